@@ -1,0 +1,1 @@
+"""A cross-platform dtype conformance suite for ONNX runtimes."""

@@ -1,0 +1,27 @@
+"""What happened when a backend was given a model, before anyone judges it."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from typing import Literal
+
+from dtypecheck_reference.tensors import Value
+
+
+class Status(enum.Enum):
+    RAN = "ran"
+    DECLINED = "declined"  # the runtime says that it lacks the operator, type or opset
+    RAISED = "raised"
+    CRASHED = "crashed"
+    TIMED_OUT = "timed-out"
+    UNCARRIED = "uncarried"  # the binding has no way to pass this value in or out: no finding
+    ADAPTER_FAULT = "adapter-fault"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    phase: Literal["load", "run", "release"] = "run"
+    outputs: tuple[Value, ...] = ()  # in graph order, with the dtype that the runtime says it produced
+    message: str = ""

@@ -1,0 +1,50 @@
+"""The verdicts, from best to worst, and the result of one case on one backend."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+
+
+class Verdict(enum.StrEnum):
+    PASS = "pass"
+    IMPRECISE = "imprecise"
+    UNSPECIFIED = "unspecified"
+    UNSUPPORTED = "unsupported"
+    WRONG_VALUE = "wrong-value"
+    WRONG_SHAPE = "wrong-shape"
+    WRONG_DTYPE = "wrong-dtype"
+    ACCEPTED_INVALID = "accepted-invalid"
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    CRASH = "crash"
+    SUITE_ERROR = "suite-error"
+
+    @property
+    def severity(self) -> int:
+        return _SEVERITY[self]
+
+    def fails(self, strict: bool = False) -> bool:
+        return self.severity >= (Verdict.IMPRECISE if strict else Verdict.WRONG_VALUE).severity
+
+
+_SEVERITY = {verdict: rank for rank, verdict in enumerate(Verdict)}
+
+
+@dataclass(frozen=True)
+class Witness:
+    """The element that decided a verdict, as text."""
+
+    output: str
+    index: tuple[int, ...]
+    inputs: str
+    allowed: str
+    actual: str
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    detail: str = ""  # one line; names the rule that was broken
+    witness: Witness | None = None
+    only_with_optimizer: bool | None = None  # None where that was not, or cannot be, tried

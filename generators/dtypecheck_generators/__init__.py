@@ -1,0 +1,1 @@
+"""What to ask: cases built from the ONNX schemas."""

@@ -1,0 +1,72 @@
+"""Matching a caller's inputs to a graph's, as the standard backend API takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .dtypes import Array, dtype_of
+from .errors import InvalidInput
+from .model import Graph, Port
+from .signatures import ValueType
+from .tensors import Value, decode_text, strings
+
+
+def bind_feeds(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any] | Array) -> dict[str, Value]:
+    """Inputs by name, checked against their declarations. A list may leave out those with an initializer."""
+    ports = {port.name: port for port in graph.inputs}
+    required = [name for name in ports if name not in graph.initializers]
+    if isinstance(inputs, np.ndarray):
+        inputs = [inputs]
+    if not isinstance(inputs, Mapping):
+        if len(inputs) not in (len(required), len(ports)):
+            raise InvalidInput(f"The model takes {len(required)} inputs, not {len(inputs)}.")
+        inputs = dict(zip(required if len(inputs) == len(required) else ports, inputs, strict=True))
+    if unknown := [name for name in inputs if name not in ports]:
+        raise InvalidInput(f"The model has no input {unknown[0]!r}; it takes {list(ports)}.")
+    feeds = {name: _checked(ports[name], value) for name, value in inputs.items()}
+    for name in required:
+        if name not in feeds:
+            feeds[name] = _checked(ports[name], None)
+    return feeds
+
+
+def type_of(value: Value) -> ValueType | None:
+    """None where the value does not tell: an empty sequence or optional."""
+    if isinstance(value, list):
+        return ValueType(dtype_of(value[0]), sequence=True) if value else None
+    return None if value is None else ValueType(dtype_of(value))
+
+
+def _checked(port: Port, value: Any) -> Value:
+    if value is None:
+        if port.type is None or not port.type.optional:
+            raise InvalidInput(f"The input {port.name!r} is missing.")
+        return None
+    if port.type is not None and port.type.sequence:
+        return [_checked_tensor(Port(port.name, port.type, None), item) for item in value]
+    return _checked_tensor(port, value)
+
+
+def _checked_tensor(port: Port, value: Any) -> Array:
+    array = np.asarray(value)
+    if array.dtype.kind in "OSU":
+        texts = [decode_text(text) if isinstance(text, bytes) else str(text) for text in array.flat]
+        array = strings(texts, array.shape)
+    elif not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    if port.type is not None and dtype_of(array) is not port.type.dtype:
+        raise InvalidInput(f"The input {port.name!r} must be {port.type.dtype}, not {dtype_of(array)}.")
+    if port.shape is not None and not shape_fits(array.shape, port.shape):
+        raise InvalidInput(
+            f"The input {port.name!r} must have shape {list(port.shape)}, not {list(array.shape)}."
+        )
+    return array
+
+
+def shape_fits(shape: Sequence[int], declared: Sequence[int | str | None]) -> bool:
+    return len(shape) == len(declared) and all(
+        extent == wanted for extent, wanted in zip(shape, declared, strict=True) if isinstance(wanted, int)
+    )

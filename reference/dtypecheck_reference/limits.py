@@ -1,0 +1,24 @@
+"""Stated limits: a model of a few bytes can ask for a terabyte or nest without end."""
+
+import math
+from collections.abc import Sequence
+
+from .errors import InvalidInput, TooLarge
+
+MAX_ELEMENTS = 2**29
+MAX_RANK = 32
+MAX_NESTING = 16
+MAX_NODES = 1_000_000
+MAX_ITERATIONS = 1_000_000
+
+
+def checked_shape(extents: Sequence[int]) -> tuple[int, ...]:
+    """The shape as Python ints, if a tensor of that shape may be allocated."""
+    shape = tuple(int(extent) for extent in extents)
+    if len(shape) > MAX_RANK:
+        raise TooLarge(f"A tensor of rank {len(shape)} is past the limit of {MAX_RANK}.")
+    if any(extent < 0 for extent in shape):
+        raise InvalidInput(f"The shape {list(shape)} has a negative extent.")
+    if math.prod(extent or 1 for extent in shape) > MAX_ELEMENTS:
+        raise TooLarge(f"A tensor of shape {list(shape)} is past the limit of {MAX_ELEMENTS:,} elements.")
+    return shape

@@ -1,0 +1,93 @@
+"""Replacing calls of a model's own functions by their bodies."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
+
+from .errors import TooLarge
+from .limits import MAX_NESTING, MAX_NODES
+
+
+def inline_local_functions(model: ModelProto) -> ModelProto:
+    inlined = ModelProto()
+    inlined.CopyFrom(model)
+    inliner = _Inliner(model.functions)
+    if inliner.size(model.graph.node, 0) > MAX_NODES:
+        raise TooLarge(f"The model's functions expand past the limit of {MAX_NODES:,} nodes.")
+    inliner.inline(inlined.graph)
+    del inlined.functions[:]
+    if not any(entry.domain == "" for entry in model.opset_import):
+        imports = (entry for function in model.functions for entry in function.opset_import)
+        inlined.opset_import.extend(itertools.islice((entry for entry in imports if entry.domain == ""), 1))
+    return inlined
+
+
+def instantiate(function: FunctionProto, call: NodeProto, prefix: str) -> list[NodeProto]:
+    """The function's nodes, with the call's names and attributes. Inner names get the prefix."""
+    names = dict.fromkeys(function.input, "") | dict(zip(function.input, call.input, strict=False))
+    names |= {formal: actual for formal, actual in zip(function.output, call.output, strict=False) if actual}
+    names[""] = ""
+    attributes = {attribute.name: attribute for attribute in (*function.attribute_proto, *call.attribute)}
+    body = GraphProto(node=function.node)
+    _substitute(body, names, attributes, prefix)
+    return list(body.node)
+
+
+def _substitute(
+    graph: GraphProto, names: Mapping[str, str], attributes: Mapping[str, AttributeProto], prefix: str
+) -> None:
+    for port in (*graph.input, *graph.output, *graph.initializer, *graph.value_info):
+        port.name = names.get(port.name, prefix + port.name)  # type: ignore[attr-defined]
+    for node in graph.node:
+        node.input[:] = [names.get(name, prefix + name) for name in node.input]
+        node.output[:] = [names.get(name, prefix + name) for name in node.output]
+        for attribute in list(node.attribute):
+            if attribute.ref_attr_name in attributes:
+                name = attribute.name
+                attribute.CopyFrom(attributes[attribute.ref_attr_name])
+                attribute.name = name
+            elif attribute.ref_attr_name:
+                node.attribute.remove(attribute)
+            elif attribute.HasField("g"):
+                _substitute(attribute.g, names, attributes, prefix)
+
+
+def _subgraphs(node: NodeProto) -> Iterator[GraphProto]:
+    return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
+
+
+class _Inliner:
+    def __init__(self, functions: Iterable[FunctionProto]) -> None:
+        self._functions = {(entry.domain, entry.name, entry.overload): entry for entry in functions}
+        self._sizes: dict[tuple[str, str, str], int] = {}
+        self._calls = itertools.count()
+
+    def size(self, nodes: Iterable[NodeProto], depth: int) -> int:
+        """Counted before anything is expanded, so that a refusal is quick."""
+        if depth > MAX_NESTING:
+            raise TooLarge(f"The model's functions recurse, or nest past the limit of {MAX_NESTING} levels.")
+        total = 0
+        for node in nodes:
+            key = (node.domain, node.op_type, node.overload)
+            if key in self._functions and key not in self._sizes:
+                self._sizes[key] = self.size(self._functions[key].node, depth + 1)
+            total += 1 + self._sizes.get(key, 0)
+            total += sum(self.size(graph.node, depth + 1) for graph in _subgraphs(node))
+        return total
+
+    def inline(self, graph: GraphProto) -> None:
+        nodes = list(self._expand(graph.node))
+        del graph.node[:]
+        graph.node.extend(nodes)
+
+    def _expand(self, nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+        for node in nodes:
+            if function := self._functions.get((node.domain, node.op_type, node.overload)):
+                yield from self._expand(instantiate(function, node, f"{function.name}#{next(self._calls)}/"))
+            else:
+                for graph in _subgraphs(node):
+                    self.inline(graph)
+                yield node

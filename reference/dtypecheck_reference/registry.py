@@ -1,0 +1,54 @@
+"""Finding the function that handles an operator version. The interpreter, the JIT and the recipes each keep one."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+from .errors import Unsupported
+from .signatures import NEWEST_OPSET, Signature
+
+Entry = TypeVar("Entry")
+
+
+class Registry(Generic[Entry]):
+    """Filled by importing every module of the `families` package, on first use."""
+
+    def __init__(self, owner: str, families: str) -> None:
+        self._owner = owner
+        self._families = families
+        self._loaded = False
+        self._entries: dict[str, dict[int, Entry]] = {}
+
+    def add(self, op: str, since: int, entry: Entry) -> None:
+        """The entry serves version `since` and later ones, up to the next entry."""
+        versions = self._entries.setdefault(op, {})
+        if since in versions:
+            raise ValueError(f"{op}-{since} is registered twice in {self._owner}.")
+        versions[since] = entry
+
+    def get(self, signature: Signature) -> Entry | None:
+        self._load()
+        versions = self._entries.get(signature.op, {})
+        fitting = [since for since in versions if since <= signature.version <= NEWEST_OPSET]
+        return versions[max(fitting)] if fitting else None
+
+    def find(self, signature: Signature) -> Entry:
+        entry = self.get(signature)
+        if entry is None:
+            raise Unsupported(f"{signature} is not covered by {self._owner}.")
+        return entry
+
+    def __iter__(self) -> Iterator[tuple[str, int, Entry]]:
+        self._load()
+        for op, versions in sorted(self._entries.items()):
+            for since in sorted(versions):
+                yield op, since, versions[since]
+
+    def _load(self) -> None:
+        if not self._loaded:
+            for module in pkgutil.iter_modules(importlib.import_module(self._families).__path__):
+                importlib.import_module(f"{self._families}.{module.name}")
+            self._loaded = True

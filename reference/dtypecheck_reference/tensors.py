@@ -1,0 +1,155 @@
+"""Arrays to and from every encoding that ONNX has for a tensor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from onnx import SparseTensorProto, TensorProto
+
+from .dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    STRING,
+    UINT32,
+    UINT64,
+    Array,
+    DType,
+    Kind,
+    dtype_coded,
+    dtype_of,
+    part_of,
+)
+from .errors import InvalidModel
+from .limits import checked_shape
+
+# A tensor, a sequence of tensors, or an empty optional. An optional with content is that content.
+Value: TypeAlias = Array | list[Array] | None
+
+_WIDE_FIELDS: dict[DType, tuple[str, type]] = {
+    FLOAT32: ("float_data", np.float32),
+    FLOAT64: ("double_data", np.float64),
+    INT64: ("int64_data", np.int64),
+    UINT32: ("uint64_data", np.uint64),
+    UINT64: ("uint64_data", np.uint64),
+}
+
+
+def bits_of(array: Array) -> Array:
+    """The bit pattern of each element, as unsigned integers. Not for strings or complex128."""
+    dtype = dtype_of(array)
+    patterns = array.view(f"u{array.itemsize}")
+    return np.asarray(patterns & np.uint8(2**dtype.bits - 1)) if dtype.bits < 8 else patterns
+
+
+def from_bits(patterns: Array, dtype: DType) -> Array:
+    return np.asarray(patterns).astype(f"u{dtype.numpy.itemsize}").view(dtype.numpy)
+
+
+def to_bytes(array: Array) -> bytes:
+    """The layout of `raw_data`: little-endian, with types under 8 bits packed from the low bit up."""
+    width = dtype_of(array).bits
+    if width >= 8:
+        return array.tobytes()
+    bits = np.unpackbits(bits_of(array).reshape(-1, 1), axis=1, count=width, bitorder="little")
+    return np.packbits(bits, bitorder="little").tobytes()
+
+
+def from_bytes(data: bytes | bytearray | memoryview, dtype: DType, shape: Sequence[int]) -> Array:
+    shape = checked_shape(shape)
+    count = math.prod(shape)
+    needed = (count * dtype.bits + 7) // 8
+    if dtype is STRING or len(data) != needed:
+        raise InvalidModel(f"{len(data)} bytes are not a {dtype} tensor of shape {list(shape)}.")
+    if dtype.bits >= 8:
+        return np.frombuffer(data, dtype.numpy).reshape(shape)
+    bits = np.unpackbits(np.frombuffer(data, np.uint8), count=count * dtype.bits, bitorder="little")
+    patterns = np.packbits(bits.reshape(count, dtype.bits), axis=1, bitorder="little")
+    return patterns.view(dtype.numpy).reshape(shape)
+
+
+def strings(texts: Sequence[str], shape: Sequence[int] = (-1,)) -> Array:
+    array = np.empty(len(texts), dtype=object)
+    array[:] = texts
+    return array.reshape(shape)
+
+
+def decode_text(data: bytes) -> str:
+    """Bytes that are not UTF-8 survive the round trip through `encode_text`."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode_text(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def to_proto(array: Array, name: str = "", *, raw: bool = True) -> TensorProto:
+    """With `raw` off, the elements go into the typed field, such as `int32_data`."""
+    dtype = dtype_of(array)
+    proto = TensorProto(data_type=dtype.code, dims=array.shape)
+    if name:
+        proto.name = name
+    if dtype is STRING:
+        proto.string_data.extend(encode_text(text) for text in array.flat)
+    elif raw:
+        proto.raw_data = to_bytes(array)
+    else:
+        getattr(proto, _typed_field(dtype)[0]).extend(_typed_entries(array, dtype).reshape(-1).tolist())
+    return proto
+
+
+def from_proto(proto: TensorProto) -> Array:
+    if proto.data_location == TensorProto.EXTERNAL:
+        raise InvalidModel(f"The external data of tensor {proto.name!r} has not been loaded.")
+    dtype, shape = dtype_coded(proto.data_type), checked_shape(proto.dims)
+    if dtype is not STRING and proto.HasField("raw_data"):
+        array = from_bytes(proto.raw_data, dtype, shape)
+        return np.asarray(array.view(np.uint8) != 0) if dtype is BOOL else array
+    if dtype is STRING:
+        flat = strings([decode_text(entry) for entry in proto.string_data])
+    else:
+        field, entry_type = _typed_field(dtype)
+        entries: Array = np.array(getattr(proto, field), dtype=entry_type)
+        if dtype.bits in (2, 4):
+            return from_bytes(entries.astype(np.uint8).tobytes(), dtype, shape)
+        flat = _from_typed_entries(entries, dtype)
+    if flat.size != math.prod(shape):
+        raise InvalidModel(f"Tensor {proto.name!r} has {flat.size} elements but shape {list(shape)}.")
+    return flat.reshape(shape)
+
+
+def from_sparse_proto(proto: SparseTensorProto) -> Array:
+    values, indices = from_proto(proto.values), from_proto(proto.indices)
+    shape = checked_shape(proto.dims)
+    dense = np.full(shape, "", object) if values.dtype == object else np.zeros(shape, values.dtype)
+    try:
+        if (indices < 0).any():
+            raise IndexError("negative index")
+        if indices.ndim == 2:
+            indices = np.ravel_multi_index(tuple(indices.T), shape)
+        dense.reshape(-1)[indices] = values
+    except (IndexError, ValueError, TypeError) as error:
+        raise InvalidModel(f"The indices of sparse tensor {proto.values.name!r} do not fit it.") from error
+    return dense
+
+
+def _typed_field(dtype: DType) -> tuple[str, Any]:
+    return _WIDE_FIELDS.get(part_of(dtype) if dtype.kind is Kind.COMPLEX else dtype, ("int32_data", np.int32))
+
+
+def _typed_entries(array: Array, dtype: DType) -> Array:
+    if dtype.kind is Kind.COMPLEX:
+        return np.ascontiguousarray(array).view(part_of(dtype).numpy)
+    if dtype.bits in (2, 4):
+        return np.frombuffer(to_bytes(array), np.uint8)
+    return bits_of(array) if dtype is BOOL or (dtype.is_float and dtype.bits < 32) else array
+
+
+def _from_typed_entries(entries: Array, dtype: DType) -> Array:
+    if dtype.kind is Kind.COMPLEX:
+        return entries[: entries.size // 2 * 2].view(dtype.numpy)
+    return from_bits(entries, dtype) if dtype.is_float and dtype.bits < 32 else entries.astype(dtype.numpy)
