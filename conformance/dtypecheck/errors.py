@@ -2,4 +2,4 @@
 
 
 class UsageError(Exception):
-    """Bad usage or input: exit status 2. The message is one sentence, with a suggestion where there is one."""
+    """Bad usage or input: exit status 2. One sentence, with a suggestion where there is one."""

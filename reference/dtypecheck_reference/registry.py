@@ -1,4 +1,4 @@
-"""Finding the function that handles an operator version. The interpreter, the JIT and the recipes each keep one."""
+"""Finding what handles an operator version. The interpreter, the JIT and the recipes keep one each."""
 
 from __future__ import annotations
 
