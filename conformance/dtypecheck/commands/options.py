@@ -1,0 +1,99 @@
+"""The options that commands share, as types to annotate a parameter with."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..errors import UsageError
+
+if TYPE_CHECKING:
+    from dtypecheck_generators import Selection
+
+DEFAULT_BACKENDS = ("jit", "onnxruntime")
+DEFAULT_TIMEOUT = 60.0
+
+_BACKEND = "NAME[@VERSION][,key=value]..., or a .py file or module with prepare()."
+
+Backend = Annotated[str, Option("-b", "--backend", metavar="BACKEND", help=_BACKEND)]
+Backends = Annotated[
+    list[str] | None,
+    Option("-b", "--backend", metavar="BACKEND", help=f"{_BACKEND} Repeatable. Default: jit, onnxruntime."),
+]
+Timeout = Annotated[
+    float, Option("--timeout", metavar="SECONDS", min=0.001, help="How long a backend may take for one case.")
+]
+Jobs = Annotated[
+    int | None, Option("-j", "--jobs", metavar="N", min=1, help="Processes. Default: one per core, up to 8.")
+]
+Strict = Annotated[
+    bool, Option("--strict/--no-strict", help="Also fail on imprecise, unspecified and unsupported.")
+]
+Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Write the results as JSON.")]
+
+Ids = Annotated[list[str] | None, Argument(metavar="[CASE_ID]...", help="Only these cases.")]
+Ops = Annotated[list[str] | None, Option("--op", metavar="A,B", help="Cases with any of these operators.")]
+Dtypes = Annotated[list[str] | None, Option("--dtype", metavar="a,b", help="Cases with any of these dtypes.")]
+Suites = Annotated[
+    list[str] | None,
+    Option("--suite", metavar="NAME", help="ops, graphs, invalid or exhaustive. Default: the first three."),
+]
+Opset = Annotated[
+    str | None,
+    Option("--opset", metavar="N|all", help="The operator versions in force at N. Default: from 13 on."),
+]
+Keyword = Annotated[str, Option("-k", "--keyword", metavar="TEXT", help="Cases whose id contains TEXT.")]
+Shard = Annotated[str | None, Option("--shard", metavar="I/N", help="The Ith of N parts, counted from 1.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**63 - 1, help="The seed of the inputs.")]
+
+
+def selection(
+    ids: list[str] | None = None,
+    op: list[str] | None = None,
+    dtype: list[str] | None = None,
+    suite: list[str] | None = None,
+    opset: str | None = None,
+    keyword: str = "",
+    shard: str | None = None,
+) -> Selection:
+    """The SELECTION options as one value."""
+    from dtypecheck_generators import Selection
+
+    return Selection(
+        ops=names(op),
+        dtypes=names(dtype),
+        suites=names(suite),
+        opset=_opset(opset),
+        keyword=keyword,
+        shard=_shard(shard),
+        ids=tuple(dict.fromkeys(ids or ())),
+    )
+
+
+def names(given: Iterable[str] | None) -> tuple[str, ...]:
+    """The names in a repeatable option of comma-separated lists."""
+    found = tuple(dict.fromkeys(name for text in given or () for name in text.replace(",", " ").split()))
+    if given and not found:  # such as an unset shell variable, which must not select everything
+        raise UsageError("An option that takes a list of names was given an empty one.")
+    return found
+
+
+def _opset(text: str | None) -> int | str | None:
+    if text is None or text.lower() == "all":
+        return text and "all"
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise UsageError(f"--opset takes a number or 'all', not {text!r}.")
+    return int(text)
+
+
+def _shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise UsageError(f"--shard takes I/N with I from 1 to N, such as 1/4, not {text!r}.")
+    return int(match[1]), int(match[2])

@@ -1,0 +1,29 @@
+"""What a run file says of the machine that judged it."""
+
+from __future__ import annotations
+
+import platform
+import sys
+import sysconfig
+from importlib import metadata
+
+_PACKAGES = ("dtypecheck", "onnx", "numpy", "ml_dtypes", "llvmlite")
+
+
+def package_version(name: str) -> str:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return "unknown"
+
+
+def package_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: package_version(name) for name in _PACKAGES}
+
+
+def platform_name() -> str:
+    """Such as `linux-x86_64` or `windows-x86_64`."""
+    # The platform module asks WMI on Windows, which aborts the process under Wine.
+    machine = sysconfig.get_platform().split("-")[-1] if sys.platform == "win32" else platform.machine()
+    system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
+    return f"{system}-{ {'amd64': 'x86_64', 'arm64': 'aarch64'}.get(machine, machine) }"
