@@ -1,0 +1,53 @@
+"""The function bodies by which schemas define operators in terms of simpler ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from onnx import FunctionProto, NodeProto, TypeProto
+
+from .local_functions import instantiate
+from .model import DEFAULT_DOMAINS, Graph, Node, Port, load_node
+
+
+def body_of(node: Node, input_types: Sequence[TypeProto]) -> Graph | None:
+    """A graph without inputs, which reads the node's inputs by name and gives the outputs that it names."""
+    call = _with_defaults(node)
+    function = _function(node, call, input_types)
+    if function is None:
+        return None
+    imports = (entry.version for entry in function.opset_import if entry.domain in DEFAULT_DOMAINS)
+    opset = next(imports, node.opset)
+    prefix = f"{node.op}({','.join(node.outputs)})/"
+    nodes = tuple(load_node(inner, opset) for inner in instantiate(function, call, prefix))
+    return Graph((), tuple(Port(name, None, None) for name in node.outputs if name), {}, nodes)
+
+
+def _with_defaults(node: Node) -> NodeProto:
+    call = NodeProto()
+    call.CopyFrom(node.proto)
+    given = {attribute.name for attribute in call.attribute}
+    for name, attribute in node.signature.schema.attributes.items():
+        if name not in given and attribute.default_value.type:
+            call.attribute.append(attribute.default_value)
+    return call
+
+
+def _function(node: Node, call: NodeProto, input_types: Sequence[TypeProto]) -> FunctionProto | None:
+    schema: Any = node.signature.schema
+    if versions := schema.function_opset_versions:
+        encoded = schema.get_function_with_opset_version(_closest(versions, node.opset))
+    elif versions := schema.context_dependent_function_opset_versions:
+        encoded = schema.get_context_dependent_function_with_opset_version(
+            _closest(versions, node.opset),
+            call.SerializeToString(),
+            [kind.SerializeToString() for kind in input_types],
+        )
+    else:
+        return None
+    return FunctionProto.FromString(encoded) if encoded else None
+
+
+def _closest(versions: Sequence[int], opset: int) -> int:
+    return max((version for version in versions if version <= opset), default=min(versions))

@@ -1,0 +1,42 @@
+"""A second implementation of ONNX, compiled by LLVM, behind the standard backend API."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from onnx import ModelProto
+
+from ..dtypes import Array
+from ..errors import Unsupported
+from ..feeds import bind_feeds
+from ..model import load_model
+from ..tensors import Value
+from .driver import run_model
+from .settings import Settings, running
+
+__all__ = ["CompiledModel", "prepare", "supports_device"]
+
+
+class CompiledModel:
+    """Kernels are compiled when a run first needs them, and are shared between models."""
+
+    def __init__(self, model: ModelProto, settings: Settings) -> None:
+        self._graph = load_model(model)
+        self._settings = settings
+
+    def run(self, inputs: Sequence[Any] | Mapping[str, Any] | Array = ()) -> list[Value]:
+        feeds = bind_feeds(self._graph, inputs)
+        with running(self._settings):
+            return run_model(self._graph, feeds)
+
+
+def prepare(model: ModelProto, device: str = "CPU", **options: str | int) -> CompiledModel:
+    """The options are `tier=auto|quick|fast`, `cpu=host|generic` and `threads=N`."""
+    if not supports_device(device):
+        raise Unsupported(f"The JIT runs on the CPU, not on {device!r}.")
+    return CompiledModel(model, Settings.parse(options))
+
+
+def supports_device(device: str) -> bool:
+    return device.partition(":")[0] == "CPU"

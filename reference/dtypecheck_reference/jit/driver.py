@@ -1,0 +1,137 @@
+"""Running a graph node by node: type checks, lowering, rounding and freeing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from onnx import TypeProto, helper
+
+from .. import tensors
+from ..bodies import body_of
+from ..dtypes import STRING, Array, DType
+from ..errors import InvalidInput, InvalidModel, TypeConflict
+from ..model import Graph, Node
+from ..signatures import ValueType
+from .ir import Tensor
+from .lowering import LOWERINGS, Subgraph, Value
+
+Scope = Mapping[str, Value]
+
+
+def run_model(graph: Graph, feeds: Mapping[str, tensors.Value]) -> list[tensors.Value]:
+    results = run_graph(graph, {name: _imported(value) for name, value in feeds.items()}, {})
+    for port, result in zip(graph.outputs, results, strict=True):
+        found = _type_of(result)
+        if port.type is not None and found is not None and found != port.type._replace(optional=False):
+            raise TypeConflict(f"The output {port.name!r} is declared as {port.type}, but is {found}.")
+    return [_exported(result) for result in results]
+
+
+def run_graph(graph: Graph, inputs: Scope, outer: Scope) -> list[Value]:
+    values: dict[str, Value] = {name: outer[name] for name in graph.outer_names}
+    values |= {name: Tensor.of(array) for name, array in graph.initializers.items()}
+    values |= inputs
+    for node, dead in zip(graph.nodes, graph.last_uses, strict=True):
+        try:
+            values.update(_run_node(node, values))
+        except InvalidInput as error:
+            raise InvalidInput(f"{node}: {error}") from error
+        for name in dead:
+            values.pop(name, None)
+    return [values[port.name] for port in graph.outputs]
+
+
+def _run_node(node: Node, scope: Scope) -> dict[str, Value]:
+    inputs = [scope[name] if name else None for name in node.inputs]
+    types = [_type_of(value) for value in inputs]
+    node.signature.check_types(types)
+    results = _lower(node, inputs, scope)
+    if any(node.outputs[len(results) :]):
+        raise InvalidModel(f"{node} names {len(node.outputs)} outputs, but gives {len(results)}.")
+    outputs = [
+        _finished(result, _output_dtype(node, position, types)) if name else None
+        for position, (name, result) in enumerate(zip(node.outputs, results, strict=False))
+    ]
+    node.signature.check_types(types, [_type_of(value) for value in outputs])
+    return {name: value for name, value in zip(node.outputs, outputs, strict=False) if name}
+
+
+def _lower(node: Node, inputs: Sequence[Value], scope: Scope) -> Sequence[Value]:
+    if LOWERINGS.get(node.signature) is None and (body := body_of(node, [*map(_type_proto, inputs)])):
+        named = iter(run_graph(body, {}, scope))
+        return [next(named) if name else None for name in node.outputs]
+    function, takes_node = LOWERINGS.find(node.signature)
+    attributes = {name: _attribute(value, scope) for name, value in node.attributes.items()}
+    if takes_node:
+        attributes["node"] = node
+    while inputs and not node.inputs[len(inputs) - 1]:
+        inputs = inputs[:-1]
+    results = function(*inputs, **attributes)
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _attribute(value: Any, scope: Scope) -> Any:
+    if isinstance(value, Graph):
+        return Subgraph(value, partial(_run_subgraph, value, scope))
+    return Tensor.of(value) if isinstance(value, np.ndarray) else value
+
+
+def _run_subgraph(graph: Graph, outer: Scope, inputs: Sequence[Value]) -> list[Value]:
+    names = [port.name for port in graph.inputs]
+    if len(inputs) > len(names) or any(name not in graph.initializers for name in names[len(inputs) :]):
+        raise InvalidModel(f"A subgraph takes {len(names)} inputs, but is given {len(inputs)}.")
+    return run_graph(
+        graph, {name: _finished(value, None) for name, value in zip(names, inputs, strict=False)}, outer
+    )
+
+
+def _output_dtype(node: Node, position: int, inputs: Sequence[ValueType | None]) -> DType | None:
+    """Where the schema settles it: by an input of the same type variable, or by allowing only one."""
+    signature = node.signature
+    output = signature.output(position)
+    if output.homogeneous:
+        for place, kind in enumerate(inputs):
+            if kind is not None and signature.input(place).variable == output.variable:
+                return kind.dtype
+    allowed = signature.constraints[output.variable]
+    return allowed[0].dtype if len(allowed) == 1 else None
+
+
+def _finished(value: Value, dtype: DType | None) -> Value:
+    if isinstance(value, list):
+        return [item.cast(dtype or item.dtype).stored() for item in value]
+    return None if value is None else value.cast(dtype or value.dtype).stored()
+
+
+def _type_of(value: Value) -> ValueType | None:
+    if isinstance(value, list):
+        return ValueType(value[0].dtype, sequence=True) if value else None
+    return None if value is None else ValueType(value.dtype)
+
+
+def _type_proto(value: Value) -> TypeProto:
+    if isinstance(value, list):
+        return helper.make_sequence_type_proto(_type_proto(value[0] if value else None))
+    return TypeProto() if value is None else helper.make_tensor_type_proto(value.dtype.code, value.shape)
+
+
+def _imported(value: tensors.Value) -> Value:
+    if isinstance(value, list):
+        return [Tensor.of(item) for item in value]
+    return None if value is None else Tensor.of(value)
+
+
+def _exported(value: Value) -> tensors.Value:
+    if isinstance(value, list):
+        return [_owned(item) for item in value]
+    return None if value is None else _owned(value)
+
+
+def _owned(tensor: Tensor) -> Array:
+    """Never a view of an input or of the model's weights, which the caller could then overwrite."""
+    flags = tensor.memory().flags
+    shareable = tensor.dtype is STRING or (flags.writeable and flags.c_contiguous)
+    return (tensor if shareable else tensor.copy()).numpy()

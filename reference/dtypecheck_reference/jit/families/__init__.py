@@ -1,0 +1,1 @@
+"""One lowering for each operator, in modules by operator family."""

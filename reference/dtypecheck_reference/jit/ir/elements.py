@@ -1,0 +1,121 @@
+"""Element-wise operators, and the types that they compute in."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias
+
+from ...dtypes import BOOL, FLOAT32, FLOAT64, INT64, STRING, DType, Kind
+from ...errors import Unsupported
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+Number: TypeAlias = bool | int | float
+Operand: TypeAlias = "Tensor | Number"
+Binary: TypeAlias = Callable[["Tensor", "Tensor"], "Tensor"]
+
+
+def working_type(dtype: DType) -> DType:
+    """Narrow floats compute in float32."""
+    if dtype.kind is Kind.COMPLEX:
+        raise Unsupported("The JIT moves complex numbers, but does not compute with them.")
+    return FLOAT32 if dtype.is_float and dtype is not FLOAT64 else dtype
+
+
+def type_of_number(number: Number) -> DType:
+    return BOOL if isinstance(number, bool) else FLOAT64 if isinstance(number, float) else INT64
+
+
+def common_type(a: Operand, b: Operand) -> DType:
+    """Floats win over integers, then the wider type wins. A Python number adapts to a tensor."""
+    if isinstance(a, int | float):
+        if isinstance(b, int | float):
+            return max(type_of_number(a), type_of_number(b), key=_seniority)
+        a, b = b, a
+    assert not isinstance(a, int | float)
+    if not isinstance(b, int | float):
+        return a.dtype if a.dtype is b.dtype else working_type(max(a.dtype, b.dtype, key=_seniority))
+    if a.dtype.is_float or a.dtype is STRING or (a.dtype.is_integer and not isinstance(b, float)):
+        return working_type(a.dtype)
+    return type_of_number(b) if b != 0 or a.dtype.kind is not Kind.COMPLEX else a.dtype
+
+
+def _seniority(dtype: DType) -> tuple[bool, bool, int, bool]:
+    return dtype.is_float, dtype is not BOOL, dtype.bits, dtype.is_signed
+
+
+def representable(number: Number, dtype: DType) -> Number:
+    """A Python number as a constant of a type that has arithmetic."""
+    if dtype.is_float:
+        overflows = dtype is FLOAT32 and abs(number) >= 2.0**128 - 2.0**103
+        return math.copysign(math.inf, number) if overflows else float(number)
+    if dtype.is_integer:
+        return (int(number) - dtype.min) % 2**dtype.bits + dtype.min
+    return bool(number)
+
+
+def arithmetic(on_integers: str, on_floats: str = "") -> Binary:
+    return lambda a, b: a.apply(on_floats if a.dtype.is_float else on_integers, a.dtype, b)
+
+
+def comparison(relation: str) -> Binary:
+    def compare(a: Tensor, b: Tensor) -> Tensor:
+        if a.dtype.is_float:
+            return a.apply("fcmp une" if relation == "ne" else f"fcmp o{relation}", BOOL, b)
+        sign = "" if relation in ("eq", "ne") else "s" if a.dtype.is_signed else "u"
+        return a.apply(f"icmp {sign}{relation}", BOOL, b)
+
+    return compare
+
+
+def divide(a: Tensor, b: Tensor) -> Tensor:
+    """Integers truncate; x / 0 is 0 and MIN / -1 is MIN."""
+    if a.dtype.is_float:
+        return a.apply("fdiv", a.dtype, b)
+    if not a.dtype.is_signed:
+        return (b == 0).select(0, a.apply("udiv", a.dtype, _safe_divisor(b)))
+    return _traps(b).select(a * b, a.apply("sdiv", a.dtype, _safe_divisor(b)))
+
+
+def truncated_remainder(a: Tensor, b: Tensor) -> Tensor:
+    """With the sign of the dividend. For integers, x % 0 is 0."""
+    if a.dtype.is_float:
+        return a.double().apply("libm", FLOAT64, b.double(), data="fmod").cast(a.dtype)
+    return a.apply("srem" if a.dtype.is_signed else "urem", a.dtype, _safe_divisor(b))
+
+
+def floored_remainder(a: Tensor, b: Tensor) -> Tensor:
+    rest = truncated_remainder(a, b)
+    return _rounded_up(rest, b).select(rest + b, rest) if a.dtype.is_signed else rest
+
+
+def floor_divide(a: Tensor, b: Tensor) -> Tensor:
+    if a.dtype.is_float:
+        return (a / b).apply("intrinsic", a.dtype, data="floor")
+    return a / b - _rounded_up(truncated_remainder(a, b), b) if a.dtype.is_signed else a / b
+
+
+def _rounded_up(rest: Tensor, divisor: Tensor) -> Tensor:
+    return (rest != 0) & ((rest < 0) != (divisor < 0))
+
+
+def _traps(divisor: Tensor) -> Tensor:
+    return (divisor == 0) | (divisor == -1) if divisor.dtype.is_signed else divisor == 0
+
+
+def _safe_divisor(divisor: Tensor) -> Tensor:
+    return _traps(divisor).select(1, divisor)
+
+
+def shift_left(a: Tensor, count: Tensor) -> Tensor:
+    """A count past the width, or a negative one, shifts everything out."""
+    return count.is_below(a.dtype.bits).select(a.apply("shl", a.dtype, count), 0)
+
+
+def shift_right(a: Tensor, count: Tensor) -> Tensor:
+    fits = count.is_below(a.dtype.bits)
+    if a.dtype.is_signed:
+        return a.apply("ashr", a.dtype, fits.select(count, a.dtype.bits - 1))
+    return fits.select(a.apply("lshr", a.dtype, count), 0)

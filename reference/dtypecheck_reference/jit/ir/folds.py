@@ -1,0 +1,104 @@
+"""Loops inside an expression, and the reductions built on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ...dtypes import INT64
+from ...errors import InvalidInput
+from ...shapes import axes_of, axis_of
+from ..expressions import Expr, Fold, variable
+from . import maths
+from .elements import Binary, Operand
+from .tensor import Tensor, as_tensor, indices, joint_shape
+
+Axes = Iterable[int] | None  # None is every axis
+
+
+def fold(
+    extents: Sequence[int | Tensor], initial: Sequence[Operand], step: Callable[..., Sequence[Operand]]
+) -> tuple[Tensor, ...]:
+    """For every element at once: `states = step(*states, *position)`, over the positions in row-major order.
+
+    States keep the types of their initial values. An extent may differ from element to element.
+    """
+    starts = [as_tensor(value) for value in initial]
+    counts = [as_tensor(extent, INT64) for extent in extents or (1,)]
+    bounds = [None if isinstance(extent, Tensor) else extent for extent in extents or (1,)]
+    loop = Fold(tuple(variable(INT64, n) for n in bounds), tuple(variable(start.dtype) for start in starts))
+    arguments = [Tensor((), free.dtype, free) for free in (*loop.states, *loop.indices[: len(extents)])]
+    following = [as_tensor(new, old.dtype) for new, old in zip(step(*arguments), starts, strict=True)]
+    parts = (*counts, *starts, *following)
+    shape = joint_shape(parts)
+    if any(bound is not None and bound <= 0 for bound in bounds):
+        return tuple(start.expand(shape) for start in starts)
+    node = Expr("fold", INT64, tuple(part.expr for part in parts), loop)
+    return tuple(Tensor(shape, s.dtype, Expr("result", s.dtype, (node,), n)) for n, s in enumerate(starts))
+
+
+def sum_over(extents: Sequence[int | Tensor], term: Callable[..., Tensor]) -> Tensor:
+    """The sum of `term(*position)`. Floats add up in float64; integers wrap in their own type."""
+    probe = term(*(Tensor((), INT64, variable(INT64, None if isinstance(n, Tensor) else n)) for n in extents))
+    zero = as_tensor(0, _accumulated(probe).dtype)
+    return fold(extents, [zero], lambda total, *position: [total + term(*position)])[0]
+
+
+def reduce(x: Tensor, axes: Axes, combine: Binary, initial: Operand, *, keepdims: bool = True) -> Tensor:
+    """Computed at once where that is possible, since the result is usually read many times."""
+    reduced = sorted(set(range(x.rank) if axes is None else axes_of(axes, x.rank)))
+    shape = [1 if axis in reduced else extent for axis, extent in enumerate(x.shape)]
+    looped = [axis for axis in reduced if x.shape[axis] != 1]
+
+    def step(state: Tensor, *position: Tensor) -> list[Tensor]:
+        moving = dict(zip(looped, position, strict=True))
+        return [combine(state, x[[moving.get(axis, kept) for axis, kept in enumerate(indices(shape))]])]
+
+    result = fold([x.shape[axis] for axis in looped], [as_tensor(initial, x.widened().dtype)], step)[
+        0
+    ].expand(shape)
+    result = result.stored() if result.is_closed else result
+    return result if keepdims else result.reshape([n for axis, n in enumerate(shape) if axis not in reduced])
+
+
+def total(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
+    """Floats add up in float64; integers wrap in their own type."""
+    # Only -0 leaves every term as it is, but the sum of nothing is +0.
+    return reduce(_accumulated(x), axes, lambda a, b: a + b, -0.0 if x.size else 0, keepdims=keepdims)
+
+
+def product(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
+    return reduce(_accumulated(x), axes, lambda a, b: a * b, 1, keepdims=keepdims)
+
+
+def mean(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
+    """For integers, the wrapped sum divided with truncation."""
+    summed = total(x, axes, keepdims=keepdims)
+    count = x.size // max(summed.size, 1)
+    return (summed.cast(INT64) if x.dtype.bits < 64 and x.dtype.is_integer else summed) / count
+
+
+def largest(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
+    return reduce(x, axes, maths.maximum, maths.lowest(x.dtype), keepdims=keepdims)
+
+
+def smallest(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
+    return reduce(x, axes, maths.minimum, maths.highest(x.dtype), keepdims=keepdims)
+
+
+def arg_best(x: Tensor, axis: int, beats: Binary = maths.exceeds) -> Tensor:
+    """The position of the first element that no later one beats. The axis stays, with extent 1."""
+    extent = x.shape[axis_of(axis, x.rank)]
+    if extent == 0 and x.shape.count(0) == 1:
+        raise InvalidInput("An empty axis has no largest or smallest element.")
+    x = x.widened()
+
+    def step(best: Tensor, place: Tensor, k: Tensor) -> list[Tensor]:
+        value = x.along(axis, k)
+        wins = (k == 0) | beats(value, best)
+        return [wins.select(value, best), wins.select(k, place)]
+
+    return fold([extent], [as_tensor(0, x.dtype), 0], step)[1]
+
+
+def _accumulated(x: Tensor) -> Tensor:
+    return x.double() if x.dtype.is_float else x

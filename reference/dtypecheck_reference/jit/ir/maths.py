@@ -1,0 +1,115 @@
+"""Element-wise functions. Those of libm are evaluated in float64 and rounded to the working type."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from ...dtypes import BOOL, FLOAT64, DType
+from . import elements
+from .conversions import UNSIGNED
+from .elements import Number, Operand
+from .tensor import Tensor, as_tensor, promoted
+
+Unary = Callable[[Tensor], Tensor]
+
+
+def _libm(name: str, *operands: Tensor) -> Tensor:
+    first, *others = (operand.double() for operand in operands)
+    result = first.apply("libm", FLOAT64, *others, data=name)
+    return result.cast(operands[0].dtype) if operands[0].dtype.is_float else result
+
+
+def _function(name: str) -> Unary:
+    return lambda x: _libm(name, x.widened())
+
+
+def _intrinsic(name: str, x: Tensor) -> Tensor:
+    x = x.widened()
+    return x.apply("intrinsic", x.dtype, data=name)
+
+
+def _rounding(name: str) -> Unary:
+    return lambda x: _intrinsic(name, x) if x.dtype.is_float else x
+
+
+exp, exp2, expm1, log, log2, log1p = map(_function, ("exp", "exp2", "expm1", "log", "log2", "log1p"))
+sin, cos, tan, asin, acos, atan = map(_function, ("sin", "cos", "tan", "asin", "acos", "atan"))
+sinh, cosh, tanh, asinh, acosh, atanh = map(_function, ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"))
+erf, erfc = map(_function, ("erf", "erfc"))
+floor, ceil, trunc, rint = map(_rounding, ("floor", "ceil", "trunc", "rint"))
+
+
+def sqrt(x: Tensor) -> Tensor:
+    return _intrinsic("sqrt", x if x.dtype.is_float else x.double())
+
+
+def power(base: Operand, exponent: Operand) -> Tensor:
+    """C's pow. Integers give float64."""
+    return _libm("pow", *promoted(base, exponent))
+
+
+def atan2(y: Operand, x: Operand) -> Tensor:
+    return _libm("atan2", *promoted(y, x))
+
+
+def fmod(a: Operand, b: Operand) -> Tensor:
+    """The remainder with the sign of the dividend, for integers too. `%` has the sign of the divisor."""
+    return elements.truncated_remainder(*promoted(a, b))
+
+
+def copysign(magnitude: Operand, sign: Operand) -> Tensor:
+    a, b = promoted(magnitude, sign)
+    return a.apply("intrinsic", a.dtype, b, data="copysign")
+
+
+def where(condition: Operand, chosen: Operand, otherwise: Operand) -> Tensor:
+    """Both sides are evaluated, so guard a doubtful index with `Tensor.get`, not with this."""
+    return as_tensor(condition).select(chosen, otherwise)
+
+
+def maximum(a: Operand, b: Operand) -> Tensor:
+    """NaN propagates, and +0 is above -0."""
+    a, b = promoted(a, b)
+    return _extreme(a, b, a > b, "and")
+
+
+def minimum(a: Operand, b: Operand) -> Tensor:
+    a, b = promoted(a, b)
+    return _extreme(a, b, a < b, "or")
+
+
+def _extreme(a: Tensor, b: Tensor, a_wins: Tensor, joining_signs: str) -> Tensor:
+    if not a.dtype.is_float:
+        return a_wins.select(a, b)
+    word = UNSIGNED[a.dtype.bits]
+    tie = a.bitcast(word).apply(joining_signs, word, b.bitcast(word)).bitcast(a.dtype)
+    return (a == b).select(tie, (a_wins | a.is_nan()).select(a, b))
+
+
+def clamp(x: Operand, low: Operand, high: Operand) -> Tensor:
+    return minimum(maximum(x, low), high)
+
+
+def exceeds(a: Tensor, b: Tensor) -> Tensor:
+    """a > b, where NaN is above every number."""
+    return (a > b) | (a.is_nan() & ~b.is_nan()) if a.dtype.is_float else a > b
+
+
+def undercuts(a: Tensor, b: Tensor) -> Tensor:
+    """a < b, where NaN is below every number."""
+    return (a < b) | (a.is_nan() & ~b.is_nan()) if a.dtype.is_float else a < b
+
+
+def from_end(index: Tensor, extent: int) -> Tensor:
+    """As int64, with negative indices counted from the end."""
+    index = as_tensor(index, elements.type_of_number(extent))
+    return (index < 0).select(index + extent, index)
+
+
+def lowest(dtype: DType) -> Number:
+    return -math.inf if dtype.is_float else False if dtype is BOOL else dtype.min
+
+
+def highest(dtype: DType) -> Number:
+    return math.inf if dtype.is_float else True if dtype is BOOL else dtype.max

@@ -1,0 +1,46 @@
+"""How an operator is registered with the JIT."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from ..model import Graph
+from ..registry import Registry
+from .ir import Tensor
+
+# A tensor, a sequence, or an empty optional. An optional with content is that content.
+Value: TypeAlias = Tensor | list[Tensor] | None
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Lowering(NamedTuple):
+    function: Callable[..., Value | tuple[Value, ...]]
+    takes_node: bool
+
+
+@dataclass(frozen=True)
+class Subgraph:
+    """A graph attribute. Calling it runs the graph, which sees the values around its node."""
+
+    graph: Graph
+    run: Callable[[tuple[Value, ...]], list[Value]]
+
+    def __call__(self, *inputs: Value) -> list[Value]:
+        return self.run(inputs)
+
+
+LOWERINGS: Registry[Lowering] = Registry("the JIT", f"{__package__}.families")
+
+
+def lowering(*ops: str, since: int = 1) -> Callable[[Function], Function]:
+    """Inputs arrive by position and attributes by name; `node` is passed if there is such a parameter."""
+
+    def register(function: Function) -> Function:
+        for op in ops:
+            LOWERINGS.add(op, since, Lowering(function, "node" in inspect.signature(function).parameters))
+        return function
+
+    return register

@@ -1,0 +1,1 @@
+"""From scalar expressions to running machine code."""

@@ -1,0 +1,49 @@
+"""Merging nested loops that walk memory as one, so that a kernel serves many ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..expressions import ZERO, Expr
+
+
+class Loop(NamedTuple):
+    index: Expr
+    extent: int
+
+
+class Accesses:
+    """How the nodes of one kernel use their index variables."""
+
+    def __init__(self, nodes: Sequence[Expr], values: Sequence[Expr]) -> None:
+        self.strides = {node: _strides(node) for node in nodes if node.op == "address"}
+        self._computed_with = {arg for node in nodes if node.op != "address" for arg in node.args}
+        self._computed_with.update(values)
+
+    def merged(self, loops: Sequence[Loop]) -> list[Loop]:
+        """An index that is merged into the next one drops out of every address."""
+        kept: list[Loop] = []
+        for loop in loops:
+            if kept and self._continues(kept[-1].index, loop):
+                outer = kept.pop()
+                for strides in self.strides.values():
+                    strides.pop(outer.index, None)
+                loop = Loop(loop.index, outer.extent * loop.extent)
+            kept.append(loop)
+        return kept
+
+    def _continues(self, outer: Expr, inner: Loop) -> bool:
+        return self._computed_with.isdisjoint((outer, inner.index)) and all(
+            strides.get(outer, 0) == strides.get(inner.index, 0) * inner.extent
+            for strides in self.strides.values()
+        )
+
+
+def _strides(address: Expr) -> dict[Expr, int]:
+    """In bytes."""
+    strides: dict[Expr, int] = {}
+    for index, stride in zip(address.args, address.data.strides, strict=True):
+        if index is not ZERO:
+            strides[index] = strides.get(index, 0) + stride
+    return strides

@@ -1,0 +1,43 @@
+"""How types, constants and single instructions are written in LLVM."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+
+from ...dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, STRING
+from ..expressions import Expr
+
+NATIVE_FLOATS = {FLOAT32: "float", FLOAT64: "double"}
+# Other floats, complex numbers and string handles are held as bit patterns.
+REGISTER = {dtype: f"i{dtype.bits}" for dtype in DTYPES} | NATIVE_FLOATS | {BOOL: "i1", STRING: "i64"}
+MEMORY = REGISTER | {dtype: "i8" for dtype in DTYPES if 0 < dtype.bits <= 8}
+
+_CONVERSIONS = frozenset(("trunc", "zext", "sext", "fptrunc", "fpext", "sitofp", "uitofp", "bitcast"))
+
+
+def instruction(op: str, result: str, types: Sequence[str], operands: Sequence[str]) -> str:
+    if op in _CONVERSIONS:
+        return f"{op} {types[0]} {operands[0]} to {result}"
+    if op == "select":
+        return f"select {typed(types, operands)}"
+    return f"{op} {types[0]} {', '.join(operands)}"
+
+
+def typed(types: Sequence[str], operands: Sequence[str]) -> str:
+    return ", ".join([f"{kind} {operand}" for kind, operand in zip(types, operands, strict=True)])
+
+
+def word(constant: Expr) -> int:
+    """The 64 bits that carry a constant to a kernel."""
+    if constant.dtype in NATIVE_FLOATS:
+        code = "<f" if constant.dtype is FLOAT32 else "<d"
+        return int.from_bytes(struct.pack(code, constant.data), "little")
+    return int(constant.data) % 2**64
+
+
+def literal(constant: Expr) -> str:
+    if constant.dtype in NATIVE_FLOATS:
+        width = constant.dtype.bits
+        return f"bitcast (i{width} {word(constant)} to {REGISTER[constant.dtype]})"
+    return str(int(constant.data))

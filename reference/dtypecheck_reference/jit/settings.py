@@ -1,0 +1,53 @@
+"""The backend's options, and the state that lasts for one run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from ..errors import InvalidInput
+
+MAX_THREADS = 256
+_CHOICES = {"tier": ("auto", "quick", "fast"), "cpu": ("host", "generic")}
+
+
+@dataclass(frozen=True)
+class Settings:
+    tier: str = "auto"
+    cpu: str = "host"
+    threads: int = 1
+
+    @staticmethod
+    def parse(options: Mapping[str, str | int]) -> Settings:
+        given = {name: str(value) for name, value in options.items()}
+        threads = given.pop("threads", "1")
+        if not (threads.isdecimal() and 1 <= int(threads) <= MAX_THREADS):
+            raise InvalidInput(f"The JIT's threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
+        for name, value in given.items():
+            if name not in _CHOICES:
+                raise InvalidInput(f"The JIT has no option {name!r}; it takes tier, cpu and threads.")
+            if value not in _CHOICES[name]:
+                raise InvalidInput(f"The JIT's {name} is one of {', '.join(_CHOICES[name])}, not {value!r}.")
+        return Settings(threads=int(threads), **given)
+
+
+@dataclass
+class Run:
+    settings: Settings
+    # Kernels see a string as its position here, so equal strings have equal handles.
+    handles: dict[str, int] = field(default_factory=lambda: {"": 0})
+
+
+_RUN: ContextVar[Run] = ContextVar("run")
+current_run = _RUN.get
+
+
+@contextmanager
+def running(settings: Settings) -> Iterator[None]:
+    token = _RUN.set(Run(settings))
+    try:
+        yield
+    finally:
+        _RUN.reset(token)

@@ -1,0 +1,58 @@
+"""Numbers to and from text. The host formats and parses; kernels do the rounding."""
+
+from __future__ import annotations
+
+import math
+import re
+from decimal import Decimal, InvalidOperation
+
+from ..dtypes import FLOAT64, INT64, STRING, UINT64, DType
+from . import ir
+from .ir import Tensor
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,4000}")
+_NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
+_SPECIALS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
+
+
+def formatted(x: Tensor) -> Tensor:
+    """The shortest decimal text that reads back as the same value."""
+    values = x.tolist()
+    if not x.dtype.is_float:
+        return ir.vector([str(int(value)) for value in values], STRING).reshape(x.shape)
+    texts = [repr(value) for value in values]
+    pending = [place for place, value in enumerate(values) if math.isfinite(value) and x.dtype is not FLOAT64]
+    for digits in range(9):
+        trials = {place: f"{values[place]:.{digits}e}" for place in pending}
+        read = ir.vector([*map(_odd_double, trials.values())], FLOAT64)
+        read_back = read.cast(x.dtype, saturate=False, round_mode="nearest").tolist()
+        pending = [place for place, value in zip(trials, read_back, strict=True) if value != values[place]]
+        for place in trials.keys() - pending:
+            texts[place] = trials[place]
+    return ir.vector(
+        [_SPECIALS.get(text) or f"{Decimal(text).normalize():f}" for text in texts], STRING
+    ).reshape(x.shape)
+
+
+def parsed(x: Tensor, to: DType) -> Tensor:
+    """As numbers that a cast to `to` rounds correctly. Text that is no number gives 0."""
+    texts = [text.strip() if _NUMBER.fullmatch(text.strip()) else "0" for text in x.tolist()]
+    numbers = ir.vector([*map(float if to is FLOAT64 or to.is_integer else _odd_double, texts)], FLOAT64)
+    if to.is_integer:
+        whole = [int(text) % 2**64 if _INTEGER.fullmatch(text) else None for text in texts]
+        exact = ir.vector([number or 0 for number in whole], UINT64)
+        is_whole = ir.vector([number is not None for number in whole], INT64)
+        numbers = ir.where(is_whole, exact.cast(to), numbers.cast(to))
+    return numbers.reshape(x.shape)
+
+
+def _odd_double(text: str) -> float:
+    """Of the two doubles around an inexact number the odd one, from which a narrower float rounds right."""
+    nearest = float(text)
+    if not math.isfinite(nearest) or nearest == 0 or nearest / math.ulp(nearest) % 2:
+        return nearest
+    try:
+        side = Decimal(text).compare(Decimal(nearest))
+    except InvalidOperation:
+        return nearest
+    return math.nextafter(nearest, math.copysign(math.inf, side)) if side else nearest
