@@ -1,0 +1,21 @@
+"""For each element: how far a result may be off, or why the spec leaves it open. See docs/numerics.md."""
+
+from .allowance import Allowance, Allowed, Band, Tier, carry, monotone
+from .number import Number
+from .real import Budget, Real
+from .reasons import Reason
+from .whole import Whole
+
+__all__ = [
+    "Allowance",
+    "Allowed",
+    "Band",
+    "Budget",
+    "Number",
+    "Real",
+    "Reason",
+    "Tier",
+    "Whole",
+    "carry",
+    "monotone",
+]

@@ -1,0 +1,81 @@
+"""Rounding to each float format, done in float64, which holds every value of all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, dtype_of
+
+
+def widened(array: Array) -> Array:
+    """The same values in a type that numpy can compare and compute with."""
+    dtype = dtype_of(array)
+    if dtype.is_float:
+        with np.errstate(invalid="ignore"):  # signalling NaNs
+            return array.astype(np.float64, copy=False)
+    if dtype.bits in (2, 4):
+        return array.astype(np.int8 if dtype.is_signed else np.uint8)
+    return array
+
+
+def narrowed(values: Array, dtype: DType) -> Array:
+    """The inverse of `widened`, for values that the type holds exactly."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.asarray(values).astype(dtype.numpy, copy=False)
+
+
+def ulp(values: Array, dtype: DType) -> Array:
+    """The gap between floats at each value's magnitude."""
+    return np.ldexp(1.0, _ulp_exponent(values, dtype))
+
+
+def nearest(values: Array, dtype: DType) -> Array:
+    """Rounded to nearest, ties to even. Past the largest value comes infinity, whether the type has it or not."""
+    if dtype in (FLOAT16, FLOAT32, FLOAT64):
+        return widened(narrowed(values, dtype))
+    return _rounded(values, dtype, np.rint)
+
+
+def downward(values: Array, dtype: DType) -> Array:
+    return _rounded(values, dtype, np.floor)
+
+
+def upward(values: Array, dtype: DType) -> Array:
+    return _rounded(values, dtype, np.ceil)
+
+
+def lesser(a: Array, b: Array) -> Array:
+    """The minimum, where NaN wins and -0 is below +0."""
+    least = np.minimum(a, b)
+    return np.where(a == b, np.where(np.signbit(a), a, b), least) if least.dtype.kind == "f" else least
+
+
+def greater(a: Array, b: Array) -> Array:
+    """The maximum, where NaN wins and +0 is above -0."""
+    most = np.maximum(a, b)
+    return np.where(a == b, np.where(np.signbit(a), b, a), most) if most.dtype.kind == "f" else most
+
+
+def is_subnormal(values: Array, dtype: DType) -> Array:
+    return (np.abs(values) < dtype.smallest_normal) & (values != 0)
+
+
+def fits_precision(values: Array, precision: int) -> Array:
+    """Whether each float64 has at most that many significant bits."""
+    with np.errstate(invalid="ignore"):
+        significand = np.ldexp(np.frexp(values)[0], precision)
+        return (significand == np.rint(significand)) | ~np.isfinite(values)
+
+
+def _ulp_exponent(values: Array, dtype: DType) -> Array:
+    magnitude = np.fmin(np.maximum(np.abs(values), dtype.smallest_normal), FLOAT64.max)
+    return np.frexp(magnitude)[1] - np.int32(dtype.precision)
+
+
+def _rounded(values: Array, dtype: DType, to_integer: Callable[[Array], Array]) -> Array:
+    with np.errstate(invalid="ignore", over="ignore"):
+        exponent = _ulp_exponent(values, dtype)
+        result = np.ldexp(to_integer(np.ldexp(values, -exponent)), exponent)
+        return np.where(np.abs(result) > dtype.max, np.copysign(np.inf, result), result)

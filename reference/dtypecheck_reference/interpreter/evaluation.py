@@ -1,0 +1,80 @@
+"""Walking a graph, with every node's types checked against its schema on the way in and out."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..allowed import Allowance, Allowed
+from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
+from ..feeds import bind_feeds, type_of
+from ..model import Graph, Node
+from ..signatures import ValueType
+from .operators import OPERATORS, certain, conventional
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The values that a subgraph can see."""
+
+    values: Mapping[str, Allowed]
+    bounded: bool = True
+
+    def run(self, graph: Graph, inputs: Sequence[Allowed] | Mapping[str, Allowed] = ()) -> list[Allowed]:
+        if not isinstance(inputs, Mapping):
+            inputs = dict(zip((port.name for port in graph.inputs), inputs, strict=False))
+        local: dict[str, Allowed] = {name: Allowance(array) for name, array in graph.initializers.items()}
+        local.update(inputs)
+        inner = Scope(ChainMap(local, self.values), self.bounded)  # type: ignore[arg-type]
+        for node, finished in zip(graph.nodes, graph.last_uses, strict=True):
+            operands = [inner.values[name] if name else None for name in node.inputs]
+            local.update(zip(node.outputs, evaluate_node(node, operands, inner), strict=False))
+            for name in finished:
+                local.pop(name, None)
+        return [inner.values[port.name] for port in graph.outputs]
+
+
+def evaluate(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any], bounded: bool = True) -> list[Allowed]:
+    """What the spec allows for each output. With `bounded` off, only the conventional values are of use."""
+    feeds = {name: certain(value) for name, value in bind_feeds(graph, inputs).items()}
+    outputs = Scope({}, bounded).run(graph, feeds)
+    for port, output in zip(graph.outputs, outputs, strict=True):
+        kind = _type(output)
+        if port.type and kind and kind != port.type._replace(optional=False):
+            raise TypeConflict(f"The output {port.name!r} is declared as {port.type}, but is {kind}.")
+    return outputs
+
+
+def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = None) -> list[Allowed]:
+    scope = scope or Scope({})
+    operator = OPERATORS.find(node.signature)
+    input_types = [_type(item) for item in inputs]
+    try:
+        node.signature.check_types(input_types)
+        with np.errstate(all="ignore"):
+            outputs = operator(
+                node, [_as_input(item, scope.bounded) for item in inputs], scope, scope.bounded
+            )
+        named = zip(node.outputs, outputs, strict=False)
+        node.signature.check_types(input_types, [_type(item) if name else None for name, item in named])
+    except ModelError as error:
+        raise type(error)(f"At {node}: {error}") from None
+    except (ValueError, IndexError) as error:  # numpy's word for shapes or indices that do not fit
+        raise InvalidInput(f"At {node}: {error}.") from error
+    except MemoryError:
+        raise TooLarge(f"At {node}: there is not enough memory.") from None
+    return outputs
+
+
+def _as_input(item: Allowed, bounded: bool) -> Allowed:
+    if not bounded:
+        return certain(conventional(item))
+    return (item.onward or item) if isinstance(item, Allowance) else item
+
+
+def _type(item: Allowed) -> ValueType | None:
+    return type_of(conventional(item))

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from ...allowed import Allowance
+from ...dtypes import dtype_coded, dtype_named
+from ...model import Node
+from ...signatures import ValueType
+from ..conversion import convert
+from ..operators import operator
+
+_ACCURACY = (
+    "exact, or rounded to nearest even; where the spec names no rounding, the other neighbour is imprecise"
+)
+_UNSPECIFIED = (
+    "a float out of an integer type's range; text that is no plain number; digits past the sixth; "
+    "NaN to a type without one; a negative number to float8_e8m0fnu; infinity to an fnuz type before version 24"
+)
+
+
+@operator("Cast", _ACCURACY, unspecified=_UNSPECIFIED)
+def cast(x: Allowance, *, to: int | str, node: Node, saturate: int = 1, round_mode: str = "up") -> Allowance:
+    target = dtype_named(to) if isinstance(to, str) else dtype_coded(to)
+    node.signature.check_types([None], [ValueType(target)])
+    return convert(x, target, saturate=bool(saturate), round_mode=round_mode, version=node.version)
+
+
+@operator("CastLike", "as Cast", unspecified="as Cast")
+def cast_like(
+    x: Allowance, like: Allowance, *, node: Node, saturate: int = 1, round_mode: str = "up"
+) -> Allowance:
+    return convert(x, like.dtype, saturate=bool(saturate), round_mode=round_mode, version=node.version)

@@ -1,0 +1,41 @@
+"""Operators that make a tensor from attributes or from a shape."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...allowed import Allowance
+from ...dtypes import Array
+from ...errors import InvalidModel
+from ...limits import checked_shape
+from ..operators import ints, operator
+
+_ATTRIBUTE_TYPES = {"float": np.float32, "int": np.int64, "string": object}
+
+
+@operator("Constant")
+def constant(**attributes: Any) -> Array:
+    if len(attributes) != 1:
+        raise InvalidModel("Constant needs exactly one attribute.")
+    ((name, value),) = attributes.items()
+    if isinstance(value, np.ndarray):
+        return value
+    return np.array(value, _ATTRIBUTE_TYPES[name.removeprefix("value_").removesuffix("s")])
+
+
+@operator("ConstantOfShape")
+def constant_of_shape(shape: Array, *, value: Array | None = None) -> Array:
+    element = np.zeros((), np.float32) if value is None else value.reshape(())
+    return np.broadcast_to(element, checked_shape(ints(shape))).copy()
+
+
+@operator("Shape")
+def shape_(data: Allowance, *, start: int = 0, end: int | None = None) -> Array:
+    return np.array(data.shape[start:end], np.int64)
+
+
+@operator("Size")
+def size(data: Allowance) -> Array:
+    return np.array(data.value.size, np.int64)

@@ -1,0 +1,81 @@
+"""Operators that rearrange elements by shape alone."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...allowed import Allowed
+from ...dtypes import Array
+from ...errors import InvalidInput
+from ...limits import checked_shape
+from ...shapes import axes_of, axis_of, broadcast_shape
+from ..operators import Data, ints, operator
+
+
+@operator("Identity")
+def identity(x: Allowed) -> Allowed:
+    return x
+
+
+@operator("Reshape")
+def reshape(data: Data, shape: Array, *, allowzero: int = 0) -> Array:
+    extents = [data.shape[axis] if n == 0 and not allowzero else n for axis, n in enumerate(ints(shape))]
+    if min(extents, default=0) < -1:
+        raise InvalidInput(f"{extents} is not a shape.")
+    return data.reshape(extents)
+
+
+@operator("Flatten")
+def flatten(x: Data, *, axis: int) -> Array:
+    split = axis if axis == x.ndim else axis_of(axis, x.ndim)
+    return x.reshape(math.prod(x.shape[:split]), math.prod(x.shape[split:]))
+
+
+@operator("Squeeze")
+def squeeze(data: Data, axes: Array | None = None) -> Array:
+    return data.squeeze(None if axes is None else axes_of(ints(axes), data.ndim))
+
+
+@operator("Unsqueeze")
+def unsqueeze(data: Data, axes: Array) -> Array:
+    return np.expand_dims(data, ints(axes))
+
+
+@operator("Transpose")
+def transpose(data: Data, *, perm: tuple[int, ...] | None = None) -> Array:
+    return data.transpose(perm)
+
+
+@operator("Expand")
+def expand(x: Data, shape: Array) -> Array:
+    return np.broadcast_to(x, broadcast_shape(x.shape, ints(shape))).copy()
+
+
+@operator("Concat")
+def concat(*inputs: Data, axis: int = 1) -> Array:
+    checked_shape([sum(item.size for item in inputs)])
+    return np.concatenate(inputs, axis)
+
+
+@operator("Slice")
+def slice_(
+    data: Data, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None
+) -> Array:
+    count = len(starts)
+    chosen = axes_of(range(count) if axes is None else ints(axes), data.ndim)
+    picks = [slice(None)] * data.ndim
+    for axis, *bounds in zip(
+        chosen, ints(starts), ints(ends), [1] * count if steps is None else ints(steps), strict=True
+    ):
+        picks[axis] = _clamped(data.shape[axis], *bounds)
+    return data[(*picks, ...)]
+
+
+def _clamped(extent: int, start: int, end: int, step: int) -> slice:
+    start, end = (position + extent if position < 0 else position for position in (start, end))
+    if step > 0:
+        return slice(max(start, 0), max(end, 0), step)
+    # Unlike numpy, the spec clamps a start below the first element to that element.
+    return slice(max(start, 0), end if end >= 0 else None, step)

@@ -1,0 +1,73 @@
+"""Numbers as text, for Cast from and to strings."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ..allowed import Allowance, Reason, Tier
+from ..allowed.rounding import nearest, widened
+from ..dtypes import BOOL, FLOAT64, Array, DType
+from ..tensors import strings
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,400}")
+_FLOAT = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf)|nan", re.IGNORECASE)
+
+
+def parse_integer(text: str) -> int | None:
+    return int(text) if _INTEGER.fullmatch(text) else None
+
+
+def parse_float(text: str) -> float | None:
+    return float(text) if _FLOAT.fullmatch(text) else None
+
+
+def read_numbers(x: Allowance, target: DType) -> Allowance:
+    """The numbers that the strings spell, in a type from which `target` is one conversion away."""
+    texts = list(x.value.flat)
+    floats = [parse_float(text) for text in texts]
+    if target.is_integer:
+        integers = [parse_integer(text) for text in texts]
+        defined = [n is not None and target.min <= n <= target.max for n in integers]
+        whole = [_truncated(f) if n is None else n for n, f in zip(integers, floats, strict=True)]
+        value: Array = np.array([n % 2**64 for n in whole], np.uint64)
+    else:
+        defined = [
+            f is not None and target is not BOOL and (not math.isinf(f) or text[-1] in "fF")
+            for f, text in zip(floats, texts, strict=True)
+        ]
+        value = np.array([0.0 if f is None else f for f in floats], np.float64)
+    undefined = ~np.array(defined, np.bool_).reshape(x.shape)
+    return Allowance(value.reshape(x.shape), reason=x.reason).unspecified(undefined, Reason.TEXT_FORMAT)
+
+
+def write_numbers(x: Allowance) -> Allowance:
+    """The spec gives no format, so any text will do that reads back as the number."""
+    point = widened(x.value)
+    texts = [_float_text(n, x.dtype) if x.dtype.is_float else str(int(n)) for n in point.reshape(-1).tolist()]
+    result = Allowance(strings(texts, x.shape), reason=x.reason)
+    onward = result.unspecified(True, Reason.TEXT_FORMAT)
+    if x.dtype is BOOL:
+        return onward
+    if x.dtype.is_float:
+        x = x.also(-point, Tier.PASS, point == 0)
+        # No number of digits is given either; C's default is six, significant or after the point.
+        finite = np.isfinite(point)
+        slack = np.maximum(np.abs(np.where(finite, point, 0.0)) * 5e-6, 5e-7)
+        for end in (point - slack, point + slack):
+            x = x.also(nearest(end, x.dtype), Tier.UNSPECIFIED, finite, Reason.TEXT_FORMAT)
+    return replace(result, number=replace(x, precision=None), onward=onward)
+
+
+def _truncated(number: float | None) -> int:
+    return 0 if number is None or math.isnan(number) else int(max(min(number, 2**63 - 1), -(2**63)))
+
+
+def _float_text(number: float, dtype: DType) -> str:
+    if not math.isfinite(number):
+        return "NaN" if math.isnan(number) else "INF" if number > 0 else "-INF"
+    # Types under 32 bits print as the float32 that holds them.
+    return repr(number) if dtype is FLOAT64 else str(np.float32(number))

@@ -1,0 +1,202 @@
+"""Declaring an operator, and calling it with its inputs in the form that its annotations ask for.
+
+| Annotation | The function gets | If the input is uncertain |
+|---|---|---|
+| `Real`, `Number` | a float with error bounds; for `Number`, integers as `Whole` | the formula carries it |
+| `Data` | an array whose elements it only moves | it is called again on the bounds |
+| `Allowance`, `list[Allowance]`, `Allowed` | the allowance itself | the function carries it |
+| anything else | the plain array, list or None | every output is unspecified |
+"""
+
+from __future__ import annotations
+
+import enum
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from ..allowed import Allowance, Allowed, Budget, Number, Real, Reason, Whole, carry
+from ..dtypes import Array
+from ..model import Node
+from ..registry import Registry
+from ..tensors import Value
+
+Data: TypeAlias = Array
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+EXACT = "exact"
+CORRECTLY_ROUNDED = "correctly rounded"
+SUM = "a sum in any order"
+FORMULA = "the errors of its formula's steps"
+
+_POINTWISE_FAMILIES = {"activations", "arithmetic", "bitwise", "casts", "functions", "logic"}
+
+
+class _Form(enum.Enum):
+    NUMBER = enum.auto()
+    DATA = enum.auto()
+    ALLOWANCE = enum.auto()
+    PLAIN = enum.auto()
+
+
+_FORMS = {
+    "Real": _Form.NUMBER,
+    "Number": _Form.NUMBER,
+    "Data": _Form.DATA,
+    "Allowance": _Form.ALLOWANCE,
+    "Allowed": _Form.ALLOWANCE,
+}
+
+
+@dataclass(frozen=True)
+class Operator:
+    function: Callable[..., Any]
+    accuracy: str
+    unspecified: str
+    defines_nan: bool
+
+    @property
+    def family(self) -> str:
+        return self.function.__module__.rpartition(".")[2]
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether an output element depends only on the input elements at its own index."""
+        return self.family in _POINTWISE_FAMILIES
+
+    def __call__(self, node: Node, inputs: Sequence[Allowed], scope: Any, bounded: bool) -> list[Allowed]:
+        forms = [self._forms[min(position, len(self._forms) - 1)] for position in range(len(inputs))]
+        arguments = [_presented(item, form, bounded) for item, form in zip(inputs, forms, strict=True)]
+        keywords = dict(node.attributes)
+        keywords |= {name: x for name, x in (("node", node), ("scope", scope)) if name in self._parameters}
+        data = {
+            position: item
+            for position, item in enumerate(inputs)
+            if forms[position] is _Form.DATA and isinstance(item, Allowance)
+        }
+
+        def call(*moved: Array) -> tuple[Any, ...]:
+            replaced = dict(enumerate(arguments)) | dict(zip(data, moved, strict=True))
+            results = self.function(*replaced.values(), **keywords)
+            return (results if isinstance(results, tuple) else (results,))[: len(node.outputs)]
+
+        results = call(*(item.value for item in data.values()))
+        if not all(item.is_exact for item in data.values()):
+            results = tuple(_carried(call, index, result, data) for index, result in enumerate(results))
+        outputs = [self._finished(result, node) for result in results]
+        if any(_is_unusable(item, form) for item, form in zip(inputs, forms, strict=True)):
+            return [unknown(output) for output in outputs]
+        return outputs
+
+    @cached_property
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.function).parameters
+
+    @cached_property
+    def _forms(self) -> list[_Form]:
+        positional = (p for p in self._parameters.values() if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD))
+        words = (re.findall(r"\w+", str(parameter.annotation)) for parameter in positional)
+        return [next((_FORMS[word] for word in some if word in _FORMS), _Form.PLAIN) for some in words]
+
+    def _finished(self, result: Any, node: Node) -> Any:
+        if result is None:
+            return None
+        if isinstance(result, list):
+            return [self._finished(item, node) for item in result]
+        if isinstance(result, Real):
+            result = result.allowance(self.defines_nan)
+        elif isinstance(result, Whole):
+            result = result.allowance()
+        elif not isinstance(result, Allowance):
+            result = Allowance(np.asarray(result, object if isinstance(result, str) else None))
+        is_rounded = result.dtype.is_float or result.bands is not None or result.check is not None
+        return replace(result, rule=f"{node.signature}: {self.accuracy if is_rounded else EXACT}")
+
+
+OPERATORS: Registry[Operator] = Registry("the interpreter", f"{__package__}.families")
+
+
+def operator(
+    op: str,
+    accuracy: str | Budget = EXACT,
+    *,
+    since: int = 1,
+    unspecified: str = "",
+    defines_nan: bool = False,
+) -> Callable[[Function], Function]:
+    """Register a function for `op` from version `since` on.
+
+    Inputs are positional and attributes are keywords; it also gets `node` and `scope` if it names them.
+    It returns one output, or a tuple. `accuracy` and `unspecified` fill its row in docs/numerics.md.
+    """
+
+    def register(function: Function) -> Function:
+        OPERATORS.add(op, since, Operator(function, str(accuracy), unspecified, defines_nan))
+        return function
+
+    return register
+
+
+def ints(values: Array | Sequence[int]) -> list[int]:
+    """Python integers from an input, or from the attribute that it was in earlier versions."""
+    return values.reshape(-1).tolist() if isinstance(values, np.ndarray) else list(values)
+
+
+def number(allowance: Allowance, bounded: bool = True) -> Number:
+    return Real.of(allowance, bounded=bounded) if allowance.dtype.is_float else Whole.of(allowance)
+
+
+def certain(value: Value) -> Allowed:
+    if isinstance(value, list):
+        return [Allowance(item) for item in value]
+    return None if value is None else Allowance(value)
+
+
+def conventional(allowed: Allowed) -> Value:
+    if isinstance(allowed, list):
+        return [item.value for item in allowed]
+    return None if allowed is None else allowed.value
+
+
+def tensors_of(allowed: Allowed) -> list[Allowance]:
+    if isinstance(allowed, list):
+        return allowed
+    return [] if allowed is None else [allowed]
+
+
+def unknown(allowed: Allowed) -> Allowed:
+    """The same conventional answer, with its elements and even its shape left open."""
+    opened = [
+        Allowance(item.value, rule=item.rule, shape_known=False).unspecified(True, Reason.UNCERTAIN_INPUT)
+        for item in tensors_of(allowed)
+    ]
+    return opened if isinstance(allowed, list) else next(iter(opened), None)
+
+
+def _presented(item: Allowed, form: _Form, bounded: bool) -> Any:
+    if form is _Form.NUMBER and isinstance(item, Allowance):
+        return number(item, bounded)
+    return item if form is _Form.ALLOWANCE else conventional(item)
+
+
+def _is_unusable(item: Allowed, form: _Form) -> bool:
+    return any(
+        not tensor.shape_known or (form is _Form.PLAIN and not tensor.is_exact and tensor.uncertain().any())
+        for tensor in tensors_of(item)
+    )
+
+
+def _carried(
+    call: Callable[..., tuple[Any, ...]], index: int, result: Any, data: Mapping[int, Allowance]
+) -> Any:
+    def piece(position: int) -> Allowance:
+        return carry(lambda *parts: call(*parts)[index][position], *data.values())
+
+    if isinstance(result, list):
+        return [piece(position) for position in range(len(result))]
+    return carry(lambda *parts: call(*parts)[index], *data.values())

@@ -1,0 +1,112 @@
+"""Sliding windows, for convolution and pooling."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..dtypes import Array
+from ..errors import InvalidInput, InvalidModel
+from ..limits import checked_shape
+
+
+@dataclass(frozen=True)
+class Axis:
+    """How windows cover one spatial axis."""
+
+    extent: int
+    kernel: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+    count: int
+
+    @property
+    def overhang(self) -> int:
+        """How far the last window reaches past the input; with `ceil_mode`, past the padding too."""
+        reach = (self.count - 1) * self.stride + (self.kernel - 1) * self.dilation + 1
+        return max(reach - self.before - self.extent, 0)
+
+
+@dataclass(frozen=True)
+class Windows:
+    axes: tuple[Axis, ...]
+
+    @staticmethod
+    def over(
+        extents: Sequence[int],
+        kernel_shape: Sequence[int],
+        *,
+        strides: Sequence[int] | None = None,
+        dilations: Sequence[int] | None = None,
+        pads: Sequence[int] | None = None,
+        auto_pad: str = "NOTSET",
+        ceil_mode: int = 0,
+    ) -> Windows:
+        rank = len(extents)
+        pads = pads or (0,) * 2 * rank
+        rows = zip(
+            extents,
+            kernel_shape,
+            strides or (1,) * rank,
+            dilations or (1,) * rank,
+            pads[:rank],
+            pads[rank:],
+            strict=True,
+        )
+        return Windows(tuple(_axis(*row, auto_pad, bool(ceil_mode)) for row in rows))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.count for axis in self.axes)
+
+    @property
+    def size(self) -> int:
+        return math.prod(axis.kernel for axis in self.axes)
+
+    def taps(self, x: Array, fill: object = 0) -> Iterator[tuple[tuple[int, ...], Array]]:
+        """For each position in the kernel, in row-major order: what every window sees there."""
+        leading = x.shape[: x.ndim - len(self.axes)]
+        shape = checked_shape([*leading, *(axis.before + axis.extent + axis.overhang for axis in self.axes)])
+        padded = np.full(shape, fill, x.dtype)
+        padded[(..., *(slice(axis.before, axis.before + axis.extent) for axis in self.axes))] = x
+        for offsets in itertools.product(*(range(axis.kernel) for axis in self.axes)):
+            starts = (offset * axis.dilation for offset, axis in zip(offsets, self.axes, strict=True))
+            picks = (
+                slice(start, start + axis.count * axis.stride, axis.stride)
+                for start, axis in zip(starts, self.axes, strict=True)
+            )
+            yield offsets, padded[(..., *picks)]
+
+    def stacked(self, x: Array, fill: object = 0) -> Array:
+        """The taps along a new first axis."""
+        return np.stack([tap for _, tap in self.taps(x, fill)])
+
+
+def _axis(
+    extent: int, kernel: int, stride: int, dilation: int, before: int, after: int, auto_pad: str, ceil: bool
+) -> Axis:
+    if min(kernel, stride, dilation) < 1 or min(before, after) < 0:
+        raise InvalidModel("Kernel sizes, strides and dilations must be positive, and pads not negative.")
+    span = (kernel - 1) * dilation + 1
+    if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
+        count = -(-extent // stride)
+        total = max((count - 1) * stride + span - extent, 0)
+        before = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
+        return Axis(extent, kernel, stride, dilation, before, total - before, count)
+    if auto_pad == "VALID":
+        before, after, ceil = 0, 0, False  # the spec's two formulas for VALID give the same count
+    elif auto_pad not in ("NOTSET", ""):
+        raise InvalidModel(f"There is no auto_pad {auto_pad!r}.")
+    room = extent + before + after - span
+    count = (-(-room // stride) if ceil else room // stride) + 1
+    if ceil and (count - 1) * stride >= extent + before:
+        count -= 1  # a window may not start in the right padding
+    if count < 0:
+        raise InvalidInput(f"A window of {span} does not fit an extent of {extent}.")
+    return Axis(extent, kernel, stride, dilation, before, after, count)
