@@ -1,0 +1,152 @@
+"""From a backend's outputs and what the spec allows to a verdict, with the element that decided it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dtypecheck_reference.allowed import Allowance, Allowed, Reason
+from dtypecheck_reference.allowed.rounding import fits_precision, ulp, widened
+from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.interpreter.operators import conventional, tensors_of
+from dtypecheck_reference.tensors import Value
+
+from .describe import allowed_text, element_text, type_text, value_text
+from .elements import Grade, grade, narrower_type
+from .verdicts import Judgement, Verdict, Witness
+
+PASSED = Judgement(Verdict.PASS)
+_MOST_OPERANDS_SHOWN = 4
+_VERDICTS = {
+    Grade.IMPRECISE: Verdict.IMPRECISE,
+    Grade.UNSPECIFIED: Verdict.UNSPECIFIED,
+    Grade.WRONG: Verdict.WRONG_VALUE,
+}
+
+
+@dataclass(frozen=True)
+class Operands:
+    """What to show beside a failure. If `pointwise`, only the elements at its index matter."""
+
+    values: Mapping[str, Value] = field(default_factory=dict)
+    pointwise: bool = False
+
+    def text(self, index: tuple[int, ...] | None = None, shape: tuple[int, ...] = ()) -> str:
+        def one(value: Value) -> str:
+            if self.pointwise and index is not None and isinstance(value, np.ndarray):
+                try:
+                    return element_text(np.broadcast_to(value, shape), index)
+                except ValueError:
+                    pass
+            return value_text(value)
+
+        shown = list(self.values.items())[:_MOST_OPERANDS_SHOWN]
+        return ", ".join(f"{name} = {one(value)}" for name, value in shown)
+
+
+def judge(
+    expected: Sequence[Allowed],
+    actual: Sequence[Value],
+    names: Sequence[str],
+    operands: Operands | None = None,
+) -> Judgement:
+    """The verdict of the worst element of the worst output."""
+    if len(actual) != len(expected):
+        return Judgement(
+            Verdict.WRONG_SHAPE, f"gave {len(actual)} outputs where the model has {len(expected)}"
+        )
+    triples = zip(names, expected, actual, strict=True)
+    return worst([_judge_value(*triple, operands or Operands()) for triple in triples])
+
+
+def worst(judgements: Sequence[Judgement]) -> Judgement:
+    return max(judgements, key=lambda judgement: judgement.verdict.severity, default=PASSED)
+
+
+def constrained_share(expected: Sequence[Allowed]) -> tuple[int, int]:
+    """How many elements the spec constrains, and how many there are."""
+    tensors = [tensor for allowed in expected for tensor in tensors_of(allowed)]
+    total = sum(tensor.value.size for tensor in tensors)
+    return total - sum(int(np.count_nonzero(t.reason)) for t in tensors if t.reason is not None), total
+
+
+def _judge_value(name: str, allowed: Allowed, actual: Value, operands: Operands) -> Judgement:
+    if isinstance(allowed, Allowance) and isinstance(actual, np.ndarray):
+        return _judge_tensor(name, allowed, actual, operands)
+    if isinstance(allowed, list) and isinstance(actual, list):
+        if len(allowed) != len(actual):
+            return _misshapen(name, allowed, actual, operands)
+        items = enumerate(zip(allowed, actual, strict=True))
+        return worst([_judge_tensor(f"{name}[{position}]", *pair, operands) for position, pair in items])
+    if allowed is None and actual is None:
+        return PASSED
+    if allowed is None or actual is None:
+        return _misshapen(name, allowed, actual, operands)
+    return _mismatch(Verdict.WRONG_DTYPE, name, allowed, actual, operands)
+
+
+def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Operands) -> Judgement:
+    if dtype_of(actual) is not allowance.dtype:
+        return _mismatch(Verdict.WRONG_DTYPE, name, allowance, actual, operands)
+    if actual.shape != allowance.shape:
+        return _misshapen(name, allowance, actual, operands)
+    grades = grade(allowance, actual)
+    if (
+        allowance.check is not None
+        and grades.max(initial=0) < Grade.WRONG
+        and (broken := allowance.check(actual))
+    ):
+        witness = Witness(name, (), operands.text(), allowance.rule, value_text(actual))
+        return Judgement(Verdict.WRONG_VALUE, f"{name}: {broken} ({allowance.rule})", witness)
+    if not grades.any():
+        return PASSED
+    worst_grade = Grade(int(grades.max()))
+    index = tuple(int(n) for n in np.unravel_index(int(grades.argmax()), grades.shape))
+    witness = Witness(
+        name,
+        index,
+        operands.text(index, actual.shape),
+        allowed_text(allowance, index),
+        element_text(actual, index),
+    )
+    count = int(np.count_nonzero(grades == worst_grade))
+    detail = (
+        f"{name}{list(index)} is {witness.actual}, not {witness.allowed}: "
+        f"{_why(allowance, actual, grades, index)}; {count} of {grades.size} elements"
+    )
+    return Judgement(_VERDICTS[worst_grade], detail, witness)
+
+
+def _why(allowance: Allowance, actual: Array, grades: Array, index: tuple[int, ...]) -> str:
+    if grades[index] == Grade.UNSPECIFIED:
+        code = 0 if allowance.reason is None else int(allowance.reason[index])
+        return Reason(code or (allowance.number or allowance).hazard or Reason.UNCERTAIN_INPUT).text
+    rule = f"the rule is {allowance.rule or 'exact'}"
+    if not allowance.dtype.is_float:
+        return rule
+    wanted, got = (widened(tensor[(*index, ...)]) for tensor in (allowance.value, actual))
+    if allowance.precision and not fits_precision(got, allowance.precision):
+        return f"an explicit rounding to {allowance.precision} bits was skipped"
+    if narrower := narrower_type(allowance, actual, grades):
+        return f"every element has only the precision of {narrower}; {rule}"
+    with np.errstate(all="ignore"):
+        distance = float(abs(got - wanted) / ulp(wanted, allowance.dtype))
+    return f"off by {distance:.3g} ULP; {rule}" if 0 < distance < np.inf else rule
+
+
+def _misshapen(name: str, allowed: Allowed, actual: Value, operands: Operands) -> Judgement:
+    open_tensors = [tensor for tensor in tensors_of(allowed) if not tensor.shape_known]
+    if not open_tensors:
+        return _mismatch(Verdict.WRONG_SHAPE, name, allowed, actual, operands)
+    codes = open_tensors[0].reason
+    reason = Reason(int(codes.max(initial=0)) if codes is not None else 0) or Reason.UNCERTAIN_INPUT
+    return _mismatch(Verdict.UNSPECIFIED, name, allowed, actual, operands, f": {reason.text}")
+
+
+def _mismatch(
+    verdict: Verdict, name: str, allowed: Allowed, actual: Value, operands: Operands, why: str = ""
+) -> Judgement:
+    witness = Witness(name, (), operands.text(), type_text(conventional(allowed)), type_text(actual))
+    return Judgement(verdict, f"{name} is {witness.actual}, not {witness.allowed}{why}", witness)

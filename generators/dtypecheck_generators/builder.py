@@ -1,0 +1,172 @@
+"""Putting a model together, with the lowest IR version that fits and outputs declared as the spec has them."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
+
+from dtypecheck_reference.allowed import Allowance, Allowed
+from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.model import load_model
+from dtypecheck_reference.signatures import Signature, ValueType, signature_of
+from dtypecheck_reference.tensors import Value, to_proto
+
+from .cases import Question
+
+Extents = Sequence[int | str | None]
+
+
+class Arrival(enum.Enum):
+    FED = enum.auto()
+    INITIALIZER = enum.auto()  # in `raw_data`
+    TYPED_INITIALIZER = enum.auto()  # in the typed field
+    OVERRIDABLE = enum.auto()  # an initializer that is also an input, and is not fed
+    CONSTANT = enum.auto()  # a Constant node
+    TYPED_CONSTANT = enum.auto()
+
+
+def declare(info: ValueInfoProto, name: str, kind: ValueType, shape: Extents | None) -> ValueInfoProto:
+    info.name = name
+    proto = info.type.optional_type.elem_type if kind.optional else info.type
+    tensor = (proto.sequence_type.elem_type if kind.sequence else proto).tensor_type
+    tensor.elem_type = kind.dtype.code
+    if shape is not None:
+        tensor.shape.SetInParent()
+        for extent in shape:
+            dim = tensor.shape.dim.add()
+            if isinstance(extent, str):
+                dim.dim_param = extent
+            elif extent is not None:
+                dim.dim_value = extent
+    return info
+
+
+def make_node(
+    op: str, inputs: Sequence[str], outputs: Sequence[str], opset: int, **attributes: Any
+) -> NodeProto:
+    """Attributes take the type that the schema gives them; an array becomes a tensor in `raw_data`."""
+    node = NodeProto(op_type=op, input=inputs, output=outputs)
+    types = attribute_types(signature_of(op, opset))
+    for name, value in sorted(attributes.items()):
+        if isinstance(value, np.ndarray):
+            value = to_proto(value)
+        elif types[name] == AttributeProto.FLOAT:
+            value = float(value)
+        node.attribute.append(helper.make_attribute(name, value, attr_type=types[name]))
+    return node
+
+
+@cache
+def attribute_types(signature: Signature) -> dict[str, Any]:
+    return {name: int(attribute.type.value) for name, attribute in signature.schema.attributes.items()}
+
+
+class Builder:
+    """With `symbolic`, extents other than 1 are declared as symbols; with `numeric`, names are numbers."""
+
+    def __init__(self, opset: int, *, symbolic: bool = False, numeric: bool = False) -> None:
+        self.opset = opset
+        self.model = ModelProto(producer_name="dtypecheck", graph=GraphProto(name="case"))
+        self.model.opset_import.add(domain="", version=opset)
+        self.feeds: dict[str, Value] = {}
+        self.operands: dict[str, Value] = {}
+        self._symbolic = symbolic
+        self._numeric = numeric
+        self._names: set[str] = set()
+        self._ir_version = _first_ir_version(opset)
+
+    def name(self, wish: str) -> str:
+        name = str(len(self._names)) if self._numeric else wish
+        while name in self._names:
+            name = f"{wish}_{len(self._names)}" if name == wish else name + "_"
+        self._names.add(name)
+        return name
+
+    def operand(
+        self, value: Value, arrival: Arrival = Arrival.FED, wish: str = "x", kind: ValueType | None = None
+    ) -> str:
+        """Add a tensor, or feed a sequence or optional of type `kind`. Gives its name."""
+        name, graph = self.name(wish), self.model.graph
+        kind = kind or type_of(value)
+        assert kind is not None
+        self.operands[name] = value
+        self._uses(kind.dtype)
+        if arrival is Arrival.FED or kind.optional or not isinstance(value, np.ndarray):
+            shape = self._input_shape(value.shape) if isinstance(value, np.ndarray) else None
+            declare(graph.input.add(), name, kind, shape)
+            self.feeds[name] = value
+            return name
+        raw = arrival not in (Arrival.TYPED_INITIALIZER, Arrival.TYPED_CONSTANT)
+        as_node = arrival in (Arrival.CONSTANT, Arrival.TYPED_CONSTANT)
+        if as_node and kind in signature_of("Constant", self.opset).constraints["T"]:
+            graph.node.append(make_node("Constant", [], [name], self.opset, value=to_proto(value, raw=raw)))
+            return name
+        graph.initializer.append(to_proto(value, name, raw=raw))
+        if arrival is Arrival.OVERRIDABLE:
+            declare(graph.input.add(), name, kind, value.shape)
+        else:
+            self._ir_version = max(self._ir_version, 4)  # before that, every initializer is an input
+        return name
+
+    def node(self, op: str, /, *inputs: str, **attributes: Any) -> str:
+        """Add a node with one output. Gives its name."""
+        return self.node_with([self.name(op.lower())], op, *inputs, **attributes)[0]
+
+    def node_with(self, outputs: list[str], op: str, /, *inputs: str, **attributes: Any) -> list[str]:
+        self.model.graph.node.append(make_node(op, inputs, outputs, self.opset, **attributes))
+        return outputs
+
+    def finish(self, outputs: Sequence[str], kinds: Sequence[ValueType | None] = ()) -> Question:
+        """`kinds` are needed where a value cannot tell its type: an optional, an empty sequence."""
+        self.model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
+        expected = evaluate(load_model(self.model), self.feeds)
+        for position, allowed in enumerate(expected):
+            hint = kinds[position] if kinds else None
+            kind = type_of(conventional(allowed)) or hint
+            assert kind is not None
+            kind = kind._replace(optional=bool(hint and hint.optional))
+            self._uses(kind.dtype)
+            info = self.model.graph.output[position]
+            declare(info, info.name, kind, self._output_shape(allowed, position))
+        return self._question(tuple(expected))
+
+    def finish_invalid(self, outputs: Sequence[str], kinds: Sequence[ValueType], twin: Question) -> Question:
+        """The outputs take their shapes from the valid twin."""
+        assert twin.expected is not None
+        for position, (name, kind, allowed) in enumerate(zip(outputs, kinds, twin.expected, strict=True)):
+            self._uses(kind.dtype)
+            declare(self.model.graph.output.add(), name, kind, self._output_shape(allowed, position))
+        return self._question(None)._replace(twin=twin)
+
+    def _question(self, expected: tuple[Allowed, ...] | None) -> Question:
+        self.model.ir_version = self._ir_version
+        if self._numeric:  # declared in another order than that of their use
+            self.model.graph.input.reverse()
+            self.feeds = dict(reversed(self.feeds.items()))
+        return Question(self.model, self.feeds, expected, self.operands)
+
+    def _uses(self, dtype: DType) -> None:
+        self._ir_version = max(self._ir_version, dtype.first_ir_version)
+
+    def _input_shape(self, shape: tuple[int, ...]) -> Extents:
+        return [f"n{extent}" if self._symbolic and extent != 1 else extent for extent in shape]
+
+    def _output_shape(self, allowed: Allowed, position: int) -> Extents | None:
+        if not isinstance(allowed, Allowance):
+            return None
+        if allowed.shape_known and not self._symbolic:
+            return allowed.shape
+        return [f"out{position}_{axis}" for axis in range(len(allowed.shape))]
+
+
+@cache
+def _first_ir_version(opset: int) -> int:
+    return min(row[1] for row in helper.VERSION_TABLE if row[2] >= opset)

@@ -1,0 +1,52 @@
+"""Random numbers from integer arithmetic alone, so that no platform or numpy version can change them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import Array
+
+_U = np.uint64
+
+
+def stable_hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode("utf-8"), digest_size=8).digest(), "little")
+
+
+class Draw:
+    """A SplitMix64 stream, named by its key."""
+
+    def __init__(self, *key: object) -> None:
+        self._start = _U(stable_hash("/".join(map(str, key))))
+        self._used = 0
+
+    def bits(self, count: int) -> Array:
+        state = (
+            np.arange(self._used + 1, self._used + count + 1, dtype=_U) * _U(0x9E3779B97F4A7C15) + self._start
+        )
+        self._used += count
+        state = (state ^ (state >> _U(30))) * _U(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> _U(27))) * _U(0x94D049BB133111EB)
+        return state ^ (state >> _U(31))
+
+    def integers(self, low: int, high: int, count: int) -> Array:
+        """From `low` to `high` inclusive, as int64."""
+        return (self.bits(count) % _U(high - low + 1)).astype(np.int64) + np.int64(low)
+
+    def uniform(self, low: float, high: float, count: int) -> Array:
+        return (self.bits(count) >> _U(11)).astype(np.float64) * 2.0**-53 * (high - low) + low
+
+    def one_in(self, odds: int, count: int) -> Array:
+        return self.bits(count) % _U(odds) == 0
+
+    def permutation(self, count: int) -> Array:
+        return np.argsort(self.bits(count), kind="stable").astype(np.int64)
+
+    def deal(self, pool: Array | Sequence[Any], count: int) -> Array:
+        """From the pool in random order, with no repeat until all of it has been dealt."""
+        pool = np.asarray(pool)
+        return pool[self.permutation(max(count, len(pool)))[:count] % len(pool)]

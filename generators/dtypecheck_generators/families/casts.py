@@ -1,0 +1,101 @@
+from __future__ import annotations
+
+from typing import Any
+
+from dtypecheck_reference.allowed import Reason
+from dtypecheck_reference.allowed.rounding import widened
+from dtypecheck_reference.dtypes import BOOL, FLOAT8E8M0, STRING, DType
+
+from ..landmarks import edges, ties_of
+from ..operands import Data, Given, Made, Operand, Paired
+from ..pointwise import SHAPES
+from ..recipes import Depth, Form, Forms, Op, recipe
+from ..values import Work
+
+_FLOAT_TEXTS = {
+    "ordinary": [
+        "0",
+        "1",
+        "3.14",
+        "100.5",
+        "0.25",
+        "1000",
+        "2",
+        "0.1",
+        "314.15926",
+        "0.333333333333333314829616",
+    ],
+    "signs": ["-1", "-2.5", "+3", "-0.0", "-0.001"],
+    "scientific": ["1e-5", "1E8", "2.5e+1", "6.5504e4", "1.17549435e-30", "16777217", "9007199254740993"],
+    "special": ["INF", "+INF", "-INF", "NaN", "inf", "-inf", "nan", "+iNf"],
+    "subnormal": ["1e-310", "1e-40", "1e-7"],
+    "undefined": ["", "Hello World!", "0x10", "1,5", "1e999"],
+}
+_VALUE_CLASSES = ("ordinary", "edges", "special", "full")
+
+
+@recipe("Cast", Work.ORDERS, minor=Depth.VALUES)
+def cast(op: Op) -> Forms:
+    return _conversions(op, [], {"to": op.output_type().dtype.code})
+
+
+@recipe("CastLike", Work.ORDERS)
+def cast_like(op: Op) -> Forms:
+    return _conversions(op, [Made(lambda slot: Data((2,)).make(slot))], {})
+
+
+def _conversions(op: Op, rest: list[Operand], keywords: dict[str, Any]) -> Forms:
+    source, target = op.dtype, op.output_type().dtype
+
+    def form(name: str, x: Operand, **more: Any) -> Form:
+        return Form(name, x, *rest, **keywords, **more)
+
+    if source is STRING and target is not STRING:
+        for name, texts in _texts(target).items():
+            yield form(name, Given(texts, fed=True), depth=Depth.VALUES)
+        return
+    is_number = source.is_float or source.is_integer
+    domain: dict[str, Any] = {}
+    if source.is_float and target.is_integer:
+        domain = {"low": max(target.min, -(2**62)), "high": min(target.max, 2**62)}
+    elif target is FLOAT8E8M0 and is_number:
+        domain = {"low": 0, "nonzero": True}
+    classes = [
+        name for name in _VALUE_CLASSES[: 4 if is_number else 2] if source.is_float or name != "special"
+    ]
+    if source.is_float and target.is_integer:
+        classes = [name for name in classes if name != "special"] + ["ties"] * (source.bits >= 16)
+    yield form("main", Paired(**domain), values=classes, keep=Reason.NONE)
+    if source.is_float and target.is_integer:
+        yield form("special", Paired(), values=["special"], depth=Depth.VALUES)
+        if source.max > target.max or (source.is_signed and not target.is_signed):
+            yield form(
+                "out-of-range", Paired(), values=["edges"], keep=Reason.OUT_OF_RANGE, depth=Depth.VALUES
+            )
+    if (
+        target.is_float
+        and is_number
+        and (source.precision if source.is_float else source.bits) > target.precision
+    ):
+        yield form("ties", Made(lambda slot: ties_of(target, source)), depth=Depth.VALUES)
+    if target.is_float and target.bits == 8 and is_number:
+        yield form("unsaturated", Paired(), values=["edges", "special"], saturate=0, depth=Depth.VALUES)
+    if target is FLOAT8E8M0 and is_number:
+        for mode, saturate in (("down", 1), ("nearest", 1), ("nearest", 0)):
+            name = f"round-{mode}" + "-unsaturated" * (not saturate)
+            yield form(name, Paired(**domain), values=["full", "edges"], round_mode=mode, saturate=saturate)
+    for name, shape in SHAPES.items():
+        yield form(name, Data(shape, **domain))
+
+
+def _texts(target: DType) -> dict[str, list[str]]:
+    if target.is_float:
+        return _FLOAT_TEXTS
+    if target is BOOL:
+        return {"ordinary": ["0", "1", "2"]}
+    if not target.is_integer:
+        return {"ordinary": ["1"]}
+    return {
+        "ordinary": [str(n) for n in widened(edges(target)).tolist()],
+        "undefined": ["2.718", "100.5", "1e2", "", "NaN", str(target.max + 1), str(target.min - 1)],
+    }

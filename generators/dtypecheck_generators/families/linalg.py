@@ -1,0 +1,50 @@
+from __future__ import annotations
+
+from ..operands import Data
+from ..recipes import Form, Forms, Op, recipe
+from ..values import Work
+
+
+@recipe("MatMul", Work.COMPUTES)
+def matmul(op: Op) -> Forms:
+    shapes = {
+        "main": ((11, 3), (3, 7)),
+        "tiles": ((9, 19), (19, 35)),
+        "dot": ((37,), (37,)),
+        "vector-left": ((5,), (2, 5, 3)),
+        "vector-right": ((2, 3, 5), (5,)),
+        "batch": ((2, 3, 4), (2, 4, 5)),
+        "batch-broadcast": ((2, 1, 3, 4), (3, 4, 2)),
+        "shared-right": ((2, 3, 4), (4, 5)),
+        "outer": ((5, 1), (1, 7)),
+        "empty-inner": ((2, 0), (0, 3)),
+        "empty-rows": ((0, 3), (3, 2)),
+        "empty-columns": ((2, 3), (3, 0)),
+        "empty-batch": ((1, 2, 3), (0, 3, 2)),
+    }
+    yield from (Form(name, *map(Data, pair)) for name, pair in shapes.items())
+    yield Form("long", Data((2, 515)), Data((515, 3)), values=["ordinary"])
+
+
+@recipe("Gemm", Work.COMPUTES, legacy=True)
+def gemm(op: Op) -> Forms:
+    a, b, c = Data((5, 3)), Data((3, 7)), Data((5, 7))
+    broadcast = 1 if op.version < 7 else None
+    alpha, beta = (0.75, -1.25) if op.dtype.is_float else (2, 3)
+    yield Form("main", Data((11, 3)), b, Data((11, 7)))
+    yield Form("tiles", Data((9, 19)), Data((19, 35)), Data((9, 35)))
+    yield Form("no-bias", a, b)
+    yield Form("transpose-a", Data((3, 5)), b, c, transA=1)
+    yield Form("transpose-b", a, Data((7, 3)), c, transB=1)
+    yield Form("transpose-both", Data((3, 5)), Data((7, 3)), c, transA=1, transB=1)
+    yield Form("scaled", a, b, c, alpha=alpha, beta=beta)
+    yield Form("beta-zero", a, b, c, beta=0, values=["mixed", "special"])
+    for name, shape in {"row-bias": (7,), "column-bias": (5, 1), "scalar-bias": ()}.items():
+        if broadcast is None or name != "column-bias":
+            yield Form(name, a, b, Data(shape), broadcast=broadcast)
+    yield Form("empty-inner", Data((5, 0)), Data((0, 7)), c, beta=beta)
+    yield Form("empty-rows", Data((0, 3)), b, Data((0, 7)))
+    yield Form("batch", Data((2, 3, 5)), b, Data((7,)), transA=1, since=29)
+    yield Form("vector", Data((3,)), b, Data((7,)), transA=1, since=29)
+    if op.dtype.is_integer:
+        yield Form("fractional-alpha", a, b, c, alpha=0.5, values=["ordinary"])

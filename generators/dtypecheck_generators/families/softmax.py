@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+from ..operands import Data
+from ..pointwise import LONG
+from ..recipes import Form, Forms, Op, recipe
+from ..values import Work
+
+
+@recipe("Softmax", Work.COMPUTES, legacy=True)
+def softmax(op: Op) -> Forms:
+    yield Form("main", Data((27, 5)))
+    yield Form("default-axis", Data((2, 3, 5)))
+    yield Form("axis-0", Data((3, 2, 5)), axis=0)
+    yield Form("axis-1", Data((2, 3, 5)), axis=1)
+    yield Form("negative-axis", Data((2, 3, 19)), axis=-1, since=11)
+    yield Form("one", Data((3, 1)))
+    yield Form("empty", Data((0, 3)))
+    yield Form("empty-axis", Data((3, 0)))
+    yield Form("long", Data((2, LONG)))

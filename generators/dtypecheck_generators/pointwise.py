@@ -1,0 +1,82 @@
+"""The forms that all element-wise operators share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from dtypecheck_reference.allowed import Reason
+
+from .operands import Data, Paired
+from .recipes import Depth, Form, Forms, Op
+from .values import Domain
+
+ANY = Domain()
+LONG = 1031  # odd, and past any unrolled vector loop
+
+SHAPES = {
+    "scalar": (),
+    "one": (1,),
+    "empty": (0,),
+    "empty-inner": (2, 0, 3),
+    "rank-5": (2, 1, 3, 1, 5),
+    "long": (LONG,),
+}
+_BROADCASTS = {
+    "scalar-right": ((37,), ()),
+    "scalar-left": ((), (37,)),
+    "one-right": ((5, 7), (1,)),
+    "row": ((3, 19), (19,)),
+    "column": ((3, 1), (3, 19)),
+    "outer": ((4, 1, 3), (1, 5, 1)),
+    "rank-up": ((1, 1, 1), (5,)),
+    "empty-broadcast": ((0, 1), (1, 3)),
+}
+_LEGACY_BROADCASTS = {
+    "scalar-right": ((), None),
+    "suffix": ((4, 5), None),
+    "axis-0": ((2,), 0),
+    "axis-1": ((3, 4), 1),
+}
+
+
+def unary(op: Op, domain: Domain = ANY, *, undefined: Sequence[Reason] = (), **keywords: Any) -> Forms:
+    """`undefined` are the reasons that integer results can have: each gets a case of its own."""
+    yield from _on_values([domain], undefined, keywords)
+    for name, shape in SHAPES.items():
+        yield Form(name, Data(shape, **asdict(domain)), **keywords)
+
+
+def binary(
+    op: Op, first: Domain = ANY, second: Domain = ANY, *, undefined: Sequence[Reason] = (), **keywords: Any
+) -> Forms:
+    def operands(*shapes: tuple[int, ...]) -> list[Data]:
+        return [Data(shape, **asdict(domain)) for shape, domain in zip(shapes, (first, second), strict=True)]
+
+    yield from _on_values([first, second], undefined, keywords)
+    for name in ("scalar", "empty-inner", "long"):
+        yield Form(name, *operands(SHAPES[name], SHAPES[name]), **keywords)
+    if "broadcast" in op.signature.schema.attributes:
+        for name, (shape, axis) in _LEGACY_BROADCASTS.items():
+            yield Form(name, *operands((2, 3, 4, 5), shape), broadcast=1, axis=axis, **keywords)
+    elif op.version >= 8 or not op.signature.inputs[0].variadic:
+        for name, shapes in _BROADCASTS.items():
+            # Runtimes have separate loops for a scalar operand.
+            values = ("mixed", "special") if name.startswith("scalar") else ()
+            yield Form(name, *operands(*shapes), values=values, **keywords)
+
+
+def variadic(op: Op) -> Forms:
+    yield from binary(op)
+    yield Form("single", Data((3, 7)))
+    yield Form("three", Data((3, 7)), Data((3, 7)), Data((3, 7)))
+    yield Form("four-broadcast", Data((3, 1)), Data(()), Data((1, 7)), Data((2, 1, 1)), since=8)
+
+
+def _on_values(domains: Sequence[Domain], undefined: Sequence[Reason], keywords: dict[str, Any]) -> Forms:
+    operands = [Paired(**asdict(domain)) for domain in domains]
+    yield Form("main", *operands, keep=Reason.NONE, **keywords)
+    for reason in undefined:
+        name = reason.name.lower().replace("_", "-")
+        yield Form(name, *operands, values=["edges"], keep=reason, depth=Depth.VALUES, **keywords)

@@ -1,0 +1,52 @@
+"""Every value of 16 bits or fewer through each unary operator, and every pair of 8-bit ones through each binary one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from dtypecheck_reference.allowed import Reason
+
+from ..calls import Call, calls_of
+from ..cases import Plan
+from ..combinations import combinations, shared_entry, signature_named
+from ..operands import EVERY_VALUE, Paired
+from ..recipes import Op
+from ..selection import Selection
+from .ops import groups
+
+__all__ = ["groups", "plans", "selected"]
+
+
+def selected(group: str, selection: Selection) -> Iterator[Plan]:
+    signature = signature_named(group)
+    assert signature is not None
+    for op in combinations(signature).values():
+        yield from _plans(op)
+
+
+def plans(group: str, types: str) -> Iterator[Plan]:
+    signature = signature_named(group)
+    if signature and types in combinations(signature):
+        yield from _plans(combinations(signature)[types])
+
+
+def _plans(op: Op) -> Iterator[Plan]:
+    entry = shared_entry(op, "exhaustive")
+    for index, call in enumerate(calls_of(op)):
+        if _can_be_exhausted(call):
+            name = EVERY_VALUE if index == 0 else call.form.name
+            yield Plan(entry.variant(name), partial(call.question, EVERY_VALUE))
+        elif index == 0:
+            return
+
+
+def _can_be_exhausted(call: Call) -> bool:
+    varied = [operand for operand in call.inputs if operand and operand.varies]
+    widest = 16 if len(varied) == 1 else 8
+    return (
+        bool(varied)
+        and all(isinstance(operand, Paired) for operand in varied)
+        and all(0 < dtype.bits <= widest for dtype in call.varied_dtypes)
+        and (call.form.keep in (None, Reason.NONE) or call.op.output_type().dtype.is_integer)
+    )

@@ -1,0 +1,123 @@
+"""One node: every operator version and combination of types, crossed sparingly with the other axes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from dtypecheck_reference.signatures import Signature
+
+from ..builder import Arrival
+from ..calls import Call, Delivery, calls_of
+from ..cases import Plan
+from ..combinations import (
+    combinations,
+    dtypes_of,
+    leading_combinations,
+    selected_signatures,
+    shared_entry,
+    signature_named,
+    signatures_of,
+)
+from ..recipes import EVERY_CLASS, RECIPES, Depth, Op
+from ..selection import Selection
+from ..values import Work, classes_for
+
+_Variant = tuple[str, Call, str, Delivery]  # its name, the call, the class of values, how tensors arrive
+
+_FED = Delivery()
+_FOR_EVERY_DTYPE = {
+    "initializers": Delivery(Arrival.INITIALIZER, Arrival.INITIALIZER, Arrival.TYPED_INITIALIZER),
+    "constants": Delivery(Arrival.TYPED_CONSTANT, Arrival.TYPED_CONSTANT, Arrival.CONSTANT),
+    "weights": Delivery(others=Arrival.INITIALIZER),
+    "all-fed": Delivery(constants=Arrival.FED),
+}
+_FOR_COMMON_DTYPES = {
+    "overridable": Delivery(Arrival.OVERRIDABLE, Arrival.FED, Arrival.OVERRIDABLE),
+    "symbolic": Delivery(symbolic=True),
+    "numeric-names": Delivery(numeric=True),
+}
+
+
+def groups(selection: Selection) -> list[str]:
+    return [str(signature) for signature in selected_signatures(selection)]
+
+
+def selected(group: str, selection: Selection) -> Iterator[Plan]:
+    signature = signature_named(group)
+    assert signature is not None
+    leaders, minor = leading_combinations(signature), RECIPES.find(signature).minor
+    repeats = _repeats(signature) if selection.opset is None else set()
+    for types, op in combinations(signature).items():
+        if selection.has_any_dtype(dtypes_of(op)):
+            depth = Depth.SMALL if types in repeats else Depth.FULL if types in leaders else minor
+            yield from _plans(op, depth, is_common=types in leaders[:2])
+
+
+def plans(group: str, types: str) -> Iterator[Plan]:
+    signature = signature_named(group)
+    if signature and types in combinations(signature):
+        yield from _plans(combinations(signature)[types], Depth.FULL, is_common=True)
+
+
+def _repeats(signature: Signature) -> set[str]:
+    """The combinations that the version before had too, if this one only adds types."""
+    earlier = [other for other in signatures_of(signature.op, None) if other.version < signature.version]
+    return set(combinations(earlier[-1])) if earlier and _text(earlier[-1]) == _text(signature) else set()
+
+
+def _text(signature: Signature) -> object:
+    schema = signature.schema
+    attributes = {name: attribute.description for name, attribute in schema.attributes.items()}
+    return schema.doc, attributes, signature.inputs, signature.outputs
+
+
+def _plans(op: Op, depth: Depth, is_common: bool) -> Iterator[Plan]:
+    entry = shared_entry(op, "ops")
+    for name, call, values, delivery in _variants(op, depth, is_common):
+        yield Plan(entry.variant(name), partial(call.question, values, delivery=delivery))
+
+
+def _variants(op: Op, depth: Depth, is_common: bool) -> Iterator[_Variant]:
+    calls = calls_of(op)
+    main = next(calls)
+    classes = main.form.values or classes_for(main.work, main.varied_dtypes)
+    if depth is Depth.SMALL:
+        classes = classes[:2] if main.work is Work.COMPUTES else classes[:2][-1:]
+    yield from ((values, main, values, _FED) for values in classes)
+    if depth is Depth.SMALL:
+        return
+    for call in calls:
+        if call.form.depth <= depth:
+            yield from _on_its_classes(call)
+    if depth is Depth.FULL:
+        deliveries = _FOR_EVERY_DTYPE | _FOR_COMMON_DTYPES if is_common else _FOR_EVERY_DTYPE
+        values = main.form.values[0] if main.form.values else "mixed"
+        yield from ((name, main, values, how) for name, how in deliveries.items() if _changes(name, main))
+
+
+def _on_its_classes(call: Call) -> Iterator[_Variant]:
+    form = call.form
+    if len(form.values) <= 1 and form.values != EVERY_CLASS:
+        yield form.name, call, next(iter(form.values), "mixed"), _FED
+        return
+    meaningful = classes_for(call.work, call.varied_dtypes)
+    for values in meaningful if form.values == EVERY_CLASS else form.values:
+        if values in meaningful or values == "mixed":
+            yield f"{form.name}-{values}", call, values, _FED
+
+
+def _changes(delivery: str, call: Call) -> bool:
+    """Whether that way of delivering the tensors gives another model than the usual one."""
+    operands = [
+        (operand, not (kind.sequence or kind.optional))
+        for operand, kind in zip(call.inputs, call.input_types, strict=True)
+        if operand and kind
+    ]
+    fed = [is_tensor for operand, is_tensor in operands if operand.fed]
+    return {
+        "weights": any(fed[1:]),
+        "all-fed": len(fed) < len(operands),
+        "symbolic": any(fed),
+        "numeric-names": bool(operands),
+    }.get(delivery, any(is_tensor for _, is_tensor in operands))
