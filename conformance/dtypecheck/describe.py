@@ -8,7 +8,7 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Tier
 from dtypecheck_reference.allowed.rounding import widened
-from dtypecheck_reference.dtypes import FLOAT64, Array, DType, dtype_of
+from dtypecheck_reference.dtypes import FLOAT64, Array, DType, at, dtype_of
 from dtypecheck_reference.tensors import Value
 
 _PREVIEW = 6
@@ -24,7 +24,7 @@ def number_text(number: Any, dtype: DType) -> str:
 
 
 def element_text(tensor: Array, index: tuple[int, ...]) -> str:
-    return number_text(widened(tensor[(*index, ...)])[()], dtype_of(tensor))
+    return number_text(widened(tensor[at(*index, ...)])[()], dtype_of(tensor))
 
 
 def allowed_text(allowance: Allowance, index: tuple[int, ...]) -> str:

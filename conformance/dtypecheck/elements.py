@@ -63,7 +63,7 @@ def grade(allowance: Allowance, actual: Array) -> Array:
 
 
 def narrower_type(allowance: Allowance, actual: Array, grades: Array) -> str | None:
-    """The narrower float whose precision every element has, where many are past the budget for that reason."""
+    """The narrower float whose precision every element has, if that puts several past the budget."""
     narrower = _NARROWER.get(allowance.dtype)
     past_budget = (grades == Grade.IMPRECISE) | (grades == Grade.WRONG)
     if narrower is None or allowance.precision or not past_budget.any():

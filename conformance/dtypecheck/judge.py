@@ -9,7 +9,7 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed, Reason
 from dtypecheck_reference.allowed.rounding import fits_precision, ulp, widened
-from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.dtypes import Array, at, dtype_of
 from dtypecheck_reference.interpreter.operators import conventional, tensors_of
 from dtypecheck_reference.tensors import Value
 
@@ -126,7 +126,7 @@ def _why(allowance: Allowance, actual: Array, grades: Array, index: tuple[int, .
     rule = f"the rule is {allowance.rule or 'exact'}"
     if not allowance.dtype.is_float:
         return rule
-    wanted, got = (widened(tensor[(*index, ...)]) for tensor in (allowance.value, actual))
+    wanted, got = (widened(tensor[at(*index, ...)]) for tensor in (allowance.value, actual))
     if allowance.precision and not fits_precision(got, allowance.precision):
         return f"an explicit rounding to {allowance.precision} bits was skipped"
     if narrower := narrower_type(allowance, actual, grades):

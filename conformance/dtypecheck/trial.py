@@ -44,7 +44,7 @@ _HISTORIES: weakref.WeakKeyDictionary[Backend, _History] = weakref.WeakKeyDictio
 
 
 def try_case(case: Case, backend: Backend, confirm: bool = True) -> Trial:
-    """With `confirm`, a failure is tried again in a fresh worker, so one case's damage is not blamed on the next."""
+    """With `confirm`, a failure is tried again in a fresh worker, lest an earlier case be to blame."""
     trial = _attempt(case, backend, optimize=True)
     if confirm and trial.judgement.verdict.fails():
         trial = _confirmed(trial, case, backend)
@@ -113,7 +113,7 @@ def _judge_failure(case: Case, outcome: Outcome, backend: Backend) -> Judgement:
 
 
 def _excuse(case: Case, outcome: Outcome) -> Reason:
-    """The spec's silence, if the backend can have met it: at load, it has not seen the values that are fed."""
+    """The spec's silence, if the backend can have met it: at load, it has not seen what is fed."""
     tensors = [tensor for allowed in case.expected or () for tensor in tensors_of(allowed)]
     codes = [tensor.reason for tensor in tensors if tensor.reason is not None and tensor.reason.any()]
     sees_constants = len(case.operands) > len(case.feeds) and len(case.model.graph.node) > 1

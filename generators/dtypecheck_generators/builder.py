@@ -1,4 +1,4 @@
-"""Putting a model together, with the lowest IR version that fits and outputs declared as the spec has them."""
+"""Putting a model together, with the lowest IR version that fits and the outputs that the spec gives it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import load_model
-from dtypecheck_reference.signatures import Signature, ValueType, signature_of
+from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value, to_proto
 
 from .cases import Question
@@ -54,7 +54,7 @@ def make_node(
 ) -> NodeProto:
     """Attributes take the type that the schema gives them; an array becomes a tensor in `raw_data`."""
     node = NodeProto(op_type=op, input=inputs, output=outputs)
-    types = attribute_types(signature_of(op, opset))
+    types = signature_of(op, opset).attribute_types
     for name, value in sorted(attributes.items()):
         if isinstance(value, np.ndarray):
             value = to_proto(value)
@@ -62,11 +62,6 @@ def make_node(
             value = float(value)
         node.attribute.append(helper.make_attribute(name, value, attr_type=types[name]))
     return node
-
-
-@cache
-def attribute_types(signature: Signature) -> dict[str, Any]:
-    return {name: int(attribute.type.value) for name, attribute in signature.schema.attributes.items()}
 
 
 class Builder:

@@ -14,7 +14,7 @@ from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value
 
-from .builder import Arrival, Builder, attribute_types
+from .builder import Arrival, Builder
 from .cases import Question
 from .operands import Given, Operand, Slot
 from .recipes import RECIPES, Form, Op
@@ -139,7 +139,7 @@ class Call:
 def calls_of(op: Op) -> Iterator[Call]:
     """The recipe's forms that exist in this version, the main one first."""
     recipe, signature = RECIPES.find(op.signature), op.signature
-    attributes = attribute_types(signature)
+    attributes = signature.attribute_types
     positions = {parameter.name: position for position, parameter in enumerate(signature.inputs)}
     for form in recipe.forms(op):
         known = all(name in attributes or name in positions for name in form.keywords)

@@ -70,7 +70,7 @@ def combinations(signature: Signature) -> dict[str, Op]:
 
 @lru_cache(maxsize=16)
 def leading_combinations(signature: Signature) -> tuple[str, ...]:
-    """Enough to give each type of each variable its turn, with the commonest partners; the commonest first."""
+    """Enough to give each type of each variable a turn, with common partners; the commonest first."""
     ranked = sorted(combinations(signature).items(), key=lambda item: _rarity(item[1]))
     if len(ranked) <= _FEW_COMBINATIONS:
         return tuple(name for name, _ in ranked)

@@ -36,7 +36,7 @@ _ODD_TEXTS = (
 
 
 def as_dtype(numbers: Any, dtype: DType) -> Array:
-    """Python numbers or a float64 array in that dtype. Floats are rounded, and saturate if they were finite."""
+    """Python numbers or an array in that dtype. Floats are rounded, and saturate if they were finite."""
     if dtype is STRING:
         return np.array(numbers, object)
     if dtype.is_integer:
@@ -58,7 +58,7 @@ def every_value(dtype: DType) -> Array:
 
 @cache
 def edges(dtype: DType) -> Array:
-    """Its own limits and both sides of every narrower type's, in rising order. Floats are finite and normal."""
+    """Its own limits and both sides of every narrower type's, rising. Floats are finite and normal."""
     if dtype is STRING:
         return strings(_ODD_TEXTS)
     if dtype.kind is Kind.COMPLEX:
@@ -87,7 +87,7 @@ def specials(dtype: DType) -> Array:
 
 
 def ties_of(target: DType, source: DType) -> Array:
-    """Values of `source` at, and one step either side of, midpoints between neighbours in a float `target`."""
+    """Values of `source` at and next to the midpoints between neighbours in a float `target`."""
     if target.bits <= 8:
         grid = widened(every_value(target))
         grid = np.unique(np.abs(grid[np.isfinite(grid)]))

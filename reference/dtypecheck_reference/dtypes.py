@@ -19,6 +19,11 @@ from .errors import InvalidInput, Unsupported
 Array: TypeAlias = NDArray[Any]
 
 
+def at(*index: Any) -> Any:
+    """An index of mixed parts, as in `x[at(..., *slices)]`, which numpy's type stubs do not accept bare."""
+    return index
+
+
 class Kind(enum.Enum):
     BOOL = enum.auto()
     SIGNED = enum.auto()

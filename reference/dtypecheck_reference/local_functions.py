@@ -40,7 +40,7 @@ def _substitute(
     graph: GraphProto, names: Mapping[str, str], attributes: Mapping[str, AttributeProto], prefix: str
 ) -> None:
     for port in (*graph.input, *graph.output, *graph.initializer, *graph.value_info):
-        port.name = names.get(port.name, prefix + port.name)  # type: ignore[attr-defined]
+        port.name = names.get(port.name, prefix + port.name)
     for node in graph.node:
         node.input[:] = [names.get(name, prefix + name) for name in node.input]
         node.output[:] = [names.get(name, prefix + name) for name in node.output]

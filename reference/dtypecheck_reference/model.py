@@ -168,7 +168,7 @@ def _check_node(node: NodeProto, signature: Signature) -> None:
     for parameter, name in zip(signature.inputs, node.input, strict=False):
         if not (name or parameter.optional or parameter.variadic):
             raise InvalidModel(f"{signature} needs the input {parameter.name!r}.")
-    types, required = _attribute_rules(signature)
+    types, required = signature.attribute_types, _required_attributes(signature)
     for attribute in node.attribute:
         if attribute.name not in types:
             raise InvalidModel(f"{signature} has no attribute {attribute.name!r}.")
@@ -179,10 +179,8 @@ def _check_node(node: NodeProto, signature: Signature) -> None:
 
 
 @cache
-def _attribute_rules(signature: Signature) -> tuple[dict[str, int], frozenset[str]]:
-    attributes = signature.schema.attributes
-    types = {name: int(attribute.type.value) for name, attribute in attributes.items()}
-    return types, frozenset(name for name, attribute in attributes.items() if attribute.required)
+def _required_attributes(signature: Signature) -> frozenset[str]:
+    return frozenset(name for name, attribute in signature.schema.attributes.items() if attribute.required)
 
 
 @cache

@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 from onnx import defs
 
@@ -51,6 +51,12 @@ class Signature:
     def __str__(self) -> str:
         return f"{self.op}-{self.version}"
 
+    @cached_property
+    def attribute_types(self) -> dict[str, Any]:
+        """As numbers of `AttributeProto.AttributeType`."""
+        attributes: Mapping[str, Any] = self.schema.attributes
+        return {name: int(attribute.type.value) for name, attribute in attributes.items()}
+
     def input(self, position: int) -> Parameter:
         return self.inputs[min(position, len(self.inputs) - 1)]
 
@@ -93,10 +99,10 @@ def signature_of(op: str, opset: int) -> Signature:
 
 
 def _parameter(formal: defs.OpSchema.FormalParameter) -> Parameter:
-    option = formal.option.name
-    variadic = option == "Variadic"
+    options = defs.OpSchema.FormalParameterOption
+    variadic = formal.option == options.Variadic
     homogeneous = formal.is_homogeneous or not variadic
-    return Parameter(formal.name, formal.type_str, option == "Optional", variadic, homogeneous)
+    return Parameter(formal.name, formal.type_str, formal.option == options.Optional, variadic, homogeneous)
 
 
 def _value_types(spellings: Sequence[str]) -> tuple[ValueType, ...]:

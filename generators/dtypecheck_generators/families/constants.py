@@ -75,5 +75,5 @@ def measure(op: Op) -> Forms:
 
 
 def _telling(dtype: DType, count: int) -> Array:
-    """The largest edges but for the limit itself: no narrower type holds them, and saturation changes them."""
+    """The largest edges short of the limit: no narrower type holds them, and saturation changes them."""
     return np.resize(edges(dtype)[-2::-1], count)

@@ -1,4 +1,4 @@
-"""Every value of 16 bits or fewer through each unary operator, and every pair of 8-bit ones through each binary one."""
+"""Every value of up to 16 bits through unary operators, and every pair of up to 8 through binary ones."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ _OVERFLOWED = 1
 
 @dataclass(frozen=True)
 class Budget:
-    """A function may be off by `ulps` units in the last place of its result, or of `floor` if that is larger."""
+    """A function may be off by `ulps` units in the last place of its result, or of a larger `floor`."""
 
     ulps: float
     floor: float = 0.0
@@ -71,7 +71,7 @@ class Real(Number):
         return Real(exact, dtype, unrounded=not held.all())
 
     def allowance(self, defines_nan: bool = False) -> Allowance:
-        """`defines_nan` is for operators that are plain IEEE arithmetic, or whose text says when NaN results."""
+        """`defines_nan` is for plain IEEE arithmetic, and for operators whose text says when NaN results."""
         value = narrowed(nearest(self.value, self.dtype), self.dtype)
         if not self.bounded:
             return Allowance(value)

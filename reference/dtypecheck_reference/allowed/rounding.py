@@ -32,7 +32,7 @@ def ulp(values: Array, dtype: DType) -> Array:
 
 
 def nearest(values: Array, dtype: DType) -> Array:
-    """Rounded to nearest, ties to even. Past the largest value comes infinity, whether the type has it or not."""
+    """Rounded to nearest, ties to even. Past the largest value comes infinity, in every type."""
     if dtype in (FLOAT16, FLOAT32, FLOAT64):
         return widened(narrowed(values, dtype))
     return _rounded(values, dtype, np.rint)

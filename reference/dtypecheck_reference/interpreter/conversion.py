@@ -37,7 +37,7 @@ def convert(
 
 
 def truncated(values: Array, target: DType) -> Array:
-    """Float64 to integer by convention: NaN gives 0, the rest saturates at 64 bits and then loses high bits."""
+    """Float64 to integer by convention: NaN gives 0; the rest saturates at 64 bits, then wraps."""
     carrier = np.uint64 if target is UINT64 else np.int64
     limits = np.iinfo(carrier)
     too_high = values >= float(limits.max)

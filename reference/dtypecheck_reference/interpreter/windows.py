@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..dtypes import Array
+from ..dtypes import Array, at
 from ..errors import InvalidInput, InvalidModel
 from ..limits import checked_shape
 
@@ -59,7 +59,7 @@ class Windows:
             pads[rank:],
             strict=True,
         )
-        return Windows(tuple(_axis(*row, auto_pad, bool(ceil_mode)) for row in rows))
+        return Windows(tuple(_axis(auto_pad, bool(ceil_mode), *row) for row in rows))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -74,14 +74,14 @@ class Windows:
         leading = x.shape[: x.ndim - len(self.axes)]
         shape = checked_shape([*leading, *(axis.before + axis.extent + axis.overhang for axis in self.axes)])
         padded = np.full(shape, fill, x.dtype)
-        padded[(..., *(slice(axis.before, axis.before + axis.extent) for axis in self.axes))] = x
+        padded[at(..., *(slice(axis.before, axis.before + axis.extent) for axis in self.axes))] = x
         for offsets in itertools.product(*(range(axis.kernel) for axis in self.axes)):
             starts = (offset * axis.dilation for offset, axis in zip(offsets, self.axes, strict=True))
             picks = (
                 slice(start, start + axis.count * axis.stride, axis.stride)
                 for start, axis in zip(starts, self.axes, strict=True)
             )
-            yield offsets, padded[(..., *picks)]
+            yield offsets, padded[at(..., *picks)]
 
     def stacked(self, x: Array, fill: object = 0) -> Array:
         """The taps along a new first axis."""
@@ -89,7 +89,7 @@ class Windows:
 
 
 def _axis(
-    extent: int, kernel: int, stride: int, dilation: int, before: int, after: int, auto_pad: str, ceil: bool
+    auto_pad: str, ceil: bool, extent: int, kernel: int, stride: int, dilation: int, before: int, after: int
 ) -> Axis:
     if min(kernel, stride, dilation) < 1 or min(before, after) < 0:
         raise InvalidModel("Kernel sizes, strides and dilations must be positive, and pads not negative.")

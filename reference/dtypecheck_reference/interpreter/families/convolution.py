@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...allowed import Number
-from ...dtypes import Array
+from ...dtypes import Array, at
 from ...errors import InvalidInput
 from ...limits import checked_shape
 from ..operators import SUM, operator
@@ -37,7 +37,7 @@ def conv(
     def correlate(image: Array, weights: Array) -> Array:
         total = np.zeros((batch, group, filters // group, positions), image.dtype)
         for offsets, seen in windows.taps(image):
-            tap = np.ascontiguousarray(weights[(..., *offsets)]).reshape(group, filters // group, per_group)
+            tap = np.ascontiguousarray(weights[at(..., *offsets)]).reshape(group, filters // group, per_group)
             total += tap @ seen.reshape(batch, group, per_group, positions)
         return total.reshape(shape)
 

@@ -29,5 +29,5 @@ def equal(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
 @operator("Where")
 def where(condition: Allowance, x: Allowance, y: Allowance) -> Allowance:
     broadcast_shape(condition.shape, x.shape, y.shape)
-    result = carry(lambda chosen, other: np.where(condition.value, chosen, other), x, y)
+    result = carry(lambda chosen, other: np.asarray(np.where(condition.value, chosen, other)), x, y)
     return result.unspecified(condition.uncertain(), Reason.UNCERTAIN_INPUT)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ...allowed import Allowed
-from ...dtypes import Array
+from ...dtypes import Array, at
 from ...errors import InvalidInput
 from ...limits import checked_shape
 from ...shapes import axes_of, axis_of, broadcast_shape
@@ -70,7 +70,7 @@ def slice_(
         chosen, ints(starts), ints(ends), [1] * count if steps is None else ints(steps), strict=True
     ):
         picks[axis] = _clamped(data.shape[axis], *bounds)
-    return data[(*picks, ...)]
+    return data[at(*picks, ...)]
 
 
 def _clamped(extent: int, start: int, end: int, step: int) -> slice:

@@ -15,7 +15,7 @@ def normalised_axes(x: Real, axis: int, node: Node) -> tuple[int, ...]:
 
 
 def shifted(x: Real, axes: tuple[int, ...]) -> Real:
-    """Less its maximum, as in the function body. Any shift gives the same result, so this one has no error."""
+    """Less its maximum, as in the function body. Any shift would do, so this one has no error."""
     return x - Real(np.asarray(x.value.max(axes, keepdims=True, initial=-np.inf)), x.dtype)
 
 
