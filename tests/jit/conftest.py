@@ -3,8 +3,8 @@ import pytest
 from dtypecheck_reference.jit.settings import Settings, running
 
 
-@pytest.fixture
-def in_a_run():
+@pytest.fixture(params=["quick", "fast"])
+def in_a_run(request):
     """For tests that use the tensor IR without a model."""
-    with running(Settings()):
+    with running(Settings(request.param)):
         yield

@@ -30,6 +30,13 @@ class CompiledModel:
         with running(self._settings):
             return run_model(self._graph, feeds)
 
+    def llvm_modules(self, inputs: Sequence[Any] | Mapping[str, Any] | Array = ()) -> list[str]:
+        """The text of each kernel and routine that a run on these inputs uses, before optimisation."""
+        listing: list[str] = []
+        with running(self._settings, listing):
+            run_model(self._graph, bind_feeds(self._graph, inputs))
+        return list(dict.fromkeys(listing))
+
 
 def prepare(model: ModelProto, device: str = "CPU", **options: str | int) -> CompiledModel:
     """The options are `tier=auto|quick|fast`, `cpu=host|generic` and `threads=N`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..dtypes import STRING, Array, DType
 from ..errors import InvalidInput, InvalidModel, TypeConflict
 from ..model import Graph, Node
 from ..signatures import ValueType
+from .fusion import fusable_names, worth_fusing
 from .ir import Tensor
 from .lowering import LOWERINGS, Subgraph, Value
 
@@ -34,9 +35,10 @@ def run_graph(graph: Graph, inputs: Scope, outer: Scope) -> list[Value]:
     values: dict[str, Value] = {name: outer[name] for name in graph.outer_names}
     values |= {name: Tensor.of(array) for name, array in graph.initializers.items()}
     values |= inputs
+    fusable = fusable_names(graph)
     for node, dead in zip(graph.nodes, graph.last_uses, strict=True):
         try:
-            values.update(_run_node(node, values))
+            values.update(_run_node(node, values, fusable))
         except InvalidInput as error:
             raise InvalidInput(f"{node}: {error}") from error
         for name in dead:
@@ -44,7 +46,7 @@ def run_graph(graph: Graph, inputs: Scope, outer: Scope) -> list[Value]:
     return [values[port.name] for port in graph.outputs]
 
 
-def _run_node(node: Node, scope: Scope) -> dict[str, Value]:
+def _run_node(node: Node, scope: Scope, fusable: Container[str]) -> dict[str, Value]:
     inputs = [scope[name] if name else None for name in node.inputs]
     types = [_type_of(value) for value in inputs]
     node.signature.check_types(types)
@@ -52,7 +54,7 @@ def _run_node(node: Node, scope: Scope) -> dict[str, Value]:
     if any(node.outputs[len(results) :]):
         raise InvalidModel(f"{node} names {len(node.outputs)} outputs, but gives {len(results)}.")
     outputs = [
-        _finished(result, _output_dtype(node, position, types)) if name else None
+        _finished(result, _output_dtype(node, position, types), name in fusable) if name else None
         for position, (name, result) in enumerate(zip(node.outputs, results, strict=False))
     ]
     node.signature.check_types(types, [_type_of(value) for value in outputs])
@@ -100,10 +102,14 @@ def _output_dtype(node: Node, position: int, inputs: Sequence[ValueType | None])
     return allowed[0].dtype if len(allowed) == 1 else None
 
 
-def _finished(value: Value, dtype: DType | None) -> Value:
+def _finished(value: Value, dtype: DType | None, fusable: bool = False) -> Value:
+    """Rounded to the output's dtype, whether it is computed now or inside its reader's kernel."""
     if isinstance(value, list):
         return [item.cast(dtype or item.dtype).stored() for item in value]
-    return None if value is None else value.cast(dtype or value.dtype).stored()
+    if value is None:
+        return None
+    rounded = value.cast(dtype or value.dtype)
+    return rounded if fusable and worth_fusing(rounded) else rounded.stored()
 
 
 def _type_of(value: Value) -> ValueType | None:

@@ -9,6 +9,7 @@ Besides LLVM's own instructions, `op` is one of:
     check      args: a condition and a value; the kernel fails unless the condition holds
     fold       data: Fold; args: the loops' extents, the initial states, the next states
     result     data: which state; args: a fold
+    either     args: the same value as the quick tier and as the fast tier compute it
     intrinsic, libm, routine    data: what to call
 """
 

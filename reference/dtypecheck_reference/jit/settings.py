@@ -36,6 +36,7 @@ class Settings:
 @dataclass
 class Run:
     settings: Settings
+    listing: list[str] | None = None  # if wanted, the LLVM text of every kernel that runs
     # Kernels see a string as its position here, so equal strings have equal handles.
     handles: dict[str, int] = field(default_factory=lambda: {"": 0})
 
@@ -45,8 +46,8 @@ current_run = _RUN.get
 
 
 @contextmanager
-def running(settings: Settings) -> Iterator[None]:
-    token = _RUN.set(Run(settings))
+def running(settings: Settings, listing: list[str] | None = None) -> Iterator[None]:
+    token = _RUN.set(Run(settings, listing))
     try:
         yield
     finally:

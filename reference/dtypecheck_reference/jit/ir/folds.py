@@ -8,6 +8,8 @@ from ...dtypes import INT64
 from ...errors import InvalidInput
 from ...shapes import axes_of, axis_of
 from ..expressions import Expr, Fold, variable
+from ..native.launch import is_fast
+from ..native.vectors import LANES
 from . import maths
 from .elements import Binary, Operand
 from .tensor import Tensor, as_tensor, indices, joint_shape
@@ -60,10 +62,31 @@ def reduce(x: Tensor, axes: Axes, combine: Binary, initial: Operand, *, keepdims
     return result if keepdims else result.reshape([n for axis, n in enumerate(shape) if axis not in reduced])
 
 
+def _reduce_in_any_order(x: Tensor, axes: Axes, combine: Binary, neutral: Operand, keepdims: bool) -> Tensor:
+    """A long last axis is first folded onto LANES partial results, which a vector holds."""
+    reduced = axes_of(range(x.rank) if axes is None else axes, x.rank)
+    if not (x.rank - 1 in reduced and x.shape[-1] >= 2 * LANES and is_fast(x.size) and x.is_closed):
+        return reduce(x, reduced, combine, neutral, keepdims=keepdims)
+    rounds, rest = divmod(x.shape[-1], LANES)
+
+    def part(start: Tensor, length: int) -> Tensor:
+        (lane,) = indices([length])
+        position = Expr("add", INT64, (start.expr, lane.expr), bound=x.shape[-1])
+        return x.along(-1, Tensor(lane.shape, INT64, position))
+
+    start = as_tensor(neutral, x.widened().dtype)
+    (partial,) = fold([rounds], [start], lambda state, k: [combine(state, part(k * LANES, LANES))])
+    result = reduce(partial.stored(), reduced, combine, neutral, keepdims=keepdims)
+    if rest:
+        tail = reduce(part(as_tensor(rounds * LANES), rest), reduced, combine, neutral, keepdims=keepdims)
+        result = combine(result, tail).stored()
+    return result
+
+
 def total(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
     """Floats add up in float64; integers wrap in their own type."""
     # Only -0 leaves every term as it is, but the sum of nothing is +0.
-    return reduce(_accumulated(x), axes, lambda a, b: a + b, -0.0 if x.size else 0, keepdims=keepdims)
+    return _reduce_in_any_order(_accumulated(x), axes, lambda a, b: a + b, -0.0 if x.size else 0, keepdims)
 
 
 def product(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
@@ -78,11 +101,11 @@ def mean(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
 
 
 def largest(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
-    return reduce(x, axes, maths.maximum, maths.lowest(x.dtype), keepdims=keepdims)
+    return _reduce_in_any_order(x, axes, maths.maximum, maths.lowest(x.dtype), keepdims)
 
 
 def smallest(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
-    return reduce(x, axes, maths.minimum, maths.highest(x.dtype), keepdims=keepdims)
+    return _reduce_in_any_order(x, axes, maths.minimum, maths.highest(x.dtype), keepdims)
 
 
 def arg_best(x: Tensor, axis: int, beats: Binary = maths.exceeds) -> Tensor:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ...dtypes import BOOL, FLOAT64, DType
-from . import elements
+from ...dtypes import BOOL, FLOAT32, FLOAT64, DType
+from ..native.launch import is_fast
+from . import elements, polynomials
 from .conversions import UNSIGNED
 from .elements import Number, Operand
-from .tensor import Tensor, as_tensor, promoted
+from .tensor import Tensor, as_tensor, joint_shape, promoted
 
 Unary = Callable[[Tensor], Tensor]
 
@@ -24,6 +25,16 @@ def _function(name: str) -> Unary:
     return lambda x: _libm(name, x.widened())
 
 
+def _with_polynomial(name: str) -> Unary:
+    def function(x: Tensor) -> Tensor:
+        x = x.widened()
+        if x.dtype is not FLOAT32:
+            return _libm(name, x)
+        return _libm(name, x).apply("either", FLOAT32, x.outlined(getattr(polynomials, name)))
+
+    return function
+
+
 def _intrinsic(name: str, x: Tensor) -> Tensor:
     x = x.widened()
     return x.apply("intrinsic", x.dtype, data=name)
@@ -33,10 +44,10 @@ def _rounding(name: str) -> Unary:
     return lambda x: _intrinsic(name, x) if x.dtype.is_float else x
 
 
-exp, exp2, expm1, log, log2, log1p = map(_function, ("exp", "exp2", "expm1", "log", "log2", "log1p"))
+exp, tanh, erf = map(_with_polynomial, ("exp", "tanh", "erf"))
+erfc, exp2, expm1, log, log2, log1p = map(_function, ("erfc", "exp2", "expm1", "log", "log2", "log1p"))
 sin, cos, tan, asin, acos, atan = map(_function, ("sin", "cos", "tan", "asin", "acos", "atan"))
-sinh, cosh, tanh, asinh, acosh, atanh = map(_function, ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"))
-erf, erfc = map(_function, ("erf", "erfc"))
+sinh, cosh, asinh, acosh, atanh = map(_function, ("sinh", "cosh", "asinh", "acosh", "atanh"))
 floor, ceil, trunc, rint = map(_rounding, ("floor", "ceil", "trunc", "rint"))
 
 
@@ -46,7 +57,16 @@ def sqrt(x: Tensor) -> Tensor:
 
 def power(base: Operand, exponent: Operand) -> Tensor:
     """C's pow. Integers give float64."""
-    return _libm("pow", *promoted(base, exponent))
+    base, exponent = promoted(base, exponent)
+    if (
+        base.dtype.is_float
+        and is_fast(base.size)
+        and exponent.size == 1
+        and exponent.is_closed
+        and exponent.item() == 2
+    ):
+        return (base * base).expand(joint_shape((base, exponent)))
+    return _libm("pow", base, exponent)
 
 
 def atan2(y: Operand, x: Operand) -> Tensor:

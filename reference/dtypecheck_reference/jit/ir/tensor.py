@@ -46,7 +46,8 @@ class Tensor:
 
     def __init__(self, shape: Shape, dtype: DType, source: Expr | Array) -> None:
         self.shape, self.dtype = shape, dtype
-        self._expr, self.array = (source, None) if isinstance(source, Expr) else (None, source)
+        self._expr: Expr | None = source if isinstance(source, Expr) else None
+        self.array: Array | None = None if isinstance(source, Expr) else source
 
     @staticmethod
     def of(array: Array) -> Tensor:
@@ -91,6 +92,10 @@ class Tensor:
     def stored(self) -> Tensor:
         return self if self.array is not None else self.copy()
 
+    def dense(self) -> Tensor:
+        """Stored in row-major order without gaps."""
+        return self if self.array is not None and self.array.flags.c_contiguous else self.copy()
+
     def copy(self) -> Tensor:
         result = Tensor.empty(self.shape, self.dtype)
         result.assign(self)
@@ -99,7 +104,7 @@ class Tensor:
     def assign(self, source: Tensor) -> None:
         """Only for filling a view of `Tensor.empty`."""
         assert source.dtype is self.dtype and source.is_closed
-        launch(self.shape, [Store(self.expr.args[0], source.expand(self.shape).expr)])
+        launch(self.shape, Store(self.expr.args[0], source.expand(self.shape).expr))
 
     def memory(self) -> Array:
         array = self.stored().array
@@ -143,8 +148,7 @@ class Tensor:
         if math.prod(shape) != self.size:
             raise InvalidInput(f"A tensor of shape {list(self.shape)} cannot take the shape {list(shape)}.")
         if [n for n in shape if n != 1] != [n for n in self.shape if n != 1]:
-            dense = self if self.array is not None and self.array.flags.c_contiguous else self.copy()
-            return Tensor(shape, self.dtype, dense.memory().reshape(shape))
+            return Tensor(shape, self.dtype, self.dense().memory().reshape(shape))
         if self.array is not None:
             return Tensor(shape, self.dtype, self.array.reshape(shape))
         moved = (index for index in axes_for(shape) if index is not ZERO)

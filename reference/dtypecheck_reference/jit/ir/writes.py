@@ -61,7 +61,7 @@ def scatter(
     value = value.cast(base.dtype)
     if inside is not None:
         value = (inside if mask is None else inside | ~mask).apply("check", base.dtype, value)
-    launch(shape, [Store(place, value.expr, None if mask is None else mask.expr)])
+    launch(shape, Store(place, value.expr, None if mask is None else mask.expr), in_order=True)
     return result
 
 
@@ -71,7 +71,7 @@ def recurrence(initial: Tensor, element: Callable[..., Operand]) -> Tensor:
     place = address(result.memory(), result.dtype, axes_for(result.shape))
     so_far = Tensor(result.shape, result.dtype, Expr("load", result.dtype, (place, CLOCK)))
     value = as_tensor(element(so_far, *indices(result.shape)), result.dtype).expand(result.shape)
-    launch(result.shape, [Store(place, value.expr)])
+    launch(result.shape, Store(place, value.expr), in_order=True)
     return result
 
 

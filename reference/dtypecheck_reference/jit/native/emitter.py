@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from ...dtypes import BOOL
@@ -10,7 +10,7 @@ from ..expressions import CLOCK, Expr, Routine, Store
 from . import libm
 from .engine import ENTRY
 from .loops import Accesses, Loop
-from .spelling import MEMORY, REGISTER, instruction, literal, typed, word
+from .spelling import MEMORY, REGISTER, instruction, literal, mangled, typed, word
 
 
 class Block:
@@ -34,24 +34,43 @@ class Emitter:
         self._results: dict[Expr, list[str]] = {}
         self._count = 0
         self._failed = ""
+        self._in_routine = False
 
-    def kernel(self, loops: Sequence[Loop], stores: Sequence[Store]) -> str:
+    @classmethod
+    def for_routine(cls, argument: Expr) -> Emitter:
+        return cls(Accesses((), ()), optimised=True)
+
+    def kernel(self, loops: Sequence[Loop], store: Store) -> str:
         blocks = self._open(self._entry, [loop.index for loop in loops])
-        body = self._homes[CLOCK] = blocks[-1]
-        self._names[CLOCK] = ""
-        values = [self.value(store.value) for store in stores]
-        for store, value in zip(stores, values, strict=True):
-            self._store(body, store, value)
+        self._homes[CLOCK] = blocks[-1]
+        self._store(blocks[-1], store)
         ranges = [("%start", "%stop"), *(("0", self._argument(loop.extent)) for loop in loops[1:])]
         self._close(blocks, [loop.index for loop in loops], ranges)
         status = self._add(self._entry, f"load i32, ptr {self._failed}") if self._failed else "0"
         return self._module(f"i32 {ENTRY}ptr %arguments, i64 %start, i64 %stop)", f"i32 {status}")
+
+    def routine(self, routine: Routine, linkage: str) -> tuple[str, tuple[str, ...]]:
+        """Its name, and the declarations and the definition that it needs."""
+        self._in_routine, self._names[routine.argument] = True, "%x"
+        result, argument = (
+            self._type(REGISTER[part.dtype], part) for part in (routine.body, routine.argument)
+        )
+        name = f"{routine.name}.{mangled(result)}"
+        self._module(f"{linkage}{result} @{name}({argument} %x)", f"{result} {self.value(routine.body)}")
+        return name, tuple(self._globals)
 
     def value(self, expr: Expr) -> str:
         name = self._names.get(expr)
         if name is None:
             name = self._names[expr] = self._compute(expr, self._home(expr))
         return name
+
+    def _type(self, kind: str, context: Expr) -> str:
+        """How a value of that LLVM type is held while `context` is computed."""
+        return kind
+
+    def _operand(self, expr: Expr, context: Expr) -> str:
+        return self.value(expr)
 
     def _compute(self, expr: Expr, block: Block) -> str:
         match expr.op:
@@ -68,12 +87,17 @@ class Emitter:
             case "result":
                 self.value(expr.args[0])
                 return self._results[expr.args[0]][expr.data]
-        operands = [self.value(arg) for arg in expr.args]
-        result, types = REGISTER[expr.dtype], [REGISTER[arg.dtype] for arg in expr.args]
+            case "either":
+                return self.value(expr.args[self._optimised])
+        operands = [self._operand(arg, expr) for arg in expr.args]
         if expr.op in ("intrinsic", "libm", "routine"):
-            callee = self._callee(expr, result, types)
-            return self._add(block, f"call {result} @{callee}({typed(types, operands)})")
-        return self._add(block, instruction(expr.op, result, types, operands))
+            return self._call(expr, operands, block)
+        return self._add(block, instruction(expr.op, *self._types(expr), operands))
+
+    def _types(self, expr: Expr) -> tuple[str, list[str]]:
+        return self._type(REGISTER[expr.dtype], expr), [
+            self._type(REGISTER[a.dtype], expr) for a in expr.args
+        ]
 
     def _home(self, expr: Expr) -> Block:
         home = self._entry
@@ -104,13 +128,15 @@ class Emitter:
 
     def _constant(self, expr: Expr) -> str:
         kind = REGISTER[expr.dtype]
-        if kind != MEMORY[expr.dtype] or kind == "i128":
+        if self._in_routine or kind != MEMORY[expr.dtype] or kind == "i128":
             return literal(expr)
         return self._argument(word(expr), kind)
 
     def _address(self, expr: Expr) -> str:
+        return self._offset(expr, self._accesses.strides[expr])
+
+    def _offset(self, expr: Expr, terms: Mapping[Expr, int]) -> str:
         pointer = self._argument(expr.data.ctypes.data, "ptr")
-        terms = self._accesses.strides[expr]
         for index in sorted(terms, key=lambda index: self._home(index).depth):
             known = self._optimised and terms[index] in (0, expr.data.itemsize)
             stride = str(terms[index]) if known else self._argument(terms[index])
@@ -119,18 +145,20 @@ class Emitter:
             pointer = self._add(block, f"getelementptr i8, ptr {pointer}, i64 {offset}")
         return pointer
 
-    def _load(self, expr: Expr, block: Block) -> str:
-        stored, held = MEMORY[expr.dtype], REGISTER[expr.dtype]
-        value = self._add(block, f"load {stored}, ptr {self.value(expr.args[0])}, align 1")
-        if stored == held:
-            return value
-        return self._add(
-            block, f"icmp ne i8 {value}, 0" if expr.dtype is BOOL else f"trunc i8 {value} to {held}"
-        )
+    def _read(self, address: Expr, block: Block) -> str:
+        kind = self._type(MEMORY[address.dtype], address)
+        return self._add(block, f"load {kind}, ptr {self.value(address)}, align 1")
 
-    def _store(self, block: Block, store: Store, value: str) -> None:
-        stored, held = MEMORY[store.value.dtype], REGISTER[store.value.dtype]
-        pointer = self.value(store.address)
+    def _load(self, expr: Expr, block: Block) -> str:
+        stored, held = self._type(MEMORY[expr.dtype], expr), self._type(REGISTER[expr.dtype], expr)
+        value = self._read(expr.args[0], block)
+        if expr.dtype is BOOL:
+            return self._add(block, f"icmp ne {stored} {value}, zeroinitializer")
+        return value if stored == held else self._add(block, f"trunc {stored} {value} to {held}")
+
+    def _store(self, block: Block, store: Store) -> None:
+        stored, held = (self._type(kinds[store.value.dtype], store.address) for kinds in (MEMORY, REGISTER))
+        value, pointer = self._operand(store.value, store.address), self.value(store.address)
         if stored != held:
             value = self._add(block, f"zext {held} {value} to {stored}")
         if store.mask is not None:
@@ -138,8 +166,11 @@ class Emitter:
             pointer = self._add(block, f"select i1 {mask}, ptr {pointer}, ptr {nowhere}")
         block.lines.append(f"store {stored} {value}, ptr {pointer}, align 1")
 
+    def _holds(self, condition: Expr, block: Block) -> str:
+        return self.value(condition)
+
     def _check(self, expr: Expr, block: Block) -> str:
-        holds, value = map(self.value, expr.args)
+        holds, value = self._holds(expr.args[0], block), self._operand(expr.args[1], expr)
         if not self._failed:
             self._failed = self._slot("i32")
             self._entry.lines.insert(1, f"store i32 0, ptr {self._failed}")
@@ -160,7 +191,7 @@ class Emitter:
             indices, stops = [loop.index for loop in loops], [self._argument(loop.extent) for loop in loops]
         else:
             stops = [self.value(extent) for extent in extents]
-        kinds = [REGISTER[state.dtype] for state in states]
+        kinds = [self._type(REGISTER[state.dtype], expr) for state in states]
         slots = [self._slot(kind) for kind in kinds]
 
         def read(where: Block) -> list[str]:
@@ -169,7 +200,9 @@ class Emitter:
             ]
 
         def write(where: Block, values: Sequence[Expr]) -> None:
-            for kind, slot, name in zip(kinds, slots, [self.value(value) for value in values], strict=True):
+            for kind, slot, name in zip(
+                kinds, slots, [self._operand(new, expr) for new in values], strict=True
+            ):
                 where.lines.append(f"store {kind} {name}, ptr {slot}")
 
         write(block, initial)
@@ -189,11 +222,16 @@ class Emitter:
             self._homes[index], self._names[index] = blocks[-1], self._fresh()
         return blocks
 
+    def _counter(self, index: Expr, stop: str) -> tuple[str, int]:
+        """The name of what a loop counts, and its step."""
+        return self._names[index], 1
+
     def _close(
         self, blocks: Sequence[Block], indices: Sequence[Expr], ranges: Sequence[tuple[str, str]]
     ) -> None:
         for level in reversed(range(len(indices))):
-            index, (start, stop) = self._names[indices[level]], ranges[level]
+            start, stop = ranges[level]
+            index, step = self._counter(indices[level], stop)
             label = index[1:]
             blocks[level].lines += (
                 f"br label {index}.enter\n{label}.enter:\nbr label {index}.test\n{label}.test:",
@@ -201,44 +239,37 @@ class Emitter:
                 f"{index}.more = icmp slt i64 {index}, {stop}",
                 f"br i1 {index}.more, label {index}.body, label {index}.done\n{label}.body:",
                 *blocks[level + 1].lines,
-                f"br label {index}.step\n{label}.step:\n{index}.next = add i64 {index}, 1",
+                f"br label {index}.step\n{label}.step:\n{index}.next = add i64 {index}, {step}",
                 f"br label {index}.test\n{label}.done:",
             )
 
-    def _callee(self, expr: Expr, result: str, types: Sequence[str]) -> str:
+    def _routine_emitter(self, call: Expr) -> type[Emitter]:
+        return Emitter
+
+    def _call(self, expr: Expr, operands: Sequence[str], block: Block) -> str:
+        result, types = self._types(expr)
+        inlined = expr.op == "routine" and self._optimised
         if expr.op == "routine":
-            name = expr.data.name
-            if self._optimised:
-                self._globals.update(dict.fromkeys(_routine_parts(expr.data, "internal ")))
-                return name
-            self.routines[name] = "\n".join(_routine_parts(expr.data, ""))
+            name, parts = _routine_parts(self._routine_emitter(expr), expr.data, "internal " * inlined)
+            if inlined:
+                self._globals.update(dict.fromkeys(parts))
+            else:
+                self.routines[name] = "\n".join(parts)
         elif expr.op == "libm":
             name = libm.PREFIX + expr.data
         else:
-            overloads = dict.fromkeys((result, types[0]))
-            name = ".".join(("llvm", expr.data, *overloads)).replace("float", "f32").replace("double", "f64")
-        self._globals[f"declare {result} @{name}({', '.join(types)}) nounwind memory(none)"] = None
-        return name
+            name = ".".join(("llvm", expr.data, *map(mangled, dict.fromkeys((result, types[0])))))
+        if not inlined:
+            self._globals[f"declare {result} @{name}({', '.join(types)}) nounwind memory(none)"] = None
+        return self._add(block, f"call {result} @{name}({typed(types, operands)})")
 
     def _module(self, signature: str, returned: str) -> str:
         body = "\n".join(self._entry.lines)
-        self._globals[f"define {signature} nounwind {{\n{body}\nret {returned}\n}}"] = None
+        attributes = "nounwind alwaysinline" if self._in_routine else "nounwind"
+        self._globals[f"define {signature} {attributes} {{\n{body}\nret {returned}\n}}"] = None
         return "\n".join(self._globals)
 
 
-class _RoutineEmitter(Emitter):
-    def parts(self, routine: Routine, linkage: str) -> tuple[str, ...]:
-        self._names[routine.argument] = "%x"
-        result, argument = REGISTER[routine.body.dtype], REGISTER[routine.argument.dtype]
-        self._module(
-            f"{linkage}{result} @{routine.name}({argument} %x)", f"{result} {self.value(routine.body)}"
-        )
-        return tuple(self._globals)
-
-    def _constant(self, expr: Expr) -> str:
-        return literal(expr)
-
-
 @cache
-def _routine_parts(routine: Routine, linkage: str) -> tuple[str, ...]:
-    return _RoutineEmitter(Accesses((), ()), optimised=True).parts(routine, linkage)
+def _routine_parts(emitter: type[Emitter], routine: Routine, linkage: str) -> tuple[str, tuple[str, ...]]:
+    return emitter.for_routine(routine.argument).routine(routine, linkage)

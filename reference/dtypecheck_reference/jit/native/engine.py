@@ -85,7 +85,9 @@ class _Generation:
         return llvm.parse_assembly(header + text, self._context)
 
     def _optimise(self, module: llvm.ModuleRef) -> None:
-        builder = llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options(2))
+        options = llvm.create_pipeline_tuning_options(2)
+        options.loop_vectorization = options.loop_unrolling = False  # the emitter has done it
+        builder = llvm.create_pass_builder(self._machine, options)
         builder.getModulePassManager().run(module, builder)
 
 

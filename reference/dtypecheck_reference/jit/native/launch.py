@@ -2,39 +2,87 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 from ...errors import InvalidInput
-from ..expressions import ZERO, Store, axes_for, variable, walk
+from ..expressions import ZERO, Expr, Store, axes_for, variable, walk
 from ..settings import current_run
 from .emitter import Emitter
-from .engine import Target, compiled
+from .engine import Kernel, Target, compiled
 from .loops import Accesses, Loop
+from .vectors import LANES, VectorEmitter, can_vectorise
 
-FAST_FROM = 1 << 17  # steps of the innermost loop
+# In steps of the innermost loop
+FAST_FROM = 1 << 16
+_STEPS_PER_THREAD = 1 << 18
 
 
-def launch(shape: Sequence[int], stores: Sequence[Store]) -> None:
-    """Carry out the stores at every index of the shape, in row-major order."""
+def is_fast(steps: int) -> bool:
+    tier = current_run().settings.tier
+    return tier == "fast" or (tier == "auto" and steps >= FAST_FROM)
+
+
+def launch(shape: Sequence[int], store: Store, *, in_order: bool = False) -> None:
+    """Carry out the store at every index of the shape. Unless `in_order`, each writes its own element."""
     if 0 in shape:
         return
-    settings = current_run().settings
-    roots = [part for store in stores for part in store if part is not None]
+    roots = [part for part in store if part is not None]
     nodes = walk(roots)
     accesses = Accesses(nodes, roots)
-    loops = [
-        Loop(index, extent) for index, extent in zip(axes_for(shape), shape, strict=True) if index is not ZERO
-    ]
+    loops = [Loop(*pair) for pair in zip(axes_for(shape), shape, strict=True) if pair[0] is not ZERO]
     loops = accesses.merged(loops) or [Loop(variable(), 1)]
-    inner = (
-        math.prod(index.bound or 1 for index in node.data.indices) for node in nodes if node.op == "fold"
+    steps = math.prod(shape) * max((_steps(node) for node in nodes if node.op == "fold"), default=1)
+    fast = is_fast(steps)
+    if fast and not in_order and can_vectorise(loops[-1], store, nodes, accesses):
+        emitter: Emitter = VectorEmitter(accesses, loops[-1].index)
+    else:
+        emitter = Emitter(accesses, optimised=fast)
+    kernel = kernel_for(emitter.kernel(loops, store), emitter.routines, fast)
+    arguments = packed(emitter.words)
+    parts = (
+        1
+        if in_order
+        else min(steps // _STEPS_PER_THREAD, loops[0].extent // (LANES if len(loops) == 1 else 1))
     )
-    work = math.prod(shape) * max(inner, default=1)
-    optimised = settings.tier == "fast" or (settings.tier == "auto" and work >= FAST_FROM)
-    emitter = Emitter(accesses, optimised=optimised)
-    text = emitter.kernel(loops, stores)
-    kernel = compiled(text, emitter.routines, Target(optimised, settings.cpu))
-    if kernel.call(struct.pack(f"{len(emitter.words)}Q", *emitter.words), 0, loops[0].extent):
+    if in_parallel(lambda start, stop: kernel.call(arguments, start, stop), loops[0].extent, parts):
         raise InvalidInput("An index is out of range.")
+
+
+def kernel_for(text: str, routines: Mapping[str, str], fast: bool) -> Kernel:
+    run = current_run()
+    if run.listing is not None:
+        run.listing += (*routines.values(), text)
+    return compiled(text, routines, Target(fast, run.settings.cpu))
+
+
+def packed(words: Sequence[int]) -> bytes:
+    return struct.pack(f"{len(words)}Q", *words)
+
+
+def in_parallel(work: Callable[[int, int], int], extent: int, most_parts: int) -> bool:
+    """Whether any part of the range reported a failure. Kernels run without the interpreter's lock."""
+    threads = current_run().settings.threads
+    parts = min(threads, most_parts)
+    if parts <= 1:
+        return bool(work(0, extent))
+    first, *others = itertools.pairwise(extent * part // parts for part in range(parts + 1))
+    pending = [_pool(threads - 1).submit(work, *bounds) for bounds in others]
+    try:
+        failed = work(*first)
+    finally:  # no kernel may outlive the arrays that it writes
+        statuses = [future.result() for future in pending]
+    return bool(failed or any(statuses))
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, "jit")
+
+
+def _steps(fold: Expr) -> int:
+    return math.prod(index.bound or 1 for index in fold.data.indices)

@@ -9,7 +9,7 @@ from ..expressions import ZERO, Expr
 
 
 class Loop(NamedTuple):
-    index: Expr
+    index: Expr  # type: ignore[assignment]
     extent: int
 
 
@@ -44,6 +44,7 @@ def _strides(address: Expr) -> dict[Expr, int]:
     """In bytes."""
     strides: dict[Expr, int] = {}
     for index, stride in zip(address.args, address.data.strides, strict=True):
-        if index is not ZERO:
-            strides[index] = strides.get(index, 0) + stride
+        for term in index.args if index.op == "add" else (index,):
+            if term is not ZERO:
+                strides[term] = strides.get(term, 0) + stride
     return strides

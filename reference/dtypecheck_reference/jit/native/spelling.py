@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from functools import cache
 
 from ...dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, STRING
 from ..expressions import Expr
@@ -26,6 +27,14 @@ def instruction(op: str, result: str, types: Sequence[str], operands: Sequence[s
 
 def typed(types: Sequence[str], operands: Sequence[str]) -> str:
     return ", ".join([f"{kind} {operand}" for kind, operand in zip(types, operands, strict=True)])
+
+
+@cache
+def mangled(kind: str) -> str:
+    """As a type is written in an intrinsic's name."""
+    return (
+        kind.replace("<", "v").replace(" x ", "").strip(">").replace("float", "f32").replace("double", "f64")
+    )
 
 
 def word(constant: Expr) -> int:
