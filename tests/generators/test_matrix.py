@@ -1,0 +1,56 @@
+"""Generated models are what they claim to be, by the judgement of onnx's own checker.
+
+By default this takes a sample. DTYPECHECK_TEST_OPS=Add,Mul (or `all`) checks every case of those operators.
+"""
+
+import os
+import re
+
+import onnx
+import pytest
+
+from dtypecheck_generators import Selection, build_case, select
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.model import load_model
+from dtypecheck_reference.signatures import operator_versions
+
+WANTED = os.environ.get("DTYPECHECK_TEST_OPS", "")
+OPS = WANTED.split(",") if WANTED not in ("", "all") else list(operator_versions())
+
+
+def entries(op, suite):
+    found = list(select(Selection(ops=(op,), suites=(suite,), opset="all" if WANTED else None)))
+    ids = [entry.id for entry in found]
+    assert len({case_id.lower() for case_id in ids}) == len(ids)
+    assert all(re.fullmatch(r"[\w=,.+-]+(/[\w=,.+-]+)+", case_id, re.ASCII) for case_id in ids)
+    return found if WANTED else found[:: max(len(found) // 25, 1)]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("op", OPS)
+def test_cases_are_valid(op):
+    found = entries(op, "ops")
+    assert found
+    for entry in found:
+        try:
+            case = build_case(entry.id)
+            onnx.checker.check_model(case.model, full_check=True)
+        except Exception as error:
+            error.add_note(entry.id)
+            raise
+        assert case.model.graph.node[-1].op_type == op
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_invalid_cases_break_a_type_constraint_and_their_twins_do_not(op):
+    for entry in entries(op, "invalid"):
+        case = build_case(entry.id)
+        assert case.expected is None
+        onnx.checker.check_model(case.twin.model, full_check=True)
+        with pytest.raises((onnx.checker.ValidationError, onnx.shape_inference.InferenceError)):
+            onnx.checker.check_model(case.model, full_check=True)
+            pytest.fail(f"onnx accepts {entry.id}")
+        with pytest.raises(ModelError):
+            evaluate(load_model(case.model), case.feeds)
+            pytest.fail(f"the interpreter accepts {entry.id}")
