@@ -1,0 +1,217 @@
+"""A runtime under test, behind a worker that is replaced when it dies or hangs."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeAlias
+
+from dtypecheck_reference.dtypes import STRING, dtype_named
+from dtypecheck_reference.limits import checked_shape
+from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
+
+from ..errors import UsageError
+from ..outcomes import Outcome, Status
+from ..worker.arrays import from_numpy
+from ..worker.frames import Header, Payload, Tensor, described_value, frame
+from .launch import Launch, launch_for
+from .process import WorkerLost, WorkerProcess
+from .spec import BackendSpec
+
+Phase: TypeAlias = Literal["load", "run", "release"]
+
+_DEFAULT_MEMORY_MB = 4096
+_FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRIED, Status.ADAPTER_FAULT)}
+_ONE_SHOT = 0  # the session number of `execute`
+_RELEASE_ONE_SHOT = frame({"op": "release", "session": _ONE_SHOT})
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    """Describes the worker's side, which may be another machine."""
+
+    name: str
+    version: str
+    platform: str
+    packages: dict[str, str]
+    picks_kernels_at_load: bool
+    has_optimizer: bool  # one is on, and can be turned off
+
+
+class Backend:
+    """A runtime's misbehaviour is an `Outcome`, never an exception. For one thread at a time."""
+
+    def __init__(self, spec: BackendSpec | str, *, timeout: float = 30) -> None:
+        self.spec = BackendSpec.parse(spec) if isinstance(spec, str) else spec
+        self.timeout = timeout
+        self._launch: Launch | None = None
+        self._info: BackendInfo | None = None
+        self._worker: WorkerProcess | None = None
+        self._finalizer: Any = None
+        self._session_numbers = itertools.count(_ONE_SHOT + 1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @property
+    def info(self) -> BackendInfo:
+        if self._info is None:
+            self._live_worker()
+        assert self._info is not None
+        return self._info
+
+    def execute(self, model: bytes, feeds: Mapping[str, Value], *, optimize: bool = True) -> Outcome:
+        """Loads, runs and releases. The three requests go out together; each has its own reply."""
+        try:
+            worker = self._live_worker()
+        except WorkerLost as lost:
+            return Outcome(lost.status, "load", message=str(lost))
+        requests = _load_frame(_ONE_SHOT, model, optimize) + _run_frame(worker, _ONE_SHOT, feeds)
+        return _exchange(worker, requests + _RELEASE_ONE_SHOT, ("load", "run", "release"))
+
+    def load(self, model: bytes, *, optimize: bool = True) -> Session:
+        return Session(self, next(self._session_numbers), model, optimize)
+
+    def restart(self) -> None:
+        """The next request goes to a fresh worker."""
+        self.close()
+
+    def close(self) -> None:
+        if self._worker is not None:
+            self._worker = None
+            self._finalizer()
+
+    def _live_worker(self) -> WorkerProcess:
+        """A backend that has never started is bad usage; one that fails to start again has crashed."""
+        if self._worker is not None and not (self._worker.is_bloated or self._worker.has_ended()):
+            return self._worker
+        self.close()
+        try:
+            return self._start()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, WorkerLost) and self._info is None:
+                raise UsageError(f"The backend {self.spec} cannot start: {_as_clause(str(error))}.") from None
+            raise
+
+    def _start(self) -> WorkerProcess:
+        launch = self._launch = self._launch or launch_for(self.spec)
+        memory_limit = int(dict(self.spec.options).get("memory", _DEFAULT_MEMORY_MB)) * 2**20
+        try:
+            worker = self._worker = WorkerProcess(launch, self.timeout, memory_limit)
+        except OSError as error:
+            raise WorkerLost(Status.CRASHED, f"{launch.command[0]}: {error.strerror}") from None
+        self._finalizer = weakref.finalize(self, worker.close)
+        reply = worker.greet()
+        if reply.get("status") != "ok":
+            raise WorkerLost(Status.CRASHED, str(reply.get("message")))
+        packages = reply.get("packages")
+        self._info = BackendInfo(
+            self.spec.name,
+            str(reply.get("version", "unknown")),
+            str(reply.get("platform", "unknown")),
+            {name: str(version) for name, version in packages.items()} if isinstance(packages, dict) else {},
+            bool(reply.get("picks_kernels_at_load")),
+            bool(reply.get("has_optimizer")),
+        )
+        return worker
+
+
+class Session:
+    """A model that stays loaded. It is loaded at the first run, and again after its worker was replaced."""
+
+    def __init__(self, backend: Backend, number: int, model: bytes, optimize: bool) -> None:
+        self._backend, self._number = backend, number
+        self._load = _load_frame(number, model, optimize)
+        self._loaded_in: WorkerProcess | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def run(self, feeds: Mapping[str, Value]) -> Outcome:
+        try:
+            worker = self._backend._live_worker()
+        except WorkerLost as lost:
+            return Outcome(lost.status, "load", message=str(lost))
+        if worker is not self._loaded_in:
+            loaded = _exchange(worker, self._load, ("load",))
+            if loaded.status is not Status.RAN:
+                return loaded
+            self._loaded_in = worker
+        return _exchange(worker, _run_frame(worker, self._number, feeds), ("run",))
+
+    def close(self) -> None:
+        worker, self._loaded_in = self._loaded_in, None
+        if worker is not None and not worker.has_ended():
+            _exchange(worker, frame({"op": "release", "session": self._number}), ("release",))
+
+
+def _load_frame(session: int, model: bytes, optimize: bool) -> bytes:
+    payload = Payload()
+    payload.add(model)
+    return frame({"op": "load", "session": session, "optimize": optimize}, payload)
+
+
+def _run_frame(worker: WorkerProcess, session: int, feeds: Mapping[str, Value]) -> bytes:
+    payload = Payload()
+    entries = {name: payload.describe(from_numpy(value)) for name, value in feeds.items()}
+    return worker.run_frame({"op": "run", "session": session, "feeds": entries}, payload)
+
+
+def _exchange(worker: WorkerProcess, requests: bytes, phases: tuple[Phase, ...]) -> Outcome:
+    """The first phase that fails decides, unless the worker then dies."""
+    outcome = Outcome(Status.RAN)
+    phase = phases[0]
+    try:
+        worker.send(requests)
+        for phase in phases:
+            reply, payload = worker.receive()
+            if outcome.status is Status.RAN and (phase == "run" or reply.get("status") != "ok"):
+                outcome = _outcome(reply, payload, phase)
+    except WorkerLost as lost:
+        return Outcome(lost.status, phase, message=str(lost))
+    except BaseException:
+        worker.close()  # replies are still on their way, and must not be taken for the next case's
+        raise
+    return outcome
+
+
+def _outcome(reply: Header, payload: memoryview, phase: Phase) -> Outcome:
+    if reply.get("status") != "ok":
+        status = _FAILURES.get(str(reply.get("status")), Status.RAISED)
+        return Outcome(status, phase, message=_printable(str(reply.get("message", ""))))
+    try:
+        outputs = tuple(_received(described_value(entry, payload)) for entry in reply["outputs"])
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        return Outcome(Status.RAISED, phase, message=f"The backend returned a malformed value: {error}")
+    return Outcome(Status.RAN, phase, outputs)
+
+
+def _received(value: Tensor | list[Tensor] | None) -> Value:
+    if not isinstance(value, Tensor):
+        return None if value is None else [_array(item) for item in value]
+    return _array(value)
+
+
+def _array(tensor: Tensor) -> Any:
+    dtype = dtype_named(tensor.dtype)
+    if dtype is STRING:
+        return strings([decode_text(text) for text in tensor.data], checked_shape(tensor.shape))
+    return from_bytes(tensor.data, dtype, tensor.shape)
+
+
+def _printable(text: str) -> str:
+    """JSON can carry lone surrogates, which no file or terminal takes."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def _as_clause(message: str) -> str:
+    return " ".join(_printable(message).split())[:400].rstrip(".").replace("The worker", "its worker", 1)

@@ -1,0 +1,35 @@
+"""Exit statuses in words."""
+
+from __future__ import annotations
+
+import signal
+
+_WINDOWS_CODES = {
+    0x80000003: "STATUS_BREAKPOINT",
+    0xC0000005: "STATUS_ACCESS_VIOLATION",
+    0xC0000017: "STATUS_NO_MEMORY",
+    0xC000001D: "STATUS_ILLEGAL_INSTRUCTION",
+    0xC000008E: "STATUS_FLOAT_DIVIDE_BY_ZERO",
+    0xC0000094: "STATUS_INTEGER_DIVIDE_BY_ZERO",
+    0xC0000095: "STATUS_INTEGER_OVERFLOW",
+    0xC00000FD: "STATUS_STACK_OVERFLOW",
+    0xC0000135: "STATUS_DLL_NOT_FOUND",
+    0xC000013A: "STATUS_CONTROL_C_EXIT",
+    0xC0000374: "STATUS_HEAP_CORRUPTION",
+    0xC0000409: "STATUS_STACK_BUFFER_OVERRUN",
+    0xE06D7363: "an uncaught C++ exception",
+}
+_WINDOWS_ABORT = 3
+
+
+def describe_exit(status: int, *, on_windows: bool) -> str:
+    """`on_windows` is about the process that ended. Through Wine, only the low byte of its code arrives."""
+    if status < 0:
+        names = {number.value: number.name for number in signal.Signals}
+        return f"died of {names.get(-status, f'signal {-status}')}"
+    if on_windows and status == _WINDOWS_ABORT:
+        return "died of abort()"
+    for code, name in _WINDOWS_CODES.items():
+        if status == code or (on_windows and status == code & 0xFF):
+            return f"died of {name} (0x{code:08X})"
+    return f"exited with status {status}" if status < 256 else f"exited with status 0x{status:08X}"

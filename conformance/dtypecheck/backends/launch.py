@@ -1,0 +1,85 @@
+"""How to start the worker for a spec: the command, and what it is told first."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shlex
+import sys
+import tokenize
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+from ..worker import boot
+from .catalog import COMMON_OPTIONS
+from .spec import BackendSpec
+
+_READ_AND_RUN = "import sys;exec(sys.stdin.buffer.readline())"
+_WORKER_FOLDER = Path(boot.__file__).parent
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    environment: dict[str, str]
+    preamble: bytes  # written before the worker greets
+    start: dict[str, Any]  # the header of the first frame
+    shares_memory: bool
+
+
+def launch_for(spec: BackendSpec) -> Launch:
+    options = dict(spec.options)
+    start: dict[str, Any] = {
+        "op": "start",
+        "adapter": spec.runtime.adapter,
+        "options": _adapter_options(spec),
+    }
+    if "python" in options:
+        python = split_command(options["python"])
+    else:
+        python = [sys.executable]
+        start["path"] = [*filter(None, sys.path), str(Path.cwd())]
+    # ssh hands its arguments to a shell.
+    script = shlex.quote(_READ_AND_RUN) if Path(python[0]).stem == "ssh" else _READ_AND_RUN
+    return Launch([*python, "-c", script], dict(os.environ), _python_source(), start, "python" not in options)
+
+
+def split_command(text: str) -> list[str]:
+    """As a shell would, except that a backslash is an ordinary character and a path may hold spaces."""
+    if os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113 (these never raise)
+        return [str(Path(text).expanduser().absolute())]
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    try:
+        program, *arguments = lexer
+    except ValueError:
+        raise UsageError(f"The command {text!r} is empty or has an unclosed quote.") from None
+    return [os.path.expanduser(program), *arguments]  # noqa: PTH111 (a Path would drop a leading ./)
+
+
+def _adapter_options(spec: BackendSpec) -> dict[str, str]:
+    options = {key: value for key, value in spec.options if key not in COMMON_OPTIONS}
+    module = spec.runtime.module
+    if module:
+        options["$module"] = module
+    if module and Path(module).is_absolute():
+        try:
+            with tokenize.open(module) as file:
+                options["$source"] = file.read()
+        except (OSError, SyntaxError, UnicodeError) as error:
+            raise UsageError(f"The backend file {spec.name} cannot be read as Python: {error}.") from None
+    return options
+
+
+@functools.cache
+def _python_source() -> bytes:
+    """One line that runs the worker in any Python, with no file on its side."""
+    sources = {
+        ".".join((boot.PACKAGE, *path.relative_to(_WORKER_FOLDER).with_suffix("").parts)): path.read_text(
+            "utf-8"
+        )
+        for path in _WORKER_FOLDER.rglob("*.py")
+    }
+    return f"exec({sources[f'{boot.PACKAGE}.boot']!a}); boot({sources!a})\n".encode()

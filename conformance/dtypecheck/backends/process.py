@@ -1,0 +1,201 @@
+"""One worker process: its streams, its limits of time and memory, and how it ended."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from typing import IO, Any, cast
+
+from ..outcomes import Status
+from ..worker.frames import (
+    GREETING,
+    SHARED_BYTES,
+    BadFrame,
+    Header,
+    Payload,
+    frame,
+    map_shared,
+    read_frame,
+)
+from .exits import describe_exit
+from .launch import Launch
+from .leash import Leash
+
+_TICK = 0.05
+_TICKS_PER_LEAK_CHECK = 40
+_START_TIMEOUT = 300.0  # emulators import slowly
+_KEPT_OUTPUT = 2000
+
+
+class WorkerLost(Exception):
+    """The worker died, or had to be killed."""
+
+    def __init__(self, status: Status, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class WorkerProcess:
+    def __init__(self, launch: Launch, timeout: float, memory_limit: int) -> None:
+        self.is_closed = False
+        self.is_bloated = False  # it has leaked enough to be worth replacing between cases
+        self._launch, self._timeout, self._memory_limit = launch, timeout, memory_limit
+        self._largest_request = 0
+        self._waiting: list[float] | None = None  # seconds left; a new list for each wait
+        self._killed_for: WorkerLost | None = None
+        self._last_output = b""
+        self._on_windows = sys.platform == "win32"
+        self._outgoing: memoryview | None = None
+        self._incoming: memoryview | None = None
+        self._start = {**launch.start, "give_up_after": int(min(10 * timeout + 60, 2**24))}
+        self._leash = Leash()
+        try:
+            self._process = self._spawn()
+        except OSError:
+            self._leash.close()
+            raise
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._replies = cast(IO[bytes], self._process.stdout)
+        self._stop = threading.Event()
+        self._drainer = threading.Thread(target=self._drain_output, daemon=True)
+        self._watchdog = threading.Thread(target=self._watch, daemon=True)
+        self._drainer.start()
+        self._watchdog.start()
+
+    def _spawn(self) -> subprocess.Popen[bytes]:
+        options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with contextlib.ExitStack() as stack:
+            if self._launch.shares_memory:
+                with contextlib.suppress(OSError):  # the pipe can carry everything
+                    handle = _shared_handle(stack)
+                    self._outgoing, self._incoming = map_shared(handle)
+                    self._start["memory"] = handle
+                    options["pass_fds"] = [handle] if isinstance(handle, int) else []
+            return self._leash.start(self._launch.command, env=self._launch.environment, **options)
+
+    def greet(self) -> Header:
+        """Returns the worker's answer to the start frame."""
+        self._timeout, timeout = max(_START_TIMEOUT, self._timeout), self._timeout
+        self.send(self._launch.preamble)
+        name = GREETING.split()[0]
+        while name not in (line := self._replies.readline(_KEPT_OUTPUT)):  # a launcher may print first
+            if not line:
+                raise self._lost()
+        if not line.rstrip().endswith(GREETING.rstrip()):
+            self.close()
+            raise WorkerLost(Status.CRASHED, "The worker speaks another version of the protocol.")
+        self.send(frame(self._start))
+        header, _ = self.receive()
+        self._timeout = timeout
+        self._on_windows = str(header.get("platform")).startswith("windows")
+        return header
+
+    def run_frame(self, header: Header, payload: Payload) -> bytes:
+        self._largest_request = max(self._largest_request, payload.size)
+        return frame(header, payload, self._outgoing)
+
+    def send(self, frames: bytes) -> None:
+        self._largest_request = max(self._largest_request, len(frames))
+        self._last_output = b""
+        self._waiting = [self._timeout]
+        with contextlib.suppress(OSError):  # it died: the replies that it wrote before tell in which phase
+            self._requests.write(frames)
+            self._requests.flush()
+
+    def receive(self) -> tuple[Header, memoryview]:
+        self._waiting = [self._timeout]
+        try:
+            header, payload = read_frame(self._replies, self._incoming)
+        except (EOFError, OSError):
+            raise self._lost() from None
+        except (BadFrame, MemoryError) as error:
+            self.close()
+            raise WorkerLost(Status.CRASHED, f"The worker broke the protocol: {error}.") from None
+        self._waiting = None
+        return header, memoryview(bytearray(payload)) if "shared" in header else payload
+
+    def has_ended(self) -> bool:
+        return self.is_closed or self._killed_for is not None or self._process.poll() is not None
+
+    def close(self) -> None:
+        if self.is_closed:
+            return
+        self.is_closed = True
+        self._stop.set()
+        self._kill()
+        self._process.wait()
+        self._watchdog.join()
+        self._leash.close()
+        for stream in (self._requests, self._replies):
+            with contextlib.suppress(OSError):
+                stream.close()
+
+    def _kill(self) -> None:
+        self._leash.kill()
+        self._process.kill()
+
+    def _lost(self) -> WorkerLost:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        self.close()
+        if self._killed_for:
+            return self._killed_for
+        self._drainer.join(0.5)
+        lines = self._last_output.decode(errors="replace").strip().splitlines()
+        last_words = f": {lines[-1].strip()[:200]}" if lines else "."
+        ending = describe_exit(self._process.returncode, on_windows=self._on_windows)
+        return WorkerLost(Status.CRASHED, f"The worker {ending}{last_words}")
+
+    def _drain_output(self) -> None:
+        with cast(Any, self._process.stderr) as output:
+            while chunk := output.raw.read(2**16):
+                self._last_output = (self._last_output + chunk)[-_KEPT_OUTPUT:]
+
+    def _watch(self) -> None:
+        ticks, seen, then = 0, None, time.monotonic()
+        while not self._stop.wait(_TICK):
+            ticks, waiting, now = ticks + 1, self._waiting, time.monotonic()
+            elapsed, then = min(now - then, 10 * _TICK), now  # time that we spent suspended does not count
+            limit = self._memory_limit + 8 * self._largest_request
+            if waiting is not None and waiting is seen:
+                waiting[0] -= elapsed
+                if self._process.poll() is not None:
+                    self._leash.kill()  # a child of its may hold the stream open
+                elif waiting[0] <= 0:
+                    return self._kill_for(Status.TIMED_OUT, f"gave no answer in {self._timeout:g} s")
+                elif self._memory() > limit:
+                    return self._kill_for(Status.CRASHED, f"took more than {limit // 2**20:,} MB of memory")
+            elif ticks % _TICKS_PER_LEAK_CHECK == 0:
+                self.is_bloated = self._memory() > limit // 2
+            seen = waiting
+
+    def _kill_for(self, status: Status, reason: str) -> None:
+        self._killed_for = WorkerLost(status, f"The worker {reason}, and was stopped.")
+        self._kill()
+
+    def _memory(self) -> int:
+        import psutil
+
+        try:
+            process = psutil.Process(self._process.pid)
+            return sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
+        except psutil.Error:
+            return 0
+
+
+def _shared_handle(stack: contextlib.ExitStack) -> int | str:
+    """Memory with no name in any folder, so that nothing is left behind when a process is killed."""
+    if sys.platform == "win32":
+        return f"dtypecheck-{os.urandom(16).hex()}"
+    if sys.platform == "linux":
+        descriptor = os.memfd_create("dtypecheck")
+        stack.callback(os.close, descriptor)
+    else:
+        descriptor = stack.enter_context(tempfile.TemporaryFile()).fileno()  # noqa: SIM115
+    os.ftruncate(descriptor, SHARED_BYTES)
+    return descriptor

@@ -1,0 +1,82 @@
+"""`NAME[@VERSION][,key=value]...`: which runtime, which release, and how to set it up."""
+
+from __future__ import annotations
+
+import difflib
+import importlib.util
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import UsageError
+from .catalog import COMMON_OPTIONS, COUNT, RUNTIMES, Runtime
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    text: str
+    name: str
+    version: str | None
+    options: tuple[tuple[str, str], ...]
+    runtime: Runtime = field(compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+    @classmethod
+    def parse(cls, text: str) -> BackendSpec:
+        # A path or a command may hold commas, so only a comma before `key=` separates.
+        head, *settings = re.split(r",\s*(?=[\w-]+=)", text.strip())
+        options = {key: value for key, _, value in (setting.partition("=") for setting in settings)}
+        if len(options) < len(settings):
+            raise UsageError(f"The backend {text!r} gives an option twice.")
+        if "," in head and not _is_file(head):
+            raise UsageError(f"The options of backend {text!r} must be key=value, as in optimize=off.")
+        name, at, version = (head, "", "") if _is_file(head) else head.partition("@")
+        runtime = _runtime_named(name, is_elsewhere="python" in options)
+        _check_options(runtime, options)
+        if at:
+            raise UsageError(f"The backend {name!r} has no releases to choose from.")
+        return cls(text, name, version or None, tuple(options.items()), runtime)
+
+
+def _is_file(name: str) -> bool:
+    return name.lower().endswith(".py")
+
+
+def _runtime_named(name: str, *, is_elsewhere: bool) -> Runtime:
+    if name in RUNTIMES:
+        return RUNTIMES[name]
+    if _is_file(name):
+        path = Path(name).expanduser()
+        if not path.is_file():
+            raise UsageError(f"The backend file {name} does not exist.")
+        return Runtime(name, "standard", module=str(path.resolve()), options=None)
+    if all(part.isidentifier() for part in name.split(".")) and (is_elsewhere or _is_importable(name)):
+        return Runtime(name, "standard", module=name, options=None)
+    raise UsageError(f"Unknown backend {name!r}{_suggestion(name, RUNTIMES)}")
+
+
+def _is_importable(module: str) -> bool:
+    """Only the top package is looked for: finding more would run its code in this process."""
+    top = module.partition(".")[0]
+    return Path(f"{top}.py").is_file() or Path(top).is_dir() or importlib.util.find_spec(top) is not None
+
+
+def _check_options(runtime: Runtime, options: dict[str, str]) -> None:
+    known = {**(runtime.options or {}), **COMMON_OPTIONS}
+    for key, value in options.items():
+        if key not in known:
+            if runtime.options is not None:
+                raise UsageError(f"The backend {runtime.name} has no option {key!r}{_suggestion(key, known)}")
+        elif not re.fullmatch(known[key], value):
+            choices = known[key].split("|")
+            wanted = "a positive whole number" if known[key] == COUNT else "a value"
+            wanted = f"one of {', '.join(choices)}" if len(choices) > 1 else wanted
+            raise UsageError(f"The option {key} of {runtime.name} takes {wanted}, not {value!r}.")
+
+
+def _suggestion(word: str, choices: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), list(choices), n=1)
+    return f"; did you mean {close[0]}?" if close else f"; the choices are {', '.join(choices)}."

@@ -1,0 +1,1 @@
+"""One file per runtime. Each defines a class called `Runtime`."""

@@ -1,0 +1,81 @@
+"""Any module with the standard ONNX backend function `prepare(model, device)`."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import onnx
+
+from ..adapter import Adapter, Run
+from ..arrays import Nonsense, Value, from_numpy, to_numpy
+
+
+class Runtime(Adapter):
+    packages: tuple[str, ...] = ("onnx", "ml_dtypes")
+
+    def __init__(self, options: dict[str, str]) -> None:
+        name, source = options.pop("$module"), options.pop("$source", None)
+        module = importlib.import_module(name) if source is None else _module_from(source, Path(name))
+        if not callable(getattr(module, "prepare", None)):
+            raise AttributeError(f"{name} has no function prepare(model, device)")
+        self.prepare = module.prepare
+        self.device = options.pop("device", "CPU")
+        self.keywords = {key: int(text) if text.isdecimal() else text for key, text in options.items()}
+        if self.keywords:
+            inspect.signature(self.prepare).bind(None, self.device, **self.keywords)
+        top = sys.modules[module.__name__.partition(".")[0]]
+        self.version = str(getattr(module, "__version__", None) or getattr(top, "__version__", "unknown"))
+        if "llvmlite" in sys.modules:
+            self.packages += ("llvmlite",)
+
+    def load(self, model: bytes, optimize: bool) -> Run:
+        proto = onnx.ModelProto.FromString(model)
+        graph = proto.graph
+        defaults = {tensor.name for tensor in graph.initializer}
+        required = [port.name for port in graph.input if port.name not in defaults]
+        output_names = [port.name for port in graph.output]
+        prepared = self.prepare(proto, self.device, **self.keywords)
+
+        def run(feeds: dict[str, Value]) -> list[Value]:
+            inputs: Any = {name: to_numpy(value) for name, value in feeds.items()}
+            if inputs.keys() == set(required):  # every backend takes a list: ONNX's own tests pass one
+                inputs = [inputs[name] for name in required]
+            return [from_numpy(value) for value in _in_order(prepared.run(inputs), output_names)]
+
+        return run
+
+    def is_own_fault(self, error: BaseException) -> bool:
+        return False  # whatever trips this adapter came from the module
+
+
+def _module_from(source: str, path: Path) -> ModuleType:
+    """The host sends the file's text, because the worker may be on another machine."""
+    name = path.stem.replace(".", "_")
+    if name in sys.modules or importlib.util.find_spec(name):
+        name += "_backend"  # a file called onnxruntime.py must still be able to import onnxruntime
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    sys.path.append(str(path.parent))
+    exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _in_order(outputs: Any, names: list[str]) -> list[Any]:
+    if isinstance(outputs, Mapping):
+        if missing := [name for name in names if name not in outputs]:
+            raise Nonsense(f"The backend returned no output called {missing[0]!r}.")
+        return [outputs[name] for name in names]
+    if hasattr(outputs, "__array__"):
+        outputs = [outputs]
+    if not isinstance(outputs, (list, tuple)):
+        raise Nonsense(f"The backend returned a value of type {type(outputs).__name__} in place of outputs.")
+    if len(outputs) != len(names):
+        raise Nonsense(f"The backend returned {len(outputs)} outputs, and the model has {len(names)}.")
+    return list(outputs)

@@ -1,0 +1,140 @@
+"""The worker's loop: answers start, load, run and release until the stream ends."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import platform
+import signal
+import sys
+import sysconfig
+import warnings
+from typing import IO, TYPE_CHECKING, Any
+
+from .frames import GREETING, Header, Payload, described_value, frame, map_shared, read_frame
+
+if TYPE_CHECKING:
+    from .adapter import Adapter, Run
+
+_MAX_MESSAGE = 2000
+_ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "RUST_BACKTRACE": "0"}
+
+
+class Server:
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter = adapter
+        self.sessions: dict[int, Run] = {}
+
+    def answer(self, request: Header, data: memoryview, payload: Payload) -> Header:
+        try:
+            session = request["session"]
+            if request["op"] == "load":
+                self.sessions[session] = self.adapter.load(bytes(data), request["optimize"])
+            elif request["op"] == "release":
+                self.sessions.pop(session, None)
+            elif session not in self.sessions:
+                return {"status": "raised", "message": "The model is not loaded."}
+            else:
+                feeds = {name: described_value(entry, data) for name, entry in request["feeds"].items()}
+                return {"status": "ok", "outputs": list(map(payload.describe, self.sessions[session](feeds)))}
+        except BaseException as error:  # a runtime may call sys.exit, and a panic in Rust is no Exception
+            return self._failure(error)
+        return {"status": "ok"}
+
+    def _failure(self, error: BaseException) -> Header:
+        from .arrays import Nonsense, Uncarried
+
+        if isinstance(error, (Uncarried, Nonsense)):
+            return {
+                "status": "uncarried" if isinstance(error, Uncarried) else "raised",
+                "message": str(error),
+            }
+        status = "declined" if self.adapter.declines(error) else "raised"
+        if status == "raised" and self.adapter.is_own_fault(error):
+            status = "adapter-fault"
+        return {"status": status, "message": self.adapter.message(error)[:_MAX_MESSAGE]}
+
+
+def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    def send(data: bytes) -> None:
+        replies.write(data)
+        replies.flush()
+
+    _die_quietly()
+    send(GREETING)
+    start, _ = read_frame(requests)
+    try:
+        adapter = _adapter(start)
+        incoming, outgoing = map_shared(start["memory"]) if "memory" in start else (None, None)
+    except BaseException as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        send(frame({"status": "raised", "message": f"{type(error).__name__}: {error}", "missing": missing}))
+        return
+    send(frame({"status": "ok", **_description(adapter)}))
+    server = Server(adapter)
+    # A host at the far end of ssh cannot kill a worker that is stuck, so the worker sets itself a limit.
+    alarm = getattr(signal, "alarm", lambda seconds: None)
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while True:
+            request, data = read_frame(requests, incoming)
+            alarm(start["give_up_after"])
+            payload = Payload()
+            reply = server.answer(request, data, payload)
+            alarm(0)
+            send(frame(reply, payload, outgoing))
+    os._exit(0)  # a runtime's threads and exit handlers must not keep the process alive
+
+
+def _adapter(start: Header) -> Adapter:
+    os.environ.update(_ENVIRONMENT)
+    warnings.simplefilter("ignore")
+    sys.path += [entry for entry in start.get("path", ()) if entry not in sys.path]
+    module = importlib.import_module(f"{__package__}.adapters.{start['adapter']}")
+    return module.Runtime(start["options"])
+
+
+def _description(adapter: Adapter) -> Header:
+    packages = {"python": platform.python_version()}
+    for name in ("numpy", *adapter.packages):
+        version = _version_of(name)
+        if version:
+            packages[name] = version
+    if sys.platform == "win32":
+        system, machine = "windows", sysconfig.get_platform().rpartition("-")[2]
+    else:
+        system, machine = sys.platform.replace("darwin", "macos"), os.uname().machine
+    return {
+        "version": adapter.version or packages.get(next(iter(adapter.packages), ""), ""),
+        "platform": f"{system}-{machine}",
+        "packages": packages,
+        "picks_kernels_at_load": adapter.picks_kernels_at_load,
+        "has_optimizer": adapter.has_optimizer,
+    }
+
+
+def _version_of(package: str) -> str:
+    version: Any = getattr(sys.modules.get(package), "__version__", None)
+    if isinstance(version, str) and package != "openvino":
+        return version
+    from importlib import metadata  # slow, so only where the module does not say
+
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return ""
+
+
+def _die_quietly() -> None:
+    """No traceback on Ctrl-C; no core dump or dialog on a crash."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.kernel32.SetErrorMode(0x8003)  # critical errors, faults and missing files
+        with contextlib.suppress(OSError, AttributeError):
+            ctypes.CDLL("ucrtbase")._set_abort_behavior(0, 3)  # neither a message box nor a report
+    else:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
