@@ -1,1 +1,43 @@
-"""A cross-platform dtype conformance suite for ONNX runtimes."""
+"""A cross-platform dtype conformance suite for ONNX runtimes. See docs/python.md for these names."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dtypecheck_generators import Selection, build_case, select
+
+    from .api import assess, diff, export, merge, run, update_baseline
+    from .errors import UsageError
+    from .runs import Result, Run, open_run
+    from .verdicts import Verdict
+
+__all__ = [
+    "Result",
+    "Run",
+    "Selection",
+    "UsageError",
+    "Verdict",
+    "assess",
+    "build_case",
+    "diff",
+    "export",
+    "merge",
+    "open_run",
+    "run",
+    "select",
+    "update_baseline",
+]
+
+_HOMES = {
+    **dict.fromkeys(["Selection", "build_case", "select"], "dtypecheck_generators"),
+    **dict.fromkeys(["Result", "Run", "open_run"], ".runs"),
+    "UsageError": ".errors",
+    "Verdict": ".verdicts",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `--help` does not wait for numpy and onnx."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES.get(name, ".api"), __name__), name)

@@ -9,6 +9,7 @@ import pkgutil
 import sys
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,6 +18,7 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 
 from . import commands
 from .errors import UsageError
+from .settings import defaults_for
 from .text import printable
 
 BAD_USAGE, OUR_FAULT, INTERRUPTED = 2, 3, 130
@@ -72,11 +74,17 @@ def _print_version(wanted: bool) -> None:
 
 
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+    no_settings: Annotated[
+        bool, typer.Option("--no-settings", help="Ignore [tool.dtypecheck] in pyproject.toml.")
     ] = False,
 ) -> None:
     """Does this ONNX runtime, on this platform, honour every element type that the spec allows?
 
     Exit status: 0 nothing fails, 1 failures or divergences, 2 bad usage or input, 3 our own fault.
     """
+    if not no_settings and (name := context.invoked_subcommand):
+        context.default_map = {name: defaults_for(name, Path.cwd())}

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import enum
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Argument, Option
 
+from .. import defaults
 from ..errors import UsageError
+from ..text import suggestion
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
 
-DEFAULT_BACKENDS = ("jit", "onnxruntime")
-DEFAULT_TIMEOUT = 60.0
+DEFAULT_BACKENDS, DEFAULT_TIMEOUT = defaults.DEFAULT_BACKENDS, defaults.DEFAULT_TIMEOUT
+
+Choice = TypeVar("Choice", bound=enum.StrEnum)
 
 _BACKEND = "NAME[@VERSION][,key=value]..., or a .py file or module with prepare()."
 
@@ -34,6 +38,10 @@ Strict = Annotated[
     bool, Option("--strict/--no-strict", help="Also fail on imprecise, unspecified and unsupported.")
 ]
 Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Write the results as JSON.")]
+Baseline = Annotated[
+    Path | None, Option("--baseline", metavar="FILE", help="Known failures: fail only on a change from them.")
+]
+Everything = Annotated[bool, Option("-a", "--all", help="Show every finding, not one screen of them.")]
 
 Ids = Annotated[list[str] | None, Argument(metavar="[CASE_ID]...", help="Only these cases.")]
 Ops = Annotated[list[str] | None, Option("--op", metavar="A,B", help="Cases with any of these operators.")]
@@ -82,9 +90,27 @@ def names(given: Iterable[str] | None) -> tuple[str, ...]:
     return found
 
 
-def _opset(text: str | None) -> int | str | None:
+def chosen(given: Iterable[str] | None, choices: type[Choice], what: str) -> list[Choice]:
+    known = [choice.value for choice in choices]
+    for name in names(given):
+        if name.lower() not in known:
+            raise UsageError(f"Unknown {what} {name!r}{suggestion(name, known)}")
+    return [choices(name.lower()) for name in names(given)]
+
+
+def paths(given: Iterable[Path]) -> list[Path]:
+    """With `*` expanded, which the shells of Windows leave to the program."""
+    found: list[Path] = []
+    for path in given:
+        is_pattern = "*" in str(path) and "**" not in str(path) and not path.exists()
+        matches = Path(path.anchor).glob(str(path.relative_to(path.anchor))) if is_pattern else ()
+        found += sorted(matches) or [path]
+    return found
+
+
+def _opset(text: str | None) -> int | Literal["all"] | None:
     if text is None or text.lower() == "all":
-        return text and "all"
+        return None if text is None else "all"
     if not re.fullmatch(r"[0-9]{1,9}", text):
         raise UsageError(f"--opset takes a number or 'all', not {text!r}.")
     return int(text)

@@ -1,0 +1,88 @@
+"""What the commands do, as functions. `dtypecheck` exports these names; see docs/python.md."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from .baselines import Baseline, load_baseline
+from .defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from .runs import Run, open_run
+
+if TYPE_CHECKING:
+    from dtypecheck_generators import Selection
+
+    from .assessment import Assessment
+    from .diffs import Diff
+
+FilePath: TypeAlias = str | PathLike[str]
+
+
+def run(
+    output: FilePath,
+    backends: Sequence[str] = DEFAULT_BACKENDS,
+    selection: Selection | None = None,
+    *,
+    seed: int = 0,
+    jobs: int | None = 1,
+    timeout: float = DEFAULT_TIMEOUT,
+    resume: bool = False,
+    progress: Callable[[int, float], None] = lambda cases, share: None,
+) -> Run:
+    """Judges the selected cases on each backend, and returns the run file `output`, open.
+
+    More than one job (None: one per core) spawns processes, so a script needs its `__main__` guard.
+    `progress` is told the number of cases judged and the share of the work that is done.
+    """
+    from dtypecheck_generators import Selection
+
+    from .runner.session import make_run
+
+    labels = [backends] if isinstance(backends, str) else backends
+    make_run(Path(output), labels, selection or Selection(), seed, jobs, timeout, resume, progress)
+    return open_run(output)
+
+
+def assess(run: Run, baseline: FilePath | None = None, *, strict: bool = False) -> Assessment:
+    """Whether the run fails, and through which results."""
+    from .assessment import Assessment
+
+    return Assessment(run, None if baseline is None else load_baseline(baseline), strict)
+
+
+def update_baseline(run: Run, baseline: FilePath, *, strict: bool = False) -> None:
+    """Makes or edits the file so that the run passes with it."""
+    from .assessment import Assessment
+    from .baselines import updating
+
+    path = Path(baseline)
+    known = load_baseline(path) if path.exists() else Baseline(path, seed=run.about.seed)
+    updating.update_baseline(Assessment(run, known, strict), known)
+
+
+def diff(runs: Sequence[Run], *, accept: FilePath | None = None, all_pairs: bool = False) -> Diff:
+    """Every divergence between the runs, or between the backends of a single one."""
+    from .diffs import compare_runs, load_accepted
+
+    return compare_runs(runs, None if accept is None else load_accepted(accept), all_pairs)
+
+
+def merge(shards: Sequence[FilePath], output: FilePath) -> Run:
+    """Joins all the shards of a run, and returns the run file `output`, open."""
+    from .runs.merging import merge_runs
+
+    with contextlib.ExitStack() as stack:
+        merge_runs([stack.enter_context(open_run(path)) for path in shards], Path(output))
+    return open_run(output)
+
+
+def export(folder: FilePath, selection: Selection | None = None, *, seed: int = 0) -> int:
+    """Writes each selected case as an ONNX test folder under `folder`, and returns their number."""
+    from dtypecheck_generators import Selection
+
+    from .exporting import export_cases
+
+    return export_cases(Path(folder), selection or Selection(), seed)

@@ -1,0 +1,102 @@
+"""Bringing a baseline file in line with a run, while keeping its reasons, comments and other entries."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from ..errors import UsageError
+from ..findings import fault_of
+from ..runs import Result, RunBackend
+from ..text import printable
+from ..verdicts import Verdict
+from .editing import BaselineText
+from .entries import Entry, backend_key
+from .expectations import Baseline, Standing, cell_of
+
+if TYPE_CHECKING:
+    from ..assessment import Assessment
+
+_LONGEST_REASON = 160
+
+
+def update_baseline(assessment: Assessment, baseline: Baseline) -> None:
+    """Only the cases and backends of the run are touched."""
+    run = assessment.run
+    if not run.about.complete:
+        raise UsageError(f"{run.path} is incomplete, so it cannot update a baseline.")
+    if run.about.seed != baseline.seed:
+        raise UsageError(f"The baseline {baseline.path} is for seed {baseline.seed}, not {run.about.seed}.")
+    check_updatable([backend.label for backend in run.backends])
+    text = BaselineText(baseline)
+    for backend in run.backends:
+        _Update(assessment, baseline, backend, text).apply()
+    text.save(sorted({*baseline.platforms, *(backend.platform for backend in run.backends)}))
+
+
+def check_updatable(labels: Collection[str]) -> None:
+    if len(set(map(backend_key, labels))) < len(set(labels)):
+        raise UsageError("Update a baseline with one version and platform of a backend at a time.")
+
+
+class _Update:
+    """Where the file also serves other platforms, what is learnt here is limited to this one."""
+
+    def __init__(
+        self, assessment: Assessment, baseline: Baseline, backend: RunBackend, text: BaselineText
+    ) -> None:
+        self._assessment, self._baseline, self._backend, self._text = assessment, baseline, backend, text
+        self._expectations = assessment.expectations[backend.label]
+        self._elsewhere = [platform for platform in baseline.platforms if platform != backend.platform]
+        here = (backend.platform,) if self._elsewhere else ()
+        self._blank = Entry(0, (), backend=backend_key(backend.label), platforms=here)
+
+    def apply(self) -> None:
+        for (label, entry), ids in self._assessment.stale.items():
+            if label == self._backend.label:
+                self._text.remove(entry, ids)
+                if others := tuple(filter(entry.covers_platform, self._elsewhere)):
+                    self._text.add("known", dataclasses.replace(entry, platforms=others), ids)
+        cells, unsupported = self._support()
+        self._text.add("supported", self._blank, cells)
+        self._add_known(unsupported)
+
+    def _support(self) -> tuple[set[str], set[str]]:
+        """The cells that are newly supported, and the cases within them that are not."""
+        cells, unsupported = set(), set()
+        for result in self._assessment.run.results(self._backend.label):
+            if result.verdict is Verdict.UNSUPPORTED:
+                unsupported.add(result.id)
+            elif result.case.suite != "invalid" and result.elements and not result.verdict.fails():
+                cells.add(cell_of(result.id))
+        cells = {cell for cell in cells if not self._expectations.supported.find(cell)}
+        return cells, {case_id for case_id in unsupported if cell_of(case_id) in cells}
+
+    def _add_known(self, gaps: set[str]) -> None:
+        groups: dict[object, tuple[str, list[str], Verdict]] = {}
+        listable = [verdict for verdict in Verdict if verdict.fails(self._assessment.strict)]
+        for result in self._assessment.run.results(self._backend.label, {*listable, Verdict.UNSUPPORTED}):
+            standing = self._assessment.standing(result)
+            if standing in (Standing.NEW, Standing.LOST) or (
+                result.id in gaps and standing is not Standing.KNOWN
+            ):
+                written = self._written_reason(result)
+                key = (result.verdict, written or (result.case.ops, fault_of(result)))
+                groups.setdefault(key, (written or _reason(result), [], result.verdict))[1].append(result.id)
+        for reason, ids, verdict in groups.values():
+            self._text.add(
+                "known", dataclasses.replace(self._blank, reason=reason, kinds=(verdict.value,)), ids
+            )
+
+    def _written_reason(self, result: Result) -> str:
+        """What the file says of the same failure on another platform or version."""
+        for entry in self._text.index.find(result.id):
+            if result.verdict in entry.kinds and backend_key(entry.backend) == self._blank.backend:
+                return entry.reason
+        return ""
+
+
+def _reason(result: Result) -> str:
+    fault = " ".join((result.cause or result.detail or result.verdict).split())
+    return printable(f"{'+'.join(result.case.ops)}: {fault}", _LONGEST_REASON)

@@ -1,0 +1,52 @@
+"""What passing through a narrower type does to a tensor. Each function keeps the tensor's own dtype."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dtypecheck_reference.allowed.rounding import narrowed, nearest, widened
+from dtypecheck_reference.dtypes import Array, DType, dtype_of
+from dtypecheck_reference.tensors import bits_of
+
+
+def loses_precision(dtype: DType, narrow: DType) -> bool:
+    if dtype.is_integer:
+        return narrow.bits >= 32 and dtype.bits > narrow.precision
+    return dtype.is_float and dtype.bits > narrow.bits
+
+
+def through_float(array: Array, narrow: DType) -> Array:
+    dtype = dtype_of(array)
+    if not loses_precision(dtype, narrow):
+        return array
+    if dtype.is_float:
+        return narrowed(nearest(widened(array), narrow), dtype)
+    rounded = array.astype(narrow.numpy)
+    too_large = rounded >= narrow.numpy.type(dtype.max + 1)
+    return np.where(
+        too_large, dtype.numpy.type(dtype.max), np.where(too_large, 0, rounded).astype(dtype.numpy)
+    )
+
+
+def is_wide_integer(dtype: DType) -> bool:
+    return dtype.is_integer and dtype.bits == 64
+
+
+def wrapped(array: Array, narrow: DType) -> Array:
+    return array.astype(narrow.numpy).astype(array.dtype) if is_wide_integer(dtype_of(array)) else array
+
+
+def saturated(array: Array, narrow: DType) -> Array:
+    dtype = dtype_of(array)
+    if not is_wide_integer(dtype):
+        return array
+    low, high = (dtype.numpy.type(limit) for limit in (max(narrow.min, dtype.min), narrow.max))
+    return np.asarray(np.clip(array, low, high))
+
+
+def bits_as_numbers(array: Array) -> Array:
+    """Floats under 32 bits are stored as integers in `int32_data`, which invites this."""
+    dtype = dtype_of(array)
+    if not dtype.is_float or dtype.bits >= 32:
+        return array
+    return narrowed(nearest(bits_of(array).astype(np.float64), dtype), dtype)

@@ -1,0 +1,56 @@
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from ..files import check_distinct, replacing
+from . import options
+
+
+def command(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUN...", help="Two or more run files, or one of several backends."),
+    ],
+    bitwise: Annotated[bool, Option("--bitwise/--no-bitwise", help="Fail on every divergence.")] = False,
+    complete: Annotated[
+        bool, Option("--complete", help="Fail if a side lacks a case, or is unfinished.")
+    ] = False,
+    accept: Annotated[
+        Path | None, Option(metavar="FILE", help="Known divergences, which do not fail.")
+    ] = None,
+    all_pairs: Annotated[bool, Option("--all-pairs", help="Compare unlike backends too.")] = False,
+    kind: Annotated[
+        list[str] | None, Option("--class", metavar="a,b", help="Show examples of these classes only.")
+    ] = None,
+    everything: options.Everything = False,
+    json: options.Json = None,
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a job summary.")] = None,
+) -> None:
+    """Compare runs of different platforms, backends or versions."""
+    from .. import api
+    from ..diffs import Kind, rendering
+    from ..runs import open_run
+
+    kinds, paths = options.chosen(kind, Kind, "class"), options.paths(paths)
+    check_distinct([json, markdown], [*paths, accept])
+    with ExitStack() as stack:
+        runs = [stack.enter_context(open_run(path)) for path in paths]
+        diff = api.diff(runs, accept=accept, all_pairs=all_pairs)
+    has_holes = bool(diff.missing) or not all(run.about.complete for run in runs)
+    fails = bool(diff.failing(bitwise)) or (complete and has_holes)
+    if json:
+        rendering.write_diff_json(diff, bitwise, json)
+    if markdown:
+        with replacing(markdown) as fresh:
+            fresh.write_text(
+                "\n".join(rendering.markdown_lines(diff, bitwise, fails)) + "\n", encoding="utf-8"
+            )
+    for line in rendering.terminal_lines(diff, bitwise, kinds, everything):
+        typer.echo(line)
+    typer.secho(rendering.conclusion(diff, bitwise, fails), fg="red" if fails else "green", bold=True)
+    raise typer.Exit(int(fails))

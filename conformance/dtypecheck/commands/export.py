@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..text import counted, printable
+from . import options
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write the cases.")],
+    ids: options.Ids = None,
+    op: options.Ops = None,
+    dtype: options.Dtypes = None,
+    suite: options.Suites = None,
+    opset: options.Opset = None,
+    keyword: options.Keyword = "",
+    shard: options.Shard = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Write cases as ONNX test folders: model.onnx and test_data_set_0/*.pb."""
+    from .. import api
+
+    count = api.export(folder, options.selection(ids, op, dtype, suite, opset, keyword, shard), seed=seed)
+    typer.echo(printable(f"Wrote {counted(count, 'case')} to {folder}."))

@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from ..files import check_distinct, write_json
+from . import options
+
+
+def command(
+    ids: options.Ids = None,
+    op: options.Ops = None,
+    dtype: options.Dtypes = None,
+    suite: options.Suites = None,
+    opset: options.Opset = None,
+    keyword: options.Keyword = "",
+    shard: options.Shard = None,
+    cases: Annotated[bool, Option("--cases", help="Print each case's id.")] = False,
+    coverage: Annotated[
+        bool, Option("--coverage", help="Say which cells of the matrix have a case.")
+    ] = False,
+    json: options.Json = None,
+) -> None:
+    """Count or list the selected cases."""
+    from dtypecheck_generators import select
+
+    from ..listing import coverage_lines, operator_lines
+    from ..selecting import require_cases
+
+    selection = options.selection(ids, op, dtype, suite, opset, keyword, shard)
+    check_distinct([json])
+    if not coverage:
+        require_cases(selection)
+    if json:
+        write_json(json, {}, "cases", (entry._asdict() for entry in select(selection)))
+    if coverage:
+        lines = coverage_lines(selection)
+    else:
+        lines = (entry.id for entry in select(selection)) if cases else operator_lines(selection)
+    for line in lines:
+        typer.echo(line)

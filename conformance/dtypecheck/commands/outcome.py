@@ -1,0 +1,73 @@
+"""What `run` and `show` do with a run: hold it against a baseline, print it, and set the exit status."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from ..errors import UsageError
+from ..files import check_distinct
+from ..text import printable
+from ..verdicts import Verdict
+from . import options
+
+if TYPE_CHECKING:
+    from ..runs import Run
+
+Update = Annotated[
+    bool, Option("--update-baseline", help="Make or edit the baseline so that this run passes with it.")
+]
+Verdicts = Annotated[
+    list[str] | None, Option("--verdict", metavar="a,b", help="Show these verdicts, not the failures.")
+]
+By = Annotated[str, Option("--by", metavar="cause|op|dtype|case", help="What one finding stands for.")]
+
+
+@dataclass(frozen=True)
+class Presentation:
+    baseline: Path | None
+    update: bool
+    strict: bool
+    json: Path | None
+    everything: bool
+    verdicts: list[str] | None
+    by: str
+
+    def check(self, run_file: Path | None) -> None:
+        """Refuses now what would otherwise be refused after the run."""
+        from ..baselines import load_baseline
+        from ..findings import Grouping
+
+        options.chosen(self.verdicts, Verdict, "verdict")
+        options.chosen([self.by], Grouping, "grouping")
+        check_distinct([self.json], [run_file, self.baseline])
+        if self.baseline is None:
+            if self.update:
+                raise UsageError("--update-baseline needs --baseline FILE.")
+        elif self.baseline.exists() or not self.update:
+            load_baseline(self.baseline)
+        if self.baseline and self.update:
+            check_distinct([self.baseline], [run_file])
+
+    def present(self, run: Run) -> None:
+        from .. import api
+        from ..findings import Grouping
+        from ..summary import summary_lines
+
+        if self.baseline and self.update:
+            before = self.baseline.read_bytes() if self.baseline.exists() else None
+            api.update_baseline(run, self.baseline, strict=self.strict)
+            state = "is up to date" if before == self.baseline.read_bytes() else "has been updated"
+            typer.echo(printable(f"The baseline {self.baseline} {state}."))
+        assessment = api.assess(run, self.baseline, strict=self.strict)
+        if self.json:
+            assessment.write_json(self.json)
+        verdicts = options.chosen(self.verdicts, Verdict, "verdict")
+        by = options.chosen([self.by], Grouping, "grouping")[0]
+        for line in summary_lines(assessment, verdicts=verdicts, by=by, everything=self.everything):
+            typer.echo(line)
+        raise typer.Exit(assessment.exit_status)

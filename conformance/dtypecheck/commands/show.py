@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from . import options, outcome
+
+
+def command(
+    path: Annotated[Path, Argument(metavar="RUN", help="A run file.")],
+    baseline: options.Baseline = None,
+    update_baseline: outcome.Update = False,
+    strict: options.Strict = False,
+    json: options.Json = None,
+    everything: options.Everything = False,
+    verdict: outcome.Verdicts = None,
+    by: outcome.By = "cause",
+) -> None:
+    """Summarise a run file, with the exit status that its run would have."""
+    from ..runs import open_run
+
+    presentation = outcome.Presentation(baseline, update_baseline, strict, json, everything, verdict, by)
+    presentation.check(path)
+    with open_run(path) as run:
+        presentation.present(run)

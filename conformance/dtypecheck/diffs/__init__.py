@@ -1,0 +1,8 @@
+"""Comparing runs of different platforms, backends or versions."""
+
+from .accepting import Accepted, load_accepted
+from .comparing import Comparison, Diff, compare_runs
+from .divergences import Divergence, Kind
+from .pairing import Side
+
+__all__ = ["Accepted", "Comparison", "Diff", "Divergence", "Kind", "Side", "compare_runs", "load_accepted"]

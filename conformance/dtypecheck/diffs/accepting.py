@@ -1,0 +1,29 @@
+"""The file of divergences that are known, and no longer fail a diff."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from ..baselines.entries import Entry, EntryIndex, read_document, read_entries
+from ..runs import RunBackend
+from .divergences import Divergence, Kind
+
+
+class Accepted:
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.entries = tuple(entries)
+        self._index = EntryIndex(self.entries)
+
+    def entry_for(self, divergence: Divergence, *sides: RunBackend) -> Entry | None:
+        """An entry's backend, versions and platforms must fit one of the sides."""
+        for entry in self._index.find(divergence.id):
+            if divergence.kind in entry.kinds and any(map(entry.applies_to, sides)):
+                return entry
+        return None
+
+
+def load_accepted(path: str | PathLike[str]) -> Accepted:
+    document = read_document(Path(path), "accept file", ["accept"])
+    return Accepted(read_entries(document, "accept", Path(path), "class", [kind.value for kind in Kind]))

@@ -1,0 +1,80 @@
+"""Every divergence between runs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..baselines import Entry
+from ..errors import UsageError
+from ..runs import Run
+from .accepting import Accepted
+from .divergences import Divergence, between_answers, between_results
+from .pairing import Side, pair_sides
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One pair of sides. The first pair of two runs also has the divergences of their interpreters."""
+
+    left: Side
+    right: Side
+    compared: int
+    only_left: Sequence[str]  # ids of the cases that the other side lacks
+    only_right: Sequence[str]
+    divergences: Sequence[Divergence]
+
+
+@dataclass(frozen=True)
+class Diff:
+    runs: Sequence[Run]
+    comparisons: Sequence[Comparison]
+    unpaired: Sequence[Side]
+    unused: Sequence[Entry]  # entries of the accept file that accepted nothing
+
+    def divergences(self) -> Iterator[Divergence]:
+        return (one for comparison in self.comparisons for one in comparison.divergences)
+
+    def failing(self, bitwise: bool = False) -> int:
+        return sum(one.kind.fails(bitwise) and not one.accepted for one in self.divergences())
+
+    @property
+    def missing(self) -> int:
+        return sum(len(one.only_left) + len(one.only_right) for one in self.comparisons)
+
+
+def compare_runs(runs: Sequence[Run], accepted: Accepted | None = None, all_pairs: bool = False) -> Diff:
+    accepted = accepted or Accepted()
+    if len(runs) > 2:  # the others are compared with the first, which must not be a mere shard
+        runs = sorted(runs, key=lambda run: -len(run))
+    pairs, unpaired = pair_sides(runs, all_pairs)
+    if not pairs:
+        raise UsageError("There is nothing to compare: give two runs, or one with two backends.")
+    missing = functools.cache(lambda one, other: [] if one is other else list(one.ids_missing_from(other)))
+    unused = dict.fromkeys(accepted.entries)
+    comparisons: list[Comparison] = []
+    for left, right in pairs:
+        is_first = not any((one.left.run, one.right.run) == (left.run, right.run) for one in comparisons)
+        divergences = []
+        for divergence in filter(None, _divergences(left, right, is_first and left.run is not right.run)):
+            if entry := accepted.entry_for(divergence, left.backend, right.backend):
+                unused.pop(entry, None)
+                divergence = divergence._replace(accepted=entry.reason)
+            divergences.append(divergence)
+        only_left, only_right = missing(left.run, right.run), missing(right.run, left.run)
+        compared = len(left.run) - len(only_left)
+        comparisons.append(Comparison(left, right, compared, only_left, only_right, divergences))
+    if not any(one.compared for one in comparisons):
+        raise UsageError(
+            "The runs have no case in common; if they are shards, join them with 'dtypecheck merge'."
+        )
+    return Diff(runs, comparisons, unpaired, list(unused))
+
+
+def _divergences(left: Side, right: Side, with_answers: bool) -> Iterable[Divergence | None]:
+    for mine, theirs in left.run.unequal(left.backend.label, right.run, right.backend.label):
+        yield between_results(left.run, mine, right.run, theirs)
+    if with_answers:
+        for my_case, their_case in left.run.unequal_answers(right.run):
+            yield between_answers(left.run, my_case, right.run, their_case)

@@ -1,0 +1,106 @@
+"""Where two tensors of one dtype and shape differ, and by how much."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import Array, Kind, dtype_of, part_of
+from dtypecheck_reference.tensors import Value, bits_of
+
+from ..describe import element_text
+from ..elements import same_elements
+from ..nested import flattened, mapped
+
+
+class Gap(NamedTuple):
+    """The elements of one class that differ, and the pair that is furthest apart."""
+
+    elements: int
+    ulps: int | None  # None for text, and between NaN and a number
+    place: str
+    left: str
+    right: str
+    reason: int
+
+
+def form_of(values: Sequence[Value]) -> str:
+    """The dtypes and shapes of outputs."""
+    forms = mapped(lambda array: f"{dtype_of(array)}{list(array.shape)}", values)
+    return ", ".join(
+        f"sequence({', '.join(form)})" if isinstance(form, list) else form or "none" for form in forms
+    )
+
+
+def steps_between(left: Array, right: Array) -> Array:
+    """How many values of their type lie from one to the other, as uint64. The two zeros are 0 apart."""
+    dtype = dtype_of(left)
+    if dtype.kind is Kind.COMPLEX:
+        parts = (np.ascontiguousarray(array).view(part_of(dtype).numpy) for array in (left, right))
+        return steps_between(*parts).reshape(-1, 2).max(axis=1)
+    one, other = _ordinals(left), _ordinals(right)
+    return np.maximum(one, other).astype(np.uint64) - np.minimum(one, other).astype(np.uint64)
+
+
+def gaps(
+    left: Sequence[Value], right: Sequence[Value], reasons: Sequence[Array]
+) -> tuple[Gap | None, Gap | None]:
+    """Of the elements that the spec decides, and of those that it leaves open. The forms must be equal."""
+    found: list[Gap | None] = [None, None]
+    for number, (mine, theirs) in enumerate(zip(flattened(left), flattened(right), strict=True)):
+        differ = np.flatnonzero(~same_elements(mine, theirs))
+        known = (
+            number < len(reasons)
+            and reasons[number].shape == mine.shape
+            and reasons[number].dtype == np.uint8
+        )
+        codes = reasons[number].reshape(-1) if known else np.zeros(mine.size, np.uint8)
+        is_open = codes[differ] != 0
+        for slot, positions in enumerate((differ[~is_open], differ[is_open])):
+            if positions.size:
+                found[slot] = _wider(found[slot], _gap(number, mine, theirs, positions, codes))
+    return found[0], found[1]
+
+
+def _gap(number: int, left: Array, right: Array, positions: Array, codes: Array) -> Gap:
+    mine, theirs = left.reshape(-1)[positions], right.reshape(-1)[positions]
+    ulps, worst = None, 0
+    if left.dtype != object:
+        lost = _is_nan(mine) != _is_nan(theirs)
+        steps = lost if lost.any() else steps_between(mine, theirs)
+        worst = int(steps.argmax())
+        ulps = None if steps is lost else int(steps[worst])
+    index = [int(one) for one in np.unravel_index(positions[worst], left.shape)] if left.ndim else ""
+    texts = (element_text(array, (worst,)) for array in (mine, theirs))
+    return Gap(
+        positions.size,
+        ulps,
+        f"output {number}{index}",
+        next(texts),
+        next(texts),
+        int(codes[positions[worst]]),
+    )
+
+
+def _wider(earlier: Gap | None, gap: Gap) -> Gap:
+    if earlier is None:
+        return gap
+    widest = max(earlier, gap, key=lambda one: (one.ulps is None, one.ulps or 0))
+    return widest._replace(elements=earlier.elements + gap.elements)
+
+
+def _is_nan(array: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(array != array)
+
+
+def _ordinals(array: Array) -> Array:
+    dtype = dtype_of(array)
+    if not dtype.is_float:
+        return array.astype(np.int64 if dtype.is_signed else np.uint64)
+    patterns = bits_of(array).astype(np.uint64)
+    sign = np.uint64(1 << (dtype.exponent_bits + dtype.mantissa_bits))
+    magnitudes = (patterns & ~sign).astype(np.int64)
+    return np.where(patterns & sign, -magnitudes, magnitudes)

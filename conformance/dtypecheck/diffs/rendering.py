@@ -1,0 +1,163 @@
+"""A diff for the terminal, for a job summary and as JSON."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from typer import style
+
+from ..files import write_json
+from ..text import counted, listed, markdown, markdown_code, printable
+from .comparing import Comparison, Diff
+from .divergences import Divergence, Kind
+from .pairing import Side
+
+_GROUPS_ON_A_SCREEN = 2
+_GROUPS_IN_MARKDOWN = 15  # a job summary may take 1 MB
+
+
+def terminal_lines(diff: Diff, bitwise: bool, kinds: Collection[Kind], everything: bool) -> Iterator[str]:
+    for comparison in diff.comparisons:
+        yield style(printable(f"A  {comparison.left}"), bold=True)
+        yield style(printable(f"B  {comparison.right}"), bold=True)
+        yield printable(_extent(comparison))
+        for kind, groups in _classes(comparison).items():
+            count = sum(map(len, groups))
+            yield f"  {style(f'{count:,} {kind}', fg='red' if kind.fails(bitwise) else 'yellow')}: {kind.meaning}"
+            if kinds and kind not in kinds:
+                continue
+            shown = groups if everything else groups[: _GROUPS_ON_A_SCREEN * (3 if kind.fails() else 1)]
+            for group in shown:
+                yield from _group_lines(group, everything)
+            if rest := [_subject(group) for group in groups[len(shown) :]]:
+                yield printable(f"    also in {listed(dict.fromkeys(rest), 8)} (--all shows them)")
+        yield ""
+    yield from map(printable, _notes(diff))
+
+
+def _group_lines(group: Sequence[Divergence], everything: bool) -> Iterator[str]:
+    example = group[0]
+    yield printable(f"    {_subject(group)}, {counted(len(group), 'case')}, such as {example.id}")
+    if example.detail:
+        yield f"      {printable(example.detail, 150)}"
+    left, right = printable(example.left, 150), printable(example.right, 150)
+    yield from (
+        [f"      A {left}  B {right}"] if len(left + right) < 80 else [f"      A {left}", f"      B {right}"]
+    )
+    if everything:
+        yield from (printable(f"      and {other.id}") for other in group[1:])
+
+
+def conclusion(diff: Diff, bitwise: bool, fails: bool) -> str:
+    counts = Counter(bool(one.accepted) for one in diff.divergences())
+    parts = [counted(counts.total(), "divergence"), f"{diff.failing(bitwise):,} failing"]
+    parts += [f"{counts[True]:,} accepted"] * bool(counts[True])
+    parts += [f"{counted(diff.missing, 'case')} missing from one side"] * bool(diff.missing)
+    return f"{'FAILED' if fails else 'OK'}: {', '.join(parts)}"
+
+
+def markdown_lines(diff: Diff, bitwise: bool, fails: bool) -> Iterator[str]:
+    yield from ("## dtypecheck diff", "", f"**{conclusion(diff, bitwise, fails)}**", "")
+    for note in _notes(diff):
+        yield from (markdown(note), "")
+    for comparison in diff.comparisons:
+        yield from (f"### {markdown(_short(comparison.left))} and {markdown(_short(comparison.right))}", "")
+        yield from (f"- A: {markdown(str(comparison.left))}", f"- B: {markdown(str(comparison.right))}")
+        yield from (f"- {markdown(_extent(comparison))}", "")
+        for kind, groups in _classes(comparison).items():
+            heading = f"{sum(map(len, groups)):,} {kind}: {kind.meaning}"
+            yield from (f"<details{' open' * kind.fails(bitwise)}><summary>{heading}</summary>", "")
+            yield from ("| Operator | Cases | Example | A | B | Detail |", "|---|--:|---|---|---|---|")
+            for group in groups[:_GROUPS_IN_MARKDOWN]:
+                one = group[0]
+                cells = [markdown(_subject(group), 80), f"{len(group):,}", markdown_code(one.id)]
+                yield f"| {' | '.join(cells + [markdown(text, 120) for text in (one.left, one.right, one.detail)])} |"
+            if rest := [_subject(group) for group in groups[_GROUPS_IN_MARKDOWN:]]:
+                yield from ("", f"Also in {markdown(listed(dict.fromkeys(rest), 40))}.")
+            yield from ("", "</details>", "")
+
+
+def write_diff_json(diff: Diff, bitwise: bool, path: Path) -> None:
+    head = {
+        "comparisons": [
+            {
+                "left": _side_json(one.left),
+                "right": _side_json(one.right),
+                "compared": one.compared,
+                "only_left": one.only_left,
+                "only_right": one.only_right,
+            }
+            for one in diff.comparisons
+        ],
+        "unpaired": list(map(_side_json, diff.unpaired)),
+    }
+    items = (
+        {
+            "id": one.id,
+            "comparison": number,
+            "class": one.kind,
+            "fails": one.kind.fails(bitwise) and not one.accepted,
+            "ops": one.case.ops,
+            "dtypes": one.case.dtypes,
+            "verdicts": one.verdicts,
+            "left": one.left,
+            "right": one.right,
+            "detail": one.detail,
+            "ulps": one.ulps,
+            "accepted": one.accepted or None,
+        }
+        for number, comparison in enumerate(diff.comparisons)
+        for one in comparison.divergences
+    )
+    write_json(path, head, "divergences", items)
+
+
+def _side_json(side: Side) -> dict[str, Any]:
+    return {"run": str(side.run.path), "complete": side.run.about.complete, **vars(side.backend)}
+
+
+def _short(side: Side) -> str:
+    return f"{side.backend.label} in {side.run.path.name}"
+
+
+def _extent(comparison: Comparison) -> str:
+    parts = [f"{counted(comparison.compared, 'case')} in common"]
+    for name, ids in (("B", comparison.only_left), ("A", comparison.only_right)):
+        if ids:
+            parts.append(f"{len(ids):,} missing from {name}, such as {ids[0]}")
+    return ", ".join(parts) + ("" if comparison.divergences else ", no divergence")
+
+
+def _notes(diff: Diff) -> Iterator[str]:
+    yield from (f"{run.path} is incomplete." for run in diff.runs if not run.about.complete)
+    if len(seeds := {run.about.seed for run in diff.runs}) > 1:
+        yield f"The runs have different seeds ({', '.join(map(str, sorted(seeds)))}), and so different inputs."
+    yield from (
+        f"Not compared, since no other run has its like (see --all-pairs): {one}" for one in diff.unpaired
+    )
+    if diff.unused:
+        yield f"Entries of the accept file that accepted nothing: {listed((str(e.number) for e in diff.unused), 20)}."
+
+
+def _classes(comparison: Comparison) -> dict[Kind, list[list[Divergence]]]:
+    """What is not accepted, by class and then by operator and verdicts. Each group starts with its widest."""
+    classes: dict[Kind, dict[object, list[Divergence]]] = {kind: {} for kind in Kind}
+    for one in comparison.divergences:
+        if not one.accepted:
+            key = (one.case.ops, one.verdicts if one.kind in (Kind.FAILURE, Kind.SUPPORT) else None)
+            classes[one.kind].setdefault(key, []).append(one)
+    return {
+        kind: [
+            sorted(group, key=lambda one: -(one.ulps or 0))
+            for group in sorted(groups.values(), key=len, reverse=True)
+        ]
+        for kind, groups in classes.items()
+        if groups
+    }
+
+
+def _subject(group: Sequence[Divergence]) -> str:
+    return "+".join(group[0].case.ops)

@@ -1,0 +1,1 @@
+"""Taking a selection of cases through backends and into a run file."""

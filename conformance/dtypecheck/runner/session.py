@@ -1,0 +1,77 @@
+"""One run from start to end: checks the request, starts the judges and keeps what they find."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from dtypecheck_generators import Selection, groups
+
+from ..backends import BackendSpec
+from ..errors import UsageError
+from ..machine import package_versions, platform_name
+from ..runs import About, RunBackend, open_run
+from ..runs.writer import Destination, RunWriter
+from ..selecting import require_cases
+from .examiner import Plan, Task
+from .judges import LocalJudge, SpawnedJudges
+
+_MOST_DEFAULT_JOBS = 8
+
+
+def make_run(
+    output: Path,
+    backends: Sequence[str],
+    selection: Selection,
+    seed: int,
+    jobs: int | None,
+    timeout: float,
+    resume: bool,
+    progress: Callable[[int, float], None],
+) -> None:
+    if not backends:
+        raise UsageError("A run needs at least one backend.")
+    specs = {label: BackendSpec.parse(label) for label in backends}
+    require_cases(selection)
+    destination = Destination(output)
+    earlier, done = None, frozenset[str]()
+    if resume and (destination.is_begun or destination.holds_finished_run):
+        with open_run(destination.working if destination.is_begun else destination.path) as run:
+            earlier, done = run.about, frozenset(run.ids())
+    plan = Plan(specs, selection, seed, timeout, done)
+    tasks, jobs = _tasks(groups(selection), jobs)
+    with LocalJudge(plan) if jobs == 1 else SpawnedJudges(plan, jobs) as judges:
+        about = _about(plan, judges.backends)
+        if earlier and (difference := earlier.difference(about)):
+            raise UsageError(f"Cannot resume {output}: it was begun with {difference}.")
+        if earlier and not destination.is_begun:
+            return
+        with closing(RunWriter(destination, earlier or about, resume=earlier is not None)) as writer:
+            cases, ended = len(done), 0
+            for batch in judges.batches(tasks):
+                writer.add(batch.rows)
+                cases, ended = cases + len(batch.rows), ended + batch.ends_task
+                progress(cases, ended / len(tasks))
+            writer.finish()
+
+
+def _tasks(names: Sequence[str], jobs: int | None) -> tuple[list[Task], int]:
+    if jobs is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        jobs = min(cores, _MOST_DEFAULT_JOBS, len(names))
+    if not names:
+        return [], 1
+    stride = -(-jobs // len(names))  # so that a few large groups still keep every judge busy
+    return [Task(name, first, stride) for name in names for first in range(stride)], jobs
+
+
+def _about(plan: Plan, backends: tuple[RunBackend, ...]) -> About:
+    selection: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(plan.selection)))
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    return About(platform_name(), package_versions(), backends, selection, plan.seed, started)

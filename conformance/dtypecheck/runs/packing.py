@@ -1,0 +1,78 @@
+"""Values as rows of the tensor table. A tuple of values is stored as a JSON list of their digests."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from dtypecheck_reference.dtypes import STRING, Array, dtype_named, dtype_of
+from dtypecheck_reference.limits import checked_shape
+from dtypecheck_reference.tensors import Value, from_bytes, strings, to_bytes
+
+from .database import MAX_FIELD_BYTES
+
+TensorRow: TypeAlias = tuple[str, str, str, bytes]  # digest, dtype, shape, compressed data
+
+
+class _TooLargeToKeep(Exception):
+    pass
+
+
+def pack(values: Sequence[Value] | None, tensors: dict[str, TensorRow]) -> str | None:
+    """Adds the values' tensors to `tensors`. None if there are no values, or one is too large to keep."""
+
+    def digests(value: Value) -> Any:
+        if isinstance(value, list):
+            return [_add(array, tensors) for array in value]
+        return None if value is None else _add(value, tensors)
+
+    try:
+        return None if values is None else json.dumps(list(map(digests, values)))
+    except _TooLargeToKeep:
+        return None
+
+
+def unpack(packed: str, row_of: Callable[[str], TensorRow]) -> tuple[Value, ...]:
+    room = 4 * MAX_FIELD_BYTES  # a short list can name one large tensor many times
+
+    def array(digest: str) -> Array:
+        nonlocal room
+        found = _array(*row_of(digest)[1:])
+        if (room := room - found.nbytes) < 0:
+            raise ValueError("the outputs of a case are past the limit on size")
+        return found
+
+    def value(entry: Any) -> Value:
+        if isinstance(entry, list):
+            return list(map(array, entry))
+        return None if entry is None else array(entry)
+
+    return tuple(map(value, json.loads(packed)))
+
+
+def _add(array: Array, tensors: dict[str, TensorRow]) -> str:
+    dtype = dtype_of(array)
+    data = json.dumps(array.ravel().tolist()).encode() if dtype is STRING else to_bytes(array)
+    if len(data) > MAX_FIELD_BYTES:
+        raise _TooLargeToKeep
+    shape = " ".join(map(str, array.shape))
+    digest = hashlib.blake2b(f"{dtype.name} {shape}:".encode() + data, digest_size=12).hexdigest()
+    if digest not in tensors:
+        tensors[digest] = (digest, dtype.name, shape, zlib.compress(data, 1))
+    return digest
+
+
+def _array(dtype_name: str, extents: str, compressed: bytes) -> Array:
+    dtype, shape = dtype_named(str(dtype_name)), checked_shape(list(map(int, str(extents).split())))
+    size = MAX_FIELD_BYTES if dtype is STRING else (math.prod(shape) * dtype.bits + 7) // 8
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(compressed, min(size, MAX_FIELD_BYTES) + 1)
+    if not inflater.eof:
+        raise ValueError("a tensor is cut short or larger than its shape")
+    if dtype is STRING:
+        return strings(list(map(str, json.loads(data))), shape)
+    return from_bytes(data, dtype, shape)

@@ -1,0 +1,228 @@
+"""Reading a run file. Everything is streamed in order of case id, so memory does not grow with the run."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from dtypecheck_reference.tensors import Value
+
+from ..errors import UsageError
+from ..verdicts import Verdict, Witness
+from . import database
+from .packing import TensorRow, unpack
+from .records import About, Result, Rows, RunBackend, StoredCase
+
+_CASE = "id, ops, dtypes, suite, digest, exact, expected, reasons"
+_RESULT = "backend, verdict, detail, witness, only_with_optimizer, cause, constrained, elements, outputs"
+_JOINED = f"SELECT {_CASE}, {_RESULT} FROM cases CROSS JOIN results USING (number)"
+_VERDICTS = {verdict.value: verdict for verdict in Verdict}
+
+
+@dataclass
+class Tally:
+    """Of one backend. `constrained` of its `elements` output elements had an answer in the spec."""
+
+    verdicts: Counter[Verdict] = field(default_factory=Counter)
+    constrained: int = 0
+    elements: int = 0
+
+
+def open_run(path: str | PathLike[str]) -> Run:
+    """Raises UsageError, now or while reading, if the file is no run file or is damaged."""
+    return Run(Path(path))
+
+
+class Run:
+    """An open run file. Close it, or use it in a `with` statement."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connection = database.connect(path)
+        try:
+            with database.reading(path):
+                self.about = About.from_json(self._connection.execute("SELECT json FROM about").fetchone()[0])
+        except BaseException:
+            self.close()
+            raise
+        self._labels = {number: backend.label for number, backend in enumerate(self.backends)}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        """The number of cases."""
+        return next(self._query("SELECT count(*) FROM cases"))[0]
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @property
+    def backends(self) -> tuple[RunBackend, ...]:
+        return self.about.backends
+
+    def ids(self) -> Iterator[str]:
+        return (str(row[0]) for row in self._query("SELECT id FROM cases ORDER BY id"))
+
+    def results(self, backend: str | None = None, verdicts: Collection[Verdict] = ()) -> Iterator[Result]:
+        """Optionally only those of the backend with this label, or with one of these verdicts."""
+        where = "" if backend is None else f" AND backend = {self._number(backend)}"
+        if verdicts:
+            where += f" AND verdict IN ({', '.join('?' * len(verdicts))})"
+        with database.reading(self.path):
+            for row in self._query(f"{_JOINED} WHERE 1{where} ORDER BY id, backend", *map(str, verdicts)):
+                yield self._result(row)
+
+    def verdicts(self, backend: str) -> Iterator[tuple[str, Verdict]]:
+        """Each case's id and verdict: quicker than `results`."""
+        query = (
+            "SELECT id, verdict FROM cases CROSS JOIN results USING (number) WHERE backend = ? ORDER BY id"
+        )
+        with database.reading(self.path):
+            for case_id, verdict in self._query(query, self._number(backend)):
+                yield str(case_id), _VERDICTS[verdict]
+
+    def result(self, case_id: str, backend: str) -> Result | None:
+        for row in self._query(f"{_JOINED} WHERE id = ? AND backend = ?", case_id, self._number(backend)):
+            with database.reading(self.path):
+                return self._result(row)
+        return None
+
+    def tallies(self) -> dict[str, Tally]:
+        """By backend label."""
+        tallies = {backend.label: Tally() for backend in self.backends}
+        query = "SELECT backend, verdict, count(*), total(constrained), total(elements) FROM results"
+        with database.reading(self.path):
+            for number, verdict, count, constrained, elements in self._query(f"{query} GROUP BY 1, 2"):
+                tally = tallies[self._labels[number]]
+                tally.verdicts[Verdict(verdict)] = count
+                tally.constrained += int(constrained)
+                tally.elements += int(elements)
+        return tallies
+
+    def outputs(self, result: Result) -> tuple[Value, ...] | None:
+        """What the backend returned, or None if it returned nothing."""
+        return self._values(result.packed_outputs)
+
+    def expected(self, case: StoredCase) -> tuple[Value, ...] | None:
+        """The interpreter's conventional answer, or None for an invalid case."""
+        return self._values(case.packed_expected)
+
+    def reasons(self, case: StoredCase) -> tuple[Value, ...] | None:
+        """Per element of `expected`, the `allowed.Reason` code that leaves it open. None stands for zeros."""
+        return self._values(case.packed_reasons)
+
+    def ids_missing_from(self, other: Run) -> Iterator[str]:
+        query = "SELECT id FROM main.cases WHERE id NOT IN (SELECT id FROM other.cases) ORDER BY id"
+        return (str(row[0]) for row in self._query_with(other, query))
+
+    def unequal(self, backend: str, other: Run, other_backend: str) -> Iterator[tuple[Result, Result]]:
+        """The results of the cases in both runs that differ in inputs, verdict or outputs."""
+        return self._unequal(
+            backend,
+            other,
+            other_backend,
+            "a.digest != b.digest OR r.verdict != s.verdict OR r.outputs IS NOT s.outputs",
+        )
+
+    def unequal_answers(self, other: Run) -> Iterator[tuple[StoredCase, StoredCase]]:
+        """The cases in both runs with the same inputs and another answer from the interpreter."""
+        condition = "a.digest = b.digest AND (a.expected IS NOT b.expected OR a.reasons IS NOT b.reasons)"
+        pairs = self._unequal(self.backends[0].label, other, other.backends[0].label, condition)
+        return ((mine.case, theirs.case) for mine, theirs in pairs)
+
+    def rows(self) -> Iterator[Rows]:
+        """Every case as a writer takes it, without its tensors."""
+        for _, group in groupby(self._query(f"{_JOINED} ORDER BY id, backend"), key=lambda row: row[0]):
+            rows = list(group)
+            with database.reading(self.path):
+                if [self._result(row).backend for row in rows] != list(self._labels.values()):
+                    raise ValueError("a case lacks the result of a backend")
+            yield Rows(rows[0][:8], [row[9:] for row in rows], [])
+
+    def tensor_rows(self) -> Iterator[TensorRow]:
+        return self._query("SELECT * FROM tensors")
+
+    def _unequal(
+        self, backend: str, other: Run, other_backend: str, condition: str
+    ) -> Iterator[tuple[Result, Result]]:
+        # Joined inside SQLite, since nearly all cases are alike and Python need not see those.
+        columns = ", ".join(
+            f"{table}.{column}"
+            for table, names in zip("arbs", (_CASE, _RESULT) * 2, strict=True)
+            for column in names.split(", ")
+        )
+        query = (
+            f"SELECT {columns} FROM main.cases a CROSS JOIN other.cases b ON b.id = a.id"
+            " CROSS JOIN main.results r ON r.number = a.number AND r.backend = ?"
+            " CROSS JOIN other.results s ON s.number = b.number AND s.backend = ?"
+            f" WHERE {condition} ORDER BY a.id"
+        )
+        with database.reading(self.path, other.path):
+            for row in self._query_with(other, query, self._number(backend), other._number(other_backend)):
+                yield self._result(row[: len(row) // 2]), other._result(row[len(row) // 2 :])
+
+    def _query_with(self, other: Run, query: str, *parameters: object) -> Iterator[Any]:
+        with database.reading(self.path, other.path), closing(database.connect(self.path)) as both:
+            both.execute("ATTACH ? AS other", (database.address(other.path),))
+            yield from both.execute(query, parameters)
+
+    def _query(self, query: str, *parameters: object) -> Iterator[Any]:
+        with database.reading(self.path):
+            for row in self._connection.execute(query, parameters):  # noqa: UP028 (would close a closed cursor)
+                yield row
+
+    def _number(self, label: str) -> int:
+        for number, known in self._labels.items():
+            if known == label:
+                return number
+        raise UsageError(f"{self.path} has no backend {label!r}; it has {', '.join(self._labels.values())}.")
+
+    def _result(self, row: Sequence[Any]) -> Result:
+        case_id, ops, dtypes, suite, digest, exact, expected, reasons = row[:8]
+        backend, verdict, detail, witness, optimizer, cause, constrained, elements, outputs = row[8:]
+        case = StoredCase(
+            str(case_id), _words(ops), _words(dtypes), str(suite), str(digest), bool(exact), expected, reasons
+        )
+        return Result(
+            case,
+            self._labels[backend],
+            _VERDICTS[verdict],
+            str(detail),
+            None if witness is None else _witness(*json.loads(witness)),
+            None if optimizer is None else bool(optimizer),
+            str(cause),
+            int(constrained),
+            int(elements),
+            outputs,
+        )
+
+    def _values(self, packed: str | None) -> tuple[Value, ...] | None:
+        with database.reading(self.path):
+            return None if packed is None else unpack(packed, self._tensor_row)
+
+    def _tensor_row(self, digest: str) -> TensorRow:
+        row = self._connection.execute("SELECT * FROM tensors WHERE digest = ?", (digest,)).fetchone()
+        if row is None:
+            raise ValueError("a tensor is missing")
+        return row
+
+
+@lru_cache(maxsize=4096)
+def _words(text: object) -> tuple[str, ...]:
+    return tuple(str(text).split())
+
+
+def _witness(output: Any, index: Any, inputs: Any, allowed: Any, actual: Any) -> Witness:
+    return Witness(str(output), tuple(map(int, index)), str(inputs), str(allowed), str(actual))

@@ -1,0 +1,127 @@
+"""Writing a run file so that it opens whenever the writer stops, and never costs a finished run."""
+
+from __future__ import annotations
+
+import dataclasses
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from ..errors import UsageError
+from ..files import replacing
+from . import database
+from .packing import TensorRow
+from .reader import open_run
+from .records import About, Rows
+
+_SECONDS_BETWEEN_COMMITS = 1.0
+
+
+class Destination:
+    """Where a run is written: at `path`, or beside it for as long as `path` holds a finished run."""
+
+    def __init__(self, path: Path) -> None:
+        if path.is_dir():
+            raise UsageError(f"{path} is a folder; give the name of a run file to write.")
+        self.path = path.resolve() if path.is_symlink() else path
+        self.holds_finished_run = _is_finished(self.path)
+        self.working = self.path
+        if self.holds_finished_run:
+            self.working = self.path.with_name(f"{self.path.name}.partial")
+        self.is_begun = _has_content(self.working)
+        if self.is_begun:
+            _is_finished(self.working)  # refuses what is no run file
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and (not path.is_file() or path.stat().st_size > 0)
+
+
+def _is_finished(path: Path) -> bool:
+    if not _has_content(path):
+        return False
+    try:
+        with open_run(path) as run:
+            return run.about.complete
+    except UsageError as error:
+        raise UsageError(f"Refusing to overwrite {path}: {error}") from error
+
+
+class RunWriter:
+    """Cases reach the file whole, about once a second. The run is incomplete until `finish`."""
+
+    def __init__(self, destination: Destination, about: About, *, resume: bool = False) -> None:
+        self._destination, self._about = destination, about
+        self._waiting: list[Rows] = []
+        self._last_commit = time.monotonic()
+        with self._writing():
+            if not resume:
+                _create(destination.working, about)
+            self._connection = database.connect(destination.working, writable=True)
+
+    def add(self, cases: Iterable[Rows]) -> None:
+        self._waiting += cases
+        if len(self._waiting) >= 2000 or time.monotonic() - self._last_commit > _SECONDS_BETWEEN_COMMITS:
+            self.commit()
+
+    def add_tensors(self, tensors: Iterable[TensorRow]) -> None:
+        with self._writing(), self._connection:
+            self._insert_tensors(tensors)
+
+    def commit(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        with self._writing(), self._connection as connection:
+            for case, results, tensors in waiting:
+                number = connection.execute("INSERT INTO cases VALUES (NULL,?,?,?,?,?,?,?,?)", case).lastrowid
+                connection.executemany(
+                    "INSERT INTO results VALUES (?,?,?,?,?,?,?,?,?,?)",
+                    [(number, backend, *result) for backend, result in enumerate(results)],
+                )
+                self._insert_tensors(tensors)
+        self._last_commit = time.monotonic()
+
+    def finish(self) -> None:
+        self.commit()
+        with self._writing():
+            with self._connection:
+                about = dataclasses.replace(self._about, complete=True)
+                self._connection.execute("UPDATE about SET json = ?", (about.to_json(),))
+            self._connection.close()
+            if self._destination.working != self._destination.path:
+                self._destination.working.replace(self._destination.path)
+
+    def close(self) -> None:
+        """Keeps what has been judged, if there is room for it."""
+        with closing(self._connection), suppress(UsageError):
+            if self._waiting:
+                self.commit()
+
+    def _insert_tensors(self, tensors: Iterable[TensorRow]) -> None:
+        self._connection.executemany("INSERT OR IGNORE INTO tensors VALUES (?,?,?,?)", tensors)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, OSError) as error:
+            why = error.strerror if isinstance(error, OSError) else error
+            path = self._destination.working
+            kept = "; what it holds is kept, and --resume continues it" if path.exists() else ""
+            raise UsageError(f"Cannot write the run file {path} ({why}){kept}.") from error
+
+
+def _create(path: Path, about: About) -> None:
+    """Made in one step, so that there is never a run file without its tables."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"PRAGMA application_id = {database.APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {database.FORMAT}")
+        for table in database.TABLES:
+            connection.execute(table)
+        with connection:
+            connection.execute("INSERT INTO about VALUES (?)", (about.to_json(),))
+        content = connection.serialize()
+    database.journal_of(path).unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write_bytes(content)
