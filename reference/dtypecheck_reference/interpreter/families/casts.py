@@ -10,7 +10,7 @@ from ..operators import operator
 _ACCURACY = "rounded to nearest even; where the spec names no rounding, the other neighbour is imprecise"
 _UNSPECIFIED = (
     "a float out of an integer type's range; text that is no plain number; digits past the sixth; "
-    "NaN to a type without one; a negative number to float8_e8m0fnu; infinity to an fnuz type before version 24"
+    "NaN to a type without one; a negative to float8_e8m0fnu; infinity to an fnuz type before version 24"
 )
 
 
