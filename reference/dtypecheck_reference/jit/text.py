@@ -16,7 +16,8 @@ _SPECIALS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
 
 
 def formatted(x: Tensor) -> Tensor:
-    """The shortest decimal text that reads back as the same value."""
+    """The shortest decimal text that reads back as the same value; narrow floats count as float32."""
+    x = x.widened()
     values = x.tolist()
     if not x.dtype.is_float:
         return ir.vector([str(int(value)) for value in values], STRING).reshape(x.shape)
@@ -25,7 +26,7 @@ def formatted(x: Tensor) -> Tensor:
     for digits in range(9):
         trials = {place: f"{values[place]:.{digits}e}" for place in pending}
         read = ir.vector([*map(_odd_double, trials.values())], FLOAT64)
-        read_back = read.cast(x.dtype, saturate=False, round_mode="nearest").tolist()
+        read_back = read.cast(x.dtype).tolist()
         pending = [place for place, value in zip(trials, read_back, strict=True) if value != values[place]]
         for place in trials.keys() - pending:
             texts[place] = trials[place]

@@ -114,7 +114,7 @@ def _encode(x: Tensor, to: DType, saturate: bool) -> Tensor:
         quiet = largest + 1 | 1 << to.mantissa_bits - 1
         pattern = x.is_nan().select(quiet, rounded) | sign
     else:
-        pattern = x.is_nan().select(sign ^ sign_bit, rounded | sign)
+        pattern = x.is_nan().select(sign_bit, rounded | sign)
     return pattern.cast(UNSIGNED.get(to.bits, UINT8)).bitcast(to)
 
 
