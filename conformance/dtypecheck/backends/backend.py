@@ -16,7 +16,7 @@ from ..errors import UsageError
 from ..outcomes import Outcome, Status
 from ..worker.arrays import from_numpy
 from ..worker.frames import Header, Payload, Tensor, described_value, frame
-from .launch import Launch, launch_for
+from .launch import Launch, how_to_install, launch_for
 from .process import WorkerLost, WorkerProcess
 from .spec import BackendSpec
 
@@ -108,6 +108,10 @@ class Backend:
             raise WorkerLost(Status.CRASHED, f"{launch.command[0]}: {error.strerror}") from None
         self._finalizer = weakref.finalize(self, worker.close)
         reply = worker.greet()
+        if reply.get("missing") and self.spec.runtime.packages and self.spec.version is None:
+            raise WorkerLost(
+                Status.CRASHED, f"{reply['missing']} is not installed; {how_to_install(self.spec)}"
+            )
         if reply.get("status") != "ok":
             raise WorkerLost(Status.CRASHED, str(reply.get("message")))
         packages = reply.get("packages")

@@ -1,10 +1,14 @@
-"""The runtimes that have a name."""
+"""The runtimes that have a name: the built-in ones, and those that other packages add."""
 
 from __future__ import annotations
 
+import functools
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+ENTRY_POINT_GROUP = "dtypecheck.backends"
+VENV_PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
 COUNT = "[1-9][0-9]*"
 ANYTHING = ".+"
 
@@ -15,10 +19,17 @@ COMMON_OPTIONS = {"python": ANYTHING, "memory": COUNT}
 @dataclass(frozen=True)
 class Runtime:
     name: str
-    adapter: str  # a file in worker/adapters
+    adapter: str  # a file in worker/adapters; none for a worker in another language
     module: str = ""  # what the standard adapter imports
     options: Mapping[str, str] | None = field(default_factory=dict)  # None: whatever `prepare` takes
+    packages: tuple[str, ...] = ()  # what @VERSION installs at that version; the first names the release
+    also_needs: tuple[str, ...] = ()
+    numpy_2_since: str = "0"
+    newest_python: tuple[int, int] | None = None  # where the package's own metadata does not say
+    node_script: str = ""  # a file in worker/; the packages are then npm's
 
+
+_ONNX = ("onnx", "ml_dtypes")
 
 RUNTIMES = {
     runtime.name: runtime
@@ -27,13 +38,61 @@ RUNTIMES = {
             "jit",
             "standard",
             module="dtypecheck_reference.jit",
-            options={"tier": ANYTHING, "cpu": ANYTHING, "threads": COUNT},
+            options={"tier": "auto|quick|fast", "cpu": "host|generic", "threads": COUNT},
         ),
         Runtime("interpreter", "standard", module="dtypecheck_reference.interpreter"),
         Runtime(
             "onnxruntime",
             "onnxruntime",
             options={"optimize": "off|basic|extended|all", "provider": ANYTHING, "threads": COUNT},
+            packages=("onnxruntime",),
+            numpy_2_since="1.19",
         ),
+        Runtime(
+            "onnxruntime-web",
+            "",
+            options={"optimize": "off|basic|extended|all"},
+            packages=("onnxruntime-web",),
+            node_script="onnxruntime-web.js",
+        ),
+        Runtime("onnx-reference", "onnx_reference", packages=("onnx",), numpy_2_since="1.17"),
+        Runtime("openvino", "openvino", options={"device": ANYTHING}, packages=("openvino",)),
+        Runtime("tract", "tract", packages=("tract",)),
+        Runtime(
+            "opencv",
+            "opencv",
+            packages=("opencv-python-headless",),
+            also_needs=("ml_dtypes",),
+            numpy_2_since="4.10.0.84",
+        ),
+        Runtime("tvm", "tvm", packages=("apache-tvm",), also_needs=_ONNX),
+        Runtime("iree", "iree", packages=("iree-base-compiler", "iree-base-runtime"), also_needs=_ONNX),
+        Runtime(
+            "mxnet",
+            "mxnet",
+            packages=("mxnet",),
+            also_needs=("numpy==1.23.5", "onnx==1.10.2", "protobuf==3.20.3"),
+            newest_python=(3, 9),
+        ),
+        Runtime("worker", "", options=None),
     )
 }
+
+
+@functools.cache
+def added_runtimes() -> dict[str, Runtime]:
+    """An entry point names a module or an object with `prepare`. Only the worker imports it."""
+    from importlib.metadata import entry_points
+
+    return {
+        point.name: Runtime(
+            point.name,
+            "standard",
+            module=point.value,
+            options=None,
+            packages=(point.dist.name,) if point.dist else (),
+            also_needs=_ONNX,
+        )
+        for point in entry_points(group=ENTRY_POINT_GROUP)
+        if point.name not in RUNTIMES
+    }

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..worker import boot
-from .catalog import COMMON_OPTIONS
+from .catalog import COMMON_OPTIONS, VENV_PYTHON
 from .spec import BackendSpec
 
 _READ_AND_RUN = "import sys;exec(sys.stdin.buffer.readline())"
@@ -30,20 +30,44 @@ class Launch:
 
 
 def launch_for(spec: BackendSpec) -> Launch:
-    options = dict(spec.options)
-    start: dict[str, Any] = {
-        "op": "start",
-        "adapter": spec.runtime.adapter,
-        "options": _adapter_options(spec),
-    }
+    runtime, options, variables = spec.runtime, dict(spec.options), dict(os.environ)
+    start: dict[str, Any] = {"op": "start", "adapter": runtime.adapter, "options": _adapter_options(spec)}
+    folder = _environment(spec)
+    if runtime.node_script:
+        command = ["node", str(_WORKER_FOLDER / runtime.node_script), str(folder or Path.cwd())]
+        return Launch(command, variables, b"", start, shares_memory=False)
+    if not runtime.adapter:
+        return Launch(
+            split_command(start["options"].pop("command")), variables, b"", start, shares_memory=False
+        )
     if "python" in options:
         python = split_command(options["python"])
+    elif folder:
+        python = [str(folder / VENV_PYTHON)]
+        variables = {
+            name: text for name, text in variables.items() if name not in ("PYTHONPATH", "PYTHONHOME")
+        }
     else:
         python = [sys.executable]
         start["path"] = [*filter(None, sys.path), str(Path.cwd())]
     # ssh hands its arguments to a shell.
     script = shlex.quote(_READ_AND_RUN) if Path(python[0]).stem == "ssh" else _READ_AND_RUN
-    return Launch([*python, "-c", script], dict(os.environ), _python_source(), start, "python" not in options)
+    return Launch([*python, "-c", script], variables, _python_source(), start, "python" not in options)
+
+
+def how_to_install(spec: BackendSpec) -> str:
+    runtime = spec.runtime
+    installer = "npm install" if runtime.node_script else "pip install"
+    by_hand = f"{installer} {' '.join((*runtime.packages, *runtime.also_needs))}"
+    return f"use -b {runtime.name}@latest, which builds an environment for it, or {by_hand}"
+
+
+def _environment(spec: BackendSpec) -> Path | None:
+    if spec.version is None:
+        return None
+    from .environments import environment_for
+
+    return environment_for(spec.runtime, spec.version)
 
 
 def split_command(text: str) -> list[str]:
@@ -63,7 +87,7 @@ def _adapter_options(spec: BackendSpec) -> dict[str, str]:
     options = {key: value for key, value in spec.options if key not in COMMON_OPTIONS}
     module = spec.runtime.module
     if module:
-        options["$module"] = module
+        options |= {"$module": module, "$package": next(iter(spec.runtime.packages), "")}
     if module and Path(module).is_absolute():
         try:
             with tokenize.open(module) as file:

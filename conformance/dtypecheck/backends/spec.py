@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import difflib
 import importlib.util
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import UsageError
-from .catalog import COMMON_OPTIONS, COUNT, RUNTIMES, Runtime
+from ..text import suggestion
+from .catalog import COMMON_OPTIONS, COUNT, RUNTIMES, Runtime, added_runtimes
+
+_RELEASE = r"latest|[0-9]+(\.[0-9]+)*((a|b|rc)[0-9]+)?(\.post[0-9]+)?(\.dev[0-9]+)?"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class BackendSpec:
         runtime = _runtime_named(name, is_elsewhere="python" in options)
         _check_options(runtime, options)
         if at:
-            raise UsageError(f"The backend {name!r} has no releases to choose from.")
+            _check_version(runtime, version, options)
         return cls(text, name, version or None, tuple(options.items()), runtime)
 
 
@@ -53,30 +54,48 @@ def _runtime_named(name: str, *, is_elsewhere: bool) -> Runtime:
         if not path.is_file():
             raise UsageError(f"The backend file {name} does not exist.")
         return Runtime(name, "standard", module=str(path.resolve()), options=None)
+    if name in added_runtimes():
+        return added_runtimes()[name]
     if all(part.isidentifier() for part in name.split(".")) and (is_elsewhere or _is_importable(name)):
         return Runtime(name, "standard", module=name, options=None)
-    raise UsageError(f"Unknown backend {name!r}{_suggestion(name, RUNTIMES)}")
+    raise UsageError(f"Unknown backend {name!r}{suggestion(name, [*RUNTIMES, *added_runtimes()])}")
 
 
 def _is_importable(module: str) -> bool:
     """Only the top package is looked for: finding more would run its code in this process."""
     top = module.partition(".")[0]
-    return Path(f"{top}.py").is_file() or Path(top).is_dir() or importlib.util.find_spec(top) is not None
+    if top != module and Path(top).is_dir():
+        return True
+    return (
+        Path(f"{top}.py").is_file()
+        or Path(top, "__init__.py").is_file()
+        or importlib.util.find_spec(top) is not None
+    )
+
+
+def _check_version(runtime: Runtime, version: str, options: dict[str, str]) -> None:
+    if not runtime.packages:
+        raise UsageError(f"The backend {runtime.name} has no releases to choose from with @.")
+    if not re.fullmatch(_RELEASE, version):
+        raise UsageError(
+            f"{version!r} is not a release of {runtime.name}; write one like @1.20.1, or @latest."
+        )
+    if "python" in options:
+        raise UsageError("@VERSION builds its own Python environment, so it cannot go with python=.")
 
 
 def _check_options(runtime: Runtime, options: dict[str, str]) -> None:
     known = {**(runtime.options or {}), **COMMON_OPTIONS}
+    if not runtime.adapter:
+        del known["python"]
+    if runtime.name == "worker" and "command" not in options:
+        raise UsageError("The backend worker needs the program to start: worker,command=COMMAND.")
     for key, value in options.items():
         if key not in known:
             if runtime.options is not None:
-                raise UsageError(f"The backend {runtime.name} has no option {key!r}{_suggestion(key, known)}")
+                raise UsageError(f"The backend {runtime.name} has no option {key!r}{suggestion(key, known)}")
         elif not re.fullmatch(known[key], value):
             choices = known[key].split("|")
             wanted = "a positive whole number" if known[key] == COUNT else "a value"
             wanted = f"one of {', '.join(choices)}" if len(choices) > 1 else wanted
             raise UsageError(f"The option {key} of {runtime.name} takes {wanted}, not {value!r}.")
-
-
-def _suggestion(word: str, choices: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word.lower(), list(choices), n=1)
-    return f"; did you mean {close[0]}?" if close else f"; the choices are {', '.join(choices)}."

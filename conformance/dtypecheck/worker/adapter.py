@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import abc
+import contextlib
 import re
-import traceback
-from typing import Callable, Dict, List
+from pathlib import Path
+from typing import Callable, Dict, Iterator, List
 
 from .arrays import Value
 
 # Runs a loaded model. The model is released when the last reference to this goes.
 Run = Callable[[Dict[str, Value]], List[Value]]
 
+# How most runtimes say that they lack something.
+LACKS = (
+    r"(?i:unsupported|unimplemented|(not|n't) (yet |currently |be )?(support|implemented)"
+    r"|only (\S+ ){0,6}?support|supports? only|no support)"
+)
+
 _SLIPS = (AttributeError, ImportError, IndexError, KeyError, NameError)
 
 
-class Adapter(abc.ABC):
+class Adapter:
     version = ""
     packages: tuple[str, ...] = ()  # distributions whose versions a run records
     picks_kernels_at_load = False
@@ -25,8 +31,8 @@ class Adapter(abc.ABC):
     def __init__(self, options: dict[str, str]) -> None:
         self.options = options
 
-    @abc.abstractmethod
-    def load(self, model: bytes, optimize: bool) -> Run: ...
+    def load(self, model: bytes, optimize: bool) -> Run:
+        raise NotImplementedError
 
     def declines(self, error: BaseException) -> bool:
         if isinstance(error, NotImplementedError):
@@ -35,8 +41,21 @@ class Adapter(abc.ABC):
 
     def is_own_fault(self, error: BaseException) -> bool:
         """Whether the adapter slipped, and not the runtime."""
+        import traceback
+
         innermost = [frame for frame, _ in traceback.walk_tb(error.__traceback__)][-1]
         return isinstance(error, _SLIPS) and innermost.f_globals["__name__"].startswith(__package__)
 
     def message(self, error: BaseException) -> str:
         return f"{type(error).__name__}: {error}"
+
+
+@contextlib.contextmanager
+def model_file(model: bytes) -> Iterator[str]:
+    """For runtimes that load only from a path."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="dtypecheck-") as folder:
+        path = Path(folder, "model.onnx")
+        path.write_bytes(model)
+        yield str(path)

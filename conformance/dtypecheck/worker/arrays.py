@@ -93,15 +93,6 @@ def tensor_of(array: Any) -> Tensor:
     return Tensor(dtype, array.shape, data)
 
 
-def require_numpy_types(feeds: dict[str, Value], also: tuple[str, ...] = ()) -> None:
-    """For bindings that take only tensors of numpy's own numeric types, and those in `also`."""
-    for value in feeds.values():
-        if not isinstance(value, Tensor):
-            raise Uncarried("The binding takes no sequences or optionals.")
-        if (value.dtype in NARROW or value.dtype == "string") and value.dtype not in also:
-            raise Uncarried(f"The binding takes no {value.dtype} tensors.")
-
-
 @functools.lru_cache(maxsize=None)
 def _name_of(dtype: Any) -> str:
     name = "string" if dtype.kind in "OSUT" else str(dtype.name)

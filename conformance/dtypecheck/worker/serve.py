@@ -53,7 +53,7 @@ class Server:
         status = "declined" if self.adapter.declines(error) else "raised"
         if status == "raised" and self.adapter.is_own_fault(error):
             status = "adapter-fault"
-        return {"status": status, "message": self.adapter.message(error)[:_MAX_MESSAGE]}
+        return {"status": status, "message": " ".join(self.adapter.message(error).split())[:_MAX_MESSAGE]}
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
@@ -96,7 +96,7 @@ def _adapter(start: Header) -> Adapter:
 
 def _description(adapter: Adapter) -> Header:
     packages = {"python": platform.python_version()}
-    for name in ("numpy", *adapter.packages):
+    for name in filter(None, ("numpy", *adapter.packages)):
         version = _version_of(name)
         if version:
             packages[name] = version
@@ -105,7 +105,7 @@ def _description(adapter: Adapter) -> Header:
     else:
         system, machine = sys.platform.replace("darwin", "macos"), os.uname().machine
     return {
-        "version": adapter.version or packages.get(next(iter(adapter.packages), ""), ""),
+        "version": adapter.version or packages.get(next(iter(adapter.packages), ""), "unknown"),
         "platform": f"{system}-{machine}",
         "packages": packages,
         "picks_kernels_at_load": adapter.picks_kernels_at_load,
@@ -115,7 +115,7 @@ def _description(adapter: Adapter) -> Header:
 
 def _version_of(package: str) -> str:
     version: Any = getattr(sys.modules.get(package), "__version__", None)
-    if isinstance(version, str) and package != "openvino":
+    if isinstance(version, str):
         return version
     from importlib import metadata  # slow, so only where the module does not say
 

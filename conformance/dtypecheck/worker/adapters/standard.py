@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import inspect
+import operator
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,20 +19,25 @@ from ..arrays import Nonsense, Value, from_numpy, to_numpy
 
 
 class Runtime(Adapter):
-    packages: tuple[str, ...] = ("onnx", "ml_dtypes")
-
     def __init__(self, options: dict[str, str]) -> None:
         name, source = options.pop("$module"), options.pop("$source", None)
-        module = importlib.import_module(name) if source is None else _module_from(source, Path(name))
-        if not callable(getattr(module, "prepare", None)):
+        package = options.pop("$package", "")
+        if source is None:
+            name, _, attribute = name.partition(":")  # an entry point may name an object in the module
+            module = importlib.import_module(name)
+        else:
+            module, attribute = _module_from(source, Path(name)), ""
+        backend = operator.attrgetter(attribute)(module) if attribute else module
+        if not callable(getattr(backend, "prepare", None)):
             raise AttributeError(f"{name} has no function prepare(model, device)")
-        self.prepare = module.prepare
+        self.prepare = backend.prepare
         self.device = options.pop("device", "CPU")
         self.keywords = {key: int(text) if text.isdecimal() else text for key, text in options.items()}
         if self.keywords:
             inspect.signature(self.prepare).bind(None, self.device, **self.keywords)
         top = sys.modules[module.__name__.partition(".")[0]]
-        self.version = str(getattr(module, "__version__", None) or getattr(top, "__version__", "unknown"))
+        self.version = str(getattr(module, "__version__", None) or getattr(top, "__version__", ""))
+        self.packages = (package, "onnx", "ml_dtypes")
         if "llvmlite" in sys.modules:
             self.packages += ("llvmlite",)
 

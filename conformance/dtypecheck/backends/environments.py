@@ -1,0 +1,80 @@
+"""The cache of environments, one for each release of a runtime that was asked for with @VERSION."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+from platformdirs import user_cache_path
+
+from ..errors import UsageError
+from .catalog import VENV_PYTHON, Runtime
+from .installers import installer_for
+
+LATEST = "latest"
+_READY = ".ready"
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("DTYPECHECK_CACHE")
+    return (Path(chosen).absolute() if chosen else user_cache_path("dtypecheck", False)) / "environments"
+
+
+def cached_versions(runtime: Runtime) -> list[str]:
+    """Oldest first."""
+    return sorted(
+        (mark.parent.name for mark in (cache_folder() / runtime.name).glob(f"*/{_READY}")), key=Version
+    )
+
+
+def environment_for(runtime: Runtime, wanted: str) -> Path:
+    """Builds it if need be. Of several processes that ask at once, one builds and the others wait."""
+    version = _release(runtime, wanted)
+    folder = cache_folder() / runtime.name / version
+    if _is_usable(runtime, folder):
+        return folder
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not _is_usable(runtime, folder):
+                print(f"Installing {runtime.name} {version} in {folder}", file=sys.stderr)
+                (folder / _READY).unlink(missing_ok=True)
+                shutil.rmtree(folder, ignore_errors=True)  # what an interrupted build left
+                installer_for(runtime).install(version, folder)
+                (folder / _READY).touch()
+    except OSError as error:
+        raise UsageError(f"Cannot build {folder}: {error.strerror}; DTYPECHECK_CACHE moves it.") from None
+    return folder
+
+
+def _is_usable(runtime: Runtime, folder: Path) -> bool:
+    """The Python that an environment links to may have been removed since."""
+    return (folder / _READY).exists() and (bool(runtime.node_script) or (folder / VENV_PYTHON).exists())
+
+
+def _release(runtime: Runtime, wanted: str) -> str:
+    """`1.20` stands for the newest 1.20.x. Without the index, what is cached has to do."""
+    cached = cached_versions(runtime)
+    if wanted in cached:
+        return wanted
+    specifier = (
+        "" if wanted == LATEST else f"=={wanted}.*" if wanted.replace(".", "").isdigit() else f"=={wanted}"
+    )
+    fallback = next(SpecifierSet(specifier).filter(reversed(cached)), None)
+    installer = installer_for(runtime)
+    try:
+        found = installer.newest(specifier) or fallback
+    except UsageError:
+        if fallback is None:
+            raise
+        return fallback
+    if found is None:
+        before = None if wanted == LATEST else installer.newest(f"<{wanted}")
+        hint = f"; the one before is {before}." if before else "."
+        raise UsageError(f"There is no release {wanted} of {runtime.packages[0]} for this machine{hint}")
+    return found

@@ -1,0 +1,141 @@
+"""Finding and installing releases, with uv for Python packages and npm for JavaScript ones."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from ..errors import UsageError
+from .catalog import Runtime
+
+_PYTHON_MINORS = range(14, 7, -1)
+
+
+class ToolFailed(UsageError):
+    pass
+
+
+class Uv:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    def newest(self, wanted: str) -> str | None:
+        """The newest release within a specifier such as `<1.20` that has a wheel for this machine."""
+        package = self.runtime.packages[0]
+        for minor in self._minors():
+            if pins := _resolve([package + wanted], minor, "--no-deps"):
+                return pins[0].partition("==")[2]
+        return None
+
+    def releases(self, wanted: str) -> Iterator[str]:
+        """Newest first. uv cannot list them, so it is asked for the one before, again and again."""
+        version = self.newest(wanted)
+        while version:
+            yield version
+            version = self.newest(f"{wanted},<{version}".lstrip(","))
+
+    def install(self, version: str, folder: Path) -> None:
+        runtime = self.runtime
+        numpy = "numpy<2" if Version(version) < Version(runtime.numpy_2_since) else "numpy"
+        requirements = [*(f"{name}=={version}" for name in runtime.packages), *runtime.also_needs, numpy]
+        suitable = (minor for minor in self._minors() if _resolve(requirements, minor))
+        problem = "no Python from 3.8 on has wheels for it here"
+        for minor in suitable:
+            try:
+                _uv("venv", "--no-project", "--python", _local_python(minor) or f"3.{minor}", str(folder))
+            except ToolFailed:
+                problem = f"it needs Python 3.{minor}, which is not installed and which uv could not fetch"
+                continue
+            _uv("pip", "install", "--python", str(folder), "--only-binary", ":all:", *requirements)
+            return
+        raise UsageError(f"Cannot install {runtime.name} {version}: {problem}.")
+
+    def _minors(self) -> Iterator[int]:
+        """This Python, then the others on this machine, then those that uv may download."""
+        newest = (self.runtime.newest_python or (3, 99))[1]
+        if sys.version_info.minor <= newest:
+            yield sys.version_info.minor
+        others = [minor for minor in _PYTHON_MINORS if minor <= newest and minor != sys.version_info.minor]
+        yield from sorted(others, key=lambda minor: _local_python(minor) is None)
+
+
+class Npm:
+    def __init__(self, runtime: Runtime) -> None:
+        self.package = runtime.packages[0]
+
+    def newest(self, wanted: str) -> str | None:
+        return next(self.releases(wanted), None)
+
+    def releases(self, wanted: str) -> Iterator[str]:
+        versions = json.loads(_npm("view", self.package, "versions", "--json"))
+        final = (version for version in versions if re.fullmatch(r"[\d.]+", version))
+        return iter(sorted(SpecifierSet(wanted).filter(final), key=Version, reverse=True))
+
+    def install(self, version: str, folder: Path) -> None:
+        folder.mkdir()
+        quiet = ("--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock")
+        _npm("install", "--prefix", str(folder), *quiet, f"{self.package}@{version}")
+
+
+def installer_for(runtime: Runtime) -> Uv | Npm:
+    return Npm(runtime) if runtime.node_script else Uv(runtime)
+
+
+def _resolve(requirements: list[str], minor: int, *flags: str) -> list[str]:
+    """The pins that satisfy the requirements with wheels, or none. Trouble with the index is an error."""
+    try:
+        pins = _uv(
+            *("pip", "compile", "-", "--no-header", "--no-annotate", "--only-binary", ":all:", *flags),
+            *("--python", sys.executable, "--python-version", f"3.{minor}"),
+            stdin="\n".join(requirements),
+        )
+    except ToolFailed as error:
+        if "No solution found" in str(error):
+            return []
+        raise
+    return pins.split()
+
+
+@functools.cache
+def _local_python(minor: int) -> str | None:
+    if minor == sys.version_info.minor:
+        return sys.executable
+    # pyenv's shims fail for versions that are not selected, so its folders are read instead.
+    root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    program = "python.exe" if sys.platform == "win32" else "bin/python"
+    if found := sorted(root.glob(f"versions/3.{minor}.*[0-9]/{program}")):
+        return str(found[-1])
+    try:
+        return _uv("python", "find", "--no-project", "--system", f"3.{minor}").strip()
+    except ToolFailed:
+        return None
+
+
+def _uv(*arguments: str, stdin: str = "") -> str:
+    from uv import find_uv_bin
+
+    return _output_of([find_uv_bin(), "--quiet", "--color", "never", *arguments], stdin)
+
+
+def _npm(*arguments: str) -> str:
+    npm = shutil.which("npm")
+    if npm is None:
+        raise UsageError("This backend needs Node.js and npm, and npm is not on PATH.")
+    return _output_of([npm, *arguments])
+
+
+def _output_of(command: list[str], stdin: str = "") -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", errors="replace")
+    if done.returncode:
+        raise ToolFailed(f"{Path(command[0]).stem} failed: {' '.join(done.stderr.split())[:400]}")
+    return done.stdout

@@ -1,0 +1,55 @@
+"""IREE: its ONNX importer and compiler, for a generic CPU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import iree.compiler
+import iree.runtime
+import numpy as np
+import onnx
+from iree.compiler.extras import onnx_importer
+
+from ..adapter import LACKS, Adapter, Run
+from ..arrays import Value, from_numpy
+from ..feeding import numpy_inputs
+from ..wire import ports_of
+
+_FLAGS = ["--iree-llvmcpu-target-cpu=generic", "--mlir-disable-threading"]
+_KEEP_FLOAT64 = "--iree-input-demote-f64-to-f32=false"
+
+
+class Runtime(Adapter):
+    packages = ("iree-base-compiler", "iree-base-runtime", "onnx")
+    refusals = "|".join((LACKS, "failed to legalize operation 'torch.operator'"))
+
+    def load(self, model: bytes, optimize: bool) -> Run:
+        proto = onnx.shape_inference.infer_shapes(onnx.ModelProto.FromString(model), data_prop=True)
+        info = onnx_importer.ModelInfo(proto)
+        module = info.create_module(context=iree.compiler.ir.Context()).operation
+        onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
+        text = module.get_asm()
+        # Without the flag float64 becomes float32; with it, some models without float64 do not compile.
+        flags = [*_FLAGS, _KEEP_FLOAT64] if "f64" in text else _FLAGS
+        blob = iree.compiler.compile_str(
+            text, input_type="onnx", target_backends=["llvm-cpu"], extra_args=flags
+        )
+        context = iree.runtime.SystemContext(config=iree.runtime.Config("local-sync"))
+        compiled = iree.runtime.VmModule.copy_buffer(context.instance, blob)
+        context.add_vm_module(compiled)
+        main = context.modules[compiled.name][proto.graph.name]
+        ports = ports_of(model)
+        names = ports.required
+
+        def run(feeds: dict[str, Value]) -> list[Value]:
+            result = main(*numpy_inputs(feeds, names, ports, ("bfloat16", "float8_e4m3fn")))
+            results = result if len(ports.outputs) > 1 else [result]
+            return [_value(item, port.dtype) for item, port in zip(results, ports.outputs)]
+
+        return run
+
+
+def _value(result: Any, declared: str) -> Value:
+    array = np.array(result.to_host())
+    # IREE's integers have no sign, and the binding calls them all signed.
+    return from_numpy(array.view(declared) if declared == f"u{array.dtype.name}" else array)

@@ -1,0 +1,66 @@
+"""OpenCV's dnn module."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..adapter import LACKS, Adapter, Run
+from ..arrays import NARROW, Uncarried, Value, from_numpy
+from ..feeding import numpy_inputs
+from ..wire import ports_of
+
+_CARRIED = ("bfloat16", "float8_e4m3fn")
+
+
+class Runtime(Adapter):
+    version = cv2.__version__
+    packages = ("opencv-python-headless", "opencv-python")
+    refusals = "|".join((LACKS, r"\(-21[03]:", "::getTypes"))
+
+    def __init__(self, options: dict[str, str]) -> None:
+        cv2.setNumThreads(1)
+
+    def load(self, model: bytes, optimize: bool) -> Run:
+        ports = ports_of(model)
+        net = _read(model)
+        for port in (*ports.inputs, *ports.outputs):
+            if not port.dtype:
+                raise Uncarried("The binding has no sequences or optionals.")
+
+        def run(feeds: dict[str, Value]) -> list[Value]:
+            for name, array in zip(ports.required, numpy_inputs(feeds, ports.required, ports, _CARRIED)):
+                # Unwrapped, the last axis of a rank 3 array would be taken for an image's channels.
+                net.setInput(cv2.Mat(array, wrap_channels=False), name)
+            outputs = net.forward([port.name for port in ports.outputs])
+            for port in ports.outputs:
+                if port.dtype in NARROW:
+                    raise Uncarried(f"The binding widens {port.dtype} outputs, so their type cannot be seen.")
+            return [from_numpy(output) for output in outputs]
+
+        return run
+
+    def message(self, error: BaseException) -> str:
+        return re.sub(r"OpenCV\(.*?\) \S*: error: |\n>", "", super().message(error))
+
+
+def _read(model: bytes) -> Any:
+    """The importer may only log why it failed, and return a net that raises later without saying why."""
+    with tempfile.TemporaryFile() as log:
+        terminal = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            net = cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8))
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)
+        log.seek(0)
+        complaints = re.sub(r"(?m)^\[.*?\] global \S+ \S+ ", "", log.read().decode(errors="replace"))
+    if complaints and net.empty():
+        raise RuntimeError(complaints)
+    return net

@@ -1,0 +1,50 @@
+"""Apache TVM: the Relax importer, compiled by LLVM."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import onnx
+import tvm
+from tvm import relax
+from tvm.relax.frontend.onnx import from_onnx
+
+from ..adapter import LACKS, Adapter, Run
+from ..arrays import Value, from_numpy
+from ..feeding import numpy_inputs
+from ..wire import ports_of
+
+_CARRIED = (
+    "bfloat16",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "float8_e4m3fnuz",
+    "float8_e5m2fnuz",
+    "float8_e8m0fnu",
+)
+
+
+class Runtime(Adapter):
+    packages = ("apache-tvm", "onnx")
+    refusals = "|".join((LACKS, "OpNotImplemented", "only applies to", "unknown dtype"))
+
+    def load(self, model: bytes, optimize: bool) -> Run:
+        module = from_onnx(onnx.ModelProto.FromString(model))
+        main = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())["main"]
+        ports = ports_of(model)
+        names = ports.required
+
+        def run(feeds: dict[str, Value]) -> list[Value]:
+            result = main(*map(tvm.runtime.tensor, numpy_inputs(feeds, names, ports, _CARRIED)))
+            return [from_numpy(_array(item)) for item in (result if len(ports.outputs) > 1 else [result])]
+
+        return run
+
+
+def _array(result: Any) -> Any:
+    if isinstance(result, tvm.runtime.Tensor):
+        return result.numpy()
+    if type(result).__name__ in ("Shape", "ShapeTuple"):  # how TVM holds a vector of int64 extents
+        return np.array(list(result), np.int64)
+    return [_array(item) for item in result] if hasattr(result, "__len__") else result

@@ -1,0 +1,143 @@
+// A worker for onnxruntime-web under Node. It follows docs/protocol.md and shares no code with the Python one.
+"use strict";
+const fs = require("node:fs");
+const path = require("node:path");
+const { createRequire } = require("node:module");
+
+process.stdout.write = process.stderr.write.bind(process.stderr); // descriptor 1 is for frames alone
+
+const PREFIX = 16;
+const ARRAYS = {
+  bool: Uint8Array, int8: Int8Array, uint8: Uint8Array, int16: Int16Array, uint16: Uint16Array,
+  int32: Int32Array, uint32: Uint32Array, int64: BigInt64Array, uint64: BigUint64Array,
+  float16: globalThis.Float16Array ?? Uint16Array, float32: Float32Array, float64: Float64Array,
+  int4: Uint8Array, uint4: Uint8Array,
+};
+const REFUSALS = new RegExp(
+  "ERROR_CODE: 9,|Could not find an implementation|Unsupported model IR version|is till opset" +
+    "|No Op registered for|is not a registered function/op|is not currently registered or supported" +
+    "|Invalid tensor data type",
+);
+const BINDING_LIMITS = /unsupported data type|Unsupported type|non-tensor|invalid data type/i;
+
+class Uncarried extends Error {}
+
+function read(size) {
+  const buffer = Buffer.alloc(size);
+  for (let done = 0; done < size; ) {
+    const count = fs.readSync(0, buffer, done, size - done, null);
+    if (count === 0) process.exit(0);
+    done += count;
+  }
+  return buffer;
+}
+
+function write(buffer) {
+  for (let done = 0; done < buffer.length; ) done += fs.writeSync(1, buffer, done);
+}
+
+function readFrame() {
+  const prefix = read(PREFIX);
+  const header = JSON.parse(read(prefix.readUInt32LE(4)).toString());
+  return [header, read(Number(prefix.readBigUInt64LE(8)))];
+}
+
+function writeFrame(header, parts = []) {
+  const text = Buffer.from(JSON.stringify(header));
+  const payload = Buffer.concat(parts);
+  const prefix = Buffer.alloc(PREFIX, "DTCK");
+  prefix.writeUInt32LE(text.length, 4);
+  prefix.writeBigUInt64LE(BigInt(payload.length), 8);
+  write(Buffer.concat([prefix, text, payload]));
+}
+
+function tensorFrom(ort, entry, payload) {
+  if (entry === null || Array.isArray(entry)) throw new Uncarried("The binding takes no sequences or optionals.");
+  const bytes = payload.subarray(entry.offset, entry.offset + entry.size);
+  if (entry.dtype === "string") {
+    let end = 0;
+    const texts = entry.lengths.map((length) => bytes.toString("utf8", end, (end += length)));
+    if (texts.some((text) => text.includes("\0"))) throw new Uncarried("The binding ends a string at a NUL.");
+    return new ort.Tensor("string", texts, entry.shape);
+  }
+  if (!(entry.dtype in ARRAYS)) throw new Uncarried(`The binding takes no ${entry.dtype} tensors.`);
+  return new ort.Tensor(entry.dtype, new ARRAYS[entry.dtype](new Uint8Array(bytes).buffer), entry.shape);
+}
+
+function describe(tensor, parts) {
+  const offset = parts.reduce((total, part) => total + part.length, 0);
+  const entry = { dtype: tensor.type, shape: tensor.dims, offset };
+  if (tensor.type === "string") {
+    const texts = tensor.data.map((text) => Buffer.from(text));
+    entry.lengths = texts.map((text) => text.length);
+    parts.push(Buffer.concat(texts));
+  } else {
+    parts.push(Buffer.from(tensor.data.buffer, tensor.data.byteOffset, tensor.data.byteLength));
+  }
+  return { ...entry, size: parts.at(-1).length };
+}
+
+async function answer(ort, level, sessions, request, payload, parts) {
+  const session = sessions.get(request.session);
+  if (request.op === "load") {
+    const graphOptimizationLevel = request.optimize && level !== "off" ? level : "disabled";
+    const options = { executionProviders: ["wasm"], graphOptimizationLevel, logSeverityLevel: 4 };
+    sessions.set(request.session, await ort.InferenceSession.create(new Uint8Array(payload), options));
+  } else if (request.op === "release") {
+    sessions.delete(request.session);
+    await session?.release();
+  } else {
+    if (!session) throw new Error("The model is not loaded.");
+    const entries = Object.entries(request.feeds);
+    if (entries.some(([name]) => !session.inputNames.includes(name))) {
+      throw new Uncarried("The binding cannot feed an input that has an initializer.");
+    }
+    const feeds = Object.fromEntries(entries.map(([name, entry]) => [name, tensorFrom(ort, entry, payload)]));
+    const results = await session.run(feeds);
+    return { outputs: session.outputNames.map((name) => describe(results[name], parts)) };
+  }
+  return {};
+}
+
+function failure(error) {
+  const message = String(error?.message ?? error).slice(0, 2000);
+  if (REFUSALS.test(message)) return { status: "declined", message };
+  const fromBinding = !message.includes("ERROR_CODE") && BINDING_LIMITS.test(message);
+  return { status: error instanceof Uncarried || fromBinding ? "uncarried" : "raised", message };
+}
+
+async function main() {
+  write(Buffer.from("dtypecheck-worker 1\n"));
+  const [start] = readFrame();
+  let ort;
+  try {
+    ort = createRequire(path.join(process.argv[2], "worker.js"))("onnxruntime-web");
+  } catch (error) {
+    const missing = error.code === "MODULE_NOT_FOUND" ? "onnxruntime-web" : null;
+    return writeFrame({ status: "raised", message: error.message, missing });
+  }
+  ort.env.wasm.numThreads = 1;
+  ort.env.logLevel = "fatal";
+  const level = start.options.optimize ?? "all";
+  const version = ort.env.versions.web;
+  writeFrame({
+    status: "ok",
+    version,
+    platform: "node-wasm32",
+    packages: { node: process.versions.node, "onnxruntime-web": version },
+    picks_kernels_at_load: true,
+    has_optimizer: level !== "off",
+  });
+  const sessions = new Map();
+  for (;;) {
+    const [request, payload] = readFrame();
+    const parts = [];
+    try {
+      writeFrame({ status: "ok", ...(await answer(ort, level, sessions, request, payload, parts)) }, parts);
+    } catch (error) {
+      writeFrame(failure(error));
+    }
+  }
+}
+
+main();
