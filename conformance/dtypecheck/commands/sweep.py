@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from ..errors import UsageError
+from ..files import check_distinct, replacing, write_json
+from ..text import printable
+from ..verdicts import Verdict
+from . import options
+
+
+def command(
+    op: Annotated[str, Argument(metavar="OPERATOR", help="An element-wise operator of one or two inputs.")],
+    backend: options.Backend = "onnxruntime",
+    dtype: Annotated[str, Option("--dtype", metavar="NAME", help="The type of the inputs.")] = "float32",
+    to: Annotated[str | None, Option("--to", metavar="NAME", help="The type that Cast gives.")] = None,
+    attribute: Annotated[
+        list[str] | None, Option("--attribute", metavar="NAME=VALUE", help="Repeatable.")
+    ] = None,
+    opset: Annotated[
+        int | None,
+        Option("--opset", metavar="N", min=7, max=999, help="Default: the oldest from 13 on that fits."),
+    ] = None,
+    shard: options.Shard = None,
+    screen: Annotated[
+        bool, Option("--screen/--no-screen", help="Let the JIT clear the results that it agrees with.")
+    ] = True,
+    plot: Annotated[
+        Path | None, Option("--plot", metavar="FILE", help="Draw error against input, as SVG.")
+    ] = None,
+    json: options.Json = None,
+    strict: options.Strict = False,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+) -> None:
+    """Try every input of one operator: all 2^32 values, or all pairs of 16-bit values."""
+    from ..backends import Backend
+    from ..progress import progress_bar
+    from ..sweep.chart import svg_chart
+    from ..sweep.running import run_sweep, shard_of
+    from ..sweep.space import space_of
+    from ..sweep.summary import json_head, json_ranges, summary_lines
+
+    space = space_of(op, dtype, [*(attribute or ()), *([f"to={to}"] if to else [])], opset)
+    numbers = shard_of(space, options.selection(shard=shard).shard)
+    if not numbers:
+        raise UsageError(f"The shard {shard} holds none of the {space.size:,} inputs; use fewer shards.")
+    check_distinct([plot, json])
+    with Backend(backend, timeout=timeout) as runtime, progress_bar() as progress:
+        # The JIT cannot vouch for itself.
+        use_jit = screen and runtime.spec.name not in ("jit", "dtypecheck_reference.jit")
+        sweep = run_sweep(space, runtime, numbers, use_jit=use_jit, progress=progress)
+    for line in summary_lines(sweep):
+        typer.echo(printable(line, 400))
+    if json:
+        write_json(json, json_head(sweep), "ranges", json_ranges(sweep))
+    if plot and sweep.tally.tried.any():
+        with replacing(plot) as fresh:
+            fresh.write_text(svg_chart(space, sweep.tally, printable(sweep.backend)), encoding="utf-8")
+    raise typer.Exit(3 if sweep.verdict is Verdict.SUITE_ERROR else int(sweep.verdict.fails(strict)))

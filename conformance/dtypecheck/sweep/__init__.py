@@ -1,0 +1,1 @@
+"""Every input of one element-wise operator, through one backend."""

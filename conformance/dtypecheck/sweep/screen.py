@@ -1,0 +1,101 @@
+"""Grading a chunk of results: the JIT clears most of them, and the interpreter decides the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from dtypecheck_reference import jit
+from dtypecheck_reference.allowed import Allowance, Budget
+from dtypecheck_reference.allowed.rounding import ulp, widened
+from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.interpreter.operators import OPERATORS
+from dtypecheck_reference.model import load_model
+from dtypecheck_reference.tensors import bits_of
+
+from ..elements import grade, same_elements
+from .space import Space
+
+_INTERPRETED_AT_ONCE = 1 << 14  # its many temporaries then stay in the cache
+
+
+class Differences(NamedTuple):
+    """The elements of a chunk that are not the conventional answer, in order."""
+
+    positions: Array
+    errors: Array
+    grades: Array
+    interpreted: int
+
+
+class Screen:
+    def __init__(self, space: Space, *, use_jit: bool) -> None:
+        self._graph = load_model(space.model)
+        self._compiled = jit.prepare(space.model, tier="fast") if use_jit else None
+        self._budget = _budget(OPERATORS.find(space.signature).accuracy)
+
+    def conventional(self, feeds: Mapping[str, Array]) -> Array | None:
+        """The JIT's answer, if it screens."""
+        return None if self._compiled is None else np.asarray(self._compiled.run(feeds)[0])
+
+    def allowance(self, feeds: Mapping[str, Array]) -> Allowance:
+        (allowed,) = evaluate(self._graph, feeds)
+        assert isinstance(allowed, Allowance)
+        return allowed
+
+    def differences(
+        self, feeds: Mapping[str, Array], actual: Array, conventional: Array | None
+    ) -> Differences:
+        if conventional is None:
+            positions = np.arange(actual.size, dtype=np.int64)
+            errors, suspects = np.zeros(actual.size, np.float64), positions
+        else:
+            positions = _differing(conventional, actual)
+            errors = self._errors(conventional[positions], actual[positions])
+            # The other half of the budget is the JIT's own. An error of 0 is the sign of a zero.
+            suspects = np.flatnonzero(~((errors > 0) & (errors <= self._budget.ulps / 2)))
+        grades = np.zeros(positions.size, np.uint8)
+        for start in range(0, suspects.size, _INTERPRETED_AT_ONCE):
+            some = suspects[start : start + _INTERPRETED_AT_ONCE]
+            places = positions[some]
+            allowed = self.allowance({name: values[places] for name, values in feeds.items()})
+            grades[some], errors[some] = (
+                grade(allowed, actual[places]),
+                self._errors(allowed.value, actual[places]),
+            )
+        return Differences(positions, errors, grades, suspects.size)
+
+    def _errors(self, conventional: Array, actual: Array) -> Array:
+        """In ULP of the rule's scale, or for integers in ones. A wrong NaN or infinity is infinitely far."""
+        dtype = dtype_of(actual)
+        wanted, got = widened(conventional), widened(actual)
+        if not dtype.is_float:
+            high, low = (pick(wanted, got).astype(np.uint64) for pick in (np.maximum, np.minimum))
+            return (high - low).astype(np.float64)
+        with np.errstate(all="ignore"):
+            errors = np.abs(got - wanted) / ulp(np.maximum(np.abs(wanted), self._budget.floor), dtype)
+        odd = np.flatnonzero(np.isnan(errors))
+        errors[odd] = np.where(same_elements(conventional[odd], actual[odd]), 0.0, np.inf)
+        return errors
+
+
+def _differing(a: Array, b: Array) -> Array:
+    patterns = bits_of(a), bits_of(b)
+    # Most chunks are equal, and that is quickest to see in long words.
+    if a.nbytes % 8 == 0 and np.array_equal(*(side.view(np.uint64) for side in patterns)):
+        return np.zeros(0, np.int64)
+    positions = np.flatnonzero(patterns[0] != patterns[1])
+    if not dtype_of(a).has_nan:
+        return positions
+    with np.errstate(invalid="ignore"):
+        return positions[~(np.isnan(a[positions]) & np.isnan(b[positions]))]
+
+
+def _budget(accuracy: str) -> Budget:
+    """An accuracy that is not a plain budget clears nothing."""
+    match = re.fullmatch(r"([\d.]+) ULP(?: of max\(\|y\|, ([\d.e+-]+)\))?", accuracy)
+    return Budget(float(match[1]), float(match[2] or 0)) if match else Budget(0)

@@ -1,0 +1,84 @@
+"""A sweep as a screen of text, and as JSON."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from ..elements import Grade
+from ..text import counted
+from ..verdicts import Judgement
+from .chart import text_chart
+from .running import VERDICTS, Sweep
+from .space import Space
+from .tally import Stretch
+
+_MOST_STRETCHES = 4
+
+
+def summary_lines(sweep: Sweep) -> Iterator[str]:
+    space, tally = sweep.space, sweep.tally
+    tried = int(tally.tried.sum())
+    yield f"{space}, with {sweep.backend}: {sweep.verdict}"
+    yield f"{tried:,} of {counted(space.size, 'input')} tried; the interpreter judged {tally.interpreted:,}."
+    if sweep.stop:
+        yield f"Stopped: {sweep.stop.detail}"
+    if not tried:
+        return
+    if tally.worst_input is None:
+        yield "Worst error: 0 ULP."
+    else:
+        where = ", ".join(f"{name} = {text}" for name, text in space.texts(tally.worst_input).items())
+        yield f"Worst error: {tally.worst_error:.6g} ULP, at {where} (input {tally.worst_input:#x})."
+        yield from ("", *text_chart(space, tally))
+    yield ""
+    for grade in filter(tally.count, reversed(Grade)):
+        yield f"{VERDICTS[grade]}: {counted(tally.count(grade), 'input')}"
+        stretches = [stretch for stretch in tally.stretches() if stretch.grade is grade]
+        yield from (f"  {_stretch_text(space, stretch)}" for stretch in stretches[:_MOST_STRETCHES])
+        if len(stretches) > _MOST_STRETCHES:
+            yield f"  and {counted(len(stretches) - _MOST_STRETCHES, 'more range')}, which --json lists"
+        if grade in sweep.examples:
+            yield f"  first: {_example_text(sweep.examples[grade])}"
+
+
+def json_head(sweep: Sweep) -> dict[str, Any]:
+    space, tally = sweep.space, sweep.tally
+    worst = tally.worst_input
+    return {
+        "operator": str(space.signature),
+        "dtype": space.dtype.name,
+        "attributes": {name: str(value) for name, value in space.attributes.items()},
+        "backend": sweep.backend,
+        "verdict": sweep.verdict,
+        "stopped": sweep.stop and sweep.stop.detail,
+        "inputs": space.size,
+        "tried": int(tally.tried.sum()),
+        "counts": {VERDICTS[grade]: tally.count(grade) for grade in Grade},
+        "worst_ulp": tally.worst_error if math.isfinite(tally.worst_error) else "inf",
+        "worst_at": None if worst is None else _input(space, worst),
+        "examples": {VERDICTS[grade]: _example_text(example) for grade, example in sweep.examples.items()},
+    }
+
+
+def json_ranges(sweep: Sweep) -> Iterator[dict[str, Any]]:
+    for grade, first, last, inputs in sweep.tally.stretches():
+        ends = {"first": _input(sweep.space, first), "last": _input(sweep.space, last)}
+        yield {"verdict": VERDICTS[grade], **ends, "count": inputs}
+
+
+def _input(space: Space, number: int) -> dict[str, Any]:
+    return {"number": number, **space.texts(number)}
+
+
+def _stretch_text(space: Space, stretch: Stretch) -> str:
+    first, last = (space.texts(number)["x"] for number in (stretch.first, stretch.last))
+    between = stretch.last - stretch.first + 1
+    share = "all" if stretch.inputs == between else f"{stretch.inputs:,} of"
+    return f"x from {first} to {last}: {share} {between:,}"
+
+
+def _example_text(example: Judgement) -> str:
+    detail = example.detail.replace("result[0]", "the result").removesuffix("; 1 of 1 elements")
+    return f"{example.witness.inputs}: {detail}" if example.witness else detail
