@@ -121,12 +121,20 @@ class Builder:
 
     def finish(self, outputs: Sequence[str], kinds: Sequence[ValueType | None] = ()) -> Question:
         """`kinds` are needed where a value cannot tell its type: an optional, an empty sequence."""
+        question = self.finish_if_typed(outputs, kinds=kinds)
+        assert question is not None
+        return question
+
+    def finish_if_typed(
+        self, outputs: Sequence[str], bounded: bool = True, kinds: Sequence[ValueType | None] = ()
+    ) -> Question | None:
         self.model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
-        expected = evaluate(load_model(self.model), self.feeds)
+        expected = evaluate(load_model(self.model), self.feeds, bounded)
         for position, allowed in enumerate(expected):
             hint = kinds[position] if kinds else None
             kind = type_of(conventional(allowed)) or hint
-            assert kind is not None
+            if kind is None:
+                return None
             kind = kind._replace(optional=bool(hint and hint.optional))
             self._uses(kind.dtype)
             info = self.model.graph.output[position]

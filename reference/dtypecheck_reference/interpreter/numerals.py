@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
 from ..allowed import Allowance, Reason, Tier
 from ..allowed.rounding import nearest, widened
-from ..dtypes import BOOL, FLOAT64, Array, DType
+from ..dtypes import BOOL, FLOAT64, DType
 from ..tensors import strings
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,400}")
@@ -29,19 +30,23 @@ def read_numbers(x: Allowance, target: DType) -> Allowance:
     """The numbers that the strings spell, in a type from which `target` is one conversion away."""
     texts = list(x.value.flat)
     floats = [parse_float(text) for text in texts]
+    pairs = list(zip(floats, texts, strict=True))
     if target.is_integer:
         integers = [parse_integer(text) for text in texts]
         defined = [n is not None and target.min <= n <= target.max for n in integers]
         whole = [_truncated(f) if n is None else n for n, f in zip(integers, floats, strict=True)]
-        value: Array = np.array([n % 2**64 for n in whole], np.uint64)
+        result = Allowance(np.array([n % 2**64 for n in whole], np.uint64).reshape(x.shape))
     else:
         defined = [
-            f is not None and target is not BOOL and (not math.isinf(f) or text[-1] in "fF")
-            for f, text in zip(floats, texts, strict=True)
+            f is not None and target is not BOOL and (not math.isinf(f) or t[-1] in "fF") for f, t in pairs
         ]
-        value = np.array([0.0 if f is None else f for f in floats], np.float64)
+        nearest_double = np.array([0.0 if f is None else f for f in floats], np.float64).reshape(x.shape)
+        result = Allowance(nearest_double)
+        if target is not FLOAT64:  # reading a double first, and so rounding twice, is as good
+            odd = np.array([0.0 if f is None else _to_odd(f, text) for f, text in pairs], np.float64)
+            result = Allowance(odd.reshape(x.shape)).also(nearest_double, Tier.PASS)
     undefined = ~np.array(defined, np.bool_).reshape(x.shape)
-    return Allowance(value.reshape(x.shape), reason=x.reason).unspecified(undefined, Reason.TEXT_FORMAT)
+    return result.inheriting(x.reason).unspecified(undefined, Reason.TEXT_FORMAT)
 
 
 def write_numbers(x: Allowance) -> Allowance:
@@ -60,6 +65,13 @@ def write_numbers(x: Allowance) -> Allowance:
         for end in (point - slack, point + slack):
             x = x.also(nearest(end, x.dtype), Tier.UNSPECIFIED, finite, Reason.TEXT_FORMAT)
     return replace(result, number=replace(x, precision=None), onward=onward)
+
+
+def _to_odd(double: float, text: str) -> float:
+    """An inexact double with an odd last bit rounds to a narrower type as the text itself would."""
+    if double == 0 or not math.isfinite(double) or double / math.ulp(double) % 2 or Decimal(text) == double:
+        return double
+    return math.nextafter(double, math.inf if Decimal(text) > double else -math.inf)
 
 
 def _truncated(number: float | None) -> int:

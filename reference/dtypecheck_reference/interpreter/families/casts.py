@@ -7,7 +7,7 @@ from ...signatures import ValueType
 from ..conversion import convert
 from ..operators import operator
 
-_ACCURACY = "rounded to nearest even; where the spec names no rounding, the other neighbour is imprecise"
+_ACCURACY = "rounded once, to nearest even or by round_mode"
 _UNSPECIFIED = (
     "a float out of an integer type's range; text that is no plain number; digits past the sixth; "
     "NaN to a type without one; a negative to float8_e8m0fnu; infinity to an fnuz type before version 24"

@@ -1,0 +1,1 @@
+"""Other people's models: reading them, feeding them, and judging them piece by piece."""

@@ -1,0 +1,212 @@
+"""Judging a model on one set of inputs: node by node, in short windows, and untouched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.cases import Question
+from dtypecheck_reference.allowed import Allowed, Reason
+from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.interpreter import evaluate, evaluate_node
+from dtypecheck_reference.interpreter.evaluation import Scope
+from dtypecheck_reference.interpreter.operators import certain, conventional, tensors_of
+from dtypecheck_reference.model import Graph
+from dtypecheck_reference.tensors import Value
+
+from ..backends import Backend
+from ..judge import judge
+from ..trial import Trial, try_case
+from ..verdicts import Judgement, Verdict
+from .drift import drifting, first_drifting_node, largest_difference
+from .pieces import Anatomy, case_of
+from .reading import DataSet
+
+SHORT_GRAPH = 12  # up to this many nodes, bounds carry through and the untouched graph is judged in full
+WINDOW = 4
+STORED = "stored outputs"
+_SHAPE_FROM_VALUES = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
+_UNDEFINED = [Reason.INTEGER_OVERFLOW, Reason.DIVISION_BY_ZERO, Reason.OUT_OF_RANGE, Reason.TEXT_FORMAT]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One piece of a model on one backend."""
+
+    case: Case
+    scope: str  # "node", "window" or "graph"
+    nodes: tuple[str, ...]  # by name, or where they have none, by first output; empty for the graph
+    backend: str
+    judgement: Judgement
+    constrained: int = 0
+    elements: int = 0
+    drift: float | None = None  # of the graph: the largest difference from the interpreter
+
+
+class Check:
+    """Iterating gives the parts in graph order, with the untouched graph last."""
+
+    def __init__(
+        self,
+        model: ModelProto,
+        graph: Graph,
+        data: DataSet,
+        backends: Sequence[Backend],
+        windows: bool = True,
+    ) -> None:
+        self._model, self._graph, self._data, self._backends = model, graph, data, backends
+        self._anatomy = Anatomy(graph, data.inputs)
+        self._sources: dict[str, Value] = {**graph.initializers, **data.inputs}
+        self._windows = [self._anatomy.window(n, WINDOW if windows else 1) for n in range(len(graph.nodes))]
+        self._failed: dict[Backend, set[int]] = {backend: set() for backend in backends}
+        self._seen_windows: set[object] = set()
+        self._meets_undefined = Reason.NONE
+        self.nodes_done = 0
+
+    def __iter__(self) -> Iterator[Part]:
+        is_short = sum(node.op != "Constant" for node in self._graph.walk()) <= SHORT_GRAPH
+        if is_short:
+            expected = evaluate(self._graph, self._data.inputs)
+            if len(self._graph.nodes) > 1:
+                yield from self._walk(dict(self._sources))
+        else:
+            values = dict(self._sources)
+            yield from self._walk(values)
+            fixed_shapes = _SHAPE_FROM_VALUES.isdisjoint(node.op for node in self._graph.walk())
+            expected = [drifting(values[port.name], fixed_shapes) for port in self._graph.outputs]
+        yield from self._whole(expected, is_short)
+
+    def _walk(self, values: dict[str, Value]) -> Iterator[Part]:
+        """`values` holds only what a later node or window still needs."""
+        last_use = {
+            name: n for n, window in enumerate(self._windows) for name in self._anatomy.boundary(window)
+        }
+        for index, node in enumerate(self._graph.nodes):
+            last_use |= {name: max(index, last_use.get(name, 0)) for name in (*node.reads, *node.outputs)}
+        kept = {port.name for port in self._graph.outputs}
+        for index, node in enumerate(self._graph.nodes):
+            question = self._anatomy.cut([index], values)
+            if question is None:
+                scope = Scope({name: certain(values[name]) for name in node.reads}, bounded=False)
+                outputs = evaluate_node(node, [scope.values.get(name) for name in node.inputs], scope)
+                values |= zip(node.outputs, map(conventional, outputs), strict=False)
+            else:
+                values |= zip(
+                    filter(None, node.outputs), map(conventional, question.expected or ()), strict=True
+                )
+                self._note_undefined(question)
+                yield from self._try("node", (index,), question, self._backends)
+            del question
+            yield from self._window(self._windows[index], values)
+            for name in [name for name in values if last_use.get(name, -1) <= index and name not in kept]:
+                del values[name]
+            self.nodes_done += 1
+
+    def _window(self, window: tuple[int, ...], values: dict[str, Value]) -> Iterator[Part]:
+        """An optimiser goes by structure, so a window that repeats in every layer is tried once."""
+        structure = self._structure(window, values)
+        backends = [backend for backend in self._backends if self._failed[backend].isdisjoint(window)]
+        if 1 < len(window) < len(self._graph.nodes) and backends and structure not in self._seen_windows:
+            self._seen_windows.add(structure)
+            if question := self._anatomy.cut(window, values):
+                yield from self._try("window", window, question, backends)
+
+    def _try(
+        self, scope: str, indices: tuple[int, ...], question: Question, backends: Sequence[Backend]
+    ) -> Iterator[Part]:
+        nodes = [self._graph.nodes[index] for index in indices]
+        label = f"{scope}-{indices[-1]}-{'+'.join(node.op for node in nodes)}"
+        case = case_of(self._id(label), nodes, question)
+        for backend in backends:
+            trial = try_case(case, backend)
+            if trial.judgement.verdict.fails():
+                self._failed[backend].update(indices)
+            yield _part(case, scope, tuple(map(self._name, indices)), backend, trial)
+
+    def _whole(self, expected: list[Allowed], is_short: bool) -> Iterator[Part]:
+        operands = {
+            **self._data.inputs,
+            **(self._graph.initializers if is_short else {}),
+            **self._data.inputs,
+        }
+        question = Question(self._model, self._data.inputs, tuple(expected), operands)
+        case = case_of(self._id("graph"), self._graph.walk(), question)
+        for backend in self._backends:
+            trial = try_case(case, backend)
+            judgement = self._excused(trial.judgement) if not is_short else trial.judgement
+            if judgement.verdict is Verdict.IMPRECISE and not is_short and not self._failed[backend]:
+                start = self._start_of_drift(judgement, backend)
+                yield from self._window_ending_at(start, backend)
+                where = f"; the drift starts at {self._graph.nodes[start]}"
+                judgement = replace(judgement, detail=judgement.detail + where)
+            drift = largest_difference([conventional(one) for one in expected], trial.outputs or ())
+            yield replace(_part(case, "graph", (), backend, replace(trial, judgement=judgement)), drift=drift)
+        stored = [
+            (one, name)
+            for one, name in zip(expected, case.output_names, strict=True)
+            if name in self._data.outputs
+        ]
+        if stored:
+            names = [name for _, name in stored]
+            judgement = judge([one for one, _ in stored], [self._data.outputs[name] for name in names], names)
+            yield Part(case, "graph", (), STORED, judgement)
+
+    def _start_of_drift(self, judgement: Judgement, backend: Backend) -> int:
+        output = judgement.witness.output if judgement.witness else ""
+        last = self._anatomy.producers.get(output, len(self._graph.nodes) - 1)
+        return first_drifting_node(self._anatomy, last, self._sources, backend)
+
+    def _window_ending_at(self, last: int, backend: Backend) -> Iterator[Part]:
+        """A fusion of more nodes than a usual window holds may be the cause."""
+        window = self._anatomy.window(last, SHORT_GRAPH)
+        values, scope = dict(self._sources), Scope({}, bounded=False)
+        needed = set(self._anatomy.boundary(window))
+        ports = tuple(replace(self._graph.outputs[0], name=name) for name in needed)
+        prefix = Graph(self._graph.inputs, ports, self._graph.initializers, self._graph.nodes[:last])
+        outputs = scope.run(prefix, {name: certain(value) for name, value in self._data.inputs.items()})
+        values |= zip(needed, map(conventional, outputs), strict=True)
+        if len(window) > 1 and (question := self._anatomy.cut(window, values)):
+            yield from self._try("window", window, question, [backend])
+
+    def _note_undefined(self, question: Question) -> None:
+        for tensor in (tensor for allowed in question.expected or () for tensor in tensors_of(allowed)):
+            if tensor.reason is not None and not tensor.dtype.is_float:
+                codes = tensor.reason[np.isin(tensor.reason, _UNDEFINED)]
+                self._meets_undefined = Reason(int(codes.max(initial=self._meets_undefined)))
+
+    def _excused(self, judgement: Judgement) -> Judgement:
+        if self._meets_undefined and judgement.verdict in (Verdict.ERROR, Verdict.CRASH):
+            detail = f"{judgement.detail} ({self._meets_undefined.text})"
+            return replace(judgement, verdict=Verdict.UNSPECIFIED, detail=detail)
+        return judgement
+
+    def _structure(self, window: tuple[int, ...], values: dict[str, Value]) -> object:
+        numbers: dict[str, int] = {}
+        parts: list[Any] = []
+        for node in (self._graph.nodes[index] for index in window):
+            wiring = tuple(numbers.setdefault(name, len(numbers)) for name in (*node.reads, *node.outputs))
+            parts.append(
+                (node.op, wiring, tuple(entry.SerializeToString() for entry in node.proto.attribute))
+            )
+        for name in self._anatomy.boundary(window):
+            value, is_static = values[name], name in self._anatomy.static
+            is_tensor = isinstance(value, np.ndarray)
+            scalar = repr(value) if is_static and isinstance(value, np.ndarray) and value.size == 1 else None
+            parts.append((type_of(value), is_tensor and np.shape(value), is_static, scalar))  # type: ignore[arg-type]
+        return tuple(parts)
+
+    def _name(self, index: int) -> str:
+        node = self._graph.nodes[index]
+        return node.proto.name or next(filter(None, node.outputs), "")
+
+    def _id(self, label: str) -> str:
+        return f"{self._data.name}/{label}" if self._data.name else label
+
+
+def _part(case: Case, scope: str, nodes: tuple[str, ...], backend: Backend, trial: Trial) -> Part:
+    return Part(case, scope, nodes, str(backend.spec), trial.judgement, trial.constrained, trial.elements)

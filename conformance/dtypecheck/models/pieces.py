@@ -1,0 +1,119 @@
+"""Cutting some nodes out of a model, as a case of their own on the interpreter's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from dtypecheck_generators import Case, Entry
+from dtypecheck_generators.builder import Arrival, Builder
+from dtypecheck_generators.cases import Question
+from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.signatures import ValueType
+from dtypecheck_reference.tensors import Value
+
+_LARGEST_FOLDED = 64
+
+
+class Anatomy:
+    """How a graph's nodes hang together. A node is named by its position."""
+
+    def __init__(self, graph: Graph, fed: Collection[str]) -> None:
+        self.graph = graph
+        self.nodes = graph.nodes
+        self.producers = {
+            name: index for index, node in enumerate(graph.nodes) for name in node.outputs if name
+        }
+        self.constants = set(graph.initializers) - set(fed)
+        self.constants |= {node.outputs[0] for node in graph.nodes if node.op == "Constant"}
+
+    @cached_property
+    def static(self) -> set[str]:
+        """What follows from constants and shapes alone, so that a compiler knows it before the run."""
+        names = set(self.constants)
+        for node in self.nodes:
+            if node.op in ("Shape", "Size") or names.issuperset(node.reads):
+                names.update(node.outputs)
+        return names
+
+    @cached_property
+    def readers(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, node in enumerate(self.nodes):
+            for name in node.reads:
+                found.setdefault(name, []).append(index)
+        return found
+
+    def window(self, last: int, size: int) -> tuple[int, ...]:
+        """That node and its nearest ancestors, short of those that only compute shapes and constants."""
+        chosen = [last]
+        for index in chosen:
+            for name in self.nodes[index].reads:
+                parent = self.producers.get(name)
+                if (
+                    parent is not None
+                    and parent not in chosen
+                    and name not in self.static
+                    and len(chosen) < size
+                ):
+                    chosen.append(parent)
+        return tuple(sorted(chosen))
+
+    def ancestry(self, last: int) -> set[int]:
+        """That node and all that it depends on."""
+        found = {last}
+        for index in range(last, -1, -1):
+            if index in found:
+                found.update(
+                    self.producers[name] for name in self.nodes[index].reads if name in self.producers
+                )
+        return found
+
+    def boundary(self, indices: Iterable[int]) -> list[str]:
+        """The names that these nodes read from outside."""
+        nodes = [self.nodes[index] for index in indices]
+        inside = {name for node in nodes for name in node.outputs}
+        return list(dict.fromkeys(name for node in nodes for name in node.reads if name not in inside))
+
+    def cut(
+        self, indices: Sequence[int], values: Mapping[str, Value], bounded: bool = True
+    ) -> Question | None:
+        """Only the last node's outputs are exposed. None if a type at the boundary cannot be told."""
+        nodes = [self.nodes[index] for index in indices]
+        builder = Builder(nodes[0].opset)
+        optionals = {port.name: port.type for port in self.graph.inputs if port.type and port.type.optional}
+        for name in self.boundary(indices):
+            value = values[name]
+            kind = optionals.get(name) or type_of(value)
+            if kind is None or (name in self.producers and self._may_give_an_optional(self.producers[name])):
+                return None
+            is_folded = (
+                name in self.static and isinstance(value, np.ndarray) and value.size <= _LARGEST_FOLDED
+            )
+            builder.operand(
+                value, Arrival.INITIALIZER if is_folded or name in self.constants else Arrival.FED, name, kind
+            )
+        if self._may_give_an_optional(indices[-1]):
+            return None
+        builder.model.graph.node.extend(node.proto for node in nodes)
+        return builder.finish_if_typed([name for name in nodes[-1].outputs if name], bounded)
+
+    def _may_give_an_optional(self, index: int) -> bool:
+        """An optional with content looks like that content, so the values cannot tell."""
+        return self._has_optionals and self.nodes[index].op in ("Optional", "Identity", "If", "Loop")
+
+    @cached_property
+    def _has_optionals(self) -> bool:
+        declared = any(port.type and port.type.optional for port in self.graph.inputs)
+        return declared or any(node.op == "Optional" for node in self.graph.walk())
+
+
+def case_of(case_id: str, nodes: Iterable[Node], question: Question) -> Case:
+    values = [*question.operands.values(), *map(conventional, question.expected or ())]
+    kinds: list[ValueType] = [kind for kind in map(type_of, values) if kind]
+    ops, dtypes = dict.fromkeys(node.op for node in nodes), dict.fromkeys(kind.dtype.name for kind in kinds)
+    return Case.of(Entry(case_id, tuple(ops), tuple(dtypes), "model"), question)
