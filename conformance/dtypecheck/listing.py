@@ -37,6 +37,7 @@ def coverage_lines(selection: Selection) -> Iterator[str]:
     for (op, variable, state), names in gaps.items():
         yield f"{op} {variable} = {listed(names, 6)}: {state}"
     yield (
-        f"{len(found.covered):,} of {counted(found.total, 'cell')} (operator, type variable, dtype) have a case;"
-        f" {len(found.unreachable):,} can have no valid model, {len(found.missing):,} are not covered."
+        f"{len(found.covered):,} of {counted(found.total, 'cell')} (operator, type variable, dtype)"
+        f" have a case; {len(found.unreachable):,} can have no valid model,"
+        f" {len(found.missing):,} are not covered."
     )

@@ -55,14 +55,15 @@ def read_settings(folder: Path) -> dict[str, Any]:
 
 
 def _value(table: dict[str, Any], key: str, folder: Path, where: str) -> Any:
-    kind, value = _SETTINGS[_PLURALS.get(key, key)][0], table[key]
+    kind = _SETTINGS[_PLURALS.get(key, key)][0]
+    value: Any = table[key]
     if kind is list:
         texts = texts_at(table, key, where)
         return [_anchored(text, folder) for text in texts] if key.startswith("backend") else list(texts)
     if kind is Path and isinstance(value, str):
         return str(folder / value.replace("\\", "/"))
     if type(value) is kind or (type(value) is int and kind in (float, str)):
-        return kind(value)
+        return str(value) if kind is str else value
     raise UsageError(f"{where} must give {key!r} as {_WORDS.get(kind, 'text in quotes')}.")
 
 

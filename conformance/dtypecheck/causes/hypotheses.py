@@ -44,10 +44,9 @@ def _causes(evidence: Evidence) -> Iterator[str]:
     dtype = evidence.dtype
     if dtype.is_float and (got == 0).all() and (wanted == 0).all():
         yield "lost the sign of zero"
-    if dtype.is_float and (got == 0).all() and (is_subnormal(wanted, dtype) | (wanted == 0)).all():
-        if dtype is not FLOAT64 or not _holds(evidence, partial(narrowing.through_float, narrow=FLOAT32)):
-            yield "flushed subnormals to zero"
     yield from _exact_narrowings(evidence)
+    if dtype.is_float and (got == 0).all() and (is_subnormal(wanted, dtype) | (wanted == 0)).all():
+        yield "flushed subnormals to zero"
     yield from (f"went through {narrow}" for narrow in _FLOATS if _has_precision_of(evidence, narrow))
     if dtype.is_integer and _at_limits(got, dtype).all():
         yield "saturated"
@@ -62,9 +61,9 @@ def _causes(evidence: Evidence) -> Iterator[str]:
 def _exact_narrowings(evidence: Evidence) -> Iterator[str]:
     dtypes = {evidence.dtype, *evidence.input_dtypes()}
     for narrow in _FLOATS:
-        if any(narrowing.loses_precision(dtype, narrow) for dtype in dtypes):
-            if _holds(evidence, partial(narrowing.through_float, narrow=narrow)):
-                yield f"went through {narrow}"
+        matters = any(narrowing.loses_precision(dtype, narrow) for dtype in dtypes)
+        if matters and _holds(evidence, partial(narrowing.through_float, narrow=narrow)):
+            yield f"went through {narrow}"
     for narrow in (INT32, UINT32) if any(map(narrowing.is_wide_integer, dtypes)) else ():
         wrap, clamp = (partial(one, narrow=narrow) for one in (narrowing.wrapped, narrowing.saturated))
         if _holds(evidence, wrap):

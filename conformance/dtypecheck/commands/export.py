@@ -20,7 +20,7 @@ def command(
     shard: options.Shard = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Write cases as ONNX test folders: model.onnx and test_data_set_0/*.pb."""
+    """Write cases as ONNX test folders."""
     from .. import api
 
     count = api.export(folder, options.selection(ids, op, dtype, suite, opset, keyword, shard), seed=seed)

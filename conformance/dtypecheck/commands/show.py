@@ -18,7 +18,7 @@ def command(
     verdict: outcome.Verdicts = None,
     by: outcome.By = "cause",
 ) -> None:
-    """Summarise a run file, with the exit status that its run would have."""
+    """Summarise a run file, with the exit status of its run."""
     from ..runs import open_run
 
     presentation = outcome.Presentation(baseline, update_baseline, strict, json, everything, verdict, by)

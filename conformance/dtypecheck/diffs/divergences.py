@@ -100,8 +100,8 @@ def _classified(
         return Kind.UNSPECIFIED, left_open
     # A hazard such as the sign of a zero has no reason code, and shows only in the verdict.
     if decided and Verdict.UNSPECIFIED in (left.verdict, right.verdict):
-        if left.verdict is not right.verdict or not decided.ulps or not _is_last_place(decided):
-            return Kind.UNSPECIFIED, decided
+        shared_hazard = left.verdict is right.verdict and decided.ulps and _is_last_place(decided)
+        return Kind.ROUNDING if shared_hazard else Kind.UNSPECIFIED, decided
     return Kind.ROUNDING, decided
 
 

@@ -26,7 +26,8 @@ def terminal_lines(diff: Diff, bitwise: bool, kinds: Collection[Kind], everythin
         yield printable(_extent(comparison))
         for kind, groups in _classes(comparison).items():
             count = sum(map(len, groups))
-            yield f"  {style(f'{count:,} {kind}', fg='red' if kind.fails(bitwise) else 'yellow')}: {kind.meaning}"
+            colour = "red" if kind.fails(bitwise) else "yellow"
+            yield f"  {style(f'{count:,} {kind}', fg=colour)}: {kind.meaning}"
             if kinds and kind not in kinds:
                 continue
             shown = groups if everything else groups[: _GROUPS_ON_A_SCREEN * (3 if kind.fails() else 1)]
@@ -74,7 +75,8 @@ def markdown_lines(diff: Diff, bitwise: bool, fails: bool) -> Iterator[str]:
             for group in groups[:_GROUPS_IN_MARKDOWN]:
                 one = group[0]
                 cells = [markdown(_subject(group), 80), f"{len(group):,}", markdown_code(one.id)]
-                yield f"| {' | '.join(cells + [markdown(text, 120) for text in (one.left, one.right, one.detail)])} |"
+                cells += (markdown(text, 120) for text in (one.left, one.right, one.detail))
+                yield f"| {' | '.join(cells)} |"
             if rest := [_subject(group) for group in groups[_GROUPS_IN_MARKDOWN:]]:
                 yield from ("", f"Also in {markdown(listed(dict.fromkeys(rest), 40))}.")
             yield from ("", "</details>", "")
@@ -134,12 +136,13 @@ def _extent(comparison: Comparison) -> str:
 def _notes(diff: Diff) -> Iterator[str]:
     yield from (f"{run.path} is incomplete." for run in diff.runs if not run.about.complete)
     if len(seeds := {run.about.seed for run in diff.runs}) > 1:
-        yield f"The runs have different seeds ({', '.join(map(str, sorted(seeds)))}), and so different inputs."
+        yield f"The runs have different seeds, and so different inputs: {listed(map(str, sorted(seeds)), 8)}."
     yield from (
         f"Not compared, since no other run has its like (see --all-pairs): {one}" for one in diff.unpaired
     )
     if diff.unused:
-        yield f"Entries of the accept file that accepted nothing: {listed((str(e.number) for e in diff.unused), 20)}."
+        numbers = listed((str(entry.number) for entry in diff.unused), 20)
+        yield f"Entries of the accept file that accepted nothing: {numbers}."
 
 
 def _classes(comparison: Comparison) -> dict[Kind, list[list[Divergence]]]:

@@ -87,5 +87,5 @@ def _check_header(path: Path) -> None:
         raise UsageError(f"{path} is not a run file; 'dtypecheck run -o FILE' writes one.")
     if (version := int.from_bytes(header[60:64], "big")) > FORMAT:
         raise UsageError(
-            f"{path} is a run file of format {version}, newer than this dtypecheck reads ({FORMAT}); upgrade it."
+            f"{path} is a run file of format {version}, newer than this dtypecheck reads; upgrade it."
         )

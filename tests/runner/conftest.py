@@ -1,0 +1,35 @@
+from typing import NamedTuple
+
+import pytest
+
+from dtypecheck.cli import main
+
+
+class Ended(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs the command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        status = main(list(map(str, arguments)))
+        return Ended(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def refusal(cli):
+    """Runs a command that must end with status 2 and one line, and gives that line."""
+
+    def call(*arguments):
+        ended = cli(*arguments)
+        assert (ended.status, ended.err.count("\n")) == (2, 1), ended
+        return ended.err
+
+    return call

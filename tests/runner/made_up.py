@@ -1,0 +1,55 @@
+"""Run files with made-up results, for testing what reads them without starting a backend."""
+
+import json
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from dtypecheck.runs import About, RunBackend
+from dtypecheck.runs.packing import pack
+from dtypecheck.runs.records import Rows
+from dtypecheck.runs.writer import Destination, RunWriter
+
+ONE = np.ones(2, np.float32)
+
+
+@dataclass
+class Made:
+    verdict: str = "pass"
+    output: object = None
+    detail: str = ""
+    cause: str = ""
+    expected: object = None
+    reasons: object = None
+    exact: bool = False
+    digest: str = "same"
+    witness: tuple | None = None
+
+
+def write_run(
+    path, cases, *, backends=("rt",), version="1.0", platform="linux-x86_64", seed=0, complete=True, **selection
+):
+    """`cases` maps an id to a verdict or a Made, which every backend gets."""
+    described = tuple(RunBackend(label, label.split("@")[0], version, platform, {}) for label in backends)
+    selection = {"keyword": "", "shard": None, **selection}
+    about = About(platform, {"python": "3.11.0"}, described, selection, seed, "2026-01-01T00:00:00+00:00")
+    with closing(RunWriter(Destination(path), about)) as writer:
+        for case_id, made in cases.items():
+            writer.add([_rows(case_id, Made(made) if isinstance(made, str) else made, len(backends))])
+        if complete:
+            writer.finish()
+    return path
+
+
+def _rows(case_id, made, backends):
+    tensors = {}
+    expected = pack([ONE if made.expected is None else made.expected], tensors)
+    reasons = pack(None if made.reasons is None else [np.array(made.reasons, np.uint8)], tensors)
+    outputs = pack(None if made.output is None else [made.output], tensors)
+    if outputs is None and made.verdict == "pass":
+        outputs = expected
+    witness = made.witness and json.dumps(made.witness)
+    case = (case_id, case_id.split("-")[0], "float32", "ops", made.digest, made.exact, expected, reasons)
+    result = (made.verdict, made.detail, witness, None, made.cause, 2, 2 * (outputs is not None), outputs)
+    return Rows(case, [result] * backends, list(tensors.values()))

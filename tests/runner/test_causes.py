@@ -1,0 +1,49 @@
+"""Each fault is planted with plain numpy, apart from the code that models it."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from dtypecheck import build_case
+from dtypecheck.causes import explain
+from dtypecheck.judge import judge
+
+
+def within(dtype, function):
+    return lambda wanted, *feeds: function(*(one.astype(dtype) for one in feeds)).astype(wanted.dtype)
+
+
+@pytest.mark.parametrize(
+    ("case_id", "fault", "cause"),
+    [
+        ("Identity-21/V=int64/edges", within(np.float64, lambda x: x.clip(max=2.0**63 - 1024)), "went through float64"),
+        ("Identity-21/V=float64/full", within(np.float32, np.copy), "went through float32"),
+        ("Identity-21/V=float32/full", within(np.float16, np.copy), "went through float16"),
+        ("Identity-21/V=float32/full", within(ml_dtypes.bfloat16, np.copy), "went through bfloat16"),
+        ("Mul-14/T=int64/edges", within(np.int32, np.multiply), "went through int32"),
+        ("Max-13/T=int64/edges", within(np.int32, np.maximum), "went through int32"),
+        ("Mul-14/T=int32/edges", within(np.float32, np.multiply), "went through float32"),
+        ("MatMul-13/T=float64/ordinary", within(np.float32, np.matmul), "went through float32"),
+        ("Sqrt-13/T=float64/ordinary", within(np.float32, np.sqrt), "went through float32"),
+        ("Equal-19/T=int64/edges", within(np.float64, np.equal), "went through float64"),
+        ("Identity-21/V=int64/edges", lambda y, x: x.clip(-(2**31), 2**31 - 1), "saturated to int32"),
+        ("Cast-21/T1=int32,T2=int8/edges", lambda y, x: x.clip(-128, 127).astype(np.int8), "saturated"),
+        ("Cast-21/T1=float32,T2=float8_e4m3fn/edges", lambda y, x: x.astype(y.dtype), "did not saturate"),
+        ("Identity-21/V=float32/special", lambda y, x: x + np.float32(0), "lost the sign of zero"),
+        ("Identity-21/V=float16/ordinary", lambda y, x: x.view(np.uint16).astype(y.dtype), "read bits as numbers"),
+        ("Sqrt-13/T=float16/ordinary", lambda y, x: np.sqrt(x.view(np.uint16).astype(y.dtype)), "read bits as numbers"),
+        ("Identity-21/V=float32/full", lambda y, x: np.nextafter(x, np.float32(0)), "truncated where it should round"),
+        ("Identity-21/V=float64/ordinary", lambda y, x: x + 1, ""),
+        ("Identity-21/V=float64/ordinary", lambda y, x: np.zeros_like(x), ""),
+        ("Identity-21/V=float64/full", lambda y, x: np.round(x[..., ::-1]), ""),
+        ("Add-14/T=int64/ordinary", lambda y, a, b: a - b, ""),
+        ("Add-14/T=int64/edges", lambda y, a, b: y + 1, ""),
+        ("Identity-21/V=string/ordinary", lambda y, x: x + "!", ""),
+    ],
+)
+def test_the_cause_is_named_only_when_it_holds(case_id, fault, cause):
+    case = build_case(case_id)
+    with np.errstate(all="ignore"):
+        outputs = [fault(case.expected[0].value, *case.feeds.values())]
+    assert judge(case.expected, outputs, case.output_names).verdict == "wrong-value"
+    assert explain(case, outputs) == cause
