@@ -8,10 +8,14 @@ if TYPE_CHECKING:
 
     from .api import assess, diff, export, merge, run, update_baseline
     from .errors import UsageError
+    from .models.results import CheckReport, CheckResult
+    from .models.subject import check
     from .runs import Result, Run, open_run
     from .verdicts import Verdict
 
 __all__ = [
+    "CheckReport",
+    "CheckResult",
     "Result",
     "Run",
     "Selection",
@@ -19,6 +23,7 @@ __all__ = [
     "Verdict",
     "assess",
     "build_case",
+    "check",
     "diff",
     "export",
     "merge",
@@ -31,6 +36,8 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["Selection", "build_case", "select"], "dtypecheck_generators"),
     **dict.fromkeys(["Result", "Run", "open_run"], ".runs"),
+    **dict.fromkeys(["CheckReport", "CheckResult"], ".models.results"),
+    "check": ".models.subject",
     "UsageError": ".errors",
     "Verdict": ".verdicts",
 }

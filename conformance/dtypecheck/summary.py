@@ -52,7 +52,7 @@ def _finding_lines(finding: Finding, seed: int, width: int | None) -> Iterator[s
     result = finding.example
     subject = f"{listed(finding.ops, 6 if width else 999)} ({listed(finding.dtypes, 5 if width else 99)})"
     heading = f"{result.backend}: {subject}, {counted(finding.count, 'case')}"
-    yield f"{_coloured(result.verdict, result.verdict)}  {style(printable(heading), bold=True)}"
+    yield f"{coloured(result.verdict, result.verdict)}  {style(printable(heading), bold=True)}"
     facts = {"cause": result.cause, "detail": explanation(result)}
     if result.only_with_optimizer:
         facts["only"] = "with the optimiser on"
@@ -86,7 +86,7 @@ def _stale_lines(assessment: Assessment, most: int | None) -> Iterator[str]:
 
 def _tally_lines(run: Run) -> Iterator[str]:
     for backend, tally in zip(run.backends, run.tallies().values(), strict=True):
-        counts = [_coloured(f"{tally.verdicts[one]:,} {one}", one) for one in Verdict if tally.verdicts[one]]
+        counts = [coloured(f"{tally.verdicts[one]:,} {one}", one) for one in Verdict if tally.verdicts[one]]
         about = printable(f"{backend.version} on {backend.platform}".strip())
         if tally.elements:
             # Rounded down, so that 100% means all.
@@ -109,5 +109,5 @@ def _conclusion(assessment: Assessment) -> str:
     return style(f"{word}: {', '.join(parts)}", fg="green" if word == "OK" else "red", bold=True)
 
 
-def _coloured(text: str, verdict: Verdict) -> str:
+def coloured(text: str, verdict: Verdict) -> str:
     return style(text, fg="red" if verdict.fails() else "yellow" if verdict.fails(strict=True) else "green")

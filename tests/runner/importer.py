@@ -25,7 +25,7 @@ def prepare(model, device="CPU", fault="", gate=""):
     if fault == "lenet" and any(one.name == "auto_pad" and one.s.startswith(b"SAME") for one in attributes):
         raise TypeError("int64 vs. int32")
     if fault == "bert" and len({port.type.tensor_type.elem_type for port in graph.input}) > 1:
-        return SimpleNamespace(run=lambda feeds: [np.concatenate(feeds)])  # numpy promotes the odd one
+        return SimpleNamespace(run=lambda feeds: [np.concatenate(feeds, attributes[0].i)])  # promotes
     _wait_at(gate, ops)
     sound = interpreter.prepare(model)
     narrows = (fault, graph.node[-1].op_type) in (("lenet", "Constant"), ("view", "Shape"))

@@ -28,7 +28,15 @@ class Made:
 
 
 def write_run(
-    path, cases, *, backends=("rt",), version="1.0", platform="linux-x86_64", seed=0, complete=True, **selection
+    path,
+    cases,
+    *,
+    backends=("rt",),
+    version="1.0",
+    platform="linux-x86_64",
+    seed=0,
+    complete=True,
+    **selection,
 ):
     """`cases` maps an id to a verdict or a Made, which every backend gets."""
     described = tuple(RunBackend(label, label.split("@")[0], version, platform, {}) for label in backends)

@@ -12,7 +12,12 @@ from tests.runner.made_up import Made, write_run
 
 SAMPLE = Path(__file__).with_name("samples") / "baseline-format-1.toml"
 FILE = Path("known.toml")
-POW, ADD, DIV, MAX = "Pow-15/T=int64/edges", "Add-14/T=int32/x", "Div-14/T=int32/x", "Max-13/T=float32/special"
+POW, ADD, DIV, MAX = (
+    "Pow-15/T=int64/edges",
+    "Add-14/T=int32/x",
+    "Div-14/T=int32/x",
+    "Max-13/T=float32/special",
+)
 WINDOWS = "windows-x86_64"
 
 
@@ -21,7 +26,9 @@ def show(cli):
     shutil.copy(SAMPLE, FILE)
 
     def call(cases, *flags, keyword="some", **about):
-        return cli("show", write_run(Path("r.db"), cases, keyword=keyword, **about), "--baseline", FILE, *flags)
+        return cli(
+            "show", write_run(Path("r.db"), cases, keyword=keyword, **about), "--baseline", FILE, *flags
+        )
 
     return call
 
@@ -44,7 +51,12 @@ def show(cli):
         ({DIV: "crash"}, {"version": "1.23.0", "platform": WINDOWS}, 1, "1 new failure"),
         ({DIV: "crash"}, {"version": "1.22.1"}, 1, "1 new failure"),
         ({DIV: "pass"}, {"version": "1.22.1", "platform": WINDOWS}, 0, "0 stale"),
-        ({DIV: "pass"}, {"version": "1.22.1", "platform": WINDOWS, "keyword": "", "ops": ["Div"]}, 1, "1 stale"),
+        (
+            {DIV: "pass"},
+            {"version": "1.22.1", "platform": WINDOWS, "keyword": "", "ops": ["Div"]},
+            1,
+            "1 stale",
+        ),
         ({MAX: "wrong-value"}, {}, 0, "1 known"),
         ({MAX: "pass"}, {}, 0, "0 stale"),
     ],
@@ -64,16 +76,26 @@ def test_a_whole_run_finds_entries_for_cases_that_are_gone(show):
 
 
 def test_an_update_keeps_what_people_wrote(show):
-    cases = {POW: "pass", "Sub-14/T=int64/x": Made("wrong-value", cause="went through int32"), ADD: "unsupported"}
+    cases = {
+        POW: "pass",
+        "Sub-14/T=int64/x": Made("wrong-value", cause="went through int32"),
+        ADD: "unsupported",
+    }
     assert show(cases, "--update-baseline").status == 0
     text = FILE.read_text("utf-8")
     assert [line for line in SAMPLE.read_text("utf-8").splitlines() if line not in text] == [
-        '    "Pow-{13|15}/T=int64/{edges|full}",  # the large ones'
+        '    "Pow-{13|15}/T=int64/{edges|full}",  # the large ones',
+        'cases = ["Add-14/T={int32|int64}"]',
     ]
     assert "# the large ones" in text
     assert 'reason = "Sub: went through int32"' in text
     left = {case_id for pattern in load_baseline(FILE).known[0].cases for case_id in expand(pattern)}
-    assert left == {"Pow-13/T=int64/edges", "Pow-13/T=int64/full", "Pow-15/T=int64/full", "Pow-15/T=int32/edges"}
+    assert left == {
+        "Pow-13/T=int64/edges",
+        "Pow-13/T=int64/full",
+        "Pow-15/T=int64/full",
+        "Pow-15/T=int32/edges",
+    }
     assert "up to date" in show(cases, "--update-baseline").out
 
 
@@ -110,7 +132,9 @@ def test_patterns_stand_for_exactly_their_ids():
     ids = ["A-{}/T={},U={}/v-{}".format(*parts) for parts in itertools.product("123", "abc", "abc", "xyz")]
     for size in (1, 10, 40, 81):
         chosen = [*draw.sample(ids, size), "graphs/a+b/T=a/x"]
-        assert sorted(case_id for pattern in condense(chosen) for case_id in expand(pattern)) == sorted(chosen)
+        assert sorted(case_id for pattern in condense(chosen) for case_id in expand(pattern)) == sorted(
+            chosen
+        )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
@@ -149,7 +173,19 @@ def test_a_bad_baseline_is_named_and_left_alone(refusal, old, new, words):
 def test_damaged_baselines_are_read_or_refused(tmp_path):
     draw, refused = random.Random(0), 0
     lines = SAMPLE.read_bytes().split(b"\n")
-    values = [b"1", b"[]", b"[[]]", b"{}", b"true", b'""', b'"*{"', b"1979-05-27", b"nan", b"\xff", b'["a", 1]']
+    values = [
+        b"1",
+        b"[]",
+        b"[[]]",
+        b"{}",
+        b"true",
+        b'""',
+        b'"*{"',
+        b"1979-05-27",
+        b"nan",
+        b"\xff",
+        b'["a", 1]',
+    ]
     for _ in range(400):
         changed = list(lines)
         for position in draw.sample(range(len(lines)), 2):

@@ -35,7 +35,7 @@ CASE = "Concat-13/T=int64/edges"
         (["run", "-o", "same", "--json", "same"], "given twice"),
         (["run", CASE, "-o", "."], "folder"),
         (["list", "--op", "Add", "-k", "nothing-like-this"], "without -k"),
-        (["export", "out", "--op", "Ad"], "did you mean Add?"),
+        (["export", "out", "--op", "Relu6"], "did you mean Relu?"),
         (["diff", "absent.db", "absent.db"], "absent.db"),
     ],
 )
@@ -52,7 +52,9 @@ def test_an_unexpected_exception_is_our_fault(cli, monkeypatch):
 
 def test_a_case_that_cannot_be_built_costs_only_itself(cli, monkeypatch):
     build = examiner.build_case
-    monkeypatch.setattr(examiner, "build_case", lambda name, seed: 1 / 0 if name == CASE else build(name, seed))
+    monkeypatch.setattr(
+        examiner, "build_case", lambda name, seed: 1 / 0 if name == CASE else build(name, seed)
+    )
     ended = cli("run", CASE, "Concat-13/T=int64/long", "-b", "onnxruntime")
     assert ended.status == 3
     assert "1 pass, 1 suite-error" in ended.out
@@ -91,13 +93,21 @@ def test_list(cli):
 def test_the_summary_fits_a_screen_and_groups_by_cause(cli):
     witness = ("y", [1], "x = 3", "9007199254740993", "9007199254740992")
     cases = {f"Op{n}-1/T=a/x": Made("error", detail=f"node 'n{n}' broke") for n in range(300)}
-    cases |= {f"{op}-1/T=a/x": Made("wrong-value", cause="went through float64", witness=witness) for op in "AB"}
+    cases |= {
+        f"{op}-1/T=a/x": Made("wrong-value", cause="went through float64", witness=witness) for op in "AB"
+    }
     cases["C-1/T=a/x"] = Made("imprecise", detail="a little off")
     write_run(Path("r.db"), cases)
     ended = cli("show", "r.db")
     assert ended.status == 1
     assert len(ended.out.splitlines()) <= 40
-    for words in ("A, B (float32), 2 cases", "x = 3", "9007199254740993", "297 more findings", "302 failures"):
+    for words in (
+        "A, B (float32), 2 cases",
+        "x = 3",
+        "9007199254740993",
+        "297 more findings",
+        "302 failures",
+    ):
         assert words in ended.out
     assert cli("show", "r.db", "--all").out.count("dtypecheck repro") == 301
     assert cli("show", "r.db", "--all", "--by", "op").out.count("dtypecheck repro") == 302
@@ -109,7 +119,9 @@ def test_messages_stay_text_on_a_cp1252_console(tmp_path):
     hostile = "\x1b[2J\u4e2d\n::error::forged\u202e ##[error]"
     write_run(tmp_path / "r.db", {"A-1/T=a/x": Made("error", detail=hostile)})
     command = [sys.executable, "-m", "dtypecheck", "show", "r.db"]
-    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
+    ended = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "cp1252"}
+    )
     assert ended.returncode == 1, ended.stderr
     assert rb"\x1b[2J\u4e2d\n::error::forged\u202e ##\[error]" in ended.stdout
 
@@ -144,7 +156,12 @@ def test_settings_give_paths_from_their_own_folder(cli, monkeypatch):
 
 @pytest.mark.parametrize(
     ("line", "words"),
-    [("job = 2", "did you mean jobs?"), ("jobs = true", "whole number"), ("op = [1]", "quotes"), ("x", "line 2")],
+    [
+        ("job = 2", "did you mean jobs?"),
+        ("jobs = true", "whole number"),
+        ("op = [1]", "quotes"),
+        ("x", "line 2"),
+    ],
 )
 def test_bad_settings_are_named(refusal, line, words):
     Path("pyproject.toml").write_text(f"[tool.dtypecheck]\n{line}\n", "utf-8")

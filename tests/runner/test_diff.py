@@ -64,7 +64,9 @@ def test_each_class(cli, left, right, kind, ulps):
     write_run(Path("b.db"), {CASE: right, "Op-1/T=a/same": "pass"}, platform="windows-x86_64")
     for order in (["a.db", "b.db"], ["b.db", "a.db"]):
         ended, found = diff(cli, *order)
-        assert [(one["id"], one["class"], one["ulps"]) for one in found["divergences"]] == [(CASE, kind, ulps)] * bool(kind)
+        assert [(one["id"], one["class"], one["ulps"]) for one in found["divergences"]] == [
+            (CASE, kind, ulps)
+        ] * bool(kind)
         assert ended.status == (kind in ("failure", "inputs", "interpreter"))
     assert cli("diff", "a.db", "b.db", "--bitwise").status == bool(kind)
 

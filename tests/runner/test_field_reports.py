@@ -26,7 +26,6 @@ VERDICTS = {
         "Gather-13/T=int64,Tind=int64/scalar-index": "pass",
     },
     "embedding": {
-        "Gather-13/T=float32,Tind=int64/embedding": "error",
         "Gather-13/T=float32,Tind=int64/overridable": "error",
         "Gather-13/T=float32,Tind=int64/ordinary": "pass",
     },

@@ -58,7 +58,11 @@ def test_values_of_every_type_come_back_and_are_stored_once():
     assert (nothing, empty, len(tensors)) == (None, [], len(arrays))
     for mine, theirs in zip(arrays * 2, back + sequence, strict=True):
         assert (mine.dtype, mine.shape) == (theirs.dtype, theirs.shape)
-        assert mine.tolist() == theirs.tolist() if mine.dtype == STRING.numpy else mine.tobytes() == theirs.tobytes()
+        assert (
+            mine.tolist() == theirs.tolist()
+            if mine.dtype == STRING.numpy
+            else mine.tobytes() == theirs.tobytes()
+        )
 
 
 @pytest.mark.parametrize(

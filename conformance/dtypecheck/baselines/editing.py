@@ -14,7 +14,7 @@ from ..errors import UsageError
 from ..files import read_text, replacing
 from ..toml_files import plain_key
 from .entries import FORMAT, Entry, EntryIndex
-from .expectations import Baseline
+from .expectations import Baseline, load_baseline
 from .patterns import condense, expand
 
 _HEAD = """\
@@ -44,9 +44,10 @@ class BaselineText:
             text = read_text(baseline.path, "baseline")
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._head, tables = _split(re.sub("\r\n?", "\n", text))
+        self._spellings = {name.lower(): name for name, _ in tables}
         self._blocks: list[_Block] = []
         for table, entries in (("known", baseline.known), ("supported", baseline.supported)):
-            texts = [text for name, text in tables if name == table]
+            texts = [text for name, text in tables if name.lower() == table]
             if len(texts) != len(entries):
                 raise UsageError(f"To update {baseline.path}, start each entry with a line [[{table}]].")
             self._blocks += map(_Block, [table] * len(texts), entries, texts)
@@ -63,7 +64,8 @@ class BaselineText:
                 return
         if ids:
             entry = dataclasses.replace(like, cases=())
-            self._blocks.append(_Block(table, entry, _new_text(table, entry), added=set(ids)))
+            text = _new_text(self._spellings.get(table, table), entry)
+            self._blocks.append(_Block(table, entry, text, added=set(ids)))
 
     def save(self, platforms: Sequence[str]) -> None:
         try:
@@ -77,6 +79,7 @@ class BaselineText:
         with replacing(self._baseline.path) as fresh:
             text = "\n\n".join(text.strip("\n") for text in texts if text.strip()) + "\n"
             fresh.write_text(text, encoding="utf-8", newline=self._newline)
+            load_baseline(fresh)  # a file that would not load must not take the place of one that does
 
 
 def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
@@ -86,7 +89,7 @@ def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
             above: list[str] = []
             while parts[-1][1] and parts[-1][1][-1].lstrip().startswith("#"):
                 above.insert(0, parts[-1][1].pop())
-            parts.append((header[1].lower(), above))
+            parts.append((header[1], above))
         parts[-1][1].append(line)
     (_, head), *tables = ((name, "\n".join(lines).rstrip() + "\n") for name, lines in parts)
     return head, tables

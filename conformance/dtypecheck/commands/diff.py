@@ -14,7 +14,7 @@ from . import options
 def command(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="RUN...", help="Two or more run files, or one of several backends."),
+        typer.Argument(metavar="RUN", help="Two or more run files, or one of several backends."),
     ],
     bitwise: Annotated[bool, Option("--bitwise/--no-bitwise", help="Fail on every divergence.")] = False,
     complete: Annotated[

@@ -10,7 +10,7 @@ from . import options
 
 
 def command(
-    shards: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Every shard of one run.")],
+    shards: Annotated[list[Path], typer.Argument(metavar="RUN", help="Every shard of one run.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="RUN", help="The run file to write.")],
 ) -> None:
     """Join the shards of a run into one run file."""

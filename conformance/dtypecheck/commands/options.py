@@ -43,7 +43,7 @@ Baseline = Annotated[
 ]
 Everything = Annotated[bool, Option("-a", "--all", help="Show every finding, not one screen of them.")]
 
-Ids = Annotated[list[str] | None, Argument(metavar="[CASE_ID]...", help="Only these cases.")]
+Ids = Annotated[list[str] | None, Argument(metavar="CASE_ID", help="Only these cases.")]
 Ops = Annotated[list[str] | None, Option("--op", metavar="A,B", help="Cases with any of these operators.")]
 Dtypes = Annotated[list[str] | None, Option("--dtype", metavar="a,b", help="Cases with any of these dtypes.")]
 Suites = Annotated[

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from typer import style
 
-from ..summary import _coloured as coloured
+from ..summary import coloured
 from ..text import counted, listed, printable
 from ..verdicts import Verdict, Witness
 from .checking import STORED, Part
