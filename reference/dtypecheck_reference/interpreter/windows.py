@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +27,20 @@ class Axis:
     before: int
     after: int
     count: int
+    dropped: bool = False  # a further window would have started in the right padding
+
+    @property
+    def starts(self) -> Array:
+        """Of each window, counted from the input's first element."""
+        return np.arange(self.count, dtype=np.int64) * self.stride - self.before
+
+    def covered(self, with_padding: bool = False) -> Array:
+        """How many of each window's taps lie in the input."""
+        low, high = (-self.before, self.extent + self.after) if with_padding else (0, self.extent)
+        skipped, reached = (
+            np.clip(-((self.starts - end) // self.dilation), 0, self.kernel) for end in (low, high)
+        )
+        return np.asarray(reached - skipped)
 
     @property
     def overhang(self) -> int:
@@ -69,12 +85,26 @@ class Windows:
     def size(self) -> int:
         return math.prod(axis.kernel for axis in self.axes)
 
+    def covered(self, with_padding: bool = False) -> Array:
+        counts = (axis.covered(with_padding) for axis in self.axes)
+        return functools.reduce(np.multiply.outer, counts, np.ones((), np.int64))
+
     def taps(self, x: Array, fill: object = 0) -> Iterator[tuple[tuple[int, ...], Array]]:
         """For each position in the kernel, in row-major order: what every window sees there."""
-        leading = x.shape[: x.ndim - len(self.axes)]
+        padded, image = self.canvas(x.shape[: x.ndim - len(self.axes)], x.dtype, fill)
+        image[...] = x
+        return self.views(padded)
+
+    def canvas(self, leading: Sequence[int], dtype: np.dtype[Any], fill: object = 0) -> tuple[Array, Array]:
+        """An array that holds every window, and the view of it that is not padding."""
         shape = checked_shape([*leading, *(axis.before + axis.extent + axis.overhang for axis in self.axes)])
-        padded = np.full(shape, fill, x.dtype)
-        padded[at(..., *(slice(axis.before, axis.before + axis.extent) for axis in self.axes))] = x
+        checked_shape([*leading, *self.shape])
+        checked_shape([axis.kernel for axis in self.axes])
+        padded = np.full(shape, fill, dtype)
+        return padded, padded[at(..., *(slice(axis.before, axis.before + axis.extent) for axis in self.axes))]
+
+    def views(self, padded: Array) -> Iterator[tuple[tuple[int, ...], Array]]:
+        """As `taps`, of a canvas. Writing to them spreads the windows' values over it."""
         for offsets in itertools.product(*(range(axis.kernel) for axis in self.axes)):
             starts = (offset * axis.dilation for offset, axis in zip(offsets, self.axes, strict=True))
             picks = (
@@ -82,6 +112,9 @@ class Windows:
                 for start, axis in zip(starts, self.axes, strict=True)
             )
             yield offsets, padded[at(..., *picks)]
+
+    def summed(self, x: Array) -> Array:
+        return functools.reduce(np.add, (tap for _, tap in self.taps(x)))
 
     def stacked(self, x: Array, fill: object = 0) -> Array:
         """The taps along a new first axis."""
@@ -105,8 +138,8 @@ def _axis(
         raise InvalidModel(f"There is no auto_pad {auto_pad!r}.")
     room = extent + before + after - span
     count = (-(-room // stride) if ceil else room // stride) + 1
-    if ceil and (count - 1) * stride >= extent + before:
-        count -= 1  # a window may not start in the right padding
+    dropped = ceil and (count - 1) * stride >= extent + before
+    count -= dropped
     if count < 0:
         raise InvalidInput(f"A window of {span} does not fit an extent of {extent}.")
-    return Axis(extent, kernel, stride, dilation, before, after, count)
+    return Axis(extent, kernel, stride, dilation, before, after, count, dropped)

@@ -1,16 +1,41 @@
+"""Convolutions, and the folding of blocks back into an image."""
+
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ...allowed import Number
-from ...dtypes import Array, at
-from ...errors import InvalidInput
+from ...allowed import Allowance, Number, Real, Reason
+from ...dtypes import BOOL, STRING, Array, Kind, at
+from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
-from ..operators import SUM, operator
-from ..windows import Windows
+from ...model import Node
+from ..complexes import by_parts
+from ..evaluation import Scope
+from ..operators import SUM, ints, number, operator
+from ..windows import Axis, Windows
+
+N = TypeVar("N", bound=Number)
+
+
+def _check_weights(
+    x: Number, w: Number, group: int, kernel_shape: tuple[int, ...] | None, transposed: bool = False
+) -> None:
+    if not (
+        x.ndim == w.ndim >= 2
+        and group >= 1
+        and x.shape[1] == (w.shape[0] if transposed else w.shape[1] * group)
+        and w.shape[0] % group == 0
+        and kernel_shape in (None, w.shape[2:])
+    ):
+        raise InvalidInput(f"Weights of shape {list(w.shape)} do not fit an input of shape {list(x.shape)}.")
+
+
+def _biased(y: N, b: N | None, terms: int) -> N:
+    return y if b is None else y.accumulated(b.reshape((y.shape[1],) + (1,) * (y.ndim - 2)), terms)
 
 
 @operator("Conv", SUM)
@@ -23,14 +48,8 @@ def conv(
     kernel_shape: tuple[int, ...] | None = None,
     **geometry: Any,
 ) -> Number:
-    (batch, channels), (filters, per_group) = x.shape[:2], w.shape[:2]
-    if (
-        group < 1
-        or channels != per_group * group
-        or filters % group
-        or kernel_shape not in (None, w.shape[2:])
-    ):
-        raise InvalidInput(f"Weights of shape {list(w.shape)} do not fit an input of shape {list(x.shape)}.")
+    _check_weights(x, w, group, kernel_shape)
+    batch, (filters, per_group) = x.shape[0], w.shape[:2]
     windows = Windows.over(x.shape[2:], w.shape[2:], **geometry)
     shape, positions = checked_shape((batch, filters, *windows.shape)), math.prod(windows.shape)
 
@@ -42,5 +61,118 @@ def conv(
         return total.reshape(shape)
 
     terms = per_group * windows.size
-    y = x.bilinear(correlate, w, terms)
-    return y if b is None else y.accumulated(b.reshape((filters,) + (1,) * len(windows.axes)), terms)
+    return _biased(x.bilinear(correlate, w, terms), b, terms)
+
+
+@operator(
+    "ConvTranspose",
+    SUM,
+    unspecified="a filter with a weight that is not finite; an output that needs negative padding; "
+    "in version 1, the side that gets an odd padding",
+)
+def conv_transpose(
+    x: Real,
+    w: Real,
+    b: Real | None = None,
+    *,
+    group: int,
+    node: Node,
+    kernel_shape: tuple[int, ...] | None = None,
+    **geometry: Any,
+) -> Real:
+    _check_weights(x, w, group, kernel_shape, transposed=True)
+    windows = _transposed_windows(x.shape[2:], w.shape[2:], **geometry)
+    batch, per_group, maps, positions = x.shape[0], x.shape[1] // group, w.shape[1], math.prod(x.shape[2:])
+
+    def spread(image: Array, weights: Array) -> Array:
+        padded, result = windows.canvas((batch, group * maps), image.dtype)
+        for offsets, view in windows.views(padded):
+            tap = np.ascontiguousarray(weights[at(..., *offsets)]).reshape(group, per_group, maps)
+            view += (tap.swapaxes(1, 2) @ image.reshape(batch, group, per_group, positions)).reshape(
+                view.shape
+            )
+        return result
+
+    terms = per_group * windows.size
+    y = _biased(x.bilinear(spread, w, terms), b, terms)
+    # As a convolution of the input with zeros put in, every weight meets every output of its filter.
+    wild = ~np.isfinite(w.value).reshape(group, per_group, maps, windows.size).all((1, 3))
+    y = y.unspecified(wild.reshape((group * maps,) + (1,) * len(windows.axes)), Reason.NOT_A_NUMBER)
+    if geometry.get("output_shape") or geometry["auto_pad"].startswith("SAME"):
+        y = y.unspecified(any(axis.after < 0 for axis in windows.axes), Reason.NOT_STATED)
+        uneven = any(axis.before != axis.after for axis in windows.axes)
+        y = y.unspecified(uneven and node.version < 11, Reason.CONTRADICTION)
+    return y
+
+
+def _transposed_windows(
+    counts: Sequence[int],
+    kernel_shape: Sequence[int],
+    *,
+    auto_pad: str,
+    strides: Sequence[int] = (),
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    output_padding: Sequence[int] = (),
+    output_shape: Sequence[int] = (),
+) -> Windows:
+    """Those of the convolution that takes the output back to the input."""
+    rank = len(counts)
+    strides, dilations = strides or (1,) * rank, dilations or (1,) * rank
+    pads = pads if pads and auto_pad != "VALID" else (0,) * 2 * rank
+    if auto_pad not in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"):
+        raise InvalidModel(f"There is no auto_pad {auto_pad!r}.")
+    if (
+        min((*kernel_shape, *strides, *dilations), default=1) < 1
+        or min((*pads, *output_padding), default=0) < 0
+    ):
+        raise InvalidModel("Kernel sizes, strides and dilations must be positive, and pads not negative.")
+    if not output_shape and auto_pad.startswith("SAME"):
+        output_shape = [count * stride for count, stride in zip(counts, strides, strict=True)]
+    columns = (
+        counts,
+        kernel_shape,
+        strides,
+        dilations,
+        output_padding or (0,) * rank,
+        pads[:rank],
+        pads[rank:],
+    )
+    rows = zip(*columns, output_shape or (None,) * rank, strict=True)
+    axes = []
+    for count, kernel, stride, dilation, extra, before, after, wanted in rows:
+        whole = stride * (count - 1) + extra + (kernel - 1) * dilation + 1
+        if wanted is not None:
+            total = whole - wanted
+            before = max(total // 2 if auto_pad == "SAME_UPPER" else total - total // 2, 0)
+            after = total - before
+        axes.append(Axis(whole - before - after, kernel, stride, dilation, before, after, count))
+    checked_shape([axis.extent for axis in axes])
+    return Windows(tuple(axes))
+
+
+@operator("Col2Im", SUM, unspecified="bools or strings where blocks overlap; a string that no block covers")
+def col2im(
+    x: Allowance, image_shape: Array, block_shape: Array, *, scope: Scope, **geometry: Any
+) -> Allowance:
+    windows = Windows.over(checked_shape(ints(image_shape)), ints(block_shape), **geometry)
+    if len(x.shape) != 3 or x.shape[1] % windows.size or x.shape[2] != math.prod(windows.shape):
+        raise InvalidInput(f"An input of shape {list(x.shape)} does not hold the blocks of this image.")
+
+    def folded(columns: Array) -> Array:
+        is_text = columns.dtype == object and x.dtype is STRING
+        leading = columns.shape[0], columns.shape[1] // windows.size
+        blocks = columns.reshape(*leading, windows.size, *windows.shape)
+        padded, image = windows.canvas(leading, columns.dtype, "" if is_text else 0)
+        for tap, (_, view) in enumerate(windows.views(padded)):
+            block = blocks[:, :, tap]
+            view[...] = np.where(block == "", view, block) if is_text else view + block
+        return image
+
+    terms = folded(np.ones((1, windows.size, x.shape[2]), np.int64))
+    if x.dtype.kind is Kind.COMPLEX:
+        return by_parts(lambda part: part.linear(folded, terms), x, scope.bounded)
+    if x.dtype not in (BOOL, STRING):
+        return number(x, scope.bounded).linear(folded, terms).allowance()
+    y = Allowance(folded(x.value)).unspecified(folded(x.uncertain()), Reason.UNCERTAIN_INPUT)
+    return y.unspecified(terms != 1 if x.dtype is STRING else terms > 1, Reason.NOT_STATED)

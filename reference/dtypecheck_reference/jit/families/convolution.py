@@ -1,14 +1,46 @@
-"""Convolutions."""
+"""Convolutions, each a matrix product with the patches of an image."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
+from ...dtypes import BOOL, STRING
 from .. import ir
+from ..complexes import by_parts
 from ..ir import Tensor
 from ..lowering import lowering
-from ..windows import sources, windows
+from ..windows import Window, sources, transposed_windows, windows
+
+_MOST_PATCH_ELEMENTS = 1 << 24  # past this, a batch goes through in parts
+
+
+def _kernel(
+    x: Tensor, w: Tensor, group: int, kernel_shape: Sequence[int], transposed: bool = False
+) -> list[int]:
+    ir.require(
+        x.rank == w.rank >= 2
+        and group > 0
+        and x.shape[1] == (w.shape[0] if transposed else w.shape[1] * group)
+        and w.shape[0] % group == 0,
+        f"Weights of shape {list(w.shape)} in {group} groups do not fit an input of shape {list(x.shape)}.",
+    )
+    kernel = list(w.shape[2:])
+    ir.require(list(kernel_shape) in ([], kernel), "The kernel_shape is not that of the weights.")
+    return kernel
+
+
+def _filtered(patches: Tensor, w: Tensor, group: int, outputs: Sequence[int]) -> Tensor:
+    """`patches` is ordered by image, channel, tap and output."""
+    batch, depth = patches.shape[0], math.prod(w.shape[1:])
+    filters = w.reshape((group, w.shape[0] // group, depth))
+    product = ir.matmul(filters, patches.reshape((batch, group, depth, math.prod(outputs))))
+    return product.reshape((batch, w.shape[0], *outputs))
+
+
+def _biased(y: Tensor, bias: Tensor | None) -> Tensor:
+    return y if bias is None else y + bias.reshape([y.shape[1]] + [1] * (y.rank - 2))
 
 
 @lowering("Conv")
@@ -21,19 +53,68 @@ def conv(
     kernel_shape: Sequence[int] = (),
     **geometry: Any,
 ) -> Tensor:
-    ir.require(
-        x.rank == w.rank >= 2 and group > 0 and x.shape[1] == w.shape[1] * group and w.shape[0] % group == 0,
-        f"Weights of shape {list(w.shape)} in {group} groups do not fit an input of shape {list(x.shape)}.",
-    )
-    maps, channels, *kernel = w.shape
-    ir.require(list(kernel_shape) in ([], kernel), "The kernel_shape is not that of the weights.")
+    kernel = _kernel(x, w, group, kernel_shape)
     axes = windows(x.shape[2:], kernel, **geometry)
-    n, m, *outputs = ir.indices((x.shape[0], maps, *(axis.outputs for axis in axes)))
-    first_channel = m / (maps // group) * channels
-    x, w = x.double().stored(), w.double().stored()
+    outputs = [axis.outputs for axis in axes]
+    x, w = x.widened().stored(), w.widened().stored()
 
-    def term(c: Tensor, *taps: Tensor) -> Tensor:
-        return x.get((n, first_channel + c, *sources(axes, outputs, taps))) * w[m, c, *taps]
+    def patches(images: Tensor) -> Tensor:
+        if all(axis.taps == axis.stride == 1 and axis.before == axis.after == 0 for axis in axes):
+            return images
+        n, c, *rest = ir.indices((*images.shape[:2], *kernel, *outputs))
+        return images.get((n, c, *sources(axes, rest[len(axes) :], rest[: len(axes)]))).stored()
 
-    total = ir.sum_over((channels, *kernel), term).stored()
-    return total if bias is None else total + bias.reshape([maps] + [1] * len(kernel))
+    step = max(_MOST_PATCH_ELEMENTS // max(x.shape[1] * math.prod(kernel + outputs), 1), 1)
+    parts = [
+        _filtered(patches(x[n : n + step]), w, group, outputs) for n in range(0, max(x.shape[0], 1), step)
+    ]
+    return _biased(parts[0] if len(parts) == 1 else ir.concat(parts, 0), bias)
+
+
+def _folded(blocks: Tensor, channels: int, axes: Sequence[Window], extents: Sequence[int]) -> Tensor:
+    """The image in which each element takes what the windows over it hold for it."""
+    kernel = [axis.taps for axis in axes]
+    blocks = blocks.stored().reshape((blocks.shape[0], channels, *kernel, *(axis.outputs for axis in axes)))
+    n, c, *pixel = ir.indices((blocks.shape[0], channels, *extents))
+
+    def held(*taps: Tensor) -> Tensor:
+        return blocks.get((n, c, *taps, *map(Window.reader, axes, pixel, taps)))
+
+    if blocks.dtype in (BOOL, STRING):
+        blank = ir.as_tensor(0, blocks.dtype)
+        return ir.fold(
+            kernel, [blank], lambda last, *taps: [ir.where(held(*taps) == blank, last, held(*taps))]
+        )[0]
+    return ir.sum_over(kernel, held).stored()
+
+
+@lowering("ConvTranspose")
+def conv_transpose(
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None = None,
+    *,
+    group: int,
+    kernel_shape: Sequence[int] = (),
+    **geometry: Any,
+) -> Tensor:
+    axes, extents = transposed_windows(
+        x.shape[2:], _kernel(x, w, group, kernel_shape, transposed=True), **geometry
+    )
+    x, w, depth = x.widened().stored(), w.widened().stored(), x.shape[1] // group
+    filters = w.reshape((group, depth, math.prod(w.shape[1:]))).moveaxis(1, 2)
+    blocks = ir.matmul(filters, x.reshape((x.shape[0], group, depth, math.prod(x.shape[2:]))))
+    return _biased(_folded(blocks, group * w.shape[1], axes, extents), bias)
+
+
+@lowering("Col2Im")
+def col2im(x: Tensor, image_shape: Tensor, block_shape: Tensor, **geometry: Any) -> Tensor:
+    extents, block = ir.ints(image_shape), ir.ints(block_shape)
+    axes = windows(extents, block, **geometry)
+    ir.require(
+        x.rank == 3
+        and x.shape[1] % math.prod(block) == 0
+        and x.shape[2] == math.prod(a.outputs for a in axes),
+        f"An input of shape {list(x.shape)} does not hold the blocks of this image.",
+    )
+    return by_parts(lambda part: _folded(part, x.shape[1] // math.prod(block), axes, extents), x)
