@@ -8,7 +8,7 @@ import os
 import pkgutil
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +22,7 @@ from .settings import defaults_for
 from .text import printable
 
 BAD_USAGE, OUR_FAULT, INTERRUPTED = 2, 3, 130
+_HELP = ["-h", "--help"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,8 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a cp1252 console, or a lone surrogate
     try:
-        # Left on, Windows would expand a `*` or `~` in a backend's options or in -k.
-        _application(arguments)(arguments, prog_name="dtypecheck", windows_expand_args=False)
+        _dispatch(arguments)
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:
@@ -46,7 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _application(arguments: list[str]) -> typer.Typer:
+def _dispatch(arguments: list[str]) -> None:
+    """Only the command that is asked for has its parameters built: typer is slow at that."""
     # numpy's thread pool takes longer to start than a case to run, and -j already fills the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     application = typer.Typer(
@@ -54,15 +55,38 @@ def _application(arguments: list[str]) -> typer.Typer:
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,  # importing rich would double the time of --help
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    application.callback()(_root)
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in [name for name in names if name in arguments[:1]] or names:
-        module = importlib.import_module(f"{commands.__name__}.{name}")
-        if hasattr(module, "command"):
-            application.command(name)(module.command)
-    return application
+    with_settings = "--no-settings" not in arguments
+    arguments = [argument for argument in arguments if argument != "--no-settings"]
+    program, defaults = "dtypecheck", {}
+    if arguments and arguments[0] in names and (command := _command(arguments[0])):
+        name, *arguments = arguments
+        application.command()(command)
+        program += f" {name}"
+        if with_settings and set(_HELP).isdisjoint(arguments):
+            defaults = defaults_for(name, Path.cwd())
+    else:
+        application.callback()(_root)
+        for name in names:
+            if command := _command(name):
+                application.command(name, help=command.__doc__)(_misplaced)
+    application(
+        arguments,
+        prog_name=program,
+        default_map=defaults,
+        help_option_names=_HELP,
+        max_content_width=110,
+        windows_expand_args=False,  # or a `*` or `~` in a backend's options would be expanded
+    )
+
+
+def _command(name: str) -> Callable[..., None] | None:
+    return getattr(importlib.import_module(f"{commands.__name__}.{name}"), "command", None)
+
+
+def _misplaced() -> None:
+    raise UsageError("The command must come first, as in 'dtypecheck run'.")
 
 
 def _print_version(wanted: bool) -> None:
@@ -74,17 +98,13 @@ def _print_version(wanted: bool) -> None:
 
 
 def _root(
-    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-    no_settings: Annotated[
-        bool, typer.Option("--no-settings", help="Ignore [tool.dtypecheck] in pyproject.toml.")
     ] = False,
 ) -> None:
     """Does this ONNX runtime, on this platform, honour every element type that the spec allows?
 
+    Defaults come from [tool.dtypecheck] in pyproject.toml, unless --no-settings is given.
+
     Exit status: 0 nothing fails, 1 failures or divergences, 2 bad usage or input, 3 our own fault.
     """
-    if not no_settings and (name := context.invoked_subcommand):
-        context.default_map = {name: defaults_for(name, Path.cwd())}
