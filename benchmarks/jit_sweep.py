@@ -11,8 +11,8 @@ from dtypecheck.sweep.running import CHUNK, run_sweep, shard_of
 from dtypecheck.sweep.space import space_of
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--every", type=int, default=3, help="take every Nth of 64 shards; 1 is the whole sweep")
-shards = range(1, 65, parser.parse_args().every)
+parser.add_argument("--every", type=int, default=1, help="take only every Nth of 8 shards")
+shards = range(1, 9, parser.parse_args().every)
 space = space_of("Cast", "float32", ["to=float16"])
 runtime = session(space.model)
 
@@ -29,8 +29,8 @@ with Backend("onnxruntime") as backend:
     swept = fed = 0.0
     for shard in shards:
         start = time.perf_counter()
-        assert run_sweep(space, backend, shard_of(space, (shard, 64))).stop is None
+        assert run_sweep(space, backend, shard_of(space, (shard, 8))).stop is None
         middle = time.perf_counter()
-        bare(shard_of(space, (shard, 64)))
+        bare(shard_of(space, (shard, 8)))
         swept, fed = swept + middle - start, fed + time.perf_counter() - middle
 print(f"sweep: {swept:.2f} s, bare loop {fed:.2f} s: {swept / fed:.2f} times its time (target: 4)")

@@ -35,7 +35,8 @@ def text_chart(space: Space, tally: Tally) -> Iterator[str]:
         yield f"{label:>9} |{''.join(mark * stretch for mark in marks)}".rstrip()
     yield f"{'ULP':>9} +{'-' * len(bars) * stretch}"
     ticks = _ticks(bars, 4)
-    yield f"{'x':>9}  {''.join(bars[tick].label.ljust(len(bars) * stretch // len(ticks)) for tick in ticks)}".rstrip()
+    labels = (bars[tick].label.ljust(len(bars) * stretch // len(ticks)) for tick in ticks)
+    yield f"{'x':>9}  {''.join(labels)}".rstrip()
 
 
 def svg_chart(space: Space, tally: Tally, backend: str) -> str:
@@ -43,9 +44,10 @@ def svg_chart(space: Space, tally: Tally, backend: str) -> str:
     top, width, floor = _top(bars), _WIDTH / len(bars), _TOP + _HEIGHT
     title = escape(f"{space}, with {backend}: largest error in ULP against x")
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_LEFT + _WIDTH + 30} {floor + 40}" role="img" '
-        f'font-family="sans-serif" font-size="14"><title>{title}</title>',
-        f'<rect width="100%" height="100%" fill="white"/><text x="{_LEFT}" y="22" font-size="17">{title}</text>',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_LEFT + _WIDTH + 30} {floor + 40}" '
+        f'role="img" font-family="sans-serif" font-size="14"><title>{title}</title>',
+        '<rect width="100%" height="100%" fill="white"/>',
+        f'<text x="{_LEFT}" y="22" font-size="17">{title}</text>',
     ]
     for place, (grade, colour) in enumerate(_COLOURS.items()):
         parts.append(f'<rect x="{_LEFT + 120 * place}" y="33" width="12" height="12" fill="{colour}"/>')

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array
 
 from ..backends import Backend, Session
@@ -18,7 +21,7 @@ from .screen import Differences, Screen
 from .space import Space
 from .tally import Tally
 
-CHUNK = 1 << 20
+CHUNK = 1 << 22
 VERDICTS = {
     Grade.PASS: Verdict.PASS,
     Grade.IMPRECISE: Verdict.IMPRECISE,
@@ -68,69 +71,99 @@ def run_sweep(
     use_jit: bool = True,
     progress: Callable[[int, float], None] = lambda inputs, share: None,
 ) -> Sweep:
-    screen, tally, stop = Screen(space, use_jit=use_jit), Tally(space), None
-    with backend.load(space.model.SerializeToString()) as session:
-        chunks = _Chunks(space, session, screen)
-        chunk = np.arange(numbers.start, min(numbers.start + CHUNK, numbers.stop), dtype=np.uint32)
-        for start in numbers[::CHUNK]:
-            end = min(start + CHUNK, numbers.stop)
+    """One chunk is graded in a second thread while the backend computes the next."""
+    screen, stop = Screen(space, use_jit=use_jit), None
+    grader = _Grader(space, screen)
+    with backend.load(space.model.SerializeToString()) as session, ThreadPoolExecutor(1) as thread:
+        asker = _Asker(space, session, screen)
+        grading = thread.submit(lambda: None)
+        for start, chunk in _chunks(numbers):
             try:
-                tally.add(start, end, chunks.graded(chunk[: end - start]))
+                answer = asker.ask(chunk)
             except _Stopped as stopped:
                 stop = stopped.judgement
                 break
-            chunk += np.uint32(CHUNK)
-            progress(end - numbers.start, (end - numbers.start) / (numbers.stop - numbers.start))
-    return Sweep(space, f"{backend.spec} {backend.info.version}".strip(), tally, chunks.examples, stop)
+            finally:
+                grading.result()
+            grading = thread.submit(grader.add, start, start + chunk.size, answer)
+            progress(start - numbers.start, (start - numbers.start) / (numbers.stop - numbers.start))
+        grading.result()
+    return Sweep(space, f"{backend.spec} {backend.info.version}".strip(), grader.tally, grader.examples, stop)
 
 
-class _Chunks:
+def _chunks(numbers: range) -> Iterator[tuple[int, Array]]:
+    """Two buffers take turns, so a chunk stays valid while the next is in use."""
+    buffers: list[Array] = []
+    for turn, start in enumerate(numbers[::CHUNK]):
+        size = min(CHUNK, numbers.stop - start)
+        if turn < 2:
+            buffers.append(np.arange(start, start + size, dtype=np.uint32))
+        else:
+            buffers[turn % 2] += np.uint32(2 * CHUNK)
+        yield start, buffers[turn % 2][:size]
+
+
+class _Answer(NamedTuple):
+    feeds: dict[str, Array]
+    actual: Array
+    # If the backend failed on the whole chunk: why, and where in it the inputs are that it then took.
+    excuse: str = ""
+    kept: Array | None = None
+
+
+class _Asker:
     def __init__(self, space: Space, session: Session, screen: Screen) -> None:
-        self.examples: dict[Grade, Judgement] = {}
         self._space, self._session, self._screen = space, session, screen
         self._dtype = screen.allowance(space.feeds(np.zeros(1, np.uint32))).dtype
 
-    def graded(self, numbers: Array) -> Differences:
+    def ask(self, numbers: Array) -> _Answer:
+        """A backend may raise or die where the spec is silent, as on a division by zero, but only there."""
         feeds = self._space.feeds(numbers)
         outcome = self._session.run(feeds)
-        if outcome.status is not Status.RAN:
-            return self._without_open_inputs(numbers, outcome)
-        return self._compared(feeds, outcome)
+        if outcome.phase == "run" and outcome.status in (Status.RAISED, Status.CRASHED):
+            kept = self._screen.specified(feeds)
+            if kept.size < numbers.size:
+                excuse = f"{outcome.status.value} on inputs that the spec leaves open: {outcome.message}"
+                feeds = self._space.feeds(numbers[kept])
+                if not kept.size:
+                    return _Answer(feeds, np.zeros(0, self._dtype.numpy), excuse, kept)
+                return _Answer(feeds, self._result(feeds, self._session.run(feeds)), excuse, kept)
+        return _Answer(feeds, self._result(feeds, outcome))
 
-    def _compared(self, feeds: dict[str, Array], outcome: Outcome) -> Differences:
+    def _result(self, feeds: dict[str, Array], outcome: Outcome) -> Array:
+        if outcome.status is not Status.RAN:
+            raise _Stopped(
+                _FAULTS[outcome.status], f"{outcome.status.value} at {outcome.phase}: {outcome.message}"
+            )
         actual = outcome.outputs[0] if len(outcome.outputs) == 1 else None
-        shape = next(iter(feeds.values())).shape
-        if not (
-            isinstance(actual, np.ndarray) and (actual.shape, actual.dtype) == (shape, self._dtype.numpy)
-        ):
-            judgement = judge([self._screen.allowance(feeds)], outcome.outputs, ["the result"])
-            raise _Stopped(judgement.verdict, judgement.detail)
-        found = self._screen.differences(feeds, actual, self._screen.conventional(feeds))
+        wanted = np.broadcast_to(np.zeros((), self._dtype.numpy), feeds["x"].shape)
+        if isinstance(actual, np.ndarray) and (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype):
+            return actual
+        judgement = judge([Allowance(wanted)], outcome.outputs, ["the result"])
+        raise _Stopped(judgement.verdict, judgement.detail)
+
+
+class _Grader:
+    def __init__(self, space: Space, screen: Screen) -> None:
+        self.tally = Tally(space)
+        self.examples: dict[Grade, Judgement] = {}
+        self._screen = screen
+
+    def add(self, start: int, stop: int, answer: _Answer) -> None:
+        found = self._screen.differences(answer.feeds, answer.actual)
         for grade in set(Grade) - {Grade.PASS, *self.examples} if found.grades.any() else ():
             if (first := found.positions[found.grades == grade][:1]).size:
-                one = {name: values[first] for name, values in feeds.items()}
-                allowed = self._screen.allowance(one)
-                self.examples[grade] = judge([allowed], [actual[first]], ["result"], Operands(one, True))
-        return found
-
-    def _without_open_inputs(self, numbers: Array, failure: Outcome) -> Differences:
-        """A backend may raise or die where the spec is silent, as on a division by zero, but only there."""
-        excusable = failure.phase == "run" and failure.status in (Status.RAISED, Status.CRASHED)
-        reasons = self._screen.allowance(self._space.feeds(numbers)).reason if excusable else None
-        if reasons is None or not reasons.any():
-            raise _stopped_by(failure)
-        errors = np.zeros(numbers.size, np.float64)
-        grades = np.where(reasons != 0, Grade.UNSPECIFIED, Grade.PASS).astype(np.uint8)
-        if (defined := np.flatnonzero(reasons == 0)).size:
-            feeds = self._space.feeds(numbers[defined])
-            if (outcome := self._session.run(feeds)).status is not Status.RAN:
-                raise _stopped_by(outcome)
-            found = self._compared(feeds, outcome)
-            errors[defined[found.positions]], grades[defined[found.positions]] = found.errors, found.grades
-        detail = f"{failure.status.value} on inputs that the spec leaves open: {failure.message}"
-        self.examples.setdefault(Grade.UNSPECIFIED, Judgement(Verdict.UNSPECIFIED, detail))
-        return Differences(np.arange(numbers.size, dtype=np.int64), errors, grades, numbers.size)
+                one = {name: values[first] for name, values in answer.feeds.items()}
+                allowed, actual = self._screen.allowance(one), answer.actual[first]
+                self.examples[grade] = judge([allowed], [actual], ["result"], Operands(one, pointwise=True))
+        if answer.kept is not None:
+            self.examples.setdefault(Grade.UNSPECIFIED, Judgement(Verdict.UNSPECIFIED, answer.excuse))
+            found = _with_the_rest_unspecified(found, answer.kept, stop - start)
+        self.tally.add(start, stop, found)
 
 
-def _stopped_by(outcome: Outcome) -> _Stopped:
-    return _Stopped(_FAULTS[outcome.status], f"{outcome.status.value} at {outcome.phase}: {outcome.message}")
+def _with_the_rest_unspecified(found: Differences, kept: Array, size: int) -> Differences:
+    errors, grades = np.zeros(size, np.float64), np.full(size, Grade.UNSPECIFIED, np.uint8)
+    grades[kept] = Grade.PASS
+    errors[kept[found.positions]], grades[kept[found.positions]] = found.errors, found.grades
+    return Differences(np.arange(size, dtype=np.int64), errors, grades, size)

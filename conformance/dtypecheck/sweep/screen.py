@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from dtypecheck_reference.tensors import bits_of
 from ..elements import grade, same_elements
 from .space import Space
 
-_INTERPRETED_AT_ONCE = 1 << 14  # its many temporaries then stay in the cache
+_AT_ONCE = 1 << 15  # few enough for numpy's temporaries to stay in the cache
 
 
 class Differences(NamedTuple):
@@ -38,36 +38,41 @@ class Screen:
         self._compiled = jit.prepare(space.model, tier="fast") if use_jit else None
         self._budget = _budget(OPERATORS.find(space.signature).accuracy)
 
-    def conventional(self, feeds: Mapping[str, Array]) -> Array | None:
-        """The JIT's answer, if it screens."""
-        return None if self._compiled is None else np.asarray(self._compiled.run(feeds)[0])
-
     def allowance(self, feeds: Mapping[str, Array]) -> Allowance:
         (allowed,) = evaluate(self._graph, feeds)
         assert isinstance(allowed, Allowance)
         return allowed
 
-    def differences(
-        self, feeds: Mapping[str, Array], actual: Array, conventional: Array | None
-    ) -> Differences:
-        if conventional is None:
-            positions = np.arange(actual.size, dtype=np.int64)
-            errors, suspects = np.zeros(actual.size, np.float64), positions
-        else:
-            positions = _differing(conventional, actual)
-            errors = self._errors(conventional[positions], actual[positions])
-            # The other half of the budget is the JIT's own. An error of 0 is the sign of a zero.
-            suspects = np.flatnonzero(~((errors > 0) & (errors <= self._budget.ulps / 2)))
+    def specified(self, feeds: Mapping[str, Array]) -> Array:
+        """The positions of the inputs for which the spec states a result."""
+        stated = np.ones(feeds["x"].size, np.bool_)
+        for part in _slices(stated.size):
+            reasons = self.allowance({name: values[part] for name, values in feeds.items()}).reason
+            stated[part] = True if reasons is None else reasons == 0
+        return np.flatnonzero(stated)
+
+    def differences(self, feeds: Mapping[str, Array], actual: Array) -> Differences:
+        positions, errors, suspects = self._screened(feeds, actual)
         grades = np.zeros(positions.size, np.uint8)
-        for start in range(0, suspects.size, _INTERPRETED_AT_ONCE):
-            some = suspects[start : start + _INTERPRETED_AT_ONCE]
-            places = positions[some]
-            allowed = self.allowance({name: values[places] for name, values in feeds.items()})
-            grades[some], errors[some] = (
-                grade(allowed, actual[places]),
-                self._errors(allowed.value, actual[places]),
-            )
+        for part in _slices(suspects.size):
+            some = suspects[part]
+            allowed = self.allowance({name: values[positions[some]] for name, values in feeds.items()})
+            results = actual[positions[some]]
+            grades[some], errors[some] = grade(allowed, results), self._errors(allowed.value, results)
         return Differences(positions, errors, grades, suspects.size)
+
+    def _screened(self, feeds: Mapping[str, Array], actual: Array) -> tuple[Array, Array, Array]:
+        """Where the JIT differs, by how much, and which of those it cannot clear."""
+        if self._compiled is None:
+            everywhere = np.arange(actual.size, dtype=np.int64)
+            return everywhere, np.zeros(actual.size, np.float64), everywhere
+        conventional = np.asarray(self._compiled.run(feeds)[0])
+        positions = _differing(conventional, actual)
+        errors = np.empty(positions.size, np.float64)
+        for part in _slices(positions.size):
+            errors[part] = self._errors(conventional[positions[part]], actual[positions[part]])
+        # The other half of the budget is the JIT's own. An error of 0 is the sign of a zero.
+        return positions, errors, np.flatnonzero(~((errors > 0) & (errors <= self._budget.ulps / 2)))
 
     def _errors(self, conventional: Array, actual: Array) -> Array:
         """In ULP of the rule's scale, or for integers in ones. A wrong NaN or infinity is infinitely far."""
@@ -81,6 +86,10 @@ class Screen:
         odd = np.flatnonzero(np.isnan(errors))
         errors[odd] = np.where(same_elements(conventional[odd], actual[odd]), 0.0, np.inf)
         return errors
+
+
+def _slices(size: int) -> Iterator[slice]:
+    return (slice(start, start + _AT_ONCE) for start in range(0, size, _AT_ONCE))
 
 
 def _differing(a: Array, b: Array) -> Array:
