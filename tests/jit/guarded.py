@@ -1,4 +1,4 @@
-"""Runs generated cases with every tensor against a page that may not be touched, so that an overrun kills it."""
+"""Runs generated cases with every tensor against a page that kills the process if it is touched."""
 
 import ctypes
 import mmap
@@ -8,6 +8,7 @@ import numpy as np
 
 from dtypecheck_reference import jit
 from dtypecheck_reference.jit.ir import Tensor
+from dtypecheck_reference.jit.settings import Settings, running
 from tests.jit.models import parsed, sampled_cases
 
 _PROTECT = ctypes.CDLL(None).mprotect
@@ -45,7 +46,8 @@ def main():
     print(len(runs), flush=True)
     # The guard has to work, or the above shows nothing: this reads one byte too many.
     last = Tensor.of(np.ones(4, np.int8))
-    Tensor((5,), last.dtype, np.lib.stride_tricks.as_strided(last.memory(), (5,))).copy()
+    with running(Settings()):
+        Tensor((5,), last.dtype, np.lib.stride_tricks.as_strided(last.memory(), (5,))).copy()
 
 
 if __name__ == "__main__":

@@ -133,9 +133,9 @@ def test_the_command_reports_and_draws(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["Sqrtt", "Softmax", "Where", "Add", "Sqrt --dtype float64", "Sqrt --dtype int8", "Cast", "Cast --to string",
+    ["Sqrtt", "Softmax", "Where", "Add", "Sqrt --dtype float64", "Sqrt --dtype int8", "Cast",
      "Sqrt --attribute alpha=1", "Cast --to int8 --attribute saturate=x", "Sqrt --attribute alpha",
-     "Relu --dtype int8 --shard 1/999"],
+     "Cast --to string", "Relu --dtype int8 --shard 1/999"],
 )  # fmt: skip
 def test_bad_usage_gives_one_sentence(arguments, capsys):
     assert cli.main(["sweep", *arguments.split()]) == 2
