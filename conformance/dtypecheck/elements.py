@@ -49,8 +49,11 @@ def grade(allowance: Allowance, actual: Array) -> Array:
         grades[readable] = grade(allowance.number, numbers)[readable]
     elif allowance.bands is not None and allowance.dtype is not STRING:
         points = widened(actual)
-        for tier in reversed(Tier):
-            grades[_inside(points, allowance.bands[tier])] = _GRADE_IN[tier]
+        outside = ~same
+        for tier in Tier:
+            if outside.any():
+                inside = outside & _inside(points, allowance.bands[tier])
+                grades[inside], outside = _GRADE_IN[tier], outside & ~inside
         if allowance.precision:
             grades[~fits_precision(points, allowance.precision)] = Grade.WRONG
     if allowance.reason is not None:
@@ -88,7 +91,7 @@ def _inside(points: Array, band: Band) -> Array:
 
 
 def _at_most(a: Array, b: Array) -> Array:
-    return (a < b) | ((a == b) & (np.signbit(a) >= np.signbit(b)))
+    return (a <= b) & (np.signbit(a) >= np.signbit(b))
 
 
 def _spelled(texts: Array, number: Allowance) -> tuple[Array, Array]:

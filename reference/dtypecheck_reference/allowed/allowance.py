@@ -32,7 +32,7 @@ class Band(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Allowance:
     value: Array
-    bands: tuple[Band, ...] | None = None  # one for each Tier; None if only `value` will do
+    bands: Sequence[Band] | None = None  # one for each Tier; None if only `value` will do
     reason: Array | None = None  # Reason codes: where one is set, any result is `unspecified`
     hazard: Reason = Reason.NONE  # why the UNSPECIFIED band is wider than the PASS band
     rule: str = ""
@@ -55,7 +55,7 @@ class Allowance:
         return self.bands is None and self.reason is None
 
     @property
-    def spans(self) -> tuple[Band, ...]:
+    def spans(self) -> Sequence[Band]:
         """`bands`, also for an exact tensor."""
         if self.bands is not None:
             return self.bands

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..dtypes import FLOAT64, Array, DType
-from .allowance import Band
+from .allowance import Band, Tier
 from .rounding import nearest
+
+_TIERS = tuple(Tier)
 
 
 class Radii(NamedTuple):
@@ -29,27 +31,36 @@ class Radii(NamedTuple):
             self.error + other.error, self.hazard + other.hazard, np.maximum(self.coarse, other.coarse)
         )
 
-    def bands(self, centre: Array, dtype: DType) -> tuple[Band, ...]:
-        """The results after one more rounding. The UNSPECIFIED band also holds them before it."""
 
-        def ends(radius: Any) -> tuple[Array, Array]:
-            return np.asarray(centre - radius), np.asarray(centre + radius)
+class RoundedBands(Sequence[Band]):
+    """The results after one more rounding, each worked out when it is first asked for: most never are."""
 
-        low, high = (nearest(end, dtype) for end in ends(self.error))
-        below, above = ends(self.hazard)
-        open_low, open_high = (
-            np.minimum(below, nearest(below, dtype)),
-            np.maximum(above, nearest(above, dtype)),
-        )
-        far_low, far_high = ends(self.coarse)
-        return tuple(
-            Band(np.asarray(-(0.0 - start)), np.asarray(stop + 0.0))  # a zero may have either sign
-            for start, stop in [
-                (low, high),
-                (open_low, open_high),
-                (np.minimum(open_low, _kept(far_low, dtype)), np.maximum(open_high, _kept(far_high, dtype))),
-            ]
-        )
+    def __init__(self, centre: Array, radii: Radii, dtype: DType) -> None:
+        self._centre, self._radii, self._dtype = centre, radii, dtype
+        self._bands: dict[Tier, Band] = {}
+
+    def __len__(self) -> int:
+        return len(Tier)
+
+    def __getitem__(self, index: Any) -> Any:
+        tier = _TIERS[index]
+        if tier not in self._bands:
+            with np.errstate(all="ignore"):
+                low, high = self._ends(tier)
+                self._bands[tier] = Band(np.asarray(-(0.0 - low)), np.asarray(high + 0.0))  # either zero will do
+        return self._bands[tier]
+
+    def _ends(self, tier: Tier) -> tuple[Array, Array]:
+        below, above = np.asarray(self._centre - self._radii[tier]), np.asarray(self._centre + self._radii[tier])
+        low, high = nearest(below, self._dtype), nearest(above, self._dtype)
+        if tier is Tier.PASS:
+            return low, high
+        if tier is Tier.UNSPECIFIED:  # also the results before that rounding
+            return np.minimum(below, low), np.maximum(above, high)
+        # Only overflow is rounded here: nothing past the stated distance may count as imprecise.
+        below, above = np.where(np.isinf(low), low, below), np.where(np.isinf(high), high, above)
+        inner = self[Tier.UNSPECIFIED]
+        return np.minimum(inner.low, below), np.maximum(inner.high, above)
 
 
 def own_error(error: Any, scale: Any, dtype: DType, flushed: Any = 0.0) -> Radii:
@@ -64,8 +75,3 @@ def joined(*radii: Radii | None) -> Radii | None:
     for entry in radii:
         total = entry if total is None else total.joined(entry)
     return total
-
-
-def _kept(end: Array, dtype: DType) -> Array:
-    """Only overflow is rounded here: nothing past the stated distance may count as imprecise."""
-    return np.where(np.abs(end) > dtype.max, nearest(end, dtype), end)

@@ -12,7 +12,7 @@ import numpy as np
 from ..dtypes import FLOAT64, Array, DType
 from .allowance import Allowance
 from .number import Number
-from .radii import Radii, joined, own_error
+from .radii import Radii, RoundedBands, joined, own_error
 from .reasons import Reason, marked, merged
 from .rounding import is_subnormal, narrowed, nearest, ulp, widened
 
@@ -90,7 +90,7 @@ class Real(Number):
                 lambda radius: np.where(finite, np.where(np.isnan(radius), np.inf, radius), 0.0)
             )
             result = result.unspecified(np.isinf(radii.hazard), Reason.ILL_CONDITIONED)
-        return replace(result, bands=radii.bands(self.value, self.dtype), hazard=self.hazard)
+        return replace(result, bands=RoundedBands(self.value, radii, self.dtype), hazard=self.hazard)
 
     def unspecified(self, where: Array | bool, reason: Reason) -> Real:
         return replace(self, reason=marked(self.reason, where, reason, self.shape))
@@ -269,9 +269,8 @@ class Real(Number):
     def _rounding(self, error: Any) -> Radii:
         size = np.abs(_finite(self.value))
         least = size if self.radii is None else size - self.radii.hazard
-        flushed = np.where(
-            least < self.dtype.smallest_normal, np.minimum(size, self.dtype.smallest_normal), 0.0
-        )
+        tiny = least < self.dtype.smallest_normal
+        flushed = np.where(tiny, np.minimum(size, self.dtype.smallest_normal), 0.0) if tiny.any() else 0.0
         return own_error(error, size, self.dtype, flushed)
 
     def _may_be_zero(self) -> Any:
@@ -326,8 +325,10 @@ def _reach(centre: Array, first: Array, second: Array) -> Array:
     """The distance to the further end; infinite if only one of the two is NaN."""
 
     def distance(end: Array) -> Array:
-        same = (end == centre) | (np.isnan(end) & np.isnan(centre))
         gap = np.abs(end - centre)
+        if not np.isnan(gap).any():
+            return gap
+        same = (end == centre) | (np.isnan(end) & np.isnan(centre))
         return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
 
     with np.errstate(invalid="ignore", over="ignore"):
