@@ -46,7 +46,6 @@ def test_rounding_at_and_around_every_tie(dtype):
         (1e30, dtypes.FLOAT32, dtypes.INT32, -1),
         (np.nan, dtypes.FLOAT32, dtypes.INT64, 0),
         (-1.5, dtypes.FLOAT32, dtypes.UINT64, 0),
-        (9, dtypes.FLOAT32, dtypes.INT4, 0),
         (9, dtypes.INT32, dtypes.INT4, -7),
         (1e9, dtypes.FLOAT32, dtypes.FLOAT8E4M3FN, 448),
         (1.1, dtypes.FLOAT32, dtypes.FLOAT8E8M0, 2),

@@ -38,8 +38,6 @@ def convert(
 
 def truncated(values: Array, target: DType) -> Array:
     """Float64 to integer by convention: NaN gives 0; the rest saturates at 64 bits, then wraps."""
-    if target.bits < 8:  # ONNX's own tests expect 0 for what does not fit these
-        values = np.where(fits(np.trunc(values), target), values, 0.0)
     carrier = np.uint64 if target is UINT64 else np.int64
     limits = np.iinfo(carrier)
     too_high = values >= float(limits.max)

@@ -40,10 +40,7 @@ def convert(x: Tensor, to: DType, rounding: Rounding) -> Tensor:
 def _to_integer(x: Tensor, to: DType) -> Tensor:
     if x.dtype.is_float:
         wide, name = (UINT64, "fptoui.sat") if to is UINT64 else (INT64, "fptosi.sat")
-        whole = x.apply("intrinsic", wide, data=name)
-        if to.bits < 8:  # ONNX's node tests expect 0 for what does not fit these
-            whole = ((whole < to.min) | (whole > to.max)).select(0, whole)
-        return whole.cast(to)
+        return x.apply("intrinsic", wide, data=name).cast(to)
     if x.dtype is BOOL or x.dtype.bits < to.bits:
         return x.apply("sext" if x.dtype.is_signed else "zext", to)
     return x.apply("trunc" if x.dtype.bits > to.bits else "bitcast", to)
