@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
 import shutil
 import sys
+from importlib import metadata
 from pathlib import Path
 
 from filelock import FileLock
@@ -50,6 +53,42 @@ def environment_for(runtime: Runtime, wanted: str) -> Path:
     except OSError as error:
         raise UsageError(f"Cannot build {folder}: {error.strerror}; DTYPECHECK_CACHE moves it.") from None
     return folder
+
+
+def remove_environment(runtime: Runtime, version: str) -> Path:
+    folder = cache_folder() / runtime.name / version
+    if version not in cached_versions(runtime):
+        raise UsageError(f"{runtime.name}@{version} is not cached; dtypecheck backends shows what is.")
+    with FileLock(f"{folder}.lock"):
+        (folder / _READY).unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+    return folder
+
+
+def installed_version(runtime: Runtime) -> str | None:
+    """What a bare NAME would run."""
+    if runtime.node_script:
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            with contextlib.suppress(OSError, ValueError, KeyError):
+                manifest = folder / "node_modules" / runtime.packages[0] / "package.json"
+                return str(json.loads(manifest.read_bytes())["version"])
+        return None
+    try:
+        return metadata.version(runtime.packages[0])
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def releases_between(runtime: Runtime, oldest: str | None, newest: str | None) -> list[str]:
+    """Oldest first. Both ends count, and `1.20` as the newest takes in 1.20.1."""
+    oldest, newest = (_release(runtime, LATEST) if end == LATEST else end for end in (oldest, newest))
+    bounds = [f">={oldest}"] if oldest else []
+    if newest:
+        bounds.append(f"<={newest}.9999" if newest.replace(".", "").isdigit() else f"<={newest}")
+    releases = list(installer_for(runtime).releases(",".join(bounds)))[::-1]
+    if not releases:
+        raise UsageError(f"{runtime.packages[0]} has no release for this machine in that range.")
+    return releases
 
 
 def _is_usable(runtime: Runtime, folder: Path) -> bool:

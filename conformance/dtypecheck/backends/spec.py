@@ -25,6 +25,10 @@ class BackendSpec:
     def __str__(self) -> str:
         return self.text
 
+    def at(self, version: str) -> BackendSpec:
+        """The same backend at another release."""
+        return self.parse(",".join([f"{self.name}@{version}", *map("=".join, self.options)]))
+
     @classmethod
     def parse(cls, text: str) -> BackendSpec:
         # A path or a command may hold commas, so only a comma before `key=` separates.

@@ -27,6 +27,7 @@ class Adapter:
     picks_kernels_at_load = False
     has_optimizer = False  # one is on, and `load` can turn it off
     refusals = ""  # a pattern that finds the runtime's ways to say that it lacks something
+    noise = ""  # a pattern for what to leave out of messages: source paths, times, stack traces
 
     def __init__(self, options: dict[str, str]) -> None:
         self.options = options
@@ -34,10 +35,10 @@ class Adapter:
     def load(self, model: bytes, optimize: bool) -> Run:
         raise NotImplementedError
 
-    def declines(self, error: BaseException) -> bool:
+    def declines(self, error: BaseException, phase: str) -> bool:
         if isinstance(error, NotImplementedError):
             return True
-        return bool(self.refusals and re.search(self.refusals, f"{type(error).__name__}: {error}"))
+        return bool(self.refusals and re.search(self.refusals, _text_of(error)))
 
     def is_own_fault(self, error: BaseException) -> bool:
         """Whether the adapter slipped, and not the runtime."""
@@ -47,7 +48,13 @@ class Adapter:
         return isinstance(error, _SLIPS) and innermost.f_globals["__name__"].startswith(__package__)
 
     def message(self, error: BaseException) -> str:
-        return f"{type(error).__name__}: {error}"
+        text = re.sub(self.noise, "", _text_of(error)) if self.noise else _text_of(error)
+        return " ".join(text.split())
+
+
+def _text_of(error: BaseException) -> str:
+    cause = f" ({_text_of(error.__cause__)})" if error.__cause__ and error.__cause__ is not error else ""
+    return f"{type(error).__name__}: {error}{cause}"
 
 
 @contextlib.contextmanager

@@ -16,9 +16,10 @@ const ARRAYS = {
 const REFUSALS = new RegExp(
   "ERROR_CODE: 9,|Could not find an implementation|Unsupported model IR version|is till opset" +
     "|No Op registered for|is not a registered function/op|is not currently registered or supported" +
-    "|Invalid tensor data type",
+    "|Invalid tensor data type|[Uu]nsupported|not supported",
 );
 const BINDING_LIMITS = /unsupported data type|Unsupported type|non-tensor|invalid data type/i;
+const SOURCE_PLACE = /\/\S+\.(h|cc|cpp):\d+ ([\w:<>,&*~ ]+\([^()]*\)( const)?( \[.*?\])? )?/g;
 
 class Uncarried extends Error {}
 
@@ -99,11 +100,13 @@ async function answer(ort, level, sessions, request, payload, parts) {
   return {};
 }
 
-function failure(error) {
-  const message = String(error?.message ?? error).slice(0, 2000);
-  if (REFUSALS.test(message)) return { status: "declined", message };
-  const fromBinding = !message.includes("ERROR_CODE") && BINDING_LIMITS.test(message);
-  return { status: error instanceof Uncarried || fromBinding ? "uncarried" : "raised", message };
+function failure(error, phase) {
+  const message = String(error?.message ?? error).replace(SOURCE_PLACE, "").slice(0, 2000);
+  const fromBinding = !message.includes("ERROR_CODE") || message.startsWith("Can't access output");
+  if (error instanceof Uncarried || (fromBinding && BINDING_LIMITS.test(message))) {
+    return { status: "uncarried", message };
+  }
+  return { status: phase === "load" && REFUSALS.test(message) ? "declined" : "raised", message };
 }
 
 async function main() {
@@ -135,7 +138,7 @@ async function main() {
     try {
       writeFrame({ status: "ok", ...(await answer(ort, level, sessions, request, payload, parts)) }, parts);
     } catch (error) {
-      writeFrame(failure(error));
+      writeFrame(failure(error, request.op));
     }
   }
 }

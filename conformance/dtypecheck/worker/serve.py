@@ -39,10 +39,10 @@ class Server:
                 feeds = {name: described_value(entry, data) for name, entry in request["feeds"].items()}
                 return {"status": "ok", "outputs": list(map(payload.describe, self.sessions[session](feeds)))}
         except BaseException as error:  # a runtime may call sys.exit, and a panic in Rust is no Exception
-            return self._failure(error)
+            return self._failure(error, request["op"])
         return {"status": "ok"}
 
-    def _failure(self, error: BaseException) -> Header:
+    def _failure(self, error: BaseException, phase: str) -> Header:
         from .arrays import Nonsense, Uncarried
 
         if isinstance(error, (Uncarried, Nonsense)):
@@ -50,10 +50,10 @@ class Server:
                 "status": "uncarried" if isinstance(error, Uncarried) else "raised",
                 "message": str(error),
             }
-        status = "declined" if self.adapter.declines(error) else "raised"
+        status = "declined" if self.adapter.declines(error, phase) else "raised"
         if status == "raised" and self.adapter.is_own_fault(error):
             status = "adapter-fault"
-        return {"status": status, "message": " ".join(self.adapter.message(error).split())[:_MAX_MESSAGE]}
+        return {"status": status, "message": self.adapter.message(error)[:_MAX_MESSAGE]}
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:

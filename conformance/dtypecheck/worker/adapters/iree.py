@@ -11,7 +11,7 @@ import onnx
 from iree.compiler.extras import onnx_importer
 
 from ..adapter import LACKS, Adapter, Run
-from ..arrays import Value, from_numpy
+from ..arrays import NARROW, Uncarried, Value, from_numpy
 from ..feeding import numpy_inputs
 from ..wire import ports_of
 
@@ -21,7 +21,15 @@ _KEEP_FLOAT64 = "--iree-input-demote-f64-to-f32=false"
 
 class Runtime(Adapter):
     packages = ("iree-base-compiler", "iree-base-runtime", "onnx")
-    refusals = "|".join((LACKS, "failed to legalize operation 'torch.operator'"))
+    refusals = "|".join(
+        (
+            LACKS,
+            "failed to legalize operation 'torch.operator'",
+            "Unknown ONNX tensor element type",
+            "integral number of total bytes",
+        )
+    )
+    noise = r"(?s:Error invoking.*?<stdin>:\d+:\d+: error: |\n\s*(%|Invoked with:).*)"
 
     def load(self, model: bytes, optimize: bool) -> Run:
         proto = onnx.shape_inference.infer_shapes(onnx.ModelProto.FromString(model), data_prop=True)
@@ -37,7 +45,7 @@ class Runtime(Adapter):
         context = iree.runtime.SystemContext(config=iree.runtime.Config("local-sync"))
         compiled = iree.runtime.VmModule.copy_buffer(context.instance, blob)
         context.add_vm_module(compiled)
-        main = context.modules[compiled.name][proto.graph.name]
+        main = context.modules[compiled.name][compiled.function_names[0].partition("$")[0]]
         ports = ports_of(model)
         names = ports.required
 
@@ -50,6 +58,8 @@ class Runtime(Adapter):
 
 
 def _value(result: Any, declared: str) -> Value:
+    if declared in NARROW and declared != "bfloat16":
+        raise Uncarried(f"The binding gives no {declared} tensors.")
     array = np.array(result.to_host())
     # IREE's integers have no sign, and the binding calls them all signed.
     return from_numpy(array.view(declared) if declared == f"u{array.dtype.name}" else array)

@@ -2,29 +2,40 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import mxnet as mx
 from mxnet.contrib.onnx import import_model
 
 from ..adapter import LACKS, Adapter, Run, model_file
-from ..arrays import Value, from_numpy
+from ..arrays import Uncarried, Value, from_numpy
 from ..feeding import numpy_inputs
 from ..wire import ports_of
 
 
 class Runtime(Adapter):
     packages = ("mxnet", "onnx")
-    refusals = LACKS
+    refusals = "|".join(
+        (LACKS, r"^KeyError: (\d+|<class 'numpy\.\w+'>)$", r"Invalid Input: '\w+', valid values")
+    )
+    noise = r"Traceback \(most recent call last\):|File \".*|\[\d\d:\d\d:\d\d\] \S+|(?<=\s)MXNetError: "
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        with model_file(model) as path:
+        # A manager of its own numbers the nodes from 0, so that messages do not depend on earlier models.
+        with model_file(model) as path, mx.name.NameManager():
             symbol, weights, states = import_model(path)
         ports = ports_of(model)
 
         def run(feeds: dict[str, Value]) -> list[Value]:
             names = [name for name in symbol.list_arguments() if name in feeds]
-            arrays = (mx.nd.array(array, dtype=array.dtype) for array in numpy_inputs(feeds, names, ports))
-            arguments = {**weights, **dict(zip(names, arrays))}
+            arguments = {**weights, **dict(zip(names, map(_nd_array, numpy_inputs(feeds, names, ports))))}
             outputs = symbol.bind(mx.cpu(), arguments, aux_states=states, grad_req="null").forward()
             return [from_numpy(output.asnumpy()) for output in outputs]
 
         return run
+
+
+def _nd_array(array: Any) -> Any:
+    if array.ndim == 0 or array.size == 0:
+        raise Uncarried("The binding reads rank 0 and extent 0 as an unknown shape.")
+    return mx.nd.array(array, dtype=array.dtype)

@@ -1,32 +1,45 @@
-"""onnxruntime. Narrow types go in and out as raw bytes, because `run` does not take or give them."""
+"""onnxruntime. A provider that is asked for runs every node, or the model is refused."""
 
 from __future__ import annotations
 
-import ctypes
 import functools
-import math
+import re
 from typing import Any
 
-import numpy as np
 import onnxruntime as ort
 
-from ..adapter import Adapter, Run
-from ..arrays import DTYPE_NAMES, NARROW, Uncarried, Value, bit_width, byte_size, from_numpy, to_numpy
-from ..frames import Tensor
+from ..adapter import LACKS, Adapter, Run
+from ..arrays import Value
+from .ort_values import feed_for_run, from_ort_value, from_run, to_ort_value
 
 _CPU = "CPUExecutionProvider"
 _LEVELS = {"off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
-_NARROW_MARKS = ("bfloat16", "float8", "float6", "float4", "int4", "int2")
+_is_narrow = re.compile("bfloat16|float[468]|int[24]").search
+_ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 
 
 class Runtime(Adapter):
     version = ort.__version__
     packages = ("onnxruntime",)
     picks_kernels_at_load = True
-    refusals = (
-        r"NOT_IMPLEMENTED|Could not find an implementation|Unsupported model IR version|is till opset"
-        r"|No Op registered for|is not a registered function/op|is not currently registered or supported"
-        r"|Invalid tensor data type|fallback to CPU EP has been explicitly disabled"
+    refusals = "|".join(
+        (
+            LACKS,
+            "NOT_IMPLEMENTED",
+            "is till opset",
+            "No Op registered for",
+            "is not a registered function/op",
+            "is not currently registered",
+            "Invalid tensor data type",
+            "fallback to CPU EP has been explicitly disabled",
+        )
+    )
+    noise = "|".join(
+        (
+            r"\[ONNXRuntimeError\] : \d+ : \w+ : ",
+            rf"/\S+\.(?:h|cc|cpp):\d+ (?:[\w:<>,&*~ ]+(?:{_ARGUMENTS})+(?: const)?(?: \[with .*?\](?= ))?)?",
+            r"[A-Z]:\\\S+:\d+ \S+",
+        )
     )
 
     def __init__(self, options: dict[str, str]) -> None:
@@ -45,6 +58,10 @@ class Runtime(Adapter):
         if self.provider != _CPU:
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         return settings
+
+    def declines(self, error: BaseException, phase: str) -> bool:
+        """While it runs, "unsupported" is said of values too."""
+        return super().declines(error, phase) if phase == "load" else "NOT_IMPLEMENTED" in str(error)
 
     def load(self, model: bytes, optimize: bool) -> Run:
         session = ort.InferenceSession(
@@ -65,49 +82,17 @@ def _provider(name: str) -> str:
 
 
 def _run(session: Any, feeds: dict[str, Value]) -> list[Value]:
-    types = [output.type for output in session.get_outputs()]
-    if any(mark in kind for kind in types for mark in _NARROW_MARKS):
-        values = {name: _ort_value(value) for name, value in feeds.items()}
-        return [_from_ort_value(value) for value in session.run_with_ort_values(None, values)]
-    outputs = session.run(None, {name: _feed(value) for name, value in feeds.items()})
-    return [from_numpy(_dense(value) if hasattr(value, "dense_shape") else value) for value in outputs]
-
-
-def _feed(value: Value) -> Any:
-    if isinstance(value, list) and any(item.dtype in NARROW for item in value):
-        raise Uncarried(f"The Python binding takes no sequences of {value[0].dtype}.")
-    return _ort_value(value) if isinstance(value, Tensor) and value.dtype in NARROW else to_numpy(value)
-
-
-def _ort_value(value: Value) -> Any:
-    if not isinstance(value, Tensor) or value.dtype == "string":
-        raise Uncarried("The Python binding cannot mix strings or sequences with narrow outputs.")
-    if value.dtype not in NARROW:
-        return ort.OrtValue.ortvalue_from_numpy(to_numpy(value))
-    # An array of the logical shape, with the packed bytes at its start.
-    bits = np.zeros(math.prod(value.shape), np.uint16 if bit_width(value.dtype) == 16 else np.uint8)
-    bits.view(np.uint8)[: len(value.data)] = np.frombuffer(value.data, np.uint8)
-    try:
-        code = DTYPE_NAMES.index(value.dtype)
-        return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits.reshape(value.shape), code)
-    except (AttributeError, RuntimeError) as error:
-        raise Uncarried(f"This Python binding takes no {value.dtype} tensors.") from error
-
-
-def _from_ort_value(value: Any) -> Value:
-    if not value.has_value():
-        return None
-    if not value.is_tensor():
-        raise Uncarried("The Python binding cannot mix sequences with narrow outputs.")
-    dtype, shape = DTYPE_NAMES[value.element_type()], value.shape()
-    if dtype not in NARROW:
-        return from_numpy(value.numpy().copy())
-    size = byte_size(dtype, shape)
-    return Tensor(dtype, shape, ctypes.string_at(value.data_ptr(), size) if size else b"")
-
-
-def _dense(sparse: Any) -> Any:
-    values, indices = sparse.values(), sparse.get_coo_data().indices()
-    dense = np.full(sparse.dense_shape(), "" if values.dtype == object else 0, values.dtype)
-    dense.reshape(-1)[np.ravel_multi_index(indices.T, dense.shape) if indices.ndim == 2 else indices] = values
-    return dense
+    """`run` gives no narrow types and `run_with_ort_values` no sequences, so a model may need both."""
+    outputs = session.get_outputs()
+    raw = [port.name for port in outputs if _is_narrow(port.type)]
+    if raw:
+        raw += [port.name for port in outputs if port.type.startswith("tensor") and port.name not in raw]
+    plain = [port.name for port in outputs if port.name not in raw]
+    results: dict[str, Value] = {}
+    if raw:
+        values = {name: to_ort_value(value) for name, value in feeds.items() if value is not None}
+        results.update(zip(raw, map(from_ort_value, session.run_with_ort_values(raw, values))))
+    if plain:
+        arrays = {name: feed_for_run(value) for name, value in feeds.items()}
+        results.update(zip(plain, map(from_run, session.run(plain, arrays))))
+    return [results[port.name] for port in outputs]

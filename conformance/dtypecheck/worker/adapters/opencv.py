@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import tempfile
 from typing import Any
 
@@ -21,10 +20,12 @@ _CARRIED = ("bfloat16", "float8_e4m3fn")
 class Runtime(Adapter):
     version = cv2.__version__
     packages = ("opencv-python-headless", "opencv-python")
-    refusals = "|".join((LACKS, r"\(-21[03]:", "::getTypes"))
+    refusals = "|".join((LACKS, r"\(-21[03]:", "::getTypes", r"(?:[tT]ype|depth)\S* == CV_\d"))
+    noise = r"OpenCV\(.*?\) \S*: error: |\n>|(?m:^\[.*?\] global \S+ \S+ )"
 
     def __init__(self, options: dict[str, str]) -> None:
         cv2.setNumThreads(1)
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_INFO)
 
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)
@@ -45,22 +46,21 @@ class Runtime(Adapter):
 
         return run
 
-    def message(self, error: BaseException) -> str:
-        return re.sub(r"OpenCV\(.*?\) \S*: error: |\n>", "", super().message(error))
-
 
 def _read(model: bytes) -> Any:
     """The importer may only log why it failed, and return a net that raises later without saying why."""
     with tempfile.TemporaryFile() as log:
         terminal = os.dup(2)
+        os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
         try:
             net = cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8))
         finally:
+            os.dup2(terminal, 1)
             os.dup2(terminal, 2)
             os.close(terminal)
         log.seek(0)
-        complaints = re.sub(r"(?m)^\[.*?\] global \S+ \S+ ", "", log.read().decode(errors="replace"))
+        complaints = log.read().decode(errors="replace")
     if complaints and net.empty():
         raise RuntimeError(complaints)
     return net

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import numpy as np
@@ -24,13 +23,13 @@ _NARROW_TYPES = {
     "int4": "i4",
     "uint4": "u4",
 }
-_WHEREABOUTS = r"(Exception from|Check 'false' failed at) \S+\s*| failed at \S+(?=:\s)"
 _NARROW_NAMES = {theirs: ours for ours, theirs in _NARROW_TYPES.items()}
 
 
 class Runtime(Adapter):
     version = ov.__version__.partition("-")[0]
     refusals = "|".join((LACKS, "No conversion rule found"))
+    noise = r"(Exception from|Check 'false' failed at) \S+| failed at \S+(?=:\s)"
 
     def __init__(self, options: dict[str, str]) -> None:
         self.core = ov.Core()
@@ -52,9 +51,6 @@ class Runtime(Adapter):
             return [_value(request.get_output_tensor(index)) for index in range(len(compiled.outputs))]
 
         return run
-
-    def message(self, error: BaseException) -> str:
-        return re.sub(_WHEREABOUTS, "", super().message(error))
 
 
 def _ov_tensor(tensor: Tensor) -> Any:

@@ -16,7 +16,15 @@ from ..wire import ports_of
 class Runtime(Adapter):
     packages = ("tract",)
     refusals = "|".join(
-        (LACKS, "Unknown DatumType", "unknown ONNX TensorProto.DataType", "has no type value")
+        (
+            LACKS,
+            "Unknown DatumType",
+            "unknown ONNX TensorProto.DataType",
+            "has no type value",
+            "is not a number",
+            "to be a constant",
+            "input is variable",
+        )
     )
 
     def __init__(self, options: dict[str, str]) -> None:
@@ -36,8 +44,8 @@ class Runtime(Adapter):
 
     def message(self, error: BaseException) -> str:
         """The root cause, which tract puts last, and then the step that met it."""
-        first, *causes = re.split(r"\s*\n\s*(?:\d+: )?", super().message(error).strip())
-        return f"{causes[-1]} ({first[:120]})" if causes else first
+        first, *causes = re.split(r"\s*\n\s*(?:\d+: )?", str(error).strip())
+        return f"{causes[-1]} ({first[:120]})" if causes else super().message(error)
 
 
 def _value(output: Any) -> Value:

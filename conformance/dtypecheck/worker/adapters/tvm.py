@@ -11,7 +11,7 @@ from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
 from ..adapter import LACKS, Adapter, Run
-from ..arrays import Value, from_numpy
+from ..arrays import Uncarried, Value, bit_width, from_numpy
 from ..feeding import numpy_inputs
 from ..wire import ports_of
 
@@ -27,7 +27,17 @@ _CARRIED = (
 
 class Runtime(Adapter):
     packages = ("apache-tvm", "onnx")
-    refusals = "|".join((LACKS, "OpNotImplemented", "only applies to", "unknown dtype"))
+    refusals = "|".join(
+        (
+            LACKS,
+            "OpNotImplemented",
+            "only applies to",
+            "unknown dtype",
+            r"dtype.bits % 8 == 0",
+            r"MatchesCode\(",
+        )
+    )
+    noise = r"(?s:(Offending call|Stack trace):.*)"
 
     def load(self, model: bytes, optimize: bool) -> Run:
         module = from_onnx(onnx.ModelProto.FromString(model))
@@ -44,6 +54,8 @@ class Runtime(Adapter):
 
 def _array(result: Any) -> Any:
     if isinstance(result, tvm.runtime.Tensor):
+        if bit_width(str(result.dtype)) < 8:
+            raise Uncarried(f"The binding does not unpack {result.dtype} tensors as ONNX does.")
         return result.numpy()
     if type(result).__name__ in ("Shape", "ShapeTuple"):  # how TVM holds a vector of int64 extents
         return np.array(list(result), np.int64)

@@ -1,0 +1,43 @@
+"""Which releases to try in order to find where a case's result changed."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping
+
+# A fault may come and go again between two releases that agree, so this many are tried before giving up.
+MOST_PROBES = 9
+
+# Whether the case fails in a release, by its position; None where it could not be run.
+Results = Mapping[int, bool | None]
+
+
+def bisect(count: int, fails: Callable[[int], bool | None], *, every: bool = False) -> Results:
+    results: dict[int, bool | None] = {}
+    while (position := _next_to_try(count, results, every)) is not None:
+        results[position] = fails(position)
+    return results
+
+
+def changes(results: Results) -> list[tuple[int, int]]:
+    """Neighbours, among the releases that ran the case, of which one fails and the other does not."""
+    ran = sorted(position for position, result in results.items() if result is not None)
+    return [(before, after) for before, after in itertools.pairwise(ran) if results[before] != results[after]]
+
+
+def _next_to_try(count: int, results: Results, every: bool) -> int | None:
+    untried = [position for position in range(count) if position not in results]
+    if not untried:
+        return None
+    if every or untried[-1] == count - 1:
+        return untried[-1]
+    if untried[0] == 0:
+        return 0
+    found = changes(results)
+    for before, after in found:
+        if between := [position for position in untried if before < position < after]:
+            return between[len(between) // 2]
+    if found or sum(result is not None for result in results.values()) >= MOST_PROBES:
+        return None
+    before, after = max(itertools.pairwise(sorted(results)), key=lambda gap: (gap[1] - gap[0], gap[0]))
+    return (before + after) // 2

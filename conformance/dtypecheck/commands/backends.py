@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from ..backends import BackendSpec
+from ..errors import UsageError
+from ..text import printable
+
+
+def command(
+    names: Annotated[
+        list[str] | None,
+        Argument(metavar="[BACKEND]...", help="Start these, installing any NAME@VERSION, and describe them."),
+    ] = None,
+    remove: Annotated[
+        bool, Option("--remove", help="Delete each NAME@VERSION from the cache instead.")
+    ] = False,
+) -> None:
+    """Show which backends are here, and how to get the others."""
+    from ..backends.environments import remove_environment
+
+    specs = [BackendSpec.parse(name) for name in names or ()]
+    if remove and not (specs and all(spec.version for spec in specs)):
+        raise UsageError("--remove needs the releases to delete, each as NAME@VERSION.")
+    if not specs:
+        _print_table()
+    for spec in specs:
+        if remove:
+            typer.echo(f"Removed {remove_environment(spec.runtime, str(spec.version))}")
+        else:
+            _describe(spec)
+
+
+def _describe(spec: BackendSpec) -> None:
+    from ..backends import Backend
+
+    with Backend(spec) as backend:
+        info = backend.info
+    packages = ", ".join(f"{name} {version}" for name, version in info.packages.items())
+    typer.echo(printable(f"{spec}: {info.version} on {info.platform} ({packages})"))
+
+
+def _print_table() -> None:
+    from ..backends.catalog import RUNTIMES, added_runtimes
+    from ..backends.environments import cache_folder, cached_versions, installed_version
+
+    rows = [("Backend", "Installed here", "Options", "Cached releases")]
+    for runtime in (*RUNTIMES.values(), *added_runtimes().values()):
+        if runtime.packages or runtime.module:
+            installed = (installed_version(runtime) or "no") if runtime.packages else "built in"
+            cached = " ".join(cached_versions(runtime))
+            rows.append((runtime.name, installed, ", ".join(runtime.options or ()), cached))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
+    typer.echo(
+        f"\n-b NAME@latest or -b NAME@VERSION installs a release in {cache_folder()}.\n"
+        "-b also takes a .py file or a module with prepare(model, device), or worker,command=COMMAND.\n"
+        "A Python backend takes python=COMMAND to run in another Python, and any backend takes memory=MB."
+    )
