@@ -6,14 +6,20 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from dtypecheck_reference.allowed import Reason
+import numpy as np
 
-from .operands import Data, Paired
+from dtypecheck_reference.allowed import Reason
+from dtypecheck_reference.allowed.rounding import ulp, widened
+from dtypecheck_reference.dtypes import Array, DType
+
+from .landmarks import as_dtype
+from .operands import Data, Made, Paired, Slot
 from .recipes import Depth, Form, Forms, Op
 from .values import Domain
 
 ANY = Domain()
 LONG = 1031  # odd, and past any unrolled vector loop
+_LN_2 = 0.6931471805599453
 
 SHAPES = {
     "scalar": (),
@@ -49,7 +55,13 @@ def unary(op: Op, domain: Domain = ANY, *, undefined: Sequence[Reason] = (), **k
 
 
 def binary(
-    op: Op, first: Domain = ANY, second: Domain = ANY, *, undefined: Sequence[Reason] = (), **keywords: Any
+    op: Op,
+    first: Domain = ANY,
+    second: Domain = ANY,
+    *,
+    undefined: Sequence[Reason] = (),
+    broadcasts: bool = True,
+    **keywords: Any,
 ) -> Forms:
     def operands(*shapes: tuple[int, ...]) -> list[Data]:
         return [Data(shape, **asdict(domain)) for shape, domain in zip(shapes, (first, second), strict=True)]
@@ -60,7 +72,7 @@ def binary(
     if "broadcast" in op.signature.schema.attributes:
         for name, (shape, axis) in _LEGACY_BROADCASTS.items():
             yield Form(name, *operands((2, 3, 4, 5), shape), broadcast=1, axis=axis, **keywords)
-    elif op.version >= 8 or not op.signature.inputs[0].variadic:
+    elif broadcasts:
         for name, shapes in _BROADCASTS.items():
             # Runtimes have separate loops for a scalar operand.
             values = ("mixed", "special") if name.startswith("scalar") else ()
@@ -68,10 +80,28 @@ def binary(
 
 
 def variadic(op: Op) -> Forms:
-    yield from binary(op)
+    yield from binary(op, broadcasts=op.version >= 8)
     yield Form("single", Data((3, 7)))
     yield Form("three", Data((3, 7)), Data((3, 7)), Data((3, 7)))
     yield Form("four-broadcast", Data((3, 1)), Data(()), Data((1, 7)), Data((2, 1, 1)), since=8)
+
+
+def around(points: Sequence[float], dtype: DType, steps: int = 1) -> Made:
+    """The floats nearest to these points, each with its neighbours on both sides."""
+
+    def make(slot: Slot) -> Array:
+        centres = widened(as_dtype(points, dtype))
+        rows = [centres + step * ulp(centres, dtype) for step in range(-steps, steps + 1)]
+        return as_dtype(np.concatenate(rows), slot.dtype)
+
+    return Made(make)
+
+
+def exponential_range(dtype: DType) -> Made:
+    """Where e^x and e^2x saturate, underflow and overflow, in this type and the narrower ones."""
+    doublings = (4, 8, 11, 12, 14, 16, 24, 25, 53, 54, 63, 64, 126, 127, 128, 129, 149, 512, 1022, 1024, 1025)
+    sizes = [(count + side) * _LN_2 for count in doublings if count <= 2 * dtype.bias for side in (-0.3, 0.3)]
+    return around([*sizes, *(-size for size in sizes)], dtype, steps=0)
 
 
 def _on_values(domains: Sequence[Domain], undefined: Sequence[Reason], keywords: dict[str, Any]) -> Forms:

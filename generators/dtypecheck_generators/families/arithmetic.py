@@ -6,8 +6,8 @@ from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import DType
 
 from ..landmarks import as_dtype
-from ..operands import Data, Given
-from ..pointwise import ANY, binary, variadic
+from ..operands import Data, Given, Paired
+from ..pointwise import ANY, around, binary, unary, variadic
 from ..recipes import Depth, Form, Forms, Op, recipe
 from ..values import Domain, Work
 
@@ -21,6 +21,74 @@ def ring(op: Op) -> Forms:
 def div(op: Op) -> Forms:
     undefined = [Reason.DIVISION_BY_ZERO] + [Reason.INTEGER_OVERFLOW] * op.dtype.is_signed
     return binary(op, ANY, Domain(nonzero=True), undefined=undefined if op.dtype.is_integer else [])
+
+
+@recipe("Mod", Work.COMPUTES)
+def mod(op: Op) -> Forms:
+    dtype, divisor = op.dtype, Domain(nonzero=True)
+    undefined = [Reason.DIVISION_BY_ZERO] * dtype.is_integer
+    yield from binary(op, ANY, divisor, undefined=undefined, fmod=1 if dtype.is_float else None)
+    operands = Paired(), Paired(nonzero=True)
+    if dtype.is_float:
+        yield Form("floored", *operands, values=["ordinary", "edges", "special", "ties"], since=28)
+    else:
+        keep = None if op.version == 13 else Reason.NONE
+        values = ["ordinary"] if op.version == 13 else ["edges", "full"]
+        yield Form("truncated", *operands, values=values, keep=keep, fmod=1)
+    if dtype.is_integer and dtype.is_signed:  # the quotient overflows and traps; the remainder is 0
+        yield Form("lowest-by-minus-one", Given([dtype.min, 7], fed=True), Given([-1, -1], fed=True))
+
+
+@recipe("Reciprocal", Work.COMPUTES, legacy=True)
+def reciprocal(op: Op) -> Forms:
+    return unary(op, Domain(nonzero=True))
+
+
+@recipe("Sum Mean", Work.COMPUTES, legacy=True)
+def total(op: Op) -> Forms:
+    yield from variadic(op)
+    yield Form("nine", *[Data((19,))] * 9)
+
+
+@recipe("Neg Abs", Work.ORDERS, legacy=True)
+def signed(op: Op) -> Forms:
+    overflows = op.dtype.is_integer and op.dtype.is_signed
+    domain = Domain(low=-op.dtype.max) if overflows and op.dtype.bits < 64 else ANY
+    return unary(op, domain, undefined=[Reason.INTEGER_OVERFLOW] * overflows)
+
+
+@recipe("Sign", Work.ORDERS)
+def sign(op: Op) -> Forms:
+    return unary(op)
+
+
+@recipe("Floor Ceil Round", Work.ORDERS, legacy=True)
+def to_whole(op: Op) -> Forms:
+    yield from unary(op)
+    last = 2.0 ** (op.dtype.precision - 1)  # from here on there are no fractions
+    sizes = [0.5, 1.5, 2.5, 7.0, last / 4, last / 2, last, 2 * last]
+    yield Form("last-fractions", around([*sizes, *(-size for size in sizes)], op.dtype, steps=3))
+
+
+@recipe("Clip", Work.ORDERS, legacy=True)
+def clip(op: Op) -> Forms:
+    dtype = op.dtype
+    # No narrower type holds the wide bounds, and an unsigned one has its top bit set.
+    if dtype.is_float:
+        low, high, wide = -4 / 3, 7 / 3, (-dtype.max / 3, dtype.max / 7)
+    else:
+        low, high = -2 if dtype.is_signed else 1, 3
+        wide = (dtype.min // 3 or dtype.max // 5, dtype.max // 3 * 2 + 1)
+    yield from unary(op, min=low, max=high)
+    if op.version >= 11 or dtype.bits < 64:  # attributes are float32
+        yield Form("wide", Paired(), values=["edges"], min=wide[0], max=wide[1])
+    if dtype.is_integer and dtype.bits == 64:
+        yield Form("bit-31", Paired(), values=["low-word"], min=2**30 + 1, max=2**31 + 2**30 + 1)
+    x = Data((67,))
+    yield Form("min-only", x, values=["mixed", "special"], min=low)
+    yield Form("max-only", x, max=high)
+    yield Form("no-bounds", x)
+    yield Form("crossed", x, min=high, max=low)
 
 
 @recipe("Max Min", Work.ORDERS, legacy=True)

@@ -1,14 +1,26 @@
 from __future__ import annotations
 
-from ..operands import Data
-from ..pointwise import LONG, binary
+from ..operands import Data, Paired
+from ..pointwise import LONG, binary, unary
 from ..recipes import Form, Forms, Op, recipe
 from ..values import Work
 
 
-@recipe("Equal", Work.ORDERS)
-def comparison(op: Op) -> Forms:
+@recipe("Equal Greater GreaterOrEqual Less LessOrEqual And Or Xor", Work.ORDERS)
+def relation(op: Op) -> Forms:
     return binary(op)
+
+
+@recipe("Not", Work.ORDERS)
+def not_(op: Op) -> Forms:
+    return unary(op)
+
+
+@recipe("IsNaN IsInf", Work.MOVES)
+def classify(op: Op) -> Forms:
+    yield from unary(op)
+    for name, (negative, positive) in {"negative": (1, 0), "positive": (0, 1), "neither": (0, 0)}.items():
+        yield Form(name, Paired(), values=["special"], detect_negative=negative, detect_positive=positive)
 
 
 @recipe("Where", Work.MOVES)

@@ -1,13 +1,204 @@
+"""Activation functions. Those over `Real` also serve as steps in other operators' formulas."""
+
 from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance
+from ...allowed import Allowance, Budget, Number, Real, Reason, Whole
+from ...allowed.radii import Radii
+from ...allowed.real import ELEMENTARY
 from ...allowed.rounding import greater
-from ..operators import operator
+from ...dtypes import FLOAT32, FLOAT64, Array
+from ...errors import InvalidInput, InvalidModel
+from ...model import Node
+from ...shapes import broadcast_shape
+from ..branches import if_above, if_below
+from ..operators import CORRECTLY_ROUNDED, FORMULA, operator
 from ..ordering import selected
+from .functions import BESIDE_ONE, erfc_of, overflowing
+
+LINE = Budget(6)  # alpha * x + beta, with both constants and the product rounded
+
+_GATED = f"x times a gate that is within {BESIDE_ONE}"
+_EXPONENTIAL = f"{FORMULA}, with e^x - 1 within {BESIDE_ONE}"
+
+Constant = Callable[[float], float]
 
 
 @operator("Relu", unspecified="NaN; the sign of a zero")
 def relu(x: Allowance) -> Allowance:
     return selected(lambda values: greater(values, np.zeros_like(values)), x)
+
+
+def rectified(x: Real) -> Real:
+    """Relu as a step of a formula."""
+    return if_below(x, 0.0, 0.0, x)
+
+
+@operator("LeakyRelu", FORMULA)
+def leaky_relu(x: Real, *, alpha: float) -> Real:
+    return if_below(x, 0.0, x * alpha, x)
+
+
+@operator("PRelu", CORRECTLY_ROUNDED)
+def prelu(x: Number, slope: Number, *, node: Node) -> Number:
+    if node.version < 7 and slope.shape == x.shape[1:2]:  # one slope for each channel
+        slope = slope.reshape(slope.shape + (1,) * (x.ndim - 2))
+    if broadcast_shape(x.shape, slope.shape) != x.shape:
+        raise InvalidInput(f"A slope of shape {list(slope.shape)} does not broadcast to {list(x.shape)}.")
+    if isinstance(x, Real):
+        return if_below(x, 0.0, x * slope, x)
+    return x.move(lambda same, scaled: np.where(x.value < 0, scaled, same), x * slope)
+
+
+def thresholded(x: Real, alpha: float) -> Real:
+    """ThresholdedRelu as a step of a formula."""
+    return if_above(x, alpha, x, 0.0)
+
+
+@operator("ThresholdedRelu", unspecified="NaN; the sign of a zero")
+def thresholded_relu(x: Real, *, alpha: float) -> Allowance:
+    return thresholded(x, alpha).allowance().either_zero()
+
+
+@operator("Shrink", FORMULA, unspecified="NaN; integers with a fractional bias or a negative lambd")
+def shrink(x: Number, *, bias: float, lambd: float) -> Number:
+    if isinstance(x, Real):
+        return if_below(x, -lambd, x + bias, if_above(x, lambd, x - bias, 0.0))
+    assert isinstance(x, Whole)
+    # The function body casts both attributes to the integer type; the text does not.
+    step = math.trunc(bias) if math.isfinite(bias) else 0
+    below, above = np.asarray(x.value < -lambd), np.asarray(x.value > lambd)
+    sign = np.where(below, 1, np.where(above, -1, 0)).astype(object)
+    result = x.step(abs(sign) * x.value + sign * step, x.reason)
+    result = result.unspecified((below | above) & (step != bias), Reason.FRACTIONAL_INTEGER)
+    return result.unspecified(below & above, Reason.CONTRADICTION)
+
+
+@operator("Elu", _EXPONENTIAL)
+def elu(x: Real, *, alpha: float) -> Real:
+    return if_below(x, 0.0, _exp_less_one(x) * alpha, x)
+
+
+@operator("Selu", _EXPONENTIAL)
+def selu(x: Real, *, alpha: float, gamma: float) -> Real:
+    return if_above(x, 0.0, x * gamma, _exp_less_one(x) * alpha * gamma)
+
+
+@operator("Celu", _EXPONENTIAL, unspecified="a negative alpha, where text and function body differ")
+def celu(x: Real, *, alpha: float) -> Real:
+    scaled = x / alpha
+    same = replace(scaled * alpha, value=x.value)  # the function body divides and multiplies back
+    result = if_below(x, 0.0, _exp_less_one(scaled) * alpha, same)
+    return result.unspecified(alpha < 0, Reason.CONTRADICTION)
+
+
+@operator("Sigmoid", BESIDE_ONE)
+def sigmoid(x: Real) -> Real:
+    return x.apply(_logistic, BESIDE_ONE)
+
+
+@operator("Tanh", BESIDE_ONE)
+def tanh(x: Real) -> Real:
+    return x.apply(np.tanh, BESIDE_ONE)
+
+
+@operator("Softplus", BESIDE_ONE, unspecified="e^x overflows")
+def softplus(x: Real) -> Real:
+    return overflowing(x.apply(_softplus, BESIDE_ONE), x, np.exp(x.value))
+
+
+@operator("Softsign", ELEMENTARY, unspecified="infinity")
+def softsign(x: Real) -> Real:
+    return x.apply(lambda values: values / (1 + np.abs(values)), ELEMENTARY)
+
+
+@operator("HardSigmoid", f"{LINE} of max(|y|, |beta|)")
+def hard_sigmoid(x: Real, *, alpha: float, beta: float) -> Real:
+    def line(values: Array) -> Array:
+        return alpha * values + beta
+
+    far_below = line(x.value) < -abs(beta) - 1  # no rounding lifts it to 0
+    return x.apply(lambda v: np.clip(line(v), 0.0, 1.0), LINE, floor=np.where(far_below, 0.0, abs(beta)))
+
+
+@operator("HardSwish", "x times HardSigmoid", unspecified="-infinity; 6x overflows")
+def hard_swish(x: Real) -> Real:
+    gate = _with_body_constants(x, lambda constant: hard_sigmoid(x, alpha=constant(1 / 6), beta=0.5))
+    return overflowing(x * gate, x, 6 * np.maximum(x.value, 0.0))
+
+
+@operator("Swish", _GATED, unspecified="infinity times a gate of 0")
+def swish(x: Real, *, alpha: float) -> Real:
+    return x * x.apply(lambda values: _logistic(alpha * values), BESIDE_ONE)
+
+
+@operator("Mish", _GATED, unspecified="-infinity")
+def mish(x: Real) -> Real:
+    return x * x.apply(lambda values: np.tanh(_softplus(values)), BESIDE_ONE)
+
+
+@operator("Gelu", _GATED, unspecified="-infinity; 2x overflows")
+def gelu(x: Real, *, approximate: str = "none") -> Real:
+    if approximate not in _GELU_GATES:
+        raise InvalidModel(f"There is no approximation {approximate!r}.")
+    share = _GELU_GATES[approximate]
+    gate = _with_body_constants(x, lambda constant: x.apply(lambda v: share(v, constant), BESIDE_ONE))
+    return overflowing(x * gate, x, 2 * np.maximum(x.value, 0.0))
+
+
+@operator("SwiGLU", "Swish times B", unspecified="as Swish")
+def swiglu(a: Real, b: Real, *, alpha: float) -> Real:
+    _check_same_shape(a, b)
+    return swish(a, alpha=alpha) * b
+
+
+@operator("GeGLU", "Gelu times B, in float32 or wider", unspecified="as Gelu")
+def geglu(a: Real, b: Real, *, approximate: str) -> Real:
+    _check_same_shape(a, b)
+    wide = FLOAT64 if a.dtype is FLOAT64 else FLOAT32
+    product = gelu(a.to(wide), approximate=approximate) * b.to(wide)
+    return product.to(a.dtype)
+
+
+def _logistic(values: Array) -> Array:
+    return 1 / (1 + np.exp(-values))
+
+
+def _softplus(values: Array) -> Array:
+    return np.logaddexp(values, 0.0)
+
+
+def _exp_less_one(x: Real) -> Real:
+    return x.apply(np.expm1, BESIDE_ONE)
+
+
+def _normal_share(values: Array, constant: Constant) -> Array:
+    return erfc_of(np.asarray(values / -constant(math.sqrt(2)))) / 2
+
+
+def _tanh_share(values: Array, constant: Constant) -> Array:
+    """(1 + tanh(u)) / 2, in a form that does not cancel."""
+    cubic = values + constant(0.044715) * values * values * values
+    return _logistic(2 * math.sqrt(constant(2 / math.pi)) * cubic)
+
+
+_GELU_GATES = {"none": _normal_share, "tanh": _tanh_share}
+
+
+def _with_body_constants(x: Real, formula: Callable[[Constant], Real]) -> Real:
+    """Function bodies hold their constants in float32, also for float64. Both readings are right."""
+    exact = formula(float)
+    if x.dtype is not FLOAT64 or not x.bounded:
+        return exact
+    gap = np.nan_to_num(np.abs(formula(lambda number: float(np.float32(number))).value - exact.value))
+    return replace(exact, radii=Radii(gap, gap).joined(exact.radii))
+
+
+def _check_same_shape(a: Real, b: Real) -> None:
+    if a.shape != b.shape:
+        raise InvalidInput(f"The shapes {list(a.shape)} and {list(b.shape)} differ.")

@@ -3,19 +3,48 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Budget, Number, Real, Reason, Whole
-from ...allowed.real import ROOT
+from ...allowed import Allowance, Budget, Number, Real, Reason, Whole, carry
+from ...allowed.radii import Radii
+from ...allowed.real import ELEMENTARY, ROOT
+from ...allowed.rounding import ulp, widened
 from ...dtypes import Array
+from ..evaluation import Scope
 from ..operators import operator
 
 ERF = Budget(8)
+# For a function whose defining formula adds or takes away 1, as sinh(x) = (e^x - e^-x) / 2 does near 0.
+# It grants the absolute error of an exponential just under 1. A higher floor would hide float16's.
+BESIDE_ONE = Budget(8, floor=0.25)
+TANGENT = Budget(8)  # a sine over a cosine
+
+_PERIODIC = " of max(|y|, min(|x|, 1)); the exact result for a neighbour of x is imprecise"
+_OUTSIDE = "an input outside the domain"
+_EXP_OVERFLOWS = "e^|x| overflows, though the result does not"
+_SQUARE_OVERFLOWS = "x^2 overflows"
+
+Function = Callable[[Array], Array]
 
 
 def erf_of(x: Array) -> Array:
-    return np.fromiter(map(math.erf, x.reshape(-1).tolist()), np.float64, x.size).reshape(x.shape)
+    return _each(math.erf, x)
+
+
+def erfc_of(x: Array) -> Array:
+    return _each(math.erfc, x)
+
+
+def overflowing(y: Real, x: Real, intermediate: Array) -> Real:
+    """`y`, left open where a finite `x` has a result that fits, but this step of its formula does not."""
+    if not y.bounded:
+        return y
+    limit = y.dtype.max * (1 - ELEMENTARY.ulps * 2.0 ** (1 - y.dtype.precision))
+    at_risk = (np.abs(intermediate) > limit) & np.isfinite(x.value) & (np.abs(y.value) <= y.dtype.max)
+    return y.unspecified(at_risk, Reason.INTERMEDIATE_OVERFLOW)
 
 
 @operator("Sqrt", ROOT, defines_nan=True)
@@ -30,3 +59,118 @@ def erf(x: Number) -> Number:
     assert isinstance(x, Whole)
     result = x.step(erf_of(x.value.astype(np.float64)).astype(np.int64), x.reason)
     return result.unspecified(x.value != 0, Reason.FRACTIONAL_INTEGER)
+
+
+@operator("Exp", ELEMENTARY)
+def exp(x: Real) -> Real:
+    return x.exp()
+
+
+@operator("Log", ELEMENTARY, unspecified=_OUTSIDE)
+def log(x: Real) -> Real:
+    return x.log()
+
+
+@operator("Expm1", ELEMENTARY, defines_nan=True)
+def expm1(x: Allowance, *, scope: Scope) -> Allowance:
+    return _keeping_zeros_and_nan(np.expm1, x, scope)
+
+
+@operator("Log1p", ELEMENTARY, defines_nan=True)
+def log1p(x: Allowance, *, scope: Scope) -> Allowance:
+    return _keeping_zeros_and_nan(np.log1p, x, scope)
+
+
+@operator("Sin", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
+def sin(x: Real) -> Real:
+    return _periodic(np.sin, ELEMENTARY, x, _wave_reach)
+
+
+@operator("Cos", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
+def cos(x: Real) -> Real:
+    return _periodic(np.cos, ELEMENTARY, x, _wave_reach)
+
+
+@operator("Tan", f"{TANGENT}{_PERIODIC}", unspecified="infinity")
+def tan(x: Real) -> Real:
+    return _periodic(np.tan, TANGENT, x, _tangent_reach)
+
+
+@operator("Asin", ELEMENTARY, unspecified=_OUTSIDE)
+def asin(x: Real) -> Real:
+    return x.apply(np.arcsin, ELEMENTARY)
+
+
+@operator("Acos", BESIDE_ONE, unspecified=_OUTSIDE)
+def acos(x: Real) -> Real:
+    return x.apply(np.arccos, BESIDE_ONE)
+
+
+@operator("Atan", ELEMENTARY)
+def atan(x: Real) -> Real:
+    return x.apply(np.arctan, ELEMENTARY)
+
+
+@operator("Sinh", BESIDE_ONE, unspecified=_EXP_OVERFLOWS)
+def sinh(x: Real) -> Real:
+    return overflowing(x.apply(np.sinh, BESIDE_ONE), x, np.exp(np.abs(x.value)))
+
+
+@operator("Cosh", ELEMENTARY, unspecified=_EXP_OVERFLOWS)
+def cosh(x: Real) -> Real:
+    return overflowing(x.apply(np.cosh, ELEMENTARY), x, np.exp(np.abs(x.value)))
+
+
+@operator("Asinh", BESIDE_ONE, unspecified=_SQUARE_OVERFLOWS)
+def asinh(x: Real) -> Real:
+    return overflowing(x.apply(np.arcsinh, BESIDE_ONE), x, np.square(x.value))
+
+
+@operator("Acosh", BESIDE_ONE, unspecified=f"{_OUTSIDE}; {_SQUARE_OVERFLOWS}")
+def acosh(x: Real) -> Real:
+    return overflowing(x.apply(np.arccosh, BESIDE_ONE), x, np.square(x.value))
+
+
+@operator("Atanh", BESIDE_ONE, unspecified=_OUTSIDE)
+def atanh(x: Real) -> Real:
+    return x.apply(np.arctanh, BESIDE_ONE)
+
+
+def _each(function: Callable[[float], float], x: Array) -> Array:
+    return np.fromiter(map(function, x.reshape(-1).tolist()), np.float64, x.size).reshape(x.shape)
+
+
+def _keeping_zeros_and_nan(function: Function, x: Allowance, scope: Scope) -> Allowance:
+    """The operator's table returns both zeros and NaN as they came."""
+    result = Real.of(x, bounded=scope.bounded).apply(function, ELEMENTARY).allowance(defines_nan=True)
+    point = widened(x.value)
+    listed = ((point == 0) | np.isnan(point)) & ~x.uncertain()
+    return carry(lambda same, other: np.where(listed, same, other), x, result) if listed.any() else result
+
+
+def _periodic(function: Function, budget: Budget, x: Real, reach: Callable[[Array, Array], Array]) -> Real:
+    """Taking multiples of pi from x cancels, hence the floor.
+
+    An error in x may span whole periods, so it is carried by `reach`, not by trying the ends of its range.
+    """
+    x = x.rounded
+    y = replace(x, radii=None).apply(function, budget, floor=np.minimum(np.abs(x.value), 1.0))
+    if not y.bounded:
+        return y
+    radii = Radii(coarse=ulp(x.value, x.dtype)).joined(x.radii)
+    carried = radii.map(lambda radius: np.where(np.isfinite(y.value), reach(y.value, radius), 0.0))
+    result = replace(y, radii=carried.joined(y.radii))
+    return result.unspecified(np.isinf(carried.hazard), Reason.ILL_CONDITIONED)
+
+
+def _wave_reach(y: Array, radius: Array) -> Array:
+    """How far a sine or cosine moves from `y`, by Taylor's theorem. Its slope is taken on the safe side."""
+    slope = np.sqrt(np.maximum(1 - y * y, 0.0) + 2.0**-50)
+    return np.minimum(radius * np.minimum(slope + radius / 2, 1.0), 2.0)
+
+
+def _tangent_reach(y: Array, radius: Array) -> Array:
+    """From the addition theorem; infinite if a pole is within the radius."""
+    step = np.tan(np.minimum(radius, math.pi / 2))
+    room = 1 - np.abs(y) * step
+    return np.where((room > 0) & (radius < math.pi / 2), step * (1 + y * y) / room, np.inf)

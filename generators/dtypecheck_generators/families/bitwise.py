@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+from dtypecheck_reference.allowed import Reason
+from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind
+from dtypecheck_reference.tensors import from_bytes
+
+from ..operands import Data, Given, Made, Paired, Slot
+from ..pointwise import ANY, LONG, binary, unary
+from ..recipes import Depth, Form, Forms, Op, Unreachable, recipe
+from ..values import Domain, Work
+
+
+@recipe("BitwiseAnd BitwiseOr BitwiseXor", Work.ORDERS)
+def bit_by_bit(op: Op) -> Forms:
+    return binary(op)
+
+
+@recipe("BitwiseNot", Work.ORDERS)
+def bitwise_not(op: Op) -> Forms:
+    return unary(op)
+
+
+@recipe("BitShift", Work.ORDERS)
+def bit_shift(op: Op) -> Forms:
+    dtype, width = op.dtype, op.dtype.bits
+    counts = Domain(0, width - 1)
+    yield from binary(op, ANY, counts, direction="RIGHT")
+    paired = Paired(), Paired(low=0, high=width - 1)
+    yield Form("left", *paired, values=["edges", "full"], keep=Reason.NONE, direction="LEFT")
+    too_far = [width, width + 1, 2 * width, 64, 65, dtype.max // 2 + 2, dtype.max]
+    too_far += [-1, -width, dtype.min] * dtype.is_signed
+    for direction in ("LEFT", "RIGHT"):
+        for name, some in {"every-count": list(range(width)), "past-the-width": too_far}.items():
+            operands = Given(_patterns(dtype), fed=True), Given(some, fed=True)
+            yield Form(f"{direction.lower()}-{name}", *operands, direction=direction)
+
+
+def _patterns(dtype: DType) -> list[list[int]]:
+    """A column, which a row of counts broadcasts against."""
+    return [[n] for n in (1, dtype.max, dtype.max // 3, dtype.min + 1, dtype.min or dtype.max // 2 + 1)]
+
+
+@recipe("BitCast", Work.MOVES)
+def bit_cast(op: Op) -> Forms:
+    source, target = op.dtype, op.output_type().dtype
+    if source.bits != target.bits:
+        raise Unreachable("BitCast needs two types of one width")
+    to = target.code
+    if target is BOOL and source is not BOOL:
+        yield Form("main", Made(lambda slot: from_bytes(bytes([0, 1, 1] * 11), slot.dtype, (33,))), to=to)
+        yield Form("other-bytes", Made(_any_bits), to=to)
+        return
+    yield Form("main", Data((37,)) if source.kind is Kind.COMPLEX else Paired(), to=to)
+    if source is not BOOL:
+        yield Form("any-bits", Made(_any_bits), to=to, depth=Depth.VALUES)
+    for name, shape in {"scalar": (), "empty-inner": (2, 0, 3), "long": (LONG,)}.items():
+        yield Form(name, Data(shape), to=to)
+
+
+def _any_bits(slot: Slot) -> Array:
+    count = 257
+    size = (count * slot.dtype.bits + 7) // 8
+    return from_bytes(slot.draw().bits(size).astype("<u8").tobytes()[:size], slot.dtype, (count,))

@@ -1,0 +1,48 @@
+"""Formulas with two cases, where an input that is not exact may fall on either side."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..allowed import Real, Reason
+from ..allowed.radii import Radii
+from ..allowed.reasons import merged
+from ..allowed.rounding import nearest
+from ..dtypes import Array
+
+
+def if_below(x: Real, threshold: float, then: Real | float, otherwise: Real | float) -> Real:
+    """`then` where x < threshold. A runtime may round the threshold to the type of `x` first."""
+    x = x.rounded
+    first, second = (y if isinstance(y, Real) else Real.constant(y, x.dtype) for y in (then, otherwise))
+    below = x.value < threshold
+    result = first.move(lambda a, b: np.where(below, a, b), second)
+    if not (x.bounded and result.bounded):
+        return Real(result.value, result.dtype, bounded=False)
+    result = replace(result, reason=merged([result.reason, x.reason], result.shape))
+    result = result.unspecified(np.isnan(x.value), Reason.NOT_A_NUMBER)
+
+    slack = abs(float(nearest(np.asarray(threshold), x.dtype)) - threshold)
+    gap = np.abs(x.value - threshold)
+    doubts = (x.radii or Radii()).map(lambda radius: (radius + slack > 0) & (gap <= radius + slack))
+    if not any(np.any(doubt) for doubt in doubts):
+        return result
+    other = second.rounded.move(lambda a, b: np.where(below, a, b), first.rounded)
+    jump = np.where(other.value == result.value, 0.0, np.abs(other.value - result.value))
+
+    def reaching_over(doubt: Array, own: Any, far: Any) -> Array:
+        return np.where(doubt, np.maximum(own, jump + far), own)
+
+    radii = Radii(*map(reaching_over, doubts, result.radii or Radii(), other.radii or Radii()))
+    reasons = None if other.reason is None else other.reason * doubts.hazard
+    result = replace(result, radii=radii, reason=merged([result.reason, reasons], result.shape))
+    result = result.unspecified(doubts.hazard & ~np.isfinite(jump), Reason.ILL_CONDITIONED)
+    return replace(result, hazard=max(result.hazard, x.hazard))
+
+
+def if_above(x: Real, threshold: float, then: Real | float, otherwise: Real | float) -> Real:
+    """`then` where x > threshold."""
+    return if_below(-x, -threshold, then, otherwise)

@@ -1,0 +1,79 @@
+"""Operators on bit patterns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...allowed import Allowance, Reason, monotone
+from ...allowed.rounding import widened
+from ...dtypes import BOOL, Array, dtype_coded
+from ...errors import InvalidModel
+from ...model import Node
+from ...shapes import broadcast_shape
+from ...signatures import ValueType
+from ...tensors import from_bytes, to_bytes
+from ..operators import operator
+
+
+@operator("BitwiseAnd")
+def bitwise_and(a: Allowance, b: Allowance) -> Allowance:
+    return _bit_by_bit(np.bitwise_and, a, b)
+
+
+@operator("BitwiseOr")
+def bitwise_or(a: Allowance, b: Allowance) -> Allowance:
+    return _bit_by_bit(np.bitwise_or, a, b)
+
+
+@operator("BitwiseXor")
+def bitwise_xor(a: Allowance, b: Allowance) -> Allowance:
+    return _bit_by_bit(np.bitwise_xor, a, b)
+
+
+@operator("BitwiseNot")
+def bitwise_not(x: Allowance) -> Allowance:
+    return monotone(np.invert, x, falling=True)
+
+
+@operator("BitShift", unspecified="a count of the type's width or more, before version 28")
+def bit_shift(x: Allowance, y: Allowance, *, direction: str, node: Node) -> Allowance:
+    if direction not in ("LEFT", "RIGHT"):
+        raise InvalidModel(f"There is no direction {direction!r}.")
+    fits = (y.value >= 0) & (y.value < x.dtype.bits)
+
+    def shifted(values: Array, counts: Array) -> Array:
+        counts = np.where(fits, counts, np.zeros_like(counts))
+        if direction == "LEFT":
+            return np.where(fits, values << counts, np.zeros_like(values))
+        return np.where(fits, values >> counts, np.negative((values < 0).astype(values.dtype)))
+
+    return _bit_by_bit(shifted, x, y).unspecified(~fits & (node.version < 28), Reason.NOT_STATED)
+
+
+@operator("BitCast", unspecified="a byte above 1 as bool; the bits of a NaN that another node gave")
+def bit_cast(x: Allowance, *, to: int, node: Node) -> Allowance:
+    target = dtype_coded(to)
+    node.signature.check_types([None], [ValueType(target)])
+    if target.bits != x.dtype.bits:
+        raise InvalidModel(f"{x.dtype} and {target} differ in width.")
+    if target is BOOL:
+        patterns = x.value.view(np.uint8)
+        result = Allowance(np.asarray(patterns != 0)).unspecified(patterns > 1, Reason.OUT_OF_RANGE)
+    else:
+        result = Allowance(from_bytes(to_bytes(x.value), target, x.shape))
+    doubtful = x.uncertain()
+    if x.dtype.is_float:
+        low, high = x.spans[-1]
+        is_computed = bool(x.rule)
+        doubtful = (
+            doubtful | (np.signbit(low) != np.signbit(high)) | (np.isnan(widened(x.value)) & is_computed)
+        )
+    return result.unspecified(doubtful, Reason.UNCERTAIN_INPUT)
+
+
+def _bit_by_bit(function: Callable[[Array, Array], Array], a: Allowance, b: Allowance) -> Allowance:
+    broadcast_shape(a.shape, b.shape)
+    result = Allowance(np.asarray(function(a.value, b.value)))
+    return result.unspecified(a.uncertain() | b.uncertain(), Reason.UNCERTAIN_INPUT)
