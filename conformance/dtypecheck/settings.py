@@ -27,7 +27,7 @@ _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "bitwise": (bool, ("diff",)),
 }
 _PLURALS = {f"{key}s": key for key, (kind, _) in _SETTINGS.items() if kind is list}
-_WORDS = {int: "a whole number", float: "a number", bool: "true or false"}
+_WORDS = {int: "a whole number", float: "a number", bool: "true or false", Path: "a path in quotes"}
 
 
 def defaults_for(command: str, folder: Path) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def _value(table: dict[str, Any], key: str, folder: Path, where: str) -> Any:
     if kind is list:
         texts = texts_at(table, key, where)
         return [_anchored(text, folder) for text in texts] if key.startswith("backend") else list(texts)
-    if kind is Path and isinstance(value, str):
+    if kind is Path and isinstance(value, str) and value:
         return str(folder / value.replace("\\", "/"))
     if type(value) is kind or (type(value) is int and kind in (float, str)):
         return str(value) if kind is str else value

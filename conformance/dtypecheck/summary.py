@@ -36,6 +36,7 @@ def summary_lines(
         yield printable(f"{counted(len(rest), 'more finding')} (--all shows them) in {ops}")
         yield ""
     yield from _stale_lines(assessment, None if everything else 3)
+    yield from _unlisted_lines(assessment)
     yield from _tally_lines(run)
     yield _conclusion(assessment)
 
@@ -82,6 +83,17 @@ def _stale_lines(assessment: Assessment, most: int | None) -> Iterator[str]:
         yield f"  reason   {printable(entry.reason, 150)}"
         yield f"  cases    {printable(listed(ids, 2 if most else len(ids)))}"
         yield ""
+
+
+def _unlisted_lines(assessment: Assessment) -> Iterator[str]:
+    """Failures that are all new more often mean a backend under another name than a broken one."""
+    entries = (*assessment.baseline.known, *assessment.baseline.supported) if assessment.baseline else ()
+    for backend in assessment.run.backends if entries and assessment.standings[Standing.NEW] else ():
+        if not any(entry.applies_to(backend) for entry in entries):
+            names = listed(dict.fromkeys(entry.backend or "any backend" for entry in entries), 4)
+            yield printable(
+                f"No entry of the baseline applies to this {backend.label}; they are for {names}."
+            )
 
 
 def _tally_lines(run: Run) -> Iterator[str]:

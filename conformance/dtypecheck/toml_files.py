@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
@@ -19,7 +20,10 @@ def read_toml(path: Path, what: str) -> dict[str, Any]:
     except RecursionError as error:
         raise UsageError(f"The {what} {path} is nested too deeply.") from error
     except ValueError as error:
-        raise UsageError(f"The {what} {path} is not valid TOML: {error}.") from error
+        # The line is quoted in ASCII, which shows up a curly quote or a no-break space.
+        place = re.search(r"at line (\d+), column", str(error))
+        line = ": " + ascii(text.split("\n")[int(place[1]) - 1][:100]) if place else ""
+        raise UsageError(f"The {what} {path} is not valid TOML: {error}{line}.") from error
 
 
 def plain_key(key: str) -> str:

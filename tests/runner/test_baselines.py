@@ -38,7 +38,7 @@ def show(cli):
     [
         ({POW: "wrong-value", ADD: "pass"}, {}, 0, "1 known"),
         ({POW: "wrong-value"}, {"backends": ["rt@2,python=wine python"]}, 0, "1 known"),
-        ({POW: "wrong-value"}, {"backends": ["rt,optimize=off"]}, 1, "1 new failure"),
+        ({POW: "wrong-value"}, {"backends": ["rt,optimize=off"]}, 1, "they are for rt."),
         ({"Pow-15/T=int64/other": "wrong-value"}, {}, 1, "1 new failure"),
         ({POW: "crash"}, {}, 1, "1 new failure"),
         ({POW: "pass"}, {}, 1, "entry 1 no longer holds"),
@@ -150,6 +150,7 @@ def test_a_baseline_as_people_save_it(show, encoding):
     ("old", "new", "words"),
     [
         ("format = 1", "format = 2", "newer format"),
+        ("seed = 0", "seed =\xa00", "'seed =\\xa00'"),
         ("format = 1", "", "format = 1"),
         ("reason", "raeson", "did you mean reason?"),
         ('reason = "Computed in float64."', "", "entry 1 needs 'reason'"),

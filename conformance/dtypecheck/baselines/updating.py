@@ -18,7 +18,7 @@ from .expectations import Baseline, Standing, cell_of
 if TYPE_CHECKING:
     from ..assessment import Assessment
 
-_LONGEST_REASON = 160
+_LONGEST_REASON = 300
 
 
 def update_baseline(assessment: Assessment, baseline: Baseline) -> None:

@@ -12,7 +12,6 @@ from dtypecheck_generators import Case
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, DType, Kind, dtype_of
-from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.tensors import Value, from_proto, to_proto
 
 from ..elements import Grade, grade, same_elements
@@ -68,7 +67,7 @@ class Evidence(NamedTuple):
             tensor.CopyFrom(to_proto(alter(from_proto(tensor)), tensor.name))
         try:
             outputs = flattened(interpreter.prepare(model).run(feeds))
-        except ModelError:
+        except Exception:  # altered inputs need not be valid, and a hypothesis must not cost a verdict
             return None
         output = outputs[self.position] if self.position < len(outputs) else None
         return output if output is not None and output.shape == self.actual.shape else None

@@ -64,7 +64,9 @@ def _exact_narrowings(evidence: Evidence) -> Iterator[str]:
         matters = any(narrowing.loses_precision(dtype, narrow) for dtype in dtypes)
         if matters and _holds(evidence, partial(narrowing.through_float, narrow=narrow)):
             yield f"went through {narrow}"
-    for narrow in (INT32, UINT32) if any(map(narrowing.is_wide_integer, dtypes)) else ():
+    for narrow in (INT32, UINT32):
+        if not any(narrowing.loses_range(dtype, narrow) for dtype in dtypes):
+            continue
         wrap, clamp = (partial(one, narrow=narrow) for one in (narrowing.wrapped, narrowing.saturated))
         if _holds(evidence, wrap):
             yield f"went through {narrow}"

@@ -28,17 +28,17 @@ def through_float(array: Array, narrow: DType) -> Array:
     )
 
 
-def is_wide_integer(dtype: DType) -> bool:
-    return dtype.is_integer and dtype.bits == 64
+def loses_range(dtype: DType, narrow: DType) -> bool:
+    return dtype.is_integer and dtype.bits == 64 and (narrow.is_signed or not dtype.is_signed)
 
 
 def wrapped(array: Array, narrow: DType) -> Array:
-    return array.astype(narrow.numpy).astype(array.dtype) if is_wide_integer(dtype_of(array)) else array
+    return array.astype(narrow.numpy).astype(array.dtype) if loses_range(dtype_of(array), narrow) else array
 
 
 def saturated(array: Array, narrow: DType) -> Array:
     dtype = dtype_of(array)
-    if not is_wide_integer(dtype):
+    if not loses_range(dtype, narrow):
         return array
     low, high = (dtype.numpy.type(limit) for limit in (max(narrow.min, dtype.min), narrow.max))
     return np.asarray(np.clip(array, low, high))

@@ -24,6 +24,7 @@ from .records import About, Result, Rows, RunBackend, StoredCase
 _CASE = "id, ops, dtypes, suite, digest, exact, expected, reasons"
 _RESULT = "backend, verdict, detail, witness, only_with_optimizer, cause, constrained, elements, outputs"
 _JOINED = f"SELECT {_CASE}, {_RESULT} FROM cases CROSS JOIN results USING (number)"
+_RESULTS_FIRST = f"SELECT {_CASE}, {_RESULT} FROM results CROSS JOIN cases USING (number)"
 _VERDICTS = {verdict.value: verdict for verdict in Verdict}
 
 
@@ -50,6 +51,8 @@ class Run:
         try:
             with database.reading(path):
                 self.about = About.from_json(self._connection.execute("SELECT json FROM about").fetchone()[0])
+                if self.about.complete:  # nobody writes to it again, so one lock can serve every query
+                    self._connection.execute("BEGIN")
         except BaseException:
             self.close()
             raise
@@ -80,8 +83,9 @@ class Run:
         where = "" if backend is None else f" AND backend = {self._number(backend)}"
         if verdicts:
             where += f" AND verdict IN ({', '.join('?' * len(verdicts))})"
+        query = f"{_RESULTS_FIRST if verdicts else _JOINED} WHERE 1{where} ORDER BY id, backend"
         with database.reading(self.path):
-            for row in self._query(f"{_JOINED} WHERE 1{where} ORDER BY id, backend", *map(str, verdicts)):
+            for row in self._query(query, *map(str, verdicts)):
                 yield self._result(row)
 
     def verdicts(self, backend: str) -> Iterator[tuple[str, Verdict]]:
@@ -167,7 +171,7 @@ class Run:
             f"SELECT {columns} FROM main.cases a CROSS JOIN other.cases b ON b.id = a.id"
             " CROSS JOIN main.results r ON r.number = a.number AND r.backend = ?"
             " CROSS JOIN other.results s ON s.number = b.number AND s.backend = ?"
-            f" WHERE {condition} ORDER BY a.id"
+            f" WHERE {condition} ORDER BY +a.id"  # the + sorts the few that remain, and reads pages in order
         )
         with database.reading(self.path, other.path):
             for row in self._query_with(other, query, self._number(backend), other._number(other_backend)):
