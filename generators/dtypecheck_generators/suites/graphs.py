@@ -1,20 +1,75 @@
-"""Short graphs, with only their final outputs exposed."""
+"""Short graphs with only their final outputs exposed: exposing the rest would switch optimisers off."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import importlib
+import pkgutil
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 
-from ..cases import Plan
+from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.errors import TypeConflict, Unsupported
+
+from .. import patterns
+from ..cases import Entry, Plan
+from ..pattern import GROUPS, STAGINGS, Pattern
 from ..selection import Selection
+from ..sketches import Role, Sketch, Wire
+from ..values import classes_for
+
+# Those in which operators gained types. A graph takes the first that admits it.
+_OPSETS = (13, 14, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 28)
+
+for _module in pkgutil.iter_modules(patterns.__path__):
+    importlib.import_module(f"{patterns.__name__}.{_module.name}")
 
 
 def groups(selection: Selection) -> list[str]:
-    return []
+    return sorted(GROUPS)
 
 
 def selected(group: str, selection: Selection) -> Iterator[Plan]:
-    return iter(())
+    """With one opset named, the graphs that need no later one."""
+    newest = selection.opset if isinstance(selection.opset, int) else _OPSETS[-1]
+    for name, pattern in _patterns(group).items():
+        for dtype in (*pattern.dtypes, *(pattern.rare_dtypes if selection.opset == "all" else ())):
+            yield from _plans(group, name, pattern, dtype, newest)
 
 
 def plans(group: str, types: str) -> Iterator[Plan]:
-    return iter(())
+    dtype_name, _, name = types.partition(",")
+    pattern = _patterns(group).get(name) if group in GROUPS else None
+    for dtype in (*pattern.dtypes, *pattern.rare_dtypes) if pattern else ():
+        if pattern and dtype.name == dtype_name:
+            yield from _plans(group, name, pattern, dtype, _OPSETS[-1])
+
+
+@cache
+def _patterns(group: str) -> Mapping[str, Pattern]:
+    return GROUPS[group]()
+
+
+def _plans(group: str, name: str, pattern: Pattern, dtype: DType, newest: int) -> Iterator[Plan]:
+    drawn = _drawn(pattern, dtype, newest)
+    if drawn is None:
+        return
+    sketch, outputs = drawn
+    entry = Entry(f"graphs/{group}/{dtype}{',' * bool(name)}{name}/", sketch.ops, sketch.dtypes, "graphs")
+    first, *others = pattern.values
+    has_weights = any(wire.role is Role.WEIGHT for wire in sketch.wires)
+    variants = {staging: (first, staging) for staging in pattern.stagings if staging != "fed" or has_weights}
+    meaningful = classes_for(pattern.work, (dtype,))
+    variants |= {values: (values, pattern.stagings[0]) for values in others if values in meaningful}
+    for variant, (values, staging) in variants.items():
+        yield Plan(entry.variant(variant), partial(sketch.question, outputs, values, pattern.work, STAGINGS[staging]))
+
+
+def _drawn(pattern: Pattern, dtype: DType, newest: int) -> tuple[Sketch, Sequence[Wire]] | None:
+    for opset in (opset for opset in _OPSETS if opset <= newest):
+        sketch = Sketch(opset, dtype)
+        try:
+            outputs = pattern.draw(sketch)
+        except (TypeConflict, Unsupported):
+            continue
+        return sketch, [outputs] if isinstance(outputs, Wire) else outputs
+    return None

@@ -1,0 +1,1 @@
+"""Short graphs, by where they come from. Every module here is imported when the graphs suite is."""

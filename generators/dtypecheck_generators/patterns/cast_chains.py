@@ -1,0 +1,71 @@
+"""Two Casts in a row, which optimisers merge or drop."""
+
+from __future__ import annotations
+
+import itertools
+from functools import partial
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, STRING, Array, DType, Kind
+from dtypecheck_reference.tensors import strings
+
+from ..landmarks import as_dtype, edges, specials
+from ..operands import Data, Made, Slot
+from ..pattern import FLOATS, INTEGERS, NUMBERS, Pattern, family
+from ..sketches import Sketch, Step, Wire
+from ..values import Work
+
+_CASTABLE = tuple(dtype for dtype in DTYPES if dtype.kind is not Kind.COMPLEX)
+_CLASSIC = (BOOL, *NUMBERS)
+
+
+@family
+def cast_chain() -> dict[str, Pattern]:
+    """Every triple of the thirteen classic types; each other type between those, and from and to float32."""
+    found = {}
+    for middle, last in itertools.product(_CASTABLE, repeat=2):
+        draw = partial(_chain, middle, last)
+        if middle in _CLASSIC and last in _CLASSIC:
+            usual = _CASTABLE if last is FLOAT32 else _CLASSIC
+        else:
+            usual = (last,) if last in _CLASSIC or middle is FLOAT32 else (FLOAT32,) * (middle is last)
+        rest = [dtype for dtype in _CASTABLE if dtype not in usual]
+        found[f"{middle},{last}"] = Pattern(draw, usual, Work.ORDERS, stagings=["constant"], rare_dtypes=rest)
+    return found
+
+
+@family
+def cast_around() -> dict[str, Pattern]:
+    """An operator between two Casts, which optimisers move past it."""
+    found = {}
+    steps: dict[str, Step] = {
+        "Transpose": lambda g, x: g.Transpose(x),
+        "Relu": lambda g, x: g.Relu(x),
+        "Abs": lambda g, x: g.Abs(x),
+        "Add": lambda g, x: x + 1,
+        "Div": lambda g, x: x / 3,
+        "Greater": lambda g, x: g.Greater(x, 0),
+    }
+    for (name, step), middle in itertools.product(steps.items(), [*FLOATS, *INTEGERS[2:4]]):
+
+        def draw(g: Sketch, middle: DType = middle, step: Step = step) -> Wire:
+            return step(g, g.operand(Made(_telling)).to(middle)).to(g.dtype)
+
+        found[f"{middle},{name}"] = Pattern(draw, [*FLOATS, *INTEGERS[2:4]], Work.ORDERS, stagings=["constant"])
+    return found
+
+
+def _chain(middle: DType, last: DType, g: Sketch) -> Wire:
+    return g.operand(Made(_telling)).to(middle).to(last)
+
+
+def _telling(slot: Slot) -> Array:
+    """Whatever a narrower type in the middle would change."""
+    dtype = slot.dtype
+    if dtype is STRING:
+        return strings(["0", "1"])
+    parts = [edges(dtype), Data((16,)).make(slot)]
+    if dtype.is_float:
+        parts += [as_dtype([0.1, -0.3, 1 / 3], dtype), specials(dtype)]
+    return np.concatenate(parts)
