@@ -120,9 +120,15 @@ class Sketch:
         """A plain number becomes a weight. A keyword is an attribute, or a setting where it is an input."""
         signature = signature_of(op, self.opset)
         like = next((item.dtype for item in inputs if isinstance(item, Wire)), None)
-        wires = [item if item is None or isinstance(item, Wire) else self.number(item, like) for item in inputs]
+        wires = [
+            item if item is None or isinstance(item, Wire) else self.number(item, like) for item in inputs
+        ]
         attributes = {name: value for name, value in keywords.items() if name in signature.attribute_types}
-        if unknown := keywords.keys() - attributes.keys() - {parameter.name for parameter in signature.inputs}:
+        if (
+            unknown := keywords.keys()
+            - attributes.keys()
+            - {parameter.name for parameter in signature.inputs}
+        ):
             raise TypeConflict(f"{signature} has no {min(unknown)}.")
         for position, parameter in enumerate(signature.inputs):
             if parameter.name in keywords and parameter.name not in attributes:
@@ -134,7 +140,9 @@ class Sketch:
         self.wires.append(Wire(self, dtype, op=op, inputs=wires, attributes=attributes))
         return self.wires[-1]
 
-    def question(self, outputs: Sequence[Wire], values: str, work: Work, staging: Staging, seed: int) -> Question:
+    def question(
+        self, outputs: Sequence[Wire], values: str, work: Work, staging: Staging, seed: int
+    ) -> Question:
         builder = Builder(self.opset, symbolic=staging.symbolic, numeric=staging.numeric)
         arrivals = {Role.INPUT: staging.inputs, Role.WEIGHT: staging.weights, Role.SETTING: staging.settings}
         names: dict[Wire | None, str] = {None: ""}
@@ -144,7 +152,9 @@ class Sketch:
                 names[wire] = builder.node(wire.op, *(names[item] for item in wire.inputs), **wire.attributes)
                 continue
             tensor = wire.operand.make(Slot(wire.dtype, values, work, seed, place))
-            names[wire] = builder.operand(tensor, arrivals[wire.role], "x" if wire.role is Role.INPUT else "c")
+            names[wire] = builder.operand(
+                tensor, arrivals[wire.role], "x" if wire.role is Role.INPUT else "c"
+            )
             place += wire.operand.varies
         return builder.finish([names[wire] for wire in outputs])
 
@@ -165,4 +175,6 @@ def _output_dtype(signature: Signature, inputs: Sequence[Wire | None], attribute
     if "value" in attributes:
         return dtype_of(attributes["value"])
     # What is left is DequantizeLinear's result, which has the type of its scale.
-    return next(bound, None) or (choices[0].dtype if len(choices) == 1 else [w for w in inputs if w][:2][-1].dtype)
+    return next(bound, None) or (
+        choices[0].dtype if len(choices) == 1 else [w for w in inputs if w][:2][-1].dtype
+    )

@@ -52,7 +52,9 @@ def cast_around() -> dict[str, Pattern]:
         def draw(g: Sketch, middle: DType = middle, step: Step = step) -> Wire:
             return step(g, g.operand(Made(_telling)).to(middle)).to(g.dtype)
 
-        found[f"{middle},{name}"] = Pattern(draw, [*FLOATS, *INTEGERS[2:4]], Work.ORDERS, stagings=["constant"])
+        found[f"{middle},{name}"] = Pattern(
+            draw, [*FLOATS, *INTEGERS[2:4]], Work.ORDERS, stagings=["constant"]
+        )
     return found
 
 

@@ -158,6 +158,8 @@ def mean_pooling(g: Sketch) -> Wire:
 
 @pattern(FLOATS, stagings=EXPORTED)
 def lenet_stage(g: Sketch) -> Wire:
-    features = g.Relu(g.Conv(g.input(2, 1, 7, 7), g.weight(3, 1, 2, 2), auto_pad="SAME_UPPER") + g.weight(3, 1, 1))
+    features = g.Relu(
+        g.Conv(g.input(2, 1, 7, 7), g.weight(3, 1, 2, 2), auto_pad="SAME_UPPER") + g.weight(3, 1, 1)
+    )
     pooled = g.MaxPool(features, kernel_shape=[2, 2], strides=[2, 2], auto_pad="SAME_UPPER")
     return g.Reshape(pooled, g.Concat(extent(g, pooled, 0), g.setting([-1]), axis=0))

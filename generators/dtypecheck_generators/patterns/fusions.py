@@ -90,7 +90,9 @@ def product() -> dict[str, Pattern]:
         "transposed-batch": lambda g: g.Transpose(g.input(5, 2, 3), perm=[1, 0, 2]) @ g.input(2, 3, 7),
         "transposed-by-vector": lambda g: g.Transpose(g.input(3, 3)) @ g.weight(3),
         "twice": lambda g: g.input(5, 3) @ g.weight(3, 2) @ g.weight(2, 7),
-        "gemm-transposed": lambda g: g.Transpose(g.Gemm(g.Transpose(g.input(3, 5)), g.weight(7, 3), transB=1)),
+        "gemm-transposed": lambda g: g.Transpose(
+            g.Gemm(g.Transpose(g.input(3, 5)), g.weight(7, 3), transB=1)
+        ),
         "gemm-sum": lambda g: g.Sum(g.Gemm(g.input(5, 3), g.weight(3, 7), alpha=2.0), g.weight(7)),
         "batch-norm": lambda g: _batch_norm(g, g.input(5, 4) @ g.weight(4, 3)),
     }
@@ -140,6 +142,10 @@ def folded() -> dict[str, Pattern]:
     arities |= dict.fromkeys(("Neg", "Abs", "Sqrt", "Floor", "ReduceSum", "ReduceMax"), 1)
     orders = ("Max", "Min", "Equal", "Less", "Abs", "Floor", "ReduceMax")
     return {
-        op: Pattern(partial(draw, op, arity), work=Work.ORDERS if op in orders else Work.COMPUTES, stagings=["constant"])
+        op: Pattern(
+            partial(draw, op, arity),
+            work=Work.ORDERS if op in orders else Work.COMPUTES,
+            stagings=["constant"],
+        )
         for op, arity in arities.items()
     }

@@ -7,12 +7,22 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT8, INT32, INT64, STRING, UINT8, UINT64
+from dtypecheck_reference.dtypes import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT32,
+    INT64,
+    STRING,
+    UINT8,
+    UINT64,
+)
 
 from ..pattern import FLOATS, NUMBERS, Pattern, family
 from ..sketches import Sketch, Step, Wire, applying
 from ..values import Work
-
 
 _WITH_A_CONSTANT = {
     "Add": applying("Add", 3),
@@ -105,7 +115,9 @@ def neutral() -> dict[str, Pattern]:
         "equals-itself": lambda g, x: g.Equal(x, x),
         "plus-zeros-that-broadcast": lambda g, x: x + g.number([[[[0]]], [[[0]]]]),
         "times-one-of-higher-rank": lambda g, x: x * g.number([[[[1]]]]),
-        "times-nearly-one": lambda g, x: x * (1 + 2.0 ** (8 - g.dtype.precision) if g.dtype.bits > 16 else 1.0625),
+        "times-nearly-one": lambda g, x: (
+            x * (1 + 2.0 ** (8 - g.dtype.precision) if g.dtype.bits > 16 else 1.0625)
+        ),
         "plus-nearly-zero": lambda g, x: x + g.dtype.smallest_normal * 16,
         "same-cast": lambda g, x: x.to(g.dtype),
         "same-shape": lambda g, x: g.Expand(g.Reshape(x, shape=[2, 4, 6]), shape=[1, 6]),
@@ -147,7 +159,9 @@ def negated() -> dict[str, Pattern]:
 
 def _pairs(firsts: Mapping[str, Step], seconds: Mapping[str, Step], **options: Any) -> dict[str, Pattern]:
     pairs = itertools.product(firsts.items(), seconds.items())
-    return {f"{a}+{b}": Pattern(partial(_both, first, second), **options) for (a, first), (b, second) in pairs}
+    return {
+        f"{a}+{b}": Pattern(partial(_both, first, second), **options) for (a, first), (b, second) in pairs
+    }
 
 
 def _both(first: Step, second: Step, g: Sketch) -> Wire:

@@ -90,11 +90,17 @@ def qdq() -> dict[str, Pattern]:
         a, b = before.dequantised(g, g.input(*first)), other.dequantised(g, g.weight(*second))
         return after.quantised(g, combine(g, a, b))
 
-    draws: dict[str, Callable[[Grid, Grid, Sketch], Wire]] = {op: partial(of_one, step) for op, step in _OF_ONE.items()}
+    draws: dict[str, Callable[[Grid, Grid, Sketch], Wire]] = {
+        op: partial(of_one, step) for op, step in _OF_ONE.items()
+    }
     draws |= {op: partial(of_two, op) for op in _OF_TWO}
     return {
         f"{op},{kind}": Pattern(
-            partial(draw, *grids), _QUANTISED, Work.ORDERS, ["full"], ["constant", "fed"][: 1 + (kind == "rescaled")]
+            partial(draw, *grids),
+            _QUANTISED,
+            Work.ORDERS,
+            ["full"],
+            ["constant", "fed"][: 1 + (kind == "rescaled")],
         )
         for (op, draw), (kind, grids) in itertools.product(draws.items(), _GRIDS.items())
     }
@@ -117,7 +123,9 @@ def quantised() -> dict[str, Pattern]:
         return coarse.quantised(g, g.Relu(g.Conv(x, w, bias)))
 
     def integer_product(g: Sketch) -> Wire:
-        return g.MatMulInteger(g.input(5, 3), g.weight(3, 7)).to(FLOAT32) * 0.0119 + g.weight(7, dtype=FLOAT32)
+        return g.MatMulInteger(g.input(5, 3), g.weight(3, 7)).to(FLOAT32) * 0.0119 + g.weight(
+            7, dtype=FLOAT32
+        )
 
     draws: dict[str, Drawing] = {
         "round-trip": lambda g: g.Neg(round_trip(g, fine, g.Neg(floats(g)))),

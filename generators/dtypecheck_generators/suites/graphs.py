@@ -61,7 +61,9 @@ def _plans(group: str, name: str, pattern: Pattern, dtype: DType, newest: int) -
     meaningful = classes_for(pattern.work, (dtype,))
     variants |= {values: (values, pattern.stagings[0]) for values in others if values in meaningful}
     for variant, (values, staging) in variants.items():
-        yield Plan(entry.variant(variant), partial(sketch.question, outputs, values, pattern.work, STAGINGS[staging]))
+        yield Plan(
+            entry.variant(variant), partial(sketch.question, outputs, values, pattern.work, STAGINGS[staging])
+        )
 
 
 def _drawn(pattern: Pattern, dtype: DType, newest: int) -> tuple[Sketch, Sequence[Wire]] | None:

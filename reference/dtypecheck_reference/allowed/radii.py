@@ -47,11 +47,16 @@ class RoundedBands(Sequence[Band]):
         if tier not in self._bands:
             with np.errstate(all="ignore"):
                 low, high = self._ends(tier)
-                self._bands[tier] = Band(np.asarray(-(0.0 - low)), np.asarray(high + 0.0))  # either zero will do
+                self._bands[tier] = Band(
+                    np.asarray(-(0.0 - low)), np.asarray(high + 0.0)
+                )  # either zero will do
         return self._bands[tier]
 
     def _ends(self, tier: Tier) -> tuple[Array, Array]:
-        below, above = np.asarray(self._centre - self._radii[tier]), np.asarray(self._centre + self._radii[tier])
+        below, above = (
+            np.asarray(self._centre - self._radii[tier]),
+            np.asarray(self._centre + self._radii[tier]),
+        )
         low, high = nearest(below, self._dtype), nearest(above, self._dtype)
         if tier is Tier.PASS:
             return low, high
