@@ -15,6 +15,7 @@ from ...limits import checked_shape
 from ...shapes import axes_of, axis_of, broadcast_shape
 from ...tensors import strings
 from ..expressions import ZERO, Expr, Routine, Store, address, axes_for, integer, substitute, variable
+from ..native.buffers import allocate
 from ..native.launch import launch
 from ..native.spelling import REGISTER
 from ..settings import current_run
@@ -63,7 +64,7 @@ class Tensor:
     @staticmethod
     def empty(shape: Sequence[int], dtype: DType) -> Tensor:
         shape = checked_shape(shape)
-        return Tensor(shape, dtype, np.empty(shape, np.int64 if dtype is STRING else dtype.numpy))
+        return Tensor(shape, dtype, allocate(shape, (INT64 if dtype is STRING else dtype).numpy))
 
     @property
     def rank(self) -> int:

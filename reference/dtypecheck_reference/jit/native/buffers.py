@@ -1,0 +1,41 @@
+"""Memory for tensors. Large blocks are used again, because fresh pages cost as much as filling them."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from ...dtypes import Array
+
+_ALIGNMENT = 64  # a cache line, and the widest vector
+_RECYCLED_SIZES = range(1 << 17, (1 << 24) + 1)
+# At most 128 MB. Appending and popping are atomic, which matters as any thread may free a block.
+_SPARE: deque[Array] = deque(maxlen=8)
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    size = math.prod(shape) * dtype.itemsize
+    if size not in _RECYCLED_SIZES:
+        return np.empty(shape, dtype)
+    block = _block(size + _ALIGNMENT)
+    start = -block.ctypes.data % _ALIGNMENT
+    # Through a memoryview, every view of the result has `lease` as its base and keeps it alive.
+    lease = np.frombuffer(block.data, np.uint8, size, start)
+    weakref.finalize(lease, _SPARE.append, block).atexit = False
+    return lease.view(dtype).reshape(shape)
+
+
+def _block(size: int) -> Array:
+    for _ in range(len(_SPARE)):
+        try:
+            block = _SPARE.pop()
+        except IndexError:  # another thread took it
+            break
+        if block.size == size:
+            return block
+        _SPARE.appendleft(block)
+    return np.empty(size, np.uint8)
