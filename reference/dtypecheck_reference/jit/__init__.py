@@ -13,6 +13,7 @@ from ..feeds import bind_feeds
 from ..model import load_model
 from ..tensors import Value
 from .driver import run_model
+from .repeats import Repeats
 from .settings import Settings, running
 
 __all__ = ["CompiledModel", "prepare", "supports_device"]
@@ -24,11 +25,14 @@ class CompiledModel:
     def __init__(self, model: ModelProto, settings: Settings) -> None:
         self._graph = load_model(model)
         self._settings = settings
+        self._repeats = Repeats(self._graph)
 
     def run(self, inputs: Sequence[Any] | Mapping[str, Any] | Array = ()) -> list[Value]:
         feeds = bind_feeds(self._graph, inputs)
         with running(self._settings):
-            return run_model(self._graph, feeds)
+            return (
+                run_model(self._graph, feeds) if self._settings.tier == "quick" else self._repeats.run(feeds)
+            )
 
     def llvm_modules(self, inputs: Sequence[Any] | Mapping[str, Any] | Array = ()) -> list[str]:
         """The text of each kernel and routine that a run on these inputs uses, before optimisation."""

@@ -138,6 +138,7 @@ def _exported(value: Value) -> tensors.Value:
 
 def _owned(tensor: Tensor) -> Array:
     """Never a view of an input or of the model's weights, which the caller could then overwrite."""
-    flags = tensor.memory().flags
-    shareable = tensor.dtype is STRING or (flags.writeable and flags.c_contiguous)
-    return (tensor if shareable else tensor.copy()).numpy()
+    if tensor.dtype is STRING:
+        return tensor.numpy()
+    array = tensor.memory()
+    return array if array.flags.writeable and array.flags.c_contiguous else tensor.copy().memory()

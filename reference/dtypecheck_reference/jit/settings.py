@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from ..errors import InvalidInput
+from .native.recording import Recording
 
 MAX_THREADS = 256
 _CHOICES = {"tier": ("auto", "quick", "fast"), "cpu": ("host", "generic")}
@@ -37,6 +38,7 @@ class Settings:
 class Run:
     settings: Settings
     listing: list[str] | None = None  # if wanted, the LLVM text of every kernel that runs
+    recording: Recording | None = None
     # Kernels see a string as its position here, so equal strings have equal handles.
     handles: dict[str, int] = field(default_factory=lambda: {"": 0})
 

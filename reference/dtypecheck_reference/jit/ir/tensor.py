@@ -113,10 +113,14 @@ class Tensor:
         return array
 
     def numpy(self) -> Array:
+        """The only way for Python to read values: `memory` is for addresses and views."""
+        array, run = self.memory(), current_run()
+        if run.recording is not None:
+            run.recording.note_read(array)
         if self.dtype is not STRING:
-            return self.memory()
-        texts = list(current_run().handles)
-        return strings([texts[handle] for handle in self.memory().flat], self.shape)
+            return array
+        texts = list(run.handles)
+        return strings([texts[handle] for handle in array.flat], self.shape)
 
     def tolist(self) -> list[Any]:
         """The elements in row-major order, as Python values."""

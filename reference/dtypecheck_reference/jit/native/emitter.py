@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from ...dtypes import BOOL
+from ...dtypes import BOOL, Array
 from ..expressions import CLOCK, Expr, Routine, Store
 from . import libm
 from .engine import ENTRY
@@ -24,6 +24,7 @@ class Block:
 class Emitter:
     def __init__(self, accesses: Accesses, *, optimised: bool) -> None:
         self.words: list[int] = []  # the kernel's arguments
+        self.arrays: dict[int, Array] = {}  # by the position of the word that is their address
         self.routines: dict[str, str] = {}
         self._accesses = accesses
         self._optimised = optimised
@@ -136,6 +137,7 @@ class Emitter:
         return self._offset(expr, self._accesses.strides[expr])
 
     def _offset(self, expr: Expr, terms: Mapping[Expr, int]) -> str:
+        self.arrays[len(self.words)] = expr.data
         pointer = self._argument(expr.data.ctypes.data, "ptr")
         for index in sorted(terms, key=lambda index: self._home(index).depth):
             known = self._optimised and terms[index] in (0, expr.data.itemsize)

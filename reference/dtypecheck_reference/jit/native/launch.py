@@ -7,7 +7,7 @@ import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 from ...errors import InvalidInput
 from ..expressions import ZERO, Expr, Store, axes_for, variable, walk
@@ -15,6 +15,7 @@ from ..settings import current_run
 from .emitter import Emitter
 from .engine import Kernel, Target, compiled
 from .loops import Accesses, Loop
+from .recording import Call
 from .vectors import LANES, VectorEmitter, can_vectorise
 
 # In steps of the innermost loop
@@ -43,14 +44,22 @@ def launch(shape: Sequence[int], store: Store, *, in_order: bool = False) -> Non
     else:
         emitter = Emitter(accesses, optimised=fast)
     kernel = kernel_for(emitter.kernel(loops, store), emitter.routines, fast)
-    arguments = packed(emitter.words)
-    parts = (
-        1
-        if in_order
-        else min(steps // _STEPS_PER_THREAD, loops[0].extent // (LANES if len(loops) == 1 else 1))
-    )
-    if in_parallel(lambda start, stop: kernel.call(arguments, start, stop), loops[0].extent, parts):
+    extent = loops[0].extent
+    parts = 1 if in_order else min(steps // _STEPS_PER_THREAD, extent // (LANES if len(loops) == 1 else 1))
+
+    def perform(words: Sequence[int]) -> bool:
+        return in_parallel(partial(kernel.call, packed(words)), extent, parts)
+
+    if fails(Call(perform, emitter.words, emitter.arrays, store.address.data)):
         raise InvalidInput("An index is out of range.")
+
+
+def fails(call: Call) -> bool:
+    """Makes the call."""
+    failed, recording = call.perform(call.words), current_run().recording
+    if recording is not None:
+        recording.add(call, failed)
+    return failed
 
 
 def kernel_for(text: str, routines: Mapping[str, str], fast: bool) -> Kernel:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from ...dtypes import Array, DType
 from ..settings import current_run
 from .engine import ENTRY, host_features
-from .launch import in_parallel, kernel_for, packed
+from .launch import fails, in_parallel, kernel_for, packed
+from .recording import Call
 from .spelling import REGISTER, mangled, typed
 
 _ROWS = 6
@@ -42,15 +44,18 @@ def multiply(a: Array, b: Array, c: Array, dtype: DType, tile: Tile) -> bool:
     panels = -(-n // tile.columns)
     kernel = kernel_for(_text(REGISTER[dtype], tile), {}, True)
 
-    def work(start: int, stop: int) -> int:
-        scratch = np.empty(k * tile.columns * a.itemsize + _CACHE_LINE, np.uint8)
-        panel = scratch.ctypes.data + -scratch.ctypes.data % _CACHE_LINE
-        return kernel.call(
-            packed([a.ctypes.data, b.ctypes.data, c.ctypes.data, panel, m, k, n, panels]), start, stop
-        )
+    tasks, panel_size = stack * panels, k * tile.columns * a.itemsize
+    parts = min(tasks, c.size * k // _PRODUCTS_PER_THREAD)
 
-    tasks = stack * panels
-    return not in_parallel(work, tasks, min(tasks, c.size * k // _PRODUCTS_PER_THREAD))
+    def work(addresses: Sequence[int], start: int, stop: int) -> int:
+        scratch = np.empty(panel_size + _CACHE_LINE, np.uint8)
+        panel = scratch.ctypes.data + -scratch.ctypes.data % _CACHE_LINE
+        return kernel.call(packed([*addresses, panel, m, k, n, panels]), start, stop)
+
+    def perform(addresses: Sequence[int]) -> bool:
+        return in_parallel(partial(work, addresses), tasks, parts)
+
+    return not fails(Call(perform, [x.ctypes.data for x in (a, b, c)], dict(enumerate((a, b, c))), c))
 
 
 @cache
