@@ -109,10 +109,14 @@ FAULTS: dict[str, Fault] = {
     **{f"inputs-via-{dtype}": on_inputs(via(dtype)) for dtype in _NARROWER},
     **{f"outputs-via-{dtype}": on_outputs(via(dtype)) for dtype in _NARROWER},
     "saturates-at-32-bits": saturating,
-    "signed": computed_as(lambda t: dtype_named(t.name[1:]), lambda x, t: x.view(t.numpy), lambda y, t: y.view(t.numpy)),
+    "signed": computed_as(
+        lambda t: dtype_named(t.name[1:]), lambda x, t: x.view(t.numpy), lambda y, t: y.view(t.numpy)
+    ),
     "truncates": computed_as(lambda t: d.FLOAT64, lambda x, t: widened(x), towards_zero),
     "floors": floor_division,
-    "half-away": on_inputs(numeric(lambda x, t: np.where(x % 1 == 0.5, nearest(x + np.copysign(0.25, x), t), x))),
+    "half-away": on_inputs(
+        numeric(lambda x, t: np.where(x % 1 == 0.5, nearest(x + np.copysign(0.25, x), t), x))
+    ),
     "unsigned-zero": on_outputs(numeric(lambda y, t: y + 0.0)),
     "flushes": on_outputs(numeric(lambda y, t: np.where(is_subnormal(y, t), 0.0, y))),
     "nan-is-zero": on_inputs(numeric(lambda x, t: np.where(np.isnan(x), 0.0, x))),
@@ -156,5 +160,7 @@ class Mutant:
             return self._fault(compute, inputs, self._dtype)
 
 
-def prepare(model: ModelProto, device: str = "CPU", op: str = "", dtype: str = "bool", fault: str = "via-int8") -> Mutant:
+def prepare(
+    model: ModelProto, device: str = "CPU", op: str = "", dtype: str = "bool", fault: str = "via-int8"
+) -> Mutant:
     return Mutant(model, op, dtype_named(dtype), FAULTS[fault])

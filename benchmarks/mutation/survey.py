@@ -64,7 +64,9 @@ def main() -> None:
                 survivors[fault].append(dtype.name)
         survived += sum(map(len, survivors.values()))
         if survivors:
-            print(op, "; ".join(f"{fault}: {' '.join(names)}" for fault, names in survivors.items()), flush=True)
+            print(
+                op, "; ".join(f"{fault}: {' '.join(names)}" for fault, names in survivors.items()), flush=True
+            )
     print(f"{planted - survived} of {planted} caught")
 
 

@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+import numpy as np
+
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.interpreter.operators import OPERATORS, tensors_of
@@ -18,6 +20,14 @@ from .outcomes import Outcome, Status
 from .verdicts import Judgement, Verdict, Witness
 
 _ALWAYS_CONFIRMED = 2
+# What shapes and attributes alone can leave open.
+_SEEN_AT_LOAD = [
+    Reason.FRACTIONAL_INTEGER,
+    Reason.OUTSIDE_DOMAIN,
+    Reason.EMPTY_REDUCTION,
+    Reason.CONTRADICTION,
+    Reason.NOT_STATED,
+]
 _FAULTS = {Status.RAISED: Verdict.ERROR, Status.CRASHED: Verdict.CRASH, Status.TIMED_OUT: Verdict.TIMEOUT}
 
 
@@ -118,7 +128,7 @@ def _excuse(case: Case, outcome: Outcome) -> Reason:
     codes = [tensor.reason for tensor in tensors if tensor.reason is not None and tensor.reason.any()]
     sees_constants = len(case.operands) > len(case.feeds) and len(case.model.graph.node) > 1
     if outcome.phase == "load" and case.feeds and not sees_constants:
-        codes = [reasons for reasons in codes if reasons.all()]
+        codes = [reasons for reasons in codes if np.isin(reasons, _SEEN_AT_LOAD).all()]
     shapes_open = any(not tensor.shape_known for tensor in tensors)
     return Reason(max((int(reasons.max()) for reasons in codes), default=Reason.NOT_STATED * shapes_open))
 

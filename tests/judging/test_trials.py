@@ -57,13 +57,17 @@ def test_an_outcome_gets_its_verdict(case_id, status, phase, at_load, verdict):
 
 def test_refusing_an_invalid_model_passes_if_its_twin_runs():
     case = build_case(INVALID)
-    backend = Scripted(lambda model, *_: Outcome(Status.RAISED) if model == case.model_bytes else right(case.twin))
+    backend = Scripted(
+        lambda model, *_: Outcome(Status.RAISED) if model == case.model_bytes else right(case.twin)
+    )
     assert try_case(case, backend).judgement.verdict == "pass"
 
 
 def test_a_refusal_that_goes_with_the_optimiser_is_an_error():
     case = build_case(VALID)
-    backend = Scripted(lambda _, on, __: Outcome(Status.DECLINED, "load") if on else right(case), has_optimizer=True)
+    backend = Scripted(
+        lambda _, on, __: Outcome(Status.DECLINED, "load") if on else right(case), has_optimizer=True
+    )
     judgement = try_case(case, backend).judgement
     assert (judgement.verdict, judgement.only_with_optimizer) == ("error", True)
 

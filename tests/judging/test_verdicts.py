@@ -84,13 +84,19 @@ def test_verdict(source, target, body, inputs, answer, verdict):
 
 def test_the_worst_element_decides_and_the_rule_is_named():
     judgement = judged("uint8", "uint8", "y = Add(a, b)", [[200, 1], [100, 2]], np.array([255, 4], np.uint8))
-    assert (judgement.verdict, judgement.witness.index, judgement.witness.allowed) == ("wrong-value", (1,), "3")
+    assert (judgement.verdict, judgement.witness.index, judgement.witness.allowed) == (
+        "wrong-value",
+        (1,),
+        "3",
+    )
     assert "Add-14: exact" in judgement.detail
 
 
 def test_a_tensor_with_only_a_narrower_precision_is_wrong_even_within_the_scale():
     x = np.linspace(0.1, 0.9, 40)
-    answer = (1 / (1 + np.exp(-x.astype(np.float32).astype(np.float64)))).astype(np.float16).astype(np.float32)
+    answer = (
+        (1 / (1 + np.exp(-x.astype(np.float32).astype(np.float64)))).astype(np.float16).astype(np.float32)
+    )
     judgement = judged("float", "float", "y = Sigmoid(a)", [x], answer)
     assert judgement.verdict == "wrong-value"
     assert "precision of float16" in judgement.detail

@@ -23,7 +23,9 @@ def function(text):
 
 @both
 def test_inputs_come_as_a_list_or_by_name_and_may_override_an_initializer(implementation):
-    prepared = implementation.prepare(model("g (int64[1] a, int64[1] b = {5}) => (int64[1] y) { y = Sub(a, b) }"))
+    prepared = implementation.prepare(
+        model("g (int64[1] a, int64[1] b = {5}) => (int64[1] y) { y = Sub(a, b) }")
+    )
     seven, one = np.array([7], np.int64), np.array([1], np.int64)
     assert prepared.run([seven])[0].tolist() == [2]
     assert prepared.run([seven, one])[0].tolist() == prepared.run({"b": one, "a": seven})[0].tolist() == [6]
@@ -80,7 +82,9 @@ def test_a_tiny_model_cannot_ask_for_a_terabyte(implementation):
 )
 def test_bad_models_are_named(body, error, message):
     with pytest.raises(error, match=message):
-        interpreter.prepare(model(f"g (float[1] x) => (float[1] y) {{ {body} }}")).run([np.ones(1, np.float32)])
+        interpreter.prepare(model(f"g (float[1] x) => (float[1] y) {{ {body} }}")).run(
+            [np.ones(1, np.float32)]
+        )
 
 
 def test_neither_the_reference_nor_the_generators_import_onnx_reference():

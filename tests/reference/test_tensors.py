@@ -37,7 +37,11 @@ def test_encodings_round_trip_and_onnx_reads_them_alike(dtype, raw, shape):
     tensor = np.resize(edges(dtype)[::-1], shape).astype(dtype.numpy)
     proto = to_proto(tensor, "t", raw=raw)
     onnx.checker.check_tensor(proto)
-    for decoded in (from_proto(proto), numpy_helper.to_array(proto), from_proto(numpy_helper.from_array(tensor))):
+    for decoded in (
+        from_proto(proto),
+        numpy_helper.to_array(proto),
+        from_proto(numpy_helper.from_array(tensor)),
+    ):
         assert (decoded.dtype, decoded.shape) == (tensor.dtype, shape)
         assert same_elements(decoded, tensor).all()
 
@@ -74,4 +78,4 @@ def test_dtypes_are_found_by_any_spelling():
     assert d.dtype_named("DOUBLE") is d.dtype_named("tensor(double)") is d.dtype_named("float64")
     assert d.dtype_named("float") is d.FLOAT32
     with pytest.raises(InvalidInput, match="did you mean int64"):
-        d.dtype_named("int46")
+        d.dtype_named("itn64")
