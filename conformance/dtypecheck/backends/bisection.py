@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Mapping
 
-# A fault may come and go again between two releases that agree, so this many are tried before giving up.
-MOST_PROBES = 9
+# A fault may come and go again between two releases that agree, so each such share of the range is sampled.
+_STRETCHES = 8
 
 # Whether the case fails in a release, by its position; None where it could not be run.
 Results = Mapping[int, bool | None]
@@ -33,11 +33,8 @@ def _next_to_try(count: int, results: Results, every: bool) -> int | None:
         return untried[-1]
     if untried[0] == 0:
         return 0
-    found = changes(results)
-    for before, after in found:
+    for before, after in changes(results):
         if between := [position for position in untried if before < position < after]:
             return between[len(between) // 2]
-    if found or sum(result is not None for result in results.values()) >= MOST_PROBES:
-        return None
-    before, after = max(itertools.pairwise(sorted(results)), key=lambda gap: (gap[1] - gap[0], gap[0]))
-    return (before + after) // 2
+    width, before = max((after - before, before) for before, after in itertools.pairwise(sorted(results)))
+    return before + width // 2 if width > max(1, count // _STRETCHES) else None

@@ -29,7 +29,8 @@ class Runtime:
     node_script: str = ""  # a file in worker/; the packages are then npm's
 
 
-_ONNX = ("onnx", "ml_dtypes")
+_ML_DTYPES = "ml_dtypes!=0.7.0"  # that release takes a second to import
+_ONNX = ("onnx", _ML_DTYPES)
 
 RUNTIMES = {
     runtime.name: runtime
@@ -55,14 +56,20 @@ RUNTIMES = {
             packages=("onnxruntime-web",),
             node_script="onnxruntime-web.js",
         ),
-        Runtime("onnx-reference", "onnx_reference", packages=("onnx",), numpy_2_since="1.17"),
+        Runtime(
+            "onnx-reference",
+            "onnx_reference",
+            packages=("onnx",),
+            also_needs=(_ML_DTYPES,),
+            numpy_2_since="1.17",
+        ),
         Runtime("openvino", "openvino", options={"device": ANYTHING}, packages=("openvino",)),
         Runtime("tract", "tract", packages=("tract",)),
         Runtime(
             "opencv",
             "opencv",
             packages=("opencv-python-headless",),
-            also_needs=("ml_dtypes",),
+            also_needs=(_ML_DTYPES,),
             numpy_2_since="4.10.0.84",
         ),
         Runtime("tvm", "tvm", packages=("apache-tvm",), also_needs=_ONNX),

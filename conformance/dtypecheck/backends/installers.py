@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from ..errors import UsageError
 from .catalog import Runtime
 
 _PYTHON_MINORS = range(14, 7, -1)
+_FINDING_UV = threading.Lock()  # it reads sysconfig, which is not safe in threads before Python 3.12
 
 
 class ToolFailed(UsageError):
@@ -31,18 +33,21 @@ class Uv:
 
     def newest(self, wanted: str) -> str | None:
         """The newest release within a specifier such as `<1.20` that has a wheel for this machine."""
-        package = self.runtime.packages[0]
-        for minor in self._minors():
-            if pins := _resolve([package + wanted], minor, "--no-deps"):
-                return pins[0].partition("==")[2]
-        return None
+        return next(self.releases(wanted), None)
 
     def releases(self, wanted: str) -> Iterator[str]:
-        """Newest first. uv cannot list them, so it is asked for the one before, again and again."""
-        version = self.newest(wanted)
-        while version:
-            yield version
-            version = self.newest(f"{wanted},<{version}".lstrip(","))
+        """Newest first. Without a lower bound, only those for the first Python that has any.
+
+        uv cannot list releases, so it is asked for the one before, again and again.
+        """
+        package, below = self.runtime.packages[0], ""
+        for minor in self._minors():
+            while pins := _resolve([package + ",".join(filter(None, (wanted, below)))], minor, "--no-deps"):
+                version = pins[0].partition("==")[2]
+                yield version
+                below = f"<{version}"
+            if below and ">=" not in wanted:
+                return
 
     def install(self, version: str, folder: Path) -> None:
         runtime = self.runtime
@@ -124,7 +129,9 @@ def _local_python(minor: int) -> str | None:
 def _uv(*arguments: str, stdin: str = "") -> str:
     from uv import find_uv_bin
 
-    return _output_of([find_uv_bin(), "--quiet", "--color", "never", *arguments], stdin)
+    with _FINDING_UV:
+        uv = find_uv_bin()
+    return _output_of([uv, "--quiet", "--color", "never", *arguments], stdin)
 
 
 def _npm(*arguments: str) -> str:

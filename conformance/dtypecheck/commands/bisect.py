@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 def command(
     case_id: Annotated[str, Argument(metavar="CASE_ID", help="The case to follow through the releases.")],
     backend: options.Backend = "onnxruntime",
-    oldest: Annotated[str | None, Option("--from", metavar="VERSION", help="The oldest release.")] = None,
-    newest: Annotated[str | None, Option("--to", metavar="VERSION", help="The newest release.")] = None,
+    oldest: Annotated[
+        str | None, Option("--from", metavar="VERSION", help="Default: the oldest for this Python.")
+    ] = None,
+    newest: Annotated[str | None, Option("--to", metavar="VERSION", help="Default: the newest.")] = None,
     every: Annotated[bool, Option("--every", help="Try every release, not only those needed.")] = False,
     seed: options.Seed = 0,
     timeout: options.Timeout = DEFAULT_TIMEOUT,

@@ -13,6 +13,7 @@ from ..arrays import Value
 from .ort_values import feed_for_run, from_ort_value, from_run, to_ort_value
 
 _CPU = "CPUExecutionProvider"
+_NO_RETRY = {"enable_fallback": 0} if tuple(map(int, ort.__version__.split(".")[:2])) >= (1, 8) else {}
 _LEVELS = {"off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
 _is_narrow = re.compile("bfloat16|float[468]|int[24]").search
 _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
@@ -64,9 +65,7 @@ class Runtime(Adapter):
         return super().declines(error, phase) if phase == "load" else "NOT_IMPLEMENTED" in str(error)
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        session = ort.InferenceSession(
-            model, self.settings[optimize], providers=[self.provider], enable_fallback=0
-        )
+        session = ort.InferenceSession(model, self.settings[optimize], providers=[self.provider], **_NO_RETRY)
         session.disable_fallback()
         if self.provider != _CPU and self.provider not in session.get_providers():
             raise RuntimeError(f"{self.provider} could not be set up.")

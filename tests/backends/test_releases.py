@@ -1,0 +1,101 @@
+"""Environments and bisection, against a folder of wheels made here in place of an index."""
+
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from dtypecheck.backends.bisection import bisect, changes
+from dtypecheck.backends.catalog import Runtime
+from dtypecheck.backends.environments import (
+    cached_versions,
+    environment_for,
+    releases_between,
+    remove_environment,
+)
+from dtypecheck.cli import main
+from dtypecheck.errors import UsageError
+
+ACME = Runtime("acme", "standard", packages=("acme",), numpy_2_since="1.10")
+
+
+@pytest.fixture
+def wheels(tmp_path, monkeypatch):
+    folder = tmp_path / "wheels"
+    folder.mkdir()
+    releases = [("acme", "1.9.0"), ("acme", "1.9.1"), ("acme", "1.10.0"), ("numpy", "1.26"), ("numpy", "2.0")]
+    for name, version in releases:
+        with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+            about = f"{name}-{version}.dist-info"
+            wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(f"{about}/RECORD", "")
+    settings = tmp_path / "uv.toml"
+    settings.write_text(f"no-index = true\noffline = true\nfind-links = ['{folder}']", encoding="utf-8")
+    monkeypatch.setenv("UV_CONFIG_FILE", str(settings))
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    monkeypatch.setenv("DTYPECHECK_CACHE", str(tmp_path / "my cache"))
+    monkeypatch.setattr("dtypecheck.backends.installers._PYTHON_MINORS", ())
+    return folder
+
+
+def installed(folder):
+    return {path.stem for path in folder.rglob("*.dist-info")}
+
+
+def test_a_release_is_built_once_with_the_numpy_that_suits_it(wheels, capsys):
+    with ThreadPoolExecutor(3) as pool:
+        (folder,) = set(pool.map(environment_for, [ACME] * 3, ["1.9", "1.9.1", "1.9"]))
+    assert capsys.readouterr().err.count("Installing") == 1
+    assert installed(folder) == {"acme-1.9.1", "numpy-1.26"}
+    assert installed(environment_for(ACME, "latest")) == {"acme-1.10.0", "numpy-2.0"}
+    assert cached_versions(ACME) == ["1.9.1", "1.10.0"]
+
+
+def test_the_cache_serves_without_the_index(wheels):
+    folder = environment_for(ACME, "latest")
+    wheels.rename(wheels.with_name("gone"))
+    assert environment_for(ACME, "latest") == environment_for(ACME, "1.10") == folder
+    assert not remove_environment(ACME, "1.10.0").exists()
+    with pytest.raises(UsageError):
+        environment_for(ACME, "latest")
+
+
+def test_an_interrupted_build_is_made_again(wheels):
+    folder = environment_for(ACME, "1.9.0")
+    (folder / ".ready").rename(folder / "debris")
+    assert cached_versions(ACME) == []
+    assert not (environment_for(ACME, "1.9.0") / "debris").exists()
+
+
+def test_a_release_that_does_not_exist_names_the_one_before(wheels):
+    with pytest.raises(UsageError, match=r"the one before is 1\.9\.1"):
+        environment_for(ACME, "1.9.7")
+
+
+def test_releases_are_listed_in_order(wheels):
+    assert releases_between(ACME, None, None) == ["1.9.0", "1.9.1", "1.10.0"]
+    assert releases_between(ACME, "1.9.1", "1.9") == ["1.9.1"]
+
+
+@pytest.mark.parametrize("start", range(1, 32))
+def test_bisection_finds_a_fault_that_came_and_went(start):
+    results = bisect(36, lambda position: start <= position < start + 4)
+    assert changes(results) == [(start - 1, start), (start + 3, start + 4)]
+    assert len(results) <= 18
+
+
+def test_bisection_steps_over_releases_that_cannot_run_the_case():
+    assert changes(bisect(40, lambda position: None if position in (0, 20, 21) else position > 20)) == [
+        (19, 22)
+    ]
+    assert bisect(1, lambda position: True) == {0: True}
+    assert len(bisect(40, lambda position: False, every=True)) == 40
+
+
+@pytest.mark.parametrize(
+    "arguments", [["-b", "jit"], ["-b", "onnxruntime@1.20"], ["--from", "yesterday"], ["--to", "1.20"]]
+)
+def test_bisect_refuses_bad_usage_before_it_installs(arguments, capsys):
+    assert main(["bisect", "NoSuch-1/T=int8/edges", *arguments]) == 2
+    assert capsys.readouterr().err.count("\n") == 1
