@@ -58,8 +58,11 @@ class Call:
 
     @cached_property
     def varied_dtypes(self) -> tuple[DType, ...]:
-        pairs = zip(self.inputs, self.input_types, strict=True)
-        return tuple(kind.dtype for operand, kind in pairs if operand and kind and operand.varies)
+        return tuple(kind.dtype for operand, kind in self._operands if operand and kind and operand.varies)
+
+    @property
+    def _operands(self) -> list[tuple[Operand | None, ValueType | None]]:
+        return [*zip(self.inputs, self.input_types, strict=True), *self.form.outer.values()]
 
     @property
     def output_types(self) -> list[ValueType]:
@@ -79,7 +82,7 @@ class Call:
     def tensors(self, values: str, seed: int) -> list[Value]:
         tensors: list[Value] = []
         place = 0
-        for position, (operand, kind) in enumerate(zip(self.inputs, self.input_types, strict=True)):
+        for position, (operand, kind) in enumerate(self._operands):
             if operand is None or kind is None:
                 tensors.append(None)
                 continue
@@ -95,7 +98,11 @@ class Call:
     ) -> tuple[Builder, list[str]]:
         """A builder that holds the node, and the names of its outputs."""
         signature = self.op.signature
-        builder = Builder(self._opset(), symbolic=delivery.symbolic, numeric=delivery.numeric)
+        numeric = delivery.numeric and not self.form.outer  # subgraphs read by name
+        builder = Builder(self._opset(), symbolic=delivery.symbolic, numeric=numeric)
+        tensors, outer = tensors[: len(self.inputs)], tensors[len(self.inputs) :]
+        for (name, (_, outer_kind)), tensor in zip(self.form.outer.items(), outer, strict=True):
+            builder.operand(tensor, delivery.others, name, outer_kind)
         names, arrival = [], delivery.first
         for position, (operand, tensor, kind) in enumerate(zip(self.inputs, tensors, kinds, strict=True)):
             if operand is None:

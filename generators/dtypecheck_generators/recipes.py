@@ -41,6 +41,7 @@ class Form:
     - `since`: the first version in which the form is valid.
     - `keep`: of `Paired` operands with an integer result, keep the rows that have this reason.
     - `opset`: what the operators in its subgraphs need.
+    - `outer`: by name, the values that its subgraphs read from the outer scope, each with its type.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class Form:
         keep: Reason | None = None,
         depth: Depth = Depth.FULL,
         opset: int = 1,
+        outer: Mapping[str, tuple[Operand, ValueType]] | None = None,
         **keywords: Any,
     ) -> None:
         self.name = name
@@ -64,6 +66,7 @@ class Form:
         self.keep = keep
         self.depth = depth
         self.opset = opset
+        self.outer = outer or {}
         self.keywords = {key: value for key, value in keywords.items() if value is not None}
 
 
