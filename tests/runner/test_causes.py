@@ -8,6 +8,8 @@ from dtypecheck import build_case
 from dtypecheck.causes import explain
 from dtypecheck.judge import judge
 
+FLT_MAX = float(np.finfo(np.float32).max)
+
 
 def within(dtype, function):
     return lambda wanted, *feeds: function(*(one.astype(dtype) for one in feeds)).astype(wanted.dtype)
@@ -52,6 +54,13 @@ def within(dtype, function):
         ("Identity-21/V=float64/ordinary", lambda y, x: x + 1, ""),
         ("Identity-21/V=float64/ordinary", lambda y, x: np.zeros_like(x), ""),
         ("Identity-21/V=float64/ordinary", lambda y, x: np.round(x[..., ::-1]), ""),
+        (
+            "Identity-21/V=float64/edges",
+            lambda y, x: x.clip(-FLT_MAX, FLT_MAX).astype("f4").astype("f8"),
+            "went through float32",
+        ),
+        ("Add-14/T=int64/edges", within(np.int32, lambda a, b: a // 2 * 2 + b), "went through int32"),
+        ("Add-14/T=int64/edges", lambda y, a, b: y * 0, ""),
         ("Add-14/T=int64/ordinary", lambda y, a, b: a - b, ""),
         ("Add-14/T=int64/edges", lambda y, a, b: y + 1, ""),
         ("Identity-21/V=string/ordinary", lambda y, x: x + "!", ""),

@@ -48,6 +48,7 @@ def _causes(evidence: Evidence) -> Iterator[str]:
     if dtype.is_float and (got == 0).all() and (is_subnormal(wanted, dtype) | (wanted == 0)).all():
         yield "flushed subnormals to zero"
     yield from (f"went through {narrow}" for narrow in _FLOATS if _has_precision_of(evidence, narrow))
+    yield from (f"went through {narrow}" for narrow in (INT32, UINT32) if _has_range_of(evidence, narrow))
     if dtype.is_integer and _at_limits(got, dtype).all():
         yield "saturated"
     if dtype.is_float and _at_limits(got, dtype).all() and not np.isfinite(wanted).any():
@@ -61,8 +62,12 @@ def _causes(evidence: Evidence) -> Iterator[str]:
 def _exact_narrowings(evidence: Evidence) -> Iterator[str]:
     dtypes = {evidence.dtype, *evidence.input_dtypes()}
     for narrow in _FLOATS:
-        matters = any(narrowing.loses_precision(dtype, narrow) for dtype in dtypes)
-        if matters and _holds(evidence, partial(narrowing.through_float, narrow=narrow)):
+        if not any(narrowing.loses_precision(dtype, narrow) for dtype in dtypes):
+            continue
+        rounded, clamp = (
+            partial(one, narrow=narrow) for one in (narrowing.through_float, narrowing.through_clamped_float)
+        )
+        if _holds(evidence, rounded) or _holds(evidence, clamp, rounded):
             yield f"went through {narrow}"
     for narrow in (INT32, UINT32):
         if not any(narrowing.loses_range(dtype, narrow) for dtype in dtypes):
@@ -100,6 +105,7 @@ def _has_precision_of(evidence: Evidence, narrow: DType) -> bool:
     wanted, got = (array.astype(np.float64)[evidence.wrong] for array in (evidence.allowance.value, actual))
     if evidence.dtype.is_float:
         telling = np.isfinite(got) & (got != 0) & ~fits_precision(wanted, narrow.precision)
+        telling &= np.abs(wanted) <= narrow.max
         if len(np.unique(got[telling])) < _ENOUGH_TO_TELL:
             return False
         wanted, got = wanted[telling], got[telling]
@@ -112,6 +118,20 @@ def _has_precision_of(evidence: Evidence, narrow: DType) -> bool:
     # What rounds up to the power of two past the type's range has no value in it.
     is_past_range = np.abs(wanted).astype(narrow.numpy) >= narrow.numpy.type(evidence.dtype.max + 1)
     return bool(((scale >= 2.0 ** (narrow.precision - 1)) & (is_near | is_past_range)).all())
+
+
+def _has_range_of(evidence: Evidence, narrow: DType) -> bool:
+    """Every element fits the narrower integer, though some should not, and they are not a mere filling."""
+
+    def fits(array: Array) -> bool:
+        return bool((narrowing.wrapped(array, narrow) == array)[evidence.decided].all())
+
+    got = evidence.actual[evidence.wrong]
+    if not narrowing.loses_range(evidence.dtype, narrow) or fits(evidence.allowance.value):
+        return False
+    return fits(evidence.actual) and (
+        len(np.unique(got)) >= _ENOUGH_TO_TELL or got[0] in (narrow.min or narrow.max, narrow.max)
+    )
 
 
 def _at_limits(values: Array, dtype: DType) -> Array:

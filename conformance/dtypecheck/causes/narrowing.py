@@ -28,6 +28,14 @@ def through_float(array: Array, narrow: DType) -> Array:
     )
 
 
+def through_clamped_float(array: Array, narrow: DType) -> Array:
+    """As `through_float`, but what is too large, infinity too, becomes the largest value."""
+    dtype = dtype_of(array)
+    if dtype.is_float and loses_precision(dtype, narrow):
+        array = narrowed(np.clip(widened(array), narrow.min, narrow.max), dtype)
+    return through_float(array, narrow)
+
+
 def loses_range(dtype: DType, narrow: DType) -> bool:
     return dtype.is_integer and dtype.bits == 64 and (narrow.is_signed or not dtype.is_signed)
 
