@@ -21,7 +21,7 @@ from ..windows import Axis, Windows
 N = TypeVar("N", bound=Number)
 
 
-def _check_weights(
+def check_weights(
     x: Number, w: Number, group: int, kernel_shape: tuple[int, ...] | None, transposed: bool = False
 ) -> None:
     if not (
@@ -34,7 +34,7 @@ def _check_weights(
         raise InvalidInput(f"Weights of shape {list(w.shape)} do not fit an input of shape {list(x.shape)}.")
 
 
-def _biased(y: N, b: N | None, terms: int) -> N:
+def biased(y: N, b: N | None, terms: int) -> N:
     return y if b is None else y.accumulated(b.reshape((y.shape[1],) + (1,) * (y.ndim - 2)), terms)
 
 
@@ -48,7 +48,7 @@ def conv(
     kernel_shape: tuple[int, ...] | None = None,
     **geometry: Any,
 ) -> Number:
-    _check_weights(x, w, group, kernel_shape)
+    check_weights(x, w, group, kernel_shape)
     batch, (filters, per_group) = x.shape[0], w.shape[:2]
     windows = Windows.over(x.shape[2:], w.shape[2:], **geometry)
     shape, positions = checked_shape((batch, filters, *windows.shape)), math.prod(windows.shape)
@@ -61,7 +61,7 @@ def conv(
         return total.reshape(shape)
 
     terms = per_group * windows.size
-    return _biased(x.bilinear(correlate, w, terms), b, terms)
+    return biased(x.bilinear(correlate, w, terms), b, terms)
 
 
 @operator(
@@ -80,7 +80,7 @@ def conv_transpose(
     kernel_shape: tuple[int, ...] | None = None,
     **geometry: Any,
 ) -> Real:
-    _check_weights(x, w, group, kernel_shape, transposed=True)
+    check_weights(x, w, group, kernel_shape, transposed=True)
     windows = _transposed_windows(x.shape[2:], w.shape[2:], **geometry)
     batch, per_group, maps, positions = x.shape[0], x.shape[1] // group, w.shape[1], math.prod(x.shape[2:])
 
@@ -94,7 +94,7 @@ def conv_transpose(
         return result
 
     terms = per_group * windows.size
-    y = _biased(x.bilinear(spread, w, terms), b, terms)
+    y = biased(x.bilinear(spread, w, terms), b, terms)
     # As a convolution of the input with zeros put in, every weight meets every output of its filter.
     wild = ~np.isfinite(w.value).reshape(group, per_group, maps, windows.size).all((1, 3))
     y = y.unspecified(wild.reshape((group * maps,) + (1,) * len(windows.axes)), Reason.NOT_A_NUMBER)

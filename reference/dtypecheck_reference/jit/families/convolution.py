@@ -16,7 +16,7 @@ from ..windows import Window, sources, transposed_windows, windows
 _MOST_PATCH_ELEMENTS = 1 << 24  # past this, a batch goes through in parts
 
 
-def _kernel(
+def kernel_of(
     x: Tensor, w: Tensor, group: int, kernel_shape: Sequence[int], transposed: bool = False
 ) -> list[int]:
     ir.require(
@@ -31,7 +31,7 @@ def _kernel(
     return kernel
 
 
-def _filtered(patches: Tensor, w: Tensor, group: int, outputs: Sequence[int]) -> Tensor:
+def filtered(patches: Tensor, w: Tensor, group: int, outputs: Sequence[int]) -> Tensor:
     """`patches` is ordered by image, channel, tap and output."""
     batch, depth = patches.shape[0], math.prod(w.shape[1:])
     filters = w.reshape((group, w.shape[0] // group, depth))
@@ -39,7 +39,7 @@ def _filtered(patches: Tensor, w: Tensor, group: int, outputs: Sequence[int]) ->
     return product.reshape((batch, w.shape[0], *outputs))
 
 
-def _biased(y: Tensor, bias: Tensor | None) -> Tensor:
+def biased(y: Tensor, bias: Tensor | None) -> Tensor:
     return y if bias is None else y + bias.reshape([y.shape[1]] + [1] * (y.rank - 2))
 
 
@@ -53,7 +53,7 @@ def conv(
     kernel_shape: Sequence[int] = (),
     **geometry: Any,
 ) -> Tensor:
-    kernel = _kernel(x, w, group, kernel_shape)
+    kernel = kernel_of(x, w, group, kernel_shape)
     axes = windows(x.shape[2:], kernel, **geometry)
     outputs = [axis.outputs for axis in axes]
     x, w = x.widened().stored(), w.widened().stored()
@@ -66,9 +66,9 @@ def conv(
 
     step = max(_MOST_PATCH_ELEMENTS // max(x.shape[1] * math.prod(kernel + outputs), 1), 1)
     parts = [
-        _filtered(patches(x[n : n + step]), w, group, outputs) for n in range(0, max(x.shape[0], 1), step)
+        filtered(patches(x[n : n + step]), w, group, outputs) for n in range(0, max(x.shape[0], 1), step)
     ]
-    return _biased(parts[0] if len(parts) == 1 else ir.concat(parts, 0), bias)
+    return biased(parts[0] if len(parts) == 1 else ir.concat(parts, 0), bias)
 
 
 def _folded(blocks: Tensor, channels: int, axes: Sequence[Window], extents: Sequence[int]) -> Tensor:
@@ -99,12 +99,12 @@ def conv_transpose(
     **geometry: Any,
 ) -> Tensor:
     axes, extents = transposed_windows(
-        x.shape[2:], _kernel(x, w, group, kernel_shape, transposed=True), **geometry
+        x.shape[2:], kernel_of(x, w, group, kernel_shape, transposed=True), **geometry
     )
     x, w, depth = x.widened().stored(), w.widened().stored(), x.shape[1] // group
     filters = w.reshape((group, depth, math.prod(w.shape[1:]))).moveaxis(1, 2)
     blocks = ir.matmul(filters, x.reshape((x.shape[0], group, depth, math.prod(x.shape[2:]))))
-    return _biased(_folded(blocks, group * w.shape[1], axes, extents), bias)
+    return biased(_folded(blocks, group * w.shape[1], axes, extents), bias)
 
 
 @lowering("Col2Im")

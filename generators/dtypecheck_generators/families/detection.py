@@ -1,0 +1,100 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import Array
+
+from ..landmarks import as_dtype
+from ..operands import Data, Given, Made, Slot
+from ..recipes import Form, Forms, Op, recipe
+from ..values import Work
+
+_IMAGE = Data((2, 3, 6, 7))
+_REGIONS = [[0.3, 0.6, 5.1, 4.4], [1.2, 0.7, 3.3, 4.9], [2.6, 1.1, 5.9, 2.7]]
+
+
+def _fed(rows: Sequence[Sequence[float]], scale: float = 1.0) -> Given:
+    return Given(np.array(rows, np.float64) / scale, fed=True)
+
+
+@recipe("RoiAlign", Work.COMPUTES)
+def roi_align(op: Op) -> Forms:
+    images, regions = Given([1, 0, 1], fed=True), _fed(_REGIONS)
+    bins: dict[str, Any] = {"output_height": 3, "output_width": 2}
+    yield Form("main", _IMAGE, regions, images, sampling_ratio=1, **bins)
+    yield Form("ratio", _IMAGE, regions, images, sampling_ratio=2, **bins)
+    yield Form(
+        "adaptive", _IMAGE, _fed([[0.5, 0.5, 5.5, 4.5], [1, 1, 3, 5], [2.25, 1, 6, 2.5]]), images, **bins
+    )
+    yield Form("one-bin", _IMAGE, _fed([[1, 1, 3, 2.5]]), Given([1], fed=True))
+    yield Form("scaled", _IMAGE, _fed(_REGIONS, 0.25), images, spatial_scale=0.25, sampling_ratio=1, **bins)
+    for mode in ("half_pixel", "output_half_pixel"):
+        name = mode.replace("_", "-")
+        yield Form(
+            name, _IMAGE, regions, images, coordinate_transformation_mode=mode, sampling_ratio=1, **bins
+        )
+    yield Form("max", _IMAGE, regions, images, mode="max", sampling_ratio=2, **bins)
+    yield Form(
+        "outside", _IMAGE, _fed([[-4.2, -2.1, 9.3, 8.4]]), Given([0], fed=True), sampling_ratio=1, **bins
+    )
+    yield Form("no-regions", _IMAGE, Given(np.zeros((0, 4)), fed=True), Given([], fed=True), **bins)
+
+
+@recipe("MaxRoiPool", Work.ORDERS)
+def max_roi_pool(op: Op) -> Forms:
+    regions = [[1, 0, 0, 5, 5], [0, 1, 2, 6, 3], [1, 3, 1, 5, 4], [0, 4, 0, 6, 1]]
+    yield Form("main", _IMAGE, _fed(regions), pooled_shape=[2, 3])
+    doubled = [[image, *(2 * corner for corner in corners)] for image, *corners in regions]
+    yield Form("scaled", _IMAGE, _fed(doubled), pooled_shape=[2, 3], spatial_scale=0.5)
+    yield Form("one-bin", _IMAGE, _fed(regions), pooled_shape=[1, 1])
+    uneven = [[0, 0.3, 0.8, 4.2, 5.1], [1, 4, 3, 9, 8]]
+    yield Form("uneven", _IMAGE, _fed(uneven), pooled_shape=[2, 3], values=["ordinary"])
+    yield Form("no-regions", _IMAGE, Given(np.zeros((0, 5)), fed=True), pooled_shape=[2, 3])
+
+
+def _boxes(batch: int, count: int, centred: bool = False, size: float = 1.0) -> Made:
+    """With corners on a coarse grid and in any order, so that no overlap is close to the thresholds used."""
+
+    def make(slot: Slot) -> Array:
+        draw, shape = slot.draw(batch, count), (batch, count, 2)
+        first = draw.integers(-4, 4, batch * count * 2).reshape(shape) * size
+        sides = draw.integers(2, 5, batch * count * 2).reshape(shape) * size
+        flipped = np.where(draw.one_in(3, sides.size).reshape(shape), -sides, sides)
+        return as_dtype(np.concatenate([first, sides if centred else first + flipped], -1), slot.dtype)
+
+    return Made(make)
+
+
+def _scores(*shape: int, step: float = 2.0**-8, least: float = 0.0) -> Made:
+    """All different."""
+
+    def make(slot: Slot) -> Array:
+        ranks = slot.draw(shape).permutation(shape[0] * shape[1] * shape[2]).reshape(shape)
+        return as_dtype(least + ranks * step, slot.dtype)
+
+    return Made(make)
+
+
+@recipe("NonMaxSuppression", Work.ORDERS)
+def non_max_suppression(op: Op) -> Forms:
+    boxes, scores, every, overlap = _boxes(2, 19), _scores(2, 3, 19), Given([99]), Given([0.2137])
+    yield Form("main", boxes, scores, every, overlap, Given([0.1]))
+    yield Form("centres", _boxes(2, 19, centred=True), scores, every, overlap, center_point_box=1)
+    yield Form("few", boxes, scores, Given([3]), overlap)
+    yield Form("scalars", boxes, scores, Given(5), Given(0.2137), Given(0.1))
+    yield Form("no-count", boxes, scores)
+    yield Form("no-overlap", boxes, scores, every)
+    yield Form("count-past-int32", boxes, scores, Given([2**32 + 1]), overlap)
+    yield Form("negative-scores", boxes, _scores(2, 3, 19, least=-1), every, overlap)
+    yield Form("close-scores", boxes, _scores(2, 3, 19, step=2.0**-23, least=1), every, overlap)
+    yield Form("large-boxes", _boxes(2, 19, size=2.0**20), scores, every, overlap)
+    yield Form("none-left", boxes, scores, every, overlap, Given([2.0]))
+    yield Form("no-boxes", _boxes(1, 0), _scores(1, 2, 0), every, overlap)
+    pair = Given([[[0, 0, 2, 2], [0, 0, 2, 1]]], fed=True), Given([[[0.75, 0.5]]], fed=True)
+    yield Form("overlap-at-threshold", *pair, every, Given([0.5]))
+    yield Form("score-at-threshold", *pair, every, Given([0.75]), Given([0.5]))
+    just_over = Given([[[0, 0, 2, 2], [0, 0, 2, 1 + 2.0**-12]]], fed=True)
+    yield Form("overlap-past-threshold", just_over, pair[1], every, Given([0.5]))

@@ -1,0 +1,233 @@
+"""Sampling an image at positions that are given as data."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...allowed import Allowance, Real, Reason, Tier, carry
+from ...allowed.radii import own_error
+from ...allowed.rounding import nearest, widened
+from ...dtypes import FLOAT32, STRING, Array, DType, Kind, part_of
+from ...errors import InvalidInput, InvalidModel
+from ...limits import checked_shape
+from .. import sampling
+from ..conversion import truncated
+from ..evaluation import Scope
+from ..openings import either
+from ..operators import SUM, ints, operator
+from ..sampling import ACCURACY, FAR, LINEAR, LOST, Border, Positions, is_short, narrowest, uncertainty
+from ..windows import Windows
+from .convolution import biased, check_weights
+
+_CUBIC = sampling.cubic(-0.75)  # as in PyTorch, to which the spec refers
+_FILTERS = {"linear": LINEAR, "bilinear": LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC, "nearest": None}
+_CLEAR = 4  # pixels outside the image, from where no filter reaches it
+
+
+def _mirrored(index: Array, extent: int, align_corners: int) -> Array:
+    """About the centres of the outer pixels, or else about their edges."""
+    if align_corners and extent == 1:
+        return index * 0
+    period = 2 * (extent - bool(align_corners))
+    within = index % period
+    return np.minimum(within, period - (not align_corners) - within)
+
+
+def _border(padding_mode: str, align_corners: int) -> Border:
+    borders: dict[str, Border] = {
+        "zeros": sampling.zeros_outside,
+        "border": sampling.edge_outside,
+        "reflection": functools.partial(_mirrored, align_corners=align_corners),
+    }
+    if padding_mode not in borders:
+        raise InvalidModel(f"There is no padding_mode {padding_mode!r}.")
+    return borders[padding_mode]
+
+
+def _settled(value: Array, slip: Array, extent: int, repeats: bool = False) -> Positions:
+    """Unless the image `repeats`, nothing changes with the position far outside it."""
+    value = np.clip(np.where(np.isnan(value), -FAR, value), -FAR, FAR)
+    far = (np.abs(value) >= FAR) | (np.abs(value) - slip > extent + _CLEAR)
+    return Positions(value, np.where((far & (not repeats)) | ~np.isfinite(slip), 0.0, slip))
+
+
+def _unnormalised(
+    coordinate: Real, extent: int, dtype: DType, align_corners: int, repeats: bool
+) -> Positions:
+    g = coordinate.value
+    value = (g + 1) / 2 * (extent - 1) if align_corners else ((g + 1) * extent - 1) / 2
+    magnitude = (np.abs(g) + 1) * extent / 2
+    own = np.where(
+        is_short(g, magnitude, dtype), 0.0, (6 if repeats else 4) * 2.0**-dtype.precision * magnitude
+    )
+    return _settled(value, own + uncertainty(coordinate) * extent / 2, extent, repeats)
+
+
+@operator(
+    "GridSample",
+    f"nearest: exact, either pixel where rounding decides; else {ACCURACY}",
+    unspecified="a position that is not finite; an infinity or NaN next to the sample; cubic within a pixel "
+    "outside the border; the float type that integers go through; the zero of a string",
+)
+def grid_sample(
+    x: Allowance, grid: Real, *, mode: str, padding_mode: str, align_corners: int, scope: Scope
+) -> Allowance:
+    extents, border, repeats = x.shape[2:], _border(padding_mode, align_corners), padding_mode == "reflection"
+    if mode not in _FILTERS:
+        raise InvalidModel(f"There is no mode {mode!r}.")
+    fits = grid.ndim == len(x.shape) > 2 and (grid.shape[0], grid.shape[-1]) == (x.shape[0], len(extents))
+    if not fits or (0 in extents and grid.value.size):
+        raise InvalidInput(
+            f"A grid of shape {list(grid.shape)} does not fit an input of shape {list(x.shape)}."
+        )
+    images = np.arange(x.shape[0], dtype=np.int64).reshape((-1,) + (1,) * len(extents))
+
+    def positions(arithmetic: DType) -> list[Positions]:
+        dtype = narrowest(grid.dtype, arithmetic)
+        return [
+            _unnormalised(grid[..., -1 - axis], n, dtype, align_corners, repeats)
+            for axis, n in enumerate(extents)
+        ]
+
+    own = x.dtype if x.dtype.is_float else part_of(x.dtype) if x.dtype.kind is Kind.COMPLEX else FLOAT32
+    if (shape := _FILTERS[mode]) is None:
+        y = _nearest(x, images, positions(own), border, repeats)
+    else:
+        y = sampling.interpolated(
+            lambda image: sampling.sampled(image, images, positions(image.dtype), shape, border),
+            x,
+            scope.bounded,
+            np.trunc,
+        )
+    if shape is _CUBIC and padding_mode == "border":  # the position may be moved to the border, or each tap
+        for (value, _), extent in zip(positions(own), extents, strict=True):
+            beyond = np.maximum(-value, value - (extent - 1))
+            y = y.unspecified(((beyond > 0) & (beyond < 1))[..., None], Reason.NOT_STATED)
+    largest = np.abs(grid.value).max(-1, keepdims=True)
+    y = y.unspecified(largest * max(extents) > min(own.max, grid.dtype.max), Reason.INTERMEDIATE_OVERFLOW)
+    y = y.unspecified(~np.isfinite(largest), Reason.OUTSIDE_DOMAIN)
+    y = y.inheriting(None if grid.reason is None else grid.reason.max(-1, keepdims=True))
+    return carry(lambda part: np.moveaxis(part, -1, 1), y)
+
+
+def _nearest(
+    x: Allowance, images: Array, positions: Sequence[Positions], border: Border, repeats: bool
+) -> Allowance:
+    def candidates(axis: Positions, extent: int) -> list[Array]:
+        value, slip = border(axis.value, extent) if repeats else axis.value, np.minimum(axis.slip, LOST)
+        usual, low, high = (
+            border(np.rint(value + step).astype(np.int64), extent) for step in (0, -slip, slip)
+        )
+        other = np.where(low == usual, high, low)
+        return [usual] if (other == usual).all() else [usual, other]
+
+    def taken(indices: Sequence[Array]) -> Allowance:
+        return carry(lambda part: sampling.pixels_at(part, images, indices), x)
+
+    usual, *others = itertools.product(*map(candidates, positions, x.shape[2:]))
+    y = taken(usual)
+    for other in others:
+        y = either(y, taken(other), np.not_equal(usual, other).any(0)[..., None])
+    y = y.unspecified(np.max([axis.slip for axis in positions], 0)[..., None] > LOST, Reason.ILL_CONDITIONED)
+    if x.dtype is STRING:
+        return y.unspecified((np.min(usual, 0) < 0)[..., None], Reason.NOT_STATED)
+    if x.dtype.is_integer and x.dtype.bits > FLOAT32.precision:  # "computed as floating point"
+        point = widened(y.value).astype(np.float64)
+        for carried in (point, nearest(point, FLOAT32)):
+            y = y.also(
+                truncated(np.minimum(carried, float(x.dtype.max)), x.dtype),
+                Tier.UNSPECIFIED,
+                hazard=Reason.NOT_STATED,
+            )
+        y = y.unspecified(nearest(point, FLOAT32) >= float(x.dtype.max), Reason.OUT_OF_RANGE)
+    return y.either_zero((np.min(usual, 0) < 0)[..., None])
+
+
+@operator("AffineGrid", SUM, unspecified="align_corners on an axis of one element")
+def affine_grid(theta: Real, size: Array, *, align_corners: int) -> Real:
+    batch, _, *extents = ints(size)
+    rank = len(extents)
+    if rank not in (2, 3) or theta.shape != (batch, rank, rank + 1):
+        raise InvalidInput(f"A theta of shape {list(theta.shape)} does not fit the size {ints(size)}.")
+    shape = checked_shape((batch, *extents, rank))
+    lines = [
+        (2 * np.arange(n, dtype=np.float64) + (not align_corners)) / max(n - bool(align_corners), 1) - 1
+        for n in extents
+    ]
+    columns = [*np.meshgrid(*lines, indexing="ij")[::-1], np.ones(extents)]
+    points = np.stack(columns, -1).reshape(math.prod(extents), rank + 1)
+    # The function body adds a multiple of a rounded step to a rounded start: four roundings of up to 2.
+    radii = own_error(np.array([8.0] * rank + [0.0]) * 2.0**-theta.dtype.precision, 0.0, theta.dtype)
+    y = (Real(points, theta.dtype, radii) @ theta.swapaxes(1, 2)).reshape(shape)
+    reach = np.abs(theta.value[:, :, :rank]).sum(-1).reshape((batch,) + (1,) * rank + (rank,))
+    y = y.unspecified(~np.isfinite(reach), Reason.ILL_CONDITIONED)
+    return y.unspecified(bool(align_corners) and 1 in extents, Reason.NOT_STATED)
+
+
+@operator(
+    "DeformConv",
+    f"{SUM}, of terms that are each {ACCURACY}",
+    unspecified="a sample less than a pixel outside an image that has no padding there; "
+    "an offset that is not finite; an infinity or NaN next to a sample",
+)
+def deform_conv(
+    x: Real,
+    w: Real,
+    offset: Real,
+    b: Real | None = None,
+    mask: Real | None = None,
+    *,
+    group: int,
+    offset_group: int,
+    kernel_shape: tuple[int, ...] | None = None,
+    **geometry: Any,
+) -> Real:
+    check_weights(x, w, group, kernel_shape)
+    windows = Windows.over(x.shape[2:], w.shape[2:], **geometry)
+    (batch, channels), rank, count = x.shape[:2], len(windows.axes), math.prod(windows.shape)
+    if (
+        offset_group < 1
+        or channels % offset_group
+        or offset.shape != (batch, offset_group * windows.size * rank, *windows.shape)
+        or (mask is not None and mask.shape != (batch, offset_group * windows.size, *windows.shape))
+    ):
+        raise InvalidInput(f"The offsets or the mask do not fit an output of extents {list(windows.shape)}.")
+    planes = batch * offset_group
+    image = x.reshape((planes, channels // offset_group, *x.shape[2:]))
+    samples = _displaced(image, offset.reshape((planes, windows.size, rank, count)), windows)
+    if mask is not None:
+        samples = samples * mask.reshape((planes, windows.size, count, 1))
+    terms = w.shape[1] * windows.size
+    patches = samples.transpose((0, 3, 1, 2)).reshape((batch, group, terms, count))
+    y = w.reshape((group, w.shape[0] // group, terms)) @ patches
+    return biased(y.reshape((batch, w.shape[0], *windows.shape)), b, terms)
+
+
+def _displaced(image: Real, offsets: Real, windows: Windows) -> Real:
+    """Ordered by plane, tap, output and channel."""
+    rank = len(windows.axes)
+    taps = np.indices([axis.kernel for axis in windows.axes], np.int64).reshape(rank, windows.size, 1)
+    outputs = np.indices(windows.shape, np.int64).reshape(rank, 1, offsets.shape[-1])
+    positions, fringe = [], np.zeros((), np.bool_)
+    for place, axis in enumerate(windows.axes):
+        regular, shift = axis.starts[outputs[place]] + taps[place] * axis.dilation, offsets[:, :, place]
+        value, magnitude = regular + shift.value, np.abs(regular) + np.abs(shift.value) + axis.before
+        own = np.where(
+            is_short(shift.value, magnitude, image.dtype), 0.0, 2.0 ** (1 - image.dtype.precision) * magnitude
+        )
+        positions.append(_settled(value, own + uncertainty(shift), axis.extent))
+        # The papers blend with zeros here; the text says that a location outside "gives zero".
+        for beyond, padding in ((-value, axis.before), (value - (axis.extent - 1), axis.after)):
+            fringe = fringe | ((beyond > 0) & (beyond < 1) & (padding == 0))
+    images = np.arange(image.shape[0], dtype=np.int64).reshape(-1, 1, 1)
+    y = sampling.sampled(image, images, positions, LINEAR, sampling.zeros_outside)
+    if offsets.reason is not None:
+        y = y.unspecified(offsets.reason.any(2)[..., None], Reason.UNCERTAIN_INPUT)
+    y = y.unspecified(~np.isfinite(offsets.value).all(2)[..., None], Reason.OUTSIDE_DOMAIN)
+    return y.unspecified(fringe[..., None], Reason.CONTRADICTION)

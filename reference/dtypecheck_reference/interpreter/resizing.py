@@ -1,0 +1,112 @@
+"""Resize's geometry: the output's extents, and where each of its elements lies in the input."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from ..allowed import Reason
+from ..dtypes import FLOAT32, Array, DType
+from ..errors import InvalidInput, InvalidModel
+from .sampling import FAR, Positions
+
+CROPPING = "tf_crop_and_resize"
+_ROUNDINGS = 6  # on the way to a position
+_LONGEST_EXACT_AXIS = 2**20
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """What happens to one axis."""
+
+    extent: int
+    size: int
+    scale: float
+    width: float  # the size before it is made whole
+    start: float = 0.0
+    end: float = 1.0
+    dtype: DType = FLOAT32  # in which positions may be computed: that of `scales`, or of a narrower `roi`
+    doubt: Reason = Reason.NONE  # about the size
+
+    def is_identity(self, mode: str) -> bool:
+        unmoved = (self.size, self.scale, self.start, self.end) == (self.extent, 1, 0, 1)
+        return unmoved and mode != "tf_half_pixel_for_nn"
+
+    def positions(self, mode: str) -> Positions:
+        value, magnitude = self._transformed(mode, self.scale)
+        exact = (
+            math.frexp(self.scale)[0] == 0.5
+            and max(self.size, self.extent) <= _LONGEST_EXACT_AXIS
+            and mode not in ("align_corners", CROPPING)
+            and (mode != "half_pixel_symmetric" or self.size == self.width)
+        )
+        slip = magnitude * (0.0 if exact else _ROUNDINGS * 2.0**-self.dtype.precision)
+        return Positions(np.clip(value, -FAR, FAR), slip)
+
+    def by_lengths(self, mode: str) -> Array:
+        """The text defines the scale as the ratio of the two lengths; ONNX's tests keep the one given."""
+        if mode == "half_pixel_symmetric" or not self.size:
+            return self.positions(mode).value
+        return self._transformed(mode, self.size / self.extent)[0]
+
+    def _transformed(self, mode: str, scale: float) -> tuple[Array, Array]:
+        """The positions, and the magnitude of what is rounded on the way to each."""
+        x, last = np.arange(self.size, dtype=np.float64), self.extent - 1
+        centres = (x + 0.5) / scale
+        match mode:
+            case "pytorch_half_pixel" | "align_corners" if self.size <= 1:
+                return x, x
+            case "half_pixel" | "pytorch_half_pixel":
+                return centres - 0.5, centres
+            case "half_pixel_symmetric":
+                offset = self.extent / 2 * (1 - self.size / (self.width or 1))
+                return offset + centres - 0.5, centres + self.extent / 2
+            case "tf_half_pixel_for_nn":
+                return centres, centres
+            case "asymmetric":
+                return x / scale, x / scale
+            case "align_corners":
+                return x * last / (self.size - 1), x * last / (self.size - 1)
+            case "tf_crop_and_resize" if self.size <= 1:
+                middle = x + 0.5 * (self.start + self.end) * last
+                return middle, np.abs(middle)
+            case "tf_crop_and_resize":
+                step = x * (self.end - self.start) * last / (self.size - 1)
+                return self.start * last + step, abs(self.start * last) + np.abs(step)
+        raise InvalidModel(f"There is no coordinate_transformation_mode {mode!r}.")
+
+
+def by_scale(extent: int, scale: float, share: float = 1.0) -> Stretch:
+    """`share` is the part of the axis that `roi` takes, which the text counts and shape inference does not."""
+    width = extent * share * scale
+    if not (0 < scale < math.inf and 0 <= width < FAR):
+        raise InvalidInput(f"An axis of {extent} cannot be scaled by {scale}.")
+    size = math.floor(np.float32(width))
+    doubt = Reason.ILL_CONDITIONED if size != math.floor(width) else Reason.NONE
+    return Stretch(extent, size, scale, width, doubt=Reason.CONTRADICTION if share != 1 else doubt)
+
+
+def by_sizes(extents: Sequence[int], sizes: Sequence[int], policy: str) -> list[Stretch]:
+    if any(size < 0 or (size and not extent) for extent, size in zip(extents, sizes, strict=True)):
+        raise InvalidInput(f"The extents {list(extents)} cannot be resized to {list(sizes)}.")
+    ratios = [
+        Fraction(size, extent) if extent else Fraction(1) for extent, size in zip(extents, sizes, strict=True)
+    ]
+    if policy in ("not_larger", "not_smaller"):
+        ratios = [(min if policy == "not_larger" else max)(ratios)] * len(ratios)
+    elif policy != "stretch":
+        raise InvalidModel(f"There is no keep_aspect_ratio_policy {policy!r}.")
+
+    def stretch(extent: int, ratio: Fraction) -> Stretch:
+        width = extent * ratio
+        rounded_tie = width.denominator == 2 and ratio.denominator.bit_count() > 1
+        doubt = Reason.ILL_CONDITIONED if rounded_tie else Reason.NONE
+        return Stretch(
+            extent, math.floor(width + Fraction(1, 2)), float(ratio) or 1.0, float(width), doubt=doubt
+        )
+
+    return list(map(stretch, extents, ratios))
