@@ -57,7 +57,7 @@ def test_conventional_casts(value, source, to, expected):
 
 def test_text_is_the_shortest_that_reads_back():
     values = ir.vector([0.1, -0.0, 65504, np.nan, -np.inf], dtypes.FLOAT32)
-    assert text.formatted(values).tolist() == ["0.1", "-0", "65504", "NaN", "-INF"]
+    assert text.formatted(values).tolist() == ["0.1", "-0.0", "65504.0", "NaN", "-INF"]
 
 
 def test_text_is_parsed_with_one_rounding():

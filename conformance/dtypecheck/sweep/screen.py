@@ -93,11 +93,11 @@ def _slices(size: int) -> Iterator[slice]:
 
 
 def _differing(a: Array, b: Array) -> Array:
-    patterns = bits_of(a), bits_of(b)
+    left, right = bits_of(a), bits_of(b)
     # Most chunks are equal, and that is quickest to see in long words.
-    if a.nbytes % 8 == 0 and np.array_equal(*(side.view(np.uint64) for side in patterns)):
+    if a.nbytes % 8 == 0 and np.array_equal(left.view(np.uint64), right.view(np.uint64)):
         return np.zeros(0, np.int64)
-    positions = np.flatnonzero(patterns[0] != patterns[1])
+    positions = np.flatnonzero(left != right)
     if not dtype_of(a).has_nan:
         return positions
     with np.errstate(invalid="ignore"):

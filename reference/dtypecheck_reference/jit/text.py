@@ -29,10 +29,8 @@ def formatted(x: Tensor) -> Tensor:
         read_back = read.cast(x.dtype).tolist()
         pending = [place for place, value in zip(trials, read_back, strict=True) if value != values[place]]
         for place in trials.keys() - pending:
-            texts[place] = trials[place]
-    return ir.vector(
-        [_SPECIALS.get(text) or f"{Decimal(text).normalize():f}" for text in texts], STRING
-    ).reshape(x.shape)
+            texts[place] = repr(float(trials[place]))
+    return ir.vector([_SPECIALS.get(text, text) for text in texts], STRING).reshape(x.shape)
 
 
 def parsed(x: Tensor, to: DType) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from ...dtypes import BOOL, Array
@@ -252,7 +252,9 @@ class Emitter:
         result, types = self._types(expr)
         inlined = expr.op == "routine" and self._optimised
         if expr.op == "routine":
-            name, parts = _routine_parts(self._routine_emitter(expr), expr.data, "internal " * inlined)
+            name, parts = _routine_parts(
+                self._routine_emitter(expr).for_routine, expr.data, "internal " * inlined
+            )
             if inlined:
                 self._globals.update(dict.fromkeys(parts))
             else:
@@ -273,5 +275,7 @@ class Emitter:
 
 
 @cache
-def _routine_parts(emitter: type[Emitter], routine: Routine, linkage: str) -> tuple[str, tuple[str, ...]]:
-    return emitter.for_routine(routine.argument).routine(routine, linkage)
+def _routine_parts(
+    emitter: Callable[[Expr], Emitter], routine: Routine, linkage: str
+) -> tuple[str, tuple[str, ...]]:
+    return emitter(routine.argument).routine(routine, linkage)

@@ -72,7 +72,9 @@ class _Generation:
         name = f"kernel{len(self.kernels)}"
         module = self._parse(text.replace(ENTRY, f"@{name}("))
         if self._optimised:
-            self._optimise(module)
+            _passes().run(
+                module, llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options())
+            )
         self._engine.add_module(module)
         self._engine.finalize_object()
         self.kernels[text] = Kernel(_SIGNATURE(self._engine.get_function_address(name)), self._code)
@@ -83,12 +85,6 @@ class _Generation:
     def _parse(self, text: str) -> llvm.ModuleRef:
         header = f'target datalayout = "{self._layout}"\ntarget triple = "{_triple()}"\n'
         return llvm.parse_assembly(header + text, self._context)
-
-    def _optimise(self, module: llvm.ModuleRef) -> None:
-        options = llvm.create_pipeline_tuning_options(2)
-        options.loop_vectorization = options.loop_unrolling = False  # the emitter has done it
-        builder = llvm.create_pass_builder(self._machine, options)
-        builder.getModulePassManager().run(module, builder)
 
 
 class _Code:
@@ -109,6 +105,19 @@ def _initialise() -> None:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     libm.bind()
+
+
+@cache
+def _passes() -> llvm.ModulePassManager:
+    """Few, as the emitter hoists and vectorises. Made once, as llvmlite never frees a pass manager."""
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_loop_rotate_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
 
 
 @cache
