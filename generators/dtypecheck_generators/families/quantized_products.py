@@ -1,0 +1,195 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import Array, DType
+
+from ..draws import Draw
+from ..landmarks import as_dtype
+from ..operands import Given, Made, Operand, Slot
+from ..recipes import Form, Forms, Op, recipe
+from ..spatial import geometries
+from ..values import Work
+
+Shape = tuple[int, ...]
+
+# Some CPUs add pairs of 8-bit products in 16 bits. With one factor this small, no pair overflows there.
+_SAFE = 63
+_FLOAT_REACH = 100
+
+
+class _Factor(NamedTuple):
+    shape: Shape
+    parameters: Shape = ()  # the shape of its scale and zero point
+    reach: int = 255  # of its levels, from 0
+
+    def levels(self, fed: bool = True) -> Made:
+        def make(slot: Slot) -> Array:
+            draw, count, dtype = slot.draw(self.shape), math.prod(self.shape), slot.dtype
+            if dtype.is_float:
+                reach = min(self.reach, _FLOAT_REACH)
+                return as_dtype(draw.uniform(-reach, reach, count).reshape(self.shape), dtype)
+            low, high = max(dtype.min, -self.reach), min(dtype.max, self.reach)
+            values = draw.integers(low, high, count)
+            values[:1], values[-1:] = low, high
+            return as_dtype(values.reshape(self.shape), dtype)
+
+        return Made(make, fed=fed)
+
+    def zero(self, dtype: DType) -> Given:
+        """Off the middle of its levels, so that sums have both signs."""
+        if dtype.is_float:
+            return Given(np.zeros(self.parameters, np.float64))
+        middle = -3 if dtype.is_signed else self.reach // 2 + 4
+        return Given(middle + _wobble(self.parameters, 9).round())
+
+    def scale(self, size: float) -> Given:
+        return Given(size * (1 + _wobble(self.parameters, 0.5)))
+
+    def spread(self, dtype: DType) -> float:
+        """About the standard deviation of its levels."""
+        if dtype.is_float:
+            return min(self.reach, _FLOAT_REACH) * 0.58
+        return (min(dtype.max, self.reach) - max(dtype.min, -self.reach)) * 0.29
+
+
+def _wobble(shape: Shape, size: float) -> Array:
+    return Draw(shape).uniform(-size, size, math.prod(shape)).reshape(shape) * bool(shape)
+
+
+def _extremes(shape: Shape) -> Made:
+    """Mostly each type's limit of the largest magnitude, so that neighbouring products pass 16 bits."""
+
+    def make(slot: Slot) -> Array:
+        far, near = (slot.dtype.min, slot.dtype.max) if slot.dtype.is_signed else (slot.dtype.max, 1)
+        rare = slot.draw(shape).one_in(5, math.prod(shape))
+        return as_dtype(np.where(rare, near, far).reshape(shape), slot.dtype)
+
+    return Made(make)
+
+
+def _matrices() -> Iterator[tuple[str, _Factor, _Factor]]:
+    def pair(name: str, a: Shape, b: Shape, rows: Shape = (), columns: Shape = ()) -> Any:
+        return name, _Factor(a, rows), _Factor(b, columns, _SAFE)
+
+    yield pair("main", (11, 5), (5, 9))
+    yield "whole-range-right", _Factor((11, 5), reach=_SAFE), _Factor((5, 9))
+    yield pair("tiles", (9, 67), (67, 35))
+    yield pair("per-column", (7, 5), (5, 9), columns=(9,))
+    yield pair("per-row", (7, 5), (5, 7), rows=(7,))
+    yield pair("batch-per-column", (2, 3, 5), (2, 5, 7), columns=(2, 1, 7))
+    yield pair("batch-per-row", (2, 3, 5), (2, 5, 7), rows=(2, 3, 1))
+    yield pair("batch-broadcast", (2, 1, 3, 4), (3, 4, 2))
+    yield pair("vector-left", (37,), (37, 5))
+    yield pair("vector-right", (5, 37), (37,))
+    yield pair("empty-inner", (2, 0), (0, 3))
+    yield pair("empty-rows", (0, 3), (3, 2))
+
+
+def _images() -> Iterator[tuple[str, _Factor, _Factor, dict[str, Any]]]:
+    def pair(name: str, x: Shape, w: Shape, per_channel: bool = False, **attributes: Any) -> Any:
+        return name, _Factor(x), _Factor(w, w[:1] if per_channel else (), _SAFE), attributes
+
+    yield pair("main", (2, 2, 5, 6), (3, 2, 2, 2))
+    yield "whole-range-weights", _Factor((1, 2, 5, 6), reach=_SAFE), _Factor((3, 2, 2, 2)), {}
+    for name, image, kernel, attributes in geometries():
+        yield pair(name, (1, 2, *image), (3, 2, *kernel), kernel_shape=kernel, **attributes)
+    yield pair("per-channel", (1, 2, 5, 6), (5, 2, 2, 2), True)
+    yield pair("groups", (2, 4, 4, 5), (6, 2, 2, 3), group=2)
+    yield pair("depthwise", (1, 16, 5, 5), (16, 1, 3, 3), group=16, pads=[1, 1, 1, 1])
+    yield pair("many-channels", (1, 16, 4, 4), (19, 16, 3, 3))
+    yield pair("empty-batch", (0, 2, 4, 4), (3, 2, 2, 2))
+
+
+def _integer_forms(op: Op, name: str, a: _Factor, b: _Factor, **attributes: Any) -> Forms:
+    levels = a.levels(), b.levels()
+    zeros = a.zero(op.dtype), b.zero(op.input_type(1).dtype)
+    yield Form(name, *levels, *zeros, values=["ordinary"], **attributes)
+    if name == "main":
+        yield Form("no-zero-points", *levels)
+        yield Form("first-zero-point", *levels, zeros[0])
+        yield Form("second-zero-point", *levels, None, zeros[1])
+        limits = (Given(op.input_type(n).dtype.min or op.input_type(n).dtype.max) for n in (0, 1))
+        yield Form("zero-points-at-limits", *levels, *limits)
+
+
+@recipe("MatMulInteger", Work.COMPUTES)
+def matmul_integer(op: Op) -> Forms:
+    for name, a, b in _matrices():
+        yield from _integer_forms(op, name, a, b)
+    yield Form("pairs-past-16-bits", _extremes((5, 16)), _extremes((16, 17)))
+    yield Form(
+        "sums-past-24-bits",
+        _Factor((2, 9001)).levels(),
+        _Factor((9001, 3), reach=_SAFE).levels(),
+        *_far_zeros(op),
+    )
+
+
+@recipe("ConvInteger", Work.COMPUTES)
+def conv_integer(op: Op) -> Forms:
+    for name, x, w, attributes in _images():
+        yield from _integer_forms(op, name, x, w, **attributes)
+    yield Form("pairs-past-16-bits", _extremes((1, 4, 4, 5)), _extremes((5, 4, 2, 2)))
+    x, w = _Factor((1, 1001, 3, 4)), _Factor((3, 1001, 3, 3), reach=_SAFE)
+    yield Form("sums-past-24-bits", x.levels(), w.levels(), *_far_zeros(op))
+
+
+def _far_zeros(op: Op) -> list[Given]:
+    """They give every term one sign, so that a sum outgrows what float32 counts exactly."""
+    return [Given(op.input_type(position).dtype.min) for position in (0, 1)]
+
+
+def _quantized(op: Op, a: _Factor, b: _Factor, terms: int, sign: int = 1, fed: bool = True) -> list[Operand]:
+    """The output's scale puts about one result in ten past a limit."""
+    first, second, target = op.dtype, op.input_type(3).dtype, op.output_type().dtype
+    spread = a.spread(first) * b.spread(second) * math.sqrt(max(terms, 1)) * 0.11 * 0.07
+    y_scale = spread / (min(target.max, 448) * 0.6 if target.is_float else 77)
+    return [
+        *(a.levels(), a.scale(0.11), a.zero(first)),
+        *(b.levels(fed), b.scale(0.07 * sign), b.zero(second)),
+        *(Given(y_scale), _Factor(()).zero(target)),
+    ]
+
+
+def _tied(op: Op, a: Shape, b: Shape) -> list[Operand]:
+    """Small sums, halved: every odd one is an exact tie."""
+    left, right = _Factor(a, reach=7).levels(), _Factor(b, reach=3).levels()
+    zero = 0 if op.output_type().dtype.is_float else 1 if op.output_type().dtype.is_signed else 101
+    return [left, Given(0.5), Given(2), right, Given(0.25), Given(1), Given(0.25), Given(zero)]
+
+
+def _saturating(a: Shape, b: Shape) -> list[Operand]:
+    return [_extremes(a), Given(0.11), Given(0), _extremes(b), Given(0.07), Given(0), Given(67), Given(0)]
+
+
+@recipe("QLinearMatMul", Work.ORDERS)
+def qlinear_matmul(op: Op) -> Forms:
+    for name, a, b in _matrices():
+        yield Form(name, *_quantized(op, a, b, a.shape[-1]), values=["ordinary"])
+        if name == "main":
+            yield Form("negative-scale", *_quantized(op, a, b, a.shape[-1], sign=-1))
+    if op.dtype.is_integer and op.input_type(3).dtype.is_integer:
+        yield Form("ties", *_tied(op, (11, 3), (3, 9)))
+        yield Form("pairs-past-16-bits", *_saturating((5, 16), (16, 17)))
+
+
+@recipe("QLinearConv", Work.ORDERS)
+def qlinear_conv(op: Op) -> Forms:
+    for name, x, w, attributes in _images():
+        terms = math.prod(w.shape[1:])
+        bias = Given(_wobble(w.shape[:1], 4000).round())
+        # Constant weights, which runtimes pack ahead of time for their kernels of many channels.
+        operands = _quantized(op, x, w, terms, fed=w.shape[0] < 16)
+        yield Form(name, *operands, bias, values=["ordinary"], **attributes)
+        if name == "main":
+            yield Form("no-bias", *operands)
+            yield Form("negative-scale", *_quantized(op, x, w, terms, sign=-1))
+            large = Given([2**30 + 1, -(2**29), 2**24 + 12345])
+            yield Form("large-bias", *operands[:6], Given(77777), operands[7], large)
+    yield Form("ties", *_tied(op, (1, 1, 7, 9), (3, 1, 2, 2)))
+    yield Form("pairs-past-16-bits", *_saturating((1, 4, 4, 5), (5, 4, 2, 2)))

@@ -1,0 +1,137 @@
+"""Linear quantization of single tensors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...allowed import Allowance, Real, Reason, carry, monotone
+from ...allowed.real import DIVISION
+from ...allowed.rounding import narrowed, nearest, widened
+from ...dtypes import FLOAT32, INT32, UINT8, Array, DType, Specials, dtype_coded
+from ...errors import InvalidInput, TypeConflict
+from ...model import Node
+from ...shapes import axis_of
+from ...signatures import ValueType
+from ..evaluation import Scope
+from ..levels import centred, is_power_of_two, quantized, quotient
+from ..operators import operator
+
+_QUOTIENT = f"a quotient within {DIVISION}, exact for a power of two, rounded to nearest even"
+
+
+@operator(
+    "QuantizeLinear",
+    _QUOTIENT,
+    unspecified="a scale of 0; NaN to a type without one; an input past the range of the division's type; "
+    "infinity to an fnuz type before version 24",
+)
+def quantize_linear(
+    x: Allowance,
+    scale: Allowance,
+    zero: Allowance | None = None,
+    *,
+    node: Node,
+    scope: Scope,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    precision: int = 0,
+    saturate: int = 1,
+) -> Allowance:
+    target = dtype_coded(output_dtype) if output_dtype else zero.dtype if zero else UINT8
+    if zero and zero.dtype is not target:
+        raise TypeConflict(f"The output_dtype is {target}, but the zero point is {zero.dtype}.")
+    node.signature.check_types([], [ValueType(target)])
+    working = dtype_coded(precision) if precision else scale.dtype
+    if not (working.is_float and working.bits >= 16):  # neither int32 nor float8_e8m0fnu holds a quotient
+        working = FLOAT32
+    zero = zero and _spread(zero, x.shape, axis, block_size)
+    scaled, usual = _divided(x, _spread(scale, x.shape, axis, block_size), working, scope.bounded)
+    result = quantized(scaled, usual, zero, target, bool(saturate))
+    if target.specials is Specials.NAN_NEGATIVE_ZERO and saturate and node.version < 24:
+        return result.unspecified(np.isinf(usual), Reason.CONTRADICTION)  # as in Cast's tables
+    return result
+
+
+@operator(
+    "DequantizeLinear",
+    "an exact difference times the scale, both rounded to the output's type or kept wider",
+    unspecified="a zero point other than 0 for int32; a difference past the output type's range",
+    defines_nan=True,
+)
+def dequantize_linear(
+    x: Allowance,
+    scale: Allowance,
+    zero: Allowance | None = None,
+    *,
+    node: Node,
+    scope: Scope,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Real:
+    target = dtype_coded(output_dtype) if output_dtype else scale.dtype
+    node.signature.check_types([], [ValueType(target)])
+    zero = zero and _spread(zero, x.shape, axis, block_size)
+    factor = Real.of(_spread(scale, x.shape, axis, block_size), target, scope.bounded)
+    result = centred(x, zero, scope.bounded).to(target) * factor
+    if zero and x.dtype is INT32:
+        return result.unspecified(zero.value != 0, Reason.OUTSIDE_DOMAIN)
+    return result
+
+
+@operator(
+    "DynamicQuantizeLinear",
+    f"the scale by its formula; then {_QUOTIENT}",
+    unspecified="an empty input; NaN or infinity anywhere; a range that overflows; a subnormal scale",
+)
+def dynamic_quantize_linear(x: Allowance, *, scope: Scope) -> tuple[Allowance, Allowance, Allowance]:
+    def highest(values: Array) -> Array:
+        return np.asarray(values.max(initial=0))
+
+    above = monotone(highest, x, reasons=highest)
+    below = monotone(lambda values: 0.0 - values.min(initial=0), x, reasons=highest, falling=True)
+    scale = _dynamic_scale(above, below).unspecified(x.value.size == 0, Reason.EMPTY_REDUCTION)
+    zero = quantized(*_divided(below, scale, FLOAT32, scope.bounded), None, UINT8)
+    return quantized(*_divided(x, scale, FLOAT32, scope.bounded), zero, UINT8), scale, zero
+
+
+def _dynamic_scale(above: Allowance, below: Allowance) -> Allowance:
+    width = Real.of(above) + Real.of(below)
+    if width.value == 0:
+        doubtful = above.uncertain() | below.uncertain()
+        return Allowance(np.ones((), np.float32)).unspecified(doubtful, Reason.UNCERTAIN_INPUT)
+    usual = narrowed(nearest(width.value, FLOAT32) / UINT8.max, FLOAT32)
+    if above.is_exact and below.is_exact and is_power_of_two(Real(width.value / UINT8.max, FLOAT32)):
+        return Allowance(usual)  # a product with the reciprocal of 255 rounds to it too
+    scale = replace((width / UINT8.max).allowance(), value=usual)
+    scale = scale.unspecified(usual < FLOAT32.smallest_normal, Reason.FLUSHED_SUBNORMAL)
+    return scale.unspecified(np.isinf(width.value), Reason.OUTSIDE_DOMAIN)
+
+
+def _divided(x: Allowance, scale: Allowance, working: DType, bounded: bool) -> tuple[Real, Array]:
+    """The quotient with its bounds, and what dividing in the `working` type gives."""
+    a, b = (nearest(widened(item.value).astype(np.float64, copy=False), working) for item in (x, scale))
+    usual = nearest(np.asarray(a / b), working)
+    if not bounded:
+        return Real(usual, working, bounded=False), usual
+    return quotient(Real.of(x, working), Real.of(scale, working)), usual
+
+
+def _spread(parameter: Allowance, shape: tuple[int, ...], axis: int, block_size: int) -> Allowance:
+    """A scale or zero point, made to broadcast against the tensor that it belongs to."""
+    given = parameter.shape
+    if given in ((), (1,)):
+        return carry(lambda part: part.reshape(()), parameter)
+    axis = axis_of(axis, len(shape))
+    if block_size == 0 and given == (shape[axis],):
+        return carry(lambda part: part.reshape(given + (1,) * (len(shape) - axis - 1)), parameter)
+    if block_size > 0 and given == (*shape[:axis], -(-shape[axis] // block_size), *shape[axis + 1 :]):
+        blocks = np.arange(shape[axis], dtype=np.int64) // block_size
+        return carry(lambda part: part.take(blocks, axis), parameter)
+    raise InvalidInput(
+        f"A scale or zero point of shape {list(given)} does not fit {list(shape)} "
+        f"with axis {axis} and block_size {block_size}."
+    )

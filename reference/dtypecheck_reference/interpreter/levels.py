@@ -1,0 +1,91 @@
+"""Between real numbers and the levels of a quantized type."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..allowed import Allowance, Band, Real, Reason, Tier, monotone
+from ..allowed.radii import Radii
+from ..allowed.rounding import nearest, widened
+from ..dtypes import Array, DType
+from .conversion import convert
+
+
+def centred(x: Allowance, zero: Allowance | None, bounded: bool) -> Real:
+    """Levels less their zero point, in float64. That is exact, and no level counts as a subnormal."""
+    levels = Real.of(replace(x, value=widened(x.value).astype(np.float64)), bounded=bounded)
+    return levels if zero is None else replace(levels - centred(zero, None, bounded), unrounded=False)
+
+
+def is_power_of_two(scale: Real) -> Array:
+    """Where the scale is certain, and scaling by it or by its reciprocal loses nothing."""
+    size, least = np.abs(scale.value), scale.dtype.smallest_normal
+    certain = scale.radii is None or scale.radii.hazard == 0
+    return np.asarray((np.frexp(size)[0] == 0.5) & (least <= size) & (size <= 1 / least) & certain)
+
+
+def quotient(x: Real, scale: Real) -> Real:
+    """Within the budget of a division, but exact for a power of two, so that ties can be told."""
+    exact = is_power_of_two(scale)
+    if not exact.any():
+        return x / scale
+    product = x * Real(np.where(exact, 1 / scale.value, 1.0), x.dtype, reason=scale.reason)
+    return product if exact.all() else product.move(lambda a, b: np.where(exact, a, b), x / scale)
+
+
+def quantized(
+    scaled: Real, usual: Array, zero: Allowance | None, target: DType, saturate: bool = True
+) -> Allowance:
+    """Round to even, add the zero point and saturate. `usual` is the conventional value of `scaled`."""
+    if target.is_integer:
+        result = _integer_levels(_range_of(scaled, usual), zero, target)
+    else:
+        if zero is not None and not (zero.is_exact and (widened(zero.value) == 0).all()):
+            offset = centred(zero, None, scaled.bounded).to(scaled.dtype)
+            scaled, usual = scaled + offset, nearest(usual + offset.value, scaled.dtype)
+        result = _float_levels(_range_of(scaled, usual), target, saturate)
+    if not target.has_nan:
+        result = result.unspecified(np.isnan(usual), Reason.NOT_A_NUMBER)
+    if result.bands is not None and all(
+        end.tobytes() == widened(result.value).tobytes() for end in result.bands[-1]
+    ):
+        return replace(result, bands=None)
+    return result
+
+
+def _range_of(x: Real, usual: Array) -> Allowance:
+    """What a runtime may hold before it quantizes: rounded to the type of the arithmetic, or kept wider."""
+    if not x.bounded:
+        return Allowance(np.asarray(usual))
+    radii = x.radii or Radii()
+
+    def band(radius: Array) -> Band:
+        radius = np.where(np.isfinite(x.value), np.where(np.isnan(radius), np.inf, radius), 0.0)
+        low, high = np.asarray(x.value - radius), np.asarray(x.value + radius)
+        return Band(np.minimum(low, nearest(low, x.dtype)), np.maximum(high, nearest(high, x.dtype)))
+
+    bands = tuple(map(band, (radii.error, radii.hazard, np.maximum(radii.hazard, radii.coarse))))
+    return Allowance(np.asarray(usual), bands, x.reason, x.hazard)
+
+
+def _integer_levels(x: Allowance, zero: Allowance | None, target: DType) -> Allowance:
+    carrier = widened(np.zeros((), target.numpy)).dtype
+
+    def level(values: Array, offset: Array | int = 0) -> Array:
+        saturated = np.clip(np.rint(values) + offset, target.min, target.max)
+        return np.where(np.isnan(saturated), 0.0, saturated).astype(carrier)
+
+    return monotone(level, x, *([] if zero is None else [zero]), dtype=target)
+
+
+def _float_levels(x: Allowance, target: DType, saturate: bool) -> Allowance:
+    def level(values: Array) -> Array:
+        return np.where(np.isnan(values), -0.0, np.clip(nearest(values, target), -target.max, target.max))
+
+    # Cast names no rounding for the types without NaN, but QuantizeLinear does.
+    result = convert(x, target, saturate=saturate) if target.has_nan else monotone(level, x, dtype=target)
+    point = widened(result.value)
+    # Adding a zero point of +0, before or after the rounding, decides the sign of a zero.
+    return result.also(-point, Tier.PASS, (point == 0) & target.has_negative_zero)
