@@ -69,6 +69,9 @@ def test_a_sparse_output_is_read_where_the_binding_can(ort):
         ("g (float[1] x) => (float[1] y) {y = Relu(x)}", 999, Status.DECLINED),
         ("g (float[1] x) => (float[1] y) {y = Unheard(x)}", 21, Status.DECLINED),
         ("g (complex64[1] x) => (complex64[1] y) {y = Identity(x)}", 21, Status.DECLINED),
+        ("g (bfloat16[1] x, bfloat16 m) => (bfloat16[1] y) {y = Clip(x, m)}", 13, Status.DECLINED),
+        ("g (float16[1] x) => (float16[1] y) {y = Relu(x)}", 1, Status.DECLINED),
+        ("g (uint16[1] x) => (uint16[1] y) {y = Relu(x)}", 21, Status.RAISED),
         ("g (float[1] x, int64[1] z) => (float[1] y) {y = Add(x, z)}", 21, Status.RAISED),
     ],
 )

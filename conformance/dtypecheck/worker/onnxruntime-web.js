@@ -16,7 +16,7 @@ const ARRAYS = {
 const REFUSALS = new RegExp(
   "ERROR_CODE: 9,|Could not find an implementation|Unsupported model IR version|is till opset" +
     "|No Op registered for|is not a registered function/op|is not currently registered or supported" +
-    "|Invalid tensor data type|[Uu]nsupported|not supported",
+    "|InsertedPrecisionFreeCast.*Mismatched attribute type|Invalid tensor data type|[Uu]nsupported|not supported",
 );
 const BINDING_LIMITS = /unsupported data type|Unsupported type|non-tensor|invalid data type/i;
 const SOURCE_PLACE = /\/\S+\.(h|cc|cpp):\d+ ([\w:<>,&*~ ]+\([^()]*\)( const)?( \[.*?\])? )?/g;
@@ -100,13 +100,20 @@ async function answer(ort, level, sessions, request, payload, parts) {
   return {};
 }
 
-function failure(error, phase) {
+// For want of a kernel, a node is replaced by its function body, whose operators may lack the type.
+function isAboutAnExpansion(message, model) {
+  const op = /Type Error: .*? (?:of operator|[oO]ptype) \((\w+)\)/.exec(message)?.[1];
+  return op !== undefined && !model.includes(String.fromCharCode(0x22, op.length) + op);
+}
+
+function failure(error, phase, payload) {
   const message = String(error?.message ?? error).replace(SOURCE_PLACE, "").slice(0, 2000);
   const fromBinding = !message.includes("ERROR_CODE") || message.startsWith("Can't access output");
   if (error instanceof Uncarried || (fromBinding && BINDING_LIMITS.test(message))) {
     return { status: "uncarried", message };
   }
-  return { status: phase === "load" && REFUSALS.test(message) ? "declined" : "raised", message };
+  const declined = phase === "load" && (REFUSALS.test(message) || isAboutAnExpansion(message, payload));
+  return { status: declined ? "declined" : "raised", message };
 }
 
 async function main() {
@@ -138,7 +145,7 @@ async function main() {
     try {
       writeFrame({ status: "ok", ...(await answer(ort, level, sessions, request, payload, parts)) }, parts);
     } catch (error) {
-      writeFrame(failure(error, request.op));
+      writeFrame(failure(error, request.op, payload));
     }
   }
 }

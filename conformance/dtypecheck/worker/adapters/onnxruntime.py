@@ -10,10 +10,12 @@ import onnxruntime as ort
 
 from ..adapter import LACKS, Adapter, Run
 from ..arrays import Value
+from ..wire import message
 from .ort_values import feed_for_run, from_ort_value, from_run, to_ort_value
 
 _CPU = "CPUExecutionProvider"
 _NO_RETRY = {"enable_fallback": 0} if tuple(map(int, ort.__version__.split(".")[:2])) >= (1, 8) else {}
+_OP_TYPE = 4  # its field in a NodeProto
 _LEVELS = {"off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
 _is_narrow = re.compile("bfloat16|float[468]|int[24]").search
 _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
@@ -32,6 +34,7 @@ class Runtime(Adapter):
             "is not a registered function/op",
             "is not currently registered",
             "Invalid tensor data type",
+            "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 in opsets that it does not serve
             "fallback to CPU EP has been explicitly disabled",
         )
     )
@@ -65,11 +68,24 @@ class Runtime(Adapter):
         return super().declines(error, phase) if phase == "load" else "NOT_IMPLEMENTED" in str(error)
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        session = ort.InferenceSession(model, self.settings[optimize], providers=[self.provider], **_NO_RETRY)
+        try:
+            session = ort.InferenceSession(
+                model, self.settings[optimize], providers=[self.provider], **_NO_RETRY
+            )
+        except Exception as error:
+            if _is_about_an_expansion(str(error), model):
+                raise NotImplementedError(f"No kernel, and its function body is not valid: {error}") from None
+            raise
         session.disable_fallback()
         if self.provider != _CPU and self.provider not in session.get_providers():
             raise RuntimeError(f"{self.provider} could not be set up.")
         return functools.partial(_run, session)
+
+
+def _is_about_an_expansion(text: str, model: bytes) -> bool:
+    """For want of a kernel, a node is replaced by its function body, whose operators may lack the type."""
+    found = re.search(r"Type Error: .*? (?:of operator|[oO]ptype) \((\w+)\)", text)
+    return found is not None and message((_OP_TYPE, found[1])) not in model
 
 
 def _provider(name: str) -> str:

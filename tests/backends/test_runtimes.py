@@ -1,0 +1,122 @@
+"""Each adapter against its real runtime: sound cases pass, and the known faults of that release are found."""
+
+import pytest
+
+from dtypecheck.backends import Backend
+from dtypecheck.trial import try_case
+from dtypecheck_generators import build_case
+
+pytestmark = pytest.mark.runtimes
+
+SOUND = """
+    pass             Add-14/T=float32/ordinary
+    pass             Concat-13/T=int32/ordinary
+    pass             Gather-13/T=int32,Tind=int64/ordinary
+"""
+VERDICTS = {
+    "onnxruntime@1.32.0": """
+        wrong-value      Pow-15/T=int64,T1=int64/large-results
+        wrong-value      ReduceSum-13/T=int64/large
+        pass             Max-13/T=int64/edges
+        pass             invalid/Concat-13/T=int64/mixed-inputs-int32
+    """,
+    "onnxruntime@1.22.1": """
+        wrong-value      Max-13/T=int64/edges
+        wrong-value      Min-13/T=int64/edges
+        wrong-value      Clip-13/T=int64/edges
+        wrong-value      ReduceMax-20/T=int64/edges
+        crash            Mod-13/T=int64/lowest-by-minus-one
+        pass             ReduceSum-13/T=int64/large
+    """,
+    "onnxruntime@1.16.3": """
+        wrong-value      graphs/cast-chain/float32,float16,float32/constant
+        unsupported      Cast-21/T1=float32,T2=float16/ordinary
+    """,
+    "onnxruntime-web@1.31.1": """
+        wrong-value      Pow-15/T=int64,T1=int64/large-results
+        wrong-value      ReduceSum-13/T=int64/large
+        pass             Concat-13/T=string/ordinary
+        pass             Add-14/T=float16/ordinary
+        unsupported      Concat-13/T=bfloat16/ordinary
+    """,
+    "onnx-reference@1.24.0": """
+        wrong-shape      MaxPool-12/T=float32/same-lower-strides
+        error            MaxPool-12/T=int8/same-upper
+        accepted-invalid invalid/Concat-13/T=int64/mixed-inputs-int32
+        pass             Transpose-21/T=int4/ordinary
+    """,
+    "openvino@2026.5.1": """
+        wrong-value      Concat-13/T=int64/edges
+        wrong-value      Add-14/T=float64/ordinary
+        wrong-value      Div-14/T=int32/large
+        wrong-value      Pow-15/T=int32,T1=int32/large-results
+        wrong-value      ReduceSum-13/T=int32/large
+        wrong-value      Constant-21/T=uint32/edges
+        wrong-value      Constant-21/T=bfloat16/small-typed
+        wrong-value      Cast-21/T1=float32,T2=bool/special
+        wrong-value      Cast-21/T1=float32,T2=float8_e4m3fn/edges
+        wrong-value      Cast-21/T1=float64,T2=float32/edges
+        wrong-value      graphs/cast-chain/float32,float16,float32/constant
+        pass             Concat-13/T=bfloat16/ordinary
+        pass             Constant-21/T=int4/odd
+        pass             Constant-21/T=string/small
+    """,
+    "tract@0.23.9": """
+        wrong-value      ReduceSum-13/T=int64/large
+        wrong-value      Cast-21/T1=float32,T2=int64/edges
+        error            Constant-21/T=uint64/small-typed
+        accepted-invalid invalid/Concat-13/T=int64/mixed-inputs-int32
+        pass             Shape-21/T=float32/mixed
+        unsupported      Concat-13/T=bfloat16/ordinary
+    """,
+    "opencv@5.1.0.95": """
+        wrong-value      Cast-21/T1=int32,T2=uint8/edges
+        wrong-dtype      Constant-21/T=int64/list
+        wrong-value      Pow-15/T=int64,T1=int64/large-results
+        wrong-value      ReduceSum-13/T=int64/large
+        wrong-value      Mod-28/T=int64/truncated-full
+        pass             Cast-21/T1=bfloat16,T2=float32/ordinary
+        unsupported      Cast-21/T1=float32,T2=bfloat16/ordinary
+    """,
+    "tvm@0.27.0.post1": """
+        wrong-shape      MaxPool-12/T=float32/same-lower-strides
+        wrong-value      Cast-21/T1=float32,T2=float8_e4m3fn/edges
+        error            Constant-21/T=int64/list
+        crash            Mod-13/T=int64/lowest-by-minus-one
+        pass             Concat-13/T=bfloat16/ordinary
+        pass             Shape-21/T=float32/mixed
+    """,
+    "iree@3.14.0": """
+        wrong-value      Pow-15/T=int32,T1=int32/negative
+        wrong-value      Pow-15/T=int64,T1=int64/large-results
+        wrong-value      MaxPool-12/T=int8/same-upper
+        wrong-value      Cast-21/T1=float32,T2=float16/ties
+        error            Constant-21/T=float16/small-typed
+        accepted-invalid invalid/Concat-13/T=int64/mixed-inputs-int32
+        crash            Mod-13/T=int64/lowest-by-minus-one
+        pass             Add-14/T=float64/ordinary
+        pass             Concat-13/T=uint32/edges
+    """,
+    "mxnet@1.9.1": """
+        wrong-shape      MaxPool-12/T=float32/same-upper
+        wrong-value      Gather-13/T=float32,Tind=int64/negative
+        wrong-dtype      Identity-21/V=int64/overridable
+        wrong-value      Pow-15/T=int64,T1=int64/large-results
+        error            Gather-13/T=float32,Tind=int64/embedding
+        unsupported      Mod-13/T=int32/ordinary
+    """,
+}
+
+
+@pytest.mark.parametrize("spec", VERDICTS)
+def test_verdicts_of_a_release(spec):
+    wanted = {
+        case_id: verdict
+        for verdict, case_id in map(str.split, filter(str.strip, (SOUND + VERDICTS[spec]).splitlines()))
+    }
+    with Backend(spec, timeout=120) as backend:
+        found = {
+            case_id: try_case(build_case(case_id, 0), backend, confirm=False).judgement.verdict
+            for case_id in wanted
+        }
+    assert found == wanted
