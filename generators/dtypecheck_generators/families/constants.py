@@ -77,3 +77,15 @@ def measure(op: Op) -> Forms:
 def _telling(dtype: DType, count: int) -> Array:
     """The largest edges short of the limit: no narrower type holds them, and saturation changes them."""
     return np.resize(edges(dtype)[-2::-1], count)
+
+
+@recipe("EyeLike", Work.MOVES)
+def eye_like(op: Op) -> Forms:
+    code = op.output_type().dtype.code
+    own = op.output_type().dtype is op.dtype  # then the attribute is left out, as it may be
+    yield Form("main", Data((5, 7)), dtype=None if own else code, values=["mixed"])
+    yield Form("above", Data((7, 5)), dtype=code, k=2)
+    yield Form("below", Data((5, 3)), dtype=code, k=-3)
+    if op.output_type().dtype is FLOAT32:
+        yield Form("past-the-corner", Data((2, 3)), dtype=code, k=2**32 + 1)
+        yield Form("empty", Data((0, 3)), dtype=code)

@@ -1,8 +1,43 @@
 from __future__ import annotations
 
-from ..operands import Data, Indices
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import BOOL, STRING, Array, DType, Kind, part_of
+
+from ..landmarks import as_dtype, complex_from
+from ..operands import Data, Given, Indices, Made, Slot
+from ..picks import Telling, Tuples
+from ..pointwise import LONG
 from ..recipes import Form, Forms, Op, recipe
 from ..values import Work
+
+
+@dataclass(frozen=True)
+class _Sparse(Data):
+    """Zeros between the values; of a complex number, in either part."""
+
+    def make(self, slot: Slot) -> Array:
+        values = super().make(slot)
+        if slot.dtype.kind is not Kind.COMPLEX:
+            return self._thinned(values, slot.dtype, slot, 0)
+        parts = (values.real, values.imag)
+        real, imaginary = (self._thinned(p, part_of(slot.dtype), slot, n) for n, p in enumerate(parts))
+        return complex_from(real, imaginary, slot.dtype)
+
+    def _thinned(self, values: Array, dtype: DType, slot: Slot, part: int) -> Array:
+        gaps = slot.draw(self.shape, part).one_in(4, values.size).reshape(self.shape)
+        return np.where(gaps, _blank((), dtype), values)
+
+
+def _blank(shape: tuple[int, ...], dtype: DType) -> Array:
+    return np.full(shape, "" if dtype is STRING else 0, dtype.numpy)
+
+
+def _mask(length: int) -> Made:
+    return Made(lambda slot: ~slot.draw(length).one_in(3, length))
 
 
 @recipe("Gather", Work.MOVES)
@@ -15,3 +50,75 @@ def gather(op: Op) -> Forms:
     yield Form("no-indices", Data((3, 2)), Indices((0,), 3))
     yield Form("empty-rows", Data((3, 0)), Indices((2,), 3))
     yield Form("long", Data((1031,)), Indices((67,), 1031))
+
+
+@recipe("GatherElements", Work.MOVES)
+def gather_elements(op: Op) -> Forms:
+    yield Form("main", Data((7, 15)), Indices((11, 15), 7))
+    yield Form("inner-axis", Data((3, 5, 3)), Indices((3, 7, 3), 5), axis=1)
+    yield Form("negative", Data((3, 7)), Indices((3, 9), 7, negative=True), axis=-1)
+    yield Form("fewer-indices", Data((4, 3, 5)), Indices((3, 2, 3), 3), axis=1)
+    yield Form("no-indices", Data((3, 2)), Indices((0, 2), 3))
+    yield Form("long", Data((LONG,)), Indices((67,), LONG))
+
+
+@recipe("GatherND", Work.MOVES)
+def gather_nd(op: Op) -> Forms:
+    yield Form("main", Data((3, 5, 7)), Tuples((15,), (3, 5)))
+    yield Form("elements", Data((5, 7)), Tuples((3, 7), (5, 7), negative=True))
+    yield Form("to-scalar", Telling((2, 3)), Tuples((), (2, 3)))
+    yield Form("batches", Data((3, 5, 3)), Tuples((3, 2), (5,)), batch_dims=1)
+    yield Form("two-batch-axes", Data((2, 3, 5)), Tuples((2, 3), (5,), negative=True), batch_dims=2)
+    yield Form("no-indices", Data((3, 2)), Tuples((0,), (3,)))
+    yield Form("empty-slices", Data((3, 0)), Tuples((2,), (3,)))
+
+
+@recipe("Compress", Work.MOVES)
+def compress(op: Op) -> Forms:
+    yield Form("main", Data((3, 9, 7)), _mask(9), axis=1)
+    yield Form("flattened", Data((5, 7)), _mask(35))
+    yield Form("short-condition", Data((5, 3)), Given([False, True, True]), axis=0)
+    yield Form("negative-axis", Data((3, 7)), _mask(7), axis=-1, since=11)
+    yield Form("none-chosen", Data((3, 2)), Given([False, False]), axis=1)
+    yield Form("empty", Data((0, 3)), Given([True, False, True]), axis=1)
+
+
+@recipe("NonZero", Work.MOVES)
+def non_zero(op: Op) -> Forms:
+    yield Form("main", _Sparse((3, 7, 13)))
+    yield Form("long", _Sparse((LONG,)))
+    yield Form("all-zero", Given(_blank((2, 3), op.dtype), fed=True))
+    yield Form("scalar", Telling(()))
+    yield Form("empty", Data((2, 0, 3)))
+
+
+@recipe("OneHot", Work.MOVES)
+def one_hot(op: Op) -> Forms:
+    index, depth, values = op.dtype, op.input_type(1).dtype, Telling((2,))
+    negative = index.is_signed and op.version >= 11
+    inside = [0, 4, 2, *((-1, -5) if negative else (3, 1))]
+    yield Form("main", Given(inside, fed=True), Given(5), values)
+    yield Form("axis-0", Indices((2, 3), 4), Given([4]), values, axis=0)
+    yield Form("negative-axis", Indices((3, 2), 3), Given(3), values, axis=-2, since=11)
+    if op.output_type().dtype is BOOL:
+        yield Form("inverted", Indices((3,), 3), Given(3), Given([True, False], fed=True))
+    if op.output_type().dtype.name != "float32":
+        return
+    yield Form("outside", Given(_outside(index, negative), fed=True), Given(5), values)
+    yield Form("scalar", Given(1, fed=True), Given(3), values)
+    yield Form("empty", Indices((0, 2), 3), Given(3), values)
+    classes = int(min(index.max, depth.max, 299))
+    yield Form("deep", Given([classes - 1, classes // 2], fed=True), Given(classes), values)
+    if index.is_float or depth.is_float:
+        fractions = [0.5, 1.75, 2.5, 3.75, *((-0.5, -1.5) if negative else ())] if index.is_float else [3, 4]
+        yield Form("fractions", Given(fractions, fed=True), Given(4.75 if depth.is_float else 4), values)
+    if index.is_float:
+        yield Form("not-finite", Given([math.nan, math.inf, 1], fed=True), Given(3), values)
+
+
+def _outside(dtype: DType, negative: bool) -> Array:
+    """Indices past a depth of 5, which a narrower or a signed type would bring back into range."""
+    numbers = [5, 6, *(2**bits + step for bits in (8, 16, 32, 64) for step in (-1, 0, 1))]
+    numbers += [-n for n in numbers[1:]] * negative
+    most = min(dtype.max, 2**62) if dtype.is_float else dtype.max
+    return as_dtype([n for n in numbers if abs(n) <= most], dtype)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...allowed import Allowance
-from ...dtypes import Array
-from ...errors import InvalidModel
+from ...dtypes import Array, dtype_coded
+from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ..operators import ints, operator
 
@@ -39,3 +39,11 @@ def shape_(data: Allowance, *, start: int = 0, end: int | None = None) -> Array:
 @operator("Size")
 def size(data: Allowance) -> Array:
     return np.array(data.value.size, np.int64)
+
+
+@operator("EyeLike")
+def eye_like(x: Allowance, *, k: int, dtype: int | None = None) -> Array:
+    if len(x.shape) != 2:
+        raise InvalidInput(f"The input must have rank 2, not {len(x.shape)}.")
+    rows, columns = np.indices(x.shape, np.int64, sparse=True)
+    return (columns - rows == np.int64(k)).astype((x.dtype if dtype is None else dtype_coded(dtype)).numpy)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...dtypes import FLOAT32, INT64, STRING
+from ...dtypes import FLOAT32, INT64, STRING, dtype_coded
 from ...errors import InvalidModel
 from .. import ir
 from ..ir import Tensor
@@ -37,3 +37,10 @@ def shape_(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
 @lowering("Size")
 def size(x: Tensor) -> Tensor:
     return ir.vector([x.size]).reshape(())
+
+
+@lowering("EyeLike")
+def eye_like(x: Tensor, *, k: int, dtype: int | None = None) -> Tensor:
+    ir.require(x.rank == 2, f"A tensor of rank {x.rank} is not a matrix.")
+    row, column = ir.indices(x.shape)
+    return (column - row == k).cast(x.dtype if dtype is None else dtype_coded(dtype))

@@ -1,0 +1,108 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Array, DType, Kind, part_of
+
+from ..landmarks import as_dtype, complex_from
+from ..operands import Data, Given, Indices, Made, Operand, Slot
+from ..picks import Telling, Tuples
+from ..pointwise import LONG
+from ..recipes import Form, Forms, Op, recipe
+from ..values import Work, classes_for
+from .shaping import BLOCK
+
+# For each reduction: its first version, its work, and the classes of values that tell most about it.
+_REDUCTIONS = {
+    "add": (16, Work.COMPUTES, ("ordinary", "special", "large")),
+    "mul": (16, Work.COMPUTES, ("ordinary", "special", "large")),
+    "max": (18, Work.ORDERS, ("edges", "special", "offset", "low-word")),
+    "min": (18, Work.ORDERS, ("edges", "special", "offset", "low-word")),
+    "mean": (29, Work.COMPUTES, ("ordinary", "special", "large")),
+}
+
+
+@dataclass(frozen=True)
+class _Terms(Data):
+    """Data of an operator that moves it, unless a reduction gives it other work."""
+
+    work: Work = Work.COMPUTES
+
+    def make(self, slot: Slot) -> Array:
+        if slot.dtype.kind is not Kind.COMPLEX:
+            return super().make(replace(slot, work=self.work))
+        # Whole parts keep complex arithmetic exact. The old values nearly fill the significand.
+        part, draw = part_of(slot.dtype), slot.draw(self.shape)
+        reach = 3 if slot.place else 2 ** (part.precision - 11)
+        sizes = draw.integers(1, reach, 2 * math.prod(self.shape))
+        real, imaginary = np.where(draw.one_in(2, sizes.size), -sizes, sizes).reshape(2, *self.shape)
+        return complex_from(as_dtype(real, part), as_dtype(imaginary, part), slot.dtype)
+
+
+def _reductions(dtype: DType, data: tuple[int, ...], indices: Operand, updates: tuple[int, ...]) -> Forms:
+    for reduction, (since, work, classes) in _REDUCTIONS.items():
+        for values in _classes(dtype, reduction, work, classes):
+            inputs = _Terms(data, work), indices, _Terms(updates, work)
+            yield Form(f"{reduction}-{values}", *inputs, reduction=reduction, values=[values], since=since)
+
+
+def _classes(dtype: DType, reduction: str, work: Work, classes: tuple[str, ...]) -> Iterator[str]:
+    if dtype.is_float or dtype.is_integer:
+        yield from (values for values in classes if values in classes_for(work, (dtype,)))
+    elif dtype is not STRING and reduction != "mean" and (dtype is BOOL or work is Work.COMPUTES):
+        yield "ordinary"
+
+
+def _lines(shape: tuple[int, ...], axis: int, extent: int, negative: bool = False) -> Made:
+    """Indices along `axis`, of which no line repeats one until it has used them all."""
+
+    def make(slot: Slot) -> Array:
+        draw, others = slot.draw(shape, axis), shape[:axis] + shape[axis + 1 :]
+        pool = np.arange(extent, dtype=np.int64)
+        lines = np.array([draw.deal(pool, shape[axis]) for _ in range(math.prod(others))], np.int64)
+        lines[..., ::2] -= extent * negative
+        return as_dtype(np.moveaxis(lines.reshape(*others, shape[axis]), -1, axis), slot.dtype)
+
+    return Made(make)
+
+
+@recipe("Scatter ScatterElements", Work.MOVES)
+def scatter_elements(op: Op) -> Forms:
+    yield Form("main", Data((13, 15)), _lines((7, 15), 0, 13), Data((7, 15)))
+    yield Form("fewer-indices", BLOCK, _lines((2, 3, 5), 1, 5), Data((2, 3, 5)), axis=1)
+    yield Form("negative", Data((3, 7)), _lines((3, 5), 1, 7, True), Data((3, 5)), axis=-1, since=11)
+    yield Form("no-updates", Data((3, 2)), Indices((0, 2), 3), Data((0, 2)))
+    if op.dtype is FLOAT32:
+        yield Form("long", Data((LONG,)), _lines((67,), 0, LONG), Data((67,)))
+        yield Form("none", Data((5,)), _lines((3,), 0, 5), Data((3,)), reduction="none")
+    # The last column is left alone, and the others get one or two updates for each element.
+    yield from _reductions(op.dtype, (5, 14), _lines((8, 13), 0, 5, negative=True), (8, 13))
+
+
+@recipe("ScatterND", Work.MOVES)
+def scatter_nd(op: Op) -> Forms:
+    yield Form("main", Data((5, 5, 7)), Tuples((3, 5), (5, 5)), Data((3, 5, 7)))
+    yield Form("elements", Data((5, 7)), Tuples((11,), (5, 7), negative=True), Data((11,)))
+    yield Form("one-element", Data((2, 3)), Tuples((), (2, 3)), Telling(()))
+    yield Form("no-updates", Data((3, 2)), Tuples((0,), (3,)), Data((0, 2)))
+    if op.dtype is FLOAT32:
+        yield Form("long", Data((3, LONG)), Tuples((2,), (3,)), Data((2, LONG)))
+        yield Form("empty-slices", Data((3, 0)), Tuples((2,), (3,)), Data((2, 0)))
+        yield Form("whole-tensor", Data((2, 3)), Tuples((1,), ()), Data((1, 2, 3)), since=29)
+        yield Form("none", Data((5,)), Tuples((3,), (5,)), Data((3,)), reduction="none")
+    rows = Given([[0], [3], [-5], [1], [3], [-2], [4]], fed=True)
+    yield from _reductions(op.dtype, (5, 19), rows, (7, 19))
+
+
+@recipe("TensorScatter", Work.MOVES)
+def tensor_scatter(op: Op) -> Forms:
+    yield Form("main", Data((3, 1, 9, 7)), Data((3, 1, 5, 7)), Given([0, 4, 1], fed=True))
+    yield Form("from-the-start", Data((2, 5, 3)), Data((2, 3, 3)))
+    yield Form("circular", Data((3, 5, 3)), Data((3, 3, 3)), Given([4, 0, 2**32 + 7]), mode="circular")
+    yield Form("last-axis", Data((2, 3, 7)), Data((2, 3, 1)), Given([6, 3]), axis=-1, mode="linear")
+    yield Form("axis-1", Data((1, 5, 3, 1)), Data((1, 5, 3, 1)), Given([2]), axis=1, mode="circular")
+    yield Form("no-update", Data((2, 3, 1)), Data((2, 0, 1)), Given([0, 1]))
