@@ -40,7 +40,7 @@ class Formula:
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(running, "CHUNK", 10_000)
+    monkeypatch.setattr(running, "CHUNK", 5_000)
 
 
 def swept(space, function, numbers=None, **options):

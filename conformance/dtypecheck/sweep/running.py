@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -74,10 +75,19 @@ def run_sweep(
     """One chunk is graded in a second thread while the backend computes the next."""
     screen, stop = Screen(space, use_jit=use_jit), None
     grader = _Grader(space, screen)
+    # Two buffers take turns, so that a chunk stays valid while the backend has the next.
+    firsts = numbers[::CHUNK][:2]
+    buffers = [np.arange(first, min(first + CHUNK, numbers.stop), dtype=np.uint32) for first in firsts]
+
+    def grade_and_advance(start: int, chunk: Array, answer: _Answer) -> None:
+        grader.add(start, start + chunk.size, answer)
+        chunk += np.uint32(2 * CHUNK)
+
     with backend.load(space.model.SerializeToString()) as session, ThreadPoolExecutor(1) as thread:
         asker = _Asker(space, session, screen)
         grading = thread.submit(lambda: None)
-        for start, chunk in _chunks(numbers):
+        for start, buffer in zip(numbers[::CHUNK], itertools.cycle(buffers)):
+            chunk = buffer[: numbers.stop - start]
             try:
                 answer = asker.ask(chunk)
             except _Stopped as stopped:
@@ -85,22 +95,10 @@ def run_sweep(
                 break
             finally:
                 grading.result()
-            grading = thread.submit(grader.add, start, start + chunk.size, answer)
+            grading = thread.submit(grade_and_advance, start, chunk, answer)
             progress(start - numbers.start, (start - numbers.start) / (numbers.stop - numbers.start))
         grading.result()
     return Sweep(space, f"{backend.spec} {backend.info.version}".strip(), grader.tally, grader.examples, stop)
-
-
-def _chunks(numbers: range) -> Iterator[tuple[int, Array]]:
-    """Two buffers take turns, so a chunk stays valid while the next is in use."""
-    buffers: list[Array] = []
-    for turn, start in enumerate(numbers[::CHUNK]):
-        size = min(CHUNK, numbers.stop - start)
-        if turn < 2:
-            buffers.append(np.arange(start, start + size, dtype=np.uint32))
-        else:
-            buffers[turn % 2] += np.uint32(2 * CHUNK)
-        yield start, buffers[turn % 2][:size]
 
 
 class _Answer(NamedTuple):
