@@ -1,4 +1,4 @@
-"""A sound backend with one planted fault: `-b benchmarks/mutation/mutant.py,op=Add,dtype=int64,fault=via-int32`."""
+"""A sound backend with one planted fault: `-b mutant.py,op=Add,dtype=int64,fault=via-int32`."""
 
 from __future__ import annotations
 

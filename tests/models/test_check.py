@@ -65,7 +65,8 @@ def test_a_fault_that_needs_adjacent_nodes_is_found(save, check, tmp_path, size)
 
 
 def test_generated_indices_fit_the_table(save, check):
-    text = "g (int64[4, 9] ids) => (float[4, 9] y) <float[3] table = {1, 2, 3}> { i = Cast<to=6>(ids) y = Gather(table, i) }"
+    text = """g (int64[4, 9] ids) => (float[4, 9] y) <float[3] table = {1, 2, 3}>
+        { i = Cast<to=6>(ids) y = Gather(table, i) }"""
     assert check(save(text), "-b", "onnxruntime")[0] == 0
 
 

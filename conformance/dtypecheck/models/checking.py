@@ -13,8 +13,8 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.allowed import Allowed, Reason
 from dtypecheck_reference.feeds import type_of
-from dtypecheck_reference.interpreter import evaluate, evaluate_node
-from dtypecheck_reference.interpreter.evaluation import Scope
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.interpreter.evaluation import Scope, run_node
 from dtypecheck_reference.interpreter.operators import certain, conventional, tensors_of
 from dtypecheck_reference.model import Graph
 from dtypecheck_reference.tensors import Value
@@ -92,9 +92,7 @@ class Check:
         for index, node in enumerate(self._graph.nodes):
             question = self._anatomy.cut([index], values)
             if question is None:
-                scope = Scope({name: certain(values[name]) for name in node.reads}, bounded=False)
-                outputs = evaluate_node(node, [scope.values.get(name) for name in node.inputs], scope)
-                values |= zip(node.outputs, map(conventional, outputs), strict=False)
+                values |= run_node(node, values)
             else:
                 values |= zip(
                     filter(None, node.outputs), map(conventional, question.expected or ()), strict=True

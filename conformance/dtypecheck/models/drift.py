@@ -1,4 +1,4 @@
-"""Judging a large graph as a whole, where error bounds would allow anything, and tracing a drift to its start."""
+"""Judging a large graph as a whole, where bounds would allow anything, and tracing a drift to its start."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def largest_difference(expected: Sequence[Value], actual: Sequence[Value]) -> fl
 
 
 def first_drifting_node(anatomy: Anatomy, last: int, sources: Mapping[str, Value], backend: Backend) -> int:
-    """A node whose output drifts though those of its ancestors do not, found by running ever shorter prefixes."""
+    """A node whose output drifts though its ancestors' do not, found by running ever shorter prefixes."""
     suspects = anatomy.ancestry(last) - {last}
     for _ in range(_MOST_PROBES):
         ordered = sorted(n for n in suspects if not anatomy.static.issuperset(anatomy.nodes[n].outputs))

@@ -146,4 +146,5 @@ def _tally_lines(backend: str, results: Sequence[CheckResult], width: int | None
                 if traced
                 else f": {result.detail}" * (not result.verdict.fails() and bool(result.detail))
             )
-            yield f"  {printable(result.id):<8} {coloured(result.verdict, result.verdict)}{printable(note, width)}"
+            verdict = coloured(result.verdict, result.verdict)
+            yield f"  {printable(result.id):<8} {verdict}{printable(note, width)}"

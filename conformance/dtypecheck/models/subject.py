@@ -41,7 +41,7 @@ class Subject:
     def parts(
         self, backends: Sequence[Backend], progress: Callable[[int, float], None] = lambda parts, share: None
     ) -> Iterator[Part]:
-        """Windows are tried on the first set of inputs only: what an optimiser fuses does not depend on them."""
+        """Windows get only the first set of inputs: what an optimiser fuses does not depend on them."""
         count = 0
         for number, data in enumerate(self.data_sets):
             check = Check(self.model, self.graph, data, backends, windows=number == 0)

@@ -33,7 +33,10 @@ def convert(
         result = _to_small_float(x, target, saturate, version)
     else:
         result = _to_float(x, target)
-    return replace(result, precision=min(target.precision, x.precision or target.precision))
+    precision = min(target.precision, x.precision or target.precision)
+    return replace(
+        result, precision=precision, onward=result.onward and replace(result.onward, precision=precision)
+    )
 
 
 def truncated(values: Array, target: DType) -> Array:
@@ -174,4 +177,6 @@ def _to_power_of_two(x: Allowance, saturate: bool, round_mode: str) -> Allowance
     tabled = (saturate, round_mode) in ((True, "up"), (False, "nearest"))
     doubtful = ((low > least / 2) & (low < least)) | ((high > most) & (high < 2 * most))
     outside = (low == 0) | (doubtful & (not saturate))
-    return result.unspecified(outside & (not tabled), Reason.NOT_STATED)
+    result = result.unspecified(outside & (not tabled), Reason.NOT_STATED)
+    # The table sends 0 to "0", which the type lacks: later nodes may meet a zero, or the least value.
+    return replace(result, onward=result.unspecified(low == 0, Reason.CONTRADICTION))

@@ -14,6 +14,7 @@ from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
 from ..feeds import bind_feeds, type_of
 from ..model import Graph, Node
 from ..signatures import ValueType
+from ..tensors import Value
 from .operators import OPERATORS, certain, conventional
 
 
@@ -68,6 +69,13 @@ def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = N
     except MemoryError:
         raise TooLarge(f"At {node}: there is not enough memory.") from None
     return outputs
+
+
+def run_node(node: Node, values: Mapping[str, Value]) -> dict[str, Value]:
+    """The conventional outputs by name, from plain values by name."""
+    scope = Scope({name: certain(values[name]) for name in node.reads}, bounded=False)
+    outputs = evaluate_node(node, [scope.values.get(name) for name in node.inputs], scope)
+    return dict(zip(node.outputs, map(conventional, outputs), strict=False))
 
 
 def _as_input(item: Allowed, bounded: bool) -> Allowed:

@@ -1,0 +1,101 @@
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..files import check_distinct, write_json
+from ..text import command_line, counted, listed, printable
+from ..verdicts import Verdict
+from . import model_options, options
+
+if TYPE_CHECKING:
+    from ..models.batches import BatchReport
+    from ..models.inspection import Inspection, Use
+
+_MOST_CONSTANTS = 8
+
+
+def command(
+    model: model_options.Model,
+    backend: options.Backends = None,
+    dim: model_options.Dims = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+    strict: Annotated[
+        bool, typer.Option("--strict/--no-strict", help="Also fail on wide or pinning constants.")
+    ] = False,
+    json: options.Json = None,
+    everything: options.Everything = False,
+) -> None:
+    """List at once what stands between your model and a backend. Needs no inputs."""
+    from ..models.inspection import inspect
+
+    check_distinct([json], [model])
+    found = inspect(model, backend or DEFAULT_BACKENDS, dims=model_options.dims(dim), timeout=timeout)
+    if json:
+        facts = dataclasses.asdict(found)
+        uses = facts.pop("uses")
+        write_json(
+            json, {"model": str(model), "exit_status": found.exit_status(strict), **facts}, "uses", uses
+        )
+    for line in _lines(found, None if everything else _MOST_CONSTANTS):
+        text = printable(line, None if everything or "dtypecheck repro" in line else 200)
+        typer.echo(typer.style(text, bold=not line.startswith(" ")))
+    raise typer.Exit(found.exit_status(strict))
+
+
+def _lines(found: Inspection, most: int | None) -> Iterator[str]:
+    for backend in dict.fromkeys(use.backend for use in found.uses):
+        yield from _backend_lines(backend, [use for use in found.uses if use.backend == backend])
+    if found.not_covered:
+        yield f"Not judged, for want of generated cases with these types: {listed(found.not_covered, 20)}"
+    yield counted(len(found.conflicts), "type conflict")
+    for conflict in found.conflicts:
+        yield f"  {conflict.node}: {conflict.problem}"
+        yield from (f"    {operand}" for operand in conflict.operands)
+    yield f"{counted(len(found.wide_constants), 'int64 constant')} would not survive int32"
+    rows = [
+        f"  {one.name!r}: {one.value} would become {one.as_int32}"
+        + f", in {listed(one.readers, 2)}" * bool(one.readers)
+        for one in found.wide_constants
+    ]
+    yield from _shortened(rows, most)
+    yield from _batch_lines(found.batch, most)
+
+
+def _backend_lines(backend: str, uses: Sequence[Use]) -> Iterator[str]:
+    lacking = [use for use in uses if use.verdict is Verdict.UNSUPPORTED]
+    wrong = [use for use in uses if use.verdict.fails()]
+    yield f"{backend}: of {len(uses)} typed operators, lacks {len(lacking)} and gets {len(wrong)} wrong"
+    for use in lacking + wrong:
+        yield f"  {use.verdict:<12} {use.op} {use.types}, in {listed(map(repr, use.nodes), 1)}"
+        if use.verdict.fails():
+            yield f"    {use.detail}"
+            yield f"    {command_line('dtypecheck', 'repro', use.case, '-b', backend, '-o', 'repro')}"
+
+
+def _batch_lines(batch: BatchReport, most: int | None) -> Iterator[str]:
+    if batch.size:
+        yield (
+            f"The batch size is pinned to {batch.size} by {counted(len(batch.pins), 'constant')}"
+            if batch.pins
+            else "No constant pins the batch size"
+        )
+    if batch.fixed_inputs:
+        yield f"  the first extent is fixed in the inputs {listed(map(repr, batch.fixed_inputs), 8)}"
+    rows = [
+        f"  {pin.constant!r} = {pin.value}, in {pin.node}" if pin.constant else f"  {pin.node}"
+        for pin in batch.pins
+    ]
+    yield from _shortened(rows, most and 4 * most)
+    if batch.stopped:
+        yield f"The search for constants that pin the batch size stopped: {batch.stopped}"
+
+
+def _shortened(rows: Sequence[str], most: int | None) -> Iterator[str]:
+    yield from rows[:most]
+    if most is not None and len(rows) > most:
+        yield f"  and {len(rows) - most} more (--all shows them)"

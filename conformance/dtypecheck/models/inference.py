@@ -1,0 +1,132 @@
+"""The type of every tensor in a model and where it comes from, also where the model is not valid."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import onnx
+from onnx import GraphProto, ModelProto, NodeProto
+
+from dtypecheck_reference.dtypes import dtype_coded
+from dtypecheck_reference.errors import TypeConflict, Unsupported
+from dtypecheck_reference.local_functions import inline_local_functions
+from dtypecheck_reference.model import DEFAULT_DOMAINS, default_opset, load_type
+from dtypecheck_reference.signatures import Signature, ValueType, signature_of
+
+from ..errors import UsageError
+
+
+@dataclass(frozen=True)
+class Conflict:
+    node: str
+    problem: str
+    operands: tuple[str, ...]  # each with its type, and where that comes from
+
+
+def node_name(node: NodeProto) -> str:
+    return node.name or next(filter(None, node.output), "")
+
+
+class Types:
+    def __init__(self, model: ModelProto) -> None:
+        model = inline_local_functions(model) if model.functions else model
+        try:
+            inferred = onnx.shape_inference.infer_shapes(
+                model
+            )  # not strict, so that it goes on past a conflict
+        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
+            raise UsageError(
+                f"onnx cannot infer the model's types: {' '.join(str(error).split())[:300]}"
+            ) from error
+        self.opset = default_opset(model)
+        self.graphs = list(_graphs(inferred.graph))
+        self.nodes = [node for graph in self.graphs for node in graph.node]
+        self._producers = {name: node for node in self.nodes for name in node.output}
+        self._types: dict[str, ValueType] = {}
+        self._sources: dict[str, str] = {}
+        for graph in self.graphs:
+            for info in (*graph.value_info, *graph.output, *graph.input):
+                if kind := _declared(info.type):
+                    self._types[info.name] = kind
+            self._types |= {
+                tensor.name: ValueType(dtype_coded(tensor.data_type)) for tensor in graph.initializer
+            }
+            self._sources |= {info.name: "input" for info in graph.input}
+            self._sources |= {tensor.name: "initializer" for tensor in graph.initializer}
+        for node in self.nodes:  # onnx gives up on a node whose shapes do not fit
+            for position, name in enumerate(node.output):
+                if (source := self._type_source(node, position)) and name not in self._types:
+                    self._types[name] = self._types[source]
+
+    def signature(self, node: NodeProto) -> Signature | None:
+        try:
+            return signature_of(node.op_type, self.opset) if node.domain in DEFAULT_DOMAINS else None
+        except Unsupported:
+            return None
+
+    def bindings(self, node: NodeProto, signature: Signature) -> dict[str, ValueType]:
+        """The type that each type variable gets first."""
+        found: dict[str, ValueType] = {}
+        for names, parameters, parameter in (
+            (node.input, signature.inputs, signature.input),
+            (node.output, signature.outputs, signature.output),
+        ):
+            for position, name in enumerate(names if parameters else ()):
+                if name in self._types:
+                    found.setdefault(parameter(position).variable, self._types[name])
+        return found
+
+    def conflicts(self) -> Iterator[Conflict]:
+        for node in self.nodes:
+            signature = self.signature(node)
+            if signature is None or (node.input and not signature.inputs):
+                continue
+            try:
+                signature.check_types(
+                    *([self._types.get(name) for name in side] for side in (node.input, node.output))
+                )
+            except TypeConflict as error:
+                operands = (
+                    self.provenance(name) for name in dict.fromkeys(node.input) if name in self._types
+                )
+                yield Conflict(f"{signature} node {node_name(node)!r}", str(error), tuple(operands))
+
+    def provenance(self, name: str) -> str:
+        """Such as `'n' is int64, from Shape node 's' through Gather, Unsqueeze`."""
+        origin, through = name, list[str]()
+        while (node := self._producers.get(origin)) and len(through) < len(self.nodes):
+            source = self._type_source(node, list(node.output).index(origin))
+            if source is None:
+                break
+            origin, through = source, [node.op_type, *through]
+        start = (
+            f"{node.op_type} node {node_name(node)!r}"
+            if node
+            else f"{self._sources.get(origin, 'tensor')} {origin!r}"
+        )
+        path = f" through {', '.join(dict.fromkeys(through))}" if through else ""
+        return f"{name!r} is {self._types[name]}, from {start}{path}"
+
+    def _type_source(self, node: NodeProto, output: int) -> str | None:
+        """The input from which that output takes its type."""
+        signature = self.signature(node)
+        if signature is None or not signature.inputs or not signature.output(output).homogeneous:
+            return None
+        variable = signature.output(output).variable
+        sharing = (name for n, name in enumerate(node.input) if signature.input(n).variable == variable)
+        return next((name for name in sharing if name in self._types), None)
+
+
+def _graphs(graph: GraphProto) -> Iterator[GraphProto]:
+    yield graph
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        if attribute.HasField("g"):
+            yield from _graphs(attribute.g)
+
+
+def _declared(proto: onnx.TypeProto) -> ValueType | None:
+    try:
+        return load_type(proto)[0]
+    except Unsupported:
+        return None

@@ -1,0 +1,148 @@
+"""What can be said of a model without inputs: backends' gaps and faults, conflicts, fragile constants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from onnx import NodeProto
+
+from dtypecheck_generators import build_case
+from dtypecheck_generators.combinations import combinations, signature_named
+from dtypecheck_generators.suites import ops as ops_suite
+from dtypecheck_reference.dtypes import INT32, INT64, Array
+from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.model import load_model
+from dtypecheck_reference.signatures import Signature, ValueType
+from dtypecheck_reference.tensors import from_proto
+
+from ..backends import Backend, BackendSpec
+from ..defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..trial import try_case
+from ..verdicts import Verdict
+from .batches import BatchReport, batch_pins
+from .inference import Conflict, Types, node_name
+from .reading import read_model
+
+
+@dataclass(frozen=True)
+class Use:
+    """An operator version with types that the model uses, on one backend."""
+
+    op: str
+    types: str
+    nodes: tuple[str, ...]
+    backend: str
+    verdict: Verdict  # of the worst generated case that fails; else `unsupported` or `pass`
+    case: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class WideConstant:
+    name: str
+    value: int
+    as_int32: int
+    readers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    uses: tuple[Use, ...]
+    not_covered: tuple[str, ...]
+    conflicts: tuple[Conflict, ...]
+    wide_constants: tuple[WideConstant, ...]
+    batch: BatchReport
+
+    def exit_status(self, strict: bool = False) -> int:
+        """A gap fails: the model does not run there."""
+        verdicts = {use.verdict for use in self.uses} - {Verdict.PASS}
+        fragile = strict and bool(self.wide_constants or self.batch.pins or self.not_covered)
+        return 3 if Verdict.SUITE_ERROR in verdicts else int(bool(verdicts or self.conflicts or fragile))
+
+
+def inspect(
+    model: str | PathLike[str],
+    backends: Sequence[str] = DEFAULT_BACKENDS,
+    *,
+    dims: dict[str, list[int]] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Inspection:
+    specs = [BackendSpec.parse(text) for text in dict.fromkeys(backends)]
+    proto = read_model(Path(model))
+    types = Types(proto)
+    conflicts = tuple(types.conflicts())
+    try:
+        batch = batch_pins(load_model(proto), dims or {})
+    except (ModelError, Unsupported) as error:
+        batch = BatchReport(stopped=str(error))
+    folders: dict[tuple[str, str], list[str]] = {}
+    not_covered: dict[str, None] = {}
+    for node in types.nodes:
+        signature = types.signature(node)
+        label = signature and _combination(signature, types.bindings(node, signature))
+        if label:
+            folders.setdefault((str(signature), label), []).append(node_name(node))
+        else:
+            not_covered[str(signature or f"{node.domain}.{node.op_type}".lstrip("."))] = None
+    with ExitStack() as stack:
+        started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
+        uses = tuple(
+            use for folder, nodes in folders.items() for use in _uses(*folder, tuple(nodes), started)
+        )
+    return Inspection(uses, tuple(not_covered), conflicts, tuple(_wide_constants(types)), batch)
+
+
+def _combination(signature: Signature, bound: dict[str, ValueType]) -> str | None:
+    if signature_named(str(signature)) is None:
+        return None
+    fitting = (label for label, op in combinations(signature).items() if bound.items() <= op.types.items())
+    return next(fitting, None)
+
+
+def _uses(group: str, types: str, nodes: tuple[str, ...], backends: Sequence[Backend]) -> Iterator[Use]:
+    cases = [build_case(plan.entry.id) for plan in ops_suite.plans(group, types)]
+    for backend in backends:
+        found = [(try_case(case, backend).judgement, case.id) for case in cases]
+        failures = [pair for pair in found if pair[0].verdict.fails()]
+        lacks = all(judgement.verdict is Verdict.UNSUPPORTED for judgement, _ in found[:1])
+        if failures or lacks:
+            judgement, case_id = found[0] if lacks else failures[0]
+            detail = (
+                judgement.detail
+                if lacks
+                else f"{len(failures)} of {len(found)} cases fail; {judgement.detail}"
+            )
+            yield Use(group, types, nodes, str(backend.spec), judgement.verdict, case_id, detail)
+        else:
+            yield Use(group, types, nodes, str(backend.spec), Verdict.PASS, "", "")
+
+
+def _wide_constants(types: Types) -> Iterator[WideConstant]:
+    tensors = [
+        tensor for graph in types.graphs for tensor in graph.initializer if tensor.data_type == INT64.code
+    ]
+    constants = [(tensor.name, from_proto(tensor)) for tensor in tensors]
+    constants += [(name, values) for node in types.nodes for name, values in _integer_attributes(node)]
+    for name, values in constants:
+        wide = values[(values < INT32.min) | (values > INT32.max)]
+        if wide.size:
+            readers = (f"{node.op_type} {node_name(node)!r}" for node in types.nodes if name in node.input)
+            yield WideConstant(name, int(wide[0]), int(wide[:1].astype(np.int32)[0]), tuple(readers))
+
+
+def _integer_attributes(node: NodeProto) -> Iterator[tuple[str, Array]]:
+    for attribute in node.attribute:
+        name = (
+            node.output[0]
+            if node.op_type == "Constant" and node.output
+            else f"{node_name(node)}.{attribute.name}"
+        )
+        if attribute.t.data_type == INT64.code:
+            yield name, from_proto(attribute.t)
+        else:
+            yield name, np.array([attribute.i, *attribute.ints], np.int64)
