@@ -1,6 +1,8 @@
 from __future__ import annotations
 
-from ..operands import Data
+from typing import Any
+
+from ..operands import Data, Given, Indices
 from ..recipes import Form, Forms, Op, recipe
 from ..values import Work
 
@@ -48,3 +50,57 @@ def gemm(op: Op) -> Forms:
     yield Form("vector", Data((3,)), b, Data((7,)), transA=1, since=29)
     if op.dtype.is_integer:
         yield Form("fractional-alpha", a, b, c, alpha=0.5, values=["ordinary"])
+
+
+@recipe("GroupedMatMul", Work.COMPUTES)
+def grouped_matmul(op: Op) -> Forms:
+    def form(
+        name: str, rows: int, picks: int, inner: int, columns: int, *bias: Data, **keywords: Any
+    ) -> Form:
+        weights = (4, columns, inner) if keywords.get("transB") else (4, inner, columns)
+        return Form(name, Data((rows, inner)), Data(weights), Indices((rows, picks), 4), *bias, **keywords)
+
+    yield form("main", 7, 2, 3, 5, Data((4, 5)))
+    yield form("no-bias", 7, 2, 3, 5)
+    yield form("transposed", 7, 2, 3, 5, Data((4, 5)), transB=1)
+    yield form("tiles", 9, 3, 19, 35)
+    yield form("one", 1, 1, 1, 1)
+    yield form("empty-rows", 0, 2, 3, 5)
+    yield form("empty-selections", 3, 0, 3, 5)
+    yield form("empty-inner", 3, 2, 0, 5, Data((4, 5)))
+
+
+@recipe("Einsum", Work.COMPUTES)
+def einsum(op: Op) -> Forms:
+    equations: dict[str, tuple[str, list[tuple[int, ...]]]] = {
+        "main": ("ij,jk->ik", [(11, 3), (3, 7)]),
+        "implicit": ("kj,ja", [(5, 3), (3, 7)]),
+        "upper-case": ("aB,BA", [(5, 3), (3, 7)]),
+        "batch": ("bij, bkj -> bik", [(2, 5, 3), (2, 7, 3)]),
+        "transpose": ("ijk->kij", [(3, 5, 7)]),
+        "sum": ("ij->i", [(19, 3)]),
+        "diagonal": ("...ii->...i", [(3, 5, 5)]),
+        "trace": ("ii", [(5, 5)]),
+        "dot": ("i,i", [(7,), (7,)]),
+        "outer": ("i,j->ij", [(5,), (7,)]),
+        "elementwise": ("ij,ij->ij", [(5, 7), (5, 7)]),
+        "broadcast": ("...ij,...jk", [(2, 1, 3, 2), (1, 3, 2, 5)]),
+        "three": ("ij,jk,kl->il", [(5, 2), (2, 2), (2, 7)]),
+        "scalar": (",i->i", [(), (7,)]),
+        "empty-inner": ("ij,jk->ik", [(2, 0), (0, 3)]),
+        "empty-rows": ("ij,jk->ik", [(0, 3), (3, 2)]),
+    }
+    for name, (equation, shapes) in equations.items():
+        yield Form(name, *map(Data, shapes), equation=equation)
+
+
+@recipe("Det", Work.COMPUTES)
+def det(op: Op) -> Forms:
+    yield Form("main", Data((37, 2, 2)))
+    yield Form("three", Data((19, 3, 3)), values=["ordinary", "tiny"])
+    yield Form("matrix", Data((4, 4)))
+    yield Form("batches", Data((2, 3, 5, 5)))
+    yield Form("one", Data((7, 1, 1)))
+    yield Form("needs-pivot", Given([[0, 2, 1], [0, 0, 3], [1.5, 1, 1]], fed=True), values=["ordinary"])
+    yield Form("singular", Given([[1, 2, 3], [2, 4, 6], [0, 1, 1]], fed=True), values=["ordinary"])
+    yield Form("empty-batch", Data((0, 3, 3)))

@@ -1,26 +1,106 @@
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from dtypecheck_reference.dtypes import FLOAT32, INT64
+
+from ..factors import Factors
 from ..operands import Data
 from ..pointwise import LONG
 from ..recipes import Form, Forms, Op, recipe
 from ..values import Work
 
+Shape = tuple[int, ...]
 
-@recipe("ReduceSum ReduceMean", Work.COMPUTES)
-def reduction(op: Op) -> Forms:
-    yield Form("main", Data((37, 4)), axes=[1])
-    yield Form("outer-axis", Data((4, 19)), axes=[0], keepdims=0)
-    yield Form("middle-axis", Data((3, 2, 5)), axes=[1], keepdims=1)
-    yield Form("split-axes", Data((2, 7, 2)), axes=[2, 0], keepdims=0)
-    yield Form("negative-axis", Data((5, 37)), axes=[-1], since=11)
-    yield Form("all", Data((2, 2, 2)))
-    yield Form("all-dropped", Data((2, 4)), keepdims=0)
-    yield Form("no-axes", Data((2, 4)), axes=[], noop_with_empty_axes=0)
-    yield Form("noop", Data((3, 5)), axes=[], noop_with_empty_axes=1)
-    yield Form("noop-axes-omitted", Data((3, 5)), noop_with_empty_axes=1)
-    yield Form("one", Data((7, 1)), axes=[1])
-    yield Form("scalar", Data(()))
-    yield Form("empty-axis", Data((2, 0, 3)), axes=[1])
-    yield Form("empty-all", Data((0,)))
-    yield Form("empty-kept", Data((0, 3)), axes=[1], keepdims=0)
-    yield Form("long", Data((2, LONG)), axes=[1], values=["ordinary", "offset"])
+
+def _reductions(
+    op: Op, data: Callable[[Shape, Shape], Data] = lambda shape, axes: Data(shape), values: Sequence[str] = ()
+) -> Forms:
+    """`data` makes the operand from its shape and the reduced axes. `values` are for all but the main form."""
+
+    def form(name: str, shape: Shape, axes: list[int] | None = None, **keywords: Any) -> Form:
+        every = range(0 if keywords.get("noop_with_empty_axes") else len(shape))
+        keywords.setdefault("values", values)
+        return Form(name, data(shape, tuple(axes or every)), axes=axes, **keywords)
+
+    yield form("main", (37, 4), [1], values=())
+    yield form("outer-axis", (4, 19), [0], keepdims=0)
+    yield form("negative-axis", (5, 37), [-1], since=11)
+    yield form("all", (2, 2, 2))
+    yield form("noop", (3, 5), [], noop_with_empty_axes=1)
+    yield form("empty-axis", (2, 0, 3), [1])
+    yield form("long", (2, LONG), [1], values=["ordinary"])
+    # The rest only vary how axes are read, which the versions that take them as an input try on every dtype.
+    if len(op.signature.inputs) == 2 or op.dtype in (FLOAT32, INT64):
+        yield form("middle-axis", (3, 2, 5), [1], keepdims=1)
+        yield form("split-axes", (2, 7, 2), [2, 0], keepdims=0)
+        yield form("noop-axes-omitted", (3, 5), noop_with_empty_axes=1)
+        yield form("scalar", ())
+    if op.dtype in (FLOAT32, INT64):
+        yield form("all-dropped", (2, 4), keepdims=0)
+        yield form("no-axes", (2, 4), [], noop_with_empty_axes=0)
+        yield form("one", (7, 1), [1])
+        yield form("empty-all", (0,))
+        yield form("empty-kept", (0, 3), [1], keepdims=0)
+
+
+@recipe("ReduceSum ReduceMean ReduceL1", Work.COMPUTES)
+def sums(op: Op) -> Forms:
+    yield from _reductions(op)
+    if op.dtype.is_float:
+        yield Form("long-offset", Data((2, LONG)), axes=[1], values=["offset"])
+
+
+@recipe("ReduceSumSquare ReduceL2", Work.COMPUTES)
+def squares(op: Op) -> Forms:
+    yield from _reductions(op, values=["halves"] if op.dtype.is_integer else ())
+
+
+@recipe("ReduceLogSum", Work.COMPUTES)
+def log_sum(op: Op) -> Forms:
+    yield from _reductions(op, lambda shape, axes: Data(shape, low=0, nonzero=True))
+    if op.dtype.is_signed:
+        yield Form("either-sign", Data((37, 4)), axes=[1], values=["ordinary"])
+
+
+@recipe("ReduceLogSumExp", Work.COMPUTES)
+def log_sum_exp(op: Op) -> Forms:
+    yield from _reductions(op, values=["ordinary"])
+    if op.dtype.is_float:
+        yield Form("infinite", Data((37, 2)), axes=[1], values=["lowest"])
+
+
+@recipe("ReduceProd", Work.COMPUTES)
+def product(op: Op) -> Forms:
+    yield from _reductions(op, lambda shape, axes: Factors(shape, axes))
+    yield Form("pairs", Data((37, 2)), axes=[1], values=["halves" if op.dtype.is_integer else "large"])
+
+
+@recipe("ReduceMax ReduceMin", Work.ORDERS)
+def extreme(op: Op) -> Forms:
+    yield from _reductions(op)
+    yield from _vector_loops(op, lambda axis: {"axes": [axis]})
+
+
+@recipe("ArgMax ArgMin", Work.ORDERS)
+def arg_extreme(op: Op) -> Forms:
+    yield Form("main", Data((37, 4)), axis=1)
+    yield Form("default-axis", Data((4, 19)))
+    yield Form("middle-axis", Data((3, 5, 7)), axis=1, keepdims=0)
+    yield Form("negative-axis", Data((5, 37)), axis=-1, since=11)
+    yield Form(
+        "last-index", Data((19, 9)), axis=1, select_last_index=1, values=["ordinary", "lowest", "highest"]
+    )
+    yield Form("last-index-outer", Data((9, 19)), select_last_index=1, values=["ordinary"])
+    yield Form("vector", Data((37,)), keepdims=0)
+    yield Form("one", Data((7, 1)), axis=1)
+    yield Form("empty-kept", Data((0, 3)), axis=1, since=12)
+    yield Form("long", Data((5, LONG)), axis=1, values=["full"])
+    yield from _vector_loops(op, lambda axis: {"axis": axis})
+
+
+def _vector_loops(op: Op, along: Callable[[int], dict[str, Any]]) -> Forms:
+    """Rows long enough for vector code, which compares in its own way."""
+    values = ["low-word", "offset"] if op.dtype.is_integer else ["negative", "special"]
+    yield Form("rows", Data((19, 19)), values=values, **along(1))

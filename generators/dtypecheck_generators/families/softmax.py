@@ -6,7 +6,8 @@ from ..recipes import Form, Forms, Op, recipe
 from ..values import Work
 
 
-@recipe("Softmax", Work.COMPUTES, legacy=True)
+@recipe("Hardmax", Work.ORDERS)
+@recipe("Softmax LogSoftmax", Work.COMPUTES, legacy=True)
 def softmax(op: Op) -> Forms:
     yield Form("main", Data((27, 5)))
     yield Form("default-axis", Data((2, 3, 5)))
@@ -17,3 +18,4 @@ def softmax(op: Op) -> Forms:
     yield Form("empty", Data((0, 3)))
     yield Form("empty-axis", Data((3, 0)))
     yield Form("long", Data((2, LONG)))
+    yield Form("masked", Data((9, 37)), values=["lowest"])

@@ -1,14 +1,25 @@
+"""Matrix products, contractions and determinants."""
+
 from __future__ import annotations
+
+import functools
+import math
+from typing import Any
 
 import numpy as np
 
-from ...allowed import Number, Reason, Whole
+from ...allowed import Number, Real, Reason, Whole
+from ...allowed.radii import own_error
+from ...dtypes import Array
+from ...equations import Labels, read_equation
 from ...errors import InvalidInput
 from ...limits import checked_shape
 from ...model import Node
 from ...shapes import broadcast_shape
 from ..conversion import truncated
 from ..operators import SUM, operator
+
+_WORTH_PLANNING = 2**14  # elements, past which numpy's search for a matrix product pays
 
 
 @operator("MatMul", SUM)
@@ -55,3 +66,98 @@ def gemm(
     # A runtime may start its accumulator at C, so that C meets every rounding of the sum.
     terms = (product if alpha == 1 else product * alpha), (c if beta == 1 else c * beta)
     return terms[0].accumulated(terms[1], a.shape[-1])
+
+
+@operator("GroupedMatMul", SUM)
+def grouped_matmul(x: Real, weights: Real, groups: Array, bias: Real | None = None, *, transB: int) -> Real:
+    if (x.ndim, weights.ndim, groups.ndim) != (2, 3, 2):
+        raise InvalidInput("GroupedMatMul takes a matrix, a stack of matrices and a matrix of indices.")
+    weights = weights.swapaxes(1, 2) if transB else weights
+    count, inner, columns = weights.shape
+    if x.shape != (len(groups), inner) or (bias is not None and bias.shape != (count, columns)):
+        raise InvalidInput(f"The other inputs do not fit weights of shape {list(weights.shape)}.")
+    if ((groups < 0) | (groups >= count)).any():
+        raise InvalidInput(f"A group index is out of range for {count} groups.")
+    shape = checked_shape((*groups.shape, columns))
+
+    def multiply(rows: Array, matrices: Array) -> Array:
+        result = np.zeros(shape)
+        for group in np.unique(groups):
+            chosen = np.nonzero(groups == group)
+            result[chosen] = rows[chosen[0]] @ matrices[group]
+        return result
+
+    product = x.bilinear(multiply, weights, inner)
+    return product if bias is None else product.accumulated(bias[groups], inner)
+
+
+@operator("Einsum", SUM)
+def einsum(*inputs: Number, equation: str) -> Number:
+    parsed = read_equation(equation, [item.shape for item in inputs])
+    terms = math.prod(parsed.extents[label] for label in parsed.summed)
+    result, labels = inputs[0], parsed.inputs[0]
+    if len(inputs) == 1:
+        return result.linear(functools.partial(_contract, [labels], parsed.output), terms)
+    for position in range(1, len(inputs)):
+        pair, later = [labels, parsed.inputs[position]], parsed.inputs[position + 1 :]
+        needed = set(parsed.output).union(*later)
+        labels = tuple(n for n in dict.fromkeys(pair[0] + pair[1]) if n in needed) if later else parsed.output
+        checked_shape([parsed.extents[label] for label in labels])
+        # One loop over every summed index is sound too, so each step is charged all the terms.
+        result = result.bilinear(functools.partial(_contract, pair, labels), inputs[position], terms)
+    return result
+
+
+def _contract(inputs: list[Labels], output: Labels, *arrays: Array) -> Array:
+    numbers = {label: n for n, label in enumerate(dict.fromkeys(sum(inputs, ())))}
+    arguments: list[Any] = []
+    for array, labels in zip(arrays, inputs, strict=True):
+        arguments += [array, [numbers[label] for label in labels]]
+    optimize = arrays[0].dtype != object and max(array.size for array in arrays) > _WORTH_PLANNING
+    result = np.einsum(*arguments, [numbers[label] for label in output], optimize=optimize)
+    return np.asarray(result, arrays[0].dtype)
+
+
+@operator(
+    "Det",
+    "n(n+1) roundings of the product of the rows' lengths, or of the columns'",
+    unspecified="a matrix that is not finite",
+)
+def det(x: Real) -> Real:
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise InvalidInput(f"A tensor of shape {list(x.shape)} is no stack of square matrices.")
+    dtype, n, matrix = x.dtype, x.shape[-1], (-2, -1)
+    finite = np.isfinite(x.value).all(matrix)
+    value = np.where(finite, _eliminated(x.value), np.nan)
+    if not x.bounded:
+        return Real(value, dtype, bounded=False)
+
+    def volume(entries: Array, least: float = 0.0) -> Array:
+        """Hadamard's bound on the determinant, taken both ways since a runtime may pivot either way."""
+        lengths = (np.maximum(np.hypot.reduce(entries, axis, initial=0.0), least) for axis in matrix)
+        return np.maximum(*(np.prod(length, -1) for length in lengths))
+
+    size = np.abs(x.value)
+    scale, largest = volume(size), volume(size, 1.0)
+    error = n * (n + 1) * 2.0**-dtype.precision * scale + n * dtype.smallest_subnormal * largest
+    radii = own_error(error, scale, dtype, n * dtype.smallest_normal * largest)
+    radii = radii.joined(x.radii and x.radii.map(lambda radius: volume(size + radius) - scale))
+    reason = None if x.reason is None else np.asarray(x.reason.max(matrix, initial=0))
+    result = Real(value, dtype, radii, reason, unrounded=True, hazard=x.hazard)
+    # A step of elimination may double an entry.
+    return result.unspecified(finite & (2 * largest > dtype.max), Reason.INTERMEDIATE_OVERFLOW)
+
+
+def _eliminated(matrices: Array) -> Array:
+    """Determinants by partial pivoting. LAPACK's differ by platform, and pass through a logarithm."""
+    batch, n = matrices.shape[:-2], matrices.shape[-1]
+    rest = matrices.reshape(math.prod(batch), n, n).copy()
+    each, result = np.arange(len(rest), dtype=np.int64), np.ones(len(rest))
+    for _ in range(n):
+        chosen = np.abs(rest[:, :, 0]).argmax(1)
+        row = rest[each, chosen]
+        rest[each, chosen] = rest[:, 0]
+        result *= np.where(chosen == 0, row[:, 0], -row[:, 0])
+        factors = np.where(row[:, :1] == 0, 0.0, rest[:, 1:, 0] / row[:, :1])
+        rest = rest[:, 1:, 1:] - factors[:, :, np.newaxis] * row[:, np.newaxis, 1:]
+    return result.reshape(batch)

@@ -1,35 +1,175 @@
+"""Operators that reduce a tensor over some of its axes."""
+
 from __future__ import annotations
 
-from ...allowed import Number, Reason, Whole
-from ...dtypes import Array
-from ...shapes import axes_of
-from ..operators import SUM, ints, operator
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...allowed import Allowance, Number, Real, Reason, Tier, Whole, carry
+from ...allowed.real import ELEMENTARY
+from ...allowed.rounding import widened
+from ...allowed.whole import unbounded
+from ...dtypes import FLOAT32, FLOAT64, Array
+from ...limits import checked_shape
+from ...model import Node
+from ...shapes import axes_of, axis_of
+from ..alternatives import admitting, either_integer, exactly
+from ..operators import FORMULA, SUM, ints, operator
+from ..ordering import selected
+from ..ranking import best_position
+from .softmax import log_of_powers
+
+_NOT_WHOLE = "which way an integer result is rounded"
+_EMPTY = "no elements, where the version's text does not mention that"
 
 
-def reduced_axes(rank: int, axes: Array | None, noop_with_empty_axes: int) -> tuple[int, ...]:
-    given = [] if axes is None else ints(axes)
-    return axes_of(given, rank) if given or noop_with_empty_axes else tuple(range(rank))
+@dataclass(frozen=True)
+class Reduction:
+    axes: tuple[int, ...]
+    keepdims: bool
+    count: int  # of the elements behind each result
+
+    @staticmethod
+    def of(
+        shape: tuple[int, ...], axes: Array | None, *, keepdims: int, noop_with_empty_axes: int = 0
+    ) -> Reduction:
+        given = [] if axes is None else ints(axes)
+        chosen = set(axes_of(given, len(shape)) if given or noop_with_empty_axes else range(len(shape)))
+        checked_shape([extent for axis, extent in enumerate(shape) if axis not in chosen])
+        return Reduction(tuple(sorted(chosen)), bool(keepdims), math.prod(shape[axis] for axis in chosen))
+
+    def sum(self, x: Any) -> Any:
+        return x.sum(self.axes, self.keepdims)
+
+    def using(self, function: Callable[..., Any], **options: Any) -> Callable[[Array], Array]:
+        return functools.partial(function, axis=self.axes, keepdims=self.keepdims, **options)
+
+    def open_if_empty(self, result: Allowance, node: Node) -> Allowance:
+        is_stated = "empty set of values" in node.signature.schema.doc
+        return result.unspecified(self.count == 0 and not is_stated, Reason.EMPTY_REDUCTION)
 
 
 @operator("ReduceSum", SUM, defines_nan=True)
-def reduce_sum(
-    data: Number, axes: Array | None = None, *, keepdims: int, noop_with_empty_axes: int = 0
-) -> Number:
-    return data.sum(reduced_axes(data.ndim, axes, noop_with_empty_axes), bool(keepdims))
+def reduce_sum(data: Number, axes: Array | None = None, **options: int) -> Number:
+    return Reduction.of(data.shape, axes, **options).sum(data)
+
+
+@operator("ReduceL1", SUM, defines_nan=True)
+def reduce_l1(data: Number, axes: Array | None = None, **options: int) -> Number:
+    return reduce_sum(abs(data), axes, **options)
+
+
+@operator("ReduceSumSquare", SUM, defines_nan=True)
+def reduce_sum_square(data: Number, axes: Array | None = None, **options: int) -> Number:
+    return reduce_sum(data * data, axes, **options)
+
+
+@operator("ReduceMean", f"{SUM}, divided", defines_nan=True, unspecified=f"no elements; {_NOT_WHOLE}")
+def reduce_mean(data: Number, axes: Array | None = None, **options: int) -> Number | Allowance:
+    over = Reduction.of(data.shape, axes, **options)
+    total = over.sum(data)
+    mean = (total / over.count).unspecified(over.count == 0, Reason.EMPTY_REDUCTION)
+    if isinstance(total, Real) or over.count == 0:
+        return mean
+    rest = unbounded(total.value - mean.value * over.count)
+    further = mean.step(mean.value + unbounded(np.sign(rest))).allowance().value
+    return mean.allowance().also(further, Tier.UNSPECIFIED, rest != 0, Reason.FRACTIONAL_INTEGER)
+
+
+@operator("ReduceProd", "a product in any order", defines_nan=True)
+def reduce_prod(data: Number, axes: Array | None = None, **options: int) -> Number:
+    over = Reduction.of(data.shape, axes, **options)
+    return data.product(over.using(np.prod), over.count)
 
 
 @operator(
-    "ReduceMean",
-    f"{SUM}, divided",
-    defines_nan=True,
-    unspecified="no elements; an integer mean that is not whole",
+    "ReduceL2",
+    f"the root of {SUM}",
+    unspecified=f"{_NOT_WHOLE}; from version 18, what the function body loses by a root in float32",
 )
-def reduce_mean(
-    data: Number, axes: Array | None = None, *, keepdims: int, noop_with_empty_axes: int = 0
-) -> Number:
-    chosen = reduced_axes(data.ndim, axes, noop_with_empty_axes)
-    total, count = data.sum(chosen, bool(keepdims)), data.count(chosen)
-    mean = total / count
-    if isinstance(total, Whole) and count:
-        mean = mean.unspecified(total.value % count != 0, Reason.FRACTIONAL_INTEGER)
-    return mean.unspecified(count == 0, Reason.EMPTY_REDUCTION)
+def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
+    squares = reduce_sum_square(data, axes, **options)
+    has_body = node.signature.schema.has_function
+    if isinstance(squares, Real):
+        result = squares.sqrt().allowance()
+        if has_body and squares.dtype is FLOAT64 and squares.bounded:
+            return admitting(result, squares.to(FLOAT32).sqrt().allowance(), Reason.CONTRADICTION)
+        return result
+    root = np.sqrt(squares.value.astype(np.float64))
+    error = np.where(has_body & (root > 2**12), root * 2.0**-22, 0.0)
+    return either_integer(root, squares.dtype, error).inheriting(squares.reason)
+
+
+@operator(
+    "ReduceLogSum", f"the logarithm of {SUM}", unspecified=f"a sum of 0 or less; {_NOT_WHOLE}; {_EMPTY}"
+)
+def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
+    over = Reduction.of(data.shape, axes, **options)
+    total = over.sum(data)
+    if isinstance(total, Whole):
+        return either_integer(np.log(total.value.astype(np.float64)), total.dtype).inheriting(total.reason)
+    return over.open_if_empty(exactly(total.log().allowance(), over.count == 0, -np.inf), node)
+
+
+@operator(
+    "ReduceLogSumExp", FORMULA, unspecified=f"powers that leave the type's range; {_NOT_WHOLE}; {_EMPTY}"
+)
+def reduce_log_sum_exp(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
+    over = Reduction.of(data.shape, axes, **options)
+    if isinstance(data, Real):
+        return over.open_if_empty(_log_sum_exp(data, over), node)
+    real = _log_sum_exp(Real.of(data.allowance()), over)
+    error = np.maximum(np.abs(real.value), 1.0) * 2.0**-40
+    return either_integer(real.value, data.dtype, error).inheriting(real.reason)
+
+
+def _log_sum_exp(x: Real, over: Reduction) -> Allowance:
+    """Shifted by the maximum, which keeps the powers in range. The text has no shift."""
+    top = np.asarray(np.max(x.value, over.axes, keepdims=True, initial=-np.inf))
+    shift = Real(np.where(np.isfinite(top), top, 0.0), x.dtype)
+    logarithm = log_of_powers(x - shift, over.axes).apply(np.add, ELEMENTARY, shift)
+    result = logarithm.move(lambda part: part if over.keepdims else part.squeeze(over.axes)).allowance()
+    if x.bounded:
+        result = admitting(result, over.sum(x.exp()).log().allowance(), Reason.INTERMEDIATE_OVERFLOW)
+    top = top.reshape(result.shape)
+    is_sure = x.reason is None or over.using(np.all)(x.reason == 0)
+    return exactly(result, np.isinf(top) & is_sure, top)
+
+
+@operator("ReduceMin", unspecified=f"NaN; the sign of a zero; {_EMPTY}")
+@operator("ReduceMax", unspecified=f"NaN; the sign of a zero; {_EMPTY}")
+def reduce_extreme(data: Allowance, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
+    over, largest = Reduction.of(data.shape, axes, **options), node.op == "ReduceMax"
+    ends = (-np.inf, np.inf) if data.dtype.is_float else (data.dtype.min, data.dtype.max)
+    extreme = over.using(np.max, initial=ends[0]) if largest else over.using(np.min, initial=ends[1])
+
+    def choose(values: Array) -> Array:
+        if not data.dtype.is_float:
+            return extreme(values)
+        best = extreme(values)
+        return np.where(best == 0, np.copysign(0.0, extreme(np.copysign(1.0, values))), best)
+
+    return over.open_if_empty(selected(choose, data, reasons=over.using(np.max, initial=0)), node)
+
+
+@operator("ArgMin", unspecified="NaN; -0 against +0; before version 12, a tie")
+@operator("ArgMax", unspecified="NaN; -0 against +0; before version 12, a tie")
+def arg_extreme(
+    data: Allowance, *, axis: int, keepdims: int, node: Node, select_last_index: int = 0
+) -> Allowance:
+    axis, largest = axis_of(axis, len(data.shape)), node.op == "ArgMax"
+    if select_last_index:
+        from_end = best_position(carry(lambda part: np.flip(part, axis), data), axis, largest)
+        result = Allowance(data.shape[axis] - 1 - from_end.value, reason=from_end.reason)
+    else:
+        result = best_position(data, axis, largest)
+    if node.version < 12 and data.value.size:
+        values = widened(data.value)
+        winners = values == np.take_along_axis(values, result.value, axis)
+        result = result.unspecified(winners.sum(axis, np.int64, keepdims=True) > 1, Reason.TIE)
+    return result if keepdims else carry(lambda part: part.squeeze(axis), result)

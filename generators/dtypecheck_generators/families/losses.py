@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+from typing import Any
+
+from dtypecheck_reference.dtypes import FLOAT32, INT64
+
+from ..operands import Data, Given, Indices, Operand
+from ..pointwise import LONG
+from ..recipes import Form, Forms, Op, recipe
+from ..values import Work
+
+
+@recipe("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", Work.COMPUTES)
+def loss(op: Op) -> Forms:
+    weights = Data((3,), low=0.25)
+
+    def form(name: str, shape: tuple[int, ...], *weights: Data, **keywords: Any) -> Form:
+        labels: Operand = keywords.pop("labels", Indices(shape[:1] + shape[2:], shape[1]))
+        return Form(name, Data(shape), labels, *weights, **keywords)
+
+    yield form("main", (37, 3), weights, reduction="none")
+    outside = Given([2, -100, 0, 1, -100], fed=True)
+    yield form("ignore-outside", (5, 3), weights, labels=outside, ignore_index=-100)
+    if op.input_type(1).dtype is not INT64 and op.dtype is not FLOAT32:
+        return
+    yield form("unweighted", (19, 5), reduction="none")
+    yield form("log-prob", (19, 3, 2), outputs=2, values=["ordinary", "large"])
+    yield form("mean", (5, 3))
+    yield form("weighted-mean", (5, 3), weights, reduction="mean")
+    yield form("sum", (5, 3), reduction="sum")
+    yield form("weighted-sum", (2, 3, 3), weights, reduction="sum")
+    yield form("image", (2, 3, 3, 5), weights, reduction="none")
+    yield form("ignore", (19, 3), reduction="none", ignore_index=2, values=["ordinary", "special"])
+    yield form("ignore-mean", (7, 3), ignore_index=0)
+    yield form("empty-batch", (0, 3), reduction="sum")
+    yield form("long", (3, LONG), reduction="none")

@@ -1,0 +1,140 @@
+from __future__ import annotations
+
+from typing import Any
+
+from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
+
+from ..operands import Data
+from ..pointwise import LONG
+from ..recipes import Form, Forms, Op, recipe
+from ..values import Work
+
+Shape = tuple[int, ...]
+_HARD = ("ordinary", "large", "offset")  # a variance that overflows, and one that cancels
+
+
+@recipe("BatchNormalization", Work.COMPUTES, legacy=True)
+def batch_normalization(op: Op) -> Forms:
+    old: dict[str, Any] = {"is_test": 1} if op.version < 7 else {}
+    old |= {"consumed_inputs": [0, 0, 0, 1, 1]} if op.version < 6 else {}
+
+    def form(name: str, shape: Shape, channels: Shape = (), **keywords: Any) -> Form:
+        each = Data(channels or shape[1:2] or (1,))
+        return Form(name, Data(shape), each, each, each, Data(each.shape, low=0.25), **old, **keywords)
+
+    yield form("main", (2, 5, 3, 3))
+    yield form("epsilon", (2, 3, 5), epsilon=0.5)
+    yield form("matrix", (5, 19))
+    yield form("volume", (1, 3, 2, 3, 3))
+    yield form("vector", (7,), since=9)
+    yield form("empty-batch", (0, 3, 5))
+    if op.version == 7:
+        yield form("per-activation", (2, 3, 5), (3, 5), spatial=0)
+    if op.version >= 7:
+        training: dict[str, Any] = {"outputs": 3, "training_mode": 1} if op.version >= 14 else {"outputs": 5}
+        yield form("training", (2, 7, 3), values=_HARD, **training)
+        yield form("momentum", (2, 5, 2, 2), momentum=0.25, epsilon=0.5, **training)
+
+
+@recipe("InstanceNormalization", Work.COMPUTES)
+def instance_normalization(op: Op) -> Forms:
+    def form(name: str, shape: Shape, **keywords: Any) -> Form:
+        return Form(name, Data(shape), Data(shape[1:2]), Data(shape[1:2]), **keywords)
+
+    yield form("main", (3, 7, 5))
+    yield form("image", (2, 3, 3, 5))
+    yield form("volume", (1, 3, 2, 2, 3))
+    yield form("epsilon", (2, 3, 5), epsilon=0.5)
+    yield form("one", (2, 3, 1))
+    yield form("empty-batch", (0, 3, 5))
+    yield form("long", (1, 2, LONG))
+
+
+@recipe("GroupNormalization", Work.COMPUTES)
+def group_normalization(op: Op) -> Forms:
+    def form(name: str, shape: Shape, groups: int, **keywords: Any) -> Form:
+        return Form(name, Data(shape), Data(shape[1:2]), Data(shape[1:2]), num_groups=groups, **keywords)
+
+    yield form("main", (5, 6, 3), 3)
+    yield form("image", (2, 4, 3, 3), 2)
+    yield form("matrix", (5, 9), 3)
+    yield form("one-group", (3, 3, 3), 1)
+    yield form("each-channel", (2, 3, 5), 3)
+    yield form("epsilon", (2, 4, 3), 2, epsilon=0.5)
+    yield form("stash-float64", (5, 6, 3), 3, stash_type=FLOAT64.code, values=_HARD)
+    yield form("stash-float16", (5, 6, 3), 3, stash_type=FLOAT16.code)
+    yield form("long", (1, 2, LONG), 2)
+
+
+@recipe("LayerNormalization", Work.COMPUTES)
+def layer_normalization(op: Op) -> Forms:
+    stash = op.output_type(1).dtype
+
+    def form(name: str, *shapes: Shape, **keywords: Any) -> Form:
+        return Form(name, *map(Data, shapes), stash_type=None if stash is FLOAT32 else stash.code, **keywords)
+
+    yield form("main", (19, 5), (5,), (5,), outputs=3)
+    yield form("no-bias", (7, 5), (5,), values=_HARD)
+    if stash is BFLOAT16:
+        return
+    yield form("one-output", (3, 37), (37,), (37,), values=_HARD)
+    yield form("no-mean", (7, 5), (5,), (5,), outputs=(True, False, True))
+    yield form("axis-0", (3, 5), (3, 5), (3, 5), axis=0, outputs=3)
+    yield form("negative-axis", (3, 2, 5), (2, 5), (2, 5), axis=-2, outputs=2)
+    yield form("broadcast", (3, 2, 5), (5,), (2, 1), axis=1)
+    yield form("scale-per-row", (3, 5), (3, 5), (3, 1))
+    yield form("epsilon", (7, 5), (5,), (5,), epsilon=0.5)
+    yield form("one", (3, 1), (1,), (1,), outputs=3)
+    yield form("empty-batch", (0, 5), (5,), (5,), outputs=3)
+    yield form("long", (2, LONG), (LONG,), (LONG,))
+
+
+@recipe("RMSNormalization", Work.COMPUTES)
+def rms_normalization(op: Op) -> Forms:
+    x, scale = Data((19, 5)), Data((5,))
+    yield Form("main", x, scale)
+    yield Form("stash-float64", x, scale, stash_type=FLOAT64.code)
+    if op.input_type(1).dtype is not op.dtype:
+        return
+    yield Form("stash-float16", x, scale, stash_type=FLOAT16.code)
+    yield Form("axis-0", Data((3, 5)), Data((3, 5)), axis=0)
+    yield Form("negative-axis", Data((3, 2, 5)), Data((2, 5)), axis=-2)
+    yield Form("broadcast", Data((3, 2, 5)), scale, axis=1)
+    yield Form("epsilon", x, scale, epsilon=0.5)
+    yield Form("one", Data((3, 1)), Data((1,)))
+    yield Form("empty-batch", Data((0, 5)), scale)
+    yield Form("long", Data((2, LONG)), Data((LONG,)), values=["ordinary", "large"])
+
+
+@recipe("MeanVarianceNormalization", Work.COMPUTES)
+def mean_variance_normalization(op: Op) -> Forms:
+    yield Form("main", Data((2, 13, 1, 3)))
+    yield Form("axes", Data((7, 5)), axes=[1])
+    yield Form("across-channels", Data((2, 3, 2, 2)), axes=[0, 1, 2, 3])
+    yield Form("negative-axes", Data((3, 5, 2)), axes=[-1, 0], since=29)
+    yield Form("no-axes", Data((3, 5)), axes=[], since=29)
+    yield Form("epsilon", Data((7, 5)), axes=[1], epsilon=0.5)
+    yield Form("long", Data((2, LONG)), axes=[1])
+
+
+@recipe("LpNormalization", Work.COMPUTES)
+def lp_normalization(op: Op) -> Forms:
+    yield Form("main", Data((27, 5)))
+    yield Form("p-1", Data((27, 5)), p=1, values=["ordinary", "large", "zeros"])
+    yield Form("axis-0", Data((5, 19)), axis=0, p=2)
+    yield Form("middle-axis", Data((2, 5, 3)), axis=1, p=1)
+    yield Form("one", Data((7, 1)))
+    yield Form("empty", Data((0, 3)))
+    yield Form("long", Data((2, LONG)))
+
+
+@recipe("LRN", Work.COMPUTES, legacy=True)
+def lrn(op: Op) -> Forms:
+    strong: dict[str, Any] = {"alpha": 0.75, "beta": 0.625, "bias": 1.5}
+    yield Form("main", Data((1, 7, 3, 5)), size=3, **strong)
+    yield Form("defaults", Data((2, 7, 3, 3)), size=5, values=["ordinary", "large"])
+    yield Form("even-size", Data((1, 7, 1, 3)), size=4, **strong)
+    yield Form("size-1", Data((1, 3, 3, 3)), size=1, **strong)
+    yield Form("past-channels", Data((2, 3, 1, 3)), size=7, **strong)
+    yield Form("sequence", Data((2, 5, 3)), size=3, **strong)
+    yield Form("empty-batch", Data((0, 3, 3, 3)), size=3)

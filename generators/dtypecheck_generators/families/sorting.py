@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import Array, Kind
+
+from ..operands import Data, Given, Slot
+from ..pointwise import LONG
+from ..recipes import Form, Forms, Op, recipe
+from ..values import Work
+
+
+@dataclass(frozen=True)
+class Repeating(Data):
+    """Its slices along `axis` are drawn from half as many, so that some are equal."""
+
+    axis: int = 0
+
+    def make(self, slot: Slot) -> Array:
+        extent = self.shape[self.axis]
+        chosen = slot.draw(self.shape).integers(0, extent // 2, extent)
+        return np.take(super().make(slot), chosen, self.axis)
+
+
+@recipe("TopK", Work.ORDERS)
+def top_k(op: Op) -> Forms:
+    def form(name: str, x: Data, k: int, **keywords: Any) -> Form:
+        count: dict[str, Any] = {"k": k} if op.version < 10 else {"K": [k]}
+        return Form(name, x, outputs=2, **count, **keywords)
+
+    yield form("main", Data((19, 7)), 3)
+    yield form("smallest", Data((19, 7)), 3, largest=0, values=["mixed", "offset", "highest"])
+    yield form("ties", Repeating((7, 9), 1), 5)
+    yield form("unsorted", Data((7, 9)), 4, sorted=0)
+    yield form("outer-axis", Data((7, 5)), 3, axis=0)
+    yield form("negative-axis", Data((2, 7, 3)), 2, axis=-2, since=11)
+    yield form("best", Data((9, 19)), 1)
+    yield form("everything", Data((3, 19)), 19)
+    yield form("one", Data((1,)), 1)
+    yield form("empty-kept", Data((0, 5)), 2)
+    yield form("long-few", Data((2, LONG)), 5, values=["full"])
+    yield form("long-many", Data((2, LONG)), 515)
+
+
+@recipe("Unique", Work.ORDERS)
+def unique(op: Op) -> Forms:
+    # Complex numbers have no order, so most of their forms keep that of the input.
+    usual = 0 if op.dtype.kind is Kind.COMPLEX else None
+    yield Form("main", Repeating((67,)), outputs=4, sorted=usual)
+    yield Form("other-order", Repeating((37,)), outputs=4, sorted=0 if usual is None else 1)
+    yield Form("flattened", Repeating((5, 7)), sorted=usual)
+    yield Form("rows", Repeating((9, 3)), outputs=4, axis=0, sorted=usual)
+    yield Form("columns", Repeating((2, 9, 2), 1), outputs=4, axis=1, sorted=0)
+    yield Form(
+        "negative-axis", Repeating((2, 2, 9), 2), outputs=4, axis=-1, sorted=usual, values=["ordinary"]
+    )
+    yield Form("counts-only", Repeating((19,)), outputs=(True, False, False, True), sorted=usual)
+    yield Form("one", Data((1,)), outputs=4)
+    yield Form("empty", Data((0,)), outputs=4)
+    if op.dtype.is_float:
+        ends = [math.inf, -0.0, 1, -math.inf, -0.0, math.inf, -1]
+        yield Form("infinities", Given(ends, fed=True), outputs=4, values=["ordinary"])

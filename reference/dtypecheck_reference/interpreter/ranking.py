@@ -1,0 +1,68 @@
+"""The order of elements along an axis, and the places in it that the spec does not settle."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..allowed import Allowance, Reason
+from ..allowed.reasons import marked
+from ..allowed.rounding import widened
+from ..dtypes import Array
+from ..errors import InvalidInput
+
+
+def order_of(values: Array, axis: int, largest: bool) -> Array:
+    """The stable order of `widened` values, best first. NaN beats every number."""
+    if values.dtype.kind != "f":
+        return np.argsort(~values if largest else values, axis, kind="stable").astype(np.int64)
+    return np.lexsort((-values if largest else values, ~np.isnan(values)), axis).astype(np.int64)
+
+
+def has_both_zeros(values: Array, axis: int | None) -> Array:
+    """For each slice; the axis stays, with extent 1."""
+    zero, negative = values == 0, np.signbit(values)
+    return np.asarray(
+        (zero & negative).any(axis, keepdims=True) & (zero & ~negative).any(axis, keepdims=True)
+    )
+
+
+def doubts(x: Allowance, axis: int, largest: bool) -> Array | None:
+    """For each place in `order_of`, the reason why another element may stand there."""
+    codes = None
+    if x.reason is not None or (x.bands is not None and not x.dtype.is_float):
+        codes = marked(codes, x.uncertain().any(axis, keepdims=True), Reason.UNCERTAIN_INPUT, x.shape)
+    if not x.dtype.is_float:
+        return codes
+    values = widened(x.value)
+    codes = marked(codes, np.isnan(values).any(axis, keepdims=True), Reason.NAN_ORDER, x.shape)
+    low, high = x.flushable().spans[-1]
+    loose = (low < high) | ((values == 0) & has_both_zeros(values, axis))
+    if not loose.any():
+        return codes
+    order = order_of(values, axis, largest)
+    ranges = (-high, -low, loose) if largest else (low, high, loose)
+    low, high, loose = (np.moveaxis(np.take_along_axis(part, order, axis), axis, 0) for part in ranges)
+    contested = (loose & _overlapped(low, high, np.ones_like(loose))) | _overlapped(low, high, loose)
+    reason = Reason.TIE if x.bands is None else Reason.UNCERTAIN_INPUT
+    return marked(codes, np.moveaxis(contested, 0, axis), reason, x.shape)
+
+
+def best_position(x: Allowance, axis: int, largest: bool) -> Allowance:
+    """Of the first largest or smallest element. The axis stays, with extent 1."""
+    if x.shape[axis] == 0:
+        if x.shape.count(0) == 1:
+            raise InvalidInput("An empty axis has no largest or smallest element.")
+        return Allowance(np.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), np.int64))
+    position = (np.argmax if largest else np.argmin)(widened(x.value), axis, keepdims=True)
+    codes = doubts(x, axis, largest)
+    return Allowance(position.astype(np.int64), reason=None if codes is None else codes.take([0], axis))
+
+
+def _overlapped(low: Array, high: Array, rivals: Array) -> Array:
+    """Whether each of the rising ranges on axis 0 meets another one that is among the `rivals`."""
+    reach_up = np.fmax.accumulate(np.where(rivals, high, np.nan), 0)
+    reach_down = np.fmin.accumulate(np.where(rivals, low, np.nan)[::-1], 0)[::-1]
+    result = np.zeros(low.shape, np.bool_)
+    result[1:] = reach_up[:-1] >= low[1:]
+    result[:-1] |= reach_down[1:] <= high[:-1]
+    return result
