@@ -6,7 +6,7 @@ from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 
 from ..operands import Data
 from ..pointwise import LONG
-from ..recipes import Form, Forms, Op, recipe
+from ..recipes import Form, Forms, Op, Unreachable, recipe
 from ..values import Work
 
 Shape = tuple[int, ...]
@@ -108,7 +108,11 @@ def rms_normalization(op: Op) -> Forms:
 
 @recipe("MeanVarianceNormalization", Work.COMPUTES)
 def mean_variance_normalization(op: Op) -> Forms:
-    yield Form("main", Data((2, 13, 1, 3)))
+    if op.version < 29 and op.dtype is not FLOAT32:
+        raise Unreachable("the function body has float32 constants, so onnx's checker rejects any other type")
+    yield Form("main", Data((2, 13, 1, 3)), axes=[0, 2, 3])
+    # Before that, onnx's checker cannot expand the function body without the attribute.
+    yield Form("default-axes", Data((2, 3, 3, 2)), since=29)
     yield Form("axes", Data((7, 5)), axes=[1])
     yield Form("across-channels", Data((2, 3, 2, 2)), axes=[0, 1, 2, 3])
     yield Form("negative-axes", Data((3, 5, 2)), axes=[-1, 0], since=29)

@@ -34,7 +34,7 @@ def top_k(op: Op) -> Forms:
 
     yield form("main", Data((19, 7)), 3)
     yield form("smallest", Data((19, 7)), 3, largest=0, values=["mixed", "offset", "highest"])
-    yield form("ties", Repeating((7, 9), 1), 5)
+    yield form("repeats", Repeating((7, 9), 1), 5)
     yield form("unsorted", Data((7, 9)), 4, sorted=0)
     yield form("outer-axis", Data((7, 5)), 3, axis=0)
     yield form("negative-axis", Data((2, 7, 3)), 2, axis=-2, since=11)

@@ -95,16 +95,18 @@ def grouped_matmul(x: Real, weights: Real, groups: Array, bias: Real | None = No
 def einsum(*inputs: Number, equation: str) -> Number:
     parsed = read_equation(equation, [item.shape for item in inputs])
     terms = math.prod(parsed.extents[label] for label in parsed.summed)
-    result, labels = inputs[0], parsed.inputs[0]
     if len(inputs) == 1:
-        return result.linear(functools.partial(_contract, [labels], parsed.output), terms)
+        return inputs[0].linear(functools.partial(_contract, [*parsed.inputs], parsed.output), terms)
+    result, labels = inputs[0], parsed.inputs[0]
     for position in range(1, len(inputs)):
         pair, later = [labels, parsed.inputs[position]], parsed.inputs[position + 1 :]
         needed = set(parsed.output).union(*later)
         labels = tuple(n for n in dict.fromkeys(pair[0] + pair[1]) if n in needed) if later else parsed.output
         checked_shape([parsed.extents[label] for label in labels])
         # One loop over every summed index is sound too, so each step is charged all the terms.
-        result = result.bilinear(functools.partial(_contract, pair, labels), inputs[position], terms)
+        # An added axis keeps scalars arrays: numpy unwraps those of Python integers.
+        multiply = functools.partial(_contract, [(*own, "") for own in pair], labels)
+        result = result[..., np.newaxis].bilinear(multiply, inputs[position][..., np.newaxis], terms)
     return result
 
 

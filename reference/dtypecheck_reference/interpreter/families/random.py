@@ -70,13 +70,13 @@ def random_normal(
 
 
 @operator("RandomUniformLike", _SAMPLE, unspecified="as RandomUniform")
-def random_uniform_like(x: Allowance, *, dtype: int | None = None, **options: Any) -> Allowance:
-    return random_uniform(shape=x.shape, dtype=dtype or x.dtype.code, **options)
+def random_uniform_like(x: Allowance, *, node: Node, dtype: int | None = None, **options: Any) -> Allowance:
+    return random_uniform(shape=x.shape, dtype=dtype or x.dtype.code, node=node, **options)
 
 
 @operator("RandomNormalLike", _SAMPLE, unspecified="as RandomNormal")
-def random_normal_like(x: Allowance, *, dtype: int | None = None, **options: Any) -> Allowance:
-    return random_normal(shape=x.shape, dtype=dtype or x.dtype.code, **options)
+def random_normal_like(x: Allowance, *, node: Node, dtype: int | None = None, **options: Any) -> Allowance:
+    return random_normal(shape=x.shape, dtype=dtype or x.dtype.code, node=node, **options)
 
 
 @operator(
