@@ -136,7 +136,7 @@ class Sketch:
                 wires += [None] * (position - len(wires))
                 wires.append(value if isinstance(value, Wire) else self.setting(value))
         dtype = _output_dtype(signature, wires, attributes)
-        signature.check_types([wire and ValueType(wire.dtype) for wire in wires], [ValueType(dtype)])
+        signature.check_types([ValueType(wire.dtype) if wire else None for wire in wires], [ValueType(dtype)])
         self.wires.append(Wire(self, dtype, op=op, inputs=wires, attributes=attributes))
         return self.wires[-1]
 

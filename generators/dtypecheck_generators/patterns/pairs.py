@@ -20,7 +20,7 @@ from dtypecheck_reference.dtypes import (
     UINT64,
 )
 
-from ..pattern import FLOATS, NUMBERS, Pattern, family
+from ..pattern import FLOATS, NUMBERS, Drawing, Pattern, family
 from ..sketches import Sketch, Step, Wire, applying
 from ..values import Work
 
@@ -150,7 +150,9 @@ def negated() -> dict[str, Pattern]:
     def choose(g: Sketch) -> Wire:
         return g.Where(g.Not(g.input(37, dtype=BOOL)), g.input(37), g.weight(1))
 
-    draws = {op: partial(compare, op) for op in ("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")}
+    draws: dict[str, Drawing] = {
+        op: partial(compare, op) for op in ("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
+    }
     return {
         name: Pattern(draw, NUMBERS, Work.ORDERS, ("mixed", "special", "ties"))
         for name, draw in {**draws, "Where": choose}.items()

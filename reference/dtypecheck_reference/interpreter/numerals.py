@@ -82,4 +82,4 @@ def _float_text(number: float, dtype: DType) -> str:
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "INF" if number > 0 else "-INF"
     # Types under 32 bits print as the float32 that holds them.
-    return repr(number) if dtype is FLOAT64 else str(np.float32(number))
+    return repr(number if dtype is FLOAT64 else float(np.format_float_scientific(np.float32(number))))
