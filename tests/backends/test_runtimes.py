@@ -109,7 +109,9 @@ VERDICTS = {
 
 
 @pytest.mark.parametrize("spec", VERDICTS)
-def test_verdicts_of_a_release(spec):
+def test_verdicts_of_a_release(spec, pytestconfig):
+    if "runtimes" not in pytestconfig.option.markexpr:
+        pytest.skip("installs other runtimes; ask for it with -m runtimes")
     wanted = {
         case_id: verdict
         for verdict, case_id in map(str.split, filter(str.strip, (SOUND + VERDICTS[spec]).splitlines()))

@@ -22,7 +22,7 @@ X = np.array([1, -2, 3], np.float32)
 
 @pytest.fixture(scope="module")
 def backend():
-    with Backend(f"{UNRULY},memory=600") as unruly:
+    with Backend(f"{UNRULY},memory=250") as unruly:
         yield unruly
 
 
@@ -91,7 +91,7 @@ def test_nonsense_is_the_backends_failure(backend, form):
         ("quit_run", Status.CRASHED, "status 7"),
         ("crash_load", Status.CRASHED, "died of S"),
         ("crash_release", Status.CRASHED, "died of S"),
-        ("eat_run", Status.CRASHED, "600 MB of memory"),
+        ("eat_run", Status.CRASHED, "250 MB of memory"),
     ],
 )
 def test_misbehaviour_costs_one_case_and_names_its_phase(backend, name, status, words):
@@ -107,9 +107,10 @@ def test_prints_and_reads_do_not_reach_the_stream(backend, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_hang_ends_even_while_a_large_request_is_being_written():
-    with Backend(f'{UNRULY},python="{sys.executable}"', timeout=0.5) as backend:
-        outcome = ask(backend, "hang_load", np.zeros(1_000_000, np.float32))
+def test_a_worker_without_shared_memory_names_phases_too():
+    with Backend(f'{UNRULY},python="{sys.executable}"', timeout=1) as backend:
+        assert ask(backend, "crash_release").phase == "release"
+        outcome = ask(backend, "hang_load", np.zeros(1_000_000, np.float32))  # more than a pipe holds
         assert (outcome.status, outcome.phase) == (Status.TIMED_OUT, "load")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 from dtypecheck_reference.dtypes import STRING, dtype_named
@@ -15,7 +15,7 @@ from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
 from ..errors import UsageError
 from ..outcomes import Outcome, Status
 from ..worker.arrays import from_numpy
-from ..worker.frames import Header, Payload, Tensor, described_value, frame
+from ..worker.frames import PHASES, Header, Payload, Tensor, described_value, frame
 from .launch import Launch, how_to_install, launch_for
 from .process import WorkerLost, WorkerProcess
 from .spec import BackendSpec
@@ -66,13 +66,21 @@ class Backend:
         return self._info
 
     def execute(self, model: bytes, feeds: Mapping[str, Value], *, optimize: bool = True) -> Outcome:
-        """Loads, runs and releases. The three requests go out together; each has its own reply."""
+        """Loads, runs and releases in one round trip."""
         try:
             worker = self._live_worker()
         except WorkerLost as lost:
             return Outcome(lost.status, "load", message=str(lost))
-        requests = _load_frame(_ONE_SHOT, model, optimize) + _run_frame(worker, _ONE_SHOT, feeds)
-        return _exchange(worker, requests + _RELEASE_ONE_SHOT, ("load", "run", "release"))
+        if worker.shared is None:
+            requests = _load_frame(_ONE_SHOT, model, optimize) + _run_frame(worker, _ONE_SHOT, feeds)
+            return _exchange(worker, requests + _RELEASE_ONE_SHOT, PHASES)
+        payload = Payload()
+        payload.add(model)
+        request = {"op": "execute", "session": _ONE_SHOT, "optimize": optimize, "model_size": len(model)}
+        request["feeds"] = _described(feeds, payload)
+        worker.shared.phase[0] = 0
+        outcome = _exchange(worker, worker.frame_with(request, payload), ("run",))
+        return replace(outcome, phase=PHASES[worker.shared.phase[0] % 3]) if worker.is_closed else outcome
 
     def load(self, model: bytes, *, optimize: bool = True) -> Session:
         return Session(self, next(self._session_numbers), model, optimize)
@@ -166,8 +174,11 @@ def _load_frame(session: int, model: bytes, optimize: bool) -> bytes:
 
 def _run_frame(worker: WorkerProcess, session: int, feeds: Mapping[str, Value]) -> bytes:
     payload = Payload()
-    entries = {name: payload.describe(from_numpy(value)) for name, value in feeds.items()}
-    return worker.run_frame({"op": "run", "session": session, "feeds": entries}, payload)
+    return worker.frame_with({"op": "run", "session": session, "feeds": _described(feeds, payload)}, payload)
+
+
+def _described(feeds: Mapping[str, Value], payload: Payload) -> Header:
+    return {name: payload.describe(from_numpy(value)) for name, value in feeds.items()}
 
 
 def _exchange(worker: WorkerProcess, requests: bytes, phases: tuple[Phase, ...]) -> Outcome:
@@ -191,6 +202,7 @@ def _exchange(worker: WorkerProcess, requests: bytes, phases: tuple[Phase, ...])
 def _outcome(reply: Header, payload: memoryview, phase: Phase) -> Outcome:
     if reply.get("status") != "ok":
         status = _FAILURES.get(str(reply.get("status")), Status.RAISED)
+        phase = "load" if reply.get("phase") == "load" else phase
         return Outcome(status, phase, message=_printable(str(reply.get("message", ""))))
     try:
         outputs = tuple(_received(described_value(entry, payload)) for entry in reply["outputs"])

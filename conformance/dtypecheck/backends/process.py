@@ -18,6 +18,7 @@ from ..worker.frames import (
     BadFrame,
     Header,
     Payload,
+    Shared,
     frame,
     map_shared,
     read_frame,
@@ -50,8 +51,7 @@ class WorkerProcess:
         self._killed_for: WorkerLost | None = None
         self._last_output = b""
         self._on_windows = sys.platform == "win32"
-        self._outgoing: memoryview | None = None
-        self._incoming: memoryview | None = None
+        self.shared: Shared | None = None
         self._start = {**launch.start, "give_up_after": int(min(10 * timeout + 60, 2**24))}
         self._leash = Leash()
         try:
@@ -73,7 +73,7 @@ class WorkerProcess:
             if self._launch.shares_memory:
                 with contextlib.suppress(OSError):  # the pipe can carry everything
                     handle = _shared_handle(stack)
-                    self._outgoing, self._incoming = map_shared(handle)
+                    self.shared = map_shared(handle)
                     self._start["memory"] = handle
                     options["pass_fds"] = [handle] if isinstance(handle, int) else []
             return self._leash.start(self._launch.command, env=self._launch.environment, **options)
@@ -95,9 +95,9 @@ class WorkerProcess:
         self._on_windows = str(header.get("platform")).startswith("windows")
         return header
 
-    def run_frame(self, header: Header, payload: Payload) -> bytes:
+    def frame_with(self, header: Header, payload: Payload) -> bytes:
         self._largest_request = max(self._largest_request, payload.size)
-        return frame(header, payload, self._outgoing)
+        return frame(header, payload, self.shared and self.shared.requests)
 
     def send(self, frames: bytes) -> None:
         self._largest_request = max(self._largest_request, len(frames))
@@ -110,7 +110,7 @@ class WorkerProcess:
     def receive(self) -> tuple[Header, memoryview]:
         self._waiting = [self._timeout]
         try:
-            header, payload = read_frame(self._replies, self._incoming)
+            header, payload = read_frame(self._replies, self.shared and self.shared.replies)
         except (EOFError, OSError):
             raise self._lost() from None
         except (BadFrame, MemoryError) as error:

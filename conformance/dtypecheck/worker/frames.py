@@ -7,11 +7,12 @@ import json
 import mmap
 import struct
 import sys
-from typing import IO, Any, Dict, NamedTuple, Sequence
+from typing import IO, Any, Dict, Final, NamedTuple, Sequence
 
 PROTOCOL = 1
 GREETING = b"dtypecheck-worker %d\n" % PROTOCOL
 SHARED_BYTES = 2**28
+PHASES: Final = ("load", "run", "release")
 
 _PREFIX = struct.Struct("<4sIQ")
 _MAGIC = b"DTCK"
@@ -71,13 +72,20 @@ def described_value(entry: Any, payload: memoryview) -> Any:
     return Tensor(entry["dtype"], tuple(entry["shape"]), data)
 
 
-def map_shared(handle: int | str) -> tuple[memoryview, memoryview]:
-    """The halves of the shared memory: the one that the host writes, and the one that the worker writes."""
+class Shared(NamedTuple):
+    """Memory that a local worker shares with the host."""
+
+    phase: memoryview  # one byte, an index into PHASES: what the worker is doing, should it die
+    requests: memoryview
+    replies: memoryview
+
+
+def map_shared(handle: int | str) -> Shared:
     if sys.platform == "win32":
         memory = memoryview(mmap.mmap(-1, SHARED_BYTES, str(handle)))
     else:
         memory = memoryview(mmap.mmap(int(handle), SHARED_BYTES))
-    return memory[: SHARED_BYTES // 2], memory[SHARED_BYTES // 2 :]
+    return Shared(memory[:1], memory[_ALIGNMENT : SHARED_BYTES // 2], memory[SHARED_BYTES // 2 :])
 
 
 def frame(header: Header, payload: Payload | None = None, shared: memoryview | None = None) -> bytes:

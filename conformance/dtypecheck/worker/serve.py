@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import importlib
 import os
 import platform
@@ -12,35 +13,56 @@ import sysconfig
 import warnings
 from typing import IO, TYPE_CHECKING, Any
 
-from .frames import GREETING, Header, Payload, described_value, frame, map_shared, read_frame
+from .frames import GREETING, PHASES, Header, Payload, Shared, described_value, frame, map_shared, read_frame
 
 if TYPE_CHECKING:
     from .adapter import Adapter, Run
 
 _MAX_MESSAGE = 2000
+_DONE = frame({"status": "ok"})
 _ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "RUST_BACKTRACE": "0"}
 
 
 class Server:
-    def __init__(self, adapter: Adapter) -> None:
-        self.adapter = adapter
+    def __init__(self, adapter: Adapter, shared: Shared | None) -> None:
+        self.adapter, self.shared = adapter, shared
         self.sessions: dict[int, Run] = {}
 
-    def answer(self, request: Header, data: memoryview, payload: Payload) -> Header:
+    def answer(self, request: Header, data: memoryview) -> bytes:
+        if request["op"] == "execute":
+            return self._execute(request, data)
+        return self._step(request["op"], request, data)
+
+    def _execute(self, request: Header, data: memoryview) -> bytes:
+        """All three steps for one reply, which saves waking the host twice."""
+        assert self.shared is not None
+        reply = self._step("load", request, data[: request["model_size"]])
+        if request["session"] in self.sessions:
+            self.shared.phase[0] = PHASES.index("run")
+            reply = self._step("run", request, data)
+            self.shared.phase[0] = PHASES.index("release")
+            self._step("release", request, data)
+        return reply
+
+    def _step(self, phase: str, request: Header, data: memoryview) -> bytes:
+        session = request["session"]
         try:
-            session = request["session"]
-            if request["op"] == "load":
+            if phase == "load":
                 self.sessions[session] = self.adapter.load(bytes(data), request["optimize"])
-            elif request["op"] == "release":
+            elif phase == "release":
                 self.sessions.pop(session, None)
             elif session not in self.sessions:
-                return {"status": "raised", "message": "The model is not loaded."}
+                return frame({"status": "raised", "message": "The model is not loaded."})
             else:
                 feeds = {name: described_value(entry, data) for name, entry in request["feeds"].items()}
-                return {"status": "ok", "outputs": list(map(payload.describe, self.sessions[session](feeds)))}
+                payload = Payload()
+                outputs = list(map(payload.describe, self.sessions[session](feeds)))
+                return frame(
+                    {"status": "ok", "outputs": outputs}, payload, self.shared and self.shared.replies
+                )
         except BaseException as error:  # a runtime may call sys.exit, and a panic in Rust is no Exception
-            return self._failure(error, request["op"])
-        return {"status": "ok"}
+            return frame({**self._failure(error, phase), "phase": phase})
+        return _DONE
 
     def _failure(self, error: BaseException, phase: str) -> Header:
         from .arrays import Nonsense, Uncarried
@@ -66,23 +88,23 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     start, _ = read_frame(requests)
     try:
         adapter = _adapter(start)
-        incoming, outgoing = map_shared(start["memory"]) if "memory" in start else (None, None)
+        shared = map_shared(start["memory"]) if "memory" in start else None
     except BaseException as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         send(frame({"status": "raised", "message": f"{type(error).__name__}: {error}", "missing": missing}))
         return
     send(frame({"status": "ok", **_description(adapter)}))
-    server = Server(adapter)
-    # A host at the far end of ssh cannot kill a worker that is stuck, so the worker sets itself a limit.
-    alarm = getattr(signal, "alarm", lambda seconds: None)
+    server = Server(adapter, shared)
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            request, data = read_frame(requests, incoming)
-            alarm(start["give_up_after"])
-            payload = Payload()
-            reply = server.answer(request, data, payload)
-            alarm(0)
-            send(frame(reply, payload, outgoing))
+            request, data = read_frame(requests, shared and shared.requests)
+            if shared:
+                send(server.answer(request, data))
+            else:
+                # A host at the far end of ssh cannot kill us. This timer works without the GIL.
+                faulthandler.dump_traceback_later(start["give_up_after"], exit=True)
+                send(server.answer(request, data))
+                faulthandler.cancel_dump_traceback_later()
     os._exit(0)  # a runtime's threads and exit handlers must not keep the process alive
 
 

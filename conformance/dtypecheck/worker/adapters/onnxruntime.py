@@ -34,7 +34,7 @@ class Runtime(Adapter):
             "is not a registered function/op",
             "is not currently registered",
             "Invalid tensor data type",
-            "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 in opsets that it does not serve
+            "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 before opset 7
             "fallback to CPU EP has been explicitly disabled",
         )
     )
