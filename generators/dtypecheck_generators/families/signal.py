@@ -13,6 +13,7 @@ def dft(op: Op) -> Forms:
     yield Form("main", Data((11, 4, 2)), Given(4))
     yield Form("real", real)
     yield Form("inverse", pairs, inverse=1)
+    yield Form("inverse-odd", Data((3, 7, 2)), inverse=1)
     yield Form("inverse-real", real, inverse=1)
     yield Form("onesided", real, onesided=1)
     yield Form("onesided-odd", Data((3, 7, 1)), onesided=1)

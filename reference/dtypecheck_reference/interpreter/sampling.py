@@ -152,6 +152,15 @@ def edge_outside(index: Array, extent: int) -> Array:
     return np.clip(index, 0, extent - 1)
 
 
+def moved_inside(axis: Positions, extent: int, shape: Filter, border: Border) -> Positions:
+    """Where that changes no value. Runtimes do so too, and then read other pixels, with weights of zero."""
+    if border is zeros_outside:
+        return axis
+    inside = edge_outside(border(axis.value, extent), extent)
+    same = shape is LINEAR or (border is edge_outside and np.abs(inside - axis.value) >= shape.radius - 1)
+    return Positions(np.where(same, inside, axis.value), axis.slip)
+
+
 def pixels_at(x: Array, images: Array, indices: Sequence[Array]) -> Array:
     """Of an array ordered by image, channel and position. The channel comes last."""
     inside = functools.reduce(np.logical_and, (index >= 0 for index in indices))
@@ -165,7 +174,8 @@ def pixels_at(x: Array, images: Array, indices: Sequence[Array]) -> Array:
 
 def sampled(x: Real, images: Array, positions: Sequence[Positions], shape: Filter, border: Border) -> Real:
     """All positions have one shape, to which `images` broadcasts. The channel comes last."""
-    taps = functools.reduce(Taps.crossed, (Taps.at(axis, shape, x) for axis in positions))
+    inside = (moved_inside(*pair, shape, border) for pair in zip(positions, x.shape[2:], strict=True))
+    taps = functools.reduce(Taps.crossed, (Taps.at(axis, shape, x) for axis in inside))
     indices = [border(index, extent) for index, extent in zip(taps.indices, x.shape[2:], strict=True)]
     y = taps.mix(x.move(lambda part: pixels_at(part, images, indices)))
     return y.unspecified(
@@ -187,9 +197,16 @@ def narrowest(*dtypes: DType) -> DType:
 
 
 def interpolated(
-    formula: Callable[[Real], Real], x: Allowance, bounded: bool, rounding: Callable[[Array], Array]
+    formula: Callable[[Real], Real],
+    x: Allowance,
+    bounded: bool,
+    rounding: Callable[[Array], Array],
+    passes: int = 1,
 ) -> Allowance:
-    """For any kind of number. Integers go through floats of no stated width, and come back by `rounding`."""
+    """For any kind of number. Integers go through floats of no stated width, and come back by `rounding`.
+
+    They may also be rounded between `passes`.
+    """
     dtype = x.dtype
     if dtype.kind is Kind.COMPLEX:
         return by_parts(formula, x, bounded)
@@ -207,6 +224,7 @@ def interpolated(
         return Allowance(value)
     close = Band(*(whole(rounding(end)) for end in y.spans[Tier.PASS]))
     low, high = formula(Real.of(x, FLOAT32)).allowance().spans[Tier.UNSPECIFIED]
-    loose = Band(np.minimum(whole(np.floor(low)), close.low), np.maximum(whole(np.ceil(high)), close.high))
+    least, most = whole(np.floor(low) - (passes - 1)), whole(np.ceil(high) + (passes - 1))
+    loose = Band(np.minimum(least, close.low), np.maximum(most, close.high))
     result = Allowance(value, (close, loose, loose), y.reason, Reason.FRACTIONAL_INTEGER)
     return result.unspecified((low < dtype.min - 0.5) | (high >= dtype.max + 0.5), Reason.OUT_OF_RANGE)

@@ -20,7 +20,18 @@ from ..evaluation import Scope
 from ..openings import either, open_shape
 from ..operators import ints, operator
 from ..resizing import CROPPING, Stretch, by_scale, by_sizes
-from ..sampling import ACCURACY, LINEAR, LOST, Filter, Taps, cubic, edge_outside, interpolated, narrowest
+from ..sampling import (
+    ACCURACY,
+    LINEAR,
+    LOST,
+    Filter,
+    Taps,
+    cubic,
+    edge_outside,
+    interpolated,
+    moved_inside,
+    narrowest,
+)
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda position: np.ceil(position - 0.5),
@@ -51,7 +62,10 @@ class _Method:
     def taps(self, stretch: Stretch, like: Real) -> Taps:
         shrinks = self.antialias and stretch.scale < 1
         shape = self.filter.widened(stretch.scale) if shrinks else self.filter
-        taps = Taps.at(stretch.positions(self.coordinate_transformation_mode), shape, like)
+        positions = stretch.positions(self.coordinate_transformation_mode)
+        if shape is LINEAR:
+            positions = moved_inside(positions, stretch.extent, shape, edge_outside)
+        taps = Taps.at(positions, shape, like)
         if self.exclude_outside:
             return taps.normalised((taps.indices[0] >= 0) & (taps.indices[0] < stretch.extent))
         return taps.normalised(True) if shrinks else taps
@@ -141,7 +155,7 @@ def _resized(x: Allowance, stretches: Mapping[int, Stretch], method: _Method, bo
         for axis, stretch in moving.items():
             y = _nearest(y, axis, stretch, method, bounded)
     elif moving:
-        y = interpolated(lambda image: _weighted(image, moving, method), x, bounded, np.rint)
+        y = interpolated(lambda image: _weighted(image, moving, method), x, bounded, np.rint, len(moving))
     for axis, stretch in moving.items():
         y = y.inheriting(_on_axis(_doubts(stretch, method), axis, y))
     if transformation == CROPPING:
