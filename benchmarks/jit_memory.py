@@ -8,7 +8,7 @@ from dtypecheck.backends import Backend
 from dtypecheck_generators import Selection, build_case, select
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--one-in", type=int, default=1, help="of the cases")
+parser.add_argument("--one-in", type=int, default=10, help="of the cases; 1 is the whole matrix")
 parser.add_argument("--tier", default="auto")
 arguments = parser.parse_args()
 entries = list(select(Selection(shard=(1, arguments.one_in))))

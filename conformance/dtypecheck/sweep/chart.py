@@ -81,7 +81,8 @@ def _bars(space: Space, tally: Tally, most: int) -> list[_Bar]:
     bars = []
     for places in np.array_split(tried, min(most, tried.size)):
         grade = max(grade for grade in _MARKS if grade is Grade.PASS or tally.counts[places, grade].any())
-        start = space.texts(int(places[0]) * tally.bin_size)["x"]
+        starts = (space.texts(int(place) * tally.bin_size)["x"] for place in places)
+        start = next((text for text in starts if text != "nan"), "nan")
         bars.append(
             _Bar(float(tally.errors[places].max()), grade, f"{float(start):.4g}" if "." in start else start)
         )

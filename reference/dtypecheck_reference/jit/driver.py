@@ -12,7 +12,7 @@ from onnx import TypeProto, helper
 from .. import tensors
 from ..bodies import body_of
 from ..dtypes import STRING, Array, DType
-from ..errors import InvalidInput, InvalidModel, TypeConflict
+from ..errors import InvalidInput, InvalidModel, TooLarge, TypeConflict
 from ..model import Graph, Node
 from ..signatures import ValueType
 from .fusion import fusable_names, worth_fusing
@@ -41,6 +41,8 @@ def run_graph(graph: Graph, inputs: Scope, outer: Scope) -> list[Value]:
             values.update(_run_node(node, values, fusable))
         except InvalidInput as error:
             raise InvalidInput(f"{node}: {error}") from error
+        except MemoryError:
+            raise TooLarge(f"{node}: there is not enough memory.") from None
         for name in dead:
             values.pop(name, None)
     return [values[port.name] for port in graph.outputs]
