@@ -49,7 +49,9 @@ def launch_for(spec: BackendSpec) -> Launch:
         }
     else:
         python = [sys.executable]
-        start["path"] = [*filter(None, sys.path), str(Path.cwd())]
+        start["path"] = [*filter(None, sys.path)]
+    if runtime.module:
+        start["path"] = [*start.get("path", ()), os.curdir]
     # ssh hands its arguments to a shell.
     script = shlex.quote(_READ_AND_RUN) if Path(python[0]).stem == "ssh" else _READ_AND_RUN
     return Launch([*python, "-c", script], variables, _python_source(), start, "python" not in options)

@@ -23,7 +23,7 @@ from ..worker.frames import (
     map_shared,
     read_frame,
 )
-from .exits import describe_exit
+from .exits import WINDOWS_CTRL_C, describe_exit
 from .launch import Launch
 from .leash import Leash
 
@@ -145,9 +145,11 @@ class WorkerProcess:
         self.close()
         if self._killed_for:
             return self._killed_for
+        if self._process.returncode == WINDOWS_CTRL_C:  # the whole console got it: no fault of the runtime
+            raise KeyboardInterrupt
         self._drainer.join(0.5)
         lines = self._last_output.decode(errors="replace").strip().splitlines()
-        last_words = f": {lines[-1].strip()[:200]}" if lines else "."
+        last_words = f": {lines[-1].strip()[:200]}" if lines and not lines[-1].startswith("wine:") else "."
         ending = describe_exit(self._process.returncode, on_windows=self._on_windows)
         return WorkerLost(Status.CRASHED, f"The worker {ending}{last_words}")
 

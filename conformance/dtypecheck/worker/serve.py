@@ -110,6 +110,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
 def _adapter(start: Header) -> Adapter:
     os.environ.update(_ENVIRONMENT)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool is slow to start
     warnings.simplefilter("ignore")
     sys.path += [entry for entry in start.get("path", ()) if entry not in sys.path]
     module = importlib.import_module(f"{__package__}.adapters.{start['adapter']}")

@@ -42,7 +42,7 @@ class Runtime(Adapter):
         (
             r"\[ONNXRuntimeError\] : \d+ : \w+ : ",
             rf"/\S+\.(?:h|cc|cpp):\d+ (?:[\w:<>,&*~ ]+(?:{_ARGUMENTS})+(?: const)?(?: \[with .*?\](?= ))?)?",
-            r"[A-Z]:\\\S+:\d+ \S+",
+            r"[A-Z]:\\\S+:\d+ (?:\S*<.*>::)?\S+",
         )
     )
 
