@@ -1,0 +1,148 @@
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Array
+
+from ..landmarks import as_dtype
+from ..layers import moderate
+from ..operands import Data, Given, Indices, Made, Operand, Slot
+from ..recipes import Form, Forms, Op, recipe
+from ..values import Work
+
+_BATCH, _HEADS, _QUERIES, _KEYS, _SIZE, _VALUE_SIZE, _PAST = 2, 2, 3, 5, 4, 7, 2
+_SCALE = 0.25  # its root is exact, so float64 is held to its own precision
+_WITH_SCORES = (True, False, False, True)
+
+
+def _mask(*shape: int, blind_row: bool = False) -> Made:
+    """The first key stays visible, but to a blind first query."""
+
+    def make(slot: Slot) -> Array:
+        draw, count, dtype = slot.draw(shape), math.prod(shape), slot.dtype
+        barred = draw.one_in(3, count).reshape(shape)
+        barred[..., 0] = False
+        if blind_row:
+            barred[..., 0, :] = True
+        if dtype is BOOL:
+            return ~barred
+        if dtype.is_integer:
+            return as_dtype(draw.integers(max(dtype.min, -3), 3, count).reshape(shape), dtype)
+        return as_dtype(np.where(barred, -np.inf, draw.uniform(-2, 2, count).reshape(shape)), dtype)
+
+    return Made(make)
+
+
+def _heads(
+    heads: int = _HEADS,
+    shared: int = _HEADS,
+    queries: int = _QUERIES,
+    keys: int = _KEYS,
+    size: int = _SIZE,
+    batch: int = _BATCH,
+) -> list[Operand]:
+    """V meets the classes of values, since the result is linear in it."""
+    return [
+        moderate((batch, heads, queries, size), 2),
+        moderate((batch, shared, keys, size), 2),
+        Data((batch, shared, keys, _VALUE_SIZE)),
+    ]
+
+
+def _packed(heads: int, shared: int) -> list[Operand]:
+    return [
+        moderate((_BATCH, _QUERIES, heads * _SIZE), 2),
+        moderate((_BATCH, _KEYS, shared * _SIZE), 2),
+        Data((_BATCH, _KEYS, shared * _VALUE_SIZE)),
+    ]
+
+
+def _form(name: str, *inputs: Operand | None, scale: float | None = _SCALE, **keywords: Any) -> Form:
+    return Form(name, *inputs, scale=scale, **keywords)
+
+
+@recipe("Attention", Work.COMPUTES)
+def attention(op: Op) -> Forms:
+    """The mask's type gets the forms with masks; the rest go where V is like Q."""
+    mask_type = op.input_type(3).dtype
+    is_plain = op.input_type(2).dtype is op.dtype and mask_type is op.dtype
+    yield _form("main", *_heads(), _mask(_QUERIES, _KEYS), values=() if is_plain else ["ordinary"])
+    yield _form("mask-per-head", *_heads(), _mask(_BATCH, _HEADS, _QUERIES, _KEYS))
+    if mask_type is BOOL or is_plain:
+        yield from _masked()
+    if is_plain:
+        yield from _unmasked(op)
+
+
+def _masked() -> Forms:
+    qkv, mask = _heads(), _mask(_QUERIES, _KEYS)
+    past = Data((_BATCH, _HEADS, _PAST, _SIZE), low=-2, high=2), Data((_BATCH, _HEADS, _PAST, _VALUE_SIZE))
+    yield _form("mask-per-batch", *qkv, _mask(_BATCH, 1, _QUERIES, _KEYS))
+    yield _form("mask-causal", *qkv, mask, is_causal=1)
+    yield _form("mask-past", *qkv, _mask(_QUERIES, _PAST + _KEYS), *past, outputs=3)
+    yield _form("mask-softcap", *qkv, mask, softcap=0.75)
+    yield _form("short-mask", *qkv, _mask(_QUERIES, _KEYS - 2), since=24)
+    blind = _mask(_QUERIES, _KEYS, blind_row=True)
+    yield _form("blind-row", *qkv, blind)
+    yield _form("blind-row-weights", *qkv, blind, outputs=_WITH_SCORES, qk_matmul_output_mode=3)
+    for mode in range(4):
+        yield _form(
+            f"scores-{mode}",
+            *qkv,
+            mask,
+            outputs=_WITH_SCORES,
+            softcap=1.5,
+            qk_matmul_output_mode=mode or None,
+        )
+
+
+def _unmasked(op: Op) -> Forms:
+    q, k, v = qkv = _heads()
+    past = moderate((_BATCH, _HEADS, _PAST, _SIZE), 2), Data((_BATCH, _HEADS, _PAST, _VALUE_SIZE))
+    yield _form("default-scale", *qkv, scale=None)
+    yield _form("scale", *qkv, scale=0.3)
+    yield _form(
+        "large-scores", moderate((1, 1, 5, 1), 16), moderate((1, 1, 5, 1), 60), Data((1, 1, 5, 7)), scale=1.0
+    )
+    yield _form("queries", Data((_BATCH, _HEADS, 9, _SIZE)), k, v, values=["special", "zeros"])
+    yield _form("grouped", *_heads(heads=4))
+    yield _form("one-key-head", *_heads(heads=3, shared=1))
+    yield _form("packed", *_packed(2, 2), q_num_heads=2, kv_num_heads=2)
+    yield _form("packed-grouped-past", *_packed(4, 2), None, *past, outputs=3, q_num_heads=4, kv_num_heads=2)
+    yield _form("causal", *qkv, is_causal=1)
+    yield _form("causal-more-queries", *_heads(queries=7), is_causal=1)
+    yield _form("causal-past", *_heads(keys=_QUERIES), None, *past, outputs=3, is_causal=1)
+    yield _form("decode", *_heads(queries=1, keys=1), None, *past, outputs=3, is_causal=1)
+    yield _form("past", q, k, v, None, *past, outputs=3, values=["mixed", "special"])
+    yield _form("long", *_heads(1, 1, queries=2, keys=67, size=17, batch=1))
+    yield _form("empty-batch", *_heads(batch=0))
+    yield _form("empty-queries", *_heads(queries=0))
+    for precision in (FLOAT16, BFLOAT16, FLOAT32, FLOAT64):
+        if precision is not op.dtype:
+            yield _form(f"softmax-{precision}", *qkv, softmax_precision=precision.code)
+    yield _form("lengths", *qkv, nonpad_kv_seqlen=Given([5, 3], fed=True))
+    yield _form("lengths-causal", *qkv, nonpad_kv_seqlen=Given([4, 2], fed=True), is_causal=1)
+    yield _form("window", *qkv, left_window_size=1, right_window_size=2)
+    yield _form("window-causal-past", *qkv, None, *past, outputs=3, left_window_size=2, is_causal=1)
+    yield _form("window-lengths", *qkv, nonpad_kv_seqlen=Given([5, 4], fed=True), right_window_size=0)
+
+
+@recipe("RotaryEmbedding", Work.COMPUTES)
+def rotary_embedding(op: Op) -> Forms:
+    def looked_up(half: int, tokens: int = 3) -> list[Operand]:
+        return [moderate((7, half)), moderate((7, half)), Indices((2, tokens), 7)]
+
+    x = Data((2, 3, 3, 6))
+    yield Form("main", x, *looked_up(3))
+    yield Form("interleaved", x, *looked_up(3), interleaved=1)
+    yield Form("partial", x, *looked_up(2), rotary_embedding_dim=4, values=["mixed", "special"])
+    yield Form("partial-interleaved", x, *looked_up(2), rotary_embedding_dim=4, interleaved=1)
+    yield Form("packed", Data((2, 3, 18)), *looked_up(3), num_heads=3)
+    yield Form("no-positions", x, moderate((2, 3, 3)), moderate((2, 3, 3)))
+    yield Form("long", Data((2, 1, 3, 74)), *looked_up(37))
+    yield Form("long-interleaved", Data((2, 1, 3, 74)), *looked_up(37), interleaved=1)
+    yield Form("one-pair", Data((2, 1, 1, 2)), *looked_up(1, tokens=1))
+    yield Form("empty", Data((2, 3, 0, 6)), *looked_up(3, tokens=0))
