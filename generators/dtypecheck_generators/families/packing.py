@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import UINT8, Array
+from dtypecheck_reference.packed_formats import Grouping
+
+from ..operands import Given, Indices, Made, Slot
+from ..recipes import Form, Forms, Op, recipe
+from ..values import Work
+
+
+def _layouts() -> Iterator[tuple[str, tuple[int, ...], int | None, dict[str, Any]]]:
+    """Each with the shape of the codes, the axis, and how codes are grouped."""
+    yield "main", (3, 37), None, {"bits": 3}
+    for bits in (1, 2, 4, 5, 6, 7, 8):
+        yield f"bits-{bits}", (3, 37), None, {"bits": bits}
+    # The last three pass 32 bits, the 53 of float64, and fill int64.
+    for radix, size in ((3, 5), (5, 3), (6, 1), (256, 5), (7, 20), (3, 39), (2, 62)):
+        yield f"radix-{radix}-by-{size}", (2, 131), None, {"radix": radix, "group_size": size}
+    yield "first-axis", (11, 3, 2), 0, {"bits": 5}
+    yield "negative-axis", (2, 11, 3), -2, {"radix": 3, "group_size": 5}
+    yield "one-code", (1,), None, {"bits": 3}
+    yield "whole-words", (2, 32), None, {"bits": 3}
+    yield "empty-axis", (2, 0), None, {"bits": 3}
+    yield "empty-rows", (0, 5), None, {"bits": 3}
+
+
+@recipe("Pack", Work.MOVES)
+def pack(op: Op) -> Forms:
+    word = op.output_type().dtype
+    common: dict[str, Any] = {"output_type": None if word is UINT8 else word.code, "values": ["ordinary"]}
+    for name, shape, axis, spelling in _layouts():
+        yield Form(name, Indices(shape, Grouping.of(**spelling).radix), axis=axis, **spelling, **common)
+    yield Form("code-too-large", Indices((2, 9), 256), bits=3, **common)
+
+
+def _words(shape: tuple[int, ...], axis: int, grouping: Grouping) -> Made:
+    """Valid groups, with ones in the padding that follows them."""
+
+    def make(slot: Slot) -> Array:
+        extents, bits = list(shape), slot.dtype.bits
+        codes = extents.pop(axis)
+        draw, length, groups = slot.draw(shape, grouping), grouping.words(codes, bits), grouping.groups(codes)
+        words = []
+        for _ in range(math.prod(extents)):
+            stream = -1
+            for group in draw.integers(0, grouping.radix**grouping.size - 1, groups).tolist():
+                stream = stream << grouping.width | group
+            words += [stream >> bits * n & slot.dtype.max for n in range(length)]
+        return np.moveaxis(np.array(words, slot.dtype.numpy).reshape(*extents, length), -1, axis).copy()
+
+    return Made(make)
+
+
+@recipe("Unpack", Work.MOVES)
+def unpack(op: Op) -> Forms:
+    for name, shape, axis, spelling in _layouts():
+        along = -1 if axis is None else axis
+        words = _words(shape, along, Grouping.of(**spelling))
+        yield Form(name, words, Given(shape[along]), axis=axis, values=["ordinary"], **spelling)
+    yield Form("group-too-large", Given([255], fed=True), Given(5), radix=3, group_size=5)
