@@ -50,7 +50,9 @@ def max_roi_pool(op: Op) -> Forms:
     doubled = [[image, *(2 * corner for corner in corners)] for image, *corners in regions]
     yield Form("scaled", _IMAGE, _fed(doubled), pooled_shape=[2, 3], spatial_scale=0.5)
     yield Form("one-bin", _IMAGE, _fed(regions), pooled_shape=[1, 1])
-    uneven = [[0, 0.3, 0.8, 4.2, 5.1], [1, 4, 3, 9, 8]]
+    if op.dtype.bits >= 32:  # corners that float16 does not hold
+        yield Form("far-corners", Data((1, 2, 1, 2057)), _fed([[0, 2049, 0, 2055, 0]]), pooled_shape=[1, 7])
+    uneven: list[list[float]] = [[0, 0.3, 0.8, 4.2, 5.1], [1, 4, 3, 9, 8]]
     yield Form("uneven", _IMAGE, _fed(uneven), pooled_shape=[2, 3], values=["ordinary"])
     yield Form("no-regions", _IMAGE, Given(np.zeros((0, 5)), fed=True), pooled_shape=[2, 3])
 

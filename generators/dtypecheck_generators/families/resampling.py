@@ -12,7 +12,7 @@ _IMAGE = Data((1, 2, 4, 6))
 _EVERY_BIT = ("edges",)
 
 
-def _resizing(op: Op, name: str, x: Data = _IMAGE, **keywords: Any) -> Form:
+def _resizing(op: Op, name: str, x: Data = _IMAGE, /, **keywords: Any) -> Form:
     if op.version == 11:  # where these inputs are empty, not absent
         keywords = {"roi": [], "scales": []} | keywords
     return Form(name, x, **keywords)

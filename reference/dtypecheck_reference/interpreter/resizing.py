@@ -81,7 +81,7 @@ class Stretch:
 
 
 def by_scale(extent: int, scale: float, share: float = 1.0) -> Stretch:
-    """`share` is the part of the axis that `roi` takes, which the text counts and shape inference does not."""
+    """`share` is the part that `roi` takes, which the text counts and shape inference does not."""
     width = extent * share * scale
     if not (0 < scale < math.inf and 0 <= width < FAR):
         raise InvalidInput(f"An axis of {extent} cannot be scaled by {scale}.")

@@ -96,7 +96,7 @@ def conv_transpose(
     terms = per_group * windows.size
     y = biased(x.bilinear(spread, w, terms), b, terms)
     # As a convolution of the input with zeros put in, every weight meets every output of its filter.
-    wild = ~np.isfinite(w.value).reshape(group, per_group, maps, windows.size).all((1, 3))
+    wild = np.asarray(~np.isfinite(w.value).reshape(group, per_group, maps, windows.size).all((1, 3)))
     y = y.unspecified(wild.reshape((group * maps,) + (1,) * len(windows.axes)), Reason.NOT_A_NUMBER)
     if geometry.get("output_shape") or geometry["auto_pad"].startswith("SAME"):
         y = y.unspecified(any(axis.after < 0 for axis in windows.axes), Reason.NOT_STATED)

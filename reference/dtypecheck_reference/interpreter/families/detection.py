@@ -35,7 +35,8 @@ def _check_regions(shape: tuple[int, ...], rois: Array, images: Array) -> None:
     "RoiAlign",
     f"the mean or maximum of samples that are each {ACCURACY}",
     unspecified="a sample outside the image; an empty region, or without the pixel shift one narrower than a "
-    "pixel; a number of samples that rounding decides; whether max interpolates, which ONNX's own test does not",
+    "pixel; a number of samples that rounding decides; "
+    "whether max interpolates, which ONNX's own test does not",
 )
 def roi_align(
     x: Real,
@@ -60,7 +61,7 @@ def roi_align(
     if 0 in shape:
         return Allowance(np.empty(shape, x.dtype.numpy))
     shifted, slips = coordinate_transformation_mode == "half_pixel", uncertainty(rois) * abs(spatial_scale)
-    # Unless the scale is a power of two, its product with a coordinate may be rounded in float32, its own type.
+    # The scale is a float32, so its product with a coordinate may be rounded to one.
     dtype = x.dtype if math.frexp(spatial_scale)[0] == 0.5 else narrowest(x.dtype, FLOAT32)
     regions = []
     for image, corner, slip in zip(batch_indices, corners, slips, strict=True):
@@ -163,7 +164,8 @@ def max_roi_pool(
 
 @operator(
     "NonMaxSuppression",
-    unspecified="NaN; boxes of equal score; two boxes without area; an overlap that only rounding tells from the threshold",
+    unspecified="NaN; boxes of equal score; two boxes without area; "
+    "an overlap that only rounding tells from the threshold",
 )
 def non_max_suppression(
     boxes: Array,
@@ -199,7 +201,7 @@ def non_max_suppression(
         own = scores[image, kind]
         waiting = np.argsort(-own, kind="stable")
         waiting = waiting[own[waiting] >= least]
-        for taken in range(most):
+        for taken in range(int(most)):
             if not len(waiting):
                 break
             best, waiting = waiting[0], waiting[1:]

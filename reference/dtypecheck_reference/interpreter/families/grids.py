@@ -13,7 +13,7 @@ import numpy as np
 from ...allowed import Allowance, Real, Reason, Tier, carry
 from ...allowed.radii import own_error
 from ...allowed.rounding import nearest, widened
-from ...dtypes import FLOAT32, STRING, Array, DType, Kind, part_of
+from ...dtypes import FLOAT32, FLOAT64, STRING, Array, DType, Kind, part_of
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from .. import sampling
@@ -133,7 +133,7 @@ def _nearest(
     usual, *others = itertools.product(*map(candidates, positions, x.shape[2:]))
     y = taken(usual)
     for other in others:
-        y = either(y, taken(other), np.not_equal(usual, other).any(0)[..., None])
+        y = either(y, taken(other), np.not_equal(usual, other).max(0)[..., None])
     y = y.unspecified(np.max([axis.slip for axis in positions], 0)[..., None] > LOST, Reason.ILL_CONDITIONED)
     if x.dtype is STRING:
         return y.unspecified((np.min(usual, 0) < 0)[..., None], Reason.NOT_STATED)
@@ -201,12 +201,23 @@ def deform_conv(
     planes = batch * offset_group
     image = x.reshape((planes, channels // offset_group, *x.shape[2:]))
     samples = _displaced(image, offset.reshape((planes, windows.size, rank, count)), windows)
-    if mask is not None:
-        samples = samples * mask.reshape((planes, windows.size, count, 1))
-    terms = w.shape[1] * windows.size
-    patches = samples.transpose((0, 3, 1, 2)).reshape((batch, group, terms, count))
-    y = w.reshape((group, w.shape[0] // group, terms)) @ patches
-    return biased(y.reshape((batch, w.shape[0], *windows.shape)), b, terms)
+    terms, shape = w.shape[1] * windows.size, (batch, w.shape[0], *windows.shape)
+
+    def filtered(weights: Real, values: Real) -> Real:
+        patches = values.transpose((0, 3, 1, 2)).reshape((batch, group, terms, count))
+        return (weights.reshape((group, w.shape[0] // group, terms)) @ patches).reshape(shape)
+
+    if mask is None:
+        return biased(filtered(w, samples), b, terms)
+    factors = mask.reshape((planes, windows.size, count, 1))
+    y = filtered(w, samples * factors)
+    if y.bounded:  # a term's three factors may be multiplied in any order
+        first, second, third = (
+            Real(np.maximum(np.abs(part.value), 1.0), FLOAT64, bounded=False)
+            for part in (w, samples, factors)
+        )
+        y = y.unspecified(filtered(first, second * third).value > x.dtype.max, Reason.INTERMEDIATE_OVERFLOW)
+    return biased(y, b, terms)
 
 
 def _displaced(image: Real, offsets: Real, windows: Windows) -> Real:
@@ -228,6 +239,6 @@ def _displaced(image: Real, offsets: Real, windows: Windows) -> Real:
     images = np.arange(image.shape[0], dtype=np.int64).reshape(-1, 1, 1)
     y = sampling.sampled(image, images, positions, LINEAR, sampling.zeros_outside)
     if offsets.reason is not None:
-        y = y.unspecified(offsets.reason.any(2)[..., None], Reason.UNCERTAIN_INPUT)
-    y = y.unspecified(~np.isfinite(offsets.value).all(2)[..., None], Reason.OUTSIDE_DOMAIN)
+        y = y.unspecified(offsets.reason.max(2)[..., None] > 0, Reason.UNCERTAIN_INPUT)
+    y = y.unspecified(~np.isfinite(np.abs(offsets.value).max(2)[..., None]), Reason.OUTSIDE_DOMAIN)
     return y.unspecified(fringe[..., None], Reason.CONTRADICTION)

@@ -47,7 +47,8 @@ def _shaped(y: Allowance, windows: Windows, node: Node) -> Allowance:
 @operator(
     "AveragePool",
     f"{SUM}, divided",
-    unspecified=f"a window of padding alone; whether count_include_pad counts what ceil_mode adds; {_LAST_WINDOW}",
+    unspecified="a window of padding alone; whether count_include_pad counts what ceil_mode adds; "
+    f"{_LAST_WINDOW}",
 )
 def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry: Any) -> Allowance:
     windows = _windows(x.shape, geometry)
@@ -142,7 +143,8 @@ def _indices_of(y: Allowance, x: Allowance, windows: Windows, storage_order: int
 
 @operator(
     "MaxUnpool",
-    unspecified="a repeated index; indices that fit both output_shape and the smaller shape that the attributes give",
+    unspecified="a repeated index; "
+    "indices that fit both output_shape and the smaller shape that the attributes give",
 )
 def max_unpool(
     x: Allowance,

@@ -96,7 +96,7 @@ def resize(
     factors, lengths = ([] if given is None else given.reshape(-1).tolist() for given in (scales, sizes))
     if sorted((len(factors), len(lengths))) != [0, len(set(chosen))] or len(set(chosen)) < len(chosen):
         raise InvalidInput(f"Either scales or sizes must have one value for each of the axes {list(chosen)}.")
-    limits, dtype = [(0.0, 1.0)] * len(chosen), FLOAT32
+    limits, dtype = [[0.0, 1.0]] * len(chosen), FLOAT32
     if method.coordinate_transformation_mode == CROPPING:
         if roi is None or roi.size != 2 * len(chosen) or not np.isfinite(widened(roi)).all():
             raise InvalidInput(f"{CROPPING} needs a roi of {2 * len(chosen)} finite values.")
@@ -157,14 +157,15 @@ def _resized(x: Allowance, stretches: Mapping[int, Stretch], method: _Method, bo
     elif moving:
         y = interpolated(lambda image: _weighted(image, moving, method), x, bounded, np.rint, len(moving))
     for axis, stretch in moving.items():
-        y = y.inheriting(_on_axis(_doubts(stretch, method), axis, y))
+        if (codes := _doubts(stretch, method)).any():
+            y = y.inheriting(_on_axis(codes, axis, y))
     if transformation == CROPPING:
         y = _extrapolated(y, moving, method.extrapolation_value)
     return open_shape(y, doubt)
 
 
-def _on_axis(values: Array | None, axis: int, like: Allowance) -> Any:
-    return None if values is None else values.reshape((-1,) + (1,) * (len(like.shape) - axis - 1))
+def _on_axis(values: Array, axis: int, like: Allowance) -> Array:
+    return values.reshape((-1,) + (1,) * (len(like.shape) - axis - 1))
 
 
 def _chosen(position: Array, stretch: Stretch, method: _Method) -> Array:
@@ -204,7 +205,7 @@ def _with_wild_neighbours(x: Real, stretches: Mapping[int, Stretch], radius: int
     return x.unspecified(wild, Reason.ILL_CONDITIONED)
 
 
-def _doubts(stretch: Stretch, method: _Method) -> Array | None:
+def _doubts(stretch: Stretch, method: _Method) -> Array:
     """Reason codes along the axis."""
     transformation = method.coordinate_transformation_mode
     (position, slip), other = stretch.positions(transformation), stretch.by_lengths(transformation)
@@ -216,11 +217,12 @@ def _doubts(stretch: Stretch, method: _Method) -> Array | None:
     codes = np.where(differs, Reason.CONTRADICTION, np.where(slip > LOST, Reason.ILL_CONDITIONED, 0))
     if transformation == "align_corners" and stretch.size == 1 < stretch.extent:
         codes[:] = Reason.DIVISION_BY_ZERO
-    return codes.astype(np.uint8) if codes.any() else None
+    return codes.astype(np.uint8)
 
 
 def _extrapolated(y: Allowance, stretches: Mapping[int, Stretch], value: float) -> Allowance:
-    outside = doubtful = np.zeros((), np.bool_)
+    outside: Array = np.zeros((), np.bool_)
+    doubtful = outside
     for axis, stretch in stretches.items():
         position, slip = stretch.positions(CROPPING)
         readings = np.stack([position, position - slip, position + slip])
@@ -228,7 +230,7 @@ def _extrapolated(y: Allowance, stretches: Mapping[int, Stretch], value: float) 
         outside = outside | _on_axis(beyond[0], axis, y)
         doubtful = doubtful | _on_axis((beyond != beyond[0]).any(0), axis, y)
     if outside.any():
-        y = carry(lambda part, filler: np.where(outside, filler, part), y, _filler(value, y.dtype))
+        y = carry(functools.partial(np.where, outside), _filler(value, y.dtype), y)
     return y.unspecified(doubtful, Reason.TIE)
 
 

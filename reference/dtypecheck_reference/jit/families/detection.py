@@ -164,7 +164,7 @@ def non_max_suppression(
 
         return ir.fold([remaining], [-1], search)[0]
 
-    turns = min(most, scores.shape[2])
+    turns = min(int(most), scores.shape[2])
     kept = ir.recurrence(ir.full((*scores.shape[:2], turns), -1), next_kept)
     places = ir.nonzero(kept >= 0)
     image, kind = places / (turns * scores.shape[1]), places / turns % scores.shape[1]
