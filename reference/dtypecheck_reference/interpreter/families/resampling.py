@@ -230,7 +230,7 @@ def _extrapolated(y: Allowance, stretches: Mapping[int, Stretch], value: float) 
         outside = outside | _on_axis(beyond[0], axis, y)
         doubtful = doubtful | _on_axis((beyond != beyond[0]).any(0), axis, y)
     if outside.any():
-        y = carry(functools.partial(np.where, outside), _filler(value, y.dtype), y)
+        y = carry(lambda *parts: np.where(outside, parts[0], parts[1]), _filler(value, y.dtype), y)
     return y.unspecified(doubtful, Reason.TIE)
 
 
