@@ -8,7 +8,7 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Tier
 from dtypecheck_reference.allowed.rounding import widened
-from dtypecheck_reference.dtypes import FLOAT64, Array, DType, at, dtype_of
+from dtypecheck_reference.dtypes import FLOAT64, Array, DType, Kind, at, dtype_of
 from dtypecheck_reference.tensors import Value
 
 _PREVIEW = 6
@@ -30,7 +30,7 @@ def element_text(tensor: Array, index: tuple[int, ...]) -> str:
 def allowed_text(allowance: Allowance, index: tuple[int, ...]) -> str:
     """The conventional value, and the range that passes where there is one."""
     text = element_text(allowance.value, index)
-    if allowance.bands is None:
+    if allowance.bands is None or allowance.dtype.kind is Kind.COMPLEX:
         return text
     low, high = (np.broadcast_to(end, allowance.shape)[index] for end in allowance.bands[Tier.PASS])
     if not low < high:

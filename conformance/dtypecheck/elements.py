@@ -84,6 +84,10 @@ def narrower_type(allowance: Allowance, actual: Array, grades: Array) -> str | N
 
 def _inside(points: Array, band: Band) -> Array:
     low, high = band
+    if points.dtype.kind == "c":
+        return _inside(points.real, Band(low.real, high.real)) & _inside(
+            points.imag, Band(low.imag, high.imag)
+        )
     if points.dtype.kind != "f":
         return np.asarray((low <= points) & (points <= high))
     anything = (low == -np.inf) & (high == np.inf)

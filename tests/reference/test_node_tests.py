@@ -100,8 +100,9 @@ def assert_close(actual, wanted, rtol, atol):
 def test_node(name, implementation, request):
     for pattern, reason in exceptions(implementation).items():
         if fnmatch.fnmatchcase(name, pattern):
+            strict = np.lib.NumpyVersion(np.__version__) >= "2.0.0"  # onnx computes the answers with numpy
             expected_errors = (AssertionError, ModelError, Unsupported)
-            request.applymarker(pytest.mark.xfail(reason=reason, raises=expected_errors, strict=True))
+            request.applymarker(pytest.mark.xfail(reason=reason, raises=expected_errors, strict=strict))
             break
     model, data_sets, rtol, atol = pickle.loads(node_tests(request.config)[name])
     prepared = IMPLEMENTATIONS[implementation].prepare(model)
