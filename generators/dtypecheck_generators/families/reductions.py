@@ -17,7 +17,7 @@ Shape = tuple[int, ...]
 def _reductions(
     op: Op, data: Callable[[Shape, Shape], Data] = lambda shape, axes: Data(shape), values: Sequence[str] = ()
 ) -> Forms:
-    """`data` makes the operand from its shape and the reduced axes. `values` are for all but the main form."""
+    """`data` makes the operand from its shape and the reduced axes. `values` are for the later forms."""
 
     def form(name: str, shape: Shape, axes: list[int] | None = None, **keywords: Any) -> Form:
         every = range(0 if keywords.get("noop_with_empty_axes") else len(shape))

@@ -18,23 +18,25 @@ def order_of(values: Array, axis: int, largest: bool) -> Array:
     return np.lexsort((-values if largest else values, ~np.isnan(values)), axis).astype(np.int64)
 
 
+def in_slice(mask: Array, axis: int | None) -> Array:
+    """Whether each slice has an element of the mask. The axis stays, with extent 1."""
+    return np.asarray(mask.any(axis, keepdims=True))
+
+
 def has_both_zeros(values: Array, axis: int | None) -> Array:
-    """For each slice; the axis stays, with extent 1."""
     zero, negative = values == 0, np.signbit(values)
-    return np.asarray(
-        (zero & negative).any(axis, keepdims=True) & (zero & ~negative).any(axis, keepdims=True)
-    )
+    return np.asarray(in_slice(zero & negative, axis) & in_slice(zero & ~negative, axis))
 
 
 def doubts(x: Allowance, axis: int, largest: bool) -> Array | None:
     """For each place in `order_of`, the reason why another element may stand there."""
     codes = None
     if x.reason is not None or (x.bands is not None and not x.dtype.is_float):
-        codes = marked(codes, x.uncertain().any(axis, keepdims=True), Reason.UNCERTAIN_INPUT, x.shape)
+        codes = marked(codes, in_slice(x.uncertain(), axis), Reason.UNCERTAIN_INPUT, x.shape)
     if not x.dtype.is_float:
         return codes
     values = widened(x.value)
-    codes = marked(codes, np.isnan(values).any(axis, keepdims=True), Reason.NAN_ORDER, x.shape)
+    codes = marked(codes, in_slice(np.isnan(values), axis), Reason.NAN_ORDER, x.shape)
     low, high = x.flushable().spans[-1]
     loose = (low < high) | ((values == 0) & has_both_zeros(values, axis))
     if not loose.any():

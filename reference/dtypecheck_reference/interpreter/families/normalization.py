@@ -189,8 +189,7 @@ def lp_normalization(x: Real, *, axis: int, p: int) -> Real:
     axis = axis_of(axis, x.ndim)
     norm = abs(x).sum(axis, keepdims=True) if p == 1 else (x * x).sum(axis, keepdims=True).sqrt()
     vanishes = norm.value == 0
-    zero = Real(np.zeros(x.shape), x.dtype)
-    result = (x / norm).move(lambda quotient, nothing: np.where(vanishes, nothing, quotient), zero)
+    result = (x / norm).move(lambda quotient: np.asarray(np.where(vanishes, 0, quotient)))
     not_surely_zero = (x.value != 0) | (x.radii is not None and x.radii.hazard > 0)
     doubtful = not_surely_zero | (x.reason is not None and x.reason != 0)
     return result.unspecified(vanishes & doubtful.any(axis, keepdims=True), Reason.ILL_CONDITIONED)

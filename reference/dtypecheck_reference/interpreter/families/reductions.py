@@ -50,7 +50,7 @@ class Reduction:
         return functools.partial(function, axis=self.axes, keepdims=self.keepdims, **options)
 
     def open_if_empty(self, result: Allowance, node: Node) -> Allowance:
-        is_stated = "empty set of values" in node.signature.schema.doc
+        is_stated = "empty set of values" in (node.signature.schema.doc or "")
         return result.unspecified(self.count == 0 and not is_stated, Reason.EMPTY_REDUCTION)
 
 
@@ -94,7 +94,7 @@ def reduce_prod(data: Number, axes: Array | None = None, **options: int) -> Numb
 )
 def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     squares = reduce_sum_square(data, axes, **options)
-    has_body = node.signature.schema.has_function
+    has_body = node.version >= 18
     if isinstance(squares, Real):
         result = squares.sqrt().allowance()
         if has_body and squares.dtype is FLOAT64 and squares.bounded:

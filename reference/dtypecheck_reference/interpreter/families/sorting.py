@@ -13,7 +13,7 @@ from ...dtypes import Array, Kind, dtype_of
 from ...errors import InvalidInput
 from ...shapes import axis_of
 from ..operators import ints, operator
-from ..ranking import doubts, has_both_zeros, order_of
+from ..ranking import doubts, has_both_zeros, in_slice, order_of
 
 
 @operator("TopK", unspecified="NaN; -0 against +0; with sorted=0, the order of the chosen elements")
@@ -37,7 +37,7 @@ def top_k(
     values = monotone(best, x.flushable(), reasons=worst_reason)
     if x.dtype.is_float:
         values = values.either_zero(has_both_zeros(points, axis))
-        values = values.unspecified(np.isnan(points).any(axis, keepdims=True), Reason.NAN_ORDER)
+        values = values.unspecified(in_slice(np.isnan(points), axis), Reason.NAN_ORDER)
     if sorted or counts[0] < 2:
         return values, indices
     return _in_any_order(values, axis), _in_any_order(indices, axis)

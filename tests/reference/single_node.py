@@ -1,0 +1,48 @@
+"""A model of one node, run on both implementations or used to judge a made-up result."""
+
+import numpy as np
+import pytest
+from onnx import helper
+
+from dtypecheck.judge import judge
+from dtypecheck_reference import interpreter, jit
+from dtypecheck_reference.dtypes import dtype_of
+from dtypecheck_reference.model import load_model
+
+both = pytest.mark.parametrize("implementation", [interpreter, jit], ids=["interpreter", "jit"])
+
+
+def f32(values):
+    return np.array(values, np.float32)
+
+
+def i64(values):
+    return np.array(values, np.int64)
+
+
+class OneNode:
+    def __init__(self, op, *inputs, opset=29, outputs=1, **attributes):
+        self.feeds = {f"x{n}": array for n, array in enumerate(inputs)}
+        self.names = [f"y{n}" for n in range(outputs)]
+        graph = helper.make_graph(
+            [helper.make_node(op, list(self.feeds), self.names, **attributes)],
+            "one",
+            [helper.make_tensor_value_info(k, dtype_of(x).code, x.shape) for k, x in self.feeds.items()],
+            [helper.make_empty_tensor_value_info(name) for name in self.names],
+        )
+        self.model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+
+    def run(self, implementation):
+        return implementation.prepare(self.model).run(self.feeds)
+
+    def lists(self, implementation):
+        return [output.tolist() for output in self.run(implementation)]
+
+    def allowed(self):
+        return interpreter.evaluate(load_model(self.model), self.feeds)
+
+    def verdict(self, *outputs):
+        """The outputs are converted to the right dtypes first."""
+        allowed = self.allowed()
+        actual = [np.array(y, wanted.value.dtype) for y, wanted in zip(outputs, allowed, strict=True)]
+        return judge(allowed, actual, self.names).verdict.value

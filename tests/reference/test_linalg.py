@@ -1,0 +1,48 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from dtypecheck_reference.errors import ModelError
+from tests.reference.single_node import OneNode, both, f32, i64
+
+
+@both
+@pytest.mark.parametrize(
+    ("equation", "inputs", "expected"),
+    [
+        ("aB", [[[1, 2]]], [[1], [2]]),
+        ("i,i,->", [[2**30, 1], [2**30, 1], 3], 3 * 2**60 + 3),
+        ("...i,...i", [[[1, 2]], [[3, 4], [5, 6]]], [11, 17]),
+        ("ii -> i", [[[1, 2], [3, 4]]], [1, 4]),
+    ],
+)
+def test_einsum(implementation, equation, inputs, expected):
+    assert OneNode("Einsum", *map(i64, inputs), equation=equation).lists(implementation) == [expected]
+
+
+def test_a_determinant_by_its_definition_in_float32_passes():
+    x = f32(np.random.default_rng(0).uniform(-4, 4, (50, 4, 4)))
+    total = np.zeros(50, np.float32)
+    for order in itertools.permutations(range(4)):
+        term = x[:, range(4), order].prod(1)
+        total += -term if sum(a > b for a, b in itertools.combinations(order, 2)) % 2 else term
+    assert OneNode("Det", x).verdict(total) == "pass"
+    assert OneNode("Det", x).verdict(total.astype(np.float16)) == "wrong-value"
+
+
+@both
+@pytest.mark.parametrize(
+    "node",
+    [
+        *(
+            OneNode("Einsum", f32([[1, 2]]), equation=text)
+            for text in ("i", "ii", "ij->k", "ij->ii", "i,j", "i1")
+        ),
+        OneNode("Det", f32([[1, 2]])),
+        OneNode("GroupedMatMul", f32([[1]]), f32([[[1]]]), i64([[-1]])),
+    ],
+)
+def test_bad_input_is_refused(implementation, node):
+    with pytest.raises(ModelError):
+        node.run(implementation)
