@@ -41,6 +41,7 @@ class Form:
     - `since`: the first version in which the form is valid.
     - `keep`: of `Paired` operands with an integer result, keep the rows that have this reason.
     - `opset`: what the operators in its subgraphs need.
+    - `delivery`: a way for its tensors to arrive, by its name in the ops suite.
     - `outer`: by name, the values that its subgraphs read from the outer scope, each with its type.
     """
 
@@ -55,6 +56,7 @@ class Form:
         keep: Reason | None = None,
         depth: Depth = Depth.FULL,
         opset: int = 1,
+        delivery: str = "fed",
         outer: Mapping[str, tuple[Operand, ValueType]] | None = None,
         **keywords: Any,
     ) -> None:
@@ -66,6 +68,7 @@ class Form:
         self.keep = keep
         self.depth = depth
         self.opset = opset
+        self.delivery = delivery
         self.outer = outer or {}
         self.keywords = {key: value for key, value in keywords.items() if value is not None}
 

@@ -43,7 +43,9 @@ def _mask(length: int) -> Made:
 @recipe("Gather", Work.MOVES)
 def gather(op: Op) -> Forms:
     yield Form("main", Data((7, 15)), Indices((3, 5), 7))
-    yield Form("embedding", Data((10, 100), fed=False), Indices((1, 30, 1, 1), 10))
+    embedding = Data((10, 100), fed=False), Indices((1, 30, 1, 1), 10)
+    yield Form("embedding", *embedding)
+    yield Form("exported-embedding", *embedding, delivery="as-exported")
     yield Form("inner-axis", Data((3, 5, 3)), Indices((3,), 5), axis=1)
     yield Form("negative", Data((3, 7)), Indices((9,), 7, negative=True), axis=-1, since=11)
     yield Form("scalar-index", Data((5,)), Indices((), 5))

@@ -37,6 +37,7 @@ _FOR_COMMON_DTYPES = {
     "symbolic": Delivery(symbolic=True),
     "numeric-names": Delivery(numeric=True),
 }
+_FOR_FORMS = {"fed": _FED, "as-exported": Delivery(constants=Arrival.OVERRIDABLE, numeric=True)}
 
 
 def groups(selection: Selection) -> list[str]:
@@ -97,14 +98,14 @@ def _variants(op: Op, depth: Depth, is_common: bool) -> Iterator[_Variant]:
 
 
 def _on_its_classes(call: Call) -> Iterator[_Variant]:
-    form = call.form
+    form, delivery = call.form, _FOR_FORMS[call.form.delivery]
     if len(form.values) <= 1 and form.values != EVERY_CLASS:
-        yield form.name, call, next(iter(form.values), "mixed"), _FED
+        yield form.name, call, next(iter(form.values), "mixed"), delivery
         return
     meaningful = classes_for(call.work, call.varied_dtypes)
     for values in meaningful if form.values == EVERY_CLASS else form.values:
         if values in meaningful or values == "mixed":
-            yield f"{form.name}-{values}", call, values, _FED
+            yield f"{form.name}-{values}", call, values, delivery
 
 
 def _changes(delivery: str, call: Call) -> bool:

@@ -19,9 +19,9 @@ from ..operators import ints, operator
 _REFLECTS_REPEATEDLY = (11, 13, 18)
 
 
-def filled(x: Allowance, where: Array, fill: Allowance | None = None) -> Allowance:
-    """`x` with `fill` at `where`. The default is zero, False or the empty string."""
-    return carry(lambda kept, other: np.where(where, other, kept), x, fill or _zero(x))
+def zeroed(x: Allowance, where: Array) -> Allowance:
+    """`x` with zero, False or the empty string at `where`."""
+    return carry(lambda kept, other: np.where(where, other, kept), x, _zero(x))
 
 
 @operator(
@@ -47,7 +47,7 @@ def pad(
     if mode == "constant":
         if value is not None:
             constant_value = Real.constant(value, data.dtype).allowance(defines_nan=True)
-        return _framed(data, margins, constant_value or _zero(data))
+        return framed(data, margins, constant_value)
     if mode not in ("edge", "reflect", "wrap") or (mode == "wrap" and node.version < 19):
         raise InvalidModel(f"{mode!r} is not a mode of {node.signature}.")
     if 0 in (shape := _padded_shape(data, margins)):
@@ -65,7 +65,7 @@ def center_crop_pad(data: Allowance, shape: Array, *, axes: Sequence[int] | None
         growth = extent - data.shape[axis]
         before = growth // 2 if growth > 0 else -(-growth // 2)
         margins[axis] = (before, growth - before)
-    return _framed(data, margins, _zero(data))
+    return framed(data, margins)
 
 
 def _zero(like: Allowance) -> Allowance:
@@ -84,7 +84,10 @@ def _padded_shape(data: Allowance, margins: Mapping[int, tuple[int, int]]) -> tu
     return checked_shape([extent + sum(margins.get(axis, ())) for axis, extent in enumerate(data.shape)])
 
 
-def _framed(data: Allowance, margins: Mapping[int, tuple[int, int]], fill: Allowance) -> Allowance:
+def framed(
+    data: Allowance, margins: Mapping[int, tuple[int, int]], fill: Allowance | None = None
+) -> Allowance:
+    """With elements added before and after on each axis, or removed where a margin is negative."""
     shape = _padded_shape(data, margins)
     source, target = [slice(None)] * len(shape), [slice(None)] * len(shape)
     for axis, (before, after) in margins.items():
@@ -96,7 +99,7 @@ def _framed(data: Allowance, margins: Mapping[int, tuple[int, int]], fill: Allow
         result[*target, ...] = inner[*source, ...]
         return result
 
-    return carry(frame, data, fill)
+    return carry(frame, data, fill or _zero(data))
 
 
 def _continued(data: Allowance, axis: int, before: int, after: int, mode: str, version: int) -> Allowance:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -14,6 +13,7 @@ from ...dtypes import FLOAT32, FLOAT64, Array, DType, dtype_coded, dtype_of
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ..evaluation import Scope
+from ..openings import open_shape
 from ..operators import operator
 
 
@@ -31,10 +31,10 @@ def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1, sco
         count = max(-((first - end) // step), 0)
         result = _whole_steps(first, step, count, dtype)
         if not dtype.min <= end - first <= dtype.max:
-            return _of_open_length(result, Reason.INTERMEDIATE_OVERFLOW)
+            return open_shape(result, Reason.INTERMEDIATE_OVERFLOW)
         # The function body divides in float32.
         agreed = count == _rounded_count(end - first, step, FLOAT32)
-        return result if agreed else _of_open_length(result, Reason.CONTRADICTION)
+        return result if agreed else open_shape(result, Reason.CONTRADICTION)
     working = dtype if dtype.bits > 16 else dtype_coded(stash_type)
     if not working.is_float:
         raise InvalidModel(f"Range cannot compute in {working}.")
@@ -46,7 +46,7 @@ def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1, sco
     counts = {count, *(_rounded_count(span, step, way) for way in (working, FLOAT32, FLOAT64))}
     if all(map(math.isfinite, (first, end, step))):
         counts.add(max(math.ceil((Fraction(end) - Fraction(first)) / Fraction(step)), 0))
-    return result if len(counts) == 1 else _of_open_length(result, Reason.ILL_CONDITIONED)
+    return result if len(counts) == 1 else open_shape(result, Reason.ILL_CONDITIONED)
 
 
 def _whole_steps(first: int, step: int, count: int, dtype: DType) -> Allowance:
@@ -58,7 +58,3 @@ def _whole_steps(first: int, step: int, count: int, dtype: DType) -> Allowance:
 def _rounded_count(span: float, step: float, dtype: DType) -> float:
     above, below = nearest(np.array([span, step], np.float64), dtype)
     return float(np.maximum(np.ceil(nearest(np.asarray(above / below), dtype)), 0))
-
-
-def _of_open_length(result: Allowance, reason: Reason) -> Allowance:
-    return replace(result, shape_known=False).unspecified(True, reason)

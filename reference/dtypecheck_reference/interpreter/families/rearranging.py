@@ -14,7 +14,7 @@ from ...limits import checked_shape
 from ...model import Node
 from ...shapes import axis_of
 from ..operators import Data, ints, operator
-from .padding import filled
+from .padding import zeroed
 
 
 def pieces(x: Array, axis: int, lengths: Sequence[int]) -> list[Array]:
@@ -86,7 +86,7 @@ def trilu(x: Allowance, k: Array | None = None, *, upper: int) -> Allowance:
     rows, columns = (np.arange(extent, dtype=np.int64) for extent in x.shape[-2:])
     diagonals, last = columns - rows[:, None], np.int64(0 if k is None else k.item())
     dropped = diagonals < last if upper else diagonals > last
-    return filled(x, dropped).unspecified(dropped & (x.dtype is STRING), Reason.NOT_STATED)
+    return zeroed(x, dropped).unspecified(dropped & (x.dtype is STRING), Reason.NOT_STATED)
 
 
 @operator("ReverseSequence")

@@ -1,0 +1,181 @@
+"""Subgraphs move each type through the outer scope, through carried state and through scan outputs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from onnx import GraphProto
+
+from dtypecheck_reference.dtypes import FLOAT32, FLOAT64, INT64
+from dtypecheck_reference.signatures import ValueType, signature_of
+
+from ..bodies import COUNT, TRUTH, Body
+from ..operands import Data, Given, Items, Nothing, Operand
+from ..picks import Telling
+from ..recipes import Form, Forms, Op, Unreachable, recipe
+from ..values import Work
+from .optionals import content
+from .sequences import ITEMS, NO_ITEMS
+from .shaping import BLOCK
+
+_OLDEST_OPSET = 9  # from which Constant and Less take integers
+_SHAPE = BLOCK.shape
+_ROW = (5,)
+
+
+def _opset(op: Op) -> int:
+    return max(op.version, _OLDEST_OPSET)
+
+
+@recipe("If", Work.MOVES)
+def if_(op: Op) -> Forms:
+    kind = op.output_type()
+    if kind not in op.signature.constraints["V"]:
+        raise Unreachable("the branches of this version cannot give that type")
+
+    def branch(name: str, read: str, shape: tuple[int, ...]) -> GraphProto:
+        body = Body(name, _opset(op))
+        body.passes_on(read, kind, shape)
+        return body.graph
+
+    def form(name: str, cond: Any, a: Operand, b: Operand, else_branch: GraphProto | None = None) -> Form:
+        return Form(
+            name,
+            Given(cond, fed=True),
+            outer={"a": (a, kind), "b": (b, kind)},
+            then_branch=branch("then", "a", _SHAPE),
+            else_branch=else_branch or branch("else", "b", b.shape if isinstance(b, Data) else _SHAPE),
+            opset=_opset(op),
+        )
+
+    usual = content(kind)
+    yield form("main", True, usual, usual)
+    yield form("else", [False], usual, Nothing() if kind.optional else usual)
+    if kind == ValueType(FLOAT32):
+        nested = Body("outer_else", _opset(op))
+        branches = {
+            "then_branch": branch("inner_then", "a", _SHAPE),
+            "else_branch": branch("inner_else", "b", _SHAPE),
+        }
+        nested.gives(
+            nested.node("If", nested.node("Equal", nested.count(0), nested.count(1)), **branches),
+            kind,
+            _SHAPE,
+        )
+        yield form("nested", False, usual, usual, nested.graph)
+        if op.version >= 11:
+            yield form("other-shape", False, usual, Data((3, 1, 0)))
+
+
+@recipe("Loop", Work.MOVES)
+def loop(op: Op) -> Forms:
+    kind, opset = op.types["V"], _opset(op)
+    is_tensor, value = not (kind.sequence or kind.optional), content(kind)
+
+    def form(
+        name: str, trips: int | None, cond: bool | None, stop: int | None = None, first: Operand = value
+    ) -> Form:
+        """Two states change places; a third is replaced from the outer scope; tensors are also scanned."""
+        body, number, going = Body.of_loop("body", opset)
+        a, b, _ = (body.takes(kind, _SHAPE) for _ in range(3))
+        body.passes_on(going if stop is None else body.node("Less", number, body.count(stop)), TRUTH, ())
+        for source in (b, a, "outer", *[a] * is_tensor):
+            body.passes_on(source, kind, _SHAPE)
+        if is_tensor:
+            body.passes_on(number, COUNT, ())
+        limits = (None if limit is None else Given(limit) for limit in (trips, cond))
+        outputs, outer = len(body.graph.output) - 1, {"outer": (value, kind)}
+        return Form(
+            name, *limits, first, value, value, body=body.graph, outputs=outputs, outer=outer, opset=opset
+        )
+
+    yield form("main", 3, True)
+    yield form("no-trips", 0, None)
+    if kind.optional:
+        yield form("nothing", 3, None, first=Nothing())
+    if is_tensor:
+        yield form("while", None, True, stop=1)
+    if kind == ValueType(FLOAT32):
+        yield form("stopped-early", 2**32 + 1, True, stop=2)
+        yield form("never-started", 3, False)
+        yield form("condition-ignored", 3, None, stop=0)
+    if kind.sequence and not kind.optional and kind in signature_of("SequenceInsert", opset).constraints["S"]:
+        yield _appending(kind, opset)
+
+
+def _appending(kind: ValueType, opset: int) -> Form:
+    """A list that grows, as exporters write it."""
+    body, _, going = Body.of_loop("body", opset)
+    body.passes_on(going, TRUTH, ())
+    body.gives(body.node("SequenceInsert", body.takes(kind, None), "item"), kind, None)
+    outer = {"item": (Data(_ROW), ValueType(kind.dtype))}
+    return Form("appending", Given(3), Given(True), NO_ITEMS, body=body.graph, outer=outer)
+
+
+def _scan_body(op: Op, state: tuple[int, ...], *elements: tuple[int, ...]) -> GraphProto:
+    """The first scanned element becomes the state. The old state, the others and `outer` are scanned out."""
+    body, kind = Body("body", op.version), op.types["V"]
+    values = [(body.takes(kind, shape), shape) for shape in (state, *elements)]
+    for name, shape in (values[1], values[0], *values[2:], ("outer", _ROW)):
+        body.passes_on(name, kind, shape)
+    return body.graph
+
+
+def _scan(op: Op, name: str, *inputs: Operand | None, body: GraphProto, **attributes: Any) -> Form:
+    outer, scanned = {"outer": (Data(_ROW), op.types["V"])}, len(body.input) - 1
+    return Form(
+        name, *inputs, body=body, num_scan_inputs=scanned, outputs=len(body.output), outer=outer, **attributes
+    )
+
+
+@recipe("Scan", Work.MOVES)
+def batched_scan(op: Op) -> Forms:
+    body, inputs = _scan_body(op, (7,), (7,)), (Data((3, 7)), Data((3, 5, 7)))
+    yield _scan(op, "main", None, *inputs, body=body)
+    yield _scan(op, "backwards", None, *inputs, body=body, directions=[1])
+    yield _scan(op, "lengths", Given([5, 1, 3]), *inputs, body=body)
+
+
+@recipe("Scan", Work.MOVES, since=9)
+def scan(op: Op) -> Forms:
+    yield _scan(op, "main", Data((5, 7)), BLOCK, body=_scan_body(op, (5, 7), (5, 7)))
+    yield _scan(op, "scalars", Telling(()), Data(_ROW), body=_scan_body(op, (), ()))
+    inputs, body = (Data((3,)), Data((3, 5)), Data((5, 1, 3))), _scan_body(op, (3,), (3,), (1, 3))
+    directions = {"scan_input_directions": [1, 0], "scan_output_directions": [0, 1, 0]}
+    yield _scan(
+        op, "axes", *inputs, body=body, scan_input_axes=[1, 0], scan_output_axes=[1, 2, 0], **directions
+    )
+    if op.dtype is FLOAT32:
+        negative = {"scan_input_axes": [-1, -3], "scan_output_axes": [-1, -2, -2]}
+        yield _scan(op, "negative-axes", *inputs, body=body, since=11, **negative)
+        yield _scan(op, "no-steps", Data((3,)), Data((0, 3)), body=_scan_body(op, (3,), (3,)))
+        yield _mixed_scan(op)
+
+
+def _mixed_scan(op: Op) -> Form:
+    """Each variadic input has a type of its own."""
+    body = Body("body", op.version)
+    for kind in (COUNT, op.types["V"], ValueType(FLOAT64)):
+        body.passes_on(body.takes(kind, _ROW), kind, _ROW)
+    inputs = Data(_ROW, dtype=INT64), Data((3, *_ROW)), Data((3, *_ROW), dtype=FLOAT64)
+    return Form("mixed-types", *inputs, body=body.graph, num_scan_inputs=2, outputs=3)
+
+
+@recipe("SequenceMap", Work.MOVES)
+def sequence_map(op: Op) -> Forms:
+    item, other = ValueType(op.dtype), op.types["V"]
+    both = Body("body", op.version)
+    for kind in (item, ValueType(other.dtype)):
+        both.passes_on(both.takes(kind, None), kind, None)
+    yield Form(
+        "main",
+        Items(((7, 15), (3,))),
+        Items(((), _SHAPE)) if other.sequence else BLOCK,
+        body=both.graph,
+        outputs=2,
+    )
+    reading = Body("body", op.version)
+    reading.takes(item, None)
+    reading.passes_on("outer", item, _ROW)
+    yield Form("outer", ITEMS, body=reading.graph, outer={"outer": (Data(_ROW), item)})
+    yield Form("no-items", NO_ITEMS, body=reading.graph, outer={"outer": (Data(_ROW), item)})

@@ -1,0 +1,92 @@
+from __future__ import annotations
+
+from dtypecheck_reference.dtypes import FLOAT32
+
+from ..operands import Data, Given, Items
+from ..picks import Telling
+from ..recipes import Form, Forms, Op, Unreachable, recipe
+from ..values import Work
+from .shaping import BLOCK
+
+ITEMS = Items(((3,), (7, 15), (), (2, 0)))  # the second is the one that meets every edge
+NO_ITEMS = Items(())
+
+
+def _require_one_dtype(op: Op) -> None:
+    if op.types["S"].dtype is not op.types["T"].dtype:
+        raise Unreachable("a sequence holds tensors of its own element type")
+
+
+@recipe("SequenceEmpty", Work.MOVES)
+def sequence_empty(op: Op) -> Forms:
+    yield Form("main", dtype=op.dtype.code)
+    if op.dtype is FLOAT32:
+        yield Form("default")
+
+
+@recipe("SequenceConstruct", Work.MOVES)
+def sequence_construct(op: Op) -> Forms:
+    _require_one_dtype(op)
+    yield Form("main", BLOCK, Telling(()), Data((0, 2)))
+    yield Form("single", Data((5,)))
+
+
+@recipe("SequenceLength", Work.MOVES)
+def sequence_length(op: Op) -> Forms:
+    yield Form("main", ITEMS, values=["mixed"])
+    yield Form("no-items", NO_ITEMS)
+
+
+@recipe("SequenceAt", Work.MOVES)
+def sequence_at(op: Op) -> Forms:
+    _require_one_dtype(op)
+    yield Form("main", ITEMS, Given(1, fed=True))
+    yield Form("first-from-the-end", ITEMS, Given(-4))
+    yield Form("scalar-item", ITEMS, Given(2))
+
+
+@recipe("SequenceErase", Work.MOVES)
+def sequence_erase(op: Op) -> Forms:
+    yield Form("main", ITEMS, Given(2, fed=True))
+    yield Form("first-from-the-end", ITEMS, Given(-4))
+    if op.types["I"].dtype.bits == 64:
+        yield Form("last", ITEMS)
+        yield Form("only-item", Items(((3,),)))
+
+
+@recipe("SequenceInsert", Work.MOVES)
+def sequence_insert(op: Op) -> Forms:
+    _require_one_dtype(op)
+    yield Form("main", ITEMS, BLOCK, Given(1, fed=True))
+    yield Form("negative", ITEMS, Data((5,)), Given(-1))
+    if op.types["I"].dtype.bits == 64:
+        yield Form("appended", ITEMS, Telling(()))
+        yield Form("into-no-items", NO_ITEMS, Data((5,)), Given(0))
+    if op.dtype is FLOAT32:
+        yield from (Form(name, ITEMS, Data((5,)), Given(at)) for name, at in (("front", -4), ("back", 4)))
+
+
+@recipe("SplitToSequence", Work.MOVES)
+def split_to_sequence(op: Op) -> Forms:
+    _require_one_dtype(op)
+    yield Form("main", BLOCK, Given([1, 4, 2]), axis=-1)
+    yield Form("last-smaller", Data((7, 3)), Given(3))
+    if op.types["I"].dtype.bits == 64:
+        yield Form("ones", Data((3, 5)))
+        yield Form("axis-dropped", Data((5, 3)), axis=1, keepdims=0)
+    if op.dtype is FLOAT32:
+        yield Form("to-scalars", Data((3,)), keepdims=0)
+        yield Form("keepdims-ignored", Data((3, 2)), Given(1), keepdims=0)
+        yield Form("keepdims-ignored-for-lengths", Data((2, 3)), Given([1, 1]), keepdims=0)
+        yield Form("one-short-part", Data((3,)), Given(5))
+        yield Form("empty", Data((2, 0)), Given(1))
+
+
+@recipe("ConcatFromSequence", Work.MOVES)
+def concat_from_sequence(op: Op) -> Forms:
+    _require_one_dtype(op)
+    yield Form("main", Items(((3, 7, 5), (3, 2, 5))), axis=1)
+    yield Form("empty-part", Items(((3, 1), (3, 0), (3, 4))), axis=-1)
+    yield Form("new-axis", Items(((3, 5),) * 3), axis=1, new_axis=1)
+    yield Form("new-last-axis", Items(((5,),) * 3), axis=-1, new_axis=1)
+    yield Form("scalars", Items(((),) * 3), axis=0, new_axis=1)
