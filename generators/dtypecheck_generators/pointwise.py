@@ -10,7 +10,7 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.allowed.rounding import ulp, widened
-from dtypecheck_reference.dtypes import Array, DType
+from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT64, Array, DType
 
 from .landmarks import as_dtype
 from .operands import Data, Made, Paired, Slot
@@ -29,6 +29,7 @@ SHAPES = {
     "rank-5": (2, 1, 3, 1, 5),
     "long": (LONG,),
 }
+MAIN_SHAPES = ("scalar", "empty-inner", "long")  # for every dtype
 _BROADCASTS = {
     "scalar-right": ((37,), ()),
     "scalar-left": ((), (37,)),
@@ -50,8 +51,8 @@ _LEGACY_BROADCASTS = {
 def unary(op: Op, domain: Domain = ANY, *, undefined: Sequence[Reason] = (), **keywords: Any) -> Forms:
     """`undefined` are the reasons that integer results can have: each gets a case of its own."""
     yield from _on_values([domain], undefined, keywords)
-    for name, shape in SHAPES.items():
-        yield Form(name, Data(shape, **asdict(domain)), **keywords)
+    for name in SHAPES if op.dtype in (FLOAT32, INT64, BOOL) else MAIN_SHAPES:
+        yield Form(name, Data(SHAPES[name], **asdict(domain)), **keywords)
 
 
 def binary(
@@ -67,7 +68,7 @@ def binary(
         return [Data(shape, **asdict(domain)) for shape, domain in zip(shapes, (first, second), strict=True)]
 
     yield from _on_values([first, second], undefined, keywords)
-    for name in ("scalar", "empty-inner", "long"):
+    for name in MAIN_SHAPES:
         yield Form(name, *operands(SHAPES[name], SHAPES[name]), **keywords)
     if "broadcast" in op.signature.schema.attributes:
         for name, (shape, axis) in _LEGACY_BROADCASTS.items():

@@ -5,7 +5,7 @@ from typing import Any
 from dtypecheck_reference.allowed import Reason
 
 from ..operands import Data, Given, Paired
-from ..pointwise import LONG, around, binary, exponential_range, unary
+from ..pointwise import MAIN_SHAPES, SHAPES, around, binary, exponential_range, unary
 from ..recipes import Form, Forms, Op, recipe
 from ..values import Work
 
@@ -52,8 +52,8 @@ def exponential(op: Op) -> Forms:
 @recipe("SwiGLU GeGLU", Work.COMPUTES)
 def gated(op: Op) -> Forms:
     yield Form("main", Paired(), Paired())
-    for name, shape in {"scalar": (), "empty-inner": (2, 0, 3), "long": (LONG,)}.items():
-        yield Form(name, Data(shape), Data(shape))
+    for name in MAIN_SHAPES:
+        yield Form(name, Data(SHAPES[name]), Data(SHAPES[name]))
     for name, attributes in _SETTINGS[op.name].items():
         yield Form(name, Data((3, 37)), Data((3, 37)), **attributes)
     yield Form("tanh", Paired(), Paired(), values=["ordinary", "edges", "special"], approximate="tanh")

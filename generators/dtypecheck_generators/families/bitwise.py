@@ -5,7 +5,7 @@ from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind
 from dtypecheck_reference.tensors import from_bytes
 
 from ..operands import Data, Given, Made, Paired, Slot
-from ..pointwise import ANY, LONG, binary, unary
+from ..pointwise import ANY, MAIN_SHAPES, SHAPES, binary, unary
 from ..recipes import Depth, Form, Forms, Op, Unreachable, recipe
 from ..values import Domain, Work
 
@@ -53,8 +53,8 @@ def bit_cast(op: Op) -> Forms:
     yield Form("main", Data((37,)) if source.kind is Kind.COMPLEX else Paired(), to=to)
     if source is not BOOL:
         yield Form("any-bits", Made(_any_bits), to=to, depth=Depth.VALUES)
-    for name, shape in {"scalar": (), "empty-inner": (2, 0, 3), "long": (LONG,)}.items():
-        yield Form(name, Data(shape), to=to)
+    for name in MAIN_SHAPES:
+        yield Form(name, Data(SHAPES[name]), to=to)
 
 
 def _any_bits(slot: Slot) -> Array:
