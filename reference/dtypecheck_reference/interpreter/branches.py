@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +15,17 @@ from ..allowed.rounding import nearest
 from ..dtypes import Array
 
 
+def picking(condition: Array) -> Callable[[Array, Array], Array]:
+    """For `move` and `carry`: the first operand where the condition holds, else the second."""
+    return lambda first, second: np.asarray(np.where(condition, first, second))
+
+
 def if_below(x: Real, threshold: float, then: Real | float, otherwise: Real | float) -> Real:
     """`then` where x < threshold. A runtime may round the threshold to the type of `x` first."""
     x = x.rounded
     first, second = (y if isinstance(y, Real) else Real.constant(y, x.dtype) for y in (then, otherwise))
     below = x.value < threshold
-    result = first.move(lambda a, b: np.where(below, a, b), second)
+    result = first.move(picking(below), second)
     if not (x.bounded and result.bounded):
         return Real(result.value, result.dtype, bounded=False)
     result = replace(result, reason=merged([result.reason, x.reason], result.shape))
@@ -30,7 +36,7 @@ def if_below(x: Real, threshold: float, then: Real | float, otherwise: Real | fl
     doubts = (x.radii or Radii()).map(lambda radius: (radius + slack > 0) & (gap <= radius + slack))
     if not any(np.any(doubt) for doubt in doubts):
         return result
-    other = second.rounded.move(lambda a, b: np.where(below, a, b), first.rounded)
+    other = second.rounded.move(picking(below), first.rounded)
     jump = np.where(other.value == result.value, 0.0, np.abs(other.value - result.value))
 
     def reaching_over(doubt: Array, own: Any, far: Any) -> Array:

@@ -16,7 +16,7 @@ from ...dtypes import FLOAT32, FLOAT64, Array
 from ...errors import InvalidInput, InvalidModel
 from ...model import Node
 from ...shapes import broadcast_shape
-from ..branches import if_above, if_below
+from ..branches import if_above, if_below, picking
 from ..operators import CORRECTLY_ROUNDED, FORMULA, operator
 from ..ordering import selected
 from .functions import BESIDE_ONE, erfc_of, overflowing
@@ -52,7 +52,7 @@ def prelu(x: Number, slope: Number, *, node: Node) -> Number:
         raise InvalidInput(f"A slope of shape {list(slope.shape)} does not broadcast to {list(x.shape)}.")
     if isinstance(x, Real):
         return if_below(x, 0.0, x * slope, x)
-    return x.move(lambda same, scaled: np.where(x.value < 0, scaled, same), x * slope)
+    return x.move(picking(x.value >= 0), x * slope)
 
 
 def thresholded(x: Real, alpha: float) -> Real:

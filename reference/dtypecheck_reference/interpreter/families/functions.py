@@ -13,6 +13,7 @@ from ...allowed.radii import Radii
 from ...allowed.real import ELEMENTARY, ROOT
 from ...allowed.rounding import ulp, widened
 from ...dtypes import Array
+from ..branches import picking
 from ..evaluation import Scope
 from ..operators import operator
 
@@ -145,7 +146,7 @@ def _keeping_zeros_and_nan(function: Function, x: Allowance, scope: Scope) -> Al
     result = Real.of(x, bounded=scope.bounded).apply(function, ELEMENTARY).allowance(defines_nan=True)
     point = widened(x.value)
     listed = ((point == 0) | np.isnan(point)) & ~x.uncertain()
-    return carry(lambda same, other: np.where(listed, same, other), x, result) if listed.any() else result
+    return carry(picking(listed), x, result) if listed.any() else result
 
 
 def _periodic(function: Function, budget: Budget, x: Real, reach: Callable[[Array, Array], Array]) -> Real:
@@ -154,11 +155,13 @@ def _periodic(function: Function, budget: Budget, x: Real, reach: Callable[[Arra
     An error in x may span whole periods, so it is carried by `reach`, not by trying the ends of its range.
     """
     x = x.rounded
-    y = replace(x, radii=None).apply(function, budget, floor=np.minimum(np.abs(x.value), 1.0))
-    if not y.bounded:
-        return y
+    if not x.bounded:
+        return x.apply(function, budget)
+    value = function(x.value)
     radii = Radii(coarse=ulp(x.value, x.dtype)).joined(x.radii)
-    carried = radii.map(lambda radius: np.where(np.isfinite(y.value), reach(y.value, radius), 0.0))
+    carried = radii.map(lambda radius: np.where(np.isfinite(value), reach(value, radius), 0.0))
+    floor = np.maximum(np.minimum(np.abs(x.value) + radii.error, 1.0), np.abs(value) + carried.error)
+    y = replace(x, radii=None).apply(function, budget, floor=floor)
     result = replace(y, radii=carried.joined(y.radii))
     return result.unspecified(np.isinf(carried.hazard), Reason.ILL_CONDITIONED)
 
