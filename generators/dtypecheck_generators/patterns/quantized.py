@@ -45,7 +45,7 @@ _GRIDS = {
 _OF_ONE: dict[str, Step] = {
     "Identity": applying("Identity"),
     "Transpose": applying("Transpose", perm=[0, 2, 3, 1]),
-    "Reshape": applying("Reshape", shape=[4, -1]),
+    "Reshape": applying("Reshape", shape=[5, -1]),
     "Gather": lambda g, x: g.Gather(x, g.setting([3, 0]), axis=3),
     "Slice": applying("Slice", starts=[1], ends=[4], axes=[3]),
     "Pad": applying("Pad", pads=[0, 0, 1, 0, 0, 0, 0, 1]),
