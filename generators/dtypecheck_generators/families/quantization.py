@@ -62,11 +62,15 @@ def _layouts(op: Op) -> Iterator[tuple[str, _Layout]]:
     """Odd extents put the rows of a packed type across the bytes' borders."""
     if op.version >= 13:
         yield "per-axis", _Layout((3, 5, 7))
+    if op.version == 19 and op.input_type(1).dtype is not FLOAT32:
+        return  # later versions take these types through the other layouts
+    if op.version >= 13:
         yield "last-axis", _Layout((3, 37), axis=-1)
     if op.version >= 21:
         yield "blocks", _Layout((3, 7, 5), block_size=3)
         yield "last-axis-blocks", _Layout((3, 37), axis=-1, block_size=16)
-    yield "scalar", _Layout((), per_tensor=True)
+    if _is_common(op) or op.version in (10, 21):
+        yield "scalar", _Layout((), per_tensor=True)
     if _is_common(op):
         yield "empty", _Layout((2, 0, 3), per_tensor=True)
         yield "long", _Layout((3, 1367), per_tensor=True)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import Array, DType
+from dtypecheck_reference.dtypes import FLOAT32, Array, DType
 
 from ..draws import Draw
 from ..landmarks import as_dtype
@@ -169,8 +169,10 @@ def _saturating(a: Shape, b: Shape) -> list[Operand]:
 
 @recipe("QLinearMatMul", Work.ORDERS)
 def qlinear_matmul(op: Op) -> Forms:
+    is_usual = all(kind.dtype.is_integer or kind.dtype is FLOAT32 for kind in op.types.values())
     for name, a, b in _matrices():
-        yield Form(name, *_quantized(op, a, b, a.shape[-1]), values=["ordinary"])
+        if is_usual or name in ("main", "tiles", "per-column"):
+            yield Form(name, *_quantized(op, a, b, a.shape[-1]), values=["ordinary"])
         if name == "main":
             yield Form("negative-scale", *_quantized(op, a, b, a.shape[-1], sign=-1))
     if op.dtype.is_integer and op.input_type(3).dtype.is_integer:

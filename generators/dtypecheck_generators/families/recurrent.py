@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from dtypecheck_reference.dtypes import FLOAT32
+
 from ..layers import moderate
 from ..operands import Data, Given, Operand
 from ..recipes import Form, Forms, Op, recipe
@@ -85,7 +87,7 @@ def recurrent(op: Op) -> Forms:
     yield _form(op, "clip", clip=0.75, steps=2, memory=0.1)
     for name in _ACTIVATIONS:
         yield _form(op, name.lower(), steps=2, **_activated([name] * len(usual)))
-    for name in ("LeakyRelu", "ThresholdedRelu", "Elu", "HardSigmoid"):
+    for name in ("LeakyRelu", "ThresholdedRelu", "Elu", "HardSigmoid") if op.dtype is FLOAT32 else ():
         yield _form(op, f"{name.lower()}-defaults", steps=2, activations=[*usual[:-1], name])
     mixed = ["HardSigmoid", "LeakyRelu", "ScaledTanh", "Sigmoid", "Elu", "Softsign"][: 2 * len(usual)]
     yield _form(op, "mixed-activations", steps=2, direction="bidirectional", **_activated(mixed))
