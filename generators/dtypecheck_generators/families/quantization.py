@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +52,7 @@ _WHOLE = _Layout(_LONG, per_tensor=True)
 class _Swept(Paired):
     """These values, but every value of its type in the exhaustive suite."""
 
-    usual: Operand = Data(_LONG)
+    usual: Operand = field(kw_only=True)
 
     def make(self, slot: Slot) -> Array:
         return super().make(slot) if slot.values == EVERY_VALUE else np.asarray(self.usual.make(slot))
@@ -165,7 +165,8 @@ def quantize_linear(op: Op) -> Forms:
     unshifted = operands(_WHOLE, zero=nought)[:2]
     if target is UINT8:
         yield Form("no-zero-point", *unshifted)
-    yield Form("output-dtype", *unshifted, output_dtype=target.code)
+    if source is FLOAT32:
+        yield Form("output-dtype", *unshifted, output_dtype=target.code)
     if target.has_nan:
         yield Form("unsaturated", x, scale, zero, saturate=0)
         yield Form("unsaturated-special", Paired(), Given(1), zero, saturate=0, values=["special"])

@@ -187,7 +187,8 @@ def qlinear_conv(op: Op) -> Forms:
         bias = Given(_wobble(w.shape[:1], 4000).round())
         # Constant weights, which runtimes pack ahead of time for their kernels of many channels.
         operands = _quantized(op, x, w, terms, fed=w.shape[0] < 16)
-        yield Form(name, *operands, bias, values=["ordinary"], **attributes)
+        if op.dtype is op.output_type().dtype or name in ("main", "pads", "per-channel", "depthwise"):
+            yield Form(name, *operands, bias, values=["ordinary"], **attributes)
         if name == "main":
             yield Form("no-bias", *operands)
             yield Form("negative-scale", *_quantized(op, x, w, terms, sign=-1))

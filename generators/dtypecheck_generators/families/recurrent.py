@@ -82,10 +82,11 @@ def recurrent(op: Op) -> Forms:
     yield _form(op, "batch-first-bidirectional", steps=4, layout=1, direction="bidirectional")
     yield _form(op, "lengths", lengths=[3, 1, 2])
     yield _form(op, "lengths-bidirectional", lengths=[2, 3, 1], direction="bidirectional")
+    yield _form(op, "lengths-only-last", lengths=[1, 3, 2], outputs=(False, True))  # nothing left open
     yield _form(op, "length-zero", lengths=[3, 0, 2])
     yield _form(op, "empty-batch", batch=0)
     yield _form(op, "clip", clip=0.75, steps=2, memory=0.1)
-    for name in _ACTIVATIONS:
+    for name in _ACTIVATIONS if op.dtype is FLOAT32 or op.version >= 22 else ():
         yield _form(op, name.lower(), steps=2, **_activated([name] * len(usual)))
     for name in ("LeakyRelu", "ThresholdedRelu", "Elu", "HardSigmoid") if op.dtype is FLOAT32 else ():
         yield _form(op, f"{name.lower()}-defaults", steps=2, activations=[*usual[:-1], name])

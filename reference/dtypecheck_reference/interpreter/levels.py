@@ -11,6 +11,7 @@ from ..allowed.radii import Radii
 from ..allowed.rounding import nearest, widened
 from ..dtypes import Array, DType
 from .conversion import convert
+from .picking import where
 
 
 def centred(x: Allowance, zero: Allowance | None, bounded: bool) -> Real:
@@ -32,7 +33,7 @@ def quotient(x: Real, scale: Real) -> Real:
     if not exact.any():
         return x / scale
     product = x * Real(np.where(exact, 1 / scale.value, 1.0), x.dtype, reason=scale.reason)
-    return product if exact.all() else product.move(lambda a, b: np.where(exact, a, b), x / scale)
+    return product if exact.all() else where(exact, product, x / scale)
 
 
 def quantized(

@@ -17,6 +17,7 @@ from ...shapes import broadcast_shape
 from ..evaluation import Scope
 from ..heads import joined_heads, shared_heads, split_heads
 from ..operators import FORMULA, operator
+from ..picking import where
 from .activations import tanh
 from .softmax import softmax_over
 
@@ -119,17 +120,17 @@ def _bias(mask: Allowance | None, visible: Array, shape: tuple[int, ...], dtype:
         bias = bias.unspecified(ambiguous, Reason.CONTRADICTION)
     if broadcast_shape(bias.shape, shape) != shape:
         raise InvalidInput(f"A mask of shape {list(bias.shape)} does not broadcast to {list(shape)}.")
-    bias = bias.move(lambda given, rest: np.where(visible, given, rest), barred)
+    bias = where(visible, bias, barred)
     # The function body converts its -infinity to the type of the mask.
-    is_lost = mask is not None and mask.dtype.is_integer and np.isinf(bias.value).any()
+    is_lost = mask is not None and mask.dtype.is_integer and bool(np.isinf(bias.value).any())
     return bias.unspecified(is_lost, Reason.CONTRADICTION)
 
 
 def _weights(scores: Real, bias: Real, precision: DType) -> Real:
     weights = softmax_over(scores.to(precision), (3,)).to(scores.dtype)
-    blind = (bias.value == -np.inf).all(-1, keepdims=True)
+    blind = np.asarray((bias.value == -np.inf).all(-1, keepdims=True))
     nothing = replace(bias, value=np.zeros(bias.shape, np.float64), radii=None, unrounded=False)
-    return weights.move(lambda usual, zero: np.where(blind, zero, usual), nothing)
+    return where(blind, nothing, weights)
 
 
 def _averaged(weights: Real, value: Real) -> Real:

@@ -23,7 +23,7 @@ def pack(x: Array, *, axis: int, output_type: int, node: Node, **spelling: int) 
     count = codes.shape[-1]
     groups = _numbers(codes % grouping.radix, grouping.radix, grouping.size, grouping.groups(count))
     words = _numbers(_digits(groups, 2, grouping.width), 2, word.bits, grouping.words(count, word.bits))
-    invalid = (codes >= grouping.radix).any(-1, keepdims=True)
+    invalid = np.asarray((codes >= grouping.radix).any(-1, keepdims=True))
     result = Allowance(np.moveaxis(words, -1, axis).astype(word.numpy))
     return result.unspecified(np.moveaxis(invalid, -1, axis), Reason.OUTSIDE_DOMAIN)
 

@@ -15,6 +15,7 @@ from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ..branches import if_above, if_below
 from ..operators import FORMULA, operator
+from ..picking import where
 from . import activations as functions
 
 Activation = Callable[[Real], Real]
@@ -208,9 +209,9 @@ def _through_time(
     padding = Real(np.zeros(states[0].shape, np.float64), x.dtype).unspecified(True, Reason.NOT_STATED)
     rows = [padding] * x.shape[0]
     for t in range(x.shape[0])[:: -1 if backwards else 1]:
-        if_running = partial(np.where, t < ends)
-        states = [new.move(if_running, old) for new, old in zip(cell(x[t], *states), states, strict=True)]
-        rows[t] = states[0].move(if_running, padding)
+        if_running = partial(where, t < ends)
+        states = [if_running(new, old) for new, old in zip(cell(x[t], *states), states, strict=True)]
+        rows[t] = if_running(states[0], padding)
     y = padding.move(lambda *parts: np.stack(parts)[1:], *rows)
     return y, *(state.unspecified(ends == 0, Reason.NOT_STATED) for state in states)
 
