@@ -17,7 +17,7 @@ _LONGEST_TEXT = 40
 
 def number_text(number: Any, dtype: DType) -> str:
     if dtype.is_float and dtype is not FLOAT64:
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             return str(np.float32(number))
     item = number.item() if isinstance(number, np.generic) else number
     return repr(item[:_LONGEST_TEXT] + "..." if isinstance(item, str) and len(item) > _LONGEST_TEXT else item)

@@ -81,7 +81,7 @@ class Real(Number):
         result = Allowance(value, reason=reason if reason is not None and reason.any() else None)
         if not defines_nan:
             result = result.unspecified(np.isnan(self.value), Reason.NOT_A_NUMBER)
-        radii = joined(self.radii, self._rounding(error=0.0) if self.unrounded else None)
+        radii = joined(self.radii, *((self._rounding(error=0.0), self._tipped()) if self.unrounded else ()))
         if radii is None:
             return result
         finite = np.isfinite(self.value)
@@ -109,8 +109,9 @@ class Real(Number):
         if not (self.unrounded and self.bounded):
             return self
         size = np.abs(_finite(self.value))
+        size = size if self.radii is None else size + self.radii.error
         radii = self._rounding(size * 2.0**-self.dtype.precision + self.dtype.smallest_subnormal)
-        overflowed = size + (0.0 if self.radii is None else self.radii.error) > self.dtype.max
+        overflowed = size > self.dtype.max
         if self.reason is not None:
             overflowed = overflowed | (self.reason == _OVERFLOWED)
         settled = replace(self, radii=radii.joined(self.radii), unrounded=False)
@@ -155,7 +156,7 @@ class Real(Number):
             if item.radii is not None
         ]
         scale = np.maximum(np.abs(_finite(value)), np.maximum(budget.floor, _finite(np.asarray(floor))))
-        own = own_error(max(budget.ulps - 0.5, 0.0) * ulp(scale, self.dtype), scale, self.dtype)
+        own = self._within(budget, scale, *carried)
         result = self._step(value, operands, own, *carried)
         for item in operands:
             result = result.unspecified(np.isnan(item.value), Reason.NOT_A_NUMBER)
@@ -246,11 +247,10 @@ class Real(Number):
         if not (a.bounded and b.bounded):
             return self._step(value, [a, b])
         size = np.abs(_finite(value))
-        own = own_error((DIVISION.ulps - 0.5) * ulp(size, self.dtype), size, self.dtype)
         least = (b.radii or Radii()).map(lambda radius: np.maximum(np.abs(b.value) - radius, 0.0))
         from_a = a.radii and Radii(*map(np.divide, a.radii, least))
         from_b = b.radii and Radii(*(size * radius / low for radius, low in zip(b.radii, least, strict=True)))
-        result = self._step(value, [a, b], own, from_a, from_b)
+        result = self._step(value, [a, b], self._within(DIVISION, size, from_a, from_b), from_a, from_b)
         result = result.unspecified(b._may_be_zero(), Reason.ILL_CONDITIONED)
         return result.unspecified(b.value == 0, Reason.DIVISION_BY_ZERO)
 
@@ -266,12 +266,24 @@ class Real(Number):
     def _operand(self, other: Any) -> Real:
         return (other if isinstance(other, Real) else Real.constant(other, self.dtype)).rounded
 
+    def _within(self, budget: Budget, scale: Array, *carried: Radii | None) -> Radii:
+        """A runtime spends the budget on its own result, which the carried errors may have made larger."""
+        largest = sum((radii.error for radii in carried if radii), scale)
+        return own_error(max(budget.ulps - 0.5, 0.0) * ulp(largest, self.dtype), scale, self.dtype)
+
     def _rounding(self, error: Any) -> Radii:
         size = np.abs(_finite(self.value))
         least = size if self.radii is None else size - self.radii.hazard
         tiny = least < self.dtype.smallest_normal
         flushed = np.where(tiny, np.minimum(size, self.dtype.smallest_normal), 0.0) if tiny.any() else 0.0
         return own_error(error, size, self.dtype, flushed)
+
+    def _tipped(self) -> Radii | None:
+        """A float64 result is rounded already, so even the least error may tip it to a neighbour."""
+        if self.dtype is not FLOAT64 or self.radii is None:
+            return None
+        step = ulp(self.value, FLOAT64)
+        return Radii(step * (self.radii.error > 0), step * (self.radii.hazard > 0))
 
     def _may_be_zero(self) -> Any:
         return self.radii is not None and (self.radii.hazard > 0) & (np.abs(self.value) <= self.radii.hazard)
