@@ -9,7 +9,7 @@ from ..factors import Factors
 from ..operands import Data
 from ..pointwise import LONG
 from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..values import Work, classes_for
 
 Shape = tuple[int, ...]
 
@@ -24,7 +24,9 @@ def _reductions(
         keywords.setdefault("values", values)
         return Form(name, data(shape, tuple(axes or every)), axes=axes, **keywords)
 
-    yield form("main", (37, 4), [1], values=())
+    # The first class is also the one with which tensors arrive in each way.
+    main_values = tuple(dict.fromkeys((*values, *classes_for(Work.COMPUTES, (op.dtype,))))) if values else ()
+    yield form("main", (37, 4), [1], values=main_values)
     yield form("outer-axis", (4, 19), [0], keepdims=0)
     yield form("negative-axis", (5, 37), [-1], since=11)
     yield form("all", (2, 2, 2))

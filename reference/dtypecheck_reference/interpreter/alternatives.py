@@ -23,7 +23,10 @@ def admitting(result: Allowance, other: Allowance, hazard: Reason = Reason.NONE)
             np.where(is_open, ours.low, lesser(ours.low, theirs.low)),
             np.where(is_open, ours.high, greater(ours.high, theirs.high)),
         )
-    return replace(result, bands=tuple(bands), hazard=hazard or result.hazard).inheriting(other.reason)
+    result = replace(result, bands=tuple(bands), hazard=hazard or result.hazard)
+    if hazard and other.reason is not None:
+        return result.unspecified((other.reason != 0) & (result.reason is None or result.reason == 0), hazard)
+    return result.inheriting(other.reason)
 
 
 def exactly(result: Allowance, where: Array | bool, value: Array | float) -> Allowance:

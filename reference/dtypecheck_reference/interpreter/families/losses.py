@@ -51,10 +51,12 @@ def negative_log_likelihood_loss(
     return admitting(mean, (loss.sum() / everything).allowance(), Reason.CONTRADICTION)
 
 
-@operator("SoftmaxCrossEntropyLoss", FORMULA, unspecified=f"a probability that underflows; {_MEANS}")
+@operator("SoftmaxCrossEntropyLoss", FORMULA, unspecified=f"a probability that underflows; no scores; {_MEANS}")
 def softmax_cross_entropy_loss(
     scores: Real, labels: Array, weights: Real | None = None, **options: Any
 ) -> tuple[Allowance, Allowance]:
     logarithm = log_softmax_over(scores, (axis_of(1, scores.ndim),))
     usable = logarithm.unspecified(underflows(logarithm), Reason.FLUSHED_SUBNORMAL)
-    return negative_log_likelihood_loss(usable, labels, weights, **options), log_probabilities(logarithm)
+    loss = negative_log_likelihood_loss(usable, labels, weights, **options)
+    # The function body reshapes the scores in a way that fails when there are none.
+    return loss.unspecified(scores.value.size == 0, Reason.CONTRADICTION), log_probabilities(logarithm)

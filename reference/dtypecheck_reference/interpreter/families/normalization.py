@@ -26,7 +26,9 @@ _ONE_PASS = "what the function body loses by taking the variance as E[x^2] - E[x
 def _moments(x: Real, axes: Axes) -> tuple[Real, Real]:
     mean = x.mean(axes, keepdims=True)
     deviation = x - mean
-    return mean, (deviation * deviation).mean(axes, keepdims=True)
+    variance = (deviation * deviation).mean(axes, keepdims=True)
+    # Welford's method finds both at once, so that an infinite element makes both NaN.
+    return mean.unspecified(np.isnan(variance.value), Reason.NOT_A_NUMBER), variance
 
 
 def _moments_in_one_pass(x: Real, axes: Axes) -> tuple[Real, Real]:
@@ -122,9 +124,9 @@ def batch_normalization(
 
 
 @operator("InstanceNormalization", FORMULA)
-def instance_normalization(x: Real, scale: Real, bias: Real, *, epsilon: float, **legacy: object) -> Real:
+def instance_normalization(x: Real, scale: Real, bias: Real, *, epsilon: float, **legacy: object) -> Allowance:
     mean, variance = _moments(x, tuple(range(2, x.ndim)))
-    return (x - mean) / (variance + epsilon).sqrt() * _per_channel(scale, x) + _per_channel(bias, x)
+    return _standardised(x, mean, (variance + epsilon).sqrt(), _per_channel(scale, x), _per_channel(bias, x))
 
 
 @operator("LayerNormalization", _STASHED, unspecified=_ONE_PASS)

@@ -100,7 +100,7 @@ def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options:
         if has_body and squares.dtype is FLOAT64 and squares.bounded:
             return admitting(result, squares.to(FLOAT32).sqrt().allowance(), Reason.CONTRADICTION)
         return result
-    root = np.sqrt(squares.value.astype(np.float64))
+    root = np.sqrt(np.maximum(squares.value.astype(np.float64), 0.0))
     error = np.where(has_body & (root > 2**12), root * 2.0**-22, 0.0)
     return either_integer(root, squares.dtype, error).inheriting(squares.reason)
 
@@ -112,7 +112,8 @@ def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **opt
     over = Reduction.of(data.shape, axes, **options)
     total = over.sum(data)
     if isinstance(total, Whole):
-        return either_integer(np.log(total.value.astype(np.float64)), total.dtype).inheriting(total.reason)
+        result = either_integer(np.log(total.value.astype(np.float64)), total.dtype).inheriting(total.reason)
+        return result.unspecified(total.value <= 0, Reason.OUTSIDE_DOMAIN)
     return over.open_if_empty(exactly(total.log().allowance(), over.count == 0, -np.inf), node)
 
 
