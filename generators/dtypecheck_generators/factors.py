@@ -1,9 +1,9 @@
-"""An operand for operators that multiply many elements together."""
+"""Operands that keep products within range while one factor is extreme."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,3 +34,11 @@ class Factors(Data):
         lots = draw.permutation(size).reshape(self.shape)
         leads = lots == lots.max(self.axes, keepdims=True, initial=0)
         return np.where(leads, super().make(slot), as_dtype(others.reshape(self.shape), slot.dtype))
+
+
+@dataclass(frozen=True)
+class Leading(Data):
+    """Gets the extreme values of a class, as otherwise only the first operand does."""
+
+    def make(self, slot: Slot) -> Array:
+        return super().make(replace(slot, place=0))

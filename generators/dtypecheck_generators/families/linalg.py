@@ -2,9 +2,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..factors import Leading
 from ..operands import Data, Given, Indices
 from ..recipes import Form, Forms, Op, recipe
 from ..values import Work
+
+_LARGE = ("large",)
 
 
 @recipe("MatMul", Work.COMPUTES)
@@ -25,6 +28,7 @@ def matmul(op: Op) -> Forms:
         "empty-batch": ((1, 2, 3), (0, 3, 2)),
     }
     yield from (Form(name, *map(Data, pair)) for name, pair in shapes.items())
+    yield Form("large-right", Data((7, 3), steady=True), Leading((3, 11)), values=_LARGE)
     yield Form("long", Data((2, 515)), Data((515, 3)), values=["ordinary"])
 
 
@@ -35,6 +39,7 @@ def gemm(op: Op) -> Forms:
     alpha, beta = (0.75, -1.25) if op.dtype.is_float else (2, 3)
     yield Form("main", Data((11, 3)), b, Data((11, 7)))
     yield Form("tiles", Data((9, 19)), Data((19, 35)), Data((9, 35)))
+    yield Form("large-right", Data((5, 3), steady=True), Leading((3, 7)), Leading((5, 7)), values=_LARGE)
     yield Form("no-bias", a, b)
     yield Form("transpose-a", Data((3, 5)), b, c, transA=1)
     yield Form("transpose-b", a, Data((7, 3)), c, transB=1)
@@ -92,6 +97,9 @@ def einsum(op: Op) -> Forms:
     }
     for name, (equation, shapes) in equations.items():
         yield Form(name, *map(Data, shapes), equation=equation)
+    small = Data((7, 3), steady=True)
+    yield Form("large-right", small, Leading((3, 11)), equation="ij,jk->ik", values=_LARGE)
+    yield Form("large-third", small, small, Leading((7, 3)), equation="ij,ij,ij->ij", values=_LARGE)
 
 
 @recipe("Det", Work.COMPUTES)

@@ -4,6 +4,7 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 
+from ..factors import Leading
 from ..operands import Data
 from ..pointwise import LONG
 from ..recipes import Form, Forms, Op, Unreachable, recipe
@@ -23,6 +24,15 @@ def batch_normalization(op: Op) -> Forms:
         return Form(name, Data(shape), each, each, each, Data(each.shape, low=0.25), **old, **keywords)
 
     yield form("main", (2, 5, 3, 3))
+    if op.version >= 7:
+        training: dict[str, Any] = {"outputs": 3, "training_mode": 1} if op.version >= 14 else {"outputs": 5}
+        yield form("training", (2, 7, 3), values=_HARD, **training)
+    x, each = Data((3, 19)), Data((19,))
+    yield Form(
+        "large-statistics", x, each, each, Leading((19,)), Leading((19,), low=1), values=["large"], **old
+    )
+    if len(set(op.types.values())) > 1:
+        return
     yield form("epsilon", (2, 3, 5), epsilon=0.5)
     yield form("matrix", (5, 19))
     yield form("volume", (1, 3, 2, 3, 3))
@@ -31,8 +41,6 @@ def batch_normalization(op: Op) -> Forms:
     if op.version == 7:
         yield form("per-activation", (2, 3, 5), (3, 5), spatial=0)
     if op.version >= 7:
-        training: dict[str, Any] = {"outputs": 3, "training_mode": 1} if op.version >= 14 else {"outputs": 5}
-        yield form("training", (2, 7, 3), values=_HARD, **training)
         yield form("momentum", (2, 5, 2, 2), momentum=0.25, epsilon=0.5, **training)
 
 

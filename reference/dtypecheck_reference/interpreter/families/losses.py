@@ -51,7 +51,9 @@ def negative_log_likelihood_loss(
     return admitting(mean, (loss.sum() / everything).allowance(), Reason.CONTRADICTION)
 
 
-@operator("SoftmaxCrossEntropyLoss", FORMULA, unspecified=f"a probability that underflows; no scores; {_MEANS}")
+@operator(
+    "SoftmaxCrossEntropyLoss", FORMULA, unspecified=f"a probability that underflows; no scores; {_MEANS}"
+)
 def softmax_cross_entropy_loss(
     scores: Real, labels: Array, weights: Real | None = None, **options: Any
 ) -> tuple[Allowance, Allowance]:

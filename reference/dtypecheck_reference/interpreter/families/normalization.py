@@ -124,7 +124,9 @@ def batch_normalization(
 
 
 @operator("InstanceNormalization", FORMULA)
-def instance_normalization(x: Real, scale: Real, bias: Real, *, epsilon: float, **legacy: object) -> Allowance:
+def instance_normalization(
+    x: Real, scale: Real, bias: Real, *, epsilon: float, **legacy: object
+) -> Allowance:
     mean, variance = _moments(x, tuple(range(2, x.ndim)))
     return _standardised(x, mean, (variance + epsilon).sqrt(), _per_channel(scale, x), _per_channel(bias, x))
 
