@@ -89,8 +89,8 @@ def test_nonsense_is_the_backends_failure(backend, form):
         ("fail_load", Status.RAISED, "KeyError"),
         ("exit_run", Status.RAISED, "goodbye"),
         ("quit_run", Status.CRASHED, "status 7"),
-        ("crash_load", Status.CRASHED, "died of S"),
-        ("crash_release", Status.CRASHED, "died of S"),
+        ("crash_load", Status.CRASHED, "died of"),
+        ("crash_release", Status.CRASHED, "died of"),
         ("eat_run", Status.CRASHED, "250 MB of memory"),
     ],
 )

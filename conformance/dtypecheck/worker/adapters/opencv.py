@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from typing import Any
 
@@ -21,11 +22,10 @@ class Runtime(Adapter):
     version = cv2.__version__
     packages = ("opencv-python-headless", "opencv-python")
     refusals = "|".join((LACKS, r"\(-21[03]:", "::getTypes", r"(?:[tT]ype|depth)\S* == CV_\d"))
-    noise = r"OpenCV\(.*?\) \S*: error: |\n>|(?m:^\[.*?\] global \S+ \S+ )"
+    noise = r"OpenCV\(.*?\) \S*: error: |\n>|\[ ?[A-Z]+:\S+\] global \S+ \S+ |(?<=in function ')[^'(]*cv::dnn::|(?<=\w)\(const[^']*"
 
     def __init__(self, options: dict[str, str]) -> None:
         cv2.setNumThreads(1)
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_INFO)
 
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)
@@ -53,14 +53,17 @@ def _read(model: bytes) -> Any:
         terminal = os.dup(2)
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
+        level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_INFO)
         try:
             net = cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8))
         finally:
+            cv2.utils.logging.setLogLevel(level)
             os.dup2(terminal, 1)
             os.dup2(terminal, 2)
             os.close(terminal)
         log.seek(0)
         complaints = log.read().decode(errors="replace")
-    if complaints and net.empty():
-        raise RuntimeError(complaints)
+    if "cannot be loaded" in complaints:
+        reason = re.search(r"error '(.*?)' occurred", complaints, re.S)
+        raise RuntimeError(reason[1] if reason else complaints)
     return net

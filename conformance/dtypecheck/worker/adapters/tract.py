@@ -22,7 +22,7 @@ class Runtime(Adapter):
             "unknown ONNX TensorProto.DataType",
             "has no type value",
             "is not a number",
-            "to be a constant",
+            r"(?i:(expect|need|must).{0,40}(constant|determined))",
             "input is variable",
         )
     )
