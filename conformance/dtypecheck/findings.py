@@ -55,15 +55,15 @@ def group_findings(results: Iterable[Result], by: Grouping = Grouping.CAUSE) -> 
     for result in results:
         case = result.case
         subject = {
-            Grouping.CAUSE: () if result.cause else case.ops,
-            Grouping.OP: case.ops,
-            Grouping.DTYPE: (case.ops, case.dtypes),
+            Grouping.CAUSE: () if result.cause else case.subject,
+            Grouping.OP: case.subject,
+            Grouping.DTYPE: (case.subject, case.dtypes),
             Grouping.CASE: case.id,
         }[by]
         key = (result.backend, result.verdict, fault_of(result), bool(result.only_with_optimizer), subject)
         finding = findings.get(key) or findings.setdefault(key, Finding(result))
         finding.count += 1
-        finding.ops["+".join(case.ops)] = None
+        finding.ops[case.subject] = None
         finding.dtypes |= dict.fromkeys(case.dtypes)
         if _complexity(result) < _complexity(finding.example):
             finding.example = result

@@ -26,4 +26,9 @@ def platform_name() -> str:
     # The platform module asks WMI on Windows, which aborts the process under Wine.
     machine = sysconfig.get_platform().split("-")[-1] if sys.platform == "win32" else platform.machine()
     system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
-    return f"{system}-{ {'amd64': 'x86_64', 'arm64': 'aarch64'}.get(machine, machine) }"
+    return plain_platform(f"{system}-{machine}")
+
+
+def plain_platform(name: str) -> str:
+    """Windows and macOS have their own words for the two architectures."""
+    return name.lower().replace("amd64", "x86_64").replace("arm64", "aarch64")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, float], None]]:
+def progress_bar(noun: str = "cases") -> Iterator[Callable[[int, float], None]]:
     """Gives a function to call with the number of cases done and the share of the work that they are."""
     if not sys.stderr.isatty():
         yield lambda cases, share: None
@@ -16,7 +16,7 @@ def progress_bar() -> Iterator[Callable[[int, float], None]]:
     from rich import progress
     from rich.console import Console
 
-    columns = (progress.BarColumn(), progress.TaskProgressColumn(), "{task.fields[cases]:,} cases")
+    columns = (progress.BarColumn(), progress.TaskProgressColumn(), "{task.fields[cases]:,} " + noun)
     console = Console(stderr=True)
     with progress.Progress(*columns, progress.TimeElapsedColumn(), console=console, transient=True) as bar:
         task = bar.add_task("", total=1.0, cases=0)

@@ -26,6 +26,8 @@ def prepare(model, device="CPU", fault="", gate=""):
         raise TypeError("int64 vs. int32")
     if fault == "bert" and len({port.type.tensor_type.elem_type for port in graph.input}) > 1:
         return SimpleNamespace(run=lambda feeds: [np.concatenate(feeds, attributes[0].i)])  # promotes
+    if fault == "view" and {"Shape", "Concat"} <= ops:
+        raise TypeError("Concat of int32 with int64")
     _wait_at(gate, ops)
     sound = interpreter.prepare(model)
     narrows = (fault, graph.node[-1].op_type) in (("lenet", "Constant"), ("view", "Shape"))

@@ -48,6 +48,7 @@ def show(cli):
         ({ADD: "unsupported"}, {}, 1, "1 no longer supported"),
         ({"Add-14/T=int8/x": "unsupported"}, {}, 0, "OK"),
         ({DIV: "crash"}, {"version": "1.22.1", "platform": WINDOWS}, 0, "1 known"),
+        ({DIV: "timeout"}, {"version": "1.21.0-build", "platform": "windows-amd64"}, 0, "1 known"),
         ({DIV: "crash"}, {"version": "1.23.0", "platform": WINDOWS}, 1, "1 new failure"),
         ({DIV: "crash"}, {"version": "1.22.1"}, 1, "1 new failure"),
         ({DIV: "pass"}, {"version": "1.22.1", "platform": WINDOWS}, 0, "0 stale"),

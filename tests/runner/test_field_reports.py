@@ -23,10 +23,11 @@ VERDICTS = {
     },
     "view": {
         "Shape-21/T=float32/mixed": "wrong-dtype",
+        "graphs/flatten-chain/float32/exported": "error",
         "Gather-13/T=int64,Tind=int64/scalar-index": "pass",
     },
     "embedding": {
-        "Gather-13/T=float32,Tind=int64/overridable": "error",
+        "Gather-13/T=float32,Tind=int64/exported-embedding": "error",
         "Gather-13/T=float32,Tind=int64/ordinary": "pass",
     },
 }

@@ -12,6 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from ..errors import UsageError
+from ..machine import plain_platform
 from ..runs import RunBackend
 from ..text import suggestion
 from ..toml_files import checked_table, plain_key, read_toml, texts_at
@@ -43,7 +44,7 @@ class Entry:
         )
 
     def covers_platform(self, platform: str) -> bool:
-        names = {platform.lower(), *platform.lower().split("-")}
+        names = {plain_platform(platform), *plain_platform(platform).split("-")}
         return not self.platforms or not names.isdisjoint(self.platforms)
 
     def _covers_version(self, version: str) -> bool:
@@ -143,7 +144,7 @@ def _entry(number: int, table: object, where: str, kind_key: str, kinds: Collect
 
 
 def read_platforms(table: dict[str, Any], where: str) -> tuple[str, ...]:
-    platforms = tuple(text.lower() for text in texts_at(table, "platforms", where))
+    platforms = tuple(map(plain_platform, texts_at(table, "platforms", where)))
     for platform in platforms:
         if "-" not in platform and platform not in PLATFORM_WORDS:
             raise UsageError(

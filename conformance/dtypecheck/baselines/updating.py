@@ -82,7 +82,7 @@ class _Update:
                 result.id in gaps and standing is not Standing.KNOWN
             ):
                 written = self._written_reason(result)
-                key = (result.verdict, written or (result.case.ops, fault_of(result)))
+                key = (result.verdict, written or (result.case.subject, fault_of(result)))
                 groups.setdefault(key, (written or _reason(result), [], result.verdict))[1].append(result.id)
         for reason, ids, verdict in groups.values():
             self._text.add(
@@ -99,4 +99,4 @@ class _Update:
 
 def _reason(result: Result) -> str:
     fault = " ".join((result.cause or result.detail or result.verdict).split())
-    return printable(f"{'+'.join(result.case.ops)}: {fault}", _LONGEST_REASON)
+    return printable(f"{result.case.subject}: {fault}", _LONGEST_REASON)

@@ -49,7 +49,7 @@ def command(
     if not numbers:
         raise UsageError(f"The shard {shard} holds none of the {space.size:,} inputs; use fewer shards.")
     check_distinct([plot, json])
-    with Backend(backend, timeout=timeout) as runtime, progress_bar() as progress:
+    with Backend(backend, timeout=timeout) as runtime, progress_bar("inputs") as progress:
         # The JIT cannot vouch for itself.
         use_jit = screen and runtime.spec.name not in ("jit", "dtypecheck_reference.jit")
         sweep = run_sweep(space, runtime, numbers, use_jit=use_jit, progress=progress)

@@ -33,7 +33,7 @@ def terminal_lines(diff: Diff, bitwise: bool, kinds: Collection[Kind], everythin
             shown = groups if everything else groups[: _GROUPS_ON_A_SCREEN * (3 if kind.fails() else 1)]
             for group in shown:
                 yield from _group_lines(group, everything)
-            if rest := [_subject(group) for group in groups[len(shown) :]]:
+            if rest := [group[0].case.subject for group in groups[len(shown) :]]:
                 yield printable(f"    also in {listed(dict.fromkeys(rest), 8)} (--all shows them)")
         yield ""
     yield from map(printable, _notes(diff))
@@ -41,7 +41,7 @@ def terminal_lines(diff: Diff, bitwise: bool, kinds: Collection[Kind], everythin
 
 def _group_lines(group: Sequence[Divergence], everything: bool) -> Iterator[str]:
     example = group[0]
-    yield printable(f"    {_subject(group)}, {counted(len(group), 'case')}, such as {example.id}")
+    yield printable(f"    {group[0].case.subject}, {counted(len(group), 'case')}, such as {example.id}")
     if example.detail:
         yield f"      {printable(example.detail, 150)}"
     left, right = printable(example.left, 150), printable(example.right, 150)
@@ -74,10 +74,10 @@ def markdown_lines(diff: Diff, bitwise: bool, fails: bool) -> Iterator[str]:
             yield from ("| Operator | Cases | Example | A | B | Detail |", "|---|--:|---|---|---|---|")
             for group in groups[:_GROUPS_IN_MARKDOWN]:
                 one = group[0]
-                cells = [markdown(_subject(group), 80), f"{len(group):,}", markdown_code(one.id)]
+                cells = [markdown(group[0].case.subject, 80), f"{len(group):,}", markdown_code(one.id)]
                 cells += (markdown(text, 120) for text in (one.left, one.right, one.detail))
                 yield f"| {' | '.join(cells)} |"
-            if rest := [_subject(group) for group in groups[_GROUPS_IN_MARKDOWN:]]:
+            if rest := [group[0].case.subject for group in groups[_GROUPS_IN_MARKDOWN:]]:
                 yield from ("", f"Also in {markdown(listed(dict.fromkeys(rest), 40))}.")
             yield from ("", "</details>", "")
 
@@ -150,7 +150,7 @@ def _classes(comparison: Comparison) -> dict[Kind, list[list[Divergence]]]:
     classes: dict[Kind, dict[object, list[Divergence]]] = {kind: {} for kind in Kind}
     for one in comparison.divergences:
         if not one.accepted:
-            key = (one.case.ops, one.verdicts if one.kind in (Kind.FAILURE, Kind.SUPPORT) else None)
+            key = (one.case.subject, one.verdicts if one.kind in (Kind.FAILURE, Kind.SUPPORT) else None)
             classes[one.kind].setdefault(key, []).append(one)
     return {
         kind: [
@@ -160,7 +160,3 @@ def _classes(comparison: Comparison) -> dict[Kind, list[list[Divergence]]]:
         for kind, groups in classes.items()
         if groups
     }
-
-
-def _subject(group: Sequence[Divergence]) -> str:
-    return "+".join(group[0].case.ops)

@@ -20,6 +20,7 @@ from dtypecheck_reference.dtypes import Array
 from ..backends import Backend, BackendSpec
 from ..causes import explain
 from ..errors import UsageError
+from ..machine import plain_platform
 from ..nested import flattened, mapped
 from ..runs.packing import TensorRow, pack
 from ..runs.records import Rows, RunBackend
@@ -79,7 +80,7 @@ class Examiner:
 
 def _described(label: str, backend: Backend) -> RunBackend:
     info = backend.info
-    return RunBackend(label, info.name, info.version, info.platform, dict(info.packages))
+    return RunBackend(label, info.name, info.version, plain_platform(info.platform), dict(info.packages))
 
 
 def _packed_answer(case: Case, tensors: dict[str, TensorRow]) -> tuple[bool, str | None, str | None]:

@@ -93,6 +93,11 @@ class StoredCase(NamedTuple):
     packed_expected: str | None
     packed_reasons: str | None
 
+    @property
+    def subject(self) -> str:
+        """Its operator, or for a graph the name of its pattern."""
+        return "/".join(self.id.split("/")[:2]) if self.suite == "graphs" else "+".join(self.ops)
+
 
 class Result(NamedTuple):
     """One case on one backend."""
