@@ -52,8 +52,8 @@ def grade(allowance: Allowance, actual: Array) -> Array:
         outside = ~same
         for tier in Tier:
             if outside.any():
-                inside = outside & _inside(points, allowance.bands[tier])
-                grades[inside], outside = _GRADE_IN[tier], outside & ~inside
+                within = outside & inside(points, allowance.bands[tier])
+                grades[within], outside = _GRADE_IN[tier], outside & ~within
         if allowance.precision:
             grades[~fits_precision(points, allowance.precision)] = Grade.WRONG
     if allowance.reason is not None:
@@ -82,12 +82,10 @@ def narrower_type(allowance: Allowance, actual: Array, grades: Array) -> str | N
     return narrower.name
 
 
-def _inside(points: Array, band: Band) -> Array:
-    low, high = band
+def inside(tensor: Array, band: Band) -> Array:
+    points, (low, high) = widened(tensor), band
     if points.dtype.kind == "c":
-        return _inside(points.real, Band(low.real, high.real)) & _inside(
-            points.imag, Band(low.imag, high.imag)
-        )
+        return inside(points.real, Band(low.real, high.real)) & inside(points.imag, Band(low.imag, high.imag))
     if points.dtype.kind != "f":
         return np.asarray((low <= points) & (points <= high))
     anything = (low == -np.inf) & (high == np.inf)

@@ -24,14 +24,14 @@ def export_cases(folder: Path, selection: Selection, seed: int) -> int:
     for entry in select(selection):
         case = build_case(entry.id, seed)
         try:
-            _write_case(case, seed, folder / case.id)
+            write_case(case, seed, folder / case.id)
         except OSError as error:
             raise UsageError(f"Cannot write {folder / case.id}: {error.strerror}.") from error
         count += 1
     return count
 
 
-def _write_case(case: Case, seed: int, folder: Path) -> None:
+def write_case(case: Case, seed: int, folder: Path) -> None:
     data = folder / "test_data_set_0"
     data.mkdir(parents=True, exist_ok=True)
     for old in [*data.glob("input_*.pb"), *data.glob("output_*.pb")]:

@@ -35,9 +35,11 @@ class Finding:
 
 def fault_of(result: Result) -> str:
     """The kind of fault: its cause, or its detail without the particulars of the case."""
-    return (
-        result.cause or _PARTICULARS.sub("", re.sub("^off by .*? ULP; ", "", explanation(result))[:400])[:200]
-    )
+    return result.cause or without_particulars(re.sub("^off by .*? ULP; ", "", explanation(result)))
+
+
+def without_particulars(message: str) -> str:
+    return _PARTICULARS.sub("", message[:400])[:200]
 
 
 def explanation(result: Result) -> str:

@@ -1,0 +1,100 @@
+"""A case in a form that is easy to edit, and the way back to a valid case."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import onnx
+from onnx import NodeProto
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.builder import Arrival, Builder
+from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.model import default_opset, load_model, load_node
+from dtypecheck_reference.signatures import ValueType
+from dtypecheck_reference.tensors import Value
+
+from ..models.pieces import case_of
+
+
+@dataclass(frozen=True)
+class Draft:
+    opset: int
+    nodes: tuple[NodeProto, ...]
+    operands: Mapping[str, Value]
+    arrivals: Mapping[str, Arrival]
+    outputs: tuple[str, ...]
+    kinds: Mapping[str, ValueType | None]  # as declared, for values that cannot tell their type
+    symbolic: bool
+
+    @staticmethod
+    def of(case: Case) -> Draft:
+        graph = load_model(case.model)
+        is_raw = {tensor.name: tensor.HasField("raw_data") for tensor in case.model.graph.initializer}
+        inputs = {port.name for port in graph.inputs}
+        arrivals = {
+            name: Arrival.OVERRIDABLE
+            if name in inputs
+            else Arrival.INITIALIZER
+            if is_raw.get(name)
+            else Arrival.TYPED_INITIALIZER
+            for name in graph.initializers
+        }
+        arrivals |= dict.fromkeys(case.feeds, Arrival.FED)
+        values = {**graph.initializers, **case.feeds}
+        return Draft(
+            default_opset(case.model),
+            tuple(node.proto for node in graph.nodes),
+            {name: values[name] for name in (*(port.name for port in graph.inputs), *values)},
+            arrivals,
+            case.output_names,
+            {port.name: port.type for port in (*graph.inputs, *graph.outputs)},
+            any(isinstance(extent, str) for port in graph.inputs for extent in port.shape or ()),
+        )
+
+    def case(self, case_id: str) -> Case | None:
+        """None if the edits have made the model invalid."""
+        builder = Builder(self.opset, symbolic=self.symbolic)
+        try:
+            for name, value in self.operands.items():
+                builder.operand(value, self.arrivals[name], name, self.kinds.get(name))
+            builder.model.graph.node.extend(self.nodes)
+            question = builder.finish_if_typed(
+                self.outputs, kinds=[self.kinds.get(name) for name in self.outputs]
+            )
+            if question is None:
+                return None
+            onnx.checker.check_model(question.model, full_check=True)
+        except (ModelError, Unsupported, onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+            return None
+        return case_of(case_id, load_model(question.model).walk(), question)
+
+    def reads(self, node: NodeProto) -> tuple[str, ...]:
+        return load_node(node, self.opset).reads
+
+    def values(self) -> dict[str, Value]:
+        """Every tensor in the graph, as the interpreter has it."""
+        values = dict(self.operands)
+        for node in self.nodes:
+            values |= run_node(load_node(node, self.opset), values)
+        return values
+
+    def pruned(self) -> Draft:
+        """Without what no output depends on."""
+        needed, nodes = set(self.outputs), list[NodeProto]()
+        for node in reversed(self.nodes):
+            if needed.intersection(node.output):
+                needed.update(self.reads(node))
+                nodes.insert(0, node)
+        operands = {name: value for name, value in self.operands.items() if name in needed}
+        return replace(self, nodes=tuple(nodes), operands=operands)
+
+    def with_operands(self, changes: Mapping[str, Value]) -> Draft:
+        return replace(self, operands={**self.operands, **changes})
+
+    @property
+    def tensors(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in self.operands.items() if isinstance(value, np.ndarray)}

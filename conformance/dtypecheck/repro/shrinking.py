@@ -1,0 +1,173 @@
+"""Making a failing case smaller for as long as the backend shows the same fault: nodes, shapes, then values."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from onnx import NodeProto
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.builder import Arrival
+from dtypecheck_generators.landmarks import as_dtype
+from dtypecheck_reference.allowed.rounding import widened
+from dtypecheck_reference.dtypes import STRING, Array, Kind, at, dtype_of
+from dtypecheck_reference.errors import ModelError
+
+from ..backends import Backend
+from ..elements import same_elements
+from ..findings import without_particulars
+from ..trial import Trial, try_case
+from ..verdicts import Judgement, Verdict
+from .drafts import Draft
+
+_MOST_SINGLE_EDITS = 64
+_TOLD_BY_MESSAGE = (Verdict.ERROR, Verdict.CRASH, Verdict.UNSUPPORTED)
+
+
+def same_fault(first: Judgement, second: Judgement) -> bool:
+    if (first.verdict, first.only_with_optimizer) != (second.verdict, second.only_with_optimizer):
+        return False
+    return first.verdict not in _TOLD_BY_MESSAGE or (
+        without_particulars(first.detail) == without_particulars(second.detail)
+    )
+
+
+def shrink(case: Case, trial: Trial, backend: Backend, seconds: float) -> tuple[Case, Trial]:
+    """The smallest case found in that time. An invalid case stays as it is."""
+    if case.expected is None or trial.judgement.verdict is Verdict.PASS:
+        return case, trial
+    deadline, fault, draft = time.monotonic() + seconds, trial.judgement, Draft.of(case)
+
+    def improves(edit: Callable[[Draft], Iterator[Draft]]) -> bool:
+        nonlocal case, trial, draft
+        for candidate in edit(draft):
+            if time.monotonic() > deadline:
+                break
+            if smaller := candidate.case(case.id):
+                attempt = try_case(smaller, backend, confirm=False)
+                if same_fault(fault, attempt.judgement):
+                    case, trial, draft = smaller, attempt, candidate
+                    return True
+        return False
+
+    while any([_repeated(improves, edit) for edit in (_fewer_nodes, _smaller_shapes, _simpler_values)]):
+        pass
+    improves(_plain_names)
+    return case, trial
+
+
+def _repeated(improves: Callable[..., bool], edit: Callable[[Draft], Iterator[Draft]]) -> bool:
+    return sum(1 for _ in iter(lambda: improves(edit), False)) > 0
+
+
+def _fewer_nodes(draft: Draft) -> Iterator[Draft]:
+    if len(draft.outputs) > 1:
+        yield from (replace(draft, outputs=(name,)).pruned() for name in draft.outputs)
+    if len(draft.nodes) < 2:
+        return
+    count = len(draft.nodes)
+    for index in _coarse_first(count - 1):  # end the graph earlier
+        yield replace(draft, outputs=tuple(filter(None, draft.nodes[index].output))).pruned()
+    with contextlib.suppress(ModelError):
+        values = draft.values()
+        cuts = [draft.nodes[: index + 1] for index in _coarse_first(count - 1)]
+        for cut in [*cuts, *((node,) for node in draft.nodes[1:-1])]:  # put results in the place of nodes
+            names = [name for node in cut for name in node.output if name]
+            if all(isinstance(values[name], np.ndarray) and name not in draft.outputs for name in names):
+                rest = tuple(node for node in draft.nodes if all(node is not gone for gone in cut))
+                for arrival in (Arrival.FED, Arrival.INITIALIZER):
+                    arrivals = {**draft.arrivals, **dict.fromkeys(names, arrival)}
+                    edited = replace(draft, nodes=rest, arrivals=arrivals)
+                    yield edited.with_operands({name: values[name] for name in names}).pruned()
+
+
+def _coarse_first(count: int) -> list[int]:
+    """The positions from 0 to `count`, the middle first, so that a long graph is halved before it is whittled."""
+    return sorted(range(count), key=lambda index: -((index + 1) & -(index + 1)))
+
+
+def _smaller_shapes(draft: Draft) -> Iterator[Draft]:
+    """Axes of one extent are cut together, since they usually have to match; then each alone."""
+    tensors = draft.tensors
+    if draft.symbolic:
+        yield replace(draft, symbolic=False)
+    axes = [(name, axis) for name, tensor in tensors.items() for axis, n in enumerate(tensor.shape) if n > 1]
+    for extent in sorted({tensors[name].shape[axis] for name, axis in axes}, reverse=True):
+        alike = [(name, axis) for name, axis in axes if tensors[name].shape[axis] == extent]
+        subsets = [alike, *itertools.combinations(alike, 1), *itertools.combinations(alike[:6], 2)]
+        for chosen in dict.fromkeys(map(tuple, subsets)):
+            for kept in _slices(extent):
+                cut = dict(tensors)
+                for name, axis in chosen:
+                    cut[name] = np.ascontiguousarray(cut[name][at(*[slice(None)] * axis, kept)])
+                yield draft.with_operands(cut)
+    for name, tensor in tensors.items():  # an index has to shrink before its table can
+        if dtype_of(tensor).is_integer and tensor.any() and len(tensors) > 1 and tensor.size > 1:
+            yield draft.with_operands({name: np.zeros_like(tensor)})
+
+
+def _slices(extent: int) -> Iterator[slice]:
+    dropped = extent // 2
+    while dropped:
+        yield from (slice(0, extent - dropped), slice(dropped, extent))
+        dropped //= 4 if dropped > 3 else 2
+
+
+def _simpler_values(draft: Draft) -> Iterator[Draft]:
+    for name, tensor in draft.tensors.items():
+        if tensor.size and dtype_of(tensor).kind is not Kind.COMPLEX:
+            yield from (draft.with_operands({name: simpler}) for simpler in _simpler(tensor))
+
+
+def _simpler(tensor: Array) -> Iterator[Array]:
+    """Each element only ever moves towards the start of: zero, one, a whole number, anything else."""
+    dtype = dtype_of(tensor)
+    targets = [
+        np.broadcast_to(as_dtype(n, dtype), tensor.shape) for n in (("", "a") if dtype is STRING else (0, 1))
+    ]
+    if dtype.is_float:
+        targets.append(as_dtype(np.rint(widened(tensor)), dtype))
+    changeable = np.ones(tensor.shape, np.bool_)
+    for target in targets:
+        changeable = np.asarray(changeable & ~same_elements(tensor, target))
+        places = np.flatnonzero(changeable)
+        parts = 1
+        while parts <= min(len(places) * 2 - 1, _MOST_SINGLE_EDITS):
+            for part in filter(len, np.array_split(places, parts)):
+                simpler = tensor.copy()
+                simpler.flat[part] = target.flat[part]
+                yield simpler
+            parts *= 2
+
+
+def _plain_names(draft: Draft) -> Iterator[Draft]:
+    """Exporters' names are long, and not all of them can be written as ONNX text."""
+    old = [*draft.operands, *(name for node in draft.nodes for name in node.output if name)]
+    if all(name.isidentifier() and name.isascii() for name in old) and not any(n.name for n in draft.nodes):
+        return
+    new = {
+        name: f"x{n}" if name in draft.operands else f"y{n - len(draft.operands)}"
+        for n, name in enumerate(old)
+    }
+    nodes = tuple(
+        NodeProto(
+            op_type=node.op_type,
+            input=[new.get(name, name) for name in node.input],
+            output=[new.get(name, name) for name in node.output],
+            attribute=node.attribute,
+        )
+        for node in draft.nodes
+    )
+    yield replace(
+        draft,
+        nodes=nodes,
+        operands={new[name]: value for name, value in draft.operands.items()},
+        arrivals={new[name]: draft.arrivals[name] for name in draft.operands},
+        outputs=tuple(new[name] for name in draft.outputs),
+        kinds={new[name]: kind for name, kind in draft.kinds.items() if name in new},
+    )

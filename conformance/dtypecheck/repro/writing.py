@@ -1,0 +1,164 @@
+"""The folder that `repro` writes: the script, the ONNX test folder and a bug report."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from dtypecheck_generators import Case, build_case
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.interpreter.operators import OPERATORS
+from dtypecheck_reference.model import load_model
+from dtypecheck_reference.signatures import Signature
+
+from ..backends import Backend, BackendSpec
+from ..causes import explain
+from ..defaults import DEFAULT_TIMEOUT
+from ..errors import UsageError
+from ..exporting import write_case
+from ..files import check_writable, replacing
+from ..machine import package_version
+from ..models.checking import STORED
+from ..models.subject import Subject
+from ..text import printable
+from ..trial import Trial, try_case
+from ..verdicts import Judgement, Verdict
+from .script import TEMPLATES, model_text, requirements, script_for
+from .shrinking import shrink
+
+DEFAULT_SECONDS = 60.0
+
+_BASES = {
+    Verdict.ACCEPTED_INVALID: "The model breaks a type constraint of the operator's schema, so it must be refused.",
+    Verdict.WRONG_DTYPE: "The schema's type constraints fix the type of each output.",
+    Verdict.WRONG_SHAPE: "The operator's text fixes the shape of each output.",
+    Verdict.UNSPECIFIED: "The spec does not decide this result. It is a hazard to portability, not a violation.",
+    Verdict.IMPRECISE: "The spec states no accuracy. The result is past dtypecheck's budget, which is no violation.",
+    Verdict.WRONG_VALUE: "The operator's text defines this result, and rounding cannot account for the difference.",
+}
+_IS_VALID = "The model is valid: the schemas allow these types and attributes."
+
+
+@dataclass(frozen=True)
+class Repro:
+    folder: Path
+    judgement: Judgement
+    ops: tuple[str, ...]
+    nodes: tuple[str, ...]  # of a user's model: where the fault was found
+
+
+def repro(
+    target: str | PathLike[str],
+    backend: str,
+    folder: str | PathLike[str],
+    *,
+    inputs: Sequence[str] = (),
+    dims: Mapping[str, Sequence[int]] | None = None,
+    seed: int = 0,
+    timeout: float = DEFAULT_TIMEOUT,
+    seconds: float = DEFAULT_SECONDS,
+) -> Repro:
+    """`target` is a case id, a model file or a test folder. Shrinking takes up to `seconds`."""
+    spec, folder, path = BackendSpec.parse(backend), Path(folder), Path(target)
+    subject = Subject(path, inputs, dims, seed) if _is_a_path(path) else None
+    case = None if subject else build_case(str(target), seed)
+    _check_folder(folder, path)
+    with Backend(spec, timeout=timeout) as worker:
+        case, nodes = _first_failure(subject, worker) if subject else (case, ())
+        assert case is not None
+        case, trial = shrink(case, try_case(case, worker), worker, seconds)
+        if trial.judgement.verdict is Verdict.SUITE_ERROR:
+            raise RuntimeError(trial.judgement.detail)
+        origin = (
+            f"{path.name}: {', '.join(nodes) or 'the whole graph'}" if subject else f"{target}, seed {seed}"
+        )
+        texts = {
+            "repro.py": script_for(case, trial, worker),
+            "report.md": _report(case, trial, worker, origin),
+        }
+    try:
+        write_case(case, seed, folder)
+    except OSError as error:
+        raise UsageError(f"Cannot write {folder}: {error.strerror}.") from error
+    for name, text in texts.items():
+        with replacing(folder / name) as fresh:
+            fresh.write_text(text, encoding="utf-8", newline="\n")
+    return Repro(folder, trial.judgement, case.ops, nodes)
+
+
+def _is_a_path(path: Path) -> bool:
+    try:
+        return path.exists() or path.suffix.lower() in (".onnx", ".onnxtxt")
+    except OSError:  # a name that no file can have
+        return False
+
+
+def _check_folder(folder: Path, source: Path) -> None:
+    """An earlier repro may be replaced; a model of the user's may not."""
+    if (folder / "model.onnx").exists() and (
+        not (folder / "case.json").exists() or folder.resolve() in (source.resolve(), source.resolve().parent)
+    ):
+        raise UsageError(f"{folder} holds a model.onnx that would be overwritten; give -o another folder.")
+    check_writable(folder / "repro.py")
+
+
+def _first_failure(subject: Subject, backend: Backend) -> tuple[Case, tuple[str, ...]]:
+    """Failing that, the worst piece."""
+    worst = None
+    for part in subject.parts([backend]):
+        if part.backend != STORED and (
+            worst is None or part.judgement.verdict.severity > worst.judgement.verdict.severity
+        ):
+            worst = part
+            if part.judgement.verdict.fails():
+                break
+    if worst is None or worst.judgement.verdict is Verdict.PASS:
+        raise UsageError(
+            f"{backend.spec} passes every part of {subject.path}, so there is nothing to reproduce."
+        )
+    return worst.case, worst.nodes
+
+
+def _report(case: Case, trial: Trial, backend: Backend, origin: str) -> str:
+    judgement, info = trial.judgement, backend.info
+    witness = judgement.witness
+    is_wrong = judgement.verdict is Verdict.WRONG_VALUE and trial.outputs is not None
+    facts = {
+        "Input": witness and witness.inputs,
+        "Allowed": witness and witness.allowed,
+        "Actual": witness and witness.actual,
+        "Likely cause": explain(case, trial.outputs or ()) if is_wrong else "",
+        "With the optimiser off": {True: "right", False: "the same", None: ""}[judgement.only_with_optimizer],
+        "Platform": info.platform,
+        "Versions": ", ".join(f"{name} {version}" for name, version in info.packages.items()),
+        "Found by": f"dtypecheck {package_version('dtypecheck')} in {origin}",
+    }
+    return TEMPLATES.get_template("report.md.j2").render(
+        title=f"{'+'.join(case.ops)} ({', '.join(case.dtypes)}): {judgement.verdict}",
+        backend=f"{info.name} {info.version}",
+        detail=judgement.detail,
+        facts=facts,
+        requirements=requirements(backend),
+        model="\n".join(printable(line, 200) for line in model_text(case).split("\n")[:40]),
+        basis=_BASES.get(
+            judgement.verdict, _IS_VALID if case.expected is not None else _BASES[Verdict.ACCEPTED_INVALID]
+        ),
+        operators=[_citation(signature) for signature in _signatures(case)],
+    )
+
+
+def _signatures(case: Case) -> list[Signature]:
+    try:
+        return list(dict.fromkeys(node.signature for node in load_model(case.model).walk()))[:12]
+    except ModelError:
+        return []
+
+
+def _citation(signature: Signature) -> tuple[str, str, str]:
+    url = f"https://onnx.ai/onnx/operators/onnx__{signature.op}.html#{str(signature).lower()}"
+    opening = textwrap.shorten(re.sub("[*`<]", "", signature.schema.doc or ""), 240, placeholder=" ...")
+    return str(signature), url, f'"{opening}" Floats: {OPERATORS.find(signature).accuracy}.'

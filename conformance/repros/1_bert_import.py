@@ -1,0 +1,12 @@
+"""An import of BERT failed three times in a row: no Expand, then int64 joined to int32, then an input named 6.
+
+`inspect` lists all that a backend lacks at once; `check` then runs the model with its numeric names.
+"""
+
+import sys
+
+from field_report import check, dtypecheck, numbered
+from small_bert import small_bert
+
+model = numbered(small_bert())
+sys.exit(max(dtypecheck("inspect", model), check(model)))
