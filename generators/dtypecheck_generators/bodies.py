@@ -49,10 +49,10 @@ class Body:
         if kind in identity.constraints[identity.input(0).variable]:
             name = self.node("Identity", name)
         elif all(name != port.name for port in self.graph.input):
-            name = self._looped(name, kind, shape)
+            name = self.looped(name, kind, shape)
         self.gives(name, kind, shape)
 
-    def _looped(self, name: str, kind: ValueType, shape: Extents | None) -> str:
+    def looped(self, name: str, kind: ValueType, shape: Extents | None) -> str:
         """A copy, for the types that control flow takes and Identity does not."""
         body, _, going = Body.of_loop(f"{self.graph.name}_copy{len(self.graph.node)}", self._opset)
         body.passes_on(going, TRUTH, ())

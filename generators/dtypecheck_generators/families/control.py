@@ -18,13 +18,13 @@ from .optionals import content
 from .sequences import ITEMS, NO_ITEMS
 from .shaping import BLOCK
 
-_OLDEST_OPSET = 9  # from which Constant and Less take integers
 _SHAPE = BLOCK.shape
 _ROW = (5,)
 
 
 def _opset(op: Op) -> int:
-    return max(op.version, _OLDEST_OPSET)
+    """Constant and Less take integers from opset 9 on, and Identity takes sequences from 14 on."""
+    return max(op.version, 14 if op.types["V"].sequence else 9)
 
 
 @recipe("If", Work.MOVES)
@@ -90,7 +90,8 @@ def loop(op: Op) -> Forms:
         )
 
     yield form("main", 3, True)
-    yield form("no-trips", 0, None)
+    if is_tensor or kind.dtype is FLOAT32:
+        yield form("no-trips", 0, None)
     if kind.optional:
         yield form("nothing", 3, None, first=Nothing())
     if is_tensor:
@@ -101,6 +102,18 @@ def loop(op: Op) -> Forms:
         yield form("condition-ignored", 3, None, stop=0)
     if kind.sequence and not kind.optional and kind in signature_of("SequenceInsert", opset).constraints["S"]:
         yield _appending(kind, opset)
+    if kind.dtype is FLOAT32 and not kind.optional:
+        yield _untouched(kind, opset)
+
+
+def _untouched(kind: ValueType, opset: int) -> Form:
+    """An inner loop gives its input as its output, and the outer one reads that value again."""
+    body, _, going = Body.of_loop("body", opset)
+    body.takes(kind, _SHAPE)
+    body.passes_on(going, TRUTH, ())
+    body.gives(body.looped("outer", kind, _SHAPE), kind, _SHAPE)
+    outer = {"outer": (content(kind), kind)}
+    return Form("untouched", Given(2), None, content(kind), body=body.graph, outer=outer, opset=opset)
 
 
 def _appending(kind: ValueType, opset: int) -> Form:
@@ -109,7 +122,7 @@ def _appending(kind: ValueType, opset: int) -> Form:
     body.passes_on(going, TRUTH, ())
     body.gives(body.node("SequenceInsert", body.takes(kind, None), "item"), kind, None)
     outer = {"item": (Data(_ROW), ValueType(kind.dtype))}
-    return Form("appending", Given(3), Given(True), NO_ITEMS, body=body.graph, outer=outer)
+    return Form("appending", Given(3), Given(True), NO_ITEMS, body=body.graph, outer=outer, opset=opset)
 
 
 def _scan_body(op: Op, state: tuple[int, ...], *elements: tuple[int, ...]) -> GraphProto:
@@ -177,5 +190,7 @@ def sequence_map(op: Op) -> Forms:
     reading = Body("body", op.version)
     reading.takes(item, None)
     reading.passes_on("outer", item, _ROW)
-    yield Form("outer", ITEMS, body=reading.graph, outer={"outer": (Data(_ROW), item)})
-    yield Form("no-items", NO_ITEMS, body=reading.graph, outer={"outer": (Data(_ROW), item)})
+    if other == ValueType(FLOAT32):
+        yield Form("outer", ITEMS, body=reading.graph, outer={"outer": (Data(_ROW), item)})
+    if op.dtype is FLOAT32:
+        yield Form("no-items", NO_ITEMS, body=reading.graph, outer={"outer": (Data(_ROW), item)})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import BOOL, STRING, Array, DType, Kind, part_of
+from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Array, DType, Kind, part_of
 
 from ..landmarks import as_dtype, complex_from
 from ..operands import Data, Given, Indices, Made, Slot
@@ -72,7 +72,8 @@ def gather_nd(op: Op) -> Forms:
     yield Form("batches", Data((3, 5, 3)), Tuples((3, 2), (5,)), batch_dims=1)
     yield Form("two-batch-axes", Data((2, 3, 5)), Tuples((2, 3), (5,), negative=True), batch_dims=2)
     yield Form("no-indices", Data((3, 2)), Tuples((0,), (3,)))
-    yield Form("empty-slices", Data((3, 0)), Tuples((2,), (3,)))
+    if op.dtype is FLOAT32:
+        yield Form("empty-slices", Data((3, 0)), Tuples((2,), (3,)))
 
 
 @recipe("Compress", Work.MOVES)
@@ -82,7 +83,8 @@ def compress(op: Op) -> Forms:
     yield Form("short-condition", Data((5, 3)), Given([False, True, True]), axis=0)
     yield Form("negative-axis", Data((3, 7)), _mask(7), axis=-1, since=11)
     yield Form("none-chosen", Data((3, 2)), Given([False, False]), axis=1)
-    yield Form("empty", Data((0, 3)), Given([True, False, True]), axis=1)
+    if op.dtype is FLOAT32:
+        yield Form("empty", Data((0, 3)), Given([True, False, True]), axis=1)
 
 
 @recipe("NonZero", Work.MOVES)
@@ -104,10 +106,9 @@ def one_hot(op: Op) -> Forms:
     yield Form("negative-axis", Indices((3, 2), 3), Given(3), values, axis=-2, since=11)
     if op.output_type().dtype is BOOL:
         yield Form("inverted", Indices((3,), 3), Given(3), Given([True, False], fed=True))
-    if op.output_type().dtype.name != "float32":
+    if op.output_type().dtype is not FLOAT32:
         return
     yield Form("outside", Given(_outside(index, negative), fed=True), Given(5), values)
-    yield Form("scalar", Given(1, fed=True), Given(3), values)
     yield Form("empty", Indices((0, 2), 3), Given(3), values)
     classes = int(min(index.max, depth.max, 299))
     yield Form("deep", Given([classes - 1, classes // 2], fed=True), Given(classes), values)

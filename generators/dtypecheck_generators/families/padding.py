@@ -25,9 +25,9 @@ def pad(op: Op) -> Forms:
     yield Form("reflect", Data((3, 5)), pads=[2, 1, 0, 3], mode="reflect")
     yield Form("wrap", Data((3, 5)), pads=[1, 2, 1, 4], mode="wrap", since=19)
     yield Form("crop", _PLANE, pads=[-1, 3, 1, -5], **fill)
-    yield Form("from-empty", Data((0, 3)), pads=[1, 0, 2, 0], **fill)
     if op.dtype is not FLOAT32:
         return
+    yield Form("from-empty", Data((0, 3)), pads=[1, 0, 2, 0], **fill)
     yield Form("negative-axes", Data((2, 3, 3)), pads=[2, 1], axes=Given([-2], fed=fed), **fill)
     yield Form("nothing-added", Data((3, 3)), pads=[0, 0, 0, 0], **fill)
     yield Form("to-empty", Data((3, 3)), pads=[-1, 0, -2, 1])

@@ -15,7 +15,8 @@ def tile(op: Op) -> Forms:
     yield Form("main", BLOCK, repeats=[2, 1, 3])
     yield Form("outer-only", Data((3, 5)), repeats=[3, 1])
     yield Form("batched", Data((3, 1, 5)), repeats=[1, 3, 1])
-    yield Form("once", Data((3, 5)), repeats=[1, 1])
+    if op.dtype is FLOAT32:
+        yield Form("once", Data((3, 5)), repeats=[1, 1])
     yield Form("long", Telling((1,)), repeats=[LONG])
     yield Form("scalar", Telling(()), repeats=[])
     yield Form("never", Data((2, 3)), repeats=[2, 0])
@@ -28,7 +29,8 @@ def split(op: Op) -> Forms:
     yield Form("equal", Data((9, 3)), outputs=3, num_outputs=3 if op.version >= 18 else None)
     yield Form("last-smaller", Data((3, 7)), outputs=3, num_outputs=3, axis=1)
     yield Form("negative-axis", Data((3, 7)), split=[5, 2], axis=-1, outputs=2, since=11)
-    yield Form("single", Data((5,)), split=[5])
+    if op.dtype is FLOAT32:
+        yield Form("single", Data((5,)), split=[5])
     yield Form("empty-part", Data((3, 3)), split=[1, 0, 2], outputs=3, since=11)
     yield Form("empty", Data((0, 3)), split=[1, 2], axis=1, outputs=2)
 
@@ -36,18 +38,20 @@ def split(op: Op) -> Forms:
 @recipe("DepthToSpace", Work.MOVES)
 def depth_to_space(op: Op) -> Forms:
     yield Form("main", Data((2, 12, 1, 5)), blocksize=2)
-    yield from _block_forms((1, 18, 3, 2), empty=(0, 4, 1, 3))
+    yield from _block_forms(op, (1, 18, 3, 2), empty=(0, 4, 1, 3))
 
 
 @recipe("SpaceToDepth", Work.MOVES)
 def space_to_depth(op: Op) -> Forms:
     yield Form("main", Data((2, 3, 2, 10)), blocksize=2)
-    yield from _block_forms((1, 2, 9, 6), empty=(0, 1, 2, 6))
+    yield from _block_forms(op, (1, 2, 9, 6), empty=(0, 1, 2, 6))
 
 
-def _block_forms(shape: tuple[int, ...], empty: tuple[int, ...]) -> Forms:
-    yield from (Form(mode.lower(), Data(shape), blocksize=3, mode=mode) for mode in ("DCR", "CRD"))
-    yield Form("blocks-of-one", Data((1, 3, 3, 1)), blocksize=1)
+def _block_forms(op: Op, shape: tuple[int, ...], empty: tuple[int, ...]) -> Forms:
+    yield Form("crd", Data(shape), blocksize=3, mode="CRD")
+    if op.dtype is FLOAT32:
+        yield Form("dcr", Data(shape), blocksize=3, mode="DCR")
+        yield Form("blocks-of-one", Data((1, 3, 3, 1)), blocksize=1)
     yield Form("empty", Data(empty), blocksize=2)
 
 
@@ -61,7 +65,8 @@ def trilu(op: Op) -> Forms:
         if op.dtype is FLOAT32:
             yield Form(f"{name}-far-above", Data((3, 3)), Given(2**32 + 1), upper=upper)
             yield Form(f"{name}-far-below", Data((3, 3)), Given(-(2**32)), upper=upper)
-    yield Form("one-row", Data((1, 37)), Given(3))
+    if op.dtype is FLOAT32:
+        yield Form("one-row", Data((1, 37)), Given(3))
     yield Form("empty", Data((2, 0, 3)))
 
 

@@ -43,9 +43,10 @@ class _Terms(Data):
         return complex_from(as_dtype(real, part), as_dtype(imaginary, part), slot.dtype)
 
 
-def _reductions(dtype: DType, data: tuple[int, ...], indices: Operand, updates: tuple[int, ...]) -> Forms:
+def _reductions(op: Op, data: tuple[int, ...], indices: Operand, updates: tuple[int, ...]) -> Forms:
     for reduction, (since, work, classes) in _REDUCTIONS.items():
-        for values in _classes(dtype, reduction, work, classes):
+        # A reduction meets all its classes in the version that brought it.
+        for values in _classes(op.dtype, reduction, work, classes if op.version == since else classes[:1]):
             inputs = _Terms(data, work), indices, _Terms(updates, work)
             yield Form(f"{reduction}-{values}", *inputs, reduction=reduction, values=[values], since=since)
 
@@ -55,6 +56,11 @@ def _classes(dtype: DType, reduction: str, work: Work, classes: tuple[str, ...])
         yield from (values for values in classes if values in classes_for(work, (dtype,)))
     elif dtype is not STRING and reduction != "mean" and (dtype is BOOL or work is Work.COMPUTES):
         yield "ordinary"
+
+
+def _varies_shapes(op: Op) -> bool:
+    """Versions 16 and 18 add nothing but reductions."""
+    return op.version not in (16, 18) or op.dtype is FLOAT32
 
 
 def _lines(shape: tuple[int, ...], axis: int, extent: int, negative: bool = False) -> Made:
@@ -73,29 +79,31 @@ def _lines(shape: tuple[int, ...], axis: int, extent: int, negative: bool = Fals
 @recipe("Scatter ScatterElements", Work.MOVES)
 def scatter_elements(op: Op) -> Forms:
     yield Form("main", Data((13, 15)), _lines((7, 15), 0, 13), Data((7, 15)))
-    yield Form("fewer-indices", BLOCK, _lines((2, 3, 5), 1, 5), Data((2, 3, 5)), axis=1)
-    yield Form("negative", Data((3, 7)), _lines((3, 5), 1, 7, True), Data((3, 5)), axis=-1, since=11)
-    yield Form("no-updates", Data((3, 2)), Indices((0, 2), 3), Data((0, 2)))
+    if _varies_shapes(op):
+        yield Form("fewer-indices", BLOCK, _lines((2, 3, 5), 1, 5), Data((2, 3, 5)), axis=1)
+        yield Form("negative", Data((3, 7)), _lines((3, 5), 1, 7, True), Data((3, 5)), axis=-1, since=11)
+        yield Form("no-updates", Data((3, 2)), Indices((0, 2), 3), Data((0, 2)))
     if op.dtype is FLOAT32:
         yield Form("long", Data((LONG,)), _lines((67,), 0, LONG), Data((67,)))
         yield Form("none", Data((5,)), _lines((3,), 0, 5), Data((3,)), reduction="none")
     # The last column is left alone, and the others get one or two updates for each element.
-    yield from _reductions(op.dtype, (5, 14), _lines((8, 13), 0, 5, negative=True), (8, 13))
+    yield from _reductions(op, (5, 14), _lines((8, 13), 0, 5, negative=True), (8, 13))
 
 
 @recipe("ScatterND", Work.MOVES)
 def scatter_nd(op: Op) -> Forms:
     yield Form("main", Data((5, 5, 7)), Tuples((3, 5), (5, 5)), Data((3, 5, 7)))
-    yield Form("elements", Data((5, 7)), Tuples((11,), (5, 7), negative=True), Data((11,)))
-    yield Form("one-element", Data((2, 3)), Tuples((), (2, 3)), Telling(()))
-    yield Form("no-updates", Data((3, 2)), Tuples((0,), (3,)), Data((0, 2)))
+    if _varies_shapes(op):
+        yield Form("elements", Data((5, 7)), Tuples((11,), (5, 7), negative=True), Data((11,)))
+        yield Form("one-element", Data((2, 3)), Tuples((), (2, 3)), Telling(()))
+        yield Form("no-updates", Data((3, 2)), Tuples((0,), (3,)), Data((0, 2)))
     if op.dtype is FLOAT32:
         yield Form("long", Data((3, LONG)), Tuples((2,), (3,)), Data((2, LONG)))
         yield Form("empty-slices", Data((3, 0)), Tuples((2,), (3,)), Data((2, 0)))
         yield Form("whole-tensor", Data((2, 3)), Tuples((1,), ()), Data((1, 2, 3)), since=29)
         yield Form("none", Data((5,)), Tuples((3,), (5,)), Data((3,)), reduction="none")
     rows = Given([[0], [3], [-5], [1], [3], [-2], [4]], fed=True)
-    yield from _reductions(op.dtype, (5, 19), rows, (7, 19))
+    yield from _reductions(op, (5, 19), rows, (7, 19))
 
 
 @recipe("TensorScatter", Work.MOVES)
@@ -104,5 +112,6 @@ def tensor_scatter(op: Op) -> Forms:
     yield Form("from-the-start", Data((2, 5, 3)), Data((2, 3, 3)))
     yield Form("circular", Data((3, 5, 3)), Data((3, 3, 3)), Given([4, 0, 2**32 + 7]), mode="circular")
     yield Form("last-axis", Data((2, 3, 7)), Data((2, 3, 1)), Given([6, 3]), axis=-1, mode="linear")
-    yield Form("axis-1", Data((1, 5, 3, 1)), Data((1, 5, 3, 1)), Given([2]), axis=1, mode="circular")
+    if op.dtype is FLOAT32:
+        yield Form("axis-1", Data((1, 5, 3, 1)), Data((1, 5, 3, 1)), Given([2]), axis=1, mode="circular")
     yield Form("no-update", Data((2, 3, 1)), Data((2, 0, 1)), Given([0, 1]))

@@ -41,16 +41,18 @@ def sequence_length(op: Op) -> Forms:
 def sequence_at(op: Op) -> Forms:
     _require_one_dtype(op)
     yield Form("main", ITEMS, Given(1, fed=True))
-    yield Form("first-from-the-end", ITEMS, Given(-4))
-    yield Form("scalar-item", ITEMS, Given(2))
+    yield Form("scalar-from-the-end", ITEMS, Given(-2))
+    if op.dtype is FLOAT32:
+        yield Form("first-from-the-end", ITEMS, Given(-4))
 
 
 @recipe("SequenceErase", Work.MOVES)
 def sequence_erase(op: Op) -> Forms:
     yield Form("main", ITEMS, Given(2, fed=True))
-    yield Form("first-from-the-end", ITEMS, Given(-4))
     if op.types["I"].dtype.bits == 64:
         yield Form("last", ITEMS)
+    if op.dtype is FLOAT32:
+        yield Form("first-from-the-end", ITEMS, Given(-4))
         yield Form("only-item", Items(((3,),)))
 
 

@@ -49,13 +49,14 @@ def string_concat(op: Op) -> Forms:
 
 @recipe("StringNormalizer", Work.MOVES)
 def string_normalizer(op: Op) -> Forms:
+    # "C" is the one locale that every machine has.
     days, monday = _texts(_DAYS), ["monday"]
     yield Form("main", days, stopwords=monday, is_case_sensitive=1)
     yield Form("defaults", Data((15,)))
-    yield Form("any-case", days, stopwords=["Monday", "wednesday"])
+    yield Form("any-case", days, stopwords=["Monday", "wednesday"], locale="C")
     for action in ("LOWER", "UPPER", "NONE"):
-        yield Form(action.lower(), _texts([_DAYS]), stopwords=monday, case_change_action=action)
-    yield Form("accents", _texts(["École", "Straße", "plain"]), case_change_action="UPPER")
+        yield Form(action.lower(), _texts([_DAYS]), stopwords=monday, case_change_action=action, locale="C")
+    yield Form("accents", _texts(["École", "Straße"]), case_change_action="UPPER")
     yield Form("all-dropped", _texts(monday * 2), stopwords=monday, is_case_sensitive=1)
     yield Form("all-dropped-from-a-row", _texts([monday * 2]), stopwords=monday, is_case_sensitive=1)
 

@@ -31,7 +31,7 @@ def element_places(shape: tuple[int, ...], indices: Array, axis: int) -> Array:
     axis = axis_of(axis, len(shape))
     if indices.ndim != len(shape) or any(n > shape[a] for a, n in enumerate(indices.shape) if a != axis):
         raise InvalidInput(f"Indices of shape {list(indices.shape)} do not fit the shape {list(shape)}.")
-    coordinates = list(np.indices(indices.shape, np.int64, sparse=True))
+    coordinates: list[Array] = list(np.indices(indices.shape, np.int64, sparse=True))
     coordinates[axis] = checked_indices(indices, shape[axis])
     return _row_major(coordinates, shape)
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...allowed import Allowance, Real, Reason, carry
-from ...dtypes import FLOAT8E8M0, STRING, Array
+from ...dtypes import FLOAT8E8M0, STRING, Array, at
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ...model import Node
@@ -21,7 +21,7 @@ _REFLECTS_REPEATEDLY = (11, 13, 18)
 
 def zeroed(x: Allowance, where: Array) -> Allowance:
     """`x` with zero, False or the empty string at `where`."""
-    return carry(lambda kept, other: np.where(where, other, kept), x, _zero(x))
+    return carry(lambda kept, other: np.asarray(np.where(where, other, kept)), x, _zero(x))
 
 
 @operator(
@@ -96,7 +96,7 @@ def framed(
 
     def frame(inner: Array, element: Array) -> Array:
         result = np.broadcast_to(element.reshape(()), shape).copy()
-        result[*target, ...] = inner[*source, ...]
+        result[at(*target, ...)] = inner[at(*source, ...)]
         return result
 
     return carry(frame, data, fill or _zero(data))
