@@ -31,6 +31,7 @@ CASE = "Concat-13/T=int64/edges"
         (["run", "--verdict", "wrong_value"], "did you mean wrong-value?"),
         (["run", "--resume"], "-o"),
         (["run", "--update-baseline"], "needs --baseline"),
+        (["run", "-b", "a@1", "-b", "a@2", "--baseline", "new", "--update-baseline"], "at a time"),
         (["run", "--baseline", "absent.toml"], "absent.toml"),
         (["run", "-o", "same", "--json", "same"], "given twice"),
         (["run", CASE, "-o", "."], "folder"),

@@ -1,5 +1,6 @@
 """However a run ends, its file opens, nothing is left running, and no finished run is lost."""
 
+import multiprocessing
 import shutil
 import sqlite3
 import subprocess
@@ -130,3 +131,15 @@ def test_kill_leaves_no_process_and_resume_finishes(cli, tmp_path):
     assert cli("run", *flags, "-j", 1, "-o", "r.db", "--resume").status == 0
     cli("run", *flags, "-j", 1, "-o", "unbroken.db")
     assert results("r.db") == results("unbroken.db")
+
+
+def test_a_judge_that_dies_is_reported_and_the_file_opens(tmp_path):
+    def kill_judges(cases, share):
+        for judge in multiprocessing.active_children():
+            judge.kill()
+
+    with pytest.raises(RuntimeError, match="judging process ended"):
+        dtypecheck.run(
+            tmp_path / "r.db", ["onnxruntime"], Selection(ops=("Cast",)), jobs=2, progress=kill_judges
+        )
+    assert results(tmp_path / "r.db")[0] is False

@@ -66,6 +66,11 @@ def backend_key(label: str) -> str:
     )
 
 
+def check_updatable(labels: Collection[str]) -> None:
+    if len(set(map(backend_key, labels))) < len(set(labels)):
+        raise UsageError("Update a baseline with one version and platform of a backend at a time.")
+
+
 class EntryIndex:
     """Finds the entries that name a case, in any letter case."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from ..errors import UsageError
@@ -12,7 +11,7 @@ from ..runs import Result, RunBackend
 from ..text import printable
 from ..verdicts import Verdict
 from .editing import BaselineText
-from .entries import Entry, backend_key
+from .entries import Entry, backend_key, check_updatable
 from .expectations import Baseline, Standing, cell_of
 
 if TYPE_CHECKING:
@@ -33,11 +32,6 @@ def update_baseline(assessment: Assessment, baseline: Baseline) -> None:
     for backend in run.backends:
         _Update(assessment, baseline, backend, text).apply()
     text.save(sorted({*baseline.platforms, *(backend.platform for backend in run.backends)}))
-
-
-def check_updatable(labels: Collection[str]) -> None:
-    if len(set(map(backend_key, labels))) < len(set(labels)):
-        raise UsageError("Update a baseline with one version and platform of a backend at a time.")
 
 
 class _Update:

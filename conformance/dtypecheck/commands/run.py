@@ -40,12 +40,15 @@ def command(
 ) -> None:
     """Judge backends on generated cases."""
     from .. import api
+    from ..baselines.entries import check_updatable
 
     if resume and output is None:
         raise UsageError("--resume needs the run file: give it with -o.")
     selection = options.selection(ids, op, dtype, suite, opset, keyword, shard)
     presentation = outcome.Presentation(baseline, update_baseline, strict, json, everything, verdict, by)
     presentation.check(output)
+    if update_baseline:
+        check_updatable(backend or ())
     with ExitStack() as stack:
         path = output or Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="dtypecheck-")), "run.db"
