@@ -8,8 +8,10 @@ if TYPE_CHECKING:
 
     from .api import assess, diff, export, merge, run, update_baseline
     from .errors import UsageError
+    from .models.inspection import inspect
     from .models.results import CheckReport, CheckResult
     from .models.subject import check
+    from .repro.writing import repro as write_repro
     from .runs import Result, Run, open_run
     from .verdicts import Verdict
 
@@ -26,11 +28,13 @@ __all__ = [
     "check",
     "diff",
     "export",
+    "inspect",
     "merge",
     "open_run",
     "run",
     "select",
     "update_baseline",
+    "write_repro",
 ]
 
 _HOMES = {
@@ -38,6 +42,8 @@ _HOMES = {
     **dict.fromkeys(["Result", "Run", "open_run"], ".runs"),
     **dict.fromkeys(["CheckReport", "CheckResult"], ".models.results"),
     "check": ".models.subject",
+    "inspect": ".models.inspection",
+    "write_repro": ".repro.writing:repro",  # `repro` is the name of the subpackage
     "UsageError": ".errors",
     "Verdict": ".verdicts",
 }
@@ -47,4 +53,5 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, so that `--help` does not wait for numpy and onnx."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES.get(name, ".api"), __name__), name)
+    module, _, attribute = _HOMES.get(name, ".api").partition(":")
+    return getattr(importlib.import_module(module, __name__), attribute or name)
