@@ -83,7 +83,7 @@ def binary(
 def variadic(op: Op) -> Forms:
     yield from binary(op, broadcasts=op.version >= 8)
     yield Form("single", Data((3, 7)))
-    yield Form("three", Data((3, 7)), Data((3, 7)), Data((3, 7)))
+    yield Form("three", *[Data((3, 37))] * 3, values=["mixed", "full"])
     yield Form("four-broadcast", Data((3, 1)), Data(()), Data((1, 7)), Data((2, 1, 1)), since=8)
 
 
