@@ -44,6 +44,9 @@ VERDICTS = {
         error            MaxPool-12/T=int8/same-upper
         accepted-invalid invalid/Concat-13/T=int64/mixed-inputs-int32
         pass             Transpose-21/T=int4/ordinary
+        pass             Optional-15/V=int32,O=optional.int32/edges
+        pass             Optional-15/V=seq.int8,O=optional.seq.int8/edges
+        pass             Optional-15/V=seq.int8,O=optional.seq.int8/nothing
     """,
     "openvino@2026.5.1": """
         wrong-value      Concat-13/T=int64/edges

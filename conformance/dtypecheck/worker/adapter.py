@@ -26,8 +26,8 @@ class Adapter:
     packages: tuple[str, ...] = ()  # distributions whose versions a run records
     picks_kernels_at_load = False
     has_optimizer = False  # one is on, and `load` can turn it off
-    refusals = ""  # a pattern that finds the runtime's ways to say that it lacks something
-    noise = ""  # a pattern for what to leave out of messages: source paths, times, stack traces
+    refusals: tuple[str, ...] = ()  # patterns for the runtime's ways to say that it lacks something
+    noise: tuple[str, ...] = ()  # patterns for what to leave out of messages: source paths, times, traces
 
     def __init__(self, options: dict[str, str]) -> None:
         self.options = options
@@ -38,7 +38,7 @@ class Adapter:
     def declines(self, error: BaseException, phase: str) -> bool:
         if isinstance(error, NotImplementedError):
             return True
-        return bool(self.refusals and re.search(self.refusals, _text_of(error)))
+        return any(re.search(pattern, _text_of(error)) for pattern in self.refusals)
 
     def is_own_fault(self, error: BaseException) -> bool:
         """Whether the adapter slipped, and not the runtime."""
@@ -48,8 +48,7 @@ class Adapter:
         return isinstance(error, _SLIPS) and innermost.f_globals["__name__"].startswith(__package__)
 
     def message(self, error: BaseException) -> str:
-        text = re.sub(self.noise, "", _text_of(error)) if self.noise else _text_of(error)
-        return " ".join(text.split())
+        return " ".join(re.sub("|".join(self.noise), "", _text_of(error), flags=re.S).split())
 
 
 def _text_of(error: BaseException) -> str:

@@ -16,6 +16,7 @@ const ARRAYS = {
 const REFUSALS = new RegExp(
   "ERROR_CODE: 9,|Could not find an implementation|Unsupported model IR version|is till opset" +
     "|No Op registered for|is not a registered function/op|is not currently registered or supported" +
+    "|Failed to construct locale" +
     "|InsertedPrecisionFreeCast.*Mismatched attribute type|Invalid tensor data type|[Uu]nsupported|not supported",
 );
 const BINDING_LIMITS = /unsupported data type|Unsupported type|non-tensor|invalid data type/i;

@@ -21,15 +21,19 @@ _KEEP_FLOAT64 = "--iree-input-demote-f64-to-f32=false"
 
 class Runtime(Adapter):
     packages = ("iree-base-compiler", "iree-base-runtime", "onnx")
-    refusals = "|".join(
-        (
-            LACKS,
-            "failed to legalize operation 'torch.operator'",
-            "Unknown ONNX tensor element type",
-            "integral number of total bytes",
-        )
+    refusals = (
+        LACKS,
+        r"failed to legalize operation '(torch\.operator|math\.\w+)'",
+        "unhandled torch type",
+        "Unhandled type",
+        "Unknown ONNX tensor element type",
+        "integral number of total bytes",
     )
-    noise = r"(?s:Error invoking.*?<stdin>:\d+:\d+: error: |\n\s*(%|Invoked with:).*)"
+    noise = (
+        r"Error invoking.*?Diagnostics:",
+        r"<\w+>[:\d]* error: ",
+        r"\n\s*(%|func\.func|module \{|Invoked with:).*",
+    )
 
     def load(self, model: bytes, optimize: bool) -> Run:
         proto = onnx.shape_inference.infer_shapes(onnx.ModelProto.FromString(model), data_prop=True)

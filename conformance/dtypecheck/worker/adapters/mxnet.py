@@ -15,10 +15,13 @@ from ..wire import ports_of
 
 class Runtime(Adapter):
     packages = ("mxnet", "onnx")
-    refusals = "|".join(
-        (LACKS, r"^KeyError: (\d+|<class 'numpy\.\w+'>)$", r"Invalid Input: '\w+', valid values")
+    refusals = (LACKS, r"^KeyError: (\d+|<class 'numpy\.\w+'>)$", r"Invalid Input: '\w+', valid values")
+    noise = (
+        r"Traceback \(most recent call last\):",
+        r'File "[^\n]*',
+        r"\[\d\d:\d\d:\d\d\] \S+",
+        r"(?<=\s)MXNetError: ",
     )
-    noise = r"Traceback \(most recent call last\):|File \".*|\[\d\d:\d\d:\d\d\] \S+|(?<=\s)MXNetError: "
 
     def load(self, model: bytes, optimize: bool) -> Run:
         # A manager of its own numbers the nodes from 0, so that messages do not depend on earlier models.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import onnx
 from onnx.reference import ReferenceEvaluator
 
@@ -11,13 +13,26 @@ from ..arrays import Value, from_numpy, to_numpy
 
 class Runtime(Adapter):
     packages = ("onnx", "ml_dtypes")
-    refusals = "|".join((LACKS, "No implementation for operator"))
+    refusals = (LACKS, "No implementation for operator")
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        evaluator = ReferenceEvaluator(onnx.ModelProto.FromString(model))
+        proto = onnx.ModelProto.FromString(model)
+        evaluator = ReferenceEvaluator(proto)
 
         def run(feeds: dict[str, Value]) -> list[Value]:
             outputs = evaluator.run(None, {name: to_numpy(value) for name, value in feeds.items()})
-            return [from_numpy(value) for value in outputs]
+            return [
+                from_numpy(_unwrapped(value, port.type)) for value, port in zip(outputs, proto.graph.output)
+            ]
 
         return run
+
+
+def _unwrapped(value: Any, declared: onnx.TypeProto) -> Any:
+    """The evaluator holds some optionals as a list of their one content."""
+    if not (declared.HasField("optional_type") and isinstance(value, list) and len(value) == 1):
+        return value
+    is_the_sequence = declared.optional_type.elem_type.HasField("sequence_type") and hasattr(
+        value[0], "dtype"
+    )
+    return value if is_the_sequence else value[0]

@@ -25,25 +25,22 @@ class Runtime(Adapter):
     version = ort.__version__
     packages = ("onnxruntime",)
     picks_kernels_at_load = True
-    refusals = "|".join(
-        (
-            LACKS,
-            "NOT_IMPLEMENTED",
-            "is till opset",
-            "No Op registered for",
-            "is not a registered function/op",
-            "is not currently registered",
-            "Invalid tensor data type",
-            "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 before opset 7
-            "fallback to CPU EP has been explicitly disabled",
-        )
+    refusals = (
+        LACKS,
+        "NOT_IMPLEMENTED",
+        "is till opset",
+        "No Op registered for",
+        "is not a registered function/op",
+        "is not currently registered",
+        "Invalid tensor data type",
+        "Failed to construct locale",  # the machine lacks it
+        "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 before opset 7
+        "fallback to CPU EP has been explicitly disabled",
     )
-    noise = "|".join(
-        (
-            r"\[ONNXRuntimeError\] : \d+ : \w+ : ",
-            rf"/\S+\.(?:h|cc|cpp):\d+ (?:[\w:<>,&*~ ]+(?:{_ARGUMENTS})+(?: const)?(?: \[with .*?\](?= ))?)?",
-            r"[A-Z]:\\\S+:\d+ (?:\S*<.*>::)?\S+",
-        )
+    noise = (
+        r"\[ONNXRuntimeError\] : \d+ : \w+ : ",
+        rf"/\S+\.(?:h|cc|cpp):\d+ (?:[\w:<>,&*~ ]+(?:{_ARGUMENTS})+(?: const)?(?: \[with .*?\](?= ))?)?",
+        r"[A-Z]:\\\S+:\d+ (?:\S*<.*>::)?\S+",
     )
 
     def __init__(self, options: dict[str, str]) -> None:

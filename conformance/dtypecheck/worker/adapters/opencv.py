@@ -21,8 +21,14 @@ _CARRIED = ("bfloat16", "float8_e4m3fn")
 class Runtime(Adapter):
     version = cv2.__version__
     packages = ("opencv-python-headless", "opencv-python")
-    refusals = "|".join((LACKS, r"\(-21[03]:", "::getTypes", r"(?:[tT]ype|depth)\S* == CV_\d"))
-    noise = r"OpenCV\(.*?\) \S*: error: |\n>|\[ ?[A-Z]+:\S+\] global \S+ \S+ |(?<=in function ')[^'(]*cv::dnn::|(?<=\w)\(const[^']*"
+    refusals = (LACKS, r"\(-21[03]:", "::getTypes", r"(?:[tT]ype|depth)\S* == CV_\d")
+    noise = (
+        r"OpenCV\(.*?\) \S*: error: ",
+        r"\n>",
+        r"\[ ?[A-Z]+:\S+\] global \S+ \S+ ",
+        r"(?<=in function ')[^'(]*cv::dnn::",
+        r"(?<=\w)\(const[^']*",
+    )
 
     def __init__(self, options: dict[str, str]) -> None:
         cv2.setNumThreads(1)

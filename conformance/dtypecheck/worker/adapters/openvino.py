@@ -28,13 +28,14 @@ _NARROW_NAMES = {theirs: ours for ours, theirs in _NARROW_TYPES.items()}
 
 class Runtime(Adapter):
     version = ov.__version__.partition("-")[0]
-    refusals = "|".join((LACKS, "No conversion rule found", "Unknown type", r"_et == element::\w+ \|\|"))
-    noise = "|".join(
-        (
-            r"(Exception from|Check 'false' failed at) \S+| failed at \S+(?=:\s)",
-            r"(?s:FrontEnd API failed with OpConversionFailure:.*?detailed log:|While validating ONNX node '.*?':)",
-            r"(?s:While validating node '.*?with friendly_name '.*?':|Summary:\s*-- Conversion is failed.*)",
-        )
+    refusals = (LACKS, "No conversion rule found", "Unknown type", r"_et == element::\w+ \|\|")
+    noise = (
+        r"(Exception from|Check 'false' failed at) \S+",
+        r" failed at \S+(?=:\s)",
+        "FrontEnd API failed with OpConversionFailure:.*?detailed log:",
+        "While validating ONNX node '.*?':",
+        "While validating node '.*?with friendly_name '.*?':",
+        r"Summary:\s*-- Conversion is failed.*",
     )
 
     def __init__(self, options: dict[str, str]) -> None:

@@ -15,16 +15,14 @@ from ..wire import ports_of
 
 class Runtime(Adapter):
     packages = ("tract",)
-    refusals = "|".join(
-        (
-            LACKS,
-            "Unknown DatumType",
-            "unknown ONNX TensorProto.DataType",
-            "has no type value",
-            "is not a number",
-            r"(?i:(expect|need|must).{0,40}(constant|determined))",
-            "input is variable",
-        )
+    refusals = (
+        LACKS,
+        "Unknown DatumType",
+        "unknown ONNX TensorProto.DataType",
+        "has no type value",
+        "is not a number",
+        r"(?i:(expect|need|must).{0,40}(constant|determined))",
+        "input is variable",
     )
 
     def __init__(self, options: dict[str, str]) -> None:

@@ -27,17 +27,22 @@ _CARRIED = (
 
 class Runtime(Adapter):
     packages = ("apache-tvm", "onnx")
-    refusals = "|".join(
-        (
-            LACKS,
-            "OpNotImplemented",
-            "only applies to",
-            "unknown dtype",
-            r"dtype.bits % 8 == 0",
-            r"MatchesCode\(",
-        )
+    refusals = (
+        LACKS,
+        "OpNotImplemented",
+        "only applies to",
+        "datatype should be one of",
+        r"requires the input tensor to have \w+ dtype",
+        "Cannot decide m.._value",
+        "unknown dtype",
+        r"dtype.bits % 8 == 0",
+        r"MatchesCode\(",
     )
-    noise = r"(?s:(Offending call|Stack trace):.*)"
+    noise = (
+        "(Offending call|Stack trace):.*",
+        r'ir\.Op\(span=.*?name="',
+        r'", description=.*?support_level=\d+\)',
+    )
 
     def load(self, model: bytes, optimize: bool) -> Run:
         module = from_onnx(onnx.ModelProto.FromString(model))
