@@ -1,4 +1,4 @@
-"""An import of BERT failed three times in a row: no Expand, then int64 joined to int32, then an input named 6.
+"""Importing BERT failed three times in a row: no Expand, int64 joined to int32, an input named 6.
 
 `inspect` lists all that a backend lacks at once; `check` then runs the model with its numeric names.
 """

@@ -1,4 +1,4 @@
-"""`Embedding(10, 100)` exports as a Gather whose table is both an initializer and an input, with numeric names.
+"""`Embedding(10, 100)` exports as a Gather whose table is an initializer and an input, with numeric names.
 
 The importer could not infer the table's dtype.
 """

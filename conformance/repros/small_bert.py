@@ -9,8 +9,8 @@ TEXT = """
 <ir_version: 7, opset_import: ["": 13]>
 bert (int64[batch, 6] ids, int64[batch, 6] mask) => (float[batch, 6, 8] encoded)
 <int64 zero = {0}, int64[1] front = {0}, int64[2] middle = {1, 2}, int64[1, 6] steps = {0, 1, 2, 3, 4, 5},
- int64[3] by_head = {6, 2, 4}, int64[2] by_token = {6, 8}, float one = {1}, float two = {2}, float half = {0.5},
- float root_two = {1.4142135}, float hidden = {-10000}, float epsilon = {0.00001}>
+ int64[3] by_head = {6, 2, 4}, int64[2] by_token = {6, 8}, float one = {1}, float two = {2},
+ float half = {0.5}, float root_two = {1.4142135}, float hidden = {-10000}, float epsilon = {0.00001}>
 {
     shape = Shape(ids)
     size = Gather(shape, zero)

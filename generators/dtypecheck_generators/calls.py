@@ -44,6 +44,7 @@ class Call:
     work: Work
     inputs: list[Operand | None] = field(default_factory=list)
     attributes: dict[str, Any] = field(default_factory=dict)
+    leader: int = 0  # which data operand gets the extreme values of a class
 
     @cached_property
     def input_types(self) -> list[ValueType | None]:
@@ -86,7 +87,7 @@ class Call:
             if operand is None or kind is None:
                 tensors.append(None)
                 continue
-            own_place = place if operand.varies else position
+            own_place = (place - self.leader) % len(self.varied_dtypes) if operand.varies else position
             tensors.append(
                 operand.make(Slot(kind.dtype, values, self.work, seed, own_place, self.varied_dtypes))
             )

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import importlib
 import math
+import tomllib
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from .dtypes import Array
-from .errors import InvalidInput, InvalidModel, Unsupported
+from .errors import InvalidInput, InvalidModel
 from .limits import checked_shape
 
 
@@ -47,14 +48,11 @@ def block_format(identifier: str, payload: Sequence[int], shape: Sequence[int]) 
 
 @cache
 def codebook(name: str) -> Array:
-    """Rows of levels. The spec's tables are not in the schema, so they are read from onnx's data module."""
-    try:
-        tables = importlib.import_module("onnx.reference.ops._gguf_codebooks").CODEBOOKS
-        width, levels, bits, digits = tables[f"{name}_grid"]
-    except (ImportError, AttributeError, KeyError):
-        raise Unsupported(f"This version of onnx does not provide the codebook {name}.") from None
-    entries = [levels[byte >> n & 2**bits - 1] for byte in bytes.fromhex(digits) for n in range(0, 8, bits)]
-    return np.array(entries, np.int8).reshape(-1, width)
+    """Rows of levels."""
+    table = tomllib.loads(Path(__file__).with_name("codebooks.toml").read_text(encoding="utf-8"))[name]
+    return np.array(
+        [[table["levels"][int(digit)] for digit in row] for row in table["rows"].split()], np.int8
+    )
 
 
 class Grouping(NamedTuple):

@@ -32,7 +32,7 @@ def prepare(model, device="CPU", fault=""):
         "half": lambda y: y.astype(np.float16).astype(y.dtype),
         "dtype": lambda y: y.astype(np.int32),
         "zero": lambda y: y + np.zeros((), y.dtype),
-        "last": lambda y: np.where(np.arange(y.size).reshape(y.shape) == y.size - 1, np.zeros((), y.dtype), y),
+        "three-bits": lambda y: (y.astype(np.int8) & 7).astype(y.dtype),
         "digits": lambda y: np.array([text[:9] for text in y.flat], object).reshape(y.shape),
     }
     return SimpleNamespace(run=lambda inputs: [changes.get(fault, lambda y: y)(y) for y in sound.run(inputs)])
@@ -52,7 +52,7 @@ def exit_status(folder):
         ("Softmax-13/T=float32/ordinary", "half"),
         ("Shape-21/T=float32/mixed", "dtype"),
         ("Transpose-13/T=float32/special", "zero"),
-        ("Transpose-21/T=int4/edges", "last"),
+        ("Transpose-21/T=int4/edges", "three-bits"),
         ("Cast-13/T1=int64,T2=string/edges", "digits"),
         ("Add-14/T=float32/weights", "raw"),
         ("Add-14/T=float32/ordinary", "crash"),

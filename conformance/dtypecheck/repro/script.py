@@ -1,4 +1,4 @@
-"""repro.py: needs only numpy, onnx and the runtime; exits 1 while the fault is there, and 0 once it is fixed."""
+"""repro.py: needs only numpy, onnx and the runtime; exits 1 while the fault is there, and 0 after."""
 
 from __future__ import annotations
 

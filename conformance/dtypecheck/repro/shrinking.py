@@ -1,4 +1,4 @@
-"""Making a failing case smaller for as long as the backend shows the same fault: nodes, shapes, then values."""
+"""Making a case smaller for as long as the backend shows the same fault: nodes, shapes, then values."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def shrink(case: Case, trial: Trial, backend: Backend, seconds: float) -> tuple[
                     return True
         return False
 
-    while any([_repeated(improves, edit) for edit in (_fewer_nodes, _smaller_shapes, _simpler_values)]):
+    while sum(_repeated(improves, edit) for edit in (_fewer_nodes, _smaller_shapes, _simpler_values)):
         pass
     improves(_plain_names)
     return case, trial
@@ -87,7 +87,7 @@ def _fewer_nodes(draft: Draft) -> Iterator[Draft]:
 
 
 def _coarse_first(count: int) -> list[int]:
-    """The positions from 0 to `count`, the middle first, so that a long graph is halved before it is whittled."""
+    """The positions below `count`, the middle first, so that a long graph is halved before it is whittled."""
     return sorted(range(count), key=lambda index: -((index + 1) & -(index + 1)))
 
 

@@ -33,12 +33,12 @@ from .shrinking import shrink
 DEFAULT_SECONDS = 60.0
 
 _BASES = {
-    Verdict.ACCEPTED_INVALID: "The model breaks a type constraint of the operator's schema, so it must be refused.",
+    Verdict.ACCEPTED_INVALID: "The model breaks a type constraint, so it must be refused.",
     Verdict.WRONG_DTYPE: "The schema's type constraints fix the type of each output.",
     Verdict.WRONG_SHAPE: "The operator's text fixes the shape of each output.",
-    Verdict.UNSPECIFIED: "The spec does not decide this result. It is a hazard to portability, not a violation.",
-    Verdict.IMPRECISE: "The spec states no accuracy. The result is past dtypecheck's budget, which is no violation.",
-    Verdict.WRONG_VALUE: "The operator's text defines this result, and rounding cannot account for the difference.",
+    Verdict.UNSPECIFIED: "The spec does not decide this result: a hazard to portability, not a violation.",
+    Verdict.IMPRECISE: "The result is past dtypecheck's budget. The spec states none, so it is no violation.",
+    Verdict.WRONG_VALUE: "The operator's text defines this result, and rounding cannot account for it.",
 }
 _IS_VALID = "The model is valid: the schemas allow these types and attributes."
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from dtypecheck_reference.signatures import Signature
@@ -19,6 +20,7 @@ from ..combinations import (
     signature_named,
     signatures_of,
 )
+from ..operands import Data
 from ..recipes import EVERY_CLASS, RECIPES, Depth, Op
 from ..selection import Selection
 from ..values import Work, classes_for
@@ -92,9 +94,18 @@ def _variants(op: Op, depth: Depth, is_common: bool) -> Iterator[_Variant]:
         if call.form.depth <= depth:
             yield from _on_its_classes(call)
     if depth is Depth.FULL:
+        yield from _with_other_leaders(main) if "large" in classes else ()
         deliveries = _FOR_EVERY_DTYPE | _FOR_COMMON_DTYPES if is_common else _FOR_EVERY_DTYPE
         values = main.form.values[0] if main.form.values else "mixed"
         yield from ((name, main, values, how) for name, how in deliveries.items() if _changes(name, main))
+
+
+def _with_other_leaders(main: Call) -> Iterator[_Variant]:
+    """Only one operand of a sum or product can be large at a time, and any of them may be narrowed."""
+    varied = [operand for operand in main.inputs if operand and operand.varies]
+    for leader, operand in enumerate(varied[:3]):
+        if leader and type(operand) is Data and not operand.steady:
+            yield f"large-operand-{leader}", replace(main, leader=leader), "large", _FED
 
 
 def _on_its_classes(call: Call) -> Iterator[_Variant]:

@@ -63,7 +63,11 @@ class Whole(Number):
 
     def bilinear(self, function: Callable[[Array, Array], Array], other: Whole, terms: int | Array) -> Whole:
         a, b = self.value, other.value
-        largest = abs(a).max(initial=0) * abs(b).max(initial=0) * int(np.max(terms, initial=0))
+        largest = (
+            unbounded(abs(a)).max(initial=0)
+            * unbounded(abs(b)).max(initial=0)
+            * int(np.max(terms, initial=0))
+        )
         if 0 < largest < 2**53 or not (a.size and b.size):  # float64 is exact here, and far quicker
             a, b = a.astype(np.float64), b.astype(np.float64)
             exact, magnitude = (

@@ -152,6 +152,8 @@ def _to_small_float(x: Allowance, target: DType, saturate: bool, version: int) -
         # Cast says infinity, which these types lack; their own notes say to saturate.
         result = _with_neighbours(result, x, target, target.max)
         return result.unspecified(np.isnan(point), Reason.OUT_OF_RANGE)
+    if x.dtype is target:  # the tables are about conversions, and do not say whether this is one
+        return result.also(point, Tier.UNSPECIFIED, np.isinf(point), Reason.NOT_STATED)
     # Up to version 23 the table sends infinity to NaN; version 24 corrected it to the largest value.
     return result.unspecified(
         np.isinf(point) & (no_negative_zero and saturate and version < 24), Reason.CONTRADICTION
