@@ -12,6 +12,8 @@ from dtypecheck_reference.dtypes import BOOL, Array, Kind
 from .landmarks import as_dtype, edges, specials
 from .operands import Data, Operand, Slot
 
+FAR = 2**16 + 4465  # an extent whose indices no 16-bit type holds
+
 
 @dataclass(frozen=True)
 class Telling(Data):

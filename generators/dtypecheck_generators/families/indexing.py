@@ -9,7 +9,7 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Array, DType, Kin
 
 from ..landmarks import as_dtype, complex_from
 from ..operands import Data, Given, Indices, Made, Slot
-from ..picks import Telling, Tuples
+from ..picks import FAR, Telling, Tuples
 from ..pointwise import LONG
 from ..recipes import Form, Forms, Op, recipe
 from ..values import Work
@@ -52,6 +52,8 @@ def gather(op: Op) -> Forms:
     yield Form("no-indices", Data((3, 2)), Indices((0,), 3))
     yield Form("empty-rows", Data((3, 0)), Indices((2,), 3))
     yield Form("long", Data((1031,)), Indices((67,), 1031))
+    if op.dtype is FLOAT32:
+        yield Form("far", Data((FAR,)), Indices((15,), FAR), values=["ordinary"])
 
 
 @recipe("GatherElements", Work.MOVES)
@@ -62,6 +64,8 @@ def gather_elements(op: Op) -> Forms:
     yield Form("fewer-indices", Data((4, 3, 5)), Indices((3, 2, 3), 3), axis=1)
     yield Form("no-indices", Data((3, 2)), Indices((0, 2), 3))
     yield Form("long", Data((LONG,)), Indices((67,), LONG))
+    if op.dtype is FLOAT32:
+        yield Form("far", Data((FAR,)), Indices((15,), FAR), values=["ordinary"])
 
 
 @recipe("GatherND", Work.MOVES)
@@ -73,6 +77,7 @@ def gather_nd(op: Op) -> Forms:
     yield Form("two-batch-axes", Data((2, 3, 5)), Tuples((2, 3), (5,), negative=True), batch_dims=2)
     yield Form("no-indices", Data((3, 2)), Tuples((0,), (3,)))
     if op.dtype is FLOAT32:
+        yield Form("far", Data((FAR,)), Tuples((15,), (FAR,)), values=["ordinary"])
         yield Form("empty-slices", Data((3, 0)), Tuples((2,), (3,)))
 
 
@@ -113,8 +118,13 @@ def one_hot(op: Op) -> Forms:
     classes = int(min(index.max, depth.max, 299))
     yield Form("deep", Given([classes - 1, classes // 2], fed=True), Given(classes), values)
     if index.is_float or depth.is_float:
-        fractions = [0.5, 1.75, 2.5, 3.75, *((-0.5, -1.5) if negative else ())] if index.is_float else [3, 4]
-        yield Form("fractions", Given(fractions, fed=True), Given(4.75 if depth.is_float else 4), values)
+        fractions = [0.5, 1.75, _just_below_4(index), *[-0.5, -1.5] * negative] if index.is_float else [3, 4]
+        yield Form(
+            "fractions",
+            Given(fractions, fed=True),
+            Given(_just_below_4(depth) + 1 if depth.is_float else 4),
+            values,
+        )
     if index.is_float:
         yield Form("not-finite", Given([math.nan, math.inf, 1], fed=True), Given(3), values)
 
@@ -125,3 +135,8 @@ def _outside(dtype: DType, negative: bool) -> Array:
     numbers += [-n for n in numbers[1:]] * negative
     most = min(dtype.max, 2**62) if dtype.is_float else dtype.max
     return as_dtype([n for n in numbers if abs(n) <= most], dtype)
+
+
+def _just_below_4(dtype: DType) -> float:
+    """Any narrower float rounds it up, and so does 1 more than it."""
+    return 4 - 2.0 ** (3 - dtype.precision)

@@ -43,5 +43,6 @@ def center_crop_pad(op: Op) -> Forms:
     yield Form("main", Data((3, 7, 9)), Given([3, 10, 6]))
     yield Form("even", Data((7, 5)), Given([3, 9]))
     yield Form("axes", Data((3, 4, 5)), Given([2, 4]), axes=[-1, 0])
-    yield Form("to-empty", Data((3, 3)), Given([0, 3]))
+    if op.dtype is FLOAT32:
+        yield Form("to-empty", Data((3, 3)), Given([0, 3]))
     yield Form("from-empty", Data((0, 3)), Given([3, 3]))

@@ -17,9 +17,9 @@ def tile(op: Op) -> Forms:
     yield Form("batched", Data((3, 1, 5)), repeats=[1, 3, 1])
     if op.dtype is FLOAT32:
         yield Form("once", Data((3, 5)), repeats=[1, 1])
+        yield Form("never", Data((2, 3)), repeats=[2, 0])
     yield Form("long", Telling((1,)), repeats=[LONG])
     yield Form("scalar", Telling(()), repeats=[])
-    yield Form("never", Data((2, 3)), repeats=[2, 0])
     yield Form("empty", Data((0, 3)), repeats=[2, 2])
 
 

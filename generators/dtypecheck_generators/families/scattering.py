@@ -10,7 +10,7 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Array, DType, Kin
 
 from ..landmarks import as_dtype, complex_from
 from ..operands import Data, Given, Indices, Made, Operand, Slot
-from ..picks import Telling, Tuples
+from ..picks import FAR, Telling, Tuples
 from ..pointwise import LONG
 from ..recipes import Form, Forms, Op, recipe
 from ..values import Work, classes_for
@@ -84,7 +84,7 @@ def scatter_elements(op: Op) -> Forms:
         yield Form("negative", Data((3, 7)), _lines((3, 5), 1, 7, True), Data((3, 5)), axis=-1, since=11)
         yield Form("no-updates", Data((3, 2)), Indices((0, 2), 3), Data((0, 2)))
     if op.dtype is FLOAT32:
-        yield Form("long", Data((LONG,)), _lines((67,), 0, LONG), Data((67,)))
+        yield Form("far", Data((FAR,)), _lines((67,), 0, FAR), Data((67,)), values=["ordinary"])
         yield Form("none", Data((5,)), _lines((3,), 0, 5), Data((3,)), reduction="none")
     # The last column is left alone, and the others get one or two updates for each element.
     yield from _reductions(op, (5, 14), _lines((8, 13), 0, 5, negative=True), (8, 13))
@@ -98,6 +98,7 @@ def scatter_nd(op: Op) -> Forms:
         yield Form("one-element", Data((2, 3)), Tuples((), (2, 3)), Telling(()))
         yield Form("no-updates", Data((3, 2)), Tuples((0,), (3,)), Data((0, 2)))
     if op.dtype is FLOAT32:
+        yield Form("far", Data((FAR,)), Tuples((15,), (FAR,)), Data((15,)), values=["ordinary"])
         yield Form("long", Data((3, LONG)), Tuples((2,), (3,)), Data((2, LONG)))
         yield Form("empty-slices", Data((3, 0)), Tuples((2,), (3,)), Data((2, 0)))
         yield Form("whole-tensor", Data((2, 3)), Tuples((1,), ()), Data((1, 2, 3)), since=29)
