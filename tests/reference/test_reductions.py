@@ -10,8 +10,14 @@ from tests.reference.single_node import OneNode, both, f32, i64
 @both
 @pytest.mark.parametrize(
     ("op", "empty"),
-    [("ReduceL2", 0), ("ReduceProd", 1), ("ReduceMax", -math.inf), ("ReduceMin", math.inf)]
-    + [("ReduceLogSum", -math.inf), ("ReduceLogSumExp", -math.inf)],
+    [
+        ("ReduceL2", 0),
+        ("ReduceProd", 1),
+        ("ReduceMax", -math.inf),
+        ("ReduceMin", math.inf),
+        ("ReduceLogSum", -math.inf),
+        ("ReduceLogSumExp", -math.inf),
+    ],
 )
 def test_an_empty_set_has_the_stated_result(implementation, op, empty):
     node = OneNode(op, f32([]))

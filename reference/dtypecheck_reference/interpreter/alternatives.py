@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import replace
 
 import numpy as np
@@ -34,7 +33,7 @@ def exactly(result: Allowance, where: Array | bool, value: Array | float) -> All
     if not np.any(where):
         return result
     named = Allowance(narrowed(np.broadcast_to(value, result.shape), result.dtype))
-    return carry(functools.partial(np.where, where), named, result)
+    return carry(lambda fixed, usual: np.asarray(np.where(where, fixed, usual)), named, result)
 
 
 def either_integer(real: Array, dtype: DType, error: Array | float = 0.0) -> Allowance:
