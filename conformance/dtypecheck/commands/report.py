@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from ..text import printable
+from . import options
+
+DEFAULT_PAGE = Path("report.html")
+
+
+def command(
+    paths: Annotated[list[Path], typer.Argument(metavar="RUN", help="Run files, to show side by side.")],
+    output: Annotated[
+        Path | None,
+        Option(
+            "-o", "--output", metavar="PAGE", help=f"The page. Default, with no other file: {DEFAULT_PAGE}."
+        ),
+    ] = None,
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a job summary.")] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    baseline: options.Baseline = None,
+    strict: options.Strict = False,
+) -> None:
+    """Write runs as an HTML page, a Markdown summary or JUnit XML."""
+    from ..reports.writing import report
+    from ..runs import open_run
+
+    page = output or (None if markdown or junit else DEFAULT_PAGE)
+    with ExitStack() as stack:
+        runs = [stack.enter_context(open_run(path)) for path in dict.fromkeys(options.paths(paths))]
+        report(runs, page, markdown=markdown, junit=junit, baseline=baseline, strict=strict)
+    written = ", ".join(str(path) for path in (page, markdown, junit) if path)
+    typer.echo(printable(f"Wrote {written}."), err=True)  # a file may be /dev/stdout

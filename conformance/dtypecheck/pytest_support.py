@@ -1,0 +1,143 @@
+"""The suite as pytest tests; see docs/pytest.md. This is no plugin: it acts only where it is imported."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import pytest
+
+from dtypecheck_generators import Entry, Selection, build_case, select
+from dtypecheck_reference.errors import ModelError
+
+from .backends import Backend, BackendSpec
+from .baselines import Baseline, Expectations, load_baseline
+from .causes import explain
+from .defaults import DEFAULT_TIMEOUT
+from .errors import UsageError
+from .machine import plain_platform
+from .reports.rulings import State, account_of, ruling_on
+from .runs import Result, RunBackend, StoredCase
+from .selecting import require_cases
+from .text import printable
+from .trial import try_case
+from .verdicts import Verdict
+
+__all__ = ["conformance_tests"]
+
+Names: TypeAlias = str | Iterable[str]
+
+# By the text of its spec: the running backend, or why it cannot start.
+_BACKENDS = pytest.StashKey[dict[str, Backend | str]]()
+
+
+def conformance_tests(
+    backend: str,
+    *,
+    ops: Names = (),
+    dtypes: Names = (),
+    suites: Names = (),
+    opset: int | Literal["all"] | None = None,
+    keyword: str = "",
+    shard: tuple[int, int] | None = None,
+    baseline: str | PathLike[str] | None = None,
+    strict: bool = False,
+    seed: int = 0,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Callable[..., None]:
+    """A test function with a parameter for each selected case. Give it a name that starts with `test`.
+
+    The arguments mean what the options of `dtypecheck run` do. Paths are relative to the calling file.
+    """
+    folder = Path(sys._getframe(1).f_globals.get("__file__") or "-").resolve().parent
+    try:
+        spec = BackendSpec.parse(_anchored(backend, folder))
+        known = Baseline(Path()) if baseline is None else load_baseline(folder / baseline)
+        selection = Selection(_names(ops), _names(dtypes), _names(suites), opset, keyword, shard)
+        require_cases(selection)
+    except (UsageError, ModelError) as error:
+        raise pytest.Collector.CollectError(f"dtypecheck: {printable(str(error))}") from None
+    entries = list(select(selection))
+    expectations: Expectations | None = None
+
+    @pytest.mark.parametrize("case", entries, ids=[entry.id for entry in entries])
+    def test_conformance(case: Entry, request: pytest.FixtureRequest) -> None:
+        nonlocal expectations
+        running = _started(spec, timeout, request.config)
+        # Entries depend on the version and platform, which are known only once the backend runs.
+        expectations = expectations or known.expectations(_described(running), seed)
+        result = _judged(case, running, seed)
+        request.node.user_properties.append(("verdict", result.verdict.value))
+        state, message = ruling_on(result, expectations, strict)
+        if state is State.SKIPPED:
+            pytest.skip(message)
+        if state is State.KNOWN:
+            pytest.xfail(message)  # returns under --runxfail
+        if state is not State.PASSED:
+            pytest.fail(f"{message}\n{account_of(result, seed)}", pytrace=False)
+
+    return test_conformance
+
+
+def _names(given: Names) -> tuple[str, ...]:
+    return tuple(given.replace(",", " ").split() if isinstance(given, str) else given)
+
+
+def _anchored(backend: str, folder: Path) -> str:
+    """A backend file's path from the working folder, where the repro command will be typed."""
+    file = re.match(r"[^=]*\.py(?=,|$)", backend, re.IGNORECASE)
+    if file is None:
+        return backend
+    path = folder / Path(file[0]).expanduser()
+    return (
+        f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}{backend[file.end() :]}"
+    )
+
+
+def _started(spec: BackendSpec, timeout: float, config: pytest.Config) -> Backend:
+    """One worker for each backend in this process, started by its first test and closed when pytest ends."""
+    backends = config.stash.setdefault(_BACKENDS, {})
+    if spec.text not in backends:
+        fresh = Backend(spec, timeout=timeout)
+        config.add_cleanup(fresh.close)
+        try:
+            _described(fresh)
+            backends[spec.text] = fresh
+        except UsageError as error:  # remembered, or each of thousands of tests would wait to learn it
+            backends[spec.text] = printable(str(error))
+    backend = backends[spec.text]
+    if isinstance(backend, str):
+        pytest.fail(backend, pytrace=False)
+    if backend.timeout != timeout:
+        backend.timeout = timeout
+        backend.restart()
+    return backend
+
+
+def _described(backend: Backend) -> RunBackend:
+    info = backend.info
+    return RunBackend(
+        backend.spec.text, info.name, info.version, plain_platform(info.platform), info.packages
+    )
+
+
+def _judged(entry: Entry, backend: Backend, seed: int) -> Result:
+    case = build_case(entry.id, seed)
+    trial = try_case(case, backend)
+    judgement = trial.judgement
+    return Result(
+        StoredCase(*entry, digest="", exact=False, packed_expected=None, packed_reasons=None),
+        backend.spec.text,
+        judgement.verdict,
+        judgement.detail,
+        judgement.witness,
+        judgement.only_with_optimizer,
+        explain(case, trial.outputs) if judgement.verdict is Verdict.WRONG_VALUE and trial.outputs else "",
+        trial.constrained,
+        trial.elements,
+        packed_outputs=None,
+    )

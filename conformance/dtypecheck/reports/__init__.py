@@ -1,0 +1,1 @@
+"""Runs as an HTML page, a Markdown summary and JUnit XML."""

@@ -1,0 +1,83 @@
+"""Markdown for a CI job's summary. Every list is cut, so that it stays under GitHub's limit of 1 MiB."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
+
+from ..findings import Finding
+from ..text import counted, listed, markdown
+from ..verdicts import Verdict
+from .rulings import account_of, stale_message
+from .sides import Side, conclusion
+
+MOST_FINDINGS = 60  # shared out among the sides
+_MOST_STALE = 10
+_LONGEST_TEXT = 300
+_LONGEST_ACCOUNT = 2500
+
+
+def write_markdown(sides: Sequence[Side], file: TextIO) -> None:
+    word, counts = conclusion(sides)
+    lines = [f"## dtypecheck: {word}", "", f"{counts}.", "", *_tally_lines(sides)]
+    most = max(1, MOST_FINDINGS // max(1, sum(bool(side.findings) for side in sides)))
+    for side in sides:
+        if body := [*_finding_lines(side, most), *_stale_lines(side)]:
+            lines += ["", f"### {_text(side.name)}", *body]
+    file.writelines(line + "\n" for line in lines)
+
+
+def _tally_lines(sides: Sequence[Side]) -> Iterator[str]:
+    seen = [verdict for verdict in Verdict if any(side.tally.verdicts[verdict] for side in sides)]
+    yield _row(["Backend", *seen, "Elements constrained"])
+    yield _row(["---", *["--:"] * (len(seen) + 1)])
+    for side in sides:
+        counts = ((verdict, side.tally.verdicts[verdict]) for verdict in seen)
+        cells = [f"**{n:,}**" if n and verdict.fails() else f"{n:,}" for verdict, n in counts]
+        state = "" if side.run.about.complete else ", incomplete"
+        yield _row([_text(f"{side.name} {side.origin}") + state, *cells, side.constrained])
+
+
+def _finding_lines(side: Side, most: int) -> Iterator[str]:
+    shown, rest = side.findings[:most], side.findings[most:]
+    if not shown:
+        return
+    yield from ("", _row(["", "Verdict", "Operators", "Dtypes", "Cases", "Cause"]))
+    yield _row(["--:", "---", "---", "---", "--:", "---"])
+    for number, finding in enumerate(shown, 1):
+        where = [_text(listed(names, 5)) for names in (finding.ops, finding.dtypes)]
+        yield _row([str(number), finding.example.verdict, *where, f"{finding.count:,}", _cause(finding)])
+    if rest:
+        ops = listed(dict.fromkeys(op for finding in rest for op in finding.ops), 15)
+        yield from ("", f"{counted(len(rest), 'more finding')} in {_text(ops)}.")
+    yield from ("", "<details><summary>An example of each, and how to reproduce it</summary>")
+    for number, finding in enumerate(shown, 1):
+        account = account_of(finding.example, side.run.about.seed, _LONGEST_TEXT)[:_LONGEST_ACCOUNT]
+        # No line of an account starts with other people's text, so none can close the fence.
+        yield from ("", f"**{number}** {_text(finding.example.id)}", "", "```text", account, "```")
+    yield from ("", "</details>")
+
+
+def _cause(finding: Finding) -> str:
+    result = finding.example
+    only = " (only with the optimiser on)" if result.only_with_optimizer else ""
+    return markdown(result.cause or result.detail, 120) + only
+
+
+def _stale_lines(side: Side) -> Iterator[str]:
+    stale = side.stale()
+    if stale:
+        yield ""
+    for entry, ids in itertools.islice(stale.items(), _MOST_STALE):
+        yield f"- {_text(stale_message(entry))} ({_text(listed(ids, 2))})"
+    if len(stale) > _MOST_STALE:
+        yield f"- and {len(stale) - _MOST_STALE:,} more"
+
+
+def _text(text: str) -> str:
+    return markdown(text, _LONGEST_TEXT)
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"

@@ -1,0 +1,83 @@
+"""JUnit XML: a suite for each side and a test for each case. It is never held in memory."""
+
+from __future__ import annotations
+
+import html
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+from ..text import printable
+from ..verdicts import Verdict
+from .rulings import Ruling, State, account_of, ruling_on, stale_message
+from .sides import Side
+
+_TAGS = {
+    State.SKIPPED: "skipped",
+    State.KNOWN: "skipped",
+    State.FAILED: "failure",
+    State.OUR_FAULT: "error",
+}
+
+
+def write_junit(sides: Sequence[Side], file: TextIO) -> None:
+    file.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="dtypecheck">\n')
+    for side in sides:
+        # The counts come before the tests that they count.
+        with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as tests:
+            tags: Counter[str | None] = Counter()
+            for state, element in _tests(side):
+                tags[_TAGS.get(state)] += 1
+                tests.write(element + "\n")
+            counts = {"failures": tags["failure"], "errors": tags["error"], "skipped": tags["skipped"]}
+            file.write(f"<testsuite{_attributes(name=side.name, tests=tags.total(), **counts)}>\n")
+            file.write(_properties(side))
+            tests.seek(0)
+            shutil.copyfileobj(tests, file)
+        file.write("</testsuite>\n")
+    file.write("</testsuites>\n")
+
+
+def _properties(side: Side) -> str:
+    facts = {"version": side.backend.version, "platform": side.backend.platform, "seed": side.run.about.seed}
+    items = "".join(f"<property{_attributes(name=name, value=value)}/>" for name, value in facts.items())
+    return f"<properties>{items}</properties>\n"
+
+
+def _tests(side: Side) -> Iterator[tuple[State, str]]:
+    expectations = side.assessment.expectations[side.backend.label]
+    stale = {case_id: entry for entry, ids in side.stale().items() for case_id in ids}
+    for result in side.results():
+        stale.pop(result.id, None)
+        ruling = ruling_on(result, expectations, side.assessment.strict)
+        fails = ruling.state in (State.FAILED, State.OUR_FAULT)
+        account = account_of(result, side.run.about.seed) if fails else ""
+        yield _test(side, result.case.subject, result.id, ruling, result.verdict, account)
+    for pattern, entry in stale.items():  # a `*` with no failure under it, or a case that is gone
+        yield _test(side, "baseline", pattern, Ruling(State.FAILED, stale_message(entry)), "stale")
+    if not side.run.about.complete:
+        ruling = Ruling(State.FAILED, "the run broke off, so cases are missing; --resume finishes it")
+        yield _test(side, "run", "is complete", ruling, "incomplete")
+
+
+def _test(side: Side, group: str, name: str, ruling: Ruling, kind: str, text: str = "") -> tuple[State, str]:
+    inside = ""
+    if tag := _TAGS.get(ruling.state):
+        attributes = _attributes(
+            type="known" if ruling.state is State.KNOWN else kind, message=ruling.message
+        )
+        inside = f"<{tag}{attributes}>{html.escape(text)}</{tag}>"
+    elif kind != Verdict.PASS:
+        inside = f"<system-out>{html.escape(ruling.message)}</system-out>"
+    attributes = _attributes(classname=f"{side.name}.{group}", name=name)
+    return (
+        ruling.state,
+        f"<testcase{attributes}>{inside}</testcase>" if inside else f"<testcase{attributes}/>",
+    )
+
+
+def _attributes(**values: object) -> str:
+    """`printable` also spells out every character that XML forbids."""
+    return "".join(f' {name}="{html.escape(printable(str(value)))}"' for name, value in values.items())

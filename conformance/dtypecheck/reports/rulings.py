@@ -1,0 +1,71 @@
+"""A result as a test runner sees it. JUnit XML and pytest share this, so they agree with the exit status."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from ..baselines import Entry, Expectations, Standing
+from ..findings import explanation
+from ..runs import Result
+from ..summary import next_command
+from ..text import printable
+from ..verdicts import Verdict
+
+
+class State(enum.Enum):
+    PASSED = enum.auto()
+    SKIPPED = enum.auto()
+    KNOWN = enum.auto()
+    FAILED = enum.auto()
+    OUR_FAULT = enum.auto()
+
+
+class Ruling(NamedTuple):
+    state: State
+    message: str  # one printable line
+
+
+def ruling_on(result: Result, expectations: Expectations, strict: bool) -> Ruling:
+    state, message = _ruling(result, expectations, strict)
+    return Ruling(state, printable(message, 500))
+
+
+def _ruling(result: Result, expectations: Expectations, strict: bool) -> tuple[State, str]:
+    verdict = result.verdict
+    said = f"{verdict}: {result.detail}" if result.detail else str(verdict)
+    standing = expectations.standing(result.id, verdict, strict)
+    if verdict is Verdict.SUITE_ERROR:
+        return State.OUR_FAULT, f"a fault of dtypecheck, not of the backend: {result.detail}"
+    if standing is Standing.LOST:
+        return State.FAILED, f"no longer supported: {result.detail}"
+    if standing is Standing.NEW:
+        return State.FAILED, said
+    if contradicted := expectations.contradicted(result.id, verdict):
+        return State.FAILED, f"is now {verdict}; {stale_message(contradicted[0])}"
+    if standing is Standing.KNOWN:
+        entry = next(entry for entry in expectations.known.find(result.id) if verdict in entry.kinds)
+        return State.KNOWN, f"known {verdict}: {entry.reason}"
+    return State.SKIPPED if verdict is Verdict.UNSUPPORTED else State.PASSED, said
+
+
+def stale_message(entry: Entry) -> str:
+    return f"baseline entry {entry.number} ({' or '.join(entry.kinds)}) is stale: {entry.reason}"
+
+
+def facts_of(result: Result) -> dict[str, str]:
+    facts = {"cause": result.cause, "detail": explanation(result)}
+    facts["only"] = "with the optimiser on" if result.only_with_optimizer else ""
+    if witness := result.witness:
+        facts |= {"input": witness.inputs, "allowed": witness.allowed, "actual": witness.actual}
+        if witness.output:
+            facts["actual"] += f" at {witness.output}{list(witness.index) if witness.index else ''}"
+        elif witness.actual == result.detail:
+            del facts["detail"]
+    return {name: text for name, text in facts.items() if text}
+
+
+def account_of(result: Result, seed: int, width: int | None = None) -> str:
+    """Lines with the input, the allowed and actual values, and the command that reproduces them."""
+    lines = [f"{name:<8} {printable(text, width)}" for name, text in facts_of(result).items()]
+    return "\n".join([*lines, f"{'next':<8} {next_command(result, seed)}"])

@@ -1,0 +1,93 @@
+"""What a report sets side by side: each backend of each run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..assessment import Assessment
+from ..baselines import Entry, Standing
+from ..findings import Finding, group_findings
+from ..runs import Result, Run, RunBackend
+from ..runs.reader import Tally
+from ..text import counted
+
+
+@dataclass(eq=False)
+class Side:
+    assessment: Assessment
+    backend: RunBackend
+    tally: Tally
+    name: str  # unique in the report
+
+    @property
+    def run(self) -> Run:
+        return self.assessment.run
+
+    @property
+    def origin(self) -> str:
+        version = self.backend.version
+        return f"{'' if version == 'unknown' else version} on {self.backend.platform}".strip()
+
+    @property
+    def constrained(self) -> str:
+        """The share of output elements that the spec decides, rounded down so that 100% means all."""
+        return f"{self.tally.constrained * 1000 // self.tally.elements / 10}%" if self.tally.elements else ""
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What fails the run: with a baseline, only what is new or lost."""
+        return group_findings(one for one in self.assessment.failures() if one.backend == self.backend.label)
+
+    def results(self) -> Iterator[Result]:
+        return self.run.results(self.backend.label)
+
+    def stale(self) -> dict[Entry, list[str]]:
+        stale = self.assessment.stale.items()
+        return {entry: ids for (label, entry), ids in stale if label == self.backend.label}
+
+
+def sides_of(assessments: Sequence[Assessment]) -> list[Side]:
+    sides = [
+        Side(assessment, backend, tally, backend.label)
+        for assessment in assessments
+        for backend, tally in zip(assessment.run.backends, assessment.run.tallies().values(), strict=True)
+    ]
+    for label in {side.name for side in sides}:
+        _tell_apart([side for side in sides if side.backend.label == label])
+    return sides
+
+
+def _tell_apart(namesakes: Sequence[Side]) -> None:
+    if len(namesakes) == 1:
+        return
+    for marks in (
+        [side.backend.platform for side in namesakes],
+        [side.backend.version for side in namesakes],
+        [side.origin for side in namesakes],
+        [side.run.path.name for side in namesakes],
+        [str(side.run.path) for side in namesakes],
+        [f"run {number}" for number in range(1, len(namesakes) + 1)],
+    ):
+        if len(set(marks)) == len(marks):
+            for side, mark in zip(namesakes, marks, strict=True):
+                side.name += f" ({mark})"
+            return
+
+
+def conclusion(sides: Sequence[Side]) -> tuple[str, str]:
+    """OK, FAILED or INCOMPLETE, and the counts behind that."""
+    assessments = list(dict.fromkeys(side.assessment for side in sides))
+    standings = sum((one.standings for one in assessments), Counter[Standing]())
+    parts = [counted(sum(side.tally.verdicts.total() for side in sides), "result")]
+    if assessments[0].baseline is None:
+        parts.append(counted(standings[Standing.NEW], "failure"))
+    else:
+        parts += [counted(standings[Standing.NEW], "new failure"), f"{standings[Standing.KNOWN]:,} known"]
+        parts += [f"{standings[Standing.STALE]:,} stale", f"{standings[Standing.LOST]:,} no longer supported"]
+    if faults := sum(one.suite_errors for one in assessments):
+        parts.append(f"{counted(faults, 'fault')} of dtypecheck itself")
+    word = "FAILED" if any(one.exit_status for one in assessments) else "OK"
+    return word if all(one.run.about.complete for one in assessments) else "INCOMPLETE", ", ".join(parts)

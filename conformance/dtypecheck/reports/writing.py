@@ -1,0 +1,54 @@
+"""Writing the reports that are asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from ..api import FilePath
+from ..assessment import Assessment
+from ..baselines import load_baseline
+from ..errors import UsageError
+from ..files import check_distinct, replacing
+from ..runs import Run
+from .job_summary import write_markdown
+from .junit import write_junit
+from .page import write_page
+from .sides import Side, sides_of
+
+
+def report(
+    runs: Sequence[Run],
+    page: FilePath | None = None,
+    *,
+    markdown: FilePath | None = None,
+    junit: FilePath | None = None,
+    baseline: FilePath | None = None,
+    strict: bool = False,
+) -> None:
+    """Writes the runs side by side as an HTML page, a Markdown summary or JUnit XML: each that has a path."""
+    asked: list[tuple[FilePath | None, Callable[[Sequence[Side], TextIO], None]]]
+    asked = [(markdown, write_markdown), (junit, write_junit), (page, write_page)]
+    writers = [(Path(path), write) for path, write in asked if path is not None]
+    if not runs or not writers:
+        raise UsageError("A report needs at least one run and one file to write.")
+    known = None if baseline is None else load_baseline(baseline)
+    check_distinct([path for path, _ in writers], [*(run.path for run in runs), known and known.path])
+    for path, _ in writers:
+        _spare_run_file(path)
+    sides = sides_of([Assessment(run, known, strict) for run in runs])
+    for path, write in writers:
+        with replacing(path) as fresh, fresh.open("w", encoding="utf-8", newline="\n") as file:
+            write(sides, file)
+
+
+def _spare_run_file(path: Path) -> None:
+    """As in `report --junit *.db`, where the shell makes the first run the file to write."""
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(6) == b"SQLite":
+                    raise UsageError(f"{path} is a run file or another database, and would be overwritten.")
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
