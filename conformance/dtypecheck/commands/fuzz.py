@@ -1,0 +1,86 @@
+from __future__ import annotations
+
+import itertools
+import math
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from ..defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..errors import UsageError
+from ..files import check_distinct
+from ..progress import progress_bar
+from . import options
+
+_DEFAULT_SECONDS = 60
+
+
+def command(
+    backend: options.Backends = None,
+    op: options.Ops = None,
+    dtype: options.Dtypes = None,
+    opset: options.Opset = None,
+    seed: options.Seed = 0,
+    seconds: Annotated[
+        float | None,
+        Option("--seconds", metavar="S", min=0, help="How long to draw. Default: 60, without --count."),
+    ] = None,
+    count: Annotated[int | None, Option("--count", metavar="N", min=0, help="How many examples.")] = None,
+    start: Annotated[int, Option("--start", metavar="N", min=0, help="The number of the first example.")] = 0,
+    database: Annotated[
+        Path, Option("--database", metavar="FOLDER", help="Where failures are kept, and replayed from.")
+    ] = Path("fuzz-failures"),
+    shrink: Annotated[
+        float, Option("--shrink", metavar="S", min=0, help="How long to shrink each new failure.")
+    ] = 3,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+    strict: options.Strict = False,
+    json: options.Json = None,
+) -> None:
+    """Judge backends on random nodes and graphs, and keep one small failure for each fault."""
+    from ..backends import Backend, BackendSpec
+    from ..fuzzing import screen
+    from ..fuzzing.campaign import Campaign
+    from ..fuzzing.database import Database
+    from ..fuzzing.faults import Fault
+
+    if math.isnan(seconds or 0) or math.isnan(shrink):
+        raise UsageError("--seconds and --shrink take a number of seconds.")
+    if seconds is None:
+        seconds = _DEFAULT_SECONDS if count is None else math.inf
+    selection = options.selection(op=op, dtype=dtype, opset=opset)
+    specs = {label: BackendSpec.parse(label) for label in backend or DEFAULT_BACKENDS}
+    check_distinct([json], [database])
+    given = {"--op": ",".join(selection.ops), "--dtype": ",".join(selection.dtypes), "--opset": opset}
+    same_examples = [
+        word for flag, text in {**given, "--seed": str(seed)}.items() if text for word in (flag, text)
+    ]
+
+    def announce(fault: Fault) -> None:
+        typer.echo("\n".join(screen.fault_lines(fault, same_examples)))
+
+    complete = False
+    with ExitStack() as stack:
+        backends = {label: stack.enter_context(Backend(specs[label], timeout=timeout)) for label in specs}
+        campaign = Campaign(backends, selection, Database(database), seed, strict, shrink, announce)
+        for one in backends.values():
+            _ = one.info  # so that a backend that cannot start is refused, and starting is not timed
+        try:
+            campaign.replay()
+            began = time.monotonic()
+            with progress_bar("examples") as progress:
+                for done in itertools.count() if count is None else range(count):
+                    if (elapsed := time.monotonic() - began) >= seconds:
+                        break
+                    progress(done, max(elapsed / seconds, done / (count or math.inf)))
+                    campaign.try_example(start + done)
+            complete = True
+        finally:
+            typer.echo("\n".join(screen.closing_lines(campaign, complete)))
+            if json:
+                screen.write_results(campaign, complete, json)
+    raise typer.Exit(campaign.exit_status)

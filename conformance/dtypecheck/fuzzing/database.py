@@ -1,0 +1,60 @@
+"""The failures of earlier runs: a folder of ONNX test folders."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.cases import Question
+from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.model import load_model
+
+from ..errors import UsageError
+from ..exporting import write_case
+from ..models.pieces import case_of
+from ..models.reading import read_data_sets, read_model
+
+
+class Database:
+    """Its folder is made at the first failure. Nothing in it is ever removed or replaced."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+        if not nearest.is_dir():
+            raise UsageError(f"Cannot keep failures in {folder}: {nearest} is not a folder.")
+        if not os.access(nearest, os.W_OK):
+            raise UsageError(f"Cannot keep failures in {folder}: permission denied.")
+
+    def kept(self) -> list[Path]:
+        return sorted(path.parent for path in self._folder.glob("[!.]*/case.json"))
+
+    def keep(self, case: Case, name: str, seed: int) -> Path:
+        """Whole or not at all, so that an interrupted run leaves nothing that the next cannot read."""
+        folder = self._folder / f"{name}-{case.digest[:8]}"
+        fresh = folder.with_name(f".{folder.name}.{os.getpid()}")
+        try:
+            write_case(case, seed, fresh)
+            fresh.rename(folder)
+        except OSError as error:
+            if not (folder / "case.json").is_file():  # else another backend or run has kept the same case
+                raise UsageError(f"Cannot write {folder}: {error.strerror}.") from error
+        finally:
+            shutil.rmtree(fresh, ignore_errors=True)
+        return folder
+
+
+def read_case(folder: Path) -> Case:
+    """What the spec allows is worked out anew: the stored outputs are only the conventional ones."""
+    try:
+        model = read_model(folder)
+        graph = load_model(model)
+        feeds = next((dict(data.inputs) for data in read_data_sets(folder, model)), {})
+        expected = tuple(evaluate(graph, feeds))
+    except (UsageError, ModelError, Unsupported) as error:
+        raise UsageError(f"Cannot replay {folder}, so repair or remove it: {error}") from error
+    question = Question(model, feeds, expected, {**graph.initializers, **feeds})
+    return case_of(f"fuzz/kept/{folder.name}", graph.walk(), question)

@@ -1,0 +1,76 @@
+"""Telling faults apart, so that one is not reported for every graph that holds its operator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.builder import Arrival
+
+from ..repro.drafts import Draft
+from ..repro.shrinking import same_fault
+from ..verdicts import Judgement
+
+
+@dataclass(eq=False)
+class Fault:
+    """All the examples on which one backend fails in one way at the same operators."""
+
+    backend: str  # empty if the example could not be built
+    id: str  # of the first example
+    ops: tuple[str, ...]
+    judgement: Judgement
+    cause: str = ""
+    folder: Path | None = None
+    count: int = 0
+    dtypes: dict[str, None] = field(default_factory=dict)  # an ordered set
+
+    def explains(self, backend: str, case: Case, judgement: Judgement) -> bool:
+        same_way = backend == self.backend and same_fault(self.judgement, judgement)
+        return same_way and set(self.ops) <= set(operators(case))
+
+    def as_json(self) -> dict[str, Any]:
+        judgement = self.judgement
+        return {
+            "id": self.id,
+            "backend": self.backend,
+            "ops": self.ops,
+            "dtypes": list(self.dtypes),
+            "verdict": judgement.verdict,
+            "detail": judgement.detail,
+            "cause": self.cause,
+            "witness": judgement.witness and vars(judgement.witness),
+            "only_with_optimizer": judgement.only_with_optimizer,
+            "count": self.count,
+            "folder": self.folder and str(self.folder),
+        }
+
+
+def operators(case: Case) -> tuple[str, ...]:
+    """Without those in subgraphs, and without Constant where it only delivers an operand."""
+    ops = dict.fromkeys(node.op_type for node in case.model.graph.node)
+    return tuple(op for op in ops if op != "Constant") or tuple(ops)
+
+
+def single_nodes(case: Case) -> Iterator[Case]:
+    """Each node of a graph alone, on the interpreter's inputs."""
+    nodes = [node for node in case.model.graph.node if node.op_type != "Constant"]
+    if len(nodes) < 2:
+        return
+    draft = Draft.of(case)
+    values = draft.values()
+    constants = {node.output[0] for node in draft.nodes if node.op_type == "Constant"}
+    arrivals = {name: Arrival.CONSTANT if name in constants else Arrival.FED for name in values}
+    for node in nodes:
+        alone = replace(
+            draft,
+            nodes=(node,),
+            operands={name: values[name] for name in draft.reads(node)},
+            arrivals={**arrivals, **draft.arrivals},
+            outputs=tuple(filter(None, node.output)),
+        )
+        if piece := alone.case(case.id):
+            yield piece

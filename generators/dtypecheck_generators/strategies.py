@@ -1,0 +1,70 @@
+"""Hypothesis strategies for tensors, single nodes and graphs. See docs/fuzzing.md.
+
+Operators and dtypes are given by name. A case has at least one of those given; none given means any.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from hypothesis import strategies as st
+
+from dtypecheck_reference.dtypes import DTYPES, Array, dtype_named
+from dtypecheck_reference.errors import InvalidInput
+from dtypecheck_reference.limits import checked_shape
+
+from .cases import Case
+from .drawn import Space
+from .drawn import tensors as drawn_tensors
+from .drawn.dice import Dice
+from .selection import Selection
+from .values import Work
+
+__all__ = ["graphs", "nodes", "tensors"]
+
+_Drawn = TypeVar("_Drawn")
+
+
+def tensors(dtypes: Iterable[str] = (), shape: Iterable[int] | None = None) -> st.SearchStrategy[Array]:
+    """Arrays of any ONNX element type, rich in limits, ties and special values. Strings are objects."""
+    choices = [dtype_named(name) for name in _names(dtypes)] or DTYPES
+    fixed = None if shape is None else checked_shape(list(shape))
+
+    def make(dice: Dice) -> Array:
+        dtype, work = dice.pick(choices), dice.pick(list(Work))
+        extents = drawn_tensors.shape(dice) if fixed is None else fixed
+        values = drawn_tensors.value_class(dice, work, (dtype,))
+        return drawn_tensors.spiked(dice, drawn_tensors.tensor(dice, dtype, extents, values, work), dtype)
+
+    return _rolled(make)
+
+
+def nodes(
+    ops: Iterable[str] = (), dtypes: Iterable[str] = (), opset: int | None = None
+) -> st.SearchStrategy[Case]:
+    """Valid models of one operator, with their inputs and what the spec allows them to give."""
+    return _rolled(_space(ops, dtypes, opset).node)
+
+
+def graphs(
+    ops: Iterable[str] = (), dtypes: Iterable[str] = (), opset: int | None = None
+) -> st.SearchStrategy[Case]:
+    """Valid models of two to six operators, in which the spec decides most of each result."""
+    space = _space(ops, dtypes, opset)
+    if not space.has_graphs:
+        raise InvalidInput("Graphs have none of these operators on these dtypes in this opset; use nodes().")
+    return _rolled(space.graph).flatmap(lambda case: st.just(case) if case else st.nothing())
+
+
+def _names(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _space(ops: Iterable[str], dtypes: Iterable[str], opset: int | None) -> Space:
+    return Space(Selection(ops=_names(ops), dtypes=_names(dtypes), opset=opset))
+
+
+@st.composite
+def _rolled(draw: st.DrawFn, make: Callable[[Dice], _Drawn]) -> _Drawn:
+    return make(Dice(lambda count: draw(st.integers(0, count - 1))))
