@@ -24,15 +24,22 @@ class Runtime(Adapter):
     )
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        # A manager of its own numbers the nodes from 0, so that messages do not depend on earlier models.
-        with model_file(model) as path, mx.name.NameManager():
-            symbol, weights, states = import_model(path)
         ports = ports_of(model)
+        try:
+            # A manager of its own numbers the nodes from 0, so that messages do not depend on earlier models.
+            with model_file(model) as path, mx.name.NameManager():
+                symbol, weights, states = import_model(path)
+        except KeyError as error:
+            if error.args[0] in ports.initializers - {port.name for port in ports.inputs}:
+                raise RuntimeError("KeyError for an initializer that is not also a graph input") from None
+            raise
 
         def run(feeds: dict[str, Value]) -> list[Value]:
-            names = [name for name in symbol.list_arguments() if name in feeds]
-            arguments = {**weights, **dict(zip(names, map(_nd_array, numpy_inputs(feeds, names, ports))))}
-            outputs = symbol.bind(mx.cpu(), arguments, aux_states=states, grad_req="null").forward()
+            names = [name for name in symbol.list_inputs() if name in feeds]
+            fed = dict(zip(names, map(_nd_array, numpy_inputs(feeds, names, ports))))
+            outputs = symbol.bind(
+                mx.cpu(), {**weights, **fed}, aux_states={**states, **fed}, grad_req="null"
+            ).forward()
             return [from_numpy(output.asnumpy()) for output in outputs]
 
         return run

@@ -21,7 +21,7 @@ class Runtime(Adapter):
         "unknown ONNX TensorProto.DataType",
         "has no type value",
         "is not a number",
-        r"(?i:(expect|need|must).{0,40}(constant|determined))",
+        r"(?i:(expect|need|must).{0,40}(const|determined))",
         "input is variable",
     )
 
