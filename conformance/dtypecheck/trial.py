@@ -19,7 +19,7 @@ from .judge import PASSED, Operands, constrained_share, judge
 from .outcomes import Outcome, Status
 from .verdicts import Judgement, Verdict, Witness
 
-_ALWAYS_CONFIRMED = 2
+_ALWAYS_CONFIRMED = 8
 # What shapes and attributes alone can leave open.
 _SEEN_AT_LOAD = [
     Reason.FRACTIONAL_INTEGER,
@@ -73,8 +73,9 @@ def try_case(case: Case, backend: Backend, confirm: bool = True) -> Trial:
 
 def _confirmed(trial: Trial, case: Case, backend: Backend) -> Trial:
     history = _HISTORIES.setdefault(backend, _History())
-    kind = (case.ops, trial.judgement.verdict)
-    if history.confirmed[kind] >= _ALWAYS_CONFIRMED and not history.carries_damage:
+    kind = (case.ops[-1:], trial.judgement.verdict)
+    is_trusted = history.confirmed.total() >= _ALWAYS_CONFIRMED and not history.carries_damage
+    if is_trusted and history.confirmed[kind]:
         return trial
     history.confirmed[kind] += 1
     backend.restart()

@@ -108,9 +108,9 @@ class Sketch:
     def number(self, content: Any, dtype: DType | None = None) -> Wire:
         """A weight with these very values."""
         dtype = dtype or self.dtype
-        if isinstance(content, int | float) and dtype.is_integer:
-            if content != math.trunc(content) or not dtype.min <= content <= dtype.max:
-                raise TypeConflict(f"{dtype} does not hold {content}.")
+        must_be_whole = isinstance(content, int | float) and dtype.is_integer
+        if must_be_whole and not (content == math.trunc(content) and dtype.min <= content <= dtype.max):
+            raise TypeConflict(f"{dtype} does not hold {content}.")
         return self.operand(Given(content), dtype, Role.WEIGHT)
 
     def setting(self, content: Any, dtype: DType = INT64) -> Wire:

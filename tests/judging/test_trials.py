@@ -75,6 +75,6 @@ def test_a_refusal_that_goes_with_the_optimiser_is_an_error():
 def test_a_failure_that_a_fresh_worker_does_not_repeat_is_not_blamed_on_the_case():
     case = build_case(VALID)
     backend = Scripted(lambda _, __, fresh: right(case) if fresh else Outcome(Status.RAISED))
-    for _ in range(5):
+    for _ in range(20):
         backend.fresh = False
         assert try_case(case, backend).judgement.verdict == "pass"

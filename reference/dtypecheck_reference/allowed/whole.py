@@ -63,18 +63,15 @@ class Whole(Number):
 
     def bilinear(self, function: Callable[[Array, Array], Array], other: Whole, terms: int | Array) -> Whole:
         a, b = self.value, other.value
-        largest = (
-            unbounded(abs(a)).max(initial=0)
-            * unbounded(abs(b)).max(initial=0)
-            * int(np.max(terms, initial=0))
-        )
+        size_a, size_b = unbounded(abs(a)), unbounded(abs(b))
+        largest = size_a.max(initial=0) * size_b.max(initial=0) * int(np.max(terms, initial=0))
         if 0 < largest < 2**53 or not (a.size and b.size):  # float64 is exact here, and far quicker
             a, b = a.astype(np.float64), b.astype(np.float64)
             exact, magnitude = (
                 np.asarray(x).astype(np.int64) for x in (function(a, b), function(abs(a), abs(b)))
             )
         else:
-            exact, magnitude = function(a, b), function(unbounded(abs(a)), unbounded(abs(b)))
+            exact, magnitude = function(a, b), function(size_a, size_b)
         return self.step(exact, *self._reasons_of_products(function, other))._in_any_order(exact, magnitude)
 
     def product(self, function: Callable[[Array], Array], terms: int | Array) -> Whole:
