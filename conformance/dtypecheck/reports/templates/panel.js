@@ -83,7 +83,8 @@ function answerView({ verdict, value, cause, detail, optimiser, standing, comman
 }
 
 function commandView(command) {
-  const code = element("code", "", command);
+  // In boxes, so that a line does not break at an option's hyphen.
+  const code = element("code", "", command.split(/( )/).map((word) => (word === " " ? word : element("span", "", word))));
   const copy = element("button", "", "Copy");
   copy.onclick = () => {
     getSelection().selectAllChildren(code);

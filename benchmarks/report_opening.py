@@ -1,0 +1,38 @@
+"""How long a report takes to write, and to open in headless Chromium.
+
+Usage: python -m benchmarks.report_opening RUN...    (from the repository's root, with the `browser` extra)
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.run_timing import measure, report
+from tests.reports.chromium import headless_chromium
+
+REPEATS = 5
+PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
+
+
+def seconds_until_painted(tab, action, *arguments):
+    start = time.perf_counter()
+    action(*arguments)
+    tab.evaluate(PAINTED)
+    return time.perf_counter() - start
+
+
+with tempfile.TemporaryDirectory() as folder, headless_chromium() as browser:
+    page = Path(folder, "report.html")
+    cost = measure("report", *sys.argv[1:], "-o", page)
+    print(f"writing: {cost.cpu_seconds:.1f} s of CPU, {cost.megabytes:.0f} MB")
+    print(f"the page: {page.stat().st_size / 1e6:.1f} MB")
+    openings, clicks = [], []
+    for _ in range(REPEATS):
+        tab = browser.new_page(viewport={"width": 1600, "height": 1000})
+        openings.append(seconds_until_painted(tab, tab.goto, page.as_uri()))
+        clicks.append(seconds_until_painted(tab, tab.evaluate, "document.querySelector('.target').click()"))
+        tab.close()
+    print(f"the first click: {statistics.median(clicks):.2f} s")
+    report("opening", statistics.median(openings), 2, "s")
