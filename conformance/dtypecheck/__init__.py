@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .models.results import CheckReport, CheckResult
     from .models.subject import check
     from .repro.writing import repro as write_repro
+    from .reports.writing import report
     from .runs import Result, Run, open_run
     from .verdicts import Verdict
 
@@ -31,6 +32,7 @@ __all__ = [
     "inspect",
     "merge",
     "open_run",
+    "report",
     "run",
     "select",
     "update_baseline",
@@ -44,6 +46,7 @@ _HOMES = {
     "check": ".models.subject",
     "inspect": ".models.inspection",
     "write_repro": ".repro.writing:repro",  # `repro` is the name of the subpackage
+    "report": ".reports.writing",
     "UsageError": ".errors",
     "Verdict": ".verdicts",
 }

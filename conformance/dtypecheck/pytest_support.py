@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterable
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
+from types import ModuleType
 from typing import Literal, TypeAlias
 
 import pytest
@@ -36,7 +37,7 @@ _BACKENDS = pytest.StashKey[dict[str, Backend | str]]()
 
 
 def conformance_tests(
-    backend: str,
+    backend: str | PathLike[str] | ModuleType,
     *,
     ops: Names = (),
     dtypes: Names = (),
@@ -55,7 +56,8 @@ def conformance_tests(
     """
     folder = Path(sys._getframe(1).f_globals.get("__file__") or "-").resolve().parent
     try:
-        spec = BackendSpec.parse(_anchored(backend, folder))
+        label = backend.__name__ if isinstance(backend, ModuleType) else _anchored(fspath(backend), folder)
+        spec = BackendSpec.parse(label)
         known = Baseline(Path()) if baseline is None else load_baseline(folder / baseline)
         selection = Selection(_names(ops), _names(dtypes), _names(suites), opset, keyword, shard)
         require_cases(selection)

@@ -21,8 +21,8 @@ _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "seed": (int, ("run", "export", "repro")),
     "jobs": (int, ("run",)),
     "timeout": (float, ("run", "check")),
-    "strict": (bool, ("run", "show", "check")),
-    "baseline": (Path, ("run", "show")),
+    "strict": (bool, ("run", "show", "report", "check")),
+    "baseline": (Path, ("run", "show", "report")),
     "accept": (Path, ("diff",)),
     "bitwise": (bool, ("diff",)),
 }

@@ -14,9 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 IMPORT = "from dtypecheck.pytest_support import conformance_tests\n"
-NOTES_ITS_PROCESS = (
-    "\nimport os, pathlib\npathlib.Path(__file__).with_name(f'{os.getpid()}.pid').touch()\n"
-)
+NOTES_ITS_PROCESS = "\nimport os, pathlib\npathlib.Path(__file__).with_name(f'{os.getpid()}.pid').touch()\n"
 BASELINE = """
 format = 1
 [[known]]
@@ -49,7 +47,10 @@ def run_pytest(folder, *arguments, **files):
     found = {}
     for test in ElementTree.parse(folder.parent / "out.xml").iter("testcase"):
         end = next((one for one in test if one.tag != "properties"), ElementTree.Element("passed"))
-        found[test.get("name")] = (end.get("type", end.tag).removeprefix("pytest."), end.text or end.get("message"))
+        found[test.get("name")] = (
+            end.get("type", end.tag).removeprefix("pytest."),
+            end.text or end.get("message"),
+        )
     return found
 
 
@@ -62,7 +63,8 @@ def test_verdicts_and_baselines_become_outcomes(folder):
         "cases = dict(ops='Abs', dtypes=['int8', 'int16', 'int32'], suites=['ops'], opset=13)\n"
         "test_plain = conformance_tests('my_backend.py', **cases)\n"
         "test_known = conformance_tests('my_backend', baseline='known.toml', **cases)\n"
-        "test_strict = conformance_tests('my_backend', strict=True, **cases)\n"
+        "import my_backend\n"
+        "test_strict = conformance_tests(my_backend, strict=True, **cases)\n"
     )
     found = run_pytest(folder, "-k", "/edges] and not (strict and not int8)", test_a=source)
     ends = {re.sub(r"test_(\w+)\[Abs-13/T=(\w+)/edges\]", r"\1 \2", name): end for name, end in found.items()}
@@ -108,7 +110,9 @@ def test_mistakes_are_told_in_a_sentence(folder):
     assert found.pop("checks.test_op") == ("error", "dtypecheck: Unknown operator 'Abss'; did you mean Abs?")
     assert "matches no case" in found.pop("checks.test_empty")[1]
     assert "Cannot read the baseline" in found.pop("checks.test_file")[1]
-    assert len(found) > 1 and all(state == "failure" and "no libfoo" in text for state, text in found.values())
+    assert len(found) > 1 and all(
+        state == "failure" and "no libfoo" in text for state, text in found.values()
+    )
     assert len(workers_of(folder)) == 1
 
 

@@ -27,7 +27,9 @@ def hostile_run(tmp_path):
     lone = HOSTILE + "\ud800"
     made = Made("wrong-value", detail=HOSTILE, cause=HOSTILE, witness=(lone, [0], lone, lone, lone))
     cases = {f"Add{HOSTILE}/a": made}
-    return write_run(tmp_path / "hostile.db", cases, backends=[lone], version=lone, platform=lone, keyword=lone)
+    return write_run(
+        tmp_path / "hostile.db", cases, backends=[lone], version=lone, platform=lone, keyword=lone
+    )
 
 
 @pytest.fixture
@@ -45,7 +47,7 @@ def changed_run(tmp_path):
     baseline = tmp_path / "known.toml"
     baseline.write_text(
         'format = 1\n[[known]]\nverdict = "wrong-value"\nreason = "Rounds twice."\n'
-        'cases = ["Div-14/T=float32/known", "Log-13/T=float32/fixed", "Sub-14/*"]\n'
+        'cases = ["Div-14/T=float32/known", "Log-13/T=float32/fixed", "Add-14/*"]\n'
         '[[supported]]\ncases = ["Mul-14/T=float32"]\n',
         "utf-8",
     )

@@ -11,6 +11,10 @@ class Prepared:
 
 
 def prepare(model, device="CPU"):
-    if model.graph.output[0].type.tensor_type.elem_type == 3 or len(model.graph.input) != 1:
+    if (
+        model.graph.output[0].type.tensor_type.elem_type == 3
+        or model.graph.initializer
+        or not model.graph.input
+    ):
         raise NotImplementedError("no kernel")
     return Prepared()

@@ -57,7 +57,9 @@ def test_a_click_shows_values_bits_and_the_command(opened, real_run):
     assert allowed == right == wrong[:-1] + "0" and len(allowed) == 16
     assert int(allowed, 2) == int(texts(example, ".value b")[1])
     assert texts(example, "mark") == ["1"]
-    assert re.fullmatch(r"dtypecheck repro .?Abs-13/T=int16/.* -b .*faulty.py.? -o repro", *texts(example, "code"))
+    assert re.fullmatch(
+        r"dtypecheck repro .?Abs-13/T=int16/.* -b .*faulty.py.? -o repro", *texts(example, "code")
+    )
 
 
 def test_the_keyboard_reaches_a_cell_and_its_cases(opened, real_run):

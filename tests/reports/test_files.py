@@ -47,7 +47,10 @@ def test_junit_follows_the_baseline(cli, changed_run):
     run, baseline = changed_run
     (suite,) = junit_of(cli, run, "--baseline", baseline)
     assert tags_of(suite) == {
-        **{"fine": [], "open": ["system-out"], "known": ["skipped"], "gap": ["skipped"]},
+        "fine": [],
+        "open": ["system-out"],
+        "known": ["skipped"],
+        "gap": ["skipped"],
         **{name: ["failure"] for name in ("new", "fixed", "lost", "*")},
     }
     assert suite.attrib == {"name": "rt", "tests": "8", "failures": "4", "errors": "0", "skipped": "2"}

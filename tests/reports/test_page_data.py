@@ -20,7 +20,9 @@ from tests.runner.made_up import Made, write_run
 def page_of(cli):
     def read(*arguments):
         assert cli("report", *arguments).status == 0
-        blocks = re.findall('application/json" id="\\w+">(.*?)</script>', Path("report.html").read_text("utf-8"))
+        blocks = re.findall(
+            'application/json" id="\\w+">(.*?)</script>', Path("report.html").read_text("utf-8")
+        )
         overview, examples = map(json.loads, blocks)
         return {(row["table"], row["name"]): row for row in overview["rows"]}, examples
 
@@ -45,7 +47,9 @@ def test_graphs_and_invalid_models_do_not_mark_an_operator(page_of):
         ("invalid/Add-14/T=bool/a", "Add", "bool", "invalid"): "accepted-invalid",
     }
     rows, _ = page_of(run_of(cases))
-    assert {key: [cell["marks"][0]["verdict"] for cell in row["cells"].values()] for key, row in rows.items()} == {
+    assert {
+        key: [cell["marks"][0]["verdict"] for cell in row["cells"].values()] for key, row in rows.items()
+    } == {
         ("ops", "Add"): ["pass"],
         ("graphs", "fused"): ["wrong-value"],
         ("invalid", "Add"): ["accepted-invalid"],
@@ -118,4 +122,8 @@ def test_values_of_other_inputs_are_not_set_side_by_side(page_of):
 def test_a_witness_outside_its_tensor_is_shown_as_text(page_of):
     made = Made("wrong-value", np.ones(2, np.float32), witness=("y", [7], "x = 1", "2", "3"))
     _, (example,) = page_of(write_run(Path("a.db"), {"Add-14/a": made}))
-    assert (example["inputText"], example["allowed"], example["answers"][0]["value"]) == ("x = 1", ["2"], ["3"])
+    assert (example["inputText"], example["allowed"], example["answers"][0]["value"]) == (
+        "x = 1",
+        ["2"],
+        ["3"],
+    )

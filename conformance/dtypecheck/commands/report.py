@@ -27,8 +27,7 @@ def command(
     strict: options.Strict = False,
 ) -> None:
     """Write runs as an HTML page, a Markdown summary or JUnit XML."""
-    from ..reports.writing import report
-    from ..runs import open_run
+    from .. import open_run, report
 
     page = output or (None if markdown or junit else DEFAULT_PAGE)
     with ExitStack() as stack:

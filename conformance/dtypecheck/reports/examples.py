@@ -58,8 +58,10 @@ def example_of(result: Result, side: Side, sides: Sequence[Side]) -> Json:
         if witness and witness.output:
             example["allowed"][0] = text(witness.allowed)
         elif case:
-            allowances: list[Allowance] = flattened(case.expected or ())
-            example["allowed"][0] = text(allowed_text(allowances[spot.tensor], spot.place))
+            allowance: Allowance = flattened(case.expected or ())[spot.tensor]
+            # The interpreter may have changed its answer since the run.
+            if np.array_equal(allowance.value, expected[spot.tensor]):
+                example["allowed"][0] = text(allowed_text(allowance, spot.place))
     elif witness and witness.output:
         example["allowed"] = [text(witness.allowed)]
     elif outputs is not None:

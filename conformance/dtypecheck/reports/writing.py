@@ -34,7 +34,9 @@ def report(
     if not runs or not writers:
         raise UsageError("A report needs at least one run and one file to write.")
     known = None if baseline is None else load_baseline(baseline)
-    check_distinct([path for path, _ in writers], [*(run.path for run in runs), known and known.path])
+    check_distinct(
+        [path for path, _ in writers], [*(run.path for run in runs), known.path if known else None]
+    )
     for path, _ in writers:
         _spare_run_file(path)
     sides = sides_of([Assessment(run, known, strict) for run in runs])

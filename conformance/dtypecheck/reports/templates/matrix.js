@@ -78,7 +78,7 @@ function findingsView({ words, dtype, show, sides }) {
         element("h3", "", `1 example from ${counted(one.count, "case")}`),
       ];
       const verdict = element("td", "", verdictMark(one.verdict), ` ${one.verdict}`);
-      target(verdict, (source) => openPanel(source, few(one.ops), notes(), [one.example]));
+      target(verdict, (source) => openPanel(source, few(one.ops), notes(), [exampleAt(one.example)]));
       const rest = [sideName(one.side), few(one.ops), few(one.dtypes), number(one.count), one.why];
       const row = element("tr", "", verdict, rest.map((content) => element("td", "", content)));
       row.onclick = (event) => verdict.contains(event.target) || (verdict.focus(), verdict.click());

@@ -5,15 +5,19 @@ const STANDINGS = { new: "new", known: "known", stale: "stale", lost: "no longer
 let examples = null;
 let opened = null;
 
-function openPanel(source, title, notes, numbers) {
+function exampleAt(position) {
   examples ??= JSON.parse(byId("examples").textContent);
+  return examples[position];
+}
+
+function openPanel(source, title, notes, shown) {
   opened?.classList.remove("open");
   opened = source;
   source.classList.add("open");
   const close = element("button", "", "Close");
   close.onclick = closePanel;
   const heading = element("div", "heading", element("h2", "", title), close);
-  panel.replaceChildren(heading, ...notes, ...numbers.map((n) => exampleView(examples[n])));
+  panel.replaceChildren(heading, ...notes, ...shown.map(exampleView));
   panel.hidden = false;
   panel.scrollTop = 0;
   source.scrollIntoView({ block: "nearest", inline: "nearest" });
@@ -32,8 +36,9 @@ function openCell(source, row, dtype) {
   const notes = sides.map((side) => sideView(side, row, dtype));
   const total = (side) => Object.values(cell.marks[side].counts).reduce((sum, count) => sum + count);
   const cases = counted(Math.max(...sides.map(total)), "case");
-  notes.push(element("h3", "", `${counted(cell.examples.length, "example")} from ${cases}`));
-  openPanel(source, `${row.name} · ${dtype}`, notes, cell.examples);
+  const shown = cell.examples.map(exampleAt).filter((example) => sides.some((side) => example.answers[side]));
+  notes.push(element("h3", "", `${counted(shown.length, "example")} from ${cases}`));
+  openPanel(source, `${row.name} · ${dtype}`, notes, shown);
 }
 
 function sideView(side, row, dtype) {
@@ -76,7 +81,7 @@ function answerView({ verdict, value, cause, detail, optimiser, standing, comman
   const remarks = [STANDINGS[standing], cause, optimiser && "only with the optimiser on"].filter(Boolean);
   return [
     element("p", "", verdictMark(verdict), " ", element("b", "", verdict), ...remarks.map((one) => ` · ${one}`)),
-    value && valueView(value, allowed),
+    value && element("div", fails(verdict) ? "wrong" : "", valueView(value, allowed)),
     detail && element("p", "quiet", detail),
     command && commandView(command),
   ];
