@@ -54,13 +54,13 @@ def example_of(result: Result, side: Side, sides: Sequence[Side]) -> Json:
         example["inputText"] = text(witness.inputs)
     if spot:
         example["at"] = text(f"{spot.name}{list(spot.place) if spot.place else ''}")
-        example["allowed"] = _element(expected[spot.tensor], spot.place)
+        example["allowed"] = stored = _element(expected[spot.tensor], spot.place)
         if witness and witness.output:
             example["allowed"][0] = text(witness.allowed)
         elif case:
             allowance: Allowance = flattened(case.expected or ())[spot.tensor]
             # The interpreter may have changed its answer since the run.
-            if np.array_equal(allowance.value, expected[spot.tensor]):
+            if _holds(allowance.value, spot.place) and _element(allowance.value, spot.place) == stored:
                 example["allowed"][0] = text(allowed_text(allowance, spot.place))
     elif witness and witness.output:
         example["allowed"] = [text(witness.allowed)]
