@@ -49,8 +49,8 @@ def texts(page, selector):
 
 def test_a_click_shows_values_bits_and_the_command(opened, real_run):
     page = opened(real_run)
-    assert texts(page, ".dtype") == ["int8", "int16", "float32"]
-    assert texts(page, "td.target") == ["✓\N{EN DASH}", "✓V", "✓✓"]  # readable without colour
+    assert texts(page, ".dtype") == ["float32", "int8", "int16"]
+    assert texts(page, "td.target") == ["✓✓", "✓\N{EN DASH}", "✓V"]  # readable without colour
     page.click("td[title^='Abs, int16']")
     example = page.locator(".example").first
     _, allowed, right, wrong = texts(example, ".bits")
@@ -67,8 +67,8 @@ def test_the_keyboard_reaches_a_cell_and_its_cases(opened, real_run):
     page.focus("#show")
     for key in ("Tab", "ArrowRight", "Enter"):
         page.keyboard.press(key)
-    assert texts(page, "h2") == ["Abs · int16"]
-    page.keyboard.press("ArrowRight")
+    assert texts(page, "h2") == ["Abs · int8"]
+    page.keyboard.press("ArrowLeft")
     assert texts(page, "h2") == ["Abs · float32"]
     assert [len(field) for field in texts(page.locator(".bits").first, "span")] == [1, 8, 23]
     page.keyboard.press("Tab")

@@ -12,7 +12,7 @@ from typing import TextIO
 import jinja2
 from markupsafe import Markup
 
-from dtypecheck_reference.dtypes import DTYPES, Kind, part_of
+from dtypecheck_reference.dtypes import DTYPES, DType, Kind, part_of
 
 from ..findings import Finding
 from ..runs import Result
@@ -150,7 +150,7 @@ def _finding(finding: Finding, side: int, example: int) -> Json:
 def _dtypes(in_cells: Iterable[str]) -> list[Json]:
     """The columns in order, with the widths of each type's sign, exponent and mantissa."""
     found: dict[str, list[int]] = {}
-    for dtype in DTYPES:
+    for dtype in sorted(DTYPES, key=_column_order):
         part = part_of(dtype) if dtype.kind is Kind.COMPLEX else dtype
         fields = [int(part.is_signed), part.exponent_bits, part.mantissa_bits]
         found[dtype.name] = fields if part.is_float else [0, 0, part.bits]
@@ -159,6 +159,13 @@ def _dtypes(in_cells: Iterable[str]) -> list[Json]:
         {"name": name, "fields": fields, "selection": command_line("--dtype", name)}
         for name, fields in found.items()
     ]
+
+
+def _column_order(dtype: DType) -> tuple[bool, int]:
+    """The types that most operators take come first, so that they stay in view beside the panel."""
+    is_narrow = 0 < dtype.bits < (16 if dtype.is_float else 8)
+    kinds = (Kind.FLOAT, Kind.SIGNED, Kind.UNSIGNED, Kind.BOOL, Kind.STRING, Kind.COMPLEX)
+    return is_narrow, kinds.index(dtype.kind)
 
 
 def _run_command(side: Side) -> str:
