@@ -80,3 +80,9 @@ def test_a_seed_repeats_its_sample_and_another_does_not(implementation):
 def test_bad_input_is_refused(implementation, node):
     with pytest.raises(ModelError):
         node.run(implementation)
+
+
+@both
+def test_dropout_makes_no_zero_of_nan(implementation):
+    node = OneNode("Dropout", np.full(64, np.nan, np.float32), np.array(0.5, np.float32), np.array(True))
+    assert np.isnan(node.run(implementation)[0]).all()

@@ -99,3 +99,9 @@ def test_log_softmax_may_underflow_but_not_clamp():
 def test_bad_axes_are_refused(implementation, node):
     with pytest.raises(InvalidInput):
         node.run(implementation)
+
+
+@both
+@pytest.mark.parametrize(("op", "position"), [("ArgMax", 1), ("ArgMin", 2)])
+def test_the_position_in_a_vector_keeps_its_axis(implementation, op, position):
+    assert OneNode(op, i64([4, 9, 2])).lists(implementation) == [[position]]

@@ -90,4 +90,5 @@ def _dropped(x: Tensor, ratio: float, seed: int | None) -> tuple[Tensor, Tensor]
     if ratio == 0:
         return x, ir.full(x.shape, True)
     kept = _uniform(x.shape, seed) >= ratio
-    return ir.where(kept, x.double() / (1 - ratio), 0.0), kept
+    scaled = x.double() / (1 - ratio)
+    return ir.where(kept | ~(abs(scaled) < math.inf), scaled, 0.0), kept  # no mask makes a zero of those

@@ -120,7 +120,9 @@ def arg_best(x: Tensor, axis: int, beats: Binary = maths.exceeds) -> Tensor:
         wins = (k == 0) | beats(value, best)
         return [wins.select(value, best), wins.select(k, place)]
 
-    return fold([extent], [as_tensor(0, x.dtype), 0], step)[1]
+    # The expansion is for a vector, which indexed by a scalar has no axis left.
+    shape = [1 if n == axis_of(axis, x.rank) else own for n, own in enumerate(x.shape)]
+    return fold([extent], [as_tensor(0, x.dtype), 0], step)[1].expand(shape)
 
 
 def _accumulated(x: Tensor) -> Tensor:
