@@ -1,10 +1,18 @@
 """Each adapter against its real runtime: sound cases pass, and the known faults of that release are found."""
 
+import subprocess
+import sys
+
 import pytest
+from uv import find_uv_bin
 
 from dtypecheck.backends import Backend
+from dtypecheck.backends.catalog import VENV_PYTHON
+from dtypecheck.backends.environments import environment_for
+from dtypecheck.repro.script import script_for
 from dtypecheck.trial import try_case
 from dtypecheck_generators import build_case
+from dtypecheck_reference.tensors import to_proto
 
 pytestmark = pytest.mark.runtimes
 
@@ -107,21 +115,44 @@ VERDICTS = {
         wrong-value      Pow-15/T=int64,T1=int64/large-results
         error            Gather-13/T=float32,Tind=int64/embedding
         unsupported      Mod-13/T=int32/ordinary
+        unsupported      Cast-13/T1=float32,T2=bfloat16/ordinary
     """,
 }
 
 
-@pytest.mark.parametrize("spec", VERDICTS)
-def test_verdicts_of_a_release(spec, pytestconfig):
-    if "runtimes" not in pytestconfig.option.markexpr:
+@pytest.fixture(params=VERDICTS)
+def backend(request):
+    if "runtimes" not in request.config.option.markexpr:
         pytest.skip("installs other runtimes; ask for it with -m runtimes")
-    wanted = {
-        case_id: verdict
-        for verdict, case_id in map(str.split, filter(str.strip, (SOUND + VERDICTS[spec]).splitlines()))
-    }
-    with Backend(spec, timeout=120) as backend:
-        found = {
-            case_id: try_case(build_case(case_id, 0), backend, confirm=False).judgement.verdict
-            for case_id in wanted
-        }
-    assert found == wanted
+    with Backend(request.param, timeout=120) as started:
+        yield started
+
+
+def wanted_of(backend):
+    rows = (SOUND + VERDICTS[str(backend.spec)]).splitlines()
+    return {case_id: verdict for verdict, case_id in filter(None, map(str.split, rows))}
+
+
+def test_verdicts_of_a_release(backend):
+    wanted = wanted_of(backend)
+    trials = {case_id: try_case(build_case(case_id, 0), backend, confirm=False) for case_id in wanted}
+    assert {case_id: trial.judgement.verdict for case_id, trial in trials.items()} == wanted
+
+
+def test_a_repro_script_exits_with_1_only_for_a_fault(backend, tmp_path):
+    wanted = wanted_of(backend)
+    wrong = next(case_id for case_id, verdict in wanted.items() if verdict.startswith("wrong"))
+    folder = environment_for(backend.spec.runtime, backend.spec.version)
+    python = sys.executable if backend.spec.runtime.node_script else folder / VENV_PYTHON
+    script, data = tmp_path / "repro.py", tmp_path / "test_data_set_0"
+    data.mkdir()
+    for case_id, status in (("Add-14/T=float32/ordinary", 0), (wrong, 1)):
+        case = build_case(case_id, 0)
+        script.write_text(script_for(case, try_case(case, backend, confirm=False), backend), encoding="utf-8")
+        for index, array in enumerate(case.feeds.values()):  # a script reads large inputs from here
+            (data / f"input_{index}.pb").write_bytes(to_proto(array).SerializeToString())
+        command = [find_uv_bin(), "run", "--quiet", "--python", python, script]
+        done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
+        assert "Traceback" not in done.stderr
+        assert done.returncode == status
+        assert "got" in (done.stdout + done.stderr).lower()

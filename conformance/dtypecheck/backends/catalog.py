@@ -78,7 +78,7 @@ RUNTIMES = {
             "mxnet",
             "mxnet",
             packages=("mxnet",),
-            also_needs=("numpy==1.23.5", "onnx==1.10.2", "protobuf==3.20.3"),
+            also_needs=("numpy==1.23.5", "onnx==1.16.2", "protobuf==3.20.3"),
             newest_python=(3, 9),
         ),
         Runtime("worker", "", options=None),

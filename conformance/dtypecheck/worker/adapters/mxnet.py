@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 import mxnet as mx
 from mxnet.contrib.onnx import import_model
 
 from ..adapter import LACKS, Adapter, Run, model_file
-from ..arrays import Uncarried, Value, from_numpy
+from ..arrays import DTYPE_NAMES, NARROW, Uncarried, Value, from_numpy
 from ..feeding import numpy_inputs
 from ..wire import ports_of
 
@@ -22,6 +23,12 @@ class Runtime(Adapter):
         r"\[\d\d:\d\d:\d\d\] \S+",
         r"(?<=\s)MXNetError: ",
     )
+
+    def __init__(self, options: dict[str, str]) -> None:
+        # The importer reads this table, in which an onnx newer than MXNet maps narrow types to wider ones.
+        table = importlib.import_module("onnx.mapping").TENSOR_TYPE_TO_NP_TYPE
+        for dtype in NARROW:
+            table.pop(DTYPE_NAMES.index(dtype), None)
 
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)
