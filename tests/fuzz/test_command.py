@@ -5,6 +5,8 @@ import onnx
 import pytest
 
 from dtypecheck.cli import main
+from dtypecheck.fuzzing.database import Database, read_case
+from dtypecheck_generators import Selection
 from dtypecheck_generators.drawn import Space
 
 MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
@@ -85,3 +87,26 @@ def test_bad_input_is_refused(arguments, message, capsys):
     Path("broken/one/case.json").write_bytes(b"{}")
     assert main(["fuzz", "-b", "interpreter", "--count", "1", *arguments]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_fault_that_needs_two_nodes_keeps_both():
+    Path("fuser.py").write_text(
+        "from dtypecheck_reference import interpreter\n"
+        "def prepare(model, device):\n"
+        "    if {'Neg', 'Abs'} <= {node.op_type for node in model.graph.node}:\n"
+        "        raise RuntimeError('cannot fuse')\n"
+        "    return interpreter.prepare(model)\n",
+        "utf-8",
+    )
+    _, report = fuzz("fuser.py", "--op", "Neg,Abs", "--dtype", "int8", "--count", "80", "--shrink", "0")
+    (fault,) = report["results"]
+    assert {"Abs", "Neg"} <= set(fault["ops"])
+    assert fault["count"] > 1
+
+
+@pytest.mark.parametrize("op", ["SequenceInsert", "OptionalHasElement", "Identity", "Loop", "Concat"])
+def test_a_kept_case_is_read_back_as_it_was(op):
+    space, database = Space(Selection(ops=(op,))), Database(Path("kept"))
+    for number in range(8):
+        case = space.example(0, number)
+        assert read_case(database.keep(case, op, 0)).digest == case.digest

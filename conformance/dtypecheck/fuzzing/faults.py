@@ -12,7 +12,7 @@ from dtypecheck_generators.builder import Arrival
 
 from ..repro.drafts import Draft
 from ..repro.shrinking import same_fault
-from ..verdicts import Judgement
+from ..verdicts import Judgement, Verdict
 
 
 @dataclass(eq=False)
@@ -30,7 +30,10 @@ class Fault:
 
     def explains(self, backend: str, case: Case, judgement: Judgement) -> bool:
         same_way = backend == self.backend and same_fault(self.judgement, judgement)
-        return same_way and set(self.ops) <= set(operators(case))
+        ops = operators(case)
+        # An optimiser raises one error for many groups of nodes, and a shrunk graph may keep bystanders.
+        is_told_by_message = judgement.verdict is Verdict.ERROR and min(len(ops), len(self.ops)) > 1
+        return same_way and (is_told_by_message or set(self.ops) <= set(ops))
 
     def as_json(self) -> dict[str, Any]:
         judgement = self.judgement
