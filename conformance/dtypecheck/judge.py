@@ -133,7 +133,8 @@ def _why(allowance: Allowance, actual: Array, grades: Array, index: tuple[int, .
         return f"every element has only the precision of {narrower}; {rule}"
     with np.errstate(all="ignore"):
         distance = float(abs(got - wanted) / ulp(wanted, allowance.dtype))
-    return f"off by {distance:.3g} ULP; {rule}" if 0 < distance < np.inf else rule
+    is_telling = 0 < distance < 2.0**allowance.dtype.precision
+    return f"off by {distance:.3g} ULP; {rule}" if is_telling else rule
 
 
 def _misshapen(name: str, allowed: Allowed, actual: Value, operands: Operands) -> Judgement:
