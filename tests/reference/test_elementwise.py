@@ -10,6 +10,7 @@ from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.errors import InvalidInput, InvalidModel
 from tests.oracle.asking import ask, code_of, grades, numbers, one_node
 from tests.oracle.formats import numpy_type, same
+from tests.reference.single_node import OneNode
 
 INF, NAN = math.inf, math.nan
 both = pytest.mark.parametrize("backend", [interpreter, jit], ids=["interpreter", "jit"])
@@ -139,3 +140,9 @@ def test_grades(op, inputs, keywords, actual, grade):
 def test_refusals(backend, op, inputs, keywords, error):
     with pytest.raises(error):
         run(backend, op, inputs, keywords)
+
+
+@both
+def test_a_power_of_one_half_is_no_root_at_minus_zero_and_minus_infinity(backend):
+    (y,) = OneNode("Pow", f32(-0.0, -INF, 4), f32(0.5).reshape(())).run(backend)
+    assert y.tobytes() == f32(0.0, INF, 2).tobytes()

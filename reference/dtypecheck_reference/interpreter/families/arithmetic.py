@@ -203,7 +203,7 @@ def pow_(x: Allowance, y: Allowance, *, scope: Scope, **legacy: int) -> Number:
 def _float_power(x: Allowance, y: Allowance, bounded: bool) -> Real:
     base, exponent = Real.of(x, bounded=bounded), Real.of(y, bounded=bounded)
     if y.dtype.is_float:
-        result = base.apply(np.power, POWER, exponent)
+        result = base.apply(_real_power, POWER, exponent)
     else:
         odd = widened(y.value) % 2 == 1  # float64 would lose the parity of a large exponent
         result = base.apply(
@@ -239,5 +239,8 @@ def _power(base: int, exponent: float, dtype: DType) -> tuple[int, Reason]:
     return base**times, Reason.NONE
 
 
-def _real_power(base: int, exponent: float) -> Array:
-    return np.asarray(np.power(np.asarray(base, FLOAT64.numpy), exponent))
+def _real_power(base: Array | float, exponent: Array | float) -> Array:
+    base = np.asarray(base, FLOAT64.numpy)
+    # For a scalar exponent of 0.5 numpy takes the root, which differs from the power at -0 and -infinity.
+    signless = (exponent == 0.5) & ((base == 0) | np.isinf(base))
+    return np.asarray(np.power(np.where(signless, np.abs(base), base), exponent))
