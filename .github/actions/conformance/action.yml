@@ -47,9 +47,10 @@ runs:
       if: ${{ !cancelled() }}
       shell: bash
       env:
+        BASELINE: ${{ inputs.baseline }}
         RUN_FILE: ${{ inputs.run-file }}
       run: |
         if [ -f "$RUN_FILE" ]; then
-          python -m dtypecheck report "$RUN_FILE" --markdown "$RUNNER_TEMP/dtypecheck.md"
+          python -m dtypecheck report "$RUN_FILE" --markdown "$RUNNER_TEMP/dtypecheck.md" ${BASELINE:+--baseline "$BASELINE"}
           cat "$RUNNER_TEMP/dtypecheck.md" >> "$GITHUB_STEP_SUMMARY"
         fi

@@ -1,7 +1,12 @@
 from __future__ import annotations
 
-from ...allowed import Allowance
-from ...dtypes import dtype_coded, dtype_named
+from functools import partial
+
+import numpy as np
+
+from ...allowed import Allowance, Reason, Tier
+from ...allowed.rounding import widened
+from ...dtypes import FLOAT8E8M0, dtype_coded, dtype_named
 from ...model import Node
 from ...signatures import ValueType
 from ..conversion import convert
@@ -21,8 +26,13 @@ def cast(x: Allowance, *, to: int | str, node: Node, saturate: int = 1, round_mo
     return convert(x, target, saturate=bool(saturate), round_mode=round_mode, version=node.version)
 
 
-@operator("CastLike", "as Cast", unspecified="as Cast")
+@operator("CastLike", "as Cast", unspecified="as Cast; round_mode, which the function body drops")
 def cast_like(
     x: Allowance, like: Allowance, *, node: Node, saturate: int = 1, round_mode: str = "up"
 ) -> Allowance:
-    return convert(x, like.dtype, saturate=bool(saturate), round_mode=round_mode, version=node.version)
+    rounding = partial(convert, x, like.dtype, saturate=bool(saturate), version=node.version)
+    result = rounding(round_mode=round_mode)
+    if like.dtype is not FLOAT8E8M0 or round_mode == "up":
+        return result
+    in_the_body = widened(rounding(round_mode="up").value)
+    return result.also(in_the_body, Tier.UNSPECIFIED, ~np.isnan(in_the_body), Reason.CONTRADICTION)
