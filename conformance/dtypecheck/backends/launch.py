@@ -89,7 +89,8 @@ def _adapter_options(spec: BackendSpec) -> dict[str, str]:
     options = {key: value for key, value in spec.options if key not in COMMON_OPTIONS}
     module = spec.runtime.module
     if module:
-        options |= {"$module": module, "$package": next(iter(spec.runtime.packages), "")}
+        ours = "dtypecheck" if module.startswith("dtypecheck_reference.") else ""
+        options |= {"$module": module, "$package": next(iter(spec.runtime.packages), ours)}
     if module and Path(module).is_absolute():
         try:
             with tokenize.open(module) as file:

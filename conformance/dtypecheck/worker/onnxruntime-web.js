@@ -4,6 +4,9 @@ const fs = require("node:fs");
 const path = require("node:path");
 const { createRequire } = require("node:module");
 
+// Optimising the WebAssembly costs several times what tiny models gain from it, and changes no result.
+require("node:v8").setFlagsFromString("--no-wasm-tier-up --no-wasm-dynamic-tiering");
+
 process.stdout.write = process.stderr.write.bind(process.stderr); // descriptor 1 is for frames alone
 
 const PREFIX = 16;

@@ -30,7 +30,7 @@ class Runtime(Adapter):
         "integral number of total bytes",
     )
     noise = (
-        r"Error invoking.*?Diagnostics:",
+        r"Error invoking IREE compiler tool \S+|Error code: 1\b|Diagnostics:",
         r"<\w+>[:\d]* error: ",
         r"\n\s*(%|func\.func|module \{|Invoked with:).*",
     )
