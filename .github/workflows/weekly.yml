@@ -17,7 +17,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest]
-        environment: [newest, exhaustive, mutation, runtimes, onnx-reference]
+        environment: [newest, exhaustive, mutation, runtimes, repros]
         include:
           - { os: windows-latest, environment: newest }
     steps:
@@ -26,7 +26,7 @@ jobs:
         with:
           # The last is the default. MXNet needs the first.
           python-version: |
-            3.8
+            3.9
             3.12
       - run: python -m pip install tox
       - run: tox -e ${{ matrix.environment }}

@@ -12,16 +12,16 @@ from .toml_files import checked_table, plain_key, read_toml, texts_at
 _SELECTING = ("run", "export", "list")
 # By key: its type, and the commands whose option of that name it is the default of.
 _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
-    "backend": (list, ("run", "check")),
-    "op": (list, _SELECTING),
-    "dtype": (list, _SELECTING),
+    "backend": (list, ("run", "check", "inspect", "fuzz")),
+    "op": (list, (*_SELECTING, "fuzz")),
+    "dtype": (list, (*_SELECTING, "fuzz")),
     "suite": (list, _SELECTING),
-    "opset": (str, _SELECTING),
+    "opset": (str, (*_SELECTING, "fuzz")),
     "keyword": (str, _SELECTING),
-    "seed": (int, ("run", "export", "repro")),
+    "seed": (int, ("run", "export", "repro", "fuzz")),
     "jobs": (int, ("run",)),
-    "timeout": (float, ("run", "check")),
-    "strict": (bool, ("run", "show", "report", "check")),
+    "timeout": (float, ("run", "check", "inspect", "fuzz")),
+    "strict": (bool, ("run", "show", "report", "check", "fuzz")),
     "baseline": (Path, ("run", "show", "report")),
     "accept": (Path, ("diff",)),
     "bitwise": (bool, ("diff",)),
