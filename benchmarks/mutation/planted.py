@@ -10,11 +10,11 @@ import tempfile
 from pathlib import Path
 
 import dtypecheck
-from dtypecheck_generators import Selection
+from dtypecheck import Selection, Verdict
 
 MUTANT = Path(__file__).with_name("mutant.py")
 
-# Operator, dtype, fault, and the worst verdict that it should get.
+# Operator, dtype, fault, and the verdict that it should get.
 PLANTED = [
     tuple(row.split())
     for row in """
@@ -77,20 +77,26 @@ PLANTED = [
 ]
 
 
-def worst_verdict(op: str, dtype: str, fault: str, folder: Path) -> str:
+def verdicts_of(op: str, dtype: str, fault: str, folder: Path) -> set[Verdict]:
     backend = f"{MUTANT},op={op},dtype={dtype},fault={fault}"
     selection = Selection(ops=(op,), dtypes=(dtype,), suites=("ops",))
     with dtypecheck.run(folder / "mutant.db", [backend], selection) as run:
-        return str(max((result.verdict for result in run.results()), key=lambda verdict: verdict.severity))
+        return {result.verdict for result in run.results()} - {Verdict.PASS}
 
 
 def main() -> int:
     missed = 0
     with tempfile.TemporaryDirectory() as folder:
         for op, dtype, fault, wanted in PLANTED:
-            found = worst_verdict(op, dtype, fault, Path(folder))
-            missed += found != wanted
-            print(f"{op:<20}{dtype:<12}{fault:<24}{found}{'' if found == wanted else f', not {wanted}'}")
+            found = verdicts_of(op, dtype, fault, Path(folder))
+            # What is not a violation must not fail the run.
+            is_right = (
+                wanted in found and any(verdict.fails() for verdict in found) == Verdict(wanted).fails()
+            )
+            missed += not is_right
+            print(
+                f"{op:<20}{dtype:<12}{fault:<24}{' '.join(sorted(found))}{'' if is_right else f', not {wanted}'}"
+            )
     print(f"{len(PLANTED) - missed} of {len(PLANTED)} planted faults got the right verdict")
     return int(missed > 0)
 

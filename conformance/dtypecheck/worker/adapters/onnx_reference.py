@@ -8,7 +8,10 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from ..adapter import LACKS, Adapter, Run
-from ..arrays import Value, from_numpy, to_numpy
+from ..arrays import NARROW, Uncarried, Value, from_numpy, to_numpy
+from ..wire import ports_of
+
+_HAS_ML_DTYPES = tuple(map(int, onnx.__version__.split(".")[:2])) >= (1, 19)
 
 
 class Runtime(Adapter):
@@ -18,6 +21,9 @@ class Runtime(Adapter):
     def load(self, model: bytes, optimize: bool) -> Run:
         proto = onnx.ModelProto.FromString(model)
         evaluator = ReferenceEvaluator(proto)
+        ports = ports_of(model)
+        if not _HAS_ML_DTYPES and any(port.dtype in NARROW for port in (*ports.inputs, *ports.outputs)):
+            raise Uncarried("This release holds narrow types in arrays of other types.")
 
         def run(feeds: dict[str, Value]) -> list[Value]:
             outputs = evaluator.run(None, {name: to_numpy(value) for name, value in feeds.items()})
