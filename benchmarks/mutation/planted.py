@@ -95,7 +95,7 @@ def main() -> int:
             )
             missed += not is_right
             print(
-                f"{op:<20}{dtype:<12}{fault:<24}{' '.join(sorted(found))}{'' if is_right else f', not {wanted}'}"
+                f"{op:<20}{dtype:<12}{fault:<24}{' '.join(sorted(found))}", f"(not {wanted})" * (not is_right)
             )
     print(f"{len(PLANTED) - missed} of {len(PLANTED)} planted faults got the right verdict")
     return int(missed > 0)

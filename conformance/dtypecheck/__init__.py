@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from .models.inspection import inspect
     from .models.results import CheckReport, CheckResult
     from .models.subject import check
-    from .repro.writing import repro as write_repro
     from .reports.writing import report
+    from .repro.writing import repro as write_repro
     from .runs import Result, Run, open_run
     from .verdicts import Verdict
 

@@ -1,4 +1,4 @@
-"""The releases that fail a known answer do so through `check`, and the generated suite finds the same kind."""
+"""The releases that fail a known answer do so through `check`, and the generated suite finds its kind."""
 
 import pytest
 
