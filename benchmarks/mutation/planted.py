@@ -90,9 +90,7 @@ def main() -> int:
         for op, dtype, fault, wanted in PLANTED:
             found = verdicts_of(op, dtype, fault, Path(folder))
             # What is not a violation must not fail the run.
-            is_right = (
-                wanted in found and any(verdict.fails() for verdict in found) == Verdict(wanted).fails()
-            )
+            is_right = wanted in found and any(one.fails() for one in found) == Verdict(wanted).fails()
             missed += not is_right
             print(
                 f"{op:<20}{dtype:<12}{fault:<24}{' '.join(sorted(found))}", f"(not {wanted})" * (not is_right)
