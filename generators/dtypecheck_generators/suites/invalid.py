@@ -130,7 +130,8 @@ def _converted(value: Value, dtype: DType) -> Value:
     def converted(tensor: Array) -> Array:
         numbers = np.ones(tensor.shape) if tensor.dtype == object else widened(tensor).real.astype(np.float64)
         limit = 2**31 - 1 if dtype.kind is d.Kind.COMPLEX else min(dtype.max, 2**31 - 1)
-        return as_dtype(np.clip(np.nan_to_num(numbers), -limit if dtype.is_signed else 0, limit), dtype)
+        inside = np.clip(np.nan_to_num(numbers), -limit if dtype.is_signed else 0, limit)
+        return as_dtype(inside + 0.0, dtype)  # numpy's versions differ on which zero a clip gives
 
     if isinstance(value, list):
         return [converted(item) for item in value]
