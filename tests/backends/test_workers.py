@@ -181,3 +181,9 @@ def test_a_backend_that_cannot_start_is_bad_usage(tmp_path, source, words):
 )
 def test_exit_statuses_are_named(status, on_windows, words):
     assert words in describe_exit(status, on_windows=on_windows)
+
+
+def test_a_python_without_memfd_create_can_start_workers(monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    with Backend("onnxruntime") as backend:
+        assert backend.info.name == "onnxruntime"

@@ -194,7 +194,7 @@ def _shared_handle(stack: contextlib.ExitStack) -> int | str:
     """Memory with no name in any folder, so that nothing is left behind when a process is killed."""
     if sys.platform == "win32":
         return f"dtypecheck-{os.urandom(16).hex()}"
-    if sys.platform == "linux":
+    if sys.platform == "linux" and hasattr(os, "memfd_create"):  # conda's Python lacks it
         descriptor = os.memfd_create("dtypecheck")
         stack.callback(os.close, descriptor)
     else:
