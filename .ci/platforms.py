@@ -105,6 +105,7 @@ def aarch64() -> str:
     # The guest cannot start an ARM program, so its `sys.executable` has to be this launcher.
     settings = {"PYTHONPATH": str(install("aarch64", "aarch64-manylinux_2_36")), "PYTHONHOME": str(python)}
     emulator = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", str(root), "-0", str(HOME / "aarch64")]
+    emulator += ["-E", f"LD_LIBRARY_PATH={python / 'lib'}"]  # onnxruntime needs conda's libstdc++
     return script(settings, [*emulator, str(python / "bin" / f"python{PYTHON}")])
 
 
