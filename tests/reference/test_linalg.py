@@ -3,7 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
+from dtypecheck.elements import grade
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.interpreter.families import linalg
 from tests.reference.single_node import OneNode, both, f32, i64
 
 
@@ -46,3 +48,21 @@ def test_a_determinant_by_its_definition_in_float32_passes():
 def test_bad_input_is_refused(implementation, node):
     with pytest.raises(ModelError):
         node.run(implementation)
+
+
+@pytest.mark.parametrize(
+    ("op", "weights", "attributes"),
+    [("MatMul", (5, 7), {}), ("MatMul", (2, 5, 7), {}), ("Gemm", (7, 5), {"transB": 1})],
+)
+def test_weights_taken_in_slices_give_the_same_allowance(monkeypatch, op, weights, attributes):
+    random = np.random.default_rng(0)
+    a, b = (f32(random.integers(-9, 9, shape) / 3) for shape in ((3, 5), weights))
+    node = OneNode(op, a, b, **attributes)
+    (whole,) = node.allowed()
+    monkeypatch.setattr(linalg, "_WEIGHTS_AT_ONCE", 12)
+    (sliced,) = node.allowed()
+    assert np.array_equal(sliced.value, whole.value)
+    for steps in (0, 4, 2**8, 2**16):
+        nudged = (whole.value.view(np.int32) + np.int32(steps)).view(np.float32)
+        assert np.array_equal(grade(sliced, nudged), grade(whole, nudged))
+    assert grade(sliced, nudged).any()

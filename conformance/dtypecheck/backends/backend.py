@@ -15,7 +15,7 @@ from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
 from ..errors import UsageError
 from ..outcomes import Outcome, Status
 from ..worker.arrays import from_numpy
-from ..worker.frames import PHASES, Header, Payload, Tensor, described_value, frame
+from ..worker.frames import PHASES, Header, Payload, Tensor, described_value, frame_parts
 from .launch import Launch, how_to_install, launch_for
 from .process import WorkerLost, WorkerProcess
 from .spec import BackendSpec
@@ -25,7 +25,7 @@ Phase: TypeAlias = Literal["load", "run", "release"]
 _DEFAULT_MEMORY_MB = 4096
 _FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRIED, Status.ADAPTER_FAULT)}
 _ONE_SHOT = 0  # the session number of `execute`
-_RELEASE_ONE_SHOT = frame({"op": "release", "session": _ONE_SHOT})
+_RELEASE_ONE_SHOT = frame_parts({"op": "release", "session": _ONE_SHOT})
 
 
 @dataclass(frozen=True)
@@ -163,16 +163,16 @@ class Session:
     def close(self) -> None:
         worker, self._loaded_in = self._loaded_in, None
         if worker is not None and not worker.has_ended():
-            _exchange(worker, frame({"op": "release", "session": self._number}), ("release",))
+            _exchange(worker, frame_parts({"op": "release", "session": self._number}), ("release",))
 
 
-def _load_frame(session: int, model: bytes, optimize: bool) -> bytes:
+def _load_frame(session: int, model: bytes, optimize: bool) -> list[Any]:
     payload = Payload()
     payload.add(model)
-    return frame({"op": "load", "session": session, "optimize": optimize}, payload)
+    return frame_parts({"op": "load", "session": session, "optimize": optimize}, payload)
 
 
-def _run_frame(worker: WorkerProcess, session: int, feeds: Mapping[str, Value]) -> bytes:
+def _run_frame(worker: WorkerProcess, session: int, feeds: Mapping[str, Value]) -> list[Any]:
     payload = Payload()
     return worker.frame_with({"op": "run", "session": session, "feeds": _described(feeds, payload)}, payload)
 
@@ -181,7 +181,7 @@ def _described(feeds: Mapping[str, Value], payload: Payload) -> Header:
     return {name: payload.describe(from_numpy(value)) for name, value in feeds.items()}
 
 
-def _exchange(worker: WorkerProcess, requests: bytes, phases: tuple[Phase, ...]) -> Outcome:
+def _exchange(worker: WorkerProcess, requests: list[Any], phases: tuple[Phase, ...]) -> Outcome:
     """The first phase that fails decides, unless the worker then dies."""
     outcome = Outcome(Status.RAN)
     phase = phases[0]

@@ -19,7 +19,7 @@ from ..worker.frames import (
     Header,
     Payload,
     Shared,
-    frame,
+    frame_parts,
     map_shared,
     read_frame,
 )
@@ -81,7 +81,7 @@ class WorkerProcess:
     def greet(self) -> Header:
         """Returns the worker's answer to the start frame."""
         self._timeout, timeout = max(_START_TIMEOUT, self._timeout), self._timeout
-        self.send(self._launch.preamble)
+        self.send([self._launch.preamble])
         name = GREETING.split()[0]
         while name not in (line := self._replies.readline(_KEPT_OUTPUT)):  # a launcher may print first
             if not line:
@@ -89,22 +89,22 @@ class WorkerProcess:
         if not line.rstrip().endswith(GREETING.rstrip()):
             self.close()
             raise WorkerLost(Status.CRASHED, "The worker speaks another version of the protocol.")
-        self.send(frame(self._start))
+        self.send(frame_parts(self._start))
         header, _ = self.receive()
         self._timeout = timeout
         self._on_windows = str(header.get("platform")).startswith("windows")
         return header
 
-    def frame_with(self, header: Header, payload: Payload) -> bytes:
+    def frame_with(self, header: Header, payload: Payload) -> list[Any]:
         self._largest_request = max(self._largest_request, payload.size)
-        return frame(header, payload, self.shared and self.shared.requests)
+        return frame_parts(header, payload, self.shared and self.shared.requests)
 
-    def send(self, frames: bytes) -> None:
-        self._largest_request = max(self._largest_request, len(frames))
+    def send(self, buffers: list[Any]) -> None:
+        self._largest_request = max(self._largest_request, sum(map(len, buffers)))
         self._last_output = b""
         self._waiting = [self._timeout]
         with contextlib.suppress(OSError):  # it died: the replies that it wrote before tell in which phase
-            self._requests.write(frames)
+            self._requests.writelines(buffers)
             self._requests.flush()
 
     def receive(self) -> tuple[Header, memoryview]:

@@ -89,7 +89,13 @@ def map_shared(handle: int | str) -> Shared:
 
 
 def frame(header: Header, payload: Payload | None = None, shared: memoryview | None = None) -> bytes:
-    """The bytes to write. A large payload is left in `shared` instead, if it fits."""
+    return b"".join(frame_parts(header, payload, shared))
+
+
+def frame_parts(
+    header: Header, payload: Payload | None = None, shared: memoryview | None = None
+) -> list[Any]:
+    """The buffers to write. A large payload is left in `shared` instead, if it fits."""
     parts, size = (payload.parts, payload.size) if payload else ([], 0)
     if shared is not None and _WORTH_SHARING <= size <= len(shared):
         offset = 0
@@ -98,7 +104,7 @@ def frame(header: Header, payload: Payload | None = None, shared: memoryview | N
             offset += len(part)
         header, parts, size = {**header, "shared": size}, [], 0
     text = _to_json(header).encode()
-    return b"".join([_PREFIX.pack(_MAGIC, len(text), size), text, *parts])
+    return [_PREFIX.pack(_MAGIC, len(text), size), text, *parts]
 
 
 def read_frame(stream: IO[bytes], shared: memoryview | None = None) -> tuple[Header, memoryview]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from ...allowed import Number, Real, Reason, Whole
+from ...allowed import Allowance, Number, Real, Reason, Whole, carry
 from ...allowed.radii import own_error
 from ...dtypes import Array
 from ...equations import Labels, read_equation
@@ -17,15 +18,32 @@ from ...limits import checked_shape
 from ...model import Node
 from ...shapes import broadcast_shape
 from ..conversion import truncated
-from ..operators import SUM, operator
+from ..evaluation import Scope
+from ..operators import SUM, number, operator
 
 _WORTH_PLANNING = 2**14  # elements, past which numpy's search for a matrix product pays
+_WEIGHTS_AT_ONCE = 2**20
+
+
+def matrix_product(a: Number, b: Number) -> Number:
+    _check_product(a.shape, b.shape)
+    return a @ b
+
+
+def _check_product(a: tuple[int, ...], b: tuple[int, ...]) -> None:
+    checked_shape([*broadcast_shape(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:]])
 
 
 @operator("MatMul", SUM)
-def matmul(a: Number, b: Number) -> Number:
-    checked_shape([*broadcast_shape(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *b.shape[1:][-1:]])
-    return a @ b
+def matmul(a: Number, b: Allowance, *, scope: Scope) -> Number:
+    """Large weights are taken some columns at a time: with their bounds, they take many times their size."""
+    if b.value.ndim < 2 or b.value.size <= _WEIGHTS_AT_ONCE:
+        return matrix_product(a, number(b, scope.bounded))
+    _check_product(a.shape, b.shape)
+    step = max(1, _WEIGHTS_AT_ONCE * b.shape[-1] // b.value.size)
+    columns = (itemgetter((..., slice(start, start + step))) for start in range(0, b.shape[-1], step))
+    first, *rest = (a @ number(carry(some, b), scope.bounded) for some in columns)
+    return first.move(lambda *parts: np.concatenate(parts, -1), *rest)
 
 
 @operator(
@@ -35,7 +53,7 @@ def matmul(a: Number, b: Number) -> Number:
 )
 def gemm(
     a: Number,
-    b: Number,
+    b: Allowance,
     c: Number | None = None,
     *,
     alpha: float,
@@ -43,13 +61,13 @@ def gemm(
     transA: int,
     transB: int,
     node: Node,
+    scope: Scope,
     broadcast: int = 1,
 ) -> Number:
-    if b.ndim != 2 or (a.ndim != 2 and node.version < 29):
+    if b.value.ndim != 2 or (a.ndim != 2 and node.version < 29):
         raise InvalidInput("Gemm multiplies matrices.")
     a = a.swapaxes(-1, -2) if transA and a.ndim > 1 else a
-    b = b.transpose() if transB else b
-    product = matmul(a, b)
+    product = matmul(a, carry(np.transpose, b) if transB else b, scope=scope)
     if c is not None and broadcast_shape(product.shape, c.shape) != product.shape:
         raise InvalidInput(f"C of shape {list(c.shape)} does not broadcast to {list(product.shape)}.")
     if c is None or (beta == 0 and node.version >= 29):

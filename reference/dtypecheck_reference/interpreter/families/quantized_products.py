@@ -20,7 +20,7 @@ from ..evaluation import Scope
 from ..levels import centred, is_power_of_two, quantized
 from ..operators import SUM, operator
 from .convolution import conv
-from .linalg import matmul
+from .linalg import matrix_product
 
 _LARGEST_TERM = 255 * 255
 _SCALE_ROUNDINGS = 4  # the product of two scales, its quotient by the third, and the result
@@ -43,7 +43,7 @@ class _Factor(NamedTuple):
 def matmul_integer(
     a: Allowance, b: Allowance, a_zero: Allowance | None = None, b_zero: Allowance | None = None
 ) -> Allowance:
-    return _integer_sums(matmul, _factor(a, -2, a_zero), _factor(b, -1, b_zero), a.shape[-1])
+    return _integer_sums(matrix_product, _factor(a, -2, a_zero), _factor(b, -1, b_zero), a.shape[-1])
 
 
 @operator("ConvInteger", unspecified=_OVERFLOW)
@@ -72,7 +72,7 @@ def qlinear_matmul(
     scope: Scope,
 ) -> Allowance:
     factors = [_factor(a, -2, a_zero, a_scale), _factor(b, -1, b_zero, b_scale)]
-    scaled = _scaled_sums(matmul, factors, y_scale, a.shape[-1], scope.bounded)
+    scaled = _scaled_sums(matrix_product, factors, y_scale, a.shape[-1], scope.bounded)
     result = quantized(scaled, scaled.value, _fitted(y_zero, scaled.shape, None), y_zero.dtype)
     return result.unspecified(~np.isfinite(scaled.value), Reason.NOT_A_NUMBER)
 
