@@ -19,6 +19,7 @@ _MAGIC = b"DTCK"
 _MAX_HEADER, _MAX_PAYLOAD = 2**28, 2**34
 _ALIGNMENT = 16
 _WORTH_SHARING = 2**16
+_READ_AT_ONCE = 2**22
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 Header = Dict[str, Any]
@@ -114,13 +115,22 @@ def read_frame(stream: IO[bytes], shared: memoryview | None = None) -> tuple[Hea
     magic, header_size, payload_size = _PREFIX.unpack(prefix)
     if magic != _MAGIC or header_size > _MAX_HEADER or payload_size > _MAX_PAYLOAD:
         raise BadFrame(f"a frame began with {prefix!r}")
-    text, payload = stream.read(header_size), stream.read(payload_size)
-    if len(text) < header_size or len(payload) < payload_size:
-        raise EOFError
+    text, payload = _read(stream, header_size), _read(stream, payload_size)
     try:
         header = json.loads(text.decode())
         if header.get("shared") and shared is not None:
             return header, shared[: header["shared"]]
     except (ValueError, AttributeError, TypeError, RecursionError) as error:
-        raise BadFrame(f"a header read {text[:60]!r}") from error
-    return header, memoryview(bytearray(payload))
+        raise BadFrame(f"a header read {bytes(text[:60])!r}") from error
+    return header, memoryview(payload)
+
+
+def _read(stream: IO[bytes], size: int) -> bytearray:
+    """In parts, so that a large payload is held once, and a size that is a lie costs nothing."""
+    data = bytearray()
+    while len(data) < size:
+        part = stream.read(min(size - len(data), _READ_AT_ONCE))
+        if not part:
+            raise EOFError
+        data += part
+    return data

@@ -103,11 +103,14 @@ class Real(Number):
         exact = holds_all or (self.radii is None and bool((nearest(self.value, dtype) == self.value).all()))
         return replace(self.rounded, dtype=dtype, unrounded=not exact)
 
-    @cached_property
+    @property
     def rounded(self) -> Real:
         """As the next step meets it: perhaps rounded, flushed or overflowed, perhaps kept wider."""
-        if not (self.unrounded and self.bounded):
-            return self
+        # Caching `self` would make a cycle, and keep its arrays until the collector runs.
+        return self._with_rounding if self.unrounded and self.bounded else self
+
+    @cached_property
+    def _with_rounding(self) -> Real:
         size = np.abs(_finite(self.value))
         size = size if self.radii is None else size + self.radii.error
         radii = self._rounding(size * 2.0**-self.dtype.precision + self.dtype.smallest_subnormal)
