@@ -15,6 +15,7 @@ from dtypecheck_reference.tensors import Value, bits_of
 from ..text import printable
 
 MOST_ELEMENTS = 256
+_LONGEST_REPEAT = 4
 
 
 def is_narrow(dtype: DType) -> bool:
@@ -46,6 +47,8 @@ def array_source(array: Array) -> str:
         return f'np.array({patterns.tolist()}, "{patterns.dtype}").view({dtype_source(dtype)})'
     if dtype is FLOAT32:
         points = np.vectorize(lambda x: float(np.format_float_scientific(x)), otypes=[np.float64])(array)
+    if array.size > _LONGEST_REPEAT and len({repr(point) for point in points.flat}) == 1:
+        return f"np.full({array.shape}, {points.ravel()[:1].tolist()[0]!a}, {dtype_source(dtype)})"
     return f"np.array({points.tolist()!a}, {dtype_source(dtype)})"
 
 
