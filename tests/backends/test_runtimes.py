@@ -51,6 +51,8 @@ VERDICTS = {
         wrong-shape      MaxPool-12/T=float32/same-lower-strides
         error            MaxPool-12/T=int8/same-upper
         accepted-invalid invalid/Concat-13/T=int64/mixed-inputs-int32
+        error            Dropout-13/T=float32,T1=float32/default-ratio
+        unsupported      RNN-22/T=bfloat16/relu
         pass             Transpose-21/T=int4/ordinary
         pass             Optional-15/V=int32,O=optional.int32/edges
         pass             Optional-15/V=seq.int8,O=optional.seq.int8/edges

@@ -18,6 +18,11 @@ LACKS = (
     r"|only (\S+ ){0,6}?support|supports? only|no support)"
 )
 
+# Python's own words for a slip in a runtime that is written in it. They sound like a refusal, but are none.
+_TYPE_ERRORS = re.compile(
+    r"not supported between instances|unsupported (operand type|format string)|object does(n't| not) support"
+)
+
 _SLIPS = (AttributeError, ImportError, IndexError, KeyError, NameError)
 
 
@@ -38,7 +43,8 @@ class Adapter:
     def declines(self, error: BaseException, phase: str) -> bool:
         if isinstance(error, NotImplementedError):
             return True
-        return any(re.search(pattern, _text_of(error)) for pattern in self.refusals)
+        text = _TYPE_ERRORS.sub("", _text_of(error))
+        return any(re.search(pattern, text) for pattern in self.refusals)
 
     def is_own_fault(self, error: BaseException) -> bool:
         """Whether the adapter slipped, and not the runtime."""

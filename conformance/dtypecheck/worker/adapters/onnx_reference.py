@@ -16,7 +16,7 @@ _HAS_ML_DTYPES = tuple(map(int, onnx.__version__.split(".")[:2])) >= (1, 19)
 
 class Runtime(Adapter):
     packages = ("onnx", "ml_dtypes")
-    refusals = (LACKS, "No implementation for operator")
+    refusals = (LACKS, "No implementation for operator", "Unknown activation function")
 
     def load(self, model: bytes, optimize: bool) -> Run:
         proto = onnx.ModelProto.FromString(model)
