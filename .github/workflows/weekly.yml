@@ -17,7 +17,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest]
-        environment: [newest, exhaustive, mutation, runtimes, repros]
+        environment: [newest, exhaustive, mutation, onnx-reference, runtimes, repros]
         include:
           - { os: windows-latest, environment: newest }
     steps:
