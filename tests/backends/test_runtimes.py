@@ -81,6 +81,8 @@ VERDICTS = {
         accepted-invalid invalid/Concat-13/T=int64/mixed-inputs-int32
         pass             Shape-21/T=float32/mixed
         unsupported      Concat-13/T=bfloat16/ordinary
+        unsupported      BatchNormalization-15/T=float32,T1=float32,T2=float32/offset
+        unsupported      Compress-11/T=int64/weights
     """,
     "opencv@5.1.0.95": """
         wrong-value      Cast-21/T1=int32,T2=uint8/edges

@@ -153,3 +153,14 @@ def test_a_runtime_at_the_edge_of_every_budget_passes(form, random, extreme):
 def test_most_elements_stay_constrained(form, random):
     flags = [flag for _ in range(20) for flag in left_open(question(form, random)[2][-2])]
     assert sum(flags) < len(flags) / 3
+
+
+@pytest.mark.parametrize("op", ["Mul", "MatMul"])
+def test_a_product_of_imprecise_zeros_is_imprecise_and_not_wrong(op):
+    """A saturated sigmoid may be 2^-14 off before it is wrong, so its square may be 2^-28."""
+    feeds = {"x": np.full((1, 1), -200, np.float32)}
+    nodes = [helper.make_node("Sigmoid", ["x"], ["gate"]), helper.make_node(op, ["gate", "gate"], ["y"])]
+    gate, square = allowances(model_of(nodes, feeds), feeds)
+    for off, wanted in ((2.0**-15, Grade.IMPRECISE), (2.0**-13, Grade.WRONG)):
+        result = np.full((1, 1), off, np.float32)
+        assert grades(gate, result) == grades(square, result * result) == [wanted]

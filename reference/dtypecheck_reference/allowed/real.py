@@ -195,6 +195,9 @@ class Real(Number):
         reach_b = size_b if b.radii is None else size_b + b.radii.hazard
         from_a = a.radii and a._spread(lambda radius: function(radius, reach_b))
         from_b = b.radii and b._spread(lambda radius: function(size_a, radius))
+        if a.radii and b.radii:  # where both are 0, only this term has a scale
+            coarse = (item._spread(np.asarray).coarse for item in (a, b))
+            from_b = Radii(coarse=function(*coarse)).joined(from_b)
         underflow = Radii(terms * a.dtype.smallest_subnormal, terms * a.dtype.smallest_normal)
         reasons = a._reasons_of_products(function, b)
         if not np.isfinite(value).all():
@@ -239,7 +242,7 @@ class Real(Number):
         a, b = self.rounded, self._operand(other)
         from_a = a.radii and a.radii.map(lambda radius: radius * np.abs(b.value))
         from_b = b.radii and b.radii.map(lambda radius: radius * np.abs(a.value))
-        both = a.radii and b.radii and Radii(a.radii.error * b.radii.error, a.radii.hazard * b.radii.hazard)
+        both = a.radii and b.radii and Radii(*map(np.multiply, a.radii, b.radii))
         result = self._step(a.value * b.value, [a, b], from_a, from_b, both)
         doubtful = ~np.isfinite(result.value) & (a._may_be_zero() | b._may_be_zero())
         return result.unspecified(doubtful, Reason.ILL_CONDITIONED)

@@ -23,6 +23,9 @@ class Runtime(Adapter):
         "is not a number",
         r"(?i:(expect|need|must).{0,40}(const|determined))",
         "input is variable",
+        "Params are not const",
+        "can not be typed",
+        "Unknown scatter reduction",
     )
 
     def __init__(self, options: dict[str, str]) -> None:
