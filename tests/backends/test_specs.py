@@ -94,12 +94,10 @@ def test_an_entry_point_adds_a_backend(tmp_path, monkeypatch, request, capsys):
     assert ["acme", "2.5"] in map(str.split, capsys.readouterr().out.splitlines())
 
 
-def test_the_examples_in_the_manual_work(tmp_path, monkeypatch, capsys):
+def test_the_example_in_the_manual_works(tmp_path, monkeypatch, capsys):
     page = (Path(__file__).parents[2] / "docs" / "backends.md").read_text("utf-8")
-    own_backend, from_python = re.findall(r"```python\n(.*?)```", page, re.S)
+    (own_backend,) = re.findall(r"```python\n(.*?)```", page, re.S)
     (tmp_path / "only_neg.py").write_text(own_backend, encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     assert main(["run", "-b", "only_neg", "-j1", "Neg-13/T=int8/ordinary", "Add-14/T=int8/ordinary"]) == 0
     assert "1 pass, 1 unsupported" in capsys.readouterr().out
-    exec(from_python, {})
-    assert "Status.RAN" in capsys.readouterr().out
