@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import numpy as np
+import onnx.parser
 import pytest
 from uv import find_uv_bin
 
@@ -45,6 +47,7 @@ VERDICTS = {
         wrong-value      ReduceSum-13/T=int64/large
         pass             Concat-13/T=string/ordinary
         pass             Add-14/T=float16/ordinary
+        unsupported      Optional-15/V=seq.int32,O=optional.seq.int32/nothing
         unsupported      Concat-13/T=bfloat16/ordinary
     """,
     "onnx-reference@1.24.0": """
@@ -141,6 +144,15 @@ def test_verdicts_of_a_release(backend):
     wanted = wanted_of(backend)
     trials = {case_id: try_case(build_case(case_id, 0), backend, confirm=False) for case_id in wanted}
     assert {case_id: trial.judgement.verdict for case_id, trial in trials.items()} == wanted
+
+
+def test_an_output_larger_than_a_pipe_arrives_whole(backend):
+    model = onnx.parser.parse_model(
+        '<ir_version: 7, opset_import: ["": 13]> g (float[4000000] x) => (float[4000000] y) { y = Neg(x) }'
+    )
+    x = np.arange(4_000_000, dtype=np.float32)
+    outcome = backend.execute(model.SerializeToString(), {"x": x})
+    np.testing.assert_array_equal(outcome.outputs[0], -x)
 
 
 def test_a_repro_script_exits_with_1_only_for_a_fault(backend, tmp_path):

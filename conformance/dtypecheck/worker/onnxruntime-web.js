@@ -7,7 +7,8 @@ const { createRequire } = require("node:module");
 // Optimising the WebAssembly costs several times what tiny models gain from it, and changes no result.
 require("node:v8").setFlagsFromString("--no-wasm-tier-up --no-wasm-dynamic-tiering");
 
-process.stdout.write = process.stderr.write.bind(process.stderr); // descriptor 1 is for frames alone
+// Descriptor 1 is for frames alone. Merely reading `process.stdout` would make it non-blocking, and break large frames.
+Object.defineProperty(process, "stdout", { value: process.stderr });
 
 const PREFIX = 16;
 const ARRAYS = {
@@ -98,7 +99,11 @@ async function answer(ort, level, sessions, request, payload, parts) {
       throw new Uncarried("The binding cannot feed an input that has an initializer.");
     }
     const feeds = Object.fromEntries(entries.map(([name, entry]) => [name, tensorFrom(ort, entry, payload)]));
-    const results = await session.run(feeds);
+    const results = await session.run(feeds).catch((error) => {
+      // An empty optional makes the binding throw the address of a C++ exception.
+      const isOptional = typeof error === "number" && session.outputMetadata?.some((port) => !port.isTensor);
+      throw isOptional ? new Uncarried("The binding gives no sequences or optionals.") : error;
+    });
     return { outputs: session.outputNames.map((name) => describe(results[name], parts)) };
   }
   return {};
