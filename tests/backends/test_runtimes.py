@@ -75,6 +75,8 @@ VERDICTS = {
         wrong-value      graphs/cast-chain/float32,float16,float32/constant
         pass             Concat-13/T=bfloat16/ordinary
         pass             Constant-21/T=int4/odd
+        pass             Dropout-13/T=float32,T1=float32/defaults
+        unsupported      Attention-24/T1=float32,T2=float32,U=int16/ordinary
         pass             Constant-21/T=string/small
     """,
     "tract@0.23.9": """

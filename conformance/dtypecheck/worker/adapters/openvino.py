@@ -28,7 +28,13 @@ _NARROW_NAMES = {theirs: ours for ours, theirs in _NARROW_TYPES.items()}
 
 class Runtime(Adapter):
     version = ov.__version__.partition("-")[0]
-    refusals = (LACKS, "No conversion rule found", "Unknown type", r"_et == element::\w+ \|\|")
+    refusals = (
+        LACKS,
+        "No conversion rule found",
+        "Unknown type",
+        "is_supported_type",
+        r"(_et|get_element_type\(\)) == (ov::)?element::\w+ \|\|",
+    )
     noise = (
         r"(Exception from|Check 'false' failed at) \S+",
         r" failed at \S+(?=:\s)",
@@ -49,6 +55,9 @@ class Runtime(Adapter):
         request = compiled.create_infer_request()
         ports = ports_of(model)
         inputs = {name: port for port in compiled.inputs for name in port.get_names()}
+        if len(compiled.inputs) == len(ports.required):
+            # An input that is passed straight on, as by Dropout, loses its name to the output.
+            inputs = {**dict(zip(ports.required, compiled.inputs)), **inputs}
 
         def run(feeds: dict[str, Value]) -> list[Value]:
             for name, tensor in plain_tensors(feeds, inputs, ports).items():
