@@ -137,3 +137,9 @@ def test_the_largest_block_exponent_stays_finite(implementation):
 def test_bad_input_is_refused(implementation, op, inputs, attributes):
     with pytest.raises(ModelError):
         OneNode(op, *inputs, **attributes).run(implementation)
+
+
+def test_scaling_the_zero_point_apart_is_imprecise_but_a_level_off_is_wrong():
+    node = OneNode("DequantizeLinear", i8([100]), f32(0.1), i8(100))
+    fused = 100 * float(f32(0.1)) - float(f32(100) * f32(0.1))
+    assert [node.verdict([y]) for y in (0, fused, 1e-4, 0.1)] == ["pass", "imprecise", *["wrong-value"] * 2]

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...allowed import Allowance, Real, Reason, carry, monotone
+from ...allowed.radii import Radii
 from ...allowed.real import DIVISION
 from ...allowed.rounding import narrowed, nearest, widened
 from ...dtypes import FLOAT32, INT32, UINT8, Array, DType, Specials, dtype_coded
@@ -57,7 +58,8 @@ def quantize_linear(
 
 @operator(
     "DequantizeLinear",
-    "an exact difference times the scale, both rounded to the output's type or kept wider",
+    "an exact difference times the scale, both rounded to the output's type or kept wider; "
+    "scaling x and the zero point apart is imprecise",
     unspecified="a zero point other than 0 for int32; a difference past the output type's range",
     defines_nan=True,
 )
@@ -79,6 +81,10 @@ def dequantize_linear(
     result = centred(x, zero, scope.bounded).to(target) * factor
     if zero and x.dtype is INT32:
         return result.unspecified(zero.value != 0, Reason.OUTSIDE_DOMAIN)
+    if zero and scope.bounded:
+        # Scaling x and the zero point apart, in float32, leaves this much where they cancel.
+        residue = 2.0**-22 * np.abs(centred(zero, None, False).value * factor.value)
+        return replace(result, radii=Radii(coarse=np.nan_to_num(residue, posinf=0.0)).joined(result.radii))
     return result
 
 
