@@ -102,6 +102,7 @@ VERDICTS = {
         wrong-shape      MaxPool-12/T=float32/same-lower-strides
         wrong-value      Cast-21/T1=float32,T2=float8_e4m3fn/edges
         error            Constant-21/T=int64/list
+        unsupported      TopK-11/T=uint8/all-fed
         crash            Mod-13/T=int64/lowest-by-minus-one
         pass             Concat-13/T=bfloat16/ordinary
         pass             Shape-21/T=float32/mixed

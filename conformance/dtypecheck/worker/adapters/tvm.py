@@ -34,7 +34,8 @@ class Runtime(Adapter):
         "datatype should be one of",
         r"requires the input tensor to have \w+ dtype",
         "Cannot decide m.._value",
-        "unknown dtype",
+        "unknown (dtype|intrinsic)",
+        "must be a constant",
         r"dtype.bits % 8 == 0",
         r"MatchesCode\(",
     )
