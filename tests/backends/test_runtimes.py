@@ -125,6 +125,8 @@ VERDICTS = {
         wrong-value      Pow-15/T=int64,T1=int64/large-results
         error            Gather-13/T=float32,Tind=int64/embedding
         unsupported      Mod-13/T=int32/ordinary
+        unsupported      Concat-13/T=bool/axis-0
+        unsupported      Cast-19/T1=float8_e4m3fn,T2=float32/initializers
         unsupported      Cast-13/T1=float32,T2=bfloat16/ordinary
     """,
 }

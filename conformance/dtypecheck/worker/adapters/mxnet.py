@@ -16,7 +16,13 @@ from ..wire import ports_of
 
 class Runtime(Adapter):
     packages = ("mxnet", "onnx")
-    refusals = (LACKS, r"^KeyError: (\d+|<class 'numpy\.\w+'>)$", r"Invalid Input: '\w+', valid values")
+    refusals = (
+        LACKS,
+        r"^KeyError: (\d+|<class 'numpy\.\w+'>)$",
+        r"Invalid Input: '\w+', valid values",
+        "Unknown type enum",
+        "is not a float8",
+    )
     noise = (
         r"Traceback \(most recent call last\):",
         r'File "[^\n]*',
