@@ -117,6 +117,7 @@ VERDICTS = {
         crash            Mod-13/T=int64/lowest-by-minus-one
         pass             Add-14/T=float64/ordinary
         pass             Concat-13/T=uint32/edges
+        pass             Cast-19/T1=uint64,T2=int64/full
     """,
     "mxnet@1.9.1": """
         wrong-shape      MaxPool-12/T=float32/same-upper

@@ -65,5 +65,6 @@ def _value(result: Any, declared: str) -> Value:
     if declared in NARROW and declared != "bfloat16":
         raise Uncarried(f"The binding gives no {declared} tensors.")
     array = np.array(result.to_host())
-    # IREE's integers have no sign, and the binding calls them all signed.
-    return from_numpy(array.view(declared) if declared == f"u{array.dtype.name}" else array)
+    # IREE's integers have no sign. The binding calls them signed, unless an unsigned input is passed on.
+    same_but_for_sign = declared.lstrip("u") == array.dtype.name.lstrip("u")
+    return from_numpy(array.view(declared) if same_but_for_sign else array)
