@@ -178,3 +178,5 @@ def test_a_repro_script_exits_with_1_only_for_a_fault(backend, tmp_path):
         assert "Traceback" not in done.stderr
         assert done.returncode == status
         assert "got" in (done.stdout + done.stderr).lower()
+    if backend.spec.runtime.node_script:  # outside its folder, Node does not find the package
+        assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 125

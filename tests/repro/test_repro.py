@@ -74,6 +74,8 @@ def test_the_script_fails_while_the_bug_is_there_and_passes_once_it_is_fixed(tmp
     assert exit_status(folder) == 1
     (tmp_path / "bug").unlink()
     assert exit_status(folder) == 0
+    backend.write_text("import a_runtime_that_is_not_installed", encoding="utf-8")
+    assert exit_status(folder) == 125
 
 
 @pytest.mark.parametrize(
