@@ -1,9 +1,11 @@
 """Environments and bisection, against a folder of wheels made here in place of an index."""
 
+import subprocess
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from uv import find_uv_bin
 
 from dtypecheck.backends.bisection import bisect, changes
 from dtypecheck.backends.catalog import Runtime
@@ -17,10 +19,13 @@ from dtypecheck.cli import main
 from dtypecheck.errors import UsageError
 
 ACME = Runtime("acme", "standard", packages=("acme",), numpy_2_since="1.10")
+DLL_NOT_FOUND = 0xC0000135
 
 
 @pytest.fixture
 def wheels(tmp_path, monkeypatch):
+    if subprocess.run([find_uv_bin(), "--version"], capture_output=True).returncode == DLL_NOT_FOUND:
+        pytest.skip("uv needs bcryptprimitives.dll, which Wine 8 lacks")
     folder = tmp_path / "wheels"
     folder.mkdir()
     releases = [("acme", "1.9.0"), ("acme", "1.9.1"), ("acme", "1.10.0"), ("numpy", "1.26"), ("numpy", "2.0")]
@@ -76,6 +81,14 @@ def test_a_release_that_does_not_exist_names_the_one_before(wheels):
 def test_releases_are_listed_in_order(wheels):
     assert releases_between(ACME, None, None) == ["1.9.0", "1.9.1", "1.10.0"]
     assert releases_between(ACME, "1.9.1", "1.9") == ["1.9.1"]
+
+
+def test_an_installer_that_ends_without_a_word_has_its_status_named(monkeypatch):
+    monkeypatch.setattr(
+        "subprocess.run", lambda *_, **__: subprocess.CompletedProcess([], DLL_NOT_FOUND, "", "")
+    )
+    with pytest.raises(UsageError, match="died of STATUS_DLL_NOT_FOUND"):
+        releases_between(ACME, None, None)
 
 
 @pytest.mark.parametrize("start", range(1, 32))

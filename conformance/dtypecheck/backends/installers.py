@@ -18,6 +18,7 @@ from packaging.version import Version
 
 from ..errors import UsageError
 from .catalog import Runtime
+from .exits import describe_exit
 
 _PYTHON_MINORS = range(14, 7, -1)
 _FINDING_UV = threading.Lock()  # it reads sysconfig, which is not safe in threads before Python 3.12
@@ -144,5 +145,7 @@ def _npm(*arguments: str) -> str:
 def _output_of(command: list[str], stdin: str = "") -> str:
     done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
-        raise ToolFailed(f"{Path(command[0]).stem} failed: {' '.join(done.stderr.split())[:400]}")
+        said = " ".join(done.stderr.split())[:400]
+        why = said or f"it {describe_exit(done.returncode, on_windows=sys.platform == 'win32')}."
+        raise ToolFailed(f"{Path(command[0]).stem} failed: {why}")
     return done.stdout
