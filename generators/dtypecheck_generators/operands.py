@@ -62,7 +62,8 @@ class Data(Operand):
     varies = True
 
     def make(self, slot: Slot) -> Array:
-        values = "ordinary" if self.steady else slot.values
+        # Only a `Paired` operand, whose shape is free, can hold every value.
+        values = "ordinary" if self.steady or slot.values == EVERY_VALUE else slot.values
         domain = Domain(self.low, self.high, self.nonzero)
         return fill(values, slot.dtype, self.shape, slot.work, domain, slot.place, slot.seed)
 
