@@ -12,7 +12,7 @@ from collections import defaultdict
 
 from mutant import FAULTS, Mutant
 
-from dtypecheck.judge import judge
+from dtypecheck.judging.grading import judge
 from dtypecheck_generators import Case, Selection, build_case, select
 from dtypecheck_reference.dtypes import DType, dtype_named
 from dtypecheck_reference.signatures import operator_versions

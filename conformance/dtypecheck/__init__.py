@@ -7,14 +7,14 @@ if TYPE_CHECKING:
     from dtypecheck_generators import Selection, build_case, select
 
     from .api import assess, diff, export, merge, run, update_baseline
-    from .errors import UsageError
+    from .judging.verdicts import Verdict
     from .models.inspection import inspect
     from .models.results import CheckReport, CheckResult
     from .models.subject import check
     from .reports.writing import report
     from .repro.writing import repro as write_repro
     from .runs import Result, Run, open_run
-    from .verdicts import Verdict
+    from .support.errors import UsageError
 
 __all__ = [
     "CheckReport",
@@ -47,8 +47,8 @@ _HOMES = {
     "inspect": ".models.inspection",
     "write_repro": ".repro.writing:repro",  # `repro` is the name of the subpackage
     "report": ".reports.writing",
-    "UsageError": ".errors",
-    "Verdict": ".verdicts",
+    "UsageError": ".support.errors",
+    "Verdict": ".judging.verdicts",
 }
 
 

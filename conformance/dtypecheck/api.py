@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from .baselines import Baseline, load_baseline
-from .defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from .runs import Run, open_run
+from .support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from .support.files import FilePath
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
 
-    from .assessment import Assessment
+    from .baselines.assessment import Assessment
     from .diffs import Diff
-
-FilePath: TypeAlias = str | PathLike[str]
 
 
 def run(
@@ -48,15 +46,15 @@ def run(
 
 def assess(run: Run, baseline: FilePath | None = None, *, strict: bool = False) -> Assessment:
     """Whether the run fails, and through which results."""
-    from .assessment import Assessment
+    from .baselines.assessment import Assessment
 
     return Assessment(run, None if baseline is None else load_baseline(baseline), strict)
 
 
 def update_baseline(run: Run, baseline: FilePath, *, strict: bool = False) -> None:
     """Makes or edits the file so that the run passes with it."""
-    from .assessment import Assessment
     from .baselines import updating
+    from .baselines.assessment import Assessment
 
     path = Path(baseline)
     known = load_baseline(path) if path.exists() else Baseline(path, seed=run.about.seed)
@@ -83,6 +81,6 @@ def export(folder: FilePath, selection: Selection | None = None, *, seed: int = 
     """Writes each selected case as an ONNX test folder under `folder`, and returns their number."""
     from dtypecheck_generators import Selection
 
-    from .exporting import export_cases
+    from .runner.exporting import export_cases
 
     return export_cases(Path(folder), selection or Selection(), seed)

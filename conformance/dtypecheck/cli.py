@@ -17,9 +17,9 @@ import typer
 from dtypecheck_reference.errors import ModelError, Unsupported
 
 from . import commands
-from .errors import UsageError
-from .settings import defaults_for
-from .text import printable
+from .commands.settings import defaults_for
+from .support.errors import UsageError
+from .support.text import printable
 
 BAD_USAGE, OUR_FAULT, INTERRUPTED = 2, 3, 130
 _HELP = ["-h", "--help"]
@@ -91,7 +91,7 @@ def _misplaced() -> None:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from .machine import package_version
+        from .support.machine import package_version
 
         print("dtypecheck", package_version("dtypecheck"))
         raise typer.Exit

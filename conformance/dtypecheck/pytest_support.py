@@ -17,16 +17,16 @@ from dtypecheck_reference.errors import ModelError
 
 from .backends import Backend, BackendSpec
 from .baselines import Baseline, Expectations, load_baseline
-from .causes import explain
-from .defaults import DEFAULT_TIMEOUT
-from .errors import UsageError
-from .machine import plain_platform
+from .judging.causes import explain
+from .judging.trial import try_case
+from .judging.verdicts import Verdict
 from .reports.rulings import State, account_of, ruling_on
+from .runner.selecting import require_cases
 from .runs import Result, RunBackend, StoredCase
-from .selecting import require_cases
-from .text import printable
-from .trial import try_case
-from .verdicts import Verdict
+from .support.defaults import DEFAULT_TIMEOUT
+from .support.errors import UsageError
+from .support.machine import plain_platform
+from .support.text import printable
 
 __all__ = ["conformance_tests"]
 

@@ -15,11 +15,11 @@ from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.limits import checked_shape
 
 from .cases import Case
-from .drawn import Space
-from .drawn import tensors as drawn_tensors
-from .drawn.dice import Dice
-from .selection import Selection
-from .values import Work
+from .fuzz import Space
+from .fuzz import tensors as drawn_tensors
+from .fuzz.dice import Dice
+from .suites.selection import Selection
+from .values.classes import Work
 
 __all__ = ["graphs", "nodes", "tensors"]
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from dtypecheck.backends import Backend
-from dtypecheck.errors import UsageError
-from dtypecheck.outcomes import Status
+from dtypecheck.backends.outcomes import Status
+from dtypecheck.support.errors import UsageError
 from dtypecheck_generators import build_case
 from dtypecheck_reference.tensors import strings
 from tests.backends.models import identity, model

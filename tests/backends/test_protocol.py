@@ -10,8 +10,8 @@ import pytest
 
 import dtypecheck.worker
 from dtypecheck.backends import Backend
-from dtypecheck.errors import UsageError
-from dtypecheck.outcomes import Status
+from dtypecheck.backends.outcomes import Status
+from dtypecheck.support.errors import UsageError
 from tests.backends.models import identity
 
 PAGE = Path(__file__).parents[2] / "docs" / "protocol.md"

@@ -16,7 +16,7 @@ from dtypecheck.backends.environments import (
     remove_environment,
 )
 from dtypecheck.cli import main
-from dtypecheck.errors import UsageError
+from dtypecheck.support.errors import UsageError
 
 ACME = Runtime("acme", "standard", packages=("acme",), numpy_2_since="1.10")
 DLL_NOT_FOUND = 0xC0000135

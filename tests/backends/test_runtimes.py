@@ -11,8 +11,8 @@ from uv import find_uv_bin
 from dtypecheck.backends import Backend
 from dtypecheck.backends.catalog import VENV_PYTHON
 from dtypecheck.backends.environments import environment_for
+from dtypecheck.judging.trial import try_case
 from dtypecheck.repro.script import script_for
-from dtypecheck.trial import try_case
 from dtypecheck_generators import build_case
 from dtypecheck_reference.tensors import to_proto
 

@@ -9,7 +9,7 @@ from dtypecheck.backends import Backend, BackendSpec
 from dtypecheck.backends.catalog import added_runtimes
 from dtypecheck.backends.launch import launch_for, split_command
 from dtypecheck.cli import main
-from dtypecheck.errors import UsageError
+from dtypecheck.support.errors import UsageError
 from tests.backends.models import identity
 
 

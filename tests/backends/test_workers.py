@@ -9,8 +9,8 @@ import pytest
 
 from dtypecheck.backends import Backend
 from dtypecheck.backends.exits import describe_exit
-from dtypecheck.errors import UsageError
-from dtypecheck.outcomes import Status
+from dtypecheck.backends.outcomes import Status
+from dtypecheck.support.errors import UsageError
 from dtypecheck.worker.arrays import DTYPE_NAMES
 from dtypecheck_reference.dtypes import DTYPES, STRING
 from dtypecheck_reference.tensors import from_bytes, strings, to_bytes

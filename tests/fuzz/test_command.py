@@ -7,7 +7,7 @@ import pytest
 from dtypecheck.cli import main
 from dtypecheck.fuzzing.database import Database, read_case
 from dtypecheck_generators import Selection
-from dtypecheck_generators.drawn import Space
+from dtypecheck_generators.fuzz import Space
 
 MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 NARROW_ADD = f"{MUTANT},op=Add,dtype=int64,fault=via-int32"

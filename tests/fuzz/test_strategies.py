@@ -9,11 +9,11 @@ import onnx
 import pytest
 from hypothesis import HealthCheck, find, given, settings
 
-from dtypecheck.judge import constrained_share
+from dtypecheck.judging.grading import constrained_share
 from dtypecheck_generators import Selection, strategies
-from dtypecheck_generators.drawn import Space
-from dtypecheck_generators.drawn.dice import Dice
-from dtypecheck_generators.drawn.steps import STEPS
+from dtypecheck_generators.fuzz import Space
+from dtypecheck_generators.fuzz.dice import Dice
+from dtypecheck_generators.fuzz.steps import STEPS
 from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.errors import InvalidInput
 

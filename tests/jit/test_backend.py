@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from dtypecheck import cli
-from dtypecheck.judge import judge
-from dtypecheck.verdicts import Verdict
+from dtypecheck.judging.grading import judge
+from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_reference import jit
 from dtypecheck_reference.errors import InvalidInput, TypeConflict, Unsupported
 from dtypecheck_reference.jit.lowering import LOWERINGS

@@ -3,8 +3,8 @@
 import pytest
 
 from dtypecheck.backends import BackendInfo
-from dtypecheck.outcomes import Outcome, Status
-from dtypecheck.trial import try_case
+from dtypecheck.backends.outcomes import Outcome, Status
+from dtypecheck.judging.trial import try_case
 from dtypecheck_generators import build_case
 from dtypecheck_reference.interpreter.operators import conventional
 

@@ -6,8 +6,8 @@ import numpy as np
 import onnx.parser
 import pytest
 
-from dtypecheck.judge import judge
-from dtypecheck_generators.landmarks import as_dtype
+from dtypecheck.judging.grading import judge
+from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model

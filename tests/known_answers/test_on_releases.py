@@ -3,9 +3,9 @@
 import pytest
 
 from dtypecheck.backends import Backend
+from dtypecheck.judging.trial import try_case
 from dtypecheck.models.results import CheckReport
 from dtypecheck.models.subject import Subject
-from dtypecheck.trial import try_case
 from dtypecheck_generators import Selection, build_case, select
 from tests.known_answers.test_known_answers import FOLDERS, about
 

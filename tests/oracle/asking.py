@@ -5,7 +5,7 @@ import onnx
 from hypothesis import HealthCheck, Phase, settings
 from onnx import helper
 
-from dtypecheck.elements import grade
+from dtypecheck.judging.elements import grade
 from dtypecheck_reference.allowed import Tier
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dtypecheck.judge import judge
-from dtypecheck.verdicts import Verdict
+from dtypecheck.judging.grading import judge
+from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators.builder import Builder
 from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.allowed import Reason

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from dtypecheck import build_case
-from dtypecheck.causes import explain
-from dtypecheck.judge import judge
+from dtypecheck.judging.causes import explain
+from dtypecheck.judging.grading import judge
 
 FLT_MAX = float(np.finfo(np.float32).max)
 

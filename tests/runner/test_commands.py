@@ -10,7 +10,7 @@ import pytest
 
 import dtypecheck
 from dtypecheck.runner import examiner
-from dtypecheck.text import command_line, markdown, markdown_code
+from dtypecheck.support.text import command_line, markdown, markdown_code
 from tests.runner.made_up import Made, write_run
 
 CASE = "Concat-13/T=int64/edges"

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from dtypecheck.baselines import load_baseline
+from dtypecheck.commands.settings import read_settings
 from dtypecheck.diffs import load_accepted
-from dtypecheck.settings import read_settings
 
 
 def example(page, language):

@@ -12,7 +12,7 @@ import pytest
 import dtypecheck
 from dtypecheck import UsageError, open_run
 from dtypecheck.runs.packing import pack, unpack
-from dtypecheck.summary import summary_lines
+from dtypecheck.terminal.summary import summary_lines
 from dtypecheck_reference.dtypes import DTYPES, STRING
 from dtypecheck_reference.tensors import from_bits, strings
 from tests.runner.made_up import write_run

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from dtypecheck import cli
-from dtypecheck.elements import Grade
-from dtypecheck.outcomes import Outcome, Status
+from dtypecheck.backends.outcomes import Outcome, Status
+from dtypecheck.judging.elements import Grade
+from dtypecheck.judging.verdicts import Verdict
 from dtypecheck.sweep import running
 from dtypecheck.sweep.space import space_of
 from dtypecheck.sweep.summary import summary_lines
-from dtypecheck.verdicts import Verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 ONE = 0x3F800000

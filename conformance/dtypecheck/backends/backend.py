@@ -12,11 +12,11 @@ from dtypecheck_reference.dtypes import STRING, dtype_named
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
 
-from ..errors import UsageError
-from ..outcomes import Outcome, Status
+from ..support.errors import UsageError
 from ..worker.arrays import from_numpy
 from ..worker.frames import PHASES, Header, Payload, Tensor, described_value, frame_parts
 from .launch import Launch, how_to_install, launch_for
+from .outcomes import Outcome, Status
 from .process import WorkerLost, WorkerProcess
 from .spec import BackendSpec
 

@@ -15,7 +15,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 from platformdirs import user_cache_path
 
-from ..errors import UsageError
+from ..support.errors import UsageError
 from .catalog import VENV_PYTHON, Runtime
 from .installers import installer_for
 

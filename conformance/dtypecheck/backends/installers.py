@@ -16,7 +16,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from ..errors import UsageError
+from ..support.errors import UsageError
 from .catalog import Runtime
 from .exits import describe_exit
 

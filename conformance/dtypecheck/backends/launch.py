@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError
+from ..support.errors import UsageError
 from ..worker import boot
 from .catalog import COMMON_OPTIONS, VENV_PYTHON
 from .spec import BackendSpec

@@ -11,7 +11,6 @@ import threading
 import time
 from typing import IO, Any, cast
 
-from ..outcomes import Status
 from ..worker.frames import (
     GREETING,
     SHARED_BYTES,
@@ -26,6 +25,7 @@ from ..worker.frames import (
 from .exits import WINDOWS_CTRL_C, describe_exit
 from .launch import Launch
 from .leash import Leash
+from .outcomes import Status
 
 _TICK = 0.05
 _TICKS_PER_LEAK_CHECK = 40

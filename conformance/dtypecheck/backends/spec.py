@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import UsageError
-from ..text import suggestion
+from ..support.errors import UsageError
+from ..support.text import suggestion
 from .catalog import COMMON_OPTIONS, COUNT, RUNTIMES, Runtime, added_runtimes
 
 _RELEASE = r"latest|[0-9]+(\.[0-9]+)*((a|b|rc)[0-9]+)?(\.post[0-9]+)?(\.dev[0-9]+)?"

@@ -10,9 +10,9 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from ..errors import UsageError
-from ..files import read_text, replacing
-from ..toml_files import plain_key
+from ..support.errors import UsageError
+from ..support.files import read_text, replacing
+from ..support.toml_files import plain_key
 from .entries import FORMAT, Entry, EntryIndex
 from .expectations import Baseline, load_baseline
 from .patterns import condense, expand

@@ -11,11 +11,11 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from ..errors import UsageError
-from ..machine import plain_platform
 from ..runs import RunBackend
-from ..text import suggestion
-from ..toml_files import checked_table, plain_key, read_toml, texts_at
+from ..support.errors import UsageError
+from ..support.machine import plain_platform
+from ..support.text import suggestion
+from ..support.toml_files import checked_table, plain_key, read_toml, texts_at
 from .patterns import expand, is_well_formed, size_of, wildcard_matches
 
 FORMAT = 1

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from ..errors import UsageError
+from ..judging.verdicts import Verdict
 from ..runs import RunBackend
-from ..verdicts import Verdict
+from ..support.errors import UsageError
 from .entries import Entry, EntryIndex, read_document, read_entries, read_platforms
 
 _LISTABLE = [verdict.value for verdict in Verdict if verdict not in (Verdict.PASS, Verdict.SUITE_ERROR)]

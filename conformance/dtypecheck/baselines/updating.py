@@ -5,17 +5,17 @@ from __future__ import annotations
 import dataclasses
 from typing import TYPE_CHECKING
 
-from ..errors import UsageError
-from ..findings import fault_of
+from ..judging.verdicts import Verdict
 from ..runs import Result, RunBackend
-from ..text import printable
-from ..verdicts import Verdict
+from ..runs.findings import fault_of
+from ..support.errors import UsageError
+from ..support.text import printable
 from .editing import BaselineText
 from .entries import Entry, backend_key, check_updatable
 from .expectations import Baseline, Standing, cell_of
 
 if TYPE_CHECKING:
-    from ..assessment import Assessment
+    from .assessment import Assessment
 
 _LONGEST_REASON = 300
 

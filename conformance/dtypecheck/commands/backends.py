@@ -6,8 +6,8 @@ import typer
 from typer import Argument, Option
 
 from ..backends import BackendSpec
-from ..errors import UsageError
-from ..text import printable
+from ..support.errors import UsageError
+from ..support.text import printable
 
 
 def command(

@@ -6,9 +6,9 @@ import typer
 from typer import Argument, Option
 
 from ..backends import BackendSpec
-from ..defaults import DEFAULT_TIMEOUT
-from ..errors import UsageError
-from ..text import command_line, counted, printable
+from ..support.defaults import DEFAULT_TIMEOUT
+from ..support.errors import UsageError
+from ..support.text import command_line, counted, printable
 from . import options
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def command(
 
     from ..backends.bisection import bisect
     from ..backends.environments import releases_between
-    from ..selecting import require_cases
+    from ..runner.selecting import require_cases
 
     spec = BackendSpec.parse(backend)
     if spec.version:
@@ -69,8 +69,8 @@ def command(
 
 def _fails(case: Case, spec: BackendSpec, timeout: float, strict: bool) -> bool | None:
     from ..backends import Backend
-    from ..trial import try_case
-    from ..verdicts import Verdict
+    from ..judging.trial import try_case
+    from ..judging.verdicts import Verdict
 
     try:
         with Backend(spec, timeout=timeout) as backend:

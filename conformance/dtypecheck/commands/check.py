@@ -4,10 +4,10 @@ import dataclasses
 
 import typer
 
-from ..defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
-from ..files import check_distinct, write_json
-from ..progress import progress_bar
-from ..text import command_line
+from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..support.files import check_distinct, write_json
+from ..support.text import command_line
+from ..terminal.progress import progress_bar
 from . import model_options, options
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from ..files import check_distinct, replacing
+from ..support.files import check_distinct, replacing
 from . import options
 
 

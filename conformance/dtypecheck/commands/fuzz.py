@@ -10,10 +10,10 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from ..defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
-from ..errors import UsageError
-from ..files import check_distinct
-from ..progress import progress_bar
+from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..support.errors import UsageError
+from ..support.files import check_distinct
+from ..terminal.progress import progress_bar
 from . import options
 
 _DEFAULT_SECONDS = 60

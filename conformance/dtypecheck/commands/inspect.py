@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
-from ..files import check_distinct, write_json
-from ..text import command_line, counted, listed, printable
-from ..verdicts import Verdict
+from ..judging.verdicts import Verdict
+from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..support.files import check_distinct, write_json
+from ..support.text import command_line, counted, listed, printable
 from . import model_options, options
 
 if TYPE_CHECKING:

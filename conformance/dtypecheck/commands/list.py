@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from ..files import check_distinct, write_json
+from ..support.files import check_distinct, write_json
 from . import options
 
 
@@ -26,8 +26,8 @@ def command(
     """Count or list the selected cases."""
     from dtypecheck_generators import select
 
-    from ..listing import coverage_lines, operator_lines
-    from ..selecting import require_cases
+    from ..runner.selecting import require_cases
+    from ..terminal.listing import coverage_lines, operator_lines
 
     selection = options.selection(ids, op, dtype, suite, opset, keyword, shard)
     check_distinct([json])

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..text import counted, printable
+from ..support.text import counted, printable
 from . import options
 
 

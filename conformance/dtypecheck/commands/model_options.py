@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..errors import UsageError
+from ..support.errors import UsageError
 
 Model = Annotated[
     Path, Argument(metavar="MODEL_OR_FOLDER", help="An .onnx file, ONNX text, or an ONNX test folder.")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Argument, Option
 
-from .. import defaults
-from ..errors import UsageError
-from ..text import suggestion
+from ..support import defaults
+from ..support.errors import UsageError
+from ..support.text import suggestion
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from ..errors import UsageError
-from ..files import check_distinct
-from ..text import printable
-from ..verdicts import Verdict
+from ..judging.verdicts import Verdict
+from ..support.errors import UsageError
+from ..support.files import check_distinct
+from ..support.text import printable
 from . import options
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Presentation:
     def check(self, run_file: Path | None) -> None:
         """Refuses now what would otherwise be refused after the run."""
         from ..baselines import load_baseline
-        from ..findings import Grouping
+        from ..runs.findings import Grouping
 
         options.chosen(self.verdicts, Verdict, "verdict")
         options.chosen([self.by], Grouping, "grouping")
@@ -55,8 +55,8 @@ class Presentation:
 
     def present(self, run: Run) -> None:
         from .. import api
-        from ..findings import Grouping
-        from ..summary import summary_lines
+        from ..runs.findings import Grouping
+        from ..terminal.summary import summary_lines
 
         if self.baseline and self.update:
             before = self.baseline.read_bytes() if self.baseline.exists() else None

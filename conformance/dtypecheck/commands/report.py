@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from ..text import printable
+from ..support.text import printable
 from . import options
 
 DEFAULT_PAGE = Path("report.html")
@@ -27,7 +27,8 @@ def command(
     strict: options.Strict = False,
 ) -> None:
     """Write runs as an HTML page, a Markdown summary or JUnit XML."""
-    from .. import open_run, report
+    from ..reports.writing import report
+    from ..runs import open_run
 
     page = output or (None if markdown or junit else DEFAULT_PAGE)
     with ExitStack() as stack:

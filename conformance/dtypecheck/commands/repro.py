@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..defaults import DEFAULT_TIMEOUT
-from ..text import command_line, listed, printable
+from ..support.defaults import DEFAULT_TIMEOUT
+from ..support.text import command_line, listed, printable
 from . import model_options, options
 
 
@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Shrink a failure, and write a standalone script and a bug report."""
     from ..repro.writing import repro
-    from ..summary import coloured
+    from ..terminal.summary import coloured
 
     dims = model_options.dims(dim)
     made = repro(

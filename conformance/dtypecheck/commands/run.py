@@ -8,9 +8,9 @@ from typing import Annotated
 
 from typer import Option
 
-from ..defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
-from ..errors import UsageError
-from ..progress import progress_bar
+from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..support.errors import UsageError
+from ..terminal.progress import progress_bar
 from . import options, outcome
 
 

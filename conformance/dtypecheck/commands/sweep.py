@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..errors import UsageError
-from ..files import check_distinct, replacing, write_json
-from ..text import printable
-from ..verdicts import Verdict
+from ..judging.verdicts import Verdict
+from ..support.errors import UsageError
+from ..support.files import check_distinct, replacing, write_json
+from ..support.text import printable
 from . import options
 
 
@@ -38,11 +38,11 @@ def command(
 ) -> None:
     """Try every input of one operator: all 2^32 values, or all pairs of 16-bit values."""
     from ..backends import Backend
-    from ..progress import progress_bar
     from ..sweep.chart import svg_chart
     from ..sweep.running import run_sweep, shard_of
     from ..sweep.space import space_of
     from ..sweep.summary import json_head, json_ranges, summary_lines
+    from ..terminal.progress import progress_bar
 
     space = space_of(op, dtype, [*(attribute or ()), *([f"to={to}"] if to else [])], opset)
     numbers = shard_of(space, options.selection(shard=shard).shard)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..baselines import Entry
-from ..errors import UsageError
 from ..runs import Run
+from ..support.errors import UsageError
 from .accepting import Accepted
 from .divergences import Divergence, between_answers, between_results
 from .pairing import Side, pair_sides

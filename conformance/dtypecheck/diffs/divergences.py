@@ -11,9 +11,9 @@ from dtypecheck_reference.dtypes import Array
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.tensors import Value
 
-from ..nested import flattened
+from ..judging.verdicts import Verdict
 from ..runs import Result, Run, StoredCase
-from ..verdicts import Verdict
+from ..support.nested import flattened
 from .elements import Gap, form_of, gaps
 
 _LAST_PLACES = 4  # what two sound maths libraries may differ by, in ULP
@@ -130,7 +130,7 @@ def _both_pass(run: Run, stored: StoredCase, *answers: Sequence[Value]) -> bool:
     """Near a cancellation one ULP of libm grows to many, so the bounds are rebuilt and asked."""
     from dtypecheck_generators import build_case
 
-    from ..judge import judge
+    from ..judging.grading import judge
 
     try:
         case = build_case(stored.id, run.about.seed)

@@ -10,9 +10,9 @@ import numpy as np
 from dtypecheck_reference.dtypes import Array, Kind, dtype_of, part_of
 from dtypecheck_reference.tensors import Value, bits_of
 
-from ..describe import element_text
-from ..elements import same_elements
-from ..nested import flattened, mapped
+from ..judging.describe import element_text
+from ..judging.elements import same_elements
+from ..support.nested import flattened, mapped
 
 
 class Gap(NamedTuple):

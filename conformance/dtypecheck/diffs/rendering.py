@@ -9,8 +9,8 @@ from typing import Any
 
 from typer import style
 
-from ..files import write_json
-from ..text import counted, listed, markdown, markdown_code, printable
+from ..support.files import write_json
+from ..support.text import counted, listed, markdown, markdown_code, printable
 from .comparing import Comparison, Diff
 from .divergences import Divergence, Kind
 from .pairing import Side

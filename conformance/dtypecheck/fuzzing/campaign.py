@@ -9,15 +9,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dtypecheck_generators import Case, Selection
-from dtypecheck_generators.drawn import Space
+from dtypecheck_generators.fuzz import Space
 
 from ..backends import Backend
-from ..causes import explain
-from ..errors import UsageError
-from ..findings import without_particulars
+from ..judging.causes import explain
+from ..judging.trial import Trial, try_case
+from ..judging.verdicts import Judgement, Verdict
 from ..repro.shrinking import shrink
-from ..trial import Trial, try_case
-from ..verdicts import Judgement, Verdict
+from ..runs.findings import without_particulars
+from ..support.errors import UsageError
 from .database import Database, read_case
 from .faults import Fault, operators, single_nodes
 

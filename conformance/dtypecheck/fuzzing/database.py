@@ -12,10 +12,10 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model
 
-from ..errors import UsageError
-from ..exporting import write_case
 from ..models.pieces import case_of
 from ..models.reading import read_data_sets, read_model
+from ..runner.exporting import write_case
+from ..support.errors import UsageError
 
 
 class Database:

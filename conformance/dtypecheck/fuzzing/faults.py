@@ -10,9 +10,9 @@ from typing import Any
 from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival
 
+from ..judging.verdicts import Judgement, Verdict
 from ..repro.drafts import Draft
 from ..repro.shrinking import same_fault
-from ..verdicts import Judgement, Verdict
 
 
 @dataclass(eq=False)

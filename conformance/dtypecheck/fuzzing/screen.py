@@ -7,10 +7,10 @@ from pathlib import Path
 
 from typer import style
 
-from ..files import write_json
-from ..summary import coloured
-from ..text import command_line, counted, listed, printable
-from ..verdicts import Verdict
+from ..judging.verdicts import Verdict
+from ..support.files import write_json
+from ..support.text import command_line, counted, listed, printable
+from ..terminal.summary import coloured
 from .campaign import Campaign
 from .faults import Fault
 

@@ -16,7 +16,7 @@ from dtypecheck_reference.errors import InvalidInput, ModelError
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.model import Graph, Node
 
-from ..describe import value_text
+from ..judging.describe import value_text
 from .inputs import data_sets
 from .pieces import Anatomy
 

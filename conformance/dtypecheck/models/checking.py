@@ -20,9 +20,9 @@ from dtypecheck_reference.model import Graph
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
-from ..judge import judge
-from ..trial import Trial, try_case
-from ..verdicts import Judgement, Verdict
+from ..judging.grading import judge
+from ..judging.trial import Trial, try_case
+from ..judging.verdicts import Judgement, Verdict
 from .drift import drifting, first_drifting_node, largest_difference
 from .pieces import Anatomy, case_of
 from .reading import DataSet

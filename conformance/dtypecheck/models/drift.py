@@ -13,10 +13,10 @@ from dtypecheck_reference.interpreter.operators import conventional, unknown
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
-from ..judge import judge
-from ..nested import flattened
-from ..outcomes import Status
-from ..verdicts import Verdict
+from ..backends.outcomes import Status
+from ..judging.grading import judge
+from ..judging.verdicts import Verdict
+from ..support.nested import flattened
 from .pieces import Anatomy
 
 RULE = "a whole graph may drift by 2^(-p/2) of its largest value; more is imprecise"

@@ -14,7 +14,7 @@ from dtypecheck_reference.local_functions import inline_local_functions
 from dtypecheck_reference.model import DEFAULT_DOMAINS, default_opset, load_type
 from dtypecheck_reference.signatures import Signature, ValueType, signature_of
 
-from ..errors import UsageError
+from ..support.errors import UsageError
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from dtypecheck_generators.landmarks import as_dtype
-from dtypecheck_generators.operands import Data, Indices, Slot
+from dtypecheck_generators.recipes.operands import Data, Indices, Slot
+from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.dtypes import BOOL, Array
 from dtypecheck_reference.feeds import bind_feeds
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.model import Graph, Port
 from dtypecheck_reference.tensors import Value
 
-from ..errors import UsageError
-from ..text import suggestion
+from ..support.errors import UsageError
+from ..support.text import suggestion
 from .reading import DataSet, read_arrays, read_value
 
 DEFAULT_BATCH, DEFAULT_EXTENT = 1, 32

@@ -12,8 +12,8 @@ import numpy as np
 from onnx import NodeProto
 
 from dtypecheck_generators import build_case
-from dtypecheck_generators.combinations import combinations, signature_named
 from dtypecheck_generators.suites import ops as ops_suite
+from dtypecheck_generators.suites.combinations import combinations, signature_named
 from dtypecheck_reference.dtypes import INT32, INT64, Array
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.model import load_model
@@ -21,9 +21,9 @@ from dtypecheck_reference.signatures import Signature, ValueType
 from dtypecheck_reference.tensors import from_proto
 
 from ..backends import Backend, BackendSpec
-from ..defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
-from ..trial import try_case
-from ..verdicts import Verdict
+from ..judging.trial import try_case
+from ..judging.verdicts import Verdict
+from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from .batches import BatchReport, batch_pins
 from .inference import Conflict, Types, node_name
 from .reading import read_model

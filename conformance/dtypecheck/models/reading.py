@@ -20,9 +20,9 @@ from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.model import Port, load_port
 from dtypecheck_reference.tensors import Value, from_proto
 
-from ..errors import UsageError
-from ..files import read_text
-from ..text import suggestion
+from ..support.errors import UsageError
+from ..support.files import read_text
+from ..support.text import suggestion
 
 MAX_MODEL_BYTES = 2**31 - 1  # protobuf's limit, and a backend gets the model as one message
 _MAX_TEXT_NESTING = 64

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from typer import style
 
-from ..summary import coloured
-from ..text import counted, listed, printable
-from ..verdicts import Verdict, Witness
+from ..judging.verdicts import Verdict, Witness
+from ..support.text import counted, listed, printable
+from ..terminal.summary import coloured
 from .checking import STORED, Part
 
 _SHOWN_PER_BACKEND = 2

@@ -12,8 +12,8 @@ from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.model import load_model
 
 from ..backends import Backend, BackendSpec
-from ..defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
-from ..errors import UsageError
+from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..support.errors import UsageError
 from .checking import Check, Part
 from .inputs import data_sets, given_inputs
 from .reading import read_data_sets, read_model

@@ -14,13 +14,13 @@ from dtypecheck_reference.dtypes import STRING, Array, at, dtype_of
 from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.tensors import Value, bits_of
 
-from ..describe import allowed_text, element_text, type_text
-from ..findings import explanation
-from ..nested import flattened
+from ..judging.describe import allowed_text, element_text, type_text
+from ..judging.verdicts import Verdict
 from ..runs import Result
-from ..summary import next_command
-from ..text import printable
-from ..verdicts import Verdict
+from ..runs.findings import explanation
+from ..support.nested import flattened
+from ..support.text import printable
+from ..terminal.summary import next_command
 from .sides import Side
 
 Json: TypeAlias = dict[str, Any]

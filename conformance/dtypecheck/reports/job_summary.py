@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
-from ..findings import Finding
-from ..text import counted, listed, markdown
-from ..verdicts import Verdict
+from ..judging.verdicts import Verdict
+from ..runs.findings import Finding
+from ..support.text import counted, listed, markdown
 from .rulings import account_of, stale_message
 from .sides import Side, conclusion
 

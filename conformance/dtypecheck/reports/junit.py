@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
-from ..text import printable
-from ..verdicts import Verdict
+from ..judging.verdicts import Verdict
+from ..support.text import printable
 from .rulings import Ruling, State, account_of, ruling_on, stale_message
 from .sides import Side
 

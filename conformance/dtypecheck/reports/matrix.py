@@ -8,9 +8,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ..baselines import Standing
-from ..findings import fault_of
+from ..judging.verdicts import Verdict
 from ..runs import Result, StoredCase
-from ..verdicts import Verdict
+from ..runs.findings import fault_of
 from .sides import Side
 
 MOST_FAULTS = 3  # examples of one failing verdict in a cell; any other verdict has one

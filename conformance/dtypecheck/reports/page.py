@@ -14,10 +14,10 @@ from markupsafe import Markup
 
 from dtypecheck_reference.dtypes import DTYPES, DType, Kind, part_of
 
-from ..findings import Finding
+from ..judging.verdicts import Verdict
 from ..runs import Result
-from ..text import command_line, listed, printable
-from ..verdicts import Verdict
+from ..runs.findings import Finding
+from ..support.text import command_line, listed, printable
 from .examples import Json, example_of, text
 from .matrix import CHANGES, MOST_FAULTS, Matrix, Row, RowKey, matrix_of
 from .rulings import stale_message

@@ -6,11 +6,11 @@ import enum
 from typing import NamedTuple
 
 from ..baselines import Entry, Expectations, Standing
-from ..findings import explanation
+from ..judging.verdicts import Verdict
 from ..runs import Result
-from ..summary import next_command
-from ..text import printable
-from ..verdicts import Verdict
+from ..runs.findings import explanation
+from ..support.text import printable
+from ..terminal.summary import next_command
 
 
 class State(enum.Enum):

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..assessment import Assessment
 from ..baselines import Entry, Standing
-from ..findings import Finding, group_findings
+from ..baselines.assessment import Assessment
 from ..runs import Result, Run, RunBackend
+from ..runs.findings import Finding, group_findings
 from ..runs.reader import Tally
-from ..text import counted
+from ..support.text import counted
 
 
 @dataclass(eq=False)

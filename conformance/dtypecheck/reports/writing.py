@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from ..api import FilePath
-from ..assessment import Assessment
 from ..baselines import load_baseline
-from ..errors import UsageError
-from ..files import check_distinct, replacing
+from ..baselines.assessment import Assessment
 from ..runs import Run
+from ..support.errors import UsageError
+from ..support.files import FilePath, check_distinct, replacing
 from .job_summary import write_markdown
 from .junit import write_junit
 from .page import write_page

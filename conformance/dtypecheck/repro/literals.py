@@ -12,7 +12,7 @@ from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import FLOAT32, STRING, Array, DType, Kind, dtype_of
 from dtypecheck_reference.tensors import Value, bits_of
 
-from ..text import printable
+from ..support.text import printable
 
 MOST_ELEMENTS = 256
 _LONGEST_REPEAT = 4

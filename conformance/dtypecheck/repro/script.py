@@ -19,11 +19,11 @@ from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model
 
 from ..backends import Backend
-from ..elements import Grade, grade, inside
-from ..nested import flattened
-from ..text import markdown_code, printable
-from ..trial import Trial, try_case
-from ..verdicts import Verdict
+from ..judging.elements import Grade, grade, inside
+from ..judging.trial import Trial, try_case
+from ..judging.verdicts import Verdict
+from ..support.nested import flattened
+from ..support.text import markdown_code, printable
 from . import literals
 from .shrinking import same_fault
 

@@ -13,16 +13,16 @@ from onnx import NodeProto
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival
-from dtypecheck_generators.landmarks import as_dtype
+from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, Kind, at, dtype_of
 from dtypecheck_reference.errors import ModelError
 
 from ..backends import Backend
-from ..elements import same_elements
-from ..findings import without_particulars
-from ..trial import Trial, try_case
-from ..verdicts import Judgement, Verdict
+from ..judging.elements import same_elements
+from ..judging.trial import Trial, try_case
+from ..judging.verdicts import Judgement, Verdict
+from ..runs.findings import without_particulars
 from .drafts import Draft
 
 _MOST_SINGLE_EDITS = 64

@@ -16,17 +16,17 @@ from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import Signature
 
 from ..backends import Backend, BackendSpec
-from ..causes import explain
-from ..defaults import DEFAULT_TIMEOUT
-from ..errors import UsageError
-from ..exporting import write_case
-from ..files import check_writable, replacing
-from ..machine import package_version
+from ..judging.causes import explain
+from ..judging.trial import Trial, try_case
+from ..judging.verdicts import Judgement, Verdict
 from ..models.checking import STORED
 from ..models.subject import Subject
-from ..text import printable
-from ..trial import Trial, try_case
-from ..verdicts import Judgement, Verdict
+from ..runner.exporting import write_case
+from ..support.defaults import DEFAULT_TIMEOUT
+from ..support.errors import UsageError
+from ..support.files import check_writable, replacing
+from ..support.machine import package_version
+from ..support.text import printable
 from .script import TEMPLATES, model_text, requirements, script_for
 from .shrinking import shrink
 

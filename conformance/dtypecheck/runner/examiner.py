@@ -18,14 +18,14 @@ from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array
 
 from ..backends import Backend, BackendSpec
-from ..causes import explain
-from ..errors import UsageError
-from ..machine import plain_platform
-from ..nested import flattened, mapped
+from ..judging.causes import explain
+from ..judging.trial import try_case
+from ..judging.verdicts import Judgement, Verdict
 from ..runs.packing import TensorRow, pack
 from ..runs.records import Rows, RunBackend
-from ..trial import try_case
-from ..verdicts import Judgement, Verdict
+from ..support.errors import UsageError
+from ..support.machine import plain_platform
+from ..support.nested import flattened, mapped
 
 _LONGEST_TEXT = 2000
 

@@ -14,13 +14,13 @@ from typing import Any
 from dtypecheck_generators import Selection, groups
 
 from ..backends import BackendSpec
-from ..errors import UsageError
-from ..machine import package_versions, platform_name
 from ..runs import About, RunBackend, open_run
 from ..runs.writer import Destination, RunWriter
-from ..selecting import require_cases
+from ..support.errors import UsageError
+from ..support.machine import package_versions, platform_name
 from .examiner import Plan, Task
-from .judges import LocalJudge, SpawnedJudges
+from .pool import LocalJudge, SpawnedJudges
+from .selecting import require_cases
 
 _MOST_DEFAULT_JOBS = 8
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import UsageError
+from ..support.errors import UsageError
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"dtck", "big")

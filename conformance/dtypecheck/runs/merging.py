@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from ..errors import UsageError
-from ..files import check_distinct
-from ..text import listed
+from ..support.errors import UsageError
+from ..support.files import check_distinct
+from ..support.text import listed
 from .database import reading
 from .reader import Run
 from .records import About

@@ -15,8 +15,8 @@ from typing import Any, Self
 
 from dtypecheck_reference.tensors import Value
 
-from ..errors import UsageError
-from ..verdicts import Verdict, Witness
+from ..judging.verdicts import Verdict, Witness
+from ..support.errors import UsageError
 from . import database
 from .packing import TensorRow, unpack
 from .records import About, Result, Rows, RunBackend, StoredCase

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from ..verdicts import Verdict, Witness
+from ..judging.verdicts import Verdict, Witness
 from .packing import TensorRow
 
 

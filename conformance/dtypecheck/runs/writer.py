@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from ..errors import UsageError
-from ..files import replacing
+from ..support.errors import UsageError
+from ..support.files import replacing
 from . import database
 from .packing import TensorRow
 from .reader import open_run

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..elements import Grade
+from ..judging.elements import Grade
 from .space import Space
 from .tally import Tally
 

@@ -14,10 +14,10 @@ from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array
 
 from ..backends import Backend, Session
-from ..elements import Grade
-from ..judge import Operands, judge
-from ..outcomes import Outcome, Status
-from ..verdicts import Judgement, Verdict
+from ..backends.outcomes import Outcome, Status
+from ..judging.elements import Grade
+from ..judging.grading import Operands, judge
+from ..judging.verdicts import Judgement, Verdict
 from .screen import Differences, Screen
 from .space import Space
 from .tally import Tally

@@ -17,7 +17,7 @@ from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import bits_of
 
-from ..elements import grade, same_elements
+from ..judging.elements import grade, same_elements
 from .space import Space
 
 _AT_ONCE = 1 << 15  # few enough for numpy's temporaries to stay in the cache

@@ -10,14 +10,14 @@ import numpy as np
 from onnx import AttributeProto, ModelProto
 
 from dtypecheck_generators.builder import Builder
-from dtypecheck_generators.selection import known
+from dtypecheck_generators.suites.selection import known
 from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind, dtype_named
 from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.signatures import Signature, ValueType, operator_versions, signature_of
 
-from ..describe import element_text
-from ..errors import UsageError
-from ..text import suggestion
+from ..judging.describe import element_text
+from ..support.errors import UsageError
+from ..support.text import suggestion
 
 MOST_BITS = 32
 _OLDEST_USUAL_OPSET = 13

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ..elements import Grade
-from ..text import counted
-from ..verdicts import Judgement
+from ..judging.elements import Grade
+from ..judging.verdicts import Judgement
+from ..support.text import counted
 from .chart import text_chart
 from .running import VERDICTS, Sweep
 from .space import Space

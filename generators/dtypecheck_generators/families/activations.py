@@ -4,10 +4,10 @@ from typing import Any
 
 from dtypecheck_reference.allowed import Reason
 
-from ..operands import Data, Given, Paired
-from ..pointwise import MAIN_SHAPES, SHAPES, around, binary, exponential_range, unary
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Paired
+from ..recipes.pointwise import MAIN_SHAPES, SHAPES, around, binary, exponential_range, unary
+from ..values.classes import Work
 
 # The main form leaves every attribute out. No narrower float holds these numbers.
 _SETTINGS: dict[str, dict[str, dict[str, Any]]] = {

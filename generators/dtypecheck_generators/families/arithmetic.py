@@ -5,11 +5,11 @@ import numpy as np
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import DType
 
-from ..landmarks import as_dtype
-from ..operands import Data, Given, Paired
-from ..pointwise import ANY, around, binary, unary, variadic
-from ..recipes import Depth, Form, Forms, Op, recipe
-from ..values import Domain, Work
+from ..recipes.forms import Depth, Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Paired
+from ..recipes.pointwise import ANY, around, binary, unary, variadic
+from ..values.classes import Domain, Work
+from ..values.landmarks import as_dtype
 
 
 @recipe("Add Sub Mul", Work.COMPUTES, legacy=True)

@@ -7,11 +7,11 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Array
 
-from ..landmarks import as_dtype
-from ..layers import moderate
-from ..operands import Data, Given, Indices, Made, Operand, Slot
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layers import moderate
+from ..recipes.operands import Data, Given, Indices, Made, Operand, Slot
+from ..values.classes import Work
+from ..values.landmarks import as_dtype
 
 _BATCH, _HEADS, _QUERIES, _KEYS, _SIZE, _VALUE_SIZE, _PAST = 2, 2, 3, 5, 4, 7, 2
 _SCALE = 0.25  # its root is exact, so float64 is held to its own precision

@@ -4,10 +4,10 @@ from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind
 from dtypecheck_reference.tensors import from_bytes
 
-from ..operands import Data, Given, Made, Paired, Slot
-from ..pointwise import ANY, MAIN_SHAPES, SHAPES, binary, unary
-from ..recipes import Depth, Form, Forms, Op, Unreachable, recipe
-from ..values import Domain, Work
+from ..recipes.forms import Depth, Form, Forms, Op, Unreachable, recipe
+from ..recipes.operands import Data, Given, Made, Paired, Slot
+from ..recipes.pointwise import ANY, MAIN_SHAPES, SHAPES, binary, unary
+from ..values.classes import Domain, Work
 
 
 @recipe("BitwiseAnd BitwiseOr BitwiseXor", Work.ORDERS)

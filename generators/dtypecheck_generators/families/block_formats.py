@@ -7,9 +7,9 @@ import numpy as np
 from dtypecheck_reference.dtypes import FLOAT32, Array
 from dtypecheck_reference.packed_formats import BLOCKS, FAMILY
 
-from ..operands import Made, Slot
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Made, Slot
+from ..values.classes import Work
 
 # As float16: both zeros, both infinities, NaN, a subnormal and the largest number.
 _SPECIAL_HALVES = (0x0000, 0x8000, 0x7C00, 0xFC00, 0xFFFF, 0x0001, 0x7BFF)

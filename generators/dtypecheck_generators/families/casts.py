@@ -6,11 +6,11 @@ from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BOOL, FLOAT8E8M0, STRING, DType
 
-from ..landmarks import edges, ties_of
-from ..operands import Data, Given, Made, Operand, Paired
-from ..pointwise import SHAPES
-from ..recipes import Depth, Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Depth, Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Made, Operand, Paired
+from ..recipes.pointwise import SHAPES
+from ..values.classes import Work
+from ..values.landmarks import edges, ties_of
 
 _FLOAT_TEXTS = {
     "ordinary": [

@@ -8,10 +8,10 @@ from onnx import SparseTensorProto
 from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING, Array, DType, Kind
 from dtypecheck_reference.tensors import to_proto
 
-from ..landmarks import edges, specials
-from ..operands import Data, Given, Slot
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Slot
+from ..values.classes import Work
+from ..values.landmarks import edges, specials
 
 _LITERALS = {FLOAT32: "float", INT64: "int", STRING: "string"}
 

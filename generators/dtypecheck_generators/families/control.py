@@ -9,11 +9,11 @@ from onnx import GraphProto
 from dtypecheck_reference.dtypes import FLOAT32, FLOAT64, INT64
 from dtypecheck_reference.signatures import ValueType, signature_of
 
-from ..bodies import COUNT, TRUTH, Body
-from ..operands import Data, Given, Items, Nothing, Operand
-from ..picks import Telling
-from ..recipes import Form, Forms, Op, Unreachable, recipe
-from ..values import Work
+from ..recipes.bodies import COUNT, TRUTH, Body
+from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.operands import Data, Given, Items, Nothing, Operand
+from ..recipes.picks import Telling
+from ..values.classes import Work
 from .optionals import content
 from .sequences import ITEMS, NO_ITEMS
 from .shaping import BLOCK

@@ -5,10 +5,10 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BOOL, STRING
 
-from ..operands import Data, Given
-from ..recipes import Form, Forms, Op, recipe
-from ..spatial import geometries
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given
+from ..recipes.spatial import geometries
+from ..values.classes import Work
 
 
 @recipe("Conv", Work.COMPUTES)

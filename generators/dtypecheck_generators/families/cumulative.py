@@ -4,11 +4,11 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64
 
-from ..factors import Factors
-from ..operands import Data, Given
-from ..pointwise import LONG
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.factors import Factors
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given
+from ..recipes.pointwise import LONG
+from ..values.classes import Work
 
 
 @recipe("CumSum CumProd", Work.COMPUTES)

@@ -7,10 +7,10 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
-from ..landmarks import as_dtype
-from ..operands import Data, Given, Made, Slot
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Made, Slot
+from ..values.classes import Work
+from ..values.landmarks import as_dtype
 
 _IMAGE = Data((2, 3, 6, 7))
 _REGIONS = [[0.3, 0.6, 5.1, 4.4], [1.2, 0.7, 3.3, 4.9], [2.6, 1.1, 5.9, 2.7]]

@@ -4,9 +4,9 @@ import math
 
 from dtypecheck_reference.allowed import Reason
 
-from ..pointwise import ANY, around, exponential_range, unary
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Domain, Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.pointwise import ANY, around, exponential_range, unary
+from ..values.classes import Domain, Work
 
 _DOMAINS = {
     "Sqrt": Domain(low=0),

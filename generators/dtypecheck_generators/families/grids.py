@@ -8,11 +8,11 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, STRING, Array
 
-from ..landmarks import as_dtype
-from ..operands import Data, Given, Made, Slot
-from ..recipes import Form, Forms, Op, recipe
-from ..spatial import coordinates
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Made, Slot
+from ..recipes.spatial import coordinates
+from ..values.classes import Work
+from ..values.landmarks import as_dtype
 
 _IMAGE = Data((2, 2, 4, 5))
 _POINTS = (2, 3, 7)

@@ -11,9 +11,9 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
-from ..operands import Given, Made, Slot
-from ..recipes import Form, Forms, Op, Unreachable, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.operands import Given, Made, Slot
+from ..values.classes import Work
 
 _HEIGHT, _WIDTH = 5, 7  # rows that BMP has to pad
 

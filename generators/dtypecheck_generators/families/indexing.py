@@ -7,12 +7,12 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Array, DType, Kind, part_of
 
-from ..landmarks import as_dtype, complex_from
-from ..operands import Data, Given, Indices, Made, Slot
-from ..picks import FAR, Telling, Tuples
-from ..pointwise import LONG
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Indices, Made, Slot
+from ..recipes.picks import FAR, Telling, Tuples
+from ..recipes.pointwise import LONG
+from ..values.classes import Work
+from ..values.landmarks import as_dtype, complex_from
 
 
 @dataclass(frozen=True)

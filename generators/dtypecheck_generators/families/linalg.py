@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..factors import Leading
-from ..operands import Data, Given, Indices
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.factors import Leading
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Indices
+from ..values.classes import Work
 
 _LARGE = ("large",)
 

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from ..operands import Data, Paired
-from ..pointwise import LONG, binary, unary
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Paired
+from ..recipes.pointwise import LONG, binary, unary
+from ..values.classes import Work
 
 
 @recipe("Equal Greater GreaterOrEqual Less LessOrEqual And Or Xor", Work.ORDERS)

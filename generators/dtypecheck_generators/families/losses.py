@@ -4,10 +4,10 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64
 
-from ..operands import Data, Given, Indices, Operand
-from ..pointwise import LONG
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Indices, Operand
+from ..recipes.pointwise import LONG
+from ..values.classes import Work
 
 
 @recipe("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", Work.COMPUTES)

@@ -4,11 +4,11 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 
-from ..factors import Leading
-from ..operands import Data
-from ..pointwise import LONG
-from ..recipes import Form, Forms, Op, Unreachable, recipe
-from ..values import Work
+from ..recipes.factors import Leading
+from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.operands import Data
+from ..recipes.pointwise import LONG
+from ..values.classes import Work
 
 Shape = tuple[int, ...]
 _HARD = ("ordinary", "large", "offset")  # a variance that overflows, and one that cancels

@@ -6,9 +6,9 @@ from dtypecheck_reference.dtypes import FLOAT32
 from dtypecheck_reference.signatures import ValueType
 
 from ..builder import declare
-from ..operands import Data, Nothing, Operand
-from ..recipes import Form, Forms, Op, Unreachable, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.operands import Data, Nothing, Operand
+from ..values.classes import Work
 from .sequences import ITEMS, NO_ITEMS
 from .shaping import BLOCK
 

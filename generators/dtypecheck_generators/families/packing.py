@@ -9,9 +9,9 @@ import numpy as np
 from dtypecheck_reference.dtypes import UINT8, Array
 from dtypecheck_reference.packed_formats import Grouping
 
-from ..operands import Given, Indices, Made, Slot
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Given, Indices, Made, Slot
+from ..values.classes import Work
 
 
 def _layouts() -> Iterator[tuple[str, tuple[int, ...], int | None, dict[str, Any]]]:

@@ -4,10 +4,10 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT32
 
-from ..operands import Data, Given
-from ..picks import Telling
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given
+from ..recipes.picks import Telling
+from ..values.classes import Work
 
 _PLANE = Data((7, 15))
 

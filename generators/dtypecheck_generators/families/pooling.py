@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..operands import Data, Given
-from ..recipes import Form, Forms, Op, recipe
-from ..spatial import geometries
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given
+from ..recipes.spatial import geometries
+from ..values.classes import Work
 
 _IMAGE = Data((2, 2, 5, 7))
 _HALVING: dict[str, Any] = {"kernel_shape": [2, 2], "strides": [2, 2]}

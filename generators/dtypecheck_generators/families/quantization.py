@@ -10,11 +10,11 @@ import numpy as np
 from dtypecheck_reference.allowed.rounding import ulp, widened
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT8E8M0, FLOAT16, FLOAT32, INT32, UINT8, Array, DType
 
-from ..draws import Draw
-from ..landmarks import as_dtype, every_value, ties_of
-from ..operands import EVERY_VALUE, Data, Given, Made, Operand, Paired, Slot
-from ..recipes import Form, Forms, Op, Unreachable, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.operands import EVERY_VALUE, Data, Given, Made, Operand, Paired, Slot
+from ..values.classes import Work
+from ..values.draws import Draw
+from ..values.landmarks import as_dtype, every_value, ties_of
 
 _LONG = (131,)
 

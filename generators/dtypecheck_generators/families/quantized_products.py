@@ -8,12 +8,12 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT32, Array, DType
 
-from ..draws import Draw
-from ..landmarks import as_dtype
-from ..operands import Given, Made, Operand, Slot
-from ..recipes import Form, Forms, Op, recipe
-from ..spatial import geometries
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Given, Made, Operand, Slot
+from ..recipes.spatial import geometries
+from ..values.classes import Work
+from ..values.draws import Draw
+from ..values.landmarks import as_dtype
 
 Shape = tuple[int, ...]
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT32
 
-from ..operands import Data, Given
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given
+from ..values.classes import Work
 
 _SAMPLE = (67, 61)  # enough to show a distribution that is off by a twentieth
 _PLAIN = ("ordinary",)

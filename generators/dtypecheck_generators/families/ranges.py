@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from dtypecheck_reference.dtypes import FLOAT32, DType
 
-from ..operands import Given
-from ..pointwise import LONG
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Given
+from ..recipes.pointwise import LONG
+from ..values.classes import Work
 
 Steps = dict[str, tuple[float, float, float]]  # start, limit and delta, by the form's name
 

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from dtypecheck_reference.dtypes import FLOAT32
 
-from ..operands import Data, Given
-from ..picks import Telling
-from ..pointwise import LONG
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given
+from ..recipes.picks import Telling
+from ..recipes.pointwise import LONG
+from ..values.classes import Work
 from .shaping import BLOCK
 
 

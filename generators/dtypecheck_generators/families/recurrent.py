@@ -4,10 +4,10 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32
 
-from ..layers import moderate
-from ..operands import Data, Given, Operand
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layers import moderate
+from ..recipes.operands import Data, Given, Operand
+from ..values.classes import Work
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _DEFAULTS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}

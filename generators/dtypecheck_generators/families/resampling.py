@@ -4,9 +4,9 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Kind
 
-from ..operands import Data, Given
-from ..recipes import EVERY_CLASS, Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import EVERY_CLASS, Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given
+from ..values.classes import Work
 
 _IMAGE = Data((1, 2, 4, 6))
 _EVERY_BIT = ("edges",)

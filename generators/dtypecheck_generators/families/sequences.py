@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from dtypecheck_reference.dtypes import FLOAT32
 
-from ..operands import Data, Given, Items
-from ..picks import Telling
-from ..recipes import Form, Forms, Op, Unreachable, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.operands import Data, Given, Items
+from ..recipes.picks import Telling
+from ..values.classes import Work
 from .shaping import BLOCK
 
 ITEMS = Items(((3,), (7, 15), (), (2, 0)))  # the second is the one that meets every edge

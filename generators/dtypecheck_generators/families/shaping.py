@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from dtypecheck_reference.dtypes import INT64
 
-from ..operands import Data, Items, Nothing
-from ..pointwise import LONG, SHAPES
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Items, Nothing
+from ..recipes.pointwise import LONG, SHAPES
+from ..values.classes import Work
 
 BLOCK = Data((3, 5, 7))  # an odd count, so that packed types end in half a byte
 

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..operands import Data, Given
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given
+from ..values.classes import Work
 
 
 @recipe("DFT", Work.COMPUTES)

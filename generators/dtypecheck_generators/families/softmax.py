@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from ..operands import Data
-from ..pointwise import LONG
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data
+from ..recipes.pointwise import LONG
+from ..values.classes import Work
 
 
 @recipe("Hardmax", Work.ORDERS)

@@ -8,10 +8,10 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array, Kind
 
-from ..operands import Data, Given, Slot
-from ..pointwise import LONG
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Slot
+from ..recipes.pointwise import LONG
+from ..values.classes import Work
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..layers import moderate
-from ..operands import Data
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layers import moderate
+from ..recipes.operands import Data
+from ..values.classes import Work
 
 _BATCH, _KEY_SIZE, _VALUE_SIZE = 2, 3, 5
 

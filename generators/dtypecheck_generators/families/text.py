@@ -5,10 +5,10 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import INT32, STRING, Array
 
-from ..landmarks import as_dtype
-from ..operands import Data, Given, Made, Slot
-from ..recipes import Form, Forms, Op, recipe
-from ..values import Work
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Made, Slot
+from ..values.classes import Work
+from ..values.landmarks import as_dtype
 
 _DAYS = ["monday", "Tuesday", "WEDNESDAY", "MONDAY", "", "x 1!", "日本語", "monday"]
 _CANDIDATES = [

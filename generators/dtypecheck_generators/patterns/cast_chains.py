@@ -10,11 +10,11 @@ import numpy as np
 from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, STRING, Array, DType, Kind
 from dtypecheck_reference.tensors import strings
 
-from ..landmarks import as_dtype, edges, specials
-from ..operands import Data, Made, Slot
-from ..pattern import FLOATS, INTEGERS, NUMBERS, Pattern, family
-from ..sketches import Sketch, Step, Wire
-from ..values import Work
+from ..recipes.operands import Data, Made, Slot
+from ..values.classes import Work
+from ..values.landmarks import as_dtype, edges, specials
+from .declaring import FLOATS, INTEGERS, NUMBERS, Pattern, family
+from .sketches import Sketch, Step, Wire
 
 _CASTABLE = tuple(dtype for dtype in DTYPES if dtype.kind is not Kind.COMPLEX)
 _CLASSIC = (BOOL, *NUMBERS)

@@ -6,10 +6,10 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, INT32, INT64
 
-from ..operands import Indices
-from ..pattern import FLOATS, pattern
-from ..sketches import Sketch, Wire
-from ..values import Work
+from ..recipes.operands import Indices
+from ..values.classes import Work
+from .declaring import FLOATS, pattern
+from .sketches import Sketch, Wire
 
 EXPORTED = ("constant", "fed", "exported")
 ROOT_TWO = 1.4142135381698608

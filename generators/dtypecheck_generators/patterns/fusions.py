@@ -6,9 +6,9 @@ import itertools
 import math
 from functools import partial
 
-from ..pattern import FLOATS, Drawing, Pattern, family
-from ..sketches import Sketch, Step, Wire, applying
-from ..values import Work
+from ..values.classes import Work
+from .declaring import FLOATS, Drawing, Pattern, family
+from .sketches import Sketch, Step, Wire, applying
 
 _ACTIVATIONS: dict[str, Step] = {
     "Relu": applying("Relu"),

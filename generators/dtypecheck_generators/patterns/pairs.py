@@ -20,9 +20,9 @@ from dtypecheck_reference.dtypes import (
     UINT64,
 )
 
-from ..pattern import FLOATS, NUMBERS, Drawing, Pattern, family
-from ..sketches import Sketch, Step, Wire, applying
-from ..values import Work
+from ..values.classes import Work
+from .declaring import FLOATS, NUMBERS, Drawing, Pattern, family
+from .sketches import Sketch, Step, Wire, applying
 
 _WITH_A_CONSTANT = {
     "Add": applying("Add", 3),

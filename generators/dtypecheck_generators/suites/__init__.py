@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from ..cases import Plan
-from ..selection import Selection
+from .selection import Selection
 
 
 class Suite(Protocol):

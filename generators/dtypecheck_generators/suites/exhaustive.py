@@ -7,13 +7,13 @@ from functools import partial
 
 from dtypecheck_reference.allowed import Reason
 
-from ..calls import Call, calls_of
 from ..cases import Plan
-from ..combinations import combinations, shared_entry, signature_named
-from ..operands import EVERY_VALUE, Paired
-from ..recipes import Op
-from ..selection import Selection
+from ..recipes.calls import Call, calls_of
+from ..recipes.forms import Op
+from ..recipes.operands import EVERY_VALUE, Paired
+from .combinations import combinations, shared_entry, signature_named
 from .ops import groups
+from .selection import Selection
 
 __all__ = ["groups", "plans", "selected"]
 

@@ -12,10 +12,10 @@ from dtypecheck_reference.errors import TypeConflict, Unsupported
 
 from .. import patterns
 from ..cases import Entry, Plan
-from ..pattern import GROUPS, STAGINGS, Pattern
-from ..selection import Selection
-from ..sketches import Role, Sketch, Wire
-from ..values import classes_for
+from ..patterns.declaring import GROUPS, STAGINGS, Pattern
+from ..patterns.sketches import Role, Sketch, Wire
+from ..values.classes import classes_for
+from .selection import Selection
 
 # Those in which operators gained types. A graph takes the first that admits it.
 _OPSETS = (13, 14, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 28)

@@ -13,13 +13,13 @@ from dtypecheck_reference.dtypes import Array, DType
 from dtypecheck_reference.signatures import Signature, ValueType
 from dtypecheck_reference.tensors import Value
 
-from ..calls import Call, Delivery, calls_of
 from ..cases import Entry, Plan, Question
-from ..combinations import combinations, leading_combinations, shared_entry, signature_named, why_unreachable
-from ..landmarks import as_dtype
-from ..recipes import Op
-from ..selection import Selection
+from ..recipes.calls import Call, Delivery, calls_of
+from ..recipes.forms import Op
+from ..values.landmarks import as_dtype
+from .combinations import combinations, leading_combinations, shared_entry, signature_named, why_unreachable
 from .ops import groups
+from .selection import Selection
 
 __all__ = ["groups", "plans", "selected"]
 

@@ -9,9 +9,12 @@ from functools import partial
 from dtypecheck_reference.signatures import Signature
 
 from ..builder import Arrival
-from ..calls import Call, Delivery, calls_of
 from ..cases import Plan
-from ..combinations import (
+from ..recipes.calls import Call, Delivery, calls_of
+from ..recipes.forms import EVERY_CLASS, RECIPES, Depth, Op
+from ..recipes.operands import Data
+from ..values.classes import Work, classes_for
+from .combinations import (
     combinations,
     dtypes_of,
     leading_combinations,
@@ -20,10 +23,7 @@ from ..combinations import (
     signature_named,
     signatures_of,
 )
-from ..operands import Data
-from ..recipes import EVERY_CLASS, RECIPES, Depth, Op
-from ..selection import Selection
-from ..values import Work, classes_for
+from .selection import Selection
 
 _Variant = tuple[str, Call, str, Delivery]  # its name, the call, the class of values, how tensors arrive
 

@@ -1,0 +1,72 @@
+"""Defaults for the commands' options, from `[tool.dtypecheck]` in pyproject.toml."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ..support.errors import UsageError
+from ..support.toml_files import checked_table, plain_key, read_toml, texts_at
+
+_SELECTING = ("run", "export", "list")
+# By key: its type, and the commands whose option of that name it is the default of.
+_SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "backend": (list, ("run", "check", "inspect", "fuzz")),
+    "op": (list, (*_SELECTING, "fuzz")),
+    "dtype": (list, (*_SELECTING, "fuzz")),
+    "suite": (list, _SELECTING),
+    "opset": (str, (*_SELECTING, "fuzz")),
+    "keyword": (str, _SELECTING),
+    "seed": (int, ("run", "export", "repro", "fuzz")),
+    "jobs": (int, ("run",)),
+    "timeout": (float, ("run", "check", "inspect", "fuzz")),
+    "strict": (bool, ("run", "show", "report", "check", "fuzz")),
+    "baseline": (Path, ("run", "show", "report")),
+    "accept": (Path, ("diff",)),
+    "bitwise": (bool, ("diff",)),
+}
+_PLURALS = {f"{key}s": key for key, (kind, _) in _SETTINGS.items() if kind is list}
+_WORDS = {int: "a whole number", float: "a number", bool: "true or false", Path: "a path in quotes"}
+
+
+def defaults_for(command: str, folder: Path) -> dict[str, Any]:
+    if not any(command in commands for _, commands in _SETTINGS.values()):
+        return {}
+    return {key: value for key, value in read_settings(folder).items() if command in _SETTINGS[key][1]}
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """From the nearest pyproject.toml at or above `folder`. Paths in it are relative to that file."""
+    candidates = (parent / "pyproject.toml" for parent in (folder, *folder.parents))
+    path = next((candidate for candidate in candidates if candidate.is_file()), None)
+    # Another project's file is none of our business, even if it is broken.
+    if path is None or b"dtypecheck" not in path.read_bytes().replace(b"\0", b"").lower():
+        return {}
+    table: Any = read_toml(path, "settings file")
+    for name in ("tool", "dtypecheck"):
+        tables = table.items() if isinstance(table, dict) else ()
+        table = next((value for key, value in tables if plain_key(key) == name), {})
+    where = f"In {path}, [tool.dtypecheck]"
+    found = checked_table(table, [*_SETTINGS, *_PLURALS], where)
+    if twice := [key for plural, key in _PLURALS.items() if plural in found and key in found]:
+        raise UsageError(f"{where} has both {twice[0]!r} and '{twice[0]}s'.")
+    return {_PLURALS.get(key, key): _value(found, key, path.parent, where) for key in found}
+
+
+def _value(table: dict[str, Any], key: str, folder: Path, where: str) -> Any:
+    kind = _SETTINGS[_PLURALS.get(key, key)][0]
+    value: Any = table[key]
+    if kind is list:
+        texts = texts_at(table, key, where)
+        return [_anchored(text, folder) for text in texts] if key.startswith("backend") else list(texts)
+    if kind is Path and isinstance(value, str) and value:
+        return str(folder / value.replace("\\", "/"))
+    if type(value) is kind or (type(value) is int and kind in (float, str)):
+        return str(value) if kind is str else value
+    raise UsageError(f"{where} must give {key!r} as {_WORDS.get(kind, 'text in quotes')}.")
+
+
+def _anchored(backend: str, folder: Path) -> str:
+    is_file = re.match(r"[^=]*\.py(,|$)", backend, re.IGNORECASE)
+    return str(folder / backend) if is_file and folder != Path.cwd() else backend

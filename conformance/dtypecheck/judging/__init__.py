@@ -1,0 +1,1 @@
+"""One case on one backend, to one result: grading, verdicts and causes."""

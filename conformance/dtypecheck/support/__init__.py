@@ -1,0 +1,1 @@
+"""Files, text and errors: what every other part may use."""

@@ -1,0 +1,94 @@
+"""Reading the text files that people edit, and writing files without losing the old one."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from .errors import UsageError
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+MAX_TEXT_BYTES = 2**24
+
+
+def read_text(path: Path, what: str) -> str:
+    """UTF-8 or, as PowerShell saves it, UTF-16, with or without a BOM. Line ends are left as they are."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from error
+    if len(data) > MAX_TEXT_BYTES:
+        raise UsageError(f"The {what} {path} is past the limit of {MAX_TEXT_BYTES >> 20} MB.")
+    if data.startswith(b"version https://git-lfs"):
+        raise UsageError(f"{path} is a Git LFS pointer, not a {what}; fetch it with 'git lfs pull'.")
+    encoding = "utf-8-sig"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif 0 in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"The {what} {path} is not UTF-8 text at line {line}; save it as UTF-8.") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` if all goes well."""
+    check_writable(path)
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device
+            yield path
+            return
+        target = path.resolve()
+        fresh = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            yield fresh
+            if target.exists():
+                shutil.copymode(target, fresh)
+            fresh.replace(target)
+        finally:
+            with suppress(OSError):
+                fresh.unlink()
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def check_writable(path: Path) -> None:
+    """Makes its folder. Called before long work, so that a mistyped path does not waste it."""
+    if path.is_dir():
+        raise UsageError(f"Cannot write {path}: it is a folder.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise UsageError(f"Cannot write {path}: permission denied.")
+
+
+def check_distinct(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuses to write two outputs to one file, or one over an input."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise UsageError(f"{path} is given twice, and would be overwritten.")
+        taken.add(path.resolve())
+        check_writable(path)
+
+
+def write_json(path: Path, head: Mapping[str, object], key: str, items: Iterable[object]) -> None:
+    """`head` with one more key, whose long list is written an item a line and never held in memory."""
+    with replacing(path) as fresh, fresh.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(json.dumps({**head, key: []}).removesuffix("]}"))
+        for number, item in enumerate(items):
+            file.write(f"{',' if number else ''}\n{json.dumps(item)}")
+        file.write("\n]}\n")

@@ -1,0 +1,43 @@
+"""What `dtypecheck list` prints."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from dtypecheck_generators import Selection, coverage, select
+from dtypecheck_generators.suites.selection import SUITES
+
+from ..support.text import counted, listed
+
+
+def operator_lines(selection: Selection) -> Iterator[str]:
+    """A case of several operators is in the row of each."""
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    dtypes: defaultdict[str, set[str]] = defaultdict(set)
+    totals: Counter[str] = Counter()
+    for entry in select(selection):
+        totals[entry.suite] += 1
+        for op in {op for op in entry.ops if selection.has_any_op([op])}:
+            counts[op][entry.suite] += 1
+            dtypes[op].update(entry.dtypes if entry.suite != "invalid" else ())
+    suites = [suite for suite in SUITES if totals[suite]]
+    yield f"{'operator':<28}{'dtypes':>7}" + "".join(f"{suite:>12}" for suite in suites)
+    for op in sorted(counts):
+        yield f"{op:<28}{len(dtypes[op]):>7}" + "".join(f"{counts[op][suite]:>12,}" for suite in suites)
+    yield f"{counted(totals.total(), 'case')} of {counted(len(counts), 'operator')}; --cases lists their ids."
+
+
+def coverage_lines(selection: Selection) -> Iterator[str]:
+    found = coverage(selection)
+    gaps: dict[tuple[str, str, str], list[str]] = {}
+    for cell, reason in [*found.unreachable.items(), *((cell, "") for cell in found.missing)]:
+        state = f"unreachable: {reason}" if reason else "not covered"
+        gaps.setdefault((cell.op, cell.variable, state), []).append(cell.dtype)
+    for (op, variable, state), names in gaps.items():
+        yield f"{op} {variable} = {listed(names, 6)}: {state}"
+    yield (
+        f"{len(found.covered):,} of {counted(found.total, 'cell')} (operator, type variable, dtype)"
+        f" have a case; {len(found.unreachable):,} can have no valid model,"
+        f" {len(found.missing):,} are not covered."
+    )

@@ -1,0 +1,37 @@
+"""Where the choices come from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ..values.draws import Draw
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Dice:
+    """A lower roll should give a simpler case, since that is how Hypothesis shrinks."""
+
+    below: Callable[[int], int]
+
+    @staticmethod
+    def seeded(*key: object) -> Dice:
+        draw = Draw(*key)
+        return Dice(lambda count: int(draw.bits(1)[0]) % count)
+
+    def between(self, low: int, high: int) -> int:
+        return low + self.below(high - low + 1)
+
+    def one_in(self, odds: int) -> bool:
+        return self.below(odds) == odds - 1
+
+    def pick(self, items: Sequence[Item]) -> Item:
+        return items[self.below(len(items))]
+
+    def some(self, items: Sequence[Item], count: int) -> list[Item]:
+        """In any order, and none twice."""
+        rest = list(items)
+        return [rest.pop(self.below(len(rest))) for _ in range(count)]

@@ -1,0 +1,86 @@
+"""Graphs of a few nodes, of which only the final results are exposed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.errors import TypeConflict
+from dtypecheck_reference.signatures import NEWEST_OPSET, ValueType, operator_versions, signature_of
+
+from ..builder import Arrival
+from ..cases import Entry, Question
+from ..patterns.sketches import Staging, Wire
+from ..values.classes import Work
+from . import tensors
+from .dice import Dice
+from .growth import Growth
+from .nodes import CONSTANT_ARRIVALS
+from .steps import STEPS, Grow
+
+OPSETS = range(13, NEWEST_OPSET + 1)
+FEWEST_NODES, MOST_NODES = 2, 6
+
+_TRIES_PER_NODE = 4
+# Steps that share a function share one chance. These are commoner in models, and in optimisers' rules.
+_FAVOURED = {"Cast": 4, "Add": 5, "Abs": 3, "Exp": 2, "Equal": 2, "ReduceSum": 2, "ArgMax": 2}
+
+
+@cache
+def operators_taking(dtype: DType, opset: int) -> tuple[str, ...]:
+    def takes(op: str) -> bool:
+        signature = signature_of(op, opset)
+        return ValueType(dtype) in signature.constraints[signature.input(STEPS[op].position).variable]
+
+    versions = operator_versions()
+    return tuple(op for op in STEPS if op in versions and versions[op][0] <= opset and takes(op))
+
+
+def graph(dice: Dice, opset: int, dtype: DType, wanted: Sequence[str]) -> tuple[Entry, Question] | None:
+    """It starts from a tensor of `dtype`, and has one of the `wanted` operators. None if that fails."""
+    g = Growth(dice, opset, dtype)
+    first = g.fresh(dtype, tensors.shape(dice))
+    count = dice.between(FEWEST_NODES, MOST_NODES)
+    for _ in range(count * _TRIES_PER_NODE):
+        nodes = g.nodes
+        if len(nodes) == count:
+            break
+        x = dice.pick([first, *nodes]) if dice.one_in(6) else [first, *nodes][-1]
+        _add_node(g, x, wanted if set(wanted).isdisjoint(g.ops) and not dice.one_in(3) else ())
+    if len(g.nodes) < FEWEST_NODES or (wanted and set(wanted).isdisjoint(g.ops)):
+        return None
+    read = {item for wire in g.wires for item in wire.inputs}
+    g.opset = max(OPSETS[0], *(signature_of(op, opset).version for op in g.ops))
+    outputs = [wire for wire in g.nodes if wire not in read]
+    question = g.question(outputs, "ordinary", Work.COMPUTES, _staging(dice), 0)
+    return Entry("+".join(g.ops), g.ops, g.dtypes, "fuzz"), question
+
+
+def _add_node(g: Growth, x: Wire, wanted: Sequence[str]) -> None:
+    """Or leave the graph as it is, if the node drawn would tell little."""
+    shape = g.shape_of(x)
+    ops = [op for op in operators_taking(x.dtype, g.opset) if STEPS[op].accepts(shape)]
+    kinds: dict[Grow, list[str]] = {}
+    for op in [op for op in ops if op in wanted] or ops:
+        kinds.setdefault(STEPS[op].grow, []).append(op)
+    if not kinds:
+        return
+    chances = [kind for kind in kinds.values() for _ in range(max(_FAVOURED.get(op, 1) for op in kind))]
+    op, before = g.dice.pick(g.dice.pick(chances)), len(g.wires)
+    try:
+        wire = STEPS[op].grow(g, op, x, shape)
+    except TypeConflict:  # this version does not take the type of another operand
+        wire = None
+    if wire is None or not g.tells_much(wire):
+        del g.wires[before:]
+
+
+def _staging(dice: Dice) -> Staging:
+    return Staging(
+        inputs=Arrival.INITIALIZER if dice.one_in(10) else Arrival.FED,
+        weights=dice.pick(CONSTANT_ARRIVALS),
+        settings=dice.pick((Arrival.INITIALIZER, Arrival.CONSTANT)),
+        symbolic=dice.one_in(5),
+        numeric=dice.one_in(10),
+    )

@@ -1,0 +1,109 @@
+"""One node: a form of its operator's recipe, with drawn types, extents, values and arrivals."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from dtypecheck_reference.signatures import Signature
+
+from ..builder import Arrival
+from ..cases import Entry, Question
+from ..recipes.calls import Call, Delivery, calls_of
+from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op
+from ..recipes.operands import Data, Given, Operand, Paired
+from ..suites.combinations import all_combinations, dtypes_of, why_unreachable
+from ..suites.selection import Selection
+from . import tensors
+from .dice import Dice
+
+CONSTANT_ARRIVALS = tuple(arrival for arrival in Arrival if arrival is not Arrival.FED)
+
+# Where axes need only be equal to each other, and no attribute depends on an extent.
+_RESIZABLE_FAMILIES = {
+    "activations", "arithmetic", "bitwise", "cumulative", "functions", "logic", "reductions", "softmax",
+}  # fmt: skip
+_RESIZABLE_OPS = {
+    "Cast", "CastLike", "Concat", "Einsum", "Flatten", "Gemm", "Identity", "InstanceNormalization",
+    "LayerNormalization", "LpNormalization", "MatMul", "NonZero", "RMSNormalization", "Shape", "Size",
+    "Transpose", "Trilu", "Unique", "Unsqueeze", "Where",
+}  # fmt: skip
+_MOST_ELEMENTS = 4096
+
+
+def typings(signature: Signature, selection: Selection, start: int = 0) -> Iterator[Op]:
+    """The combinations of types that a valid model can have, from the `start`th of all on and round."""
+    every = _combinations(signature, selection.dtypes)
+    turned = (every[(start + step) % len(every)] for step in range(len(every)))
+    return (op for op in turned if why_unreachable(op) is None)
+
+
+def node(dice: Dice, signature: Signature, selection: Selection) -> tuple[Entry, Question]:
+    start = dice.below(len(_combinations(signature, selection.dtypes)))
+    op = next(typings(signature, selection, start))
+    call = dice.pick(list(calls_of(op)))
+    values = tensors.value_class(dice, call.work, call.varied_dtypes)
+    if call.form.values not in ((), EVERY_CLASS) and not dice.one_in(3):
+        values = dice.pick(call.form.values)
+    if _is_resizable(call) and dice.one_in(2):
+        call = _resized(dice, call, values)
+        values = "ordinary"  # the operands now hold their values
+    question = call.question(values, dice.below(2**32), _delivery(dice))
+    return Entry(f"{signature}", (op.name,), dtypes_of(op), "fuzz"), question
+
+
+@cache
+def _combinations(signature: Signature, dtypes: tuple[str, ...]) -> tuple[Op, ...]:
+    selection = Selection(dtypes=dtypes)
+    return tuple(op for op in all_combinations(signature) if selection.has_any_dtype(dtypes_of(op)))
+
+
+def _delivery(dice: Dice) -> Delivery:
+    if not dice.one_in(2):
+        return Delivery()
+    first, others = (dice.pick(CONSTANT_ARRIVALS) if dice.one_in(odds) else Arrival.FED for odds in (3, 2))
+    constants = dice.pick((*CONSTANT_ARRIVALS, Arrival.FED))
+    return Delivery(first, others, constants, symbolic=dice.one_in(4), numeric=dice.one_in(6))
+
+
+def _is_resizable(call: Call) -> bool:
+    signature = call.op.signature
+    family = RECIPES.find(signature).forms.__module__.rpartition(".")[2]
+
+    def is_free(position: int, operand: Operand | None) -> bool:
+        if isinstance(operand, Given):
+            return np.ndim(operand.content) == 0 or signature.input(position).name == "axes"
+        return operand is None or isinstance(operand, Data)
+
+    is_listed = family in _RESIZABLE_FAMILIES or signature.op in _RESIZABLE_OPS
+    return is_listed and all(is_free(*item) for item in enumerate(call.inputs))
+
+
+def _resized(dice: Dice, call: Call, values: str) -> Call:
+    """Each extent past 1 becomes another, the same in all operands; a few elements become anything."""
+    shapes = [operand.shape for operand in call.inputs if isinstance(operand, Data)]
+    new = {0: 0, 1: 1}
+    for old in sorted({n for shape in shapes for n in shape} - set(new)):
+        taken = max(math.prod(new.get(n, 1) or 1 for n in shape) for shape in shapes)
+        repeats = max(shape.count(old) for shape in shapes)
+        new[old] = tensors.extent(dice, _MOST_ELEMENTS // taken if repeats == 1 else 4)
+
+    def stretched(operand: Operand | None) -> Operand | None:
+        if not isinstance(operand, Data):
+            return operand
+        operand = Data(**vars(operand)) if isinstance(operand, Paired) else operand
+        return replace(operand, shape=tuple(new[n] for n in operand.shape))
+
+    call = replace(call, form=Form("drawn", outputs=call.form.outputs), inputs=[*map(stretched, call.inputs)])
+    inputs = list(call.inputs)
+    for position, array in enumerate(call.tensors(values, dice.below(2**32))):
+        operand, kind = inputs[position], call.input_types[position]
+        if isinstance(operand, Data) and isinstance(array, np.ndarray) and kind:
+            inputs[position] = Given(
+                tensors.spiked(dice, array, kind.dtype), dtype=operand.dtype, fed=operand.fed
+            )
+    return replace(call, inputs=inputs)

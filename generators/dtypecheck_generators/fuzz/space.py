@@ -1,0 +1,73 @@
+"""All the cases that can be drawn within a selection."""
+
+from __future__ import annotations
+
+from dtypecheck_reference.dtypes import DTYPES
+from dtypecheck_reference.errors import InvalidInput
+from dtypecheck_reference.signatures import Signature, operator_versions
+
+from ..cases import Case, Entry, Question
+from ..suites.combinations import signatures_of
+from ..suites.selection import Selection
+from . import graphs, nodes
+from .dice import Dice
+
+_GRAPH_TRIES = 8
+
+
+class Space:
+    """Of the selection, only `ops`, `dtypes` and `opset` count."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        versions = (
+            [one for one in signatures_of(op, selection.opset) if self._has_typing(one)]
+            for op in selection.ops or operator_versions()
+        )
+        self._operators = list(filter(None, versions))
+        if not self._operators:
+            raise InvalidInput("No operator of the selection takes one of its dtypes in its opset.")
+        starts = {
+            dtype: [
+                opset
+                for opset in graphs.OPSETS
+                if selection.opset in (None, "all", opset)
+                and (ops := graphs.operators_taking(dtype, opset))
+                and selection.has_any_op(ops)
+            ]
+            for dtype in DTYPES
+            if selection.has_any_dtype([dtype.name])
+        }
+        # The narrowest types are many, and can do little but move.
+        self._starts = [
+            (dtype, opsets)
+            for dtype, opsets in starts.items()
+            for _ in range(1 + len(graphs.operators_taking(dtype, opsets[-1])) // 20 if opsets else 0)
+        ]
+
+    def _has_typing(self, signature: Signature) -> bool:
+        return not self._selection.dtypes or any(nodes.typings(signature, self._selection))
+
+    @property
+    def has_graphs(self) -> bool:
+        return bool(self._starts)
+
+    def node(self, dice: Dice) -> Case:
+        return _case(*nodes.node(dice, dice.pick(dice.pick(self._operators)), self._selection))
+
+    def graph(self, dice: Dice) -> Case | None:
+        """None if several tries gave no graph whose results the spec mostly decides."""
+        for _ in range(_GRAPH_TRIES if self.has_graphs else 0):
+            dtype, opsets = dice.pick(self._starts)
+            if found := graphs.graph(dice, dice.pick(opsets), dtype, self._selection.ops):
+                return _case(*found)
+        return None
+
+    def example(self, seed: int, number: int) -> Case:
+        """Nodes and graphs take turns. No example depends on those before it."""
+        dice = Dice.seeded("fuzz", seed, number)
+        return (self.graph(dice) if number % 2 else None) or self.node(dice)
+
+
+def _case(entry: Entry, question: Question) -> Case:
+    return Case.of(entry._replace(id=f"fuzz/{entry.id}"), question)

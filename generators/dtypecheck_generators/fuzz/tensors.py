@@ -1,0 +1,60 @@
+"""Drawn shapes and values."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import Array, DType
+from dtypecheck_reference.tensors import from_bits
+
+from ..values.classes import Domain, Work, classes_for, fill
+from ..values.landmarks import edges, specials
+from .dice import Dice
+
+Shape = tuple[int, ...]
+
+_EXTENTS = (1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 16, 17, 33, 67)
+_MOST_ELEMENTS = 400
+
+
+def extent(dice: Dice, most: int = _MOST_ELEMENTS) -> int:
+    return dice.pick([n for n in _EXTENTS if n <= max(most, 1)])
+
+
+def shape(dice: Dice) -> Shape:
+    extents: list[int] = []
+    for _ in range(dice.pick((0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5))):
+        extents.append(extent(dice, _MOST_ELEMENTS // math.prod(extents)))
+    if extents and dice.one_in(24):
+        extents[dice.below(len(extents))] = 0
+    return tuple(dice.some(extents, len(extents)))
+
+
+def within(dice: Dice, whole: Shape) -> Shape:
+    """A shape that broadcasts to `whole`."""
+    if not dice.one_in(2):
+        return whole
+    return tuple(1 if dice.one_in(3) else n for n in whole[dice.below(len(whole) + 1) :])
+
+
+def value_class(dice: Dice, work: Work, dtypes: tuple[DType, ...]) -> str:
+    return dice.pick((*classes_for(work, dtypes), "mixed"))
+
+
+def tensor(dice: Dice, dtype: DType, extents: Shape, values: str, work: Work) -> Array:
+    return fill(values, dtype, extents, work, Domain(), 0, dice.below(2**32)).copy()
+
+
+def spiked(dice: Dice, array: Array, dtype: DType) -> Array:
+    """With up to three elements replaced by a landmark or by any pattern of bits."""
+    result = array.copy()
+    for _ in range(dice.below(4) if array.size else 0):
+        kind = dice.below(3) if dtype.is_float or dtype.is_integer else 0
+        if kind == 2:
+            pool = from_bits(np.array([dice.below(2**dtype.bits)], np.uint64), dtype)
+        else:
+            pool = specials(dtype) if kind and dtype.is_float else edges(dtype)
+        result.reshape(-1)[dice.below(array.size)] = pool[dice.below(len(pool))]
+    return result

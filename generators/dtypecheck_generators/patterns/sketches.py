@@ -1,0 +1,180 @@
+"""A short graph written as a formula. It has types but no values yet, so listing thousands is cheap."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dtypecheck_reference.dtypes import INT64, DType, dtype_coded, dtype_of
+from dtypecheck_reference.errors import TypeConflict
+from dtypecheck_reference.signatures import Signature, ValueType, signature_of
+
+from ..builder import Arrival, Builder
+from ..cases import Question
+from ..recipes.operands import Data, Given, Operand, Slot
+from ..values.classes import Work
+
+
+class Role(enum.Enum):
+    INPUT = enum.auto()
+    WEIGHT = enum.auto()  # a constant in some cases and fed in others
+    SETTING = enum.auto()  # axes or a shape, which exporters always write as constants
+
+
+@dataclass(frozen=True)
+class Staging:
+    """How a sketch's operands reach the model."""
+
+    inputs: Arrival = Arrival.FED
+    weights: Arrival = Arrival.INITIALIZER
+    settings: Arrival = Arrival.INITIALIZER
+    symbolic: bool = False
+    numeric: bool = False
+
+
+@dataclass(eq=False)
+class Wire:
+    """A tensor in a sketch: an operand, or the output of `op`. Python's operators add nodes."""
+
+    sketch: Sketch
+    dtype: DType
+    operand: Operand | None = None
+    role: Role = Role.INPUT
+    op: str = ""
+    inputs: Sequence[Wire | None] = ()
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+    def to(self, dtype: DType) -> Wire:
+        return self.sketch.node("Cast", self, to=dtype.code)
+
+    def __add__(self, other: Wire | float) -> Wire:
+        return self.sketch.node("Add", self, other)
+
+    def __sub__(self, other: Wire | float) -> Wire:
+        return self.sketch.node("Sub", self, other)
+
+    def __mul__(self, other: Wire | float) -> Wire:
+        return self.sketch.node("Mul", self, other)
+
+    def __truediv__(self, other: Wire | float) -> Wire:
+        return self.sketch.node("Div", self, other)
+
+    def __matmul__(self, other: Wire) -> Wire:
+        return self.sketch.node("MatMul", self, other)
+
+    def __rsub__(self, other: float) -> Wire:
+        return self.sketch.number(other, self.dtype) - self
+
+    def __rmul__(self, other: float) -> Wire:
+        return self.sketch.number(other, self.dtype) * self
+
+    def __rtruediv__(self, other: float) -> Wire:
+        return self.sketch.number(other, self.dtype) / self
+
+
+class Sketch:
+    """`g.Relu(x)` adds a node. It raises TypeConflict, or Unsupported, if this opset does not allow it."""
+
+    def __init__(self, opset: int, dtype: DType) -> None:
+        self.opset, self.dtype = opset, dtype
+        self.wires: list[Wire] = []
+
+    def __getattr__(self, op: str) -> Callable[..., Wire]:
+        if not op[0].isupper():
+            raise AttributeError(op)
+        return lambda *inputs, **keywords: self.node(op, *inputs, **keywords)
+
+    @property
+    def ops(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(wire.op for wire in self.wires if wire.op))
+
+    @property
+    def dtypes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(wire.dtype.name for wire in self.wires if wire.role is not Role.SETTING))
+
+    def operand(self, operand: Operand, dtype: DType | None = None, role: Role = Role.INPUT) -> Wire:
+        self.wires.append(Wire(self, dtype or self.dtype, operand, role))
+        return self.wires[-1]
+
+    def input(self, *shape: int, dtype: DType | None = None, **domain: Any) -> Wire:
+        return self.operand(Data(shape, **domain), dtype)
+
+    def weight(self, *shape: int, dtype: DType | None = None, **domain: Any) -> Wire:
+        return self.operand(Data(shape, **domain), dtype, Role.WEIGHT)
+
+    def number(self, content: Any, dtype: DType | None = None) -> Wire:
+        """A weight with these very values."""
+        dtype = dtype or self.dtype
+        must_be_whole = isinstance(content, int | float) and dtype.is_integer
+        if must_be_whole and not (content == math.trunc(content) and dtype.min <= content <= dtype.max):
+            raise TypeConflict(f"{dtype} does not hold {content}.")
+        return self.operand(Given(content), dtype, Role.WEIGHT)
+
+    def setting(self, content: Any, dtype: DType = INT64) -> Wire:
+        return self.operand(Given(content), dtype, Role.SETTING)
+
+    def node(self, op: str, /, *inputs: Wire | float | None, **keywords: Any) -> Wire:
+        """A plain number becomes a weight. A keyword is an attribute, or a setting where it is an input."""
+        signature = signature_of(op, self.opset)
+        like = next((item.dtype for item in inputs if isinstance(item, Wire)), None)
+        wires = [
+            item if item is None or isinstance(item, Wire) else self.number(item, like) for item in inputs
+        ]
+        attributes = {name: value for name, value in keywords.items() if name in signature.attribute_types}
+        if (
+            unknown := keywords.keys()
+            - attributes.keys()
+            - {parameter.name for parameter in signature.inputs}
+        ):
+            raise TypeConflict(f"{signature} has no {min(unknown)}.")
+        for position, parameter in enumerate(signature.inputs):
+            if parameter.name in keywords and parameter.name not in attributes:
+                value = keywords[parameter.name]
+                wires += [None] * (position - len(wires))
+                wires.append(value if isinstance(value, Wire) else self.setting(value))
+        dtype = _output_dtype(signature, wires, attributes)
+        signature.check_types([ValueType(wire.dtype) if wire else None for wire in wires], [ValueType(dtype)])
+        self.wires.append(Wire(self, dtype, op=op, inputs=wires, attributes=attributes))
+        return self.wires[-1]
+
+    def question(
+        self, outputs: Sequence[Wire], values: str, work: Work, staging: Staging, seed: int
+    ) -> Question:
+        builder = Builder(self.opset, symbolic=staging.symbolic, numeric=staging.numeric)
+        arrivals = {Role.INPUT: staging.inputs, Role.WEIGHT: staging.weights, Role.SETTING: staging.settings}
+        names: dict[Wire | None, str] = {None: ""}
+        place = 0
+        for wire in self.wires:
+            if wire.operand is None:
+                names[wire] = builder.node(wire.op, *(names[item] for item in wire.inputs), **wire.attributes)
+                continue
+            tensor = wire.operand.make(Slot(wire.dtype, values, work, seed, place))
+            names[wire] = builder.operand(
+                tensor, arrivals[wire.role], "x" if wire.role is Role.INPUT else "c"
+            )
+            place += wire.operand.varies
+        return builder.finish([names[wire] for wire in outputs])
+
+
+Step = Callable[[Sketch, Wire], Wire]
+
+
+def applying(op: str, *numbers: float, **keywords: object) -> Step:
+    return lambda g, x: g.node(op, x, *numbers, **keywords)
+
+
+def _output_dtype(signature: Signature, inputs: Sequence[Wire | None], attributes: dict[str, Any]) -> DType:
+    if "to" in attributes:
+        return dtype_coded(attributes["to"])
+    variable = signature.output(0).variable
+    bound = (wire.dtype for n, wire in enumerate(inputs) if wire and signature.input(n).variable == variable)
+    choices = signature.constraints[variable]
+    if "value" in attributes:
+        return dtype_of(attributes["value"])
+    # What is left is DequantizeLinear's result, which has the type of its scale.
+    return next(bound, None) or (
+        choices[0].dtype if len(choices) == 1 else [w for w in inputs if w][:2][-1].dtype
+    )

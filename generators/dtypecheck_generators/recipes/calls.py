@@ -1,0 +1,165 @@
+"""From a recipe's form to a model of one node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dtypecheck_reference.allowed import Allowance, Reason
+from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.signatures import ValueType, signature_of
+from dtypecheck_reference.tensors import Value
+
+from ..builder import Arrival, Builder
+from ..cases import Question
+from ..values.classes import Work
+from .forms import RECIPES, Form, Op
+from .operands import Given, Operand, Slot
+
+# Runtimes refuse older models as a whole, which would say nothing about the operator.
+_OLDEST_COMMON_OPSET = 7
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How a case's tensors reach the node."""
+
+    first: Arrival = Arrival.FED  # the first operand that is fed by default
+    others: Arrival = Arrival.FED
+    constants: Arrival = Arrival.INITIALIZER
+    symbolic: bool = False
+    numeric: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A form, fitted to one operator version."""
+
+    op: Op
+    form: Form
+    work: Work
+    inputs: list[Operand | None] = field(default_factory=list)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    leader: int = 0  # which data operand gets the extreme values of a class
+
+    @cached_property
+    def input_types(self) -> list[ValueType | None]:
+        return [
+            None
+            if operand is None
+            else ValueType(operand.dtype)
+            if operand.dtype
+            else self.op.input_type(position)
+            for position, operand in enumerate(self.inputs)
+        ]
+
+    @cached_property
+    def varied_dtypes(self) -> tuple[DType, ...]:
+        return tuple(kind.dtype for operand, kind in self._operands if operand and kind and operand.varies)
+
+    @property
+    def _operands(self) -> list[tuple[Operand | None, ValueType | None]]:
+        return [*zip(self.inputs, self.input_types, strict=True), *self.form.outer.values()]
+
+    @property
+    def output_types(self) -> list[ValueType]:
+        return [self.op.output_type(position) for position, wanted in enumerate(self.form.outputs) if wanted]
+
+    def question(self, values: str, seed: int, delivery: Delivery = Delivery()) -> Question:
+        tensors = self.tensors(values, seed)
+        question = self._ask(tensors, delivery)
+        rows = self._kept_rows(question)
+        if rows is None:
+            return question
+        varied = [operand is not None and operand.varies for operand in self.inputs]
+        return self._ask(
+            [np.asarray(t)[rows] if v else t for t, v in zip(tensors, varied, strict=True)], delivery
+        )
+
+    def tensors(self, values: str, seed: int) -> list[Value]:
+        tensors: list[Value] = []
+        place = 0
+        for position, (operand, kind) in enumerate(self._operands):
+            if operand is None or kind is None:
+                tensors.append(None)
+                continue
+            own_place = (place - self.leader) % len(self.varied_dtypes) if operand.varies else position
+            tensors.append(
+                operand.make(Slot(kind.dtype, values, self.work, seed, own_place, self.varied_dtypes))
+            )
+            place += operand.varies
+        return tensors
+
+    def start(
+        self, tensors: list[Value], kinds: list[ValueType | None], delivery: Delivery
+    ) -> tuple[Builder, list[str]]:
+        """A builder that holds the node, and the names of its outputs."""
+        signature = self.op.signature
+        numeric = delivery.numeric and not self.form.outer  # subgraphs read by name
+        builder = Builder(self._opset(), symbolic=delivery.symbolic, numeric=numeric)
+        tensors, outer = tensors[: len(self.inputs)], tensors[len(self.inputs) :]
+        for (name, (_, outer_kind)), tensor in zip(self.form.outer.items(), outer, strict=True):
+            builder.operand(tensor, delivery.others, name, outer_kind)
+        names, arrival = [], delivery.first
+        for position, (operand, tensor, kind) in enumerate(zip(self.inputs, tensors, kinds, strict=True)):
+            if operand is None:
+                names.append("")
+                continue
+            own = arrival if operand.fed else delivery.constants
+            names.append(builder.operand(tensor, own, signature.input(position).name, kind))
+            arrival = delivery.others if operand.fed else arrival
+        wanted = enumerate(self.form.outputs)
+        outputs = [
+            builder.name(signature.output(position).name) if present else "" for position, present in wanted
+        ]
+        builder.node_with(outputs, signature.op, *names, **self.attributes)
+        return builder, [name for name in outputs if name]
+
+    def _ask(self, tensors: list[Value], delivery: Delivery) -> Question:
+        builder, outputs = self.start(tensors, self.input_types, delivery)
+        return builder.finish(outputs, self.output_types)
+
+    def _opset(self) -> int:
+        version = self.op.version
+        if (
+            version < _OLDEST_COMMON_OPSET
+            and signature_of(self.op.name, _OLDEST_COMMON_OPSET).version == version
+        ):
+            version = _OLDEST_COMMON_OPSET
+        return max(version, self.form.opset)
+
+    def _kept_rows(self, question: Question) -> Any:
+        """Only integer results are split: their reasons come from exact arithmetic, the same everywhere."""
+        result = question.expected[0] if question.expected else None
+        if self.form.keep is None or not isinstance(result, Allowance) or not result.dtype.is_integer:
+            return None
+        if result.reason is None and self.form.keep is Reason.NONE:
+            return None
+        return (
+            np.zeros(result.shape, np.uint8) if result.reason is None else result.reason
+        ) == self.form.keep
+
+
+def calls_of(op: Op) -> Iterator[Call]:
+    """The recipe's forms that exist in this version, the main one first."""
+    recipe, signature = RECIPES.find(op.signature), op.signature
+    attributes = signature.attribute_types
+    positions = {parameter.name: position for position, parameter in enumerate(signature.inputs)}
+    for form in recipe.forms(op):
+        known = all(name in attributes or name in positions for name in form.keywords)
+        schema = signature.schema
+        if not known or op.version < form.since or len(form.outputs) > schema.max_output:
+            continue
+        call = Call(op, form, recipe.work, list(form.inputs))
+        for name, value in form.keywords.items():
+            if name in attributes:
+                call.attributes[name] = value.content if isinstance(value, Given) else value
+            else:
+                call.inputs.extend([None] * (positions[name] + 1 - len(call.inputs)))
+                call.inputs[positions[name]] = value if isinstance(value, Operand) else Given(value)
+        if schema.min_input <= len(call.inputs) <= schema.max_input:
+            yield call

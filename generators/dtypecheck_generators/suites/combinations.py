@@ -1,0 +1,109 @@
+"""The operator versions that a selection asks for, and each one's combinations of types."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from functools import cache, lru_cache
+
+from dtypecheck_reference.dtypes import FLOAT32, INT64, DType
+from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
+
+from ..cases import Entry
+from ..recipes.calls import calls_of
+from ..recipes.forms import RECIPES, Op, Unreachable
+from .selection import Selection
+
+DEFAULT_OLDEST_OPSET = 13
+_OLDEST_FULL_OPSET = 7
+_FEW_COMBINATIONS = 30
+
+
+def selected_signatures(selection: Selection) -> Iterator[Signature]:
+    for op in selection.ops or operator_versions():
+        yield from signatures_of(op, selection.opset)
+
+
+@cache
+def signatures_of(op: str, opset: int | str | None) -> tuple[Signature, ...]:
+    """A deprecated operator is asked for in its last valid version, unless one opset is named."""
+    every = [signature_of(op, version) for version in operator_versions()[op]]
+    if isinstance(opset, int):
+        every = [signature for signature in every if signature.version <= opset][-1:]
+    valid = [signature for signature in every if not signature.schema.deprecated]
+    covered = [(signature, recipe) for signature in valid if (recipe := RECIPES.get(signature))]
+
+    def first_in_force(at: int) -> int:
+        versions = (
+            v for v in operator_versions()[op] if v <= at and not signature_of(op, v).schema.deprecated
+        )
+        return max(versions, default=0)
+
+    oldest = first_in_force(DEFAULT_OLDEST_OPSET if opset is None else _OLDEST_FULL_OPSET)
+    return tuple(s for s, recipe in covered if s.version >= oldest or (recipe.legacy and opset is not None))
+
+
+def signature_named(group: str) -> Signature | None:
+    op = group.partition("-")[0]
+    if op not in operator_versions():
+        return None
+    return next((signature for signature in signatures_of(op, "all") if str(signature) == group), None)
+
+
+def all_combinations(signature: Signature) -> Iterator[Op]:
+    for kinds in itertools.product(*signature.constraints.values()):
+        yield Op(signature, dict(zip(signature.constraints, kinds, strict=True)))
+
+
+def why_unreachable(op: Op) -> str | None:
+    try:
+        return None if next(calls_of(op), None) else "the recipe has no form for it"
+    except Unreachable as error:
+        return str(error)
+
+
+@lru_cache(maxsize=16)
+def combinations(signature: Signature) -> dict[str, Op]:
+    """Those that a valid model can have, by the part of a case's id that names them."""
+    return {label(op): op for op in all_combinations(signature) if why_unreachable(op) is None}
+
+
+@lru_cache(maxsize=16)
+def leading_combinations(signature: Signature) -> tuple[str, ...]:
+    """Enough to give each type of each variable a turn, with common partners; the commonest first."""
+    ranked = sorted(combinations(signature).items(), key=lambda item: _rarity(item[1]))
+    if len(ranked) <= _FEW_COMBINATIONS:
+        return tuple(name for name, _ in ranked)
+    seen: set[object] = set()
+    leaders = []
+    for name, op in ranked:
+        if not seen.issuperset(op.types.items()):
+            seen.update(op.types.items())
+            leaders.append(name)
+    return tuple(leaders)
+
+
+def label(op: Op) -> str:
+    """Such as `T=int64,Tind=int32`. Variables with no choice are left out."""
+    choices = op.signature.constraints
+    named = [name for name in op.types if len(choices[name]) > 1] or list(op.types)[:1]
+    return ",".join(f"{'T' if '(' in name else name}={op.types[name]}" for name in named)
+
+
+def dtypes_of(op: Op) -> tuple[str, ...]:
+    """Those of its type variables. An input of one fixed type, such as a shape, counts only if all are so."""
+    variables = [kind for name, kind in op.types.items() if "(" not in name] or op.types.values()
+    return tuple(dict.fromkeys(kind.dtype.name for kind in variables))
+
+
+def shared_entry(op: Op, suite: str) -> Entry:
+    """The entry that the operator's cases share; its id still lacks the variant."""
+    prefix = "" if suite == "ops" else f"{suite}/"
+    return Entry(f"{prefix}{op.signature}/{label(op)}/", (op.name,), dtypes_of(op), suite)
+
+
+def _rarity(op: Op) -> int:
+    def rarity(dtype: DType) -> int:
+        return 0 if dtype is FLOAT32 else 1 if dtype is INT64 else 10 if dtype.bits >= 8 else 20
+
+    return sum(rarity(kind.dtype) + kind.sequence + kind.optional for kind in op.types.values())
