@@ -15,7 +15,7 @@ MARK = "<!-- The rest is written by update_numerics.py. -->\n"
 def tables() -> str:
     names = defaultdict(list)
     for op, since, operator in OPERATORS:
-        names[operator.accuracy, operator.unspecified].append(op if since == 1 else f"{op} from {since}")
+        names[str(operator.accuracy), operator.unspecified].append(op if since == 1 else f"{op} from {since}")
     lines = ["", "## Operators", "", "| Operators | Float results | Also unspecified |", "|---|---|---|"]
     for rule, ops in sorted(names.items(), key=lambda item: item[1]):
         lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in (", ".join(ops), *rule)) + " |")

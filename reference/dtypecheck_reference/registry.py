@@ -10,38 +10,38 @@ from typing import Generic, TypeVar
 from .errors import Unsupported
 from .signatures import NEWEST_OPSET, Signature
 
-Entry = TypeVar("Entry")
+Handler = TypeVar("Handler")
 
 
-class Registry(Generic[Entry]):
+class Registry(Generic[Handler]):
     """Filled by importing every module of the `families` package, on first use."""
 
     def __init__(self, owner: str, families: str) -> None:
         self._owner = owner
         self._families = families
         self._loaded = False
-        self._entries: dict[str, dict[int, Entry]] = {}
+        self._entries: dict[str, dict[int, Handler]] = {}
 
-    def add(self, op: str, since: int, entry: Entry) -> None:
+    def add(self, op: str, since: int, entry: Handler) -> None:
         """The entry serves version `since` and later ones, up to the next entry."""
         versions = self._entries.setdefault(op, {})
         if since in versions:
             raise ValueError(f"{op}-{since} is registered twice in {self._owner}.")
         versions[since] = entry
 
-    def get(self, signature: Signature) -> Entry | None:
+    def get(self, signature: Signature) -> Handler | None:
         self._load()
         versions = self._entries.get(signature.op, {})
         fitting = [since for since in versions if since <= signature.version <= NEWEST_OPSET]
         return versions[max(fitting)] if fitting else None
 
-    def find(self, signature: Signature) -> Entry:
+    def find(self, signature: Signature) -> Handler:
         entry = self.get(signature)
         if entry is None:
             raise Unsupported(f"{signature} is not covered by {self._owner}.")
         return entry
 
-    def __iter__(self) -> Iterator[tuple[str, int, Entry]]:
+    def __iter__(self) -> Iterator[tuple[str, int, Handler]]:
         self._load()
         for op, versions in sorted(self._entries.items()):
             for since in sorted(versions):

@@ -70,9 +70,9 @@ def test_a_single_wrong_input_is_found(use_jit):
 
     sweep = swept(space_of("Sqrt", "float32"), root, range(ONE, ONE + 45_000), use_jit=use_jit)
     assert sweep.verdict is Verdict.WRONG_VALUE
-    assert sweep.tally.stretches() == [(Grade.WRONG, ONE + 34_567, ONE + 34_567, 1)]
-    assert (sweep.tally.worst_error, sweep.tally.worst_input) == (50_000, ONE + 34_567)
-    assert sweep.tally.interpreted == (1 if use_jit else 45_000)
+    assert sweep.bins.stretches() == [(Grade.WRONG, ONE + 34_567, ONE + 34_567, 1)]
+    assert (sweep.bins.worst_error, sweep.bins.worst_input) == (50_000, ONE + 34_567)
+    assert sweep.bins.interpreted == (1 if use_jit else 45_000)
 
 
 def test_the_screen_clears_only_what_the_interpreter_would():
@@ -80,7 +80,7 @@ def test_the_screen_clears_only_what_the_interpreter_would():
         return nudged(np.sqrt(x), x.view(np.int32) % 9 - 4)
 
     space, numbers = space_of("Sqrt", "float32"), range(ONE + 100, ONE + 20_000)
-    screened, plain = (swept(space, root, numbers, use_jit=use_jit).tally for use_jit in (True, False))
+    screened, plain = (swept(space, root, numbers, use_jit=use_jit).bins for use_jit in (True, False))
     np.testing.assert_array_equal(screened.counts, plain.counts)
     assert screened.count(Grade.IMPRECISE) > 0 and screened.interpreted < plain.interpreted
     assert screened.worst_error == plain.worst_error == 4
@@ -91,7 +91,7 @@ def test_failing_ranges_have_exact_ends_on_both_sides_of_zero():
         return np.where(np.abs(x) < 2.0**-14, np.copysign(np.float16(0), x), x).astype(np.float32)
 
     sweep = swept(space_of("Cast", "float16", ["to=float32"]), flushing)
-    assert sweep.tally.stretches() == [(Grade.WRONG, 1, 1023, 1023), (Grade.WRONG, 0x8001, 0x83FF, 1023)]
+    assert sweep.bins.stretches() == [(Grade.WRONG, 1, 1023, 1023), (Grade.WRONG, 0x8001, 0x83FF, 1023)]
     assert "  x from 5.9604645e-08 to 6.097555e-05: all 1,023" in list(summary_lines(sweep))
 
 
@@ -101,7 +101,7 @@ def test_raising_is_excused_only_where_the_spec_is_silent():
 
     space = space_of("Div", "uint8")
     sweep = swept(space, divide)
-    assert (sweep.verdict, sweep.tally.count(Grade.UNSPECIFIED)) == (Verdict.UNSPECIFIED, 256)
+    assert (sweep.verdict, sweep.bins.count(Grade.UNSPECIFIED)) == (Verdict.UNSPECIFIED, 256)
     assert swept(space, lambda x, y: Outcome(Status.RAISED)).verdict is Verdict.ERROR
 
 
@@ -116,7 +116,7 @@ def test_raising_is_excused_only_where_the_spec_is_silent():
 )
 def test_a_backend_that_gives_no_result_stops_the_sweep(function, verdict):
     sweep = swept(space_of("Relu", "float16"), function)
-    assert (sweep.verdict, sweep.tally.tried.sum()) == (verdict, 0)
+    assert (sweep.verdict, sweep.bins.tried.sum()) == (verdict, 0)
 
 
 def test_the_command_reports_and_draws(tmp_path, capsys):

@@ -1,6 +1,6 @@
 """Baselines: the known failures of a backend, and what it is known to support."""
 
-from .entries import Entry
+from .entries import BaselineEntry
 from .expectations import Baseline, Expectations, Standing, load_baseline
 
-__all__ = ["Baseline", "Entry", "Expectations", "Standing", "load_baseline"]
+__all__ = ["Baseline", "BaselineEntry", "Expectations", "Standing", "load_baseline"]

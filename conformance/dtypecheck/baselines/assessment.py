@@ -12,7 +12,7 @@ from ..judging.verdicts import Verdict
 from ..runner.selecting import exists
 from ..runs import Result, Run
 from ..support.files import write_json
-from . import Baseline, Entry, Standing
+from . import Baseline, BaselineEntry, Standing
 from .patterns import expand
 
 
@@ -22,7 +22,7 @@ class Assessment:
     def __init__(self, run: Run, baseline: Baseline | None = None, strict: bool = False) -> None:
         self.run, self.baseline, self.strict = run, baseline, strict
         self.standings: Counter[Standing] = Counter()
-        self.stale: dict[tuple[str, Entry], list[str]] = {}
+        self.stale: dict[tuple[str, BaselineEntry], list[str]] = {}
         self.expectations = {
             backend.label: (baseline or Baseline(Path())).expectations(backend, run.about.seed)
             for backend in run.backends
@@ -86,7 +86,7 @@ class Assessment:
     def _compare(self, label: str) -> None:
         expectations = self.expectations[label]
         unseen = set(expectations.known.exact)
-        wildcard_holds: dict[tuple[str, Entry], bool] = {}
+        wildcard_holds: dict[tuple[str, BaselineEntry], bool] = {}
         for case_id, verdict in self.run.verdicts(label):
             unseen.discard(case_id.lower())
             if verdict is Verdict.SUITE_ERROR:

@@ -13,7 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 from ..support.errors import UsageError
 from ..support.files import read_text, replacing
 from ..support.toml_files import plain_key
-from .entries import FORMAT, Entry, EntryIndex
+from .entries import FORMAT, BaselineEntry, EntryIndex
 from .expectations import Baseline, load_baseline
 from .patterns import condense, expand
 
@@ -29,7 +29,7 @@ class _Block:
     """One entry's text with the comments above it, and the changes that it awaits."""
 
     table: str
-    entry: Entry
+    entry: BaselineEntry
     text: str
     removed: set[str] = dataclasses.field(default_factory=set)
     added: set[str] = dataclasses.field(default_factory=set)
@@ -52,11 +52,11 @@ class BaselineText:
                 raise UsageError(f"To update {baseline.path}, start each entry with a line [[{table}]].")
             self._blocks += map(_Block, [table] * len(texts), entries, texts)
 
-    def remove(self, entry: Entry, ids: Collection[str]) -> None:
+    def remove(self, entry: BaselineEntry, ids: Collection[str]) -> None:
         block = next(block for block in self._blocks if block.entry is entry)
         block.removed.update(case_id.lower() for case_id in ids)
 
-    def add(self, table: str, like: Entry, ids: Collection[str]) -> None:
+    def add(self, table: str, like: BaselineEntry, ids: Collection[str]) -> None:
         """To the entry that is the same but for its cases, which is made if there is none."""
         for block in self._blocks:
             if block.table == table and _terms(block.entry) == _terms(like):
@@ -95,7 +95,7 @@ def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
     return head, tables
 
 
-def _terms(entry: Entry) -> tuple[object, ...]:
+def _terms(entry: BaselineEntry) -> tuple[object, ...]:
     return entry.backend, entry.kinds, entry.reason, entry.versions, entry.platforms, entry.cpu_dependent
 
 
@@ -103,7 +103,7 @@ def _spelling(table: Any, key: str) -> str:
     return next((written for written in table if plain_key(written) == key), key)
 
 
-def _new_text(table: str, entry: Entry) -> str:
+def _new_text(table: str, entry: BaselineEntry) -> str:
     fields = {
         "backend": entry.backend,
         "versions": entry.versions,

@@ -26,7 +26,7 @@ PLATFORM_WORDS = ("linux", "windows", "macos", "x86_64", "aarch64")
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class BaselineEntry:
     number: int  # among the entries of its table, from 1
     cases: tuple[str, ...]  # patterns
     reason: str = ""
@@ -74,9 +74,9 @@ def check_updatable(labels: Collection[str]) -> None:
 class EntryIndex:
     """Finds the entries that name a case, in any letter case."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self.exact: dict[str, list[Entry]] = {}
-        self._wildcards: list[tuple[str, Entry]] = []
+    def __init__(self, entries: Iterable[BaselineEntry]) -> None:
+        self.exact: dict[str, list[BaselineEntry]] = {}
+        self._wildcards: list[tuple[str, BaselineEntry]] = []
         for entry in entries:
             for case_id in {case_id for pattern in entry.cases for case_id in expand(pattern.lower())}:
                 if "*" in case_id:
@@ -84,10 +84,10 @@ class EntryIndex:
                 else:
                     self.exact.setdefault(case_id, []).append(entry)
 
-    def find(self, case_id: str) -> list[Entry]:
+    def find(self, case_id: str) -> list[BaselineEntry]:
         return self.exact.get(case_id.lower(), []) + [entry for _, entry in self.wildcards(case_id)]
 
-    def wildcards(self, case_id: str) -> list[tuple[str, Entry]]:
+    def wildcards(self, case_id: str) -> list[tuple[str, BaselineEntry]]:
         case_id = case_id.lower()
         return [(pattern, entry) for pattern, entry in self._wildcards if wildcard_matches(pattern, case_id)]
 
@@ -107,7 +107,7 @@ def read_document(path: Path, what: str, keys: Collection[str]) -> dict[str, Any
 
 def read_entries(
     document: dict[str, Any], name: str, path: Path, kind_key: str = "", kinds: Collection[str] = ()
-) -> tuple[Entry, ...]:
+) -> tuple[BaselineEntry, ...]:
     """The `[[name]]` tables. With a `kind_key`, each must say what happens to its cases, and why."""
     tables = document.get(name, [])
     if not isinstance(tables, list):
@@ -125,7 +125,7 @@ def read_entries(
     return entries
 
 
-def _entry(number: int, table: object, where: str, kind_key: str, kinds: Collection[str]) -> Entry:
+def _entry(number: int, table: object, where: str, kind_key: str, kinds: Collection[str]) -> BaselineEntry:
     keys = ["backend", "versions", "platforms", "cases", "reason"]
     found = checked_table(table, [*keys, kind_key, "cpu-dependent"] if kind_key else keys, where)
     for key in ["cases", "reason", kind_key] if kind_key else ["cases"]:
@@ -145,7 +145,7 @@ def _entry(number: int, table: object, where: str, kind_key: str, kinds: Collect
     reason = " ".join(texts_at(found, "reason", where))
     versions = _versions(",".join(texts_at(found, "versions", where)), where)
     platforms = read_platforms(found, where)
-    return Entry(number, cases, reason, named, "".join(backends), versions, platforms, cpu_dependent)
+    return BaselineEntry(number, cases, reason, named, "".join(backends), versions, platforms, cpu_dependent)
 
 
 def read_platforms(table: dict[str, Any], where: str) -> tuple[str, ...]:

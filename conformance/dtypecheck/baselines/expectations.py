@@ -10,7 +10,7 @@ from pathlib import Path
 from ..judging.verdicts import Verdict
 from ..runs import RunBackend
 from ..support.errors import UsageError
-from .entries import Entry, EntryIndex, read_document, read_entries, read_platforms
+from .entries import BaselineEntry, EntryIndex, read_document, read_entries, read_platforms
 
 _LISTABLE = [verdict.value for verdict in Verdict if verdict not in (Verdict.PASS, Verdict.SUITE_ERROR)]
 
@@ -25,8 +25,8 @@ class Standing(enum.StrEnum):
 @dataclass(frozen=True)
 class Baseline:
     path: Path
-    known: tuple[Entry, ...] = ()
-    supported: tuple[Entry, ...] = ()  # their patterns are of cells
+    known: tuple[BaselineEntry, ...] = ()
+    supported: tuple[BaselineEntry, ...] = ()  # their patterns are of cells
     seed: int = 0
     platforms: tuple[str, ...] = ()  # those on which it has been updated
 
@@ -67,11 +67,11 @@ class Expectations:
             return Standing.NEW
         return Standing.STALE if self.contradicted(case_id, verdict) else None
 
-    def contradicted(self, case_id: str, verdict: Verdict) -> list[Entry]:
+    def contradicted(self, case_id: str, verdict: Verdict) -> list[BaselineEntry]:
         """The entries that promise another verdict for this very case. A `*` promises none."""
         entries = self.known.exact.get(case_id.lower(), [])
         return [entry for entry in entries if self.is_binding(entry) and verdict not in entry.kinds]
 
-    def is_binding(self, entry: Entry) -> bool:
+    def is_binding(self, entry: BaselineEntry) -> bool:
         """Whether its cases have to fail: other inputs or another CPU may miss the fault."""
         return self._same_inputs and not entry.cpu_dependent

@@ -11,7 +11,7 @@ from ..runs.findings import fault_of
 from ..support.errors import UsageError
 from ..support.text import printable
 from .editing import BaselineText
-from .entries import Entry, backend_key, check_updatable
+from .entries import BaselineEntry, backend_key, check_updatable
 from .expectations import Baseline, Standing, cell_of
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class _Update:
         self._expectations = assessment.expectations[backend.label]
         self._elsewhere = [platform for platform in baseline.platforms if platform != backend.platform]
         here = (backend.platform,) if self._elsewhere else ()
-        self._blank = Entry(0, (), backend=backend_key(backend.label), platforms=here)
+        self._blank = BaselineEntry(0, (), backend=backend_key(backend.label), platforms=here)
 
     def apply(self) -> None:
         for (label, entry), ids in self._assessment.stale.items():

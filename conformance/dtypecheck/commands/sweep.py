@@ -57,7 +57,7 @@ def command(
         typer.echo(printable(line, 400))
     if json:
         write_json(json, json_head(sweep), "ranges", json_ranges(sweep))
-    if plot and sweep.tally.tried.any():
+    if plot and sweep.bins.tried.any():
         with replacing(plot) as fresh:
-            fresh.write_text(svg_chart(space, sweep.tally, printable(sweep.backend)), encoding="utf-8")
+            fresh.write_text(svg_chart(space, sweep.bins, printable(sweep.backend)), encoding="utf-8")
     raise typer.Exit(3 if sweep.verdict is Verdict.SUITE_ERROR else int(sweep.verdict.fails(strict)))

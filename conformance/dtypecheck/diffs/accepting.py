@@ -6,17 +6,17 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
-from ..baselines.entries import Entry, EntryIndex, read_document, read_entries
+from ..baselines.entries import BaselineEntry, EntryIndex, read_document, read_entries
 from ..runs import RunBackend
 from .divergences import Divergence, Kind
 
 
 class Accepted:
-    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+    def __init__(self, entries: Iterable[BaselineEntry] = ()) -> None:
         self.entries = tuple(entries)
         self._index = EntryIndex(self.entries)
 
-    def entry_for(self, divergence: Divergence, *sides: RunBackend) -> Entry | None:
+    def entry_for(self, divergence: Divergence, *sides: RunBackend) -> BaselineEntry | None:
         """An entry's backend, versions and platforms must fit one of the sides."""
         for entry in self._index.find(divergence.id):
             if divergence.kind in entry.kinds and any(map(entry.applies_to, sides)):

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..baselines import Entry
+from ..baselines import BaselineEntry
 from ..runs import Run
 from ..support.errors import UsageError
 from .accepting import Accepted
@@ -31,7 +31,7 @@ class Diff:
     runs: Sequence[Run]
     comparisons: Sequence[Comparison]
     unpaired: Sequence[Side]
-    unused: Sequence[Entry]  # entries of the accept file that accepted nothing
+    unused: Sequence[BaselineEntry]  # entries of the accept file that accepted nothing
 
     def divergences(self) -> Iterator[Divergence]:
         return (one for comparison in self.comparisons for one in comparison.divergences)

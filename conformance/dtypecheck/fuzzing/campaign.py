@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import traceback
-from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dtypecheck_generators import Case, Selection
@@ -17,16 +16,10 @@ from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Judgement, Verdict
 from ..repro.shrinking import shrink
 from ..runs.findings import without_particulars
+from ..runs.reader import Tally
 from ..support.errors import UsageError
 from .database import Database, read_case
 from .faults import Fault, operators, single_nodes
-
-
-@dataclass
-class Tally:
-    verdicts: Counter[Verdict] = field(default_factory=Counter)
-    constrained: int = 0
-    elements: int = 0
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""One element of one case for the page: its inputs, what is allowed, and what each side gave, with bits."""
+"""One element of one case for the page: its inputs, what is allowed, and what each column gave, with bits."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from ..runs.findings import explanation
 from ..support.nested import flattened
 from ..support.text import printable
 from ..terminal.summary import next_command
-from .sides import Side
+from .columns import Column
 
 Json: TypeAlias = dict[str, Any]
 
@@ -38,9 +38,9 @@ class Spot(NamedTuple):
     name: str
 
 
-def example_of(result: Result, side: Side, sides: Sequence[Side]) -> Json:
-    case = _rebuilt(result, side.run.about.seed)
-    outputs = side.run.expected(result.case)
+def example_of(result: Result, column: Column, columns: Sequence[Column]) -> Json:
+    case = _rebuilt(result, column.run.about.seed)
+    outputs = column.run.expected(result.case)
     expected = flattened(outputs or ())
     spot = _spot(result, case, expected)
     example: Json = {"id": text(result.id), "ops": text(", ".join(result.case.ops))}
@@ -68,7 +68,7 @@ def example_of(result: Result, side: Side, sides: Sequence[Side]) -> Json:
         example["allowed"] = [", ".join(map(type_text, outputs))]
     elif result.case.suite == "invalid":
         example["allowed"] = ["a refusal"]
-    example["answers"] = [_answer(other, result, spot, expected) for other in sides]
+    example["answers"] = [_answer(other, result, spot, expected) for other in columns]
     return example
 
 
@@ -124,12 +124,12 @@ def _input(name: str, value: Value, spot: Spot | None, shape: tuple[int, ...] | 
     return found | {"elements": elements, "more": value.size - first.size}
 
 
-def _answer(side: Side, chosen: Result, spot: Spot | None, expected: Sequence[Array]) -> Json | None:
-    result = side.run.result(chosen.id, side.backend.label)
+def _answer(column: Column, chosen: Result, spot: Spot | None, expected: Sequence[Array]) -> Json | None:
+    result = column.run.result(chosen.id, column.backend.label)
     if result is None:
         return None
     answer: Json = {"verdict": result.verdict, "cause": text(result.cause), "detail": text(result.detail)}
-    outputs, witness = side.run.outputs(result), result.witness
+    outputs, witness = column.run.outputs(result), result.witness
     actual = flattened(outputs or ())
     if result.case.digest != chosen.case.digest:
         answer["value"] = ["had other inputs"]
@@ -142,9 +142,9 @@ def _answer(side: Side, chosen: Result, spot: Spot | None, expected: Sequence[Ar
     elif outputs is not None:
         answer["value"] = [text(", ".join(map(type_text, outputs)))]
     answer["optimiser"] = result.only_with_optimizer
-    answer["standing"] = side.assessment.baseline and side.assessment.standing(result)
+    answer["standing"] = column.assessment.baseline and column.assessment.standing(result)
     if result.verdict is not Verdict.PASS:
-        answer["command"] = next_command(result, side.run.about.seed)
+        answer["command"] = next_command(result, column.run.about.seed)
     return {key: value for key, value in answer.items() if value}
 
 

@@ -9,38 +9,38 @@ from typing import TextIO
 from ..judging.verdicts import Verdict
 from ..runs.findings import Finding
 from ..support.text import counted, listed, markdown
+from .columns import Column, conclusion
 from .rulings import account_of, stale_message
-from .sides import Side, conclusion
 
-MOST_FINDINGS = 60  # shared out among the sides
+MOST_FINDINGS = 60  # shared out among the columns
 _MOST_STALE = 10
 _LONGEST_TEXT = 300
 _LONGEST_ACCOUNT = 2500
 
 
-def write_markdown(sides: Sequence[Side], file: TextIO) -> None:
-    word, counts = conclusion(sides)
-    lines = [f"## dtypecheck: {word}", "", f"{counts}.", "", *_tally_lines(sides)]
-    most = max(1, MOST_FINDINGS // max(1, sum(bool(side.findings) for side in sides)))
-    for side in sides:
-        if body := [*_finding_lines(side, most), *_stale_lines(side)]:
-            lines += ["", f"### {_text(side.name)}", *body]
+def write_markdown(columns: Sequence[Column], file: TextIO) -> None:
+    word, counts = conclusion(columns)
+    lines = [f"## dtypecheck: {word}", "", f"{counts}.", "", *_tally_lines(columns)]
+    most = max(1, MOST_FINDINGS // max(1, sum(bool(column.findings) for column in columns)))
+    for column in columns:
+        if body := [*_finding_lines(column, most), *_stale_lines(column)]:
+            lines += ["", f"### {_text(column.name)}", *body]
     file.writelines(line + "\n" for line in lines)
 
 
-def _tally_lines(sides: Sequence[Side]) -> Iterator[str]:
-    seen = [verdict for verdict in Verdict if any(side.tally.verdicts[verdict] for side in sides)]
+def _tally_lines(columns: Sequence[Column]) -> Iterator[str]:
+    seen = [verdict for verdict in Verdict if any(column.tally.verdicts[verdict] for column in columns)]
     yield _row(["Backend", *seen, "Elements constrained"])
     yield _row(["---", *["--:"] * (len(seen) + 1)])
-    for side in sides:
-        counts = ((verdict, side.tally.verdicts[verdict]) for verdict in seen)
+    for column in columns:
+        counts = ((verdict, column.tally.verdicts[verdict]) for verdict in seen)
         cells = [f"**{n:,}**" if n and verdict.fails() else f"{n:,}" for verdict, n in counts]
-        state = "" if side.run.about.complete else ", incomplete"
-        yield _row([_text(f"{side.name} {side.origin}") + state, *cells, side.constrained])
+        state = "" if column.run.about.complete else ", incomplete"
+        yield _row([_text(f"{column.name} {column.origin}") + state, *cells, column.constrained])
 
 
-def _finding_lines(side: Side, most: int) -> Iterator[str]:
-    shown, rest = side.findings[:most], side.findings[most:]
+def _finding_lines(column: Column, most: int) -> Iterator[str]:
+    shown, rest = column.findings[:most], column.findings[most:]
     if not shown:
         return
     yield from ("", _row(["", "Verdict", "Operators", "Dtypes", "Cases", "Cause"]))
@@ -53,7 +53,7 @@ def _finding_lines(side: Side, most: int) -> Iterator[str]:
         yield from ("", f"{counted(len(rest), 'more finding')} in {_text(ops)}.")
     yield from ("", "<details><summary>An example of each, and how to reproduce it</summary>")
     for number, finding in enumerate(shown, 1):
-        account = account_of(finding.example, side.run.about.seed, _LONGEST_TEXT)[:_LONGEST_ACCOUNT]
+        account = account_of(finding.example, column.run.about.seed, _LONGEST_TEXT)[:_LONGEST_ACCOUNT]
         # No line of an account starts with other people's text, so none can close the fence.
         yield from ("", f"**{number}** {_text(finding.example.id)}", "", "```text", account, "```")
     yield from ("", "</details>")
@@ -65,8 +65,8 @@ def _cause(finding: Finding) -> str:
     return markdown(result.cause or result.detail, 120) + only
 
 
-def _stale_lines(side: Side) -> Iterator[str]:
-    stale = side.stale()
+def _stale_lines(column: Column) -> Iterator[str]:
+    stale = column.stale()
     if stale:
         yield ""
     for entry, ids in itertools.islice(stale.items(), _MOST_STALE):

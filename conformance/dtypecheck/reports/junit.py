@@ -1,4 +1,4 @@
-"""JUnit XML: a suite for each side and a test for each case. It is never held in memory."""
+"""JUnit XML: a suite for each column and a test for each case. It is never held in memory."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from typing import TextIO
 
 from ..judging.verdicts import Verdict
 from ..support.text import printable
+from .columns import Column
 from .rulings import Ruling, State, account_of, ruling_on, stale_message
-from .sides import Side
 
 _TAGS = {
     State.SKIPPED: "skipped",
@@ -22,47 +22,53 @@ _TAGS = {
 }
 
 
-def write_junit(sides: Sequence[Side], file: TextIO) -> None:
+def write_junit(columns: Sequence[Column], file: TextIO) -> None:
     file.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="dtypecheck">\n')
-    for side in sides:
+    for column in columns:
         # The counts come before the tests that they count.
         with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as tests:
             tags: Counter[str | None] = Counter()
-            for state, element in _tests(side):
+            for state, element in _tests(column):
                 tags[_TAGS.get(state)] += 1
                 tests.write(element + "\n")
             counts = {"failures": tags["failure"], "errors": tags["error"], "skipped": tags["skipped"]}
-            file.write(f"<testsuite{_attributes(name=side.name, tests=tags.total(), **counts)}>\n")
-            file.write(_properties(side))
+            file.write(f"<testsuite{_attributes(name=column.name, tests=tags.total(), **counts)}>\n")
+            file.write(_properties(column))
             tests.seek(0)
             shutil.copyfileobj(tests, file)
         file.write("</testsuite>\n")
     file.write("</testsuites>\n")
 
 
-def _properties(side: Side) -> str:
-    facts = {"version": side.backend.version, "platform": side.backend.platform, "seed": side.run.about.seed}
+def _properties(column: Column) -> str:
+    facts = {
+        "version": column.backend.version,
+        "platform": column.backend.platform,
+        "seed": column.run.about.seed,
+    }
     items = "".join(f"<property{_attributes(name=name, value=value)}/>" for name, value in facts.items())
     return f"<properties>{items}</properties>\n"
 
 
-def _tests(side: Side) -> Iterator[tuple[State, str]]:
-    expectations = side.assessment.expectations[side.backend.label]
-    stale = {case_id: entry for entry, ids in side.stale().items() for case_id in ids}
-    for result in side.results():
+def _tests(column: Column) -> Iterator[tuple[State, str]]:
+    expectations = column.assessment.expectations[column.backend.label]
+    stale = {case_id: entry for entry, ids in column.stale().items() for case_id in ids}
+    for result in column.results():
         stale.pop(result.id, None)
-        ruling = ruling_on(result, expectations, side.assessment.strict)
+        ruling = ruling_on(result, expectations, column.assessment.strict)
         fails = ruling.state in (State.FAILED, State.OUR_FAULT)
-        account = account_of(result, side.run.about.seed) if fails else ""
-        yield _test(side, result.case.subject, result.id, ruling, result.verdict, account)
+        account = account_of(result, column.run.about.seed) if fails else ""
+        yield _test(column, result.case.subject, result.id, ruling, result.verdict, account)
     for pattern, entry in stale.items():  # a `*` with no failure under it, or a case that is gone
-        yield _test(side, "baseline", pattern, Ruling(State.FAILED, stale_message(entry)), "stale")
-    if not side.run.about.complete:
+        yield _test(column, "baseline", pattern, Ruling(State.FAILED, stale_message(entry)), "stale")
+    if not column.run.about.complete:
         ruling = Ruling(State.FAILED, "the run broke off, so cases are missing; --resume finishes it")
-        yield _test(side, "run", "is complete", ruling, "incomplete")
+        yield _test(column, "run", "is complete", ruling, "incomplete")
 
 
-def _test(side: Side, group: str, name: str, ruling: Ruling, kind: str, text: str = "") -> tuple[State, str]:
+def _test(
+    column: Column, group: str, name: str, ruling: Ruling, kind: str, text: str = ""
+) -> tuple[State, str]:
     inside = ""
     if tag := _TAGS.get(ruling.state):
         attributes = _attributes(
@@ -71,7 +77,7 @@ def _test(side: Side, group: str, name: str, ruling: Ruling, kind: str, text: st
         inside = f"<{tag}{attributes}>{html.escape(text)}</{tag}>"
     elif kind != Verdict.PASS:
         inside = f"<system-out>{html.escape(ruling.message)}</system-out>"
-    attributes = _attributes(classname=f"{side.name}.{group}", name=name)
+    attributes = _attributes(classname=f"{column.name}.{group}", name=name)
     return (
         ruling.state,
         f"<testcase{attributes}>{inside}</testcase>" if inside else f"<testcase{attributes}/>",

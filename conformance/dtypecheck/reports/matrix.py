@@ -1,4 +1,4 @@
-"""One side's results counted by row and dtype, with a few of each cell kept as examples."""
+"""One column's results counted by row and dtype, with a few of each cell kept as examples."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..baselines import Standing
 from ..judging.verdicts import Verdict
 from ..runs import Result, StoredCase
 from ..runs.findings import fault_of
-from .sides import Side
+from .columns import Column
 
 MOST_FAULTS = 3  # examples of one failing verdict in a cell; any other verdict has one
 CHANGES = (Standing.NEW, Standing.STALE, Standing.LOST)
@@ -92,11 +92,11 @@ class Matrix:
     graph_failures: Counter[str] = field(default_factory=Counter)  # by each operator in the graph
 
 
-def matrix_of(side: Side) -> Matrix:
+def matrix_of(column: Column) -> Matrix:
     matrix = Matrix()
-    for result in side.results():
+    for result in column.results():
         case, key = result.case, RowKey.of(result.case)
-        row, standing = matrix.rows[key], side.assessment.standing(result)
+        row, standing = matrix.rows[key], column.assessment.standing(result)
         row.ops.update(case.ops)
         for dtype in dict.fromkeys(case.dtypes or ["none"]):
             row.cells[dtype].add(result, standing)

@@ -18,34 +18,34 @@ from ..judging.verdicts import Verdict
 from ..runs import Result
 from ..runs.findings import Finding
 from ..support.text import command_line, listed, printable
+from .columns import Column, conclusion
 from .examples import Json, example_of, text
 from .matrix import CHANGES, MOST_FAULTS, Matrix, Row, RowKey, matrix_of
 from .rulings import stale_message
-from .sides import Side, conclusion
 
-MOST_FINDINGS = 300  # of each side
+MOST_FINDINGS = 300  # of each column
 
 # The mark that stands for each verdict where colour cannot.
 _MARKS = dict(zip(Verdict, "✓≈?–VSDAETC!", strict=True))  # noqa: RUF001
 _SCRIPTS = ("dom.js", "values.js", "panel.js", "matrix.js", "main.js")
 
 
-def write_page(sides: Sequence[Side], file: TextIO) -> None:
-    examples = _Examples(sides)
-    matrices = [matrix_of(side) for side in sides]
+def write_page(columns: Sequence[Column], file: TextIO) -> None:
+    examples = _Examples(columns)
+    matrices = [matrix_of(column) for column in columns]
     keys = sorted({key for matrix in matrices for key in matrix.rows}, key=lambda k: (k.name.lower(), k))
     rows = [_row(key, matrices, examples) for key in keys]
     overview = {
-        "sides": [{"name": text(side.name), "command": _run_command(side)} for side in sides],
+        "sides": [{"name": text(column.name), "command": _run_command(column)} for column in columns],
         "verdicts": {verdict: {"mark": mark, "fails": verdict.fails()} for verdict, mark in _MARKS.items()},
         "dtypes": _dtypes({dtype for row in rows for dtype in row["cells"]}),
         "rows": rows,
         "findings": [
-            _finding(finding, number, examples.add(finding.example, side))
-            for number, side in enumerate(sides)
-            for finding in side.findings[:MOST_FINDINGS]
+            _finding(finding, number, examples.add(finding.example, column))
+            for number, column in enumerate(columns)
+            for finding in column.findings[:MOST_FINDINGS]
         ],
-        "baseline": sides[0].assessment.baseline is not None,
+        "baseline": columns[0].assessment.baseline is not None,
     }
     script = "\n".join(map(_asset, _SCRIPTS))
     environment = jinja2.Environment(
@@ -56,10 +56,10 @@ def write_page(sides: Sequence[Side], file: TextIO) -> None:
         finalize=_shown,
     )
     page = environment.from_string(_asset("page.html.j2")).generate(
-        sides=sides,
-        conclusion=conclusion(sides),
+        sides=columns,
+        conclusion=conclusion(columns),
         marks=_MARKS,
-        baseline=sides[0].assessment.baseline,
+        baseline=columns[0].assessment.baseline,
         most_faults=MOST_FAULTS,
         most_findings=MOST_FINDINGS,
         stale_message=stale_message,
@@ -74,25 +74,25 @@ def write_page(sides: Sequence[Side], file: TextIO) -> None:
 
 
 class _Examples:
-    """Numbers the examples, so that cells and sides with the same case and element share one."""
+    """Numbers the examples, so that cells and columns with the same case and element share one."""
 
-    def __init__(self, sides: Sequence[Side]) -> None:
-        self.sides = sides
-        self._chosen: dict[object, tuple[int, Result, Side]] = {}
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = columns
+        self._chosen: dict[object, tuple[int, Result, Column]] = {}
 
-    def add(self, result: Result, side: Side) -> int:
+    def add(self, result: Result, column: Column) -> int:
         witness = result.witness
         element = (witness.output, witness.index) if witness and witness.output else None
         key = (result.id, result.case.digest, element)
-        number, earlier, _ = self._chosen.setdefault(key, (len(self._chosen), result, side))
+        number, earlier, _ = self._chosen.setdefault(key, (len(self._chosen), result, column))
         if earlier.verdict is Verdict.UNSUPPORTED:  # which has no values to show
-            self._chosen[key] = (number, result, side)
+            self._chosen[key] = (number, result, column)
         return number
 
     def described(self) -> list[Json]:
         # In order of id, since the generators keep only the last few groups at hand.
         by_id = sorted(self._chosen.values(), key=lambda chosen: chosen[1].id)
-        found = {number: example_of(result, side, self.sides) for number, result, side in by_id}
+        found = {number: example_of(result, column, self.columns) for number, result, column in by_id}
         return [found[number] for number in range(len(found))]
 
 
@@ -115,29 +115,29 @@ def _row(key: RowKey, matrices: Sequence[Matrix], examples: _Examples) -> Json:
 
 def _cell(dtype: str, rows: Sequence[Row], examples: _Examples) -> Json:
     marks: list[Json | None] = []
-    chosen: list[tuple[Result, Side]] = []
-    for side, row in zip(examples.sides, rows, strict=True):
+    chosen: list[tuple[Result, Column]] = []
+    for column, row in zip(examples.columns, rows, strict=True):
         if (cell := row.cells.get(dtype)) is None:
             marks.append(None)
             continue
         mark = {"verdict": cell.verdict, "counts": cell.verdicts}
         mark["suspects"] = text(", ".join(row.suspects(dtype)))
-        mark["standings"] = cell.standings if side.assessment.baseline else ""
+        mark["standings"] = cell.standings if column.assessment.baseline else ""
         marks.append({key: value for key, value in mark.items() if value})
-        chosen += [(result, side) for result in cell.examples()]
+        chosen += [(result, column) for result in cell.examples()]
     chosen.sort(key=lambda pair: _urgency(*pair), reverse=True)
     return {"marks": marks, "examples": list(dict.fromkeys(examples.add(*pair) for pair in chosen))}
 
 
-def _urgency(result: Result, side: Side) -> tuple[bool, bool, int]:
-    is_change = side.assessment.standing(result) in CHANGES
+def _urgency(result: Result, column: Column) -> tuple[bool, bool, int]:
+    is_change = column.assessment.standing(result) in CHANGES
     return is_change, result.verdict is not Verdict.UNSUPPORTED, result.verdict.severity
 
 
-def _finding(finding: Finding, side: int, example: int) -> Json:
+def _finding(finding: Finding, column: int, example: int) -> Json:
     result = finding.example
     return {
-        "side": side,
+        "side": column,
         "verdict": result.verdict,
         "ops": list(map(text, finding.ops)),
         "dtypes": list(map(text, finding.dtypes)),
@@ -168,9 +168,9 @@ def _column_order(dtype: DType) -> tuple[bool, int]:
     return is_narrow, kinds.index(dtype.kind)
 
 
-def _run_command(side: Side) -> str:
-    about = side.run.about
-    words = ["dtypecheck", "run", "-b", side.backend.label, "--by", "case", "--all"]
+def _run_command(column: Column) -> str:
+    about = column.run.about
+    words = ["dtypecheck", "run", "-b", column.backend.label, "--by", "case", "--all"]
     for flag, value in (("--seed", about.seed), ("--opset", about.selection.get("opset"))):
         words += [flag, str(value)] if value else []
     return command_line(*words)

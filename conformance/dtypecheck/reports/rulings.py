@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from ..baselines import Entry, Expectations, Standing
+from ..baselines import BaselineEntry, Expectations, Standing
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from ..runs.findings import explanation
@@ -49,7 +49,7 @@ def _ruling(result: Result, expectations: Expectations, strict: bool) -> tuple[S
     return State.SKIPPED if verdict is Verdict.UNSUPPORTED else State.PASSED, said
 
 
-def stale_message(entry: Entry) -> str:
+def stale_message(entry: BaselineEntry) -> str:
     return f"baseline entry {entry.number} ({' or '.join(entry.kinds)}) is stale: {entry.reason}"
 
 

@@ -11,10 +11,10 @@ from ..baselines.assessment import Assessment
 from ..runs import Run
 from ..support.errors import UsageError
 from ..support.files import FilePath, check_distinct, replacing
+from .columns import Column, columns_of
 from .job_summary import write_markdown
 from .junit import write_junit
 from .page import write_page
-from .sides import Side, sides_of
 
 
 def report(
@@ -27,7 +27,7 @@ def report(
     strict: bool = False,
 ) -> None:
     """Writes the runs side by side as an HTML page, a Markdown summary or JUnit XML: each that has a path."""
-    asked: list[tuple[FilePath | None, Callable[[Sequence[Side], TextIO], None]]]
+    asked: list[tuple[FilePath | None, Callable[[Sequence[Column], TextIO], None]]]
     asked = [(markdown, write_markdown), (junit, write_junit), (page, write_page)]
     writers = [(Path(path), write) for path, write in asked if path is not None]
     if not runs or not writers:
@@ -38,10 +38,10 @@ def report(
     )
     for path, _ in writers:
         _spare_run_file(path)
-    sides = sides_of([Assessment(run, known, strict) for run in runs])
+    columns = columns_of([Assessment(run, known, strict) for run in runs])
     for path, write in writers:
         with replacing(path) as fresh, fresh.open("w", encoding="utf-8", newline="\n") as file:
-            write(sides, file)
+            write(columns, file)
 
 
 def _spare_run_file(path: Path) -> None:

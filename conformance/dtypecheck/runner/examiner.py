@@ -31,7 +31,7 @@ _LONGEST_TEXT = 2000
 
 
 @dataclass(frozen=True)
-class Plan:
+class Assignment:
     backends: dict[str, BackendSpec]  # by label
     selection: Selection
     seed: int
@@ -48,12 +48,14 @@ class Task(NamedTuple):
 
 
 class Examiner:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment = assignment
         with ExitStack() as stack:
-            specs = plan.backends.values()
-            self._backends = [stack.enter_context(Backend(spec, timeout=plan.timeout)) for spec in specs]
-            self.backends = tuple(map(_described, plan.backends, self._backends))
+            specs = assignment.backends.values()
+            self._backends = [
+                stack.enter_context(Backend(spec, timeout=assignment.timeout)) for spec in specs
+            ]
+            self.backends = tuple(map(_described, assignment.backends, self._backends))
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -63,14 +65,16 @@ class Examiner:
         self._stack.__exit__(*error)
 
     def examine(self, task: Task) -> Iterator[Rows]:
-        entries = itertools.islice(select(self._plan.selection, task.group), task.first, None, task.stride)
-        return (self._rows(entry) for entry in entries if entry.id not in self._plan.done)
+        entries = itertools.islice(
+            select(self._assignment.selection, task.group), task.first, None, task.stride
+        )
+        return (self._rows(entry) for entry in entries if entry.id not in self._assignment.done)
 
     def _rows(self, entry: Entry) -> Rows:
         names = (entry.id, " ".join(entry.ops), " ".join(entry.dtypes), entry.suite)
         tensors: dict[str, TensorRow] = {}
         try:
-            case = build_case(entry.id, self._plan.seed)
+            case = build_case(entry.id, self._assignment.seed)
             answer = (case.digest, *_packed_answer(case, tensors))
         except Exception as error:
             return Rows((*names, "", True, None, None), [_suite_error(error)] * len(self._backends), [])

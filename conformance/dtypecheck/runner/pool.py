@@ -17,7 +17,7 @@ from dtypecheck_reference.errors import ModelError
 
 from ..runs.records import Rows, RunBackend
 from ..support.errors import UsageError
-from .examiner import Examiner, Plan, Task
+from .examiner import Assignment, Examiner, Task
 
 _SECONDS_PER_BATCH = 0.2
 
@@ -37,14 +37,14 @@ class LocalJudge(Examiner):
 class SpawnedJudges:
     """A judge is sent a task when it ends one. A full pipe makes it wait, which bounds memory."""
 
-    def __init__(self, plan: Plan, count: int) -> None:
+    def __init__(self, assignment: Assignment, count: int) -> None:
         context = multiprocessing.get_context("spawn")
         self._processes: dict[Any, Any] = {}  # by our end of the pipe
         self._tasks: dict[Any, Task] = {}
         try:
             for _ in range(count):
                 ours, theirs = context.Pipe()
-                process = context.Process(target=_serve, args=(theirs, plan))
+                process = context.Process(target=_serve, args=(theirs, assignment))
                 process.start()
                 theirs.close()
                 self._processes[ours] = process
@@ -103,11 +103,11 @@ class SpawnedJudges:
             pipe.close()
 
 
-def _serve(pipe: Any, plan: Plan) -> None:
+def _serve(pipe: Any, assignment: Assignment) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        with Examiner(plan) as examiner:
+        with Examiner(assignment) as examiner:
             pipe.send(examiner.backends)
             while task := pipe.recv():
                 _send_batches(pipe, examiner.examine(task))

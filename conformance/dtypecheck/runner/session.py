@@ -18,7 +18,7 @@ from ..runs import About, RunBackend, open_run
 from ..runs.writer import Destination, RunWriter
 from ..support.errors import UsageError
 from ..support.machine import package_versions, platform_name
-from .examiner import Plan, Task
+from .examiner import Assignment, Task
 from .pool import LocalJudge, SpawnedJudges
 from .selecting import require_cases
 
@@ -44,10 +44,10 @@ def make_run(
     if resume and (destination.is_begun or destination.holds_finished_run):
         with open_run(destination.working if destination.is_begun else destination.path) as run:
             earlier, done = run.about, frozenset(run.ids())
-    plan = Plan(specs, selection, seed, timeout, done)
+    assignment = Assignment(specs, selection, seed, timeout, done)
     tasks, jobs = _tasks(groups(selection), jobs)
-    with LocalJudge(plan) if jobs == 1 else SpawnedJudges(plan, jobs) as judges:
-        about = _about(plan, judges.backends)
+    with LocalJudge(assignment) if jobs == 1 else SpawnedJudges(assignment, jobs) as judges:
+        about = _about(assignment, judges.backends)
         if earlier and (difference := earlier.difference(about)):
             raise UsageError(f"Cannot resume {output}: it was begun with {difference}.")
         if earlier and not destination.is_begun:
@@ -71,7 +71,7 @@ def _tasks(names: Sequence[str], jobs: int | None) -> tuple[list[Task], int]:
     return [Task(name, first, stride) for name in names for first in range(stride)], jobs
 
 
-def _about(plan: Plan, backends: tuple[RunBackend, ...]) -> About:
-    selection: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(plan.selection)))
+def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> About:
+    selection: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(assignment.selection)))
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    return About(platform_name(), package_versions(), backends, selection, plan.seed, started)
+    return About(platform_name(), package_versions(), backends, selection, assignment.seed, started)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import shutil
@@ -29,13 +28,8 @@ def read_text(path: Path, what: str) -> str:
         raise UsageError(f"The {what} {path} is past the limit of {MAX_TEXT_BYTES >> 20} MB.")
     if data.startswith(b"version https://git-lfs"):
         raise UsageError(f"{path} is a Git LFS pointer, not a {what}; fetch it with 'git lfs pull'.")
-    encoding = "utf-8-sig"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif 0 in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
     try:
-        return data.decode(encoding)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"The {what} {path} is not UTF-8 text at line {line}; save it as UTF-8.") from error

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..judging.elements import Grade
-from .space import Space
-from .tally import Tally
+from .bins import Bins
+from .space import InputSet
 
 _ROWS, _COLUMNS = 8, 64
 _WIDTH, _HEIGHT, _LEFT, _TOP = 1024, 300, 90, 60
@@ -26,8 +26,8 @@ class _Bar(NamedTuple):
     label: str  # of the input where it begins
 
 
-def text_chart(space: Space, tally: Tally) -> Iterator[str]:
-    bars = _bars(space, tally, _COLUMNS)
+def text_chart(space: InputSet, bins: Bins) -> Iterator[str]:
+    bars = _bars(space, bins, _COLUMNS)
     top, stretch = _top(bars), _COLUMNS // len(bars)
     for row in range(_ROWS, 0, -1):
         marks = (_MARKS[bar.grade] if _height(bar, top) * _ROWS > row - 1 else " " for bar in bars)
@@ -39,8 +39,8 @@ def text_chart(space: Space, tally: Tally) -> Iterator[str]:
     yield f"{'x':>9}  {''.join(labels)}".rstrip()
 
 
-def svg_chart(space: Space, tally: Tally, backend: str) -> str:
-    bars = _bars(space, tally, _WIDTH)
+def svg_chart(space: InputSet, bins: Bins, backend: str) -> str:
+    bars = _bars(space, bins, _WIDTH)
     top, width, floor = _top(bars), _WIDTH / len(bars), _TOP + _HEIGHT
     title = escape(f"{space}, with {backend}: largest error in ULP against x")
     parts = [
@@ -72,19 +72,19 @@ def svg_chart(space: Space, tally: Tally, backend: str) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
-def _bars(space: Space, tally: Tally, most: int) -> list[_Bar]:
-    half = len(tally.tried) // 2
+def _bars(space: InputSet, bins: Bins, most: int) -> list[_Bar]:
+    half = len(bins.tried) // 2
     order = list(range(2 * half))
     if space.dtype.is_signed:
         order = order[half:][:: -1 if space.dtype.is_float else 1] + order[:half]
-    tried = np.array([place for place in order if tally.tried[place]], np.int64)
+    tried = np.array([place for place in order if bins.tried[place]], np.int64)
     bars = []
     for places in np.array_split(tried, min(most, tried.size)):
-        grade = max(grade for grade in _MARKS if grade is Grade.PASS or tally.counts[places, grade].any())
-        starts = (space.texts(int(place) * tally.bin_size)["x"] for place in places)
+        grade = max(grade for grade in _MARKS if grade is Grade.PASS or bins.counts[places, grade].any())
+        starts = (space.texts(int(place) * bins.bin_size)["x"] for place in places)
         start = next((text for text in starts if text != "nan"), "nan")
         bars.append(
-            _Bar(float(tally.errors[places].max()), grade, f"{float(start):.4g}" if "." in start else start)
+            _Bar(float(bins.errors[places].max()), grade, f"{float(start):.4g}" if "." in start else start)
         )
     return bars
 

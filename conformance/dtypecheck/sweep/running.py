@@ -18,9 +18,9 @@ from ..backends.outcomes import Outcome, Status
 from ..judging.elements import Grade
 from ..judging.grading import Operands, judge
 from ..judging.verdicts import Judgement, Verdict
+from .bins import Bins
 from .screen import Differences, Screen
-from .space import Space
-from .tally import Tally
+from .space import InputSet
 
 CHUNK = 1 << 22
 VERDICTS = {
@@ -41,15 +41,15 @@ _FAULTS = {
 
 @dataclass(frozen=True)
 class Sweep:
-    space: Space
+    space: InputSet
     backend: str
-    tally: Tally
+    bins: Bins
     examples: dict[Grade, Judgement]  # the first input of each grade
     stop: Judgement | None  # why it ended early
 
     @property
     def verdict(self) -> Verdict:
-        found = [VERDICTS[grade] for grade in Grade if self.tally.count(grade)]
+        found = [VERDICTS[grade] for grade in Grade if self.bins.count(grade)]
         found += [self.stop.verdict] if self.stop else []
         return max(found, key=lambda verdict: verdict.severity, default=Verdict.PASS)
 
@@ -59,13 +59,13 @@ class _Stopped(Exception):
         self.judgement = Judgement(verdict, detail)
 
 
-def shard_of(space: Space, shard: tuple[int, int] | None) -> range:
+def shard_of(space: InputSet, shard: tuple[int, int] | None) -> range:
     part, parts = shard or (1, 1)
     return range(space.size * (part - 1) // parts, space.size * part // parts)
 
 
 def run_sweep(
-    space: Space,
+    space: InputSet,
     backend: Backend,
     numbers: range,
     *,
@@ -98,7 +98,7 @@ def run_sweep(
             grading = thread.submit(grade_and_advance, start, chunk, answer)
             progress(start - numbers.start, (start - numbers.start) / (numbers.stop - numbers.start))
         grading.result()
-    return Sweep(space, f"{backend.spec} {backend.info.version}".strip(), grader.tally, grader.examples, stop)
+    return Sweep(space, f"{backend.spec} {backend.info.version}".strip(), grader.bins, grader.examples, stop)
 
 
 class _Answer(NamedTuple):
@@ -110,7 +110,7 @@ class _Answer(NamedTuple):
 
 
 class _Asker:
-    def __init__(self, space: Space, session: Session, screen: Screen) -> None:
+    def __init__(self, space: InputSet, session: Session, screen: Screen) -> None:
         self._space, self._session, self._screen = space, session, screen
         self._dtype = screen.allowance(space.feeds(np.zeros(1, np.uint32))).dtype
 
@@ -142,8 +142,8 @@ class _Asker:
 
 
 class _Grader:
-    def __init__(self, space: Space, screen: Screen) -> None:
-        self.tally = Tally(space)
+    def __init__(self, space: InputSet, screen: Screen) -> None:
+        self.bins = Bins(space)
         self.examples: dict[Grade, Judgement] = {}
         self._screen = screen
 
@@ -157,7 +157,7 @@ class _Grader:
         if answer.kept is not None:
             self.examples.setdefault(Grade.UNSPECIFIED, Judgement(Verdict.UNSPECIFIED, answer.excuse))
             found = _with_the_rest_unspecified(found, answer.kept, stop - start)
-        self.tally.add(start, stop, found)
+        self.bins.add(start, stop, found)
 
 
 def _with_the_rest_unspecified(found: Differences, kept: Array, size: int) -> Differences:

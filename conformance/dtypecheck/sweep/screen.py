@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import bits_of
 
 from ..judging.elements import grade, same_elements
-from .space import Space
+from .space import InputSet
 
 _AT_ONCE = 1 << 15  # few enough for numpy's temporaries to stay in the cache
 
@@ -33,10 +32,11 @@ class Differences(NamedTuple):
 
 
 class Screen:
-    def __init__(self, space: Space, *, use_jit: bool) -> None:
+    def __init__(self, space: InputSet, *, use_jit: bool) -> None:
         self._graph = load_model(space.model)
         self._compiled = jit.prepare(space.model, tier="fast") if use_jit else None
-        self._budget = _budget(OPERATORS.find(space.signature).accuracy)
+        accuracy = OPERATORS.find(space.signature).accuracy
+        self._budget = accuracy if isinstance(accuracy, Budget) else Budget(0)  # which clears nothing
 
     def allowance(self, feeds: Mapping[str, Array]) -> Allowance:
         (allowed,) = evaluate(self._graph, feeds)
@@ -102,9 +102,3 @@ def _differing(a: Array, b: Array) -> Array:
         return positions
     with np.errstate(invalid="ignore"):
         return positions[~(np.isnan(a[positions]) & np.isnan(b[positions]))]
-
-
-def _budget(accuracy: str) -> Budget:
-    """An accuracy that is not a plain budget clears nothing."""
-    match = re.fullmatch(r"([\d.]+) ULP(?: of max\(\|y\|, ([\d.e+-]+)\))?", accuracy)
-    return Budget(float(match[1]), float(match[2] or 0)) if match else Budget(0)

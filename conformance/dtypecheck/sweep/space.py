@@ -25,7 +25,7 @@ _PARSERS: dict[int, type] = {AttributeProto.INT: int, AttributeProto.FLOAT: floa
 
 
 @dataclass(frozen=True)
-class Space:
+class InputSet:
     """Input number n is the value with bit pattern n, or the pair with its high and low halves."""
 
     signature: Signature
@@ -64,7 +64,7 @@ class Space:
         return f"{self.signature} on {self.dtype}{''.join(shown)}"
 
 
-def space_of(op: str, dtype_name: str, settings: Sequence[str] = (), opset: int | None = None) -> Space:
+def space_of(op: str, dtype_name: str, settings: Sequence[str] = (), opset: int | None = None) -> InputSet:
     """`settings` are attributes, as NAME=VALUE."""
     op, dtype = known("operator", op, operator_versions()), dtype_named(dtype_name)
     given = dict(map(_name_and_value, settings))
@@ -82,7 +82,7 @@ def space_of(op: str, dtype_name: str, settings: Sequence[str] = (), opset: int 
     builder = Builder(opset or signature.version, symbolic=True)
     inputs = [builder.operand(np.ones(2, dtype.numpy), wish=name) for name in "xy"[:arity]]
     codes = {name: value.code if isinstance(value, DType) else value for name, value in attributes.items()}
-    return Space(signature, dtype, attributes, builder.finish([builder.node(op, *inputs, **codes)]).model)
+    return InputSet(signature, dtype, attributes, builder.finish([builder.node(op, *inputs, **codes)]).model)
 
 
 def _bits(dtype: DType) -> int:

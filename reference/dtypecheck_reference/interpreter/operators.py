@@ -12,11 +12,10 @@ from __future__ import annotations
 
 import enum
 import inspect
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from functools import cached_property, partial
+from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
@@ -26,15 +25,12 @@ from ..model import Node
 from ..registry import Registry
 from ..tensors import Value
 
-Data: TypeAlias = Array
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 EXACT = "exact"
 CORRECTLY_ROUNDED = "correctly rounded"
 SUM = "a sum in any order"
 FORMULA = "the errors of its formula's steps"
-
-_POINTWISE_FAMILIES = {"activations", "arithmetic", "bitwise", "casts", "functions", "logic"}
 
 
 class _Form(enum.Enum):
@@ -44,30 +40,16 @@ class _Form(enum.Enum):
     PLAIN = enum.auto()
 
 
-_FORMS = {
-    "Real": _Form.NUMBER,
-    "Number": _Form.NUMBER,
-    "Data": _Form.DATA,
-    "Allowance": _Form.ALLOWANCE,
-    "Allowed": _Form.ALLOWANCE,
-}
+Data: TypeAlias = Annotated[Array, _Form.DATA]
 
 
 @dataclass(frozen=True)
 class Operator:
     function: Callable[..., Any]
-    accuracy: str
+    accuracy: str | Budget
     unspecified: str
     defines_nan: bool
-
-    @property
-    def family(self) -> str:
-        return self.function.__module__.rpartition(".")[2]
-
-    @property
-    def is_pointwise(self) -> bool:
-        """Whether an output element depends only on the input elements at its own index."""
-        return self.family in _POINTWISE_FAMILIES
+    is_pointwise: bool  # an output element depends only on the input elements at its own index
 
     def __call__(self, node: Node, inputs: Sequence[Allowed], scope: Any, bounded: bool) -> list[Allowed]:
         forms = [self._forms[min(position, len(self._forms) - 1)] for position in range(len(inputs))]
@@ -100,8 +82,8 @@ class Operator:
     @cached_property
     def _forms(self) -> list[_Form]:
         positional = (p for p in self._parameters.values() if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD))
-        words = (re.findall(r"\w+", str(parameter.annotation)) for parameter in positional)
-        return [next((_FORMS[word] for word in some if word in _FORMS), _Form.PLAIN) for some in words]
+        hints = get_type_hints(self.function, include_extras=True)
+        return [_form_of(hints.get(parameter.name)) for parameter in positional]
 
     def _finished(self, result: Any, node: Node) -> Any:
         if result is None:
@@ -128,6 +110,7 @@ def operator(
     since: int = 1,
     unspecified: str = "",
     defines_nan: bool = False,
+    is_pointwise: bool = False,
 ) -> Callable[[Function], Function]:
     """Register a function for `op` from version `since` on.
 
@@ -136,10 +119,13 @@ def operator(
     """
 
     def register(function: Function) -> Function:
-        OPERATORS.add(op, since, Operator(function, str(accuracy), unspecified, defines_nan))
+        OPERATORS.add(op, since, Operator(function, accuracy, unspecified, defines_nan, is_pointwise))
         return function
 
     return register
+
+
+pointwise = partial(operator, is_pointwise=True)
 
 
 def ints(values: Array | Sequence[int]) -> list[int]:
@@ -176,6 +162,15 @@ def unknown(allowed: Allowed) -> Allowed:
         for item in tensors_of(allowed)
     ]
     return opened if isinstance(allowed, list) else next(iter(opened), None)
+
+
+def _form_of(hint: Any) -> _Form:
+    if isinstance(hint, _Form):
+        return hint
+    if hint in (Real, Number, Allowance):
+        return _Form.ALLOWANCE if hint is Allowance else _Form.NUMBER
+    inner = (_form_of(argument) for argument in get_args(hint))
+    return next((form for form in inner if form is not _Form.PLAIN), _Form.PLAIN)
 
 
 def _presented(item: Allowed, form: _Form, bounded: bool) -> Any:

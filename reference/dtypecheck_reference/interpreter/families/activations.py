@@ -17,7 +17,7 @@ from ...errors import InvalidInput, InvalidModel
 from ...model import Node
 from ...shapes import broadcast_shape
 from ..branches import if_above, if_below, picking
-from ..operators import CORRECTLY_ROUNDED, FORMULA, operator
+from ..operators import CORRECTLY_ROUNDED, FORMULA, pointwise
 from ..ordering import selected
 from .functions import BESIDE_ONE, erfc_of, overflowing
 
@@ -29,7 +29,7 @@ _EXPONENTIAL = f"{FORMULA}, with e^x - 1 within {BESIDE_ONE}"
 Constant = Callable[[float], float]
 
 
-@operator("Relu", unspecified="NaN; the sign of a zero")
+@pointwise("Relu", unspecified="NaN; the sign of a zero")
 def relu(x: Allowance) -> Allowance:
     return selected(lambda values: greater(values, np.zeros_like(values)), x)
 
@@ -39,12 +39,12 @@ def rectified(x: Real) -> Real:
     return if_below(x, 0.0, 0.0, x)
 
 
-@operator("LeakyRelu", FORMULA)
+@pointwise("LeakyRelu", FORMULA)
 def leaky_relu(x: Real, *, alpha: float) -> Real:
     return if_below(x, 0.0, x * alpha, x)
 
 
-@operator("PRelu", CORRECTLY_ROUNDED)
+@pointwise("PRelu", CORRECTLY_ROUNDED)
 def prelu(x: Number, slope: Number, *, node: Node) -> Number:
     if node.version < 7 and slope.shape == x.shape[1:2]:  # one slope for each channel
         slope = slope.reshape(slope.shape + (1,) * (x.ndim - 2))
@@ -60,12 +60,12 @@ def thresholded(x: Real, alpha: float) -> Real:
     return if_above(x, alpha, x, 0.0)
 
 
-@operator("ThresholdedRelu", unspecified="NaN; the sign of a zero")
+@pointwise("ThresholdedRelu", unspecified="NaN; the sign of a zero")
 def thresholded_relu(x: Real, *, alpha: float) -> Allowance:
     return thresholded(x, alpha).allowance().either_zero()
 
 
-@operator("Shrink", FORMULA, unspecified="NaN; integers with a fractional bias or a negative lambd")
+@pointwise("Shrink", FORMULA, unspecified="NaN; integers with a fractional bias or a negative lambd")
 def shrink(x: Number, *, bias: float, lambd: float) -> Number:
     if isinstance(x, Real):
         return if_below(x, -lambd, x + bias, if_above(x, lambd, x - bias, 0.0))
@@ -79,17 +79,17 @@ def shrink(x: Number, *, bias: float, lambd: float) -> Number:
     return result.unspecified(below & above, Reason.CONTRADICTION)
 
 
-@operator("Elu", _EXPONENTIAL)
+@pointwise("Elu", _EXPONENTIAL)
 def elu(x: Real, *, alpha: float) -> Real:
     return if_below(x, 0.0, _exp_less_one(x) * alpha, x)
 
 
-@operator("Selu", _EXPONENTIAL)
+@pointwise("Selu", _EXPONENTIAL)
 def selu(x: Real, *, alpha: float, gamma: float) -> Real:
     return if_above(x, 0.0, x * gamma, _exp_less_one(x) * alpha * gamma)
 
 
-@operator("Celu", _EXPONENTIAL, unspecified="a negative alpha, where text and function body differ")
+@pointwise("Celu", _EXPONENTIAL, unspecified="a negative alpha, where text and function body differ")
 def celu(x: Real, *, alpha: float) -> Real:
     scaled = x / alpha
     same = replace(scaled * alpha, value=x.value)  # the function body divides and multiplies back
@@ -97,27 +97,27 @@ def celu(x: Real, *, alpha: float) -> Real:
     return result.unspecified(alpha < 0, Reason.CONTRADICTION)
 
 
-@operator("Sigmoid", BESIDE_ONE)
+@pointwise("Sigmoid", BESIDE_ONE)
 def sigmoid(x: Real) -> Real:
     return x.apply(_logistic, BESIDE_ONE)
 
 
-@operator("Tanh", BESIDE_ONE)
+@pointwise("Tanh", BESIDE_ONE)
 def tanh(x: Real) -> Real:
     return x.apply(np.tanh, BESIDE_ONE)
 
 
-@operator("Softplus", BESIDE_ONE, unspecified="e^x overflows")
+@pointwise("Softplus", BESIDE_ONE, unspecified="e^x overflows")
 def softplus(x: Real) -> Real:
     return overflowing(x.apply(_softplus, BESIDE_ONE), x, np.exp(x.value))
 
 
-@operator("Softsign", ELEMENTARY, unspecified="infinity")
+@pointwise("Softsign", ELEMENTARY, unspecified="infinity")
 def softsign(x: Real) -> Real:
     return x.apply(lambda values: values / (1 + np.abs(values)), ELEMENTARY)
 
 
-@operator("HardSigmoid", f"{LINE} of max(|y|, |beta|)")
+@pointwise("HardSigmoid", f"{LINE} of max(|y|, |beta|)")
 def hard_sigmoid(x: Real, *, alpha: float, beta: float) -> Real:
     def line(values: Array) -> Array:
         return alpha * values + beta
@@ -126,23 +126,23 @@ def hard_sigmoid(x: Real, *, alpha: float, beta: float) -> Real:
     return x.apply(lambda v: np.clip(line(v), 0.0, 1.0), LINE, floor=np.where(far_below, 0.0, abs(beta)))
 
 
-@operator("HardSwish", "x times HardSigmoid", unspecified="-infinity; 6x overflows")
+@pointwise("HardSwish", "x times HardSigmoid", unspecified="-infinity; 6x overflows")
 def hard_swish(x: Real) -> Real:
     gate = _with_body_constants(x, lambda constant: hard_sigmoid(x, alpha=constant(1 / 6), beta=0.5))
     return overflowing(x * gate, x, 6 * np.maximum(x.value, 0.0))
 
 
-@operator("Swish", _GATED, unspecified="infinity times a gate of 0")
+@pointwise("Swish", _GATED, unspecified="infinity times a gate of 0")
 def swish(x: Real, *, alpha: float) -> Real:
     return x * x.apply(lambda values: _logistic(alpha * values), BESIDE_ONE)
 
 
-@operator("Mish", _GATED, unspecified="-infinity")
+@pointwise("Mish", _GATED, unspecified="-infinity")
 def mish(x: Real) -> Real:
     return x * x.apply(lambda values: np.tanh(_softplus(values)), BESIDE_ONE)
 
 
-@operator("Gelu", _GATED, unspecified="-infinity; 2x overflows")
+@pointwise("Gelu", _GATED, unspecified="-infinity; 2x overflows")
 def gelu(x: Real, *, approximate: str = "none") -> Real:
     if approximate not in _GELU_GATES:
         raise InvalidModel(f"There is no approximation {approximate!r}.")
@@ -151,13 +151,13 @@ def gelu(x: Real, *, approximate: str = "none") -> Real:
     return overflowing(x * gate, x, 2 * np.maximum(x.value, 0.0))
 
 
-@operator("SwiGLU", "Swish times B", unspecified="as Swish")
+@pointwise("SwiGLU", "Swish times B", unspecified="as Swish")
 def swiglu(a: Real, b: Real, *, alpha: float) -> Real:
     _check_same_shape(a, b)
     return swish(a, alpha=alpha) * b
 
 
-@operator("GeGLU", "Gelu times B, in float32 or wider", unspecified="as Gelu")
+@pointwise("GeGLU", "Gelu times B, in float32 or wider", unspecified="as Gelu")
 def geglu(a: Real, b: Real, *, approximate: str) -> Real:
     _check_same_shape(a, b)
     wide = FLOAT64 if a.dtype is FLOAT64 else FLOAT32

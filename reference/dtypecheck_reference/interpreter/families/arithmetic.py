@@ -18,7 +18,7 @@ from ...shapes import broadcast_shape
 from ..broadcasting import aligned
 from ..conversion import truncated
 from ..evaluation import Scope
-from ..operators import CORRECTLY_ROUNDED, SUM, operator
+from ..operators import CORRECTLY_ROUNDED, SUM, pointwise
 from ..ordering import selected
 from ..remainders import float_remainder, integer_remainder
 
@@ -28,32 +28,32 @@ _TO_WHOLE = "the sign of a zero that came from a fraction"
 _CLIP = "NaN; the sign of a zero; infinity where a bound is left out; min above max before version 13"
 
 
-@operator("Add", CORRECTLY_ROUNDED, defines_nan=True)
+@pointwise("Add", CORRECTLY_ROUNDED, defines_nan=True)
 def add(a: Number, b: Number, **legacy: int) -> Number:
     return a + aligned(a, b, **legacy)
 
 
-@operator("Sub", CORRECTLY_ROUNDED, defines_nan=True)
+@pointwise("Sub", CORRECTLY_ROUNDED, defines_nan=True)
 def sub(a: Number, b: Number, **legacy: int) -> Number:
     return a - aligned(a, b, **legacy)
 
 
-@operator("Mul", CORRECTLY_ROUNDED, defines_nan=True)
+@pointwise("Mul", CORRECTLY_ROUNDED, defines_nan=True)
 def mul(a: Number, b: Number, **legacy: int) -> Number:
     return a * aligned(a, b, **legacy)
 
 
-@operator("Div", DIVISION, defines_nan=True, unspecified="division by zero")
+@pointwise("Div", DIVISION, defines_nan=True, unspecified="division by zero")
 def div(a: Number, b: Number, **legacy: int) -> Number:
     return a / aligned(a, b, **legacy)
 
 
-@operator("Reciprocal", DIVISION, defines_nan=True, unspecified="division by zero")
+@pointwise("Reciprocal", DIVISION, defines_nan=True, unspecified="division by zero")
 def reciprocal(x: Real) -> Real:
     return 1 / x
 
 
-@operator(
+@pointwise(
     "Mod",
     "exact; from version 28 also its formula in the tensor's type",
     unspecified="integer division by zero; a zero dividend in version 10; integers with fmod=1 in version 13",
@@ -67,13 +67,13 @@ def mod(a: Allowance, b: Allowance, *, fmod: int, node: Node) -> Allowance | Who
     return integer_remainder(Whole.of(a), Whole.of(b), bool(fmod), node.version)
 
 
-@operator("Sum", SUM, defines_nan=True)
+@pointwise("Sum", SUM, defines_nan=True)
 def sum_(*inputs: Real) -> Real:
     stack = _stacked(inputs)
     return inputs[0] + inputs[1] if len(inputs) == 2 else stack.sum(0)
 
 
-@operator("Mean", f"{SUM}, divided before or after", defines_nan=True)
+@pointwise("Mean", f"{SUM}, divided before or after", defines_nan=True)
 def mean(*inputs: Real) -> Real:
     return _stacked(inputs).linear(lambda terms: terms.sum(0), len(inputs) + 1) / len(inputs)
 
@@ -83,7 +83,7 @@ def _stacked(inputs: tuple[Real, ...]) -> Real:
     return inputs[0].move(lambda *parts: np.stack(np.broadcast_arrays(*parts)), *inputs[1:])
 
 
-@operator("Neg")
+@pointwise("Neg")
 def neg(x: Allowance) -> Allowance | Whole:
     return (
         _nan_left_open(monotone(np.negative, x.flushable(), falling=True))
@@ -92,7 +92,7 @@ def neg(x: Allowance) -> Allowance | Whole:
     )
 
 
-@operator("Abs")
+@pointwise("Abs")
 def abs_(x: Allowance) -> Allowance | Whole:
     if not x.dtype.is_float:
         return abs(Whole.of(x))
@@ -103,23 +103,23 @@ def abs_(x: Allowance) -> Allowance | Whole:
     return _nan_left_open(Allowance(narrowed(np.abs(widened(x.value)), x.dtype), bands, x.reason, x.hazard))
 
 
-@operator("Sign", unspecified="NaN; the sign of a zero")
+@pointwise("Sign", unspecified="NaN; the sign of a zero")
 def sign(x: Allowance) -> Allowance:
     result = monotone(lambda values: np.sign(values) + np.zeros_like(values), x.flushable())
     return _nan_left_open(result).either_zero()
 
 
-@operator("Floor", unspecified=_TO_WHOLE)
+@pointwise("Floor", unspecified=_TO_WHOLE)
 def floor(x: Allowance, *, node: Node) -> Allowance:
     return _to_whole(np.floor, x, lists_special_values=node.version >= 13)
 
 
-@operator("Ceil", unspecified=_TO_WHOLE)
+@pointwise("Ceil", unspecified=_TO_WHOLE)
 def ceil(x: Allowance, *, node: Node) -> Allowance:
     return _to_whole(np.ceil, x, lists_special_values=node.version >= 13)
 
 
-@operator("Round", unspecified=_TO_WHOLE)
+@pointwise("Round", unspecified=_TO_WHOLE)
 def round_(x: Allowance) -> Allowance:
     return _to_whole(np.rint, x, lists_special_values=True)
 
@@ -135,7 +135,7 @@ def _nan_left_open(result: Allowance) -> Allowance:
     return result.unspecified(result.dtype.is_float and np.isnan(widened(result.value)), Reason.NOT_A_NUMBER)
 
 
-@operator("Clip", unspecified=_CLIP)
+@pointwise("Clip", unspecified=_CLIP)
 def clip_by_attributes(
     x: Allowance, *, node: Node, min: float | None = None, max: float | None = None
 ) -> Allowance:
@@ -152,7 +152,7 @@ def clip_by_attributes(
     return clip(x, low, high, node=node).unspecified(beyond, Reason.CONTRADICTION)
 
 
-@operator("Clip", since=11, unspecified=_CLIP)
+@pointwise("Clip", since=11, unspecified=_CLIP)
 def clip(
     x: Allowance, low: Allowance | None = None, high: Allowance | None = None, *, node: Node
 ) -> Allowance:
@@ -174,19 +174,19 @@ def clip(
     return result.unspecified(crossed and node.version < 13, Reason.NOT_STATED)
 
 
-@operator("Max", unspecified="NaN; the sign of a zero")
+@pointwise("Max", unspecified="NaN; the sign of a zero")
 def max_(*inputs: Allowance) -> Allowance:
     broadcast_shape(*(item.shape for item in inputs))
     return selected(lambda *values: functools.reduce(greater, values), *inputs)
 
 
-@operator("Min", unspecified="NaN; the sign of a zero")
+@pointwise("Min", unspecified="NaN; the sign of a zero")
 def min_(*inputs: Allowance) -> Allowance:
     broadcast_shape(*(item.shape for item in inputs))
     return selected(lambda *values: functools.reduce(lesser, values), *inputs)
 
 
-@operator(
+@pointwise(
     "Pow",
     POWER,
     unspecified="0 to a power of 0 or less; a negative base to an infinite or fractional power; "

@@ -10,7 +10,7 @@ from ...dtypes import FLOAT8E8M0, dtype_coded, dtype_named
 from ...model import Node
 from ...signatures import ValueType
 from ..conversion import convert
-from ..operators import operator
+from ..operators import pointwise
 
 _ACCURACY = "rounded once, to nearest even or by round_mode"
 _UNSPECIFIED = (
@@ -19,14 +19,14 @@ _UNSPECIFIED = (
 )
 
 
-@operator("Cast", _ACCURACY, unspecified=_UNSPECIFIED)
+@pointwise("Cast", _ACCURACY, unspecified=_UNSPECIFIED)
 def cast(x: Allowance, *, to: int | str, node: Node, saturate: int = 1, round_mode: str = "up") -> Allowance:
     target = dtype_named(to) if isinstance(to, str) else dtype_coded(to)
     node.signature.check_types([None], [ValueType(target)])
     return convert(x, target, saturate=bool(saturate), round_mode=round_mode, version=node.version)
 
 
-@operator("CastLike", "as Cast", unspecified="as Cast; round_mode, which the function body drops")
+@pointwise("CastLike", "as Cast", unspecified="as Cast; round_mode, which the function body drops")
 def cast_like(
     x: Allowance, like: Allowance, *, node: Node, saturate: int = 1, round_mode: str = "up"
 ) -> Allowance:

@@ -15,7 +15,7 @@ from ...allowed.rounding import ulp, widened
 from ...dtypes import Array
 from ..branches import picking
 from ..evaluation import Scope
-from ..operators import operator
+from ..operators import pointwise
 
 ERF = Budget(8)
 # For a function whose defining formula adds or takes away 1, as sinh(x) = (e^x - e^-x) / 2 does near 0.
@@ -48,12 +48,12 @@ def overflowing(y: Real, x: Real, intermediate: Array) -> Real:
     return y.unspecified(at_risk, Reason.INTERMEDIATE_OVERFLOW)
 
 
-@operator("Sqrt", ROOT, defines_nan=True)
+@pointwise("Sqrt", ROOT, defines_nan=True)
 def sqrt(x: Real) -> Real:
     return x.apply(np.sqrt, ROOT)
 
 
-@operator("Erf", ERF, unspecified="an integer result that is not whole")
+@pointwise("Erf", ERF, unspecified="an integer result that is not whole")
 def erf(x: Number) -> Number:
     if isinstance(x, Real):
         return x.apply(erf_of, ERF)
@@ -62,77 +62,77 @@ def erf(x: Number) -> Number:
     return result.unspecified(x.value != 0, Reason.FRACTIONAL_INTEGER)
 
 
-@operator("Exp", ELEMENTARY)
+@pointwise("Exp", ELEMENTARY)
 def exp(x: Real) -> Real:
     return x.exp()
 
 
-@operator("Log", ELEMENTARY, unspecified=_OUTSIDE)
+@pointwise("Log", ELEMENTARY, unspecified=_OUTSIDE)
 def log(x: Real) -> Real:
     return x.log()
 
 
-@operator("Expm1", ELEMENTARY, defines_nan=True)
+@pointwise("Expm1", ELEMENTARY, defines_nan=True)
 def expm1(x: Allowance, *, scope: Scope) -> Allowance:
     return _keeping_zeros_and_nan(np.expm1, x, scope)
 
 
-@operator("Log1p", ELEMENTARY, defines_nan=True)
+@pointwise("Log1p", ELEMENTARY, defines_nan=True)
 def log1p(x: Allowance, *, scope: Scope) -> Allowance:
     return _keeping_zeros_and_nan(np.log1p, x, scope)
 
 
-@operator("Sin", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
+@pointwise("Sin", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
 def sin(x: Real) -> Real:
     return _periodic(np.sin, ELEMENTARY, x, _wave_reach)
 
 
-@operator("Cos", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
+@pointwise("Cos", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
 def cos(x: Real) -> Real:
     return _periodic(np.cos, ELEMENTARY, x, _wave_reach)
 
 
-@operator("Tan", f"{TANGENT}{_PERIODIC}", unspecified="infinity")
+@pointwise("Tan", f"{TANGENT}{_PERIODIC}", unspecified="infinity")
 def tan(x: Real) -> Real:
     return _periodic(np.tan, TANGENT, x, _tangent_reach)
 
 
-@operator("Asin", ELEMENTARY, unspecified=_OUTSIDE)
+@pointwise("Asin", ELEMENTARY, unspecified=_OUTSIDE)
 def asin(x: Real) -> Real:
     return x.apply(np.arcsin, ELEMENTARY)
 
 
-@operator("Acos", BESIDE_ONE, unspecified=_OUTSIDE)
+@pointwise("Acos", BESIDE_ONE, unspecified=_OUTSIDE)
 def acos(x: Real) -> Real:
     return x.apply(np.arccos, BESIDE_ONE)
 
 
-@operator("Atan", ELEMENTARY)
+@pointwise("Atan", ELEMENTARY)
 def atan(x: Real) -> Real:
     return x.apply(np.arctan, ELEMENTARY)
 
 
-@operator("Sinh", BESIDE_ONE, unspecified=_EXP_OVERFLOWS)
+@pointwise("Sinh", BESIDE_ONE, unspecified=_EXP_OVERFLOWS)
 def sinh(x: Real) -> Real:
     return overflowing(x.apply(np.sinh, BESIDE_ONE), x, np.exp(np.abs(x.value)))
 
 
-@operator("Cosh", ELEMENTARY, unspecified=_EXP_OVERFLOWS)
+@pointwise("Cosh", ELEMENTARY, unspecified=_EXP_OVERFLOWS)
 def cosh(x: Real) -> Real:
     return overflowing(x.apply(np.cosh, ELEMENTARY), x, np.exp(np.abs(x.value)))
 
 
-@operator("Asinh", BESIDE_ONE, unspecified=_SQUARE_OVERFLOWS)
+@pointwise("Asinh", BESIDE_ONE, unspecified=_SQUARE_OVERFLOWS)
 def asinh(x: Real) -> Real:
     return overflowing(x.apply(np.arcsinh, BESIDE_ONE), x, np.square(x.value))
 
 
-@operator("Acosh", BESIDE_ONE, unspecified=f"{_OUTSIDE}; {_SQUARE_OVERFLOWS}")
+@pointwise("Acosh", BESIDE_ONE, unspecified=f"{_OUTSIDE}; {_SQUARE_OVERFLOWS}")
 def acosh(x: Real) -> Real:
     return overflowing(x.apply(np.arccosh, BESIDE_ONE), x, np.square(x.value))
 
 
-@operator("Atanh", BESIDE_ONE, unspecified=_OUTSIDE)
+@pointwise("Atanh", BESIDE_ONE, unspecified=_OUTSIDE)
 def atanh(x: Real) -> Real:
     return x.apply(np.arctanh, BESIDE_ONE)
 

@@ -12,10 +12,10 @@ from ...allowed.rounding import widened
 from ...dtypes import Array
 from ...shapes import broadcast_shape
 from ..broadcasting import aligned
-from ..operators import operator
+from ..operators import pointwise
 
 
-@operator("Equal")
+@pointwise("Equal")
 def equal(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     def answers(p: Band, q: Band) -> Band:
         return Band((p.low == q.high) & (p.high == q.low), (p.low <= q.high) & (q.low <= p.high))
@@ -24,27 +24,27 @@ def equal(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return _tested(widened(a.value) == widened(b.value), answers, a, b)
 
 
-@operator("Greater")
+@pointwise("Greater")
 def greater(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return _ordered(np.less, aligned(a, b, **legacy), a)
 
 
-@operator("GreaterOrEqual")
+@pointwise("GreaterOrEqual")
 def greater_or_equal(a: Allowance, b: Allowance) -> Allowance:
     return _ordered(np.less_equal, aligned(a, b), a)
 
 
-@operator("Less")
+@pointwise("Less")
 def less(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return _ordered(np.less, a, aligned(a, b, **legacy))
 
 
-@operator("LessOrEqual")
+@pointwise("LessOrEqual")
 def less_or_equal(a: Allowance, b: Allowance) -> Allowance:
     return _ordered(np.less_equal, a, aligned(a, b))
 
 
-@operator("IsNaN")
+@pointwise("IsNaN")
 def is_nan(x: Allowance) -> Allowance:
     def answers(p: Band) -> Band:
         low, high = np.isnan(p.low), np.isnan(p.high)
@@ -53,7 +53,7 @@ def is_nan(x: Allowance) -> Allowance:
     return _tested(np.isnan(widened(x.value)), answers, x)
 
 
-@operator("IsInf")
+@pointwise("IsInf")
 def is_inf(x: Allowance, *, detect_negative: int, detect_positive: int) -> Allowance:
     def detected(negative: Array, positive: Array) -> Array:
         return (np.isneginf(negative) & bool(detect_negative)) | (
@@ -64,27 +64,27 @@ def is_inf(x: Allowance, *, detect_negative: int, detect_positive: int) -> Allow
     return _tested(detected(point, point), lambda p: Band(detected(p.high, p.low), detected(*p)), x)
 
 
-@operator("And")
+@pointwise("And")
 def and_(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return monotone(np.logical_and, a, aligned(a, b, **legacy))
 
 
-@operator("Or")
+@pointwise("Or")
 def or_(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return monotone(np.logical_or, a, aligned(a, b, **legacy))
 
 
-@operator("Xor")
+@pointwise("Xor")
 def xor(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return not_(equal(a, b, **legacy))
 
 
-@operator("Not")
+@pointwise("Not")
 def not_(x: Allowance) -> Allowance:
     return monotone(np.logical_not, x, falling=True)
 
 
-@operator("Where")
+@pointwise("Where")
 def where(condition: Allowance, x: Allowance, y: Allowance) -> Allowance:
     broadcast_shape(condition.shape, x.shape, y.shape)
     result = carry(lambda chosen, other: np.asarray(np.where(condition.value, chosen, other)), x, y)

@@ -11,7 +11,7 @@ from ...model import Node
 from ...shapes import axis_of
 from .. import ir
 from ..ir import Tensor
-from ..ir.elements import Binary
+from ..ir.tensor import Binary
 from ..lowering import lowering
 from .indexing import element_index, parts, tuple_index
 

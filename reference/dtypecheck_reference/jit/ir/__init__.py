@@ -1,7 +1,6 @@
 """The tensor IR: all that a lowering needs. docs/jit.md explains it."""
 
 from .contraction import matmul
-from .elements import Operand
 from .folds import arg_best, fold, largest, mean, product, reduce, smallest, sum_over, total
 from .host import ints, require, vector
 from .maths import (
@@ -44,7 +43,7 @@ from .maths import (
     undercuts,
     where,
 )
-from .tensor import Tensor, as_tensor, indices
+from .tensor import Operand, Tensor, as_tensor, indices
 from .writes import argsort, concat, full, nonzero, order_by, recurrence, scan, scatter, stack
 
 __all__ = [

@@ -1,16 +1,17 @@
 """Casts between numeric types. Narrow floats use integer operations, as LLVM's need absent helpers."""
 
+# mypy takes `==` on a type variable for a plain comparison.
+# mypy: no-strict-equality
+
 from __future__ import annotations
 
 import math
 import struct
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ...dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, INT64, UINT8, UINT32, UINT64, DType, Kind, Specials
 from ...errors import InvalidModel, Unsupported
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
+from .elementwise import T
 
 UNSIGNED = {dtype.bits: dtype for dtype in DTYPES if dtype.kind is Kind.UNSIGNED}
 
@@ -20,7 +21,7 @@ class Rounding(NamedTuple):
     mode: str
 
 
-def convert(x: Tensor, to: DType, rounding: Rounding) -> Tensor:
+def convert(x: T, to: DType, rounding: Rounding) -> T:
     source = x.dtype
     if {source.kind, to.kind} & {Kind.STRING, Kind.COMPLEX}:
         raise Unsupported(f"No kernel converts {source} to {to}.")
@@ -37,7 +38,7 @@ def convert(x: Tensor, to: DType, rounding: Rounding) -> Tensor:
     return x.apply("sitofp" if source.is_signed else "uitofp", to)
 
 
-def _to_integer(x: Tensor, to: DType) -> Tensor:
+def _to_integer(x: T, to: DType) -> T:
     if x.dtype.is_float:
         wide, name = (UINT64, "fptoui.sat") if to is UINT64 else (INT64, "fptosi.sat")
         return x.apply("intrinsic", wide, data=name).cast(to)
@@ -46,17 +47,17 @@ def _to_integer(x: Tensor, to: DType) -> Tensor:
     return x.apply("trunc" if x.dtype.bits > to.bits else "bitcast", to)
 
 
-def _to_odd_double(x: Tensor) -> Tensor:
+def _to_odd_double(x: T) -> T:
     """Bits that do not fit leave a mark in the last one that does, so a second rounding comes out right."""
     return x.outlined(_keep_sticky_bit).double() if x.dtype.bits == 64 else x.double()
 
 
-def _keep_sticky_bit(x: Tensor) -> Tensor:
+def _keep_sticky_bit(x: T) -> T:
     fits = (x < 2**53) & (x > -(2**53)) if x.dtype.is_signed else x < 2**53
     return (fits | ((x & 0x7FF) == 0)).select(x, x & ~0x7FF | 0x800)
 
 
-def _to_narrow_float(x: Tensor, to: DType, rounding: Rounding) -> Tensor:
+def _to_narrow_float(x: T, to: DType, rounding: Rounding) -> T:
     if to.mantissa_bits:
         return x.outlined(_encode, to, not to.has_nan or (rounding.saturate and to.bits == 8))
     if rounding.mode not in ("up", "down", "nearest"):
@@ -74,7 +75,7 @@ def _largest_pattern(dtype: DType) -> int:
     return (exponent - 1 + dtype.bias) << dtype.mantissa_bits | mantissa
 
 
-def _decode(x: Tensor) -> Tensor:
+def _decode(x: T) -> T:
     dtype = x.dtype
     bits = x.bitcast(UNSIGNED.get(dtype.bits, UINT8)).cast(UINT32)
     shift, width = FLOAT32.mantissa_bits - dtype.mantissa_bits, dtype.exponent_bits + dtype.mantissa_bits
@@ -93,18 +94,19 @@ def _decode(x: Tensor) -> Tensor:
     return (value.bitcast(UINT32) | bits >> width << 31).bitcast(FLOAT32)
 
 
-def _encode(x: Tensor, to: DType, saturate: bool) -> Tensor:
+def _encode(x: T, to: DType, saturate: bool) -> T:
     """To nearest, ties to even."""
     source, word = x.dtype, UNSIGNED[x.dtype.bits]
     shift, largest, sign_bit = source.mantissa_bits - to.mantissa_bits, _largest_pattern(to), 1 << to.bits - 1
-    magnitude = abs(x).bitcast(word)
+    size: T = x.__abs__()
+    magnitude = size.bitcast(word)
     sign = x.bitcast(word) >> source.bits - to.bits & sign_bit
     rebiased = magnitude - (source.bias - to.bias << source.mantissa_bits)
     normal = rebiased + ((1 << shift - 1) - 1) + (magnitude >> shift & 1) >> shift
     # Added to this number, a subnormal is rounded by the hardware and lands in the last bits.
     anchor = math.ldexp(to.smallest_subnormal, source.mantissa_bits)
-    subnormal = (abs(x) + anchor).bitcast(word) - _pattern(anchor, source)
-    rounded = (abs(x) < to.smallest_normal).select(subnormal, normal)
+    subnormal = (size + anchor).bitcast(word) - _pattern(anchor, source)
+    rounded = (size < to.smallest_normal).select(subnormal, normal)
     # One past the largest number is the infinity, or else the NaN.
     limit = largest if saturate else largest + 1
     rounded = (rounded > limit).select(limit, rounded)
@@ -118,7 +120,7 @@ def _encode(x: Tensor, to: DType, saturate: bool) -> Tensor:
     return pattern.cast(UNSIGNED.get(to.bits, UINT8)).bitcast(to)
 
 
-def _encode_power_of_two(x: Tensor, to: DType, saturate: bool, mode: str) -> Tensor:
+def _encode_power_of_two(x: T, to: DType, saturate: bool, mode: str) -> T:
     magnitude, one, largest = abs(x), 1 << FLOAT64.mantissa_bits, _largest_pattern(to)
     carry = {"up": one - 1, "nearest": one // 2, "down": 0}[mode]
     exponent = (magnitude.bitcast(UINT64) + carry >> FLOAT64.mantissa_bits) - (FLOAT64.bias - to.bias)

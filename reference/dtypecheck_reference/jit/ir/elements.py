@@ -1,20 +1,16 @@
 """Element-wise operators, and the types that they compute in."""
 
+# mypy takes `==` on a type variable for a plain comparison.
+# mypy: no-strict-equality
+
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
 
 from ...dtypes import BOOL, FLOAT32, FLOAT64, INT64, STRING, DType, Kind
 from ...errors import Unsupported
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
-
-Number: TypeAlias = bool | int | float
-Operand: TypeAlias = "Tensor | Number"
-Binary: TypeAlias = Callable[["Tensor", "Tensor"], "Tensor"]
+from .elementwise import Elementwise, Number, T
 
 
 def working_type(dtype: DType) -> DType:
@@ -28,7 +24,7 @@ def type_of_number(number: Number) -> DType:
     return BOOL if isinstance(number, bool) else FLOAT64 if isinstance(number, float) else INT64
 
 
-def common_type(a: Operand, b: Operand) -> DType:
+def common_type(a: Elementwise | Number, b: Elementwise | Number) -> DType:
     """Floats win over integers, then the wider type wins. A Python number adapts to a tensor."""
     if isinstance(a, int | float):
         if isinstance(b, int | float):
@@ -56,12 +52,12 @@ def representable(number: Number, dtype: DType) -> Number:
     return bool(number)
 
 
-def arithmetic(on_integers: str, on_floats: str = "") -> Binary:
+def arithmetic(on_integers: str, on_floats: str = "") -> Callable[[T, T], T]:
     return lambda a, b: a.apply(on_floats if a.dtype.is_float else on_integers, a.dtype, b)
 
 
-def comparison(relation: str) -> Binary:
-    def compare(a: Tensor, b: Tensor) -> Tensor:
+def comparison(relation: str) -> Callable[[T, T], T]:
+    def compare(a: T, b: T) -> T:
         if a.dtype.is_float:
             return a.apply("fcmp une" if relation == "ne" else f"fcmp o{relation}", BOOL, b)
         sign = "" if relation in ("eq", "ne") else "s" if a.dtype.is_signed else "u"
@@ -70,7 +66,7 @@ def comparison(relation: str) -> Binary:
     return compare
 
 
-def divide(a: Tensor, b: Tensor) -> Tensor:
+def divide(a: T, b: T) -> T:
     """Integers truncate; x / 0 is 0 and MIN / -1 is MIN."""
     if a.dtype.is_float:
         return a.apply("fdiv", a.dtype, b)
@@ -79,42 +75,42 @@ def divide(a: Tensor, b: Tensor) -> Tensor:
     return _traps(b).select(a * b, a.apply("sdiv", a.dtype, _safe_divisor(b)))
 
 
-def truncated_remainder(a: Tensor, b: Tensor) -> Tensor:
+def truncated_remainder(a: T, b: T) -> T:
     """With the sign of the dividend. For integers, x % 0 is 0."""
     if a.dtype.is_float:
         return a.double().apply("libm", FLOAT64, b.double(), data="fmod").cast(a.dtype)
     return a.apply("srem" if a.dtype.is_signed else "urem", a.dtype, _safe_divisor(b))
 
 
-def floored_remainder(a: Tensor, b: Tensor) -> Tensor:
+def floored_remainder(a: T, b: T) -> T:
     rest = truncated_remainder(a, b)
     return _rounded_up(rest, b).select(rest + b, rest) if a.dtype.is_signed else rest
 
 
-def floor_divide(a: Tensor, b: Tensor) -> Tensor:
+def floor_divide(a: T, b: T) -> T:
     if a.dtype.is_float:
         return (a / b).apply("intrinsic", a.dtype, data="floor")
     return a / b - _rounded_up(truncated_remainder(a, b), b) if a.dtype.is_signed else a / b
 
 
-def _rounded_up(rest: Tensor, divisor: Tensor) -> Tensor:
+def _rounded_up(rest: T, divisor: T) -> T:
     return (rest != 0) & ((rest < 0) != (divisor < 0))
 
 
-def _traps(divisor: Tensor) -> Tensor:
+def _traps(divisor: T) -> T:
     return (divisor == 0) | (divisor == -1) if divisor.dtype.is_signed else divisor == 0
 
 
-def _safe_divisor(divisor: Tensor) -> Tensor:
+def _safe_divisor(divisor: T) -> T:
     return _traps(divisor).select(1, divisor)
 
 
-def shift_left(a: Tensor, count: Tensor) -> Tensor:
+def shift_left(a: T, count: T) -> T:
     """A count past the width, or a negative one, shifts everything out."""
     return count.is_below(a.dtype.bits).select(a.apply("shl", a.dtype, count), 0)
 
 
-def shift_right(a: Tensor, count: Tensor) -> Tensor:
+def shift_right(a: T, count: T) -> T:
     fits = count.is_below(a.dtype.bits)
     if a.dtype.is_signed:
         return a.apply("ashr", a.dtype, fits.select(count, a.dtype.bits - 1))

@@ -11,8 +11,7 @@ from ..expressions import Expr, Fold, variable
 from ..native.launch import is_fast
 from ..native.vectors import LANES
 from . import maths
-from .elements import Binary, Operand
-from .tensor import Tensor, as_tensor, indices, joint_shape
+from .tensor import Binary, Operand, Tensor, as_tensor, indices, joint_shape
 
 Axes = Iterable[int] | None  # None is every axis
 

@@ -9,8 +9,8 @@ from ...dtypes import BOOL, FLOAT32, FLOAT64, DType
 from ..native.launch import is_fast
 from . import elements, polynomials
 from .conversions import UNSIGNED
-from .elements import Number, Operand
-from .tensor import Tensor, as_tensor, joint_shape, promoted
+from .elementwise import Number
+from .tensor import Operand, Tensor, as_tensor, joint_shape, promoted
 
 Unary = Callable[[Tensor], Tensor]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,9 +20,12 @@ from ..native.launch import launch
 from ..native.spelling import REGISTER
 from ..settings import current_run
 from . import conversions, elements
-from .elements import Binary, Number, Operand, common_type, working_type
+from .elements import common_type, working_type
+from .elementwise import Number
 
 Shape = tuple[int, ...]
+Operand: TypeAlias = "Tensor | Number"
+Binary: TypeAlias = Callable[["Tensor", "Tensor"], "Tensor"]
 _MAX_DEPTH = 100  # the passes over an expression recurse
 
 

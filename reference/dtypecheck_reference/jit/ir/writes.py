@@ -10,9 +10,8 @@ from ...shapes import axis_of
 from ..expressions import CLOCK, Expr, Store, address, axes_for
 from ..native.launch import launch
 from . import maths
-from .elements import Binary, Operand
 from .folds import fold
-from .tensor import Tensor, as_tensor, indices, joint_shape
+from .tensor import Binary, Operand, Tensor, as_tensor, indices, joint_shape
 
 
 def full(shape: Sequence[int], value: Operand, dtype: DType | None = None) -> Tensor:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..baselines import Entry, Standing
+from ..baselines import BaselineEntry, Standing
 from ..baselines.assessment import Assessment
 from ..runs import Result, Run, RunBackend
 from ..runs.findings import Finding, group_findings
@@ -16,7 +16,7 @@ from ..support.text import counted
 
 
 @dataclass(eq=False)
-class Side:
+class Column:
     assessment: Assessment
     backend: RunBackend
     tally: Tally
@@ -44,44 +44,44 @@ class Side:
     def results(self) -> Iterator[Result]:
         return self.run.results(self.backend.label)
 
-    def stale(self) -> dict[Entry, list[str]]:
+    def stale(self) -> dict[BaselineEntry, list[str]]:
         stale = self.assessment.stale.items()
         return {entry: ids for (label, entry), ids in stale if label == self.backend.label}
 
 
-def sides_of(assessments: Sequence[Assessment]) -> list[Side]:
-    sides = [
-        Side(assessment, backend, tally, backend.label)
+def columns_of(assessments: Sequence[Assessment]) -> list[Column]:
+    columns = [
+        Column(assessment, backend, tally, backend.label)
         for assessment in assessments
         for backend, tally in zip(assessment.run.backends, assessment.run.tallies().values(), strict=True)
     ]
-    for label in {side.name for side in sides}:
-        _tell_apart([side for side in sides if side.backend.label == label])
-    return sides
+    for label in {column.name for column in columns}:
+        _tell_apart([column for column in columns if column.backend.label == label])
+    return columns
 
 
-def _tell_apart(namesakes: Sequence[Side]) -> None:
+def _tell_apart(namesakes: Sequence[Column]) -> None:
     if len(namesakes) == 1:
         return
     for marks in (
-        [side.backend.platform for side in namesakes],
-        [side.backend.version for side in namesakes],
-        [side.origin for side in namesakes],
-        [side.run.path.name for side in namesakes],
-        [str(side.run.path) for side in namesakes],
+        [column.backend.platform for column in namesakes],
+        [column.backend.version for column in namesakes],
+        [column.origin for column in namesakes],
+        [column.run.path.name for column in namesakes],
+        [str(column.run.path) for column in namesakes],
         [f"run {number}" for number in range(1, len(namesakes) + 1)],
     ):
         if len(set(marks)) == len(marks):
-            for side, mark in zip(namesakes, marks, strict=True):
-                side.name += f" ({mark})"
+            for column, mark in zip(namesakes, marks, strict=True):
+                column.name += f" ({mark})"
             return
 
 
-def conclusion(sides: Sequence[Side]) -> tuple[str, str]:
+def conclusion(columns: Sequence[Column]) -> tuple[str, str]:
     """OK, FAILED or INCOMPLETE, and the counts behind that."""
-    assessments = list(dict.fromkeys(side.assessment for side in sides))
+    assessments = list(dict.fromkeys(column.assessment for column in columns))
     standings = sum((one.standings for one in assessments), Counter[Standing]())
-    parts = [counted(sum(side.tally.verdicts.total() for side in sides), "result")]
+    parts = [counted(sum(column.tally.verdicts.total() for column in columns), "result")]
     if assessments[0].baseline is None:
         parts.append(counted(standings[Standing.NEW], "failure"))
     else:

@@ -11,7 +11,7 @@ from dtypecheck_reference.dtypes import Array
 
 from ..judging.elements import Grade
 from .screen import Differences
-from .space import Space
+from .space import InputSet
 
 _MOST_BINS = 1024
 
@@ -25,8 +25,8 @@ class Stretch(NamedTuple):
     inputs: int
 
 
-class Tally:
-    def __init__(self, space: Space) -> None:
+class Bins:
+    def __init__(self, space: InputSet) -> None:
         bins = min(_MOST_BINS, 1 << space.bits)
         self.bin_size = space.size // bins
         self.tried = np.zeros(bins, np.int64)
