@@ -2,6 +2,7 @@
 
 Exceptions are in node_test_exceptions/: `name = "reason"` at the top for both implementations, or under
 `[interpreter]` or `[jit]`. A name may hold `*`. An exception whose test passes fails here.
+Under `[open]` are the tests whose stored answer does not bind a runtime, each with the reason.
 """
 
 import fnmatch
@@ -16,10 +17,12 @@ import numpy as np
 import onnx
 import pytest
 
+from dtypecheck.support.nested import flattened
 from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BFLOAT16, dtype_of
 from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import from_proto, strings
 
 IMPLEMENTATIONS = {"interpreter": interpreter, "jit": jit}
@@ -53,7 +56,11 @@ def node_tests(config):
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("name", sorted(node_tests(metafunc.config)))
+    names = sorted(node_tests(metafunc.config))
+    if "single" in metafunc.fixturenames:  # a function body's nodes may meet what the operator does not
+        metafunc.parametrize("single", [name for name in names if "_expanded" not in name])
+    else:
+        metafunc.parametrize("name", names)
 
 
 @functools.cache
@@ -61,7 +68,8 @@ def exceptions(implementation):
     found = {}
     for path in sorted(Path(__file__).with_name("node_test_exceptions").glob("*.toml")):
         table = tomllib.loads(path.read_text(encoding="utf-8"))
-        found |= {name: reason for name, reason in table.items() if isinstance(reason, str)}
+        if implementation in IMPLEMENTATIONS:
+            found |= {name: reason for name, reason in table.items() if isinstance(reason, str)}
         found |= table.get(implementation, {})
     return found
 
@@ -108,3 +116,10 @@ def test_node(name, implementation, request):
     prepared = IMPLEMENTATIONS[implementation].prepare(model)
     for inputs, outputs in data_sets:
         assert_close(prepared.run(as_value(list(inputs))), as_value(list(outputs)), rtol, atol)
+
+
+def test_what_a_node_test_pins_is_not_left_open(single, request):
+    model, data_sets, _, _ = pickle.loads(node_tests(request.config)[single])
+    allowed = [interpreter.evaluate(load_model(model), as_value(list(inputs))) for inputs, _ in data_sets]
+    is_open = any(one.open_count for outputs in allowed for one in flattened(outputs))
+    assert is_open == any(fnmatch.fnmatchcase(single, pattern) for pattern in exceptions("open"))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.allowed import Allowance, Band, Tier
+from dtypecheck_reference.allowed import Allowance, Band, Reading, Tier
 from dtypecheck_reference.allowed.rounding import fits_precision, narrowed, nearest, widened
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, STRING, Array, Kind, dtype_of
 from dtypecheck_reference.interpreter.numerals import parse_float, parse_integer
@@ -60,9 +60,19 @@ def grade(allowance: Allowance, actual: Array) -> Array:
         # In an open region the bands say nothing, so only the conventional answer passes outright.
         grades[(allowance.reason != 0) & (grades != Grade.PASS)] = Grade.UNSPECIFIED
     grades[same] = Grade.PASS
+    for reading in allowance.readings:
+        if (is_off := (grades == Grade.IMPRECISE) | (grades == Grade.WRONG)).any():
+            grades[is_off & follows(reading, actual)] = Grade.UNSPECIFIED
     if narrower_type(allowance, actual, grades):
         grades[grades == Grade.IMPRECISE] = Grade.WRONG
     return grades
+
+
+def follows(reading: Reading, actual: Array) -> Array:
+    """Where the elements are what that reading gives."""
+    if reading.result.shape != actual.shape:
+        return np.zeros(actual.shape, np.bool_)
+    return np.asarray(reading.where & (grade(reading.result, actual) < Grade.WRONG))
 
 
 def narrower_type(allowance: Allowance, actual: Array, grades: Array) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from dtypecheck_reference.interpreter.operators import conventional, tensors_of
 from dtypecheck_reference.tensors import Value
 
 from .describe import allowed_text, element_text, type_text, value_text
-from .elements import Grade, grade, narrower_type
+from .elements import Grade, follows, grade, narrower_type
 from .verdicts import Judgement, Verdict, Witness
 
 PASSED = Judgement(Verdict.PASS)
@@ -69,7 +69,7 @@ def constrained_share(expected: Sequence[Allowed]) -> tuple[int, int]:
     """How many elements the spec constrains, and how many there are."""
     tensors = [tensor for allowed in expected for tensor in tensors_of(allowed)]
     total = sum(tensor.value.size for tensor in tensors)
-    return total - sum(int(np.count_nonzero(t.reason)) for t in tensors if t.reason is not None), total
+    return total - sum(tensor.open_count for tensor in tensors), total
 
 
 def _judge_value(name: str, allowed: Allowed, actual: Value, operands: Operands) -> Judgement:
@@ -91,7 +91,7 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
     if dtype_of(actual) is not allowance.dtype:
         return _mismatch(Verdict.WRONG_DTYPE, name, allowance, actual, operands)
     if actual.shape != allowance.shape:
-        return _misshapen(name, allowance, actual, operands)
+        return _judge_other_shape(name, allowance, actual, operands)
     grades = grade(allowance, actual)
     if (
         allowance.check is not None
@@ -122,7 +122,10 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
 def _why(allowance: Allowance, actual: Array, grades: Array, index: tuple[int, ...]) -> str:
     if grades[index] == Grade.UNSPECIFIED:
         code = 0 if allowance.reason is None else int(allowance.reason[index])
-        return Reason(code or (allowance.number or allowance).hazard or Reason.UNCERTAIN_INPUT).text
+        followed = (one.reason for one in allowance.readings if follows(one, actual)[index])
+        return Reason(
+            code or next(followed, 0) or (allowance.number or allowance).hazard or Reason.UNCERTAIN_INPUT
+        ).text
     rule = f"the rule is {allowance.rule or 'exact'}"
     if not allowance.dtype.is_float:
         return rule
@@ -137,11 +140,25 @@ def _why(allowance: Allowance, actual: Array, grades: Array, index: tuple[int, .
     return f"off by {distance:.3g} ULP; {rule}" if is_telling else rule
 
 
+def _judge_other_shape(name: str, allowance: Allowance, actual: Array, operands: Operands) -> Judgement:
+    """Where readings of the spec give other shapes, only those are open, each with its own values."""
+    rivals = [reading for reading in allowance.readings if reading.result.shape != allowance.shape]
+    if not rivals:
+        return _misshapen(name, allowance, actual, operands)
+    judgement = _mismatch(Verdict.WRONG_SHAPE, name, allowance, actual, operands)
+    for reason, result, _ in rivals:
+        if result.shape == actual.shape:
+            judgement = _judge_tensor(name, replace(result, rule=allowance.rule), actual, operands)
+            if not judgement.verdict.fails():
+                return _mismatch(Verdict.UNSPECIFIED, name, allowance, actual, operands, f": {reason.text}")
+    return judgement
+
+
 def _misshapen(name: str, allowed: Allowed, actual: Value, operands: Operands) -> Judgement:
     open_tensors = [tensor for tensor in tensors_of(allowed) if not tensor.shape_known]
     if not open_tensors:
         return _mismatch(Verdict.WRONG_SHAPE, name, allowed, actual, operands)
-    codes = open_tensors[0].reason
+    codes = open_tensors[0].open_codes
     reason = Reason(int(codes.max(initial=0)) if codes is not None else 0) or Reason.UNCERTAIN_INPUT
     return _mismatch(Verdict.UNSPECIFIED, name, allowed, actual, operands, f": {reason.text}")
 

@@ -126,7 +126,7 @@ def _judge_failure(case: Case, outcome: Outcome, backend: Backend) -> Judgement:
 def _excuse(case: Case, outcome: Outcome) -> Reason:
     """The spec's silence, if the backend can have met it: at load, it has not seen what is fed."""
     tensors = [tensor for allowed in case.expected or () for tensor in tensors_of(allowed)]
-    codes = [tensor.reason for tensor in tensors if tensor.reason is not None and tensor.reason.any()]
+    codes = [codes for tensor in tensors if (codes := tensor.open_codes) is not None and codes.any()]
     sees_constants = len(case.operands) > len(case.feeds) and len(case.model.graph.node) > 1
     if outcome.phase == "load" and case.feeds and not sees_constants:
         codes = [reasons for reasons in codes if np.isin(reasons, _SEEN_AT_LOAD).all()]

@@ -149,7 +149,7 @@ def _probe(expected: list[Allowance], trial: Trial) -> Probe | None:
         chosen = grades[position] == grades[position].max()
     else:
         chosen, actual = np.ones(allowance.shape, np.bool_), None
-        chosen = chosen if allowance.reason is None else allowance.reason == 0
+        chosen = chosen if allowance.open_codes is None else allowance.open_codes == 0
     places = np.flatnonzero(chosen)[:_MOST_CHECKED]
     number = allowance.number or allowance
     probe = Probe(

@@ -93,13 +93,14 @@ def _packed_answer(case: Case, tensors: dict[str, TensorRow]) -> tuple[bool, str
     allowances = flattened(case.expected)
     exact = all(one.bands is None and one.number is None and one.check is None for one in allowances)
     reasons = None
-    if any(one.reason is not None for one in allowances):
+    if any(one.open_codes is not None for one in allowances):
         reasons = pack(mapped(_reasons, case.expected), tensors)
     return exact, pack(mapped(lambda one: one.value, case.expected), tensors), reasons
 
 
 def _reasons(allowance: Allowance) -> Array:
-    return np.zeros(allowance.shape, np.uint8) if allowance.reason is None else allowance.reason
+    codes = allowance.open_codes
+    return np.zeros(allowance.shape, np.uint8) if codes is None else codes
 
 
 def _result(case: Case, backend: Backend, tensors: dict[str, TensorRow]) -> tuple[Any, ...]:

@@ -71,7 +71,7 @@ def _message(value: Any, name: str) -> Any:
 
 def _terms(allowance: Allowance) -> dict[str, object]:
     """What a harness must know before it compares: the stored output is only the conventional one."""
-    codes = np.zeros(0, np.uint8) if allowance.reason is None else allowance.reason.reshape(-1)
+    codes = np.zeros(0, np.uint8) if allowance.open_codes is None else allowance.open_codes.reshape(-1)
     open_at = {
         Reason(int(code)).text: np.flatnonzero(codes == code).tolist() for code in np.unique(codes) if code
     }

@@ -47,7 +47,7 @@ class Screen:
         """The positions of the inputs for which the spec states a result."""
         stated = np.ones(feeds["x"].size, np.bool_)
         for part in _slices(stated.size):
-            reasons = self.allowance({name: values[part] for name, values in feeds.items()}).reason
+            reasons = self.allowance({name: values[part] for name, values in feeds.items()}).open_codes
             stated[part] = True if reasons is None else reasons == 0
         return np.flatnonzero(stated)
 

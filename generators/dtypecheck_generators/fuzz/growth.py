@@ -68,7 +68,7 @@ class Growth(Sketch):
         """Whether the result is small, and the spec decides its shape and most of its elements."""
         allowance = self._allowance(wire)
         size = allowance.value.size
-        undecided = 0 if allowance.reason is None else int(np.count_nonzero(allowance.reason))
+        undecided = allowance.open_count
         # A runtime may die of dividing integers, and later nodes may drop the element that excuses it.
         may_trap = wire.op in ("Div", "Mod") and wire.dtype.is_integer
         return (

@@ -137,11 +137,10 @@ class Call:
         result = question.expected[0] if question.expected else None
         if self.form.keep is None or not isinstance(result, Allowance) or not result.dtype.is_integer:
             return None
-        if result.reason is None and self.form.keep is Reason.NONE:
+        codes = result.open_codes
+        if codes is None and self.form.keep is Reason.NONE:
             return None
-        return (
-            np.zeros(result.shape, np.uint8) if result.reason is None else result.reason
-        ) == self.form.keep
+        return (np.zeros(result.shape, np.uint8) if codes is None else codes) == self.form.keep
 
 
 def calls_of(op: Op) -> Iterator[Call]:

@@ -1,6 +1,6 @@
 """For each element: how far a result may be off, or why the spec leaves it open. See docs/numerics.md."""
 
-from .allowance import Allowance, Allowed, Band, Tier, carry, monotone
+from .allowance import Allowance, Allowed, Band, Reading, Tier, carry, monotone
 from .number import Number
 from .real import Budget, Real
 from .reasons import Reason
@@ -12,6 +12,7 @@ __all__ = [
     "Band",
     "Budget",
     "Number",
+    "Reading",
     "Real",
     "Reason",
     "Tier",

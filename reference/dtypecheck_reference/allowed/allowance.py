@@ -29,6 +29,14 @@ class Band(NamedTuple):
     high: Array
 
 
+class Reading(NamedTuple):
+    """What another reading of the spec gives. It is `unspecified`, where all else is wrong."""
+
+    reason: Reason
+    result: Allowance  # may have another shape
+    where: Array  # the elements of `result` that count
+
+
 @dataclass(frozen=True, eq=False)
 class Allowance:
     value: Array
@@ -41,6 +49,7 @@ class Allowance:
     onward: Allowance | None = None  # what later nodes may assume, where that differs
     number: Allowance | None = None  # for text that is judged by the number that it spells
     check: Callable[[Array], str | None] | None = None  # judges the tensor as a whole; names a broken rule
+    readings: tuple[Reading, ...] = ()
 
     @property
     def dtype(self) -> DType:
@@ -52,7 +61,24 @@ class Allowance:
 
     @property
     def is_exact(self) -> bool:
-        return self.bands is None and self.reason is None
+        return self.bands is None and self.reason is None and not self.readings
+
+    @property
+    def open_codes(self) -> Array | None:
+        """For each element, why the spec leaves it open: to any value, or only to its readings."""
+        codes = self.reason
+        for reason, result, where in self.readings:
+            codes = marked(codes, where if result.shape == self.shape else True, reason, self.shape)
+        return codes
+
+    @property
+    def open_count(self) -> int:
+        codes = self.open_codes
+        return 0 if codes is None else int(np.count_nonzero(codes))
+
+    def without_readings(self) -> Allowance:
+        """For a step that cannot follow each reading: where there are several, any value may come in."""
+        return replace(self, reason=self.open_codes, readings=()) if self.readings else self
 
     @property
     def spans(self) -> Sequence[Band]:
@@ -64,13 +90,34 @@ class Allowance:
 
     def uncertain(self) -> Array:
         """Where a sound runtime may hold another value."""
-        mask = np.zeros(self.shape, np.bool_) if self.reason is None else self.reason != 0
+        codes = self.open_codes
+        mask = np.zeros(self.shape, np.bool_) if codes is None else codes != 0
         return mask if self.bands is None else mask | (self.bands[-1].low < self.bands[-1].high)
 
     def unspecified(self, where: Array | bool, reason: Reason) -> Allowance:
-        """Leave the elements at `where` open."""
+        """Allow any value at `where`. Where the spec has only a few readings, use `or_else`."""
         codes = marked(self.reason, where, reason, self.shape)
         return self if codes is self.reason else replace(self, reason=codes)
+
+    def or_else(
+        self, other: Allowance | Array | float, reason: Reason, where: Array | bool = True
+    ) -> Allowance:
+        """At `where`, another reading of the spec gives `other`. An Allowance may have another shape."""
+        if not np.any(where):
+            return self
+        if not isinstance(other, Allowance):
+            other = Allowance(np.broadcast_to(narrowed(np.asarray(other), self.dtype), self.shape))
+        mask = np.broadcast_to(np.asarray(where, np.bool_), other.shape)
+        readings = (*self.readings, Reading(reason, other, mask))
+        return replace(self, readings=readings, shape_known=self.shape_known and other.shape == self.shape)
+
+    def or_between(
+        self, low: Array | float, high: Array | float, reason: Reason, where: Array | bool = True
+    ) -> Allowance:
+        """At `where`, other readings give anything from `low` to `high`."""
+        kind = widened(self.value).dtype
+        band = Band(*(np.broadcast_to(np.asarray(end, kind), self.shape) for end in (low, high)))
+        return self.or_else(Allowance(self.value, (band,) * len(Tier)), reason, where)
 
     def inheriting(self, *reasons: Array | None) -> Allowance:
         """Add reason codes that broadcast to this tensor's shape."""
@@ -111,6 +158,7 @@ Allowed: TypeAlias = Allowance | list[Allowance] | None
 
 def carry(move: Callable[..., Array], *inputs: Allowance) -> Allowance:
     """Apply a function that only moves elements to the values, and then to all that is known of them."""
+    inputs = tuple(item if item.shape_known else item.without_readings() for item in inputs)
     value = np.asarray(move(*(item.value for item in inputs)))
     if all(item.is_exact for item in inputs):
         return Allowance(value)
@@ -120,7 +168,8 @@ def carry(move: Callable[..., Array], *inputs: Allowance) -> Allowance:
     precision = None
     if all(item.precision for item in inputs):
         precision = max(item.precision or 0 for item in inputs)
-    return Allowance(value, bands, _mapped_reasons(move, inputs), _hazard(inputs), precision=precision)
+    result = Allowance(value, bands, _mapped_reasons(move, inputs), _hazard(inputs), precision=precision)
+    return _with_moved_readings(result, move, inputs)
 
 
 def monotone(
@@ -134,6 +183,7 @@ def monotone(
 
     `reasons` maps the inputs' reason codes to the result's, where the function is not element-wise.
     """
+    inputs = tuple(item.without_readings() for item in inputs)
     with np.errstate(all="ignore"):
         point = np.asarray(function(*(widened(item.value) for item in inputs)))
         result = Allowance(narrowed(point, dtype or inputs[0].dtype), hazard=_hazard(inputs))
@@ -150,6 +200,18 @@ def monotone(
     if result.dtype.kind is Kind.FLOAT:
         lost = (np.isnan(bands[-1].low) | np.isnan(bands[-1].high)) & ~np.isnan(point)
         result = result.unspecified(lost, Reason.UNCERTAIN_INPUT)
+    return result
+
+
+def _with_moved_readings(
+    result: Allowance, move: Callable[..., Array], inputs: Sequence[Allowance]
+) -> Allowance:
+    for position, item in enumerate(inputs):
+        for reason, other, where in item.readings:
+            parts = [Allowance(one.value) for one in inputs]
+            masks = [np.zeros(one.shape, np.uint8) for one in inputs]
+            parts[position], masks[position] = other, where.astype(np.uint8)
+            result = result.or_else(carry(move, *parts), reason, np.asarray(move(*masks)) != 0)
     return result
 
 

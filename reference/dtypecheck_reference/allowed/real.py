@@ -51,7 +51,9 @@ class Real(Number):
         """With `dtype`, the tensor (of integers too) is converted to that type first."""
         source = allowance.dtype
         value = widened(allowance.value).astype(np.float64, copy=False)
-        real = Real(value, source if source.is_float else FLOAT64, None, allowance.reason, bounded=bounded)
+        real = Real(
+            value, source if source.is_float else FLOAT64, None, allowance.open_codes, bounded=bounded
+        )
         if allowance.bands is not None:
             radii = Radii(*(_reach(value, low, high) for low, high in allowance.bands))
             skipped = np.abs(_finite(value)) * 2.0**-53 * (source is FLOAT64)

@@ -31,7 +31,7 @@ class Whole(Number):
     @staticmethod
     def of(allowance: Allowance, dtype: DType | None = None) -> Whole:
         """`dtype` is the type of the arithmetic, where that is wider than the tensor's."""
-        reason = allowance.reason
+        reason = allowance.open_codes
         if allowance.bands is not None:
             reason = marked(reason, allowance.uncertain(), Reason.UNCERTAIN_INPUT, allowance.shape)
         return Whole(unbounded(widened(allowance.value)), dtype or allowance.dtype, reason)

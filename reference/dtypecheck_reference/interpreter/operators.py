@@ -176,7 +176,13 @@ def _form_of(hint: Any) -> _Form:
 def _presented(item: Allowed, form: _Form, bounded: bool) -> Any:
     if form is _Form.NUMBER and isinstance(item, Allowance):
         return number(item, bounded)
-    return item if form is _Form.ALLOWANCE else conventional(item)
+    if form is not _Form.ALLOWANCE:
+        return conventional(item)
+    return (
+        [one.without_readings() for one in item]
+        if isinstance(item, list)
+        else item and item.without_readings()
+    )
 
 
 def _is_unusable(item: Allowed, form: _Form) -> bool:

@@ -47,7 +47,7 @@ class Evidence(NamedTuple):
     @property
     def decided(self) -> Array:
         """Where the spec has an answer."""
-        reason = self.allowance.reason
+        reason = self.allowance.open_codes
         return np.ones(self.actual.shape, np.bool_) if reason is None else np.asarray(reason == 0)
 
     def input_dtypes(self) -> set[DType]:
