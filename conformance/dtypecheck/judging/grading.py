@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dtypecheck_reference.allowed import Allowance, Allowed, Reason
+from dtypecheck_reference.allowed import Allowance, Allowed, Reading, Reason
 from dtypecheck_reference.allowed.rounding import fits_precision, ulp, widened
 from dtypecheck_reference.dtypes import Array, at, dtype_of
 from dtypecheck_reference.interpreter.operators import conventional, tensors_of
@@ -57,8 +58,9 @@ def judge(
         return Judgement(
             Verdict.WRONG_SHAPE, f"gave {len(actual)} outputs where the model has {len(expected)}"
         )
-    triples = zip(names, expected, actual, strict=True)
-    return worst([_judge_value(*triple, operands or Operands()) for triple in triples])
+    outputs, operands = list(zip(names, expected, actual, strict=True)), operands or Operands()
+    judgement = worst([_judge_value(*output, operands) for output in outputs])
+    return judgement if judgement.verdict.fails() else worst([judgement, *_broken_joints(outputs, operands)])
 
 
 def worst(judgements: Sequence[Judgement]) -> Judgement:
@@ -70,6 +72,19 @@ def constrained_share(expected: Sequence[Allowed]) -> tuple[int, int]:
     tensors = [tensor for allowed in expected for tensor in tensors_of(allowed)]
     total = sum(tensor.value.size for tensor in tensors)
     return total - sum(tensor.open_count for tensor in tensors), total
+
+
+def _broken_joints(outputs: Sequence[tuple[str, Allowed, Value]], operands: Operands) -> Iterator[Judgement]:
+    bound = [
+        (name, allowed.joint, allowed.rule, actual)
+        for name, allowed, actual in outputs
+        if isinstance(allowed, Allowance) and allowed.joint and isinstance(actual, np.ndarray)
+    ]
+    for (name, joint, rule, first), (other, its_joint, _, second) in itertools.permutations(bound, 2):
+        are_partners = joint.check is its_joint.check and joint.position < its_joint.position
+        if are_partners and (broken := joint.check(first, second)):
+            witness = Witness(other, (), operands.text(), rule, value_text(second))
+            yield Judgement(Verdict.WRONG_VALUE, f"{name} and {other}: {broken} ({rule})", witness)
 
 
 def _judge_value(name: str, allowed: Allowed, actual: Value, operands: Operands) -> Judgement:
@@ -92,6 +107,9 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
         return _mismatch(Verdict.WRONG_DTYPE, name, allowance, actual, operands)
     if actual.shape != allowance.shape:
         return _judge_other_shape(name, allowance, actual, operands)
+    if any(reading.result.check for reading in allowance.readings):
+        kept = (one for one in allowance.readings if not one.result.check or _holds_whole(one, actual))
+        allowance = replace(allowance, readings=tuple(kept))
     grades = grade(allowance, actual)
     if (
         allowance.check is not None
@@ -99,6 +117,9 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
         and (broken := allowance.check(actual))
     ):
         witness = Witness(name, (), operands.text(), allowance.rule, value_text(actual))
+        for reason, result, _ in allowance.readings:
+            if result.check:
+                return Judgement(Verdict.UNSPECIFIED, f"{name}: {broken}: {reason.text}", witness)
         return Judgement(Verdict.WRONG_VALUE, f"{name}: {broken} ({allowance.rule})", witness)
     if not grades.any():
         return PASSED
@@ -117,6 +138,13 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
         f"{_why(allowance, actual, grades, index)}; {count} of {grades.size} elements"
     )
     return Judgement(_VERDICTS[worst_grade], detail, witness)
+
+
+def _holds_whole(reading: Reading, actual: Array) -> bool:
+    """Whether the tensor follows a reading wherever that counts, and passes its check."""
+    if reading.result.shape != actual.shape or (reading.where & ~follows(reading, actual)).any():
+        return False
+    return not (reading.result.check and reading.result.check(actual))
 
 
 def _why(allowance: Allowance, actual: Array, grades: Array, index: tuple[int, ...]) -> str:

@@ -1,6 +1,6 @@
 """For each element: how far a result may be off, or why the spec leaves it open. See docs/numerics.md."""
 
-from .allowance import Allowance, Allowed, Band, Reading, Tier, carry, monotone
+from .allowance import Allowance, Allowed, Band, Joint, Reading, Tier, carry, monotone
 from .number import Number
 from .real import Budget, Real
 from .reasons import Reason
@@ -11,6 +11,7 @@ __all__ = [
     "Allowed",
     "Band",
     "Budget",
+    "Joint",
     "Number",
     "Reading",
     "Real",

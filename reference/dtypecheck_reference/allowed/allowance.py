@@ -37,6 +37,13 @@ class Reading(NamedTuple):
     where: Array  # the elements of `result` that count
 
 
+class Joint(NamedTuple):
+    """A rule that binds two outputs of a node. It is judged where a model puts out both."""
+
+    check: Callable[[Array, Array], str | None]  # the same object in both; names a broken rule
+    position: int  # of this output among its arguments
+
+
 @dataclass(frozen=True, eq=False)
 class Allowance:
     value: Array
@@ -49,7 +56,8 @@ class Allowance:
     onward: Allowance | None = None  # what later nodes may assume, where that differs
     number: Allowance | None = None  # for text that is judged by the number that it spells
     check: Callable[[Array], str | None] | None = None  # judges the tensor as a whole; names a broken rule
-    readings: tuple[Reading, ...] = ()
+    readings: tuple[Reading, ...] = ()  # one with a `check` counts only for a tensor that passes it
+    joint: Joint | None = None  # needs an `onward`, so that it does not pass to later nodes
 
     @property
     def dtype(self) -> DType:
