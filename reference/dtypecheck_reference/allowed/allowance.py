@@ -127,6 +127,13 @@ class Allowance:
         band = Band(*(np.broadcast_to(np.asarray(end, kind), self.shape) for end in (low, high)))
         return self.or_else(Allowance(self.value, (band,) * len(Tier)), reason, where)
 
+    def or_non_finite(self, reason: Reason, where: Array | bool = True) -> Allowance:
+        """At `where`, other readings give NaN or an infinity."""
+        result = self
+        for other in (np.nan, np.inf, -np.inf):
+            result = result.or_else(other, reason, where)
+        return result
+
     def inheriting(self, *reasons: Array | None) -> Allowance:
         """Add reason codes that broadcast to this tensor's shape."""
         return replace(self, reason=merged([self.reason, *reasons], self.shape))

@@ -62,8 +62,10 @@ class RoundedBands(Sequence[Band]):
             return low, high
         if tier is Tier.UNSPECIFIED:  # also the results before that rounding
             return np.minimum(below, low), np.maximum(above, high)
-        # Only overflow is rounded here: nothing past the stated distance may count as imprecise.
-        below, above = np.where(np.isinf(low), low, below), np.where(np.isinf(high), high, above)
+        # Nothing past the stated distance may count as imprecise, so no infinity that the budget rules out.
+        limit = np.where(np.isinf(self._radii[tier]), np.inf, self._dtype.max)
+        below = np.where(np.isposinf(low), low, np.maximum(below, -limit))
+        above = np.where(np.isneginf(high), high, np.minimum(above, limit))
         inner = self[Tier.UNSPECIFIED]
         return np.minimum(inner.low, below), np.maximum(inner.high, above)
 

@@ -1,10 +1,14 @@
-"""Float arithmetic with a running error bound: write the spec's formula, and the allowance follows."""
+"""Float arithmetic with a running error bound: write the spec's formula, and the allowance follows.
+
+Where `reason` is set, a runtime may hold any value, or only the `rivals` where `confined` is set too. So a
+`Real` that is built from another's `reason` alone is sound, though it allows more than it has to.
+"""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +18,9 @@ from .allowance import Allowance
 from .number import Number
 from .radii import Radii, RoundedBands, joined, own_error
 from .reasons import Reason, marked, merged
+from .rivals import Rivals, Span, as_readings, carried, image, moved
 from .rounding import is_subnormal, narrowed, nearest, ulp, widened
+from .totals import multiplied, summed, without_overflow
 
 # Stands among the reason codes until it is known whether the step was the last one, which may overflow.
 _OVERFLOWED = 1
@@ -45,6 +51,8 @@ class Real(Number):
     unrounded: bool = False  # the rounding of the step that made it is not in `radii` yet
     hazard: Reason = Reason.FLUSHED_SUBNORMAL
     bounded: bool = True  # off where only the conventional value is wanted
+    rivals: Rivals = Rivals()  # noqa: RUF009
+    confined: Any = np.False_
 
     @staticmethod
     def of(allowance: Allowance, dtype: DType | None = None, bounded: bool = True) -> Real:
@@ -77,12 +85,13 @@ class Real(Number):
         value = narrowed(nearest(self.value, self.dtype), self.dtype)
         if not self.bounded:
             return Allowance(value)
-        reason = self.reason
-        if reason is not None:
-            reason = np.where(reason == _OVERFLOWED, np.uint8(0), reason)
-        result = Allowance(value, reason=reason if reason is not None and reason.any() else None)
-        if not defines_nan:
-            result = result.unspecified(np.isnan(self.value), Reason.NOT_A_NUMBER)
+        last = self if defines_nan else self.or_non_finite(Reason.NOT_A_NUMBER, np.isnan(self.value))
+        result = Allowance(value)
+        if last.reason is not None:
+            if np.any(free := last.takes_anything):
+                result = result.inheriting(last.reason * free)
+            with np.errstate(all="ignore"):
+                result = as_readings(result, last.rivals.rounded(self.dtype), last.reason * last.confined)
         radii = joined(self.radii, *((self._rounding(error=0.0), self._tipped()) if self.unrounded else ()))
         if radii is None:
             return result
@@ -95,7 +104,53 @@ class Real(Number):
         return replace(result, bands=RoundedBands(self.value, radii, self.dtype), hazard=self.hazard)
 
     def unspecified(self, where: Array | bool, reason: Reason) -> Real:
-        return replace(self, reason=marked(self.reason, where, reason, self.shape))
+        """Allow any value at `where`. Where the spec has only a few readings, use `or_else`."""
+        if not np.any(where):
+            return self
+        codes = marked(self.reason, where, reason, self.shape)
+        return replace(self, reason=codes, confined=self.confined & np.logical_not(where))
+
+    def or_else(self, other: Real | Array | float, reason: Reason, where: Array | bool = True) -> Real:
+        """At `where`, another reading gives `other`. Later steps carry it along."""
+        if not (self.bounded and np.any(where)):
+            return self
+        other = self._operand(other)
+        finite = np.isfinite(other.value)
+        rivals = Rivals(~finite, (other.span.only(finite),)).joined(other.rivals)
+        return self.or_rivals(rivals, reason, where).unspecified(other.takes_anything & where, reason)
+
+    def or_between(
+        self, low: Array | float, high: Array | float, reason: Reason, where: Array | bool = True
+    ) -> Real:
+        """At `where`, other readings give any number from `low` to `high`."""
+        return self.or_rivals(Rivals(spans=(Span(low, high),)), reason, where)
+
+    def or_non_finite(self, reason: Reason, where: Array | bool = True) -> Real:
+        """At `where`, NaN or an infinity may stand in, and later what the next steps make of it."""
+        return self.or_rivals(Rivals(np.True_), reason, where)
+
+    def or_rivals(self, rivals: Rivals, reason: Reason, where: Array | bool = True) -> Real:
+        if not (self.bounded and np.any(where)):
+            return self
+        return replace(
+            self,
+            reason=marked(self.reason, where, reason, self.shape),
+            rivals=self.rivals.joined(rivals.only(where)),
+            confined=self.confined | (where & ~self.takes_anything),
+        )
+
+    @property
+    def takes_anything(self) -> Any:
+        return np.False_ if self.reason is None else (self.reason > _OVERFLOWED) & ~self.confined
+
+    @property
+    def span(self) -> Span:
+        """The usual value, with every error that is not wrong."""
+        if self.radii is None:
+            return Span(self.value, self.value)
+        radius = np.maximum(self.radii.hazard, self.radii.coarse)
+        radius = np.where(np.isfinite(self.value), np.where(np.isnan(radius), np.inf, radius), 0.0)
+        return Span(self.value - radius, self.value + radius)
 
     def to(self, dtype: DType) -> Real:
         """Go on in another type, as `stash_type` or a function body prescribes."""
@@ -111,16 +166,18 @@ class Real(Number):
         # Caching `self` would make a cycle, and keep its arrays until the collector runs.
         return self._with_rounding if self.unrounded and self.bounded else self
 
-    @cached_property
+    @functools.cached_property
     def _with_rounding(self) -> Real:
         size = np.abs(_finite(self.value))
         size = size if self.radii is None else size + self.radii.error
         radii = self._rounding(size * 2.0**-self.dtype.precision + self.dtype.smallest_subnormal)
-        overflowed = size > self.dtype.max
-        if self.reason is not None:
-            overflowed = overflowed | (self.reason == _OVERFLOWED)
         settled = replace(self, radii=radii.joined(self.radii), unrounded=False)
-        return settled.unspecified(overflowed, Reason.INTERMEDIATE_OVERFLOW)
+        if self.reason is not None:
+            # Where float64 itself overflowed, the true value is some larger number.
+            beyond = Rivals(np.True_, (Span(self.value, self.value).stretched(0.0),))
+            settled = replace(settled, rivals=self.rivals.rounded(self.dtype))
+            settled = settled.or_rivals(beyond, Reason.INTERMEDIATE_OVERFLOW, self.reason == _OVERFLOWED)
+        return settled.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, size > self.dtype.max)
 
     def move(self, function: Callable[..., Array], *others: Real) -> Real:
         operands = (self, *others)
@@ -128,7 +185,7 @@ class Real(Number):
         if any(item.radii is not None for item in operands):
             parts = ([np.broadcast_to(r, item.shape) for r in item.radii or Radii()] for item in operands)
             radii = Radii(*(function(*tier) for tier in zip(*parts, strict=True)))
-        return Real(
+        result = Real(
             np.asarray(function(*(item.value for item in operands))),
             self.dtype,
             radii,
@@ -137,6 +194,11 @@ class Real(Number):
             max(item.hazard for item in operands),
             all(item.bounded for item in operands),
         )
+        if not any(np.any(item.confined) for item in operands):
+            return result
+        masks = (np.broadcast_to(item.confined, item.shape).astype(np.uint8) for item in operands)
+        rivals = moved(function, [(item.rivals, item.shape) for item in operands])
+        return replace(result, rivals=rivals, confined=np.asarray(function(*masks)) != 0)
 
     def apply(
         self, function: Callable[..., Array], budget: Budget, *others: Real, floor: Array | float = 0.0
@@ -149,25 +211,32 @@ class Real(Number):
         points = [item.value for item in operands]
         value = np.asarray(function(*points), np.float64)
         if not all(item.bounded for item in operands):
-            return self._step(value, operands)
+            return Real(value, self.dtype, bounded=False)
+        operands = [item.or_non_finite(Reason.NOT_A_NUMBER, np.isnan(item.value)) for item in operands]
 
         def change(position: int, radius: Any) -> Array:
             before, point, after = points[:position], points[position], points[position + 1 :]
             return _reach(value, *(function(*before, point + step, *after) for step in (-radius, radius)))
 
-        carried = [
+        errors = [
             Radii(*(change(position, radius) for radius in item.radii))
             for position, item in enumerate(operands)
             if item.radii is not None
         ]
-        scale = np.maximum(np.abs(_finite(value)), np.maximum(budget.floor, _finite(np.asarray(floor))))
-        own = self._within(budget, scale, *carried)
-        result = self._step(value, operands, own, *carried)
-        for item in operands:
-            result = result.unspecified(np.isnan(item.value), Reason.NOT_A_NUMBER)
-        for radii in carried:  # the exact operand gives NaN or infinity, but one next to it does not
-            result = result.unspecified(np.isinf(radii.hazard), Reason.ILL_CONDITIONED)
-        return result
+        # The exact operand gives NaN or infinity, but one next to it does not, or the other way round.
+        at_edge: Any = np.False_
+        for position, radii in enumerate(errors):
+            if (lost := np.isinf(radii.hazard) & (np.isfinite(radii.error) | ~np.isfinite(value))).any():
+                errors[position] = Radii(*(np.where(lost & np.isinf(r), radii.error, r) for r in radii))
+                at_edge = at_edge | lost
+        floor = np.maximum(budget.floor, _finite(np.asarray(floor)))
+        own = self._within(budget, np.maximum(np.abs(_finite(value)), floor), *errors)
+        result = self._step(function, value, operands, own, *errors)
+        if at_edge.any():
+            result = result.or_rivals(_near(function, operands), Reason.ILL_CONDITIONED, at_edge)
+        for radii in errors:
+            result = result.unspecified(np.isinf(radii.hazard) & np.isfinite(value), Reason.ILL_CONDITIONED)
+        return result._rivals_within(budget, floor)
 
     def exp(self) -> Real:
         return self.apply(np.exp, ELEMENTARY)
@@ -184,9 +253,9 @@ class Real(Number):
         value = np.asarray(function(x.value))
         if not x.bounded:
             return Real(value, x.dtype, bounded=False)
-        carried = x.radii and x._spread(function)
+        errors = x.radii and x._spread(function)
         magnitude = function(np.abs(_finite(x.value)))
-        return x._total(value, magnitude, np.maximum(terms - 1, 0), [x._reasons_through(function)], carried)
+        return _total(function, [x], value, magnitude, np.maximum(terms - 1, 0), errors)
 
     def bilinear(self, function: Callable[[Array, Array], Array], other: Real, terms: int | Array) -> Real:
         a, b = self.rounded, other.rounded
@@ -201,38 +270,49 @@ class Real(Number):
             coarse = (item._spread(np.asarray).coarse for item in (a, b))
             from_b = Radii(coarse=function(*coarse)).joined(from_b)
         underflow = Radii(terms * a.dtype.smallest_subnormal, terms * a.dtype.smallest_normal)
-        reasons = a._reasons_of_products(function, b)
-        if not np.isfinite(value).all():
-            reasons += a._doubtful_signs()._reasons_of_products(function, b._doubtful_signs())
-            reasons[2:] = [codes if codes is None else codes * np.isinf(value) for codes in reasons[2:]]
-        total = a._total(value, function(size_a, size_b), terms, reasons, joined(underflow, from_a, from_b))
-        return replace(total, hazard=max(a.hazard, b.hazard))
+        errors = joined(underflow, from_a, from_b)
+        total = _total(function, [a, b], value, function(size_a, size_b), terms, errors)
+        if np.isinf(value).any():
+            for codes in a._doubtful_signs()._reasons_of_products(function, b._doubtful_signs()):
+                if codes is not None:
+                    total = total.or_non_finite(Reason.ILL_CONDITIONED, (codes != 0) & np.isinf(value))
+        return total
 
     def product(self, function: Callable[[Array], Array], terms: int | Array) -> Real:
         x = self.rounded
         value, size = np.asarray(function(x.value)), np.abs(_finite(x.value))
         growth = np.expm1(np.maximum(terms - 1, 0) * 2.0**-x.dtype.precision)
         own = own_error(np.abs(_finite(value)) * growth, np.abs(_finite(value)), x.dtype)
-        carried = x.radii and x._spread(
+        errors = x.radii and x._spread(
             lambda radius: (function(size + radius) - function(size)) * (1 + growth)
         )
-        result = replace(x, value=value, radii=own.joined(carried), reason=x._reasons_of_factors(function))
+        reason = x._reasons_of_factors(function)
+        result = Real(value, x.dtype, own.joined(errors), reason, True, x.hazard, x.bounded)
         largest = function(np.maximum(size, 1.0)) * (1 + growth)
         least = function(np.where(size == 0, 1.0, np.minimum(size, 1.0))) * (1 - growth)
-        result = result.unspecified(least < x.dtype.smallest_normal, Reason.FLUSHED_SUBNORMAL)
-        return replace(result, unrounded=True).unspecified(
-            largest > x.dtype.max, Reason.INTERMEDIATE_OVERFLOW
+        underflows, overflows = least < x.dtype.smallest_normal, largest > x.dtype.max
+        if not (x.bounded and np.any(underflows | overflows)):
+            return result
+        share = np.where(size > 0, (x.radii or Radii()).error / size, 0.0)
+        slack = function(1 + share) * (1 + growth) - 1
+        true, damaged = multiplied(
+            function, x.value, slack, terms * x.dtype.smallest_subnormal * largest, x.dtype
         )
+        result = result.or_rivals(
+            Rivals(~np.isfinite(value), (damaged,)), Reason.FLUSHED_SUBNORMAL, underflows
+        )
+        return result.or_rivals(Rivals(np.True_, (true,)), Reason.INTERMEDIATE_OVERFLOW, overflows)
 
     def accumulated(self, start: Real, terms: int) -> Real:
         a, b = self.rounded, start.rounded
         size = np.abs(_finite(b.value))
         own = own_error(terms * 2.0**-self.dtype.precision * size, size, self.dtype)
-        return self._step(a.value + b.value, [a, b], a.radii, b.radii, own)
+        result = self._step(np.add, a.value + b.value, [a, b], a.radii, b.radii, own)
+        return replace(result, rivals=result.rivals.stretched(0.0, own.error))
 
     def __add__(self, other: Any) -> Real:
         a, b = self.rounded, self._operand(other)
-        return self._step(a.value + b.value, [a, b], a.radii, b.radii)
+        return self._step(np.add, a.value + b.value, [a, b], a.radii, b.radii)
 
     def __sub__(self, other: Any) -> Real:
         return self + -self._operand(other)
@@ -245,31 +325,37 @@ class Real(Number):
         from_a = a.radii and a.radii.map(lambda radius: radius * np.abs(b.value))
         from_b = b.radii and b.radii.map(lambda radius: radius * np.abs(a.value))
         both = a.radii and b.radii and Radii(*map(np.multiply, a.radii, b.radii))
-        result = self._step(a.value * b.value, [a, b], from_a, from_b, both)
+        result = self._step(np.multiply, a.value * b.value, [a, b], from_a, from_b, both)
         doubtful = ~np.isfinite(result.value) & (a._may_be_zero() | b._may_be_zero())
-        return result.unspecified(doubtful, Reason.ILL_CONDITIONED)
+        return result.or_non_finite(Reason.ILL_CONDITIONED, doubtful)
 
     def __truediv__(self, other: Any) -> Real:
         a, b = self.rounded, self._operand(other)
         value = np.asarray(a.value / b.value)
         if not (a.bounded and b.bounded):
-            return self._step(value, [a, b])
+            return Real(value, self.dtype, bounded=False)
+        b, flushed = b._unflushed()
         size = np.abs(_finite(value))
         least = (b.radii or Radii()).map(lambda radius: np.maximum(np.abs(b.value) - radius, 0.0))
         from_a = a.radii and Radii(*map(np.divide, a.radii, least))
         from_b = b.radii and Radii(*(size * radius / low for radius, low in zip(b.radii, least, strict=True)))
-        result = self._step(value, [a, b], self._within(DIVISION, size, from_a, from_b), from_a, from_b)
-        result = result.unspecified(b._may_be_zero(), Reason.ILL_CONDITIONED)
-        return result.unspecified(b.value == 0, Reason.DIVISION_BY_ZERO)
+        own = self._within(DIVISION, size, from_a, from_b)
+        result = self._step(np.divide, value, [a, b], own, from_a, from_b)._rivals_within(DIVISION, 0.0)
+        doubtful = np.asarray(b._may_be_zero())
+        result = result.or_non_finite(Reason.DIVISION_BY_ZERO, (b.value == 0) & ~doubtful)
+        result = result.or_non_finite(Reason.FLUSHED_SUBNORMAL, flushed)
+        return result.unspecified(doubtful, Reason.ILL_CONDITIONED)
 
     def __rtruediv__(self, other: Any) -> Real:
         return self._operand(other) / self
 
     def __neg__(self) -> Real:
-        return replace(self, value=np.asarray(-self.value))
+        spans = tuple(Span(-high, -low) for low, high in self.rivals.spans)
+        return replace(self, value=np.asarray(-self.value), rivals=Rivals(self.rivals.wild, spans))
 
     def __abs__(self) -> Real:
-        return replace(self, value=np.asarray(np.abs(self.value)))
+        spans = tuple(one for span in self.rivals.spans for one in image(np.abs, span).spans)
+        return replace(self, value=np.asarray(np.abs(self.value)), rivals=Rivals(self.rivals.wild, spans))
 
     def _operand(self, other: Any) -> Real:
         return (other if isinstance(other, Real) else Real.constant(other, self.dtype)).rounded
@@ -296,43 +382,109 @@ class Real(Number):
     def _may_be_zero(self) -> Any:
         return self.radii is not None and (self.radii.hazard > 0) & (np.abs(self.value) <= self.radii.hazard)
 
+    def _unflushed(self) -> tuple[Real, Any]:
+        """Without the hazard of exact subnormals, which are themselves or 0; and where those are."""
+        if self.radii is None:
+            return self, False
+        error, hazard, coarse = self.radii
+        flushed = (error == 0) & (hazard == np.abs(self.value)) & is_subnormal(self.value, self.dtype)
+        if not flushed.any():
+            return self, False
+        return replace(self, radii=Radii(error, np.where(flushed, 0.0, hazard), coarse)), flushed
+
+    def _rivals_within(self, budget: Budget, floor: Any) -> Real:
+        if not self.rivals.spans:
+            return self
+        share = budget.ulps * 2.0 ** (1 - self.dtype.precision)
+        return replace(self, rivals=self.rivals.stretched(share, share * floor))
+
     def _doubtful_signs(self) -> Real:
-        return replace(self, reason=None).unspecified(self._may_be_zero(), Reason.ILL_CONDITIONED)
+        return Real(self.value, self.dtype).unspecified(self._may_be_zero(), Reason.ILL_CONDITIONED)
 
     def _spread(self, function: Callable[[Array], Array]) -> Radii:
         """The radii through a function that takes whole arrays."""
         finite = np.isfinite(self.value)
         return (self.radii or Radii()).map(lambda radius: function(np.where(finite, radius, 0.0)))
 
-    def _step(self, value: Array, operands: list[Real], *radii: Radii | None) -> Real:
+    def _step(
+        self, function: Callable[..., Array], value: Array, operands: list[Real], *radii: Radii | None
+    ) -> Real:
         value = np.asarray(value)
         if not all(item.bounded for item in operands):
             return Real(value, self.dtype, bounded=False)
         reason = merged([item.reason for item in operands], value.shape)
         total = joined(*radii)
-        if not (finite := np.isfinite(value)).all():
-            overflowed = np.isinf(value)
-            for item in operands:
-                overflowed = overflowed & np.isfinite(item.value)
-            reason = marked(reason, overflowed, _OVERFLOWED, value.shape)
-            total = total and total.map(lambda radius: np.where(finite, radius, 0.0))
-        return Real(value, self.dtype, total, reason, True, max(item.hazard for item in operands))
+        result = Real(value, self.dtype, total, reason, True, max(item.hazard for item in operands))
+        if any(np.any(item.confined) for item in operands):
+            free = functools.reduce(np.logical_or, (item.takes_anything for item in operands))
+            rivals = carried(function, [(item.span, item.rivals) for item in operands])
+            result = replace(result, rivals=rivals, confined=(reason != 0) & ~free)
+        if (finite := np.isfinite(value)).all():
+            return result
+        overflowed = np.isinf(value)
+        for item in operands:
+            overflowed = overflowed & np.isfinite(item.value)
+        if np.any(again := overflowed & result.confined):  # its reason hides the mark below
+            beyond = Rivals(np.True_, (Span(value, value).stretched(0.0),))
+            result = replace(result, rivals=result.rivals.joined(beyond.only(again)))
+        total = total and total.map(lambda radius: np.where(finite, radius, 0.0))
+        return replace(result, radii=total, reason=marked(reason, overflowed, _OVERFLOWED, value.shape))
 
-    def _total(
-        self,
-        value: Array,
-        magnitude: Array,
-        roundings: Any,
-        reasons: list[Array | None],
-        carried: Radii | None,
-    ) -> Real:
-        """In any order, n roundings cost at most n * 2^-p of the terms' summed magnitudes."""
-        unit = roundings * 2.0**-self.dtype.precision
-        own = own_error(unit * magnitude, magnitude, self.dtype)
-        radii = own.joined(carried and carried.map(lambda radius: radius * (1 + unit)))
-        total = Real(value, self.dtype, radii, merged(reasons, value.shape), True, self.hazard)
-        overflows = (magnitude + radii.error > self.dtype.max) & (roundings > 0)
-        return total.unspecified(overflows, Reason.INTERMEDIATE_OVERFLOW)
+
+def _near(function: Callable[..., Array], operands: list[Real]) -> Rivals:
+    """All that the function gives within its operands' errors."""
+    pairs = []
+    for item in operands:
+        kept, flushed = item._unflushed()
+        zeros = tuple(Span(zero, zero).only(flushed) for zero in (0.0, -0.0) if np.any(flushed))
+        pairs.append((kept.span, Rivals(spans=zeros)))
+    return image(function, *(span for span, _ in pairs)).joined(carried(function, pairs))
+
+
+def _total(
+    function: Callable[..., Array],
+    operands: list[Real],
+    value: Array,
+    magnitude: Array,
+    roundings: Any,
+    errors: Radii | None,
+) -> Real:
+    """In any order, n roundings cost at most n * 2^-p of the terms' summed magnitudes."""
+    dtype = operands[0].dtype
+    unit = roundings * 2.0**-dtype.precision
+    own = own_error(unit * magnitude, magnitude, dtype)
+    errors = errors and errors.map(lambda radius: radius * (1 + unit))
+    true = value
+    if (beyond := np.isinf(magnitude)).any():
+        small, size, shift = without_overflow(function, *(item.value for item in operands))
+        scaled = own_error(unit * size, size, dtype)
+        own = Radii(*(np.where(beyond, np.ldexp(a, shift), b) for a, b in zip(scaled, own, strict=True)))
+        reach = np.maximum(scaled.hazard, scaled.coarse)
+        true, swamped = np.ldexp(small, shift), beyond & (np.abs(small) < reach)
+    radii = own.joined(errors)
+    reason = merged(_reasons_of_terms(function, operands), value.shape)
+    total = Real(value, dtype, radii, reason, True, max(item.hazard for item in operands))
+    if any(np.any(item.confined) for item in operands):
+        free = [Real(x.value, dtype).unspecified(x.takes_anything, Reason.UNCERTAIN_INPUT) for x in operands]
+        anything = merged(_reasons_of_terms(function, free), value.shape)
+        total = replace(
+            total,
+            rivals=summed(function, [(item.span, item.rivals) for item in operands], 2 * unit),
+            confined=(reason != 0) & (anything is None or anything == 0),
+        )
+    overflows = (magnitude + radii.error > dtype.max) & (roundings > 0)
+    if beyond.any():  # float64 has no wider type, so the usual value may have overflowed itself
+        lost = beyond & ~np.isfinite(value)
+        total = total.unspecified(lost & swamped, Reason.ILL_CONDITIONED)
+        overflows = overflows & ~(lost & swamped)
+        span = Real(true, dtype, radii).span.stretched(0.0)
+        total = total.or_between(*span, Reason.INTERMEDIATE_OVERFLOW, lost & overflows)
+    return total.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, overflows)
+
+
+def _reasons_of_terms(function: Callable[..., Array], operands: list[Real]) -> list[Array | None]:
+    first, *others = operands
+    return first._reasons_of_products(function, *others) if others else [first._reasons_through(function)]
 
 
 def _finite(values: Array) -> Array:

@@ -23,6 +23,9 @@ def admitting(result: Allowance, other: Allowance, hazard: Reason = Reason.NONE)
             np.where(is_open, ours.high, greater(ours.high, theirs.high)),
         )
     result = replace(result, bands=tuple(bands), hazard=hazard or result.hazard)
+    result = replace(result, readings=result.readings + other.readings)
+    only_ours_is_nan = np.isnan(widened(result.value)) & ~np.isnan(widened(other.value))
+    result = result.or_else(other, hazard or Reason.NOT_A_NUMBER, only_ours_is_nan)
     if hazard and other.reason is not None:
         return result.unspecified((other.reason != 0) & (result.reason is None or result.reason == 0), hazard)
     return result.inheriting(other.reason)

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..allowed import Real, Reason
 from ..allowed.radii import Radii
-from ..allowed.reasons import merged
 from ..allowed.rounding import nearest
 from ..dtypes import Array
 
@@ -28,8 +27,12 @@ def if_below(x: Real, threshold: float, then: Real | float, otherwise: Real | fl
     result = first.move(picking(below), second)
     if not (x.bounded and result.bounded):
         return Real(result.value, result.dtype, bounded=False)
-    result = replace(result, reason=merged([result.reason, x.reason], result.shape))
-    result = result.unspecified(np.isnan(x.value), Reason.NOT_A_NUMBER)
+    x = x.or_non_finite(Reason.NOT_A_NUMBER, np.isnan(x.value))
+    for reason, here in _regions(x):
+        result = result.unspecified(here & x.takes_anything, reason)
+        result = result.or_non_finite(reason, here & x.rivals.wild)
+        for branch in (first, second):  # a rival may fall on either side
+            result = result.or_else(branch, reason, here & x.confined)
 
     slack = abs(float(nearest(np.asarray(threshold), x.dtype)) - threshold)
     gap = np.abs(x.value - threshold)
@@ -43,8 +46,9 @@ def if_below(x: Real, threshold: float, then: Real | float, otherwise: Real | fl
         return np.where(doubt, np.maximum(own, jump + far), own)
 
     radii = Radii(*map(reaching_over, doubts, result.radii or Radii(), other.radii or Radii()))
-    reasons = None if other.reason is None else other.reason * doubts.hazard
-    result = replace(result, radii=radii, reason=merged([result.reason, reasons], result.shape))
+    result = replace(result, radii=radii)
+    for reason, here in _regions(other):
+        result = result.or_else(other, reason, here & doubts.hazard)
     result = result.unspecified(doubts.hazard & ~np.isfinite(jump), Reason.ILL_CONDITIONED)
     return replace(result, hazard=max(result.hazard, x.hazard))
 
@@ -52,3 +56,9 @@ def if_below(x: Real, threshold: float, then: Real | float, otherwise: Real | fl
 def if_above(x: Real, threshold: float, then: Real | float, otherwise: Real | float) -> Real:
     """`then` where x > threshold."""
     return if_below(-x, -threshold, then, otherwise)
+
+
+def _regions(x: Real) -> list[tuple[Reason, Array]]:
+    """Each reason that a rounded `x` has, and where."""
+    codes = () if x.reason is None else np.unique(x.reason)
+    return [(Reason(int(code)), x.reason == code) for code in codes if code]

@@ -26,4 +26,6 @@ def by_parts(formula: Callable[[Real], Real], x: Allowance, bounded: bool) -> Al
 
     a, b = part(np.real), part(np.imag)
     bands = tuple(Band(*map(joined, *pair)) for pair in zip(a.spans, b.spans, strict=True))
-    return Allowance(joined(a.value, b.value), bands, a.reason, max(a.hazard, b.hazard)).inheriting(b.reason)
+    return Allowance(joined(a.value, b.value), bands, a.open_codes, max(a.hazard, b.hazard)).inheriting(
+        b.open_codes
+    )

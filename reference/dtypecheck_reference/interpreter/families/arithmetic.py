@@ -165,6 +165,7 @@ def clip(
 
     least, most = scalar(low, x.dtype.min), scalar(high, x.dtype.max)
     result = selected(lambda values, start, stop: lesser(greater(values, start), stop), x, least, most)
+    result = result.unspecified(x.dtype.is_float and np.isnan(widened(result.value)), Reason.NAN_ORDER)
     if x.dtype.is_float:
         # The text puts the type's finite limit for a missing bound; the function body skips the step.
         lowest, highest = x.spans[-1]

@@ -45,7 +45,7 @@ def overflowing(y: Real, x: Real, intermediate: Array) -> Real:
         return y
     limit = y.dtype.max * (1 - ELEMENTARY.ulps * 2.0 ** (1 - y.dtype.precision))
     at_risk = (np.abs(intermediate) > limit) & np.isfinite(x.value) & (np.abs(y.value) <= y.dtype.max)
-    return y.unspecified(at_risk, Reason.INTERMEDIATE_OVERFLOW)
+    return y.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, at_risk)
 
 
 @pointwise("Sqrt", ROOT, defines_nan=True)

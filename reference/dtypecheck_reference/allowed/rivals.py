@@ -1,0 +1,165 @@
+"""What a runtime may hold in the middle of a formula, far from the usual value and its error bounds.
+
+After an overflow that is infinity or NaN. Later steps can make it finite again: x / infinity is 0.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..dtypes import FLOAT64, Array, DType
+from .allowance import Allowance
+from .reasons import Reason
+from .rounding import nearest
+
+_MOST_SPANS = 2  # enough for both limits of a function
+
+
+class Span(NamedTuple):
+    """The real numbers from `low` to `high`; none where these are NaN. An infinite end is no bound."""
+
+    low: Any
+    high: Any
+
+    def only(self, where: Any) -> Span:
+        return Span(np.where(where, self.low, np.nan), np.where(where, self.high, np.nan))
+
+    def stretched(self, share: Any, margin: Any = 0.0) -> Span:
+        """By a share of each end's size and a margin. An end that overflowed float64 stays a bound."""
+        low, high = np.minimum(self.low, FLOAT64.max), np.maximum(self.high, -FLOAT64.max)
+        return Span(
+            np.where(np.isinf(self.low), low, low - np.abs(low) * share - margin),
+            np.where(np.isinf(self.high), high, high + np.abs(high) * share + margin),
+        )
+
+    @property
+    def exists(self) -> Any:
+        return ~np.isnan(self.low)
+
+
+class Rivals(NamedTuple):
+    """Each part broadcasts to the tensor's shape."""
+
+    wild: Any = np.False_  # where infinity or NaN may stand in
+    spans: tuple[Span, ...] = ()
+
+    def joined(self, other: Rivals) -> Rivals:
+        return Rivals(self.wild | other.wild, _few(self.spans + other.spans))
+
+    def only(self, where: Any) -> Rivals:
+        return Rivals(self.wild & where, _few(span.only(where) for span in self.spans))
+
+    def stretched(self, share: Any, margin: Any = 0.0) -> Rivals:
+        return Rivals(self.wild, tuple(span.stretched(share, margin) for span in self.spans))
+
+    def rounded(self, dtype: DType) -> Rivals:
+        """Perhaps rounded, flushed or overflowed."""
+        wild, spans = self.wild, []
+        for span in self.spans:
+            size = np.maximum(np.abs(span.low), np.abs(span.high))
+            wild = wild | (size > dtype.max)
+            spans.append(span.stretched(2.0 ** (1 - dtype.precision), (size > 0) * dtype.smallest_normal))
+        return Rivals(wild, tuple(spans))
+
+    @property
+    def exists(self) -> Any:
+        return functools.reduce(np.logical_or, (span.exists for span in self.spans), self.wild)
+
+
+def hull(spans: Iterable[Span]) -> Span:
+    lows, highs = zip(*spans, strict=True)
+    return Span(functools.reduce(np.fmin, lows), functools.reduce(np.fmax, highs))
+
+
+def image(function: Callable[..., Array], *operands: Span) -> Rivals:
+    """Of an element-wise function that turns or ends only at 0, 1 and -1."""
+    present = functools.reduce(np.logical_and, (span.exists for span in operands))
+    if not np.any(present):
+        return Rivals()
+    turns = (0.0, -0.0, 1.0, -1.0) if len(operands) == 1 else (0.0, -0.0)
+    values = [function(*point) for point in itertools.product(*(_points(span, turns) for span in operands))]
+    is_finite = functools.reduce(np.logical_and, map(np.isfinite, values))
+    return Rivals(present & ~is_finite, _few([hull(Span(y, y) for y in values).only(present)]))
+
+
+def carried(function: Callable[..., Array], operands: Sequence[tuple[Span, Rivals]]) -> Rivals:
+    """Through an element-wise function, where at least one operand is a rival of its usual span.
+
+    NaN counts as either infinity too, which is what a clamp of the input makes of it.
+    """
+    choices = [
+        [(usual, False), *((span, False) for span in rivals.spans), *_infinities(rivals.wild)]
+        for usual, rivals in operands
+    ]
+    wild = functools.reduce(np.logical_or, (rivals.wild for _, rivals in operands))
+    spans: list[Span] = []
+    for choice in itertools.islice(itertools.product(*choices), 1, None):
+        result = image(function, *(span for span, _ in choice))
+        wild = wild | result.wild
+        if any(is_infinite for _, is_infinite in choice):
+            spans += [one.only(np.isfinite(one.low) | np.isfinite(one.high)) for one in result.spans]
+        else:
+            spans += result.spans
+    return Rivals(wild, _few(spans))
+
+
+def moved(function: Callable[..., Array], operands: Sequence[tuple[Rivals, tuple[int, ...]]]) -> Rivals:
+    """Through a function that rearranges tensors of these shapes, and pads them with zeros."""
+
+    def move(parts: Iterable[Any], kind: type) -> Array:
+        pairs = zip(parts, operands, strict=True)
+        return np.asarray(function(*(np.broadcast_to(np.asarray(x, kind), shape) for x, (_, shape) in pairs)))
+
+    spans = []
+    for group in itertools.zip_longest(*(one.spans for one, _ in operands), fillvalue=Span(np.nan, np.nan)):
+        span = Span(*(move(ends, np.float64) for ends in zip(*group, strict=True)))
+        spans.append(span.only(move((one.exists for one in group), np.uint8) != 0))
+    return Rivals(move((one.wild for one, _ in operands), np.uint8) != 0, _few(spans))
+
+
+def as_readings(result: Allowance, rivals: Rivals, codes: Array) -> Allowance:
+    """Where `codes` gives a reason. Like the usual value, a rival is wrong only past half its bits."""
+    dtype = result.dtype
+    for code in np.unique(codes[codes != 0]):
+        reason, here = Reason(int(code)), codes == code
+        result = result.or_non_finite(reason, here & rivals.wild)
+        for span in rivals.spans:
+            low, high = span.stretched(2.0 ** (-dtype.precision / 2))
+            low, high = nearest(np.asarray(low), dtype), nearest(np.asarray(high), dtype)
+            within = span.exists & (span.low < FLOAT64.max) & (span.high > -FLOAT64.max)
+            result = result.or_between(-(0.0 - low), high + 0.0, reason, here & within)
+    return result
+
+
+def _infinities(where: Any) -> list[tuple[Span, bool]]:
+    if not np.any(where):
+        return []
+    return [(Span(end, end), True) for end in (np.where(where, x, np.nan) for x in (-np.inf, np.inf))]
+
+
+def _points(span: Span, turns: Sequence[float]) -> list[Array]:
+    low, high = np.asarray(span.low), np.asarray(span.high)
+    if span.low is span.high:
+        return [low]
+    inner = ((turn, (low <= turn) & (turn <= high) & (low < high)) for turn in turns)
+    return [low, high, *(np.where(inside, turn, low) for turn, inside in inner if inside.any())]
+
+
+def _few(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """Too many are gathered into a lower and an upper one."""
+    kept = tuple(span for span in spans if np.any(span.exists))
+    if len(kept) <= _MOST_SPANS:
+        return kept
+
+    def middle(span: Span) -> Any:
+        return sum(np.clip(end, -FLOAT64.max, FLOAT64.max) / 2 for end in span)
+
+    divide = middle(hull(kept))
+    sides = [middle(span) <= divide for span in kept]
+    lower = hull(span.only(side) for span, side in zip(kept, sides, strict=True))
+    return _few([lower, hull(span.only(~side) for span, side in zip(kept, sides, strict=True))])
