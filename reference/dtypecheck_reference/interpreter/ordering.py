@@ -28,7 +28,7 @@ def _or_without_nan(
 ) -> Allowance:
     """NaN may lose. As it fails every comparison, it may also displace the best so far and then lose.
 
-    So any other candidate may come out, and where there is none, the value that a search starts from.
+    So any other candidate may come out, or the value that a search starts from and pads with.
     """
     gaps = [np.isnan(widened(item.value)) for item in inputs]
     lows, highs = zip(*(item.spans[Tier.UNSPECIFIED] for item in inputs), strict=True)
@@ -36,14 +36,14 @@ def _or_without_nan(
     def chosen(values: Iterable[Array | float], fill: float) -> Array:
         return np.asarray(choose(*(np.where(gap, fill, x) for gap, x in zip(gaps, values, strict=True))))
 
-    alone = met_nan
-    for fill in (-np.inf, np.inf):
-        loses = met_nan & (chosen([0.0] * len(gaps), fill) != fill)
+    zeros = [0.0] * len(gaps)
+    for fill, limit in ((-np.inf, result.dtype.min), (np.inf, result.dtype.max)):
+        loses = met_nan & (chosen(zeros, fill) != fill)
         best, worst = (highs, lows) if fill < 0 else (lows, highs)
         ends = chosen(best, fill), -chosen((-end for end in worst), fill)
         low, high = np.minimum(*ends), np.maximum(*ends)
         result = result.or_between(-(0.0 - low), high + 0.0, Reason.NAN_ORDER, loses)
-        alone = alone & ~loses
-    for start in (-np.inf, result.dtype.min, result.dtype.max, np.inf):
-        result = result.or_else(start, Reason.NAN_ORDER, alone)
+        starts_here = met_nan & (chosen(zeros, -fill) == -fill)
+        for start in (fill, limit):
+            result = result.or_else(start, Reason.NAN_ORDER, starts_here)
     return result

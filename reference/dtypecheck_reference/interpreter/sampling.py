@@ -226,5 +226,5 @@ def interpolated(
     low, high = formula(Real.of(x, FLOAT32)).allowance().spans[Tier.UNSPECIFIED]
     least, most = whole(np.floor(low) - (passes - 1)), whole(np.ceil(high) + (passes - 1))
     loose = Band(np.minimum(least, close.low), np.maximum(most, close.high))
-    result = Allowance(value, (close, loose, loose), y.reason, Reason.FRACTIONAL_INTEGER)
+    result = Allowance(value, (close, loose, loose), y.open_codes, Reason.FRACTIONAL_INTEGER)
     return result.unspecified((low < dtype.min - 0.5) | (high >= dtype.max + 0.5), Reason.OUT_OF_RANGE)

@@ -135,7 +135,7 @@ def _indices_of(y: Allowance, x: Allowance, windows: Windows, storage_order: int
     seen, best = windows.stacked(widened(x.value)), widened(y.value)
     winners = (positions >= 0) & ((seen == best) | (seen != seen))
     result = Allowance(
-        np.take_along_axis(positions, winners.argmax(axis=0)[np.newaxis], 0)[0], reason=y.reason
+        np.take_along_axis(positions, winners.argmax(axis=0)[np.newaxis], 0)[0], reason=y.open_codes
     )
     rivals = (positions >= 0) & (windows.stacked(x.flushable().spans[-1].high) >= y.spans[-1].low)
     return result.unspecified(rivals.sum(axis=0, dtype=np.int64) > 1, Reason.TIE)

@@ -188,7 +188,7 @@ def _thinned(data: Allowance, ratio: Allowance, kept: Array) -> Allowance:
     own, ratios = (item.dtype if item.dtype.bits > 8 else FLOAT32 for item in (data, ratio))
     share = Real.of(ratio, min(own, ratios, key=lambda dtype: dtype.precision)).reshape(())
     product = Real.of(data, own) * (1 / (1 - share)).to(own)
-    scaled = convert(product.allowance(), data.dtype)
+    scaled = convert(product.allowance().without_readings(), data.dtype)
     scaled = scaled.unspecified(np.abs(product.value) > data.dtype.max, Reason.OUT_OF_RANGE)
     judged = np.ones(data.shape, np.bool_) if scaled.reason is None else scaled.reason == 0
     low, high = scaled.spans[-1]

@@ -126,7 +126,7 @@ def reduce_log_sum_exp(data: Number, axes: Array | None = None, *, node: Node, *
         return over.open_if_empty(_log_sum_exp(data, over), node)
     real = _log_sum_exp(Real.of(data.allowance()), over)
     error = np.maximum(np.abs(real.value), 1.0) * 2.0**-40
-    return either_integer(real.value, data.dtype, error).inheriting(real.reason)
+    return either_integer(real.value, data.dtype, error).inheriting(real.open_codes)
 
 
 def _log_sum_exp(x: Real, over: Reduction) -> Allowance:

@@ -113,7 +113,7 @@ def _cosine_window(size: Array, periodic: int, dtype: DType, *coefficients: floa
     y = Real.constant(coefficients[0], FLOAT32)
     for multiple, coefficient in enumerate(coefficients[1:], 1):
         y = y + (angle * multiple).apply(np.cos, _COSINE) * coefficient
-    return y.to(dtype).allowance() if dtype.is_float else convert(y.allowance(), dtype)
+    return y.to(dtype).allowance() if dtype.is_float else convert(y.allowance().without_readings(), dtype)
 
 
 @operator("HannWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
