@@ -140,7 +140,7 @@ def test_bad_input_is_refused(implementation, name):
 
 def test_only_an_element_written_twice_is_open():
     result = allowed("ScatterElements", ROW, array([0, -3, 1]), floats([7, 8, 9]))
-    assert result.reason.tolist() == [Reason.WRITE_ORDER, 0, 0]
+    assert result.open_codes.tolist() == [Reason.WRITE_ORDER, 0, 0]
 
 
 def test_a_reduction_leaves_untouched_elements_exact():
@@ -153,7 +153,7 @@ def test_a_reduction_leaves_untouched_elements_exact():
 def test_a_second_reflection_is_defined_only_where_the_spec_shows_one():
     inputs = array([1, 2]), array([2, 0])
     assert allowed("Pad", *inputs, mode="reflect", opset=13).is_exact
-    assert allowed("Pad", *inputs, mode="reflect").reason.tolist() == [Reason.NOT_STATED, 0, 0, 0]
+    assert allowed("Pad", *inputs, mode="reflect").open_codes.tolist() == [Reason.NOT_STATED, 0, 0, 0]
 
 
 def test_the_length_of_a_range_is_open_where_rounding_decides_it():

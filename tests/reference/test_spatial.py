@@ -217,7 +217,7 @@ def test_sampling_wholly_in_the_tensors_type_passes(dtype, extent):
     left = np.floor(position)
     a, b = (row.take(left.astype(np.intp) + step, mode="clip") for step in (0, 1))
     y = allowed("GridSample", row.reshape(1, 1, -1), grid.reshape(1, -1, 1), padding_mode="border")
-    assert y.reason is None
+    assert y.open_codes is None
     assert verdict(y, a + (position - left) * (b - a)) is Verdict.PASS
     assert verdict(y, a) is Verdict.WRONG_VALUE
 
@@ -230,13 +230,13 @@ def test_float64_interpolated_in_float32_is_wrong():
 
 def test_an_infinity_leaves_only_its_neighbourhood_open():
     y = allowed("Resize", f32([1, np.inf, 3, 4, 5]), None, f32([2]), mode="linear")
-    assert (y.reason != 0).tolist() == [True] * 5 + [False] * 5
+    assert (y.open_codes != 0).tolist() == [True] * 5 + [False] * 5
 
 
 @pytest.mark.parametrize(
     ("op", "inputs", "attributes", "reason"),
     [
-        ("NonMaxSuppression", [PAIR[0], f32([[[1, 1]]]), i64([9])], {}, Reason.TIE),
+        ("NonMaxSuppression", [zeros(1, 2, 4), PAIR[1], i64([9])], {}, Reason.DIVISION_BY_ZERO),
         ("Resize", [zeros(10), None, f32([0.7])], {}, Reason.ILL_CONDITIONED),
         (
             "MaxPool",
@@ -249,9 +249,9 @@ def test_an_infinity_leaves_only_its_neighbourhood_open():
 def test_shapes_that_the_spec_leaves_open(op, inputs, attributes, reason):
     y = allowed(op, *inputs, **attributes)
     assert not y.shape_known
-    assert (y.reason == reason).all()
+    assert (y.open_codes == reason).all()
 
 
 def test_an_index_that_two_values_share_is_open():
     y = allowed("MaxUnpool", ROW, i64([[[0, 2, 2, 4]]]), kernel_shape=[2])
-    assert y.reason.reshape(-1).tolist() == [0, 0, Reason.WRITE_ORDER, 0, 0]
+    assert y.open_codes.reshape(-1).tolist() == [0, 0, Reason.WRITE_ORDER, 0, 0]

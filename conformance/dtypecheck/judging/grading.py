@@ -172,6 +172,8 @@ def _judge_other_shape(name: str, allowance: Allowance, actual: Array, operands:
     """Where readings of the spec give other shapes, only those are open, each with its own values."""
     rivals = [reading for reading in allowance.readings if reading.result.shape != allowance.shape]
     if not rivals:
+        if not allowance.shape_known and allowance.check and (broken := allowance.check(actual)):
+            return _mismatch(Verdict.WRONG_SHAPE, name, allowance, actual, operands, f": {broken}")
         return _misshapen(name, allowance, actual, operands)
     judgement = _mismatch(Verdict.WRONG_SHAPE, name, allowance, actual, operands)
     for reason, result, _ in rivals:

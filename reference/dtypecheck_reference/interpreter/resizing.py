@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from ..allowed import Reason
 from ..dtypes import FLOAT32, Array, DType
 from ..errors import InvalidInput, InvalidModel
-from .sampling import FAR, Positions
+from .sampling import FAR
+from .taps import Positions
 
 CROPPING = "tf_crop_and_resize"
 _ROUNDINGS = 6  # on the way to a position
@@ -29,8 +29,9 @@ class Stretch:
     width: float  # the size before it is made whole
     start: float = 0.0
     end: float = 1.0
+    is_centred: bool = False  # align_corners takes a lone output from the middle, not from the start
     dtype: DType = FLOAT32  # in which positions may be computed: that of `scales`, or of a narrower `roi`
-    doubt: Reason = Reason.NONE  # about the size
+    other_size: int | None = None  # where rounding decides it
 
     def is_identity(self, mode: str) -> bool:
         unmoved = (self.size, self.scale, self.start, self.end) == (self.extent, 1, 0, 1)
@@ -47,17 +48,22 @@ class Stretch:
         slip = magnitude * (0.0 if exact else _ROUNDINGS * 2.0**-self.dtype.precision)
         return Positions(np.clip(value, -FAR, FAR), slip)
 
-    def by_lengths(self, mode: str) -> Array:
+    def by_lengths(self) -> Stretch:
         """The text defines the scale as the ratio of the two lengths; ONNX's tests keep the one given."""
-        if mode == "half_pixel_symmetric" or not self.size:
-            return self.positions(mode).value
-        return self._transformed(mode, self.size / self.extent)[0]
+        if abs(self.size - self.width) <= self.width * 2.0**-FLOAT32.precision or not self.size:
+            return self
+        return replace(self, scale=self.size / self.extent, width=self.size)
+
+    def roundings(self) -> list[Stretch]:
+        return [self] if self.other_size is None else [self, replace(self, size=self.other_size)]
 
     def _transformed(self, mode: str, scale: float) -> tuple[Array, Array]:
         """The positions, and the magnitude of what is rounded on the way to each."""
         x, last = np.arange(self.size, dtype=np.float64), self.extent - 1
         centres = (x + 0.5) / scale
         match mode:
+            case "align_corners" if self.size <= 1 and self.is_centred:
+                return x + last / 2, x
             case "pytorch_half_pixel" | "align_corners" if self.size <= 1:
                 return x, x
             case "half_pixel" | "pytorch_half_pixel":
@@ -85,9 +91,8 @@ def by_scale(extent: int, scale: float, share: float = 1.0) -> Stretch:
     width = extent * share * scale
     if not (0 < scale < math.inf and 0 <= width < FAR):
         raise InvalidInput(f"An axis of {extent} cannot be scaled by {scale}.")
-    size = math.floor(np.float32(width))
-    doubt = Reason.ILL_CONDITIONED if size != math.floor(width) else Reason.NONE
-    return Stretch(extent, size, scale, width, doubt=Reason.CONTRADICTION if share != 1 else doubt)
+    size, exact = math.floor(np.float32(width)), math.floor(width)
+    return Stretch(extent, size, scale, width, other_size=None if size == exact else exact)
 
 
 def by_sizes(extents: Sequence[int], sizes: Sequence[int], policy: str) -> list[Stretch]:
@@ -104,9 +109,7 @@ def by_sizes(extents: Sequence[int], sizes: Sequence[int], policy: str) -> list[
     def stretch(extent: int, ratio: Fraction) -> Stretch:
         width = extent * ratio
         rounded_tie = width.denominator == 2 and ratio.denominator.bit_count() > 1
-        doubt = Reason.ILL_CONDITIONED if rounded_tie else Reason.NONE
-        return Stretch(
-            extent, math.floor(width + Fraction(1, 2)), float(ratio) or 1.0, float(width), doubt=doubt
-        )
+        size, other = math.floor(width + Fraction(1, 2)), math.floor(width) if rounded_tie else None
+        return Stretch(extent, size, float(ratio) or 1.0, float(width), other_size=other)
 
     return list(map(stretch, extents, ratios))

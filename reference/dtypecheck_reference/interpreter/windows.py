@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,11 @@ class Windows:
     @property
     def size(self) -> int:
         return math.prod(axis.kernel for axis in self.axes)
+
+    def with_dropped(self) -> Windows:
+        return Windows(
+            tuple(replace(axis, count=axis.count + axis.dropped, dropped=False) for axis in self.axes)
+        )
 
     def covered(self, with_padding: bool = False) -> Array:
         counts = (axis.covered(with_padding) for axis in self.axes)

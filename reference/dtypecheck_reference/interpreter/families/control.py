@@ -20,7 +20,7 @@ from .padding import framed
 from .sequences import joined
 
 _ACCURACY = "that of the operators in its subgraph"
-_NO_STEPS = "the shape of a scan output without steps, unless the body declares it"
+_NO_STEPS = "the shape of the empty scan output without steps, unless the body declares it"
 
 
 @operator("If", _ACCURACY)
@@ -159,7 +159,13 @@ def _stacked(steps: Sequence[Allowed], port: Port, axis: int = 0) -> Allowance:
     dtype, shape = declared_element(port)
     axis = axis_of(axis, len(shape) + 1)
     empty = np.empty(checked_shape((*shape[:axis], 0, *shape[axis:])), dtype.numpy)
-    return Allowance(empty, shape_known=port.shape == shape)
+    return (
+        Allowance(empty) if port.shape == shape else Allowance(empty, shape_known=False, check=_has_elements)
+    )
+
+
+def _has_elements(actual: Array) -> str | None:
+    return "a scan output without steps has no elements" if actual.size else None
 
 
 def _lengthened(x: Allowance, length: int) -> Allowance:

@@ -5,29 +5,30 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...allowed import Allowance, Real, Reason, Tier, carry
+from ...allowed import Allowance, Real, Reason, carry, monotone
 from ...allowed.radii import own_error
-from ...allowed.rounding import nearest, widened
+from ...allowed.rounding import nearest
 from ...dtypes import FLOAT32, FLOAT64, STRING, Array, DType, Kind, part_of
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from .. import sampling
 from ..conversion import truncated
 from ..evaluation import Scope
-from ..openings import either
+from ..openings import either, or_any_element, or_rival, or_spelled_zero
 from ..operators import SUM, ints, operator
-from ..sampling import ACCURACY, FAR, LINEAR, LOST, Border, Positions, is_short, narrowest, uncertainty
+from ..sampling import ACCURACY, Border, is_short, narrowest, uncertainty
+from ..taps import LINEAR, LOST, Filter, Positions, cubic
 from ..windows import Windows
 from .convolution import biased, check_weights
 
-_CUBIC = sampling.cubic(-0.75)  # as in PyTorch, to which the spec refers
+_CUBIC = cubic(-0.75)  # as in PyTorch, to which the spec refers
 _FILTERS = {"linear": LINEAR, "bilinear": LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC, "nearest": None}
-_CLEAR = 4  # pixels outside the image, from where no filter reaches it
 
 
 def _mirrored(index: Array, extent: int, align_corners: int) -> Array:
@@ -50,13 +51,6 @@ def _border(padding_mode: str, align_corners: int) -> Border:
     return borders[padding_mode]
 
 
-def _settled(value: Array, slip: Array, extent: int, repeats: bool = False) -> Positions:
-    """Unless the image `repeats`, nothing changes with the position far outside it."""
-    value = np.clip(np.where(np.isnan(value), -FAR, value), -FAR, FAR)
-    far = (np.abs(value) >= FAR) | (np.abs(value) - slip > extent + _CLEAR)
-    return Positions(value, np.where((far & (not repeats)) | ~np.isfinite(slip), 0.0, slip))
-
-
 def _unnormalised(
     coordinate: Real, extent: int, dtype: DType, align_corners: int, repeats: bool
 ) -> Positions:
@@ -66,14 +60,25 @@ def _unnormalised(
     own = np.where(
         is_short(g, magnitude, dtype), 0.0, (6 if repeats else 4) * 2.0**-dtype.precision * magnitude
     )
-    return _settled(value, own + uncertainty(coordinate) * extent / 2, extent, repeats)
+    return sampling.settled(value, own + uncertainty(coordinate) * extent / 2, extent, repeats)
+
+
+def _in_fringe(axis: Positions, extent: int) -> Array:
+    beyond = np.maximum(-axis.value, axis.value - (extent - 1))
+    return np.asarray((beyond > 0) & (beyond < 1))
+
+
+def _on_border(axis: Positions, extent: int) -> Positions:
+    return Positions(sampling.edge_outside(axis.value, extent), axis.slip)
 
 
 @operator(
     "GridSample",
     f"nearest: exact, either pixel where rounding decides; else {ACCURACY}",
-    unspecified="a position that is not finite; an infinity or NaN next to the sample; cubic within a pixel "
-    "outside the border; the float type that integers go through; the zero of a string",
+    unspecified="which pixel, or NaN, a position that is not finite gives; "
+    "an infinity or NaN next to the sample; "
+    "whether cubic moves the position or each tap to the border; the float type that integers go through, "
+    "and a result that does not fit them; whether the zero of a string is empty or `0`",
 )
 def grid_sample(
     x: Allowance, grid: Real, *, mode: str, padding_mode: str, align_corners: int, scope: Scope
@@ -96,22 +101,38 @@ def grid_sample(
         ]
 
     own = x.dtype if x.dtype.is_float else part_of(x.dtype) if x.dtype.kind is Kind.COMPLEX else FLOAT32
+    largest = np.abs(grid.value).max(-1, keepdims=True)
+    overflows = np.isfinite(largest) & (largest * max(extents) > min(own.max, grid.dtype.max))
+    # Where a runtime's position may not be finite. An infinite one is still outside the image.
+    wild = {Reason.INTERMEDIATE_OVERFLOW: overflows, Reason.OUTSIDE_DOMAIN: ~np.isfinite(largest)}
+    anywhere = np.isnan(largest) | (padding_mode != "zeros")
+
+    def filtered(shape: Filter, place: Callable[[Positions, int], Positions]) -> Allowance:
+        def formula(image: Real) -> Real:
+            y = sampling.sampled(
+                image, images, list(map(place, positions(image.dtype), extents)), shape, border
+            )
+            for reason, where in wild.items():
+                y = sampling.or_any_sample(
+                    y, image, where & anywhere, reason, shape.overshoot(len(extents)), True
+                )
+                y = y.or_non_finite(reason, where)
+            return y
+
+        return sampling.interpolated(formula, x, scope.bounded, np.trunc)
+
     if (shape := _FILTERS[mode]) is None:
         y = _nearest(x, images, positions(own), border, repeats)
+        for reason, where in wild.items():
+            y = or_any_element(y, x, where & anywhere, reason)
+            if x.dtype is not STRING:
+                y = y.or_else(0, reason, where).or_else(np.nan, reason, where & x.dtype.is_float)
     else:
-        y = sampling.interpolated(
-            lambda image: sampling.sampled(image, images, positions(image.dtype), shape, border),
-            x,
-            scope.bounded,
-            np.trunc,
-        )
-    if shape is _CUBIC and padding_mode == "border":  # the position may be moved to the border, or each tap
-        for (value, _), extent in zip(positions(own), extents, strict=True):
-            beyond = np.maximum(-value, value - (extent - 1))
-            y = y.unspecified(((beyond > 0) & (beyond < 1))[..., None], Reason.NOT_STATED)
-    largest = np.abs(grid.value).max(-1, keepdims=True)
-    y = y.unspecified(largest * max(extents) > min(own.max, grid.dtype.max), Reason.INTERMEDIATE_OVERFLOW)
-    y = y.unspecified(~np.isfinite(largest), Reason.OUTSIDE_DOMAIN)
+        y = filtered(shape, lambda axis, _: axis)
+    if shape is _CUBIC and padding_mode == "border" and scope.bounded:
+        fringe = np.any([_in_fringe(axis, n) for axis, n in zip(positions(own), extents, strict=True)], 0)
+        if fringe.any():  # the position may be moved to the border, or each tap
+            y = y.or_else(filtered(_CUBIC, _on_border), Reason.NOT_STATED, fringe[..., None])
     y = y.inheriting(None if grid.reason is None else grid.reason.max(-1, keepdims=True))
     return carry(lambda part: np.moveaxis(part, -1, 1), y)
 
@@ -134,47 +155,61 @@ def _nearest(
     y = taken(usual)
     for other in others:
         y = either(y, taken(other), np.not_equal(usual, other).max(0)[..., None])
-    y = y.unspecified(np.max([axis.slip for axis in positions], 0)[..., None] > LOST, Reason.ILL_CONDITIONED)
+    lost = np.max([axis.slip for axis in positions], 0)[..., None] > LOST
+    y = or_any_element(y, x, lost, Reason.ILL_CONDITIONED)
     if x.dtype is STRING:
-        return y.unspecified((np.min(usual, 0) < 0)[..., None], Reason.NOT_STATED)
+        return or_spelled_zero(y, (np.min(usual, 0) < 0)[..., None])
+    y = y.or_else(0, Reason.ILL_CONDITIONED, lost & (border is sampling.zeros_outside))
     if x.dtype.is_integer and x.dtype.bits > FLOAT32.precision:  # "computed as floating point"
-        point = widened(y.value).astype(np.float64)
-        for carried in (point, nearest(point, FLOAT32)):
-            y = y.also(
-                truncated(np.minimum(carried, float(x.dtype.max)), x.dtype),
-                Tier.UNSPECIFIED,
-                hazard=Reason.NOT_STATED,
-            )
-        y = y.unspecified(nearest(point, FLOAT32) >= float(x.dtype.max), Reason.OUT_OF_RANGE)
+        y = _or_through_floats(y)
     return y.either_zero((np.min(usual, 0) < 0)[..., None])
 
 
-@operator("AffineGrid", SUM, unspecified="align_corners on an axis of one element")
+def _or_through_floats(y: Allowance) -> Allowance:
+    def through(dtype: DType, values: Array) -> Array:
+        return truncated(np.minimum(nearest(values.astype(np.float64), dtype), float(y.dtype.max)), y.dtype)
+
+    result, unfit = y, nearest(y.spans[-1].high.astype(np.float64), FLOAT32) >= float(y.dtype.max)
+    for dtype in (FLOAT64, FLOAT32):
+        carried = monotone(functools.partial(through, dtype), replace(y, readings=()))
+        result = or_rival(result, carried, Reason.NOT_STATED, ~unfit)
+    return result.unspecified(unfit, Reason.OUT_OF_RANGE)
+
+
+@operator("AffineGrid", SUM, unspecified="whether align_corners puts a lone element at -1, 0 or NaN")
 def affine_grid(theta: Real, size: Array, *, align_corners: int) -> Real:
     batch, _, *extents = ints(size)
     rank = len(extents)
     if rank not in (2, 3) or theta.shape != (batch, rank, rank + 1):
         raise InvalidInput(f"A theta of shape {list(theta.shape)} does not fit the size {ints(size)}.")
     shape = checked_shape((batch, *extents, rank))
-    lines = [
-        (2 * np.arange(n, dtype=np.float64) + (not align_corners)) / max(n - bool(align_corners), 1) - 1
-        for n in extents
-    ]
-    columns = [*np.meshgrid(*lines, indexing="ij")[::-1], np.ones(extents)]
-    points = np.stack(columns, -1).reshape(math.prod(extents), rank + 1)
-    # The function body adds a multiple of a rounded step to a rounded start: four roundings of up to 2.
-    radii = own_error(np.array([8.0] * rank + [0.0]) * 2.0**-theta.dtype.precision, 0.0, theta.dtype)
-    y = (Real(points, theta.dtype, radii) @ theta.swapaxes(1, 2)).reshape(shape)
+
+    def grid(lone: float) -> Real:
+        lines = [
+            np.full(1, lone)
+            if n == 1 and align_corners
+            else (2 * np.arange(n, dtype=np.float64) + (not align_corners)) / max(n - bool(align_corners), 1)
+            - 1
+            for n in extents
+        ]
+        columns = [*np.meshgrid(*lines, indexing="ij")[::-1], np.ones(extents)]
+        points = np.stack(columns, -1).reshape(math.prod(extents), rank + 1)
+        # The function body adds a multiple of a rounded step to a rounded start: four roundings of up to 2.
+        radii = own_error(np.array([8.0] * rank + [0.0]) * 2.0**-theta.dtype.precision, 0.0, theta.dtype)
+        return (Real(points, theta.dtype, radii) @ theta.swapaxes(1, 2)).reshape(shape)
+
     reach = np.abs(theta.value[:, :, :rank]).sum(-1).reshape((batch,) + (1,) * rank + (rank,))
-    y = y.unspecified(~np.isfinite(reach), Reason.ILL_CONDITIONED)
-    return y.unspecified(bool(align_corners) and 1 in extents, Reason.NOT_STATED)
+    y = grid(-1.0).or_non_finite(Reason.ILL_CONDITIONED, ~np.isfinite(reach))
+    if align_corners and 1 in extents:  # PyTorch takes the middle, and the function body divides by zero
+        return y.or_else(grid(0.0), Reason.NOT_STATED).or_non_finite(Reason.NOT_STATED)
+    return y
 
 
 @operator(
     "DeformConv",
     f"{SUM}, of terms that are each {ACCURACY}",
-    unspecified="a sample less than a pixel outside an image that has no padding there; "
-    "an offset that is not finite; an infinity or NaN next to a sample",
+    unspecified="whether a sample less than a pixel outside an image without padding is blended or 0; "
+    "0 or NaN for an offset that is not finite; an infinity or NaN next to a sample",
 )
 def deform_conv(
     x: Real,
@@ -187,7 +222,7 @@ def deform_conv(
     offset_group: int,
     kernel_shape: tuple[int, ...] | None = None,
     **geometry: Any,
-) -> Real:
+) -> Allowance:
     check_weights(x, w, group, kernel_shape)
     windows = Windows.over(x.shape[2:], w.shape[2:], **geometry)
     (batch, channels), rank, count = x.shape[:2], len(windows.axes), math.prod(windows.shape)
@@ -200,28 +235,42 @@ def deform_conv(
         raise InvalidInput(f"The offsets or the mask do not fit an output of extents {list(windows.shape)}.")
     planes = batch * offset_group
     image = x.reshape((planes, channels // offset_group, *x.shape[2:]))
-    samples = _displaced(image, offset.reshape((planes, windows.size, rank, count)), windows)
+    samples, fringe = _displaced(image, offset.reshape((planes, windows.size, rank, count)), windows)
     terms, shape = w.shape[1] * windows.size, (batch, w.shape[0], *windows.shape)
 
     def filtered(weights: Real, values: Real) -> Real:
         patches = values.transpose((0, 3, 1, 2)).reshape((batch, group, terms, count))
         return (weights.reshape((group, w.shape[0] // group, terms)) @ patches).reshape(shape)
 
-    if mask is None:
-        return biased(filtered(w, samples), b, terms)
-    factors = mask.reshape((planes, windows.size, count, 1))
-    y = filtered(w, samples * factors)
-    if y.bounded:  # a term's three factors may be multiplied in any order
-        first, second, third = (
-            Real(np.maximum(np.abs(part.value), 1.0), FLOAT64, bounded=False)
-            for part in (w, samples, factors)
-        )
-        y = y.unspecified(filtered(first, second * third).value > x.dtype.max, Reason.INTERMEDIATE_OVERFLOW)
-    return biased(y, b, terms)
+    def convolved(samples: Real) -> Real:
+        if mask is None:
+            return biased(filtered(w, samples), b, terms)
+        factors = mask.reshape((planes, windows.size, count, 1))
+        y = filtered(w, samples * factors)
+        if y.bounded:  # a term's three factors may be multiplied in any order
+            first, second, third = (
+                Real(np.maximum(np.abs(part.value), 1.0), FLOAT64, bounded=False)
+                for part in (w, samples, factors)
+            )
+            y = y.or_non_finite(
+                Reason.INTERMEDIATE_OVERFLOW, filtered(first, second * third).value > x.dtype.max
+            )
+        return biased(y, b, terms)
+
+    y = convolved(samples).allowance()
+    if not (x.bounded and fringe.any()):
+        return y
+    # The papers blend with zeros there; the text says that a location outside "gives zero".
+    marks = (
+        Real(np.ones(w.shape), FLOAT64, bounded=False),
+        Real(np.broadcast_to(fringe, samples.shape) * 1.0, FLOAT64, bounded=False),
+    )
+    cut = convolved(samples.move(lambda part: np.where(fringe, np.zeros((), part.dtype), part)))
+    return y.or_else(cut.allowance(), Reason.CONTRADICTION, filtered(*marks).value > 0)
 
 
-def _displaced(image: Real, offsets: Real, windows: Windows) -> Real:
-    """Ordered by plane, tap, output and channel."""
+def _displaced(image: Real, offsets: Real, windows: Windows) -> tuple[Real, Array]:
+    """Ordered by plane, tap, output and channel; and which lie less than a pixel outside the padded image."""
     rank = len(windows.axes)
     taps = np.indices([axis.kernel for axis in windows.axes], np.int64).reshape(rank, windows.size, 1)
     outputs = np.indices(windows.shape, np.int64).reshape(rank, 1, offsets.shape[-1])
@@ -232,13 +281,12 @@ def _displaced(image: Real, offsets: Real, windows: Windows) -> Real:
         own = np.where(
             is_short(shift.value, magnitude, image.dtype), 0.0, 2.0 ** (1 - image.dtype.precision) * magnitude
         )
-        positions.append(_settled(value, own + uncertainty(shift), axis.extent))
-        # The papers blend with zeros here; the text says that a location outside "gives zero".
+        positions.append(sampling.settled(value, own + uncertainty(shift), axis.extent))
         for beyond, padding in ((-value, axis.before), (value - (axis.extent - 1), axis.after)):
             fringe = fringe | ((beyond > 0) & (beyond < 1) & (padding == 0))
     images = np.arange(image.shape[0], dtype=np.int64).reshape(-1, 1, 1)
     y = sampling.sampled(image, images, positions, LINEAR, sampling.zeros_outside)
     if offsets.reason is not None:
         y = y.unspecified(offsets.reason.max(2)[..., None] > 0, Reason.UNCERTAIN_INPUT)
-    y = y.unspecified(~np.isfinite(np.abs(offsets.value).max(2)[..., None]), Reason.OUTSIDE_DOMAIN)
-    return y.unspecified(fringe[..., None], Reason.CONTRADICTION)
+    y = y.or_non_finite(Reason.OUTSIDE_DOMAIN, ~np.isfinite(np.abs(offsets.value).max(2)[..., None]))
+    return y, fringe[..., None]

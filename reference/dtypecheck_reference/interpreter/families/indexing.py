@@ -90,7 +90,11 @@ def non_zero(x: Array) -> Array:
     return np.argwhere(chosen).T.astype(np.int64)
 
 
-@operator("OneHot", unspecified="a float index that int64 does not hold; a negative index, in version 9")
+@operator(
+    "OneHot",
+    unspecified="on or off, for a float index that int64 does not hold; "
+    "in version 9, whether a negative index counts from the end",
+)
 def one_hot(indices: Array, depth: Array, values: Allowance, *, axis: int, node: Node) -> Allowance:
     axis, classes = axis_of(axis, indices.ndim + 1), widened(depth).item()
     if values.shape != (2,) or not math.isfinite(classes):
@@ -106,5 +110,15 @@ def one_hot(indices: Array, depth: Array, values: Allowance, *, axis: int, node:
     places = np.arange(shape[axis], dtype=np.int64).reshape(-1, *[1] * (indices.ndim - axis))
     from_end = wanted == places - shape[axis]
     hot = (wanted == places) | (from_end & (node.version >= 11))
-    result = carry(lambda pair: pair[hot.astype(np.uint8)], values).unspecified(lost, Reason.OUT_OF_RANGE)
-    return result.unspecified(from_end & (node.version < 11), Reason.OUTSIDE_DOMAIN)
+
+    def filled(is_on: Array) -> Allowance:
+        return carry(lambda pair: pair[is_on.astype(np.uint8)], values)
+
+    result = filled(hot)
+    for where, reason in (
+        (lost, Reason.OUT_OF_RANGE),
+        (from_end & (node.version < 11), Reason.OUTSIDE_DOMAIN),
+    ):
+        if where.any():
+            result = result.or_else(filled(~hot), reason, where)
+    return result

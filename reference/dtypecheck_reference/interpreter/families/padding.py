@@ -17,6 +17,7 @@ from ..operators import ints, operator
 
 # Their text has an example that reflects more than once; the later ones have dropped it.
 _REFLECTS_REPEATEDLY = (11, 13, 18)
+_CROPS_FIRST = 25  # from this version on, by ONNX's test of a negative pad with a wrap
 
 
 def zeroed(x: Allowance, where: Array) -> Allowance:
@@ -27,8 +28,9 @@ def zeroed(x: Allowance, where: Array) -> Allowance:
 @operator(
     "Pad",
     since=2,
-    unspecified="a reflection longer than the axis, in most versions; whether cropping comes before a "
-    "reflection or a wrap; the zero of float8_e8m0fnu",
+    unspecified="in most versions, whether a reflection longer than the axis turns again or stops; "
+    "before version 25, whether cropping comes before a reflection or a wrap; "
+    "whether the zero of float8_e8m0fnu is its least value or NaN",
 )
 def pad(
     data: Allowance,
@@ -70,7 +72,7 @@ def center_crop_pad(data: Allowance, shape: Array, *, axes: Sequence[int] | None
 
 def _zero(like: Allowance) -> Allowance:
     zero = np.array("", object) if like.dtype is STRING else np.zeros((), like.value.dtype)
-    return Allowance(zero).unspecified(like.dtype is FLOAT8E8M0, Reason.OUT_OF_RANGE)
+    return Allowance(zero).or_else(np.nan, Reason.OUT_OF_RANGE, like.dtype is FLOAT8E8M0)
 
 
 def _chosen_axes(data: Allowance, axes: Sequence[int] | None) -> tuple[int, ...]:
@@ -110,11 +112,19 @@ def _continued(data: Allowance, axis: int, before: int, after: int, mode: str, v
         raise InvalidInput(f"Axis {axis} has no element to pad with in mode {mode!r}.")
     places = np.arange(-before, extent + after, dtype=np.int64)
     sources = first + _folded(places - first, kept, mode)
-    doubtful = sources != _folded(places, extent, mode)
+
+    def taken(indices: Array) -> Allowance:
+        return carry(functools.partial(np.take, indices=indices, axis=axis), data)
+
+    rivals = [_folded(places, extent, mode)] if version < _CROPS_FIRST else []
     if mode == "reflect" and version not in _REFLECTS_REPEATEDLY:
-        doubtful |= (places - first <= -kept) | (places - first > 2 * kept - 2)
-    result = carry(functools.partial(np.take, indices=sources, axis=axis), data)
-    return result.unspecified(doubtful.reshape(-1, *[1] * (len(data.shape) - axis - 1)), Reason.NOT_STATED)
+        rivals.append(first + _folded(np.clip(places - first, 1 - kept, 2 * kept - 2), kept, mode))
+    result = taken(sources)
+    for other in rivals:
+        if (differs := other != sources).any():
+            where = differs.reshape(-1, *[1] * (len(data.shape) - axis - 1))
+            result = result.or_else(taken(other), Reason.NOT_STATED, where)
+    return result
 
 
 def _folded(places: Array, extent: int, mode: str) -> Array:

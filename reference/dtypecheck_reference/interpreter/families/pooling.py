@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,16 @@ from ...dtypes import Array, at
 from ...errors import InvalidInput
 from ...limits import checked_shape
 from ...model import Node
-from ..openings import open_shape
+from ..alternatives import exactly
+from ..openings import any_writer, or_no_maximum, or_rival
 from ..operators import FORMULA, SUM, ints, operator
 from ..ordering import selected
 from ..windows import Windows
 
-_LAST_WINDOW = "before version 22, the shape if ceil_mode would start a window in the padding"
+_LAST_WINDOW = "whether ceil_mode starts a window in the padding"
+_NO_MEAN = "NaN or 0"
+_NO_MAXIMUM = "-infinity, the lowest number, 0 or NaN"
+_SETTLED = 22  # the version whose text or tests decide what the earlier ones leave open
 _RECIPROCAL = 2  # roundings: each term may be multiplied by 1/n before it is added
 
 
@@ -37,38 +42,43 @@ def _windows(shape: tuple[int, ...], geometry: dict[str, Any]) -> Windows:
     return Windows.over(shape[2:], **geometry)
 
 
-def _shaped(y: Allowance, windows: Windows, node: Node) -> Allowance:
+def _pooled(pool: Callable[[Windows], Allowance], windows: Windows, node: Node) -> Allowance:
     """Only version 22 of MaxPool and AveragePool says to drop a window that starts in the padding."""
-    stated = node.version >= 22 and node.signature.op != "LpPool"
-    doubtful = not stated and any(axis.dropped for axis in windows.axes)
-    return open_shape(y, Reason.NOT_STATED) if doubtful else y
+    stated = node.version >= _SETTLED and node.signature.op != "LpPool"
+    if stated or not any(axis.dropped for axis in windows.axes):
+        return pool(windows)
+    return pool(windows).or_else(pool(windows.with_dropped()), Reason.NOT_STATED)
+
+
+def _mean(total: Real, counts: Array | int) -> Allowance:
+    y, empty = (total / np.maximum(counts, 1)).allowance(), np.asarray(counts == 0)
+    return exactly(y, empty, np.nan).or_between(-0.0, 0.0, Reason.EMPTY_REDUCTION, empty)
 
 
 @operator(
     "AveragePool",
     f"{SUM}, divided",
-    unspecified="a window of padding alone; whether count_include_pad counts what ceil_mode adds; "
-    f"{_LAST_WINDOW}",
+    unspecified=f"{_NO_MEAN} for a window of padding alone; "
+    f"before version 22, whether count_include_pad counts what ceil_mode adds, and {_LAST_WINDOW}",
 )
 def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry: Any) -> Allowance:
-    windows = _windows(x.shape, geometry)
-    total = x.linear(windows.summed, windows.size + _RECIPROCAL)
-    if count_include_pad:
-        y = (total / windows.size).unspecified(
-            windows.covered(with_padding=True) < windows.size, Reason.NOT_STATED
-        )
-    else:
-        counts = windows.covered()
-        y = (total / counts).unspecified(counts == 0, Reason.EMPTY_REDUCTION)
-    return _shaped(y.allowance(), windows, node)
+    def pool(windows: Windows) -> Allowance:
+        total = x.linear(windows.summed, windows.size + _RECIPROCAL)
+        if not count_include_pad:
+            return _mean(total, windows.covered())
+        y = _mean(total, windows.size)
+        if node.version < _SETTLED and ((padded := windows.covered(with_padding=True)) < windows.size).any():
+            return y.or_else(_mean(total, padded), Reason.NOT_STATED, padded < windows.size)
+        return y
+
+    return _pooled(pool, _windows(x.shape, geometry), node)
 
 
-@operator("GlobalAveragePool", f"{SUM}, divided", unspecified="an empty image")
-def global_average_pool(x: Real) -> Real:
+@operator("GlobalAveragePool", f"{SUM}, divided", unspecified=f"{_NO_MEAN} for an empty image")
+def global_average_pool(x: Real) -> Allowance:
     axes = _spatial_axes(x.shape)
     count = x.count(axes)
-    total = x.linear(lambda part: np.sum(part, axes, keepdims=True), count + _RECIPROCAL)
-    return (total / count).unspecified(count == 0, Reason.EMPTY_REDUCTION)
+    return _mean(x.linear(lambda part: np.sum(part, axes, keepdims=True), count + _RECIPROCAL), count)
 
 
 def _norm(x: Real, p: float, add_up: Callable[[Real], Real]) -> Real:
@@ -80,13 +90,12 @@ def _norm(x: Real, p: float, add_up: Callable[[Real], Real]) -> Real:
     return norm.unspecified(p < 0, Reason.OUTSIDE_DOMAIN)
 
 
-@operator(
-    "LpPool", FORMULA, unspecified="a negative p; the shape if ceil_mode would start a window in the padding"
-)
+@operator("LpPool", FORMULA, unspecified=f"a negative p; {_LAST_WINDOW}")
 def lp_pool(x: Real, *, p: float, node: Node, **geometry: Any) -> Allowance:
-    windows = _windows(x.shape, geometry)
-    y = _norm(x, p, lambda powers: powers.linear(windows.summed, windows.size))
-    return _shaped(y.allowance(), windows, node)
+    def pool(windows: Windows) -> Allowance:
+        return _norm(x, p, lambda powers: powers.linear(windows.summed, windows.size)).allowance()
+
+    return _pooled(pool, _windows(x.shape, geometry), node)
 
 
 @operator("GlobalLpPool", FORMULA, unspecified="a negative p")
@@ -104,25 +113,45 @@ def largest_over(values: Array, axes: tuple[int, ...]) -> Array:
     return np.where(((values == 0) & ~np.signbit(values)).any(axes, keepdims=True), abs(best), best)
 
 
-@operator("GlobalMaxPool", unspecified="NaN; the sign of a zero; an empty image")
+@operator("GlobalMaxPool", unspecified=f"NaN; the sign of a zero; {_NO_MAXIMUM} for an empty image")
 def global_max_pool(x: Allowance) -> Allowance:
     largest = functools.partial(largest_over, axes=_spatial_axes(x.shape))
-    return selected(largest, x, reasons=largest).unspecified(0 in x.shape[2:], Reason.EMPTY_REDUCTION)
+    return or_no_maximum(selected(largest, x, reasons=largest), 0 in x.shape[2:])
 
 
 @operator(
     "MaxPool",
-    unspecified=f"NaN; the sign of a zero; a window of padding alone; the index of a tie; {_LAST_WINDOW}",
+    unspecified=f"NaN; the sign of a zero; {_NO_MAXIMUM} for a window of padding alone, and its index; "
+    f"which of several largest elements the index names; before version 22, {_LAST_WINDOW}",
 )
 def max_pool(x: Allowance, *, node: Node, storage_order: int = 0, **geometry: Any) -> tuple[Allowance, ...]:
+    @functools.cache
+    def values(windows: Windows) -> Allowance:
+        def largest(part: Array) -> Array:
+            return functools.reduce(greater, (tap for _, tap in windows.taps(part, _lowest(part))))
+
+        y = _or_any_tap(selected(largest, x, reasons=largest), x, windows)
+        return or_no_maximum(y, windows.covered() == 0)
+
+    def indices(windows: Windows) -> Allowance:
+        return _indices_of(values(windows), x, windows, storage_order)
+
     windows = _windows(x.shape, geometry)
+    return tuple(_pooled(pool, windows, node) for pool in (values, indices)[: len(node.outputs)])
 
-    def largest(values: Array) -> Array:
-        return functools.reduce(greater, (tap for _, tap in windows.taps(values, _lowest(values))))
 
-    y = selected(largest, x, reasons=largest).unspecified(windows.covered() == 0, Reason.EMPTY_REDUCTION)
-    outputs = (y,) if len(node.outputs) == 1 else (y, _indices_of(y, x, windows, storage_order))
-    return tuple(_shaped(output, windows, node) for output in outputs)
+def _or_any_tap(y: Allowance, x: Allowance, windows: Windows) -> Allowance:
+    """A window with NaN may give any of its elements, but nothing between them."""
+    if not y.dtype.is_float or not (met_nan := np.isnan(widened(y.value))).any():
+        return y
+    y = replace(y, readings=())
+    for start in (-np.inf, y.dtype.min):
+        y = y.or_else(start, Reason.NAN_ORDER, met_nan)
+    x = x.flushable().either_zero()
+    for places in windows.stacked(np.arange(x.value.size, dtype=np.int64).reshape(x.shape), -1):
+        tap = carry(functools.partial(np.take, indices=places), x)
+        y = y.or_else(tap, Reason.NAN_ORDER, met_nan & (places >= 0))
+    return y
 
 
 def _indices_of(y: Allowance, x: Allowance, windows: Windows, storage_order: int) -> Allowance:
@@ -134,23 +163,27 @@ def _indices_of(y: Allowance, x: Allowance, windows: Windows, storage_order: int
     positions = windows.stacked(planes * within.size + within, -1)
     seen, best = windows.stacked(widened(x.value)), widened(y.value)
     winners = (positions >= 0) & ((seen == best) | (seen != seen))
-    result = Allowance(
-        np.take_along_axis(positions, winners.argmax(axis=0)[np.newaxis], 0)[0], reason=y.open_codes
-    )
-    rivals = (positions >= 0) & (windows.stacked(x.flushable().spans[-1].high) >= y.spans[-1].low)
-    return result.unspecified(rivals.sum(axis=0, dtype=np.int64) > 1, Reason.TIE)
+    result = Allowance(np.take_along_axis(positions, winners.argmax(axis=0)[np.newaxis], 0)[0])
+    # With NaN in a window, a chain of comparisons may end on any of its elements.
+    unordered = np.isnan(best) if y.reason is None else np.isnan(best) | (y.reason != 0)
+    rivals = unordered | (windows.stacked(x.flushable().spans[-1].high) >= y.spans[-1].low)
+    rivals &= (positions >= 0) & (positions != result.value)
+    for position, is_rival in zip(positions, rivals, strict=True):
+        result = result.or_else(position, Reason.TIE, is_rival)
+    return result.unspecified(windows.covered() == 0, Reason.EMPTY_REDUCTION)
 
 
 @operator(
     "MaxUnpool",
-    unspecified="a repeated index; "
-    "indices that fit both output_shape and the smaller shape that the attributes give",
+    unspecified="which value a repeated index gets; "
+    "before version 22, whether indices count within output_shape or the shape that the attributes give",
 )
 def max_unpool(
     x: Allowance,
     indices: Array,
     output_shape: Array | None = None,
     *,
+    node: Node,
     kernel_shape: Sequence[int],
     strides: Sequence[int] = (),
     pads: Sequence[int] = (),
@@ -169,20 +202,18 @@ def max_unpool(
     if ((places < 0) | (places >= math.prod(shape))).any():
         raise InvalidInput(f"An index is out of range for an output of shape {list(shape)}.")
 
-    def writers(frame: tuple[int, ...]) -> Array:
-        """Which element goes to each place, from 1 on, if the indices count within the frame."""
-        inner, result = np.zeros(math.prod(frame), np.int64), np.zeros(shape, np.int64)
-        np.maximum.at(inner, places, np.arange(1, places.size + 1, dtype=np.int64))
+    written, news = any_writer(places, x)
+
+    def spread(frame: tuple[int, ...], values: Array) -> Array:
+        """The indices count within the frame."""
+        inner, result = np.zeros(math.prod(frame), values.dtype), np.zeros(shape, values.dtype)
+        inner[written] = values
         result[at(*map(slice, frame))] = inner.reshape(frame)
         return result
 
-    # The text counts within output_shape. ONNX's own test counts within the implied shape, and pads that.
-    by_text = writers(shape)
-    as_tested = (
-        all(0 <= a <= b for a, b in zip(implied, shape, strict=True)) and (places < math.prod(implied)).all()
-    )
-    chosen = writers(implied) if as_tested else by_text
-    y = carry(lambda values: np.concatenate([np.zeros(1, values.dtype), values.reshape(-1)])[chosen], x)
-    _, inverse, counts = np.unique(places, return_inverse=True, return_counts=True)
-    y = y.unspecified(np.concatenate([[False], counts[inverse] > 1])[chosen], Reason.WRITE_ORDER)
-    return y.unspecified(chosen != by_text, Reason.CONTRADICTION)
+    y = carry(functools.partial(spread, shape), news)
+    # ONNX's test once counted within the implied shape, and padded that.
+    is_smaller = implied != shape and all(0 <= a <= b for a, b in zip(implied, shape, strict=True))
+    if node.version < _SETTLED and is_smaller and (places < math.prod(implied)).all():
+        return or_rival(y, carry(functools.partial(spread, implied), news), Reason.CONTRADICTION)
+    return y

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...allowed import Allowance, Reason
-from ...dtypes import STRING, Array, at
+from ...allowed import Allowance
+from ...dtypes import Array, at
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ...model import Node
 from ...shapes import axis_of
+from ..openings import or_spelled_zero
 from ..operators import Data, ints, operator
 from .padding import zeroed
 
@@ -79,14 +80,15 @@ def _image_shape(x: Array, blocksize: int, mode: str) -> tuple[int, ...]:
     return x.shape
 
 
-@operator("Trilu", unspecified="the zero of a string")
+@operator("Trilu", unspecified="whether the zero of a string is empty or `0`")
 def trilu(x: Allowance, k: Array | None = None, *, upper: int) -> Allowance:
     if len(x.shape) < 2:
         raise InvalidInput(f"The input must have rank 2 or more, not {len(x.shape)}.")
     rows, columns = (np.arange(extent, dtype=np.int64) for extent in x.shape[-2:])
     diagonals, last = columns - rows[:, None], np.int64(0 if k is None else k.item())
     dropped = diagonals < last if upper else diagonals > last
-    return zeroed(x, dropped).unspecified(dropped & (x.dtype is STRING), Reason.NOT_STATED)
+    y = zeroed(x, dropped)
+    return or_spelled_zero(y, dropped)
 
 
 @operator("ReverseSequence")

@@ -1,83 +1,41 @@
-"""Resizing an image, one axis after another."""
+"""Resizing an image, under each reading of the spec."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...allowed import Allowance, Real, Reason, carry
+from ...allowed import Allowance, Reason, carry
 from ...allowed.rounding import widened
-from ...dtypes import FLOAT32, STRING, Array, DType, Kind, dtype_of
-from ...errors import InvalidInput, InvalidModel
+from ...dtypes import FLOAT32, Array, dtype_of
+from ...errors import InvalidInput
 from ...limits import checked_shape
+from ...model import Node
 from ...shapes import axes_of
-from ..conversion import convert
 from ..evaluation import Scope
-from ..openings import either, open_shape
+from ..openings import or_rival
 from ..operators import ints, operator
+from ..resampler import NEAREST_MODES, Method, resized
 from ..resizing import CROPPING, Stretch, by_scale, by_sizes
-from ..sampling import (
-    ACCURACY,
-    LINEAR,
-    LOST,
-    Filter,
-    Taps,
-    cubic,
-    edge_outside,
-    interpolated,
-    moved_inside,
-    narrowest,
-)
+from ..sampling import ACCURACY, narrowest
 
-_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda position: np.ceil(position - 0.5),
-    "round_prefer_ceil": lambda position: np.floor(position + 0.5),
-    "floor": np.floor,
-    "ceil": np.ceil,
-}
-
-
-@dataclass(frozen=True)
-class _Method:
-    mode: str
-    coordinate_transformation_mode: str = "asymmetric"
-    nearest_mode: str = "floor"
-    cubic_coeff_a: float = 0.0
-    exclude_outside: int = 0
-    antialias: int = 0
-    extrapolation_value: float = 0.0
-
-    def __post_init__(self) -> None:
-        if self.mode not in ("nearest", "linear", "cubic") or self.nearest_mode not in _ROUNDINGS:
-            raise InvalidModel(f"There is no mode {self.mode!r} with nearest_mode {self.nearest_mode!r}.")
-
-    @property
-    def filter(self) -> Filter:
-        return cubic(self.cubic_coeff_a) if self.mode == "cubic" else LINEAR
-
-    def taps(self, stretch: Stretch, like: Real) -> Taps:
-        shrinks = self.antialias and stretch.scale < 1
-        shape = self.filter.widened(stretch.scale) if shrinks else self.filter
-        positions = stretch.positions(self.coordinate_transformation_mode)
-        if shape is LINEAR:
-            positions = moved_inside(positions, stretch.extent, shape, edge_outside)
-        taps = Taps.at(positions, shape, like)
-        if self.exclude_outside:
-            return taps.normalised((taps.indices[0] >= 0) & (taps.indices[0] < stretch.extent))
-        return taps.normalised(True) if shrinks else taps
+_TESTED = 19  # the version of ONNX's tests, which keep a given scale, and align a lone output with the start
 
 
 @operator(
     "Resize",
     f"nearest: exact, either pixel where rounding decides; else {ACCURACY}",
     since=11,
-    unspecified="positions that depend on whether a fractional output length is rounded first; "
-    "an infinity or NaN next to the sample; how an integer is rounded, or computed; "
-    "align_corners to one element; the shape, if `scales` meets a `roi` or rounding decides it",
+    unspecified="whether the scale is the ratio of the lengths, "
+    "with keep_aspect_ratio_policy or before version 19; "
+    "before version 19, where align_corners puts a lone output; an infinity or NaN next to the sample; "
+    "how an integer is rounded, or computed; whether a `roi` shrinks the shape that `scales` give; "
+    "an extent that rounding decides",
 )
 def resize(
     x: Allowance,
@@ -85,12 +43,13 @@ def resize(
     scales: Array | None = None,
     sizes: Array | None = None,
     *,
+    node: Node,
     scope: Scope,
     axes: Sequence[int] = (),
     keep_aspect_ratio_policy: str = "stretch",
     **attributes: Any,
 ) -> Allowance:
-    method = _Method(**attributes)
+    method = Method(**attributes)
     chosen = axes_of(axes or range(len(x.shape)), len(x.shape))
     extents = [x.shape[axis] for axis in chosen]
     factors, lengths = ([] if given is None else given.reshape(-1).tolist() for given in (scales, sizes))
@@ -105,14 +64,65 @@ def resize(
         stretches = by_sizes(extents, ints(lengths), keep_aspect_ratio_policy)
     else:
         stretches = list(map(by_scale, extents, factors, (end - start for start, end in limits)))
-    rows = zip(chosen, stretches, limits, strict=True)
-    cropped = {
-        axis: replace(stretch, start=start, end=end, dtype=dtype) for axis, stretch, (start, end) in rows
-    }
-    return _resized(x, cropped, method, scope.bounded)
+
+    def placed(stretches: Iterable[Stretch]) -> dict[int, Stretch]:
+        rows = zip(chosen, stretches, limits, strict=True)
+        return {axis: replace(one, start=start, end=end, dtype=dtype) for axis, one, (start, end) in rows}
+
+    def reading(stretches: Iterable[Stretch]) -> Allowance:
+        cropped = placed(stretches)
+        y = resized(x, cropped, method, scope.bounded)
+        if scope.bounded and (lengths or node.version < _TESTED):
+            y = _or_by_lengths(y, x, cropped, method)
+        if scope.bounded and node.version < _TESTED:
+            y = _or_unaligned(y, x, cropped, method)
+        return y
+
+    y = _in_each_size(reading, stretches)
+    if factors and any(
+        end - start != 1 for start, end in limits
+    ):  # shape inference takes no account of `roi`
+        y = _in_each_size(reading, list(map(by_scale, extents, factors)), y, Reason.CONTRADICTION)
+    return y
 
 
-_EARLY = "no positions are given, so everything but nearest with whole scales"
+def _in_each_size(
+    reading: Callable[[Sequence[Stretch]], Allowance],
+    stretches: Sequence[Stretch],
+    usual: Allowance | None = None,
+    reason: Reason = Reason.ILL_CONDITIONED,
+) -> Allowance:
+    """With a reading for each way to round the extents. They are all rivals of `usual`, if that is given."""
+    results = map(reading, itertools.product(*(stretch.roundings() for stretch in stretches)))
+    y = usual or next(results)
+    for other in results:
+        y = or_rival(y, other, reason)
+    return y
+
+
+def _or_by_lengths(y: Allowance, x: Allowance, stretches: Mapping[int, Stretch], method: Method) -> Allowance:
+    others = {axis: stretch.by_lengths() for axis, stretch in stretches.items()}
+    transformation = method.coordinate_transformation_mode
+    uses_scale = method.antialias or transformation not in ("align_corners", CROPPING)
+    if others == stretches or not uses_scale or transformation == "half_pixel_symmetric":
+        return y
+    return or_rival(y, resized(x, others, method, True), Reason.CONTRADICTION)
+
+
+def _or_unaligned(y: Allowance, x: Allowance, stretches: Mapping[int, Stretch], method: Method) -> Allowance:
+    """For a lone output, the formula of align_corners divides 0 by 0."""
+    is_lone = any(stretch.size == 1 < stretch.extent for stretch in stretches.values())
+    if method.coordinate_transformation_mode != "align_corners" or not is_lone:
+        return y
+    centred = {axis: replace(stretch, is_centred=True) for axis, stretch in stretches.items()}
+    y = y.or_else(resized(x, centred, method, True), Reason.DIVISION_BY_ZERO)
+    return y.or_else(np.nan, Reason.DIVISION_BY_ZERO, y.dtype.is_float and method.mode != "nearest")
+
+
+_EARLY = (
+    "but for nearest with whole scales, the positions: "
+    "asymmetric, half_pixel or align_corners, rounded in any way"
+)
 
 
 @operator("Resize", "nearest: exact", since=10, unspecified=_EARLY)
@@ -129,8 +139,28 @@ def upsample(
         for axis, factor in enumerate(factors):
             x = carry(functools.partial(np.repeat, repeats=int(factor), axis=axis), x)
         return x
-    y = _resized(x, stretches, _Method("linear" if mode == "bilinear" else mode), scope.bounded)
-    return y.unspecified(True, Reason.NOT_STATED)
+    usual = Method("linear" if mode == "bilinear" else mode)
+
+    def reading(sized: Sequence[Stretch]) -> Allowance:
+        axes = dict(enumerate(sized))
+        y = resized(x, axes, usual, scope.bounded)
+        for method in _early_methods(usual) if scope.bounded else ():
+            other = _or_by_lengths(resized(x, axes, method, True), x, axes, method)
+            y = or_rival(y, other, Reason.NOT_STATED)
+        return y
+
+    return _in_each_size(reading, list(stretches.values()))
+
+
+def _early_methods(usual: Method) -> list[Method]:
+    """What later versions offer as attributes."""
+    methods = [usual]
+    if usual.mode == "nearest":
+        methods = [replace(usual, nearest_mode=name) for name in NEAREST_MODES] + [
+            replace(usual, shrinking_mode="ceil")
+        ]
+    transformations = ("asymmetric", "half_pixel", "pytorch_half_pixel", "align_corners")
+    return [replace(one, coordinate_transformation_mode=name) for name in transformations for one in methods]
 
 
 @operator("Upsample", "nearest: exact", unspecified=_EARLY)
@@ -138,105 +168,3 @@ def upsample_image(
     x: Allowance, *, height_scale: float, width_scale: float, mode: str, scope: Scope
 ) -> Allowance:
     return upsample(x, mode=mode, scope=scope, scales=(1.0, 1.0, height_scale, width_scale))
-
-
-def _resized(x: Allowance, stretches: Mapping[int, Stretch], method: _Method, bounded: bool) -> Allowance:
-    transformation = method.coordinate_transformation_mode
-    shape = checked_shape(
-        [stretches[axis].size if axis in stretches else n for axis, n in enumerate(x.shape)]
-    )
-    doubt = max((stretch.doubt for stretch in stretches.values()), default=Reason.NONE)
-    if 0 in shape:
-        return open_shape(Allowance(np.empty(shape, x.value.dtype)), doubt)
-    changed = (axis for axis in stretches if not stretches[axis].is_identity(transformation))
-    moving = {axis: stretches[axis] for axis in sorted(changed, key=lambda axis: stretches[axis].scale)}
-    y = x
-    if method.mode == "nearest":
-        for axis, stretch in moving.items():
-            y = _nearest(y, axis, stretch, method, bounded)
-    elif moving:
-        y = interpolated(lambda image: _weighted(image, moving, method), x, bounded, np.rint, len(moving))
-    for axis, stretch in moving.items():
-        if (codes := _doubts(stretch, method)).any():
-            y = y.inheriting(_on_axis(codes, axis, y))
-    if transformation == CROPPING:
-        y = _extrapolated(y, moving, method.extrapolation_value)
-    return open_shape(y, doubt)
-
-
-def _on_axis(values: Array, axis: int, like: Allowance) -> Array:
-    return values.reshape((-1,) + (1,) * (len(like.shape) - axis - 1))
-
-
-def _chosen(position: Array, stretch: Stretch, method: _Method) -> Array:
-    return edge_outside(_ROUNDINGS[method.nearest_mode](position), stretch.extent).astype(np.int64)
-
-
-def _nearest(x: Allowance, axis: int, stretch: Stretch, method: _Method, bounded: bool) -> Allowance:
-    def taken(indices: Array) -> Allowance:
-        return carry(lambda part: part.take(indices, axis), x)
-
-    position, slip = stretch.positions(method.coordinate_transformation_mode)
-    usual = _chosen(position, stretch, method)
-    y = taken(usual)
-    for other in (_chosen(position + step, stretch, method) for step in (-slip, slip) if bounded):
-        if (other != usual).any():
-            y = either(y, taken(other), _on_axis(other != usual, axis, y))
-    return y
-
-
-def _weighted(x: Real, stretches: Mapping[int, Stretch], method: _Method) -> Real:
-    x = _with_wild_neighbours(x, stretches, int(method.filter.radius))
-    for axis, stretch in stretches.items():
-        taps = method.taps(stretch, x)
-        checked_shape([*taps.weights.shape, x.value.size // stretch.extent])
-        pixels = x.swapaxes(0, axis)[edge_outside(taps.indices[0], stretch.extent)]
-        x = taps.mix(pixels).swapaxes(0, axis)
-    return x
-
-
-def _with_wild_neighbours(x: Real, stretches: Mapping[int, Stretch], radius: int) -> Real:
-    """A runtime may also interpolate along an image's axis that keeps its size, with weights of zero."""
-    if not x.bounded or not (wild := ~np.isfinite(x.value)).any():
-        return x
-    for axis in set(range(max(min(x.ndim - 2, 2), 0), x.ndim)) - set(stretches):
-        own = np.arange(x.shape[axis], dtype=np.int64)
-        wild = np.any([wild.take(own + step, axis, mode="clip") for step in range(-radius, radius + 1)], 0)
-    return x.unspecified(wild, Reason.ILL_CONDITIONED)
-
-
-def _doubts(stretch: Stretch, method: _Method) -> Array:
-    """Reason codes along the axis."""
-    transformation = method.coordinate_transformation_mode
-    (position, slip), other = stretch.positions(transformation), stretch.by_lengths(transformation)
-    differs = np.abs(other - position) > slip
-    if method.mode == "nearest":
-        differs &= _chosen(other, stretch, method) != _chosen(position, stretch, method)
-    elif method.antialias and stretch.scale < 1:
-        differs |= abs(stretch.size - stretch.width) > stretch.width * 2.0**-FLOAT32.precision
-    codes = np.where(differs, Reason.CONTRADICTION, np.where(slip > LOST, Reason.ILL_CONDITIONED, 0))
-    if transformation == "align_corners" and stretch.size == 1 < stretch.extent:
-        codes[:] = Reason.DIVISION_BY_ZERO
-    return codes.astype(np.uint8)
-
-
-def _extrapolated(y: Allowance, stretches: Mapping[int, Stretch], value: float) -> Allowance:
-    outside: Array = np.zeros((), np.bool_)
-    doubtful = outside
-    for axis, stretch in stretches.items():
-        position, slip = stretch.positions(CROPPING)
-        readings = np.stack([position, position - slip, position + slip])
-        beyond = (readings < 0) | (readings > stretch.extent - 1)
-        outside = outside | _on_axis(beyond[0], axis, y)
-        doubtful = doubtful | _on_axis((beyond != beyond[0]).any(0), axis, y)
-    if outside.any():
-        y = carry(lambda *parts: np.where(outside, parts[0], parts[1]), _filler(value, y.dtype), y)
-    return y.unspecified(doubtful, Reason.TIE)
-
-
-def _filler(value: float, dtype: DType) -> Allowance:
-    if dtype is STRING:
-        return Allowance(np.array("", object)).unspecified(True, Reason.NOT_STATED)
-    if dtype.kind is Kind.COMPLEX:
-        return Allowance(np.array(value, dtype.numpy))
-    return convert(Allowance(np.array(value, np.float32)), dtype)

@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ...allowed import Allowance, Real, Reason, Whole, carry, monotone
+from ...allowed.radii import own_error
 from ...dtypes import BOOL, Array, Kind, part_of
 from ...errors import InvalidInput, InvalidModel
 from ...model import Node
 from ...shapes import axis_of
+from ..complexes import by_parts
 from ..evaluation import Scope
+from ..openings import any_writer
 from ..operators import Data, number, operator
 from ..ordering import selected
 from .indexing import element_places, tuple_places
 
 _ACCURACY = "exact; with a reduction, a sum or product in any order"
-_UNSPECIFIED = "two writes to one element; NaN in `max` and `min`; complex arithmetic that has to round"
+_UNSPECIFIED = (
+    "which of several writes to one element wins; NaN in `max` and `min`; "
+    "a complex product that is not finite, or leaves the type's range on the way"
+)
 _FIRST_VERSIONS = {"none": 1, "add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}
-_UFUNCS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+_COMPLEX_ROUNDINGS = 3  # in one product, of its modulus
+_UFUNCS: dict[str, np.ufunc] = {"max": np.maximum, "min": np.minimum}
 
 
-@operator("Scatter", unspecified="two writes to one element")
+@operator("Scatter", unspecified="which of several writes to one element wins")
 @operator("ScatterElements", _ACCURACY, unspecified=_UNSPECIFIED)
 def scatter_elements(
     data: Allowance,
@@ -104,12 +112,10 @@ def _scattered(
 ) -> Allowance:
     if updates.shape != places.shape:
         raise InvalidInput(f"The updates must have shape {list(places.shape)}, not {list(updates.shape)}.")
-    written, of_update, counts = np.unique(places.reshape(-1), return_inverse=True, return_counts=True)
     if reduction == "none":
-        last = np.zeros(len(written), np.int64)
-        np.maximum.at(last, of_update, np.arange(places.size, dtype=np.int64))
-        news = carry(lambda new: new.reshape(-1)[last], updates).unspecified(counts > 1, Reason.WRITE_ORDER)
+        written, news = any_writer(places, updates)
     else:
+        written, of_update, counts = np.unique(places.reshape(-1), return_inverse=True, return_counts=True)
         terms = carry(lambda old, new: np.append(old.reshape(-1)[written], new), data, updates)
         news = _reduced(terms, _Groups(of_update, counts + 1), reduction, bounded)
 
@@ -123,8 +129,12 @@ def _scattered(
 
 def _reduced(terms: Allowance, groups: _Groups, reduction: str, bounded: bool) -> Allowance:
     dtype = terms.dtype
-    if dtype.kind is Kind.COMPLEX and reduction in ("add", "mul"):
-        return _complex(terms, groups, _UFUNCS[reduction])
+    if dtype.kind is Kind.COMPLEX and reduction == "add":
+        return by_parts(
+            lambda part: part.linear(partial(groups.reduced, np.add), groups.sizes), terms, bounded
+        )
+    if dtype.kind is Kind.COMPLEX and reduction == "mul":
+        return _complex_product(terms, groups)
     if dtype is BOOL and reduction != "mean":
         ufunc = np.maximum if reduction in ("add", "max") else np.minimum
         result = monotone(lambda part: groups.reduced(ufunc, part), terms, reasons=groups.reasons)
@@ -147,13 +157,23 @@ def _reduced(terms: Allowance, groups: _Groups, reduction: str, bounded: bool) -
     return total.allowance()
 
 
-def _complex(terms: Allowance, groups: _Groups, ufunc: np.ufunc) -> Allowance:
-    """Complex numbers have no bands, so only small whole parts, which no order rounds, are constrained."""
-    wide = terms.value.astype(np.complex128)
-    sizes = np.where(wide == np.round(wide), np.maximum(np.abs(wide.real) + np.abs(wide.imag), 1), np.inf)
-    exact = groups.reduced(ufunc, sizes) < 2.0 ** part_of(terms.dtype).precision
-    result = Allowance(groups.reduced(ufunc, wide).astype(terms.value.dtype))
-    if terms.reason is not None:
-        result = replace(result, reason=groups.reasons(terms.reason))
-    result = result.unspecified((result.value.real == 0) | (result.value.imag == 0), Reason.ZERO_SIGN)
-    return result.unspecified(~exact, Reason.NOT_STATED)
+def _complex_product(terms: Allowance, groups: _Groups) -> Allowance:
+    """Each part errs in proportion to the modulus. Small whole parts are exact in any order."""
+    wide, dtype = terms.value.astype(np.complex128), part_of(terms.dtype)
+    product = partial(groups.reduced, np.multiply)
+    value, sizes = product(wide), np.abs(wide.real) + np.abs(wide.imag)
+    largest, least = product(np.maximum(sizes, 1)), product(np.where(sizes == 0, 1, np.minimum(sizes, 1)))
+    exact = groups.reduced(np.logical_and, wide == np.round(wide)) & (largest < 2.0**dtype.precision)
+    modulus = np.where(exact, 0.0, np.abs(value))
+    error = groups.sizes * (
+        _COMPLEX_ROUNDINGS * 2.0**-dtype.precision * modulus + ~exact * dtype.smallest_subnormal
+    )
+    underflows = least < dtype.smallest_normal * 2.0**dtype.precision
+    radii = own_error(
+        error, modulus, dtype, np.where(underflows, groups.sizes * dtype.smallest_normal * largest, 0.0)
+    )
+    result = by_parts(
+        lambda part: Real(part.value, dtype, radii), Allowance(value.astype(terms.value.dtype)), True
+    )
+    result = result.unspecified(groups.reasons(terms.uncertain()), Reason.UNCERTAIN_INPUT)
+    return result.unspecified(~(largest <= dtype.max), Reason.INTERMEDIATE_OVERFLOW)

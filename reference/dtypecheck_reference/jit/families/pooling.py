@@ -117,11 +117,5 @@ def max_unpool(
     shape = frame if output_shape is None else list(ir.ints(output_shape))
     ir.require(len(shape) == x.rank, f"The output_shape {shape} does not have rank {x.rank}.")
     places = indices.reshape([x.size])
-    # Indices that fit the attributes' own, smaller shape count within that, as in ONNX's test.
-    if any(not 0 <= a <= b for a, b in zip(frame, shape, strict=True)) or ir.largest(
-        places
-    ).item() >= math.prod(frame):
-        frame = shape
-    size = math.prod(checked_shape(frame))
-    y = ir.scatter(ir.full([size], 0, x.dtype), [places], x.reshape([x.size])).reshape(frame)
-    return y if frame == shape else y.get(ir.indices(shape))
+    size = math.prod(checked_shape(shape))
+    return ir.scatter(ir.full([size], 0, x.dtype), [places], x.reshape([x.size])).reshape(shape)
