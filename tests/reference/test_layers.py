@@ -43,7 +43,7 @@ def test_only_the_padding_of_y_is_left_open():
     (y,) = expected.allowed()
     for step, wanted in ((2, "unspecified"), (1, "wrong-value")):
         changed = y.value.copy()
-        changed[step, 0, 1] = 9
+        changed[step, 0, 1] = y.value[step - 1, 0, 1]  # the state, held
         assert expected.verdict(changed) == wanted
 
 

@@ -27,7 +27,7 @@ def test_a_float16_variance_must_not_overflow_where_float32_is_prescribed(implem
 
 
 def test_it_may_overflow_where_nothing_is_prescribed():
-    assert OneNode("InstanceNormalization", WIDE, ONE, ZERO).verdict([[[0, 0]]]) == "unspecified"
+    assert OneNode("InstanceNormalization", WIDE, ONE, ZERO, opset=21).verdict([[[0, 0]]]) == "unspecified"
     assert OneNode("LayerNormalization", WIDE, ONE, stash_type=16).verdict([[[0, 0]]]) == "wrong-value"
 
 
@@ -59,7 +59,9 @@ def test_an_even_region_of_lrn_reaches_further_up(implementation):
 
 @both
 def test_ignored_samples_leave_the_mean_though_the_text_counts_them(implementation):
-    node = OneNode("NegativeLogLikelihoodLoss", f32([[-4], [math.nan]]), i64([0, -1]), ignore_index=-1)
+    node = OneNode(
+        "NegativeLogLikelihoodLoss", f32([[-4], [math.nan]]), i64([0, -1]), ignore_index=-1, opset=13
+    )
     assert node.lists(implementation) == [4]
     assert [node.verdict(y) for y in (2, 5)] == ["unspecified", "wrong-value"]
 

@@ -81,8 +81,8 @@ def test_when_arg_max_may_pick_the_second_element(values, opset, verdict):
     assert OneNode("ArgMax", f32(values), opset=opset).verdict([1]) == verdict
 
 
-def test_log_softmax_may_underflow_but_not_clamp():
-    node = OneNode("LogSoftmax", f32([0, -200]))
+def test_old_log_softmax_may_underflow_but_not_clamp():
+    node = OneNode("LogSoftmax", f32([0, -200]), axis=0, opset=12)
     assert [node.verdict([0, y]) for y in (-200, -math.inf, -87)] == ["pass", "unspecified", "wrong-value"]
 
 

@@ -8,7 +8,6 @@ from ..allowed import Allowance, Reason
 from ..allowed.reasons import marked
 from ..allowed.rounding import widened
 from ..dtypes import Array
-from ..errors import InvalidInput
 
 
 def order_of(values: Array, axis: int, largest: bool) -> Array:
@@ -47,17 +46,6 @@ def doubts(x: Allowance, axis: int, largest: bool) -> Array | None:
     contested = (loose & _overlapped(low, high, np.ones_like(loose))) | _overlapped(low, high, loose)
     reason = Reason.TIE if x.bands is None else Reason.UNCERTAIN_INPUT
     return marked(codes, np.moveaxis(contested, 0, axis), reason, x.shape)
-
-
-def best_position(x: Allowance, axis: int, largest: bool) -> Allowance:
-    """Of the first largest or smallest element. The axis stays, with extent 1."""
-    if x.shape[axis] == 0:
-        if x.shape.count(0) == 1:
-            raise InvalidInput("An empty axis has no largest or smallest element.")
-        return Allowance(np.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), np.int64))
-    position = (np.argmax if largest else np.argmin)(widened(x.value), axis, keepdims=True)
-    codes = doubts(x, axis, largest)
-    return Allowance(position.astype(np.int64), reason=None if codes is None else codes.take([0], axis))
 
 
 def _overlapped(low: Array, high: Array, rivals: Array) -> Array:

@@ -27,7 +27,7 @@ _ROOT_ROUNDINGS = 4  # of the head's size, its root, the reciprocal and the root
 @operator(
     "Attention",
     f"{FORMULA}, with the scale's root in float32 or the type of Q",
-    unspecified="a negative scale; an integer mask where keys are also barred; "
+    unspecified="NaN for a negative scale; an integer mask where keys are also barred; "
     "from version 24, a mask of one column, which may be broadcast or padded",
 )
 def attention(
@@ -50,7 +50,7 @@ def attention(
     softmax_precision: int | None = None,
     left_window_size: int = -1,
     right_window_size: int = -1,
-) -> tuple[Real, Allowance, Allowance, Real]:
+) -> tuple[Allowance, ...]:
     if (past_key is None) != (past_value is None) or qk_matmul_output_mode not in range(4):
         raise InvalidModel("past_key and past_value go together, and qk_matmul_output_mode is 0 to 3.")
     keys = _appended(past_key, split_heads(k, kv_num_heads))
@@ -67,15 +67,26 @@ def attention(
     factor = 1 / math.sqrt(max(size, 1)) if scale is None else scale
     root = _root(abs(factor), q.dtype)
     raw = (query * (-root if factor < 0 else root)) @ (key * root).swapaxes(2, 3)
-    raw = raw.unspecified(factor < 0, Reason.CONTRADICTION)
     capped = tanh(raw / softcap) * softcap if softcap else raw
     window = left_window_size, 0 if is_causal else right_window_size
-    bias = _bias(mask, _visible(shape, past_key, lengths, *window), shape, q.dtype, node)
-    scores = capped + bias if mask or bias.value.any() else capped
-    weights = _weights(scores, bias, dtype_coded(softmax_precision) if softmax_precision else q.dtype)
-    y = _averaged(weights, value)
-    stages = raw, capped, scores, weights
-    return y.move(joined_heads) if len(q.shape) == 3 else y, keys, values, stages[qk_matmul_output_mode]
+    visible = _visible(shape, past_key, lengths, *window)
+
+    def attended(pads_mask: bool) -> list[Allowance]:
+        bias = _bias(mask, visible, shape, q.dtype, pads_mask)
+        scores = capped + bias if mask or bias.value.any() else capped
+        weights = _weights(scores, bias, dtype_coded(softmax_precision) if softmax_precision else q.dtype)
+        y = _averaged(weights, value)
+        stage = (raw, capped, scores, weights)[qk_matmul_output_mode]
+        results = y.move(joined_heads) if len(q.shape) == 3 else y, stage
+        # The function body takes the root of the scale.
+        return [result.allowance().or_else(np.nan, Reason.CONTRADICTION, factor < 0) for result in results]
+
+    y, stage = attended(pads_mask=node.version >= 24)
+    if node.version >= 24 and mask and mask.shape[-1:] == (1,) and shape[3] > 1 and scope.bounded:
+        other_y, other_stage = attended(pads_mask=False)
+        y = y.or_else(other_y, Reason.CONTRADICTION)
+        stage = stage.or_else(other_stage, Reason.CONTRADICTION, qk_matmul_output_mode >= 2)
+    return y, keys, values, stage
 
 
 def _appended(past: Allowance | None, new: Allowance) -> Allowance:
@@ -103,7 +114,7 @@ def _visible(
     return np.asarray((key < ends) & ((left < 0) | (-ahead <= left)) & ((right < 0) | (ahead <= right)))
 
 
-def _bias(mask: Allowance | None, visible: Array, shape: tuple[int, ...], dtype: DType, node: Node) -> Real:
+def _bias(mask: Allowance | None, visible: Array, shape: tuple[int, ...], dtype: DType, pads: bool) -> Real:
     barred = Real(np.asarray(-np.inf), dtype)
     if mask is None:
         bias = Real(np.zeros((), np.float64), dtype)
@@ -112,12 +123,11 @@ def _bias(mask: Allowance | None, visible: Array, shape: tuple[int, ...], dtype:
         bias = bias.unspecified(mask.uncertain(), Reason.UNCERTAIN_INPUT)
     else:
         bias = Real.of(mask, dtype)
-    if node.version >= 24 and bias.ndim and (missing := shape[3] - bias.shape[-1]) > 0:
-        ambiguous, padding = bias.shape[-1] == 1, (*bias.shape[:-1], missing)
+    if pads and bias.ndim and (missing := shape[3] - bias.shape[-1]) > 0:
+        padding = (*bias.shape[:-1], missing)
         bias = bias.move(
             lambda given, rest: np.concatenate([given, np.broadcast_to(rest, padding)], -1), barred
         )
-        bias = bias.unspecified(ambiguous, Reason.CONTRADICTION)
     if broadcast_shape(bias.shape, shape) != shape:
         raise InvalidInput(f"A mask of shape {list(bias.shape)} does not broadcast to {list(shape)}.")
     bias = where(visible, bias, barred)
@@ -139,7 +149,7 @@ def _averaged(weights: Real, value: Real) -> Real:
     y = (weights.to(coarser) @ value.to(coarser)).to(weights.dtype)
     # A runtime may add up first and divide by the sum of the weights last.
     reach = np.where(np.isfinite(value.value), np.abs(value.value), 0.0).sum(2, keepdims=True)
-    return y.unspecified(reach > min(weights.dtype.max, value.dtype.max), Reason.INTERMEDIATE_OVERFLOW)
+    return y.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, reach > min(weights.dtype.max, value.dtype.max))
 
 
 @operator("RotaryEmbedding", f"{FORMULA}; elements that are not rotated are exact")

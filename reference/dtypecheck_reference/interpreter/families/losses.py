@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,48 @@ import numpy as np
 from ...allowed import Allowance, Real, Reason
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
+from ...model import Node
 from ...shapes import axis_of
-from ..alternatives import admitting
 from ..operators import FORMULA, operator
-from .softmax import log_probabilities, log_softmax_over, underflows
+from .softmax import log_probabilities, log_softmax_over, may_lose_small_ones, or_underflowed
 
-_MEANS = "a mean of nothing; whether ignored samples count in a mean"
+_NO_SAMPLES = "0 for a mean of nothing"
+_IGNORED = "a mean that counts ignored samples"
 
 
-@operator("NegativeLogLikelihoodLoss", FORMULA, unspecified=_MEANS)
+@operator("NegativeLogLikelihoodLoss", FORMULA, unspecified=f"{_NO_SAMPLES}; before version 22, {_IGNORED}")
 def negative_log_likelihood_loss(
-    x: Real, target: Array, weight: Real | None = None, *, reduction: str, ignore_index: int | None = None
+    x: Real, target: Array, weight: Real | None = None, *, node: Node, **options: Any
+) -> Allowance:
+    return _loss(x, target, weight, may_count_ignored=node.version < 22, **options)
+
+
+@operator(
+    "SoftmaxCrossEntropyLoss",
+    FORMULA,
+    unspecified=f"{_NO_SAMPLES}; no scores; before version 13, {_IGNORED}, and as LogSoftmax",
+)
+def softmax_cross_entropy_loss(
+    scores: Real, labels: Array, weights: Real | None = None, *, node: Node, **options: Any
+) -> tuple[Allowance, Allowance]:
+    logarithm = log_softmax_over(scores, (axis_of(1, scores.ndim),))
+    loss_of = partial(_loss, target=labels, weight=weights, may_count_ignored=node.version < 13, **options)
+    loss = loss_of(logarithm)
+    if may_lose_small_ones(node):
+        loss = or_underflowed(loss, logarithm, loss_of)
+    # The function body reshapes the scores in a way that fails when there are none: it gives no other value.
+    loss = loss.or_else(loss, Reason.CONTRADICTION, scores.value.size == 0)
+    return loss, log_probabilities(logarithm, node)
+
+
+def _loss(
+    x: Real,
+    target: Array,
+    weight: Real | None,
+    *,
+    may_count_ignored: bool,
+    reduction: str,
+    ignore_index: int | None = None,
 ) -> Allowance:
     if reduction not in ("none", "sum", "mean"):
         raise InvalidModel(f"The reduction {reduction!r} is not none, sum or mean.")
@@ -43,22 +75,17 @@ def negative_log_likelihood_loss(
     loss = -x.move(of_labels) * weights_at(counted)
     if reduction != "mean":
         return (loss if reduction == "none" else loss.sum()).allowance()
-    mean = (loss.sum() / weights_at(counted).sum()).allowance()
-    if counted.all() or not x.bounded:
+    mean = _weighted_mean(loss, weights_at(counted))
+    if counted.all() or not (x.bounded and may_count_ignored):
         return mean
-    # The function body leaves ignored samples out of the divisor; the text divides by all.
-    everything = weights_at(known | (weight is None)).sum()
-    return admitting(mean, (loss.sum() / everything).allowance(), Reason.CONTRADICTION)
+    # The text divides by all samples. The function body leaves the ignored out, and so do ONNX's own tests,
+    # which are of the latest version.
+    everything = weights_at(known | (weight is None))
+    return mean.or_else(_weighted_mean(loss, everything), Reason.CONTRADICTION)
 
 
-@operator(
-    "SoftmaxCrossEntropyLoss", FORMULA, unspecified=f"a probability that underflows; no scores; {_MEANS}"
-)
-def softmax_cross_entropy_loss(
-    scores: Real, labels: Array, weights: Real | None = None, **options: Any
-) -> tuple[Allowance, Allowance]:
-    logarithm = log_softmax_over(scores, (axis_of(1, scores.ndim),))
-    usable = logarithm.unspecified(underflows(logarithm), Reason.FLUSHED_SUBNORMAL)
-    loss = negative_log_likelihood_loss(usable, labels, weights, **options)
-    # The function body reshapes the scores in a way that fails when there are none.
-    return loss.unspecified(scores.value.size == 0, Reason.CONTRADICTION), log_probabilities(logarithm)
+def _weighted_mean(loss: Real, weights: Real) -> Allowance:
+    is_weightless = not any(np.any(end) for end in weights.span) and weights.reason is None
+    if is_weightless:  # a sum of zeros has no rounding error that could stand in as the divisor
+        return (loss.sum() / 0.0).allowance().or_else(0.0, Reason.EMPTY_REDUCTION)
+    return (loss.sum() / weights.sum()).allowance()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...allowed import Allowance, Band, Real, Reason, Tier
+from ...allowed import Allowance, Band, Joint, Real, Reason, Tier
 from ...allowed.distributions import counts_fit, follows
 from ...allowed.rounding import downward, narrowed, nearest, ulp, upward, widened
 from ...dtypes import BOOL, FLOAT32, Array, DType, dtype_coded
@@ -92,16 +92,22 @@ def bernoulli(x: Allowance, *, node: Node, dtype: int | None = None, seed: float
     trials = np.bincount(group)
     chance = np.bincount(group, p[judged]) / np.maximum(trials, 1)
 
-    def check(actual: Array) -> str | None:
-        outcomes = widened(actual)[judged].astype(np.float64)
-        if not np.isin(outcomes, (0, 1)).all():
-            return "a value is neither 0 nor 1"
-        ones = np.bincount(group, outcomes)
-        fits = any(counts_fit(hits, trials, chance, _slack(x.dtype)) for hits in (ones, trials - ones))
-        return None if fits else "the ones do not come with the given probabilities"
+    def drawn(is_inverted: bool) -> Allowance:
+        def check(actual: Array) -> str | None:
+            outcomes = widened(actual).astype(np.float64)
+            if not np.isin(outcomes[valid & (x.reason is None or x.reason == 0)], (0, 1)).all():
+                return "a value is neither 0 nor 1"
+            ones = np.bincount(group, outcomes[judged])
+            fits = counts_fit(trials - ones if is_inverted else ones, trials, chance, _slack(x.dtype))
+            return None if fits else "the ones do not come with the given probabilities"
 
-    result = _drawn(_uniform(node, p.shape) < p, kind, judged & (p == 1), ~judged | (p > 0), check)
-    result = result.also(0, Tier.UNSPECIFIED).also(1, Tier.UNSPECIFIED, hazard=Reason.CONTRADICTION)
+        share = 1 - p if is_inverted else p
+        sample = _uniform(node, p.shape) < share
+        return _drawn(
+            sample, kind, judged & (p == int(not is_inverted)), ~judged | (p != int(is_inverted)), check
+        )
+
+    result = drawn(False).or_else(drawn(True), Reason.CONTRADICTION, valid)
     return result.unspecified(~valid, Reason.OUTSIDE_DOMAIN).inheriting(x.reason)
 
 
@@ -135,15 +141,24 @@ def multinomial(
     return _drawn(sample, kind, 0, classes - 1, check).unspecified(~np.isfinite(top), Reason.OUTSIDE_DOMAIN)
 
 
-@operator("Dropout", f"exact; in training, {_SAMPLE}", unspecified="the mask outside training")
+@operator(
+    "Dropout",
+    f"exact; in training, {_SAMPLE}",
+    unspecified="a mask of zeros outside training; before version 7, any mask there",
+)
 def old_dropout(
     data: Allowance, *, ratio: float, node: Node, is_test: int = 1, **legacy: object
 ) -> tuple[Allowance, Allowance]:
     output, mask = dropout(data, Allowance(np.array(ratio, np.float32)), np.array(not is_test), node=node)
     if node.version < 10:
         numbers = convert(mask.onward or mask, data.dtype)
-        mask = _mask(widened(numbers.value), data.dtype, ratio) if mask.check else numbers
-    return output, mask.unspecified(bool(is_test), Reason.NOT_STATED)
+        if mask.check:
+            numbers = replace(_mask(widened(numbers.value), data.dtype, ratio), joint=mask.joint)
+        mask = numbers
+    if node.version < 7:
+        return output, mask.unspecified(bool(is_test), Reason.NOT_STATED)
+    unset = Allowance(np.zeros_like(mask.value), check=lambda actual: "it is set" if actual.any() else None)
+    return output, mask.or_else(unset, Reason.NOT_STATED)
 
 
 @operator(
@@ -170,7 +185,9 @@ def dropout(
     results = data, everything
     if share:
         kept = _uniform(node, data.shape) >= share
-        results = _thinned(data, ratio, kept), _mask(kept, BOOL, share)
+        output = _thinned(data, ratio, kept)
+        joint = output.joint and Joint(output.joint.check, 1)
+        results = output, replace(_mask(kept, BOOL, share), joint=joint)
     is_settled = not ratio.uncertain().any()
     return _open_unless(is_settled, results[0]), _open_unless(is_settled, results[1])
 
@@ -190,7 +207,7 @@ def _thinned(data: Allowance, ratio: Allowance, kept: Array) -> Allowance:
     product = Real.of(data, own) * (1 / (1 - share)).to(own)
     scaled = convert(product.allowance().without_readings(), data.dtype)
     scaled = scaled.unspecified(np.abs(product.value) > data.dtype.max, Reason.OUT_OF_RANGE)
-    judged = np.ones(data.shape, np.bool_) if scaled.reason is None else scaled.reason == 0
+    judged = np.isfinite(product.value) & (scaled.open_codes is None or scaled.open_codes == 0)
     low, high = scaled.spans[-1]
     telling = judged & ((low > 0) | (high < 0))
 
@@ -202,10 +219,17 @@ def _thinned(data: Allowance, ratio: Allowance, kept: Array) -> Allowance:
         fits = counts_fit(np.array(dropped), int(trials), share.value, _slack(share.dtype))
         return None if fits else f"the share of dropped elements is not {share.value:g}"
 
+    def fits_mask(actual: Array, mask: Array) -> str | None:
+        is_zero, is_kept = widened(actual) == 0, widened(mask) != 0
+        is_wrong = np.where(is_kept, telling & is_zero, judged & ~is_zero)
+        return "the mask is not that of the elements that were kept" if is_wrong.any() else None
+
     # What is not finite may become NaN when dropped, so the conventional answer keeps it.
     value = np.where(kept | ~np.isfinite(product.value), widened(scaled.value), 0.0)
     either = scaled.also(0.0, Tier.PASS).also(-0.0, Tier.PASS)
-    return _uncertain(replace(either, value=narrowed(value, data.dtype), precision=None, check=check))
+    either = either.or_else(0.0, Reason.NOT_A_NUMBER, ~judged).or_else(np.nan, Reason.NOT_A_NUMBER, ~judged)
+    value = narrowed(value, data.dtype)
+    return _uncertain(replace(either, value=value, precision=None, check=check, joint=Joint(fits_mask, 0)))
 
 
 def _uniform(node: Node, shape: Sequence[int], stream: int = 0) -> Array:
@@ -241,4 +265,6 @@ def _uncertain(result: Allowance) -> Allowance:
 
 
 def _open_unless(is_defined: bool, result: Allowance) -> Allowance:
-    return result if is_defined else replace(result.unspecified(True, Reason.OUTSIDE_DOMAIN), check=None)
+    if is_defined:
+        return result
+    return replace(result.unspecified(True, Reason.OUTSIDE_DOMAIN), check=None, joint=None)

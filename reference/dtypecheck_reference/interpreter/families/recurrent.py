@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...allowed import Real, Reason
+from ...allowed import Allowance, Real, Reason, carry
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
@@ -20,11 +20,12 @@ from . import activations as functions
 
 Activation = Callable[[Real], Real]
 States = tuple[Real, ...]
+Outputs = tuple[Allowance, ...]
 
 _ACCURACY = f"{FORMULA} through time, each gate a sum in any order"
 _UNSPECIFIED = (
-    "Y past a sequence's end; the state after an empty sequence; Affine and ScaledTanh without parameters; "
-    "a list of parameters with entries for activations that take none"
+    "Y past a sequence's end, which may also hold the state or run on; zeros as the state after an empty "
+    "sequence; Affine and ScaledTanh without parameters; surplus parameters, which may go by position"
 )
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 
@@ -69,11 +70,11 @@ def rnn(
     lengths: Array | None = None,
     initial: Real | None = None,
     **options: Any,
-) -> States:
+) -> Outputs:
     def cell(layer: _Direction, x: Real, h: Real) -> States:
         return (layer.activations[0](layer.gate(0, x, h)),)
 
-    return _unrolled(cell, 1, ["Tanh"], x, w, r, b, lengths, [initial], **options)
+    return _layer(cell, 1, ["Tanh"], x, w, r, b, lengths, [initial], **options)
 
 
 @operator("GRU", _ACCURACY, since=7, unspecified="as RNN")
@@ -87,7 +88,7 @@ def gru(
     *,
     linear_before_reset: int,
     **options: Any,
-) -> States:
+) -> Outputs:
     def cell(layer: _Direction, x: Real, h: Real) -> States:
         f, g = layer.activations
         update, reset = f(layer.gate(0, x, h)), f(layer.gate(1, x, h))
@@ -98,10 +99,10 @@ def gru(
             total = layer.gate(2, x, reset * h)
         return ((1 - update) * g(total) + update * h,)
 
-    return _unrolled(cell, 3, ["Sigmoid", "Tanh"], x, w, r, b, lengths, [initial], **options)
+    return _layer(cell, 3, ["Sigmoid", "Tanh"], x, w, r, b, lengths, [initial], **options)
 
 
-@operator("LSTM", _ACCURACY, since=7, unspecified="as RNN; input_forget, for which no equation is given")
+@operator("LSTM", _ACCURACY, since=7, unspecified="as RNN; which gate input_forget derives from the other")
 def lstm(
     x: Real,
     w: Real,
@@ -114,10 +115,10 @@ def lstm(
     *,
     input_forget: int,
     **options: Any,
-) -> States:
+) -> Outputs:
     peepholes = p and p.reshape((w.shape[0], 3, r.shape[-1]))
 
-    def cell(layer: _Direction, x: Real, h: Real, c: Real) -> States:
+    def cell(layer: _Direction, x: Real, h: Real, c: Real, keeps_input_gate: bool = True) -> States:
         f, g, squash = layer.activations
 
         def gate(number: int, seen: Real) -> Real:
@@ -125,13 +126,62 @@ def lstm(
             terms = x.shape[1] + h.shape[1] + 2
             return f(total.accumulated(peepholes[layer.index, number] * seen, terms) if peepholes else total)
 
-        admit = gate(0, c)
-        forget = (1 - admit).unspecified(True, Reason.NOT_STATED) if input_forget else gate(2, c)
+        admit = gate(0, c) if keeps_input_gate else 1 - gate(2, c)
+        forget = 1 - admit if input_forget and keeps_input_gate else gate(2, c)
         kept = forget * c + admit * g(layer.gate(3, x, h))
         return gate(1, kept) * squash(kept), kept
 
-    defaults = ["Sigmoid", "Tanh", "Tanh"]
-    return _unrolled(cell, 4, defaults, x, w, r, b, lengths, [initial_h, initial_c], **options)
+    arguments = 4, ["Sigmoid", "Tanh", "Tanh"], x, w, r, b, lengths, [initial_h, initial_c]
+    outputs = _layer(cell, *arguments, **options)
+    if input_forget and x.bounded:
+        return _or_else(outputs, _layer(partial(cell, keeps_input_gate=False), *arguments, **options))
+    return outputs
+
+
+def _or_else(outputs: Outputs, others: Outputs) -> Outputs:
+    return tuple(one.or_else(other, Reason.NOT_STATED) for one, other in zip(outputs, others, strict=True))
+
+
+def _layer(
+    cell: Callable[..., States],
+    gates: int,
+    defaults: list[str],
+    x: Real,
+    *operands: Any,
+    direction: str,
+    activations: Sequence[str] = (),
+    activation_alpha: Sequence[float] = (),
+    activation_beta: Sequence[float] = (),
+    clip: float | None = None,
+    **options: Any,
+) -> Outputs:
+    """The outputs for each way to hand out the activations' parameters."""
+    if direction not in _BACKWARDS:
+        raise InvalidModel(f"There is no direction {direction!r}.")
+    usual = defaults * len(_BACKWARDS[direction])
+    names = [name.lower() for name in activations or usual]
+    if len(names) < len(usual) or not _ACTIVATIONS.keys() >= set(names):
+        raise InvalidModel(f"The activations {names} are not {len(usual)} of those that the spec lists.")
+    names, lists = names[: len(usual)], {"alpha": activation_alpha, "beta": activation_beta}
+
+    def outputs_with(parameters: list[dict[str, float]]) -> Outputs:
+        chosen, is_stated = [], True
+        for name, given in zip(names, parameters, strict=True):
+            function, standard = _ACTIVATIONS[name]
+            is_stated &= name not in _NO_OPERATOR or len(given) == len(standard)
+            chosen.append(partial(_clipped, partial(function, **standard | given), clip))
+        outputs = _unrolled(cell, gates, chosen, _BACKWARDS[direction], x, *operands, **options)
+        return tuple(output.unspecified(not is_stated, Reason.NOT_STATED) for output in outputs)
+
+    unused = {key: list(values) for key, values in lists.items()}
+    in_turn = [{key: unused[key].pop(0) for key in _ACTIVATIONS[name][1] if unused[key]} for name in names]
+    by_position = [
+        {key: lists[key][n] for key in _ACTIVATIONS[name][1] if n < len(lists[key])}
+        for n, name in enumerate(names)
+    ]
+    if any(unused.values()) and by_position != in_turn and x.bounded:
+        return _or_else(outputs_with(in_turn), outputs_with(by_position))
+    return outputs_with(in_turn)
 
 
 def _affine(inputs: Sequence[Real], weights: Sequence[Real], gate: int) -> Real:
@@ -149,7 +199,8 @@ def _side_by_side(parts: Sequence[Real]) -> Real:
 def _unrolled(
     cell: Callable[..., States],
     gates: int,
-    defaults: list[str],
+    activations: Sequence[Activation],
+    directions: Sequence[bool],
     x: Real,
     w: Real,
     r: Real,
@@ -157,15 +208,10 @@ def _unrolled(
     lengths: Array | None,
     initial: Sequence[Real | None],
     *,
-    direction: str,
     layout: int = 0,
     hidden_size: int | None = None,
-    activations: Sequence[str] = (),
-    **shaping: Any,
-) -> States:
-    if direction not in _BACKWARDS:
-        raise InvalidModel(f"There is no direction {direction!r}.")
-    count, size = len(_BACKWARDS[direction]), r.shape[-1] if hidden_size is None else hidden_size
+) -> Outputs:
+    count, size = len(directions), r.shape[-1] if hidden_size is None else hidden_size
     if layout:
         x, initial = x.swapaxes(0, 1), [state and state.swapaxes(0, 1) for state in initial]
     steps, batch, width = x.shape
@@ -185,58 +231,45 @@ def _unrolled(
     ends = np.full((batch, 1), steps, np.int64) if lengths is None else lengths.reshape(batch, 1)
     if ((ends < 0) | (ends > steps)).any():
         raise InvalidInput(f"A sequence's length is not between 0 and {steps}.")
-    each = len(defaults)
-    chosen, is_stated = _activations(activations or defaults * count, each * count, **shaping)
-    runs = []
-    for n, backwards in enumerate(_BACKWARDS[direction]):
-        layer = _Direction(n, w[n], r[n], b[n, 0], b[n, 1], chosen[n * each : (n + 1) * each])
-        runs.append(_through_time(partial(cell, layer), x, [start[n] for start in starts], ends, backwards))
-    y, *finals = (
-        first.move(lambda *parts: np.stack(parts, axis=-3), *others).unspecified(
-            not is_stated, Reason.NOT_STATED
-        )
-        for first, *others in zip(*runs, strict=True)
-    )
-    return (
-        (y.transpose((2, 0, 1, 3)), *(state.swapaxes(0, 1) for state in finals)) if layout else (y, *finals)
-    )
+    each = len(activations) // count
+    layers = [
+        _Direction(n, w[n], r[n], b[n, 0], b[n, 1], activations[n * each : (n + 1) * each])
+        for n in range(count)
+    ]
+
+    def run(ends: Array) -> list[Real]:
+        runs = [
+            _through_time(partial(cell, layer), x, [start[layer.index] for start in starts], ends, backwards)
+            for layer, backwards in zip(layers, directions, strict=True)
+        ]
+        return [
+            first.move(lambda *parts: np.stack(parts, axis=-3), *others)
+            for first, *others in zip(*runs, strict=True)
+        ]
+
+    held, *states = run(ends)
+    is_padding = np.arange(steps, dtype=np.int64).reshape(steps, 1, 1, 1) >= ends
+    y = where(is_padding, Real(np.zeros((), np.float64), x.dtype), held).allowance()
+    if is_padding.any() and x.bounded:
+        for other in (held, run(np.full_like(ends, steps))[0]):
+            y = y.or_else(other.allowance(), Reason.NOT_STATED, is_padding)
+    finals = [state.allowance().or_else(0.0, Reason.NOT_STATED, ends == 0) for state in states]
+    if layout:
+        y = carry(lambda part: part.transpose(2, 0, 1, 3), y)
+        finals = [carry(lambda part: part.swapaxes(0, 1), state) for state in finals]
+    return y, *finals
 
 
 def _through_time(
     cell: Callable[..., States], x: Real, states: Sequence[Real], ends: Array, backwards: bool
 ) -> States:
-    """Every hidden state, and then the last states. By convention Y is 0 past a sequence's end."""
-    padding = Real(np.zeros(states[0].shape, np.float64), x.dtype).unspecified(True, Reason.NOT_STATED)
-    rows = [padding] * x.shape[0]
+    """Every hidden state, and then the last states. Past a sequence's end they stay as they are."""
+    rows = [states[0]] * x.shape[0]
     for t in range(x.shape[0])[:: -1 if backwards else 1]:
         if_running = partial(where, t < ends)
         states = [if_running(new, old) for new, old in zip(cell(x[t], *states), states, strict=True)]
-        rows[t] = if_running(states[0], padding)
-    y = padding.move(lambda *parts: np.stack(parts)[1:], *rows)
-    return y, *(state.unspecified(ends == 0, Reason.NOT_STATED) for state in states)
-
-
-def _activations(
-    names: Sequence[str],
-    count: int,
-    *,
-    activation_alpha: Sequence[float] = (),
-    activation_beta: Sequence[float] = (),
-    clip: float | None = None,
-) -> tuple[list[Activation], bool]:
-    """The functions, and whether the spec settles their parameters."""
-    names = [name.lower() for name in names]
-    if len(names) < count or not _ACTIVATIONS.keys() >= set(names):
-        raise InvalidModel(f"The activations {names} are not {count} of those that the spec lists.")
-    unused = {"alpha": list(activation_alpha), "beta": list(activation_beta)}
-    chosen: list[Activation] = []
-    is_stated = True
-    for name in names[:count]:
-        function, defaults = _ACTIVATIONS[name]
-        given = {key: unused[key].pop(0) for key in defaults if unused[key]}
-        is_stated &= name not in _NO_OPERATOR or len(given) == len(defaults)
-        chosen.append(partial(_clipped, partial(function, **defaults | given), clip))
-    return chosen, is_stated and not any(unused.values())
+        rows[t] = states[0]
+    return states[0].move(lambda *parts: np.stack(parts)[1:], *rows), *states
 
 
 def _clipped(function: Activation, clip: float | None, x: Real) -> Real:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,19 @@ from ...allowed import Allowance, Number, Real, Reason, Tier, Whole, carry
 from ...allowed.real import ELEMENTARY
 from ...allowed.rounding import widened
 from ...allowed.whole import unbounded
-from ...dtypes import FLOAT32, FLOAT64, Array
+from ...dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from ...limits import checked_shape
 from ...model import Node
 from ...shapes import axes_of, axis_of
 from ..alternatives import admitting, either_integer, exactly
 from ..operators import FORMULA, SUM, ints, operator
 from ..ordering import selected
-from ..ranking import best_position
+from ..winners import Contest
 from .softmax import log_of_powers
 
 _NOT_WHOLE = "which way an integer result is rounded"
 _EMPTY = "no elements, where the version's text does not mention that"
+_POSITIONS = "with NaN, any position; -0 against +0; before version 12, which of equal elements"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Reduction:
         return Reduction(tuple(sorted(chosen)), bool(keepdims), math.prod(shape[axis] for axis in chosen))
 
     def sum(self, x: Any) -> Any:
-        return x.sum(self.axes, self.keepdims)
+        return x.sum(self.axes, keepdims=self.keepdims)
 
     def using(self, function: Callable[..., Any], **options: Any) -> Callable[[Array], Array]:
         return functools.partial(function, axis=self.axes, keepdims=self.keepdims, **options)
@@ -118,32 +119,56 @@ def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **opt
 
 
 @operator(
-    "ReduceLogSumExp", FORMULA, unspecified=f"powers that leave the type's range; {_NOT_WHOLE}; {_EMPTY}"
+    "ReduceLogSumExp",
+    FORMULA,
+    unspecified=f"powers that leave the type's range, or from version 28 float32's; {_NOT_WHOLE}; {_EMPTY}",
 )
 def reduce_log_sum_exp(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over = Reduction.of(data.shape, axes, **options)
     if isinstance(data, Real):
-        return over.open_if_empty(_log_sum_exp(data, over), node)
-    real = _log_sum_exp(Real.of(data.allowance()), over)
+        # ONNX's own test has a sum of powers that float16 does not hold.
+        x = data.to(FLOAT32) if data.dtype is FLOAT16 and node.version >= 28 else data
+        return over.open_if_empty(_log_sum_exp(x, over, data.dtype), node)
+    real = _log_sum_exp(Real.of(data.allowance()), over, FLOAT64)
     error = np.maximum(np.abs(real.value), 1.0) * 2.0**-40
     return either_integer(real.value, data.dtype, error).inheriting(real.open_codes)
 
 
-def _log_sum_exp(x: Real, over: Reduction) -> Allowance:
-    """Shifted by the maximum, which keeps the powers in range. The text has no shift."""
+def _log_sum_exp(x: Real, over: Reduction, dtype: DType) -> Allowance:
+    """Shifted by the maximum, which keeps the powers in range. The function body has no shift."""
     top = np.asarray(np.max(x.value, over.axes, keepdims=True, initial=-np.inf))
     shift = Real(np.where(np.isfinite(top), top, 0.0), x.dtype)
     logarithm = log_of_powers(x - shift, over.axes).apply(np.add, ELEMENTARY, shift)
-    result = logarithm.move(lambda part: part if over.keepdims else part.squeeze(over.axes)).allowance()
-    if x.bounded:
-        result = admitting(result, over.sum(x.exp()).log().allowance(), Reason.INTERMEDIATE_OVERFLOW)
-    top = top.reshape(result.shape)
+    logarithm = logarithm.move(lambda part: part if over.keepdims else part.squeeze(over.axes))
+    top = top.reshape(logarithm.shape)
     is_sure = x.reason is None or over.using(np.all)(x.reason == 0)
-    return exactly(result, np.isinf(top) & is_sure, top)
+    result = exactly(logarithm.to(dtype).allowance(), np.isinf(top) & is_sure, top)
+    return _or_unshifted(result, x, over, logarithm.value) if x.bounded else result
 
 
-@operator("ReduceMin", unspecified=f"NaN; the sign of a zero; {_EMPTY}")
-@operator("ReduceMax", unspecified=f"NaN; the sign of a zero; {_EMPTY}")
+def _or_unshifted(result: Allowance, x: Real, over: Reduction, exact: Array) -> Allowance:
+    """Without the shift, the sum may overflow, and powers may vanish or keep only a few bits."""
+    reason, is_finite = Reason.INTERMEDIATE_OVERFLOW, np.isfinite(exact)
+    unit = 2.0**-x.dtype.precision
+    doubt = np.broadcast_to(x.radii.hazard if x.radii else 0.0, x.shape)
+    blur = over.using(np.max, initial=0.0)(doubt) + math.log1p((over.count + 8) * unit)
+    top = over.using(np.max, initial=-np.inf)(x.value)
+    result = result.or_else(np.inf, reason, is_finite & (exact + blur > math.log(x.dtype.max)))
+    result = result.or_else(-np.inf, reason, is_finite & (top - blur < math.log(x.dtype.smallest_normal)))
+    for dtype in dict.fromkeys((x.dtype, x.dtype if x.dtype is FLOAT64 else FLOAT32, FLOAT64)):
+        is_tiny = x.value - doubt < math.log(dtype.smallest_normal)
+        if is_tiny.any():
+            shares = np.exp(x.value - (exact if over.keepdims else np.expand_dims(exact, over.axes)))
+            lost = over.sum(np.where(is_tiny, shares, 0.0))
+            is_coarse = (lost > unit) & (top + blur > math.log(dtype.smallest_subnormal) - 1)
+            least = np.log(np.maximum(1 - lost, np.exp(top - exact) / 2))
+            low, high = result.spans[-1] if is_coarse.any() else (exact, exact)
+            result = result.or_between(low + least, high + np.log1p(lost), reason, is_finite & is_coarse)
+    return result
+
+
+@operator("ReduceMin", unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}")
+@operator("ReduceMax", unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}")
 def reduce_extreme(data: Allowance, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over, largest = Reduction.of(data.shape, axes, **options), node.op == "ReduceMax"
     ends = (-np.inf, np.inf) if data.dtype.is_float else (data.dtype.min, data.dtype.max)
@@ -155,22 +180,31 @@ def reduce_extreme(data: Allowance, axes: Array | None = None, *, node: Node, **
         best = extreme(values)
         return np.where(best == 0, np.copysign(0.0, extreme(np.copysign(1.0, values))), best)
 
-    return over.open_if_empty(selected(choose, data, reasons=over.using(np.max, initial=0)), node)
+    result = over.open_if_empty(selected(choose, data, reasons=over.using(np.max, initial=0)), node)
+    if not (data.dtype.is_float and result.readings):
+        return result
+    return replace(result, check=functools.partial(_made_up_extreme, data, over))
 
 
-@operator("ArgMin", unspecified="NaN; -0 against +0; before version 12, a tie")
-@operator("ArgMax", unspecified="NaN; -0 against +0; before version 12, a tie")
+def _made_up_extreme(data: Allowance, over: Reduction, actual: Array) -> str | None:
+    """NaN may let any element win, or the value that a search starts from, but no number in between."""
+    found = widened(actual) if over.keepdims else np.expand_dims(widened(actual), over.axes)
+    low, high = data.flushable().spans[-1]
+    is_given = ((low <= found) & (found <= high)) | (data.open_codes is not None and data.open_codes != 0)
+    has_nan = np.isnan(widened(data.value)).any(over.axes, keepdims=True)
+    is_made_up = has_nan & (np.abs(found) < data.dtype.max) & ~is_given.any(over.axes, keepdims=True)
+    return "a result is none of the elements" if is_made_up.any() else None
+
+
+@operator("ArgMin", unspecified=_POSITIONS)
+@operator("ArgMax", unspecified=_POSITIONS)
 def arg_extreme(
     data: Allowance, *, axis: int, keepdims: int, node: Node, select_last_index: int = 0
 ) -> Allowance:
-    axis, largest = axis_of(axis, len(data.shape)), node.op == "ArgMax"
-    if select_last_index:
-        from_end = best_position(carry(lambda part: np.flip(part, axis), data), axis, largest)
-        result = Allowance(data.shape[axis] - 1 - from_end.value, reason=from_end.reason)
-    else:
-        result = best_position(data, axis, largest)
-    if node.version < 12 and data.value.size:
-        values = widened(data.value)
-        winners = values == np.take_along_axis(values, result.value, axis)
-        result = result.unspecified(winners.sum(axis, np.int64, keepdims=True) > 1, Reason.TIE)
-    return result if keepdims else carry(lambda part: part.squeeze(axis), result)
+    axis = axis_of(axis, len(data.shape))
+    before, after = data.shape[:axis], data.shape[axis + 1 :]
+    rows = carry(lambda part: part.reshape(math.prod(before), data.shape[axis], math.prod(after)), data)
+    contest = Contest.of(
+        rows, node.op == "ArgMax", last=bool(select_last_index), breaks_ties=node.version >= 12
+    )
+    return contest.position((*before, 1, *after) if keepdims else before + after)

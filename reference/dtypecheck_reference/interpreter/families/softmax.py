@@ -1,17 +1,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Real, Reason, Tier, carry
-from ...allowed.rounding import narrowed
+from ...allowed import Allowance, Budget, Real, Reason, carry
+from ...allowed.rivals import Span
+from ...allowed.rounding import widened
 from ...dtypes import Array
 from ...model import Node
 from ...shapes import axis_of
 from ..operators import FORMULA, operator
-from ..ranking import best_position
+from ..winners import Contest
 
 # The text takes the logarithm of a rounded probability, which may be near 1.
 _LOG_OF_PROBABILITY = Budget(4, floor=1.0)
@@ -30,7 +32,16 @@ def shifted(x: Real, axes: tuple[int, ...]) -> Real:
 
 def softmax_over(x: Real, axes: tuple[int, ...]) -> Real:
     powers = shifted(x, axes).exp()
-    return powers / powers.sum(axes, keepdims=True)
+    result = powers / powers.sum(axes, keepdims=True)
+    # Whatever stands in for a power is part of the sum too, so a finite share stays between 0 and 1.
+    shares = tuple(Span(*np.clip(np.broadcast_arrays(*span), 0.0, 1.0)) for span in result.rivals.spans)
+    result = replace(result, rivals=result.rivals._replace(spans=shares))
+    return result.or_between(0.0, 1.0, Reason.NOT_A_NUMBER, _is_infinite_top(x, axes))
+
+
+def _is_infinite_top(x: Real, axes: tuple[int, ...]) -> Array:
+    """The elements that share the probability in the limit, where the formula itself gives NaN."""
+    return np.asarray(np.isinf(x.value) & (x.value == x.value.max(axes, keepdims=True, initial=-np.inf)))
 
 
 def log_of_powers(lowered: Real, axes: tuple[int, ...]) -> Real:
@@ -43,18 +54,52 @@ def log_of_powers(lowered: Real, axes: tuple[int, ...]) -> Real:
 
 def log_softmax_over(x: Real, axes: tuple[int, ...]) -> Real:
     lowered = shifted(x, axes)
-    return lowered.apply(np.subtract, _LOG_OF_PROBABILITY, log_of_powers(lowered, axes))
+    result = lowered.apply(np.subtract, _LOG_OF_PROBABILITY, log_of_powers(lowered, axes))
+    least = -math.log(max(x.count(axes), 1))
+    return result.or_between(least, 0.0, Reason.NOT_A_NUMBER, _is_infinite_top(x, axes))
 
 
 def underflows(logarithm: Real) -> Array:
     """Where the probability is too small for the type, so that Log(Softmax(x)) loses it."""
-    return np.isfinite(logarithm.value) & (logarithm.value < math.log(logarithm.dtype.smallest_normal))
+    is_small = logarithm.value < math.log(logarithm.dtype.smallest_normal)
+    return np.asarray(np.isfinite(logarithm.value) & is_small & logarithm.bounded)
 
 
-def log_probabilities(logarithm: Real) -> Allowance:
-    result, lost = logarithm.allowance(), underflows(logarithm) & logarithm.bounded
-    result = result.also(-np.inf, Tier.UNSPECIFIED, lost, Reason.FLUSHED_SUBNORMAL)
-    return result.also(logarithm.value + 1, Tier.UNSPECIFIED, lost)  # rounded up to a subnormal
+def may_lose_small_ones(node: Node) -> bool:
+    """From version 13, the function body and ONNX's own tests keep the logarithm of any probability."""
+    return node.version < 13
+
+
+def log_of_rounded(logarithm: Real, upward: bool) -> Real:
+    """The logarithm of a probability that has underflowed, to the subnormal above it or the one below."""
+    step = logarithm.dtype.smallest_subnormal
+    steps = np.exp(logarithm.value - math.log(step))
+    rounded = np.log(
+        np.floor(steps + 0.5) + (steps > 0.25) if upward else np.maximum(np.ceil(steps - 1.5), 1)
+    )
+    moved = np.where(steps > 0.25, rounded + math.log(step), logarithm.value)
+    return replace(logarithm, value=np.where(underflows(logarithm), moved, logarithm.value))
+
+
+def or_underflowed(result: Allowance, logarithm: Real, finish: Callable[[Real], Allowance]) -> Allowance:
+    """Also what `finish`, which is monotone, makes of the logarithms of probabilities that underflow."""
+    lost = underflows(logarithm)
+    if not lost.any():
+        return result
+    flushed = finish(replace(logarithm, value=np.where(lost, -np.inf, logarithm.value)))
+    differs = widened(flushed.value) != widened(result.value)
+    (low_a, high_a), (low_b, high_b) = (
+        finish(log_of_rounded(logarithm, up)).spans[-1] for up in (False, True)
+    )
+    result = result.or_between(
+        np.fmin(low_a, low_b), np.fmax(high_a, high_b), Reason.FLUSHED_SUBNORMAL, differs
+    )
+    return result.or_else(flushed, Reason.FLUSHED_SUBNORMAL, differs)
+
+
+def log_probabilities(logarithm: Real, node: Node) -> Allowance:
+    result = logarithm.allowance()
+    return or_underflowed(result, logarithm, Real.allowance) if may_lose_small_ones(node) else result
 
 
 @operator("Softmax", FORMULA)
@@ -62,19 +107,20 @@ def softmax(x: Real, *, axis: int, node: Node) -> Real:
     return softmax_over(x, normalised_axes(x, axis, node))
 
 
-@operator("LogSoftmax", FORMULA, unspecified="minus infinity, where the probability underflows")
+@operator(
+    "LogSoftmax",
+    FORMULA,
+    unspecified="before version 13, the logarithm of a probability that has underflowed",
+)
 def log_softmax(x: Real, *, axis: int, node: Node) -> Allowance:
-    return log_probabilities(log_softmax_over(x, normalised_axes(x, axis, node)))
+    return log_probabilities(log_softmax_over(x, normalised_axes(x, axis, node)), node)
 
 
-@operator("Hardmax", unspecified="NaN; -0 against +0")
+@operator("Hardmax", unspecified="with NaN, any one element or none; -0 against +0")
 def hardmax(x: Allowance, *, axis: int, node: Node) -> Allowance:
     axes = normalised_axes(x, axis, node)
     if x.value.size == 0:
         return Allowance(x.value)
     shape = (math.prod(x.shape[: axes[0]]), -1, math.prod(x.shape[axes[-1] + 1 :]))
     rows = carry(lambda part: part.reshape(shape), x)
-    best = best_position(rows, 1, largest=True)
-    is_best = np.arange(rows.shape[1], dtype=np.int64)[:, np.newaxis] == best.value
-    result = Allowance(narrowed(is_best.astype(np.float64), x.dtype)).inheriting(best.reason)
-    return carry(lambda part: part.reshape(x.shape), result)
+    return Contest.of(rows, largest=True).one_hot(x.shape, x.dtype)
