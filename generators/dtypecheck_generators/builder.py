@@ -74,6 +74,7 @@ class Builder:
         self.feeds: dict[str, Value] = {}
         self.operands: dict[str, Value] = {}
         self._symbolic = symbolic
+        self.undeclared: Sequence[int] = ()  # the outputs whose extents are only named
         self._numeric = numeric
         self._names: set[str] = set()
         self._ir_version = _first_ir_version(opset)
@@ -165,7 +166,7 @@ class Builder:
     def _output_shape(self, allowed: Allowed, position: int) -> Extents | None:
         if not isinstance(allowed, Allowance):
             return None
-        if allowed.shape_known and not self._symbolic:
+        if allowed.shape_known and not self._symbolic and position not in self.undeclared:
             return allowed.shape
         return [f"out{position}_{axis}" for axis in range(len(allowed.shape))]
 

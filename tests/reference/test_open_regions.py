@@ -55,6 +55,8 @@ def junk(allowance):
     numbers = np.array([123, -77, 0.3137, -0.0421, 2.5, 1.1e4], np.float64)
     if dtype.is_float:
         numbers = nearest(np.clip(numbers, dtype.min, dtype.max), dtype)
+    elif dtype.bits == 2:
+        numbers = np.arange(dtype.min, dtype.max + 1, dtype=np.int64)
     elif dtype.kind is not Kind.COMPLEX:
         numbers = np.array([123, -77, 2, 7, 11003], np.int64) % min(dtype.max + 1, 2**40)
     return [np.broadcast_to(number, allowance.shape) for number in narrowed(numbers, dtype)]

@@ -46,11 +46,6 @@ def test_the_division_may_have_the_precision_of_the_scale_or_more():
     assert wide.verdict(np.array([2050], np.int16)) == "wrong-value"
 
 
-@pytest.mark.parametrize("x, scale", [(np.nan, 1), (1, 0)])
-def test_nan_and_a_scale_of_zero_are_left_open(x, scale):
-    assert OneNode("QuantizeLinear", f32([x]), f32(scale), i8(0)).verdict(i8([55])) == "unspecified"
-
-
 def test_float4_has_no_second_neighbour_and_its_subnormal_is_not_flushed():
     def f4(values):
         return f32(values).astype(ml_dtypes.float4_e2m1fn)

@@ -174,7 +174,8 @@ def _judge_other_shape(name: str, allowance: Allowance, actual: Array, operands:
     if not rivals:
         if not allowance.shape_known and allowance.check and (broken := allowance.check(actual)):
             return _mismatch(Verdict.WRONG_SHAPE, name, allowance, actual, operands, f": {broken}")
-        return _misshapen(name, allowance, actual, operands)
+        if allowance.reason is not None or not allowance.readings:
+            return _misshapen(name, allowance, actual, operands)
     judgement = _mismatch(Verdict.WRONG_SHAPE, name, allowance, actual, operands)
     for reason, result, _ in rivals:
         if result.shape == actual.shape:

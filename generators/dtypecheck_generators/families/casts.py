@@ -2,9 +2,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from dtypecheck_reference.allowed import Reason
+from dtypecheck_reference.allowed.reasons import marked
 from dtypecheck_reference.allowed.rounding import widened
-from dtypecheck_reference.dtypes import BOOL, FLOAT8E8M0, STRING, DType
+from dtypecheck_reference.dtypes import BOOL, FLOAT8E8M0, STRING, Array, DType
+from dtypecheck_reference.interpreter.conversion import leaves_range
 
 from ..recipes.forms import Depth, Form, Forms, Op, recipe
 from ..recipes.operands import Data, Given, Made, Operand, Paired
@@ -48,7 +52,12 @@ def _conversions(op: Op, rest: list[Operand], keywords: dict[str, Any]) -> Forms
     source, target = op.dtype, op.output_type().dtype
 
     def form(name: str, x: Operand, **more: Any) -> Form:
-        return Form(name, x, *rest, **keywords, **more)
+        return Form(name, x, *rest, reasons=out_of_range if source.is_float else None, **keywords, **more)
+
+    def out_of_range(x: Array) -> Array | None:
+        """Also where the spec gives a result, as it does for int4."""
+        with np.errstate(invalid="ignore"):
+            return marked(None, leaves_range(widened(x), widened(x), target), Reason.OUT_OF_RANGE, x.shape)
 
     if source is STRING and target is not STRING:
         for name, texts in _texts(target).items():

@@ -81,7 +81,7 @@ def string_split(op: Op) -> Forms:
     yield form("tabs-and-newlines", ["a\tb", "a\nb c", "\ta \r\n"])
     yield form("empty-string", ["", "a,b"], delimiter=",")
     yield form("scalar", "a b")
-    yield Form("empty", Data((0,)), outputs=2)
+    yield Form("empty", Data((0,)), outputs=2, undeclared=[0])
 
 
 @recipe("RegexFullMatch", Work.MOVES)

@@ -72,7 +72,7 @@ class Call:
     def question(self, values: str, seed: int, delivery: Delivery = Delivery()) -> Question:
         tensors = self.tensors(values, seed)
         question = self._ask(tensors, delivery)
-        rows = self._kept_rows(question)
+        rows = self._kept_rows(question, tensors)
         if rows is None:
             return question
         varied = [operand is not None and operand.varies for operand in self.inputs]
@@ -101,6 +101,7 @@ class Call:
         signature = self.op.signature
         numeric = delivery.numeric and not self.form.outer  # subgraphs read by name
         builder = Builder(self._opset(), symbolic=delivery.symbolic, numeric=numeric)
+        builder.undeclared = self.form.undeclared
         tensors, outer = tensors[: len(self.inputs)], tensors[len(self.inputs) :]
         for (name, (_, outer_kind)), tensor in zip(self.form.outer.items(), outer, strict=True):
             builder.operand(tensor, delivery.others, name, outer_kind)
@@ -132,12 +133,12 @@ class Call:
             version = _OLDEST_COMMON_OPSET
         return max(version, self.form.opset)
 
-    def _kept_rows(self, question: Question) -> Any:
+    def _kept_rows(self, question: Question, tensors: list[Value]) -> Any:
         """Only integer results are split: their reasons come from exact arithmetic, the same everywhere."""
         result = question.expected[0] if question.expected else None
         if self.form.keep is None or not isinstance(result, Allowance) or not result.dtype.is_integer:
             return None
-        codes = result.open_codes
+        codes = self.form.reasons(tensors[0]) if self.form.reasons else result.open_codes
         if codes is None and self.form.keep is Reason.NONE:
             return None
         return (np.zeros(result.shape, np.uint8) if codes is None else codes) == self.form.keep

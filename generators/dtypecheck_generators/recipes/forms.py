@@ -40,6 +40,8 @@ class Form:
     - `values`: the classes of values to use, or EVERY_CLASS. Default: one mixed class.
     - `since`: the first version in which the form is valid.
     - `keep`: of `Paired` operands with an integer result, keep the rows that have this reason.
+    - `reasons`: gives each row's reason from the first input, in place of the interpreter.
+    - `undeclared`: the outputs whose extents the model only names, even if the spec fixes them.
     - `opset`: what the operators in its subgraphs need.
     - `delivery`: a way for its tensors to arrive, by its name in the ops suite.
     - `outer`: by name, the values that its subgraphs read from the outer scope, each with its type.
@@ -54,6 +56,8 @@ class Form:
         values: Sequence[str] = (),
         since: int = 1,
         keep: Reason | None = None,
+        reasons: Callable[[Any], Any] | None = None,
+        undeclared: Sequence[int] = (),
         depth: Depth = Depth.FULL,
         opset: int = 1,
         delivery: str = "fed",
@@ -66,6 +70,8 @@ class Form:
         self.values = tuple(values)
         self.since = since
         self.keep = keep
+        self.reasons = reasons
+        self.undeclared = undeclared
         self.depth = depth
         self.opset = opset
         self.delivery = delivery

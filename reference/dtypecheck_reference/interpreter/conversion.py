@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..allowed import Allowance, Band, Reason, Tier, monotone
-from ..allowed.rounding import downward, nearest, upward, widened
-from ..dtypes import BOOL, FLOAT8E8M0, FLOAT64, STRING, UINT64, Array, DType, Specials
+from ..allowed.rounding import downward, narrowed, nearest, upward, widened
+from ..dtypes import BOOL, FLOAT4E2M1, FLOAT8E8M0, FLOAT64, INT8, STRING, UINT64, Array, DType, Specials
 from ..errors import InvalidModel
 from .numerals import read_numbers, write_numbers
+
+_WRAPS_FROM = 25  # the first version for which ONNX's tests wrap a float into int4 and int2
 
 
 def convert(
@@ -25,6 +27,8 @@ def convert(
         return write_numbers(x)
     if target is BOOL:
         return _to_bool(x)
+    if target.is_integer and target.bits < 8 and x.dtype.is_float:
+        return _float_to_small_integer(x, target, version)
     if target.is_integer:
         return _float_to_integer(x, target) if x.dtype.is_float else _integer_to_integer(x, target)
     if target is FLOAT8E8M0:
@@ -62,6 +66,18 @@ def fits(values: Array, target: DType) -> Array:
     return (values >= float(target.min)) & (values < float(target.max + 1))
 
 
+def leaves_range(low: Array, high: Array, target: DType) -> Array:
+    """Whether some rounding takes a float64 between the two ends out of the integer type's range."""
+    return ~(fits(np.floor(low), target) & fits(np.ceil(high), target))
+
+
+def or_extremes(result: Allowance, reason: Reason, where: Array | bool) -> Allowance:
+    """A type without NaN gets a zero for it, or a limit: whichever side of a clamp it falls to."""
+    for stand_in in (0, -0.0, result.dtype.min, result.dtype.max):
+        result = result.or_else(stand_in, reason, where)
+    return result
+
+
 def as_float64(values: Array, exact_enough_for: DType = FLOAT64) -> Array:
     """`widened` values as float64, in a way that a later rounding to a narrower type does not round twice."""
     if values.dtype.kind not in "iu" or values.itemsize < 8 or exact_enough_for is FLOAT64:
@@ -94,11 +110,8 @@ def _integer_to_integer(x: Allowance, target: DType) -> Allowance:
 def _float_to_integer(x: Allowance, target: DType) -> Allowance:
     low, high = x.spans[-1]
     result = monotone(lambda values: truncated(values, target), x, dtype=target)
-    result = result.unspecified(
-        ~(fits(np.floor(low), target) & fits(np.ceil(high), target)), Reason.OUT_OF_RANGE
-    )
+    result = result.unspecified(leaves_range(low, high, target), Reason.OUT_OF_RANGE)
     fractional = (low != np.trunc(low)) | (high != np.trunc(high))
-    # The notes on int4 and int2 ask for the nearest even integer; ONNX's own tests truncate.
     tier = Tier.PASS if target.bits < 8 else Tier.IMPRECISE
     result = result.also(truncated(np.rint(widened(x.value)), target), tier, fractional)
     # Later nodes reckon with truncation and with rounding: 0.3 cast to int and then to bool is false.
@@ -108,6 +121,27 @@ def _float_to_integer(x: Allowance, target: DType) -> Allowance:
     for end in (np.floor(low), np.ceil(high)):
         result = result.also(truncated(end, target), Tier.IMPRECISE, fractional)
     return result if onward is result else replace(result, onward=onward)
+
+
+def _float_to_small_integer(x: Allowance, target: DType, version: int) -> Allowance:
+    """The notes on int4 and int2 round to nearest even and keep the low bits. Wider types truncate."""
+    point, (low, high) = widened(x.value), x.spans[-1]
+    value, rounded = truncated(point, target), truncated(np.rint(point), target)
+    outside = leaves_range(low, high, target)
+
+    def end(values: Array, outermost: np.ufunc) -> Array:
+        return np.where(outside, value, truncated(outermost(np.trunc(values), np.rint(values)), target))
+
+    bands = tuple(Band(end(span.low, np.minimum), end(span.high, np.maximum)) for span in x.spans)
+    result = Allowance(narrowed(value, target), bands, x.reason, x.hazard)
+    # Cast's text calls it undefined, but the tests side with the notes. They stay within a byte.
+    wraps = outside & (low == high) & ~leaves_range(low, high, INT8) & (version >= _WRAPS_FROM)
+    result = result.unspecified(outside & ~wraps, Reason.OUT_OF_RANGE)
+    result = result.or_else(rounded, Reason.CONTRADICTION, wraps & (rounded != value))
+    if ((low == high) & (low == np.trunc(low))).all():
+        return replace(result, bands=None)
+    # Cast's own text names no rounding, so later nodes reckon with a tie that went either way.
+    return replace(result, onward=_float_to_integer(x, target).onward)
 
 
 def _to_float(x: Allowance, target: DType) -> Allowance:
@@ -150,14 +184,13 @@ def _to_small_float(x: Allowance, target: DType, saturate: bool, version: int) -
     result = monotone(rounded, x, dtype=target)
     if not target.has_nan:
         # Cast says infinity, which these types lack; their own notes say to saturate.
-        result = _with_neighbours(result, x, target, target.max)
-        return result.unspecified(np.isnan(point), Reason.OUT_OF_RANGE)
-    if x.dtype is target:  # the tables are about conversions, and do not say whether this is one
-        return result.also(point, Tier.UNSPECIFIED, np.isinf(point), Reason.NOT_STATED)
-    # Up to version 23 the table sends infinity to NaN; version 24 corrected it to the largest value.
-    return result.unspecified(
-        np.isinf(point) & (no_negative_zero and saturate and version < 24), Reason.CONTRADICTION
-    )
+        if target is not FLOAT4E2M1:  # whose note also names the rounding
+            result = _with_neighbours(result, x, target, target.max)
+        return or_extremes(result, Reason.OUT_OF_RANGE, np.isnan(point))
+    if no_negative_zero and saturate and version < 24 and np.isinf(point).any():
+        # Up to version 23 the table sends infinity to NaN; version 24 corrected it to the largest value.
+        return result.or_else(_to_small_float(x, target, saturate, 24), Reason.CONTRADICTION, np.isinf(point))
+    return result
 
 
 def _to_power_of_two(x: Allowance, saturate: bool, round_mode: str) -> Allowance:
@@ -166,7 +199,7 @@ def _to_power_of_two(x: Allowance, saturate: bool, round_mode: str) -> Allowance
         raise InvalidModel(f"There is no round_mode {round_mode!r}.")
     least, most = FLOAT8E8M0.min, FLOAT8E8M0.max
 
-    def rounded(values: Array) -> Array:
+    def rounded(values: Array, saturate: bool = saturate) -> Array:
         size = np.abs(as_float64(values, FLOAT8E8M0))
         fraction, exponent = np.frexp(np.clip(size, least, most))
         power = np.ldexp(np.where(fraction >= thresholds[round_mode], 1.0, 0.5), exponent)
@@ -178,7 +211,9 @@ def _to_power_of_two(x: Allowance, saturate: bool, round_mode: str) -> Allowance
     # The table covers only these two combinations of the attributes.
     tabled = (saturate, round_mode) in ((True, "up"), (False, "nearest"))
     doubtful = ((low > least / 2) & (low < least)) | ((high > most) & (high < 2 * most))
-    outside = (low == 0) | (doubtful & (not saturate))
-    result = result.unspecified(outside & (not tabled), Reason.NOT_STATED)
+    if not tabled and (outside := (low == 0) | (doubtful & (not saturate))).any():
+        clamped = monotone(lambda values: rounded(values, saturate=True), x, dtype=FLOAT8E8M0)
+        result = result.or_else(clamped, Reason.NOT_STATED, outside)
+        result = result.or_else(np.nan, Reason.NOT_STATED, outside)
     # The table sends 0 to "0", which the type lacks: later nodes may meet a zero, or the least value.
     return replace(result, onward=result.unspecified(low == 0, Reason.CONTRADICTION))

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..allowed import Allowance, Band, Real, Reason, Tier, monotone
+from ..allowed import Allowance, Band, Real, Reason, Tier, carry, monotone
 from ..allowed.radii import Radii
 from ..allowed.rounding import nearest, widened
 from ..dtypes import Array, DType
-from .conversion import convert
+from .conversion import convert, or_extremes
 from .picking import where
 
 
@@ -40,19 +40,46 @@ def quantized(
     scaled: Real, usual: Array, zero: Allowance | None, target: DType, saturate: bool = True
 ) -> Allowance:
     """Round to even, add the zero point and saturate. `usual` is the conventional value of `scaled`."""
-    if target.is_integer:
-        result = _integer_levels(_range_of(scaled, usual), zero, target)
-    else:
-        if zero is not None and not (zero.is_exact and (widened(zero.value) == 0).all()):
-            offset = centred(zero, None, scaled.bounded).to(scaled.dtype)
-            scaled, usual = scaled + offset, nearest(usual + offset.value, scaled.dtype)
-        result = _float_levels(_range_of(scaled, usual), target, saturate)
-    if not target.has_nan:
-        result = result.unspecified(np.isnan(usual), Reason.NOT_A_NUMBER)
+    if target.is_float and zero is not None and not (zero.is_exact and (widened(zero.value) == 0).all()):
+        offset = centred(zero, None, scaled.bounded).to(scaled.dtype)
+        scaled, usual = scaled + offset, nearest(usual + offset.value, scaled.dtype)
+
+    def levels(x: Allowance) -> Allowance:
+        return _integer_levels(x, zero, target) if target.is_integer else _float_levels(x, target, saturate)
+
+    def or_no_number(result: Allowance, reason: Reason, here: Array) -> Allowance:
+        """NaN may be dropped before the zero point is added, or after."""
+        if not here.any():
+            return result
+        result = or_extremes(result, reason, here)
+        if zero is not None:
+            result = result.or_else(
+                carry(lambda part: np.broadcast_to(part, result.shape), zero), reason, here
+            )
+        return result.or_else(np.nan, reason, here & target.has_nan)
+
+    result = levels(_range_of(scaled, usual))
     if result.bands is not None and all(
         end.tobytes() == widened(result.value).tobytes() for end in result.bands[-1]
     ):
-        return replace(result, bands=None)
+        result = replace(result, bands=None)
+    if not target.has_nan:
+        result = or_no_number(result, Reason.NOT_A_NUMBER, np.isnan(usual))
+    if scaled.reason is None:
+        return result
+    codes = scaled.reason * scaled.confined
+    for code in np.unique(codes[codes != 0]):
+        reason, here = Reason(int(code)), np.asarray(codes == code)
+        wild = np.asarray(here & scaled.rivals.wild)
+        if reason is not Reason.INTERMEDIATE_OVERFLOW:
+            result = or_no_number(result, reason, wild)
+        for sign in (scaled.value,) if reason is Reason.INTERMEDIATE_OVERFLOW else (1.0, -1.0):
+            infinity = np.broadcast_to(np.copysign(np.inf, sign), scaled.shape)
+            result = result.or_else(levels(Allowance(infinity)), reason, wild)
+        for span in scaled.rivals.rounded(scaled.dtype).spans:
+            low, high = (np.broadcast_to(np.nan_to_num(end), scaled.shape) for end in span)
+            between = Allowance(low, (Band(low, high),) * len(Tier))
+            result = result.or_else(levels(between), reason, here & span.exists)
     return result
 
 
@@ -68,7 +95,9 @@ def _range_of(x: Real, usual: Array) -> Allowance:
         return Band(np.minimum(low, nearest(low, x.dtype)), np.maximum(high, nearest(high, x.dtype)))
 
     bands = tuple(map(band, (radii.error, radii.hazard, np.maximum(radii.hazard, radii.coarse))))
-    return Allowance(np.asarray(usual), bands, x.reason, x.hazard)
+    free = x.takes_anything
+    reason = x.reason * free if x.reason is not None and free.any() else None
+    return Allowance(np.asarray(usual), bands, reason, x.hazard)
 
 
 def _integer_levels(x: Allowance, zero: Allowance | None, target: DType) -> Allowance:

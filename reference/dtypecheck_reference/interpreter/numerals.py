@@ -11,7 +11,7 @@ import numpy as np
 
 from ..allowed import Allowance, Reason, Tier
 from ..allowed.rounding import nearest, widened
-from ..dtypes import BOOL, FLOAT64, DType
+from ..dtypes import BOOL, FLOAT64, INT64, UINT64, DType
 from ..tensors import strings
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,400}")
@@ -34,7 +34,7 @@ def read_numbers(x: Allowance, target: DType) -> Allowance:
     if target.is_integer:
         integers = [parse_integer(text) for text in texts]
         defined = [n is not None and target.min <= n <= target.max for n in integers]
-        whole = [_truncated(f) if n is None else n for n, f in zip(integers, floats, strict=True)]
+        whole = [_truncated(f, target) if n is None else n for n, f in zip(integers, floats, strict=True)]
         result = Allowance(np.array([n % 2**64 for n in whole], np.uint64).reshape(x.shape))
     else:
         defined = [
@@ -56,7 +56,7 @@ def write_numbers(x: Allowance) -> Allowance:
     result = Allowance(strings(texts, x.shape), reason=x.reason)
     onward = result.unspecified(True, Reason.TEXT_FORMAT)
     if x.dtype is BOOL:
-        return onward
+        return replace(_as_truth(x, result), onward=onward)
     if x.dtype.is_float:
         x = x.also(-point, Tier.PASS, point == 0)
         # No number of digits is given either; C's default is six, significant or after the point.
@@ -74,8 +74,19 @@ def _to_odd(double: float, text: str) -> float:
     return math.nextafter(double, math.inf if Decimal(text) > double else -math.inf)
 
 
-def _truncated(number: float | None) -> int:
-    return 0 if number is None or math.isnan(number) else int(max(min(number, 2**63 - 1), -(2**63)))
+def _truncated(number: float | None, target: DType) -> int:
+    """As a float would be cast."""
+    carrier = UINT64 if target is UINT64 else INT64
+    return 0 if number is None or math.isnan(number) else int(max(min(number, carrier.max), carrier.min))
+
+
+def _as_truth(x: Allowance, digits: Allowance) -> Allowance:
+    """A bool may be written as any number, or as a word."""
+    result = replace(digits, number=Allowance(x.value.astype(np.float32)))
+    for spelling in (str.lower, str.title, str.upper):
+        words = strings([spelling(str(truth)) for truth in x.value.reshape(-1).tolist()], x.shape)
+        result = result.or_else(Allowance(words), Reason.TEXT_FORMAT)
+    return result.unspecified(x.uncertain(), Reason.UNCERTAIN_INPUT)
 
 
 def _float_text(number: float, dtype: DType) -> str:

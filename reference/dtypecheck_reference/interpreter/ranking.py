@@ -48,6 +48,15 @@ def doubts(x: Allowance, axis: int, largest: bool) -> Array | None:
     return marked(codes, np.moveaxis(contested, 0, axis), reason, x.shape)
 
 
+def misplaced(x: Allowance, ranked: Allowance, positions: Array, axis: int, in_order: bool) -> Array:
+    """Where the element at `positions` cannot be the one of that rank, or with no order, of any of them."""
+    low, high = (np.take_along_axis(end, positions, axis) for end in x.spans[-1])
+    least, most = ranked.spans[-1]
+    if not in_order:
+        least, most = least.min(axis, keepdims=True), most.max(axis, keepdims=True)
+    return np.asarray((high < least) | (low > most))
+
+
 def _overlapped(low: Array, high: Array, rivals: Array) -> Array:
     """Whether each of the rising ranges on axis 0 meets another one that is among the `rivals`."""
     reach_up = np.fmax.accumulate(np.where(rivals, high, np.nan), 0)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
-from decimal import Decimal, InvalidOperation
+from decimal import ROUND_HALF_EVEN, ROUND_UP, Context, Decimal, InvalidOperation
 
 from ..dtypes import FLOAT64, INT64, STRING, UINT64, DType
 from . import ir
@@ -23,8 +24,12 @@ def formatted(x: Tensor) -> Tensor:
         return ir.vector([str(int(value)) for value in values], STRING).reshape(x.shape)
     texts = [repr(value) for value in values]
     pending = [place for place, value in enumerate(values) if math.isfinite(value) and x.dtype is not FLOAT64]
-    for digits in range(9):
-        trials = {place: f"{values[place]:.{digits}e}" for place in pending}
+    # Above a power of two the gap is twice as wide, so the further text may read back where the nearer fails.
+    for digits, rounding in itertools.product(range(1, 10), (ROUND_HALF_EVEN, ROUND_UP)):
+        if not pending:
+            break
+        context = Context(digits, rounding, traps=[])
+        trials = {place: str(context.create_decimal_from_float(values[place])) for place in pending}
         read = ir.vector([*map(_odd_double, trials.values())], FLOAT64)
         read_back = read.cast(x.dtype).tolist()
         pending = [place for place, value in zip(trials, read_back, strict=True) if value != values[place]]

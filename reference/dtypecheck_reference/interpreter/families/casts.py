@@ -1,12 +1,7 @@
 from __future__ import annotations
 
-from functools import partial
-
-import numpy as np
-
-from ...allowed import Allowance, Reason, Tier
-from ...allowed.rounding import widened
-from ...dtypes import FLOAT8E8M0, dtype_coded, dtype_named
+from ...allowed import Allowance
+from ...dtypes import dtype_coded, dtype_named
 from ...model import Node
 from ...signatures import ValueType
 from ..conversion import convert
@@ -14,8 +9,10 @@ from ..operators import pointwise
 
 _ACCURACY = "rounded once, to nearest even or by round_mode"
 _UNSPECIFIED = (
-    "a float out of an integer type's range; text that is no plain number; digits past the sixth; "
-    "NaN to a type without one; a negative to float8_e8m0fnu; infinity to an fnuz type before version 24"
+    "any value: a float out of an integer type's range (but from version 25 int4 and int2 wrap what int8 "
+    "holds), text that is no plain number of the target's kind, a negative to float8_e8m0fnu; "
+    "digits past the sixth; a bool as a word; NaN to a type without one: a zero or a limit; "
+    "infinity to an fnuz type before version 24: the largest value"
 )
 
 
@@ -26,13 +23,9 @@ def cast(x: Allowance, *, to: int | str, node: Node, saturate: int = 1, round_mo
     return convert(x, target, saturate=bool(saturate), round_mode=round_mode, version=node.version)
 
 
-@pointwise("CastLike", "as Cast", unspecified="as Cast; round_mode, which the function body drops")
+@pointwise("CastLike", "as Cast", unspecified="as Cast")
 def cast_like(
     x: Allowance, like: Allowance, *, node: Node, saturate: int = 1, round_mode: str = "up"
 ) -> Allowance:
-    rounding = partial(convert, x, like.dtype, saturate=bool(saturate), version=node.version)
-    result = rounding(round_mode=round_mode)
-    if like.dtype is not FLOAT8E8M0 or round_mode == "up":
-        return result
-    in_the_body = widened(rounding(round_mode="up").value)
-    return result.also(in_the_body, Tier.UNSPECIFIED, ~np.isnan(in_the_body), Reason.CONTRADICTION)
+    """The function body drops `round_mode`, but the attribute's text leaves no doubt."""
+    return convert(x, like.dtype, saturate=bool(saturate), round_mode=round_mode, version=node.version)

@@ -15,6 +15,7 @@ from ...errors import InvalidInput, TypeConflict
 from ...model import Node
 from ...shapes import axis_of
 from ...signatures import ValueType
+from ..conversion import or_extremes
 from ..evaluation import Scope
 from ..levels import centred, is_power_of_two, quantized, quotient
 from ..operators import operator
@@ -25,8 +26,9 @@ _QUOTIENT = f"a quotient within {DIVISION}, exact for a power of two, rounded to
 @operator(
     "QuantizeLinear",
     _QUOTIENT,
-    unspecified="a scale of 0; NaN to a type without one; an input past the range of the division's type; "
-    "infinity to an fnuz type before version 24",
+    unspecified="a scale of 0, or NaN to a type without one: a zero, the zero point or a limit; "
+    "an input past the range of the division's type: infinity; "
+    "infinity to an fnuz type before version 24: NaN",
 )
 def quantize_linear(
     x: Allowance,
@@ -52,7 +54,7 @@ def quantize_linear(
     scaled, usual = _divided(x, _spread(scale, x.shape, axis, block_size), working, scope.bounded)
     result = quantized(scaled, usual, zero, target, bool(saturate))
     if target.specials is Specials.NAN_NEGATIVE_ZERO and saturate and node.version < 24:
-        return result.unspecified(np.isinf(usual), Reason.CONTRADICTION)  # as in Cast's tables
+        return result.or_else(np.nan, Reason.CONTRADICTION, np.isinf(usual))  # as in Cast's tables
     return result
 
 
@@ -60,7 +62,7 @@ def quantize_linear(
     "DequantizeLinear",
     "an exact difference times the scale, both rounded to the output's type or kept wider; "
     "scaling x and the zero point apart is imprecise",
-    unspecified="a zero point other than 0 for int32; a difference past the output type's range",
+    unspecified="an int32 zero point may be ignored; a difference past the output type's range",
     defines_nan=True,
 )
 def dequantize_linear(
@@ -80,7 +82,12 @@ def dequantize_linear(
     factor = Real.of(_spread(scale, x.shape, axis, block_size), target, scope.bounded)
     result = centred(x, zero, scope.bounded).to(target) * factor
     if zero and x.dtype is INT32:
-        return result.unspecified(zero.value != 0, Reason.OUTSIDE_DOMAIN)
+        if not zero.value.any():
+            return result
+        unshifted = centred(x, None, scope.bounded).to(target) * factor
+        result = result.or_else(unshifted, Reason.OUTSIDE_DOMAIN, zero.value != 0)
+        wraps = np.abs(centred(x, zero, False).value + 0.5) > 2.0**31
+        return result.unspecified(wraps, Reason.INTEGER_OVERFLOW)
     if zero and scope.bounded:
         # Scaling x and the zero point apart, in float32, leaves this much where they cancel.
         residue = 2.0**-22 * np.abs(centred(zero, None, False).value * factor.value)
@@ -91,7 +98,8 @@ def dequantize_linear(
 @operator(
     "DynamicQuantizeLinear",
     f"the scale by its formula; then {_QUOTIENT}",
-    unspecified="an empty input; NaN or infinity anywhere; a range that overflows; a subnormal scale",
+    unspecified="an empty input, or a scale that is infinite or subnormal: levels of 0 or 255; "
+    "NaN anywhere: the scale of some of the numbers, and any level",
 )
 def dynamic_quantize_linear(x: Allowance, *, scope: Scope) -> tuple[Allowance, Allowance, Allowance]:
     def highest(values: Array) -> Array:
@@ -99,9 +107,40 @@ def dynamic_quantize_linear(x: Allowance, *, scope: Scope) -> tuple[Allowance, A
 
     above = monotone(highest, x, reasons=highest)
     below = monotone(lambda values: 0.0 - values.min(initial=0), x, reasons=highest, falling=True)
-    scale = _dynamic_scale(above, below).unspecified(x.value.size == 0, Reason.EMPTY_REDUCTION)
+    scale = _dynamic_scale(above, below)
     zero = quantized(*_divided(below, scale, FLOAT32, scope.bounded), None, UINT8)
-    return quantized(*_divided(x, scale, FLOAT32, scope.bounded), zero, UINT8), scale, zero
+    y = quantized(*_divided(x, scale, FLOAT32, scope.bounded), zero, UINT8)
+    if not x.value.size:  # the formula gives 0, unless the rule for an empty range applies
+        return y, scale.or_else(0, Reason.EMPTY_REDUCTION), or_extremes(zero, Reason.EMPTY_REDUCTION, True)
+    if not scope.bounded or (scale.open_codes is None and np.isfinite(scale.value)):
+        return y, scale, zero
+    if np.isnan(scale.value):
+        # NaN may lose every comparison, or displace the extreme so far.
+        low, high = x.spans[-1]
+        widest = (np.nanmax(high, initial=0) - np.nanmin(low, initial=0)) / UINT8.max * (1 + 2.0**-20)
+        scale = scale.or_between(0, widest, Reason.NOT_A_NUMBER).or_else(1, Reason.NOT_A_NUMBER)
+        return y, scale, zero
+    if x.uncertain().any():
+        return (
+            y.unspecified(True, Reason.UNCERTAIN_INPUT),
+            scale,
+            zero.unspecified(True, Reason.UNCERTAIN_INPUT),
+        )
+    ends = widened(below.value), widened(above.value)
+    return _on_odd_scale(y, widened(x.value), *ends), scale, _on_odd_scale(zero, 0.0, *ends)
+
+
+def _on_odd_scale(usual: Allowance, values: Array | float, below: Array, above: Array) -> Allowance:
+    """A scale that is flushed or infinite leaves only the limits. One that is kept gives the usual levels."""
+    wide = np.asarray((above + below) / UINT8.max)
+    reason = Reason.FLUSHED_SUBNORMAL if wide < 1 else Reason.INTERMEDIATE_OVERFLOW
+    result = or_extremes(Allowance(usual.value), reason, True)
+    for scale in (wide, nearest(wide, FLOAT32)):
+        if 0 < scale < np.inf:
+            level = np.rint(values / scale) + np.minimum(np.rint(below / scale), UINT8.max)
+            low, high = (np.clip(level + ties, 0, UINT8.max) for ties in (-2, 2))
+            result = result.or_between(low, high, reason)
+    return result
 
 
 def _dynamic_scale(above: Allowance, below: Allowance) -> Allowance:
@@ -113,8 +152,8 @@ def _dynamic_scale(above: Allowance, below: Allowance) -> Allowance:
     if above.is_exact and below.is_exact and is_power_of_two(Real(width.value / UINT8.max, FLOAT32)):
         return Allowance(usual)  # a product with the reciprocal of 255 rounds to it too
     scale = replace((width / UINT8.max).allowance(), value=usual)
-    scale = scale.unspecified(usual < FLOAT32.smallest_normal, Reason.FLUSHED_SUBNORMAL)
-    return scale.unspecified(np.isinf(width.value), Reason.OUTSIDE_DOMAIN)
+    tiny = usual < FLOAT32.smallest_normal  # if the inputs are flushed too, the range is empty
+    return scale.or_else(0, Reason.FLUSHED_SUBNORMAL, tiny).or_else(1, Reason.FLUSHED_SUBNORMAL, tiny)
 
 
 def _divided(x: Allowance, scale: Allowance, working: DType, bounded: bool) -> tuple[Real, Array]:

@@ -58,7 +58,11 @@ def conv_integer(
     return _integer_sums(partial(conv, **geometry), *factors, math.prod(w.shape[1:]))
 
 
-@operator("QLinearMatMul", f"{_REQUANTIZED} even", unspecified=f"{_OVERFLOW}; a scale of 0; NaN")
+@operator(
+    "QLinearMatMul",
+    f"{_REQUANTIZED} even",
+    unspecified=f"{_OVERFLOW}; a scale of 0, or NaN: as QuantizeLinear",
+)
 def qlinear_matmul(
     a: Allowance,
     a_scale: Allowance,
@@ -73,8 +77,8 @@ def qlinear_matmul(
 ) -> Allowance:
     factors = [_factor(a, -2, a_zero, a_scale), _factor(b, -1, b_zero, b_scale)]
     scaled = _scaled_sums(matrix_product, factors, y_scale, a.shape[-1], scope.bounded)
-    result = quantized(scaled, scaled.value, _fitted(y_zero, scaled.shape, None), y_zero.dtype)
-    return result.unspecified(~np.isfinite(scaled.value), Reason.NOT_A_NUMBER)
+    scaled = scaled.or_non_finite(Reason.NOT_A_NUMBER, ~np.isfinite(scaled.value))
+    return quantized(scaled, scaled.value, _fitted(y_zero, scaled.shape, None), y_zero.dtype)
 
 
 @operator("QLinearConv", _REQUANTIZED, unspecified=f"{_OVERFLOW}; a scale of 0; which way a tie goes")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Set
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -16,11 +18,13 @@ from ..evaluation import Scope
 from ..openings import open_shape
 from ..operators import operator
 
+_MOST_EXTRA = 2**16  # an overflow can give a length that is not worth building, or is infinite
+
 
 @operator(
     "Range",
     "a sum of its steps in any order",
-    unspecified="the length, where rounding decides it or `limit - start` overflows",
+    unspecified="the length that its formula gives in another float type, or with `limit - start` wrapped",
 )
 def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1, scope: Scope) -> Allowance:
     dtype = dtype_of(start)
@@ -28,28 +32,43 @@ def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1, sco
     if step == 0 or not (end - first) / step < math.inf:
         raise InvalidInput(f"Steps of {step} from {first} to {end} have no end.")
     if dtype.is_integer:
-        count = max(-((first - end) // step), 0)
-        result = _whole_steps(first, step, count, dtype)
-        if not dtype.min <= end - first <= dtype.max:
-            return open_shape(result, Reason.INTERMEDIATE_OVERFLOW)
+        span = end - first
+        held = (span - dtype.min) % 2**dtype.bits + dtype.min
+        count = max(-(-span // step), 0)
         # The function body divides in float32.
-        agreed = count == _rounded_count(end - first, step, FLOAT32)
-        return result if agreed else open_shape(result, Reason.CONTRADICTION)
+        others = {_rounded_count(one, step, way) for one in (span, held) for way in (FLOAT32, FLOAT64)}
+        reason = Reason.CONTRADICTION if held == span else Reason.INTERMEDIATE_OVERFLOW
+        others.add(max(-(-held // step), 0))
+        return _of_any_length(partial(_whole_steps, first, step, dtype), count, others, reason)
     working = dtype if dtype.bits > 16 else dtype_coded(stash_type)
     if not working.is_float:
         raise InvalidModel(f"Range cannot compute in {working}.")
     count = int(_rounded_count(end - first, step, FLOAT64))
-    steps = np.arange(*checked_shape([count]), dtype=np.float64)
     pair = Real.of(Allowance(np.append(start, delta)), working, scope.bounded)
-    result = pair.linear(lambda part: part[0] + steps * part[1], steps + 1).to(dtype).allowance()
+
+    def numbers(length: int) -> Allowance:
+        steps = np.arange(*checked_shape([length]), dtype=np.float64)
+        return pair.linear(lambda part: part[0] + steps * part[1], steps + 1).to(dtype).allowance()
+
     span = float(nearest(np.array(end - first), working))
     counts = {count, *(_rounded_count(span, step, way) for way in (working, FLOAT32, FLOAT64))}
     if all(map(math.isfinite, (first, end, step))):
         counts.add(max(math.ceil((Fraction(end) - Fraction(first)) / Fraction(step)), 0))
-    return result if len(counts) == 1 else open_shape(result, Reason.ILL_CONDITIONED)
+    return _of_any_length(numbers, count, counts, Reason.ILL_CONDITIONED)
 
 
-def _whole_steps(first: int, step: int, count: int, dtype: DType) -> Allowance:
+def _of_any_length(
+    numbers: Callable[[int], Allowance], count: int, others: Set[float], reason: Reason
+) -> Allowance:
+    result = numbers(count)
+    if not all(other <= count + _MOST_EXTRA for other in others):
+        return open_shape(result, reason)
+    for other in sorted(others - {count}):
+        result = result.or_else(numbers(int(other)), reason)
+    return result
+
+
+def _whole_steps(first: int, step: int, dtype: DType, count: int) -> Allowance:
     """A product may wrap, but each sum lies between the ends, so it is right."""
     steps = np.arange(*checked_shape([count]), dtype=np.int64)
     return Allowance((np.int64(first) + steps * np.int64(step)).astype(dtype.numpy))
@@ -57,4 +76,4 @@ def _whole_steps(first: int, step: int, count: int, dtype: DType) -> Allowance:
 
 def _rounded_count(span: float, step: float, dtype: DType) -> float:
     above, below = nearest(np.array([span, step], np.float64), dtype)
-    return float(np.maximum(np.ceil(nearest(np.asarray(above / below), dtype)), 0))
+    return float(np.fmax(np.ceil(nearest(np.asarray(above / below), dtype)), 0))  # NaN starts no loop

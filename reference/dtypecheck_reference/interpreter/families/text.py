@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,13 +16,12 @@ from ...model import Node
 from ...ngrams import pooled_ngrams
 from ...shapes import broadcast_shape
 from ...tensors import encode_text, strings
+from ..casing import Casing, casings
 from ..evaluation import Scope
-from ..openings import open_shape
 from ..operators import operator
 
-_CASE_CHANGES: dict[str, Callable[[str], str]] = {"NONE": str, "LOWER": str.lower, "UPPER": str.upper}
-_DOTLESS_I_LANGUAGES = ("tr", "az")
-_PLAIN_WHITESPACE = frozenset(" \t\n\r\f\v")
+# Whitespace by ASCII, by Unicode's property of that name, and by Python.
+_WHITESPACES = (r"(?a:\s)+", r"[^\S\x1c-\x1f]+", r"\s+")
 
 
 @operator("StringConcat")
@@ -31,7 +30,10 @@ def string_concat(x: Array, y: Array) -> Array:
     return np.asarray(x + y, object)
 
 
-@operator("StringNormalizer", unspecified="the case of a letter, where the locale decides it")
+@operator(
+    "StringNormalizer",
+    unspecified="case changed letter by letter, or by the locale; no strings for an empty input",
+)
 def string_normalizer(
     x: Array,
     *,
@@ -40,43 +42,68 @@ def string_normalizer(
     stopwords: Sequence[str] = (),
     locale: str = "",
 ) -> Allowance:
-    if case_change_action not in _CASE_CHANGES:
+    if case_change_action not in ("NONE", "LOWER", "UPPER"):
         raise InvalidModel(f"{case_change_action!r} is not a change of case.")
     if x.ndim == 0 or x.shape[:-1] not in ((), (1,)):
         raise InvalidInput(f"The input must have shape [C] or [1, C], not {list(x.shape)}.")
 
-    def is_local(text: str) -> bool:
-        dotted = "iI" if locale.lower().startswith(_DOTLESS_I_LANGUAGES) else ""
-        return any(c in dotted or (not c.isascii() and c.lower() != c.upper()) for c in text)
+    def normalized(casing: Casing, fold: Callable[[str], str]) -> Array:
+        key = str if is_case_sensitive else fold
+        stopped = set(map(key, stopwords))
+        kept = [text for text in x.flat if key(text) not in stopped] or [""]
+        change = {"NONE": str, "LOWER": casing.lower, "UPPER": casing.upper}[case_change_action]
+        return strings([*map(change, kept)], (*x.shape[:-1], -1))
 
-    key: Callable[[str], str] = str if is_case_sensitive else str.lower
-    stopped = set(map(key, stopwords))
-    kept = [text for text in x.flat if key(text) not in stopped] or [""]
-    result = Allowance(strings([*map(_CASE_CHANGES[case_change_action], kept)], (*x.shape[:-1], -1)))
-    folded = set() if is_case_sensitive else {word.casefold() for word in stopwords}
-    if x.size == 0 or any(is_local(text) and text.casefold() in folded for text in {*x.flat} - {*stopwords}):
-        return open_shape(result, Reason.NOT_STATED)
-    local = np.array([is_local(text) for text in kept], np.bool_)
-    return result.unspecified(local & (case_change_action != "NONE"), Reason.NOT_STATED)
+    ways = casings(locale, [*x.flat, *stopwords])
+    usual, *others = (normalized(way, fold) for way in ways for fold in (way.lower, way.upper))
+    return _or_others(usual, others if x.size else [x], Reason.NOT_STATED)
 
 
 @operator(
     "StringSplit",
-    unspecified="whether an empty string has one part or none; whitespace beyond ASCII's; "
-    "whitespace that ends the rest after `maxsplit`; the rank, for an empty tensor",
+    unspecified="no parts for an empty string; whitespace by ASCII or by Unicode; "
+    "the rest after `maxsplit` without the whitespace that ends it",
 )
 def string_split(x: Array, *, delimiter: str = "", maxsplit: int = -1) -> tuple[Allowance, Allowance]:
     rows = [text.split(delimiter or None, maxsplit) for text in x.flat]
-    shape = checked_shape((*x.shape, max(map(len, rows), default=0)))
-    padded = strings([part for row in rows for part in row + [""] * (shape[-1] - len(row))], shape)
-    parts, counts = Allowance(padded), Allowance(np.array([*map(len, rows)], np.int64).reshape(x.shape))
+    readings: list[list[list[str]]]
     if delimiter:
-        counts = counts.unspecified(x == "", Reason.NOT_STATED)
-        return replace(parts, shape_known=bool((x != "").any())), counts
-    if any(c.isspace() and c not in _PLAIN_WHITESPACE for text in x.flat for c in text):
-        return open_shape(parts, Reason.NOT_STATED), counts.unspecified(True, Reason.NOT_STATED)
-    trailing = np.array([part[-1:].isspace() for part in padded.flat], np.bool_).reshape(shape)
-    return replace(parts, shape_known=x.size > 0).unspecified(trailing, Reason.CONTRADICTION), counts
+        readings = [[[] if row == [""] else row for row in rows]]
+    else:
+        readings = [
+            [_words(text, whitespace, maxsplit, trims) for text in x.flat]
+            for whitespace in _WHITESPACES
+            for trims in (False, True)
+        ]
+    others = [reading for reading in readings if reading != rows]
+
+    def parts(rows: list[list[str]]) -> Array:
+        shape = checked_shape((*x.shape, max(map(len, rows), default=0)))
+        return strings([part for row in rows for part in row + [""] * (shape[-1] - len(row))], shape)
+
+    def counts(rows: list[list[str]]) -> Array:
+        return np.array([*map(len, rows)], np.int64).reshape(x.shape)
+
+    return (
+        _or_others(parts(rows), map(parts, others), Reason.NOT_STATED),
+        _or_others(counts(rows), map(counts, others), Reason.NOT_STATED),
+    )
+
+
+def _words(text: str, whitespace: str, maxsplit: int, trims: bool) -> list[str]:
+    """`trims` takes the whitespace off the end first, which matters only to what `maxsplit` leaves whole."""
+    text = re.sub(f"^{whitespace}", "", text)
+    if trims:
+        text = re.sub(f"^{whitespace}", "", text[::-1])[::-1]
+    words = re.split(whitespace, text, maxsplit=max(maxsplit, 0)) if maxsplit else [text]
+    return [word for word in words if word]
+
+
+def _or_others(usual: Array, others: Iterable[Array], reason: Reason) -> Allowance:
+    result = Allowance(usual)
+    for other in others:
+        result = result.or_else(Allowance(other), reason, other.shape != usual.shape or other != usual)
+    return result
 
 
 @operator("RegexFullMatch")
@@ -96,7 +123,7 @@ def regex_full_match(x: Array, *, pattern: str = "") -> Array:
 @operator(
     "TfIdfVectorizer",
     "exact; with weights, a sum in any order",
-    unspecified="a coordinate that several n-grams map to",
+    unspecified="a coordinate that several n-grams map to: any of their counts and weights",
 )
 def tf_idf_vectorizer(
     x: Array,
@@ -130,7 +157,10 @@ def tf_idf_vectorizer(
     if mode != "TF" and weights:
         scales = Real.of(Allowance(np.array(weights, np.float32)), bounded=scope.bounded)
         result = scales.linear(placed, terms).allowance()
-    return result.unspecified(np.bincount(ngram_indexes) > 1, Reason.WRITE_ORDER)
+    # Their counts may add up or overwrite each other, and take the weight of any of them or of the place.
+    factors = np.array(weights if mode != "TF" and weights else [1], np.float64)
+    low, high = (terms * end * (1 + 2.0**-20) for end in (factors.min(initial=0), factors.max(initial=0)))
+    return result.or_between(low, high, Reason.WRITE_ORDER, np.bincount(ngram_indexes) > 1)
 
 
 def _ngrams(tokens: list[Hashable], n: int, most_skipped: int) -> Iterator[tuple[Hashable, ...]]:
