@@ -59,7 +59,8 @@ def numbers(array):
 
 
 def left_open(allowance):
-    return [False] * allowance.value.size if allowance.reason is None else numbers(allowance.reason != 0)
+    codes = allowance.open_codes
+    return [False] * allowance.value.size if codes is None else numbers(codes != 0)
 
 
 def band(allowance, tier=Tier.PASS):

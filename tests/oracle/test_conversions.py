@@ -67,6 +67,9 @@ def check_integer(values, source, target):
     for x, got, is_open in zip(values, numbers(allowance.value), left_open(allowance), strict=True):
         if isinstance(x, int):
             assert got == target.wrap(x) and not is_open, (x, target)
+        elif target in SUB_BYTE and not target.holds(x) and Integer(8, True).holds(x):
+            # ONNX's tests keep the low bits, so only the rounding is open.
+            assert got == target.wrap(math.trunc(x)) and is_open == (round(x) != math.trunc(x)), (x, target)
         else:
             assert is_open != target.holds(x), (x, target)
             assert is_open or got == math.trunc(x), (x, target)
