@@ -97,12 +97,17 @@ def exact_run(form, steps, feeds, rounds):
 
 
 def worst_grade(allowance, results):
-    """Among the elements that have a result and are constrained."""
+    """Among the elements that have a result. An open one counts only if no reading gives it."""
     zeros = [math.copysign(0, y) for y in numbers(allowance.value)]  # fractions have no signed zero
     filled = [float(y or zero) for y, zero in zip(results, zeros, strict=True)]
     actual = np.array(filled, np.float64).astype(allowance.value.dtype)
-    rows = zip(grades(allowance, actual), results, left_open(allowance), strict=True)
-    return max((grade for grade, y, is_open in rows if y is not None and not is_open), default=Grade.PASS)
+    rows = zip(unexcused_grades(allowance, actual), results, strict=True)
+    return max((grade for grade, y in rows if y is not None), default=Grade.PASS)
+
+
+def unexcused_grades(allowance, actual):
+    rows = zip(grades(allowance, actual), left_open(allowance), strict=True)
+    return [Grade.PASS if is_open and grade == Grade.UNSPECIFIED else grade for grade, is_open in rows]
 
 
 def edge_results(allowance, random):
@@ -143,8 +148,10 @@ def test_a_runtime_at_the_edge_of_every_budget_passes(form, random, extreme):
         alone = ask(step.op, *(values[name] for name in step.inputs), **step.attributes)
         ends = edge_results(alone, random)
         values[step.output] = np.array(ends, np.float64).astype(alone.value.dtype)
-        rows = zip(grades(allowance, values[step.output]), left_open(allowance), strict=True)
-        assert all(grade == Grade.PASS or is_open for grade, is_open in rows), (step.output, story(steps))
+        assert max(unexcused_grades(allowance, values[step.output])) == Grade.PASS, (
+            step.output,
+            story(steps),
+        )
 
 
 @every_format

@@ -111,7 +111,7 @@ def test_answers(backend, op, inputs, keywords, wanted):
         ("Mod", [f32(1), f32(0.1)], {"fmod": 1, "opset": 13}, f32(0), Grade.WRONG),
         ("Mod", [f32(1), f32(0.1)], {"fmod": 1}, f32(0), Grade.PASS),
         ("Mod", [f32(-0.0), f32(2)], {"fmod": 1, "opset": 13}, f32(0), Grade.PASS),
-        ("Mod", [i64(-7), i64(3)], {"fmod": 1, "opset": 13}, i64(2), Grade.UNSPECIFIED),
+        ("Mod", [i64(-7), i64(3)], {"fmod": 1, "opset": 13}, i64(2), Grade.WRONG),
         ("Mod", [i64(-7), i64(3)], {"fmod": 1}, i64(2), Grade.WRONG),
         ("BitShift", [u8(1), u8(8)], {"direction": "LEFT", "opset": 11}, u8(1), Grade.UNSPECIFIED),
         ("BitShift", [u8(1), u8(8)], {"direction": "LEFT"}, u8(1), Grade.WRONG),

@@ -99,7 +99,8 @@ def inside(tensor: Array, band: Band) -> Array:
     if points.dtype.kind != "f":
         return np.asarray((low <= points) & (points <= high))
     anything = (low == -np.inf) & (high == np.inf)
-    return np.asarray(anything | (_at_most(low, points) & _at_most(points, high)))
+    both_nan = np.isnan(low) & np.isnan(high) & np.isnan(points)  # matters in one part of a complex number
+    return np.asarray(anything | both_nan | (_at_most(low, points) & _at_most(points, high)))
 
 
 def _at_most(a: Array, b: Array) -> Array:

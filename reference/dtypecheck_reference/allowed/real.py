@@ -18,7 +18,7 @@ from .allowance import Allowance
 from .number import Number
 from .radii import Radii, RoundedBands, joined, own_error
 from .reasons import Reason, marked, merged
-from .rivals import Rivals, Span, as_readings, carried, image, moved
+from .rivals import Rivals, Span, as_readings, carried, from_reading, image, moved
 from .rounding import is_subnormal, narrowed, nearest, ulp, widened
 from .totals import multiplied, summed, without_overflow
 
@@ -59,9 +59,7 @@ class Real(Number):
         """With `dtype`, the tensor (of integers too) is converted to that type first."""
         source = allowance.dtype
         value = widened(allowance.value).astype(np.float64, copy=False)
-        real = Real(
-            value, source if source.is_float else FLOAT64, None, allowance.open_codes, bounded=bounded
-        )
+        real = Real(value, source if source.is_float else FLOAT64, None, allowance.reason, bounded=bounded)
         if allowance.bands is not None:
             radii = Radii(*(_reach(value, low, high) for low, high in allowance.bands))
             skipped = np.abs(_finite(value)) * 2.0**-53 * (source is FLOAT64)
@@ -71,6 +69,12 @@ class Real(Number):
             real = real.unspecified(np.isinf(radii.hazard), Reason.INTERMEDIATE_OVERFLOW)
         if bounded and source.is_float and (tiny := is_subnormal(value, source)).any():
             real = replace(real, radii=Radii(hazard=np.where(tiny, np.abs(value), 0.0)).joined(real.radii))
+        for reason, other, where in allowance.readings:
+            if other.shape != allowance.shape:
+                real = real.unspecified(True, reason)
+                continue
+            rivals, anything = from_reading(other)
+            real = real.or_rivals(rivals, reason, where).unspecified(where & anything, reason)
         return real if dtype is None else real.to(dtype)
 
     @staticmethod

@@ -136,6 +136,20 @@ def as_readings(result: Allowance, rivals: Rivals, codes: Array) -> Allowance:
     return result
 
 
+def from_reading(result: Allowance) -> tuple[Rivals, Any]:
+    """All that a reading allows, and where that is any value."""
+    low, high = (np.asarray(end, np.float64) for end in result.spans[-1])
+    has_numbers = (low < np.inf) & (high > -np.inf)
+    rivals = Rivals(~(np.isfinite(low) & np.isfinite(high)), _few([Span(low, high).only(has_numbers)]))
+    anything = np.False_ if result.reason is None else result.reason != 0
+    for _, inner, where in result.readings:
+        if inner.shape != result.shape:
+            return rivals, np.True_
+        more, free = from_reading(inner)
+        rivals, anything = rivals.joined(more.only(where)), anything | (free & where)
+    return rivals, anything
+
+
 def _infinities(where: Any) -> list[tuple[Span, bool]]:
     if not np.any(where):
         return []
@@ -147,7 +161,10 @@ def _points(span: Span, turns: Sequence[float]) -> list[Array]:
     if span.low is span.high:
         return [low]
     inner = ((turn, (low <= turn) & (turn <= high) & (low < high)) for turn in turns)
-    return [low, high, *(np.where(inside, turn, low) for turn, inside in inner if inside.any())]
+    points = [low, high, *(np.where(inside, turn, low) for turn, inside in inner if inside.any())]
+    # A function may have a limit where infinity itself gives NaN.
+    far = (end for end in (low, high) if np.isinf(end).any())
+    return points + [np.where(low < high, np.clip(end, -FLOAT64.max, FLOAT64.max), end) for end in far]
 
 
 def _few(spans: Iterable[Span]) -> tuple[Span, ...]:

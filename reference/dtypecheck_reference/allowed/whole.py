@@ -77,7 +77,7 @@ class Whole(Number):
     def product(self, function: Callable[[Array], Array], terms: int | Array) -> Whole:
         result = self.step(function(self.value), self._reasons_of_factors(function))
         without_zeros = unbounded(function(unbounded(np.where(self.value == 0, 1, abs(self.value)))))
-        return result.unspecified(without_zeros > self.dtype.max, Reason.INTERMEDIATE_OVERFLOW)
+        return result.unspecified(without_zeros > self.dtype.max, Reason.INTEGER_OVERFLOW)
 
     def accumulated(self, start: Whole, terms: int) -> Whole:
         return self + start
@@ -116,4 +116,4 @@ class Whole(Number):
         """Some order adds all the terms of one sign first."""
         total, magnitude = unbounded(total), unbounded(magnitude)
         overflows = (magnitude + total > 2 * self.dtype.max) | (total - magnitude < 2 * self.dtype.min)
-        return self.unspecified(overflows, Reason.INTERMEDIATE_OVERFLOW)
+        return self.unspecified(overflows, Reason.INTEGER_OVERFLOW)

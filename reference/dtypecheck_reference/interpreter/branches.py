@@ -19,15 +19,20 @@ def picking(condition: Array) -> Callable[[Array, Array], Array]:
     return lambda first, second: np.asarray(np.where(condition, first, second))
 
 
-def if_below(x: Real, threshold: float, then: Real | float, otherwise: Real | float) -> Real:
-    """`then` where x < threshold. A runtime may round the threshold to the type of `x` first."""
+def if_below(
+    x: Real, threshold: float, then: Real | float, otherwise: Real | float, *, defines_nan: bool = False
+) -> Real:
+    """`then` where x < threshold. A runtime may round the threshold to the type of `x` first.
+
+    `defines_nan` is for a text that says "otherwise", and so gives NaN the second case.
+    """
     x = x.rounded
     first, second = (y if isinstance(y, Real) else Real.constant(y, x.dtype) for y in (then, otherwise))
     below = x.value < threshold
     result = first.move(picking(below), second)
     if not (x.bounded and result.bounded):
         return Real(result.value, result.dtype, bounded=False)
-    x = x.or_non_finite(Reason.NOT_A_NUMBER, np.isnan(x.value))
+    x = x.or_non_finite(Reason.NOT_A_NUMBER, np.isnan(x.value) & (not defines_nan))
     for reason, here in _regions(x):
         result = result.unspecified(here & x.takes_anything, reason)
         result = result.or_non_finite(reason, here & x.rivals.wild)
@@ -53,9 +58,11 @@ def if_below(x: Real, threshold: float, then: Real | float, otherwise: Real | fl
     return replace(result, hazard=max(result.hazard, x.hazard))
 
 
-def if_above(x: Real, threshold: float, then: Real | float, otherwise: Real | float) -> Real:
+def if_above(
+    x: Real, threshold: float, then: Real | float, otherwise: Real | float, *, defines_nan: bool = False
+) -> Real:
     """`then` where x > threshold."""
-    return if_below(-x, -threshold, then, otherwise)
+    return if_below(-x, -threshold, then, otherwise, defines_nan=defines_nan)
 
 
 def _regions(x: Real) -> list[tuple[Reason, Array]]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
 
-from ..allowed import Allowance, Band, Real
+from ..allowed import Allowance, Band, Reading, Real, Reason
 from ..dtypes import Array
 
 
@@ -24,8 +25,16 @@ def by_parts(formula: Callable[[Real], Real], x: Allowance, bounded: bool) -> Al
         result.real, result.imag = real, imaginary
         return result
 
+    def paired(a: Allowance, b: Allowance) -> Allowance:
+        bands = tuple(Band(*map(joined, *pair)) for pair in zip(a.spans, b.spans, strict=True))
+        return Allowance(joined(a.value, b.value), bands, a.reason, max(a.hazard, b.hazard)).inheriting(
+            b.reason
+        )
+
     a, b = part(np.real), part(np.imag)
-    bands = tuple(Band(*map(joined, *pair)) for pair in zip(a.spans, b.spans, strict=True))
-    return Allowance(joined(a.value, b.value), bands, a.open_codes, max(a.hazard, b.hazard)).inheriting(
-        b.open_codes
-    )
+    result = paired(a, b)
+    choices = ((Reading(Reason.NONE, one, np.asarray(True)), *one.readings) for one in (a, b))
+    for first, second in itertools.islice(itertools.product(*choices), 1, None):
+        reason = max(first.reason, second.reason)
+        result = result.or_else(paired(first.result, second.result), reason, first.where & second.where)
+    return result

@@ -6,6 +6,8 @@
 | `Data` | an array whose elements it only moves | it is called again on the bounds |
 | `Allowance`, `list[Allowance]`, `Allowed` | the allowance itself | the function carries it |
 | anything else | the plain array, list or None | every output is unspecified |
+
+An input's readings stay apart through `Data` and element-wise operators. Elsewhere they allow any value.
 """
 
 from __future__ import annotations
@@ -24,6 +26,7 @@ from ..dtypes import Array
 from ..model import Node
 from ..registry import Registry
 from ..tensors import Value
+from .following import through_readings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -53,6 +56,25 @@ class Operator:
 
     def __call__(self, node: Node, inputs: Sequence[Allowed], scope: Any, bounded: bool) -> list[Allowed]:
         forms = [self._forms[min(position, len(self._forms) - 1)] for position in range(len(inputs))]
+        if not self.is_pointwise:
+            inputs = [
+                _opened(item) if form is _Form.NUMBER else item
+                for item, form in zip(inputs, forms, strict=True)
+            ]
+            return self._outputs(node, inputs, forms, scope, bounded)
+
+        def output(operands: Sequence[Allowed]) -> Allowance:
+            (result,) = self._outputs(node, operands, forms, scope, bounded)
+            assert isinstance(result, Allowance)
+            return result
+
+        # A Real carries its readings itself.
+        followed = [n for n, item in enumerate(inputs) if not _becomes_real(item, forms[n])]
+        return [through_readings(output, inputs, followed)]
+
+    def _outputs(
+        self, node: Node, inputs: Sequence[Allowed], forms: Sequence[_Form], scope: Any, bounded: bool
+    ) -> list[Allowed]:
         arguments = [_presented(item, form, bounded) for item, form in zip(inputs, forms, strict=True)]
         keywords = dict(node.attributes)
         keywords |= {name: x for name, x in (("node", node), ("scope", scope)) if name in self._parameters}
@@ -176,8 +198,14 @@ def _form_of(hint: Any) -> _Form:
 def _presented(item: Allowed, form: _Form, bounded: bool) -> Any:
     if form is _Form.NUMBER and isinstance(item, Allowance):
         return number(item, bounded)
-    if form is not _Form.ALLOWANCE:
-        return conventional(item)
+    return _opened(item) if form is _Form.ALLOWANCE else conventional(item)
+
+
+def _becomes_real(item: Allowed, form: _Form) -> bool:
+    return form is _Form.NUMBER and isinstance(item, Allowance) and item.dtype.is_float
+
+
+def _opened(item: Allowed) -> Allowed:
     return (
         [one.without_readings() for one in item]
         if isinstance(item, list)

@@ -10,17 +10,19 @@ from ..allowed.whole import unbounded
 from ..errors import InvalidModel
 
 
-def integer_remainder(a: Whole, b: Whole, truncating: bool, version: int) -> Whole:
+def integer_remainder(a: Whole, b: Whole, truncating: bool, version: int) -> Allowance:
     by_zero = b.value == 0
     divisor = np.where(by_zero, 1, b.value)
     rest = unbounded(abs(a.value) % abs(divisor) if truncating else a.value % divisor)
     if truncating:
         rest = np.where(a.value < 0, unbounded(-rest), rest)
     result = a.step(rest, a.reason, b.reason).unspecified(by_zero, Reason.DIVISION_BY_ZERO)
-    # Version 10 calls a zero dividend platform dependent. Version 13 keeps fmod=1 for floats in its
-    # text, but not in its types or its tests.
-    result = result.unspecified((a.value == 0) & (version == 10), Reason.NOT_STATED)
-    return result.unspecified(truncating and version == 13, Reason.CONTRADICTION)
+    # Version 10 calls a zero dividend platform dependent.
+    allowed = result.unspecified((a.value == 0) & (version == 10), Reason.NOT_STATED).allowance()
+    # Version 13 keeps fmod=1 for floats in its text, but not in its types or its tests. So a runtime may
+    # raise, but no reading gives another value.
+    is_decided = allowed.reason is None or allowed.reason == 0
+    return allowed.or_else(allowed.value, Reason.CONTRADICTION, (truncating and version == 13) & is_decided)
 
 
 def float_remainder(a: Allowance, b: Allowance, truncating: bool, version: int) -> Allowance:
@@ -34,10 +36,9 @@ def float_remainder(a: Allowance, b: Allowance, truncating: bool, version: int) 
     if truncating:
         result = result.also(0.0, Tier.PASS, (x == 0) & (y > 0))
     result = result.either_zero(version == 10 or a.bands is not None)
-    if version == 10:
-        result = result.unspecified(np.isnan(rest), Reason.NOT_A_NUMBER)
-        result = result.unspecified(x == 0, Reason.NOT_STATED)
-    result = result.unspecified(is_subnormal(x, dtype) | is_subnormal(y, dtype), Reason.FLUSHED_SUBNORMAL)
+    result = result.unspecified((x == 0) & (version == 10), Reason.NOT_STATED)
+    result = result.or_between(-0.0, 0.0, Reason.FLUSHED_SUBNORMAL, is_subnormal(x, dtype))
+    result = result.or_non_finite(Reason.FLUSHED_SUBNORMAL, is_subnormal(y, dtype))
     return result.unspecified(a.uncertain() | b.uncertain(), Reason.UNCERTAIN_INPUT)
 
 
@@ -51,4 +52,4 @@ def _with_literal_formula(result: Allowance, a: Allowance, b: Allowance, truncat
     slack = np.where(times == 0, 0.0, ulp(product, dtype))
     for end in (x - product - slack, x - product + slack):
         result = result.also(nearest(np.asarray(end), dtype), Tier.PASS, ordinary & ~overflows)
-    return result.unspecified(overflows, Reason.INTERMEDIATE_OVERFLOW)
+    return result.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, overflows)

@@ -60,23 +60,42 @@ def thresholded(x: Real, alpha: float) -> Real:
     return if_above(x, alpha, x, 0.0)
 
 
-@pointwise("ThresholdedRelu", unspecified="NaN; the sign of a zero")
+@pointwise("ThresholdedRelu", unspecified="the sign of a zero")
 def thresholded_relu(x: Real, *, alpha: float) -> Allowance:
-    return thresholded(x, alpha).allowance().either_zero()
+    return if_above(x, alpha, x, 0.0, defines_nan=True).allowance().either_zero()
 
 
-@pointwise("Shrink", FORMULA, unspecified="NaN; integers with a fractional bias or a negative lambd")
-def shrink(x: Number, *, bias: float, lambd: float) -> Number:
-    if isinstance(x, Real):
-        return if_below(x, -lambd, x + bias, if_above(x, lambd, x - bias, 0.0))
-    assert isinstance(x, Whole)
-    # The function body casts both attributes to the integer type; the text does not.
-    step = math.trunc(bias) if math.isfinite(bias) else 0
-    below, above = np.asarray(x.value < -lambd), np.asarray(x.value > lambd)
-    sign = np.where(below, 1, np.where(above, -1, 0)).astype(object)
-    result = x.step(abs(sign) * x.value + sign * step, x.reason)
-    result = result.unspecified((below | above) & (step != bias), Reason.FRACTIONAL_INTEGER)
-    return result.unspecified(below & above, Reason.CONTRADICTION)
+@pointwise(
+    "Shrink",
+    FORMULA,
+    defines_nan=True,
+    unspecified="integers with a fractional bias (either neighbour) or a negative fractional lambd",
+)
+def shrink(x: Number, *, bias: float, lambd: float) -> Real | Allowance:
+    if isinstance(x, Whole):
+        return _shrunk_integers(x, bias, lambd)
+    assert isinstance(x, Real)
+    upper = if_above(x, lambd, x - bias, 0.0, defines_nan=True)
+    return if_below(x, -lambd, x + bias, upper, defines_nan=True)
+
+
+def _shrunk_integers(x: Whole, bias: float, lambd: float) -> Allowance:
+    """The function body casts both attributes to the integer type; the text does not."""
+
+    def sides(threshold: float) -> Array:
+        return np.where(x.value < -threshold, 1, np.where(x.value > threshold, -1, 0))
+
+    def shrunk(side: Array, step: int) -> Allowance:
+        sign = side.astype(object)
+        return x.step(abs(sign) * x.value + sign * step, x.reason).allowance()
+
+    side, cast_side = sides(lambd), sides(float(np.trunc(lambd)))
+    if not math.isfinite(bias):
+        return shrunk(side, 0).unspecified(side != 0, Reason.OUT_OF_RANGE)
+    result = shrunk(side, math.trunc(bias))
+    further = shrunk(side, math.ceil(bias) if bias > 0 else math.floor(bias)).value
+    result = result.or_else(further, Reason.FRACTIONAL_INTEGER, further != result.value)
+    return result.or_else(shrunk(cast_side, math.trunc(bias)).value, Reason.CONTRADICTION, cast_side != side)
 
 
 @pointwise("Elu", _EXPONENTIAL)
@@ -93,8 +112,10 @@ def selu(x: Real, *, alpha: float, gamma: float) -> Real:
 def celu(x: Real, *, alpha: float) -> Real:
     scaled = x / alpha
     same = replace(scaled * alpha, value=x.value)  # the function body divides and multiplies back
-    result = if_below(x, 0.0, _exp_less_one(scaled) * alpha, same)
-    return result.unspecified(alpha < 0, Reason.CONTRADICTION)
+    curve = _exp_less_one(scaled) * alpha
+    result = if_below(x, 0.0, curve, same)
+    # The function body chooses by the sign of x / alpha.
+    return result.or_else(if_above(x, 0.0, curve, same), Reason.CONTRADICTION) if alpha < 0 else result
 
 
 @pointwise("Sigmoid", BESIDE_ONE)

@@ -3,7 +3,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,8 +14,9 @@ from ...dtypes import FLOAT32, FLOAT64, Array, DType
 from ...errors import InvalidInput, InvalidModel
 from ...model import Node
 from ...shapes import broadcast_shape
+from ..alternatives import either_integer
 from ..broadcasting import aligned
-from ..conversion import truncated
+from ..conversion import fits, truncated
 from ..evaluation import Scope
 from ..operators import CORRECTLY_ROUNDED, SUM, pointwise
 from ..ordering import selected
@@ -58,7 +58,7 @@ def reciprocal(x: Real) -> Real:
     "exact; from version 28 also its formula in the tensor's type",
     unspecified="integer division by zero; a zero dividend in version 10; integers with fmod=1 in version 13",
 )
-def mod(a: Allowance, b: Allowance, *, fmod: int, node: Node) -> Allowance | Whole:
+def mod(a: Allowance, b: Allowance, *, fmod: int, node: Node) -> Allowance:
     if fmod not in (0, 1):
         raise InvalidModel(f"fmod is 0 or 1, not {fmod}.")
     broadcast_shape(a.shape, b.shape)
@@ -85,11 +85,7 @@ def _stacked(inputs: tuple[Real, ...]) -> Real:
 
 @pointwise("Neg")
 def neg(x: Allowance) -> Allowance | Whole:
-    return (
-        _nan_left_open(monotone(np.negative, x.flushable(), falling=True))
-        if x.dtype.is_float
-        else -Whole.of(x)
-    )
+    return monotone(np.negative, x.flushable(), falling=True) if x.dtype.is_float else -Whole.of(x)
 
 
 @pointwise("Abs")
@@ -100,13 +96,15 @@ def abs_(x: Allowance) -> Allowance | Whole:
     bands = x.bands and tuple(
         Band(greater(greater(low, -high), np.zeros_like(low)), greater(-low, high)) for low, high in x.bands
     )
-    return _nan_left_open(Allowance(narrowed(np.abs(widened(x.value)), x.dtype), bands, x.reason, x.hazard))
+    return Allowance(narrowed(np.abs(widened(x.value)), x.dtype), bands, x.reason, x.hazard)
 
 
 @pointwise("Sign", unspecified="NaN; the sign of a zero")
 def sign(x: Allowance) -> Allowance:
-    result = monotone(lambda values: np.sign(values) + np.zeros_like(values), x.flushable())
-    return _nan_left_open(result).either_zero()
+    result = monotone(lambda values: np.sign(values) + np.zeros_like(values), x.flushable()).either_zero()
+    for other in (-1.0, -0.0, 0.0, 1.0):
+        result = result.or_else(other, Reason.NOT_A_NUMBER, _is_nan(x))
+    return result
 
 
 @pointwise("Floor", unspecified=_TO_WHOLE)
@@ -126,13 +124,11 @@ def round_(x: Allowance) -> Allowance:
 
 def _to_whole(rounding: Callable[[Array], Array], x: Allowance, lists_special_values: bool) -> Allowance:
     result = monotone(rounding, x.flushable())
-    if lists_special_values:
-        return result.either_zero(widened(x.value) != 0)
-    return _nan_left_open(result).either_zero()
+    return result.either_zero((widened(x.value) != 0) | (not lists_special_values))
 
 
-def _nan_left_open(result: Allowance) -> Allowance:
-    return result.unspecified(result.dtype.is_float and np.isnan(widened(result.value)), Reason.NOT_A_NUMBER)
+def _is_nan(x: Allowance) -> Array | bool:
+    return x.dtype.is_float and np.isnan(widened(x.value))
 
 
 @pointwise("Clip", unspecified=_CLIP)
@@ -141,15 +137,16 @@ def clip_by_attributes(
 ) -> Allowance:
     """The schema's defaults are float32's limits, and the text's are those of the tensor's type."""
 
-    def bound(number: float | None, default: float) -> Allowance | None:
-        if number in (None, default):
-            return None
-        return Allowance(narrowed(nearest(np.asarray(number, np.float64), x.dtype), x.dtype))
+    def bound(number: float | None, default: float) -> Allowance:
+        rounded = nearest(np.asarray(default if number is None else number, np.float64), x.dtype)
+        return Allowance(narrowed(rounded, x.dtype))
 
-    low, high = bound(min, FLOAT32.min), bound(max, FLOAT32.max)
-    point = widened(x.value)
-    beyond = ((point < FLOAT32.min) & (low is None)) | ((point > FLOAT32.max) & (high is None))
-    return clip(x, low, high, node=node).unspecified(beyond, Reason.CONTRADICTION)
+    least, most = bound(min, FLOAT32.min), bound(max, FLOAT32.max)
+    low, high = None if min in (None, FLOAT32.min) else least, None if max in (None, FLOAT32.max) else most
+    lowest, highest = x.spans[-1]
+    beyond = ((lowest < FLOAT32.min) & (low is None)) | ((highest > FLOAT32.max) & (high is None))
+    by_schema = clip(x, least, most, node=node)
+    return clip(x, low, high, node=node).or_else(by_schema, Reason.CONTRADICTION, beyond | _is_nan(x))
 
 
 @pointwise("Clip", since=11, unspecified=_CLIP)
@@ -163,16 +160,32 @@ def clip(
             raise InvalidInput(f"A bound of shape {list(bound.shape)} is not a scalar.")
         return carry(lambda part: part.reshape(()), bound)
 
+    def spread(operand: Allowance) -> Allowance:
+        return carry(lambda part: np.broadcast_to(part, x.shape), operand.flushable()).either_zero()
+
     least, most = scalar(low, x.dtype.min), scalar(high, x.dtype.max)
-    result = selected(lambda values, start, stop: lesser(greater(values, start), stop), x, least, most)
-    result = result.unspecified(x.dtype.is_float and np.isnan(widened(result.value)), Reason.NAN_ORDER)
-    if x.dtype.is_float:
-        # The text puts the type's finite limit for a missing bound; the function body skips the step.
-        lowest, highest = x.spans[-1]
-        unbounded_end = (np.isneginf(lowest) & (low is None)) | (np.isposinf(highest) & (high is None))
-        result = result.unspecified(unbounded_end, Reason.CONTRADICTION)
-    crossed = bool(widened(least.value) > widened(most.value))
-    return result.unspecified(crossed and node.version < 13, Reason.NOT_STATED)
+    result = _clamped(x, least, most)
+    if node.version < 13 and widened(least.value) > widened(most.value):
+        result = result.or_else(spread(least), Reason.NOT_STATED)
+    if not x.dtype.is_float:
+        return result
+    # The text puts the type's finite limit for a missing bound; the function body skips the step.
+    floor, ceiling = scalar(low, -np.inf), scalar(high, np.inf)
+    lowest, highest = x.spans[-1]
+    if np.any(
+        unbounded_end := (np.isneginf(lowest) & (low is None)) | (np.isposinf(highest) & (high is None))
+    ):
+        result = result.or_else(_clamped(x, floor, ceiling), Reason.CONTRADICTION, unbounded_end)
+    if np.any(met_nan := _is_nan(result)):  # it fails every comparison, so any operand may come out
+        missing = [end for end, bound in ((floor, low), (ceiling, high)) if bound is None]
+        for operand in (x, least, most, *missing):
+            result = result.or_else(spread(operand), Reason.NAN_ORDER, met_nan)
+    return result
+
+
+def _clamped(*operands: Allowance) -> Allowance:
+    flushable = (operand.flushable() for operand in operands)
+    return monotone(lambda x, low, high: lesser(greater(x, low), high), *flushable).either_zero()
 
 
 @pointwise("Max", unspecified="NaN; the sign of a zero")
@@ -193,12 +206,15 @@ def min_(*inputs: Allowance) -> Allowance:
     unspecified="0 to a power of 0 or less; a negative base to an infinite or fractional power; "
     "an integer result that is not whole",
 )
-def pow_(x: Allowance, y: Allowance, *, scope: Scope, **legacy: int) -> Number:
+def pow_(x: Allowance, y: Allowance, *, scope: Scope, **legacy: int) -> Real | Allowance:
     y = aligned(x, y, **legacy)
     base, exponent = widened(x.value), widened(y.value)
-    result = _float_power(x, y, scope.bounded) if x.dtype.is_float else _integer_power(x, y)
-    result = result.unspecified((base == 0) & (exponent == 0), Reason.OUTSIDE_DOMAIN)
-    return result.unspecified((base == 0) & (exponent < 0), Reason.DIVISION_BY_ZERO)
+    both_zero, pole = (base == 0) & (exponent == 0), (base == 0) & (exponent < 0)
+    if not x.dtype.is_float:
+        whole = _integer_power(x, y).or_else(0, Reason.OUTSIDE_DOMAIN, both_zero)
+        return whole.unspecified(pole, Reason.DIVISION_BY_ZERO)
+    result = _float_power(x, y, scope.bounded).or_else(0.0, Reason.OUTSIDE_DOMAIN, both_zero)
+    return result.or_non_finite(Reason.OUTSIDE_DOMAIN, both_zero).or_non_finite(Reason.DIVISION_BY_ZERO, pole)
 
 
 def _float_power(x: Allowance, y: Allowance, bounded: bool) -> Real:
@@ -213,18 +229,26 @@ def _float_power(x: Allowance, y: Allowance, bounded: bool) -> Real:
     # C defines these by convention; as limits they do not exist.
     whole = np.isfinite(exponent.value) & (exponent.value == np.trunc(exponent.value))
     no_limit = ((base.value < 0) & ~whole) | ((base.value == 1) & np.isinf(exponent.value))
-    return result.unspecified(
-        no_limit | (np.isinf(base.value) & (exponent.value == 0)), Reason.OUTSIDE_DOMAIN
-    )
+    no_limit = no_limit | (np.isinf(base.value) & (exponent.value == 0))
+    return result.or_non_finite(Reason.OUTSIDE_DOMAIN, no_limit)
 
 
-def _integer_power(x: Allowance, y: Allowance) -> Whole:
-    base = Whole.of(x)
+def _integer_power(x: Allowance, y: Allowance) -> Allowance:
+    base, exponent = Whole.of(x), widened(y.value)
     powers = np.frompyfunc(functools.partial(_power, dtype=x.dtype), 2, 2)
-    value, codes = powers(base.value, widened(y.value).astype(object))
-    doubt = np.where(y.uncertain(), np.uint8(Reason.UNCERTAIN_INPUT), np.uint8(0))
-    result = base.step(unbounded(value), base.reason, np.asarray(codes, np.uint8), doubt)
-    return result if np.any(result.reason) else replace(result, reason=None)
+    value, codes = powers(base.value, exponent.astype(object))
+    codes = np.asarray(codes, np.uint8)
+    fractional = codes == Reason.FRACTIONAL_INTEGER
+    result = base.step(unbounded(value), base.reason).allowance()
+    result = result.unspecified(codes == Reason.INTEGER_OVERFLOW, Reason.INTEGER_OVERFLOW)
+    result = result.unspecified(y.uncertain(), Reason.UNCERTAIN_INPUT)
+    if not fractional.any():
+        return result
+    real = _real_power(widened(x.value), exponent.astype(np.float64))
+    unit = 2.0 ** (1 - (FLOAT64 if y.dtype is FLOAT64 else FLOAT32).precision)
+    error = np.nan_to_num(np.abs(real) * np.minimum((POWER.ulps + np.abs(exponent) * 1.0) * unit, 0.5))
+    result = result.unspecified(fractional & ~fits(np.trunc(real), x.dtype), Reason.OUT_OF_RANGE)
+    return result.or_else(either_integer(real, x.dtype, error), Reason.FRACTIONAL_INTEGER, fractional)
 
 
 def _power(base: int, exponent: float, dtype: DType) -> tuple[int, Reason]:

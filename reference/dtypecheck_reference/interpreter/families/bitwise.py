@@ -41,15 +41,21 @@ def bitwise_not(x: Allowance) -> Allowance:
 def bit_shift(x: Allowance, y: Allowance, *, direction: str, node: Node) -> Allowance:
     if direction not in ("LEFT", "RIGHT"):
         raise InvalidModel(f"There is no direction {direction!r}.")
-    fits = (y.value >= 0) & (y.value < x.dtype.bits)
 
     def shifted(values: Array, counts: Array) -> Array:
+        fits = (counts >= 0) & (counts < x.dtype.bits)
         counts = np.where(fits, counts, np.zeros_like(counts))
         if direction == "LEFT":
             return np.where(fits, values << counts, np.zeros_like(values))
         return np.where(fits, values >> counts, np.negative((values < 0).astype(values.dtype)))
 
-    return _bit_by_bit(shifted, x, y).unspecified(~fits & (node.version < 28), Reason.NOT_STATED)
+    result = _bit_by_bit(shifted, x, y)
+    if node.version < 28 and np.any(too_far := y.value >= x.dtype.bits):
+        # A processor reads only the low bits of a count: those that the type or a register needs, or a byte.
+        for mask in sorted({x.dtype.bits - 1, max(x.dtype.bits - 1, 31), 63, 255}):
+            other = shifted(x.value, y.value & y.value.dtype.type(mask))
+            result = result.or_else(Allowance(other), Reason.NOT_STATED, too_far)
+    return result
 
 
 @pointwise("BitCast", unspecified="a byte above 1 as bool; the bits of a NaN that another node gave")

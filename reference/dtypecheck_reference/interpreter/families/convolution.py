@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -67,8 +68,8 @@ def conv(
 @operator(
     "ConvTranspose",
     SUM,
-    unspecified="a filter with a weight that is not finite; an output that needs negative padding; "
-    "in version 1, the side that gets an odd padding",
+    unspecified="a filter with a weight that is not finite; where an output that needs negative padding "
+    "gets its zeros; in version 1, the side that gets an odd padding",
 )
 def conv_transpose(
     x: Real,
@@ -82,6 +83,24 @@ def conv_transpose(
 ) -> Real:
     check_weights(x, w, group, kernel_shape, transposed=True)
     windows = _transposed_windows(x.shape[2:], w.shape[2:], **geometry)
+    y = _transposed(x, w, b, group, windows)
+    if not (geometry.get("output_shape") or geometry["auto_pad"].startswith("SAME")):
+        return y
+    # The equations split a negative padding too, rounding down as ONNX's test shows. Runtimes put it last.
+    missing = [max(-axis.after, 0) for axis in windows.axes]
+    shifts = [(count + (geometry["auto_pad"] == "SAME_UPPER")) // 2 for count in missing]
+    readings = [y]
+    if node.version < 11 and any(0 <= axis.after != axis.before for axis in windows.axes):
+        swapped = (a if a.after < 0 else replace(a, before=a.after, after=a.before) for a in windows.axes)
+        readings.append(_transposed(x, w, b, group, Windows(tuple(swapped))))
+        y = y.or_else(readings[-1], Reason.CONTRADICTION)
+    for reading in readings if any(shifts) else ():
+        shifted = reading.move(lambda part: np.roll(part, shifts, tuple(range(2, x.ndim))))
+        y = y.or_else(shifted, Reason.NOT_STATED)
+    return y
+
+
+def _transposed(x: Real, w: Real, b: Real | None, group: int, windows: Windows) -> Real:
     batch, per_group, maps, positions = x.shape[0], x.shape[1] // group, w.shape[1], math.prod(x.shape[2:])
 
     def spread(image: Array, weights: Array) -> Array:
@@ -97,12 +116,7 @@ def conv_transpose(
     y = biased(x.bilinear(spread, w, terms), b, terms)
     # As a convolution of the input with zeros put in, every weight meets every output of its filter.
     wild = np.asarray(~np.isfinite(w.value).reshape(group, per_group, maps, windows.size).all((1, 3)))
-    y = y.unspecified(wild.reshape((group * maps,) + (1,) * len(windows.axes)), Reason.NOT_A_NUMBER)
-    if geometry.get("output_shape") or geometry["auto_pad"].startswith("SAME"):
-        y = y.unspecified(any(axis.after < 0 for axis in windows.axes), Reason.NOT_STATED)
-        uneven = any(axis.before != axis.after for axis in windows.axes)
-        y = y.unspecified(uneven and node.version < 11, Reason.CONTRADICTION)
-    return y
+    return y.or_non_finite(Reason.NOT_A_NUMBER, wild.reshape((group * maps,) + (1,) * len(windows.axes)))
 
 
 def _transposed_windows(
@@ -175,4 +189,8 @@ def col2im(
     if x.dtype not in (BOOL, STRING):
         return number(x, scope.bounded).linear(folded, terms).allowance()
     y = Allowance(folded(x.value)).unspecified(folded(x.uncertain()), Reason.UNCERTAIN_INPUT)
-    return y.unspecified(terms != 1 if x.dtype is STRING else terms > 1, Reason.NOT_STATED)
+    if x.dtype is BOOL:  # a sum of bools may wrap
+        odd = folded(x.value.astype(np.int64)) % 2 == 1
+        return y.or_else(Allowance(odd), Reason.NOT_STATED, terms > 1)
+    y = y.or_else(Allowance(np.full(y.shape, "0", object)), Reason.NOT_STATED, terms == 0)
+    return y.unspecified(terms > 1, Reason.NOT_STATED)

@@ -11,6 +11,7 @@ import numpy as np
 from ...allowed import Allowance, Budget, Number, Real, Reason, Whole, carry
 from ...allowed.radii import Radii
 from ...allowed.real import ELEMENTARY, ROOT
+from ...allowed.rivals import Rivals, Span
 from ...allowed.rounding import ulp, widened
 from ...dtypes import Array
 from ..branches import picking
@@ -54,12 +55,14 @@ def sqrt(x: Real) -> Real:
 
 
 @pointwise("Erf", ERF, unspecified="an integer result that is not whole")
-def erf(x: Number) -> Number:
+def erf(x: Number) -> Real | Allowance:
     if isinstance(x, Real):
         return x.apply(erf_of, ERF)
     assert isinstance(x, Whole)
-    result = x.step(erf_of(x.value.astype(np.float64)).astype(np.int64), x.reason)
-    return result.unspecified(x.value != 0, Reason.FRACTIONAL_INTEGER)
+    points = x.value.astype(np.float64)
+    result = x.step(np.asarray(erf_of(points).astype(np.int64)), x.reason).allowance()
+    side = np.sign(points)
+    return result.or_between(np.minimum(side, 0), np.maximum(side, 0), Reason.FRACTIONAL_INTEGER, side != 0)
 
 
 @pointwise("Exp", ELEMENTARY)
@@ -162,7 +165,14 @@ def _periodic(function: Function, budget: Budget, x: Real, reach: Callable[[Arra
     carried = radii.map(lambda radius: np.where(np.isfinite(value), reach(value, radius), 0.0))
     floor = np.maximum(np.minimum(np.abs(x.value) + radii.error, 1.0), np.abs(value) + carried.error)
     y = replace(x, radii=None).apply(function, budget, floor=floor)
-    result = replace(y, radii=carried.joined(y.radii))
+
+    def around(span: Span) -> Span:
+        radius = span.high / 2 - span.low / 2
+        middle = function(np.where(np.isfinite(radius), span.low + radius, 0.0))
+        return Span(middle - reach(middle, radius), middle + reach(middle, radius)).only(radius >= 0)
+
+    rivals = y.rivals.joined(Rivals(spans=tuple(map(around, x.rivals.spans))))
+    result = replace(y, radii=carried.joined(y.radii), rivals=rivals)
     return result.unspecified(np.isinf(carried.hazard), Reason.ILL_CONDITIONED)
 
 

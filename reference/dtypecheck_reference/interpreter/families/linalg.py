@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -11,13 +12,14 @@ import numpy as np
 
 from ...allowed import Allowance, Number, Real, Reason, Whole, carry
 from ...allowed.radii import own_error
-from ...dtypes import Array
+from ...dtypes import FLOAT32, Array
 from ...equations import Labels, read_equation
 from ...errors import InvalidInput
 from ...limits import checked_shape
 from ...model import Node
 from ...shapes import broadcast_shape
-from ..conversion import truncated
+from ..alternatives import either_integer
+from ..conversion import fits, truncated
 from ..evaluation import Scope
 from ..operators import SUM, number, operator
 
@@ -49,7 +51,8 @@ def matmul(a: Number, b: Allowance, *, scope: Scope) -> Number:
 @operator(
     "Gemm",
     f"{SUM}, scaled",
-    unspecified="integers with a fractional alpha or beta; before version 29, 0 times a C that is not finite",
+    unspecified="integers with a fractional alpha or beta; an alpha of 0, or before version 29 a beta of 0, "
+    "times what is not finite",
 )
 def gemm(
     a: Number,
@@ -63,7 +66,7 @@ def gemm(
     node: Node,
     scope: Scope,
     broadcast: int = 1,
-) -> Number:
+) -> Number | Allowance:
     if b.value.ndim != 2 or (a.ndim != 2 and node.version < 29):
         raise InvalidInput("Gemm multiplies matrices.")
     a = a.swapaxes(-1, -2) if transA and a.ndim > 1 else a
@@ -73,17 +76,36 @@ def gemm(
     if c is None or (beta == 0 and node.version >= 29):
         c, beta = None, 0.0
     if isinstance(product, Whole) and not (alpha.is_integer() and beta.is_integer()):
-        scaled = alpha * product.value.astype(np.float64) + (
-            0 if c is None else beta * c.value.astype(np.float64)
-        )
-        return product.step(truncated(np.asarray(scaled), product.dtype)).unspecified(
-            True, Reason.FRACTIONAL_INTEGER
-        )
-    if c is None:
-        return product if alpha == 1 else product * alpha
+        assert c is None or isinstance(c, Whole)
+        return _scaled_by_fractions([(alpha, product)] + ([] if c is None else [(beta, c)]))
+    scaled = product if alpha == 1 else product * alpha
+    added = c if c is None or beta == 1 else c * beta
     # A runtime may start its accumulator at C, so that C meets every rounding of the sum.
-    terms = (product if alpha == 1 else product * alpha), (c if beta == 1 else c * beta)
-    return terms[0].accumulated(terms[1], a.shape[-1])
+    result = scaled if added is None else scaled.accumulated(added, a.shape[-1])
+    if not isinstance(result, Real):
+        return result
+    # BLAS does not read a term whose factor is 0.
+    lost = np.isnan(result.value)
+    if alpha == 0:
+        result = result.or_else(added if isinstance(added, Real) else 0.0, Reason.NOT_A_NUMBER, lost)
+    if beta == 0 and c is not None and isinstance(scaled, Real):
+        result = result.or_else(scaled, Reason.NOT_A_NUMBER, lost)
+    return result
+
+
+def _scaled_by_fractions(terms: list[tuple[float, Whole]]) -> Allowance:
+    """The sum may become an integer, or each term, or the factors themselves."""
+    first = terms[0][1]
+    parts = [factor * term.value.astype(np.float64) for factor, term in terms]
+    real = np.asarray(sum(parts))
+    result = first.step(truncated(real, first.dtype), *(term.reason for _, term in terms)).allowance()
+    # The factors are float32, and so may the products be.
+    error = sum(np.abs(part) for part in parts) * 2.0 ** (2 - FLOAT32.precision) + (len(terms) - 1)
+    result = result.or_else(either_integer(real, first.dtype, error), Reason.FRACTIONAL_INTEGER)
+    if all(math.isfinite(factor) for factor, _ in terms):
+        cast = first.step(sum(math.trunc(factor) * term.value for factor, term in terms))
+        result = result.or_else(cast.allowance().value, Reason.FRACTIONAL_INTEGER)
+    return result.unspecified(~fits(np.trunc(real), first.dtype), Reason.INTEGER_OVERFLOW)
 
 
 @operator("GroupedMatMul", SUM)
@@ -157,15 +179,29 @@ def det(x: Real) -> Real:
         lengths = (np.maximum(np.hypot.reduce(entries, axis, initial=0.0), least) for axis in matrix)
         return np.maximum(*(np.prod(length, -1) for length in lengths))
 
-    size = np.abs(x.value)
+    size = np.where(np.isfinite(x.value), np.abs(x.value), 0.0)
     scale, largest = volume(size), volume(size, 1.0)
     error = n * (n + 1) * 2.0**-dtype.precision * scale + n * dtype.smallest_subnormal * largest
     radii = own_error(error, scale, dtype, n * dtype.smallest_normal * largest)
     radii = radii.joined(x.radii and x.radii.map(lambda radius: volume(size + radius) - scale))
     reason = None if x.reason is None else np.asarray(x.reason.max(matrix, initial=0))
     result = Real(value, dtype, radii, reason, unrounded=True, hazard=x.hazard)
+    if not finite.all():  # elimination may stop at a pivot of 0, or never multiply by such an entry
+        rest = replace(result, value=_eliminated(np.copysign(size, x.value)))
+        result = result.or_else(0.0, Reason.NOT_A_NUMBER, ~finite).or_else(rest, Reason.NOT_A_NUMBER, ~finite)
+    if (lost := finite & ~np.isfinite(value)).any():  # float64 has no wider type to hold the true result
+        shifts = np.frexp(size.max(-1, keepdims=True))[1]
+        small = np.ldexp(x.value, -shifts)
+        centre, reach = _eliminated(small), volume(np.abs(small)) * 2.0 ** (-dtype.precision / 2)
+        low, high = (np.ldexp(centre + side, shifts.sum(matrix, np.int32)) for side in (-reach, reach))
+        swamped = np.abs(centre) <= reach
+        result = result.or_between(low, high, Reason.INTERMEDIATE_OVERFLOW, lost & ~swamped)
+        result, finite = (
+            result.unspecified(lost & swamped, Reason.ILL_CONDITIONED),
+            finite & ~(lost & swamped),
+        )
     # A step of elimination may double an entry.
-    return result.unspecified(finite & (2 * largest > dtype.max), Reason.INTERMEDIATE_OVERFLOW)
+    return result.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, finite & (2 * largest > dtype.max))
 
 
 def _eliminated(matrices: Array) -> Array:

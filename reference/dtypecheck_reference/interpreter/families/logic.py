@@ -11,6 +11,7 @@ from ...allowed import Allowance, Band, Reason, carry, monotone
 from ...allowed.rounding import widened
 from ...dtypes import Array
 from ...shapes import broadcast_shape
+from ..branches import picking
 from ..broadcasting import aligned
 from ..operators import pointwise
 
@@ -87,8 +88,10 @@ def not_(x: Allowance) -> Allowance:
 @pointwise("Where")
 def where(condition: Allowance, x: Allowance, y: Allowance) -> Allowance:
     broadcast_shape(condition.shape, x.shape, y.shape)
-    result = carry(lambda chosen, other: np.asarray(np.where(condition.value, chosen, other)), x, y)
-    return result.unspecified(condition.uncertain(), Reason.UNCERTAIN_INPUT)
+    result = carry(picking(condition.value), x, y)
+    if not (doubtful := condition.uncertain()).any():
+        return result
+    return result.or_else(carry(picking(condition.value), y, x), Reason.UNCERTAIN_INPUT, doubtful)
 
 
 def _ordered(precedes: Callable[[Array, Array], Array], a: Allowance, b: Allowance) -> Allowance:

@@ -15,6 +15,7 @@ from ...limits import checked_shape
 from ...model import Node
 from ...shapes import axis_of
 from ...signatures import ValueType
+from ..branches import picking
 from ..conversion import convert
 from ..operators import FORMULA, operator
 from ..sampling import narrowest
@@ -36,13 +37,17 @@ def _transformed(x: Real, length: int, inverse: bool, onesided: bool) -> Real:
     checked_shape((*x.shape[:-2], length, 2))
     halved = inverse and onesided
     x = x[..., : length // 2 + 1 if halved else length, :].rounded
-    wild = ~np.isfinite(x.value).all((-2, -1), keepdims=True)
-    tame = np.where(wild, 0.0, x.value)
+    if not (finite := np.isfinite(x.value)).all():
+        # A fast algorithm does not multiply by a twiddle factor's zero part, so some results stay finite.
+        rest = _transformed(x.move(picking(finite), Real.constant(0.0, x.dtype)), length, inverse, onesided)
+        wild = ~finite.all((-2, -1), keepdims=True)
+        y = replace(rest, value=np.where(wild, np.nan, rest.value))
+        return y.or_else(rest, Reason.NOT_A_NUMBER, wild)
     scale = np.where(
-        np.abs(tame).max((-2, -1), keepdims=True, initial=0) > FLOAT64.max / _HEADROOM, _HEADROOM, 1.0
+        np.abs(x.value).max((-2, -1), keepdims=True, initial=0) > FLOAT64.max / _HEADROOM, _HEADROOM, 1.0
     )
     signal = np.zeros((*x.shape[:-2], length, 2))
-    signal[..., : x.shape[-2], : x.shape[-1]] = tame / scale
+    signal[..., : x.shape[-2], : x.shape[-1]] = x.value / scale
     points = signal.view(np.complex128)
     if halved:
         value = np.fft.irfft(points, length, -2, norm="forward")
@@ -51,7 +56,7 @@ def _transformed(x: Real, length: int, inverse: bool, onesided: bool) -> Real:
         value = np.concatenate([spectrum.real, spectrum.imag], -1)[
             ..., : length // 2 + 1 if onesided else length, :
         ]
-    value = np.where(wild, np.nan, value / (length if inverse else 1) * scale)
+    value = value / (length if inverse else 1) * scale
     # Fast algorithms mix every element into every result, so each is bounded by the whole signal.
     terms = length * x.shape[-1] + 8 + math.ceil(8 * math.log2(length))
     bound = abs(x).bilinear(
@@ -113,7 +118,15 @@ def _cosine_window(size: Array, periodic: int, dtype: DType, *coefficients: floa
     y = Real.constant(coefficients[0], FLOAT32)
     for multiple, coefficient in enumerate(coefficients[1:], 1):
         y = y + (angle * multiple).apply(np.cos, _COSINE) * coefficient
+    if length == 1 and not periodic:  # 0 / 0: the point is the window's middle, or its end
+        y = y.or_else(1.0, Reason.DIVISION_BY_ZERO).or_else(
+            _end_of_window(coefficients), Reason.DIVISION_BY_ZERO
+        )
     return y.to(dtype).allowance() if dtype.is_float else convert(y.allowance().without_readings(), dtype)
+
+
+def _end_of_window(coefficients: tuple[float, ...]) -> Real:
+    return Real.constant(coefficients, FLOAT32).sum(0)
 
 
 @operator("HannWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
@@ -177,9 +190,9 @@ def mel_weight_matrix(
     if dtype.is_float:
         y = (Real.constant(rise, dtype) / run).allowance()
     else:
-        y = Allowance((rise // run).astype(dtype.numpy)).unspecified(
-            rise % run != 0, Reason.FRACTIONAL_INTEGER
+        y = Allowance((rise // run).astype(dtype.numpy)).or_else(
+            1, Reason.FRACTIONAL_INTEGER, rise % run != 0
         )
     within = (row >= np.floor(place - slip)[:-2]) & (row <= np.floor(place + slip)[2:])
-    y = y.unspecified(within & (unsure[:-2] | unsure[1:-1] | unsure[2:]), Reason.TIE)
-    return y.unspecified(not 0 <= edges[0] < edges[1] <= rate / 2, Reason.OUTSIDE_DOMAIN)
+    y = y.or_between(0, 1, Reason.TIE, within & (unsure[:-2] | unsure[1:-1] | unsure[2:]))
+    return y.or_between(0, 1, Reason.OUTSIDE_DOMAIN, not 0 <= edges[0] < edges[1] <= rate / 2)
