@@ -107,6 +107,13 @@ def test_quantizing_infinity_to_fnuz_before_version_24():
     assert verdicts(node, 240, NAN, 0) == [PASS, OPEN, WRONG]
 
 
+@pytest.mark.parametrize("x, usual, other", [(743.5, 240, NAN), (744, NAN, 240)])
+def test_a_quotient_on_the_edge_of_overflow_is_the_largest_value_or_nan(x, usual, other):
+    x, scale = np.array([x], np.float16), np.array(3, np.float16)
+    node = OneNode("QuantizeLinear", x, scale, np.zeros((), ml_dtypes.float8_e4m3fnuz), saturate=0)
+    assert verdicts(node, usual, other, -240, 1) == [PASS, OPEN, WRONG, WRONG]
+
+
 def test_an_int32_zero_point_counts_or_is_ignored():
     node = OneNode("DequantizeLinear", np.array([10], np.int32), f32(2), np.array(3, np.int32))
     assert verdicts(node, 14, 20, 17) == [PASS, OPEN, WRONG]

@@ -187,10 +187,31 @@ def _to_small_float(x: Allowance, target: DType, saturate: bool, version: int) -
         if target is not FLOAT4E2M1:  # whose note also names the rounding
             result = _with_neighbours(result, x, target, target.max)
         return or_extremes(result, Reason.OUT_OF_RANGE, np.isnan(point))
+    if x.bands is not None:
+        low, high = x.bands[-1]
+        below, above = (np.isnan(rounded(end)) & ~np.isnan(end) for end in (low, high))
+        if (below | above).any():
+            all_past = below & above & ((low > 0) | (high < 0))
+            result = _near_overflow(result, _to_small_float(x, target, True, 24), (below | above) & ~all_past)
     if no_negative_zero and saturate and version < 24 and np.isinf(point).any():
         # Up to version 23 the table sends infinity to NaN; version 24 corrected it to the largest value.
-        return result.or_else(_to_small_float(x, target, saturate, 24), Reason.CONTRADICTION, np.isinf(point))
+        corrected = _to_small_float(x, target, True, 24)
+        return result.or_else(corrected, Reason.CONTRADICTION, np.isinf(point) & _is_bound(result))
     return result
+
+
+def _near_overflow(usual: Allowance, clamped: Allowance, doubtful: Array) -> Allowance:
+    """NaN lies past the largest value, where no band reaches. At `doubtful` either may come out."""
+    is_nan = np.isnan(widened(usual.value))
+    bands = tuple(Band(*(np.where(is_nan, np.nan, end) for end in band)) for band in clamped.spans)
+    result = replace(clamped, value=usual.value, bands=bands)
+    result = result.or_else(np.nan, Reason.UNCERTAIN_INPUT, doubtful & ~is_nan)
+    return result.or_else(clamped, Reason.UNCERTAIN_INPUT, doubtful & is_nan)
+
+
+def _is_bound(result: Allowance) -> Array | bool:
+    """Where not just any value is allowed, so that a reading adds something."""
+    return True if result.reason is None else np.asarray(result.reason == 0)
 
 
 def _to_power_of_two(x: Allowance, saturate: bool, round_mode: str) -> Allowance:
@@ -211,7 +232,8 @@ def _to_power_of_two(x: Allowance, saturate: bool, round_mode: str) -> Allowance
     # The table covers only these two combinations of the attributes.
     tabled = (saturate, round_mode) in ((True, "up"), (False, "nearest"))
     doubtful = ((low > least / 2) & (low < least)) | ((high > most) & (high < 2 * most))
-    if not tabled and (outside := (low == 0) | (doubtful & (not saturate))).any():
+    outside = ((low == 0) | (doubtful & (not saturate))) & _is_bound(result)
+    if not tabled and outside.any():
         clamped = monotone(lambda values: rounded(values, saturate=True), x, dtype=FLOAT8E8M0)
         result = result.or_else(clamped, Reason.NOT_STATED, outside)
         result = result.or_else(np.nan, Reason.NOT_STATED, outside)
