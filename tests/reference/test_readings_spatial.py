@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from onnx import parser
 
+from dtypecheck.judging.grading import judge
+from dtypecheck.judging.verdicts import Verdict
+from dtypecheck_generators import build_case
 from tests.reference.single_node import OneNode, f32, i64
 
 INF, NAN = np.inf, np.nan
@@ -12,6 +15,7 @@ ROW = f32([[[1, 2, 4, 8]]])
 SQUARE = f32([[[[1, 2], [4, 8]]]])
 CEILED = {"kernel_shape": [3], "strides": [3], "ceil_mode": 1, "count_include_pad": 1}
 LATE = {"kernel_shape": [2], "strides": [2], "pads": [0, 1], "ceil_mode": 1}
+CUBIC = {"mode": "cubic", "padding_mode": "border"}
 TRIPLE = f32([[[3, 6, 9, 12]]])
 UNPOOLED = f32([[[7], [9]]]), i64([[[1], [3]]]), i64([1, 2, 3])
 RAMP = f32([0, 10, 20, 30])
@@ -84,6 +88,19 @@ READINGS = {
         [[[1]]],
         [[[[8]]], [[[NAN]]]],
         [[[[123]]], [[[-1]]]],
+    ),
+    # At x = -0.25 and y = -0.75 the second column weighs -27/256, and the second row -9/256.
+    "cubic-past-the-border": (
+        OneNode("GridSample", f32([[[[0, 256], [256, 512]]]]), f32([[[[-0.75, -1.25]]]]), **CUBIC),
+        [[[[-36]]]],
+        [[[[[0]]]], [[[[-27]]]]],
+        [[[[[-18]]]], [[[[123]]]]],
+    ),
+    "lone-element-is-both-corners": (
+        OneNode("AffineGrid", f32([[[2, 0, 1], [0, 3, 1]]]), i64([1, 1, 1, 1]), align_corners=1),
+        [[[[-1, -2]]]],
+        [[[[[3, 4]]]], [[[[1, 1]]]], [[[[NAN, NAN]]]]],
+        [[[[[2, 2.5]]]], [[[[0, 0]]]]],
     ),
     "region-outside-the-image": (
         OneNode("RoiAlign", SQUARE, f32([[5, 5, 6, 6]]), i64([0])),
@@ -164,3 +181,10 @@ def test_a_scan_output_without_steps_is_empty(shape, verdict):
     )
     node = OneNode("Loop", i64(0), np.array(True), f32([1, 2]), body=body, outputs=2)
     assert node.verdict([1, 2], np.zeros(shape)) == verdict
+
+
+@pytest.mark.parametrize("version", [13, 18, 19])
+def test_zeros_are_no_reading_of_a_fractional_size(version):
+    (y,) = build_case(f"Resize-{version}/T1=float32,T2=float32/linear-fractional-size").expected
+    assert judge([y], [y.value], ["y"]).verdict is Verdict.PASS
+    assert judge([y], [np.zeros_like(y.value)], ["y"]).verdict is Verdict.WRONG_VALUE

@@ -68,8 +68,10 @@ def _in_fringe(axis: Positions, extent: int) -> Array:
     return np.asarray((beyond > 0) & (beyond < 1))
 
 
-def _on_border(axis: Positions, extent: int) -> Positions:
-    return Positions(sampling.edge_outside(axis.value, extent), axis.slip)
+def _on_border(margin: float, axis: Positions, extent: int) -> Positions:
+    """Moves the positions that lie more than `margin` past the centre of an outer pixel."""
+    inside = sampling.edge_outside(axis.value, extent)
+    return Positions(np.where(np.abs(axis.value - inside) > margin, inside, axis.value), axis.slip)
 
 
 @operator(
@@ -131,8 +133,11 @@ def grid_sample(
         y = filtered(shape, lambda axis, _: axis)
     if shape is _CUBIC and padding_mode == "border" and scope.bounded:
         fringe = np.any([_in_fringe(axis, n) for axis, n in zip(positions(own), extents, strict=True)], 0)
-        if fringe.any():  # the position may be moved to the border, or each tap
-            y = y.or_else(filtered(_CUBIC, _on_border), Reason.NOT_STATED, fringe[..., None])
+        # Each tap may be moved to the border, or the position, or only a position outside [-1, 1].
+        for margin in (0.0,) if align_corners else (0.0, 0.5):
+            if fringe.any():
+                moved = filtered(_CUBIC, functools.partial(_on_border, margin))
+                y = y.or_else(moved, Reason.NOT_STATED, fringe[..., None])
     y = y.inheriting(None if grid.reason is None else grid.reason.max(-1, keepdims=True))
     return carry(lambda part: np.moveaxis(part, -1, 1), y)
 
@@ -176,7 +181,7 @@ def _or_through_floats(y: Allowance) -> Allowance:
     return result.unspecified(unfit, Reason.OUT_OF_RANGE)
 
 
-@operator("AffineGrid", SUM, unspecified="whether align_corners puts a lone element at -1, 0 or NaN")
+@operator("AffineGrid", SUM, unspecified="whether align_corners puts a lone element at -1, 0, 1 or NaN")
 def affine_grid(theta: Real, size: Array, *, align_corners: int) -> Real:
     batch, _, *extents = ints(size)
     rank = len(extents)
@@ -200,8 +205,11 @@ def affine_grid(theta: Real, size: Array, *, align_corners: int) -> Real:
 
     reach = np.abs(theta.value[:, :, :rank]).sum(-1).reshape((batch,) + (1,) * rank + (rank,))
     y = grid(-1.0).or_non_finite(Reason.ILL_CONDITIONED, ~np.isfinite(reach))
-    if align_corners and 1 in extents:  # PyTorch takes the middle, and the function body divides by zero
-        return y.or_else(grid(0.0), Reason.NOT_STATED).or_non_finite(Reason.NOT_STATED)
+    if align_corners and 1 in extents:
+        # A lone element is both corners. PyTorch takes the middle, and the function body divides by zero.
+        for lone in (0.0, 1.0):
+            y = y.or_else(grid(lone), Reason.NOT_STATED)
+        return y.or_non_finite(Reason.NOT_STATED)
     return y
 
 
