@@ -161,6 +161,16 @@ def test_the_logarithm_of_a_small_probability_is_pinned_from_version_13(opset, l
     assert OneNode("LogSoftmax", f32([[0, -103]]), opset=opset).verdict([[0, -103.28]]) == lost
 
 
+@pytest.mark.parametrize(("opset", "lost"), [(12, PASS), (13, OPEN)])
+@pytest.mark.parametrize(("dtype", "gap"), [(np.float16, 10), (np.float32, 18), (np.float64, 40)])
+def test_so_is_that_of_one_near_1_though_the_function_body_loses_it(dtype, gap, opset, lost):
+    x, small = np.array([[0, -gap, -gap]], dtype), math.log1p(2 * math.exp(-gap))
+    node = OneNode("LogSoftmax", x, opset=opset)
+    assert verdicts(node, *([[y, -gap, -gap]] for y in (-small, 0, -0.5))) == [PASS, lost, WRONG]
+    node = OneNode("SoftmaxCrossEntropyLoss", x, i64([0]), opset=opset)
+    assert verdicts(node, small, 0, 0.5) == [PASS, lost, WRONG]
+
+
 @pytest.mark.parametrize(("opset", "counted"), [(13, OPEN), (22, WRONG)])
 def test_ignored_samples_count_in_no_mean_that_a_node_test_pins(opset, counted):
     node = OneNode("NegativeLogLikelihoodLoss", f32([[-4], [-1]]), i64([0, -1]), ignore_index=-1, opset=opset)

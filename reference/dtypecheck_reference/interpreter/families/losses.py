@@ -29,12 +29,12 @@ def negative_log_likelihood_loss(
 @operator(
     "SoftmaxCrossEntropyLoss",
     FORMULA,
-    unspecified=f"{_NO_SAMPLES}; no scores; before version 13, {_IGNORED}, and as LogSoftmax",
+    unspecified=f"{_NO_SAMPLES}; no scores; before version 13, {_IGNORED}; as LogSoftmax",
 )
 def softmax_cross_entropy_loss(
     scores: Real, labels: Array, weights: Real | None = None, *, node: Node, **options: Any
 ) -> tuple[Allowance, Allowance]:
-    logarithm = log_softmax_over(scores, (axis_of(1, scores.ndim),))
+    logarithm = log_softmax_over(scores, (axis_of(1, scores.ndim),), node)
     loss_of = partial(_loss, target=labels, weight=weights, may_count_ignored=node.version < 13, **options)
     loss = loss_of(logarithm)
     if may_lose_small_ones(node):

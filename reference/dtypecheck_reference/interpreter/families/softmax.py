@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...allowed import Allowance, Budget, Real, Reason, carry
+from ...allowed.radii import Radii
 from ...allowed.rivals import Span
 from ...allowed.rounding import widened
 from ...dtypes import Array
@@ -17,6 +18,7 @@ from ..winners import Contest
 
 # The text takes the logarithm of a rounded probability, which may be near 1.
 _LOG_OF_PROBABILITY = Budget(4, floor=1.0)
+_POWER_AND_LOG = 16  # roundings: 4 ULP each
 
 
 def normalised_axes(x: Real | Allowance, axis: int, node: Node) -> tuple[int, ...]:
@@ -52,11 +54,30 @@ def log_of_powers(lowered: Real, axes: tuple[int, ...]) -> Real:
     return replace(lowered.exp().sum(axes, keepdims=True).log(), value=np.asarray(value))
 
 
-def log_softmax_over(x: Real, axes: tuple[int, ...]) -> Real:
+def log_softmax_over(x: Real, axes: tuple[int, ...], node: Node) -> Real:
     lowered = shifted(x, axes)
     result = lowered.apply(np.subtract, _LOG_OF_PROBABILITY, log_of_powers(lowered, axes))
+    if not may_lose_small_ones(node):
+        result = _precise_near_zero(result, lowered, axes)
     least = -math.log(max(x.count(axes), 1))
     return result.or_between(least, 0.0, Reason.NOT_A_NUMBER, _is_infinite_top(x, axes))
+
+
+def _precise_near_zero(logarithm: Real, lowered: Real, axes: tuple[int, ...]) -> Real:
+    """The function body rounds a probability near 1, and so loses a logarithm that ONNX's own tests keep."""
+    radii, dtype = logarithm.radii, logarithm.dtype
+    if radii is None:
+        return logarithm
+    size, count = np.abs(logarithm.value), logarithm.count(axes)
+    doubt = np.where(np.exp(lowered.value) > 0, (lowered.rounded.radii or Radii()).error, 0.0)
+    share = max(2.0 ** (-dtype.precision / 2), (count + _POWER_AND_LOG) * 2.0**-dtype.precision)
+    error = size * (share + np.expm1(2 * doubt.max(axes, keepdims=True, initial=0.0)))
+    error = error + count * dtype.smallest_subnormal
+    is_lost = (size >= dtype.smallest_normal) & (size < 0.5) & (error < radii.error)
+    if not is_lost.any():
+        return logarithm
+    radii = radii._replace(error=np.where(is_lost, error, radii.error))
+    return replace(logarithm, radii=radii, hazard=Reason.CONTRADICTION)
 
 
 def underflows(logarithm: Real) -> Array:
@@ -110,10 +131,11 @@ def softmax(x: Real, *, axis: int, node: Node) -> Real:
 @operator(
     "LogSoftmax",
     FORMULA,
-    unspecified="before version 13, the logarithm of a probability that has underflowed",
+    unspecified="before version 13, the logarithm of a probability that has underflowed; "
+    "from then on, what the function body loses of one near 1",
 )
 def log_softmax(x: Real, *, axis: int, node: Node) -> Allowance:
-    return log_probabilities(log_softmax_over(x, normalised_axes(x, axis, node)), node)
+    return log_probabilities(log_softmax_over(x, normalised_axes(x, axis, node), node), node)
 
 
 @operator("Hardmax", unspecified="with NaN, any one element or none; -0 against +0")
