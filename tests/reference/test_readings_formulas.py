@@ -101,6 +101,11 @@ def test_the_old_mean_variance_normalization_may_cancel_and_the_new_may_not():
     assert verdicts(new, [-1, 1], [NAN, NAN]) == [PASS, WRONG]
 
 
+@pytest.mark.parametrize(("zeros", "wanted"), [(f32([0, 0]), WRONG), (f16([0, 0]), OPEN)])
+def test_zeros_give_nan_only_where_the_type_loses_epsilon(zeros, wanted):
+    assert OneNode("MeanVarianceNormalization", zeros, axes=[0], opset=18).verdict([NAN, NAN]) == wanted
+
+
 def test_equal_elements_normalise_to_zero():
     node = OneNode("MeanVarianceNormalization", f32([1, 1]), axes=[0])
     assert verdicts(node, [0, 0], [123, 123], [NAN, NAN], [1, 1]) == [PASS, WRONG, WRONG, WRONG]

@@ -102,11 +102,14 @@ class OnePass:
         slack = 1 + _LATER_ROUNDINGS * unit
         is_finite = np.isfinite(mean_of(size / count))
         may_overflow = is_finite & (squares * count * (1 + growth) > dtype.max)
+        # A mean whose square vanishes takes nothing away, so then only a lost epsilon gives NaN.
+        subtracts = (np.abs(mean) + mean_of(blur)) ** 2 > dtype.smallest_subnormal / 4
+        is_unguarded = subtracts | (max(inside, outside) < dtype.smallest_normal)
         return OnePass(
             dtype,
             (deviation - blur, deviation + blur),
             (1 / (np.sqrt(most) + outside) / slack, slack / (np.sqrt(least) + outside)),
-            is_finite & (may_overflow | (variance - error + inside <= 0)),
+            is_finite & (may_overflow | (is_unguarded & (variance - error + inside <= 0))),
             may_overflow,
             is_finite & (error > (variance + inside) / 4),
         )
