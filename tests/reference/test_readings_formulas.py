@@ -106,6 +106,11 @@ def test_zeros_give_nan_only_where_the_type_loses_epsilon(zeros, wanted):
     assert OneNode("MeanVarianceNormalization", zeros, axes=[0], opset=18).verdict([NAN, NAN]) == wanted
 
 
+def test_a_variance_that_overflows_gives_zeros_of_either_sign():
+    node = OneNode("MeanVarianceNormalization", f32([-1e30, 1e30]), axes=[0], opset=18)
+    assert verdicts(node, [-1, 1], [-0.0, 0.0], [1, -1]) == [PASS, OPEN, WRONG]
+
+
 def test_equal_elements_normalise_to_zero():
     node = OneNode("MeanVarianceNormalization", f32([1, 1]), axes=[0])
     assert verdicts(node, [0, 0], [123, 123], [NAN, NAN], [1, 1]) == [PASS, WRONG, WRONG, WRONG]

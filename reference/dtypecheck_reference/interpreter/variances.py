@@ -139,6 +139,6 @@ class OnePass:
         reason = Reason.CONTRADICTION if tier else Reason.ILL_CONDITIONED
         result = result.or_between(low, high, reason, self.cancels | self.may_overflow)
         if self.may_overflow.any():
-            flattened = finish(Real(np.zeros(ends[0].shape, np.float64), self.dtype))
+            flattened = finish(Real(np.zeros(ends[0].shape, np.float64), self.dtype)).either_zero()
             result = result.or_else(flattened, Reason.INTERMEDIATE_OVERFLOW, self.may_overflow)
         return result.or_else(np.nan, reason, self.may_be_nan)
