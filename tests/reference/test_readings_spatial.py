@@ -7,7 +7,7 @@ from onnx import parser
 from dtypecheck.judging.grading import judge
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators import build_case
-from tests.reference.single_node import OneNode, f32, i64
+from tests.reference.single_node import OneNode, both, f32, i64
 
 INF, NAN = np.inf, np.nan
 NO_ROI = f32([])
@@ -108,6 +108,12 @@ READINGS = {
         [[[[[8]]]]],
         [[[[[3]]]]],
     ),
+    "max-takes-the-largest-weighted-pixel": (
+        OneNode("RoiAlign", SQUARE, f32([[0, 0, 2, 2]]), i64([0]), mode="max", sampling_ratio=1),
+        [[[[2]]]],
+        [[[[[3.75]]]]],
+        [[[[[8]]]], [[[[0]]]]],
+    ),
     "corner-between-pixels": (
         OneNode("MaxRoiPool", SQUARE, f32([[0, 0, 0, 0.5, 0]]), pooled_shape=[1, 1]),
         [[[[2]]]],
@@ -188,3 +194,11 @@ def test_zeros_are_no_reading_of_a_fractional_size(version):
     (y,) = build_case(f"Resize-{version}/T1=float32,T2=float32/linear-fractional-size").expected
     assert judge([y], [y.value], ["y"]).verdict is Verdict.PASS
     assert judge([y], [np.zeros_like(y.value)], ["y"]).verdict is Verdict.WRONG_VALUE
+
+
+@both
+@pytest.mark.parametrize(("region", "largest"), [([0, 0, 0.5, 1], 3), ([0, 0, 2, 1], INF)])
+def test_max_weighs_pixels_from_inside_the_image(implementation, region, largest):
+    node = OneNode("RoiAlign", f32([[[[3, INF]]]]), f32([region]), i64([0]), mode="max", sampling_ratio=1)
+    assert node.lists(implementation) == [[[[[largest]]]]]
+    assert node.verdict([[[[largest]]]]) == "pass"

@@ -116,11 +116,11 @@ WORKED = {
         {},
         [[[3, 0, 10, 6]]],
     ),
-    "largest-interpolated-sample": (
+    "largest-weighted-pixel": (
         "RoiAlign",
         [SQUARE, f32([[0.5, 0.5, 1.5, 1.5]]), i64([0])],
         {"mode": "max", "sampling_ratio": 1},
-        [[[[3.75]]]],
+        [[[[2]]]],
     ),
     "region-includes-its-corners": (
         "MaxRoiPool",

@@ -141,9 +141,11 @@ class Taps(NamedTuple):
     def largest_term(self, pixels: Real) -> Real:
         """In place of the sum that `mix` takes."""
         spare = at(..., *[None] * (pixels.ndim - self.weights.ndim))
-        doubt = self.slack[spare] + 2 * self.drift[spare]
-        terms = pixels * Real(self.weights[spare], pixels.dtype, own_error(doubt, 0.0, pixels.dtype))
-        return largest(terms, 0, doubt > 0)
+        weights, doubt = self.weights[spare], self.slack[spare] + 2 * self.drift[spare]
+        idle = (weights == 0) & ~np.isfinite(pixels.value)
+        pixels = pixels.move(lambda part: np.where(idle, np.zeros((), part.dtype), part))
+        terms = pixels * Real(weights, pixels.dtype, own_error(doubt, 0.0, pixels.dtype))
+        return largest(terms.or_non_finite(Reason.ILL_CONDITIONED, idle), 0, doubt > 0)
 
 
 def _with_wild_pixels(y: Real, x: Real, weights: Array, doubt: Array, error: Array) -> Real:

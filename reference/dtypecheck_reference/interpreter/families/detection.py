@@ -34,11 +34,11 @@ def _check_regions(shape: tuple[int, ...], rois: Array, images: Array) -> None:
 
 @operator(
     "RoiAlign",
-    f"the mean or maximum of samples that are each {ACCURACY}",
+    f"the mean of samples that are each {ACCURACY}; or the largest of those sums' terms",
     unspecified="whether a sample outside the image is clamped, blended with 0 or 0; "
     "whether a region narrower than a pixel is widened, and whether an empty one gives 0; "
     "a number of samples that rounding decides; "
-    "whether max adds up the weighted pixels, which ONNX's own test does not",
+    "whether max first adds up each sample, as the text says and ONNX's test does not",
 )
 def roi_align(
     x: Real,
@@ -110,8 +110,10 @@ def _aligned(x: Real, image: Array, axes: Sequence[BinSamples], mode: str) -> Re
     def pool(samples: Real) -> Real:
         return _mean(samples) if mode == "avg" else largest(samples, (1, 3))
 
-    y = pooled(Taps.mix)
-    return y.or_else(pooled(Taps.largest_term), Reason.CONTRADICTION) if mode == "max" and x.bounded else y
+    if mode == "avg":
+        return pooled(Taps.mix)
+    y = pooled(Taps.largest_term)  # as in ONNX's test; by the text, each sample is interpolated
+    return y.or_else(pooled(Taps.mix), Reason.CONTRADICTION) if x.bounded else y
 
 
 def _mean(samples: Real) -> Real:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Sequence
 
 from ...dtypes import FLOAT32, INT64
@@ -61,16 +63,19 @@ def roi_align(
             for k, bin_, step in ((1, row, down), (0, column, across))
         ]
         (y, height), (z, width) = zip(places, x.shape[2:], strict=True)
-        top, left = (ir.floor(place) for place in places)
-        total = ir.as_tensor(0.0)
+        inside = (y >= -1) & (y <= height) & (z >= -1) & (z <= width)
+        y, z = ir.clamp(y, 0.0, height - 1.0), ir.clamp(z, 0.0, width - 1.0)
+        top, left = ir.floor(y), ir.floor(z)
+        terms = []
         for i, j in ((0, 0), (0, 1), (1, 0), (1, 1)):
             weight = (y - top if i else 1 - (y - top)) * (z - left if j else 1 - (z - left))
             index = (
                 sampling.clamped((top + i).cast(INT64), height),
                 sampling.clamped((left + j).cast(INT64), width),
             )
-            total += sampling.weighted(weight, x[images[r], c, *index])
-        return ir.where((y >= -1) & (y <= height) & (z >= -1) & (z <= width), total, 0.0)
+            terms.append(sampling.weighted(weight, x[images[r], c, *index]))
+        # In ONNX's test, max takes the largest of the weighted pixels without adding them.
+        return ir.where(inside, functools.reduce(ir.maximum if mode == "max" else operator.add, terms), 0.0)
 
     extents = [counts[r, 1], counts[r, 0]]
     if mode == "max":
