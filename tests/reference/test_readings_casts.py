@@ -152,6 +152,14 @@ def test_unique_may_keep_nans_and_zeros_apart_but_loses_nothing():
     assert OneNode("Unique", f32([NAN, 1])).verdict([1]) == "wrong-shape"
 
 
+def test_unique_may_take_all_complex_nans_for_one():
+    a, b = complex(NAN, 1), complex(2, NAN)
+    node = OneNode("Unique", np.array([a, 3, b], np.complex64), outputs=2, sorted=0)
+    assert node.verdict([a, 3, b], [0, 1, 2]) == PASS
+    assert node.verdict([a, 3], [0, 1]) == node.verdict([3, b], [1, 2]) == OPEN
+    assert node.verdict([a, b], [0, 2]) == WRONG
+
+
 def test_a_range_whose_span_wraps():
     node = OneNode("Range", *(np.array(n, np.int16) for n in (-30000, 30000, 25000)))
     answers = [-30000, -5000, 20000], [], [-30000]

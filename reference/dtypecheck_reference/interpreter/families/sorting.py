@@ -105,8 +105,10 @@ def unique(x: Array, *, sorted: int, axis: int | None = None) -> tuple[Allowance
     is_complex = dtype_of(x).kind is Kind.COMPLEX
     parts = np.moveaxis(np.stack([x.real, x.imag], -1) if is_complex else x, along, 0)
 
-    def outputs(keys: Array, in_order: bool) -> list[Allowance]:
-        first, inverse, counts = _groups(keys)
+    def outputs(keys: Array, in_order: bool, precedence: Array | None = None) -> list[Allowance]:
+        first, inverse, counts = _groups(keys if precedence is None else keys[precedence])
+        if precedence is not None:
+            first, inverse = precedence[first], inverse[np.argsort(precedence)]
         if not in_order:
             order = np.argsort(first)
             first, inverse, counts = first[order], np.argsort(order)[inverse], counts[order]
@@ -117,6 +119,11 @@ def unique(x: Array, *, sorted: int, axis: int | None = None) -> tuple[Allowance
     results, unclear = outputs(values, bool(sorted)), _unclear_equality(parts)
     keys = list(_other_keys(parts)) if unclear else []
     readings = [outputs(key, bool(sorted)) for key in keys]
+    if is_complex and unclear is Reason.NAN_ORDER:
+        # NaN in either part may make the whole number NaN. The first or the least of them stands for all.
+        whole = np.where(np.isnan(parts).any(-1, keepdims=True), parts.dtype.type(np.nan), parts)
+        precedences = None, np.argsort(_groups(values)[1], kind="stable")
+        readings += [outputs(key, bool(sorted), one) for key in _other_keys(whole) for one in precedences]
     if is_complex and sorted and len(results[1].value) > 1:
         real, imaginary = values[..., 0], values[..., 1]
         readings.append(outputs(np.stack([np.hypot(real, imaginary), np.arctan2(imaginary, real)], -1), True))
