@@ -2,6 +2,7 @@
 
 Where `spec` is "defined", both of our implementations give that answer, and a runtime release in `fails_on`
 gets a failing verdict. Where it is "ambiguous", the stored answer is one of several, and none fails.
+Where it is "bounded", the stored answer is one of several, but a release in `fails_on` gives none of them.
 """
 
 import json

@@ -43,12 +43,12 @@ def backend_for(pytestconfig):
 
 
 @pytest.mark.parametrize(("release", "folder"), PAIRS, ids=[f"{r}-{folder.name}" for r, folder in PAIRS])
-def test_a_release_fails_only_where_the_spec_is_defined(release, folder, backend_for):
+def test_a_release_fails_only_where_the_spec_rules_its_answer_out(release, folder, backend_for):
     facts, backend = about(folder), backend_for(release)
     subject = Subject(folder)
     report = CheckReport.of(subject.parts([backend]))
-    assert report.exit_status() == (facts["spec"] == "defined"), report.results
-    if facts["spec"] == "defined":
+    assert report.exit_status() == (facts["spec"] != "ambiguous"), report.results
+    if facts["spec"] != "ambiguous":
         keyword = KEYWORDS.get(folder.name, "")
         dtypes, suites = ((), ()) if keyword else (tuple(facts["dtypes"][:1]), ("ops",))
         selection = Selection(tuple(node.op for node in subject.graph.nodes), dtypes, suites, keyword=keyword)
