@@ -144,6 +144,18 @@ def test_old_batch_normalization_may_put_out_other_variances():
     assert found == [PASS, OPEN, OPEN, OPEN, WRONG, WRONG]
 
 
+def test_a_variance_lost_in_rounding_has_a_positive_inverse_that_epsilon_limits():
+    operands = f16([[16], [16.125]]), f16([1]), f16([0]), f16([0]), f16([0])
+    node = OneNode("BatchNormalization", *operands, opset=9, outputs=5)
+    rest = [allowance.value for allowance in node.allowed()[:4]]
+    assert [node.verdict(*rest, [saved]) for saved in (16, -16, 11000)] == [OPEN, WRONG, WRONG]
+
+
+def test_an_infinite_weight_gives_no_finite_loss():
+    node = OneNode("SoftmaxCrossEntropyLoss", f32([[INF, 1]]), i64([0]), f32([INF, 1]), reduction="none")
+    assert verdicts(node, [NAN], [INF], [123]) == [PASS, OPEN, WRONG]
+
+
 def test_old_batch_normalization_with_one_output_may_train():
     operands = f32([[-2], [2]]), f32([1]), f32([0]), f32([0]), f32([1])
     node = OneNode("BatchNormalization", *operands, opset=6, epsilon=0.0)

@@ -92,19 +92,17 @@ def carried(function: Callable[..., Array], operands: Sequence[tuple[Span, Rival
 
     NaN counts as either infinity too, which is what a clamp of the input makes of it.
     """
-    choices = [
-        [(usual, False), *((span, False) for span in rivals.spans), *_infinities(rivals.wild)]
-        for usual, rivals in operands
-    ]
+    choices = [[usual, *rivals.spans, *_infinities(rivals.wild)] for usual, rivals in operands]
     wild = functools.reduce(np.logical_or, (rivals.wild for _, rivals in operands))
     spans: list[Span] = []
     for choice in itertools.islice(itertools.product(*choices), 1, None):
-        result = image(function, *(span for span, _ in choice))
+        result = image(function, *choice)
         wild = wild | result.wild
-        if any(is_infinite for _, is_infinite in choice):
-            spans += [one.only(np.isfinite(one.low) | np.isfinite(one.high)) for one in result.spans]
-        else:
-            spans += result.spans
+        # Between the two infinities that an infinite operand gives lies no number.
+        is_infinite = functools.reduce(np.logical_or, (np.isinf(low) & (low == high) for low, high in choice))
+        spans += [
+            one.only(~is_infinite | np.isfinite(one.low) | np.isfinite(one.high)) for one in result.spans
+        ]
     return Rivals(wild, _few(spans))
 
 
@@ -150,10 +148,10 @@ def from_reading(result: Allowance) -> tuple[Rivals, Any]:
     return rivals, anything
 
 
-def _infinities(where: Any) -> list[tuple[Span, bool]]:
+def _infinities(where: Any) -> list[Span]:
     if not np.any(where):
         return []
-    return [(Span(end, end), True) for end in (np.where(where, x, np.nan) for x in (-np.inf, np.inf))]
+    return [Span(end, end) for end in (np.where(where, x, np.nan) for x in (-np.inf, np.inf))]
 
 
 def _points(span: Span, turns: Sequence[float]) -> list[Array]:

@@ -139,9 +139,20 @@ def batch_normalization(
     saved = own_variance.reshape(stored_shape).allowance()
     if x.bounded:
         updated = updated.or_else(running(variance, unbiased).allowance(), Reason.NOT_STATED)
-        for other in (unbiased, 1 / (own_variance + epsilon).sqrt()):
-            saved = saved.or_else(other.reshape(stored_shape).allowance(), Reason.NOT_STATED)
+        saved = saved.or_else(unbiased.reshape(stored_shape).allowance(), Reason.NOT_STATED)
+        saved = _or_inverse_deviation(saved, own_variance.reshape(stored_shape), epsilon)
     return y, running(mean, own_mean), updated, own_mean.reshape(stored_shape), saved
+
+
+def _or_inverse_deviation(saved: Allowance, variance: Real, epsilon: float) -> Allowance:
+    inverse = (1 / (variance + epsilon).sqrt()).allowance()
+    # An error that reaches down to 0 has no bound in that formula, but no variance is negative.
+    low, high = variance.rounded.span
+    is_swamped = (low <= 0) & np.isfinite(high)
+    saved = saved.or_else(inverse, Reason.NOT_STATED, ~is_swamped)
+    least, most = 1 / np.sqrt(2 * (high + epsilon)), 1 / np.sqrt(np.float64(epsilon) / 2)
+    saved = saved.or_between(least, most, Reason.NOT_STATED, is_swamped)
+    return saved.or_else(np.inf, Reason.NOT_STATED, is_swamped & (epsilon < variance.dtype.smallest_normal))
 
 
 @operator("InstanceNormalization", f"{FORMULA}; from version 22 in float32 where float16 overflows")
