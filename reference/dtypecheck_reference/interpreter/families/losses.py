@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,10 @@ def softmax_cross_entropy_loss(
     scores: Real, labels: Array, weights: Real | None = None, *, node: Node, **options: Any
 ) -> tuple[Allowance, Allowance]:
     logarithm = log_softmax_over(scores, (axis_of(1, scores.ndim),), node)
-    loss_of = partial(_loss, target=labels, weight=weights, may_count_ignored=node.version < 13, **options)
+
+    def loss_of(x: Real) -> Allowance:
+        return _loss(x, labels, weights, may_count_ignored=node.version < 13, **options)
+
     loss = loss_of(logarithm)
     if may_lose_small_ones(node):
         loss = or_underflowed(loss, logarithm, loss_of)
