@@ -7,14 +7,14 @@ Where `reason` is set, a runtime may hold any value, or only the `rivals` where 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..dtypes import FLOAT64, Array, DType
-from .allowance import Allowance
+from .allowance import Allowance, Band
 from .number import Number
 from .radii import Radii, RoundedBands, joined, own_error
 from .reasons import Reason, marked, merged
@@ -61,12 +61,8 @@ class Real(Number):
         value = widened(allowance.value).astype(np.float64, copy=False)
         real = Real(value, source if source.is_float else FLOAT64, None, allowance.reason, bounded=bounded)
         if allowance.bands is not None:
-            radii = Radii(*(_reach(value, low, high) for low, high in allowance.bands))
-            skipped = np.abs(_finite(value)) * 2.0**-53 * (source is FLOAT64)
-            radii = radii._replace(hazard=radii.hazard + skipped)
-            real = replace(real, radii=radii, hazard=max(allowance.hazard, Reason.SKIPPED_ROUNDING))
-            # An input at the edge of overflow is finite in one runtime and infinite in the next.
-            real = real.unspecified(np.isinf(radii.hazard), Reason.INTERMEDIATE_OVERFLOW)
+            real = replace(real, hazard=max(allowance.hazard, Reason.SKIPPED_ROUNDING))
+            real = real._in_bands(allowance.bands, skips=source is FLOAT64)
         if bounded and source.is_float and (tiny := is_subnormal(value, source)).any():
             real = replace(real, radii=Radii(hazard=np.where(tiny, np.abs(value), 0.0)).joined(real.radii))
         for reason, other, where in allowance.readings:
@@ -220,7 +216,8 @@ class Real(Number):
 
         def change(position: int, radius: Any) -> Array:
             before, point, after = points[:position], points[position], points[position + 1 :]
-            return _reach(value, *(function(*before, point + step, *after) for step in (-radius, radius)))
+            ends = point - radius, point - (0.0 - radius)  # without a radius, -0 has to stay -0
+            return _reach(value, *(function(*before, end, *after) for end in ends))
 
         errors = [
             Radii(*(change(position, radius) for radius in item.radii))
@@ -360,6 +357,25 @@ class Real(Number):
     def __abs__(self) -> Real:
         spans = tuple(one for span in self.rivals.spans for one in image(np.abs, span).spans)
         return replace(self, value=np.asarray(np.abs(self.value)), rivals=Rivals(self.rivals.wild, spans))
+
+    def _in_bands(self, bands: Sequence[Band], skips: bool) -> Real:
+        """`skips` is for float64, whose bands cannot show the result before its last rounding."""
+        radii = Radii(*(_reach(self.value, low, high) for low, high in bands))
+        radii = radii._replace(hazard=radii.hazard + np.abs(_finite(self.value)) * 2.0**-53 * skips)
+        if not (unbounded := np.isinf(radii.hazard)).any():
+            return replace(self, radii=radii)
+        # An input at the edge of overflow is finite in one runtime and infinite in the next.
+        low, high = bands[-1]
+        at_edge = (
+            unbounded & (low <= self.value) & (self.value <= high) & (np.isfinite(low) | np.isfinite(high))
+        )
+        finite = (np.clip(band, self.dtype.min, self.dtype.max) for band in bands)
+        near = (_finite(_reach(self.value, *ends)) for ends in finite)
+        result = replace(
+            self, radii=Radii(*(np.where(at_edge, *pair) for pair in zip(near, radii, strict=True)))
+        )
+        result = result.or_rivals(Rivals(np.True_, (Span(low, high),)), Reason.INTERMEDIATE_OVERFLOW, at_edge)
+        return result.unspecified(unbounded & ~at_edge, Reason.INTERMEDIATE_OVERFLOW)
 
     def _operand(self, other: Any) -> Real:
         return (other if isinstance(other, Real) else Real.constant(other, self.dtype)).rounded

@@ -46,15 +46,16 @@ def if_below(
         return result
     other = second.rounded.move(picking(below), first.rounded)
     jump = np.where(other.value == result.value, 0.0, np.abs(other.value - result.value))
+    bridged = np.isfinite(jump)
 
     def reaching_over(doubt: Array, own: Any, far: Any) -> Array:
-        return np.where(doubt, np.maximum(own, jump + far), own)
+        return np.where(doubt & bridged, np.maximum(own, jump + far), own)
 
     radii = Radii(*map(reaching_over, doubts, result.radii or Radii(), other.radii or Radii()))
     result = replace(result, radii=radii)
     for reason, here in _regions(other):
         result = result.or_else(other, reason, here & doubts.hazard)
-    result = result.unspecified(doubts.hazard & ~np.isfinite(jump), Reason.ILL_CONDITIONED)
+    result = result.or_else(other, Reason.ILL_CONDITIONED, (doubts.hazard | doubts.coarse) & ~bridged)
     return replace(result, hazard=max(result.hazard, x.hazard))
 
 

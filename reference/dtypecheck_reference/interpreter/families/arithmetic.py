@@ -238,7 +238,7 @@ def _integer_power(x: Allowance, y: Allowance) -> Allowance:
     powers = np.frompyfunc(functools.partial(_power, dtype=x.dtype), 2, 2)
     value, codes = powers(base.value, exponent.astype(object))
     codes = np.asarray(codes, np.uint8)
-    fractional = codes == Reason.FRACTIONAL_INTEGER
+    fractional = (codes == Reason.FRACTIONAL_INTEGER) & ~((widened(x.value) == 0) & (exponent < 0))
     result = base.step(unbounded(value), base.reason).allowance()
     result = result.unspecified(codes == Reason.INTEGER_OVERFLOW, Reason.INTEGER_OVERFLOW)
     result = result.unspecified(y.uncertain(), Reason.UNCERTAIN_INPUT)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Real, Reason
+from ...allowed import Allowance, Budget, Real, Reason, monotone
 from ...allowed.rounding import widened
 from ...dtypes import FLOAT32, FLOAT64, Array, DType, dtype_coded, dtype_of
 from ...errors import InvalidInput
@@ -122,7 +122,12 @@ def _cosine_window(size: Array, periodic: int, dtype: DType, *coefficients: floa
         y = y.or_else(1.0, Reason.DIVISION_BY_ZERO).or_else(
             _end_of_window(coefficients), Reason.DIVISION_BY_ZERO
         )
-    return y.to(dtype).allowance() if dtype.is_float else convert(y.allowance().without_readings(), dtype)
+    if dtype.is_float:
+        return y.to(dtype).allowance()
+    points = y.allowance().without_readings()
+    if dtype.min == 0:  # no window is negative, so a rounding error at its ends does not leave the type
+        points = monotone(lambda values: np.maximum(values, 0.0), points)
+    return convert(points, dtype)
 
 
 def _end_of_window(coefficients: tuple[float, ...]) -> Real:
