@@ -109,3 +109,20 @@ def test_a_function_of_an_unbounded_reading_takes_all_its_range(op):
     """The quotient may be just under 1, where Atanh is finite."""
     nodes = [("Div", "aa", "q"), ("Atanh", "q", "t"), (op, "t", "y")]
     assert graded(nodes, {"a": f32([3])}, [0.999, 123]) == [Grade.UNSPECIFIED, Grade.WRONG]
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "nans", "others"),
+    [
+        (np.float16, TensorProto.INT16, [0x7C01, 0x7FFF, -1], [0x7C00, -1024, 0]),
+        (np.float32, TensorProto.UINT32, [0x7F800001, 0xFFC00000], [0x7F800000, 0x80000000]),
+        (np.float64, TensorProto.INT64, [0x7FF0000000000001, -1], [0x7FF0000000000000, 0]),
+        (np.float64, TensorProto.COMPLEX64, [complex(3, NAN)], [3 + 3j]),
+    ],
+)
+def test_the_bits_of_a_moved_nan_are_those_of_some_nan(source, target, nans, others):
+    feeds = {"x": np.array([NAN], source)}
+    nodes = [helper.make_node("Identity", ["x"], ["t"]), helper.make_node("BitCast", ["t"], ["y"], to=target)]
+    bits = allowances(model_of(nodes, feeds), feeds)[-1]
+    found = [grades(bits, np.array([y], bits.value.dtype))[0] for y in nans + others]
+    assert found == [Grade.UNSPECIFIED] * len(nans) + [Grade.WRONG] * len(others)

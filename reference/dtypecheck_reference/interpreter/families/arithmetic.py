@@ -247,8 +247,9 @@ def _integer_power(x: Allowance, y: Allowance) -> Allowance:
     real = _real_power(widened(x.value), exponent.astype(np.float64))
     unit = 2.0 ** (1 - (FLOAT64 if y.dtype is FLOAT64 else FLOAT32).precision)
     error = np.nan_to_num(np.abs(real) * np.minimum((POWER.ulps + np.abs(exponent) * 1.0) * unit, 0.5))
-    result = result.unspecified(fractional & ~fits(np.trunc(real), x.dtype), Reason.OUT_OF_RANGE)
-    return result.or_else(either_integer(real, x.dtype, error), Reason.FRACTIONAL_INTEGER, fractional)
+    held = fits(np.trunc(real), x.dtype)
+    result = result.unspecified(fractional & ~held, Reason.OUT_OF_RANGE)
+    return result.or_else(either_integer(real, x.dtype, error), Reason.FRACTIONAL_INTEGER, fractional & held)
 
 
 def _power(base: int, exponent: float, dtype: DType) -> tuple[int, Reason]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...allowed import Allowance, Reason, monotone
 from ...allowed.rounding import widened
-from ...dtypes import BOOL, Array, dtype_coded
+from ...dtypes import BOOL, Array, DType, Kind, dtype_coded
 from ...errors import InvalidModel
 from ...model import Node
 from ...shapes import broadcast_shape
@@ -72,11 +72,31 @@ def bit_cast(x: Allowance, *, to: int, node: Node) -> Allowance:
     doubtful = x.uncertain()
     if x.dtype.is_float:
         low, high = x.spans[-1]
+        doubtful = doubtful | (np.signbit(low) != np.signbit(high))
         is_computed = bool(x.rule)
-        doubtful = (
-            doubtful | (np.signbit(low) != np.signbit(high)) | (np.isnan(widened(x.value)) & is_computed)
-        )
+        if is_computed and target is not BOOL and (is_nan := np.isnan(widened(x.value))).any():
+            result = _or_any_nan(result, x.dtype, is_nan)
     return result.unspecified(doubtful, Reason.UNCERTAIN_INPUT)
+
+
+def _or_any_nan(result: Allowance, source: DType, where: Array) -> Allowance:
+    """At `where`, the bits are those of some NaN of `source`."""
+    target, reason = result.dtype, Reason.UNCERTAIN_INPUT
+    if target.kind is Kind.COMPLEX:  # the upper half of a float64 NaN is a float32 NaN
+        low, high = (np.asarray(complex(end, np.nan)) for end in (-np.inf, np.inf))
+        return result.or_between(low, high, reason, where)
+    word, sign = np.dtype(f"uint{source.bits}"), 1 << (source.bits - 1)
+    if source.bits <= 16:
+        unsigned = np.arange(sign, dtype=word)
+    else:  # the first and the last NaN
+        unsigned = np.array([sign - (1 << (source.precision - 1)) + 1, sign - 1], word)
+    for patterns in (unsigned, unsigned | word.type(sign)):
+        values = widened(patterns[np.isnan(widened(patterns.view(source.numpy)))].view(target.numpy))
+        if (lost := np.isnan(values)).any():
+            result = result.or_else(np.nan, reason, where)
+        if not lost.all():
+            result = result.or_between(values[~lost].min(), values[~lost].max(), reason, where)
+    return result
 
 
 def _bit_by_bit(function: Callable[[Array, Array], Array], a: Allowance, b: Allowance) -> Allowance:
