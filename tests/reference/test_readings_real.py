@@ -126,3 +126,9 @@ def test_the_bits_of_a_moved_nan_are_those_of_some_nan(source, target, nans, oth
     bits = allowances(model_of(nodes, feeds), feeds)[-1]
     found = [grades(bits, np.array([y], bits.value.dtype))[0] for y in nans + others]
     assert found == [Grade.UNSPECIFIED] * len(nans) + [Grade.WRONG] * len(others)
+
+
+def test_a_reading_past_the_range_may_reach_later_nodes_unrounded():
+    nodes = [("Exp", "x", "e"), ("Add", "ec", "s"), ("Log", "s", "y")]
+    wanted = [Grade.PASS, Grade.UNSPECIFIED, Grade.WRONG]
+    assert graded(nodes, {"x": f16([15]), "c": f16([1])}, [INF, 15, 3]) == wanted

@@ -128,7 +128,9 @@ def as_readings(result: Allowance, rivals: Rivals, codes: Array) -> Allowance:
         result = result.or_non_finite(reason, here & rivals.wild)
         for span in rivals.spans:
             low, high = span.stretched(2.0 ** (-dtype.precision / 2))
-            low, high = nearest(np.asarray(low), dtype), nearest(np.asarray(high), dtype)
+            # The next node may meet it before it is rounded.
+            low = np.minimum(low, nearest(np.asarray(low), dtype))
+            high = np.maximum(high, nearest(np.asarray(high), dtype))
             within = span.exists & (span.low < FLOAT64.max) & (span.high > -FLOAT64.max)
             result = result.or_between(-(0.0 - low), high + 0.0, reason, here & within)
     return result
