@@ -70,6 +70,7 @@ def test_a_larger_negative_padding_may_be_split():
         pytest.param(OneNode("Div", f32([1]), f32([0])), INF, [NAN], [0, 123], id="division-by-zero"),
         pytest.param(OneNode("Pow", f32([0]), f32([0])), 1, [0, NAN], [123], id="zero-to-zero"),
         pytest.param(OneNode("Pow", i64([2]), f32([1.5])), 2, [3], [1, 4], id="fractional-power"),
+        pytest.param(OneNode("Pow", i64([2]), i64([-1])), 0, [1], [-1, 2], id="negative-power"),
         pytest.param(OneNode("Shrink", i64([5]), bias=1.5), 4, [3], [2, 5], id="fractional-bias"),
         pytest.param(OneNode("Mod", i64([-7]), i64([3]), fmod=1, opset=13), -1, [], [2], id="integer-fmod"),
     ],

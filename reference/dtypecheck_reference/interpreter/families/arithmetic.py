@@ -238,7 +238,7 @@ def _integer_power(x: Allowance, y: Allowance) -> Allowance:
     powers = np.frompyfunc(functools.partial(_power, dtype=x.dtype), 2, 2)
     value, codes = powers(base.value, exponent.astype(object))
     codes = np.asarray(codes, np.uint8)
-    fractional = (codes == Reason.FRACTIONAL_INTEGER) & ~((widened(x.value) == 0) & (exponent < 0))
+    fractional = codes == Reason.FRACTIONAL_INTEGER
     result = base.step(unbounded(value), base.reason).allowance()
     result = result.unspecified(codes == Reason.INTEGER_OVERFLOW, Reason.INTEGER_OVERFLOW)
     result = result.unspecified(y.uncertain(), Reason.UNCERTAIN_INPUT)
@@ -247,9 +247,8 @@ def _integer_power(x: Allowance, y: Allowance) -> Allowance:
     real = _real_power(widened(x.value), exponent.astype(np.float64))
     unit = 2.0 ** (1 - (FLOAT64 if y.dtype is FLOAT64 else FLOAT32).precision)
     error = np.nan_to_num(np.abs(real) * np.minimum((POWER.ulps + np.abs(exponent) * 1.0) * unit, 0.5))
-    held = fits(np.trunc(real), x.dtype)
-    result = result.unspecified(fractional & ~held, Reason.OUT_OF_RANGE)
-    return result.or_else(either_integer(real, x.dtype, error), Reason.FRACTIONAL_INTEGER, fractional & held)
+    result = result.unspecified(fractional & ~fits(np.trunc(real), x.dtype), Reason.OUT_OF_RANGE)
+    return result.or_else(either_integer(real, x.dtype, error), Reason.FRACTIONAL_INTEGER, fractional)
 
 
 def _power(base: int, exponent: float, dtype: DType) -> tuple[int, Reason]:
