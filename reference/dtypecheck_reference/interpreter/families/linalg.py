@@ -188,7 +188,8 @@ def det(x: Real) -> Real:
     result = Real(value, dtype, radii, reason, unrounded=True, hazard=x.hazard)
     if not finite.all():  # elimination may stop at a pivot of 0, or never multiply by such an entry
         rest = replace(result, value=_eliminated(np.copysign(size, x.value)))
-        result = result.or_else(0.0, Reason.NOT_A_NUMBER, ~finite).or_else(rest, Reason.NOT_A_NUMBER, ~finite)
+        for other in (0.0, rest):
+            result = result.or_else(other, Reason.NOT_A_NUMBER, np.asarray(~finite))
     if (lost := finite & ~np.isfinite(value)).any():  # float64 has no wider type to hold the true result
         shifts = np.frexp(size.max(-1, keepdims=True))[1]
         small = np.ldexp(x.value, -shifts)

@@ -40,7 +40,7 @@ def _transformed(x: Real, length: int, inverse: bool, onesided: bool) -> Real:
     if not (finite := np.isfinite(x.value)).all():
         # A fast algorithm does not multiply by a twiddle factor's zero part, so some results stay finite.
         rest = _transformed(x.move(picking(finite), Real.constant(0.0, x.dtype)), length, inverse, onesided)
-        wild = ~finite.all((-2, -1), keepdims=True)
+        wild = np.asarray(~finite.all((-2, -1), keepdims=True))
         y = replace(rest, value=np.where(wild, np.nan, rest.value))
         return y.or_else(rest, Reason.NOT_A_NUMBER, wild)
     scale = np.where(
@@ -124,10 +124,10 @@ def _cosine_window(size: Array, periodic: int, dtype: DType, *coefficients: floa
         )
     if dtype.is_float:
         return y.to(dtype).allowance()
-    points = y.allowance().without_readings()
+    window = y.allowance().without_readings()
     if dtype.min == 0:  # no window is negative, so a rounding error at its ends does not leave the type
-        points = monotone(lambda values: np.maximum(values, 0.0), points)
-    return convert(points, dtype)
+        window = monotone(lambda values: np.maximum(values, 0.0), window)
+    return convert(window, dtype)
 
 
 def _end_of_window(coefficients: tuple[float, ...]) -> Real:
