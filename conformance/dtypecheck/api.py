@@ -40,8 +40,8 @@ def run(
     from .runner.session import make_run
 
     labels = [backends] if isinstance(backends, str) else backends
-    make_run(Path(output), labels, selection or Selection(), seed, jobs, timeout, resume, progress)
-    return open_run(output)
+    made = make_run(Path(output), labels, selection or Selection(), seed, jobs, timeout, resume, progress)
+    return open_run(made.path)
 
 
 def assess(run: Run, baseline: FilePath | None = None, *, strict: bool = False) -> Assessment:
@@ -54,11 +54,10 @@ def assess(run: Run, baseline: FilePath | None = None, *, strict: bool = False) 
 def update_baseline(run: Run, baseline: FilePath, *, strict: bool = False) -> None:
     """Makes or edits the file so that the run passes with it."""
     from .baselines import updating
-    from .baselines.assessment import Assessment
 
     path = Path(baseline)
     known = load_baseline(path) if path.exists() else Baseline(path, seed=run.about.seed)
-    updating.update_baseline(Assessment(run, known, strict), known)
+    updating.update_baseline(run, known, strict)
 
 
 def diff(runs: Sequence[Run], *, accept: FilePath | None = None, all_pairs: bool = False) -> Diff:

@@ -6,9 +6,12 @@ import importlib
 import io
 import os
 import pkgutil
+import signal
 import sys
+import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -18,10 +21,10 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 
 from . import commands
 from .commands.settings import defaults_for
+from .judging.conclusions import BAD_USAGE, INTERRUPTED, OUR_FAULT
 from .support.errors import UsageError
 from .support.text import printable
 
-BAD_USAGE, OUR_FAULT, INTERRUPTED = 2, 3, 130
 _HELP = ["-h", "--help"]
 
 
@@ -31,7 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a cp1252 console, or a lone surrogate
     try:
-        _dispatch(arguments)
+        with _termination_as_interrupt():
+            _dispatch(arguments)
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:
@@ -44,6 +48,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("dtypecheck: this is a fault of dtypecheck, not of a backend.", file=sys.stderr)
         return OUR_FAULT
     return 0
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """CI runners and `timeout` send SIGTERM, which then ends a command as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
 
 
 def _dispatch(arguments: list[str]) -> None:

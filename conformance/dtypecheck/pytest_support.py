@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from os import PathLike, fspath
 from pathlib import Path
@@ -17,15 +18,13 @@ from dtypecheck_reference.errors import ModelError
 
 from .backends import Backend, BackendSpec
 from .baselines import Baseline, Expectations, load_baseline
-from .judging.causes import explain
-from .judging.trial import try_case
-from .judging.verdicts import Verdict
+from .baselines.expectations import mismatches
+from .judging.examining import examine
 from .reports.rulings import State, account_of, ruling_on
+from .runner.examiner import described
 from .runner.selecting import require_cases
-from .runs import Result, RunBackend, StoredCase
 from .support.defaults import DEFAULT_TIMEOUT
 from .support.errors import UsageError
-from .support.machine import plain_platform
 from .support.text import printable
 
 __all__ = ["conformance_tests"]
@@ -71,8 +70,11 @@ def conformance_tests(
         nonlocal expectations
         running = _started(spec, timeout, request.config)
         # Entries depend on the version and platform, which are known only once the backend runs.
-        expectations = expectations or known.expectations(_described(running), seed)
-        result = _judged(case, running, seed)
+        if expectations is None:
+            expectations = known.expectations(described(running), seed)
+            for note in mismatches(known, [described(running)], has_failures=False):
+                warnings.warn(f"dtypecheck: {note}", stacklevel=1)
+        result = examine(build_case(case.id, seed), running).result
         request.node.user_properties.append(("verdict", result.verdict.value))
         state, message = ruling_on(result, expectations, strict)
         if state is State.SKIPPED:
@@ -107,7 +109,7 @@ def _started(spec: BackendSpec, timeout: float, config: pytest.Config) -> Backen
         fresh = Backend(spec, timeout=timeout)
         config.add_cleanup(fresh.close)
         try:
-            _described(fresh)
+            described(fresh)
             backends[spec.text] = fresh
         except UsageError as error:  # remembered, or each of thousands of tests would wait to learn it
             backends[spec.text] = printable(str(error))
@@ -118,28 +120,3 @@ def _started(spec: BackendSpec, timeout: float, config: pytest.Config) -> Backen
         backend.timeout = timeout
         backend.restart()
     return backend
-
-
-def _described(backend: Backend) -> RunBackend:
-    info = backend.info
-    return RunBackend(
-        backend.spec.text, info.name, info.version, plain_platform(info.platform), info.packages
-    )
-
-
-def _judged(entry: Entry, backend: Backend, seed: int) -> Result:
-    case = build_case(entry.id, seed)
-    trial = try_case(case, backend)
-    judgement = trial.judgement
-    return Result(
-        StoredCase(*entry, digest="", exact=False, packed_expected=None, packed_reasons=None),
-        backend.spec.text,
-        judgement.verdict,
-        judgement.detail,
-        judgement.witness,
-        judgement.only_with_optimizer,
-        explain(case, trial.outputs) if judgement.verdict is Verdict.WRONG_VALUE and trial.outputs else "",
-        trial.constrained,
-        trial.elements,
-        packed_outputs=None,
-    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, ValueInfoPro
 
 from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
@@ -19,7 +20,7 @@ from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value, to_proto
 
-from .cases import Question
+from .cases import Question, Rerun
 
 Extents = Sequence[int | str | None]
 
@@ -169,6 +170,32 @@ class Builder:
         if allowed.shape_known and not self._symbolic and position not in self.undeclared:
             return allowed.shape
         return [f"out{position}_{axis}" for axis in range(len(allowed.shape))]
+
+
+def with_later_runs(question: Question, runs: Sequence[Mapping[str, Value]]) -> Question:
+    """An extent that is not the same in every run becomes a symbol."""
+    if not runs:
+        return question
+    model = ModelProto()
+    model.CopyFrom(question.model)
+    symbols: dict[tuple[int, ...], str] = {}
+    for port in model.graph.input:
+        _open_extents(port, [feeds.get(port.name) for feeds in (question.feeds, *runs)], symbols)
+    graph = load_model(model)
+    later = tuple(Rerun(dict(feeds), tuple(evaluate(graph, feeds))) for feeds in runs)
+    answers = zip(question.expected or (), *(rerun.expected for rerun in later), strict=True)
+    for port, allowed in zip(model.graph.output, answers, strict=True):
+        _open_extents(port, list(map(conventional, allowed)), symbols)
+    return question._replace(model=model, later=later)
+
+
+def _open_extents(port: ValueInfoProto, values: Sequence[Value], symbols: dict[tuple[int, ...], str]) -> None:
+    shapes = [value.shape for value in values if isinstance(value, np.ndarray)]
+    if len(set(map(len, shapes))) > 1:
+        raise InvalidInput(f"{port.name} would not have one rank in every run.")
+    for dim, extents in zip(port.type.tensor_type.shape.dim, zip(*shapes, strict=True), strict=False):
+        if len(set(extents)) > 1:
+            dim.dim_param = symbols.setdefault(extents, f"s{len(symbols)}")
 
 
 @cache

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import enum
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +14,17 @@ from onnx import ModelProto
 from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.tensors import Value, encode_text, to_bytes
+
+# The newest edition. A case keeps the edition that it was released in, so a baseline can tell what is new.
+EDITION = 2
+
+
+class Depth(enum.IntEnum):
+    """How much is asked. Each holds the one before."""
+
+    SMOKE = 0
+    STANDARD = 1
+    FULL = 2
 
 
 class Entry(NamedTuple):
@@ -25,6 +37,13 @@ class Entry(NamedTuple):
         return Entry(self.id + name, self.ops, self.dtypes, self.suite)
 
 
+class Rerun(NamedTuple):
+    """A further run of the session that has run a case's first inputs."""
+
+    feeds: dict[str, Value]
+    expected: tuple[Allowed, ...]
+
+
 class Question(NamedTuple):
     """A model with its inputs and what the spec allows it to give; None if a backend must refuse it."""
 
@@ -33,11 +52,24 @@ class Question(NamedTuple):
     expected: tuple[Allowed, ...] | None
     operands: Mapping[str, Value]  # the feeds and the constants, to show beside a failure
     twin: Question | None = None  # of an invalid model: the same with valid types
+    later: tuple[Rerun, ...] = ()
+    threads: int = 1  # how many a backend should use, if it can be told
+
+
+class Stem(NamedTuple):
+    """Of a case on plain values, which variations may start from."""
+
+    is_main: bool  # a recipe's main form, or a pattern's first staging
+    type_rank: int  # 0 for the commonest types of its operator or pattern, 1 for the next, and so on
 
 
 class Plan(NamedTuple):
     entry: Entry
     build: Callable[[int], Question]  # from the seed
+    edition: int = 1
+    depth: Depth = Depth.STANDARD
+    stem: Stem | None = None
+    is_kept: Callable[[], bool] = lambda: True  # slow to tell for a variation, so it is asked last
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +83,15 @@ class Case:
     expected: tuple[Allowed, ...] | None
     operands: Mapping[str, Value]
     twin: Case | None = None
+    edition: int = 1
+    later: tuple[Rerun, ...] = ()
+    threads: int = 1
 
     @staticmethod
-    def of(entry: Entry, question: Question) -> Case:
-        twin = question.twin and Case.of(entry, question.twin)
-        return Case(*entry, question.model, question.feeds, question.expected, question.operands, twin)
+    def of(entry: Entry, question: Question, edition: int = 1) -> Case:
+        model, feeds, expected, operands, twin, later, threads = question
+        valid = twin and Case.of(entry, twin)
+        return Case(*entry, model, feeds, expected, operands, valid, edition, later, threads)
 
     @cached_property
     def model_bytes(self) -> bytes:
@@ -65,11 +101,31 @@ class Case:
     def output_names(self) -> tuple[str, ...]:
         return tuple(output.name for output in self.model.graph.output)
 
+    @property
+    def runs(self) -> tuple[Case, ...]:
+        """Each run as a case of its own."""
+        if not self.later:
+            return (self,)
+        return tuple(
+            replace(self, feeds=feeds, expected=expected, operands={**self.operands, **feeds}, later=())
+            for feeds, expected in ((self.feeds, self.expected), *self.later)
+        )
+
+    @property
+    def all_expected(self) -> tuple[Allowed, ...]:
+        """Run after run, as a trial and a run file hold the outputs."""
+        return tuple(allowed for run in self.runs for allowed in run.expected or ())
+
+    @property
+    def all_output_names(self) -> tuple[str, ...]:
+        marks = ["", *(f" (run {number + 2})" for number in range(len(self.later)))]
+        return tuple(name + mark for mark in marks for name in self.output_names)
+
     @cached_property
     def digest(self) -> str:
         """Of the model and its inputs: two runs asked the same question only if this is the same."""
         digest = hashlib.blake2b(self.model_bytes, digest_size=16)
-        for name, value in self.feeds.items():
+        for name, value in (item for run in self.runs for item in run.feeds.items()):
             digest.update(encode_text(f"\0{name}\0"))
             for tensor in value if isinstance(value, list) else [] if value is None else [value]:
                 digest.update(f"{dtype_of(tensor)}{tensor.shape}".encode())

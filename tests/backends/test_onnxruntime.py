@@ -20,7 +20,7 @@ def ort():
 
 def test_it_describes_itself(ort):
     assert ort.info.version == ort.info.packages["onnxruntime"]
-    assert ort.info.picks_kernels_at_load and ort.info.has_optimizer
+    assert ort.info.has_optimizer
     with Backend("onnxruntime,optimize=off,provider=cpu") as plain:
         assert not plain.info.has_optimizer
 

@@ -12,7 +12,7 @@ from dtypecheck.backends import Backend
 from dtypecheck.backends.catalog import VENV_PYTHON
 from dtypecheck.backends.environments import environment_for
 from dtypecheck.judging.trial import try_case
-from dtypecheck.repro.script import script_for
+from dtypecheck.repro.script import script_files
 from dtypecheck_generators import build_case
 from dtypecheck_reference.tensors import to_proto
 
@@ -170,7 +170,8 @@ def test_a_repro_script_exits_with_1_only_for_a_fault(backend, tmp_path):
     data.mkdir()
     for case_id, status in (("Add-14/T=float32/ordinary", 0), (wrong, 1)):
         case = build_case(case_id, 0)
-        script.write_text(script_for(case, try_case(case, backend, confirm=False), backend), encoding="utf-8")
+        for name, text in script_files(case, try_case(case, backend, confirm=False), backend).items():
+            (tmp_path / name).write_text(text, encoding="utf-8")
         for index, array in enumerate(case.feeds.values()):  # a script reads large inputs from here
             (data / f"input_{index}.pb").write_bytes(to_proto(array).SerializeToString())
         command = [find_uv_bin(), "run", "--quiet", "--python", python, script]

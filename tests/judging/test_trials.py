@@ -1,8 +1,9 @@
 """What refusals, errors and crashes mean."""
 
+import numpy as np
 import pytest
 
-from dtypecheck.backends import BackendInfo
+from dtypecheck.backends import Backend, BackendInfo
 from dtypecheck.backends.outcomes import Outcome, Status
 from dtypecheck.judging.trial import try_case
 from dtypecheck_generators import build_case
@@ -13,18 +14,15 @@ UNDEFINED = "Div-14/T=int32/division-by-zero"
 INVALID = "invalid/Concat-13/T=int64/mixed-inputs-int32"
 
 
-class Scripted:
-    """Answers by a function of the model, whether the optimiser is on, and whether the worker is fresh."""
+class Scripted(Backend):
+    """Answers by a function of the model, whether the optimiser is on, and the inputs."""
 
-    def __init__(self, answer, picks_kernels_at_load=False, has_optimizer=False):
-        self.answer, self.fresh = answer, False
-        self.info = BackendInfo("scripted", "1", "any", {}, picks_kernels_at_load, has_optimizer)
+    def __init__(self, answer, has_optimizer=False):
+        super().__init__("jit")
+        self.answer, self._info = answer, BackendInfo("scripted", "1", "any", {}, False, has_optimizer)
 
     def execute(self, model, feeds, optimize=True):
-        return self.answer(model, optimize, self.fresh)
-
-    def restart(self):
-        self.fresh = True
+        return self.answer(model, optimize, feeds)
 
 
 def right(case):
@@ -32,27 +30,42 @@ def right(case):
 
 
 @pytest.mark.parametrize(
-    ("case_id", "status", "phase", "at_load", "verdict"),
+    ("case_id", "status", "phase", "verdict"),
     [
-        (VALID, Status.DECLINED, "load", True, "unsupported"),
-        (VALID, Status.DECLINED, "run", False, "unsupported"),
-        (VALID, Status.DECLINED, "run", True, "error"),
-        (VALID, Status.UNCARRIED, "run", True, "unsupported"),
-        (VALID, Status.RAISED, "run", False, "error"),
-        (VALID, Status.CRASHED, "run", False, "crash"),
-        (VALID, Status.TIMED_OUT, "load", False, "timeout"),
-        (VALID, Status.ADAPTER_FAULT, "run", False, "suite-error"),
-        (UNDEFINED, Status.CRASHED, "run", False, "unspecified"),
-        (UNDEFINED, Status.RAISED, "run", False, "unspecified"),
-        (UNDEFINED, Status.RAISED, "load", False, "error"),
-        (INVALID, Status.RAN, "run", False, "accepted-invalid"),
-        (INVALID, Status.CRASHED, "load", False, "crash"),
-        (INVALID, Status.RAISED, "load", False, "unsupported"),
+        (VALID, Status.DECLINED, "load", "unsupported"),
+        (VALID, Status.DECLINED, "run", "unsupported"),
+        (VALID, Status.UNCARRIED, "run", "unsupported"),
+        (VALID, Status.RAISED, "run", "error"),
+        (VALID, Status.CRASHED, "run", "crash"),
+        (VALID, Status.TIMED_OUT, "load", "timeout"),
+        (VALID, Status.ADAPTER_FAULT, "run", "suite-error"),
+        (UNDEFINED, Status.CRASHED, "run", "crash"),
+        (UNDEFINED, Status.TIMED_OUT, "run", "timeout"),
+        (UNDEFINED, Status.RAISED, "run", "error"),  # since it raises on ordinary inputs too
+        (UNDEFINED, Status.RAISED, "load", "error"),
+        (INVALID, Status.RAN, "run", "accepted-invalid"),
+        (INVALID, Status.CRASHED, "load", "crash"),
+        (INVALID, Status.RAISED, "load", "unsupported"),
     ],
 )
-def test_an_outcome_gets_its_verdict(case_id, status, phase, at_load, verdict):
-    backend = Scripted(lambda *_: Outcome(status, phase), at_load)
+def test_an_outcome_gets_its_verdict(case_id, status, phase, verdict):
+    backend = Scripted(lambda *_: Outcome(status, phase))
     assert try_case(build_case(case_id), backend).judgement.verdict == verdict
+
+
+def test_an_error_is_excused_if_it_goes_away_with_ordinary_inputs():
+    def divide(model, optimize, feeds):
+        _, divisor = feeds.values()
+        return Outcome(Status.RAN if np.all(divisor) else Status.RAISED)
+
+    judgement = try_case(build_case(UNDEFINED), Scripted(divide)).judgement
+    assert judgement.verdict == "unspecified"
+    assert "zero" in judgement.detail
+
+
+def test_an_error_is_excused_if_an_attribute_is_what_is_open():
+    case = build_case("Gemm-13/T=int32/fractional-alpha")
+    assert try_case(case, Scripted(lambda *_: Outcome(Status.RAISED))).judgement.verdict == "unspecified"
 
 
 def test_refusing_an_invalid_model_passes_if_its_twin_runs():
@@ -70,11 +83,3 @@ def test_a_refusal_that_goes_with_the_optimiser_is_an_error():
     )
     judgement = try_case(case, backend).judgement
     assert (judgement.verdict, judgement.only_with_optimizer) == ("error", True)
-
-
-def test_a_failure_that_a_fresh_worker_does_not_repeat_is_not_blamed_on_the_case():
-    case = build_case(VALID)
-    backend = Scripted(lambda _, __, fresh: right(case) if fresh else Outcome(Status.RAISED))
-    for _ in range(20):
-        backend.fresh = False
-        assert try_case(case, backend).judgement.verdict == "pass"

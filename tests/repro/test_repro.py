@@ -69,12 +69,46 @@ def test_the_script_fails_while_the_bug_is_there_and_passes_once_it_is_fixed(tmp
         == 0
     )
     script = (folder / "repro.py").read_text(encoding="utf-8")
-    assert len(script.splitlines()) < 50
+    assert len(script.splitlines()) < 60
     assert ("b64decode" in script) == (fault == "raw")
     assert exit_status(folder) == 1
     (tmp_path / "bug").unlink()
     assert exit_status(folder) == 0
     backend.write_text("import a_runtime_that_is_not_installed", encoding="utf-8")
+    assert exit_status(folder) == 125
+    backend.unlink()
+    assert exit_status(folder) == 125
+
+
+@pytest.mark.parametrize(
+    ("case_id", "fault"),
+    [
+        ("Max-13/T=int64/edges", "narrow"),
+        ("Add-14/T=float32/weights", "raw"),
+        ("Add-14/T=float32/ordinary", "crash"),
+        ("invalid/Concat-13/T=int64/mixed-inputs-int32", "accepts"),
+    ],
+)
+def test_another_mishap_is_neither_the_fault_nor_the_right_result(tmp_path, case_id, fault):
+    backend, folder = tmp_path / "backend.py", tmp_path / "out"
+    backend.write_text(BACKEND, encoding="utf-8")
+    (tmp_path / "bug").touch()
+    main(["repro", case_id, "-b", f"{backend},fault={fault}", "-o", str(folder), "--seconds", "0"])
+    for mishap in ("ctypes.CDLL('a-library-that-is-gone')", "raise ValueError('no device')", "os._exit(127)"):
+        backend.write_text(f"import ctypes, os\ndef prepare(*_, **__):\n    {mishap}", encoding="utf-8")
+        assert exit_status(folder) == 125, mishap
+
+
+def test_a_missing_input_file_is_a_skip_and_any_wrong_element_is_not_right(tmp_path):
+    backend, folder = tmp_path / "backend.py", tmp_path / "out"
+    backend.write_text(BACKEND, encoding="utf-8")
+    case_id = "MatMul-13/T=float32/long"
+    main(["repro", case_id, "-b", f"{backend},fault=half", "-o", str(folder), "--seconds", "0"])
+    assert exit_status(folder) == 0
+    backend.write_text(BACKEND.replace("lambda y: y)(y)", "lambda y: y + 99)(y)"), encoding="utf-8")
+    assert exit_status(folder) == 125
+    backend.write_text(BACKEND, encoding="utf-8")
+    (folder / "test_data_set_0" / "input_0.pb").unlink()
     assert exit_status(folder) == 125
 
 

@@ -1,11 +1,12 @@
 """Run files with made-up results, for testing what reads them without starting a backend."""
 
-import json
 from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 
+from dtypecheck.judging.results import Result, StoredCase
+from dtypecheck.judging.verdicts import Verdict, Witness
 from dtypecheck.runs import About, RunBackend
 from dtypecheck.runs.packing import pack
 from dtypecheck.runs.records import Rows
@@ -25,6 +26,7 @@ class Made:
     exact: bool = False
     digest: str = "same"
     witness: tuple | None = None
+    edition: int = 1
 
 
 def write_run(
@@ -36,15 +38,24 @@ def write_run(
     platform="linux-x86_64",
     seed=0,
     complete=True,
+    edition=1,
     **selection,
 ):
     """`cases` maps an id to a verdict or a Made, which every backend gets."""
     described = tuple(RunBackend(label, label.split("@")[0], version, platform, {}) for label in backends)
     selection = {"keyword": "", "shard": None, **selection}
-    about = About(platform, {"python": "3.11.0"}, described, selection, seed, "2026-01-01T00:00:00+00:00")
+    about = About(
+        platform,
+        {"python": "3.11.0"},
+        described,
+        selection,
+        seed,
+        "2026-01-01T00:00:00+00:00",
+        edition=edition,
+    )
     with closing(RunWriter(Destination(path), about)) as writer:
         for case_id, made in cases.items():
-            writer.add([_rows(case_id, Made(made) if isinstance(made, str) else made, len(backends))])
+            writer.add([_rows(case_id, Made(made) if isinstance(made, str) else made, backends)])
         if complete:
             writer.finish()
     return path
@@ -57,7 +68,17 @@ def _rows(case_id, made, backends):
     outputs = pack(None if made.output is None else [made.output], tensors)
     if outputs is None and made.verdict == "pass":
         outputs = expected
-    witness = made.witness and json.dumps(made.witness)
-    case = (case_id, case_id.split("-")[0], "float32", "ops", made.digest, made.exact, expected, reasons)
-    result = (made.verdict, made.detail, witness, None, made.cause, 2, 2 * (outputs is not None), outputs)
-    return Rows(case, [result] * backends, list(tensors.values()))
+    witness = made.witness and Witness(made.witness[0], tuple(made.witness[1]), *made.witness[2:])
+    about = (case_id, (case_id.split("-")[0],), ("float32",), "ops")
+    case = StoredCase(*about, made.digest, made.exact, expected, reasons, made.edition)
+    rest = (
+        Verdict(made.verdict),
+        made.detail,
+        witness,
+        None,
+        made.cause,
+        2,
+        2 * (outputs is not None),
+        outputs,
+    )
+    return Rows(case, [Result(case, label, *rest) for label in backends], list(tensors.values()))

@@ -46,7 +46,7 @@ def show(cli):
         ({POW: "pass"}, {"seed": 1}, 0, "0 stale"),
         ({POW: "suite-error"}, {}, 3, "0 stale"),
         ({ADD: "unsupported"}, {}, 1, "1 no longer supported"),
-        ({"Add-14/T=int8/x": "unsupported"}, {}, 0, "OK"),
+        ({"Add-14/T=int8/x": "unsupported"}, {}, 0, "NOT TESTED"),
         ({DIV: "crash"}, {"version": "1.22.1", "platform": WINDOWS}, 0, "1 known"),
         ({DIV: "timeout"}, {"version": "1.21.0-build", "platform": "windows-amd64"}, 0, "1 known"),
         ({DIV: "crash"}, {"version": "1.23.0", "platform": WINDOWS}, 1, "1 new failure"),
@@ -85,6 +85,7 @@ def test_an_update_keeps_what_people_wrote(show):
     assert show(cases, "--update-baseline").status == 0
     text = FILE.read_text("utf-8")
     assert [line for line in SAMPLE.read_text("utf-8").splitlines() if line not in text] == [
+        "format = 1",
         '    "Pow-{13|15}/T=int64/{edges|full}",  # the large ones',
         'cases = ["Add-14/T={int32|int64}"]',
     ]
@@ -150,9 +151,9 @@ def test_a_baseline_as_people_save_it(show, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("format = 1", "format = 2", "newer format"),
+        ("format = 1", "format = 3", "newer format"),
         ("seed = 0", "seed =\xa00", "'seed =\\xa00'"),
-        ("format = 1", "", "format = 1"),
+        ("format = 1", "", "format = 2"),
         ("reason", "raeson", "did you mean reason?"),
         ('reason = "Computed in float64."', "", "entry 1 needs 'reason'"),
         ('"crash"', '"crashes"', "did you mean crash?"),

@@ -52,9 +52,9 @@ def test_an_unexpected_exception_is_our_fault(cli, monkeypatch):
 
 
 def test_a_case_that_cannot_be_built_costs_only_itself(cli, monkeypatch):
-    build = examiner.build_case
+    build = examiner.Case.of
     monkeypatch.setattr(
-        examiner, "build_case", lambda name, seed: 1 / 0 if name == CASE else build(name, seed)
+        examiner.Case, "of", lambda entry, *rest: 1 / 0 if entry.id == CASE else build(entry, *rest)
     )
     ended = cli("run", CASE, "Concat-13/T=int64/long", "-b", "onnxruntime")
     assert ended.status == 3

@@ -87,7 +87,7 @@ def test_other_files_are_named_and_never_overwritten(refusal, content, words):
 @pytest.mark.parametrize(
     ("statement", "parameters", "words"),
     [
-        ("PRAGMA user_version = 2", (), "format 2, newer"),
+        ("PRAGMA user_version = 3", (), "format 3, newer"),
         ("CREATE TRIGGER t AFTER INSERT ON cases BEGIN DELETE FROM results; END", (), "tables"),
         ("UPDATE about SET json = ?", ("[" * 100_000,), "damaged"),
         ("UPDATE tensors SET shape = '1000000 1000000'", (), "limit"),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Self
 
 from dtypecheck_reference.dtypes import STRING, dtype_named
 from dtypecheck_reference.limits import checked_shape
@@ -16,11 +16,9 @@ from ..support.errors import UsageError
 from ..worker.arrays import from_numpy
 from ..worker.frames import PHASES, Header, Payload, Tensor, described_value, frame_parts
 from .launch import Launch, how_to_install, launch_for
-from .outcomes import Outcome, Status
+from .outcomes import Outcome, Phase, Status
 from .process import WorkerLost, WorkerProcess
 from .spec import BackendSpec
-
-Phase: TypeAlias = Literal["load", "run", "release"]
 
 _DEFAULT_MEMORY_MB = 4096
 _FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRIED, Status.ADAPTER_FAULT)}
@@ -36,7 +34,7 @@ class BackendInfo:
     version: str
     platform: str
     packages: dict[str, str]
-    picks_kernels_at_load: bool
+    picks_kernels_at_load: bool  # as a worker may say; no verdict depends on it
     has_optimizer: bool  # one is on, and can be turned off
 
 
@@ -46,6 +44,7 @@ class Backend:
     def __init__(self, spec: BackendSpec | str, *, timeout: float = 30) -> None:
         self.spec = BackendSpec.parse(spec) if isinstance(spec, str) else spec
         self.timeout = timeout
+        self.workers_started = 0
         self._launch: Launch | None = None
         self._info: BackendInfo | None = None
         self._worker: WorkerProcess | None = None
@@ -70,7 +69,7 @@ class Backend:
         try:
             worker = self._live_worker()
         except WorkerLost as lost:
-            return Outcome(lost.status, "load", message=str(lost))
+            return lost.outcome("load")
         if worker.shared is None:
             requests = _load_frame(_ONE_SHOT, model, optimize) + _run_frame(worker, _ONE_SHOT, feeds)
             return _exchange(worker, requests + _RELEASE_ONE_SHOT, PHASES)
@@ -82,8 +81,24 @@ class Backend:
         outcome = _exchange(worker, worker.frame_with(request, payload), ("run",))
         return replace(outcome, phase=PHASES[worker.shared.phase[0] % 3]) if worker.is_closed else outcome
 
-    def load(self, model: bytes, *, optimize: bool = True) -> Session:
-        return Session(self, next(self._session_numbers), model, optimize)
+    def execute_runs(
+        self, model: bytes, runs: Sequence[Mapping[str, Value]], *, optimize: bool = True, threads: int = 1
+    ) -> Outcome:
+        """In one session. The outputs of each run follow those of the one before."""
+        if len(runs) == 1 and threads == 1:
+            return self.execute(model, runs[0], optimize=optimize)
+        outputs: tuple[Value, ...] = ()
+        with self.load(model, optimize=optimize, threads=threads) as session:
+            for number, feeds in enumerate(runs):
+                outcome = session.run(feeds)
+                if outcome.status is not Status.RAN:
+                    return replace(outcome, run=number)
+                outputs += outcome.outputs
+            released = session.release()
+        return replace(outcome, outputs=outputs) if released.status is Status.RAN else released
+
+    def load(self, model: bytes, *, optimize: bool = True, threads: int = 1) -> Session:
+        return Session(self, next(self._session_numbers), model, optimize, threads)
 
     def restart(self) -> None:
         """The next request goes to a fresh worker."""
@@ -98,6 +113,8 @@ class Backend:
         """A backend that has never started is bad usage; one that fails to start again has crashed."""
         if self._worker is not None and not (self._worker.is_bloated or self._worker.has_ended()):
             return self._worker
+        if self._worker is not None and self._worker.has_ended() and not self._worker.is_closed:
+            raise self._worker.loss()  # it died between two requests, which is a failure too
         self.close()
         try:
             return self._start()
@@ -114,6 +131,7 @@ class Backend:
             worker = self._worker = WorkerProcess(launch, self.timeout, memory_limit)
         except OSError as error:
             raise WorkerLost(Status.CRASHED, f"{launch.command[0]}: {error.strerror}") from None
+        self.workers_started += 1
         self._finalizer = weakref.finalize(self, worker.close)
         reply = worker.greet()
         if reply.get("missing") and self.spec.runtime.packages and self.spec.version is None:
@@ -137,9 +155,9 @@ class Backend:
 class Session:
     """A model that stays loaded. It is loaded at the first run, and again after its worker was replaced."""
 
-    def __init__(self, backend: Backend, number: int, model: bytes, optimize: bool) -> None:
+    def __init__(self, backend: Backend, number: int, model: bytes, optimize: bool, threads: int) -> None:
         self._backend, self._number = backend, number
-        self._load = _load_frame(number, model, optimize)
+        self._load = _load_frame(number, model, optimize, threads)
         self._loaded_in: WorkerProcess | None = None
 
     def __enter__(self) -> Self:
@@ -152,7 +170,7 @@ class Session:
         try:
             worker = self._backend._live_worker()
         except WorkerLost as lost:
-            return Outcome(lost.status, "load", message=str(lost))
+            return lost.outcome("load")
         if worker is not self._loaded_in:
             loaded = _exchange(worker, self._load, ("load",))
             if loaded.status is not Status.RAN:
@@ -160,16 +178,20 @@ class Session:
             self._loaded_in = worker
         return _exchange(worker, _run_frame(worker, self._number, feeds), ("run",))
 
-    def close(self) -> None:
+    def release(self) -> Outcome:
         worker, self._loaded_in = self._loaded_in, None
-        if worker is not None and not worker.has_ended():
-            _exchange(worker, frame_parts({"op": "release", "session": self._number}), ("release",))
+        if worker is None or worker.has_ended():
+            return Outcome(Status.RAN)
+        return _exchange(worker, frame_parts({"op": "release", "session": self._number}), ("release",))
+
+    def close(self) -> None:
+        self.release()
 
 
-def _load_frame(session: int, model: bytes, optimize: bool) -> list[Any]:
+def _load_frame(session: int, model: bytes, optimize: bool, threads: int = 1) -> list[Any]:
     payload = Payload()
     payload.add(model)
-    return frame_parts({"op": "load", "session": session, "optimize": optimize}, payload)
+    return frame_parts({"op": "load", "session": session, "optimize": optimize, "threads": threads}, payload)
 
 
 def _run_frame(worker: WorkerProcess, session: int, feeds: Mapping[str, Value]) -> list[Any]:
@@ -191,23 +213,32 @@ def _exchange(worker: WorkerProcess, requests: list[Any], phases: tuple[Phase, .
             reply, payload = worker.receive()
             if outcome.status is Status.RAN and (phase == "run" or reply.get("status") != "ok"):
                 outcome = _outcome(reply, payload, phase)
+                if outcome.status in (Status.RAISED, Status.ADAPTER_FAULT):
+                    outcome = replace(outcome, log=_log(worker, reply))
     except WorkerLost as lost:
-        return Outcome(lost.status, phase, message=str(lost))
+        return lost.outcome(phase)
     except BaseException:
         worker.close()  # replies are still on their way, and must not be taken for the next case's
         raise
     return outcome
 
 
+def _log(worker: WorkerProcess, reply: Header) -> str:
+    parts = worker.output.text(wait=reply.get("marked") is True), str(reply.get("trace", "")).strip()
+    return _printable("\n".join(filter(None, parts)))
+
+
 def _outcome(reply: Header, payload: memoryview, phase: Phase) -> Outcome:
     if reply.get("status") != "ok":
         status = _FAILURES.get(str(reply.get("status")), Status.RAISED)
         phase = "load" if reply.get("phase") == "load" else phase
-        return Outcome(status, phase, message=_printable(str(reply.get("message", ""))))
+        message = _printable(str(reply.get("message", "")))
+        return Outcome(status, phase, message=message, is_malformed=reply.get("malformed") is True)
     try:
         outputs = tuple(_received(described_value(entry, payload)) for entry in reply["outputs"])
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
-        return Outcome(Status.RAISED, phase, message=f"The backend returned a malformed value: {error}")
+        message = f"The backend returned a malformed value: {error}"
+        return Outcome(Status.RAISED, phase, message=message, is_malformed=True)
     return Outcome(Status.RAN, phase, outputs)
 
 

@@ -19,6 +19,7 @@ _WINDOWS_CODES = {
     0xE06D7363: "an uncaught C++ exception",
 }
 _WINDOWS_ABORT = 3
+_MEMORY_FAULTS = (-11, -6, -7, 0xC0000005, 0xC0000374, 0xC0000409)  # SIGSEGV, SIGABRT, SIGBUS, and on Windows
 WINDOWS_CTRL_C = 0xC000013A
 
 
@@ -33,3 +34,10 @@ def describe_exit(status: int, *, on_windows: bool) -> str:
         if status == code or (on_windows and status == code & 0xFF):
             return f"died of {name} (0x{code:08X})"
     return f"exited with status {status}" if status < 256 else f"exited with status 0x{status:08X}"
+
+
+def alike_exits(status: int, *, on_windows: bool) -> list[int]:
+    """The statuses that the same fault may end in. Damaged memory shows in several ways."""
+    status = next((code for code in _WINDOWS_CODES if on_windows and status == code & 0xFF), status)
+    is_abort = on_windows and status == _WINDOWS_ABORT
+    return [*_MEMORY_FAULTS, *[status] * is_abort] if is_abort or status in _MEMORY_FAULTS else [status]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from dtypecheck_reference.tensors import Value
+
+Phase: TypeAlias = Literal["load", "run", "release"]
 
 
 class Status(enum.Enum):
@@ -22,6 +24,10 @@ class Status(enum.Enum):
 @dataclass(frozen=True)
 class Outcome:
     status: Status
-    phase: Literal["load", "run", "release"] = "run"
+    phase: Phase = "run"
     outputs: tuple[Value, ...] = ()  # in graph order, with the dtype that the runtime says it produced
     message: str = ""
+    log: str = ""  # of an error or a crash: the last that the worker printed, and its traceback
+    exit_code: int | None = None  # of a worker that died
+    run: int = 0  # which of a session's runs failed
+    is_malformed: bool = False  # nothing was raised, but what came back is no list of values

@@ -25,20 +25,24 @@ from ..worker.frames import (
 from .exits import WINDOWS_CTRL_C, describe_exit
 from .launch import Launch
 from .leash import Leash
-from .outcomes import Status
+from .outcomes import Outcome, Phase, Status
+from .output import Output, last_words
 
 _TICK = 0.05
 _TICKS_PER_LEAK_CHECK = 40
 _START_TIMEOUT = 300.0  # emulators import slowly
-_KEPT_OUTPUT = 2000
+_LONGEST_GREETING = 2000
 
 
 class WorkerLost(Exception):
     """The worker died, or had to be killed."""
 
-    def __init__(self, status: Status, message: str) -> None:
+    def __init__(self, status: Status, message: str, log: str = "", exit_code: int | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.log, self.exit_code = status, log, exit_code
+
+    def outcome(self, phase: Phase) -> Outcome:
+        return Outcome(self.status, phase, message=str(self), log=self.log, exit_code=self.exit_code)
 
 
 class WorkerProcess:
@@ -49,7 +53,6 @@ class WorkerProcess:
         self._largest_request = 0
         self._waiting: list[float] | None = None  # seconds left; a new list for each wait
         self._killed_for: WorkerLost | None = None
-        self._last_output = b""
         self._on_windows = sys.platform == "win32"
         self.shared: Shared | None = None
         self._start = {**launch.start, "give_up_after": int(min(10 * timeout + 60, 2**24))}
@@ -62,9 +65,8 @@ class WorkerProcess:
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
         self._stop = threading.Event()
-        self._drainer = threading.Thread(target=self._drain_output, daemon=True)
+        self.output = Output(self._process.stderr)
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
-        self._drainer.start()
         self._watchdog.start()
 
     def _spawn(self) -> subprocess.Popen[bytes]:
@@ -83,9 +85,9 @@ class WorkerProcess:
         self._timeout, timeout = max(_START_TIMEOUT, self._timeout), self._timeout
         self.send([self._launch.preamble])
         name = GREETING.split()[0]
-        while name not in (line := self._replies.readline(_KEPT_OUTPUT)):  # a launcher may print first
+        while name not in (line := self._replies.readline(_LONGEST_GREETING)):  # a launcher may print first
             if not line:
-                raise self._lost()
+                raise self.loss()
         if not line.rstrip().endswith(GREETING.rstrip()):
             self.close()
             raise WorkerLost(Status.CRASHED, "The worker speaks another version of the protocol.")
@@ -101,7 +103,7 @@ class WorkerProcess:
 
     def send(self, buffers: list[Any]) -> None:
         self._largest_request = max(self._largest_request, sum(map(len, buffers)))
-        self._last_output = b""
+        self.output.clear()
         self._waiting = [self._timeout]
         with contextlib.suppress(OSError):  # it died: the replies that it wrote before tell in which phase
             self._requests.writelines(buffers)
@@ -112,7 +114,7 @@ class WorkerProcess:
         try:
             header, payload = read_frame(self._replies, self.shared and self.shared.replies)
         except (EOFError, OSError):
-            raise self._lost() from None
+            raise self.loss() from None
         except (BadFrame, MemoryError) as error:
             self.close()
             raise WorkerLost(Status.CRASHED, f"The worker broke the protocol: {error}.") from None
@@ -139,24 +141,17 @@ class WorkerProcess:
         self._leash.kill()
         self._process.kill()
 
-    def _lost(self) -> WorkerLost:
+    def loss(self) -> WorkerLost:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
         self.close()
+        log, code = self.output.text(wait=True), self._process.returncode
         if self._killed_for:
-            return self._killed_for
-        if self._process.returncode == WINDOWS_CTRL_C:  # the whole console got it: no fault of the runtime
+            return WorkerLost(self._killed_for.status, str(self._killed_for), log)
+        if code == WINDOWS_CTRL_C:  # the whole console got it: no fault of the runtime
             raise KeyboardInterrupt
-        self._drainer.join(0.5)
-        lines = self._last_output.decode(errors="replace").strip().splitlines()
-        last_words = f": {lines[-1].strip()[:200]}" if lines and not lines[-1].startswith("wine:") else "."
-        ending = describe_exit(self._process.returncode, on_windows=self._on_windows)
-        return WorkerLost(Status.CRASHED, f"The worker {ending}{last_words}")
-
-    def _drain_output(self) -> None:
-        with cast(Any, self._process.stderr) as output:
-            while chunk := output.raw.read(2**16):
-                self._last_output = (self._last_output + chunk)[-_KEPT_OUTPUT:]
+        ending, words = describe_exit(code, on_windows=self._on_windows), last_words(log)
+        return WorkerLost(Status.CRASHED, f"The worker {ending}{': ' + words if words else '.'}", log, code)
 
     def _watch(self) -> None:
         ticks, seen, then = 0, None, time.monotonic()

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
+from ..judging.conclusions import Conclusion
 from ..judging.verdicts import Verdict
 from ..runner.selecting import exists
 from ..runs import Result, Run
+from ..runs.json_form import as_json
 from ..support.files import write_json
-from . import Baseline, BaselineEntry, Standing
+from ..support.text import counted
+from .entries import BaselineEntry
+from .expectations import Baseline, Standing, mismatches
 from .patterns import expand
 
 
@@ -27,7 +30,8 @@ class Assessment:
             backend.label: (baseline or Baseline(Path())).expectations(backend, run.about.seed)
             for backend in run.backends
         }
-        counts = sum((tally.verdicts for tally in run.tallies().values()), Counter[Verdict]())
+        self.tallies = run.tallies()
+        counts = sum((tally.verdicts for tally in self.tallies.values()), Counter[Verdict]())
         self.suite_errors = counts.pop(Verdict.SUITE_ERROR, 0)
         if baseline is None:
             self.standings[Standing.NEW] = sum(n for verdict, n in counts.items() if verdict.fails(strict))
@@ -38,65 +42,58 @@ class Assessment:
 
     @property
     def exit_status(self) -> int:
-        if self.suite_errors:
-            return 3
-        fails = any(self.standings[one] for one in (Standing.NEW, Standing.STALE, Standing.LOST))
-        return int(fails or not self.run.about.complete)
+        return conclusion_of([self], counted(len(self.run), "case")).exit_status
 
     def standing(self, result: Result) -> Standing | None:
-        return self.expectations[result.backend].standing(result.id, result.verdict, self.strict)
+        return self.expectations[result.backend].standing(
+            result.id, result.verdict, self.strict, result.case.edition
+        )
 
     def failures(self) -> Iterator[Result]:
         """The results that fail the run."""
-        verdicts = {verdict for verdict in Verdict if verdict.fails(self.strict)}
-        if self.standings[Standing.LOST]:
-            verdicts.add(Verdict.UNSUPPORTED)
-        for result in self.run.results(verdicts=verdicts):
-            if result.verdict is Verdict.SUITE_ERROR or self.standing(result) in (
-                Standing.NEW,
-                Standing.LOST,
-            ):
-                yield result
+        return self._standing_as(Standing.NEW, Standing.LOST, own_faults=True)
+
+    def unreviewed(self) -> Iterator[Result]:
+        """The results that will fail the run, or be listed, once the baseline has their edition."""
+        return self._standing_as(Standing.UNREVIEWED) if self.standings[Standing.UNREVIEWED] else iter(())
+
+    def notes(self) -> Iterator[str]:
+        return (
+            mismatches(self.baseline, self.run.backends, bool(self.standings[Standing.NEW]))
+            if self.baseline
+            else iter(())
+        )
 
     def write_json(self, path: Path) -> None:
         about = dataclasses.asdict(self.run.about)
-        write_json(
-            path, {**about, "exit_status": self.exit_status}, "results", map(self._json, self.run.results())
+        results = (
+            {**as_json(one), "baseline": self.baseline and self.standing(one)} for one in self.run.results()
         )
+        write_json(path, {**about, "exit_status": self.exit_status}, "results", results)
 
-    def _json(self, result: Result) -> dict[str, Any]:
-        case = result.case
-        return {
-            "id": case.id,
-            "backend": result.backend,
-            "ops": case.ops,
-            "dtypes": case.dtypes,
-            "verdict": result.verdict,
-            "detail": result.detail,
-            "cause": result.cause,
-            "witness": result.witness and vars(result.witness),
-            "only_with_optimizer": result.only_with_optimizer,
-            "suite": case.suite,
-            "digest": case.digest,
-            "constrained": result.constrained,
-            "elements": result.elements,
-            "baseline": self.baseline and self.standing(result),
-        }
+    def _standing_as(self, *standings: Standing, own_faults: bool = False) -> Iterator[Result]:
+        verdicts = {verdict for verdict in Verdict if verdict.fails(self.strict)}
+        if self.standings[Standing.LOST] or Standing.UNREVIEWED in standings:
+            verdicts.add(Verdict.UNSUPPORTED)
+        for result in self.run.results(verdicts=verdicts):
+            if own_faults if result.verdict is Verdict.SUITE_ERROR else self.standing(result) in standings:
+                yield result
 
     def _compare(self, label: str) -> None:
         expectations = self.expectations[label]
+        editions = self.run.editions()
         unseen = set(expectations.known.exact)
         wildcard_holds: dict[tuple[str, BaselineEntry], bool] = {}
         for case_id, verdict in self.run.verdicts(label):
             unseen.discard(case_id.lower())
             if verdict is Verdict.SUITE_ERROR:
                 continue
-            if standing := expectations.standing(case_id, verdict, self.strict):
+            if standing := expectations.standing(case_id, verdict, self.strict, editions.get(case_id, 1)):
                 self.standings[standing] += 1
             for entry in expectations.contradicted(case_id, verdict):
                 self.stale.setdefault((label, entry), []).append(case_id)
             for key in expectations.known.wildcards(case_id):
-                wildcard_holds[key] = wildcard_holds.get(key, False) or verdict in key[1].kinds
+                wildcard_holds[key] = wildcard_holds.get(key, False) or expectations.admits(key[1], verdict)
         for (pattern, entry), holds in wildcard_holds.items():
             if not holds and expectations.is_binding(entry) and self._saw_all_of(pattern):
                 self.stale.setdefault((label, entry), []).append(pattern)
@@ -117,3 +114,30 @@ class Assessment:
     def _saw_all_of(self, pattern: str) -> bool:
         ops = str(self.run.about.selection.get("ops") or "").lower()
         return self._is_unfiltered() and (not ops or repr(pattern.partition("-")[0]) in ops)
+
+
+def conclusion_of(assessments: Sequence[Assessment], size: str) -> Conclusion:
+    """Of runs that were held against one baseline, or none. `size` says how much they hold."""
+    standings = sum((one.standings for one in assessments), Counter[Standing]())
+    counts = [size, counted(standings[Standing.NEW], "failure")]
+    if assessments[0].baseline is not None:
+        counts = [
+            size,
+            counted(standings[Standing.NEW], "new failure"),
+            f"{standings[Standing.KNOWN]:,} known",
+        ]
+        counts += [
+            f"{standings[Standing.STALE]:,} stale",
+            f"{standings[Standing.LOST]:,} no longer supported",
+        ]
+    if standings[Standing.UNREVIEWED]:
+        counts.append(f"{standings[Standing.UNREVIEWED]:,} not yet reviewed")
+    abouts = [one.run.about for one in assessments]
+    return Conclusion(
+        counts,
+        fails=any(standings[one] for one in (Standing.NEW, Standing.STALE, Standing.LOST)),
+        own_faults=sum(one.suite_errors for one in assessments),
+        complete=all(about.complete for about in abouts),
+        idle={label: words for one in assessments for label, words in one.run.idle().items()},
+        stopped=next(filter(None, (about.stopped for about in abouts)), ""),
+    )

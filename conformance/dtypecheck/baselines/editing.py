@@ -67,9 +67,12 @@ class BaselineText:
             text = _new_text(self._spellings.get(table, table), entry)
             self._blocks.append(_Block(table, entry, text, added=set(ids)))
 
-    def save(self, platforms: Sequence[str]) -> None:
+    def save(self, platforms: Sequence[str], edition: int) -> None:
         try:
             head = tomlkit.parse(self._head)
+            for key, number in (("format", FORMAT), ("edition", edition)):
+                if head.get(_spelling(head, key)) != number:
+                    head[_spelling(head, key)] = number
             if list(platforms) != sorted(self._baseline.platforms):
                 head[_spelling(head, "platforms")] = list(platforms)
             blocks = sorted(self._blocks, key=lambda block: block.table)

@@ -18,7 +18,7 @@ from ..support.text import suggestion
 from ..support.toml_files import checked_table, plain_key, read_toml, texts_at
 from .patterns import expand, is_well_formed, size_of, wildcard_matches
 
-FORMAT = 1
+FORMAT = 2
 MAX_IDS = 1_000_000
 MAX_WILDCARDS = 2_000
 MAX_PATTERN_LENGTH = 10_000

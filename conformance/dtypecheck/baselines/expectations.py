@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from dtypecheck_generators.cases import EDITION
+
 from ..judging.verdicts import Verdict
 from ..runs import RunBackend
 from ..support.errors import UsageError
-from .entries import BaselineEntry, EntryIndex, read_document, read_entries, read_platforms
+from ..support.text import listed
+from .entries import BaselineEntry, EntryIndex, backend_key, read_document, read_entries, read_platforms
 
 _LISTABLE = [verdict.value for verdict in Verdict if verdict not in (Verdict.PASS, Verdict.SUITE_ERROR)]
 
@@ -20,6 +24,7 @@ class Standing(enum.StrEnum):
     NEW = "new"  # fails, and no entry says so
     STALE = "stale"  # an entry gives another verdict for this case, which no longer fails
     LOST = "lost"  # unsupported, in a cell that was supported
+    UNREVIEWED = "unreviewed"  # would be new or lost, but the case is of a later edition than the baseline
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Baseline:
     supported: tuple[BaselineEntry, ...] = ()  # their patterns are of cells
     seed: int = 0
     platforms: tuple[str, ...] = ()  # those on which it has been updated
+    edition: int = EDITION  # the one that it was last updated with
 
     def expectations(self, backend: RunBackend, seed: int = 0) -> Expectations:
         return Expectations(self, backend, seed)
@@ -36,12 +42,33 @@ class Baseline:
 
 def load_baseline(path: str | PathLike[str]) -> Baseline:
     path = Path(path)
-    document = read_document(path, "baseline", ["seed", "platforms", "known", "supported"])
+    document = read_document(path, "baseline", ["seed", "edition", "platforms", "known", "supported"])
     if type(seed := document.get("seed", 0)) is not int or not 0 <= seed < 2**63:
         raise UsageError(f"The baseline {path} must give 'seed' as a number from 0 on.")
+    if type(edition := document.get("edition", 1)) is not int or edition < 1:
+        raise UsageError(f"The baseline {path} must give 'edition' as a number from 1 on.")
     known = read_entries(document, "known", path, "verdict", _LISTABLE)
     platforms = read_platforms(document, f"The baseline {path}")
-    return Baseline(path, known, read_entries(document, "supported", path), seed, platforms)
+    return Baseline(path, known, read_entries(document, "supported", path), seed, platforms, edition)
+
+
+def mismatches(baseline: Baseline, backends: Sequence[RunBackend], has_failures: bool) -> Iterator[str]:
+    """A baseline that is about another backend, release or platform would be ignored in silence."""
+    entries = (*baseline.known, *baseline.supported)
+    present = {"", *(backend_key(backend.label) for backend in backends)}
+    names = dict.fromkeys(entry.backend for entry in entries if backend_key(entry.backend) not in present)
+    for backend in backends:
+        own = [entry for entry in entries if backend_key(entry.backend) == backend_key(backend.label)]
+        if any(entry.applies_to(backend) for entry in own):
+            continue
+        if own:
+            yield (
+                f"The baseline's entries for {backend.label} are for other releases or platforms"
+                f" than {backend.version} on {backend.platform}."
+            )
+        elif names or (has_failures and entries and not any(entry.applies_to(backend) for entry in entries)):
+            others = listed(names or dict.fromkeys(entry.backend or "any backend" for entry in entries), 4)
+            yield f"No entry of the baseline names {backend.label}; they are for {others}."
 
 
 def cell_of(case_id: str) -> str:
@@ -54,24 +81,35 @@ class Expectations:
         self.known = EntryIndex(entry for entry in baseline.known if entry.applies_to(backend))
         self.supported = EntryIndex(entry for entry in baseline.supported if entry.applies_to(backend))
         self._same_inputs = seed == baseline.seed
+        self._edition = baseline.edition
 
-    def standing(self, case_id: str, verdict: Verdict, strict: bool = False) -> Standing | None:
+    def standing(self, case_id: str, verdict: Verdict, strict: bool, edition: int) -> Standing | None:
         """None where there is nothing to say: no failure and no entry, or a fault of dtypecheck itself."""
         if verdict is Verdict.SUITE_ERROR:
             return None
-        if verdict is not Verdict.PASS and any(verdict in entry.kinds for entry in self.known.find(case_id)):
+        if self.entry_for(case_id, verdict):
             return Standing.KNOWN
-        if verdict is Verdict.UNSUPPORTED and self.supported.find(cell_of(case_id)):
-            return Standing.LOST
-        if verdict.fails(strict):
-            return Standing.NEW
+        is_lost = verdict is Verdict.UNSUPPORTED and self.supported.find(cell_of(case_id))
+        if is_lost or verdict.fails(strict):
+            return (
+                Standing.UNREVIEWED if edition > self._edition else Standing.LOST if is_lost else Standing.NEW
+            )
         return Standing.STALE if self.contradicted(case_id, verdict) else None
+
+    def entry_for(self, case_id: str, verdict: Verdict) -> BaselineEntry | None:
+        entries = () if verdict is Verdict.PASS else self.known.find(case_id)
+        return next((entry for entry in entries if self.admits(entry, verdict)), None)
+
+    def admits(self, entry: BaselineEntry, verdict: Verdict) -> bool:
+        """Edition 1 took a refusal at run time for an error."""
+        was_error = self._edition == 1 and verdict is Verdict.UNSUPPORTED and Verdict.ERROR in entry.kinds
+        return verdict in entry.kinds or was_error
 
     def contradicted(self, case_id: str, verdict: Verdict) -> list[BaselineEntry]:
         """The entries that promise another verdict for this very case. A `*` promises none."""
-        entries = self.known.exact.get(case_id.lower(), [])
-        return [entry for entry in entries if self.is_binding(entry) and verdict not in entry.kinds]
+        entries = [] if verdict is Verdict.UNSTABLE else self.known.exact.get(case_id.lower(), [])
+        return [entry for entry in entries if self.is_binding(entry) and not self.admits(entry, verdict)]
 
     def is_binding(self, entry: BaselineEntry) -> bool:
-        """Whether its cases have to fail: other inputs or another CPU may miss the fault."""
-        return self._same_inputs and not entry.cpu_dependent
+        """Whether its cases have to fail: other inputs, another CPU or another order may miss the fault."""
+        return self._same_inputs and not entry.cpu_dependent and Verdict.UNSTABLE not in entry.kinds

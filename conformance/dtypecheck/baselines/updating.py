@@ -3,35 +3,36 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 from ..judging.verdicts import Verdict
-from ..runs import Result, RunBackend
+from ..runs import Result, Run, RunBackend
 from ..runs.findings import fault_of
 from ..support.errors import UsageError
 from ..support.text import printable
+from .assessment import Assessment, conclusion_of
 from .editing import BaselineText
 from .entries import BaselineEntry, backend_key, check_updatable
 from .expectations import Baseline, Standing, cell_of
 
-if TYPE_CHECKING:
-    from .assessment import Assessment
-
 _LONGEST_REASON = 300
 
 
-def update_baseline(assessment: Assessment, baseline: Baseline) -> None:
+def update_baseline(run: Run, baseline: Baseline, strict: bool) -> None:
     """Only the cases and backends of the run are touched."""
-    run = assessment.run
     if not run.about.complete:
         raise UsageError(f"{run.path} is incomplete, so it cannot update a baseline.")
     if run.about.seed != baseline.seed:
         raise UsageError(f"The baseline {baseline.path} is for seed {baseline.seed}, not {run.about.seed}.")
+    if unusable := next(iter(conclusion_of([Assessment(run)], "").complaints), None):
+        raise UsageError(f"The baseline is not updated, since {unusable}")
     check_updatable([backend.label for backend in run.backends])
-    text = BaselineText(baseline)
+    baseline = dataclasses.replace(baseline, edition=max(baseline.edition, run.about.edition))
+    assessment, text = Assessment(run, baseline, strict), BaselineText(baseline)
     for backend in run.backends:
         _Update(assessment, baseline, backend, text).apply()
-    text.save(sorted({*baseline.platforms, *(backend.platform for backend in run.backends)}))
+    text.save(
+        sorted({*baseline.platforms, *(backend.platform for backend in run.backends)}), baseline.edition
+    )
 
 
 class _Update:
@@ -76,8 +77,10 @@ class _Update:
                 result.id in gaps and standing is not Standing.KNOWN
             ):
                 written = self._written_reason(result)
-                key = (result.verdict, written or (result.case.subject, fault_of(result)))
-                groups.setdefault(key, (written or _reason(result), [], result.verdict))[1].append(result.id)
+                key, case_id = (result.verdict, written or (result.case.subject, fault_of(result))), result.id
+                if result.verdict is Verdict.UNSTABLE:  # the next run may show it on any other case
+                    key, case_id = (result.verdict, ""), "*"
+                groups.setdefault(key, (written or _reason(result), [], result.verdict))[1].append(case_id)
         for reason, ids, verdict in groups.values():
             self._text.add(
                 "known", dataclasses.replace(self._blank, reason=reason, kinds=(verdict.value,)), ids
@@ -86,7 +89,10 @@ class _Update:
     def _written_reason(self, result: Result) -> str:
         """What the file says of the same failure on another platform or version."""
         for entry in self._text.index.find(result.id):
-            if result.verdict in entry.kinds and backend_key(entry.backend) == self._blank.backend:
+            was_error = result.verdict is Verdict.UNSUPPORTED and Verdict.ERROR in entry.kinds
+            if (result.verdict in entry.kinds or was_error) and backend_key(
+                entry.backend
+            ) == self._blank.backend:
                 return entry.reason
         return ""
 

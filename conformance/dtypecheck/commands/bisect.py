@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from ..backends import BackendSpec
+from ..judging.conclusions import Conclusion
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.text import command_line, counted, printable
@@ -64,24 +65,24 @@ def command(
             *(["--seed", str(seed)] * (seed > 0)),
         ]
         typer.echo(f"Next: {command_line('dtypecheck', *again, *['--strict'] * strict)}")
-    raise typer.Exit(int(bool(results[ran[-1]])))
+    raise typer.Exit(Conclusion(fails=bool(results[ran[-1]])).exit_status)
 
 
 def _fails(case: Case, spec: BackendSpec, timeout: float, strict: bool) -> bool | None:
     from ..backends import Backend
-    from ..judging.trial import try_case
+    from ..judging.examining import examine
     from ..judging.verdicts import Verdict
 
     try:
         with Backend(spec, timeout=timeout) as backend:
-            judgement = try_case(case, backend, confirm=False).judgement
+            result = examine(case, backend, confirm=False).result
     except UsageError as error:
         typer.echo(f"  {spec.version:<14}{'skipped':<14}{printable(str(error), 200)}")
         return None
-    typer.echo(f"  {spec.version:<14}{judgement.verdict:<14}{printable(judgement.detail, 200)}".rstrip())
-    if judgement.verdict is Verdict.SUITE_ERROR or (judgement.verdict is Verdict.UNSUPPORTED and not strict):
+    typer.echo(f"  {spec.version:<14}{result.verdict:<14}{printable(result.detail, 200)}".rstrip())
+    if result.verdict is Verdict.SUITE_ERROR or (result.verdict is Verdict.UNSUPPORTED and not strict):
         return None
-    return judgement.verdict.fails(strict)
+    return result.verdict.fails(strict)
 
 
 def _conclusion(releases: list[str], results: Results, ran: list[int]) -> list[str]:

@@ -1,12 +1,11 @@
 from __future__ import annotations
 
-import dataclasses
-
 import typer
 
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.files import check_distinct, write_json
 from ..support.text import command_line
+from ..terminal.ending import conclude
 from ..terminal.progress import progress_bar
 from . import model_options, options
 
@@ -21,9 +20,10 @@ def command(
     strict: options.Strict = False,
     json: options.Json = None,
     everything: options.Everything = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Judge backends on your own model: node by node, in short windows, and as a whole."""
-    from ..models.results import report_lines
+    from ..models.screen import report_lines
     from ..models.subject import check
 
     check_distinct([json], [model])
@@ -39,7 +39,7 @@ def command(
         )
     if json:
         head = {"model": str(model), "warnings": report.warnings, "exit_status": report.exit_status(strict)}
-        write_json(json, head, "results", map(dataclasses.asdict, report.results))
+        write_json(json, head, "results", report.as_json())
     flags = [
         word
         for flag, given in (("--input", inputs), ("--dim", dim))
@@ -51,6 +51,6 @@ def command(
         label: command_line("dtypecheck", "repro", str(model), "-b", label, *flags, "-o", "repro")
         for label in dict.fromkeys(result.backend for result in report.results)
     }
-    for line in report_lines(report, strict, everything, commands):
+    for line in report_lines(report, commands, strict=strict, everything=everything, log=verbose):
         typer.echo(line)
-    raise typer.Exit(report.exit_status(strict))
+    conclude(report.conclusion(strict))

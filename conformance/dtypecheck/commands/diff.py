@@ -35,22 +35,21 @@ def command(
     from .. import api
     from ..diffs import Kind, rendering
     from ..runs import open_run
+    from ..terminal.ending import conclude
 
     kinds, paths = options.chosen(kind, Kind, "class"), options.paths(paths)
     check_distinct([json, markdown], [*paths, accept])
     with ExitStack() as stack:
         runs = [stack.enter_context(open_run(path)) for path in paths]
         diff = api.diff(runs, accept=accept, all_pairs=all_pairs)
-    has_holes = bool(diff.missing) or not all(run.about.complete for run in runs)
-    fails = bool(diff.failing(bitwise)) or (complete and has_holes)
+        conclusion = diff.conclusion(bitwise, complete)
     if json:
         rendering.write_diff_json(diff, bitwise, json)
     if markdown:
         with replacing(markdown) as fresh:
             fresh.write_text(
-                "\n".join(rendering.markdown_lines(diff, bitwise, fails)) + "\n", encoding="utf-8"
+                "\n".join(rendering.markdown_lines(diff, bitwise, conclusion)) + "\n", encoding="utf-8"
             )
     for line in rendering.terminal_lines(diff, bitwise, kinds, everything):
         typer.echo(line)
-    typer.secho(rendering.conclusion(diff, bitwise, fails), fg="red" if fails else "green", bold=True)
-    raise typer.Exit(int(fails))
+    conclude(conclusion)

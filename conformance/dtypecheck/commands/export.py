@@ -16,6 +16,7 @@ def command(
     dtype: options.Dtypes = None,
     suite: options.Suites = None,
     opset: options.Opset = None,
+    depth: options.Depth = "standard",
     keyword: options.Keyword = "",
     shard: options.Shard = None,
     seed: options.Seed = 0,
@@ -23,5 +24,7 @@ def command(
     """Write cases as ONNX test folders."""
     from .. import api
 
-    count = api.export(folder, options.selection(ids, op, dtype, suite, opset, keyword, shard), seed=seed)
+    count = api.export(
+        folder, options.selection(ids, op, dtype, suite, opset, keyword, shard, depth), seed=seed
+    )
     typer.echo(printable(f"Wrote {counted(count, 'case')} to {folder}."))

@@ -13,6 +13,7 @@ from typer import Option
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.files import check_distinct
+from ..terminal.ending import conclude, last_line
 from ..terminal.progress import progress_bar
 from . import options
 
@@ -40,6 +41,7 @@ def command(
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     strict: options.Strict = False,
     json: options.Json = None,
+    verbose: options.Verbose = False,
 ) -> None:
     """Judge backends on random nodes and graphs, and keep one small failure for each fault."""
     from ..backends import Backend, BackendSpec
@@ -61,7 +63,7 @@ def command(
     ]
 
     def announce(fault: Fault) -> None:
-        typer.echo("\n".join(screen.fault_lines(fault, same_examples)))
+        typer.echo("\n".join(screen.fault_lines(fault, same_examples, verbose)))
 
     complete = False
     with ExitStack() as stack:
@@ -74,13 +76,16 @@ def command(
             began = time.monotonic()
             with progress_bar("examples") as progress:
                 for done in itertools.count() if count is None else range(count):
-                    if (elapsed := time.monotonic() - began) >= seconds:
+                    if (elapsed := time.monotonic() - began) >= seconds or campaign.stopped:
                         break
                     progress(done, max(elapsed / seconds, done / (count or math.inf)))
                     campaign.try_example(start + done)
             complete = True
         finally:
-            typer.echo("\n".join(screen.closing_lines(campaign, complete)))
+            typer.echo("\n".join(screen.closing_lines(campaign)))
+            conclusion = campaign.conclusion(complete)
             if json:
-                screen.write_results(campaign, complete, json)
-    raise typer.Exit(campaign.exit_status)
+                screen.write_results(campaign, conclusion, json)
+            if not complete:
+                typer.echo(last_line(conclusion))
+    conclude(conclusion)

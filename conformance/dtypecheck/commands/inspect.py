@@ -10,6 +10,7 @@ from ..judging.verdicts import Verdict
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.files import check_distinct, write_json
 from ..support.text import command_line, counted, listed, printable
+from ..terminal.ending import conclude
 from . import model_options, options
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def command(
     for line in _lines(found, None if everything else _MOST_CONSTANTS):
         text = printable(line, None if everything or "dtypecheck repro" in line else 200)
         typer.echo(typer.style(text, bold=not line.startswith(" ")))
-    raise typer.Exit(found.exit_status(strict))
+    conclude(found.conclusion(strict))
 
 
 def _lines(found: Inspection, most: int | None) -> Iterator[str]:

@@ -15,6 +15,7 @@ def command(
     dtype: options.Dtypes = None,
     suite: options.Suites = None,
     opset: options.Opset = None,
+    depth: options.Depth = "standard",
     keyword: options.Keyword = "",
     shard: options.Shard = None,
     cases: Annotated[bool, Option("--cases", help="Print each case's id.")] = False,
@@ -29,7 +30,7 @@ def command(
     from ..runner.selecting import require_cases
     from ..terminal.listing import coverage_lines, operator_lines
 
-    selection = options.selection(ids, op, dtype, suite, opset, keyword, shard)
+    selection = options.selection(ids, op, dtype, suite, opset, keyword, shard, depth)
     check_distinct([json])
     if not coverage:
         require_cases(selection)

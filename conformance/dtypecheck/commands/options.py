@@ -42,6 +42,9 @@ Baseline = Annotated[
     Path | None, Option("--baseline", metavar="FILE", help="Known failures: fail only on a change from them.")
 ]
 Everything = Annotated[bool, Option("-a", "--all", help="Show every finding, not one screen of them.")]
+Verbose = Annotated[
+    bool, Option("-v", "--verbose", help="With each error and crash, show what the runtime printed.")
+]
 
 Ids = Annotated[list[str] | None, Argument(metavar="CASE_ID", help="Only these cases.")]
 Ops = Annotated[list[str] | None, Option("--op", metavar="A,B", help="Cases with any of these operators.")]
@@ -53,6 +56,9 @@ Suites = Annotated[
 Opset = Annotated[
     str | None,
     Option("--opset", metavar="N|all", help="The operator versions in force at N. Default: from 13 on."),
+]
+Depth = Annotated[
+    str, Option("--depth", metavar="NAME", help="smoke, standard or full. Each holds the one before.")
 ]
 Keyword = Annotated[str, Option("-k", "--keyword", metavar="TEXT", help="Cases whose id contains TEXT.")]
 Shard = Annotated[str | None, Option("--shard", metavar="I/N", help="The Ith of N parts, counted from 1.")]
@@ -67,6 +73,7 @@ def selection(
     opset: str | None = None,
     keyword: str = "",
     shard: str | None = None,
+    depth: str = "standard",
 ) -> Selection:
     """The SELECTION options as one value."""
     from dtypecheck_generators import Selection
@@ -79,6 +86,7 @@ def selection(
         keyword=keyword,
         shard=_shard(shard),
         ids=tuple(dict.fromkeys(ids or ())),
+        depth=depth,
     )
 
 

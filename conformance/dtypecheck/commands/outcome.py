@@ -12,7 +12,7 @@ from typer import Option
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from ..support.files import check_distinct
-from ..support.text import printable
+from ..support.text import counted, printable
 from . import options
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Presentation:
     everything: bool
     verdicts: list[str] | None
     by: str
+    verbose: bool
 
     def check(self, run_file: Path | None) -> None:
         """Refuses now what would otherwise be refused after the run."""
@@ -53,21 +54,31 @@ class Presentation:
         if self.baseline and self.update:
             check_distinct([self.baseline], [run_file])
 
-    def present(self, run: Run) -> None:
+    def present(self, run: Run, *, is_kept: bool = True, remark: str = "") -> None:
         from .. import api
+        from ..baselines.assessment import conclusion_of
         from ..runs.findings import Grouping
+        from ..terminal.ending import conclude
         from ..terminal.summary import summary_lines
 
-        if self.baseline and self.update:
+        if self.baseline and self.update and not run.about.stopped:
             before = self.baseline.read_bytes() if self.baseline.exists() else None
             api.update_baseline(run, self.baseline, strict=self.strict)
             state = "is up to date" if before == self.baseline.read_bytes() else "has been updated"
             typer.echo(printable(f"The baseline {self.baseline} {state}."))
-        assessment = api.assess(run, self.baseline, strict=self.strict)
+        baseline = self.baseline if self.baseline and self.baseline.exists() else None
+        assessment = api.assess(run, baseline, strict=self.strict)
         if self.json:
             assessment.write_json(self.json)
         verdicts = options.chosen(self.verdicts, Verdict, "verdict")
         by = options.chosen([self.by], Grouping, "grouping")[0]
-        for line in summary_lines(assessment, verdicts=verdicts, by=by, everything=self.everything):
+        for line in summary_lines(
+            assessment,
+            verdicts=verdicts,
+            by=by,
+            everything=self.everything,
+            log=self.verbose,
+            is_kept=is_kept,
+        ):
             typer.echo(line)
-        raise typer.Exit(assessment.exit_status)
+        conclude(conclusion_of([assessment], counted(len(run), "case") + remark))

@@ -6,10 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Option, echo
 
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.errors import UsageError
+from ..support.text import printable
 from ..terminal.progress import progress_bar
 from . import options, outcome
 
@@ -21,6 +22,7 @@ def command(
     dtype: options.Dtypes = None,
     suite: options.Suites = None,
     opset: options.Opset = None,
+    depth: options.Depth = "standard",
     keyword: options.Keyword = "",
     shard: options.Shard = None,
     seed: options.Seed = 0,
@@ -37,15 +39,19 @@ def command(
     everything: options.Everything = False,
     verdict: outcome.Verdicts = None,
     by: outcome.By = "cause",
+    verbose: options.Verbose = False,
 ) -> None:
     """Judge backends on generated cases."""
-    from .. import api
     from ..baselines.entries import check_updatable
+    from ..runner.session import make_run
+    from ..runs import open_run
 
     if resume and output is None:
         raise UsageError("--resume needs the run file: give it with -o.")
-    selection = options.selection(ids, op, dtype, suite, opset, keyword, shard)
-    presentation = outcome.Presentation(baseline, update_baseline, strict, json, everything, verdict, by)
+    selection = options.selection(ids, op, dtype, suite, opset, keyword, shard, depth)
+    presentation = outcome.Presentation(
+        baseline, update_baseline, strict, json, everything, verdict, by, verbose
+    )
     presentation.check(output)
     if update_baseline:
         check_updatable(backend or ())
@@ -55,20 +61,16 @@ def command(
         )
         try:
             with progress_bar() as progress:
-                run = api.run(
-                    path,
-                    backend or DEFAULT_BACKENDS,
-                    selection,
-                    seed=seed,
-                    jobs=jobs,
-                    timeout=timeout,
-                    resume=resume,
-                    progress=progress,
-                )
+                labels = backend or DEFAULT_BACKENDS
+                made = make_run(path, labels, selection, seed, jobs, timeout, resume, progress)
         except KeyboardInterrupt:
             hint = (
                 "the same command with --resume finishes the run" if output else "-o would have kept the run"
             )
             print(f"dtypecheck: interrupted; {hint}.", file=sys.stderr)
             raise
-        presentation.present(stack.enter_context(run))
+        run, remark = stack.enter_context(open_run(made.path)), ""
+        if made.was_finished:
+            echo(printable(f"Nothing was run: {path} holds a finished run, begun at {run.about.started}.\n"))
+            remark = " of an earlier run (nothing was run now)"
+        presentation.present(run, is_kept=output is not None, remark=remark)

@@ -17,6 +17,7 @@ _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "dtype": (list, (*_SELECTING, "fuzz")),
     "suite": (list, _SELECTING),
     "opset": (str, (*_SELECTING, "fuzz")),
+    "depth": (str, _SELECTING),
     "keyword": (str, _SELECTING),
     "seed": (int, ("run", "export", "repro", "fuzz")),
     "jobs": (int, ("run",)),

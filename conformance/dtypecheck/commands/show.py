@@ -17,11 +17,14 @@ def command(
     everything: options.Everything = False,
     verdict: outcome.Verdicts = None,
     by: outcome.By = "cause",
+    verbose: options.Verbose = False,
 ) -> None:
     """Summarise a run file, with the exit status of its run."""
     from ..runs import open_run
 
-    presentation = outcome.Presentation(baseline, update_baseline, strict, json, everything, verdict, by)
+    presentation = outcome.Presentation(
+        baseline, update_baseline, strict, json, everything, verdict, by, verbose
+    )
     presentation.check(path)
     with open_run(path) as run:
         presentation.present(run)

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from ..support.files import check_distinct, replacing, write_json
 from ..support.text import printable
@@ -38,11 +37,14 @@ def command(
 ) -> None:
     """Try every input of one operator: all 2^32 values, or all pairs of 16-bit values."""
     from ..backends import Backend
+    from ..runs.json_form import as_json
     from ..sweep.chart import svg_chart
     from ..sweep.running import run_sweep, shard_of
     from ..sweep.space import space_of
     from ..sweep.summary import json_head, json_ranges, summary_lines
+    from ..terminal.ending import conclude
     from ..terminal.progress import progress_bar
+    from ..terminal.results import log_lines
 
     space = space_of(op, dtype, [*(attribute or ()), *([f"to={to}"] if to else [])], opset)
     numbers = shard_of(space, options.selection(shard=shard).shard)
@@ -53,11 +55,18 @@ def command(
         # The JIT cannot vouch for itself.
         use_jit = screen and runtime.spec.name not in ("jit", "dtypecheck_reference.jit")
         sweep = run_sweep(space, runtime, numbers, use_jit=use_jit, progress=progress)
+        conclusion = sweep.conclusion(runtime, strict)
     for line in summary_lines(sweep):
         typer.echo(printable(line, 400))
+    if sweep.stop and sweep.stop.log:
+        typer.echo("\n".join(log_lines(sweep.stop.log)))
     if json:
-        write_json(json, json_head(sweep), "ranges", json_ranges(sweep))
+        results = {
+            "exit_status": conclusion.exit_status,
+            "results": list(map(as_json, sweep.results(backend))),
+        }
+        write_json(json, {**json_head(sweep), **results}, "ranges", json_ranges(sweep))
     if plot and sweep.bins.tried.any():
         with replacing(plot) as fresh:
             fresh.write_text(svg_chart(space, sweep.bins, printable(sweep.backend)), encoding="utf-8")
-    raise typer.Exit(3 if sweep.verdict is Verdict.SUITE_ERROR else int(sweep.verdict.fails(strict)))
+    conclude(conclusion)

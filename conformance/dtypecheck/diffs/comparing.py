@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..baselines import BaselineEntry
+from ..judging.conclusions import Conclusion
 from ..runs import Run
 from ..support.errors import UsageError
+from ..support.text import counted
 from .accepting import Accepted
 from .divergences import Divergence, between_answers, between_results
 from .pairing import Side, pair_sides
@@ -38,6 +41,22 @@ class Diff:
 
     def failing(self, bitwise: bool = False) -> int:
         return sum(one.kind.fails(bitwise) and not one.accepted for one in self.divergences())
+
+    def conclusion(self, bitwise: bool = False, needs_all: bool = False) -> Conclusion:
+        """The runs must be open. With `needs_all`, a missing case or an unfinished run fails."""
+        accepted = Counter(bool(one.accepted) for one in self.divergences())
+        counts = [counted(accepted.total(), "divergence"), f"{self.failing(bitwise):,} failing"]
+        counts += [f"{accepted[True]:,} accepted"] * bool(accepted[True])
+        counts += [f"{counted(self.missing, 'case')} missing from one side"] * bool(self.missing)
+        has_holes = bool(self.missing) or not all(run.about.complete for run in self.runs)
+        return Conclusion(
+            counts,
+            fails=bool(self.failing(bitwise)) or (needs_all and has_holes),
+            idle={
+                f"{label} in {run.path}": words for run in self.runs for label, words in run.idle().items()
+            },
+            stopped=next(filter(None, (run.about.stopped for run in self.runs)), ""),
+        )
 
     @property
     def missing(self) -> int:

@@ -138,7 +138,9 @@ def _both_pass(run: Run, stored: StoredCase, *answers: Sequence[Value]) -> bool:
         return False
     if case.digest != stored.digest or case.expected is None:
         return False
-    return not any(judge(case.expected, answer, case.output_names).verdict.fails() for answer in answers)
+    return not any(
+        judge(case.all_expected, answer, case.all_output_names).verdict.fails() for answer in answers
+    )
 
 
 def _reasons(run: Run, case: StoredCase) -> list[Array]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from typer import style
 
+from ..judging.conclusions import Conclusion
 from ..support.files import write_json
 from ..support.text import counted, listed, markdown, markdown_code, printable
 from .comparing import Comparison, Diff
@@ -52,16 +52,8 @@ def _group_lines(group: Sequence[Divergence], everything: bool) -> Iterator[str]
         yield from (printable(f"      and {other.id}") for other in group[1:])
 
 
-def conclusion(diff: Diff, bitwise: bool, fails: bool) -> str:
-    counts = Counter(bool(one.accepted) for one in diff.divergences())
-    parts = [counted(counts.total(), "divergence"), f"{diff.failing(bitwise):,} failing"]
-    parts += [f"{counts[True]:,} accepted"] * bool(counts[True])
-    parts += [f"{counted(diff.missing, 'case')} missing from one side"] * bool(diff.missing)
-    return f"{'FAILED' if fails else 'OK'}: {', '.join(parts)}"
-
-
-def markdown_lines(diff: Diff, bitwise: bool, fails: bool) -> Iterator[str]:
-    yield from ("## dtypecheck diff", "", f"**{conclusion(diff, bitwise, fails)}**", "")
+def markdown_lines(diff: Diff, bitwise: bool, conclusion: Conclusion) -> Iterator[str]:
+    yield from ("## dtypecheck diff", "", f"**{conclusion.word}: {markdown(conclusion.summary, 600)}**", "")
     for note in _notes(diff):
         yield from (markdown(note), "")
     for comparison in diff.comparisons:

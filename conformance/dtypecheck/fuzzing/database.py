@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from dtypecheck_generators import Case
-from dtypecheck_generators.cases import Question
+from dtypecheck_generators.cases import Question, Rerun
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model
@@ -52,9 +52,9 @@ def read_case(folder: Path) -> Case:
     try:
         model = read_model(folder)
         graph = load_model(model)
-        feeds = next((dict(data.inputs) for data in read_data_sets(folder, model)), {})
-        expected = tuple(evaluate(graph, feeds))
+        runs = [dict(data.inputs) for data in read_data_sets(folder, model)] or [{}]
+        (feeds, expected), *later = (Rerun(feeds, tuple(evaluate(graph, feeds))) for feeds in runs)
     except (UsageError, ModelError, Unsupported) as error:
         raise UsageError(f"Cannot replay {folder}, so repair or remove it: {error}") from error
-    question = Question(model, feeds, expected, {**graph.initializers, **feeds})
+    question = Question(model, feeds, expected, {**graph.initializers, **feeds}, later=tuple(later))
     return case_of(f"fuzz/kept/{folder.name}", graph.walk(), question)

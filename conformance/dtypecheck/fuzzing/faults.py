@@ -10,46 +10,33 @@ from typing import Any
 from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival
 
+from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict
 from ..repro.drafts import Draft
 from ..repro.shrinking import same_fault
+from ..runs.json_form import as_json
 
 
 @dataclass(eq=False)
 class Fault:
     """All the examples on which one backend fails in one way at the same operators."""
 
-    backend: str  # empty if the example could not be built
-    id: str  # of the first example
+    result: Result  # of the first, shrunk; with no backend if it could not be built
     ops: tuple[str, ...]
-    judgement: Judgement
-    cause: str = ""
     folder: Path | None = None
     count: int = 0
     dtypes: dict[str, None] = field(default_factory=dict)  # an ordered set
 
     def explains(self, backend: str, case: Case, judgement: Judgement) -> bool:
-        same_way = backend == self.backend and same_fault(self.judgement, judgement)
+        same_way = backend == self.result.backend and same_fault(self.result, judgement)
         ops = operators(case)
         # An optimiser raises one error for many groups of nodes, and a shrunk graph may keep bystanders.
         is_told_by_message = judgement.verdict is Verdict.ERROR and min(len(ops), len(self.ops)) > 1
         return same_way and (is_told_by_message or set(self.ops) <= set(ops))
 
     def as_json(self) -> dict[str, Any]:
-        judgement = self.judgement
-        return {
-            "id": self.id,
-            "backend": self.backend,
-            "ops": self.ops,
-            "dtypes": list(self.dtypes),
-            "verdict": judgement.verdict,
-            "detail": judgement.detail,
-            "cause": self.cause,
-            "witness": judgement.witness and vars(judgement.witness),
-            "only_with_optimizer": judgement.only_with_optimizer,
-            "count": self.count,
-            "folder": self.folder and str(self.folder),
-        }
+        own = {"ops": self.ops, "dtypes": list(self.dtypes), "count": self.count}
+        return {**as_json(self.result), **own, "folder": self.folder and str(self.folder)}
 
 
 def operators(case: Case) -> tuple[str, ...]:

@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
-import weakref
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-
-import numpy as np
 
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Reason
-from dtypecheck_reference.interpreter.operators import OPERATORS, tensors_of
+from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.outcomes import Outcome, Status
-from .grading import PASSED, Operands, constrained_share, judge
+from .excuses import excuse
+from .grading import PASSED, Operands, constrained_share, judge, worst
+from .history import Asker, history_of
 from .verdicts import Judgement, Verdict, Witness
 
-_ALWAYS_CONFIRMED = 8
-# What shapes and attributes alone can leave open.
-_SEEN_AT_LOAD = [
-    Reason.FRACTIONAL_INTEGER,
-    Reason.OUTSIDE_DOMAIN,
-    Reason.EMPTY_REDUCTION,
-    Reason.CONTRADICTION,
-    Reason.NOT_STATED,
-]
-_FAULTS = {Status.RAISED: Verdict.ERROR, Status.CRASHED: Verdict.CRASH, Status.TIMED_OUT: Verdict.TIMEOUT}
+_VERDICTS = {
+    Status.DECLINED: Verdict.UNSUPPORTED,
+    Status.UNCARRIED: Verdict.UNSUPPORTED,
+    Status.RAISED: Verdict.ERROR,
+    Status.CRASHED: Verdict.CRASH,
+    Status.TIMED_OUT: Verdict.TIMEOUT,
+    Status.ADAPTER_FAULT: Verdict.SUITE_ERROR,
+}
+_FATAL = (Status.CRASHED, Status.TIMED_OUT)
 
 
 @dataclass(frozen=True)
@@ -37,112 +35,143 @@ class Trial:
     outputs: tuple[Value, ...] | None = None
     constrained: int = 0
     elements: int = 0
-
-
-@dataclass
-class _History:
-    """A fresh worker costs as much as hundreds of cases, so a fault that keeps recurring is taken on trust.
-
-    That ends for good once a failure of this backend has gone away in a fresh worker.
-    """
-
-    confirmed: Counter[tuple[tuple[str, ...], Verdict]] = field(default_factory=Counter)
-    carries_damage: bool = False
-
-
-_HISTORIES: weakref.WeakKeyDictionary[Backend, _History] = weakref.WeakKeyDictionary()
+    failure: Outcome | None = None  # if there are no outputs: what the backend did instead
+    optimize: bool = True  # False if it shows only with the backend's optimiser off
 
 
 def try_case(case: Case, backend: Backend, confirm: bool = True) -> Trial:
     """With `confirm`, a failure is tried again in a fresh worker, lest an earlier case be to blame."""
-    trial = _attempt(case, backend, optimize=True)
-    if confirm and trial.judgement.verdict.fails():
-        trial = _confirmed(trial, case, backend)
-    verdict = trial.judgement.verdict
-    if case.expected is None or not backend.info.has_optimizer:
-        return trial
-    if verdict is Verdict.UNSUPPORTED and _attempt(case, backend, optimize=False).outputs is not None:
-        detail = f"refuses a model that it runs with the optimiser off: {trial.judgement.detail}"
-        return Trial(replace(_fault(Verdict.ERROR, detail, case), only_with_optimizer=True))
-    if verdict.fails() and verdict is not Verdict.SUITE_ERROR:
-        plain = _attempt(case, backend, optimize=False)
+    asker = Asker(case, backend)
+    trial = _with_refusal_checked(asker)
+    if confirm and _is_a_fault(trial):
+        trial = _confirmed(trial, asker)
+    is_settled = trial.judgement.only_with_optimizer or trial.judgement.verdict is Verdict.UNSTABLE
+    if _is_a_fault(trial) and not is_settled and case.expected is not None and backend.info.has_optimizer:
+        plain = _attempt(asker, optimize=False)
         cured = plain.outputs is not None and not plain.judgement.verdict.fails()
         return replace(trial, judgement=replace(trial.judgement, only_with_optimizer=cured))
     return trial
 
 
-def _confirmed(trial: Trial, case: Case, backend: Backend) -> Trial:
-    history = _HISTORIES.setdefault(backend, _History())
-    kind = (case.ops[-1:], trial.judgement.verdict)
-    is_trusted = history.confirmed.total() >= _ALWAYS_CONFIRMED and not history.carries_damage
-    if is_trusted and history.confirmed[kind]:
-        return trial
-    history.confirmed[kind] += 1
-    backend.restart()
-    again = _attempt(case, backend, optimize=True)
-    history.carries_damage |= again.judgement.verdict is not trial.judgement.verdict
-    return again
-
-
-def _attempt(case: Case, backend: Backend, optimize: bool) -> Trial:
-    outcome = backend.execute(case.model_bytes, case.feeds, optimize=optimize)
-    if outcome.status is Status.ADAPTER_FAULT:
-        return Trial(Judgement(Verdict.SUITE_ERROR, outcome.message))
-    if outcome.status is Status.UNCARRIED:
-        return Trial(Judgement(Verdict.UNSUPPORTED, outcome.message))
-    if case.expected is None:
-        return Trial(_judge_invalid(case, outcome, backend))
+def trial_of(case: Case, outcome: Outcome) -> Trial:
+    """What an outcome means by itself, with no further question to the backend."""
     if outcome.status is not Status.RAN:
-        return Trial(_judge_failure(case, outcome, backend))
-    judgement = judge(case.expected, outcome.outputs, case.output_names, _operands(case))
-    return Trial(judgement, outcome.outputs, *constrained_share(case.expected))
+        return Trial(_judge_failure(case, outcome), failure=outcome)
+    if case.expected is None:
+        detail = "ran a model that breaks a type constraint"
+        return Trial(Judgement(Verdict.ACCEPTED_INVALID, detail, _witness(case, "a result")))
+    runs = by_run(case, outcome.outputs)
+    judgement = worst([judge(run.expected or (), got, names, _operands(run)) for run, got, names in runs])
+    return Trial(judgement, outcome.outputs, *constrained_share(case.all_expected))
 
 
-def _judge_invalid(case: Case, outcome: Outcome, backend: Backend) -> Judgement:
-    if outcome.status is Status.RAN:
-        return _fault(
-            Verdict.ACCEPTED_INVALID, "ran a model that breaks a type constraint", case, "a refusal"
-        )
-    if outcome.status in (Status.CRASHED, Status.TIMED_OUT):
-        return _fault(_FAULTS[outcome.status], f"on an invalid model: {outcome.message}", case, "a refusal")
-    twin = case.twin
-    if twin is None or backend.execute(twin.model_bytes, twin.feeds).status is Status.RAN:
-        return PASSED
-    return Judgement(Verdict.UNSUPPORTED, "refuses the invalid model, but does not run its valid twin either")
+def by_run(case: Case, outputs: Sequence[Value]) -> Iterator[tuple[Case, Sequence[Value], Sequence[str]]]:
+    """Each run with its part of the outputs, and their names."""
+    runs, names = case.runs, case.all_output_names
+    given, declared = -(-len(outputs) // len(runs)), len(names) // len(runs)
+    for number, run in enumerate(runs):
+        yield run, outputs[number * given :][:given], names[number * declared :][:declared]
 
 
-def _judge_failure(case: Case, outcome: Outcome, backend: Backend) -> Judgement:
-    declined = outcome.status is Status.DECLINED
-    if declined and not (outcome.phase == "run" and backend.info.picks_kernels_at_load):
-        return Judgement(Verdict.UNSUPPORTED, outcome.message)
-    detail = (
-        f"{'loads, then refuses' if declined else outcome.status.value} at {outcome.phase}: {outcome.message}"
+def _is_a_fault(trial: Trial) -> bool:
+    return trial.judgement.verdict.fails() and trial.judgement.verdict is not Verdict.SUITE_ERROR
+
+
+def _confirmed(trial: Trial, asker: Asker) -> Trial:
+    history, first, before = history_of(asker.backend), trial.judgement, asker.before
+    if not before or not history.needs_confirming(asker.case, first.verdict):
+        return trial
+    asker.backend.restart()
+    again = _with_refusal_checked(asker)
+    history.carries_damage |= again.judgement.verdict is not first.verdict
+    if again.judgement.verdict.fails():
+        return again
+    return replace(trial, judgement=unstable(first, again.judgement.verdict, before))
+
+
+def unstable(first: Judgement, alone: Verdict, before: tuple[str, ...]) -> Judgement:
+    detail = f"{first.verdict} after other cases, and {alone} in a fresh worker: {first.detail}"
+    return replace(first, verdict=Verdict.UNSTABLE, detail=detail, before=before)
+
+
+def _with_refusal_checked(asker: Asker) -> Trial:
+    trial, case = _attempt(asker, optimize=True), asker.case
+    is_refusal = trial.judgement.verdict is Verdict.UNSUPPORTED and case.expected is not None
+    if not (is_refusal and asker.backend.info.has_optimizer):
+        return trial
+    plain = _attempt(asker, optimize=False)
+    if plain.failure and plain.failure.status in _FATAL:
+        return _reworded(replace(plain, optimize=False), f"with the optimiser off, {plain.judgement.detail}")
+    if plain.outputs is None:
+        return trial
+    detail = f"refuses a model that it runs with the optimiser off: {trial.judgement.detail}"
+    return replace(trial, judgement=Judgement(Verdict.ERROR, detail, _witness(case, detail), True))
+
+
+def _attempt(asker: Asker, optimize: bool) -> Trial:
+    case = asker.case
+    outcome = asker.ask(case, optimize)
+    trial = trial_of(case, outcome)
+    if case.expected is None:
+        return _judge_refusal(asker) if outcome.status in (Status.DECLINED, Status.RAISED) else trial
+    if outcome.status is Status.RAISED and optimize and (reason := _excuse(asker, outcome.run)):
+        excused = replace(trial, judgement=replace(trial.judgement, verdict=Verdict.UNSPECIFIED))
+        return _reworded(excused, f"{trial.judgement.detail} ({reason.text})")
+    return trial
+
+
+def _excuse(asker: Asker, number: int) -> Reason:
+    """Inputs that a new session takes are not why a later run raised."""
+    run = asker.case.runs[number]
+    return Reason.NONE if number and asker.runs(run.model_bytes, run.feeds) else excuse(run, asker.runs)
+
+
+def _judge_refusal(asker: Asker) -> Trial:
+    """Of an invalid model. That means something only if its valid twin runs."""
+    twin = asker.case.twin
+    if twin is None or (outcome := asker.ask(twin)).status is Status.RAN:
+        return Trial(PASSED)
+    if outcome.status in _FATAL:
+        trial = trial_of(twin, outcome)
+        return _reworded(trial, f"on the valid twin of an invalid model, {trial.judgement.detail}")
+    detail = "refuses the invalid model, but does not run its valid twin either"
+    return Trial(Judgement(Verdict.UNSUPPORTED, detail))
+
+
+def failure_judgement(outcome: Outcome, is_valid: bool = True) -> Judgement:
+    verdict = _VERDICTS[outcome.status]
+    if verdict in (Verdict.UNSUPPORTED, Verdict.SUITE_ERROR):
+        return Judgement(verdict, outcome.message, log=outcome.log)
+    phase = f"{outcome.phase} {outcome.run + 1}" if outcome.run else outcome.phase
+    opening = f"{outcome.status.value} at {phase}" if is_valid else "on an invalid model"
+    return Judgement(verdict, f"{opening}: {outcome.message}", log=outcome.log)
+
+
+def _judge_failure(case: Case, outcome: Outcome) -> Judgement:
+    judgement = failure_judgement(outcome, case.expected is not None)
+    is_theirs = judgement.verdict not in (Verdict.UNSUPPORTED, Verdict.SUITE_ERROR)
+    return (
+        replace(judgement, witness=_witness(case.runs[outcome.run], judgement.detail))
+        if is_theirs
+        else judgement
     )
-    if not declined and (reason := _excuse(case, outcome)):
-        return _fault(Verdict.UNSPECIFIED, f"{detail} ({reason.text})", case)
-    return _fault(Verdict.ERROR if declined else _FAULTS[outcome.status], detail, case)
 
 
-def _excuse(case: Case, outcome: Outcome) -> Reason:
-    """The spec's silence, if the backend can have met it: at load, it has not seen what is fed."""
-    tensors = [tensor for allowed in case.expected or () for tensor in tensors_of(allowed)]
-    codes = [codes for tensor in tensors if (codes := tensor.open_codes) is not None and codes.any()]
-    sees_constants = len(case.operands) > len(case.feeds) and len(case.model.graph.node) > 1
-    if outcome.phase == "load" and case.feeds and not sees_constants:
-        codes = [reasons for reasons in codes if np.isin(reasons, _SEEN_AT_LOAD).all()]
-    shapes_open = any(not tensor.shape_known for tensor in tensors)
-    return Reason(max((int(reasons.max()) for reasons in codes), default=Reason.NOT_STATED * shapes_open))
+def _reworded(trial: Trial, detail: str) -> Trial:
+    witness = trial.judgement.witness and replace(trial.judgement.witness, actual=detail)
+    return replace(trial, judgement=replace(trial.judgement, detail=detail, witness=witness))
 
 
-def _fault(verdict: Verdict, detail: str, case: Case, allowed: str = "a result") -> Judgement:
-    actual = "a result" if verdict is Verdict.ACCEPTED_INVALID else detail
-    return Judgement(verdict, detail, Witness("", (), _operands(case).text(), allowed, actual))
+def _witness(case: Case, actual: str) -> Witness:
+    return Witness(
+        "", (), _operands(case).text(), "a refusal" if case.expected is None else "a result", actual
+    )
 
 
 def _operands(case: Case) -> Operands:
-    return Operands(case.operands, _pointwise_operators().issuperset(case.ops))
+    return Operands(case.operands, pointwise_operators().issuperset(case.ops))
 
 
 @cache
-def _pointwise_operators() -> frozenset[str]:
+def pointwise_operators() -> frozenset[str]:
     return frozenset(op for op, _, operator in OPERATORS if operator.is_pointwise)

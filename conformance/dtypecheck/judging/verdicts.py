@@ -1,4 +1,4 @@
-"""The verdicts, from best to worst, and the result of one case on one backend."""
+"""The verdicts, from best to worst, and what stands behind one."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ class Verdict(enum.StrEnum):
     ERROR = "error"
     TIMEOUT = "timeout"
     CRASH = "crash"
+    UNSTABLE = "unstable"
     SUITE_ERROR = "suite-error"
 
     @property
@@ -48,3 +49,5 @@ class Judgement:
     detail: str = ""  # one line; names the rule that was broken
     witness: Witness | None = None
     only_with_optimizer: bool | None = None  # None where that was not, or cannot be, tried
+    log: str = ""  # of an error or a crash: the last that the worker printed, and its traceback
+    before: tuple[str, ...] = ()  # of an unstable case: the ids of what its worker had been given

@@ -11,18 +11,21 @@ from onnx import ModelProto
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
-from dtypecheck_reference.allowed import Allowed, Reason
+from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.evaluation import Scope, run_node
-from dtypecheck_reference.interpreter.operators import certain, conventional, tensors_of
+from dtypecheck_reference.interpreter.operators import certain, conventional
 from dtypecheck_reference.model import Graph
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
+from ..judging.examining import examine, result_of
 from ..judging.grading import judge
-from ..judging.trial import Trial, try_case
-from ..judging.verdicts import Judgement, Verdict
+from ..judging.results import Result
+from ..judging.trial import Trial
+from ..judging.verdicts import Verdict
+from ..runs.findings import without_particulars
 from .drift import drifting, first_drifting_node, largest_difference
 from .pieces import Anatomy, case_of
 from .reading import DataSet
@@ -31,7 +34,6 @@ SHORT_GRAPH = 12  # up to this many nodes, bounds carry through and the untouche
 WINDOW = 4
 STORED = "stored outputs"
 _SHAPE_FROM_VALUES = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
-_UNDEFINED = [Reason.INTEGER_OVERFLOW, Reason.DIVISION_BY_ZERO, Reason.OUT_OF_RANGE, Reason.TEXT_FORMAT]
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,7 @@ class Part:
     case: Case
     scope: str  # "node", "window" or "graph"
     nodes: tuple[str, ...]  # by name, or where they have none, by first output; empty for the graph
-    backend: str
-    judgement: Judgement
-    constrained: int = 0
-    elements: int = 0
+    result: Result
     drift: float | None = None  # of the graph: the largest difference from the interpreter
 
 
@@ -65,7 +64,7 @@ class Check:
         self._windows = [self._anatomy.window(n, WINDOW if windows else 1) for n in range(len(graph.nodes))]
         self._failed: dict[Backend, set[int]] = {backend: set() for backend in backends}
         self._seen_windows: set[object] = set()
-        self._meets_undefined = Reason.NONE
+        self._excused_errors: dict[Backend, set[str]] = {backend: set() for backend in backends}
         self.nodes_done = 0
 
     def __iter__(self) -> Iterator[Part]:
@@ -97,7 +96,6 @@ class Check:
                 values |= zip(
                     filter(None, node.outputs), map(conventional, question.expected or ()), strict=True
                 )
-                self._note_undefined(question)
                 yield from self._try("node", (index,), question, self._backends)
             del question
             yield from self._window(self._windows[index], values)
@@ -121,10 +119,12 @@ class Check:
         label = f"{scope}-{indices[-1]}-{'+'.join(node.op for node in nodes)}"
         case = case_of(self._id(label), nodes, question)
         for backend in backends:
-            trial = try_case(case, backend)
-            if trial.judgement.verdict.fails():
+            result, trial = examine(case, backend)
+            if result.verdict.fails():
                 self._failed[backend].update(indices)
-            yield _part(case, scope, tuple(map(self._name, indices)), backend, trial)
+            elif result.verdict is Verdict.UNSPECIFIED and trial.failure:
+                self._excused_errors[backend].add(_last_words(trial.failure.message))
+            yield Part(case, scope, tuple(map(self._name, indices)), result)
 
     def _whole(self, expected: list[Allowed], is_short: bool) -> Iterator[Part]:
         operands = {
@@ -135,15 +135,16 @@ class Check:
         question = Question(self._model, self._data.inputs, tuple(expected), operands)
         case = case_of(self._id("graph"), self._graph.walk(), question)
         for backend in self._backends:
-            trial = try_case(case, backend)
-            judgement = self._excused(trial.judgement) if not is_short else trial.judgement
-            if judgement.verdict is Verdict.IMPRECISE and not is_short and not self._failed[backend]:
-                start = self._start_of_drift(judgement, backend)
+            result, trial = examine(case, backend)
+            if not is_short:
+                result = self._excused(result, trial, backend)
+            if result.verdict is Verdict.IMPRECISE and not is_short and not self._failed[backend]:
+                start = self._start_of_drift(result, backend)
                 yield from self._window_ending_at(start, backend)
                 where = f"; the drift starts at {self._graph.nodes[start]}"
-                judgement = replace(judgement, detail=judgement.detail + where)
+                result = result._replace(detail=result.detail + where)
             drift = largest_difference([conventional(one) for one in expected], trial.outputs or ())
-            yield replace(_part(case, "graph", (), backend, replace(trial, judgement=judgement)), drift=drift)
+            yield Part(case, "graph", (), result, drift)
         stored = [
             (one, name)
             for one, name in zip(expected, case.output_names, strict=True)
@@ -152,10 +153,10 @@ class Check:
         if stored:
             names = [name for _, name in stored]
             judgement = judge([one for one, _ in stored], [self._data.outputs[name] for name in names], names)
-            yield Part(case, "graph", (), STORED, judgement)
+            yield Part(case, "graph", (), result_of(case, STORED, Trial(judgement)))
 
-    def _start_of_drift(self, judgement: Judgement, backend: Backend) -> int:
-        output = judgement.witness.output if judgement.witness else ""
+    def _start_of_drift(self, result: Result, backend: Backend) -> int:
+        output = result.witness.output if result.witness else ""
         last = self._anatomy.producers.get(output, len(self._graph.nodes) - 1)
         return first_drifting_node(self._anatomy, last, self._sources, backend)
 
@@ -171,17 +172,13 @@ class Check:
         if len(window) > 1 and (question := self._anatomy.cut(window, values)):
             yield from self._try("window", window, question, [backend])
 
-    def _note_undefined(self, question: Question) -> None:
-        for tensor in (tensor for allowed in question.expected or () for tensor in tensors_of(allowed)):
-            if tensor.reason is not None and not tensor.dtype.is_float:
-                codes = tensor.reason[np.isin(tensor.reason, _UNDEFINED)]
-                self._meets_undefined = Reason(int(codes.max(initial=self._meets_undefined)))
-
-    def _excused(self, judgement: Judgement) -> Judgement:
-        if self._meets_undefined and judgement.verdict in (Verdict.ERROR, Verdict.CRASH):
-            detail = f"{judgement.detail} ({self._meets_undefined.text})"
-            return replace(judgement, verdict=Verdict.UNSPECIFIED, detail=detail)
-        return judgement
+    def _excused(self, result: Result, trial: Trial, backend: Backend) -> Result:
+        """A large graph has no bounds to excuse an error, but the node that raises it alone has."""
+        words = trial.failure and _last_words(trial.failure.message)
+        if result.verdict is Verdict.ERROR and words in self._excused_errors[backend]:
+            detail = f"{result.detail} (as a node does alone, on inputs that the spec leaves open)"
+            return result._replace(verdict=Verdict.UNSPECIFIED, detail=detail)
+        return result
 
     def _structure(self, window: tuple[int, ...], values: dict[str, Value]) -> object:
         numbers: dict[str, int] = {}
@@ -206,5 +203,6 @@ class Check:
         return f"{self._data.name}/{label}" if self._data.name else label
 
 
-def _part(case: Case, scope: str, nodes: tuple[str, ...], backend: Backend, trial: Trial) -> Part:
-    return Part(case, scope, nodes, str(backend.spec), trial.judgement, trial.constrained, trial.elements)
+def _last_words(message: str) -> str:
+    """What comes before them tends to name the node, and the nodes around it."""
+    return " ".join(without_particulars(message[-200:]).split()[-4:])

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
@@ -21,9 +22,13 @@ from dtypecheck_reference.signatures import Signature, ValueType
 from dtypecheck_reference.tensors import from_proto
 
 from ..backends import Backend, BackendSpec
-from ..judging.trial import try_case
+from ..judging.conclusions import Conclusion
+from ..judging.examining import examine
+from ..judging.results import Tally
 from ..judging.verdicts import Verdict
+from ..judging.vitals import idle_backends
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..support.text import counted
 from .batches import BatchReport, batch_pins
 from .inference import Conflict, Types, node_name
 from .reading import read_model
@@ -57,12 +62,18 @@ class Inspection:
     conflicts: tuple[Conflict, ...]
     wide_constants: tuple[WideConstant, ...]
     batch: BatchReport
+    idle: dict[str, str] = field(default_factory=dict)  # as in Conclusion
+
+    def conclusion(self, strict: bool = False) -> Conclusion:
+        """A gap fails: the model does not run there."""
+        verdicts = [use.verdict for use in self.uses if use.verdict is not Verdict.PASS]
+        own_faults = verdicts.count(Verdict.SUITE_ERROR)
+        fragile = len(self.wide_constants) + len(self.batch.pins) + len(self.not_covered) if strict else 0
+        count = len(verdicts) - own_faults + len(self.conflicts) + fragile
+        return Conclusion([counted(count, "obstacle")], bool(count), own_faults, idle=self.idle)
 
     def exit_status(self, strict: bool = False) -> int:
-        """A gap fails: the model does not run there."""
-        verdicts = {use.verdict for use in self.uses} - {Verdict.PASS}
-        fragile = strict and bool(self.wide_constants or self.batch.pins or self.not_covered)
-        return 3 if Verdict.SUITE_ERROR in verdicts else int(bool(verdicts or self.conflicts or fragile))
+        return self.conclusion(strict).exit_status
 
 
 def inspect(
@@ -94,7 +105,9 @@ def inspect(
         uses = tuple(
             use for folder, nodes in folders.items() for use in _uses(*folder, tuple(nodes), started)
         )
-    return Inspection(uses, tuple(not_covered), conflicts, tuple(_wide_constants(types)), batch)
+        tallies = [Tally(Counter(use.verdict for use in uses if use.backend == str(spec))) for spec in specs]
+        idle = idle_backends(zip(started, tallies, strict=True))
+    return Inspection(uses, tuple(not_covered), conflicts, tuple(_wide_constants(types)), batch, idle)
 
 
 def _combination(signature: Signature, bound: dict[str, ValueType]) -> str | None:
@@ -107,17 +120,13 @@ def _combination(signature: Signature, bound: dict[str, ValueType]) -> str | Non
 def _uses(group: str, types: str, nodes: tuple[str, ...], backends: Sequence[Backend]) -> Iterator[Use]:
     cases = [build_case(plan.entry.id) for plan in ops_suite.plans(group, types)]
     for backend in backends:
-        found = [(try_case(case, backend).judgement, case.id) for case in cases]
-        failures = [pair for pair in found if pair[0].verdict.fails()]
-        lacks = all(judgement.verdict is Verdict.UNSUPPORTED for judgement, _ in found[:1])
+        found = [examine(case, backend).result for case in cases]
+        failures = [result for result in found if result.verdict.fails()]
+        lacks = all(result.verdict is Verdict.UNSUPPORTED for result in found[:1])
         if failures or lacks:
-            judgement, case_id = found[0] if lacks else failures[0]
-            detail = (
-                judgement.detail
-                if lacks
-                else f"{len(failures)} of {len(found)} cases fail; {judgement.detail}"
-            )
-            yield Use(group, types, nodes, str(backend.spec), judgement.verdict, case_id, detail)
+            first = failures[0] if failures else found[0]
+            detail = f"{len(failures)} of {len(found)} cases fail; " * bool(failures) + first.detail
+            yield Use(group, types, nodes, first.backend, first.verdict, first.id, detail)
         else:
             yield Use(group, types, nodes, str(backend.spec), Verdict.PASS, "", "")
 

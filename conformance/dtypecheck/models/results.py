@@ -1,19 +1,17 @@
-"""What `check` found, for programs and for the terminal."""
+"""What `check` found, for programs."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-from typer import style
-
+from ..judging.conclusions import Conclusion
+from ..judging.results import Result
 from ..judging.verdicts import Verdict, Witness
-from ..support.text import counted, listed, printable
-from ..terminal.summary import coloured
+from ..runs.json_form import as_json
+from ..support.text import counted, listed
 from .checking import STORED, Part
-
-_SHOWN_PER_BACKEND = 2
 
 
 @dataclass(frozen=True)
@@ -33,118 +31,66 @@ class CheckResult:
     constrained: int
     elements: int
     drift: float | None  # of the graph: the largest difference from the interpreter
+    cause: str = ""
 
 
 @dataclass(frozen=True)
 class CheckReport:
     results: tuple[CheckResult, ...]  # in graph order
     warnings: tuple[str, ...]  # about stored outputs that the spec does not allow
+    judged: tuple[Result, ...] = ()  # the same results, as every command has them
+    idle: Mapping[str, str] = field(default_factory=dict)  # as in Conclusion
 
     @staticmethod
     def of(parts: Iterable[Part]) -> CheckReport:
-        results, warnings = [], []
+        results, warnings, judged = [], [], []
         for part in parts:
-            case, found = part.case, part.judgement
-            if part.backend != STORED:
-                where = (
-                    f"{part.scope} {listed(map(repr, part.nodes), 12)}: "
-                    if part.nodes and found.detail
-                    else ""
-                )
-                results.append(
-                    CheckResult(
-                        case.id,
-                        part.backend,
-                        case.ops,
-                        case.dtypes,
-                        found.verdict,
-                        where + found.detail,
-                        part.scope,
-                        part.nodes,
-                        found.witness,
-                        found.only_with_optimizer,
-                        part.constrained,
-                        part.elements,
-                        part.drift,
-                    )
-                )
-            elif found.verdict.fails():
+            result = part.result
+            if result.backend != STORED:
+                results.append(_view_of(part))
+                judged.append(result)
+            elif result.verdict.fails():
                 warnings.append(
-                    f"The stored outputs of {case.id} are not what the spec allows: {found.detail}"
+                    f"The stored outputs of {result.id} are not what the spec allows: {result.detail}"
                 )
-        return CheckReport(tuple(results), tuple(warnings))
+        return CheckReport(tuple(results), tuple(warnings), tuple(judged))
+
+    def conclusion(self, strict: bool = False) -> Conclusion:
+        verdicts = [result.verdict for result in self.results]
+        own_faults = verdicts.count(Verdict.SUITE_ERROR)
+        failures = sum(verdict.fails(strict) for verdict in verdicts) - own_faults
+        return Conclusion([counted(failures, "failure")], bool(failures), own_faults, idle=self.idle)
 
     def exit_status(self, strict: bool = False) -> int:
-        verdicts = {result.verdict for result in self.results}
-        return 3 if Verdict.SUITE_ERROR in verdicts else int(any(one.fails(strict) for one in verdicts))
+        return self.conclusion(strict).exit_status
+
+    def as_json(self) -> Iterator[dict[str, Any]]:
+        for view, result in zip(self.results, self.judged, strict=True):
+            yield {
+                **as_json(result),
+                "detail": view.detail,
+                "scope": view.scope,
+                "nodes": view.nodes,
+                "drift": view.drift,
+            }
 
 
-def report_lines(
-    report: CheckReport, strict: bool, everything: bool, next_commands: dict[str, str]
-) -> Iterator[str]:
-    """`next_commands` has what to type for each backend, in their order."""
-    width = None if everything else 200
-    for backend, command in next_commands.items():
-        results = [result for result in report.results if result.backend == backend]
-        failures = [result for result in results if result.verdict.fails(strict)]
-        groups: dict[object, list[CheckResult]] = {}
-        for result in failures:
-            groups.setdefault((result.verdict, result.ops, result.scope), []).append(result)
-        for group in list(groups.values())[: None if everything else _SHOWN_PER_BACKEND]:
-            yield from _group_lines(group, width)
-        if len(groups) > _SHOWN_PER_BACKEND and not everything:
-            yield f"{counted(len(groups) - _SHOWN_PER_BACKEND, 'more finding')} (--all shows them)"
-        if any(result.verdict.fails() for result in failures):
-            yield f"  {'next':<8} {command}"
-        yield from [""] * bool(failures)
-        yield from _tally_lines(backend, results, width)
-    yield from (printable(warning, width) for warning in report.warnings)
-    failed = sum(result.verdict.fails(strict) for result in report.results)
-    conclusion = f"{'FAILED' if failed else 'OK'}: {counted(failed, 'failure')}"
-    yield style(conclusion, fg="red" if failed else "green", bold=True)
-
-
-def _group_lines(group: Sequence[CheckResult], width: int | None) -> Iterator[str]:
-    first = group[0]
-    subject = "the whole graph" if first.scope == "graph" else "+".join(first.ops)
-    heading = f"{first.backend}: {subject} ({listed(first.dtypes, 5)}), {counted(len(group), first.scope)}"
-    yield f"{coloured(first.verdict, first.verdict)}  {style(printable(heading), bold=True)}"
-    facts = {"first": f"{first.id} {listed(map(repr, first.nodes), 12)}", "detail": first.detail}
-    if first.only_with_optimizer:
-        facts["only"] = "with the optimiser on"
-    if first.witness:
-        facts["input"] = first.witness.inputs
-        if first.witness.output:
-            facts |= {"allowed": first.witness.allowed, "actual": first.witness.actual}
-    yield from (f"  {name:<8} {printable(text, width)}" for name, text in facts.items() if text)
-
-
-def _tally_lines(backend: str, results: Sequence[CheckResult], width: int | None) -> Iterator[str]:
-    pieces = [result for result in results if result.scope != "graph"]
-    constrained, elements = sum(one.constrained for one in pieces), sum(one.elements for one in pieces)
-    share = f" ({constrained * 1000 // elements / 10}% of elements constrained)" if elements else ""
-    yield style(printable(backend), bold=True) + share
-    for scope in ("node", "window"):
-        counts = Counter(result.verdict for result in results if result.scope == scope)
-        if counts:
-            yield f"  {scope + 's':<8} " + ", ".join(
-                coloured(f"{counts[v]:,} {v}", v) for v in Verdict if counts[v]
-            )
-    if lacking := {
-        op: None
-        for one in pieces
-        if one.verdict is Verdict.UNSUPPORTED and one.scope == "node"
-        for op in one.ops
-    }:
-        yield f"  {'lacks':<8} {listed(lacking, 12)}"
-    for result in results:
-        if result.scope == "graph":
-            note = "" if result.drift is None else f", at most {result.drift:.2g} from the interpreter"
-            _, traced, start = result.detail.rpartition("; the drift starts")
-            note += (
-                traced + start
-                if traced
-                else f": {result.detail}" * (not result.verdict.fails() and bool(result.detail))
-            )
-            verdict = coloured(result.verdict, result.verdict)
-            yield f"  {printable(result.id):<8} {verdict}{printable(note, width)}"
+def _view_of(part: Part) -> CheckResult:
+    result = part.result
+    where = f"{part.scope} {listed(map(repr, part.nodes), 12)}: " if part.nodes and result.detail else ""
+    return CheckResult(
+        result.id,
+        result.backend,
+        result.case.ops,
+        result.case.dtypes,
+        result.verdict,
+        where + result.detail,
+        part.scope,
+        part.nodes,
+        result.witness,
+        result.only_with_optimizer,
+        result.constrained,
+        result.elements,
+        part.drift,
+        result.cause,
+    )

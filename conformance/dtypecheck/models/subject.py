@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.model import load_model
 
 from ..backends import Backend, BackendSpec
+from ..judging.results import Tally
+from ..judging.vitals import idle_backends
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from .checking import Check, Part
@@ -78,4 +81,6 @@ def check(
     subject = Subject(Path(model), inputs, dims, seed)
     with ExitStack() as stack:
         started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
-        return CheckReport.of(subject.parts(started, progress))
+        report = CheckReport.of(subject.parts(started, progress))
+        tallies = [Tally.of(one for one in report.judged if one.backend == str(spec)) for spec in specs]
+        return replace(report, idle=idle_backends(zip(started, tallies, strict=True)))

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..baselines import BaselineEntry, Standing
-from ..baselines.assessment import Assessment
+from ..baselines import BaselineEntry
+from ..baselines.assessment import Assessment, conclusion_of
+from ..judging.conclusions import Conclusion
+from ..judging.results import Tally
 from ..runs import Result, Run, RunBackend
 from ..runs.findings import Finding, group_findings
-from ..runs.reader import Tally
 from ..support.text import counted
 
 
@@ -31,11 +31,6 @@ class Column:
         version = self.backend.version
         return f"{'' if version == 'unknown' else version} on {self.backend.platform}".strip()
 
-    @property
-    def constrained(self) -> str:
-        """The share of output elements that the spec decides, rounded down so that 100% means all."""
-        return f"{self.tally.constrained * 1000 // self.tally.elements / 10}%" if self.tally.elements else ""
-
     @cached_property
     def findings(self) -> list[Finding]:
         """What fails the run: with a baseline, only what is new or lost."""
@@ -53,7 +48,7 @@ def columns_of(assessments: Sequence[Assessment]) -> list[Column]:
     columns = [
         Column(assessment, backend, tally, backend.label)
         for assessment in assessments
-        for backend, tally in zip(assessment.run.backends, assessment.run.tallies().values(), strict=True)
+        for backend, tally in zip(assessment.run.backends, assessment.tallies.values(), strict=True)
     ]
     for label in {column.name for column in columns}:
         _tell_apart([column for column in columns if column.backend.label == label])
@@ -77,17 +72,16 @@ def _tell_apart(namesakes: Sequence[Column]) -> None:
             return
 
 
-def conclusion(columns: Sequence[Column]) -> tuple[str, str]:
-    """OK, FAILED or INCOMPLETE, and the counts behind that."""
-    assessments = list(dict.fromkeys(column.assessment for column in columns))
-    standings = sum((one.standings for one in assessments), Counter[Standing]())
-    parts = [counted(sum(column.tally.verdicts.total() for column in columns), "result")]
-    if assessments[0].baseline is None:
-        parts.append(counted(standings[Standing.NEW], "failure"))
-    else:
-        parts += [counted(standings[Standing.NEW], "new failure"), f"{standings[Standing.KNOWN]:,} known"]
-        parts += [f"{standings[Standing.STALE]:,} stale", f"{standings[Standing.LOST]:,} no longer supported"]
-    if faults := sum(one.suite_errors for one in assessments):
-        parts.append(f"{counted(faults, 'fault')} of dtypecheck itself")
-    word = "FAILED" if any(one.exit_status for one in assessments) else "OK"
-    return word if all(one.run.about.complete for one in assessments) else "INCOMPLETE", ", ".join(parts)
+def conclusion(columns: Sequence[Column]) -> Conclusion:
+    size = counted(sum(column.tally.verdicts.total() for column in columns), "result")
+    return conclusion_of(_assessments(columns), size)
+
+
+def notes(columns: Sequence[Column]) -> list[str]:
+    """What a reader must know before trusting the counts."""
+    found = [note for assessment in _assessments(columns) for note in assessment.notes()]
+    return list(dict.fromkeys([*conclusion(columns).complaints, *found]))
+
+
+def _assessments(columns: Sequence[Column]) -> list[Assessment]:
+    return list(dict.fromkeys(column.assessment for column in columns))

@@ -11,23 +11,22 @@ import numpy as np
 from dtypecheck_generators import Case, build_case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import STRING, Array, at, dtype_of
-from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.tensors import Value, bits_of
 
 from ..judging.describe import allowed_text, element_text, type_text
+from ..judging.trial import pointwise_operators
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from ..runs.findings import explanation
 from ..support.nested import flattened
 from ..support.text import printable
-from ..terminal.summary import next_command
+from ..terminal.results import next_command
 from .columns import Column
 
 Json: TypeAlias = dict[str, Any]
 
 MOST_INPUTS, MOST_ELEMENTS = 6, 6
 _LONGEST_TEXT = 600
-_POINTWISE = frozenset(op for op, _, operator in OPERATORS if operator.is_pointwise)
 
 
 class Spot(NamedTuple):
@@ -46,8 +45,8 @@ def example_of(result: Result, column: Column, columns: Sequence[Column]) -> Jso
     example: Json = {"id": text(result.id), "ops": text(", ".join(result.case.ops))}
     witness = result.witness
     if case:
-        shape = expected[spot.tensor].shape if spot and _POINTWISE.issuperset(case.ops) else None
-        operands = list(case.operands.items())
+        shape = expected[spot.tensor].shape if spot and pointwise_operators().issuperset(case.ops) else None
+        operands = list(_run_of(case, spot).operands.items())
         example["inputs"] = [_input(*operand, spot, shape) for operand in operands[:MOST_INPUTS]]
         example["moreInputs"] = len(operands[MOST_INPUTS:])
     elif witness:
@@ -58,7 +57,7 @@ def example_of(result: Result, column: Column, columns: Sequence[Column]) -> Jso
         if witness and witness.output:
             example["allowed"][0] = text(witness.allowed)
         elif case:
-            allowance: Allowance = flattened(case.expected or ())[spot.tensor]
+            allowance: Allowance = flattened(case.all_expected)[spot.tensor]
             # The interpreter may have changed its answer since the run.
             if _holds(allowance.value, spot.place) and _element(allowance.value, spot.place) == stored:
                 example["allowed"][0] = text(allowed_text(allowance, spot.place))
@@ -91,7 +90,7 @@ def _spot(result: Result, case: Case | None, expected: Sequence[Array]) -> Spot 
     names = [witness.output if witness and witness.output else "output"]
     if case:
         names = []
-        for name, value in zip(case.output_names, case.expected or (), strict=True):
+        for name, value in zip(case.all_output_names, case.all_expected, strict=True):
             if isinstance(value, list):
                 names += [f"{name}[{position}]" for position in range(len(value))]
             elif value is not None:
@@ -105,6 +104,11 @@ def _spot(result: Result, case: Case | None, expected: Sequence[Array]) -> Spot 
         return None
     number = names.index(witness.output)
     return Spot(number, witness.index, witness.output) if _holds(expected[number], witness.index) else None
+
+
+def _run_of(case: Case, spot: Spot | None) -> Case:
+    owners = [run for run in case.runs for _ in flattened(run.expected or ())]
+    return owners[spot.tensor] if spot else case
 
 
 def _holds(tensor: Array, place: tuple[int, ...]) -> bool:

@@ -9,7 +9,7 @@ from typing import TextIO
 from ..judging.verdicts import Verdict
 from ..runs.findings import Finding
 from ..support.text import counted, listed, markdown
-from .columns import Column, conclusion
+from .columns import Column, conclusion, notes
 from .rulings import account_of, stale_message
 
 MOST_FINDINGS = 60  # shared out among the columns
@@ -19,8 +19,9 @@ _LONGEST_ACCOUNT = 2500
 
 
 def write_markdown(columns: Sequence[Column], file: TextIO) -> None:
-    word, counts = conclusion(columns)
-    lines = [f"## dtypecheck: {word}", "", f"{counts}.", "", *_tally_lines(columns)]
+    ending = conclusion(columns)
+    lines = [f"## dtypecheck: {ending.word}", "", f"{markdown(ending.summary, 600)}.", ""]
+    lines += [*(line for note in notes(columns) for line in (_text(note), "")), *_tally_lines(columns)]
     most = max(1, MOST_FINDINGS // max(1, sum(bool(column.findings) for column in columns)))
     for column in columns:
         if body := [*_finding_lines(column, most), *_stale_lines(column)]:
@@ -36,7 +37,7 @@ def _tally_lines(columns: Sequence[Column]) -> Iterator[str]:
         counts = ((verdict, column.tally.verdicts[verdict]) for verdict in seen)
         cells = [f"**{n:,}**" if n and verdict.fails() else f"{n:,}" for verdict, n in counts]
         state = "" if column.run.about.complete else ", incomplete"
-        yield _row([_text(f"{column.name} {column.origin}") + state, *cells, column.constrained])
+        yield _row([_text(f"{column.name} {column.origin}") + state, *cells, column.tally.share])
 
 
 def _finding_lines(column: Column, most: int) -> Iterator[str]:
@@ -53,7 +54,9 @@ def _finding_lines(column: Column, most: int) -> Iterator[str]:
         yield from ("", f"{counted(len(rest), 'more finding')} in {_text(ops)}.")
     yield from ("", "<details><summary>An example of each, and how to reproduce it</summary>")
     for number, finding in enumerate(shown, 1):
-        account = account_of(finding.example, column.run.about.seed, _LONGEST_TEXT)[:_LONGEST_ACCOUNT]
+        account = account_of(finding.example, column.run.about.seed, _LONGEST_TEXT, log=False)[
+            :_LONGEST_ACCOUNT
+        ]
         # No line of an account starts with other people's text, so none can close the fence.
         yield from ("", f"**{number}** {_text(finding.example.id)}", "", "```text", account, "```")
     yield from ("", "</details>")

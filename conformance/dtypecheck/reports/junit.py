@@ -61,8 +61,14 @@ def _tests(column: Column) -> Iterator[tuple[State, str]]:
         yield _test(column, result.case.subject, result.id, ruling, result.verdict, account)
     for pattern, entry in stale.items():  # a `*` with no failure under it, or a case that is gone
         yield _test(column, "baseline", pattern, Ruling(State.FAILED, stale_message(entry)), "stale")
+    if words := column.run.idle().get(column.backend.label):
+        ruling = Ruling(State.FAILED, f"it runs no case, and no trivial float32 model either: {words}")
+        yield _test(column, "run", "the backend works", ruling, "unusable")
     if not column.run.about.complete:
-        ruling = Ruling(State.FAILED, "the run broke off, so cases are missing; --resume finishes it")
+        ruling = Ruling(
+            State.FAILED,
+            column.run.about.stopped or "the run broke off, so cases are missing; --resume finishes it",
+        )
         yield _test(column, "run", "is complete", ruling, "incomplete")
 
 

@@ -18,7 +18,7 @@ from ..judging.verdicts import Verdict
 from ..runs import Result
 from ..runs.findings import Finding
 from ..support.text import command_line, listed, printable
-from .columns import Column, conclusion
+from .columns import Column, conclusion, notes
 from .examples import Json, example_of, text
 from .matrix import CHANGES, MOST_FAULTS, Matrix, Row, RowKey, matrix_of
 from .rulings import stale_message
@@ -26,7 +26,7 @@ from .rulings import stale_message
 MOST_FINDINGS = 300  # of each column
 
 # The mark that stands for each verdict where colour cannot.
-_MARKS = dict(zip(Verdict, "✓≈?–VSDAETC!", strict=True))  # noqa: RUF001
+_MARKS = dict(zip(Verdict, "✓≈?–VSDAETCU!", strict=True))  # noqa: RUF001
 _SCRIPTS = ("dom.js", "values.js", "panel.js", "matrix.js", "main.js")
 
 
@@ -58,6 +58,7 @@ def write_page(columns: Sequence[Column], file: TextIO) -> None:
     page = environment.from_string(_asset("page.html.j2")).generate(
         sides=columns,
         conclusion=conclusion(columns),
+        notes=notes(columns),
         marks=_MARKS,
         baseline=columns[0].assessment.baseline,
         most_faults=MOST_FAULTS,

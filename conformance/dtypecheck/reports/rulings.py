@@ -8,9 +8,8 @@ from typing import NamedTuple
 from ..baselines import BaselineEntry, Expectations, Standing
 from ..judging.verdicts import Verdict
 from ..runs import Result
-from ..runs.findings import explanation
 from ..support.text import printable
-from ..terminal.summary import next_command
+from ..terminal.results import account_lines, next_command
 
 
 class State(enum.Enum):
@@ -34,7 +33,7 @@ def ruling_on(result: Result, expectations: Expectations, strict: bool) -> Rulin
 def _ruling(result: Result, expectations: Expectations, strict: bool) -> tuple[State, str]:
     verdict = result.verdict
     said = f"{verdict}: {result.detail}" if result.detail else str(verdict)
-    standing = expectations.standing(result.id, verdict, strict)
+    standing = expectations.standing(result.id, verdict, strict, result.case.edition)
     if verdict is Verdict.SUITE_ERROR:
         return State.OUR_FAULT, f"a fault of dtypecheck, not of the backend: {result.detail}"
     if standing is Standing.LOST:
@@ -43,8 +42,9 @@ def _ruling(result: Result, expectations: Expectations, strict: bool) -> tuple[S
         return State.FAILED, said
     if contradicted := expectations.contradicted(result.id, verdict):
         return State.FAILED, f"is now {verdict}; {stale_message(contradicted[0])}"
-    if standing is Standing.KNOWN:
-        entry = next(entry for entry in expectations.known.find(result.id) if verdict in entry.kinds)
+    if standing is Standing.UNREVIEWED:
+        return State.KNOWN, f"not yet reviewed, as the case is newer than the baseline: {said}"
+    if entry := expectations.entry_for(result.id, verdict):
         return State.KNOWN, f"known {verdict}: {entry.reason}"
     return State.SKIPPED if verdict is Verdict.UNSUPPORTED else State.PASSED, said
 
@@ -53,19 +53,6 @@ def stale_message(entry: BaselineEntry) -> str:
     return f"baseline entry {entry.number} ({' or '.join(entry.kinds)}) is stale: {entry.reason}"
 
 
-def facts_of(result: Result) -> dict[str, str]:
-    facts = {"cause": result.cause, "detail": explanation(result)}
-    facts["only"] = "with the optimiser on" if result.only_with_optimizer else ""
-    if witness := result.witness:
-        facts |= {"input": witness.inputs, "allowed": witness.allowed, "actual": witness.actual}
-        if witness.output:
-            facts["actual"] += f" at {witness.output}{list(witness.index) if witness.index else ''}"
-        elif witness.actual == result.detail:
-            del facts["detail"]
-    return {name: text for name, text in facts.items() if text}
-
-
-def account_of(result: Result, seed: int, width: int | None = None) -> str:
+def account_of(result: Result, seed: int, width: int | None = None, log: bool = True) -> str:
     """Lines with the input, the allowed and actual values, and the command that reproduces them."""
-    lines = [f"{name:<8} {printable(text, width)}" for name, text in facts_of(result).items()]
-    return "\n".join([*lines, f"{'next':<8} {next_command(result, seed)}"])
+    return "\n".join(account_lines(result, {"next": next_command(result, seed)}, width, log))

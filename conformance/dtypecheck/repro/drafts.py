@@ -10,7 +10,7 @@ import onnx
 from onnx import NodeProto
 
 from dtypecheck_generators import Case
-from dtypecheck_generators.builder import Arrival, Builder
+from dtypecheck_generators.builder import Arrival, Builder, with_later_runs
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.model import default_opset, load_model, load_node
@@ -29,6 +29,8 @@ class Draft:
     outputs: tuple[str, ...]
     kinds: Mapping[str, ValueType | None]  # as declared, for values that cannot tell their type
     symbolic: bool
+    later: tuple[Mapping[str, Value], ...] = ()  # the feeds of further runs
+    threads: int = 1
 
     @staticmethod
     def of(case: Case) -> Draft:
@@ -53,6 +55,8 @@ class Draft:
             case.output_names,
             {port.name: port.type for port in (*graph.inputs, *graph.outputs)},
             any(isinstance(extent, str) for port in graph.inputs for extent in port.shape or ()),
+            tuple(rerun.feeds for rerun in case.later),
+            case.threads,
         )
 
     def case(self, case_id: str) -> Case | None:
@@ -67,6 +71,11 @@ class Draft:
             )
             if question is None:
                 return None
+            later = [
+                {name: feeds.get(name, first) for name, first in question.feeds.items()}
+                for feeds in self.later
+            ]
+            question = with_later_runs(question, later)._replace(threads=self.threads)
             onnx.checker.check_model(question.model, full_check=True)
         except (ModelError, Unsupported, onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
             return None

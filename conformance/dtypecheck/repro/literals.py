@@ -58,9 +58,10 @@ def text_source(text: str) -> str | None:
     return f'onnx.parser.parse_model(r"""\n{text}\n""")' if is_safe else None
 
 
-def bytes_source(model: ModelProto) -> str:
+def bytes_source(model: ModelProto, text: str) -> str:
     lines = textwrap.wrap(base64.b64encode(model.SerializeToString()).decode(), 100)
-    return "onnx.load_from_string(base64.b64decode(\n" + "".join(f'    "{line}"\n' for line in lines) + "))"
+    body = "\n".join([comment(text), *(f'"{line}"' for line in lines)])
+    return f"onnx.load_from_string(base64.b64decode(\n{textwrap.indent(body, '    ')}\n))"
 
 
 def comment(text: str, most_lines: int = 20) -> str:

@@ -1,34 +1,38 @@
-"""repro.py: needs only numpy, onnx and the runtime; exits 1 while the fault is there, and 0 after."""
+"""repro.py: needs only numpy, onnx and the runtime. It exits 0 if right, 1 for the fault, else 125."""
 
 from __future__ import annotations
 
+import json
 import re
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import jinja2
-import numpy as np
 import onnx
 import onnx.parser
 
 from dtypecheck_generators import Case
-from dtypecheck_reference.allowed import Allowance, Tier
-from dtypecheck_reference.dtypes import Array, dtype_named, dtype_of
+from dtypecheck_reference.allowed import Allowance
+from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model
+from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
-from ..judging.elements import Grade, grade, inside
+from ..backends.exits import alike_exits
+from ..backends.outcomes import Outcome, Status
+from ..judging.elements import grade
 from ..judging.trial import Trial, try_case
-from ..judging.verdicts import Verdict
 from ..support.nested import flattened
 from ..support.text import markdown_code, printable
 from . import literals
+from .criteria import criteria_for
 from .shrinking import same_fault
 
 _LONGEST_MODEL = 20_000
-_MOST_CHECKED = 16
+_MOST_INLINE_CASES = 4
+_WORDS_OF_AN_ERROR = 8
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     trim_blocks=True,
@@ -38,20 +42,6 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters |= {"literal": ascii, "comment": literals.comment, "code": markdown_code}
 TEMPLATES.tests["matching"] = lambda text, pattern: re.search(pattern, text)
-
-
-@dataclass(frozen=True)
-class Probe:
-    """What the script compares: one of the flattened outputs, and in it the elements at `places`."""
-
-    position: int
-    dtype: str
-    shape: tuple[int, ...]
-    places: list[int]
-    want: str
-    low: str = ""
-    high: str = ""
-    read_as: str = ""  # text is compared as the number that it spells
 
 
 def model_text(case: Case) -> str:
@@ -67,31 +57,84 @@ def model_text(case: Case) -> str:
     )
 
 
-def script_for(case: Case, trial: Trial, backend: Backend) -> str:
-    spec, judgement = backend.spec, trial.judgement
-    is_large = any(tensor.size > literals.MOST_ELEMENTS for tensor in flattened(case.feeds.values()))
-    outputs = flattened(case.expected or ())
-    tensors = [*flattened(case.feeds.values()), *(allowance.value for allowance in outputs)]
-    ports = [*load_model(case.model).outputs]
-    dtypes = {*map(dtype_of, tensors), *(port.type.dtype for port in ports if port.type)}
-    return TEMPLATES.get_template("repro.py.j2").render(
+def script_files(case: Case, trial: Trial, backend: Backend, before: Sequence[Case] = ()) -> dict[str, str]:
+    """By name. What is too large for the script is read from these, and from the test folders."""
+    spec, judgement, failure = backend.spec, trial.judgement, trial.failure
+    criteria = None if case.expected is None else criteria_for(case, trial)
+    is_large = criteria is not None and len(criteria.allowed) > literals.MOST_ELEMENTS
+    options = {key: value for key, value in spec.options if key not in ("python", "memory")}
+    is_inline = len(before) <= _MOST_INLINE_CASES
+    is_death = failure is not None and failure.status in (Status.CRASHED, Status.TIMED_OUT)
+    script = TEMPLATES.get_template("repro.py.j2").render(
         title=printable(f"{spec.name} {backend.info.version}: {judgement.verdict}. {judgement.detail}", 300),
         requirements=requirements(backend),
-        model=_model_source(case, trial, backend),
-        feeds=None
-        if is_large
-        else {name: literals.value_source(value) for name, value in case.feeds.items()},
-        feed_names=[port.name for port in case.model.graph.input if port.name in case.feeds],
+        model=_exact_source(case) if before else _model_source(case, trial, backend),
+        runs=_runs_source(case),
+        twin=case.twin and _call_source(case.twin, "twin/"),
+        before=[_call_source(one, f"before_{n}/", is_inline) for n, one in enumerate(before)],
         runtime=spec.runtime,
-        options={key: value for key, value in spec.options if key not in ("python", "memory")},
-        narrow=any(map(literals.is_narrow, dtypes)),
-        is_invalid=case.expected is None,
-        may_die=judgement.verdict in (Verdict.CRASH, Verdict.TIMEOUT, Verdict.UNSPECIFIED)
-        and trial.outputs is None,
-        timeout=int(backend.timeout) + 30,
-        count=len(outputs),
-        probe=_probe(outputs, trial),
+        options=options if trial.optimize else options | {"optimize": "off"},
+        threads=case.threads,
+        narrow=any(map(_has_narrow_types, (case, *before))),
+        has_text=any(tensor.dtype == object for tensor in flattened(case.feeds.values())),
+        timeout=int(backend.timeout * 2) + 5,
+        is_death=is_death,
+        deaths=_deaths(failure, backend) if failure and is_death else None,
+        words=_words(failure) if failure and not is_death and judgement.verdict.fails(strict=True) else None,
+        criteria=criteria,
+        is_large=is_large,
     )
+    return {"repro.py": script} | (
+        {"allowed.json": json.dumps(criteria.allowed)} if criteria and is_large else {}
+    )
+
+
+def _has_narrow_types(case: Case) -> bool:
+    tensors = [*flattened(case.feeds.values()), *(one.value for one in flattened(case.expected or ()))]
+    codes = (port.type.tensor_type.elem_type for port in case.model.graph.output)
+    return (
+        any(map(literals.is_narrow, map(dtype_of, tensors)))
+        or max(codes, default=0) >= onnx.TensorProto.BFLOAT16
+    )
+
+
+def _deaths(failure: Outcome, backend: Backend) -> Sequence[int | str]:
+    """The ends of the script's child that are this fault. None of them stands for any end."""
+    if failure.status is Status.TIMED_OUT:
+        return ["hung"]
+    on_windows = backend.info.platform.startswith("windows")
+    return [] if failure.exit_code is None else alike_exits(failure.exit_code, on_windows=on_windows)
+
+
+def _words(failure: Outcome) -> list[str]:
+    """The last ones of its message: those before tend to be paths and names that change with a build."""
+    words = [] if failure.is_malformed else re.findall(r"\b[A-Za-z]{2,}\b", failure.message)
+    return words[-_WORDS_OF_AN_ERROR:]
+
+
+def _call_source(case: Case, folder: str, is_inline: bool = True) -> str:
+    """The arguments of the script's `run`."""
+    runs = ("{" + ", ".join(f"{n}: {v}" for n, v in run.items()) + "}" for run in _runs_source(case, folder))
+    return ", ".join([_exact_source(case, folder, is_inline), *runs])
+
+
+def _runs_source(case: Case, folder: str = "") -> list[dict[str, str]]:
+    names = [port.name for port in case.model.graph.input if port.name in case.feeds]
+    return [
+        {
+            ascii(name): _value_source(run.feeds[name], f"{folder}test_data_set_{number}/input_{n}.pb")
+            for n, name in enumerate(names)
+        }
+        for number, run in enumerate(case.runs)
+    ]
+
+
+def _value_source(value: Value, path: str) -> str:
+    if all(tensor.size <= literals.MOST_ELEMENTS for tensor in flattened([value])):
+        return literals.value_source(value)
+    if isinstance(value, list):
+        return f'onnx.numpy_helper.to_list(onnx.SequenceProto.FromString((HERE / "{path}").read_bytes()))'
+    return f'onnx.numpy_helper.to_array(onnx.load_tensor(str(HERE / "{path}")))'
 
 
 def requirements(backend: Backend) -> list[str]:
@@ -112,13 +155,15 @@ def requirements(backend: Backend) -> list[str]:
 
 def _model_source(case: Case, trial: Trial, backend: Backend) -> str:
     """Text where that keeps the fault: it has no `raw_data`, and none of the narrowest types."""
-    if len(case.model_bytes) > _LONGEST_MODEL:
-        return 'model = onnx.load(Path(__file__).with_name("model.onnx"))'
-    text = model_text(case)
-    source = literals.text_source(text)
-    if source and _keeps_the_fault(text, case, trial, backend):
-        return f"model = {source}"
-    return f"{literals.comment(text)}\nmodel = {literals.bytes_source(case.model)}"
+    text = model_text(case) if len(case.model_bytes) <= _LONGEST_MODEL else ""
+    source = text and literals.text_source(text)
+    return source if source and _keeps_the_fault(text, case, trial, backend) else _exact_source(case)
+
+
+def _exact_source(case: Case, folder: str = "", is_inline: bool = True) -> str:
+    if len(case.model_bytes) > _LONGEST_MODEL or not is_inline:
+        return f'onnx.load(str(HERE / "{folder}model.onnx"))'
+    return literals.bytes_source(case.model, model_text(case))
 
 
 def _keeps_the_fault(text: str, case: Case, trial: Trial, backend: Backend) -> bool:
@@ -135,46 +180,3 @@ def _keeps_the_fault(text: str, case: Case, trial: Trial, backend: Backend) -> b
     return same_answers and same_fault(
         trial.judgement, try_case(replace(case, model=parsed), backend, confirm=False).judgement
     )
-
-
-def _probe(expected: list[Allowance], trial: Trial) -> Probe | None:
-    """Of the output that is furthest off. With no outputs to go by, of the first."""
-    if not expected:
-        return None
-    grades = [_grades(*pair) for pair in zip(expected, flattened(trial.outputs or ()), strict=False)]
-    position = max(range(len(grades)), key=lambda n: grades[n].max(initial=0), default=0)
-    allowance = expected[position]
-    actual: Any = flattened(trial.outputs or ())[position] if grades else None
-    if grades and grades[position].shape == allowance.shape and grades[position].any():
-        chosen = grades[position] == grades[position].max()
-    else:
-        chosen, actual = np.ones(allowance.shape, np.bool_), None
-        chosen = chosen if allowance.open_codes is None else allowance.open_codes == 0
-    places = np.flatnonzero(chosen)[:_MOST_CHECKED]
-    number = allowance.number or allowance
-    probe = Probe(
-        position, str(allowance.value.dtype), allowance.shape, places.tolist(), _at(number.value, places)
-    )
-    if allowance.number is not None:
-        probe = replace(
-            probe,
-            read_as=literals.dtype_source(dtype_named("float64") if number.dtype.is_float else number.dtype),
-        )
-    if number.bands is None:
-        return probe
-    # Once it is fixed a result may still be imprecise, unless that is the fault or hides it.
-    band = number.bands[Tier.IMPRECISE]
-    if actual is not None and number is allowance and inside(actual, band).reshape(-1)[places].any():
-        band = number.bands[Tier.PASS]
-    low, high = (_at(np.broadcast_to(end, number.shape), places) for end in band)
-    return replace(probe, low=low, high=high)
-
-
-def _grades(allowance: Allowance, actual: Array) -> Array:
-    if (dtype_of(actual), actual.shape) != (allowance.dtype, allowance.shape):
-        return np.full((1,) * (actual.ndim + allowance.value.ndim + 1), Grade.WRONG + 1)
-    return grade(allowance, actual)
-
-
-def _at(tensor: Array, places: Array) -> str:
-    return literals.array_source(tensor.reshape(-1)[places])

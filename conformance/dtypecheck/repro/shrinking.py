@@ -20,6 +20,7 @@ from dtypecheck_reference.errors import ModelError
 
 from ..backends import Backend
 from ..judging.elements import same_elements
+from ..judging.results import Result
 from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Judgement, Verdict
 from ..runs.findings import without_particulars
@@ -29,7 +30,7 @@ _MOST_SINGLE_EDITS = 64
 _TOLD_BY_MESSAGE = (Verdict.ERROR, Verdict.CRASH, Verdict.UNSUPPORTED)
 
 
-def same_fault(first: Judgement, second: Judgement) -> bool:
+def same_fault(first: Judgement | Result, second: Judgement) -> bool:
     if (first.verdict, first.only_with_optimizer) != (second.verdict, second.only_with_optimizer):
         return False
     return first.verdict not in _TOLD_BY_MESSAGE or (
@@ -41,6 +42,7 @@ def shrink(case: Case, trial: Trial, backend: Backend, seconds: float) -> tuple[
     """The smallest case found in that time. An invalid case stays as it is."""
     if case.expected is None or trial.judgement.verdict is Verdict.PASS:
         return case, trial
+    original = case, trial
     deadline, fault, draft = time.monotonic() + seconds, trial.judgement, Draft.of(case)
 
     def improves(edit: Callable[[Draft], Iterator[Draft]]) -> bool:
@@ -55,14 +57,31 @@ def shrink(case: Case, trial: Trial, backend: Backend, seconds: float) -> tuple[
                     return True
         return False
 
-    while sum(_repeated(improves, edit) for edit in (_fewer_nodes, _smaller_shapes, _simpler_values)):
+    while sum(
+        _repeated(improves, edit) for edit in (_fewer_runs, _fewer_nodes, _smaller_shapes, _simpler_values)
+    ):
         pass
     improves(_plain_names)
+    if case is not original[0]:
+        backend.restart()  # an earlier attempt may have left damage that passed for the fault
+        if not same_fault(fault, try_case(case, backend, confirm=False).judgement):
+            return original
     return case, trial
 
 
 def _repeated(improves: Callable[..., bool], edit: Callable[[Draft], Iterator[Draft]]) -> bool:
     return sum(1 for _ in iter(lambda: improves(edit), False)) > 0
+
+
+def _fewer_runs(draft: Draft) -> Iterator[Draft]:
+    if draft.threads > 1:
+        yield replace(draft, threads=1)
+    for number, feeds in enumerate(draft.later):
+        rest = draft.later[number + 1 :]
+        yield replace(draft, later=draft.later[:number] + rest)
+        yield replace(draft, later=rest).with_operands(feeds)
+    if any(draft.later):
+        yield replace(draft, later=({},) * len(draft.later))  # the first inputs again
 
 
 def _fewer_nodes(draft: Draft) -> Iterator[Draft]:
@@ -168,6 +187,7 @@ def _plain_names(draft: Draft) -> Iterator[Draft]:
         nodes=nodes,
         operands={new[name]: value for name, value in draft.operands.items()},
         arrivals={new[name]: draft.arrivals[name] for name in draft.operands},
+        later=tuple({new[name]: feeds[name] for name in feeds if name in new} for feeds in draft.later),
         outputs=tuple(new[name] for name in draft.outputs),
         kinds={new[name]: kind for name, kind in draft.kinds.items() if name in new},
     )

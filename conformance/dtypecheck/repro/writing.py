@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,19 +17,18 @@ from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import Signature
 
 from ..backends import Backend, BackendSpec
-from ..judging.causes import explain
-from ..judging.trial import Trial, try_case
+from ..judging.examining import result_of
+from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict
-from ..models.checking import STORED
 from ..models.subject import Subject
 from ..runner.exporting import write_case
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.files import check_writable, replacing
 from ..support.machine import package_version
-from ..support.text import printable
-from .script import TEMPLATES, model_text, requirements, script_for
-from .shrinking import shrink
+from ..support.text import listed, printable
+from .leads import lead_from, lead_in, smallest_fault
+from .script import TEMPLATES, model_text, requirements, script_files
 
 DEFAULT_SECONDS = 60.0
 
@@ -49,6 +49,7 @@ class Repro:
     judgement: Judgement
     ops: tuple[str, ...]
     nodes: tuple[str, ...]  # of a user's model: where the fault was found
+    result: Result | None = None  # the same judgement, as every command has it
 
 
 def repro(
@@ -61,33 +62,46 @@ def repro(
     seed: int = 0,
     timeout: float = DEFAULT_TIMEOUT,
     seconds: float = DEFAULT_SECONDS,
+    after: Sequence[str] = (),
 ) -> Repro:
-    """`target` is a case id, a model file or a test folder. Shrinking takes up to `seconds`."""
+    """`target` is a case id, a model file or a test folder. Shrinking takes up to `seconds`.
+
+    `after` has the ids of the cases that came before an unstable one.
+    """
     spec, folder, path = BackendSpec.parse(backend), Path(folder), Path(target)
-    subject = Subject(path, inputs, dims, seed) if _is_a_path(path) else None
-    case = None if subject else build_case(str(target), seed)
+    source: Subject | Case
+    source = Subject(path, inputs, dims, seed) if _is_a_path(path) else build_case(str(target), seed)
     _check_folder(folder, path)
     with Backend(spec, timeout=timeout) as worker:
-        case, nodes = _first_failure(subject, worker) if subject else (case, ())
-        assert case is not None
-        case, trial = shrink(case, try_case(case, worker), worker, seconds)
-        if trial.judgement.verdict is Verdict.SUITE_ERROR:
-            raise RuntimeError(trial.judgement.detail)
-        origin = (
-            f"{path.name}: {', '.join(nodes) or 'the whole graph'}" if subject else f"{target}, seed {seed}"
-        )
-        texts = {
-            "repro.py": script_for(case, trial, worker),
-            "report.md": _report(case, trial, worker, origin),
+        lead = lead_in(source, worker) if isinstance(source, Subject) else lead_from(source, after, seed)
+        case, trial, before = smallest_fault(lead, worker, seconds)
+        result = result_of(case, str(spec), trial)
+        if result.verdict is Verdict.SUITE_ERROR:
+            raise RuntimeError(result.detail)
+        origin = f"{target}, seed {seed}"
+        if isinstance(source, Subject):
+            origin = f"{path.name}: {', '.join(lead.nodes) or 'the whole graph'}"
+        texts = script_files(case, trial, worker, before) | {
+            "report.md": _report(case, result, worker, origin)
         }
     try:
-        write_case(case, seed, folder)
+        _write_cases(case, before, seed, folder)
     except OSError as error:
         raise UsageError(f"Cannot write {folder}: {error.strerror}.") from error
     for name, text in texts.items():
         with replacing(folder / name) as fresh:
             fresh.write_text(text, encoding="utf-8", newline="\n")
-    return Repro(folder, trial.judgement, case.ops, nodes)
+    return Repro(folder, trial.judgement, case.ops, lead.nodes, result)
+
+
+def _write_cases(case: Case, before: Sequence[Case], seed: int, folder: Path) -> None:
+    for old in [*folder.glob("before_*/case.json"), *folder.glob("twin/case.json")]:
+        shutil.rmtree(old.parent)
+    write_case(case, seed, folder)
+    for number, earlier in enumerate(before):
+        write_case(earlier, seed, folder / f"before_{number}")
+    if case.twin:
+        write_case(case.twin, seed, folder / "twin")
 
 
 def _is_a_path(path: Path) -> bool:
@@ -106,46 +120,29 @@ def _check_folder(folder: Path, source: Path) -> None:
     check_writable(folder / "repro.py")
 
 
-def _first_failure(subject: Subject, backend: Backend) -> tuple[Case, tuple[str, ...]]:
-    """Failing that, the worst piece."""
-    worst = None
-    for part in subject.parts([backend]):
-        if part.backend != STORED and (
-            worst is None or part.judgement.verdict.severity > worst.judgement.verdict.severity
-        ):
-            worst = part
-            if part.judgement.verdict.fails():
-                break
-    if worst is None or worst.judgement.verdict is Verdict.PASS:
-        raise UsageError(
-            f"{backend.spec} passes every part of {subject.path}, so there is nothing to reproduce."
-        )
-    return worst.case, worst.nodes
-
-
-def _report(case: Case, trial: Trial, backend: Backend, origin: str) -> str:
-    judgement, info = trial.judgement, backend.info
-    witness = judgement.witness
-    is_wrong = judgement.verdict is Verdict.WRONG_VALUE and trial.outputs is not None
+def _report(case: Case, result: Result, backend: Backend, origin: str) -> str:
+    witness, info = result.witness, backend.info
     facts = {
         "Input": witness and witness.inputs,
         "Allowed": witness and witness.allowed,
         "Actual": witness and witness.actual,
-        "Likely cause": explain(case, trial.outputs or ()) if is_wrong else "",
-        "With the optimiser off": {True: "right", False: "the same", None: ""}[judgement.only_with_optimizer],
+        "Likely cause": result.cause,
+        "Only after": listed(result.before, 12),
+        "With the optimiser off": {True: "right", False: "the same", None: ""}[result.only_with_optimizer],
         "Platform": info.platform,
         "Versions": ", ".join(f"{name} {version}" for name, version in info.packages.items()),
         "Found by": f"dtypecheck {package_version('dtypecheck')} in {origin}",
     }
     return TEMPLATES.get_template("report.md.j2").render(
-        title=f"{'+'.join(case.ops)} ({', '.join(case.dtypes)}): {judgement.verdict}",
+        title=f"{'+'.join(case.ops)} ({', '.join(case.dtypes)}): {result.verdict}",
         backend=f"{info.name} {info.version}",
-        detail=judgement.detail,
+        detail=result.detail,
         facts=facts,
+        log="\n".join(printable(line, 200) for line in result.log.splitlines()),
         requirements=requirements(backend),
         model="\n".join(printable(line, 200) for line in model_text(case).split("\n")[:40]),
         basis=_BASES.get(
-            judgement.verdict, _IS_VALID if case.expected is not None else _BASES[Verdict.ACCEPTED_INVALID]
+            result.verdict, _IS_VALID if case.expected is not None else _BASES[Verdict.ACCEPTED_INVALID]
         ),
         operators=[_citation(signature) for signature in _signatures(case)],
     )
@@ -160,5 +157,7 @@ def _signatures(case: Case) -> list[Signature]:
 
 def _citation(signature: Signature) -> tuple[str, str, str]:
     url = f"https://onnx.ai/onnx/operators/onnx__{signature.op}.html#{str(signature).lower()}"
-    opening = textwrap.shorten(re.sub("[*`<]", "", signature.schema.doc or ""), 240, placeholder=" ...")
+    opening = textwrap.shorten(
+        re.sub("[*`]", "", signature.schema.doc or "").replace("<", "&lt;"), 240, placeholder=" ..."
+    )
     return str(signature), url, f'"{opening}" Floats: {OPERATORS.find(signature).accuracy}.'

@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import itertools
-import json
-import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dtypecheck_generators import Case, Entry, Selection, build_case, select
+from dtypecheck_generators import Case, Selection
+from dtypecheck_generators.cases import Plan
+from dtypecheck_generators.suites.matrix import selected_plans
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array
 
 from ..backends import Backend, BackendSpec
-from ..judging.causes import explain
-from ..judging.trial import try_case
-from ..judging.verdicts import Judgement, Verdict
+from ..judging.examining import examine, own_fault, stored
+from ..judging.results import StoredCase
+from ..judging.vitals import Watch
 from ..runs.packing import TensorRow, pack
 from ..runs.records import Rows, RunBackend
-from ..support.errors import UsageError
 from ..support.machine import plain_platform
 from ..support.nested import flattened, mapped
 
-_LONGEST_TEXT = 2000
+
+class Hopeless(Exception):
+    """A backend fails everything in one way, so the run ends here."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class Examiner:
             self._backends = [
                 stack.enter_context(Backend(spec, timeout=assignment.timeout)) for spec in specs
             ]
-            self.backends = tuple(map(_described, assignment.backends, self._backends))
+            self.backends = tuple(map(described, self._backends))
+            self._watches = list(map(Watch, self._backends))
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -65,69 +66,49 @@ class Examiner:
         self._stack.__exit__(*error)
 
     def examine(self, task: Task) -> Iterator[Rows]:
-        entries = itertools.islice(
-            select(self._assignment.selection, task.group), task.first, None, task.stride
+        plans = itertools.islice(
+            selected_plans(self._assignment.selection, task.group), task.first, None, task.stride
         )
-        return (self._rows(entry) for entry in entries if entry.id not in self._assignment.done)
+        for plan in plans:
+            if plan.entry.id not in self._assignment.done:
+                yield (rows := self._rows(plan))
+                for watch, result in zip(self._watches, rows.results, strict=True):
+                    if reason := watch.reason_to_stop(result):
+                        raise Hopeless(reason)
 
-    def _rows(self, entry: Entry) -> Rows:
-        names = (entry.id, " ".join(entry.ops), " ".join(entry.dtypes), entry.suite)
+    def _rows(self, plan: Plan) -> Rows:
         tensors: dict[str, TensorRow] = {}
         try:
-            case = build_case(entry.id, self._assignment.seed)
-            answer = (case.digest, *_packed_answer(case, tensors))
+            case = Case.of(plan.entry, plan.build(self._assignment.seed), plan.edition)
+            kept = _with_its_answer(case, tensors)
         except Exception as error:
-            return Rows((*names, "", True, None, None), [_suite_error(error)] * len(self._backends), [])
-        results = [_result(case, backend, tensors) for backend in self._backends]
-        return Rows((*names, *answer), results, list(tensors.values()))
+            kept = StoredCase(*plan.entry, exact=True, edition=plan.edition)
+            return Rows(kept, [own_fault(kept, backend.label, error) for backend in self.backends], [])
+        examined = (examine(case, backend) for backend in self._backends)
+        results = [result._replace(packed_outputs=pack(trial.outputs, tensors)) for result, trial in examined]
+        return Rows(kept, results, list(tensors.values()))
 
 
-def _described(label: str, backend: Backend) -> RunBackend:
+def described(backend: Backend) -> RunBackend:
     info = backend.info
-    return RunBackend(label, info.name, info.version, plain_platform(info.platform), dict(info.packages))
+    return RunBackend(
+        str(backend.spec), info.name, info.version, plain_platform(info.platform), dict(info.packages)
+    )
 
 
-def _packed_answer(case: Case, tensors: dict[str, TensorRow]) -> tuple[bool, str | None, str | None]:
-    if case.expected is None:
-        return True, None, None
-    allowances = flattened(case.expected)
-    exact = all(one.bands is None and one.number is None and one.check is None for one in allowances)
-    reasons = None
-    if any(one.open_codes is not None for one in allowances):
-        reasons = pack(mapped(_reasons, case.expected), tensors)
-    return exact, pack(mapped(lambda one: one.value, case.expected), tensors), reasons
+def _with_its_answer(case: Case, tensors: dict[str, TensorRow]) -> StoredCase:
+    expected = case.all_expected
+    allowances = flattened(expected)
+    is_open = any(one.open_codes is not None for one in allowances)
+    return stored(case)._replace(
+        exact=all(one.bands is None and one.number is None and one.check is None for one in allowances),
+        packed_expected=pack(
+            None if case.expected is None else mapped(lambda one: one.value, expected), tensors
+        ),
+        packed_reasons=pack(mapped(_reasons, expected) if is_open else None, tensors),
+    )
 
 
 def _reasons(allowance: Allowance) -> Array:
     codes = allowance.open_codes
     return np.zeros(allowance.shape, np.uint8) if codes is None else codes
-
-
-def _result(case: Case, backend: Backend, tensors: dict[str, TensorRow]) -> tuple[Any, ...]:
-    try:
-        trial = try_case(case, backend)
-        wrong = trial.judgement.verdict is Verdict.WRONG_VALUE and trial.outputs is not None
-        cause = explain(case, trial.outputs or ()) if wrong else ""
-        outputs = pack(trial.outputs, tensors)
-        return (*_columns(trial.judgement), cause, int(trial.constrained), int(trial.elements), outputs)
-    except UsageError:  # the backend no longer starts, so no later case could be judged either
-        raise
-    except Exception as error:
-        return _suite_error(error)
-
-
-def _suite_error(error: Exception) -> tuple[Any, ...]:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{Path(frame.filename).name}:{frame.lineno}"
-    judgement = Judgement(Verdict.SUITE_ERROR, f"{type(error).__name__} at {place}: {error}")
-    return (*_columns(judgement), "", 0, 0, None)
-
-
-def _columns(judgement: Judgement) -> tuple[Any, ...]:
-    witness = None
-    if found := judgement.witness:
-        texts = [text[:_LONGEST_TEXT] for text in (found.inputs, found.allowed, found.actual)]
-        witness = json.dumps([found.output, list(map(int, found.index)), *texts])
-    # SQLite takes no lone surrogates, which stand for bytes that were not UTF-8.
-    detail = judgement.detail[:_LONGEST_TEXT].encode("utf-8", "backslashreplace").decode("utf-8")
-    return judgement.verdict.value, detail, witness, judgement.only_with_optimizer

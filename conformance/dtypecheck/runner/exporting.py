@@ -32,23 +32,35 @@ def export_cases(folder: Path, selection: Selection, seed: int) -> int:
 
 
 def write_case(case: Case, seed: int, folder: Path) -> None:
-    data = folder / "test_data_set_0"
-    data.mkdir(parents=True, exist_ok=True)
-    for old in [*data.glob("input_*.pb"), *data.glob("output_*.pb")]:
-        old.unlink()
+    folder.mkdir(parents=True, exist_ok=True)
+    for data in folder.glob("test_data_set_*"):
+        for old in [*data.glob("input_*.pb"), *data.glob("output_*.pb")]:
+            old.unlink()
+        if not any(data.iterdir()):
+            data.rmdir()
     (folder / "model.onnx").write_bytes(case.model_bytes)
-    graph = case.model.graph
-    for number, port in enumerate(port for port in graph.input if port.name in case.feeds):
-        (data / f"input_{number}.pb").write_bytes(_encoded(case.feeds[port.name], port.name, port.type))
-    for number, value in enumerate(mapped(lambda one: one.value, case.expected or ())):
-        port = graph.output[number]
-        (data / f"output_{number}.pb").write_bytes(_encoded(value, port.name, port.type))
+    for number, run in enumerate(case.runs):
+        _write_data_set(run, folder / f"test_data_set_{number}")
     about = {"id": case.id, "seed": seed, "ops": case.ops, "dtypes": case.dtypes, "digest": case.digest}
     about |= {
         "valid": case.expected is not None,
         "tensors": list(map(_terms, flattened(case.expected or ()))),
     }
+    if case.later:
+        about["later"] = [list(map(_terms, flattened(rerun.expected))) for rerun in case.later]
+    if case.threads > 1:
+        about["threads"] = case.threads
     (folder / "case.json").write_bytes(json.dumps(about, indent=1).encode() + b"\n")
+
+
+def _write_data_set(run: Case, data: Path) -> None:
+    data.mkdir(exist_ok=True)
+    graph = run.model.graph
+    for number, port in enumerate(port for port in graph.input if port.name in run.feeds):
+        (data / f"input_{number}.pb").write_bytes(_encoded(run.feeds[port.name], port.name, port.type))
+    for number, value in enumerate(mapped(lambda one: one.value, run.expected or ())):
+        port = graph.output[number]
+        (data / f"output_{number}.pb").write_bytes(_encoded(value, port.name, port.type))
 
 
 def _encoded(value: Value, name: str, declared: TypeProto) -> bytes:

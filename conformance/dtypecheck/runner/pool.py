@@ -17,7 +17,7 @@ from dtypecheck_reference.errors import ModelError
 
 from ..runs.records import Rows, RunBackend
 from ..support.errors import UsageError
-from .examiner import Assignment, Examiner, Task
+from .examiner import Assignment, Examiner, Hopeless, Task
 
 _SECONDS_PER_BATCH = 0.2
 
@@ -104,7 +104,8 @@ class SpawnedJudges:
 
 
 def _serve(pipe: Any, assignment: Assignment) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
+    for request in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(request, lambda *_: None)  # the parent decides what they end
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         with Examiner(assignment) as examiner:
@@ -120,12 +121,17 @@ def _serve(pipe: Any, assignment: Assignment) -> None:
 def _send_batches(pipe: Any, judged: Iterator[Rows]) -> None:
     batch: list[Rows] = []
     sent = time.monotonic()
-    for rows in judged:
-        batch.append(rows)
-        if time.monotonic() - sent > _SECONDS_PER_BATCH:
-            pipe.send(Batch(batch, False))
-            batch, sent = [], time.monotonic()
-    pipe.send(Batch(batch, True))
+    try:
+        for rows in judged:
+            batch.append(rows)
+            if time.monotonic() - sent > _SECONDS_PER_BATCH:
+                pipe.send(Batch(batch, False))
+                batch, sent = [], time.monotonic()
+    except Hopeless as reason:
+        pipe.send(Batch(batch, False))
+        pipe.send(reason)
+    else:
+        pipe.send(Batch(batch, True))
 
 
 def _end_with_parent() -> None:

@@ -23,6 +23,8 @@ def require_cases(selection: Selection) -> None:
             raise UsageError(f"The selection matches no case; without {flag} it does.")
     if whole.opset is None and _matches(dataclasses.replace(whole, opset="all")):
         raise UsageError("The selection matches no case; with --opset all it does.")
+    if whole.depth != "full" and _matches(dataclasses.replace(whole, depth="full")):
+        raise UsageError("The selection matches no case; with --depth full it does.")
     raise UsageError("The selection matches no case; 'dtypecheck list' shows what there is.")
 
 

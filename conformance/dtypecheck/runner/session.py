@@ -5,24 +5,32 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dtypecheck_generators import Selection, groups
+from dtypecheck_generators.cases import EDITION
 
-from ..backends import BackendSpec
+from ..backends import Backend, BackendSpec
+from ..judging.results import Tally
+from ..judging.vitals import complaint
 from ..runs import About, RunBackend, open_run
-from ..runs.writer import Destination, RunWriter
+from ..runs.writer import RunWriter, claimed
 from ..support.errors import UsageError
 from ..support.machine import package_versions, platform_name
-from .examiner import Assignment, Task
-from .pool import LocalJudge, SpawnedJudges
+from .examiner import Assignment, Hopeless, Task
+from .pool import Batch, LocalJudge, SpawnedJudges
 from .selecting import require_cases
 
 _MOST_DEFAULT_JOBS = 8
+
+
+class Made(NamedTuple):
+    path: Path  # a run that stopped early does not take the place of a finished one
+    was_finished: bool = False  # there was nothing to resume
 
 
 def make_run(
@@ -34,31 +42,57 @@ def make_run(
     timeout: float,
     resume: bool,
     progress: Callable[[int, float], None],
-) -> None:
+) -> Made:
     if not backends:
         raise UsageError("A run needs at least one backend.")
     specs = {label: BackendSpec.parse(label) for label in backends}
     require_cases(selection)
-    destination = Destination(output)
-    earlier, done = None, frozenset[str]()
-    if resume and (destination.is_begun or destination.holds_finished_run):
-        with open_run(destination.working if destination.is_begun else destination.path) as run:
-            earlier, done = run.about, frozenset(run.ids())
-    assignment = Assignment(specs, selection, seed, timeout, done)
-    tasks, jobs = _tasks(groups(selection), jobs)
-    with LocalJudge(assignment) if jobs == 1 else SpawnedJudges(assignment, jobs) as judges:
-        about = _about(assignment, judges.backends)
-        if earlier and (difference := earlier.difference(about)):
-            raise UsageError(f"Cannot resume {output}: it was begun with {difference}.")
-        if earlier and not destination.is_begun:
-            return
-        with closing(RunWriter(destination, earlier or about, resume=earlier is not None)) as writer:
-            cases, ended = len(done), 0
-            for batch in judges.batches(tasks):
-                writer.add(batch.rows)
-                cases, ended = cases + len(batch.rows), ended + batch.ends_task
-                progress(cases, ended / len(tasks))
-            writer.finish()
+    with claimed(output) as destination:
+        earlier, done = None, frozenset[str]()
+        tallies = {label: Tally() for label in specs}
+        if resume and (destination.is_begun or destination.holds_finished_run):
+            with open_run(destination.working if destination.is_begun else destination.path) as run:
+                earlier, done, tallies = run.about, frozenset(run.ids()), run.tallies()
+        assignment = Assignment(specs, selection, seed, timeout, done)
+        tasks, jobs = _tasks(groups(selection), jobs)
+        with (
+            suppress(Hopeless),
+            LocalJudge(assignment) if jobs == 1 else SpawnedJudges(assignment, jobs) as judges,
+        ):
+            about = _about(assignment, judges.backends)
+            if earlier and (difference := earlier.difference(about)):
+                raise UsageError(f"Cannot resume {output}: it was begun with {difference}.")
+            if earlier and not destination.is_begun:
+                return Made(output, was_finished=True)
+            with closing(RunWriter(destination, earlier or about, resume=earlier is not None)) as writer:
+                cases, ended = len(done), 0
+                for batch in _noting_a_stop(judges.batches(tasks), writer):
+                    writer.add(batch.rows)
+                    for result in (result for rows in batch.rows for result in rows.results):
+                        tallies[result.backend].add(result)
+                    cases, ended = cases + len(batch.rows), ended + batch.ends_task
+                    progress(cases, ended / len(tasks))
+                writer.note(unusable=_unusable(assignment, tallies))
+                writer.finish()
+            return Made(output)
+        return Made(destination.working)
+
+
+def _noting_a_stop(batches: Iterator[Batch], writer: RunWriter) -> Iterator[Batch]:
+    try:
+        yield from batches
+    except Hopeless as reason:
+        writer.note(stopped=str(reason))
+        raise
+
+
+def _unusable(assignment: Assignment, tallies: dict[str, Tally]) -> dict[str, str]:
+    found = {}
+    for label, tally in tallies.items():
+        if tally.is_idle and tally.verdicts:
+            with Backend(assignment.backends[label], timeout=assignment.timeout) as backend:
+                found[label] = complaint(backend)
+    return {label: words for label, words in found.items() if words}
 
 
 def _tasks(names: Sequence[str], jobs: int | None) -> tuple[list[Task], int]:
@@ -74,4 +108,6 @@ def _tasks(names: Sequence[str], jobs: int | None) -> tuple[list[Task], int]:
 def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> About:
     selection: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(assignment.selection)))
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    return About(platform_name(), package_versions(), backends, selection, assignment.seed, started)
+    return About(
+        platform_name(), package_versions(), backends, selection, assignment.seed, started, edition=EDITION
+    )

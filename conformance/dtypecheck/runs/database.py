@@ -10,11 +10,11 @@ from pathlib import Path
 
 from ..support.errors import UsageError
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"dtck", "big")
 MAX_FIELD_BYTES = 2**26
 
-TABLES = (
+_FORMAT_1 = (
     "CREATE TABLE about (json TEXT NOT NULL)",
     "CREATE TABLE cases (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, ops TEXT NOT NULL,"
     " dtypes TEXT NOT NULL, suite TEXT NOT NULL, digest TEXT NOT NULL, exact INTEGER NOT NULL,"
@@ -25,6 +25,15 @@ TABLES = (
     "CREATE TABLE tensors (digest TEXT PRIMARY KEY, dtype TEXT NOT NULL, shape TEXT NOT NULL,"
     " data BLOB NOT NULL)",
 )
+TABLES = (
+    _FORMAT_1[0],
+    _FORMAT_1[1].replace("reasons TEXT", "reasons TEXT, edition INTEGER NOT NULL"),
+    _FORMAT_1[2].replace("outputs TEXT", "outputs TEXT, log TEXT NOT NULL, before TEXT NOT NULL"),
+    _FORMAT_1[3],
+)
+_TABLES_OF = {1: _FORMAT_1, FORMAT: TABLES}
+# What is read in place of the columns that an older file lacks. The file itself is never changed.
+STAND_INS: dict[int, dict[str, str]] = {1: {"edition": "1", "log": "''", "before": "''"}, FORMAT: {}}
 
 _SQLITE = b"SQLite format 3\0"
 _DAMAGE = (sqlite3.Error, zlib.error, ValueError, TypeError, LookupError, ArithmeticError, RecursionError)
@@ -48,12 +57,17 @@ def connect(path: Path, *, writable: bool = False) -> sqlite3.Connection:
             connection.execute("PRAGMA cell_size_check = ON")
             # Anything but our own tables could be a view or a trigger that never ends.
             schema = connection.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL").fetchall()
-            if sorted(sql for (sql,) in schema) != sorted(TABLES):
-                raise ValueError(f"its tables are not those of format {FORMAT}")
+            version = format_of(connection)
+            if sorted(sql for (sql,) in schema) != sorted(_TABLES_OF.get(version, ["none"])):
+                raise ValueError(f"its tables are not those of format {version}")
         except BaseException:
             connection.close()
             raise
     return connection
+
+
+def format_of(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
 def journal_of(path: Path) -> Path:

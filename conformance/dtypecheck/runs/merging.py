@@ -13,7 +13,7 @@ from ..support.text import listed
 from .database import reading
 from .reader import Run
 from .records import About
-from .writer import Destination, RunWriter
+from .writer import RunWriter, claimed
 
 
 def merge_runs(shards: Sequence[Run], output: Path) -> None:
@@ -25,7 +25,9 @@ def merge_runs(shards: Sequence[Run], output: Path) -> None:
             raise UsageError(f"The shard {shard.path} is incomplete; finish it with 'run --resume'.")
         if difference := _without_shard(shard.about).difference(about):
             raise UsageError(f"{shard.path} and {shards[0].path} are not of one run: it has {difference}.")
-    with closing(RunWriter(Destination(output), about)) as writer:
+    unusable = {label: words for shard in shards for label, words in shard.about.unusable.items()}
+    about = dataclasses.replace(about, unusable=unusable)
+    with claimed(output) as destination, closing(RunWriter(destination, about)) as writer:
         for shard in shards:
             writer.add_tensors(shard.tensor_rows())
             for rows in shard.rows():

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import json
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -15,26 +11,13 @@ from typing import Any, Self
 
 from dtypecheck_reference.tensors import Value
 
-from ..judging.verdicts import Verdict, Witness
+from ..judging.results import Result, StoredCase, Tally
+from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from . import database
+from .columns import CASE, RESULT, VERDICTS, result_from
 from .packing import TensorRow, unpack
-from .records import About, Result, Rows, RunBackend, StoredCase
-
-_CASE = "id, ops, dtypes, suite, digest, exact, expected, reasons"
-_RESULT = "backend, verdict, detail, witness, only_with_optimizer, cause, constrained, elements, outputs"
-_JOINED = f"SELECT {_CASE}, {_RESULT} FROM cases CROSS JOIN results USING (number)"
-_RESULTS_FIRST = f"SELECT {_CASE}, {_RESULT} FROM results CROSS JOIN cases USING (number)"
-_VERDICTS = {verdict.value: verdict for verdict in Verdict}
-
-
-@dataclass
-class Tally:
-    """Of one backend. `constrained` of its `elements` output elements had an answer in the spec."""
-
-    verdicts: Counter[Verdict] = field(default_factory=Counter)
-    constrained: int = 0
-    elements: int = 0
+from .records import About, Rows, RunBackend
 
 
 def open_run(path: str | PathLike[str]) -> Run:
@@ -51,6 +34,7 @@ class Run:
         try:
             with database.reading(path):
                 self.about = About.from_json(self._connection.execute("SELECT json FROM about").fetchone()[0])
+                self._stand_ins = database.STAND_INS[database.format_of(self._connection)]
                 if self.about.complete:  # nobody writes to it again, so one lock can serve every query
                     self._connection.execute("BEGIN")
         except BaseException:
@@ -83,7 +67,7 @@ class Run:
         where = "" if backend is None else f" AND backend = {self._number(backend)}"
         if verdicts:
             where += f" AND verdict IN ({', '.join('?' * len(verdicts))})"
-        query = f"{_RESULTS_FIRST if verdicts else _JOINED} WHERE 1{where} ORDER BY id, backend"
+        query = f"{self._joined(results_first=bool(verdicts))} WHERE 1{where} ORDER BY id, backend"
         with database.reading(self.path):
             for row in self._query(query, *map(str, verdicts)):
                 yield self._result(row)
@@ -95,10 +79,17 @@ class Run:
         )
         with database.reading(self.path):
             for case_id, verdict in self._query(query, self._number(backend)):
-                yield str(case_id), _VERDICTS[verdict]
+                yield str(case_id), VERDICTS[verdict]
+
+    def editions(self) -> dict[str, int]:
+        """By id, of the cases that came after the first edition."""
+        edition = self._stand_ins.get("edition", "edition")
+        return dict(self._query(f"SELECT id, {edition} + 0 FROM cases WHERE {edition} > 1"))
 
     def result(self, case_id: str, backend: str) -> Result | None:
-        for row in self._query(f"{_JOINED} WHERE id = ? AND backend = ?", case_id, self._number(backend)):
+        for row in self._query(
+            f"{self._joined()} WHERE id = ? AND backend = ?", case_id, self._number(backend)
+        ):
             with database.reading(self.path):
                 return self._result(row)
         return None
@@ -114,6 +105,15 @@ class Run:
                 tally.constrained += int(constrained)
                 tally.elements += int(elements)
         return tallies
+
+    def idle(self) -> dict[str, str]:
+        """The backends that ran no case. With each, its own words if it runs no trivial model either."""
+        query = "SELECT 1 FROM results WHERE backend = ? AND verdict != ? LIMIT 1"
+        return {
+            label: self.about.unusable.get(label, "")
+            for number, label in self._labels.items()
+            if self.about.complete and not any(self._query(query, number, Verdict.UNSUPPORTED.value))
+        }
 
     def outputs(self, result: Result) -> tuple[Value, ...] | None:
         """What the backend returned, or None if it returned nothing."""
@@ -148,12 +148,12 @@ class Run:
 
     def rows(self) -> Iterator[Rows]:
         """Every case as a writer takes it, without its tensors."""
-        for _, group in groupby(self._query(f"{_JOINED} ORDER BY id, backend"), key=lambda row: row[0]):
-            rows = list(group)
+        for case, group in groupby(self.results(), key=lambda result: result.case):
+            results = list(group)
             with database.reading(self.path):
-                if [self._result(row).backend for row in rows] != list(self._labels.values()):
+                if [result.backend for result in results] != list(self._labels.values()):
                     raise ValueError("a case lacks the result of a backend")
-            yield Rows(rows[0][:8], [row[9:] for row in rows], [])
+            yield Rows(case, results, [])
 
     def tensor_rows(self) -> Iterator[TensorRow]:
         return self._query("SELECT * FROM tensors")
@@ -162,11 +162,7 @@ class Run:
         self, backend: str, other: Run, other_backend: str, condition: str
     ) -> Iterator[tuple[Result, Result]]:
         # Joined inside SQLite, since nearly all cases are alike and Python need not see those.
-        columns = ", ".join(
-            f"{table}.{column}"
-            for table, names in zip("arbs", (_CASE, _RESULT) * 2, strict=True)
-            for column in names.split(", ")
-        )
+        columns = f"{self._columns('a', 'r')}, {other._columns('b', 's')}"
         query = (
             f"SELECT {columns} FROM main.cases a CROSS JOIN other.cases b ON b.id = a.id"
             " CROSS JOIN main.results r ON r.number = a.number AND r.backend = ?"
@@ -176,6 +172,14 @@ class Run:
         with database.reading(self.path, other.path):
             for row in self._query_with(other, query, self._number(backend), other._number(other_backend)):
                 yield self._result(row[: len(row) // 2]), other._result(row[len(row) // 2 :])
+
+    def _joined(self, results_first: bool = False) -> str:
+        tables = "results CROSS JOIN cases" if results_first else "cases CROSS JOIN results"
+        return f"SELECT {self._columns('cases', 'results')} FROM {tables} USING (number)"
+
+    def _columns(self, cases: str, results: str) -> str:
+        named = [*((cases, name) for name in CASE), *((results, name) for name in RESULT)]
+        return ", ".join(self._stand_ins.get(name, f"{table}.{name}") for table, name in named)
 
     def _query_with(self, other: Run, query: str, *parameters: object) -> Iterator[Any]:
         with database.reading(self.path, other.path), closing(database.connect(self.path)) as both:
@@ -194,23 +198,7 @@ class Run:
         raise UsageError(f"{self.path} has no backend {label!r}; it has {', '.join(self._labels.values())}.")
 
     def _result(self, row: Sequence[Any]) -> Result:
-        case_id, ops, dtypes, suite, digest, exact, expected, reasons = row[:8]
-        backend, verdict, detail, witness, optimizer, cause, constrained, elements, outputs = row[8:]
-        case = StoredCase(
-            str(case_id), _words(ops), _words(dtypes), str(suite), str(digest), bool(exact), expected, reasons
-        )
-        return Result(
-            case,
-            self._labels[backend],
-            _VERDICTS[verdict],
-            str(detail),
-            None if witness is None else _witness(*json.loads(witness)),
-            None if optimizer is None else bool(optimizer),
-            str(cause),
-            int(constrained),
-            int(elements),
-            outputs,
-        )
+        return result_from(row, self._labels)
 
     def _values(self, packed: str | None) -> tuple[Value, ...] | None:
         with database.reading(self.path):
@@ -221,12 +209,3 @@ class Run:
         if row is None:
             raise ValueError("a tensor is missing")
         return row
-
-
-@lru_cache(maxsize=4096)
-def _words(text: object) -> tuple[str, ...]:
-    return tuple(str(text).split())
-
-
-def _witness(output: Any, index: Any, inputs: Any, allowed: Any, actual: Any) -> Witness:
-    return Witness(str(output), tuple(map(int, index)), str(inputs), str(allowed), str(actual))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from ..judging.verdicts import Verdict, Witness
+from ..judging.results import Result, StoredCase
 from .packing import TensorRow
 
 
@@ -31,6 +31,9 @@ class About:
     seed: int
     started: str
     complete: bool = False
+    edition: int = 1  # the newest that the suite had
+    stopped: str = ""  # why it ended early
+    unusable: Mapping[str, str] = field(default_factory=dict)  # by label: the words of one that runs nothing
 
     def difference(self, other: About) -> str:
         """What keeps the two from being parts of one run, as this one has it; empty if nothing does."""
@@ -74,6 +77,9 @@ class About:
             int(found["seed"]),
             str(found["started"]),
             found["complete"] is True,
+            int(found.get("edition", 1)),
+            str(found.get("stopped", "")),
+            _texts(found.get("unusable", {})),
         )
 
 
@@ -81,46 +87,9 @@ def _texts(table: Any) -> dict[str, str]:
     return {str(key): str(text) for key, text in dict(table).items()}
 
 
-class StoredCase(NamedTuple):
-    """A case and the interpreter's answer. `build_case(id, seed)` gives its model, inputs and bounds."""
-
-    id: str
-    ops: tuple[str, ...]
-    dtypes: tuple[str, ...]
-    suite: str
-    digest: str  # of the model and inputs; empty if the case could not be built
-    exact: bool  # no output has bounds, so the answer must be the same on every platform
-    packed_expected: str | None
-    packed_reasons: str | None
-
-    @property
-    def subject(self) -> str:
-        """Its operator, or for a graph the name of its pattern."""
-        return "/".join(self.id.split("/")[:2]) if self.suite == "graphs" else "+".join(self.ops)
-
-
-class Result(NamedTuple):
-    """One case on one backend."""
+class Rows(NamedTuple):
+    """One judged case on its way into the tables, with the tensors that it names."""
 
     case: StoredCase
-    backend: str
-    verdict: Verdict
-    detail: str
-    witness: Witness | None
-    only_with_optimizer: bool | None
-    cause: str  # the hypothesis that explains the wrong output, if one does
-    constrained: int
-    elements: int
-    packed_outputs: str | None
-
-    @property
-    def id(self) -> str:
-        return self.case.id
-
-
-class Rows(NamedTuple):
-    """One judged case on its way into the tables: the columns after their keys, and its tensors."""
-
-    case: tuple[Any, ...]
-    results: list[tuple[Any, ...]]  # one per backend, in the run's order
+    results: list[Result]  # one per backend, in the run's order
     tensors: list[TensorRow]

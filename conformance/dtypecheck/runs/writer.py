@@ -8,10 +8,12 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from ..support.errors import UsageError
-from ..support.files import replacing
+from ..support.files import check_writable, replacing
 from . import database
+from .columns import case_columns, result_columns
 from .packing import TensorRow
 from .reader import open_run
 from .records import About, Rows
@@ -23,9 +25,7 @@ class Destination:
     """Where a run is written: at `path`, or beside it for as long as `path` holds a finished run."""
 
     def __init__(self, path: Path) -> None:
-        if path.is_dir():
-            raise UsageError(f"{path} is a folder; give the name of a run file to write.")
-        self.path = path.resolve() if path.is_symlink() else path
+        self.path = path
         self.holds_finished_run = _is_finished(self.path)
         self.working = self.path
         if self.holds_finished_run:
@@ -33,6 +33,33 @@ class Destination:
         self.is_begun = _has_content(self.working)
         if self.is_begun:
             _is_finished(self.working)  # refuses what is no run file
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[Destination]:
+    """For one writer at a time. The system ends the claim of a process that is killed."""
+    from filelock import FileLock, Timeout
+
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder; give the name of a run file to write.")
+    path = path.resolve() if path.is_symlink() else path
+    check_writable(path)
+    marker = path.with_name(f".{path.name}.lock")
+    lock = FileLock(marker, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UsageError(
+            f"Another dtypecheck is writing {path}; wait for it, or give another file."
+        ) from None
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
+    try:
+        yield Destination(path)
+    finally:
+        with suppress(OSError):  # Windows removes it on release
+            marker.unlink()
+        lock.release()
 
 
 def _has_content(path: Path) -> bool:
@@ -74,20 +101,26 @@ class RunWriter:
         waiting, self._waiting = self._waiting, []
         with self._writing(), self._connection as connection:
             for case, results, tensors in waiting:
-                number = connection.execute("INSERT INTO cases VALUES (NULL,?,?,?,?,?,?,?,?)", case).lastrowid
+                row = connection.execute(
+                    "INSERT INTO cases VALUES (NULL,?,?,?,?,?,?,?,?,?)", case_columns(case)
+                )
                 connection.executemany(
-                    "INSERT INTO results VALUES (?,?,?,?,?,?,?,?,?,?)",
-                    [(number, backend, *result) for backend, result in enumerate(results)],
+                    "INSERT INTO results VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
+                    [(row.lastrowid, *result_columns(one, backend)) for backend, one in enumerate(results)],
                 )
                 self._insert_tensors(tensors)
         self._last_commit = time.monotonic()
 
-    def finish(self) -> None:
+    def note(self, **facts: Any) -> None:
+        """Changes these fields of `About`."""
         self.commit()
+        self._about = dataclasses.replace(self._about, **facts)
+        with self._writing(), self._connection:
+            self._connection.execute("UPDATE about SET json = ?", (self._about.to_json(),))
+
+    def finish(self) -> None:
+        self.note(complete=True, stopped="")
         with self._writing():
-            with self._connection:
-                about = dataclasses.replace(self._about, complete=True)
-                self._connection.execute("UPDATE about SET json = ?", (about.to_json(),))
             self._connection.close()
             if self._destination.working != self._destination.path:
                 self._destination.working.replace(self._destination.path)

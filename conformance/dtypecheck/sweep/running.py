@@ -10,14 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.allowed import Allowance
-from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.dtypes import Array, dtype_of
 
 from ..backends import Backend, Session
 from ..backends.outcomes import Outcome, Status
+from ..judging.conclusions import Conclusion
 from ..judging.elements import Grade
-from ..judging.grading import Operands, judge
+from ..judging.grading import PASSED, Operands, judge
+from ..judging.results import Result, StoredCase
+from ..judging.trial import failure_judgement
 from ..judging.verdicts import Judgement, Verdict
+from ..judging.vitals import complaint
+from ..support.text import counted
 from .bins import Bins
 from .screen import Differences, Screen
 from .space import InputSet
@@ -28,14 +34,6 @@ VERDICTS = {
     Grade.IMPRECISE: Verdict.IMPRECISE,
     Grade.UNSPECIFIED: Verdict.UNSPECIFIED,
     Grade.WRONG: Verdict.WRONG_VALUE,
-}
-_FAULTS = {
-    Status.DECLINED: Verdict.UNSUPPORTED,
-    Status.UNCARRIED: Verdict.UNSUPPORTED,
-    Status.RAISED: Verdict.ERROR,
-    Status.CRASHED: Verdict.CRASH,
-    Status.TIMED_OUT: Verdict.TIMEOUT,
-    Status.ADAPTER_FAULT: Verdict.SUITE_ERROR,
 }
 
 
@@ -53,10 +51,27 @@ class Sweep:
         found += [self.stop.verdict] if self.stop else []
         return max(found, key=lambda verdict: verdict.severity, default=Verdict.PASS)
 
+    def results(self, label: str) -> list[Result]:
+        """One for the first input of each grade, and one for what ended the sweep."""
+        space = self.space
+        case = StoredCase(
+            f"sweep/{space.signature}/{space.dtype}", (space.signature.op,), (space.dtype.name,), "sweep"
+        )
+        found = [*self.examples.values(), *filter(None, [self.stop])] or [PASSED]
+        return [Result(case, label, one.verdict, one.detail, one.witness, log=one.log) for one in found]
+
+    def conclusion(self, backend: Backend, strict: bool) -> Conclusion:
+        tried, is_ours = int(self.bins.tried.sum()), self.verdict is Verdict.SUITE_ERROR
+        is_idle = not tried and self.verdict is Verdict.UNSUPPORTED
+        idle = {str(backend.spec): complaint(backend)} if is_idle else {}
+        return Conclusion(
+            [counted(tried, "input"), self.verdict], self.verdict.fails(strict), int(is_ours), idle=idle
+        )
+
 
 class _Stopped(Exception):
-    def __init__(self, verdict: Verdict, detail: str) -> None:
-        self.judgement = Judgement(verdict, detail)
+    def __init__(self, judgement: Judgement) -> None:
+        self.judgement = judgement
 
 
 def shard_of(space: InputSet, shard: tuple[int, int] | None) -> range:
@@ -115,30 +130,35 @@ class _Asker:
         self._dtype = screen.allowance(space.feeds(np.zeros(1, np.uint32))).dtype
 
     def ask(self, numbers: Array) -> _Answer:
-        """A backend may raise or die where the spec is silent, as on a division by zero, but only there."""
+        """A backend may raise where the spec is silent, as on a division by zero, but only there."""
         feeds = self._space.feeds(numbers)
         outcome = self._session.run(feeds)
-        if outcome.phase == "run" and outcome.status in (Status.RAISED, Status.CRASHED):
+        if outcome.phase == "run" and outcome.status is Status.RAISED:
             kept = self._screen.specified(feeds)
             if kept.size < numbers.size:
                 excuse = f"{outcome.status.value} on inputs that the spec leaves open: {outcome.message}"
                 feeds = self._space.feeds(numbers[kept])
                 if not kept.size:
+                    self._require_ordinary_inputs_to_run(outcome)
                     return _Answer(feeds, np.zeros(0, self._dtype.numpy), excuse, kept)
                 return _Answer(feeds, self._result(feeds, self._session.run(feeds)), excuse, kept)
         return _Answer(feeds, self._result(feeds, outcome))
 
+    def _require_ordinary_inputs_to_run(self, failure: Outcome) -> None:
+        ones = {
+            name: as_dtype([1], dtype_of(x)) for name, x in self._space.feeds(np.zeros(1, np.uint32)).items()
+        }
+        if self._session.run(ones).status is not Status.RAN:
+            raise _Stopped(failure_judgement(failure))
+
     def _result(self, feeds: dict[str, Array], outcome: Outcome) -> Array:
         if outcome.status is not Status.RAN:
-            raise _Stopped(
-                _FAULTS[outcome.status], f"{outcome.status.value} at {outcome.phase}: {outcome.message}"
-            )
+            raise _Stopped(failure_judgement(outcome))
         actual = outcome.outputs[0] if len(outcome.outputs) == 1 else None
         wanted = np.broadcast_to(np.zeros((), self._dtype.numpy), feeds["x"].shape)
         if isinstance(actual, np.ndarray) and (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype):
             return actual
-        judgement = judge([Allowance(wanted)], outcome.outputs, ["the result"])
-        raise _Stopped(judgement.verdict, judgement.detail)
+        raise _Stopped(judge([Allowance(wanted)], outcome.outputs, ["the result"]))
 
 
 class _Grader:

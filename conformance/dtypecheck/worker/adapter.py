@@ -29,8 +29,8 @@ _SLIPS = (AttributeError, ImportError, IndexError, KeyError, NameError)
 class Adapter:
     version = ""
     packages: tuple[str, ...] = ()  # distributions whose versions a run records
-    picks_kernels_at_load = False
     has_optimizer = False  # one is on, and `load` can turn it off
+    threads = 1  # how many the model that is loaded next should use, unless the user has said
     refusals: tuple[str, ...] = ()  # patterns for the runtime's ways to say that it lacks something
     noise: tuple[str, ...] = ()  # patterns for what to leave out of messages: source paths, times, traces
 

@@ -21,7 +21,7 @@ const REFUSALS = new RegExp(
   "ERROR_CODE: 9,|Could not find an implementation|Unsupported model IR version|is till opset" +
     "|No Op registered for|is not a registered function/op|is not currently registered or supported" +
     "|Failed to construct locale" +
-    "|InsertedPrecisionFreeCast.*Mismatched attribute type|Invalid tensor data type|[Uu]nsupported|not supported",
+    "|InsertedPrecisionFreeCast.*Mismatched attribute type|Invalid tensor data type|[Uu]nsupported|not support",
 );
 const BINDING_LIMITS = /unsupported data type|Unsupported type|non-tensor|invalid data type/i;
 const SOURCE_PLACE = /\/\S+\.(h|cc|cpp):\d+ ([\w:<>,&*~ ]+\([^()]*\)( const)?( \[.*?\])? )?/g;
@@ -121,8 +121,10 @@ function failure(error, phase, payload) {
   if (error instanceof Uncarried || (fromBinding && BINDING_LIMITS.test(message))) {
     return { status: "uncarried", message };
   }
-  const declined = phase === "load" && (REFUSALS.test(message) || isAboutAnExpansion(message, payload));
-  return { status: declined ? "declined" : "raised", message };
+  const declined = phase === "load"
+    ? REFUSALS.test(message) || isAboutAnExpansion(message, payload)
+    : REFUSALS.test(message) && !/\b(values?|index|indices)\b/i.test(message); // "unsupported" is said of values too
+  return declined ? { status: "declined", message } : { status: "raised", message, trace: String(error?.stack ?? "") };
 }
 
 async function main() {
@@ -144,7 +146,6 @@ async function main() {
     version,
     platform: "node-wasm32",
     packages: { node: process.versions.node, "onnxruntime-web": version },
-    picks_kernels_at_load: true,
     has_optimizer: level !== "off",
   });
   const sessions = new Map();

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import importlib
+import io
 import os
 import platform
 import signal
@@ -13,12 +14,24 @@ import sysconfig
 import warnings
 from typing import IO, TYPE_CHECKING, Any
 
-from .frames import GREETING, PHASES, Header, Payload, Shared, described_value, frame, map_shared, read_frame
+from .frames import (
+    END_OF_OUTPUT,
+    GREETING,
+    PHASES,
+    Header,
+    Payload,
+    Shared,
+    described_value,
+    frame,
+    map_shared,
+    read_frame,
+)
 
 if TYPE_CHECKING:
     from .adapter import Adapter, Run
 
 _MAX_MESSAGE = 2000
+_MAX_TRACE = 8000
 _DONE = frame({"status": "ok"})
 _ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "RUST_BACKTRACE": "0"}
 
@@ -48,6 +61,7 @@ class Server:
         session = request["session"]
         try:
             if phase == "load":
+                self.adapter.threads = request.get("threads", 1)
                 self.sessions[session] = self.adapter.load(bytes(data), request["optimize"])
             elif phase == "release":
                 self.sessions.pop(session, None)
@@ -71,11 +85,28 @@ class Server:
             return {
                 "status": "uncarried" if isinstance(error, Uncarried) else "raised",
                 "message": str(error),
+                "malformed": isinstance(error, Nonsense),
             }
         status = "declined" if self.adapter.declines(error, phase) else "raised"
         if status == "raised" and self.adapter.is_own_fault(error):
             status = "adapter-fault"
-        return {"status": status, "message": self.adapter.message(error)[:_MAX_MESSAGE]}
+        failure = {"status": status, "message": self.adapter.message(error)[:_MAX_MESSAGE]}
+        if status == "declined":
+            return failure
+        import traceback
+
+        return {**failure, "trace": traceback.format_exc()[-_MAX_TRACE:], "marked": _mark_end_of_output()}
+
+
+def _mark_end_of_output() -> bool:
+    """Prints travel apart from replies, so the host needs a mark to know that it has them all."""
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os.write(2, END_OF_OUTPUT)
+    except (OSError, ValueError, AttributeError):  # the runtime has closed or replaced a stream
+        return False
+    return True
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
@@ -84,6 +115,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         replies.flush()
 
     _die_quietly()
+    _keep_last_words()
     send(GREETING)
     start, _ = read_frame(requests)
     try:
@@ -131,7 +163,6 @@ def _description(adapter: Adapter) -> Header:
         "version": adapter.version or packages.get(next(iter(adapter.packages), ""), "unknown"),
         "platform": f"{system}-{machine}",
         "packages": packages,
-        "picks_kernels_at_load": adapter.picks_kernels_at_load,
         "has_optimizer": adapter.has_optimizer,
     }
 
@@ -146,6 +177,17 @@ def _version_of(package: str) -> str:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return ""
+
+
+def _keep_last_words() -> None:
+    """A crash loses what is buffered, and says nothing of where Python was."""
+    import ctypes
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    # A sanitizer's own handler says more, and has to be the first to see the signal.
+    if sys.platform == "win32" or not hasattr(ctypes.CDLL(None), "__asan_init"):
+        faulthandler.enable(all_threads=False)
 
 
 def _die_quietly() -> None:

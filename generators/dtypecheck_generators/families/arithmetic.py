@@ -5,7 +5,7 @@ import numpy as np
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import DType
 
-from ..recipes.forms import Depth, Form, Forms, Op, recipe
+from ..recipes.forms import Form, Forms, Op, Treatment, recipe
 from ..recipes.operands import Data, Given, Paired
 from ..recipes.pointwise import ANY, around, binary, unary, variadic
 from ..values.classes import Domain, Work
@@ -96,7 +96,7 @@ def extreme(op: Op) -> Forms:
     return variadic(op)
 
 
-@recipe("Pow", Work.COMPUTES, minor=Depth.VALUES, legacy=True)
+@recipe("Pow", Work.COMPUTES, minor=Treatment.VALUES, legacy=True)
 def power(op: Op) -> Forms:
     base, exponent = op.dtype, op.input_type(1).dtype
     if base.is_float:
@@ -105,7 +105,9 @@ def power(op: Op) -> Forms:
         undefined = [Reason.INTEGER_OVERFLOW] + [Reason.FRACTIONAL_INTEGER] * exponent.is_signed
         yield from binary(op, Domain(-100, 100, nonzero=True), Domain(0, 4), undefined=undefined)
         bases, exponents = _powers_that_fit(base)
-        yield Form("large-results", Given(bases, fed=True), Given(exponents, fed=True), depth=Depth.VALUES)
+        yield Form(
+            "large-results", Given(bases, fed=True), Given(exponents, fed=True), treatment=Treatment.VALUES
+        )
     # Runtimes replace these constant exponents by products and roots.
     for name, number in {"square": 2, "cube": 3, "first": 1, "root": 0.5, "inverse": -1}.items():
         held = as_dtype(number, exponent) if number >= exponent.min else None

@@ -4,7 +4,7 @@ from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind
 from dtypecheck_reference.tensors import from_bytes
 
-from ..recipes.forms import Depth, Form, Forms, Op, Unreachable, recipe
+from ..recipes.forms import Form, Forms, Op, Treatment, Unreachable, recipe
 from ..recipes.operands import Data, Given, Made, Paired, Slot
 from ..recipes.pointwise import ANY, MAIN_SHAPES, SHAPES, binary, unary
 from ..values.classes import Domain, Work
@@ -52,7 +52,7 @@ def bit_cast(op: Op) -> Forms:
         return
     yield Form("main", Data((37,)) if source.kind is Kind.COMPLEX else Paired(), to=to)
     if source is not BOOL:
-        yield Form("any-bits", Made(_any_bits), to=to, depth=Depth.VALUES)
+        yield Form("any-bits", Made(_any_bits), to=to, treatment=Treatment.VALUES)
     for name in MAIN_SHAPES:
         yield Form(name, Data(SHAPES[name]), to=to)
 

@@ -10,7 +10,7 @@ from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BOOL, FLOAT8E8M0, STRING, Array, DType
 from dtypecheck_reference.interpreter.conversion import leaves_range
 
-from ..recipes.forms import Depth, Form, Forms, Op, recipe
+from ..recipes.forms import Form, Forms, Op, Treatment, recipe
 from ..recipes.operands import Data, Given, Made, Operand, Paired
 from ..recipes.pointwise import SHAPES
 from ..values.classes import Work
@@ -38,7 +38,7 @@ _FLOAT_TEXTS = {
 _VALUE_CLASSES = ("ordinary", "edges", "special", "full")
 
 
-@recipe("Cast", Work.ORDERS, minor=Depth.VALUES)
+@recipe("Cast", Work.ORDERS, minor=Treatment.VALUES)
 def cast(op: Op) -> Forms:
     return _conversions(op, [], {"to": op.output_type().dtype.code})
 
@@ -61,7 +61,7 @@ def _conversions(op: Op, rest: list[Operand], keywords: dict[str, Any]) -> Forms
 
     if source is STRING and target is not STRING:
         for name, texts in _texts(target).items():
-            yield form(name, Given(texts, fed=True), depth=Depth.VALUES)
+            yield form(name, Given(texts, fed=True), treatment=Treatment.VALUES)
         return
     is_number = source.is_float or source.is_integer
     domain: dict[str, Any] = {}
@@ -76,19 +76,25 @@ def _conversions(op: Op, rest: list[Operand], keywords: dict[str, Any]) -> Forms
         classes = [name for name in classes if name != "special"] + ["ties"] * (source.bits >= 16)
     yield form("main", Paired(**domain), values=classes, keep=Reason.NONE)
     if source.is_float and target.is_integer:
-        yield form("special", Paired(), values=["special"], depth=Depth.VALUES)
+        yield form("special", Paired(), values=["special"], treatment=Treatment.VALUES)
         if source.max > target.max or (source.is_signed and not target.is_signed):
             yield form(
-                "out-of-range", Paired(), values=["edges"], keep=Reason.OUT_OF_RANGE, depth=Depth.VALUES
+                "out-of-range",
+                Paired(),
+                values=["edges"],
+                keep=Reason.OUT_OF_RANGE,
+                treatment=Treatment.VALUES,
             )
     if (
         target.is_float
         and is_number
         and (source.precision if source.is_float else source.bits) > target.precision
     ):
-        yield form("ties", Made(lambda slot: ties_of(target, source)), depth=Depth.VALUES)
+        yield form("ties", Made(lambda slot: ties_of(target, source)), treatment=Treatment.VALUES)
     if target.is_float and target.bits == 8 and is_number:
-        yield form("unsaturated", Paired(), values=["edges", "special"], saturate=0, depth=Depth.VALUES)
+        yield form(
+            "unsaturated", Paired(), values=["edges", "special"], saturate=0, treatment=Treatment.VALUES
+        )
     if target is FLOAT8E8M0 and is_number:
         for mode, saturate in (("down", 1), ("nearest", 1), ("nearest", 0)):
             name = f"round-{mode}" + "-unsaturated" * (not saturate)

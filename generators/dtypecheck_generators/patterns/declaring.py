@@ -9,6 +9,7 @@ from typing import TypeAlias, TypeVar
 from dtypecheck_reference.dtypes import DTYPES, DType
 
 from ..builder import Arrival
+from ..cases import Depth
 from ..values.classes import Work
 from .sketches import Sketch, Staging, Wire
 
@@ -36,6 +37,8 @@ class Pattern:
     values: Sequence[str] = ("mixed",)  # the first meets every staging; the others only the first
     stagings: Sequence[str] = ("constant", "fed")
     rare_dtypes: Sequence[DType] = ()  # only with `--opset all`
+    edition: int = 1  # a new pattern has the newest
+    depth: Depth = Depth.STANDARD
 
 
 # By group; each function gives the group's patterns by name, and is called only if the group is selected.
@@ -47,11 +50,14 @@ def pattern(
     work: Work = Work.COMPUTES,
     values: Sequence[str] = ("mixed",),
     stagings: Sequence[str] = ("constant", "fed"),
+    edition: int = 1,
 ) -> Callable[[Function], Function]:
     """Register a function that draws one graph, as a group with the function's name."""
 
     def register(function: Function) -> Function:
-        GROUPS[_dashed(function.__name__)] = lambda: {"": Pattern(function, dtypes, work, values, stagings)}
+        GROUPS[_dashed(function.__name__)] = lambda: {
+            "": Pattern(function, dtypes, work, values, stagings, edition=edition)
+        }
         return function
 
     return register

@@ -12,17 +12,18 @@ from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.registry import Registry
 from dtypecheck_reference.signatures import Signature, ValueType
 
+from ..cases import Depth
 from ..values.classes import Work
 from .operands import Operand
 
 EVERY_CLASS = ("*",)
 
 
-class Depth(enum.IntEnum):
+class Treatment(enum.IntEnum):
     """How much of a recipe one combination of types gets."""
 
     SMALL = 0  # the main form, on one or two classes of values
-    VALUES = 1  # the main form on every class, and the forms that ask for this depth
+    VALUES = 1  # the main form on every class, and the forms that ask for this treatment
     FULL = 2
 
 
@@ -42,6 +43,7 @@ class Form:
     - `keep`: of `Paired` operands with an integer result, keep the rows that have this reason.
     - `reasons`: gives each row's reason from the first input, in place of the interpreter.
     - `undeclared`: the outputs whose extents the model only names, even if the spec fixes them.
+    - `edition`, `depth`: of its cases. A new form has the newest edition.
     - `opset`: what the operators in its subgraphs need.
     - `delivery`: a way for its tensors to arrive, by its name in the ops suite.
     - `outer`: by name, the values that its subgraphs read from the outer scope, each with its type.
@@ -58,7 +60,9 @@ class Form:
         keep: Reason | None = None,
         reasons: Callable[[Any], Any] | None = None,
         undeclared: Sequence[int] = (),
-        depth: Depth = Depth.FULL,
+        treatment: Treatment = Treatment.FULL,
+        edition: int = 1,
+        depth: Depth = Depth.STANDARD,
         opset: int = 1,
         delivery: str = "fed",
         outer: Mapping[str, tuple[Operand, ValueType]] | None = None,
@@ -72,7 +76,8 @@ class Form:
         self.keep = keep
         self.reasons = reasons
         self.undeclared = undeclared
-        self.depth = depth
+        self.treatment = treatment
+        self.edition, self.depth = edition, depth
         self.opset = opset
         self.delivery = delivery
         self.outer = outer or {}
@@ -114,7 +119,7 @@ Function = TypeVar("Function", bound=Callable[[Op], Forms])
 class Recipe:
     forms: Callable[[Op], Forms]
     work: Work
-    minor: Depth
+    minor: Treatment
     legacy: bool
 
 
@@ -122,7 +127,7 @@ RECIPES: Registry[Recipe] = Registry("the generators", "dtypecheck_generators.fa
 
 
 def recipe(
-    ops: str, work: Work, *, since: int = 1, minor: Depth = Depth.SMALL, legacy: bool = False
+    ops: str, work: Work, *, since: int = 1, minor: Treatment = Treatment.SMALL, legacy: bool = False
 ) -> Callable[[Function], Function]:
     """Register a recipe for operators, named with spaces between them.
 

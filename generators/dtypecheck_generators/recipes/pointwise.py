@@ -14,7 +14,7 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT64, Array, DType
 
 from ..values.classes import Domain
 from ..values.landmarks import as_dtype
-from .forms import Depth, Form, Forms, Op
+from .forms import Form, Forms, Op, Treatment
 from .operands import Data, Made, Paired, Slot
 
 ANY = Domain()
@@ -110,4 +110,4 @@ def _on_values(domains: Sequence[Domain], undefined: Sequence[Reason], keywords:
     yield Form("main", *operands, keep=Reason.NONE, **keywords)
     for reason in undefined:
         name = reason.name.lower().replace("_", "-")
-        yield Form(name, *operands, values=["edges"], keep=reason, depth=Depth.VALUES, **keywords)
+        yield Form(name, *operands, values=["edges"], keep=reason, treatment=Treatment.VALUES, **keywords)

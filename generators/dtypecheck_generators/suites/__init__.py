@@ -14,7 +14,7 @@ class Suite(Protocol):
         """The parts that may hold selected cases, without the suite's name."""
 
     def selected(self, group: str, selection: Selection) -> Iterator[Plan]:
-        """The group's cases at the depth that the selection asks for. The caller filters them."""
+        """The group's cases, with at least those that the selection asks for. The caller filters them."""
 
     def plans(self, group: str, types: str) -> Iterator[Plan]:
         """Every case whose id has these two parts."""

@@ -5,30 +5,47 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
-from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, INT64, DType
 from dtypecheck_reference.errors import TypeConflict, Unsupported
 
 from .. import patterns
-from ..cases import Entry, Plan
+from ..cases import Entry, Plan, Stem
 from ..patterns.declaring import GROUPS, STAGINGS, Pattern
 from ..patterns.sketches import Role, Sketch, Wire
 from ..values.classes import classes_for
+from . import ops, varied
 from .selection import Selection
 
 # Those in which operators gained types. A graph takes the first that admits it.
 _OPSETS = (13, 14, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 28)
+_COMMONEST = (FLOAT32, INT64, FLOAT16)
 
 for _module in pkgutil.iter_modules(patterns.__path__):
     importlib.import_module(f"{patterns.__name__}.{_module.name}")
 
 
 def groups(selection: Selection) -> list[str]:
-    return sorted(GROUPS)
+    """The patterns, then the operator versions: a variation can make a graph of one node."""
+    operators = replace(selection, ops=()) if varied.may_add_any_op(selection) else selection
+    return [*sorted(GROUPS), *ops.groups(operators)]
 
 
 def selected(group: str, selection: Selection) -> Iterator[Plan]:
+    if group in GROUPS:
+        bases = _unvaried(group, selection)
+    else:
+        bases = ops.unvaried(
+            group, replace(selection, dtypes=()) if varied.may_add_any_dtype(selection) else selection
+        )
+    for plan in bases:
+        yield from [plan] * (group in GROUPS)
+        yield from varied.selected(plan, "graphs", selection)
+
+
+def _unvaried(group: str, selection: Selection) -> Iterator[Plan]:
     """With one opset named, the graphs that need no later one."""
     newest = selection.opset if isinstance(selection.opset, int) else _OPSETS[-1]
     for name, pattern in _patterns(group).items():
@@ -61,9 +78,14 @@ def _plans(group: str, name: str, pattern: Pattern, dtype: DType, newest: int) -
     meaningful = classes_for(pattern.work, (dtype,))
     variants |= {values: (values, pattern.stagings[0]) for values in others if values in meaningful}
     for variant, (values, staging) in variants.items():
-        yield Plan(
-            entry.variant(variant), partial(sketch.question, outputs, values, pattern.work, STAGINGS[staging])
-        )
+        build = partial(sketch.question, outputs, values, pattern.work, STAGINGS[staging])
+        stem = Stem(staging == pattern.stagings[0], _rank(dtype, pattern)) if variant == staging else None
+        yield Plan(entry.variant(variant), build, pattern.edition, pattern.depth, stem)
+
+
+def _rank(dtype: DType, pattern: Pattern) -> int:
+    every = (*pattern.dtypes, *pattern.rare_dtypes)
+    return [*dict.fromkeys([*(one for one in _COMMONEST if one in every), *every])].index(dtype)
 
 
 def _drawn(pattern: Pattern, dtype: DType, newest: int) -> tuple[Sketch, Sequence[Wire]] | None:

@@ -11,7 +11,7 @@ from typing import cast
 from dtypecheck_reference.errors import InvalidInput
 
 from ..cases import Case, Entry, Plan
-from . import Suite
+from . import Suite, varied
 from .selection import DEFAULT_SUITES, SUITES, Selection
 
 
@@ -27,6 +27,10 @@ def groups(selection: Selection) -> list[str]:
 
 def select(selection: Selection, group: str | None = None) -> Iterator[Entry]:
     """The selected cases in a stable order, or those of one group."""
+    return (plan.entry for plan in selected_plans(selection, group))
+
+
+def selected_plans(selection: Selection, group: str | None = None) -> Iterator[Plan]:
     for part in groups(selection) if group is None else [group]:
         if selection.ids:
             found: Iterator[Plan] = (
@@ -34,20 +38,31 @@ def select(selection: Selection, group: str | None = None) -> Iterator[Entry]:
             )
         else:
             suite, rest = _split_suite(part)
-            found = _suite(suite).selected(rest, selection)
-        yield from (plan.entry for plan in found if selection.admits(plan.entry))
+            found = (
+                plan for plan in _suite(suite).selected(rest, selection) if selection.reaches(plan.depth)
+            )
+        yield from (plan for plan in found if selection.admits(plan.entry) and plan.is_kept())
 
 
 def build_case(case_id: str, seed: int = 0) -> Case:
     plan = _plan(case_id)
-    return Case.of(plan.entry, plan.build(seed))
+    return Case.of(plan.entry, plan.build(seed), plan.edition)
 
 
 def _plan(case_id: str) -> Plan:
-    plan = _plans_beside(case_id.rpartition("/")[0]).get(case_id)
+    plan = _found(case_id)
     if plan is None:
         raise InvalidInput(f"There is no case {case_id!r}; {_suggestion(case_id)}")
     return plan
+
+
+def _found(case_id: str) -> Plan | None:
+    folder, _, variant = case_id.rpartition("/")
+    if varied.MARK not in variant:
+        return _plans_beside(folder).get(case_id)
+    start = case_id.rpartition(varied.MARK)[0]
+    base = _found(start) or _found(start.removeprefix("graphs/"))
+    return base and varied.plan_named(base, case_id)
 
 
 @lru_cache(maxsize=8)

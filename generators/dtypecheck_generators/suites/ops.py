@@ -9,11 +9,12 @@ from functools import partial
 from dtypecheck_reference.signatures import Signature
 
 from ..builder import Arrival
-from ..cases import Plan
+from ..cases import Plan, Stem
 from ..recipes.calls import Call, Delivery, calls_of
-from ..recipes.forms import EVERY_CLASS, RECIPES, Depth, Op
+from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op, Treatment
 from ..recipes.operands import Data
 from ..values.classes import Work, classes_for
+from . import varied
 from .combinations import (
     combinations,
     dtypes_of,
@@ -47,20 +48,26 @@ def groups(selection: Selection) -> list[str]:
 
 
 def selected(group: str, selection: Selection) -> Iterator[Plan]:
+    for plan in unvaried(group, selection):
+        yield plan
+        yield from varied.selected(plan, "ops", selection)
+
+
+def unvaried(group: str, selection: Selection) -> Iterator[Plan]:
     signature = signature_named(group)
     assert signature is not None
     leaders, minor = leading_combinations(signature), RECIPES.find(signature).minor
     repeats = _repeats(signature) if selection.opset is None else set()
     for types, op in combinations(signature).items():
         if selection.has_any_dtype(dtypes_of(op)):
-            depth = Depth.SMALL if types in repeats else Depth.FULL if types in leaders else minor
-            yield from _plans(op, depth, is_common=types in leaders[:2])
+            treatment = Treatment.SMALL if types in repeats else Treatment.FULL if types in leaders else minor
+            yield from _plans(op, treatment, leaders.index(types) if types in leaders else None)
 
 
 def plans(group: str, types: str) -> Iterator[Plan]:
     signature = signature_named(group)
     if signature and types in combinations(signature):
-        yield from _plans(combinations(signature)[types], Depth.FULL, is_common=True)
+        yield from _plans(combinations(signature)[types], Treatment.FULL, type_rank=0)
 
 
 def _repeats(signature: Signature) -> set[str]:
@@ -75,25 +82,30 @@ def _text(signature: Signature) -> object:
     return schema.doc, attributes, signature.inputs, signature.outputs
 
 
-def _plans(op: Op, depth: Depth, is_common: bool) -> Iterator[Plan]:
-    entry = shared_entry(op, "ops")
-    for name, call, values, delivery in _variants(op, depth, is_common):
-        yield Plan(entry.variant(name), partial(call.question, values, delivery=delivery))
+def _plans(op: Op, treatment: Treatment, type_rank: int | None) -> Iterator[Plan]:
+    """`type_rank` is None for a combination that does not lead."""
+    entry, forms = shared_entry(op, "ops"), set[Form]()
+    for name, call, values, delivery in _variants(op, treatment, is_common=type_rank in (0, 1)):
+        is_stem = type_rank is not None and treatment is Treatment.FULL and call.form not in forms
+        stem = Stem(not forms, type_rank or 0) if is_stem else None
+        forms.add(call.form)
+        build = partial(call.question, values, delivery=delivery)
+        yield Plan(entry.variant(name), build, call.form.edition, call.form.depth, stem)
 
 
-def _variants(op: Op, depth: Depth, is_common: bool) -> Iterator[_Variant]:
+def _variants(op: Op, treatment: Treatment, is_common: bool) -> Iterator[_Variant]:
     calls = calls_of(op)
     main = next(calls)
     classes = main.form.values or classes_for(main.work, main.varied_dtypes)
-    if depth is Depth.SMALL:
+    if treatment is Treatment.SMALL:
         classes = classes[:2] if main.work is Work.COMPUTES else classes[:2][-1:]
     yield from ((values, main, values, _FED) for values in classes)
-    if depth is Depth.SMALL:
+    if treatment is Treatment.SMALL:
         return
     for call in calls:
-        if call.form.depth <= depth:
+        if call.form.treatment <= treatment:
             yield from _on_its_classes(call)
-    if depth is Depth.FULL:
+    if treatment is Treatment.FULL:
         yield from _with_other_leaders(main) if "large" in classes else ()
         deliveries = _FOR_EVERY_DTYPE | _FOR_COMMON_DTYPES if is_common else _FOR_EVERY_DTYPE
         values = main.form.values[0] if main.form.values else "mixed"

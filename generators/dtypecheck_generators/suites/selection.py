@@ -13,7 +13,7 @@ from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.signatures import operator_versions
 
-from ..cases import Entry
+from ..cases import Depth, Entry
 from ..values.draws import stable_hash
 
 SUITES = ("ops", "graphs", "invalid", "exhaustive")
@@ -31,12 +31,14 @@ class Selection:
     keyword: str = ""
     shard: tuple[int, int] | None = None  # (i, n), with i from 1
     ids: tuple[str, ...] = ()
+    depth: str = "standard"  # does not apply to `ids`
 
     def __post_init__(self) -> None:
         canonical = {
             "ops": tuple(known("operator", name, operator_versions()) for name in self.ops),
             "dtypes": tuple(dtype_named(name).name for name in self.dtypes),
             "suites": tuple(known("suite", name, SUITES) for name in self.suites),
+            "depth": known("depth", self.depth, (depth.name.lower() for depth in Depth)),
             "ids": tuple(dict.fromkeys(self.ids)),
         }
         for name, value in canonical.items():
@@ -50,6 +52,9 @@ class Selection:
             raise InvalidInput(
                 f"There is no shard {self.shard[0]}/{self.shard[1]}; shards count from 1 to N."
             )
+
+    def reaches(self, depth: Depth | None) -> bool:
+        return depth is not None and depth <= Depth[self.depth.upper()]
 
     def has_any_op(self, ops: Iterable[str]) -> bool:
         return not self.ops or not set(self.ops).isdisjoint(ops)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from onnx import GraphProto, ModelProto, TensorProto
 
 from dtypecheck_generators import Case
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, DType, Kind, dtype_of
-from dtypecheck_reference.tensors import Value, from_proto, to_proto
+from dtypecheck_reference.tensors import Value
 
-from ...support.nested import flattened, mapped
+from ...support.nested import flattened
+from ..altering import altered
 from ..elements import Grade, grade, same_elements
 
 Alteration = Callable[[Array], Array]  # keeps dtype and shape
@@ -61,23 +61,10 @@ class Evidence(NamedTuple):
 
     def rerun(self, alter: Alteration) -> Array | None:
         """This output if the feeds and constants had been altered; None if the model then has no such."""
-        feeds = dict(zip(self.case.feeds, mapped(alter, self.case.feeds.values()), strict=True))
-        model = ModelProto.FromString(self.case.model_bytes)
-        for tensor in _constants(model.graph):
-            tensor.CopyFrom(to_proto(alter(from_proto(tensor)), tensor.name))
+        model, feeds = altered(self.case, lambda _, tensor: alter(tensor))
         try:
             outputs = flattened(interpreter.prepare(model).run(feeds))
         except Exception:  # altered inputs need not be valid, and a hypothesis must not cost a verdict
             return None
         output = outputs[self.position] if self.position < len(outputs) else None
         return output if output is not None and output.shape == self.actual.shape else None
-
-
-def _constants(graph: GraphProto) -> Iterator[TensorProto]:
-    yield from graph.initializer
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("t"):
-                yield attribute.t
-            elif attribute.HasField("g"):
-                yield from _constants(attribute.g)

@@ -1,7 +1,7 @@
 // The panel that shows a cell's or a finding's cases.
 
 const panel = byId("panel");
-const STANDINGS = { new: "new", known: "known", stale: "stale", lost: "no longer supported" };
+const STANDINGS = { new: "new", known: "known", stale: "stale", lost: "no longer supported", unreviewed: "not yet reviewed" };
 let examples = null;
 let opened = null;
 

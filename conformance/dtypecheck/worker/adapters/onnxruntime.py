@@ -24,7 +24,6 @@ _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 class Runtime(Adapter):
     version = ort.__version__
     packages = ("onnxruntime",)
-    picks_kernels_at_load = True
     refusals = (
         LACKS,
         "NOT_IMPLEMENTED",
@@ -48,13 +47,17 @@ class Runtime(Adapter):
         self.provider = _provider(options.get("provider", _CPU))
         level = options.get("optimize", "all")
         self.has_optimizer = level != "off"
-        threads = int(options.get("threads", 1))
-        self.settings = {True: self._settings(level, threads), False: self._settings("off", threads)}
+        self.level, self.fixed_threads = level, int(options["threads"]) if "threads" in options else None
+        self.settings = functools.lru_cache(self._settings)
+        self.settings(level, 1)
 
     def _settings(self, level: str, threads: int) -> Any:
         settings = ort.SessionOptions()
         settings.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS[level]}")
         settings.intra_op_num_threads = settings.inter_op_num_threads = threads
+        settings.add_session_config_entry(
+            "session.intra_op.allow_spinning", "0"
+        )  # other workers need the cores
         settings.log_severity_level = 4
         if self.provider != _CPU:
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
@@ -62,13 +65,14 @@ class Runtime(Adapter):
 
     def declines(self, error: BaseException, phase: str) -> bool:
         """While it runs, "unsupported" is said of values too."""
-        return super().declines(error, phase) if phase == "load" else "NOT_IMPLEMENTED" in str(error)
+        is_about_values = phase == "run" and re.search(r"(?i)\b(values?|index|indices)\b", str(error))
+        return "NOT_IMPLEMENTED" in str(error) or (not is_about_values and super().declines(error, phase))
 
     def load(self, model: bytes, optimize: bool) -> Run:
+        threads = self.threads if self.fixed_threads is None else self.fixed_threads
+        settings = self.settings(self.level if optimize else "off", threads)
         try:
-            session = ort.InferenceSession(
-                model, self.settings[optimize], providers=[self.provider], **_NO_RETRY
-            )
+            session = ort.InferenceSession(model, settings, providers=[self.provider], **_NO_RETRY)
         except Exception as error:
             if _is_about_an_expansion(str(error), model):
                 raise NotImplementedError(f"No kernel, and its function body is not valid: {error}") from None

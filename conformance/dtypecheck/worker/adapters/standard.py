@@ -31,6 +31,8 @@ class Runtime(Adapter):
         if not callable(getattr(backend, "prepare", None)):
             raise AttributeError(f"{name} has no function prepare(model, device)")
         self.prepare = backend.prepare
+        owner = getattr(self.prepare, "__self__", None)  # as in `prepare = MyBackend.prepare`
+        self.is_compatible = getattr(backend, "is_compatible", None) or getattr(owner, "is_compatible", None)
         self.device = options.pop("device", "CPU")
         self.keywords = {key: int(text) if text.isdecimal() else text for key, text in options.items()}
         if self.keywords:
@@ -47,6 +49,8 @@ class Runtime(Adapter):
         defaults = {tensor.name for tensor in graph.initializer}
         required = [port.name for port in graph.input if port.name not in defaults]
         output_names = [port.name for port in graph.output]
+        if callable(self.is_compatible) and not self.is_compatible(proto):
+            raise NotImplementedError("is_compatible(model) is false")
         prepared = self.prepare(proto, self.device, **self.keywords)
 
         def run(feeds: dict[str, Value]) -> list[Value]:
@@ -56,6 +60,11 @@ class Runtime(Adapter):
             return [from_numpy(value) for value in _in_order(prepared.run(inputs), output_names)]
 
         return run
+
+    def declines(self, error: BaseException, phase: str) -> bool:
+        """ONNX's BackendIsNotSupposedToImplementIt is a SkipTest."""
+        unittest = sys.modules.get("unittest")  # slow to import, and whoever raises its error has done so
+        return super().declines(error, phase) or bool(unittest and isinstance(error, unittest.SkipTest))
 
     def is_own_fault(self, error: BaseException) -> bool:
         return False  # whatever trips this adapter came from the module

@@ -42,7 +42,7 @@ def _transformed(x: Real, length: int, inverse: bool, onesided: bool) -> Real:
         rest = _transformed(x.move(picking(finite), Real.constant(0.0, x.dtype)), length, inverse, onesided)
         wild = np.asarray(~finite.all((-2, -1), keepdims=True))
         y = replace(rest, value=np.where(wild, np.nan, rest.value))
-        return y.or_else(rest, Reason.NOT_A_NUMBER, wild)
+        return y.or_else(rest, Reason.NOT_A_NUMBER, np.asarray(wild))
     scale = np.where(
         np.abs(x.value).max((-2, -1), keepdims=True, initial=0) > FLOAT64.max / _HEADROOM, _HEADROOM, 1.0
     )

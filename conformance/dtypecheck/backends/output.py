@@ -1,0 +1,47 @@
+"""What a worker prints: the tail of it, and the line that best says why it died."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from ..worker.frames import END_OF_OUTPUT
+
+_KEPT_BYTES = 2**14  # room for a sanitizer's report
+_PATIENCE = 0.5
+_PYTHON_CRASH_HEADINGS = ("Fatal Python error: ", "Windows fatal exception: ")
+
+
+class Output:
+    """Read in a thread of its own, or a worker that prints much would block."""
+
+    def __init__(self, stream: Any) -> None:
+        self._tail = b""
+        self._is_whole = threading.Event()
+        threading.Thread(target=self._drain, args=(stream,), daemon=True).start()
+
+    def clear(self) -> None:
+        self._tail = b""
+        self._is_whole.clear()
+
+    def text(self, *, wait: bool) -> str:
+        """With `wait`, up to the end of the stream or the worker's mark."""
+        self._is_whole.wait(_PATIENCE if wait else _PATIENCE / 50)
+        return self._tail.replace(END_OF_OUTPUT, b"").decode(errors="replace").strip()
+
+    def _drain(self, stream: Any) -> None:
+        with stream:
+            while chunk := stream.raw.read(2**16):
+                self._tail = (self._tail + chunk)[-_KEPT_BYTES:]
+                if END_OF_OUTPUT in self._tail:
+                    self._is_whole.set()
+        self._is_whole.set()
+
+
+def last_words(output: str) -> str:
+    """A sanitizer's summary, or else the runtime's last line."""
+    for heading in _PYTHON_CRASH_HEADINGS:
+        output = output.partition(heading)[0]
+    lines = [line.strip() for line in output.splitlines() if line.strip() and not line.startswith("wine:")]
+    summaries = [line for line in lines if line.startswith("SUMMARY: ") and "Sanitizer" in line]
+    return (summaries or lines or [""])[-1][:200]

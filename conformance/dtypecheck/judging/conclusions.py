@@ -1,0 +1,52 @@
+"""How a command ends: its last line and its exit status, by one rule."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..support.text import counted, listed
+
+OK, FAILED, BAD_USAGE, OUR_FAULT, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    counts: Sequence[str] = ()  # phrases such as "3 failures"
+    fails: bool = False
+    own_faults: int = 0
+    complete: bool = True
+    # The backends that ran no case. With each, its own words if it runs no trivial model either.
+    idle: Mapping[str, str] = field(default_factory=dict)
+    stopped: str = ""  # why it ended early
+
+    @property
+    def exit_status(self) -> int:
+        if self.own_faults:
+            return OUR_FAULT
+        if self.complaints:
+            return BAD_USAGE
+        return FAILED if self.fails or self.stopped or not self.complete else OK
+
+    @property
+    def complaints(self) -> list[str]:
+        return [
+            f"{label} runs no trivial float32 model either: {words}"
+            for label, words in self.idle.items()
+            if words
+        ]
+
+    @property
+    def word(self) -> str:
+        if self.stopped or not self.complete:
+            return "STOPPED EARLY" if self.stopped else "INCOMPLETE"
+        return "FAILED" if self.fails or self.own_faults else "NOT TESTED" if self.idle else "OK"
+
+    @property
+    def summary(self) -> str:
+        parts = [
+            *self.counts,
+            *[f"{counted(self.own_faults, 'fault')} of dtypecheck itself"] * bool(self.own_faults),
+        ]
+        idle = f"no case ran on {listed(self.idle, 4)}" if self.idle else ""
+        return "; ".join(filter(None, [", ".join(parts), idle, self.stopped]))

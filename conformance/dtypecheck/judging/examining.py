@@ -1,0 +1,72 @@
+"""From a case and a backend to its Result. Every command goes through here."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from dtypecheck_generators import Case
+from dtypecheck_reference.tensors import Value
+
+from ..backends import Backend
+from ..support.errors import UsageError
+from .causes import explain
+from .grading import judge
+from .results import Result, StoredCase
+from .trial import Trial, by_run, try_case
+from .verdicts import Judgement, Verdict
+
+
+class Examined(NamedTuple):
+    result: Result
+    trial: Trial  # with the outputs, which a result does not hold on to
+
+
+def examine(case: Case, backend: Backend, confirm: bool = True) -> Examined:
+    """A slip of our own becomes a `suite-error`, and costs only this case."""
+    try:
+        trial = try_case(case, backend, confirm)
+        return Examined(result_of(case, str(backend.spec), trial), trial)
+    except UsageError:  # the backend does not start, so no other case could be judged either
+        raise
+    except Exception as error:
+        result = own_fault(stored(case), str(backend.spec), error)
+        return Examined(result, Trial(Judgement(result.verdict, result.detail)))
+
+
+def result_of(case: Case, backend: str, trial: Trial) -> Result:
+    found = trial.judgement
+    is_wrong = found.verdict is Verdict.WRONG_VALUE and trial.outputs is not None
+    return Result(
+        stored(case),
+        backend,
+        found.verdict,
+        found.detail,
+        found.witness,
+        found.only_with_optimizer,
+        _cause(case, trial.outputs or ()) if is_wrong else "",
+        int(trial.constrained),
+        int(trial.elements),
+        log=found.log,
+        before=found.before,
+    )
+
+
+def _cause(case: Case, outputs: Sequence[Value]) -> str:
+    """Of the first run that is wrong."""
+    for run, got, names in by_run(case, outputs):
+        if not case.later or judge(run.expected or (), got, names).verdict.fails():
+            return explain(run, got)
+    return ""
+
+
+def own_fault(case: StoredCase, backend: str, error: Exception) -> Result:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    detail = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}"
+    return Result(case, backend, Verdict.SUITE_ERROR, detail, log="".join(traceback.format_exception(error)))
+
+
+def stored(case: Case) -> StoredCase:
+    return StoredCase(case.id, case.ops, case.dtypes, case.suite, case.digest, edition=case.edition)

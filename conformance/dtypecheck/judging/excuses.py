@@ -1,0 +1,126 @@
+"""Whether an error is the spec's silence at work: it has to go away with ordinary inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from onnx import ModelProto
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_reference.allowed import Allowed, Reason
+from dtypecheck_reference.allowed.rounding import widened
+from dtypecheck_reference.dtypes import STRING, Array, dtype_of
+from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.model import load_model
+from dtypecheck_reference.tensors import Value
+
+from ..support.nested import flattened
+from .altering import altered
+
+Repair = Callable[[Array], Array]
+
+_MOST_NODES = 64  # bounds through a larger graph say nothing
+_MOST_SINGLE_OPERANDS = 8
+# What attributes alone can leave open.
+_STRUCTURAL = (
+    Reason.FRACTIONAL_INTEGER,
+    Reason.OUTSIDE_DOMAIN,
+    Reason.EMPTY_REDUCTION,
+    Reason.CONTRADICTION,
+    Reason.NOT_STATED,
+)
+
+
+class _Twin(NamedTuple):
+    model: ModelProto
+    feeds: dict[str, Value]
+    reason: Reason  # what is still open
+
+
+def excuse(case: Case, runs: Callable[[bytes, dict[str, Value]], bool]) -> Reason:
+    """Why the spec lets a backend raise on this case, or NONE. `runs` asks the backend."""
+    if not _open_reason(case.expected or ()) or len(case.model.graph.node) > _MOST_NODES:
+        return Reason.NONE
+    itself = _twin(case, case.operands, lambda tensor: tensor)
+    if itself is None or not itself.reason:
+        return Reason.NONE
+    plainest = itself
+    for plainest in _twins(case):
+        if not plainest.reason:
+            break
+    if plainest.reason in _STRUCTURAL:  # no inputs close it
+        return plainest.reason
+    return itself.reason if runs(plainest.model.SerializeToString(), plainest.feeds) else Reason.NONE
+
+
+def _open_reason(expected: Sequence[Allowed]) -> Reason:
+    reason = Reason.NONE
+    for tensor in flattened(expected):
+        # A rival rule for a whole tensor, such as another distribution, leaves no input open.
+        readings = (one for one in tensor.readings if not (one.result.check and one.reason in _STRUCTURAL))
+        tensor = replace(tensor, readings=tuple(readings))
+        code = 0 if tensor.open_codes is None else int(tensor.open_codes.max(initial=0))
+        reason = max(reason, Reason(code or Reason.NOT_STATED * (not tensor.shape_known)))
+    return reason
+
+
+def _twins(case: Case) -> Iterator[_Twin]:
+    """From the least change on, so that a value which the spec defines stays in where it can."""
+    singles = [[name] for name in case.operands][:_MOST_SINGLE_OPERANDS]
+    choices = dict.fromkeys(map(tuple, [*singles, case.feeds, case.operands]))
+    for repair in _repairs(case):
+        yield from filter(None, (_twin(case, names, repair) for names in choices))
+
+
+def _repairs(case: Case) -> Iterator[Repair]:
+    codes = flattened(case.expected or ())[0].open_codes
+    if codes is not None:
+        yield partial(_ones_at, lambda x: codes != 0 if x.shape == codes.shape else np.asarray(False))
+    yield partial(_ones_at, lambda x: x != x)
+    yield partial(_ones_at, lambda x: np.asarray(x.dtype.kind == "f") & (abs(x) == np.inf))
+    yield partial(_ones_at, lambda x: x == 0)
+    yield lambda tensor: _counting(tensor.shape, tensor, period=3)
+    yield lambda tensor: _counting(tensor.shape, tensor, period=1)
+    yield (
+        lambda tensor: tensor if tensor.size else _counting([n or 2 for n in tensor.shape], tensor, period=1)
+    )
+
+
+def _ones_at(chosen: Callable[[Array], Array], tensor: Array) -> Array:
+    points = np.ones(tensor.shape, np.int8) if dtype_of(tensor) is STRING else widened(tensor)
+    mask = np.broadcast_to(chosen(points), tensor.shape)
+    repaired = tensor.copy()
+    repaired[mask] = _counting((), tensor, period=1)
+    return repaired if mask.any() else tensor
+
+
+def _counting(shape: Sequence[int], like: Array, period: int) -> Array:
+    numbers = np.arange(np.prod(shape, dtype=np.int64), dtype=np.int64) % period + 1
+    dtype = dtype_of(like)
+    return (numbers.astype(str).astype(object) if dtype is STRING else as_dtype(numbers, dtype)).reshape(
+        shape
+    )
+
+
+def _twin(case: Case, names: Collection[str], repair: Repair) -> _Twin | None:
+    """None if the model is not valid with those inputs."""
+    with np.errstate(all="ignore"):
+        model, feeds = altered(case, lambda name, tensor: repair(tensor) if name in names else tensor)
+    for port in model.graph.input:
+        if isinstance(value := feeds.get(port.name), np.ndarray):
+            for dim, extent in zip(port.type.tensor_type.shape.dim, value.shape, strict=False):
+                if dim.HasField("dim_value"):
+                    dim.dim_value = extent
+    for port in model.graph.output:
+        for dim in port.type.tensor_type.shape.dim:
+            dim.Clear()
+    try:
+        return _Twin(model, feeds, _open_reason(evaluate(load_model(model), feeds)))
+    except (ModelError, Unsupported):
+        return None

@@ -1,0 +1,78 @@
+"""What a backend's worker has been given so far, and which of its failures need a second look."""
+
+from __future__ import annotations
+
+import weakref
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from dtypecheck_generators import Case
+from dtypecheck_reference.tensors import Value
+
+from ..backends import Backend
+from ..backends.outcomes import Outcome, Status
+from .verdicts import Verdict
+
+_ALWAYS_CONFIRMED = 8
+
+
+@dataclass
+class History:
+    confirmed: Counter[tuple[tuple[str, ...], Verdict]] = field(default_factory=Counter)
+    carries_damage: bool = False
+    asked: list[str] = field(default_factory=list)  # a case's id for each model that the worker got
+    worker: int = 0  # which of the backend's workers that is
+
+    def needs_confirming(self, case: Case, verdict: Verdict) -> bool:
+        """A fresh worker costs as much as hundreds of cases, so a fault that keeps recurring is trusted.
+
+        That ends for good once a failure of this backend has gone away in a fresh worker.
+        """
+        kind = (case.ops[-1:], verdict)
+        if self.confirmed.total() >= _ALWAYS_CONFIRMED and self.confirmed[kind] and not self.carries_damage:
+            return False
+        self.confirmed[kind] += 1
+        return True
+
+
+_HISTORIES: weakref.WeakKeyDictionary[Backend, History] = weakref.WeakKeyDictionary()
+
+
+def history_of(backend: Backend) -> History:
+    return _HISTORIES.get(backend) or _HISTORIES.setdefault(backend, History())
+
+
+def put(case: Case, backend: Backend, optimize: bool = True) -> Outcome:
+    runs = [case.feeds, *(rerun.feeds for rerun in case.later)]
+    return backend.execute_runs(case.model_bytes, runs, optimize=optimize, threads=case.threads)
+
+
+class Asker:
+    """Puts the models of one case to a backend, and knows what came before them in their worker."""
+
+    def __init__(self, case: Case, backend: Backend) -> None:
+        self.case, self.backend = case, backend
+        self._history = history_of(backend)
+        self._earlier: tuple[list[str], int] = [], 0
+
+    @property
+    def before(self) -> tuple[str, ...]:
+        """Of the last model that was put."""
+        asked, count = self._earlier
+        return tuple(asked[:count])
+
+    def ask(self, case: Case, optimize: bool = True) -> Outcome:
+        """The case itself, or a relative of it."""
+        return self._noted(put(case, self.backend, optimize))
+
+    def runs(self, model: bytes, feeds: Mapping[str, Value]) -> bool:
+        return self._noted(self.backend.execute(model, feeds)).status is Status.RAN
+
+    def _noted(self, outcome: Outcome) -> Outcome:
+        history = self._history
+        if history.worker != self.backend.workers_started:
+            history.asked, history.worker = [], self.backend.workers_started
+        self._earlier = history.asked, len(history.asked)
+        history.asked.append(self.case.id)
+        return outcome

@@ -1,0 +1,79 @@
+"""One case on one backend: what every command, report and test gets, live or from a run file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .verdicts import Verdict, Witness
+
+
+class StoredCase(NamedTuple):
+    """What a result keeps of its case. `build_case(id, seed)` gives the model, inputs and bounds."""
+
+    id: str
+    ops: tuple[str, ...]
+    dtypes: tuple[str, ...]
+    suite: str
+    digest: str = ""  # of the model and inputs; empty if the case could not be built
+    exact: bool = False  # no output has bounds, so the answer must be the same on every platform
+    packed_expected: str | None = None  # in a run file: the interpreter's answer
+    packed_reasons: str | None = None
+    edition: int = 1
+
+    @property
+    def subject(self) -> str:
+        """Its operator, or for a graph the name of its pattern."""
+        return "/".join(self.id.split("/")[:2]) if self.suite == "graphs" else "+".join(self.ops)
+
+
+class Result(NamedTuple):
+    case: StoredCase
+    backend: str
+    verdict: Verdict
+    detail: str
+    witness: Witness | None = None
+    only_with_optimizer: bool | None = None
+    cause: str = ""  # the hypothesis that explains the wrong output, if one does
+    constrained: int = 0
+    elements: int = 0
+    packed_outputs: str | None = None  # in a run file
+    log: str = ""  # of an error or a crash: the last that the worker printed, and its traceback
+    before: tuple[str, ...] = ()  # of an unstable case: the ids of what its worker had been given
+
+    @property
+    def id(self) -> str:
+        return self.case.id
+
+
+@dataclass
+class Tally:
+    """Of one backend. `constrained` of its `elements` output elements had an answer in the spec."""
+
+    verdicts: Counter[Verdict] = field(default_factory=Counter)
+    constrained: int = 0
+    elements: int = 0
+
+    @staticmethod
+    def of(results: Iterable[Result]) -> Tally:
+        tally = Tally()
+        for result in results:
+            tally.add(result)
+        return tally
+
+    def add(self, result: Result) -> None:
+        self.verdicts[result.verdict] += 1
+        self.constrained += result.constrained
+        self.elements += result.elements
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the backend declined all that it was given."""
+        return self.verdicts.total() == self.verdicts[Verdict.UNSUPPORTED]
+
+    @property
+    def share(self) -> str:
+        """Of the elements that were constrained; rounded down, so that 100% means all."""
+        return f"{self.constrained * 1000 // self.elements / 10}%" if self.elements else ""

@@ -1,0 +1,68 @@
+"""From what the user names to the smallest thing that shows the fault."""
+
+from __future__ import annotations
+
+import functools
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from dtypecheck_generators import Case, build_case
+
+from ..backends import Backend
+from ..judging.trial import Trial, try_case
+from ..judging.verdicts import Verdict
+from ..models.checking import STORED
+from ..models.subject import Subject
+from ..support.errors import UsageError
+from . import sequences
+from .shrinking import shrink
+
+_MOST_PARTS_KEPT = 64
+
+
+class Lead(NamedTuple):
+    case: Case
+    histories: Iterable[Sequence[str]]  # to try before it, if it does not fail alone
+    build: Callable[[str], Case]  # from an id in those
+    nodes: tuple[str, ...] = ()  # of a user's model
+
+
+def lead_from(case: Case, after: Sequence[str], seed: int) -> Lead:
+    build = functools.cache(functools.partial(build_case, seed=seed))
+    return Lead(case, sequences.endings(after) if after else sequences.guesses(case), build)
+
+
+def lead_in(subject: Subject, backend: Backend) -> Lead:
+    """The first part of a model that fails or, failing that, the worst."""
+    worst, recent = None, deque[Case](maxlen=_MOST_PARTS_KEPT)
+    for part in subject.parts([backend]):
+        result = part.result
+        if result.backend != STORED and (
+            worst is None or result.verdict.severity > worst.result.verdict.severity
+        ):
+            worst = part
+            if result.verdict.fails():
+                break
+        recent.append(part.case)
+    if worst is None or worst.result.verdict is Verdict.PASS:
+        raise UsageError(
+            f"{backend.spec} passes every part of {subject.path}, so there is nothing to reproduce."
+        )
+    known = {case.id: case for case in (*recent, worst.case)}
+    before = [case_id for case_id in worst.result.before if case_id in known]
+    return Lead(worst.case, sequences.endings(before) if before else (), known.__getitem__, worst.nodes)
+
+
+def smallest_fault(lead: Lead, backend: Backend, seconds: float) -> tuple[Case, Trial, Sequence[Case]]:
+    """With the cases that have to come before it."""
+    if backend.workers_started:
+        backend.restart()
+    case, trial = lead.case, try_case(lead.case, backend)
+    if case.twin and trial.failure and (valid := try_case(case.twin, backend)).judgement.verdict.fails():
+        case, trial = case.twin, valid  # the invalid types have nothing to do with it
+    alone = trial.judgement.verdict
+    if not alone.fails() and (replay := sequences.find(lead.histories, lead.build, case, trial, backend)):
+        replay = sequences.shortened(replay, case, backend, seconds)
+        return case, sequences.as_unstable(replay, alone), replay.before
+    return *shrink(case, trial, backend, seconds), ()

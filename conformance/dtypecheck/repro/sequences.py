@@ -1,0 +1,87 @@
+"""Faults that show only after other cases: finding such a sequence again, and making it short."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from dtypecheck_generators import Case, Selection, groups, select
+
+from ..backends import Backend
+from ..judging.history import put
+from ..judging.trial import Trial, trial_of, unstable
+from ..judging.verdicts import Verdict
+
+_GUESSED_LENGTHS = (1, 2, 3, 4, 16, 64)
+_GROWTH = 4
+
+
+class Replay(NamedTuple):
+    before: Sequence[Case]
+    trial: Trial  # of the case itself, after those
+
+
+def replayed(before: Sequence[Case], case: Case, backend: Backend) -> Trial:
+    backend.restart()
+    for earlier in before:
+        put(earlier, backend)
+    return trial_of(case, put(case, backend))
+
+
+def endings(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Ever longer ones, since the culprit tends to be near, and there may be thousands."""
+    length = 1
+    while length < len(ids):
+        yield ids[-length:]
+        length *= _GROWTH
+    yield ids
+
+
+def guesses(case: Case) -> Iterator[Sequence[str]]:
+    """What a run would have put before the case: its neighbours."""
+    (group,) = groups(Selection(ids=(case.id,)))
+    ids = [entry.id for entry in select(Selection(suites=(case.suite,), opset="all"), group)]
+    place = ids.index(case.id) if case.id in ids else 0
+    for length in _GUESSED_LENGTHS:
+        yield list(itertools.islice(itertools.cycle(reversed(ids[place:] + ids[:place])), length))[::-1]
+
+
+def find(
+    candidates: Iterable[Sequence[str]],
+    build: Callable[[str], Case],
+    case: Case,
+    alone: Trial,
+    backend: Backend,
+) -> Replay | None:
+    """The first sequence of ids after which the case fails, though it does not `alone`."""
+    excused = alone.failure and alone.failure.status
+    for ids in candidates:
+        before = list(map(build, ids))
+        trial = replayed(before, case, backend)
+        if trial.judgement.verdict.fails() and not (trial.failure and trial.failure.status is excused):
+            return Replay(before, trial)
+    return None
+
+
+def shortened(replay: Replay, case: Case, backend: Backend, seconds: float) -> Replay:
+    """Drops halves, then quarters and so on, for as long as the verdict stays."""
+    deadline, verdict = time.monotonic() + seconds, replay.trial.judgement.verdict
+    size = len(replay.before) // 2
+    while size:
+        start = 0
+        while start < len(replay.before) and time.monotonic() < deadline:
+            rest = [*replay.before[:start], *replay.before[start + size :]]
+            if rest and (trial := replayed(rest, case, backend)).judgement.verdict is verdict:
+                replay = Replay(rest, trial)
+            else:
+                start += size
+        size //= 2
+    return replay
+
+
+def as_unstable(replay: Replay, alone: Verdict) -> Trial:
+    ids = tuple(earlier.id for earlier in replay.before)
+    return replace(replay.trial, judgement=unstable(replay.trial.judgement, alone, ids))

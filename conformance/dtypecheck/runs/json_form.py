@@ -1,0 +1,31 @@
+"""A result in the JSON of every command."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..judging.results import Result
+from .findings import finding_id
+
+
+def as_json(result: Result) -> dict[str, Any]:
+    case = result.case
+    return {
+        "id": case.id,
+        "backend": result.backend,
+        "ops": case.ops,
+        "dtypes": case.dtypes,
+        "verdict": result.verdict,
+        "detail": result.detail,
+        "finding": finding_id(result),
+        "cause": result.cause,
+        "witness": result.witness and vars(result.witness),
+        "only_with_optimizer": result.only_with_optimizer,
+        "suite": case.suite,
+        "edition": case.edition,
+        "digest": case.digest,
+        "constrained": result.constrained,
+        "elements": result.elements,
+        "log": result.log,
+        "before": result.before,
+    }

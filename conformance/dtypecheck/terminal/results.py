@@ -1,0 +1,85 @@
+"""A result in words: what is wrong, where, and which command to type next. Every command shows it so."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from typer import style
+
+from ..judging.results import Result, Tally
+from ..judging.verdicts import Verdict
+from ..runs.findings import Finding, explanation
+from ..support.text import command_line, counted, listed, printable
+
+WIDTH = 150
+_MOST_NAMED_BEFORE = 12
+
+
+def finding_lines(
+    finding: Finding,
+    more: Mapping[str, str],
+    *,
+    noun: str = "case",
+    width: int | None = WIDTH,
+    log: bool = False,
+) -> Iterator[str]:
+    """`more` has the facts that only the command knows, such as `next`."""
+    yield heading(finding, noun, whole=width is None)
+    yield from (f"  {line}" for line in account_lines(finding.example, more, width, log))
+
+
+def heading(finding: Finding, noun: str = "case", whole: bool = False) -> str:
+    result = finding.example
+    dtypes = f" ({listed(finding.dtypes, 99 if whole else 5)})" if finding.dtypes else ""
+    count = f", {counted(finding.count, noun)}" if noun else ""
+    subject = ": ".join(filter(None, [result.backend, listed(finding.ops, 999 if whole else 6)]))
+    return (
+        f"{coloured(result.verdict, result.verdict)}  {style(printable(subject + dtypes + count), bold=True)}"
+    )
+
+
+def account_lines(result: Result, more: Mapping[str, str], width: int | None, log: bool) -> Iterator[str]:
+    """No line starts with other people's text."""
+    facts = {"cause": result.cause, "detail": explanation(result)}
+    facts["only"] = "with the optimiser on" if result.only_with_optimizer else ""
+    if result.before:
+        facts["after"] = f"{counted(len(result.before), 'case')}, last {listed(reversed(result.before), 3)}"
+    if witness := result.witness:
+        facts["input"] = witness.inputs
+        if witness.output:
+            place = f"{witness.output}{list(witness.index) if witness.index else ''}"
+            facts |= {"allowed": witness.allowed, "actual": f"{witness.actual} at {place}"}
+    for name, text in facts.items():
+        if text:
+            most = width and (2 * width if name in ("detail", "after") else width)
+            yield f"{name:<8} {printable(text, most)}"
+    yield from log_lines(result.log if log else "")
+    yield from (f"{name:<8} {printable(text)}" for name, text in more.items() if text)
+
+
+def log_lines(log: str) -> Iterator[str]:
+    for number, line in enumerate(log.splitlines()):
+        yield f"{'' if number else 'log':<8} | {printable(line.expandtabs())}".rstrip()
+
+
+def next_command(result: Result, seed: int = 0, run: Path | None = None) -> str:
+    """The command that reproduces a result of a generated case. `run` is its file, if that is kept."""
+    words = [result.id, "-b", result.backend, *(["--seed", str(seed)] if seed else [])]
+    if result.verdict is Verdict.SUITE_ERROR:
+        return command_line("dtypecheck", "run", *words)
+    if run and len(result.before) > _MOST_NAMED_BEFORE:
+        words += ["--run", str(run)]
+    else:
+        words += [word for case_id in result.before[-_MOST_NAMED_BEFORE:] for word in ("--after", case_id)]
+    return command_line("dtypecheck", "repro", *words, "-o", "repro")
+
+
+def tally_text(tally: Tally) -> str:
+    return ", ".join(
+        coloured(f"{tally.verdicts[one]:,} {one}", one) for one in Verdict if tally.verdicts[one]
+    )
+
+
+def coloured(text: str, verdict: Verdict) -> str:
+    return style(text, fg="red" if verdict.fails() else "yellow" if verdict.fails(strict=True) else "green")

@@ -1,0 +1,105 @@
+"""The neighbours of a suite's cases, as cases."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from .. import variations
+from ..cases import Depth, Entry, Plan, Question
+from ..variations.declaring import VARIATIONS, Neighbour, Variation
+from ..variations.workpieces import REJECTIONS, Workpiece
+from .selection import Selection
+
+MARK = "+"
+_MOST_RECENT = 4
+
+
+@cache
+def _variations() -> list[Variation]:
+    for module in pkgutil.iter_modules(variations.__path__):
+        importlib.import_module(f"{variations.__name__}.{module.name}")
+    return sorted(VARIATIONS, key=lambda variation: variation.neighbours.__module__)
+
+
+def may_add_any_op(selection: Selection) -> bool:
+    return any(selection.has_any_op(variation.ops) for variation in _variations())
+
+
+def may_add_any_dtype(selection: Selection) -> bool:
+    return any(selection.has_any_dtype(variation.dtypes) for variation in _variations())
+
+
+def selected(base: Plan, suite: str, selection: Selection) -> Iterator[Plan]:
+    """Those that belong to `suite`."""
+    entry = base.entry
+    for variation in _variations() if base.stem else ():
+        depth = base.stem and variation.depth(entry, base.stem)
+        if (
+            depth is not None
+            and selection.reaches(depth)
+            and _suite_of(entry, variation) == suite
+            and selection.has_any_op(variation.ops.union(entry.ops))
+            and selection.has_any_dtype(variation.dtypes.union(entry.dtypes))
+        ):
+            yield from _plans(base, variation, depth)
+
+
+def plan_named(base: Plan, case_id: str) -> Plan | None:
+    """Any valid case has neighbours, whether or not a depth asks for them."""
+    if _built(base, 0).expected is None:
+        return None
+    plans = (plan for variation in _variations() for plan in _plans(base, variation, Depth.FULL))
+    return next((plan for plan in plans if plan.entry.id == case_id and plan.is_kept()), None)
+
+
+def _suite_of(entry: Entry, variation: Variation) -> str:
+    return "graphs" if variation.makes_graphs else entry.suite
+
+
+def _plans(base: Plan, variation: Variation, depth: Depth) -> Iterator[Plan]:
+    suite, start = _suite_of(base.entry, variation), base.entry
+    prefix = "" if suite == start.suite else f"{suite}/"
+    for neighbour in variation.neighbours(_built(base, 0)):
+        ops, dtypes = dict.fromkeys(start.ops + neighbour.ops), dict.fromkeys(start.dtypes + neighbour.dtypes)
+        entry = Entry(f"{prefix}{start.id}{MARK}{neighbour.name}", tuple(ops), tuple(dtypes), suite)
+        build = partial(_edited, base, neighbour)
+        edition = max(base.edition, variation.edition)
+        yield Plan(
+            entry, build, edition, max(depth, neighbour.depth), is_kept=partial(_is_kept, base, neighbour)
+        )
+
+
+_recent: dict[tuple[str, int], Question] = {}
+
+
+def _remembered(case_id: str, seed: int, build: Callable[[int], Question]) -> Question:
+    """A case is built to see whether it is kept, and right after that to be run."""
+    key = case_id, seed
+    question = _recent.pop(key, None) or build(seed)
+    _recent[key] = question
+    if len(_recent) > _MOST_RECENT:
+        del _recent[next(iter(_recent))]
+    return question
+
+
+def _built(base: Plan, seed: int) -> Question:
+    return _remembered(base.entry.id, seed, base.build)
+
+
+def _edited(base: Plan, neighbour: Neighbour, seed: int) -> Question:
+    def build(seed: int) -> Question:
+        neighbour.edit(piece := Workpiece(_built(base, seed), seed))
+        return piece.question()
+
+    return _remembered(f"{base.entry.id}{MARK}{neighbour.name}", seed, build)
+
+
+def _is_kept(base: Plan, neighbour: Neighbour) -> bool:
+    try:
+        _edited(base, neighbour, 0)
+    except REJECTIONS:
+        return False
+    return True

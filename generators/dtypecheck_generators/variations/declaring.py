@@ -1,0 +1,53 @@
+"""Declaring a variation. Its cases have the id of the case that they start from, a `+` and a name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from ..cases import Depth, Entry, Question, Stem
+from .workpieces import Workpiece
+
+
+class Neighbour(NamedTuple):
+    """It is kept if the checker and the interpreter accept it, which must not depend on the seed."""
+
+    name: str  # safe in a path, with no `+`, and not that of another variation's neighbour
+    edit: Callable[[Workpiece], object]  # changes a copy of the case, whatever its seed
+    ops: tuple[str, ...] = ()  # those that it adds
+    dtypes: tuple[str, ...] = ()
+    depth: Depth = Depth.SMOKE  # the least, whatever case it starts from
+
+
+Neighbours: TypeAlias = Callable[[Question], Iterable[Neighbour]]
+Function = TypeVar("Function", bound=Neighbours)
+
+
+class Variation(NamedTuple):
+    neighbours: Neighbours
+    depth: Callable[[Entry, Stem], Depth | None]  # from which a case's neighbours are asked; None for never
+    ops: frozenset[str]  # all that its neighbours may add
+    dtypes: frozenset[str]
+    makes_graphs: bool  # its neighbours of a single node are in the graphs suite
+    edition: int
+
+
+VARIATIONS: list[Variation] = []
+
+
+def variation(
+    depth: Callable[[Entry, Stem], Depth | None],
+    *,
+    ops: str = "",
+    dtypes: str = "",
+    makes_graphs: bool = False,
+    edition: int = 2,
+) -> Callable[[Function], Function]:
+    """`ops` and `dtypes` are names with spaces between them."""
+
+    def register(function: Function) -> Function:
+        added = frozenset(ops.split()), frozenset(dtypes.split())
+        VARIATIONS.append(Variation(function, depth, *added, makes_graphs or bool(ops), edition))
+        return function
+
+    return register

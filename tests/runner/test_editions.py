@@ -1,0 +1,32 @@
+"""The suite grows, and that turns no green run red."""
+
+from pathlib import Path
+
+import pytest
+
+from dtypecheck.baselines import load_baseline
+from tests.runner.made_up import Made, write_run
+
+OLD, NEW = "Add-14/T=int32/old", "Add-14/T=int32/new"
+
+
+@pytest.mark.parametrize("verdict", ["wrong-value", "unsupported"])
+def test_a_later_case_does_not_fail_until_the_baseline_is_updated(cli, verdict):
+    def show(cases, *flags, edition=2):
+        run = write_run(Path("r.db"), cases, keyword="some", edition=edition)
+        return cli("show", run, "--baseline", "known.toml", *flags)
+
+    Path("known.toml").write_text('format = 1\n[[supported]]\ncases = ["Add-14/T=int32"]\n', encoding="utf-8")
+    later = {OLD: "pass", NEW: Made(verdict, edition=2)}
+    ended = show(later)
+    assert (ended.status, "1 not yet reviewed" in ended.out, NEW in ended.out) == (0, True, True)
+    assert show({**later, OLD: verdict}).status == 1
+
+    assert show(later, "--update-baseline").status == 0
+    assert load_baseline("known.toml").edition == 2
+    assert "not yet reviewed" not in show(later).out
+    assert show({**later, f"{NEW}er": Made(verdict, edition=2)}).status == 1
+
+
+def test_without_a_baseline_every_edition_counts(cli):
+    assert cli("show", write_run(Path("r.db"), {NEW: Made("crash", edition=2)}, edition=2)).status == 1
