@@ -1,7 +1,6 @@
 """Padding, scattering, ranges, sequences, control flow and text, where ONNX's node tests do not reach."""
 
 import io
-import sys
 
 import numpy as np
 import onnx.parser
@@ -11,7 +10,7 @@ from PIL import Image
 from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import dtype_named, dtype_of
-from dtypecheck_reference.errors import ModelError, TooLarge, Unsupported
+from dtypecheck_reference.errors import ModelError, TooLarge
 from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import strings
 
@@ -257,10 +256,3 @@ def test_only_a_lossless_image_is_constrained():
 
 def test_a_broken_image_gives_an_empty_result():
     assert allowed("ImageDecoder", encoded("PNG")[:30]).value.size == 0
-
-
-def test_images_are_unsupported_without_pillow(monkeypatch):
-    stream = encoded("PNG")
-    monkeypatch.setitem(sys.modules, "PIL", None)
-    with pytest.raises(Unsupported, match="images"):
-        allowed("ImageDecoder", stream)

@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from onnx import TensorProto as T
+from PIL import Image
 
 from dtypecheck_reference import interpreter, jit
 from tests.reference.single_node import OneNode, both, f32, i64
@@ -194,7 +195,7 @@ def test_ngrams_that_share_a_coordinate():
 
 def decoder(colour, kind, **attributes):
     stream = io.BytesIO()
-    pytest.importorskip("PIL.Image").new("RGB", (8, 8), colour).save(stream, kind)
+    Image.new("RGB", (8, 8), colour).save(stream, kind)
     return OneNode("ImageDecoder", np.frombuffer(stream.getvalue(), np.uint8), **attributes)
 
 

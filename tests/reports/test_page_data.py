@@ -35,7 +35,10 @@ def run_of(cases):
     by_id = {case[0]: case for case in cases}
     with open_run(plain) as run, closing(RunWriter(Destination(Path("run.db")), run.about)) as writer:
         writer.add_tensors(run.tensor_rows())
-        writer.add([rows._replace(case=(*by_id[rows.case[0]], *rows.case[4:])) for rows in run.rows()])
+        for rows in run.rows():
+            _, ops, dtypes, suite = by_id[rows.case.id]
+            case = rows.case._replace(ops=tuple(ops.split()), dtypes=tuple(dtypes.split()), suite=suite)
+            writer.add([rows._replace(case=case)])
         writer.finish()
     return "run.db"
 

@@ -30,3 +30,19 @@ def test_a_later_case_does_not_fail_until_the_baseline_is_updated(cli, verdict):
 
 def test_without_a_baseline_every_edition_counts(cli):
     assert cli("show", write_run(Path("r.db"), {NEW: Made("crash", edition=2)}, edition=2)).status == 1
+
+
+@pytest.mark.parametrize(
+    ("pattern", "depth", "status"),
+    [
+        ("graphs/cast-chain/int8,uint16,int16/constant", "standard", 0),
+        ("graphs/cast-chain/int8,uint16,*", "standard", 0),
+        ("graphs/cast-chain/int8,uint16,*", "full", 1),
+        ("graphs/cast-chain/int8,uint16,int8/*", "standard", 1),
+    ],
+)
+def test_an_entry_for_a_case_beyond_the_depth_is_not_stale(cli, pattern, depth, status):
+    entry = f'format = 2\n[[known]]\nverdict = "crash"\nreason = "r"\ncases = ["{pattern}"]\n'
+    Path("known.toml").write_text(entry, encoding="utf-8")
+    run = write_run(Path("r.db"), {"graphs/cast-chain/int8,uint16,int8/constant": "pass"}, depth=depth)
+    assert cli("show", run, "--baseline", "known.toml").status == status

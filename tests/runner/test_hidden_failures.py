@@ -131,8 +131,8 @@ def test_a_run_that_fails_in_one_way_stops_early(cli, fault, most):
 
 
 def test_a_baseline_for_another_backend_is_pointed_out(cli):
-    entry = f'format = 2\n[[known]]\nbackend = "old_name.py"\nverdict = "error"\nreason = "r"\ncases = ["{CASE}"]\n'
-    Path("known.toml").write_text(entry, encoding="utf-8")
+    entry = f'backend = "old_name.py"\nverdict = "error"\nreason = "r"\ncases = ["{CASE}"]\n'
+    Path("known.toml").write_text(f"format = 2\n[[known]]\n{entry}", encoding="utf-8")
     out = cli("run", CASE, "-b", DEVIOUS, "--baseline", "known.toml").out
     assert any("devious.py" in line and "old_name.py" in line for line in out.splitlines())
 

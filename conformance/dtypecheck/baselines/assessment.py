@@ -5,7 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
+
+from dtypecheck_generators import Selection, groups, select
 
 from ..judging.conclusions import Conclusion
 from ..judging.verdicts import Verdict
@@ -14,7 +17,7 @@ from ..runs import Result, Run
 from ..runs.json_form import as_json
 from ..support.files import write_json
 from ..support.text import counted
-from .entries import BaselineEntry
+from .entries import BaselineEntry, EntryIndex
 from .expectations import Baseline, Standing, mismatches
 from .patterns import expand
 
@@ -95,7 +98,7 @@ class Assessment:
             for key in expectations.known.wildcards(case_id):
                 wildcard_holds[key] = wildcard_holds.get(key, False) or expectations.admits(key[1], verdict)
         for (pattern, entry), holds in wildcard_holds.items():
-            if not holds and expectations.is_binding(entry) and self._saw_all_of(pattern):
+            if not holds and expectations.is_binding(entry) and self._saw_all_of(pattern, expectations.known):
                 self.stale.setdefault((label, entry), []).append(pattern)
         if self._is_unfiltered() and not self.run.about.selection.get("ops"):
             for entry in {entry: None for case_id in unseen for entry in expectations.known.exact[case_id]}:
@@ -111,9 +114,24 @@ class Assessment:
         filtered = any(selection.get(key) for key in ("dtypes", "suites", "keyword", "shard", "ids"))
         return self.run.about.complete and not filtered and selection.get("opset") in (None, "all")
 
-    def _saw_all_of(self, pattern: str) -> bool:
+    def _saw_all_of(self, pattern: str, index: EntryIndex) -> bool:
         ops = str(self.run.about.selection.get("ops") or "").lower()
-        return self._is_unfiltered() and (not ops or repr(pattern.partition("-")[0]) in ops)
+        if not self._is_unfiltered() or (ops and repr(pattern.partition("-")[0]) not in ops):
+            return False
+        return self.run.about.selection.get("depth") == "full" or not any(
+            key[0] == pattern for case_id in self._deeper_ids(pattern) for key in index.wildcards(case_id)
+        )
+
+    def _deeper_ids(self, pattern: str) -> Iterator[str]:
+        """Of the cases that lie beyond the run's depth, at least those that a pattern may match."""
+        whole, start = Selection(depth="full"), pattern.partition("*")[0].lower()
+        for group in groups(whole):
+            if f"{group.lower()}/".startswith(start) or start.startswith(f"{group.lower()}/"):
+                yield from (entry.id for entry in select(whole, group) if entry.id not in self._ids)
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        return set(self.run.ids())
 
 
 def conclusion_of(assessments: Sequence[Assessment], size: str) -> Conclusion:

@@ -45,6 +45,11 @@ class Part:
     nodes: tuple[str, ...]  # by name, or where they have none, by first output; empty for the graph
     result: Result
     drift: float | None = None  # of the graph: the largest difference from the interpreter
+    outputs: tuple[Value, ...] | None = None  # of the graph
+
+
+def is_short(graph: Graph) -> bool:
+    return sum(node.op != "Constant" for node in graph.walk()) <= SHORT_GRAPH
 
 
 class Check:
@@ -68,8 +73,7 @@ class Check:
         self.nodes_done = 0
 
     def __iter__(self) -> Iterator[Part]:
-        is_short = sum(node.op != "Constant" for node in self._graph.walk()) <= SHORT_GRAPH
-        if is_short:
+        if is_short(self._graph):
             expected = evaluate(self._graph, self._data.inputs)
             if len(self._graph.nodes) > 1:
                 yield from self._walk(dict(self._sources))
@@ -78,7 +82,7 @@ class Check:
             yield from self._walk(values)
             fixed_shapes = _SHAPE_FROM_VALUES.isdisjoint(node.op for node in self._graph.walk())
             expected = [drifting(values[port.name], fixed_shapes) for port in self._graph.outputs]
-        yield from self._whole(expected, is_short)
+        yield from self._whole(expected, is_short(self._graph))
 
     def _walk(self, values: dict[str, Value]) -> Iterator[Part]:
         """`values` holds only what a later node or window still needs."""
@@ -144,7 +148,7 @@ class Check:
                 where = f"; the drift starts at {self._graph.nodes[start]}"
                 result = result._replace(detail=result.detail + where)
             drift = largest_difference([conventional(one) for one in expected], trial.outputs or ())
-            yield Part(case, "graph", (), result, drift)
+            yield Part(case, "graph", (), result, drift, trial.outputs)
         stored = [
             (one, name)
             for one, name in zip(expected, case.output_names, strict=True)

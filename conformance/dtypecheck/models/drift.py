@@ -20,6 +20,7 @@ from ..support.nested import flattened
 from .pieces import Anatomy
 
 RULE = "a whole graph may drift by 2^(-p/2) of its largest value; more is imprecise"
+REPEATING = "a later run gives what a new session gives, but for 2^(-p/2) of its largest value"
 _MOST_PROBES = 24
 
 
@@ -32,6 +33,20 @@ def drifting(value: Value, shape_known: bool = True) -> Allowed:
     if shape_known or allowed is None:
         return allowed
     return unknown(allowed)
+
+
+def repeating(value: Value, is_random: bool) -> Allowed:
+    """What a later run may give where a new session gave `value`: as much as passes for drift, no more."""
+
+    def one(tensor: Array) -> Allowance:
+        allowance = _drifting(tensor)
+        bands = allowance.bands and (allowance.bands[0],) * len(allowance.bands)
+        return Allowance(tensor, bands, rule=REPEATING)
+
+    allowed: Allowed = (
+        list(map(one, value)) if isinstance(value, list) else None if value is None else one(value)
+    )
+    return unknown(allowed) if is_random and allowed is not None else allowed
 
 
 def largest_difference(expected: Sequence[Value], actual: Sequence[Value]) -> float | None:

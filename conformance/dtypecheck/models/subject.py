@@ -21,6 +21,7 @@ from .checking import Check, Part
 from .inputs import data_sets, given_inputs
 from .reading import read_data_sets, read_model
 from .results import CheckReport
+from .sessions import Sessions
 
 
 class Subject:
@@ -45,7 +46,7 @@ class Subject:
         self, backends: Sequence[Backend], progress: Callable[[int, float], None] = lambda parts, share: None
     ) -> Iterator[Part]:
         """Windows get only the first set of inputs: what an optimiser fuses does not depend on them."""
-        count = 0
+        count, sessions = 0, Sessions(self.graph)
         for number, data in enumerate(self.data_sets):
             check = Check(self.model, self.graph, data, backends, windows=number == 0)
             try:
@@ -55,12 +56,15 @@ class Subject:
                         count,
                         (number + check.nodes_done / max(len(self.graph.nodes), 1)) / len(self.data_sets),
                     )
+                    sessions.note(part)
                     yield part
             except TypeConflict as error:
                 sentence = str(error).rstrip(".")
                 raise UsageError(
                     f"{sentence}; `dtypecheck inspect` shows where each type comes from."
                 ) from error
+        for backend in backends:
+            yield from sessions.parts(backend)
 
 
 def check(

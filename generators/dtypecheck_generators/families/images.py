@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import struct
 import zlib
 from collections.abc import Callable
@@ -11,7 +10,7 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
-from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Given, Made, Slot
 from ..values.classes import Work
 
@@ -20,8 +19,6 @@ _HEIGHT, _WIDTH = 5, 7  # rows that BMP has to pad
 
 @recipe("ImageDecoder", Work.MOVES)
 def image_decoder(op: Op) -> Forms:
-    if importlib.util.find_spec("PIL") is None:
-        raise Unreachable("its answers need pillow, from the `images` extra")
     yield Form("main", _image(_png, 3))
     yield Form("png-bgr", _image(_png, 3), pixel_format="BGR")
     yield Form("png-grey", _image(_png, 1), pixel_format="Grayscale")

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, STRING, Array, DType, Kind
+from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, INT32, INT64, STRING, Array, DType, Kind
 from dtypecheck_reference.tensors import strings
 
 from ..recipes.operands import Data, Made, Slot
@@ -18,6 +18,7 @@ from .sketches import Sketch, Step, Wire
 
 _CASTABLE = tuple(dtype for dtype in DTYPES if dtype.kind is not Kind.COMPLEX)
 _CLASSIC = (BOOL, *NUMBERS)
+_TELLING_STARTS = (FLOAT32, INT32, INT64)  # each holds values that many other types change
 
 
 @family
@@ -31,7 +32,10 @@ def cast_chain() -> dict[str, Pattern]:
         else:
             usual = (last,) if last in _CLASSIC or middle is FLOAT32 else (FLOAT32,) * (middle is last)
         rest = [dtype for dtype in _CASTABLE if dtype not in usual]
-        found[f"{middle},{last}"] = Pattern(draw, usual, Work.ORDERS, stagings=["constant"], rare_dtypes=rest)
+        deep = [first for first in usual if first not in (last, *_TELLING_STARTS) and last is not FLOAT32]
+        found[f"{middle},{last}"] = Pattern(
+            draw, usual, Work.ORDERS, stagings=["constant"], rare_dtypes=rest, deep_dtypes=deep
+        )
     return found
 
 

@@ -39,6 +39,7 @@ class Pattern:
     rare_dtypes: Sequence[DType] = ()  # only with `--opset all`
     edition: int = 1  # a new pattern has the newest
     depth: Depth = Depth.STANDARD
+    deep_dtypes: Sequence[DType] = ()  # those of `dtypes` that wait for the depth `full`
 
 
 # By group; each function gives the group's patterns by name, and is called only if the group is selected.

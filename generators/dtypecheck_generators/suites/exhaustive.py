@@ -7,7 +7,7 @@ from functools import partial
 
 from dtypecheck_reference.allowed import Reason
 
-from ..cases import Plan
+from ..cases import Depth, Plan
 from ..recipes.calls import Call, calls_of
 from ..recipes.forms import Op
 from ..recipes.operands import EVERY_VALUE, Paired
@@ -36,7 +36,7 @@ def _plans(op: Op) -> Iterator[Plan]:
     for index, call in enumerate(calls_of(op)):
         if _can_be_exhausted(call):
             name = EVERY_VALUE if index == 0 else call.form.name
-            yield Plan(entry.variant(name), partial(call.question, EVERY_VALUE))
+            yield Plan(entry.variant(name), partial(call.question, EVERY_VALUE), depth=Depth.SMOKE)
         elif index == 0:
             return
 

@@ -12,11 +12,11 @@ from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, INT64, DType
 from dtypecheck_reference.errors import TypeConflict, Unsupported
 
 from .. import patterns
-from ..cases import Entry, Plan, Stem
+from ..cases import Depth, Entry, Plan, Stem
 from ..patterns.declaring import GROUPS, STAGINGS, Pattern
 from ..patterns.sketches import Role, Sketch, Wire
 from ..values.classes import classes_for
-from . import ops, varied
+from . import ops, smoke, varied
 from .selection import Selection
 
 # Those in which operators gained types. A graph takes the first that admits it.
@@ -49,8 +49,16 @@ def _unvaried(group: str, selection: Selection) -> Iterator[Plan]:
     """With one opset named, the graphs that need no later one."""
     newest = selection.opset if isinstance(selection.opset, int) else _OPSETS[-1]
     for name, pattern in _patterns(group).items():
-        for dtype in (*pattern.dtypes, *(pattern.rare_dtypes if selection.opset == "all" else ())):
-            yield from _plans(group, name, pattern, dtype, newest)
+        is_met = False
+        rare = pattern.rare_dtypes if selection.opset == "all" else ()
+        for dtype in (*sorted(pattern.dtypes, key=lambda one: one not in _COMMONEST[:1]), *rare):
+            found = _plans(group, name, pattern, dtype, newest)
+            if dtype in pattern.deep_dtypes:
+                found = (plan._replace(depth=Depth.FULL) for plan in found)
+            if not is_met and (first := next(found, None)):
+                is_met = first.depth is not Depth.FULL
+                yield from smoke.with_one_chosen([first])
+            yield from found if selection.reaches(Depth.STANDARD) else ()
 
 
 def plans(group: str, types: str) -> Iterator[Plan]:

@@ -17,7 +17,15 @@ from ..cases import Entry, Plan, Question
 from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import Op
 from ..values.landmarks import as_dtype
-from .combinations import combinations, leading_combinations, shared_entry, signature_named, why_unreachable
+from . import smoke
+from .combinations import (
+    combinations,
+    leading_combinations,
+    shared_entry,
+    signature_named,
+    signatures_of,
+    why_unreachable,
+)
 from .ops import groups
 from .selection import Selection
 
@@ -49,7 +57,8 @@ _OUTSIDERS = (
 def selected(group: str, selection: Selection) -> Iterator[Plan]:
     signature = signature_named(group)
     assert signature is not None
-    return _plans(signature)
+    is_oldest = signature == signatures_of(signature.op, selection.opset)[0]
+    return smoke.with_one_chosen(_plans(signature)) if is_oldest else _plans(signature)
 
 
 def plans(group: str, types: str) -> Iterator[Plan]:

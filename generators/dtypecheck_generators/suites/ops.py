@@ -9,12 +9,12 @@ from functools import partial
 from dtypecheck_reference.signatures import Signature
 
 from ..builder import Arrival
-from ..cases import Plan, Stem
+from ..cases import Depth, Plan, Stem
 from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op, Treatment
 from ..recipes.operands import Data
 from ..values.classes import Work, classes_for
-from . import varied
+from . import smoke, varied
 from .combinations import (
     combinations,
     dtypes_of,
@@ -58,10 +58,14 @@ def unvaried(group: str, selection: Selection) -> Iterator[Plan]:
     assert signature is not None
     leaders, minor = leading_combinations(signature), RECIPES.find(signature).minor
     repeats = _repeats(signature) if selection.opset is None else set()
+    at_smoke = smoke.chosen_types(signature, selection.opset)
     for types, op in combinations(signature).items():
-        if selection.has_any_dtype(dtypes_of(op)):
+        if selection.has_any_dtype(dtypes_of(op)) and (
+            types in at_smoke or selection.reaches(Depth.STANDARD)
+        ):
             treatment = Treatment.SMALL if types in repeats else Treatment.FULL if types in leaders else minor
-            yield from _plans(op, treatment, leaders.index(types) if types in leaders else None)
+            found = _plans(op, treatment, leaders.index(types) if types in leaders else None)
+            yield from smoke.with_one_chosen(found, among=2) if types in at_smoke else found
 
 
 def plans(group: str, types: str) -> Iterator[Plan]:

@@ -1,4 +1,4 @@
-"""Decoding images, which needs the `images` extra."""
+"""Decoding images."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from ...allowed import Allowance, Reason
 from ...dtypes import Array
-from ...errors import InvalidModel, TooLarge, Unsupported
+from ...errors import InvalidModel, TooLarge
 from ...limits import checked_shape
 from ..operators import operator
 
@@ -63,10 +63,8 @@ def _in_grey(picture: _Picture) -> Allowance:
 
 
 def _decoded(data: bytes) -> _Picture | None:
-    try:
-        from PIL import Image
-    except ImportError:
-        raise Unsupported("ImageDecoder needs pillow: install dtypecheck[images].") from None
+    from PIL import Image  # slow to import, and few models need it
+
     try:
         with (
             warnings.catch_warnings(action="ignore"),
