@@ -6,16 +6,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto
+from onnx import ModelProto, NodeProto
 
+from dtypecheck.support.nested import flattened
 from dtypecheck_reference import dtypes as d
 from dtypecheck_reference.allowed.rounding import downward, is_subnormal, narrowed, nearest, upward, widened
 from dtypecheck_reference.dtypes import Array, DType, dtype_named, dtype_of
+from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.feeds import bind_feeds
 from dtypecheck_reference.interpreter.conversion import truncated
 from dtypecheck_reference.interpreter.evaluation import Scope, evaluate_node
 from dtypecheck_reference.interpreter.operators import certain, conventional
-from dtypecheck_reference.model import Node, load_model
+from dtypecheck_reference.model import Node, load_model, load_node
 from dtypecheck_reference.tensors import Value
 
 Change = Callable[[Array], Array]
@@ -103,6 +105,61 @@ def floor_division(compute: Compute, inputs: Sequence[Any], dtype: DType) -> lis
     return [np.asarray(inputs[0] // inputs[1])]
 
 
+def zeroed(where: Callable[[Array], Any]) -> Change:
+    def change(x: Array) -> Array:
+        copy = x.copy()
+        copy[np.broadcast_to(where(x), x.shape)] = np.zeros((), x.dtype)
+        return copy
+
+    return change
+
+
+def flat_places(x: Array) -> Array:
+    return np.arange(x.size, dtype=np.int64).reshape(x.shape)
+
+
+def past_an_extent(x: Array) -> Any:
+    return sum(places >= PANEL for places in np.indices(x.shape, sparse=True)) > 0
+
+
+def on_first_input(change: Change) -> Fault:
+    """The first of the dtype, that is."""
+
+    def fault(compute: Compute, inputs: Sequence[Value], dtype: DType) -> list[Value]:
+        owners = [
+            n for n, value in enumerate(inputs) if any(dtype_of(x) is dtype for x in flattened([value]))
+        ]
+        return compute(
+            [changed([x], dtype, change)[0] if [n] == owners[:1] else x for n, x in enumerate(inputs)]
+        )
+
+    return fault
+
+
+def past_a_size(where: Callable[[Array], Any]) -> Fault:
+    """Those places are neither read nor written."""
+    return on_both(zeroed(where))
+
+
+def ignoring(node: Node, what: str) -> Node:
+    """Without an attribute or an optional input."""
+    proto = NodeProto()
+    proto.CopyFrom(node.proto)
+    proto.ClearField("attribute")
+    proto.attribute.extend(one for one in node.proto.attribute if one.name != what)
+    proto.input[:] = [
+        "" if node.signature.input(n).name == what else name for n, name in enumerate(proto.input)
+    ]
+    return node if proto == node.proto else load_node(proto, node.opset)
+
+
+PANEL, CHUNK = 256, 4096
+IGNORES = "ignores-"  # and the name of an attribute or input
+# What a later run gives, from the right outputs and those of the run before.
+LATER_FAULTS: dict[str, Callable[[list[Value], list[Value], DType], list[Value]]] = {
+    "second-run-stale": lambda sound, before, dtype: before,
+    "second-run-zeros": lambda sound, before, dtype: changed(sound, None, np.zeros_like),
+}
 _NARROWER = [d.INT8, d.INT16, d.INT32, d.UINT32, d.BFLOAT16, d.FLOAT16, d.FLOAT32, d.FLOAT64, d.COMPLEX64]
 FAULTS: dict[str, Fault] = {
     **{f"via-{dtype}": on_both(via(dtype)) for dtype in _NARROWER},
@@ -124,6 +181,9 @@ FAULTS: dict[str, Fault] = {
     "symmetric": on_outputs(numeric(lambda y, t: np.maximum(y, -t.max))),
     "wrong-tail": on_outputs(wrong_tail),
     "lost-last": on_outputs(lost_last),
+    "drops-a-term": on_first_input(zeroed(lambda x: flat_places(x) == x.size - 1)),
+    "past-an-extent": past_a_size(past_an_extent),
+    "past-a-chunk": past_a_size(lambda x: flat_places(x) >= CHUNK),
     "real-part": on_outputs(lambda y: y.real.astype(y.dtype)),
     "ascii": on_outputs(np.frompyfunc(lambda text: text.encode("ascii", "replace").decode(), 1, 1)),
     "rank-one": on_outputs(np.atleast_1d),
@@ -136,8 +196,9 @@ FAULTS: dict[str, Fault] = {
 
 
 class Mutant:
-    def __init__(self, model: ModelProto, op: str, dtype: DType, fault: Fault) -> None:
+    def __init__(self, model: ModelProto, op: str, dtype: DType, fault: str) -> None:
         self._graph, self._op, self._dtype, self._fault = load_model(model), op, dtype, fault
+        self._earlier: dict[tuple[str, ...], list[Value]] = {}
 
     def run(self, inputs: Any) -> list[Value]:
         values: dict[str, Value] = {**self._graph.initializers, **bind_feeds(self._graph, inputs)}
@@ -148,19 +209,27 @@ class Mutant:
     def _outputs(self, node: Node, values: dict[str, Value]) -> list[Value]:
         scope = Scope({name: certain(values[name]) for name in node.reads}, bounded=False)
 
-        def compute(inputs: Sequence[Value]) -> list[Value]:
+        def compute(inputs: Sequence[Value], node: Node = node) -> list[Value]:
             return list(map(conventional, evaluate_node(node, list(map(certain, inputs)), scope)))
 
         inputs = [values[name] if name else None for name in node.inputs]
         sound = compute(inputs)  # also refuses what is invalid
-        tensors = [t for v in (*inputs, *sound) for t in (v if isinstance(v, list) else [v]) if t is not None]
-        if node.op != self._op or all(dtype_of(tensor) is not self._dtype for tensor in tensors):
+        if node.op != self._op or all(dtype_of(x) is not self._dtype for x in flattened([*inputs, *sound])):
             return sound
+        if self._fault in LATER_FAULTS:
+            before, self._earlier[tuple(node.outputs)] = self._earlier.get(tuple(node.outputs)), sound
+            return sound if before is None else LATER_FAULTS[self._fault](sound, before, self._dtype)
+        if self._fault.startswith(IGNORES):
+            try:
+                lesser = ignoring(node, self._fault.removeprefix(IGNORES))
+                return compute([values[name] if name else None for name in lesser.inputs], lesser)
+            except ModelError:  # nothing can be computed without it, so no runtime would ignore it here
+                return sound
         with np.errstate(all="ignore"):
-            return self._fault(compute, inputs, self._dtype)
+            return FAULTS[self._fault](compute, inputs, self._dtype)
 
 
 def prepare(
     model: ModelProto, device: str = "CPU", op: str = "", dtype: str = "bool", fault: str = "via-int8"
 ) -> Mutant:
-    return Mutant(model, op, dtype_named(dtype), FAULTS[fault])
+    return Mutant(model, op, dtype_named(dtype), fault)

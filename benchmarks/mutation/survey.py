@@ -1,22 +1,37 @@
-"""Plants each kind of fault in every operator and dtype where it can occur, and lists the survivors.
+"""Plants each kind of fault in every operator and dtype where it can occur, and counts the survivors.
 
     python benchmarks/mutation/survey.py [OPERATOR...]
 
-A survivor is either harmless, as narrowing the input of Shape is, or shows that an axis is too narrow.
+A survivor is *excused* if it changed an output and got no failing verdict, and *unseen* if it changed none.
+Those in harmless.toml cannot change an output that the spec decides. Exits 1 if any other of the kinds that
+every float type gets survives, or if that file lists one that is caught.
 """
 
 from __future__ import annotations
 
+import fnmatch
 import sys
-from collections import defaultdict
+import tomllib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
 
-from mutant import FAULTS, Mutant
+from mutant import CHUNK, IGNORES, LATER_FAULTS, PANEL, Mutant
+from onnx.defs import OpSchema
 
+from dtypecheck.judging.elements import same_elements
 from dtypecheck.judging.grading import judge
+from dtypecheck.support.nested import flattened
 from dtypecheck_generators import Case, Selection, build_case, select
+from dtypecheck_generators.suites.combinations import signatures_of
 from dtypecheck_reference.dtypes import DType, dtype_named
+from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.signatures import operator_versions
 
+CAUGHT, EXCUSED, UNSEEN, HARMLESS = "caught", "excused", "unseen", "harmless"
+_FLOATS = ("float16", "bfloat16", "float32", "float64")
+_OF_TYPES = ("narrowing", "signedness", "tail")
+_LISTED = tomllib.loads(Path(__file__).with_name("harmless.toml").read_text(encoding="utf-8"))["harmless"]
 _NARROWINGS = {
     "int64": ["int32", "float64"],
     "uint64": ["uint32", "float64"],
@@ -31,44 +46,93 @@ _NARROWINGS = {
 }
 
 
-def faults_for(dtype: DType) -> list[str]:
-    names = [f"via-{narrower}" for narrower in _NARROWINGS.get(dtype.name, ())]
-    names += ["signed"] * (dtype.name.startswith("uint") and dtype.bits >= 8)
-    return [*names, "wrong-tail", *["lost-last"] * (0 < dtype.bits < 8)]
+def faults_for(op: str, dtype: DType) -> dict[str, str]:
+    """Each with its kind."""
+    faults = {f"via-{narrower}": "narrowing" for narrower in _NARROWINGS.get(dtype.name, ())}
+    faults |= {"signed": "signedness"} if dtype.name.startswith("uint") and dtype.bits >= 8 else {}
+    faults |= dict.fromkeys(["wrong-tail", *["lost-last"] * (0 < dtype.bits < 8)], "tail")
+    if dtype.name in _FLOATS:
+        faults |= dict(_ignorable(op, dtype))
+        faults |= {"drops-a-term": "dropped term", "past-an-extent": "size", "past-a-chunk": "size"}
+        faults |= dict.fromkeys(LATER_FAULTS, "second run")
+    return faults
 
 
-def is_caught(case: Case, op: str, dtype: DType, fault: str) -> bool:
+def _ignorable(op: str, dtype: DType) -> Iterator[tuple[str, str]]:
+    for signature in signatures_of(op, None):
+        if any(kind.dtype is dtype for kinds in signature.constraints.values() for kind in kinds):
+            schema = signature.schema
+            names = (name for name, one in schema.attributes.items() if not one.required)
+            yield from ((IGNORES + name, "ignored attribute") for name in names)
+            optional = (one for one in schema.inputs if one.option == OpSchema.FormalParameterOption.Optional)
+            yield from ((IGNORES + one.name, "ignored input") for one in optional)
+
+
+def may_show(case: Case, fault: str) -> bool:
+    """Saves running a mutant that would do nothing."""
+    if fault in LATER_FAULTS:
+        return bool(case.later)
+    if fault.startswith("past-"):
+        tensors = flattened([*case.operands.values(), *map(conventional, case.all_expected)])
+        return any(x.size > CHUNK or max(x.shape, default=0) > PANEL for x in tensors)
+    return True
+
+
+def fate_in(case: Case, op: str, dtype: DType, fault: str) -> str:
     try:
-        outputs = Mutant(case.model, op, dtype, FAULTS[fault]).run(case.feeds)
+        mutant = Mutant(case.model, op, dtype, fault)
+        outputs = [output for run in case.runs for output in mutant.run(run.feeds)]
     except (ValueError, NotImplementedError):
-        return True
-    return judge(case.expected or (), outputs, case.output_names).verdict.fails()
+        return CAUGHT
+    if judge(case.all_expected, outputs, case.all_output_names).verdict.fails():
+        return CAUGHT
+    pairs = zip(flattened(outputs), flattened(map(conventional, case.all_expected)), strict=False)
+    return UNSEEN if all(a.shape == b.shape and same_elements(a, b).all() for a, b in pairs) else EXCUSED
 
 
-def main() -> None:
-    planted = survived = 0
+def fates_of(op: str, dtype: DType, ids: list[str]) -> dict[str, str]:
+    fates = dict.fromkeys(faults_for(op, dtype), UNSEEN)
+    for case in map(build_case, ids):
+        alive = [fault for fault, fate in fates.items() if fate != CAUGHT]
+        if not alive:
+            break
+        for fault in filter(lambda fault: may_show(case, fault), alive):
+            if (fate := fate_in(case, op, dtype, fault)) != UNSEEN:
+                fates[fault] = fate
+    return fates
+
+
+def is_listed(op: str, dtype: DType, fault: str) -> bool:
+    return any(
+        op in entry["ops"].split()
+        and dtype.name in entry.get("dtypes", dtype.name).split()
+        and any(fnmatch.fnmatchcase(fault, pattern) for pattern in entry["faults"].split())
+        for entry in _LISTED
+    )
+
+
+def main() -> int:
+    counts, is_sound = defaultdict[str, Counter[str]](Counter), True
     for op in sys.argv[1:] or operator_versions():
-        ids = defaultdict(list)
+        ids, notes = defaultdict(list), defaultdict(list)
         for entry in select(Selection(ops=(op,), suites=("ops",))):
             for name in entry.dtypes:
                 ids[dtype_named(name)].append(entry.id)
-        survivors = defaultdict(list)
         for dtype, case_ids in ids.items():
-            alive = faults_for(dtype)
-            planted += len(alive)
-            for case in map(build_case, case_ids):
-                alive = [fault for fault in alive if not is_caught(case, op, dtype, fault)]
-                if not alive:
-                    break
-            for fault in alive:
-                survivors[fault].append(dtype.name)
-        survived += sum(map(len, survivors.values()))
-        if survivors:
-            print(
-                op, "; ".join(f"{fault}: {' '.join(names)}" for fault, names in survivors.items()), flush=True
-            )
-    print(f"{planted - survived} of {planted} caught")
+            kinds = faults_for(op, dtype)
+            for fault, fate in fates_of(op, dtype, case_ids).items():
+                listed = is_listed(op, dtype, fault)
+                counts[kinds[fault]][HARMLESS if listed and fate != CAUGHT else fate] += 1
+                if listed == (fate == CAUGHT):
+                    notes[f"{fault} {'listed but ' * listed}{fate}"].append(dtype.name)
+                    is_sound &= kinds[fault] in _OF_TYPES
+        if notes:
+            print(op, "; ".join(f"{note}: {' '.join(names)}" for note, names in notes.items()), flush=True)
+    for kind, fates in counts.items():
+        shares = ", ".join(f"{fates[fate]} {fate}" for fate in (CAUGHT, HARMLESS, EXCUSED, UNSEEN))
+        print(f"{kind}: {fates.total()} planted, {shares}")
+    return int(not is_sound)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

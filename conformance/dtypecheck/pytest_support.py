@@ -42,6 +42,7 @@ def conformance_tests(
     dtypes: Names = (),
     suites: Names = (),
     opset: int | Literal["all"] | None = None,
+    depth: str = "standard",
     keyword: str = "",
     shard: tuple[int, int] | None = None,
     baseline: str | PathLike[str] | None = None,
@@ -58,7 +59,7 @@ def conformance_tests(
         label = backend.__name__ if isinstance(backend, ModuleType) else _anchored(fspath(backend), folder)
         spec = BackendSpec.parse(label)
         known = Baseline(Path()) if baseline is None else load_baseline(folder / baseline)
-        selection = Selection(_names(ops), _names(dtypes), _names(suites), opset, keyword, shard)
+        selection = Selection(_names(ops), _names(dtypes), _names(suites), opset, keyword, shard, depth=depth)
         require_cases(selection)
     except (UsageError, ModelError) as error:
         raise pytest.Collector.CollectError(f"dtypecheck: {printable(str(error))}") from None
