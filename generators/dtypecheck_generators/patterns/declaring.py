@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
-from dtypecheck_reference.dtypes import DTYPES, DType
+from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT8, DType
 
 from ..builder import Arrival
 from ..cases import Depth
@@ -26,6 +26,9 @@ STAGINGS = {
     "folded": Staging(inputs=Arrival.INITIALIZER),
     # As PyTorch's exporter writes a model.
     "exported": Staging(weights=Arrival.OVERRIDABLE, settings=Arrival.CONSTANT, symbolic=True, numeric=True),
+    # As its newer one does. From this opset on, reductions take their axes as an input.
+    "dynamic": Staging(weights=Arrival.CONSTANT, settings=Arrival.CONSTANT, symbolic=True, opset=18),
+    "recent": Staging(opset=23),
 }
 
 
@@ -40,6 +43,50 @@ class Pattern:
     edition: int = 1  # a new pattern has the newest
     depth: Depth = Depth.STANDARD
     deep_dtypes: Sequence[DType] = ()  # those of `dtypes` that wait for the depth `full`
+    opset: int | None = None  # the least, where that is not the suite's oldest
+    is_varied: bool = True  # whether variations start from it
+    is_lean: bool = False  # the later stagings meet only the first dtype, and are not varied
+
+
+class Types(NamedTuple):
+    """The dtypes that a kind of rewrite is tried with, the likeliest first."""
+
+    dtypes: Sequence[DType]
+    work: Work
+    common: int = 2  # how many are asked before full depth
+
+
+REAL = Types((FLOAT32, FLOAT16, FLOAT64), Work.COMPUTES)
+ARITHMETIC = Types((FLOAT32, INT32, FLOAT16, INT64), Work.COMPUTES)
+ORDERED = Types((FLOAT32, INT64, FLOAT16, UINT8), Work.ORDERS)
+MOVED = Types((FLOAT32, INT64, BOOL), Work.MOVES, common=1)
+
+
+def rewrites(
+    types: Types,
+    canonical: Mapping[str, Drawing],
+    near_misses: Mapping[str, Drawing],
+    opset: int | None = None,
+    values: Sequence[str] = ("mixed",),
+) -> dict[str, Pattern]:
+    """Graphs as an optimiser matches them, which are varied, and others like them, which are not."""
+    assert not canonical.keys() & near_misses.keys()
+    stagings = ("constant", "dynamic", "recent") if opset is None or opset >= 13 else ("constant",)
+    return {
+        name: Pattern(
+            draw,
+            types.dtypes,
+            types.work,
+            values,
+            stagings,
+            edition=2,
+            opset=opset,
+            is_varied=name in canonical,
+            is_lean=True,
+            deep_dtypes=types.dtypes[types.common if name in canonical else 1 :],
+        )
+        for name, draw in {**canonical, **near_misses}.items()
+    }
 
 
 # By group; each function gives the group's patterns by name, and is called only if the group is selected.

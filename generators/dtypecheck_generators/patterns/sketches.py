@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from dtypecheck_reference.dtypes import INT64, DType, dtype_coded, dtype_of
+from dtypecheck_reference.dtypes import FLOAT32, INT64, UINT8, DType, dtype_coded, dtype_of
 from dtypecheck_reference.errors import TypeConflict
 from dtypecheck_reference.signatures import Signature, ValueType, signature_of
 
@@ -33,6 +33,7 @@ class Staging:
     settings: Arrival = Arrival.INITIALIZER
     symbolic: bool = False
     numeric: bool = False
+    opset: int = 1  # the least
 
 
 @dataclass(eq=False)
@@ -46,6 +47,12 @@ class Wire:
     op: str = ""
     inputs: Sequence[Wire | None] = ()
     attributes: dict[str, Any] = field(default_factory=dict)
+    later: Sequence[Wire] = ()  # the node's other outputs, which have no `op` themselves
+    is_sequence: bool = False
+
+    @property
+    def kind(self) -> ValueType:
+        return ValueType(self.dtype, sequence=self.is_sequence)
 
     def to(self, dtype: DType) -> Wire:
         return self.sketch.node("Cast", self, to=dtype.code)
@@ -64,6 +71,9 @@ class Wire:
 
     def __matmul__(self, other: Wire) -> Wire:
         return self.sketch.node("MatMul", self, other)
+
+    def __radd__(self, other: float) -> Wire:
+        return self.sketch.number(other, self.dtype) + self
 
     def __rsub__(self, other: float) -> Wire:
         return self.sketch.number(other, self.dtype) - self
@@ -118,6 +128,10 @@ class Sketch:
 
     def node(self, op: str, /, *inputs: Wire | float | None, **keywords: Any) -> Wire:
         """A plain number becomes a weight. A keyword is an attribute, or a setting where it is an input."""
+        return self.several(1, op, *inputs, **keywords)[0]
+
+    def several(self, count: int, op: str, /, *inputs: Wire | float | None, **keywords: Any) -> list[Wire]:
+        """A node with `count` outputs."""
         signature = signature_of(op, self.opset)
         like = next((item.dtype for item in inputs if isinstance(item, Wire)), None)
         wires = [
@@ -135,10 +149,12 @@ class Sketch:
                 value = keywords[parameter.name]
                 wires += [None] * (position - len(wires))
                 wires.append(value if isinstance(value, Wire) else self.setting(value))
-        dtype = _output_dtype(signature, wires, attributes)
-        signature.check_types([ValueType(wire.dtype) if wire else None for wire in wires], [ValueType(dtype)])
-        self.wires.append(Wire(self, dtype, op=op, inputs=wires, attributes=attributes))
-        return self.wires[-1]
+        kinds = [_output_kind(signature, position, wires, attributes) for position in range(count)]
+        signature.check_types([wire.kind if wire else None for wire in wires], kinds)
+        first, *later = outputs = [Wire(self, kind.dtype, is_sequence=kind.sequence) for kind in kinds]
+        first.op, first.inputs, first.attributes, first.later = op, wires, attributes, later
+        self.wires += outputs
+        return outputs
 
     def question(
         self, outputs: Sequence[Wire], values: str, work: Work, staging: Staging, seed: int
@@ -148,8 +164,12 @@ class Sketch:
         names: dict[Wire | None, str] = {None: ""}
         place = 0
         for wire in self.wires:
+            if wire.op:
+                results = {result: builder.name(wire.op.lower()) for result in (wire, *wire.later)}
+                inputs = (names[item] for item in wire.inputs)
+                builder.node_with(list(results.values()), wire.op, *inputs, **wire.attributes)
+                names.update(results.items())
             if wire.operand is None:
-                names[wire] = builder.node(wire.op, *(names[item] for item in wire.inputs), **wire.attributes)
                 continue
             tensor = wire.operand.make(Slot(wire.dtype, values, work, seed, place))
             names[wire] = builder.operand(
@@ -166,15 +186,24 @@ def applying(op: str, *numbers: float, **keywords: object) -> Step:
     return lambda g, x: g.node(op, x, *numbers, **keywords)
 
 
-def _output_dtype(signature: Signature, inputs: Sequence[Wire | None], attributes: dict[str, Any]) -> DType:
-    if "to" in attributes:
-        return dtype_coded(attributes["to"])
-    variable = signature.output(0).variable
-    bound = (wire.dtype for n, wire in enumerate(inputs) if wire and signature.input(n).variable == variable)
+def _output_kind(
+    signature: Signature, position: int, inputs: Sequence[Wire | None], attributes: dict[str, Any]
+) -> ValueType:
+    variable = signature.output(position).variable
     choices = signature.constraints[variable]
+    given = [wire for wire in inputs if wire]
+    for name in attributes.keys() & {"to", "output_dtype"}:
+        return ValueType(dtype_coded(attributes[name]))
     if "value" in attributes:
-        return dtype_of(attributes["value"])
-    # What is left is DequantizeLinear's result, which has the type of its scale.
-    return next(bound, None) or (
-        choices[0].dtype if len(choices) == 1 else [w for w in inputs if w][:2][-1].dtype
-    )
+        return ValueType(dtype_of(attributes["value"]))
+    if not given:  # a Constant that is written as numbers
+        return ValueType(FLOAT32 if attributes.keys() & {"value_float", "value_floats"} else INT64)
+    for index, wire in enumerate(inputs):
+        if wire and signature.input(index).variable == variable:
+            return wire.kind
+    if len(choices) == 1:
+        return choices[0]
+    if given[0].is_sequence or all(choice.sequence for choice in choices):
+        return ValueType(given[0].dtype, sequence=not given[0].is_sequence)
+    # What is left is a quantised result with no zero point, or one that has the type of its scale.
+    return ValueType(given[:2][-1].dtype if any(c.dtype is FLOAT32 for c in choices) else UINT8)

@@ -75,20 +75,27 @@ def _patterns(group: str) -> Mapping[str, Pattern]:
 
 
 def _plans(group: str, name: str, pattern: Pattern, dtype: DType, newest: int) -> Iterator[Plan]:
-    drawn = _drawn(pattern, dtype, newest)
-    if drawn is None:
-        return
-    sketch, outputs = drawn
-    entry = Entry(f"graphs/{group}/{dtype}{',' * bool(name)}{name}/", sketch.ops, sketch.dtypes, "graphs")
+    drawn = cache(partial(_drawn, pattern, dtype, newest))
     first, *others = pattern.values
-    has_weights = any(wire.role is Role.WEIGHT for wire in sketch.wires)
-    variants = {staging: (first, staging) for staging in pattern.stagings if staging != "fed" or has_weights}
+    main = pattern.stagings[0]
+    is_thinned = pattern.is_lean and dtype is not pattern.dtypes[0]
+    variants = {staging: (first, staging) for staging in ([main] if is_thinned else pattern.stagings)}
     meaningful = classes_for(pattern.work, (dtype,))
-    variants |= {values: (values, pattern.stagings[0]) for values in others if values in meaningful}
+    variants |= {values: (values, main) for values in others if values in meaningful}
     for variant, (values, staging) in variants.items():
+        drawing = drawn(max(pattern.opset or _OPSETS[0], STAGINGS[staging].opset))
+        if drawing is None:
+            continue
+        sketch, outputs = drawing
+        if staging == "fed" and not any(wire.role is Role.WEIGHT for wire in sketch.wires):
+            continue
+        case_id = f"graphs/{group}/{dtype}{',' * bool(name)}{name}/{variant}"
         build = partial(sketch.question, outputs, values, pattern.work, STAGINGS[staging])
-        stem = Stem(staging == pattern.stagings[0], _rank(dtype, pattern)) if variant == staging else None
-        yield Plan(entry.variant(variant), build, pattern.edition, pattern.depth, stem)
+        is_stem = pattern.is_varied and variant == staging and (staging == main or not pattern.is_lean)
+        stem = Stem(staging == main, _rank(dtype, pattern)) if is_stem else None
+        entry = Entry(case_id, sketch.ops, sketch.dtypes, "graphs")
+        depth = Depth.FULL if staging == "recent" and not pattern.is_varied else pattern.depth
+        yield Plan(entry, build, pattern.edition, depth, stem)
 
 
 def _rank(dtype: DType, pattern: Pattern) -> int:
@@ -96,8 +103,8 @@ def _rank(dtype: DType, pattern: Pattern) -> int:
     return [*dict.fromkeys([*(one for one in _COMMONEST if one in every), *every])].index(dtype)
 
 
-def _drawn(pattern: Pattern, dtype: DType, newest: int) -> tuple[Sketch, Sequence[Wire]] | None:
-    for opset in (opset for opset in _OPSETS if opset <= newest):
+def _drawn(pattern: Pattern, dtype: DType, newest: int, oldest: int) -> tuple[Sketch, Sequence[Wire]] | None:
+    for opset in (opset for opset in sorted({oldest, *_OPSETS}) if oldest <= opset <= newest):
         sketch = Sketch(opset, dtype)
         try:
             outputs = pattern.draw(sketch)

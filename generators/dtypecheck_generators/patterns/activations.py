@@ -1,0 +1,127 @@
+"""Activations spelt out as the fusions match them, and spellings that only look like those."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+from dtypecheck_reference.dtypes import BOOL
+
+from .declaring import ORDERED, REAL, Drawing, Pattern, family, rewrites
+from .exporters import ROOT_TWO
+from .sketches import Sketch, Step, Wire, applying
+
+_CUBIC = 0.044714998453855515
+_SLOPE = 0.7978845834732056  # the root of 2/pi
+
+
+def _of_input(steps: Mapping[str, Step]) -> dict[str, Drawing]:
+    def draw(step: Step, g: Sketch) -> Wire:
+        return step(g, g.input(3, 7))
+
+    return {name: partial(draw, step) for name, step in steps.items()}
+
+
+@family
+def gelu() -> dict[str, Pattern]:
+    def gate(g: Sketch, x: Wire) -> Wire:
+        return g.Erf(x / ROOT_TWO) + 1
+
+    def cubic(g: Sketch, x: Wire, power: int = 3) -> Wire:
+        return g.Tanh((x + g.Pow(x, power) * _CUBIC) * _SLOPE) + 1
+
+    def factored(g: Sketch, x: Wire) -> Wire:
+        return x * 0.5 * (g.Tanh(x * _SLOPE * (x * _CUBIC * x + 1)) + 1)
+
+    canonical: dict[str, Step] = {
+        "halved-first": lambda g, x: x * 0.5 * gate(g, x),
+        "gate-halved": lambda g, x: x * (0.5 * gate(g, x)),
+        "tanh-factored": factored,
+        "tanh-halved-last": lambda g, x: x * (0.5 * cubic(g, x)),
+        "tanh-biased": lambda g, x: factored(g, x + g.weight(7)),
+        "operator-biased": lambda g, x: g.Gelu(x + g.weight(7)),
+    }
+    near_misses: dict[str, Step] = {
+        "root-over-input": lambda g, x: x * 0.5 * (g.Erf(ROOT_TWO / x) + 1),
+        "times-root": lambda g, x: x * 0.5 * (g.Erf(x * (1 / ROOT_TWO)) + 1),
+        "gate-of-another": lambda g, x: g.input(3, 7) * 0.5 * gate(g, x),
+        "gate-of-another-halved-last": lambda g, x: g.input(3, 7) * gate(g, x) * 0.5,
+        "tanh-of-square": lambda g, x: x * 0.5 * cubic(g, x, 2),
+        "tanh-of-another": lambda g, x: g.input(3, 7) * 0.5 * cubic(g, x),
+        "tanh-cube-of-another": lambda g, x: (
+            x * 0.5 * (g.Tanh((x + g.Pow(g.input(3, 7), 3) * _CUBIC) * _SLOPE) + 1)
+        ),
+        "operator-tanh-biased": lambda g, x: g.Gelu(x + g.weight(7), approximate="tanh"),
+        "bias-widens": lambda g, x: g.Gelu(g.ReduceMax(x, axes=[1]) + g.weight(7)),
+        "sigmoid-of-another": lambda g, x: g.input(3, 7) * g.Sigmoid(x * 1.702),
+        "sigmoid-of-each": lambda g, x: x * g.Sigmoid(x * g.weight(7)),
+        "sigmoid-of-scaled-itself": lambda g, x: (y := x * 1.702) * g.Sigmoid(y),
+    }
+    return rewrites(REAL, _of_input(canonical), _of_input(near_misses))
+
+
+@family
+def piecewise() -> dict[str, Pattern]:
+    canonical: dict[str, Step] = {
+        "hard-sigmoid": lambda g, x: g.Clip(x + 3, 0, 6) / 6,
+        "hard-swish": lambda g, x: g.Clip(x + 3, 0, 6) * x / 6,
+        "hard-swish-by-gate": lambda g, x: g.HardSigmoid(x, alpha=1 / 6, beta=0.5) * x,
+        "hard-swish-by-min": lambda g, x: x * g.Min(g.Relu(x + 3), 6) * (1 / 6),
+        "swish-by-exp": lambda g, x: x / (g.Exp(g.Neg(x)) + 1),
+        "softsign": lambda g, x: x / (g.Abs(x) + 1),
+        "prelu": lambda g, x: g.Relu(x) - g.Relu(g.Neg(x)) * g.weight(7),
+        "leaky-by-where": lambda g, x: g.Where(g.Greater(x, 0), x, x * 0.125),
+        "stable-softmax": lambda g, x: (e := g.Exp(x - g.ReduceMax(x, axes=[1]))) / g.ReduceSum(e, axes=[1]),
+        "log-softmax": lambda g, x: x - g.Log(g.ReduceSum(g.Exp(x), axes=[1])),
+        "masked-softmax": lambda g, x: g.Softmax(g.Where(g.weight(1, 7, dtype=BOOL), x, g.number(-9))),
+    }
+    near_misses: dict[str, Step] = {
+        "hard-swish-of-another": lambda g, x: g.Clip(x + 3, 0, 6) * g.input(3, 7) / 6,
+        "hard-swish-default-gate": lambda g, x: g.HardSigmoid(x) * x,
+        "hard-sigmoid-unbounded": lambda g, x: g.Clip(x + 3, 0) / 6,
+        "prelu-of-one": lambda g, x: g.PRelu(x, g.number([-2])),
+        "leaky-twice": lambda g, x: g.LeakyRelu(g.LeakyRelu(x, alpha=-0.5), alpha=0.25),
+        "relu-of-negative-leak": lambda g, x: g.Relu(g.LeakyRelu(x, alpha=-0.5)),
+        "softmax-across-axes": lambda g, x: (e := g.Exp(x)) / g.ReduceSum(e, axes=[0, 1]),
+        "softmax-less-other-max": lambda g, x: g.Softmax(x - g.ReduceMax(x, axes=[0]), axis=1),
+        "log-of-softmax-by-column": lambda g, x: g.Log(g.Softmax(x, axis=0)),
+        "argmax-of-other-softmax": lambda g, x: g.ArgMax(g.Softmax(x, axis=0), axis=1),
+        "argmax-of-negated": lambda g, x: g.ArgMax(g.Neg(x), axis=1),
+    }
+    return rewrites(REAL, _of_input(canonical), _of_input(near_misses))
+
+
+@family
+def bounds() -> dict[str, Pattern]:
+    """Bounds merge into one Clip only while their ranges overlap."""
+
+    def chain(steps: tuple[Step, ...], g: Sketch, x: Wire) -> Wire:
+        for step in steps:
+            x = step(g, x)
+        return x
+
+    def of(*steps: Step) -> Step:
+        return partial(chain, steps)
+
+    canonical: dict[str, Step] = {
+        "min-of-max": of(applying("Max", 1), applying("Min", 3)),
+        "clips-overlap": of(applying("Clip", 0, 2), applying("Clip", 1, 3)),
+        "clips-one-sided": of(applying("Clip", 1), lambda g, x: g.Clip(x, None, 3)),
+        "where-clamps": lambda g, x: g.Where(g.Less(x, 1), g.number(1), x),
+    }
+    near_misses: dict[str, Step] = {
+        "clips-apart-rising": of(applying("Clip", 0, 1), applying("Clip", 2, 3)),
+        "clips-apart-falling": of(applying("Clip", 2, 3), applying("Clip", 0, 1)),
+        "min-below-max": of(applying("Max", 3), applying("Min", 1)),
+        "max-above-min": of(applying("Min", 1), applying("Max", 3)),
+        "max-of-several": of(applying("Max", 1, 2), applying("Min", 4, 3)),
+        "max-of-each": lambda g, x: g.Min(g.Max(x, g.weight(7)), g.weight(3, 1)),
+        "max-of-one": of(applying("Max"), applying("Max", 1)),
+        "relu-clip-unbounded": of(applying("Relu"), applying("Clip")),
+        "relu-clip-min-fed": lambda g, x: g.Clip(g.Relu(x), g.input(low=-3, high=-1, steady=True), 3),
+        "relu-clip-max-fed": lambda g, x: g.Clip(g.Relu(x), -1, g.input(low=1, steady=True)),
+        "relu-clip-min-computed": lambda g, x: g.Clip(g.Relu(x), g.Abs(g.number(-1)), 3),
+        "relu-clips-share-min": lambda g, x: g.Clip(g.Relu(x), low := g.number(-2), 3) - g.Clip(x, low, 1),
+        "relu-clip-crossed": of(applying("Relu"), applying("Clip", 3, 1)),
+    }
+    return rewrites(ORDERED, _of_input(canonical), _of_input(near_misses))
