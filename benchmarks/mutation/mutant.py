@@ -12,7 +12,6 @@ from dtypecheck.support.nested import flattened
 from dtypecheck_reference import dtypes as d
 from dtypecheck_reference.allowed.rounding import downward, is_subnormal, narrowed, nearest, upward, widened
 from dtypecheck_reference.dtypes import Array, DType, dtype_named, dtype_of
-from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.feeds import bind_feeds
 from dtypecheck_reference.interpreter.conversion import truncated
 from dtypecheck_reference.interpreter.evaluation import Scope, evaluate_node
@@ -220,11 +219,8 @@ class Mutant:
             before, self._earlier[tuple(node.outputs)] = self._earlier.get(tuple(node.outputs)), sound
             return sound if before is None else LATER_FAULTS[self._fault](sound, before, self._dtype)
         if self._fault.startswith(IGNORES):
-            try:
-                lesser = ignoring(node, self._fault.removeprefix(IGNORES))
-                return compute([values[name] if name else None for name in lesser.inputs], lesser)
-            except ModelError:  # nothing can be computed without it, so no runtime would ignore it here
-                return sound
+            lesser = ignoring(node, self._fault.removeprefix(IGNORES))
+            return compute([values[name] if name else None for name in lesser.inputs], lesser)
         with np.errstate(all="ignore"):
             return FAULTS[self._fault](compute, inputs, self._dtype)
 

@@ -46,3 +46,12 @@ def test_an_entry_for_a_case_beyond_the_depth_is_not_stale(cli, pattern, depth, 
     Path("known.toml").write_text(entry, encoding="utf-8")
     run = write_run(Path("r.db"), {"graphs/cast-chain/int8,uint16,int8/constant": "pass"}, depth=depth)
     assert cli("show", run, "--baseline", "known.toml").status == status
+
+
+def test_a_refusal_that_edition_1_excused_beside_a_known_one_is_not_lost_support(cli):
+    known = f'[[known]]\nverdict = "error"\nreason = "r"\ncases = ["{OLD}"]\n'
+    text = f'format = 1\n{known}[[supported]]\ncases = ["Add-14/T=int32"]\n'
+    Path("known.toml").write_text(text, encoding="utf-8")
+    cases = {OLD: "unsupported", "Add-14/T=int32/special": "unsupported", "Add-14/T=int32/plain": "pass"}
+    ended = cli("show", write_run(Path("r.db"), cases, keyword="some"), "--baseline", "known.toml")
+    assert (ended.status, "1 not yet reviewed" in ended.out) == (0, True)

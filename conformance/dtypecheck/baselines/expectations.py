@@ -82,6 +82,12 @@ class Expectations:
         self.supported = EntryIndex(entry for entry in baseline.supported if entry.applies_to(backend))
         self._same_inputs = seed == baseline.seed
         self._edition = baseline.edition
+        # Edition 1 took a refusal at run time for an error or, beside an open element, listed it nowhere.
+        self._cells_that_raised = {
+            cell_of(case_id)
+            for case_id, entries in self.known.exact.items()
+            if baseline.edition == 1 and any(Verdict.ERROR in entry.kinds for entry in entries)
+        }
 
     def standing(self, case_id: str, verdict: Verdict, strict: bool, edition: int) -> Standing | None:
         """None where there is nothing to say: no failure and no entry, or a fault of dtypecheck itself."""
@@ -91,9 +97,9 @@ class Expectations:
             return Standing.KNOWN
         is_lost = verdict is Verdict.UNSUPPORTED and self.supported.find(cell_of(case_id))
         if is_lost or verdict.fails(strict):
-            return (
-                Standing.UNREVIEWED if edition > self._edition else Standing.LOST if is_lost else Standing.NEW
-            )
+            if edition > self._edition or (is_lost and cell_of(case_id).lower() in self._cells_that_raised):
+                return Standing.UNREVIEWED
+            return Standing.LOST if is_lost else Standing.NEW
         return Standing.STALE if self.contradicted(case_id, verdict) else None
 
     def entry_for(self, case_id: str, verdict: Verdict) -> BaselineEntry | None:

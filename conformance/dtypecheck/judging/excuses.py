@@ -43,8 +43,8 @@ class _Twin(NamedTuple):
     reason: Reason  # what is still open
 
 
-def excuse(case: Case, runs: Callable[[bytes, dict[str, Value]], bool]) -> Reason:
-    """Why the spec lets a backend raise on this case, or NONE. `runs` asks the backend."""
+def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reason:
+    """Why the spec lets a backend raise on this case, or NONE. `takes` asks the backend."""
     if not _open_reason(case.expected or ()) or len(case.model.graph.node) > _MOST_NODES:
         return Reason.NONE
     itself = _twin(case, case.operands, lambda tensor: tensor)
@@ -56,7 +56,7 @@ def excuse(case: Case, runs: Callable[[bytes, dict[str, Value]], bool]) -> Reaso
             break
     if plainest.reason in _STRUCTURAL:  # no inputs close it
         return plainest.reason
-    return itself.reason if runs(plainest.model.SerializeToString(), plainest.feeds) else Reason.NONE
+    return itself.reason if takes(plainest.model.SerializeToString(), plainest.feeds) else Reason.NONE
 
 
 def _open_reason(expected: Sequence[Allowed]) -> Reason:

@@ -15,22 +15,24 @@ from ..backends.outcomes import Outcome, Status
 from .verdicts import Verdict
 
 _ALWAYS_CONFIRMED = 8
+_TELLING_SHARE = 0.1  # of failures that a fresh worker changes, from which none is trusted
 
 
 @dataclass
 class History:
     confirmed: Counter[tuple[tuple[str, ...], Verdict]] = field(default_factory=Counter)
-    carries_damage: bool = False
+    changed: Counter[tuple[str, ...]] = field(default_factory=Counter)  # by a fresh worker, by operator
     asked: list[str] = field(default_factory=list)  # a case's id for each model that the worker got
     worker: int = 0  # which of the backend's workers that is
 
     def needs_confirming(self, case: Case, verdict: Verdict) -> bool:
         """A fresh worker costs as much as hundreds of cases, so a fault that keeps recurring is trusted.
 
-        That ends for good once a failure of this backend has gone away in a fresh worker.
+        That ends for an operator once a fresh worker changes a failure of it; for all, if that is common.
         """
         kind = (case.ops[-1:], verdict)
-        if self.confirmed.total() >= _ALWAYS_CONFIRMED and self.confirmed[kind] and not self.carries_damage:
+        is_doubted = self.changed[kind[0]] or self.changed.total() > self.confirmed.total() * _TELLING_SHARE
+        if self.confirmed.total() >= _ALWAYS_CONFIRMED and self.confirmed[kind] and not is_doubted:
             return False
         self.confirmed[kind] += 1
         return True
@@ -66,8 +68,9 @@ class Asker:
         """The case itself, or a relative of it."""
         return self._noted(put(case, self.backend, optimize))
 
-    def runs(self, model: bytes, feeds: Mapping[str, Value]) -> bool:
-        return self._noted(self.backend.execute(model, feeds)).status is Status.RAN
+    def takes(self, model: bytes, feeds: Mapping[str, Value]) -> bool:
+        """Declining counts too: the error is gone, and only a gap is left."""
+        return self._noted(self.backend.execute(model, feeds)).status in (Status.RAN, Status.DECLINED)
 
     def _noted(self, outcome: Outcome) -> Outcome:
         history = self._history

@@ -83,7 +83,7 @@ def _confirmed(trial: Trial, asker: Asker) -> Trial:
         return trial
     asker.backend.restart()
     again = _with_refusal_checked(asker)
-    history.carries_damage |= again.judgement.verdict is not first.verdict
+    history.changed[asker.case.ops[-1:]] += again.judgement.verdict is not first.verdict
     if again.judgement.verdict.fails():
         return again
     return replace(trial, judgement=unstable(first, again.judgement.verdict, before))
@@ -123,7 +123,7 @@ def _attempt(asker: Asker, optimize: bool) -> Trial:
 def _excuse(asker: Asker, number: int) -> Reason:
     """Inputs that a new session takes are not why a later run raised."""
     run = asker.case.runs[number]
-    return Reason.NONE if number and asker.runs(run.model_bytes, run.feeds) else excuse(run, asker.runs)
+    return Reason.NONE if number and asker.takes(run.model_bytes, run.feeds) else excuse(run, asker.takes)
 
 
 def _judge_refusal(asker: Asker) -> Trial:
