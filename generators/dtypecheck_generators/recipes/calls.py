@@ -144,12 +144,12 @@ class Call:
         return (np.zeros(result.shape, np.uint8) if codes is None else codes) == self.form.keep
 
 
-def calls_of(op: Op) -> Iterator[Call]:
-    """The recipe's forms that exist in this version, the main one first."""
+def calls_of(op: Op, forms: Iterator[Form] | None = None) -> Iterator[Call]:
+    """Of these forms, or else the recipe's, those that exist in this version; the main one first."""
     recipe, signature = RECIPES.find(op.signature), op.signature
     attributes = signature.attribute_types
     positions = {parameter.name: position for position, parameter in enumerate(signature.inputs)}
-    for form in recipe.forms(op):
+    for form in forms or recipe.forms(op):
         known = all(name in attributes or name in positions for name in form.keywords)
         schema = signature.schema
         if not known or op.version < form.since or len(form.outputs) > schema.max_output:
