@@ -9,6 +9,7 @@ from functools import cache, partial
 
 from .. import variations
 from ..cases import Depth, Entry, Plan, Question
+from ..values.draws import stable_hash
 from ..variations.declaring import VARIATIONS, Neighbour, Variation
 from ..variations.workpieces import REJECTIONS, Workpiece
 from .selection import Selection
@@ -44,14 +45,31 @@ def selected(base: Plan, suite: str, selection: Selection) -> Iterator[Plan]:
             and selection.has_any_op(variation.ops.union(entry.ops))
             and selection.has_any_dtype(variation.dtypes.union(entry.dtypes))
         ):
-            yield from _plans(base, variation, depth)
+            for neighbour, least in _asked(base, variation, selection):
+                yield _plan(base, variation, neighbour, max(depth, least))
+
+
+def _asked(base: Plan, variation: Variation, selection: Selection) -> Iterator[tuple[Neighbour, Depth]]:
+    """Each draws its lot from its own id, so that no other case can change its depth."""
+    assert base.stem
+    share = variation.share(base.entry, base.stem)
+    for neighbour in variation.neighbours(_built(base, 0)):
+        lot, chance = stable_hash(base.entry.id + neighbour.name) / 2**64, neighbour.chance * share
+        is_too_new = isinstance(selection.opset, int) and neighbour.opset > selection.opset
+        if lot < 2 * chance and not is_too_new:
+            yield neighbour, neighbour.depth if lot < chance else Depth.FULL
 
 
 def plan_named(base: Plan, case_id: str) -> Plan | None:
     """Any valid case has neighbours, whether or not a depth asks for them."""
     if _built(base, 0).expected is None:
         return None
-    plans = (plan for variation in _variations() for plan in _plans(base, variation, Depth.FULL))
+    plans = (
+        _plan(base, variation, neighbour, Depth.FULL)
+        for variation in _variations()
+        for neighbour in variation.neighbours(_built(base, 0))
+        if case_id.endswith(neighbour.name)
+    )
     return next((plan for plan in plans if plan.entry.id == case_id and plan.is_kept()), None)
 
 
@@ -59,17 +77,13 @@ def _suite_of(entry: Entry, variation: Variation) -> str:
     return "graphs" if variation.makes_graphs else entry.suite
 
 
-def _plans(base: Plan, variation: Variation, depth: Depth) -> Iterator[Plan]:
+def _plan(base: Plan, variation: Variation, neighbour: Neighbour, depth: Depth) -> Plan:
     suite, start = _suite_of(base.entry, variation), base.entry
     prefix = "" if suite == start.suite else f"{suite}/"
-    for neighbour in variation.neighbours(_built(base, 0)):
-        ops, dtypes = dict.fromkeys(start.ops + neighbour.ops), dict.fromkeys(start.dtypes + neighbour.dtypes)
-        entry = Entry(f"{prefix}{start.id}{MARK}{neighbour.name}", tuple(ops), tuple(dtypes), suite)
-        build = partial(_edited, base, neighbour)
-        edition = max(base.edition, variation.edition)
-        yield Plan(
-            entry, build, edition, max(depth, neighbour.depth), is_kept=partial(_is_kept, base, neighbour)
-        )
+    ops, dtypes = dict.fromkeys(start.ops + neighbour.ops), dict.fromkeys(start.dtypes + neighbour.dtypes)
+    entry = Entry(f"{prefix}{start.id}{MARK}{neighbour.name}", tuple(ops), tuple(dtypes), suite)
+    build, is_kept = partial(_edited, base, neighbour), partial(_is_kept, base, neighbour)
+    return Plan(entry, build, max(base.edition, variation.edition), depth, is_kept=is_kept)
 
 
 _recent: dict[tuple[str, int], Question] = {}

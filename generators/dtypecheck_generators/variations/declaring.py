@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -17,6 +18,8 @@ class Neighbour(NamedTuple):
     ops: tuple[str, ...] = ()  # those that it adds
     dtypes: tuple[str, ...] = ()
     depth: Depth = Depth.SMOKE  # the least, whatever case it starts from
+    chance: float = math.inf  # of being asked, where there are too many to ask all; `full` doubles it
+    opset: int = 0  # that it moves the case to
 
 
 Neighbours: TypeAlias = Callable[[Question], Iterable[Neighbour]]
@@ -30,6 +33,7 @@ class Variation(NamedTuple):
     dtypes: frozenset[str]
     makes_graphs: bool  # its neighbours of a single node are in the graphs suite
     edition: int
+    share: Callable[[Entry, Stem], float]  # a factor of the chances of a case's neighbours
 
 
 VARIATIONS: list[Variation] = []
@@ -42,12 +46,13 @@ def variation(
     dtypes: str = "",
     makes_graphs: bool = False,
     edition: int = 2,
+    share: Callable[[Entry, Stem], float] = lambda entry, stem: 1,
 ) -> Callable[[Function], Function]:
     """`ops` and `dtypes` are names with spaces between them."""
 
     def register(function: Function) -> Function:
         added = frozenset(ops.split()), frozenset(dtypes.split())
-        VARIATIONS.append(Variation(function, depth, *added, makes_graphs or bool(ops), edition))
+        VARIATIONS.append(Variation(function, depth, *added, makes_graphs or bool(ops), edition, share))
         return function
 
     return register

@@ -1,0 +1,414 @@
+"""After a change, each node that it reaches has its settings and its other operands fitted to it.
+
+The rules also refuse what the spec's text forbids or leaves open, much of which the checker accepts.
+A node without a rule must keep the shapes of its inputs.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from . import roles
+from .scenes import Scene, Shape, Site, Unfit, require
+
+Rule: TypeAlias = Callable[[Site], None]
+Item = TypeVar("Item")
+
+_RULES: dict[str, Rule] = {}
+_PASSES = 3  # fitting an operand may upset an earlier node that reads it
+
+
+def fit(scene: Scene) -> None:
+    for _ in range(_PASSES):
+        is_settled = True
+        for site in scene.sites:
+            has_moved = site.shapes != site.fitted
+            if has_moved or site.is_edited:
+                require(site.op in _RULES or not has_moved)
+                _RULES.get(site.op, _any_shape)(site)
+                site.fitted, site.is_edited, is_settled = site.shapes, False, False
+        if is_settled:
+            return
+    raise Unfit("The nodes want different shapes of one operand.")
+
+
+def has_rule(op: str) -> bool:
+    return op in _RULES
+
+
+def _rule(*ops: str | Iterable[str]) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        for item in ops:
+            _RULES.update(dict.fromkeys([item] if isinstance(item, str) else item, rule))
+        return rule
+
+    return register
+
+
+def _growth(site: Site) -> int:
+    return site.rank - len(site.fitted[0] or ())
+
+
+def _moved(site: Site, axis: int, rank: int) -> int:
+    """An axis keeps its sign. One that is gone becomes the nearest that is left."""
+    shift = _growth(site) * (axis >= 0 and not site.scene.at_back)
+    return min(max(axis + shift, 0), rank - 1) if axis >= 0 else max(axis, -rank)
+
+
+def _stretched(site: Site, entries: Sequence[Item], count: int, filler: Item) -> list[Item]:
+    """A list with an entry for each axis, after axes came or went."""
+    more = [filler] * (count - len(entries))
+    if site.scene.at_back:
+        return [*entries, *more][:count]
+    return [*more, *entries][max(len(entries) - count, 0) :]
+
+
+def _stretched_pairs(site: Site, pads: Sequence[int], count: int) -> list[int]:
+    half = len(pads) // 2
+    return _stretched(site, pads[:half], count, 0) + _stretched(site, pads[half:], count, 0)
+
+
+def _update(site: Site, **settings: object) -> None:
+    site.put(**{key: value for key, value in settings.items() if site.get(key) != value})
+
+
+def _fit_axis(site: Site, rank: int | None = None) -> int:
+    """Gives it counted from the front."""
+    rank = site.rank if rank is None else rank
+    require(rank > 0)
+    formal = site.signature.schema.attributes.get("axis")
+    axis = site.get("axis", formal.default_value.i if formal else 0)
+    if (moved := _moved(site, axis, rank)) != axis:
+        site.put(axis=moved)
+    return moved % rank
+
+
+def _fit_axes(site: Site, axes: Sequence[int], rank: int, *companions: str) -> None:
+    """`companions` are the settings with an entry for each of the axes."""
+    require(rank > 0)
+    moved = [_moved(site, axis, rank) for axis in axes]
+    kept = sorted({axis % rank: place for place, axis in enumerate(moved)}.values())
+    lists = {key: site.get(key) for key in companions} | {"axes": moved}
+    _update(site, **{key: [entries[n] for n in kept] for key, entries in lists.items() if entries})
+
+
+def _fit_into(site: Site, position: int, target: Shape, may_widen: bool, skip: int = 0) -> None:
+    """Makes an input broadcast with `target`, but for its last `skip` axes."""
+    if not site.has(position):
+        return
+    whole = site.shape(position)
+    own, rest = list(whole[: max(len(whole) - skip, 0)]), whole[max(len(whole) - skip, 0) :]
+    if not may_widen:
+        own = own[max(len(own) - len(target), 0) :]
+    for back in range(1, min(len(own), len(target)) + 1):
+        if own[-back] != 1 and not (may_widen and target[-back] == 1):
+            own[-back] = target[-back]
+    site.need(position, (*own, *rest))
+
+
+def _stubborn_first(site: Site, count: int) -> list[int]:
+    """The inputs in the order in which they have their way: constants give in first."""
+
+    def pliancy(position: int) -> tuple[bool, bool]:
+        is_free, source = site.is_free(position), site.scene.source(site.node.input[position])
+        return is_free, is_free and source not in site.scene.piece.feeds
+
+    return sorted(range(count), key=pliancy)
+
+
+@_rule(roles.POINTWISE, "Shape", "Size", "Expand", "Trilu", "DepthToSpace", "SpaceToDepth")
+def _any_shape(site: Site) -> None:
+    """The checker and the interpreter know all that there is to know."""
+
+
+@_rule("DynamicQuantizeLinear")
+def _not_empty(site: Site) -> None:
+    require(all(site.shape()))
+
+
+@_rule(roles.BROADCASTING)
+def _broadcasting(site: Site) -> None:
+    shape: Shape = ()
+    for position in _stubborn_first(site, len(site.node.input)):
+        _fit_into(site, position, shape, may_widen=True)
+        shape = np.broadcast_shapes(shape, site.shape(position))
+
+
+@_rule("PRelu")
+def _prelu(site: Site) -> None:
+    _fit_into(site, 1, site.shape(), may_widen=False)
+
+
+def _fit_depth(site: Site, axes: tuple[int, int]) -> None:
+    """Gives both factors one extent along the axes that are summed over."""
+    leader, follower = _stubborn_first(site, 2)
+    shape = list(site.shape(follower))
+    shape[axes[follower]] = site.shape(leader)[axes[leader]]
+    site.need(follower, tuple(shape))
+
+
+@_rule(roles.PRODUCTS)
+def _product(site: Site) -> None:
+    require(site.shape(0) and site.shape(1) and not any(site.shapes[2:]))
+    _fit_depth(site, (-1, -min(len(site.shape(1)), 2)))
+    leader, follower = _stubborn_first(site, 2)
+    _fit_into(site, follower, site.shape(leader)[:-2], may_widen=True, skip=2)
+
+
+@_rule("Gemm")
+def _gemm(site: Site) -> None:
+    require(len(site.shape(0)) == len(site.shape(1)) == 2)
+    left, right = site.get("transA", 0), site.get("transB", 0)
+    _fit_depth(site, (1 - left, right))
+    _fit_into(site, 2, (site.shape(0)[left], site.shape(1)[1 - right]), may_widen=False)
+
+
+def _fit_window(site: Site, kernel: Sequence[int]) -> None:
+    count = site.rank - 2
+    for key, filler in (("strides", 1), ("dilations", 1), ("output_padding", 0)):
+        if site.get(key):
+            _update(site, **{key: _stretched(site, site.get(key), count, filler)})
+    if site.get("pads"):
+        _update(site, pads=_stretched_pairs(site, site.get("pads"), count))
+    padding, pads = site.get("auto_pad", "NOTSET"), site.get("pads", [0] * 2 * count)
+    require(padding == "NOTSET" or not site.get("pads"))
+    require(not site.get("output_shape") and all(kernel))
+    strides, dilations = (site.get(key, [1] * count) for key in ("strides", "dilations"))
+    for axis, extent in enumerate(site.shape()[2:]):
+        span, before, after = (kernel[axis] - 1) * dilations[axis] + 1, pads[axis], pads[axis + count]
+        if site.op == "ConvTranspose":
+            require(strides[axis] * (extent - 1) + span > before + after)
+            require(site.get("output_padding", [0] * count)[axis] < strides[axis])
+        else:
+            require(padding.startswith("SAME") or span <= extent + before + after)
+        if padding.startswith("SAME"):  # the padding would be negative
+            require(strides[axis] <= span)
+        if site.op in roles.POOLS:  # a window would hold nothing but padding
+            require(max(before, after) < kernel[axis] and dilations[axis] <= extent)
+
+
+@_rule(roles.CONVOLUTIONS)
+def _convolution(site: Site) -> None:
+    shape, weights = site.shape(), site.shape(1)
+    require(len(shape) > 2 and len(weights) > 2 and all(shape[1:]) and all(weights))
+    kernel = _stretched(site, weights[2:], len(shape) - 2, 2)
+    if site.get("group", 1) > 1 and site.get("group") == (site.fitted[0] or shape)[1]:
+        _update(site, group=shape[1])  # it stays depthwise
+    group = site.get("group", 1)
+    require(shape[1] % group == 0)
+    if site.op == "ConvTranspose":
+        site.need(1, (shape[1], weights[1], *kernel))
+        site.need(2, (weights[1] * group,))
+    else:
+        maps = -(-weights[0] // group) * group
+        site.need(1, (maps, shape[1] // group, *kernel))
+        if site.op == "Conv":
+            site.need(2, (maps,))
+        elif site.has(3) and site.shape(3):
+            site.need(3, (maps,))
+    if site.get("kernel_shape"):
+        _update(site, kernel_shape=kernel)
+    _fit_window(site, kernel)
+
+
+@_rule(roles.POOLS)
+def _pool(site: Site) -> None:
+    _global_pool(site)
+    _update(site, kernel_shape=_stretched(site, site.get("kernel_shape"), site.rank - 2, 2))
+    _fit_window(site, site.get("kernel_shape"))
+
+
+@_rule("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool", "LRN")
+def _global_pool(site: Site) -> None:
+    require(site.rank > 2 and all(site.shape()[1:]))
+
+
+@_rule("BatchNormalization", "InstanceNormalization")
+def _channel_norm(site: Site) -> None:
+    require(site.rank >= (2 if site.op == "BatchNormalization" else 3) and all(site.shape()[1:]))
+    require(all(site.shape()) or len(site.node.output) == 1)
+    for position in range(1, len(site.node.input)):
+        site.need(position, (site.shape()[1],))
+
+
+@_rule(roles.LAYER_NORMS)
+def _layer_norm(site: Site) -> None:
+    require(all(site.shape()[_fit_axis(site) :]))
+    for position in (1, 2):
+        _fit_into(site, position, site.shape(), may_widen=False)
+
+
+@_rule(roles.QUANTISERS)
+def _quantiser(site: Site) -> None:
+    if not site.shape(1):
+        require(not (site.has(2) and site.shape(2)))
+        return
+    require(all(site.shape()))
+    axis, shape, block = _fit_axis(site), list(site.shape()), site.get("block_size", 0)
+    shape[axis] = -(-shape[axis] // (block or 1))
+    for position in (1, 2):
+        site.need(position, tuple(shape) if block else (shape[axis],))
+
+
+@_rule(roles.ALONG_AN_AXIS)
+def _along_an_axis(site: Site) -> None:
+    extent = site.shape()[_fit_axis(site)]
+    require(extent or site.op not in ("ArgMax", "ArgMin", "TopK"))
+    if site.op == "TopK" and site.has(1) and not site.is_computed("K"):
+        _update(site, K=[min(site.get("K")[0], extent)])
+
+
+@_rule(roles.REDUCTIONS)
+def _reduction(site: Site) -> None:
+    if site.get("axes") and site.rank:
+        _fit_axes(site, site.get("axes"), site.rank)
+    elif site.get("axes"):
+        site.put(axes=None)
+    if site.op == "ReduceMean" or site.signature.version < 18:  # no result is given for an empty set
+        require(all(site.shape()[axis] for axis in site.get("axes") or range(site.rank)))
+
+
+@_rule("Flatten")
+def _flatten(site: Site) -> None:
+    axis = site.get("axis", 1)
+    moved = _moved(site, axis, site.rank + (axis >= 0))
+    if moved != axis:
+        site.put(axis=moved)
+
+
+@_rule("Transpose")
+def _transpose(site: Site) -> None:
+    perm, rank = site.get("perm"), site.rank
+    if perm and len(perm) != rank:
+        shift = 0 if site.scene.at_back else rank - len(perm)
+        kept = [axis + shift for axis in perm if 0 <= axis + shift < rank]
+        site.put(perm=[*range(shift), *kept, *range(len(perm) + shift, rank)] or None)
+
+
+@_rule("Unsqueeze")
+def _unsqueeze(site: Site) -> None:
+    axes = site.get("axes")
+    _fit_axes(site, axes, site.rank + len(axes))
+    require(len(site.get("axes")) == len(axes))
+
+
+@_rule("Squeeze")
+def _squeeze(site: Site) -> None:
+    if axes := site.get("axes"):
+        _fit_axes(site, axes, site.rank)
+        ones = [axis for axis, extent in enumerate(site.shape()) if extent == 1][: len(axes)]
+        if any(site.shape()[axis] != 1 for axis in site.get("axes")):
+            require(ones)
+            site.put(axes=ones)
+
+
+@_rule("Concat")
+def _concat(site: Site) -> None:
+    leader, *followers = _stubborn_first(site, len(site.node.input))
+    shape = list(site.shape(leader))
+    axis = _fit_axis(site, len(shape))
+    for position in followers:
+        own = site.shape(position)
+        shape[axis] = own[axis] if len(own) == len(shape) else 2
+        site.need(position, tuple(shape))
+
+
+@_rule("Split")
+def _split(site: Site) -> None:
+    extent, count = site.shape()[_fit_axis(site)], len(site.node.output)
+    if not site.get("split"):
+        require(
+            extent % count == 0 or (site.get("num_outputs") and -(-extent // count) * (count - 1) < extent)
+        )
+    elif sum(site.get("split")) != extent:
+        site.put(split=[(extent + n) // count for n in range(count)])
+
+
+@_rule("Slice")
+def _slice(site: Site) -> None:
+    if _growth(site):
+        axes = site.get("axes") or range(len(site.get("starts")))
+        known = [key for key in ("starts", "ends", "steps") if not site.is_computed(key)]
+        _fit_axes(site, axes, site.rank, *known)
+
+
+@_rule("Gather")
+def _gather(site: Site) -> None:
+    was = site.fitted[0] or ()
+    old_axis = site.get("axis", 0)
+    extent = site.shape()[_fit_axis(site)]
+    require(extent)
+    if site.is_edited or was[old_axis] > extent:
+        source = site.scene.source(site.node.input[1])
+        require(source in site.scene.operands)
+        indices = site.scene.operands[source]
+        site.scene.set(source, np.asarray(np.fmod(indices.astype(np.int64), extent)).astype(indices.dtype))
+
+
+@_rule("Pad")
+def _pad(site: Site) -> None:
+    require(site.rank)
+    if axes := site.get("axes"):
+        _fit_axes(site, axes, site.rank)
+        require(len(site.get("axes")) == len(axes))
+    else:
+        _update(site, pads=_stretched_pairs(site, site.get("pads"), site.rank))
+    axes, pads, mode = site.get("axes") or range(site.rank), site.get("pads"), site.get("mode", "constant")
+    for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
+        extent = site.shape()[axis]
+        require(extent + min(before, 0) + min(after, 0) >= 0)
+        if mode != "constant":
+            require(extent and min(before, after) >= 0 and (mode == "edge" or max(before, after) < extent))
+
+
+@_rule("Tile")
+def _tile(site: Site) -> None:
+    _update(site, repeats=_stretched(site, site.get("repeats"), site.rank, 1))
+
+
+@_rule("Resize")
+def _resize(site: Site) -> None:
+    require(site.rank and all(site.shape()))
+    if _growth(site):
+        require(not site.get("roi") and not site.get("axes") and site.get("scales"))
+        site.put(scales=_stretched(site, site.get("scales"), site.rank, 1))
+    if not site.get("axes"):
+        require(all(n * scale >= 1 for n, scale in zip(site.shape(), site.get("scales", ()), strict=False)))
+
+
+def reshaped(shape: Shape, target: Sequence[int], allowzero: int) -> Shape | None:
+    """What Reshape gives, if anything."""
+    if not allowzero and 0 in target[len(shape) :]:
+        return None
+    extents = [shape[axis] if n == 0 and not allowzero else n for axis, n in enumerate(target)]
+    known = math.prod(n for n in extents if n != -1)
+    if -1 in extents and known:
+        extents[extents.index(-1)] = math.prod(shape) // known
+    return tuple(extents) if -1 not in extents and math.prod(extents) == math.prod(shape) else None
+
+
+@_rule("Reshape")
+def _reshape(site: Site) -> None:
+    shape, allowzero = site.shape(), site.get("allowzero", 0)
+    if site.is_computed("shape"):
+        require(reshaped(shape, site.scene.value(site.node.input[1]).tolist(), allowzero) is not None)
+        return
+    target, was = site.get("shape"), site.fitted[0] or ()
+    if reshaped(shape, target, allowzero) is not None:
+        return
+    old = reshaped(was, target, allowzero)
+    require(old and not site.is_edited)
+    # One extent takes up the difference: the first that can, or else the first few together.
+    singles = ([*target[:axis], -1, *target[axis + 1 :]] for axis in range(len(target)))
+    merged = ([-1, *[1] * count, *(old or ())[count + 1 :]] for count in range(len(target)))
+    results = (reshaped(shape, other, allowzero) for other in itertools.chain(singles, merged))
+    result = next((result for result in results if result), None)
+    require(result)
+    is_literal = allowzero or all(result or ())
+    site.put(shape=[n if n or is_literal else -1 for n in result or ()])
+    require(reshaped(shape, site.get("shape"), allowzero) is not None)

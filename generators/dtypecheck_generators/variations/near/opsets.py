@@ -1,0 +1,83 @@
+"""The same nodes at another opset, where optimisers read their settings from another place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from onnx import helper
+
+from dtypecheck_reference.errors import Unsupported
+from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
+
+from .scenes import Change, Scene, Site, require
+
+_WEIGHTS = {10: 0.2, 11: 0.4, 18: 0.5, 21: 0.3, 23: 0.15}
+_RENAMED = {("Pad", "constant_value"): "value"}
+_NEGATIVE_AXES_SINCE = 11
+
+
+def opset_changes(scene: Scene) -> Iterator[Change]:
+    if len(scene.sites) < 2:  # the ops suite has every version
+        return
+    now = [site.signature for site in scene.sites]
+    seen = [now]
+    for opset, weight in _WEIGHTS.items():
+        try:
+            then = [signature_of(site.op, opset) for site in scene.sites]
+        except Unsupported:
+            continue
+        if then not in seen:
+            seen.append(then)
+            is_rewritten = list(map(_keys, now)) != list(map(_keys, then))
+            yield Change(f"opset-{opset}", partial(move, opset), weight * (2 if is_rewritten else 0.5), opset)
+
+
+def _keys(signature: Signature) -> list[str]:
+    return [*sorted(signature.attribute_types), *(formal.name for formal in signature.inputs)]
+
+
+def opset_with(site: Site, keys: Iterable[str]) -> int | None:
+    """The first, from the model's own on, in which the node has all of these settings."""
+    own = site.scene.piece.opset
+    opsets = [own, *(version for version in operator_versions()[site.op] if version > own)]
+    return next((opset for opset in opsets if set(keys) <= set(_keys(signature_of(site.op, opset)))), None)
+
+
+def move(opset: int, scene: Scene) -> None:
+    """The result need not mean the same: the interpreter says what it means."""
+    model, moving = scene.piece.model, []
+    if opset == scene.piece.opset:
+        return
+    for site in scene.sites:
+        then = signature_of(site.op, opset)
+        given = [site.signature.input(n).name for n in range(len(site.node.input)) if site.has(n)]
+        keys = [key for key in given if _RENAMED.get((site.op, key), key) in then.attribute_types]
+        keys += [one.name for one in site.node.attribute if one.name not in then.attribute_types]
+        if opset < _NEGATIVE_AXES_SINCE:
+            _count_from_front(site)
+        moving.append({key: site.get(key) for key in keys})
+    for site, settings in zip(scene.sites, moving, strict=True):
+        site.put(**dict.fromkeys(settings))
+    model.opset_import[0].version = opset
+    model.ir_version = max(model.ir_version, min(row[1] for row in helper.VERSION_TABLE if row[2] >= opset))
+    for site, settings in zip(scene.sites, moving, strict=True):
+        if site.op == "Split" and opset >= 18 and not site.has(1) and "split" not in settings:
+            settings["num_outputs"] = len(site.node.output)
+        require(all(value != [] for value in settings.values()))
+        site.put(**{_RENAMED.get((site.op, key), key): value for key, value in settings.items()})
+    for site in scene.sites:
+        site.fitted, site.is_edited = site.shapes, False
+
+
+def _count_from_front(site: Site) -> None:
+    require(site.op not in ("Resize", "GatherElements", "ScatterElements", "OneHot"))
+    if site.op == "Gather":
+        require(not site.is_computed("indices"))
+        indices = site.scene.value(site.node.input[1])
+        require(site.node.input[1] not in site.scene.piece.feeds and (indices >= 0).all())
+    if site.get("axis", 0) < 0:
+        site.put(axis=site.get("axis") + site.rank)
+    if axes := site.get("axes"):
+        rank = site.rank + len(axes) * (site.op == "Unsqueeze")
+        site.put(axes=[axis % rank for axis in axes])

@@ -1,0 +1,268 @@
+"""A workpiece seen node by node, with the shape of every value."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from onnx import NodeProto, helper
+
+from dtypecheck_reference.allowed.rounding import widened
+from dtypecheck_reference.dtypes import INT64, Array, DType, dtype_of
+from dtypecheck_reference.errors import InvalidModel
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.model import load_node
+from dtypecheck_reference.signatures import Signature, signature_of
+
+from ...builder import make_node
+from ...values.landmarks import as_dtype
+from ..workpieces import Workpiece
+from .roles import SHAPE_KEEPING, is_data
+
+Shape: TypeAlias = tuple[int, ...]
+
+
+class Unfit(InvalidModel):
+    """The change gives a model that the spec's text does not allow, or no other model at all."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Unfit("The change does not fit this graph.")
+
+
+class Change(NamedTuple):
+    name: str
+    apply: Callable[[Scene], object]  # to the scene of any seed
+    weight: float  # how likely it is to show a fault; 1 for the likeliest
+    opset: int = 0  # that it moves the model to
+
+
+class Scene:
+    """Operands are the values that no node computes. `fitted` holds each node's input shapes when it was
+    last known to be valid; it is worked out if not given."""
+
+    def __init__(self, piece: Workpiece, fitted: list[list[Shape | None]] | None = None) -> None:
+        self.piece = piece
+        self.operands = piece.tensors()
+        nodes = [node for node in piece.graph.node if node.output[0] not in self.operands]
+        self._makers = {name: node for node in nodes for name in node.output}
+        self._computed: dict[str, Any] = {}
+        self.pinned: set[str] = set()  # operands whose shapes are the point of a change
+        self.at_back = False  # whether axes come and go at the end of a shape
+        seen = Counter[str]()
+        self.sites: list[Site] = []
+        for index, node in enumerate(nodes):
+            seen[op := node.op_type] += 1
+            self.sites.append(Site(self, node, index, op + str(seen[op]) * (seen[op] > 1)))
+        for site in self.sites:
+            site.fitted = fitted[site.index] if fitted else site.shapes
+
+    def value(self, name: str) -> Array:
+        """A computed one may differ by platform, so it must not get into a case."""
+        if name in self.operands:
+            return self.operands[name]
+        if name not in self._computed:
+            node = load_node(self._makers[name], self.piece.opset)
+            self._computed |= run_node(node, {read: self.value(read) for read in node.reads})
+        require(isinstance(value := self._computed[name], np.ndarray))
+        return np.asarray(value)
+
+    def shape(self, name: str) -> Shape:
+        return self.value(self.source(name)).shape
+
+    def dtype(self, name: str) -> DType:
+        return dtype_of(self.value(name))
+
+    def source(self, name: str) -> str:
+        """The earliest value from which this one has its shape."""
+        while name in self._makers and self._makers[name].op_type in SHAPE_KEEPING:
+            name = self._makers[name].input[0]
+        return name
+
+    def readers(self, name: str) -> Iterator[tuple[Site, int]]:
+        for site in self.sites:
+            yield from ((site, position) for position, read in enumerate(site.node.input) if read == name)
+
+    @cached_property
+    def frozen(self) -> frozenset[str]:
+        """The values that settings, indices and integer divisors are made from."""
+        found: set[str] = set()
+        for site in reversed(self.sites):
+            inherits = site.op not in ("Shape", "Size") and found.issuperset(site.node.output)
+            for position, name in enumerate(site.node.input):
+                is_computed_divisor = site.divides_integers and position == 1 and name not in self.operands
+                if inherits or is_computed_divisor or not is_data(site.op, position):
+                    found.add(name)
+        return frozenset(found)
+
+    @cached_property
+    def data(self) -> list[str]:
+        """The operands that may take other shapes and values, the fed ones first."""
+        read = dict.fromkeys(name for site in self.sites for name in site.node.input)
+        names = [name for name in read if name in self.operands and name not in self.frozen]
+        return sorted(names, key=lambda name: name not in self.piece.feeds)
+
+    def set(self, name: str, array: Array) -> None:
+        self.piece.set(name, array)
+        self.operands[name] = array
+        self.changed()
+
+    def add(self, array: Array, wish: str, fed: bool = False) -> str:
+        name = self.piece.input(array, wish) if fed else self.piece.constant(array, wish)
+        self.operands[name] = array
+        return name
+
+    def changed(self) -> None:
+        self._computed.clear()
+
+    def resize(self, name: str, shape: Shape, spread: bool = False) -> None:
+        """Its own values are dealt out again, so that they stay in their domain. With `spread`, a single
+        number is joined by larger ones of its sign."""
+        old, count = self.operands[name], math.prod(shape)
+        if old.shape == shape:
+            return
+        require(old.size or not count)
+        if count == old.size or not count:
+            new = old.reshape(-1)[:count]
+        elif spread and old.size == 1:
+            new = _spread(old.reshape(-1), count)
+        else:
+            new = self.piece.draw(name, shape).deal(old.reshape(-1), count)
+        self.set(name, new.reshape(shape))
+
+    def drop_unread(self) -> None:
+        graph = self.piece.graph
+        read = {name for node in graph.node for name in node.input} | {port.name for port in graph.output}
+        for name in self.operands.keys() - read:
+            self.piece.feeds.pop(name, None)
+            for field in (graph.input, graph.initializer):
+                for position in [n for n, item in enumerate(field) if item.name == name]:
+                    del field[position]
+            for position in [n for n, node in enumerate(graph.node) if node.output[0] == name]:
+                del graph.node[position]
+
+
+def _spread(one: Array, count: int) -> Array:
+    """By whole steps, so that an exponent stays whole."""
+    dtype = dtype_of(one)
+    if not (dtype.is_float or dtype.is_integer):
+        return np.resize(one, count)
+    first = widened(one).item()
+    numbers = [first + n % 3 * (-1 if first < 0 else 1) for n in range(count)]
+    return as_dtype([number if dtype.min <= number <= dtype.max else first for number in numbers], dtype)
+
+
+class Site:
+    """One node. A setting is an attribute or an input that is an operand, by its name in the schema."""
+
+    def __init__(self, scene: Scene, node: NodeProto, index: int, label: str) -> None:
+        self.scene, self.node, self.index, self.label = scene, node, index, label
+        self.op = node.op_type
+        self.fitted: list[Shape | None] = []
+        self.is_edited = False
+
+    @property
+    def signature(self) -> Signature:
+        return signature_of(self.op, self.scene.piece.opset)
+
+    @property
+    def shapes(self) -> list[Shape | None]:
+        return [self.scene.shape(name) if name else None for name in self.node.input]
+
+    def shape(self, position: int = 0) -> Shape:
+        return self.scene.shape(self.node.input[position])
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape())
+
+    @property
+    def divides_integers(self) -> bool:
+        return self.op in ("Div", "Mod") and self.scene.dtype(self.node.input[0]).is_integer
+
+    def has(self, position: int) -> bool:
+        return position < len(self.node.input) and bool(self.node.input[position])
+
+    def position(self, key: str) -> int | None:
+        return next((n for n, formal in enumerate(self.signature.inputs) if formal.name == key), None)
+
+    def is_computed(self, key: str) -> bool:
+        position = self.position(key)
+        return position is not None and self.has(position) and self.node.input[position] in self.scene._makers
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """As Python numbers, text and lists."""
+        for attribute in (attribute for attribute in self.node.attribute if attribute.name == key):
+            value = helper.get_attribute_value(attribute)
+            return value.decode() if isinstance(value, bytes) else value
+        position = self.position(key)
+        if position is None or not self.has(position):
+            return default
+        require(not self.is_computed(key))
+        return widened(self.scene.operands[self.node.input[position]]).tolist()
+
+    def put(self, **settings: Any) -> None:
+        """None leaves one out."""
+        for key, value in settings.items():
+            for stale in [n for n, attribute in enumerate(self.node.attribute) if attribute.name == key]:
+                del self.node.attribute[stale]
+            if (position := self.position(key)) is not None:
+                self._put_input(position, key, value)
+            elif value is not None:
+                require(key in self.signature.attribute_types)
+                made = make_node(self.op, [], [], self.scene.piece.opset, **{key: value})
+                self.node.attribute.extend(made.attribute)
+        self.is_edited = True
+        self.scene.changed()
+
+    def read(self, position: int, name: str) -> None:
+        inputs = self.node.input
+        inputs.extend([""] * (position + 1 - len(inputs)))
+        inputs[position] = name
+        while inputs and not inputs[-1]:
+            del inputs[-1]
+        self.is_edited = True
+        self.scene.changed()
+
+    def need(self, position: int, shape: Shape) -> None:
+        """Gives that input this shape, if it is there."""
+        if self.has(position) and self.shape(position) != shape:
+            require(self.is_free(position))
+            self.scene.resize(self.scene.source(self.node.input[position]), shape)
+
+    def is_free(self, position: int) -> bool:
+        source = self.scene.source(self.node.input[position])
+        return source in self.scene.operands and source not in self.scene.pinned
+
+    def _put_input(self, position: int, key: str, value: Any) -> None:
+        scene, old = self.scene, self.node.input[position] if self.has(position) else ""
+        require(not self.is_computed(key))
+        if value is None:
+            self.read(position, "")
+            return
+        array = value if isinstance(value, np.ndarray) else _holding(value, self._dtype_at(position))
+        if old and len(list(scene.readers(old))) == 1:
+            scene.set(old, array)
+        else:
+            self.read(position, scene.add(array, key))
+
+    def _dtype_at(self, position: int) -> DType:
+        signature = self.signature
+        variable = signature.input(position).variable
+        for other, name in enumerate(self.node.input):
+            if name and signature.input(other).variable == variable:
+                return self.scene.dtype(name)
+        choices = [kind.dtype for kind in signature.constraints[variable]]
+        return INT64 if INT64 in choices else choices[0]
+
+
+def _holding(value: Any, dtype: DType) -> Array:
+    require(dtype.is_float or dtype.is_integer)
+    numbers = np.array(value, object).reshape(-1)
+    require(dtype.is_float or all(n == int(n) and dtype.min <= n <= dtype.max for n in numbers))
+    return np.asarray(as_dtype(value, dtype))
