@@ -63,6 +63,17 @@ def test_an_error_is_excused_if_it_goes_away_with_ordinary_inputs():
     assert "zero" in judgement.detail
 
 
+def test_a_refusal_of_negative_exponents_fails_only_where_the_spec_defines_one():
+    def power(model, optimize, feeds):
+        return Outcome(Status.RAISED if (feeds["Y"] < 0).any() else Status.RAN)
+
+    found = [
+        try_case(build_case(f"Pow-13/T=int32,T1=int32/{variant}"), Scripted(power)).judgement.verdict
+        for variant in ("fractional-integer", "edges")
+    ]
+    assert found == ["unspecified", "error"]
+
+
 def test_an_error_is_excused_if_an_attribute_is_what_is_open():
     case = build_case("Gemm-13/T=int32/fractional-alpha")
     assert try_case(case, Scripted(lambda *_: Outcome(Status.RAISED))).judgement.verdict == "unspecified"

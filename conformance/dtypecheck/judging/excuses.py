@@ -56,7 +56,20 @@ def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reas
             break
     if plainest.reason in _STRUCTURAL:  # no inputs close it
         return plainest.reason
-    return itself.reason if takes(plainest.model.SerializeToString(), plainest.feeds) else Reason.NONE
+    twins = [plainest]
+    if _is_wholly_open(
+        case
+    ):  # then no defined value has to be kept in, and the least change may keep the cause
+        twins += filter(None, [_twin(case, case.feeds, lambda x: _counting(x.shape, x, period=3))])
+    return (
+        itself.reason
+        if any(takes(one.model.SerializeToString(), one.feeds) for one in twins)
+        else Reason.NONE
+    )
+
+
+def _is_wholly_open(case: Case) -> bool:
+    return all(one.open_count == one.value.size > 0 for one in flattened(case.expected or ()))
 
 
 def _open_reason(expected: Sequence[Allowed]) -> Reason:

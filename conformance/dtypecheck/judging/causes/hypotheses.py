@@ -100,7 +100,9 @@ def _has_precision_of(evidence: Evidence, narrow: DType) -> bool:
     if not narrowing.loses_precision(evidence.dtype, narrow):
         return False
     actual = evidence.actual
-    if not same_elements(narrowing.through_float(actual, narrow), actual)[evidence.decided].all():
+    if not same_elements(narrowing.through_float(actual, narrow), actual)[
+        evidence.decided | evidence.wrong
+    ].all():
         return False
     wanted, got = (array.astype(np.float64)[evidence.wrong] for array in (evidence.allowance.value, actual))
     if evidence.dtype.is_float:
