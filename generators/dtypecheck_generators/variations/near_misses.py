@@ -64,8 +64,12 @@ def near_misses(question: Question) -> Iterator[Neighbour]:
         return
     fitted = [site.fitted for site in scene.sites]
     thinning = min(1, math.sqrt(4 / len(scene.sites)))
+    names = set[str]()
     for changes, weight in _combinations(scene):
         name, opset = ",".join(one.name for one in changes), max(one.opset for one in changes)
+        if name in names:  # a lot has fallen on a pair that is asked anyway
+            continue
+        names.add(name)
         # The likeliest are asked of a graph of any size.
         chance = weight if weight >= 1 else weight * thinning
         yield Neighbour(name, partial(_edit, fitted, changes), chance=chance, opset=opset)
