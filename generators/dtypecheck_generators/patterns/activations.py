@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import partial
-
 from dtypecheck_reference.dtypes import BOOL
 
-from .declaring import ORDERED, REAL, Drawing, Pattern, family, rewrites
+from .declaring import ORDERED, REAL, Pattern, family, rewrites
 from .exporters import ROOT_TWO
-from .sketches import Sketch, Step, Wire, applying
+from .sketches import Sketch, Step, Wire, applying, chains, in_turn
 
 _CUBIC = 0.044714998453855515
 _SLOPE = 0.7978845834732056  # the root of 2/pi
-
-
-def _of_input(steps: Mapping[str, Step]) -> dict[str, Drawing]:
-    def draw(step: Step, g: Sketch) -> Wire:
-        return step(g, g.input(3, 7))
-
-    return {name: partial(draw, step) for name, step in steps.items()}
 
 
 @family
@@ -57,7 +47,7 @@ def gelu() -> dict[str, Pattern]:
         "sigmoid-of-each": lambda g, x: x * g.Sigmoid(x * g.weight(7)),
         "sigmoid-of-scaled-itself": lambda g, x: (y := x * 1.702) * g.Sigmoid(y),
     }
-    return rewrites(REAL, _of_input(canonical), _of_input(near_misses))
+    return rewrites(REAL, chains((3, 7), canonical), chains((3, 7), near_misses))
 
 
 @family
@@ -88,40 +78,32 @@ def piecewise() -> dict[str, Pattern]:
         "argmax-of-other-softmax": lambda g, x: g.ArgMax(g.Softmax(x, axis=0), axis=1),
         "argmax-of-negated": lambda g, x: g.ArgMax(g.Neg(x), axis=1),
     }
-    return rewrites(REAL, _of_input(canonical), _of_input(near_misses))
+    return rewrites(REAL, chains((3, 7), canonical), chains((3, 7), near_misses))
 
 
 @family
 def bounds() -> dict[str, Pattern]:
     """Bounds merge into one Clip only while their ranges overlap."""
 
-    def chain(steps: tuple[Step, ...], g: Sketch, x: Wire) -> Wire:
-        for step in steps:
-            x = step(g, x)
-        return x
-
-    def of(*steps: Step) -> Step:
-        return partial(chain, steps)
-
     canonical: dict[str, Step] = {
-        "min-of-max": of(applying("Max", 1), applying("Min", 3)),
-        "clips-overlap": of(applying("Clip", 0, 2), applying("Clip", 1, 3)),
-        "clips-one-sided": of(applying("Clip", 1), lambda g, x: g.Clip(x, None, 3)),
+        "min-of-max": in_turn(applying("Max", 1), applying("Min", 3)),
+        "clips-overlap": in_turn(applying("Clip", 0, 2), applying("Clip", 1, 3)),
+        "clips-one-sided": in_turn(applying("Clip", 1), lambda g, x: g.Clip(x, None, 3)),
         "where-clamps": lambda g, x: g.Where(g.Less(x, 1), g.number(1), x),
     }
     near_misses: dict[str, Step] = {
-        "clips-apart-rising": of(applying("Clip", 0, 1), applying("Clip", 2, 3)),
-        "clips-apart-falling": of(applying("Clip", 2, 3), applying("Clip", 0, 1)),
-        "min-below-max": of(applying("Max", 3), applying("Min", 1)),
-        "max-above-min": of(applying("Min", 1), applying("Max", 3)),
-        "max-of-several": of(applying("Max", 1, 2), applying("Min", 4, 3)),
+        "clips-apart-rising": in_turn(applying("Clip", 0, 1), applying("Clip", 2, 3)),
+        "clips-apart-falling": in_turn(applying("Clip", 2, 3), applying("Clip", 0, 1)),
+        "min-below-max": in_turn(applying("Max", 3), applying("Min", 1)),
+        "max-above-min": in_turn(applying("Min", 1), applying("Max", 3)),
+        "max-of-several": in_turn(applying("Max", 1, 2), applying("Min", 4, 3)),
         "max-of-each": lambda g, x: g.Min(g.Max(x, g.weight(7)), g.weight(3, 1)),
-        "max-of-one": of(applying("Max"), applying("Max", 1)),
-        "relu-clip-unbounded": of(applying("Relu"), applying("Clip")),
+        "max-of-one": in_turn(applying("Max"), applying("Max", 1)),
+        "relu-clip-unbounded": in_turn(applying("Relu"), applying("Clip")),
         "relu-clip-min-fed": lambda g, x: g.Clip(g.Relu(x), g.input(low=-3, high=-1, steady=True), 3),
         "relu-clip-max-fed": lambda g, x: g.Clip(g.Relu(x), -1, g.input(low=1, steady=True)),
         "relu-clip-min-computed": lambda g, x: g.Clip(g.Relu(x), g.Abs(g.number(-1)), 3),
         "relu-clips-share-min": lambda g, x: g.Clip(g.Relu(x), low := g.number(-2), 3) - g.Clip(x, low, 1),
-        "relu-clip-crossed": of(applying("Relu"), applying("Clip", 3, 1)),
+        "relu-clip-crossed": in_turn(applying("Relu"), applying("Clip", 3, 1)),
     }
-    return rewrites(ORDERED, _of_input(canonical), _of_input(near_misses))
+    return rewrites(ORDERED, chains((3, 7), canonical), chains((3, 7), near_misses))

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT8, DType
 
 from ..builder import Arrival
 from ..cases import Depth
 from ..values.classes import Work
-from .sketches import Sketch, Staging, Wire
+from .sketches import Drawing, Staging
 
-Drawing: TypeAlias = Callable[[Sketch], Wire | Sequence[Wire]]
 Function = TypeVar("Function", bound=Drawing)
 
 FLOATS = tuple(dtype for dtype in DTYPES if dtype.is_float and dtype.bits >= 16)

@@ -7,8 +7,8 @@ import math
 from functools import partial
 
 from ..values.classes import Work
-from .declaring import FLOATS, Drawing, Pattern, family
-from .sketches import Sketch, Step, Wire, applying
+from .declaring import FLOATS, Pattern, family
+from .sketches import Drawing, Sketch, Step, Wire, applying
 
 _ACTIVATIONS: dict[str, Step] = {
     "Relu": applying("Relu"),

@@ -9,9 +9,9 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT32, INT64
 
 from ..recipes.operands import Indices
-from .declaring import REAL, Drawing, Pattern, family, rewrites
+from .declaring import REAL, Pattern, family, rewrites
 from .products import batch_norm
-from .sketches import Sketch, Step, Wire
+from .sketches import Drawing, Sketch, Step, Wire
 
 # Large enough that a fusion which loses it, or puts it elsewhere, changes the result.
 _EPSILON = 0.25

@@ -21,8 +21,8 @@ from dtypecheck_reference.dtypes import (
 )
 
 from ..values.classes import Work
-from .declaring import FLOATS, NUMBERS, Drawing, Pattern, family
-from .sketches import Sketch, Step, Wire, applying
+from .declaring import FLOATS, NUMBERS, Pattern, family
+from .sketches import Drawing, Sketch, Step, Wire, applying
 
 _WITH_A_CONSTANT = {
     "Add": applying("Add", 3),

@@ -7,8 +7,8 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32
 
-from .declaring import ARITHMETIC, REAL, Drawing, Pattern, family, rewrites
-from .sketches import Sketch, Wire
+from .declaring import ARITHMETIC, REAL, Pattern, family, rewrites
+from .sketches import Drawing, Sketch, Wire
 
 
 def batch_norm(g: Sketch, x: Wire, channels: int, **attributes: Any) -> Wire:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, INT8, INT16, INT32, UINT8, UINT16
 
 from ..values.classes import Work
-from .declaring import Drawing, Pattern, family
-from .sketches import Sketch, Step, Wire, applying
+from .declaring import Pattern, family
+from .sketches import Drawing, Sketch, Step, Wire, applying
 
 _QUANTISED = (INT8, UINT8, INT16, UINT16)
 _WINDOW = {"kernel_shape": [2, 2]}

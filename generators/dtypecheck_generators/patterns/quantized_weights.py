@@ -8,8 +8,8 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, INT4, INT8, UINT4, UINT8, DType
 
 from ..values.classes import Work
-from .declaring import Drawing, Pattern, Types, family, rewrites
-from .sketches import Sketch, Wire
+from .declaring import Pattern, Types, family, rewrites
+from .sketches import Drawing, Sketch, Wire
 
 
 def _weights(

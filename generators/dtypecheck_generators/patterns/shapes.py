@@ -10,19 +10,9 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT32, INT32, INT64
 
-from .declaring import MOVED, ORDERED, Drawing, Pattern, family, rewrites
+from .declaring import MOVED, ORDERED, Pattern, family, rewrites
 from .exporters import extent
-from .sketches import Sketch, Step, Wire, applying
-
-
-def chain(shape: Sequence[int], *steps: Step) -> Drawing:
-    def draw(g: Sketch) -> Wire:
-        x = g.input(*shape)
-        for step in steps:
-            x = step(g, x)
-        return x
-
-    return draw
+from .sketches import Drawing, Sketch, Step, Wire, applying, chain
 
 
 def _reshape(*shape: int, **attributes: Any) -> Step:

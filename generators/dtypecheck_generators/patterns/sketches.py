@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64, UINT8, DType, dtype_coded, dtype_of
@@ -180,10 +181,29 @@ class Sketch:
 
 
 Step = Callable[[Sketch, Wire], Wire]
+Branching = Callable[[Sketch, Wire], Wire | Sequence[Wire]]
+Drawing = Callable[[Sketch], Wire | Sequence[Wire]]
 
 
-def applying(op: str, *numbers: float, **keywords: object) -> Step:
+def applying(op: str, *numbers: float | None, **keywords: object) -> Step:
     return lambda g, x: g.node(op, x, *numbers, **keywords)
+
+
+def in_turn(*steps: Step) -> Step:
+    return lambda g, x: reduce(lambda y, step: step(g, y), steps, x)
+
+
+def chain(shape: Sequence[int], *steps: Step) -> Drawing:
+    return lambda g: in_turn(*steps)(g, g.input(*shape))
+
+
+def chains(shape: Sequence[int], steps: Mapping[str, Branching]) -> dict[str, Drawing]:
+    """Each step by itself, on an input of this shape."""
+
+    def draw(step: Branching, g: Sketch) -> Wire | Sequence[Wire]:
+        return step(g, g.input(*shape))
+
+    return {name: partial(draw, step) for name, step in steps.items()}
 
 
 def _output_kind(

@@ -1,0 +1,103 @@
+"""Attention and rotary embeddings spelt out, as transformers are exported."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from dtypecheck_reference.dtypes import BOOL, INT64
+
+from ..recipes.operands import Given
+from .declaring import REAL, Pattern, family, rewrites
+from .pieces import END, cut
+from .sketches import Drawing, Sketch, Step, Wire
+
+
+def _small(g: Sketch, *shape: int) -> Wire:
+    """Scores stay close together, so that every key has a say."""
+    return g.input(*shape, low=-1, high=1)
+
+
+def _scaled_product(g: Sketch, mask: Step = lambda g, s: s, axis: int = -1, keys: int = 2) -> Wire:
+    query, key = _small(g, 2, 2, 3, 4), g.Transpose(_small(g, 2, keys, 3, 4), perm=[0, 1, 3, 2])
+    return g.Softmax(mask(g, query @ key * 0.5), axis=axis) @ g.input(2, keys, 3, 4)
+
+
+def _bert(g: Sketch, kept: Sequence[Sequence[int]], penalty: float = -10000, divisor: float = 2) -> Wire:
+    def linear(x: Wire) -> Wire:
+        return x @ g.weight(8, 8, low=-0.5, high=0.5) + g.weight(8, low=-0.5, high=0.5)
+
+    def heads(order: list[int]) -> Wire:
+        return g.Transpose(g.Reshape(linear(x), shape=[0, 0, 2, 4]), perm=order)
+
+    x = g.LayerNormalization(g.input(2, 3, 8), g.weight(8, low=-1, high=1), g.weight(8, low=-1, high=1))
+    flags = g.operand(Given(kept), INT64)
+    mask = (1 - g.Unsqueeze(g.Unsqueeze(flags, axes=[1]), axes=[2]).to(g.dtype)) * penalty
+    weights = g.Softmax(heads([0, 2, 1, 3]) @ heads([0, 2, 3, 1]) / divisor + mask, axis=3)
+    mixed = g.Transpose(weights @ heads([0, 2, 1, 3]), perm=[0, 2, 1, 3])
+    return linear(g.Reshape(mixed, shape=[0, 0, 8])) + x
+
+
+def _grouped(g: Sketch, axis: int = 2, **attributes: Any) -> list[Wire]:
+    def repeated(x: Wire) -> Wire:
+        return g.Reshape(g.Expand(g.Unsqueeze(x, axes=[axis]), shape=[1, 2, 2, 3, 4]), shape=[1, 4, 3, 4])
+
+    query = _small(g, 1, 4, 2, 4)
+    key, value = (g.Concat(_small(g, 1, 2, 1, 4), _small(g, 1, 2, 2, 4), axis=-2) for _ in range(2))
+    return [g.Attention(query, repeated(key), repeated(value), **attributes), key, value]
+
+
+def _rotary(g: Sketch, middle: int = 2, negated: int = 1, batch: int = 2) -> Wire:
+    x, angles = g.input(2, 2, 3, 4), g.input(batch, 3, 2)
+    both = g.Concat(angles, angles, axis=-1)
+    cosine, sine = (g.Unsqueeze(g.node(op, both), axes=[1]) for op in ("Cos", "Sin"))
+    halves = [cut(0, middle, 3)(g, x), cut(middle, END, 3)(g, x)]
+    halves[negated] = g.Neg(halves[negated])
+    return x * cosine + g.Concat(halves[1], halves[0], axis=-1) * sine
+
+
+def _partly_rotary(g: Sketch, rest: int = 4, **attributes: Any) -> Wire:
+    x = g.input(1, 2, 3, 6)
+    turned = g.RotaryEmbedding(cut(0, 4, 3)(g, x), _small(g, 1, 3, 2), _small(g, 1, 3, 2), **attributes)
+    return g.Concat(turned, cut(rest, END, 3)(g, x), axis=-1)
+
+
+@family
+def transformer() -> dict[str, Pattern]:
+    def hidden(g: Sketch, scores: Wire) -> Wire:
+        return g.Where(g.number([[False, True, False]] * 3, BOOL), g.number(-2), scores)
+
+    def gated(g: Sketch) -> Wire:
+        gate, value = g.several(2, "Split", _small(g, 2, 4) @ g.weight(4, 6), split=[3, 3], axis=-1)
+        return gate * g.Sigmoid(gate) * value
+
+    padded = [[1, 1, 0], [1, 1, 1]]
+    canonical: dict[str, Drawing] = {
+        "scaled-product": partial(_scaled_product, mask=lambda g, s: s + _small(g, 2, 1, 3, 3)),
+        "grouped": _grouped,
+        "rotary": _rotary,
+        "partly-rotary": _partly_rotary,
+        "gated": gated,
+    }
+    near_misses: dict[str, Drawing] = {
+        "scores-by-column": partial(_scaled_product, axis=2),
+        "one-key-head": partial(_scaled_product, keys=1),
+        "mask-of-queries": partial(_scaled_product, mask=lambda g, s: s + _small(g, 3, 1)),
+        "mask-replaces": partial(_scaled_product, mask=hidden),
+        "scores-capped": partial(_scaled_product, mask=lambda g, s: g.Tanh(s / 0.5) * 0.5),
+        "bert": partial(_bert, kept=padded),
+        "bert-mask-with-holes": partial(_bert, kept=[[0, 1, 1], [1, 0, 1]]),
+        "bert-mask-of-other-numbers": partial(_bert, kept=[[1, 2, 0], [1, 1, 3]], penalty=-1),
+        "bert-mild-mask": partial(_bert, kept=padded, penalty=-1),
+        "bert-unscaled": partial(_bert, kept=padded, divisor=0.75),
+        "grouped-in-turn": partial(_grouped, axis=1),
+        "grouped-causal": partial(_grouped, is_causal=1),
+        "grouped-scaled": partial(_grouped, scale=2.0, softcap=1.0),
+        "rotary-uneven": partial(_rotary, middle=1),
+        "rotary-backwards": partial(_rotary, negated=0),
+        "rotary-shared-angles": partial(_rotary, batch=1),
+        "partly-rotary-interleaved": partial(_partly_rotary, interleaved=1),
+        "partly-rotary-with-gap": partial(_partly_rotary, rest=5),
+    }
+    return rewrites(REAL, canonical, near_misses)

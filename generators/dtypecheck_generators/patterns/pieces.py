@@ -1,0 +1,219 @@
+"""Taking tensors apart and putting them together, which optimisers merge, cancel or turn into a Split."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from dtypecheck_reference.dtypes import INT32
+
+from .declaring import ARITHMETIC, MOVED, Pattern, family, rewrites
+from .exporters import extent
+from .sketches import Branching, Drawing, Sketch, Step, Wire, applying, chains, in_turn
+
+END = 2**63 - 1
+
+
+def cut(start: int, end: int, axis: int = 1, step: int | None = 1) -> Step:
+    steps = {} if step is None else {"steps": [step]}
+    return applying("Slice", starts=[start], ends=[end], axes=[axis], **steps)
+
+
+def _pick(index: Any, axis: int = 1) -> Step:
+    return lambda g, x: g.Gather(x, g.setting(index), axis=axis)
+
+
+def _each(*steps: Step) -> Branching:
+    """A node follows each, since one that gives an output is often left alone."""
+    return lambda g, x: [g.Unsqueeze(step(g, x), axes=[0]) for step in steps]
+
+
+def _joined(*steps: Step, axis: int = 1) -> Step:
+    return lambda g, x: g.Concat(*(step(g, x) for step in steps), axis=axis)
+
+
+@family
+def slices() -> dict[str, Pattern]:
+    def ranged(start: int, limit: int, delta: int, g: Sketch, x: Wire) -> Wire:
+        return g.Gather(
+            x, g.Range(g.setting(start), g.Gather(g.Shape(x), g.setting(1)) + limit, g.setting(delta)), axis=1
+        )
+
+    def quarter(row: int, column: int) -> Step:
+        return applying("Slice", starts=[row, column], ends=[END, END], axes=[2, 3], steps=[2, 2])
+
+    def focus(order: Sequence[tuple[int, int]], g: Sketch) -> Wire:
+        return _joined(*(quarter(*corner) for corner in order))(g, g.input(1, 2, 4, 4))
+
+    canonical: dict[str, Branching] = {
+        "of-two-axes": in_turn(cut(1, 3, 0), cut(2, 5)),
+        "of-one-axis": in_turn(cut(1, 5), cut(1, 3)),
+        "halves": _each(cut(0, 3, -1, None), cut(3, 6, -1, None)),
+        "rejoined": _joined(cut(0, 2), cut(2, END)),
+        "gathers": _each(_pick(0, 0), _pick(1, 0), _pick(2, 0)),
+        "gather-and-slice": _each(_pick([0]), cut(1, 6)),
+        "gather-of-run": _pick([1, 2, 3]),
+        "gather-of-range": partial(ranged, 1, -1, 2),
+        "gather-of-gather": in_turn(_pick([4, 0, 2]), _pick([2, 0])),
+    }
+    near_misses: dict[str, Branching] = {
+        "strided-twice": in_turn(cut(1, END, 1, 2), cut(1, END, 1, 2)),
+        "strided-then-cut": in_turn(cut(0, END, 1, 2), cut(1, 2)),
+        "reversed-then-cut": in_turn(cut(-1, -END, 1, -1), cut(1, 3)),
+        "cut-then-reversed": in_turn(cut(1, 4), cut(END, -END - 1, 1, -2)),
+        "from-the-end-twice": in_turn(cut(-5, -1), cut(-3, -1)),
+        "past-the-first": in_turn(cut(1, 3), cut(1, 5)),
+        "one-axis-by-two-names": in_turn(cut(1, 5, 1), cut(1, 3, -1)),
+        "default-axes": in_turn(applying("Slice", starts=[1], ends=[3]), cut(1, 2, 0)),
+        "index-types-differ": lambda g, x: g.Slice(
+            cut(1, 3, 0)(g, x), *(g.setting([n], INT32) for n in (1, 4, 1, 1))
+        ),
+        "to-nothing": in_turn(cut(4, 2), cut(0, END, 0)),
+        "whole-reversed": in_turn(cut(END, -END, 1, -1), applying("Transpose")),
+        "whole-but-last": in_turn(cut(0, -1), applying("Transpose")),
+        "backwards-from-first": in_turn(cut(0, -END, 1, -1), applying("Transpose")),
+        "odd-halves": lambda g, x: _each(cut(0, 1, -1, None), cut(1, 3, -1, None))(g, g.Transpose(x)),
+        "parts-overlap": _each(cut(0, 4), cut(2, 6)),
+        "parts-leave-gap": _each(cut(0, 2), cut(3, 6)),
+        "parts-out-of-order": _each(cut(-2, END), cut(0, 1), cut(1, -2)),
+        "parts-strided": _each(cut(0, 3, 1, 2), cut(3, 6, 1, 2)),
+        "parts-and-nothing": _each(cut(0, 6), cut(6, 6)),
+        "rejoined-swapped": _joined(cut(2, END), cut(0, 2)),
+        "rejoined-across": _joined(cut(0, 3), cut(3, 6), axis=0),
+        "rejoined-interleaved": _joined(cut(0, END, 1, 2), cut(1, END, 1, 2)),
+        "gathers-from-end": _each(_pick(-1, 0), _pick(0, -2), _pick([1], 0)),
+        "gathers-repeat": _each(_pick(0, 0), _pick(0, 0), _pick(2, 0)),
+        "gathers-of-matrices": _each(_pick([[0]], 0), _pick([[1]], 0), _pick([[2]], 0)),
+        "gather-of-last": in_turn(_pick([-1]), applying("Transpose")),
+        "gather-of-run-past-zero": _pick([-2, -1, 0, 1]),
+        "gather-of-run-to-end": _pick([-3, -2, -1]),
+        "gather-of-all": in_turn(_pick([[0, 1, 2]], 0), applying("Transpose")),
+        "gather-of-range-past-zero": partial(ranged, -2, -4, 1),
+        "gather-of-range-falling": partial(ranged, 4, -7, -1),
+        "gather-of-range-to-end": partial(ranged, -3, -6, 1),
+        "gather-drops-axis-first": in_turn(_pick(1, 0), _pick([2, 0], 0)),
+    }
+    return rewrites(
+        MOVED,
+        chains((3, 6), canonical) | {"space-to-depth": partial(focus, [(0, 0), (0, 1), (1, 0), (1, 1)])},
+        chains((3, 6), near_misses)
+        | {"space-to-depth-by-column": partial(focus, [(0, 0), (1, 0), (0, 1), (1, 1)])},
+    )
+
+
+@family
+def joins() -> dict[str, Pattern]:
+    def nested(g: Sketch, inner: int, outer: int, rows: int = 2) -> Wire:
+        return g.Concat(g.input(rows, 2), g.Concat(g.input(2, 2), g.input(2, 2), axis=inner), axis=outer)
+
+    def undone(cuts: Sequence[Step], g: Sketch) -> list[Wire]:
+        whole = g.Concat(g.weight(2), g.weight(3), g.weight(2), axis=0)
+        return [g.Concat(step(g, whole), g.input(1), axis=0) for step in cuts]
+
+    def split(g: Sketch, order: Sequence[int], axis: int) -> Wire:
+        parts = g.several(3, "Split", g.input(2, 6), split=[2, 2, 2], axis=1)
+        return g.Concat(*(parts[index] for index in order), axis=axis)
+
+    def resplit(sizes: list[int], g: Sketch) -> list[Wire]:
+        return g.several(2, "Split", g.Concat(g.input(2, 1), g.input(2, 3), axis=1), split=sizes, axis=1)
+
+    def unbound(g: Sketch) -> list[Wire]:
+        parts = g.several(2, "Split", g.input(3, 2, 1), split=[1, 1], axis=1)
+        return [g.Squeeze(part, axes=[1]) for part in parts]
+
+    def padded(first: float, second: float, pads: list[int], g: Sketch, **attributes: Any) -> Wire:
+        x = g.Pad(g.input(3, 4), g.setting(pads), g.number(first), **attributes)
+        return g.Pad(x, g.setting([1, 1, 0, 2]), g.number(second), **attributes)
+
+    def scattered(g: Sketch, rows: list[int], **attributes: Any) -> Wire:
+        return g.ScatterND(
+            g.input(3, 2), g.setting([[row] for row in rows]), g.input(len(rows), 2), **attributes
+        )
+
+    def assigned(g: Sketch) -> Wire:
+        x = g.input(3, 2)
+        rows = g.Range(g.setting(0), g.Gather(g.Shape(x, start=0), g.setting(0), axis=0), g.setting(1))
+        return g.ScatterND(x, g.Unsqueeze(rows, axes=[-1]), g.input(3, 2), reduction="none")
+
+    canonical: dict[str, Drawing] = {
+        "nested": partial(nested, inner=1, outer=1),
+        "of-one": lambda g: g.Transpose(g.Concat(g.input(2, 3), axis=0)),
+        "with-nothing": lambda g: g.Concat(g.input(2, 3), g.weight(2, 0), g.input(2, 1), axis=1),
+        "sliced-apart": partial(undone, [cut(0, 2, 0), cut(2, 5, 0), cut(5, END, 0)]),
+        "split-rejoined": partial(split, order=[0, 1, 2], axis=1),
+        "split-apart": partial(resplit, [1, 3]),
+        "unbound": unbound,
+        "pads": partial(padded, 0, 0, [0, 1, 2, 0]),
+        "scatter-of-all": partial(scattered, rows=[0, 1, 2]),
+        "scatter-of-range": assigned,
+    }
+    near_misses: dict[str, Drawing] = {
+        "nested-across": partial(nested, inner=0, outer=1, rows=4),
+        "nested-from-end": partial(nested, inner=-2, outer=-1, rows=4),
+        "nested-twice": lambda g: g.Concat(
+            y := g.Concat(g.input(2), g.input(1), axis=0), g.input(1), y, axis=0
+        ),
+        "of-nothing": lambda g: g.Concat(g.input(2, 0), g.weight(2, 0), axis=1),
+        "empty-across": lambda g: g.Concat(g.input(0, 2), g.weight(0, 3), axis=1),
+        "sliced-elsewhere": partial(undone, [cut(0, 3, 0), cut(3, 5, 0), cut(5, END, 0)]),
+        "sliced-with-steps": partial(undone, [cut(0, 2, 0), cut(2, 5, 0, 2), cut(5, END, 0)]),
+        "sliced-out-of-order": partial(undone, [cut(-2, END, 0), cut(0, 2, 0), cut(2, 5, 0)]),
+        "split-reordered": partial(split, order=[1, 0, 2], axis=1),
+        "split-partly-rejoined": partial(split, order=[0, 1], axis=1),
+        "split-rejoined-across": partial(split, order=[0, 1, 2], axis=0),
+        "split-elsewhere": partial(resplit, [3, 1]),
+        "split-into-one": lambda g: g.Transpose(g.Split(g.input(2, 3), split=[3], axis=1)),
+        "pads-of-two-values": partial(padded, 1, 0, [0, 1, 2, 0]),
+        "pads-crop-first": partial(padded, 0, 0, [-1, -1, 0, -2]),
+        "pads-reflect": partial(padded, 0, 0, [0, 1, 2, 0], mode="reflect"),
+        "pads-cancel": lambda g: g.Transpose(g.Pad(g.input(3, 4), pads=[1, 0, -1, 0])),
+        "pad-sliced-off": lambda g: cut(0, 4)(g, g.Pad(g.input(3, 4), pads=[0, 1, 0, 0])),
+        "scatter-reordered": partial(scattered, rows=[2, 0, 1]),
+        "scatter-of-some": partial(scattered, rows=[0, 1]),
+    }
+    sums: dict[str, Drawing] = {
+        f"scatter-of-all-by-{how}": partial(scattered, rows=[0, 1, 2], reduction=how)
+        for how in ("add", "max")
+    }
+    return rewrites(MOVED, canonical, near_misses) | rewrites(ARITHMETIC, {}, sums, opset=18)
+
+
+@family
+def through_sequence() -> dict[str, Pattern]:
+    """Exporters write lists as sequences, and optimisers turn those back into Split and Concat."""
+
+    def item(g: Sketch, split: Any, position: int, **attributes: Any) -> Wire:
+        sizes = [] if split is None else [g.setting(split)]
+        return g.SequenceAt(g.SplitToSequence(g.input(2, 5), *sizes, **attributes), g.setting(position))
+
+    def listed(g: Sketch) -> Wire:
+        return g.SequenceConstruct(g.input(2, 3), g.weight(2, 3), g.input(2, 3))
+
+    def chunks(g: Sketch) -> Wire:
+        x = g.input(2, 5)
+        size = g.Squeeze(extent(g, x, 0), axes=[0])
+        return g.SequenceAt(g.SplitToSequence(x, size, axis=1), g.setting(-1))
+
+    canonical: dict[str, Drawing] = {
+        "split": partial(item, split=[2, 3], position=1, axis=1),
+        "chunk": partial(item, split=2, position=2, axis=1),
+        "unbind": partial(item, split=None, position=1, axis=1, keepdims=0),
+        "concat": lambda g: g.ConcatFromSequence(listed(g), axis=1),
+        "stack": lambda g: g.ConcatFromSequence(listed(g), axis=1, new_axis=1),
+        "item": lambda g: g.SequenceAt(listed(g), g.setting(-1)),
+    }
+    near_misses: dict[str, Drawing] = {
+        "split-keeps-axis": partial(item, split=[1, 1], position=0, keepdims=0),
+        "chunk-keeps-axis": partial(item, split=1, position=-2, axis=-1, keepdims=0),
+        "chunk-uneven": partial(item, split=4, position=0, axis=1),
+        "chunk-past-extent": partial(item, split=7, position=0, axis=1),
+        "chunk-computed": chunks,
+        "stack-last": lambda g: g.ConcatFromSequence(listed(g), axis=-1, new_axis=1),
+        "inserted": lambda g: g.ConcatFromSequence(
+            g.SequenceInsert(listed(g), g.input(1, 3), g.setting(-1)), axis=0
+        ),
+        "erased": lambda g: g.SequenceAt(g.SequenceErase(listed(g), g.setting(0)), g.setting(0)),
+        "length": lambda g: g.SequenceLength(g.SplitToSequence(g.input(2, 5), g.setting(2), axis=1)),
+    }
+    return rewrites(MOVED, canonical, near_misses)
