@@ -33,6 +33,8 @@ _TOLD_BY_MESSAGE = (Verdict.ERROR, Verdict.CRASH, Verdict.UNSUPPORTED)
 def same_fault(first: Judgement | Result, second: Judgement) -> bool:
     if (first.verdict, first.only_with_optimizer) != (second.verdict, second.only_with_optimizer):
         return False
+    if bool(first.witness and first.witness.output) != bool(second.witness and second.witness.output):
+        return False  # an excused error and an open value share a verdict
     return first.verdict not in _TOLD_BY_MESSAGE or (
         without_particulars(first.detail) == without_particulars(second.detail)
     )
