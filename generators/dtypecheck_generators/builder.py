@@ -78,7 +78,7 @@ class Builder:
         self.undeclared: Sequence[int] = ()  # the outputs whose extents are only named
         self._numeric = numeric
         self._names: set[str] = set()
-        self._ir_version = _first_ir_version(opset)
+        self._ir_version = first_ir_version(opset)
 
     def name(self, wish: str) -> str:
         name = str(len(self._names)) if self._numeric else wish
@@ -199,5 +199,5 @@ def _open_extents(port: ValueInfoProto, values: Sequence[Value], symbols: dict[t
 
 
 @cache
-def _first_ir_version(opset: int) -> int:
+def first_ir_version(opset: int) -> int:
     return min(row[1] for row in helper.VERSION_TABLE if row[2] >= opset)

@@ -7,6 +7,8 @@ import pkgutil
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
+import onnx
+
 from .. import variations
 from ..cases import Depth, Entry, Plan, Question
 from ..values.draws import stable_hash
@@ -15,7 +17,7 @@ from ..variations.workpieces import REJECTIONS, Workpiece
 from .selection import Selection
 
 MARK = "+"
-_MOST_RECENT = 4
+_MOST_RECENT = 8
 
 
 @cache
@@ -105,7 +107,7 @@ def _built(base: Plan, seed: int) -> Question:
 
 def _edited(base: Plan, neighbour: Neighbour, seed: int) -> Question:
     def build(seed: int) -> Question:
-        neighbour.edit(piece := Workpiece(_built(base, seed), seed))
+        neighbour.edit(piece := Workpiece(_built(base, seed), seed, partial(_built, base)))
         return piece.question()
 
     return _remembered(f"{base.entry.id}{MARK}{neighbour.name}", seed, build)
@@ -113,7 +115,10 @@ def _edited(base: Plan, neighbour: Neighbour, seed: int) -> Question:
 
 def _is_kept(base: Plan, neighbour: Neighbour) -> bool:
     try:
-        _edited(base, neighbour, 0)
+        if neighbour.is_certain:
+            onnx.checker.check_model(_built(base, 0).model, full_check=True)
+        else:
+            _edited(base, neighbour, 0)
     except REJECTIONS:
         return False
     return True

@@ -20,6 +20,7 @@ class Neighbour(NamedTuple):
     depth: Depth = Depth.SMOKE  # the least, whatever case it starts from
     chance: float = math.inf  # of being asked, where there are too many to ask all; `full` doubles it
     opset: int = 0  # that it moves the case to
+    is_certain: bool = False  # its edit vets what it does, so it is listed without being built
 
 
 Neighbours: TypeAlias = Callable[[Question], Iterable[Neighbour]]

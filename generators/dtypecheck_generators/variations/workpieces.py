@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,10 @@ from ..values.draws import Draw
 class Workpiece:
     """Outputs are declared anew at the end, so an edit need only name them."""
 
-    def __init__(self, question: Question, seed: int) -> None:
+    def __init__(
+        self, question: Question, seed: int, rebuild: Callable[[int], Question] | None = None
+    ) -> None:
+        self.original, self._rebuild = question, rebuild
         self.model = ModelProto()
         self.model.CopyFrom(question.model)
         self.graph: GraphProto = self.model.graph
@@ -52,6 +55,13 @@ class Workpiece:
         """The main graph's operands, however they arrive."""
         fed = {name: value for name, value in self.feeds.items() if isinstance(value, np.ndarray)}
         return {name: from_proto(tensor) for name, tensor in self._stored()} | fed
+
+    def redrawn(self, number: int) -> dict[str, Value]:
+        """The original's operands with other values, which are as valid: those of another seed."""
+        own = self.original.operands
+        other = self._rebuild(self.seed + number).operands if self._rebuild else own
+        is_alike = all(_layout(other.get(name)) == _layout(value) for name, value in own.items())
+        return dict(other if is_alike else own)
 
     def set(self, name: str, array: Array) -> None:
         """Gives an operand other values or another shape."""
@@ -127,6 +137,12 @@ class Workpiece:
 
 
 REJECTIONS = (ModelError, Unsupported, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
+
+
+def _layout(value: Value) -> object:
+    if isinstance(value, list):
+        return list(map(_layout, value))
+    return None if value is None else (value.dtype, value.shape)
 
 
 def _names(graph: GraphProto) -> Iterator[str]:

@@ -1,0 +1,157 @@
+"""Shapes, axes, counts and indices that the graph computes from a Shape, as exporters write them.
+
+Runtimes work such values out while they infer shapes, with code of its own for each operator on the way.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto
+
+from dtypecheck_reference.dtypes import INT32, INT64, Array, dtype_of
+
+from ..cases import Depth, Entry, Question, Stem
+from .declaring import Neighbour, variation
+from .shares import one_in, some
+from .wiring import computed, is_plain, plain_inputs, raise_opset, setting
+from .workpieces import Workpiece
+
+_OPSET, _OPSET_WITH_BOUNDS = 13, 15
+_MOST_SETTING, _MOST_EXTENT, _MOST_RULER = 8, 64, 4096  # elements
+
+
+class _Formula:
+    """Nodes that compute one setting."""
+
+    def __init__(self, piece: Workpiece, is_symbolic: bool) -> None:
+        self.piece, self._is_symbolic = piece, is_symbolic
+        self.nodes: list[NodeProto] = []
+
+    def add(self, op: str, *inputs: str | Any, **attributes: Any) -> str:
+        names = (item if isinstance(item, str) else setting(self.piece, item) for item in inputs)
+        self.nodes.append(self.piece.node(op, *names, **attributes))
+        return self.nodes[-1].output[0]
+
+    def ruler(self, extents: list[int]) -> str:
+        """An input that is there for its shape."""
+        name = self.piece.input(np.zeros(extents, np.float32), "ruler")
+        for axis, dim in enumerate(self.piece.graph.input[-1].type.tensor_type.shape.dim):
+            if self._is_symbolic and axis % 2 == 0:
+                dim.dim_param = f"{name}_axis{axis}"
+        return name
+
+    def holding(self, extents: list[int]) -> tuple[str, list[int]]:
+        """The Shape of an input with these extents among its own: one of the case's, if there is one."""
+        for name, array in plain_inputs(self.piece.original).items():
+            if set(array.shape).issuperset(extents) and name in self.piece.feeds:
+                return self.add("Shape", name), list(array.shape)
+        shape = list(dict.fromkeys([2, *extents]))
+        return self.add("Shape", self.ruler(shape)), shape
+
+    def fitted(self, result: str, extents: list[int], target: Array) -> None:
+        """Adds what no extent can stand for."""
+        rest = target - np.array(extents, np.int64).reshape(target.shape)
+        if rest.any():
+            self.add("Sub", result, -rest)
+
+
+def _extents(target: Array) -> list[int]:
+    """Positive, and of a small product."""
+    extents: list[int] = []
+    for number in target.reshape(-1).tolist():
+        extents.append(number if 0 < number * math.prod(extents) <= _MOST_RULER else 1)
+    return extents
+
+
+def _gathered(f: _Formula, target: Array, from_end: bool = False) -> None:
+    shape, held = f.holding(extents := _extents(target))
+    places = np.array([held.index(n) - len(held) * from_end for n in extents], np.int64)
+    f.fitted(f.add("Gather", shape, places.reshape(target.shape)), extents, target)
+
+
+def _sliced(f: _Formula, target: Array, has_bounds: bool = False) -> None:
+    ruler = f.ruler([2, *(extents := _extents(target)), 3])
+    if has_bounds:
+        result = f.add("Shape", ruler, start=1, end=-1)
+    else:
+        result = f.add("Slice", f.add("Shape", ruler), [1], [-1])
+    f.fitted(result if target.ndim else f.add("Squeeze", result, [0]), extents, target)
+
+
+def _reversed(f: _Formula, target: Array) -> None:
+    shape = f.add("Shape", f.ruler([3, *(extents := _extents(target))[::-1]]))
+    result = f.add("Slice", shape, [-1], [0], [0], [-1])
+    f.fitted(result if target.ndim else f.add("Squeeze", result), extents, target)
+
+
+def _pieced(f: _Formula, target: Array) -> None:
+    numbers, extents = target.reshape(-1).tolist(), _extents(target)
+    shape, held = f.holding([n for n, extent in zip(numbers, extents, strict=True) if n == extent])
+    pieces = [
+        f.add("Unsqueeze", f.add("Gather", shape, held.index(n)), [0]) if n in held else [n] for n in numbers
+    ]
+    result = f.add("Concat", *pieces, axis=0)
+    if not target.ndim:
+        f.add("Squeeze", result, [0])
+
+
+def _reckoned(f: _Formula, target: Array) -> None:
+    """Through arithmetic on a Size, and a division that leaves a remainder."""
+    size = f.add("Cast", f.add("Cast", f.add("Size", f.ruler([2, 3])), to=INT32.code), to=INT64.code)
+    f.add("Div", f.add("Add", f.add("Mul", size, target), np.sign(target) * 5), 6)
+
+
+_WAYS: dict[str, tuple[Callable[[_Formula, Array], None], str]] = {
+    "gathered": (_gathered, "Shape Gather"),
+    "gathered-from-end": (partial(_gathered, from_end=True), "Shape Gather"),
+    "sliced": (_sliced, "Shape Slice"),
+    "bounded": (partial(_sliced, has_bounds=True), "Shape"),
+    "reversed": (_reversed, "Shape Slice"),
+    "pieced": (_pieced, "Shape Concat"),
+    "reckoned": (_reckoned, "Size Cast Mul Add Div"),
+}
+_elsewhere = one_in("measured", forms=8, patterns=2)
+
+
+def _depth(entry: Entry, stem: Stem) -> Depth | None:
+    is_first = entry.suite == "ops" and stem == Stem(is_main=True, type_rank=0)
+    return Depth.STANDARD if is_first else _elsewhere(entry, stem)
+
+
+@variation(_depth, ops="Shape Size Gather Slice Concat Squeeze Unsqueeze Cast Add Sub Mul Div")
+def measured_settings(question: Question) -> Iterator[Neighbour]:
+    targets = {
+        name: value
+        for name, value in question.operands.items()
+        if isinstance(value, np.ndarray) and name not in question.feeds and _is_a_setting(value)
+    }
+
+    def edit(way: str, is_symbolic: bool, opset: int, piece: Workpiece) -> None:
+        raise_opset(piece, opset)
+        for name in targets:
+            _WAYS[way][0](formula := _Formula(piece, is_symbolic), piece.tensors()[name])
+            computed(piece, name, formula.nodes)
+
+    ways = [(way, is_symbolic) for is_symbolic in (False, True) for way in _WAYS]
+    is_single = len(question.model.graph.node) == 1
+    for (way, is_symbolic), chance in some(ways if targets and is_plain(question) else [], 2):
+        name, ops = f"measured-{way}{'-symbolic' * is_symbolic}", tuple(_WAYS[way][1].split())
+        opset = _OPSET_WITH_BOUNDS if way == "bounded" else _OPSET
+        # Gathering is how most exporters write it, so each operator meets that.
+        chance = math.inf if is_single and way.startswith("gathered") and not is_symbolic else chance
+        yield Neighbour(name, partial(edit, way, is_symbolic, opset), ops, chance=chance, opset=opset)
+
+
+def _is_a_setting(array: Array) -> bool:
+    return (
+        dtype_of(array) is INT64
+        and array.ndim < 2
+        and 0 < array.size <= _MOST_SETTING
+        and array.min() >= -_MOST_EXTENT
+        and array.max() <= _MOST_EXTENT
+    )

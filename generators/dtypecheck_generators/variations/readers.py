@@ -1,0 +1,145 @@
+"""Who else sees a value. A fusion may remove only what nobody else reads; a kernel may overwrite no more."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from onnx import ValueInfoProto
+
+from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.model import default_opset, load_model
+from dtypecheck_reference.signatures import ValueType
+
+from ..builder import declare
+from ..cases import Question
+from .declaring import Neighbour, variation
+from .shares import one_in, some
+from .wiring import (
+    NEGATED,
+    READERS,
+    Part,
+    computed,
+    expose,
+    hide,
+    is_plain,
+    plain_inputs,
+    reader,
+    reader_for,
+    readers_of,
+    results_of,
+    takes,
+    tensors_in,
+)
+from .workpieces import Workpiece
+
+_MOST_EXPOSED = 8
+
+
+@variation(one_in("exposed", patterns=1), makes_graphs=True)
+def exposed(question: Question) -> Iterator[Neighbour]:
+    """One at a time: the first that a fusion notices would switch it off for the rest."""
+
+    def edit(name: str, piece: Workpiece) -> None:
+        piece.graph.output.add(name=name)
+
+    for (number, name), chance in some(list(enumerate(_inner_names(question))), _MOST_EXPOSED):
+        yield Neighbour(f"exposed-{number}", partial(edit, name), chance=chance)
+
+
+@variation(one_in("reread", patterns=2), ops=READERS)
+def reread(question: Question) -> Iterator[Neighbour]:
+    def edit(name: str, like: Array, piece: Workpiece) -> None:
+        if node := reader(piece, name, like):
+            expose(piece, node)
+
+    for (number, name, like, ops), chance in some(_readable(question), 3):
+        yield Neighbour(f"reread-{number}", partial(edit, name, like), ops, chance=chance)
+
+
+@variation(one_in("captured", patterns=4), ops=f"If {READERS}")
+def captured(question: Question) -> Iterator[Neighbour]:
+    """A subgraph reads it by name, so that no node lists it as an input."""
+
+    def edit(name: str, like: Array, piece: Workpiece) -> None:
+        node = reader(piece, name, like)
+        assert node is not None
+        port = declare(ValueInfoProto(), node.output[0], ValueType(dtype_of(like)), None)
+        branches = {key: Part([node], [], [port]).graph(key) for key in ("then_branch", "else_branch")}
+        expose(piece, piece.node("If", piece.input(np.array(True), "condition"), **branches))
+
+    for (number, name, like, ops), chance in some(_readable(question), 1):
+        yield Neighbour(f"captured-{number}", partial(edit, name, like), ("If", *ops), chance=chance)
+
+
+@variation(one_in("hidden", operators=1, forms=10, patterns=5), ops=f"Shape {READERS}")
+def hidden(question: Question) -> Iterator[Neighbour]:
+    """All values are inner ones, and the inputs are needed afterwards. Shapes are folded as inferred."""
+    opset = default_opset(question.model)
+    inputs = {name: x for name, x in plain_inputs(question).items() if dtype_of(x) in NEGATED}
+    measured = [name for name, y in results_of(question).items() if takes("Shape", opset, y)]
+
+    def edit(piece: Workpiece) -> None:
+        hide(piece)
+        for name in measured:
+            expose(piece, piece.node("Shape", name))
+        for name in inputs:
+            x = piece.tensors()[name]
+            computed(piece, name, [piece.node("Neg", piece.input(np.asarray(-x)))])
+            expose(piece, piece.node("Neg", name))
+
+    if is_plain(question) and measured:
+        yield Neighbour("hidden", edit, ("Shape", *readers_of(question), *["Neg"] * bool(inputs)))
+
+
+@variation(one_in("only", operators=1, several=4, patterns=1), makes_graphs=True)
+def only_one_output(question: Question) -> Iterator[Neighbour]:
+    """Optimisers strip optional outputs that nothing reads, which may change what the node means."""
+
+    def edit(position: int, piece: Workpiece) -> None:
+        del piece.graph.output[position + 1 :]
+        del piece.graph.output[:position]
+
+    count = len(question.model.graph.output)
+    for position, chance in some(range(count if count > 1 else 0), 2):
+        yield Neighbour(f"only-{position}", partial(edit, position), chance=chance)
+
+
+@variation(one_in("aliased", operators=3, patterns=6), ops="Identity")
+def aliased(question: Question) -> Iterator[Neighbour]:
+    """Each result under two names, and the operands as outputs: all must outlive a rewrite."""
+
+    def edit(piece: Workpiece) -> None:
+        for name in results_of(question):
+            expose(piece, piece.node("Identity", name))
+        for name in (*plain_inputs(question), *(tensor.name for tensor in piece.graph.initializer)):
+            piece.graph.output.add(name=name)
+
+    if is_plain(question) and results_of(question):
+        yield Neighbour("aliased", edit, ("Identity",))
+
+
+def _inner_names(question: Question) -> list[str]:
+    graph = question.model.graph
+    outputs = {port.name for port in graph.output}
+    names = (name for node in graph.node if node.op_type != "Constant" for name in node.output)
+    return [name for name in names if name and name not in outputs and is_plain(question)]
+
+
+def _readable(question: Question) -> list[tuple[int, str, Array, tuple[str, ...]]]:
+    """Each inner tensor's number, name and value, and the operator to read it with."""
+    names = _inner_names(question)
+    if not names:
+        return []
+    graph = load_model(question.model)
+    values = {**graph.initializers, **question.feeds}
+    for node in graph.nodes:
+        values |= run_node(node, values)
+    tensors, opset = tensors_in(values), default_opset(question.model)
+    return [
+        (number, name, tensors[name], ops)
+        for number, name in enumerate(names)
+        if name in tensors and (ops := reader_for(tensors[name], opset))
+    ]

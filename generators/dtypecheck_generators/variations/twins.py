@@ -1,0 +1,206 @@
+"""Two of something that are alike in part. An optimiser may merge only what is the same in all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from onnx import AttributeProto, NodeProto, helper
+
+from dtypecheck_reference.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    UINT8,
+    Array,
+    dtype_of,
+)
+from dtypecheck_reference.model import default_opset
+from dtypecheck_reference.signatures import signature_of
+from dtypecheck_reference.tensors import from_proto, to_proto
+
+from ..cases import Question
+from .declaring import Neighbour, variation
+from .runs import Vetter
+from .shares import one_in, some
+from .wiring import NEGATED, READERS, Part, expose, freeze, hide, is_plain, plain_inputs, readers_of
+from .workpieces import Workpiece
+
+# Both values of these are valid, and so is leaving those out, wherever the shapes then fit.
+_FLAGS = """align_corners allowzero axis count_include_pad detect_negative detect_positive exclusive
+    interleaved inverse is_causal keepdims largest linear_before_reset periodic reverse saturate
+    select_last_index transA transB upper"""
+_DISPENSABLE = """approximate auto_pad axes coordinate_transformation_mode dilations end k mode nearest_mode
+    padding_mode pads perm start strides"""
+_OF_SAME_WIDTH = {FLOAT16: INT16, FLOAT32: INT32, FLOAT64: INT64, INT8: UINT8, UINT8: INT8}
+
+
+class Change(NamedTuple):
+    """Another value for an attribute of one node."""
+
+    place: int
+    name: str
+    value: AttributeProto | None  # None leaves it out
+
+    def __str__(self) -> str:
+        return f"{self.place}-{self.name}"
+
+    def applied(self, part: Part) -> Part:
+        node = NodeProto()
+        node.CopyFrom(part.nodes[self.place])
+        node.ClearField("attribute")
+        node.attribute.extend(one for one in part.nodes[self.place].attribute if one.name != self.name)
+        node.attribute.extend([self.value] if self.value else [])
+        return part._replace(nodes=[*part.nodes[: self.place], node, *part.nodes[self.place + 1 :]])
+
+
+def changes(question: Question) -> list[Change]:
+    found = []
+    for place, node in enumerate(question.model.graph.node):
+        declared = signature_of(node.op_type, default_opset(question.model)).schema.attributes
+        given = {attribute.name: attribute for attribute in node.attribute}
+        for name in sorted(declared) if "seed" not in declared and node.op_type != "Constant" else ():
+            now = given.get(name, declared[name].default_value)
+            if now.type == AttributeProto.FLOAT:
+                found.append(Change(place, name, helper.make_attribute(name, now.f * 0.5 or 0.5)))
+            elif now.type == AttributeProto.INT and name in _FLAGS.split():
+                found.append(Change(place, name, helper.make_attribute(name, int(not now.i))))
+            elif now.type == AttributeProto.TENSOR and dtype_of(old := from_proto(now.t)) in _OF_SAME_WIDTH:
+                other = to_proto(np.asarray(old == 0).astype(old.dtype))
+                found.append(Change(place, name, helper.make_attribute(name, other)))
+            elif name in given and name in _DISPENSABLE.split() and not declared[name].required:
+                found.append(Change(place, name, None))
+    return found
+
+
+def second_inputs(piece: Workpiece) -> dict[str, str]:
+    """Adds an input with other values beside each fed tensor."""
+    feeds, tensors = Vetter(piece).other_values(1), plain_inputs(piece.original)
+    return {name: piece.input(np.asarray(feeds[name]), name) for name in feeds if name in tensors}
+
+
+@variation(one_in("twin", operators=1, forms=16, patterns=5), ops=READERS)
+def alike_but_for_an_attribute(question: Question) -> Iterator[Neighbour]:
+    """The results are hidden, since nodes that give an output are rarely merged."""
+
+    def edit(change: Change, piece: Workpiece) -> None:
+        hide(piece)
+        change.applied(Part.of(piece.graph))._replace(constants=[]).apart(piece).add_to(piece)
+
+    for change, chance in some(changes(question) if is_plain(question) else [], 1):
+        yield Neighbour(f"twin-{change}", partial(edit, change), readers_of(question), chance=chance)
+
+
+@variation(one_in("twice", operators=4, several=12, patterns=8), ops=READERS)
+def twice(question: Question) -> Iterator[Neighbour]:
+    """The very same nodes again; and where the last gives several outputs, first without its last one."""
+
+    def edit(is_shortened: bool, piece: Workpiece) -> None:
+        hide(piece)
+        twin = Part.of(piece.graph)._replace(constants=[]).apart(piece)
+        if is_shortened:
+            last = piece.graph.node[0].output.pop()
+            for node in [node for node in piece.graph.node if last in node.input]:
+                piece.graph.node.remove(node)
+            piece.graph.output.pop()
+        twin.add_to(piece)
+
+    nodes = question.model.graph.node
+    if is_plain(question):
+        yield Neighbour("twice", partial(edit, False), readers_of(question))
+        formals = signature_of(nodes[0].op_type, default_opset(question.model)).outputs
+        is_fixed = nodes[0].op_type == "BatchNormalization"  # its mode says how many it has
+        if len(nodes) == 1 and len(nodes[0].output) > 1 and formals[-1].optional and not is_fixed:
+            yield Neighbour("twice-fewer", partial(edit, True), readers_of(question))
+
+
+@variation(one_in("shared", operators=1, patterns=2), makes_graphs=True)
+def sharing(question: Question) -> Iterator[Neighbour]:
+    """Two chains. A rewrite of one must not change the constant that the other reads too."""
+    is_single = len(question.model.graph.node) == 1
+    weights = [
+        name
+        for name, value in question.operands.items()
+        if isinstance(value, np.ndarray)
+        and (name in list(plain_inputs(question))[1:] if is_single else name not in question.feeds)
+    ]
+
+    def edit(shared: Iterable[str], has_own_inputs: bool, piece: Workpiece) -> None:
+        if is_single:
+            freeze(piece)
+        twin = Part.of(piece.graph).with_values(piece.redrawn(1))
+        twin = twin._replace(constants=[tensor for tensor in twin.constants if tensor.name not in shared])
+        twin.apart(piece).renamed(second_inputs(piece) if has_own_inputs else {}).add_to(piece)
+
+    if is_plain(question) and weights and plain_inputs(question):
+        ways = {"constants": (weights, True), "input": ([], False)}
+        ways |= {f"constant-{n}": ([name], True) for n, name in enumerate(weights[:3]) if len(weights) > 1}
+        for name, chance in some(list(ways), 1 + (not is_single)):
+            yield Neighbour(f"shared-{name}", partial(edit, *ways[name]), chance=chance)
+
+
+@variation(one_in("equal", operators=1, forms=24, several=2, patterns=2), ops=READERS)
+def equal_constants(question: Question) -> Iterator[Neighbour]:
+    """They may be merged into one tensor, which a kernel or a later rewrite then takes for its own."""
+    is_single = len(question.model.graph.node) == 1
+    kinds: dict[object, list[str]] = {}
+    for name, value in question.operands.items():
+        is_constant = name not in question.feeds or (is_single and name in list(plain_inputs(question))[1:])
+        if is_constant and isinstance(value, np.ndarray) and dtype_of(value) in NEGATED and value.size:
+            kinds.setdefault((value.dtype, value.shape), []).append(name)
+    groups = [names for names in kinds.values() if len(names) > 1]
+
+    def edit(piece: Workpiece) -> None:
+        if is_single:
+            freeze(piece)
+        tensors = piece.tensors()
+        for names in groups:  # the one with the highest minimum is likeliest to suit them all
+            chosen = max((tensors[name] for name in names), key=lambda array: float(array.min()))
+            for name in names:
+                piece.set(name, chosen)
+        hide(piece)
+
+    if is_plain(question) and groups:
+        yield Neighbour("equal-constants", edit, readers_of(question))
+
+
+@variation(
+    one_in("lookalikes", operators=4, patterns=8), ops="Concat Expand", dtypes="int8 uint8 int16 int32 int64"
+)
+def lookalikes(question: Question) -> Iterator[Neighbour]:
+    """Beside each constant: its bytes in another shape and another type, and all but one bit of them."""
+    names = [t.name for t in question.model.graph.initializer if 0 not in t.dims]
+    dtypes = {name: dtype_of(np.asarray(question.operands[name])) for name in names}
+    names = [name for name in names if dtypes[name] in (*_OF_SAME_WIDTH, INT32, INT64)][:3]
+
+    def edit(piece: Workpiece) -> None:
+        tensors = piece.tensors()
+        for decoy in (decoy for name in names for decoy in _decoys(tensors[name])):
+            name = piece.constant(decoy, "decoy")
+            if decoy.ndim:  # beside an input, or it would be folded before it is compared
+                expose(piece, piece.node("Concat", name, piece.input(decoy[:1]), axis=0))
+            else:
+                expose(piece, piece.node("Expand", name, piece.input(np.array([2], np.int64))))
+
+    if is_plain(question) and names:
+        ops = ("Concat", *("Expand" for name in names if not np.ndim(np.asarray(question.operands[name]))))
+        added = tuple(_OF_SAME_WIDTH[dtypes[name]].name for name in names if dtypes[name] in _OF_SAME_WIDTH)
+        yield Neighbour("lookalikes", edit, ops, added)
+
+
+def _decoys(array: Array) -> Iterator[Array]:
+    dtype = dtype_of(array)
+    yield array.reshape((1, -1) if array.ndim == 1 else -1)
+    bits = array.reshape(-1).view(_OF_SAME_WIDTH.get(dtype, dtype).numpy).copy()
+    if dtype in _OF_SAME_WIDTH:
+        yield bits.copy().reshape(array.shape)
+    if dtype.is_integer or np.isfinite(array.flat[-1]):
+        is_zero = dtype.is_float and array.flat[-1] == 0
+        bits[-1:] ^= np.array(np.iinfo(bits.dtype).min if is_zero else 1, bits.dtype)
+        yield bits.view(array.dtype).reshape(array.shape)
