@@ -19,7 +19,7 @@ from ..values.draws import stable_hash
 from .declaring import Neighbour, variation
 from .near import roles
 from .near.fitting import fit
-from .near.operands import broadcast_changes, order_changes, source_changes, value_changes
+from .near.operands import broadcast_changes, order_changes, source_changes, value_changes, weight_changes
 from .near.opsets import opset_changes
 from .near.scenes import Change, Scene, Shape
 from .near.settings import setting_changes
@@ -31,6 +31,7 @@ _CROSSED = {
     "cast-chain": 0.03,
     "cast-around": 0.1,
     "clamp-pair": 0.3,
+    "constant-pair": 0.6,
     "folded": 0.3,
     "function-pair": 0.3,
     "movement-pair": 0.25,
@@ -113,6 +114,10 @@ def _combinations(scene: Scene) -> Iterator[tuple[Sequence[Change], float]]:
         for other in broadcasts:
             if other.name in (f"{operand}.raises-rank", f"{operand}.widens"):
                 yield [other, value], value.weight * 0.4
+    for stored in weight_changes(scene):
+        yield from (
+            ([other, stored], other.weight * stored.weight) for other in (*shapes, *broadcasts, *settings)
+        )
     for firsts, seconds in (
         ([*shapes, *broadcasts], hidden),
         (shapes, [*settings, *orders]),

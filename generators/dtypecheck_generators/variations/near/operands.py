@@ -69,6 +69,18 @@ def source_changes(scene: Scene) -> Iterator[Change]:
                 yield Change(f"{name}.stored", partial(_store, name), 0.3)
 
 
+def weight_changes(scene: Scene) -> Iterator[Change]:
+    """A lone node's constant operands are packed, or folded into it, by code of their own."""
+    names = [name for name in scene.piece.feeds if name not in scene.data[:1]]
+    if len(scene.sites) == 1 and len(scene.data) > 1 and names:
+        yield Change("weights-stored", partial(_store_all, names), 0.5)
+
+
+def _store_all(names: list[str], scene: Scene) -> None:
+    for name in (name for name in names if any(scene.readers(name))):
+        _store(name, scene)
+
+
 def _part(index: int, position: int, scene: Scene) -> None:
     site = scene.sites[index]
     name = site.node.input[position]

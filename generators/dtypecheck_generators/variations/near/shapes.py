@@ -22,6 +22,7 @@ def shape_changes(scene: Scene) -> Iterator[Change]:
     inputs = {name: shape for name, shape in shapes.items() if name in scene.piece.feeds}
     proposals = [
         *_spatial_ranks(scene, shapes),
+        *_filters(scene, shapes),
         *_ranks("rank", inputs, 1),
         *_ranks("all-rank", shapes, 0.3),
         *_extents(shapes, inputs or shapes),
@@ -61,6 +62,16 @@ def _spatial_ranks(scene: Scene, shapes: Mapping[str, Shape]) -> Iterator[_Propo
     deep = {name: shape for name, shape in shapes.items() if len(shape) >= max(min(top, 3), 1)}
     yield f"{_AT_BACK}-dropped", {name: shape[:-1] for name, shape in deep.items()}, weight
     yield f"{_AT_BACK}-doubled", {name: (*shape, shape[-1]) for name, shape in deep.items()}, weight / 2
+
+
+def _filters(scene: Scene, shapes: Mapping[str, Shape]) -> Iterator[_Proposal]:
+    """Runtimes change the layout of a convolution whose channels fill their blocks."""
+    sites = [site for site in scene.sites if site.op in roles.CONVOLUTIONS]
+    filters = {name: shapes[name] for site in sites if (name := scene.source(site.node.input[1])) in shapes}
+    if filters and (main := next(iter(shapes))) not in filters:
+        yield "pointwise", {name: (*s[:2], *[1] * (len(s) - 2)) for name, s in filters.items()}, 0.6
+        wide = {main: (*shapes[main][:1], 16, *shapes[main][2:])}
+        yield "16-channels", wide | {name: (16, 16, *s[2:]) for name, s in filters.items()}, 0.5
 
 
 def _extents(shapes: Mapping[str, Shape], inputs: Mapping[str, Shape]) -> Iterator[_Proposal]:
