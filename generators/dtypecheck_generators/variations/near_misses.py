@@ -61,7 +61,7 @@ def near_misses(question: Question) -> Iterator[Neighbour]:
         return
     try:
         scene = Scene(Workpiece(question, 0))
-    except ModelError:  # a sequence or an optional lies between its nodes
+    except ModelError:  # an optional or an empty sequence lies between its nodes
         return
     fitted = [site.fitted for site in scene.sites]
     thinning = min(1, math.sqrt(4 / len(scene.sites)))

@@ -121,6 +121,7 @@ def _stubborn_first(site: Site, count: int) -> list[int]:
     return sorted(range(count), key=pliancy)
 
 
+@_rule("SequenceAt", "SequenceConstruct")
 @_rule(roles.POINTWISE, "Shape", "Size", "Expand", "Trilu", "DepthToSpace", "SpaceToDepth")
 def _any_shape(site: Site) -> None:
     """The checker and the interpreter know all that there is to know."""
@@ -327,6 +328,19 @@ def _split(site: Site) -> None:
         )
     elif sum(site.get("split")) != extent:
         site.put(split=[(extent + n) // count for n in range(count)])
+
+
+@_rule("SplitToSequence")
+def _split_to_sequence(site: Site) -> None:
+    extent, lengths = site.shape()[_fit_axis(site)], site.get("split")
+    require(extent)
+    if isinstance(lengths, list) and sum(lengths) != extent:
+        site.put(split=[(extent + n) // len(lengths) for n in range(len(lengths))])
+
+
+@_rule("ConcatFromSequence")
+def _concat_from_sequence(site: Site) -> None:
+    _fit_axis(site, site.rank + site.get("new_axis", 0))
 
 
 @_rule("Slice")

@@ -43,4 +43,4 @@ _DATA_INPUTS = {
 
 def is_data(op: str, position: int) -> bool:
     """The other inputs have ranks and values that only the operator's own rules may change."""
-    return op in BROADCASTING or op == "Concat" or position < _DATA_INPUTS.get(op, 1)
+    return op in BROADCASTING or op in ("Concat", "SequenceConstruct") or position < _DATA_INPUTS.get(op, 1)

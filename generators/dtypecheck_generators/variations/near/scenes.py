@@ -17,6 +17,7 @@ from dtypecheck_reference.errors import InvalidModel
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.model import load_node
 from dtypecheck_reference.signatures import Signature, signature_of
+from dtypecheck_reference.tensors import Value
 
 from ...builder import make_node
 from ...values.landmarks import as_dtype
@@ -51,7 +52,7 @@ class Scene:
         self.operands = piece.tensors()
         nodes = [node for node in piece.graph.node if node.output[0] not in self.operands]
         self._makers = {name: node for node in nodes for name in node.output}
-        self._computed: dict[str, Any] = {}
+        self._computed: dict[str, Value] = {}
         self.pinned: set[str] = set()  # operands whose shapes are the point of a change
         self.at_back = False  # whether axes come and go at the end of a shape
         seen = Counter[str]()
@@ -63,14 +64,22 @@ class Scene:
             site.fitted = fitted[site.index] if fitted else site.shapes
 
     def value(self, name: str) -> Array:
-        """A computed one may differ by platform, so it must not get into a case."""
+        """A computed one may differ by platform, so it must not get into a case.
+
+        A sequence's first tensor stands for it.
+        """
+        value = self._evaluated(name)
+        tensor = value[0] if isinstance(value, list) and value else value
+        require(isinstance(tensor, np.ndarray))
+        return np.asarray(tensor)
+
+    def _evaluated(self, name: str) -> Value:
         if name in self.operands:
             return self.operands[name]
         if name not in self._computed:
             node = load_node(self._makers[name], self.piece.opset)
-            self._computed |= run_node(node, {read: self.value(read) for read in node.reads})
-        require(isinstance(value := self._computed[name], np.ndarray))
-        return np.asarray(value)
+            self._computed |= run_node(node, {read: self._evaluated(read) for read in node.reads})
+        return self._computed[name]
 
     def shape(self, name: str) -> Shape:
         return self.value(self.source(name)).shape
@@ -193,7 +202,11 @@ class Site:
 
     def is_computed(self, key: str) -> bool:
         position = self.position(key)
-        return position is not None and self.has(position) and self.node.input[position] in self.scene._makers
+        return (
+            position is not None
+            and self.has(position)
+            and self.node.input[position] not in self.scene.operands
+        )
 
     def get(self, key: str, default: Any = None) -> Any:
         """As Python numbers, text and lists."""

@@ -28,7 +28,7 @@ _FAR = 2**63 - 1
 # By attribute, in whichever operator has it. A value is free of the node's shapes and other settings.
 _FLAGS = (
     "align_corners ceil_mode count_include_pad detect_negative detect_positive exclusive keepdims largest "
-    "reverse select_last_index transA transB upper"
+    "new_axis reverse select_last_index transA transB upper"
 )
 _FACTORS = (0.25, 0.0, 1.0, -1.5)
 _ANYWHERE: dict[str, tuple[Any, ...]] = {
@@ -140,13 +140,14 @@ def _listed(site: Site) -> Options:
             yield f"no-{attribute.name}", 0.7, {attribute.name: None}
 
 
+@_source("ConcatFromSequence", "SplitToSequence")
 @_source(roles.ALONG_AN_AXIS, roles.LAYER_NORMS, "Concat", "Flatten", "Gather", "Split")
 def _axis(site: Site) -> Options:
     for axis in range(site.rank + (site.op == "Flatten")):
         yield f"axis={axis}", 0.5, {"axis": axis}
     for axis in range(-site.rank, 0) if site.scene.piece.opset >= 11 else ():
         yield f"axis={axis}", 0.5 if axis == -1 else 0.15, {"axis": axis}
-    if site.op not in ("Concat", "CumSum"):
+    if site.op not in ("Concat", "ConcatFromSequence", "CumSum"):
         yield "no-axis", 0.4, {"axis": None}
 
 
@@ -300,6 +301,17 @@ def _parts(site: Site) -> Options:
         yield "split=uneven", 0.6, {"split": [*[1] * (count - 1), extent - count + 1], **even}
         yield "split=empty-first", 0.3, {"split": [*[0] * (count - 1), extent], **even}
         yield "by-count", 0.5, {"split": None, "num_outputs": count}
+
+
+@_source("SplitToSequence")
+def _chunks(site: Site) -> Options:
+    yield "no-split", 0.7, {"split": None}
+    yield from ((f"split={length}", 0.6, {"split": length}) for length in (1, 2, 3))
+
+
+@_source("SequenceAt")
+def _place(site: Site) -> Options:
+    yield from ((f"position={place}", 0.5, {"position": place}) for place in (0, -1))
 
 
 @_source("Shape")
