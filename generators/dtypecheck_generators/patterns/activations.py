@@ -26,9 +26,11 @@ def gelu() -> dict[str, Pattern]:
     canonical: dict[str, Step] = {
         "halved-first": lambda g, x: x * 0.5 * gate(g, x),
         "gate-halved": lambda g, x: x * (0.5 * gate(g, x)),
-        "tanh-factored": factored,
+        # These are fused only if a node reads their result.
+        "tanh": lambda g, x: g.Neg(x * 0.5 * cubic(g, x)),
+        "tanh-factored": in_turn(factored, applying("Neg")),
         "tanh-halved-last": lambda g, x: x * (0.5 * cubic(g, x)),
-        "tanh-biased": lambda g, x: factored(g, x + g.weight(7)),
+        "tanh-biased": lambda g, x: g.Neg(factored(g, x + g.weight(7))),
         "operator-biased": lambda g, x: g.Gelu(x + g.weight(7)),
     }
     near_misses: dict[str, Step] = {

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, DType
+from dtypecheck_reference.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64
 
 from .declaring import ARITHMETIC, ORDERED, REAL, Pattern, family, rewrites
-from .sketches import Branching, Drawing, Sketch, Step, Wire, applying, chains, in_turn
+from .sketches import Branching, Sketch, Step, Wire, applying, chains, in_turn
 
 
 def _reduce(kind: str, *axes: int, keepdims: int = 0) -> Step:
@@ -48,7 +48,9 @@ def reduction_chain() -> dict[str, Pattern]:
     }
     for kind in ("L1", "L2", "SumSquare", "LogSumExp", "Prod"):
         near_misses[f"{kind}-of-one-element"] = in_turn(_unsqueeze(1), _reduce(kind, 1, keepdims=1))
-    return rewrites(ARITHMETIC, chains((3, 3, 3), canonical), chains((3, 3, 3), near_misses))
+    return rewrites(
+        ARITHMETIC, chains((3, 3, 3), canonical), chains((3, 3, 3), near_misses), values=["ordinary"]
+    )
 
 
 @family
@@ -65,6 +67,7 @@ def regrouped() -> dict[str, Pattern]:
         "common-factor": lambda g, x: x * g.weight(3) + x * g.weight(3),
         "times-reciprocal": lambda g, x: x * (1 / divisor(g, 2, 3)),
         "minus-negated": lambda g, x: x - g.Neg(g.input(3)),
+        "cast-like": lambda g, x: x * g.CastLike(g.number([2.75, -1.5, 3], FLOAT64), x),
         "square": lambda g, x: g.Pow(x, 2),
         "expanded-operand": partial(expanded, [2, 2, 3], (2, 1, 3)),
         "zeros-of-shape": lambda g, x: x + g.ConstantOfShape(g.Shape(x), value=np.zeros(1, g.dtype.numpy)),
@@ -79,6 +82,7 @@ def regrouped() -> dict[str, Pattern]:
         "partly-one": lambda g, x: g.Neg(x * g.number([1, 1, 2])),
         "plus-nothing": lambda g, x: g.Neg(g.Unsqueeze(x, axes=[-1]) + g.weight(0)),
         "one-over-is-not-neutral": lambda g, x: x + g.Neg(1 / divisor(g, 3)),
+        "cast-like-twice": lambda g, x: g.CastLike(g.CastLike(divisor(g, 3), g.weight(0, dtype=INT32)), x),
         "power-zero": lambda g, x: g.Neg(g.Pow(x, 0)),
         "power-of-power": lambda g, x: g.Pow(g.Pow(x, 2), 0.5),
         "power-widens": lambda g, x: g.Pow(x, g.number([[[2]], [[2]]])),
@@ -179,31 +183,3 @@ def look_alike() -> dict[str, Pattern]:
     }
     canonical: dict[str, Branching] = {"equal": both(applying("Mul", 3), applying("Mul", 3))}
     return rewrites(REAL, chains((3, 4), canonical), chains((3, 4), near_misses))
-
-
-@family
-def cast_around() -> dict[str, Pattern]:
-    """Casts are moved past their neighbours, merged with those that a runtime adds, or dropped."""
-    steps: dict[str, Step] = {
-        "Transpose": applying("Transpose"),
-        "Gather": lambda g, x: g.Gather(x, g.setting([2, 0])),
-        "Relu": applying("Relu"),
-        "Abs": applying("Abs"),
-        "Mul": applying("Mul", 3),
-        "Div": applying("Div", 2),
-        "ReduceSum": applying("ReduceSum", axes=[1]),
-        "Concat": lambda g, x: g.Concat(x, x, axis=0),
-    }
-
-    def draw(step: Step, inner: DType, g: Sketch) -> Wire:
-        return step(g, g.input(3, 7, steady=True).to(inner)).to(g.dtype)
-
-    draws: dict[str, Drawing] = {
-        f"{name},{inner}": partial(draw, step, inner)
-        for name, step in steps.items()
-        for inner in (FLOAT16, INT32, FLOAT64)
-    }
-    draws["like"] = lambda g: g.CastLike(g.CastLike(x := g.input(3, 7), g.weight(0, dtype=INT32)), x)
-    return rewrites(
-        REAL, {name: draws.pop(name) for name in ("Mul,float16", "Transpose,int32", "like")}, draws
-    )

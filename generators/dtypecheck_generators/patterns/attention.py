@@ -10,6 +10,7 @@ from dtypecheck_reference.dtypes import BOOL, INT64
 
 from ..recipes.operands import Given
 from .declaring import REAL, Pattern, family, rewrites
+from .normalisations import standardised
 from .pieces import END, cut
 from .sketches import Drawing, Sketch, Step, Wire
 
@@ -31,7 +32,7 @@ def _bert(g: Sketch, kept: Sequence[Sequence[int]], penalty: float = -10000, div
     def heads(order: list[int]) -> Wire:
         return g.Transpose(g.Reshape(linear(x), shape=[0, 0, 2, 4]), perm=order)
 
-    x = g.LayerNormalization(g.input(2, 3, 8), g.weight(8, low=-1, high=1), g.weight(8, low=-1, high=1))
+    x = standardised(g, g.input(2, 3, 8)) * g.weight(8, low=-1, high=1) + g.weight(8, low=-1, high=1)
     flags = g.operand(Given(kept), INT64)
     mask = (1 - g.Unsqueeze(g.Unsqueeze(flags, axes=[1]), axes=[2]).to(g.dtype)) * penalty
     weights = g.Softmax(heads([0, 2, 1, 3]) @ heads([0, 2, 3, 1]) / divisor + mask, axis=3)
@@ -72,6 +73,10 @@ def transformer() -> dict[str, Pattern]:
         gate, value = g.several(2, "Split", _small(g, 2, 4) @ g.weight(4, 6), split=[3, 3], axis=-1)
         return gate * g.Sigmoid(gate) * value
 
+    def projections(g: Sketch) -> list[Wire]:
+        x = g.input(2, 3, 4)
+        return [x @ g.weight(4, 2) for _ in range(3)]
+
     padded = [[1, 1, 0], [1, 1, 1]]
     canonical: dict[str, Drawing] = {
         "scaled-product": partial(_scaled_product, mask=lambda g, s: s + _small(g, 2, 1, 3, 3)),
@@ -79,6 +84,7 @@ def transformer() -> dict[str, Pattern]:
         "rotary": _rotary,
         "partly-rotary": _partly_rotary,
         "gated": gated,
+        "projections": projections,
     }
     near_misses: dict[str, Drawing] = {
         "scores-by-column": partial(_scaled_product, axis=2),

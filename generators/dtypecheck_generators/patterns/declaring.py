@@ -27,7 +27,9 @@ STAGINGS = {
     "exported": Staging(weights=Arrival.OVERRIDABLE, settings=Arrival.CONSTANT, symbolic=True, numeric=True),
     # As its newer one does. From this opset on, reductions take their axes as an input.
     "dynamic": Staging(weights=Arrival.CONSTANT, settings=Arrival.CONSTANT, symbolic=True, opset=18),
-    "recent": Staging(opset=23),
+    "recent": Staging(opset=23, depth=Depth.FULL),
+    # Many rewrites leave alone a node that reads the graph's input or gives its output.
+    "enclosed": Staging(enclosed=True),
 }
 
 
@@ -70,7 +72,7 @@ def rewrites(
 ) -> dict[str, Pattern]:
     """Graphs as an optimiser matches them, which are varied, and others like them, which are not."""
     assert not canonical.keys() & near_misses.keys()
-    stagings = ("constant", "dynamic", "recent") if opset is None or opset >= 13 else ("constant",)
+    stagings = ("constant", "enclosed", "dynamic", "recent")[: 2 if opset and opset < 13 else None]
     return {
         name: Pattern(
             draw,
@@ -102,9 +104,10 @@ def pattern(
     """Register a function that draws one graph, as a group with the function's name."""
 
     def register(function: Function) -> Function:
-        GROUPS[_dashed(function.__name__)] = lambda: {
-            "": Pattern(function, dtypes, work, values, stagings, edition=edition)
-        }
+        _register(
+            function.__name__,
+            lambda: {"": Pattern(function, dtypes, work, values, stagings, edition=edition)},
+        )
         return function
 
     return register
@@ -112,9 +115,11 @@ def pattern(
 
 def family(function: Callable[[], Mapping[str, Pattern]]) -> Callable[[], Mapping[str, Pattern]]:
     """Register a function that gives many patterns by name, as one group."""
-    GROUPS[_dashed(function.__name__)] = function
+    _register(function.__name__, function)
     return function
 
 
-def _dashed(name: str) -> str:
-    return name.strip("_").replace("_", "-")
+def _register(function_name: str, patterns: Callable[[], Mapping[str, Pattern]]) -> None:
+    group = function_name.strip("_").replace("_", "-")
+    if GROUPS.setdefault(group, patterns) is not patterns:
+        raise ValueError(f"Two groups of patterns are called {group}.")

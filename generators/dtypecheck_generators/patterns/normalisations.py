@@ -17,7 +17,7 @@ from .sketches import Drawing, Sketch, Step, Wire
 _EPSILON = 0.25
 
 
-def _standardised(
+def standardised(
     g: Sketch,
     x: Wire,
     axes: Sequence[int] = (-1,),
@@ -43,7 +43,7 @@ def _fused(g: Sketch, x: Wire, shape: Sequence[int] = (4,), **attributes: Any) -
 @family
 def layer_norm() -> dict[str, Pattern]:
     def spelt(g: Sketch, shape: Sequence[int] = (3, 3, 3), weights: Sequence[int] = (3,), **how: Any) -> Wire:
-        return _affine(g, _standardised(g, g.input(*shape), **how), *weights)
+        return _affine(g, standardised(g, g.input(*shape), **how), *weights)
 
     def by_reciprocal(g: Sketch) -> Wire:
         centred = (x := g.input(2, 3, 4)) - g.ReduceMean(x, axes=[-1], keepdims=1)
@@ -67,8 +67,8 @@ def layer_norm() -> dict[str, Pattern]:
         "torch": partial(spelt, shape=(2, 4), weights=(4,), keepdims=1),
         "centred-twice": partial(spelt, centred_twice=True),
         "two-axes": partial(spelt, axes=(-2, -1), weights=(3, 3)),
-        "without-bias": lambda g: _standardised(g, g.input(2, 3, 4), keepdims=1) * g.weight(4),
-        "bare": lambda g: _standardised(g, g.input(2, 3, 4), axes=[2]),
+        "without-bias": lambda g: standardised(g, g.input(2, 3, 4), keepdims=1) * g.weight(4),
+        "bare": lambda g: standardised(g, g.input(2, 3, 4), axes=[2]),
         "by-reciprocal": by_reciprocal,
         "tensorflow": as_tensorflow,
     }
@@ -90,7 +90,7 @@ def layer_norm() -> dict[str, Pattern]:
         "epsilon-outside": partial(miswired, centre=centre, root=lambda g, v: g.Sqrt(v) + _EPSILON),
         "epsilon-fed": partial(miswired, centre=centre, root=lambda g, v: g.Sqrt(v + g.input(low=1))),
         "epsilon-of-each": partial(miswired, centre=centre, root=lambda g, v: g.Sqrt(v + g.weight(3, low=1))),
-        "scale-fed": lambda g: _standardised(g, g.input(2, 3, 4)) * g.input(2, 3, 4) + g.input(4),
+        "scale-fed": lambda g: standardised(g, g.input(2, 3, 4)) * g.input(2, 3, 4) + g.input(4),
     }
     return rewrites(REAL, canonical, near_misses)
 
@@ -136,7 +136,8 @@ def norm_neighbours() -> dict[str, Pattern]:
     def embedded(g: Sketch, positions: list[Any], negative: bool = False) -> Wire:
         words = g.Gather(g.weight(9, 4), g.operand(Indices((2, 3), 9, negative=negative), INT64))
         total = words + g.Gather(g.weight(3, 4), g.setting(positions))
-        return _fused(g, total + g.Gather(g.weight(2, 4), g.operand(Indices((2, 3), 2), INT64)))
+        total += g.Gather(g.weight(2, 4), g.operand(Indices((2, 3), 2), INT64))
+        return _affine(g, standardised(g, total), 4)
 
     def group_norm(g: Sketch) -> Wire:
         groups = g.Reshape(x := g.input(2, 4, 2, 3), shape=[0, 2, -1])

@@ -122,6 +122,13 @@ def joins() -> dict[str, Pattern]:
         parts = g.several(2, "Split", g.input(3, 2, 1), split=[1, 1], axis=1)
         return [g.Squeeze(part, axes=[1]) for part in parts]
 
+    def restacked(g: Sketch) -> Wire:
+        return g.Concat(*(g.Unsqueeze(part, axes=[0]) for part in unbound(g)), axis=0)
+
+    def doubled(g: Sketch) -> Wire:
+        left, right = g.several(2, "Split", g.input(1, 1, 2, 2), split=[1, 1], axis=3)
+        return g.Concat(left, left, right, right, axis=3)
+
     def padded(first: float, second: float, pads: list[int], g: Sketch, **attributes: Any) -> Wire:
         x = g.Pad(g.input(3, 4), g.setting(pads), g.number(first), **attributes)
         return g.Pad(x, g.setting([1, 1, 0, 2]), g.number(second), **attributes)
@@ -144,6 +151,8 @@ def joins() -> dict[str, Pattern]:
         "split-rejoined": partial(split, order=[0, 1, 2], axis=1),
         "split-apart": partial(resplit, [1, 3]),
         "unbound": unbound,
+        "restacked": restacked,
+        "split-doubled": doubled,
         "pads": partial(padded, 0, 0, [0, 1, 2, 0]),
         "scatter-of-all": partial(scattered, rows=[0, 1, 2]),
         "scatter-of-range": assigned,

@@ -79,6 +79,9 @@ def product_affine() -> dict[str, Pattern]:
         "gemm-without-bias-add": lambda g: _gemm(g, None) + g.weight(3),
         "gemm-zero-bias": lambda g: g.Gemm(g.input(2, 4), g.weight(4, 3), g.number([0, 0, 0])),
         "gemm-between-reshapes": partial(flattened, shape=[2, 3, 3]),
+        "gemm-reshaped-mul": lambda g: flattened(g, [2, 3, 3]) * g.weight(3),
+        "gemm-reshaped-add": lambda g: flattened(g, [2, 3, 3]) + g.weight(3),
+        "sliced-before": lambda g: g.Slice(g.input(3, 2, 4), starts=[1], ends=[3], axes=[0]) @ g.weight(4, 3),
         "between-reshapes": partial(
             reshaped, (1, 2, 3, 4), (1, 2, 4, 3), [[2, 3, 4], [2, 4, 3], [1, 2, 3, 3]]
         ),
@@ -106,6 +109,11 @@ def product_affine() -> dict[str, Pattern]:
         "gemm-with-bias-sum": lambda g: g.Sum(_gemm(g, beta=2.0), g.input(2, 3)),
         "gemm-scaled-add": lambda g: _gemm(g, alpha=2.0, beta=3.0) + g.weight(3),
         "gemm-scaled-mul": lambda g: _gemm(g, alpha=2.0, beta=3.0) * g.weight(3),
+        "gemm-columns-split-mul": lambda g: flattened(g, [9, 2]) * g.weight(2),
+        "gemm-columns-split-add": lambda g: flattened(g, [3, 3, 2]) + g.weight(3, 1),
+        "depth-sliced-before": lambda g: (
+            g.Slice(g.input(2, 6), starts=[1], ends=[5], axes=[-1]) @ g.weight(4, 3)
+        ),
         "gemm-regrouped": partial(flattened, shape=[3, 2, 3]),
         "gemm-reshaped-bias-by-row": partial(flattened, shape=[2, 3, 3], bias=(6, 1)),
         "reshapes-regroup": partial(reshaped, (2, 4, 4), (2, 4, 4), [[4, 2, 4], [4, 4, 2], [4, 4]]),

@@ -81,6 +81,13 @@ def quantised_layer() -> dict[str, Pattern]:
         x = g.Pad(g.input(1, 2, 3, 3), pads=[0, 0, 1, 0, 0, 0, 0, 1])
         return g.ConvInteger(x, g.weight(2, 2, 2, 2, low=-63, high=63), g.number(zero))
 
+    def zero_bias(g: Sketch) -> Wire:
+        x, weights = g.input(1, 2, 3, 3), g.weight(2, 2, 2, 1, low=-63, high=63)
+        grid = _reals(g, 0.0071), g.number(0)
+        return g.QLinearConv(
+            x, *_FINE.operands(g), weights, *grid, *_COARSE.operands(g), g.number([0, 0], INT32)
+        )
+
     canonical: dict[str, Drawing] = {
         "Conv": partial(layer, op="Conv", axis=0),
         "Gemm": partial(layer, op="Gemm", axis=0, transB=1),
@@ -110,6 +117,7 @@ def quantised_layer() -> dict[str, Pattern]:
         "dynamic-bias-of-each": partial(dynamic, bias=(3, 3)),
         "to-float-by-row": partial(to_float, rows=[[0.5], [0.25], [2]]),
         "to-float-by-column-twice": partial(to_float, rows=[0.5, 0.25, 2]),
+        "zero-bias": zero_bias,
         "padded-off-zero": partial(padded, zero=7),
     }
     return _rewrites(canonical, near_misses)
@@ -194,7 +202,7 @@ def requantised() -> dict[str, Pattern]:
     relu, clip = applying("Relu"), applying("Clip", 0, 3)
     canonical: dict[str, Drawing] = {
         "relu": partial(clamped, relu, 0.0119, 0),
-        "clip": partial(clamped, clip, 3 / 255, 0),
+        "clip": partial(clamped, clip, 0.0117, 0),
         "back": back,
     }
     near_misses: dict[str, Drawing] = {

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any
 
-from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, INT4, INT8, UINT4, UINT8, DType
+from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, INT4, INT8, UINT4, UINT8, Array, DType
 
+from ..recipes.operands import Made, Slot
 from ..values.classes import Work
+from ..values.landmarks import as_dtype
 from .declaring import Pattern, Types, family, rewrites
 from .sketches import Drawing, Sketch, Wire
 
@@ -31,7 +34,14 @@ def _weights(
 
 
 def _data(g: Sketch, *shape: int, real: DType = FLOAT32) -> Wire:
-    return g.input(*shape, dtype=real, steady=True)
+    """A fused kernel may round the data to 8 bits. These survive that, so that it masks no other fault."""
+
+    def make(slot: Slot) -> Array:
+        steps = slot.draw(shape).integers(-127, 127, math.prod(shape)).reshape(shape)
+        steps[..., ::8] = 127
+        return as_dtype(steps / 32, real)
+
+    return g.operand(Made(make), real)
 
 
 @family
@@ -60,6 +70,9 @@ def dequantised_weights() -> dict[str, Pattern]:
         "transposed": lambda g: _data(g, 2, 3) @ g.Transpose(_weights(g, (3, 3), 0), perm=[1, 0]),
     }
     near_misses: dict[str, Drawing] = {
+        "blocks-of-any-data": lambda g: (
+            g.input(2, 32, dtype=FLOAT32, steady=True) @ _weights(g, (32, 3), 0, 16)
+        ),
         "one-scale": partial(matmul, axis=None),
         "rows": partial(matmul, depth=3),
         "blocks-of-columns": lambda g: _data(g, 2, 32) @ _weights(g, (32, 32), 1, 16),

@@ -14,7 +14,7 @@ from dtypecheck_reference.errors import TypeConflict
 from dtypecheck_reference.signatures import Signature, ValueType, signature_of
 
 from ..builder import Arrival, Builder
-from ..cases import Question
+from ..cases import Depth, Question
 from ..recipes.operands import Data, Given, Operand, Slot
 from ..values.classes import Work
 
@@ -35,6 +35,8 @@ class Staging:
     symbolic: bool = False
     numeric: bool = False
     opset: int = 1  # the least
+    enclosed: bool = False  # with a node after each input and before each output
+    depth: Depth = Depth.SMOKE  # the least
 
 
 @dataclass(eq=False)
@@ -89,8 +91,8 @@ class Wire:
 class Sketch:
     """`g.Relu(x)` adds a node. It raises TypeConflict, or Unsupported, if this opset does not allow it."""
 
-    def __init__(self, opset: int, dtype: DType) -> None:
-        self.opset, self.dtype = opset, dtype
+    def __init__(self, opset: int, dtype: DType, enclosed: bool = False) -> None:
+        self.opset, self.dtype, self._enclosed = opset, dtype, enclosed
         self.wires: list[Wire] = []
 
     def __getattr__(self, op: str) -> Callable[..., Wire]:
@@ -111,7 +113,13 @@ class Sketch:
         return self.wires[-1]
 
     def input(self, *shape: int, dtype: DType | None = None, **domain: Any) -> Wire:
+        if self._enclosed:
+            return self.node("Squeeze", self.operand(Data((1, *shape), **domain), dtype), axes=[0])
         return self.operand(Data(shape, **domain), dtype)
+
+    def outputs(self, drawn: Wire | Sequence[Wire]) -> Sequence[Wire]:
+        wires = [drawn] if isinstance(drawn, Wire) else drawn
+        return [self.node("Unsqueeze", wire, axes=[0]) for wire in wires] if self._enclosed else wires
 
     def weight(self, *shape: int, dtype: DType | None = None, **domain: Any) -> Wire:
         return self.operand(Data(shape, **domain), dtype, Role.WEIGHT)

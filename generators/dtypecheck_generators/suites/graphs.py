@@ -83,7 +83,7 @@ def _plans(group: str, name: str, pattern: Pattern, dtype: DType, newest: int) -
     meaningful = classes_for(pattern.work, (dtype,))
     variants |= {values: (values, main) for values in others if values in meaningful}
     for variant, (values, staging) in variants.items():
-        drawing = drawn(max(pattern.opset or _OPSETS[0], STAGINGS[staging].opset))
+        drawing = drawn(max(pattern.opset or _OPSETS[0], STAGINGS[staging].opset), STAGINGS[staging].enclosed)
         if drawing is None:
             continue
         sketch, outputs = drawing
@@ -94,7 +94,7 @@ def _plans(group: str, name: str, pattern: Pattern, dtype: DType, newest: int) -
         is_stem = pattern.is_varied and variant == staging and (staging == main or not pattern.is_lean)
         stem = Stem(staging == main, _rank(dtype, pattern)) if is_stem else None
         entry = Entry(case_id, sketch.ops, sketch.dtypes, "graphs")
-        depth = Depth.FULL if staging == "recent" and not pattern.is_varied else pattern.depth
+        depth = max(pattern.depth, STAGINGS[staging].depth)
         yield Plan(entry, build, pattern.edition, depth, stem)
 
 
@@ -103,12 +103,14 @@ def _rank(dtype: DType, pattern: Pattern) -> int:
     return [*dict.fromkeys([*(one for one in _COMMONEST if one in every), *every])].index(dtype)
 
 
-def _drawn(pattern: Pattern, dtype: DType, newest: int, oldest: int) -> tuple[Sketch, Sequence[Wire]] | None:
+def _drawn(
+    pattern: Pattern, dtype: DType, newest: int, oldest: int, enclosed: bool
+) -> tuple[Sketch, Sequence[Wire]] | None:
     for opset in (opset for opset in sorted({oldest, *_OPSETS}) if oldest <= opset <= newest):
-        sketch = Sketch(opset, dtype)
+        sketch = Sketch(opset, dtype, enclosed)
         try:
-            outputs = pattern.draw(sketch)
+            outputs = sketch.outputs(pattern.draw(sketch))
         except (TypeConflict, Unsupported):
             continue
-        return sketch, [outputs] if isinstance(outputs, Wire) else outputs
+        return sketch, outputs
     return None
