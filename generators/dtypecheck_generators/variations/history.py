@@ -12,7 +12,7 @@ from ..cases import Depth, Entry, Question, Stem
 from .declaring import Neighbour, variation
 from .runs import Vetter
 from .shares import one_in
-from .wiring import READERS, freeze, hide, is_plain, plain_inputs, readers_of, remove_inputs
+from .wiring import READERS, freeze, hide, is_plain, is_simple, plain_inputs, readers_of, remove_inputs
 from .workpieces import Workpiece
 
 _FLOATS = frozenset(("float32", "float16", "float64", "bfloat16"))
@@ -64,7 +64,7 @@ def later_values(question: Question) -> Iterator[Neighbour]:
 
 @variation(_depth_of_shapes)
 def later_shapes(question: Question) -> Iterator[Neighbour]:
-    if is_plain(question) and any(array.ndim for array in plain_inputs(question).values()):
+    if is_simple(question) and any(array.ndim for array in plain_inputs(question).values()):
         yield Neighbour("later-shapes", _add_shapes, is_certain=True)
 
 

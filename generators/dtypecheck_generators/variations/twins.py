@@ -74,6 +74,8 @@ def changes(question: Question) -> list[Change]:
             elif now.type == AttributeProto.TENSOR and dtype_of(old := from_proto(now.t)) in _OF_SAME_WIDTH:
                 other = to_proto(np.asarray(old == 0).astype(old.dtype))
                 found.append(Change(place, name, helper.make_attribute(name, other)))
+            elif name == "mode" and len(given) > 1:
+                continue  # the other attributes may mean nothing in another mode
             elif name in given and name in _DISPENSABLE.split() and not declared[name].required:
                 found.append(Change(place, name, None))
     return found

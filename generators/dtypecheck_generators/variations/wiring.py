@@ -70,6 +70,12 @@ class Part(NamedTuple):
 
 
 def is_plain(question: Question) -> bool:
+    """Simple, and with results that a later node can still be judged on, as random ones are not."""
+    tensors = (one for one in question.expected or () if isinstance(one, Allowance))
+    return is_simple(question) and all(one.check is None for one in tensors)
+
+
+def is_simple(question: Question) -> bool:
     """Small, with one run, and with no function that an edit would have to look into."""
     values = [*question.operands.values(), *(getattr(one, "value", None) for one in question.expected or ())]
     size = sum(value.size for value in values if isinstance(value, np.ndarray))
