@@ -37,7 +37,8 @@ _CROSSED = {
     "movement-pair": 0.25,
     "qdq": 0.2,
 }
-_OF_ONE_NODE = 0.3
+_OF_A_PATTERN = 1.25
+_OF_ONE_NODE = 0.4
 _OF_A_MINOR_STEM = 0.15
 _OLDEST_OPSET = 7  # before it, broadcasting is another thing
 _PAIR = 0.12
@@ -51,7 +52,7 @@ def _depth(entry: Entry, stem: Stem) -> Depth | None:
 
 
 def _share(entry: Entry, stem: Stem) -> float:
-    share = _CROSSED.get(entry.id.split("/")[1], 1) if entry.suite == "graphs" else _OF_ONE_NODE
+    share = _CROSSED.get(entry.id.split("/")[1], _OF_A_PATTERN) if entry.suite == "graphs" else _OF_ONE_NODE
     return share * (_OF_A_MINOR_STEM if stem.type_rank else 1)
 
 

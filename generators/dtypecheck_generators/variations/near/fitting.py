@@ -249,7 +249,7 @@ def _quantiser(site: Site) -> None:
     if not site.shape(1):
         require(not (site.has(2) and site.shape(2)))
         return
-    require(all(site.shape()))
+    require(all(site.shape()) and site.rank > 1)  # the text quantises a vector as a whole
     axis, shape, block = _fit_axis(site), list(site.shape()), site.get("block_size", 0)
     shape[axis] = -(-shape[axis] // (block or 1))
     for position in (1, 2):

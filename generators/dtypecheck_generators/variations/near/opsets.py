@@ -80,4 +80,5 @@ def _count_from_front(site: Site) -> None:
         site.put(axis=site.get("axis") + site.rank)
     if axes := site.get("axes"):
         rank = site.rank + len(axes) * (site.op == "Unsqueeze")
-        site.put(axes=[axis % rank for axis in axes])
+        axes = [axis % rank for axis in axes]
+        site.put(axes=axes if site.op == "Slice" else sorted(axes))

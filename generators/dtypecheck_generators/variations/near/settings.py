@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx import helper
 
-from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.dtypes import UINT8, Array
 
 from ...values.classes import Domain, Work, fill
 from . import roles
@@ -163,7 +163,8 @@ def _grid(site: Site) -> Options:
     yield "scale=1", 0.1, {scale: 1.0}
     if site.has(2):
         dtype = site.scene.dtype(site.node.input[2])
-        yield "no-zero-point", 0.5, {zero: None}
+        is_typed = site.op == "DequantizeLinear" or dtype is UINT8
+        yield "no-zero-point", 0.5, {zero: None} if is_typed else {zero: None, "output_dtype": dtype.code}
         if dtype.is_integer and dtype.bits < 32:
             for name, point in (("0", 0), ("lowest", dtype.min), ("highest", dtype.max)):
                 yield f"zero-point={name}", 0.2, {zero: point}
