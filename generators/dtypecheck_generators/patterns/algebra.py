@@ -90,9 +90,11 @@ def regrouped() -> dict[str, Pattern]:
         "expansion-raises-rank": partial(expanded, [1, 1, 2, 3], (2, 3)),
         "both-expanded": lambda g, x: g.Expand(x, shape=[2, 1, 1]) * g.Expand(g.input(3), shape=[2, 1, 1]),
         "expanded-slope": lambda g, x: g.PRelu(g.Expand(g.input(3), shape=[2, 3]), x),
-        "expanded-remainder": lambda g, x: g.Mod(g.Expand(x, shape=[2, 3]), divisor(g, 2, 3), fmod=1),
+        "expanded-remainder": lambda g, x: g.Mod(
+            g.Expand(x, shape=[2, 3]), divisor(g, 2, 3), fmod=int(g.dtype.is_float)
+        ),
     }
-    return rewrites(ARITHMETIC, chains((2, 3), canonical), chains((2, 3), near_misses))
+    return rewrites(ARITHMETIC, chains((2, 3), canonical), chains((2, 3), near_misses), values=["ordinary"])
 
 
 @family

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from dtypecheck_reference.dtypes import BOOL, INT64
+from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT64
 
-from ..recipes.operands import Given
+from ..recipes.operands import Given, Indices
 from .declaring import REAL, Pattern, family, rewrites
 from .normalisations import standardised
 from .pieces import END, cut
@@ -25,14 +25,20 @@ def _scaled_product(g: Sketch, mask: Step = lambda g, s: s, axis: int = -1, keys
     return g.Softmax(mask(g, query @ key * 0.5), axis=axis) @ g.input(2, keys, 3, 4)
 
 
-def _bert(g: Sketch, kept: Sequence[Sequence[int]], penalty: float = -10000, divisor: float = 2) -> Wire:
+def _bert(
+    g: Sketch,
+    source: Callable[[Sketch], Wire] = lambda g: g.input(2, 3, 8),
+    kept: Sequence[Sequence[int]] = ((1, 1, 0), (1, 1, 1)),
+    penalty: float = -10000,
+    divisor: float = 2,
+) -> Wire:
     def linear(x: Wire) -> Wire:
         return x @ g.weight(8, 8, low=-0.5, high=0.5) + g.weight(8, low=-0.5, high=0.5)
 
     def heads(order: list[int]) -> Wire:
         return g.Transpose(g.Reshape(linear(x), shape=[0, 0, 2, 4]), perm=order)
 
-    x = standardised(g, g.input(2, 3, 8)) * g.weight(8, low=-1, high=1) + g.weight(8, low=-1, high=1)
+    x = standardised(g, source(g)) * g.weight(8, low=-1, high=1) + g.weight(8, low=-1, high=1)
     flags = g.operand(Given(kept), INT64)
     mask = (1 - g.Unsqueeze(g.Unsqueeze(flags, axes=[1]), axes=[2]).to(g.dtype)) * penalty
     weights = g.Softmax(heads([0, 2, 1, 3]) @ heads([0, 2, 3, 1]) / divisor + mask, axis=3)
@@ -77,7 +83,6 @@ def transformer() -> dict[str, Pattern]:
         x = g.input(2, 3, 4)
         return [x @ g.weight(4, 2) for _ in range(3)]
 
-    padded = [[1, 1, 0], [1, 1, 1]]
     canonical: dict[str, Drawing] = {
         "scaled-product": partial(_scaled_product, mask=lambda g, s: s + _small(g, 2, 1, 3, 3)),
         "grouped": _grouped,
@@ -92,11 +97,6 @@ def transformer() -> dict[str, Pattern]:
         "mask-of-queries": partial(_scaled_product, mask=lambda g, s: s + _small(g, 3, 1)),
         "mask-replaces": partial(_scaled_product, mask=hidden),
         "scores-capped": partial(_scaled_product, mask=lambda g, s: g.Tanh(s / 0.5) * 0.5),
-        "bert": partial(_bert, kept=padded),
-        "bert-mask-with-holes": partial(_bert, kept=[[0, 1, 1], [1, 0, 1]]),
-        "bert-mask-of-other-numbers": partial(_bert, kept=[[1, 2, 0], [1, 1, 3]], penalty=-1),
-        "bert-mild-mask": partial(_bert, kept=padded, penalty=-1),
-        "bert-unscaled": partial(_bert, kept=padded, divisor=0.75),
         "grouped-in-turn": partial(_grouped, axis=1),
         "grouped-causal": partial(_grouped, is_causal=1),
         "grouped-scaled": partial(_grouped, scale=2.0, softcap=1.0),
@@ -107,3 +107,28 @@ def transformer() -> dict[str, Pattern]:
         "partly-rotary-with-gap": partial(_partly_rotary, rest=5),
     }
     return rewrites(REAL, canonical, near_misses)
+
+
+@family
+def bert_layer() -> dict[str, Pattern]:
+    """At the opset of the first exports, for which the fusions of a whole layer were written."""
+
+    def embedded(g: Sketch, first: int = 0, negative: bool = False) -> Wire:
+        ids = g.operand(Indices((2, 3), 9, negative=negative), INT64)
+        length = g.Gather(g.Shape(ids), g.setting(1), axis=0)
+        steps = g.Range(g.setting(first), (length + first if first else length).to(INT64), g.setting(1))
+        positions = g.Expand(g.Unsqueeze(steps, axes=[0]), g.Shape(ids))
+        words = g.Gather(g.weight(9, 8), ids) + g.Gather(g.weight(5, 8), positions)
+        return words + g.Gather(g.weight(2, 8), g.operand(Indices((2, 3), 2), INT64))
+
+    draws: dict[str, Drawing] = {
+        "padded": _bert,
+        "mask-with-holes": partial(_bert, kept=[[0, 1, 1], [1, 0, 1]]),
+        "mask-of-other-numbers": partial(_bert, kept=[[1, 2, 0], [1, 1, 1]]),
+        "mild-mask": partial(_bert, penalty=-1),
+        "unscaled": partial(_bert, divisor=0.75),
+        "embedded": partial(_bert, source=embedded),
+        "embedded-from-the-end": partial(_bert, source=partial(embedded, negative=True)),
+        "embedded-later": partial(_bert, source=partial(embedded, first=2)),
+    }
+    return rewrites(REAL._replace(dtypes=[FLOAT32]), {}, draws, opset=11)

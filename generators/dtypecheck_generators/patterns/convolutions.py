@@ -186,7 +186,7 @@ def blocked_layout() -> dict[str, Pattern]:
             "Resize-ceil": resized(doubled, coordinate_transformation_mode="asymmetric", nearest_mode="ceil"),
             "Resize-linear": resized([1, 1, 2, 3], mode="linear"),
             "Resize-corners": resized(doubled, mode="linear", coordinate_transformation_mode="align_corners"),
-            "Resize-fraction": resized([1, 1, 1.5, 2], mode="linear"),
+            "Resize-fraction": resized([1, 1, 2, 1.5], mode="linear"),
             "Resize-axes": resized([1, 1, 3, 2], mode="linear", axes=[0, 1, 3, 2]),
         }
 

@@ -27,6 +27,7 @@ STAGINGS = {
     "exported": Staging(weights=Arrival.OVERRIDABLE, settings=Arrival.CONSTANT, symbolic=True, numeric=True),
     # As its newer one does. From this opset on, reductions take their axes as an input.
     "dynamic": Staging(weights=Arrival.CONSTANT, settings=Arrival.CONSTANT, symbolic=True, opset=18),
+    "symbolic": Staging(symbolic=True),
     "recent": Staging(opset=23, depth=Depth.FULL),
     # Many rewrites leave alone a node that reads the graph's input or gives its output.
     "enclosed": Staging(enclosed=True),
@@ -72,7 +73,7 @@ def rewrites(
 ) -> dict[str, Pattern]:
     """Graphs as an optimiser matches them, which are varied, and others like them, which are not."""
     assert not canonical.keys() & near_misses.keys()
-    stagings = ("constant", "enclosed", "dynamic", "recent")[: 2 if opset and opset < 13 else None]
+    stagings = ("constant", "enclosed", *(["symbolic"] if opset and opset < 13 else ["dynamic", "recent"]))
     return {
         name: Pattern(
             draw,

@@ -183,11 +183,9 @@ def requantised() -> dict[str, Pattern]:
     """A clamp before QuantizeLinear, or a pair of them, may go only if saturation does its work."""
 
     def clamped(step: Step, scale: float, above_least: int | None, g: Sketch) -> Wire:
-        if above_least is None:
-            return g.QuantizeLinear(step(g, _floats(g, 3, 7)), _reals(g, scale))
-        return g.QuantizeLinear(
-            step(g, _floats(g, 3, 7)), _reals(g, scale), g.number(g.dtype.min + above_least)
-        )
+        x = step(g, g.Neg(_floats(g, 3, 7)))  # a Clip that reads the graph's input stays
+        zero = [] if above_least is None else [g.number(g.dtype.min + above_least)]
+        return g.QuantizeLinear(x, _reals(g, scale), *zero)
 
     def back(g: Sketch, by_row: bool = False, target: DType | None = None) -> Wire:
         scale = _reals(g, _CHANNEL_SCALES if by_row else 0.0237)

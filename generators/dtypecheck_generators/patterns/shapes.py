@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import FLOAT32, INT32, INT64
+from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT32, INT64
 
 from .declaring import MOVED, ORDERED, Pattern, family, rewrites
 from .exporters import extent
@@ -181,7 +181,7 @@ def computed_shape() -> dict[str, Pattern]:
         "range-past-ends": lambda g: g.Shape(g.input(2, 3, 5), start=-9, end=9),
         "range-to-zero": lambda g: g.Shape(g.input(2, 3, 5), end=0),
         "of-broadcast": lambda g: g.Shape(g.Max(g.input(3, 1), g.input(2, 1, 4))),
-        "of-selected": lambda g: g.Shape(g.NonZero(g.input(3, 4, steady=True).to(INT32))),
+        "of-selected": lambda g: g.Shape(g.NonZero(g.input(3, 4, dtype=BOOL))),
         "of-strided": lambda g: g.Shape(g.Slice(g.input(7, 2), starts=[9], ends=[-9], axes=[0], steps=[-3])),
     }
     return rewrites(MOVED, canonical, near_misses)
