@@ -20,6 +20,8 @@ HOME = ROOT / ".tox" / "platforms"
 CONSTRAINTS = ROOT / ".ci" / "constraints.txt"
 PYTHON = "3.11"
 NUMPY = {"windows": "numpy>=2", "windows-np1": "numpy==1.26.4", "aarch64": "numpy>=2"}
+# qemu's models of x86-64 CPUs without VNNI. These launchers emulate the Python that runs this script.
+X86_CPUS = {"x86-avx2": "Haswell-noTSX", "x86-sse4": "Nehalem"}
 ARM_LIBC = Path("/usr/aarch64-linux-gnu/lib")
 
 WINE_SETTINGS = {
@@ -53,12 +55,13 @@ CPU revision\t: 1
 
 
 def main(name: str = "", *arguments: str) -> int:
-    if name not in NUMPY:
-        sys.exit(f"The first argument is one of {', '.join(NUMPY)}.")
+    if name not in NUMPY | X86_CPUS:
+        sys.exit(f"The first argument is one of {', '.join(NUMPY | X86_CPUS)}.")
     require_tools(name)
     HOME.mkdir(parents=True, exist_ok=True)
     launcher = HOME / name
-    launcher.write_text(aarch64() if name == "aarch64" else windows(name), encoding="utf-8")
+    text = x86(name) if name in X86_CPUS else aarch64() if name == "aarch64" else windows(name)
+    launcher.write_text(text, encoding="utf-8")
     launcher.chmod(0o755)
     return subprocess.call([launcher, *arguments]) if arguments else 0
 
@@ -67,7 +70,9 @@ def require_tools(name: str) -> None:
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         sys.exit("Emulation needs Linux on x86-64. On the real platform, plain `tox` runs the same tests.")
     needs: dict[str, object] = {"micromamba on PATH": shutil.which("micromamba")}
-    if name == "aarch64":
+    if name in X86_CPUS:
+        needs = {"qemu-x86_64 (apt-get install qemu-user)": shutil.which("qemu-x86_64")}
+    elif name == "aarch64":
         needs["qemu-aarch64 (apt-get install qemu-user)"] = shutil.which("qemu-aarch64")
         needs["a C library for ARM (apt-get install libc6-arm64-cross)"] = list(ARM_LIBC.glob("libc.so*"))
     else:
@@ -107,6 +112,10 @@ def aarch64() -> str:
     emulator = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", str(root), "-0", str(HOME / "aarch64")]
     emulator += ["-E", f"LD_LIBRARY_PATH={python / 'lib'}"]  # onnxruntime needs conda's libstdc++
     return script(settings, [*emulator, str(python / "bin" / f"python{PYTHON}")])
+
+
+def x86(name: str) -> str:
+    return script({}, ["qemu-x86_64", "-cpu", f"{X86_CPUS[name]},check=off", sys.executable])
 
 
 def conda_python(subdir: str, *packages: str) -> Path:

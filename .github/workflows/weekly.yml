@@ -16,15 +16,15 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-latest]
-        environment: [newest, exhaustive, mutation, onnx-reference, runtimes, repros]
+        os: [ubuntu-24.04]
+        environment: [newest, exhaustive, mutation, onnx-reference, runtimes, repros, action]
         include:
-          - { os: windows-latest, environment: newest }
+          - { os: windows-2025, environment: newest }
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
-          # The last is the default. MXNet needs the first.
+          # The last is the default. MXNet needs the first, which is not offered for Ubuntu 26.04.
           python-version: |
             3.9
             3.12

@@ -60,11 +60,18 @@ def update_baseline(run: Run, baseline: FilePath, *, strict: bool = False) -> No
     updating.update_baseline(run, known, strict)
 
 
-def diff(runs: Sequence[Run], *, accept: FilePath | None = None, all_pairs: bool = False) -> Diff:
+def diff(
+    runs: Sequence[Run],
+    *,
+    accept: FilePath | None = None,
+    all_pairs: bool = False,
+    baseline: FilePath | None = None,
+) -> Diff:
     """Every divergence between the runs, or between the backends of a single one."""
     from .diffs import compare_runs, load_accepted
 
-    return compare_runs(runs, None if accept is None else load_accepted(accept), all_pairs)
+    accepted = None if accept is None else load_accepted(accept)
+    return compare_runs(runs, accepted, all_pairs, None if baseline is None else load_baseline(baseline))
 
 
 def merge(shards: Sequence[FilePath], output: FilePath) -> Run:

@@ -1,6 +1,8 @@
 """Environments and bisection, against a folder of wheels made here in place of an index."""
 
+import shutil
 import subprocess
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,6 +17,8 @@ from dtypecheck.backends.environments import (
     releases_between,
     remove_environment,
 )
+from dtypecheck.backends.installers import Uv
+from dtypecheck.backends.uv_settings import kept_settings
 from dtypecheck.cli import main
 from dtypecheck.support.errors import UsageError
 
@@ -112,3 +116,59 @@ def test_bisection_steps_over_releases_that_cannot_run_the_case():
 def test_bisect_refuses_bad_usage_before_it_installs(arguments, capsys):
     assert main(["bisect", "NoSuch-1/T=int8/edges", *arguments]) == 2
     assert capsys.readouterr().err.count("\n") == 1
+
+
+@pytest.mark.parametrize("name", ["uv.toml", "pyproject.toml"])
+def test_only_the_index_is_taken_from_a_projects_settings(wheels, tmp_path, monkeypatch, name):
+    lines = ["no-index = true", "offline = true", "find-links = ['wheels']"]
+    lines += ["override-dependencies = ['acme==1.9.0']", "resolution = 'lowest'"]
+    lines += ["pip = {output-file = 'requirements.txt', target = 'vendored'}"]
+    (tmp_path / name).write_text("\n".join(["[tool.uv]"] * (name != "uv.toml") + lines), encoding="utf-8")
+    if name != "uv.toml":
+        (tmp_path / "uv.toml").unlink()
+    (below := tmp_path / "src").mkdir()
+    (below / "requirements.txt").write_text("theirs", encoding="utf-8")
+    (tmp_path / "pins.txt").write_text("acme==1.9.0", encoding="utf-8")
+    monkeypatch.delenv("UV_CONFIG_FILE")
+    monkeypatch.setenv("UV_OVERRIDE", str(tmp_path / "pins.txt"))
+    monkeypatch.chdir(below)
+    assert installed(environment_for(ACME, "1.10")) == {"acme-1.10.0", "numpy-2.0"}
+    assert releases_between(ACME, None, None) == ["1.9.0", "1.9.1", "1.10.0"]
+    assert [path.read_text("utf-8") for path in below.iterdir()] == ["theirs"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="XDG_CONFIG_DIRS")
+def test_the_nearer_settings_come_first(tmp_path, monkeypatch):
+    for name, variable in (("project", "UNUSED"), ("user", "XDG_CONFIG_HOME"), ("system", "XDG_CONFIG_DIRS")):
+        (tmp_path / name / "uv").mkdir(parents=True)
+        text = f"index-url = 'file:///{name}'\n[[index]]\nurl = '{name}'"
+        (tmp_path / name / "uv" / "uv.toml").write_text(text, encoding="utf-8")
+        monkeypatch.setenv(variable, str(tmp_path / name))
+    monkeypatch.delenv("UV_CONFIG_FILE", raising=False)
+    monkeypatch.delenv("UV_NO_CONFIG", raising=False)
+    monkeypatch.chdir(tmp_path / "project" / "uv")
+    settings = kept_settings()
+    assert settings["index-url"] == "file:///project"
+    wanted = [str(tmp_path / name / "uv" / name) for name in ("project", "user", "system")]
+    assert [index["url"] for index in settings["index"]] == wanted
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    assert "index" not in kept_settings()
+
+
+def test_another_release_than_the_one_asked_for_is_refused(wheels, monkeypatch):
+    install = Uv.install
+    with monkeypatch.context() as patch:
+        patch.setattr(Uv, "install", lambda self, _, folder: install(self, "1.9.0", folder))
+        with pytest.raises(UsageError, match=r"Installing acme 1\.9\.1 gave acme 1\.9\.0"):
+            environment_for(ACME, "1.9.1")
+        assert cached_versions(ACME) == []
+        folder = environment_for(ACME, "1.9.0")
+    shutil.rmtree(folder.with_name("1.9.1"))
+    folder.rename(folder.with_name("1.9.1"))  # as an override once left it
+    assert "acme-1.9.1" in installed(environment_for(ACME, "1.9.1"))
+
+
+def test_listing_ends_if_uv_keeps_offering_one_release(monkeypatch):
+    monkeypatch.setattr("dtypecheck.backends.installers._resolve", lambda *_: ["acme==1.9.0"])
+    with pytest.raises(UsageError, match=r"offers acme 1\.9\.0 where <1\.9\.0"):
+        releases_between(ACME, None, None)

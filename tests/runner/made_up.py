@@ -36,13 +36,16 @@ def write_run(
     backends=("rt",),
     version="1.0",
     platform="linux-x86_64",
+    cpu=(),
     seed=0,
     complete=True,
     edition=1,
     **selection,
 ):
     """`cases` maps an id to a verdict or a Made, which every backend gets."""
-    described = tuple(RunBackend(label, label.split("@")[0], version, platform, {}) for label in backends)
+    described = tuple(
+        RunBackend(label, label.split("@")[0], version, platform, {}, cpu) for label in backends
+    )
     selection = {"keyword": "", "shard": None, **selection}
     about = About(
         platform,

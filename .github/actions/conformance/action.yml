@@ -1,5 +1,5 @@
 name: dtypecheck
-description: Runs the ONNX dtype conformance suite on a backend that is installed in the job's Python.
+description: Runs the ONNX dtype conformance suite on a backend in the job's Python, and leaves that as it is.
 
 inputs:
   backend:
@@ -17,40 +17,61 @@ inputs:
   run-file:
     description: Where to keep the run.
     default: dtypecheck.db
+  python:
+    description: The Python that has the backend.
+    default: python
 
 outputs:
   run-file:
     description: The run, for `dtypecheck diff`, `merge` and `report`.
     value: ${{ inputs.run-file }}
+  python:
+    description: A Python that has dtypecheck, for later steps to run with `-m dtypecheck`.
+    value: ${{ steps.own.outputs.python }}
 
 runs:
   using: composite
   steps:
-    - name: Install dtypecheck
+    - name: Look at the job's Python
+      id: job
       shell: bash
-      run: python -m pip install "$GITHUB_ACTION_PATH/../../.."
+      run: |
+        if python -I -c 'import sys, ensurepip; sys.exit(not (3, 11) <= sys.version_info < (3, 15))'; then
+          echo "suits=true" >> "$GITHUB_OUTPUT"
+        fi
+    - name: Get another Python for dtypecheck
+      id: other
+      if: ${{ steps.job.outputs.suits != 'true' }}
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.12"
+        update-environment: false
+    - name: Install dtypecheck
+      id: own
+      shell: bash
+      env:
+        BASE: ${{ steps.other.outputs.python-path || 'python' }}
+      run: bash "${GITHUB_ACTION_PATH//\\//}/install.sh" "$BASE"
     - name: Run the suite
       shell: bash
       # Inputs go through the environment, so that they stay text.
       env:
+        OWN: ${{ steps.own.outputs.python }}
+        BACKEND_PYTHON: ${{ inputs.python }}
         BACKEND: ${{ inputs.backend }}
         BASELINE: ${{ inputs.baseline }}
         SHARD: ${{ inputs.shard }}
         ARGUMENTS: ${{ inputs.arguments }}
         RUN_FILE: ${{ inputs.run-file }}
       run: |
-        read -r -d '' -a options <<< "$ARGUMENTS" || true
-        if [ -n "$BASELINE" ]; then options+=(--baseline "$BASELINE"); fi
-        if [ -n "$SHARD" ]; then options+=(--shard "$SHARD"); fi
-        python -m dtypecheck run -b "$BACKEND" -o "$RUN_FILE" "${options[@]}"
+        "$OWN" -I "$GITHUB_ACTION_PATH/steps.py" run
     - name: Job summary
-      if: ${{ !cancelled() }}
+      if: ${{ !cancelled() && steps.own.outputs.python }}
       shell: bash
       env:
+        OWN: ${{ steps.own.outputs.python }}
         BASELINE: ${{ inputs.baseline }}
+        ARGUMENTS: ${{ inputs.arguments }}
         RUN_FILE: ${{ inputs.run-file }}
       run: |
-        if [ -f "$RUN_FILE" ]; then
-          python -m dtypecheck report "$RUN_FILE" --markdown "$RUNNER_TEMP/dtypecheck.md" ${BASELINE:+--baseline "$BASELINE"}
-          cat "$RUNNER_TEMP/dtypecheck.md" >> "$GITHUB_STEP_SUMMARY"
-        fi
+        "$OWN" -I "$GITHUB_ACTION_PATH/steps.py" summary

@@ -15,6 +15,7 @@ from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
 from ..support.errors import UsageError
 from ..worker.arrays import from_numpy
 from ..worker.frames import PHASES, Header, Payload, Tensor, described_value, frame_parts
+from .catalog import COMMON_OPTIONS
 from .launch import Launch, how_to_install, launch_for
 from .outcomes import Outcome, Phase, Status
 from .process import WorkerLost, WorkerProcess
@@ -36,6 +37,8 @@ class BackendInfo:
     packages: dict[str, str]
     picks_kernels_at_load: bool  # as a worker may say; no verdict depends on it
     has_optimizer: bool  # one is on, and can be turned off
+    cpu: tuple[str, ...] = ()  # its features
+    float32: str = "float32"  # the narrowest type in which it may compute float32
 
 
 class Backend:
@@ -140,7 +143,13 @@ class Backend:
             )
         if reply.get("status") != "ok":
             raise WorkerLost(Status.CRASHED, str(reply.get("message")))
-        packages = reply.get("packages")
+        packages, cpu = reply.get("packages"), reply.get("cpu")
+        float32 = dict(self.spec.options).get("float32") or str(reply.get("float32", "float32"))
+        if float32 not in (types := COMMON_OPTIONS["float32"].split("|")):
+            raise WorkerLost(
+                Status.CRASHED,
+                f"it says that it computes float32 in {float32!r}, not one of {', '.join(types)}",
+            )
         self._info = BackendInfo(
             self.spec.name,
             str(reply.get("version", "unknown")),
@@ -148,6 +157,8 @@ class Backend:
             {name: str(version) for name, version in packages.items()} if isinstance(packages, dict) else {},
             bool(reply.get("picks_kernels_at_load")),
             bool(reply.get("has_optimizer")),
+            tuple(map(str, cpu)) if isinstance(cpu, list) else (),
+            float32,
         )
         return worker
 

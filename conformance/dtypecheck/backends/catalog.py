@@ -13,7 +13,8 @@ COUNT = "[1-9][0-9]*"
 ANYTHING = ".+"
 
 # Each option, with a pattern for its value.
-COMMON_OPTIONS = {"python": ANYTHING, "memory": COUNT}
+COMMON_OPTIONS = {"python": ANYTHING, "memory": COUNT, "float32": "float32|tf32|float16|bfloat16"}
+PROVIDER_PREFIX = "provider."  # of the options that go to an execution provider as they are
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import os
 import shutil
 import sys
@@ -49,6 +47,8 @@ def environment_for(runtime: Runtime, wanted: str) -> Path:
                 (folder / _READY).unlink(missing_ok=True)
                 shutil.rmtree(folder, ignore_errors=True)  # what an interrupted build left
                 installer_for(runtime).install(version, folder)
+                if other := _other_release(runtime, folder):
+                    raise UsageError(f"Installing {runtime.name} {version} gave {other}.")
                 (folder / _READY).touch()
     except OSError as error:
         raise UsageError(f"Cannot build {folder}: {error.strerror}; DTYPECHECK_CACHE moves it.") from None
@@ -68,11 +68,8 @@ def remove_environment(runtime: Runtime, version: str) -> Path:
 def installed_version(runtime: Runtime) -> str | None:
     """What a bare NAME would run."""
     if runtime.node_script:
-        for folder in (Path.cwd(), *Path.cwd().parents):
-            with contextlib.suppress(OSError, ValueError, KeyError):
-                manifest = folder / "node_modules" / runtime.packages[0] / "package.json"
-                return str(json.loads(manifest.read_bytes())["version"])
-        return None
+        folders, installer = (Path.cwd(), *Path.cwd().parents), installer_for(runtime)
+        return next(filter(None, (installer.version_in(one, runtime.packages[0]) for one in folders)), None)
     try:
         return metadata.version(runtime.packages[0])
     except metadata.PackageNotFoundError:
@@ -92,8 +89,18 @@ def releases_between(runtime: Runtime, oldest: str | None, newest: str | None) -
 
 
 def _is_usable(runtime: Runtime, folder: Path) -> bool:
-    """The Python that an environment links to may have been removed since."""
-    return (folder / _READY).exists() and (bool(runtime.node_script) or (folder / VENV_PYTHON).exists())
+    """The Python that it links to may have been removed since, or its packages replaced."""
+    has_python = bool(runtime.node_script) or (folder / VENV_PYTHON).exists()
+    return (folder / _READY).exists() and has_python and not _other_release(runtime, folder)
+
+
+def _other_release(runtime: Runtime, folder: Path) -> str:
+    """What an environment holds in place of the release that it is named after, if anything."""
+    for package in runtime.packages:
+        found = installer_for(runtime).version_in(folder, package)
+        if found is None or not SpecifierSet(f"=={folder.name}").contains(found, prereleases=True):
+            return f"{package} {found}" if found else f"no {package}"
+    return ""
 
 
 def _release(runtime: Runtime, wanted: str) -> str:

@@ -9,16 +9,20 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 
+import tomlkit
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from ..support.errors import UsageError
 from .catalog import Runtime
 from .exits import describe_exit
+from .uv_settings import kept_settings, kept_variables
 
 _PYTHON_MINORS = range(14, 7, -1)
 _FINDING_UV = threading.Lock()  # it reads sysconfig, which is not safe in threads before Python 3.12
@@ -43,8 +47,13 @@ class Uv:
         """
         package, below = self.runtime.packages[0], ""
         for minor in self._minors():
-            while pins := _resolve([package + ",".join(filter(None, (wanted, below)))], minor, "--no-deps"):
+            while True:
+                bounds = ",".join(filter(None, (wanted, below)))
+                if not (pins := _resolve([package + bounds], minor, "--no-deps")):
+                    break
                 version = pins[0].partition("==")[2]
+                if not SpecifierSet(bounds).contains(version, prereleases=True):
+                    raise UsageError(f"uv offers {package} {version} where {bounds} was asked for.")
                 yield version
                 below = f"<{version}"
             if below and ">=" not in wanted:
@@ -65,6 +74,11 @@ class Uv:
             _uv("pip", "install", "--python", str(folder), "--only-binary", ":all:", *requirements)
             return
         raise UsageError(f"Cannot install {runtime.name} {version}: {problem}.")
+
+    def version_in(self, folder: Path, package: str) -> str | None:
+        libraries = [*folder.glob("lib/*/site-packages"), folder / "Lib" / "site-packages"]
+        found = metadata.distributions(name=package, path=list(map(str, libraries)))
+        return next((distribution.version for distribution in found), None)
 
     def _minors(self) -> Iterator[int]:
         """This Python, then the others on this machine, then those that uv may download."""
@@ -91,6 +105,14 @@ class Npm:
         folder.mkdir()
         quiet = ("--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock")
         _npm("install", "--prefix", str(folder), *quiet, f"{self.package}@{version}")
+
+    def version_in(self, folder: Path, package: str) -> str | None:
+        try:
+            return str(
+                json.loads((folder / "node_modules" / package / "package.json").read_bytes())["version"]
+            )
+        except (OSError, ValueError, KeyError):
+            return None
 
 
 def installer_for(runtime: Runtime) -> Uv | Npm:
@@ -132,7 +154,11 @@ def _uv(*arguments: str, stdin: str = "") -> str:
 
     with _FINDING_UV:
         uv = find_uv_bin()
-    return _output_of([uv, "--quiet", "--color", "never", *arguments], stdin)
+    with tempfile.TemporaryDirectory(prefix="dtypecheck-") as folder:
+        settings = Path(folder, "uv.toml")
+        settings.write_text(tomlkit.dumps(kept_settings()), encoding="utf-8")
+        command = [uv, "--quiet", "--color", "never", "--config-file", str(settings), *arguments]
+        return _output_of(command, stdin, kept_variables())
 
 
 def _npm(*arguments: str) -> str:
@@ -142,8 +168,10 @@ def _npm(*arguments: str) -> str:
     return _output_of([npm, *arguments])
 
 
-def _output_of(command: list[str], stdin: str = "") -> str:
-    done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", errors="replace")
+def _output_of(command: list[str], stdin: str = "", variables: dict[str, str] | None = None) -> str:
+    done = subprocess.run(
+        command, input=stdin, env=variables, capture_output=True, encoding="utf-8", errors="replace"
+    )
     if done.returncode:
         said = " ".join(done.stderr.split())[:400]
         why = said or f"it {describe_exit(done.returncode, on_windows=sys.platform == 'win32')}."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import shlex
+import shutil
 import sys
 import tokenize
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing import Any
 
 from ..support.errors import UsageError
 from ..worker import boot
-from .catalog import COMMON_OPTIONS, VENV_PYTHON
+from .catalog import COMMON_OPTIONS, ENTRY_POINT_GROUP, VENV_PYTHON
 from .spec import BackendSpec
 
 _READ_AND_RUN = "import sys;exec(sys.stdin.buffer.readline())"
@@ -48,7 +49,7 @@ def launch_for(spec: BackendSpec) -> Launch:
             name: text for name, text in variables.items() if name not in ("PYTHONPATH", "PYTHONHOME")
         }
     else:
-        python = [sys.executable]
+        python = [sys.executable, *["-E"] * sys.flags.ignore_environment]
         start["path"] = [*filter(None, sys.path)]
     if runtime.module:
         start["path"] = [*start.get("path", ()), os.curdir]
@@ -82,7 +83,9 @@ def split_command(text: str) -> list[str]:
         program, *arguments = lexer
     except ValueError:
         raise UsageError(f"The command {text!r} is empty or has an unclosed quote.") from None
-    return [os.path.expanduser(program), *arguments]  # noqa: PTH111 (a Path would drop a leading ./)
+    program = os.path.expanduser(program)  # noqa: PTH111 (a Path would drop a leading ./)
+    # Windows looks beside the running program before it looks on PATH, and would find our own Python.
+    return [shutil.which(program) or program if sys.platform == "win32" else program, *arguments]
 
 
 def _adapter_options(spec: BackendSpec) -> dict[str, str]:
@@ -91,6 +94,8 @@ def _adapter_options(spec: BackendSpec) -> dict[str, str]:
     if module:
         ours = "dtypecheck" if module.startswith("dtypecheck_reference.") else ""
         options |= {"$module": module, "$package": next(iter(spec.runtime.packages), ours)}
+    if module == spec.name and "python" in dict(spec.options):
+        options["$entry_points"] = ENTRY_POINT_GROUP
     if module and Path(module).is_absolute():
         try:
             with tokenize.open(module) as file:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..support.errors import UsageError
 from ..support.text import suggestion
-from .catalog import COMMON_OPTIONS, COUNT, RUNTIMES, Runtime, added_runtimes
+from .catalog import ANYTHING, COMMON_OPTIONS, COUNT, PROVIDER_PREFIX, RUNTIMES, Runtime, added_runtimes
 
 _RELEASE = r"latest|[0-9]+(\.[0-9]+)*((a|b|rc)[0-9]+)?(\.post[0-9]+)?(\.dev[0-9]+)?"
 
@@ -31,8 +31,7 @@ class BackendSpec:
 
     @classmethod
     def parse(cls, text: str) -> BackendSpec:
-        # A path or a command may hold commas, so only a comma before `key=` separates.
-        head, *settings = re.split(r",\s*(?=[\w-]+=)", text.strip())
+        head, *settings = split_options(text)
         options = {key: value for key, _, value in (setting.partition("=") for setting in settings)}
         if len(options) < len(settings):
             raise UsageError(f"The backend {text!r} gives an option twice.")
@@ -44,6 +43,11 @@ class BackendSpec:
         if at:
             _check_version(runtime, version, options)
         return cls(text, name, version or None, tuple(options.items()), runtime)
+
+
+def split_options(text: str) -> list[str]:
+    """A path or a command may hold commas, so only a comma before `key=` separates."""
+    return re.split(r",\s*(?=(?:provider\.[\w.-]+|[\w-]+)=)", text.strip())
 
 
 def _is_file(name: str) -> bool:
@@ -60,7 +64,9 @@ def _runtime_named(name: str, *, is_elsewhere: bool) -> Runtime:
         return Runtime(name, "standard", module=str(path.resolve()), options=None)
     if name in added_runtimes():
         return added_runtimes()[name]
-    if all(part.isidentifier() for part in name.split(".")) and (is_elsewhere or _is_importable(name)):
+    if is_elsewhere and re.fullmatch(r"\w[\w.-]*", name):  # a module there, or an entry point there
+        return Runtime(name, "standard", module=name, options=None)
+    if all(part.isidentifier() for part in name.split(".")) and _is_importable(name):
         return Runtime(name, "standard", module=name, options=None)
     raise UsageError(f"Unknown backend {name!r}{suggestion(name, [*RUNTIMES, *added_runtimes()])}")
 
@@ -92,6 +98,10 @@ def _check_options(runtime: Runtime, options: dict[str, str]) -> None:
     known = {**(runtime.options or {}), **COMMON_OPTIONS}
     if not runtime.adapter:
         del known["python"]
+    if "provider" in known and (passed_on := [key for key in options if key.startswith(PROVIDER_PREFIX)]):
+        if "provider" not in options:
+            raise UsageError(f"The option {passed_on[0]} needs the provider that it is for: provider=NAME.")
+        known |= dict.fromkeys(passed_on, ANYTHING)
     if runtime.name == "worker" and "command" not in options:
         raise UsageError("The backend worker needs the program to start: worker,command=COMMAND.")
     for key, value in options.items():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -11,6 +10,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from ..backends.spec import split_options
 from ..runs import RunBackend
 from ..support.errors import UsageError
 from ..support.machine import plain_platform
@@ -59,7 +59,7 @@ class BaselineEntry:
 
 def backend_key(label: str) -> str:
     """A backend's name and options, without what only says where it is: version, interpreter, folder."""
-    name, *options = re.split(r",\s*(?=[\w-]+=)", label.strip().lower())
+    name, *options = split_options(label.lower())
     name = PureWindowsPath(name).name if name.endswith(".py") else name.partition("@")[0]
     return ",".join(
         [name, *sorted(option for option in options if not option.startswith(("python=", "memory=")))]

@@ -14,6 +14,7 @@ from ..judging.verdicts import Verdict
 from ..runs import RunBackend
 from ..support.errors import UsageError
 from ..support.text import listed
+from ..support.toml_files import texts_at
 from .entries import BaselineEntry, EntryIndex, backend_key, read_document, read_entries, read_platforms
 
 _LISTABLE = [verdict.value for verdict in Verdict if verdict not in (Verdict.PASS, Verdict.SUITE_ERROR)]
@@ -24,7 +25,7 @@ class Standing(enum.StrEnum):
     NEW = "new"  # fails, and no entry says so
     STALE = "stale"  # an entry gives another verdict for this case, which no longer fails
     LOST = "lost"  # unsupported, in a cell that was supported
-    UNREVIEWED = "unreviewed"  # would be new or lost, but the case is of a later edition than the baseline
+    UNREVIEWED = "unreviewed"  # would be new or lost, but the baseline has not seen its edition or platform
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ class Baseline:
     seed: int = 0
     platforms: tuple[str, ...] = ()  # those on which it has been updated
     edition: int = EDITION  # the one that it was last updated with
+    report_on_new_platforms: tuple[str, ...] = ()  # backends whose results fail no run on other platforms
+
+    def is_new_platform(self, backend: RunBackend) -> bool:
+        is_named = backend_key(backend.label) in map(backend_key, self.report_on_new_platforms)
+        return is_named and not BaselineEntry(0, (), platforms=self.platforms).covers_platform(
+            backend.platform
+        )
 
     def expectations(self, backend: RunBackend, seed: int = 0) -> Expectations:
         return Expectations(self, backend, seed)
@@ -42,14 +50,16 @@ class Baseline:
 
 def load_baseline(path: str | PathLike[str]) -> Baseline:
     path = Path(path)
-    document = read_document(path, "baseline", ["seed", "edition", "platforms", "known", "supported"])
+    keys = ["seed", "edition", "platforms", "report-on-new-platforms", "known", "supported"]
+    document = read_document(path, "baseline", keys)
     if type(seed := document.get("seed", 0)) is not int or not 0 <= seed < 2**63:
         raise UsageError(f"The baseline {path} must give 'seed' as a number from 0 on.")
     if type(edition := document.get("edition", 1)) is not int or edition < 1:
         raise UsageError(f"The baseline {path} must give 'edition' as a number from 1 on.")
     known = read_entries(document, "known", path, "verdict", _LISTABLE)
     platforms = read_platforms(document, f"The baseline {path}")
-    return Baseline(path, known, read_entries(document, "supported", path), seed, platforms, edition)
+    lenient = texts_at(document, "report-on-new-platforms", f"The baseline {path}")
+    return Baseline(path, known, read_entries(document, "supported", path), seed, platforms, edition, lenient)
 
 
 def mismatches(baseline: Baseline, backends: Sequence[RunBackend], has_failures: bool) -> Iterator[str]:
@@ -58,6 +68,12 @@ def mismatches(baseline: Baseline, backends: Sequence[RunBackend], has_failures:
     present = {"", *(backend_key(backend.label) for backend in backends)}
     names = dict.fromkeys(entry.backend for entry in entries if backend_key(entry.backend) not in present)
     for backend in backends:
+        if baseline.is_new_platform(backend):
+            yield (
+                f"The baseline has never seen {backend.platform}, so the failures of {backend.label} there"
+                " are reported and do not fail the run; --update-baseline adds the platform."
+            )
+            continue
         own = [entry for entry in entries if backend_key(entry.backend) == backend_key(backend.label)]
         if any(entry.applies_to(backend) for entry in own):
             continue
@@ -82,6 +98,7 @@ class Expectations:
         self.supported = EntryIndex(entry for entry in baseline.supported if entry.applies_to(backend))
         self._same_inputs = seed == baseline.seed
         self._edition = baseline.edition
+        self._is_new_platform = baseline.is_new_platform(backend)
         # Edition 1 took a refusal at run time for an error or, beside an open element, listed it nowhere.
         self._cells_that_raised = {
             cell_of(case_id)
@@ -97,7 +114,8 @@ class Expectations:
             return Standing.KNOWN
         is_lost = verdict is Verdict.UNSUPPORTED and self.supported.find(cell_of(case_id))
         if is_lost or verdict.fails(strict):
-            if edition > self._edition or (is_lost and cell_of(case_id).lower() in self._cells_that_raised):
+            is_unseen = edition > self._edition or self._is_new_platform
+            if is_unseen or (is_lost and cell_of(case_id).lower() in self._cells_that_raised):
                 return Standing.UNREVIEWED
             return Standing.LOST if is_lost else Standing.NEW
         return Standing.STALE if self.contradicted(case_id, verdict) else None
@@ -118,4 +136,5 @@ class Expectations:
 
     def is_binding(self, entry: BaselineEntry) -> bool:
         """Whether its cases have to fail: other inputs, another CPU or another order may miss the fault."""
-        return self._same_inputs and not entry.cpu_dependent and Verdict.UNSTABLE not in entry.kinds
+        may_pass = entry.cpu_dependent or Verdict.UNSTABLE in entry.kinds or self._is_new_platform
+        return self._same_inputs and not may_pass

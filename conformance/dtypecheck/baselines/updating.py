@@ -26,7 +26,8 @@ def update_baseline(run: Run, baseline: Baseline, strict: bool) -> None:
     if unusable := next(iter(conclusion_of([Assessment(run)], "").complaints), None):
         raise UsageError(f"The baseline is not updated, since {unusable}")
     check_updatable([backend.label for backend in run.backends])
-    baseline = dataclasses.replace(baseline, edition=max(baseline.edition, run.about.edition))
+    edition = max(baseline.edition, run.about.edition)
+    baseline = dataclasses.replace(baseline, edition=edition, report_on_new_platforms=())
     assessment, text = Assessment(run, baseline, strict), BaselineText(baseline)
     for backend in run.backends:
         _Update(assessment, baseline, backend, text).apply()

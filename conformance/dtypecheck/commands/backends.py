@@ -41,6 +41,10 @@ def _describe(spec: BackendSpec) -> None:
         info = backend.info
     packages = ", ".join(f"{name} {version}" for name, version in info.packages.items())
     typer.echo(printable(f"{spec}: {info.version} on {info.platform} ({packages})"))
+    if info.cpu:
+        typer.echo(printable(f"  CPU features: {' '.join(info.cpu)}"))
+    if info.float32 != "float32":
+        typer.echo(f"  computes float32 in {info.float32}")
 
 
 def _print_table() -> None:
@@ -59,5 +63,6 @@ def _print_table() -> None:
     typer.echo(
         f"\n-b NAME@latest or -b NAME@VERSION installs a release in {cache_folder()}.\n"
         "-b also takes a .py file or a module with prepare(model, device), or worker,command=COMMAND.\n"
-        "A Python backend takes python=COMMAND to run in another Python, and any backend takes memory=MB."
+        "A Python backend takes python=COMMAND to run in another Python, and any backend takes memory=MB\n"
+        "and float32=tf32|float16|bfloat16."
     )

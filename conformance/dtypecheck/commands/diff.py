@@ -23,6 +23,9 @@ def command(
     accept: Annotated[
         Path | None, Option(metavar="FILE", help="Known divergences, which do not fail.")
     ] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="FILE", help="Known failures: what follows from them does not fail.")
+    ] = None,
     all_pairs: Annotated[bool, Option("--all-pairs", help="Compare unlike backends too.")] = False,
     kind: Annotated[
         list[str] | None, Option("--class", metavar="a,b", help="Show examples of these classes only.")
@@ -38,10 +41,10 @@ def command(
     from ..terminal.ending import conclude
 
     kinds, paths = options.chosen(kind, Kind, "class"), options.paths(paths)
-    check_distinct([json, markdown], [*paths, accept])
+    check_distinct([json, markdown], [*paths, accept, baseline])
     with ExitStack() as stack:
         runs = [stack.enter_context(open_run(path)) for path in paths]
-        diff = api.diff(runs, accept=accept, all_pairs=all_pairs)
+        diff = api.diff(runs, accept=accept, all_pairs=all_pairs, baseline=baseline)
         conclusion = diff.conclusion(bitwise, complete)
     if json:
         rendering.write_diff_json(diff, bitwise, json)

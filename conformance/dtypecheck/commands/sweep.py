@@ -52,6 +52,10 @@ def command(
         raise UsageError(f"The shard {shard} holds none of the {space.size:,} inputs; use fewer shards.")
     check_distinct([plot, json])
     with Backend(backend, timeout=timeout) as runtime, progress_bar("inputs") as progress:
+        if (narrow := runtime.info.float32) != "float32" and space.dtype.name == "float32":
+            raise UsageError(
+                f"A sweep measures float32 in its own ULP, and {backend} computes it in {narrow}."
+            )
         # The JIT cannot vouch for itself.
         use_jit = screen and runtime.spec.name not in ("jit", "dtypecheck_reference.jit")
         sweep = run_sweep(space, runtime, numbers, use_jit=use_jit, progress=progress)

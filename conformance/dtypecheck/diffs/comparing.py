@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..baselines import BaselineEntry
+from ..baselines import Baseline, BaselineEntry
 from ..judging.conclusions import Conclusion
 from ..runs import Run
 from ..support.errors import UsageError
 from ..support.text import counted
 from .accepting import Accepted
 from .divergences import Divergence, between_answers, between_results
+from .explaining import Explainer
 from .pairing import Side, pair_sides
 
 
@@ -63,7 +64,12 @@ class Diff:
         return sum(len(one.only_left) + len(one.only_right) for one in self.comparisons)
 
 
-def compare_runs(runs: Sequence[Run], accepted: Accepted | None = None, all_pairs: bool = False) -> Diff:
+def compare_runs(
+    runs: Sequence[Run],
+    accepted: Accepted | None = None,
+    all_pairs: bool = False,
+    baseline: Baseline | None = None,
+) -> Diff:
     accepted = accepted or Accepted()
     if len(runs) > 2:  # the others are compared with the first, which must not be a mere shard
         runs = sorted(runs, key=lambda run: -len(run))
@@ -75,11 +81,13 @@ def compare_runs(runs: Sequence[Run], accepted: Accepted | None = None, all_pair
     comparisons: list[Comparison] = []
     for left, right in pairs:
         is_first = not any((one.left.run, one.right.run) == (left.run, right.run) for one in comparisons)
-        divergences = []
+        divergences, explainer = [], baseline and Explainer(baseline, left, right)
         for divergence in filter(None, _divergences(left, right, is_first and left.run is not right.run)):
             if entry := accepted.entry_for(divergence, left.backend, right.backend):
                 unused.pop(entry, None)
                 divergence = divergence._replace(accepted=entry.reason)
+            elif explainer:
+                divergence = divergence._replace(accepted=explainer.reason_for(divergence))
             divergences.append(divergence)
         only_left, only_right = missing(left.run, right.run), missing(right.run, left.run)
         compared = len(left.run) - len(only_left)

@@ -16,7 +16,7 @@ class Side:
     backend: RunBackend
 
     def __str__(self) -> str:
-        return f"{self.run.path}: {self.backend.label} ({self.backend.version} on {self.backend.platform})"
+        return f"{self.run.path}: {self.backend.label} ({self.backend.origin})"
 
 
 _LIKENESSES: tuple[Callable[[RunBackend], str], ...] = (

@@ -23,7 +23,7 @@ def terminal_lines(diff: Diff, bitwise: bool, kinds: Collection[Kind], everythin
     for comparison in diff.comparisons:
         yield style(printable(f"A  {comparison.left}"), bold=True)
         yield style(printable(f"B  {comparison.right}"), bold=True)
-        yield printable(_extent(comparison))
+        yield from map(printable, [*_cpus(comparison), _extent(comparison)])
         for kind, groups in _classes(comparison).items():
             count = sum(map(len, groups))
             colour = "red" if kind.fails(bitwise) else "yellow"
@@ -59,7 +59,8 @@ def markdown_lines(diff: Diff, bitwise: bool, conclusion: Conclusion) -> Iterato
     for comparison in diff.comparisons:
         yield from (f"### {markdown(_short(comparison.left))} and {markdown(_short(comparison.right))}", "")
         yield from (f"- A: {markdown(str(comparison.left))}", f"- B: {markdown(str(comparison.right))}")
-        yield from (f"- {markdown(_extent(comparison))}", "")
+        yield from (f"- {markdown(line)}" for line in [*_cpus(comparison), _extent(comparison)])
+        yield ""
         for kind, groups in _classes(comparison).items():
             heading = f"{sum(map(len, groups)):,} {kind}: {kind.meaning}"
             yield from (f"<details{' open' * kind.fails(bitwise)}><summary>{heading}</summary>", "")
@@ -115,6 +116,14 @@ def _side_json(side: Side) -> dict[str, Any]:
 
 def _short(side: Side) -> str:
     return f"{side.backend.label} in {side.run.path.name}"
+
+
+def _cpus(comparison: Comparison) -> Iterator[str]:
+    left, right = comparison.left.backend.cpu, comparison.right.backend.cpu
+    if not set(left).isdisjoint(right):  # both are known, and of one architecture
+        for name, mine, theirs in (("A", left, right), ("B", right, left)):
+            if only := [feature for feature in mine if feature not in theirs]:
+                yield f"Only {name}'s CPU has {listed(only, 12)}"
 
 
 def _extent(comparison: Comparison) -> str:

@@ -46,7 +46,7 @@ def result_of(case: Case, backend: str, trial: Trial) -> Result:
         found.detail,
         found.witness,
         found.only_with_optimizer,
-        _cause(case, trial.outputs or ()) if is_wrong else "",
+        _cause(trial.judged_as or case, trial.outputs or ()) if is_wrong else "",
         int(trial.constrained),
         int(trial.elements),
         log=found.log,

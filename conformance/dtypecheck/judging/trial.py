@@ -16,6 +16,7 @@ from ..backends.outcomes import Outcome, Status
 from .excuses import excuse
 from .grading import PASSED, Operands, constrained_share, judge, worst
 from .history import Asker, history_of
+from .leniency import with_narrow_bounds
 from .verdicts import Judgement, Verdict, Witness
 
 _VERDICTS = {
@@ -27,6 +28,7 @@ _VERDICTS = {
     Status.ADAPTER_FAULT: Verdict.SUITE_ERROR,
 }
 _FATAL = (Status.CRASHED, Status.TIMED_OUT)
+_MOST_NODES = 64  # bounds through a larger graph say nothing
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Trial:
     elements: int = 0
     failure: Outcome | None = None  # if there are no outputs: what the backend did instead
     optimize: bool = True  # False if it shows only with the backend's optimiser off
+    judged_as: Case | None = None  # the case with the bounds that were used, if not its own
 
 
 def try_case(case: Case, backend: Backend, confirm: bool = True) -> Trial:
@@ -53,7 +56,7 @@ def try_case(case: Case, backend: Backend, confirm: bool = True) -> Trial:
     return trial
 
 
-def trial_of(case: Case, outcome: Outcome) -> Trial:
+def trial_of(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
     """What an outcome means by itself, with no further question to the backend."""
     if outcome.status is not Status.RAN:
         return Trial(_judge_failure(case, outcome), failure=outcome)
@@ -62,7 +65,14 @@ def trial_of(case: Case, outcome: Outcome) -> Trial:
         return Trial(Judgement(Verdict.ACCEPTED_INVALID, detail, _witness(case, "a result")))
     runs = by_run(case, outcome.outputs)
     judgement = worst([judge(run.expected or (), got, names, _operands(run)) for run, got, names in runs])
-    return Trial(judgement, outcome.outputs, *constrained_share(case.all_expected))
+    trial = Trial(judgement, outcome.outputs, *constrained_share(case.all_expected))
+    if float32 == "float32" or judgement.verdict is Verdict.PASS:
+        return trial
+    is_worth_it = judgement.verdict.fails() or len(case.model.graph.node) <= _MOST_NODES
+    if is_worth_it and (narrow := with_narrow_bounds(case, float32)):
+        lenient = replace(trial_of(narrow, outcome), judged_as=narrow)
+        return min(lenient, trial, key=lambda one: one.judgement.verdict.severity)
+    return trial
 
 
 def by_run(case: Case, outputs: Sequence[Value]) -> Iterator[tuple[Case, Sequence[Value], Sequence[str]]]:
@@ -111,7 +121,7 @@ def _with_refusal_checked(asker: Asker) -> Trial:
 def _attempt(asker: Asker, optimize: bool) -> Trial:
     case = asker.case
     outcome = asker.ask(case, optimize)
-    trial = trial_of(case, outcome)
+    trial = trial_of(case, outcome, asker.backend.info.float32)
     if case.expected is None:
         return _judge_refusal(asker) if outcome.status in (Status.DECLINED, Status.RAISED) else trial
     if outcome.status is Status.RAISED and optimize and (reason := _excuse(asker, outcome.run)):

@@ -87,4 +87,7 @@ def check(
         started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
         report = CheckReport.of(subject.parts(started, progress))
         tallies = [Tally.of(one for one in report.judged if one.backend == str(spec)) for spec in specs]
-        return replace(report, idle=idle_backends(zip(started, tallies, strict=True)))
+        narrow = (one for one in started if one.info.float32 != "float32")
+        caveats = (f"On {one.spec}, float32 is judged as {one.info.float32}." for one in narrow)
+        idle = idle_backends(zip(started, tallies, strict=True))
+        return replace(report, idle=idle, warnings=(*report.warnings, *caveats))

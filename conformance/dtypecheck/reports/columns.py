@@ -28,8 +28,7 @@ class Column:
 
     @property
     def origin(self) -> str:
-        version = self.backend.version
-        return f"{'' if version == 'unknown' else version} on {self.backend.platform}".strip()
+        return self.backend.origin.removeprefix("unknown ")
 
     @cached_property
     def findings(self) -> list[Finding]:

@@ -45,6 +45,7 @@ def _properties(column: Column) -> str:
         "version": column.backend.version,
         "platform": column.backend.platform,
         "seed": column.run.about.seed,
+        **({"float32": column.backend.float32} if column.backend.caveat else {}),
     }
     items = "".join(f"<property{_attributes(name=name, value=value)}/>" for name, value in facts.items())
     return f"<properties>{items}</properties>\n"

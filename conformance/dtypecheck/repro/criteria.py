@@ -48,6 +48,7 @@ class Criteria:
 
 
 def criteria_for(case: Case, trial: Trial) -> Criteria:
+    case = trial.judged_as or case
     expected = flattened(case.all_expected)
     forms = [_form(conventional(one)) for one in case.all_expected]
     got_forms = forms if trial.outputs is None else list(map(_form, trial.outputs))

@@ -20,6 +20,7 @@ from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
+from ..backends.catalog import COMMON_OPTIONS
 from ..backends.exits import alike_exits
 from ..backends.outcomes import Outcome, Status
 from ..judging.elements import grade
@@ -62,7 +63,7 @@ def script_files(case: Case, trial: Trial, backend: Backend, before: Sequence[Ca
     spec, judgement, failure = backend.spec, trial.judgement, trial.failure
     criteria = None if case.expected is None else criteria_for(case, trial)
     is_large = criteria is not None and len(criteria.allowed) > literals.MOST_ELEMENTS
-    options = {key: value for key, value in spec.options if key not in ("python", "memory")}
+    options = {key: value for key, value in spec.options if key not in COMMON_OPTIONS}
     is_inline = len(before) <= _MOST_INLINE_CASES
     is_death = failure is not None and failure.status in (Status.CRASHED, Status.TIMED_OUT)
     script = TEMPLATES.get_template("repro.py.j2").render(

@@ -28,7 +28,7 @@ def replayed(before: Sequence[Case], case: Case, backend: Backend) -> Trial:
     backend.restart()
     for earlier in before:
         put(earlier, backend)
-    return trial_of(case, put(case, backend))
+    return trial_of(case, put(case, backend), backend.info.float32)
 
 
 def endings(ids: Sequence[str]) -> Iterator[Sequence[str]]:

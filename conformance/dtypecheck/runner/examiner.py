@@ -91,9 +91,8 @@ class Examiner:
 
 def described(backend: Backend) -> RunBackend:
     info = backend.info
-    return RunBackend(
-        str(backend.spec), info.name, info.version, plain_platform(info.platform), dict(info.packages)
-    )
+    where = plain_platform(info.platform), dict(info.packages), info.cpu
+    return RunBackend(str(backend.spec), info.name, info.version, *where, info.float32)
 
 
 def _with_its_answer(case: Case, tensors: dict[str, TensorRow]) -> StoredCase:

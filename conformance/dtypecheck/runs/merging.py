@@ -12,7 +12,7 @@ from ..support.files import check_distinct
 from ..support.text import listed
 from .database import reading
 from .reader import Run
-from .records import About
+from .records import About, RunBackend
 from .writer import RunWriter, claimed
 
 
@@ -26,13 +26,19 @@ def merge_runs(shards: Sequence[Run], output: Path) -> None:
         if difference := _without_shard(shard.about).difference(about):
             raise UsageError(f"{shard.path} and {shards[0].path} are not of one run: it has {difference}.")
     unusable = {label: words for shard in shards for label, words in shard.about.unusable.items()}
-    about = dataclasses.replace(about, unusable=unusable)
+    backends = tuple(map(_with_common_cpu, zip(*(shard.about.backends for shard in shards), strict=True)))
+    about = dataclasses.replace(about, unusable=unusable, backends=backends)
     with claimed(output) as destination, closing(RunWriter(destination, about)) as writer:
         for shard in shards:
             writer.add_tensors(shard.tensor_rows())
             for rows in shard.rows():
                 writer.add([rows])
         writer.finish()
+
+
+def _with_common_cpu(parts: Sequence[RunBackend]) -> RunBackend:
+    common = (name for name in parts[0].cpu if all(name in part.cpu for part in parts))
+    return dataclasses.replace(parts[0], cpu=tuple(common))
 
 
 def _without_shard(about: About) -> About:

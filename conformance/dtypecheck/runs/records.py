@@ -18,6 +18,17 @@ class RunBackend:
     version: str
     platform: str  # of the worker, which may be another machine's
     packages: Mapping[str, str]
+    cpu: tuple[str, ...] = ()  # its features; of merged shards, those that all had
+    float32: str = "float32"  # the type by whose bounds its float32 results were judged
+
+    @property
+    def caveat(self) -> str:
+        """For wherever its results are shown."""
+        return "" if self.float32 == "float32" else f"float32 judged as {self.float32}"
+
+    @property
+    def origin(self) -> str:
+        return ", ".join(filter(None, (f"{self.version} on {self.platform}".strip(), self.caveat)))
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ class About:
         facts: dict[str, object] = {"the backends": [backend.label for backend in self.backends]}
         facts |= {"seed": self.seed, "platform": self.platform, **self.packages}
         facts |= {f"the selection's {key}": value for key, value in self.selection.items()}
-        return facts | {one.label: f"{one.version} on {one.platform}" for one in self.backends}
+        return facts | {one.label: one.origin for one in self.backends}
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -64,6 +75,8 @@ class About:
                 str(one["version"]),
                 str(one["platform"]),
                 _texts(one["packages"]),
+                tuple(map(str, one.get("cpu", ()))),
+                str(one.get("float32", "float32")),
             )
             for one in found["backends"]
         )

@@ -45,9 +45,7 @@ def summary_lines(
     findings = group_findings(run.results(verdicts=verdicts) if verdicts else assessment.failures(), by)
     yield from section(findings)
     if not verdicts and (everything or not findings):
-        note = (
-            "not yet reviewed: the case is newer than the baseline, which --update-baseline brings up to date"
-        )
+        note = "not yet reviewed: the case or the platform is new to the baseline; --update-baseline adds it"
         yield from section(group_findings(assessment.unreviewed(), by), note)
     yield from _stale_lines(assessment, None if everything else 3)
     yield from map(printable, assessment.notes())
@@ -74,7 +72,7 @@ def _stale_lines(assessment: Assessment, most: int | None) -> Iterator[str]:
 def _tally_lines(assessment: Assessment) -> Iterator[str]:
     for backend in assessment.run.backends:
         tally = assessment.tallies[backend.label]
-        about = printable(f"{backend.version} on {backend.platform}".strip())
+        about = printable(backend.origin)
         about += f", {tally.share} of elements constrained" if tally.share else ""
         yield f"{style(printable(backend.label), bold=True)} ({about})"
         yield f"  {tally_text(tally) or 'no cases'}"

@@ -30,6 +30,7 @@ class Adapter:
     version = ""
     packages: tuple[str, ...] = ()  # distributions whose versions a run records
     has_optimizer = False  # one is on, and `load` can turn it off
+    float32 = "float32"  # the narrowest type in which it may compute float32
     threads = 1  # how many the model that is loaded next should use, unless the user has said
     refusals: tuple[str, ...] = ()  # patterns for the runtime's ways to say that it lacks something
     noise: tuple[str, ...] = ()  # patterns for what to leave out of messages: source paths, times, traces

@@ -14,6 +14,7 @@ import sysconfig
 import warnings
 from typing import IO, TYPE_CHECKING, Any
 
+from .cpu import cpu_features
 from .frames import (
     END_OF_OUTPUT,
     GREETING,
@@ -142,6 +143,8 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
 def _adapter(start: Header) -> Adapter:
     os.environ.update(_ENVIRONMENT)
+    # Older releases of this package do not know the variable. Without it, OpenVINO uses a stub.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool is slow to start
     warnings.simplefilter("ignore")
     sys.path += [entry for entry in start.get("path", ()) if entry not in sys.path]
@@ -164,6 +167,8 @@ def _description(adapter: Adapter) -> Header:
         "platform": f"{system}-{machine}",
         "packages": packages,
         "has_optimizer": adapter.has_optimizer,
+        "cpu": cpu_features(),
+        "float32": adapter.float32,
     }
 
 

@@ -20,6 +20,7 @@ from .radii import Radii, RoundedBands, joined, own_error
 from .reasons import Reason, marked, merged
 from .rivals import Rivals, Span, as_readings, carried, from_reading, image, moved
 from .rounding import is_subnormal, narrowed, nearest, ulp, widened
+from .stand_ins import computed_in
 from .totals import multiplied, summed, without_overflow
 
 # Stands among the reason codes until it is known whether the step was the last one, which may overflow.
@@ -54,6 +55,10 @@ class Real(Number):
     rivals: Rivals = Rivals()  # noqa: RUF009
     confined: Any = np.False_
 
+    def __post_init__(self) -> None:
+        if (dtype := computed_in(self.dtype)) is not self.dtype:
+            object.__setattr__(self, "dtype", dtype)
+
     @staticmethod
     def of(allowance: Allowance, dtype: DType | None = None, bounded: bool = True) -> Real:
         """With `dtype`, the tensor (of integers too) is converted to that type first."""
@@ -76,7 +81,7 @@ class Real(Number):
     @staticmethod
     def constant(value: Any, dtype: DType) -> Real:
         """A number, or an array of them, that a runtime may round to `dtype` before it computes."""
-        exact = np.asarray(value, np.float64)
+        exact, dtype = np.asarray(value, np.float64), computed_in(dtype)
         held = (nearest(exact, dtype) == exact) & ~is_subnormal(exact, dtype)
         return Real(exact, dtype, unrounded=not held.all())
 
@@ -154,7 +159,7 @@ class Real(Number):
 
     def to(self, dtype: DType) -> Real:
         """Go on in another type, as `stash_type` or a function body prescribes."""
-        if dtype is self.dtype:
+        if (dtype := computed_in(dtype)) is self.dtype:
             return self
         holds_all = dtype.precision >= self.dtype.precision and dtype.max >= self.dtype.max
         exact = holds_all or (self.radii is None and bool((nearest(self.value, dtype) == self.value).all()))

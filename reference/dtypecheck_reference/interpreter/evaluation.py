@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..allowed import Allowance, Allowed
+from ..allowed.stand_ins import ARITHMETIC, STAND_INS, as_stored
 from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
 from ..feeds import bind_feeds, type_of
 from ..model import Graph, Node
@@ -50,6 +51,15 @@ def evaluate(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any], bounded: b
     return outputs
 
 
+def evaluate_narrowly(graph: Graph, inputs: Mapping[str, Any], float32: str) -> list[Allowed]:
+    """What is allowed of a backend that may compute and keep float32 in the narrower type of that name."""
+    before = ARITHMETIC.set(STAND_INS[float32])
+    try:
+        return list(map(as_stored, evaluate(graph, inputs)))
+    finally:
+        ARITHMETIC.reset(before)
+
+
 def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = None) -> list[Allowed]:
     scope = scope or Scope({})
     operator = OPERATORS.find(node.signature)
@@ -81,7 +91,7 @@ def run_node(node: Node, values: Mapping[str, Value]) -> dict[str, Value]:
 def _as_input(item: Allowed, bounded: bool) -> Allowed:
     if not bounded:
         return certain(conventional(item))
-    return (item.onward or item) if isinstance(item, Allowance) else item
+    return as_stored((item.onward or item) if isinstance(item, Allowance) else item)
 
 
 def _type(item: Allowed) -> ValueType | None:

@@ -62,7 +62,8 @@ def write_numbers(x: Allowance) -> Allowance:
         # No number of digits is given either; C's default is six, significant or after the point.
         finite = np.isfinite(point)
         slack = np.maximum(np.abs(np.where(finite, point, 0.0)) * 5e-6, 5e-7)
-        for end in (point - slack, point + slack):
+        low, high = (np.where(np.isfinite(end), end, point) for end in x.spans[Tier.UNSPECIFIED])
+        for end in (low - slack, high + slack):
             x = x.also(nearest(end, x.dtype), Tier.UNSPECIFIED, finite, Reason.TEXT_FORMAT)
     return replace(result, number=replace(x, precision=None), onward=onward)
 

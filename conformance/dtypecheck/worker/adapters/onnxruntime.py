@@ -11,10 +11,9 @@ import onnxruntime as ort
 from ..adapter import LACKS, Adapter, Run
 from ..arrays import Value
 from ..wire import message
+from .ort_providers import CPU, Provider
 from .ort_values import feed_for_run, from_ort_value, from_run, to_ort_value
 
-_CPU = "CPUExecutionProvider"
-_NO_RETRY = {"enable_fallback": 0} if tuple(map(int, ort.__version__.split(".")[:2])) >= (1, 8) else {}
 _OP_TYPE = 4  # its field in a NodeProto
 _LEVELS = {"off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
 _is_narrow = re.compile("bfloat16|float[468]|int[24]").search
@@ -44,7 +43,9 @@ class Runtime(Adapter):
 
     def __init__(self, options: dict[str, str]) -> None:
         ort.set_default_logger_severity(4)
-        self.provider = _provider(options.get("provider", _CPU))
+        self.provider = Provider(options)
+        if self.provider.uses_tf32:
+            self.float32 = "tf32"
         level = options.get("optimize", "all")
         self.has_optimizer = level != "off"
         self.level, self.fixed_threads = level, int(options["threads"]) if "threads" in options else None
@@ -59,7 +60,7 @@ class Runtime(Adapter):
             "session.intra_op.allow_spinning", "0"
         )  # other workers need the cores
         settings.log_severity_level = 4
-        if self.provider != _CPU:
+        if self.provider.name != CPU:
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         return settings
 
@@ -72,14 +73,11 @@ class Runtime(Adapter):
         threads = self.threads if self.fixed_threads is None else self.fixed_threads
         settings = self.settings(self.level if optimize else "off", threads)
         try:
-            session = ort.InferenceSession(model, settings, providers=[self.provider], **_NO_RETRY)
+            session = self.provider.session(model, settings)
         except Exception as error:
             if _is_about_an_expansion(str(error), model):
                 raise NotImplementedError(f"No kernel, and its function body is not valid: {error}") from None
             raise
-        session.disable_fallback()
-        if self.provider != _CPU and self.provider not in session.get_providers():
-            raise RuntimeError(f"{self.provider} could not be set up.")
         return functools.partial(_run, session)
 
 
@@ -87,14 +85,6 @@ def _is_about_an_expansion(text: str, model: bytes) -> bool:
     """For want of a kernel, a node is replaced by its function body, whose operators may lack the type."""
     found = re.search(r"Type Error: .*? (?:of operator|[oO]ptype) \((\w+)\)", text)
     return found is not None and message((_OP_TYPE, found[1])) not in model
-
-
-def _provider(name: str) -> str:
-    available = ort.get_available_providers()
-    for provider in available:
-        if provider.lower() in (name.lower(), f"{name.lower()}executionprovider"):
-            return str(provider)
-    raise ValueError(f"this onnxruntime has no provider {name!r}, only {', '.join(available)}")
 
 
 def _run(session: Any, feeds: dict[str, Value]) -> list[Value]:

@@ -22,6 +22,9 @@ class Runtime(Adapter):
     def __init__(self, options: dict[str, str]) -> None:
         name, source = options.pop("$module"), options.pop("$source", None)
         package = options.pop("$package", "")
+        group = options.pop("$entry_points", "")
+        if group and source is None:
+            name, package = _registered(group, name) or (name, package)
         if source is None:
             name, _, attribute = name.partition(":")  # an entry point may name an object in the module
             module = importlib.import_module(name)
@@ -40,6 +43,7 @@ class Runtime(Adapter):
         top = sys.modules[module.__name__.partition(".")[0]]
         self.version = str(getattr(module, "__version__", None) or getattr(top, "__version__", ""))
         self.packages = (package, "onnx", "ml_dtypes")
+        self.float32 = str(getattr(backend, "computes_float32_in", self.float32))
         if "llvmlite" in sys.modules:
             self.packages += ("llvmlite",)
 
@@ -68,6 +72,17 @@ class Runtime(Adapter):
 
     def is_own_fault(self, error: BaseException) -> bool:
         return False  # whatever trips this adapter came from the module
+
+
+def _registered(group: str, name: str) -> tuple[str, str] | None:
+    """The target and the package of an entry point in this Python, which the host cannot see."""
+    from importlib import metadata
+
+    for distribution in metadata.distributions():
+        for point in distribution.entry_points:
+            if (point.group, point.name) == (group, name):
+                return point.value, distribution.metadata["Name"]
+    return None
 
 
 def _module_from(source: str, path: Path) -> ModuleType:

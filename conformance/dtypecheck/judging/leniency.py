@@ -1,0 +1,37 @@
+"""A case as it stands for a backend that has declared that it computes float32 in a narrower type."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.cases import Rerun
+from dtypecheck_reference.allowed import Allowance, Allowed
+from dtypecheck_reference.dtypes import FLOAT32
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.interpreter.evaluation import evaluate_narrowly
+from dtypecheck_reference.model import load_model
+
+from ..support.nested import mapped
+
+
+def with_narrow_bounds(case: Case, float32: str) -> Case | None:
+    """None if the model is no longer valid with the narrower type's results."""
+    graph = load_model(case.model)
+
+    def allowed(run: Case) -> tuple[Allowed, ...]:
+        outputs = evaluate_narrowly(graph, run.feeds, float32)
+        return tuple(mapped(lambda tensor: _labelled(tensor, float32), outputs))
+
+    try:
+        first, *later = (Rerun(run.feeds, allowed(run)) for run in case.runs)
+    except ModelError:
+        return None
+    return replace(case, expected=first.expected, later=tuple(later))
+
+
+def _labelled(tensor: Allowance, float32: str) -> Allowance:
+    rule = f"{tensor.rule or 'exact'}, with float32 judged as {float32}"
+    # With a precision given, the judge does not hold the use of a narrower type against the backend.
+    precision = tensor.precision or (FLOAT32.precision if tensor.dtype is FLOAT32 else None)
+    return replace(tensor, rule=rule, precision=precision)
