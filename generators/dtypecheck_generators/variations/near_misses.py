@@ -105,6 +105,9 @@ def _combinations(scene: Scene) -> Iterator[tuple[Sequence[Change], float]]:
     # Where extents are equal, a mistaken axis gives wrong values and no shape gives it away.
     for square in named("cube") or named("square"):
         yield from (([square, other], other.weight * 0.25) for other in (*settings, *orders) if _turns(other))
+    # Where data has the rank of the weights, only its place tells it from them.
+    for vector in named("rank-1"):
+        yield from (([vector, other], 1 if other.name == "all-swapped" else 0.2) for other in orders)
     # A 0 in a shape means something else with `allowzero`, which only shows on an empty tensor.
     for empty in named("empty-axis-0", "empty-axis-1"):
         for other in (other for other in settings if ".allowzero" in other.name):
