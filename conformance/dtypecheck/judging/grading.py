@@ -10,6 +10,7 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed, Reading, Reason
 from dtypecheck_reference.allowed.rounding import fits_precision, ulp, widened
+from dtypecheck_reference.allowed.vagueness import unconstrained
 from dtypecheck_reference.dtypes import Array, at, dtype_of
 from dtypecheck_reference.interpreter.operators import conventional, tensors_of
 from dtypecheck_reference.tensors import Value
@@ -68,10 +69,10 @@ def worst(judgements: Sequence[Judgement]) -> Judgement:
 
 
 def constrained_share(expected: Sequence[Allowed]) -> tuple[int, int]:
-    """How many elements the spec constrains, and how many there are."""
+    """How many elements have a bound that says something, and how many there are."""
     tensors = [tensor for allowed in expected for tensor in tensors_of(allowed)]
     total = sum(tensor.value.size for tensor in tensors)
-    return total - sum(tensor.open_count for tensor in tensors), total
+    return total - sum(int(np.count_nonzero(unconstrained(tensor))) for tensor in tensors), total
 
 
 def _broken_joints(outputs: Sequence[tuple[str, Allowed, Value]], operands: Operands) -> Iterator[Judgement]:

@@ -24,6 +24,7 @@ class Number(abc.ABC):
     value: Array
     dtype: DType
     reason: Array | None
+    zero_terms: Any = 0  # of a sum: how many of its terms are known to be zeros, which cost no rounding
 
     @abc.abstractmethod
     def allowance(self) -> Allowance: ...
@@ -48,7 +49,7 @@ class Number(abc.ABC):
         """Products of up to `terms` elements each, in any order. `function` multiplies them."""
 
     @abc.abstractmethod
-    def accumulated(self, start: Self, terms: int) -> Self:
+    def accumulated(self, start: Self, terms: int | Array) -> Self:
         """This sum of `terms` terms plus `start`, which a runtime may add first: a bias."""
 
     @abc.abstractmethod

@@ -52,6 +52,11 @@ class RoundedBands(Sequence[Band]):
                 )  # either zero will do
         return self._bands[tier]
 
+    @property
+    def reach(self) -> Any:
+        """About half the width of the widest band, without working it out."""
+        return np.maximum(self._radii.hazard, self._radii.coarse)
+
     def _ends(self, tier: Tier) -> tuple[Array, Array]:
         below, above = (
             np.asarray(self._centre - self._radii[tier]),

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from .totals import multiplied, summed, without_overflow
 
 # Stands among the reason codes until it is known whether the step was the last one, which may overflow.
 _OVERFLOWED = 1
+# A sum whose worst case is past this share of its magnitude is searched for zeros, which cost no rounding.
+_LOOSE = 2.0**-6
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Real(Number):
     bounded: bool = True  # off where only the conventional value is wanted
     rivals: Rivals = Rivals()  # noqa: RUF009
     confined: Any = np.False_
+    zero_terms: Any = 0
 
     def __post_init__(self) -> None:
         if (dtype := computed_in(self.dtype)) is not self.dtype:
@@ -199,6 +202,8 @@ class Real(Number):
             max(item.hazard for item in operands),
             all(item.bounded for item in operands),
         )
+        if all(np.ndim(item.zero_terms) and item.zero_terms.shape == item.shape for item in operands):
+            result = replace(result, zero_terms=function(*(item.zero_terms for item in operands)))
         if not any(np.any(item.confined) for item in operands):
             return result
         masks = (np.broadcast_to(item.confined, item.shape).astype(np.uint8) for item in operands)
@@ -261,23 +266,36 @@ class Real(Number):
             return Real(value, x.dtype, bounded=False)
         errors = x.radii and x._spread(function)
         magnitude = function(np.abs(_finite(x.value)))
-        return _total(function, [x], value, magnitude, np.maximum(terms - 1, 0), errors)
+        sparse = None
+        if _has_long_sum_of_zeros([x], terms):
+            sparse = _Sparse(function(1 - x._others), x.radii and x._among_zeros(terms)._spread(function))
+        return _total(function, [x], value, magnitude, np.maximum(terms - 1, 0), errors, sparse)
 
-    def bilinear(self, function: Callable[[Array, Array], Array], other: Real, terms: int | Array) -> Real:
+    def bilinear(
+        self, function: Callable[[Array, Array], Array], other: Real, terms: int | Array, spare: int = 0
+    ) -> Real:
+        """`spare` of the `terms` are no products, but roundings that any algorithm may make."""
         a, b = self.rounded, other.rounded
         value = np.asarray(function(a.value, b.value))
         if not (a.bounded and b.bounded):
             return Real(value, a.dtype, bounded=False)
         size_a, size_b = np.abs(_finite(a.value)), np.abs(_finite(b.value))
-        reach_b = size_b if b.radii is None else size_b + b.radii.hazard
-        from_a = a.radii and a._spread(lambda radius: function(radius, reach_b))
-        from_b = b.radii and b._spread(lambda radius: function(size_a, radius))
-        if a.radii and b.radii:  # where both are 0, only this term has a scale
-            coarse = (item._spread(np.asarray).coarse for item in (a, b))
-            from_b = Radii(coarse=function(*coarse)).joined(from_b)
-        underflow = Radii(terms * a.dtype.smallest_subnormal, terms * a.dtype.smallest_normal)
-        errors = joined(underflow, from_a, from_b)
-        total = _total(function, [a, b], value, function(size_a, size_b), terms, errors)
+
+        def errors(a: Real, b: Real, terms: Any) -> Radii | None:
+            reach_b = size_b if b.radii is None else size_b + b.radii.hazard
+            from_a = a.radii and a._spread(lambda radius: function(radius, reach_b))
+            from_b = b.radii and b._spread(lambda radius: function(size_a, radius))
+            if a.radii and b.radii:  # where both are 0, only this term has a scale
+                coarse = (item._spread(np.asarray).coarse for item in (a, b))
+                from_b = Radii(coarse=function(*coarse)).joined(from_b)
+            underflow = Radii(terms * a.dtype.smallest_subnormal, terms * a.dtype.smallest_normal)
+            return joined(underflow, from_a, from_b)
+
+        sparse = None
+        if _has_long_sum_of_zeros([a, b], terms):
+            zeros = np.maximum(terms - spare - function(a._others, b._others), 0)
+            sparse = _Sparse(zeros, errors(a._among_zeros(terms), b._among_zeros(terms), terms - zeros))
+        total = _total(function, [a, b], value, function(size_a, size_b), terms, errors(a, b, terms), sparse)
         if np.isinf(value).any():
             for codes in a._doubtful_signs()._reasons_of_products(function, b._doubtful_signs()):
                 if codes is not None:
@@ -287,6 +305,8 @@ class Real(Number):
     def product(self, function: Callable[[Array], Array], terms: int | Array) -> Real:
         x = self.rounded
         value, size = np.asarray(function(x.value)), np.abs(_finite(x.value))
+        if x.radii is None and x.reason is None and _is_long(terms, x.dtype):  # a factor of 1 rounds nothing
+            terms = np.minimum(terms, np.log2(function(np.where(size == 1, 1.0, 2.0))))
         growth = np.expm1(np.maximum(terms - 1, 0) * 2.0**-x.dtype.precision)
         own = own_error(np.abs(_finite(value)) * growth, np.abs(_finite(value)), x.dtype)
         errors = x.radii and x._spread(
@@ -309,7 +329,7 @@ class Real(Number):
         )
         return result.or_rivals(Rivals(np.True_, (true,)), Reason.INTERMEDIATE_OVERFLOW, overflows)
 
-    def accumulated(self, start: Real, terms: int) -> Real:
+    def accumulated(self, start: Real, terms: int | Array) -> Real:
         a, b = self.rounded, start.rounded
         size = np.abs(_finite(b.value))
         own = own_error(terms * 2.0**-self.dtype.precision * size, size, self.dtype)
@@ -426,6 +446,24 @@ class Real(Number):
     def _doubtful_signs(self) -> Real:
         return Real(self.value, self.dtype).unspecified(self._may_be_zero(), Reason.ILL_CONDITIONED)
 
+    @property
+    def _others(self) -> Array:
+        """0 at its zeros, and 1 elsewhere."""
+        is_other = self.value != 0 if self.reason is None else (self.value != 0) | (self.reason != 0)
+        return np.asarray(is_other, np.float64)
+
+    def _among_zeros(self, terms: int | Array) -> Real:
+        """With what its zeros cost a sum that does not count them, since a runtime may hold a little more.
+
+        Such terms add up among themselves with the usual error. Rounding one as a product, or adding their
+        sum to any other number, is then off by no more than its own size.
+        """
+        if self.radii is None:
+            return self
+        growth = np.where(self._others, 1.0, 4 * (1 + np.max(terms) * 2.0**-self.dtype.precision))
+        error, hazard, coarse = self.radii
+        return replace(self, radii=Radii(error * growth, hazard * growth, coarse))
+
     def _spread(self, function: Callable[[Array], Array]) -> Radii:
         """The radii through a function that takes whole arrays."""
         finite = np.isfinite(self.value)
@@ -466,6 +504,21 @@ def _near(function: Callable[..., Array], operands: list[Real]) -> Rivals:
     return image(function, *(span for span, _ in pairs)).joined(carried(function, pairs))
 
 
+class _Sparse(NamedTuple):
+    """Of sums with zeros among their terms."""
+
+    zero_terms: Array
+    errors: Radii | None  # those that the operands bring, if the zeros are not counted
+
+
+def _has_long_sum_of_zeros(operands: list[Real], terms: int | Array) -> bool:
+    return _is_long(terms, operands[0].dtype) and not all(item._others.all() for item in operands)
+
+
+def _is_long(terms: int | Array, dtype: DType) -> bool:
+    return bool(np.max(terms, initial=0) * 2.0**-dtype.precision > _LOOSE)
+
+
 def _total(
     function: Callable[..., Array],
     operands: list[Real],
@@ -473,6 +526,7 @@ def _total(
     magnitude: Array,
     roundings: Any,
     errors: Radii | None,
+    sparse: _Sparse | None,
 ) -> Real:
     """In any order, n roundings cost at most n * 2^-p of the terms' summed magnitudes."""
     dtype = operands[0].dtype
@@ -487,8 +541,13 @@ def _total(
         reach = np.maximum(scaled.hazard, scaled.coarse)
         true, swamped = np.ldexp(small, shift), beyond & (np.abs(small) < reach)
     radii = own.joined(errors)
+    if sparse:
+        lean = np.maximum(roundings - sparse.zero_terms, 0) * 2.0**-dtype.precision
+        brought = sparse.errors and sparse.errors.map(lambda radius: radius * (1 + lean))
+        radii = Radii(*map(np.fmin, radii, own_error(lean * magnitude, magnitude, dtype).joined(brought)))
     reason = merged(_reasons_of_terms(function, operands), value.shape)
-    total = Real(value, dtype, radii, reason, True, max(item.hazard for item in operands))
+    hazard, zero_terms = max(item.hazard for item in operands), sparse.zero_terms if sparse else 0
+    total = Real(value, dtype, radii, reason, True, hazard, zero_terms=zero_terms)
     if any(np.any(item.confined) for item in operands):
         free = [Real(x.value, dtype).unspecified(x.takes_anything, Reason.UNCERTAIN_INPUT) for x in operands]
         anything = merged(_reasons_of_terms(function, free), value.shape)

@@ -79,7 +79,7 @@ class Whole(Number):
         without_zeros = unbounded(function(unbounded(np.where(self.value == 0, 1, abs(self.value)))))
         return result.unspecified(without_zeros > self.dtype.max, Reason.INTEGER_OVERFLOW)
 
-    def accumulated(self, start: Whole, terms: int) -> Whole:
+    def accumulated(self, start: Whole, terms: int | Array) -> Whole:
         return self + start
 
     def __add__(self, other: Any) -> Whole:

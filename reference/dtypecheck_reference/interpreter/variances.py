@@ -87,7 +87,8 @@ class OnePass:
         radii = x.rounded.radii
         doubt = np.broadcast_to(radii.hazard if radii else 0.0, x.shape)
         size, mean = np.abs(x.value) + doubt, mean_of(x.value)
-        deviation, growth = x.value - mean, (count + 4) * unit
+        terms = count - Real(size, dtype).sum(axes, keepdims=True).zero_terms
+        deviation, growth = x.value - mean, (terms + 4) * unit
         blur = doubt + mean_of(doubt) + growth * mean_of(size) + dtype.smallest_normal
         variance, squares = mean_of(deviation**2), mean_of(size**2)
         moved = mean_of(doubt**2)

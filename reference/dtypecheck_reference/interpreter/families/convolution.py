@@ -36,7 +36,9 @@ def check_weights(
 
 
 def biased(y: N, b: N | None, terms: int) -> N:
-    return y if b is None else y.accumulated(b.reshape((y.shape[1],) + (1,) * (y.ndim - 2)), terms)
+    if b is None:
+        return y
+    return y.accumulated(b.reshape((y.shape[1],) + (1,) * (y.ndim - 2)), terms - y.zero_terms)
 
 
 @operator("Conv", SUM)

@@ -81,7 +81,7 @@ def gemm(
     scaled = product if alpha == 1 else product * alpha
     added = c if c is None or beta == 1 else c * beta
     # A runtime may start its accumulator at C, so that C meets every rounding of the sum.
-    result = scaled if added is None else scaled.accumulated(added, a.shape[-1])
+    result = scaled if added is None else scaled.accumulated(added, a.shape[-1] - product.zero_terms)
     if not isinstance(result, Real):
         return result
     # BLAS does not read a term whose factor is 0.
@@ -128,7 +128,7 @@ def grouped_matmul(x: Real, weights: Real, groups: Array, bias: Real | None = No
         return result
 
     product = x.bilinear(multiply, weights, inner)
-    return product if bias is None else product.accumulated(bias[groups], inner)
+    return product if bias is None else product.accumulated(bias[groups], inner - product.zero_terms)
 
 
 @operator("Einsum", SUM)

@@ -94,7 +94,8 @@ def gru(
         update, reset = f(layer.gate(0, x, h)), f(layer.gate(1, x, h))
         if linear_before_reset:
             recalled = reset * _affine([h], [layer.r, layer.r_bias], 2)
-            total = _affine([x], [layer.w, layer.w_bias], 2).accumulated(recalled, x.shape[1] + 1)
+            fresh = _affine([x], [layer.w, layer.w_bias], 2)
+            total = fresh.accumulated(recalled, x.shape[1] + 1 - fresh.zero_terms)
         else:
             total = layer.gate(2, x, reset * h)
         return ((1 - update) * g(total) + update * h,)
@@ -123,7 +124,7 @@ def lstm(
 
         def gate(number: int, seen: Real) -> Real:
             total = layer.gate(number, x, h)
-            terms = x.shape[1] + h.shape[1] + 2
+            terms = x.shape[1] + h.shape[1] + 2 - total.zero_terms
             return f(total.accumulated(peepholes[layer.index, number] * seen, terms) if peepholes else total)
 
         admit = gate(0, c) if keeps_input_gate else 1 - gate(2, c)

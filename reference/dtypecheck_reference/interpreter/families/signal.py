@@ -58,9 +58,10 @@ def _transformed(x: Real, length: int, inverse: bool, onesided: bool) -> Real:
         ]
     value = value / (length if inverse else 1) * scale
     # Fast algorithms mix every element into every result, so each is bounded by the whole signal.
-    terms = length * x.shape[-1] + 8 + math.ceil(8 * math.log2(length))
+    spare = 8 + math.ceil(8 * math.log2(length))
+    terms = length * x.shape[-1] + spare
     bound = abs(x).bilinear(
-        lambda a, b: (a * b).sum((-2, -1), keepdims=True), Real.constant(1 + halved, x.dtype), terms
+        lambda a, b: (a * b).sum((-2, -1), keepdims=True), Real.constant(1 + halved, x.dtype), terms, spare
     )
     bound = bound / length if inverse else bound
     return replace(bound.move(lambda part: np.broadcast_to(part, value.shape)), value=value)
