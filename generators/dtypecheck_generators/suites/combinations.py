@@ -71,7 +71,7 @@ def combinations(signature: Signature) -> dict[str, Op]:
 @lru_cache(maxsize=16)
 def leading_combinations(signature: Signature) -> tuple[str, ...]:
     """Enough to give each type of each variable a turn, with common partners; the commonest first."""
-    ranked = sorted(combinations(signature).items(), key=lambda item: _rarity(item[1]))
+    ranked = sorted(combinations(signature).items(), key=lambda item: rarity(item[1]))
     if len(ranked) <= _FEW_COMBINATIONS:
         return tuple(name for name, _ in ranked)
     seen: set[object] = set()
@@ -102,8 +102,8 @@ def shared_entry(op: Op, suite: str) -> Entry:
     return Entry(f"{prefix}{op.signature}/{label(op)}/", (op.name,), dtypes_of(op), suite)
 
 
-def _rarity(op: Op) -> int:
-    def rarity(dtype: DType) -> int:
+def rarity(op: Op) -> int:
+    def of(dtype: DType) -> int:
         return 0 if dtype is FLOAT32 else 1 if dtype is INT64 else 10 if dtype.bits >= 8 else 20
 
-    return sum(rarity(kind.dtype) + kind.sequence + kind.optional for kind in op.types.values())
+    return sum(of(kind.dtype) + kind.sequence + kind.optional for kind in op.types.values())

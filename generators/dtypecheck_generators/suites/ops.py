@@ -14,7 +14,7 @@ from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op, Treatment
 from ..recipes.operands import Data
 from ..values.classes import Work, classes_for
-from . import smoke, varied
+from . import sized, smoke, varied
 from .combinations import (
     combinations,
     dtypes_of,
@@ -51,6 +51,8 @@ def selected(group: str, selection: Selection) -> Iterator[Plan]:
     for plan in unvaried(group, selection):
         yield plan
         yield from varied.selected(plan, "ops", selection)
+    if signature := signature_named(group):
+        yield from sized.selected(signature, selection)
 
 
 def unvaried(group: str, selection: Selection) -> Iterator[Plan]:
@@ -72,6 +74,7 @@ def plans(group: str, types: str) -> Iterator[Plan]:
     signature = signature_named(group)
     if signature and types in combinations(signature):
         yield from _plans(combinations(signature)[types], Treatment.FULL, type_rank=0)
+        yield from sized.plans(combinations(signature)[types])
 
 
 def _repeats(signature: Signature) -> set[str]:
