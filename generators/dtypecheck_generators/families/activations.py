@@ -4,7 +4,9 @@ from typing import Any
 
 from dtypecheck_reference.allowed import Reason
 
+from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import BROADCASTS, EXTENTS, RANKS, narrowed, shape_of
 from ..recipes.operands import Data, Given, Paired
 from ..recipes.pointwise import MAIN_SHAPES, SHAPES, around, binary, exponential_range, unary
 from ..values.classes import Work
@@ -83,3 +85,29 @@ def shrink(op: Op) -> Forms:
     yield Form("whole-lambd", Paired(), values=["edges"], lambd=3.0, bias=2.0)
     if op.dtype.is_integer:
         yield Form("fractional-bias", Given([0, 1, 2, 3, 100], fed=True), lambd=1.5, bias=1.5)
+
+
+_SLOPE = (None, 3.0, -0.5, 0.0, 1.0)
+_CURVES: dict[str, Any] = {"values": ("ordinary", "edges"), "extents": ("long", "short")}
+
+
+@choices("LeakyRelu Elu Swish ThresholdedRelu", alpha=_SLOPE, **_CURVES)
+@choices("Celu", alpha=(None, 3.0, 0.25), **_CURVES)
+@choices("Selu", alpha=_SLOPE, gamma=(None, 3.0, 0.25), **_CURVES)
+@choices("HardSigmoid", alpha=(None, 0.5, -0.25, 1.0), beta=(None, 0.0, 0.875), **_CURVES)
+@choices(
+    "Shrink", lambd=(None, 2.0, 0.0), bias=(None, 1.0, 2.0), partners=lambda op: op.dtype.is_signed, **_CURVES
+)
+def any_curve(op: Op, values: str, extents: str, **attributes: Any) -> Form:
+    return chosen(Data((3, 67) if extents == "long" else (7,)), values=[values], **attributes)
+
+
+@choices("SwiGLU", alpha=_SLOPE, extents=("wide", "distinct"))
+def any_swiglu(op: Op, alpha: float | None, extents: str) -> Form:
+    return chosen(Data(shape_of(2, extents)), Data(shape_of(2, extents)), alpha=alpha)
+
+
+@choices("PRelu", rank=RANKS, extents=EXTENTS, slope=BROADCASTS)
+def any_prelu(op: Op, rank: int, extents: str, slope: str) -> Form:
+    shape = shape_of(rank, extents)
+    return chosen(Data(shape), Data(narrowed(shape, slope)))

@@ -1,11 +1,15 @@
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import DType
 
+from ..recipes.choices import SWITCH, choices, chosen
 from ..recipes.forms import Form, Forms, Op, Treatment, recipe
+from ..recipes.layouts import BROADCASTS, narrowed, shape_of
 from ..recipes.operands import Data, Given, Paired
 from ..recipes.pointwise import ANY, around, binary, unary, variadic
 from ..values.classes import Domain, Work
@@ -121,3 +125,21 @@ def _powers_that_fit(dtype: DType) -> tuple[list[int], list[int]]:
         (b, e) for b in (2, -2, 3, -3, 7, 10, -11, 1021) for e in range(64) if dtype.min <= b**e <= dtype.max
     ]
     return [base for base, _ in pairs], [exponent for _, exponent in pairs]
+
+
+@choices("Clip", min=(None, 1, 0, 3), max=(None, 2, 0, 6), rank=(2, 0, 4), values=("ordinary", "edges"))
+def any_clip(op: Op, rank: int, values: str, **bounds: Any) -> Form:
+    return chosen(Data(shape_of(rank, "wide")), values=[values], **bounds)
+
+
+@choices(
+    "Mod",
+    lambda op, fmod: fmod or op.dtype.is_integer or op.version >= 28,
+    lambda op, fmod: not fmod or op.dtype.is_float or op.version >= 28 or not op.dtype.is_signed,
+    fmod=SWITCH,
+    left=BROADCASTS[:5],
+    right=BROADCASTS[:5],
+)
+def any_mod(op: Op, fmod: int | None, left: str, right: str) -> Form:
+    shape = shape_of(3, "wide")
+    return chosen(Data(narrowed(shape, left)), Data(narrowed(shape, right), nonzero=True), fmod=fmod)

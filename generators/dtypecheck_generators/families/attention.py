@@ -7,8 +7,10 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Array
 
+from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layers import moderate
+from ..recipes.layouts import Shape
 from ..recipes.operands import Data, Given, Indices, Made, Operand, Slot
 from ..values.classes import Work
 from ..values.landmarks import as_dtype
@@ -146,3 +148,102 @@ def rotary_embedding(op: Op) -> Forms:
     yield Form("long-interleaved", Data((2, 1, 3, 74)), *looked_up(37), interleaved=1)
     yield Form("one-pair", Data((2, 1, 1, 2)), *looked_up(1, tokens=1))
     yield Form("empty", Data((2, 3, 0, 6)), *looked_up(3, tokens=0))
+
+
+_GROUPS = {"equal": (2, 2), "grouped": (4, 2), "shared": (3, 1), "single": (1, 1)}
+_LENGTHS = {"more-keys": (3, 5), "square": (4, 4), "more-queries": (5, 3), "one-query": (1, 4)}
+
+
+@choices(
+    "Attention",
+    lambda op, mask: mask or op.input_type(3).dtype is op.dtype,
+    lambda op, cache: cache != "lengths" or op.version >= 24,
+    lambda op, mask: mask != "short" or op.version >= 24,
+    lambda mask, cache: mask != "short" or cache != "lengths",
+    lambda is_causal, right_window_size: not is_causal or right_window_size is None,
+    lambda scores, softcap: scores != 1 or softcap,
+    partners=lambda op: op.input_type(2).dtype is op.dtype and op.input_type(3).dtype in (op.dtype, BOOL),
+    is_rich=True,
+    packed=FLAG,
+    heads=tuple(_GROUPS),
+    tokens=tuple(_LENGTHS),
+    batch=(2, 1),
+    same_size=FLAG,
+    mask=(None, "matrix", "heads", "batches", "full", Apart("keys"), Apart("short")),
+    cache=(None, "past", "lengths"),
+    is_causal=SWITCH,
+    scale=(None, 0.0625, 1.0),
+    softcap=(None, 1.0),
+    scores=(None, 0, 1, 2, 3),
+    softmax_precision=(None, FLOAT32.code, Apart(FLOAT64.code)),
+    left_window_size=(None, 1),
+    right_window_size=(None, 1),
+)
+def any_attention(
+    op: Op,
+    packed: bool,
+    heads: str,
+    tokens: str,
+    batch: int,
+    same_size: bool,
+    mask: str | None,
+    cache: str | None,
+    scores: int | None,
+    **keywords: Any,
+) -> Form:
+    (q_heads, kv_heads), (queries, keys) = _GROUPS[heads], _LENGTHS[tokens]
+    has_past, width = cache == "past", _SIZE if same_size else 3
+    total = keys + _PAST * has_past
+
+    def shape(count: int, length: int, size: int) -> Shape:
+        return (batch, length, count * size) if packed else (batch, count, length, size)
+
+    masks = {
+        "matrix": (queries, total),
+        "heads": (q_heads, queries, total),
+        "batches": (batch, 1, queries, total),
+        "full": (batch, q_heads, queries, total),
+        "keys": (batch, 1, 1, total),
+        "short": (queries, total - 1),
+    }
+    if packed:
+        keywords |= {"q_num_heads": q_heads, "kv_num_heads": kv_heads}
+    if has_past:
+        keywords["past_key"] = moderate((batch, kv_heads, _PAST, _SIZE), 2)
+        keywords["past_value"] = Data((batch, kv_heads, _PAST, width))
+    return chosen(
+        moderate(shape(q_heads, queries, _SIZE), 2),
+        moderate(shape(kv_heads, keys, _SIZE), 2),
+        Data(shape(kv_heads, keys, width)),
+        attn_mask=_mask(*masks[mask]) if mask else None,
+        nonpad_kv_seqlen=Given([keys - 1, keys][:batch], fed=True) if cache == "lengths" else None,
+        outputs=1 + 2 * has_past if scores is None else (True, has_past, has_past, True),
+        qk_matmul_output_mode=scores or None,
+        **keywords,
+    )
+
+
+@choices(
+    "RotaryEmbedding",
+    packed=FLAG,
+    interleaved=SWITCH,
+    rotary_embedding_dim=(None, 2, 4, 8),
+    positions=FLAG,
+    batch=(2, 1),
+    heads=(3, 1, 2),
+    tokens=(2, 1, 5),
+)
+def any_rotary_embedding(
+    op: Op, packed: bool, positions: bool, batch: int, heads: int, tokens: int, **attributes: Any
+) -> Form:
+    half = (attributes["rotary_embedding_dim"] or 8) // 2
+    cache = moderate((7, half) if positions else (batch, tokens, half))
+    x = Data((batch, tokens, heads * 8) if packed else (batch, heads, tokens, 8))
+    return chosen(
+        x,
+        cache,
+        cache,
+        position_ids=Indices((batch, tokens), 7) if positions else None,
+        num_heads=heads if packed else None,
+        **attributes,
+    )

@@ -4,7 +4,9 @@ from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind
 from dtypecheck_reference.tensors import from_bytes
 
+from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, Treatment, Unreachable, recipe
+from ..recipes.layouts import BROADCASTS, narrowed, shape_of
 from ..recipes.operands import Data, Given, Made, Paired, Slot
 from ..recipes.pointwise import ANY, MAIN_SHAPES, SHAPES, binary, unary
 from ..values.classes import Domain, Work
@@ -61,3 +63,11 @@ def _any_bits(slot: Slot) -> Array:
     count = 257
     size = (count * slot.dtype.bits + 7) // 8
     return from_bytes(slot.draw().bits(size).astype("<u8").tobytes()[:size], slot.dtype, (count,))
+
+
+@choices("BitShift", direction=("LEFT", "RIGHT"), left=BROADCASTS[:5], right=BROADCASTS[:5])
+def any_bit_shift(op: Op, direction: str, left: str, right: str) -> Form:
+    shape = shape_of(3, "wide")
+    return chosen(
+        Data(narrowed(shape, left), low=0), Data(narrowed(shape, right), low=0, high=4), direction=direction
+    )

@@ -10,6 +10,7 @@ from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BOOL, FLOAT8E8M0, STRING, Array, DType
 from dtypecheck_reference.interpreter.conversion import leaves_range
 
+from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, Treatment, recipe
 from ..recipes.operands import Data, Given, Made, Operand, Paired
 from ..recipes.pointwise import SHAPES
@@ -114,3 +115,21 @@ def _texts(target: DType) -> dict[str, list[str]]:
         "ordinary": [str(n) for n in widened(edges(target)).tolist()],
         "undefined": ["2.718", "100.5", "1e2", "", "NaN", str(target.max + 1), str(target.min - 1)],
     }
+
+
+@choices(
+    "Cast CastLike",
+    lambda op, round_mode: not round_mode or op.output_type().dtype is FLOAT8E8M0,
+    partners=lambda op: (
+        op.dtype.is_float and op.output_type().dtype.is_float and op.output_type().dtype.bits == 8
+    ),
+    saturate=(None, 0),
+    round_mode=(None, "down", "nearest"),
+    values=("edges", "full"),
+)
+def any_narrowing(op: Op, values: str, **attributes: Any) -> Form:
+    target = op.output_type().dtype
+    x = Data((67,), low=0, nonzero=True) if target is FLOAT8E8M0 else Data((67,))
+    if op.name == "Cast":
+        return chosen(x, to=target.code, values=[values], **attributes)
+    return chosen(x, Given([1]), values=[values], **attributes)

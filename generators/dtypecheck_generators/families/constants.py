@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from onnx import SparseTensorProto
 
-from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING, Array, DType, Kind
+from dtypecheck_reference.dtypes import FLOAT32, INT32, INT64, STRING, Array, DType, Kind
 from dtypecheck_reference.tensors import to_proto
 
+from ..recipes.choices import FLAG, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import shape_of
 from ..recipes.operands import Data, Given, Slot
 from ..values.classes import Work
 from ..values.landmarks import edges, specials
@@ -89,3 +93,31 @@ def eye_like(op: Op) -> Forms:
     if op.output_type().dtype is FLOAT32:
         yield Form("past-the-corner", Data((2, 3)), dtype=code, k=2**32 + 1)
         yield Form("empty", Data((0, 3)), dtype=code)
+
+
+@choices(
+    "Shape",
+    telling=[
+        lambda start, end: start is None or end is None,
+        lambda start, end: start in (None, 1, -1) and end in (None, 2, -1),
+    ],
+    rank=(3, 0, 1, 4),
+    start=(None, 0, 1, -1, -2, -9, Apart(9)),
+    end=(None, 2, -1, 9, Apart(0), Apart(-9)),
+)
+def any_shape(op: Op, rank: int, **attributes: Any) -> Form:
+    return chosen(Data(shape_of(rank)), **attributes)
+
+
+@choices(
+    "EyeLike",
+    lambda op, typed: typed or op.dtype is op.output_type().dtype,
+    lead="T2",
+    partners=lambda op: op.dtype in (op.output_type().dtype, INT32),
+    k=(None, 1, -1, 3, -3),
+    rows=(4, 1, 6),
+    columns=(4, 2, 6),
+    typed=FLAG,
+)
+def any_eye_like(op: Op, k: int | None, rows: int, columns: int, typed: bool) -> Form:
+    return chosen(Data((rows, columns)), k=k, dtype=op.output_type().dtype.code if typed else None)

@@ -10,6 +10,7 @@ from dtypecheck_reference.dtypes import FLOAT32, FLOAT64, INT64
 from dtypecheck_reference.signatures import ValueType, signature_of
 
 from ..recipes.bodies import COUNT, TRUTH, Body
+from ..recipes.choices import choices
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
 from ..recipes.operands import Data, Given, Items, Nothing, Operand
 from ..recipes.picks import Telling
@@ -194,3 +195,37 @@ def sequence_map(op: Op) -> Forms:
         yield Form("outer", ITEMS, body=reading.graph, outer={"outer": (Data(_ROW), item)})
     if op.dtype is FLOAT32:
         yield Form("no-items", NO_ITEMS, body=reading.graph, outer={"outer": (Data(_ROW), item)})
+
+
+@choices(
+    "Scan",
+    input_axis=(None, 0, 1, 2, -1, -2),
+    output_axis=(None, 0, 1, 2, -1, -3),
+    backwards=(None, "first", "second"),
+    prepended=(None, "first", "second"),
+    steps=(4, 1),
+)
+def any_scan(
+    op: Op,
+    input_axis: int | None,
+    output_axis: int | None,
+    backwards: str | None,
+    prepended: str | None,
+    steps: int,
+) -> Form:
+    shape = [2, 3]
+    shape.insert((input_axis or 0) % 3, steps)
+    flags = {None: None, "first": [1, 0], "second": [0, 1]}
+    reversals = flags[prepended]
+    return _scan(
+        op,
+        "chosen",
+        Data((2, 3)),
+        Data(tuple(shape)),
+        Data((steps, 3)),
+        body=_scan_body(op, (2, 3), (2, 3), (3,)),
+        scan_input_axes=None if input_axis is None else [input_axis, 0],
+        scan_output_axes=None if output_axis is None else [output_axis, 1, 0],
+        scan_input_directions=flags[backwards],
+        scan_output_directions=reversals and [*reversals, 0],
+    )

@@ -5,9 +5,12 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BOOL, STRING
 
+from ..recipes.choices import FLAG, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layers import moderate, strong
 from ..recipes.operands import Data, Given
 from ..recipes.spatial import geometries
+from ..recipes.windows import GROUPINGS, PADDINGS, TELLING_WINDOW, WINDOW, window
 from ..values.classes import Work
 
 
@@ -71,3 +74,90 @@ def col2im(op: Op) -> Forms:
         yield _folding("overlaps", (4, 5), (2, 3), 9)
     if op.dtype is not STRING:
         yield _folding("gaps", (5, 6), (2, 2), 4, strides=[3, 3])
+
+
+_LAYER: dict[str, Any] = {"groups": tuple(GROUPINGS), "bias": FLAG, "stated_kernel": FLAG, "batch": (1, 2)}
+
+
+@choices(
+    "Conv", telling=[*TELLING_WINDOW], is_rich=True, **WINDOW | {"pads": (*WINDOW["pads"], "wide")}, **_LAYER
+)
+def any_conv(op: Op, groups: str, bias: bool, stated_kernel: bool, batch: int, **geometry: Any) -> Form:
+    (image, kernel, _, attributes), (channels, maps, group) = window(**geometry), GROUPINGS[groups]
+    x, w = Data((batch, channels, *image)), moderate((maps, channels // (group or 1), *kernel), 0.5)
+    return chosen(
+        x,
+        w,
+        B=strong((maps,)) if bias else None,
+        group=group,
+        kernel_shape=kernel if stated_kernel else None,
+        **attributes,
+    )
+
+
+@choices(
+    "ConvTranspose",
+    lambda output_padding, strides: not output_padding or strides,
+    lambda output_padding, pads: not output_padding or pads not in ("SAME_UPPER", "SAME_LOWER"),
+    lambda cropped_by, pads: cropped_by is None or pads != "VALID",
+    lambda cropped_by, kernel: not cropped_by or kernel != 1,
+    lambda cropped_by, fit: not cropped_by or fit != "once",
+    lambda cropped_by, strides, kernel: cropped_by != 2 or strides in (2, 3) or kernel == 3,
+    # Otherwise SAME would need a negative padding, which the spec does not place.
+    lambda pads, kernel, strides: (
+        pads not in ("SAME_UPPER", "SAME_LOWER")
+        or not strides
+        or kernel == 3
+        or (kernel != 1 and strides == 2)
+    ),
+    telling=[
+        lambda kernel, fit: (kernel, fit) == (3, "roomy"),
+        lambda pads, cropped_by: not pads or cropped_by is None,
+    ],
+    is_rich=True,
+    **WINDOW | {"fit": ("roomy", "once")},
+    **_LAYER,
+    output_padding=FLAG,
+    cropped_by=(None, 0, 1, 2),
+)
+def any_conv_transpose(
+    op: Op,
+    groups: str,
+    bias: bool,
+    stated_kernel: bool,
+    batch: int,
+    output_padding: bool,
+    cropped_by: int | None,
+    **geometry: Any,
+) -> Form:
+    """`cropped_by` is how much smaller than the whole result an `output_shape` is."""
+    (_, kernel, counts, attributes), (channels, maps, group) = window(**geometry), GROUPINGS[groups]
+    steps, gaps = (attributes[name] or (1,) * len(kernel) for name in ("strides", "dilations"))
+    extra = [(step - 1) * output_padding for step in steps]
+    whole = [
+        step * (count - 1) + more + (taps - 1) * gap + 1
+        for count, taps, step, gap, more in zip(counts, kernel, steps, gaps, extra, strict=True)
+    ]
+    return chosen(
+        Data((batch, channels, *counts)),
+        moderate((channels, maps // (group or 1), *kernel), 0.5),
+        B=strong((maps,)) if bias else None,
+        group=group,
+        kernel_shape=kernel if stated_kernel else None,
+        output_padding=extra if output_padding else None,
+        output_shape=None if cropped_by is None else [extent - cropped_by for extent in whole],
+        **attributes,
+    )
+
+
+@choices(
+    "Col2Im",
+    partners=lambda op: op.dtype not in (BOOL, STRING),
+    **WINDOW | {"rank": (2, 3), "pads": (*PADDINGS, "wide")},
+    batch=(1, 2),
+    channels=(2, 1),
+)
+def any_col2im(op: Op, batch: int, channels: int, **geometry: Any) -> Form:
+    image, block, counts, attributes = window(**geometry)
+    columns = Data((batch, channels * math.prod(block), math.prod(counts)))
+    return chosen(columns, Given(image), Given(block), **attributes)

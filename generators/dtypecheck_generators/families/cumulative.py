@@ -4,8 +4,10 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64
 
+from ..recipes.choices import SWITCH, choices, chosen
 from ..recipes.factors import Factors
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import AXES, EXTENTS_OR_EMPTY, RANKS, axis_fits, shape_of
 from ..recipes.operands import Data, Given
 from ..recipes.pointwise import LONG
 from ..values.classes import Work
@@ -43,3 +45,22 @@ def log_cum_sum_exp(op: Op) -> Forms:
     yield Form("empty-axis", Data((0, 3)))
     yield Form("empty-kept", Data((3, 0)))
     yield Form("long", Data((LONG,)), values=["ordinary", "zeros"])
+
+
+@choices(
+    "CumSum CumProd",
+    axis_fits,
+    rank=RANKS,
+    axis=AXES[1:],
+    extents=EXTENTS_OR_EMPTY,
+    exclusive=SWITCH,
+    reverse=SWITCH,
+)
+def any_running(op: Op, rank: int, axis: int, extents: str, **attributes: Any) -> Form:
+    shape = shape_of(rank, extents)
+    return chosen(Data(shape) if op.name == "CumSum" else Factors(shape, (axis,)), Given(axis), **attributes)
+
+
+@choices("LogCumSumExp", axis_fits, rank=RANKS, axis=AXES, extents=EXTENTS_OR_EMPTY)
+def any_log_cum_sum_exp(op: Op, rank: int, axis: int | None, extents: str) -> Form:
+    return chosen(Data(shape_of(rank, extents)), axis=axis)

@@ -7,6 +7,7 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
+from ..recipes.choices import SWITCH, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data, Given, Made, Slot
 from ..values.classes import Work
@@ -100,3 +101,62 @@ def non_max_suppression(op: Op) -> Forms:
     yield Form("score-at-threshold", *pair, every, Given([0.75]), Given([0.5]))
     just_over = Given([[[0, 0, 2, 2], [0, 0, 2, 1 + 2.0**-12]]], fed=True)
     yield Form("overlap-past-threshold", just_over, pair[1], every, Given([0.5]))
+
+
+_BOXES = {
+    "inside": [[0.5, 0.75, 4.5, 4.75], [1.25, 0.5, 3.25, 4.5]],
+    "thin": [[2.25, 1.5, 2.5, 1.75], [3.0, 2.0, 3.5, 4.0]],
+    "at-the-edge": [[0.0, 0.0, 6.0, 4.0], [3.0, 2.0, 7.0, 6.0]],
+}
+
+
+@choices(
+    "RoiAlign",
+    telling=[
+        lambda boxes: boxes == "inside",
+        lambda sampling_ratio, output_height, output_width: (
+            not sampling_ratio or not (output_height or output_width)
+        ),
+    ],
+    mode=(None, Apart("max")),
+    coordinate_transformation_mode=(None, "half_pixel", "output_half_pixel"),
+    output_height=(None, 2, 4),
+    output_width=(None, 2),
+    sampling_ratio=(None, 1, 2),
+    spatial_scale=(None, 0.5, 2.0),
+    boxes=tuple(_BOXES),
+)
+def any_roi_align(op: Op, boxes: str, **attributes: Any) -> Form:
+    return chosen(
+        _IMAGE, _fed(_BOXES[boxes], attributes["spatial_scale"] or 1), Given([1, 0], fed=True), **attributes
+    )
+
+
+@choices("MaxRoiPool", height=(2, 1, 4), width=(3, 1, 2), spatial_scale=(None, 0.5, 0.25))
+def any_max_roi_pool(op: Op, height: int, width: int, spatial_scale: float | None) -> Form:
+    size = 1 / (spatial_scale or 1)
+    regions = [[1, 0, size, 5 * size, 4 * size], [0, size, 2 * size, 6 * size, 5 * size]]
+    return chosen(_IMAGE, _fed(regions), pooled_shape=[height, width], spatial_scale=spatial_scale)
+
+
+@choices(
+    "NonMaxSuppression",
+    center_point_box=SWITCH,
+    most=(99, 1, 3, Apart(0)),
+    iou_threshold=(None, 0.2137, 1.0),
+    score_threshold=(None, 0.03, -1.0),
+    batch=(2, 1),
+    classes=(3, 1),
+    boxes=(19, 1, 2),
+)
+def any_suppression(
+    op: Op, center_point_box: int | None, most: int, batch: int, classes: int, boxes: int, **thresholds: Any
+) -> Form:
+    given = {name: Given([number]) for name, number in thresholds.items() if number is not None}
+    return chosen(
+        _boxes(batch, boxes, bool(center_point_box)),
+        _scores(batch, classes, boxes),
+        Given([most]),
+        center_point_box=center_point_box,
+        **given,
+    )

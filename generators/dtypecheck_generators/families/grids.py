@@ -8,9 +8,12 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, STRING, Array
 
+from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layers import moderate, strong
 from ..recipes.operands import Data, Given, Made, Slot
 from ..recipes.spatial import coordinates
+from ..recipes.windows import GROUPINGS, PADDINGS, WINDOW, window
 from ..values.classes import Work
 from ..values.landmarks import as_dtype
 
@@ -117,3 +120,79 @@ def deform_conv(op: Op) -> Forms:
         "3d", Data((1, 1, 2, 2, 2)), Data((2, 1, 2, 2, 2)), coordinates((1, 24, 3, 3, 3), 1), pads=[1] * 6
     )
     yield Form("empty-batch", Data((0, 2, 4, 5)), w, coordinates((0, 8, 3, 4), 1))
+
+
+@choices(
+    "GridSample",
+    lambda op, rank: rank == 2 or op.version >= 20,
+    lambda op, mode: op.dtype.is_float or mode == "nearest",
+    lambda op, padding_mode: op.dtype is not STRING or padding_mode in ("border", "reflection"),
+    lambda mode, rank: mode != "cubic" or rank == 2,
+    lambda mode, align_corners, width: mode != "nearest" or not align_corners or width > 1,
+    telling=[
+        lambda width, channels: (width, channels) == (4, 2),
+        lambda mode, far: mode != "cubic" or not far,
+    ],
+    mode=(None, "linear", "nearest", "cubic"),
+    padding_mode=(None, "zeros", "border", "reflection"),
+    align_corners=SWITCH,
+    rank=(2, 3, Apart(1)),
+    width=(4, 1, 2),
+    batch=(1, 2),
+    channels=(2, 1),
+    far=FLAG,
+)
+def any_grid_sample(
+    op: Op, mode: str | None, rank: int, width: int, batch: int, channels: int, far: bool, **attributes: Any
+) -> Form:
+    image, points = Data((batch, channels, *(2, 3)[3 - rank :], width)), (batch, *(2, 3, 7)[-rank:])
+    if mode == "nearest":
+        grid = _near_pixels(image, points, 7 if far else 1, attributes["align_corners"] or 0)
+    else:
+        grid = coordinates((*points, rank), 4 if far else 1.5, steps=16)
+    prefix = "bi" if op.version < 20 and mode != "nearest" else ""
+    return chosen(image, grid, mode=mode and prefix + mode, **attributes)
+
+
+@choices(
+    "AffineGrid",
+    align_corners=SWITCH,
+    rank=(2, 3),
+    batch=(2, 1),
+    height=(3, 2),
+    width=(4, 2, 7),
+    channels=(1, 3),
+)
+def any_affine_grid(
+    op: Op, align_corners: int | None, rank: int, batch: int, height: int, width: int, channels: int
+) -> Form:
+    size = [batch, channels, *(2, height, width)[-rank:]]
+    return chosen(Data((batch, rank, rank + 1)), Given(size), align_corners=align_corners)
+
+
+@choices(
+    "DeformConv",
+    lambda offset_group, groups: not offset_group or GROUPINGS[groups][0] % 2 == 0,
+    **WINDOW | {"rank": (2, Apart(1)), "pads": PADDINGS, "kernel": ("mixed", 1, 2)},
+    groups=tuple(GROUPINGS),
+    offset_group=(None, 2),
+    bias=FLAG,
+    mask=FLAG,
+    batch=(1, 2),
+)
+def any_deform_conv(
+    op: Op, groups: str, offset_group: int | None, bias: bool, mask: bool, batch: int, **geometry: Any
+) -> Form:
+    """Offsets are whole: between the last pixel and the next, the spec and its tests differ."""
+    (image, kernel, counts, attributes), (channels, maps, group) = window(**geometry), GROUPINGS[groups]
+    taps = (offset_group or 1) * math.prod(kernel)
+    return chosen(
+        Data((batch, channels, *image)),
+        moderate((maps, channels // (group or 1), *kernel), 0.5),
+        coordinates((batch, taps * len(kernel), *counts), 1.25, steps=1),
+        B=strong((maps,), 4) if bias else None,
+        mask=moderate((batch, taps, *counts), 1, low=0) if mask else None,
+        group=group,
+        offset_group=offset_group,
+        **attributes,
+    )

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Array, DType, Kind, part_of
+from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT32, INT64, STRING, Array, DType, Kind, part_of
 
+from ..recipes.choices import FLAG, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import AXES, EXTENTS, RANKS, Shape, axis_fits, replaced, shape_of
 from ..recipes.operands import Data, Given, Indices, Made, Slot
 from ..recipes.picks import FAR, Telling, Tuples
 from ..recipes.pointwise import LONG
@@ -140,3 +142,125 @@ def _outside(dtype: DType, negative: bool) -> Array:
 def _just_below_4(dtype: DType) -> float:
     """Any narrower float rounds it up, and so does 1 more than it."""
     return 4 - 2.0 ** (3 - dtype.precision)
+
+
+def _signed(shape: Shape, extent: int, sign: str) -> Made:
+    """Indices that count from the front, from the back, or each way."""
+
+    def make(slot: Slot) -> Array:
+        count = math.prod(shape)
+        indices = slot.draw(shape).deal(np.arange(extent, dtype=np.int64), count)
+        indices[:: 2 if sign == "mixed" else 1] -= extent * (sign != "positive")
+        return as_dtype(indices.reshape(shape), slot.dtype)
+
+    return Made(make)
+
+
+_SIGNS = ("positive", "negative", "mixed")
+_INDEX_SHAPES = {
+    "vector": (7,),
+    "scalar": (),
+    "one": (1,),
+    "matrix": (2, 3),
+    "rank-3": (2, 1, 3),
+    "none": (2, 0),
+}
+
+
+@choices(
+    "Gather",
+    axis_fits,
+    is_rich=True,
+    rank=RANKS,
+    axis=AXES,
+    extents=EXTENTS,
+    sign=_SIGNS,
+    indices=(*list(_INDEX_SHAPES)[:-1], Apart("none")),
+    constant_data=FLAG,
+)
+def any_gather(
+    op: Op, rank: int, axis: int | None, extents: str, sign: str, indices: str, constant_data: bool
+) -> Form:
+    shape = shape_of(rank, extents)
+    return chosen(
+        Data(shape, fed=not constant_data), _signed(_INDEX_SHAPES[indices], shape[axis or 0], sign), axis=axis
+    )
+
+
+@choices(
+    "GatherElements",
+    axis_fits,
+    rank=RANKS,
+    axis=AXES,
+    extents=EXTENTS,
+    sign=_SIGNS,
+    count=(2, 1, 7),
+    fewer=FLAG,
+)
+def any_gather_elements(
+    op: Op, rank: int, axis: int | None, extents: str, sign: str, count: int, fewer: bool
+) -> Form:
+    shape = shape_of(rank, extents)
+    picked = replaced([max(extent - fewer, 1) for extent in shape], axis or 0, count)
+    return chosen(Data(shape), _signed(picked, shape[axis or 0], sign), axis=axis)
+
+
+@choices(
+    "GatherND",
+    lambda rank, batch_dims, length: (batch_dims or 0) + length <= rank,
+    rank=RANKS,
+    batch_dims=(None, 1, 2),
+    length=(1, 2, 3),
+    tuples=("vector", "scalar", "one", "matrix"),
+    extents=EXTENTS,
+    negative=FLAG,
+)
+def any_gather_nd(
+    op: Op, rank: int, batch_dims: int | None, length: int, tuples: str, extents: str, negative: bool
+) -> Form:
+    shape, batches = shape_of(rank, extents), batch_dims or 0
+    indices = Tuples(
+        shape[:batches] + _INDEX_SHAPES[tuples], shape[batches : batches + length], negative=negative
+    )
+    return chosen(Data(shape), indices, batch_dims=batch_dims)
+
+
+@choices(
+    "Compress",
+    axis_fits,
+    rank=RANKS,
+    axis=AXES,
+    extents=EXTENTS,
+    kept=("some", "all", "last", "short", Apart("none")),
+)
+def any_compress(op: Op, rank: int, axis: int | None, extents: str, kept: str) -> Form:
+    shape = shape_of(rank, extents)
+    count = math.prod(shape) if axis is None else shape[axis]
+    some = [n % 3 != 1 for n in range(count)]
+    conditions = {
+        "some": some,
+        "all": [True] * count,
+        "last": [False] * (count - 1) + [True],
+        "short": some[: max(count - 1, 1)],
+        "none": [False] * count,
+    }
+    return chosen(Data(shape), Given(conditions[kept], fed=True), axis=axis)
+
+
+@choices(
+    "OneHot",
+    lambda rank, axis: axis_fits(rank + 1, axis),
+    lead="T3",
+    partners=lambda op: op.dtype in (INT64, INT32, FLOAT32) and op.input_type(1).dtype in (op.dtype, INT64),
+    rank=(2, 1, 3),
+    axis=AXES,
+    depth=(4, 1, 7),
+    sign=_SIGNS,
+    outside=FLAG,
+    listed_depth=FLAG,
+)
+def any_one_hot(
+    op: Op, rank: int, axis: int | None, depth: int, sign: str, outside: bool, listed_depth: bool
+) -> Form:
+    indices = _signed(shape_of(rank), depth + 2 * outside, sign)
+    return chosen(indices, Given([depth] if listed_depth else depth), Telling((2,)), axis=axis)

@@ -2,9 +2,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
+from ..recipes.equations import EQUATION, EQUATION_RULES, equation
 from ..recipes.factors import Leading
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layers import strong
+from ..recipes.layouts import BROADCASTS, Shape, narrowed
 from ..recipes.operands import Data, Given, Indices
+from ..recipes.picks import Whole
 from ..values.classes import Work
 
 _LARGE = ("large",)
@@ -95,8 +100,8 @@ def einsum(op: Op) -> Forms:
         "empty-inner": ("ij,jk->ik", [(2, 0), (0, 3)]),
         "empty-rows": ("ij,jk->ik", [(0, 3), (3, 2)]),
     }
-    for name, (equation, shapes) in equations.items():
-        yield Form(name, *map(Data, shapes), equation=equation)
+    for name, (text, shapes) in equations.items():
+        yield Form(name, *map(Data, shapes), equation=text)
     small = Data((7, 3), steady=True)
     yield Form("large-right", small, Leading((3, 11)), equation="ij,jk->ik", values=_LARGE)
     yield Form("large-third", small, small, Leading((7, 3)), equation="ij,ij,ij->ij", values=_LARGE)
@@ -112,3 +117,61 @@ def det(op: Op) -> Forms:
     yield Form("needs-pivot", Given([[0, 2, 1], [0, 0, 3], [1.5, 1, 1]], fed=True), values=["ordinary"])
     yield Form("singular", Given([[1, 2, 3], [2, 4, 6], [0, 1, 1]], fed=True), values=["ordinary"])
     yield Form("empty-batch", Data((0, 3, 3)))
+
+
+_BATCHES: dict[str, Shape | None] = {
+    "matrix": (),
+    "vector": None,
+    "one": (1,),
+    "batch": (3,),
+    "outer": (2, 1),
+    "both": (2, 3),
+}
+_PRODUCT: dict[str, Any] = {"m": (3, 1, 4), "k": (4, 1), "n": (5, 1, 4)}
+
+
+@choices("MatMul", left=tuple(_BATCHES), right=tuple(_BATCHES), **_PRODUCT | {"k": (4, 1, Apart(0))})
+def any_matmul(op: Op, left: str, right: str, m: int, k: int, n: int) -> Form:
+    a, b = _BATCHES[left], _BATCHES[right]
+    return chosen(Data((k,) if a is None else (*a, m, k)), Data((k,) if b is None else (*b, k, n)))
+
+
+@choices(
+    "Gemm",
+    lambda beta, bias: beta is None or bias,
+    lambda op, rank: rank == 2 or op.version >= 29,
+    lambda op, alpha, beta: op.dtype.is_signed or -1 not in (alpha, beta),
+    is_rich=True,
+    transA=SWITCH,
+    transB=SWITCH,
+    alpha=(None, 3, -1, Apart(0)),
+    beta=(None, 3, -1, 0),
+    bias=(None, *BROADCASTS[:-1]),
+    rank=(2, 1, 3),
+    **_PRODUCT | {"k": (4, 1, Apart(0))},
+)
+def any_gemm(op: Op, bias: str | None, rank: int, m: int, k: int, n: int, **attributes: Any) -> Form:
+    rows = (2, m)[3 - rank :]
+    a = (*rows[:-1], k, *rows[-1:]) if attributes["transA"] else (*rows, k)
+    c = strong(narrowed((*rows, n), bias)) if bias else None
+    return chosen(Data(a), Data((n, k) if attributes["transB"] else (k, n)), C=c, **attributes)
+
+
+@choices("GroupedMatMul", transB=SWITCH, bias=FLAG, groups=(4, 1), picks=(2, 1), **_PRODUCT)
+def any_grouped_matmul(
+    op: Op, bias: bool, groups: int, picks: int, m: int, k: int, n: int, **attributes: Any
+) -> Form:
+    weights = Data((groups, n, k) if attributes["transB"] else (groups, k, n))
+    return chosen(
+        Data((m, k)),
+        weights,
+        Indices((m, picks), groups),
+        bias=strong((groups, n)) if bias else None,
+        **attributes,
+    )
+
+
+@choices("Einsum", *EQUATION_RULES, is_rich=True, **EQUATION)
+def any_einsum(op: Op, **picks: Any) -> Form:
+    text, shapes = equation(**picks)
+    return chosen(*(Whole(shape) for shape in shapes), equation=text)

@@ -1,6 +1,10 @@
 from __future__ import annotations
 
+from typing import Any
+
+from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import BROADCASTS, narrowed, shape_of
 from ..recipes.operands import Data, Paired
 from ..recipes.pointwise import LONG, binary, unary
 from ..values.classes import Work
@@ -37,3 +41,15 @@ def where(op: Op) -> Forms:
     }
     for name, three in shapes.items():
         yield Form(name, *map(Data, three))
+
+
+@choices("IsInf", detect_negative=(None, 0, 1), detect_positive=(None, 0, 1))
+def any_is_inf(op: Op, **attributes: Any) -> Form:
+    return chosen(Paired(), values=["special"], **attributes)
+
+
+@choices("Where", lead="T", condition=BROADCASTS, x=BROADCASTS, y=BROADCASTS)
+def any_where(op: Op, **broadcasts: str) -> Form:
+    return chosen(
+        *(Data(narrowed(shape_of(3), broadcast)) for broadcast in broadcasts.values()), values=["ordinary"]
+    )

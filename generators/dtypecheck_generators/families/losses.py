@@ -2,8 +2,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from dtypecheck_reference.dtypes import FLOAT32, INT64
 
+from ..recipes.choices import FLAG, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data, Given, Indices, Operand
 from ..recipes.pointwise import LONG
@@ -34,3 +37,31 @@ def loss(op: Op) -> Forms:
     yield form("ignore-mean", (7, 3), ignore_index=0)
     yield form("empty-batch", (0, 3), reduction="sum")
     yield form("long", (3, LONG), reduction="none")
+
+
+@choices(
+    "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss",
+    lambda op, log_prob: not log_prob or op.name == "SoftmaxCrossEntropyLoss",
+    telling=[lambda ignore_index, reduction: ignore_index != 0 or reduction == "none"],
+    reduction=(None, "none", "sum", "mean"),
+    weighted=FLAG,
+    ignore_index=(None, 0, 2, -1, 7),
+    rank=(2, 3, 4),
+    classes=(3, 4),
+    log_prob=FLAG,
+)
+def any_loss(op: Op, weighted: bool, rank: int, classes: int, log_prob: bool, **attributes: Any) -> Form:
+    """Few terms, all of one sign, keep the bound on their sum narrow."""
+    places, ignored = {2: (4,), 3: (2, 3), 4: (1, 3, 2)}[rank], attributes["ignore_index"]
+    labels = np.resize(
+        np.array([1, 0, 2, 1] if ignored is None else [1, ignored, 2 * (ignored != 2), ignored], np.int64),
+        places,
+    )
+    weights = [Given([8, 0.5, 3, 1][:classes], fed=True)] * weighted
+    return chosen(
+        Data((places[0], classes, *places[1:]), high=0),
+        Given(labels, fed=True),
+        *weights,
+        outputs=1 + log_prob,
+        **attributes,
+    )

@@ -4,13 +4,28 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 
+from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
 from ..recipes.factors import Leading
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.layers import moderate, strong
+from ..recipes.layouts import (
+    AXES,
+    EXTENTS,
+    RANKS,
+    SPELLINGS,
+    SUBSETS,
+    Shape,
+    axis_fits,
+    narrowed,
+    replaced,
+    shape_of,
+    spelled,
+    subset_of,
+)
 from ..recipes.operands import Data
 from ..recipes.pointwise import LONG
 from ..values.classes import Work
 
-Shape = tuple[int, ...]
 _HARD = ("ordinary", "large", "offset")  # a variance that overflows, and one that cancels
 
 
@@ -150,3 +165,137 @@ def lrn(op: Op) -> Forms:
     yield Form("past-channels", Data((2, 3, 1, 3)), size=7, **strong)
     yield Form("sequence", Data((2, 5, 3)), size=3, **strong)
     yield Form("empty-batch", Data((0, 3, 3, 3)), size=3)
+
+
+_EPSILONS = (None, 24.0, 0.0078125)  # the second is far above the variance
+_IMAGES: dict[str, Any] = {"rank": (4, 3, 5), "extents": ("distinct", "square", "first-1", "wide")}
+
+
+@choices(
+    "BatchNormalization",
+    lambda momentum, training_mode: training_mode or not momentum,
+    lambda rank, extents, training_mode: not training_mode or (rank, extents) != (2, "first-1"),
+    rank=(4, 2, 3, 5),
+    extents=EXTENTS,
+    epsilon=_EPSILONS,
+    training_mode=SWITCH,
+    momentum=(None, 0.25, 0.0),
+)
+def any_batch_normalization(op: Op, rank: int, extents: str, **attributes: Any) -> Form:
+    shape = shape_of(rank, extents)
+    each, outputs = shape[1:2], 3 if attributes["training_mode"] else 1
+    return chosen(
+        Data(shape),
+        strong(each, 4),
+        moderate(each),
+        Data(each),
+        Data(each, low=0.25),
+        outputs=outputs,
+        **attributes,
+    )
+
+
+@choices("InstanceNormalization", **_IMAGES, epsilon=_EPSILONS)
+def any_instance_normalization(op: Op, rank: int, extents: str, epsilon: float | None) -> Form:
+    shape = shape_of(rank, extents)
+    return chosen(Data(shape), strong(shape[1:2], 4), moderate(shape[1:2]), epsilon=epsilon)
+
+
+@choices(
+    "GroupNormalization",
+    **_IMAGES,
+    num_groups=(2, 1, 3, 6),
+    epsilon=_EPSILONS,
+    stash_type=(None, FLOAT32.code, Apart(FLOAT64.code)),
+)
+def any_group_normalization(op: Op, rank: int, extents: str, **attributes: Any) -> Form:
+    return chosen(
+        Data(replaced(shape_of(rank, extents), 1, 6)), strong((6,), 4), moderate((6,)), **attributes
+    )
+
+
+_PARAMETERS = ("normalized", "full", "row", "one", "column")
+_LAYERS: dict[str, Any] = {
+    "rank": RANKS,
+    "axis": AXES,
+    "extents": _IMAGES["extents"],
+    "epsilon": _EPSILONS,
+    "scale": _PARAMETERS,
+}
+
+
+def _parameter(shape: Shape, axis: int | None, kind: str) -> Shape:
+    return shape[-1 if axis is None else axis :] if kind == "normalized" else narrowed(shape, kind)
+
+
+@choices(
+    "LayerNormalization",
+    axis_fits,
+    partners=lambda op: op.output_type(1).dtype in (FLOAT32, op.dtype),
+    **_LAYERS,
+    bias=(None, *_PARAMETERS),
+    mean=FLAG,
+    deviation=FLAG,
+)
+def any_layer_normalization(
+    op: Op,
+    rank: int,
+    extents: str,
+    scale: str,
+    bias: str | None,
+    mean: bool,
+    deviation: bool,
+    **attributes: Any,
+) -> Form:
+    shape, axis, stash = shape_of(rank, extents), attributes["axis"], op.output_type(1).dtype
+    return chosen(
+        Data(shape),
+        strong(_parameter(shape, axis, scale), 4),
+        B=strong(_parameter(shape, axis, bias), 4) if bias else None,
+        outputs=(True, mean, True) if deviation else 1 + mean,
+        stash_type=None if stash is FLOAT32 else stash.code,
+        **attributes,
+    )
+
+
+@choices("RMSNormalization", axis_fits, **_LAYERS, stash_type=(None, FLOAT32.code, Apart(FLOAT64.code)))
+def any_rms_normalization(op: Op, rank: int, extents: str, scale: str, **attributes: Any) -> Form:
+    shape = shape_of(rank, extents)
+    return chosen(Data(shape), strong(_parameter(shape, attributes["axis"], scale), 4), **attributes)
+
+
+@choices(
+    "MeanVarianceNormalization",
+    lambda op, axes: op.version >= 29 or axes in ("ascending", "descending"),
+    rank=RANKS,
+    extents=("distinct", "square", "wide"),
+    subset=SUBSETS,
+    axes=SPELLINGS,
+    epsilon=_EPSILONS,
+)
+def any_mean_variance_normalization(
+    op: Op, rank: int, extents: str, subset: str, axes: str, epsilon: float | None
+) -> Form:
+    return chosen(
+        Data(shape_of(rank, extents)), axes=spelled(subset_of(rank, subset), rank, axes), epsilon=epsilon
+    )
+
+
+@choices("LpNormalization", axis_fits, rank=RANKS, axis=AXES, extents=EXTENTS, p=(None, 1, 2))
+def any_lp_normalization(op: Op, rank: int, extents: str, **attributes: Any) -> Form:
+    return chosen(Data(shape_of(rank, extents)), **attributes)
+
+
+@choices(
+    "LRN",
+    lambda alpha, beta, bias: alpha or not beta or bias,
+    size=(3, 1, 5, 9, Apart(2), Apart(4)),
+    alpha=(None, 2.0),
+    beta=(None, 0.25, 1.5),
+    bias=(None, 9.0),
+    rank=(4, Apart(3), Apart(5)),
+    channels=(7, 1, 3),
+    batch=(1, 2),
+)
+def any_lrn(op: Op, rank: int, channels: int, batch: int, **attributes: Any) -> Form:
+    return chosen(Data((batch, channels, *shape_of(rank - 2))), **attributes)

@@ -9,7 +9,9 @@ import numpy as np
 from dtypecheck_reference.dtypes import UINT8, Array
 from dtypecheck_reference.packed_formats import Grouping
 
+from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import AXES, RANKS, axis_fits, replaced, shape_of
 from ..recipes.operands import Given, Indices, Made, Slot
 from ..values.classes import Work
 
@@ -64,3 +66,30 @@ def unpack(op: Op) -> Forms:
         words = _words(shape, along, Grouping.of(**spelling))
         yield Form(name, words, Given(shape[along]), axis=axis, values=["ordinary"], **spelling)
     yield Form("group-too-large", Given([255], fed=True), Given(5), radix=3, group_size=5)
+
+
+_GROUPINGS: dict[str, dict[str, Any]] = {
+    "3-bits": {"bits": 3},
+    "4-bits": {"bits": 4},
+    "7-bits": {"bits": 7},
+    "trits": {"radix": 3, "group_size": 5},
+}
+
+
+@choices(
+    "Pack Unpack",
+    axis_fits,
+    partners=lambda op: True,
+    rank=RANKS,
+    axis=AXES,
+    codes=tuple(_GROUPINGS),
+    count=(11, 1, 40),
+)
+def any_packing(op: Op, rank: int, axis: int | None, codes: str, count: int) -> Form:
+    spelling, along = _GROUPINGS[codes], -1 if axis is None else axis
+    shape, grouping = replaced(shape_of(rank), along, count), Grouping.of(**spelling)
+    if op.name == "Unpack":
+        return chosen(_words(shape, along, grouping), Given(count), axis=axis, **spelling)
+    return chosen(
+        Indices(shape, grouping.radix), axis=axis, output_type=op.output_type().dtype.code, **spelling
+    )

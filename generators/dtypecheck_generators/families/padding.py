@@ -4,7 +4,9 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT32
 
+from ..recipes.choices import FLAG, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import RANKS, SPELLINGS, SUBSETS, spelled, subset_of
 from ..recipes.operands import Data, Given
 from ..recipes.picks import Telling
 from ..values.classes import Work
@@ -46,3 +48,78 @@ def center_crop_pad(op: Op) -> Forms:
     if op.dtype is FLOAT32:
         yield Form("to-empty", Data((3, 3)), Given([0, 3]))
     yield Form("from-empty", Data((0, 3)), Given([3, 3]))
+
+
+# What is added before and after an axis of 4.
+_MARGINS = {
+    "both": (1, 2),
+    "none": (0, 0),
+    "before": (3, 0),
+    "after": (0, 1),
+    "crop": (-1, -1),
+    "shift-right": (1, -1),
+    "shift-left": (-2, 1),
+    "longer": (5, 6),
+    "pushed-out-right": (4, -4),
+    "pushed-out-left": (-4, 2),
+    "cropped-away": (-3, -1),
+}
+_KEEPS_NOTHING = ("pushed-out-right", "pushed-out-left", "cropped-away")
+_SIDES = (*list(_MARGINS)[:-1], Apart("cropped-away"))
+
+
+def _has_source(mode: str | None, margin: str) -> bool:
+    """A reflection longer than the axis is left open by most versions."""
+    return mode in (None, "constant") or (
+        margin not in _KEEPS_NOTHING and (mode, margin) != ("reflect", "longer")
+    )
+
+
+@choices(
+    "Pad",
+    lambda op, mode: mode != "wrap" or op.version >= 19,
+    lambda mode, first: _has_source(mode, first),
+    lambda mode, last: _has_source(mode, last),
+    lambda mode, constant_value: mode in (None, "constant") or not constant_value,
+    lambda rank, first: rank > 1 or first == "both",
+    # onnx's checker refuses int32 axes that are constant.
+    lambda op, axes, arrival: (
+        op.version < 18 or op.input_type(3).dtype is not INT32 or (axes and arrival == "all-fed")
+    ),
+    telling=[lambda first, last: first == "both" and last in ("before", "shift-left")],
+    mode=(None, "constant", "edge", "reflect", "wrap"),
+    rank=(2, 1, 3, 4),
+    first=_SIDES,
+    last=_SIDES,
+    constant_value=FLAG,
+    axes=(None, *SPELLINGS),
+)
+def any_pad(
+    op: Op, mode: str | None, rank: int, first: str, last: str, constant_value: bool, axes: str | None
+) -> Form:
+    """Two axes get margins. At rank 3 an axis lies between them, and at rank 4 one before and one after."""
+    padded = {1: [0], 2: [0, 1], 3: [0, 2], 4: [1, 2]}[rank]
+    margins = {padded[0]: _MARGINS[first], padded[-1]: _MARGINS[last]}
+    listed = spelled(padded, rank, axes) if axes else list(range(rank))
+    return chosen(
+        Data(tuple(4 if axis in padded else 2 for axis in range(rank))),
+        pads=[margins.get(axis % rank, (0, 0))[side] for side in (0, 1) for axis in listed],
+        constant_value=Telling(()) if constant_value else None,
+        axes=listed if axes else None,
+        mode=mode,
+    )
+
+
+@choices(
+    "CenterCropPad",
+    lambda axes, subset: axes or subset == "all",
+    rank=RANKS,
+    subset=SUBSETS,
+    axes=(None, *SPELLINGS),
+    growth=(1, 2, -1, -2),
+    others=(0, 3, -1),
+)
+def any_center_crop_pad(op: Op, rank: int, subset: str, axes: str | None, growth: int, others: int) -> Form:
+    shape, listed = (3, 6, 4, 5)[-rank:], spelled(subset_of(rank, subset), rank, axes or "ascending")
+    wanted = [shape[axis] + (others if at else growth) for at, axis in enumerate(listed)]
+    return chosen(Data(shape), Given(wanted), axes=listed if axes else None)

@@ -1,13 +1,19 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
 
+from dtypecheck_reference.dtypes import Array
+
+from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
-from ..recipes.operands import Data, Given
+from ..recipes.layouts import EXTENTS, shape_of
+from ..recipes.operands import Data, Given, Made, Slot
 from ..recipes.spatial import geometries
+from ..recipes.windows import FITS, PADDINGS, TELLING_WINDOW, WINDOW, window
 from ..values.classes import Work
 
 _IMAGE = Data((2, 2, 5, 7))
@@ -119,3 +125,88 @@ def max_unpool(op: Op) -> Forms:
     yield _unpooling("larger-output-shape", (2, 2, 5, 7), explicit=True)
     yield _unpooling("empty-batch", (0, 2, 4, 4))
     yield Form("unit-strides", Data((1, 1, 2, 2)), Given([[[[0, 2], [7, 8]]]], fed=True), kernel_shape=[2, 2])
+
+
+_POOLING: dict[str, Any] = WINDOW | {"fit": (*FITS, Apart("never")), "ceil_mode": SWITCH, "batch": (1, 2)}
+_TELLING = (*TELLING_WINDOW, lambda ceil_mode, strides, pads: not ceil_mode or (strides == 2 and not pads))
+_POOLING_RULES = (
+    lambda fit, pads: fit != "never" or pads in (None, "VALID"),
+    lambda fit, kernel: fit != "never" or kernel != 1,
+)
+
+
+@choices(
+    "MaxPool",
+    *_POOLING_RULES,
+    lambda storage_order, indices: indices or not storage_order,
+    telling=[*_TELLING],
+    is_rich=True,
+    **_POOLING,
+    indices=FLAG,
+    storage_order=SWITCH,
+)
+@choices(
+    "AveragePool",
+    *_POOLING_RULES,
+    lambda count_include_pad, pads, kernel: (
+        not count_include_pad or (pads not in (None, "VALID") and kernel != 1)
+    ),
+    telling=[*_TELLING],
+    is_rich=True,
+    **_POOLING,
+    count_include_pad=SWITCH,
+)
+@choices("LpPool", *_POOLING_RULES, telling=[*_TELLING], **_POOLING, p=(None, 1, 3))
+def any_pool(op: Op, batch: int, indices: bool = False, **picks: Any) -> Form:
+    geometry = {name: picks.pop(name) for name in WINDOW}
+    image, kernel, _, attributes = window(**geometry)
+    # onnx's shape inference rounds a negative count of windows up, and applies ceil_mode to auto_pad.
+    is_inferred = geometry["fit"] != "never" and not (picks["ceil_mode"] and attributes["auto_pad"])
+    x = Data((batch, 2, *image))
+    return chosen(
+        x,
+        outputs=1 + indices,
+        kernel_shape=kernel,
+        undeclared=() if is_inferred else (0, 1),
+        values=["full" if indices else "ordinary"],
+        **attributes,
+        **picks,
+    )
+
+
+@choices("GlobalAveragePool GlobalMaxPool GlobalLpPool", rank=(4, 3, 5), extents=EXTENTS, p=(None, 1, 3))
+def any_global_pool(op: Op, rank: int, extents: str, p: int | None) -> Form:
+    return chosen(Data(shape_of(rank, extents)), p=p)
+
+
+@choices(
+    "MaxUnpool",
+    lambda output_shape, pads: not (output_shape and pads),
+    lambda strides, pads: strides in (2, 3) or not pads,
+    rank=WINDOW["rank"],
+    kernel=("mixed", 2, 3),
+    strides=WINDOW["strides"],
+    pads=PADDINGS,
+    output_shape=FLAG,
+    batch=(1, 2),
+)
+def any_unpooling(op: Op, output_shape: bool, batch: int, **geometry: Any) -> Form:
+    image, kernel, counts, attributes = window(dilations=None, fit="roomy", **geometry)
+    # With an output_shape, the last axis has an element that no window reached.
+    grown = (*image[:-1], image[-1] + (output_shape and op.version >= 22))
+    pooled, planes = (batch, 2, *counts), 2 * batch
+
+    def places(slot: Slot) -> Array:
+        draw, size = slot.draw(pooled), math.prod(grown)
+        rows = [
+            draw.deal(np.arange(size, dtype=np.int64), math.prod(counts)) + n * size for n in range(planes)
+        ]
+        return np.stack(rows).reshape(pooled)
+
+    return chosen(
+        Data(pooled),
+        Made(places),
+        kernel_shape=kernel,
+        output_shape=[batch, 2, *grown] if output_shape else None,
+        **attributes,
+    )

@@ -10,8 +10,11 @@ import numpy as np
 from dtypecheck_reference.allowed.rounding import ulp, widened
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT8E8M0, FLOAT16, FLOAT32, INT32, UINT8, Array, DType
 
+from ..recipes.choices import FLAG, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.layouts import AXES, EXTENTS, RANKS, axis_fits, replaced, shape_of
 from ..recipes.operands import EVERY_VALUE, Data, Given, Made, Operand, Paired, Slot
+from ..recipes.picks import Whole
 from ..values.classes import Work
 from ..values.draws import Draw
 from ..values.landmarks import as_dtype, every_value, ties_of
@@ -248,3 +251,82 @@ def dynamic_quantize_linear(op: Op) -> Forms:
     yield form("scalar", Data(()), values=["ordinary", "negative", "zeros"])
     yield form("long", Data((3, 1367)))
     yield form("empty", Data((2, 0)))
+
+
+_LEVELS = ("uint8", "int8", "uint4", "int4", "int16", "uint16", "float8_e4m3fn")
+_SPREADS: dict[str, Any] = {
+    "rank": RANKS,
+    "axis": AXES,
+    "extents": EXTENTS,
+    "per_axis": (True, False),
+    "block_size": (None, 2, 4),
+    "zero_point": (True, False),
+}
+_SPREAD_RULES = (
+    lambda per_axis, rank, axis: not per_axis or (rank > 1 and axis_fits(rank, axis)),
+    lambda per_axis, axis, block_size: per_axis or (axis is None and not block_size),
+)
+
+
+def _spread(rank: int, extents: str, per_axis: bool, axis: int | None, block_size: int | None) -> _Layout:
+    """The scaled axis has several blocks, of which the last is short."""
+    shape = shape_of(rank, extents)
+    shape = replaced(shape, 1 if axis is None else axis, 5) if block_size else shape
+    return _Layout(shape, axis, block_size, per_tensor=not per_axis)
+
+
+@choices(
+    "QuantizeLinear",
+    *_SPREAD_RULES,
+    lambda op, zero_point, output_dtype: zero_point or output_dtype or op.output_type().dtype is UINT8,
+    lambda op, saturate: saturate is None or op.output_type().dtype.is_float,
+    partners=lambda op: (
+        op.dtype.is_float and op.input_type(1).dtype is op.dtype and op.output_type().dtype.name in _LEVELS
+    ),
+    **_SPREADS,
+    output_dtype=FLAG,
+    saturate=(None, Apart(0)),
+)
+def any_quantize_linear(
+    op: Op, zero_point: bool, output_dtype: bool, saturate: int | None, **picks: Any
+) -> Form:
+    layout, target = _spread(**picks), op.output_type().dtype
+    scale = _scales(op.dtype, layout.scales, 0.37)
+    zero = _zeros(target, layout.scales) if zero_point else np.zeros(layout.scales, np.float64)
+
+    def make(slot: Slot) -> Array:
+        levels = _quotients(slot.draw(layout), target, layout.shape, layout.spread(zero))
+        return as_dtype(levels * layout.spread(scale), slot.dtype)
+
+    return chosen(
+        Made(make),
+        Given(scale),
+        y_zero_point=Given(zero) if zero_point else None,
+        axis=layout.axis,
+        block_size=layout.block_size,
+        output_dtype=target.code if output_dtype else None,
+        saturate=saturate,
+    )
+
+
+@choices(
+    "DequantizeLinear",
+    *_SPREAD_RULES,
+    lambda op, zero_point: not zero_point or op.dtype is not INT32,
+    lead="T2",
+    partners=lambda op: (
+        op.dtype.name in (*_LEVELS, "int32") and op.input_type(1).dtype is op.output_type().dtype
+    ),
+    **_SPREADS,
+    output_dtype=FLAG,
+)
+def any_dequantize_linear(op: Op, zero_point: bool, output_dtype: bool, **picks: Any) -> Form:
+    layout, target = _spread(**picks), op.output_type().dtype
+    return chosen(
+        Whole(layout.shape, int(min(op.dtype.max, 255))),
+        Given(_scales(target, layout.scales, 0.37)),
+        x_zero_point=Given(_zeros(op.dtype, layout.scales)) if zero_point else None,
+        axis=layout.axis,
+        block_size=layout.block_size,
+        output_dtype=target.code if output_dtype else None,
+    )

@@ -8,9 +8,11 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT32, Array, DType
 
+from ..recipes.choices import FLAG, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Given, Made, Operand, Slot
 from ..recipes.spatial import geometries
+from ..recipes.windows import GROUPINGS, WINDOW, window
 from ..values.classes import Work
 from ..values.draws import Draw
 from ..values.landmarks import as_dtype
@@ -196,3 +198,98 @@ def qlinear_conv(op: Op) -> Forms:
             yield Form("large-bias", *operands[:6], Given(77777), operands[7], large)
     yield Form("ties", *_tied(op, (1, 1, 7, 9), (3, 1, 2, 2)))
     yield Form("pairs-past-16-bits", *_saturating((1, 4, 4, 5), (5, 4, 2, 2)))
+
+
+_CONVOLVING: dict[str, Any] = WINDOW | {"groups": tuple(GROUPINGS), "per_channel": FLAG, "batch": (1, 2)}
+
+
+def _convolved(
+    groups: str, per_channel: bool, batch: int, **geometry: Any
+) -> tuple[_Factor, _Factor, dict[str, Any]]:
+    (image, kernel, _, attributes), (channels, maps, group) = window(**geometry), GROUPINGS[groups]
+    w = _Factor((maps, channels // (group or 1), *kernel), (maps,) if per_channel else (), _SAFE)
+    return _Factor((batch, channels, *image)), w, attributes | {"group": group}
+
+
+@choices(
+    "ConvInteger",
+    lambda per_channel, w_zero_point: w_zero_point or not per_channel,
+    lead="T3",
+    **_CONVOLVING | {"per_channel": (False, Apart(True))},
+    x_zero_point=FLAG,
+    w_zero_point=FLAG,
+)
+def any_conv_integer(op: Op, x_zero_point: bool, w_zero_point: bool, **picks: Any) -> Form:
+    x, w, attributes = _convolved(**picks)
+    return chosen(
+        x.levels(),
+        w.levels(),
+        x_zero_point=x.zero(op.dtype) if x_zero_point else None,
+        w_zero_point=w.zero(op.input_type(1).dtype) if w_zero_point else None,
+        **attributes,
+    )
+
+
+@choices(
+    "QLinearConv",
+    partners=lambda op: op.dtype is op.output_type().dtype,
+    lead="T4",
+    **_CONVOLVING,
+    bias=FLAG,
+    symmetric=FLAG,
+)
+def any_qlinear_conv(op: Op, bias: bool, symmetric: bool, **picks: Any) -> Form:
+    """Runtimes have kernels of their own for `symmetric` weights, whose zero point is 0."""
+    x, w, attributes = _convolved(**picks)
+    operands = _quantized(op, x, w, math.prod(w.shape[1:]))
+    if symmetric:
+        operands[5] = Given(np.zeros(w.parameters, np.float64))
+    return chosen(*operands, B=Given(_wobble(w.shape[:1], 4000).round()) if bias else None, **attributes)
+
+
+_BATCHES = {"matrix": (), "one": (1,), "batch": (3,), "outer": (2, 1)}
+_MULTIPLYING: dict[str, Any] = {
+    "left": tuple(_BATCHES),
+    "right": tuple(_BATCHES),
+    "m": (3, 1),
+    "k": (5, 1, 16),
+    "n": (7, 1),
+    "per_column": FLAG,
+}
+
+
+def _multiplied(left: str, right: str, m: int, k: int, n: int, per_column: bool) -> tuple[_Factor, _Factor]:
+    batches = _BATCHES[right]
+    columns = (*batches, 1, n) if batches else (n,)
+    return _Factor((*_BATCHES[left], m, k)), _Factor((*batches, k, n), columns if per_column else (), _SAFE)
+
+
+@choices(
+    "MatMulInteger",
+    lambda per_column, b_zero_point: b_zero_point or not per_column,
+    lead="T3",
+    **_MULTIPLYING,
+    a_zero_point=FLAG,
+    b_zero_point=FLAG,
+)
+def any_matmul_integer(op: Op, a_zero_point: bool, b_zero_point: bool, **picks: Any) -> Form:
+    a, b = _multiplied(**picks)
+    return chosen(
+        a.levels(),
+        b.levels(),
+        a_zero_point=a.zero(op.dtype) if a_zero_point else None,
+        b_zero_point=b.zero(op.input_type(1).dtype) if b_zero_point else None,
+    )
+
+
+@choices(
+    "QLinearMatMul",
+    lead="TS",
+    partners=lambda op: (
+        op.dtype is op.output_type().dtype and op.dtype.is_integer and op.input_type(3).dtype.is_integer
+    ),
+    **_MULTIPLYING,
+)
+def any_qlinear_matmul(op: Op, **picks: Any) -> Form:
+    a, b = _multiplied(**picks)
+    return chosen(*_quantized(op, a, b, a.shape[-1]))

@@ -5,6 +5,7 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT32
 
+from ..recipes.choices import FLAG, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data, Given
 from ..values.classes import Work
@@ -80,3 +81,18 @@ def dropout(op: Op) -> Forms:
         yield Form("training-fed", sample, Given(0.75, fed=True), Given(True, fed=True), values=_PLAIN)
         yield Form("scalar", Data(()), outputs=2)
         yield Form("empty", Data((3, 0)), Given(0.25), on, outputs=2)
+
+
+@choices(
+    "Dropout",
+    lambda training_mode, ratio: training_mode or ratio != 0,
+    telling=[lambda ratio: ratio != 0, lambda ratio, training_mode: not ratio or training_mode],
+    ratio=(None, 0.75, 0.0),
+    training_mode=(None, False, True),
+    mask=FLAG,
+    seed=(None, 3),
+)
+def any_dropout(op: Op, mask: bool, **keywords: Any) -> Form:
+    return chosen(
+        Data(_SAMPLE if keywords["training_mode"] else (3, 5)), outputs=1 + mask, values=_PLAIN, **keywords
+    )

@@ -1,8 +1,12 @@
 from __future__ import annotations
 
+from typing import Any
+
 from dtypecheck_reference.dtypes import FLOAT32
 
+from ..recipes.choices import Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import AXES, EXTENTS_OR_EMPTY, RANKS, SUBSETS, axis_fits, replaced, shape_of, subset_of
 from ..recipes.operands import Data, Given
 from ..recipes.picks import Telling
 from ..recipes.pointwise import LONG
@@ -76,3 +80,81 @@ def reverse_sequence(op: Op) -> Forms:
     yield Form("batch-first", Data((3, 9)), Given([2, 9, 5]), batch_axis=0, time_axis=1)
     yield Form("zero-length", Data((3, 3)), Given([2, 0, 3]))
     yield Form("empty", Data((3, 2, 0)), Given([3, 1]))
+
+
+@choices("Tile", rank=RANKS, extents=EXTENTS_OR_EMPTY, subset=SUBSETS, times=(2, 3, Apart(0)))
+def any_tile(op: Op, rank: int, extents: str, subset: str, times: int) -> Form:
+    repeats = [times if axis in subset_of(rank, subset) else 1 for axis in range(rank)]
+    return chosen(Data(shape_of(rank, extents)), repeats=repeats)
+
+
+_PARTS = {
+    "unequal": [1, 3, 2],
+    "equal": [2, 2, 2],
+    "halves": [3, 3],
+    "single": [3],
+    "last-smaller": [3, 3, 1],
+    "ones": [1] * 5,
+    "empty-part": [2, 0, 1],
+}
+
+
+@choices(
+    "Split",
+    axis_fits,
+    lambda listed, parts: listed or parts not in ("unequal", "empty-part"),
+    lambda op, listed, parts: listed or parts != "last-smaller" or op.version >= 18,
+    rank=RANKS,
+    axis=AXES,
+    extents=EXTENTS_OR_EMPTY,
+    parts=tuple(_PARTS),
+    listed=(True, False),
+)
+def any_split(op: Op, rank: int, axis: int | None, extents: str, parts: str, listed: bool) -> Form:
+    lengths = _PARTS[parts]
+    x = Data(replaced(shape_of(rank, extents), axis or 0, sum(lengths)))
+    count = len(lengths) if op.version >= 18 and not listed else None
+    return chosen(x, outputs=len(lengths), axis=axis, split=lengths if listed else None, num_outputs=count)
+
+
+@choices(
+    "DepthToSpace SpaceToDepth",
+    telling=[lambda channels: channels > 1],
+    blocksize=(2, 3, 4),
+    mode=(None, "DCR", "CRD"),
+    batch=(1, 2),
+    channels=(2, 1, 3),
+    height=(2, 1),
+    width=(3, 1),
+)
+def any_blocks(
+    op: Op, blocksize: int, mode: str | None, batch: int, channels: int, height: int, width: int
+) -> Form:
+    deep, wide = (blocksize**2, 1) if op.name == "DepthToSpace" else (1, blocksize)
+    return chosen(Data((batch, channels * deep, height * wide, width * wide)), blocksize=blocksize, mode=mode)
+
+
+@choices(
+    "Trilu",
+    upper=(None, 0, 1),
+    k=(None, 0, 1, -1, 3, -3, Apart(7), Apart(-7)),
+    rank=(2, 3, 4),
+    rows=(4, 1, 6),
+    columns=(4, 1, 6),
+)
+def any_trilu(op: Op, rank: int, rows: int, columns: int, **keywords: Any) -> Form:
+    return chosen(Data((*(2, 1)[: rank - 2], rows, columns)), **keywords)
+
+
+@choices(
+    "ReverseSequence",
+    rank=(3, 2, 4),
+    batch_axis=(None, 0, 1),
+    batch=(3, 1, 4),
+    lengths=("ragged", "whole", "short"),
+)
+def any_reverse_sequence(op: Op, rank: int, batch_axis: int | None, batch: int, lengths: str) -> Form:
+    shape = ((batch, 4) if batch_axis == 0 else (4, batch)) + shape_of(rank - 2)
+    counts = {"ragged": [3, 4, 1, 2], "whole": [4] * 4, "short": [2, 1, 2, 1]}[lengths][:batch]
+    time_axis = None if batch_axis is None else 1 - batch_axis
+    return chosen(Data(shape), Given(counts, fed=True), batch_axis=batch_axis, time_axis=time_axis)

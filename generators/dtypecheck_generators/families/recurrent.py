@@ -4,8 +4,9 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32
 
+from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
-from ..recipes.layers import moderate
+from ..recipes.layers import moderate, strong
 from ..recipes.operands import Data, Given, Operand
 from ..values.classes import Work
 
@@ -102,3 +103,71 @@ def recurrent(op: Op) -> Forms:
         yield _form(op, "peepholes", peepholes=True, direction="bidirectional")
         yield _form(op, "input-forget", input_forget=1)
         yield _form(op, "clip-large-cell", clip=0.75, steps=2, memory=4)
+
+
+_RECURRENCE: dict[str, Any] = {
+    "direction": (None, "reverse", "bidirectional"),
+    "layout": (None, Apart(1)),
+    "steps": (2, 1, 3),
+    "batch": (3, 1),
+    "size": (3, 1),
+    "bias": FLAG,
+    "lengths": (None, "whole", "ragged"),
+    "initial_h": FLAG,
+    "clip": (None, 0.25),
+    "gates": (None, "Softsign", "HardSigmoid", "LeakyRelu", "ScaledTanh"),
+    "outputs": ("all", "first", "last"),
+}
+_TELLING = (
+    lambda steps, batch, size, outputs: (steps, batch, size, outputs) == (2, 3, 3, "all"),
+    lambda clip, gates: not (clip and gates),
+)
+_IS_RAGGED = (lambda lengths, steps: lengths != "ragged" or steps > 1,)
+
+
+@choices("RNN", *_IS_RAGGED, telling=[*_TELLING], **_RECURRENCE)
+@choices("GRU", *_IS_RAGGED, telling=[*_TELLING], **_RECURRENCE, linear_before_reset=SWITCH)
+@choices(
+    "LSTM",
+    *_IS_RAGGED,
+    lambda peepholes, initial_c: initial_c or not peepholes,
+    telling=[*_TELLING, lambda clip, peepholes, input_forget: not clip or not (peepholes or input_forget)],
+    **_RECURRENCE,
+    initial_c=FLAG,
+    peepholes=FLAG,
+    input_forget=(None, Apart(1)),
+)
+def any_recurrent(
+    op: Op,
+    steps: int,
+    batch: int,
+    size: int,
+    bias: bool,
+    lengths: str | None,
+    initial_h: bool,
+    gates: str | None,
+    outputs: str,
+    initial_c: bool = False,
+    peepholes: bool = False,
+    **attributes: Any,
+) -> Form:
+    """Few terms, so that bounds stay narrow; large optional operands, so that each of them shows."""
+    sides, rows = 2 if attributes["direction"] == "bidirectional" else 1, _GATES[op.name] * size
+    state = (batch, sides, size) if attributes["layout"] else (sides, batch, size)
+    counts = [steps - 1, steps, 1] if lengths == "ragged" else [steps] * 3
+    count = 2 + (op.name == "LSTM")
+    if gates:
+        attributes |= _activated([gates] * len(_DEFAULTS[op.name]) * sides)
+    return chosen(
+        moderate((batch, steps, 2) if attributes["layout"] else (steps, batch, 2), 1.5),
+        moderate((sides, rows, 2), 0.75),
+        strong((sides, rows, size), 1.5 / size),
+        B=moderate((sides, 2 * rows)) if bias else None,
+        sequence_lens=Given(counts[:batch], fed=True) if lengths else None,
+        initial_h=strong(state, 1) if initial_h else None,
+        initial_c=strong(state, 1) if initial_c else None,
+        P=strong((sides, 3 * size), 2) if peepholes else None,
+        outputs={"all": count, "first": 1}.get(outputs) or (False,) * (count - 1) + (True,),
+        hidden_size=size,
+        **attributes,
+    )

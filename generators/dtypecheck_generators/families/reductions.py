@@ -5,9 +5,22 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64
 
+from ..recipes.choices import SWITCH, Apart, choices, chosen
 from ..recipes.factors import Factors
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import (
+    AXES,
+    EXTENTS,
+    RANKS,
+    SPELLINGS,
+    SUBSETS,
+    axis_fits,
+    shape_of,
+    spelled,
+    subset_of,
+)
 from ..recipes.operands import Data
+from ..recipes.picks import Whole
 from ..recipes.pointwise import LONG
 from ..values.classes import Work, classes_for
 
@@ -106,3 +119,44 @@ def _vector_loops(op: Op, along: Callable[[int], dict[str, Any]]) -> Forms:
     """Rows long enough for vector code, which compares in its own way."""
     values = ["low-word", "offset"] if op.dtype.is_integer else ["negative", "special"]
     yield Form("rows", Data((19, 19)), values=values, **along(1))
+
+
+@choices(
+    "ReduceSum ReduceMean ReduceL1 ReduceL2 ReduceSumSquare "
+    "ReduceLogSum ReduceLogSumExp ReduceProd ReduceMax ReduceMin",
+    lambda op, axes: axes != "empty" or len(op.signature.inputs) == 2,
+    lambda axes, subset: axes in SPELLINGS or subset == "last",
+    lambda op, extents: extents != "empty" or op.name != "ReduceMean",
+    lambda op, extents: extents != "empty" or op.dtype.is_float or "Log" not in op.name,
+    telling=[
+        lambda noop_with_empty_axes, axes: not noop_with_empty_axes or axes not in SPELLINGS,
+        lambda subset: subset in ("last", "first", "ends"),
+    ],
+    rank=RANKS,
+    subset=SUBSETS,
+    axes=("ascending", "negative", "mixed", None, "empty"),
+    extents=("distinct", "first-1", "last-1", Apart("empty")),
+    keepdims=(None, 0),
+    noop_with_empty_axes=SWITCH,
+)
+def any_reduction(op: Op, rank: int, subset: str, axes: str | None, extents: str, **attributes: Any) -> Form:
+    shape = shape_of(rank, extents)
+    listed = None if axes is None else [] if axes == "empty" else spelled(subset_of(rank, subset), rank, axes)
+    if op.name == "ReduceProd":
+        x: Data = Factors(shape, tuple(listed or range(rank)))
+    else:
+        x = Data(shape, low=0, nonzero=True) if op.name == "ReduceLogSum" else Data(shape)
+    return chosen(x, axes=listed, **attributes)
+
+
+@choices(
+    "ArgMax ArgMin",
+    axis_fits,
+    rank=RANKS,
+    axis=AXES,
+    extents=EXTENTS,
+    keepdims=(None, 0),
+    select_last_index=SWITCH,
+)
+def any_arg_extreme(op: Op, rank: int, extents: str, **attributes: Any) -> Form:
+    return chosen(Whole(shape_of(rank, extents), 1), **attributes)

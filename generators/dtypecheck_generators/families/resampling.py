@@ -4,7 +4,9 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Kind
 
+from ..recipes.choices import SWITCH, Apart, choices, chosen
 from ..recipes.forms import EVERY_CLASS, Form, Forms, Op, recipe
+from ..recipes.layouts import spelled
 from ..recipes.operands import Data, Given
 from ..values.classes import Work
 
@@ -110,3 +112,108 @@ def upsample(op: Op) -> Forms:
     yield Form("empty-batch", Data((0, 2, 3, 3)), scales=[1.0, 1.0, 2.0, 2.0])
     if op.dtype.is_float:
         yield Form("linear", _IMAGE, scales=[1.0, 1.0, 2.0, 2.0], mode="linear", values=["ordinary"])
+
+
+# A shape, and the two axes that get the factors.
+_LAYOUTS = {
+    "nchw": ((1, 2, 4, 8), [2, 3]),
+    "batch": ((2, 1, 8, 4), [2, 3]),
+    "nhwc": ((1, 4, 8, 3), [1, 2]),
+    "matrix": ((4, 8), [0, 1]),
+    "volume": ((1, 1, 4, 2, 8), [2, 4]),
+    "chw": ((2, 4, 8), [1, 2]),
+}
+_FACTORS = (2, 1, 0.5, 0.25, 0.75, 1.5, 3, 1.3)
+_CROPPING = "tf_crop_and_resize"
+
+
+@choices(
+    "Resize",
+    lambda op, mode: mode is None or op.dtype.is_float or (mode == "linear" and op.dtype.is_integer),
+    lambda op, coordinates: coordinates != "half_pixel_symmetric" or op.version >= 19,
+    lambda op, coordinates: coordinates != _CROPPING or op.dtype is not STRING,
+    lambda op, by: by in ("scales", "sizes") or op.version >= 18,
+    lambda mode, nearest_mode: not (mode and nearest_mode),
+    lambda mode, cubic_coeff_a: mode == "cubic" or not cubic_coeff_a,
+    lambda mode, exclude_outside, antialias: mode == "cubic" or antialias or not exclude_outside,
+    lambda mode, antialias, width: not antialias or (mode and width < 1),
+    lambda mode, layout: mode != "cubic" or layout in ("nchw", "batch", "matrix"),
+    lambda by, axes: by in ("scales", "sizes") or axes,
+    lambda coordinates, extrapolation_value: coordinates == _CROPPING or not extrapolation_value,
+    # The spec and its tests differ on the lengths that these two modes use, unless they are whole and stated.
+    lambda coordinates, by: coordinates != _CROPPING or by == "sizes",
+    lambda coordinates, by, height, width: (
+        coordinates != "align_corners" or by == "sizes" or (by == "scales" and 1.3 not in (height, width))
+    ),
+    lambda coordinates, antialias: coordinates != _CROPPING or not antialias,
+    telling=[
+        lambda layout: layout == "nchw",
+        lambda height, width: height in (2, 0.25) and width in (2, 0.5, 1.3),
+        lambda coordinates, by, width: (
+            coordinates != "half_pixel_symmetric" or (by, width) == ("scales", 1.3)
+        ),
+        lambda coordinates, by, height: (
+            coordinates != "pytorch_half_pixel" or (by, height) == ("sizes", 0.25)
+        ),
+        lambda nearest_mode, coordinates, by: not nearest_mode or (coordinates, by) == (None, "scales"),
+        lambda nearest_mode, height, width: not nearest_mode or (height, width) == (2, 0.5),
+        lambda cubic_coeff_a, coordinates, width: not cubic_coeff_a or (coordinates, width) == (None, 2),
+        lambda exclude_outside, cubic_coeff_a: not exclude_outside or cubic_coeff_a,
+        lambda antialias, by: not antialias or by == "scales",
+    ],
+    is_rich=True,
+    mode=(None, "linear", "cubic"),
+    coordinates=(
+        None,
+        "asymmetric",
+        "align_corners",
+        "pytorch_half_pixel",
+        "half_pixel_symmetric",
+        _CROPPING,
+    ),
+    by=("scales", "sizes", "not_larger", "not_smaller"),
+    layout=tuple(_LAYOUTS),
+    height=_FACTORS,
+    width=_FACTORS,
+    axes=(None, "ascending", "descending", Apart("negative")),
+    nearest_mode=(None, "round_prefer_ceil", "floor", "ceil"),
+    cubic_coeff_a=(None, -2.0),
+    exclude_outside=SWITCH,
+    antialias=SWITCH,
+    extrapolation_value=(None, 9.0),
+)
+def any_resize(
+    op: Op,
+    coordinates: str | None,
+    by: str,
+    layout: str,
+    height: float,
+    width: float,
+    axes: str | None,
+    **keywords: Any,
+) -> Form:
+    shape, resized = _LAYOUTS[layout]
+    rank = len(shape)
+    listed = spelled(resized, rank, axes) if axes else list(range(rank))
+
+    def per_axis(first: float, second: float, other: float) -> list[float]:
+        return [{resized[0]: first, resized[1]: second}.get(axis % rank, other) for axis in listed]
+
+    factors = per_axis(height, width, 1)
+    if by == "scales":
+        keywords["scales"] = factors
+    else:
+        keywords["sizes"] = [int(shape[axis] * factor) for axis, factor in zip(listed, factors, strict=True)]
+        keywords["keep_aspect_ratio_policy"] = None if by == "sizes" else by
+    if coordinates == _CROPPING:
+        keywords["roi"] = per_axis(0.125, -0.375, 0) + per_axis(0.8125, 0.9375, 1)
+    return chosen(
+        Data(shape), axes=listed if axes else None, coordinate_transformation_mode=coordinates, **keywords
+    )
+
+
+@choices("Upsample", layout=tuple(_LAYOUTS), height=(2, 1, 3), width=(2, 1, 4), mode=(None, "nearest"))
+def any_upsample(op: Op, layout: str, height: int, width: int, mode: str | None) -> Form:
+    shape, resized = _LAYOUTS[layout]
+    scales = [{resized[0]: height, resized[1]: width}.get(axis, 1) for axis in range(len(shape))]
+    return chosen(Data(shape), scales=scales, mode=mode)

@@ -3,14 +3,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Array, DType, Kind, part_of
 
+from ..recipes.choices import FLAG, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import AXES, EXTENTS, RANKS, Shape, axis_fits, replaced, shape_of
 from ..recipes.operands import Data, Given, Indices, Made, Operand, Slot
-from ..recipes.picks import FAR, Telling, Tuples
+from ..recipes.picks import FAR, Telling, Tuples, Whole
 from ..recipes.pointwise import LONG
 from ..values.classes import Work, classes_for
 from ..values.landmarks import as_dtype, complex_from
@@ -116,3 +119,93 @@ def tensor_scatter(op: Op) -> Forms:
     if op.dtype is FLOAT32:
         yield Form("axis-1", Data((1, 5, 3, 1)), Data((1, 5, 3, 1)), Given([2]), axis=1, mode="circular")
     yield Form("no-update", Data((2, 3, 1)), Data((2, 0, 1)), Given([0, 1]))
+
+
+def _reduces(op: Op, reduction: str | None) -> bool:
+    if reduction not in _REDUCTIONS:
+        return True
+    return op.version >= _REDUCTIONS[reduction][0] and (op.dtype.is_float or op.dtype.is_integer)
+
+
+def _scattered(shape: Shape, indices: Operand, updates: Shape, **attributes: Any) -> Form:
+    if attributes["reduction"] in _REDUCTIONS:
+        return chosen(Whole(shape, 4), indices, Whole(updates, 3), **attributes)
+    return chosen(Data(shape), indices, Data(updates), **attributes)
+
+
+_SCATTERING: dict[str, Any] = {
+    "rank": RANKS,
+    "extents": EXTENTS,
+    "negative": FLAG,
+    "reduction": (None, "none", *_REDUCTIONS),
+    "count": ("some", "one", "all", "repeats"),
+}
+_SCATTERING_RULES = (_reduces, lambda count, reduction: count != "repeats" or reduction in _REDUCTIONS)
+
+
+def _count(count: str, places: int) -> int:
+    return {"some": (places + 1) // 2, "one": 1, "all": places, "repeats": 2 * places + 1}[count]
+
+
+@choices(
+    "Scatter ScatterElements",
+    *_SCATTERING_RULES,
+    axis_fits,
+    lambda op, negative, axis: op.version >= 11 or not (negative or (axis or 0) < 0),
+    **_SCATTERING,
+    axis=AXES,
+    fewer=FLAG,
+)
+def any_scatter_elements(
+    op: Op, rank: int, extents: str, negative: bool, count: str, fewer: bool, **attributes: Any
+) -> Form:
+    shape, axis = shape_of(rank, extents), (attributes["axis"] or 0) % rank
+    updates = replaced([max(extent - fewer, 1) for extent in shape], axis, _count(count, shape[axis]))
+    return _scattered(shape, _lines(updates, axis, shape[axis], negative), updates, **attributes)
+
+
+@choices(
+    "ScatterND",
+    *_SCATTERING_RULES,
+    lambda rank, length: length <= rank,
+    **_SCATTERING,
+    length=(1, 2, 3),
+    nested=FLAG,
+)
+def any_scatter_nd(
+    op: Op,
+    rank: int,
+    extents: str,
+    negative: bool,
+    count: str,
+    length: int,
+    nested: bool,
+    reduction: str | None,
+) -> Form:
+    shape = shape_of(rank, extents)
+    tuples = (1,) * nested + (_count(count, math.prod(shape[:length])),)
+    return _scattered(
+        shape, Tuples(tuples, shape[:length], negative=negative), tuples + shape[length:], reduction=reduction
+    )
+
+
+@choices(
+    "TensorScatter",
+    lambda rank, axis: axis_fits(rank, axis or -2) and (axis or -2) % rank,
+    lambda mode, starts: (starts == "wrapping") <= (mode == "circular"),
+    lambda mode, starts, length: mode != "circular" or starts != "fitting" or length == 5,
+    rank=(4, 2, 3),
+    axis=(None, 1, 2, -1, -2, -3),
+    mode=(None, "linear", "circular"),
+    starts=(None, "fitting", "wrapping"),
+    length=(2, 1, 5),
+    batch=(3, 1),
+)
+def any_tensor_scatter(
+    op: Op, rank: int, starts: str | None, length: int, batch: int, **attributes: Any
+) -> Form:
+    axis = attributes["axis"] or -2
+    cache = replaced((batch, *shape_of(rank - 1)), axis, 5)
+    firsts = [9, 4, 2] if starts == "wrapping" else [5 - length, 0, (5 - length) // 2]
+    write_indices = Given(firsts[:batch], fed=True) if starts else None
+    return chosen(Data(cache), Data(replaced(cache, axis, length)), write_indices=write_indices, **attributes)

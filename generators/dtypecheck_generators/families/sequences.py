@@ -1,8 +1,12 @@
 from __future__ import annotations
 
+from typing import Any
+
 from dtypecheck_reference.dtypes import FLOAT32
 
+from ..recipes.choices import SWITCH, choices, chosen
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
+from ..recipes.layouts import AXES, RANKS, axis_fits, replaced, shape_of
 from ..recipes.operands import Data, Given, Items
 from ..recipes.picks import Telling
 from ..values.classes import Work
@@ -92,3 +96,43 @@ def concat_from_sequence(op: Op) -> Forms:
     yield Form("new-axis", Items(((3, 5),) * 3), axis=1, new_axis=1)
     yield Form("new-last-axis", Items(((5,),) * 3), axis=-1, new_axis=1)
     yield Form("scalars", Items(((),) * 3), axis=0, new_axis=1)
+
+
+@choices(
+    "SplitToSequence",
+    axis_fits,
+    telling=[lambda keepdims, split: keepdims is None or split is None, lambda split: split != 5],
+    rank=RANKS,
+    axis=AXES,
+    split=(None, 1, 2, 5, "lengths"),
+    keepdims=(None, 0),
+)
+def any_split_to_sequence(op: Op, rank: int, split: int | str | None, **attributes: Any) -> Form:
+    x = Data(replaced(shape_of(rank), attributes["axis"] or 0, 5))
+    return chosen(x, split=[1, 3, 1] if split == "lengths" else split, **attributes)
+
+
+@choices(
+    "ConcatFromSequence",
+    lambda rank, axis, new_axis: axis_fits(rank + (new_axis or 0), axis),
+    rank=(2, 1, 3),
+    axis=AXES[1:],
+    new_axis=SWITCH,
+    count=(3, 1, 2),
+)
+def any_concat_from_sequence(op: Op, rank: int, axis: int, new_axis: int | None, count: int) -> Form:
+    shape = shape_of(rank)
+    shapes = tuple(shape if new_axis else replaced(shape, axis, n + 1) for n in range(count))
+    return chosen(Items(shapes), axis=axis, new_axis=new_axis)
+
+
+@choices(
+    "SequenceAt SequenceErase SequenceInsert",
+    lambda op, position: position is not None or op.name != "SequenceAt",
+    lambda count, position: axis_fits(count, position),
+    count=(3, 1, 2),
+    position=(0, None, 1, 2, -1, -3),
+)
+def any_position(op: Op, count: int, position: int | None) -> Form:
+    items = Items(tuple((n + 1, 2) for n in range(count)))
+    return chosen(items, *[Data((5,))] * (op.name == "SequenceInsert"), position=position)

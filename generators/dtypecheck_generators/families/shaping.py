@@ -1,8 +1,26 @@
 from __future__ import annotations
 
+import itertools
+import math
+
 from dtypecheck_reference.dtypes import INT64
 
+from ..recipes.choices import SWITCH, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import (
+    AXES,
+    BROADCASTS,
+    EXTENTS_OR_EMPTY,
+    RANKS,
+    SPELLINGS,
+    SUBSETS,
+    axis_fits,
+    narrowed,
+    replaced,
+    shape_of,
+    spelled,
+    subset_of,
+)
 from ..recipes.operands import Data, Items, Nothing
 from ..recipes.pointwise import LONG, SHAPES
 from ..values.classes import Work
@@ -108,3 +126,161 @@ def slice_(op: Op) -> Forms:
     yield Form("of-empty", Data((0, 3)), starts=[0, 1], ends=[5, 3])
     if index is INT64:  # bounds whose low 32 bits alone would mean something else
         yield Form("wide-bounds", Data((9,)), starts=[2 - 2**32], ends=[2**32 + 4])
+
+
+@choices(
+    "Reshape",
+    lambda allowzero, spelling: not allowzero or "copied" not in spelling,
+    lambda extents, spelling: extents != "empty" or spelling == "stated",
+    lambda extents, allowzero, target: extents != "empty" or allowzero or target == "same",
+    lambda spelling, target: "copied" not in spelling or target in ("same", "merged", "trailing-1"),
+    lambda spelling, target, rank: "copied" not in spelling or target != "merged" or rank > 2,
+    lambda spelling, rank: spelling != "copied-inferred" or rank > 1,
+    rank=RANKS,
+    extents=EXTENTS_OR_EMPTY,
+    target=("reversed", "same", "flat", "merged", "leading-1", "trailing-1"),
+    spelling=("stated", "inferred-first", "inferred-last", "copied", "copied-inferred"),
+    allowzero=SWITCH,
+)
+def any_reshape(op: Op, rank: int, extents: str, target: str, spelling: str, allowzero: int | None) -> Form:
+    shape = shape_of(rank, extents)
+    targets = {
+        "reversed": shape[::-1],
+        "same": shape,
+        "flat": (math.prod(shape),),
+        "merged": (*shape[:-2], math.prod(shape[-2:])),
+        "leading-1": (1, *shape),
+        "trailing-1": (*shape, 1),
+    }
+    wanted = list(targets[target])
+    if "copied" in spelling:
+        wanted[0] = 0
+    if "inferred" in spelling:
+        wanted[0 if spelling == "inferred-first" else -1] = -1
+    return chosen(Data(shape), shape=wanted, allowzero=allowzero)
+
+
+@choices(
+    "Flatten",
+    lambda rank, axis: axis is None or abs(axis) <= rank,
+    rank=RANKS,
+    axis=(*AXES, 3),
+    extents=EXTENTS_OR_EMPTY,
+)
+def any_flatten(op: Op, rank: int, axis: int | None, extents: str) -> Form:
+    return chosen(Data(shape_of(rank, extents)), axis=axis)
+
+
+@choices(
+    "Squeeze Unsqueeze",
+    lambda op, axes: axes or op.name == "Squeeze",
+    rank=(3, 1, 2, 5),
+    subset=SUBSETS,
+    axes=(*SPELLINGS, None),
+    extents=EXTENTS_OR_EMPTY,
+)
+def any_squeeze(op: Op, rank: int, subset: str, axes: str | None, extents: str) -> Form:
+    ones, shape = subset_of(rank, subset), shape_of(rank, extents)
+    if op.name == "Squeeze":
+        shape = tuple(1 if axis in ones else extent for axis, extent in enumerate(shape))
+    else:
+        shape = tuple(extent for axis, extent in enumerate(shape) if axis not in ones)
+    return chosen(Data(shape), axes=spelled(ones, rank, axes) if axes else None)
+
+
+_PERMUTATIONS = [
+    "".join(map(str, order)) for rank in (2, 3, 4) for order in itertools.permutations(range(rank))
+]
+
+
+@choices(
+    "Transpose",
+    telling=[lambda perm: perm in ("10", "120", "0231", "0213")],
+    perm=(None, *_PERMUTATIONS, "02341", "04123", "03142", "014253"),
+    extents=("distinct", "first-1", "last-1"),
+)
+def any_transpose(op: Op, perm: str | None, extents: str) -> Form:
+    return chosen(Data(shape_of(len(perm or "210"), extents)), perm=perm and list(map(int, perm)))
+
+
+@choices("Expand", rank=RANKS, extents=EXTENTS_OR_EMPTY, data=BROADCASTS, shape=BROADCASTS)
+def any_expand(op: Op, rank: int, extents: str, data: str, shape: str) -> Form:
+    whole = shape_of(rank, extents)
+    return chosen(Data(narrowed(whole, data)), shape=list(narrowed(whole, shape)))
+
+
+_PARTS = {
+    "two": (2, 3),
+    "equal": (2, 2, 2),
+    "single": (3,),
+    "ones": (1,) * 5,
+    "empty-first": (0, 2, 1),
+    "empty-last": (3, 0),
+}
+
+
+@choices("Concat", axis_fits, rank=RANKS, axis=AXES[1:], extents=EXTENTS_OR_EMPTY, parts=tuple(_PARTS))
+def any_concat(op: Op, rank: int, axis: int, extents: str, parts: str) -> Form:
+    return chosen(*(Data(replaced(shape_of(rank, extents), axis, part)) for part in _PARTS[parts]), axis=axis)
+
+
+@choices(
+    "Slice",
+    lambda axes, subset: axes or subset in ("first", "leading", "all"),
+    is_rich=True,
+    rank=RANKS,
+    subset=SUBSETS,
+    axes=(*SPELLINGS, None),
+    start=("inside", "edge", "negative", "beyond", "limit", Apart("far-side")),
+    end=("inside", "edge", "negative", "beyond", "limit", Apart("far-side")),
+    steps=(None, 1, 2, -1, -2, "longest", "longest-back"),
+)
+def any_slice(
+    op: Op, rank: int, subset: str, axes: str | None, start: str, end: str, steps: int | str | None
+) -> Form:
+    """Bounds are named by where they lie for the step's direction. The last listed axis gets the choices."""
+    index, listed = op.input_type(1).dtype, spelled(subset_of(rank, subset), rank, axes or "ascending")
+    step = (index.max if steps == "longest" else -index.max) if isinstance(steps, str) else steps or 1
+    n = 7
+    if step > 0:
+        starts = {
+            "inside": 1,
+            "edge": 0,
+            "negative": 2 - n,
+            "beyond": -n - 3,
+            "limit": index.min,
+            "far-side": n + 3,
+        }
+        ends = {
+            "inside": n - 1,
+            "edge": n,
+            "negative": -2,
+            "beyond": n + 3,
+            "limit": index.max,
+            "far-side": index.min,
+        }
+    else:
+        starts = {
+            "inside": n - 2,
+            "edge": n - 1,
+            "negative": -1,
+            "beyond": n + 3,
+            "limit": index.max,
+            "far-side": -n - 3,
+        }
+        ends = {
+            "inside": 0,
+            "edge": -n - 1,
+            "negative": 1 - n,
+            "beyond": -n - 3,
+            "limit": index.min,
+            "far-side": index.max,
+        }
+    others = len(listed) - 1
+    return chosen(
+        Data(replaced(shape_of(rank), listed[-1], n)),
+        starts=[1] * others + [starts[start]],
+        ends=[3] * others + [ends[end]],
+        axes=listed if axes else None,
+        steps=[1] * others + [step] if steps else None,
+    )

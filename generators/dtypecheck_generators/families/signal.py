@@ -2,7 +2,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..recipes.choices import FLAG, SWITCH, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import replaced
 from ..recipes.operands import Data, Given
 from ..values.classes import Work
 
@@ -68,3 +70,71 @@ def mel_weight_matrix(op: Op) -> Forms:
     yield Form("speech", Given(5), Given(65), Given(44100), Given(300), Given(14336), **typed)
     if dtype.name == "float32":
         yield Form("default-type", Given(3), Given(16), Given(8192), *edges)
+
+
+@choices(
+    "DFT",
+    lambda rank, axis: axis is None or -rank <= axis <= rank - 2,
+    lambda op, rank, axis: axis is not None or rank > 2 or op.version >= 20,
+    lambda onesided, inverse, real: not onesided or real != bool(inverse),
+    # The text gives two counts for how many values of a half spectrum are used.
+    lambda onesided, inverse, extent, dft_length: (
+        not (onesided and inverse and dft_length) or extent <= dft_length // 2 + 1
+    ),
+    rank=(3, 2, 4),
+    axis=(None, 0, 1, 2, -2, -3),
+    real=FLAG,
+    inverse=SWITCH,
+    onesided=SWITCH,
+    extent=(4, 2, 3, 6),
+    dft_length=(None, 2, 4, 5, 8),
+)
+def any_dft(op: Op, rank: int, real: bool, extent: int, **keywords: Any) -> Form:
+    axis = (1 if op.version < 20 else -2) if keywords["axis"] is None else keywords["axis"]
+    return chosen(Data(replaced((*(2, 3, 2)[4 - rank :], 2 - real), axis, extent)), **keywords)
+
+
+@choices(
+    "STFT",
+    lambda real, onesided: real or onesided == 0,
+    lambda windowed, stated: windowed or stated,
+    real=(True, False),
+    onesided=(None, 0, 1),
+    windowed=FLAG,
+    stated=(True, False),
+    length=(4, 3, 8),
+    step=(2, 1, 5),
+    samples=(13, 8),
+    batch=(1, 2),
+)
+def any_stft(
+    op: Op,
+    real: bool,
+    onesided: int | None,
+    windowed: bool,
+    stated: bool,
+    length: int,
+    step: int,
+    samples: int,
+    batch: int,
+) -> Form:
+    return chosen(
+        Data((batch, samples, 2 - real)),
+        Given(step),
+        window=Data((length,)) if windowed else None,
+        frame_length=length if stated else None,
+        onesided=onesided,
+    )
+
+
+@choices(
+    "HannWindow HammingWindow BlackmanWindow",
+    lead="T2",
+    partners=lambda op: op.output_type().dtype.is_float,
+    size=(8, 2, 5),
+    periodic=(None, 0, 1),
+    alpha=(None, 2.0),
+    beta=(None, 1.5),
+)
+def any_window(op: Op, size: int, **attributes: Any) -> Form:
+    return chosen(Given(size, fed=True), output_datatype=op.output_type().dtype.code, **attributes)

@@ -8,8 +8,11 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array, Kind
 
+from ..recipes.choices import FLAG, Apart, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.layouts import AXES, EXTENTS, RANKS, axis_fits, replaced, shape_of
 from ..recipes.operands import Data, Given, Slot
+from ..recipes.picks import Whole
 from ..recipes.pointwise import LONG
 from ..values.classes import Work
 
@@ -64,3 +67,41 @@ def unique(op: Op) -> Forms:
     if op.dtype.is_float:
         ends = [math.inf, -0.0, 1, -math.inf, -0.0, math.inf, -1]
         yield Form("infinities", Given(ends, fed=True), outputs=4, values=["ordinary"])
+
+
+@choices(
+    "TopK",
+    axis_fits,
+    rank=RANKS,
+    axis=AXES,
+    extents=EXTENTS,
+    k=("some", "one", "all"),
+    largest=(None, 0),
+    sorted=(None, Apart(0)),
+    ties=FLAG,
+)
+def any_top_k(op: Op, rank: int, extents: str, k: str, ties: bool, **attributes: Any) -> Form:
+    shape, axis = shape_of(rank, extents), attributes["axis"]
+    extent = shape[-1 if axis is None else axis]
+    count = {"some": (extent + 1) // 2, "one": 1, "all": extent}[k]
+    return chosen((Whole if ties else Data)(shape), K=[count], outputs=2, **attributes)
+
+
+@choices(
+    "Unique",
+    axis_fits,
+    rank=RANKS,
+    axis=AXES,
+    extents=EXTENTS[:-1],
+    sorted=(None, 0),
+    indices=FLAG,
+    inverse=FLAG,
+    counts=FLAG,
+)
+def any_unique(
+    op: Op, rank: int, extents: str, indices: bool, inverse: bool, counts: bool, **attributes: Any
+) -> Form:
+    axis, outputs = attributes["axis"] or 0, [True, indices, inverse, counts]
+    while not outputs[-1]:
+        outputs.pop()
+    return chosen(Repeating(replaced(shape_of(rank, extents), axis, 9), axis), outputs=outputs, **attributes)

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..recipes.choices import FLAG, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
-from ..recipes.layers import moderate
+from ..recipes.layers import moderate, strong
 from ..recipes.operands import Data
 from ..values.classes import Work
 
@@ -74,3 +75,75 @@ def causal_conv_with_state(op: Op) -> Forms:
     yield Form("one-tap", x, Data((3, 1, 1)), bias, outputs=2)
     yield Form("long", Data((1, 2, 131)), Data((2, 1, 4)), outputs=2)
     yield Form("no-samples", Data((2, 3, 0)), weight, bias, past, outputs=2, since=29)
+
+
+_HEADS = {"equal": (2, 2, None), "grouped": (4, 2, None), "shared": (3, 1, None), "values": (2, 2, 4)}
+
+
+@choices(
+    "LinearAttention",
+    lambda op, heads, states: op.version >= 29 or not (states or heads == "values"),
+    lambda update_rule, fine_decay: not fine_decay or "gated" in (update_rule or "gated"),
+    lambda update_rule, shared_beta: not shared_beta or "delta" in (update_rule or "delta"),
+    update_rule=(None, "linear", "gated", "delta"),
+    heads=tuple(_HEADS),
+    tokens=(2, 1, 5),
+    past=FLAG,
+    fine_decay=FLAG,
+    shared_beta=FLAG,
+    states=FLAG,
+    scale=(None, 2.0),
+    chunk_size=(None, 1, 2),
+)
+def any_linear_attention(
+    op: Op,
+    heads: str,
+    tokens: int,
+    past: bool,
+    fine_decay: bool,
+    shared_beta: bool,
+    states: bool,
+    **attributes: Any,
+) -> Form:
+    (queries, keys, values), rule = _HEADS[heads], attributes["update_rule"] or "gated_delta"
+    count, steps = values or keys, (_BATCH, tokens)
+    return chosen(
+        moderate((*steps, queries * _KEY_SIZE)),
+        moderate((*steps, keys * _KEY_SIZE), 0.57),
+        Data((*steps, count * _VALUE_SIZE)),
+        past_state=Data((_BATCH, count, _KEY_SIZE, _VALUE_SIZE)) if past else None,
+        decay=moderate((*steps, count * (_KEY_SIZE if fine_decay else 1)), 0, low=-1)
+        if "gated" in rule
+        else None,
+        beta=moderate((*steps, 1 if shared_beta else count), 1, low=0) if "delta" in rule else None,
+        outputs=2 + states,
+        q_num_heads=queries,
+        kv_num_heads=keys,
+        v_num_heads=values,
+        **attributes,
+    )
+
+
+@choices(
+    "CausalConvWithState",
+    lambda past, taps: not past or taps > 1,
+    activation=(None, "silu", "swish", "none"),
+    dilation=(None, 2),
+    bias=FLAG,
+    past=FLAG,
+    taps=(3, 1, 4),
+    length=(7, 1, 2),
+    batch=(2, 1),
+)
+def any_causal_conv(
+    op: Op, bias: bool, past: bool, taps: int, length: int, batch: int, **attributes: Any
+) -> Form:
+    state = Data((batch, 3, (taps - 1) * (attributes["dilation"] or 1))) if past else None
+    return chosen(
+        Data((batch, 3, length)),
+        moderate((3, 1, taps)),
+        bias=strong((3,), 2) if bias else None,
+        past_state=state,
+        outputs=2,
+        **attributes,
+    )

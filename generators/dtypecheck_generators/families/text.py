@@ -3,8 +3,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from dtypecheck_reference.dtypes import INT32, STRING, Array
 
+from ..recipes.choices import FLAG, SWITCH, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data, Given, Made, Slot
 from ..values.classes import Work
@@ -128,3 +131,51 @@ def tf_idf_vectorizer(op: Op) -> Forms:
     yield form("empty", (2, 0))
     if op.dtype is INT32:
         yield form("wide-pool", pool_int64s=[2**32 + pool[0], *pool[1:]])
+
+
+@choices(
+    "StringNormalizer",
+    case_change_action=(None, "LOWER", "UPPER"),
+    is_case_sensitive=SWITCH,
+    stopword=(None, "monday", "Tuesday", "wednesday"),
+    row=FLAG,
+)
+def any_string_normalizer(op: Op, stopword: str | None, row: bool, **attributes: Any) -> Form:
+    days = [day for day in _DAYS if day.isascii()]
+    return chosen(
+        _texts([days] if row else days), stopwords=stopword and [stopword], locale="C", **attributes
+    )
+
+
+@choices("StringSplit", delimiter=(None, "-", "--"), maxsplit=(None, 1, 2, 9), rank=(1, 2, 3))
+def any_string_split(op: Op, rank: int, **attributes: Any) -> Form:
+    texts = np.array(["a-b c--d e", "one", "x--y--z-w v", "-p q-"], object)
+    return chosen(_texts(texts.reshape({1: (4,), 2: (2, 2), 3: (2, 1, 2)}[rank])), outputs=2, **attributes)
+
+
+@choices(
+    "TfIdfVectorizer",
+    lambda min_gram_length, max_gram_length: min_gram_length <= max_gram_length,
+    lambda mode, weighted: mode != "TF" or not weighted,
+    mode=("TF", "IDF", "TFIDF"),
+    weighted=FLAG,
+    min_gram_length=(1, 2, 3),
+    max_gram_length=(3, 1, 2),
+    max_skip_count=(0, 1, 3),
+    rows=(None, 1, 3),
+)
+def any_tf_idf_vectorizer(op: Op, weighted: bool, rows: int | None, **attributes: Any) -> Form:
+    tokens, shape = (
+        as_dtype(["a", "b", "c"] if op.dtype is STRING else [3, 5, 8], op.dtype),
+        (rows, 19) if rows else (19,),
+    )
+    attributes["pool_strings" if op.dtype is STRING else "pool_int64s"] = tokens[
+        [0, 2, 0, 1, 2, 2, 0, 1, 2, 1, 0, 0]
+    ].tolist()
+    return chosen(
+        Made(lambda slot: slot.draw(shape).deal(tokens, math.prod(shape)).reshape(shape)),
+        ngram_counts=[0, 2, 6],
+        ngram_indexes=list(range(6)),
+        weights=[0.5, 2.0, 3.0, 0.25, 5.0, 7.0] if weighted else None,
+        **attributes,
+    )

@@ -4,8 +4,26 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
+from dtypecheck_reference.dtypes import Array
+
 from ..values.landmarks import as_dtype
-from .operands import Made
+from .operands import Made, Slot
+
+
+def strong(shape: tuple[int, ...], size: float = 16.0) -> Made:
+    """A bias or another term that no bound on rounding can hide: each element is at least half of `size`."""
+
+    def make(slot: Slot) -> Array:
+        draw, count = slot.draw(shape), math.prod(shape)
+        signs = np.where(draw.one_in(2, count) & slot.dtype.is_signed, -1, 1)
+        sizes = draw.uniform(size / 2, size, count)
+        return as_dtype(
+            (signs * (sizes if slot.dtype.is_float else np.rint(sizes))).reshape(shape), slot.dtype
+        )
+
+    return Made(make)
 
 
 def moderate(shape: tuple[int, ...], high: float = 1.0, low: float | None = None, fed: bool = True) -> Made:

@@ -50,3 +50,15 @@ class Tuples(Operand):
             tuples[:, axis] = places // math.prod(self.extents[axis + 1 :]) % extent
             tuples[axis % 2 :: 2, axis] -= extent * self.negative
         return as_dtype(tuples.reshape(*self.shape, len(self.extents)), slot.dtype)
+
+
+@dataclass(frozen=True)
+class Whole(Data):
+    """Whole numbers within `reach` of zero, whatever the class of values: they tie, and add up exactly."""
+
+    reach: int = 2
+
+    def make(self, slot: Slot) -> Array:
+        low = max(slot.dtype.min, -self.reach)
+        numbers = slot.draw(self.shape).integers(low, self.reach, math.prod(self.shape))
+        return as_dtype(numbers.reshape(self.shape), slot.dtype)

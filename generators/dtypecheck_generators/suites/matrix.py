@@ -11,7 +11,7 @@ from typing import cast
 from dtypecheck_reference.errors import InvalidInput
 
 from ..cases import Case, Entry, Plan
-from . import Suite, varied
+from . import Suite, paired, varied
 from .selection import DEFAULT_SUITES, SUITES, Selection
 
 
@@ -59,7 +59,7 @@ def _plan(case_id: str) -> Plan:
 def _found(case_id: str) -> Plan | None:
     folder, _, variant = case_id.rpartition("/")
     if varied.MARK not in variant:
-        return _plans_beside(folder).get(case_id)
+        return paired.plan_named(case_id) or _plans_beside(folder).get(case_id)
     start = case_id.rpartition(varied.MARK)[0]
     base = _found(start) or _found(start.removeprefix("graphs/"))
     return base and varied.plan_named(base, case_id)

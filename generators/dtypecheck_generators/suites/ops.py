@@ -14,7 +14,7 @@ from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op, Treatment
 from ..recipes.operands import Data
 from ..values.classes import Work, classes_for
-from . import sized, smoke, varied
+from . import paired, sized, smoke, varied
 from .combinations import (
     combinations,
     dtypes_of,
@@ -53,6 +53,7 @@ def selected(group: str, selection: Selection) -> Iterator[Plan]:
         yield from varied.selected(plan, "ops", selection)
     if signature := signature_named(group):
         yield from sized.selected(signature, selection)
+        yield from paired.selected(signature, selection)
 
 
 def unvaried(group: str, selection: Selection) -> Iterator[Plan]:
