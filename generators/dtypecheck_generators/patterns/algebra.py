@@ -48,9 +48,7 @@ def reduction_chain() -> dict[str, Pattern]:
     }
     for kind in ("L1", "L2", "SumSquare", "LogSumExp", "Prod"):
         near_misses[f"{kind}-of-one-element"] = in_turn(_unsqueeze(1), _reduce(kind, 1, keepdims=1))
-    return rewrites(
-        ARITHMETIC, chains((3, 3, 3), canonical), chains((3, 3, 3), near_misses), values=["ordinary"]
-    )
+    return rewrites(REAL, chains((3, 3, 3), canonical), chains((3, 3, 3), near_misses))
 
 
 @family

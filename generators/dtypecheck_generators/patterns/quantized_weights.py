@@ -25,7 +25,7 @@ def _weights(
 ) -> Wire:
     """With one scale, one for each index of `axis`, or one for each block along it."""
     attributes: dict[str, Any] = {} if axis is None else {"axis": axis}
-    grid = () if axis is None else (shape[axis],)
+    grid: tuple[int, ...] = () if axis is None else (shape[axis],)
     if block and axis is not None:
         grid = tuple(-(-n // block) if index == axis % len(shape) else n for index, n in enumerate(shape))
         attributes["block_size"] = block
