@@ -21,7 +21,7 @@ from .fuzz.dice import Dice
 from .suites.selection import Selection
 from .values.classes import Work
 
-__all__ = ["graphs", "nodes", "tensors"]
+__all__ = ["graphs", "neighbours", "nodes", "tensors"]
 
 _Drawn = TypeVar("_Drawn")
 
@@ -55,6 +55,14 @@ def graphs(
     if not space.has_graphs:
         raise InvalidInput("Graphs have none of these operators on these dtypes in this opset; use nodes().")
     return _rolled(space.graph).flatmap(lambda case: st.just(case) if case else st.nothing())
+
+
+def neighbours(
+    ops: Iterable[str] = (), dtypes: Iterable[str] = (), opset: int | None = None
+) -> st.SearchStrategy[Case]:
+    """Variations of the suites' cases: near misses, subgraphs, functions, later runs. See `Case.runs`."""
+    space = _space(ops, dtypes, opset)
+    return _rolled(lambda dice: space.neighbour(dice) or space.node(dice))
 
 
 def _names(given: Iterable[str]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival
+from dtypecheck_reference.model import load_model
 
 from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict
@@ -41,16 +42,16 @@ class Fault:
 
 def operators(case: Case) -> tuple[str, ...]:
     """Without those in subgraphs, and without Constant where it only delivers an operand."""
-    ops = dict.fromkeys(node.op_type for node in case.model.graph.node)
+    ops = dict.fromkeys(node.op for node in load_model(case.model).nodes)
     return tuple(op for op in ops if op != "Constant") or tuple(ops)
 
 
 def single_nodes(case: Case) -> Iterator[Case]:
     """Each node of a graph alone, on the interpreter's inputs."""
-    nodes = [node for node in case.model.graph.node if node.op_type != "Constant"]
+    draft = Draft.of(case).inlined()
+    nodes = [node for node in draft.nodes if node.op_type != "Constant"]
     if len(nodes) < 2:
         return
-    draft = Draft.of(case)
     values = draft.values()
     constants = {node.output[0] for node in draft.nodes if node.op_type == "Constant"}
     arrivals = {name: Arrival.CONSTANT if name in constants else Arrival.FED for name in values}
@@ -61,6 +62,7 @@ def single_nodes(case: Case) -> Iterator[Case]:
             operands={name: values[name] for name in draft.reads(node)},
             arrivals={**arrivals, **draft.arrivals},
             outputs=tuple(filter(None, node.output)),
+            later=(),
         )
         if piece := alone.case(case.id):
             yield piece

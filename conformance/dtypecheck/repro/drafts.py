@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx
-from onnx import NodeProto
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, helper
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival, Builder, with_later_runs
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.model import default_opset, load_model, load_node
+from dtypecheck_reference.local_functions import inline_local_functions
+from dtypecheck_reference.model import Graph, default_opset, load_graph, load_model
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
@@ -31,6 +32,8 @@ class Draft:
     symbolic: bool
     later: tuple[Mapping[str, Value], ...] = ()  # the feeds of further runs
     threads: int = 1
+    functions: tuple[FunctionProto, ...] = ()
+    ir_version: int = 0  # the least; only functions ask for one
 
     @staticmethod
     def of(case: Case) -> Draft:
@@ -49,7 +52,7 @@ class Draft:
         values = {**graph.initializers, **case.feeds}
         return Draft(
             default_opset(case.model),
-            tuple(node.proto for node in graph.nodes),
+            tuple(case.model.graph.node),
             {name: values[name] for name in (*(port.name for port in graph.inputs), *values)},
             arrivals,
             case.output_names,
@@ -57,6 +60,8 @@ class Draft:
             any(isinstance(extent, str) for port in graph.inputs for extent in port.shape or ()),
             tuple(rerun.feeds for rerun in case.later),
             case.threads,
+            tuple(case.model.functions),
+            case.model.ir_version if case.model.functions else 0,
         )
 
     def case(self, case_id: str) -> Case | None:
@@ -66,11 +71,15 @@ class Draft:
             for name, value in self.operands.items():
                 builder.operand(value, self.arrivals[name], name, self.kinds.get(name))
             builder.model.graph.node.extend(self.nodes)
+            builder.model.functions.extend(self.functions)
+            for domain in dict.fromkeys(function.domain for function in self.functions):
+                builder.model.opset_import.add(domain=domain, version=_version_of(domain, self.functions))
             question = builder.finish_if_typed(
                 self.outputs, kinds=[self.kinds.get(name) for name in self.outputs]
             )
             if question is None:
                 return None
+            question.model.ir_version = max(question.model.ir_version, self.ir_version)
             later = [
                 {name: feeds.get(name, first) for name, first in question.feeds.items()}
                 for feeds in self.later
@@ -82,13 +91,22 @@ class Draft:
         return case_of(case_id, load_model(question.model).walk(), question)
 
     def reads(self, node: NodeProto) -> tuple[str, ...]:
-        return load_node(node, self.opset).reads
+        return tuple(dict.fromkeys([*filter(None, node.input), *self._loaded([node]).outer_names]))
+
+    def inlined(self) -> Draft:
+        nodes = tuple(node.proto for node in self._loaded(self.nodes).nodes)
+        return replace(self, nodes=nodes, functions=(), ir_version=0)
+
+    def _loaded(self, nodes: Iterable[NodeProto]) -> Graph:
+        model = ModelProto(graph=GraphProto(node=nodes), functions=self.functions)
+        model.opset_import.append(helper.make_opsetid("", self.opset))
+        return load_graph(inline_local_functions(model).graph, self.opset)
 
     def values(self) -> dict[str, Value]:
         """Every tensor in the graph, as the interpreter has it."""
         values = dict(self.operands)
-        for node in self.nodes:
-            values |= run_node(load_node(node, self.opset), values)
+        for node in self._loaded(self.nodes).nodes:
+            values |= run_node(node, values)
         return values
 
     def pruned(self) -> Draft:
@@ -107,3 +125,9 @@ class Draft:
     @property
     def tensors(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in self.operands.items() if isinstance(value, np.ndarray)}
+
+
+def _version_of(domain: str, functions: Iterable[FunctionProto]) -> int:
+    """A model has to import what its functions import."""
+    imports = (entry for function in functions for entry in function.opset_import)
+    return next((entry.version for entry in imports if entry.domain == domain), 1)

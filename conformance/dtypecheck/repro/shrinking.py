@@ -5,18 +5,20 @@ from __future__ import annotations
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
-from onnx import NodeProto
+from onnx import GraphProto, NodeProto
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival
 from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_generators.variations.wiring import rename
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, Kind, at, dtype_of
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.tensors import Value, from_proto
 
 from ..backends import Backend
 from ..judging.elements import same_elements
@@ -59,9 +61,8 @@ def shrink(case: Case, trial: Trial, backend: Backend, seconds: float) -> tuple[
                     return True
         return False
 
-    while sum(
-        _repeated(improves, edit) for edit in (_fewer_runs, _fewer_nodes, _smaller_shapes, _simpler_values)
-    ):
+    edits = _fewer_runs, _fewer_scopes, _fewer_nodes, _smaller_shapes, _smaller_later_runs, _simpler_values
+    while sum(_repeated(improves, edit) for edit in edits):
         pass
     improves(_plain_names)
     if case is not original[0]:
@@ -81,9 +82,26 @@ def _fewer_runs(draft: Draft) -> Iterator[Draft]:
     for number, feeds in enumerate(draft.later):
         rest = draft.later[number + 1 :]
         yield replace(draft, later=draft.later[:number] + rest)
-        yield replace(draft, later=rest).with_operands(feeds)
+        kept = {name: value for name, value in feeds.items() if name in draft.operands}
+        yield replace(draft, later=rest).with_operands(kept)
     if any(draft.later):
         yield replace(draft, later=({},) * len(draft.later))  # the first inputs again
+
+
+def _fewer_scopes(draft: Draft) -> Iterator[Draft]:
+    """A function's body in the place of its calls, and a branch in the place of its If."""
+    if draft.functions:
+        yield draft.inlined()
+    for index, node in enumerate(draft.nodes):
+        for attribute in node.attribute if node.op_type == "If" else ():
+            branch = GraphProto()
+            branch.CopyFrom(attribute.g)
+            rename(branch, {port.name: name for port, name in zip(branch.output, node.output, strict=False)})
+            constants = {tensor.name: from_proto(tensor) for tensor in branch.initializer}
+            if constants.keys().isdisjoint(draft.operands):
+                nodes = (*draft.nodes[:index], *branch.node, *draft.nodes[index + 1 :])
+                arrivals = {**draft.arrivals, **dict.fromkeys(constants, Arrival.INITIALIZER)}
+                yield replace(draft, nodes=nodes, arrivals=arrivals).with_operands(constants).pruned()
 
 
 def _fewer_nodes(draft: Draft) -> Iterator[Draft]:
@@ -123,13 +141,28 @@ def _smaller_shapes(draft: Draft) -> Iterator[Draft]:
         subsets = [alike, *itertools.combinations(alike, 1), *itertools.combinations(alike[:6], 2)]
         for chosen in dict.fromkeys(map(tuple, subsets)):
             for kept in _slices(extent):
-                cut = dict(tensors)
-                for name, axis in chosen:
-                    cut[name] = np.ascontiguousarray(cut[name][at(*[slice(None)] * axis, kept)])
-                yield draft.with_operands(cut)
+                later = tuple(_cut(feeds, chosen, extent, kept) for feeds in draft.later)
+                yield replace(draft, operands=_cut(draft.operands, chosen, extent, kept), later=later)
     for name, tensor in tensors.items():  # an index has to shrink before its table can
         if dtype_of(tensor).is_integer and tensor.any() and len(tensors) > 1 and tensor.size > 1:
             yield draft.with_operands({name: np.zeros_like(tensor)})
+
+
+def _cut(
+    values: Mapping[str, Value], axes: Iterable[tuple[str, int]], extent: int, kept: slice
+) -> dict[str, Value]:
+    """Those of the axes that have this extent: in a later run, some may have another."""
+    cut = dict(values)
+    for name, axis in axes:
+        if isinstance(tensor := cut.get(name), np.ndarray) and tensor.shape[axis] == extent:
+            cut[name] = np.ascontiguousarray(tensor[at(*[slice(None)] * axis, kept)])
+    return cut
+
+
+def _smaller_later_runs(draft: Draft) -> Iterator[Draft]:
+    for number, feeds in enumerate(draft.later):
+        for smaller in _smaller_shapes(replace(draft, operands=feeds, later=(), symbolic=False)):
+            yield replace(draft, later=(*draft.later[:number], smaller.operands, *draft.later[number + 1 :]))
 
 
 def _slices(extent: int) -> Iterator[slice]:
@@ -178,6 +211,8 @@ def _plain_names(draft: Draft) -> Iterator[Draft]:
     nodes = tuple(
         NodeProto(
             op_type=node.op_type,
+            domain=node.domain or None,
+            overload=node.overload or None,
             input=[new.get(name, name) for name in node.input],
             output=[new.get(name, name) for name in node.output],
             attribute=node.attribute,

@@ -9,7 +9,7 @@ from dtypecheck_reference.signatures import Signature, operator_versions
 from ..cases import Case, Entry, Question
 from ..suites.combinations import signatures_of
 from ..suites.selection import Selection
-from . import graphs, nodes
+from . import graphs, neighbours, nodes
 from .dice import Dice
 
 _GRAPH_TRIES = 8
@@ -19,7 +19,7 @@ class Space:
     """Of the selection, only `ops`, `dtypes` and `opset` count."""
 
     def __init__(self, selection: Selection) -> None:
-        self._selection = selection
+        self._selection = selection = Selection(selection.ops, selection.dtypes, opset=selection.opset)
         versions = (
             [one for one in signatures_of(op, selection.opset) if self._has_typing(one)]
             for op in selection.ops or operator_versions()
@@ -63,10 +63,27 @@ class Space:
                 return _case(*found)
         return None
 
+    def neighbour(self, dice: Dice, case: Case | None = None) -> Case | None:
+        """Of that case, or else of one of the suites' own. None if the selection has none of those."""
+        if case is None:
+            source = neighbours.stem(dice, self._selection)
+        else:
+            question = Question(case.model, case.feeds, case.expected, case.operands)
+            entry = Entry(case.id.removeprefix("fuzz/"), case.ops, case.dtypes, case.suite)
+            source = neighbours.Source(entry, lambda seed: question)
+        if source is None:
+            return None
+        entry, build = neighbours.varied(dice, source, self._selection)
+        return _case(entry._replace(suite="fuzz"), build(0))
+
     def example(self, seed: int, number: int) -> Case:
-        """Nodes and graphs take turns. No example depends on those before it."""
+        """They take turns: a node, a graph, a neighbour of one of the suites' cases, one of a graph.
+
+        No example depends on those before it.
+        """
         dice = Dice.seeded("fuzz", seed, number)
-        return (self.graph(dice) if number % 2 else None) or self.node(dice)
+        graph = self.graph(dice) if number % 2 else None
+        return (self.neighbour(dice, graph) if number % 4 >= 2 else graph) or self.node(dice)
 
 
 def _case(entry: Entry, question: Question) -> Case:

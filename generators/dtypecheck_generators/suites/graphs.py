@@ -35,7 +35,7 @@ def groups(selection: Selection) -> list[str]:
 
 def selected(group: str, selection: Selection) -> Iterator[Plan]:
     if group in GROUPS:
-        bases = _unvaried(group, selection)
+        bases = unvaried(group, selection)
     else:
         bases = ops.unvaried(
             group, replace(selection, dtypes=()) if varied.may_add_any_dtype(selection) else selection
@@ -45,7 +45,7 @@ def selected(group: str, selection: Selection) -> Iterator[Plan]:
         yield from varied.selected(plan, "graphs", selection)
 
 
-def _unvaried(group: str, selection: Selection) -> Iterator[Plan]:
+def unvaried(group: str, selection: Selection) -> Iterator[Plan]:
     """With one opset named, the graphs that need no later one."""
     newest = selection.opset if isinstance(selection.opset, int) else _OPSETS[-1]
     for name, pattern in _patterns(group).items():

@@ -21,24 +21,24 @@ _MOST_RECENT = 8
 
 
 @cache
-def _variations() -> list[Variation]:
+def every_variation() -> list[Variation]:
     for module in pkgutil.iter_modules(variations.__path__):
         importlib.import_module(f"{variations.__name__}.{module.name}")
     return sorted(VARIATIONS, key=lambda variation: variation.neighbours.__module__)
 
 
 def may_add_any_op(selection: Selection) -> bool:
-    return any(selection.has_any_op(variation.ops) for variation in _variations())
+    return any(selection.has_any_op(variation.ops) for variation in every_variation())
 
 
 def may_add_any_dtype(selection: Selection) -> bool:
-    return any(selection.has_any_dtype(variation.dtypes) for variation in _variations())
+    return any(selection.has_any_dtype(variation.dtypes) for variation in every_variation())
 
 
 def selected(base: Plan, suite: str, selection: Selection) -> Iterator[Plan]:
     """Those that belong to `suite`."""
     entry = base.entry
-    for variation in _variations() if base.stem else ():
+    for variation in every_variation() if base.stem else ():
         depth = base.stem and variation.depth(entry, base.stem)
         if (
             depth is not None
@@ -68,7 +68,7 @@ def plan_named(base: Plan, case_id: str) -> Plan | None:
         return None
     plans = (
         _plan(base, variation, neighbour, Depth.FULL)
-        for variation in _variations()
+        for variation in every_variation()
         for neighbour in variation.neighbours(_built(base, 0))
         if case_id.endswith(neighbour.name)
     )

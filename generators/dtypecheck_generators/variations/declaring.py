@@ -35,6 +35,7 @@ class Variation(NamedTuple):
     makes_graphs: bool  # its neighbours of a single node are in the graphs suite
     edition: int
     share: Callable[[Entry, Stem], float]  # a factor of the chances of a case's neighbours
+    is_near_miss: bool  # it changes what a case computes, not where; `fuzz` joins one of each kind
 
 
 VARIATIONS: list[Variation] = []
@@ -48,12 +49,14 @@ def variation(
     makes_graphs: bool = False,
     edition: int = 2,
     share: Callable[[Entry, Stem], float] = lambda entry, stem: 1,
+    is_near_miss: bool = False,
 ) -> Callable[[Function], Function]:
     """`ops` and `dtypes` are names with spaces between them."""
 
     def register(function: Function) -> Function:
         added = frozenset(ops.split()), frozenset(dtypes.split())
-        VARIATIONS.append(Variation(function, depth, *added, makes_graphs or bool(ops), edition, share))
+        is_graph = makes_graphs or bool(ops)
+        VARIATIONS.append(Variation(function, depth, *added, is_graph, edition, share, is_near_miss))
         return function
 
     return register

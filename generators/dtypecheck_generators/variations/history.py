@@ -64,7 +64,8 @@ def later_values(question: Question) -> Iterator[Neighbour]:
 
 @variation(_depth_of_shapes)
 def later_shapes(question: Question) -> Iterator[Neighbour]:
-    if is_simple(question) and any(array.ndim for array in plain_inputs(question).values()):
+    is_a_file = question.model.graph.node[-1].op_type == "ImageDecoder"  # it cannot be cut or repeated
+    if is_simple(question) and not is_a_file and any(array.ndim for array in plain_inputs(question).values()):
         yield Neighbour("later-shapes", _add_shapes, is_certain=True)
 
 

@@ -56,7 +56,7 @@ def _share(entry: Entry, stem: Stem) -> float:
     return share * (_OF_A_MINOR_STEM if stem.type_rank else 1)
 
 
-@variation(_depth, share=_share)
+@variation(_depth, share=_share, is_near_miss=True)
 def near_misses(question: Question) -> Iterator[Neighbour]:
     if not _is_plain(question):
         return

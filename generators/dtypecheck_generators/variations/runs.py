@@ -57,6 +57,8 @@ class Vetter:
         """Smaller, larger, and larger in one way at a time, lest a cache look at some extents only."""
         if any(any(subgraphs(node)) for node in self._model.graph.node):  # they declare their own shapes
             return []
+        if not all(one.value.size for one in self._first if isinstance(one, Allowance)):
+            return []  # an empty result would not tell of a window that no longer fits
         feeds, larger, smaller = self.other_values(1), dict[Axes, int](), dict[Axes, int]()
         used: set[tuple[str, int]] = set()
         for extent, axes in _groups(tensors_in(feeds), batch_only):
