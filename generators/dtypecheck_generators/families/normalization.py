@@ -173,7 +173,7 @@ _IMAGES: dict[str, Any] = {"rank": (4, 3, 5), "extents": ("distinct", "square", 
 
 @choices(
     "BatchNormalization",
-    lambda momentum, training_mode: training_mode or not momentum,
+    lambda momentum, training_mode: training_mode or momentum is None,
     lambda rank, extents, training_mode: not training_mode or (rank, extents) != (2, "first-1"),
     rank=(4, 2, 3, 5),
     extents=EXTENTS,

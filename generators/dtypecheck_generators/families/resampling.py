@@ -148,7 +148,7 @@ _CROPPING = "tf_crop_and_resize"
     lambda coordinates, antialias: coordinates != _CROPPING or not antialias,
     telling=[
         lambda layout: layout == "nchw",
-        lambda height, width: height in (2, 0.25) and width in (2, 0.5, 1.3),
+        lambda height, width: height in (2, 1, 0.25) and width in (2, 0.5, 1.3),
         lambda coordinates, by, width: (
             coordinates != "half_pixel_symmetric" or (by, width) == ("scales", 1.3)
         ),
@@ -158,7 +158,9 @@ _CROPPING = "tf_crop_and_resize"
         lambda nearest_mode, coordinates, by: not nearest_mode or (coordinates, by) == (None, "scales"),
         lambda nearest_mode, height, width: not nearest_mode or (height, width) == (2, 0.5),
         lambda cubic_coeff_a, coordinates, width: not cubic_coeff_a or (coordinates, width) == (None, 2),
-        lambda exclude_outside, cubic_coeff_a: not exclude_outside or cubic_coeff_a,
+        lambda cubic_coeff_a, height, by: not cubic_coeff_a or (height, by) == (1, "scales"),
+        lambda exclude_outside, cubic_coeff_a: not exclude_outside or cubic_coeff_a == -4,
+        lambda coordinates, mode: coordinates != "half_pixel_symmetric" or mode is None,
         lambda antialias, by: not antialias or by == "scales",
     ],
     is_rich=True,
@@ -177,7 +179,7 @@ _CROPPING = "tf_crop_and_resize"
     width=_FACTORS,
     axes=(None, "ascending", "descending", Apart("negative")),
     nearest_mode=(None, "round_prefer_ceil", "floor", "ceil"),
-    cubic_coeff_a=(None, -2.0),
+    cubic_coeff_a=(None, -0.5, -4.0),
     exclude_outside=SWITCH,
     antialias=SWITCH,
     extrapolation_value=(None, 9.0),

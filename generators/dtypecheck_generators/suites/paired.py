@@ -13,7 +13,7 @@ from ..builder import Arrival
 from ..cases import Depth, Plan, Question
 from ..recipes.calls import Delivery, calls_of
 from ..recipes.choices import Chosen, Strength, Table, tables_of
-from ..recipes.forms import Op
+from ..recipes.forms import RECIPES, Op
 from ..values.classes import Work
 from .combinations import (
     combinations,
@@ -74,13 +74,16 @@ def _strengths(
     is_usual = signature.version == usual.version
     earlier = [other for other in versions if other.version < signature.version]
     is_changed = _ports(signature) not in map(_ports, (usual, *earlier[-1:]))
+    is_changed |= table.is_rich and signature.schema.doc not in (o.schema.doc for o in (usual, *earlier[-1:]))
     is_new = is_changed or (bool(earlier) and dtype not in _typings(table, earlier[-1]))
+    only_moves = RECIPES.find(signature).work is Work.MOVES
     if is_first and is_usual:
-        return Strength.TRIPLES if table.is_rich else Strength.PAIRS, Strength.TRIPLES
+        standard = Strength.TRIPLES if table.is_rich else Strength.PAIRS
+        return standard, standard if only_moves else Strength.TRIPLES
     if is_first:
         return (Strength.PAIRS, Strength.PAIRS) if is_changed else (None, Strength.VALUES)
     if dtype.name in _FLOATS:
-        is_tuned = is_usual and dtype.name == "float16"
+        is_tuned = is_usual and dtype.name == "float16" and not only_moves
         return (
             Strength.EFFECTS if is_new or is_usual else None,
             Strength.PAIRS if is_tuned else Strength.VALUES,
