@@ -159,7 +159,10 @@ _CROPPING = "tf_crop_and_resize"
         lambda nearest_mode, height, width: not nearest_mode or (height, width) == (2, 0.5),
         lambda cubic_coeff_a, coordinates, width: not cubic_coeff_a or (coordinates, width) == (None, 2),
         lambda cubic_coeff_a, height, by: not cubic_coeff_a or (height, by) == (1, "scales"),
-        lambda exclude_outside, cubic_coeff_a: not exclude_outside or cubic_coeff_a == -4,
+        lambda exclude_outside, height, cubic_coeff_a: (
+            not exclude_outside or (height, cubic_coeff_a) == (1, None)
+        ),
+        lambda op, exclude_outside, mode: not exclude_outside or mode == "linear" or op.version < 18,
         lambda coordinates, mode: coordinates != "half_pixel_symmetric" or mode is None,
         lambda antialias, by: not antialias or by == "scales",
     ],
