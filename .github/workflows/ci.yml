@@ -74,7 +74,8 @@ jobs:
         if: ${{ !cancelled() }}
         run: |
           cp conformance/baselines/onnxruntime.toml proposed/
-          tox -e "propose$FACTOR" -- "runs/$DTYPECHECK_LEG.db" --baseline proposed/onnxruntime.toml
+          tox exec -e "conformance$FACTOR" -- \
+            dtypecheck show "runs/$DTYPECHECK_LEG.db" --baseline proposed/onnxruntime.toml --update-baseline
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

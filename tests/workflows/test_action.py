@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 import subprocess
 import sys
 
@@ -87,10 +86,10 @@ def test_the_reusable_workflow_shards_merges_diffs_and_uploads_the_page(tmp_path
     for name, job in workflow["jobs"].items():
         for number, matrix in enumerate(legs(job, context)):
             runner = runner_in(tmp_path / f"{name}-{number}", job_python, artifacts)
+            runner.temp = tmp_path / "temp"  # so that the dependencies are installed once
             (runner.workspace / "known.toml").write_text("format = 2", encoding="utf-8")
             context["needs"][name] = {"outputs": runner.job(job, matrix=matrix, **context)}
             assert not runner.failed
-            shutil.rmtree(runner.temp / "dtypecheck-environment", ignore_errors=True)
     assert len(list(artifacts.iterdir())) == 2 * 2 + 1
     results = {path.name for path in (artifacts / "dtypecheck").iterdir()}
     assert results >= {"report.html", "ubuntu-24.04.db", "windows-2025.db"}

@@ -1,32 +1,37 @@
 """The steps of ci.yml at smoke, on what can be emulated here. `tox -e legs` runs this.
 
-DTYPECHECK_TEST_SELECTION narrows the runs, as in `--shard 1/50`.
+DTYPECHECK_TEST_SELECTION narrows the runs, as in `--shard 1/50`. The diff takes the legs that ran before it.
 """
 
 import os
 import shlex
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
 import dtypecheck
+from dtypecheck.baselines import load_baseline
 from tests.workflows.runner import ROOT, Runner, copy_checkout, legs, read
 
-pytestmark = pytest.mark.workflows
+pytestmark = [
+    pytest.mark.workflows,
+    pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the emulated legs are those of Python 3.11"),
+]
 
 JOBS = read("workflows/ci.yml")["jobs"]
 LAUNCHERS = ROOT / ".tox" / "platforms"
-# The platform and numpy of a leg; the launcher of its Python; the launcher of onnxruntime's worker.
-EMULATED = [
-    ("linux-x86_64", "1.26", "", ""),
-    ("windows-x86_64", "1.26", "windows-np1", ""),
-    ("linux-aarch64", "2", "aarch64", ""),
-    ("linux-x86_64", "2", "", "x86-avx2"),
-    ("linux-x86_64", "2", "", "x86-sse4"),
-]
+# By launcher: the platform and numpy of its leg. "linux" needs none, and goes through tox itself.
+LEGS = {
+    "linux": ("linux-x86_64", "1.26"),
+    "windows-np1": ("windows-x86_64", "1.26"),
+    "aarch64": ("linux-aarch64", "2"),
+    "x86-avx2": ("linux-x86_64", "2"),
+    "x86-sse4": ("linux-x86_64", "2"),
+}
+# On these only onnxruntime runs, in an emulated worker. Each has the first feature and lacks the second.
+CPUS = {"x86-avx2": ("avx2", "avx512vnni"), "x86-sse4": ("sse42", "avx")}
 
 
 def launcher(name):
@@ -45,39 +50,43 @@ def runner_in(folder, artifacts, variables):
     return Runner(folder / "checkout", folder / "temp", artifacts, folder / "bin", variables)
 
 
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the emulated legs are those of Python 3.11")
-def test_the_legs_and_their_diff_pass(tmp_path):
-    runs, failed = tmp_path / "artifacts", {}
-    for platform, numpy, python, worker in EMULATED:
-        name, started = python or worker or platform, time.monotonic()
-        (matrix,) = (
-            leg
-            for leg in legs(JOBS["platform"])
-            if (leg["system"]["platform"], leg["python"], leg["numpy"]) == (platform, "3.11", numpy)
-        )
-        options = f"--timeout 300 {os.environ.get('DTYPECHECK_TEST_SELECTION', '')}"
-        if worker:
-            options += " -b " + shlex.quote(f"onnxruntime,python={launcher(worker)}")
-        variables = {
-            # The whole of the tests would take hours under emulation.
-            "MORE_TESTS": "-n 0 -p no:cacheprovider tests/reference/test_tensors.py",
-            "MORE_CONFORMANCE": options,
-            "LAUNCHER": python and launcher(python),
-        }
-        runner = runner_in(tmp_path / name, tmp_path / name / "artifacts", variables)
-        runner.job(JOBS["platform"], matrix=matrix, inputs={"depth": "smoke"})
-        print(f"{name}: {time.monotonic() - started:.0f} s")
-        failed[name] = runner.failed
-        assert list(runner.artifacts.glob("baseline-*/onnxruntime.toml"))
-        (runs / f"run-{name}").mkdir(parents=True)
-        for path in runner.artifacts.glob("run-*/*.db"):  # two CPUs share a leg, and so its file's name
-            path.rename(runs / f"run-{name}" / f"{name}.db")
-    runner = runner_in(tmp_path / "diff", runs, {})
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    return tmp_path_factory.mktemp("runs")
+
+
+@pytest.mark.parametrize("name", LEGS)
+def test_a_leg_passes(tmp_path, runs, name):
+    (matrix,) = (
+        leg
+        for leg in legs(JOBS["platform"])
+        if (leg["system"]["platform"], leg["numpy"], leg["python"]) == (*LEGS[name], "3.11")
+    )
+    python = "" if name == "linux" else launcher(name)
+    options = f"--timeout 300 {os.environ.get('DTYPECHECK_TEST_SELECTION', '')}"
+    if name in CPUS:
+        python, options = sys.executable, f"{options} -b " + shlex.quote(f"onnxruntime,python={python}")
+    variables = {
+        # The whole of the tests would take hours under emulation.
+        "MORE_TESTS": "-n 0 -p no:cacheprovider tests/reference/test_tensors.py",
+        "MORE_CONFORMANCE": options,
+        "LAUNCHER": python,
+    }
+    runner = runner_in(tmp_path, tmp_path / "artifacts", variables)
+    runner.job(JOBS["platform"], matrix=matrix, inputs={"depth": "smoke"})
+    (uploaded,) = runner.artifacts.glob("run-*/*.db")
+    (runs / f"run-{name}").mkdir()
+    kept = uploaded.rename(runs / f"run-{name}" / f"{name}.db")  # the two CPUs share a leg, and so its name
+    assert not runner.failed
+    (proposed,) = runner.artifacts.glob("baseline-*/onnxruntime.toml")
+    assert LEGS[name][0] in load_baseline(proposed).platforms
+    if name in CPUS:
+        with dtypecheck.open_run(kept) as run:
+            assert [feature in run.backends[0].cpu for feature in CPUS[name]] == [True, False]
+
+
+def test_their_diff_passes(tmp_path, runs):
+    runner = runner_in(tmp_path, runs, {"LAUNCHER": ""})
     runner.job(JOBS["diff"])
-    failed["diff"] = runner.failed
-    assert not any(failed.values()), failed
+    assert not runner.failed
     assert "## dtypecheck diff" in runner.summary
-    for name, has, lacks in (("x86-avx2", "avx2", "avx512vnni"), ("x86-sse4", "sse42", "avx")):
-        with dtypecheck.open_run(runs / f"run-{name}" / f"{name}.db") as run:
-            assert has in run.backends[0].cpu
-            assert lacks not in run.backends[0].cpu

@@ -9,6 +9,6 @@ home="$RUNNER_TEMP/dtypecheck-environment"
 python="$home/bin/python"
 if [ "$RUNNER_OS" = Windows ]; then python="$home/Scripts/python.exe"; fi
 
-"$1" -I -m venv --clear "$home"
-"$python" -I -m pip install --quiet --disable-pip-version-check --constraint .ci/constraints.txt .
+if [ ! -e "$python" ]; then "$1" -I -m venv "$home"; fi # a job may use the action twice
+"$python" -I -m pip install --quiet --no-compile --constraint .ci/constraints.txt .
 echo "python=$python" >> "$GITHUB_OUTPUT"

@@ -12,6 +12,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -101,7 +102,7 @@ def is_in_the_job(backend: str) -> bool:
 
 def supply_what_is_missing(python: str) -> Path | None:
     """Into a folder of its own, at releases that fit the job's packages, which stay as they are."""
-    command, folder = split_command(python), Path(sys.prefix, "supplement")
+    command, folder = split_command(python), Path(tempfile.mkdtemp(dir=sys.prefix))
     listing = subprocess.check_output([*command, "-c", LIST_PACKAGES], cwd=sys.prefix)
     present = {canonicalize_name(name): version for name, version in json.loads(listing).items() if name}
     # Other builds of onnx go by other names, and must not be hidden.
