@@ -113,7 +113,8 @@ def _of_one(name: str, shape: Shape, among: int) -> Iterator[_Proposal]:
 
 def declaration_changes(scene: Scene) -> Iterator[Change]:
     """An optimiser that cannot see an extent must not assume that it is not 0, not 1, or like another."""
-    if any(scene.shape(name) for name in scene.data if name in scene.piece.feeds):
+    has_axes = any(scene.shape(name) for name in scene.data if name in scene.piece.feeds)
+    if has_axes and any(has_rule(site.op) for site in scene.sites):
         yield Change("extents-unknown", _hide_extents, 0.3)
 
 
