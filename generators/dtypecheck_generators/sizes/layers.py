@@ -101,6 +101,7 @@ def attention(
 def rotary_embedding(
     op: Op, batch: int = 2, heads: int = 2, tokens: int = 3, pairs: int = 2, positions: int = 5
 ) -> Forms:
+    positions = max(positions, tokens)
     x, table = Wholes((batch, heads, tokens, 2 * pairs)), Wholes((positions, pairs), 0.5)
     places = Places((batch, tokens), positions, 1)
     yield Form("main", x, table, table, places)

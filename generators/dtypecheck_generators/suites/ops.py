@@ -24,6 +24,7 @@ from .combinations import (
     signature_named,
     signatures_of,
 )
+from .loose import loose_variants
 from .selection import Selection
 
 _Variant = tuple[str, Call, str, Delivery]  # its name, the call, the class of values, how tensors arrive
@@ -92,13 +93,14 @@ def _text(signature: Signature) -> object:
 
 def _plans(op: Op, treatment: Treatment, type_rank: int | None) -> Iterator[Plan]:
     """`type_rank` is None for a combination that does not lead."""
-    entry, forms = shared_entry(op, "ops"), set[Form]()
+    entry, forms, loose = shared_entry(op, "ops"), set[Form](), loose_variants(op)
     for name, call, values, delivery in _variants(op, treatment, is_common=type_rank in (0, 1)):
         is_stem = type_rank is not None and treatment is Treatment.FULL and call.form not in forms
         stem = Stem(not forms, type_rank or 0) if is_stem else None
         forms.add(call.form)
         build = partial(call.question, values, delivery=delivery)
-        yield Plan(entry.variant(name), build, call.form.edition, call.form.depth, stem)
+        depth, stem = (Depth.FULL, None) if name in loose else (call.form.depth, stem)
+        yield Plan(entry.variant(name), build, call.form.edition, depth, stem)
 
 
 def _variants(op: Op, treatment: Treatment, is_common: bool) -> Iterator[_Variant]:

@@ -11,8 +11,9 @@ from dtypecheck_reference.signatures import Signature
 
 from ..builder import Arrival
 from ..cases import Depth, Plan, Question
-from ..recipes.calls import Delivery, calls_of
-from ..recipes.forms import Op
+from ..recipes.calls import Call, Delivery, calls_of
+from ..recipes.forms import EVERY_CLASS, Op
+from ..sizes.channels import with_many_channels
 from ..sizes.declaring import SCALABLES, Scalable, Size
 from ..sizes.elementwise import ELEMENTWISE
 from .combinations import combinations, dtypes_of, rarity, shared_entry, signatures_of
@@ -23,7 +24,7 @@ _FLOATS = (dtypes.FLOAT32, dtypes.FLOAT16, dtypes.BFLOAT16, dtypes.FLOAT64)
 _INTEGERS = (dtypes.INT64, dtypes.UINT8, dtypes.INT32, dtypes.INT8)
 _RARE = (dtypes.INT16, dtypes.UINT64, dtypes.FLOAT8E4M3FN, dtypes.INT4)
 _LAST_RESORTS = (dtypes.BOOL, dtypes.STRING)
-_SMALL = Size("", {})
+_SMALL, _BLOCKED = Size("", {}), Size("", {}, has_constant_weights=True)
 
 
 def selected(signature: Signature, selection: Selection) -> Iterator[Plan]:
@@ -62,7 +63,9 @@ def _chosen(signature: Signature) -> dict[Op, Depth]:
         return [max(ops, key=partial(_count, dtype)) for dtype, ops in having if ops]
 
     common = best_for(_FLOATS + _INTEGERS) or best_for(_LAST_RESORTS)
-    return dict.fromkeys(common, Depth.STANDARD) | dict.fromkeys(best_for(_RARE), Depth.FULL)
+    has_all = len(common) == len(_FLOATS + _INTEGERS)  # then int32 mostly shares float32's code
+    rare = best_for(_RARE) + [op for op in common if has_all and op.dtype is dtypes.INT32]
+    return dict.fromkeys(common, Depth.STANDARD) | dict.fromkeys(rare, Depth.FULL)
 
 
 def _count(dtype: DType, op: Op) -> int:
@@ -75,7 +78,13 @@ def _key(op: Op) -> frozenset[str]:
 
 
 def _keys(signature: Signature) -> Iterator[tuple[frozenset[str], str]]:
-    return ((_key(op), form) for op in _chosen(signature) for form in _forms(op))
+    for op in _chosen(signature):
+        names = (*_forms(op), *map(_blocked_name, with_many_channels(op)))
+        yield from ((_key(op), name) for name in names)
+
+
+def _blocked_name(call: Call) -> str:
+    return f"size-blocked-{call.form.name}"
 
 
 def _forms(op: Op) -> list[str]:
@@ -100,10 +109,17 @@ def _plans(op: Op, depth: Depth, is_commonest: bool) -> Iterator[tuple[str, Plan
                 yield plan(name, form, size, depth)
             elif is_commonest or (op.dtype in _FLOATS and (is_top or (place, size.rung) == (0, 1))):
                 yield plan(name, form, size, Depth.FULL)
+    for call in with_many_channels(op):
+        name, build = _blocked_name(call), partial(_asked, call, _BLOCKED)
+        yield name, Plan(entry.variant(name), build, _EDITION, max(depth, call.form.depth))
 
 
 def _question(op: Op, form: str, size: Size, seed: int) -> Question:
     forms = (one for one in _scalable(op.signature).forms(op, **size.extents) if one.name == form)
-    call = next(calls_of(op, forms))
+    return _asked(next(calls_of(op, forms)), size, seed)
+
+
+def _asked(call: Call, size: Size, seed: int) -> Question:
     delivery = Delivery(others=Arrival.INITIALIZER if size.has_constant_weights else Arrival.FED)
-    return call.question(next(iter(call.form.values), "mixed"), seed, delivery)._replace(threads=size.threads)
+    values = call.form.values[0] if call.form.values not in ((), EVERY_CLASS) else "mixed"
+    return call.question(values, seed, delivery)._replace(threads=size.threads)

@@ -52,10 +52,9 @@ class RoundedBands(Sequence[Band]):
                 )  # either zero will do
         return self._bands[tier]
 
-    @property
-    def reach(self) -> Any:
-        """About half the width of the widest band, without working it out."""
-        return np.maximum(self._radii.hazard, self._radii.coarse)
+    def reach(self, tier: Tier) -> Any:
+        """About half the width of that band, without working it out."""
+        return self._radii.error if tier is Tier.PASS else np.maximum(self._radii.hazard, self._radii[tier])
 
     def _ends(self, tier: Tier) -> tuple[Array, Array]:
         below, above = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..dtypes import Array
-from .allowance import Allowance
+from .allowance import Allowance, Tier
 from .radii import RoundedBands
 from .rounding import widened
 
@@ -18,14 +18,18 @@ def unconstrained(allowance: Allowance) -> Array:
     return vague(allowance) if codes is None else vague(allowance) | (codes != 0)
 
 
-def vague(allowance: Allowance) -> Array:
-    """Where a bound takes in 0, and also reaches further than the size of a typical element."""
+def vague(allowance: Allowance, tier: Tier = Tier.IMPRECISE) -> Array:
+    """Where that band takes in 0, and also reaches further than the size of a typical element."""
     bands, nowhere = allowance.bands, np.zeros(allowance.shape, np.bool_)
     if bands is None or not allowance.dtype.is_float or allowance.check is not None:
         return nowhere
     sizes = np.abs(widened(allowance.value))
     with np.errstate(all="ignore"):
-        reach = bands.reach if isinstance(bands, RoundedBands) else bands[-1].high / 2 - bands[-1].low / 2
+        reach = (
+            bands.reach(tier)
+            if isinstance(bands, RoundedBands)
+            else bands[tier].high / 2 - bands[tier].low / 2
+        )
         takes_zero = (reach > sizes) & (reach > _FEW_STEPS * allowance.dtype.smallest_normal)
     if not takes_zero.any():
         return nowhere
