@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
 
 from dtypecheck_reference.allowed import Allowance, Allowed
+from dtypecheck_reference.domains import Opsets, as_opsets
+from dtypecheck_reference.domains import first_ir_version as first_ir_version
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import load_model
-from dtypecheck_reference.signatures import ValueType, signature_of
+from dtypecheck_reference.signatures import ValueType, domain_for, signature_of
 from dtypecheck_reference.tensors import Value, to_proto
 
 from .cases import Question, Rerun
@@ -37,7 +38,11 @@ class Arrival(enum.Enum):
 def declare(info: ValueInfoProto, name: str, kind: ValueType, shape: Extents | None) -> ValueInfoProto:
     info.name = name
     proto = info.type.optional_type.elem_type if kind.optional else info.type
-    tensor = (proto.sequence_type.elem_type if kind.sequence else proto).tensor_type
+    proto = proto.sequence_type.elem_type if kind.sequence else proto
+    if kind.key:
+        proto.map_type.key_type = kind.key.code
+        proto, shape = proto.map_type.value_type, ()
+    tensor = proto.tensor_type
     tensor.elem_type = kind.dtype.code
     if shape is not None:
         tensor.shape.SetInParent()
@@ -51,11 +56,14 @@ def declare(info: ValueInfoProto, name: str, kind: ValueType, shape: Extents | N
 
 
 def make_node(
-    op: str, inputs: Sequence[str], outputs: Sequence[str], opset: int, **attributes: Any
+    op: str, inputs: Sequence[str], outputs: Sequence[str], opset: int | Opsets, **attributes: Any
 ) -> NodeProto:
     """Attributes take the type that the schema gives them; an array becomes a tensor in `raw_data`."""
-    node = NodeProto(op_type=op, input=inputs, output=outputs)
-    types = signature_of(op, opset).attribute_types
+    signature = signature_of(op, opset if isinstance(opset, int) else opset[domain_for(op)])
+    node = NodeProto(op_type=signature.schema.name, input=inputs, output=outputs)
+    if signature.domain:
+        node.domain = signature.domain
+    types = signature.attribute_types
     for name, value in sorted(attributes.items()):
         if isinstance(value, np.ndarray):
             value = to_proto(value)
@@ -68,10 +76,12 @@ def make_node(
 class Builder:
     """With `symbolic`, extents other than 1 are declared as symbols; with `numeric`, names are numbers."""
 
-    def __init__(self, opset: int, *, symbolic: bool = False, numeric: bool = False) -> None:
-        self.opset = opset
+    def __init__(self, opset: int | Opsets, *, symbolic: bool = False, numeric: bool = False) -> None:
+        self.opsets = as_opsets(opset)
+        self.opset = self.opsets.get("", 1)
         self.model = ModelProto(producer_name="dtypecheck", graph=GraphProto(name="case"))
-        self.model.opset_import.add(domain="", version=opset)
+        for domain, version in self.opsets.items():
+            self.model.opset_import.add(domain=domain, version=version)
         self.feeds: dict[str, Value] = {}
         self.operands: dict[str, Value] = {}
         self._symbolic = symbolic
@@ -118,7 +128,7 @@ class Builder:
         return self.node_with([self.name(op.lower())], op, *inputs, **attributes)[0]
 
     def node_with(self, outputs: list[str], op: str, /, *inputs: str, **attributes: Any) -> list[str]:
-        self.model.graph.node.append(make_node(op, inputs, outputs, self.opset, **attributes))
+        self.model.graph.node.append(make_node(op, inputs, outputs, self.opsets, **attributes))
         return outputs
 
     def finish(self, outputs: Sequence[str], kinds: Sequence[ValueType | None] = ()) -> Question:
@@ -196,8 +206,3 @@ def _open_extents(port: ValueInfoProto, values: Sequence[Value], symbols: dict[t
     for dim, extents in zip(port.type.tensor_type.shape.dim, zip(*shapes, strict=True), strict=False):
         if len(set(extents)) > 1:
             dim.dim_param = symbols.setdefault(extents, f"s{len(symbols)}")
-
-
-@cache
-def first_ir_version(opset: int) -> int:
-    return min(row[1] for row in helper.VERSION_TABLE if row[2] >= opset)

@@ -13,6 +13,7 @@ from onnx import ModelProto
 
 from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value, encode_text, to_bytes
 
 # The newest edition. A case keeps the edition that it was released in, so a baseline can tell what is new.
@@ -127,7 +128,7 @@ class Case:
         digest = hashlib.blake2b(self.model_bytes, digest_size=16)
         for name, value in (item for run in self.runs for item in run.feeds.items()):
             digest.update(encode_text(f"\0{name}\0"))
-            for tensor in value if isinstance(value, list) else [] if value is None else [value]:
+            for tensor in tensors_in(value):
                 digest.update(f"{dtype_of(tensor)}{tensor.shape}".encode())
                 digest.update(_content(tensor))
         return digest.hexdigest()

@@ -7,8 +7,9 @@ from typing import Any
 
 from onnx import FunctionProto, NodeProto, TypeProto
 
+from .domains import imported
 from .local_functions import instantiate
-from .model import DEFAULT_DOMAINS, Graph, Node, Port, load_node
+from .model import Graph, Node, Port, load_node
 
 
 def body_of(node: Node, input_types: Sequence[TypeProto]) -> Graph | None:
@@ -17,10 +18,9 @@ def body_of(node: Node, input_types: Sequence[TypeProto]) -> Graph | None:
     function = _function(node, call, input_types)
     if function is None:
         return None
-    imports = (entry.version for entry in function.opset_import if entry.domain in DEFAULT_DOMAINS)
-    opset = next(imports, node.opset)
+    opsets = {**node.opsets, **imported(function.opset_import)}
     prefix = f"{node.op}({','.join(node.outputs)})/"
-    nodes = tuple(load_node(inner, opset) for inner in instantiate(function, call, prefix))
+    nodes = tuple(load_node(inner, opsets) for inner in instantiate(function, call, prefix))
     return Graph((), tuple(Port(name, None, None) for name in node.outputs if name), {}, nodes)
 
 
@@ -36,11 +36,12 @@ def _with_defaults(node: Node) -> NodeProto:
 
 def _function(node: Node, call: NodeProto, input_types: Sequence[TypeProto]) -> FunctionProto | None:
     schema: Any = node.signature.schema
+    opset = node.opsets.get(node.signature.domain, 1)
     if versions := schema.function_opset_versions:
-        encoded = schema.get_function_with_opset_version(_closest(versions, node.opset))
+        encoded = schema.get_function_with_opset_version(_closest(versions, opset))
     elif versions := schema.context_dependent_function_opset_versions:
         encoded = schema.get_context_dependent_function_with_opset_version(
-            _closest(versions, node.opset),
+            _closest(versions, opset),
             call.SerializeToString(),
             [kind.SerializeToString() for kind in input_types],
         )

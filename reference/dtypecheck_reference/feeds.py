@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import Array, dtype_of
+from .dtypes import Array, DType, dtype_of
 from .errors import InvalidInput
 from .model import Graph, Port
+from .nesting import Map, in_key_order
 from .signatures import ValueType
 from .tensors import Value, decode_text, strings
 
@@ -36,7 +37,10 @@ def bind_feeds(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any] | Array) 
 def type_of(value: Value) -> ValueType | None:
     """None where the value does not tell: an empty sequence or optional."""
     if isinstance(value, list):
-        return ValueType(dtype_of(value[0]), sequence=True) if value else None
+        item = type_of(value[0]) if value else None
+        return item and item._replace(sequence=True)
+    if isinstance(value, Map):
+        return ValueType(dtype_of(value.values), key=dtype_of(value.keys))
     return None if value is None else ValueType(dtype_of(value))
 
 
@@ -46,8 +50,32 @@ def _checked(port: Port, value: Any) -> Value:
             raise InvalidInput(f"The input {port.name!r} is missing.")
         return None
     if port.type is not None and port.type.sequence:
-        return [_checked_tensor(Port(port.name, port.type, None), item) for item in value]
-    return _checked_tensor(port, value)
+        return [_checked_item(Port(port.name, port.type, None), item) for item in value]
+    return _checked_item(port, value)
+
+
+def _checked_item(port: Port, value: Any) -> Array | Map[Array]:
+    if port.type is None or port.type.key is None:
+        return _checked_tensor(port, value)
+    if isinstance(value, Mapping):
+        value = Map(_column(list(value), port.type.key), _column(list(value.values()), port.type.dtype))
+    if not isinstance(value, Map):
+        raise InvalidInput(f"The input {port.name!r} must be a map.")
+    keys = _checked_tensor(Port(port.name, ValueType(port.type.key), None), value.keys)
+    values = _checked_tensor(port, value.values)
+    try:
+        return in_key_order(keys, values)
+    except ValueError as error:
+        raise InvalidInput(f"The input {port.name!r} is not valid: {error}.") from None
+
+
+def _column(items: list[Any], declared: DType) -> Array:
+    """Python's numbers have no width, so they take the declared one."""
+    plain = (int, float) if declared.is_float else (int,) if declared.is_integer else (str, bytes)
+    try:
+        return np.array(items, declared.numpy if all(type(item) in plain for item in items) else None)
+    except (OverflowError, ValueError):
+        raise InvalidInput(f"The entries of a map do not fit {declared}.") from None
 
 
 def _checked_tensor(port: Port, value: Any) -> Array:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
 
+from .domains import domain_of, imported
 from .errors import TooLarge
 from .limits import MAX_NESTING, MAX_NODES
 
@@ -19,9 +20,9 @@ def inline_local_functions(model: ModelProto) -> ModelProto:
         raise TooLarge(f"The model's functions expand past the limit of {MAX_NODES:,} nodes.")
     inliner.inline(inlined.graph)
     del inlined.functions[:]
-    if not any(entry.domain == "" for entry in model.opset_import):
-        imports = (entry for function in model.functions for entry in function.opset_import)
-        inlined.opset_import.extend(itertools.islice((entry for entry in imports if entry.domain == ""), 1))
+    for entry in (entry for function in model.functions for entry in function.opset_import):
+        if domain_of(entry.domain) not in imported(inlined.opset_import):
+            inlined.opset_import.append(entry)
     return inlined
 
 

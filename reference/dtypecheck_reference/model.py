@@ -10,14 +10,14 @@ from typing import Any
 import onnx
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
 
+from .domains import DEFAULT_DOMAINS as DEFAULT_DOMAINS
+from .domains import NEWEST, Opsets, as_opsets, imported
 from .dtypes import Array, dtype_coded
 from .errors import InvalidModel, TooLarge, Unsupported
 from .limits import MAX_NESTING
 from .local_functions import inline_local_functions
-from .signatures import NEWEST_OPSET, Signature, ValueType, signature_of
+from .signatures import Signature, ValueType, signature_in
 from .tensors import decode_text, from_proto, from_sparse_proto
-
-DEFAULT_DOMAINS = ("", "ai.onnx")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Port:
 @dataclass(frozen=True, eq=False)
 class Node:
     signature: Signature
-    opset: int
+    opsets: Opsets
     inputs: tuple[str, ...]  # "" where an optional one is left out
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any]  # with the schema's defaults filled in
@@ -41,6 +41,11 @@ class Node:
     @property
     def op(self) -> str:
         return self.signature.op
+
+    @property
+    def opset(self) -> int:
+        """Of the default domain."""
+        return self.opsets.get("", 1)
 
     @property
     def version(self) -> int:
@@ -99,18 +104,22 @@ class Graph:
 def load_model(model: ModelProto) -> Graph:
     if model.functions:
         model = inline_local_functions(model)
-    graph = load_graph(model.graph, default_opset(model))
+    graph = load_graph(model.graph, opsets_of(model))
     if graph.outer_names:
         raise InvalidModel(f"The model reads {graph.outer_names[0]!r} before anything defines it.")
     return graph
 
 
-def default_opset(model: ModelProto) -> int:
+def opsets_of(model: ModelProto) -> dict[str, int]:
     # IR versions before 3 had no imports, and meant opset 1.
-    return next((entry.version for entry in model.opset_import if entry.domain in DEFAULT_DOMAINS), 1)
+    return imported(model.opset_import) or {"": 1}
 
 
-def load_graph(graph: GraphProto, opset: int, depth: int = 0) -> Graph:
+def default_opset(model: ModelProto) -> int:
+    return opsets_of(model).get("", 1)
+
+
+def load_graph(graph: GraphProto, opset: int | Opsets, depth: int = 0) -> Graph:
     if depth > MAX_NESTING:
         raise TooLarge(f"The model's subgraphs nest past the limit of {MAX_NESTING} levels.")
     initializers = {tensor.name: from_proto(tensor) for tensor in graph.initializer}
@@ -123,17 +132,15 @@ def load_graph(graph: GraphProto, opset: int, depth: int = 0) -> Graph:
     )
 
 
-def load_node(node: NodeProto, opset: int, depth: int = 0) -> Node:
-    if node.domain not in DEFAULT_DOMAINS:
-        raise Unsupported(f"Operator {node.op_type!r} of domain {node.domain!r} is not covered.")
-    signature = signature_of(node.op_type, opset)
-    if signature.version > NEWEST_OPSET:
-        raise Unsupported(f"{signature} is newer than opset {NEWEST_OPSET}, and is not covered.")
+def load_node(node: NodeProto, opset: int | Opsets, depth: int = 0) -> Node:
+    signature = signature_in(node, opsets := as_opsets(opset))
+    if signature.is_too_new:
+        raise Unsupported(f"{signature} is newer than opset {NEWEST[signature.domain]}, and is not covered.")
     given = {attribute.name: _attribute_value(attribute, opset, depth) for attribute in node.attribute}
     _check_node(node, signature)
     given.pop("consumed_inputs", None)  # a hint to allocators, in opset 1
     attributes = {**_default_attributes(signature), **given}
-    return Node(signature, opset, tuple(node.input), tuple(node.output), attributes, node)
+    return Node(signature, opsets, tuple(node.input), tuple(node.output), attributes, node)
 
 
 def load_port(info: ValueInfoProto) -> Port:
@@ -147,6 +154,8 @@ def load_type(proto: TypeProto) -> tuple[ValueType | None, tuple[int | str | Non
     sequence = proto.HasField("sequence_type")
     if sequence:
         proto = proto.sequence_type.elem_type
+    if proto.HasField("map_type") and (code := proto.map_type.value_type.tensor_type.elem_type):
+        return ValueType(dtype_coded(code), sequence, optional, dtype_coded(proto.map_type.key_type)), None
     if proto.WhichOneof("value") not in (None, "tensor_type"):
         raise Unsupported(f"Values of {proto.WhichOneof('value')} in this position are not covered.")
     tensor = proto.tensor_type
@@ -202,7 +211,7 @@ def _attribute_type(attribute: AttributeProto) -> Any:
     return AttributeProto.AttributeType.Value(next(names, "INTS"))
 
 
-def _attribute_value(attribute: AttributeProto, opset: int, depth: int) -> Any:
+def _attribute_value(attribute: AttributeProto, opset: int | Opsets, depth: int) -> Any:
     match _attribute_type(attribute):
         case AttributeProto.INT:
             return attribute.i

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from .errors import Unsupported
-from .signatures import NEWEST_OPSET, Signature
+from .signatures import Signature
 
 Handler = TypeVar("Handler")
 
@@ -23,7 +23,7 @@ class Registry(Generic[Handler]):
         self._entries: dict[str, dict[int, Handler]] = {}
 
     def add(self, op: str, since: int, entry: Handler) -> None:
-        """The entry serves version `since` and later ones, up to the next entry."""
+        """The entry serves version `since` and later ones, up to the next entry. `op` is a full name."""
         versions = self._entries.setdefault(op, {})
         if since in versions:
             raise ValueError(f"{op}-{since} is registered twice in {self._owner}.")
@@ -31,8 +31,8 @@ class Registry(Generic[Handler]):
 
     def get(self, signature: Signature) -> Handler | None:
         self._load()
-        versions = self._entries.get(signature.op, {})
-        fitting = [since for since in versions if since <= signature.version <= NEWEST_OPSET]
+        versions = self._entries.get(signature.full_name, {})
+        fitting = [since for since in versions if since <= signature.version and not signature.is_too_new]
         return versions[max(fitting)] if fitting else None
 
     def find(self, signature: Signature) -> Handler:

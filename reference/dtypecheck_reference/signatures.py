@@ -9,26 +9,32 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from onnx import defs
+from onnx import NodeProto, defs
 
+from .domains import LEFT_OUT, NEWEST, Opsets, domain_of, first_opset, full_name
 from .dtypes import DTYPES, DType
-from .errors import TypeConflict, Unsupported
+from .errors import InvalidModel, TypeConflict, Unsupported
 
-# Operator versions past this one may mean something new, so they count as not covered.
-NEWEST_OPSET = 29
+NEWEST_OPSET = NEWEST[""]
 
 _BY_ONNX_NAME = {dtype.onnx_name: dtype for dtype in DTYPES}
 
 
 class ValueType(NamedTuple):
-    """A tensor of `dtype`, perhaps in a sequence, perhaps in an optional."""
+    """A tensor of `dtype` or a map from `key` to it, perhaps in a sequence, perhaps in an optional."""
 
     dtype: DType
     sequence: bool = False
     optional: bool = False
+    key: DType | None = None
 
     def __str__(self) -> str:
-        return "optional." * self.optional + "seq." * self.sequence + self.dtype.name
+        keyed = f"map.{self.key}." if self.key else ""
+        return "optional." * self.optional + "seq." * self.sequence + keyed + self.dtype.name
+
+    @property
+    def is_tensor(self) -> bool:
+        return not (self.sequence or self.optional or self.key)
 
 
 class Parameter(NamedTuple):
@@ -41,15 +47,32 @@ class Parameter(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    op: str
-    version: int
+    op: str  # a key of `operator_versions`
+    version: int  # of its domain
     inputs: tuple[Parameter, ...]
     outputs: tuple[Parameter, ...]
     constraints: Mapping[str, tuple[ValueType, ...]]
     schema: defs.OpSchema
 
     def __str__(self) -> str:
-        return f"{self.op}-{self.version}"
+        return f"{self.full_name}-{self.version}"
+
+    @cached_property
+    def domain(self) -> str:
+        return self.schema.domain
+
+    @cached_property
+    def full_name(self) -> str:
+        return full_name(self.domain, self.schema.name)
+
+    @property
+    def first_opset(self) -> int:
+        """Of the default domain, by which versions are selected in every domain."""
+        return first_opset(self.domain, self.version)
+
+    @property
+    def is_too_new(self) -> bool:
+        return self.version > NEWEST[self.domain]
 
     @cached_property
     def attribute_types(self) -> dict[str, Any]:
@@ -71,22 +94,62 @@ class Signature:
 
 
 @cache
-def operator_versions() -> dict[str, tuple[int, ...]]:
-    """Every operator of the default domain, with the opsets in which it changed."""
+def _standard() -> dict[tuple[str, str], tuple[int, ...]]:
+    """By domain and name, the versions of that domain in which an operator changed."""
     versions = defaultdict(list)
     for schema in defs.get_all_schemas_with_history():
-        if schema.domain == "":
-            versions[schema.name].append(schema.since_version)
-    return {op: tuple(sorted(versions[op])) for op in sorted(versions)}
+        if schema.domain in NEWEST and (schema.domain, schema.name) not in LEFT_OUT:
+            versions[schema.domain, schema.name].append(schema.since_version)
+    return {identity: tuple(sorted(versions[identity])) for identity in sorted(versions)}
+
+
+@cache
+def _identities() -> dict[str, tuple[str, str]]:
+    """By full name, and by bare name: that goes to the first domain that has it, the default one first."""
+    bare = {name: (domain, name) for domain, name in reversed(_standard())}
+    return bare | {full_name(*identity): identity for identity in _standard()}
+
+
+def short_name(name: str) -> str:
+    """Without its domain, unless that would name another operator."""
+    identity = _identities().get(name)
+    return identity[1] if identity and _identities()[identity[1]] == identity else name
+
+
+def operator_spellings() -> list[str]:
+    return list(_identities())
+
+
+@cache
+def operator_versions() -> dict[str, tuple[int, ...]]:
+    """Every operator by its `short_name`, with the versions of its domain in which it changed."""
+    return {short_name(full_name(*identity)): versions for identity, versions in _standard().items()}
+
+
+def signature_in(node: NodeProto, opsets: Opsets) -> Signature:
+    domain = domain_of(node.domain)
+    name = full_name(domain, node.op_type)
+    if reason := LEFT_OUT.get((domain, node.op_type)):
+        raise Unsupported(f"{name} is not covered: {reason}.")
+    if (domain, node.op_type) not in _standard():
+        if not domain:
+            raise Unsupported(f"Opset {opsets.get('', 1)} has no operator {node.op_type!r}.")
+        raise Unsupported(f"Operator {node.op_type!r} of domain {domain!r} is not covered.")
+    if domain and domain not in opsets:
+        raise InvalidModel(f"The model uses {name}, but does not import its domain.")
+    return signature_of(name, opsets.get(domain, 1))
 
 
 @cache
 def signature_of(op: str, opset: int) -> Signature:
-    """The version of `op` that is in force at `opset`."""
+    """The version of `op` that is in force at that version of its own domain."""
+    if short_name(op) != op:
+        return signature_of(short_name(op), opset)
+    domain, name = _identities().get(op, ("", op))
     try:
-        schema = defs.get_schema(op, opset)
+        schema = defs.get_schema(name, opset, domain)
     except (defs.SchemaError, TypeError):
-        raise Unsupported(f"Opset {opset} has no operator {op!r}.") from None
+        raise Unsupported(f"Opset {opset} has no operator {full_name(domain, name)!r}.") from None
     if schema.since_version != opset:
         return signature_of(op, schema.since_version)
     inputs, outputs = (tuple(map(_parameter, side)) for side in (schema.inputs, schema.outputs))
@@ -106,13 +169,20 @@ def _parameter(formal: defs.OpSchema.FormalParameter) -> Parameter:
 
 
 def _value_types(spellings: Sequence[str]) -> tuple[ValueType, ...]:
-    """In the order of the dtype table. Types that it lacks, and maps, are left out."""
+    """In the order of the dtype table. Types that it lacks are left out."""
     found = set()
     for spelling in spellings:
         match = re.fullmatch(r"(optional\()?(seq\()?tensor\((\w+)\)+", spelling)
         if match and match[3] in _BY_ONNX_NAME:
             found.add(ValueType(_BY_ONNX_NAME[match[3]], bool(match[2]), bool(match[1])))
-    return tuple(sorted(found, key=lambda kind: (kind.optional, kind.sequence, DTYPES.index(kind.dtype))))
+        match = re.fullmatch(r"(seq\()?map\((\w+), ?(?:tensor\()?(\w+)\)+", spelling)
+        if match and _BY_ONNX_NAME.keys() >= {match[2], match[3]}:
+            found.add(ValueType(_BY_ONNX_NAME[match[3]], bool(match[1]), key=_BY_ONNX_NAME[match[2]]))
+
+    def place(kind: ValueType) -> tuple[bool, bool, str, int]:
+        return kind.optional, kind.sequence, kind.key.name if kind.key else "", DTYPES.index(kind.dtype)
+
+    return tuple(sorted(found, key=place))
 
 
 @cache
@@ -135,3 +205,7 @@ def _check_types(
             if first != content:
                 names = " and ".join(dict.fromkeys((first_name, parameter.name)))
                 raise TypeConflict(f"{signature} needs one type for {names}, not {first} and {content}.")
+
+
+def domain_for(op: str) -> str:
+    return _identities().get(op, ("", op))[0]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from onnx import SparseTensorProto, TensorProto
+from onnx import MapProto, SequenceProto, SparseTensorProto, TensorProto
 
 from .dtypes import (
     BOOL,
@@ -26,9 +26,9 @@ from .dtypes import (
 )
 from .errors import InvalidModel
 from .limits import checked_shape
+from .nesting import Map, Nested, in_key_order
 
-# A tensor, a sequence of tensors, or an empty optional. An optional with content is that content.
-Value: TypeAlias = Array | list[Array] | None
+Value: TypeAlias = Nested[Array]
 
 _WIDE_FIELDS: dict[DType, tuple[str, type]] = {
     FLOAT32: ("float_data", np.float32),
@@ -135,6 +135,32 @@ def from_sparse_proto(proto: SparseTensorProto) -> Array:
     except (IndexError, ValueError, TypeError) as error:
         raise InvalidModel(f"The indices of sparse tensor {proto.values.name!r} do not fit it.") from error
     return dense
+
+
+def to_map_proto(pairs: Map[Array], name: str = "") -> MapProto:
+    """Each value is a tensor of rank 0."""
+    proto = MapProto(name=name, key_type=dtype_of(pairs.keys).code)
+    if dtype_of(pairs.keys) is STRING:
+        proto.string_keys.extend(map(encode_text, pairs.keys))
+    else:
+        proto.keys.extend(pairs.keys.tolist())
+    proto.values.elem_type = SequenceProto.TENSOR
+    proto.values.tensor_values.extend(to_proto(pairs.values[n, ...]) for n in range(len(pairs.values)))
+    return proto
+
+
+def from_map_proto(proto: MapProto, if_empty: DType) -> Map[Array]:
+    key, items = dtype_coded(proto.key_type), list(map(from_proto, proto.values.tensor_values))
+    try:
+        if len({item.dtype for item in items}) > 1 or any(item.size != 1 for item in items):
+            raise ValueError("its values are not single elements of one type")
+        texts = strings(list(map(decode_text, proto.string_keys)))
+        keys = texts if key is STRING else np.array(proto.keys, np.int64).astype(key.numpy)
+        return in_key_order(
+            keys, np.concatenate([item.reshape(1) for item in items] or [np.empty(0, if_empty.numpy)])
+        )
+    except ValueError as error:
+        raise InvalidModel(f"The map {proto.name!r} is not valid: {error}.") from None
 
 
 def _typed_field(dtype: DType) -> tuple[str, Any]:

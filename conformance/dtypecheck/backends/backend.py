@@ -10,11 +10,13 @@ from typing import Any, Self
 
 from dtypecheck_reference.dtypes import STRING, dtype_named
 from dtypecheck_reference.limits import checked_shape
+from dtypecheck_reference.nesting import Map, in_key_order
 from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
 
 from ..support.errors import UsageError
-from ..worker.arrays import from_numpy
-from ..worker.frames import PHASES, Header, Payload, Tensor, described_value, frame_parts
+from ..worker.arrays import from_numpy, tensor_of
+from ..worker.frames import PHASES, Header, Pairs, Payload, Tensor, described_value, frame_parts
+from ..worker.wire import has_maps
 from .catalog import COMMON_OPTIONS
 from .launch import Launch, how_to_install, launch_for
 from .outcomes import Outcome, Phase, Status
@@ -23,6 +25,7 @@ from .spec import BackendSpec
 
 _DEFAULT_MEMORY_MB = 4096
 _FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRIED, Status.ADAPTER_FAULT)}
+_NO_MAPS = Outcome(Status.UNCARRIED, "load", message="The worker carries no maps.")
 _ONE_SHOT = 0  # the session number of `execute`
 _RELEASE_ONE_SHOT = frame_parts({"op": "release", "session": _ONE_SHOT})
 
@@ -52,6 +55,7 @@ class Backend:
         self._info: BackendInfo | None = None
         self._worker: WorkerProcess | None = None
         self._finalizer: Any = None
+        self._carries_maps = False
         self._session_numbers = itertools.count(_ONE_SHOT + 1)
 
     def __enter__(self) -> Self:
@@ -73,6 +77,8 @@ class Backend:
             worker = self._live_worker()
         except WorkerLost as lost:
             return lost.outcome("load")
+        if not self._carries_maps and has_maps(model):
+            return _NO_MAPS
         if worker.shared is None:
             requests = _load_frame(_ONE_SHOT, model, optimize) + _run_frame(worker, _ONE_SHOT, feeds)
             return _exchange(worker, requests + _RELEASE_ONE_SHOT, PHASES)
@@ -143,6 +149,7 @@ class Backend:
             )
         if reply.get("status") != "ok":
             raise WorkerLost(Status.CRASHED, str(reply.get("message")))
+        self._carries_maps = reply.get("maps") is True
         packages, cpu = reply.get("packages"), reply.get("cpu")
         float32 = dict(self.spec.options).get("float32") or str(reply.get("float32", "float32"))
         if float32 not in (types := COMMON_OPTIONS["float32"].split("|")):
@@ -167,7 +174,7 @@ class Session:
     """A model that stays loaded. It is loaded at the first run, and again after its worker was replaced."""
 
     def __init__(self, backend: Backend, number: int, model: bytes, optimize: bool, threads: int) -> None:
-        self._backend, self._number = backend, number
+        self._backend, self._number, self._model = backend, number, model
         self._load = _load_frame(number, model, optimize, threads)
         self._loaded_in: WorkerProcess | None = None
 
@@ -183,6 +190,8 @@ class Session:
         except WorkerLost as lost:
             return lost.outcome("load")
         if worker is not self._loaded_in:
+            if not self._backend._carries_maps and has_maps(self._model):
+                return _NO_MAPS
             loaded = _exchange(worker, self._load, ("load",))
             if loaded.status is not Status.RAN:
                 return loaded
@@ -211,7 +220,15 @@ def _run_frame(worker: WorkerProcess, session: int, feeds: Mapping[str, Value]) 
 
 
 def _described(feeds: Mapping[str, Value], payload: Payload) -> Header:
-    return {name: payload.describe(from_numpy(value)) for name, value in feeds.items()}
+    return {name: payload.describe(_sent(value)) for name, value in feeds.items()}
+
+
+def _sent(value: Value) -> Any:
+    if isinstance(value, list):
+        return list(map(_sent, value))
+    return (
+        Pairs(tensor_of(value.keys), tensor_of(value.values)) if isinstance(value, Map) else from_numpy(value)
+    )
 
 
 def _exchange(worker: WorkerProcess, requests: list[Any], phases: tuple[Phase, ...]) -> Outcome:
@@ -253,10 +270,16 @@ def _outcome(reply: Header, payload: memoryview, phase: Phase) -> Outcome:
     return Outcome(Status.RAN, phase, outputs)
 
 
-def _received(value: Tensor | list[Tensor] | None) -> Value:
-    if not isinstance(value, Tensor):
-        return None if value is None else [_array(item) for item in value]
-    return _array(value)
+def _received(value: Tensor | Pairs | list[Any] | None) -> Value:
+    if isinstance(value, list):
+        return list(map(_item, value))
+    return None if value is None else _item(value)
+
+
+def _item(value: Tensor | Pairs) -> Any:
+    return (
+        in_key_order(_array(value.keys), _array(value.values)) if isinstance(value, Pairs) else _array(value)
+    )
 
 
 def _array(tensor: Tensor) -> Any:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dtypecheck_reference.dtypes import Array, Kind, dtype_of, part_of
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, bits_of
 
 from ..judging.describe import element_text
 from ..judging.elements import same_elements
-from ..support.nested import flattened, mapped
+from ..support.nested import flattened
 
 
 class Gap(NamedTuple):
@@ -28,10 +29,15 @@ class Gap(NamedTuple):
 
 def form_of(values: Sequence[Value]) -> str:
     """The dtypes and shapes of outputs."""
-    forms = mapped(lambda array: f"{dtype_of(array)}{list(array.shape)}", values)
-    return ", ".join(
-        f"sequence({', '.join(form)})" if isinstance(form, list) else form or "none" for form in forms
-    )
+
+    def form(value: Value) -> str:
+        if isinstance(value, list):
+            return f"sequence({form_of(value)})"
+        if isinstance(value, Map):
+            return f"map({form_of([value.keys, value.values])})"
+        return "none" if value is None else f"{dtype_of(value)}{list(value.shape)}"
+
+    return ", ".join(map(form, values))
 
 
 def steps_between(left: Array, right: Array) -> Array:

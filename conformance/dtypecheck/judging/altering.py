@@ -9,6 +9,7 @@ from onnx import GraphProto, ModelProto, TensorProto
 
 from dtypecheck_generators import Case
 from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, from_proto, to_proto
 
 from ..support.nested import mapped
@@ -18,7 +19,10 @@ def altered(case: Case, alter: Callable[[str, Array], Array]) -> tuple[ModelProt
     """`alter` gets each tensor with its name, and keeps its dtype."""
     feeds: dict[str, Value] = {}
     for name, value in case.feeds.items():
-        (feeds[name],) = mapped(partial(alter, name), [value])
+        if isinstance(value, Map):  # other keys would be another question
+            feeds[name] = Map(value.keys, alter(name, value.values))
+        else:
+            (feeds[name],) = mapped(partial(alter, name), [value])
     model = ModelProto.FromString(case.model_bytes)
     for name, tensor in _constants(model.graph):
         old = from_proto(tensor)

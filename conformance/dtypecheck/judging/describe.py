@@ -9,6 +9,7 @@ import numpy as np
 from dtypecheck_reference.allowed import Allowance, Tier
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import FLOAT64, Array, DType, Kind, at, dtype_of
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
 _PREVIEW = 6
@@ -41,11 +42,17 @@ def allowed_text(allowance: Allowance, index: tuple[int, ...]) -> str:
 def type_text(value: Value) -> str:
     if isinstance(value, list):
         return f"a sequence of {len(value)}"
+    if isinstance(value, Map):
+        return f"a map of {value.keys.size} from {dtype_of(value.keys)} to {dtype_of(value.values)}"
     return "an empty optional" if value is None else f"{dtype_of(value)}{list(value.shape)}"
 
 
 def value_text(value: Value) -> str:
     """Its type and first elements."""
+    if isinstance(value, Map):
+        shown = range(min(value.keys.size, _PREVIEW))
+        pairs = [f"{element_text(value.keys, (n,))}: {element_text(value.values, (n,))}" for n in shown]
+        return f"{type_text(value)} {{{', '.join(pairs + ['...'] * (value.keys.size > _PREVIEW))}}}"
     if not isinstance(value, np.ndarray):
         return type_text(value)
     first = np.asarray(value.flat[:_PREVIEW])

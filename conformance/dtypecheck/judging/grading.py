@@ -13,6 +13,7 @@ from dtypecheck_reference.allowed.rounding import fits_precision, ulp, widened
 from dtypecheck_reference.allowed.vagueness import unconstrained
 from dtypecheck_reference.dtypes import Array, at, dtype_of
 from dtypecheck_reference.interpreter.operators import conventional, tensors_of
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
 from .describe import allowed_text, element_text, type_text, value_text
@@ -95,7 +96,12 @@ def _judge_value(name: str, allowed: Allowed, actual: Value, operands: Operands)
         if len(allowed) != len(actual):
             return _misshapen(name, allowed, actual, operands)
         items = enumerate(zip(allowed, actual, strict=True))
-        return worst([_judge_tensor(f"{name}[{position}]", *pair, operands) for position, pair in items])
+        return worst([_judge_value(f"{name}[{position}]", *pair, operands) for position, pair in items])
+    if isinstance(allowed, Map) and isinstance(actual, Map):
+        if not (allowed.keys.value.size or actual.keys.size):  # an empty dict cannot tell its types
+            return PASSED
+        keys = _judge_tensor(f"{name}.keys", allowed.keys, actual.keys, operands)
+        return worst([keys, _judge_tensor(f"{name}.values", allowed.values, actual.values, operands)])
     if allowed is None and actual is None:
         return PASSED
     if allowed is None or actual is None:

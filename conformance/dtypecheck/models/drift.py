@@ -10,6 +10,7 @@ from dtypecheck_reference.allowed import Allowance, Allowed, Band, Reason
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BOOL, Array
 from dtypecheck_reference.interpreter.operators import conventional, unknown
+from dtypecheck_reference.nesting import each
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
@@ -26,10 +27,7 @@ _MOST_PROBES = 24
 
 def drifting(value: Value, shape_known: bool = True) -> Allowed:
     """Near the interpreter's answer passes, and any other value of that dtype and shape is imprecise."""
-    if isinstance(value, list):
-        allowed: Allowed = [_drifting(item) for item in value]
-    else:
-        allowed = None if value is None else _drifting(value)
+    allowed = each(_drifting, value)
     if shape_known or allowed is None:
         return allowed
     return unknown(allowed)
@@ -43,9 +41,7 @@ def repeating(value: Value, is_random: bool) -> Allowed:
         bands = allowance.bands and (allowance.bands[0],) * len(allowance.bands)
         return Allowance(tensor, bands, rule=REPEATING)
 
-    allowed: Allowed = (
-        list(map(one, value)) if isinstance(value, list) else None if value is None else one(value)
-    )
+    allowed = each(one, value)
     return unknown(allowed) if is_random and allowed is not None else allowed
 
 

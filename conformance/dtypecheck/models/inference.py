@@ -9,10 +9,10 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto
 
 from dtypecheck_reference.dtypes import dtype_coded
-from dtypecheck_reference.errors import TypeConflict, Unsupported
+from dtypecheck_reference.errors import InvalidModel, TypeConflict, Unsupported
 from dtypecheck_reference.local_functions import inline_local_functions
-from dtypecheck_reference.model import DEFAULT_DOMAINS, default_opset, load_type
-from dtypecheck_reference.signatures import Signature, ValueType, signature_of
+from dtypecheck_reference.model import load_type, opsets_of
+from dtypecheck_reference.signatures import Signature, ValueType, signature_in
 
 from ..support.errors import UsageError
 
@@ -39,7 +39,7 @@ class Types:
             raise UsageError(
                 f"onnx cannot infer the model's types: {' '.join(str(error).split())[:300]}"
             ) from error
-        self.opset = default_opset(model)
+        self.opsets = opsets_of(model)
         self.graphs = list(_graphs(inferred.graph))
         self.nodes = [node for graph in self.graphs for node in graph.node]
         self._producers = {name: node for node in self.nodes for name in node.output}
@@ -61,8 +61,8 @@ class Types:
 
     def signature(self, node: NodeProto) -> Signature | None:
         try:
-            return signature_of(node.op_type, self.opset) if node.domain in DEFAULT_DOMAINS else None
-        except Unsupported:
+            return signature_in(node, self.opsets)
+        except (InvalidModel, Unsupported):
             return None
 
     def bindings(self, node: NodeProto, signature: Signature) -> dict[str, ValueType]:

@@ -10,10 +10,11 @@ import numpy as np
 
 from dtypecheck_generators.recipes.operands import Data, Indices, Slot
 from dtypecheck_generators.values.landmarks import as_dtype
-from dtypecheck_reference.dtypes import BOOL, Array
+from dtypecheck_reference.dtypes import BOOL, STRING, Array, DType
 from dtypecheck_reference.feeds import bind_feeds
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.model import Graph, Port
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
 from ..support.errors import UsageError
@@ -84,6 +85,10 @@ def _add_extents_of(inputs: Mapping[str, Value], graph: Graph, extents: dict[str
 
 
 def _generated(graph: Graph, port: Port, extents: dict[str, int], place: int, seed: int) -> Value:
+    if port.type and port.type.key:
+        keys = _keys_for(graph, port.name, port.type.key)
+        pairs = Map(keys, Data(keys.shape).make(Slot(port.type.dtype, seed=seed, place=place)))
+        return [pairs] if port.type.sequence else pairs
     if port.type is None or (port.shape is None and not port.type.sequence):
         raise UsageError(f"The input {port.name!r} has no declared type or shape; give it with --input.")
     shape = []
@@ -95,6 +100,16 @@ def _generated(graph: Graph, port: Port, extents: dict[str, int], place: int, se
         graph, port, checked_shape([n or 0 for n in shape]), Slot(port.type.dtype, seed=seed, place=place)
     )
     return [tensor] if port.type.sequence else tensor
+
+
+def _keys_for(graph: Graph, name: str, dtype: DType) -> Array:
+    """Every other one of those that its reader knows."""
+    known: Sequence[object] = range(4)
+    for node in (node for node in graph.walk() if name in node.inputs):
+        vocabulary = node.attributes.get("string_vocabulary") or node.attributes.get("int64_vocabulary")
+        known = vocabulary or (range(node.attributes["max_map"])[:64] if node.op == "CastMap" else known)
+    keys = list(dict.fromkeys(known))[::2]
+    return as_dtype(list(map(str, keys)) if dtype is STRING else keys, dtype)
 
 
 def _tensor(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Array:

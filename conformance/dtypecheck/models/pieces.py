@@ -84,7 +84,7 @@ class Anatomy:
     ) -> Question | None:
         """Only the last node's outputs are exposed. None if a type at the boundary cannot be told."""
         nodes = [self.nodes[index] for index in indices]
-        builder = Builder(nodes[0].opset)
+        builder = Builder(opsets_for(nodes))
         optionals = {port.name: port.type for port in self.graph.inputs if port.type and port.type.optional}
         for name in self.boundary(indices):
             value = values[name]
@@ -110,6 +110,13 @@ class Anatomy:
     def _has_optionals(self) -> bool:
         declared = any(port.type and port.type.optional for port in self.graph.inputs)
         return declared or any(node.op == "Optional" for node in self.graph.walk())
+
+
+def opsets_for(nodes: Sequence[Node]) -> dict[str, int]:
+    """A runtime may refuse a model for a domain that it only imports."""
+    inner = Graph((), (), {}, tuple(nodes)).walk()
+    used = {"", *(node.signature.domain for node in inner)}
+    return {domain: version for domain, version in sorted(nodes[0].opsets.items()) if domain in used}
 
 
 def case_of(case_id: str, nodes: Iterable[Node], question: Question) -> Case:

@@ -11,6 +11,7 @@ import numpy as np
 from dtypecheck_generators import Case, build_case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import STRING, Array, at, dtype_of
+from dtypecheck_reference.nesting import names_in
 from dtypecheck_reference.tensors import Value, bits_of
 
 from ..judging.describe import allowed_text, element_text, type_text
@@ -89,12 +90,8 @@ def _spot(result: Result, case: Case | None, expected: Sequence[Array]) -> Spot 
     witness = result.witness
     names = [witness.output if witness and witness.output else "output"]
     if case:
-        names = []
-        for name, value in zip(case.all_output_names, case.all_expected, strict=True):
-            if isinstance(value, list):
-                names += [f"{name}[{position}]" for position in range(len(value))]
-            elif value is not None:
-                names.append(name)
+        outputs = zip(case.all_output_names, case.all_expected, strict=True)
+        names = [name for output in outputs for name in names_in(*output)]
     if len(names) != len(expected):
         return None
     if not (witness and witness.output):

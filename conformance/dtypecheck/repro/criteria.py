@@ -14,6 +14,7 @@ from dtypecheck_reference.allowed import Allowance, Band, Tier
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import Array, Kind
 from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
 from ..judging.elements import grade, inside
@@ -41,6 +42,10 @@ class Criteria:
     @property
     def is_nested(self) -> bool:
         return not all(isinstance(form, tuple) for form in (*self.forms, *(self.wrong_forms or ())))
+
+    @property
+    def has_maps(self) -> bool:
+        return any(isinstance(form, str) for form in flattened([*self.forms, *(self.wrong_forms or ())]))
 
     @property
     def has_choices(self) -> bool:
@@ -81,6 +86,8 @@ def criteria_for(case: Case, trial: Trial) -> Criteria:
 def _form(value: Value) -> Any:
     if isinstance(value, list):
         return list(map(_form, value))
+    if isinstance(value, Map):  # a dict of Python's numbers has no dtypes
+        return f"a map of {value.keys.size}"
     return None if value is None else (str(value.dtype), value.shape)
 
 

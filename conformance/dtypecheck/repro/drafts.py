@@ -11,19 +11,20 @@ from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, helper
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival, Builder, with_later_runs
+from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.local_functions import inline_local_functions
-from dtypecheck_reference.model import Graph, default_opset, load_graph, load_model
+from dtypecheck_reference.model import Graph, load_graph, load_model, opsets_of
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
-from ..models.pieces import case_of
+from ..models.pieces import case_of, opsets_for
 
 
 @dataclass(frozen=True)
 class Draft:
-    opset: int
+    opsets: Opsets
     nodes: tuple[NodeProto, ...]
     operands: Mapping[str, Value]
     arrivals: Mapping[str, Arrival]
@@ -51,7 +52,7 @@ class Draft:
         arrivals |= dict.fromkeys(case.feeds, Arrival.FED)
         values = {**graph.initializers, **case.feeds}
         return Draft(
-            default_opset(case.model),
+            opsets_of(case.model),
             tuple(case.model.graph.node),
             {name: values[name] for name in (*(port.name for port in graph.inputs), *values)},
             arrivals,
@@ -66,8 +67,9 @@ class Draft:
 
     def case(self, case_id: str) -> Case | None:
         """None if the edits have made the model invalid."""
-        builder = Builder(self.opset, symbolic=self.symbolic)
         try:
+            used = opsets_for(self._loaded(self.nodes).nodes) if self.nodes else {}
+            builder = Builder(used or self.opsets, symbolic=self.symbolic)
             for name, value in self.operands.items():
                 builder.operand(value, self.arrivals[name], name, self.kinds.get(name))
             builder.model.graph.node.extend(self.nodes)
@@ -99,8 +101,8 @@ class Draft:
 
     def _loaded(self, nodes: Iterable[NodeProto]) -> Graph:
         model = ModelProto(graph=GraphProto(node=nodes), functions=self.functions)
-        model.opset_import.append(helper.make_opsetid("", self.opset))
-        return load_graph(inline_local_functions(model).graph, self.opset)
+        model.opset_import.extend(helper.make_opsetid(*entry) for entry in self.opsets.items())
+        return load_graph(inline_local_functions(model).graph, self.opsets)
 
     def values(self) -> dict[str, Value]:
         """Every tensor in the graph, as the interpreter has it."""

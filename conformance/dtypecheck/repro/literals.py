@@ -10,6 +10,7 @@ from onnx import ModelProto
 
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import FLOAT32, STRING, Array, DType, Kind, dtype_of
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, bits_of
 
 from ..support.text import printable
@@ -32,6 +33,8 @@ def dtype_source(dtype: DType) -> str:
 def value_source(value: Value) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(value_source, value))}]"
+    if isinstance(value, Map):  # with Python's own numbers, which every binding takes
+        return ascii(dict(zip(value.keys.tolist(), value.values.tolist(), strict=True)))
     return "None" if value is None else array_source(value)
 
 

@@ -15,6 +15,7 @@ from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
@@ -131,7 +132,8 @@ def _runs_source(case: Case, folder: str = "") -> list[dict[str, str]]:
 
 
 def _value_source(value: Value, path: str) -> str:
-    if all(tensor.size <= literals.MOST_ELEMENTS for tensor in flattened([value])):
+    kind = type_of(value)
+    if (kind and kind.key) or all(tensor.size <= literals.MOST_ELEMENTS for tensor in flattened([value])):
         return literals.value_source(value)
     if isinstance(value, list):
         return f'onnx.numpy_helper.to_list(onnx.SequenceProto.FromString((HERE / "{path}").read_bytes()))'

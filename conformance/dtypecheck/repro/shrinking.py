@@ -18,6 +18,7 @@ from dtypecheck_generators.variations.wiring import rename
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, Kind, at, dtype_of
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, from_proto
 
 from ..backends import Backend
@@ -143,6 +144,10 @@ def _smaller_shapes(draft: Draft) -> Iterator[Draft]:
             for kept in _slices(extent):
                 later = tuple(_cut(feeds, chosen, extent, kept) for feeds in draft.later)
                 yield replace(draft, operands=_cut(draft.operands, chosen, extent, kept), later=later)
+    for name, value in draft.operands.items():
+        if isinstance(value, Map):
+            parts = (Map(value.keys[kept], value.values[kept]) for kept in _slices(value.keys.size))
+            yield from (draft.with_operands({name: part}) for part in parts)
     for name, tensor in tensors.items():  # an index has to shrink before its table can
         if dtype_of(tensor).is_integer and tensor.any() and len(tensors) > 1 and tensor.size > 1:
             yield draft.with_operands({name: np.zeros_like(tensor)})

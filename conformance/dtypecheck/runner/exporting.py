@@ -11,7 +11,8 @@ from onnx import OptionalProto, SequenceProto, TypeProto
 
 from dtypecheck_generators import Case, Selection, build_case, select
 from dtypecheck_reference.allowed import Allowance, Reason
-from dtypecheck_reference.tensors import Value, to_proto
+from dtypecheck_reference.nesting import Map
+from dtypecheck_reference.tensors import Value, to_map_proto, to_proto
 
 from ..support.errors import UsageError
 from ..support.nested import flattened, mapped
@@ -76,6 +77,10 @@ def _encoded(value: Value, name: str, declared: TypeProto) -> bytes:
 
 
 def _message(value: Any, name: str) -> Any:
+    if isinstance(value, Map):
+        return to_map_proto(value, name)
+    if isinstance(value, list) and any(isinstance(item, Map) for item in value):
+        return SequenceProto(name=name, elem_type=SequenceProto.MAP, map_values=map(to_map_proto, value))
     if isinstance(value, list):
         return SequenceProto(name=name, elem_type=SequenceProto.TENSOR, tensor_values=map(to_proto, value))
     return to_proto(value, name)

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from dtypecheck_reference.dtypes import STRING, Array, dtype_named, dtype_of
 from dtypecheck_reference.limits import checked_shape
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, from_bytes, strings, to_bytes
 
 from .database import MAX_FIELD_BYTES
@@ -27,7 +28,9 @@ def pack(values: Sequence[Value] | None, tensors: dict[str, TensorRow]) -> str |
 
     def digests(value: Value) -> Any:
         if isinstance(value, list):
-            return [_add(array, tensors) for array in value]
+            return list(map(digests, value))
+        if isinstance(value, Map):
+            return {"keys": _add(value.keys, tensors), "values": _add(value.values, tensors)}
         return None if value is None else _add(value, tensors)
 
     try:
@@ -46,10 +49,15 @@ def unpack(packed: str, row_of: Callable[[str], TensorRow]) -> tuple[Value, ...]
             raise ValueError("the outputs of a case are past the limit on size")
         return found
 
+    def item(entry: Any) -> Array | Map[Array]:
+        if isinstance(entry, dict):
+            return Map(array(str(entry.get("keys"))), array(str(entry.get("values"))))
+        return array(entry)
+
     def value(entry: Any) -> Value:
         if isinstance(entry, list):
-            return list(map(array, entry))
-        return None if entry is None else array(entry)
+            return list(map(item, entry))
+        return None if entry is None else item(entry)
 
     return tuple(map(value, json.loads(packed)))
 

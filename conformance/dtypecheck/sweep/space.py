@@ -10,7 +10,7 @@ import numpy as np
 from onnx import AttributeProto, ModelProto
 
 from dtypecheck_generators.builder import Builder
-from dtypecheck_generators.suites.selection import known
+from dtypecheck_generators.suites.selection import known_operator
 from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind, dtype_named
 from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.signatures import Signature, ValueType, operator_versions, signature_of
@@ -66,7 +66,7 @@ class InputSet:
 
 def space_of(op: str, dtype_name: str, settings: Sequence[str] = (), opset: int | None = None) -> InputSet:
     """`settings` are attributes, as NAME=VALUE."""
-    op, dtype = known("operator", op, operator_versions()), dtype_named(dtype_name)
+    op, dtype = known_operator(op), dtype_named(dtype_name)
     given = dict(map(_name_and_value, settings))
     types = [dtype, *([dtype_named(given["to"])] if "to" in given else [])]
     signature = signature_of(op, opset or _oldest_fitting(op, types, given))

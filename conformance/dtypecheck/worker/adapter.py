@@ -31,6 +31,7 @@ class Adapter:
     packages: tuple[str, ...] = ()  # distributions whose versions a run records
     has_optimizer = False  # one is on, and `load` can turn it off
     float32 = "float32"  # the narrowest type in which it may compute float32
+    carries_maps = False  # if not, it is sent no model that takes or gives one
     threads = 1  # how many the model that is loaded next should use, unless the user has said
     refusals: tuple[str, ...] = ()  # patterns for the runtime's ways to say that it lacks something
     noise: tuple[str, ...] = ()  # patterns for what to leave out of messages: source paths, times, traces

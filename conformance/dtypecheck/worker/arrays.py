@@ -9,10 +9,10 @@ from typing import Any, List, Union
 
 import numpy as np
 
-from .frames import Tensor
+from .frames import Pairs, Tensor
 
-# A tensor, a sequence, or an empty optional.
-Value = Union[Tensor, List[Tensor], None]
+# A tensor, a map, a sequence of either, or an empty optional.
+Value = Union[Tensor, Pairs, List[Any], None]
 
 # Indexed by `TensorProto.DataType`.
 DTYPE_NAMES = (
@@ -56,7 +56,9 @@ def numpy_dtype(dtype: str) -> Any:
 
 
 def to_numpy(value: Value) -> Any:
-    """Narrow types become ml_dtypes arrays, and strings `str` objects."""
+    """Narrow types become ml_dtypes arrays, strings `str` objects, and maps dicts of numpy scalars."""
+    if isinstance(value, Pairs):
+        return dict(zip(to_numpy(value.keys).tolist(), to_numpy(value.values)))
     if not isinstance(value, Tensor):
         return None if value is None else [to_numpy(item) for item in value]
     if value.dtype == "string":
@@ -73,8 +75,29 @@ def to_numpy(value: Value) -> Any:
 
 def from_numpy(value: Any) -> Value:
     if isinstance(value, (list, tuple)):
-        return [tensor_of(item) for item in value]
-    return None if value is None else tensor_of(value)
+        return [_item_of(item) for item in value]
+    return None if value is None else _item_of(value)
+
+
+def _item_of(value: Any) -> Tensor | Pairs:
+    return pairs_of(value) if isinstance(value, dict) else tensor_of(value)
+
+
+def pairs_of(entries: dict[Any, Any], floats: str = "float32") -> Pairs:
+    """Python's floats have no width. They count as `floats` if that type holds them all."""
+    return Pairs(_column(list(entries), floats), _column(list(entries.values()), floats))
+
+
+def _column(items: list[Any], floats: str) -> Tensor:
+    kinds = {type(item) for item in items}
+    if not items or kinds == {int}:
+        return tensor_of(np.array(items, np.int64))
+    if all(issubclass(kind, (str, bytes)) for kind in kinds):
+        return tensor_of(np.array(items, object))
+    column = np.array(items)
+    if kinds == {float} and np.array_equal(column.astype(floats), column, equal_nan=True):
+        column = column.astype(floats)
+    return tensor_of(column.reshape(-1))
 
 
 def tensor_of(array: Any) -> Tensor:

@@ -34,6 +34,13 @@ class Tensor(NamedTuple):
     data: Any
 
 
+class Pairs(NamedTuple):
+    """A map, as two vectors of one length."""
+
+    keys: Tensor
+    values: Tensor
+
+
 class BadFrame(Exception):
     """The other end sent something that is not a frame."""
 
@@ -51,8 +58,10 @@ class Payload:
         self.size = offset + len(data)
         return offset
 
-    def describe(self, value: Tensor | list[Tensor] | None) -> Any:
+    def describe(self, value: Tensor | Pairs | list[Any] | None) -> Any:
         """Adds a value's bytes, and returns what stands for it in the header."""
+        if isinstance(value, Pairs):
+            return {"keys": self.describe(value.keys), "values": self.describe(value.values)}
         if not isinstance(value, Tensor):
             return None if value is None else [self.describe(item) for item in value]
         entry: Header = {"dtype": value.dtype, "shape": value.shape}
@@ -67,6 +76,8 @@ class Payload:
 def described_value(entry: Any, payload: memoryview) -> Any:
     if not isinstance(entry, dict):
         return None if entry is None else [described_value(item, payload) for item in entry]
+    if "keys" in entry and "dtype" not in entry:
+        return Pairs(described_value(entry["keys"], payload), described_value(entry["values"], payload))
     data: Any = payload[entry["offset"] : entry["offset"] + entry["size"]]
     if entry["dtype"] == "string":
         ends = itertools.accumulate(entry["lengths"])

@@ -169,6 +169,7 @@ def _description(adapter: Adapter) -> Header:
         "has_optimizer": adapter.has_optimizer,
         "cpu": cpu_features(),
         "float32": adapter.float32,
+        "maps": adapter.carries_maps,
     }
 
 

@@ -36,6 +36,20 @@ def ports_of(model: bytes) -> Ports:
     return ports
 
 
+def has_maps(model: bytes) -> bool:
+    """Whether an input or output is a map, or holds maps."""
+    try:
+        for number, content in _fields(_first(memoryview(model), 7)):
+            kind = _first(content, 2) if number in (11, 12) else b""
+            while inner := _first(kind, 4) or _first(kind, 9):  # a sequence, an optional
+                kind = _first(inner, 1)
+            if _first(kind, 5):
+                return True
+    except (IndexError, TypeError):  # no model, which is for the runtime to say
+        pass
+    return False
+
+
 def message(*fields: tuple[int, int | str | bytes]) -> bytes:
     parts = []
     for number, content in fields:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Reason
+from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value
@@ -124,8 +125,11 @@ class Call:
         builder, outputs = self.start(tensors, self.input_types, delivery)
         return builder.finish(outputs, self.output_types)
 
-    def _opset(self) -> int:
-        version = self.op.version
+    def _opset(self) -> int | Opsets:
+        version, signature = self.op.version, self.op.signature
+        if signature.domain:
+            default = max(signature.first_opset, _OLDEST_COMMON_OPSET, self.form.opset)
+            return {"": default, signature.domain: version}
         if (
             version < _OLDEST_COMMON_OPSET
             and signature_of(self.op.name, _OLDEST_COMMON_OPSET).version == version

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from .selection import Selection
 class Cell(NamedTuple):
     op: str
     variable: str
-    dtype: str
+    dtype: str  # or a map's type, such as `map.int64.float32`
 
 
 @dataclass
@@ -38,10 +39,13 @@ def coverage(selection: Selection) -> Coverage:
     result = Coverage()
     for op in selection.ops or operator_versions():
         versions = operator_versions()[op]
-        in_force = [v for v in versions if not isinstance(selection.opset, int) or v <= selection.opset]
+        newest = selection.opset if isinstance(selection.opset, int) else math.inf
+        in_force = [v for v in versions if signature_of(op, v).first_opset <= newest]
         if not in_force:
             continue
-        cells = [c for c in _cells(signature_of(op, in_force[-1])) if selection.has_any_dtype([c.dtype])]
+        cells = [
+            c for c in _cells(signature_of(op, in_force[-1])) if selection.has_any_dtype(c.dtype.split("."))
+        ]
         signatures = signatures_of(op, selection.opset)
         built = _built_cells(signatures, set(cells))
         for cell in cells:
@@ -57,10 +61,10 @@ def coverage(selection: Selection) -> Coverage:
 def _cells(signature: Signature) -> list[Cell]:
     variables = {constraint.type_param_str for constraint in signature.schema.type_constraints}
     return [
-        Cell(signature.op, variable, kind.dtype.name)
+        Cell(signature.op, variable, str(kind))
         for variable, kinds in signature.constraints.items()
         for kind in kinds
-        if variable in variables and not (kind.sequence or kind.optional)
+        if variable in variables and (kind.is_tensor or kind.key)
     ]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64, DType
-from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
+from dtypecheck_reference.signatures import Signature, operator_versions, short_name, signature_of
 
 from ..cases import Entry
 from ..recipes.calls import calls_of
@@ -29,22 +29,20 @@ def signatures_of(op: str, opset: int | str | None) -> tuple[Signature, ...]:
     """A deprecated operator is asked for in its last valid version, unless one opset is named."""
     every = [signature_of(op, version) for version in operator_versions()[op]]
     if isinstance(opset, int):
-        every = [signature for signature in every if signature.version <= opset][-1:]
+        every = [signature for signature in every if signature.first_opset <= opset][-1:]
     valid = [signature for signature in every if not signature.schema.deprecated]
     covered = [(signature, recipe) for signature in valid if (recipe := RECIPES.get(signature))]
 
     def first_in_force(at: int) -> int:
-        versions = (
-            v for v in operator_versions()[op] if v <= at and not signature_of(op, v).schema.deprecated
-        )
-        return max(versions, default=0)
+        known = (signature_of(op, version) for version in operator_versions()[op])
+        return max((s.version for s in known if s.first_opset <= at and not s.schema.deprecated), default=0)
 
     oldest = first_in_force(DEFAULT_OLDEST_OPSET if opset is None else _OLDEST_FULL_OPSET)
     return tuple(s for s, recipe in covered if s.version >= oldest or (recipe.legacy and opset is not None))
 
 
 def signature_named(group: str) -> Signature | None:
-    op = group.partition("-")[0]
+    op = short_name(group.partition("-")[0])
     if op not in operator_versions():
         return None
     return next((signature for signature in signatures_of(op, "all") if str(signature) == group), None)
@@ -93,7 +91,7 @@ def label(op: Op) -> str:
 def dtypes_of(op: Op) -> tuple[str, ...]:
     """Those of its type variables. An input of one fixed type, such as a shape, counts only if all are so."""
     variables = [kind for name, kind in op.types.items() if "(" not in name] or op.types.values()
-    return tuple(dict.fromkeys(kind.dtype.name for kind in variables))
+    return tuple(dict.fromkeys(dtype.name for kind in variables for dtype in (kind.dtype, kind.key) if dtype))
 
 
 def shared_entry(op: Op, suite: str) -> Entry:

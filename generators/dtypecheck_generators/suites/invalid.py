@@ -10,6 +10,7 @@ import numpy as np
 from dtypecheck_reference import dtypes as d
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import Array, DType
+from dtypecheck_reference.nesting import Map, each
 from dtypecheck_reference.signatures import Signature, ValueType
 from dtypecheck_reference.tensors import Value
 
@@ -69,8 +70,9 @@ def plans(group: str, types: str) -> Iterator[Plan]:
 def _plans(signature: Signature) -> Iterator[Plan]:
     leaders = [combinations(signature)[types] for types in leading_combinations(signature)]
     for variable in signature.constraints if leaders else ():
-        yield from _mixed(leaders, variable)
-        yield from _disallowed(leaders[0], variable)
+        edition = next(calls_of(leaders[0])).form.edition  # that of the operator
+        for plan in (*_mixed(leaders, variable), *_disallowed(leaders[0], variable)):
+            yield plan._replace(edition=edition)
 
 
 def _mixed(leaders: list[Op], variable: str) -> Iterator[Plan]:
@@ -142,6 +144,4 @@ def _converted(value: Value, dtype: DType) -> Value:
         inside = np.clip(np.nan_to_num(numbers), -limit if dtype.is_signed else 0, limit)
         return as_dtype(inside + 0.0, dtype)  # numpy's versions differ on which zero a clip gives
 
-    if isinstance(value, list):
-        return [converted(item) for item in value]
-    return None if value is None else converted(value)
+    return Map(value.keys, converted(value.values)) if isinstance(value, Map) else each(converted, value)

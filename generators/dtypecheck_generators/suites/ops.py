@@ -144,7 +144,7 @@ def _on_its_classes(call: Call) -> Iterator[_Variant]:
 def _changes(delivery: str, call: Call) -> bool:
     """Whether that way of delivering the tensors gives another model than the usual one."""
     operands = [
-        (operand, not (kind.sequence or kind.optional))
+        (operand, kind.is_tensor)
         for operand, kind in zip(call.inputs, call.input_types, strict=True)
         if operand and kind
     ]

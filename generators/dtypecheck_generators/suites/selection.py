@@ -9,9 +9,10 @@ from typing import Literal
 
 from onnx import defs
 
+from dtypecheck_reference.domains import LEFT_OUT, full_name
 from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.errors import InvalidInput
-from dtypecheck_reference.signatures import operator_versions
+from dtypecheck_reference.signatures import operator_spellings, short_name
 
 from ..cases import Depth, Entry
 from ..values.draws import stable_hash
@@ -35,7 +36,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         canonical = {
-            "ops": tuple(known("operator", name, operator_versions()) for name in self.ops),
+            "ops": tuple(map(known_operator, self.ops)),
             "dtypes": tuple(dtype_named(name).name for name in self.dtypes),
             "suites": tuple(known("suite", name, SUITES) for name in self.suites),
             "depth": known("depth", self.depth, (depth.name.lower() for depth in Depth)),
@@ -69,6 +70,14 @@ class Selection:
             and self.keyword.lower() in entry.id.lower()
             and (self.shard is None or stable_hash(entry.id) % self.shard[1] == self.shard[0] - 1)
         )
+
+
+def known_operator(name: str) -> str:
+    """From its name, with or without its domain."""
+    for (domain, op), reason in LEFT_OUT.items():
+        if name.strip().lower() in (op.lower(), full_name(domain, op).lower()):
+            raise InvalidInput(f"{op} is not covered: {reason}.")
+    return short_name(known("operator", name, operator_spellings()))
 
 
 def known(what: str, name: str, choices: Iterable[str]) -> str:

@@ -16,7 +16,7 @@ from dtypecheck_reference.errors import InvalidInput, ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import default_opset, load_model
+from dtypecheck_reference.model import default_opset, load_model, opsets_of
 from dtypecheck_reference.tensors import Value, from_proto, to_proto
 
 from ..builder import declare, make_node, with_later_runs
@@ -87,7 +87,7 @@ class Workpiece:
 
     def node(self, op: str, /, *inputs: str, **attributes: Any) -> NodeProto:
         """With one new output. The caller puts it in a graph."""
-        return make_node(op, inputs, [self.name(op.lower())], self.opset, **attributes)
+        return make_node(op, inputs, [self.name(op.lower())], opsets_of(self.model), **attributes)
 
     def question(self) -> Question:
         """Raises one of REJECTIONS if the edits have made the model invalid."""

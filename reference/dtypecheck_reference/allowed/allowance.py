@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..dtypes import Array, DType, Kind, dtype_of
+from ..nesting import Nested
 from .reasons import Reason, marked, merged
 from .rounding import greater, is_subnormal, lesser, narrowed, widened
 
@@ -168,7 +169,7 @@ class Allowance:
         return flushed.also(-0.0, Tier.UNSPECIFIED, tiny)
 
 
-Allowed: TypeAlias = Allowance | list[Allowance] | None
+Allowed: TypeAlias = Nested[Allowance]
 
 
 def carry(move: Callable[..., Array], *inputs: Allowance) -> Allowance:

@@ -11,7 +11,7 @@ from typing import Any
 from onnx import ModelProto
 
 from ..model import load_model
-from ..tensors import Value
+from ..nesting import with_dicts
 from .evaluation import evaluate, evaluate_node
 from .operators import OPERATORS, conventional
 
@@ -24,9 +24,9 @@ class PreparedModel:
         for node in self._graph.walk():
             OPERATORS.find(node.signature)
 
-    def run(self, inputs: Sequence[Any] | Mapping[str, Any], **_: Any) -> list[Value]:
+    def run(self, inputs: Sequence[Any] | Mapping[str, Any], **_: Any) -> list[Any]:
         """Inputs as a list or by name; outputs in graph order."""
-        return [conventional(output) for output in evaluate(self._graph, inputs, bounded=False)]
+        return [with_dicts(conventional(output)) for output in evaluate(self._graph, inputs, bounded=False)]
 
 
 def prepare(model: ModelProto, device: str = "CPU", **_: Any) -> PreparedModel:

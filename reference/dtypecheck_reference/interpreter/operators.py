@@ -24,6 +24,7 @@ import numpy as np
 from ..allowed import Allowance, Allowed, Budget, Number, Real, Reason, Whole, carry
 from ..dtypes import Array
 from ..model import Node
+from ..nesting import Map, each, tensors_in
 from ..registry import Registry
 from ..tensors import Value
 from .following import through_readings
@@ -110,8 +111,8 @@ class Operator:
     def _finished(self, result: Any, node: Node) -> Any:
         if result is None:
             return None
-        if isinstance(result, list):
-            return [self._finished(item, node) for item in result]
+        if isinstance(result, list | Map):
+            return each(partial(self._finished, node=node), result)
         if isinstance(result, Real):
             result = result.allowance(self.defines_nan)
         elif isinstance(result, Whole):
@@ -160,30 +161,26 @@ def number(allowance: Allowance, bounded: bool = True) -> Number:
 
 
 def certain(value: Value) -> Allowed:
-    if isinstance(value, list):
-        return [Allowance(item) for item in value]
-    return None if value is None else Allowance(value)
+    return each(Allowance, value)
 
 
 def conventional(allowed: Allowed) -> Value:
-    if isinstance(allowed, list):
-        return [item.value for item in allowed]
-    return None if allowed is None else allowed.value
+    return each(lambda item: item.value, allowed)
 
 
 def tensors_of(allowed: Allowed) -> list[Allowance]:
-    if isinstance(allowed, list):
-        return allowed
-    return [] if allowed is None else [allowed]
+    return tensors_in(allowed)
 
 
 def unknown(allowed: Allowed) -> Allowed:
     """The same conventional answer, with its elements and even its shape left open."""
-    opened = [
-        Allowance(item.value, rule=item.rule, shape_known=False).unspecified(True, Reason.UNCERTAIN_INPUT)
-        for item in tensors_of(allowed)
-    ]
-    return opened if isinstance(allowed, list) else next(iter(opened), None)
+
+    def opened(item: Allowance) -> Allowance:
+        return Allowance(item.value, rule=item.rule, shape_known=False).unspecified(
+            True, Reason.UNCERTAIN_INPUT
+        )
+
+    return each(opened, allowed)
 
 
 def _form_of(hint: Any) -> _Form:
@@ -206,11 +203,7 @@ def _becomes_real(item: Allowed, form: _Form) -> bool:
 
 
 def _opened(item: Allowed) -> Allowed:
-    return (
-        [one.without_readings() for one in item]
-        if isinstance(item, list)
-        else item and item.without_readings()
-    )
+    return each(Allowance.without_readings, item)
 
 
 def _is_unusable(item: Allowed, form: _Form) -> bool:

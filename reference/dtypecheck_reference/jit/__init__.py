@@ -11,7 +11,7 @@ from ..dtypes import Array
 from ..errors import Unsupported
 from ..feeds import bind_feeds
 from ..model import load_model
-from ..tensors import Value
+from ..nesting import with_dicts
 from .driver import run_model
 from .repeats import Repeats
 from .settings import Settings, running
@@ -27,11 +27,12 @@ class CompiledModel:
         self._settings = settings
         self._repeats = Repeats(self._graph)
 
-    def run(self, inputs: Sequence[Any] | Mapping[str, Any] | Array = ()) -> list[Value]:
+    def run(self, inputs: Sequence[Any] | Mapping[str, Any] | Array = ()) -> list[Any]:
         feeds = bind_feeds(self._graph, inputs)
         with running(self._settings):
-            return (
-                run_model(self._graph, feeds) if self._settings.tier == "quick" else self._repeats.run(feeds)
+            is_quick = self._settings.tier == "quick"
+            return list(
+                map(with_dicts, run_model(self._graph, feeds) if is_quick else self._repeats.run(feeds))
             )
 
     def llvm_modules(self, inputs: Sequence[Any] | Mapping[str, Any] | Array = ()) -> list[str]:

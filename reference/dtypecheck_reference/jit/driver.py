@@ -14,6 +14,7 @@ from ..bodies import body_of
 from ..dtypes import STRING, Array, DType
 from ..errors import InvalidInput, InvalidModel, TooLarge, TypeConflict
 from ..model import Graph, Node
+from ..nesting import Map, each
 from ..signatures import ValueType
 from .fusion import fusable_names, worth_fusing
 from .ir import Tensor
@@ -23,12 +24,12 @@ Scope = Mapping[str, Value]
 
 
 def run_model(graph: Graph, feeds: Mapping[str, tensors.Value]) -> list[tensors.Value]:
-    results = run_graph(graph, {name: _imported(value) for name, value in feeds.items()}, {})
+    results = run_graph(graph, {name: each(Tensor.of, value) for name, value in feeds.items()}, {})
     for port, result in zip(graph.outputs, results, strict=True):
         found = _type_of(result)
         if port.type is not None and found is not None and found != port.type._replace(optional=False):
             raise TypeConflict(f"The output {port.name!r} is declared as {port.type}, but is {found}.")
-    return [_exported(result) for result in results]
+    return [each(_owned, result) for result in results]
 
 
 def run_graph(graph: Graph, inputs: Scope, outer: Scope) -> list[Value]:
@@ -107,7 +108,9 @@ def _output_dtype(node: Node, position: int, inputs: Sequence[ValueType | None])
 def _finished(value: Value, dtype: DType | None, fusable: bool = False) -> Value:
     """Rounded to the output's dtype, whether it is computed now or inside its reader's kernel."""
     if isinstance(value, list):
-        return [item.cast(dtype or item.dtype).stored() for item in value]
+        return [_finished(item, dtype) for item in value]
+    if isinstance(value, Map):
+        return each(Tensor.stored, value)
     if value is None:
         return None
     rounded = value.cast(dtype or value.dtype)
@@ -116,26 +119,19 @@ def _finished(value: Value, dtype: DType | None, fusable: bool = False) -> Value
 
 def _type_of(value: Value) -> ValueType | None:
     if isinstance(value, list):
-        return ValueType(value[0].dtype, sequence=True) if value else None
+        item = _type_of(value[0]) if value else None
+        return item and item._replace(sequence=True)
+    if isinstance(value, Map):
+        return ValueType(value.values.dtype, key=value.keys.dtype)
     return None if value is None else ValueType(value.dtype)
 
 
 def _type_proto(value: Value) -> TypeProto:
     if isinstance(value, list):
         return helper.make_sequence_type_proto(_type_proto(value[0] if value else None))
+    if isinstance(value, Map):
+        return helper.make_map_type_proto(value.keys.dtype.code, _type_proto(value.values))
     return TypeProto() if value is None else helper.make_tensor_type_proto(value.dtype.code, value.shape)
-
-
-def _imported(value: tensors.Value) -> Value:
-    if isinstance(value, list):
-        return [Tensor.of(item) for item in value]
-    return None if value is None else Tensor.of(value)
-
-
-def _exported(value: Value) -> tensors.Value:
-    if isinstance(value, list):
-        return [_owned(item) for item in value]
-    return None if value is None else _owned(value)
 
 
 def _owned(tensor: Tensor) -> Array:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from ..model import Graph
+from ..nesting import Nested
 from ..registry import Registry
 from .ir import Tensor
 
-# A tensor, a sequence, or an empty optional. An optional with content is that content.
-Value: TypeAlias = Tensor | list[Tensor] | None
+Value: TypeAlias = Nested[Tensor]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dtypecheck_generators import Case
-from dtypecheck_reference import interpreter
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, DType, Kind, dtype_of
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
 from ...support.nested import flattened
@@ -63,7 +64,7 @@ class Evidence(NamedTuple):
         """This output if the feeds and constants had been altered; None if the model then has no such."""
         model, feeds = altered(self.case, lambda _, tensor: alter(tensor))
         try:
-            outputs = flattened(interpreter.prepare(model).run(feeds))
+            outputs = [one.value for one in flattened(evaluate(load_model(model), feeds, bounded=False))]
         except Exception:  # altered inputs need not be valid, and a hypothesis must not cost a verdict
             return None
         output = outputs[self.position] if self.position < len(outputs) else None

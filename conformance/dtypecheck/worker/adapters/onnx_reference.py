@@ -15,6 +15,7 @@ _HAS_ML_DTYPES = tuple(map(int, onnx.__version__.split(".")[:2])) >= (1, 19)
 
 
 class Runtime(Adapter):
+    carries_maps = True
     packages = ("onnx", "ml_dtypes")
     refusals = (LACKS, "No implementation for operator", "Unknown activation function")
 

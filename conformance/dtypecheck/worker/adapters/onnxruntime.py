@@ -21,6 +21,7 @@ _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 
 
 class Runtime(Adapter):
+    carries_maps = True
     version = ort.__version__
     packages = ("onnxruntime",)
     refusals = (

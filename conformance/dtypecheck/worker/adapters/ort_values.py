@@ -10,14 +10,18 @@ import numpy as np
 import onnxruntime as ort
 
 from ..arrays import DTYPE_NAMES, NARROW, Uncarried, Value, bit_width, byte_size, from_numpy, to_numpy
-from ..frames import Tensor
+from ..frames import Pairs, Tensor
 from ..wire import message
 
 _TENSOR_ATTRIBUTE = 4
 
 
 def feed_for_run(value: Value) -> Any:
-    tensors = value if isinstance(value, list) else [value] if value else []
+    if isinstance(value, Pairs):
+        return _dict(value)
+    tensors: list[Any] = value if isinstance(value, list) else [value] if value else []
+    if tensors and isinstance(tensors[0], Pairs):
+        return list(map(_dict, tensors))
     return to_ort_value(value) if any(tensor.dtype in NARROW for tensor in tensors) else to_numpy(value)
 
 
@@ -26,6 +30,8 @@ def from_run(output: Any) -> Value:
 
 
 def to_ort_value(value: Any) -> Any:
+    if isinstance(value, Pairs) or (isinstance(value, list) and value and isinstance(value[0], Pairs)):
+        raise Uncarried("The Python binding cannot mix maps with narrow types.")
     if isinstance(value, list):
         return _sequence(value)
     if value.dtype == "string":
@@ -52,6 +58,13 @@ def from_ort_value(value: Any) -> Value:
         return from_numpy(value.numpy().copy())
     size = byte_size(dtype, shape)
     return Tensor(dtype, shape, ctypes.string_at(value.data_ptr(), size) if size else b"")
+
+
+def _dict(pairs: Pairs) -> Any:
+    """The binding makes float32 of every value, and takes the type of the keys from the first."""
+    if pairs.values.dtype != "float32" or not pairs.keys.shape[0]:
+        raise Uncarried("The Python binding takes only maps to float32, and no empty one.")
+    return dict(zip(to_numpy(pairs.keys).tolist(), to_numpy(pairs.values).tolist()))
 
 
 def _strings(tensor: Tensor) -> Any:

@@ -19,6 +19,8 @@ from ..arrays import Nonsense, Value, from_numpy, to_numpy
 
 
 class Runtime(Adapter):
+    carries_maps = True
+
     def __init__(self, options: dict[str, str]) -> None:
         name, source = options.pop("$module"), options.pop("$source", None)
         package = options.pop("$package", "")
