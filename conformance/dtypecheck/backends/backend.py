@@ -14,13 +14,15 @@ from dtypecheck_reference.nesting import Map, in_key_order
 from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
 
 from ..support.errors import UsageError
+from ..support.nested import flattened
 from ..worker.arrays import from_numpy, tensor_of
 from ..worker.frames import PHASES, Header, Pairs, Payload, Tensor, described_value, frame_parts
 from ..worker.wire import has_maps
 from .catalog import COMMON_OPTIONS
 from .launch import Launch, how_to_install, launch_for
-from .outcomes import Outcome, Phase, Status
+from .outcomes import Outcome, Phase, RewriterInfo, Status
 from .process import WorkerLost, WorkerProcess
+from .rewriting.running import outcome_of
 from .spec import BackendSpec
 
 _DEFAULT_MEMORY_MB = 4096
@@ -51,8 +53,10 @@ class Backend:
         self.spec = BackendSpec.parse(spec) if isinstance(spec, str) else spec
         self.timeout = timeout
         self.workers_started = 0
+        self.skipped: Sequence[str] = ()  # the passes that a rewriter is to leave out
         self._launch: Launch | None = None
         self._info: BackendInfo | None = None
+        self._rewriter: RewriterInfo | None = None
         self._worker: WorkerProcess | None = None
         self._finalizer: Any = None
         self._carries_maps = False
@@ -71,8 +75,15 @@ class Backend:
         assert self._info is not None
         return self._info
 
+    @property
+    def rewriter(self) -> RewriterInfo | None:
+        """None for a backend that runs models."""
+        return self.info and self._rewriter
+
     def execute(self, model: bytes, feeds: Mapping[str, Value], *, optimize: bool = True) -> Outcome:
         """Loads, runs and releases in one round trip."""
+        if self.rewriter:
+            return self._rewrite(model, [feeds], self.rewriter)
         try:
             worker = self._live_worker()
         except WorkerLost as lost:
@@ -94,6 +105,8 @@ class Backend:
         self, model: bytes, runs: Sequence[Mapping[str, Value]], *, optimize: bool = True, threads: int = 1
     ) -> Outcome:
         """In one session. The outputs of each run follow those of the one before."""
+        if self.rewriter:
+            return self._rewrite(model, runs, self.rewriter)
         if len(runs) == 1 and threads == 1:
             return self.execute(model, runs[0], optimize=optimize)
         outputs: tuple[Value, ...] = ()
@@ -107,6 +120,8 @@ class Backend:
         return replace(outcome, outputs=outputs) if released.status is Status.RAN else released
 
     def load(self, model: bytes, *, optimize: bool = True, threads: int = 1) -> Session:
+        if self.rewriter:
+            raise UsageError(f"{self.spec} rewrites models, and this needs a backend that runs them.")
         return Session(self, next(self._session_numbers), model, optimize, threads)
 
     def restart(self) -> None:
@@ -117,6 +132,18 @@ class Backend:
         if self._worker is not None:
             self._worker = None
             self._finalizer()
+
+    def _rewrite(self, model: bytes, runs: Sequence[Mapping[str, Value]], tool: RewriterInfo) -> Outcome:
+        try:
+            worker = self._live_worker()
+        except WorkerLost as lost:
+            return lost.outcome("rewrite")
+        payload = Payload()
+        payload.add(model)
+        reply = _exchange(worker, frame_parts({"op": "rewrite", "skip": [*self.skipped]}, payload), ("run",))
+        if reply.status is not Status.RAN:
+            return replace(reply, phase="rewrite")
+        return outcome_of(model, b"".join(part.tobytes() for part in flattened(reply.outputs)), runs, tool)
 
     def _live_worker(self) -> WorkerProcess:
         """A backend that has never started is bad usage; one that fails to start again has crashed."""
@@ -143,6 +170,7 @@ class Backend:
         self.workers_started += 1
         self._finalizer = weakref.finalize(self, worker.close)
         reply = worker.greet()
+        self._rewriter = RewriterInfo.of(reply.get("rewriter"))
         if reply.get("missing") and self.spec.runtime.packages and self.spec.version is None:
             raise WorkerLost(
                 Status.CRASHED, f"{reply['missing']} is not installed; {how_to_install(self.spec)}"

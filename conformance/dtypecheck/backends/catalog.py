@@ -6,6 +6,7 @@ import functools
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 ENTRY_POINT_GROUP = "dtypecheck.backends"
 VENV_PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
@@ -28,10 +29,20 @@ class Runtime:
     numpy_2_since: str = "0"
     newest_python: tuple[int, int] | None = None  # where the package's own metadata does not say
     node_script: str = ""  # a file in worker/; the packages are then npm's
+    needs_option: str = ""  # one that has no default, with an example of its value
 
 
 _ML_DTYPES = "ml_dtypes!=0.7.0"  # that release takes a second to import
 _ONNX = ("onnx", _ML_DTYPES)
+REWRITERS_PACKAGE = "dtypecheck_worker.rewriters"
+_SKIP = {"skip": ANYTHING}
+
+
+def _rewriter(name: str, package: str, **facts: Any) -> Runtime:
+    """Its code is the file of that name in worker/rewriters."""
+    module = f"{REWRITERS_PACKAGE}.{name.replace('-', '_')}"
+    return Runtime(name, "standard", module, packages=(package,), **{"also_needs": _ONNX, **facts})
+
 
 RUNTIMES = {
     runtime.name: runtime
@@ -82,6 +93,21 @@ RUNTIMES = {
             also_needs=("numpy==1.23.5", "onnx==1.16.2", "protobuf==3.20.3"),
             newest_python=(3, 9),
         ),
+        _rewriter("onnxscript", "onnxscript", options={"inline": "on|off", **_SKIP}),
+        _rewriter("onnxslim", "onnxslim", options=_SKIP, also_needs=(*_ONNX, "onnxruntime")),
+        _rewriter("onnxoptimizer", "onnxoptimizer", options=_SKIP),
+        _rewriter("onnxsim", "onnxsim", options=_SKIP, also_needs=(*_ONNX, "onnxruntime")),
+        _rewriter(
+            "onnx-converter", "onnx", options={"opset": COUNT}, needs_option="opset=21", numpy_2_since="1.17"
+        ),
+        _rewriter("onnx-inference", "onnx", numpy_2_since="1.17"),
+        _rewriter(
+            "onnxruntime-offline",
+            "onnxruntime",
+            options={"optimize": "basic|extended|all", **_SKIP},
+            numpy_2_since="1.19",
+        ),
+        _rewriter("onnxruntime-float16", "onnxruntime", numpy_2_since="1.19"),
         Runtime("worker", "", options=None),
     )
 }

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+from onnx import ModelProto
+
+from dtypecheck_reference.model import Port
 from dtypecheck_reference.tensors import Value
 
-Phase: TypeAlias = Literal["load", "run", "release"]
+Phase: TypeAlias = Literal["load", "run", "release", "rewrite"]
 
 
 class Status(enum.Enum):
@@ -19,6 +22,36 @@ class Status(enum.Enum):
     TIMED_OUT = "timed-out"
     UNCARRIED = "uncarried"  # the binding has no way to pass this value in or out: no finding
     ADAPTER_FAULT = "adapter-fault"
+    INVALID = "invalid"  # a rewriter returned a model that is not valid
+
+
+class RewriterInfo(NamedTuple):
+    passes: tuple[str, ...]  # those that can be skipped
+    own_operators: tuple[str, ...]  # of the default domain, though only its runtime has them
+    only_annotates: bool  # it infers types and shapes, and may leave some unknown
+
+    @staticmethod
+    def of(description: Any) -> RewriterInfo | None:
+        if not isinstance(description, dict):
+            return None
+        lists = (description.get(key) for key in ("passes", "own_operators"))
+        passes, own_operators = (tuple(map(str, one)) if isinstance(one, list) else () for one in lists)
+        return RewriterInfo(passes, own_operators, bool(description.get("only_annotates")))
+
+
+class Misdeclared(NamedTuple):
+    """A value that a model declares as something that it is not."""
+
+    port: Port
+    value: Value
+    aspect: Literal["type", "shape"]
+    is_open: bool = False  # the spec does not fix the shape
+
+
+class Rewritten(NamedTuple):
+    model: ModelProto
+    is_unchanged: bool = False
+    misdeclared: Misdeclared | None = None
 
 
 @dataclass(frozen=True)
@@ -31,3 +64,4 @@ class Outcome:
     exit_code: int | None = None  # of a worker that died
     run: int = 0  # which of a session's runs failed
     is_malformed: bool = False  # nothing was raised, but what came back is no list of values
+    rewritten: Rewritten | None = None  # what a rewriter returned; the outputs are the interpreter's for it

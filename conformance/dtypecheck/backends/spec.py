@@ -104,6 +104,10 @@ def _check_options(runtime: Runtime, options: dict[str, str]) -> None:
         known |= dict.fromkeys(passed_on, ANYTHING)
     if runtime.name == "worker" and "command" not in options:
         raise UsageError("The backend worker needs the program to start: worker,command=COMMAND.")
+    if runtime.needs_option and runtime.needs_option.partition("=")[0] not in options:
+        raise UsageError(
+            f"The backend {runtime.name} needs an option, as in {runtime.name},{runtime.needs_option}."
+        )
     for key, value in options.items():
         if key not in known:
             if runtime.options is not None:

@@ -62,7 +62,8 @@ def _print_table() -> None:
         typer.echo(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
     typer.echo(
         f"\n-b NAME@latest or -b NAME@VERSION installs a release in {cache_folder()}.\n"
-        "-b also takes a .py file or a module with prepare(model, device), or worker,command=COMMAND.\n"
+        "-b also takes a .py file or a module with prepare(model, device) or rewrite(model),\n"
+        "and worker,command=COMMAND.\n"
         "A Python backend takes python=COMMAND to run in another Python, and any backend takes memory=MB\n"
         "and float32=tf32|float16|bfloat16."
     )

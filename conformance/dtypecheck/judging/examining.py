@@ -51,6 +51,7 @@ def result_of(case: Case, backend: str, trial: Trial) -> Result:
         int(trial.elements),
         log=found.log,
         before=found.before,
+        rewriting=trial.rewriting,
     )
 
 

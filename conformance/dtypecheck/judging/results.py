@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .verdicts import Verdict, Witness
+from .verdicts import NO_REWRITING, Rewriting, Verdict, Witness
 
 
 class StoredCase(NamedTuple):
@@ -42,10 +42,18 @@ class Result(NamedTuple):
     packed_outputs: str | None = None  # in a run file
     log: str = ""  # of an error or a crash: the last that the worker printed, and its traceback
     before: tuple[str, ...] = ()  # of an unstable case: the ids of what its worker had been given
+    rewriting: Rewriting = NO_REWRITING
 
     @property
     def id(self) -> str:
         return self.case.id
+
+    @property
+    def condition(self) -> str:
+        """What it takes for this verdict, besides the case."""
+        if Rewriting.ONLY_AS_CONSTANTS in self.rewriting:
+            return "with the inputs as constants"
+        return "with the optimiser on" if self.only_with_optimizer else ""
 
 
 @dataclass
@@ -55,6 +63,7 @@ class Tally:
     verdicts: Counter[Verdict] = field(default_factory=Counter)
     constrained: int = 0
     elements: int = 0
+    rewriting: Counter[Rewriting] = field(default_factory=Counter)  # by single flag
 
     @staticmethod
     def of(results: Iterable[Result]) -> Tally:
@@ -67,11 +76,22 @@ class Tally:
         self.verdicts[result.verdict] += 1
         self.constrained += result.constrained
         self.elements += result.elements
+        self.rewriting.update(result.rewriting)
 
     @property
     def is_idle(self) -> bool:
         """Whether the backend declined all that it was given."""
         return self.verdicts.total() == self.verdicts[Verdict.UNSUPPORTED]
+
+    @property
+    def unchanged(self) -> str:
+        """Of a rewriter: how many of its passes say little."""
+        forms = {
+            "models unchanged": (Rewriting.UNCHANGED, Rewriting.CHANGED),
+            "with the inputs as constants": (Rewriting.UNCHANGED_CONSTANTS, Rewriting.CHANGED_CONSTANTS),
+        }
+        counts = {words: [self.rewriting[flag] for flag in flags] for words, flags in forms.items()}
+        return ", and ".join(f"{n[0]:,} of {sum(n):,} {words}" for words, n in counts.items() if any(n))
 
     @property
     def share(self) -> str:

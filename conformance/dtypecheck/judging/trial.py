@@ -12,16 +12,18 @@ from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
-from ..backends.outcomes import Outcome, Status
+from ..backends.outcomes import Outcome, Rewritten, Status
 from .excuses import excuse
 from .grading import PASSED, Operands, constrained_share, judge, worst
 from .history import Asker, history_of
 from .leniency import with_narrow_bounds
-from .verdicts import Judgement, Verdict, Witness
+from .rewriting import reconsidered, with_constant_inputs
+from .verdicts import NO_REWRITING, Judgement, Rewriting, Verdict, Witness
 
 _VERDICTS = {
     Status.DECLINED: Verdict.UNSUPPORTED,
     Status.UNCARRIED: Verdict.UNSUPPORTED,
+    Status.INVALID: Verdict.INVALID_MODEL,
     Status.RAISED: Verdict.ERROR,
     Status.CRASHED: Verdict.CRASH,
     Status.TIMED_OUT: Verdict.TIMEOUT,
@@ -40,10 +42,40 @@ class Trial:
     failure: Outcome | None = None  # if there are no outputs: what the backend did instead
     optimize: bool = True  # False if it shows only with the backend's optimiser off
     judged_as: Case | None = None  # the case with the bounds that were used, if not its own
+    rewritten: Rewritten | None = None
+    rewriting: Rewriting = NO_REWRITING
+    asked: Case | None = None  # the case with its inputs as constants, if the trial is of that
 
 
 def try_case(case: Case, backend: Backend, confirm: bool = True) -> Trial:
     """With `confirm`, a failure is tried again in a fresh worker, lest an earlier case be to blame."""
+    if backend.rewriter:
+        return _try_rewriter(case, backend, confirm, backend.rewriter.only_annotates)
+    return _try_as_it_is(case, backend, confirm)
+
+
+def _try_rewriter(case: Case, backend: Backend, confirm: bool, only_annotates: bool) -> Trial:
+    """Unless the case fails, it is asked again with its inputs as constants, which tests folding."""
+    if case.expected is None and not only_annotates:
+        return Trial(Judgement(Verdict.UNSUPPORTED, "a rewriter is given only valid models"))
+    fed = _try_as_it_is(case, backend, confirm)
+    done = _what_it_did(fed, Rewriting.CHANGED, Rewriting.UNCHANGED)
+    other = None if fed.judgement.verdict.fails() else with_constant_inputs(case, not only_annotates)
+    if other is None:
+        return replace(fed, rewriting=done)
+    folded = _try_as_it_is(other, backend, confirm)
+    done |= _what_it_did(folded, Rewriting.CHANGED_CONSTANTS, Rewriting.UNCHANGED_CONSTANTS)
+    verdict = folded.judgement.verdict
+    if verdict is Verdict.UNSUPPORTED or verdict.severity <= fed.judgement.verdict.severity:
+        return replace(fed, rewriting=done)
+    return replace(folded, rewriting=done | Rewriting.ONLY_AS_CONSTANTS, asked=other)
+
+
+def _what_it_did(trial: Trial, changed: Rewriting, unchanged: Rewriting) -> Rewriting:
+    return NO_REWRITING if trial.rewritten is None else unchanged if trial.rewritten.is_unchanged else changed
+
+
+def _try_as_it_is(case: Case, backend: Backend, confirm: bool) -> Trial:
     asker = Asker(case, backend)
     trial = _with_refusal_checked(asker)
     if confirm and _is_a_fault(trial):
@@ -122,12 +154,24 @@ def _attempt(asker: Asker, optimize: bool) -> Trial:
     case = asker.case
     outcome = asker.ask(case, optimize)
     trial = trial_of(case, outcome, asker.backend.info.float32)
+    if case.expected is not None and outcome.rewritten:
+        return _with_rewritten(trial, case, outcome.rewritten)
     if case.expected is None:
         return _judge_refusal(asker) if outcome.status in (Status.DECLINED, Status.RAISED) else trial
     if outcome.status is Status.RAISED and optimize and (reason := _excuse(asker, outcome.run)):
         excused = replace(trial, judgement=replace(trial.judgement, verdict=Verdict.UNSPECIFIED))
         return _reworded(excused, f"{trial.judgement.detail} ({reason.text})")
     return trial
+
+
+def _with_rewritten(trial: Trial, case: Case, rewritten: Rewritten) -> Trial:
+    if trial.outputs is not None:
+        is_narrow = trial.judged_as is not None
+        judgement = reconsidered(
+            trial.judged_as or case, trial.outputs, rewritten, trial.judgement, is_narrow
+        )
+        trial = replace(trial, judgement=judgement)
+    return replace(trial, rewritten=rewritten)
 
 
 def _excuse(asker: Asker, number: int) -> Reason:
@@ -152,6 +196,8 @@ def failure_judgement(outcome: Outcome, is_valid: bool = True) -> Judgement:
     verdict = _VERDICTS[outcome.status]
     if verdict in (Verdict.UNSUPPORTED, Verdict.SUITE_ERROR):
         return Judgement(verdict, outcome.message, log=outcome.log)
+    if verdict is Verdict.INVALID_MODEL:
+        return Judgement(verdict, outcome.message)
     phase = f"{outcome.phase} {outcome.run + 1}" if outcome.run else outcome.phase
     opening = f"{outcome.status.value} at {phase}" if is_valid else "on an invalid model"
     return Judgement(verdict, f"{opening}: {outcome.message}", log=outcome.log)

@@ -15,6 +15,7 @@ class Verdict(enum.StrEnum):
     WRONG_SHAPE = "wrong-shape"
     WRONG_DTYPE = "wrong-dtype"
     ACCEPTED_INVALID = "accepted-invalid"
+    INVALID_MODEL = "invalid-model"
     ERROR = "error"
     TIMEOUT = "timeout"
     CRASH = "crash"
@@ -30,6 +31,19 @@ class Verdict(enum.StrEnum):
 
 
 _SEVERITY = {verdict: rank for rank, verdict in enumerate(Verdict)}
+
+
+class Rewriting(enum.IntFlag):
+    """What a rewriter did with a case's model, and with that model when its inputs were made constants."""
+
+    CHANGED = 1
+    UNCHANGED = 2
+    CHANGED_CONSTANTS = 4
+    UNCHANGED_CONSTANTS = 8
+    ONLY_AS_CONSTANTS = 16  # the verdict is that of the model with constants
+
+
+NO_REWRITING = Rewriting(0)
 
 
 @dataclass(frozen=True)

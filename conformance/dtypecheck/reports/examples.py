@@ -142,7 +142,7 @@ def _answer(column: Column, chosen: Result, spot: Spot | None, expected: Sequenc
         answer["value"] = [text(witness.actual)]
     elif outputs is not None:
         answer["value"] = [text(", ".join(map(type_text, outputs)))]
-    answer["optimiser"] = result.only_with_optimizer
+    answer["only"] = result.condition
     answer["standing"] = column.assessment.baseline and column.assessment.standing(result)
     if result.verdict is not Verdict.PASS:
         answer["command"] = next_command(result, column.run.about.seed)

@@ -38,6 +38,9 @@ def _tally_lines(columns: Sequence[Column]) -> Iterator[str]:
         cells = [f"**{n:,}**" if n and verdict.fails() else f"{n:,}" for verdict, n in counts]
         state = "" if column.run.about.complete else ", incomplete"
         yield _row([_text(f"{column.name} {column.origin}") + state, *cells, column.tally.share])
+    for column in columns:
+        if column.tally.unchanged:
+            yield from ("", f"{_text(column.name)} left {column.tally.unchanged}.")
 
 
 def _finding_lines(column: Column, most: int) -> Iterator[str]:
@@ -64,7 +67,7 @@ def _finding_lines(column: Column, most: int) -> Iterator[str]:
 
 def _cause(finding: Finding) -> str:
     result = finding.example
-    only = " (only with the optimiser on)" if result.only_with_optimizer else ""
+    only = f" (only {result.condition})" if result.condition else ""
     return markdown(result.cause or result.detail, 120) + only
 
 

@@ -30,7 +30,7 @@ from ..runs.findings import without_particulars
 from .drafts import Draft
 
 _MOST_SINGLE_EDITS = 64
-_TOLD_BY_MESSAGE = (Verdict.ERROR, Verdict.CRASH, Verdict.UNSUPPORTED)
+_TOLD_BY_MESSAGE = (Verdict.ERROR, Verdict.CRASH, Verdict.UNSUPPORTED, Verdict.INVALID_MODEL)
 
 
 def same_fault(first: Judgement | Result, second: Judgement) -> bool:

@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from ..judging.results import Result, StoredCase
-from ..judging.verdicts import Verdict, Witness
+from ..judging.verdicts import Rewriting, Verdict, Witness
 
 CASE = ("id", "ops", "dtypes", "suite", "digest", "exact", "expected", "reasons", "edition")
 RESULT = (
     "backend", "verdict", "detail", "witness", "only_with_optimizer", "cause", "constrained", "elements",
-    "outputs", "log", "before",
+    "outputs", "log", "before", "rewriting",
 )  # fmt: skip
 VERDICTS = {verdict.value: verdict for verdict in Verdict}
 _LONGEST_TEXT = 2000
@@ -40,15 +40,15 @@ def result_columns(result: Result, backend: int) -> tuple[Any, ...]:
         result.packed_outputs,
         _storable(result.log),
         " ".join(result.before),
+        int(result.rewriting),
     )
 
 
 def result_from(row: Sequence[Any], labels: dict[int, str]) -> Result:
     """`row` has the columns of CASE, then those of RESULT."""
     case_id, ops, dtypes, suite, digest, exact, expected, reasons, edition = row[: len(CASE)]
-    backend, verdict, detail, witness, optimizer, cause, constrained, elements, outputs, log, before = row[
-        len(CASE) :
-    ]
+    backend, verdict, detail, witness, optimizer, cause, constrained, elements, *rest = row[len(CASE) :]
+    outputs, log, before, rewriting = rest
     names = str(case_id), _words(ops), _words(dtypes), str(suite)
     return Result(
         StoredCase(*names, str(digest), bool(exact), expected, reasons, int(edition)),
@@ -63,6 +63,7 @@ def result_from(row: Sequence[Any], labels: dict[int, str]) -> Result:
         outputs,
         str(log),
         tuple(str(before).split()),
+        Rewriting(int(rewriting)),
     )
 
 

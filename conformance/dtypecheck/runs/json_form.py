@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..judging.results import Result
+from ..judging.verdicts import Rewriting
 from .findings import finding_id
 
 
@@ -28,4 +29,14 @@ def as_json(result: Result) -> dict[str, Any]:
         "elements": result.elements,
         "log": result.log,
         "before": result.before,
+        "unchanged": _is_unchanged(result, Rewriting.UNCHANGED, Rewriting.CHANGED),
+        "unchanged_as_constants": _is_unchanged(
+            result, Rewriting.UNCHANGED_CONSTANTS, Rewriting.CHANGED_CONSTANTS
+        ),
+        "only_as_constants": Rewriting.ONLY_AS_CONSTANTS in result.rewriting,
     }
+
+
+def _is_unchanged(result: Result, unchanged: Rewriting, changed: Rewriting) -> bool | None:
+    """None if no rewriter returned a model."""
+    return unchanged in result.rewriting if result.rewriting & (unchanged | changed) else None

@@ -12,7 +12,7 @@ from typing import Any, Self
 from dtypecheck_reference.tensors import Value
 
 from ..judging.results import Result, StoredCase, Tally
-from ..judging.verdicts import Verdict
+from ..judging.verdicts import Rewriting, Verdict
 from ..support.errors import UsageError
 from . import database
 from .columns import CASE, RESULT, VERDICTS, result_from
@@ -97,11 +97,14 @@ class Run:
     def tallies(self) -> dict[str, Tally]:
         """By backend label."""
         tallies = {backend.label: Tally() for backend in self.backends}
-        query = "SELECT backend, verdict, count(*), total(constrained), total(elements) FROM results"
+        done = self._stand_ins.get("rewriting", "rewriting")
+        sums = "count(*), total(constrained), total(elements)"
+        query = f"SELECT backend, verdict, {done} + 0, {sums} FROM results GROUP BY 1, 2, 3"
         with database.reading(self.path):
-            for number, verdict, count, constrained, elements in self._query(f"{query} GROUP BY 1, 2"):
+            for number, verdict, flags, count, constrained, elements in self._query(query):
                 tally = tallies[self._labels[number]]
-                tally.verdicts[Verdict(verdict)] = count
+                tally.verdicts[Verdict(verdict)] += count
+                tally.rewriting.update(dict.fromkeys(Rewriting(flags), count))
                 tally.constrained += int(constrained)
                 tally.elements += int(elements)
         return tallies

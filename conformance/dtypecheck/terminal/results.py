@@ -42,7 +42,7 @@ def heading(finding: Finding, noun: str = "case", whole: bool = False) -> str:
 def account_lines(result: Result, more: Mapping[str, str], width: int | None, log: bool) -> Iterator[str]:
     """No line starts with other people's text."""
     facts = {"cause": result.cause, "detail": explanation(result)}
-    facts["only"] = "with the optimiser on" if result.only_with_optimizer else ""
+    facts["only"] = result.condition
     if result.before:
         facts["after"] = f"{counted(len(result.before), 'case')}, last {listed(reversed(result.before), 3)}"
     if witness := result.witness:
@@ -76,9 +76,10 @@ def next_command(result: Result, seed: int = 0, run: Path | None = None) -> str:
 
 
 def tally_text(tally: Tally) -> str:
-    return ", ".join(
+    counts = ", ".join(
         coloured(f"{tally.verdicts[one]:,} {one}", one) for one in Verdict if tally.verdicts[one]
     )
+    return f"{counts}; left {tally.unchanged}" if tally.unchanged else counts
 
 
 def coloured(text: str, verdict: Verdict) -> str:

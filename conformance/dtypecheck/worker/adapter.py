@@ -5,9 +5,12 @@ from __future__ import annotations
 import contextlib
 import re
 from pathlib import Path
-from typing import Callable, Dict, Iterator, List
+from typing import TYPE_CHECKING, Callable, Dict, Iterator, List
 
 from .arrays import Value
+
+if TYPE_CHECKING:
+    from .rewriter import Rewriter
 
 # Runs a loaded model. The model is released when the last reference to this goes.
 Run = Callable[[Dict[str, Value]], List[Value]]
@@ -35,6 +38,7 @@ class Adapter:
     threads = 1  # how many the model that is loaded next should use, unless the user has said
     refusals: tuple[str, ...] = ()  # patterns for the runtime's ways to say that it lacks something
     noise: tuple[str, ...] = ()  # patterns for what to leave out of messages: source paths, times, traces
+    rewriter: Rewriter | None = None  # of a backend that returns models, and loads none
 
     def __init__(self, options: dict[str, str]) -> None:
         self.options = options

@@ -22,6 +22,7 @@ from .frames import (
     Header,
     Payload,
     Shared,
+    Tensor,
     described_value,
     frame,
     map_shared,
@@ -45,6 +46,8 @@ class Server:
     def answer(self, request: Header, data: memoryview) -> bytes:
         if request["op"] == "execute":
             return self._execute(request, data)
+        if request["op"] == "rewrite":
+            return self._rewrite(request, data)
         return self._step(request["op"], request, data)
 
     def _execute(self, request: Header, data: memoryview) -> bytes:
@@ -57,6 +60,16 @@ class Server:
             self.shared.phase[0] = PHASES.index("release")
             self._step("release", request, data)
         return reply
+
+    def _rewrite(self, request: Header, data: memoryview) -> bytes:
+        assert self.adapter.rewriter is not None
+        try:
+            model = self.adapter.rewriter.rewrite(bytes(data), request["skip"])
+        except BaseException as error:
+            return frame(self._failure(error, "rewrite"))
+        payload = Payload()
+        outputs = [payload.describe(Tensor("uint8", (len(model),), model))]
+        return frame({"status": "ok", "outputs": outputs}, payload)
 
     def _step(self, phase: str, request: Header, data: memoryview) -> bytes:
         session = request["session"]
@@ -164,6 +177,7 @@ def _description(adapter: Adapter) -> Header:
         system, machine = sys.platform.replace("darwin", "macos"), os.uname().machine
     return {
         "version": adapter.version or packages.get(next(iter(adapter.packages), ""), "unknown"),
+        "rewriter": adapter.rewriter and adapter.rewriter.description(),
         "platform": f"{system}-{machine}",
         "packages": packages,
         "has_optimizer": adapter.has_optimizer,

@@ -77,8 +77,8 @@ function exampleView(example) {
   return element("article", "example", element("h4", "", example.id), element("dl", "", lines.flat()));
 }
 
-function answerView({ verdict, value, cause, detail, optimiser, standing, command }, allowed) {
-  const remarks = [STANDINGS[standing], cause, optimiser && "only with the optimiser on"].filter(Boolean);
+function answerView({ verdict, value, cause, detail, only, standing, command }, allowed) {
+  const remarks = [STANDINGS[standing], cause, only && `only ${only}`].filter(Boolean);
   return [
     element("p", "", verdictMark(verdict), " ", element("b", "", verdict), ...remarks.map((one) => ` · ${one}`)),
     value && element("div", fails(verdict) ? "wrong" : "", valueView(value, allowed)),

@@ -1,4 +1,4 @@
-"""Any module with the standard ONNX backend function `prepare(model, device)`."""
+"""Any module with the standard ONNX backend function `prepare(model, device)`, or with `rewrite(model)`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ import onnx
 
 from ..adapter import Adapter, Run
 from ..arrays import Nonsense, Value, from_numpy, to_numpy
+from ..rewriter import Rewriter
 
 
 class Runtime(Adapter):
@@ -33,8 +34,23 @@ class Runtime(Adapter):
         else:
             module, attribute = _module_from(source, Path(name)), ""
         backend = operator.attrgetter(attribute)(module) if attribute else module
-        if not callable(getattr(backend, "prepare", None)):
-            raise AttributeError(f"{name} has no function prepare(model, device)")
+        if callable(getattr(backend, "prepare", None)):
+            self._adopt(backend, options)
+        elif callable(getattr(backend, "rewrite", None)):
+            self.rewriter = Rewriter(backend, options)
+            self.refusals, self.noise = self.rewriter.refusals, self.rewriter.noise
+        else:
+            raise AttributeError(f"{name} has no function prepare(model, device) or rewrite(model)")
+        top = sys.modules[module.__name__.partition(".")[0]]
+        self.version = str(getattr(module, "__version__", None) or getattr(top, "__version__", ""))
+        self.packages = (package, "onnx", "ml_dtypes")
+        self.float32 = str(getattr(backend, "computes_float32_in", self.float32))
+        if "llvmlite" in sys.modules:
+            self.packages += ("llvmlite",)
+        if self.rewriter:
+            self.packages += self.rewriter.packages
+
+    def _adopt(self, backend: Any, options: dict[str, str]) -> None:
         self.prepare = backend.prepare
         owner = getattr(self.prepare, "__self__", None)  # as in `prepare = MyBackend.prepare`
         self.is_compatible = getattr(backend, "is_compatible", None) or getattr(owner, "is_compatible", None)
@@ -42,12 +58,6 @@ class Runtime(Adapter):
         self.keywords = {key: int(text) if text.isdecimal() else text for key, text in options.items()}
         if self.keywords:
             inspect.signature(self.prepare).bind(None, self.device, **self.keywords)
-        top = sys.modules[module.__name__.partition(".")[0]]
-        self.version = str(getattr(module, "__version__", None) or getattr(top, "__version__", ""))
-        self.packages = (package, "onnx", "ml_dtypes")
-        self.float32 = str(getattr(backend, "computes_float32_in", self.float32))
-        if "llvmlite" in sys.modules:
-            self.packages += ("llvmlite",)
 
     def load(self, model: bytes, optimize: bool) -> Run:
         proto = onnx.ModelProto.FromString(model)

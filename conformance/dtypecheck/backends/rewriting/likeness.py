@@ -1,0 +1,58 @@
+"""Whether a rewriter changed what a model computes with. Names, order and annotations do not count."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import ChainMap, Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.model import Graph
+
+
+def is_alike(first: Graph, second: Graph) -> bool:
+    """A Constant node and an initializer are the same thing."""
+    return _essence(first, {}, 0) == _essence(second, {}, 0)
+
+
+def _essence(graph: Graph, outer: Mapping[str, bytes], depth: int) -> tuple[list[bytes], list[Any]]:
+    """A digest for each output, and for each node, of all that leads to it."""
+    inputs = {
+        port.name: _digest(depth and (depth, n), "" if depth else port.name)
+        for n, port in enumerate(graph.inputs)
+    }
+    own = {"": b"", **inputs, **{name: _tensor(array) for name, array in graph.initializers.items()}}
+    known = ChainMap(own, outer)  # type: ignore[arg-type]
+    nodes = Counter[bytes]()
+    for node in graph.nodes:
+        if node.op == "Constant":
+            own |= {name: _tensor(value) for name, value in run_node(node, {}).items()}
+            continue
+        attributes = [
+            (name, _attribute(value, known, depth)) for name, value in sorted(node.attributes.items())
+        ]
+        operands = [known[name] for name in node.inputs]
+        while operands and not operands[-1]:
+            operands.pop()
+        digest = _digest(str(node.signature), attributes, operands)
+        nodes[digest] += 1
+        own |= {name: _digest(digest, n) for n, name in enumerate(node.outputs) if name}
+    return [known[port.name] for port in graph.outputs], sorted(nodes.items())
+
+
+def _attribute(value: Any, known: Mapping[str, bytes], depth: int) -> Any:
+    if isinstance(value, Graph):
+        return _essence(value, known, depth + 1)
+    return _tensor(value) if isinstance(value, np.ndarray) else value
+
+
+def _tensor(array: Any) -> bytes:
+    content = ascii(array.tolist()).encode() if array.dtype == object else array.tobytes()
+    return _digest(str(array.dtype), array.shape, hashlib.sha1(content, usedforsecurity=False).digest())
+
+
+def _digest(*parts: Any) -> bytes:
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=16).digest()

@@ -1,0 +1,108 @@
+"""From the model that a rewriter returned to an outcome, as if a runtime had run the original."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from google.protobuf.message import DecodeError
+from onnx import ModelProto
+
+from dtypecheck_reference.errors import ModelError, TooLarge, Unsupported
+from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.model import Graph, Port, load_model
+from dtypecheck_reference.tensors import Value
+
+from ..outcomes import Misdeclared, Outcome, RewriterInfo, Rewritten, Status
+from .declarations import declared_ports, misdeclared, values_of
+from .likeness import is_alike
+from .validity import changed_input, losses, objection, own_operator
+
+Runs = Sequence[Mapping[str, Value]]
+
+
+class _Unfit(Exception):
+    """The result cannot be run in place of the original."""
+
+    def __init__(self, status: Status, clause: str) -> None:
+        self.outcome = Outcome(status, "rewrite", message=f"the result {clause}")
+
+
+def outcome_of(original: bytes, result: bytes, runs: Runs, tool: RewriterInfo) -> Outcome:
+    try:
+        after = ModelProto.FromString(result)
+    except DecodeError:
+        return Outcome(Status.INVALID, "rewrite", message="the result is no ONNX model")
+    try:
+        return _run(ModelProto.FromString(original), after, runs, tool)
+    except _Unfit as unfit:
+        return replace(unfit.outcome, rewritten=Rewritten(after))
+
+
+def kept_feeds(graph: Graph, feeds: Mapping[str, Value]) -> dict[str, Value]:
+    """A rewriter may drop an input that nothing needs."""
+    return {port.name: feeds[port.name] for port in graph.inputs if port.name in feeds}
+
+
+def _run(before: ModelProto, after: ModelProto, runs: Runs, tool: RewriterInfo) -> Outcome:
+    if loss := next(losses(before, after), ""):
+        raise _Unfit(Status.INVALID, loss)
+    if operator := own_operator(after, tool.own_operators):
+        raise _Unfit(Status.UNCARRIED, f"uses {operator}, which the interpreter does not have")
+    is_checked = not tool.only_annotates and before != after
+    if is_checked:
+        _check(before, after, infer=False)
+    _check_overrides(before, after, runs)
+    try:
+        if change := changed_input(before, after):
+            raise _Unfit(Status.INVALID, change)
+        graph = load_model(after)
+        outputs, untruths = _interpret(before, after, graph, runs)
+    except (Unsupported, TooLarge) as error:
+        raise _Unfit(Status.UNCARRIED, f"is beyond the interpreter: {error}") from None
+    except ModelError as error:
+        _check(before, after, infer=True)
+        raise _Unfit(Status.INVALID, f"cannot be run: {error}") from None
+    if is_checked:
+        _check(before, after, infer=True)
+    if tool.only_annotates:
+        is_unchanged = all(port.shape is None for port in graph.outputs)
+    else:
+        is_unchanged = len(before.functions) == len(after.functions) and is_alike(load_model(before), graph)
+        if untruths and _interpret(before, before, load_model(before), runs)[1]:
+            untruths = []  # the original's own declarations do not hold either
+    untruth = min(untruths, key=lambda one: one.is_open, default=None)
+    return Outcome(Status.RAN, outputs=outputs, rewritten=Rewritten(after, is_unchanged, untruth))
+
+
+def _check(before: ModelProto, after: ModelProto, *, infer: bool) -> None:
+    if (words := objection(after, infer=infer)) and not objection(before, infer=infer):
+        raise _Unfit(Status.INVALID, f"is rejected by ONNX's checker: {words}")
+
+
+def _check_overrides(before: ModelProto, after: ModelProto, runs: Runs) -> None:
+    """Tools differ on whether an input's default is a constant. One that takes the input away has said so."""
+    frozen = {one.name for one in before.graph.initializer} - {port.name for port in after.graph.input}
+    for name in (name for feeds in runs for name in feeds if name in frozen):
+        raise _Unfit(Status.UNCARRIED, f"no longer takes {name!r} in place of its default")
+
+
+def _interpret(
+    before: ModelProto, after: ModelProto, graph: Graph, runs: Runs
+) -> tuple[tuple[Value, ...], list[Misdeclared]]:
+    ports = declared_ports(after, graph)
+    outputs: list[Value] = []
+    untruths: list[Misdeclared] = []
+    for feeds in runs:
+        feeds = kept_feeds(graph, feeds)
+        values = values_of(graph, ports, feeds)
+        outputs += (conventional(values[port.name]) for port in before.graph.output)
+        if any(misdeclared(graph, ports, values)):
+            untruths += _with_open_shapes_marked(graph, ports, feeds)
+    return tuple(outputs), untruths
+
+
+def _with_open_shapes_marked(
+    graph: Graph, ports: list[Port], feeds: Mapping[str, Value]
+) -> list[Misdeclared]:
+    return list(misdeclared(graph, ports, values_of(graph, ports, feeds, bounded=True)))

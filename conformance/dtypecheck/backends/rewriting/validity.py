@@ -1,0 +1,70 @@
+"""Whether a rewritten model is valid, and can still be called as the original was."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+import onnx
+from onnx import ModelProto, NodeProto
+
+from dtypecheck_reference.model import DEFAULT_DOMAINS, default_opset, load_type
+
+_SOURCE_LINE = re.compile(
+    r"\S+\.(?:h|cc):\d+: \w+: |\[(?:Shape|Type)InferenceError\] |Inference error\(s\): "
+)
+
+
+def objection(model: ModelProto, *, infer: bool) -> str:
+    """What ONNX's checker has against the model, if anything."""
+    try:
+        onnx.checker.check_model(model, full_check=infer)
+    except Exception as error:  # C++ exceptions of every kind come through
+        return " ".join(_SOURCE_LINE.sub("", str(error)).split()) or type(error).__name__
+    return ""
+
+
+def losses(before: ModelProto, after: ModelProto) -> Iterator[str]:
+    """What the checker cannot know to be missing."""
+    had, has = ({(one.domain, one.name) for one in model.functions} for model in (before, after))
+    for node in nodes_of(after):
+        if (node.domain, node.op_type) in had - has:
+            yield f"has lost the function {node.op_type!r}, which it still calls"
+    outputs = {port.name for port in after.graph.output}
+    yield from (f"has lost the output {one.name!r}" for one in before.graph.output if one.name not in outputs)
+    fed, weights = _required(before), {tensor.name for tensor in before.graph.initializer}
+    for name in _required(after):
+        if name not in fed:
+            yield f"has lost the weight {name!r}" if name in weights else f"needs a new input {name!r}"
+    for tensor in after.graph.initializer:
+        if tensor.data_location == tensor.EXTERNAL:
+            yield f"has lost the weight {tensor.name!r} to an external file"
+
+
+def changed_input(before: ModelProto, after: ModelProto) -> str:
+    kinds = {port.name: load_type(port.type)[0] for port in before.graph.input}
+    for port in after.graph.input:
+        if kinds.get(port.name) and (kind := load_type(port.type)[0]) != kinds[port.name]:
+            return f"takes {port.name!r} as {kind or 'a value of no type'}, not as {kinds[port.name]}"
+    return ""
+
+
+def own_operator(model: ModelProto, names: Iterable[str]) -> str:
+    """One of those that the model has in the default domain, at an opset where ONNX has no such."""
+    own = {name for name in names if not onnx.defs.has(name, default_opset(model))}
+    used = (node.op_type for node in nodes_of(model) if node.domain in DEFAULT_DOMAINS)
+    return next(filter(own.__contains__, used), "")
+
+
+def nodes_of(model: ModelProto) -> Iterator[NodeProto]:
+    """Those of subgraphs and functions too."""
+    waiting = [*model.graph.node, *(node for function in model.functions for node in function.node)]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += (inner for attribute in node.attribute for inner in attribute.g.node)
+
+
+def _required(model: ModelProto) -> list[str]:
+    graph = model.graph
+    defaults = {one.name for one in graph.initializer} | {one.values.name for one in graph.sparse_initializer}
+    return [port.name for port in graph.input if port.name not in defaults]

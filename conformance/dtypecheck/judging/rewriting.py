@@ -1,0 +1,140 @@
+"""What is different when the backend is a rewriter: a second question, and a second look at wrong values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from onnx import ModelProto
+
+from dtypecheck_generators import Case
+from dtypecheck_reference.allowed import Allowance, Allowed, Reason
+from dtypecheck_reference.dtypes import Array, DType, dtype_of
+from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.model import Port, load_model
+from dtypecheck_reference.tensors import Value, to_proto
+
+from ..backends.outcomes import Misdeclared, Rewritten
+from ..backends.rewriting.declarations import values_of
+from ..backends.rewriting.running import kept_feeds
+from ..backends.rewriting.validity import objection
+from ..support.nested import flattened
+from .describe import type_text
+from .elements import Grade, grade
+from .grading import judge
+from .verdicts import Judgement, Verdict, Witness
+
+_MOST_NODES = 64  # a larger graph has no bounds, and folding all of it is no test of a rewriter
+_FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is an input
+# Where the result is open for one of these, our conventional answer is only a guess. The other reasons, such
+# as an overflow that the original does not have, are of the rewriter's making.
+_OUR_GUESSES = (
+    Reason.ILL_CONDITIONED,
+    Reason.UNCERTAIN_INPUT,
+    Reason.ZERO_SIGN,
+    Reason.NAN_ORDER,
+    Reason.TIE,
+    Reason.TEXT_FORMAT,
+    Reason.CONTRADICTION,
+    Reason.NOT_STATED,
+)
+_EXCUSES = (
+    (Grade.PASS, Verdict.IMPRECISE, "the rewritten model's own rounding can account for it"),
+    (Grade.UNSPECIFIED, Verdict.UNSPECIFIED, "the rewritten model is right by another reading of the spec"),
+)
+
+
+def with_constant_inputs(case: Case, must_pass_checker: bool) -> Case | None:
+    """The first run, with each tensor that it feeds as an initializer. None if that asks nothing new."""
+    plain = {port.name for port in case.model.graph.input if port.type.HasField("tensor_type")}
+    constants = {name: x for name, x in case.feeds.items() if name in plain and isinstance(x, np.ndarray)}
+    if not constants or case.expected is None or len(case.model.graph.node) > _MOST_NODES:
+        return None
+    model = ModelProto.FromString(case.model_bytes)
+    graph = model.graph
+    for values in (graph.input, graph.initializer):
+        for position in reversed([n for n, value in enumerate(values) if value.name in constants]):
+            del values[position]
+    graph.initializer.extend(to_proto(value, name) for name, value in constants.items())
+    model.ir_version = max(model.ir_version, _FIRST_IR_WITH_CONSTANTS)
+    if must_pass_checker and objection(model, infer=True):
+        return None  # a fault of ONNX's inference, which tools may rely on
+    feeds = {name: value for name, value in case.feeds.items() if name not in constants}
+    return replace(case, model=model, feeds=feeds, later=())
+
+
+def reconsidered(
+    case: Case, outputs: Sequence[Value], rewritten: Rewritten, found: Judgement, is_narrow: bool
+) -> Judgement:
+    """`found` is the judgement of the interpreter's conventional outputs for the rewritten model.
+
+    `is_narrow` says that the rewriter has declared a narrower type for float32.
+    """
+    if found.verdict is Verdict.WRONG_VALUE and len(case.model.graph.node) <= _MOST_NODES:
+        found = _excused(case, outputs, rewritten.model, found, is_narrow)
+    if rewritten.misdeclared is None or found.verdict.fails():
+        return found
+    is_open = not all(tensor.shape_known for tensor in flattened(case.all_expected))
+    declared = _judge_declaration(rewritten.misdeclared, is_open)
+    return max(found, declared, key=lambda judgement: judgement.verdict.severity)
+
+
+def _excused(
+    case: Case, outputs: Sequence[Value], model: ModelProto, found: Judgement, is_narrow: bool
+) -> Judgement:
+    """The interpreter's answer is one of many. An element is no fault if the right one is among them."""
+    if not is_narrow and _coarsest(model, case) < _coarsest(case.model, case):
+        return found  # the wide bounds of a narrower type are no excuse for using it
+    graph = load_model(model)
+    ports = [Port(name, None, None) for name in case.output_names]
+    runs = (values_of(graph, ports, kept_feeds(graph, run.feeds), bounded=True) for run in case.runs)
+    theirs = [values[name] for values in runs for name in case.output_names]
+    for most, verdict, why in _EXCUSES:
+        triples = zip(case.all_expected, theirs, outputs, strict=True)
+        mended = [_mended(ours, allowed, output, most) for ours, allowed, output in triples]
+        if not judge(case.all_expected, mended, case.all_output_names).verdict.fails():
+            return replace(found, verdict=verdict, detail=f"{found.detail} ({why})")
+    return found
+
+
+def _mended(ours: Allowed, theirs: Allowed, output: Value, most: Grade) -> Value:
+    """The output, with the right answer wherever the rewritten model allows that."""
+    if isinstance(ours, list) and isinstance(theirs, list) and isinstance(output, list):
+        return [_mended_tensor(*triple, most) for triple in zip(ours, theirs, output, strict=False)]
+    if isinstance(ours, Allowance) and isinstance(theirs, Allowance) and isinstance(output, np.ndarray):
+        return _mended_tensor(ours, theirs, output, most)
+    return output
+
+
+def _mended_tensor(ours: Allowance, theirs: Allowance, output: Array, most: Grade) -> Array:
+    if not ours.shape == theirs.shape == output.shape:
+        return output
+    if theirs.reason is not None:
+        theirs = replace(theirs, reason=np.where(np.isin(theirs.reason, _OUR_GUESSES), theirs.reason, 0))
+    is_allowed = np.isin(grade(theirs, ours.value), (Grade.PASS, most))
+    mended = output.copy()
+    mended[is_allowed] = ours.value[is_allowed]
+    return mended
+
+
+def _coarsest(model: ModelProto, case: Case) -> int:
+    """The least precision of the floats that the main graph computes."""
+    graph = load_model(model)
+    ports = [Port(name, None, None) for node in graph.nodes for name in node.outputs if name]
+    values = values_of(graph, ports, kept_feeds(graph, case.feeds)).values()
+    tensors = [*flattened(map(conventional, values)), *graph.initializers.values()]
+    dtypes: set[DType] = set(map(dtype_of, tensors))
+    return min((dtype.precision for dtype in dtypes if dtype.is_float), default=64)
+
+
+def _judge_declaration(untruth: Misdeclared, is_open: bool) -> Judgement:
+    port = untruth.port
+    extents = "" if port.shape is None else f"[{', '.join('?' if n is None else str(n) for n in port.shape)}]"
+    declared, computed = f"{port.type or ''}{extents}", type_text(untruth.value)
+    verdict = Verdict.WRONG_DTYPE if untruth.aspect == "type" else Verdict.WRONG_SHAPE
+    why = f"the result declares a {untruth.aspect} that the value does not have"
+    if untruth.aspect == "shape" and (is_open or untruth.is_open):
+        verdict, why = Verdict.UNSPECIFIED, "the result declares a shape where the spec leaves it open"
+    witness = Witness(port.name, (), "", computed, declared)
+    return Judgement(verdict, f"{port.name} is {declared}, not {computed}: {why}", witness)

@@ -1,0 +1,15 @@
+"""ONNX's version converter."""
+
+from __future__ import annotations
+
+import onnx
+import onnx.version_converter
+
+from ..adapter import LACKS
+
+# It states a refusal as a failed assertion with a reason.
+refusals = (LACKS, "^ConvertError", r"Assertion `.*` failed: (?!.*undefined attribute)")
+
+
+def rewrite(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    return onnx.version_converter.convert_version(model, opset)
