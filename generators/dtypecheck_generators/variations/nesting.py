@@ -50,7 +50,7 @@ def _if_constant(piece: Workpiece) -> None:
 
 def _if_fed(piece: Workpiece) -> None:
     """Each branch has constants of its own, under the same names."""
-    feeds = Vetter(piece).other_values(1)
+    feeds = Vetter(piece).other_values(1, same_shapes=True)
     inner = taken(piece)
     condition = piece.input(np.array(True), "condition")
     branching(piece, condition, inner, _other(piece, inner)).add_to(piece)
@@ -149,7 +149,10 @@ def _with_outer_constants(piece: Workpiece) -> Part:
 
 
 def _other(piece: Workpiece, part: Part) -> Part:
-    return negated(piece, part.with_values(piece.redrawn(1)))
+    other = negated(piece, part.with_values(piece.redrawn(1)))
+    for dim in (dim for port in other.outputs for dim in port.type.tensor_type.shape.dim):
+        dim.Clear()  # a shape may follow from the values
+    return other
 
 
 def _loop(

@@ -34,7 +34,7 @@ from .workpieces import Workpiece
 
 # Both values of these are valid, and so is leaving those out, wherever the shapes then fit.
 _FLAGS = """align_corners allowzero axis count_include_pad detect_negative detect_positive exclusive
-    interleaved inverse is_causal keepdims largest linear_before_reset periodic reverse saturate
+    interleaved inverse is_causal keepdims largest linear_before_reset periodic reverse
     select_last_index transA transB upper"""
 _DISPENSABLE = """approximate auto_pad axes coordinate_transformation_mode dilations end k mode nearest_mode
     padding_mode pads perm start strides"""
