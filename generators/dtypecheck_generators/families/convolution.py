@@ -103,6 +103,7 @@ def any_conv(op: Op, groups: str, bias: bool, stated_kernel: bool, batch: int, *
     lambda cropped_by, kernel: not cropped_by or kernel != 1,
     lambda cropped_by, fit: not cropped_by or fit != "once",
     lambda cropped_by, strides, kernel: cropped_by != 2 or strides in (2, 3) or kernel == 3,
+    lambda pads, fit: pads != "uneven" or fit != "once",  # nothing would be left
     # Otherwise SAME would need a negative padding, which the spec does not place.
     lambda pads, kernel, strides: (
         pads not in ("SAME_UPPER", "SAME_LOWER")
