@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -58,11 +59,14 @@ def command(
     assert made.result is not None
     facts = {
         "found in": listed(map(repr, made.nodes), 12),
+        "pass": ", ".join(made.passes),
         "report": str(output / "report.md"),
         "next": command_line("python", str(output / "repro.py")),
     }
     for line in finding_lines(group_findings([made.result])[0], facts, noun="", log=True):
         typer.echo(line)
+    for heading, text in zip(("Before", "After"), made.models, strict=False):
+        typer.echo(f"\n{heading}:\n{textwrap.indent(text, '  | ')}")
 
 
 def _history_in(path: Path, case_id: str, backend: str) -> tuple[int, list[str]]:

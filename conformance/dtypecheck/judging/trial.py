@@ -51,19 +51,19 @@ def try_case(case: Case, backend: Backend, confirm: bool = True) -> Trial:
     """With `confirm`, a failure is tried again in a fresh worker, lest an earlier case be to blame."""
     if backend.rewriter:
         return _try_rewriter(case, backend, confirm, backend.rewriter.only_annotates)
-    return _try_as_it_is(case, backend, confirm)
+    return try_as_it_is(case, backend, confirm)
 
 
 def _try_rewriter(case: Case, backend: Backend, confirm: bool, only_annotates: bool) -> Trial:
     """Unless the case fails, it is asked again with its inputs as constants, which tests folding."""
     if case.expected is None and not only_annotates:
         return Trial(Judgement(Verdict.UNSUPPORTED, "a rewriter is given only valid models"))
-    fed = _try_as_it_is(case, backend, confirm)
+    fed = try_as_it_is(case, backend, confirm)
     done = _what_it_did(fed, Rewriting.CHANGED, Rewriting.UNCHANGED)
     other = None if fed.judgement.verdict.fails() else with_constant_inputs(case, not only_annotates)
     if other is None:
         return replace(fed, rewriting=done)
-    folded = _try_as_it_is(other, backend, confirm)
+    folded = try_as_it_is(other, backend, confirm)
     done |= _what_it_did(folded, Rewriting.CHANGED_CONSTANTS, Rewriting.UNCHANGED_CONSTANTS)
     verdict = folded.judgement.verdict
     if verdict is Verdict.UNSUPPORTED or verdict.severity <= fed.judgement.verdict.severity:
@@ -75,7 +75,7 @@ def _what_it_did(trial: Trial, changed: Rewriting, unchanged: Rewriting) -> Rewr
     return NO_REWRITING if trial.rewritten is None else unchanged if trial.rewritten.is_unchanged else changed
 
 
-def _try_as_it_is(case: Case, backend: Backend, confirm: bool) -> Trial:
+def try_as_it_is(case: Case, backend: Backend, confirm: bool) -> Trial:
     asker = Asker(case, backend)
     trial = _with_refusal_checked(asker)
     if confirm and _is_a_fault(trial):

@@ -25,11 +25,13 @@ from ..backends.catalog import COMMON_OPTIONS
 from ..backends.exits import alike_exits
 from ..backends.outcomes import Outcome, Status
 from ..judging.elements import grade
-from ..judging.trial import Trial, try_case
+from ..judging.trial import Trial, try_as_it_is
+from ..judging.verdicts import Verdict
 from ..support.nested import flattened
 from ..support.text import markdown_code, printable
 from . import literals
 from .criteria import criteria_for
+from .rewrites import rewrite_script
 from .shrinking import same_fault
 
 _LONGEST_MODEL = 20_000
@@ -47,8 +49,12 @@ TEMPLATES.tests["matching"] = lambda text, pattern: re.search(pattern, text)
 
 
 def model_text(case: Case) -> str:
+    return text_of(case.model)
+
+
+def text_of(model: onnx.ModelProto) -> str:
     try:
-        text = onnx.printer.to_text(case.model)
+        text = onnx.printer.to_text(model)
     except (UnicodeDecodeError, RuntimeError):
         return "(onnx cannot print this model)"
     head, _, rest = text.partition(">")
@@ -65,11 +71,15 @@ def script_files(case: Case, trial: Trial, backend: Backend, before: Sequence[Ca
     criteria = None if case.expected is None else criteria_for(case, trial)
     is_large = criteria is not None and len(criteria.allowed) > literals.MOST_ELEMENTS
     options = {key: value for key, value in spec.options if key not in COMMON_OPTIONS}
+    rewrite = rewrite_script(case, trial, backend)
     is_inline = len(before) <= _MOST_INLINE_CASES
     is_death = failure is not None and failure.status in (Status.CRASHED, Status.TIMED_OUT)
+    has_raised = not is_death and judgement.verdict is not Verdict.INVALID_MODEL
     script = TEMPLATES.get_template("repro.py.j2").render(
         title=printable(f"{spec.name} {backend.info.version}: {judgement.verdict}. {judgement.detail}", 300),
-        requirements=requirements(backend),
+        requirements=requirements(backend, rewrite.requirements if rewrite else ()),
+        rewrite=rewrite,
+        witness=judgement.witness,
         model=_exact_source(case) if before else _model_source(case, trial, backend),
         runs=_runs_source(case),
         twin=case.twin and _call_source(case.twin, "twin/"),
@@ -82,7 +92,7 @@ def script_files(case: Case, trial: Trial, backend: Backend, before: Sequence[Ca
         timeout=int(backend.timeout * 2) + 5,
         is_death=is_death,
         deaths=_deaths(failure, backend) if failure and is_death else None,
-        words=_words(failure) if failure and not is_death and judgement.verdict.fails(strict=True) else None,
+        words=_words(failure) if failure and has_raised and judgement.verdict.fails(strict=True) else None,
         criteria=criteria,
         is_large=is_large,
     )
@@ -140,7 +150,7 @@ def _value_source(value: Value, path: str) -> str:
     return f'onnx.numpy_helper.to_array(onnx.load_tensor(str(HERE / "{path}")))'
 
 
-def requirements(backend: Backend) -> list[str]:
+def requirements(backend: Backend, also: Sequence[str] = ()) -> list[str]:
     runtime, version = backend.spec.runtime, backend.info.version
     if runtime.node_script:
         return ["numpy", "onnx"]
@@ -149,6 +159,7 @@ def requirements(backend: Backend) -> list[str]:
     is_old = known.get("numpy", "2").startswith("1.") and bool(backend.spec.version)
     needs = [
         *pinned,
+        *also,
         *(one for one in runtime.also_needs if "==" in one),
         "numpy<2" if is_old else "numpy",
         "onnx",
@@ -181,5 +192,5 @@ def _keeps_the_fault(text: str, case: Case, trial: Trial, backend: Backend) -> b
         for a, b in pairs
     )
     return same_answers and same_fault(
-        trial.judgement, try_case(replace(case, model=parsed), backend, confirm=False).judgement
+        trial.judgement, try_as_it_is(replace(case, model=parsed), backend, confirm=False).judgement
     )

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from onnx import ModelProto
+
 from dtypecheck_generators import Case, build_case
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.interpreter.operators import OPERATORS
@@ -27,13 +29,15 @@ from ..support.errors import UsageError
 from ..support.files import check_writable, replacing
 from ..support.machine import package_version
 from ..support.text import listed, printable
+from .culprits import passes_at_fault
 from .leads import lead_from, lead_in, smallest_fault
-from .script import TEMPLATES, model_text, requirements, script_files
+from .script import TEMPLATES, requirements, script_files, text_of
 
 DEFAULT_SECONDS = 60.0
 
 _BASES = {
     Verdict.ACCEPTED_INVALID: "The model breaks a type constraint, so it must be refused.",
+    Verdict.INVALID_MODEL: "The model is valid, and what the tool makes of it cannot take its place.",
     Verdict.WRONG_DTYPE: "The schema's type constraints fix the type of each output.",
     Verdict.WRONG_SHAPE: "The operator's text fixes the shape of each output.",
     Verdict.UNSPECIFIED: "The spec does not decide this result: a hazard to portability, not a violation.",
@@ -50,6 +54,8 @@ class Repro:
     ops: tuple[str, ...]
     nodes: tuple[str, ...]  # of a user's model: where the fault was found
     result: Result | None = None  # the same judgement, as every command has it
+    passes: tuple[str, ...] = ()  # of a rewriter: those at fault
+    models: tuple[str, ...] = ()  # of a rewriter: the model before and after, as text
 
 
 def repro(
@@ -75,23 +81,27 @@ def repro(
     with Backend(spec, timeout=timeout) as worker:
         lead = lead_in(source, worker) if isinstance(source, Subject) else lead_from(source, after, seed)
         case, trial, before = smallest_fault(lead, worker, seconds)
+        case = trial.asked or case
         result = result_of(case, str(spec), trial)
         if result.verdict is Verdict.SUITE_ERROR:
             raise RuntimeError(result.detail)
         origin = f"{target}, seed {seed}"
         if isinstance(source, Subject):
             origin = f"{path.name}: {', '.join(lead.nodes) or 'the whole graph'}"
-        texts = script_files(case, trial, worker, before) | {
-            "report.md": _report(case, result, worker, origin)
-        }
+        passes = passes_at_fault(case, trial.judgement, worker)
+        rewritten = trial.rewritten.model if trial.rewritten else None
+        shown = tuple(map(_opening, (case.model, rewritten))) if rewritten else ()
+        texts = script_files(case, trial, worker, before)
+        texts["report.md"] = _report(case, result, worker, origin, passes, rewritten)
     try:
         _write_cases(case, before, seed, folder)
+        _write_rewritten(rewritten, folder / "rewritten.onnx")
     except OSError as error:
         raise UsageError(f"Cannot write {folder}: {error.strerror}.") from error
     for name, text in texts.items():
         with replacing(folder / name) as fresh:
             fresh.write_text(text, encoding="utf-8", newline="\n")
-    return Repro(folder, trial.judgement, case.ops, lead.nodes, result)
+    return Repro(folder, trial.judgement, case.ops, lead.nodes, result, passes, shown)
 
 
 def _write_cases(case: Case, before: Sequence[Case], seed: int, folder: Path) -> None:
@@ -102,6 +112,17 @@ def _write_cases(case: Case, before: Sequence[Case], seed: int, folder: Path) ->
         write_case(earlier, seed, folder / f"before_{number}")
     if case.twin:
         write_case(case.twin, seed, folder / "twin")
+
+
+def _write_rewritten(model: ModelProto | None, path: Path) -> None:
+    if model is not None:
+        path.write_bytes(model.SerializeToString(deterministic=True))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _opening(model: ModelProto) -> str:
+    return "\n".join(printable(line, 200) for line in text_of(model).split("\n")[:40])
 
 
 def _is_a_path(path: Path) -> bool:
@@ -120,13 +141,21 @@ def _check_folder(folder: Path, source: Path) -> None:
     check_writable(folder / "repro.py")
 
 
-def _report(case: Case, result: Result, backend: Backend, origin: str) -> str:
+def _report(
+    case: Case,
+    result: Result,
+    backend: Backend,
+    origin: str,
+    passes: Sequence[str],
+    rewritten: ModelProto | None,
+) -> str:
     witness, info = result.witness, backend.info
     facts = {
         "Input": witness and witness.inputs,
         "Allowed": witness and witness.allowed,
         "Actual": witness and witness.actual,
         "Likely cause": result.cause,
+        "Pass at fault": ", ".join(passes),
         "Only after": listed(result.before, 12),
         "With the optimiser off": {True: "right", False: "the same", None: ""}[result.only_with_optimizer],
         "Platform": info.platform,
@@ -140,7 +169,8 @@ def _report(case: Case, result: Result, backend: Backend, origin: str) -> str:
         facts=facts,
         log="\n".join(printable(line, 200) for line in result.log.splitlines()),
         requirements=requirements(backend),
-        model="\n".join(printable(line, 200) for line in model_text(case).split("\n")[:40]),
+        model=_opening(case.model),
+        rewritten=rewritten and _opening(rewritten),
         basis=_BASES.get(
             result.verdict, _IS_VALID if case.expected is not None else _BASES[Verdict.ACCEPTED_INVALID]
         ),

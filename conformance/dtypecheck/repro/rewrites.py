@@ -1,0 +1,119 @@
+"""What the script for a rewriter's fault needs: the call of the tool, and a runtime for its result."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, replace
+from importlib import resources
+
+from dtypecheck_generators import Case
+
+from .. import worker
+from ..backends import Backend, BackendSpec
+from ..backends.catalog import COMMON_OPTIONS, REWRITERS_PACKAGE
+from ..backends.outcomes import Misdeclared, Status
+from ..backends.rewriting.validity import losses, objection
+from ..judging.history import put
+from ..judging.trial import Trial, trial_of
+from ..judging.verdicts import Verdict
+from ..support.errors import UsageError
+
+# The script is independent evidence only with the first two, so ours is the last resort.
+_RUNTIMES = ("onnx-reference", "onnxruntime,optimize=off")
+_LAST_RESORT = "interpreter"
+
+
+@dataclass(frozen=True)
+class RewriteScript:
+    source: str  # defines `rewrite`; empty for a user's module, which is imported
+    keywords: dict[str, int | str]
+    skipped: list[str]
+    runner: BackendSpec  # runs the result
+    requirements: list[str]
+    is_invalid: bool
+    misdeclared: Misdeclared | None  # if that is the fault
+    only_annotates: bool
+
+
+def rewrite_script(case: Case, trial: Trial, backend: Backend) -> RewriteScript | None:
+    """None for a backend that is no rewriter."""
+    if backend.rewriter is None:
+        return None
+    options = {key: value for key, value in backend.spec.options if key not in COMMON_OPTIONS}
+    skipped = list(filter(None, options.pop("skip", "").split("+")))
+    misdeclared, witness = trial.rewritten and trial.rewritten.misdeclared, trial.judgement.witness
+    if trial.judgement.verdict is Verdict.WRONG_VALUE or not witness or witness.inputs:
+        misdeclared = None
+    runner, needs = _runner(case, trial, is_about_values=not misdeclared)
+    known = backend.info.packages
+    return RewriteScript(
+        _source(backend.spec.runtime.module, is_whole=bool(skipped)),
+        {key: int(text) if text.isdecimal() else text for key, text in options.items()},
+        skipped,
+        runner,
+        [*(f"{name}=={known[name]}" for name in ("onnx", "onnxruntime") if name in known), *needs],
+        trial.judgement.verdict is Verdict.INVALID_MODEL,
+        misdeclared or None,
+        backend.rewriter.only_annotates,
+    )
+
+
+def _source(module: str, is_whole: bool) -> str:
+    """The function `rewrite` of a named rewriter, or all its functions, with the imports that they use."""
+    package, _, name = module.rpartition(".")
+    if package != REWRITERS_PACKAGE:
+        return ""
+    tree = ast.parse((resources.files(worker) / "rewriters" / f"{name}.py").read_text("utf-8"))
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    kept: list[ast.stmt] = [node for node in functions if is_whole or node.name == "rewrite"]
+    for function in (node for one in kept for node in ast.walk(one) if isinstance(node, ast.FunctionDef)):
+        function.returns = None
+        for argument in (node for node in ast.walk(function.args) if isinstance(node, ast.arg)):
+            argument.annotation = None
+    used = {node.id for one in kept for node in ast.walk(one) if isinstance(node, ast.Name)}
+    needed = [node for node in tree.body if used & _names_bound_by(node)]
+    return "\n".join([*map(ast.unparse, needed), *(f"\n{ast.unparse(node)}" for node in kept)])
+
+
+def _names_bound_by(statement: ast.stmt) -> set[str]:
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
+    return set(map(ast.unparse, statement.targets)) if isinstance(statement, ast.Assign) else set()
+
+
+def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[BackendSpec, list[str]]:
+    """One that shows the fault in the result and, if there is such a one, gets the original right."""
+    case = trial.judged_as or case
+    candidates = []
+    for name in _RUNTIMES:
+        try:
+            with Backend(name) as runtime:
+                if not is_about_values or _shows(case, trial, runtime):
+                    needs = ["onnxruntime"] * (runtime.spec.name == "onnxruntime")
+                    candidates.append((runtime.spec, needs))
+                    if trial_of(case, put(case, runtime)).judgement.verdict in (
+                        Verdict.PASS,
+                        Verdict.IMPRECISE,
+                    ):
+                        return candidates[-1]
+        except UsageError:  # it is not installed
+            continue
+    return next(iter(candidates), (BackendSpec.parse(_LAST_RESORT), ["dtypecheck"]))
+
+
+def _shows(case: Case, trial: Trial, runtime: Backend) -> bool:
+    if trial.rewritten is None:
+        return True  # the tool itself fails
+    after, verdict = trial.rewritten.model, trial.judgement.verdict
+    if verdict is Verdict.INVALID_MODEL and (any(losses(case.model, after)) or objection(after, infer=True)):
+        return True
+    taken, names = {port.name for port in after.graph.input}, [port.name for port in after.graph.output]
+    runs = [{name: value for name, value in run.feeds.items() if name in taken} for run in case.runs]
+    outcome = runtime.execute_runs(after.SerializeToString(), runs)
+    if verdict is Verdict.INVALID_MODEL:
+        return outcome.status is Status.RAISED
+    if len(outcome.outputs) != len(runs) * len(names):
+        return False
+    places = (run * len(names) + names.index(name) for run in range(len(runs)) for name in case.output_names)
+    outcome = replace(outcome, outputs=tuple(outcome.outputs[place] for place in places))
+    return trial_of(case, outcome).judgement.verdict is verdict
