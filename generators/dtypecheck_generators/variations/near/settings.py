@@ -130,6 +130,8 @@ def _drawn(site: Site, shape: Shape) -> Array:
 def _listed(site: Site) -> Options:
     types = site.signature.attribute_types
     choices = {key: values for key, values in _ANYWHERE.items() if key in types} | _IN_ONE.get(site.op, {})
+    if site.op == "Gemm" and site.scene.dtype(site.node.input[0]).is_integer:  # no rounding is given
+        choices |= dict.fromkeys(("alpha", "beta"), (2.0, 0.0, 1.0))
     for key, values in choices.items():
         for place, value in enumerate(values):
             is_minor = isinstance(value, float) and place > 0
@@ -390,7 +392,7 @@ def _addend(site: Site) -> Options:
         yield "no-bias", 1, {"C": None}
     else:
         yield "bias", 1, {"C": _drawn(site, (width,))}
-        yield "scaled-bias", 1, {"C": _drawn(site, (width,)), "beta": 0.25}
+        yield "scaled-bias", 1, {"C": _drawn(site, (width,)), "beta": 2.0}
 
 
 @_source("LayerNormalization")
