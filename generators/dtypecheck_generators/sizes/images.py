@@ -120,7 +120,8 @@ def regions_of_interest(
     """Each bin is two pixels wide, and the first region lies at the far end."""
     span = width + 2 * bins
     turns = np.arange(regions, dtype=np.int64)
-    images, left = (-1 - turns) % batch, (-1 - turns * 2) % width // 2 * 2
+    reach = batch if op.name == "RoiAlign" else min(batch, 2**op.dtype.precision)  # there an index is a float
+    images, left = (-1 - turns) % reach, (-1 - turns * 2) % width // 2 * 2
     x = (
         Wholes((batch, channels, 4, span), positive=True)
         if op.name == "RoiAlign"
