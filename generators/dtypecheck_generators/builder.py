@@ -141,7 +141,19 @@ class Builder:
         self, outputs: Sequence[str], bounded: bool = True, kinds: Sequence[ValueType | None] = ()
     ) -> Question | None:
         self.model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
-        expected = evaluate(load_model(self.model), self.feeds, bounded)
+        return self._declared(evaluate(load_model(self.model), self.feeds, bounded), kinds)
+
+    def finish_with(self, outputs: Sequence[str], expected: Sequence[Allowed]) -> Question | None:
+        """For a caller that has evaluated the nodes itself."""
+        self.model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
+        return self._declared(expected, ())
+
+    def finish_unjudged(self, outputs: Sequence[ValueInfoProto]) -> Question:
+        """For nodes whose outputs only a backend can tell."""
+        self.model.graph.output.extend(outputs)
+        return self._question(())
+
+    def _declared(self, expected: Sequence[Allowed], kinds: Sequence[ValueType | None]) -> Question | None:
         for position, allowed in enumerate(expected):
             hint = kinds[position] if kinds else None
             kind = type_of(conventional(allowed)) or hint

@@ -41,7 +41,11 @@ def failures(results):
 def test_a_sound_backend_passes_every_node_window_and_batch_size(save, check):
     status, results = check(save(chain()), "-b", "jit", "--dim", "batch=1,4")
     assert (status, {result["verdict"] for result in results}) == (0, {"pass"})
-    assert [r["id"] for r in results if r["scope"] == "graph"] == ["batch=1/graph", "batch=4/graph"]
+    assert [r["id"] for r in results if r["scope"] == "graph"] == [
+        "batch=1/graph",
+        "batch=4/graph",
+        "one-session",
+    ]
     assert sum(result["scope"] == "node" for result in results) == 40
 
 

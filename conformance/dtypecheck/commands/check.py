@@ -1,11 +1,16 @@
 from __future__ import annotations
 
-import typer
+import sys
+from typing import Annotated
 
+import typer
+from typer import Option
+
+from ..judging.conclusions import INTERRUPTED
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.files import check_distinct, write_json
 from ..support.text import command_line
-from ..terminal.ending import conclude
+from ..terminal.ending import conclude, last_line
 from ..terminal.progress import progress_bar
 from . import model_options, options
 
@@ -17,28 +22,48 @@ def command(
     dim: model_options.Dims = None,
     seed: options.Seed = 0,
     timeout: options.Timeout = DEFAULT_TIMEOUT * 4,
+    seconds: Annotated[
+        float | None,
+        Option("--seconds", metavar="S", min=0, help="Stop after so long, with what was judged."),
+    ] = None,
+    every_node: Annotated[
+        bool, Option("--every-node", help="Also judge nodes that are like one already judged.")
+    ] = False,
+    as_if: Annotated[
+        list[str] | None,
+        Option("--as-if", metavar="float16|int32", help="Report the values that this type could not hold."),
+    ] = None,
     strict: options.Strict = False,
     json: options.Json = None,
     everything: options.Everything = False,
     verbose: options.Verbose = False,
 ) -> None:
     """Judge backends on your own model: node by node, in short windows, and as a whole."""
-    from ..models.screen import report_lines
-    from ..models.subject import check
+    from ..models.screen import announcer, report_lines
+    from ..models.subject import Interrupted, check
 
     check_distinct([json], [model])
-    with progress_bar() as progress:
-        report = check(
-            model,
-            backend or DEFAULT_BACKENDS,
-            inputs=inputs or (),
-            dims=model_options.dims(dim),
-            seed=seed,
-            timeout=timeout,
-            progress=progress,
-        )
+    is_interrupted = False
+    try:
+        with progress_bar() as progress:
+            report = check(
+                model,
+                backend or DEFAULT_BACKENDS,
+                inputs=inputs or (),
+                dims=model_options.dims(dim),
+                seed=seed,
+                timeout=timeout,
+                seconds=seconds,
+                every_node=every_node,
+                as_if=[name.strip() for text in as_if or () for name in text.split(",")],
+                progress=progress,
+                on_result=announcer(strict, lambda line: print(line, file=sys.stderr, flush=True)),
+            )
+    except Interrupted as interruption:
+        report, is_interrupted = interruption.report, True
+    status = INTERRUPTED if is_interrupted else report.exit_status(strict)
     if json:
-        head = {"model": str(model), "warnings": report.warnings, "exit_status": report.exit_status(strict)}
+        head = {"model": str(model), **report.notes_as_json(), "exit_status": status}
         write_json(json, head, "results", report.as_json())
     flags = [
         word
@@ -53,4 +78,7 @@ def command(
     }
     for line in report_lines(report, commands, strict=strict, everything=everything, log=verbose):
         typer.echo(line)
+    if is_interrupted:
+        typer.echo(last_line(report.conclusion(strict)))
+        raise typer.Exit(status)
     conclude(report.conclusion(strict))

@@ -20,9 +20,7 @@ Inputs = Annotated[
 ]
 Dims = Annotated[
     list[str] | None,
-    Option(
-        "--dim", metavar="NAME=N[,N]...", help="Sizes for a symbolic dimension. Default: 1 first, else 32."
-    ),
+    Option("--dim", metavar="NAME=N[,N]...", help="Sizes for a symbolic dimension. Default: sizes that fit."),
 ]
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed, Reading, Reason
 from dtypecheck_reference.allowed.rounding import fits_precision, ulp, widened
-from dtypecheck_reference.allowed.vagueness import unconstrained
 from dtypecheck_reference.dtypes import Array, at, dtype_of
 from dtypecheck_reference.interpreter.operators import conventional, tensors_of
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
+from .deferred import Deferred, Region, unconstrained_count
 from .describe import allowed_text, element_text, type_text, value_text
 from .elements import Grade, follows, grade, narrower_type
 from .verdicts import Judgement, Verdict, Witness
@@ -73,7 +73,7 @@ def constrained_share(expected: Sequence[Allowed]) -> tuple[int, int]:
     """How many elements have a bound that says something, and how many there are."""
     tensors = [tensor for allowed in expected for tensor in tensors_of(allowed)]
     total = sum(tensor.value.size for tensor in tensors)
-    return total - sum(int(np.count_nonzero(unconstrained(tensor))) for tensor in tensors), total
+    return total - sum(map(unconstrained_count, tensors)), total
 
 
 def _broken_joints(outputs: Sequence[tuple[str, Allowed, Value]], operands: Operands) -> Iterator[Judgement]:
@@ -114,6 +114,15 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
         return _mismatch(Verdict.WRONG_DTYPE, name, allowance, actual, operands)
     if actual.shape != allowance.shape:
         return _judge_other_shape(name, allowance, actual, operands)
+    if isinstance(allowance, Deferred):
+        return worst([_judge_region(name, slab, actual, operands, part) for part, slab in allowance.slabs()])
+    return _judge_region(name, allowance, actual, operands)
+
+
+def _judge_region(
+    name: str, allowance: Allowance, whole: Array, operands: Operands, region: Region = ()
+) -> Judgement:
+    actual = whole[region] if region else whole
     if any(reading.result.check for reading in allowance.readings):
         kept = (one for one in allowance.readings if not one.result.check or _holds_whole(one, actual))
         allowance = replace(allowance, readings=tuple(kept))
@@ -132,18 +141,19 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
         return PASSED
     worst_grade = Grade(int(grades.max()))
     index = tuple(int(n) for n in np.unravel_index(int(grades.argmax()), grades.shape))
+    place = tuple(n + part.start for n, part in zip(index, region, strict=True)) if region else index
     witness = Witness(
         name,
-        index,
-        operands.text(index, actual.shape),
+        place,
+        operands.text(place, whole.shape),
         allowed_text(allowance, index),
         element_text(actual, index),
     )
     count = int(np.count_nonzero(grades == worst_grade))
     detail = (
-        f"{name}{list(index)} is {witness.actual}, not {witness.allowed}: "
+        f"{name}{list(place)} is {witness.actual}, not {witness.allowed}: "
         f"{_why(allowance, actual, grades, index)}; {count} of {grades.size} elements"
-    )
+    ) + " around it" * bool(region)
     return Judgement(_VERDICTS[worst_grade], detail, witness)
 
 

@@ -8,7 +8,7 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Rerun
 from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import FLOAT32
-from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter.evaluation import evaluate_narrowly
 from dtypecheck_reference.model import load_model
 
@@ -17,15 +17,14 @@ from ..support.nested import mapped
 
 def with_narrow_bounds(case: Case, float32: str) -> Case | None:
     """None if the model is no longer valid with the narrower type's results."""
-    graph = load_model(case.model)
 
     def allowed(run: Case) -> tuple[Allowed, ...]:
-        outputs = evaluate_narrowly(graph, run.feeds, float32)
+        outputs = evaluate_narrowly(load_model(case.model), run.feeds, float32)
         return tuple(mapped(lambda tensor: _labelled(tensor, float32), outputs))
 
     try:
         first, *later = (Rerun(run.feeds, allowed(run)) for run in case.runs)
-    except ModelError:
+    except (ModelError, Unsupported):
         return None
     return replace(case, expected=first.expected, later=tuple(later))
 

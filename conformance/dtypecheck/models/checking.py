@@ -2,38 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-import numpy as np
 from onnx import ModelProto
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.allowed import Allowed
-from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.interpreter.evaluation import Scope, run_node
-from dtypecheck_reference.interpreter.operators import certain, conventional
-from dtypecheck_reference.model import Graph
+from dtypecheck_reference.interpreter.evaluation import check_declared
+from dtypecheck_reference.interpreter.operators import certain, conventional, unknown
+from dtypecheck_reference.model import Graph, load_model
+from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
+from ..backends.outcomes import Status
+from ..judging.deferred import Deferred
 from ..judging.examining import examine, result_of
 from ..judging.grading import judge
 from ..judging.results import Result
 from ..judging.trial import Trial
-from ..judging.verdicts import Verdict
+from ..judging.verdicts import Judgement, Verdict
 from ..runs.findings import without_particulars
-from .drift import drifting, first_drifting_node, largest_difference
+from ..support.nested import flattened
+from .computing import Computer, refuse_endless_loops, supplied
+from .drift import Trail, drifting, largest_difference
+from .flow import is_random, sizing_values
+from .foreign import ForeignNode, foreign_nodes
+from .likeness import likeness, structure
+from .notes import Notes, Unjudged
 from .pieces import Anatomy, case_of
+from .ranges import Ranges
 from .reading import DataSet
+from .slabs import SLAB, Piece
 
 SHORT_GRAPH = 12  # up to this many nodes, bounds carry through and the untouched graph is judged in full
 WINDOW = 4
+FEW_NODES = 100  # up to this many, nodes that are alike are each judged, unless they are large
 STORED = "stored outputs"
 _SHAPE_FROM_VALUES = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
+_SHAPE_FROM_VALUES |= {"ai.onnx.If", "ai.onnx.Loop"}
 
 
 @dataclass(frozen=True)
@@ -46,43 +57,52 @@ class Part:
     result: Result
     drift: float | None = None  # of the graph: the largest difference from the interpreter
     outputs: tuple[Value, ...] | None = None  # of the graph
+    precisions: tuple[int, ...] | None = None  # of the outputs of a graph that is judged only on its drift
 
 
-def is_short(graph: Graph) -> bool:
-    return sum(node.op != "Constant" for node in graph.walk()) <= SHORT_GRAPH
+@dataclass(frozen=True)
+class Setting:
+    """What the checks of all sets of inputs share."""
+
+    model: ModelProto
+    graph: Graph
+    backends: Sequence[Backend]
+    computer: Computer
+    notes: Notes
+    every_node: bool = False
+    as_if: Collection[DType] = ()
+    tick: Callable[[], None] = lambda: None  # called between steps; it may raise to end the check
 
 
 class Check:
     """Iterating gives the parts in graph order, with the untouched graph last."""
 
-    def __init__(
-        self,
-        model: ModelProto,
-        graph: Graph,
-        data: DataSet,
-        backends: Sequence[Backend],
-        windows: bool = True,
-    ) -> None:
-        self._model, self._graph, self._data, self._backends = model, graph, data, backends
+    def __init__(self, setting: Setting, data: DataSet, windows: bool = True) -> None:
+        graph, backends = setting.graph, setting.backends
+        self._setting, self._graph, self._data, self._backends = setting, graph, data, backends
         self._anatomy = Anatomy(graph, data.inputs)
+        self._trail = Trail(self._anatomy)
         self._sources: dict[str, Value] = {**graph.initializers, **data.inputs}
-        self._windows = [self._anatomy.window(n, WINDOW if windows else 1) for n in range(len(graph.nodes))]
+        self._windows = [
+            self._anatomy.window(n, WINDOW if windows and not isinstance(node, ForeignNode) else 1)
+            for n, node in enumerate(graph.nodes)
+        ]
         self._failed: dict[Backend, set[int]] = {backend: set() for backend in backends}
-        self._seen_windows: set[object] = set()
+        self._cleared: dict[Backend, set[Hashable]] = {backend: set() for backend in backends}
+        self._skipped: dict[Backend, set[int]] = {backend: set() for backend in backends}
+        self._seen_windows: set[Hashable] = set()
         self._excused_errors: dict[Backend, set[str]] = {backend: set() for backend in backends}
+        self._lacking: dict[str, str] = {}  # by backend, a foreign node that it declines
+        self._shapes_agree = True  # on foreign nodes
         self.nodes_done = 0
 
     def __iter__(self) -> Iterator[Part]:
-        if is_short(self._graph):
-            expected = evaluate(self._graph, self._data.inputs)
-            if len(self._graph.nodes) > 1:
-                yield from self._walk(dict(self._sources))
-        else:
-            values = dict(self._sources)
-            yield from self._walk(values)
-            fixed_shapes = _SHAPE_FROM_VALUES.isdisjoint(node.op for node in self._graph.walk())
-            expected = [drifting(values[port.name], fixed_shapes) for port in self._graph.outputs]
-        yield from self._whole(expected, is_short(self._graph))
+        values = dict(self._sources)
+        yield from self._walk(values)
+        outputs = [values[port.name] for port in self._graph.outputs]
+        check_declared(self._graph, list(map(certain, outputs)))
+        expected = self._with_carried_bounds()
+        yield from self._whole(expected or self._with_drift(outputs), in_full=expected is not None)
 
     def _walk(self, values: dict[str, Value]) -> Iterator[Part]:
         """`values` holds only what a later node or window still needs."""
@@ -91,29 +111,68 @@ class Check:
         }
         for index, node in enumerate(self._graph.nodes):
             last_use |= {name: max(index, last_use.get(name, 0)) for name in (*node.reads, *node.outputs)}
-        kept = {port.name for port in self._graph.outputs}
+        finished: dict[int, list[str]] = {}
+        for name in last_use.keys() - {port.name for port in self._graph.outputs}:
+            finished.setdefault(last_use[name], []).append(name)
+        ranges = Ranges(self._setting.as_if)
         for index, node in enumerate(self._graph.nodes):
-            question = self._anatomy.cut([index], values)
-            if question is None:
-                values |= run_node(node, values)
+            self._setting.tick()
+            if isinstance(node, ForeignNode):
+                values |= self._foreign(index, values)
             else:
-                values |= zip(
-                    filter(None, node.outputs), map(conventional, question.expected or ()), strict=True
-                )
-                yield from self._try("node", (index,), question, self._backends)
-            del question
+                yield from self._node(index, values)
+            self._trail.note(index, values)
+            self._setting.notes.ranges += ranges.at(node, values)
             yield from self._window(self._windows[index], values)
-            for name in [name for name in values if last_use.get(name, -1) <= index and name not in kept]:
-                del values[name]
+            for name in finished.get(index, ()):
+                values.pop(name, None)
             self.nodes_done += 1
+
+    def _node(self, index: int, values: dict[str, Value]) -> Iterator[Part]:
+        """Adds its outputs to `values`. A node that is the whole graph is judged as that."""
+        names = self._anatomy.outputs(index)
+        kind = likeness(self._anatomy, index, values) if self._may_skip(index, values) else object()
+        backends = [backend for backend in self._backends if kind not in self._cleared[backend]]
+        for backend in self._backends:
+            if backend not in backends:
+                self._skipped[backend].add(index)
+                self._setting.notes.alike[str(backend.spec)] += 1
+        refuse_endless_loops(self._anatomy, index, values)
+        is_asked = backends and names and len(self._graph.nodes) > 1
+        question = self._anatomy.cut([index], values) if is_asked else None
+        if question is None:
+            values |= self._setting.computer.outputs(self._anatomy, index, values)
+            return
+        values |= zip(names, map(conventional, question.expected or ()), strict=True)
+        yield from self._try("node", (index,), question, backends)
+        for backend in backends:
+            if index not in self._failed[backend]:
+                self._cleared[backend].add(kind)
+
+    def _may_skip(self, index: int, values: Mapping[str, Value]) -> bool:
+        operands = (tensor for name in self._graph.nodes[index].reads for tensor in tensors_in(values[name]))
+        is_costly = len(self._graph.nodes) > FEW_NODES or any(tensor.size > SLAB for tensor in operands)
+        return is_costly and not self._setting.every_node
+
+    def _foreign(self, index: int, values: Mapping[str, Value]) -> dict[str, Value]:
+        node = self._graph.nodes[index]
+        answers = self._setting.computer.ask(self._anatomy, index, values, everyone=True)
+        unjudged = Unjudged.of(self._id(f"node-{index}-{node.op}"), self._name(index), node, answers)
+        self._setting.notes.unjudged.append(unjudged)
+        self._shapes_agree &= all(one.outcome != "other-shape" for one in unjudged.others.values())
+        for label, outcome in answers.items():
+            if outcome.status is Status.DECLINED:
+                self._lacking.setdefault(label, node.op)
+        return dict(zip(self._anatomy.outputs(index), supplied(answers)[1], strict=True))
 
     def _window(self, window: tuple[int, ...], values: dict[str, Value]) -> Iterator[Part]:
         """An optimiser goes by structure, so a window that repeats in every layer is tried once."""
-        structure = self._structure(window, values)
         backends = [backend for backend in self._backends if self._failed[backend].isdisjoint(window)]
-        if 1 < len(window) < len(self._graph.nodes) and backends and structure not in self._seen_windows:
-            self._seen_windows.add(structure)
-            if question := self._anatomy.cut(window, values):
+        if not (1 < len(window) < len(self._graph.nodes) and backends and self._anatomy.outputs(window[-1])):
+            return
+        if (kind := structure(self._anatomy, window, values)) not in self._seen_windows:
+            self._seen_windows.add(kind)
+            if question := self._anatomy.cut(window, values, self._trail.shapes):
                 yield from self._try("window", window, question, backends)
 
     def _try(
@@ -123,32 +182,71 @@ class Check:
         label = f"{scope}-{indices[-1]}-{'+'.join(node.op for node in nodes)}"
         case = case_of(self._id(label), nodes, question)
         for backend in backends:
-            result, trial = examine(case, backend)
+            result, trial = self._examined(case, backend, in_full=True)
             if result.verdict.fails():
                 self._failed[backend].update(indices)
             elif result.verdict is Verdict.UNSPECIFIED and trial.failure:
                 self._excused_errors[backend].add(_last_words(trial.failure.message))
+            del trial  # with the backend's outputs
             yield Part(case, scope, tuple(map(self._name, indices)), result)
 
-    def _whole(self, expected: list[Allowed], is_short: bool) -> Iterator[Part]:
-        operands = {
-            **self._data.inputs,
-            **(self._graph.initializers if is_short else {}),
-            **self._data.inputs,
-        }
-        question = Question(self._model, self._data.inputs, tuple(expected), operands)
+    def _examined(self, case: Case, backend: Backend, in_full: bool) -> tuple[Result, Trial]:
+        self._setting.tick()
+        result, trial = examine(case, backend)
+        if in_full and result.verdict is Verdict.ERROR and (whole := with_all_bounds(case)) is not case:
+            return examine(whole, backend)  # only they can tell whether the spec excuses it
+        return result, trial
+
+    def _with_carried_bounds(self) -> list[Allowed] | None:
+        """None unless the graph is short, and its large tensors can be taken slab by slab."""
+        if sum(node.op != "Constant" for node in self._graph.walk()) > SHORT_GRAPH or foreign_nodes(
+            self._graph
+        ):
+            return None
+        piece = Piece(self._graph.nodes, self._sources, self._trail.shapes)
+        names = [port.name for port in self._graph.outputs if port.name not in self._sources]
+        if len(self._graph.nodes) > 1 and not piece.can_carry_bounds(names):
+            return None
+        found = dict(zip(names, piece.allowed(names), strict=True))
+        return [
+            found[x.name] if x.name in found else certain(self._sources[x.name]) for x in self._graph.outputs
+        ]
+
+    def _with_drift(self, outputs: Sequence[Value]) -> list[Allowed]:
+        if is_random(self._graph):
+            return [unknown(certain(output)) for output in outputs]
+        shapes_known = (
+            self._shapes_agree
+            and _SHAPE_FROM_VALUES.isdisjoint(node.op for node in self._graph.walk())
+            and not any(map(self._trail.is_inexact, sizing_values(self._graph)))
+        )
+        return [drifting(x, shapes_known, bits) for x, bits in zip(outputs, self._precisions(), strict=True)]
+
+    def _precisions(self) -> tuple[int, ...]:
+        return tuple(self._trail.precision(port.name) for port in self._graph.outputs)
+
+    def _whole(self, expected: list[Allowed], in_full: bool) -> Iterator[Part]:
+        inputs = self._data.inputs
+        operands = {**inputs, **(self._graph.initializers if in_full else {}), **inputs}
+        question = Question(self._setting.model, inputs, tuple(expected), operands)
         case = case_of(self._id("graph"), self._graph.walk(), question)
         for backend in self._backends:
-            result, trial = examine(case, backend)
-            if not is_short:
+            if op := self._lacking.get(label := str(backend.spec)):
+                declined = Trial(Judgement(Verdict.UNSUPPORTED, f"it lacks {op}"))
+                yield Part(case, "graph", (), result_of(case, label, declined))
+                continue
+            result, trial = self._examined(case, backend, in_full)
+            if not in_full:
                 result = self._excused(result, trial, backend)
-            if result.verdict is Verdict.IMPRECISE and not is_short and not self._failed[backend]:
+            if result.verdict is Verdict.IMPRECISE and not in_full and not self._failed[backend]:
                 start = self._start_of_drift(result, backend)
-                yield from self._window_ending_at(start, backend)
+                yield from self._pieces_ending_at(start, backend)
                 where = f"; the drift starts at {self._graph.nodes[start]}"
                 result = result._replace(detail=result.detail + where)
             drift = largest_difference([conventional(one) for one in expected], trial.outputs or ())
-            yield Part(case, "graph", (), result, drift, trial.outputs)
+            yield Part(
+                case, "graph", (), result, drift, trial.outputs, None if in_full else self._precisions()
+            )
         stored = [
             (one, name)
             for one, name in zip(expected, case.output_names, strict=True)
@@ -162,18 +260,25 @@ class Check:
     def _start_of_drift(self, result: Result, backend: Backend) -> int:
         output = result.witness.output if result.witness else ""
         last = self._anatomy.producers.get(output, len(self._graph.nodes) - 1)
-        return first_drifting_node(self._anatomy, last, self._sources, backend)
+        return self._trail.start_of_drift(last, self._sources, backend, self._setting.tick)
 
-    def _window_ending_at(self, last: int, backend: Backend) -> Iterator[Part]:
-        """A fusion of more nodes than a usual window holds may be the cause."""
+    def _pieces_ending_at(self, last: int, backend: Backend) -> Iterator[Part]:
+        """The cause may be a node that was taken for its like, or a fusion of more than a usual window."""
+        if isinstance(self._graph.nodes[last], ForeignNode):
+            return
         window = self._anatomy.window(last, SHORT_GRAPH)
-        values, scope = dict(self._sources), Scope({}, bounded=False)
-        needed = set(self._anatomy.boundary(window))
-        ports = tuple(replace(self._graph.outputs[0], name=name) for name in needed)
-        prefix = Graph(self._graph.inputs, ports, self._graph.initializers, self._graph.nodes[:last])
-        outputs = scope.run(prefix, {name: certain(value) for name, value in self._data.inputs.items()})
-        values |= zip(needed, map(conventional, outputs), strict=True)
-        if len(window) > 1 and (question := self._anatomy.cut(window, values)):
+        needed = {*self._anatomy.boundary(window), *self._graph.nodes[last].reads}
+        values, live = dict(self._sources), dict(self._sources)
+        for index in self._setting.computer.run(self._anatomy, live):
+            self._setting.tick()
+            if index == last:
+                break
+            values |= {name: live[name] for name in needed.intersection(self._anatomy.outputs(index))}
+        if last in self._skipped[backend] and (question := self._anatomy.cut([last], values)):
+            self._setting.notes.alike[str(backend.spec)] -= 1
+            yield from self._try("node", (last,), question, [backend])
+        is_new = len(window) > 1 and not self._failed[backend]
+        if is_new and (question := self._anatomy.cut(window, values, self._trail.shapes)):
             yield from self._try("window", window, question, [backend])
 
     def _excused(self, result: Result, trial: Trial, backend: Backend) -> Result:
@@ -184,27 +289,19 @@ class Check:
             return result._replace(verdict=Verdict.UNSPECIFIED, detail=detail)
         return result
 
-    def _structure(self, window: tuple[int, ...], values: dict[str, Value]) -> object:
-        numbers: dict[str, int] = {}
-        parts: list[Any] = []
-        for node in (self._graph.nodes[index] for index in window):
-            wiring = tuple(numbers.setdefault(name, len(numbers)) for name in (*node.reads, *node.outputs))
-            parts.append(
-                (node.op, wiring, tuple(entry.SerializeToString() for entry in node.proto.attribute))
-            )
-        for name in self._anatomy.boundary(window):
-            value, is_static = values[name], name in self._anatomy.static
-            is_tensor = isinstance(value, np.ndarray)
-            scalar = repr(value) if is_static and isinstance(value, np.ndarray) and value.size == 1 else None
-            parts.append((type_of(value), is_tensor and np.shape(value), is_static, scalar))  # type: ignore[arg-type]
-        return tuple(parts)
-
     def _name(self, index: int) -> str:
         node = self._graph.nodes[index]
         return node.proto.name or next(filter(None, node.outputs), "")
 
     def _id(self, label: str) -> str:
         return f"{self._data.name}/{label}" if self._data.name else label
+
+
+def with_all_bounds(case: Case) -> Case:
+    """For what cannot take them slab by slab. It needs many times the memory."""
+    if not any(isinstance(tensor, Deferred) for tensor in flattened(case.expected or ())):
+        return case
+    return replace(case, expected=tuple(evaluate(load_model(case.model), case.feeds)))
 
 
 def _last_words(message: str) -> str:

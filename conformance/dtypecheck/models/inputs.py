@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +21,15 @@ from dtypecheck_reference.tensors import Value
 
 from ..support.errors import UsageError
 from ..support.text import suggestion
+from .flow import sizing_values
+from .foreign import ForeignNode
 from .reading import DataSet, read_arrays, read_value
 
 DEFAULT_BATCH, DEFAULT_EXTENT = 1, 32
 _KEEP_VALUES = {"Cast", "Concat", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Tile"}
 _KEEP_VALUES |= {"Transpose", "Unsqueeze"}
 _GATHERS = {"Gather", "GatherElements"}
+_MOST_SETTINGS = 8  # elements of an input that holds settings, not data
 
 
 def given_inputs(graph: Graph, files: Sequence[str]) -> dict[str, Value]:
@@ -53,7 +58,7 @@ def data_sets(
     seed: int,
 ) -> Iterator[DataSet]:
     """One for each stored set, or with `dims`, for each combination of their sizes."""
-    symbols = {extent for port in graph.inputs for extent in port.shape or () if isinstance(extent, str)}
+    symbols = {extent for port in graph.inputs for extent in _extents(port) if isinstance(extent, str)}
     for name in dims.keys() - symbols:
         hint = suggestion(name, sorted(symbols)) if symbols else "; all its extents are fixed."
         raise UsageError(f"The model's inputs have no dimension {name!r}{hint}")
@@ -63,10 +68,46 @@ def data_sets(
             name = base.name or ",".join(f"{symbol}={size}" for symbol, size in extents.items())
             inputs = {**base.inputs, **given}
             _add_extents_of(inputs, graph, extents)
-            for place, port in enumerate(graph.inputs):
-                if port.name not in inputs and port.name not in graph.initializers:
-                    inputs[port.name] = _generated(graph, port, extents, place, seed)
-            yield DataSet(name, bind_feeds(graph, inputs), {} if given else base.outputs)
+            missing = [port for port in graph.inputs if port.name not in {**inputs, **graph.initializers}]
+            free = {
+                symbol: DEFAULT_EXTENT if axis else DEFAULT_BATCH
+                for port in reversed(missing)
+                for axis, symbol in reversed(list(enumerate(_extents(port))))
+                if isinstance(symbol, str) and symbol not in extents
+            }
+            order = [one for port in graph.inputs for one in _extents(port) if isinstance(one, str)]
+            known = extents | free
+            data = DataSet(
+                name,
+                inputs,
+                {} if given else base.outputs,
+                {symbol: known[symbol] for symbol in order if symbol in known},
+                tuple(symbol for symbol in dict.fromkeys(order) if symbol in free),
+                tuple(port.name for port in missing),
+            )
+            sums = {one: size for one in data.free if (size := _spelled_sum(one, known)) is not None}
+            yield resized(graph, data, sums, seed)
+
+
+def resized(graph: Graph, data: DataSet, changes: Mapping[str, int], seed: int) -> DataSet:
+    """With its generated inputs made anew."""
+    sizes, inputs = {**data.sizes, **changes}, dict(data.inputs)
+    for place, port in enumerate(graph.inputs):
+        if port.name in data.generated:
+            inputs[port.name] = _generated(graph, port, sizes, place, seed)
+    return replace(data, inputs=bind_feeds(graph, inputs), sizes=sizes)
+
+
+def _extents(port: Port) -> list[int | str]:
+    """An extent without a name is called after its place, as in `x[1]`."""
+    return [f"{port.name}[{axis}]" if one is None else one for axis, one in enumerate(port.shape or ())]
+
+
+def _spelled_sum(symbol: str, sizes: Mapping[str, int]) -> int | None:
+    """Exporters name a dimension after its formula, such as `past + sequence`."""
+    terms = [term.strip() for term in symbol.split("+")]
+    known = [int(term) if re.fullmatch("[0-9]{1,6}", term) else sizes.get(term) for term in terms]
+    return None if len(terms) < 2 or None in known else sum(filter(None, known))
 
 
 def _add_extents_of(inputs: Mapping[str, Value], graph: Graph, extents: dict[str, int]) -> None:
@@ -74,7 +115,7 @@ def _add_extents_of(inputs: Mapping[str, Value], graph: Graph, extents: dict[str
     for port in graph.inputs:
         value = inputs.get(port.name)
         for symbol, size in zip(
-            port.shape or (), np.shape(value) if isinstance(value, np.ndarray) else (), strict=False
+            _extents(port), np.shape(value) if isinstance(value, np.ndarray) else (), strict=False
         ):
             if isinstance(symbol, str):
                 extents.setdefault(symbol, size)
@@ -84,22 +125,37 @@ def _add_extents_of(inputs: Mapping[str, Value], graph: Graph, extents: dict[str
                     )
 
 
-def _generated(graph: Graph, port: Port, extents: dict[str, int], place: int, seed: int) -> Value:
+def _generated(graph: Graph, port: Port, sizes: Mapping[str, int], place: int, seed: int) -> Value:
     if port.type and port.type.key:
         keys = _keys_for(graph, port.name, port.type.key)
         pairs = Map(keys, Data(keys.shape).make(Slot(port.type.dtype, seed=seed, place=place)))
         return [pairs] if port.type.sequence else pairs
     if port.type is None or (port.shape is None and not port.type.sequence):
         raise UsageError(f"The input {port.name!r} has no declared type or shape; give it with --input.")
-    shape = []
-    for axis, extent in enumerate((2,) if port.shape is None else port.shape):
-        default = DEFAULT_EXTENT if axis else DEFAULT_BATCH
-        shape.append(extents.setdefault(extent, default) if isinstance(extent, str) else extent)
-        shape[-1] = default if shape[-1] is None else shape[-1]
-    tensor = _tensor(
-        graph, port, checked_shape([n or 0 for n in shape]), Slot(port.type.dtype, seed=seed, place=place)
+    extents = [2] if port.shape is None else _extents(port)
+    shape = checked_shape([sizes[one] if isinstance(one, str) else one for one in extents])
+    slot = Slot(port.type.dtype, seed=seed, place=place)
+    setting = _setting(graph, port, sizes) if len(shape) <= 1 and port.shape is not None else None
+    tensor = (
+        _tensor(graph, port, shape, slot)
+        if setting is None
+        else as_dtype(np.full(shape, setting), slot.dtype)
     )
     return [tensor] if port.type.sequence else tensor
+
+
+def _setting(graph: Graph, port: Port, sizes: Mapping[str, int]) -> int | None:
+    """The neutral value of an input that says how to treat the others: a speed, or their lengths."""
+    assert port.type is not None
+    dtype, extents = port.type.dtype, _extents(port)
+    if dtype.is_float:
+        is_small = all(isinstance(one, int) and one <= _MOST_SETTINGS for one in extents)
+        return 1 if is_small and port.name in sizing_values(graph) else None
+    if dtype.is_integer and re.search(r"(?i)(^|_)len(gth)?s?$", port.name):
+        rows = (_extents(other) for other in graph.inputs)
+        lengths = [sizes[one] for row in rows for one in row[1:] if isinstance(one, str) and one in sizes]
+        return min(*lengths, int(dtype.max)) if lengths else None
+    return None
 
 
 def _keys_for(graph: Graph, name: str, dtype: DType) -> Array:
@@ -124,6 +180,8 @@ def _tensor(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Arr
         return as_dtype(mask, slot.dtype)
     if slot.dtype.bits <= 8:  # flags or quantised data
         return Data(shape).make(slot)
+    if rows := min(_foreign_tables(graph, port.name), default=0):
+        return Data(shape, low=0, high=min(rows - 1, slot.dtype.max)).make(slot)
     # Positive suits an extent, a count or a divisor; zero suits an index into a table of unknown size.
     return (
         as_dtype(np.zeros(shape), slot.dtype)
@@ -150,3 +208,14 @@ def _tables_indexed_by(graph: Graph, name: str) -> Iterator[int]:
             shape, axis = shapes.get(node.inputs[0], ()), node.attributes["axis"]
             extent = shape[axis] if -len(shape) <= axis < len(shape) else 0
             yield extent if isinstance(extent, int) else 0
+
+
+def _foreign_tables(graph: Graph, name: str) -> Iterator[int]:
+    """The rows of every matrix of weights that a foreign node may index with the input's values."""
+    carriers = {name}
+    for node in graph.nodes:
+        if node.op in _KEEP_VALUES and carriers.intersection(node.inputs[:1]):
+            carriers.update(node.outputs)
+        elif isinstance(node, ForeignNode) and carriers.intersection(node.inputs):
+            weights = (graph.initializers[one] for one in node.inputs if one in graph.initializers)
+            yield from (len(tensor) for tensor in weights if tensor.ndim == 2)

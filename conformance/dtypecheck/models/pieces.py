@@ -6,15 +6,20 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
+from onnx import ValueInfoProto
 
 from dtypecheck_generators import Case, Entry
-from dtypecheck_generators.builder import Arrival, Builder
+from dtypecheck_generators.builder import Arrival, Builder, declare
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
+
+from .axes import Shape
+from .foreign import ForeignNode
+from .slabs import Piece
 
 _LARGEST_FOLDED = 64
 
@@ -49,7 +54,7 @@ class Anatomy:
         return found
 
     def window(self, last: int, size: int) -> tuple[int, ...]:
-        """That node and its nearest ancestors, short of those that only compute shapes and constants."""
+        """That node and its nearest ancestors, short of foreign ones and those that compute constants."""
         chosen = [last]
         for index in chosen:
             for name in self.nodes[index].reads:
@@ -58,6 +63,7 @@ class Anatomy:
                     parent is not None
                     and parent not in chosen
                     and name not in self.static
+                    and not isinstance(self.nodes[parent], ForeignNode)
                     and len(chosen) < size
                 ):
                     chosen.append(parent)
@@ -79,10 +85,41 @@ class Anatomy:
         inside = {name for node in nodes for name in node.outputs}
         return list(dict.fromkeys(name for node in nodes for name in node.reads if name not in inside))
 
+    def outputs(self, index: int) -> list[str]:
+        return [name for name in self.nodes[index].outputs if name]
+
     def cut(
-        self, indices: Sequence[int], values: Mapping[str, Value], bounded: bool = True
+        self, indices: Sequence[int], values: Mapping[str, Value], shapes: Mapping[str, Shape] | None = None
     ) -> Question | None:
-        """Only the last node's outputs are exposed. None if a type at the boundary cannot be told."""
+        """Only the last node's outputs are exposed. `shapes` has those of the tensors between the nodes.
+
+        None if a type at the boundary cannot be told, or if bounds cannot be carried through.
+        """
+        builder, names = self._builder(indices, values), self.outputs(indices[-1])
+        if builder is None or self._may_give_an_optional(indices[-1]):
+            return None
+        piece = Piece([self.nodes[index] for index in indices], values, shapes)
+        if len(indices) > 1 and not piece.can_carry_bounds(names):
+            return None
+        return builder.finish_with(names, piece.allowed(names))
+
+    def cut_unjudged(
+        self,
+        indices: Sequence[int],
+        values: Mapping[str, Value],
+        types: Mapping[str, ValueType],
+        shapes: Mapping[str, Shape] | None = None,
+    ) -> Question | None:
+        """As `cut`, without the interpreter, so the nodes may be foreign. An output's type may be unknown."""
+        builder = self._builder(indices, values)
+        ports = [ValueInfoProto(name=name) for name in self.outputs(indices[-1])]
+        for port in ports:
+            if port.name in types:
+                shape = shapes.get(port.name) if shapes else None
+                declare(port, port.name, types[port.name], None if shape is None else [None] * len(shape))
+        return builder and builder.finish_unjudged(ports)
+
+    def _builder(self, indices: Sequence[int], values: Mapping[str, Value]) -> Builder | None:
         nodes = [self.nodes[index] for index in indices]
         builder = Builder(opsets_for(nodes))
         optionals = {port.name: port.type for port in self.graph.inputs if port.type and port.type.optional}
@@ -91,16 +128,16 @@ class Anatomy:
             kind = optionals.get(name) or type_of(value)
             if kind is None or (name in self.producers and self._may_give_an_optional(self.producers[name])):
                 return None
-            is_folded = (
-                name in self.static and isinstance(value, np.ndarray) and value.size <= _LARGEST_FOLDED
-            )
             builder.operand(
-                value, Arrival.INITIALIZER if is_folded or name in self.constants else Arrival.FED, name, kind
+                value, Arrival.INITIALIZER if self.is_fixed(name, value) else Arrival.FED, name, kind
             )
-        if self._may_give_an_optional(indices[-1]):
-            return None
         builder.model.graph.node.extend(node.proto for node in nodes)
-        return builder.finish_if_typed([name for name in nodes[-1].outputs if name], bounded)
+        return builder
+
+    def is_fixed(self, name: str, value: Value) -> bool:
+        """Whether a piece gets it as an initializer."""
+        is_small = isinstance(value, np.ndarray) and value.size <= _LARGEST_FOLDED
+        return name in self.constants or (is_small and name in self.static)
 
     def _may_give_an_optional(self, index: int) -> bool:
         """An optional with content looks like that content, so the values cannot tell."""

@@ -37,6 +37,9 @@ class DataSet:
     name: str
     inputs: dict[str, Value]
     outputs: dict[str, Value] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)  # of the symbolic dimensions
+    free: tuple[str, ...] = ()  # those of them that nobody has asked for
+    generated: tuple[str, ...] = ()  # the inputs that were not given
 
 
 def read_model(path: Path) -> ModelProto:
@@ -54,7 +57,7 @@ def read_model(path: Path) -> ModelProto:
         model = _parsed_text(path)
     if not model.graph.output:
         raise UsageError(f"The model {path} has no outputs.")
-    _load_external_data(model, path.parent, MAX_MODEL_BYTES - len(data))
+    _load_external_data(model, path, MAX_MODEL_BYTES - len(data))
     return model
 
 
@@ -124,6 +127,8 @@ def _read_npy(file: IO[bytes], path: Path) -> Array:
         raise UsageError(
             f"{path} holds pickled objects, which are never loaded; save strings as numpy's str."
         )
+    if dtype.names is not None or dtype.subdtype is not None:
+        raise UsageError(f"{path} holds a structured array, not a tensor; save one of its fields.")
     size = math.prod(checked_shape(shape)) * dtype.itemsize
     if size > MAX_MODEL_BYTES:
         raise UsageError(f"{path} holds an array past the limit of 2 GB.")
@@ -210,34 +215,42 @@ def _parsed_text(path: Path) -> ModelProto:
         raise UsageError(f"{path} is not a model in ONNX text: {message[:200].rstrip('.')}.") from error
 
 
-def _load_external_data(model: ModelProto, folder: Path, room: int) -> None:
-    """Only from files inside the model's folder."""
+def _load_external_data(model: ModelProto, file: Path, room: int) -> None:
     for tensor in _tensors_in(model):
         if tensor.data_location != TensorProto.EXTERNAL:
             continue
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         try:
-            path = (folder / location.replace("\\", "/")).resolve()
-            if not path.is_relative_to(folder.resolve()) or not path.is_file():
-                where = (
-                    "is missing"
-                    if path.is_relative_to(folder.resolve())
-                    else "lies outside the model's folder"
-                )
+            path = _own_file(file, location)
+            if path is None or not path.is_file():
+                where = "is missing" if path else "lies outside the model's folder"
                 raise UsageError(f"The external data {location!r} of tensor {tensor.name!r} {where}.")
             offset = int(entries.get("offset") or 0)
             length = int(entries.get("length") or path.stat().st_size - offset)
             room -= length
             if length < 0 or room < 0:
                 raise UsageError("The model with its external data is past the limit of 2 GB.")
-            with path.open("rb") as file:
-                file.seek(offset)
-                tensor.raw_data = file.read(length)
-        except (OSError, ValueError, OverflowError) as error:
+            with path.open("rb") as data:
+                data.seek(offset)
+                tensor.raw_data = data.read(length)
+        except (OSError, ValueError, OverflowError, RuntimeError) as error:
             raise UsageError(f"Cannot read the external data {location!r}: {error}.") from error
         tensor.ClearField("external_data")
         tensor.ClearField("data_location")
+
+
+def _own_file(model: Path, location: str) -> Path | None:
+    """A file in the model's folder, or a link there to the store that the model itself is linked to.
+
+    The Hugging Face cache links each file under `snapshots/` to one in the `blobs/` beside that.
+    """
+    folder = model.parent.resolve()
+    named = folder / location.replace("\\", "/")
+    path, store = named.resolve(), model.resolve().parent
+    is_cached = store.name == "blobs" and folder.is_relative_to(store.with_name("snapshots"))
+    is_linked = is_cached and path.parent == store and named.parent.resolve().is_relative_to(folder)
+    return path if is_linked or path.is_relative_to(folder) else None
 
 
 def _tensors_in(message: Message) -> Iterator[TensorProto]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..judging.conclusions import Conclusion
@@ -12,6 +12,8 @@ from ..judging.verdicts import Verdict, Witness
 from ..runs.json_form import as_json
 from ..support.text import counted, listed
 from .checking import STORED, Part
+from .notes import Notes, Unjudged
+from .ranges import RangeNote
 
 
 @dataclass(frozen=True)
@@ -37,32 +39,46 @@ class CheckResult:
 @dataclass(frozen=True)
 class CheckReport:
     results: tuple[CheckResult, ...]  # in graph order
-    warnings: tuple[str, ...]  # about stored outputs that the spec does not allow
+    warnings: tuple[str, ...]  # about the model, sizes that it cannot take, and its stored outputs
     judged: tuple[Result, ...] = ()  # the same results, as every command has them
     idle: Mapping[str, str] = field(default_factory=dict)  # as in Conclusion
+    sizes: tuple[Mapping[str, int], ...] = ()  # of the symbolic dimensions, for each set of inputs
+    not_judged: tuple[Unjudged, ...] = ()
+    ranges: tuple[RangeNote, ...] = ()  # in graph order
+    alike: Mapping[str, int] = field(default_factory=dict)  # by backend, the nodes that were not asked again
+    stopped: str = ""  # why it ended early
 
     @staticmethod
     def of(parts: Iterable[Part]) -> CheckReport:
-        results, warnings, judged = [], [], []
+        collector = Collector()
         for part in parts:
-            result = part.result
-            if result.backend != STORED:
-                results.append(_view_of(part))
-                judged.append(result)
-            elif result.verdict.fails():
-                warnings.append(
-                    f"The stored outputs of {result.id} are not what the spec allows: {result.detail}"
-                )
-        return CheckReport(tuple(results), tuple(warnings), tuple(judged))
+            collector.add(part)
+        return collector.report(Notes())
+
+    @property
+    def nodes_not_judged(self) -> int:
+        return sum({one.node: one.count for one in self.not_judged}.values())
 
     def conclusion(self, strict: bool = False) -> Conclusion:
         verdicts = [result.verdict for result in self.results]
         own_faults = verdicts.count(Verdict.SUITE_ERROR)
         failures = sum(verdict.fails(strict) for verdict in verdicts) - own_faults
-        return Conclusion([counted(failures, "failure")], bool(failures), own_faults, idle=self.idle)
+        counts = [counted(failures, "failure")]
+        counts += [f"{counted(self.nodes_not_judged, 'node')} not judged"] * bool(self.not_judged)
+        return Conclusion(counts, bool(failures), own_faults, idle=self.idle, stopped=self.stopped)
 
     def exit_status(self, strict: bool = False) -> int:
         return self.conclusion(strict).exit_status
+
+    def notes_as_json(self) -> dict[str, Any]:
+        return {
+            "warnings": self.warnings,
+            "sizes": self.sizes,
+            "not_judged": [asdict(one) for one in self.not_judged],
+            "ranges": [asdict(one) for one in self.ranges],
+            "alike": self.alike,
+            "stopped": self.stopped,
+        }
 
     def as_json(self) -> Iterator[dict[str, Any]]:
         for view, result in zip(self.results, self.judged, strict=True):
@@ -73,6 +89,36 @@ class CheckReport:
                 "nodes": view.nodes,
                 "drift": view.drift,
             }
+
+
+class Collector:
+    """Keeps the results of parts, and none of their tensors."""
+
+    def __init__(self) -> None:
+        self._pairs: list[tuple[CheckResult, Result]] = []
+        self._warnings: list[str] = []
+
+    def add(self, part: Part) -> CheckResult | None:
+        result = part.result
+        if result.backend != STORED:
+            self._pairs.append((view := _view_of(part), result))
+            return view
+        if result.verdict.fails():
+            self._warnings.append(
+                f"The stored outputs of {result.id} are not what the spec allows: {result.detail}"
+            )
+        return None
+
+    def report(self, notes: Notes) -> CheckReport:
+        return CheckReport(
+            tuple(view for view, _ in self._pairs),
+            (*notes.warnings, *self._warnings),
+            tuple(result for _, result in self._pairs),
+            sizes=tuple(notes.sizes),
+            not_judged=tuple(notes.unjudged),
+            ranges=tuple(notes.ranges),
+            alike=dict(+notes.alike),
+        )
 
 
 def _view_of(part: Part) -> CheckResult:

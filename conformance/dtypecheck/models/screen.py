@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from typer import style
 
@@ -14,6 +14,7 @@ from ..terminal.results import WIDTH, coloured, finding_lines, tally_text
 from .results import CheckReport, CheckResult
 
 _SHOWN_PER_BACKEND = 2
+_COMPARED = {"same": "gives the same", "other-shape": "gives another type or shape", "declined": "lacks it"}
 _Pair = tuple[CheckResult, Result]
 
 
@@ -35,8 +36,66 @@ def report_lines(
         if any(result.verdict.fails() for _, result in pairs):
             yield f"  {'next':<8} {command}"
         yield from [""] * bool(findings)
-        yield from _tally_lines(backend, pairs, width)
+        yield from _tally_lines(backend, pairs, report.alike.get(backend, 0), width)
+    yield from _unjudged_lines(report, everything)
+    yield from _range_lines(report, everything)
+    for sizes in dict.fromkeys(", ".join(f"{name}={n}" for name, n in one.items()) for one in report.sizes):
+        yield f"{'sizes':<10} {printable(sizes, width and 400)}"
     yield from (printable(warning, width and 200) for warning in report.warnings)
+
+
+def announcer(strict: bool, show: Callable[[str], None]) -> Callable[[CheckResult], None]:
+    """Shows the first failure of each kind as it comes."""
+    seen: set[object] = set()
+
+    def announce(result: CheckResult) -> None:
+        kind = result.backend, result.verdict, result.scope, result.ops[-1:]
+        if result.verdict.fails(strict) and kind not in seen:
+            seen.add(kind)
+            show(
+                printable(
+                    f"dtypecheck: {result.verdict} on {result.backend} at {result.id}: {result.detail}",
+                    2 * WIDTH,
+                )
+            )
+
+    return announce
+
+
+def _unjudged_lines(report: CheckReport, everything: bool) -> Iterator[str]:
+    if not report.not_judged:
+        return
+    yield style(
+        f"{counted(report.nodes_not_judged, 'node')} not judged: no standard defines the operator", bold=True
+    )
+    for op in dict.fromkeys(one.op for one in report.not_judged):
+        own = [one for one in report.not_judged if one.op == op]
+        nodes = listed(map(repr, dict.fromkeys(one.node for one in own)), len(own) if everything else 1)
+        holds = ", with one in a subgraph" * any(one.count > 1 for one in own)
+        yield f"  {printable(f'{op}{holds}: {nodes}')}"
+        words = [f"outputs from {listed(dict.fromkeys(one.source for one in own), 4)}"]
+        for backend in dict.fromkeys(label for one in own for label in one.others):
+            others = [one.others[backend] for one in own if backend in one.others]
+            outcomes = dict.fromkeys(other.outcome for other in others)
+            gap = max(other.difference or 0.0 for other in others)
+            phrases = (
+                _COMPARED.get(outcome, outcome)
+                for outcome in outcomes
+                if outcome != "same" or len(outcomes) == 1
+            )
+            words.append(f"{backend} {' or '.join(phrases)}" + f" by up to {gap:.2g}" * bool(gap))
+        yield f"    {printable('; '.join(words))}"
+
+
+def _range_lines(report: CheckReport, everything: bool) -> Iterator[str]:
+    """The first of each kind, since the later ones tend to follow from it."""
+    for kind in dict.fromkeys((one.dtype, one.kind, one.as_if) for one in report.ranges):
+        own = list(
+            {one.tensor: one for one in report.ranges if (one.dtype, one.kind, one.as_if) == kind}.values()
+        )
+        for one in own if everything else own[:1]:
+            more = f" (and {len(own) - 1:,} more; --all shows them)" * (len(own) > 1 and not everything)
+            yield f"{'range':<10} {printable(str(one))}{more}"
 
 
 def _findings(pairs: Sequence[_Pair], strict: bool) -> list[tuple[CheckResult, Finding]]:
@@ -51,12 +110,13 @@ def _findings(pairs: Sequence[_Pair], strict: bool) -> list[tuple[CheckResult, F
     return [(view, finding) for _, view, finding in sorted(found, key=lambda one: one[0])]
 
 
-def _tally_lines(backend: str, pairs: Sequence[_Pair], width: int | None) -> Iterator[str]:
+def _tally_lines(backend: str, pairs: Sequence[_Pair], alike: int, width: int | None) -> Iterator[str]:
     share = Tally.of(result for view, result in pairs if view.scope != "graph").share
     yield style(printable(backend), bold=True) + f" ({share} of elements constrained)" * bool(share)
     for scope in ("node", "window"):
         if counts := tally_text(Tally.of(result for view, result in pairs if view.scope == scope)):
-            yield f"  {scope + 's':<8} {counts}"
+            rest = f"; {alike:,} more are like these" if alike and scope == "node" else ""
+            yield f"  {scope + 's':<8} {counts}{rest}"
     declined = (view for view, _ in pairs if view.verdict is Verdict.UNSUPPORTED and view.scope == "node")
     if lacking := dict.fromkeys(op for view in declined for op in view.ops):
         yield f"  {'lacks':<8} {listed(lacking, 12)}"

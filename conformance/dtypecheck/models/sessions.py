@@ -13,27 +13,24 @@ from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..judging.examining import examine
-from .checking import Part, is_short
+from .checking import Part
 from .drift import repeating
-
-_RANDOM = {"Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike"}
-_RANDOM |= {"RandomUniform", "RandomUniformLike"}
+from .flow import is_random
 
 
 class Sessions:
     """Is told how the whole graph fared on each set of inputs in a session of its own."""
 
     def __init__(self, graph: Graph) -> None:
-        self._is_short = is_short(graph)
-        self._is_random = any(
-            node.op in _RANDOM and (node.op != "Dropout" or len(node.inputs) > 2) for node in graph.walk()
-        )
+        self._is_random = is_random(graph)
         self._runs: dict[str, list[Case]] = {}
 
     def note(self, part: Part) -> None:
         """Only what works in a new session can tell on an old one."""
         if part.outputs is not None and not part.result.verdict.fails():
-            expected = part.case.expected if self._is_short else tuple(map(self._as_before, part.outputs))
+            expected = part.case.expected
+            if part.precisions is not None:
+                expected = tuple(map(self._as_before, part.outputs, part.precisions))
             self._runs.setdefault(part.result.backend, []).append(replace(part.case, expected=expected))
 
     def parts(self, backend: Backend) -> Iterator[Part]:
@@ -45,6 +42,6 @@ class Sessions:
             if len(runs) > 1 or result.verdict.fails():
                 yield Part(case, "graph", (), result)
 
-    def _as_before(self, output: Value) -> Allowed:
+    def _as_before(self, output: Value, precision: int) -> Allowed:
         """Bounds through a large graph say nothing, so the backend is held to its own first answer."""
-        return repeating(output, self._is_random)
+        return repeating(output, self._is_random, precision)

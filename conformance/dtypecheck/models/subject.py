@@ -2,26 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from dtypecheck_reference.errors import TypeConflict
-from dtypecheck_reference.interpreter.operators import OPERATORS
-from dtypecheck_reference.model import load_model
+from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.errors import InvalidInput, TooLarge, TypeConflict
 
 from ..backends import Backend, BackendSpec
 from ..judging.results import Tally
 from ..judging.vitals import idle_backends
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.errors import UsageError
-from .checking import Check, Part
+from .checking import Check, Part, Setting
+from .computing import Computer
+from .foreign import load_any_model
 from .inputs import data_sets, given_inputs
-from .reading import read_data_sets, read_model
-from .results import CheckReport
+from .notes import Notes
+from .ordering import UNSORTED, sort_nodes
+from .ranges import narrow_types
+from .reading import DataSet, read_data_sets, read_model
+from .results import CheckReport, CheckResult, Collector
 from .sessions import Sessions
+from .sizes import fitted
+
+
+class Interrupted(KeyboardInterrupt):
+    """With what had been judged by then."""
+
+    def __init__(self, report: CheckReport) -> None:
+        super().__init__()
+        self.report = report
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 class Subject:
@@ -34,37 +53,67 @@ class Subject:
         dims: Mapping[str, Sequence[int]] | None = None,
         seed: int = 0,
     ) -> None:
-        self.path = path
+        self.path, self.seed = path, seed
         self.model = read_model(path)
-        self.graph = load_model(self.model)
-        for node in self.graph.walk():
-            OPERATORS.find(node.signature)
+        self.notes = Notes(warnings=[UNSORTED] if sort_nodes(self.model) else [])
+        self.graph = load_any_model(self.model)
         stored, given = read_data_sets(path, self.model), given_inputs(self.graph, inputs)
         self.data_sets = list(data_sets(self.graph, stored, given, dims or {}, seed))
 
     def parts(
-        self, backends: Sequence[Backend], progress: Callable[[int, float], None] = lambda parts, share: None
+        self,
+        backends: Sequence[Backend],
+        progress: Callable[[int, float], None] = lambda parts, share: None,
+        *,
+        every_node: bool = False,
+        as_if: Collection[DType] = (),
     ) -> Iterator[Part]:
-        """Windows get only the first set of inputs: what an optimiser fuses does not depend on them."""
-        count, sessions = 0, Sessions(self.graph)
-        for number, data in enumerate(self.data_sets):
-            check = Check(self.model, self.graph, data, backends, windows=number == 0)
-            try:
-                for part in check:
-                    count += 1
-                    progress(
-                        count,
-                        (number + check.nodes_done / max(len(self.graph.nodes), 1)) / len(self.data_sets),
-                    )
-                    sessions.note(part)
-                    yield part
-            except TypeConflict as error:
-                sentence = str(error).rstrip(".")
-                raise UsageError(
-                    f"{sentence}; `dtypecheck inspect` shows where each type comes from."
-                ) from error
+        """Adds to `notes` as it goes. `progress` is called between steps, and may raise to end it."""
+        count, number, sessions = 0, 0, Sessions(self.graph)
+        refused: list[tuple[DataSet, Exception]] = []
+        check: Check | None = None
+
+        def tick() -> None:
+            share = check.nodes_done / max(len(self.graph.nodes), 1) if check else 0.0
+            progress(count, (number + share) / len(self.data_sets))
+
+        with Computer(self.model, backends) as computer:
+            setting = Setting(self.model, self.graph, backends, computer, self.notes, every_node, as_if, tick)
+            for number, data in enumerate(self.data_sets):
+                try:
+                    check = None
+                    data = fitted(self.graph, data, computer, self.seed, tick)
+                    self.notes.sizes += [data.sizes] * bool(data.sizes)
+                    # Windows get only the first set that works: what is fused does not depend on it.
+                    check = Check(setting, data, windows=number == len(refused))
+                    for part in check:
+                        count += 1
+                        sessions.note(part)
+                        yield part
+                        del part  # with its tensors
+                except TypeConflict as error:
+                    sentence = str(error).rstrip(".")
+                    raise UsageError(
+                        f"{sentence}; `dtypecheck inspect` shows where each type comes from."
+                    ) from error
+                except (InvalidInput, TooLarge) as error:
+                    self.notes.sizes = [sizes for sizes in self.notes.sizes if sizes is not data.sizes]
+                    refused.append((data, error.with_traceback(None)))
+                    self.notes.warnings.append(f"The model cannot run on {data.name}: {error}")
+        if len(refused) == len(self.data_sets):
+            raise _refusal(*refused[0])
         for backend in backends:
+            tick()
             yield from sessions.parts(backend)
+
+
+def _refusal(data: DataSet, error: Exception) -> Exception:
+    if not (data.free and isinstance(error, InvalidInput)):
+        return error
+    sizes = ", ".join(f"{name}={size}" for name, size in data.sizes.items())
+    return UsageError(
+        f"{error} That is with {sizes}, and no sizes that fit were found; try --dim or --input."
+    )
 
 
 def check(
@@ -75,19 +124,53 @@ def check(
     dims: Mapping[str, Sequence[int]] | None = None,
     seed: int = 0,
     timeout: float = DEFAULT_TIMEOUT * 4,
+    seconds: float | None = None,
+    every_node: bool = False,
+    as_if: Collection[str] = (),
     progress: Callable[[int, float], None] = lambda parts, share: None,
+    on_result: Callable[[CheckResult], None] = lambda result: None,
 ) -> CheckReport:
-    """Judges backends on a model file or ONNX test folder. `inputs` are `NAME=FILE` texts."""
+    """Judges backends on a model file or ONNX test folder. `inputs` are `NAME=FILE` texts.
+
+    After `seconds` it returns what it has. A KeyboardInterrupt has that as its `report`.
+    """
+    if math.isnan(seconds or 0):
+        raise UsageError("--seconds takes a number of seconds.")
+    deadline, share_done = time.monotonic() + (math.inf if seconds is None else seconds), 0.0
     specs = [
         BackendSpec.parse(text)
         for text in dict.fromkeys([backends] if isinstance(backends, str) else backends)
     ]
-    subject = Subject(Path(model), inputs, dims, seed)
+    narrow = narrow_types([as_if] if isinstance(as_if, str) else as_if)
+    subject, collector = Subject(Path(model), inputs, dims, seed), Collector()
+    if narrow and any(data.generated for data in subject.data_sets):
+        subject.notes.warnings.append(
+            "Ranges depend on the inputs, and some were generated; give real ones with --input."
+        )
+
+    def tick(parts: int, share: float) -> None:
+        nonlocal share_done
+        progress(parts, share_done := share)
+        if time.monotonic() >= deadline:
+            raise _OutOfTime
+
+    def stopped(why: str) -> CheckReport:
+        where = f"after {int(share_done * 100)}% of the nodes" if share_done < 1 else "after the last node"
+        return replace(collector.report(subject.notes), stopped=f"{why} {where}")
+
     with ExitStack() as stack:
-        started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
-        report = CheckReport.of(subject.parts(started, progress))
+        try:
+            started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
+            parts = subject.parts(started, tick, every_node=every_node, as_if=narrow)
+            for result in filter(None, map(collector.add, parts)):
+                on_result(result)
+        except _OutOfTime:
+            return stopped(f"the {seconds:g} s of --seconds ended")
+        except KeyboardInterrupt:
+            raise Interrupted(stopped("interrupted")) from None
+        report = collector.report(subject.notes)
         tallies = [Tally.of(one for one in report.judged if one.backend == str(spec)) for spec in specs]
-        narrow = (one for one in started if one.info.float32 != "float32")
-        caveats = (f"On {one.spec}, float32 is judged as {one.info.float32}." for one in narrow)
+        lenient = (one for one in started if one.info.float32 != "float32")
+        caveats = (f"On {one.spec}, float32 is judged as {one.info.float32}." for one in lenient)
         idle = idle_backends(zip(started, tallies, strict=True))
         return replace(report, idle=idle, warnings=(*report.warnings, *caveats))

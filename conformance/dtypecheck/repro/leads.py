@@ -12,7 +12,8 @@ from dtypecheck_generators import Case, build_case
 from ..backends import Backend
 from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Verdict
-from ..models.checking import STORED
+from ..models.checking import STORED, with_all_bounds
+from ..models.foreign import foreign_nodes, load_any_model
 from ..models.subject import Subject
 from ..support.errors import UsageError
 from . import sequences
@@ -49,9 +50,15 @@ def lead_in(subject: Subject, backend: Backend) -> Lead:
         raise UsageError(
             f"{backend.spec} passes every part of {subject.path}, so there is nothing to reproduce."
         )
+    if foreign := foreign_nodes(load_any_model(worst.case.model)):
+        raise UsageError(
+            f"Only the whole graph shows it ({worst.result.verdict}: {worst.result.detail[:200]}), and that "
+            f"cannot be shrunk, since no standard defines its {foreign[0]}."
+        )
+    case = worst.case if worst.precisions is not None else with_all_bounds(worst.case)
     known = {case.id: case for case in (*recent, worst.case)}
     before = [case_id for case_id in worst.result.before if case_id in known]
-    return Lead(worst.case, sequences.endings(before) if before else (), known.__getitem__, worst.nodes)
+    return Lead(case, sequences.endings(before) if before else (), known.__getitem__, worst.nodes)
 
 
 def smallest_fault(lead: Lead, backend: Backend, seconds: float) -> tuple[Case, Trial, Sequence[Case]]:

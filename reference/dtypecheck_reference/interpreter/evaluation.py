@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..allowed import Allowance, Allowed
 from ..allowed.stand_ins import ARITHMETIC, STAND_INS, as_stored
 from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
 from ..feeds import bind_feeds, type_of
+from ..limits import MAX_ITERATIONS
 from ..model import Graph, Node
 from ..signatures import ValueType
 from ..tensors import Value
@@ -25,13 +27,20 @@ class Scope:
 
     values: Mapping[str, Allowed]
     bounded: bool = True
+    steps: Iterator[int] = field(default_factory=itertools.count)  # shared by all the loops of one evaluation
+
+    def step(self, body: Graph, inputs: Sequence[Allowed]) -> list[Allowed]:
+        """One iteration of a loop. They are counted together, since nested loops multiply."""
+        if next(self.steps) >= MAX_ITERATIONS:
+            raise TooLarge(f"The loops do not end within the limit of {MAX_ITERATIONS:,} iterations in all.")
+        return self.run(body, inputs)
 
     def run(self, graph: Graph, inputs: Sequence[Allowed] | Mapping[str, Allowed] = ()) -> list[Allowed]:
         if not isinstance(inputs, Mapping):
             inputs = dict(zip((port.name for port in graph.inputs), inputs, strict=False))
         local: dict[str, Allowed] = {name: Allowance(array) for name, array in graph.initializers.items()}
         local.update(inputs)
-        inner = Scope(ChainMap(local, self.values), self.bounded)  # type: ignore[arg-type]
+        inner = Scope(ChainMap(local, self.values), self.bounded, self.steps)  # type: ignore[arg-type]
         for node, finished in zip(graph.nodes, graph.last_uses, strict=True):
             operands = [inner.values[name] if name else None for name in node.inputs]
             local.update(zip(node.outputs, evaluate_node(node, operands, inner), strict=False))
@@ -44,11 +53,15 @@ def evaluate(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any], bounded: b
     """What the spec allows for each output. With `bounded` off, only the conventional values are of use."""
     feeds = {name: certain(value) for name, value in bind_feeds(graph, inputs).items()}
     outputs = Scope({}, bounded).run(graph, feeds)
+    check_declared(graph, outputs)
+    return outputs
+
+
+def check_declared(graph: Graph, outputs: Sequence[Allowed]) -> None:
     for port, output in zip(graph.outputs, outputs, strict=True):
         kind = _type(output)
         if port.type and kind and kind != port.type._replace(optional=False):
             raise TypeConflict(f"The output {port.name!r} is declared as {port.type}, but is {kind}.")
-    return outputs
 
 
 def evaluate_narrowly(graph: Graph, inputs: Mapping[str, Any], float32: str) -> list[Allowed]:

@@ -16,6 +16,7 @@ from dtypecheck_reference.tensors import Value
 
 from ...support.nested import flattened
 from ..altering import altered
+from ..deferred import Deferred
 from ..elements import Grade, grade, same_elements
 
 Alteration = Callable[[Array], Array]  # keeps dtype and shape
@@ -34,6 +35,8 @@ class Evidence(NamedTuple):
     def of(case: Case, outputs: Sequence[Value]) -> Evidence | None:
         pairs = zip(flattened(case.expected or ()), flattened(outputs), strict=False)
         for position, (allowance, actual) in enumerate(pairs):
+            if isinstance(allowance, Deferred):  # a hypothesis needs all the bounds at once
+                return None
             if (actual.dtype, actual.shape) == (allowance.value.dtype, allowance.shape):
                 wrong = np.asarray(grade(allowance, actual) == Grade.WRONG)
                 if wrong.any():

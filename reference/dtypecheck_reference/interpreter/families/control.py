@@ -42,7 +42,7 @@ def loop(
     steps: list[list[Allowed]] = []
     numbers = iterations(None if trips is None else trips.item(), can_stop=cond is not None)
     while (cond is None or going.value.item()) and (number := next(numbers, None)) is not None:
-        results = scope.run(body, [Allowance(np.array(number, np.int64)), going, *states])
+        results = scope.step(body, [Allowance(np.array(number, np.int64)), going, *states])
         going, states = _tensor(results[0]), results[1 : 1 + count]
         doubtful |= cond is not None and bool(going.uncertain().any())
         steps.append(results[1 + count :])
@@ -72,7 +72,7 @@ def scan(
     states: Sequence[Allowed] = inputs[:count]
     steps = []
     for elements in zip(*sources, strict=True):
-        results = scope.run(body, [*states, *elements])
+        results = scope.step(body, [*states, *elements])
         states = results[:count]
         steps.append(results[count:])
     ports = body.outputs[count:]
@@ -124,7 +124,7 @@ def sequence_map(
     sources = [other if isinstance(other, list) else [_tensor(other)] * len(first) for other in others]
     if any(len(source) != len(first) for source in sources):
         raise InvalidInput("The sequences differ in length.")
-    samples = [scope.run(body, sample) for sample in zip(first, *sources, strict=True)]
+    samples = [scope.step(body, sample) for sample in zip(first, *sources, strict=True)]
     return tuple([_tensor(sample[n]) for sample in samples] for n in range(len(node.outputs)))
 
 

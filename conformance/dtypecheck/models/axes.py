@@ -1,0 +1,93 @@
+"""Along which axes a part of a node's output follows from parts of its inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from dtypecheck_reference.model import Node
+
+from ..judging.trial import pointwise_operators
+
+Shape: TypeAlias = tuple[int, ...]
+# For each axis of the output: by position, the inputs' axes that run along with it. Empty if none does.
+Links: TypeAlias = list[dict[int, int]]
+
+_REDUCTIONS = {"L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"}
+_POOLS = {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "LpPool", "MaxPool"}
+
+
+def links_of(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links:
+    """An input that is left out has the shape (). Shapes that do not fit are left for the node to refuse."""
+    if any(node.outputs[1:]) or not shapes or (node.version < 7 and "broadcast" in node.attributes):
+        return []
+    links = _links(node, shapes, output)
+    for link in links:
+        extents = {shapes[position][axis] for position, axis in link.items()}
+        if len(extents - {1}) > 1:
+            return []
+    return [{n: axis for n, axis in link.items() if shapes[n][axis] != 1} for link in links]
+
+
+def inner_size(node: Node, shapes: Sequence[Shape]) -> int:
+    """Of a tensor inside the node that may dwarf its inputs and outputs."""
+    if node.op != "Attention" or min(map(len, shapes[:2])) < 3:
+        return 0
+    heads = node.attributes.get("q_num_heads", 1) if len(shapes[0]) == 3 else 1
+    return int(math.prod(shapes[0][:-1]) * heads * shapes[1][-2])
+
+
+def _links(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links:
+    op, attributes, rank = node.op, node.attributes, len(shapes[0])
+    own: Links = [{0: axis} for axis in range(rank)]
+    if op in pointwise_operators() and op != "BitCast" and (op != "PRelu" or node.version >= 7):
+        return _broadcast(shapes[:1] if op == "CastLike" else shapes)
+    if rank < 2:
+        return []
+    if op in ("Softmax", "LogSoftmax", "Hardmax", "LayerNormalization", "RMSNormalization"):
+        first = attributes["axis"] % rank
+        last = first if "max" in op and node.version >= 13 else rank
+        links = _broadcast(shapes) if max(map(len, shapes)) == rank else []
+        return [{} if first <= axis <= last else link for axis, link in enumerate(links)]
+    if op.removeprefix("Reduce") in _REDUCTIONS and attributes.get("axes"):
+        gone = {axis % rank for axis in attributes["axes"]}
+        return [{} if n in gone else own[n] for n in range(rank) if attributes["keepdims"] or n not in gone]
+    if op.removeprefix("Reduce") in _REDUCTIONS and output and len(output) == rank:
+        return [own[axis] if output[axis] == shapes[0][axis] else {} for axis in range(rank)]
+    if op == "MatMul" and len(shapes[1]) >= 2:
+        return [*_broadcast([shape[:-2] for shape in shapes]), own[-2], {1: len(shapes[1]) - 1}]
+    if op == "Transpose" and sorted(order := attributes.get("perm") or range(rank)[::-1]) == [*range(rank)]:
+        return [own[axis] for axis in order]
+    if op == "Reshape" and output and node.version >= 5:
+        starts = {(math.prod(shapes[0][:axis]), shapes[0][axis]): own[axis] for axis in range(rank)}
+        return [starts.get((math.prod(output[:axis]), extent), {}) for axis, extent in enumerate(output)]
+    if op == "Attention" and node.version <= 24 and len(shapes) <= 4:
+        return _attention(node, shapes)
+    spatial: Links = [{} for _ in range(rank - 2)]
+    if op == "Conv" and len(shapes[1]) == rank:
+        filters = {n: 0 for n in range(1, len(shapes)) if shapes[n]} if attributes["group"] == 1 else {}
+        return [own[0], filters, *spatial]
+    is_inference = op == "BatchNormalization" and node.version >= 9 and not attributes.get("training_mode")
+    if op in _POOLS or ((is_inference or op == "InstanceNormalization") and all(shapes)):
+        return [own[0], {0: 1} | dict.fromkeys(range(1, len(shapes)), 0), *spatial]
+    return []
+
+
+def _broadcast(shapes: Sequence[Shape]) -> Links:
+    return [
+        {position: len(shape) - back for position, shape in enumerate(shapes) if len(shape) >= back}
+        for back in range(max(map(len, shapes)), 0, -1)
+    ]
+
+
+def _attention(node: Node, shapes: Sequence[Shape]) -> Links:
+    query, key, value, mask = (*shapes, ())[:4]
+    if not len(query) == len(key) == len(value) or len(query) not in (3, 4):
+        return []
+    batch, heads, rows = ({3: len(mask) - back} if len(mask) >= back else {} for back in (4, 3, 2))
+    batch |= {0: 0, 1: 0, 2: 0}
+    rows = {} if node.attributes["is_causal"] else rows | {0: len(query) - 2}
+    if len(query) == 3:
+        return [batch, rows, {}]
+    return [batch, heads | {0: 1, 1: 1, 2: 1} if query[1] == key[1] else {}, rows, {}]

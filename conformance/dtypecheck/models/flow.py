@@ -1,0 +1,60 @@
+"""What values decide beyond other values: the shapes of tensors, and how often loops run."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Mapping
+
+import numpy as np
+
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.tensors import Value
+
+_RANDOM = {"Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike"}
+_RANDOM |= {"RandomUniform", "RandomUniformLike"}
+# By operator, the position from which its inputs' values shape its outputs.
+_SIZING = dict.fromkeys(("ConstantOfShape", "NonMaxSuppression", "NonZero", "Range", "Unique"), 0)
+_SIZING |= dict.fromkeys(("Compress", "Expand", "OneHot", "Pad", "Reshape", "Resize", "Slice", "Split"), 1)
+_SIZING |= dict.fromkeys(("Tile", "TopK", "Upsample"), 1)
+
+
+def is_random(graph: Graph) -> bool:
+    return any(node.op in _RANDOM and (node.op != "Dropout" or len(node.inputs) > 2) for node in graph.walk())
+
+
+def sizing_values(graph: Graph) -> set[str]:
+    """The names whose elements, not only their shapes, may decide the shape of a later tensor."""
+    names: set[str] = set()
+    for node in reversed(graph.nodes):
+        if node.op in _SIZING:
+            names.update(node.inputs[_SIZING[node.op] :])
+        has_subgraph = node.op != "Scan" and any(isinstance(one, Graph) for one in node.attributes.values())
+        if has_subgraph or (node.op not in ("Shape", "Size") and not names.isdisjoint(node.outputs)):
+            names.update(node.reads)
+        names.discard("")
+    return names
+
+
+def certain_steps(node: Node, known: Mapping[str, Value]) -> int:
+    """The iterations that a Loop and those inside it are sure to make, by the values that are known."""
+    if node.op != "Loop":
+        return 0
+    body: Graph = node.attributes["body"]
+    trips, cond = (*node.inputs, "", "")[:2]
+    count = _scalar(known.get(trips))
+    if not isinstance(count, int) or len(body.inputs) < 2 or not body.outputs:
+        return 0
+    own: dict[str, Value] = {**body.initializers, **dict.fromkeys(port.name for port in body.inputs)}
+    own[body.inputs[1].name] = known.get(cond) if cond else np.array(True)
+    inside, steps = ChainMap(own, known), 1  # type: ignore[arg-type]
+    for inner in body.nodes:
+        steps += certain_steps(inner, inside)
+        is_known = inner.op == "Constant" or (inner.op == "Identity" and inner.inputs[0] in inside)
+        own |= run_node(inner, inside) if is_known else dict.fromkeys(inner.outputs)
+    goes_on = not cond or (_scalar(known.get(cond)) and _scalar(inside.get(body.outputs[0].name)))
+    return max(count, 0) * steps if goes_on else 0
+
+
+def _scalar(value: Value) -> object:
+    return value.item() if isinstance(value, np.ndarray) and value.size == 1 else None
