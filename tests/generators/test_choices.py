@@ -134,9 +134,9 @@ def unnoticed(op, dtype):
     ("op", "harmless"),
     [
         ("Attention", {"softmax_precision=1", "softmax_precision=11"}),
-        ("LSTM", set()),
+        ("LSTM", {"hidden_size=3"}),
         ("Conv", {"kernel_shape", "auto_pad=b'VALID'"}),
-        ("LayerNormalization", {"axis=-1", "epsilon=0.0078125", "stash_type=16"}),
+        ("LayerNormalization", {"axis=-1", "axis=2", "epsilon=0.0078125"}),
     ],
 )
 def test_ignoring_an_attribute_or_an_input_fails_even_in_bfloat16(op, harmless):

@@ -5,7 +5,7 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BOOL, STRING
 
-from ..recipes.choices import FLAG, choices, chosen
+from ..recipes.choices import FLAG, changed, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layers import moderate, strong
 from ..recipes.operands import Data, Given
@@ -80,7 +80,11 @@ _LAYER: dict[str, Any] = {"groups": tuple(GROUPINGS), "bias": FLAG, "stated_kern
 
 
 @choices(
-    "Conv", telling=[*TELLING_WINDOW], is_rich=True, **WINDOW | {"pads": (*WINDOW["pads"], "wide")}, **_LAYER
+    "Conv",
+    telling=[*TELLING_WINDOW],
+    is_rich=True,
+    **changed(WINDOW, pads=(*WINDOW["pads"], "wide")),
+    **_LAYER,
 )
 def any_conv(op: Op, groups: str, bias: bool, stated_kernel: bool, batch: int, **geometry: Any) -> Form:
     (image, kernel, _, attributes), (channels, maps, group) = window(**geometry), GROUPINGS[groups]
@@ -116,7 +120,7 @@ def any_conv(op: Op, groups: str, bias: bool, stated_kernel: bool, batch: int, *
         lambda pads, cropped_by: not pads or cropped_by is None,
     ],
     is_rich=True,
-    **WINDOW | {"fit": ("roomy", "once")},
+    **changed(WINDOW, fit=("roomy", "once")),
     **_LAYER,
     output_padding=FLAG,
     cropped_by=(None, 0, 1, 2),
@@ -154,7 +158,7 @@ def any_conv_transpose(
 @choices(
     "Col2Im",
     partners=lambda op: op.dtype not in (BOOL, STRING),
-    **WINDOW | {"rank": (2, 3), "pads": (*PADDINGS, "wide")},
+    **changed(WINDOW, rank=(2, 3), pads=(*PADDINGS, "wide")),
     batch=(1, 2),
     channels=(2, 1),
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, STRING, Array
 
-from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
+from ..recipes.choices import FLAG, SWITCH, Apart, changed, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layers import moderate, strong
 from ..recipes.operands import Data, Given, Made, Slot
@@ -173,7 +173,7 @@ def any_affine_grid(
 @choices(
     "DeformConv",
     lambda offset_group, groups: not offset_group or GROUPINGS[groups][0] % 2 == 0,
-    **WINDOW | {"rank": (2, Apart(1)), "pads": PADDINGS, "kernel": ("mixed", 1, 2)},
+    **changed(WINDOW, rank=(2, Apart(1)), pads=PADDINGS, kernel=("mixed", 1, 2)),
     groups=tuple(GROUPINGS),
     offset_group=(None, 2),
     bias=FLAG,

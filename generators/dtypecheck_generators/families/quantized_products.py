@@ -8,7 +8,7 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT32, Array, DType
 
-from ..recipes.choices import FLAG, Apart, choices, chosen
+from ..recipes.choices import FLAG, Apart, changed, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Given, Made, Operand, Slot
 from ..recipes.spatial import geometries
@@ -215,7 +215,7 @@ def _convolved(
     "ConvInteger",
     lambda per_channel, w_zero_point: w_zero_point or not per_channel,
     lead="T3",
-    **_CONVOLVING | {"per_channel": (False, Apart(True))},
+    **changed(_CONVOLVING, per_channel=(False, Apart(True))),
     x_zero_point=FLAG,
     w_zero_point=FLAG,
 )

@@ -137,6 +137,11 @@ def choices(
     return register
 
 
+def changed(shared: Mapping[str, Any], **values: Sequence[object]) -> dict[str, Any]:
+    """Shared choices, some of them with other values."""
+    return {**shared, **values}
+
+
 def tables_of(signature: Signature) -> list[Table]:
     return _TABLES[signature.op] if RECIPES.get(signature) else []
 

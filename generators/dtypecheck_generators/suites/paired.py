@@ -108,7 +108,7 @@ def _typings(table: Table, signature: Signature) -> dict[DType, list[Op]]:
 
 def _lead(table: Table, op: Op) -> DType | None:
     """None for a typing that the table does not use."""
-    lead = op.types[table.lead].dtype if table.lead in op.types else op.dtype
+    lead = op.types[table.lead].dtype if table.lead and table.lead in op.types else op.dtype
     is_used = lead.name in _LEADS and (table.partners(op) if table.partners else _is_plain(op, lead))
     return lead if is_used else None
 
