@@ -152,7 +152,9 @@ def any_max_roi_pool(op: Op, height: int, width: int, spatial_scale: float | Non
 def any_suppression(
     op: Op, center_point_box: int | None, most: int, batch: int, classes: int, boxes: int, **thresholds: Any
 ) -> Form:
-    given = {name: Given([number]) for name, number in thresholds.items() if number is not None}
+    given: dict[str, Any] = {
+        name: Given([number]) for name, number in thresholds.items() if number is not None
+    }
     return chosen(
         _boxes(batch, boxes, bool(center_point_box)),
         _scores(batch, classes, boxes),
