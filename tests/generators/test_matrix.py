@@ -23,6 +23,7 @@ def entries(op, suite):
     found = list(select(Selection(ops=(op,), suites=(suite,), opset="all" if WANTED else None)))
     ids = [entry.id for entry in found]
     assert len({case_id.lower() for case_id in ids}) == len(ids)
+    assert max(map(len, ids), default=0) <= 160
     assert all(re.fullmatch(r"[\w=,.+-]+(/[\w=,.+-]+)+", case_id, re.ASCII) for case_id in ids)
     return found if WANTED else found[:: max(len(found) // 25, 1)]
 

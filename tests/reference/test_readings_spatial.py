@@ -202,3 +202,12 @@ def test_max_weighs_pixels_from_inside_the_image(implementation, region, largest
     node = OneNode("RoiAlign", f32([[[[3, INF]]]]), f32([region]), i64([0]), mode="max", sampling_ratio=1)
     assert node.lists(implementation) == [[[[[largest]]]]]
     assert node.verdict([[[[largest]]]]) == "pass"
+
+
+def test_ceil_mode_under_valid_may_follow_the_text_or_shape_inference():
+    case = build_case("MaxPool-22/T=float32/with,rank=1,kernel=3,strides=2,pads=VALID,fit=ragged,ceil_mode=1")
+    (allowed,) = case.expected
+    (rival,) = (one.result.value for one in allowed.readings if one.result.shape != allowed.shape)
+    assert rival.shape[-1] == allowed.shape[-1] + 1
+    verdicts = [judge([allowed], [y], ["y"]).verdict for y in (allowed.value, rival, rival + 1)]
+    assert verdicts == ["pass", "unspecified", "wrong-value"]

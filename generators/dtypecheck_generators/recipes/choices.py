@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import inspect
 import itertools
+import string
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from .covering import Constraint, Row, Space
 from .forms import RECIPES, Form, Op
 
 FLAG = (False, True)
+_LONGEST_SPELLING = 88  # so that an exported case fits the 260 characters of a path on Windows
+_ETC, _DIGITS = ",etc-", string.digits + string.ascii_lowercase  # past that, a digit for each choice's value
 SWITCH = (None, 1)  # an attribute that is 0 unless it is set
 
 Rule = Callable[..., object]
@@ -57,7 +60,12 @@ class Table:
     def spelling(self, picks: Chosen) -> str:
         """First values go unsaid, so an id outlives the adding of a choice or a value."""
         said = (name for name, values in self.choices.items() if picks[name] != values[0])
-        return ",".join([self.name, *(_word(name, picks[name]) for name in said)])
+        whole = ",".join([self.name, *(_word(name, picks[name]) for name in said)])
+        if len(whole) <= _LONGEST_SPELLING:
+            return whole
+        places = (list(map(_bare, values)).index(picks[name]) for name, values in self.choices.items())
+        code = _ETC + "".join(_DIGITS[place] for place in places).rstrip("0")
+        return whole[: _LONGEST_SPELLING - len(code)].rpartition(",")[0] + code
 
     def read(self, op: Op, spelling: str) -> Chosen | None:
         """Any row that the rules allow, whether or not a covering has it."""
@@ -66,6 +74,8 @@ class Table:
             name: next((value for value in map(_bare, values) if _word(name, value) in words), values[0])
             for name, values in options.items()
         }
+        for (name, values), digit in zip(options.items(), spelling.partition(_ETC)[2], strict=False):
+            picks[name] = _bare(values[_DIGITS.find(digit) % len(values)])
         row = picks | {"op": op}
         is_allowed = all(rule(*(row[name] for name in _parameters(rule))) for rule in self.rules)
         return row if is_allowed and self.spelling(picks) == spelling else None

@@ -68,7 +68,8 @@ class Runtime(Adapter):
     def declines(self, error: BaseException, phase: str) -> bool:
         """While it runs, "unsupported" is said of values too."""
         is_about_values = phase == "run" and re.search(r"(?i)\b(values?|index|indices)\b", str(error))
-        return "NOT_IMPLEMENTED" in str(error) or (not is_about_values and super().declines(error, phase))
+        is_plain = "NOT_IMPLEMENTED" in str(error) or "only supports" in str(error)
+        return is_plain or (not is_about_values and super().declines(error, phase))
 
     def load(self, model: bytes, optimize: bool) -> Run:
         threads = self.threads if self.fixed_threads is None else self.fixed_threads

@@ -24,6 +24,7 @@ from ..ordering import selected
 from ..windows import Windows
 
 _LAST_WINDOW = "whether ceil_mode starts a window in the padding"
+_VALID = "whether ceil_mode counts under VALID"
 _NO_MEAN = "NaN or 0"
 _NO_MAXIMUM = "-infinity, the lowest number, 0 or NaN"
 _SETTLED = 22  # the version whose text or tests decide what the earlier ones leave open
@@ -42,12 +43,22 @@ def _windows(shape: tuple[int, ...], geometry: dict[str, Any]) -> Windows:
     return Windows.over(shape[2:], **geometry)
 
 
-def _pooled(pool: Callable[[Windows], Allowance], windows: Windows, node: Node) -> Allowance:
+def _pooled(
+    pool: Callable[[Windows], Allowance], shape: tuple[int, ...], geometry: dict[str, Any], node: Node
+) -> Allowance:
     """Only version 22 of MaxPool and AveragePool says to drop a window that starts in the padding."""
+    result = pool(windows := _windows(shape, geometry))
     stated = node.version >= _SETTLED and node.signature.op != "LpPool"
-    if stated or not any(axis.dropped for axis in windows.axes):
-        return pool(windows)
-    return pool(windows).or_else(pool(windows.with_dropped()), Reason.NOT_STATED)
+    if not stated and any(axis.dropped for axis in windows.axes):
+        result = result.or_else(pool(windows.with_dropped()), Reason.NOT_STATED)
+    if (
+        geometry.get("auto_pad") == "VALID"
+    ):  # the text's formula ignores ceil_mode, and shape inference does not
+        inferred = _windows(shape, {**geometry, "auto_pad": "NOTSET", "pads": None})
+        for rival in dict.fromkeys([inferred, inferred if stated else inferred.with_dropped()]):
+            if rival.shape != windows.shape:
+                result = result.or_else(pool(rival), Reason.CONTRADICTION)
+    return result
 
 
 def _mean(total: Real, counts: Array | int) -> Allowance:
@@ -59,7 +70,7 @@ def _mean(total: Real, counts: Array | int) -> Allowance:
     "AveragePool",
     f"{SUM}, divided",
     unspecified=f"{_NO_MEAN} for a window of padding alone; "
-    f"before version 22, whether count_include_pad counts what ceil_mode adds, and {_LAST_WINDOW}",
+    f"before version 22, whether count_include_pad counts what ceil_mode adds, and {_LAST_WINDOW}; {_VALID}",
 )
 def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry: Any) -> Allowance:
     def pool(windows: Windows) -> Allowance:
@@ -71,7 +82,7 @@ def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry:
             return y.or_else(_mean(total, padded), Reason.NOT_STATED, padded < windows.size)
         return y
 
-    return _pooled(pool, _windows(x.shape, geometry), node)
+    return _pooled(pool, x.shape, geometry, node)
 
 
 @operator("GlobalAveragePool", f"{SUM}, divided", unspecified=f"{_NO_MEAN} for an empty image")
@@ -95,7 +106,7 @@ def lp_pool(x: Real, *, p: float, node: Node, **geometry: Any) -> Allowance:
     def pool(windows: Windows) -> Allowance:
         return _norm(x, p, lambda powers: powers.linear(windows.summed, windows.size)).allowance()
 
-    return _pooled(pool, _windows(x.shape, geometry), node)
+    return _pooled(pool, x.shape, geometry, node)
 
 
 @operator("GlobalLpPool", FORMULA, unspecified="a negative p")
@@ -122,7 +133,7 @@ def global_max_pool(x: Allowance) -> Allowance:
 @operator(
     "MaxPool",
     unspecified=f"NaN; the sign of a zero; {_NO_MAXIMUM} for a window of padding alone, and its index; "
-    f"which of several largest elements the index names; before version 22, {_LAST_WINDOW}",
+    f"which of several largest elements the index names; before version 22, {_LAST_WINDOW}; {_VALID}",
 )
 def max_pool(x: Allowance, *, node: Node, storage_order: int = 0, **geometry: Any) -> tuple[Allowance, ...]:
     @functools.cache
@@ -136,8 +147,7 @@ def max_pool(x: Allowance, *, node: Node, storage_order: int = 0, **geometry: An
     def indices(windows: Windows) -> Allowance:
         return _indices_of(values(windows), x, windows, storage_order)
 
-    windows = _windows(x.shape, geometry)
-    return tuple(_pooled(pool, windows, node) for pool in (values, indices)[: len(node.outputs)])
+    return tuple(_pooled(pool, x.shape, geometry, node) for pool in (values, indices)[: len(node.outputs)])
 
 
 def _or_any_tap(y: Allowance, x: Allowance, windows: Windows) -> Allowance:
