@@ -41,7 +41,7 @@ _OUR_GUESSES = (
 )
 _EXCUSES = (
     (Grade.PASS, Verdict.IMPRECISE, "the rewritten model's own rounding can account for it"),
-    (Grade.UNSPECIFIED, Verdict.UNSPECIFIED, "the rewritten model is right by another reading of the spec"),
+    (Grade.UNSPECIFIED, Verdict.UNSPECIFIED, "the spec also lets the rewritten model give the right answer"),
 )
 
 
@@ -131,10 +131,13 @@ def _coarsest(model: ModelProto, case: Case) -> int:
 def _judge_declaration(untruth: Misdeclared, is_open: bool) -> Judgement:
     port = untruth.port
     extents = "" if port.shape is None else f"[{', '.join('?' if n is None else str(n) for n in port.shape)}]"
-    declared, computed = f"{port.type or ''}{extents}", type_text(untruth.value)
+    name, kind = port.name, str(port.type or "")
+    if port.type and port.type.sequence and untruth.aspect == "shape":
+        name, kind = f"a tensor in {name}", str(port.type.dtype)
+    declared, computed = kind + extents, type_text(untruth.value)
     verdict = Verdict.WRONG_DTYPE if untruth.aspect == "type" else Verdict.WRONG_SHAPE
     why = f"the result declares a {untruth.aspect} that the value does not have"
     if untruth.aspect == "shape" and (is_open or untruth.is_open):
         verdict, why = Verdict.UNSPECIFIED, "the result declares a shape where the spec leaves it open"
-    witness = Witness(port.name, (), "", computed, declared)
-    return Judgement(verdict, f"{port.name} is {declared}, not {computed}: {why}", witness)
+    witness = Witness(name, (), "", computed, declared)
+    return Judgement(verdict, f"{name} is {declared}, not {computed}: {why}", witness)
