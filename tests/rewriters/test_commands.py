@@ -31,7 +31,7 @@ def script_status(folder):
 
 def test_a_rewriter_that_returns_its_input_fails_nothing(capsys):
     Path("same.py").write_text("def rewrite(model):\n    return model\n", encoding="utf-8")
-    selection = ["--op", "If,Dropout,SequenceAt", "--dtype", "float32", "--shard", "1/8", "-j", "1"]
+    selection = ["--op", "SequenceAt,RandomUniform", "--suite", "ops,invalid", "--depth", "smoke", "-j", "1"]
     status, found = results("run", "-b", "same", *selection)
     valid = [one for one in found.values() if one["suite"] != "invalid"]
     assert status == 0 and valid
@@ -50,8 +50,8 @@ def test_each_kind_of_fault_gets_its_verdict_and_a_baseline_holds_them(capsys):
     assert [name for name, one in found.items() if one["only_as_constants"]] == [NEG]
     assert found[NEG]["cause"] == "went through float64"
     assert "with the inputs as constants" in capsys.readouterr().out
+    main(["report", "run.db", "-o", "report.html", "--markdown", "report.md"])
     for name in ("report.md", "report.html"):
-        main(["report", "run.db", "-o", name])
         assert "left 0 of 4 models unchanged" in Path(name).read_text(encoding="utf-8")
     main([*run, "--baseline", "known.toml", "--update-baseline"])
     assert main([*run, "--baseline", "known.toml"]) == 0

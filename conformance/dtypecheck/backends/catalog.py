@@ -29,6 +29,7 @@ class Runtime:
     numpy_2_since: str = "0"
     newest_python: tuple[int, int] | None = None  # where the package's own metadata does not say
     node_script: str = ""  # a file in worker/; the packages are then npm's
+    built_on_onnx: bool = False  # a release may not import with an onnx that came after it
     needs_option: str = ""  # one that has no default, with an example of its value
 
 
@@ -41,7 +42,8 @@ _SKIP = {"skip": ANYTHING}
 def _rewriter(name: str, package: str, **facts: Any) -> Runtime:
     """Its code is the file of that name in worker/rewriters."""
     module = f"{REWRITERS_PACKAGE}.{name.replace('-', '_')}"
-    return Runtime(name, "standard", module, packages=(package,), **{"also_needs": _ONNX, **facts})
+    defaults: dict[str, Any] = {"also_needs": _ONNX, "built_on_onnx": package == name}
+    return Runtime(name, "standard", module, packages=(package,), **(defaults | facts))
 
 
 RUNTIMES = {

@@ -20,7 +20,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from ..support.errors import UsageError
-from .catalog import Runtime
+from .catalog import VENV_PYTHON, Runtime
 from .exits import describe_exit
 from .uv_settings import kept_settings, kept_variables
 
@@ -72,6 +72,8 @@ class Uv:
                 problem = f"it needs Python 3.{minor}, which is not installed and which uv could not fetch"
                 continue
             _uv("pip", "install", "--python", str(folder), "--only-binary", ":all:", *requirements)
+            if runtime.built_on_onnx:
+                self._step_onnx_back(folder, minor, requirements)
             return
         raise UsageError(f"Cannot install {runtime.name} {version}: {problem}.")
 
@@ -79,6 +81,17 @@ class Uv:
         libraries = [*folder.glob("lib/*/site-packages"), folder / "Lib" / "site-packages"]
         found = metadata.distributions(name=package, path=list(map(str, libraries)))
         return next((distribution.version for distribution in found), None)
+
+    def _step_onnx_back(self, folder: Path, minor: int, requirements: list[str]) -> None:
+        """Until the package imports: few state the newest onnx that they work with."""
+        probe = [str(folder / VENV_PYTHON), "-I", "-c", f"import {self.runtime.packages[0]}"]
+        variables = {**os.environ, "ORT_DISABLE_TELEMETRY": "1"}
+        while "onnx" in (said := _last_error(probe, variables)):
+            major, release, *_ = Version(self.version_in(folder, "onnx") or "0.0").release
+            older = [*requirements, f"onnx<{major}.{release}"]
+            if not _resolve(older, minor):
+                raise UsageError(f"{self.runtime.name} imports with no release of onnx: {said}")
+            _uv("pip", "install", "--python", str(folder), "--only-binary", ":all:", *older)
 
     def _minors(self) -> Iterator[int]:
         """This Python, then the others on this machine, then those that uv may download."""
@@ -166,6 +179,11 @@ def _npm(*arguments: str) -> str:
     if npm is None:
         raise UsageError("This backend needs Node.js and npm, and npm is not on PATH.")
     return _output_of([npm, *arguments])
+
+
+def _last_error(command: list[str], variables: dict[str, str]) -> str:
+    done = subprocess.run(command, env=variables, capture_output=True, encoding="utf-8", errors="replace")
+    return done.stderr.strip().rpartition("\n")[2] if done.returncode else ""
 
 
 def _output_of(command: list[str], stdin: str = "", variables: dict[str, str] | None = None) -> str:

@@ -37,13 +37,24 @@ class Rewriter:
 
     def rewrite(self, model: bytes, skipped: Sequence[str]) -> bytes:
         proto, skipped = onnx.ModelProto.FromString(model), [*self.skipped, *skipped]
-        if skipped:
-            result = self.tool.rewrite_without(proto, skipped, **self.keywords)
-        else:
-            result = self.tool.rewrite(proto, **self.keywords)
+        is_too_new = _is_too_new(proto)
+        try:
+            if skipped:
+                result = self.tool.rewrite_without(proto, skipped, **self.keywords)
+            else:
+                result = self.tool.rewrite(proto, **self.keywords)
+        except Exception as error:
+            if is_too_new:
+                raise NotImplementedError(f"The model is newer than onnx {onnx.__version__}") from error
+            raise
         if not isinstance(result, onnx.ModelProto):
             raise Nonsense(f"The rewriter returned a value of type {type(result).__name__}, not a model.")
         return result.SerializeToString(deterministic=True)
+
+
+def _is_too_new(model: onnx.ModelProto) -> bool:
+    opset = max((entry.version for entry in model.opset_import if entry.domain == ""), default=1)
+    return model.ir_version > onnx.IR_VERSION or opset > onnx.defs.onnx_opset_version()
 
 
 def _passes_of(tool: Any) -> list[str]:
