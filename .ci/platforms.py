@@ -21,7 +21,7 @@ CONSTRAINTS = ROOT / ".ci" / "constraints.txt"
 PYTHON = "3.11"
 NUMPY = {"windows": "numpy>=2", "windows-np1": "numpy==1.26.4", "aarch64": "numpy>=2"}
 # qemu's models of x86-64 CPUs without VNNI. These launchers emulate the Python that runs this script.
-X86_CPUS = {"x86-avx2": "Haswell-noTSX", "x86-sse4": "Nehalem"}
+X86_CPUS = {"x86-avx2": "Haswell-noTSX", "x86-avx": "SandyBridge"}
 ARM_LIBC = Path("/usr/aarch64-linux-gnu/lib")
 
 WINE_SETTINGS = {

@@ -28,10 +28,10 @@ LEGS = {
     "windows-np1": ("windows-x86_64", "1.26"),
     "aarch64": ("linux-aarch64", "2"),
     "x86-avx2": ("linux-x86_64", "2"),
-    "x86-sse4": ("linux-x86_64", "2"),
+    "x86-avx": ("linux-x86_64", "2"),
 }
 # On these only onnxruntime runs, in an emulated worker. Each has the first feature and lacks the second.
-CPUS = {"x86-avx2": ("avx2", "avx512vnni"), "x86-sse4": ("sse42", "avx")}
+CPUS = {"x86-avx2": ("avx2", "avx512vnni"), "x86-avx": ("avx", "avx2")}
 
 
 def launcher(name):
