@@ -1,14 +1,15 @@
 """Plants each kind of fault in every operator and dtype where it can occur, and counts the survivors.
 
-    python benchmarks/mutation/survey.py [OPERATOR...]
+    python benchmarks/mutation/survey.py [--floats] [OPERATOR...]
 
 A survivor is *excused* if it changed an output and got no failing verdict, and *unseen* if it changed none.
 Those in harmless.toml cannot change an output that the spec decides. Exits 1 if any other of the kinds that
-every float type gets survives, or if that file lists one that is caught.
+every float type gets survives.
 """
 
 from __future__ import annotations
 
+import argparse
 import fnmatch
 import sys
 import tomllib
@@ -16,16 +17,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from mutant import CHUNK, IGNORES, LATER_FAULTS, PANEL, Mutant
+from mutant import CHUNK, IGNORES, LATER_FAULTS, PANEL, Mutant, ignoring
 from onnx.defs import OpSchema
 
 from dtypecheck.judging.elements import same_elements
 from dtypecheck.judging.grading import judge
 from dtypecheck.support.nested import flattened
-from dtypecheck_generators import Case, Selection, build_case, select
+from dtypecheck_generators import Case, Selection
 from dtypecheck_generators.suites.combinations import signatures_of
+from dtypecheck_generators.suites.matrix import selected_plans
 from dtypecheck_reference.dtypes import DType, dtype_named
 from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import operator_versions
 
 CAUGHT, EXCUSED, UNSEEN, HARMLESS = "caught", "excused", "unseen", "harmless"
@@ -72,6 +75,10 @@ def may_show(case: Case, fault: str) -> bool:
     """Saves running a mutant that would do nothing."""
     if fault in LATER_FAULTS:
         return bool(case.later)
+    if fault.startswith(IGNORES):
+        return any(
+            ignoring(node, fault.removeprefix(IGNORES)) is not node for node in load_model(case.model).nodes
+        )
     if fault.startswith("past-"):
         tensors = flattened([*case.operands.values(), *map(conventional, case.all_expected)])
         return any(x.size > CHUNK or max(x.shape, default=0) > PANEL for x in tensors)
@@ -80,6 +87,8 @@ def may_show(case: Case, fault: str) -> bool:
 
 def fate_in(case: Case, op: str, dtype: DType, fault: str) -> str:
     try:
+        if not may_show(case, fault):
+            return UNSEEN
         mutant = Mutant(case.model, op, dtype, fault)
         outputs = [output for run in case.runs for output in mutant.run(run.feeds)]
     except (ValueError, NotImplementedError):
@@ -90,15 +99,23 @@ def fate_in(case: Case, op: str, dtype: DType, fault: str) -> str:
     return UNSEEN if all(a.shape == b.shape and same_elements(a, b).all() for a, b in pairs) else EXCUSED
 
 
-def fates_of(op: str, dtype: DType, ids: list[str]) -> dict[str, str]:
-    fates = dict.fromkeys(faults_for(op, dtype), UNSEEN)
-    for case in map(build_case, ids):
-        alive = [fault for fault, fate in fates.items() if fate != CAUGHT]
-        if not alive:
-            break
-        for fault in filter(lambda fault: may_show(case, fault), alive):
-            if (fate := fate_in(case, op, dtype, fault)) != UNSEEN:
-                fates[fault] = fate
+def fates_of(op: str, only_floats: bool) -> dict[tuple[DType, str], str]:
+    fates: dict[tuple[DType, str], str] = {}
+    alive: dict[DType, list[str]] = {}
+    for plan in selected_plans(Selection(ops=(op,), dtypes=_FLOATS * only_floats, suites=("ops",))):
+        case = None
+        for dtype in map(dtype_named, plan.entry.dtypes):
+            if dtype not in alive:
+                kinds = faults_for(op, dtype)
+                planted = [fault for fault in kinds if not (only_floats and kinds[fault] in _OF_TYPES)]
+                fates |= {(dtype, one): HARMLESS if is_listed(op, dtype, one) else UNSEEN for one in planted}
+                alive[dtype] = [fault for fault in planted if fates[dtype, fault] == UNSEEN]
+            for fault in list(alive[dtype]):
+                case = case or Case.of(plan.entry, plan.build(0))
+                if (fate := fate_in(case, op, dtype, fault)) != UNSEEN:
+                    fates[dtype, fault] = fate
+                    if fate == CAUGHT:
+                        alive[dtype].remove(fault)
     return fates
 
 
@@ -112,20 +129,19 @@ def is_listed(op: str, dtype: DType, fault: str) -> bool:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ops", nargs="*", metavar="OPERATOR")
+    parser.add_argument("--floats", action="store_true", help="only the kinds that every float type gets")
+    arguments = parser.parse_args()
     counts, is_sound = defaultdict[str, Counter[str]](Counter), True
-    for op in sys.argv[1:] or operator_versions():
-        ids, notes = defaultdict(list), defaultdict(list)
-        for entry in select(Selection(ops=(op,), suites=("ops",))):
-            for name in entry.dtypes:
-                ids[dtype_named(name)].append(entry.id)
-        for dtype, case_ids in ids.items():
-            kinds = faults_for(op, dtype)
-            for fault, fate in fates_of(op, dtype, case_ids).items():
-                listed = is_listed(op, dtype, fault)
-                counts[kinds[fault]][HARMLESS if listed and fate != CAUGHT else fate] += 1
-                if listed == (fate == CAUGHT):
-                    notes[f"{fault} {'listed but ' * listed}{fate}"].append(dtype.name)
-                    is_sound &= kinds[fault] in _OF_TYPES
+    for op in arguments.ops or operator_versions():
+        notes = defaultdict(list)
+        for (dtype, fault), fate in fates_of(op, arguments.floats).items():
+            kind = faults_for(op, dtype)[fault]
+            counts[kind][fate] += 1
+            if fate in (EXCUSED, UNSEEN):
+                notes[f"{fault} {fate}"].append(dtype.name)
+                is_sound &= kind in _OF_TYPES
         if notes:
             print(op, "; ".join(f"{note}: {' '.join(names)}" for note, names in notes.items()), flush=True)
     for kind, fates in counts.items():

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from dtypecheck_generators import Selection, groups, select
+from dtypecheck_generators import Selection, groups
+from dtypecheck_generators.suites.matrix import selected_plans
 
 from ..judging.conclusions import Conclusion
 from ..judging.verdicts import Verdict
@@ -123,11 +124,13 @@ class Assessment:
         )
 
     def _deeper_ids(self, pattern: str) -> Iterator[str]:
-        """Of the cases that lie beyond the run's depth, at least those that a pattern may match."""
+        """Of the cases that lie beyond the run's depth, at least those that a pattern may be meant for."""
+        edition = min(self.run.about.edition, self.baseline.edition if self.baseline else 1)
         whole, start = Selection(depth="full"), pattern.partition("*")[0].lower()
         for group in groups(whole):
             if f"{group.lower()}/".startswith(start) or start.startswith(f"{group.lower()}/"):
-                yield from (entry.id for entry in select(whole, group) if entry.id not in self._ids)
+                known = (plan.entry.id for plan in selected_plans(whole, group) if plan.edition <= edition)
+                yield from (case_id for case_id in known if case_id not in self._ids)
 
     @cached_property
     def _ids(self) -> set[str]:
