@@ -1,4 +1,4 @@
-"""ONNX's own node tests of the default domain, taken from the installed package.
+"""ONNX's own node tests, taken from the installed package.
 
 Exceptions are in node_test_exceptions/: `name = "reason"` at the top for both implementations, or under
 `[interpreter]` or `[jit]`. A name may hold `*`. An exception whose test passes fails here.
@@ -34,11 +34,7 @@ def collect():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = collect_testcases()
-    return {
-        case.name: pickle.dumps((case.model, case.data_sets, case.rtol, case.atol))
-        for case in cases
-        if all(entry.domain in ("", "ai.onnx") for entry in case.model.opset_import)
-    }
+    return {case.name: pickle.dumps((case.model, case.data_sets, case.rtol, case.atol)) for case in cases}
 
 
 @functools.cache
@@ -46,7 +42,10 @@ def node_tests(config):
     """onnx takes ten seconds to build them, so they are kept in pytest's cache."""
     if not hasattr(config, "cache"):
         return collect()
-    path = config.cache.mkdir("node-tests") / f"{onnx.__version__}-{np.__version__}-{ml_dtypes.__version__}"
+    path = (
+        config.cache.mkdir("node-tests-of-every-domain")
+        / f"{onnx.__version__}-{np.__version__}-{ml_dtypes.__version__}"
+    )
     try:
         return pickle.loads(path.read_bytes())
     except (OSError, EOFError, pickle.UnpicklingError):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from dtypecheck_generators import Selection, coverage, select
 from dtypecheck_generators.suites.selection import SUITES
+from dtypecheck_reference.domains import LEFT_OUT, full_name
 
 from ..support.text import counted, listed
 
@@ -36,6 +37,8 @@ def coverage_lines(selection: Selection) -> Iterator[str]:
         gaps.setdefault((cell.op, cell.variable, state), []).append(cell.dtype)
     for (op, variable, state), names in gaps.items():
         yield f"{op} {variable} = {listed(names, 6)}: {state}"
+    for (domain, op), reason in LEFT_OUT.items() if not selection.ops else ():
+        yield f"{full_name(domain, op)} is left out: {reason}"
     yield (
         f"{len(found.covered):,} of {counted(found.total, 'cell')} (operator, type variable, dtype)"
         f" have a case; {len(found.unreachable):,} can have no valid model,"

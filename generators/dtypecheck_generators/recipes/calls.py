@@ -90,7 +90,9 @@ class Call:
                 continue
             own_place = (place - self.leader) % len(self.varied_dtypes) if operand.varies else position
             tensors.append(
-                operand.make(Slot(kind.dtype, values, self.work, seed, own_place, self.varied_dtypes))
+                operand.make(
+                    Slot(kind.dtype, values, self.work, seed, own_place, self.varied_dtypes, kind.key)
+                )
             )
             place += operand.varies
         return tensors

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import abc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dtypecheck_reference.allowed.rounding import widened
-from dtypecheck_reference.dtypes import Array, DType
+from dtypecheck_reference.dtypes import INT64, Array, DType
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
 from ..values.classes import Domain, Work, fill
@@ -31,6 +32,7 @@ class Slot:
     seed: int = 0
     place: int = 0  # among the operands that follow the class of values
     peers: tuple[DType, ...] = ()  # the dtypes of all those
+    key: DType | None = None  # of a map
 
     def draw(self, *key: object) -> Draw:
         return Draw(self.seed, self.dtype, self.place, *key)
@@ -139,6 +141,21 @@ class Items(Operand):
     def make(self, slot: Slot) -> list[Array]:
         slots = (replace(slot, place=slot.place + 10 * index) for index in range(len(self.shapes)))
         return [Data(shape).make(own) for shape, own in zip(self.shapes, slots, strict=True)]
+
+
+@dataclass(frozen=True)
+class Entries(Operand):
+    """A map from these keys to the elements of a vector."""
+
+    keys: Sequence[Any]
+    content: Operand
+
+    @property
+    def varies(self) -> bool:  # type: ignore[override]
+        return self.content.varies
+
+    def make(self, slot: Slot) -> Map[Array]:
+        return Map(as_dtype(self.keys, slot.key or INT64), np.asarray(self.content.make(slot)))
 
 
 @dataclass(frozen=True)

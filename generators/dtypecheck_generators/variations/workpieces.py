@@ -17,6 +17,7 @@ from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import default_opset, load_model, opsets_of
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, from_proto, to_proto
 
 from ..builder import declare, make_node, with_later_runs
@@ -142,6 +143,8 @@ REJECTIONS = (ModelError, Unsupported, onnx.checker.ValidationError, onnx.shape_
 def _layout(value: Value) -> object:
     if isinstance(value, list):
         return list(map(_layout, value))
+    if isinstance(value, Map):
+        return _layout(value.keys), _layout(value.values)
     return None if value is None else (value.dtype, value.shape)
 
 

@@ -31,6 +31,7 @@ class Runtime(Adapter):
         "No Op registered for",
         "is not a registered function/op",
         "is not currently registered",
+        "MemberShip values is only implemented for integers",
         "Invalid tensor data type",
         "Failed to construct locale",  # the machine lacks it
         "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 before opset 7

@@ -65,7 +65,7 @@ def attention(
     shape = checked_shape((batch, heads, queries, key.shape[2]))
 
     factor = 1 / math.sqrt(max(size, 1)) if scale is None else scale
-    root = _root(abs(factor), q.dtype)
+    root = scale_root(abs(factor), q.dtype)
     raw = (query * (-root if factor < 0 else root)) @ (key * root).swapaxes(2, 3)
     capped = tanh(raw / softcap) * softcap if softcap else raw
     window = left_window_size, 0 if is_causal else right_window_size
@@ -75,7 +75,7 @@ def attention(
         bias = _bias(mask, visible, shape, q.dtype, pads_mask)
         scores = capped + bias if mask or bias.value.any() else capped
         weights = _weights(scores, bias, dtype_coded(softmax_precision) if softmax_precision else q.dtype)
-        y = _averaged(weights, value)
+        y = averaged(weights, value)
         stage = (raw, capped, scores, weights)[qk_matmul_output_mode]
         results = y.move(joined_heads) if len(q.shape) == 3 else y, stage
         # The function body takes the root of the scale.
@@ -93,7 +93,7 @@ def _appended(past: Allowance | None, new: Allowance) -> Allowance:
     return carry(lambda *parts: np.concatenate(parts, axis=2), past, new) if past else new
 
 
-def _root(factor: float, dtype: DType) -> Real:
+def scale_root(factor: float, dtype: DType) -> Real:
     """The function body takes it in float32, also for float64."""
     root = np.asarray(math.sqrt(factor), np.float64)
     if math.frexp(root)[0] == 0.5:
@@ -143,7 +143,7 @@ def _weights(scores: Real, bias: Real, precision: DType) -> Real:
     return where(blind, nothing, weights)
 
 
-def _averaged(weights: Real, value: Real) -> Real:
+def averaged(weights: Real, value: Real) -> Real:
     """Where V has a type of its own, a runtime may multiply in either."""
     coarser = min(weights.dtype, value.dtype, key=lambda dtype: dtype.precision)
     y = (weights.to(coarser) @ value.to(coarser)).to(weights.dtype)

@@ -1,0 +1,107 @@
+"""Preparing the features of a classical model."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from dtypecheck_reference.dtypes import INT32
+
+from ..recipes.forms import Form, Forms, Op, recipe
+from ..recipes.operands import Data, Given, Indices, Operand
+from ..recipes.predictors import LIMITS, around, dealt, form, numbers
+from ..values.classes import Work
+from ..values.landmarks import as_dtype
+
+_ROWS = (9, 7)
+_SHAPES = {"vector": (7,), "no-rows": (0, 7), "rank-3": (2, 3, 7)}
+
+
+@recipe("ai.onnx.ml.ArrayFeatureExtractor", Work.MOVES)
+def array_feature_extractor(op: Op) -> Forms:
+    yield form(op, "main", Data(_ROWS), Indices((11,), 7))
+    yield from (form(op, name, Data(shape), Indices((3,), 7)) for name, shape in _SHAPES.items())
+    yield form(op, "scalar-index", Data(_ROWS), Given(6))
+    yield form(op, "column-of-indices", Data(_ROWS), Indices((4, 1), 7))
+    yield form(op, "labels-by-class", Data((3,)), Indices((9, 1), 3), every_type=True)
+
+
+@recipe("ai.onnx.ml.Binarizer", Work.ORDERS)
+def binarizer(op: Op) -> Forms:
+    yield form(op, "main", Data(_ROWS), threshold=0.5)
+    yield from (
+        form(op, name, Data(shape), values=["ordinary"]) for name, shape in (_SHAPES | {"scalar": ()}).items()
+    )
+    for number, limit in enumerate(LIMITS):
+        yield form(
+            op, f"limit-{number}", dealt((7,), around([limit], op.dtype)), threshold=limit, every_type=True
+        )
+
+
+@recipe("ai.onnx.ml.FeatureVectorizer", Work.MOVES)
+def feature_vectorizer(op: Op) -> Forms:
+    def joined(name: str, *shapes: tuple[int, ...], **changes: Any) -> Form:
+        return form(
+            op, name, *map(Data, shapes), **{"inputdimensions": [shape[-1] for shape in shapes]} | changes
+        )
+
+    yield joined("main", (9, 3), (9, 1), (9, 7))
+    yield joined("one-input", _ROWS)
+    yield joined("vectors", (3,), (5,))
+    yield joined("vector-and-row", (3,), (1, 5))
+    yield joined("no-rows", (0, 3), (0, 2))
+    yield joined("no-columns", (4, 3), (4, 0), (4, 2))
+    yield joined("sizes-left-out", (4, 3), (4, 2), inputdimensions=None)
+
+
+@recipe("ai.onnx.ml.Imputer", Work.MOVES)
+def imputer(op: Op) -> Forms:
+    is_float, wide = op.dtype.is_float, 2**24 if op.dtype is INT32 else 2**53
+    fills: list[Any] = numbers("imputed", 7) if is_float else [wide + 1 + n for n in range(7)]
+
+    def imputing(name: str, x: Operand, replaced: float | None, count: int = 7, **options: Any) -> Form:
+        kind = "float" if is_float else "int64"
+        return form(
+            op,
+            name,
+            x,
+            **{f"imputed_value_{kind}s": fills[:count], f"replaced_value_{kind}": replaced} | options,
+        )
+
+    yield imputing("main", Data(_ROWS), math.nan if is_float else 1)
+    small = as_dtype([0, 1, -1, 2, -0.0 if is_float else 0], op.dtype)
+    yield imputing("zero-by-default", dealt(_ROWS, small), None, every_type=True)
+    yield imputing("one-value", dealt(_ROWS, small), -1, 1, every_type=True)
+    yield from (imputing(name, dealt(_SHAPES[name], small), -1) for name in ("vector", "no-rows"))
+    limit = LIMITS[0] if is_float else wide
+    yield imputing("near-misses", dealt(_ROWS, around([limit], op.dtype)), limit, every_type=True)
+    if is_float:
+        yield imputing("missing", dealt(_ROWS, small, nan_in=3), math.nan, every_type=True)
+        yield imputing("missing-is-kept", dealt(_ROWS, small, nan_in=3), 1, every_type=True)
+    else:
+        yield imputing("replaced-past-32-bits", dealt(_ROWS, small), 2**32 + 1, every_type=True)
+
+
+@recipe("ai.onnx.ml.Normalizer", Work.COMPUTES)
+def normalizer(op: Op) -> Forms:
+    yield form(op, "main", Data(_ROWS), norm="L2")
+    classes = ["ordinary", "negative", "zeros", "large"]
+    yield from (
+        form(op, norm.lower(), Data(_ROWS), norm=norm, values=classes, every_type=True)
+        for norm in ("MAX", "L1")
+    )
+    yield form(op, "largest-is-zero", Given([[0, -1, -3], [-2, 0, 0], [1, -4, 2]], fed=True), every_type=True)
+    yield from (form(op, name, Data(_SHAPES[name])) for name in ("vector", "no-rows"))
+
+
+@recipe("ai.onnx.ml.Scaler", Work.COMPUTES)
+def scaler(op: Op) -> Forms:
+    offset, scale = numbers("offset", 7, -3, 3), numbers("scale", 7, -2, 2)
+    yield form(op, "main", Data(_ROWS), offset=offset, scale=scale)
+    yield from (
+        form(op, name, Data(_SHAPES[name]), offset=offset, scale=scale) for name in ("vector", "no-rows")
+    )
+    yield form(op, "one-value", Data(_ROWS), offset=offset[:1], scale=scale[:1], every_type=True)
+    yield form(op, "one-value-rank-3", Data(_SHAPES["rank-3"]), offset=offset[:1], scale=scale[:1])
+    near = dealt((7,), around([2.0**30], op.dtype))
+    yield form(op, "large-mean", near, offset=[2.0**30], scale=[0.5], every_type=True)

@@ -1,0 +1,80 @@
+"""What the recipes of the other domains share: edition and depths, labels, numbers for attributes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dtypecheck_reference.allowed.rounding import ulp, widened
+from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING, Array, DType
+
+from ..cases import Depth
+from ..values.draws import Draw
+from ..values.landmarks import as_dtype
+from .forms import Form, Op
+from .operands import Made, Operand, Slot
+
+# Limits at which a comparison in the wrong type goes wrong. Each is a float32.
+LIMITS = (float(np.float32(0.1)), -2.5, 2.0**24, -(2.0**24), 2.0**31, 2.0**53, -(2.0**53), 2.0**63, 0.0)
+
+# In no order, and easily taken for each other by a narrower type or a careless comparison.
+_NUMBERS = (2**53 + 1, -7, 2**32 + 5, 5, 2**53, 0, -(2**63), 2**63 - 1)
+_TEXTS = ("cat", "é", "Cat", "", "e\u0301", "日本語", "10", "9")
+
+
+def form(op: Op, name: str, /, *inputs: Operand | None, every_type: bool = False, **keywords: Any) -> Form:
+    """At the standard depth only the commonest types have it, unless it asks something of `every_type`."""
+    kinds = list(op.types.values())
+    is_common = op.dtype is FLOAT32 and all(kind.dtype in (FLOAT32, INT64) for kind in kinds)
+    is_common &= op.version >= 3 or not op.name.startswith("Tree")  # version 3 only adds attributes
+    depth = Depth.STANDARD if name == "main" or every_type or is_common else Depth.FULL
+    return Form(name, *inputs, edition=2, depth=depth, **keywords)
+
+
+def labels(dtype: DType, count: int) -> list[Any]:
+    pool: Sequence[Any] = _TEXTS if dtype is STRING else _NUMBERS
+    more = range(100, 100 + count - len(pool))
+    return [*pool[:count], *(map(str, more) if dtype is STRING else more)]
+
+
+def labelled(op: Op, count: int) -> dict[str, Any]:
+    """The attribute with a classifier's labels, and its two outputs."""
+    dtype = op.output_type().dtype
+    integers = next(name for name in op.signature.attribute_types if name.startswith("classlabels_int"))
+    return {"classlabels_strings" if dtype is STRING else integers: labels(dtype, count), "outputs": 2}
+
+
+def main_values(op: Op) -> tuple[str, ...]:
+    """The type of the labels has nothing to do with the features."""
+    return ("ordinary",) if op.output_type().dtype is STRING else ()
+
+
+def numbers(key: object, count: int, low: float = -1.0, high: float = 1.0) -> list[float]:
+    """float32 values that fill the significand. They are part of the model, so no seed changes them."""
+    return as_dtype(Draw("attribute", key, count).uniform(low, high, count), FLOAT32).tolist()
+
+
+def around(limits: Sequence[float], dtype: DType) -> Array:
+    """The values of a type at each limit, and next to it on either side."""
+    if dtype.is_integer:
+        near = {math.floor(limit) + step for limit in limits for step in (-1, 0, 1)}
+        return as_dtype(sorted({min(max(n, dtype.min), dtype.max) for n in near}), dtype)
+    points = widened(as_dtype(limits, dtype))
+    steps = np.where(points == 0, dtype.smallest_normal, ulp(points, dtype))
+    return as_dtype(np.concatenate([points - steps, points, points + steps]), dtype)
+
+
+def dealt(shape: tuple[int, ...], pool: Array, nan_in: int = 0) -> Made:
+    """From the pool, with NaN for one in `nan_in` of them."""
+
+    def make(slot: Slot) -> Array:
+        draw, count = slot.draw(shape), math.prod(shape)
+        values = draw.deal(pool, count)
+        if nan_in and slot.dtype.is_float:
+            values[draw.one_in(nan_in, count)] = as_dtype(math.nan, slot.dtype)
+        return values.reshape(shape)
+
+    return Made(make)

@@ -1,0 +1,47 @@
+"""Linear classifiers and regressors."""
+
+from __future__ import annotations
+
+from ...allowed import Allowance, Real
+from ...errors import InvalidInput
+from ...ml_attributes import class_labels
+from ...model import Node
+from ..evaluation import Scope
+from ..operators import operator
+from ..scoring import (
+    SCORES,
+    examples,
+    settled,
+    side_by_side,
+    top_class,
+    transformed,
+    weights,
+    with_other_class,
+)
+
+
+def _scores(x: Real, rows: int | None, node: Node) -> Real:
+    products = x @ weights(node, "coefficients", rows, x.shape[1]).transpose()
+    if not node.attributes.get("intercepts"):
+        return products
+    return products.accumulated(weights(node, "intercepts", 1, products.shape[1]), x.shape[1])
+
+
+@operator("ai.onnx.ml.LinearRegressor", SCORES)
+def linear_regressor(x: Allowance, *, targets: int, node: Node, scope: Scope, **_: object) -> Allowance:
+    return settled(transformed(_scores(examples(x, scope), targets, node), node))
+
+
+@operator(
+    "ai.onnx.ml.LinearClassifier",
+    SCORES,
+    unspecified="tied classes; with one row of coefficients for two classes, the score of the first",
+)
+def linear_classifier(x: Allowance, *, node: Node, scope: Scope, **_: object) -> tuple[Allowance, Allowance]:
+    labels, scores = class_labels(node), _scores(examples(x, scope), None, node)
+    if (scores.shape[1], labels.size) == (1, 2):
+        return top_class(labels, side_by_side(-scores, scores)), with_other_class(scores, node)
+    if scores.shape[1] != labels.size:
+        raise InvalidInput(f"{scores.shape[1]} rows of coefficients do not fit {labels.size} classes.")
+    shown = settled(transformed(scores, node))
+    return top_class(labels, scores, shown), shown
