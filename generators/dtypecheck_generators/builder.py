@@ -10,8 +10,7 @@ import numpy as np
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
 
 from dtypecheck_reference.allowed import Allowance, Allowed
-from dtypecheck_reference.domains import Opsets, as_opsets
-from dtypecheck_reference.domains import first_ir_version as first_ir_version
+from dtypecheck_reference.domains import Opsets, as_opsets, first_ir_version
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.feeds import type_of

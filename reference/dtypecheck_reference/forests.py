@@ -115,7 +115,8 @@ def _from_numbered_nodes(node: Node) -> Forest:
 
     if_true, if_false = (places(trees[is_branch], child[is_branch]) for child in children)
     # A node that nothing leads to is a root. Where pruning has left several in a tree, it is the first.
-    orphans = np.flatnonzero(~np.isin(own, np.concatenate([if_true, if_false])))
+    may_lead = is_branch | ~np.isin(trees, trees[is_branch])
+    orphans = np.flatnonzero(may_lead & ~np.isin(own, np.concatenate([if_true, if_false])))
     roots = own[orphans[np.unique(trees[orphans], return_index=True)[1]]]
     if len(known) < len(ids) or len(roots) != len(np.unique(trees)):
         raise InvalidModel("Each tree needs a root, and distinct ids for its nodes.")

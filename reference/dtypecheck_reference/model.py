@@ -10,7 +10,6 @@ from typing import Any
 import onnx
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
 
-from .domains import DEFAULT_DOMAINS as DEFAULT_DOMAINS
 from .domains import NEWEST, Opsets, as_opsets, imported
 from .dtypes import Array, dtype_coded
 from .errors import InvalidModel, TooLarge, Unsupported

@@ -8,6 +8,7 @@ from dtypecheck.judging.grading import judge
 from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.model import load_model
+from dtypecheck_reference.tensors import to_proto
 
 both = pytest.mark.parametrize("implementation", [interpreter, jit], ids=["interpreter", "jit"])
 
@@ -21,16 +22,17 @@ def i64(values):
 
 
 class OneNode:
-    def __init__(self, op, *inputs, opset=29, outputs=1, **attributes):
+    def __init__(self, op, *inputs, opset=29, domain="", outputs=1, **attributes):
         self.feeds = {f"x{n}": array for n, array in enumerate(inputs)}
+        attributes = {name: to_proto(x) if isinstance(x, np.ndarray) else x for name, x in attributes.items()}
         self.names = [f"y{n}" for n in range(outputs)]
         graph = helper.make_graph(
-            [helper.make_node(op, list(self.feeds), self.names, **attributes)],
+            [helper.make_node(op, list(self.feeds), self.names, domain=domain or None, **attributes)],
             "one",
             [helper.make_tensor_value_info(k, dtype_of(x).code, x.shape) for k, x in self.feeds.items()],
             [helper.make_empty_tensor_value_info(name) for name in self.names],
         )
-        self.model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+        self.model = helper.make_model(graph, opset_imports=[helper.make_opsetid(domain, opset)])
 
     def run(self, implementation):
         return implementation.prepare(self.model).run(self.feeds)

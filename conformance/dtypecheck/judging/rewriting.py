@@ -13,6 +13,7 @@ from dtypecheck_reference.allowed import Allowance, Allowed, Reason
 from dtypecheck_reference.dtypes import Array, DType, dtype_of
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import Port, load_model
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, to_proto
 
 from ..backends.outcomes import Misdeclared, Rewritten
@@ -101,7 +102,9 @@ def _excused(
 def _mended(ours: Allowed, theirs: Allowed, output: Value, most: Grade) -> Value:
     """The output, with the right answer wherever the rewritten model allows that."""
     if isinstance(ours, list) and isinstance(theirs, list) and isinstance(output, list):
-        return [_mended_tensor(*triple, most) for triple in zip(ours, theirs, output, strict=False)]
+        return [_mended(*triple, most) for triple in zip(ours, theirs, output, strict=False)]
+    if isinstance(ours, Map) and isinstance(theirs, Map) and isinstance(output, Map):
+        return Map(output.keys, _mended_tensor(ours.values, theirs.values, output.values, most))
     if isinstance(ours, Allowance) and isinstance(theirs, Allowance) and isinstance(output, np.ndarray):
         return _mended_tensor(ours, theirs, output, most)
     return output

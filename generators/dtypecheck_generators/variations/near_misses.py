@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
+from dtypecheck_reference.domains import DEFAULT_DOMAINS
 from dtypecheck_reference.errors import ModelError
-from dtypecheck_reference.model import DEFAULT_DOMAINS
 
 from ..cases import Depth, Entry, Question, Stem
 from ..values.draws import stable_hash

@@ -13,6 +13,7 @@ from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import INT64, Array, dtype_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model
+from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, to_proto
 
 from .wiring import subgraphs, tensors_in
@@ -104,6 +105,8 @@ def stretched(array: Array, axis: int, extent: int) -> Array:
 def _is_as_good(first: Allowed, other: Allowed, same_shapes: bool) -> bool:
     if isinstance(first, list) and isinstance(other, list):
         return all(_is_as_good(*pair, same_shapes) for pair in zip(first, other, strict=False))
+    if isinstance(first, Map) and isinstance(other, Map):
+        return _is_as_good(first.values, other.values, same_shapes)
     if not (isinstance(first, Allowance) and isinstance(other, Allowance)):
         return first is other
     return (

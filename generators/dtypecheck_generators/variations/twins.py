@@ -21,8 +21,8 @@ from dtypecheck_reference.dtypes import (
     Array,
     dtype_of,
 )
-from dtypecheck_reference.model import default_opset
-from dtypecheck_reference.signatures import signature_of
+from dtypecheck_reference.model import default_opset, opsets_of
+from dtypecheck_reference.signatures import signature_in, signature_of
 from dtypecheck_reference.tensors import from_proto, to_proto
 
 from ..cases import Question
@@ -63,7 +63,7 @@ class Change(NamedTuple):
 def changes(question: Question) -> list[Change]:
     found = []
     for place, node in enumerate(question.model.graph.node):
-        declared = signature_of(node.op_type, default_opset(question.model)).schema.attributes
+        declared = signature_in(node, opsets_of(question.model)).schema.attributes
         given = {attribute.name: attribute for attribute in node.attribute}
         for name in sorted(declared) if "seed" not in declared and node.op_type != "Constant" else ():
             now = given.get(name, declared[name].default_value)

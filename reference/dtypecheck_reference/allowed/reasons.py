@@ -39,6 +39,7 @@ class Reason(enum.IntEnum):
     WRITE_ORDER = 18, "several writes go to one element, in no given order"
     CONTRADICTION = 19, "the spec contradicts itself"
     NOT_STATED = 20, "the spec does not describe this case"
+    CONVENTION = 21, "the text allows several conventions for this result"
 
 
 def marked(reasons: Array | None, where: Array | bool, reason: int, shape: tuple[int, ...]) -> Array | None:

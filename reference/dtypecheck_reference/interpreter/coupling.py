@@ -36,7 +36,7 @@ def coupled(wins: Real, classes: int) -> Real:
     result = replace(Real(usual, wins.dtype, carried), hazard=wins.hazard).apply(np.positive, COUPLING)
     stops = [_descent(_form(point, classes), _TOLERANCE * share)[0] for share in (1.25, 1, 0.8, 1e-4)]
     reach = carried.hazard + 2.0**-20
-    result = result.or_between(np.min(stops, 0) - reach, np.max(stops, 0) + reach, Reason.NOT_STATED)
+    result = result.or_between(np.min(stops, 0) - reach, np.max(stops, 0) + reach, Reason.CONVENTION)
     is_open = (
         np.isnan(point) | (errors.hazard > _SMALL_ERROR) | (wins.reason is not None and wins.reason != 0)
     )

@@ -75,7 +75,7 @@ def with_other_class(score: Real, node: Node, is_probability: bool = False) -> A
     if not choice(node, "post_transform", TRANSFORMS).startswith("SOFTMAX"):
         others.append(side_by_side(1 - alone, alone))
     for other in others:
-        result = or_rival(result, settled(other), Reason.NOT_STATED)
+        result = or_rival(result, settled(other), Reason.CONVENTION)
     return result
 
 
@@ -128,5 +128,5 @@ def _softmax_of_the_rest(scores: Real) -> Real:
     radius = (scores.radii or Radii()).hazard
     doubtful = np.where(is_zero, radius > _NEARLY_ZERO, np.abs(scores.value) <= radius + _NEARLY_ZERO)
     doubtful = doubtful | (is_zero & (scores.reason is not None and scores.reason != 0))
-    result = result.or_between(-_NEARLY_ZERO, 1.0, Reason.NOT_STATED, doubtful.any(1, keepdims=True))
+    result = result.or_between(-_NEARLY_ZERO, 1.0, Reason.CONVENTION, doubtful.any(1, keepdims=True))
     return replace(result, bounded=scores.bounded)

@@ -30,7 +30,7 @@ def array_feature_extractor(x: Allowance, indices: Array) -> Allowance:
     result = carry(lambda part: part[..., indices.reshape(-1)], x)
     if len(x.shape) > 1:
         return result
-    return result.or_else(carry(lambda part: part[None], result), Reason.NOT_STATED)
+    return result.or_else(carry(lambda part: part[None], result), Reason.CONVENTION)
 
 
 @operator("ai.onnx.ml.Binarizer")
@@ -73,7 +73,7 @@ def imputer(
 @operator(
     "ai.onnx.ml.Normalizer",
     f"{FORMULA}, in float32",
-    unspecified="the largest of a row with NaN; a divisor that may underflow to zero, or overflow an integer type",
+    unspecified="the largest of a row with NaN; a divisor that underflows, or overflows an integer type",
 )
 def normalizer(x: Allowance, *, node: Node, scope: Scope, **_: object) -> Real:
     rows_and_features(x.shape)
@@ -127,6 +127,6 @@ def scaler(
     return or_rival(
         result,
         narrow.allowance(defines_nan=True),
-        Reason.NOT_STATED,
+        Reason.CONVENTION,
         widened(x.value) != own.value.astype(np.float32).astype(x.dtype.numpy),
     )

@@ -37,7 +37,7 @@ def cast_map(x: Map[Array], *, max_map: int, node: Node, **_: object) -> Allowan
     blank = 0 if dtype_of(values) is not STRING else "" if target is STRING else "0"
     result = convert(Allowance(_gathered(values, found, blank)), target)
     for text in ("", "0", "0.0", "0.f") if target is STRING else ():
-        result = result.or_else(Allowance(np.full(result.shape, text, object)), Reason.NOT_STATED, found < 0)
+        result = result.or_else(Allowance(np.full(result.shape, text, object)), Reason.CONVENTION, found < 0)
     return result
 
 
@@ -53,7 +53,7 @@ def dict_vectorizer(x: Map[Array], *, node: Node, **_: object) -> Allowance:
     vector = or_spelled_zero(Allowance(_gathered(x.values, found, blank)), found < 0)
     row = carry(lambda part: part[None], vector)
     # Converters build on the row, and a model that took the vector for one would not run.
-    return replace(row.or_else(vector, Reason.CONTRADICTION), onward=row)
+    return replace(row.or_else(vector, Reason.CONVENTION), onward=row)
 
 
 @operator("ai.onnx.ml.ZipMap")

@@ -73,7 +73,7 @@ def svm_regressor(
     signs = np.where(scores.value > 0, 1.0, -1.0)
     result, flipped = (settled(transformed(Real(one, FLOAT32), node)) for one in (signs, -signs))
     result = result.or_else(flipped, Reason.TIE, np.logical_and(*_signs(scores)))
-    return or_rival(result, settled(transformed(scores, node)), Reason.NOT_STATED)
+    return or_rival(result, settled(transformed(scores, node)), Reason.CONVENTION)
 
 
 @operator(
@@ -106,12 +106,12 @@ def svm_classifier(
         wins = (scores * slope + shift).apply(lambda z: np.exp(-np.logaddexp(0.0, z)), LOGISTIC)
         chances = coupled(wins, labels.size)
         is_top = chances.value == chances.value.max(1, keepdims=True)
-        return or_classes(label, labels, is_top, Reason.NOT_STATED), settled(transformed(chances, node))
+        return or_classes(label, labels, is_top, Reason.CONVENTION), settled(transformed(chances, node))
     if labels.size == 2:  # a positive score is a vote for the first class, yet converters put it second
         swapped = settled(transformed(side_by_side(scores, -scores), node))
-        return label, or_rival(with_other_class(scores, node), swapped, Reason.NOT_STATED)
+        return label, or_rival(with_other_class(scores, node), swapped, Reason.CONVENTION)
     counted = settled(transformed(Real(votes.astype(np.float64), FLOAT32), node))
-    return label, settled(transformed(scores, node)).or_else(counted, Reason.CONTRADICTION)
+    return label, settled(transformed(scores, node)).or_else(counted, Reason.CONVENTION)
 
 
 def _pair_scores(x: Real, counts: Sequence[int], node: Node) -> Real:

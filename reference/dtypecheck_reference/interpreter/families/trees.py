@@ -121,7 +121,7 @@ def _regressed(x: Allowance, dtype: DType, node: Node, scope: Scope) -> Allowanc
         trees, own = max(len(forest.roots), 1), np.maximum(ballot.counts, 1)
         result = finished(ballot.totals / trees)
         if scope.bounded and ((own != trees) & (ballot.counts > 0)).any():
-            result = or_rival(result, finished(ballot.totals / own), Reason.NOT_STATED)
+            result = or_rival(result, finished(ballot.totals / own), Reason.CONVENTION)
     elif aggregate == "SUM":
         result = settled(transformed(_with_base(ballot.totals, forest.base, ballot), node))
     else:
@@ -159,12 +159,12 @@ def tree_ensemble_classifier(
     shown = settled(transformed(scores, node))
     if labels.size == 2 and len(voted := np.unique(ballot.forest.vote_targets)) == 1:
         label, usual = _two_classes(scores[:, voted], labels, ballot.forest, node)
-        label = or_classes(label, labels, contenders(scores), Reason.CONTRADICTION)
-        shown = or_rival(usual, shown, Reason.CONTRADICTION)
+        label = or_classes(label, labels, contenders(scores), Reason.CONVENTION)
+        shown = or_rival(usual, shown, Reason.CONVENTION)
     else:
         among_voted = np.where(ballot.counts > 0, scores.value, -np.inf)
         leaders = contenders(replace(scores, value=among_voted)) & (ballot.counts > 0)
-        label = or_classes(top_class(labels, scores, shown), labels, leaders, Reason.NOT_STATED)
+        label = or_classes(top_class(labels, scores, shown), labels, leaders, Reason.CONVENTION)
     anyone = np.broadcast_to(ballot.doubtful, ballot.counts.shape)
     return or_classes(label, labels, anyone, Reason.UNCERTAIN_INPUT), ballot.or_any(shown)
 
@@ -176,5 +176,5 @@ def _two_classes(score: Real, labels: Array, forest: Forest, node: Node) -> tupl
     opposed, complemented = (side_by_side(first, score) for first in (-score, 1 - score))
     label = top_class(labels, complemented if is_probability else opposed)
     for other in (opposed, complemented) if are_shares else ():
-        label = or_classes(label, labels, contenders(other), Reason.NOT_STATED)
+        label = or_classes(label, labels, contenders(other), Reason.CONVENTION)
     return label, with_other_class(score, node, is_probability)
