@@ -104,7 +104,9 @@ def _from_numbered_nodes(node: Node) -> Forest:
     if not len(modes) == len(thresholds) == len(ids) or len(weights) != len(targets):
         raise InvalidModel("The lists that describe the nodes, or the votes, differ in length.")
     is_branch = modes >= 0
-    own = np.where(is_branch, np.cumsum(is_branch) - 1, -np.cumsum(~is_branch)).astype(np.int64)
+    own = np.where(is_branch, np.cumsum(is_branch) - 1, -np.cumsum(~is_branch, dtype=np.int64)).astype(
+        np.int64
+    )
     known = dict(zip(zip(trees.tolist(), ids.tolist(), strict=True), own.tolist(), strict=True))
 
     def places(trees: Array, ids: Array) -> Array:

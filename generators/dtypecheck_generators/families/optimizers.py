@@ -57,4 +57,5 @@ def optimizers(op: Op) -> Forms:
         yield step("nesterov", mode="nesterov", every_type=not is_mixed)
         yield step("nesterov-first-step", count=0, mode="nesterov")
     else:
-        yield step("defaults", **dict.fromkeys(_SETTINGS[op.name]))
+        unset: dict[str, Any] = dict.fromkeys(_SETTINGS[op.name])
+        yield step("defaults", **unset)

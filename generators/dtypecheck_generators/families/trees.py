@@ -24,7 +24,7 @@ _FOUR = (balanced(3),) * 4
 
 
 def _planter(name: str, **changes: Any) -> Planter:
-    usual = {"thresholds": _THRESHOLDS, "votes": each_of(_TARGETS)}
+    usual: dict[str, Any] = {"thresholds": _THRESHOLDS, "votes": each_of(_TARGETS)}
     return Planter(Draw("trees", name), _FEATURES, **usual | changes)
 
 

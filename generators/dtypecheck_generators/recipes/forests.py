@@ -151,7 +151,8 @@ def _split_lists(trees: Sequence[Tree], dtype: DType, order: str, shift: int) ->
     branches = [node for node in nodes if isinstance(node, Branch)]
     leaves = [node for node in nodes if isinstance(node, Leaf)]
     leaves = [leaves[(n - shift) % len(leaves)] for n in range(len(leaves))]
-    number: dict[Tree, int] = {node: n for kind in (branches, leaves) for n, node in enumerate(kind)}
+    number: dict[Tree, int] = {node: n for n, node in enumerate(branches)}
+    number.update((node, n) for n, node in enumerate(leaves))
     members = [x for node in branches if node.mode is Mode.MEMBER for x in (*node.members, math.nan)]
     return {
         "tree_roots": [number[root] for root in roots],

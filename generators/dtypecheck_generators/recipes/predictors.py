@@ -25,9 +25,9 @@ _NUMBERS = (2**53 + 1, -7, 2**32 + 5, 5, 2**53, 0, -(2**63), 2**63 - 1)
 _TEXTS = ("cat", "é", "Cat", "", "e\u0301", "日本語", "10", "9")
 
 
-def form(op: Op, name: str, /, *inputs: Operand | None, every_type: bool = False, **keywords: Any) -> Form:
-    """At the standard depth only the commonest types have it, unless it asks something of `every_type`."""
-    kinds = list(op.types.values())
+def form(op: Op, name: str, /, *inputs: Operand | None, **keywords: Any) -> Form:
+    """At the standard depth only the commonest types have it, unless `every_type` is set."""
+    kinds, every_type = list(op.types.values()), keywords.pop("every_type", False)
     is_common = op.dtype is FLOAT32 and all(kind.dtype in (FLOAT32, INT64) for kind in kinds)
     is_common &= op.version >= 3 or not op.name.startswith("Tree")  # version 3 only adds attributes
     depth = Depth.STANDARD if name == "main" or every_type or is_common else Depth.FULL

@@ -80,7 +80,8 @@ def support_vectors(op: Op, rows: int = 3, features: int = 5, vectors: int = 2, 
     x, counts = Wholes((rows, features)), [vectors] * classes
     yield Form("main", x, **machine(op, counts, features, "LINEAR"))
     rbf = machine(op, counts, features, "RBF", has_odds=True)
-    yield Form("rbf", x, **rbf | {"kernel_params": [0.25 / features, 0.0, 0.0]})
+    rbf["kernel_params"] = [0.25 / features, 0.0, 0.0]
+    yield Form("rbf", x, **rbf)
 
 
 @scalable(

@@ -30,7 +30,7 @@ def coupled(wins: Real, classes: int) -> Real:
         return Real(usual, wins.dtype, bounded=False)
     pairs = point.shape[1]
     nudged = (point + _NUDGE * step for step in np.eye(pairs, dtype=np.float64))
-    slopes = np.stack([np.abs(_descent(_form(one, classes), None, sweeps)[0] - usual) for one in nudged], 1)
+    slopes = np.stack([np.abs(_descent(_form(one, classes), sweeps=sweeps)[0] - usual) for one in nudged], 1)
     errors = (wins.radii or Radii()).map(lambda radius: np.broadcast_to(radius, point.shape))
     carried = errors.map(lambda radius: 2 / _NUDGE * np.einsum("np,npc->nc", radius, slopes))
     result = replace(Real(usual, wins.dtype, carried), hazard=wins.hazard).apply(np.positive, COUPLING)
@@ -54,7 +54,7 @@ def _form(wins: Array, classes: int) -> Array:
     return np.eye(classes, dtype=np.float64) * (beats**2).sum(1)[:, None] - beats * beats.swapaxes(1, 2)
 
 
-def _descent(form: Array, tolerance: float | None, sweeps: Array | None = None) -> tuple[Array, Array]:
+def _descent(form: Array, tolerance: float = 0.0, sweeps: Array | None = None) -> tuple[Array, Array]:
     """Until the tolerance is met, or for the given number of sweeps in each row. Gives that number too."""
     rows, classes, _ = form.shape
     p, done = np.full((rows, classes), 1 / classes, np.float64), np.zeros(rows, np.int64)
@@ -64,7 +64,7 @@ def _descent(form: Array, tolerance: float | None, sweeps: Array | None = None) 
         return product - (p * product).sum(1, keepdims=True)
 
     for _ in range(max(_MOST_SWEEPS, classes)):
-        going = done < sweeps if tolerance is None else ~(np.abs(gradient(p)).max(1) < tolerance / classes)
+        going = done < sweeps if sweeps is not None else ~(np.abs(gradient(p)).max(1) < tolerance / classes)
         going = going & ~np.isnan(p).any(1)
         if not going.any():
             break
