@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
+from ..nesting import each
 from .allowance import Allowance, Allowed, Band, Tier
 from .reasons import Reason
 from .rounding import downward, greater, is_subnormal, lesser, nearest, ulp, upward, widened
@@ -28,11 +29,7 @@ def computed_in(dtype: DType) -> DType:
 def as_stored(allowed: Allowed) -> Allowed:
     """Between two nodes, float32 may be rounded to its stand-in, or may not."""
     narrow = ARITHMETIC.get()
-    if narrow is FLOAT32 or allowed is None:
-        return allowed
-    if isinstance(allowed, list):
-        return [_maybe_rounded(tensor, narrow) for tensor in allowed]
-    return _maybe_rounded(allowed, narrow)
+    return allowed if narrow is FLOAT32 else each(lambda tensor: _maybe_rounded(tensor, narrow), allowed)
 
 
 def _maybe_rounded(x: Allowance, narrow: DType) -> Allowance:

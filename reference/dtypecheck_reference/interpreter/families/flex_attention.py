@@ -55,8 +55,8 @@ def _modified(x: Real, graph: Graph | None, scope: Scope) -> Real:
     if graph is None:
         return x
     check_arity(graph, 1, 1)
-    (result,) = scope.run(graph, [x.allowance()])
-    if not isinstance(result, Allowance) or result.dtype is not x.dtype:
+    (result,) = scope.run(graph, [given := x.allowance()])
+    if not isinstance(result, Allowance) or result.dtype is not given.dtype:
         raise TypeConflict(f"A modifier must give a tensor of {x.dtype}.")
     if result.shape != x.shape:
         raise InvalidInput(f"A modifier must keep the shape {list(x.shape)}.")
