@@ -14,7 +14,7 @@ def save(tmp_path):
     def save(text, name="model.onnx"):
         path = tmp_path / name
         path.parent.mkdir(exist_ok=True)
-        onnx.save(onnx.parser.parse_model(HEADER + text), path)
+        onnx.save(onnx.parser.parse_model(text if text.startswith("<") else HEADER + text), path)
         return path
 
     return save
@@ -30,6 +30,19 @@ def check(tmp_path):
         return status, json.loads(path.read_text(encoding="utf-8"))["results"] if status < 2 else None
 
     return check
+
+
+@pytest.fixture
+def report(check, tmp_path):
+    """Runs the command; gives all of its JSON."""
+
+    def report(model, *flags):
+        status, _ = check(model, *flags)
+        found = json.loads((tmp_path / "results.json").read_text(encoding="utf-8"))
+        assert found["exit_status"] == status
+        return found
+
+    return report
 
 
 @pytest.fixture

@@ -58,6 +58,7 @@ def command(
     )
     assert made.result is not None
     facts = {
+        "shapes": "only with symbolic extents; fixed shapes avoid it" * made.needs_symbolic_shapes,
         "found in": listed(map(repr, made.nodes), 12),
         "pass": ", ".join(made.passes),
         "report": str(output / "report.md"),

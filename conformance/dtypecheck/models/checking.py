@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from onnx import ModelProto
@@ -11,6 +12,7 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.evaluation import check_declared
 from dtypecheck_reference.interpreter.operators import certain, conventional, unknown
@@ -31,7 +33,6 @@ from ..support.nested import flattened
 from .computing import Computer, refuse_endless_loops, supplied
 from .drift import Trail, drifting, largest_difference
 from .flow import is_random, sizing_values
-from .foreign import ForeignNode, foreign_nodes
 from .likeness import likeness, structure
 from .notes import Notes, Unjudged
 from .pieces import Anatomy, case_of
@@ -83,16 +84,15 @@ class Check:
         self._anatomy = Anatomy(graph, data.inputs)
         self._trail = Trail(self._anatomy)
         self._sources: dict[str, Value] = {**graph.initializers, **data.inputs}
-        self._windows = [
-            self._anatomy.window(n, WINDOW if windows and not isinstance(node, ForeignNode) else 1)
-            for n, node in enumerate(graph.nodes)
-        ]
+        self._windows = [self._anatomy.window(n, WINDOW if windows else 1) for n in range(len(graph.nodes))]
         self._failed: dict[Backend, set[int]] = {backend: set() for backend in backends}
         self._cleared: dict[Backend, set[Hashable]] = {backend: set() for backend in backends}
         self._skipped: dict[Backend, set[int]] = {backend: set() for backend in backends}
         self._seen_windows: set[Hashable] = set()
         self._excused_errors: dict[Backend, set[str]] = {backend: set() for backend in backends}
-        self._lacking: dict[str, str] = {}  # by backend, a foreign node that it declines
+        self._lacking: dict[
+            str, str
+        ] = {}  # by backend, an operator that it does not run and that is not judged
         self._shapes_agree = True  # on foreign nodes
         self.nodes_done = 0
 
@@ -101,7 +101,10 @@ class Check:
         yield from self._walk(values)
         outputs = [values[port.name] for port in self._graph.outputs]
         check_declared(self._graph, list(map(certain, outputs)))
-        expected = self._with_carried_bounds()
+        judged = list(map(self._anatomy.is_judged, range(len(self._graph.nodes))))
+        if judged and not any(judged):
+            return  # a backend would only be compared with itself
+        expected = self._with_carried_bounds() if all(judged) else None
         yield from self._whole(expected or self._with_drift(outputs), in_full=expected is not None)
 
     def _walk(self, values: dict[str, Value]) -> Iterator[Part]:
@@ -117,10 +120,10 @@ class Check:
         ranges = Ranges(self._setting.as_if)
         for index, node in enumerate(self._graph.nodes):
             self._setting.tick()
-            if isinstance(node, ForeignNode):
-                values |= self._foreign(index, values)
-            else:
+            if self._anatomy.is_judged(index):
                 yield from self._node(index, values)
+            if not self._anatomy.is_judged(index):  # which judging it may have shown
+                values |= self._unjudged(index, values)
             self._trail.note(index, values)
             self._setting.notes.ranges += ranges.at(node, values)
             yield from self._window(self._windows[index], values)
@@ -139,7 +142,9 @@ class Check:
                 self._setting.notes.alike[str(backend.spec)] += 1
         refuse_endless_loops(self._anatomy, index, values)
         is_asked = backends and names and len(self._graph.nodes) > 1
-        question = self._anatomy.cut([index], values) if is_asked else None
+        question = None
+        with suppress(InvalidInput):  # the computer raises it again, unless runtimes take the node
+            question = self._anatomy.cut([index], values) if is_asked else None
         if question is None:
             values |= self._setting.computer.outputs(self._anatomy, index, values)
             return
@@ -154,23 +159,29 @@ class Check:
         is_costly = len(self._graph.nodes) > FEW_NODES or any(tensor.size > SLAB for tensor in operands)
         return is_costly and not self._setting.every_node
 
-    def _foreign(self, index: int, values: Mapping[str, Value]) -> dict[str, Value]:
+    def _unjudged(self, index: int, values: Mapping[str, Value]) -> dict[str, Value]:
         node = self._graph.nodes[index]
         answers = self._setting.computer.ask(self._anatomy, index, values, everyone=True)
-        unjudged = Unjudged.of(self._id(f"node-{index}-{node.op}"), self._name(index), node, answers)
+        invalid = self._anatomy.invalid.get(index, "")
+        unjudged = Unjudged.of(self._id(f"node-{index}-{node.op}"), self._name(index), node, answers, invalid)
         self._setting.notes.unjudged.append(unjudged)
         self._shapes_agree &= all(one.outcome != "other-shape" for one in unjudged.others.values())
         for label, outcome in answers.items():
-            if outcome.status is Status.DECLINED:
+            # Whatever a backend does with an invalid node is no fault.
+            if outcome.status in (Status.DECLINED, Status.RAISED) or (
+                invalid and outcome.status is not Status.RAN
+            ):
                 self._lacking.setdefault(label, node.op)
         return dict(zip(self._anatomy.outputs(index), supplied(answers)[1], strict=True))
 
     def _window(self, window: tuple[int, ...], values: dict[str, Value]) -> Iterator[Part]:
         """An optimiser goes by structure, so a window that repeats in every layer is tried once."""
         backends = [backend for backend in self._backends if self._failed[backend].isdisjoint(window)]
-        if not (1 < len(window) < len(self._graph.nodes) and backends and self._anatomy.outputs(window[-1])):
+        is_sound = all(map(self._anatomy.is_judged, window)) and self._anatomy.outputs(window[-1])
+        if not (1 < len(window) < len(self._graph.nodes) and backends and is_sound):
             return
-        if (kind := structure(self._anatomy, window, values)) not in self._seen_windows:
+        loosely = len(self._graph.nodes) > FEW_NODES and not self._setting.every_node
+        if (kind := structure(self._anatomy, window, values, loosely)) not in self._seen_windows:
             self._seen_windows.add(kind)
             if question := self._anatomy.cut(window, values, self._trail.shapes):
                 yield from self._try("window", window, question, backends)
@@ -199,9 +210,7 @@ class Check:
 
     def _with_carried_bounds(self) -> list[Allowed] | None:
         """None unless the graph is short, and its large tensors can be taken slab by slab."""
-        if sum(node.op != "Constant" for node in self._graph.walk()) > SHORT_GRAPH or foreign_nodes(
-            self._graph
-        ):
+        if sum(node.op != "Constant" for node in self._graph.walk()) > SHORT_GRAPH:
             return None
         piece = Piece(self._graph.nodes, self._sources, self._trail.shapes)
         names = [port.name for port in self._graph.outputs if port.name not in self._sources]
@@ -232,7 +241,7 @@ class Check:
         case = case_of(self._id("graph"), self._graph.walk(), question)
         for backend in self._backends:
             if op := self._lacking.get(label := str(backend.spec)):
-                declined = Trial(Judgement(Verdict.UNSUPPORTED, f"it lacks {op}"))
+                declined = Trial(Judgement(Verdict.UNSUPPORTED, f"it does not run this model's {op}"))
                 yield Part(case, "graph", (), result_of(case, label, declined))
                 continue
             result, trial = self._examined(case, backend, in_full)
@@ -264,7 +273,7 @@ class Check:
 
     def _pieces_ending_at(self, last: int, backend: Backend) -> Iterator[Part]:
         """The cause may be a node that was taken for its like, or a fusion of more than a usual window."""
-        if isinstance(self._graph.nodes[last], ForeignNode):
+        if not self._anatomy.is_judged(last):
             return
         window = self._anatomy.window(last, SHORT_GRAPH)
         needed = {*self._anatomy.boundary(window), *self._graph.nodes[last].reads}

@@ -21,7 +21,6 @@ from ..backends.outcomes import Outcome, Status
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from .flow import certain_steps
-from .foreign import ForeignNode
 from .pieces import Anatomy
 from .slabs import Piece
 
@@ -29,7 +28,10 @@ _LAST_RESORT = "onnxruntime"
 
 
 class Computer:
-    """A foreign node's outputs are those of the first of `backends` that runs it, or else onnxruntime's."""
+    """A foreign node's outputs are those of the first of `backends` that runs it, or else onnxruntime's.
+
+    So are those of a node that breaks the spec, if onnxruntime takes it.
+    """
 
     def __init__(self, model: ModelProto, backends: Sequence[Backend] = ()) -> None:
         self._backends = list(backends)
@@ -61,12 +63,26 @@ class Computer:
 
     def outputs(self, anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> dict[str, Value]:
         node, names = anatomy.nodes[index], anatomy.outputs(index)
-        if isinstance(node, ForeignNode):
+        if not anatomy.is_judged(index):
             answers = self.ask(anatomy, index, values, everyone=False)
             return dict(zip(names, supplied(answers)[1], strict=True))
         refuse_endless_loops(anatomy, index, values)
-        allowed = Piece([node], values).allowed(names, bounded=False)
+        try:
+            allowed = Piece([node], values).allowed(names, bounded=False)
+        except InvalidInput as error:
+            if not self._is_tolerated(anatomy, index, values):
+                raise
+            anatomy.invalid[index] = str(error).removeprefix(f"At {node}: ")
+            return self.outputs(anatomy, index, values)
         return dict(zip(names, map(conventional, allowed), strict=True))
+
+    def _is_tolerated(self, anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> bool:
+        """Exporters write what onnxruntime takes, such as STFT of a signal without its last axis.
+
+        The backends under test have no say: a careless one takes sizes that do not fit, too.
+        """
+        question = anatomy.cut_unjudged([index], values, self._declared) if len(anatomy.nodes) > 1 else None
+        return question is not None and _answer(self._spare, question).status is Status.RAN
 
     def ask(
         self, anatomy: Anatomy, index: int, values: Mapping[str, Value], everyone: bool

@@ -19,15 +19,21 @@ from .pieces import Anatomy
 # Where float16, float32, int32, uint32 and float64 end, or stop holding every integer.
 _FLOAT_STEPS = (FLOAT16.smallest_normal, math.sqrt(FLOAT16.max), FLOAT16.max, 2.0**64, 2.0**128)
 _INTEGER_STEPS = (2**11, 2**24, 2**31, 2**32, 2**53)
+_SMALL_INTEGER = 4
 
 
-def structure(anatomy: Anatomy, indices: Sequence[int], values: Mapping[str, Value]) -> Hashable:
-    """What an optimiser goes by: operators, attributes, wiring, types, shapes and scalar constants."""
-    parts: list[Hashable] = [_skeleton(anatomy, indices, values)]
+def structure(
+    anatomy: Anatomy, indices: Sequence[int], values: Mapping[str, Value], loosely: bool
+) -> Hashable:
+    """What an optimiser goes by: operators, attributes, wiring, types, shapes and scalar constants.
+
+    `loosely` leaves out what tells one layer from the next: extents above 1, and the scales of quantising.
+    """
+    parts: list[Hashable] = [_skeleton(anatomy, indices, values, 2 if loosely else math.inf)]
     for name in anatomy.boundary(indices):
         value = values[name]
         if name in anatomy.static and isinstance(value, np.ndarray) and value.size == 1:
-            parts.append(repr(value.item()))
+            parts.append(_range_of(value) if loosely and _is_arbitrary(value) else repr(value.item()))
     return tuple(parts)
 
 
@@ -41,7 +47,18 @@ def likeness(anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> Hasha
     return tuple(parts)
 
 
-def _skeleton(anatomy: Anatomy, indices: Sequence[int], values: Mapping[str, Value]) -> Hashable:
+def _is_arbitrary(scalar: Array) -> bool:
+    """Not a number that a person would write, such as 0.5, 2 or 1e-5."""
+    dtype = dtype_of(scalar)
+    if dtype.is_float:
+        number = float(scalar.item())
+        return not math.isclose(number, float(f"{number:.3g}"), rel_tol=2.0 ** (1 - dtype.precision))
+    return dtype.is_integer and abs(int(scalar.item())) > _SMALL_INTEGER
+
+
+def _skeleton(
+    anatomy: Anatomy, indices: Sequence[int], values: Mapping[str, Value], most: float = math.inf
+) -> Hashable:
     numbers: dict[str, int] = {"": -1}
     parts: list[Hashable] = []
     for node in (anatomy.nodes[index] for index in indices):
@@ -51,7 +68,8 @@ def _skeleton(anatomy: Anatomy, indices: Sequence[int], values: Mapping[str, Val
         parts.append((node.op, wiring, hashlib.blake2b(attributes).digest()))
     for name in anatomy.boundary(indices):
         value = values[name]
-        parts.append((type_of(value), tuple(x.shape for x in tensors_in(value)), name in anatomy.static))
+        shapes = tuple(tuple(min(extent, most) for extent in tensor.shape) for tensor in tensors_in(value))
+        parts.append((type_of(value), shapes, name in anatomy.static))
     return tuple(parts)
 
 

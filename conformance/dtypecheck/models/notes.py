@@ -31,7 +31,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Unjudged:
-    """A foreign node, on one set of inputs."""
+    """A node that is foreign or breaks the spec, on one set of inputs."""
 
     id: str
     node: str
@@ -39,12 +39,13 @@ class Unjudged:
     count: int  # of nodes, with those in its subgraphs
     source: str  # the backend whose outputs the later nodes were given
     others: Mapping[str, Comparison]
+    invalid: str = ""  # of a standard operator: how the node breaks the spec
 
     @staticmethod
-    def of(case_id: str, name: str, node: Node, answers: Mapping[str, Outcome]) -> Unjudged:
+    def of(case_id: str, name: str, node: Node, answers: Mapping[str, Outcome], invalid: str) -> Unjudged:
         source = supplied(answers)[0]
         others = {label: _compared(answers[source], one) for label, one in answers.items() if label != source}
-        return Unjudged(case_id, name, node.op, len(list(with_inner_nodes(node))), source, others)
+        return Unjudged(case_id, name, node.op, len(list(with_inner_nodes(node))), source, others, invalid)
 
 
 @dataclass

@@ -35,6 +35,12 @@ class Anatomy:
         }
         self.constants = set(graph.initializers) - set(fed)
         self.constants |= {node.outputs[0] for node in graph.nodes if node.op == "Constant"}
+        self.invalid: dict[
+            int, str
+        ] = {}  # the nodes found to break the spec in a way that runtimes take, and how
+
+    def is_judged(self, index: int) -> bool:
+        return index not in self.invalid and not isinstance(self.nodes[index], ForeignNode)
 
     @cached_property
     def static(self) -> set[str]:
@@ -63,7 +69,7 @@ class Anatomy:
                     parent is not None
                     and parent not in chosen
                     and name not in self.static
-                    and not isinstance(self.nodes[parent], ForeignNode)
+                    and self.is_judged(parent)
                     and len(chosen) < size
                 ):
                     chosen.append(parent)

@@ -14,7 +14,12 @@ from ..terminal.results import WIDTH, coloured, finding_lines, tally_text
 from .results import CheckReport, CheckResult
 
 _SHOWN_PER_BACKEND = 2
-_COMPARED = {"same": "gives the same", "other-shape": "gives another type or shape", "declined": "lacks it"}
+_COMPARED = {
+    "same": "gives the same",
+    "other-shape": "gives another type or shape",
+    "declined": "lacks it",
+    "raised": "raises",
+}
 _Pair = tuple[CheckResult, Result]
 
 
@@ -65,14 +70,17 @@ def announcer(strict: bool, show: Callable[[str], None]) -> Callable[[CheckResul
 def _unjudged_lines(report: CheckReport, everything: bool) -> Iterator[str]:
     if not report.not_judged:
         return
-    yield style(
-        f"{counted(report.nodes_not_judged, 'node')} not judged: no standard defines the operator", bold=True
-    )
+    yield style(f"{counted(report.nodes_not_judged, 'node')} not judged", bold=True)
     for op in dict.fromkeys(one.op for one in report.not_judged):
         own = [one for one in report.not_judged if one.op == op]
         nodes = listed(map(repr, dict.fromkeys(one.node for one in own)), len(own) if everything else 1)
-        holds = ", with one in a subgraph" * any(one.count > 1 for one in own)
-        yield f"  {printable(f'{op}{holds}: {nodes}')}"
+        why = (
+            "its subgraph has a node that no standard defines"
+            if own[0].count > 1
+            else "no standard defines it"
+        )
+        why = f"it breaks the spec: {own[0].invalid.rstrip('.')}" if own[0].invalid else why
+        yield f"  {printable(f'{op} at {nodes}: {why}')}"
         words = [f"outputs from {listed(dict.fromkeys(one.source for one in own), 4)}"]
         for backend in dict.fromkeys(label for one in own for label in one.others):
             others = [one.others[backend] for one in own if backend in one.others]

@@ -23,12 +23,13 @@ LEAN_EXTENT = 8  # in place of the default, for a model that makes much of littl
 _MUCH_WORK = 2**26  # elements computed. Sizes that hold so long are taken to fit
 _MOST_WORK, _MOST_TRIES = 8 * _MUCH_WORK, 400  # of a whole search
 _USUAL_EXTENTS = (64, 128, 224, 256, 384, 512, 1024, 16000)  # of images, and a second of sound
+_LONGEST, _LONGEST_SOUND = 4096, 2**19
 
 
 class _Rehearsal(NamedTuple):
     data: DataSet
     work: int
-    reached: int = 0  # the node that failed
+    reached: int  # the nodes that were computed
     error: InvalidInput | None = None
     extents: tuple[int, ...] = ()  # of that node's operands, and the sizes that they spell out
 
@@ -54,7 +55,7 @@ def fitted(
     while best.error is not None:
         for changes in _changes(best):
             key = tuple({**best.data.sizes, **changes}.items())
-            if key in tried or min(changes.values(), default=0) < 0:
+            if key in tried or not all(_is_sensible(graph, data, *change) for change in changes.items()):
                 continue
             if work > _MOST_WORK or len(tried) > _MOST_TRIES:
                 raise first.error
@@ -64,12 +65,19 @@ def fitted(
             except TooLarge:
                 continue
             work += attempt.work
-            if attempt.error is None or attempt.reached > best.reached:
+            if attempt.reached > best.reached:
                 best = attempt
                 break
         else:
             raise first.error
     return best.data
+
+
+def _is_sensible(graph: Graph, data: DataSet, name: str, size: int) -> bool:
+    """Only sound comes in thousands unasked. So many tokens or pixels a side would fill the memory."""
+    floats = (port for port in graph.inputs if port.type and port.type.dtype.is_float and port.shape)
+    is_sound = any(port.shape and port.shape[-1] == name and len(port.shape) <= 3 for port in floats)
+    return size <= max(_LONGEST_SOUND if is_sound else _LONGEST, sum(data.sizes.values()))
 
 
 def _rehearsal(anatomy: Anatomy, data: DataSet, computer: Computer, tick: Callable[[], None]) -> _Rehearsal:
@@ -85,7 +93,7 @@ def _rehearsal(anatomy: Anatomy, data: DataSet, computer: Computer, tick: Callab
     except InvalidInput as error:
         extents = (n for name in anatomy.nodes[reached].reads for n in _extents(values[name]))
         return _Rehearsal(data, work, reached, error.with_traceback(None), tuple(dict.fromkeys(extents)))
-    return _Rehearsal(data, work)
+    return _Rehearsal(data, work, reached)
 
 
 def _extents(value: Value) -> list[int]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
@@ -144,12 +144,15 @@ class Piece:
             tuple(part if link else slice(0, n) for part, link, n in zip(region, links, shape, strict=True))
             for region in regions
         )
+        slab: Callable[[Region], Allowance] = partial(self._slab, name, bounded)
+        if is_held := bounded and math.prod(shape) <= _MOST_CARRIED:  # which saves working them out again
+            held = [first, *map(slab, regions[1:])]
+            slab = lambda region: held[regions.index(region)]  # noqa: E731
         value = np.empty(shape, first.value.dtype)
-        for region in regions:
-            value[region] = self._slab(name, False, region).value
-        if not bounded:
-            return Allowance(value)
-        return Deferred(value, rule=first.rule, regions=regions, slab=partial(self._slab, name, True))
+        value[regions[0]] = first.value
+        for region in regions[1:]:
+            value[region] = (slab(region) if is_held else self._slab(name, False, region)).value
+        return Deferred(value, rule=first.rule, regions=regions, slab=slab) if bounded else Allowance(value)
 
     def _slab(self, name: str, bounded: bool, region: Region) -> Allowance:
         slab = self._part(name, _cuts_of(region, self._shapes[name]), bounded, {})

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import onnx
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, helper
 
 from dtypecheck_generators import Case
-from dtypecheck_generators.builder import Arrival, Builder, with_later_runs
+from dtypecheck_generators.builder import Arrival, Builder, Extents, with_later_runs
 from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.local_functions import inline_local_functions
-from dtypecheck_reference.model import Graph, load_graph, load_model, opsets_of
+from dtypecheck_reference.model import Graph, load_graph, load_model, load_port, opsets_of
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
 from ..models.pieces import case_of, opsets_for
+
+_PLAIN_SYMBOL = re.compile(r"(?![ds]\d|out\d|unk__)[A-Za-z_]\w*", re.ASCII)  # and none of ours
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Draft:
     threads: int = 1
     functions: tuple[FunctionProto, ...] = ()
     ir_version: int = 0  # the least; only functions ask for one
+    extents: Mapping[str, Extents] = field(default_factory=dict)  # as declared or inferred, if `symbolic`
 
     @staticmethod
     def of(case: Case) -> Draft:
@@ -51,6 +55,7 @@ class Draft:
         }
         arrivals |= dict.fromkeys(case.feeds, Arrival.FED)
         values = {**graph.initializers, **case.feeds}
+        symbolic = any(not isinstance(extent, int) for port in graph.inputs for extent in port.shape or ())
         return Draft(
             opsets_of(case.model),
             tuple(case.model.graph.node),
@@ -58,11 +63,12 @@ class Draft:
             arrivals,
             case.output_names,
             {port.name: port.type for port in (*graph.inputs, *graph.outputs)},
-            any(isinstance(extent, str) for port in graph.inputs for extent in port.shape or ()),
+            symbolic,
             tuple(rerun.feeds for rerun in case.later),
             case.threads,
             tuple(case.model.functions),
             case.model.ir_version if case.model.functions else 0,
+            _extents_in(case.model) if symbolic else {},
         )
 
     def case(self, case_id: str) -> Case | None:
@@ -72,6 +78,7 @@ class Draft:
             builder = Builder(used or self.opsets, symbolic=self.symbolic)
             for name, value in self.operands.items():
                 builder.operand(value, self.arrivals[name], name, self.kinds.get(name))
+            self._name_extents(builder.model.graph)
             builder.model.graph.node.extend(self.nodes)
             builder.model.functions.extend(self.functions)
             for domain in dict.fromkeys(function.domain for function in self.functions):
@@ -91,6 +98,28 @@ class Draft:
         except (ModelError, Unsupported, onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
             return None
         return case_of(case_id, load_model(question.model).walk(), question)
+
+    def declared(self, name: str) -> Extents:
+        """Of a fed tensor. A number stands for any fixed extent, and None for a symbol of its own."""
+        shape, known = self.tensors[name].shape, self.extents.get(name)
+        if not self.symbolic or self.arrivals[name] is not Arrival.FED:
+            return shape
+        return known if known is not None and len(known) == len(shape) else [None] * len(shape)
+
+    def _name_extents(self, graph: GraphProto) -> None:
+        """Axes that shared a symbol go on sharing it, for as long as they have one extent."""
+        symbols: dict[tuple[object, int], str] = {}
+        for port in graph.input:
+            if port.name not in self.tensors:
+                continue
+            axes = zip(port.type.tensor_type.shape.dim, self.declared(port.name), strict=False)
+            for (dim, extent), size in zip(axes, self.tensors[port.name].shape, strict=False):
+                if isinstance(extent, int):
+                    dim.dim_value = size
+                    continue
+                is_plain = extent and _PLAIN_SYMBOL.fullmatch(extent) and extent not in symbols.values()
+                wish = str(extent) if is_plain else f"d{len(symbols)}"
+                dim.dim_param = symbols.setdefault((extent or object(), size), wish)
 
     def reads(self, node: NodeProto) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*filter(None, node.input), *self._loaded([node]).outer_names]))
@@ -127,6 +156,16 @@ class Draft:
     @property
     def tensors(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in self.operands.items() if isinstance(value, np.ndarray)}
+
+
+def _extents_in(model: ModelProto) -> dict[str, Extents]:
+    """Also of the tensors between the nodes, which may become inputs."""
+    try:
+        graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        graph = model.graph
+    ports = map(load_port, (*graph.value_info, *graph.input))
+    return {port.name: port.shape for port in ports if port.shape is not None}
 
 
 def _version_of(domain: str, functions: Iterable[FunctionProto]) -> int:

@@ -73,6 +73,15 @@ def shrink(case: Case, trial: Trial, backend: Backend, seconds: float) -> tuple[
     return case, trial
 
 
+def needs_symbolic_shapes(case: Case, trial: Trial, backend: Backend) -> bool:
+    """Whether the same model with fixed shapes is free of the fault."""
+    if case.expected is None or case.later or not trial.judgement.verdict.fails(strict=True):
+        return False
+    draft = Draft.of(case)
+    fixed = replace(draft, symbolic=False).case(case.id) if draft.symbolic else None
+    return fixed is not None and try_case(fixed, backend, confirm=False).judgement.verdict is Verdict.PASS
+
+
 def _repeated(improves: Callable[..., bool], edit: Callable[[Draft], Iterator[Draft]]) -> bool:
     return sum(1 for _ in iter(lambda: improves(edit), False)) > 0
 
@@ -136,6 +145,11 @@ def _smaller_shapes(draft: Draft) -> Iterator[Draft]:
     tensors = draft.tensors
     if draft.symbolic:
         yield replace(draft, symbolic=False)
+        for name, tensor in tensors.items():
+            declared = draft.declared(name)
+            for axis in (axis for axis, extent in enumerate(declared) if not isinstance(extent, int)):
+                fixed = [*declared[:axis], tensor.shape[axis], *declared[axis + 1 :]]
+                yield replace(draft, extents={**draft.extents, name: fixed})
     axes = [(name, axis) for name, tensor in tensors.items() for axis, n in enumerate(tensor.shape) if n > 1]
     for extent in sorted({tensors[name].shape[axis] for name, axis in axes}, reverse=True):
         alike = [(name, axis) for name, axis in axes if tensors[name].shape[axis] == extent]
@@ -230,6 +244,7 @@ def _plain_names(draft: Draft) -> Iterator[Draft]:
         operands={new[name]: value for name, value in draft.operands.items()},
         arrivals={new[name]: draft.arrivals[name] for name in draft.operands},
         later=tuple({new[name]: feeds[name] for name in feeds if name in new} for feeds in draft.later),
+        extents={new[name]: extents for name, extents in draft.extents.items() if name in new},
         outputs=tuple(new[name] for name in draft.outputs),
         kinds={new[name]: kind for name, kind in draft.kinds.items() if name in new},
     )

@@ -32,6 +32,7 @@ from ..support.text import listed, printable
 from .culprits import passes_at_fault
 from .leads import lead_from, lead_in, smallest_fault
 from .script import TEMPLATES, requirements, script_files, text_of
+from .shrinking import needs_symbolic_shapes
 
 DEFAULT_SECONDS = 60.0
 
@@ -56,6 +57,7 @@ class Repro:
     result: Result | None = None  # the same judgement, as every command has it
     passes: tuple[str, ...] = ()  # of a rewriter: those at fault
     models: tuple[str, ...] = ()  # of a rewriter: the model before and after, as text
+    needs_symbolic_shapes: bool = False
 
 
 def repro(
@@ -91,8 +93,9 @@ def repro(
         passes = passes_at_fault(case, trial.judgement, worker)
         rewritten = trial.rewritten.model if trial.rewritten else None
         shown = tuple(map(_opening, (case.model, rewritten))) if rewritten else ()
+        symbolic = not before and needs_symbolic_shapes(case, trial, worker)
         texts = script_files(case, trial, worker, before)
-        texts["report.md"] = _report(case, result, worker, origin, passes, rewritten)
+        texts["report.md"] = _report(case, result, worker, origin, passes, rewritten, symbolic)
     try:
         _write_cases(case, before, seed, folder)
         _write_rewritten(rewritten, folder / "rewritten.onnx")
@@ -101,7 +104,7 @@ def repro(
     for name, text in texts.items():
         with replacing(folder / name) as fresh:
             fresh.write_text(text, encoding="utf-8", newline="\n")
-    return Repro(folder, trial.judgement, case.ops, lead.nodes, result, passes, shown)
+    return Repro(folder, trial.judgement, case.ops, lead.nodes, result, passes, shown, symbolic)
 
 
 def _write_cases(case: Case, before: Sequence[Case], seed: int, folder: Path) -> None:
@@ -148,6 +151,7 @@ def _report(
     origin: str,
     passes: Sequence[str],
     rewritten: ModelProto | None,
+    symbolic: bool,
 ) -> str:
     witness, info = result.witness, backend.info
     facts = {
@@ -158,6 +162,7 @@ def _report(
         "Pass at fault": ", ".join(passes),
         "Only after": listed(result.before, 12),
         "With the optimiser off": {True: "right", False: "the same", None: ""}[result.only_with_optimizer],
+        "With fixed shapes": "right" * symbolic,
         "Platform": info.platform,
         "Versions": ", ".join(f"{name} {version}" for name, version in info.packages.items()),
         "Found by": f"dtypecheck {package_version('dtypecheck')} in {origin}",

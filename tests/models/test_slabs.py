@@ -1,0 +1,112 @@
+"""Large tensors are judged slab by slab, by the very bounds that they would get whole."""
+
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dtypecheck
+from dtypecheck.judging.deferred import Deferred
+from dtypecheck.judging.grading import constrained_share, judge
+from dtypecheck.models import slabs
+from dtypecheck.models.subject import Subject
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.interpreter.evaluation import run_node
+
+MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
+ATTENTION = "k = Transpose<perm = [0, 2, 1]>(x) s = MatMul(x, k) p = Softmax(s) y = MatMul(p, x)"
+IMAGE = "float[3, 4, 5, 6] x"
+PIECES = {
+    "broadcast": (17, "float[9, 1, 5] x, float[7, 1] b", "y = Div(x, b)"),
+    "where": (17, "bool[9, 1] c, int32[9, 8] x, int32 b", "y = Where(c, x, b)"),
+    "cast": (17, IMAGE, "y = Cast<to = 10>(x)"),
+    "softmax": (17, IMAGE, "y = Softmax<axis = 1>(x)"),
+    "flattening softmax": (11, IMAGE, "y = Softmax<axis = 2>(x)"),
+    "layer norm": (17, f"{IMAGE}, float[5, 6] w", "y = LayerNormalization<axis = -2>(x, w)"),
+    "reduction": (17, IMAGE, "y = ReduceMean<axes = [1], keepdims = 0>(x)"),
+    "product": (17, "float[3, 1, 7, 4] x, float[2, 4, 9] w", "y = MatMul(x, w)"),
+    "convolution": (17, f"{IMAGE}, float[7, 4, 2, 2] w, float[7] b", "y = Conv(x, w, b)"),
+    "pool": (17, IMAGE, "y = AveragePool<kernel_shape = [2, 2]>(x)"),
+    "instance norm": (17, f"{IMAGE}, float[4] w", "y = InstanceNormalization(x, w, w)"),
+    "attention": (17, "float[2, 13, 3] x", ATTENTION),
+    "fused": (23, f"{IMAGE}, float[5, 5] m", "y = Attention(x, x, x, m)"),
+    "causal": (23, IMAGE, "y = Attention<is_causal = 1>(x, x, x)"),
+    "reshape": (
+        17,
+        IMAGE,
+        "s = Constant<value_ints = [3, 20, 6]>() e = Exp(x) r = Reshape(e, s) y = Tanh(r)",
+    ),
+    "unlinked": (
+        17,
+        "float[4, 3] x, float[8, 40, 3] z",
+        "e = Exp(x) c = Concat<axis = 0>(e, e) t = Transpose(c) y = MatMul(z, t)",
+    ),
+}
+
+
+def piece_of(save, opset, inputs, nodes):
+    subject = Subject(
+        save(f'<ir_version: 10, opset_import: ["": {opset}]> g ({inputs}) => (y) {{ {nodes} }}')
+    )
+    graph, inputs = subject.graph, subject.data_sets[0].inputs
+    values = dict(inputs)
+    for node in graph.nodes:
+        values |= run_node(node, values)
+    shapes = {name: value.shape for name, value in values.items()} if len(graph.nodes) > 1 else None
+    return slabs.Piece(graph.nodes, inputs, shapes), evaluate(graph, inputs)[0]
+
+
+@pytest.mark.parametrize("name", PIECES)
+def test_slabs_have_the_bounds_of_the_whole(save, monkeypatch, name):
+    monkeypatch.setattr(slabs, "SLAB", 60)
+    piece, whole = piece_of(save, *PIECES[name])
+    (deferred,) = piece.allowed(["y"])
+    assert isinstance(deferred, Deferred)
+    np.testing.assert_array_equal(deferred.value, whole.value, strict=True)
+    covered = np.zeros(whole.shape, np.int64)
+    for region, slab in deferred.slabs():
+        covered[region] += 1
+        for ours, theirs in zip(slab.spans, whole.spans, strict=True):
+            np.testing.assert_allclose(np.array(ours), np.array(theirs)[(slice(None), *region)], rtol=1e-12)
+    assert (covered == 1).all()
+    assert constrained_share([deferred]) == constrained_share([whole])
+
+
+def test_one_wrong_element_is_found_at_its_place(save, monkeypatch):
+    monkeypatch.setattr(slabs, "SLAB", 60)
+    piece, whole = piece_of(save, *PIECES["attention"])
+    actual = whole.value.copy()
+    actual[1, 11, 2] += 1
+    found = judge(piece.allowed(["y"]), [actual], ["y"])
+    assert (found.verdict, found.witness) == ("wrong-value", judge([whole], [actual], ["y"]).witness)
+    assert found.witness.index == (1, 11, 2)
+
+
+def test_a_fault_in_a_large_node_is_found_and_reproduced(save, check, monkeypatch, tmp_path):
+    monkeypatch.setattr(slabs, "SLAB", 200)
+    model = save(f"g (float[2, 13, 3] x) => (float[2, 13, 3] y) {{ {ATTENTION} }}")
+    backend = f"{MUTANT},op=Softmax,dtype=float32,fault=via-bfloat16"
+    assert {one["verdict"] for one in check(model, "-b", "onnxruntime")[1]} == {"pass"}
+    first = next(one for one in check(model, "-b", backend)[1] if one["verdict"] != "pass")
+    assert (first["nodes"], first["verdict"]) == (["p"], "wrong-value")
+    assert (
+        dtypecheck.write_repro(model, backend, tmp_path / "r", seconds=0).judgement.verdict == "wrong-value"
+    )
+
+
+def test_allocations_follow_the_tensors(save, monkeypatch):
+    """A tenth of the size, with slabs to match. benchmarks/check_models.py measures whole processes."""
+    monkeypatch.setattr(slabs, "SLAB", 2**16)
+    monkeypatch.setattr(slabs, "_MOST_CARRIED", 2**17)
+    text = """g (float[1] x) => (float y) <int64[1] s = {COUNT}>
+        { a = ConstantOfShape(s) b = Add(a, x) y = ReduceSum<keepdims = 0>(b) }"""
+    dtypecheck.check(save(text.replace("COUNT", "1")), ["onnxruntime"])  # imports are not counted
+    tracemalloc.start()
+    try:
+        report = dtypecheck.check(save(text.replace("COUNT", "1000000")), ["onnxruntime"])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert report.exit_status() == 0
+    assert peak < 10 * 4_000_000
