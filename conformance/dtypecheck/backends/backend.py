@@ -78,7 +78,7 @@ class Backend:
     @property
     def rewriter(self) -> RewriterInfo | None:
         """None for a backend that runs models."""
-        return self.info and self._rewriter
+        return self._rewriter if self.info else None
 
     def execute(self, model: bytes, feeds: Mapping[str, Value], *, optimize: bool = True) -> Outcome:
         """Loads, runs and releases in one round trip."""

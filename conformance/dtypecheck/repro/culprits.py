@@ -23,17 +23,24 @@ def passes_at_fault(case: Case, fault: Judgement, backend: Backend) -> tuple[str
         finally:
             backend.skipped = ()
 
-    def is_cured(skipped: Sequence[str]) -> bool:
-        verdict = without(skipped).verdict
-        return verdict.severity < min(fault.verdict.severity, Verdict.UNSUPPORTED.severity)
+    def is_cured(judgement: Judgement) -> bool:
+        return judgement.verdict.severity < min(fault.verdict.severity, Verdict.UNSUPPORTED.severity)
+
+    def needed_among(group: Sequence[str]) -> list[str]:
+        """By halves, since each try of a crash costs a new worker."""
+        judgement, middle = without(group), len(group) // 2
+        if len(group) == 1 or same_fault(fault, judgement):
+            return list(group) if is_cured(judgement) else []
+        return needed_among(group[:middle]) + needed_among(group[middle:])
 
     if not passes:
         return ()
-    needed = [name for name in passes if is_cured([name])]
-    if not needed and is_cured(passes):  # several do the same damage, each on its own
+    needed = needed_among(passes)
+    if not needed and is_cured(without(passes)):  # several do the same damage, each on its own
         needed = list(passes)
         for name in passes:
-            if is_cured(rest := [other for other in needed if other != name]):
+            rest = [other for other in needed if other != name]
+            if is_cured(without(rest)):
                 needed = rest
     alone = [name for name in needed if same_fault(fault, without([one for one in passes if one != name]))]
     return tuple(alone or needed)

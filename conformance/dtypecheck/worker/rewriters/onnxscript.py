@@ -13,7 +13,7 @@ import onnxscript.optimizer
 from ..adapter import LACKS
 
 refusals = (LACKS,)
-noise = (r"^(?:Pass|Serde)Error: .*\((?=\w+Error: )", r"(?<=\))\)+$")  # all but the first cause
+noise = (r"^(?:Pass|Serde)Error: .*\((?=\w+Error: )", r"\)+$")  # all but the first cause
 
 
 def rewrite(model: onnx.ModelProto, inline: str = "on") -> onnx.ModelProto:
