@@ -79,7 +79,8 @@ def _fails(case: Case, spec: BackendSpec, timeout: float, strict: bool) -> bool 
     except UsageError as error:
         typer.echo(f"  {spec.version:<14}{'skipped':<14}{printable(str(error), 200)}")
         return None
-    typer.echo(f"  {spec.version:<14}{result.verdict:<14}{printable(result.detail, 200)}".rstrip())
+    detail = f"only {result.condition}: {result.detail}" if result.condition else result.detail
+    typer.echo(f"  {spec.version:<14}{result.verdict:<14}{printable(detail, 200)}".rstrip())
     if result.verdict is Verdict.SUITE_ERROR or (result.verdict is Verdict.UNSUPPORTED and not strict):
         return None
     return result.verdict.fails(strict)

@@ -26,7 +26,7 @@ from .rulings import stale_message
 MOST_FINDINGS = 300  # of each column
 
 # The mark that stands for each verdict where colour cannot.
-_MARKS = dict(zip(Verdict, "✓≈?–VSDAETCU!", strict=True))  # noqa: RUF001
+_MARKS = dict(zip(Verdict, "✓≈?–VSDAMETCU!", strict=True))  # noqa: RUF001
 _SCRIPTS = ("dom.js", "values.js", "panel.js", "matrix.js", "main.js")
 
 
