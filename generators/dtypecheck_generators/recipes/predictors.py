@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dtypecheck_reference.allowed.rounding import ulp, widened
-from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING, Array, DType
+from dtypecheck_reference.dtypes import FLOAT32, INT32, INT64, STRING, Array, DType
 
 from ..cases import Depth
 from ..values.draws import Draw
@@ -26,11 +26,15 @@ _TEXTS = ("cat", "é", "Cat", "", "e\u0301", "日本語", "10", "9")
 
 
 def form(op: Op, name: str, /, *inputs: Operand | None, **keywords: Any) -> Form:
-    """At the standard depth only the commonest types have it, unless `every_type` is set."""
+    """At the standard depth the commonest types have it, and with `every_type` all but int32."""
     kinds, every_type = list(op.types.values()), keywords.pop("every_type", False)
     is_common = op.dtype is FLOAT32 and all(kind.dtype in (FLOAT32, INT64) for kind in kinds)
-    is_common &= op.version >= 3 or not op.name.startswith("Tree")  # version 3 only adds attributes
-    depth = Depth.STANDARD if name == "main" or every_type or is_common else Depth.FULL
+    is_old = op.name.startswith("Tree") and op.version < 3  # version 3 only adds attributes
+    is_asked = not is_old and (is_common or (every_type and op.dtype is not INT32))
+    # Others have its features and its labels, or the same types in the older version.
+    is_spare = op.name.endswith("Classifier") and op.dtype is not FLOAT32 and op.output_type().dtype is STRING
+    is_spare |= op.name.startswith("Tree") and not is_old and op.dtype is INT32
+    depth = Depth.STANDARD if (name == "main" or is_asked) and not is_spare else Depth.FULL
     return Form(name, *inputs, edition=2, depth=depth, **keywords)
 
 
