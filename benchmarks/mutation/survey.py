@@ -26,6 +26,7 @@ from dtypecheck.support.nested import flattened
 from dtypecheck_generators import Case, Selection
 from dtypecheck_generators.suites.combinations import signatures_of
 from dtypecheck_generators.suites.matrix import selected_plans
+from dtypecheck_reference import subgraphs
 from dtypecheck_reference.dtypes import DType, dtype_named
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import load_model
@@ -133,6 +134,7 @@ def main() -> int:
     parser.add_argument("ops", nargs="*", metavar="OPERATOR")
     parser.add_argument("--floats", action="store_true", help="only the kinds that every float type gets")
     arguments = parser.parse_args()
+    subgraphs.MAX_ITERATIONS = 10_000  # a Loop that ignores its trip count never ends
     counts, is_sound = defaultdict[str, Counter[str]](Counter), True
     for op in arguments.ops or operator_versions():
         notes = defaultdict(list)
