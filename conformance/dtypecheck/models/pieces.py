@@ -123,7 +123,7 @@ class Anatomy:
             if port.name in types:
                 shape = shapes.get(port.name) if shapes else None
                 declare(port, port.name, types[port.name], None if shape is None else [None] * len(shape))
-        return builder and builder.finish_unjudged(ports)
+        return None if builder is None else builder.finish_unjudged(ports)
 
     def _builder(self, indices: Sequence[int], values: Mapping[str, Value]) -> Builder | None:
         nodes = [self.nodes[index] for index in indices]

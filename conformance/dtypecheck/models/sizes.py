@@ -20,8 +20,8 @@ from .pieces import Anatomy
 from .reading import DataSet
 
 LEAN_EXTENT = 8  # in place of the default, for a model that makes much of little, as speech does of text
-_MUCH_WORK = 2**26  # elements computed. Sizes that hold so long are taken to fit
-_MOST_WORK, _MOST_TRIES = 8 * _MUCH_WORK, 400  # of a whole search
+_MUCH_WORK = 2**25  # elements computed. Sizes that hold so long are taken to fit
+_MOST_WORK, _MOST_TRIES = 16 * _MUCH_WORK, 400  # of a whole search
 _USUAL_EXTENTS = (64, 128, 224, 256, 384, 512, 1024, 16000)  # of images, and a second of sound
 _LONGEST, _LONGEST_SOUND = 4096, 2**19
 
