@@ -187,3 +187,35 @@ def test_bert_raises_no_alarm_but_a_planted_fault_does(check, hub_model):
     assert {(r["backend"], *r["ops"]) for r in failures(results)} == {(mutant, "Softmax")}
     assert failures(results)[0]["nodes"] == ["/encoder/layer.0/attention/self/Softmax"]
     assert all(r["drift"] < 5e-5 for r in results if r["scope"] == "graph" and r["backend"] != mutant)
+
+
+# Sound on pieces; a whole graph loses the last element of its output.
+SHORTENING = """
+from dtypecheck_reference import interpreter
+
+class Shortened(interpreter.PreparedModel):
+    def run(self, inputs):
+        return [output[:-1] for output in super().run(inputs)]
+
+def prepare(model, device="CPU"):
+    return (Shortened if len(model.graph.node) > 12 else interpreter.PreparedModel)(model)
+"""
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict"),
+    [
+        ("y = Abs(t12)", "wrong-shape"),
+        ("r = RandomNormalLike(t12) y = Add(t12, r)", "wrong-shape"),
+        (
+            "a = Abs(t12) e = Exp(a) s = ReduceSum(e) n = Cast<to = 7>(s) y = ConstantOfShape(n)",
+            "unspecified",
+        ),
+    ],
+    ids=["fixed", "random values", "from floats"],
+)
+def test_a_large_graph_is_held_to_its_shape_unless_floats_decide_it(save, check, tmp_path, last, verdict):
+    (backend := tmp_path / "shortening.py").write_text(SHORTENING, encoding="utf-8")
+    steps = " ".join(f"t{n + 1} = Neg(t{n})" for n in range(12))
+    _, results = check(save(f"g (float[9] t0) => (float[n] y) {{ {steps} {last} }}"), "-b", backend)
+    assert next(one["verdict"] for one in results if one["id"] == "graph") == verdict

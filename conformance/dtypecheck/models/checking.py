@@ -15,7 +15,7 @@ from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.evaluation import check_declared
-from dtypecheck_reference.interpreter.operators import certain, conventional, unknown
+from dtypecheck_reference.interpreter.operators import certain, conventional
 from dtypecheck_reference.model import Graph, load_model
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
@@ -31,8 +31,8 @@ from ..judging.verdicts import Judgement, Verdict
 from ..runs.findings import without_particulars
 from ..support.nested import flattened
 from .computing import Computer, refuse_endless_loops, supplied
-from .drift import Trail, drifting, largest_difference
-from .flow import is_random, sizing_values
+from .drift import Trail, drawn, drifting, largest_difference
+from .flow import random_values, sizing_values
 from .likeness import likeness, structure
 from .notes import Notes, Unjudged
 from .pieces import Anatomy, case_of
@@ -222,14 +222,16 @@ class Check:
         ]
 
     def _with_drift(self, outputs: Sequence[Value]) -> list[Allowed]:
-        if is_random(self._graph):
-            return [unknown(certain(output)) for output in outputs]
+        random, sizing = random_values(self._graph, self._data.inputs), sizing_values(self._graph)
         shapes_known = (
             self._shapes_agree
             and _SHAPE_FROM_VALUES.isdisjoint(node.op for node in self._graph.walk())
-            and not any(map(self._trail.is_inexact, sizing_values(self._graph)))
+            and not any(name in random or self._trail.is_inexact(name) for name in sizing)
         )
-        return [drifting(x, shapes_known, bits) for x, bits in zip(outputs, self._precisions(), strict=True)]
+        return [
+            drawn(value, shapes_known) if port.name in random else drifting(value, shapes_known, bits)
+            for port, value, bits in zip(self._graph.outputs, outputs, self._precisions(), strict=True)
+        ]
 
     def _precisions(self) -> tuple[int, ...]:
         return tuple(self._trail.precision(port.name) for port in self._graph.outputs)

@@ -10,7 +10,6 @@ import numpy as np
 from dtypecheck_reference.allowed import Allowance, Allowed, Band, Reason
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BFLOAT16, BOOL, Array, dtype_of
-from dtypecheck_reference.interpreter.operators import unknown
 from dtypecheck_reference.nesting import each, tensors_in
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
@@ -108,10 +107,18 @@ def drifting(value: Value, shape_known: bool = True, precision: int = _FINEST) -
     return each(lambda tensor: replace(_near(tensor, precision, RULE), shape_known=shape_known), value)
 
 
+def drawn(value: Value, shape_known: bool) -> Allowed:
+    """Of an output that depends on a random operator: any values."""
+    return each(
+        lambda x: Allowance(x, shape_known=shape_known).unspecified(True, Reason.UNCERTAIN_INPUT), value
+    )
+
+
 def repeating(value: Value, is_random: bool, precision: int = _FINEST) -> Allowed:
     """What a later run may give where a new session gave `value`: as much as passes for drift, no more."""
-    allowed = each(lambda tensor: _near(tensor, precision, REPEATING, is_strict=True), value)
-    return unknown(allowed) if is_random else allowed
+    if is_random:
+        return drawn(value, shape_known=False)
+    return each(lambda tensor: _near(tensor, precision, REPEATING, is_strict=True), value)
 
 
 def largest_difference(expected: Sequence[Value], actual: Sequence[Value]) -> float | None:

@@ -1,9 +1,9 @@
-"""What values decide beyond other values: the shapes of tensors, and how often loops run."""
+"""What values decide beyond other values: the shapes of tensors, what is random, and how often loops run."""
 
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.tensors import Value
 
-_RANDOM = {"Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike"}
+from .foreign import with_inner_nodes
+
+_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"}
 _RANDOM |= {"RandomUniform", "RandomUniformLike"}
 # By operator, the position from which its inputs' values shape its outputs.
 _SIZING = dict.fromkeys(("ConstantOfShape", "NonMaxSuppression", "NonZero", "Range", "Unique"), 0)
@@ -19,8 +21,24 @@ _SIZING |= dict.fromkeys(("Compress", "Expand", "OneHot", "Pad", "Reshape", "Res
 _SIZING |= dict.fromkeys(("Tile", "TopK", "Upsample"), 1)
 
 
-def is_random(graph: Graph) -> bool:
-    return any(node.op in _RANDOM and (node.op != "Dropout" or len(node.inputs) > 2) for node in graph.walk())
+def random_values(graph: Graph, fed: Collection[str] = ()) -> set[str]:
+    """The names whose elements depend on a random operator."""
+    constants = {name: tensor for name, tensor in graph.initializers.items() if name not in fed}
+    constants |= {
+        node.outputs[0]: node.attributes.get("value") for node in graph.walk() if node.op == "Constant"
+    }
+
+    def draws(node: Node) -> bool:
+        if node.op == "Dropout":
+            return any(name and _scalar(constants.get(name)) is not False for name in node.inputs[2:])
+        return node.op in _RANDOM
+
+    names: set[str] = set()
+    for node in graph.nodes:
+        inherits = node.op not in ("Shape", "Size") and not names.isdisjoint(node.reads)
+        if inherits or any(map(draws, with_inner_nodes(node))):
+            names.update(filter(None, node.outputs))
+    return names
 
 
 def sizing_values(graph: Graph) -> set[str]:

@@ -15,14 +15,14 @@ from ..backends import Backend
 from ..judging.examining import examine
 from .checking import Part
 from .drift import repeating
-from .flow import is_random
+from .flow import random_values
 
 
 class Sessions:
     """Is told how the whole graph fared on each set of inputs in a session of its own."""
 
     def __init__(self, graph: Graph) -> None:
-        self._is_random = is_random(graph)
+        self._is_random = bool(random_values(graph, [port.name for port in graph.inputs]))
         self._runs: dict[str, list[Case]] = {}
 
     def note(self, part: Part) -> None:
