@@ -17,6 +17,7 @@ from dtypecheck_reference.interpreter.conversion import truncated
 from dtypecheck_reference.interpreter.evaluation import Scope, evaluate_node
 from dtypecheck_reference.interpreter.operators import certain, conventional
 from dtypecheck_reference.model import Node, load_model, load_node
+from dtypecheck_reference.nesting import each
 from dtypecheck_reference.tensors import Value
 
 Change = Callable[[Array], Array]
@@ -30,7 +31,7 @@ def changed(values: Sequence[Value], dtype: DType | None, change: Change) -> lis
     def one(tensor: Array) -> Array:
         return np.asarray(change(tensor)) if dtype in (None, dtype_of(tensor)) else tensor
 
-    return [list(map(one, v)) if isinstance(v, list) else None if v is None else one(v) for v in values]
+    return [each(one, value) for value in values]
 
 
 def on_inputs(change: Change) -> Fault:
@@ -213,7 +214,8 @@ class Mutant:
 
         inputs = [values[name] if name else None for name in node.inputs]
         sound = compute(inputs)  # also refuses what is invalid
-        if node.op != self._op or all(dtype_of(x) is not self._dtype for x in flattened([*inputs, *sound])):
+        has_the_dtype = any(dtype_of(x) is self._dtype for x in flattened([*inputs, *sound]))
+        if node.op != self._op or not (has_the_dtype or tuple(node.outputs) in self._earlier):
             return sound
         if self._fault in LATER_FAULTS:
             before, self._earlier[tuple(node.outputs)] = self._earlier.get(tuple(node.outputs)), sound

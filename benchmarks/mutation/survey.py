@@ -30,7 +30,7 @@ from dtypecheck_reference import subgraphs
 from dtypecheck_reference.dtypes import DType, dtype_named
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import load_model
-from dtypecheck_reference.signatures import operator_versions
+from dtypecheck_reference.signatures import domain_for, operator_versions
 
 CAUGHT, EXCUSED, UNSEEN, HARMLESS = "caught", "excused", "unseen", "harmless"
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -131,12 +131,12 @@ def is_listed(op: str, dtype: DType, fault: str) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ops", nargs="*", metavar="OPERATOR")
+    parser.add_argument("ops", nargs="*", metavar="OPERATOR", help="default: those of the default domain")
     parser.add_argument("--floats", action="store_true", help="only the kinds that every float type gets")
     arguments = parser.parse_args()
     subgraphs.MAX_ITERATIONS = 10_000  # a Loop that ignores its trip count never ends
     counts, is_sound = defaultdict[str, Counter[str]](Counter), True
-    for op in arguments.ops or operator_versions():
+    for op in arguments.ops or [op for op in operator_versions() if not domain_for(op)]:
         notes = defaultdict(list)
         for (dtype, fault), fate in fates_of(op, arguments.floats).items():
             kind = faults_for(op, dtype)[fault]

@@ -73,7 +73,7 @@ def conformance_tests(
         # Entries depend on the version and platform, which are known only once the backend runs.
         if expectations is None:
             expectations = known.expectations(described(running), seed)
-            for note in mismatches(known, [described(running)], has_failures=False):
+            for note in mismatches(known, [described(running)]):
                 warnings.warn(f"dtypecheck: {note}", stacklevel=1)
         result = examine(build_case(case.id, seed), running).result
         request.node.user_properties.append(("verdict", result.verdict.value))

@@ -62,11 +62,10 @@ class Assessment:
         return self._standing_as(Standing.UNREVIEWED) if self.standings[Standing.UNREVIEWED] else iter(())
 
     def notes(self) -> Iterator[str]:
-        return (
-            mismatches(self.baseline, self.run.backends, bool(self.standings[Standing.NEW]))
-            if self.baseline
-            else iter(())
-        )
+        failing = [
+            label for label, tally in self.tallies.items() if any(one.fails() for one in tally.verdicts)
+        ]
+        return mismatches(self.baseline, self.run.backends, failing) if self.baseline else iter(())
 
     def write_json(self, path: Path) -> None:
         about = dataclasses.asdict(self.run.about)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -62,7 +62,9 @@ def load_baseline(path: str | PathLike[str]) -> Baseline:
     return Baseline(path, known, read_entries(document, "supported", path), seed, platforms, edition, lenient)
 
 
-def mismatches(baseline: Baseline, backends: Sequence[RunBackend], has_failures: bool) -> Iterator[str]:
+def mismatches(
+    baseline: Baseline, backends: Sequence[RunBackend], failing: Collection[str] = ()
+) -> Iterator[str]:
     """A baseline that is about another backend, release or platform would be ignored in silence."""
     entries = (*baseline.known, *baseline.supported)
     present = {"", *(backend_key(backend.label) for backend in backends)}
@@ -82,7 +84,9 @@ def mismatches(baseline: Baseline, backends: Sequence[RunBackend], has_failures:
                 f"The baseline's entries for {backend.label} are for other releases or platforms"
                 f" than {backend.version} on {backend.platform}."
             )
-        elif names or (has_failures and entries and not any(entry.applies_to(backend) for entry in entries)):
+        elif names or (
+            backend.label in failing and entries and not any(entry.applies_to(backend) for entry in entries)
+        ):
             others = listed(names or dict.fromkeys(entry.backend or "any backend" for entry in entries), 4)
             yield f"No entry of the baseline names {backend.label}; they are for {others}."
 

@@ -84,7 +84,7 @@ def dropout(op: Op, length: int = 5, rank: int = 1) -> Forms:
 
 
 @scalable(
-    "RandomNormal RandomUniform RandomNormalLike RandomUniformLike Bernoulli", ladders={"length": (4099,)}
+    "RandomNormal RandomUniform RandomNormalLike RandomUniformLike Bernoulli", ladders={"length": (8195,)}
 )
 def random(op: Op, length: int = 67, rank: int = 1) -> Forms:
     """Random results do not compress, so these stay of a modest size."""
@@ -95,7 +95,7 @@ def random(op: Op, length: int = 67, rank: int = 1) -> Forms:
         yield Form("main", shape=list(shape), dtype=code, seed=7)
 
 
-@scalable("Multinomial", ladders={"rows": (259,), "samples": (4099,)}, shapes={"all": {}})
+@scalable("Multinomial", ladders={"rows": (2051,), "samples": (4099,)}, shapes={"all": {}})
 def multinomial(op: Op, rows: int = 2, classes: int = 5, samples: int = 67) -> Forms:
     yield Form(
         "main", Scores((rows, classes)), sample_size=samples, dtype=op.output_type().dtype.code, seed=7

@@ -19,7 +19,7 @@ from dtypecheck_reference.dtypes import (
 from ..recipes.forms import Form, Forms, Op
 from ..recipes.operands import Given, Slot
 from ..recipes.picks import Telling
-from .declaring import MODEST, USUAL, Shape, along, padded, scalable
+from .declaring import MODEST, Shape, along, padded, scalable
 from .operands import Bulk, Wholes
 
 
@@ -156,7 +156,7 @@ def range_(op: Op, length: int = 5) -> Forms:
 
 @scalable(
     "HannWindow HammingWindow BlackmanWindow",
-    ladders={"length": USUAL[:2]},
+    ladders={"length": (8195, 512)},  # a window's ends are near 0, so a wrong tail must be long to show
     types=lambda op: _has_common_output(op) and op.output_type().dtype.is_float,
 )
 def window(op: Op, length: int = 5) -> Forms:

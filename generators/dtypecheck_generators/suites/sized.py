@@ -59,13 +59,18 @@ def _chosen(signature: Signature) -> dict[Op, Depth]:
         return dict.fromkeys(filter(admits, ranked), Depth.STANDARD)
 
     def best_for(wanted: tuple[DType, ...]) -> list[Op]:
-        having = ((dtype, [op for op in ranked if op.dtype is dtype]) for dtype in wanted)
+        having = ((dtype, [op for op in ranked if _lead(op) is dtype]) for dtype in wanted)
         return [max(ops, key=partial(_count, dtype)) for dtype, ops in having if ops]
 
     common = best_for(_FLOATS + _INTEGERS) or best_for(_LAST_RESORTS)
     has_all = len(common) == len(_FLOATS + _INTEGERS)  # then int32 mostly shares float32's code
-    rare = best_for(_RARE) + [op for op in common if has_all and op.dtype is dtypes.INT32]
+    rare = best_for(_RARE) + [op for op in common if has_all and _lead(op) is dtypes.INT32]
     return dict.fromkeys(common, Depth.STANDARD) | dict.fromkeys(rare, Depth.FULL)
+
+
+def _lead(op: Op) -> DType:
+    """That of its data. Where's first input is the condition."""
+    return op.output_type().dtype if op.name == "Where" else op.dtype
 
 
 def _count(dtype: DType, op: Op) -> int:
@@ -74,7 +79,7 @@ def _count(dtype: DType, op: Op) -> int:
 
 def _key(op: Op) -> frozenset[str]:
     """The same from version to version, though type variables come and go."""
-    return frozenset(dtypes_of(op)) if _scalable(op.signature).types else frozenset([op.dtype.name])
+    return frozenset(dtypes_of(op)) if _scalable(op.signature).types else frozenset([_lead(op).name])
 
 
 def _keys(signature: Signature) -> Iterator[tuple[frozenset[str], str]]:
@@ -94,20 +99,20 @@ def _forms(op: Op) -> list[str]:
 def _plans(op: Op, depth: Depth, is_commonest: bool) -> Iterator[tuple[str, Plan]]:
     """Every type has the main form at each first rung. The common ones have more forms and rungs."""
     entry, scalable = shared_entry(op, "ops"), _scalable(op.signature)
-    sizes = scalable.sizes(op.dtype)
+    sizes = scalable.sizes(_lead(op))
 
     def plan(name: str, form: str, size: Size, depth: Depth) -> tuple[str, Plan]:
         return form, Plan(entry.variant(name), partial(_question, op, form, size), _EDITION, depth)
 
     for place, form in enumerate(_forms(op)):
         infix = "" if form == "main" else f"-{form}"
-        if scalable.is_tight and op.dtype in _FLOATS:
-            yield plan(f"tight{infix}", form, _SMALL, depth if op.dtype.bits == 16 else Depth.FULL)
+        if scalable.is_tight and _lead(op) in _FLOATS:
+            yield plan(f"tight{infix}", form, _SMALL, depth if _lead(op).bits == 16 else Depth.FULL)
         for size in sizes:
             name, is_top = f"size{infix}-{size.name}", size.rung == 0
-            if (is_top and (place == 0 or op.dtype is dtypes.FLOAT16)) or (is_commonest and size.rung <= 1):
+            if (is_top and (place == 0 or _lead(op) is dtypes.FLOAT16)) or (is_commonest and size.rung <= 1):
                 yield plan(name, form, size, depth)
-            elif is_commonest or (op.dtype in _FLOATS and (is_top or (place, size.rung) == (0, 1))):
+            elif is_commonest or (_lead(op) in _FLOATS and (is_top or (place, size.rung) == (0, 1))):
                 yield plan(name, form, size, Depth.FULL)
     for call in with_many_channels(op):
         name, build = _blocked_name(call), partial(_asked, call, _BLOCKED)

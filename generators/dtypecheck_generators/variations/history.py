@@ -10,13 +10,24 @@ from dtypecheck_reference.tensors import from_proto
 from ..builder import declare
 from ..cases import Depth, Entry, Question, Stem
 from .declaring import Neighbour, variation
-from .runs import Vetter
+from .runs import Feeds, Vetter
 from .shares import one_in
-from .wiring import READERS, freeze, hide, is_plain, is_simple, plain_inputs, readers_of, remove_inputs
+from .wiring import (
+    READERS,
+    freeze,
+    hide,
+    is_plain,
+    is_simple,
+    plain_inputs,
+    readers_of,
+    remove_inputs,
+    tensors_in,
+)
 from .workpieces import Workpiece
 
 _FLOATS = frozenset(("float32", "float16", "float64", "bfloat16"))
 _COMMON = _FLOATS | {"int64", "int32", "int8", "uint8", "bool", "string"}
+_OF_A_SHAPE = ("EyeLike", "RandomNormalLike", "RandomUniformLike")  # only another shape changes their result
 _MOST_SETTING = 8  # elements
 
 _values_elsewhere = one_in("later-values", forms=24, patterns=8)
@@ -29,7 +40,8 @@ def _is_an_operator(entry: Entry, stem: Stem) -> bool:
 
 
 def _has_one_float(entry: Entry) -> bool:
-    return len(_FLOATS.intersection(entry.dtypes)) == 1 and _COMMON.issuperset(entry.dtypes)
+    floats = _FLOATS.intersection(entry.dtypes)
+    return (len(floats) == 1 or entry.ops[0] in _OF_A_SHAPE) and _COMMON.issuperset(entry.dtypes)
 
 
 def _depth_of_values(entry: Entry, stem: Stem) -> Depth | None:
@@ -56,7 +68,12 @@ def _depth_of_weights(entry: Entry, stem: Stem) -> Depth | None:
 @variation(_depth_of_values)
 def later_values(question: Question) -> Iterator[Neighbour]:
     def edit(piece: Workpiece) -> None:
-        piece.later += [piece.feeds, Vetter(piece).other_values(1), piece.feeds]
+        vetter = Vetter(piece)
+        others = [vetter.other_values(1), *vetter.other_contents(), *vetter.telling_values()]
+        if _are_alike(others[0], piece.feeds):  # its inputs are all given, as a size or a limit is
+            small = [name for name, array in tensors_in(piece.feeds).items() if array.size <= _MOST_SETTING]
+            others += vetter.other_settings(small)[:1]
+        piece.later += [piece.feeds, *others, piece.feeds]
 
     if not question.later:
         yield Neighbour("later-values", edit, is_certain=True)
@@ -107,6 +124,11 @@ def later_settings(question: Question) -> Iterator[Neighbour]:
 
     if is_plain(question) and names:
         yield Neighbour("later-settings", edit, is_certain=True)
+
+
+def _are_alike(first: Feeds, second: Feeds) -> bool:
+    pairs = zip(tensors_in(first).values(), tensors_in(second).values(), strict=True)
+    return all(a.dtype != object and a.tobytes() == b.tobytes() for a, b in pairs)
 
 
 def _add_shapes(piece: Workpiece, batch_only: bool = False) -> None:

@@ -10,12 +10,13 @@ import onnx
 from onnx import ModelProto
 
 from dtypecheck_reference.allowed import Allowance, Allowed
-from dtypecheck_reference.dtypes import INT64, Array, dtype_of
+from dtypecheck_reference.dtypes import BOOL, INT64, Array, dtype_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, to_proto
 
+from ..values.landmarks import as_dtype
 from .wiring import subgraphs, tensors_in
 from .workpieces import REJECTIONS, Workpiece
 
@@ -53,6 +54,24 @@ class Vetter:
         drawn = self.piece.redrawn(number)
         feeds = {name: drawn.get(name, value) for name, value in self.feeds.items()}
         return feeds if self.admits(feeds, same_shapes=same_shapes) else self.feeds
+
+    def other_contents(self) -> list[Feeds]:
+        """Shorter sequences, and optionals with nothing in them."""
+        optional = {port.name for port in self._graph.inputs if port.type and port.type.optional}
+        shorter = {name: x[:-1] for name, x in self.feeds.items() if isinstance(x, list) and len(x) > 1}
+        runs = ({**self.feeds, **changes} for changes in (shorter, dict.fromkeys(optional)) if changes)
+        return list(filter(self.admits, runs))
+
+    def telling_values(self) -> list[Feeds]:
+        """Drawn floats are never equal, infinite or NaN, so a test for that would say no in every run."""
+        floats = {name: x for name, x in tensors_in(self.feeds).items() if dtype_of(x).is_float and x.size}
+        if not floats or not all(isinstance(one, Allowance) and one.dtype is BOOL for one in self._first):
+            return []
+        feeds = dict(self.feeds)
+        for name, x in floats.items():
+            points = np.resize(np.array([np.nan, np.inf, 1.0, -np.inf], np.float64), x.size)[::-1]
+            feeds[name] = as_dtype(points, dtype_of(x)).reshape(x.shape)
+        return [feeds] if self.admits(feeds) else []
 
     def other_shapes(self, *, batch_only: bool = False) -> list[Feeds]:
         """Smaller, larger, and larger in one way at a time, lest a cache look at some extents only."""
