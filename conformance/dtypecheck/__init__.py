@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
     from .api import assess, diff, export, merge, run, update_baseline
     from .judging.verdicts import Verdict
+    from .mending.workshop import mend
     from .models.inspection import inspect
     from .models.results import CheckReport, CheckResult
     from .models.subject import check
@@ -30,6 +31,7 @@ __all__ = [
     "diff",
     "export",
     "inspect",
+    "mend",
     "merge",
     "open_run",
     "report",
@@ -45,6 +47,7 @@ _HOMES = {
     **dict.fromkeys(["CheckReport", "CheckResult"], ".models.results"),
     "check": ".models.subject",
     "inspect": ".models.inspection",
+    "mend": ".mending.workshop",
     "write_repro": ".repro.writing:repro",  # `repro` is the name of the subpackage
     "report": ".reports.writing",
     "UsageError": ".support.errors",

@@ -15,7 +15,8 @@ from . import model_options, options
 
 if TYPE_CHECKING:
     from ..models.batches import BatchReport
-    from ..models.inspection import Inspection, Use
+    from ..models.inspection import Inspection
+    from ..models.uses import Use
 
 _MOST_CONSTANTS = 8
 
@@ -23,6 +24,7 @@ _MOST_CONSTANTS = 8
 def command(
     model: model_options.Model,
     backend: options.Backends = None,
+    inputs: model_options.Inputs = None,
     dim: model_options.Dims = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     strict: Annotated[
@@ -35,24 +37,29 @@ def command(
     from ..models.inspection import inspect
 
     check_distinct([json], [model])
-    found = inspect(model, backend or DEFAULT_BACKENDS, dims=model_options.dims(dim), timeout=timeout)
+    dims = model_options.dims(dim)
+    found = inspect(model, backend or DEFAULT_BACKENDS, inputs=inputs or (), dims=dims, timeout=timeout)
     if json:
         facts = dataclasses.asdict(found)
         uses = facts.pop("uses")
         write_json(
             json, {"model": str(model), "exit_status": found.exit_status(strict), **facts}, "uses", uses
         )
-    for line in _lines(found, None if everything else _MOST_CONSTANTS):
-        text = printable(line, None if everything or "dtypecheck repro" in line else 200)
+    target = [str(model), *(word for text in inputs or () for word in ("--input", text))]
+    target += (word for text in dim or () for word in ("--dim", text))
+    for line in _lines(found, target, None if everything else _MOST_CONSTANTS):
+        text = printable(line, None if everything or line.lstrip().startswith("dtypecheck ") else 200)
         typer.echo(typer.style(text, bold=not line.startswith(" ")))
     conclude(found.conclusion(strict))
 
 
-def _lines(found: Inspection, most: int | None) -> Iterator[str]:
+def _lines(found: Inspection, target: Sequence[str], most: int | None) -> Iterator[str]:
     for backend in dict.fromkeys(use.backend for use in found.uses):
-        yield from _backend_lines(backend, [use for use in found.uses if use.backend == backend])
+        yield from _backend_lines(
+            backend, [use for use in found.uses if use.backend == backend], target, most
+        )
     if found.not_covered:
-        yield f"Not judged, for want of generated cases with these types: {listed(found.not_covered, 20)}"
+        yield f"Not judged, for want of a standard or a case: {listed(found.not_covered, 20)}"
     yield counted(len(found.conflicts), "type conflict")
     for conflict in found.conflicts:
         yield f"  {conflict.node}: {conflict.problem}"
@@ -65,9 +72,20 @@ def _lines(found: Inspection, most: int | None) -> Iterator[str]:
     ]
     yield from _shortened(rows, most)
     yield from _batch_lines(found.batch, most)
+    if found.sizes:
+        yield f"Tried with {', '.join(f'{name}={size}' for name, size in found.sizes.items())}"
+    yield from found.warnings
+    troubled = dict.fromkeys(use.backend for use in found.uses if use.verdict is not Verdict.PASS)
+    flags = [word for backend in troubled for word in ("-b", backend)]
+    flags += ["--free-batch"] * bool(found.batch.pins)
+    if flags or found.conflicts:
+        yield "To mend what can be mended:"
+        yield f"  {command_line('dtypecheck', 'mend', *target, *flags, '-o', 'mended.onnx')}"
 
 
-def _backend_lines(backend: str, uses: Sequence[Use]) -> Iterator[str]:
+def _backend_lines(
+    backend: str, uses: Sequence[Use], target: Sequence[str], most: int | None
+) -> Iterator[str]:
     lacking = [use for use in uses if use.verdict is Verdict.UNSUPPORTED]
     wrong = [use for use in uses if use.verdict.fails()]
     yield f"{backend}: of {len(uses)} typed operators, lacks {len(lacking)} and gets {len(wrong)} wrong"
@@ -75,7 +93,14 @@ def _backend_lines(backend: str, uses: Sequence[Use]) -> Iterator[str]:
         yield f"  {use.verdict:<12} {use.op} {use.types}, in {listed(map(repr, use.nodes), 1)}"
         if use.verdict.fails():
             yield f"    {use.detail}"
-            yield f"    {command_line('dtypecheck', 'repro', use.case, '-b', backend, '-o', 'repro')}"
+            failing = target if use.tried else [use.case]
+            yield f"    {command_line('dtypecheck', 'repro', *failing, '-b', backend, '-o', 'repro')}"
+    noted = [use for use in uses if use.note]
+    if noted and most is not None:
+        ops = listed(dict.fromkeys(use.op for use in noted), 6)
+        yield f"  {'note':<12} faults that these nodes did not meet (--all shows them): {ops}"
+    for use in noted if most is None else ():
+        yield f"  {'note':<12} {use.case or f'{use.op} {use.types}'}: {use.note}"
 
 
 def _batch_lines(batch: BatchReport, most: int | None) -> Iterator[str]:
@@ -88,10 +113,13 @@ def _batch_lines(batch: BatchReport, most: int | None) -> Iterator[str]:
     if batch.fixed_inputs:
         yield f"  the first extent is fixed in the inputs {listed(map(repr, batch.fixed_inputs), 8)}"
     rows = [
-        f"  {pin.constant!r} = {pin.value}, in {pin.node}" if pin.constant else f"  {pin.node}"
+        (f"  {pin.constant!r} = {pin.value}, in {pin.node}" if pin.constant else f"  {pin.node}")
+        + ", which raises nothing" * pin.silent
         for pin in batch.pins
     ]
     yield from _shortened(rows, most and 4 * most)
+    if batch.mixing:
+        yield f"  the rows of a batch affect one another at {listed(batch.mixing, 1)}"
     if batch.stopped:
         yield f"The search for constants that pin the batch size stopped: {batch.stopped}"
 

@@ -12,7 +12,7 @@ from ..support.toml_files import checked_table, plain_key, read_toml, texts_at
 _SELECTING = ("run", "export", "list")
 # By key: its type, and the commands whose option of that name it is the default of.
 _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
-    "backend": (list, ("run", "check", "inspect", "fuzz")),
+    "backend": (list, ("run", "check", "inspect", "mend", "fuzz")),
     "op": (list, (*_SELECTING, "fuzz")),
     "dtype": (list, (*_SELECTING, "fuzz")),
     "suite": (list, _SELECTING),
@@ -21,7 +21,7 @@ _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "keyword": (str, _SELECTING),
     "seed": (int, ("run", "export", "repro", "fuzz")),
     "jobs": (int, ("run",)),
-    "timeout": (float, ("run", "check", "inspect", "fuzz")),
+    "timeout": (float, ("run", "check", "inspect", "mend", "fuzz")),
     "strict": (bool, ("run", "show", "report", "check", "fuzz")),
     "baseline": (Path, ("run", "show", "report")),
     "accept": (Path, ("diff",)),

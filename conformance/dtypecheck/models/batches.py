@@ -1,28 +1,38 @@
 """Finding the constants that pin a model's batch size, by running it at two sizes side by side.
 
-Where the larger run would break, the constant to blame is noted and mended, so that one pass finds them all.
+Each row that a node gives for the larger batch must be what it gives for that row alone. Where it is not, the
+constant to blame is noted and grown, so that one pass finds them all.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.errors import InvalidInput, ModelError
-from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.nesting import tensors_in
 
 from ..judging.describe import value_text
-from .inputs import data_sets
-from .pieces import Anatomy
+from ..support.text import counted
+from .drift import agrees
+from .flow import is_random
+from .growth import Growth, Layout, Repeat, Scale, Shift, grown, places_after_reshape
+from .specimens import Specimen
 
-_FACTOR = 3
-_USUAL_BATCHES = (1, 2, 4, 8, 16, 32, 64)
+_FACTOR = 2
+_LARGEST_COMPARED = 2**14  # elements, past which arithmetic is only seen to give the right shape
 _PASSES_ELEMENTS = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
+_READS_NO_ELEMENTS = {"CastLike", "Shape", "Size"}
+_INDEXES = {"Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"}
+_MOVES = _INDEXES | {"Concat", "Expand", "Flatten", "Pad", "Resize", "Slice", "Split", "Tile", "Transpose"}
+_EXTENTS = {"Expand": 1, "Slice": 2, "Resize": 3}  # the input that holds them
+_RECURRENT_ROWS = {4: 0, 5: 1, 6: 1}  # by input, the axis: of lengths and initial states
 Values = dict[str, Any]
 
 
@@ -31,6 +41,7 @@ class Pin:
     constant: str  # the tensor to change; empty if an attribute of the node is to blame
     value: str
     node: str  # the first that it breaks
+    silent: bool = False  # that node raises nothing, and gives rows that are wrong
 
 
 @dataclass(frozen=True)
@@ -39,121 +50,226 @@ class BatchReport:
     fixed_inputs: tuple[str, ...] = ()
     pins: tuple[Pin, ...] = ()
     stopped: str = ""  # why the search did not reach the end of the graph
+    mixing: tuple[str, ...] = ()  # the nodes at which rows affect one another, by no constant's fault
 
 
-def batch_pins(graph: Graph, dims: dict[str, list[int]]) -> BatchReport:
+def batched_inputs(specimen: Specimen) -> list[str]:
     """The batch is the first axis of the first input, and of those that start with the same extent."""
-    ports = [port for port in graph.inputs if port.name not in graph.initializers and port.shape]
-    if not ports or not ports[0].shape:
-        return BatchReport()
-    extent = ports[0].shape[0]
-    batched = [port.name for port in ports if port.shape and port.shape[0] == extent]
-    fixed = tuple(batched) if isinstance(extent, int) else ()
-    sizes = dims.get(extent, _USUAL_BATCHES) if isinstance(extent, str) else [extent or 1]
-    first_error = ""
-    for size in sizes:
-        try:
-            chosen = {name: some[:1] for name, some in dims.items()} | (
-                {extent: [size]} if isinstance(extent, str) else {}
-            )
-            search = _Search(graph, next(data_sets(graph, [], {}, chosen, 0)).inputs, batched, size)
-            stopped = search.run()
-            return BatchReport(size, fixed, tuple(search.pins.values()), stopped)
-        except ModelError as error:
-            first_error = first_error or str(error)
-    return BatchReport(0, fixed, (), first_error)
+    inputs = specimen.data.inputs
+    ports = (port for port in specimen.graph.inputs if isinstance(inputs.get(port.name), np.ndarray))
+    shapes = {port.name: port.shape for port in ports if port.shape and np.size(inputs[port.name])}
+    if not shapes:
+        return []
+    first, later = next(iter(shapes)), {extent for shape in shapes.values() for extent in shape[1:]} - {None}
+
+    def is_batched(name: str) -> bool:
+        extents = shapes[first][0], shapes[name][0]
+        are_open = all(not isinstance(one, int) and one not in later for one in extents)
+        return np.shape(inputs[name])[0] == np.shape(inputs[first])[0] and (are_open or len({*extents}) == 1)
+
+    return list(filter(is_batched, shapes))
 
 
-class _Search:
-    def __init__(self, graph: Graph, inputs: Values, batched: Sequence[str], size: int) -> None:
-        self._anatomy, self._size = Anatomy(graph, inputs), size
-        self._usual: Values = {**graph.initializers, **inputs}
-        self._larger: Values = self._usual | {
-            name: np.concatenate([inputs[name]] * _FACTOR) for name in batched
-        }
-        self.pins: dict[str, Pin] = {}
+class BatchSearch:
+    def __init__(self, specimen: Specimen) -> None:
+        self._specimen, self._anatomy = specimen, specimen.anatomy
+        self.batched = batched_inputs(specimen)
+        self._usual: Values = {**specimen.graph.initializers, **specimen.data.inputs}
+        blocks = [specimen.varied(self.batched, number) for number in range(_FACTOR)]
+        stacked = {name: np.concatenate([block[name] for block in blocks]) for name in self.batched}
+        self._larger: Values = self._usual | stacked
+        self.size = len(self._usual[self.batched[0]]) if self.batched else 0
+        ports = (port for port in specimen.graph.inputs if port.name in self.batched)
+        self._fixed = tuple(port.name for port in ports if port.shape and isinstance(port.shape[0], int))
+        self.layouts = dict.fromkeys(self.batched, Layout(0))
+        self.extents = dict.fromkeys(self.batched, self.size)  # of each layout's axis, at the usual size
+        self.growths: dict[int, tuple[Sequence[Growth], Values]] = {}  # by node, with its usual operands
+        self.stubborn: list[Pin] = []  # those that no growth frees
+        self.mixing: list[Node] = []
+        self._pins: dict[str, Pin] = {}
+        self.lost: set[str] = set()  # the tensors in which rows can no longer be told
 
-    def run(self) -> str:
-        """Gives the reason if it has to stop early. Raises if the model does not run at its usual size."""
-        graph = self._anatomy.graph
-        for node, finished in zip(graph.nodes, graph.last_uses, strict=True):
-            usual = run_node(node, self._usual)
-            self._usual |= usual
-            is_same = all(self._larger[name] is self._usual[name] for name in node.reads)
-            larger = usual if is_same else self._mended(node)
-            if larger is None:
-                self.pins[str(node)] = Pin("", "", str(node))
-                return f"{node} cannot take another batch size."
-            self._larger |= larger
-            for name in set(finished) - self._anatomy.static - {""}:
-                del self._usual[name], self._larger[name]
-        return ""
+    def run(self) -> BatchReport:
+        """Raises if the model does not run at its usual size."""
+        graph, stopped, skipped = self._anatomy.graph, "", 0
+        for index, node in enumerate(graph.nodes if self.batched else ()):
+            if self.lost.isdisjoint(node.reads):
+                reason = self._step(index)
+                stopped = stopped or reason
+            else:
+                self.lost.update(self._anatomy.outputs(index))
+                skipped += 1
+            for name in set(graph.last_uses[index]) - self._anatomy.static:
+                self._usual.pop(name, None)
+                self._larger.pop(name, None)
+        stopped = f"{stopped}; {counted(skipped, 'node')} after it went unsearched." if skipped else ""
+        pins, mixing = tuple(self._pins.values()), tuple(map(str, self.mixing))
+        return BatchReport(self.size, self._fixed, pins, stopped, mixing)
 
-    def _mended(self, node: Node) -> Values | None:
-        """The node's outputs in the larger run."""
-        changes = self._reshaped(node) if node.op == "Reshape" and len(node.inputs) > 1 else {}
-        try:
-            outputs: Values = run_node(node, self._larger | changes)
-        except InvalidInput:
-            return self._with_a_constant_repeated(node)
-        axis = self._batch_axis(node.inputs[0]) if node.op == "Slice" else None
-        if axis is not None and outputs[node.outputs[0]].shape == self._usual[node.outputs[0]].shape:
-            self._blame(node.inputs[2] if len(node.inputs) > 2 else "", node)
-            return {name: np.concatenate([value] * _FACTOR, axis) for name, value in outputs.items()}
+    def _step(self, index: int) -> str:
+        """Gives the reason if the search cannot go on past the node."""
+        node = self._anatomy.nodes[index]
+        usual = self._specimen.computer.outputs(self._anatomy, index, self._usual)
+        self._usual |= usual
+        if all(map(self._is_unchanged, node.reads)):
+            self._larger |= usual
+            return ""
+        larger = self._reshaped(index) if node.op == "Reshape" else self._with_rows_kept(index)
+        if larger is None:
+            self.lost.update(usual)
+            return f"{node} cannot take another batch size"
+        for name, value in larger.items():
+            is_same = name in self._anatomy.static and _equal(value, usual[name])
+            self._larger[name] = usual[name] if is_same else value
+            if not isinstance(value, np.ndarray):
+                continue
+            if (axis := self._grown_axis(name, value)) is not None:
+                self.layouts.setdefault(name, Layout(axis, self._inherited_lead(node, name, axis)))
+                self.extents[name] = self._usual[name].shape[axis]
+            elif value.shape != self._usual[name].shape:
+                self.lost.add(name)
+        return f"the shape that {node} gives does not follow the batch size" * bool(self.lost & {*larger})
+
+    def _reshaped(self, index: int) -> Values | None:
+        """A target shape may also swallow the batch without an error, as [1, -1] does."""
+        node = self._anatomy.nodes[index]
+        data, output = node.inputs[0], node.outputs[0]
+        outputs, result = self._attempt(index), self._usual[output].shape
+        if data not in self.layouts or not math.prod(result):
+            return self._with_rows_kept(index)
+        axis, lead = self.layouts[data]
+        outer = math.prod(self._usual[data].shape[:axis]) * lead
+        places = places_after_reshape(outer, self.size, result)
+        taken = outputs and self._grown_axis(output, outputs[output])
+        target = node.inputs[1] if len(node.inputs) > 1 else ""
+        is_frozen = target and _equal(self._larger[target], self._usual[target])
+        if places and is_frozen and not self._may_hold_the_batch(taken, places, result):
+            growths = [Scale(target, places[0])]
+            if self._usual[target][places[0]] > 0 and (mended := self._attempt(index, growths)):
+                self._blame(index, growths, silent=outputs is not None)
+                outputs, taken = mended, places[0]
+        if outputs is None:
+            self._give_up(node, target)
+        elif taken in places:
+            self.layouts[output] = Layout(taken, outer // math.prod(result[:taken]))
         return outputs
 
-    def _reshaped(self, node: Node) -> Values:
-        """A target shape may also swallow the batch without an error, as [1, -1] does."""
-        data, target = node.inputs
-        axis, shape, result = (
-            self._batch_axis(data),
-            self._larger[target],
-            np.shape(self._usual[node.outputs[0]]),
+    def _may_hold_the_batch(self, taken: Any, places: Sequence[int], result: Sequence[int]) -> bool:
+        """Whether the axis that a 0 or -1 gives to the batch is one that was meant for it."""
+        if taken not in places:
+            return False
+        has_own_axis = result[places[0]] == self.size
+        return taken == places[0] or not has_own_axis or (result[taken] == self.size and not self._fixed)
+
+    def _with_rows_kept(self, index: int) -> Values | None:
+        node, plain = self._anatomy.nodes[index], self._attempt(index)
+        if plain is not None and self._keeps_rows(index, plain):
+            return plain
+        if plain is None or node.op in _MOVES:
+            for growths in self._candidates(node):
+                if (outputs := self._attempt(index, growths)) and self._keeps_rows(index, outputs):
+                    self._blame(index, growths, silent=plain is not None)
+                    return outputs
+        constants = [name for name in node.inputs[1:] if name and self._is_unchanged(name)]
+        if plain is None:
+            self._give_up(node, constants[0] if constants and node.op == "Squeeze" else "")
+        elif constants and node.op in (*_INDEXES, "Slice") and node.inputs[0] in self.layouts:
+            self._give_up(node, constants[0], silent=True)
+        else:
+            self.mixing.append(node)
+        return plain
+
+    def _attempt(self, index: int, growths: Sequence[Growth] = ()) -> Values | None:
+        return self._outputs(index, ChainMap(grown(growths, self._larger, 1, _FACTOR), self._larger))
+
+    def _outputs(self, index: int, values: Mapping[str, Any]) -> Values | None:
+        try:
+            return self._specimen.computer.outputs(self._anatomy, index, values)
+        except InvalidInput:
+            return None
+
+    def _keeps_rows(self, index: int, outputs: Values) -> bool:
+        """Its rows are run alone on their part of the larger operands, so no earlier node is blamed here."""
+        node, static = self._anatomy.nodes[index], self._anatomy.static
+        batched = [name for name in node.reads if name in self.layouts and name not in static]
+        if not batched or node.op in _READS_NO_ELEMENTS:
+            return True
+        tensors = {name: x for name, x in outputs.items() if isinstance(x, np.ndarray) and x.size}
+        axes = {name: axis for name, x in tensors.items() if (axis := self._grown_axis(name, x)) is not None}
+        if len(axes) < len(tensors):
+            return False
+        is_costly = node.op not in _MOVES and any(x.size > _LARGEST_COMPARED for x in tensors.values())
+        if is_costly or is_random(Graph((), (), {}, (node,))):
+            return True
+        shared = {name: (self._usual if name in static else self._larger)[name] for name in node.reads}
+        rows = {name: self.layouts[name].rows(self._larger[name], _FACTOR) for name in batched}
+        answers = (self._outputs(index, shared | {x: rows[x][n] for x in rows}) for n in range(_FACTOR))
+        alone = [answer for answer in answers if answer]
+        if len(alone) < _FACTOR or any(np.shape(alone[0][x]) != self._usual[x].shape for x in axes):
+            return True  # an operand that is no tensor, or a shape from values, still has the whole batch
+        found = {}
+        for name, axis in axes.items():
+            room = self._usual[name].shape[axis] // self.size
+            leads = [
+                self._inherited_lead(node, name, axis),
+                *(n for n in range(1, room + 1) if room % n == 0),
+            ]
+            for layout in (Layout(axis, lead) for lead in dict.fromkeys(leads)):
+                if agrees([one[name] for one in alone], layout.rows(tensors[name], _FACTOR)):
+                    found[name] = layout
+                    break
+            else:
+                return False
+        self.layouts |= found
+        return True
+
+    def _candidates(self, node: Node) -> Iterator[list[Growth]]:
+        unchanged = [name for name in dict.fromkeys(node.inputs) if name and self._is_unchanged(name)]
+        shapes = {x: self._usual[x].shape for x in unchanged if isinstance(self._usual[x], np.ndarray)}
+        for name in shapes.keys() & node.inputs[_EXTENTS.get(node.op, len(node.inputs)) :][:1]:
+            extents = enumerate(self._usual[name].tolist() if len(shapes[name]) == 1 else ())
+            yield from ([Scale(name, n)] for n, one in extents if 0 < one < 2**31 and one % self.size == 0)
+        if node.op in _EXTENTS:
+            return
+        if node.op in _INDEXES:
+            yield from self._shifts(node, shapes)
+        if node.op in ("GRU", "LSTM", "RNN"):
+            states = ((name, _RECURRENT_ROWS.get(n)) for n, name in enumerate(node.inputs) if name in shapes)
+            first = node.attributes.get("layout")
+            yield list({Repeat(name, 0 if first else axis): 0 for name, axis in states if axis is not None})
+        batched = (name for name in node.reads if name in self.layouts)
+        sizes = {self.size, *(self._usual[name].shape[self.layouts[name].axis] for name in batched)}
+        for axis in range(max(map(len, shapes.values()), default=0)):
+            repeats: list[Growth] = [
+                Repeat(name, axis) for name, shape in shapes.items() if sizes & {*shape[axis : axis + 1]}
+            ]
+            yield from ([one] for one in repeats)
+            yield from [repeats] * (len(repeats) > 1)
+
+    def _shifts(self, node: Node, unchanged: Mapping[str, Sequence[int]]) -> Iterator[list[Growth]]:
+        data, indices, *updates = node.inputs
+        shape, data_axis = self._usual[indices].shape, self.layouts.get(data, Layout(0)).axis
+        component = data_axis - node.attributes.get("batch_dims", 0) if node.op.endswith("ND") else None
+        others = [x for x in (data, *updates) if x in unchanged and unchanged[x][:1] == (self.size,)]
+        for axis, extent in enumerate(shape if component is None else shape[:-1]):
+            if extent == self.size and (indices in unchanged or self.layouts.get(indices) == Layout(axis)):
+                repeats = [Repeat(name, 0 if name == data else axis) for name in others]
+                repeats += [Repeat(indices, axis)] * (indices in unchanged)
+                yield [*repeats, Shift(indices, axis, data, data_axis, component)]
+
+    def _is_unchanged(self, name: str) -> bool:
+        return self._larger[name] is self._usual[name]
+
+    def _grown_axis(self, name: str, larger: Any) -> int | None:
+        usual = self._usual[name].shape
+        shapes = ((*usual[:n], usual[n] * _FACTOR, *usual[n + 1 :]) for n in range(len(usual)))
+        return next((n for n, shape in enumerate(shapes) if shape == larger.shape and usual[n]), None)
+
+    def _inherited_lead(self, node: Node, name: str, axis: int) -> int:
+        layouts = ((self._usual[x].shape, self.layouts[x]) for x in node.reads if x in self.layouts)
+        return next(
+            (one.lead for shape, one in layouts if shape[one.axis] == self._usual[name].shape[axis]), 1
         )
-        if axis is None or not np.array_equal(shape, self._usual[target]):
-            return {}
-        before = math.prod(self._usual[data].shape[:axis])
-        alone = (n for n in range(len(result)) if (math.prod(result[:n]), result[n]) == (before, self._size))
-        merged = (n for n in range(len(result)) if math.prod(result[: n + 1]) >= before * self._size)
-        place = next(alone, next(merged, None))
-        if place is None or shape[place] <= 0:
-            return {}
-        self._blame(self._origin(target, place), node)
-        return {target: np.where(np.arange(shape.size, dtype=np.int64) == place, shape * _FACTOR, shape)}
-
-    def _with_a_constant_repeated(self, node: Node) -> Values | None:
-        for changes in self._repetitions(node):
-            try:
-                outputs = run_node(node, self._larger | changes)
-            except InvalidInput:
-                continue
-            for name in changes:
-                self._blame(self._origin(name, 0), node)
-            return outputs
-        return None
-
-    def _repetitions(self, node: Node) -> Iterator[Values]:
-        """Operands that did not grow with the batch, grown as a shape or along an axis; then all at once."""
-        unchanged = {
-            name: self._usual[name] for name in node.reads if self._larger[name] is self._usual[name]
-        }
-        tensors = {name: value for name, value in unchanged.items() if isinstance(value, np.ndarray)}
-        if node.op == "Expand" and node.inputs[1] in tensors:
-            shape = tensors[node.inputs[1]]
-            yield {node.inputs[1]: np.concatenate([shape[:1] * _FACTOR, shape[1:]])}
-        for axis in (0, 1):
-            fitting = {
-                name: value
-                for name, value in tensors.items()
-                if value.shape[axis : axis + 1] == (self._size,)
-            }
-            repeated = {name: np.concatenate([value] * _FACTOR, axis) for name, value in fitting.items()}
-            yield from ({name: value} for name, value in repeated.items())
-            yield from [repeated] * (len(repeated) > 1)
-
-    def _batch_axis(self, name: str) -> int | None:
-        pairs = zip(np.shape(self._usual[name]), np.shape(self._larger[name]), strict=False)
-        return next((axis for axis, (usual, larger) in enumerate(pairs) if usual != larger), None)
 
     def _origin(self, name: str, element: int) -> str:
         """The constant from which that element of a shape, or a tensor's first extent, comes."""
@@ -170,6 +286,24 @@ class _Search:
                 break
         return name
 
-    def _blame(self, name: str, node: Node) -> None:
-        pin = Pin(name, value_text(self._usual[name]) if name in self._usual else "", str(node))
-        self.pins.setdefault(name or str(node), pin)
+    def _blame(self, index: int, growths: Sequence[Growth], silent: bool) -> None:
+        node = self._anatomy.nodes[index]
+        origins = (self._origin(one.operand, one.place if isinstance(one, Scale) else 0) for one in growths)
+        pins = [self._pin(node, name, silent) for name in origins]
+        rebuilt = grown(growths, self._usual, self.size, self.size)
+        if all(_equal(tensor, self._usual[name]) for name, tensor in rebuilt.items()):
+            self.growths[index] = growths, {name: self._usual[name] for name in rebuilt}
+        else:  # each row has values of its own, and nothing tells those of a further row
+            self.stubborn += dict.fromkeys(pins)
+
+    def _give_up(self, node: Node, constant: str, silent: bool = False) -> None:
+        self.stubborn.append(self._pin(node, self._origin(constant, 0), silent))
+
+    def _pin(self, node: Node, name: str, silent: bool) -> Pin:
+        pin = Pin(name, value_text(self._usual[name]) if name in self._usual else "", str(node), silent)
+        return self._pins.setdefault(name or str(node), pin)
+
+
+def _equal(first: Any, second: Any) -> bool:
+    ours, theirs = tensors_in(first), tensors_in(second)
+    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))

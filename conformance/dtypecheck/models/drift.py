@@ -121,6 +121,12 @@ def repeating(value: Value, is_random: bool, precision: int = _FINEST) -> Allowe
     return each(lambda tensor: _near(tensor, precision, REPEATING, is_strict=True), value)
 
 
+def agrees(expected: Sequence[Value], actual: Sequence[Value], precision: int = _FINEST) -> bool:
+    """In type and shape, and in value as far as a later run must."""
+    allowed = [repeating(value, False, precision) for value in expected]
+    return not judge(allowed, actual, [""] * len(allowed)).verdict.fails(strict=True)
+
+
 def largest_difference(expected: Sequence[Value], actual: Sequence[Value]) -> float | None:
     """Over the finite floats of all outputs; None if there are none to compare."""
     gaps = []

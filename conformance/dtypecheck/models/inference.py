@@ -40,24 +40,22 @@ class Types:
                 f"onnx cannot infer the model's types: {' '.join(str(error).split())[:300]}"
             ) from error
         self.opsets = opsets_of(model)
-        self.graphs = list(_graphs(inferred.graph))
+        self.graphs = list(graphs_in(inferred.graph))
         self.nodes = [node for graph in self.graphs for node in graph.node]
         self._producers = {name: node for node in self.nodes for name in node.output}
-        self._types: dict[str, ValueType] = {}
+        self.of: dict[str, ValueType] = {}
         self._sources: dict[str, str] = {}
         for graph in self.graphs:
             for info in (*graph.value_info, *graph.output, *graph.input):
                 if kind := _declared(info.type):
-                    self._types[info.name] = kind
-            self._types |= {
-                tensor.name: ValueType(dtype_coded(tensor.data_type)) for tensor in graph.initializer
-            }
+                    self.of[info.name] = kind
+            self.of |= {tensor.name: ValueType(dtype_coded(tensor.data_type)) for tensor in graph.initializer}
             self._sources |= {info.name: "input" for info in graph.input}
             self._sources |= {tensor.name: "initializer" for tensor in graph.initializer}
         for node in self.nodes:  # onnx gives up on a node whose shapes do not fit
             for position, name in enumerate(node.output):
-                if (source := self._type_source(node, position)) and name not in self._types:
-                    self._types[name] = self._types[source]
+                if (source := self._type_source(node, position)) and name not in self.of:
+                    self.of[name] = self.of[source]
 
     def signature(self, node: NodeProto) -> Signature | None:
         try:
@@ -73,8 +71,8 @@ class Types:
             (node.output, signature.outputs, signature.output),
         ):
             for position, name in enumerate(names if parameters else ()):
-                if name in self._types:
-                    found.setdefault(parameter(position).variable, self._types[name])
+                if name in self.of:
+                    found.setdefault(parameter(position).variable, self.of[name])
         return found
 
     def conflicts(self) -> Iterator[Conflict]:
@@ -84,12 +82,10 @@ class Types:
                 continue
             try:
                 signature.check_types(
-                    *([self._types.get(name) for name in side] for side in (node.input, node.output))
+                    *([self.of.get(name) for name in side] for side in (node.input, node.output))
                 )
             except TypeConflict as error:
-                operands = (
-                    self.provenance(name) for name in dict.fromkeys(node.input) if name in self._types
-                )
+                operands = (self.provenance(name) for name in dict.fromkeys(node.input) if name in self.of)
                 yield Conflict(f"{signature} node {node_name(node)!r}", str(error), tuple(operands))
 
     def provenance(self, name: str) -> str:
@@ -106,7 +102,7 @@ class Types:
             else f"{self._sources.get(origin, 'tensor')} {origin!r}"
         )
         path = f" through {', '.join(dict.fromkeys(through))}" if through else ""
-        return f"{name!r} is {self._types[name]}, from {start}{path}"
+        return f"{name!r} is {self.of[name]}, from {start}{path}"
 
     def _type_source(self, node: NodeProto, output: int) -> str | None:
         """The input from which that output takes its type."""
@@ -115,14 +111,14 @@ class Types:
             return None
         variable = signature.output(output).variable
         sharing = (name for n, name in enumerate(node.input) if signature.input(n).variable == variable)
-        return next((name for name in sharing if name in self._types), None)
+        return next((name for name in sharing if name in self.of), None)
 
 
-def _graphs(graph: GraphProto) -> Iterator[GraphProto]:
+def graphs_in(graph: GraphProto) -> Iterator[GraphProto]:
     yield graph
     for attribute in (attribute for node in graph.node for attribute in node.attribute):
         if attribute.HasField("g"):
-            yield from _graphs(attribute.g)
+            yield from graphs_in(attribute.g)
 
 
 def _declared(proto: onnx.TypeProto) -> ValueType | None:

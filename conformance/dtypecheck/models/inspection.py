@@ -2,49 +2,40 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from onnx import NodeProto
+from onnx import ModelProto, NodeProto
 
-from dtypecheck_generators import build_case
-from dtypecheck_generators.suites import ops as ops_suite
-from dtypecheck_generators.suites.combinations import combinations, signature_named
 from dtypecheck_reference.dtypes import INT32, INT64, Array
 from dtypecheck_reference.errors import ModelError, Unsupported
-from dtypecheck_reference.model import load_model
-from dtypecheck_reference.signatures import Signature, ValueType
+from dtypecheck_reference.local_functions import inline_local_functions
 from dtypecheck_reference.tensors import from_proto
 
 from ..backends import Backend, BackendSpec
 from ..judging.conclusions import Conclusion
-from ..judging.examining import examine
 from ..judging.results import Tally
 from ..judging.verdicts import Verdict
 from ..judging.vitals import idle_backends
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..support.errors import UsageError
 from ..support.text import counted
-from .batches import BatchReport, batch_pins
+from .batches import BatchReport, BatchSearch
+from .computing import Computer
+from .foreign import load_any_model
 from .inference import Conflict, Types, node_name
-from .reading import read_model
-
-
-@dataclass(frozen=True)
-class Use:
-    """An operator version with types that the model uses, on one backend."""
-
-    op: str
-    types: str
-    nodes: tuple[str, ...]
-    backend: str
-    verdict: Verdict  # of the worst generated case that fails; else `unsupported` or `pass`
-    case: str
-    detail: str
+from .inputs import data_sets, given_inputs
+from .ordering import UNSORTED, sort_nodes
+from .reading import DataSet, read_data_sets, read_model
+from .reconciling import reconcile
+from .sizes import fitted
+from .specimens import Specimen
+from .uses import Survey, Use
 
 
 @dataclass(frozen=True)
@@ -63,6 +54,8 @@ class Inspection:
     wide_constants: tuple[WideConstant, ...]
     batch: BatchReport
     idle: dict[str, str] = field(default_factory=dict)  # as in Conclusion
+    warnings: tuple[str, ...] = ()
+    sizes: dict[str, int] = field(default_factory=dict)  # of the symbolic dimensions, as they were tried
 
     def conclusion(self, strict: bool = False) -> Conclusion:
         """A gap fails: the model does not run there."""
@@ -80,58 +73,72 @@ def inspect(
     model: str | PathLike[str],
     backends: Sequence[str] = DEFAULT_BACKENDS,
     *,
-    dims: dict[str, list[int]] | None = None,
+    inputs: Sequence[str] = (),
+    dims: Mapping[str, Sequence[int]] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Inspection:
-    specs = [BackendSpec.parse(text) for text in dict.fromkeys(backends)]
+    labels = dict.fromkeys([backends] if isinstance(backends, str) else backends)
+    specs = [BackendSpec.parse(text) for text in labels]
     proto = read_model(Path(model))
-    types = Types(proto)
-    conflicts = tuple(types.conflicts())
-    try:
-        batch = batch_pins(load_model(proto), dims or {})
-    except (ModelError, Unsupported) as error:
-        batch = BatchReport(stopped=str(error))
-    folders: dict[tuple[str, str], list[str]] = {}
-    not_covered: dict[str, None] = {}
-    for node in types.nodes:
-        signature = types.signature(node)
-        label = signature and _combination(signature, types.bindings(node, signature))
-        if label:
-            folders.setdefault((str(signature), label), []).append(node_name(node))
-        else:
-            not_covered[str(signature or f"{node.domain}.{node.op_type}".lstrip("."))] = None
+    warnings = [UNSORTED] if sort_nodes(proto) else []
+    proto = inline_local_functions(proto) if proto.functions else proto
+    stored, types = read_data_sets(Path(model), proto), Types(proto)
+    conflicts, wide = tuple(types.conflicts()), tuple(wide_constants(types))
+    if conflicts:  # so that the nodes after them can be tried as well
+        casts = {cast.output for cast in reconcile(proto)}
+        types = Types(proto)
+        types.nodes = [node for node in types.nodes if casts.isdisjoint(node.output)]
     with ExitStack() as stack:
         started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
-        uses = tuple(
-            use for folder, nodes in folders.items() for use in _uses(*folder, tuple(nodes), started)
-        )
+        survey, sizes = Survey(types, started), {}
+        specimen = _specimen(proto, stored, inputs, dims or {}, stack.enter_context(Computer(proto, started)))
+        reason = specimen if isinstance(specimen, str) else survey.try_nodes(specimen)
+        if reason:
+            warnings.append(f"Generated cases stand in for the nodes that could not be run: {reason}")
+        batch = BatchReport(stopped=reason)
+        if isinstance(specimen, Specimen) and not reason:
+            batch, sizes = _batch_report(specimen), specimen.data.sizes
+        uses = tuple(survey.uses())
         tallies = [Tally(Counter(use.verdict for use in uses if use.backend == str(spec))) for spec in specs]
-        idle = idle_backends(zip(started, tallies, strict=True))
-    return Inspection(uses, tuple(not_covered), conflicts, tuple(_wide_constants(types)), batch, idle)
+        idle = idle_backends(pair for pair in zip(started, tallies, strict=True) if pair[1].verdicts)
+    return Inspection(uses, tuple(survey.not_covered), conflicts, wide, batch, idle, tuple(warnings), sizes)
 
 
-def _combination(signature: Signature, bound: dict[str, ValueType]) -> str | None:
-    if signature_named(str(signature)) is None:
-        return None
-    fitting = (label for label, op in combinations(signature).items() if bound.items() <= op.types.items())
-    return next(fitting, None)
+def _specimen(
+    model: ModelProto,
+    stored: Sequence[DataSet],
+    inputs: Sequence[str],
+    dims: Mapping[str, Sequence[int]],
+    computer: Computer,
+) -> Specimen | str:
+    """On the first sizes that it takes; or else the reason why it cannot be run."""
+    try:
+        graph = load_any_model(model)
+        candidates = list(data_sets(graph, stored, given_inputs(graph, inputs), dims, 0))
+    except (ModelError, Unsupported, UsageError) as error:
+        if inputs or (dims and isinstance(error, UsageError)):
+            raise
+        return str(error)
+    reasons = []
+    for data in candidates:
+        try:
+            specimen = Specimen(model, graph, fitted(graph, data, computer), computer)
+            if data is not candidates[-1]:
+                deque(specimen.walk(), maxlen=0)
+            return specimen
+        except (ModelError, Unsupported, UsageError) as error:
+            reasons.append(str(error))
+    return reasons[0]
 
 
-def _uses(group: str, types: str, nodes: tuple[str, ...], backends: Sequence[Backend]) -> Iterator[Use]:
-    cases = [build_case(plan.entry.id) for plan in ops_suite.plans(group, types)]
-    for backend in backends:
-        found = [examine(case, backend).result for case in cases]
-        failures = [result for result in found if result.verdict.fails()]
-        lacks = all(result.verdict is Verdict.UNSUPPORTED for result in found[:1])
-        if failures or lacks:
-            first = failures[0] if failures else found[0]
-            detail = f"{len(failures)} of {len(found)} cases fail; " * bool(failures) + first.detail
-            yield Use(group, types, nodes, first.backend, first.verdict, first.id, detail)
-        else:
-            yield Use(group, types, nodes, str(backend.spec), Verdict.PASS, "", "")
+def _batch_report(specimen: Specimen) -> BatchReport:
+    try:
+        return BatchSearch(specimen).run()
+    except (ModelError, Unsupported, UsageError) as error:
+        return BatchReport(stopped=str(error))
 
 
-def _wide_constants(types: Types) -> Iterator[WideConstant]:
+def wide_constants(types: Types) -> Iterator[WideConstant]:
     tensors = [
         tensor for graph in types.graphs for tensor in graph.initializer if tensor.data_type == INT64.code
     ]

@@ -47,7 +47,7 @@ def read_model(path: Path) -> ModelProto:
     path = model_file(path)
     data = _read_bytes(path, "model")
     model = ModelProto()
-    if path.suffix.lower() in _TEXT_SUFFIXES:
+    if is_text(path):
         model = _parsed_text(path)
     elif not _parses(model, data) or not model.HasField("graph"):
         if not re.search(rb"=\0?>", data[:65536]) or not re.match(
@@ -59,6 +59,19 @@ def read_model(path: Path) -> ModelProto:
         raise UsageError(f"The model {path} has no outputs.")
     _load_external_data(model, path, MAX_MODEL_BYTES - len(data))
     return model
+
+
+def is_text(path: Path) -> bool:
+    return path.suffix.lower() in _TEXT_SUFFIXES
+
+
+def own_files(path: Path) -> list[Path]:
+    """The model's file, those of its external data, and a test folder's tensors."""
+    file, model = model_file(path), ModelProto()
+    tensors = _tensors_in(model) if _parses(model, _read_bytes(file, "model")) else ()
+    locations = {one.value for tensor in tensors for one in tensor.external_data if one.key == "location"}
+    external = (file.parent / location.replace("\\", "/") for location in locations)
+    return [file, *external, *path.glob("test_data_set_*/*.pb")]
 
 
 def model_file(path: Path) -> Path:

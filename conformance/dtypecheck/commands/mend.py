@@ -1,0 +1,74 @@
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from ..support.defaults import DEFAULT_TIMEOUT
+from ..support.files import check_distinct, write_json
+from ..support.text import counted, printable
+from ..terminal.ending import conclude
+from . import model_options, options
+
+if TYPE_CHECKING:
+    from ..mending.changes import Item, Mending
+
+
+def command(
+    model: model_options.Model,
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="Where to write the new model.")],
+    free_batch: Annotated[bool, Option("--free-batch", help="Make a frozen batch size symbolic.")] = False,
+    backend: Annotated[
+        list[str] | None,
+        Option("-b", "--backend", metavar="BACKEND", help="Replace what it lacks or gets wrong. Repeatable."),
+    ] = None,
+    inputs: model_options.Inputs = None,
+    dim: model_options.Dims = None,
+    seed: options.Seed = 0,
+    timeout: options.Timeout = DEFAULT_TIMEOUT * 4,
+    json: options.Json = None,
+) -> None:
+    """Write a copy of your model without what stands in its way, and show that it computes the same."""
+    from ..mending.workshop import mend, refuse_overwriting
+
+    for target in filter(None, (output, json)):
+        refuse_overwriting(target, model, inputs or ())
+    check_distinct([output, json])
+    report = mend(
+        model,
+        output,
+        backend or (),
+        free_batch=free_batch,
+        inputs=inputs or (),
+        dims=model_options.dims(dim),
+        seed=seed,
+        timeout=timeout,
+    )
+    if json:
+        facts = dataclasses.asdict(report)
+        changes = facts.pop("changes")
+        head = {"model": str(model), "output": str(output), "exit_status": report.exit_status(), **facts}
+        write_json(json, head, "changes", changes)
+    for line in _lines(report, output):
+        typer.echo(typer.style(printable(line, 500), bold=not line.startswith(" ")))
+    conclude(report.conclusion())
+
+
+def _lines(report: Mending, output: Path) -> Iterator[str]:
+    yield from _section(counted(len(report.changes), "change"), report.changes)
+    if report.evidence:
+        yield "Evidence"
+        yield from (f"  {line}" for line in report.evidence)
+    yield from _section("Left alone", report.notes)
+    yield from _section("Not mended", report.not_mended)
+    if report.written:
+        yield f"Wrote {output}"
+
+
+def _section(title: str, items: Sequence[Item]) -> Iterator[str]:
+    yield from [title] * bool(items)
+    yield from (f"  {item.kind:<9} {item}" for item in items)

@@ -1,0 +1,135 @@
+"""Showing, on the interpreter, that a new model computes what the old one did."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import dtype_of
+from dtypecheck_reference.errors import InvalidInput
+from dtypecheck_reference.model import Graph
+from dtypecheck_reference.tensors import Value
+
+from ..backends import Backend
+from ..backends.outcomes import Status
+from ..judging.elements import same_elements
+from ..models.batches import BatchSearch
+from ..models.drift import Trail, agrees, largest_difference
+from ..models.flow import is_random, sizing_values
+from ..models.growth import Layout
+from ..models.pieces import Anatomy
+from ..models.specimens import Specimen
+from ..support.nested import flattened
+
+ROWS = 5
+
+
+class Disagreement(Exception):
+    pass
+
+
+class Outputs(NamedTuple):
+    values: dict[str, Value]
+    precisions: dict[str, int]  # of the coarsest arithmetic that went into each
+
+
+def outputs_of(specimen: Specimen) -> Outputs:
+    trail, names = Trail(specimen.anatomy), [port.name for port in specimen.graph.outputs]
+    found: dict[str, Value] = {**specimen.graph.initializers, **specimen.data.inputs}
+    for index, values in specimen.walk():
+        trail.note(index, values)
+        found |= {name: values[name] for name in specimen.anatomy.outputs(index) if name in names}
+    return Outputs({name: found[name] for name in names}, {name: trail.precision(name) for name in names})
+
+
+class Closeness:
+    """Of all the pairs of values that it was shown."""
+
+    def __init__(self, is_random: bool) -> None:
+        self._is_random, self._is_exact, self._gap = is_random, True, 0.0
+
+    def add(self, what: str, old: Value, new: Value, precision: int) -> None:
+        forms = [[(dtype_of(x), x.shape) for x in flattened([value])] for value in (old, new)]
+        if forms[0] != forms[1]:
+            raise Disagreement(f"{what} has another type or shape")
+        if all(np.all(same_elements(*pair)) for pair in zip(flattened([old]), flattened([new]), strict=True)):
+            return
+        gap = largest_difference([old], [new]) or 0.0
+        if not (self._is_random or agrees([old], [new], precision)):
+            raise Disagreement(f"{what} differs" + f" by up to {gap:.2g}" * bool(gap))
+        self._is_exact, self._gap = False, max(self._gap, gap)
+
+    def __str__(self) -> str:
+        if self._is_exact:
+            return "bit for bit"
+        return "in type and shape, as it is random" if self._is_random else f"within {self._gap:.2g}"
+
+
+def same_outputs(old: Sequence[Specimen], new: Sequence[Specimen]) -> Closeness:
+    """An old output in float32 is rounded where the new one is float16."""
+    closeness = Closeness(is_random(old[0].graph))
+    for before, after in zip(map(outputs_of, old), map(outputs_of, new), strict=True):
+        for name, value in after.values.items():
+            wanted = before.values[name]
+            if isinstance(value, np.ndarray) and isinstance(wanted, np.ndarray) and value.dtype == np.float16:
+                with np.errstate(all="ignore"):
+                    wanted = wanted.astype(np.float16)
+            closeness.add(f"the output {name!r}", wanted, value, after.precisions[name])
+    return closeness
+
+
+def same_rows(
+    old: Specimen, new: Specimen, search: BatchSearch, are_alike: bool
+) -> tuple[Specimen, Closeness]:
+    """Each row of a new batch, which is also given, against the old model's run at its own size."""
+    size, count = search.size, ROWS + 2 * (search.size == ROWS)
+    blocks = [old.varied(search.batched, 0 if are_alike else n) for n in range(math.ceil(count / size))]
+    batch = new.with_inputs({x: np.concatenate([one[x] for one in blocks])[:count] for x in search.batched})
+    try:
+        together, closeness = outputs_of(batch), Closeness(is_random(old.graph))
+    except InvalidInput as error:
+        raise Disagreement(f"a batch of {count} does not run: {str(error).rstrip('.')}") from None
+    for number, block in enumerate(blocks):
+        for name, alone in outputs_of(old.with_inputs(block)).values.items():
+            layout, value, precision = (
+                search.layouts.get(name),
+                together.values[name],
+                together.precisions[name],
+            )
+            if layout is None:
+                closeness.add(f"the output {name!r}, which has no rows,", alone, value, precision)
+                continue
+            rows = _rows(name, layout, value, count)[number * size :]
+            for n, pair in enumerate(zip(_rows(name, layout, alone, size), rows, strict=False)):
+                closeness.add(f"row {number * size + n} of the output {name!r}", *pair, precision)
+    return batch, closeness
+
+
+def _rows(name: str, layout: Layout, value: Value, count: int) -> Sequence[Value]:
+    if not isinstance(value, np.ndarray) or value.shape[layout.axis] % (count * layout.lead):
+        raise Disagreement(f"the output {name!r} does not have {count} rows")
+    return layout.rows(value, count)
+
+
+def on_backend(specimen: Specimen, wanted: Outputs, backend: Backend) -> str:
+    """How far it is from the interpreter. A long graph may drift, so only errors, types and shapes count."""
+    outcome = backend.execute(specimen.model.SerializeToString(), specimen.data.inputs)
+    if outcome.status is not Status.RAN:
+        raise Disagreement(f"{outcome.status.value}: {' '.join(outcome.message.split())[:300]}")
+    ours = [wanted.values[port.name] for port in specimen.graph.outputs]
+    types, shapes = (
+        [list(map(part, flattened(x))) for x in (ours, outcome.outputs)] for part in (dtype_of, np.shape)
+    )
+    if types[0] != types[1] or (shapes[0] != shapes[1] and not _may_change_shapes(specimen.graph)):
+        raise Disagreement("its outputs have other types or shapes")
+    gap = None if is_random(specimen.graph) else largest_difference(ours, outcome.outputs)
+    return "" if gap is None else f", at most {gap:.2g} from the interpreter"
+
+
+def _may_change_shapes(graph: Graph) -> bool:
+    """Whether a float that rounds the other way could give an output another shape."""
+    anatomy = Anatomy(graph, ())
+    return is_random(graph) or not anatomy.static.issuperset(sizing_values(graph))

@@ -1,0 +1,113 @@
+"""Replacing the nodes that a backend lacks or gets wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from onnx import ModelProto
+
+from dtypecheck_generators.builder import Builder
+from dtypecheck_generators.cases import Question
+from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.model import load_model
+
+from ..backends import Backend
+from ..backends.outcomes import Status
+from ..judging.grading import judge
+from ..judging.verdicts import Verdict
+from ..models.editing import Draft, Editor, copy_of
+from ..models.foreign import ForeignNode
+from ..models.inference import graphs_in, node_name
+from ..models.specimens import Specimen
+from ..models.trials import NodeTrial, is_obstacle, judged, node_case, node_trials, runs_whole
+from .changes import Item, Mending
+from .equivalents import Equivalent, equivalents
+
+
+def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: Mending) -> None:
+    """Edits the specimen's model."""
+    editor, chosen = Editor(specimen.model), dict[Hashable, Equivalent | None]()
+    content = {str(backend.spec) for backend in backends if runs_whole(specimen, backend)}
+    for trial in node_trials(specimen, backends):
+        faults = [
+            f"{label} {'lacks it' if one.verdict is Verdict.UNSUPPORTED else f'gets {one.verdict}'}"
+            for label, one in trial.judgements.items()
+            if one.verdict.fails() or (is_obstacle(one.verdict) and label not in content)
+        ]
+        if not faults:
+            continue
+        node = specimen.graph.nodes[trial.position]
+        name, why = node_name(node.proto), " and ".join(faults)
+        if trial.kind not in chosen:
+            chosen[trial.kind] = None if isinstance(node, ForeignNode) else _choice(specimen, trial, backends)
+        if (equivalent := chosen[trial.kind]) is None:
+            report.not_mended.append(Item("backend", name, f"{node.op} has no equivalent that works; {why}"))
+            continue
+        equivalent.write(draft := Draft(editor, name), node, trial.values)
+        editor.replace(node.proto, draft)
+        report.changes.append(Item("backend", name, f"{node.op} {equivalent.words}; {why}"))
+    editor.finish()
+
+
+def _choice(specimen: Specimen, trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
+    """The first with which the interpreter and every backend give what the spec allows of the node itself."""
+    node, question = (
+        specimen.graph.nodes[trial.position],
+        specimen.anatomy.cut([trial.position], trial.values),
+    )
+    assert question is not None
+    for equivalent in equivalents(node, trial.values):
+        model = copy_of(question.model)
+        editor = Editor(model)
+        try:
+            equivalent.write(draft := Draft(editor, "equivalent"), node, trial.values)
+            editor.replace(model.graph.node[-1], draft)
+            editor.finish()
+            if not _is_faithful(question._replace(model=model)):
+                continue
+        except (ModelError, Unsupported):
+            continue
+        case = node_case(specimen, trial.position, question._replace(model=model))
+        if not any(is_obstacle(judged(case, backend).verdict) for backend in backends):
+            return equivalent
+    return None
+
+
+def _is_faithful(question: Question) -> bool:
+    outputs = list(map(conventional, evaluate(load_model(question.model), question.feeds, bounded=False)))
+    return not judge(question.expected or (), outputs, [""] * len(outputs)).verdict.fails()
+
+
+def rename_numbers(model: ModelProto, backends: Sequence[Backend]) -> list[Item]:
+    """Old exports call their tensors 0, 1, 2 and so on, which some importers take for positions."""
+    graphs, editor = list(graphs_in(model.graph)), Editor(model)
+    ports = [
+        one
+        for graph in graphs
+        for one in (*graph.input, *graph.output, *graph.initializer, *graph.value_info)
+    ]
+    nodes = [node for graph in graphs for node in graph.node]
+    numbers = filter(
+        str.isdigit, (*(port.name for port in ports), *(x for node in nodes for x in node.output))
+    )
+    names = {name: editor.name(f"t{name}") for name in dict.fromkeys(numbers)}
+    misled = [one for one in backends if names and _takes_names(one, False) and not _takes_names(one, True)]
+    if not misled:
+        return []
+    for port in ports:
+        port.name = names.get(port.name, port.name)
+    for side in (side for node in nodes for side in (node.input, node.output)):
+        side[:] = [names.get(name, name) for name in side]
+    old, new = next(iter(names.items()))
+    detail = f"numeric names, those of inputs and outputs too, start with t, as {new!r} for {old!r}"
+    return [Item("backend", "", f"{detail}; {misled[0].spec} fails on them")]
+
+
+def _takes_names(backend: Backend, numeric: bool) -> bool:
+    builder = Builder(13, numeric=numeric)
+    operands = [builder.operand(np.ones(2, np.float32)) for _ in range(2)]
+    question = builder.finish([builder.node("Add", *operands)])
+    return backend.execute(question.model.SerializeToString(), question.feeds).status is Status.RAN

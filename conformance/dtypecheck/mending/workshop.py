@@ -1,0 +1,209 @@
+"""The steps of `mend`, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from onnx import ModelProto
+
+from dtypecheck_reference.dtypes import FLOAT16
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.limits import MAX_RANK
+from dtypecheck_reference.local_functions import inline_local_functions
+
+from ..backends import Backend, BackendSpec
+from ..models.batches import BatchSearch
+from ..models.computing import Computer
+from ..models.editing import copy_of
+from ..models.foreign import load_any_model
+from ..models.inference import Types
+from ..models.inputs import data_sets, given_inputs, resized
+from ..models.inspection import wide_constants
+from ..models.ordering import sort_nodes
+from ..models.reading import DataSet, is_text, own_files, read_data_sets, read_model
+from ..models.reconciling import reconcile
+from ..models.sizes import fitted
+from ..models.specimens import Specimen
+from ..support.defaults import DEFAULT_TIMEOUT
+from ..support.errors import UsageError
+from ..support.files import check_writable, replacing
+from ..support.text import counted
+from . import freeing
+from .changes import Item, Mending
+from .evidence import Disagreement, on_backend, outputs_of, same_outputs, same_rows
+from .halves import all_in_float32, has_float16, keep_in_float32, with_float32
+from .replacing import rename_numbers, replace_obstacles
+from .sentinels import clamp_sentinels
+
+
+def mend(
+    model: str | PathLike[str],
+    output: str | PathLike[str],
+    backends: Sequence[str] = (),
+    *,
+    free_batch: bool = False,
+    inputs: Sequence[str] = (),
+    dims: Mapping[str, Sequence[int]] | None = None,
+    seed: int = 0,
+    timeout: float = DEFAULT_TIMEOUT * 4,
+) -> Mending:
+    """Writes the mended model to `output`, unless it cannot be shown to compute what `model` does."""
+    path, target, report = Path(model), Path(output), Mending()
+    specs = [
+        BackendSpec.parse(x) for x in dict.fromkeys([backends] if isinstance(backends, str) else backends)
+    ]
+    proto = read_model(path)
+    if is_text(target):
+        raise UsageError(f"mend writes a binary model, so {target} should end in .onnx.")
+    refuse_overwriting(target, path, inputs)
+    stored, proto = read_data_sets(path, proto), _made_valid(proto, report)
+    if report.not_mended:
+        return report
+    graph = load_any_model(proto)
+    sets = list(data_sets(graph, stored, given_inputs(graph, inputs), dims or {}, seed))
+    with ExitStack() as stack:
+        started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
+        before = [port.name for port in graph.inputs]
+        if renamings := rename_numbers(proto, started):
+            report.changes += renamings
+            graph = load_any_model(proto)
+            sets = [
+                _renamed(x, dict(zip(before, (port.name for port in graph.inputs), strict=True)))
+                for x in sets
+            ]
+        computer = stack.enter_context(Computer(proto, started))
+        sets = [fitted(graph, data, computer, seed) for data in sets]
+        sets += [resized(graph, sets[0], {}, seed + 1)] * bool(sets[0].generated)
+        workshop = _Workshop([Specimen(proto, graph, data, computer, seed) for data in sets], started, report)
+        mended = workshop.run(free_batch)
+    if mended is not None:
+        with replacing(target) as fresh:
+            fresh.write_bytes(mended.SerializeToString())
+        report.written = True
+    return report
+
+
+def refuse_overwriting(target: Path, model: Path, inputs: Sequence[str]) -> None:
+    if target.exists():
+        files = [
+            Path(text[n + 1 :]) for text in inputs for n in range(-1, len(text)) if n < 0 or text[n] == "="
+        ]
+        if any(file.is_file() and file.samefile(target) for file in (*own_files(model), *files)):
+            raise UsageError(f"{target} is one of the inputs, which mend never overwrites.")
+    check_writable(target)
+
+
+def _made_valid(model: ModelProto, report: Mending) -> ModelProto:
+    if sort_nodes(model):
+        report.changes.append(Item("form", "", "the nodes are in topological order"))
+    if model.functions:
+        report.changes.append(Item("form", "", f"{counted(len(model.functions), 'local function')} inlined"))
+        model = inline_local_functions(model)
+    for cast in reconcile(model):
+        detail = f"{cast.tensor!r} is cast from {cast.source} to {cast.target}"
+        report.changes.append(Item("cast", cast.node, detail))
+    for conflict in Types(model).conflicts():
+        detail = f"{conflict.node}: {conflict.problem} No Cast resolves that without loss"
+        report.not_mended.append(Item("cast", "", detail))
+    return model
+
+
+def _renamed(data: DataSet, names: Mapping[str, str]) -> DataSet:
+    inputs = {names[name]: value for name, value in data.inputs.items()}
+    # An extent without a name is called after its input.
+    axes = {f"{old}[{n}]": f"{new}[{n}]" for old, new in names.items() for n in range(MAX_RANK)}
+    sizes = {axes.get(symbol, symbol): size for symbol, size in data.sizes.items()}
+    free = tuple(axes.get(symbol, symbol) for symbol in data.free)
+    return DataSet(data.name, inputs, {}, sizes, free, tuple(names[name] for name in data.generated))
+
+
+class _Workshop:
+    def __init__(self, originals: Sequence[Specimen], backends: Sequence[Backend], report: Mending) -> None:
+        self._originals, self._backends, self._report = originals, backends, report
+        self._model = copy_of(originals[0].model)
+        self._batch: Specimen | None = None
+
+    def run(self, free_batch: bool) -> ModelProto | None:
+        report = self._report
+        report.changes += clamp_sentinels(self._model)
+        for one in wide_constants(Types(self._model)):
+            detail = f"{one.value} would wrap in int32, and is not known to mean 'to the end'"
+            report.notes.append(Item("sentinel", one.name, detail))
+        for original in self._originals if has_float16(self._originals[0]) else ():
+            keep_in_float32(original.with_model(self._model), report)
+        if free_batch:
+            self._free_batch()
+        if self._backends:
+            replace_obstacles(self._specimens()[0], self._backends, report)
+        report.not_mended = list(dict.fromkeys(report.not_mended))
+        try:
+            report.evidence.insert(0, self._compared())
+        except (Disagreement, ModelError) as error:
+            report.not_mended.append(Item("proof", "", f"the changes do not keep the results: {error}"))
+            return None
+        self._run_on_backends()
+        return self._model
+
+    def _specimens(self) -> list[Specimen]:
+        first = self._originals[0].with_model(self._model)
+        return [replace(first, data=original.data) for original in self._originals]
+
+    def _free_batch(self) -> None:
+        """All or nothing: a model that takes a batch and gives wrong rows is worse than one that refuses."""
+        report, old = self._report, self._specimens()[0]
+        search = BatchSearch(old)
+        search.run()
+        if obstacles := freeing.obstacles(old, search):
+            report.not_mended += obstacles
+            return
+        model = copy_of(self._model)
+        changes = freeing.free_batch(old.with_model(model), search)
+        # Its scale comes from the whole batch by design, so only equal rows can be compared.
+        are_alike = bool(search.mixing) and all("DynamicQuantize" in node.op for node in search.mixing)
+        try:
+            self._batch, closeness = same_rows(old, old.with_model(model), search, are_alike)
+        except Disagreement as error:
+            cause = f"; rows affect one another at {search.mixing[0]}" if search.mixing else ""
+            report.not_mended.append(Item("batch", "", f"the batch size is left as it was: {error}{cause}"))
+            return
+        self._model = model
+        report.changes += changes
+        count = len(self._batch.data.inputs[search.batched[0]])  # type: ignore[arg-type]
+        rows = f"each of {count} {'equal' if are_alike else 'different'} rows in one batch"
+        report.evidence.append(f"{rows} gets what it got at batch size {search.size}, {closeness}")
+        if are_alike:
+            detail = f"the rows of a batch share the scale that {search.mixing[0]} finds"
+            report.notes.append(Item("batch", "", detail))
+
+    def _compared(self) -> str:
+        kinds, old = {change.kind for change in self._report.changes}, list(self._originals)
+        sets = f"on {counted(len(old), 'set')} of inputs"
+        subject = "the old model" + " with its Casts" * ("cast" in kinds)
+        if self._model == old[0].model:
+            for specimen in old:
+                outputs_of(specimen)
+            return f"the interpreter runs the model {sets}"
+        if FLOAT16.name in kinds:
+            wide, subject = old[0].with_model(all_in_float32(old[0].model)), f"{subject} in float32"
+            inputs = ({name: with_float32(x) for name, x in one.data.inputs.items()} for one in old)
+            old = [wide.with_inputs(one) for one in inputs]
+        return f"{sets}, the new model gives what {subject} gives, {same_outputs(old, self._specimens())}"
+
+    def _run_on_backends(self) -> None:
+        if not self._backends:
+            return
+        specimen = self._batch.with_model(self._model) if self._batch else self._specimens()[0]
+        wanted, what = outputs_of(specimen), "that batch" if self._batch else "the new model"
+        for backend in self._backends:
+            try:
+                self._report.evidence.append(
+                    f"{backend.spec} runs {what}{on_backend(specimen, wanted, backend)}"
+                )
+            except Disagreement as error:
+                self._report.not_mended.append(
+                    Item("backend", "", f"{backend.spec} fails on the whole model: {error}")
+                )

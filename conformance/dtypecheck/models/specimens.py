@@ -1,0 +1,60 @@
+"""A model with one set of inputs on which it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from onnx import ModelProto
+
+from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.model import Graph
+from dtypecheck_reference.tensors import Value
+
+from .computing import Computer
+from .foreign import load_any_model
+from .inputs import resized
+from .pieces import Anatomy
+from .reading import DataSet
+
+
+@dataclass(frozen=True)
+class Specimen:
+    model: ModelProto
+    graph: Graph
+    data: DataSet
+    computer: Computer
+    seed: int = 0
+
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        return Anatomy(self.graph, self.data.inputs)
+
+    def walk(self) -> Iterator[tuple[int, Mapping[str, Value]]]:
+        """Each node's position, with values that include its operands and outputs."""
+        values = dict(self.data.inputs)
+        return ((index, values) for index in self.computer.run(self.anatomy, values))
+
+    def with_model(self, model: ModelProto) -> Specimen:
+        return replace(self, model=model, graph=load_any_model(model))
+
+    def with_inputs(self, inputs: Mapping[str, Value]) -> Specimen:
+        return replace(self, data=replace(self.data, inputs={**self.data.inputs, **inputs}))
+
+    def varied(self, names: Sequence[str], number: int) -> dict[str, Array]:
+        """Other values for these tensors among its inputs, with other padding in masks. 0 gives its own."""
+        fresh = resized(self.graph, self.data, {}, self.seed + number).inputs if number else self.data.inputs
+        found = {}
+        for name in names:
+            tensor = np.asarray(fresh[name])
+            if number and name not in self.data.generated:  # only the user knows which values are valid
+                tensor = np.roll(tensor, number)
+            elif number and "mask" in name.lower() and tensor.ndim >= 2 and tensor.dtype.kind in "biu":
+                length = max(tensor.shape[-1], 1)
+                padding = (length // 4 + number * max(length // 8, 1)) % length
+                tensor = np.ones_like(tensor)
+                tensor[..., length - padding :] = 0
+            found[name] = tensor
+        return found

@@ -1,0 +1,86 @@
+"""Trying each node of a model on backends: alone, with its own attributes, ranks, constants and types."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.cases import Question
+from dtypecheck_reference.model import Node
+from dtypecheck_reference.tensors import Value
+
+from ..backends import Backend
+from ..backends.outcomes import Status
+from ..judging.examining import examine
+from ..judging.verdicts import Judgement, Verdict
+from .checking import with_all_bounds
+from .foreign import ForeignNode
+from .likeness import likeness
+from .pieces import case_of
+from .specimens import Specimen
+
+OUR_OWN = ("interpreter", "jit")  # they stand for the standard, so foreign nodes are not held against them
+
+
+class NodeTrial(NamedTuple):
+    position: int
+    values: Mapping[str, Value]  # good until the next trial
+    kind: Hashable  # the same for nodes that are alike
+    judgements: Mapping[str, Judgement]  # by backend; without those that cannot be judged on it
+
+
+def node_trials(specimen: Specimen, backends: Sequence[Backend]) -> Iterator[NodeTrial]:
+    """Nodes that are alike are asked once."""
+    anatomy, known = specimen.anatomy, dict[Hashable, dict[str, Judgement]]()
+    for index, values in specimen.walk():
+        node = anatomy.nodes[index]
+        kind = likeness(anatomy, index, values) if node.op != "Constant" else _constant_kind(node, values)
+        if kind not in known and isinstance(node, ForeignNode):
+            known[kind] = _gaps(specimen, index, values, backends)
+        elif kind not in known:
+            question = anatomy.cut([index], values) if anatomy.outputs(index) else None
+            case = question and node_case(specimen, index, question)
+            known[kind] = {str(one.spec): judged(case, one) for one in backends} if case else {}
+        yield NodeTrial(index, values, kind, known[kind])
+
+
+def node_case(specimen: Specimen, index: int, question: Question) -> Case:
+    node = specimen.graph.nodes[index]
+    return case_of(f"node-{index}-{node.op}", [node], question)
+
+
+def judged(case: Case, backend: Backend) -> Judgement:
+    result = examine(case, backend).result
+    if result.verdict is Verdict.ERROR and (whole := with_all_bounds(case)) is not case:
+        result = examine(whole, backend).result  # only they can tell whether the spec excuses it
+    return Judgement(result.verdict, result.detail)
+
+
+def is_obstacle(verdict: Verdict) -> bool:
+    return verdict.fails() or verdict is Verdict.UNSUPPORTED
+
+
+def runs_whole(specimen: Specimen, backend: Backend) -> bool:
+    """A runtime may fold or fuse away a node that it declines alone."""
+    return backend.execute(specimen.model.SerializeToString(), specimen.data.inputs).status is Status.RAN
+
+
+def _constant_kind(node: Node, values: Mapping[str, Value]) -> Hashable:
+    tensor = np.asarray(values[node.outputs[0]])
+    return tuple(node.attributes), tensor.dtype, tensor.ndim, tensor.size == 0
+
+
+def _gaps(
+    specimen: Specimen, index: int, values: Mapping[str, Value], backends: Sequence[Backend]
+) -> dict[str, Judgement]:
+    """Nothing says what a foreign node should give, but a backend that lacks it cannot run the model."""
+    labels = {str(backend.spec) for backend in backends if backend.spec.name not in OUR_OWN}
+    answers = specimen.computer.ask(specimen.anatomy, index, values, everyone=True) if labels else {}
+    return {
+        label: Judgement(Verdict.UNSUPPORTED, outcome.message)
+        for label, outcome in answers.items()
+        if label in labels and outcome.status is Status.DECLINED
+    }
