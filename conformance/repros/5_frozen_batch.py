@@ -1,12 +1,12 @@
 """A BERT worked only at batch size 1: its export had frozen the size into constants throughout the graph.
 
-`inspect` names the constant in the frozen model, and `check` runs the sound one at five sizes.
+`inspect` names the constant in the frozen model, `mend` frees it, and `check` runs the result at five sizes.
 """
 
 import sys
 
-from field_report import check, dtypecheck
+from field_report import dtypecheck, mend
 from small_bert import small_bert
 
-statuses = [dtypecheck("inspect", small_bert(frozen=True)), check(small_bert(), "--dim", "batch=1,4,8,16,32")]
-sys.exit(max(statuses))
+model = small_bert(frozen=True)
+sys.exit(max(dtypecheck("inspect", model), mend(model, "--free-batch", then=["--dim", "batch=1,4,8,16,32"])))

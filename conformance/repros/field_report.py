@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -49,3 +50,10 @@ def dtypecheck(command: str, model: onnx.ModelProto | None, *options: str) -> in
 def check(model: onnx.ModelProto, *options: str) -> int:
     """A backend that declines the model, or drifts on it, has not imported it."""
     return dtypecheck("check", model, "--strict", *options)
+
+
+def mend(model: onnx.ModelProto, *options: str, then: Sequence[str] = ()) -> int:
+    """Mends the model for the script's backends, and checks the result with the options `then`."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "mended.onnx")
+        return dtypecheck("mend", model, "-o", str(path), *options) or check(onnx.load(path), *then)

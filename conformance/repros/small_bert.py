@@ -58,13 +58,14 @@ bert (int64[batch, 6] ids, int64[batch, 6] mask) => (float[batch, 6, 8] encoded)
 """
 
 
-def small_bert(frozen: bool = False) -> onnx.ModelProto:
-    """If `frozen`, as an export that traced a batch of one."""
+def small_bert(frozen: bool = False, narrowed: bool = False) -> onnx.ModelProto:
+    """If `frozen`, as an export that traced a batch of one; if `narrowed`, with a shape in int32."""
     text = (
         TEXT.replace("rows = Unsqueeze(size, front)", "rows = Constant<value_ints = [1]>()")
         if frozen
         else TEXT
     )
+    text = text.replace("int64[3] by_head", "int32[3] by_head") if narrowed else text
     squares = dict.fromkeys(("to_query", "to_key", "to_value"), (8, 8))
     return model_of(
         text, word_table=(30, 8), place_table=(6, 8), to_wide=(8, 16), to_narrow=(16, 8), **squares

@@ -5,7 +5,11 @@ import onnx
 import pytest
 
 from dtypecheck.cli import main
-from dtypecheck.models.batches import batch_pins
+from dtypecheck.models.batches import BatchSearch
+from dtypecheck.models.computing import Computer
+from dtypecheck.models.inputs import data_sets
+from dtypecheck.models.sizes import fitted
+from dtypecheck.models.specimens import Specimen
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import to_proto
@@ -21,6 +25,39 @@ def prepare(model, device="CPU"):
             node.op_type = "Identity"
     return interpreter.prepare(model)
 """
+
+
+FUSSY = """
+from dtypecheck_reference import interpreter
+from onnx import TensorProto
+
+def prepare(model, device="CPU"):
+    fed = {port.name: port.type.tensor_type.elem_type for port in model.graph.input}
+    types = {*fed.values(), *(port.type.tensor_type.elem_type for port in model.graph.output)}
+    if types & {TensorProto.BFLOAT16, TensorProto.FLOAT16}:
+        raise RuntimeError("no halves")
+    for node in model.graph.node:
+        if node.op_type in ("Pad", "ConstantOfShape") and node.input[node.op_type == "Pad"] in fed:
+            raise NotImplementedError("only constant extents")
+        if node.op_type == "Softmax" and any(one.i == 0 for one in node.attribute):
+            node.op_type = "LogSoftmax"
+        if node.op_type == "Size" and len(model.graph.node) == 1:
+            raise NotImplementedError("only folded away")
+    return interpreter.prepare(model)
+"""
+
+
+def batch_pins(model, dims):
+    graph = load_model(model)
+    with Computer(model) as computer:
+        data = fitted(graph, next(data_sets(graph, [], {}, dims, 0)), computer)
+        return BatchSearch(Specimen(model, graph, data, computer)).run()
+
+
+@pytest.fixture
+def fussy(tmp_path):
+    (tmp_path / "fussy.py").write_text(FUSSY, encoding="utf-8")
+    return tmp_path / "fussy.py"
 
 
 @pytest.fixture
@@ -54,6 +91,74 @@ def test_a_sound_model_has_nothing_to_report(save, inspect):
     assert (status, found["conflicts"], found["batch"]["pins"]) == (0, [], [])
 
 
+def test_types_that_the_model_lacks_are_not_held_against_a_backend(save, inspect, fussy):
+    model = save("""g (float[1, 1, 4] x) => (float[1, 1, 8] y)
+        <float[4] w = {1, 1, 1, 1}, float[3] s = {1, 1, 2}> {
+        n = LayerNormalization(x, w)  y = Resize<mode="nearest">(n, "", s) }""")
+    status, found = inspect(model, fussy)
+    assert (status, [(use["verdict"], use["note"]) for use in found["uses"]]) == (0, [("pass", "")] * 2)
+
+
+def test_a_node_is_tried_with_its_own_constants(save, inspect, fussy):
+    body = "a = Pad(x, p)  c = ConstantOfShape<value = float[1] {1}>(s)  y = Add(a, c)"
+    text = "g (float[1, 2] x) => (float[1, 4] y) <int64[4] p = {0, 1, 0, 1}, int64[2] s = {1, 4}>"
+    assert inspect(save(f"{text} {{ {body} }}"), fussy)[0] == 0
+
+
+@pytest.mark.parametrize(("axis", "status", "verdict"), [(1, 0, "pass"), (0, 1, "wrong-value")])
+def test_a_fault_that_the_node_does_not_meet_is_a_note(save, inspect, fussy, axis, status, verdict):
+    found = inspect(save(f"g (float[2, 3] x) => (float[2, 3] y) {{ y = Softmax<axis={axis}>(x) }}"), fussy)
+    (use,) = found[1]["uses"]
+    assert (found[0], use["verdict"], "wrong-value" in use["note"]) == (status, verdict, not status)
+
+
+def test_a_node_that_is_declined_only_alone_is_no_gap(save, inspect, fussy):
+    status, found = inspect(save("g (float[2] x) => (int64 y) { n = Size(x)  y = Neg(n) }"), fussy)
+    assert status == 0
+    assert "runs the whole model" in found["uses"][0]["note"]
+
+
+def test_unsorted_nodes_are_sorted_with_a_warning(save, inspect):
+    status, found = inspect(save("g (float[2] x) => (float[2] y) { y = Neg(a)  a = Relu(x) }"))
+    assert (status, [use["tried"] for use in found["uses"]]) == (0, [True, True])
+    assert "topological" in found["warnings"][0]
+
+
+def test_a_foreign_node_is_a_gap_only_of_a_runtime_that_lacks_it(tmp_path, inspect, fussy):
+    (path := tmp_path / "model.onnxtxt").write_text(
+        """<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
+        g (float[2] x) => (float[2] y) { b = com.microsoft.FastGelu(x)  y = Softmax<axis=0>(b) }""",
+        encoding="utf-8",
+    )
+    status, found = inspect(path)
+    assert (status, found["not_covered"]) == (0, ["com.microsoft.FastGelu"])
+    assert [use["verdict"] for use in inspect(path, fussy)[1]["uses"]] == ["unsupported", "wrong-value"]
+
+
+def test_generated_cases_stand_in_where_the_model_cannot_be_run(save, inspect, tmp_path):
+    (tmp_path / "lacking.py").write_text(LACKING, encoding="utf-8")
+    model = save("g (float[] x) => (float[] y) <int64[1] s = {2}> { y = Expand(x, s) }")
+    status, found = inspect(model, tmp_path / "lacking.py")
+    assert (status, [(use["verdict"], use["tried"]) for use in found["uses"]]) == (
+        1,
+        [("unsupported", False)],
+    )
+
+
+def test_a_pin_that_raises_nothing_is_named(save, inspect):
+    model = save("""g (float[1, 2] x, float[1, 2] mask) => (float[1, 2] y)
+        <int64[1, 2, 2] idx = {0, 0, 0, 1}> {
+        m = GatherND(mask, idx)  y = Mul(x, m) }""")
+    assert [(pin["constant"], pin["silent"]) for pin in inspect(model)[1]["batch"]["pins"]] == [("idx", True)]
+
+
+def test_rows_that_affect_one_another_are_no_pin(save):
+    report = batch_pins(
+        onnx.load(save("g (float[n, 3] x) => (float[n, 3] y) { y = Softmax<axis=0>(x) }")), {}
+    )
+    assert (report.pins, report.mixing) == ((), ("Softmax-13 node 'y'",))
+
+
 @pytest.mark.parametrize(
     ("batch", "constants", "body", "pins"),
     [
@@ -75,14 +180,14 @@ def test_a_sound_model_has_nothing_to_report(save, inspect):
 )
 def test_constants_that_pin_the_batch_are_named(save, batch, constants, body, pins):
     model = onnx.load(save(f"g (float[{batch}, 2, 3] x) => (float[] y) <{constants}> {{ {body} }}"))
-    assert [pin.constant for pin in batch_pins(load_model(model), {}).pins] == pins
+    assert [pin.constant for pin in batch_pins(model, {}).pins] == pins
 
 
 @pytest.mark.download
 def test_bert_frozen_to_batch_1_has_its_reshapes_named(hub_model):
     model = onnx.load(hub_model("onnx/model.onnx"))
     graph = load_model(model)
-    assert not batch_pins(graph, {"sequence_length": [4]}).pins
+    assert not batch_pins(model, {"sequence_length": [4]}).pins
     values = {**graph.initializers, **{port.name: np.ones((1, 4), np.int64) for port in graph.inputs}}
     for node in graph.nodes:
         values |= run_node(node, values)
@@ -92,5 +197,5 @@ def test_bert_frozen_to_batch_1_has_its_reshapes_named(hub_model):
             frozen.append(f"{node.name}/frozen")
             model.graph.initializer.append(to_proto(values[node.input[1]], frozen[-1]))
             node.input[1] = frozen[-1]
-    report = batch_pins(load_model(model), {"sequence_length": [4]})
+    report = batch_pins(model, {"sequence_length": [4]})
     assert (report.size, [pin.constant for pin in report.pins], report.stopped) == (1, frozen, "")

@@ -20,6 +20,7 @@ def test_a_sound_backend_passes(number):
     result = ended(number, "jit")
     assert result.returncode == 0, result.stdout + result.stderr
     assert ("pinned to 1 by 1 constant" in result.stdout) == (number == 5)
+    assert ("mended.onnx\nOK: " in result.stdout.partition("Wrote ")[2]) == (number in (1, 3, 5))
 
 
 @pytest.mark.parametrize(

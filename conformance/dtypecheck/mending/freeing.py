@@ -45,7 +45,7 @@ def free_batch(specimen: Specimen, search: BatchSearch) -> list[Item]:
         draft = Draft(editor, node_name(node.proto))
         if (target := _plain_target(specimen, search, index)) is not None:
             _drop_allowzero(draft.keep(node.proto, [node.inputs[0], draft.constant(target)]))
-            words = f"reshapes to {target.tolist()}, not {operands[node.inputs[1]].tolist()}"
+            words = f"now has the target {target.tolist()}, not {operands[node.inputs[1]].tolist()}"
         else:
             count = count or _extent(draft, search.batched[0], 0)
             names = _Grower(draft, count, search.size, operands).grown(growths)
