@@ -18,7 +18,7 @@ from ..backends.outcomes import Status
 from ..judging.elements import same_elements
 from ..models.batches import BatchSearch
 from ..models.drift import Trail, agrees, largest_difference
-from ..models.flow import is_random, sizing_values
+from ..models.flow import random_values, sizing_values
 from ..models.growth import Layout
 from ..models.pieces import Anatomy
 from ..models.specimens import Specimen
@@ -48,36 +48,39 @@ def outputs_of(specimen: Specimen) -> Outputs:
 class Closeness:
     """Of all the pairs of values that it was shown."""
 
-    def __init__(self, is_random: bool) -> None:
-        self._is_random, self._is_exact, self._gap = is_random, True, 0.0
+    def __init__(self, graph: Graph) -> None:
+        self._random, self._is_drawn, self._is_exact, self._gap = random_values(graph), False, True, 0.0
 
-    def add(self, what: str, old: Value, new: Value, precision: int) -> None:
+    def add(self, name: str, old: Value, new: Value, precision: int, part: str = "") -> None:
+        what = f"{part}the output {name!r}"
         forms = [[(dtype_of(x), x.shape) for x in flattened([value])] for value in (old, new)]
         if forms[0] != forms[1]:
             raise Disagreement(f"{what} has another type or shape")
         if all(np.all(same_elements(*pair)) for pair in zip(flattened([old]), flattened([new]), strict=True)):
             return
+        if name in self._random:
+            self._is_drawn = True
+            return
         gap = largest_difference([old], [new]) or 0.0
-        if not (self._is_random or agrees([old], [new], precision)):
+        if not agrees([old], [new], precision):
             raise Disagreement(f"{what} differs" + f" by up to {gap:.2g}" * bool(gap))
         self._is_exact, self._gap = False, max(self._gap, gap)
 
     def __str__(self) -> str:
-        if self._is_exact:
-            return "bit for bit"
-        return "in type and shape, as it is random" if self._is_random else f"within {self._gap:.2g}"
+        words = "bit for bit" if self._is_exact else f"within {self._gap:.2g}"
+        return words + ", but for random outputs, which agree in type and shape" * self._is_drawn
 
 
 def same_outputs(old: Sequence[Specimen], new: Sequence[Specimen]) -> Closeness:
     """An old output in float32 is rounded where the new one is float16."""
-    closeness = Closeness(is_random(old[0].graph))
+    closeness = Closeness(old[0].graph)
     for before, after in zip(map(outputs_of, old), map(outputs_of, new), strict=True):
         for name, value in after.values.items():
             wanted = before.values[name]
             if isinstance(value, np.ndarray) and isinstance(wanted, np.ndarray) and value.dtype == np.float16:
                 with np.errstate(all="ignore"):
                     wanted = wanted.astype(np.float16)
-            closeness.add(f"the output {name!r}", wanted, value, after.precisions[name])
+            closeness.add(name, wanted, value, after.precisions[name])
     return closeness
 
 
@@ -89,7 +92,7 @@ def same_rows(
     blocks = [old.varied(search.batched, 0 if are_alike else n) for n in range(math.ceil(count / size))]
     batch = new.with_inputs({x: np.concatenate([one[x] for one in blocks])[:count] for x in search.batched})
     try:
-        together, closeness = outputs_of(batch), Closeness(is_random(old.graph))
+        together, closeness = outputs_of(batch), Closeness(old.graph)
     except InvalidInput as error:
         raise Disagreement(f"a batch of {count} does not run: {str(error).rstrip('.')}") from None
     for number, block in enumerate(blocks):
@@ -100,11 +103,11 @@ def same_rows(
                 together.precisions[name],
             )
             if layout is None:
-                closeness.add(f"the output {name!r}, which has no rows,", alone, value, precision)
+                closeness.add(name, alone, value, precision)
                 continue
             rows = _rows(name, layout, value, count)[number * size :]
             for n, pair in enumerate(zip(_rows(name, layout, alone, size), rows, strict=False)):
-                closeness.add(f"row {number * size + n} of the output {name!r}", *pair, precision)
+                closeness.add(name, *pair, precision, f"row {number * size + n} of ")
     return batch, closeness
 
 
@@ -125,11 +128,11 @@ def on_backend(specimen: Specimen, wanted: Outputs, backend: Backend) -> str:
     )
     if types[0] != types[1] or (shapes[0] != shapes[1] and not _may_change_shapes(specimen.graph)):
         raise Disagreement("its outputs have other types or shapes")
-    gap = None if is_random(specimen.graph) else largest_difference(ours, outcome.outputs)
+    gap = None if random_values(specimen.graph) else largest_difference(ours, outcome.outputs)
     return "" if gap is None else f", at most {gap:.2g} from the interpreter"
 
 
 def _may_change_shapes(graph: Graph) -> bool:
     """Whether a float that rounds the other way could give an output another shape."""
     anatomy = Anatomy(graph, ())
-    return is_random(graph) or not anatomy.static.issuperset(sizing_values(graph))
+    return bool(random_values(graph)) or not anatomy.static.issuperset(sizing_values(graph))

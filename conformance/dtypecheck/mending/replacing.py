@@ -19,7 +19,6 @@ from ..backends.outcomes import Status
 from ..judging.grading import judge
 from ..judging.verdicts import Verdict
 from ..models.editing import Draft, Editor, copy_of
-from ..models.foreign import ForeignNode
 from ..models.inference import graphs_in, node_name
 from ..models.specimens import Specimen
 from ..models.trials import NodeTrial, is_obstacle, judged, node_case, node_trials, runs_whole
@@ -42,7 +41,7 @@ def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: M
         node = specimen.graph.nodes[trial.position]
         name, why = node_name(node.proto), " and ".join(faults)
         if trial.kind not in chosen:
-            chosen[trial.kind] = None if isinstance(node, ForeignNode) else _choice(specimen, trial, backends)
+            chosen[trial.kind] = _choice(specimen, trial, backends)
         if (equivalent := chosen[trial.kind]) is None:
             report.not_mended.append(Item("backend", name, f"{node.op} has no equivalent that works; {why}"))
             continue
@@ -54,6 +53,8 @@ def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: M
 
 def _choice(specimen: Specimen, trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
     """The first with which the interpreter and every backend give what the spec allows of the node itself."""
+    if not specimen.anatomy.is_judged(trial.position):
+        return None
     node, question = (
         specimen.graph.nodes[trial.position],
         specimen.anatomy.cut([trial.position], trial.values),

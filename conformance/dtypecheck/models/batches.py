@@ -15,14 +15,16 @@ from typing import Any
 import numpy as np
 
 from dtypecheck_reference.errors import InvalidInput
+from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.nesting import tensors_in
 
 from ..judging.describe import value_text
 from ..support.text import counted
 from .drift import agrees
-from .flow import is_random
+from .flow import random_values
 from .growth import Growth, Layout, Repeat, Scale, Shift, grown, places_after_reshape
+from .slabs import Piece
 from .specimens import Specimen
 
 _FACTOR = 2
@@ -183,7 +185,12 @@ class BatchSearch:
         return self._outputs(index, ChainMap(grown(growths, self._larger, 1, _FACTOR), self._larger))
 
     def _outputs(self, index: int, values: Mapping[str, Any]) -> Values | None:
+        """What a runtime merely tolerates does not count: it may read past a constant that is too short."""
         try:
+            if self._anatomy.is_judged(index):
+                names = self._anatomy.outputs(index)
+                allowed = Piece([self._anatomy.nodes[index]], values).allowed(names, bounded=False)
+                return dict(zip(names, map(conventional, allowed), strict=True))
             return self._specimen.computer.outputs(self._anatomy, index, values)
         except InvalidInput:
             return None
@@ -199,7 +206,7 @@ class BatchSearch:
         if len(axes) < len(tensors):
             return False
         is_costly = node.op not in _MOVES and any(x.size > _LARGEST_COMPARED for x in tensors.values())
-        if is_costly or is_random(Graph((), (), {}, (node,))):
+        if is_costly or random_values(Graph((), (), {}, (node,))):
             return True
         shared = {name: (self._usual if name in static else self._larger)[name] for name in node.reads}
         rows = {name: self.layouts[name].rows(self._larger[name], _FACTOR) for name in batched}

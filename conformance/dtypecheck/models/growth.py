@@ -69,7 +69,8 @@ def grown(growths: Sequence[Growth], values: Mapping[str, Any], size: int, count
                 tensor = np.concatenate([Layout(axis).rows(tensor, size)[0]] * count, axis)
             case Shift(_, axis, data, data_axis, _):
                 stride = found.get(data, values[data]).shape[data_axis] // count
-                starts = np.arange(count, dtype=np.int64).reshape(row_shape(axis, tensor.ndim)) * stride
+                rows = np.arange(count, dtype=np.int64).repeat(tensor.shape[axis] // count)
+                starts = rows.reshape(row_shape(axis, tensor.ndim)) * stride
                 tensor = (tensor + starts * shifted_part(growth, tensor)).astype(tensor.dtype)
         found[growth.operand] = tensor
     return found

@@ -98,6 +98,10 @@ def inspect(
         batch = BatchReport(stopped=reason)
         if isinstance(specimen, Specimen) and not reason:
             batch, sizes = _batch_report(specimen), specimen.data.sizes
+            for index, how in specimen.anatomy.invalid.items():
+                warnings.append(
+                    f"{specimen.graph.nodes[index]} breaks the spec, though onnxruntime takes it: {how}"
+                )
         uses = tuple(survey.uses())
         tallies = [Tally(Counter(use.verdict for use in uses if use.backend == str(spec))) for spec in specs]
         idle = idle_backends(pair for pair in zip(started, tallies, strict=True) if pair[1].verdicts)

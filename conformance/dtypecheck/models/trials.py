@@ -17,7 +17,6 @@ from ..backends.outcomes import Status
 from ..judging.examining import examine
 from ..judging.verdicts import Judgement, Verdict
 from .checking import with_all_bounds
-from .foreign import ForeignNode
 from .likeness import likeness
 from .pieces import case_of
 from .specimens import Specimen
@@ -38,7 +37,7 @@ def node_trials(specimen: Specimen, backends: Sequence[Backend]) -> Iterator[Nod
     for index, values in specimen.walk():
         node = anatomy.nodes[index]
         kind = likeness(anatomy, index, values) if node.op != "Constant" else _constant_kind(node, values)
-        if kind not in known and isinstance(node, ForeignNode):
+        if kind not in known and not anatomy.is_judged(index):
             known[kind] = _gaps(specimen, index, values, backends)
         elif kind not in known:
             question = anatomy.cut([index], values) if anatomy.outputs(index) else None
