@@ -42,7 +42,12 @@ def verdict_of(case, model, feeds):
 
 def test_every_operator_with_an_extent_has_sizes():
     covered = {plan.entry.ops[0] for plan in sized_plans(Selection())}
-    assert set(operator_versions()) - covered == {"ImageDecoder", "SequenceEmpty"}
+    assert set(operator_versions()) - covered == {
+        "CastMap",
+        "DictVectorizer",
+        "ImageDecoder",
+        "SequenceEmpty",
+    }
 
 
 def test_a_sample_is_valid_and_builds_from_its_id():

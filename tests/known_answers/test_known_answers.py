@@ -3,6 +3,7 @@
 Where `spec` is "defined", both of our implementations give that answer, and a runtime release in `fails_on`
 gets a failing verdict. Where it is "ambiguous", the stored answer is one of several, and none fails.
 Where it is "bounded", the stored answer is one of several, but a release in `fails_on` gives none of them.
+Where it `is_a_refusal`, that release declines at run time, which fails only a strict run.
 """
 
 import json
@@ -53,7 +54,8 @@ def test_check_agrees_with_the_label(folder, backends):
     facts, report = about(folder), CheckReport.of(Subject(folder).parts(backends))
     assert not report.warnings  # the stored answer is allowed
     assert {result.verdict for result in report.results if result.backend == "jit"} == {"pass"}
-    fails = any(result.verdict.fails() for result in report.results if result.backend == "onnxruntime")
+    theirs = {result.verdict for result in report.results if result.backend == "onnxruntime"}
+    fails = any(verdict.fails(strict=facts.get("is_a_refusal", False)) for verdict in theirs)
     version = backends[1].info.version
     if facts["spec"] == "ambiguous":
         assert not fails

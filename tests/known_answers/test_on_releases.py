@@ -45,12 +45,12 @@ def backend_for(pytestconfig):
 @pytest.mark.parametrize(("release", "folder"), PAIRS, ids=[f"{r}-{folder.name}" for r, folder in PAIRS])
 def test_a_release_fails_only_where_the_spec_rules_its_answer_out(release, folder, backend_for):
     facts, backend = about(folder), backend_for(release)
-    subject = Subject(folder)
+    subject, strict = Subject(folder), facts.get("is_a_refusal", False)
     report = CheckReport.of(subject.parts([backend]))
-    assert report.exit_status() == (facts["spec"] != "ambiguous"), report.results
+    assert report.exit_status(strict) == (facts["spec"] != "ambiguous"), report.results
     if facts["spec"] != "ambiguous":
         keyword = KEYWORDS.get(folder.name, "")
         dtypes, suites = ((), ()) if keyword else (tuple(facts["dtypes"][:1]), ("ops",))
         selection = Selection(tuple(node.op for node in subject.graph.nodes), dtypes, suites, keyword=keyword)
         trials = (try_case(build_case(entry.id), backend, confirm=False) for entry in select(selection))
-        assert any(trial.judgement.verdict.fails() for trial in trials)
+        assert any(trial.judgement.verdict.fails(strict) for trial in trials)

@@ -238,7 +238,7 @@ def test_patterns_mean_what_they_mean_in_re2():
 
 def test_the_case_of_letters_beyond_ascii_is_open():
     result = allowed("StringNormalizer", strings(["abc", "straße", "日本"]), case_change_action="UPPER")
-    assert result.reason.tolist() == [0, Reason.NOT_STATED, 0]
+    assert result.open_codes.tolist() == [0, Reason.NOT_STATED, 0]
 
 
 def encoded(image_format):
@@ -251,7 +251,7 @@ def test_only_a_lossless_image_is_constrained():
     result = allowed("ImageDecoder", encoded("PNG"), pixel_format="BGR")
     assert result.is_exact
     assert result.value.tolist() == [[[30, 20, 10]] * 2]
-    assert allowed("ImageDecoder", encoded("JPEG")).reason.all()
+    assert allowed("ImageDecoder", encoded("JPEG")).open_codes.all()
 
 
 def test_a_broken_image_gives_an_empty_result():

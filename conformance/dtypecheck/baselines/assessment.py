@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 
 from dtypecheck_generators import Selection, groups
@@ -118,22 +117,18 @@ class Assessment:
         ops = str(self.run.about.selection.get("ops") or "").lower()
         if not self._is_unfiltered() or (ops and repr(pattern.partition("-")[0]) not in ops):
             return False
-        return self.run.about.selection.get("depth") == "full" or not any(
-            key[0] == pattern for case_id in self._deeper_ids(pattern) for key in index.wildcards(case_id)
-        )
+        deeper = self._deeper_ids(pattern)
+        return not any(key[0] == pattern for case_id in deeper for key in index.wildcards(case_id))
 
     def _deeper_ids(self, pattern: str) -> Iterator[str]:
         """Of the cases that lie beyond the run's depth, at least those that a pattern may be meant for."""
-        edition = min(self.run.about.edition, self.baseline.edition if self.baseline else 1)
         whole, start = Selection(depth="full"), pattern.partition("*")[0].lower()
-        for group in groups(whole):
+        asked = Selection(depth=str(self.run.about.selection.get("depth", "full")))  # format 1 had no depths
+        edition = self.baseline.edition if self.baseline else 1
+        for group in groups(whole) if asked != whole else ():
             if f"{group.lower()}/".startswith(start) or start.startswith(f"{group.lower()}/"):
-                known = (plan.entry.id for plan in selected_plans(whole, group) if plan.edition <= edition)
-                yield from (case_id for case_id in known if case_id not in self._ids)
-
-    @cached_property
-    def _ids(self) -> set[str]:
-        return set(self.run.ids())
+                plans = (plan for plan in selected_plans(whole, group) if not asked.reaches(plan.depth))
+                yield from (plan.entry.id for plan in plans if plan.edition <= edition)
 
 
 def conclusion_of(assessments: Sequence[Assessment], size: str) -> Conclusion:
