@@ -110,3 +110,13 @@ def test_allocations_follow_the_tensors(save, monkeypatch):
         tracemalloc.stop()
     assert report.exit_status() == 0
     assert peak < 10 * 4_000_000
+
+
+def test_bounds_are_not_carried_where_every_slab_would_repeat_a_large_product(save):
+    nodes = f"{ATTENTION} t = Transpose<perm = [0, 2, 1]>(y) z = MatMul(y, t)"
+    graph = Subject(save(f"g (float[6, 1500, 64] x) => (z) {{ {nodes} }}")).graph
+    rows, scores = (6, 1500, 64), (6, 1500, 1500)
+    shapes = {"k": (6, 64, 1500), "s": scores, "p": scores, "y": rows, "t": (6, 64, 1500), "z": scores}
+    values = {"x": np.broadcast_to(np.float32(0), rows), "s": np.broadcast_to(np.float32(0), scores)}
+    assert slabs.Piece(graph.nodes[:4], values, shapes).can_carry_bounds(["y"])
+    assert not slabs.Piece(graph.nodes[2:], values, shapes).can_carry_bounds(["z"])

@@ -29,6 +29,7 @@ from .axes import Links, Shape, inner_size, links_of
 SLAB = 2**20  # elements, over all the tensors that take part in one
 _MOST_CARRIED = 2**21  # elements of one tensor, past which its bounds are not carried to a later node
 _WORTH_A_CUT = 0.9
+_MOST_REPEATED = 2  # times the work of taking the tensors whole
 
 _Cuts: TypeAlias = tuple[tuple[int, int, int], ...]  # axis, start and stop
 
@@ -55,11 +56,17 @@ class Piece:
         return Scope({}, bounded).run(graph, {name: certain(x) for name, x in self._values.items()})
 
     def can_carry_bounds(self, names: Sequence[str]) -> bool:
-        """Whether no large tensor would have to be held with its bounds."""
+        """Whether no large tensor would have to be held with its bounds, or be worked out over and over."""
         for name in names:
-            cuts = _cuts_of(next(iter(self._regions(name)), ()), self._shapes.get(name, ()))
-            sizes = self._sizes(name, cuts).items()
-            if any(size > _MOST_CARRIED for (one, _), size in sizes if one in self._producers):
+            regions = self._regions(name)
+            sizes = self._sizes(name, _cuts_of(regions[0], self._shapes[name]) if regions else ())
+            if any(size > _MOST_CARRIED for (one, _), size in sizes.items() if one in self._producers):
+                return False
+            each_slab = sum(size for (_, cuts), size in sizes.items() if cuts)
+            if (
+                each_slab * len(regions)
+                > _MOST_REPEATED * sum(self._sizes(name, ()).values()) + _MOST_CARRIED
+            ):
                 return False
         return True
 
