@@ -83,10 +83,16 @@ def merge(shards: Sequence[FilePath], output: FilePath) -> Run:
     return open_run(output)
 
 
-def export(folder: FilePath, selection: Selection | None = None, *, seed: int = 0) -> int:
-    """Writes each selected case as an ONNX test folder under `folder`, and returns their number."""
+def export(
+    folder: FilePath, selection: Selection | None = None, *, seed: int = 0, answers: bool = True
+) -> int:
+    """Writes each selected case as an ONNX test folder under `folder`, and returns their number.
+
+    Without `answers` it is for a run elsewhere, which the backend `outputs,folder=FOLDER` then judges.
+    """
     from dtypecheck_generators import Selection
 
     from .runner.exporting import export_cases
+    from .runner.sending import export_questions
 
-    return export_cases(Path(folder), selection or Selection(), seed)
+    return (export_cases if answers else export_questions)(Path(folder), selection or Selection(), seed)

@@ -19,6 +19,8 @@ from ..worker.arrays import from_numpy, tensor_of
 from ..worker.frames import PHASES, Header, Pairs, Payload, Tensor, described_value, frame_parts
 from ..worker.wire import has_maps
 from .catalog import COMMON_OPTIONS
+from .folders.program import Program
+from .folders.returned import Returned
 from .launch import Launch, how_to_install, launch_for
 from .outcomes import Outcome, Phase, RewriterInfo, Status
 from .process import WorkerLost, WorkerProcess
@@ -54,6 +56,8 @@ class Backend:
         self.timeout = timeout
         self.workers_started = 0
         self.skipped: Sequence[str] = ()  # the passes that a rewriter is to leave out
+        self.case_id = ""  # of the case that is being asked, by which returned outputs are found
+        self._folders: Program | Returned | None = None  # in place of a worker
         self._launch: Launch | None = None
         self._info: BackendInfo | None = None
         self._rewriter: RewriterInfo | None = None
@@ -70,7 +74,9 @@ class Backend:
 
     @property
     def info(self) -> BackendInfo:
-        if self._info is None:
+        if self._info is None and self.spec.name in ("program", "outputs"):
+            self._use_folders()
+        elif self._info is None:
             self._live_worker()
         assert self._info is not None
         return self._info
@@ -84,6 +90,8 @@ class Backend:
         """Loads, runs and releases in one round trip."""
         if self.rewriter:
             return self._rewrite(model, [feeds], self.rewriter)
+        if self._folders:
+            return self.execute_runs(model, [feeds])
         try:
             worker = self._live_worker()
         except WorkerLost as lost:
@@ -107,6 +115,9 @@ class Backend:
         """In one session. The outputs of each run follow those of the one before."""
         if self.rewriter:
             return self._rewrite(model, runs, self.rewriter)
+        if self._folders:
+            self.workers_started += 1  # each model has a process of its own
+            return self._folders.answer(self.case_id, model, runs)
         if len(runs) == 1 and threads == 1:
             return self.execute(model, runs[0], optimize=optimize)
         outputs: tuple[Value, ...] = ()
@@ -145,6 +156,17 @@ class Backend:
             return replace(reply, phase="rewrite")
         return outcome_of(model, b"".join(part.tobytes() for part in flattened(reply.outputs)), runs, tool)
 
+    def _use_folders(self) -> None:
+        name, options = self.spec.name, dict(self.spec.options)
+        is_live = name == "program"
+        self._folders = Program(options, self.timeout, self._memory_limit) if is_live else Returned(options)
+        version, float32 = options.get("version", "unknown"), options.get("float32", "float32")
+        self._info = BackendInfo(name, version, self._folders.platform, {}, False, False, (), float32)
+
+    @property
+    def _memory_limit(self) -> int:
+        return int(dict(self.spec.options).get("memory", _DEFAULT_MEMORY_MB)) * 2**20
+
     def _live_worker(self) -> WorkerProcess:
         """A backend that has never started is bad usage; one that fails to start again has crashed."""
         if self._worker is not None and not (self._worker.is_bloated or self._worker.has_ended()):
@@ -162,9 +184,8 @@ class Backend:
 
     def _start(self) -> WorkerProcess:
         launch = self._launch = self._launch or launch_for(self.spec)
-        memory_limit = int(dict(self.spec.options).get("memory", _DEFAULT_MEMORY_MB)) * 2**20
         try:
-            worker = self._worker = WorkerProcess(launch, self.timeout, memory_limit)
+            worker = self._worker = WorkerProcess(launch, self.timeout, self._memory_limit)
         except OSError as error:
             raise WorkerLost(Status.CRASHED, f"{launch.command[0]}: {error.strerror}") from None
         self.workers_started += 1
@@ -213,6 +234,8 @@ class Session:
         self.close()
 
     def run(self, feeds: Mapping[str, Value]) -> Outcome:
+        if self._backend._folders:  # a program keeps nothing loaded
+            return self._backend.execute(self._model, feeds)
         try:
             worker = self._backend._live_worker()
         except WorkerLost as lost:

@@ -30,6 +30,7 @@ class Runtime:
     newest_python: tuple[int, int] | None = None  # where the package's own metadata does not say
     node_script: str = ""  # a file in worker/; the packages are then npm's
     built_on_onnx: bool = False  # a release may not import with an onnx that came after it
+    java_release: str = ""  # what a bare name runs, by worker/NAME/Worker.java; the packages are then Maven's
     needs_option: str = ""  # one that has no default, with an example of its value
 
 
@@ -95,6 +96,7 @@ RUNTIMES = {
             also_needs=("numpy==1.23.5", "onnx==1.16.2", "protobuf==3.20.3"),
             newest_python=(3, 9),
         ),
+        Runtime("samediff", "", packages=("org.nd4j:samediff-import-onnx",), java_release="1.0.0-M2.1"),
         _rewriter("onnxscript", "onnxscript", options={"inline": "on|off", **_SKIP}),
         _rewriter("onnxslim", "onnxslim", options=_SKIP, also_needs=(*_ONNX, "onnxruntime")),
         _rewriter("onnxoptimizer", "onnxoptimizer", options=_SKIP),
@@ -111,6 +113,18 @@ RUNTIMES = {
         ),
         _rewriter("onnxruntime-float16", "onnxruntime", numpy_2_since="1.19"),
         Runtime("worker", "", options=None),
+        Runtime(
+            "program",
+            "",
+            options={"command": ANYTHING, "version": ANYTHING, "platform": ANYTHING},
+            needs_option="command=./run-model",
+        ),
+        Runtime(
+            "outputs",
+            "",
+            options={"folder": ANYTHING, "version": ANYTHING, "platform": ANYTHING},
+            needs_option="folder=cases",
+        ),
     )
 }
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from filelock import FileLock
 from packaging.specifiers import SpecifierSet
-from packaging.version import Version
 from platformdirs import user_cache_path
 
 from ..support.errors import UsageError
 from .catalog import VENV_PYTHON, Runtime
 from .installers import installer_for
+from .maven import comparable
 
 LATEST = "latest"
 _READY = ".ready"
@@ -29,7 +29,7 @@ def cache_folder() -> Path:
 def cached_versions(runtime: Runtime) -> list[str]:
     """Oldest first."""
     return sorted(
-        (mark.parent.name for mark in (cache_folder() / runtime.name).glob(f"*/{_READY}")), key=Version
+        (mark.parent.name for mark in (cache_folder() / runtime.name).glob(f"*/{_READY}")), key=comparable
     )
 
 
@@ -67,6 +67,8 @@ def remove_environment(runtime: Runtime, version: str) -> Path:
 
 def installed_version(runtime: Runtime) -> str | None:
     """What a bare NAME would run."""
+    if runtime.java_release:
+        return runtime.java_release if runtime.java_release in cached_versions(runtime) else None
     if runtime.node_script:
         folders, installer = (Path.cwd(), *Path.cwd().parents), installer_for(runtime)
         return next(filter(None, (installer.version_in(one, runtime.packages[0]) for one in folders)), None)
@@ -90,7 +92,7 @@ def releases_between(runtime: Runtime, oldest: str | None, newest: str | None) -
 
 def _is_usable(runtime: Runtime, folder: Path) -> bool:
     """The Python that it links to may have been removed since, or its packages replaced."""
-    has_python = bool(runtime.node_script) or (folder / VENV_PYTHON).exists()
+    has_python = bool(runtime.node_script or runtime.java_release) or (folder / VENV_PYTHON).exists()
     return (folder / _READY).exists() and has_python and not _other_release(runtime, folder)
 
 
@@ -98,7 +100,11 @@ def _other_release(runtime: Runtime, folder: Path) -> str:
     """What an environment holds in place of the release that it is named after, if anything."""
     for package in runtime.packages:
         found = installer_for(runtime).version_in(folder, package)
-        if found is None or not SpecifierSet(f"=={folder.name}").contains(found, prereleases=True):
+        if found == folder.name:
+            continue
+        if found is None or not SpecifierSet(f"=={comparable(folder.name)}").contains(
+            comparable(found), True
+        ):
             return f"{package} {found}" if found else f"no {package}"
     return ""
 
@@ -106,12 +112,13 @@ def _other_release(runtime: Runtime, folder: Path) -> str:
 def _release(runtime: Runtime, wanted: str) -> str:
     """`1.20` stands for the newest 1.20.x. Without the index, what is cached has to do."""
     cached = cached_versions(runtime)
-    if wanted in cached:
+    if wanted in cached or "-" in wanted:  # only Maven's have a dash, and those are whole
         return wanted
     specifier = (
         "" if wanted == LATEST else f"=={wanted}.*" if wanted.replace(".", "").isdigit() else f"=={wanted}"
     )
-    fallback = next(SpecifierSet(specifier).filter(reversed(cached)), None)
+    fitting = set(SpecifierSet(specifier).filter(map(comparable, cached)))
+    fallback = next((one for one in reversed(cached) if comparable(one) in fitting), None)
     installer = installer_for(runtime)
     try:
         found = installer.newest(specifier) or fallback

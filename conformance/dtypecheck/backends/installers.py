@@ -21,15 +21,12 @@ from packaging.version import Version
 
 from ..support.errors import UsageError
 from .catalog import VENV_PYTHON, Runtime
-from .exits import describe_exit
+from .maven import Maven
+from .tools import ToolFailed, output_of
 from .uv_settings import kept_settings, kept_variables
 
 _PYTHON_MINORS = range(14, 7, -1)
 _FINDING_UV = threading.Lock()  # it reads sysconfig, which is not safe in threads before Python 3.12
-
-
-class ToolFailed(UsageError):
-    pass
 
 
 class Uv:
@@ -128,7 +125,9 @@ class Npm:
             return None
 
 
-def installer_for(runtime: Runtime) -> Uv | Npm:
+def installer_for(runtime: Runtime) -> Uv | Npm | Maven:
+    if runtime.java_release:
+        return Maven(runtime)
     return Npm(runtime) if runtime.node_script else Uv(runtime)
 
 
@@ -171,27 +170,16 @@ def _uv(*arguments: str, stdin: str = "") -> str:
         settings = Path(folder, "uv.toml")
         settings.write_text(tomlkit.dumps(kept_settings()), encoding="utf-8")
         command = [uv, "--quiet", "--color", "never", "--config-file", str(settings), *arguments]
-        return _output_of(command, stdin, kept_variables())
+        return output_of(command, stdin, kept_variables())
 
 
 def _npm(*arguments: str) -> str:
     npm = shutil.which("npm")
     if npm is None:
         raise UsageError("This backend needs Node.js and npm, and npm is not on PATH.")
-    return _output_of([npm, *arguments])
+    return output_of([npm, *arguments])
 
 
 def _last_error(command: list[str], variables: dict[str, str]) -> str:
     done = subprocess.run(command, env=variables, capture_output=True, encoding="utf-8", errors="replace")
     return done.stderr.strip().rpartition("\n")[2] if done.returncode else ""
-
-
-def _output_of(command: list[str], stdin: str = "", variables: dict[str, str] | None = None) -> str:
-    done = subprocess.run(
-        command, input=stdin, env=variables, capture_output=True, encoding="utf-8", errors="replace"
-    )
-    if done.returncode:
-        said = " ".join(done.stderr.split())[:400]
-        why = said or f"it {describe_exit(done.returncode, on_windows=sys.platform == 'win32')}."
-        raise ToolFailed(f"{Path(command[0]).stem} failed: {why}")
-    return done.stdout

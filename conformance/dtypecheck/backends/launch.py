@@ -37,6 +37,10 @@ def launch_for(spec: BackendSpec) -> Launch:
     if runtime.node_script:
         command = ["node", str(_WORKER_FOLDER / runtime.node_script), str(folder or Path.cwd())]
         return Launch(command, variables, b"", start, shares_memory=False)
+    if runtime.java_release and folder:
+        from .maven import java_command
+
+        return Launch(java_command(runtime, folder), variables, b"", start, shares_memory=False)
     if not runtime.adapter:
         return Launch(
             split_command(start["options"].pop("command")), variables, b"", start, shares_memory=False
@@ -66,11 +70,11 @@ def how_to_install(spec: BackendSpec) -> str:
 
 
 def _environment(spec: BackendSpec) -> Path | None:
-    if spec.version is None:
+    if not (version := spec.version or spec.runtime.java_release):
         return None
     from .environments import environment_for
 
-    return environment_for(spec.runtime, spec.version)
+    return environment_for(spec.runtime, version)
 
 
 def split_command(text: str) -> list[str]:

@@ -22,6 +22,7 @@ class Status(enum.Enum):
     TIMED_OUT = "timed-out"
     UNCARRIED = "uncarried"  # the binding has no way to pass this value in or out: no finding
     ADAPTER_FAULT = "adapter-fault"
+    ABSENT = "no output"  # a program left none that can be read, and did not say that it failed
     INVALID = "invalid"  # a rewriter returned a model that is not valid
 
 

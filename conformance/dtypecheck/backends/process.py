@@ -80,9 +80,9 @@ class WorkerProcess:
                     options["pass_fds"] = [handle] if isinstance(handle, int) else []
             return self._leash.start(self._launch.command, env=self._launch.environment, **options)
 
-    def greet(self) -> Header:
+    def greet(self, patience: float = _START_TIMEOUT) -> Header:
         """Returns the worker's answer to the start frame."""
-        self._timeout, timeout = max(_START_TIMEOUT, self._timeout), self._timeout
+        self._timeout, timeout = max(patience, self._timeout), self._timeout
         self.send([self._launch.preamble])
         name = GREETING.split()[0]
         while name not in (line := self._replies.readline(_LONGEST_GREETING)):  # a launcher may print first
@@ -120,6 +120,13 @@ class WorkerProcess:
             raise WorkerLost(Status.CRASHED, f"The worker broke the protocol: {error}.") from None
         self._waiting = None
         return header, memoryview(bytearray(payload)) if "shared" in header else payload
+
+    def ends_with_its_input(self) -> bool:
+        with contextlib.suppress(OSError):
+            self._requests.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(self._timeout)
+        return self.has_ended()
 
     def has_ended(self) -> bool:
         return self.is_closed or self._killed_for is not None or self._process.poll() is not None
@@ -176,13 +183,18 @@ class WorkerProcess:
         self._kill()
 
     def _memory(self) -> int:
-        import psutil
+        return memory_of(self._process.pid)
 
-        try:
-            process = psutil.Process(self._process.pid)
-            return sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
-        except psutil.Error:
-            return 0
+
+def memory_of(pid: int) -> int:
+    """With its children's."""
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
+    except psutil.Error:
+        return 0
 
 
 def _shared_handle(stack: contextlib.ExitStack) -> int | str:

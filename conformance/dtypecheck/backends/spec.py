@@ -12,6 +12,7 @@ from ..support.text import suggestion
 from .catalog import ANYTHING, COMMON_OPTIONS, COUNT, PROVIDER_PREFIX, RUNTIMES, Runtime, added_runtimes
 
 _RELEASE = r"latest|[0-9]+(\.[0-9]+)*((a|b|rc)[0-9]+)?(\.post[0-9]+)?(\.dev[0-9]+)?"
+JAVA_RELEASE = r"latest|[0-9]+(\.[0-9]+)*(-(alpha|beta|M)([0-9]+(\.[0-9]+)?)?)?"
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,10 @@ def _is_importable(module: str) -> bool:
 def _check_version(runtime: Runtime, version: str, options: dict[str, str]) -> None:
     if not runtime.packages:
         raise UsageError(f"The backend {runtime.name} has no releases to choose from with @.")
-    if not re.fullmatch(_RELEASE, version):
+    if not re.fullmatch(JAVA_RELEASE if runtime.java_release else _RELEASE, version):
+        like = runtime.java_release or "1.20.1"
         raise UsageError(
-            f"{version!r} is not a release of {runtime.name}; write one like @1.20.1, or @latest."
+            f"{version!r} is not a release of {runtime.name}; write one like @{like}, or @latest."
         )
     if "python" in options:
         raise UsageError("@VERSION builds its own Python environment, so it cannot go with python=.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..support.text import counted, printable
+from ..support.text import command_line, counted, printable
 from . import options
 
 
@@ -20,11 +20,20 @@ def command(
     keyword: options.Keyword = "",
     shard: options.Shard = None,
     seed: options.Seed = 0,
+    no_answers: Annotated[
+        bool, typer.Option("--no-answers", help="For a run elsewhere, whose outputs collect then judges.")
+    ] = False,
 ) -> None:
     """Write cases as ONNX test folders."""
     from .. import api
 
     count = api.export(
-        folder, options.selection(ids, op, dtype, suite, opset, keyword, shard, depth), seed=seed
+        folder,
+        options.selection(ids, op, dtype, suite, opset, keyword, shard, depth),
+        seed=seed,
+        answers=not no_answers,
     )
     typer.echo(printable(f"Wrote {counted(count, 'case')} to {folder}."))
+    if no_answers:
+        typer.echo(f"There: {command_line('sh', str(folder / 'run-all.sh'), 'PROGRAM')}")
+        typer.echo(f"Then: {command_line('dtypecheck', 'collect', str(folder), '-o', 'run.db')}")

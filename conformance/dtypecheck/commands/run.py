@@ -4,7 +4,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, echo
 
@@ -13,6 +13,9 @@ from ..support.errors import UsageError
 from ..support.text import printable
 from ..terminal.progress import progress_bar
 from . import options, outcome
+
+if TYPE_CHECKING:
+    from dtypecheck_generators import Selection
 
 
 def command(
@@ -42,18 +45,31 @@ def command(
     verbose: options.Verbose = False,
 ) -> None:
     """Judge backends on generated cases."""
-    from ..baselines.entries import check_updatable
-    from ..runner.session import make_run
-    from ..runs import open_run
-
     if resume and output is None:
         raise UsageError("--resume needs the run file: give it with -o.")
     selection = options.selection(ids, op, dtype, suite, opset, keyword, shard, depth)
     presentation = outcome.Presentation(
         baseline, update_baseline, strict, json, everything, verdict, by, verbose
     )
+    judge(backend, selection, seed, jobs, presentation, output, timeout, resume)
+
+
+def judge(
+    backend: list[str] | None,
+    selection: Selection,
+    seed: int,
+    jobs: int | None,
+    presentation: outcome.Presentation,
+    output: Path | None,
+    timeout: float = DEFAULT_TIMEOUT,
+    resume: bool = False,
+) -> None:
+    from ..baselines.entries import check_updatable
+    from ..runner.session import make_run
+    from ..runs import open_run
+
     presentation.check(output)
-    if update_baseline:
+    if presentation.update:
         check_updatable(backend or ())
     with ExitStack() as stack:
         path = output or Path(

@@ -20,10 +20,10 @@ _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "depth": (str, _SELECTING),
     "keyword": (str, _SELECTING),
     "seed": (int, ("run", "export", "repro", "fuzz")),
-    "jobs": (int, ("run",)),
+    "jobs": (int, ("run", "collect")),
     "timeout": (float, ("run", "check", "inspect", "mend", "fuzz")),
-    "strict": (bool, ("run", "show", "report", "check", "fuzz")),
-    "baseline": (Path, ("run", "show", "report")),
+    "strict": (bool, ("run", "collect", "show", "report", "check", "fuzz")),
+    "baseline": (Path, ("run", "collect", "show", "report")),
     "accept": (Path, ("diff",)),
     "bitwise": (bool, ("diff",)),
 }

@@ -55,6 +55,7 @@ class Asker:
 
     def __init__(self, case: Case, backend: Backend) -> None:
         self.case, self.backend = case, backend
+        backend.case_id = case.id
         self._history = history_of(backend)
         self._earlier: tuple[list[str], int] = [], 0
 

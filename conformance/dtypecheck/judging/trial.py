@@ -25,6 +25,7 @@ _VERDICTS = {
     Status.UNCARRIED: Verdict.UNSUPPORTED,
     Status.INVALID: Verdict.INVALID_MODEL,
     Status.RAISED: Verdict.ERROR,
+    Status.ABSENT: Verdict.ERROR,
     Status.CRASHED: Verdict.CRASH,
     Status.TIMED_OUT: Verdict.TIMEOUT,
     Status.ADAPTER_FAULT: Verdict.SUITE_ERROR,
@@ -185,7 +186,7 @@ def _judge_refusal(asker: Asker) -> Trial:
     twin = asker.case.twin
     if twin is None or (outcome := asker.ask(twin)).status is Status.RAN:
         return Trial(PASSED)
-    if outcome.status in _FATAL:
+    if outcome.status in (*_FATAL, Status.ABSENT):
         trial = trial_of(twin, outcome)
         return _reworded(trial, f"on the valid twin of an invalid model, {trial.judgement.detail}")
     detail = "refuses the invalid model, but does not run its valid twin either"

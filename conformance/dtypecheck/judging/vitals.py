@@ -18,6 +18,8 @@ _ENOUGH_FAILURES, _ENOUGH_HANGS = 20, 3
 
 def complaint(backend: Backend) -> str:
     """The backend's own words if it gets no trivial float32 model right; otherwise nothing."""
+    if backend.spec.name == "outputs":  # it can be asked nothing new
+        return ""
     said = []
     for case in _trivial_cases():
         judgement = try_case(case, backend, confirm=False).judgement

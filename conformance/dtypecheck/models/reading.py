@@ -13,13 +13,14 @@ from typing import IO
 import numpy as np
 import onnx.parser
 from google.protobuf.message import DecodeError, Message
-from onnx import MapProto, ModelProto, OptionalProto, SequenceProto, TensorProto
+from onnx import ModelProto, TensorProto
 
-from dtypecheck_reference.dtypes import FLOAT32, Array, DType
+from dtypecheck_reference.dtypes import Array
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.model import Port, load_port
-from dtypecheck_reference.tensors import Value, from_map_proto, from_proto
+from dtypecheck_reference.tensors import Value
 
+from ..backends.folders.layout import decoded, message_for
 from ..support.errors import UsageError
 from ..support.files import read_text
 from ..support.text import suggestion
@@ -27,7 +28,6 @@ from ..support.text import suggestion
 MAX_MODEL_BYTES = 2**31 - 1  # protobuf's limit, and a backend gets the model as one message
 _MAX_TEXT_NESTING = 64
 _TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
-_Stored = TensorProto | MapProto | SequenceProto | OptionalProto
 
 
 @dataclass(frozen=True)
@@ -162,25 +162,10 @@ def _numbered(folder: Path, kind: str, ports: list[Port]) -> dict[str, Value]:
 
 def _read_proto(path: Path, port: Port) -> tuple[str, Value]:
     data, kind = _read_bytes(path, "tensor file"), port.type
-    proto: _Stored = MapProto() if kind and kind.key else TensorProto()
-    if kind and (kind.optional or kind.sequence):
-        proto = OptionalProto() if kind.optional else SequenceProto()
+    proto = message_for(kind)
     if not _parses(proto, data) or (isinstance(proto, TensorProto) and not proto.data_type):
         raise UsageError(f"{path} is not an ONNX {type(proto).__name__}.")
-    return proto.name, _decoded(proto, kind.dtype if kind else FLOAT32)
-
-
-def _decoded(proto: _Stored, declared: DType) -> Value:
-    if isinstance(proto, TensorProto):
-        return from_proto(proto)
-    if isinstance(proto, MapProto):
-        return from_map_proto(proto, declared)
-    if isinstance(proto, SequenceProto):
-        return [_decoded(item, declared) for item in proto.tensor_values or proto.map_values]
-    content = next(
-        (name for name in ("tensor_value", "sequence_value", "map_value") if proto.HasField(name)), None
-    )
-    return None if content is None else _decoded(getattr(proto, content), declared)
+    return proto.name, decoded(proto, kind)
 
 
 def _read_bytes(path: Path, what: str, most: int = -1) -> bytes:

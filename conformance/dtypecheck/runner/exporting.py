@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from onnx import OptionalProto, SequenceProto, TypeProto
 
 from dtypecheck_generators import Case, Selection, build_case, select
 from dtypecheck_reference.allowed import Allowance, Reason
-from dtypecheck_reference.nesting import Map
-from dtypecheck_reference.tensors import Value, to_map_proto, to_proto
 
+from ..backends.folders.layout import data_set, encoded, write_question
 from ..support.errors import UsageError
 from ..support.nested import flattened, mapped
 from .selecting import require_cases
@@ -39,9 +36,9 @@ def write_case(case: Case, seed: int, folder: Path) -> None:
             old.unlink()
         if not any(data.iterdir()):
             data.rmdir()
-    (folder / "model.onnx").write_bytes(case.model_bytes)
+    write_question(folder, case.model_bytes, [run.feeds for run in case.runs])
     for number, run in enumerate(case.runs):
-        _write_data_set(run, folder / f"test_data_set_{number}")
+        _write_answers(run, data_set(folder, number))
     about = {"id": case.id, "seed": seed, "ops": case.ops, "dtypes": case.dtypes, "digest": case.digest}
     about |= {
         "valid": case.expected is not None,
@@ -54,36 +51,11 @@ def write_case(case: Case, seed: int, folder: Path) -> None:
     (folder / "case.json").write_bytes(json.dumps(about, indent=1).encode() + b"\n")
 
 
-def _write_data_set(run: Case, data: Path) -> None:
-    data.mkdir(exist_ok=True)
+def _write_answers(run: Case, data: Path) -> None:
     graph = run.model.graph
-    for number, port in enumerate(port for port in graph.input if port.name in run.feeds):
-        (data / f"input_{number}.pb").write_bytes(_encoded(run.feeds[port.name], port.name, port.type))
     for number, value in enumerate(mapped(lambda one: one.value, run.expected or ())):
         port = graph.output[number]
-        (data / f"output_{number}.pb").write_bytes(_encoded(value, port.name, port.type))
-
-
-def _encoded(value: Value, name: str, declared: TypeProto) -> bytes:
-    if not declared.HasField("optional_type"):
-        return _message(value, name).SerializeToString()
-    holds_sequence = declared.optional_type.elem_type.HasField("sequence_type")
-    optional = OptionalProto(
-        name=name, elem_type=OptionalProto.SEQUENCE if holds_sequence else OptionalProto.TENSOR
-    )
-    if value is not None:
-        (optional.sequence_value if holds_sequence else optional.tensor_value).CopyFrom(_message(value, name))
-    return optional.SerializeToString()
-
-
-def _message(value: Any, name: str) -> Any:
-    if isinstance(value, Map):
-        return to_map_proto(value, name)
-    if isinstance(value, list) and any(isinstance(item, Map) for item in value):
-        return SequenceProto(name=name, elem_type=SequenceProto.MAP, map_values=map(to_map_proto, value))
-    if isinstance(value, list):
-        return SequenceProto(name=name, elem_type=SequenceProto.TENSOR, tensor_values=map(to_proto, value))
-    return to_proto(value, name)
+        (data / f"output_{number}.pb").write_bytes(encoded(value, port.name, port.type))
 
 
 def _terms(allowance: Allowance) -> dict[str, object]:

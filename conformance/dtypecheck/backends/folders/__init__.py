@@ -1,0 +1,1 @@
+"""Backends that are asked through ONNX test folders, with no worker."""

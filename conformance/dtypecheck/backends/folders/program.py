@@ -1,0 +1,86 @@
+"""`program,command=COMMAND`: any program, started once for each model on a new test folder."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from onnx import ModelProto
+
+from ...support.errors import UsageError
+from ...support.machine import platform_name
+from ..exits import WINDOWS_CTRL_C
+from ..launch import split_command
+from ..leash import Leash
+from ..outcomes import Outcome, Status
+from ..process import memory_of
+from .layout import Runs, write_question
+from .results import failure_of, outputs_in, tail_of
+
+PLACEHOLDER = "{}"
+_TICK = 0.1
+
+
+def command_of(text: str) -> list[str]:
+    """With a placeholder for the folder."""
+    words = split_command(text)
+    return words if any(PLACEHOLDER in word for word in words) else [*words, PLACEHOLDER]
+
+
+class Program:
+    def __init__(self, options: Mapping[str, str], timeout: float, memory_limit: int) -> None:
+        self.platform = options.get("platform") or platform_name()
+        self._command, self._timeout, self._memory_limit = (
+            command_of(options["command"]),
+            timeout,
+            memory_limit,
+        )
+        if not shutil.which(self._command[0]):
+            raise UsageError(f"The program {self._command[0]} does not exist, or cannot be executed.")
+
+    def answer(self, case_id: str, model: bytes, runs: Runs) -> Outcome:
+        with tempfile.TemporaryDirectory(prefix="dtypecheck-", ignore_cleanup_errors=True) as scratch:
+            folder, log_file = Path(scratch, "case"), Path(scratch, "log.txt")
+            write_question(folder, model, runs)
+            ending = self._run(folder, log_file)
+            log = tail_of(log_file).replace(str(folder), "FOLDER")  # or no two messages would be alike
+            if isinstance(ending, tuple):
+                return Outcome(ending[0], message=f"The program {ending[1]}, and was stopped.", log=log)
+            if ending == WINDOWS_CTRL_C:
+                raise KeyboardInterrupt
+            if ending:
+                return failure_of(ending, log, on_windows=sys.platform == "win32")
+            # The folder is new, so even an output_N.pb is the program's.
+            return outputs_in(folder, ModelProto.FromString(model), len(runs), ("actual", "output"), log)
+
+    def _run(self, folder: Path, log_file: Path) -> int | tuple[Status, str]:
+        """Its exit status, or why it had to be stopped."""
+        command = [word.replace(PLACEHOLDER, str(folder)) for word in self._command]
+        with log_file.open("wb") as log, contextlib.closing(Leash()) as leash:
+            try:
+                process = leash.start(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            except OSError as error:
+                raise UsageError(f"The program {command[0]} cannot start: {error.strerror}.") from None
+            try:
+                return self._watch(process)
+            finally:
+                leash.kill()
+                process.kill()
+                process.wait()
+
+    def _watch(self, process: subprocess.Popen[bytes]) -> int | tuple[Status, str]:
+        left = self._timeout
+        while left > 0:
+            began = time.monotonic()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return process.wait(min(_TICK, left))
+            if memory_of(process.pid) > self._memory_limit:
+                return Status.CRASHED, f"took more than {self._memory_limit // 2**20:,} MB of memory"
+            left -= min(time.monotonic() - began, 5 * _TICK)  # time that we spent suspended does not count
+        return Status.TIMED_OUT, f"did not end in {self._timeout:g} s"

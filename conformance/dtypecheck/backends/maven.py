@@ -1,0 +1,108 @@
+"""Runtimes on the JVM: their jars, fetched by Maven, and their worker, compiled against those."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import platform
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from .. import worker
+from ..support.errors import UsageError
+from .catalog import Runtime
+from .spec import JAVA_RELEASE
+from .tools import ToolFailed, output_of
+
+# Models are tiny and a worker is often replaced, so a quick start is worth more than compiled code.
+JAVA_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-XX:+SuppressFatalErrorMessage")
+FETCH = ("--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=jars")
+_STAGES = {"alpha": "a", "beta": "b", "M": "rc"}
+
+
+def comparable(release: str) -> Version:
+    """Maven's 1.0.0-M2.1 as a version that Python can order."""
+    number, stage, count, patch = re.split(r"-(alpha|beta|M)(\d*)\.?(\d*)$|$", release)[:4]
+    return Version(
+        number + (f"{_STAGES[stage]}{count or 0}" if stage else "") + f".post{patch}" * bool(patch)
+    )
+
+
+def sources_of(runtime: Runtime) -> Path:
+    """The folder with its pom.xml and Worker.java."""
+    return Path(worker.__file__).with_name(runtime.name)
+
+
+class Maven:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    def newest(self, wanted: str) -> str | None:
+        return next(self.releases(wanted), None)
+
+    def releases(self, wanted: str) -> Iterator[str]:
+        """Newest first. To resolve a range, Maven fetches the list of releases into its local repository."""
+        group, _, artifact = self.runtime.packages[0].partition(":")
+        with tempfile.TemporaryDirectory(prefix="dtypecheck-") as folder:
+            command = [_tool("mvn"), "--batch-mode", "--debug", "dependency:get", "-Dtransitive=false"]
+            log = output_of([*command, f"-Dartifact={group}:{artifact}:RELEASE:pom"], folder=Path(folder))
+        local = re.search(r"Using local repository at (.+)", log)
+        lists = (
+            Path(local[1].strip(), *group.split("."), artifact).glob("maven-metadata-*.xml") if local else ()
+        )
+        found = {one for path in lists for one in re.findall("<version>(.+?)<", path.read_text("utf-8"))}
+        bounds = SpecifierSet(re.sub(r"[\d.]+-[\w.]+", lambda end: str(comparable(end[0])), wanted))
+        known = (one for one in found if re.fullmatch(JAVA_RELEASE, one))
+        chosen = [one for one in known if bounds.contains(comparable(one), prereleases=True)]
+        return iter(sorted(chosen, key=comparable, reverse=True))
+
+    def install(self, version: str, folder: Path) -> None:
+        _tool("javac")  # before a long download
+        folder.mkdir()
+        shutil.copy(sources_of(self.runtime) / "pom.xml", folder)
+        output_of([_tool("mvn"), *FETCH, *properties(version)], folder=folder)
+
+    def version_in(self, folder: Path, package: str) -> str | None:
+        artifact = package.partition(":")[2]
+        jars = (folder / "jars").glob(f"{artifact}-[0-9]*.jar")
+        return next((jar.stem.removeprefix(f"{artifact}-") for jar in jars), None)
+
+
+def properties(version: str) -> list[str]:
+    """For the pom: the release, and the one platform whose native libraries are wanted."""
+    system = {"win32": "windows", "darwin": "macosx"}.get(sys.platform, sys.platform)
+    machine = platform.machine().lower().replace("amd64", "x86_64").replace("aarch64", "arm64")
+    return [f"-Drelease={version}", f"-Djavacpp.platform={system}-{machine}"]
+
+
+def java_command(runtime: Runtime, folder: Path) -> list[str]:
+    """The classes are kept under the digest of their source, since the folder outlives this dtypecheck."""
+    source, jars = sources_of(runtime) / "Worker.java", str(folder / "jars" / "*")
+    classes = folder / f"classes-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
+    if not classes.exists():
+        with FileLock(f"{folder}.lock"):
+            if not classes.exists():
+                partial = folder / "compiling"
+                shutil.rmtree(partial, ignore_errors=True)
+                try:
+                    output_of([_tool("javac"), "-proc:none", "-cp", jars, "-d", str(partial), str(source)])
+                except ToolFailed as error:
+                    raise UsageError(
+                        f"The worker does not fit {runtime.name} {folder.name}: {error}"
+                    ) from None
+                partial.rename(classes)
+    return [_tool("java"), *JAVA_FLAGS, "-cp", f"{classes}{os.pathsep}{jars}", "Worker"]
+
+
+def _tool(name: str) -> str:
+    if path := shutil.which(name):
+        return path
+    raise UsageError(f"This backend needs Maven and a JDK of 17 or later, and {name} is not on PATH.")
