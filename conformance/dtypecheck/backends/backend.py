@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from dtypecheck_reference.dtypes import STRING, dtype_named
@@ -46,6 +46,7 @@ class BackendInfo:
     has_optimizer: bool  # one is on, and can be turned off
     cpu: tuple[str, ...] = ()  # its features
     float32: str = "float32"  # the narrowest type in which it may compute float32
+    script: Mapping[str, Any] = field(default_factory=dict)  # how a repro script is to call its adapter
 
 
 class Backend:
@@ -215,6 +216,7 @@ class Backend:
             bool(reply.get("has_optimizer")),
             tuple(map(str, cpu)) if isinstance(cpu, list) else (),
             float32,
+            reply.get("script", {}) if self.spec.runtime.adapter else {},
         )
         return worker
 

@@ -61,9 +61,10 @@ def backend_key(label: str) -> str:
     """A backend's name and options, without what only says where it is: version, interpreter, folder."""
     name, *options = split_options(label.lower())
     name = PureWindowsPath(name).name if name.endswith(".py") else name.partition("@")[0]
-    return ",".join(
-        [name, *sorted(option for option in options if not option.startswith(("python=", "memory=")))]
-    )
+    places = ("python=", "memory=")
+    if name in ("program", "outputs"):
+        places += ("folder=", "version=", "platform=")
+    return ",".join([name, *sorted(option for option in options if not option.startswith(places))])
 
 
 def check_updatable(labels: Collection[str]) -> None:

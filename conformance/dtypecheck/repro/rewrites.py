@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 from dataclasses import dataclass, replace
-from importlib import resources
 
 from dtypecheck_generators import Case
 
-from .. import worker
-from ..backends import Backend, BackendSpec
+from ..backends import Backend
 from ..backends.catalog import COMMON_OPTIONS, REWRITERS_PACKAGE
 from ..backends.outcomes import Misdeclared, Status
 from ..backends.rewriting.validity import losses, objection
@@ -17,6 +14,8 @@ from ..judging.history import put
 from ..judging.trial import Trial, trial_of
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
+from .excerpts import excerpt
+from .runners import Runner, runner_for
 
 # The script is independent evidence only with the first two, so ours is the last resort.
 _RUNTIMES = ("onnx-reference", "onnxruntime,optimize=off")
@@ -28,7 +27,7 @@ class RewriteScript:
     source: str  # defines `rewrite`; empty for a user's module, which is imported
     keywords: dict[str, int | str]
     skipped: list[str]
-    runner: BackendSpec  # runs the result
+    runner: Runner  # runs the result
     requirements: list[str]
     is_invalid: bool
     misdeclared: Misdeclared | None  # if that is the fault
@@ -59,29 +58,13 @@ def rewrite_script(case: Case, trial: Trial, backend: Backend) -> RewriteScript 
 
 
 def _source(module: str, is_whole: bool) -> str:
-    """The function `rewrite` of a named rewriter, or all its functions, with the imports that they use."""
+    """The function of a named rewriter that the script calls, with what it uses."""
     package, _, name = module.rpartition(".")
-    if package != REWRITERS_PACKAGE:
-        return ""
-    tree = ast.parse((resources.files(worker) / "rewriters" / f"{name}.py").read_text("utf-8"))
-    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    kept: list[ast.stmt] = [node for node in functions if is_whole or node.name == "rewrite"]
-    for function in (node for one in kept for node in ast.walk(one) if isinstance(node, ast.FunctionDef)):
-        function.returns = None
-        for argument in (node for node in ast.walk(function.args) if isinstance(node, ast.arg)):
-            argument.annotation = None
-    used = {node.id for one in kept for node in ast.walk(one) if isinstance(node, ast.Name)}
-    needed = [node for node in tree.body if used & _names_bound_by(node)]
-    return "\n".join([*map(ast.unparse, needed), *(f"\n{ast.unparse(node)}" for node in kept)])
+    function = "rewrite_without" if is_whole else "rewrite"
+    return excerpt(f"rewriters.{name}", [function]) if package == REWRITERS_PACKAGE else ""
 
 
-def _names_bound_by(statement: ast.stmt) -> set[str]:
-    if isinstance(statement, ast.Import | ast.ImportFrom):
-        return {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
-    return set(map(ast.unparse, statement.targets)) if isinstance(statement, ast.Assign) else set()
-
-
-def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[BackendSpec, list[str]]:
+def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[Runner, list[str]]:
     """One that shows the fault in the result and, if there is such a one, gets the original right."""
     case = trial.judged_as or case
     candidates = []
@@ -90,7 +73,7 @@ def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[BackendSpe
             with Backend(name) as runtime:
                 if not is_about_values or _shows(case, trial, runtime):
                     needs = ["onnxruntime"] * (runtime.spec.name == "onnxruntime")
-                    candidates.append((runtime.spec, needs))
+                    candidates.append((runner_for(runtime, [case]), needs))
                     if trial_of(case, put(case, runtime)).judgement.verdict in (
                         Verdict.PASS,
                         Verdict.IMPRECISE,
@@ -98,7 +81,10 @@ def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[BackendSpe
                         return candidates[-1]
         except UsageError:  # it is not installed
             continue
-    return next(iter(candidates), (BackendSpec.parse(_LAST_RESORT), ["dtypecheck"]))
+    if candidates:
+        return candidates[0]
+    with Backend(_LAST_RESORT) as runtime:
+        return runner_for(runtime, [case]), ["dtypecheck"]
 
 
 def _shows(case: Case, trial: Trial, runtime: Backend) -> bool:

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import jinja2
 import onnx
@@ -13,7 +14,6 @@ import onnx.parser
 
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
-from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter import evaluate
@@ -21,7 +21,6 @@ from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
-from ..backends.catalog import COMMON_OPTIONS
 from ..backends.exits import alike_exits
 from ..backends.outcomes import Outcome, Status
 from ..judging.elements import grade
@@ -31,7 +30,9 @@ from ..support.nested import flattened
 from ..support.text import markdown_code, printable
 from . import literals
 from .criteria import criteria_for
+from .own_files import name_and_version, own_file
 from .rewrites import rewrite_script
+from .runners import runner_for, without_paths
 from .shrinking import same_fault
 
 _LONGEST_MODEL = 20_000
@@ -65,18 +66,25 @@ def text_of(model: onnx.ModelProto) -> str:
     )
 
 
-def script_files(case: Case, trial: Trial, backend: Backend, before: Sequence[Case] = ()) -> dict[str, str]:
+def script_files(
+    case: Case, trial: Trial, backend: Backend, before: Sequence[Case] = (), folder: Path | None = None
+) -> dict[str, str]:
     """By name. What is too large for the script is read from these, and from the test folders."""
     spec, judgement, failure = backend.spec, trial.judgement, trial.failure
     criteria = None if case.expected is None else criteria_for(case, trial)
     is_large = criteria is not None and len(criteria.allowed) > literals.MOST_ELEMENTS
-    options = {key: value for key, value in spec.options if key not in COMMON_OPTIONS}
     rewrite = rewrite_script(case, trial, backend)
+    cases = (case, *before, *filter(None, [case.twin]))
+    runner = rewrite.runner if rewrite else runner_for(backend, cases, trial.optimize, case.threads)
+    own, title = (
+        own_file(backend, folder),
+        f"{name_and_version(backend)}: {judgement.verdict}. {judgement.detail}",
+    )
     is_inline = len(before) <= _MOST_INLINE_CASES
     is_death = failure is not None and failure.status in (Status.CRASHED, Status.TIMED_OUT)
     has_raised = not is_death and judgement.verdict is not Verdict.INVALID_MODEL
     script = TEMPLATES.get_template("repro.py.j2").render(
-        title=printable(f"{spec.name} {backend.info.version}: {judgement.verdict}. {judgement.detail}", 300),
+        title=printable(without_paths(title, backend), 300),
         requirements=requirements(backend, rewrite.requirements if rewrite else ()),
         rewrite=rewrite,
         witness=judgement.witness,
@@ -85,29 +93,30 @@ def script_files(case: Case, trial: Trial, backend: Backend, before: Sequence[Ca
         twin=case.twin and _call_source(case.twin, "twin/"),
         before=[_call_source(one, f"before_{n}/", is_inline) for n, one in enumerate(before)],
         runtime=spec.runtime,
-        options=options if trial.optimize else options | {"optimize": "off"},
-        threads=case.threads,
-        narrow=any(map(_has_narrow_types, (case, *before))),
-        has_text=any(tensor.dtype == object for tensor in flattened(case.feeds.values())),
+        runner=runner,
+        own=own,
         timeout=int(backend.timeout * 2) + 5,
         is_death=is_death,
         deaths=_deaths(failure, backend) if failure and is_death else None,
-        words=_words(failure) if failure and has_raised and judgement.verdict.fails(strict=True) else None,
+        words=_words(failure, backend)
+        if failure and has_raised and judgement.verdict.fails(strict=True)
+        else None,
         criteria=criteria,
         is_large=is_large,
     )
-    return {"repro.py": script} | (
-        {"allowed.json": json.dumps(criteria.allowed)} if criteria and is_large else {}
-    )
+    files = {"repro.py": _without_repeated_imports(script), **runner.files, **(own.files if own else {})}
+    return files | ({"allowed.json": json.dumps(criteria.allowed)} if criteria and is_large else {})
 
 
-def _has_narrow_types(case: Case) -> bool:
-    tensors = [*flattened(case.feeds.values()), *(one.value for one in flattened(case.expected or ()))]
-    codes = (port.type.tensor_type.elem_type for port in case.model.graph.output)
-    return (
-        any(map(literals.is_narrow, map(dtype_of, tensors)))
-        or max(codes, default=0) >= onnx.TensorProto.BFLOAT16
-    )
+def _without_repeated_imports(script: str) -> str:
+    seen = {"import onnx"}  # which `import onnx.parser` does
+    lines = []
+    for line in script.split("\n"):
+        if line not in seen:
+            lines.append(line)
+        if re.fullmatch(r"(from [\w.]+ )?import [\w.]+( as \w+)?", line):
+            seen.add(line)
+    return "\n".join(lines)
 
 
 def _deaths(failure: Outcome, backend: Backend) -> Sequence[int | str]:
@@ -118,9 +127,10 @@ def _deaths(failure: Outcome, backend: Backend) -> Sequence[int | str]:
     return [] if failure.exit_code is None else alike_exits(failure.exit_code, on_windows=on_windows)
 
 
-def _words(failure: Outcome) -> list[str]:
+def _words(failure: Outcome, backend: Backend) -> list[str]:
     """The last ones of its message: those before tend to be paths and names that change with a build."""
-    words = [] if failure.is_malformed else re.findall(r"\b[A-Za-z]{2,}\b", failure.message)
+    message = "" if failure.is_malformed else without_paths(failure.message, backend)
+    words = re.findall(r"\b[A-Za-z]{2,}\b", message)
     return words[-_WORDS_OF_AN_ERROR:]
 
 
@@ -152,7 +162,7 @@ def _value_source(value: Value, path: str) -> str:
 
 def requirements(backend: Backend, also: Sequence[str] = ()) -> list[str]:
     runtime, version = backend.spec.runtime, backend.info.version
-    if runtime.node_script:
+    if not runtime.adapter:
         return ["numpy", "onnx"]
     known = backend.info.packages
     pinned = [f"{name}=={known.get(name, version)}" for name in runtime.packages]

@@ -31,6 +31,8 @@ from ..support.machine import package_version
 from ..support.text import listed, printable
 from .culprits import passes_at_fault
 from .leads import lead_from, lead_in, smallest_fault
+from .own_files import name_and_version
+from .runners import without_paths
 from .script import TEMPLATES, requirements, script_files, text_of
 from .shrinking import needs_symbolic_shapes
 
@@ -77,6 +79,8 @@ def repro(
     `after` has the ids of the cases that came before an unstable one.
     """
     spec, folder, path = BackendSpec.parse(backend), Path(folder), Path(target)
+    if spec.name == "outputs":
+        raise UsageError("repro has to ask the runtime itself, as with -b program,command=COMMAND.")
     source: Subject | Case
     source = Subject(path, inputs, dims, seed) if _is_a_path(path) else build_case(str(target), seed)
     _check_folder(folder, path)
@@ -94,14 +98,17 @@ def repro(
         rewritten = trial.rewritten.model if trial.rewritten else None
         shown = tuple(map(_opening, (case.model, rewritten))) if rewritten else ()
         symbolic = not before and needs_symbolic_shapes(case, trial, worker)
-        texts = script_files(case, trial, worker, before)
-        texts["report.md"] = _report(case, result, worker, origin, passes, rewritten, symbolic)
+        texts = script_files(case, trial, worker, before, folder)
+        report = _report(case, result, worker, origin, passes, rewritten, symbolic)
+        texts["report.md"] = without_paths(report, worker)
     try:
         _write_cases(case, before, seed, folder)
         _write_rewritten(rewritten, folder / "rewritten.onnx")
     except OSError as error:
         raise UsageError(f"Cannot write {folder}: {error.strerror}.") from error
     for name, text in texts.items():
+        if (folder / name).resolve() == Path(spec.runtime.module):  # the copy in an earlier repro
+            continue
         with replacing(folder / name) as fresh:
             fresh.write_text(text, encoding="utf-8", newline="\n")
     return Repro(folder, trial.judgement, case.ops, lead.nodes, result, passes, shown, symbolic)
@@ -169,10 +176,10 @@ def _report(
     }
     return TEMPLATES.get_template("report.md.j2").render(
         title=f"{'+'.join(case.ops)} ({', '.join(case.dtypes)}): {result.verdict}",
-        backend=f"{info.name} {info.version}",
+        backend=name_and_version(backend),
         detail=result.detail,
         facts=facts,
-        log="\n".join(printable(line, 200) for line in result.log.splitlines()),
+        log="\n".join(printable(line, 200) for line in without_paths(result.log, backend).splitlines()),
         requirements=requirements(backend),
         model=_opening(case.model),
         rewritten=rewritten and _opening(rewritten),
@@ -192,7 +199,6 @@ def _signatures(case: Case) -> list[Signature]:
 
 def _citation(signature: Signature) -> tuple[str, str, str]:
     url = f"https://onnx.ai/onnx/operators/onnx__{signature.op}.html#{str(signature).lower()}"
-    opening = textwrap.shorten(
-        re.sub("[*`]", "", signature.schema.doc or "").replace("<", "&lt;"), 240, placeholder=" ..."
-    )
+    opening = textwrap.shorten(re.sub("[*`]", "", signature.schema.doc or ""), 240, placeholder=" ...")
+    opening = re.sub(r"\w*<\w[^<>]*>+", r"`\g<0>`", opening)  # or Markdown would take it for a tag
     return str(signature), url, f'"{opening}" Floats: {OPERATORS.find(signature).accuracy}.'

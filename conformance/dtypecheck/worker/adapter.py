@@ -1,11 +1,16 @@
-"""What a runtime's adapter provides."""
+"""What a runtime's adapter provides.
+
+Its file has two functions that call the runtime: `load(model, ...)`, which takes bytes and returns a session,
+and `infer(session, feeds)`, from arrays by name to a list of arrays. The worker uses them through the file's
+class `Runtime`, and `repro` copies them into its scripts with whatever they use.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable, Dict, Iterator, List
+from typing import TYPE_CHECKING, Any, Callable, Dict, Iterator, List, TypeVar
 
 from .arrays import Value
 
@@ -14,6 +19,7 @@ if TYPE_CHECKING:
 
 # Runs a loaded model. The model is released when the last reference to this goes.
 Run = Callable[[Dict[str, Value]], List[Value]]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # How most runtimes say that they lack something.
 LACKS = (
@@ -38,6 +44,7 @@ class Adapter:
     threads = 1  # how many the model that is loaded next should use, unless the user has said
     refusals: tuple[str, ...] = ()  # patterns for the runtime's ways to say that it lacks something
     noise: tuple[str, ...] = ()  # patterns for what to leave out of messages: source paths, times, traces
+    takes_bytes = False  # to `infer` and from it, a tensor of a narrow type is (dtype, shape, raw_data)
     rewriter: Rewriter | None = None  # of a backend that returns models, and loads none
 
     def __init__(self, options: dict[str, str]) -> None:
@@ -45,6 +52,10 @@ class Adapter:
 
     def load(self, model: bytes, optimize: bool) -> Run:
         raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        """The keyword arguments of the file's `load`, for a script."""
+        return {}
 
     def declines(self, error: BaseException, phase: str) -> bool:
         if isinstance(error, NotImplementedError):
@@ -61,6 +72,11 @@ class Adapter:
 
     def message(self, error: BaseException) -> str:
         return " ".join(re.sub("|".join(self.noise), "", _text_of(error), flags=re.S).split())
+
+
+def only_for(feature: str) -> Callable[[Function], Function]:
+    """A script for a case without the feature leaves out this function, and each `if` whose body calls it."""
+    return lambda function: function
 
 
 def _text_of(error: BaseException) -> str:

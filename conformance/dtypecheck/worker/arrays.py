@@ -79,6 +79,15 @@ def from_numpy(value: Any) -> Value:
     return None if value is None else _item_of(value)
 
 
+def to_array_or_bytes(value: Value) -> Any:
+    """For an adapter that `takes_bytes`."""
+    return value if isinstance(value, Tensor) and value.dtype in NARROW else to_numpy(value)
+
+
+def from_array_or_bytes(value: Any) -> Value:
+    return Tensor(*value) if isinstance(value, tuple) else from_numpy(value)
+
+
 def _item_of(value: Any) -> Tensor | Pairs:
     return pairs_of(value) if isinstance(value, dict) else tensor_of(value)
 

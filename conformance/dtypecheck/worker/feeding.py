@@ -24,10 +24,10 @@ def plain_tensors(feeds: dict[str, Value], taken: Collection[str], ports: Ports)
 
 def numpy_inputs(
     feeds: dict[str, Value], names: Sequence[str], ports: Ports, also: Collection[str] = ()
-) -> list[Any]:
-    """Arrays in the order of `names`, of numpy's own numeric types or those in `also`."""
+) -> dict[str, Any]:
+    """Arrays by name in the order of `names`, of numpy's own numeric types or those in `also`."""
     tensors = plain_tensors(feeds, names, ports)
     for tensor in tensors.values():
         if (tensor.dtype in NARROW or tensor.dtype == "string") and tensor.dtype not in also:
             raise Uncarried(f"The binding takes no {tensor.dtype} tensors.")
-    return [to_numpy(tensors[name]) for name in names if name in tensors]
+    return {name: to_numpy(tensors[name]) for name in names if name in tensors}

@@ -183,6 +183,7 @@ def _description(adapter: Adapter) -> Header:
         "has_optimizer": adapter.has_optimizer,
         "cpu": cpu_features(),
         "float32": adapter.float32,
+        "script": {"settings": adapter.settings(), "takes_bytes": adapter.takes_bytes},
         "maps": adapter.carries_maps,
     }
 

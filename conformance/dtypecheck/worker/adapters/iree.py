@@ -11,12 +11,43 @@ import onnx
 from iree.compiler.extras import onnx_importer
 
 from ..adapter import LACKS, Adapter, Run
-from ..arrays import NARROW, Uncarried, Value, from_numpy
+from ..arrays import Uncarried, from_numpy
 from ..feeding import numpy_inputs
 from ..wire import ports_of
 
 _FLAGS = ["--iree-llvmcpu-target-cpu=generic", "--mlir-disable-threading"]
 _KEEP_FLOAT64 = "--iree-input-demote-f64-to-f32=false"
+_CARRIED = ("bfloat16", "float8_e4m3fn")
+
+
+def load(model: bytes) -> tuple[Any, list[int]]:
+    proto = onnx.shape_inference.infer_shapes(onnx.ModelProto.FromString(model), data_prop=True)
+    info = onnx_importer.ModelInfo(proto)
+    module = info.create_module(context=iree.compiler.ir.Context()).operation
+    onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
+    text = module.get_asm()
+    # Without the flag float64 becomes float32; with it, some models without float64 do not compile.
+    flags = [*_FLAGS, _KEEP_FLOAT64] if "f64" in text else _FLAGS
+    blob = iree.compiler.compile_str(text, input_type="onnx", target_backends=["llvm-cpu"], extra_args=flags)
+    context = iree.runtime.SystemContext(config=iree.runtime.Config("local-sync"))
+    compiled = iree.runtime.VmModule.copy_buffer(context.instance, blob)
+    context.add_vm_module(compiled)
+    main = context.modules[compiled.name][compiled.function_names[0].partition("$")[0]]
+    return main, [port.type.tensor_type.elem_type for port in proto.graph.output]
+
+
+def infer(session: tuple[Any, list[int]], feeds: dict[str, Any]) -> list[Any]:
+    main, codes = session
+    result = main(*feeds.values())
+    return list(map(_array, result if len(codes) > 1 else [result], codes))
+
+
+def _array(result: Any, code: int) -> Any:
+    """IREE's integers have no sign. The binding calls them signed, unless an unsigned input is passed on."""
+    if code > onnx.TensorProto.BFLOAT16:
+        raise Uncarried(f"The binding gives no {onnx.helper.tensor_dtype_to_np_dtype(code)} tensors.")
+    array, declared = np.array(result.to_host()), onnx.TensorProto.DataType.Name(code).lower()
+    return array.view(declared) if declared.lstrip("u") == array.dtype.name.lstrip("u") else array
 
 
 class Runtime(Adapter):
@@ -36,35 +67,7 @@ class Runtime(Adapter):
     )
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        proto = onnx.shape_inference.infer_shapes(onnx.ModelProto.FromString(model), data_prop=True)
-        info = onnx_importer.ModelInfo(proto)
-        module = info.create_module(context=iree.compiler.ir.Context()).operation
-        onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
-        text = module.get_asm()
-        # Without the flag float64 becomes float32; with it, some models without float64 do not compile.
-        flags = [*_FLAGS, _KEEP_FLOAT64] if "f64" in text else _FLAGS
-        blob = iree.compiler.compile_str(
-            text, input_type="onnx", target_backends=["llvm-cpu"], extra_args=flags
+        session, ports = load(model), ports_of(model)
+        return lambda feeds: list(
+            map(from_numpy, infer(session, numpy_inputs(feeds, ports.required, ports, _CARRIED)))
         )
-        context = iree.runtime.SystemContext(config=iree.runtime.Config("local-sync"))
-        compiled = iree.runtime.VmModule.copy_buffer(context.instance, blob)
-        context.add_vm_module(compiled)
-        main = context.modules[compiled.name][compiled.function_names[0].partition("$")[0]]
-        ports = ports_of(model)
-        names = ports.required
-
-        def run(feeds: dict[str, Value]) -> list[Value]:
-            result = main(*numpy_inputs(feeds, names, ports, ("bfloat16", "float8_e4m3fn")))
-            results = result if len(ports.outputs) > 1 else [result]
-            return [_value(item, port.dtype) for item, port in zip(results, ports.outputs)]
-
-        return run
-
-
-def _value(result: Any, declared: str) -> Value:
-    if declared in NARROW and declared != "bfloat16":
-        raise Uncarried(f"The binding gives no {declared} tensors.")
-    array = np.array(result.to_host())
-    # IREE's integers have no sign. The binding calls them signed, unless an unsigned input is passed on.
-    same_but_for_sign = declared.lstrip("u") == array.dtype.name.lstrip("u")
-    return from_numpy(array.view(declared) if same_but_for_sign else array)

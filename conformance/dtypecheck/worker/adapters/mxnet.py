@@ -14,6 +14,21 @@ from ..feeding import numpy_inputs
 from ..wire import ports_of
 
 
+def load(model: bytes) -> Any:
+    """A manager of its own numbers the nodes from 0, so that messages do not depend on earlier models."""
+    with model_file(model) as path, mx.name.NameManager():
+        return import_model(path)
+
+
+def infer(session: Any, feeds: dict[str, Any]) -> list[Any]:
+    if any(array.ndim == 0 or array.size == 0 for array in feeds.values()):
+        raise Uncarried("The binding reads rank 0 and extent 0 as an unknown shape.")
+    symbol, weights, states = session
+    fed = {name: mx.nd.array(array, dtype=array.dtype) for name, array in feeds.items()}
+    executor = symbol.bind(mx.cpu(), {**weights, **fed}, aux_states={**states, **fed}, grad_req="null")
+    return [output.asnumpy() for output in executor.forward()]
+
+
 class Runtime(Adapter):
     packages = ("mxnet", "onnx")
     refusals = (
@@ -39,26 +54,14 @@ class Runtime(Adapter):
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)
         try:
-            # A manager of its own numbers the nodes from 0, so that messages do not depend on earlier models.
-            with model_file(model) as path, mx.name.NameManager():
-                symbol, weights, states = import_model(path)
+            session = load(model)
         except KeyError as error:
             if error.args[0] in ports.initializers - {port.name for port in ports.inputs}:
                 raise RuntimeError("KeyError for an initializer that is not also a graph input") from None
             raise
 
         def run(feeds: dict[str, Value]) -> list[Value]:
-            names = [name for name in symbol.list_inputs() if name in feeds]
-            fed = dict(zip(names, map(_nd_array, numpy_inputs(feeds, names, ports))))
-            outputs = symbol.bind(
-                mx.cpu(), {**weights, **fed}, aux_states={**states, **fed}, grad_req="null"
-            ).forward()
-            return [from_numpy(output.asnumpy()) for output in outputs]
+            names = [name for name in session[0].list_inputs() if name in feeds]
+            return list(map(from_numpy, infer(session, numpy_inputs(feeds, names, ports))))
 
         return run
-
-
-def _nd_array(array: Any) -> Any:
-    if array.ndim == 0 or array.size == 0:
-        raise Uncarried("The binding reads rank 0 and extent 0 as an unknown shape.")
-    return mx.nd.array(array, dtype=array.dtype)

@@ -2,26 +2,49 @@
 
 from __future__ import annotations
 
-import functools
+import os
 import re
 from typing import Any
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime as ort
 
 from ..adapter import LACKS, Adapter, Run
-from ..arrays import Value
+from ..arrays import Value, from_array_or_bytes
 from ..wire import message
-from .ort_providers import CPU, Provider
-from .ort_values import feed_for_run, from_ort_value, from_run, to_ort_value
+from .ort_providers import NO_RETRY, Provider, session_on
+from .ort_values import densified, feed_of, infer_narrow, is_narrow
 
 _OP_TYPE = 4  # its field in a NodeProto
 _LEVELS = {"off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
-_is_narrow = re.compile("bfloat16|float[468]|int[24]").search
 _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 
 
+def load(model: bytes, optimize: str, threads: int, **more: Any) -> Any:
+    options = ort.SessionOptions()
+    options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS[optimize]}")
+    options.intra_op_num_threads = options.inter_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other workers need the cores
+    if "provider" in more:
+        return session_on(model, options, **more)
+    return ort.InferenceSession(model, options, ["CPUExecutionProvider"], **more)
+
+
+def infer(session: Any, feeds: dict[str, Any]) -> list[Any]:
+    if any(isinstance(x, tuple) for x in feeds.values()) or any(
+        is_narrow(y.type) for y in session.get_outputs()
+    ):
+        outputs = infer_narrow(session, feeds)
+    else:
+        outputs = session.run(None, feeds)
+    if any(hasattr(y, "dense_shape") for y in outputs):
+        return list(map(densified, outputs))
+    return list(outputs)
+
+
 class Runtime(Adapter):
-    carries_maps = True
+    carries_maps = takes_bytes = True
     version = ort.__version__
     packages = ("onnxruntime",)
     refusals = (
@@ -51,20 +74,10 @@ class Runtime(Adapter):
         level = options.get("optimize", "all")
         self.has_optimizer = level != "off"
         self.level, self.fixed_threads = level, int(options["threads"]) if "threads" in options else None
-        self.settings = functools.lru_cache(self._settings)
-        self.settings(level, 1)
 
-    def _settings(self, level: str, threads: int) -> Any:
-        settings = ort.SessionOptions()
-        settings.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS[level]}")
-        settings.intra_op_num_threads = settings.inter_op_num_threads = threads
-        settings.add_session_config_entry(
-            "session.intra_op.allow_spinning", "0"
-        )  # other workers need the cores
-        settings.log_severity_level = 4
-        if self.provider.name != CPU:
-            settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-        return settings
+    def settings(self) -> dict[str, Any]:
+        threads = self.threads if self.fixed_threads is None else self.fixed_threads
+        return {"optimize": self.level, "threads": threads, **self.provider.settings}
 
     def declines(self, error: BaseException, phase: str) -> bool:
         """While it runs, "unsupported" is said of values too."""
@@ -73,35 +86,23 @@ class Runtime(Adapter):
         return is_plain or (not is_about_values and super().declines(error, phase))
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        threads = self.threads if self.fixed_threads is None else self.fixed_threads
-        settings = self.settings(self.level if optimize else "off", threads)
+        settings = self.settings() if optimize else {**self.settings(), "optimize": "off"}
         try:
-            session = self.provider.session(model, settings)
+            session = load(model, **settings, **NO_RETRY)
         except Exception as error:
             if _is_about_an_expansion(str(error), model):
                 raise NotImplementedError(f"No kernel, and its function body is not valid: {error}") from None
             raise
-        return functools.partial(_run, session)
+        session.disable_fallback()
+
+        def run(feeds: dict[str, Value]) -> list[Value]:
+            outputs = infer(session, {name: feed_of(value) for name, value in feeds.items()})
+            return list(map(from_array_or_bytes, outputs))
+
+        return run
 
 
 def _is_about_an_expansion(text: str, model: bytes) -> bool:
     """For want of a kernel, a node is replaced by its function body, whose operators may lack the type."""
     found = re.search(r"Type Error: .*? (?:of operator|[oO]ptype) \((\w+)\)", text)
     return found is not None and message((_OP_TYPE, found[1])) not in model
-
-
-def _run(session: Any, feeds: dict[str, Value]) -> list[Value]:
-    """`run` gives no narrow types and `run_with_ort_values` no sequences, so a model may need both."""
-    outputs = session.get_outputs()
-    raw = [port.name for port in outputs if _is_narrow(port.type)]
-    if raw:
-        raw += [port.name for port in outputs if port.type.startswith("tensor") and port.name not in raw]
-    plain = [port.name for port in outputs if port.name not in raw]
-    results: dict[str, Value] = {}
-    if raw:
-        values = {name: to_ort_value(value) for name, value in feeds.items() if value is not None}
-        results.update(zip(raw, map(from_ort_value, session.run_with_ort_values(raw, values))))
-    if plain:
-        arrays = {name: feed_for_run(value) for name, value in feeds.items()}
-        results.update(zip(plain, map(from_run, session.run(plain, arrays))))
-    return [results[port.name] for port in outputs]

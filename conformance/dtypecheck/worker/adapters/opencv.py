@@ -18,6 +18,18 @@ from ..wire import ports_of
 _CARRIED = ("bfloat16", "float8_e4m3fn")
 
 
+def load(model: bytes, outputs: list[str]) -> tuple[Any, list[str]]:
+    return cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8)), outputs
+
+
+def infer(session: tuple[Any, list[str]], feeds: dict[str, Any]) -> list[Any]:
+    """Unwrapped, the last axis of a rank 3 array would be taken for an image's channels."""
+    net, outputs = session
+    for name, array in feeds.items():
+        net.setInput(cv2.Mat(array, wrap_channels=False), name)
+    return list(net.forward(outputs))
+
+
 class Runtime(Adapter):
     version = cv2.__version__
     packages = ("opencv-python-headless", "opencv-python")
@@ -35,16 +47,13 @@ class Runtime(Adapter):
 
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)
-        net = _read(model)
+        session = _load_or_say_why(model, [port.name for port in ports.outputs])
         for port in (*ports.inputs, *ports.outputs):
             if not port.dtype:
                 raise Uncarried("The binding has no sequences or optionals.")
 
         def run(feeds: dict[str, Value]) -> list[Value]:
-            for name, array in zip(ports.required, numpy_inputs(feeds, ports.required, ports, _CARRIED)):
-                # Unwrapped, the last axis of a rank 3 array would be taken for an image's channels.
-                net.setInput(cv2.Mat(array, wrap_channels=False), name)
-            outputs = net.forward([port.name for port in ports.outputs])
+            outputs = infer(session, numpy_inputs(feeds, ports.required, ports, _CARRIED))
             for port in ports.outputs:
                 if port.dtype in NARROW:
                     raise Uncarried(f"The binding widens {port.dtype} outputs, so their type cannot be seen.")
@@ -53,7 +62,7 @@ class Runtime(Adapter):
         return run
 
 
-def _read(model: bytes) -> Any:
+def _load_or_say_why(model: bytes, outputs: list[str]) -> Any:
     """The importer may only log why it failed, and return a net that raises later without saying why."""
     with tempfile.TemporaryFile() as log:
         terminal = os.dup(2)
@@ -61,7 +70,7 @@ def _read(model: bytes) -> Any:
         os.dup2(log.fileno(), 2)
         level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_INFO)
         try:
-            net = cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8))
+            session = load(model, outputs)
         finally:
             cv2.utils.logging.setLogLevel(level)
             os.dup2(terminal, 1)
@@ -72,4 +81,4 @@ def _read(model: bytes) -> Any:
     if "cannot be loaded" in complaints:
         reason = re.search(r"error '(.*?)' occurred", complaints, re.S)
         raise RuntimeError(reason[1] if reason else complaints)
-    return net
+    return session

@@ -1,19 +1,27 @@
 """OpenVINO, asked for accuracy so that it does not lower the precision on its own."""
 
+# ruff: noqa: E402 (telemetry is turned off before the import)
+
 from __future__ import annotations
 
+import os
+import sys
 from typing import Any
 
 import numpy as np
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # its older releases ignore the variable
+
 import openvino as ov
 
-from ..adapter import LACKS, Adapter, Run
-from ..arrays import NARROW, Nonsense, Uncarried, Value, byte_size, from_numpy, to_numpy
+from ..adapter import LACKS, Adapter, Run, only_for
+from ..arrays import Nonsense, Uncarried, Value, byte_size, from_array_or_bytes, to_array_or_bytes
 from ..feeding import plain_tensors
-from ..frames import Tensor
 from ..wire import ports_of
 
-_SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY"}
+_CORE = ov.Core()
+_HINTS = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY"}
 _NARROW_TYPES = {
     "bfloat16": "bf16",
     "float8_e4m3fn": "f8e4m3",
@@ -26,8 +34,77 @@ _NARROW_TYPES = {
 _NARROW_NAMES = {theirs: ours for ours, theirs in _NARROW_TYPES.items()}
 
 
+def load(model: bytes, inputs: list[str], device: str) -> tuple[Any, dict[str, Any]]:
+    """An input that is passed straight on, as by Dropout, loses its name to the output."""
+    hints = {**_HINTS, "INFERENCE_NUM_THREADS": 1} if device == "CPU" else _HINTS
+    compiled = _CORE.compile_model(_CORE.read_model(model), device, hints)
+    ports = dict(zip(inputs, compiled.inputs)) if len(inputs) == len(compiled.inputs) else {}
+    ports.update((name, port) for port in compiled.inputs for name in port.get_names())
+    return compiled.create_infer_request(), ports
+
+
+def infer(session: tuple[Any, dict[str, Any]], feeds: dict[str, Any]) -> list[Any]:
+    request, ports = session
+    for name in filter(ports.__contains__, feeds):
+        request.set_tensor(ports[name], _tensor(feeds[name]))
+    request.start_async()  # its own `infer` would also convert the outputs, and fails on some types
+    request.wait()
+    return list(map(_array, request.output_tensors))
+
+
+def _tensor(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return _from_bytes(*value)
+    if value.dtype == object:
+        return _from_strings(value)
+    return ov.Tensor(value)
+
+
+def _array(tensor: Any) -> Any:
+    if tensor.element_type.get_type_name() in _NARROW_NAMES:
+        return _to_bytes(tensor)
+    if tensor.element_type.get_type_name() == "string":
+        return _to_strings(tensor)
+    if tensor.element_type.bitwidth < 8:
+        raise Nonsense(
+            f"The backend returned a tensor of its own type {tensor.element_type.get_type_name()}."
+        )
+    return tensor.data.copy()
+
+
+@only_for("narrow")
+def _from_bytes(dtype: str, shape: Any, data: Any) -> Any:
+    if dtype not in _NARROW_TYPES:
+        raise Uncarried(f"The binding takes no {dtype} tensors.")
+    tensor = ov.Tensor(getattr(ov.Type, _NARROW_TYPES[dtype]), ov.Shape(list(shape)))
+    tensor.data.reshape(-1).view(np.uint8)[:] = np.frombuffer(data, np.uint8)
+    return tensor
+
+
+@only_for("narrow")
+def _to_bytes(tensor: Any) -> Any:
+    """Narrow types come as arrays of other types that hold their bits."""
+    dtype, shape = _NARROW_NAMES[tensor.element_type.get_type_name()], list(tensor.shape)
+    return dtype, shape, tensor.data.tobytes()[: byte_size(dtype, shape)]
+
+
+@only_for("strings")
+def _from_strings(array: Any) -> Any:
+    if any("\0" in text for text in array.flat):
+        raise Uncarried("The binding ends a string at a NUL.")
+    texts = [text.encode("utf-8", "surrogateescape") for text in array.flat]
+    return ov.Tensor(np.array(texts, dtype=bytes).reshape(array.shape))
+
+
+@only_for("strings")
+def _to_strings(tensor: Any) -> Any:
+    texts = [bytes(text).decode("utf-8", "surrogateescape") for text in tensor.bytes_data.flat]
+    return np.array(texts, object).reshape(list(tensor.shape))
+
+
 class Runtime(Adapter):
     version = ov.__version__.partition("-")[0]
+    takes_bytes = True
     refusals = (
         LACKS,
         "No conversion rule found",
@@ -45,52 +122,20 @@ class Runtime(Adapter):
     )
 
     def __init__(self, options: dict[str, str]) -> None:
-        self.core = ov.Core()
         self.device = options.get("device", "CPU")
-        self.core.get_versions(self.device)
-        self.settings = {**_SETTINGS, "INFERENCE_NUM_THREADS": 1} if self.device == "CPU" else _SETTINGS
+        _CORE.get_versions(self.device)
+
+    def settings(self) -> dict[str, Any]:
+        return {"device": self.device}
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        compiled = self.core.compile_model(self.core.read_model(model), self.device, self.settings)
-        request = compiled.create_infer_request()
         ports = ports_of(model)
-        inputs = {name: port for port in compiled.inputs for name in port.get_names()}
-        if len(compiled.inputs) == len(ports.required):
-            # An input that is passed straight on, as by Dropout, loses its name to the output.
-            inputs = {**dict(zip(ports.required, compiled.inputs)), **inputs}
+        session = load(model, ports.required, self.device)
 
         def run(feeds: dict[str, Value]) -> list[Value]:
-            for name, tensor in plain_tensors(feeds, inputs, ports).items():
-                request.set_tensor(inputs[name], _ov_tensor(tensor))
-            request.start_async()  # `infer` would also convert the outputs, and fails on some types
-            request.wait()
-            return [_value(request.get_output_tensor(index)) for index in range(len(compiled.outputs))]
+            arrays = {
+                name: to_array_or_bytes(x) for name, x in plain_tensors(feeds, session[1], ports).items()
+            }
+            return list(map(from_array_or_bytes, infer(session, arrays)))
 
         return run
-
-
-def _ov_tensor(tensor: Tensor) -> Any:
-    if tensor.dtype == "string":
-        if any(b"\0" in text for text in tensor.data):
-            raise Uncarried("The binding ends a string at a NUL.")
-        return ov.Tensor(np.array(tensor.data, dtype=bytes).reshape(tensor.shape))
-    if tensor.dtype not in NARROW:
-        return ov.Tensor(to_numpy(tensor))
-    if tensor.dtype not in _NARROW_TYPES:
-        raise Uncarried(f"The binding takes no {tensor.dtype} tensors.")
-    result = ov.Tensor(getattr(ov.Type, _NARROW_TYPES[tensor.dtype]), ov.Shape(list(tensor.shape)))
-    result.data.reshape(-1).view(np.uint8)[:] = np.frombuffer(tensor.data, np.uint8)
-    return result
-
-
-def _value(tensor: Any) -> Value:
-    """Narrow types come as arrays of other types that hold their bits, so the tensor is asked."""
-    kind, shape = tensor.element_type.get_type_name(), list(tensor.shape)
-    if kind == "string":
-        return Tensor("string", shape, [bytes(text) for text in tensor.bytes_data.flat])
-    if kind not in _NARROW_NAMES:
-        if tensor.element_type.bitwidth < 8:
-            raise Nonsense(f"The backend returned a tensor of its own type {kind}.")
-        return from_numpy(tensor.data.copy())
-    dtype = _NARROW_NAMES[kind]
-    return Tensor(dtype, shape, tensor.data.tobytes()[: byte_size(dtype, shape)])

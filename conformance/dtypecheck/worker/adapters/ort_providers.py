@@ -5,46 +5,55 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from typing import Iterator
+from typing import Any, Iterator
 
 import onnxruntime as ort
 
+from ..adapter import only_for
 from ..wire import message
 
 CPU = "CPUExecutionProvider"
 _RELEASE = tuple(map(int, ort.__version__.split(".")[:2]))
-_NO_RETRY = {"enable_fallback": 0} if _RELEASE >= (1, 8) else {}
+NO_RETRY = {"enable_fallback": 0} if _RELEASE >= (1, 8) else {}
 _PREFIX = "provider."
 _WARNINGS, _FATAL_ONLY = 2, 4
+
+
+@only_for("provider")
+def session_on(
+    model: bytes, options: Any, provider: str, given: dict[str, str], tf32: bool, **more: Any
+) -> Any:
+    if not tf32:
+        os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # for TensorRT, and for releases without the option
+    if provider != CPU and more.pop("alone", True):
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    session = ort.InferenceSession(
+        model, options, providers=[(provider, given) if given else provider], **more
+    )
+    if provider not in session.get_providers():
+        raise RuntimeError(f"{provider} could not be set up.")
+    return session
 
 
 class Provider:
     def __init__(self, options: dict[str, str]) -> None:
         self.name = _available(options.get("provider", CPU))
-        self.options = {key[len(_PREFIX) :]: text for key, text in options.items() if key.startswith(_PREFIX)}
-        self.uses_tf32 = self.options.get("use_tf32", "0").lower() in ("1", "true")
-        if self.name == CPU:
-            return
-        if not self.uses_tf32:
-            os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # for TensorRT, and for releases without the option
-            if self.name == "CUDAExecutionProvider" and _RELEASE >= (1, 18):
-                self.options["use_tf32"] = "0"
-        self._probe()
-
-    def session(self, model: bytes, settings: ort.SessionOptions) -> ort.InferenceSession:
-        chosen = (self.name, self.options) if self.options else self.name
-        session = ort.InferenceSession(model, settings, providers=[chosen], **_NO_RETRY)
-        session.disable_fallback()
-        if self.name != CPU and self.name not in session.get_providers():
-            raise RuntimeError(f"{self.name} could not be set up.")
-        return session
+        given = {key[len(_PREFIX) :]: text for key, text in options.items() if key.startswith(_PREFIX)}
+        self.uses_tf32 = given.get("use_tf32", "0").lower() in ("1", "true")
+        if not self.uses_tf32 and self.name == "CUDAExecutionProvider" and _RELEASE >= (1, 18):
+            given["use_tf32"] = "0"
+        self.settings: dict[str, Any] = {}  # the arguments of `session_on`
+        if self.name != CPU or given:
+            self.settings = {"provider": self.name, "given": given, "tf32": self.uses_tf32}
+        if self.name != CPU:
+            self._probe()
 
     def _probe(self) -> None:
         """One that lacks its libraries is listed all the same, and would seem to decline every model."""
         said: list[str] = []
         try:
             with _warnings_into(said):
-                self.session(_relu_model(), ort.SessionOptions())
+                session_on(_relu_model(), ort.SessionOptions(), **self.settings, alone=False, **NO_RETRY)
         except Exception as error:
             why = "".join(said) or str(error)
             raise RuntimeError(f"{self.name} is listed, but does not load: {why}") from None

@@ -7,7 +7,6 @@ import importlib.util
 import inspect
 import operator
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,6 +16,27 @@ import onnx
 from ..adapter import Adapter, Run
 from ..arrays import Nonsense, Value, from_numpy, to_numpy
 from ..rewriter import Rewriter
+
+
+def load(model: bytes, prepare: Any, device: str, keywords: dict[str, Any]) -> Any:
+    proto = onnx.ModelProto.FromString(model)
+    defaults, names = {x.name for x in proto.graph.initializer}, [y.name for y in proto.graph.output]
+    required = [x.name for x in proto.graph.input if x.name not in defaults]
+    return prepare(proto, device, **keywords), required, names
+
+
+def infer(session: Any, feeds: dict[str, Any]) -> list[Any]:
+    prepared, required, names = session
+    # Every backend takes a list: ONNX's own tests pass one.
+    ys = prepared.run([feeds[name] for name in required] if feeds.keys() == set(required) else feeds)
+    if hasattr(ys, "keys") and (missing := [name for name in names if name not in ys]):
+        raise Nonsense(f"The backend returned no output called {missing[0]!r}.")
+    ys = [ys[name] for name in names] if hasattr(ys, "keys") else [ys] if hasattr(ys, "__array__") else ys
+    if not isinstance(ys, (list, tuple)):
+        raise Nonsense(f"The backend returned a value of type {type(ys).__name__} in place of outputs.")
+    if len(ys) != len(names):
+        raise Nonsense(f"The backend returned {len(ys)} outputs, and the model has {len(names)}.")
+    return list(ys)
 
 
 class Runtime(Adapter):
@@ -60,22 +80,18 @@ class Runtime(Adapter):
             inspect.signature(self.prepare).bind(None, self.device, **self.keywords)
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        proto = onnx.ModelProto.FromString(model)
-        graph = proto.graph
-        defaults = {tensor.name for tensor in graph.initializer}
-        required = [port.name for port in graph.input if port.name not in defaults]
-        output_names = [port.name for port in graph.output]
-        if callable(self.is_compatible) and not self.is_compatible(proto):
+        if callable(self.is_compatible) and not self.is_compatible(onnx.ModelProto.FromString(model)):
             raise NotImplementedError("is_compatible(model) is false")
-        prepared = self.prepare(proto, self.device, **self.keywords)
+        session = load(model, self.prepare, self.device, self.keywords)
 
         def run(feeds: dict[str, Value]) -> list[Value]:
-            inputs: Any = {name: to_numpy(value) for name, value in feeds.items()}
-            if inputs.keys() == set(required):  # every backend takes a list: ONNX's own tests pass one
-                inputs = [inputs[name] for name in required]
-            return [from_numpy(value) for value in _in_order(prepared.run(inputs), output_names)]
+            outputs = infer(session, {name: to_numpy(value) for name, value in feeds.items()})
+            return list(map(from_numpy, outputs))
 
         return run
+
+    def settings(self) -> dict[str, Any]:
+        return {} if self.rewriter else {"device": self.device, "keywords": self.keywords}
 
     def declines(self, error: BaseException, phase: str) -> bool:
         """ONNX's BackendIsNotSupposedToImplementIt is a SkipTest."""
@@ -107,17 +123,3 @@ def _module_from(source: str, path: Path) -> ModuleType:
     sys.path.append(str(path.parent))
     exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
     return module
-
-
-def _in_order(outputs: Any, names: list[str]) -> list[Any]:
-    if isinstance(outputs, Mapping):
-        if missing := [name for name in names if name not in outputs]:
-            raise Nonsense(f"The backend returned no output called {missing[0]!r}.")
-        return [outputs[name] for name in names]
-    if hasattr(outputs, "__array__"):
-        outputs = [outputs]
-    if not isinstance(outputs, (list, tuple)):
-        raise Nonsense(f"The backend returned a value of type {type(outputs).__name__} in place of outputs.")
-    if len(outputs) != len(names):
-        raise Nonsense(f"The backend returned {len(outputs)} outputs, and the model has {len(names)}.")
-    return list(outputs)

@@ -8,9 +8,33 @@ from typing import Any
 import tract
 
 from ..adapter import LACKS, Adapter, Run, model_file
-from ..arrays import Value, from_numpy
+from ..arrays import from_numpy
 from ..feeding import numpy_inputs
 from ..wire import ports_of
+
+_IMPORTER = tract.onnx()
+
+
+def load(model: bytes) -> tuple[Any, list[str]]:
+    with model_file(model) as path:
+        imported = _IMPORTER.load(path)
+    names = [imported.input_name(index) for index in range(imported.input_count())]
+    return imported.into_model().into_runnable(), names
+
+
+def infer(session: tuple[Any, list[str]], feeds: dict[str, Any]) -> list[Any]:
+    runnable, names = session
+    return list(map(_array, runnable.run([feeds[name] for name in names if name in feeds])))
+
+
+def _array(output: Any) -> Any:
+    """TDim is tract's name for an int64 that may be an extent."""
+    try:
+        return output.to_numpy()
+    except tract.TractError as error:
+        if "TDim" not in str(error):
+            raise
+    return output.convert_to(tract.DatumType.I64).to_numpy()
 
 
 class Runtime(Adapter):
@@ -28,32 +52,11 @@ class Runtime(Adapter):
         "Unknown scatter reduction",
     )
 
-    def __init__(self, options: dict[str, str]) -> None:
-        self.importer = tract.onnx()
-
     def load(self, model: bytes, optimize: bool) -> Run:
-        with model_file(model) as path:
-            imported = self.importer.load(path)
-        names = [imported.input_name(index) for index in range(imported.input_count())]
-        runnable = imported.into_model().into_runnable()
-        ports = ports_of(model)
-
-        def run(feeds: dict[str, Value]) -> list[Value]:
-            return [_value(output) for output in runnable.run(numpy_inputs(feeds, names, ports))]
-
-        return run
+        session, ports = load(model), ports_of(model)
+        return lambda feeds: list(map(from_numpy, infer(session, numpy_inputs(feeds, session[1], ports))))
 
     def message(self, error: BaseException) -> str:
         """The root cause, which tract puts last, and then the step that met it."""
         first, *causes = re.split(r"\s*\n\s*(?:\d+: )?", str(error).strip())
         return f"{causes[-1]} ({first[:120]})" if causes else super().message(error)
-
-
-def _value(output: Any) -> Value:
-    try:
-        return from_numpy(output.to_numpy())
-    except tract.TractError as error:
-        if "TDim" not in str(error):
-            raise
-    # TDim is tract's name for an int64 that may be an extent.
-    return from_numpy(output.convert_to(tract.DatumType.I64).to_numpy())

@@ -11,7 +11,7 @@ from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
 from ..adapter import LACKS, Adapter, Run
-from ..arrays import Uncarried, Value, bit_width, from_numpy
+from ..arrays import Uncarried, bit_width, from_numpy
 from ..feeding import numpy_inputs
 from ..wire import ports_of
 
@@ -23,6 +23,28 @@ _CARRIED = (
     "float8_e5m2fnuz",
     "float8_e8m0fnu",
 )
+
+
+def load(model: bytes) -> tuple[Any, int]:
+    proto = onnx.ModelProto.FromString(model)
+    count, executable = len(proto.graph.output), tvm.compile(from_onnx(proto), target="llvm")
+    return relax.VirtualMachine(executable, tvm.cpu())["main"], count
+
+
+def infer(session: tuple[Any, int], feeds: dict[str, Any]) -> list[Any]:
+    main, count = session
+    result = main(*map(tvm.runtime.tensor, feeds.values()))
+    return list(map(_array, result if count > 1 else [result]))
+
+
+def _array(result: Any) -> Any:
+    if isinstance(result, tvm.runtime.Tensor):
+        if bit_width(str(result.dtype)) < 8:
+            raise Uncarried(f"The binding does not unpack {result.dtype} tensors as ONNX does.")
+        return result.numpy()
+    if type(result).__name__ in ("Shape", "ShapeTuple"):  # how TVM holds a vector of int64 extents
+        return np.array(list(result), np.int64)
+    return [_array(item) for item in result] if hasattr(result, "__len__") else result
 
 
 class Runtime(Adapter):
@@ -46,23 +68,7 @@ class Runtime(Adapter):
     )
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        module = from_onnx(onnx.ModelProto.FromString(model))
-        main = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())["main"]
-        ports = ports_of(model)
-        names = ports.required
-
-        def run(feeds: dict[str, Value]) -> list[Value]:
-            result = main(*map(tvm.runtime.tensor, numpy_inputs(feeds, names, ports, _CARRIED)))
-            return [from_numpy(_array(item)) for item in (result if len(ports.outputs) > 1 else [result])]
-
-        return run
-
-
-def _array(result: Any) -> Any:
-    if isinstance(result, tvm.runtime.Tensor):
-        if bit_width(str(result.dtype)) < 8:
-            raise Uncarried(f"The binding does not unpack {result.dtype} tensors as ONNX does.")
-        return result.numpy()
-    if type(result).__name__ in ("Shape", "ShapeTuple"):  # how TVM holds a vector of int64 extents
-        return np.array(list(result), np.int64)
-    return [_array(item) for item in result] if hasattr(result, "__len__") else result
+        session, ports = load(model), ports_of(model)
+        return lambda feeds: list(
+            map(from_numpy, infer(session, numpy_inputs(feeds, ports.required, ports, _CARRIED)))
+        )

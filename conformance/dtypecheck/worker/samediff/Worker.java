@@ -1,5 +1,5 @@
 // A worker for SameDiff, through ND4J's ONNX importer. It follows docs/protocol.md.
-// The last third of the file, from `main` on, is the protocol, and would do for any runtime on the JVM.
+// From `main` on, the file is the protocol, and would do for any runtime on the JVM.
 
 import com.sun.jna.Function;
 import com.sun.jna.NativeLibrary;
@@ -45,9 +45,11 @@ public class Worker {
     }
 
     static OnnxFrameworkImporter importer;
+    static boolean keepsNames;
     static final Map<Long, Session> sessions = new HashMap<>();
 
-    static Map<String, Object> start() {
+    static Map<String, Object> start(JsonNode options) {
+        keepsNames = options.path("names").asText().equals("keep");
         importer = new OnnxFrameworkImporter();
         Nd4j.getEnvironment().setMaxThreads(1);
         String jar = Nd4j.class.getProtectionDomain().getCodeSource().getLocation().getPath();
@@ -58,12 +60,23 @@ public class Worker {
 
     static Session load(byte[] model) throws IOException {
         Session session = new Session();
-        session.model = model;
-        session.graph = Onnx.ModelProto.parseFrom(model).getGraph();
+        Onnx.ModelProto.Builder proto = Onnx.ModelProto.parseFrom(model).toBuilder();
+        if (!keepsNames) nameNodes(proto.getGraphBuilder());
+        session.model = keepsNames ? model : proto.build().toByteArray();
+        session.graph = proto.getGraph();
         for (List<Onnx.ValueInfoProto> ports : List.of(session.graph.getInputList(), session.graph.getOutputList()))
             for (Onnx.ValueInfoProto port : ports)
                 if (!port.getType().hasTensorType()) throw new Uncarried("The binding has no sequences or optionals.");
         return session;
+    }
+
+    // The importer skips a node that has no name, and calls some results by their node's. That would hide all else.
+    static void nameNodes(Onnx.GraphProto.Builder graph) {
+        for (Onnx.NodeProto.Builder node : graph.getNodeBuilderList()) {
+            if (node.getName().isEmpty()) node.setName(node.getOutputList().stream().filter(name -> !name.isEmpty()).findFirst().orElse(""));
+            for (Onnx.AttributeProto.Builder attribute : node.getAttributeBuilderList())
+                if (attribute.hasG()) nameNodes(attribute.getGBuilder());
+        }
     }
 
     static List<Object> run(Session session, JsonNode entries, byte[] payload, ByteArrayOutputStream data) throws IOException {
@@ -163,7 +176,7 @@ public class Worker {
         long session = request.path("session").asLong();
         try {
             switch (request.get("op").asText()) {
-                case "start" -> reply.putAll(start());
+                case "start" -> reply.putAll(start(request.path("options")));
                 case "load" -> sessions.put(session, load(payload));
                 case "run" -> reply.put("outputs", run(sessions.get(session), request.get("feeds"), payload, data));
                 case "release" -> sessions.remove(session);

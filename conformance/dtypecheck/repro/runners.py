@@ -1,0 +1,118 @@
+"""The part of a script that calls the backend: a function `run(model, *runs)`, and the files it needs."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import onnx
+
+from dtypecheck_generators import Case
+
+from .. import worker
+from ..backends import Backend, maven
+from ..backends.catalog import COMMON_OPTIONS
+from ..backends.folders.program import command_of
+from ..backends.launch import split_command
+from .excerpts import excerpt, parameters_of
+
+# What an adapter's `load` can ask for besides its settings, by the name of the parameter.
+_GIVEN = {
+    "inputs": "[x.name for x in model.graph.input if all(x.name != w.name for w in model.graph.initializer)]",
+    "outputs": "[y.name for y in model.graph.output]",
+    "prepare": "prepare",
+}
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Its template is `KIND.py.j2`: an adapter's code, a client of the protocol, or a call of a program."""
+
+    kind: str
+    source: str = ""  # of an adapter: its `load` and `infer`
+    arguments: str = ""  # of `load`, or of the worker's start
+    module: str = ""  # that has `prepare`
+    takes_bytes: bool = False
+    command: str = ""  # an expression
+    preparation: str = ""  # an expression for a command that has to succeed first, in the script's folder
+    files: dict[str, str] = field(default_factory=dict)
+
+
+def runner_for(backend: Backend, cases: Collection[Case], optimize: bool = True, threads: int = 1) -> Runner:
+    runtime = backend.spec.runtime
+    options = {key: value for key, value in backend.spec.options if key not in COMMON_OPTIONS}
+    if runtime.name == "program":
+        return Runner("program", command=ascii(command_of(options["command"])))
+    if not runtime.adapter:
+        return _client(backend, options, optimize, threads)
+    module, settings = f"adapters.{runtime.adapter}", dict(backend.info.script["settings"])
+    if "optimize" in settings and not optimize:
+        settings["optimize"] = "off"
+    if "threads" in settings and "threads" not in options:
+        settings["threads"] = threads
+    features = {*(feature for case in cases for feature in _features(case)), *settings}
+    arguments = [f"{name}={_GIVEN[name]}" for name in parameters_of(module, "load") if name in _GIVEN]
+    arguments += [f"{name}={value!a}" for name, value in settings.items()]
+    return Runner(
+        "adapter",
+        excerpt(module, ("load", "infer"), features),
+        ", ".join(["model.SerializeToString()", *arguments]),
+        runtime.module,
+        backend.info.script["takes_bytes"] and "narrow" in features,
+    )
+
+
+def _client(backend: Backend, options: dict[str, str], optimize: bool, threads: int) -> Runner:
+    runtime, files, preparation = backend.spec.runtime, [], ""
+    if runtime.node_script:
+        files = [Path(worker.__file__).with_name(runtime.node_script)]
+        command = f'["node", str(HERE / {runtime.node_script!a}), os.getcwd()]'
+    elif runtime.java_release:
+        files = [maven.sources_of(runtime) / name for name in ("Worker.java", "pom.xml")]
+        fetch = ", ".join(map(ascii, [*maven.FETCH, *maven.properties(backend.info.version)]))
+        preparation = f'[shutil.which("mvn") or "mvn", {fetch}]'
+        command = (
+            f'["java", *{maven.JAVA_FLAGS!a}, "-cp", str(HERE / "jars" / "*"), str(HERE / "Worker.java")]'
+        )
+    else:
+        command = ascii(split_command(options.pop("command")))
+    return Runner(
+        "worker",
+        source=ascii(options),
+        arguments=f"optimize={optimize}, threads={threads}",
+        command=command,
+        preparation=preparation,
+        files={path.name: path.read_text("utf-8") for path in files},
+    )
+
+
+def _features(case: Case) -> Iterable[str]:
+    """Those for which an adapter may have functions that most scripts can do without."""
+    graph = case.model.graph
+    for port in (*graph.input, *graph.output):
+        kind = port.type
+        if kind.HasField("optional_type"):
+            yield "optionals"
+            kind = kind.optional_type.elem_type
+        if kind.HasField("sequence_type"):
+            yield "sequences"
+            kind = kind.sequence_type.elem_type
+        if kind.tensor_type.elem_type == onnx.TensorProto.STRING:
+            yield "strings"
+        if kind.tensor_type.elem_type >= onnx.TensorProto.BFLOAT16:
+            yield "narrow"
+    if any(attribute.HasField("sparse_tensor") for node in graph.node for attribute in node.attribute):
+        yield "sparse"
+
+
+def without_paths(text: str, backend: Backend) -> str:
+    """For what is sent to others: the folders of tracebacks, and that of a user's own file, are left out."""
+    text = re.sub(r'(?<=File ")(?:[A-Za-z]:)?[/\\][^"\n]*[/\\]', "", text)
+    if backend.spec.runtime.module.lower().endswith(".py"):
+        folders = Path(backend.spec.runtime.module).parent, Path(backend.spec.name).parent
+        for folder in (one for one in folders if one.is_absolute() and one.name):
+            text = text.replace(f"{folder}{os.sep}", "").replace(str(folder), ".")
+    return text
