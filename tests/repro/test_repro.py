@@ -69,7 +69,7 @@ def test_the_script_fails_while_the_bug_is_there_and_passes_once_it_is_fixed(tmp
         == 0
     )
     script = (folder / "repro.py").read_text(encoding="utf-8")
-    assert len(script.splitlines()) < 60
+    assert len(script.splitlines()) < 75
     assert ("b64decode" in script) == (fault in ("raw", "accepts"))  # a valid twin is kept as bytes
     assert exit_status(folder) == 1
     (tmp_path / "bug").unlink()

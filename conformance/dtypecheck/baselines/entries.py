@@ -61,7 +61,7 @@ def backend_key(label: str) -> str:
     """A backend's name and options, without what only says where it is: version, interpreter, folder."""
     name, *options = split_options(label.lower())
     name = PureWindowsPath(name).name if name.endswith(".py") else name.partition("@")[0]
-    places = ("python=", "memory=")
+    places: tuple[str, ...] = ("python=", "memory=")
     if name in ("program", "outputs"):
         places += ("folder=", "version=", "platform=")
     return ",".join([name, *sorted(option for option in options if not option.startswith(places))])

@@ -14,7 +14,7 @@ from ..wire import message
 
 CPU = "CPUExecutionProvider"
 _RELEASE = tuple(map(int, ort.__version__.split(".")[:2]))
-NO_RETRY = {"enable_fallback": 0} if _RELEASE >= (1, 8) else {}
+NO_RETRY: dict[str, Any] = {"enable_fallback": 0} if _RELEASE >= (1, 8) else {}
 _PREFIX = "provider."
 _WARNINGS, _FATAL_ONLY = 2, 4
 

@@ -36,7 +36,8 @@ def _dict(pairs: Pairs) -> Any:
 @only_for("narrow")
 def infer_narrow(session: Any, feeds: dict[str, Any]) -> list[Any]:
     """`run` gives no narrow types and `run_with_ort_values` no sequences, so a model may need both."""
-    ports, results = session.get_outputs(), {}
+    ports = session.get_outputs()
+    results: dict[str, Any] = {}
     if any(is_narrow(port.type) for port in ports):
         names = [port.name for port in ports if is_narrow(port.type) or port.type.startswith("tensor")]
         values = {name: _ort_value(x) for name, x in feeds.items() if x is not None}
