@@ -199,3 +199,10 @@ def test_bert_frozen_to_batch_1_has_its_reshapes_named(hub_model):
             node.input[1] = frozen[-1]
     report = batch_pins(model, {"sequence_length": [4]})
     assert (report.size, [pin.constant for pin in report.pins], report.stopped) == (1, frozen, "")
+
+
+def test_the_search_says_where_shapes_start_to_depend_on_values(save):
+    text = "g (float[n, 3] x) => (int64[2, k] y) { found = NonZero(x)  y = Neg(found) }"
+    report = batch_pins(onnx.load(save(text)), {})
+    assert (report.pins, report.mixing) == ((), ())
+    assert "depends on values; 1 node after it" in report.stopped

@@ -33,6 +33,7 @@ _PASSES_ELEMENTS = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
 _READS_NO_ELEMENTS = {"CastLike", "Shape", "Size"}
 _INDEXES = {"Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"}
 _MOVES = _INDEXES | {"Concat", "Expand", "Flatten", "Pad", "Resize", "Slice", "Split", "Tile", "Transpose"}
+_SELECTS = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 _EXTENTS = {"Expand": 1, "Slice": 2, "Resize": 3}  # the input that holds them
 _RECURRENT_ROWS = {4: 0, 5: 1, 6: 1}  # by input, the axis: of lengths and initial states
 Values = dict[str, Any]
@@ -57,7 +58,7 @@ class BatchReport:
 
 def batched_inputs(specimen: Specimen) -> list[str]:
     """The batch is the first axis of the first input, and of those that start with the same extent."""
-    inputs = specimen.data.inputs
+    inputs: Values = specimen.data.inputs
     ports = (port for port in specimen.graph.inputs if isinstance(inputs.get(port.name), np.ndarray))
     shapes = {port.name: port.shape for port in ports if port.shape and np.size(inputs[port.name])}
     if not shapes:
@@ -116,6 +117,9 @@ class BatchSearch:
         if all(map(self._is_unchanged, node.reads)):
             self._larger |= usual
             return ""
+        if node.op in _SELECTS and not self._anatomy.static.issuperset(node.reads):
+            self.lost.update(usual)
+            return f"the shape that {node} gives depends on values"
         larger = self._reshaped(index) if node.op == "Reshape" else self._with_rows_kept(index)
         if larger is None:
             self.lost.update(usual)
@@ -230,7 +234,7 @@ class BatchSearch:
         self.layouts |= found
         return True
 
-    def _candidates(self, node: Node) -> Iterator[list[Growth]]:
+    def _candidates(self, node: Node) -> Iterator[Sequence[Growth]]:
         unchanged = [name for name in dict.fromkeys(node.inputs) if name and self._is_unchanged(name)]
         shapes = {x: self._usual[x].shape for x in unchanged if isinstance(self._usual[x], np.ndarray)}
         for name in shapes.keys() & node.inputs[_EXTENTS.get(node.op, len(node.inputs)) :][:1]:
