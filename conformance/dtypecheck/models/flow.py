@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,9 @@ _SIZING |= dict.fromkeys(("Tile", "TopK", "Upsample"), 1)
 
 def random_values(graph: Graph, fed: Collection[str] = ()) -> set[str]:
     """The names whose elements depend on a random operator."""
-    constants = {name: tensor for name, tensor in graph.initializers.items() if name not in fed}
+    constants: dict[str, Any] = {
+        name: tensor for name, tensor in graph.initializers.items() if name not in fed
+    }
     constants |= {
         node.outputs[0]: node.attributes.get("value") for node in graph.walk() if node.op == "Constant"
     }

@@ -7,6 +7,7 @@ import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from dtypecheck_generators import Case, Selection, build_case, select
 from dtypecheck_reference.tensors import Value
@@ -83,7 +84,7 @@ def what_was_sent(folder: Path) -> tuple[Selection, int]:
         raise UsageError(f"{folder} has no {_RECORD}; 'dtypecheck export --no-answers' writes such a folder.")
     try:
         record = json.loads(read_text(path, "record"))
-        fields = {
+        fields: dict[str, Any] = {
             key: tuple(one) if isinstance(one, list) else one for key, one in record["selection"].items()
         }
         version, sent = record["dtypecheck"], (Selection(**fields), int(record["seed"]))

@@ -134,7 +134,7 @@ def in_loops(question: Question) -> Iterator[Neighbour]:
             yield Neighbour(name, at_opset(_LOOPS[name]), ops, chance=chance, opset=OPSET)
 
 
-def at_opset(edit: Callable[[Workpiece], None]) -> Callable[[Workpiece], None]:
+def at_opset(edit: Callable[[Workpiece], object]) -> Callable[[Workpiece], None]:
     def raised(piece: Workpiece) -> None:
         raise_opset(piece, OPSET)
         edit(piece)
