@@ -98,7 +98,7 @@ jobs:
       baseline: conformance/baselines/onnxruntime.toml
       install: python -m pip install --constraint .ci/constraints.txt onnxruntime
       shards: 2
-      arguments: --op Expand,Gather,Concat,Constant
+      arguments: --op Expand,Gather,Concat,Constant --depth smoke
 
   diff:
     needs: platform

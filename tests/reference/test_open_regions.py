@@ -2,7 +2,7 @@
 
 Those few are in any_value/, each with its reason: `REASON = "why"` under `[Operator]`, or under `["*"]` for
 every operator. `SHAPE` stands for a result that may have any shape. By default this takes each form of each
-operator in a few types; DTYPECHECK_TEST_OPS=Add,Mul (or `all`) takes every case, and finds unused entries.
+operator in a few types, and a few later cases; DTYPECHECK_TEST_OPS=Add,Mul (or `all`) takes every case, and finds unused entries.
 """
 
 import functools
@@ -16,7 +16,8 @@ import pytest
 from dtypecheck.judging.elements import Grade, grade, same_elements
 from dtypecheck.judging.grading import judge
 from dtypecheck.support.nested import flattened
-from dtypecheck_generators import Selection, build_case, select
+from dtypecheck_generators import Selection, build_case
+from dtypecheck_generators.suites.matrix import selected_plans
 from dtypecheck_reference.allowed import Reason, Tier
 from dtypecheck_reference.allowed.rounding import narrowed, nearest, widened
 from dtypecheck_reference.dtypes import STRING, Kind
@@ -37,11 +38,11 @@ def listed():
 
 
 def ids(op):
-    entries = list(select(Selection(ops=(op,), suites=("ops",), opset="all" if WANTED else None)))
+    plans = list(selected_plans(Selection(ops=(op,), suites=("ops",), opset="all" if WANTED else None)))
     if WANTED:
-        return [entry.id for entry in entries]
-    by_form = {}
-    for entry in entries:
+        return [plan.entry.id for plan in plans]
+    by_form, later = {}, [plan for plan in plans if plan.edition > 1]
+    for entry in (plan.entry for plan in plans if plan.edition == 1 or plan in later[:: len(later) // 8 + 1]):
         kind = entry.dtypes[0] if entry.dtypes[0] in SAMPLED else "another"
         by_form[entry.id.rpartition("/")[2], kind] = entry.id
     return by_form.values()

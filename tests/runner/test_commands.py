@@ -35,7 +35,7 @@ CASE = "Concat-13/T=int64/edges"
         (["run", "--baseline", "absent.toml"], "absent.toml"),
         (["run", "-o", "same", "--json", "same"], "given twice"),
         (["run", CASE, "-o", "."], "folder"),
-        (["list", "--op", "Add", "-k", "nothing-like-this"], "without -k"),
+        (["list", "--op", "Sin", "-k", "nothing-like-this"], "without -k"),
         (["export", "out", "--op", "Relu6"], "did you mean Relu?"),
         (["diff", "absent.db", "absent.db"], "absent.db"),
     ],

@@ -55,3 +55,9 @@ def test_a_refusal_that_edition_1_excused_beside_a_known_one_is_not_lost_support
     cases = {OLD: "unsupported", "Add-14/T=int32/special": "unsupported", "Add-14/T=int32/plain": "pass"}
     ended = cli("show", write_run(Path("r.db"), cases, keyword="some"), "--baseline", "known.toml")
     assert (ended.status, "1 not yet reviewed" in ended.out) == (0, True)
+
+
+@pytest.mark.parametrize(("number", "entries"), [(1, 3), (2, 1)])
+def test_a_baseline_of_each_format_opens_whole(number, entries):
+    baseline = load_baseline(Path(__file__).with_name("samples") / f"baseline-format-{number}.toml")
+    assert (baseline.edition, len(baseline.known), len(baseline.supported)) == (number, entries, 1)

@@ -50,6 +50,15 @@ def test_a_file_of_format_1_opens_whole():
         assert (run.about.complete, run.backends[1].version) == (True, "1.32.0")
 
 
+def test_a_file_of_format_2_opens_whole():
+    found = read_whole(SAMPLE.with_name("run-format-2.db"))
+    assert len(found) == 8
+    result, outputs, expected, _ = found["Neg-13/T=float32/ordinary+later-values", "onnxruntime"]
+    assert (result.case.edition, len(outputs), len(expected)) == (2, 4, 4)
+    crash = found["GRU-14/T=float32/empty-batch", "onnxruntime"][0]
+    assert (crash.verdict, "terminate called" in crash.log) == ("crash", True)
+
+
 def test_values_of_every_type_come_back_and_are_stored_once():
     arrays = [from_bits(np.arange(3, dtype=np.uint8) % 2, one) for one in DTYPES if 0 < one.bits <= 64]
     arrays += [np.array(1j, np.complex128), np.zeros((0, 2), np.int64), strings(["", "\0é\udc80"])]

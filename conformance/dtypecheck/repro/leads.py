@@ -29,9 +29,11 @@ class Lead(NamedTuple):
     nodes: tuple[str, ...] = ()  # of a user's model
 
 
-def lead_from(case: Case, after: Sequence[str], seed: int) -> Lead:
+def lead_from(case: Case, after: Sequence[str], seed: int, may_guess: bool) -> Lead:
     build = functools.cache(functools.partial(build_case, seed=seed))
-    return Lead(case, sequences.endings(after) if after else sequences.guesses(case), build)
+    return Lead(
+        case, sequences.endings(after) if after else sequences.guesses(case) if may_guess else (), build
+    )
 
 
 def lead_in(subject: Subject, backend: Backend) -> Lead:

@@ -15,7 +15,7 @@ from ..judging.history import put
 from ..judging.trial import Trial, trial_of, unstable
 from ..judging.verdicts import Verdict
 
-_GUESSED_LENGTHS = (1, 2, 3, 4, 16, 64)
+_GUESSED_LENGTHS = (1, 2, 3, 4, 16)
 _GROWTH = 4
 
 
@@ -43,7 +43,8 @@ def endings(ids: Sequence[str]) -> Iterator[Sequence[str]]:
 def guesses(case: Case) -> Iterator[Sequence[str]]:
     """What a run would have put before the case: its neighbours."""
     (group,) = groups(Selection(ids=(case.id,)))
-    ids = [entry.id for entry in select(Selection(suites=(case.suite,), opset="all"), group)]
+    folder = Selection(suites=(case.suite,), opset="all", keyword=case.id.rpartition("/")[0])
+    ids = [entry.id for entry in select(folder, group)]
     place = ids.index(case.id) if case.id in ids else 0
     for length in _GUESSED_LENGTHS:
         yield list(itertools.islice(itertools.cycle(reversed(ids[place:] + ids[:place])), length))[::-1]

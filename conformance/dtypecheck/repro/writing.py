@@ -85,7 +85,11 @@ def repro(
     source = Subject(path, inputs, dims, seed) if _is_a_path(path) else build_case(str(target), seed)
     _check_folder(folder, path)
     with Backend(spec, timeout=timeout) as worker:
-        lead = lead_in(source, worker) if isinstance(source, Subject) else lead_from(source, after, seed)
+        lead = (
+            lead_in(source, worker)
+            if isinstance(source, Subject)
+            else lead_from(source, after, seed, seconds > 0)
+        )
         case, trial, before = smallest_fault(lead, worker, seconds)
         case = trial.asked or case
         result = result_of(case, str(spec), trial)
