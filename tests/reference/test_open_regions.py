@@ -2,7 +2,8 @@
 
 Those few are in any_value/, each with its reason: `REASON = "why"` under `[Operator]`, or under `["*"]` for
 every operator. `SHAPE` stands for a result that may have any shape. By default this takes each form of each
-operator in a few types, and a few later cases; DTYPECHECK_TEST_OPS=Add,Mul (or `all`) takes every case, and finds unused entries.
+operator in a few types, and a few later cases;
+DTYPECHECK_TEST_OPS=Add,Mul (or `all`) takes every case, and finds unused entries.
 """
 
 import functools
