@@ -111,6 +111,7 @@ class Assessment:
         """Whether the run has all default cases of the operators that it selects."""
         selection = self.run.about.selection
         filtered = any(selection.get(key) for key in ("dtypes", "suites", "keyword", "shard", "ids"))
+        filtered |= selection.get("depth") == "smoke"
         return self.run.about.complete and not filtered and selection.get("opset") in (None, "all")
 
     def _saw_all_of(self, pattern: str, index: EntryIndex) -> bool:
