@@ -290,7 +290,7 @@ def _load(session: int, op: str, feeds: Mapping[str, Tensor], **extra: Any) -> l
         ]
         for end in ("", "_out")
     )
-    nodes = [helper.make_node(op, [name], [f"{name}_out"], name) for name in sorted(feeds)]
+    nodes = [helper.make_node(op, [name], [f"{name}_out"], f"{name}_out") for name in sorted(feeds)]
     newest = max(port.type.tensor_type.elem_type for port in inputs)
     opset = next(
         opset
