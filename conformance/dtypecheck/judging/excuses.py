@@ -25,7 +25,7 @@ from .altering import altered
 
 Repair = Callable[[Array], Array]
 
-_MOST_NODES = 64  # bounds through a larger graph say nothing
+MOST_BOUNDED_NODES = 64  # bounds through a larger graph say nothing
 _MOST_SINGLE_OPERANDS = 8
 # What attributes alone can leave open.
 _STRUCTURAL = (
@@ -45,7 +45,7 @@ class _Twin(NamedTuple):
 
 def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reason:
     """Why the spec lets a backend raise on this case, or NONE. `takes` asks the backend."""
-    if not _open_reason(case.expected or ()) or len(case.model.graph.node) > _MOST_NODES:
+    if not _open_reason(case.expected or ()) or len(case.model.graph.node) > MOST_BOUNDED_NODES:
         return Reason.NONE
     itself = _twin(case, case.operands, lambda tensor: tensor)
     if itself is None or not itself.reason:
@@ -57,15 +57,11 @@ def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reas
     if plainest.reason in _STRUCTURAL:  # no inputs close it
         return plainest.reason
     twins = [plainest]
-    if _is_wholly_open(
-        case
-    ):  # then no defined value has to be kept in, and the least change may keep the cause
+    # Then no defined value has to be kept in, and the least change may keep the cause.
+    if _is_wholly_open(case):
         twins += filter(None, [_twin(case, case.feeds, lambda x: _counting(x.shape, x, period=3))])
-    return (
-        itself.reason
-        if any(takes(one.model.SerializeToString(), one.feeds) for one in twins)
-        else Reason.NONE
-    )
+    is_cured = any(takes(one.model.SerializeToString(), one.feeds) for one in twins)
+    return itself.reason if is_cured else Reason.NONE
 
 
 def _is_wholly_open(case: Case) -> bool:

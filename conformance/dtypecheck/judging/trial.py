@@ -13,7 +13,7 @@ from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.outcomes import Outcome, Rewritten, Status
-from .excuses import excuse
+from .excuses import MOST_BOUNDED_NODES, excuse
 from .grading import PASSED, Operands, constrained_share, judge, worst
 from .history import Asker, history_of
 from .leniency import with_narrow_bounds
@@ -31,7 +31,6 @@ _VERDICTS = {
     Status.ADAPTER_FAULT: Verdict.SUITE_ERROR,
 }
 _FATAL = (Status.CRASHED, Status.TIMED_OUT)
-_MOST_NODES = 64  # bounds through a larger graph say nothing
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ def trial_of(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
     trial = Trial(judgement, outcome.outputs, *constrained_share(case.all_expected))
     if float32 == "float32" or judgement.verdict is Verdict.PASS:
         return trial
-    is_worth_it = judgement.verdict.fails() or len(case.model.graph.node) <= _MOST_NODES
+    is_worth_it = judgement.verdict.fails() or len(case.model.graph.node) <= MOST_BOUNDED_NODES
     if is_worth_it and (narrow := with_narrow_bounds(case, float32)):
         lenient = replace(trial_of(narrow, outcome), judged_as=narrow)
         return min(lenient, trial, key=lambda one: one.judgement.verdict.severity)

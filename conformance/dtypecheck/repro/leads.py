@@ -31,9 +31,9 @@ class Lead(NamedTuple):
 
 def lead_from(case: Case, after: Sequence[str], seed: int, may_guess: bool) -> Lead:
     build = functools.cache(functools.partial(build_case, seed=seed))
-    return Lead(
-        case, sequences.endings(after) if after else sequences.guesses(case) if may_guess else (), build
-    )
+    if after:
+        return Lead(case, sequences.endings(after), build)
+    return Lead(case, sequences.guesses(case) if may_guess else (), build)
 
 
 def lead_in(subject: Subject, backend: Backend) -> Lead:
