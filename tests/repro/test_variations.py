@@ -7,7 +7,7 @@ import pytest
 
 from dtypecheck.cli import main
 from dtypecheck.fuzzing.database import read_case
-from dtypecheck.repro.drafts import Draft
+from dtypecheck.judging.drafts import Draft
 from dtypecheck.runner.exporting import write_case
 from dtypecheck_generators import build_case
 

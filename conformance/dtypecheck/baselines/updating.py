@@ -6,7 +6,7 @@ import dataclasses
 
 from ..judging.verdicts import Verdict
 from ..runs import Result, Run, RunBackend
-from ..runs.findings import fault_of
+from ..runs.identity import fault_of
 from ..support.errors import UsageError
 from ..support.text import printable
 from .assessment import Assessment, conclusion_of

@@ -17,7 +17,7 @@ from ..judging.trial import Trial
 from ..judging.verdicts import Verdict
 from ..judging.vitals import Watch, idle_backends
 from ..repro.shrinking import shrink
-from ..runs.findings import finding_id
+from ..runs.identity import finding_id
 from ..support.errors import UsageError
 from ..support.text import counted
 from .database import Database, read_case

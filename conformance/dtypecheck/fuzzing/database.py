@@ -12,7 +12,7 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model
 
-from ..models.pieces import case_of
+from ..judging.node_cases import case_of
 from ..models.reading import read_data_sets, read_model
 from ..runner.exporting import write_case
 from ..support.errors import UsageError

@@ -11,9 +11,9 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival
 from dtypecheck_reference.model import load_model
 
+from ..judging.drafts import Draft
 from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict
-from ..repro.drafts import Draft
 from ..repro.shrinking import same_fault
 from ..runs.json_form import as_json
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .faults import NO_BLAME, Blame
 from .verdicts import NO_REWRITING, Rewriting, Verdict, Witness
 
 
@@ -43,6 +44,7 @@ class Result(NamedTuple):
     log: str = ""  # of an error or a crash: the last that the worker printed, and its traceback
     before: tuple[str, ...] = ()  # of an unstable case: the ids of what its worker had been given
     rewriting: Rewriting = NO_REWRITING
+    blame: Blame = NO_BLAME  # of a failure in a run
 
     @property
     def id(self) -> str:

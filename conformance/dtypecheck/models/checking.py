@@ -24,18 +24,19 @@ from ..backends import Backend
 from ..backends.outcomes import Status
 from ..judging.deferred import Deferred
 from ..judging.examining import examine, result_of
+from ..judging.faults import without_particulars
 from ..judging.grading import judge
+from ..judging.node_cases import case_of
 from ..judging.results import Result
 from ..judging.trial import Trial
 from ..judging.verdicts import Judgement, Verdict
-from ..runs.findings import without_particulars
 from ..support.nested import flattened
 from .computing import Computer, refuse_endless_loops, supplied
 from .drift import Trail, drawn, drifting, largest_difference
 from .flow import random_values, sizing_values
 from .likeness import likeness, structure
 from .notes import Notes, Unjudged
-from .pieces import Anatomy, case_of
+from .pieces import Anatomy
 from .ranges import Ranges
 from .reading import DataSet
 from .slabs import SLAB, Piece

@@ -8,15 +8,14 @@ from functools import cached_property
 import numpy as np
 from onnx import ValueInfoProto
 
-from dtypecheck_generators import Case, Entry
 from dtypecheck_generators.builder import Arrival, Builder, declare
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.feeds import type_of
-from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.model import Graph
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
+from ..judging.node_cases import opsets_for
 from .axes import Shape
 from .foreign import ForeignNode
 from .slabs import Piece
@@ -153,17 +152,3 @@ class Anatomy:
     def _has_optionals(self) -> bool:
         declared = any(port.type and port.type.optional for port in self.graph.inputs)
         return declared or any(node.op == "Optional" for node in self.graph.walk())
-
-
-def opsets_for(nodes: Sequence[Node]) -> dict[str, int]:
-    """A runtime may refuse a model for a domain that it only imports."""
-    inner = Graph((), (), {}, tuple(nodes)).walk()
-    used = {"", *(node.signature.domain for node in inner)}
-    return {domain: version for domain, version in sorted(nodes[0].opsets.items()) if domain in used}
-
-
-def case_of(case_id: str, nodes: Iterable[Node], question: Question) -> Case:
-    values = [*question.operands.values(), *map(conventional, question.expected or ())]
-    kinds: list[ValueType] = [kind for kind in map(type_of, values) if kind]
-    ops, dtypes = dict.fromkeys(node.op for node in nodes), dict.fromkeys(kind.dtype.name for kind in kinds)
-    return Case.of(Entry(case_id, tuple(ops), tuple(dtypes), "model"), question)

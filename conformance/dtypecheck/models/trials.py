@@ -15,10 +15,10 @@ from dtypecheck_reference.tensors import Value
 from ..backends import Backend
 from ..backends.outcomes import Status
 from ..judging.examining import examine
+from ..judging.node_cases import case_of
 from ..judging.verdicts import Judgement, Verdict
 from .checking import with_all_bounds
 from .likeness import likeness
-from .pieces import case_of
 from .specimens import Specimen
 
 OUR_OWN = ("interpreter", "jit")  # they stand for the standard, so foreign nodes are not held against them

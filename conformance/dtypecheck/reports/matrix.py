@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..baselines import Standing
 from ..judging.verdicts import Verdict
 from ..runs import Result, StoredCase
-from ..runs.findings import fault_of
+from ..runs.identity import fault_of
 from .columns import Column
 
 MOST_FAULTS = 3  # examples of one failing verdict in a cell; any other verdict has one

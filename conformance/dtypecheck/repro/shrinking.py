@@ -22,12 +22,12 @@ from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, from_proto
 
 from ..backends import Backend
+from ..judging.drafts import Draft
 from ..judging.elements import same_elements
+from ..judging.faults import without_particulars
 from ..judging.results import Result
 from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Judgement, Verdict
-from ..runs.findings import without_particulars
-from .drafts import Draft
 
 _MOST_SINGLE_EDITS = 64
 _TOLD_BY_MESSAGE = (Verdict.ERROR, Verdict.CRASH, Verdict.UNSUPPORTED, Verdict.INVALID_MODEL)

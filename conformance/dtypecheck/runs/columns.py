@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from ..judging.faults import NO_BLAME, Blame, Need, Trigger
 from ..judging.results import Result, StoredCase
 from ..judging.verdicts import Rewriting, Verdict, Witness
 
 CASE = ("id", "ops", "dtypes", "suite", "digest", "exact", "expected", "reasons", "edition")
 RESULT = (
     "backend", "verdict", "detail", "witness", "only_with_optimizer", "cause", "constrained", "elements",
-    "outputs", "log", "before", "rewriting",
+    "outputs", "log", "before", "rewriting", "blame",
 )  # fmt: skip
 VERDICTS = {verdict.value: verdict for verdict in Verdict}
 _LONGEST_TEXT = 2000
@@ -41,6 +42,7 @@ def result_columns(result: Result, backend: int) -> tuple[Any, ...]:
         _storable(result.log),
         " ".join(result.before),
         int(result.rewriting),
+        json.dumps(result.blame) if result.blame.ops else None,
     )
 
 
@@ -48,7 +50,7 @@ def result_from(row: Sequence[Any], labels: dict[int, str]) -> Result:
     """`row` has the columns of CASE, then those of RESULT."""
     case_id, ops, dtypes, suite, digest, exact, expected, reasons, edition = row[: len(CASE)]
     backend, verdict, detail, witness, optimizer, cause, constrained, elements, *rest = row[len(CASE) :]
-    outputs, log, before, rewriting = rest
+    outputs, log, before, rewriting, blame = rest
     names = str(case_id), _words(ops), _words(dtypes), str(suite)
     return Result(
         StoredCase(*names, str(digest), bool(exact), expected, reasons, int(edition)),
@@ -64,6 +66,7 @@ def result_from(row: Sequence[Any], labels: dict[int, str]) -> Result:
         str(log),
         tuple(str(before).split()),
         Rewriting(int(rewriting)),
+        NO_BLAME if blame is None else _blame(*json.loads(blame)),
     )
 
 
@@ -79,3 +82,17 @@ def _words(text: object) -> tuple[str, ...]:
 
 def _witness(output: Any, index: Any, inputs: Any, allowed: Any, actual: Any) -> Witness:
     return Witness(str(output), tuple(map(int, index)), str(inputs), str(allowed), str(actual))
+
+
+def _blame(ops: Any, dtypes: Any, verdict: Any, message: Any, cause: Any, needs: Any, *flags: Any) -> Blame:
+    is_slight, is_everywhere = map(bool, flags)
+    return Blame(
+        tuple(map(str, ops)),
+        tuple(map(str, dtypes)),
+        VERDICTS[verdict],
+        str(message),
+        str(cause),
+        tuple(Need(Trigger(trigger), str(name), str(value)) for trigger, name, value in needs),
+        is_slight,
+        is_everywhere,
+    )

@@ -29,14 +29,15 @@ TABLES = (
     _FORMAT_1[0],
     _FORMAT_1[1].replace("reasons TEXT", "reasons TEXT, edition INTEGER NOT NULL"),
     _FORMAT_1[2].replace(
-        "outputs TEXT", "outputs TEXT, log TEXT NOT NULL, before TEXT NOT NULL, rewriting INTEGER NOT NULL"
+        "outputs TEXT",
+        "outputs TEXT, log TEXT NOT NULL, before TEXT NOT NULL, rewriting INTEGER NOT NULL, blame TEXT",
     ),
     _FORMAT_1[3],
 )
 _TABLES_OF = {1: _FORMAT_1, FORMAT: TABLES}
 # What is read in place of the columns that an older file lacks. The file itself is never changed.
 STAND_INS: dict[int, dict[str, str]] = {
-    1: {"edition": "1", "log": "''", "before": "''", "rewriting": "0"},
+    1: {"edition": "1", "log": "''", "before": "''", "rewriting": "0", "blame": "NULL"},
     FORMAT: {},
 }
 

@@ -1,24 +1,35 @@
-"""Grouping thousands of failing cases into the few faults behind them."""
+"""Thousands of failing cases as the few bugs behind them, the worst first."""
 
 from __future__ import annotations
 
 import enum
-import hashlib
-import re
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
+from ..judging.faults import Need, Trigger
 from ..judging.results import Result
-from ..judging.verdicts import Verdict
+from ..support.text import listed
+from .harm import Harm, harm_of
+from .identity import blame_of, fault_of, finding_id, identity
 
-# What differs between two reports of one fault: quoted names, shapes, types and numbers.
-_PARTICULARS = re.compile(
-    r"""'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\b(bool|string|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
-)
+_COMMON_TYPES = ("float32", "float16", "int64", "int8", "uint8", "int32", "bool", "bfloat16", "float64")
+_PHRASES = {
+    Trigger.EXTREMES: "NaN or very large or small values",
+    Trigger.CORNERS: "-0 or subnormals",
+    Trigger.EMPTY: "an empty tensor",
+    Trigger.SCALAR: "a scalar",
+    Trigger.LARGE: "a long axis",
+    Trigger.CONSTANTS: "constant inputs",
+    Trigger.SYMBOLS: "symbolic extents",
+    Trigger.LATER_RUN: "an earlier run of the session",
+    Trigger.THREADS: "several threads",
+}
 
 
 class Grouping(enum.StrEnum):
-    CAUSE = "cause"  # across operators where a cause is known, otherwise by operator
+    CAUSE = "cause"  # one finding for one bug
     OP = "op"
     DTYPE = "dtype"  # by operator and dtypes
     CASE = "case"
@@ -26,71 +37,112 @@ class Grouping(enum.StrEnum):
 
 @dataclass(eq=False)
 class Finding:
-    """Cases that seem to show one fault of one backend."""
+    """The results that show one fault of one backend."""
 
-    example: Result
-    count: int = 0
-    ops: dict[str, None] = field(default_factory=dict)  # ordered sets
-    dtypes: dict[str, None] = field(default_factory=dict)
+    results: list[Result]
 
+    @cached_property
+    def example(self) -> Result:
+        """The plainest of the most harmful."""
+        return min(self.results, key=_plainness)
 
-def fault_of(result: Result) -> str:
-    """The kind of fault: its cause, or its detail without the particulars of the case."""
-    if result.verdict is Verdict.UNSTABLE and result.witness and result.witness.output:
-        return ""  # which case it hits, and so what is wrong there, is chance
-    return result.cause or without_particulars(re.sub("^off by .*? ULP; ", "", explanation(result)))
+    @property
+    def id(self) -> str:
+        return finding_id(self.example) or ""
 
+    @property
+    def count(self) -> int:
+        return len(self.results)
 
-def without_particulars(message: str) -> str:
-    return _PARTICULARS.sub("", message[:400])[:200]
+    @property
+    def harm(self) -> Harm:
+        return harm_of(self.example)
 
+    @cached_property
+    def ops(self) -> dict[str, None]:
+        """Those blamed, the example's first; an ordered set."""
+        return dict.fromkeys(op for one in (self.example, *self.results) for op in blame_of(one).ops)
 
-def explanation(result: Result) -> str:
-    """The detail, without its opening where that only repeats the witness."""
-    witness = result.witness
-    if witness is None or not witness.output:
-        return result.detail
-    _, repeats, rest = result.detail.partition(f" is {witness.actual}, not {witness.allowed}")
-    return rest.removeprefix(": ") if repeats and result.verdict is not Verdict.UNSTABLE else result.detail
+    @cached_property
+    def dtypes(self) -> dict[str, None]:
+        return dict.fromkeys(name for one in (self.example, *self.results) for name in blame_of(one).dtypes)
+
+    @property
+    def title(self) -> str:
+        """Nodes that fail only together are joined by a plus."""
+        blame = blame_of(self.example)
+        if blame.is_everywhere:
+            return "any operator"
+        return " + ".join(blame.ops) if len(blame.ops) > 1 else listed(self.ops, 6)
+
+    @property
+    def cause(self) -> str:
+        """One that explains most of its cases, since any hypothesis fits a few by chance."""
+        ignored = (blame_of(one).names(Trigger.IGNORED) for one in self.results)
+        causes = Counter(f"ignores {', '.join(names)}" for names in ignored if names)
+        causes.update(blame_of(one).cause for one in self.results)
+        return next((cause for cause, n in causes.most_common() if cause and 2 * n > self.count), "")
+
+    @property
+    def only(self) -> list[str]:
+        """What each of its cases has, and passes without."""
+        needs = [{_subject(need): need for need in one.blame.needs} for one in self.results]
+        shared = [subject for subject in needs[0] if all(subject in others for others in needs)]
+        phrases = [f"with {_phrase([own[subject] for own in needs])}" for subject in shared]
+        conditions = {one.condition for one in self.results}
+        return [
+            f"only {phrase}" for phrase in (*phrases, *(conditions if len(conditions) == 1 else ())) if phrase
+        ]
 
 
 def group_findings(results: Iterable[Result], by: Grouping = Grouping.CAUSE) -> list[Finding]:
-    """Our own faults first, then what fails, each by number of cases."""
-    findings: dict[object, Finding] = {}
+    groups: dict[object, list[Result]] = {}
     for result in results:
-        case, key = result.case, _key(result, by)
-        finding = findings.get(key) or findings.setdefault(key, Finding(result))
-        finding.count += 1
-        finding.ops[case.subject] = None
-        finding.dtypes |= dict.fromkeys(case.dtypes)
-        if _complexity(result) < _complexity(finding.example):
-            finding.example = result
-    return sorted(findings.values(), key=_rank)
-
-
-def finding_id(result: Result) -> str | None:
-    """The same for the results that seem to have one cause. None for a pass."""
-    if result.verdict is Verdict.PASS:
-        return None
-    return hashlib.blake2b(ascii(_key(result, Grouping.CAUSE)).encode(), digest_size=5).hexdigest()
+        groups.setdefault((result.backend, _key(result, by)), []).append(result)
+    return sorted(map(Finding, groups.values()), key=_rank)
 
 
 def _key(result: Result, by: Grouping) -> object:
+    if by is Grouping.CAUSE:
+        return identity(result)
     case = result.case
-    is_general = result.cause or result.verdict is Verdict.UNSTABLE
     subject = {
-        Grouping.CAUSE: () if is_general else case.subject,
         Grouping.OP: case.subject,
         Grouping.DTYPE: (case.subject, case.dtypes),
         Grouping.CASE: case.id,
     }[by]
-    return result.backend, result.verdict.value, fault_of(result), bool(result.only_with_optimizer), subject
+    return result.verdict, fault_of(result), bool(result.only_with_optimizer), subject
 
 
-def _complexity(result: Result) -> tuple[int, int, int]:
-    return len(result.before), len(result.case.ops), len(result.case.dtypes)
+def _subject(need: Need) -> str:
+    return need.name or need.trigger.value
 
 
-def _rank(finding: Finding) -> tuple[bool, bool, int]:
-    verdict = finding.example.verdict
-    return verdict is not Verdict.SUITE_ERROR, not verdict.fails(), -finding.count
+def _phrase(needs: list[Need]) -> str:
+    trigger, name, _ = needs[0]
+    values = list(dict.fromkeys(need.value for need in needs))
+    if trigger is Trigger.TYPE:
+        return listed(values, 3)
+    return _PHRASES.get(trigger) or (
+        f"`{name}={values[0]}`" if values[0] and len(values) == 1 else f"`{name}`"
+    )
+
+
+def _rarity(result: Result) -> int:
+    """Of its rarest type, but for the int64 that indices and shapes have."""
+    names = blame_of(result).dtypes
+    places = [_COMMON_TYPES.index(name) if name in _COMMON_TYPES else len(_COMMON_TYPES) for name in names]
+    return max(places, default=0)
+
+
+def _plainness(result: Result) -> tuple[object, ...]:
+    case = result.case
+    size = len(result.before), len(case.ops), _rarity(result), len(case.id), result.elements
+    return harm_of(result), blame_of(result).is_slight, *size, case.id
+
+
+def _rank(finding: Finding) -> tuple[object, ...]:
+    """Within one harm: far off before slightly off, common types before rare ones, many cases before few."""
+    example = finding.example
+    is_rare = _rarity(example) >= len(_COMMON_TYPES)
+    return finding.harm, blame_of(example).is_slight, is_rare, -finding.count, example.id, example.backend

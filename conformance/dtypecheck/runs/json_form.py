@@ -6,7 +6,7 @@ from typing import Any
 
 from ..judging.results import Result
 from ..judging.verdicts import Rewriting
-from .findings import finding_id
+from .identity import finding_id
 
 
 def as_json(result: Result) -> dict[str, Any]:

@@ -105,7 +105,7 @@ class RunWriter:
                     "INSERT INTO cases VALUES (NULL,?,?,?,?,?,?,?,?,?)", case_columns(case)
                 )
                 connection.executemany(
-                    "INSERT INTO results VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
+                    "INSERT INTO results VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
                     [(row.lastrowid, *result_columns(one, backend)) for backend, one in enumerate(results)],
                 )
                 self._insert_tensors(tensors)

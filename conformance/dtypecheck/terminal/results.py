@@ -9,7 +9,8 @@ from typer import style
 
 from ..judging.results import Result, Tally
 from ..judging.verdicts import Verdict
-from ..runs.findings import Finding, explanation
+from ..runs.findings import Finding
+from ..runs.identity import explanation
 from ..support.text import command_line, counted, listed, printable
 
 WIDTH = 150

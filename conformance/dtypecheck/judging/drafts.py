@@ -20,7 +20,7 @@ from dtypecheck_reference.model import Graph, load_graph, load_model, load_port,
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
-from ..models.pieces import case_of, opsets_for
+from .node_cases import case_of, opsets_for
 
 _PLAIN_SYMBOL = re.compile(r"(?![ds]\d|out\d|unk__)[A-Za-z_]\w*", re.ASCII)  # and none of ours
 
