@@ -95,7 +95,8 @@ def test_the_summary_fits_a_screen_and_groups_by_cause(cli):
     witness = ("y", [1], "x = 3", "9007199254740993", "9007199254740992")
     cases = {f"Op{n}-1/T=a/x": Made("error", detail=f"node 'n{n}' broke") for n in range(300)}
     cases |= {
-        f"{op}-1/T=a/x": Made("wrong-value", cause="went through float64", witness=witness) for op in "AB"
+        f"{op}-1/T=a/x": Made("wrong-value", cause="went through float64", witness=witness)
+        for op in ("Add", "Mul")
     }
     cases["C-1/T=a/x"] = Made("imprecise", detail="a little off")
     write_run(Path("r.db"), cases)
@@ -103,10 +104,10 @@ def test_the_summary_fits_a_screen_and_groups_by_cause(cli):
     assert ended.status == 1
     assert len(ended.out.splitlines()) <= 40
     for words in (
-        "A, B (float32), 2 cases",
+        "Add, Mul (float32), 2 cases",
         "x = 3",
         "9007199254740993",
-        "297 more findings",
+        "293 more findings",
         "302 failures",
     ):
         assert words in ended.out

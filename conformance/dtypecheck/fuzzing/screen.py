@@ -46,8 +46,10 @@ def write_results(campaign: Campaign, conclusion: Conclusion, path: Path) -> Non
 
 
 def _finding(fault: Fault) -> Finding:
-    subject = "+".join(fault.ops) if fault.result.backend else "drawing an example"
-    return Finding(fault.result, fault.count, {subject: None}, fault.dtypes)
+    finding = Finding([fault.result] * max(fault.count, 1))
+    finding.title = "+".join(fault.ops) if fault.result.backend else "drawing an example"
+    finding.dtypes = fault.dtypes
+    return finding
 
 
 def _next_command(fault: Fault, same_examples: Sequence[str]) -> str:

@@ -113,7 +113,7 @@ def _findings(pairs: Sequence[_Pair], strict: bool) -> list[tuple[CheckResult, F
     for scope in ("node", "window", "graph"):
         failures = (result for view, result in pairs if view.scope == scope and result.verdict.fails(strict))
         for finding in group_findings(failures, Grouping.OP):
-            finding.ops = {"the whole graph": None} if scope == "graph" else finding.ops
+            finding.title = "the whole graph" if scope == "graph" else finding.title
             found.append((*places[finding.example.id], finding))
     return [(view, finding) for _, view, finding in sorted(found, key=lambda one: one[0])]
 

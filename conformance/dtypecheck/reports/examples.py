@@ -18,7 +18,7 @@ from ..judging.describe import allowed_text, element_text, type_text
 from ..judging.trial import pointwise_operators
 from ..judging.verdicts import Verdict
 from ..runs import Result
-from ..runs.findings import explanation
+from ..runs.identity import explanation
 from ..support.nested import flattened
 from ..support.text import printable
 from ..terminal.results import next_command

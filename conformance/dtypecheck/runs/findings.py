@@ -67,13 +67,15 @@ class Finding:
     def dtypes(self) -> dict[str, None]:
         return dict.fromkeys(name for one in (self.example, *self.results) for name in blame_of(one).dtypes)
 
-    @property
+    @cached_property
     def title(self) -> str:
         """Nodes that fail only together are joined by a plus."""
-        blame = blame_of(self.example)
+        blame = self.example.blame
+        if not blame.ops:
+            return listed(dict.fromkeys(one.case.subject for one in self.results), 6)
         if blame.is_everywhere:
             return "any operator"
-        return " + ".join(blame.ops) if len(blame.ops) > 1 else listed(self.ops, 6)
+        return " + ".join(dict.fromkeys(blame.ops)) if len(blame.ops) > 1 else listed(self.ops, 6)
 
     @property
     def cause(self) -> str:

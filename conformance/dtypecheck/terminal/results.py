@@ -27,23 +27,40 @@ def finding_lines(
 ) -> Iterator[str]:
     """`more` has the facts that only the command knows, such as `next`."""
     yield heading(finding, noun, whole=width is None)
-    yield from (f"  {line}" for line in account_lines(finding.example, more, width, log))
+    own = {"cause": finding.cause, "only": ", ".join(phrase.removeprefix("only ") for phrase in finding.only)}
+    yield from (f"  {line}" for line in account_lines(finding.example, more, width, log, own))
 
 
 def heading(finding: Finding, noun: str = "case", whole: bool = False) -> str:
     result = finding.example
     dtypes = f" ({listed(finding.dtypes, 99 if whole else 5)})" if finding.dtypes else ""
     count = f", {counted(finding.count, noun)}" if noun else ""
-    subject = ": ".join(filter(None, [result.backend, listed(finding.ops, 999 if whole else 6)]))
+    subject = ": ".join(filter(None, [result.backend, finding.title]))
     return (
         f"{coloured(result.verdict, result.verdict)}  {style(printable(subject + dtypes + count), bold=True)}"
     )
 
 
-def account_lines(result: Result, more: Mapping[str, str], width: int | None, log: bool) -> Iterator[str]:
-    """No line starts with other people's text."""
-    facts = {"cause": result.cause, "detail": explanation(result)}
-    facts["only"] = result.condition
+def brief_line(finding: Finding, width: int | None = WIDTH) -> str:
+    result = finding.example
+    about = (
+        f"{result.backend}: {finding.title} ({listed(finding.dtypes, 3)}), {counted(finding.count, 'case')}"
+    )
+    is_told_by_message = not (result.witness and result.witness.output)
+    hint = finding.cause or (result.detail if is_told_by_message else "") or ", ".join(finding.only)
+    text = printable("; ".join(filter(None, [about, hint])), width and width - 26)
+    return f"{finding.id}  {coloured(f'{result.verdict:<11}', result.verdict)}  {text}"
+
+
+def account_lines(
+    result: Result,
+    more: Mapping[str, str],
+    width: int | None,
+    log: bool,
+    own: Mapping[str, str] | None = None,
+) -> Iterator[str]:
+    """`own` replaces facts of the result. No line starts with other people's text."""
+    facts = {"cause": result.cause, "detail": explanation(result), "only": result.condition, **(own or {})}
     if result.before:
         facts["after"] = f"{counted(len(result.before), 'case')}, last {listed(reversed(result.before), 3)}"
     if witness := result.witness:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from typer import style
@@ -10,10 +11,12 @@ from typer import style
 from ..baselines.assessment import Assessment
 from ..judging.verdicts import Verdict
 from ..runs.findings import Finding, Grouping, group_findings
+from ..runs.harm import Harm
 from ..support.text import counted, listed, printable
-from .results import WIDTH, finding_lines, next_command, tally_text
+from .results import WIDTH, brief_line, finding_lines, next_command, tally_text
 
-FINDINGS_ON_A_SCREEN = 4
+_WHOLE_ON_A_SCREEN = 3
+_BRIEF_ON_A_SCREEN = 5
 
 
 def summary_lines(
@@ -29,18 +32,17 @@ def summary_lines(
     run = assessment.run
 
     def section(findings: Sequence[Finding], note: str = "") -> Iterator[str]:
-        shown = findings if everything else _first_of_each_backend(findings)
-        for finding in shown:
+        ranked = _backends_in_turn(findings)
+        whole = ranked if everything else ranked[:_WHOLE_ON_A_SCREEN]
+        for finding in whole:
             command = next_command(finding.example, run.about.seed, run.path if is_kept else None)
-            more = {"baseline": note, "next": command}
+            name = f"{finding.id}, " * (by is Grouping.CAUSE) + finding.harm.words
+            more = {"finding": name, "baseline": note, "next": command}
             yield from finding_lines(
                 finding, more, width=None if everything else WIDTH, log=log or len(run) == 1
             )
             yield ""
-        if rest := [] if everything else [finding for finding in findings if finding not in shown]:
-            ops = listed(dict.fromkeys(op for finding in rest for op in finding.ops), 10)
-            yield printable(f"{counted(len(rest), 'more finding')} (--all shows them) in {ops}")
-            yield ""
+        yield from _brief_lines(ranked[len(whole) :])
 
     findings = group_findings(run.results(verdicts=verdicts) if verdicts else assessment.failures(), by)
     yield from section(findings)
@@ -52,12 +54,23 @@ def summary_lines(
     yield from _tally_lines(assessment)
 
 
-def _first_of_each_backend(findings: Sequence[Finding]) -> list[Finding]:
-    by_backend: dict[str, list[Finding]] = {}
-    for finding in findings:
-        by_backend.setdefault(finding.example.backend, []).append(finding)
-    in_turn = filter(None, itertools.chain(*itertools.zip_longest(*by_backend.values())))
-    return list(itertools.islice(in_turn, FINDINGS_ON_A_SCREEN))
+def _backends_in_turn(findings: Sequence[Finding]) -> list[Finding]:
+    """Within each harm, so that one backend's many findings do not hide another's."""
+    seen = Counter[tuple[Harm, str]]()
+
+    def place(finding: Finding) -> tuple[Harm, int]:
+        seen[kind := (finding.harm, finding.example.backend)] += 1
+        return finding.harm, seen[kind]
+
+    return sorted(findings, key=place)
+
+
+def _brief_lines(findings: Sequence[Finding]) -> Iterator[str]:
+    yield from map(brief_line, findings[:_BRIEF_ON_A_SCREEN])
+    if rest := findings[_BRIEF_ON_A_SCREEN:]:
+        harms = ", ".join(f"{n:,} {harm.words}" for harm, n in Counter(one.harm for one in rest).items())
+        yield f"{counted(len(rest), 'more finding')} (--all shows them): {harms}"
+    yield from [""] * bool(findings)
 
 
 def _stale_lines(assessment: Assessment, most: int | None) -> Iterator[str]:
