@@ -75,6 +75,11 @@ def _what_it_did(trial: Trial, changed: Rewriting, unchanged: Rewriting) -> Rewr
     return NO_REWRITING if trial.rewritten is None else unchanged if trial.rewritten.is_unchanged else changed
 
 
+def try_once(case: Case, backend: Backend) -> Trial:
+    """With no fresh worker, and no question whether the optimiser is to blame."""
+    return _with_refusal_checked(Asker(case, backend))
+
+
 def try_as_it_is(case: Case, backend: Backend, confirm: bool) -> Trial:
     asker = Asker(case, backend)
     trial = _with_refusal_checked(asker)
