@@ -20,6 +20,7 @@ import typer
 from dtypecheck_reference.errors import ModelError, Unsupported
 
 from . import commands
+from .commands.groups import spread
 from .commands.settings import defaults_for
 from .judging.conclusions import BAD_USAGE, INTERRUPTED, OUR_FAULT
 from .support.errors import UsageError
@@ -79,7 +80,7 @@ def _dispatch(arguments: list[str]) -> None:
     program, defaults = "dtypecheck", {}
     if arguments and arguments[0] in names and (command := _command(arguments[0])):
         name, *arguments = arguments
-        application.command()(command)
+        application.command()(spread(command))
         program += f" {name}"
         if with_settings and set(_HELP).isdisjoint(arguments):
             defaults = defaults_for(name, Path.cwd())

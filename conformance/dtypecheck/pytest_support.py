@@ -45,6 +45,9 @@ def conformance_tests(
     depth: str = "standard",
     keyword: str = "",
     shard: tuple[int, int] | None = None,
+    exclude_ops: Names = (),
+    exclude_dtypes: Names = (),
+    exclude: Names = (),
     baseline: str | PathLike[str] | None = None,
     strict: bool = False,
     seed: int = 0,
@@ -59,7 +62,18 @@ def conformance_tests(
         label = backend.__name__ if isinstance(backend, ModuleType) else _anchored(fspath(backend), folder)
         spec = BackendSpec.parse(label)
         known = Baseline(Path()) if baseline is None else load_baseline(folder / baseline)
-        selection = Selection(_names(ops), _names(dtypes), _names(suites), opset, keyword, shard, depth=depth)
+        selection = Selection(
+            _names(ops),
+            _names(dtypes),
+            _names(suites),
+            opset,
+            keyword,
+            shard,
+            depth=depth,
+            exclude_ops=_names(exclude_ops),
+            exclude_dtypes=_names(exclude_dtypes),
+            exclude=(exclude,) if isinstance(exclude, str) else tuple(exclude),
+        )
         require_cases(selection)
     except (UsageError, ModelError) as error:
         raise pytest.Collector.CollectError(f"dtypecheck: {printable(str(error))}") from None

@@ -8,18 +8,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dtypecheck_generators import Selection, groups
-from dtypecheck_generators.suites.matrix import selected_plans
+from dtypecheck_generators.suites.id_patterns import expand
+from dtypecheck_generators.suites.matrix import exists, selected_plans
 
 from ..judging.conclusions import Conclusion
 from ..judging.verdicts import Verdict
-from ..runner.selecting import exists
 from ..runs import Result, Run
 from ..runs.json_form import as_json
+from ..runs.parts import selection_of
 from ..support.files import write_json
 from ..support.text import counted
 from .entries import BaselineEntry, EntryIndex
 from .expectations import Baseline, Standing, mismatches
-from .patterns import expand
 
 
 class Assessment:
@@ -108,9 +108,9 @@ class Assessment:
                     self.stale.setdefault((label, entry), []).extend(gone)
 
     def _is_unfiltered(self) -> bool:
-        """Whether the run has all default cases of the operators that it selects."""
+        """Whether the run has all default cases of the operators that it selects, but those it excludes."""
         selection = self.run.about.selection
-        filtered = any(selection.get(key) for key in ("dtypes", "suites", "keyword", "shard", "ids"))
+        filtered = any(selection.get(key) for key in ("dtypes", "suites", "keyword", "shard", "ids", "shown"))
         filtered |= selection.get("depth") == "smoke"
         return self.run.about.complete and not filtered and selection.get("opset") in (None, "all")
 
@@ -118,18 +118,20 @@ class Assessment:
         ops = str(self.run.about.selection.get("ops") or "").lower()
         if not self._is_unfiltered() or (ops and repr(pattern.partition("-")[0]) not in ops):
             return False
-        deeper = self._deeper_ids(pattern)
-        return not any(key[0] == pattern for case_id in deeper for key in index.wildcards(case_id))
+        unasked = self._unasked_ids(pattern)
+        return not any(key[0] == pattern for case_id in unasked for key in index.wildcards(case_id))
 
-    def _deeper_ids(self, pattern: str) -> Iterator[str]:
-        """Of the cases that lie beyond the run's depth, at least those that a pattern may be meant for."""
-        whole, start = Selection(depth="full"), pattern.partition("*")[0].lower()
-        asked = Selection(depth=str(self.run.about.selection.get("depth", "full")))  # format 1 had no depths
+    def _unasked_ids(self, pattern: str) -> Iterator[str]:
+        """Of the cases excluded or beyond the run's depth, at least those that a pattern may mean."""
+        asked, start = selection_of(self.run), pattern.partition("*")[0].lower()
+        whole = Selection(asked.ops, opset=asked.opset, depth="full")
         edition = self.baseline.edition if self.baseline else 1
         for group in groups(whole) if asked != whole else ():
             if f"{group.lower()}/".startswith(start) or start.startswith(f"{group.lower()}/"):
-                plans = (plan for plan in selected_plans(whole, group) if not asked.reaches(plan.depth))
-                yield from (plan.entry.id for plan in plans if plan.edition <= edition)
+                for plan in selected_plans(whole, group):
+                    is_deeper = not asked.reaches(plan.depth) and plan.edition <= edition
+                    if is_deeper or asked.excludes(plan.entry):
+                        yield plan.entry.id
 
 
 def conclusion_of(assessments: Sequence[Assessment], size: str) -> Conclusion:

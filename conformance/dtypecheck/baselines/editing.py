@@ -10,12 +10,14 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from dtypecheck_generators.suites.id_patterns import expand
+
 from ..support.errors import UsageError
 from ..support.files import read_text, replacing
 from ..support.toml_files import plain_key
 from .entries import FORMAT, BaselineEntry, EntryIndex
 from .expectations import Baseline, load_baseline
-from .patterns import condense, expand
+from .patterns import condense
 
 _HEAD = """\
 # Known failures, and the cells that are supported. `dtypecheck run --baseline FILE --update-baseline`

@@ -10,13 +10,14 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from dtypecheck_generators.suites.id_patterns import expand, is_well_formed, size_of, wildcard_matches
+
 from ..backends.spec import split_options
 from ..runs import RunBackend
 from ..support.errors import UsageError
 from ..support.machine import plain_platform
 from ..support.text import suggestion
 from ..support.toml_files import checked_table, plain_key, read_toml, texts_at
-from .patterns import expand, is_well_formed, size_of, wildcard_matches
 
 FORMAT = 2
 MAX_IDS = 1_000_000

@@ -1,39 +1,11 @@
-"""Many case ids in few lines: `Pow-{13|15}/T={int32|int64}/edges` stands for exactly four."""
+"""Many case ids in few patterns."""
 
 from __future__ import annotations
 
-import itertools
-import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-_CHOICE = re.compile(r"\{([^{}]*)\}")
 _SEPARATOR = re.compile(r"([/,=+]|-(?=\d+(?:/|$)))")
-
-
-def size_of(pattern: str) -> int:
-    return math.prod(choice.count("|") + 1 for choice in _CHOICE.findall(pattern))
-
-
-def is_well_formed(pattern: str) -> bool:
-    return bool(pattern) and not re.search("[{|}]", _CHOICE.sub("", pattern))
-
-
-def expand(pattern: str) -> Iterator[str]:
-    return map("".join, itertools.product(*(part.split("|") for part in _CHOICE.split(pattern))))
-
-
-def wildcard_matches(pattern: str, text: str) -> bool:
-    """`*` stands for any text. Takes linear time, whatever the pattern."""
-    first, *middle, last = pattern.split("*")
-    if not text.startswith(first):
-        return False
-    position = len(first)
-    for part in middle:
-        if (position := text.find(part, position)) < 0:
-            return False
-        position += len(part)
-    return text[position:].endswith(last)
 
 
 def condense(ids: Iterable[str]) -> list[str]:

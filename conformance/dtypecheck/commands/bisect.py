@@ -38,14 +38,12 @@ def command(
 
     from ..backends.bisection import bisect
     from ..backends.environments import releases_between
-    from ..runner.selecting import require_cases
 
     spec = BackendSpec.parse(backend)
     if spec.version:
         raise UsageError(f"bisect chooses the releases: give -b {spec.name}, and --from or --to for a range.")
     for version in filter(None, ("latest", oldest, newest)):
         spec.at(version)  # refuses a backend without releases, and what is no version
-    require_cases(options.selection([case_id]))
     case = build_case(case_id, seed)
     releases = releases_between(spec.runtime, oldest, newest)
     typer.echo(f"{counted(len(releases), 'release')} of {spec.name}, {releases[0]} to {releases[-1]}")

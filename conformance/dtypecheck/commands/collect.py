@@ -9,6 +9,7 @@ from . import options, outcome, run
 
 
 def command(
+    *,
     folder: Annotated[Path, Argument(metavar="FOLDER", help="From export --no-answers, with the outputs.")],
     version: Annotated[str, Option("--runtime", metavar="TEXT", help="The runtime's release.")] = "",
     platform: Annotated[
@@ -21,14 +22,7 @@ def command(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="RUN", help="Keep the run in this file.")
     ] = None,
-    baseline: options.Baseline = None,
-    update_baseline: outcome.Update = False,
-    strict: options.Strict = False,
-    json: options.Json = None,
-    everything: options.Everything = False,
-    verdict: outcome.Verdicts = None,
-    by: outcome.By = "cause",
-    verbose: options.Verbose = False,
+    presentation: outcome.Presentation,
 ) -> None:
     """Judge the outputs that a runtime made elsewhere for exported cases."""
     from ..runner.sending import what_was_sent
@@ -36,7 +30,4 @@ def command(
     selection, seed = what_was_sent(folder)
     settings = {"folder": str(folder), "version": version, "platform": platform, "float32": float32}
     label = ",".join(["outputs", *(f"{key}={text}" for key, text in settings.items() if text)])
-    presentation = outcome.Presentation(
-        baseline, update_baseline, strict, json, everything, verdict, by, verbose
-    )
     run.judge([label], selection, seed, jobs, presentation, output)

@@ -7,18 +7,12 @@ import typer
 
 from ..support.text import command_line, counted, printable
 from . import options
+from .asking import Asked
 
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write the cases.")],
-    ids: options.Ids = None,
-    op: options.Ops = None,
-    dtype: options.Dtypes = None,
-    suite: options.Suites = None,
-    opset: options.Opset = None,
-    depth: options.Depth = "standard",
-    keyword: options.Keyword = "",
-    shard: options.Shard = None,
+    asked: Asked,
     seed: options.Seed = 0,
     no_answers: Annotated[
         bool, typer.Option("--no-answers", help="For a run elsewhere, whose outputs collect then judges.")
@@ -29,7 +23,7 @@ def command(
 
     count = api.export(
         folder,
-        options.selection(ids, op, dtype, suite, opset, keyword, shard, depth),
+        asked.selection(),
         seed=seed,
         answers=not no_answers,
     )

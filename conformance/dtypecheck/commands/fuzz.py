@@ -16,6 +16,7 @@ from ..support.files import check_distinct
 from ..terminal.ending import conclude, last_line
 from ..terminal.progress import progress_bar
 from . import options
+from .asking import Asked
 
 _DEFAULT_SECONDS = 60
 
@@ -25,6 +26,8 @@ def command(
     op: options.Ops = None,
     dtype: options.Dtypes = None,
     opset: options.Opset = None,
+    exclude_op: options.ExcludeOps = None,
+    exclude_dtype: options.ExcludeDtypes = None,
     seed: options.Seed = 0,
     seconds: Annotated[
         float | None,
@@ -54,10 +57,16 @@ def command(
         raise UsageError("--seconds and --shrink take a number of seconds.")
     if seconds is None:
         seconds = _DEFAULT_SECONDS if count is None else math.inf
-    selection = options.selection(op=op, dtype=dtype, opset=opset)
+    selection = Asked(
+        op=op, dtype=dtype, opset=opset, exclude_op=exclude_op, exclude_dtype=exclude_dtype
+    ).selection()
     specs = {label: BackendSpec.parse(label) for label in backend or DEFAULT_BACKENDS}
     check_distinct([json], [database])
     given = {"--op": ",".join(selection.ops), "--dtype": ",".join(selection.dtypes), "--opset": opset}
+    given |= {
+        "--exclude-op": ",".join(selection.exclude_ops),
+        "--exclude-dtype": ",".join(selection.exclude_dtypes),
+    }
     same_examples = [
         word for flag, text in {**given, "--seed": str(seed)}.items() if text for word in (flag, text)
     ]

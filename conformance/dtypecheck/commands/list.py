@@ -7,17 +7,11 @@ from typer import Option
 
 from ..support.files import check_distinct, write_json
 from . import options
+from .asking import Asked
 
 
 def command(
-    ids: options.Ids = None,
-    op: options.Ops = None,
-    dtype: options.Dtypes = None,
-    suite: options.Suites = None,
-    opset: options.Opset = None,
-    depth: options.Depth = "standard",
-    keyword: options.Keyword = "",
-    shard: options.Shard = None,
+    asked: Asked,
     cases: Annotated[bool, Option("--cases", help="Print each case's id.")] = False,
     coverage: Annotated[
         bool, Option("--coverage", help="Say which cells of the matrix have a case.")
@@ -30,8 +24,8 @@ def command(
     from ..runner.selecting import require_cases
     from ..terminal.listing import coverage_lines, operator_lines
 
-    selection = options.selection(ids, op, dtype, suite, opset, keyword, shard, depth)
-    check_distinct([json])
+    selection = asked.selection()
+    check_distinct([json], [asked.ids_from])
     if not coverage:
         require_cases(selection)
     if json:

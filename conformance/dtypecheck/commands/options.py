@@ -6,16 +6,13 @@ import enum
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from typer import Argument, Option
+from typer import Option
 
 from ..support import defaults
 from ..support.errors import UsageError
 from ..support.text import suggestion
-
-if TYPE_CHECKING:
-    from dtypecheck_generators import Selection
 
 DEFAULT_BACKENDS, DEFAULT_TIMEOUT = defaults.DEFAULT_BACKENDS, defaults.DEFAULT_TIMEOUT
 
@@ -46,48 +43,22 @@ Verbose = Annotated[
     bool, Option("-v", "--verbose", help="With each error and crash, show what the runtime printed.")
 ]
 
-Ids = Annotated[list[str] | None, Argument(metavar="CASE_ID", help="Only these cases.")]
 Ops = Annotated[list[str] | None, Option("--op", metavar="A,B", help="Cases with any of these operators.")]
 Dtypes = Annotated[list[str] | None, Option("--dtype", metavar="a,b", help="Cases with any of these dtypes.")]
-Suites = Annotated[
-    list[str] | None,
-    Option("--suite", metavar="NAME", help="ops, graphs, invalid or exhaustive. Default: the first three."),
+ExcludeOps = Annotated[
+    list[str] | None, Option("--exclude-op", metavar="A,B", help="No case with any of these operators.")
+]
+ExcludeDtypes = Annotated[
+    list[str] | None, Option("--exclude-dtype", metavar="a,b", help="No case with any of these dtypes.")
 ]
 Opset = Annotated[
     str | None,
     Option("--opset", metavar="N|all", help="The operator versions in force at N. Default: from 13 on."),
 ]
-Depth = Annotated[
-    str, Option("--depth", metavar="NAME", help="smoke, standard or full. Each holds the one before.")
-]
-Keyword = Annotated[str, Option("-k", "--keyword", metavar="TEXT", help="Cases whose id contains TEXT.")]
 Shard = Annotated[str | None, Option("--shard", metavar="I/N", help="The Ith of N parts, counted from 1.")]
-Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**63 - 1, help="The seed of the inputs.")]
-
-
-def selection(
-    ids: list[str] | None = None,
-    op: list[str] | None = None,
-    dtype: list[str] | None = None,
-    suite: list[str] | None = None,
-    opset: str | None = None,
-    keyword: str = "",
-    shard: str | None = None,
-    depth: str = "standard",
-) -> Selection:
-    """The SELECTION options as one value."""
-    from dtypecheck_generators import Selection
-
-    return Selection(
-        ops=names(op),
-        dtypes=names(dtype),
-        suites=names(suite),
-        opset=_opset(opset),
-        keyword=keyword,
-        shard=_shard(shard),
-        ids=tuple(dict.fromkeys(ids or ())),
-        depth=depth,
-    )
+_SEED = Option("--seed", metavar="N", min=0, max=2**63 - 1, help="The seed of the inputs.")
+Seed = Annotated[int, _SEED]
+SeedOrNone = Annotated[int | None, _SEED]
 
 
 def names(given: Iterable[str] | None) -> tuple[str, ...]:
@@ -116,7 +87,7 @@ def paths(given: Iterable[Path]) -> list[Path]:
     return found
 
 
-def _opset(text: str | None) -> int | Literal["all"] | None:
+def opset_of(text: str | None) -> int | Literal["all"] | None:
     if text is None or text.lower() == "all":
         return None if text is None else "all"
     if not re.fullmatch(r"[0-9]{1,9}", text):
@@ -124,7 +95,7 @@ def _opset(text: str | None) -> int | Literal["all"] | None:
     return int(text)
 
 
-def _shard(text: str | None) -> tuple[int, int] | None:
+def shard_of(text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
     match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)

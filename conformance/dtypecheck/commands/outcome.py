@@ -18,41 +18,39 @@ from . import options
 if TYPE_CHECKING:
     from ..runs import Run
 
-Update = Annotated[
-    bool, Option("--update-baseline", help="Make or edit the baseline so that this run passes with it.")
-]
-Verdicts = Annotated[
-    list[str] | None, Option("--verdict", metavar="a,b", help="Show these verdicts, not the failures.")
-]
-By = Annotated[str, Option("--by", metavar="cause|op|dtype|case", help="What one finding stands for.")]
-
 
 @dataclass(frozen=True)
 class Presentation:
-    baseline: Path | None
-    update: bool
-    strict: bool
-    json: Path | None
-    everything: bool
-    verdicts: list[str] | None
-    by: str
-    verbose: bool
+    baseline: options.Baseline = None
+    update_baseline: Annotated[
+        bool, Option("--update-baseline", help="Make or edit the baseline so that this run passes with it.")
+    ] = False
+    strict: options.Strict = False
+    json: options.Json = None
+    everything: options.Everything = False
+    verdicts: Annotated[
+        list[str] | None, Option("--verdict", metavar="a,b", help="Show these verdicts, not the failures.")
+    ] = None
+    by: Annotated[str, Option("--by", metavar="cause|op|dtype|case", help="What one finding stands for.")] = (
+        "cause"
+    )
+    verbose: options.Verbose = False
 
-    def check(self, run_file: Path | None) -> None:
-        """Refuses now what would otherwise be refused after the run."""
+    def check(self, *files: Path | None) -> None:
+        """Refuses now what would otherwise be refused after the run. `files` must not be overwritten."""
         from ..baselines import load_baseline
         from ..runs.findings import Grouping
 
         options.chosen(self.verdicts, Verdict, "verdict")
         options.chosen([self.by], Grouping, "grouping")
-        check_distinct([self.json], [run_file, self.baseline])
+        check_distinct([self.json], [*files, self.baseline])
         if self.baseline is None:
-            if self.update:
+            if self.update_baseline:
                 raise UsageError("--update-baseline needs --baseline FILE.")
-        elif self.baseline.exists() or not self.update:
+        elif self.baseline.exists() or not self.update_baseline:
             load_baseline(self.baseline)
-        if self.baseline and self.update:
-            check_distinct([self.baseline], [run_file])
+        if self.baseline and self.update_baseline:
+            check_distinct([self.baseline], files)
 
     def present(self, run: Run, *, is_kept: bool = True, remark: str = "") -> None:
         from .. import api
@@ -61,7 +59,7 @@ class Presentation:
         from ..terminal.ending import conclude
         from ..terminal.summary import summary_lines
 
-        if self.baseline and self.update and not run.about.stopped:
+        if self.baseline and self.update_baseline and not run.about.stopped:
             before = self.baseline.read_bytes() if self.baseline.exists() else None
             api.update_baseline(run, self.baseline, strict=self.strict)
             state = "is up to date" if before == self.baseline.read_bytes() else "has been updated"

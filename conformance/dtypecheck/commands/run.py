@@ -10,48 +10,44 @@ from typer import Option, echo
 
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.errors import UsageError
+from ..support.files import check_distinct
 from ..support.text import printable
 from ..terminal.progress import progress_bar
 from . import options, outcome
+from .asking import Asked
+from .rerunning import rerun_of
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
 
 
 def command(
-    ids: options.Ids = None,
+    *,
     backend: options.Backends = None,
-    op: options.Ops = None,
-    dtype: options.Dtypes = None,
-    suite: options.Suites = None,
-    opset: options.Opset = None,
-    depth: options.Depth = "standard",
-    keyword: options.Keyword = "",
-    shard: options.Shard = None,
-    seed: options.Seed = 0,
+    asked: Asked,
+    failed_in: Annotated[
+        Path | None,
+        Option("--failed-in", metavar="RUN", help="Only what failed there; by default on its backends."),
+    ] = None,
+    seed: options.SeedOrNone = None,
     jobs: options.Jobs = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="RUN", help="Keep the run in this file.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Finish the run in RUN, if there is one.")] = False,
-    baseline: options.Baseline = None,
-    update_baseline: outcome.Update = False,
-    strict: options.Strict = False,
-    json: options.Json = None,
-    everything: options.Everything = False,
-    verdict: outcome.Verdicts = None,
-    by: outcome.By = "cause",
-    verbose: options.Verbose = False,
+    presentation: outcome.Presentation,
 ) -> None:
     """Judge backends on generated cases."""
     if resume and output is None:
         raise UsageError("--resume needs the run file: give it with -o.")
-    selection = options.selection(ids, op, dtype, suite, opset, keyword, shard, depth)
-    presentation = outcome.Presentation(
-        baseline, update_baseline, strict, json, everything, verdict, by, verbose
-    )
-    judge(backend, selection, seed, jobs, presentation, output, timeout, resume)
+    check_distinct([output], [asked.ids_from, failed_in])
+    presentation.check(asked.ids_from, failed_in)
+    if failed_in:
+        backend, selection, seed = rerun_of(failed_in, backend, asked, seed, presentation)
+    else:
+        selection = asked.selection()
+    judge(backend, selection, seed or 0, jobs, presentation, output, timeout, resume)
 
 
 def judge(
@@ -69,7 +65,7 @@ def judge(
     from ..runs import open_run
 
     presentation.check(output)
-    if presentation.update:
+    if presentation.update_baseline:
         check_updatable(backend or ())
     with ExitStack() as stack:
         path = output or Path(

@@ -15,6 +15,9 @@ _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "backend": (list, ("run", "check", "inspect", "mend", "fuzz")),
     "op": (list, (*_SELECTING, "fuzz")),
     "dtype": (list, (*_SELECTING, "fuzz")),
+    "exclude-op": (list, (*_SELECTING, "fuzz")),
+    "exclude-dtype": (list, (*_SELECTING, "fuzz")),
+    "exclude": (list, _SELECTING),
     "suite": (list, _SELECTING),
     "opset": (str, (*_SELECTING, "fuzz")),
     "depth": (str, _SELECTING),
@@ -34,7 +37,11 @@ _WORDS = {int: "a whole number", float: "a number", bool: "true or false", Path:
 def defaults_for(command: str, folder: Path) -> dict[str, Any]:
     if not any(command in commands for _, commands in _SETTINGS.values()):
         return {}
-    return {key: value for key, value in read_settings(folder).items() if command in _SETTINGS[key][1]}
+    return {
+        key.replace("-", "_"): value
+        for key, value in read_settings(folder).items()
+        if command in _SETTINGS[key][1]
+    }
 
 
 def read_settings(folder: Path) -> dict[str, Any]:

@@ -3,28 +3,34 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from . import options, outcome
+from ..support.errors import UsageError
+from .asking import Asked
+from .outcome import Presentation
 
 
 def command(
+    *,
     path: Annotated[Path, Argument(metavar="RUN", help="A run file.")],
-    baseline: options.Baseline = None,
-    update_baseline: outcome.Update = False,
-    strict: options.Strict = False,
-    json: options.Json = None,
-    everything: options.Everything = False,
-    verdict: outcome.Verdicts = None,
-    by: outcome.By = "cause",
-    verbose: options.Verbose = False,
+    backend: Annotated[
+        list[str] | None,
+        Option("-b", "--backend", metavar="BACKEND", help="Only this backend of the run. Repeatable."),
+    ] = None,
+    asked: Asked,
+    presentation: Presentation,
 ) -> None:
-    """Summarise a run file, with the exit status of its run."""
+    """Summarise a run file, or the selected part of it, with the exit status of that run."""
     from ..runs import open_run
+    from ..runs.parts import Part, labels_named
 
-    presentation = outcome.Presentation(
-        baseline, update_baseline, strict, json, everything, verdict, by, verbose
-    )
-    presentation.check(path)
+    presentation.check(path, asked.ids_from)
     with open_run(path) as run:
-        presentation.present(run)
+        labels = labels_named(run, backend or ())
+        selection, ids = asked.within(run)
+        if ids is None and not backend:
+            return presentation.present(run)
+        if ids == []:
+            raise UsageError(f"No case of {path} is in the selection.")
+        with Part(run, labels, selection, ids) as part:
+            presentation.present(part, remark="" if ids is None else f" of {len(run):,}")

@@ -47,7 +47,7 @@ def command(
     from ..terminal.results import log_lines
 
     space = space_of(op, dtype, [*(attribute or ()), *([f"to={to}"] if to else [])], opset)
-    numbers = shard_of(space, options.selection(shard=shard).shard)
+    numbers = shard_of(space, options.shard_of(shard))
     if not numbers:
         raise UsageError(f"The shard {shard} holds none of the {space.size:,} inputs; use fewer shards.")
     check_distinct([plot, json])

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dtypecheck_generators import Case, Selection
-from dtypecheck_generators.fuzz import Space
+from dtypecheck_generators import Case, Entry, Selection
+from dtypecheck_generators.fuzz import AllExcluded, Space
 
 from ..backends import Backend
 from ..judging.conclusions import Conclusion
@@ -55,7 +55,7 @@ class Campaign:
     def replay(self) -> None:
         for folder in self.database.kept():
             case = read_case(folder)
-            if self.selection.has_any_op(case.ops) and self.selection.has_any_dtype(case.dtypes):
+            if self.selection.admits(Entry(case.id, case.ops, case.dtypes, case.suite)):
                 results = [self._examine(case, label, folder) for label in self.backends]
                 self.replayed += 1
                 self.cured += not any(result.verdict.fails(self.strict) for result in results)
@@ -64,6 +64,8 @@ class Campaign:
         case_id = f"fuzz/{self.seed}/{number}"
         try:
             case = replace(self._space.example(self.seed, number), id=case_id)
+        except AllExcluded:
+            raise
         except Exception as error:
             results = [own_fault(StoredCase(case_id, (), (), "fuzz"), "", error)] * len(self.backends)
             self._count_unshrunk(results[0])

@@ -1,22 +1,36 @@
-"""Whether a selection or an id matches any case."""
+"""Whether a selection matches any case."""
 
 from __future__ import annotations
 
 import dataclasses
 
 from dtypecheck_generators import Selection, select
-from dtypecheck_reference.errors import ModelError
+from dtypecheck_generators.suites.matrix import exists, no_such_case
+from dtypecheck_reference.errors import InvalidInput
 
 from ..support.errors import UsageError
+
+_FILTERS = {
+    "--exclude": "exclude",
+    "--exclude-dtype": "exclude_dtypes",
+    "--exclude-op": "exclude_ops",
+    "-k": "keyword",
+    "--dtype": "dtypes",
+    "--suite": "suites",
+    "--opset": "opset",
+    "--op": "ops",
+}
 
 
 def require_cases(selection: Selection) -> None:
     """One shard of a small selection may be empty: the others have its cases."""
+    for case_id in selection.ids:  # now, and not when a run is half done
+        if not exists(case_id):
+            raise InvalidInput(no_such_case(case_id))
     whole = dataclasses.replace(selection, shard=None)
     if _matches(whole):
         return
-    filters = {"-k": "keyword", "--dtype": "dtypes", "--suite": "suites", "--opset": "opset", "--op": "ops"}
-    for flag, field in filters.items():
+    for flag, field in _FILTERS.items():
         if getattr(whole, field) and _matches(
             dataclasses.replace(whole, **{field: getattr(Selection(), field)})
         ):
@@ -26,13 +40,6 @@ def require_cases(selection: Selection) -> None:
     if whole.depth != "full" and _matches(dataclasses.replace(whole, depth="full")):
         raise UsageError("The selection matches no case; with --depth full it does.")
     raise UsageError("The selection matches no case; 'dtypecheck list' shows what there is.")
-
-
-def exists(case_id: str) -> bool:
-    try:
-        return _matches(Selection(ids=(case_id,)))
-    except ModelError:
-        return False
 
 
 def _matches(selection: Selection) -> bool:

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from dtypecheck_generators import Entry
 from dtypecheck_reference.tensors import Value
 
 from ..judging.results import Result, StoredCase, Tally
@@ -61,6 +62,14 @@ class Run:
 
     def ids(self) -> Iterator[str]:
         return (str(row[0]) for row in self._query("SELECT id FROM cases ORDER BY id"))
+
+    def entries(self) -> Iterator[Entry]:
+        """Each case's id, operators, dtypes and suite: quicker than `results`."""
+        with database.reading(self.path):
+            for case_id, ops, dtypes, suite in self._query(
+                "SELECT id, ops, dtypes, suite FROM cases ORDER BY id"
+            ):
+                yield Entry(str(case_id), tuple(str(ops).split()), tuple(str(dtypes).split()), str(suite))
 
     def results(self, backend: str | None = None, verdicts: Collection[Verdict] = ()) -> Iterator[Result]:
         """Optionally only those of the backend with this label, or with one of these verdicts."""

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from ..judging.results import Result, StoredCase
+from ..support.text import printable
 from .packing import TensorRow
 
 
@@ -48,11 +49,11 @@ class About:
 
     def difference(self, other: About) -> str:
         """What keeps the two from being parts of one run, as this one has it; empty if nothing does."""
-        theirs = other._identity()
+        mine, theirs = self._identity(), other._identity()
         changed = (
-            f"{name} {value}, not {theirs.get(name)}"
-            for name, value in self._identity().items()
-            if value != theirs.get(name)
+            f"{name} {printable(str(mine.get(name)), 200)}, not {printable(str(theirs.get(name)), 200)}"
+            for name in mine | theirs
+            if (mine.get(name) or None) != (theirs.get(name) or None)  # an older file lacks the newer fields
         )
         return next(changed, "")
 

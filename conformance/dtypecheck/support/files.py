@@ -17,15 +17,19 @@ FilePath: TypeAlias = str | os.PathLike[str]
 MAX_TEXT_BYTES = 2**24
 
 
-def read_text(path: Path, what: str) -> str:
+def read_text(path: Path, what: str, most: int = MAX_TEXT_BYTES) -> str:
     """UTF-8 or, as PowerShell saves it, UTF-16, with or without a BOM. Line ends are left as they are."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_TEXT_BYTES + 1)
+            data = file.read(most + 1)
     except OSError as error:
         raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from error
-    if len(data) > MAX_TEXT_BYTES:
-        raise UsageError(f"The {what} {path} is past the limit of {MAX_TEXT_BYTES >> 20} MB.")
+    return decoded(data, str(path), what, most)
+
+
+def decoded(data: bytes, path: str, what: str, most: int) -> str:
+    if len(data) > most:
+        raise UsageError(f"The {what} {path} is past the limit of {most >> 20} MB.")
     if data.startswith(b"version https://git-lfs"):
         raise UsageError(f"{path} is a Git LFS pointer, not a {what}; fetch it with 'git lfs pull'.")
     try:

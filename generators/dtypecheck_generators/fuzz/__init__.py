@@ -1,5 +1,5 @@
 """Cases made from a run of choices. Hypothesis makes those for `strategies`, and a seed for `fuzz`."""
 
-from .space import Space
+from .space import AllExcluded, Space
 
-__all__ = ["Space"]
+__all__ = ["AllExcluded", "Space"]

@@ -13,20 +13,29 @@ from . import graphs, neighbours, nodes
 from .dice import Dice
 
 _GRAPH_TRIES = 8
+_EXCLUDED_TRIES = 500
+
+
+class AllExcluded(InvalidInput):
+    """What is drawn is excluded, time after time."""
 
 
 class Space:
-    """Of the selection, only `ops`, `dtypes` and `opset` count."""
+    """Of the selection, only `ops`, `dtypes`, `opset` and the excluded operators and dtypes count."""
 
     def __init__(self, selection: Selection) -> None:
+        self._unwanted = Selection(exclude_ops=selection.exclude_ops, exclude_dtypes=selection.exclude_dtypes)
         self._selection = selection = Selection(selection.ops, selection.dtypes, opset=selection.opset)
         versions = (
             [one for one in signatures_of(op, selection.opset) if self._has_typing(one)]
             for op in selection.ops or operator_versions()
+            if op not in self._unwanted.exclude_ops
         )
         self._operators = list(filter(None, versions))
         if not self._operators:
-            raise InvalidInput("No operator of the selection takes one of its dtypes in its opset.")
+            raise InvalidInput(
+                "No operator of the selection is left that takes one of its dtypes in its opset."
+            )
         starts = {
             dtype: [
                 opset
@@ -36,7 +45,7 @@ class Space:
                 and selection.has_any_op(ops)
             ]
             for dtype in DTYPES
-            if selection.has_any_dtype([dtype.name])
+            if selection.has_any_dtype([dtype.name]) and dtype.name not in self._unwanted.exclude_dtypes
         }
         # The narrowest types are many, and can do little but move.
         self._starts = [
@@ -82,8 +91,14 @@ class Space:
         No example depends on those before it.
         """
         dice = Dice.seeded("fuzz", seed, number)
-        graph = self.graph(dice) if number % 2 else None
-        return (self.neighbour(dice, graph) if number % 4 >= 2 else graph) or self.node(dice)
+        for turn in range(number, number + _EXCLUDED_TRIES):
+            graph = self.graph(dice) if turn % 2 else None
+            case = (self.neighbour(dice, graph) if turn % 4 >= 2 else graph) or self.node(dice)
+            if not self._unwanted.excludes(Entry(case.id, case.ops, case.dtypes, case.suite)):
+                return case
+        raise AllExcluded(
+            f"The exclusions leave nothing to draw: {_EXCLUDED_TRIES} examples in a row had one."
+        )
 
 
 def _case(entry: Entry, question: Question) -> Case:

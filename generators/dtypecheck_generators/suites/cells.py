@@ -41,10 +41,13 @@ def coverage(selection: Selection) -> Coverage:
         versions = operator_versions()[op]
         newest = selection.opset if isinstance(selection.opset, int) else math.inf
         in_force = [v for v in versions if signature_of(op, v).first_opset <= newest]
-        if not in_force:
+        if not in_force or op in selection.exclude_ops:
             continue
         cells = [
-            c for c in _cells(signature_of(op, in_force[-1])) if selection.has_any_dtype(c.dtype.split("."))
+            cell
+            for cell in _cells(signature_of(op, in_force[-1]))
+            if selection.has_any_dtype(dtypes := cell.dtype.split("."))
+            and set(dtypes).isdisjoint(selection.exclude_dtypes)
         ]
         signatures = signatures_of(op, selection.opset)
         built = _built_cells(signatures, set(cells))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import importlib
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import cast
 
 from dtypecheck_reference.errors import InvalidInput
@@ -18,7 +18,7 @@ from .selection import DEFAULT_SUITES, SUITES, Selection
 def groups(selection: Selection) -> list[str]:
     """Independent parts of the selection, such as `Concat-13` and `invalid/Concat-13`."""
     if selection.ids:
-        return list(dict.fromkeys(_group_of(case_id) for case_id in selection.ids))
+        return list(_by_group(selection.ids))
     wanted = [name for name in SUITES if name in (selection.suites or DEFAULT_SUITES)]
     return [
         _prefix(name) + group for name in wanted for group in dict.fromkeys(_suite(name).groups(selection))
@@ -33,9 +33,7 @@ def select(selection: Selection, group: str | None = None) -> Iterator[Entry]:
 def selected_plans(selection: Selection, group: str | None = None) -> Iterator[Plan]:
     for part in groups(selection) if group is None else [group]:
         if selection.ids:
-            found: Iterator[Plan] = (
-                _plan(case_id) for case_id in selection.ids if _group_of(case_id) == part
-            )
+            found: Iterator[Plan] = map(_plan, _by_group(selection.ids).get(part, ()))
         else:
             suite, rest = _split_suite(part)
             found = (
@@ -49,10 +47,27 @@ def build_case(case_id: str, seed: int = 0) -> Case:
     return Case.of(plan.entry, plan.build(seed), plan.edition)
 
 
+@cache
+def exists(case_id: str) -> bool:
+    return _found(case_id) is not None
+
+
+def no_such_case(case_id: str) -> str:
+    return f"There is no case {case_id!r}; {_suggestion(case_id)}"
+
+
+@lru_cache(maxsize=2)
+def _by_group(ids: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for case_id in ids:
+        found.setdefault(_group_of(case_id), []).append(case_id)
+    return found
+
+
 def _plan(case_id: str) -> Plan:
     plan = _found(case_id)
     if plan is None:
-        raise InvalidInput(f"There is no case {case_id!r}; {_suggestion(case_id)}")
+        raise InvalidInput(no_such_case(case_id))
     return plan
 
 

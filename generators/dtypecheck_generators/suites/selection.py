@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from onnx import defs
@@ -16,9 +17,11 @@ from dtypecheck_reference.signatures import operator_spellings, short_name
 
 from ..cases import Depth, Entry
 from ..values.draws import stable_hash
+from .id_patterns import expand, is_well_formed, size_of, wildcard_matches
 
 SUITES = ("ops", "graphs", "invalid", "exhaustive")
 DEFAULT_SUITES = SUITES[:3]
+_MOST_EXCLUSIONS = 10_000  # once their braces are expanded
 
 
 @dataclass(frozen=True)
@@ -32,18 +35,27 @@ class Selection:
     keyword: str = ""
     shard: tuple[int, int] | None = None  # (i, n), with i from 1
     ids: tuple[str, ...] = ()
-    depth: str = "standard"  # does not apply to `ids`
+    depth: str = "standard"  # does not apply to `ids`, nor do `suites` and `opset`
+    exclude_ops: tuple[str, ...] = ()
+    exclude_dtypes: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()  # each a text within an id or, with `*`, a pattern of a whole id
 
     def __post_init__(self) -> None:
         canonical = {
-            "ops": tuple(map(known_operator, self.ops)),
-            "dtypes": tuple(dtype_named(name).name for name in self.dtypes),
-            "suites": tuple(known("suite", name, SUITES) for name in self.suites),
+            "ops": tuple(map(known_operator, _each(self.ops))),
+            "dtypes": tuple(dtype_named(name).name for name in _each(self.dtypes)),
+            "suites": tuple(known("suite", name, SUITES) for name in _each(self.suites)),
             "depth": known("depth", self.depth, (depth.name.lower() for depth in Depth)),
-            "ids": tuple(dict.fromkeys(self.ids)),
+            "ids": tuple(dict.fromkeys(_each(self.ids))),
+            # Sorted, so that shards and a resumed run may give them in any order.
+            "exclude_ops": tuple(sorted(set(map(known_operator, _each(self.exclude_ops))))),
+            "exclude_dtypes": tuple(sorted({dtype_named(name).name for name in _each(self.exclude_dtypes)})),
+            "exclude": tuple(sorted(set(map(_exclusion, _each(self.exclude))))),
         }
         for name, value in canonical.items():
             object.__setattr__(self, name, value)
+        if sum(map(size_of, self.exclude)) > _MOST_EXCLUSIONS:
+            raise InvalidInput(f"The exclusions stand for more than {_MOST_EXCLUSIONS:,} texts.")
         newest = defs.onnx_opset_version()
         if self.opset not in (None, "all") and not (
             isinstance(self.opset, int) and 1 <= self.opset <= newest
@@ -69,7 +81,33 @@ class Selection:
             and self.has_any_dtype(entry.dtypes)
             and self.keyword.lower() in entry.id.lower()
             and (self.shard is None or stable_hash(entry.id) % self.shard[1] == self.shard[0] - 1)
+            and not self.excludes(entry)
         )
+
+    def excludes(self, entry: Entry) -> bool:
+        case_id = entry.id.lower()
+        return (
+            any(op in entry.ops for op in self.exclude_ops)
+            or any(dtype in entry.dtypes for dtype in self.exclude_dtypes)
+            or any(
+                wildcard_matches(text, case_id) if "*" in text else text in case_id for text in self._excluded
+            )
+        )
+
+    @cached_property
+    def _excluded(self) -> list[str]:
+        return [text for pattern in self.exclude for text in expand(pattern.lower())]
+
+
+def _each(names: Iterable[str]) -> Iterable[str]:
+    """One string stands for itself, not for its letters."""
+    return filter(None, [names]) if isinstance(names, str) else names
+
+
+def _exclusion(text: str) -> str:
+    if not is_well_formed(text := text.strip()):  # an empty one would be in every id
+        raise InvalidInput(f"Cannot exclude {text!r}: give a part of an id, or a pattern like {{a|b}}/*.")
+    return text
 
 
 def known_operator(name: str) -> str:

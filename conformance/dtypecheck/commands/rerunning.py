@@ -1,0 +1,70 @@
+"""`run --failed-in RUN`: the backends, cases and seed that try an earlier run's failures again."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..judging.conclusions import Conclusion
+from ..support.errors import UsageError
+from ..support.text import command_line
+from ..terminal.ending import conclude
+from .asking import Asked
+from .outcome import Presentation
+
+if TYPE_CHECKING:
+    from dtypecheck_generators import Selection
+
+    from ..runs import Run
+
+
+def rerun_of(
+    path: Path, backends: list[str] | None, asked: Asked, seed: int | None, presentation: Presentation
+) -> tuple[list[str], Selection, int]:
+    """What was given wins over what the run has. Ends the command if there is nothing to try."""
+    from ..runs import open_run
+
+    with open_run(path) as run:
+        selection, ids = asked.within(run)
+        wanted = set(run.ids() if ids is None else ids)
+        failed = [pair for pair in _failed(run, backends or [], presentation) if pair[0] in wanted]
+        if not failed and not run.about.complete:
+            raise UsageError(f"{path} broke off before any selected case failed; --resume finishes a run.")
+    if not failed:
+        conclude(Conclusion([f"no selected case failed in {path}, so nothing was run or written"]))
+    labels = {label for _, label in failed}
+    return (
+        backends or [_harmless(one.label, path) for one in run.backends if one.label in labels],
+        dataclasses.replace(selection, ids=tuple(sorted(case_id for case_id, _ in failed))),
+        run.about.seed if seed is None else seed,
+    )
+
+
+def _failed(run: Run, backends: list[str], presentation: Presentation) -> list[tuple[str, str]]:
+    """Ids and backends. Only those that are like one of `backends` count, if the run has such."""
+    from .. import api
+    from ..baselines.entries import backend_key
+
+    baseline = presentation.baseline if presentation.baseline and presentation.baseline.exists() else None
+    assessment = api.assess(run, baseline, strict=presentation.strict)
+    failed = [(result.id, result.backend) for result in assessment.failures()]
+    failed += [(case_id, label) for (label, _), ids in assessment.stale.items() for case_id in ids]
+    keys = set(map(backend_key, backends))
+    alike = {one.label for one in run.backends if backend_key(one.label) in keys}
+    return [(case_id, label) for case_id, label in failed if label in alike or not alike]
+
+
+def _harmless(label: str, path: Path) -> str:
+    """A run file may come from anyone, so it starts no program and imports no module of its choosing."""
+    from ..backends.catalog import ANYTHING, COMMON_OPTIONS, RUNTIMES
+    from ..backends.spec import split_options
+
+    head, *options = split_options(label)
+    runtime = RUNTIMES.get(head.partition("@")[0])
+    if runtime and runtime.options is not None and not head.lower().endswith(".py"):
+        patterns = {**runtime.options, **COMMON_OPTIONS}
+        if all(patterns.get(option.partition("=")[0], ANYTHING) != ANYTHING for option in options):
+            return label
+    given = command_line("-b", label)
+    raise UsageError(f"A backend of {path} names code or a device to run; if you trust it, give {given}.")
