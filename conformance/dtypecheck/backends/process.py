@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import mmap
 import os
 import subprocess
 import sys
@@ -32,6 +33,7 @@ _TICK = 0.05
 _TICKS_PER_LEAK_CHECK = 40
 _START_TIMEOUT = 300.0  # emulators import slowly
 _LONGEST_GREETING = 2000
+_MOST_KEPT = 36 * 2**20  # bytes of a shared payload: more than a sweep's, which needs the pages again at once
 
 
 class WorkerLost(Exception):
@@ -50,7 +52,7 @@ class WorkerProcess:
         self.is_closed = False
         self.is_bloated = False  # it has leaked enough to be worth replacing between cases
         self._launch, self._timeout, self._memory_limit = launch, timeout, memory_limit
-        self._largest_request = 0
+        self._largest_request = self._last_request = 0
         self._waiting: list[float] | None = None  # seconds left; a new list for each wait
         self._killed_for: WorkerLost | None = None
         self._on_windows = sys.platform == "win32"
@@ -98,7 +100,7 @@ class WorkerProcess:
         return header
 
     def frame_with(self, header: Header, payload: Payload) -> list[Any]:
-        self._largest_request = max(self._largest_request, payload.size)
+        self._largest_request, self._last_request = max(self._largest_request, payload.size), payload.size
         return frame_parts(header, payload, self.shared and self.shared.requests)
 
     def send(self, buffers: list[Any]) -> None:
@@ -119,7 +121,16 @@ class WorkerProcess:
             self.close()
             raise WorkerLost(Status.CRASHED, f"The worker broke the protocol: {error}.") from None
         self._waiting = None
-        return header, memoryview(bytearray(payload)) if "shared" in header else payload
+        payload = memoryview(bytearray(payload)) if "shared" in header else payload
+        if max(len(payload), self._last_request) > _MOST_KEPT:
+            self._free_shared_pages()
+        return header, payload
+
+    def _free_shared_pages(self) -> None:
+        self._last_request = 0
+        if sys.platform == "linux" and self.shared:
+            with contextlib.suppress(OSError):
+                cast(mmap.mmap, self.shared.phase.obj).madvise(mmap.MADV_REMOVE, mmap.PAGESIZE)
 
     def ends_with_its_input(self) -> bool:
         with contextlib.suppress(OSError):
