@@ -115,7 +115,8 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
     if actual.shape != allowance.shape:
         return _judge_other_shape(name, allowance, actual, operands)
     if isinstance(allowance, Deferred):
-        return worst([_judge_region(name, slab, actual, operands, part) for part, slab in allowance.slabs()])
+        slabs = allowance.slabs(actual)
+        return worst([_judge_region(name, slab, actual, operands, part) for part, slab in slabs])
     return _judge_region(name, allowance, actual, operands)
 
 

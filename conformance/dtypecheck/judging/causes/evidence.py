@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,32 +17,31 @@ from dtypecheck_reference.tensors import Value
 
 from ...support.nested import flattened
 from ..altering import altered
-from ..deferred import Deferred
+from ..deferred import Alteration, Deferred
 from ..elements import Grade, grade, same_elements
-
-Alteration = Callable[[Array], Array]  # keeps dtype and shape
 
 
 class Evidence(NamedTuple):
-    """The first output tensor that has a wrong element."""
+    """The first output tensor that has a wrong element; of a large one, the first such slab."""
 
     case: Case
     position: int
     allowance: Allowance
     actual: Array
     wrong: Array  # a mask
+    rerun_slab: Callable[[Alteration], Array | None] | None = None
 
     @staticmethod
     def of(case: Case, outputs: Sequence[Value]) -> Evidence | None:
         pairs = zip(flattened(case.expected or ()), flattened(outputs), strict=False)
         for position, (allowance, actual) in enumerate(pairs):
-            if isinstance(allowance, Deferred):  # a hypothesis needs all the bounds at once
-                return None
-            if (actual.dtype, actual.shape) == (allowance.value.dtype, allowance.shape):
-                wrong = np.asarray(grade(allowance, actual) == Grade.WRONG)
+            if (actual.dtype, actual.shape) != (allowance.value.dtype, allowance.shape):
+                continue
+            for part, got, rerun in _parts(allowance, actual):
+                wrong = np.asarray(grade(part, got) == Grade.WRONG)
                 if wrong.any():
-                    is_real = allowance.dtype.kind not in (Kind.STRING, Kind.COMPLEX)
-                    return Evidence(case, position, allowance, actual, wrong) if is_real else None
+                    is_real = part.dtype.kind not in (Kind.STRING, Kind.COMPLEX)
+                    return Evidence(case, position, part, got, wrong, rerun) if is_real else None
         return None
 
     @property
@@ -65,10 +65,23 @@ class Evidence(NamedTuple):
 
     def rerun(self, alter: Alteration) -> Array | None:
         """This output if the feeds and constants had been altered; None if the model then has no such."""
-        model, feeds = altered(self.case, lambda _, tensor: alter(tensor))
+        if self.rerun_slab is None:
+            model, feeds = altered(self.case, lambda _, tensor: alter(tensor))
         try:
-            outputs = [one.value for one in flattened(evaluate(load_model(model), feeds, bounded=False))]
+            if self.rerun_slab:
+                output = self.rerun_slab(alter)
+            else:
+                output = flattened(evaluate(load_model(model), feeds, bounded=False))[self.position].value
         except Exception:  # altered inputs need not be valid, and a hypothesis must not cost a verdict
             return None
-        output = outputs[self.position] if self.position < len(outputs) else None
         return output if output is not None and output.shape == self.actual.shape else None
+
+
+def _parts(
+    allowance: Allowance, actual: Array
+) -> Iterator[tuple[Allowance, Array, Callable[[Alteration], Array | None] | None]]:
+    if not isinstance(allowance, Deferred):
+        yield allowance, actual, None
+        return
+    for region, slab in allowance.slabs(actual):
+        yield slab, actual[region], partial(allowance.rerun, region) if allowance.rerun else lambda _: None

@@ -23,9 +23,10 @@ from dtypecheck_reference.dtypes import (
 from dtypecheck_reference.tensors import Value
 
 from ...support.nested import flattened
+from ..deferred import Alteration
 from ..elements import same_elements
 from . import narrowing
-from .evidence import Alteration, Evidence
+from .evidence import Evidence
 
 _FLOATS = (FLOAT64, FLOAT32, FLOAT16, BFLOAT16)
 _ROUNDINGS = 2**6  # how many of the narrower type's rounding errors one result may gather
