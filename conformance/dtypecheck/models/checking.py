@@ -40,9 +40,9 @@ from .pieces import Anatomy
 from .ranges import Ranges
 from .reading import DataSet
 from .slabs import SLAB, Piece
+from .windows import WINDOW, Windows
 
 SHORT_GRAPH = 12  # up to this many nodes, bounds carry through and the untouched graph is judged in full
-WINDOW = 4
 FEW_NODES = 100  # up to this many, nodes that are alike are each judged, unless they are large
 STORED = "stored outputs"
 _SHAPE_FROM_VALUES = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
@@ -85,7 +85,7 @@ class Check:
         self._anatomy = Anatomy(graph, data.inputs)
         self._trail = Trail(self._anatomy)
         self._sources: dict[str, Value] = {**graph.initializers, **data.inputs}
-        self._windows = [self._anatomy.window(n, WINDOW if windows else 1) for n in range(len(graph.nodes))]
+        self._windows = Windows(self._anatomy, WINDOW if windows else 1, not setting.every_node)
         self._failed: dict[Backend, set[int]] = {backend: set() for backend in backends}
         self._cleared: dict[Backend, set[Hashable]] = {backend: set() for backend in backends}
         self._skipped: dict[Backend, set[int]] = {backend: set() for backend in backends}
@@ -110,14 +110,6 @@ class Check:
 
     def _walk(self, values: dict[str, Value]) -> Iterator[Part]:
         """`values` holds only what a later node or window still needs."""
-        last_use = {
-            name: n for n, window in enumerate(self._windows) for name in self._anatomy.boundary(window)
-        }
-        for index, node in enumerate(self._graph.nodes):
-            last_use |= {name: max(index, last_use.get(name, 0)) for name in (*node.reads, *node.outputs)}
-        finished: dict[int, list[str]] = {}
-        for name in last_use.keys() - {port.name for port in self._graph.outputs}:
-            finished.setdefault(last_use[name], []).append(name)
         ranges = Ranges(self._setting.as_if)
         for index, node in enumerate(self._graph.nodes):
             self._setting.tick()
@@ -127,9 +119,9 @@ class Check:
                 values |= self._unjudged(index, values)
             self._trail.note(index, values)
             self._setting.notes.ranges += ranges.at(node, values)
-            yield from self._window(self._windows[index], values)
-            for name in finished.get(index, ()):
-                values.pop(name, None)
+            yield from self._window(self._windows.ending_at(index, values), values)
+            for name in self._windows.finished(index, values):
+                del values[name]
             self.nodes_done += 1
 
     def _node(self, index: int, values: dict[str, Value]) -> Iterator[Part]:

@@ -6,6 +6,7 @@ bounds that it would get as part of the whole.
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,18 +18,20 @@ from typing import TypeAlias
 import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed, carry
+from dtypecheck_reference.dtypes import Array
 from dtypecheck_reference.interpreter.evaluation import Scope, evaluate_node
 from dtypecheck_reference.interpreter.operators import certain
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.model import Graph, Node, Port
 from dtypecheck_reference.tensors import Value
 
-from ..judging.deferred import Deferred, Region
+from ..judging.deferred import Alteration, Deferred, Region
 from .axes import Links, Shape, inner_size, links_of
 
 SLAB = 2**20  # elements, over all the tensors that take part in one
 _MOST_CARRIED = 2**21  # elements of one tensor, past which its bounds are not carried to a later node
 _WORTH_A_CUT = 0.9
+_WORTH_ANOTHER = 0.6  # smaller slabs stay in the processor's cache, but repeat the operands that they share
 _MOST_REPEATED = 2  # times the work of taking the tensors whole
 
 _Cuts: TypeAlias = tuple[tuple[int, int, int], ...]  # axis, start and stop
@@ -47,6 +50,7 @@ class Piece:
         self._shapes |= {name: x.shape for name, x in self._values.items() if isinstance(x, np.ndarray)}
         self._links = {node: self._links_of(node) for node in nodes}
         self._whole: dict[bool, dict[tuple[str, _Cuts], Allowed]] = {True: {}, False: {}}
+        self._alter: Alteration | None = None
 
     def allowed(self, names: Sequence[str], bounded: bool = True) -> list[Allowed]:
         plans = {name: self._regions(name) for name in names}
@@ -95,11 +99,11 @@ class Piece:
             return sum(self._sizes(name, _cuts_of([slice(0, step) for step in steps], shape)).values())
 
         steps = shape
-        while (now := cost(steps)) > SLAB and all(shape):
+        while (now := cost(steps)) > (SLAB if steps == shape else SLAB // 4) and all(shape):
             axes = (axis for axis, link in enumerate(self._links[node]) if link)
             halved = ((*steps[:axis], -(-steps[axis] // 2), *steps[axis + 1 :]) for axis in axes)
             best = min(halved, key=cost, default=steps)
-            if cost(best) > now * _WORTH_A_CUT:
+            if cost(best) > now * (_WORTH_A_CUT if now > SLAB else _WORTH_ANOTHER):
                 break
             steps = best
         if steps == shape:
@@ -159,7 +163,14 @@ class Piece:
         value[regions[0]] = first.value
         for region in regions[1:]:
             value[region] = (slab(region) if is_held else self._slab(name, False, region)).value
-        return Deferred(value, rule=first.rule, regions=regions, slab=slab) if bounded else Allowance(value)
+        if not bounded:
+            return Allowance(value)
+        return Deferred(value, rule=first.rule, regions=regions, slab=slab, rerun=partial(self._rerun, name))
+
+    def _rerun(self, name: str, region: Region, alter: Alteration) -> Array:
+        other = copy.copy(self)
+        other._alter, other._whole = alter, {False: {}}
+        return other._slab(name, False, region).value
 
     def _slab(self, name: str, bounded: bool, region: Region) -> Allowance:
         slab = self._part(name, _cuts_of(region, self._shapes[name]), bounded, {})
@@ -169,7 +180,8 @@ class Piece:
     def _part(self, name: str, cuts: _Cuts, bounded: bool, made: dict[tuple[str, _Cuts], Allowed]) -> Allowed:
         node = self._producers.get(name)
         if node is None:
-            return _cut(certain(self._values.get(name)), cuts)
+            part = _cut(certain(self._values.get(name)), cuts)
+            return Allowance(self._alter(part.value)) if self._alter and isinstance(part, Allowance) else part
         passed = self._passed(node, cuts)
         kept = made if passed else self._whole[bounded]  # what is needed whole serves every slab
         if (name, passed) not in kept:
