@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import io
 import os
 import pkgutil
 import signal
@@ -22,23 +21,29 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 from . import commands
 from .commands.groups import spread
 from .commands.settings import defaults_for
-from .judging.conclusions import BAD_USAGE, INTERRUPTED, OUR_FAULT
+from .judging.conclusions import BAD_USAGE, FAILED, INTERRUPTED, OK, OUR_FAULT
 from .support.errors import UsageError
+from .support.streams import check_output, lasting_streams
 from .support.text import printable
 
 _HELP = ["-h", "--help"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a cp1252 console, or a lone surrogate
+    with lasting_streams():
+        return _status(list(sys.argv[1:] if arguments is None else arguments))
+
+
+def _status(arguments: list[str]) -> int:
+    status = OK
     try:
-        with _termination_as_interrupt():
-            _dispatch(arguments)
-    except SystemExit as stop:
-        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        try:
+            with _termination_as_interrupt():
+                _dispatch(arguments)
+        except SystemExit as stop:
+            status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        if status in (OK, FAILED):
+            check_output()
     except KeyboardInterrupt:
         return INTERRUPTED
     except (UsageError, ModelError, Unsupported) as error:
@@ -48,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(*map(printable, traceback.format_exc().splitlines()), sep="\n", file=sys.stderr)
         print("dtypecheck: this is a fault of dtypecheck, not of a backend.", file=sys.stderr)
         return OUR_FAULT
-    return 0
+    return status
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import typer
 from typer import Option
 
 from ..support.files import check_distinct, write_json
+from ..support.streams import output_failure
 from . import options
 from .asking import Asked
 
@@ -36,3 +37,5 @@ def command(
         lines = (entry.id for entry in select(selection)) if cases else operator_lines(selection)
     for line in lines:
         typer.echo(line)
+        if output_failure():  # as after `| head`
+            break
