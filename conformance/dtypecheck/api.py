@@ -11,6 +11,7 @@ from .baselines import Baseline, load_baseline
 from .runs import Run, open_run
 from .support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from .support.files import FilePath
+from .support.limits import checked
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
@@ -40,6 +41,8 @@ def run(
     from .runner.session import make_run
 
     labels = [backends] if isinstance(backends, str) else backends
+    seed, jobs = checked("seed", seed), None if jobs is None else checked("jobs", jobs)
+    timeout = checked("timeout", timeout)
     made = make_run(Path(output), labels, selection or Selection(), seed, jobs, timeout, resume, progress)
     return open_run(made.path)
 

@@ -25,6 +25,7 @@ from .runner.examiner import described
 from .runner.selecting import require_cases
 from .support.defaults import DEFAULT_TIMEOUT
 from .support.errors import UsageError
+from .support.limits import checked
 from .support.text import printable
 
 __all__ = ["conformance_tests"]
@@ -61,6 +62,7 @@ def conformance_tests(
     try:
         label = backend.__name__ if isinstance(backend, ModuleType) else _anchored(fspath(backend), folder)
         spec = BackendSpec.parse(label)
+        seed, timeout = checked("seed", seed), checked("timeout", timeout)
         known = Baseline(Path()) if baseline is None else load_baseline(folder / baseline)
         selection = Selection(
             _names(ops),

@@ -29,7 +29,7 @@ def test_a_spec_keeps_its_text_and_pickles():
         ("absent.py", "does not exist"),
         ("onnxruntime,optimise=off", "did you mean optimize"),
         ("onnxruntime,optimize=no", "one of off, basic"),
-        ("onnxruntime,threads=0", "positive whole number"),
+        ("onnxruntime,threads=0", "from 1 to 999"),
         ("onnxruntime,threads", "key=value"),
         ("onnxruntime,threads=1,threads=2", "twice"),
         ("onnxruntime@", "not a release"),

@@ -14,6 +14,7 @@ from dtypecheck_reference.nesting import Map, in_key_order
 from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
 
 from ..support.errors import UsageError
+from ..support.limits import checked
 from ..support.nested import flattened
 from ..worker.arrays import from_numpy, tensor_of
 from ..worker.frames import PHASES, Header, Pairs, Payload, Tensor, described_value, frame_parts
@@ -54,7 +55,7 @@ class Backend:
 
     def __init__(self, spec: BackendSpec | str, *, timeout: float = 30) -> None:
         self.spec = BackendSpec.parse(spec) if isinstance(spec, str) else spec
-        self.timeout = timeout
+        self.timeout = checked("timeout", timeout)
         self.workers_started = 0
         self.skipped: Sequence[str] = ()  # the passes that a rewriter is to leave out
         self.case_id = ""  # of the case that is being asked, by which returned outputs are found

@@ -10,7 +10,8 @@ from typing import Any
 
 ENTRY_POINT_GROUP = "dtypecheck.backends"
 VENV_PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
-COUNT = "[1-9][0-9]*"
+COUNT, THREADS = "[1-9][0-9]{0,8}", "[1-9][0-9]{0,2}"
+PATTERN_WORDS = {COUNT: "a positive whole number of up to 9 digits", THREADS: "a whole number from 1 to 999"}
 ANYTHING = ".+"
 
 # Each option, with a pattern for its value.
@@ -54,13 +55,13 @@ RUNTIMES = {
             "jit",
             "standard",
             module="dtypecheck_reference.jit",
-            options={"tier": "auto|quick|fast", "cpu": "host|generic", "threads": COUNT},
+            options={"tier": "auto|quick|fast", "cpu": "host|generic", "threads": THREADS},
         ),
         Runtime("interpreter", "standard", module="dtypecheck_reference.interpreter"),
         Runtime(
             "onnxruntime",
             "onnxruntime",
-            options={"optimize": "off|basic|extended|all", "provider": ANYTHING, "threads": COUNT},
+            options={"optimize": "off|basic|extended|all", "provider": ANYTHING, "threads": THREADS},
             packages=("onnxruntime",),
             numpy_2_since="1.19",
         ),

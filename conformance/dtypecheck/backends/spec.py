@@ -9,7 +9,15 @@ from pathlib import Path
 
 from ..support.errors import UsageError
 from ..support.text import suggestion
-from .catalog import ANYTHING, COMMON_OPTIONS, COUNT, PROVIDER_PREFIX, RUNTIMES, Runtime, added_runtimes
+from .catalog import (
+    ANYTHING,
+    COMMON_OPTIONS,
+    PATTERN_WORDS,
+    PROVIDER_PREFIX,
+    RUNTIMES,
+    Runtime,
+    added_runtimes,
+)
 
 _RELEASE = r"latest|[0-9]+(\.[0-9]+)*((a|b|rc)[0-9]+)?(\.post[0-9]+)?(\.dev[0-9]+)?"
 JAVA_RELEASE = r"latest|[0-9]+(\.[0-9]+)*(-(alpha|beta|M)([0-9]+(\.[0-9]+)?)?)?"
@@ -116,6 +124,6 @@ def _check_options(runtime: Runtime, options: dict[str, str]) -> None:
                 raise UsageError(f"The backend {runtime.name} has no option {key!r}{suggestion(key, known)}")
         elif not re.fullmatch(known[key], value):
             choices = known[key].split("|")
-            wanted = "a positive whole number" if known[key] == COUNT else "a value"
+            wanted = PATTERN_WORDS.get(known[key], "a value")
             wanted = f"one of {', '.join(choices)}" if len(choices) > 1 else wanted
             raise UsageError(f"The option {key} of {runtime.name} takes {wanted}, not {value!r}.")

@@ -24,7 +24,7 @@ def command(
     timeout: options.Timeout = DEFAULT_TIMEOUT * 4,
     seconds: Annotated[
         float | None,
-        Option("--seconds", metavar="S", min=0, help="Stop after so long, with what was judged."),
+        options.number("seconds", "--seconds", help="Stop after so long, with what was judged."),
     ] = None,
     every_node: Annotated[
         bool, Option("--every-node", help="Also judge nodes that are like one already judged.")

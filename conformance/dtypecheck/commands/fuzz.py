@@ -11,7 +11,6 @@ import typer
 from typer import Option
 
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
-from ..support.errors import UsageError
 from ..support.files import check_distinct
 from ..terminal.ending import conclude, last_line
 from ..terminal.progress import progress_bar
@@ -31,15 +30,15 @@ def command(
     seed: options.Seed = 0,
     seconds: Annotated[
         float | None,
-        Option("--seconds", metavar="S", min=0, help="How long to draw. Default: 60, without --count."),
+        options.number("seconds", "--seconds", help="How long to draw. Default: 60, without --count."),
     ] = None,
-    count: Annotated[int | None, Option("--count", metavar="N", min=0, help="How many examples.")] = None,
-    start: Annotated[int, Option("--start", metavar="N", min=0, help="The number of the first example.")] = 0,
+    count: Annotated[int | None, options.number("count", "--count", help="How many examples.")] = None,
+    start: Annotated[int, options.number("count", "--start", help="The number of the first example.")] = 0,
     database: Annotated[
         Path, Option("--database", metavar="FOLDER", help="Where failures are kept, and replayed from.")
     ] = Path("fuzz-failures"),
     shrink: Annotated[
-        float, Option("--shrink", metavar="S", min=0, help="How long to shrink each new failure.")
+        float, options.number("seconds", "--shrink", help="How long to shrink each new failure.")
     ] = 3,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     strict: options.Strict = False,
@@ -53,8 +52,6 @@ def command(
     from ..fuzzing.database import Database
     from ..fuzzing.faults import Fault
 
-    if math.isnan(seconds or 0) or math.isnan(shrink):
-        raise UsageError("--seconds and --shrink take a number of seconds.")
     if seconds is None:
         seconds = _DEFAULT_SECONDS if count is None else math.inf
     selection = Asked(

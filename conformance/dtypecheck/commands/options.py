@@ -6,12 +6,13 @@ import enum
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Option
 
 from ..support import defaults
 from ..support.errors import UsageError
+from ..support.limits import checked
 from ..support.text import suggestion
 
 DEFAULT_BACKENDS, DEFAULT_TIMEOUT = defaults.DEFAULT_BACKENDS, defaults.DEFAULT_TIMEOUT
@@ -20,16 +21,25 @@ Choice = TypeVar("Choice", bound=enum.StrEnum)
 
 _BACKEND = "NAME[@VERSION][,key=value]..., or a .py file or module with prepare()."
 
+
+def number(kind: str, *flags: str, help: str) -> Any:
+    """An option whose value must be within the limits of its kind."""
+
+    def check(value: float | None) -> float | None:
+        return None if value is None else checked(kind, value, flags[-1])
+
+    metavar = "SECONDS" if kind in ("timeout", "seconds") else "N"
+    return Option(*flags, metavar=metavar, help=help, callback=check)
+
+
 Backend = Annotated[str, Option("-b", "--backend", metavar="BACKEND", help=_BACKEND)]
 Backends = Annotated[
     list[str] | None,
     Option("-b", "--backend", metavar="BACKEND", help=f"{_BACKEND} Repeatable. Default: jit, onnxruntime."),
 ]
-Timeout = Annotated[
-    float, Option("--timeout", metavar="SECONDS", min=0.001, help="How long a backend may take for one case.")
-]
+Timeout = Annotated[float, number("timeout", "--timeout", help="How long a backend may take for one case.")]
 Jobs = Annotated[
-    int | None, Option("-j", "--jobs", metavar="N", min=1, help="Processes. Default: one per core, up to 8.")
+    int | None, number("jobs", "-j", "--jobs", help="Processes. Default: one per core, up to 8.")
 ]
 Strict = Annotated[
     bool, Option("--strict/--no-strict", help="Also fail on imprecise, unspecified and unsupported.")
@@ -56,7 +66,7 @@ Opset = Annotated[
     Option("--opset", metavar="N|all", help="The operator versions in force at N. Default: from 13 on."),
 ]
 Shard = Annotated[str | None, Option("--shard", metavar="I/N", help="The Ith of N parts, counted from 1.")]
-_SEED = Option("--seed", metavar="N", min=0, max=2**63 - 1, help="The seed of the inputs.")
+_SEED = number("seed", "--seed", help="The seed of the inputs.")
 Seed = Annotated[int, _SEED]
 SeedOrNone = Annotated[int | None, _SEED]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from ..backends import BackendSpec
 from ..backends.catalog import RUNTIMES
@@ -12,6 +12,7 @@ from ..judging.conclusions import Conclusion
 from ..support.errors import UsageError
 from ..support.text import counted, printable
 from ..terminal.ending import conclude
+from . import options
 
 
 def command(
@@ -19,7 +20,7 @@ def command(
         str, Argument(metavar="COMMAND", help="What starts the worker, in quotes; or a backend as for -b.")
     ],
     timeout: Annotated[
-        float, Option("--timeout", metavar="SECONDS", min=0.001, help="How long to wait for each reply.")
+        float, options.number("timeout", "--timeout", help="How long to wait for each reply.")
     ] = 60,
 ) -> None:
     """Check a worker against the protocol."""

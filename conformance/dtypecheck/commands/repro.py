@@ -26,7 +26,9 @@ def command(
     dim: model_options.Dims = None,
     seed: options.Seed = 0,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
-    seconds: Annotated[float, Option("--seconds", min=0, help="How long to shrink; 0 keeps the case.")] = 60,
+    seconds: Annotated[
+        float, options.number("seconds", "--seconds", help="How long to shrink; 0 keeps the case.")
+    ] = 60,
     after: Annotated[
         list[str] | None,
         Option(

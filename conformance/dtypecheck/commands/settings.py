@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..support.errors import UsageError
+from ..support.limits import checked
 from ..support.toml_files import checked_table, plain_key, read_toml, texts_at
 
 _SELECTING = ("run", "export", "list")
@@ -71,6 +72,8 @@ def _value(table: dict[str, Any], key: str, folder: Path, where: str) -> Any:
     if kind is Path and isinstance(value, str) and value:
         return str(folder / value.replace("\\", "/"))
     if type(value) is kind or (type(value) is int and kind in (float, str)):
+        if kind in (int, float):
+            return checked(key, table[key], f"{where} {key}")
         return str(value) if kind is str else value
     raise UsageError(f"{where} must give {key!r} as {_WORDS.get(kind, 'text in quotes')}.")
 
