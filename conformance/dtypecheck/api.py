@@ -69,12 +69,14 @@ def diff(
     accept: FilePath | None = None,
     all_pairs: bool = False,
     baseline: FilePath | None = None,
+    regressions: bool = False,
 ) -> Diff:
     """Every divergence between the runs, or between the backends of a single one."""
     from .diffs import compare_runs, load_accepted
 
     accepted = None if accept is None else load_accepted(accept)
-    return compare_runs(runs, accepted, all_pairs, None if baseline is None else load_baseline(baseline))
+    known = None if baseline is None else load_baseline(baseline)
+    return compare_runs(runs, accepted, all_pairs, known, regressions)
 
 
 def merge(shards: Sequence[FilePath], output: FilePath) -> Run:

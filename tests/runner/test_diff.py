@@ -154,3 +154,37 @@ def test_markdown_keeps_messages_as_text(cli):
     assert row.count("|") == 7
     assert not set("<[") & set(row)
     assert "FAILED: 1 divergence" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "change", "status"),
+    [
+        ("pass", "crash", "broke", 1),
+        ("unsupported", "error", "broke", 1),
+        ("error", "wrong-value", "broke", 1),
+        ("imprecise", "unsupported", "lost", 1),
+        ("crash", "pass", "fixed", 0),
+        ("unsupported", "pass", "gained", 0),
+        ("crash", "error", "changed", 0),
+        ("error", "unsupported", "changed", 0),
+        ("pass", "suite-error", None, 1),
+        ("crash", Made(digest="other"), None, 1),
+    ],
+)
+def test_two_releases(cli, old, new, change, status):
+    write_run(Path("old.db"), {CASE: old, "A-1/x": "pass"})
+    write_run(Path("new.db"), {CASE: new, "A-1/x": "pass"}, version="2.0")
+    ended, found = diff(cli, "old.db", "new.db", "--regressions")
+    assert [(one["change"], one["fails"]) for one in found["divergences"]] == [(change, status)]
+    assert ended.status == status
+    ended = cli("diff", "old.db", "new.db")
+    assert ended.status == (change not in ("lost", "gained"))
+    assert (f"  1 {change}: " in ended.out) == (f"(1 {change})" in ended.out) == bool(change)
+
+
+def test_two_platforms_are_not_told_as_releases(cli, refusal):
+    write_run(Path("a.db"), {CASE: "crash"})
+    write_run(Path("b.db"), {CASE: "pass"}, platform="windows-x86_64")
+    assert "1 failure: " in cli("diff", "a.db", "b.db").out
+    assert "1 fixed: " in cli("diff", "a.db", "b.db", "--regressions").out
+    assert "two runs" in refusal("diff", "a.db", "b.db", "a.db", "--regressions")

@@ -17,6 +17,10 @@ def command(
         typer.Argument(metavar="RUN", help="Two or more run files, or one of several backends."),
     ],
     bitwise: Annotated[bool, Option("--bitwise/--no-bitwise", help="Fail on every divergence.")] = False,
+    regressions: Annotated[
+        bool,
+        Option("--regressions", help="Of an older and a newer run, fail only on what broke or was lost."),
+    ] = False,
     complete: Annotated[
         bool, Option("--complete", help="Fail if a side lacks a case, or is unfinished.")
     ] = False,
@@ -36,15 +40,15 @@ def command(
 ) -> None:
     """Compare runs of different platforms, backends or versions."""
     from .. import api
-    from ..diffs import Kind, rendering
+    from ..diffs import Change, Kind, rendering
     from ..runs import open_run
     from ..terminal.ending import conclude
 
-    kinds, paths = options.chosen(kind, Kind, "class"), options.paths(paths)
+    kinds, paths = options.chosen(kind, [*Kind, *Change], "class"), options.paths(paths)
     check_distinct([json, markdown], [*paths, accept, baseline])
     with ExitStack() as stack:
         runs = [stack.enter_context(open_run(path)) for path in paths]
-        diff = api.diff(runs, accept=accept, all_pairs=all_pairs, baseline=baseline)
+        diff = api.diff(runs, accept=accept, all_pairs=all_pairs, baseline=baseline, regressions=regressions)
         conclusion = diff.conclusion(bitwise, complete)
     if json:
         rendering.write_diff_json(diff, bitwise, json)

@@ -79,12 +79,12 @@ def names(given: Iterable[str] | None) -> tuple[str, ...]:
     return found
 
 
-def chosen(given: Iterable[str] | None, choices: type[Choice], what: str) -> list[Choice]:
-    known = [choice.value for choice in choices]
+def chosen(given: Iterable[str] | None, choices: Iterable[Choice], what: str) -> list[Choice]:
+    known = {choice.value: choice for choice in choices}
     for name in names(given):
         if name.lower() not in known:
             raise UsageError(f"Unknown {what} {name!r}{suggestion(name, known)}")
-    return [choices(name.lower()) for name in names(given)]
+    return [known[name.lower()] for name in names(given)]
 
 
 def paths(given: Iterable[Path]) -> list[Path]:

@@ -13,6 +13,7 @@ from ..runs import Run
 from ..support.errors import UsageError
 from ..support.text import counted
 from .accepting import Accepted
+from .changes import Change, change_of
 from .divergences import Divergence, between_answers, between_results
 from .explaining import Explainer
 from .pairing import Side, pair_sides
@@ -29,6 +30,11 @@ class Comparison:
     only_right: Sequence[str]
     divergences: Sequence[Divergence]
 
+    @property
+    def is_of_releases(self) -> bool:
+        left, right = self.left.backend, self.right.backend
+        return left.name == right.name and left.version != right.version
+
 
 @dataclass(frozen=True)
 class Diff:
@@ -36,17 +42,34 @@ class Diff:
     comparisons: Sequence[Comparison]
     unpaired: Sequence[Side]
     unused: Sequence[BaselineEntry]  # entries of the accept file that accepted nothing
+    regressions: bool = False  # what was fixed, or failed already, does not fail
 
     def divergences(self) -> Iterator[Divergence]:
         return (one for comparison in self.comparisons for one in comparison.divergences)
 
     def failing(self, bitwise: bool = False) -> int:
-        return sum(one.kind.fails(bitwise) and not one.accepted for one in self.divergences())
+        return sum(self.fails(one, bitwise) for one in self.divergences())
+
+    def fails(self, divergence: Divergence, bitwise: bool) -> bool:
+        change = change_of(divergence) if self.regressions else None
+        return not divergence.accepted and (change.fails() if change else divergence.kind.fails(bitwise))
+
+    def change(self, comparison: Comparison, divergence: Divergence) -> Change | None:
+        """Only where one side comes after the other."""
+        return change_of(divergence) if self.regressions or comparison.is_of_releases else None
 
     def conclusion(self, bitwise: bool = False, needs_all: bool = False) -> Conclusion:
         """The runs must be open. With `needs_all`, a missing case or an unfinished run fails."""
         accepted = Counter(bool(one.accepted) for one in self.divergences())
         counts = [counted(accepted.total(), "divergence"), f"{self.failing(bitwise):,} failing"]
+        changes = Counter(
+            self.change(pair, one)
+            for pair in self.comparisons
+            for one in pair.divergences
+            if not one.accepted
+        )
+        if told := [f"{changes[change]:,} {change}" for change in Change if changes[change]]:
+            counts[0] += f" ({', '.join(told)})"
         counts += [f"{accepted[True]:,} accepted"] * bool(accepted[True])
         counts += [f"{counted(self.missing, 'case')} missing from one side"] * bool(self.missing)
         has_holes = bool(self.missing) or not all(run.about.complete for run in self.runs)
@@ -69,8 +92,11 @@ def compare_runs(
     accepted: Accepted | None = None,
     all_pairs: bool = False,
     baseline: Baseline | None = None,
+    regressions: bool = False,
 ) -> Diff:
     accepted = accepted or Accepted()
+    if regressions and len(runs) > 2:
+        raise UsageError("--regressions compares two runs: the older, then the newer.")
     if len(runs) > 2:  # the others are compared with the first, which must not be a mere shard
         runs = sorted(runs, key=lambda run: -len(run))
     pairs, unpaired = pair_sides(runs, all_pairs)
@@ -96,7 +122,7 @@ def compare_runs(
         raise UsageError(
             "The runs have no case in common; if they are shards, join them with 'dtypecheck merge'."
         )
-    return Diff(runs, comparisons, unpaired, list(unused))
+    return Diff(runs, comparisons, unpaired, list(unused), regressions)
 
 
 def _divergences(left: Side, right: Side, with_answers: bool) -> Iterable[Divergence | None]:

@@ -11,6 +11,7 @@ from typer import style
 from ..judging.conclusions import Conclusion
 from ..support.files import write_json
 from ..support.text import counted, listed, markdown, markdown_code, printable
+from .changes import Change
 from .comparing import Comparison, Diff
 from .divergences import Divergence, Kind
 from .pairing import Side
@@ -19,18 +20,19 @@ _GROUPS_ON_A_SCREEN = 2
 _GROUPS_IN_MARKDOWN = 15  # a job summary may take 1 MB
 
 
-def terminal_lines(diff: Diff, bitwise: bool, kinds: Collection[Kind], everything: bool) -> Iterator[str]:
+def terminal_lines(diff: Diff, bitwise: bool, kinds: Collection[str], everything: bool) -> Iterator[str]:
     for comparison in diff.comparisons:
         yield style(printable(f"A  {comparison.left}"), bold=True)
         yield style(printable(f"B  {comparison.right}"), bold=True)
         yield from map(printable, [*_cpus(comparison), _extent(comparison)])
-        for kind, groups in _classes(comparison).items():
+        for kind, groups in _classes(diff, comparison).items():
             count = sum(map(len, groups))
-            colour = "red" if kind.fails(bitwise) else "yellow"
+            colour = "red" if diff.fails(groups[0][0], bitwise) else "yellow"
             yield f"  {style(f'{count:,} {kind}', fg=colour)}: {kind.meaning}"
-            if kinds and kind not in kinds:
+            if kinds and kind not in kinds and groups[0][0].kind not in kinds:
                 continue
-            shown = groups if everything else groups[: _GROUPS_ON_A_SCREEN * (3 if kind.fails() else 1)]
+            most = _GROUPS_ON_A_SCREEN * (3 if kind.fails() or kind is Change.FIXED else 1)
+            shown = groups if everything else groups[:most]
             for group in shown:
                 yield from _group_lines(group, everything)
             if rest := [group[0].case.subject for group in groups[len(shown) :]]:
@@ -61,9 +63,12 @@ def markdown_lines(diff: Diff, bitwise: bool, conclusion: Conclusion) -> Iterato
         yield from (f"- A: {markdown(str(comparison.left))}", f"- B: {markdown(str(comparison.right))}")
         yield from (f"- {markdown(line)}" for line in [*_cpus(comparison), _extent(comparison)])
         yield ""
-        for kind, groups in _classes(comparison).items():
+        for kind, groups in _classes(diff, comparison).items():
             heading = f"{sum(map(len, groups)):,} {kind}: {kind.meaning}"
-            yield from (f"<details{' open' * kind.fails(bitwise)}><summary>{heading}</summary>", "")
+            yield from (
+                f"<details{' open' * diff.fails(groups[0][0], bitwise)}><summary>{heading}</summary>",
+                "",
+            )
             yield from ("| Operator | Cases | Example | A | B | Detail |", "|---|--:|---|---|---|---|")
             for group in groups[:_GROUPS_IN_MARKDOWN]:
                 one = group[0]
@@ -94,7 +99,8 @@ def write_diff_json(diff: Diff, bitwise: bool, path: Path) -> None:
             "id": one.id,
             "comparison": number,
             "class": one.kind,
-            "fails": one.kind.fails(bitwise) and not one.accepted,
+            "change": diff.change(comparison, one),
+            "fails": diff.fails(one, bitwise),
             "ops": one.case.ops,
             "dtypes": one.case.dtypes,
             "verdicts": one.verdicts,
@@ -146,13 +152,13 @@ def _notes(diff: Diff) -> Iterator[str]:
         yield f"Entries of the accept file that accepted nothing: {numbers}."
 
 
-def _classes(comparison: Comparison) -> dict[Kind, list[list[Divergence]]]:
+def _classes(diff: Diff, comparison: Comparison) -> dict[Change | Kind, list[list[Divergence]]]:
     """What is not accepted, by class and then by operator and verdicts. Each group starts with its widest."""
-    classes: dict[Kind, dict[object, list[Divergence]]] = {kind: {} for kind in Kind}
+    classes: dict[Change | Kind, dict[object, list[Divergence]]] = {kind: {} for kind in (*Change, *Kind)}
     for one in comparison.divergences:
         if not one.accepted:
             key = (one.case.subject, one.verdicts if one.kind in (Kind.FAILURE, Kind.SUPPORT) else None)
-            classes[one.kind].setdefault(key, []).append(one)
+            classes[diff.change(comparison, one) or one.kind].setdefault(key, []).append(one)
     return {
         kind: [
             sorted(group, key=lambda one: -(one.ulps or 0))
