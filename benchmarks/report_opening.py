@@ -1,4 +1,4 @@
-"""How long a report takes to write, and to open in headless Chromium.
+"""How long a report takes to open in headless Chromium.
 
 Usage: python -m benchmarks.report_opening RUN...    (from the repository's root, with the `browser` extra)
 """
@@ -13,6 +13,8 @@ from benchmarks.run_timing import measure, report
 from tests.reports.chromium import headless_chromium
 
 REPEATS = 5
+CLICK = "(selector) => document.querySelector(selector)?.click()"
+SHOW_OPERATORS = "new Promise((done) => { onhashchange = () => done(); location.hash = 'tab=ops'; })"
 PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
@@ -25,14 +27,14 @@ def seconds_until_painted(tab, action, *arguments):
 
 with tempfile.TemporaryDirectory() as folder, headless_chromium() as browser:
     page = Path(folder, "report.html")
-    cost = measure("report", *sys.argv[1:], "-o", page)
-    print(f"writing: {cost.cpu_seconds:.1f} s of CPU, {cost.megabytes:.0f} MB")
-    print(f"the page: {page.stat().st_size / 1e6:.1f} MB")
-    openings, clicks = [], []
+    measure("report", *sys.argv[1:], "-o", page)
+    openings, clicks, tables = [], [], []
     for _ in range(REPEATS):
         tab = browser.new_page(viewport={"width": 1600, "height": 1000})
         openings.append(seconds_until_painted(tab, tab.goto, page.as_uri()))
-        clicks.append(seconds_until_painted(tab, tab.evaluate, "document.querySelector('.target').click()"))
+        clicks.append(seconds_until_painted(tab, tab.evaluate, CLICK, "#table summary"))
+        tables.append(seconds_until_painted(tab, tab.evaluate, SHOW_OPERATORS))
         tab.close()
     print(f"the first click: {statistics.median(clicks):.2f} s")
+    print(f"the table of operators: {statistics.median(tables):.2f} s")
     report("opening", statistics.median(openings), 2, "s")

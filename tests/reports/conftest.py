@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import dtypecheck
+from tests.reports.browsing import tab, visit  # noqa: F401
 from tests.runner.conftest import cli, refusal  # noqa: F401
 from tests.runner.made_up import Made, write_run
 
@@ -19,6 +20,41 @@ def real_run(tmp_path_factory):
     selection = dtypecheck.Selection(("Abs",), ("int8", "int16", "float32"), ("ops",), 13)
     dtypecheck.run(path, ["interpreter", str(Path(__file__).with_name("faulty.py"))], selection).close()
     return path
+
+
+@pytest.fixture(scope="session")
+def planted_run(tmp_path_factory):
+    ids = """
+        Attention-23/T1=bfloat16,T2=bfloat16,U=bfloat16/ordinary
+        Attention-23/T1=bfloat16,T2=bfloat16,U=float32/ordinary
+        Attention-23/T1=float32,T2=float32,U=bfloat16/ordinary
+        Attention-23/T1=float32,T2=float32,U=float32/ordinary
+        Gather-13/T=int64,Tind=int32/ordinary
+        Gather-13/T=int64,Tind=int64/ordinary
+        Gather-13/T=string,Tind=int32/edges
+        Gather-13/T=string,Tind=int64/no-indices
+        Gather-13/T=string,Tind=int64/ordinary
+        Gather-13/T=string,Tind=int64/ordinary+later-values
+        MatMul-13/T=float32/edges
+        ReduceSum-13/T=float32/edges
+        ReduceSum-13/T=int64/ordinary
+        Relu-14/T=float32/edges
+        graphs/product/float32,transposed-by-vector/constant
+        graphs/product-affine/float32,bias-relu/constant
+        invalid/Relu-13/T=float32/disallowed-X-int32
+    """
+    path = tmp_path_factory.mktemp("reports") / "planted.db"
+    backend = str(Path(__file__).with_name("planted.py"))
+    dtypecheck.run(path, [backend], dtypecheck.Selection(ids=tuple(ids.split()))).close()
+    return path
+
+
+@pytest.fixture(scope="session")
+def planted_page(planted_run):
+    page = planted_run.with_suffix(".html")
+    with dtypecheck.open_run(planted_run) as run:
+        dtypecheck.report([run], page)
+    return page
 
 
 @pytest.fixture

@@ -2,18 +2,28 @@
 
 import json
 import re
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from dtypecheck import build_case
-from dtypecheck.reports.matrix import MOST_FAULTS
-from dtypecheck.runs import open_run
-from dtypecheck.runs.writer import Destination, RunWriter
+from dtypecheck import Selection, build_case, run
+from dtypecheck.reports.page_data import MOST_FAULTS
 from dtypecheck_reference.dtypes import dtype_named
+from tests.reports.stories import run_of
 from tests.runner.made_up import Made, write_run
+
+FORGETFUL = """
+from types import SimpleNamespace
+from dtypecheck_reference import interpreter
+
+def prepare(model, device="CPU"):
+    answers = []
+    def run(inputs):
+        answers.append(interpreter.prepare(model).run(inputs))
+        return answers[0]
+    return SimpleNamespace(run=run)
+"""
 
 
 @pytest.fixture
@@ -29,51 +39,22 @@ def page_of(cli):
     return read
 
 
-def run_of(cases):
-    """`cases` maps (id, operators, dtypes, suite) to a verdict."""
-    plain = write_run(Path("plain.db"), {case[0]: verdict for case, verdict in cases.items()})
-    by_id = {case[0]: case for case in cases}
-    with open_run(plain) as run, closing(RunWriter(Destination(Path("run.db")), run.about)) as writer:
-        writer.add_tensors(run.tensor_rows())
-        for rows in run.rows():
-            _, ops, dtypes, suite = by_id[rows.case.id]
-            case = rows.case._replace(ops=tuple(ops.split()), dtypes=tuple(dtypes.split()), suite=suite)
-            writer.add([rows._replace(case=case)])
-        writer.finish()
-    return "run.db"
-
-
 def test_graphs_and_invalid_models_do_not_mark_an_operator(page_of):
     cases = {
-        ("Add-14/T=int8/a", "Add", "int8", "ops"): "pass",
-        ("graphs/fused/int8/a", "Add Relu", "int8", "graphs"): "wrong-value",
-        ("invalid/Add-14/T=bool/a", "Add", "bool", "invalid"): "accepted-invalid",
+        ("Add-14/T=int8/a", "Add", "int8"): "pass",
+        ("graphs/fused/int8/a", "Add Relu", "int8"): "wrong-value",
+        ("invalid/Add-14/T=int8/disallowed-A-bool", "Add", "int8 bool"): "accepted-invalid",
     }
     rows, _ = page_of(run_of(cases))
     assert {
-        key: [cell["marks"][0]["verdict"] for cell in row["cells"].values()] for key, row in rows.items()
+        key: {dtype: cell["marks"][0]["state"] for dtype, cell in row["cells"].items()}
+        for key, row in rows.items()
     } == {
-        ("ops", "Add"): ["pass"],
-        ("graphs", "fused"): ["wrong-value"],
-        ("invalid", "Add"): ["accepted-invalid"],
+        ("ops", "Add"): {"int8": "pass"},
+        ("graphs", "fused"): {"int8": "wrong-value"},
+        ("invalid", "Add"): {"bool": "accepted-invalid"},
     }
-    assert rows["ops", "Add"]["inGraphs"] == [1] and rows["graphs", "fused"]["ops"] == ["Add", "Relu"]
-
-
-def test_a_dtype_is_not_blamed_for_its_partner(page_of):
-    cases = {
-        ("Gather-13/a", "Gather", "float32 int64", "ops"): "pass",
-        ("Gather-13/b", "Gather", "bfloat16 int64", "ops"): "wrong-value",
-        ("Gather-13/c", "Gather", "string int64", "ops"): "unsupported",
-    }
-    rows, _ = page_of(run_of(cases))
-    marks = {name: cell["marks"][0] for name, cell in rows["ops", "Gather"]["cells"].items()}
-    assert {name: (mark["verdict"], mark.get("suspects")) for name, mark in marks.items()} == {
-        "float32": ("pass", None),
-        "string": ("unsupported", None),
-        "bfloat16": ("wrong-value", None),
-        "int64": ("wrong-value", "bfloat16"),
-    }
+    assert rows["graphs", "fused"]["ops"] == ["Add", "Relu"]
 
 
 def test_every_case_is_counted_but_few_are_kept(page_of):
@@ -83,7 +64,7 @@ def test_every_case_is_counted_but_few_are_kept(page_of):
     cell = rows["ops", "Add"]["cells"]["float32"]
     assert cell["marks"][0]["counts"] == {"error": 49, "pass": 50, "crash": 1}
     shown = [examples[number]["answers"][0]["verdict"] for number in cell["examples"]]
-    assert shown == ["crash", *["error"] * MOST_FAULTS, "pass"]
+    assert shown == ["crash", *["error"] * (MOST_FAULTS - 1), "pass"]
 
 
 def test_an_example_has_the_bits_of_the_element_that_failed(page_of, real_run):
@@ -130,3 +111,16 @@ def test_a_witness_outside_its_tensor_is_shown_as_text(page_of):
         ["2"],
         ["3"],
     )
+
+
+@pytest.mark.parametrize("most_rebuilt", [0, 40])
+def test_a_failure_of_a_later_run_is_not_shown_with_the_first_run(page_of, monkeypatch, most_rebuilt):
+    monkeypatch.setattr("dtypecheck.reports.page_data.MOST_REBUILT", most_rebuilt)
+    backend = Path("forgetful.py")
+    backend.write_text(FORGETFUL, "utf-8")
+    run(
+        "a.db", [str(backend)], Selection(ids=("Gather-13/T=string,Tind=int64/ordinary+later-values",))
+    ).close()
+    _, (example,) = page_of("a.db")
+    (answer,) = example["answers"]
+    assert answer["verdict"] == "wrong-value" and answer["value"][0] != example["allowed"][0]

@@ -23,16 +23,26 @@ def command(
     ] = None,
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a job summary.")] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    matrix_markdown: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the matrix of operators by dtypes as Markdown.")
+    ] = None,
+    matrix_csv: Annotated[Path | None, Option(metavar="FILE", help="Write that matrix as CSV.")] = None,
     baseline: options.Baseline = None,
     strict: options.Strict = False,
 ) -> None:
-    """Write runs as an HTML page, a Markdown summary or JUnit XML."""
+    """Write runs as an HTML page, a Markdown summary, JUnit XML or a support matrix."""
     from ..reports.writing import report
     from ..runs import open_run
 
-    page = output or (None if markdown or junit else DEFAULT_PAGE)
+    files = {
+        "markdown": markdown,
+        "junit": junit,
+        "matrix_markdown": matrix_markdown,
+        "matrix_csv": matrix_csv,
+    }
+    page = output or (None if any(files.values()) else DEFAULT_PAGE)
     with ExitStack() as stack:
         runs = [stack.enter_context(open_run(path)) for path in dict.fromkeys(options.paths(paths))]
-        report(runs, page, markdown=markdown, junit=junit, baseline=baseline, strict=strict)
-    written = ", ".join(str(path) for path in (page, markdown, junit) if path)
+        report(runs, page, **files, baseline=baseline, strict=strict)
+    written = ", ".join(str(path) for path in (page, *files.values()) if path)
     typer.echo(printable(f"Wrote {written}."), err=True)  # a file may be /dev/stdout

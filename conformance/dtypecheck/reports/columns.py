@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
-from ..baselines import BaselineEntry
+from ..baselines import BaselineEntry, Standing
 from ..baselines.assessment import Assessment, conclusion_of
 from ..judging.conclusions import Conclusion
 from ..judging.results import Tally
+from ..judging.verdicts import Verdict
 from ..runs import Result, Run, RunBackend
 from ..runs.findings import Finding, group_findings
-from ..support.text import counted
+from ..support.text import counted, listed
 
 
 @dataclass(eq=False)
@@ -34,6 +36,41 @@ class Column:
     def findings(self) -> list[Finding]:
         """What fails the run: with a baseline, only what is new or lost."""
         return group_findings(one for one in self.assessment.failures() if one.backend == self.backend.label)
+
+    @cached_property
+    def known_findings(self) -> list[Finding]:
+        """What would fail it, but for the baseline."""
+        fresh = {result.id for finding in self.findings for result in finding.results}
+        return group_findings(result for result in self.failing if result.id not in fresh)
+
+    @cached_property
+    def failing(self) -> list[Result]:
+        """Whatever the baseline says of them."""
+        verdicts = [verdict for verdict in Verdict if verdict.fails(self.assessment.strict)]
+        return list(self.run.results(self.backend.label, verdicts))
+
+    @property
+    def selected(self) -> list[str]:
+        """What the run was restricted to, such as `ops Abs, Neg`."""
+        chosen = ((key, value) for key, value in self.run.about.selection.items() if value)
+        return [
+            f"{key} {listed(map(str, value), 12) if isinstance(value, list) else value}"
+            for key, value in chosen
+        ]
+
+    @cached_property
+    def standings(self) -> list[tuple[Result, Standing]]:
+        """The results of which the baseline, if there is one, has something to say."""
+        if self.assessment.baseline is None:
+            return []
+        label = self.backend.label
+        stale = (
+            self.run.result(case_id, label) for case_id in {i for ids in self.stale().values() for i in ids}
+        )
+        passing = [result for result in stale if result and result.verdict is Verdict.PASS]
+        others = self.run.results(label, [verdict for verdict in Verdict if verdict is not Verdict.PASS])
+        results = chain(sorted(passing, key=lambda one: one.id), others)
+        return [(result, standing) for result in results if (standing := self.assessment.standing(result))]
 
     def results(self) -> Iterator[Result]:
         return self.run.results(self.backend.label)

@@ -27,6 +27,7 @@ from .columns import Column
 Json: TypeAlias = dict[str, Any]
 
 MOST_INPUTS, MOST_ELEMENTS = 6, 6
+MOST_READ = 2**16  # elements; of larger outputs the page shows the text that the run stored
 _LONGEST_TEXT = 600
 
 
@@ -38,13 +39,18 @@ class Spot(NamedTuple):
     name: str
 
 
-def example_of(result: Result, column: Column, columns: Sequence[Column]) -> Json:
-    case = _rebuilt(result, column.run.about.seed)
-    outputs = column.run.expected(result.case)
+def example_of(case_id: str, columns: Sequence[Column], rebuild: bool) -> Json:
+    """`rebuild` asks for the inputs' bits, which takes building the case again: run files hold no inputs."""
+    answers = [(column, column.run.result(case_id, column.backend.label)) for column in columns]
+    column, result = max(((one, found) for one, found in answers if found), key=lambda pair: _weight(pair[1]))
+    case = _rebuilt(result, column.run.about.seed) if rebuild else None
+    witness = result.witness
+    has_element = result.verdict is Verdict.PASS or (witness and witness.output)
+    is_read = case or (has_element and result.elements <= MOST_READ)
+    outputs = column.run.expected(result.case) if is_read else None
     expected = flattened(outputs or ())
     spot = _spot(result, case, expected)
     example: Json = {"id": text(result.id), "ops": text(", ".join(result.case.ops))}
-    witness = result.witness
     if case:
         shape = expected[spot.tensor].shape if spot and pointwise_operators().issuperset(case.ops) else None
         operands = list(_run_of(case, spot).operands.items())
@@ -53,7 +59,7 @@ def example_of(result: Result, column: Column, columns: Sequence[Column]) -> Jso
     elif witness:
         example["inputText"] = text(witness.inputs)
     if spot:
-        example["at"] = text(f"{spot.name}{list(spot.place) if spot.place else ''}")
+        example["at"] = _place_text(spot.name, spot.place)
         example["allowed"] = stored = _element(expected[spot.tensor], spot.place)
         if witness and witness.output:
             example["allowed"][0] = text(witness.allowed)
@@ -63,13 +69,23 @@ def example_of(result: Result, column: Column, columns: Sequence[Column]) -> Jso
             if _holds(allowance.value, spot.place) and _element(allowance.value, spot.place) == stored:
                 example["allowed"][0] = text(allowed_text(allowance, spot.place))
     elif witness and witness.output:
-        example["allowed"] = [text(witness.allowed)]
+        example |= {"at": _place_text(witness.output, witness.index), "allowed": [text(witness.allowed)]}
     elif outputs is not None:
         example["allowed"] = [", ".join(map(type_text, outputs))]
     elif result.case.suite == "invalid":
         example["allowed"] = ["a refusal"]
-    example["answers"] = [_answer(other, result, spot, expected) for other in columns]
+    example["answers"] = [found and _answer(one, found, result, spot, expected) for one, found in answers]
     return example
+
+
+def _weight(result: Result) -> tuple[bool, bool, int]:
+    """The example is about the element that is most wrong."""
+    has_element = bool(result.witness and result.witness.output)
+    return has_element, result.verdict is not Verdict.UNSUPPORTED, result.verdict.severity
+
+
+def _place_text(output: str, place: tuple[int, ...]) -> str:
+    return text(f"{output}{list(place) if place else ''}")
 
 
 def text(words: str) -> str:
@@ -77,8 +93,9 @@ def text(words: str) -> str:
 
 
 def _rebuilt(result: Result, seed: int) -> Case | None:
-    """Run files hold no inputs. None unless this version builds the very case that was run."""
-    if result.verdict is not Verdict.UNSUPPORTED and result.case.packed_expected is not None:
+    """None unless this version builds the very case that was run."""
+    is_worth_it = result.verdict is not Verdict.UNSUPPORTED and result.elements <= MOST_READ
+    if is_worth_it and result.case.packed_expected is not None:
         with suppress(Exception):  # the page can do without, whatever kept the case from being built
             case = build_case(result.id, seed)
             return case if case.digest == result.case.digest else None
@@ -86,7 +103,7 @@ def _rebuilt(result: Result, seed: int) -> Case | None:
 
 
 def _spot(result: Result, case: Case | None, expected: Sequence[Array]) -> Spot | None:
-    """The element that decided the verdict or, where none did, the first."""
+    """The element that decided the verdict or, of a pass, the first."""
     witness = result.witness
     names = [witness.output if witness and witness.output else "output"]
     if case:
@@ -95,6 +112,8 @@ def _spot(result: Result, case: Case | None, expected: Sequence[Array]) -> Spot 
     if len(names) != len(expected):
         return None
     if not (witness and witness.output):
+        if result.verdict is not Verdict.PASS:
+            return None
         filled = (n for n, tensor in enumerate(expected) if tensor.size)
         return next((Spot(n, (0,) * expected[n].ndim, names[n]) for n in filled), None)
     if witness.output not in names or result.verdict in (Verdict.WRONG_DTYPE, Verdict.WRONG_SHAPE):
@@ -125,28 +144,37 @@ def _input(name: str, value: Value, spot: Spot | None, shape: tuple[int, ...] | 
     return found | {"elements": elements, "more": value.size - first.size}
 
 
-def _answer(column: Column, chosen: Result, spot: Spot | None, expected: Sequence[Array]) -> Json | None:
-    result = column.run.result(chosen.id, column.backend.label)
-    if result is None:
-        return None
+def _answer(
+    column: Column, result: Result, chosen: Result, spot: Spot | None, expected: Sequence[Array]
+) -> Json:
+    """A value stands beside a verdict other than a pass only if it is the value that earned it."""
     answer: Json = {"verdict": result.verdict, "cause": text(result.cause), "detail": text(result.detail)}
-    outputs, witness = column.run.outputs(result), result.witness
-    actual = flattened(outputs or ())
+    witness = result.witness
     if result.case.digest != chosen.case.digest:
         answer["value"] = ["had other inputs"]
-    elif spot and len(actual) == len(expected) and actual[spot.tensor].shape == expected[spot.tensor].shape:
-        answer["value"] = _element(actual[spot.tensor], spot.place)
-        if witness and (witness.output, witness.index) == (spot.name, spot.place):
-            answer["detail"] = text(explanation(result))
-    elif witness and witness.output:
-        answer["value"] = [text(witness.actual)]
-    elif outputs is not None:
-        answer["value"] = [text(", ".join(map(type_text, outputs)))]
+    elif result.verdict is Verdict.PASS:
+        answer["value"] = spot and _given(column, result, spot, expected)
+    elif witness and witness.output and _subject(result) == _subject(chosen):
+        answer["value"] = (spot and _given(column, result, spot, expected)) or [text(witness.actual)]
+        answer["detail"] = text(explanation(result))
     answer["only"] = result.condition
     answer["standing"] = column.assessment.baseline and column.assessment.standing(result)
     if result.verdict is not Verdict.PASS:
         answer["command"] = next_command(result, column.run.about.seed)
     return {key: value for key, value in answer.items() if value}
+
+
+def _subject(result: Result) -> object:
+    """What its witness is about."""
+    witness = result.witness
+    return witness and (witness.output, witness.index, witness.allowed)
+
+
+def _given(column: Column, result: Result, spot: Spot, expected: Sequence[Array]) -> list[str] | None:
+    actual = flattened(column.run.outputs(result) or ())
+    if len(actual) != len(expected) or actual[spot.tensor].shape != expected[spot.tensor].shape:
+        return None
+    return _element(actual[spot.tensor], spot.place)
 
 
 def _element(tensor: Array, place: tuple[int, ...]) -> list[str]:

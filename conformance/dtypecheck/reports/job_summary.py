@@ -31,13 +31,13 @@ def write_markdown(columns: Sequence[Column], file: TextIO) -> None:
 
 def _tally_lines(columns: Sequence[Column]) -> Iterator[str]:
     seen = [verdict for verdict in Verdict if any(column.tally.verdicts[verdict] for column in columns)]
-    yield _row(["Backend", *seen, "Elements constrained"])
-    yield _row(["---", *["--:"] * (len(seen) + 1)])
+    yield table_row(["Backend", *seen, "Elements constrained"])
+    yield table_row(["---", *["--:"] * (len(seen) + 1)])
     for column in columns:
         counts = ((verdict, column.tally.verdicts[verdict]) for verdict in seen)
         cells = [f"**{n:,}**" if n and verdict.fails() else f"{n:,}" for verdict, n in counts]
         state = "" if column.run.about.complete else ", incomplete"
-        yield _row([_text(f"{column.name} {column.origin}") + state, *cells, column.tally.share])
+        yield table_row([_text(f"{column.name} {column.origin}") + state, *cells, column.tally.share])
     for column in columns:
         if column.tally.unchanged:
             yield from ("", f"{_text(column.name)} left {column.tally.unchanged}.")
@@ -47,11 +47,11 @@ def _finding_lines(column: Column, most: int) -> Iterator[str]:
     shown, rest = column.findings[:most], column.findings[most:]
     if not shown:
         return
-    yield from ("", _row(["", "Verdict", "Operators", "Dtypes", "Cases", "Cause"]))
-    yield _row(["--:", "---", "---", "---", "--:", "---"])
+    yield from ("", table_row(["", "Verdict", "Operators", "Dtypes", "Cases", "Cause"]))
+    yield table_row(["--:", "---", "---", "---", "--:", "---"])
     for number, finding in enumerate(shown, 1):
         where = [_text(listed(names, 5)) for names in (finding.ops, finding.dtypes)]
-        yield _row([str(number), finding.example.verdict, *where, f"{finding.count:,}", _cause(finding)])
+        yield table_row([str(number), finding.example.verdict, *where, f"{finding.count:,}", _cause(finding)])
     if rest:
         ops = listed(dict.fromkeys(op for finding in rest for op in finding.ops), 15)
         yield from ("", f"{counted(len(rest), 'more finding')} in {_text(ops)}.")
@@ -85,5 +85,5 @@ def _text(text: str) -> str:
     return markdown(text, _LONGEST_TEXT)
 
 
-def _row(cells: Iterable[str]) -> str:
+def table_row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"

@@ -1,105 +1,118 @@
-"""One column's results counted by row and dtype, with a few of each cell kept as examples."""
+"""One column's results by row and dtype. The page and the exported matrices take every cell from here."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
-from typing import NamedTuple
+
+from dtypecheck_reference.dtypes import DTYPES, DType, Kind
 
 from ..baselines import Standing
 from ..judging.verdicts import Verdict
-from ..runs import Result, StoredCase
-from ..runs.identity import fault_of
+from ..runs import Result
 from .columns import Column
-
-MOST_FAULTS = 3  # examples of one failing verdict in a cell; any other verdict has one
-CHANGES = (Standing.NEW, Standing.STALE, Standing.LOST)
-
-
-class RowKey(NamedTuple):
-    """Graphs and invalid models have tables of their own, so an operator answers only for itself."""
-
-    table: str
-    name: str
-
-    @staticmethod
-    def of(case: StoredCase) -> RowKey:
-        table = case.suite if case.suite in ("graphs", "invalid") else "ops"
-        return RowKey(table, case.subject.removeprefix("graphs/"))
+from .places import AROUND, GRAPHS, OPERATORS, Place, Row, home_of
+from .roles import DATA, allowed_dtypes
+from .sieve import Sieve
+from .states import Gap, State, fails
 
 
 @dataclass
 class Cell:
-    """The cases of a row that have one dtype, in any type variable."""
+    verdicts: dict[Verdict, int] = field(default_factory=dict)
+    samples: dict[Verdict, str] = field(default_factory=dict)  # an id for each
+    standings: dict[Standing, int] = field(default_factory=dict)
+    has_run: dict[str, bool] = field(default_factory=dict)  # by operator version
+    left_out: int = 0  # cases that the sieve keeps out
+    in_graphs: int = 0  # failing graphs that are blamed on it
 
-    verdicts: Counter[Verdict] = field(default_factory=Counter)
-    standings: Counter[Standing] = field(default_factory=Counter)
-    failing_dtypes: set[tuple[str, ...]] = field(default_factory=set)
-    _kept: dict[tuple[Verdict, Standing | None], dict[str, Result]] = field(default_factory=dict)
-
-    def add(self, result: Result, standing: Standing | None) -> None:
-        self.verdicts[result.verdict] += 1
-        if standing:
-            self.standings[standing] += 1
-        fault = ""
-        if result.verdict.fails():
-            self.failing_dtypes.add(result.case.dtypes)
-            fault = fault_of(result)
-        kept = self._kept.setdefault((result.verdict, standing), {})
-        if _obscurity(result) < _obscurity(kept[fault]) if fault in kept else len(kept) < MOST_FAULTS:
-            kept[fault] = result
-
-    @property
-    def verdict(self) -> Verdict:
-        """The worst. A cell is `unsupported` only if nothing in it ran."""
-        ran = (verdict for verdict in self.verdicts if verdict is not Verdict.UNSUPPORTED)
-        return max(ran, key=lambda verdict: verdict.severity, default=Verdict.UNSUPPORTED)
-
-    @property
-    def failing_share(self) -> Fraction:
-        failing = sum(count for verdict, count in self.verdicts.items() if verdict.fails())
-        return Fraction(failing, max(1, self.verdicts.total() - self.verdicts[Verdict.UNSUPPORTED]))
-
-    def examples(self) -> list[Result]:
-        return [result for kept in self._kept.values() for result in kept.values()]
+    def add(self, case_id: str, version: str, verdict: Verdict, count: int) -> None:
+        self.verdicts[verdict] = self.verdicts.get(verdict, 0) + count
+        sample = self.samples.get(verdict)
+        if sample is None or obscurity(case_id) < obscurity(sample):
+            self.samples[verdict] = case_id
+        if version:
+            self.has_run[version] = self.has_run.get(version) or verdict is not Verdict.UNSUPPORTED
 
 
-def _obscurity(result: Result) -> tuple[bool, int, bool]:
-    """The best example has elements to show, few dtypes and plain values."""
-    return not result.constrained, len(result.case.dtypes), not result.id.endswith("/ordinary")
+def obscurity(case_id: str) -> tuple[bool, int]:
+    """The best example has plain values and few settings."""
+    return not case_id.endswith("/ordinary"), len(case_id)
 
 
-@dataclass
-class Row:
-    cells: defaultdict[str, Cell] = field(default_factory=lambda: defaultdict(Cell))
-    ops: set[str] = field(default_factory=set)
-
-    def suspects(self, dtype: str) -> list[str]:
-        """Other dtypes that fail more often in this row, if every failure of `dtype` has one of them."""
-        found: set[str] = set()
-        for dtypes in self.cells[dtype].failing_dtypes:
-            likeliest = max(dtypes, key=lambda name: self.cells[name].failing_share, default=dtype)
-            if self.cells[likeliest].failing_share == self.cells[dtype].failing_share:
-                return []
-            found.add(likeliest)
-        return sorted(found)
-
-
-@dataclass
 class Matrix:
-    rows: defaultdict[RowKey, Row] = field(default_factory=lambda: defaultdict(Row))
-    graph_failures: Counter[str] = field(default_factory=Counter)  # by each operator in the graph
+    def __init__(self, column: Column) -> None:
+        self.column = column
+        self.cells: defaultdict[Place, Cell] = defaultdict(Cell)
+        self.graph_ops: defaultdict[Row, set[str]] = defaultdict(set)
+        opset = column.run.about.selection.get("opset")
+        self.opset = opset if isinstance(opset, int) else None
+        batches = [(home_of(batch[0]), *batch) for batch in column.run.batches(column.backend.label)]
+        self._sieve = Sieve((home, verdict) for home, _, verdict, _ in batches)
+        for home, case, verdict, count in batches:
+            counted, left_out = self._sieve.split(home, verdict)
+            for place in counted:
+                self.cells[place].add(case.id, home.version, verdict, count)
+            for place in left_out:
+                self.cells[place].left_out += count
+            if case.suite == GRAPHS:
+                self.graph_ops[counted[0].row].update(case.ops)
+        for result in column.failing:
+            for place in self.blamed(result):
+                self.cells[place].in_graphs += 1
+        for result, standing in column.standings:
+            for place in self.places(result):
+                standings = self.cells[place].standings
+                standings[standing] = standings.get(standing, 0) + 1
+
+    def state(self, place: Place) -> State:
+        verdicts = self.cells[place].verdicts if place in self.cells else {}
+        if not verdicts:
+            row = place.row
+            allowed = allowed_dtypes(row.name, row.role, self.opset) if row.table == OPERATORS else None
+            return Gap.NOT_ASKED if allowed is None or place.dtype in allowed else Gap.NOT_ALLOWED
+        worst = max(verdicts, key=lambda verdict: verdict.severity)
+        return Gap.PARTIAL if worst is Verdict.UNSUPPORTED and len(verdicts) > 1 else worst
+
+    def is_flagged(self, place: Place) -> bool:
+        """Whether it is at fault in a graph, though none of its own cases fails."""
+        return place in self.cells and self.cells[place].in_graphs > 0 and not fails(self.state(place))
+
+    def places(self, result: Result) -> Sequence[Place]:
+        """The cells that count it: that of its data, then those of other roles."""
+        return self._sieve.split(home_of(result.case), result.verdict)[0]
+
+    def blamed(self, result: Result) -> list[Place]:
+        """The operators' cells at fault in a failing graph; none if it is not known which they are."""
+        if result.case.suite != GRAPHS or not result.verdict.fails() or result.verdict is Verdict.SUITE_ERROR:
+            return []
+        own, ops, dtypes = self.places(result)[0].dtype, result.blame.ops, result.blame.dtypes
+        if not ops and len(result.case.ops) == 1:
+            ops, dtypes = result.case.ops, result.case.dtypes
+        # The nodes' types include those of indices and shapes, so each operator gets only the likeliest.
+        likeliest = sorted(dtypes, key=lambda dtype: dtype != own)
+        places = []
+        for op in dict.fromkeys(ops):
+            allowed = allowed_dtypes(op, DATA, None) or ()
+            places += [Place(Row(OPERATORS, op), dtype) for dtype in likeliest if dtype in allowed][:1]
+        return places
 
 
-def matrix_of(column: Column) -> Matrix:
-    matrix = Matrix()
-    for result in column.results():
-        case, key = result.case, RowKey.of(result.case)
-        row, standing = matrix.rows[key], column.assessment.standing(result)
-        row.ops.update(case.ops)
-        for dtype in dict.fromkeys(case.dtypes or ["none"]):
-            row.cells[dtype].add(result, standing)
-        if key.table == "graphs" and result.verdict.fails() and result.verdict is not Verdict.SUITE_ERROR:
-            matrix.graph_failures.update(case.ops)
-    return matrix
+def rows_of(matrices: Iterable[Matrix]) -> list[Row]:
+    """By name. An operator's data comes before its other roles, and patterns before graphs around one."""
+    rows = {place.row for matrix in matrices for place in matrix.cells}
+    return sorted(rows, key=lambda row: (row.table, row.name.startswith(AROUND), row.name.lower(), row))
+
+
+def dtypes_of(matrices: Iterable[Matrix]) -> list[str]:
+    """Every dtype, also those that no case has: their cells say why."""
+    known = [dtype.name for dtype in sorted(DTYPES, key=_column_order)]
+    return known + sorted({place.dtype for matrix in matrices for place in matrix.cells} - {*known})
+
+
+def _column_order(dtype: DType) -> tuple[bool, int]:
+    """The types that most operators take come first, so that they stay in view in a narrow window."""
+    is_narrow = 0 < dtype.bits < (16 if dtype.is_float else 8)
+    kinds = (Kind.FLOAT, Kind.SIGNED, Kind.UNSIGNED, Kind.BOOL, Kind.STRING, Kind.COMPLEX)
+    return is_narrow, kinds.index(dtype.kind)

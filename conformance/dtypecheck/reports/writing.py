@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -15,6 +17,7 @@ from .columns import Column, columns_of
 from .job_summary import write_markdown
 from .junit import write_junit
 from .page import write_page
+from .support_matrix import write_matrix_csv, write_matrix_markdown
 
 
 def report(
@@ -23,12 +26,15 @@ def report(
     *,
     markdown: FilePath | None = None,
     junit: FilePath | None = None,
+    matrix_markdown: FilePath | None = None,
+    matrix_csv: FilePath | None = None,
     baseline: FilePath | None = None,
     strict: bool = False,
 ) -> None:
-    """Writes the runs side by side as an HTML page, a Markdown summary or JUnit XML: each that has a path."""
+    """Writes each that has a path: the runs' HTML page, Markdown summary, JUnit XML and support matrix."""
     asked: list[tuple[FilePath | None, Callable[[Sequence[Column], TextIO], None]]]
     asked = [(markdown, write_markdown), (junit, write_junit), (page, write_page)]
+    asked += [(matrix_markdown, write_matrix_markdown), (matrix_csv, write_matrix_csv)]
     writers = [(Path(path), write) for path, write in asked if path is not None]
     if not runs or not writers:
         raise UsageError("A report needs at least one run and one file to write.")
@@ -40,8 +46,24 @@ def report(
         _spare_run_file(path)
     columns = columns_of([Assessment(run, known, strict) for run in runs])
     for path, write in writers:
-        with replacing(path) as fresh, fresh.open("w", encoding="utf-8", newline="\n") as file:
+        with (
+            _no_collections(),
+            replacing(path) as fresh,
+            fresh.open("w", encoding="utf-8", newline="\n") as file,
+        ):
             write(columns, file)
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """A full run makes a million small objects that stay in use. Searching them took a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _spare_run_file(path: Path) -> None:

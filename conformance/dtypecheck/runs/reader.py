@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
@@ -89,6 +90,23 @@ class Run:
         with database.reading(self.path):
             for case_id, verdict in self._query(query, self._number(backend)):
                 yield str(case_id), VERDICTS[verdict]
+
+    def batches(self, backend: str) -> Iterator[tuple[StoredCase, Verdict, int]]:
+        """The cases with the same operators and types, counted by verdict. The first stands for all."""
+        query = "SELECT id, ops, dtypes, suite, verdict FROM results CROSS JOIN cases USING (number)"
+        alike: defaultdict[tuple[Any, ...], list[str]] = defaultdict(list)
+        with database.reading(self.path):
+            rows = self._connection.execute(f"{query} WHERE backend = ?", (self._number(backend),))
+            for case_id, ops, dtypes, suite, verdict in rows:
+                # The last part of an invalid case's id names a dtype.
+                kin = case_id if suite == "invalid" else str(case_id).rpartition("/")[0]
+                alike[kin, ops, dtypes, suite, verdict].append(str(case_id))
+            for (_, ops, dtypes, suite, verdict), ids in alike.items():
+                yield (
+                    StoredCase(ids[0], tuple(str(ops).split()), tuple(str(dtypes).split()), str(suite)),
+                    VERDICTS[verdict],
+                    len(ids),
+                )
 
     def editions(self) -> dict[str, int]:
         """By id, of the cases that came after the first edition."""

@@ -3,24 +3,27 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("overview").textContent);
-const dtypes = new Map(data.dtypes.map((dtype) => [dtype.name, dtype]));
+const dtypes = new Map(data.dtypes.map((dtype, position) => [dtype.name, { ...dtype, position }]));
+const states = new Map(Object.entries(data.states));
 const number = new Intl.NumberFormat("en").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-const fails = (verdict) => data.verdicts[verdict].fails;
+const fails = (state) => states.get(state).fails;
+const few = (names, most) => names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
   if (className) made.className = className;
-  made.append(...children.flat().filter((child) => child));
+  made.append(...children.flat(2).filter((child) => child));
   return made;
 }
 
-function verdictMark(verdict) {
-  return element("span", `mark ${verdict}${fails(verdict) ? " fails" : ""}`, data.verdicts[verdict].mark);
+function sign(state) {
+  const made = element("span", `mark ${state}${fails(state) ? " fails" : ""}`, states.get(state).sign);
+  made.ariaHidden = true;
+  return made;
 }
 
-const sideName = (side) => [element("span", "number", `${side + 1}`), " ", data.sides[side].name];
+const sideName = (side) => [data.sides.length > 1 && element("span", "number", `${side + 1}`), " ", data.sides[side].name];
 
-function shownSides() {
-  return [...document.querySelectorAll("#sides input")].flatMap((box, side) => (box.checked ? [side] : []));
-}
+let allExamples = null;
+const exampleAt = (position) => (allExamples ??= JSON.parse(byId("examples").textContent))[position];

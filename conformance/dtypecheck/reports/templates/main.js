@@ -1,68 +1,85 @@
-// Filters, tabs and keys.
+// Drawing the view that the address names, and the controls and keys that change it.
 
 const tabs = [...byId("tabs").children];
-const hasRows = (name) => name === "findings" || data.rows.some((row) => row.table === name);
-let currentTable = tabs.map((tab) => tab.dataset.table).find(hasRows);
+const boxes = [...document.querySelectorAll("#sides input")];
 
 function draw() {
-  closePanel();
-  const [view, count, noun] = (currentTable === "findings" ? findingsView : matrixView)({
-    table: currentTable,
-    words: byId("find").value.toLowerCase().split(/[\s,]+/).filter(Boolean),
-    dtype: byId("dtype").value,
-    show: byId("show").value,
-    sides: shownSides(),
-  });
-  byId("table").replaceChildren(view);
-  byId("count").textContent = counted(count, noun);
-  for (const tab of tabs) tab.ariaPressed = tab.dataset.table === currentTable;
-  for (const note of document.querySelectorAll("[data-note]")) note.hidden = note.dataset.note !== currentTable;
+  const [made, count] = view.tab === "key" ? ["", ""] : view.tab === "findings" ? findingsView() : matrixView();
+  [opened, panel.hidden] = [null, true];
+  document.body.className = TABLES.includes(view.tab) ? "tabular" : "";
+  byId("table").replaceChildren(made);
+  byId("count").textContent = count;
+  byId("view").scrollTo(0, 0);
+  for (const tab of tabs) tab.ariaCurrent = tab.dataset.tab === view.tab ? "page" : null;
+  for (const part of document.querySelectorAll("[data-for]")) part.hidden = !part.dataset.for.split(" ").includes(view.tab);
 }
 
-// The nearest cell with cases, in the direction of an arrow key.
-function neighbour(cell, key) {
-  const step = /Left|Up/.test(key) ? "previousElementSibling" : "nextElementSibling";
-  const sideways = /Left|Right/.test(key);
-  for (let next = (sideways ? cell : cell.parentElement)[step]; next; next = next[step]) {
-    const found = sideways ? next : next.cells[cell.cellIndex];
-    if (found.matches(".target")) return found;
+function restore() {
+  readAddress();
+  for (const key of ["find", "dtype", "show"]) byId(key).value = view[key];
+  boxes.forEach((box, side) => (box.checked = shownSides().includes(side)));
+  draw();
+  const key = view.tab === "findings" ? listIn("finding").at(-1) : view.cell;
+  const named = [...document.querySelectorAll("[data-key]")].find((one) => one.dataset.key === key);
+  if (named?.matches(".target")) {
+    named.focus();
+    named.click();
+  } else if (named) {
+    named.firstChild.focus();
+    named.scrollIntoView();
   }
-  return null;
+}
+
+function filter() {
+  const hide = boxes.flatMap((box, side) => (box.checked ? [] : [side + 1])).join(",");
+  remember({ find: byId("find").value, dtype: byId("dtype").value, show: byId("show").value, hide, cell: "", finding: "" });
+  draw();
+}
+
+// The nearest cell or finding in the direction of a key.
+function neighbour(from, key) {
+  const cell = from.closest(".target");
+  let line = [...document.querySelectorAll(".finding > summary")];
+  if (cell && /Up|Down/.test(key)) line = [...cell.closest("tbody").rows].map((row) => row.cells[cell.cellIndex]);
+  else if (cell) line = [...cell.parentElement.cells];
+  line = line.filter((one) => one.matches(".target, summary"));
+  const moves = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
+  return Object.hasOwn(moves, key) ? line[Math.max(0, Math.min(line.length - 1, line.indexOf(from) + moves[key]))] : null;
 }
 
 byId("table").addEventListener("keydown", (event) => {
-  if (!event.target.matches(".target") || event.altKey || event.ctrlKey || event.metaKey) return;
-  if (event.key === "Enter" || event.key === " ") event.target.click();
-  else if (event.key.startsWith("Arrow")) {
-    const next = neighbour(event.target, event.key);
-    next?.focus();
-    if (opened) next?.click();
-  } else return;
+  const { target, key } = event;
+  if (!target.matches(".target, summary") || event.altKey || event.ctrlKey || event.metaKey) return;
+  const next = neighbour(target, key);
+  if (next) {
+    next.focus();
+    if (opened) next.click();
+  } else if (target.matches(".target") && (key === "Enter" || key === " ")) target.click();
+  else return;
   event.preventDefault();
 });
 
-// The table is one stop for the Tab key: the cell that had the focus last.
-byId("table").addEventListener("focusin", (event) => {
+// A table is one stop for the Tab key: the cell that had the focus last.
+byId("table").addEventListener("focusin", ({ target }) => {
+  if (!target.matches(".target")) return;
   byId("table").querySelector("[tabindex='0']").tabIndex = -1;
-  event.target.tabIndex = 0;
+  target.tabIndex = 0;
+  if (target.matches(":focus-visible")) reveal(target);
 });
 
-document.addEventListener("keydown", (event) => event.key === "Escape" && closePanel());
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") closeCell();
+  else if (event.key === "/" && !event.target.matches("input[type=search], select")) {
+    event.preventDefault();
+    byId("find").focus();
+  }
+});
 
-const everyCell = data.rows.flatMap((row) => Object.entries(row.cells));
-const seenDtypes = new Set(everyCell.map(([name]) => name));
-const seenVerdicts = new Set(everyCell.flatMap(([, cell]) => cell.marks.flatMap((m) => Object.keys(m?.counts ?? {}))));
-for (const name of dtypes.keys()) if (seenDtypes.has(name)) byId("dtype").add(new Option(name, name));
-for (const entry of document.querySelectorAll("footer [data-verdict]")) {
-  entry.hidden = !seenVerdicts.has(entry.dataset.verdict);
-  if (!entry.hidden) byId("show").add(new Option(entry.dataset.verdict));
+for (const control of tabs) {
+  control.hidden = !hasTab(control.dataset.tab);
+  control.onclick = () => (location.hash = addressOf({ tab: control.dataset.tab, cell: "", finding: "" }));
 }
-for (const tab of tabs) {
-  tab.hidden = !hasRows(tab.dataset.table);
-  tab.onclick = () => {
-    currentTable = tab.dataset.table;
-    draw();
-  };
-}
-for (const control of document.querySelectorAll("nav input, nav select, #sides input")) control.oninput = draw;
-draw();
+for (const control of [...document.querySelectorAll("nav input, nav select"), ...boxes]) control.oninput = filter;
+addEventListener("hashchange", restore);
+addEventListener("resize", () => opened && reveal(opened));
+restore();

@@ -1,97 +1,73 @@
-// The tables. Each returns its element and a count of what it shows; whatever can be opened has `.target`.
+// The tables of operators, graphs and invalid models. A cell that can be opened has `.target`.
 
-const isChanged = ({ standings = {} }) => Boolean(standings.new || standings.stale || standings.lost);
+const cellKey = (row, dtype) => [row.name, row.role, dtype].filter(Boolean).join("/");
+const cellName = (row, dtype) => `${row.name}${row.role && ` (${row.role})`} · ${dtype}`;
+const hasCell = (row, dtype) => Object.hasOwn(row.cells, dtype);
 
-function passesFilter(marks, show) {
-  if (!show) return true;
-  if (show === "fails") return marks.some((mark) => fails(mark.verdict));
-  if (show === "changed") return marks.some(isChanged);
-  if (show === "differs") return new Set(marks.map((mark) => mark.verdict)).size > 1;
-  return marks.some((mark) => mark.counts[show]);
+function markOf(row, dtype, side) {
+  const gap = row.notAllowed[side].includes(dtypes.get(dtype).position) ? "not-allowed" : "not-asked";
+  return (hasCell(row, dtype) && row.cells[dtype].marks[side]) || { state: gap };
 }
 
-function isNamed(names, words) {
-  return !words.length || names.some((name) => words.some((word) => name.toLowerCase().includes(word)));
+const markWords = (mark) => states.get(mark.state).name + (mark.flagged ? `, ${data.inGraphs.name}` : "");
+
+function isWanted(marks) {
+  if (!view.show) return true;
+  if (view.show === "fails") return marks.some((mark) => fails(mark.state) || mark.flagged);
+  if (view.show === "changed") return marks.some((mark) => mark.changed);
+  if (view.show === "differs") return new Set(marks.filter((mark) => mark.counts).map((mark) => mark.state)).size > 1;
+  return marks.some((mark) => mark.counts?.[view.show]);
 }
 
-function cellMark(mark) {
-  if (!mark) return element("span", "mark");
-  const made = verdictMark(mark.verdict);
-  const changed = isChanged(mark);
-  if (mark.counts.unsupported && mark.verdict !== "unsupported") made.classList.add("partial");
-  if (mark.suspects) made.classList.add("bystander");
-  if (changed) made.classList.add("changed");
-  if (!changed && mark.standings?.known && mark.verdict !== "suite-error") made.classList.add("known");
-  return made;
-}
-
-function target(made, open) {
-  made.classList.add("target");
-  made.tabIndex = -1;
-  made.onclick = () => open(made);
+function markView(mark) {
+  const made = sign(mark.state);
+  made.classList.add(...["flagged", "changed", "known"].filter((name) => mark[name]));
   return made;
 }
 
 function cellView(row, dtype, sides) {
-  const { marks } = row.cells[dtype];
-  const made = element("td", "", sides.map((side) => cellMark(marks[side])));
-  const verdicts = sides.map((side) => `${data.sides[side].name}: ${marks[side]?.verdict ?? "no case"}`);
-  made.title = [`${row.name}, ${dtype}`, ...verdicts].join("\n");
-  made.ariaLabel = made.title;
-  return target(made, (source) => openCell(source, row, dtype));
+  const marks = sides.map((side) => markOf(row, dtype, side));
+  // With one dtype there is room for words.
+  const shown = marks.map((mark) => (view.dtype ? element("span", "worded", markView(mark), markWords(mark)) : markView(mark)));
+  const made = element("td", isWanted(marks) ? "target" : "target faded", shown);
+  const verdicts = sides.map((side, n) => `${data.sides[side].name}: ${markWords(marks[n])}`);
+  made.title = made.ariaLabel = [cellName(row, dtype), ...verdicts].join("\n");
+  made.tabIndex = -1;
+  made.dataset.key = cellKey(row, dtype);
+  made.onclick = () => openCell(made, row, dtype);
+  return made;
 }
 
-function matrixView({ table, words, dtype, show, sides }) {
-  const marksOf = (cell) => sides.map((side) => cell.marks[side]).filter(Boolean);
-  const cellsOf = (row) =>
-    Object.keys(row.cells).filter((name) => (!dtype || name === dtype) && marksOf(row.cells[name]).length);
-  const isWanted = (row, name) => passesFilter(marksOf(row.cells[name]), show);
-  const rows = data.rows
-    .filter((row) => row.table === table && isNamed([row.name, ...row.ops], words))
-    .map((row) => [row, new Set(cellsOf(row))])
-    .filter(([row, names]) => [...names].some((name) => isWanted(row, name)));
-  const columns = [...dtypes.keys()].filter((name) => rows.some(([, names]) => names.has(name)));
-  const numbers = () => sides.map((side) => element("span", "mark quiet", `${side + 1}`));
-  const head = columns.map((name) =>
-    element("th", "", element("div", "dtype", name), data.sides.length > 1 && numbers()),
+function rowHeader(row) {
+  const made = element("th", row.role ? "role" : "", row.role ? `type of ${row.role}` : row.name);
+  made.title = made.ariaLabel = row.role ? `${row.name}: type of ${row.role}` : row.name;
+  made.scope = "row";
+  return made;
+}
+
+function matrixView() {
+  const [sides, isSearched] = [shownSides(), searched()];
+  // An operator has something to say under every dtype. A graph has not.
+  const isFilled = (row, dtype) =>
+    sides.length && (row.table === "ops" || sides.some((side) => markOf(row, dtype, side).counts));
+  const names = view.dtype ? [view.dtype] : [...dtypes.keys()];
+  const named = data.rows.filter((row) => row.table === view.tab && (!isSearched || [row.name, ...row.ops].some(isSearched)));
+  const isKept = (row) => names.some((name) => isFilled(row, name) && isWanted(sides.map((side) => markOf(row, name, side))));
+  const kept = new Set(named.filter(isKept));
+  const keptNames = new Set([...kept].map((row) => row.name));
+  const rows = named.filter((row) => kept.has(row) || (!row.role && keptNames.has(row.name)));
+  const count = counted(keptNames.size, view.tab === "graphs" ? "row" : "operator");
+  if (!rows.length) return [element("p", "empty quiet", "Nothing to show: this run has no such row."), count];
+
+  const columns = names.filter((name) => rows.some((row) => isFilled(row, name)));
+  const numbers = () => data.sides.length > 1 && !view.dtype && sides.map((side) => element("span", "mark quiet", `${side + 1}`));
+  const head = columns.map((name) => element("th", "", element("div", "dtype", name), numbers()));
+  const body = rows.map((row) =>
+    element("tr", "", rowHeader(row), columns.map((name) => (isFilled(row, name) ? cellView(row, name, sides) : element("td")))),
   );
-  const body = rows.map(([row, names]) => {
-    const cells = columns.map((name) => {
-      if (!names.has(name)) return element("td");
-      const made = cellView(row, name, sides);
-      made.classList.toggle("faded", !isWanted(row, name));
-      return made;
-    });
-    return element("tr", "", Object.assign(element("th", "", row.name), { scope: "row" }), cells);
-  });
-  return [tableView("matrix", [element("th"), ...head], body), body.length, "row"];
-}
-
-function findingsView({ words, dtype, show, sides }) {
-  const few = (names) => names.slice(0, 4).join(", ") + (names.length > 4 ? ` and ${names.length - 4} more` : "");
-  const body = data.findings
-    .filter((one) => sides.includes(one.side) && isNamed(one.ops, words))
-    .filter((one) => (!dtype || one.dtypes.includes(dtype)) && (!data.verdicts[show] || one.verdict === show))
-    .map((one) => {
-      const notes = () => [
-        element("p", "quiet", `${one.ops.join(", ")} in ${one.dtypes.join(", ")}`),
-        element("h3", "", `1 example from ${counted(one.count, "case")}`),
-      ];
-      const verdict = element("td", "", verdictMark(one.verdict), ` ${one.verdict}`);
-      target(verdict, (source) => openPanel(source, few(one.ops), notes(), [exampleAt(one.example)]));
-      const rest = [sideName(one.side), few(one.ops), few(one.dtypes), number(one.count), one.why];
-      const row = element("tr", "", verdict, rest.map((content) => element("td", "", content)));
-      row.onclick = (event) => verdict.contains(event.target) || (verdict.focus(), verdict.click());
-      return row;
-    });
-  const head = ["Verdict", "Backend", "Operators", "Dtypes", "Cases", "Cause"].map((n) => element("th", "", n));
-  return [tableView("findings", head, body), body.length, "finding"];
-}
-
-function tableView(className, head, body) {
-  if (!body.length) return element("p", "empty quiet", "Nothing to show here.");
-  const made = element("table", className, element("thead", "", element("tr", "", head)), element("tbody", "", body));
+  const top = element("thead", "", element("tr", "", element("th"), head));
+  const made = element("table", view.dtype ? "matrix single" : "matrix", top, element("tbody", "", body));
   made.role = "grid";
   made.querySelector(".target").tabIndex = 0;
-  return made;
+  return [made, count];
 }

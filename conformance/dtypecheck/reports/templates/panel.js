@@ -1,99 +1,87 @@
-// The panel that shows a cell's or a finding's cases.
+// The panel of an open cell. It stands beside or below the table, never over it.
 
 const panel = byId("panel");
-const STANDINGS = { new: "new", known: "known", stale: "stale", lost: "no longer supported", unreviewed: "not yet reviewed" };
-let examples = null;
 let opened = null;
 
-function exampleAt(position) {
-  examples ??= JSON.parse(byId("examples").textContent);
-  return examples[position];
-}
-
-function openPanel(source, title, notes, shown) {
+function openCell(source, row, dtype) {
   opened?.classList.remove("open");
   opened = source;
   source.classList.add("open");
   const close = element("button", "", "Close");
-  close.onclick = closePanel;
-  const heading = element("div", "heading", element("h2", "", title), close);
-  panel.replaceChildren(heading, ...notes, ...shown.map(exampleView));
+  close.onclick = closeCell;
+  panel.replaceChildren(element("div", "heading", element("h2", "", cellName(row, dtype)), close), cellAccount(row, dtype));
   panel.hidden = false;
   panel.scrollTop = 0;
-  source.scrollIntoView({ block: "nearest", inline: "nearest" });
+  remember({ cell: source.dataset.key });
+  document.querySelector("main").scrollIntoView({ block: "nearest" });
+  reveal(source);
 }
 
-function closePanel() {
+// The headers stay in place over the table, so a cell has to be scrolled clear of them.
+function reveal(cell) {
+  const corner = cell.closest("table").rows[0].cells[0];
+  byId("view").style.scrollPadding = `${corner.offsetHeight + 2}px 8px 8px ${corner.offsetWidth + 2}px`;
+  cell.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+function closeCell() {
+  if (!opened) return;
   if (panel.contains(document.activeElement)) opened.focus();
   panel.hidden = true;
-  opened?.classList.remove("open");
+  opened.classList.remove("open");
   opened = null;
+  remember({ cell: "" });
 }
 
-function openCell(source, row, dtype) {
-  const cell = row.cells[dtype];
-  const sides = shownSides().filter((side) => cell.marks[side]);
-  const notes = sides.map((side) => sideView(side, row, dtype));
-  const total = (side) => Object.values(cell.marks[side].counts).reduce((sum, count) => sum + count);
-  const cases = counted(Math.max(...sides.map(total)), "case");
-  const shown = cell.examples.map(exampleAt).filter((example) => sides.some((side) => example.answers[side]));
-  notes.push(element("h3", "", `${counted(shown.length, "example")} from ${cases}`));
-  openPanel(source, `${row.name} · ${dtype}`, notes, shown);
-}
-
-function sideView(side, row, dtype) {
-  const { verdict, counts, standings = {}, suspects } = row.cells[dtype].marks[side];
-  const tally = Object.keys(data.verdicts)
-    .filter((one) => counts[one])
-    .map((one) => element("span", "", verdictMark(one), ` ${number(counts[one])} ${one}`));
-  const against = Object.entries(standings).map(([one, count]) => `${number(count)} ${STANDINGS[one]}`);
-  const notes = [
-    against.length && `Against the baseline: ${against.join(", ")}.`,
-    suspects && `Every failing case here also has a dtype that fails more often in this row: ${suspects}.`,
-    row.inGraphs[side] &&
-      `${row.name} is also in ${counted(row.inGraphs[side], "failing graph")}, of any dtype: see Graphs.`,
-  ];
+function cellAccount(row, dtype) {
+  const sides = shownSides();
+  const { examples = [], findings = [] } = hasCell(row, dtype) ? row.cells[dtype] : {};
+  const total = (side) => Object.values(markOf(row, dtype, side).counts ?? {}).reduce((sum, count) => sum + count, 0);
+  const shown = examples.map(exampleAt).filter((example) => sides.some((side) => example.answers[side]));
+  const links = findings
+    .map((position) => data.findings[position])
+    .filter((one) => sides.includes(one.side))
+    .map((one) => link("finding-link", only({ tab: "findings", finding: one.key }), sign(one.verdict), element("span", "", one.title)));
   return element(
     "div",
-    "side",
-    element("p", "counts", element("b", "", sideName(side)), tally),
-    notes.map((note) => note && element("p", "quiet", note)),
-    fails(verdict) && commandView(`${data.sides[side].command} ${row.selection} ${dtypes.get(dtype).selection}`),
+    "",
+    element("p", "quiet", subjectOf(row, dtype)),
+    sides.map((side) => sideView(side, row, dtype)),
+    links.length && [element("h5", "", counted(links.length, "finding")), links],
+    shown.length && element("h5", "", `${counted(shown.length, "example")} from ${counted(Math.max(...sides.map(total)), "case")}`),
+    shown.map(exampleView),
   );
 }
 
-function exampleView(example) {
-  const line = (name, ...content) => [element("dt", "", name), element("dd", "", ...content)];
-  const lines = [
-    example.ops.includes(",") ? line("operators", example.ops) : [],
-    ...(example.inputs ?? []).map((input) => line(input.name, inputView(input))),
-    example.moreInputs ? line("", `and ${counted(example.moreInputs, "more input")}`) : [],
-    example.inputText ? line("inputs", valueView([example.inputText])) : [],
-    example.allowed ? line(["allowed", element("small", "", example.at)], valueView(example.allowed)) : [],
-    ...shownSides()
-      .filter((side) => example.answers[side])
-      .map((side) => line(element("b", "", sideName(side)), answerView(example.answers[side], example.allowed))),
-  ];
-  return element("article", "example", element("h4", "", example.id), element("dl", "", lines.flat()));
+function subjectOf(row, dtype) {
+  if (row.table === "graphs") return `Graphs on ${dtype} data.`;
+  if (row.table === "invalid") return `Models in which ${dtype} breaks a type constraint of ${row.name}. Refusing one is a pass.`;
+  if (row.role) return `${row.name} with ${dtype} as the type of ${row.role}, whatever the type of its data.`;
+  return `${row.name} with ${dtype} as its data${["", "data"].includes(row.parameter) ? "" : ` (${row.parameter})`}.`;
 }
 
-function answerView({ verdict, value, cause, detail, only, standing, command }, allowed) {
-  const remarks = [STANDINGS[standing], cause, only && `only ${only}`].filter(Boolean);
-  return [
-    element("p", "", verdictMark(verdict), " ", element("b", "", verdict), ...remarks.map((one) => ` · ${one}`)),
-    value && element("div", fails(verdict) ? "wrong" : "", valueView(value, allowed)),
-    detail && element("p", "quiet", detail),
-    command && commandView(command),
+function sideView(side, row, dtype) {
+  const mark = markOf(row, dtype, side);
+  const { state, counts = {}, standings = {}, declined, leftOut, inGraphs } = mark;
+  const { name, command, opset } = data.sides[side];
+  const tally = [...states.keys()]
+    .filter((one) => counts[one])
+    .map((one) => element("span", "", sign(one), ` ${number(counts[one])} ${one}`));
+  const against = Object.entries(standings).map(([one, count]) => `${number(count)} ${STANDINGS[one]}`);
+  const notes = [
+    states.get(state).meaning,
+    state === "not-allowed" && opset && `This run is of opset ${opset}.`,
+    declined && `It declines every case of ${few(declined, 6)}.`,
+    against.length && `Against the baseline: ${against.join(", ")}.`,
+    leftOut && `Not counted: ${counted(leftOut, "case")} that ${name} fails or declines for another reason than the type of ${row.role}.`,
+    inGraphs && `${row.name} on ${dtype} is at fault in ${counted(inGraphs, "failing graph")}.`,
   ];
-}
-
-function commandView(command) {
-  // In boxes, so that a line does not break at an option's hyphen.
-  const code = element("code", "", command.split(/( )/).map((word) => (word === " " ? word : element("span", "", word))));
-  const copy = element("button", "", "Copy");
-  copy.onclick = () => {
-    getSelection().selectAllChildren(code);
-    navigator.clipboard?.writeText(command).then(() => (copy.textContent = "Copied"), () => {});
-  };
-  return element("div", "command", code, copy);
+  return element(
+    "section",
+    "side",
+    element("p", "", element("b", "", sideName(side)), ": ", element("b", fails(state) ? "warning" : "", markWords(mark))),
+    element("p", "counts", tally),
+    element("p", "quiet", notes.filter(Boolean).join(" ")),
+    fails(state) && commandView(`${command} ${row.selection} ${dtypes.get(dtype).selection}`),
+  );
 }

@@ -1,0 +1,90 @@
+"""Which dtype of a case is its operator's data, which is an index's or a mask's, and what the spec allows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+
+from dtypecheck_reference.signatures import Parameter, Signature, operator_versions, signature_of
+
+DATA = ""  # the role of the data. Any other role has the name of an input or output, such as `indices`
+
+# Their first inputs are only indices, sizes or rates.
+_DATA_IS_THE_OUTPUT = {
+    "OneHot", "BlackmanWindow", "HammingWindow", "HannWindow", "MelWeightMatrix",
+    "Adagrad", "Adam", "Momentum",
+}  # fmt: skip
+
+
+def dtypes_by_role(op: str, version: str, types: str) -> dict[str, str]:
+    """From the parts of an id, such as `Gather-13` and `T=string,Tind=int64`. Empty if they are unknown."""
+    known = _versions(op).get(version)
+    if known is None:  # the run was made with a later onnx
+        return {}
+    signature, variables = known
+    named = {name: kind for name, _, kind in (pair.partition("=") for pair in types.split(","))}
+    found = {}
+    for role, variable in variables.items():
+        choices = signature.constraints[variable]
+        if variable in named:
+            found[role] = named[variable].rpartition(".")[2]  # of a sequence's or a map's elements
+        elif len(choices) == 1:  # an id names only what has a choice
+            found[role] = choices[0].dtype.name
+    return found if DATA in found else {}
+
+
+def operator_in(version: str) -> str | None:
+    """`Scaler` for `ai.onnx.ml.Scaler-1`, and None for a pattern's name."""
+    name = version.rpartition("-")[0]
+    return next((op for op in (name, name.rpartition(".")[2]) if version in _versions(op)), None)
+
+
+@cache
+def allowed_dtypes(op: str, role: str, opset: int | None) -> frozenset[str] | None:
+    """By the version in force at `opset` or, without one, by any version. None if the spec is not at hand."""
+    versions = list(_versions(op).values())
+    if opset is not None:
+        versions = [version for version in versions if version[0].first_opset <= opset][-1:]
+    kinds = (signature.constraints[roles[role]] for signature, roles in versions if role in roles)
+    return frozenset(kind.dtype.name for choices in kinds for kind in choices) if versions else None
+
+
+@cache
+def parameter_of(op: str, role: str) -> str:
+    """The spec's name for the first input or output in that role."""
+    if role != DATA or not _versions(op):
+        return role
+    signature, variables = list(_versions(op).values())[-1]
+    return next(one.name for one in _parameters(signature) if one.variable == variables[DATA])
+
+
+@cache
+def _versions(op: str) -> dict[str, tuple[Signature, dict[str, str]]]:
+    """By their names in ids, oldest first, with the type variable of each role."""
+    signatures = [signature_of(op, version) for version in operator_versions().get(op, ())]
+    # Variables are renamed, split and joined from one version to the next; parameters keep their names.
+    roles = dict.fromkeys(role for signature in signatures for role in _other_roles(signature))
+    found = {}
+    for signature in signatures:
+        variables = {one.name: one.variable for one in _parameters(signature) if one.name in roles}
+        found[str(signature)] = signature, {DATA: _data_variable(signature), **variables}
+    return found
+
+
+def _data_variable(signature: Signature) -> str:
+    if signature.op in _DATA_IS_THE_OUTPUT:
+        return signature.outputs[0].variable
+    variables = [parameter.variable for parameter in _parameters(signature)]
+    return next((one for one in variables if len(signature.constraints[one]) > 1), variables[0])
+
+
+def _other_roles(signature: Signature) -> Iterator[str]:
+    # The result first, so that QuantizeLinear's narrow type is that of `y` and not of its zero point.
+    parameters = (*signature.outputs[:1], *_parameters(signature))
+    for variable, choices in signature.constraints.items():
+        if len(choices) > 1 and variable != _data_variable(signature):
+            yield next(one.name for one in parameters if one.variable == variable)
+
+
+def _parameters(signature: Signature) -> tuple[Parameter, ...]:
+    return (*signature.inputs, *signature.outputs)

@@ -1,0 +1,83 @@
+"""The page's table of operators as Markdown and CSV, for a runtime's own docs."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+from ..support.text import markdown, printable
+from .columns import Column
+from .job_summary import table_row
+from .matrix import Matrix, dtypes_of, rows_of
+from .places import OPERATORS, Place, Row
+from .roles import DATA
+from .states import IN_GRAPHS, WORDINGS, State, Wording, fails
+
+_HOW_TO_READ = (
+    "A cell is about the dtype as the operator's data, and has the worst verdict of its cases."
+    " A row with a name in brackets is about the type of that other input or output."
+)
+
+
+def write_matrix_markdown(columns: Sequence[Column], file: TextIO) -> None:
+    matrices = [Matrix(column) for column in columns]
+    dtypes = dtypes_of(matrices)
+    lines = ["# ONNX operators and dtypes", "", _HOW_TO_READ]
+    used: set[Wording] = set()
+    for matrix in matrices:
+        lines += ["", f"## {markdown(_title(matrix.column))}", "", markdown(_provenance(matrix.column)), ""]
+        lines += [table_row(["Operator", *map(markdown, dtypes)]), table_row(["---", *[":-:"] * len(dtypes)])]
+        for row in _rows(matrix):
+            signs = []
+            for dtype in dtypes:
+                state, wordings = _cell(matrix, Place(row, dtype))
+                used.update(wordings)
+                sign = "".join(wording.sign for wording in wordings)
+                signs.append(f"**{sign}**" if fails(state) else sign)
+            role = "" if row.role == DATA else f" (`{row.role}`)"
+            lines.append(table_row([markdown(row.name) + role, *signs]))
+    lines += ["", "## Key", "", table_row(["Sign", "Name", "Meaning"]), table_row([":-:", "---", "---"])]
+    lines += [table_row(wording) for wording in (*WORDINGS.values(), IN_GRAPHS) if wording in used]
+    file.writelines(line + "\n" for line in lines)
+
+
+def write_matrix_csv(columns: Sequence[Column], file: TextIO) -> None:
+    matrices = [Matrix(column) for column in columns]
+    dtypes = dtypes_of(matrices)
+    file.write("\ufeff")  # without it, Excel does not read UTF-8
+    writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+    writer.writerow(map(_inert, ["backend", "operator", "type of", *dtypes]))
+    for matrix in matrices:
+        # The version stays with the name: by itself, a spreadsheet would take 1.20 for a number.
+        title = _inert(_title(matrix.column))
+        for row in _rows(matrix):
+            cells = (_cell(matrix, Place(row, dtype))[1] for dtype in dtypes)
+            words = (", ".join(wording.name for wording in cell) for cell in cells)
+            writer.writerow([title, _inert(row.name), row.role or "data", *words])
+
+
+def _rows(matrix: Matrix) -> Iterator[Row]:
+    return (row for row in rows_of([matrix]) if row.table == OPERATORS)
+
+
+def _cell(matrix: Matrix, place: Place) -> tuple[State, list[Wording]]:
+    state = matrix.state(place)
+    return state, [WORDINGS[state], *[IN_GRAPHS] * matrix.is_flagged(place)]
+
+
+def _title(column: Column) -> str:
+    return f"{column.name} {column.origin}" + ("" if column.run.about.complete else " (the run broke off)")
+
+
+def _provenance(column: Column) -> str:
+    about = column.run.about
+    versions = (f"{name} {about.packages.get(name, '')}".strip() for name in ("dtypecheck", "onnx"))
+    selected = "".join(f" Selected {words}." for words in column.selected)
+    return f"Measured on {about.started[:10]} by {' with '.join(versions)}.{selected}"
+
+
+def _inert(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from taking the text for a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,123 @@
+"""Which cell answers for a case, and the matrix as Markdown and CSV."""
+
+import csv
+import re
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from dtypecheck.judging.faults import Blame
+from dtypecheck.judging.verdicts import Verdict
+from tests.reports.stories import run_of
+from tests.runner.made_up import write_run
+
+
+@pytest.fixture
+def cells_of(cli):
+    def read(*runs):
+        assert cli("report", *runs, "--matrix-csv", "matrix.csv").status == 0
+        with Path("matrix.csv").open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        return {(row["operator"], row["type of"], name): said for row in rows for name, said in row.items()}
+
+    return read
+
+
+def gathers(**verdicts):
+    """By the types of the data and of the indices."""
+    pairs = {tuple(types.split("_")): verdict for types, verdict in verdicts.items()}
+    return {(f"Gather-13/T={t},Tind={i}/a", "Gather", f"{t} {i}"): one for (t, i), one in pairs.items()}
+
+
+def rendered(cli, *runs):
+    assert cli("report", *runs, "--matrix-markdown", "matrix.md").status == 0
+    return MarkdownIt("commonmark").enable("table").render(Path("matrix.md").read_text("utf-8"))
+
+
+def test_markdown_and_csv_say_the_same(cli, cells_of, planted_run):
+    cells = cells_of(planted_run)
+    assert cells["Attention", "data", "bfloat16"] == "unsupported"
+    assert cells["Gather", "data", "string"] == "wrong-value"
+    assert cells["MatMul", "data", "string"] == "not allowed by the spec"
+    (head, *rows), (_, *key) = (
+        [
+            re.findall("<t[dh].*?>(.*)</t[dh]>", row)
+            for row in re.sub("</?(strong|code)>", "", table).split("<tr>")[1:]
+        ]
+        for table in rendered(cli, planted_run).split("<table>")[1:]
+    )
+    names = {sign: name for sign, name, _ in key}
+    assert len(rows) == len({(op, role) for op, role, _ in cells})
+    for title, *signs in rows:
+        op, _, role = title.removesuffix(")").partition(" (")
+        for dtype, shown in zip(head[1:], signs, strict=True):
+            assert ", ".join(names[sign] for sign in shown) == cells[op, role or "data", dtype]
+    assert not Path("report.html").exists()
+
+
+@pytest.mark.parametrize("bad", ["wrong-value", "crash", "unsupported"])
+@pytest.mark.parametrize(
+    ("spoiled", "fine", "int32", "int64"),
+    [
+        ("string_int32 string_int64", "bool_int32 bool_int64", False, False),
+        ("string_int64", "bool_int32 bool_int64", False, False),  # as at the depth smoke
+        ("string_int32 bool_int32", "string_int64 bool_int64", True, False),
+        ("string_int32", "string_int64 bool_int32 bool_int64", True, False),
+        ("string_int32 bool_int32", "int8_int64", True, False),
+        ("string_int32 string_int64", "", True, True),  # nothing speaks for either
+    ],
+)
+def test_indices_answer_only_for_what_their_type_may_cause(cells_of, bad, spoiled, fine, int32, int64):
+    cells = cells_of(
+        run_of(gathers(**dict.fromkeys(spoiled.split(), bad), **dict.fromkeys(fine.split(), "pass")))
+    )
+    marked = (bad, "partly supported")
+    assert cells["Gather", "data", "string"] in marked and cells["Gather", "data", "int64"] == "not asked"
+    for dtype, is_marked in (("int32", int32), ("int64", int64)):
+        assert cells["Gather", "indices", dtype] in (marked if is_marked else ["pass"])
+
+
+def test_a_declined_version_makes_a_cell_partly_supported(cells_of):
+    run = write_run(Path("a.db"), {"Add-13/T=float32/a": "pass", "Add-14/T=float32/a": "unsupported"})
+    assert cells_of(run)["Add", "data", "float32"] == "partly supported"
+
+
+@pytest.mark.parametrize(
+    ("opset", "said"), [(13, "not allowed by the spec"), (14, "not asked"), (None, "not asked")]
+)
+def test_what_the_spec_allows_follows_the_opset(cells_of, opset, said):
+    run = write_run(Path("a.db"), {"Add-13/T=float32/a": "pass"}, opset=opset)
+    assert cells_of(run)["Add", "data", "int8"] == said
+
+
+def test_an_operator_of_a_later_onnx_is_never_called_not_allowed(cells_of):
+    cells = cells_of(write_run(Path("a.db"), {"Future-99/T=float32/a": "pass"}))
+    assert (cells["Future", "data", "float32"], cells["Future", "data", "string"]) == ("pass", "not asked")
+
+
+def test_a_graph_flags_only_the_operators_at_fault_and_only_their_data(cells_of):
+    graph = ("graphs/lookup/float32/constant", "Gather Neg Relu", "int64 float32")
+    cases = gathers(int64_int64="pass", float32_int64="pass") | {graph: "wrong-value"}
+    cases |= {(f"{op}-13/T=float32/a", op, "float32"): "pass" for op in ("Neg", "Relu")}
+    cells = cells_of(run_of(cases, Blame(("Gather", "Neg"), ("int64", "float32"), Verdict.WRONG_VALUE)))
+    flagged = {key for key, said in cells.items() if "graph" in said}
+    assert flagged == {("Gather", "data", "float32"), ("Neg", "data", "float32")}
+    assert {cells[key] for key in flagged} == {"pass, fails in a graph"}
+
+
+def test_each_backend_has_its_own_rows_and_a_broken_off_run_says_so(cli):
+    whole = write_run(Path("a.db"), {"Add-14/T=float32/a": "pass"})
+    broken = write_run(Path("b.db"), {"Neg-13/T=float32/a": "crash"}, backends=["other"], complete=False)
+    _, first, second, _ = rendered(cli, whole, broken).split("<h2>")
+    assert "Add" in first and "Neg" not in first and "broke off" not in first
+    assert "Neg" in second and "Add" not in second and "broke off" in second
+
+
+def test_hostile_text_stays_text(cli, cells_of, hostile_run):
+    page = rendered(cli, hostile_run)
+    ours = "h1 h2 p strong table thead tbody tr th td"
+    assert set(re.findall(r"<([\w!]+)", page)) == set(ours.split())
+    assert "&lt;/script&gt;&lt;img" in page
+    cells = cells_of(write_run(Path("a.db"), {"=1+1-1/a": "pass"}, backends=["@SUM(A1)"]))
+    assert cells["'=1+1", "data", "backend"].startswith("'@SUM(A1)")
