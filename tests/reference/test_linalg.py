@@ -66,3 +66,12 @@ def test_weights_taken_in_slices_give_the_same_allowance(monkeypatch, op, weight
         nudged = (whole.value.view(np.int32) + np.int32(steps)).view(np.float32)
         assert np.array_equal(grade(sliced, nudged), grade(whole, nudged))
     assert grade(sliced, nudged).any()
+
+
+@both
+@pytest.mark.parametrize(
+    ("dtype", "row", "half"), [(np.int64, [2**60 + 6, -(2**60)], 3), (np.int32, [2**31 - 1, 3], 1 - 2**30)]
+)
+def test_an_integer_gemm_sums_as_integers_before_a_fraction_scales_it(implementation, dtype, row, half):
+    node = OneNode("Gemm", np.array([row], dtype), np.ones((2, 1), dtype), alpha=0.5)
+    assert node.lists(implementation) == [[[half]]]

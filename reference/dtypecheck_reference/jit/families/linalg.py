@@ -39,7 +39,7 @@ def gemm(
     if a.dtype.is_integer and alpha.is_integer() and (c is None or beta.is_integer()):
         product = matmul(a, b) * int(alpha)
         return product if c is None else product + c.expand(product.shape) * int(beta)
-    product = (matmul(a, b) if a.dtype.is_float else matmul(a.double(), b.double())).double() * alpha
+    product = matmul(a, b).double() * alpha
     return product if c is None else product + c.expand(product.shape).double() * beta
 
 
