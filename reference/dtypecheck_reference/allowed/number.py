@@ -111,7 +111,7 @@ class Number(abc.ABC):
     def mean(self, axes: Axes = None, keepdims: bool = False) -> Self:
         return self.sum(axes, keepdims) / self.count(axes)
 
-    def _reasons_through(self, add_up: Callable[[Array], Array]) -> Array | None:
+    def reasons_through(self, add_up: Callable[[Array], Array]) -> Array | None:
         """The reason codes of results that each take in several elements."""
         if self.reason is None:
             return None
@@ -119,16 +119,16 @@ class Number(abc.ABC):
             add_up((self.reason != 0).astype(np.float64)) > 0, self.reason.max(initial=0), np.uint8(0)
         )
 
-    def _reasons_of_products(
+    def reasons_of_products(
         self, function: Callable[[Array, Array], Array], other: Self
     ) -> list[Array | None]:
         return [
-            self._reasons_through(lambda mask: function(mask, np.ones(other.shape))),
-            other._reasons_through(lambda mask: function(np.ones(self.shape), mask)),
+            self.reasons_through(lambda mask: function(mask, np.ones(other.shape))),
+            other.reasons_through(lambda mask: function(np.ones(self.shape), mask)),
         ]
 
-    def _reasons_of_factors(self, function: Callable[[Array], Array]) -> Array | None:
-        return self._reasons_through(lambda mask: 1 - function(1 - mask))
+    def reasons_of_factors(self, function: Callable[[Array], Array]) -> Array | None:
+        return self.reasons_through(lambda mask: 1 - function(1 - mask))
 
     def _moved_reasons(self, function: Callable[..., Array], others: Sequence[Self]) -> Array | None:
         operands = (self, *others)

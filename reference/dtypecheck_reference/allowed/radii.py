@@ -86,3 +86,23 @@ def joined(*radii: Radii | None) -> Radii | None:
     for entry in radii:
         total = entry if total is None else total.joined(entry)
     return total
+
+
+def finite_part(values: Array) -> Array:
+    """Infinities and NaN have no error to bound, so they count as zero."""
+    finite = np.isfinite(values)
+    return values if finite.all() else np.where(finite, values, 0.0)
+
+
+def distance_to_ends(centre: Array, first: Array, second: Array) -> Array:
+    """The distance to the further end; infinite if only one of the two is NaN."""
+
+    def distance(end: Array) -> Array:
+        gap = np.abs(end - centre)
+        if not np.isnan(gap).any():
+            return gap
+        same = (end == centre) | (np.isnan(end) & np.isnan(centre))
+        return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
+
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.maximum(distance(first), distance(second))

@@ -58,7 +58,7 @@ class Whole(Number):
         return Whole(value, self.dtype, self._moved_reasons(function, others))
 
     def linear(self, function: Callable[[Array], Array], terms: int | Array) -> Whole:
-        total = self.step(function(self.value), self._reasons_through(function))
+        total = self.step(function(self.value), self.reasons_through(function))
         return total._in_any_order(function(self.value), function(unbounded(abs(self.value))))
 
     def bilinear(self, function: Callable[[Array, Array], Array], other: Whole, terms: int | Array) -> Whole:
@@ -72,10 +72,10 @@ class Whole(Number):
             )
         else:
             exact, magnitude = function(a, b), function(size_a, size_b)
-        return self.step(exact, *self._reasons_of_products(function, other))._in_any_order(exact, magnitude)
+        return self.step(exact, *self.reasons_of_products(function, other))._in_any_order(exact, magnitude)
 
     def product(self, function: Callable[[Array], Array], terms: int | Array) -> Whole:
-        result = self.step(function(self.value), self._reasons_of_factors(function))
+        result = self.step(function(self.value), self.reasons_of_factors(function))
         without_zeros = unbounded(function(unbounded(np.where(self.value == 0, 1, abs(self.value)))))
         return result.unspecified(without_zeros > self.dtype.max, Reason.INTEGER_OVERFLOW)
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...allowed import Allowance, Budget, Number, Real, Reason, Whole
+from ...allowed.budgets import ELEMENTARY
 from ...allowed.radii import Radii
-from ...allowed.real import ELEMENTARY
 from ...allowed.rounding import greater
 from ...dtypes import FLOAT32, FLOAT64, Array
 from ...errors import InvalidInput, InvalidModel
@@ -53,11 +53,6 @@ def prelu(x: Number, slope: Number, *, node: Node) -> Number:
     if isinstance(x, Real):
         return if_below(x, 0.0, x * slope, x)
     return x.move(picking(x.value >= 0), x * slope)
-
-
-def thresholded(x: Real, alpha: float) -> Real:
-    """ThresholdedRelu as a step of a formula."""
-    return if_above(x, alpha, x, 0.0)
 
 
 @pointwise("ThresholdedRelu", unspecified="the sign of a zero")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...allowed import Allowance, Band, Budget, Number, Real, Reason, Whole, carry, monotone
-from ...allowed.real import DIVISION
+from ...allowed.budgets import DIVISION
 from ...allowed.rounding import greater, lesser, narrowed, nearest, widened
 from ...allowed.whole import unbounded
 from ...dtypes import FLOAT32, FLOAT64, Array, DType

@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...allowed import Allowance, Budget, Number, Real, Reason, Whole, carry
+from ...allowed.budgets import ELEMENTARY, ROOT
 from ...allowed.radii import Radii
-from ...allowed.real import ELEMENTARY, ROOT
 from ...allowed.rivals import Rivals, Span
 from ...allowed.rounding import ulp, widened
 from ...dtypes import Array

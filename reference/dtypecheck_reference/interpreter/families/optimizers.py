@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ...allowed import Real, Reason
-from ...allowed.real import ELEMENTARY, ROOT
+from ...allowed.budgets import ELEMENTARY, ROOT
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...model import Node

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...allowed import Allowance, Real, Reason, carry
-from ...allowed.real import ELEMENTARY
+from ...allowed.budgets import ELEMENTARY
 from ...allowed.rounding import greater, widened
 from ...dtypes import Array, at
 from ...errors import InvalidInput

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...allowed import Allowance, Real, Reason, carry, monotone
+from ...allowed.budgets import DIVISION
 from ...allowed.radii import Radii
-from ...allowed.real import DIVISION
 from ...allowed.rounding import narrowed, nearest, widened
 from ...dtypes import FLOAT32, INT32, UINT8, Array, DType, Specials, dtype_coded
 from ...errors import InvalidInput, TypeConflict

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...allowed import Allowance, Number, Real, Reason, Tier, Whole, carry
-from ...allowed.real import ELEMENTARY
+from ...allowed.budgets import ELEMENTARY
 from ...allowed.rounding import widened
 from ...allowed.whole import unbounded
 from ...dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...allowed import Allowance, Real, carry
-from ...allowed.real import ELEMENTARY
+from ...allowed.budgets import ELEMENTARY
 from ...dtypes import FLOAT32
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape

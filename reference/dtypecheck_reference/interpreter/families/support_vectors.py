@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...allowed import Allowance, Real, Reason
-from ...allowed.real import ELEMENTARY
+from ...allowed.budgets import ELEMENTARY
 from ...dtypes import FLOAT32, Array
 from ...errors import InvalidModel
 from ...limits import checked_shape
