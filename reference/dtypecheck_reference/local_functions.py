@@ -56,7 +56,7 @@ def _substitute(
                 _substitute(attribute.g, names, attributes, prefix)
 
 
-def _subgraphs(node: NodeProto) -> Iterator[GraphProto]:
+def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
     return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
 
 
@@ -76,7 +76,7 @@ class _Inliner:
             if key in self._functions and key not in self._sizes:
                 self._sizes[key] = self.size(self._functions[key].node, depth + 1)
             total += 1 + self._sizes.get(key, 0)
-            total += sum(self.size(graph.node, depth + 1) for graph in _subgraphs(node))
+            total += sum(self.size(graph.node, depth + 1) for graph in subgraphs(node))
         return total
 
     def inline(self, graph: GraphProto) -> None:
@@ -89,6 +89,6 @@ class _Inliner:
             if function := self._functions.get((node.domain, node.op_type, node.overload)):
                 yield from self._expand(instantiate(function, node, f"{function.name}#{next(self._calls)}/"))
             else:
-                for graph in _subgraphs(node):
+                for graph in subgraphs(node):
                     self.inline(graph)
                 yield node

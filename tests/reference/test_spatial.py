@@ -6,20 +6,11 @@ import pytest
 from dtypecheck.judging.grading import judge
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators.builder import Builder
-from dtypecheck_reference import interpreter, jit
+from dtypecheck_reference import interpreter
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.model import load_model
-
-both = pytest.mark.parametrize("implementation", [interpreter, jit], ids=["interpreter", "jit"])
-
-
-def f32(values):
-    return np.array(values, np.float32)
-
-
-def i64(values):
-    return np.array(values, np.int64)
+from tests.reference.single_node import both, f32, i64
 
 
 def zeros(*shape):

@@ -17,20 +17,20 @@ from .declaring import FLOATS, INTEGERS, NUMBERS, Pattern, family
 from .sketches import Sketch, Step, Wire
 
 _CASTABLE = tuple(dtype for dtype in DTYPES if dtype.kind is not Kind.COMPLEX)
-_CLASSIC = (BOOL, *NUMBERS)
+_COMMON = (BOOL, *NUMBERS)  # with the integers of 8 bits or more, and the floats of 16 or more
 _TELLING_STARTS = (FLOAT32, INT32, INT64)  # each holds values that many other types change
 
 
 @family
 def cast_chain() -> dict[str, Pattern]:
-    """Every triple of the thirteen classic types; each other type between those, and from and to float32."""
+    """Every triple of the common types; each other type between those, and from and to float32."""
     found = {}
     for middle, last in itertools.product(_CASTABLE, repeat=2):
         draw = partial(_chain, middle, last)
-        if middle in _CLASSIC and last in _CLASSIC:
-            usual = _CASTABLE if last is FLOAT32 else _CLASSIC
+        if middle in _COMMON and last in _COMMON:
+            usual = _CASTABLE if last is FLOAT32 else _COMMON
         else:
-            usual = (last,) if last in _CLASSIC or middle is FLOAT32 else (FLOAT32,) * (middle is last)
+            usual = (last,) if last in _COMMON or middle is FLOAT32 else (FLOAT32,) * (middle is last)
         rest = [dtype for dtype in _CASTABLE if dtype not in usual]
         deep = [first for first in usual if first not in (last, *_TELLING_STARTS) and last is not FLOAT32]
         found[f"{middle},{last}"] = Pattern(

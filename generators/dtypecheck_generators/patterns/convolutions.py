@@ -9,7 +9,7 @@ from dtypecheck_reference.dtypes import FLOAT32
 
 from .declaring import REAL, Pattern, family, rewrites
 from .products import batch_norm
-from .sketches import Branching, Drawing, Sketch, Step, Wire, applying, chain, chains, in_turn
+from .sketches import Branching, Drawing, Sketch, Step, Wire, applying, chain, chains, in_turn, resizing
 
 
 def _conv(*kernel: int, bias: bool = True, op: str = "Conv", **attributes: Any) -> Step:
@@ -150,9 +150,6 @@ def pad_folded() -> dict[str, Pattern]:
 def blocked_layout() -> dict[str, Pattern]:
     """After a Conv, channels stay in blocks of 8 or 16 for as long as the operators that follow allow."""
 
-    def resized(scales: list[float], **attributes: Any) -> Step:
-        return lambda g, x: g.Resize(x, None, g.setting(scales, FLOAT32), **attributes)
-
     def after_conv(channels: int, step: Branching, g: Sketch) -> Any:
         return step(g, _conv(channels, 2, 1, 1)(g, g.input(1, 2, 3, 2)))
 
@@ -182,12 +179,16 @@ def blocked_layout() -> dict[str, Pattern]:
             "BatchNormalization": in_turn(applying("Relu"), _normalised(n)),
             "activations": in_turn(applying("Relu"), applying("HardSigmoid", alpha=0.25), applying("Tanh")),
             "channels-last": applying("Transpose", perm=[0, 2, 3, 1]),
-            "Resize": resized(doubled, coordinate_transformation_mode="asymmetric", nearest_mode="floor"),
-            "Resize-ceil": resized(doubled, coordinate_transformation_mode="asymmetric", nearest_mode="ceil"),
-            "Resize-linear": resized([1, 1, 2, 3], mode="linear"),
-            "Resize-corners": resized(doubled, mode="linear", coordinate_transformation_mode="align_corners"),
-            "Resize-fraction": resized([1, 1, 2, 1.5], mode="linear"),
-            "Resize-axes": resized([1, 1, 3, 2], mode="linear", axes=[0, 1, 3, 2]),
+            "Resize": resizing(doubled, coordinate_transformation_mode="asymmetric", nearest_mode="floor"),
+            "Resize-ceil": resizing(
+                doubled, coordinate_transformation_mode="asymmetric", nearest_mode="ceil"
+            ),
+            "Resize-linear": resizing([1, 1, 2, 3], mode="linear"),
+            "Resize-corners": resizing(
+                doubled, mode="linear", coordinate_transformation_mode="align_corners"
+            ),
+            "Resize-fraction": resizing([1, 1, 2, 1.5], mode="linear"),
+            "Resize-axes": resizing([1, 1, 3, 2], mode="linear", axes=[0, 1, 3, 2]),
         }
 
     draws: dict[str, Drawing] = {

@@ -12,11 +12,7 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT32, INT64
 
 from .declaring import MOVED, ORDERED, Pattern, family, rewrites
 from .exporters import extent
-from .sketches import Drawing, Sketch, Step, Wire, applying, chain
-
-
-def _reshape(*shape: int, **attributes: Any) -> Step:
-    return applying("Reshape", shape=list(shape), **attributes)
+from .sketches import Drawing, Sketch, Step, Wire, applying, chain, reshaping
 
 
 def _squeeze(*axes: int) -> Step:
@@ -36,32 +32,32 @@ def reshape_chain() -> dict[str, Pattern]:
     """A 0 copies an extent of the tensor just before, unless `allowzero` makes it an extent itself."""
     block, thin, empty = (2, 3, 4), (1, 3, 1, 2), (3, 0, 2)
     canonical = {
-        "two": chain(block, _reshape(6, 4), _reshape(4, 2, 3)),
-        "three": chain(block, _reshape(-1), _reshape(4, -1), _reshape(2, -1, 2)),
-        "copied-extent": chain(block, _reshape(4, 6), _reshape(0, 2, -1)),
-        "literal": chain(block, _reshape(6, -1, allowzero=1), _reshape(-1, 8, allowzero=1)),
-        "flatten": chain(block, applying("Flatten", axis=2), _reshape(0, 2, 2)),
-        "then-flatten": chain(block, _reshape(4, 3, 2), applying("Flatten")),
-        "squeeze-reshape": chain(thin, _squeeze(), _reshape(-1)),
-        "unsqueeze-reshape": chain(block, _unsqueeze(0), _reshape(0, 0, -1)),
-        "reshape-squeeze": chain(block, _reshape(6, 1, 4), _squeeze(1), _unsqueeze(0)),
+        "two": chain(block, reshaping(6, 4), reshaping(4, 2, 3)),
+        "three": chain(block, reshaping(-1), reshaping(4, -1), reshaping(2, -1, 2)),
+        "copied-extent": chain(block, reshaping(4, 6), reshaping(0, 2, -1)),
+        "literal": chain(block, reshaping(6, -1, allowzero=1), reshaping(-1, 8, allowzero=1)),
+        "flatten": chain(block, applying("Flatten", axis=2), reshaping(0, 2, 2)),
+        "then-flatten": chain(block, reshaping(4, 3, 2), applying("Flatten")),
+        "squeeze-reshape": chain(thin, _squeeze(), reshaping(-1)),
+        "unsqueeze-reshape": chain(block, _unsqueeze(0), reshaping(0, 0, -1)),
+        "reshape-squeeze": chain(block, reshaping(6, 1, 4), _squeeze(1), _unsqueeze(0)),
         "unsqueezes": chain((2, 3), _unsqueeze(1), _unsqueeze(0)),
         "squeezes": chain(thin, _squeeze(0), _squeeze(1)),
         "squeeze-unsqueeze": chain(thin, _squeeze(2), _unsqueeze(2)),
         "expands": chain((3, 1), _expand(3, 4), _expand(2, 1, 1)),
-        "repeat-heads": chain(block, _unsqueeze(1), _expand(2, 2, 3, 4), _reshape(4, 3, 4)),
+        "repeat-heads": chain(block, _unsqueeze(1), _expand(2, 2, 3, 4), reshaping(4, 3, 4)),
     }
     near_misses = {
-        "back-again": chain(block, _reshape(4, 6), _reshape(2, 3, 4)),
-        "copies-past-rank": chain((24,), _reshape(2, 3, 4), _reshape(0, 0, 2, 2)),
-        "copies-twice": chain(block, _reshape(0, 2, 6), _reshape(-1, 0, 0)),
-        "to-scalar": chain((1, 1), _reshape(1), _reshape(), _reshape(1, 1, 1)),
-        "empty-literal-last": chain(empty, _reshape(-1, 6), _reshape(4, 0, 0, allowzero=1)),
-        "empty-literal-first": chain(empty, _reshape(0, 5, allowzero=1), _reshape(0, 7)),
-        "empty-literal-both": chain(empty, _reshape(0, 5, allowzero=1), _reshape(2, 0, allowzero=1)),
-        "empty-inferred": chain(empty, _reshape(2, 0, 3), _reshape(-1, 2, 3)),
+        "back-again": chain(block, reshaping(4, 6), reshaping(2, 3, 4)),
+        "copies-past-rank": chain((24,), reshaping(2, 3, 4), reshaping(0, 0, 2, 2)),
+        "copies-twice": chain(block, reshaping(0, 2, 6), reshaping(-1, 0, 0)),
+        "to-scalar": chain((1, 1), reshaping(1), reshaping(), reshaping(1, 1, 1)),
+        "empty-literal-last": chain(empty, reshaping(-1, 6), reshaping(4, 0, 0, allowzero=1)),
+        "empty-literal-first": chain(empty, reshaping(0, 5, allowzero=1), reshaping(0, 7)),
+        "empty-literal-both": chain(empty, reshaping(0, 5, allowzero=1), reshaping(2, 0, allowzero=1)),
+        "empty-inferred": chain(empty, reshaping(2, 0, 3), reshaping(-1, 2, 3)),
         "empty-flatten": chain(empty, applying("Flatten", axis=2)),
-        "empty-unsqueezed": chain(empty, _unsqueeze(0), _reshape(0, 0, 0, 5), _squeeze(0)),
+        "empty-unsqueezed": chain(empty, _unsqueeze(0), reshaping(0, 0, 0, 5), _squeeze(0)),
         "flatten-at-ends": chain(block, applying("Flatten", axis=3), applying("Flatten", axis=0)),
         "unsqueezes-from-end": chain((2, 3), _unsqueeze(-1), _unsqueeze(-3)),
         "unsqueezes-same-axis": chain((2, 3), _unsqueeze(1), _unsqueeze(1), _unsqueeze(4)),

@@ -197,6 +197,14 @@ def applying(op: str, *numbers: float | None, **keywords: object) -> Step:
     return lambda g, x: g.node(op, x, *numbers, **keywords)
 
 
+def reshaping(*shape: int, **attributes: object) -> Step:
+    return applying("Reshape", shape=list(shape), **attributes)
+
+
+def resizing(scales: list[float], **attributes: object) -> Step:
+    return lambda g, x: g.Resize(x, None, g.setting(scales, FLOAT32), **attributes)
+
+
 def in_turn(*steps: Step) -> Step:
     return lambda g, x: reduce(lambda y, step: step(g, y), steps, x)
 

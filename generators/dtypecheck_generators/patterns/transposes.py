@@ -11,7 +11,7 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT8, INT64, UINT8
 from ..recipes.operands import Indices
 from .declaring import MOVED, REAL, Pattern, family, rewrites
 from .products import batch_norm
-from .sketches import Branching, Drawing, Sketch, Step, Wire, applying, chain
+from .sketches import Branching, Drawing, Sketch, Step, Wire, applying, chain, reshaping, resizing
 
 _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp")
 
@@ -34,10 +34,6 @@ def _between(rank: int, steps: Mapping[str, Branching]) -> dict[str, Drawing]:
         return [g.Transpose(result, perm=[0, *range(2, rank), 1]) for result in listed]
 
     return {name: partial(draw, step) for name, step in steps.items()}
-
-
-def _resize(scales: list[float], **attributes: Any) -> Step:
-    return lambda g, x: g.Resize(x, None, g.setting(scales, FLOAT32), **attributes)
 
 
 def _round_trip(g: Sketch, x: Wire, scales: Any, **attributes: Any) -> Wire:
@@ -67,7 +63,7 @@ def between_transposes() -> dict[str, Pattern]:
         "Softmax": applying("Softmax", axis=1),
         "ReduceMean": applying("ReduceMean", axes=[2, 3]),
         "ArgMin": applying("ArgMin", axis=1),
-        "Resize": _resize([1, 1, 2, 3]),
+        "Resize": resizing([1, 1, 2, 3]),
         "MaxPool": applying("MaxPool", kernel_shape=[2, 1]),
         "Gather": lambda g, x: g.Gather(x, g.setting([3, 0]), axis=1),
         "QuantizeLinear": partial(_round_trip, scales=scales, axis=1),
@@ -100,9 +96,9 @@ def between_transposes() -> dict[str, Pattern]:
         "ReduceSum-of-none": applying("ReduceSum", noop_with_empty_axes=1),
         "ReduceMax-of-empty-axes": applying("ReduceMax", axes=[], noop_with_empty_axes=0),
         "ReduceL1-of-none": applying("ReduceL1", axes=[], noop_with_empty_axes=1),
-        "Resize-linear": _resize([1, 1, 2, 1.5], mode="linear"),
-        "Resize-axes": _resize([2, 3], axes=[3, 2]),
-        "Resize-every-axis": _resize([2, 3, 1, 1], axes=[3, 2, 1, 0]),
+        "Resize-linear": resizing([1, 1, 2, 1.5], mode="linear"),
+        "Resize-axes": resizing([2, 3], axes=[3, 2]),
+        "Resize-every-axis": resizing([2, 3, 1, 1], axes=[3, 2, 1, 0]),
         "Resize-sizes": lambda g, x: g.Resize(x, None, None, g.setting([2, 4, 6, 2])),
         "Resize-cropped": cropped,
         "MaxPool-indices": lambda g, x: g.several(2, "MaxPool", x, kernel_shape=[2, 1]),
@@ -171,28 +167,29 @@ def between_old_transposes() -> dict[str, Pattern]:
 def transposed_view() -> dict[str, Pattern]:
     """A Transpose that moves only axes of extent 1 is a Reshape, and some Reshapes are Transposes."""
 
-    def reshape(*shape: int, **attributes: Any) -> Step:
-        return applying("Reshape", shape=list(shape), **attributes)
-
     canonical = {
         "of-ones": chain((1, 3, 1, 2), _transpose(2, 1, 3, 0)),
-        "reshape-moves-ones": chain((1, 3, 2, 4), _transpose(0, 2, 3, 1), reshape(2, 4, 1, 3)),
-        "around-reshape": chain((2, 3, 4), _transpose(0, 2, 1), reshape(2, 2, 2, 3), _transpose(0, 3, 1, 2)),
+        "reshape-moves-ones": chain((1, 3, 2, 4), _transpose(0, 2, 3, 1), reshaping(2, 4, 1, 3)),
+        "around-reshape": chain(
+            (2, 3, 4), _transpose(0, 2, 1), reshaping(2, 2, 2, 3), _transpose(0, 3, 1, 2)
+        ),
         "around-unsqueeze": chain(
             (2, 3), _transpose(1, 0), applying("Unsqueeze", axes=[0]), _transpose(0, 2, 1)
         ),
         "around-squeeze": chain(
             (2, 1, 3), _transpose(2, 1, 0), applying("Squeeze", axes=[1]), _transpose(1, 0)
         ),
-        "channel-shuffle": chain((1, 6, 2), reshape(1, 2, 3, 2), _transpose(0, 2, 1, 3), reshape(1, 6, 2)),
+        "channel-shuffle": chain(
+            (1, 6, 2), reshaping(1, 2, 3, 2), _transpose(0, 2, 1, 3), reshaping(1, 6, 2)
+        ),
         "pixel-shuffle": chain(
-            (1, 8, 2, 3), reshape(1, 2, 2, 2, 2, 3), _transpose(0, 1, 4, 2, 5, 3), reshape(1, 2, 4, 6)
+            (1, 8, 2, 3), reshaping(1, 2, 2, 2, 2, 3), _transpose(0, 1, 4, 2, 5, 3), reshaping(1, 2, 4, 6)
         ),
         "depth-to-space": chain(
-            (1, 8, 2, 3), reshape(1, 2, 2, 2, 2, 3), _transpose(0, 3, 4, 1, 5, 2), reshape(1, 2, 4, 6)
+            (1, 8, 2, 3), reshaping(1, 2, 2, 2, 2, 3), _transpose(0, 3, 4, 1, 5, 2), reshaping(1, 2, 4, 6)
         ),
         "space-to-depth": chain(
-            (1, 2, 4, 6), reshape(1, 2, 2, 2, 3, 2), _transpose(0, 3, 5, 1, 2, 4), reshape(1, 8, 2, 3)
+            (1, 2, 4, 6), reshaping(1, 2, 2, 2, 3, 2), _transpose(0, 3, 5, 1, 2, 4), reshaping(1, 8, 2, 3)
         ),
     }
     near_misses = {
@@ -201,16 +198,16 @@ def transposed_view() -> dict[str, Pattern]:
         "reversed-twice": chain((2, 3, 4), applying("Transpose"), applying("Transpose")),
         "reversed-then-given": chain((2, 2, 2), applying("Transpose"), _transpose(1, 2, 0)),
         "given-then-reversed": chain((2, 2, 2), _transpose(0, 2, 1), applying("Transpose")),
-        "reshape-restores-shape": chain((2, 3, 4), _transpose(2, 0, 1), reshape(2, 3, 4)),
+        "reshape-restores-shape": chain((2, 3, 4), _transpose(2, 0, 1), reshaping(2, 3, 4)),
         "reshape-copies-extents": chain(
-            (1, 3, 2), _transpose(2, 0, 1), reshape(0, 3, 1), _transpose(2, 1, 0)
+            (1, 3, 2), _transpose(2, 0, 1), reshaping(0, 3, 1), _transpose(2, 1, 0)
         ),
-        "reshape-regroups": chain((2, 3, 4), _transpose(0, 2, 1), reshape(2, 3, 4), _transpose(0, 2, 1)),
-        "reshape-merges-moved": chain((2, 2, 2), _transpose(2, 1, 0), reshape(2, 4), _transpose(1, 0)),
-        "reshape-of-empty": chain((2, 0, 1), _transpose(1, 2, 0), reshape(1, 0, 2, allowzero=1)),
+        "reshape-regroups": chain((2, 3, 4), _transpose(0, 2, 1), reshaping(2, 3, 4), _transpose(0, 2, 1)),
+        "reshape-merges-moved": chain((2, 2, 2), _transpose(2, 1, 0), reshaping(2, 4), _transpose(1, 0)),
+        "reshape-of-empty": chain((2, 0, 1), _transpose(1, 2, 0), reshaping(1, 0, 2, allowzero=1)),
         "flatten": chain((2, 3, 4), _transpose(1, 2, 0), applying("Flatten", axis=2), _transpose(1, 0)),
         "shuffle-of-other-order": chain(
-            (1, 8, 2, 2), reshape(1, 2, 2, 2, 2, 2), _transpose(0, 1, 4, 3, 5, 2), reshape(1, 2, 4, 4)
+            (1, 8, 2, 2), reshaping(1, 2, 2, 2, 2, 2), _transpose(0, 1, 4, 3, 5, 2), reshaping(1, 2, 4, 4)
         ),
     }
     return rewrites(MOVED, canonical, near_misses)

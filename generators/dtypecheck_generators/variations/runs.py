@@ -12,12 +12,13 @@ from onnx import ModelProto
 from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import BOOL, INT64, Array, dtype_of
 from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.local_functions import subgraphs
 from dtypecheck_reference.model import load_model
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, to_proto
 
 from ..values.landmarks import as_dtype
-from .wiring import subgraphs, tensors_in
+from .wiring import tensors_in
 from .workpieces import REJECTIONS, Workpiece
 
 Feeds: TypeAlias = dict[str, Value]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.domains import first_ir_version
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, Array, dtype_of
 from dtypecheck_reference.errors import Unsupported
+from dtypecheck_reference.local_functions import subgraphs
 from dtypecheck_reference.model import default_opset
 from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value, to_proto
@@ -104,10 +105,6 @@ def plain_inputs(question: Question) -> dict[str, Array]:
 
 def produced(nodes: Iterable[NodeProto]) -> list[str]:
     return [name for node in nodes for name in node.output if name]
-
-
-def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
 
 
 def rename(graph: GraphProto, names: Mapping[str, str]) -> None:
