@@ -1,34 +1,38 @@
-"""Every `dtypecheck` command in an `sh` block of the manual runs, page by page, and links resolve."""
+"""The manual's commands run and print what its pages show, its links resolve, and its map is whole."""
 
 import re
-import shlex
-from pathlib import Path
+from importlib.metadata import version
 
-import onnx
-import onnx.parser
 import pytest
 
-from dtypecheck.cli import main
+from docs.update_examples import COMMAND, DOCS, PAGES, refreshed
+from dtypecheck.support.machine import platform_name
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MODEL = """
-<ir_version: 8, opset_import: ["": 17]>
-g (float[batch_size, 3] x) => (float[batch_size, 3] y) { t = Relu(x) y = Sqrt(t) }
-"""
-
-
-def commands(page):
-    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-    return [line for block in blocks for line in block.splitlines() if line.startswith("dtypecheck ")]
+ROOT = DOCS.parent
+PINS = (ROOT / ".ci" / "constraints.txt").read_text(encoding="utf-8").split()
+IS_AS_SHOWN = platform_name() == "linux-x86_64" and all(
+    f"{name}=={version(name)}" in PINS for name in ("onnx", "onnxruntime")
+)
+TEXTS = {page.name: page.read_text(encoding="utf-8") for page in PAGES}
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
-def test_the_commands_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    onnx.save(onnx.parser.parse_model(MODEL), tmp_path / "model.onnx")
-    for line in commands(page):
-        assert main(shlex.split(line, comments=True)[1:]) in (0, 1), line
+@pytest.mark.parametrize(
+    "name", [name for name, text in TEXTS.items() if "```sh" in text and COMMAND.search(text)]
+)
+def test_the_commands_run_and_print_what_is_shown(name):
+    text = TEXTS[name] if IS_AS_SHOWN else TEXTS[name].replace("```text output", "```text")
+    assert refreshed(text) == text, "if the new output is right, run python docs/update_examples.py"
+
+
+def test_output_that_is_out_of_date_is_noticed():
+    page = "```sh\ndtypecheck list Abs-13/T=int8/edges --cases\n```\n```text output edges\n{}\n```"
+    assert refreshed(page.format("other")) == page.format("Abs-13/T=int8/edges")
+
+
+def test_the_map_has_every_folder():
+    folders = [path.parent.name for path in ROOT.glob("[rgc]*/dtypecheck*/*/__init__.py")]
+    assert len(folders) > 20
+    assert [name for name in folders if f"`{name}/`" not in TEXTS["architecture.md"]] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
