@@ -29,6 +29,7 @@ def run(
     jobs: int | None = 1,
     timeout: float = DEFAULT_TIMEOUT,
     resume: bool = False,
+    cache: bool = True,
     progress: Callable[[int, float], None] = lambda cases, share: None,
 ) -> Run:
     """Judges the selected cases on each backend, and returns the run file `output`, open.
@@ -43,7 +44,9 @@ def run(
     labels = [backends] if isinstance(backends, str) else backends
     seed, jobs = checked("seed", seed), None if jobs is None else checked("jobs", jobs)
     timeout = checked("timeout", timeout)
-    made = make_run(Path(output), labels, selection or Selection(), seed, jobs, timeout, resume, progress)
+    made = make_run(
+        Path(output), labels, selection or Selection(), seed, jobs, timeout, resume, progress, cache
+    )
     return open_run(made.path)
 
 

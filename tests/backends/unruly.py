@@ -37,6 +37,8 @@ DEEDS = {
     "hang": lambda: re.match("(a+)+$", "a" * 36 + "b"),  # native code that holds the GIL
     "flood": flood,
     "eat": eat,
+    "chat": lambda: print("chatter"),
+    "dawdle": lambda: time.sleep(0.6),
     "refuse": lambda: throw(NotImplementedError("not today")),
     "fail": lambda: throw(KeyError("\ud800" + "x" * 100_000)),
 }

@@ -56,6 +56,10 @@ def prepare(model, device="CPU", fault="", cure=""):
             return [_buffers.setdefault((y.dtype, y.shape), y) for y in outputs]
         if fault == "second-run-raises" and len(runs) > 1:
             raise ValueError("the arena is spent")
+        if fault == "doubles":
+            return [y + y for y in outputs]
+        if fault == "doubles-once" and next(_models) == 1:
+            return [y + y for y in outputs]
         if fault == "accumulates":
             return [y * len(runs) for y in outputs]
         return runs[0] if fault == "first-run" else outputs

@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 import dtypecheck
-from dtypecheck.runner import examiner
+from dtypecheck.runner import prepared
 from dtypecheck.support.text import command_line, markdown, markdown_code
 from tests.runner.made_up import Made, write_run
 
@@ -52,9 +52,9 @@ def test_an_unexpected_exception_is_our_fault(cli, monkeypatch):
 
 
 def test_a_case_that_cannot_be_built_costs_only_itself(cli, monkeypatch):
-    build = examiner.Case.of
+    build = prepared.Case.of
     monkeypatch.setattr(
-        examiner.Case, "of", lambda entry, *rest: 1 / 0 if entry.id == CASE else build(entry, *rest)
+        prepared.Case, "of", lambda entry, *rest: 1 / 0 if entry.id == CASE else build(entry, *rest)
     )
     ended = cli("run", CASE, "Concat-13/T=int64/long", "-b", "onnxruntime")
     assert ended.status == 3

@@ -8,16 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from dtypecheck_reference.dtypes import STRING, dtype_named
-from dtypecheck_reference.limits import checked_shape
-from dtypecheck_reference.nesting import Map, in_key_order
-from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
+from dtypecheck_reference.tensors import Value
 
 from ..support.errors import UsageError
 from ..support.limits import checked
 from ..support.nested import flattened
-from ..worker.arrays import from_numpy, tensor_of
-from ..worker.frames import PHASES, Header, Pairs, Payload, Tensor, described_value, frame_parts
+from ..worker.frames import PHASES, Payload, frame_parts
 from ..worker.wire import has_maps
 from .catalog import COMMON_OPTIONS
 from .folders.program import Program
@@ -25,11 +21,12 @@ from .folders.returned import Returned
 from .launch import Launch, how_to_install, launch_for
 from .outcomes import Outcome, Phase, RewriterInfo, Status
 from .process import WorkerLost, WorkerProcess
+from .queries import described
+from .replies import outcome_from, printable
 from .rewriting.running import outcome_of
 from .spec import BackendSpec
 
 _DEFAULT_MEMORY_MB = 4096
-_FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRIED, Status.ADAPTER_FAULT)}
 _NO_MAPS = Outcome(Status.UNCARRIED, "load", message="The worker carries no maps.")
 _ONE_SHOT = 0  # the session number of `execute`
 _RELEASE_ONE_SHOT = frame_parts({"op": "release", "session": _ONE_SHOT})
@@ -56,7 +53,7 @@ class Backend:
     def __init__(self, spec: BackendSpec | str, *, timeout: float = 30) -> None:
         self.spec = BackendSpec.parse(spec) if isinstance(spec, str) else spec
         self.timeout = checked("timeout", timeout)
-        self.workers_started = 0
+        self.workers_started = self.requests = 0
         self.skipped: Sequence[str] = ()  # the passes that a rewriter is to leave out
         self.case_id = ""  # of the case that is being asked, by which returned outputs are found
         self._folders: Program | Returned | None = None  # in place of a worker
@@ -88,6 +85,10 @@ class Backend:
         """None for a backend that runs models."""
         return self._rewriter if self.info else None
 
+    @property
+    def runs_in_a_worker(self) -> bool:
+        return not (self.rewriter or self._folders)
+
     def execute(self, model: bytes, feeds: Mapping[str, Value], *, optimize: bool = True) -> Outcome:
         """Loads, runs and releases in one round trip."""
         if self.rewriter:
@@ -106,8 +107,7 @@ class Backend:
         payload = Payload()
         payload.add(model)
         request = {"op": "execute", "session": _ONE_SHOT, "optimize": optimize, "model_size": len(model)}
-        request["feeds"] = _described(feeds, payload)
-        worker.shared.phase[0] = 0
+        request["feeds"] = described(feeds, payload)
         outcome = _exchange(worker, worker.frame_with(request, payload), ("run",))
         return replace(outcome, phase=PHASES[worker.shared.phase[0] % 3]) if worker.is_closed else outcome
 
@@ -171,6 +171,7 @@ class Backend:
 
     def _live_worker(self) -> WorkerProcess:
         """A backend that has never started is bad usage; one that fails to start again has crashed."""
+        self.requests += 1
         if self._worker is not None and not (self._worker.is_bloated or self._worker.has_ended()):
             return self._worker
         if self._worker is not None and self._worker.has_ended() and not self._worker.is_closed:
@@ -270,19 +271,7 @@ def _load_frame(session: int, model: bytes, optimize: bool, threads: int = 1) ->
 
 def _run_frame(worker: WorkerProcess, session: int, feeds: Mapping[str, Value]) -> list[Any]:
     payload = Payload()
-    return worker.frame_with({"op": "run", "session": session, "feeds": _described(feeds, payload)}, payload)
-
-
-def _described(feeds: Mapping[str, Value], payload: Payload) -> Header:
-    return {name: payload.describe(_sent(value)) for name, value in feeds.items()}
-
-
-def _sent(value: Value) -> Any:
-    if isinstance(value, list):
-        return list(map(_sent, value))
-    return (
-        Pairs(tensor_of(value.keys), tensor_of(value.values)) if isinstance(value, Map) else from_numpy(value)
-    )
+    return worker.frame_with({"op": "run", "session": session, "feeds": described(feeds, payload)}, payload)
 
 
 def _exchange(worker: WorkerProcess, requests: list[Any], phases: tuple[Phase, ...]) -> Outcome:
@@ -294,9 +283,7 @@ def _exchange(worker: WorkerProcess, requests: list[Any], phases: tuple[Phase, .
         for phase in phases:
             reply, payload = worker.receive()
             if outcome.status is Status.RAN and (phase == "run" or reply.get("status") != "ok"):
-                outcome = _outcome(reply, payload, phase)
-                if outcome.status in (Status.RAISED, Status.ADAPTER_FAULT):
-                    outcome = replace(outcome, log=_log(worker, reply))
+                outcome = outcome_from(worker, reply, payload, phase)
     except WorkerLost as lost:
         return lost.outcome(phase)
     except BaseException:
@@ -305,48 +292,5 @@ def _exchange(worker: WorkerProcess, requests: list[Any], phases: tuple[Phase, .
     return outcome
 
 
-def _log(worker: WorkerProcess, reply: Header) -> str:
-    parts = worker.output.text(wait=reply.get("marked") is True), str(reply.get("trace", "")).strip()
-    return _printable("\n".join(filter(None, parts)))
-
-
-def _outcome(reply: Header, payload: memoryview, phase: Phase) -> Outcome:
-    if reply.get("status") != "ok":
-        status = _FAILURES.get(str(reply.get("status")), Status.RAISED)
-        phase = "load" if reply.get("phase") == "load" else phase
-        message = _printable(str(reply.get("message", "")))
-        return Outcome(status, phase, message=message, is_malformed=reply.get("malformed") is True)
-    try:
-        outputs = tuple(_received(described_value(entry, payload)) for entry in reply["outputs"])
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
-        message = f"The backend returned a malformed value: {error}"
-        return Outcome(Status.RAISED, phase, message=message, is_malformed=True)
-    return Outcome(Status.RAN, phase, outputs)
-
-
-def _received(value: Tensor | Pairs | list[Any] | None) -> Value:
-    if isinstance(value, list):
-        return list(map(_item, value))
-    return None if value is None else _item(value)
-
-
-def _item(value: Tensor | Pairs) -> Any:
-    return (
-        in_key_order(_array(value.keys), _array(value.values)) if isinstance(value, Pairs) else _array(value)
-    )
-
-
-def _array(tensor: Tensor) -> Any:
-    dtype = dtype_named(tensor.dtype)
-    if dtype is STRING:
-        return strings([decode_text(text) for text in tensor.data], checked_shape(tensor.shape))
-    return from_bytes(tensor.data, dtype, tensor.shape)
-
-
-def _printable(text: str) -> str:
-    """JSON can carry lone surrogates, which no file or terminal takes."""
-    return text.encode("utf-8", "backslashreplace").decode()
-
-
 def _as_clause(message: str) -> str:
-    return " ".join(_printable(message).split())[:400].rstrip(".").replace("The worker", "its worker", 1)
+    return " ".join(printable(message).split())[:400].rstrip(".").replace("The worker", "its worker", 1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 from importlib import metadata
@@ -10,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 from packaging.specifiers import SpecifierSet
-from platformdirs import user_cache_path
 
 from ..support.errors import UsageError
+from ..support.machine import cache_folder
 from .catalog import VENV_PYTHON, Runtime
 from .installers import installer_for
 from .maven import comparable
@@ -21,22 +20,22 @@ LATEST = "latest"
 _READY = ".ready"
 
 
-def cache_folder() -> Path:
-    chosen = os.environ.get("DTYPECHECK_CACHE")
-    return (Path(chosen).absolute() if chosen else user_cache_path("dtypecheck", False)) / "environments"
+def environments_folder() -> Path:
+    return cache_folder() / "environments"
 
 
 def cached_versions(runtime: Runtime) -> list[str]:
     """Oldest first."""
     return sorted(
-        (mark.parent.name for mark in (cache_folder() / runtime.name).glob(f"*/{_READY}")), key=comparable
+        (mark.parent.name for mark in (environments_folder() / runtime.name).glob(f"*/{_READY}")),
+        key=comparable,
     )
 
 
 def environment_for(runtime: Runtime, wanted: str) -> Path:
     """Builds it if need be. Of several processes that ask at once, one builds and the others wait."""
     version = _release(runtime, wanted)
-    folder = cache_folder() / runtime.name / version
+    folder = environments_folder() / runtime.name / version
     if _is_usable(runtime, folder):
         return folder
     try:
@@ -56,7 +55,7 @@ def environment_for(runtime: Runtime, wanted: str) -> Path:
 
 
 def remove_environment(runtime: Runtime, version: str) -> Path:
-    folder = cache_folder() / runtime.name / version
+    folder = environments_folder() / runtime.name / version
     if version not in cached_versions(runtime):
         raise UsageError(f"{runtime.name}@{version} is not cached; dtypecheck backends shows what is.")
     with FileLock(f"{folder}.lock"):

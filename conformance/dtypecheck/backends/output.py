@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from ..worker.frames import END_OF_OUTPUT
+from ..worker.frames import END_OF_OUTPUT, START_OF_OUTPUT
 
 _KEPT_BYTES = 2**14  # room for a sanitizer's report
 _PATIENCE = 0.5
@@ -32,7 +32,7 @@ class Output:
     def _drain(self, stream: Any) -> None:
         with stream:
             while chunk := stream.raw.read(2**16):
-                self._tail = (self._tail + chunk)[-_KEPT_BYTES:]
+                self._tail = (self._tail + chunk).rpartition(START_OF_OUTPUT)[2][-_KEPT_BYTES:]
                 if END_OF_OUTPUT in self._tail:
                     self._is_whole.set()
         self._is_whole.set()

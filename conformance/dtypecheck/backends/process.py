@@ -31,6 +31,7 @@ from .output import Output, last_words
 
 _TICK = 0.05
 _TICKS_PER_LEAK_CHECK = 40
+_TICKS_PER_CHECK_AHEAD = 8
 _START_TIMEOUT = 300.0  # emulators import slowly
 _LONGEST_GREETING = 2000
 _MOST_KEPT = 36 * 2**20  # bytes of a shared payload: more than a sweep's, which needs the pages again at once
@@ -54,6 +55,7 @@ class WorkerProcess:
         self._launch, self._timeout, self._memory_limit = launch, timeout, memory_limit
         self._largest_request = self._last_request = 0
         self._waiting: list[float] | None = None  # seconds left; a new list for each wait
+        self._is_ahead = False  # it may be at work, though nobody waits
         self._killed_for: WorkerLost | None = None
         self._on_windows = sys.platform == "win32"
         self.shared: Shared | None = None
@@ -111,8 +113,13 @@ class WorkerProcess:
             self._requests.writelines(buffers)
             self._requests.flush()
 
+    def send_ahead(self, buffers: list[Any]) -> None:
+        """For a caller that does other work before it reads the replies. The time limit starts then."""
+        self.send(buffers)
+        self._waiting, self._is_ahead = None, True
+
     def receive(self) -> tuple[Header, memoryview]:
-        self._waiting = [self._timeout]
+        self._waiting, self._is_ahead = [self._timeout], False
         try:
             header, payload = read_frame(self._replies, self.shared and self.shared.replies)
         except (EOFError, OSError):
@@ -184,10 +191,15 @@ class WorkerProcess:
                 elif waiting[0] <= 0:
                     return self._kill_for(Status.TIMED_OUT, f"gave no answer in {self._timeout:g} s")
                 elif self._memory() > limit:
-                    return self._kill_for(Status.CRASHED, f"took more than {limit // 2**20:,} MB of memory")
+                    return self._kill_for_memory(limit)
+            elif self._is_ahead and ticks % _TICKS_PER_CHECK_AHEAD == 1 and self._memory() > limit:
+                return self._kill_for_memory(limit)
             elif ticks % _TICKS_PER_LEAK_CHECK == 0:
                 self.is_bloated = self._memory() > limit // 2
             seen = waiting
+
+    def _kill_for_memory(self, limit: int) -> None:
+        self._kill_for(Status.CRASHED, f"took more than {limit // 2**20:,} MB of memory")
 
     def _kill_for(self, status: Status, reason: str) -> None:
         self._killed_for = WorkerLost(status, f"The worker {reason}, and was stopped.")

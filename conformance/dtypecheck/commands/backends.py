@@ -49,7 +49,7 @@ def _describe(spec: BackendSpec) -> None:
 
 def _print_table() -> None:
     from ..backends.catalog import RUNTIMES, added_runtimes
-    from ..backends.environments import cache_folder, cached_versions, installed_version
+    from ..backends.environments import cached_versions, environments_folder, installed_version
 
     rows = [("Backend", "Installed here", "Options", "Cached releases")]
     for runtime in (*RUNTIMES.values(), *added_runtimes().values()):
@@ -61,7 +61,7 @@ def _print_table() -> None:
     for row in rows:
         typer.echo(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
     typer.echo(
-        f"\n-b NAME@latest or -b NAME@VERSION installs a release in {cache_folder()}.\n"
+        f"\n-b NAME@latest or -b NAME@VERSION installs a release in {environments_folder()}.\n"
         "-b also takes a .py file or a module with prepare(model, device) or rewrite(model),\n"
         "worker,command=COMMAND for a worker of your own, and program,command=COMMAND for any program.\n"
         "A Python backend takes python=COMMAND to run in another Python, and any backend takes memory=MB\n"

@@ -36,6 +36,9 @@ def command(
         Path | None, Option("-o", "--output", metavar="RUN", help="Keep the run in this file.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Finish the run in RUN, if there is one.")] = False,
+    no_cache: Annotated[
+        bool, Option("--no-cache", help="Neither read nor write the cache of cases.")
+    ] = False,
     presentation: outcome.Presentation,
 ) -> None:
     """Judge backends on generated cases."""
@@ -47,7 +50,7 @@ def command(
         backend, selection, seed = rerun_of(failed_in, backend, asked, seed, presentation)
     else:
         selection = asked.selection()
-    judge(backend, selection, seed or 0, jobs, presentation, output, timeout, resume)
+    judge(backend, selection, seed or 0, jobs, presentation, output, timeout, resume, not no_cache)
 
 
 def judge(
@@ -59,6 +62,7 @@ def judge(
     output: Path | None,
     timeout: float = DEFAULT_TIMEOUT,
     resume: bool = False,
+    cache: bool = True,
 ) -> None:
     from ..baselines.entries import check_updatable
     from ..runner.session import make_run
@@ -74,7 +78,7 @@ def judge(
         try:
             with progress_bar() as progress:
                 labels = backend or DEFAULT_BACKENDS
-                made = make_run(path, labels, selection, seed, jobs, timeout, resume, progress)
+                made = make_run(path, labels, selection, seed, jobs, timeout, resume, progress, cache)
         except KeyboardInterrupt:
             hint = (
                 "the same command with --resume finishes the run" if output else "-o would have kept the run"

@@ -6,6 +6,7 @@ import weakref
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dtypecheck_generators import Case
 from dtypecheck_reference.tensors import Value
@@ -18,12 +19,25 @@ _ALWAYS_CONFIRMED = 8
 _TELLING_SHARE = 0.1  # of failures that a fresh worker changes, from which none is trusted
 
 
+class Answer(NamedTuple):
+    outcome: Outcome
+    asked: list[str]  # of its worker, as in History
+    place: int  # how many of those came before
+
+
 @dataclass
 class History:
     confirmed: Counter[tuple[tuple[str, ...], Verdict]] = field(default_factory=Counter)
     changed: Counter[tuple[str, ...]] = field(default_factory=Counter)  # by a fresh worker, by operator
     asked: list[str] = field(default_factory=list)  # a case's id for each model that the worker got
     worker: int = 0  # which of the backend's workers that is
+    ahead: dict[tuple[Case, bool], Answer] = field(default_factory=dict)  # given before an Asker asks
+
+    def noted(self, case_id: str, outcome: Outcome, worker: int) -> Answer:
+        if self.worker != worker:
+            self.asked, self.worker = [], worker
+        self.asked.append(case_id)
+        return Answer(outcome, self.asked, len(self.asked) - 1)
 
     def needs_confirming(self, case: Case, verdict: Verdict) -> bool:
         """A fresh worker costs as much as hundreds of cases, so a fault that keeps recurring is trusted.
@@ -46,8 +60,11 @@ def history_of(backend: Backend) -> History:
 
 
 def put(case: Case, backend: Backend, optimize: bool = True) -> Outcome:
-    runs = [case.feeds, *(rerun.feeds for rerun in case.later)]
-    return backend.execute_runs(case.model_bytes, runs, optimize=optimize, threads=case.threads)
+    return backend.execute_runs(case.model_bytes, feeds_of(case), optimize=optimize, threads=case.threads)
+
+
+def feeds_of(case: Case) -> list[dict[str, Value]]:
+    return [case.feeds, *(rerun.feeds for rerun in case.later)]
 
 
 class Asker:
@@ -57,16 +74,18 @@ class Asker:
         self.case, self.backend = case, backend
         backend.case_id = case.id
         self._history = history_of(backend)
-        self._earlier: tuple[list[str], int] = [], 0
+        self._last: Answer | None = None
 
     @property
     def before(self) -> tuple[str, ...]:
         """Of the last model that was put."""
-        asked, count = self._earlier
-        return tuple(asked[:count])
+        return tuple(self._last.asked[: self._last.place]) if self._last else ()
 
     def ask(self, case: Case, optimize: bool = True) -> Outcome:
         """The case itself, or a relative of it."""
+        if answer := self._history.ahead.pop((case, optimize), None):
+            self._last = answer
+            return answer.outcome
         return self._noted(put(case, self.backend, optimize))
 
     def takes(self, model: bytes, feeds: Mapping[str, Value]) -> bool:
@@ -74,9 +93,5 @@ class Asker:
         return self._noted(self.backend.execute(model, feeds)).status in (Status.RAN, Status.DECLINED)
 
     def _noted(self, outcome: Outcome) -> Outcome:
-        history = self._history
-        if history.worker != self.backend.workers_started:
-            history.asked, history.worker = [], self.backend.workers_started
-        self._earlier = history.asked, len(history.asked)
-        history.asked.append(self.case.id)
+        self._last = self._history.noted(self.case.id, outcome, self.backend.workers_started)
         return outcome

@@ -30,6 +30,8 @@ _VERDICTS = {
     Status.TIMED_OUT: Verdict.TIMEOUT,
     Status.ADAPTER_FAULT: Verdict.SUITE_ERROR,
 }
+DECLINING = tuple(status for status, verdict in _VERDICTS.items() if verdict is Verdict.UNSUPPORTED)
+REFUSING = (Status.DECLINED, Status.RAISED)  # of an invalid model
 _FATAL = (Status.CRASHED, Status.TIMED_OUT)
 
 
@@ -162,7 +164,7 @@ def _attempt(asker: Asker, optimize: bool) -> Trial:
     if case.expected is not None and outcome.rewritten:
         return _with_rewritten(trial, case, outcome.rewritten)
     if case.expected is None:
-        return _judge_refusal(asker) if outcome.status in (Status.DECLINED, Status.RAISED) else trial
+        return _judge_refusal(asker) if outcome.status in REFUSING else trial
     if outcome.status is Status.RAISED and optimize and (reason := _excuse(asker, outcome.run)):
         excused = replace(trial, judgement=replace(trial.judgement, verdict=Verdict.UNSPECIFIED))
         return _reworded(excused, f"{trial.judgement.detail} ({reason.text})")

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import numpy as np
-
-from dtypecheck_generators import Case, Selection
-from dtypecheck_generators.cases import Plan
-from dtypecheck_generators.suites.matrix import selected_plans
-from dtypecheck_reference.allowed import Allowance
-from dtypecheck_reference.dtypes import Array
+from dtypecheck_generators import Selection
 
 from ..backends import Backend, BackendSpec
-from ..judging.examining import examine, own_fault, stored
-from ..judging.results import StoredCase
+from ..judging.examining import own_fault
+from ..judging.verdicts import Verdict
 from ..judging.vitals import Watch
-from ..runs.packing import TensorRow, pack
 from ..runs.records import Rows, RunBackend
 from ..support.machine import plain_platform
-from ..support.nested import flattened, mapped
+from .asking import Round
+from .cache import Cache
+from .memory import Memory
+from .prepared import Prepared, Unbuilt
+from .settling import settled
+from .supply import Supply, Task
+
+# Python runs much faster when one process does one kind of work for a while.
+_MOST_CASES, _MOST_BYTES = 48, 2**19
 
 
 class Hopeless(Exception):
@@ -37,14 +37,7 @@ class Assignment:
     seed: int
     timeout: float
     done: frozenset[str] = frozenset()  # ids that an earlier, broken-off run has judged
-
-
-class Task(NamedTuple):
-    """Every `stride`th case of a group, from `first` on."""
-
-    group: str
-    first: int = 0
-    stride: int = 1
+    cache: Cache | None = None
 
 
 class Examiner:
@@ -57,6 +50,8 @@ class Examiner:
             ]
             self.backends = tuple(map(described, self._backends))
             self._watches = list(map(Watch, self._backends))
+            # For a rewriter or a program, every case has to be built anyway.
+            self._cache = assignment.cache if all(one.runs_in_a_worker for one in self._backends) else None
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -66,48 +61,43 @@ class Examiner:
         self._stack.__exit__(*error)
 
     def examine(self, task: Task) -> Iterator[Rows]:
-        plans = itertools.islice(
-            selected_plans(self._assignment.selection, task.group), task.first, None, task.stride
-        )
-        for plan in plans:
-            if plan.entry.id not in self._assignment.done:
-                yield (rows := self._rows(plan))
+        given = self._assignment
+        supply = Supply(task, given.selection, given.seed, self._cache)
+        cases = supply.cases(given.done)
+        upcoming = _next_few(cases)
+        while few := upcoming:
+            sound = [case for case in few if isinstance(case, Prepared)]
+            rounds = [Round(backend, sound) for backend in self._backends]
+            upcoming = _next_few(cases)  # while the workers run
+            for case in few:
+                yield (rows := self._rows(case, rounds, supply.memory))
                 for watch, result in zip(self._watches, rows.results, strict=True):
                     if reason := watch.reason_to_stop(result):
                         raise Hopeless(reason)
+        supply.keep_memory()
 
-    def _rows(self, plan: Plan) -> Rows:
-        tensors: dict[str, TensorRow] = {}
-        try:
-            case = Case.of(plan.entry, plan.build(self._assignment.seed), plan.edition)
-            kept = _with_its_answer(case, tensors)
-        except Exception as error:
-            kept = StoredCase(*plan.entry, exact=True, edition=plan.edition)
-            return Rows(kept, [own_fault(kept, backend.label, error) for backend in self.backends], [])
-        examined = (examine(case, backend) for backend in self._backends)
-        results = [result._replace(packed_outputs=pack(trial.outputs, tensors)) for result, trial in examined]
-        return Rows(kept, results, list(tensors.values()))
+    def _rows(self, case: Prepared | Unbuilt, rounds: list[Round], memory: Memory) -> Rows:
+        if isinstance(case, Unbuilt):
+            return Rows(case.kept, [own_fault(case.kept, one.label, case.error) for one in self.backends], [])
+        results, tensors = [], dict(case.tensors)
+        for backend, its_round in zip(self._backends, rounds, strict=True):
+            results.append(settled(case, self._assignment.seed, backend, its_round.take(), memory, tensors))
+            if results[-1].verdict is Verdict.UNSTABLE:
+                its_round.distrust()
+        return Rows(case.kept, results, list(tensors.values()))
+
+
+def _next_few(cases: Iterator[Prepared | Unbuilt]) -> list[Prepared | Unbuilt]:
+    few, size = [], 0
+    for case in cases:
+        few.append(case)
+        size += len(case.order.query) if isinstance(case, Prepared) else 0
+        if len(few) == _MOST_CASES or size > _MOST_BYTES:
+            break
+    return few
 
 
 def described(backend: Backend) -> RunBackend:
     info = backend.info
     where = plain_platform(info.platform), dict(info.packages), info.cpu
     return RunBackend(str(backend.spec), info.name, info.version, *where, info.float32)
-
-
-def _with_its_answer(case: Case, tensors: dict[str, TensorRow]) -> StoredCase:
-    expected = case.all_expected
-    allowances = flattened(expected)
-    is_open = any(one.open_codes is not None for one in allowances)
-    return stored(case)._replace(
-        exact=all(one.bands is None and one.number is None and one.check is None for one in allowances),
-        packed_expected=pack(
-            None if case.expected is None else mapped(lambda one: one.value, expected), tensors
-        ),
-        packed_reasons=pack(mapped(_reasons, expected) if is_open else None, tensors),
-    )
-
-
-def _reasons(allowance: Allowance) -> Array:
-    codes = allowance.open_codes
-    return np.zeros(allowance.shape, np.uint8) if codes is None else codes

@@ -17,7 +17,8 @@ from dtypecheck_reference.errors import ModelError
 
 from ..runs.records import Rows, RunBackend
 from ..support.errors import UsageError
-from .examiner import Assignment, Examiner, Hopeless, Task
+from .examiner import Assignment, Examiner, Hopeless
+from .supply import Task
 
 _SECONDS_PER_BATCH = 0.2
 

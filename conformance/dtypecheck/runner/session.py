@@ -21,9 +21,11 @@ from ..runs import About, RunBackend, open_run
 from ..runs.writer import RunWriter, claimed
 from ..support.errors import UsageError
 from ..support.machine import package_versions, platform_name
-from .examiner import Assignment, Hopeless, Task
+from .cache import open_cache
+from .examiner import Assignment, Hopeless
 from .pool import Batch, LocalJudge, SpawnedJudges
 from .selecting import require_cases
+from .supply import Task
 
 _MOST_DEFAULT_JOBS = 8
 
@@ -42,6 +44,7 @@ def make_run(
     timeout: float,
     resume: bool,
     progress: Callable[[int, float], None],
+    cache: bool = True,
 ) -> Made:
     if not backends:
         raise UsageError("A run needs at least one backend.")
@@ -53,7 +56,7 @@ def make_run(
         if resume and (destination.is_begun or destination.holds_finished_run):
             with open_run(destination.working if destination.is_begun else destination.path) as run:
                 earlier, done, tallies = run.about, frozenset(run.ids()), run.tallies()
-        assignment = Assignment(specs, selection, seed, timeout, done)
+        assignment = Assignment(specs, selection, seed, timeout, done, open_cache() if cache else None)
         tasks, jobs = _tasks(groups(selection), jobs)
         with (
             suppress(Hopeless),

@@ -1,13 +1,22 @@
-"""What a run file says of the machine that judged it."""
+"""This machine: what a run file says of it, and where it keeps caches."""
 
 from __future__ import annotations
 
+import os
 import platform
 import sys
 import sysconfig
 from importlib import metadata
+from pathlib import Path
+
+from platformdirs import user_cache_path
 
 _PACKAGES = ("dtypecheck", "onnx", "numpy", "ml_dtypes", "llvmlite")
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("DTYPECHECK_CACHE")
+    return Path(chosen).absolute() if chosen else user_cache_path("dtypecheck", False)
 
 
 def package_version(name: str) -> str:

@@ -11,14 +11,16 @@ import platform
 import signal
 import sys
 import sysconfig
+import time
 import warnings
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple
 
 from .cpu import cpu_features
 from .frames import (
     END_OF_OUTPUT,
     GREETING,
     PHASES,
+    START_OF_OUTPUT,
     Header,
     Payload,
     Shared,
@@ -34,8 +36,20 @@ if TYPE_CHECKING:
 
 _MAX_MESSAGE = 2000
 _MAX_TRACE = 8000
-_DONE = frame({"status": "ok"})
+_SECONDS_PER_BATCH = 0.5
 _ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "RUST_BACKTRACE": "0"}
+
+
+class _Reply(NamedTuple):
+    status: str
+    frame: bytes
+
+
+def _reply(header: Header, payload: Payload | None = None, shared: memoryview | None = None) -> _Reply:
+    return _Reply(header["status"], frame(header, payload, shared))
+
+
+_DONE = _reply({"status": "ok"})
 
 
 class Server:
@@ -43,23 +57,45 @@ class Server:
         self.adapter, self.shared = adapter, shared
         self.sessions: dict[int, Run] = {}
 
-    def answer(self, request: Header, data: memoryview) -> bytes:
-        if request["op"] == "execute":
-            return self._execute(request, data)
+    def answer(self, request: Header, data: memoryview) -> Iterable[bytes]:
+        if request["op"] == "batch":
+            return self._batch(request["optimize"], io.BytesIO(data))
         if request["op"] == "rewrite":
-            return self._rewrite(request, data)
-        return self._step(request["op"], request, data)
+            return [self._rewrite(request, data)]
+        if request["op"] == "execute":
+            return (reply.frame for reply in self._execute(request, data, [request["feeds"]]))
+        return [self._step(request["op"], request, data).frame]
 
-    def _execute(self, request: Header, data: memoryview) -> bytes:
-        """All three steps for one reply, which saves waking the host twice."""
+    def _batch(self, settings: list[bool], queries: IO[bytes]) -> Iterator[bytes]:
+        """It stops after an error, whose prints the host has yet to read, and when it takes long."""
+        deadline, goes_on = time.monotonic() + _SECONDS_PER_BATCH, True
+        for number, optimize in enumerate(settings):
+            if number and not (goes_on and time.monotonic() < deadline):
+                yield frame({"status": "stopped"})
+                return
+            if number:
+                _mark_output(START_OF_OUTPUT)
+            query, data = read_frame(queries)
+            query.update(session=0, optimize=optimize, in_batch=True)
+            for reply in self._execute(query, data, query["runs"]):
+                goes_on = reply.status in ("ok", "declined", "uncarried")
+                yield reply.frame
+
+    def _execute(self, request: Header, data: memoryview, runs: list[Header]) -> Iterator[_Reply]:
+        """One reply for each run, up to the first failure, and none for loading and releasing."""
         assert self.shared is not None
         reply = self._step("load", request, data[: request["model_size"]])
-        if request["session"] in self.sessions:
+        if reply.status == "ok":
             self.shared.phase[0] = PHASES.index("run")
-            reply = self._step("run", request, data)
+            for number, feeds in enumerate(runs, 1):
+                reply = self._step("run", {**request, "feeds": feeds}, data)
+                if reply.status != "ok" or number == len(runs):
+                    break
+                yield reply
             self.shared.phase[0] = PHASES.index("release")
             self._step("release", request, data)
-        return reply
+            self.shared.phase[0] = PHASES.index("load")
+        yield reply
 
     def _rewrite(self, request: Header, data: memoryview) -> bytes:
         assert self.adapter.rewriter is not None
@@ -71,7 +107,7 @@ class Server:
         outputs = [payload.describe(Tensor("uint8", (len(model),), model))]
         return frame({"status": "ok", "outputs": outputs}, payload)
 
-    def _step(self, phase: str, request: Header, data: memoryview) -> bytes:
+    def _step(self, phase: str, request: Header, data: memoryview) -> _Reply:
         session = request["session"]
         try:
             if phase == "load":
@@ -80,16 +116,16 @@ class Server:
             elif phase == "release":
                 self.sessions.pop(session, None)
             elif session not in self.sessions:
-                return frame({"status": "raised", "message": "The model is not loaded."})
+                return _reply({"status": "raised", "message": "The model is not loaded."})
             else:
                 feeds = {name: described_value(entry, data) for name, entry in request["feeds"].items()}
                 payload = Payload()
                 outputs = list(map(payload.describe, self.sessions[session](feeds)))
-                return frame(
-                    {"status": "ok", "outputs": outputs}, payload, self.shared and self.shared.replies
-                )
+                # The shared memory holds one reply, and the host reads those of a batch later.
+                memory = self.shared.replies if self.shared and "in_batch" not in request else None
+                return _reply({"status": "ok", "outputs": outputs}, payload, memory)
         except BaseException as error:  # a runtime may call sys.exit, and a panic in Rust is no Exception
-            return frame({**self._failure(error, phase), "phase": phase})
+            return _reply({**self._failure(error, phase), "phase": phase})
         return _DONE
 
     def _failure(self, error: BaseException, phase: str) -> Header:
@@ -109,15 +145,19 @@ class Server:
             return failure
         import traceback
 
-        return {**failure, "trace": traceback.format_exc()[-_MAX_TRACE:], "marked": _mark_end_of_output()}
+        return {
+            **failure,
+            "trace": traceback.format_exc()[-_MAX_TRACE:],
+            "marked": _mark_output(END_OF_OUTPUT),
+        }
 
 
-def _mark_end_of_output() -> bool:
-    """Prints travel apart from replies, so the host needs a mark to know that it has them all."""
+def _mark_output(mark: bytes) -> bool:
+    """Prints travel apart from replies, so the host needs a mark to know which belong to one."""
     try:
         sys.stdout.flush()
         sys.stderr.flush()
-        os.write(2, END_OF_OUTPUT)
+        os.write(2, mark)
     except (OSError, ValueError, AttributeError):  # the runtime has closed or replaced a stream
         return False
     return True
@@ -144,12 +184,13 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             request, data = read_frame(requests, shared and shared.requests)
-            if shared:
-                send(server.answer(request, data))
-            else:
+            if not shared:
                 # A host at the far end of ssh cannot kill us. This timer works without the GIL.
                 faulthandler.dump_traceback_later(start["give_up_after"], exit=True)
-                send(server.answer(request, data))
+            for reply in server.answer(request, data):
+                send(reply)
+            reply = b""  # a large one must not outlive its request
+            if not shared:
                 faulthandler.cancel_dump_traceback_later()
     os._exit(0)  # a runtime's threads and exit handlers must not keep the process alive
 

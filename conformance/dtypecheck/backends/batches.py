@@ -1,0 +1,83 @@
+"""Several models in one request, which a worker runs while the caller does something else."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from dtypecheck_reference.tensors import Value
+
+from ..worker.frames import PHASES, Payload
+from .backend import Backend
+from .outcomes import Outcome, Phase, Status
+from .process import WorkerLost, WorkerProcess
+from .queries import Query, parts_of
+from .replies import outcome_from
+
+
+class Order(NamedTuple):
+    query: Query
+    runs: int = 1  # how many the query has
+    optimize: bool = True
+
+
+class Batch:
+    """It is sent when it is made. The backend may be asked nothing else until the outcomes are taken."""
+
+    def __init__(self, backend: Backend, orders: Sequence[Order]) -> None:
+        self._backend, self._orders = backend, orders
+        self._worker: WorkerProcess | None = None
+        self._lost: WorkerLost | None = None
+        try:
+            worker = backend._live_worker()
+        except WorkerLost as lost:
+            self._lost = lost
+            return
+        if worker.shared and backend._carries_maps:  # any other worker gets one model at a time
+            payload = Payload()
+            payload.add(b"".join(order.query for order in orders))
+            request = {"op": "batch", "optimize": [order.optimize for order in orders]}
+            worker.send_ahead(worker.frame_with(request, payload))
+            self._worker = worker
+
+    def outcomes(self) -> list[Outcome]:
+        """Of the first few orders, and of one at least. They all come from one worker."""
+        if self._lost:
+            return [self._lost.outcome("load")]
+        if self._worker is None:
+            query, _, optimize = self._orders[0]
+            model, runs, threads = parts_of(query)
+            return [self._backend.execute_runs(model, runs, optimize=optimize, threads=threads)]
+        found = []
+        try:
+            for order in self._orders:
+                if self._worker.is_closed or (outcome := _received(self._worker, order.runs)) is None:
+                    break
+                found.append(outcome)
+        except BaseException:
+            self._worker.close()  # replies are still on their way
+            raise
+        return found
+
+
+def _received(worker: WorkerProcess, runs: int) -> Outcome | None:
+    """None if the worker left the rest of the batch."""
+    assert worker.shared
+    outputs: tuple[Value, ...] = ()
+    failure = None
+    for number in range(runs):
+        try:
+            reply, payload = worker.receive()
+        except WorkerLost as lost:
+            phase: Phase = PHASES[worker.shared.phase[0] % len(PHASES)]
+            return replace(lost.outcome(phase), run=number if phase == "run" else 0)
+        if reply.get("status") == "stopped":
+            return None
+        outcome = outcome_from(worker, reply, payload, "run")
+        if outcome.status is not Status.RAN:
+            failure = failure or replace(outcome, run=number)
+        if reply.get("status") != "ok":  # after a malformed value the worker goes on, as it saw no fault
+            break
+        outputs += outcome.outputs
+    return failure or Outcome(Status.RAN, outputs=outputs)

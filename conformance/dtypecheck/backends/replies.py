@@ -1,0 +1,68 @@
+"""A worker's reply as an Outcome."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from dtypecheck_reference.dtypes import STRING, Array, dtype_named
+from dtypecheck_reference.limits import checked_shape
+from dtypecheck_reference.nesting import in_key_order
+from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
+
+from ..worker.frames import Header, Pairs, Tensor, described_value
+from .outcomes import Outcome, Phase, Status
+from .process import WorkerProcess
+
+_FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRIED, Status.ADAPTER_FAULT)}
+
+
+def outcome_from(worker: WorkerProcess, reply: Header, payload: memoryview, phase: Phase) -> Outcome:
+    outcome = _outcome(reply, payload, phase)
+    has_log = outcome.status in (Status.RAISED, Status.ADAPTER_FAULT)
+    return replace(outcome, log=_log(worker, reply)) if has_log else outcome
+
+
+def _log(worker: WorkerProcess, reply: Header) -> str:
+    parts = worker.output.text(wait=reply.get("marked") is True), str(reply.get("trace", "")).strip()
+    return printable("\n".join(filter(None, parts)))
+
+
+def _outcome(reply: Header, payload: memoryview, phase: Phase) -> Outcome:
+    if reply.get("status") != "ok":
+        status = _FAILURES.get(str(reply.get("status")), Status.RAISED)
+        phase = "load" if reply.get("phase") == "load" else phase
+        message = printable(str(reply.get("message", "")))
+        return Outcome(status, phase, message=message, is_malformed=reply.get("malformed") is True)
+    try:
+        outputs = tuple(_received(described_value(entry, payload)) for entry in reply["outputs"])
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        message = f"The backend returned a malformed value: {error}"
+        return Outcome(Status.RAISED, phase, message=message, is_malformed=True)
+    return Outcome(Status.RAN, phase, outputs)
+
+
+def _received(value: Tensor | Pairs | list[Any] | None) -> Value:
+    if isinstance(value, list):
+        return list(map(_item, value))
+    return None if value is None else _item(value)
+
+
+def _item(value: Tensor | Pairs) -> Any:
+    return (
+        in_key_order(array_of(value.keys), array_of(value.values))
+        if isinstance(value, Pairs)
+        else array_of(value)
+    )
+
+
+def array_of(tensor: Tensor) -> Array:
+    dtype = dtype_named(tensor.dtype)
+    if dtype is STRING:
+        return strings([decode_text(text) for text in tensor.data], checked_shape(tensor.shape))
+    return from_bytes(tensor.data, dtype, tensor.shape)
+
+
+def printable(text: str) -> str:
+    """JSON can carry lone surrogates, which no file or terminal takes."""
+    return text.encode("utf-8", "backslashreplace").decode()

@@ -1,0 +1,66 @@
+"""Putting the questions that every case gets to a backend, many at a time and before any is judged."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+
+from ..backends import Backend
+from ..backends.batches import Batch, Order
+from ..backends.outcomes import Status
+from ..judging.history import Answer, history_of
+from ..judging.trial import DECLINING, REFUSING
+from .prepared import Prepared
+
+
+class Round:
+    """The backend starts on the cases at once. `take` then gives the answers of one after the other."""
+
+    def __init__(self, backend: Backend, cases: Sequence[Prepared]) -> None:
+        self._backend = backend
+        self._waiting = deque(cases if backend.runs_in_a_worker else ())
+        self._answers: deque[list[Answer]] = deque()  # of the first of those
+        self._sent = self._send() if self._waiting else None
+
+    def take(self) -> list[Answer]:
+        """To the case itself, and to its follow-up if it has one. A rewriter or a program gives none."""
+        if not self._waiting:
+            return []
+        if not self._answers:
+            sent, self._sent = self._sent or self._send(), None
+            self._answers += ([answer] for answer in self._noted(sent, self._waiting))
+            self._follow_up()
+        self._waiting.popleft()
+        return self._answers.popleft()
+
+    def distrust(self) -> None:
+        """The answers that are left come from a worker that an earlier case had damaged."""
+        self._answers.clear()
+
+    def _send(self) -> Batch:
+        return Batch(self._backend, [case.order for case in self._waiting])
+
+    def _follow_up(self) -> None:
+        left = [
+            (case, order, answers)
+            for case, answers in zip(self._waiting, self._answers, strict=False)
+            if (order := self._second_order(case, answers[0].outcome.status))
+        ]
+        while left:
+            cases, orders, _ = zip(*left, strict=True)
+            for answer in self._noted(Batch(self._backend, orders), cases):
+                left.pop(0)[2].append(answer)
+
+    def _second_order(self, case: Prepared, status: Status) -> Order | None:
+        """What `try_case` will ask next."""
+        if not case.is_valid:
+            return case.twin if status in REFUSING else None
+        is_checked = status in DECLINING and self._backend.info.has_optimizer
+        return case.order._replace(optimize=False) if is_checked else None
+
+    def _noted(self, batch: Batch, cases: Sequence[Prepared]) -> list[Answer]:
+        outcomes, history = batch.outcomes(), history_of(self._backend)
+        return [
+            history.noted(case.kept.id, outcome, self._backend.workers_started)
+            for case, outcome in zip(cases, outcomes, strict=False)
+        ]

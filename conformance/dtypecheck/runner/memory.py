@@ -1,0 +1,44 @@
+"""The results that answers have led to, so that the same answers are not judged twice."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ..backends import BackendInfo
+from ..backends.outcomes import Outcome
+from ..judging.results import Result, StoredCase
+from ..runs.columns import case_columns, result_columns, result_from
+
+_MOST_PER_CASE = 8  # on average: a backend may give other outputs in every run
+
+
+class Memory:
+    """Of one task. A result is kept as the columns that a run file has for it."""
+
+    def __init__(self, content: bytes | None = None) -> None:
+        self._columns: dict[str, Sequence[Any]] = json.loads(content or b"{}")  # the last used comes last
+        self.is_changed = False
+
+    def recall(self, key: str, case: StoredCase, backend: str) -> Result | None:
+        if key not in self._columns:
+            return None
+        columns = self._columns[key] = self._columns.pop(key)
+        return result_from([*case_columns(case), *columns], {0: backend})
+
+    def keep(self, key: str, result: Result) -> None:
+        self._columns[key], self.is_changed = result_columns(result, 0), True
+
+    def content(self, cases: int) -> bytes:
+        dropped = max(0, len(self._columns) - _MOST_PER_CASE * cases)
+        return json.dumps(dict(itertools.islice(self._columns.items(), dropped, None))).encode()
+
+
+def key_of(case: StoredCase, info: BackendInfo, outcomes: Sequence[Outcome], packed: str) -> str:
+    """All that a verdict depends on. `packed` has the digests of the first outcome's outputs."""
+    said = [[value for name, value in vars(outcome).items() if name != "outputs"] for outcome in outcomes]
+    facts = ascii((case.id, case.digest, info.float32, packed, said))
+    return hashlib.blake2b(facts.encode(), digest_size=16).hexdigest()

@@ -1,0 +1,204 @@
+"""The cache saves work, and changes no result."""
+
+import dataclasses
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import dtypecheck
+from dtypecheck import Selection
+from dtypecheck.runner import cache, prepared
+from dtypecheck.runner.cache import open_cache
+from dtypecheck_reference.interpreter.operators import Operator
+
+DEVIOUS = Path(__file__).with_name("devious.py")
+NEG = Selection(ids=("Neg-13/T=float32/ordinary", "Neg-13/T=int32/ordinary"))
+# With strings, sequences, maps, invalid models and refusals.
+MIXED = Selection(ops=("Sign", "SequenceAt", "DictVectorizer", "StringConcat"), opset=21, shard=(1, 5))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("DTYPECHECK_NO_CACHE")
+    monkeypatch.setenv("DTYPECHECK_CACHE", str(tmp_path / "my cache"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "my cache" / "cases"
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """The operator of each node that the interpreter is given in this process."""
+    seen, call = [], Operator.__call__
+    monkeypatch.setattr(
+        Operator, "__call__", lambda op, node, *more: seen.append(node.op) or call(op, node, *more)
+    )
+    return seen
+
+
+def tables(path="run.db"):
+    with closing(sqlite3.connect(path)) as connection:
+        return [
+            connection.execute(f"SELECT * FROM {name}").fetchall() for name in ("cases", "results", "tensors")
+        ]
+
+
+def run(backends="onnxruntime", selection=NEG, **options):
+    with dtypecheck.run("run.db", backends, selection, **options) as finished:
+        return [result.verdict for result in finished.results()]
+
+
+def test_a_run_file_is_the_same_with_no_cache_an_empty_one_and_a_full_one(folder):
+    backends = ["interpreter", "onnxruntime"]
+    assert {"pass", "unsupported"} < set(run(backends, MIXED, cache=False))
+    assert not folder.exists()
+    without = tables()
+    for _ in range(2):
+        run(backends, MIXED)
+        assert tables() == without
+
+
+def test_nothing_is_interpreted_for_known_outputs_or_a_new_refusal(interpreted):
+    assert run() == ["pass"] * 2
+    assert interpreted == ["Neg"] * 2
+    assert run() == ["pass"] * 2
+    assert run(f"{DEVIOUS},fault=skips")[0] == "unsupported"
+    assert interpreted.count("Neg") == 3  # the trivial model by which an idle backend is tested
+
+
+@pytest.mark.parametrize(("fault", "verdicts"), [("doubles", ["wrong-value"] * 2), ("raises", ["error"] * 2)])
+def test_a_backend_that_turns_wrong_after_a_pass_is_caught(fault, verdicts):
+    label = f"{DEVIOUS},fault={fault},cure={Path('cure').resolve()}"
+    Path("cure").touch()
+    assert run(label) == ["pass"] * 2
+    Path("cure").unlink()
+    assert run(label) == verdicts
+
+
+def test_an_unknown_output_is_judged_and_not_asked_for_again():
+    run()
+    assert run(f"{DEVIOUS},fault=doubles-once") == ["wrong-value", "pass"]
+
+
+def test_a_lenient_verdict_is_not_given_to_a_strict_backend():
+    Path("half.py").write_text(
+        "from types import SimpleNamespace\n"
+        "def prepare(model, device):\n"
+        "    return SimpleNamespace(run=lambda xs: [(xs[0] / xs[1]).astype('f2').astype('f4')])\n",
+        encoding="utf-8",
+    )
+    lenient, strict = run(
+        ["half.py,float32=float16", "half.py"], Selection(ids=("Div-14/T=float32/ordinary",))
+    )
+    assert (lenient, strict) == ("pass", "wrong-value")
+
+
+def test_damaged_files_are_built_again(folder):
+    run()
+    sound, files = tables(), sorted(folder.iterdir())
+    contents = [path.read_bytes() for path in files]
+    for damaged in ([data[:-9] for data in contents], contents[::-1]):
+        for path, data in zip(files, damaged, strict=True):
+            path.write_bytes(data)
+        run()
+        assert tables() == sound
+        assert all(open_cache().read(path.name) for path in files)
+
+
+def test_no_altered_file_is_read(folder):
+    store = open_cache()
+    store.write(name := f"{store.name()}.cases", b"content")
+    sound = (folder / name).read_bytes()
+    assert store.read(name) == b"content"
+    flipped = [sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :] for at in range(len(sound))]
+    for data in (*flipped, *(sound[:end] for end in range(len(sound))), sound + b"\0", bytes(len(sound))):
+        (folder / name).write_bytes(data)
+        assert store.read(name) is None
+
+
+def test_a_cache_that_cannot_be_used_is_bypassed(folder, monkeypatch):
+    folder.parent.write_bytes(b"a file where the folder should be")
+    assert run() == ["pass"] * 2
+    folder.parent.unlink()
+
+    def refuse(path, *_):
+        raise PermissionError(path)
+
+    store = open_cache()
+    store.write(name := f"{store.name()}.cases", b"first")
+    monkeypatch.setattr(os, "utime", refuse)
+    monkeypatch.setattr(
+        Path, "replace", refuse
+    )  # as in a read-only folder, or on Windows while another reads
+    store.write(name, b"second")
+    assert store.read(name) == b"first"
+    assert [path.name for path in folder.iterdir()] == [name]
+
+
+def test_two_runs_at_once_share_the_folder(interpreted):
+    command = [sys.executable, "-m", "dtypecheck", "run", *NEG.ids, "-b", "onnxruntime", "-o"]
+    runs = [subprocess.Popen([*command, name], stdout=subprocess.DEVNULL) for name in "ab"]
+    assert [process.wait() for process in runs] == [0, 0]
+    run()
+    assert not interpreted
+    assert tables("a") == tables("b") == tables()
+
+
+def test_the_flag_and_the_variable_turn_it_off(cli, folder, monkeypatch):
+    assert cli("run", *NEG.ids, "-b", "onnxruntime", "--no-cache").status == 0
+    monkeypatch.setenv("DTYPECHECK_NO_CACHE", "1")
+    run()
+    assert not folder.exists()
+
+
+def test_another_seed_or_selection_has_its_own_cases():
+    run()
+    first = tables()[0]
+    run(seed=1)
+    assert not set(first) & set(tables()[0])
+    assert len(run(selection=dataclasses.replace(NEG, exclude_dtypes=("int32",)))) == 1
+
+
+def test_other_source_libraries_or_machines_have_their_own_entries(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_SOURCES", [*cache._SOURCES, tmp_path])
+    names = [open_cache().name()]
+    for text in ("one", "two"):
+        (tmp_path / "rule.py").write_text(text, encoding="utf-8")
+        names.append(open_cache().name())
+    for fact in ("package_versions", "package_version", "platform_name", "cpu_features"):
+        monkeypatch.setattr(cache, fact, lambda *_: "another")
+        names.append(open_cache().name())
+    assert len(set(names)) == len(names)
+    assert open_cache().name() == names[-1]
+
+
+def test_a_task_with_a_case_that_was_not_built_is_not_kept(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(prepared, "stored", lambda case: 1 / 0)
+        assert run() == ["suite-error"] * 2
+    assert run() == ["pass"] * 2
+
+
+def test_old_files_make_room_and_those_of_this_run_do_not(folder, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 4 * 4096)
+    monkeypatch.setattr(cache, "_BYTES_BETWEEN_PRUNINGS", 0)
+    store = open_cache()
+    stale, older, old, *new = (f"{store.name(number)}.cases" for number in range(8))
+    for name, days in ((older, 2), (old, 1), (stale, 31)):
+        store.write(name, b"x")
+        os.utime(folder / name, (store.opened - days * 86400,) * 2)
+    (folder / "notes.txt").touch()
+
+    def after_writing(*names):
+        for name in names:
+            store.write(name, b"x")
+        return {path.name for path in folder.iterdir()} - {"notes.txt"}
+
+    assert after_writing(new[0]) == {older, old, new[0]}
+    assert after_writing(*new[1:3]) == {old, *new[:3]}
+    assert after_writing(*new[3:]) == set(new[:4])
+    assert (folder / "notes.txt").exists()
