@@ -188,3 +188,10 @@ def test_two_platforms_are_not_told_as_releases(cli, refusal):
     assert "1 failure: " in cli("diff", "a.db", "b.db").out
     assert "1 fixed: " in cli("diff", "a.db", "b.db", "--regressions").out
     assert "two runs" in refusal("diff", "a.db", "b.db", "a.db", "--regressions")
+
+
+def test_a_backend_that_was_added_fixes_nothing(cli):
+    write_run(Path("a.db"), {CASE: "crash"})
+    write_run(Path("b.db"), {CASE: "pass"}, backends=["other", "rt"])
+    ended = cli("diff", "a.db", "b.db", "--regressions")
+    assert ("(1 fixed)" in ended.out, "Not compared" in ended.out) == (True, True)

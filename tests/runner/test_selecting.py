@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from dtypecheck import open_run
+from dtypecheck_generators import Selection
+from dtypecheck_generators.fuzz import Space
 from tests.runner.made_up import write_run
 
 EDGES, LONG, FLOAT = "Concat-13/T=int64/edges", "Concat-13/T=int64/long", "Concat-13/T=float32/edges"
@@ -114,3 +116,10 @@ def test_show_a_part(cli, refusal):
     assert "4 failures" in cli("show", "r.db", "--opset", "13", "--depth", "full").out
     assert "it has a@1, b" in refusal("show", "r.db", "-b", "c")
     assert "No case of r.db" in refusal("show", "r.db", "--op", "Abs")
+
+
+def test_what_is_excluded_is_never_drawn():
+    space = Space(Selection(("Abs", "Neg"), exclude_ops=("Neg", "Cast"), exclude_dtypes=("float32",)))
+    cases = [space.example(0, number) for number in range(8)]
+    assert all("Abs" in case.ops for case in cases)
+    assert not {"Neg", "Cast", "float32"} & {name for case in cases for name in (*case.ops, *case.dtypes)}

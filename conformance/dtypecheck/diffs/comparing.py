@@ -99,7 +99,7 @@ def compare_runs(
         raise UsageError("--regressions compares two runs: the older, then the newer.")
     if len(runs) > 2:  # the others are compared with the first, which must not be a mere shard
         runs = sorted(runs, key=lambda run: -len(run))
-    pairs, unpaired = pair_sides(runs, all_pairs)
+    pairs, unpaired = pair_sides(runs, all_pairs, only_successors=regressions)
     if not pairs:
         raise UsageError("There is nothing to compare: give two runs, or one with two backends.")
     missing = functools.cache(lambda one, other: [] if one is other else list(one.ids_missing_from(other)))

@@ -26,8 +26,13 @@ _LIKENESSES: tuple[Callable[[RunBackend], str], ...] = (
 )
 
 
-def pair_sides(runs: Sequence[Run], all_pairs: bool) -> tuple[list[tuple[Side, Side]], list[Side]]:
-    """The pairs, and the sides that are in none. Like is compared with like, in the earliest run with it."""
+def pair_sides(
+    runs: Sequence[Run], all_pairs: bool, only_successors: bool
+) -> tuple[list[tuple[Side, Side]], list[Side]]:
+    """The pairs, and the sides that are in none. Like is compared with like, in the earliest run with it.
+
+    With `only_successors`, a backend that a later run merely adds is in no pair.
+    """
     by_run = [[Side(run, backend) for backend in run.backends] for run in runs]
     sides = list(itertools.chain(*by_run))
     if all_pairs or len(runs) == 1:
@@ -39,7 +44,8 @@ def pair_sides(runs: Sequence[Run], all_pairs: bool) -> tuple[list[tuple[Side, S
     paired = set(itertools.chain(*pairs))
     for side in [side for own in by_run[1:] for side in own if side not in paired]:
         # Nothing is like it: it meets those of the first run that are also alone, or else all of them.
-        partners = [first for first in by_run[0] if first not in paired] or by_run[0]
+        partners = [first for first in by_run[0] if first not in paired]
+        partners = partners if partners or only_successors else by_run[0]
         pairs += [(partner, side) for partner in partners]
     paired = set(itertools.chain(*pairs))
     return pairs, [side for side in sides if side not in paired]
