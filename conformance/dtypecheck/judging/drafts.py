@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.local_functions import inline_local_functions
-from dtypecheck_reference.model import Graph, load_graph, load_model, load_port, opsets_of
+from dtypecheck_reference.model import Graph, Node, load_graph, load_model, load_port, opsets_of
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
@@ -74,7 +74,7 @@ class Draft:
     def case(self, case_id: str) -> Case | None:
         """None if the edits have made the model invalid."""
         try:
-            used = opsets_for(self._loaded(self.nodes).nodes) if self.nodes else {}
+            used = opsets_for(self.loaded_nodes) if self.nodes else {}
             builder = Builder(used or self.opsets, symbolic=self.symbolic)
             for name, value in self.operands.items():
                 builder.operand(value, self.arrivals[name], name, self.kinds.get(name))
@@ -124,9 +124,34 @@ class Draft:
     def reads(self, node: NodeProto) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*filter(None, node.input), *self._loaded([node]).outer_names]))
 
+    @property
+    def loaded_nodes(self) -> tuple[Node, ...]:
+        """With functions inlined."""
+        return self._loaded(self.nodes).nodes
+
     def inlined(self) -> Draft:
-        nodes = tuple(node.proto for node in self._loaded(self.nodes).nodes)
-        return replace(self, nodes=nodes, functions=(), ir_version=0)
+        return replace(
+            self, nodes=tuple(node.proto for node in self.loaded_nodes), functions=(), ir_version=0
+        )
+
+    def single_nodes(self) -> Iterator[Draft]:
+        """Each node alone, on the interpreter's inputs. Nothing if it is one node already."""
+        whole = self.inlined()
+        nodes = [node for node in whole.nodes if node.op_type != "Constant"]
+        if not nodes or len(whole.nodes) < 2:
+            return
+        values = whole.values()
+        constants = {node.output[0] for node in whole.nodes if node.op_type == "Constant"}
+        arrivals = {name: Arrival.CONSTANT if name in constants else Arrival.FED for name in values}
+        for node in nodes:
+            yield replace(
+                whole,
+                nodes=(node,),
+                operands={name: values[name] for name in whole.reads(node)},
+                arrivals={**arrivals, **whole.arrivals},
+                outputs=tuple(filter(None, node.output)),
+                later=(),
+            )
 
     def _loaded(self, nodes: Iterable[NodeProto]) -> Graph:
         model = ModelProto(graph=GraphProto(node=nodes), functions=self.functions)
@@ -136,7 +161,7 @@ class Draft:
     def values(self) -> dict[str, Value]:
         """Every tensor in the graph, as the interpreter has it."""
         values = dict(self.operands)
-        for node in self._loaded(self.nodes).nodes:
+        for node in self.loaded_nodes:
             values |= run_node(node, values)
         return values
 

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from dtypecheck_generators import Case
-from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..support.errors import UsageError
@@ -38,7 +36,6 @@ def examine(case: Case, backend: Backend, confirm: bool = True) -> Examined:
 
 def result_of(case: Case, backend: str, trial: Trial) -> Result:
     found = trial.judgement
-    is_wrong = found.verdict is Verdict.WRONG_VALUE and trial.outputs is not None
     return Result(
         stored(case),
         backend,
@@ -46,7 +43,7 @@ def result_of(case: Case, backend: str, trial: Trial) -> Result:
         found.detail,
         found.witness,
         found.only_with_optimizer,
-        _cause(trial.judged_as or case, trial.outputs or ()) if is_wrong else "",
+        cause_of(case, trial),
         int(trial.constrained),
         int(trial.elements),
         log=found.log,
@@ -55,9 +52,11 @@ def result_of(case: Case, backend: str, trial: Trial) -> Result:
     )
 
 
-def _cause(case: Case, outputs: Sequence[Value]) -> str:
-    """Of the first run that is wrong."""
-    for run, got, names in by_run(case, outputs):
+def cause_of(case: Case, trial: Trial) -> str:
+    """Of the first run that has a wrong value."""
+    if trial.judgement.verdict is not Verdict.WRONG_VALUE or trial.outputs is None:
+        return ""
+    for run, got, names in by_run(trial.judged_as or case, trial.outputs):
         if not case.later or judge(run.expected or (), got, names).verdict.fails():
             return explain(run, got)
     return ""

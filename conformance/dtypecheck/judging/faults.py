@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .verdicts import Verdict
 
+WRONG_RESULTS = (Verdict.WRONG_VALUE, Verdict.WRONG_SHAPE, Verdict.WRONG_DTYPE)
 # What differs between two reports of one fault: quoted names, shapes, types and numbers.
 _PARTICULARS = re.compile(
     r"""'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\b(bool|string|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import enum
 
-from ..judging.faults import Trigger
+from ..judging.faults import WRONG_RESULTS, Trigger
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
-from .identity import WRONG_RESULTS, blame_of
+from .identity import blame_of
 
 _CORNER_CAUSES = ("lost the sign of zero", "flushed subnormals to zero")
 

@@ -8,11 +8,10 @@ from functools import cache
 
 from dtypecheck_reference.interpreter.operators import OPERATORS
 
-from ..judging.faults import Blame, Trigger, without_particulars
+from ..judging.faults import WRONG_RESULTS, Blame, Trigger, without_particulars
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
 
-WRONG_RESULTS = (Verdict.WRONG_VALUE, Verdict.WRONG_SHAPE, Verdict.WRONG_DTYPE)
 # The other causes, such as "saturated", describe the wrong values, which unrelated bugs can share.
 _MECHANISMS = re.compile("went through|saturated to|lost the sign|flushed")
 _PLAIN_TYPES = ("bool", "integers", "floats")

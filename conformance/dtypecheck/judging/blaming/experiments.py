@@ -1,0 +1,61 @@
+"""Putting edited forms of one failing case to the backend."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from dtypecheck_generators import Case
+
+from ...backends import Backend
+from ..drafts import Draft
+from ..faults import WRONG_RESULTS, without_particulars
+from ..trial import Trial, try_once
+from ..verdicts import Verdict
+
+# Budgets are counts and not times, so that a case gets the same blame on any machine.
+_BUDGET = 160
+_COSTS = {Verdict.CRASH: 40, Verdict.TIMEOUT: _BUDGET}  # each takes a new worker
+
+
+class Specimen(NamedTuple):
+    draft: Draft
+    case: Case
+    trial: Trial
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.trial.judgement.verdict
+
+    @property
+    def message(self) -> str:
+        return "" if self.verdict in WRONG_RESULTS else without_particulars(self.trial.judgement.detail)
+
+    def fails_like(self, other: Specimen) -> bool:
+        """One mistake gives a wrong value here and a wrong shape there."""
+        if self.verdict in WRONG_RESULTS:
+            return other.verdict in WRONG_RESULTS
+        return (self.verdict, self.message) == (other.verdict, other.message)
+
+
+class Experiments:
+    """`plainest` is the simplest form so far that fails as the case did."""
+
+    def __init__(self, failure: Specimen, backend: Backend) -> None:
+        self.plainest, self._backend, self._left = failure, backend, _BUDGET
+
+    def ask(self, draft: Draft | None) -> Specimen | None:
+        """None if the edit has made the model invalid, or the budget is spent."""
+        if draft is None or self._left <= 0 or (case := draft.case(self.plainest.case.id)) is None:
+            return None
+        trial = try_once(case, self._backend)
+        self._left -= _COSTS.get(trial.judgement.verdict, 1)
+        return Specimen(draft, case, trial)
+
+    def keep_if_failing(self, specimen: Specimen | None) -> bool:
+        if specimen is None or not specimen.fails_like(self.plainest):
+            return False
+        self.plainest = specimen
+        return True
+
+    def still_fails(self, draft: Draft | None) -> bool:
+        return self.keep_if_failing(self.ask(draft))
