@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto
 
 from dtypecheck_generators import Case
-from dtypecheck_reference.dtypes import Array
+from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_reference.dtypes import STRING, Array, DType
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, from_proto, to_proto
 
@@ -29,6 +31,13 @@ def altered(case: Case, alter: Callable[[str, Array], Array]) -> tuple[ModelProt
         if (new := alter(name, old)) is not old:
             tensor.CopyFrom(to_proto(new, tensor.name, raw=tensor.HasField("raw_data")))
     return model, feeds
+
+
+def counting(shape: Sequence[int], dtype: DType, period: int) -> Array:
+    """The plainest values: 1, 2 and so on up to `period`, over and over."""
+    numbers = np.arange(np.prod(shape, dtype=np.int64), dtype=np.int64) % period + 1
+    tensor = numbers.astype(str).astype(object) if dtype is STRING else as_dtype(numbers, dtype)
+    return tensor.reshape(shape)
 
 
 def _constants(graph: GraphProto) -> Iterator[tuple[str, TensorProto]]:

@@ -11,7 +11,6 @@ import numpy as np
 from onnx import ModelProto
 
 from dtypecheck_generators import Case
-from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.allowed import Allowed, Reason
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, dtype_of
@@ -21,7 +20,7 @@ from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
 from ..support.nested import flattened
-from .altering import altered
+from .altering import altered, counting
 
 Repair = Callable[[Array], Array]
 
@@ -59,7 +58,7 @@ def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reas
     twins = [plainest]
     # Then no defined value has to be kept in, and the least change may keep the cause.
     if _is_wholly_open(case):
-        twins += filter(None, [_twin(case, case.feeds, lambda x: _counting(x.shape, x, period=3))])
+        twins += filter(None, [_twin(case, case.feeds, lambda x: counting(x.shape, dtype_of(x), period=3))])
     is_cured = any(takes(one.model.SerializeToString(), one.feeds) for one in twins)
     return itself.reason if is_cured else Reason.NONE
 
@@ -94,10 +93,12 @@ def _repairs(case: Case) -> Iterator[Repair]:
     yield partial(_ones_at, lambda x: x != x)
     yield partial(_ones_at, lambda x: np.asarray(x.dtype.kind == "f") & (abs(x) == np.inf))
     yield partial(_ones_at, lambda x: x == 0)
-    yield lambda tensor: _counting(tensor.shape, tensor, period=3)
-    yield lambda tensor: _counting(tensor.shape, tensor, period=1)
+    yield lambda tensor: counting(tensor.shape, dtype_of(tensor), period=3)
+    yield lambda tensor: counting(tensor.shape, dtype_of(tensor), period=1)
     yield (
-        lambda tensor: tensor if tensor.size else _counting([n or 2 for n in tensor.shape], tensor, period=1)
+        lambda tensor: (
+            tensor if tensor.size else counting([n or 2 for n in tensor.shape], dtype_of(tensor), period=1)
+        )
     )
 
 
@@ -105,16 +106,8 @@ def _ones_at(chosen: Callable[[Array], Array], tensor: Array) -> Array:
     points = np.ones(tensor.shape, np.int8) if dtype_of(tensor) is STRING else widened(tensor)
     mask = np.broadcast_to(chosen(points), tensor.shape)
     repaired = tensor.copy()
-    repaired[mask] = _counting((), tensor, period=1)
+    repaired[mask] = counting((), dtype_of(tensor), period=1)
     return repaired if mask.any() else tensor
-
-
-def _counting(shape: Sequence[int], like: Array, period: int) -> Array:
-    numbers = np.arange(np.prod(shape, dtype=np.int64), dtype=np.int64) % period + 1
-    dtype = dtype_of(like)
-    return (numbers.astype(str).astype(object) if dtype is STRING else as_dtype(numbers, dtype)).reshape(
-        shape
-    )
 
 
 def _twin(case: Case, names: Collection[str], repair: Repair) -> _Twin | None:

@@ -20,6 +20,7 @@ class Trigger(enum.StrEnum):
 
     IGNORED = "ignored"  # an attribute or optional input, without which the backend's result would be right
     ATTRIBUTE = "attribute"
+    EXTENTS = "extents"  # an attribute that has axes, strides or the like
     INPUT = "input"
     TYPE = "type"
     EXTREMES = "extremes"

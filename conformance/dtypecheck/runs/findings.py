@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from dtypecheck_reference.signatures import domain_for
+
 from ..judging.faults import Need, Trigger
 from ..judging.results import Result
 from ..support.text import listed
@@ -144,7 +146,9 @@ def _plainness(result: Result) -> tuple[object, ...]:
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:
-    """Within one harm: far off before slightly off, common types before rare ones, many cases before few."""
+    """Within one harm: far off before slightly off, common types before rare ones, then by weight."""
     example = finding.example
-    is_rare = _rarity(example) >= len(_COMMON_TYPES)
-    return finding.harm, blame_of(example).is_slight, is_rare, -finding.count, example.id, example.backend
+    blame = blame_of(example)
+    is_rare = _rarity(example) >= len(_COMMON_TYPES) or any(map(domain_for, blame.ops))
+    weight = finding.count / 2 ** len(blame.needs)  # each need makes it less likely that a model meets it
+    return finding.harm, blame.is_slight, is_rare, -weight, example.id, example.backend

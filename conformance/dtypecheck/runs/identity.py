@@ -37,34 +37,38 @@ def identity(result: Result) -> tuple[object, ...]:
     if result.verdict is Verdict.UNSTABLE:  # which case it hits is chance
         return result.verdict.value, fault_of(result)
     blame = blame_of(result)
-    assert blame.verdict is not None
-    symptom = blame.verdict.value
     if blame.is_everywhere:
-        return symptom, blame.cause, blame.message, blame.names(Trigger.TYPE)
-    if blame.verdict is Verdict.ACCEPTED_INVALID:
-        return symptom, _families(blame) if not blame.needs else blame.names(Trigger.TYPE)
-    # Casts are what varies most between the spellings of a fused pattern.
+        return str(blame.verdict), blame.cause, blame.message, blame.names(Trigger.TYPE)
+    if len(blame.ops) > 1:
+        return _of_several_nodes(blame)
+    if blame.verdict in WRONG_RESULTS:
+        return _of_a_wrong_node(blame)
+    is_shared = blame.verdict in (Verdict.ERROR, Verdict.ACCEPTED_INVALID) or blame.needs
+    return str(blame.verdict), _family(blame) if is_shared else blame.ops, blame.message
+
+
+def _of_several_nodes(blame: Blame) -> tuple[object, ...]:
+    """Their types and settings follow the pattern's spelling more than the fault."""
     ops = tuple(sorted(set(blame.ops) - {"Cast"} or blame.ops))
-    is_fused = len(blame.ops) > 1
-    kin = ops if is_fused else _families(blame)
-    settings = blame.names(Trigger.IGNORED) or blame.names(Trigger.ATTRIBUTE, Trigger.INPUT)
-    if blame.verdict not in WRONG_RESULTS:
-        is_shared = blame.verdict is Verdict.ERROR or blame.needs
-        return symptom, kin if is_shared else ops, is_fused, blame.message
+    ignored = blame.names(Trigger.IGNORED)
+    if ignored and ignored != ("axis",):
+        return "several", ops, ignored
+    return "several", ops, str(blame.verdict), blame.message, blame.is_slight
+
+
+def _of_a_wrong_node(blame: Blame) -> tuple[object, ...]:
     if _MECHANISMS.match(blame.cause):
-        return symptom, kin, is_fused, blame.cause
+        return _family(blame), blame.cause
+    types = blame.names(Trigger.TYPE)
+    settings = blame.names(Trigger.IGNORED) or blame.names(Trigger.ATTRIBUTE)
+    if not settings and not types:
+        settings = blame.names(Trigger.EXTENTS) or blame.names(Trigger.INPUT)
     if settings:
-        rare_types = tuple(name for name in blame.names(Trigger.TYPE) if name not in _PLAIN_TYPES)
-        return "wrong", ops if settings == ("axis",) else kin, is_fused, settings, rare_types
-    others = (
-        Trigger.TYPE,
-        Trigger.EXTREMES,
-        Trigger.CORNERS,
-        Trigger.EMPTY,
-        Trigger.CONSTANTS,
-        Trigger.LATER_RUN,
-    )
-    return symptom, ops, is_fused, blame.names(*others)
+        # Which others a case needs beside the setting at fault varies, so one stands for all.
+        kin = blame.ops if settings[-1] in ("axis", "axes") else _family(blame)
+        return kin, settings[-1], tuple(name for name in types if name not in _PLAIN_TYPES)
+    others = Trigger.EXTREMES, Trigger.CORNERS, Trigger.EMPTY, Trigger.CONSTANTS, Trigger.LATER_RUN
+    return blame.ops, str(blame.verdict), types, blame.names(*others)
 
 
 def fault_of(result: Result) -> str:
@@ -83,7 +87,7 @@ def explanation(result: Result) -> str:
     return rest.removeprefix(": ") if repeats and result.verdict is not Verdict.UNSTABLE else result.detail
 
 
-def _families(blame: Blame) -> tuple[str, ...]:
+def _family(blame: Blame) -> tuple[str, ...]:
     return tuple(sorted({_family_by_operator().get(op, op) for op in blame.ops}))
 
 

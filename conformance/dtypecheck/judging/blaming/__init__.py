@@ -1,5 +1,5 @@
 """Experiments on a failing case: which of its nodes fail by themselves, and what the failure needs."""
 
-from .blamer import Blamer
+from .blamer import blamed
 
-__all__ = ["Blamer"]
+__all__ = ["blamed"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dtypecheck_generators import Case
 
 from ...backends import Backend
+from ..causes.evidence import Evidence
 from ..drafts import Draft
 from ..faults import WRONG_RESULTS, without_particulars
 from ..trial import Trial, try_once
@@ -27,6 +28,14 @@ class Specimen(NamedTuple):
         return self.trial.judgement.verdict
 
     @property
+    def is_fine(self) -> bool:
+        return self.verdict.severity < Verdict.UNSUPPORTED.severity
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return Evidence.of(self.case, self.trial.outputs) if self.trial.outputs else None
+
+    @property
     def message(self) -> str:
         return "" if self.verdict in WRONG_RESULTS else without_particulars(self.trial.judgement.detail)
 
@@ -43,9 +52,16 @@ class Experiments:
     def __init__(self, failure: Specimen, backend: Backend) -> None:
         self.plainest, self._backend, self._left = failure, backend, _BUDGET
 
-    def ask(self, draft: Draft | None) -> Specimen | None:
+    @property
+    def draft(self) -> Draft:
+        return self.plainest.draft
+
+    def built(self, draft: Draft | None) -> Case | None:
         """None if the edit has made the model invalid, or the budget is spent."""
-        if draft is None or self._left <= 0 or (case := draft.case(self.plainest.case.id)) is None:
+        return draft.case(self.plainest.case.id) if draft and self._left > 0 else None
+
+    def ask(self, draft: Draft | None) -> Specimen | None:
+        if draft is None or (case := self.built(draft)) is None:
             return None
         trial = try_once(case, self._backend)
         self._left -= _COSTS.get(trial.judgement.verdict, 1)
@@ -56,6 +72,12 @@ class Experiments:
             return False
         self.plainest = specimen
         return True
+
+    def cure(self, draft: Draft | None) -> Specimen | None:
+        """The edited case, if the backend gets it right. One that still fails is kept."""
+        specimen = self.ask(draft)
+        self.keep_if_failing(specimen)
+        return specimen if specimen and specimen.is_fine else None
 
     def still_fails(self, draft: Draft | None) -> bool:
         return self.keep_if_failing(self.ask(draft))

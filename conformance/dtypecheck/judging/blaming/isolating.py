@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from onnx import NodeProto
@@ -17,46 +17,45 @@ from .experiments import Experiments
 
 
 def isolate(experiments: Experiments, only_with_optimizer: bool) -> None:
-    while any(map(experiments.still_fails, without_one_scope(experiments.plainest.draft))):
+    while _explains(experiments, without_one_scope(experiments.draft)) or (
+        not only_with_optimizer and _explains(experiments, experiments.draft.single_nodes())
+    ):
         pass
-    if not only_with_optimizer and _find_single_node(experiments):
-        if next(without_one_scope(experiments.plainest.draft), None):
-            isolate(experiments, only_with_optimizer)
-        return
-    if len(experiments.plainest.draft.nodes) > 1:
+    if len(experiments.draft.nodes) > 1:
         _end_early(experiments)
         _start_late(experiments)
 
 
-def _find_single_node(experiments: Experiments) -> bool:
-    """A node with a wrong result can also be why a later node raises."""
+def _explains(experiments: Experiments, parts: Iterable[Draft]) -> bool:
+    """A part with a wrong result can also be why the whole raises."""
     wrong = None
-    for piece in filter(None, map(experiments.ask, experiments.plainest.draft.single_nodes())):
-        if experiments.keep_if_failing(piece):
+    for part in filter(None, map(experiments.ask, parts)):
+        if experiments.keep_if_failing(part):
             return True
-        wrong = wrong or (piece if piece.verdict in WRONG_RESULTS else None)
+        wrong = wrong or (part if part.verdict in WRONG_RESULTS else None)
     experiments.plainest = wrong or experiments.plainest
     return wrong is not None
 
 
 def _end_early(experiments: Experiments) -> None:
-    draft = experiments.plainest.draft
-    ends = (replace(draft, outputs=tuple(filter(None, node.output))).pruned() for node in draft.nodes)
-    if any(experiments.still_fails(end) for end in ends if end.nodes[-1].op_type != "Constant"):
+    draft = experiments.draft
+    ends = (tuple(filter(None, node.output)) for node in draft.nodes if node.op_type != "Constant")
+    if any(
+        experiments.still_fails(replace(draft, outputs=end).pruned()) for end in ends if end != draft.outputs
+    ):
         return
     for name in draft.outputs:  # the failure needs several outputs, though perhaps not all
-        draft = experiments.plainest.draft
-        if rest := tuple(other for other in draft.outputs if other != name):
-            experiments.still_fails(replace(draft, outputs=rest).pruned())
+        if rest := tuple(other for other in experiments.draft.outputs if other != name):
+            experiments.still_fails(replace(experiments.draft, outputs=rest).pruned())
 
 
 def _start_late(experiments: Experiments) -> None:
     """From the last node back, since a cut there also removes all that came before it."""
-    first = experiments.plainest.draft
+    first = experiments.draft
     values, constants = first.values(), _constants(first)
     for node in reversed(first.nodes):
-        draft = experiments.plainest.draft
-        if any(node is one for one in draft.nodes) and not set(node.output) & set(draft.outputs):
+        draft = experiments.draft
+        if node in draft.nodes and set(node.output).isdisjoint(draft.outputs):
             any(map(experiments.still_fails, _with_results_for(node, draft, values, constants)))
 
 
@@ -65,8 +64,8 @@ def _with_results_for(
 ) -> Iterator[Draft]:
     results = {name: values[name] for name in node.output if name}
     rest = tuple(other for other in draft.nodes if other is not node)
-    # An optimiser also folds what is computed from fixed shapes.
-    for arrival in [Arrival.FED] * constants.isdisjoint(results) + [Arrival.INITIALIZER]:
+    is_foldable = node.op_type in ("Shape", "Size") or not constants.isdisjoint(results)
+    for arrival in [Arrival.INITIALIZER] * is_foldable + [Arrival.FED]:
         arrivals = {**draft.arrivals, **dict.fromkeys(results, arrival)}
         yield replace(draft, nodes=rest, arrivals=arrivals).with_operands(results).pruned()
 

@@ -7,115 +7,91 @@ from dataclasses import replace
 
 import numpy as np
 
+from dtypecheck_generators import Case
 from dtypecheck_reference.dtypes import FLOAT32, DType, dtype_named
 
-from ..causes.evidence import Evidence
-from ..drafts import Draft
+from ...support.nested import flattened
 from ..faults import Need, Trigger
 from ..grading import judge
 from ..verdicts import Verdict
-from . import plainer
+from . import plain_nodes, plain_tensors
 from .experiments import Experiments, Specimen
 
-_FINE = (Verdict.PASS, Verdict.IMPRECISE, Verdict.UNSPECIFIED)
+_ENOUGH_TO_TELL = 4  # distinct values; fewer may be right for another case by chance
+_LONG = 64  # a shorter axis that is cut may lose the wrong elements by chance
 
 
 def history_needs(experiments: Experiments) -> Iterator[Need]:
-    draft = experiments.plainest.draft
-    if draft.threads > 1 and _is_cured(experiments, replace(draft, threads=1)):
+    if experiments.draft.threads > 1 and experiments.cure(replace(experiments.draft, threads=1)):
         yield Need(Trigger.THREADS)
-    draft = experiments.plainest.draft
+    draft = experiments.draft
     runs = (replace(draft, later=()).with_operands(feeds) for feeds in ({}, *draft.later))
     if draft.later and not any(map(experiments.still_fails, runs)):
         yield Need(Trigger.LATER_RUN)
 
 
 def other_needs(experiments: Experiments) -> Iterator[Need]:
-    for trigger, is_notable in (Trigger.EXTREMES, plainer.is_extreme), (Trigger.CORNERS, plainer.is_corner):
-        ordinary = plainer.with_ordinary_values(experiments.plainest.draft, is_notable)
-        if ordinary and not experiments.still_fails(
-            ordinary
-        ):  # unless it is shown, no input is called ordinary
+    yield from _values(experiments)
+    for trigger, edit in (
+        (Trigger.EMPTY, plain_tensors.without_empty_tensors),
+        (Trigger.SCALAR, plain_tensors.without_scalar),
+        (Trigger.SYMBOLS, plain_tensors.without_symbols),
+        (Trigger.CONSTANTS, plain_tensors.with_all_fed),
+    ):
+        if experiments.cure(edit(experiments.draft)):
             yield Need(trigger)
-    edits = {
-        Trigger.LARGE: plainer.with_short_axes,
-        Trigger.EMPTY: plainer.without_empty_tensors,
-        Trigger.SCALAR: plainer.without_scalar,
-        Trigger.SYMBOLS: lambda draft: replace(draft, symbolic=False) if draft.symbolic else None,
-        Trigger.CONSTANTS: plainer.with_all_fed,
-    }
-    yield from (
-        Need(trigger)
-        for trigger, edit in edits.items()
-        if _is_cured(experiments, edit(experiments.plainest.draft))
-    )
     yield from _settings(experiments)
     yield from _types(experiments)
-    if _is_wrong_only_at_extremes(experiments.plainest):
+    swapped = map(experiments.built, plain_nodes.with_swapped_operands(experiments.draft))
+    if experiments.plainest.trial.outputs and any(_answers(experiments.plainest, one) for one in swapped):
+        yield Need(Trigger.IGNORED, "operand order")
+    if _has_only_extreme_results_wrong(experiments.plainest):
         yield Need(Trigger.EXTREMES)
 
 
-def _is_cured(experiments: Experiments, draft: Draft | None) -> bool:
-    return _cure(experiments, draft) is not None
+def _values(experiments: Experiments) -> list[Need]:
+    """No input counts as ordinary unless the failure was seen with ordinary ones."""
+    longest = max((max(one.shape, default=0) for one in experiments.draft.tensors.values()), default=0)
+    is_short_fine = experiments.cure(plain_tensors.with_short_axes(experiments.draft))
+    needs = []
+    for trigger, is_notable in plain_tensors.NOTABLE_VALUES.items():
+        ordinary = plain_tensors.with_ordinary_values(experiments.draft, is_notable)
+        if ordinary and not experiments.still_fails(ordinary):
+            needs.append(Need(trigger))
+    if needs or not is_short_fine or longest <= _LONG:
+        return needs
+    return [Need(Trigger.LARGE)] if experiments.cure(plain_tensors.with_short_axes(experiments.draft)) else []
 
 
-def _cure(experiments: Experiments, draft: Draft | None) -> Specimen | None:
-    specimen = experiments.ask(draft)
-    return (
-        specimen
-        if specimen and not experiments.keep_if_failing(specimen) and specimen.verdict in _FINE
-        else None
-    )
+def _settings(experiments: Experiments) -> Iterator[Need]:
+    """Each is asked again if another could go, since it may have been needed only beside that."""
+    cures: dict[Need, tuple[Specimen, Specimen | None]] = {}
+    for need, edit in plain_nodes.omissions(experiments.draft):
+        cures[need] = experiments.plainest, experiments.cure(edit(experiments.draft))
+    for need, edit in plain_nodes.omissions(experiments.draft):
+        before, cure = cures[need]
+        if before is not experiments.plainest:
+            cure = experiments.cure(edit(experiments.draft))
+        if cure:
+            yield (
+                need._replace(trigger=Trigger.IGNORED) if _answers(experiments.plainest, cure.case) else need
+            )
 
 
-def _settings(experiments: Experiments) -> list[Need]:
-    """Over again when one could go, since another may have been needed only beside it."""
-    draft, needs = experiments.plainest.draft, []
-    edits = [
-        *(
-            (Need(Trigger.ATTRIBUTE, name, value), plainer.without_attribute(draft, name))
-            for name, value in dict(plainer.settings_of(draft)).items()
-        ),
-        *(
-            (Need(Trigger.INPUT, name), plainer.without_input(draft, position))
-            for position, name in plainer.optional_inputs_of(draft)
-        ),
-    ]
-    for need, edited in edits:
-        if cure := _cure(experiments, edited):
-            is_ignored = _answers(experiments.plainest, cure)
-            needs.append(need._replace(trigger=Trigger.IGNORED) if is_ignored else need)
-        elif experiments.plainest.draft is not draft:
-            return _settings(experiments)
-    return needs
-
-
-def _answers(failure: Specimen, other: Specimen) -> bool:
+def _answers(failure: Specimen, other: Case | None) -> bool:
     """Whether the wrong outputs are right for the other case."""
     outputs = failure.trial.outputs
-    if outputs is None or other.case.later:
+    if outputs is None or other is None or other.later:
         return False
-    return judge(other.case.expected or (), outputs, other.case.output_names).verdict is Verdict.PASS
+    distinct = sum(len(set(map(str, one.flat[:64]))) for one in flattened(outputs))
+    verdict = judge(other.expected or (), outputs, other.output_names).verdict
+    return distinct >= _ENOUGH_TO_TELL and verdict is Verdict.PASS
 
 
 def _types(experiments: Experiments) -> Iterator[Need]:
-    for old in map(dtype_named, experiments.plainest.case.dtypes):
-        for new in _plainer_types(old):
-            before = experiments.plainest
-            specimen = experiments.ask(plainer.retyped(before.draft, old, new))
-            if (
-                specimen is None
-                or old.name in specimen.case.dtypes
-                or specimen.verdict is Verdict.UNSUPPORTED
-            ):
-                continue
-            if not experiments.keep_if_failing(specimen) and specimen.verdict in _FINE:
-                yield Need(Trigger.TYPE, _class_of(old), old.name)
-            break
-
-
-def _plainer_types(dtype: DType) -> tuple[DType, ...]:
-    return () if dtype is FLOAT32 else (FLOAT32,)
+    for dtype in map(dtype_named, experiments.plainest.case.dtypes):
+        if dtype is not FLOAT32 and experiments.cure(plain_nodes.as_float32(experiments.draft, dtype)):
+            yield Need(Trigger.TYPE, _class_of(dtype), dtype.name)
 
 
 def _class_of(dtype: DType) -> str:
@@ -126,9 +102,10 @@ def _class_of(dtype: DType) -> str:
     return dtype.kind.name.lower()
 
 
-def _is_wrong_only_at_extremes(failure: Specimen) -> bool:
-    """Ordinary inputs can have extreme results, as a masked score of -inf is."""
-    evidence = failure.trial.outputs and Evidence.of(failure.case, failure.trial.outputs)
-    if not evidence or not evidence.dtype.is_float:
+def _has_only_extreme_results_wrong(failure: Specimen) -> bool:
+    """Ordinary inputs can have those, such as a masked score of -inf or a power past 2^53."""
+    if (evidence := failure.evidence) is None:
         return False
-    return not np.isfinite(evidence.allowance.value.astype(np.float64))[evidence.wrong].any()
+    wanted = evidence.allowance.value.astype(np.float64)[evidence.wrong]
+    limit = np.inf if evidence.dtype.is_float else 2.0**31
+    return not (np.abs(wanted) < limit).any()

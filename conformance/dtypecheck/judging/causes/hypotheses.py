@@ -132,9 +132,8 @@ def _has_range_of(evidence: Evidence, narrow: DType) -> bool:
     got = evidence.actual[evidence.wrong]
     if not narrowing.loses_range(evidence.dtype, narrow) or fits(evidence.allowance.value):
         return False
-    return fits(evidence.actual) and (
-        len(np.unique(got)) >= _ENOUGH_TO_TELL or got[0] in (narrow.min or narrow.max, narrow.max)
-    )
+    is_varied = len(np.unique(got)) >= _ENOUGH_TO_TELL and not np.isin(got, (0, 1)).all()
+    return fits(evidence.actual) and (is_varied or got[0] in (narrow.min or narrow.max, narrow.max))
 
 
 def _at_limits(values: Array, dtype: DType) -> Array:

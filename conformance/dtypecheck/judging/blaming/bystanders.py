@@ -1,0 +1,56 @@
+"""Nodes at the ends of a failing graph that only have to be there, whatever their operator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+from onnx import NodeProto
+
+from dtypecheck_generators.builder import Arrival, make_node
+from dtypecheck_reference.tensors import Value
+
+from ..drafts import Draft
+from .experiments import Experiments
+
+_STAND_INS: dict[str, dict[str, int]] = {"Concat": {"axis": 0}, "Neg": {}}
+
+
+def blamed_operators(experiments: Experiments) -> tuple[str, ...]:
+    """Of the nodes for which no other operator can stand in."""
+    draft = experiments.draft
+    nodes = [node for node in draft.loaded_nodes if node.op != "Constant"] or draft.loaded_nodes
+    if len(nodes) > 1:
+        values = draft.values()
+        nodes = [node for node in nodes if not _is_bystander(node.proto, experiments, values)] or nodes
+    return tuple(node.op for node in nodes)
+
+
+def _is_bystander(node: NodeProto, experiments: Experiments, values: Mapping[str, Value]) -> bool:
+    draft = experiments.draft
+    for op in (op for op in _STAND_INS if op != node.op_type):
+        for source, value in _sources(node, draft, values):
+            stand_in = make_node(op, [source], node.output[:1], draft.opsets, **_STAND_INS[op])
+            arrivals = {**draft.arrivals, source: Arrival.FED}
+            fed = replace(draft, arrivals=arrivals).with_operands({source: value})
+            nodes = tuple(stand_in if one == node else one for one in draft.nodes)
+            is_produced = source in values
+            whole = experiments.ask(replace(draft if is_produced else fed, nodes=nodes).pruned())
+            if whole and whole.fails_like(experiments.plainest):
+                alone = experiments.ask(
+                    replace(fed, nodes=(stand_in,), outputs=(node.output[0],), later=()).pruned()
+                )
+                if alone and alone.is_fine:  # or the stand-in has a fault of its own
+                    return True
+    return False
+
+
+def _sources(node: NodeProto, draft: Draft, values: Mapping[str, Value]) -> Iterator[tuple[str, Value]]:
+    """What a stand-in reads: at the end the same as the node, at the start a new input."""
+    computed = [name for name in draft.reads(node) if name not in draft.operands]
+    is_read = any(not set(node.output).isdisjoint(draft.reads(other)) for other in draft.nodes)
+    if len(computed) == 1 and not is_read:
+        yield computed[0], values[computed[0]]
+    elif not computed and isinstance(result := values[node.output[0]], np.ndarray):
+        yield f"{node.output[0]}_given", result
