@@ -2,23 +2,36 @@ from __future__ import annotations
 
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
-from ..support.text import command_line, listed
+from ..support.text import command_line, counted, listed, printable
 from . import model_options, options
+from .trust import harmless
+
+if TYPE_CHECKING:
+    from ..repro.writing import Repro
+    from ..runs.lookup import Example
 
 
 def command(
     target: Annotated[
         str,
-        Argument(metavar="CASE_ID|MODEL", help="A case id, a model, or a test folder such as `fuzz` keeps."),
+        Argument(
+            metavar="CASE_ID|FINDING|RUN|MODEL",
+            help="A case id, a finding's id, a run file for all its findings, a model, or a test folder.",
+        ),
     ],
-    backend: options.Backend,
+    backend: Annotated[
+        str | None,
+        Option(
+            "-b", "--backend", metavar="BACKEND", help="The backend to ask. A finding or a run has its own."
+        ),
+    ] = None,
     output: Annotated[Path, Option("-o", "--output", metavar="FOLDER", help="Where to write.")] = Path(
         "repro"
     ),
@@ -36,49 +49,98 @@ def command(
         ),
     ] = None,
     run: Annotated[
-        Path | None, Option("--run", metavar="RUN", help="For an unstable case: the run that saw it.")
+        Path | None,
+        Option("--run", metavar="RUN", help="The run that has the finding, or that saw the unstable case."),
     ] = None,
 ) -> None:
     """Shrink a failure, and write a standalone script and a bug report."""
     from ..repro.writing import repro
-    from ..runs.findings import group_findings
-    from ..terminal.results import finding_lines
+    from ..runs.database import is_database
+    from ..runs.lookup import is_finding_id, remembered
 
+    if is_database(Path(target)):
+        return _write_all(Path(target), backend, output, timeout, seconds)
+    example = None
     if run:
-        seed, after = _history_in(run, target, backend)
-    dims = model_options.dims(dim)
+        example = _example_in(run, target, backend)
+    elif is_finding_id(target) and not Path(target).exists():
+        example = remembered(target)
+    if example:
+        target, backend, seed = example.case_id, backend or example.backend, example.seed
+        after = list(example.before)
+    if backend is None:
+        raise UsageError("Missing option -b: say which backend to ask, such as -b onnxruntime.")
     made = repro(
         target,
         backend,
         output,
         inputs=inputs or (),
-        dims=dims,
+        dims=model_options.dims(dim),
         seed=seed,
         timeout=timeout,
         seconds=seconds,
         after=after or (),
     )
+    _print(made)
+
+
+def _print(made: Repro) -> None:
+    from ..runs.findings import Finding
+    from ..terminal.results import finding_lines
+
     assert made.result is not None
     facts = {
         "shapes": "only with symbolic extents; fixed shapes avoid it" * made.needs_symbolic_shapes,
         "found in": listed(map(repr, made.nodes), 12),
         "pass": ", ".join(made.passes),
-        "report": str(output / "report.md"),
-        "next": command_line("python", str(output / "repro.py")),
+        "report": str(made.folder / "report.md"),
+        "next": command_line("python", str(made.folder / "repro.py")),
     }
-    for line in finding_lines(group_findings([made.result])[0], facts, noun="", log=True):
+    for line in finding_lines(Finding([made.result]), facts, noun="", log=True):
         typer.echo(line)
     for heading, text in zip(("Before", "After"), made.models, strict=False):
         typer.echo(f"\n{heading}:\n{textwrap.indent(text, '  | ')}")
 
 
-def _history_in(path: Path, case_id: str, backend: str) -> tuple[int, list[str]]:
+def _example_in(path: Path, target: str, backend: str | None) -> Example:
     from ..backends import BackendSpec
     from ..runs import open_run
+    from ..runs.lookup import Example, finding_in, is_finding_id
 
-    label = str(BackendSpec.parse(backend))
     with open_run(path) as run:
+        if is_finding_id(target):
+            found = finding_in(run, target).example
+            return Example.of(found, run)._replace(backend=backend or harmless(found.backend, path))
+        if backend is None:
+            raise UsageError(f"Missing option -b: say which backend of {path} to ask for {target}.")
+        label = str(BackendSpec.parse(backend))
         is_known = any(one.label == label for one in run.backends)
-        if not is_known or (result := run.result(case_id, label)) is None:
-            raise UsageError(f"{path} has no result of {case_id} on {label}.")
-        return run.about.seed, list(result.before)
+        if not is_known or (result := run.result(target, label)) is None:
+            raise UsageError(f"{path} has no result of {target} on {label}.")
+        return Example.of(result, run)
+
+
+def _write_all(path: Path, backend: str | None, output: Path, timeout: float, seconds: float) -> None:
+    from ..repro.collection import INDEX, write_collection
+    from ..runs import open_run
+    from ..runs.lookup import failing_findings
+    from ..runs.parts import labels_named
+    from ..terminal.results import brief_line
+
+    with open_run(path) as run:
+        labels = labels_named(run, [backend] if backend else [])
+        findings = [one for one in failing_findings(run) if one.example.backend in labels]
+        for label in {finding.example.backend for finding in findings} - {backend}:
+            harmless(label, path)
+        seed = run.about.seed
+    if not findings:
+        return typer.echo(printable(f"Nothing fails in {path}, so nothing was written."))
+    written = 0
+    for finding, trouble in write_collection(findings, seed, output, timeout, seconds):
+        typer.echo(brief_line(finding))
+        if trouble:
+            typer.echo(f"  not reproduced: {printable(trouble, 200)}")
+        written += not trouble
+    typer.echo(
+        printable(f"Reproduced {written:,} of {counted(len(findings), 'finding')}; see {output / INDEX}.")
+    )

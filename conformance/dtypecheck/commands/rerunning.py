@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from ..judging.conclusions import Conclusion
 from ..support.errors import UsageError
-from ..support.text import command_line
 from ..terminal.ending import conclude
 from .asking import Asked
 from .outcome import Presentation
+from .trust import harmless
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
@@ -35,7 +35,7 @@ def rerun_of(
         conclude(Conclusion([f"no selected case failed in {path}, so nothing was run or written"]))
     labels = {label for _, label in failed}
     return (
-        backends or [_harmless(one.label, path) for one in run.backends if one.label in labels],
+        backends or [harmless(one.label, path) for one in run.backends if one.label in labels],
         dataclasses.replace(selection, ids=tuple(sorted(case_id for case_id, _ in failed))),
         run.about.seed if seed is None else seed,
     )
@@ -53,18 +53,3 @@ def _failed(run: Run, backends: list[str], presentation: Presentation) -> list[t
     keys = set(map(backend_key, backends))
     alike = {one.label for one in run.backends if backend_key(one.label) in keys}
     return [(case_id, label) for case_id, label in failed if label in alike or not alike]
-
-
-def _harmless(label: str, path: Path) -> str:
-    """A run file may come from anyone, so it starts no program and imports no module of its choosing."""
-    from ..backends.catalog import ANYTHING, COMMON_OPTIONS, RUNTIMES
-    from ..backends.spec import split_options
-
-    head, *options = split_options(label)
-    runtime = RUNTIMES.get(head.partition("@")[0])
-    if runtime and runtime.options is not None and not head.lower().endswith(".py"):
-        patterns = {**runtime.options, **COMMON_OPTIONS}
-        if all(patterns.get(option.partition("=")[0], ANYTHING) != ANYTHING for option in options):
-            return label
-    given = command_line("-b", label)
-    raise UsageError(f"A backend of {path} names code or a device to run; if you trust it, give {given}.")

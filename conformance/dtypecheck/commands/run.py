@@ -67,6 +67,7 @@ def judge(
     from ..baselines.entries import check_updatable
     from ..runner.session import make_run
     from ..runs import open_run
+    from ..runs.lookup import failing_findings, remember
 
     presentation.check(output)
     if presentation.update_baseline:
@@ -89,4 +90,6 @@ def judge(
         if made.was_finished:
             echo(printable(f"Nothing was run: {path} holds a finished run, begun at {run.about.started}.\n"))
             remark = " of an earlier run (nothing was run now)"
+        if findings := failing_findings(run):
+            remember(findings, run)
         presentation.present(run, is_kept=output is not None, remark=remark)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import enum
 
+from ..judging.faults import WRONG_RESULTS
 from ..judging.verdicts import Verdict
-from ..runs.identity import WRONG_RESULTS
 from .divergences import Divergence, Kind
 
 

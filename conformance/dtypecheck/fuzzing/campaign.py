@@ -11,6 +11,7 @@ from dtypecheck_generators.fuzz import AllExcluded, Space
 
 from ..backends import Backend
 from ..judging.conclusions import Conclusion
+from ..judging.drafts import Draft
 from ..judging.examining import Examined, examine, own_fault, result_of, stored
 from ..judging.results import Result, StoredCase, Tally
 from ..judging.trial import Trial
@@ -21,7 +22,7 @@ from ..runs.identity import finding_id
 from ..support.errors import UsageError
 from ..support.text import counted
 from .database import Database, read_case
-from .faults import Fault, operators, single_nodes
+from .faults import Fault, operators
 
 _NOT_SHRUNK = (Verdict.UNSTABLE, Verdict.SUITE_ERROR)  # the example alone is not to blame
 
@@ -103,7 +104,7 @@ class Campaign:
     def _culprit(self, case: Case, trial: Trial, backend: Backend) -> tuple[Case, Trial]:
         """The first node that fails alone, though later nodes may have made something else of its fault."""
         strict = not trial.judgement.verdict.fails()
-        for piece in single_nodes(case):
+        for piece in filter(None, (one.case(case.id) for one in Draft.of(case).single_nodes())):
             result, attempt = examine(piece, backend)
             if result.verdict.fails(strict) and result.verdict not in _NOT_SHRUNK:
                 return piece, attempt

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dtypecheck_generators import Case
-from dtypecheck_generators.builder import Arrival
 from dtypecheck_reference.model import load_model
 
-from ..judging.drafts import Draft
 from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict
 from ..repro.shrinking import same_fault
@@ -44,25 +41,3 @@ def operators(case: Case) -> tuple[str, ...]:
     """Without those in subgraphs, and without Constant where it only delivers an operand."""
     ops = dict.fromkeys(node.op for node in load_model(case.model).nodes)
     return tuple(op for op in ops if op != "Constant") or tuple(ops)
-
-
-def single_nodes(case: Case) -> Iterator[Case]:
-    """Each node of a graph alone, on the interpreter's inputs."""
-    draft = Draft.of(case).inlined()
-    nodes = [node for node in draft.nodes if node.op_type != "Constant"]
-    if len(nodes) < 2:
-        return
-    values = draft.values()
-    constants = {node.output[0] for node in draft.nodes if node.op_type == "Constant"}
-    arrivals = {name: Arrival.CONSTANT if name in constants else Arrival.FED for name in values}
-    for node in nodes:
-        alone = replace(
-            draft,
-            nodes=(node,),
-            operands={name: values[name] for name in draft.reads(node)},
-            arrivals={**arrivals, **draft.arrivals},
-            outputs=tuple(filter(None, node.output)),
-            later=(),
-        )
-        if piece := alone.case(case.id):
-            yield piece

@@ -9,23 +9,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
-from onnx import GraphProto, NodeProto
+from onnx import NodeProto
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival
 from dtypecheck_generators.values.landmarks import as_dtype
-from dtypecheck_generators.variations.wiring import rename
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, Kind, at, dtype_of
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.nesting import Map
-from dtypecheck_reference.tensors import Value, from_proto
+from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..judging.drafts import Draft
 from ..judging.elements import same_elements
 from ..judging.faults import without_particulars
 from ..judging.results import Result
+from ..judging.scopes import without_one_scope
 from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Judgement, Verdict
 
@@ -62,7 +62,14 @@ def shrink(case: Case, trial: Trial, backend: Backend, seconds: float) -> tuple[
                     return True
         return False
 
-    edits = _fewer_runs, _fewer_scopes, _fewer_nodes, _smaller_shapes, _smaller_later_runs, _simpler_values
+    edits = (
+        _fewer_runs,
+        without_one_scope,
+        _fewer_nodes,
+        _smaller_shapes,
+        _smaller_later_runs,
+        _simpler_values,
+    )
     while sum(_repeated(improves, edit) for edit in edits):
         pass
     improves(_plain_names)
@@ -96,22 +103,6 @@ def _fewer_runs(draft: Draft) -> Iterator[Draft]:
         yield replace(draft, later=rest).with_operands(kept)
     if any(draft.later):
         yield replace(draft, later=({},) * len(draft.later))  # the first inputs again
-
-
-def _fewer_scopes(draft: Draft) -> Iterator[Draft]:
-    """A function's body in the place of its calls, and a branch in the place of its If."""
-    if draft.functions:
-        yield draft.inlined()
-    for index, node in enumerate(draft.nodes):
-        for attribute in node.attribute if node.op_type == "If" else ():
-            branch = GraphProto()
-            branch.CopyFrom(attribute.g)
-            rename(branch, {port.name: name for port, name in zip(branch.output, node.output, strict=False)})
-            constants = {tensor.name: from_proto(tensor) for tensor in branch.initializer}
-            if constants.keys().isdisjoint(draft.operands):
-                nodes = (*draft.nodes[:index], *branch.node, *draft.nodes[index + 1 :])
-                arrivals = {**draft.arrivals, **dict.fromkeys(constants, Arrival.INITIALIZER)}
-                yield replace(draft, nodes=nodes, arrivals=arrivals).with_operands(constants).pruned()
 
 
 def _fewer_nodes(draft: Draft) -> Iterator[Draft]:

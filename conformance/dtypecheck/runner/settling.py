@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..backends import Backend
+from ..judging.blaming import Blamer
 from ..judging.examining import examine, own_fault
 from ..judging.history import Answer, history_of
 from ..judging.results import Result
@@ -16,6 +17,7 @@ def settled(
     case: Prepared,
     seed: int,
     backend: Backend,
+    blamer: Blamer,
     answers: list[Answer],
     memory: Memory,
     tensors: dict[str, TensorRow],
@@ -39,6 +41,7 @@ def settled(
     history, requests = history_of(backend), backend.requests
     history.ahead = dict(zip(questions, answers, strict=False))
     result, trial = examine(built, backend)
+    result = blamer.blamed(result, built, trial)
     if trial.outputs is given:
         tensors |= with_given
     result = result._replace(

@@ -50,6 +50,14 @@ def address(path: Path, mode: str = "ro") -> str:
     return "file://" + path.resolve().as_uri().removeprefix("file:").replace("///", "/", 1) + f"?mode={mode}"
 
 
+def is_database(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_SQLITE)) == _SQLITE
+    except (OSError, ValueError):
+        return False
+
+
 def connect(path: Path, *, writable: bool = False) -> sqlite3.Connection:
     """Opens an existing run file, or says what the file is instead."""
     _check_header(path)

@@ -52,6 +52,11 @@ def brief_line(finding: Finding, width: int | None = WIDTH) -> str:
     return f"{finding.id}  {coloured(f'{result.verdict:<11}', result.verdict)}  {text}"
 
 
+def case_lines(finding: Finding) -> Iterator[str]:
+    for number, case_id in enumerate(sorted(result.id for result in finding.results)):
+        yield f"  {'' if number else 'cases':<8} - {printable(case_id)}"
+
+
 def account_lines(
     result: Result,
     more: Mapping[str, str],

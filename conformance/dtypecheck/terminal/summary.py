@@ -13,7 +13,7 @@ from ..judging.verdicts import Verdict
 from ..runs.findings import Finding, Grouping, group_findings
 from ..runs.harm import Harm
 from ..support.text import counted, listed, printable
-from .results import WIDTH, brief_line, finding_lines, next_command, tally_text
+from .results import WIDTH, brief_line, case_lines, finding_lines, next_command, tally_text
 
 _WHOLE_ON_A_SCREEN = 3
 _BRIEF_ON_A_SCREEN = 5
@@ -41,6 +41,8 @@ def summary_lines(
             yield from finding_lines(
                 finding, more, width=None if everything else WIDTH, log=log or len(run) == 1
             )
+            if everything and len(findings) == 1 and finding.count > 1:
+                yield from case_lines(finding)
             yield ""
         yield from _brief_lines(ranked[len(whole) :])
 

@@ -1,5 +1,5 @@
 """Experiments on a failing case: which of its nodes fail by themselves, and what the failure needs."""
 
-from .blamer import blamed
+from .blamer import Blamer
 
-__all__ = ["blamed"]
+__all__ = ["Blamer"]

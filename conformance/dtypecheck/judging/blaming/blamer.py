@@ -22,15 +22,26 @@ from .plain_nodes import as_cast, as_identities
 _SLIGHT = 0.01
 
 
-def blamed(result: Result, case: Case, trial: Trial, backend: Backend) -> Result:
-    """`backend` should have a worker of its own, so that no experiment spoils the verdict of a later case."""
-    is_theirs = result.verdict.fails() and result.verdict not in (Verdict.UNSTABLE, Verdict.SUITE_ERROR)
-    if not is_theirs or case.expected is None:
-        return result
-    case = trial.asked or case
-    with np.errstate(all="ignore"):
-        experiments = Experiments(Specimen(Draft.of(case), case, trial), backend)
-        return result._replace(blame=_blame(experiments, bool(result.only_with_optimizer)))
+class Blamer:
+    """Has a worker of its own, started at the first failure, so that no experiment spoils a later verdict."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = Backend(backend.spec, timeout=backend.timeout)
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def blamed(self, result: Result, case: Case, trial: Trial) -> Result:
+        is_theirs = result.verdict.fails() and result.verdict not in (Verdict.UNSTABLE, Verdict.SUITE_ERROR)
+        if not is_theirs or case.expected is None or self._backend.spec.name == "outputs":
+            return result
+        case = trial.asked or case
+        try:
+            with np.errstate(all="ignore"):
+                experiments = Experiments(Specimen(Draft.of(case), case, trial), self._backend)
+                return result._replace(blame=_blame(experiments, bool(result.only_with_optimizer)))
+        except Exception:  # an explanation must not cost a verdict; the whole case then takes the blame
+            return result
 
 
 def _blame(experiments: Experiments, only_with_optimizer: bool) -> Blame:

@@ -1,0 +1,69 @@
+"""From a finding's id to its results: in a run file, or among the examples of the last run."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ..backends.environments import cache_folder
+from ..judging.results import Result
+from ..judging.verdicts import Verdict
+from ..support.errors import UsageError
+from ..support.files import replacing
+from .findings import Finding, group_findings
+from .identity import finding_id
+from .reader import Run
+
+_FAILING = [verdict for verdict in Verdict if verdict.fails()]
+_NOT_FAILING = [verdict for verdict in Verdict if verdict.fails(strict=True) and not verdict.fails()]
+
+
+class Example(NamedTuple):
+    """All that it takes to ask for a failure again."""
+
+    case_id: str
+    backend: str
+    seed: int
+    before: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(result: Result, run: Run) -> Example:
+        return Example(result.id, result.backend, run.about.seed, result.before)
+
+
+def is_finding_id(text: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{10}", text))
+
+
+def failing_findings(run: Run) -> list[Finding]:
+    return group_findings(run.results(verdicts=_FAILING))
+
+
+def finding_in(run: Run, wanted: str) -> Finding:
+    for verdicts in _FAILING, _NOT_FAILING:
+        if results := [result for result in run.results(verdicts=verdicts) if finding_id(result) == wanted]:
+            return Finding(results)
+    raise UsageError(f"{run.path} has no finding {wanted}; 'dtypecheck show RUN --all' lists them.")
+
+
+def remember(findings: Iterable[Finding], run: Run) -> None:
+    """So that an id on the screen is of use though its run was not kept."""
+    examples = {finding.id: Example.of(finding.example, run) for finding in findings}
+    with suppress(UsageError), replacing(_last_findings()) as fresh:
+        fresh.write_text(json.dumps(examples), encoding="utf-8")
+
+
+def remembered(wanted: str) -> Example:
+    try:
+        case_id, backend, seed, before = json.loads(_last_findings().read_bytes())[wanted]
+        return Example(case_id, backend, seed, tuple(before))
+    except (OSError, ValueError, LookupError, TypeError):
+        raise UsageError(f"The last run had no finding {wanted}; give its run file with --run RUN.") from None
+
+
+def _last_findings() -> Path:
+    return cache_folder().parent / "last-findings.json"
