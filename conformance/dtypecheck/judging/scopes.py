@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from onnx import GraphProto, NodeProto
+from onnx import GraphProto
 
 from dtypecheck_generators.builder import Arrival
 from dtypecheck_generators.variations.wiring import rename
+from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.tensors import Value, from_proto
 
 from .drafts import Draft
+
+_MOST_STEPS = 3
 
 
 def without_one_scope(draft: Draft) -> Iterator[Draft]:
@@ -20,10 +24,11 @@ def without_one_scope(draft: Draft) -> Iterator[Draft]:
         yield draft.inlined()
     for index, node in enumerate(draft.nodes):
         for body in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
-            lifted = (
-                _with_branch(draft, index, body) if node.op_type == "If" else _first_step(draft, node, body)
-            )
-            yield from filter(None, [lifted])
+            if node.op_type == "If":
+                yield from filter(None, [_with_branch(draft, index, body)])
+            else:
+                with suppress(ModelError):  # a step that the loop does not take need not be valid
+                    yield from _first_steps(draft, index, body)
 
 
 def _with_branch(draft: Draft, index: int, body: GraphProto) -> Draft | None:
@@ -35,28 +40,34 @@ def _with_branch(draft: Draft, index: int, body: GraphProto) -> Draft | None:
     return _with_values(replace(draft, nodes=nodes), branch, {})
 
 
-def _first_step(draft: Draft, node: NodeProto, body: GraphProto) -> Draft | None:
+def _first_steps(draft: Draft, index: int, body: GraphProto) -> Iterator[Draft]:
     """Of a Loop, a Scan or a SequenceMap: its body alone, with what the body reads from outside."""
-    values = draft.values()
+    node, values = draft.nodes[index], draft.values()
     given = [values.get(name) for name in node.input]
-    if node.op_type == "Loop":
-        given[:2] = np.array(0, np.int64), np.array(True)
-    elif node.op_type == "SequenceMap":
-        given = [next(iter(value), None) if isinstance(value, list) else value for value in given]
-    else:
-        scanned = next(attribute.i for attribute in node.attribute if attribute.name == "num_scan_inputs")
-        given[-scanned:] = [_first_row(value) for value in given[-scanned:]]
-    if len(given) != len(body.input) or any(value is None for value in given):
-        return None
-    before = draft.nodes[: draft.nodes.index(node)]
-    inner = replace(draft, nodes=(*before, *body.node), outputs=tuple(port.name for port in body.output))
-    return _with_values(
-        inner, body, {port.name: value for port, value in zip(body.input, given, strict=True)}
-    )
+    is_loop = node.op_type == "Loop"
+    scanned = next((one.i for one in node.attribute if one.name == "num_scan_inputs"), len(given))
+    carried, series = (given[2:], []) if is_loop else (given[:-scanned], given[-scanned:])
+    outputs = tuple(port.name for port in body.output)
+    inner = replace(draft, nodes=(*draft.nodes[:index], *body.node), outputs=outputs)
+    for step in range(_MOST_STEPS):
+        counters = [np.array(step, np.int64), np.array(True)] * is_loop
+        inputs = [*counters, *carried, *(_item(one, step, node.op_type == "Scan") for one in series)]
+        if len(inputs) != len(body.input) or any(value is None for value in inputs):
+            return
+        feeds = {port.name: value for port, value in zip(body.input, inputs, strict=True)}
+        if (lifted := _with_values(inner, body, feeds)) is None:
+            return
+        yield lifted
+        results = lifted.values()
+        carried = [results[name] for name in outputs[is_loop:][: len(carried)]]
 
 
-def _first_row(value: Value) -> Value:
-    return value[0, ...] if isinstance(value, np.ndarray) and value.ndim and len(value) else None
+def _item(value: Value, step: int, is_scanned: bool) -> Value:
+    if isinstance(value, list):
+        return value[step] if step < len(value) else None
+    if is_scanned and isinstance(value, np.ndarray):
+        return value[step, ...] if value.ndim and step < len(value) else None
+    return value
 
 
 def _with_values(draft: Draft, body: GraphProto, feeds: Mapping[str, Value]) -> Draft | None:

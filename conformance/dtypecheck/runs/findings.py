@@ -18,7 +18,7 @@ from .identity import blame_of, fault_of, finding_id, identity
 
 _COMMON_TYPES = ("float32", "float16", "int64", "int8", "uint8", "int32", "bool", "bfloat16", "float64")
 _PHRASES = {
-    Trigger.EXTREMES: "NaN or very large or small values",
+    Trigger.EXTREMES: "extreme values",
     Trigger.CORNERS: "-0 or subnormals",
     Trigger.EMPTY: "an empty tensor",
     Trigger.SCALAR: "a scalar",
@@ -146,9 +146,9 @@ def _plainness(result: Result) -> tuple[object, ...]:
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:
-    """Within one harm: far off before slightly off, common types before rare ones, then by weight."""
+    """Within one harm: far off before slightly off, then by how likely a model is to meet it."""
     example = finding.example
     blame = blame_of(example)
     is_rare = _rarity(example) >= len(_COMMON_TYPES) or any(map(domain_for, blame.ops))
-    weight = finding.count / 2 ** len(blame.needs)  # each need makes it less likely that a model meets it
-    return finding.harm, blame.is_slight, is_rare, -weight, example.id, example.backend
+    weight = finding.count / 2 ** (len(set(map(_subject, blame.needs))) + 2 * is_rare)
+    return finding.harm, blame.is_slight, -weight, example.id, example.backend

@@ -51,9 +51,7 @@ def _of_several_nodes(blame: Blame) -> tuple[object, ...]:
     """Their types and settings follow the pattern's spelling more than the fault."""
     ops = tuple(sorted(set(blame.ops) - {"Cast"} or blame.ops))
     ignored = blame.names(Trigger.IGNORED)
-    if ignored and ignored != ("axis",):
-        return "several", ops, ignored
-    return "several", ops, str(blame.verdict), blame.message, blame.is_slight
+    return "several", ops, ignored or (str(blame.verdict), blame.message)
 
 
 def _of_a_wrong_node(blame: Blame) -> tuple[object, ...]:

@@ -63,5 +63,5 @@ def _is_slight(failure: Specimen) -> bool:
         return False
     wanted, got = (one.astype(np.float64) for one in (evidence.allowance.value, evidence.actual))
     scale = np.nan_to_num(np.maximum(np.abs(wanted), np.median(np.abs(wanted))), posinf=0)
-    step = evidence.dtype.is_integer and 8 <= evidence.dtype.bits <= 16  # of a quantised value
+    step = evidence.dtype.is_integer and evidence.dtype.bits <= 16  # of a quantised value
     return bool((np.abs(got - wanted) <= np.maximum(_SLIGHT * scale, step))[evidence.wrong].all())

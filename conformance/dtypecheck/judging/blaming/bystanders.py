@@ -9,6 +9,7 @@ import numpy as np
 from onnx import NodeProto
 
 from dtypecheck_generators.builder import Arrival, make_node
+from dtypecheck_reference.model import Node
 from dtypecheck_reference.tensors import Value
 
 from ..drafts import Draft
@@ -20,15 +21,27 @@ _STAND_INS: dict[str, dict[str, int]] = {"Concat": {"axis": 0}, "Neg": {}}
 def blamed_operators(experiments: Experiments) -> tuple[str, ...]:
     """Of the nodes for which no other operator can stand in."""
     draft = experiments.draft
-    nodes = [node for node in draft.loaded_nodes if node.op != "Constant"] or draft.loaded_nodes
-    if len(nodes) > 1:
-        values = draft.values()
-        nodes = [node for node in nodes if not _is_bystander(node.proto, experiments, values)] or nodes
-    return tuple(node.op for node in nodes)
+    nodes = [node for node in draft.loaded_nodes if node.op != "Constant"] or list(draft.loaded_nodes)
+    values, blamed = draft.values() if len(nodes) > 1 else {}, list[Node]()
+    for node in reversed(nodes):
+        if len(nodes) == 1 or not _is_bystander(node.proto, draft, experiments, values):
+            blamed.insert(0, node)
+        elif node.outputs[0] in draft.outputs:  # the node before it is now at the end
+            ends = [
+                *(name for name in draft.outputs if name != node.outputs[0]),
+                *_computed(node.proto, draft),
+            ]
+            draft = replace(draft, outputs=tuple(dict.fromkeys(ends))).pruned()
+    return tuple(node.op for node in blamed or nodes)
 
 
-def _is_bystander(node: NodeProto, experiments: Experiments, values: Mapping[str, Value]) -> bool:
-    draft = experiments.draft
+def _computed(node: NodeProto, draft: Draft) -> list[str]:
+    return [name for name in draft.reads(node) if name not in draft.operands]
+
+
+def _is_bystander(
+    node: NodeProto, draft: Draft, experiments: Experiments, values: Mapping[str, Value]
+) -> bool:
     for op in (op for op in _STAND_INS if op != node.op_type):
         for source, value in _sources(node, draft, values):
             stand_in = make_node(op, [source], node.output[:1], draft.opsets, **_STAND_INS[op])
@@ -48,7 +61,7 @@ def _is_bystander(node: NodeProto, experiments: Experiments, values: Mapping[str
 
 def _sources(node: NodeProto, draft: Draft, values: Mapping[str, Value]) -> Iterator[tuple[str, Value]]:
     """What a stand-in reads: at the end the same as the node, at the start a new input."""
-    computed = [name for name in draft.reads(node) if name not in draft.operands]
+    computed = _computed(node, draft)
     is_read = any(not set(node.output).isdisjoint(draft.reads(other)) for other in draft.nodes)
     if len(computed) == 1 and not is_read:
         yield computed[0], values[computed[0]]

@@ -42,9 +42,7 @@ def other_needs(experiments: Experiments) -> Iterator[Need]:
             yield Need(trigger)
     yield from _settings(experiments)
     yield from _types(experiments)
-    swapped = map(experiments.built, plain_nodes.with_swapped_operands(experiments.draft))
-    if experiments.plainest.trial.outputs and any(_answers(experiments.plainest, one) for one in swapped):
-        yield Need(Trigger.IGNORED, "operand order")
+    yield from _misreadings(experiments)
     if _has_only_extreme_results_wrong(experiments.plainest):
         yield Need(Trigger.EXTREMES)
 
@@ -60,7 +58,8 @@ def _values(experiments: Experiments) -> list[Need]:
             needs.append(Need(trigger))
     if needs or not is_short_fine or longest <= _LONG:
         return needs
-    return [Need(Trigger.LARGE)] if experiments.cure(plain_tensors.with_short_axes(experiments.draft)) else []
+    parts = (plain_tensors.with_short_axes(experiments.draft, share) for share in (0, 0.5, 1))
+    return [Need(Trigger.LARGE)] if all(map(experiments.cure, parts)) else []
 
 
 def _settings(experiments: Experiments) -> Iterator[Need]:
@@ -76,6 +75,14 @@ def _settings(experiments: Experiments) -> Iterator[Need]:
             yield (
                 need._replace(trigger=Trigger.IGNORED) if _answers(experiments.plainest, cure.case) else need
             )
+
+
+def _misreadings(experiments: Experiments) -> Iterator[Need]:
+    failure = experiments.plainest
+    for name, draft in plain_nodes.misreadings(failure.draft) if failure.trial.outputs else ():
+        if _answers(failure, experiments.built(draft)):
+            yield Need(Trigger.IGNORED, name)
+            return
 
 
 def _answers(failure: Specimen, other: Case | None) -> bool:

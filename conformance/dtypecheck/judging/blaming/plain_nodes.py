@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from onnx import AttributeProto
+from onnx import AttributeProto, NodeProto, helper
 
 from dtypecheck_generators.builder import make_node
 from dtypecheck_generators.values.landmarks import as_dtype
@@ -50,12 +50,14 @@ def omissions(draft: Draft) -> list[tuple[Need, Callable[[Draft], Draft]]]:
 
 
 def _without_attribute(draft: Draft, name: str) -> Draft:
-    nodes = deepcopy(draft.nodes)
-    for node in nodes:
-        kept = [attribute for attribute in node.attribute if attribute.name != name]
-        del node.attribute[:]
-        node.attribute.extend(kept)
-    return replace(draft, nodes=nodes)
+    return replace(draft, nodes=tuple(_without(node, name) for node in draft.nodes))
+
+
+def _without(node: NodeProto, name: str) -> NodeProto:
+    edited = deepcopy(node)
+    del edited.attribute[:]
+    edited.attribute.extend(attribute for attribute in node.attribute if attribute.name != name)
+    return edited
 
 
 def _without_input(draft: Draft, position: int) -> Draft:
@@ -66,12 +68,18 @@ def _without_input(draft: Draft, position: int) -> Draft:
     return replace(draft, nodes=(node,)).pruned()
 
 
-def with_swapped_operands(draft: Draft) -> Iterator[Draft]:
-    for index, node in enumerate(draft.nodes):
-        if node.op_type in _NOT_COMMUTATIVE:
-            nodes = deepcopy(draft.nodes)
-            nodes[index].input.reverse()
-            yield replace(draft, nodes=nodes)
+def misreadings(draft: Draft) -> Iterator[tuple[str, Draft]]:
+    """Models that a backend may have taken this one for, each with what it would then have overlooked."""
+    for index, node in enumerate(draft.loaded_nodes if not draft.functions else ()):
+        edits = []
+        if node.op in _NOT_COMMUTATIVE:
+            edits.append(("operand order", edited := deepcopy(node.proto)))
+            edited.input.reverse()
+        for axis in {0, 1, -1} - {node.attributes["axis"]} if "axis" in node.attributes else ():
+            edits.append(("axis", edited := _without(node.proto, "axis")))
+            edited.attribute.append(helper.make_attribute("axis", axis))
+        for name, edited in edits:
+            yield name, replace(draft, nodes=(*draft.nodes[:index], edited, *draft.nodes[index + 1 :]))
 
 
 def as_float32(draft: Draft, old: DType) -> Draft | None:
@@ -126,4 +134,8 @@ def as_identities(draft: Draft) -> Draft | None:
     """A backend that cannot even hand back the inputs has one fault, and not one for each operator."""
     nodes = tuple(make_node("Identity", [name], [f"{name}_again"], draft.opsets) for name in draft.tensors)
     outputs = tuple(node.output[0] for node in nodes)
-    return replace(draft, nodes=nodes, outputs=outputs, functions=(), later=()).pruned() if nodes else None
+    return (
+        replace(draft, nodes=nodes, outputs=outputs, functions=(), later=(), kinds={}).pruned()
+        if nodes
+        else None
+    )

@@ -69,9 +69,14 @@ def _ordinary_at(mask: Array, tensor: Array) -> Array:
     return plain
 
 
-def with_short_axes(draft: Draft) -> Draft | None:
+def with_short_axes(draft: Draft, share: float = 0) -> Draft | None:
+    """`share` of what is cut off comes from the start."""
+
+    def kept(extent: int) -> slice:
+        return slice(start := int(max(extent - _SHORT, 0) * share), start + _SHORT)
+
     shorter = {
-        name: np.ascontiguousarray(tensor[at(*[slice(_SHORT)] * tensor.ndim)])
+        name: np.ascontiguousarray(tensor[at(*map(kept, tensor.shape))])
         for name, tensor in draft.tensors.items()
         if max(tensor.shape, default=0) > _SHORT
     }

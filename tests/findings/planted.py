@@ -1,0 +1,61 @@
+"""The interpreter with faults in single operators. `faults` has their names, joined by a plus."""
+
+import os
+from types import SimpleNamespace
+
+import numpy as np
+
+from dtypecheck_reference import interpreter
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.model import load_model
+
+
+def _is(array, *names):
+    return isinstance(array, np.ndarray) and array.dtype.name in names
+
+
+def _faulty(faults, node, values, producers):
+    inputs = [values.get(name) for name in node.inputs]
+    if "alpha" in faults and node.op == "LeakyRelu":
+        node.attributes["alpha"] = float(np.float32(0.01))
+    if "transposed" in faults and node.op == "MatMul" and producers.get(node.inputs[0]) == "Transpose":
+        values = {**values, node.inputs[0]: inputs[0][..., ::-1]}
+    results = run_node(node, values)
+    y = results[name := node.outputs[0]]
+    if "relu" in faults and node.op == "Relu":
+        results[name] = np.asarray(abs(inputs[0]))
+    if "strings" in faults and node.op == "Gather" and _is(y, "object"):
+        results[name] = np.full(y.shape, "", object)
+    if "nan" in faults and node.op == "Sqrt" and _is(y, "float32"):
+        results[name] = np.where(y == np.inf, np.float32(np.nan), y)
+    if "zero" in faults and node.op == "Transpose" and _is(y, "float32"):
+        results[name] = np.asarray(y + np.float32(0))
+    if "raises" in faults and node.op == "Floor" and not inputs[0].size:
+        raise ValueError(f"cannot take the floor of shape {list(y.shape)}")
+    if "dies" in faults and node.op == "Ceil" and not inputs[0].size:
+        os.abort()
+    if "saturates" in faults and node.op in ("Add", "Cast") and _is(y, "int8"):
+        results[name] = np.full_like(y, 127)
+    if "single" in faults and node.op in ("Exp", "Log") and _is(y, "float64"):
+        results[name] = y.astype(np.float32).astype(np.float64)
+    return results
+
+
+def prepare(model, device="CPU", faults=""):
+    faults, graph = faults.split("+"), load_model(model)
+    sound = interpreter.prepare(model)
+    producers = {name: node.op for node in graph.nodes for name in node.outputs}
+    fed = [port.name for port in graph.inputs if port.name not in graph.initializers]
+
+    def run(inputs):
+        feeds = inputs if isinstance(inputs, dict) else dict(zip(fed, inputs, strict=True))
+        if "narrow" in faults:
+            wrapped = {k: x.astype(np.int32).astype(np.int64) for k, x in feeds.items() if _is(x, "int64")}
+            return sound.run({**feeds, **wrapped})
+        values = {**graph.initializers, **feeds}
+        with np.errstate(all="ignore"):
+            for node in graph.nodes:
+                values |= _faulty(faults, node, values, producers)
+        return [values[port.name] for port in graph.outputs]
+
+    return SimpleNamespace(run=run)

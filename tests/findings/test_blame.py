@@ -1,0 +1,176 @@
+"""Planted faults must come out as one finding each, with the right nodes, needs and rank."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from dtypecheck import build_case, open_run
+from dtypecheck.backends import Backend
+from dtypecheck.cli import main
+from dtypecheck.judging.blaming import Blamer
+from dtypecheck.judging.examining import examine
+from dtypecheck.runs.findings import group_findings
+from dtypecheck.runs.harm import Harm
+
+PLANTED = Path(__file__).with_name("planted.py")
+# From the worst on: title, harm, cause, what it needs, and cases that show it. The first is the plainest.
+FAULTS = {
+    "relu": (
+        "Relu",
+        Harm.SILENT,
+        "",
+        [],
+        [
+            "Relu-14/T=float32/ordinary",
+            "Relu-14/T=float16/edges",
+            "Relu-14/T=int32/ordinary",
+            "graphs/clamp-pair/float32,Relu+Clip/constant",
+            "graphs/lenet-stage/float32/constant",
+        ],
+    ),
+    "transposed": (
+        "Transpose + MatMul",
+        Harm.SILENT,
+        "",
+        [],
+        [
+            "graphs/product/float32,transposed-left/constant",
+            "graphs/product/float32,transposed-left/fed",
+        ],
+    ),
+    "alpha": (
+        "LeakyRelu",
+        Harm.SILENT,
+        "ignores alpha",
+        ["only with `alpha`"],
+        ["graphs/conv-then/float32,LeakyRelu/constant", "graphs/qdq/int8,LeakyRelu,same/constant"],
+    ),
+    "strings": (
+        "Gather",
+        Harm.SILENT,
+        "",
+        ["only with string"],
+        [
+            "Gather-13/T=string,Tind=int64/edges",
+            "graphs/movement-pair/string,Gather+Tile/constant",
+            "graphs/movement-pair/string,Slice+Gather/constant",
+        ],
+    ),
+    "single": (
+        "Exp, Log",
+        Harm.SILENT,
+        "went through float32",
+        ["only with float64"],
+        ["Exp-13/T=float64/ordinary", "Log-13/T=float64/ordinary", "Log-13/T=float64/edges"],
+    ),
+    "dies": ("Ceil", Harm.CRASH, "", ["only with an empty tensor"], ["Ceil-13/T=float32/empty-inner"]),
+    "nan": ("Sqrt", Harm.EXTREME, "", ["only with extreme values"], ["Sqrt-13/T=float32/special"]),
+    "raises": ("Floor", Harm.LOUD, "", ["only with an empty tensor"], ["Floor-13/T=float32/empty-inner"]),
+    "zero": (
+        "Transpose",
+        Harm.CORNER,
+        "lost the sign of zero",
+        ["only with -0 or subnormals"],
+        ["Transpose-21/T=float32/special"],
+    ),
+}
+BACKEND = f"{PLANTED},faults={'+'.join(FAULTS)}"
+
+
+def findings_of(backend, ids):
+    with Backend(backend) as worker:
+        blamer, results = Blamer(worker), []
+        for case in map(build_case, ids):
+            result, trial = examine(case, worker, confirm=False)
+            assert result.verdict.fails(), case.id
+            results.append(blamer.blamed(result, case, trial))
+        blamer.close()
+    return group_findings(results)
+
+
+@pytest.fixture(scope="module")
+def run_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("findings") / "run.db"
+    ids = [case_id for *_, cases in FAULTS.values() for case_id in cases]
+    assert main(["run", *ids, "-b", BACKEND, "-j", "1", "-o", str(path)]) == 1
+    return path
+
+
+@pytest.fixture(scope="module")
+def findings(run_file):
+    with open_run(run_file) as run:
+        return group_findings(result for result in run.results() if result.verdict.fails())
+
+
+def test_each_fault_is_one_finding_and_the_worst_comes_first(findings):
+    seen = [(one.title, one.harm, one.cause, one.only, {r.id for r in one.results}) for one in findings]
+    assert seen == [(*facts, set(cases)) for *facts, cases in FAULTS.values()]
+
+
+def test_the_example_is_the_plainest_case(findings):
+    assert findings[0].example.id == "Relu-14/T=float32/ordinary"
+    assert findings[3].example.id == "Gather-13/T=string,Tind=int64/edges"
+
+
+def test_an_id_does_not_depend_on_the_selection(findings):
+    (alone,) = findings_of(BACKEND, FAULTS["strings"][-1][-1:])
+    assert alone.id == findings[3].id
+
+
+def test_a_symptom_does_not_join_operators():
+    ids = ["Add-14/T=int8/ordinary", "Cast-21/T1=int32,T2=int8/ordinary"]
+    found = findings_of(f"{PLANTED},faults=saturates", ids)
+    assert sorted((one.title, one.cause) for one in found) == [("Add", "saturated"), ("Cast", "saturated")]
+
+
+def test_a_fault_of_every_operator_is_one_finding():
+    ids = ["Abs-13/T=int64/edges", "Concat-13/T=int64/edges", "Identity-16/V=optional.int64/edges"]
+    (found,) = findings_of(f"{PLANTED},faults=narrow", ids)
+    assert (found.title, found.cause) == ("any operator", "went through int32")
+
+
+def test_show_takes_a_finding(run_file, findings, capsys):
+    assert main(["show", str(run_file), findings[3].id]) == 1
+    shown = capsys.readouterr().out
+    assert all(case_id in shown for case_id in FAULTS["strings"][-1])
+    assert "Relu" not in shown
+    assert main(["show", str(run_file), "0123456789"]) == 2
+    assert "has no finding 0123456789" in capsys.readouterr().err
+
+
+def test_repro_takes_a_finding_of_a_run_and_starts_only_a_backend_that_it_is_given(
+    run_file, findings, tmp_path, capsys
+):
+    command = ["repro", findings[0].id, "--run", str(run_file), "-o", str(tmp_path), "--seconds", "0"]
+    assert main(command) == 2
+    assert "if you trust it" in capsys.readouterr().err
+    assert main([*command, "-b", BACKEND]) == 0
+    assert "Relu (float32): wrong-value" in (tmp_path / "report.md").read_text(encoding="utf-8")
+
+
+def test_repro_takes_a_finding_of_the_last_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("DTYPECHECK_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    assert main(["repro", "0123456789"]) == 2
+    assert "--run RUN" in capsys.readouterr().err
+    main(["run", "Relu-14/T=float32/ordinary", "-b", BACKEND, "--seed", "5", "--json", "out.json"])
+    (result,) = json.loads(Path("out.json").read_bytes())["results"]
+    assert main(["repro", result["finding"], "--seconds", "0"]) == 0
+    assert "Relu-14/T=float32/ordinary, seed 5" in Path("repro/report.md").read_text(encoding="utf-8")
+
+
+def test_repro_of_a_run_writes_a_folder_for_each_finding(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ids = [*FAULTS["relu"][-1][:2], *FAULTS["raises"][-1]]
+    main(["run", *ids, "-b", BACKEND, "-j", "1", "-o", "run.db", "--json", "out.json"])
+    wanted = {result["finding"] for result in json.loads(Path("out.json").read_bytes())["results"]}
+    assert main(["repro", "run.db", "-b", BACKEND, "-o", "all", "--seconds", "0"]) == 0
+    assert {path.parent.name for path in Path("all").glob("*/repro.py")} == wanted
+    index = Path("all/findings.md").read_text(encoding="utf-8")
+    assert len(wanted) == 2 and index.index("`Relu`") < index.index("`Floor`")
+
+
+def test_repro_of_a_case_needs_a_backend(capsys):
+    assert main(["repro", "Relu-14/T=float32/ordinary"]) == 2
+    assert "-b" in capsys.readouterr().err
