@@ -137,7 +137,7 @@ def _write_all(path: Path, backend: str | None, output: Path, timeout: float, se
         return typer.echo(printable(f"Nothing fails in {path}, so nothing was written."))
     written = 0
     for finding, trouble in write_collection(findings, seed, output, timeout, seconds):
-        typer.echo(brief_line(finding))
+        typer.echo(brief_line(finding, len(labels) > 1))
         if trouble:
             typer.echo(f"  not reproduced: {printable(trouble, 200)}")
         written += not trouble

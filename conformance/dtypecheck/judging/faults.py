@@ -53,6 +53,7 @@ class Blame(NamedTuple):
     needs: tuple[Need, ...] = ()
     is_slight: bool = False  # the wrong elements are within a hundredth, or one whole step
     is_everywhere: bool = False  # an Identity node has the same fault
+    edits: int = 0  # how many things could be taken out of the case
 
     def names(self, *triggers: Trigger) -> tuple[str, ...]:
         """Of its needs of these kinds."""

@@ -84,8 +84,8 @@ def _witness(output: Any, index: Any, inputs: Any, allowed: Any, actual: Any) ->
     return Witness(str(output), tuple(map(int, index)), str(inputs), str(allowed), str(actual))
 
 
-def _blame(ops: Any, dtypes: Any, verdict: Any, message: Any, cause: Any, needs: Any, *flags: Any) -> Blame:
-    is_slight, is_everywhere = map(bool, flags)
+def _blame(ops: Any, dtypes: Any, verdict: Any, message: Any, cause: Any, needs: Any, *rest: Any) -> Blame:
+    is_slight, is_everywhere, edits = rest
     return Blame(
         tuple(map(str, ops)),
         tuple(map(str, dtypes)),
@@ -93,6 +93,7 @@ def _blame(ops: Any, dtypes: Any, verdict: Any, message: Any, cause: Any, needs:
         str(message),
         str(cause),
         tuple(Need(Trigger(trigger), str(name), str(value)) for trigger, name, value in needs),
-        is_slight,
-        is_everywhere,
+        bool(is_slight),
+        bool(is_everywhere),
+        int(edits),
     )

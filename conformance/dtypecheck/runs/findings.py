@@ -141,7 +141,14 @@ def _rarity(result: Result) -> int:
 
 def _plainness(result: Result) -> tuple[object, ...]:
     case = result.case
-    size = len(result.before), len(case.ops), _rarity(result), len(case.id), result.elements
+    size = (
+        len(result.before),
+        len(case.ops),
+        _rarity(result),
+        result.blame.edits,
+        len(case.id),
+        result.elements,
+    )
     return harm_of(result), blame_of(result).is_slight, *size, case.id
 
 

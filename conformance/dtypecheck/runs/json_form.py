@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..judging.results import Result
-from ..judging.verdicts import Rewriting
+from ..judging.verdicts import Rewriting, Verdict
+from .harm import harm_of
 from .identity import finding_id
 
 
@@ -19,6 +20,8 @@ def as_json(result: Result) -> dict[str, Any]:
         "verdict": result.verdict,
         "detail": result.detail,
         "finding": finding_id(result),
+        "blamed": result.blame.ops,
+        "harm": None if result.verdict is Verdict.PASS else harm_of(result).name.lower(),
         "cause": result.cause,
         "witness": result.witness and vars(result.witness),
         "only_with_optimizer": result.only_with_optimizer,

@@ -41,14 +41,13 @@ def heading(finding: Finding, noun: str = "case", whole: bool = False) -> str:
     )
 
 
-def brief_line(finding: Finding, width: int | None = WIDTH) -> str:
+def brief_line(finding: Finding, has_backend: bool = True) -> str:
     result = finding.example
-    about = (
-        f"{result.backend}: {finding.title} ({listed(finding.dtypes, 3)}), {counted(finding.count, 'case')}"
-    )
+    about = f"{finding.title} ({listed(finding.dtypes, 3)}), {counted(finding.count, 'case')}"
+    about = f"{result.backend}: {about}" if has_backend else about
     is_told_by_message = not (result.witness and result.witness.output)
     hint = finding.cause or (result.detail if is_told_by_message else "") or ", ".join(finding.only)
-    text = printable("; ".join(filter(None, [about, hint])), width and width - 26)
+    text = printable("; ".join(filter(None, [about, hint])), WIDTH - 26)
     return f"{finding.id}  {coloured(f'{result.verdict:<11}', result.verdict)}  {text}"
 
 

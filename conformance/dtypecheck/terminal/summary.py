@@ -44,7 +44,7 @@ def summary_lines(
             if everything and len(findings) == 1 and finding.count > 1:
                 yield from case_lines(finding)
             yield ""
-        yield from _brief_lines(ranked[len(whole) :])
+        yield from _brief_lines(ranked[len(whole) :], len(run.backends) > 1)
 
     findings = group_findings(run.results(verdicts=verdicts) if verdicts else assessment.failures(), by)
     yield from section(findings)
@@ -67,8 +67,8 @@ def _backends_in_turn(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(findings, key=place)
 
 
-def _brief_lines(findings: Sequence[Finding]) -> Iterator[str]:
-    yield from map(brief_line, findings[:_BRIEF_ON_A_SCREEN])
+def _brief_lines(findings: Sequence[Finding], has_backend: bool) -> Iterator[str]:
+    yield from (brief_line(finding, has_backend) for finding in findings[:_BRIEF_ON_A_SCREEN])
     if rest := findings[_BRIEF_ON_A_SCREEN:]:
         harms = ", ".join(f"{n:,} {harm.words}" for harm, n in Counter(one.harm for one in rest).items())
         yield f"{counted(len(rest), 'more finding')} (--all shows them): {harms}"

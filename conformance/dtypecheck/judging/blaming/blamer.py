@@ -55,7 +55,9 @@ def _blame(experiments: Experiments, only_with_optimizer: bool) -> Blame:
     cause = cause_of(found.case, found.trial)
     is_slight = cause.startswith("went through float") or _is_slight(found)
     needed = tuple(dict.fromkeys(needs))
-    return Blame(ops, dtypes, found.verdict, found.message, cause, needed, is_slight, is_everywhere)
+    return Blame(
+        ops, dtypes, found.verdict, found.message, cause, needed, is_slight, is_everywhere, experiments.edits
+    )
 
 
 def _is_slight(failure: Specimen) -> bool:

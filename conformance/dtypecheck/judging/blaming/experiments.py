@@ -51,6 +51,7 @@ class Experiments:
 
     def __init__(self, failure: Specimen, backend: Backend) -> None:
         self.plainest, self._backend, self._left = failure, backend, _BUDGET
+        self.edits = 0
 
     @property
     def draft(self) -> Draft:
@@ -70,7 +71,7 @@ class Experiments:
     def keep_if_failing(self, specimen: Specimen | None) -> bool:
         if specimen is None or not specimen.fails_like(self.plainest):
             return False
-        self.plainest = specimen
+        self.plainest, self.edits = specimen, self.edits + 1
         return True
 
     def cure(self, draft: Draft | None) -> Specimen | None:
