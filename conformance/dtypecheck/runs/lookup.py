@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..backends.environments import cache_folder
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from ..support.files import replacing
+from ..support.machine import cache_folder
 from .findings import Finding, group_findings
 from .identity import finding_id
 from .reader import Run
@@ -66,4 +66,4 @@ def remembered(wanted: str) -> Example:
 
 
 def _last_findings() -> Path:
-    return cache_folder().parent / "last-findings.json"
+    return cache_folder() / "last-findings.json"
