@@ -64,29 +64,11 @@ def test_backends_are_compared_on_it_without_a_verdict(save, report, tmp_path, c
     assert "the drift starts at com.microsoft.FastGelu node 'b'" in found["results"][-1]["detail"]
 
 
-@pytest.mark.parametrize(
-    ("text", "op", "count"),
-    [
-        (
-            """<ir_version: 7, opset_import: ["": 11]> g (float[2, 3] x) => (float[2, 3] y)
-            <float[3] w = {1, 2, 3}> { n = LayerNormalization(x, w, w) y = Neg(n) }""",
-            "ai.onnx.LayerNormalization",
-            1,
-        ),
-        (
-            HEADER
-            + """g (float[2] x, bool c) => (float[2] y) { a = Abs(x) y = If(c) <
-            then_branch = t () => (float[2] u) { u = com.microsoft.FastGelu(a) },
-            else_branch = e () => (float[2] v) { v = Neg(a) }> }""",
-            "ai.onnx.If",
-            3,
-        ),
-    ],
-    ids=["before its opset", "in a subgraph"],
-)
-def test_other_places_where_the_standard_ends(save, report, text, op, count):
+def test_an_operator_before_its_opset_is_foreign_too(save, report):
+    text = """<ir_version: 7, opset_import: ["": 11]> g (float[2, 3] x) => (float[2, 3] y)
+        <float[3] w = {1, 2, 3}> { n = LayerNormalization(x, w, w) y = Neg(n) }"""
     found = report(save(text), "-b", "onnxruntime")
-    assert [(one["op"], one["count"]) for one in found["not_judged"]] == [(op, count)]
+    assert [(one["op"], one["count"]) for one in found["not_judged"]] == [("ai.onnx.LayerNormalization", 1)]
     assert [one["verdict"] for one in found["results"]] == ["pass", "pass"]
 
 

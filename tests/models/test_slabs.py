@@ -9,7 +9,10 @@ import pytest
 import dtypecheck
 from dtypecheck.judging.deferred import Deferred
 from dtypecheck.judging.grading import constrained_share, judge
-from dtypecheck.models import slabs
+from dtypecheck.models import slabs, windows
+from dtypecheck.models.checking import Check
+from dtypecheck.models.computing import Computer
+from dtypecheck.models.parts import Setting
 from dtypecheck.models.subject import Subject
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.evaluation import run_node
@@ -90,9 +93,60 @@ def test_a_fault_in_a_large_node_is_found_and_reproduced(save, check, monkeypatc
     assert {one["verdict"] for one in check(model, "-b", "onnxruntime")[1]} == {"pass"}
     first = next(one for one in check(model, "-b", backend)[1] if one["verdict"] != "pass")
     assert (first["nodes"], first["verdict"]) == (["p"], "wrong-value")
+    assert dtypecheck.check(model, [backend]).results[-1].verdict == "wrong-value"  # the whole graph
     assert (
         dtypecheck.write_repro(model, backend, tmp_path / "r", seconds=0).judgement.verdict == "wrong-value"
     )
+
+
+def test_a_large_tensor_gets_a_cause(save, monkeypatch):
+    monkeypatch.setattr(slabs, "SLAB", 60)
+    model = save("g (float[9, 20] x) => (float[9, 20] y) { y = Exp(x) }")
+    (result,) = dtypecheck.check(model, [f"{MUTANT},op=Exp,dtype=float32,fault=via-bfloat16"]).results
+    assert (result.cause, result.detail.endswith("around it")) == ("went through bfloat16", True)
+
+
+@pytest.mark.parametrize("name", ["attention", "reshape", "softmax", "cast"])
+def test_margins_change_no_verdict(save, monkeypatch, name):
+    """Those of the last node alone, and those that an earlier backend has left."""
+    monkeypatch.setattr(slabs, "SLAB", 60)
+    piece, whole = piece_of(save, *PIECES[name])
+    values = dict(piece._values)
+    for node in piece._nodes:
+        values |= run_node(node, values)
+    (alone,) = slabs.Piece(piece._nodes[-1:], values, piece._shapes).allowed(["y"])
+    allowed = piece.allowed(["y"], known={"y": alone.margins})
+    verdicts = set()
+    for steps in (0, 1, 3, 10, 30, 100, 1000, 2 ** (5 * whole.value.itemsize), 1000, 100, 30, 10, 3, 1):
+        actual = whole.value.copy()
+        actual.view(f"i{actual.itemsize}").flat[-1] -= steps
+        verdicts.add(verdict := judge([whole], [actual], ["y"]).verdict)
+        assert judge(allowed, [actual], ["y"]).verdict == verdict
+    assert {"pass", "wrong-value"} <= verdicts
+
+
+def test_a_tensor_that_passes_needs_its_bounds_only_once(save, monkeypatch):
+    monkeypatch.setattr(slabs, "SLAB", 60)
+    piece, whole = piece_of(save, *PIECES["softmax"])
+    assert not list(piece.allowed(["y"])[0].slabs(np.nextafter(whole.value, np.float32(0))))
+
+
+def test_twelve_blocks_hold_two_tensors_of_scores_at_a_time(save, monkeypatch):
+    """What is alive after any node. benchmarks/check_models.py measures whole processes."""
+    monkeypatch.setattr(windows, "MOST_SPARE", 5 * (scores := 2 * 40 * 40 * 4) // 4)
+    block = "k{0} = Transpose<perm = [0, 2, 1]>(x{0}) s{0} = MatMul(x{0}, k{0}) t{0} = Neg(s{0})"
+    block += " p{0} = Softmax(t{0}) x{1} = MatMul(p{0}, x{0})"
+    nodes = " ".join(block.format(n, n + 1) for n in range(12))
+    subject = Subject(save(f"g (float[2, 40, 2] x0) => (x12) {{ {nodes} }}"))
+    held = []
+
+    def tick():
+        held.append(sum(value.nbytes for value in check.values.values()))
+
+    with Computer(subject.model) as computer:
+        setting = Setting(subject.model, [], computer, subject.notes, tick=tick)
+        list(check := Check(setting, subject.graph, subject.data_sets[0]))
+    assert 2 * scores < max(held) < 3 * scores
 
 
 def test_allocations_follow_the_tensors(save, monkeypatch):

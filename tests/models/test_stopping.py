@@ -7,7 +7,7 @@ import pytest
 
 import dtypecheck
 from dtypecheck.cli import main
-from dtypecheck.models import checking, subject
+from dtypecheck.models import checking, parts, subject
 
 MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 FAULTY = f"{MUTANT},op=Erf,dtype=float32,fault=via-bfloat16"
@@ -47,14 +47,14 @@ def at_abs(monkeypatch):
     """Calls a function when the check comes to the Abs."""
 
     def install(function):
-        examine = checking.examine
+        examine = parts.examine
 
         def examining(case, backend):
             if case.ops == ("Abs",):
                 function()
             return examine(case, backend)
 
-        monkeypatch.setattr(checking, "examine", examining)
+        monkeypatch.setattr(parts, "examine", examining)
 
     return install
 

@@ -1,9 +1,10 @@
-"""The allowance of a large tensor, whose bounds would take many times its size if they were all held."""
+"""The allowance of a tensor whose bounds are too large to hold at once."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -17,57 +18,66 @@ from .elements import same_elements
 
 Region: TypeAlias = tuple[slice, ...]  # one for each axis, with its start
 Alteration: TypeAlias = Callable[[Array], Array]  # keeps dtype and shape
-_FRACTION_BITS = 23  # of float32
+_LOOSE = np.uint16(2**15)
+
+
+class Margins:
+    """A tensor's conventional value, and how far from it each element is sure to pass.
+
+    That takes two bytes: the upper half of a float32, whose sign says that the element is not constrained.
+    """
+
+    def __init__(self, value: Array) -> None:
+        self.value, self._codes = value, np.empty(value.shape, np.uint16)
+
+    def note(self, region: Region, slab: Allowance) -> None:
+        self._codes[region] = unconstrained(slab) * _LOOSE
+        if slab.bands is not None and slab.dtype.is_float and not (slab.check or slab.precision):
+            point, (low, high) = widened(self.value[region]), slab.bands[Tier.PASS]
+            with np.errstate(all="ignore"):
+                room = np.fmax(np.minimum(point - low, high - point), 0.0)  # NaN leaves none
+                room = np.minimum(room * 0.999, np.finfo(np.float32).max).astype(np.float32)
+            self._codes[region] |= (np.abs(room).view(np.uint32) >> 16).astype(np.uint16)  # rounds down
+
+    def admit(self, region: Region, actual: Array) -> bool:
+        value, codes = self.value[region], self._codes[region] & ~_LOOSE
+        is_near = same_elements(value, actual)
+        if not is_near.all() and codes.any():
+            room = (codes.astype(np.uint32) << 16).view(np.float32)
+            with np.errstate(all="ignore"):
+                is_near |= np.abs(widened(actual) - widened(value)) < room
+        return bool(is_near.all())
+
+    def loose_count(self, region: Region) -> int:
+        return int(np.count_nonzero(self._codes[region] >= _LOOSE))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Deferred(Allowance):
-    """Holds only the value. The bounds are worked out slab by slab, each time that they are needed."""
+    """`value` is whole. The bounds are not among its fields: only `slabs` has them."""
 
     regions: tuple[Region, ...]
     slab: Callable[[Region], Allowance]
+    margins: Margins | None = None  # no wider than the bounds
     rerun: Callable[[Region, Alteration], Array] | None = None  # a slab's value from altered operands
-    _loose: dict[int, int] = field(default_factory=dict)
-    _margins: dict[int, Array | None] = field(default_factory=dict)
 
     def slabs(self, actual: Array | None = None) -> Iterator[tuple[Region, Allowance]]:
-        """Without those in which an earlier pass shows that `actual` passes, as a second backend tends to."""
-        for number, region in enumerate(self.regions):
-            margins = self._margins.get(number)
-            if (
-                actual is not None
-                and margins is not None
-                and _within(self.value[region], actual[region], margins)
-            ):
-                continue
-            slab = self.slab(region)
-            if number not in self._loose:
-                self._loose[number], self._margins[number] = unconstrained_count(slab), _margins(slab)
-            yield region, slab
+        """Without those in which the margins show that `actual` passes."""
+        for region in self.regions:
+            if actual is None or self.margins is None or not self.margins.admit(region, actual[region]):
+                slab = self.slab(region)
+                if actual is not None and self.margins:  # for the next backend
+                    self.margins.note(region, slab)
+                yield region, slab
+
+    @cached_property
+    def loose_count(self) -> int:
+        if self.margins:
+            return sum(map(self.margins.loose_count, self.regions))
+        return sum(unconstrained_count(slab) for _, slab in self.slabs())
 
 
 def unconstrained_count(allowance: Allowance) -> int:
-    if not isinstance(allowance, Deferred):
-        return int(np.count_nonzero(unconstrained(allowance)))
-    if len(allowance._loose) < len(allowance.regions):
-        for _ in allowance.slabs():
-            pass
-    return sum(allowance._loose.values())
-
-
-def _margins(slab: Allowance) -> Array | None:
-    """A byte for each element: the exponent in float32 of a distance within which it is sure to pass."""
-    if slab.check or slab.precision or slab.bands is None or not slab.dtype.is_float:
-        return None
-    point, (low, high) = widened(slab.value), slab.bands[Tier.PASS]
-    with np.errstate(all="ignore"):
-        room = np.fmax(np.minimum(point - low, high - point), 0.0)  # NaN leaves none
-        room = np.minimum(room * 0.999, np.finfo(np.float32).max).astype(np.float32)  # never rounded up
-    return np.asarray(np.abs(room).view(np.uint32) >> _FRACTION_BITS).astype(np.uint8)
-
-
-def _within(value: Array, actual: Array, margins: Array) -> bool:
-    room = np.asarray(margins.astype(np.uint32) << _FRACTION_BITS).view(np.float32)
-    with np.errstate(all="ignore"):
-        is_near = np.abs(widened(actual) - widened(value)) < room
-    return bool(is_near.all() or (is_near | same_elements(value, actual)).all())
+    if isinstance(allowance, Deferred):
+        return allowance.loose_count
+    return int(np.count_nonzero(unconstrained(allowance)))

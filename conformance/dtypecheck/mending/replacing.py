@@ -38,10 +38,10 @@ def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: M
         ]
         if not faults:
             continue
-        node = specimen.graph.nodes[trial.position]
+        node = trial.specimen.graph.nodes[trial.position]
         name, why = node_name(node.proto), " and ".join(faults)
         if trial.kind not in chosen:
-            chosen[trial.kind] = _choice(specimen, trial, backends)
+            chosen[trial.kind] = _choice(trial, backends)
         if (equivalent := chosen[trial.kind]) is None:
             report.not_mended.append(Item("backend", name, f"{node.op} has no equivalent that works; {why}"))
             continue
@@ -51,8 +51,9 @@ def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: M
     editor.finish()
 
 
-def _choice(specimen: Specimen, trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
+def _choice(trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
     """The first with which the interpreter and every backend give what the spec allows of the node itself."""
+    specimen = trial.specimen
     if not specimen.anatomy.is_judged(trial.position):
         return None
     node, question = (

@@ -1,313 +1,210 @@
-"""Judging a model on one set of inputs: node by node, in short windows, and untouched."""
+"""Judging a graph on one set of inputs, node by node and in short windows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
-from onnx import ModelProto
-
-from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
-from dtypecheck_reference.allowed import Allowed
-from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import InvalidInput
-from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.interpreter.evaluation import check_declared
-from dtypecheck_reference.interpreter.operators import certain, conventional
-from dtypecheck_reference.model import Graph, load_model
+from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.model import Graph
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.outcomes import Status
-from ..judging.deferred import Deferred
-from ..judging.examining import examine, result_of
+from ..judging.deferred import Deferred, Margins
 from ..judging.faults import without_particulars
-from ..judging.grading import judge
 from ..judging.node_cases import case_of
-from ..judging.results import Result
-from ..judging.trial import Trial
-from ..judging.verdicts import Judgement, Verdict
-from ..support.nested import flattened
-from .computing import Computer, refuse_endless_loops, supplied
-from .drift import Trail, drawn, drifting, largest_difference
-from .flow import random_values, sizing_values
+from ..judging.verdicts import Verdict
+from .computing import refuse_endless_loops, supplied
+from .drift import Trail
 from .likeness import likeness, structure
-from .notes import Notes, Unjudged
-from .pieces import Anatomy
+from .notes import Unjudged
+from .parts import Part, Setting, examine_in_full
+from .pieces import SHORT_GRAPH, Anatomy
 from .ranges import Ranges
 from .reading import DataSet
-from .slabs import SLAB, Piece
+from .slabs import SLAB
+from .subgraphs import entered
 from .windows import WINDOW, Windows
 
-SHORT_GRAPH = 12  # up to this many nodes, bounds carry through and the untouched graph is judged in full
 FEW_NODES = 100  # up to this many, nodes that are alike are each judged, unless they are large
-STORED = "stored outputs"
-_SHAPE_FROM_VALUES = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
-_SHAPE_FROM_VALUES |= {"ai.onnx.If", "ai.onnx.Loop"}
 
 
-@dataclass(frozen=True)
-class Part:
-    """One piece of a model on one backend."""
+@dataclass
+class Lessons:
+    """What the pieces of a graph and of its subgraphs have shown."""
 
-    case: Case
-    scope: str  # "node", "window" or "graph"
-    nodes: tuple[str, ...]  # by name, or where they have none, by first output; empty for the graph
-    result: Result
-    drift: float | None = None  # of the graph: the largest difference from the interpreter
-    outputs: tuple[Value, ...] | None = None  # of the graph
-    precisions: tuple[int, ...] | None = None  # of the outputs of a graph that is judged only on its drift
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What the checks of all sets of inputs share."""
-
-    model: ModelProto
-    graph: Graph
-    backends: Sequence[Backend]
-    computer: Computer
-    notes: Notes
-    every_node: bool = False
-    as_if: Collection[DType] = ()
-    tick: Callable[[], None] = lambda: None  # called between steps; it may raise to end the check
+    cleared: set[tuple[Backend, Hashable]] = field(default_factory=set)  # kinds of node
+    windows: set[Hashable] = field(default_factory=set)  # the structures that were tried
+    excused: set[tuple[Backend, str]] = field(default_factory=set)  # errors, by their last words
+    lacking: dict[str, str] = field(default_factory=dict)  # by backend, an operator that is not judged
+    shapes_agree: bool = True  # on foreign nodes
 
 
 class Check:
-    """Iterating gives the parts in graph order, with the untouched graph last."""
+    """Iterating gives the parts in graph order. `values` has only what a later node or window still needs."""
 
-    def __init__(self, setting: Setting, data: DataSet, windows: bool = True) -> None:
-        graph, backends = setting.graph, setting.backends
-        self._setting, self._graph, self._data, self._backends = setting, graph, data, backends
-        self._anatomy = Anatomy(graph, data.inputs)
-        self._trail = Trail(self._anatomy)
-        self._sources: dict[str, Value] = {**graph.initializers, **data.inputs}
-        self._windows = Windows(self._anatomy, WINDOW if windows else 1, not setting.every_node)
-        self._failed: dict[Backend, set[int]] = {backend: set() for backend in backends}
-        self._cleared: dict[Backend, set[Hashable]] = {backend: set() for backend in backends}
-        self._skipped: dict[Backend, set[int]] = {backend: set() for backend in backends}
-        self._seen_windows: set[Hashable] = set()
-        self._excused_errors: dict[Backend, set[str]] = {backend: set() for backend in backends}
-        self._lacking: dict[
-            str, str
-        ] = {}  # by backend, an operator that it does not run and that is not judged
-        self._shapes_agree = True  # on foreign nodes
-        self.nodes_done = 0
+    def __init__(
+        self, setting: Setting, graph: Graph, data: DataSet, windows: bool = True, outer: Check | None = None
+    ) -> None:
+        self.setting, self.graph, self.data = setting, graph, data
+        self.anatomy = Anatomy(graph, data.inputs)
+        self.trail = Trail(self.anatomy)
+        self.sources: dict[str, Value] = {**graph.initializers, **data.inputs}
+        self.values = dict(self.sources)
+        self.margins: dict[str, Margins] = {}  # of the last node's large outputs, and of the graph's
+        self.lessons: Lessons = outer.lessons if outer else Lessons()
+        self.failed: dict[Backend, set[int]] = defaultdict(set)
+        self._skipped: dict[Backend, set[int]] = defaultdict(set)
+        self._has_windows = windows
+        self._windows = Windows(self.anatomy, WINDOW if windows else 1, not setting.every_node)
+        # A piece that is the whole model is judged as that.
+        self._longest_piece = len(graph.nodes) - (outer is None)
+        self._done, self._inner = 0, list[Check]()
+
+    @property
+    def share_done(self) -> float:
+        return (self._done + sum(one.share_done for one in self._inner)) / max(len(self.graph.nodes), 1)
 
     def __iter__(self) -> Iterator[Part]:
-        values = dict(self._sources)
-        yield from self._walk(values)
-        outputs = [values[port.name] for port in self._graph.outputs]
-        check_declared(self._graph, list(map(certain, outputs)))
-        judged = list(map(self._anatomy.is_judged, range(len(self._graph.nodes))))
-        if judged and not any(judged):
-            return  # a backend would only be compared with itself
-        expected = self._with_carried_bounds() if all(judged) else None
-        yield from self._whole(expected or self._with_drift(outputs), in_full=expected is not None)
-
-    def _walk(self, values: dict[str, Value]) -> Iterator[Part]:
-        """`values` holds only what a later node or window still needs."""
-        ranges = Ranges(self._setting.as_if)
-        for index, node in enumerate(self._graph.nodes):
-            self._setting.tick()
-            if self._anatomy.is_judged(index):
-                yield from self._node(index, values)
-            if not self._anatomy.is_judged(index):  # which judging it may have shown
-                values |= self._unjudged(index, values)
-            self._trail.note(index, values)
-            self._setting.notes.ranges += ranges.at(node, values)
-            yield from self._window(self._windows.ending_at(index, values), values)
+        ranges, values = Ranges(self.setting.as_if), self.values
+        outputs = {port.name for port in self.graph.outputs}
+        for index, node in enumerate(self.graph.nodes):
+            self.setting.tick()
+            refuse_endless_loops(self.anatomy, index, values)
+            inner = yield from self._subgraph(index)
+            if inner and self.anatomy.has_long_branches(index):
+                results = (inner.values[port.name] for port in inner.graph.outputs)
+                values |= {name: x for name, x in zip(node.outputs, results, strict=False) if name}
+            elif self.anatomy.is_judged(index):
+                yield from self._node(index)
+            if not self.anatomy.is_judged(index):  # which judging it may have shown
+                values |= self._unjudged(index, len(list(inner.graph.walk())) if inner else 0)
+            self.trail.note(index, values)
+            self.setting.notes.ranges += ranges.at(node, values)
+            yield from self._window(self._windows.ending_at(index, values))
             for name in self._windows.finished(index, values):
                 del values[name]
-            self.nodes_done += 1
+            self.margins = {name: one for name, one in self.margins.items() if name in outputs}
+            self._done += 1
 
-    def _node(self, index: int, values: dict[str, Value]) -> Iterator[Part]:
-        """Adds its outputs to `values`. A node that is the whole graph is judged as that."""
-        names = self._anatomy.outputs(index)
-        kind = likeness(self._anatomy, index, values) if self._may_skip(index, values) else object()
-        backends = [backend for backend in self._backends if kind not in self._cleared[backend]]
-        for backend in self._backends:
-            if backend not in backends:
+    def again_up_to(self, last: int, backend: Backend) -> Iterator[Part]:
+        """A drift may start at a node that was taken for its like, or at a fusion of more than a window."""
+        if not self.anatomy.can_be_cut(last):
+            return
+        window = self.anatomy.window(last, SHORT_GRAPH)
+        needed = {*self.anatomy.boundary(window), *self.graph.nodes[last].reads}
+        values, live = dict(self.sources), dict(self.sources)
+        for index in self.setting.computer.run(self.anatomy, live):
+            self.setting.tick()
+            if index == last:
+                break
+            values |= {name: live[name] for name in needed.intersection(self.anatomy.outputs(index))}
+        if last in self._skipped[backend] and (question := self.anatomy.cut([last], values)):
+            self.setting.notes.alike[str(backend.spec)] -= 1
+            yield from self._try("node", (last,), question, [backend])
+        is_new = len(window) > 1 and not self.failed[backend]
+        if is_new and (question := self.anatomy.cut(window, values, self.trail.shapes)):
+            yield from self._try("window", window, question, [backend])
+
+    def id_of(self, label: str) -> str:
+        return f"{self.data.name}/{label}" if self.data.name else label
+
+    def _subgraph(self, index: int) -> Generator[Part, None, Check | None]:
+        if (found := entered(self.anatomy, index, self.values)) is None:
+            return None
+        data = DataSet(self.id_of(f"node-{index}-{self.graph.nodes[index].op}"), found[1])
+        self._inner.append(inner := Check(self.setting, found[0], data, self._has_windows, self))
+        yield from inner
+        for backend in self.setting.backends:
+            self.failed[backend].update([index] * bool(inner.failed[backend]))
+        return self._inner.pop()
+
+    def _node(self, index: int) -> Iterator[Part]:
+        """Adds its outputs to `values`."""
+        names, values = self.anatomy.outputs(index), self.values
+        kind = object() if self.setting.every_node else likeness(self.anatomy, index, values)
+        backends = []
+        for backend in self.setting.backends:
+            if (backend, kind) in self.lessons.cleared:
                 self._skipped[backend].add(index)
-                self._setting.notes.alike[str(backend.spec)] += 1
-        refuse_endless_loops(self._anatomy, index, values)
-        is_asked = backends and names and len(self._graph.nodes) > 1
+                self.setting.notes.alike[str(backend.spec)] += 1
+            elif index not in self.failed[backend]:  # in its subgraph
+                backends.append(backend)
         question = None
         with suppress(InvalidInput):  # the computer raises it again, unless runtimes take the node
-            question = self._anatomy.cut([index], values) if is_asked else None
+            question = (
+                self.anatomy.cut([index], values) if backends and names and self._longest_piece else None
+            )
         if question is None:
-            values |= self._setting.computer.outputs(self._anatomy, index, values)
+            values |= self.setting.computer.outputs(self.anatomy, index, values)
             return
-        values |= zip(names, map(conventional, question.expected or ()), strict=True)
+        for name, allowed in zip(names, question.expected or (), strict=True):
+            values[name] = conventional(allowed)
+            if isinstance(allowed, Deferred) and allowed.margins:
+                self.margins[name] = allowed.margins
         yield from self._try("node", (index,), question, backends)
-        for backend in backends:
-            if index not in self._failed[backend]:
-                self._cleared[backend].add(kind)
+        if self._is_costly(index):
+            self.lessons.cleared |= {(one, kind) for one in backends if index not in self.failed[one]}
 
-    def _may_skip(self, index: int, values: Mapping[str, Value]) -> bool:
-        operands = (tensor for name in self._graph.nodes[index].reads for tensor in tensors_in(values[name]))
-        is_costly = len(self._graph.nodes) > FEW_NODES or any(tensor.size > SLAB for tensor in operands)
-        return is_costly and not self._setting.every_node
+    def _is_costly(self, index: int) -> bool:
+        names = (*self.graph.nodes[index].reads, *self.anatomy.outputs(index))
+        sizes = (tensor.size for name in names for tensor in tensors_in(self.values[name]))
+        return len(self.graph.nodes) > FEW_NODES or max(sizes, default=0) > SLAB
 
-    def _unjudged(self, index: int, values: Mapping[str, Value]) -> dict[str, Value]:
-        node = self._graph.nodes[index]
-        answers = self._setting.computer.ask(self._anatomy, index, values, everyone=True)
-        invalid = self._anatomy.invalid.get(index, "")
-        unjudged = Unjudged.of(self._id(f"node-{index}-{node.op}"), self._name(index), node, answers, invalid)
-        self._setting.notes.unjudged.append(unjudged)
-        self._shapes_agree &= all(one.outcome != "other-shape" for one in unjudged.others.values())
+    def _unjudged(self, index: int, inner_nodes: int) -> Mapping[str, Value]:
+        node = self.graph.nodes[index]
+        answers = self.setting.computer.ask(self.anatomy, index, self.values, everyone=True)
+        case_id, invalid = self.id_of(f"node-{index}-{node.op}"), self.anatomy.invalid.get(index, "")
+        unjudged = Unjudged.of(case_id, self._name(index), node, answers, invalid, inner_nodes)
+        self.setting.notes.unjudged.append(unjudged)
+        self.lessons.shapes_agree &= all(one.outcome != "other-shape" for one in unjudged.others.values())
         for label, outcome in answers.items():
             # Whatever a backend does with an invalid node is no fault.
             if outcome.status in (Status.DECLINED, Status.RAISED) or (
                 invalid and outcome.status is not Status.RAN
             ):
-                self._lacking.setdefault(label, node.op)
-        return dict(zip(self._anatomy.outputs(index), supplied(answers)[1], strict=True))
+                self.lessons.lacking.setdefault(label, node.op)
+        return dict(zip(self.anatomy.outputs(index), supplied(answers)[1], strict=True))
 
-    def _window(self, window: tuple[int, ...], values: dict[str, Value]) -> Iterator[Part]:
+    def _window(self, window: tuple[int, ...]) -> Iterator[Part]:
         """An optimiser goes by structure, so a window that repeats in every layer is tried once."""
-        backends = [backend for backend in self._backends if self._failed[backend].isdisjoint(window)]
-        is_sound = all(map(self._anatomy.is_judged, window)) and self._anatomy.outputs(window[-1])
-        if not (1 < len(window) < len(self._graph.nodes) and backends and is_sound):
+        backends = [backend for backend in self.setting.backends if self.failed[backend].isdisjoint(window)]
+        is_sound = all(map(self.anatomy.can_be_cut, window)) and self.anatomy.outputs(window[-1])
+        if not (1 < len(window) <= self._longest_piece and backends and is_sound):
             return
-        loosely = len(self._graph.nodes) > FEW_NODES and not self._setting.every_node
-        if (kind := structure(self._anatomy, window, values, loosely)) not in self._seen_windows:
-            self._seen_windows.add(kind)
-            if question := self._anatomy.cut(window, values, self._trail.shapes):
+        loosely = len(self.graph.nodes) > FEW_NODES and not self.setting.every_node
+        if (kind := structure(self.anatomy, window, self.values, loosely)) not in self.lessons.windows:
+            self.lessons.windows.add(kind)
+            if question := self.anatomy.cut(window, self.values, self.trail.shapes, self.margins):
                 yield from self._try("window", window, question, backends)
 
     def _try(
         self, scope: str, indices: tuple[int, ...], question: Question, backends: Sequence[Backend]
     ) -> Iterator[Part]:
-        nodes = [self._graph.nodes[index] for index in indices]
+        nodes = [self.graph.nodes[index] for index in indices]
         label = f"{scope}-{indices[-1]}-{'+'.join(node.op for node in nodes)}"
-        case = case_of(self._id(label), nodes, question)
+        case = case_of(self.id_of(label), nodes, question)
         for backend in backends:
-            result, trial = self._examined(case, backend, in_full=True)
+            self.setting.tick()
+            result, trial = examine_in_full(case, backend)
             if result.verdict.fails():
-                self._failed[backend].update(indices)
+                self.failed[backend].update(indices)
             elif result.verdict is Verdict.UNSPECIFIED and trial.failure:
-                self._excused_errors[backend].add(_last_words(trial.failure.message))
+                self.lessons.excused.add((backend, last_words(trial.failure.message)))
             del trial  # with the backend's outputs
             yield Part(case, scope, tuple(map(self._name, indices)), result)
 
-    def _examined(self, case: Case, backend: Backend, in_full: bool) -> tuple[Result, Trial]:
-        self._setting.tick()
-        result, trial = examine(case, backend)
-        if in_full and result.verdict is Verdict.ERROR and (whole := with_all_bounds(case)) is not case:
-            return examine(whole, backend)  # only they can tell whether the spec excuses it
-        return result, trial
-
-    def _with_carried_bounds(self) -> list[Allowed] | None:
-        """None unless the graph is short, and its large tensors can be taken slab by slab."""
-        if sum(node.op != "Constant" for node in self._graph.walk()) > SHORT_GRAPH:
-            return None
-        piece = Piece(self._graph.nodes, self._sources, self._trail.shapes)
-        names = [port.name for port in self._graph.outputs if port.name not in self._sources]
-        if len(self._graph.nodes) > 1 and not piece.can_carry_bounds(names):
-            return None
-        found = dict(zip(names, piece.allowed(names), strict=True))
-        return [
-            found[x.name] if x.name in found else certain(self._sources[x.name]) for x in self._graph.outputs
-        ]
-
-    def _with_drift(self, outputs: Sequence[Value]) -> list[Allowed]:
-        random, sizing = random_values(self._graph, self._data.inputs), sizing_values(self._graph)
-        shapes_known = (
-            self._shapes_agree
-            and _SHAPE_FROM_VALUES.isdisjoint(node.op for node in self._graph.walk())
-            and not any(name in random or self._trail.is_inexact(name) for name in sizing)
-        )
-        return [
-            drawn(value, shapes_known) if port.name in random else drifting(value, shapes_known, bits)
-            for port, value, bits in zip(self._graph.outputs, outputs, self._precisions(), strict=True)
-        ]
-
-    def _precisions(self) -> tuple[int, ...]:
-        return tuple(self._trail.precision(port.name) for port in self._graph.outputs)
-
-    def _whole(self, expected: list[Allowed], in_full: bool) -> Iterator[Part]:
-        inputs = self._data.inputs
-        operands = {**inputs, **(self._graph.initializers if in_full else {}), **inputs}
-        question = Question(self._setting.model, inputs, tuple(expected), operands)
-        case = case_of(self._id("graph"), self._graph.walk(), question)
-        for backend in self._backends:
-            if op := self._lacking.get(label := str(backend.spec)):
-                declined = Trial(Judgement(Verdict.UNSUPPORTED, f"it does not run this model's {op}"))
-                yield Part(case, "graph", (), result_of(case, label, declined))
-                continue
-            result, trial = self._examined(case, backend, in_full)
-            if not in_full:
-                result = self._excused(result, trial, backend)
-            if result.verdict is Verdict.IMPRECISE and not in_full and not self._failed[backend]:
-                start = self._start_of_drift(result, backend)
-                yield from self._pieces_ending_at(start, backend)
-                where = f"; the drift starts at {self._graph.nodes[start]}"
-                result = result._replace(detail=result.detail + where)
-            drift = largest_difference([conventional(one) for one in expected], trial.outputs or ())
-            yield Part(
-                case, "graph", (), result, drift, trial.outputs, None if in_full else self._precisions()
-            )
-        stored = [
-            (one, name)
-            for one, name in zip(expected, case.output_names, strict=True)
-            if name in self._data.outputs
-        ]
-        if stored:
-            names = [name for _, name in stored]
-            judgement = judge([one for one, _ in stored], [self._data.outputs[name] for name in names], names)
-            yield Part(case, "graph", (), result_of(case, STORED, Trial(judgement)))
-
-    def _start_of_drift(self, result: Result, backend: Backend) -> int:
-        output = result.witness.output if result.witness else ""
-        last = self._anatomy.producers.get(output, len(self._graph.nodes) - 1)
-        return self._trail.start_of_drift(last, self._sources, backend, self._setting.tick)
-
-    def _pieces_ending_at(self, last: int, backend: Backend) -> Iterator[Part]:
-        """The cause may be a node that was taken for its like, or a fusion of more than a usual window."""
-        if not self._anatomy.is_judged(last):
-            return
-        window = self._anatomy.window(last, SHORT_GRAPH)
-        needed = {*self._anatomy.boundary(window), *self._graph.nodes[last].reads}
-        values, live = dict(self._sources), dict(self._sources)
-        for index in self._setting.computer.run(self._anatomy, live):
-            self._setting.tick()
-            if index == last:
-                break
-            values |= {name: live[name] for name in needed.intersection(self._anatomy.outputs(index))}
-        if last in self._skipped[backend] and (question := self._anatomy.cut([last], values)):
-            self._setting.notes.alike[str(backend.spec)] -= 1
-            yield from self._try("node", (last,), question, [backend])
-        is_new = len(window) > 1 and not self._failed[backend]
-        if is_new and (question := self._anatomy.cut(window, values, self._trail.shapes)):
-            yield from self._try("window", window, question, [backend])
-
-    def _excused(self, result: Result, trial: Trial, backend: Backend) -> Result:
-        """A large graph has no bounds to excuse an error, but the node that raises it alone has."""
-        words = trial.failure and _last_words(trial.failure.message)
-        if result.verdict is Verdict.ERROR and words in self._excused_errors[backend]:
-            detail = f"{result.detail} (as a node does alone, on inputs that the spec leaves open)"
-            return result._replace(verdict=Verdict.UNSPECIFIED, detail=detail)
-        return result
-
     def _name(self, index: int) -> str:
-        node = self._graph.nodes[index]
+        node = self.graph.nodes[index]
         return node.proto.name or next(filter(None, node.outputs), "")
 
-    def _id(self, label: str) -> str:
-        return f"{self._data.name}/{label}" if self._data.name else label
 
-
-def with_all_bounds(case: Case) -> Case:
-    """For what cannot take them slab by slab. It needs many times the memory."""
-    if not any(isinstance(tensor, Deferred) for tensor in flattened(case.expected or ())):
-        return case
-    return replace(case, expected=tuple(evaluate(load_model(case.model), case.feeds)))
-
-
-def _last_words(message: str) -> str:
+def last_words(message: str) -> str:
     """What comes before them tends to name the node, and the nodes around it."""
     return " ".join(without_particulars(message[-200:]).split()[-4:])

@@ -48,6 +48,11 @@ def foreign_nodes(graph: Graph) -> list[Node]:
     return [node for node in graph.nodes if isinstance(node, ForeignNode)]
 
 
+def standard_op(node: Node) -> str:
+    """Also of control flow that is foreign only for what its subgraphs hold."""
+    return node.op.removeprefix("ai.onnx.") if isinstance(node, ForeignNode) else node.op
+
+
 def with_inner_nodes(node: Node) -> Iterator[Node]:
     return Graph((), (), {}, (node,)).walk()
 

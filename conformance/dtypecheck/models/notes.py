@@ -36,16 +36,21 @@ class Unjudged:
     id: str
     node: str
     op: str
-    count: int  # of nodes, with those in its subgraphs
+    count: int  # of nodes, with those of its subgraphs that did not run
     source: str  # the backend whose outputs the later nodes were given
     others: Mapping[str, Comparison]
     invalid: str = ""  # of a standard operator: how the node breaks the spec
 
     @staticmethod
-    def of(case_id: str, name: str, node: Node, answers: Mapping[str, Outcome], invalid: str) -> Unjudged:
+    def of(
+        case_id: str, name: str, node: Node, answers: Mapping[str, Outcome], invalid: str, entered: int = 0
+    ) -> Unjudged:
+        """`entered` of the nodes in its subgraphs are dealt with on their own."""
         source = supplied(answers)[0]
         others = {label: _compared(answers[source], one) for label, one in answers.items() if label != source}
-        return Unjudged(case_id, name, node.op, len(list(with_inner_nodes(node))), source, others, invalid)
+        return Unjudged(
+            case_id, name, node.op, len(list(with_inner_nodes(node))) - entered, source, others, invalid
+        )
 
 
 @dataclass

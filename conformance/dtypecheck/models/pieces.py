@@ -11,16 +11,22 @@ from onnx import ValueInfoProto
 from dtypecheck_generators.builder import Arrival, Builder, declare
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.feeds import type_of
-from dtypecheck_reference.model import Graph
+from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
+from ..judging.deferred import Margins
 from ..judging.node_cases import opsets_for
 from .axes import Shape
-from .foreign import ForeignNode
+from .foreign import ForeignNode, with_inner_nodes
 from .slabs import Piece
 
+SHORT_GRAPH = 12  # up to this many nodes, bounds carry through
 _LARGEST_FOLDED = 64
+
+
+def is_short(nodes: Iterable[Node]) -> bool:
+    return sum(node.op != "Constant" for node in nodes) <= SHORT_GRAPH
 
 
 class Anatomy:
@@ -40,6 +46,14 @@ class Anatomy:
 
     def is_judged(self, index: int) -> bool:
         return index not in self.invalid and not isinstance(self.nodes[index], ForeignNode)
+
+    def has_long_branches(self, index: int) -> bool:
+        """Such an If, as around a merged decoder, is judged by the nodes of its branch only."""
+        node = self.nodes[index]
+        return node.op == "If" and not is_short(with_inner_nodes(node))
+
+    def can_be_cut(self, index: int) -> bool:
+        return self.is_judged(index) and not self.has_long_branches(index)
 
     @cached_property
     def static(self) -> set[str]:
@@ -68,7 +82,7 @@ class Anatomy:
                     parent is not None
                     and parent not in chosen
                     and name not in self.static
-                    and self.is_judged(parent)
+                    and self.can_be_cut(parent)
                     and len(chosen) < size
                 ):
                     chosen.append(parent)
@@ -94,7 +108,11 @@ class Anatomy:
         return [name for name in self.nodes[index].outputs if name]
 
     def cut(
-        self, indices: Sequence[int], values: Mapping[str, Value], shapes: Mapping[str, Shape] | None = None
+        self,
+        indices: Sequence[int],
+        values: Mapping[str, Value],
+        shapes: Mapping[str, Shape] | None = None,
+        known: Mapping[str, Margins] = {},
     ) -> Question | None:
         """Only the last node's outputs are exposed. `shapes` has those of the tensors between the nodes.
 
@@ -106,7 +124,7 @@ class Anatomy:
         piece = Piece([self.nodes[index] for index in indices], values, shapes)
         if len(indices) > 1 and not piece.can_carry_bounds(names):
             return None
-        return builder.finish_with(names, piece.allowed(names))
+        return builder.finish_with(names, piece.allowed(names, known=known))
 
     def cut_unjudged(
         self,
@@ -146,9 +164,9 @@ class Anatomy:
 
     def _may_give_an_optional(self, index: int) -> bool:
         """An optional with content looks like that content, so the values cannot tell."""
-        return self._has_optionals and self.nodes[index].op in ("Optional", "Identity", "If", "Loop")
+        return self.has_optionals and self.nodes[index].op in ("Optional", "Identity", "If", "Loop")
 
     @cached_property
-    def _has_optionals(self) -> bool:
+    def has_optionals(self) -> bool:
         declared = any(port.type and port.type.optional for port in self.graph.inputs)
         return declared or any(node.op == "Optional" for node in self.graph.walk())

@@ -11,8 +11,8 @@ from ..judging.results import Result
 from ..judging.verdicts import Verdict, Witness
 from ..runs.json_form import as_json
 from ..support.text import counted, listed
-from .checking import STORED, Part
 from .notes import Notes, Unjudged
+from .parts import STORED, Part
 from .ranges import RangeNote
 
 

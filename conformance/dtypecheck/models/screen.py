@@ -76,7 +76,7 @@ def _unjudged_lines(report: CheckReport, everything: bool) -> Iterator[str]:
         nodes = listed(map(repr, dict.fromkeys(one.node for one in own)), len(own) if everything else 1)
         why = (
             "its subgraph has a node that no standard defines"
-            if own[0].count > 1
+            if op in ("ai.onnx.If", "ai.onnx.Loop", "ai.onnx.Scan")
             else "no standard defines it"
         )
         why = f"it breaks the spec: {own[0].invalid.rstrip('.')}" if own[0].invalid else why

@@ -13,9 +13,9 @@ from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..judging.examining import examine
-from .checking import Part
 from .drift import repeating
 from .flow import random_values
+from .parts import Part
 
 
 class Sessions:

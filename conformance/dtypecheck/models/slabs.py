@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
@@ -25,7 +25,7 @@ from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.model import Graph, Node, Port
 from dtypecheck_reference.tensors import Value
 
-from ..judging.deferred import Alteration, Deferred, Region
+from ..judging.deferred import Alteration, Deferred, Margins, Region
 from .axes import Links, Shape, inner_size, links_of
 
 SLAB = 2**20  # elements, over all the tensors that take part in one
@@ -52,10 +52,13 @@ class Piece:
         self._whole: dict[bool, dict[tuple[str, _Cuts], Allowed]] = {True: {}, False: {}}
         self._alter: Alteration | None = None
 
-    def allowed(self, names: Sequence[str], bounded: bool = True) -> list[Allowed]:
+    def allowed(
+        self, names: Sequence[str], bounded: bool = True, known: Mapping[str, Margins] = {}
+    ) -> list[Allowed]:
+        """`known` is from the last node alone. What passes there passes here: the others may be exact."""
         plans = {name: self._regions(name) for name in names}
         if any(plans.values()):
-            return [self._output(name, plans[name], bounded) for name in names]
+            return [self._output(name, plans[name], bounded, known.get(name)) for name in names]
         graph = Graph((), tuple(Port(name, None, None) for name in names), {}, self._nodes)
         return Scope({}, bounded).run(graph, {name: certain(x) for name, x in self._values.items()})
 
@@ -142,7 +145,9 @@ class Piece:
             for n, name in enumerate(node.inputs)
         ]
 
-    def _output(self, name: str, regions: tuple[Region, ...], bounded: bool) -> Allowed:
+    def _output(
+        self, name: str, regions: tuple[Region, ...], bounded: bool, margins: Margins | None
+    ) -> Allowed:
         first = self._slab(name, bounded, regions[0]) if regions else None
         if first is None or not first.shape_known or first.check or first.joint:  # not element by element
             return self._part(name, (), bounded, {})
@@ -155,17 +160,20 @@ class Piece:
             tuple(part if link else slice(0, n) for part, link, n in zip(region, links, shape, strict=True))
             for region in regions
         )
-        slab: Callable[[Region], Allowance] = partial(self._slab, name, bounded)
-        if is_held := bounded and math.prod(shape) <= _MOST_CARRIED:  # which saves working them out again
-            held = [first, *map(slab, regions[1:])]
-            slab = lambda region: held[regions.index(region)]  # noqa: E731
-        value = np.empty(shape, first.value.dtype)
-        value[regions[0]] = first.value
-        for region in regions[1:]:
-            value[region] = (slab(region) if is_held else self._slab(name, False, region)).value
-        if not bounded:
-            return Allowance(value)
-        return Deferred(value, rule=first.rule, regions=regions, slab=slab, rerun=partial(self._rerun, name))
+        slab = partial(self._slab, name, bounded)
+        if margins is None:
+            value = np.empty(shape, first.value.dtype)
+            margins = Margins(value) if bounded else None
+            for region, part in zip(regions, itertools.chain([first], map(slab, regions[1:])), strict=True):
+                value[region] = part.value
+                if margins:
+                    margins.note(region, part)
+            if margins is None:
+                return Allowance(value)
+        rerun = partial(self._rerun, name)
+        return Deferred(
+            margins.value, rule=first.rule, regions=regions, slab=slab, margins=margins, rerun=rerun
+        )
 
     def _rerun(self, name: str, region: Region, alter: Alteration) -> Array:
         other = copy.copy(self)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 
@@ -18,17 +19,19 @@ from ..judging.results import Tally
 from ..judging.vitals import idle_backends
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.errors import UsageError
-from .checking import Check, Part, Setting
+from .checking import Check
 from .computing import Computer
 from .foreign import load_any_model
 from .inputs import data_sets, given_inputs
 from .notes import Notes
 from .ordering import UNSORTED, sort_nodes
+from .parts import Part, Setting
 from .ranges import narrow_types
 from .reading import DataSet, read_data_sets, read_model
 from .results import CheckReport, CheckResult, Collector
 from .sessions import Sessions
 from .sizes import fitted
+from .untouched import Untouched
 
 
 class Interrupted(KeyboardInterrupt):
@@ -74,19 +77,19 @@ class Subject:
         check: Check | None = None
 
         def tick() -> None:
-            share = check.nodes_done / max(len(self.graph.nodes), 1) if check else 0.0
+            share = check.share_done if check else 0.0
             progress(count, (number + share) / len(self.data_sets))
 
         with Computer(self.model, backends) as computer:
-            setting = Setting(self.model, self.graph, backends, computer, self.notes, every_node, as_if, tick)
+            setting = Setting(self.model, backends, computer, self.notes, every_node, as_if, tick)
             for number, data in enumerate(self.data_sets):
                 try:
                     check = None
                     data = fitted(self.graph, data, computer, self.seed, tick)
                     self.notes.sizes += [data.sizes] * bool(data.sizes)
                     # Windows get only the first set that works: what is fused does not depend on it.
-                    check = Check(setting, data, windows=number == len(refused))
-                    for part in check:
+                    check = Check(setting, self.graph, data, windows=number == len(refused))
+                    for part in chain(check, Untouched(check)):
                         count += 1
                         sessions.note(part)
                         yield part

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,17 +15,19 @@ from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.outcomes import Status
-from ..judging.examining import examine
 from ..judging.node_cases import case_of
 from ..judging.verdicts import Judgement, Verdict
-from .checking import with_all_bounds
 from .likeness import likeness
+from .parts import examine_in_full
+from .reading import DataSet
 from .specimens import Specimen
+from .subgraphs import entered
 
 OUR_OWN = ("interpreter", "jit")  # they stand for the standard, so foreign nodes are not held against them
 
 
 class NodeTrial(NamedTuple):
+    specimen: Specimen  # of the graph or subgraph that has the node
     position: int
     values: Mapping[str, Value]  # good until the next trial
     kind: Hashable  # the same for nodes that are alike
@@ -32,18 +35,25 @@ class NodeTrial(NamedTuple):
 
 
 def node_trials(specimen: Specimen, backends: Sequence[Backend]) -> Iterator[NodeTrial]:
-    """Nodes that are alike are asked once."""
+    """Nodes that are alike are asked once. Those of a subgraph come before the node that has it."""
     anatomy, known = specimen.anatomy, dict[Hashable, dict[str, Judgement]]()
     for index, values in specimen.walk():
-        node = anatomy.nodes[index]
+        node, sound = anatomy.nodes[index], backends
+        if inner := entered(anatomy, index, values):
+            graph, data = inner[0], DataSet(specimen.data.name, inner[1])
+            for trial in node_trials(replace(specimen, graph=graph, data=data), backends):
+                hindered = {label for label, one in trial.judgements.items() if is_obstacle(one.verdict)}
+                sound = [backend for backend in sound if str(backend.spec) not in hindered]
+                yield trial
         kind = likeness(anatomy, index, values) if node.op != "Constant" else _constant_kind(node, values)
         if kind not in known and not anatomy.is_judged(index):
-            known[kind] = _gaps(specimen, index, values, backends)
+            known[kind] = _gaps(specimen, index, values, sound)
         elif kind not in known:
-            question = anatomy.cut([index], values) if anatomy.outputs(index) else None
+            is_asked = anatomy.can_be_cut(index) and anatomy.outputs(index)
+            question = anatomy.cut([index], values) if is_asked else None
             case = question and node_case(specimen, index, question)
-            known[kind] = {str(one.spec): judged(case, one) for one in backends} if case else {}
-        yield NodeTrial(index, values, kind, known[kind])
+            known[kind] = {str(one.spec): judged(case, one) for one in sound} if case else {}
+        yield NodeTrial(specimen, index, values, kind, known[kind])
 
 
 def node_case(specimen: Specimen, index: int, question: Question) -> Case:
@@ -52,9 +62,7 @@ def node_case(specimen: Specimen, index: int, question: Question) -> Case:
 
 
 def judged(case: Case, backend: Backend) -> Judgement:
-    result = examine(case, backend).result
-    if result.verdict is Verdict.ERROR and (whole := with_all_bounds(case)) is not case:
-        result = examine(whole, backend).result  # only they can tell whether the spec excuses it
+    result = examine_in_full(case, backend).result
     return Judgement(result.verdict, result.detail)
 
 

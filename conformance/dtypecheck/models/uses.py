@@ -71,13 +71,14 @@ class Survey:
         """Gives the reason if it does not reach the last one."""
         try:
             for trial in node_trials(specimen, self._backends):
-                node = specimen.graph.nodes[trial.position]
-                for name in specimen.anatomy.outputs(trial.position):  # onnx infers none past a foreign node
+                node = trial.specimen.graph.nodes[trial.position]
+                for name in filter(None, node.outputs):  # onnx infers none past a foreign node
                     if kind := type_of(trial.values[name]):
                         self._types.of.setdefault(name, kind)
                 for label, judgement in trial.judgements.items():
                     judged = [node] if is_obstacle(judgement.verdict) else with_inner_nodes(node)
-                    self._judgements |= {(label, _key(one.proto)): judgement for one in judged}
+                    for one in judged:
+                        self._judgements.setdefault((label, _key(one.proto)), judgement)
         except (ModelError, Unsupported, UsageError) as error:
             return str(error)
         declining = {label for (label, _), x in self._judgements.items() if x.verdict is Verdict.UNSUPPORTED}

@@ -12,8 +12,8 @@ from dtypecheck_generators import Case, build_case
 from ..backends import Backend
 from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Verdict
-from ..models.checking import STORED, with_all_bounds
 from ..models.foreign import foreign_nodes, load_any_model
+from ..models.parts import STORED, with_all_bounds
 from ..models.subject import Subject
 from ..support.errors import UsageError
 from . import sequences
