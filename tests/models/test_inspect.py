@@ -206,3 +206,29 @@ def test_the_search_says_where_shapes_start_to_depend_on_values(save):
     report = batch_pins(onnx.load(save(text)), {})
     assert (report.pins, report.mixing) == ((), ())
     assert "depends on values; 1 node after it" in report.stopped
+
+
+SELECTED = """big = Greater(x, zero)  found = NonZero(big)  at = Transpose(found)  some = GatherND(x, at)
+    roots = Sqrt(some)"""
+
+
+@pytest.mark.parametrize(
+    ("body", "pins"),
+    [
+        (f"{SELECTED}  z = ScatterND(x, at, roots)  y = Reshape(z, row)", ["row"]),
+        (f"{SELECTED}  blank = ConstantOfShape(row)  y = ScatterND(blank, at, roots)", ["row"]),
+        (f"{SELECTED}  y = ScatterND(x, at, roots)", []),
+        (
+            """sizes = Abs(x)  most = ReduceMax<keepdims = 0>(sizes)  end = Mul(most, many)
+            steps = Range(zero, end, one)  s = ReduceMean<axes = [1]>(x)
+            z = Mul(s, steps)  y = Reshape(z, row)""",
+            ["row"],
+        ),
+    ],
+    ids=["after a masked assignment", "in one", "none", "after padding to the longest row"],
+)
+def test_the_search_goes_on_where_values_decide_shapes(save, body, pins):
+    constants = "float zero = {0}, float one = {1}, float many = {1000}"
+    row = "{1, 8}" if "blank" in body else "{1, -1}"
+    text = f"g (float[1, 8] x) => (float[] y) <{constants}, int64[2] row = {row}> {{ {body} }}"
+    assert [pin.constant for pin in batch_pins(onnx.load(save(text)), {}).pins] == pins

@@ -14,8 +14,8 @@ from ..terminal.ending import conclude
 from . import model_options, options
 
 if TYPE_CHECKING:
-    from ..models.batches import BatchReport
     from ..models.inspection import Inspection
+    from ..models.pins import BatchReport
     from ..models.uses import Use
 
 _MOST_CONSTANTS = 8
@@ -121,7 +121,7 @@ def _batch_lines(batch: BatchReport, most: int | None) -> Iterator[str]:
     if batch.mixing:
         yield f"  the rows of a batch affect one another at {listed(batch.mixing, 1)}"
     if batch.stopped:
-        yield f"The search for constants that pin the batch size stopped: {batch.stopped}"
+        yield f"The search for constants that pin the batch size is not complete: {batch.stopped}"
 
 
 def _shortened(rows: Sequence[str], most: int | None) -> Iterator[str]:

@@ -25,12 +25,13 @@ from ..judging.vitals import idle_backends
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.text import counted
-from .batches import BatchReport, BatchSearch
+from .batches import BatchSearch
 from .computing import Computer
 from .foreign import load_any_model
 from .inference import Conflict, Types, node_name
 from .inputs import data_sets, given_inputs
 from .ordering import UNSORTED, sort_nodes
+from .pins import BatchReport
 from .reading import DataSet, read_data_sets, read_model
 from .reconciling import reconcile
 from .sizes import fitted

@@ -1,0 +1,44 @@
+"""The constants that pin a batch size, as the user is told of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .rows import Rows
+
+_PASSES_ELEMENTS = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
+
+
+@dataclass(frozen=True)
+class Pin:
+    constant: str  # the tensor to change; empty if an attribute of the node is to blame
+    value: str
+    node: str  # the first that it breaks
+    silent: bool = False  # that node raises nothing, and gives rows that are wrong
+
+
+@dataclass(frozen=True)
+class BatchReport:
+    size: int = 0  # at which the model runs; 0 if that could not be found
+    fixed_inputs: tuple[str, ...] = ()
+    pins: tuple[Pin, ...] = ()
+    stopped: str = ""  # why the search did not reach the end of the graph
+    mixing: tuple[str, ...] = ()  # the nodes at which rows affect one another, by no constant's fault
+
+
+def origin(rows: Rows, name: str, element: int) -> str:
+    """The constant from which that element of a shape, or a tensor's first extent, comes."""
+    while name in rows.anatomy.producers and name in rows.anatomy.static:
+        node = rows.anatomy.nodes[rows.anatomy.producers[name]]
+        if node.op == "Concat" and np.ndim(rows.usual[name]) == 1:
+            for name in node.inputs:
+                if element < rows.usual[name].size:
+                    break
+                element -= rows.usual[name].size
+        elif node.op in _PASSES_ELEMENTS or node.op in ("ConstantOfShape", "Expand"):
+            name = node.inputs[node.op == "Expand"]
+        else:
+            break
+    return name
