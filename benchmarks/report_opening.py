@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.run_timing import measure, report
+from benchmarks.run_timing import measure
 from tests.reports.chromium import headless_chromium
 
 REPEATS = 5
@@ -37,4 +37,4 @@ with tempfile.TemporaryDirectory() as folder, headless_chromium() as browser:
         tab.close()
     print(f"the first click: {statistics.median(clicks):.2f} s")
     print(f"the table of operators: {statistics.median(tables):.2f} s")
-    report("opening", statistics.median(openings), 2, "s")
+    print(f"opening: {statistics.median(openings):.2f} s")

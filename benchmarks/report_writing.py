@@ -1,7 +1,7 @@
 """How long the page of a run takes to write, also against only reading each result of that run.
 
 Usage: python -m benchmarks.report_writing RUN    (from the repository's root)
-`dtypecheck run -o RUN` makes the run that the limit is for: the default cases on two backends.
+`dtypecheck run -o RUN` makes a full run: the default cases on two backends.
 """
 
 import statistics
@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import dtypecheck
-from benchmarks.run_timing import measure, report
+from benchmarks.run_timing import measure
 
 REPEATS = 3
 
@@ -26,5 +26,5 @@ with tempfile.TemporaryDirectory() as folder:
     costs = [measure("report", sys.argv[1], "-o", page, every=0.02) for _ in range(REPEATS)]
     seconds, cpu_seconds, megabytes = map(statistics.median, zip(*costs, strict=True))
     print(f"the page: {page.stat().st_size / 1e6:.1f} MB, written with {megabytes:.0f} MB of memory")
-    print(f"writing: {cpu_seconds:.1f} s of CPU, {cpu_seconds / reading:.1f} times the reading")
-    report("writing, elapsed", seconds, 5, "s")
+    ratio = cpu_seconds / reading
+    print(f"writing: {seconds:.1f} s ({cpu_seconds:.1f} s of CPU), {ratio:.1f} times the reading")

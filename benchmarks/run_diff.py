@@ -9,7 +9,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from run_timing import measure, report
+from run_timing import measure
 
 import dtypecheck
 from dtypecheck.runs.writer import Destination, RunWriter
@@ -33,6 +33,4 @@ with tempfile.TemporaryDirectory() as folder:
     if not paths:
         with dtypecheck.run(Path(folder, "sample"), selection=dtypecheck.Selection(shard=(1, 100))) as sample:
             paths = [repeated(sample, Path(folder, str(every)), every) for every in (CASES, 5)]
-    cost = measure("diff", *paths, every=0.05)
-    print(f"{cost.cpu_seconds:.1f} s of CPU, {cost.megabytes:.0f} MB")
-    report("diff", cost.seconds, 5, "s")
+    print(measure("diff", *paths, every=0.05))

@@ -11,7 +11,7 @@ from contextlib import suppress
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
-from run_timing import measure, report
+from run_timing import empty_cache, measure
 
 from dtypecheck import Selection, build_case, select
 
@@ -25,7 +25,8 @@ for model in models:
 bare, bare_cpu = time.perf_counter() - start, time.process_time() - cpu_start
 
 flags = ["-b", "onnxruntime", "-j", 2, "--suite", "ops", "--opset", 21]
-run = measure("run", *flags, *(f"--op={op}" for op in ops))
-print(f"{len(models):,} models: the bare loop takes {bare:.1f} s ({bare_cpu:.1f} s of CPU),", end=" ")
-print(f"the run {run.seconds:.1f} s ({run.cpu_seconds:.1f} s of CPU)")
-report("run over bare loop", run.seconds / bare, 3, "times")
+print(f"the bare loop over {len(models):,} models: {bare:.1f} s ({bare_cpu:.1f} s of CPU)")
+with empty_cache():
+    for state in "with an empty cache", "the next run":
+        run = measure("run", *flags, *(f"--op={op}" for op in ops), every=1)
+        print(f"{state}: {run}; {run.seconds / bare:.2f} times the bare loop")

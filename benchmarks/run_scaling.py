@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from run_timing import measure, report
+from run_timing import measure
 
 from dtypecheck import open_run
 
@@ -16,10 +16,10 @@ costs, cases = [], []
 with tempfile.TemporaryDirectory() as folder:
     for count in (10 * shards, shards):
         path = Path(folder, f"{count}.db")
-        costs.append(measure("run", "-j", 2, "--shard", f"1/{count}", "-o", path))
+        costs.append(measure("run", "-j", 2, "--no-cache", "--shard", f"1/{count}", "-o", path))
         with open_run(path) as run:
             cases.append(len(run))
         print(f"{cases[-1]:,} cases: {costs[-1].seconds:.1f} s, {costs[-1].megabytes:.0f} MB")
 small, large = costs
-report("time for ten times the cases", large.seconds / small.seconds * 10 * cases[0] / cases[1], 11, "times")
+print(f"time for ten times the cases: {large.seconds / small.seconds * 10 * cases[0] / cases[1]:.1f} times")
 print(f"memory: {large.megabytes / small.megabytes:.2f} times")

@@ -5,9 +5,7 @@ import sys
 import timeit
 from functools import partial
 
-from run_timing import report
-
-for arguments, limit in (("--help", 0.3), ("run --help", 0.3), ("run Concat-13/T=int64/edges", 2)):
+for arguments in "--help", "run --help", "run Concat-13/T=int64/edges":
     command = [sys.executable, "-m", "dtypecheck", *arguments.split()]
     call = partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
-    report(arguments, min(timeit.repeat(call, number=1, repeat=5)), limit, "s")
+    print(f"{arguments}: {min(timeit.repeat(call, number=1, repeat=5)):.2f} s")

@@ -1,10 +1,14 @@
 """What the benchmarks of the commands share: running one and measuring all its processes."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import psutil
 
@@ -13,6 +17,9 @@ class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float  # a busy machine disturbs this less; sampled, so brief processes are missed
     megabytes: float  # the peak of the summed resident memory
+
+    def __str__(self):
+        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), {self.megabytes:,.0f} MB"
 
 
 def measure(*arguments, every=0.2):
@@ -34,5 +41,7 @@ def measure(*arguments, every=0.2):
     return Cost(time.perf_counter() - start, sum(cpu.values()), peak / 1e6)
 
 
-def report(what, measured, limit, unit):
-    print(f"{what}: {measured:,.2f} {unit}, {measured / limit:.2f} of the limit of {limit:,} {unit}")
+@contextmanager
+def empty_cache():
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, DTYPECHECK_CACHE=folder):
+        yield Path(folder)
