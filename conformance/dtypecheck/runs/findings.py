@@ -45,8 +45,11 @@ class Finding:
 
     @cached_property
     def example(self) -> Result:
-        """The plainest of the most harmful."""
-        return min(self.results, key=_plainness)
+        """The plainest of the most harmful. It is slightly off if most of those are, and else far off."""
+        worst = min(map(harm_of, self.results))
+        results = [one for one in self.results if harm_of(one) is worst]
+        is_slight = 2 * sum(one.blame.is_slight for one in results) > len(results)
+        return min((one for one in results if one.blame.is_slight == is_slight), key=_plainness)
 
     @property
     def id(self) -> str:
@@ -79,7 +82,7 @@ class Finding:
             return "any operator"
         return " + ".join(dict.fromkeys(blame.ops)) if len(blame.ops) > 1 else listed(self.ops, 6)
 
-    @property
+    @cached_property
     def cause(self) -> str:
         """One that explains most of its cases, since any hypothesis fits a few by chance."""
         ignored = (blame_of(one).names(Trigger.IGNORED) for one in self.results)
@@ -92,6 +95,7 @@ class Finding:
         """What each of its cases has, and passes without."""
         needs = [{_subject(need): need for need in one.blame.needs} for one in self.results]
         shared = [subject for subject in needs[0] if all(subject in others for others in needs)]
+        shared = [subject for subject in shared if self.cause != f"ignores {subject}"]  # it says so already
         phrases = [f"with {_phrase([own[subject] for own in needs])}" for subject in shared]
         conditions = {one.condition for one in self.results}
         return [
@@ -141,15 +145,9 @@ def _rarity(result: Result) -> int:
 
 def _plainness(result: Result) -> tuple[object, ...]:
     case = result.case
-    size = (
-        len(result.before),
-        len(case.ops),
-        _rarity(result),
-        result.blame.edits,
-        len(case.id),
-        result.elements,
-    )
-    return harm_of(result), blame_of(result).is_slight, *size, case.id
+    is_varied = "+" in case.id.rpartition("/")[2]
+    size = len(result.before), len(case.ops), is_varied, _rarity(result), result.blame.edits
+    return *size, len(case.id), result.elements, case.id
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:

@@ -31,11 +31,11 @@ class Harm(enum.IntEnum):
 _WORDS = {
     Harm.OUR_FAULT: "a fault of dtypecheck",
     Harm.SILENT: "silently wrong on ordinary inputs",
-    Harm.CRASH: "crashes, hangs or is unstable",
+    Harm.CRASH: "crashing, hanging or unstable",
     Harm.EXTREME: "silently wrong at the extremes",
-    Harm.LOUD: "fails with an error",
+    Harm.LOUD: "ending in an error",
     Harm.CORNER: "wrong in a corner",
-    Harm.HAZARD: "breaks no rule of the spec",
+    Harm.HAZARD: "breaking no rule of the spec",
 }
 _BY_VERDICT = {
     Verdict.SUITE_ERROR: Harm.OUR_FAULT,
