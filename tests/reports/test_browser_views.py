@@ -40,7 +40,7 @@ def test_it_opens_on_the_worst_findings(visit, planted_page, planted_run, served
         ranked = group_findings(result for result in run.results() if result.verdict.fails())
     assert texts(page, "summary > code") == [finding.id for finding in ranked]
     assert texts(page, ".findings h2")[0] == "silently wrong on ordinary inputs"
-    assert texts(page, ".findings h2").index("fails with an error") > 0
+    assert texts(page, ".findings h2").index("ending in an error") > 0
     assert page.locator(".finding").first.evaluate(IN_SIGHT)
 
 
