@@ -43,7 +43,7 @@ FAULTS = {
         "LeakyRelu",
         Harm.SILENT,
         "ignores alpha",
-        ["only with `alpha`"],
+        [],
         ["graphs/conv-then/float32,LeakyRelu/constant", "graphs/qdq/int8,LeakyRelu,same/constant"],
     ),
     "strings": (

@@ -12,6 +12,8 @@ import pytest
 
 import dtypecheck
 from dtypecheck import Selection
+from dtypecheck.backends import Backend
+from dtypecheck.judging.blaming import Blamer
 from dtypecheck.runner import cache, prepared
 from dtypecheck.runner.cache import open_cache
 from dtypecheck_reference.interpreter.operators import Operator
@@ -77,6 +79,26 @@ def test_a_backend_that_turns_wrong_after_a_pass_is_caught(fault, verdicts):
     assert run(label) == ["pass"] * 2
     Path("cure").unlink()
     assert run(label) == verdicts
+
+
+@pytest.mark.parametrize("fault", ["doubles", "raises"])
+def test_a_failure_that_recurs_takes_no_fresh_worker_and_no_experiment(monkeypatch, fault):
+    steps, restart, blamed = [], Backend.restart, Blamer.blamed
+    monkeypatch.setattr(Backend, "restart", lambda backend: steps.append("restart") or restart(backend))
+    monkeypatch.setattr(Blamer, "blamed", lambda *given: steps.append("blame") or blamed(*given))
+    run(f"{DEVIOUS},fault={fault}")
+    assert set(steps) == {"restart", "blame"}
+    first = tables()
+    steps.clear()
+    run(f"{DEVIOUS},fault={fault}")
+    assert (steps, tables()) == ([], first)
+    run(f"{DEVIOUS},fault={fault},cure=absent")  # another backend with the same outputs
+    assert set(steps) == {"restart", "blame"}
+
+
+def test_an_unstable_case_stays_unstable():
+    ids = Selection(ids=("Neg-13/T=float32/ordinary", "Neg-13/T=float32/constants"))
+    assert [sorted(run(f"{DEVIOUS},fault=first-buffer", ids)) for _ in range(2)] == [["pass", "unstable"]] * 2
 
 
 def test_an_unknown_output_is_judged_and_not_asked_for_again():

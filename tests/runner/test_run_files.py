@@ -11,6 +11,7 @@ import pytest
 
 import dtypecheck
 from dtypecheck import UsageError, open_run
+from dtypecheck.judging.faults import Trigger
 from dtypecheck.runs.packing import pack, unpack
 from dtypecheck.terminal.summary import summary_lines
 from dtypecheck_reference.dtypes import DTYPES, STRING
@@ -57,6 +58,7 @@ def test_a_file_of_format_2_opens_whole():
     assert (result.case.edition, len(outputs), len(expected)) == (2, 4, 4)
     crash = found["GRU-14/T=float32/empty-batch", "onnxruntime"][0]
     assert (crash.verdict, "terminate called" in crash.log) == ("crash", True)
+    assert (crash.blame.ops, crash.blame.names(Trigger.EMPTY)) == (("GRU",), ("empty",))
 
 
 def test_values_of_every_type_come_back_and_are_stored_once():

@@ -10,7 +10,6 @@ from typing import Any, Self
 from dtypecheck_generators import Selection
 
 from ..backends import Backend, BackendSpec
-from ..judging.blaming import Blamer
 from ..judging.examining import own_fault
 from ..judging.verdicts import Verdict
 from ..judging.vitals import Watch
@@ -20,7 +19,7 @@ from .asking import Round
 from .cache import Cache
 from .memory import Memory
 from .prepared import Prepared, Unbuilt
-from .settling import settled
+from .settling import Settler
 from .supply import Supply, Task
 
 # Python runs much faster when one process does one kind of work for a while.
@@ -50,7 +49,9 @@ class Examiner:
                 stack.enter_context(Backend(spec, timeout=assignment.timeout)) for spec in specs
             ]
             self.backends = tuple(map(described, self._backends))
-            self._blamers = [stack.enter_context(closing(Blamer(backend))) for backend in self._backends]
+            self._settlers = [
+                stack.enter_context(closing(Settler(backend, assignment.seed))) for backend in self._backends
+            ]
             self._watches = list(map(Watch, self._backends))
             # For a rewriter or a program, every case has to be built anyway.
             self._cache = assignment.cache if all(one.runs_in_a_worker for one in self._backends) else None
@@ -82,9 +83,8 @@ class Examiner:
         if isinstance(case, Unbuilt):
             return Rows(case.kept, [own_fault(case.kept, one.label, case.error) for one in self.backends], [])
         results, tensors = [], dict(case.tensors)
-        for backend, blamer, its_round in zip(self._backends, self._blamers, rounds, strict=True):
-            answers = its_round.take()
-            results.append(settled(case, self._assignment.seed, backend, blamer, answers, memory, tensors))
+        for settler, its_round in zip(self._settlers, rounds, strict=True):
+            results.append(settler.settled(case, its_round.take(), memory, tensors))
             if results[-1].verdict is Verdict.UNSTABLE:
                 its_round.distrust()
         return Rows(case.kept, results, list(tensors.values()))

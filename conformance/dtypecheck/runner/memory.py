@@ -30,7 +30,9 @@ class Memory:
         return result_from([*case_columns(case), *columns], {0: backend})
 
     def keep(self, key: str, result: Result) -> None:
-        self._columns[key], self.is_changed = result_columns(result, 0), True
+        columns = list(result_columns(result, 0))
+        self.is_changed |= self._columns.get(key) != columns
+        self._columns[key] = columns
 
     def content(self, cases: int) -> bytes:
         dropped = max(0, len(self._columns) - _MOST_PER_CASE * cases)
@@ -41,4 +43,10 @@ def key_of(case: StoredCase, info: BackendInfo, outcomes: Sequence[Outcome], pac
     """All that a verdict depends on. `packed` has the digests of the first outcome's outputs."""
     said = [[value for name, value in vars(outcome).items() if name != "outputs"] for outcome in outcomes]
     facts = ascii((case.id, case.digest, info.float32, packed, said))
+    return hashlib.blake2b(facts.encode(), digest_size=16).hexdigest()
+
+
+def failure_key(key: str, label: str, info: BackendInfo) -> str:
+    """What is learnt about a failure holds only for that release of that backend."""
+    facts = ascii((key, label, info.version, info.platform, info.packages))
     return hashlib.blake2b(facts.encode(), digest_size=16).hexdigest()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -68,13 +69,13 @@ def make_run(
             if earlier and not destination.is_begun:
                 return Made(output, was_finished=True)
             with closing(RunWriter(destination, earlier or about, resume=earlier is not None)) as writer:
-                cases, ended = len(done), 0
+                cases, ended, shares = len(done), 0, _shares(tasks)
                 for batch in _noting_a_stop(judges.batches(tasks), writer):
                     writer.add(batch.rows)
                     for result in (result for rows in batch.rows for result in rows.results):
                         tallies[result.backend].add(result)
                     cases, ended = cases + len(batch.rows), ended + batch.ends_task
-                    progress(cases, ended / len(tasks))
+                    progress(cases, shares[ended])
                 writer.note(unusable=_unusable(assignment, tallies))
                 writer.finish()
             return Made(output)
@@ -106,6 +107,13 @@ def _tasks(names: Sequence[str], jobs: int | None) -> tuple[list[Task], int]:
         return [], 1
     stride = -(-jobs // len(names))  # so that a few large groups still keep every judge busy
     return [Task(name, first, stride) for name in names for first in range(stride)], jobs
+
+
+def _shares(tasks: Sequence[Task]) -> list[float]:
+    """Of the work, once so many tasks have ended. Those of invalid models are many and take no time."""
+    weights = (1 if task.group.startswith("invalid/") else 20 for task in tasks)
+    sums = list(itertools.accumulate(weights, initial=0))
+    return [done / max(sums[-1], 1) for done in sums]
 
 
 def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> About:

@@ -10,7 +10,7 @@ import sys
 from typing import IO, Any, Dict, Final, NamedTuple, Sequence
 
 PROTOCOL = 1
-START_OF_OUTPUT = b"\0dtypecheck: start of output\0"  # on the stream of prints, between a batch's models
+START_OF_OUTPUT = b"\0dtypecheck: start of output\0"  # on the stream of prints, before each request or model
 END_OF_OUTPUT = b"\0dtypecheck: end of output\0"  # on the stream of prints, after a failure
 GREETING = b"dtypecheck-worker %d\n" % PROTOCOL
 SHARED_BYTES = 2**28

@@ -187,6 +187,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             if not shared:
                 # A host at the far end of ssh cannot kill us. This timer works without the GIL.
                 faulthandler.dump_traceback_later(start["give_up_after"], exit=True)
+            _mark_output(START_OF_OUTPUT)  # what the last request printed may still be on its way
             for reply in server.answer(request, data):
                 send(reply)
             reply = b""  # a large one must not outlive its request
