@@ -15,12 +15,13 @@ from dtypecheck_generators import Selection, build_case
 from dtypecheck_generators.cases import Depth
 from dtypecheck_generators.suites import ops, sized
 from dtypecheck_generators.suites.combinations import selected_signatures
-from dtypecheck_generators.suites.loose import is_loose
 from dtypecheck_generators.values.draws import Draw
-from dtypecheck_reference.allowed import Allowance, Real, Tier
+from dtypecheck_reference.allowed import Allowance, Real, Reason, Tier
 from dtypecheck_reference.allowed.rounding import narrowed, nearest
+from dtypecheck_reference.allowed.vagueness import vague
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16
 from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.interpreter.operators import tensors_of
 from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import operator_versions
 
@@ -128,6 +129,20 @@ def test_a_bound_that_takes_zeros_constrains_nothing():
     assert not judge(loose.expected, zeros, loose.output_names).verdict.fails()
     assert constrained_share(loose.expected) == (0, 6)
     assert constrained_share(tight.expected) == (4, 4)
+
+
+def is_loose(question):
+    """Not so of inputs that the spec leaves undefined: a runtime may still die on those."""
+    tensors = [
+        tensor for allowed in question.expected or () for tensor in tensors_of(allowed) if tensor.value.size
+    ]
+    return bool(tensors) and all(map(_says_nothing, tensors))
+
+
+def _says_nothing(tensor):
+    from_bounds = Reason.ILL_CONDITIONED, Reason.INTERMEDIATE_OVERFLOW
+    is_lost = False if tensor.reason is None else np.isin(tensor.reason, from_bounds)
+    return bool((vague(tensor, Tier.PASS) | is_lost).all())
 
 
 def test_no_case_that_cannot_fail_is_asked_by_default():

@@ -95,6 +95,13 @@ def test_a_freed_bert_gives_each_row_what_it_got_alone(save, mend, exporter):
         (1, "3, 3", "float[1, 1, 3] token = {1, 2, 3}", "y = Concat<axis=1>(token, x)"),
         (2, "2, 3", "int64[3] s = {2, 2, 3}", "zeros = ConstantOfShape(s)  y = Add(x, zeros)"),
         (2, "2, 3", "int64[3] s = {2, 2, 3}", "y = Expand(x, s)"),
+        (
+            2,
+            "2, 3",
+            "float[2, 2, 3] state = {1, 2, 3, 1, 2, 3, 4, 5, 6, 4, 5, 6}",
+            """t = Transpose<perm=[1, 0, 2]>(x)  s = Shape(t)  e = Expand(state, s)  a = Add(t, e)
+            y = Transpose<perm=[1, 0, 2]>(a)""",
+        ),
         (1, "2, 3", "int64[1] a = {0}, int64[1] b = {1}", "y = Slice(x, a, b)"),
         (1, "2, 6", "int64[3] s = {1, 2, 6}", 'y = Resize(x, "", "", s)'),
         (2, "3", "int64[2, 2] at = {0, 1, 1, 1}", "y = GatherND(x, at)"),

@@ -21,6 +21,9 @@ def guesses(rows: Rows, node: Node) -> Iterator[Sequence[Growth]]:
     for name in shapes.keys() & node.inputs[_EXTENTS.get(node.op, len(node.inputs)) :][:1]:
         extents = enumerate(rows.usual[name].tolist() if len(shapes[name]) == 1 else ())
         yield from ([Scale(name, n)] for n, one in extents if 0 < one < 2**31 and one % rows.size == 0)
+    if node.op == "Expand":  # TorchScript freezes the zero state of an LSTM, and expands that
+        extents = enumerate(shapes.get(node.inputs[0], ()))
+        yield from ([Repeat(node.inputs[0], axis)] for axis, extent in extents if extent == rows.size)
     if node.op in _EXTENTS:
         return
     if node.op in INDEXES:
