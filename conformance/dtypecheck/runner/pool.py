@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -107,6 +108,7 @@ class SpawnedJudges:
 def _serve(pipe: Any, assignment: Assignment) -> None:
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, lambda *_: None)  # the parent decides what they end
+    gc.set_threshold(20_000)  # the default of 700 has it search the short-lived objects of every case
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         with Examiner(assignment) as examiner:

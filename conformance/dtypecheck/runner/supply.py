@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import gzip
 import io
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
+
+import zstandard
 
 from dtypecheck_generators import Selection
 from dtypecheck_generators.suites.matrix import selected_plans
@@ -33,7 +34,7 @@ class Supply:
         self._name = cache.name(selection, seed, task) if cache else ""
         self._count = 0
         remembered = cache and cache.read(f"{self._name}.results")
-        self.memory = Memory(gzip.decompress(remembered) if remembered else None)
+        self.memory = Memory(zstandard.decompress(remembered) if remembered else None)
 
     def cases(self, done: frozenset[str]) -> Iterator[Prepared | Unbuilt]:
         """But for those whose ids are in `done`."""
@@ -42,10 +43,10 @@ class Supply:
 
     def keep_memory(self) -> None:
         if self._cache and self.memory.is_changed:
-            self._cache.write(f"{self._name}.results", gzip.compress(self.memory.content(self._count), 1))
+            self._cache.write(f"{self._name}.results", zstandard.compress(self.memory.content(self._count)))
 
     def _read(self, content: bytes, done: frozenset[str]) -> Iterator[Prepared]:
-        with io.BufferedReader(gzip.GzipFile(fileobj=io.BytesIO(content)), 2**16) as records:
+        with io.BufferedReader(zstandard.open(io.BytesIO(content), "rb"), 2**16) as records:
             while records.peek(1):
                 self._count += 1
                 if (case := from_record(*read_frame(records))).kept.id not in done:
@@ -55,7 +56,7 @@ class Supply:
         """The file stands for the list of the task's cases too, so it has them all or is not written."""
         group, first, stride = self._task
         content, is_whole = io.BytesIO(), self._cache is not None
-        with gzip.GzipFile(fileobj=content, mode="wb", compresslevel=1) as records:
+        with zstandard.ZstdCompressor(level=1).stream_writer(content, closefd=False) as records:
             for plan in itertools.islice(selected_plans(self._selection, group), first, None, stride):
                 self._count += 1
                 case = None if plan.entry.id in done else prepared(plan, self._seed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT64, STRING
@@ -28,8 +29,9 @@ def _planter(name: str, **changes: Any) -> Planter:
     return Planter(Draw("trees", name), _FEATURES, **usual | changes)
 
 
-def _grown(name: str, shapes: Sequence[Outline] = _FOUR, **changes: Any) -> list[Tree]:
-    return list(map(_planter(name, **changes).tree, shapes))
+@lru_cache(maxsize=128)  # every listing of every type asks for the same trees
+def _grown(name: str, shapes: tuple[Outline, ...] = _FOUR, **changes: Any) -> tuple[Tree, ...]:
+    return tuple(map(_planter(name, **changes).tree, shapes))
 
 
 def _form(
@@ -86,7 +88,7 @@ def _branching(op: Op) -> Forms:
         test = Branch(0, Mode.MEMBER, 0.0, planter.leaf(), planter.leaf(), members=_THRESHOLDS)
         yield _form(op, "set-of-fractions", [test])
     elif op.dtype is FLOAT64:
-        fine = [0.1, 1 + 2.0**-40, -1e-60, 1e60]
+        fine = (0.1, 1 + 2.0**-40, -1e-60, 1e60)
         trees, x = _grown("fine", thresholds=fine, modes=modes), dealt(_ROWS, around(fine, op.dtype))
         yield _form(
             op, "float64-attributes", trees, x, every_type=True, as_tensors=True, base=[0.1, -0.2, 0.3]
@@ -101,10 +103,10 @@ def _outlined(op: Op) -> Forms:
     for name, goes_true in (("true", True), ("false", False)):
         yield _form(op, f"lopsided-{name}", [planter.chain(67, goes_true)], whole_numbers(67))
     yield _form(op, "deep", [planter.search(balanced(8))[0]], whole_numbers(256))
-    yield _form(op, "only-leaves", _grown("leaves", [None, None]))
-    yield _form(op, "leaves-among-trees", _grown("among", [None, balanced(2), None, balanced(1)]))
+    yield _form(op, "only-leaves", _grown("leaves", (None, None)))
+    yield _form(op, "leaves-among-trees", _grown("among", (None, balanced(2), None, balanced(1))))
     for order in ("false-first", "by-level"):
-        yield _form(op, order, _grown(order, [*outlines(3), *_FOUR]), order=order)
+        yield _form(op, order, _grown(order, (*outlines(3), *_FOUR)), order=order)
     if op.name == "TreeEnsembleClassifier":
         yield _form(op, "ids-that-do-not-restart", _grown("ids"), shift=100)
     # Branches and leaves are numbered apart, so in the smallest trees their numbers meet in every way.

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -200,10 +201,12 @@ def _numbered_nodes(trees: Sequence[Tree], votes: str, order: str, shift: int) -
     }
 
 
+@cache
 def one_of(targets: int, low: float = -1.0, high: float = 1.0) -> Callable[[Planter], Votes]:
     return lambda planter: [(planter.below(targets), planter.weight(low, high))]
 
 
+@cache
 def each_of(targets: int, low: float = -1.0, high: float = 1.0) -> Callable[[Planter], Votes]:
     """In turns that start anywhere, since TreeEnsemble takes only a leaf's first vote."""
 

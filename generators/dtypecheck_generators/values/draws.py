@@ -11,6 +11,7 @@ import numpy as np
 from dtypecheck_reference.dtypes import Array
 
 _U = np.uint64
+_AHEAD = 64  # many callers take one number at a time, and so many cost numpy no more
 
 
 def stable_hash(text: str) -> int:
@@ -23,12 +24,17 @@ class Draw:
     def __init__(self, *key: object) -> None:
         self._start = _U(stable_hash("/".join(map(str, key))))
         self._used = 0
+        self._ready = np.empty(0, _U)
 
     def bits(self, count: int) -> Array:
+        ready = self._ready if count <= len(self._ready) else self._next(max(count, _AHEAD))
+        self._ready, self._used = ready[count:], self._used + count
+        return ready[:count]
+
+    def _next(self, count: int) -> Array:
         state = (
             np.arange(self._used + 1, self._used + count + 1, dtype=_U) * _U(0x9E3779B97F4A7C15) + self._start
         )
-        self._used += count
         state = (state ^ (state >> _U(30))) * _U(0xBF58476D1CE4E5B9)
         state = (state ^ (state >> _U(27))) * _U(0x94D049BB133111EB)
         return state ^ (state >> _U(31))
