@@ -188,8 +188,8 @@ def test_another_seed_or_selection_has_its_own_cases():
 def test_other_source_libraries_or_machines_have_their_own_entries(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "_SOURCES", [*cache._SOURCES, tmp_path])
     names = [open_cache().name()]
-    for text in ("one", "two"):
-        (tmp_path / "rule.py").write_text(text, encoding="utf-8")
+    for name, text in (("rule.py", "one"), ("rule.py", "two"), ("table.toml", "one")):
+        (tmp_path / name).write_text(text, encoding="utf-8")
         names.append(open_cache().name())
     for fact in ("package_versions", "package_version", "platform_name", "cpu_features"):
         monkeypatch.setattr(cache, fact, lambda *_: "another")
