@@ -110,10 +110,17 @@ def _tasks(names: Sequence[str], jobs: int | None) -> tuple[list[Task], int]:
 
 
 def _shares(tasks: Sequence[Task]) -> list[float]:
-    """Of the work, once so many tasks have ended. Those of invalid models are many and take no time."""
-    weights = (1 if task.group.startswith("invalid/") else 20 for task in tasks)
-    sums = list(itertools.accumulate(weights, initial=0))
+    """Of the work, once so many tasks have ended."""
+    sums = list(itertools.accumulate((_usual_cost(task.group) for task in tasks), initial=0))
     return [done / max(sums[-1], 1) for done in sums]
+
+
+def _usual_cost(group: str) -> int:
+    """In proportion to the mean time that its kind of group takes in the default run."""
+    suite, _, name = group.rpartition("/")
+    if suite == "graphs":
+        return 5 if name.rpartition("-")[2].isdigit() else 55  # around one operator version, or a pattern
+    return 1 if suite == "invalid" else 30
 
 
 def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> About:
