@@ -1,5 +1,6 @@
 """Planted faults must come out as one finding each, with the right nodes, needs and rank."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from dtypecheck import build_case, open_run
 from dtypecheck.backends import Backend
 from dtypecheck.cli import main
 from dtypecheck.judging.blaming import Blamer
+from dtypecheck.judging.blaming.plain_nodes import omissions
+from dtypecheck.judging.drafts import Draft
 from dtypecheck.judging.examining import examine
 from dtypecheck.runs.findings import group_findings
 from dtypecheck.runs.harm import Harm
+from dtypecheck_reference.interpreter.evaluation import Scope
 
 PLANTED = Path(__file__).with_name("planted.py")
 # From the worst on: title, harm, cause, what it needs, and cases that show it. The first is the plainest.
@@ -174,3 +178,17 @@ def test_repro_of_a_run_writes_a_folder_for_each_finding(tmp_path, monkeypatch):
 def test_repro_of_a_case_needs_a_backend(capsys):
     assert main(["repro", "Relu-14/T=float32/ordinary"]) == 2
     assert "-b" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("case_id", ["Loop-13/V=bool/ordinary", "Loop-13/V=bool/ordinary+later-values"])
+def test_an_edit_that_lets_a_loop_run_away_is_given_up_after_few_iterations(case_id, monkeypatch):
+    draft, steps, step = Draft.of(build_case(case_id)), itertools.count(), Scope.step
+
+    def counted(*arguments):
+        assert next(steps) < 1000
+        return step(*arguments)
+
+    monkeypatch.setattr(Scope, "step", counted)
+    without = {need.name: edit for need, edit in omissions(draft)}
+    assert without["M"](draft).case(case_id) is None
+    assert draft.case(case_id) is not None
