@@ -34,6 +34,8 @@ def _faulty(faults, node, values, producers):
         raise ValueError(f"cannot take the floor of shape {list(y.shape)}")
     if "dies" in faults and node.op == "Ceil" and not inputs[0].size:
         os.abort()
+    if "kills" in faults and node.op == "Sin":
+        os.abort()
     if "saturates" in faults and node.op in ("Add", "Cast") and _is(y, "int8"):
         results[name] = np.full_like(y, 127)
     if "single" in faults and node.op in ("Exp", "Log") and _is(y, "float64"):

@@ -134,6 +134,12 @@ def test_a_fault_of_every_operator_is_one_finding():
     assert (found.title, found.cause) == ("any operator", "went through int32")
 
 
+def test_a_crash_on_the_valid_twin_of_an_invalid_model_joins_the_crash_on_valid_ones():
+    ids = ["Sin-22/T=float32/ordinary", "invalid/Sin-22/T=float32/disallowed-input-int32"]
+    (found,) = findings_of(f"{PLANTED},faults=kills", ids)
+    assert (found.title, found.harm, found.count, found.example.id) == ("Sin", Harm.CRASH, 2, ids[0])
+
+
 def test_show_takes_a_finding(run_file, findings, capsys):
     assert main(["show", str(run_file), findings[3].id]) == 1
     shown = capsys.readouterr().out

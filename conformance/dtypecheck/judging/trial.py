@@ -47,6 +47,7 @@ class Trial:
     rewritten: Rewritten | None = None
     rewriting: Rewriting = NO_REWRITING
     asked: Case | None = None  # the case with its inputs as constants, if the trial is of that
+    is_of_twin: bool = False  # the invalid model was refused, and `failure` is that of its valid twin
 
 
 def try_case(case: Case, backend: Backend, confirm: bool = True) -> Trial:
@@ -193,7 +194,7 @@ def _judge_refusal(asker: Asker) -> Trial:
     if twin is None or (outcome := asker.ask(twin)).status is Status.RAN:
         return Trial(PASSED)
     if outcome.status in (*_FATAL, Status.ABSENT):
-        trial = trial_of(twin, outcome)
+        trial = replace(trial_of(twin, outcome), is_of_twin=True)
         return _reworded(trial, f"on the valid twin of an invalid model, {trial.judgement.detail}")
     detail = "refuses the invalid model, but does not run its valid twin either"
     return Trial(Judgement(Verdict.UNSUPPORTED, detail))

@@ -11,7 +11,7 @@ from ..drafts import Draft
 from ..examining import cause_of
 from ..faults import Blame
 from ..results import Result
-from ..trial import Trial
+from ..trial import Trial, trial_of
 from ..verdicts import Verdict
 from .bystanders import blamed_operators
 from .experiments import Experiments, Specimen
@@ -33,6 +33,9 @@ class Blamer:
 
     def blamed(self, result: Result, case: Case, trial: Trial) -> Result:
         is_theirs = result.verdict.fails() and result.verdict not in (Verdict.UNSTABLE, Verdict.SUITE_ERROR)
+        if trial.is_of_twin and case.twin and trial.failure:
+            case = case.twin
+            trial = trial_of(case, trial.failure)
         if not is_theirs or case.expected is None or self._backend.spec.name == "outputs":
             return result
         case = trial.asked or case
