@@ -1,7 +1,10 @@
 """Stated limits: a model of a few bytes can ask for a terabyte or nest without end."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
 
 from .errors import InvalidInput, TooLarge
 
@@ -12,6 +15,25 @@ MAX_NODES = 1_000_000
 MAX_ITERATIONS = 1_000_000
 
 
+class Limits(NamedTuple):
+    elements: int = MAX_ELEMENTS  # of one tensor
+    iterations: int = MAX_ITERATIONS  # of all the loops of one evaluation
+
+
+_STATED = Limits()
+LIMITS = ContextVar("limits", default=_STATED)
+
+
+@contextmanager
+def within(limits: Limits) -> Iterator[None]:
+    """For an evaluation that is not worth all that the stated limits allow."""
+    before = LIMITS.set(limits)
+    try:
+        yield
+    finally:
+        LIMITS.reset(before)
+
+
 def checked_shape(extents: Sequence[int]) -> tuple[int, ...]:
     """The shape as Python ints, if a tensor of that shape may be allocated."""
     shape = tuple(int(extent) for extent in extents)
@@ -19,6 +41,6 @@ def checked_shape(extents: Sequence[int]) -> tuple[int, ...]:
         raise TooLarge(f"A tensor of rank {len(shape)} is past the limit of {MAX_RANK}.")
     if any(extent < 0 for extent in shape):
         raise InvalidInput(f"The shape {list(shape)} has a negative extent.")
-    if math.prod(extent or 1 for extent in shape) > MAX_ELEMENTS:
-        raise TooLarge(f"A tensor of shape {list(shape)} is past the limit of {MAX_ELEMENTS:,} elements.")
+    if math.prod(extent or 1 for extent in shape) > (most := LIMITS.get().elements):
+        raise TooLarge(f"A tensor of shape {list(shape)} is past the limit of {most:,} elements.")
     return shape

@@ -5,7 +5,7 @@ import pytest
 from dtypecheck.models.subject import Subject
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.errors import TooLarge
-from dtypecheck_reference.interpreter import evaluation
+from dtypecheck_reference.limits import Limits, within
 
 CACHE = """g (float[batch, seq, 4] x, float[batch, past, 4] key, float[batch, total, 1] mask)
     => (float[batch, total, 4] y)
@@ -93,11 +93,10 @@ def test_a_loop_that_may_stop_is_not(save, check):
     assert check(save(loops(1001, "Not(d)")), "-b", "interpreter")[0] == 0
 
 
-def test_loops_that_might_have_stopped_are_counted_together(save, monkeypatch):
+def test_loops_that_might_have_stopped_are_counted_together(save):
     subject = Subject(save(loops(9, "And(d, d)")))
     prepared, inputs = interpreter.prepare(subject.model), subject.data_sets[0].inputs
-    monkeypatch.setattr(evaluation, "MAX_ITERATIONS", 90)
-    assert prepared.run(inputs)[0] == -inputs["x"]
-    monkeypatch.setattr(evaluation, "MAX_ITERATIONS", 89)
-    with pytest.raises(TooLarge, match="iterations in all"):
+    with within(Limits(iterations=90)):
+        assert prepared.run(inputs)[0] == -inputs["x"]
+    with within(Limits(iterations=89)), pytest.raises(TooLarge, match="iterations in all"):
         prepared.run(inputs)

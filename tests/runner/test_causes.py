@@ -7,6 +7,7 @@ import pytest
 from dtypecheck import build_case
 from dtypecheck.judging.causes import explain
 from dtypecheck.judging.grading import judge
+from dtypecheck_reference.interpreter.families import detection
 
 FLT_MAX = float(np.finfo(np.float32).max)
 
@@ -72,3 +73,21 @@ def test_the_cause_is_named_only_when_it_holds(case_id, fault, cause):
         outputs = [fault(case.expected[0].value, *case.feeds.values())]
     assert judge(case.expected, outputs, case.output_names).verdict == "wrong-value"
     assert explain(case, outputs) == cause
+
+
+def test_a_hypothesis_that_makes_a_region_huge_is_given_up(monkeypatch):
+    """Read as numbers, the bits of float16 corners ask for hundreds of millions of samples."""
+    case, sampled = (
+        build_case("RoiAlign-10/T1=float16/with,mode=max,output_height=2,spatial_scale=2.0,arrival=constant"),
+        detection.sampled,
+    )
+    sizes = []
+
+    def counted(x, image, positions, *others):
+        sizes.append(positions[0].value.size)
+        assert sizes[-1] < 2**21
+        return sampled(x, image, positions, *others)
+
+    monkeypatch.setattr(detection, "sampled", counted)
+    assert explain(case, [case.expected[0].value + np.float16(7)]) == ""
+    assert 0 < max(sizes) < 2**21

@@ -14,16 +14,17 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival, Builder, Extents, with_later_runs
 from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.errors import ModelError, Unsupported
-from dtypecheck_reference.interpreter.evaluation import count_iterations, run_node
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.limits import MAX_ITERATIONS, Limits, within
 from dtypecheck_reference.local_functions import inline_local_functions
 from dtypecheck_reference.model import Graph, Node, load_graph, load_model, load_port, opsets_of
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
 from .node_cases import case_of, opsets_for
+from .reach import most_iterations
 
 _PLAIN_SYMBOL = re.compile(r"(?![ds]\d|out\d|unk__)[A-Za-z_]\w*", re.ASCII)  # and none of ours
-_SPARE_ITERATIONS = 100
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Draft:
     functions: tuple[FunctionProto, ...] = ()
     ir_version: int = 0  # the least; only functions ask for one
     extents: Mapping[str, Extents] = field(default_factory=dict)  # as declared or inferred, if `symbolic`
-    most_iterations: int | None = None  # if it has a Loop, since an edit can take away what ends it
+    most_iterations: int = MAX_ITERATIONS
 
     @staticmethod
     def of(case: Case) -> Draft:
@@ -71,11 +72,15 @@ class Draft:
             tuple(case.model.functions),
             case.model.ir_version if case.model.functions else 0,
             _extents_in(case.model) if symbolic else {},
-            _most_iterations(graph, case),
+            most_iterations(case),
         )
 
     def case(self, case_id: str) -> Case | None:
         """None if the edits have made the model invalid, or let a loop run away."""
+        with within(Limits(iterations=self.most_iterations)):
+            return self._case(case_id)
+
+    def _case(self, case_id: str) -> Case | None:
         try:
             used = opsets_for(self.loaded_nodes) if self.nodes else {}
             builder = Builder(used or self.opsets, symbolic=self.symbolic)
@@ -86,29 +91,21 @@ class Draft:
             builder.model.functions.extend(self.functions)
             for domain in dict.fromkeys(function.domain for function in self.functions):
                 builder.model.opset_import.add(domain=domain, version=_version_of(domain, self.functions))
-            later = [
-                {name: feeds.get(name, first) for name, first in builder.feeds.items()}
-                for feeds in self.later
-            ]
-            self._require_an_end(builder.model, [builder.feeds, *later])
             question = builder.finish_if_typed(
                 self.outputs, kinds=[self.kinds.get(name) for name in self.outputs]
             )
             if question is None:
                 return None
             question.model.ir_version = max(question.model.ir_version, self.ir_version)
+            later = [
+                {name: feeds.get(name, first) for name, first in question.feeds.items()}
+                for feeds in self.later
+            ]
             question = with_later_runs(question, later)._replace(threads=self.threads)
             onnx.checker.check_model(question.model, full_check=True)
         except (ModelError, Unsupported, onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
             return None
         return case_of(case_id, load_model(question.model).walk(), question)
-
-    def _require_an_end(self, model: ModelProto, runs: Iterable[Mapping[str, Value]]) -> None:
-        if self.most_iterations:
-            graph = load_model(model)
-            any_extents = replace(graph, inputs=tuple(replace(port, shape=None) for port in graph.inputs))
-            for feeds in runs:
-                count_iterations(any_extents, feeds, self.most_iterations)
 
     def declared(self, name: str) -> Extents:
         """Of a fed tensor. A number stands for any fixed extent, and None for a symbol of its own."""
@@ -192,12 +189,6 @@ class Draft:
     @property
     def tensors(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in self.operands.items() if isinstance(value, np.ndarray)}
-
-
-def _most_iterations(graph: Graph, case: Case) -> int | None:
-    if not case.expected or all(node.op != "Loop" for node in graph.walk()):
-        return None
-    return 2 * max(count_iterations(graph, run.feeds) for run in case.runs) + _SPARE_ITERATIONS
 
 
 def _extents_in(model: ModelProto) -> dict[str, Extents]:

@@ -14,7 +14,7 @@ from ..allowed import Allowance, Allowed
 from ..allowed.stand_ins import ARITHMETIC, STAND_INS, as_stored
 from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
 from ..feeds import bind_feeds, type_of
-from ..limits import MAX_ITERATIONS
+from ..limits import LIMITS
 from ..model import Graph, Node
 from ..signatures import ValueType
 from ..tensors import Value
@@ -28,11 +28,10 @@ class Scope:
     values: Mapping[str, Allowed]
     bounded: bool = True
     steps: Iterator[int] = field(default_factory=itertools.count)  # shared by all the loops of one evaluation
-    most_steps: int | None = None  # if fewer than the stated limit
 
     def step(self, body: Graph, inputs: Sequence[Allowed]) -> list[Allowed]:
         """One iteration of a loop. They are counted together, since nested loops multiply."""
-        if next(self.steps) >= (most := self.most_steps or MAX_ITERATIONS):
+        if next(self.steps) >= (most := LIMITS.get().iterations):
             raise TooLarge(f"The loops do not end within the limit of {most:,} iterations in all.")
         return self.run(body, inputs)
 
@@ -41,7 +40,7 @@ class Scope:
             inputs = dict(zip((port.name for port in graph.inputs), inputs, strict=False))
         local: dict[str, Allowed] = {name: Allowance(array) for name, array in graph.initializers.items()}
         local.update(inputs)
-        inner = Scope(ChainMap(local, self.values), self.bounded, self.steps, self.most_steps)  # type: ignore[arg-type]
+        inner = Scope(ChainMap(local, self.values), self.bounded, self.steps)  # type: ignore[arg-type]
         for node, finished in zip(graph.nodes, graph.last_uses, strict=True):
             operands = [inner.values[name] if name else None for name in node.inputs]
             local.update(zip(node.outputs, evaluate_node(node, operands, inner), strict=False))
@@ -58,9 +57,9 @@ def evaluate(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any], bounded: b
     return outputs
 
 
-def count_iterations(graph: Graph, inputs: Mapping[str, Any], most: int | None = None) -> int:
-    """Of all its loops together. Past `most` it raises TooLarge."""
-    scope = Scope({}, bounded=False, most_steps=most)
+def count_iterations(graph: Graph, inputs: Mapping[str, Any]) -> int:
+    """Of all its loops together."""
+    scope = Scope({}, bounded=False)
     scope.run(graph, {name: certain(value) for name, value in bind_feeds(graph, inputs).items()})
     return next(scope.steps)
 

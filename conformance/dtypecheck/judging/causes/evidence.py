@@ -12,6 +12,7 @@ from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, DType, Kind, dtype_of
 from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.limits import within
 from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
@@ -19,6 +20,7 @@ from ...support.nested import flattened
 from ..altering import altered
 from ..deferred import Alteration, Deferred
 from ..elements import Grade, grade, same_elements
+from ..reach import limits_near
 
 
 class Evidence(NamedTuple):
@@ -71,7 +73,8 @@ class Evidence(NamedTuple):
             if self.rerun_slab:
                 output = self.rerun_slab(alter)
             else:
-                output = flattened(evaluate(load_model(model), feeds, bounded=False))[self.position].value
+                with within(limits_near(self.case)):
+                    output = flattened(evaluate(load_model(model), feeds, bounded=False))[self.position].value
         except Exception:  # altered inputs need not be valid, and a hypothesis must not cost a verdict
             return None
         return output if output is not None and output.shape == self.actual.shape else None

@@ -87,7 +87,7 @@ def roi_align(
 def _aligned(x: Real, image: Array, axes: Sequence[BinSamples], mode: str) -> Real:
     """One region, by row, column and channel."""
     rows, columns = (axis.positions for axis in axes)
-    checked_shape([*rows.value.shape, *columns.value.shape])
+    checked_shape([*rows.value.shape, *columns.value.shape, x.shape[1]])
     pairs = (np.broadcast_arrays(a[:, :, None, None], b) for a, b in zip(rows, columns, strict=True))
     positions = [Positions(*axis) for axis in zip(*pairs, strict=True)]
     beyond = np.max(
