@@ -34,6 +34,8 @@ def _faulty(faults, node, values, producers):
         raise ValueError(f"cannot take the floor of shape {list(y.shape)}")
     if "dies" in faults and node.op == "Ceil" and not inputs[0].size:
         os.abort()
+    if "loop" in faults and node.op == "Loop":
+        results = {name: one[None] for name, one in results.items()}
     if "kills" in faults and node.op == "Sin":
         os.abort()
     if "saturates" in faults and node.op in ("Add", "Cast") and _is(y, "int8"):
@@ -45,6 +47,8 @@ def _faulty(faults, node, values, producers):
 
 def prepare(model, device="CPU", faults=""):
     faults, graph = faults.split("+"), load_model(model)
+    if "functions" in faults and model.functions:
+        raise ValueError(f"cannot bind the attributes of {model.functions[0].name!r}")
     sound = interpreter.prepare(model)
     producers = {name: node.op for node in graph.nodes for name in node.outputs}
     fed = [port.name for port in graph.inputs if port.name not in graph.initializers]

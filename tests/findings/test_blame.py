@@ -140,6 +140,19 @@ def test_a_crash_on_the_valid_twin_of_an_invalid_model_joins_the_crash_on_valid_
     assert (found.title, found.harm, found.count, found.example.id) == ("Sin", Harm.CRASH, 2, ids[0])
 
 
+def test_an_error_on_local_functions_is_one_finding_whatever_they_hold():
+    ids = [f"graphs/{name}/T=float32/ordinary+function-defaults" for name in ("RNN-14", "Transpose-25")]
+    ids.append("graphs/product/float32,gemm-transposed/constant+function-defaults")
+    (found,) = findings_of(f"{PLANTED},faults=functions", ids)
+    assert (found.count, found.only) == (3, ["only with a local function"])
+
+
+def test_a_faulty_loop_takes_the_blame_from_the_nodes_in_it():
+    ids = [f"graphs/{name}/T=float32/ordinary+loop-once" for name in ("Conv-11", "Softmax-13")]
+    (found,) = findings_of(f"{PLANTED},faults=loop", ids)
+    assert found.title == "Loop"
+
+
 def test_show_takes_a_finding(run_file, findings, capsys):
     assert main(["show", str(run_file), findings[3].id]) == 1
     shown = capsys.readouterr().out

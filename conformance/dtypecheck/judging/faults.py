@@ -32,6 +32,7 @@ class Trigger(enum.StrEnum):
     SYMBOLS = "symbols"
     LATER_RUN = "later-run"
     THREADS = "threads"
+    FUNCTION = "function"  # the nodes work once they are inlined
 
 
 class Need(NamedTuple):

@@ -27,6 +27,7 @@ _PHRASES = {
     Trigger.SYMBOLS: "symbolic extents",
     Trigger.LATER_RUN: "an earlier run of the session",
     Trigger.THREADS: "several threads",
+    Trigger.FUNCTION: "a local function",
 }
 
 

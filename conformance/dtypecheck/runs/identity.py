@@ -39,6 +39,8 @@ def identity(result: Result) -> tuple[object, ...]:
     blame = blame_of(result)
     if blame.is_everywhere:
         return str(blame.verdict), blame.cause, blame.message, blame.names(Trigger.TYPE)
+    if blame.names(Trigger.FUNCTION):
+        return "function", str(blame.verdict), blame.message or tuple(sorted(set(blame.ops)))
     if len(blame.ops) > 1:
         return _of_several_nodes(blame)
     if blame.verdict in WRONG_RESULTS:

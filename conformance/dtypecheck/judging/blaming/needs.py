@@ -31,6 +31,8 @@ def history_needs(experiments: Experiments) -> Iterator[Need]:
 
 
 def other_needs(experiments: Experiments) -> Iterator[Need]:
+    if experiments.draft.functions and experiments.cure(experiments.draft.inlined()):
+        yield Need(Trigger.FUNCTION)
     yield from _values(experiments)
     for trigger, edit in (
         (Trigger.EMPTY, plain_tensors.without_empty_tensors),

@@ -26,7 +26,7 @@ _NOT_COMMUTATIVE = ("Sub", "Div", "Pow")
 
 def omissions(draft: Draft) -> list[tuple[Need, Callable[[Draft], Draft]]]:
     """Of the attributes that are not at their default and, of a single node, the optional inputs."""
-    is_single = len(draft.nodes) == 1
+    is_single = len(draft.nodes) == 1 and not draft.functions
     edits: dict[str, tuple[Need, Callable[[Draft], Draft]]] = {}
     for node in draft.loaded_nodes:
         for attribute in node.proto.attribute:
@@ -61,9 +61,9 @@ def _without(node: NodeProto, name: str) -> NodeProto:
 
 
 def _without_input(draft: Draft, position: int) -> Draft:
-    node = deepcopy(draft.nodes[0])
+    node, fewest = deepcopy(draft.nodes[0]), draft.loaded_nodes[0].signature.schema.min_input
     node.input[position] = ""
-    while node.input and not node.input[-1]:
+    while len(node.input) > fewest and not node.input[-1]:
         node.input.pop()
     return replace(draft, nodes=(node,)).pruned()
 
