@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -211,3 +212,10 @@ def test_an_edit_that_lets_a_loop_run_away_is_given_up_after_few_iterations(case
     without = {need.name: edit for need, edit in omissions(draft)}
     assert without["M"](draft).case(case_id) is None
     assert draft.case(case_id) is not None
+
+
+def test_a_part_that_starts_from_an_empty_sequence_of_no_known_type_is_no_case():
+    draft = Draft.of(build_case("SequenceLength-11/S=seq.float32/mixed"))
+    (name,) = draft.operands
+    assert draft.with_operands({name: []}).case("typed") is not None
+    assert replace(draft, kinds={}).with_operands({name: []}).case("untyped") is None

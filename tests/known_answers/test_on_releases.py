@@ -29,6 +29,9 @@ KEYWORDS = {
     "quickgelu-fusion-double": "activation/float64,quick-gelu",
     "reducesum-noop-axes-omitted": "T=float32/noop-axes-omitted",
 }
+# The spec leaves the answer open, but rules out what this release gives: 2^64 - 1 for 77 shifted right,
+# where BitShift-11 says that the value decreases.
+WRONG_BY_EVERY_READING = {("openvino==2026.5.1", "bitshift-uint64-by-width")}
 PAIRS = sorted((release, folder) for folder in FOLDERS for release in about(folder)["fails_on"])
 
 
@@ -47,8 +50,9 @@ def test_a_release_fails_only_where_the_spec_rules_its_answer_out(release, folde
     facts, backend = about(folder), backend_for(release)
     subject, strict = Subject(folder), facts.get("is_a_refusal", False)
     report = CheckReport.of(subject.parts([backend]))
-    assert report.exit_status(strict) == (facts["spec"] != "ambiguous"), report.results
-    if facts["spec"] != "ambiguous":
+    is_wrong = facts["spec"] != "ambiguous" or (release, folder.name) in WRONG_BY_EVERY_READING
+    assert report.exit_status(strict) == is_wrong, report.results
+    if is_wrong:
         keyword = KEYWORDS.get(folder.name, "")
         dtypes, suites = ((), ()) if keyword else (tuple(facts["dtypes"][:1]), ("ops",))
         selection = Selection(tuple(node.op for node in subject.graph.nodes), dtypes, suites, keyword=keyword)

@@ -7,6 +7,8 @@ import numpy as np
 import onnx.parser
 import pytest
 
+from dtypecheck import Verdict
+from dtypecheck.judging.grading import judge
 from dtypecheck_generators import Selection, build_case, coverage, select
 from dtypecheck_reference.errors import InvalidInput, InvalidModel, ModelError, Unsupported
 from dtypecheck_reference.signatures import domain_for, operator_versions
@@ -205,3 +207,11 @@ def test_maps_go_in_and_out_as_dicts(implementation):
 def test_bad_models_and_inputs_are_refused(implementation, node):
     with pytest.raises(ModelError):
         node.run(implementation)
+
+
+def test_the_scores_of_one_example_may_be_a_vector_but_not_other_values():
+    case = build_case("ai.onnx.ml.LinearRegressor-1/T=float32/vector")
+    row = case.expected[0].value
+    verdicts = [judge(case.expected, [y], ["Y"]).verdict for y in (row, row[0], row + 1, row[0] + 1)]
+    assert verdicts[:2] == [Verdict.PASS, Verdict.UNSPECIFIED]
+    assert all(verdict.fails() for verdict in verdicts[2:])

@@ -14,6 +14,7 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.builder import Arrival, Builder, Extents, with_later_runs
 from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.limits import MAX_ITERATIONS, Limits, within
 from dtypecheck_reference.local_functions import inline_local_functions
@@ -85,7 +86,9 @@ class Draft:
             used = opsets_for(self.loaded_nodes) if self.nodes else {}
             builder = Builder(used or self.opsets, symbolic=self.symbolic)
             for name, value in self.operands.items():
-                builder.operand(value, self.arrivals[name], name, self.kinds.get(name))
+                if (kind := self.kinds.get(name) or type_of(value)) is None:  # an empty sequence cut loose
+                    return None
+                builder.operand(value, self.arrivals[name], name, kind)
             self._name_extents(builder.model.graph)
             builder.model.graph.node.extend(self.nodes)
             builder.model.functions.extend(self.functions)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...allowed import Allowance, Real
+from ...allowed import Allowance, Real, Reason, carry
 from ...errors import InvalidInput
 from ...ml_attributes import class_labels
 from ...model import Node
@@ -27,9 +27,12 @@ def _scores(x: Real, rows: int | None, node: Node) -> Real:
     return products.accumulated(weights(node, "intercepts", 1, products.shape[1]), x.shape[1])
 
 
-@operator("ai.onnx.ml.LinearRegressor", SCORES)
+@operator("ai.onnx.ml.LinearRegressor", SCORES, unspecified="from a vector, a vector of scores")
 def linear_regressor(x: Allowance, *, targets: int, node: Node, scope: Scope, **_: object) -> Allowance:
-    return settled(transformed(_scores(examples(x, scope), targets, node), node))
+    scores = settled(transformed(_scores(examples(x, scope), targets, node), node))
+    if len(x.shape) > 1:
+        return scores
+    return scores.or_else(carry(lambda part: part[0], scores), Reason.CONVENTION)
 
 
 @operator(
