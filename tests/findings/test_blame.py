@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -152,6 +153,13 @@ def test_a_faulty_loop_takes_the_blame_from_the_nodes_in_it():
     ids = [f"graphs/{name}/T=float32/ordinary+loop-once" for name in ("Conv-11", "Softmax-13")]
     (found,) = findings_of(f"{PLANTED},faults=loop", ids)
     assert found.title == "Loop"
+
+
+def test_an_update_of_a_baseline_writes_one_entry_for_each_finding(run_file, findings, tmp_path):
+    path = tmp_path / "known.toml"
+    assert main(["show", str(run_file), "--baseline", str(path), "--update-baseline"]) == 0
+    reasons = [entry["reason"] for entry in tomllib.loads(path.read_text(encoding="utf-8"))["known"]]
+    assert sorted(reason.partition(":")[0] for reason in reasons) == sorted(one.title for one in findings)
 
 
 def test_show_takes_a_finding(run_file, findings, capsys):

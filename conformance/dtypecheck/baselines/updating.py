@@ -6,7 +6,8 @@ import dataclasses
 
 from ..judging.verdicts import Verdict
 from ..runs import Result, Run, RunBackend
-from ..runs.identity import fault_of
+from ..runs.findings import Finding
+from ..runs.identity import fault_of, identity
 from ..support.errors import UsageError
 from ..support.text import printable
 from .assessment import Assessment, conclusion_of
@@ -70,19 +71,19 @@ class _Update:
         return cells, {case_id for case_id in unsupported if cell_of(case_id) in cells}
 
     def _add_known(self, gaps: set[str]) -> None:
-        groups: dict[object, tuple[str, list[str], Verdict]] = {}
+        groups: dict[tuple[Verdict, object], list[Result]] = {}
         listable = [verdict for verdict in Verdict if verdict.fails(self._assessment.strict)]
         for result in self._assessment.run.results(self._backend.label, {*listable, Verdict.UNSUPPORTED}):
             standing = self._assessment.standing(result)
             if standing in (Standing.NEW, Standing.LOST) or (
                 result.id in gaps and standing is not Standing.KNOWN
             ):
-                written = self._written_reason(result)
-                key, case_id = (result.verdict, written or (result.case.subject, fault_of(result))), result.id
-                if result.verdict is Verdict.UNSTABLE:  # the next run may show it on any other case
-                    key, case_id = (result.verdict, ""), "*"
-                groups.setdefault(key, (written or _reason(result), [], result.verdict))[1].append(case_id)
-        for reason, ids, verdict in groups.values():
+                written = "" if result.verdict is Verdict.UNSTABLE else self._written_reason(result)
+                groups.setdefault((result.verdict, written or _kind(result)), []).append(result)
+        for (verdict, _), results in groups.items():
+            reason = self._written_reason(results[0]) or _reason(Finding(results))
+            # The next run may show an unstable case's fault on any other.
+            ids = ["*"] if verdict is Verdict.UNSTABLE else [result.id for result in results]
             self._text.add(
                 "known", dataclasses.replace(self._blank, reason=reason, kinds=(verdict.value,)), ids
             )
@@ -98,6 +99,14 @@ class _Update:
         return ""
 
 
-def _reason(result: Result) -> str:
-    fault = " ".join((result.cause or result.detail or result.verdict).split())
-    return printable(f"{result.case.subject}: {fault}", _LONGEST_REASON)
+def _kind(result: Result) -> object:
+    """What shares an entry: a finding, or a gap in support that is declined in the same words."""
+    if result.verdict is Verdict.UNSTABLE:
+        return ()
+    return (fault_of(result),) if result.verdict is Verdict.UNSUPPORTED else identity(result)
+
+
+def _reason(finding: Finding) -> str:
+    example = finding.example
+    fault = " ".join((example.cause or example.detail or example.verdict).split())
+    return printable(f"{finding.title}: {fault}", _LONGEST_REASON)
