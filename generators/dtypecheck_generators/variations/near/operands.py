@@ -189,7 +189,8 @@ def _revalued(old: Array, kind: str) -> Array:
     if dtype is BOOL:
         return np.asarray(_VALUES[kind][0](old))
     if dtype.is_float:
-        return np.asarray(as_dtype(_VALUES[kind][0](widened(old).astype(np.float64)), dtype))
+        with np.errstate(over="ignore"):  # the fuzzer's operands reach the limits of float64
+            return np.asarray(as_dtype(_VALUES[kind][0](widened(old).astype(np.float64)), dtype))
     exact = _VALUES[kind][0](np.array(widened(old).reshape(-1).tolist(), object))
     return as_dtype([min(max(n, dtype.min), dtype.max) for n in exact], dtype).reshape(old.shape)
 

@@ -55,7 +55,7 @@ def split_(
 @operator("DepthToSpace")
 def depth_to_space(x: Data, *, blocksize: int, mode: str = "DCR") -> Array:
     batch, channels, height, width = _image_shape(x, blocksize, mode)
-    depth = channels // blocksize**2
+    depth = _whole_blocks(channels, blocksize**2)
     if mode == "DCR":
         blocks = np.moveaxis(x.reshape(batch, blocksize, blocksize, depth, height, width), 3, 1)
     else:
@@ -66,10 +66,17 @@ def depth_to_space(x: Data, *, blocksize: int, mode: str = "DCR") -> Array:
 @operator("SpaceToDepth")
 def space_to_depth(x: Data, *, blocksize: int, mode: str = "DCR") -> Array:
     batch, depth, height, width = _image_shape(x, blocksize, mode)
-    rows, columns = height // blocksize, width // blocksize
+    rows, columns = _whole_blocks(height, blocksize), _whole_blocks(width, blocksize)
     blocks = x.reshape(batch, depth, rows, blocksize, columns, blocksize)
     blocks = np.moveaxis(blocks, (3, 5), (1, 2) if mode == "DCR" else (2, 3))
     return blocks.reshape(batch, depth * blocksize**2, rows, columns)
+
+
+def _whole_blocks(extent: int, size: int) -> int:
+    """A reshape would not object if the tensor is empty."""
+    if extent % size:
+        raise InvalidInput(f"An extent of {extent} is no whole number of blocks of {size}.")
+    return extent // size
 
 
 def _image_shape(x: Array, blocksize: int, mode: str) -> tuple[int, ...]:
