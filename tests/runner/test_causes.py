@@ -77,11 +77,10 @@ def test_the_cause_is_named_only_when_it_holds(case_id, fault, cause):
 
 def test_a_hypothesis_that_makes_a_region_huge_is_given_up(monkeypatch):
     """Read as numbers, the bits of float16 corners ask for hundreds of millions of samples."""
-    case, sampled = (
-        build_case("RoiAlign-10/T1=float16/with,mode=max,output_height=2,spatial_scale=2.0,arrival=constant"),
-        detection.sampled,
+    case = build_case(
+        "RoiAlign-10/T1=float16/with,mode=max,output_height=2,spatial_scale=2.0,arrival=constant"
     )
-    sizes = []
+    sampled, sizes = detection.sampled, []
 
     def counted(x, image, positions, *others):
         sizes.append(positions[0].value.size)

@@ -71,17 +71,17 @@ class _Update:
         return cells, {case_id for case_id in unsupported if cell_of(case_id) in cells}
 
     def _add_known(self, gaps: set[str]) -> None:
-        groups: dict[tuple[Verdict, object], list[Result]] = {}
+        groups: dict[tuple[Verdict, object], tuple[str, list[Result]]] = {}
         listable = [verdict for verdict in Verdict if verdict.fails(self._assessment.strict)]
         for result in self._assessment.run.results(self._backend.label, {*listable, Verdict.UNSUPPORTED}):
             standing = self._assessment.standing(result)
             if standing in (Standing.NEW, Standing.LOST) or (
                 result.id in gaps and standing is not Standing.KNOWN
             ):
-                written = "" if result.verdict is Verdict.UNSTABLE else self._written_reason(result)
-                groups.setdefault((result.verdict, written or _kind(result)), []).append(result)
-        for (verdict, _), results in groups.items():
-            reason = self._written_reason(results[0]) or _reason(Finding(results))
+                written = self._written_reason(result)
+                groups.setdefault((result.verdict, _kind(result, written)), (written, []))[1].append(result)
+        for (verdict, _), (written, results) in groups.items():
+            reason = written or _reason(Finding(results))
             # The next run may show an unstable case's fault on any other.
             ids = ["*"] if verdict is Verdict.UNSTABLE else [result.id for result in results]
             self._text.add(
@@ -99,10 +99,12 @@ class _Update:
         return ""
 
 
-def _kind(result: Result) -> object:
-    """What shares an entry: a finding, or a gap in support that is declined in the same words."""
+def _kind(result: Result, written: str) -> object:
+    """What shares an entry: a written reason, a finding, or a gap that is declined in the same words."""
     if result.verdict is Verdict.UNSTABLE:
         return ()
+    if written:
+        return written
     return (fault_of(result),) if result.verdict is Verdict.UNSUPPORTED else identity(result)
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, DType, Kind, dtype_of
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.limits import within
+from dtypecheck_reference.limits import Limits, within
 from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
@@ -23,7 +23,8 @@ from ..elements import Grade, grade, same_elements
 from ..reach import limits_near
 
 
-class Evidence(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Evidence:
     """The first output tensor that has a wrong element; of a large one, the first such slab."""
 
     case: Case
@@ -56,6 +57,10 @@ class Evidence(NamedTuple):
         reason = self.allowance.open_codes
         return np.ones(self.actual.shape, np.bool_) if reason is None else np.asarray(reason == 0)
 
+    @cached_property
+    def _limits(self) -> Limits:
+        return limits_near(self.case)
+
     def input_dtypes(self) -> set[DType]:
         return set(map(dtype_of, flattened(self.case.operands.values())))
 
@@ -73,7 +78,7 @@ class Evidence(NamedTuple):
             if self.rerun_slab:
                 output = self.rerun_slab(alter)
             else:
-                with within(limits_near(self.case)):
+                with within(self._limits):
                     output = flattened(evaluate(load_model(model), feeds, bounded=False))[self.position].value
         except Exception:  # altered inputs need not be valid, and a hypothesis must not cost a verdict
             return None
