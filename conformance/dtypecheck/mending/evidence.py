@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dtypecheck_reference.dtypes import dtype_of
-from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.model import Graph
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.outcomes import Status
 from ..judging.elements import same_elements
-from ..models.batches import BatchSearch
 from ..models.drift import Trail, agrees, largest_difference
 from ..models.flow import random_values, sizing_values
-from ..models.growth import Layout
 from ..models.pieces import Anatomy
 from ..models.specimens import Specimen
 from ..support.nested import flattened
-
-ROWS = 5
 
 
 class Disagreement(Exception):
@@ -82,39 +76,6 @@ def same_outputs(old: Sequence[Specimen], new: Sequence[Specimen]) -> Closeness:
                     wanted = wanted.astype(np.float16)
             closeness.add(name, wanted, value, after.precisions[name])
     return closeness
-
-
-def same_rows(
-    old: Specimen, new: Specimen, search: BatchSearch, are_alike: bool
-) -> tuple[Specimen, Closeness]:
-    """Each row of a new batch, which is also given, against the old model's run at its own size."""
-    size, count = search.size, ROWS + 2 * (search.size == ROWS)
-    blocks = [old.varied(search.batched, 0 if are_alike else n) for n in range(math.ceil(count / size))]
-    batch = new.with_inputs({x: np.concatenate([one[x] for one in blocks])[:count] for x in search.batched})
-    try:
-        together, closeness = outputs_of(batch), Closeness(old.graph)
-    except InvalidInput as error:
-        raise Disagreement(f"a batch of {count} does not run: {str(error).rstrip('.')}") from None
-    for number, block in enumerate(blocks):
-        for name, alone in outputs_of(old.with_inputs(block)).values.items():
-            layout, value, precision = (
-                search.layouts.get(name),
-                together.values[name],
-                together.precisions[name],
-            )
-            if layout is None:
-                closeness.add(name, alone, value, precision)
-                continue
-            rows = _rows(name, layout, value, count)[number * size :]
-            for n, pair in enumerate(zip(_rows(name, layout, alone, size), rows, strict=False)):
-                closeness.add(name, *pair, precision, f"row {number * size + n} of ")
-    return batch, closeness
-
-
-def _rows(name: str, layout: Layout, value: Value, count: int) -> Sequence[Value]:
-    if not isinstance(value, np.ndarray) or value.shape[layout.axis] % (count * layout.lead):
-        raise Disagreement(f"the output {name!r} does not have {count} rows")
-    return layout.rows(value, count)
 
 
 def on_backend(specimen: Specimen, wanted: Outputs, backend: Backend) -> str:

@@ -16,7 +16,6 @@ from dtypecheck_reference.limits import MAX_RANK
 from dtypecheck_reference.local_functions import inline_local_functions
 
 from ..backends import Backend, BackendSpec
-from ..models.batches import BatchSearch
 from ..models.computing import Computer
 from ..models.editing import copy_of
 from ..models.foreign import load_any_model
@@ -32,9 +31,9 @@ from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.files import check_writable, replacing
 from ..support.text import counted
-from . import freeing
+from .batch_size import free_batch_size
 from .changes import Item, Mending
-from .evidence import Disagreement, on_backend, outputs_of, same_outputs, same_rows
+from .evidence import Disagreement, on_backend, outputs_of, same_outputs
 from .halves import all_in_float32, has_float16, keep_in_float32, with_float32
 from .replacing import rename_numbers, replace_obstacles
 from .sentinels import clamp_sentinels
@@ -135,8 +134,8 @@ class _Workshop:
             report.notes.append(Item("sentinel", one.name, detail))
         for original in self._originals if has_float16(self._originals[0]) else ():
             keep_in_float32(original.with_model(self._model), report)
-        if free_batch:
-            self._free_batch()
+        if free_batch and (batch := free_batch_size(self._specimens()[0], report)):
+            self._batch, self._model = batch, batch.model
         if self._backends:
             replace_obstacles(self._specimens()[0], self._backends, report)
         report.not_mended = list(dict.fromkeys(report.not_mended))
@@ -151,33 +150,6 @@ class _Workshop:
     def _specimens(self) -> list[Specimen]:
         first = self._originals[0].with_model(self._model)
         return [replace(first, data=original.data) for original in self._originals]
-
-    def _free_batch(self) -> None:
-        """All or nothing: a model that takes a batch and gives wrong rows is worse than one that refuses."""
-        report, old = self._report, self._specimens()[0]
-        search = BatchSearch(old)
-        search.run()
-        if obstacles := freeing.obstacles(old, search):
-            report.not_mended += obstacles
-            return
-        model = copy_of(self._model)
-        changes = freeing.free_batch(old.with_model(model), search)
-        # Its scale comes from the whole batch by design, so only equal rows can be compared.
-        are_alike = bool(search.mixing) and all("DynamicQuantize" in node.op for node in search.mixing)
-        try:
-            self._batch, closeness = same_rows(old, old.with_model(model), search, are_alike)
-        except Disagreement as error:
-            cause = f"; rows affect one another at {search.mixing[0]}" if search.mixing else ""
-            report.not_mended.append(Item("batch", "", f"the batch size is left as it was: {error}{cause}"))
-            return
-        self._model = model
-        report.changes += changes
-        count = len(self._batch.data.inputs[search.batched[0]])  # type: ignore[arg-type]
-        rows = f"each of {count} {'equal' if are_alike else 'different'} rows in one batch"
-        report.evidence.append(f"{rows} gets what it got at batch size {search.size}, {closeness}")
-        if are_alike:
-            detail = f"the rows of a batch share the scale that {search.mixing[0]} finds"
-            report.notes.append(Item("batch", "", detail))
 
     def _compared(self) -> str:
         kinds, old = {change.kind for change in self._report.changes}, list(self._originals)
