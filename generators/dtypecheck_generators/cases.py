@@ -87,6 +87,7 @@ class Case:
     edition: int = 1
     later: tuple[Rerun, ...] = ()
     threads: int = 1
+    by_spread: bool = False  # `expected` is the graph's spread, which no carried bounds may widen
 
     @staticmethod
     def of(entry: Entry, question: Question, edition: int = 1) -> Case:

@@ -34,11 +34,15 @@ def within(limits: Limits) -> Iterator[None]:
         LIMITS.reset(before)
 
 
+def check_rank(rank: int) -> None:
+    if rank > MAX_RANK:
+        raise TooLarge(f"A tensor of rank {rank} is past the limit of {MAX_RANK}.")
+
+
 def checked_shape(extents: Sequence[int]) -> tuple[int, ...]:
     """The shape as Python ints, if a tensor of that shape may be allocated."""
     shape = tuple(int(extent) for extent in extents)
-    if len(shape) > MAX_RANK:
-        raise TooLarge(f"A tensor of rank {len(shape)} is past the limit of {MAX_RANK}.")
+    check_rank(len(shape))
     if any(extent < 0 for extent in shape):
         raise InvalidInput(f"The shape {list(shape)} has a negative extent.")
     if math.prod(extent or 1 for extent in shape) > (most := LIMITS.get().elements):

@@ -24,6 +24,7 @@ from .process import WorkerLost, WorkerProcess
 from .queries import described
 from .replies import outcome_from, printable
 from .rewriting.running import outcome_of
+from .saved import SavedModel
 from .spec import BackendSpec
 
 _DEFAULT_MEMORY_MB = 4096
@@ -56,6 +57,7 @@ class Backend:
         self.workers_started = self.requests = 0
         self.skipped: Sequence[str] = ()  # the passes that a rewriter is to leave out
         self.case_id = ""  # of the case that is being asked, by which returned outputs are found
+        self.saved: SavedModel | None = None  # whenever it is given this model, it loads it from its file
         self._folders: Program | Returned | None = None  # in place of a worker
         self._launch: Launch | None = None
         self._info: BackendInfo | None = None
@@ -102,12 +104,12 @@ class Backend:
         if not self._carries_maps and has_maps(model):
             return _NO_MAPS
         if worker.shared is None:
-            requests = _load_frame(_ONE_SHOT, model, optimize) + _run_frame(worker, _ONE_SHOT, feeds)
+            requests = self._load_frame(_ONE_SHOT, model, optimize) + _run_frame(worker, _ONE_SHOT, feeds)
             return _exchange(worker, requests + _RELEASE_ONE_SHOT, PHASES)
         payload = Payload()
         payload.add(model)
         request = {"op": "execute", "session": _ONE_SHOT, "optimize": optimize, "model_size": len(model)}
-        request["feeds"] = described(feeds, payload)
+        request |= {"feeds": described(feeds, payload), **self._file_of(model)}
         outcome = _exchange(worker, worker.frame_with(request, payload), ("run",))
         return replace(outcome, phase=PHASES[worker.shared.phase[0] % 3]) if worker.is_closed else outcome
 
@@ -119,6 +121,8 @@ class Backend:
             return self._rewrite(model, runs, self.rewriter)
         if self._folders:
             self.workers_started += 1  # each model has a process of its own
+            if isinstance(self._folders, Program):
+                return self._folders.answer(model, runs, self._saved_as(model))
             return self._folders.answer(self.case_id, model, runs)
         if len(runs) == 1 and threads == 1:
             return self.execute(model, runs[0], optimize=optimize)
@@ -145,6 +149,18 @@ class Backend:
         if self._worker is not None:
             self._worker = None
             self._finalizer()
+
+    def _saved_as(self, model: bytes) -> SavedModel | None:
+        return self.saved if self.saved and self.saved.holds(model) else None
+
+    def _file_of(self, model: bytes) -> dict[str, object]:
+        return {"file": saved.description()} if (saved := self._saved_as(model)) else {}
+
+    def _load_frame(self, session: int, model: bytes, optimize: bool, threads: int = 1) -> list[Any]:
+        payload = Payload()
+        payload.add(model)
+        request = {"op": "load", "session": session, "optimize": optimize, "threads": threads}
+        return frame_parts(request | self._file_of(model), payload)
 
     def _rewrite(self, model: bytes, runs: Sequence[Mapping[str, Value]], tool: RewriterInfo) -> Outcome:
         try:
@@ -228,7 +244,7 @@ class Session:
 
     def __init__(self, backend: Backend, number: int, model: bytes, optimize: bool, threads: int) -> None:
         self._backend, self._number, self._model = backend, number, model
-        self._load = _load_frame(number, model, optimize, threads)
+        self._load = backend._load_frame(number, model, optimize, threads)
         self._loaded_in: WorkerProcess | None = None
 
     def __enter__(self) -> Self:
@@ -261,12 +277,6 @@ class Session:
 
     def close(self) -> None:
         self.release()
-
-
-def _load_frame(session: int, model: bytes, optimize: bool, threads: int = 1) -> list[Any]:
-    payload = Payload()
-    payload.add(model)
-    return frame_parts({"op": "load", "session": session, "optimize": optimize, "threads": threads}, payload)
 
 
 def _run_frame(worker: WorkerProcess, session: int, feeds: Mapping[str, Value]) -> list[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,6 +53,11 @@ class BackendSpec:
         if at:
             _check_version(runtime, version, options)
         return cls(text, name, version or None, tuple(options.items()), runtime)
+
+
+def specs_of(texts: str | Iterable[str]) -> list[BackendSpec]:
+    """Parses one backend or several, and drops repetitions."""
+    return [BackendSpec.parse(text) for text in dict.fromkeys([texts] if isinstance(texts, str) else texts)]
 
 
 def split_options(text: str) -> list[str]:

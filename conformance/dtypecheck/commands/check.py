@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from ..judging.conclusions import INTERRUPTED
-from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.files import check_distinct, write_json
 from ..support.text import command_line
 from ..terminal.ending import conclude, last_line
@@ -48,7 +48,7 @@ def command(
         with progress_bar() as progress:
             report = check(
                 model,
-                backend or DEFAULT_BACKENDS,
+                backend or None,
                 inputs=inputs or (),
                 dims=model_options.dims(dim),
                 seed=seed,

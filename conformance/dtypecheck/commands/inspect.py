@@ -1,13 +1,14 @@
 from __future__ import annotations
 
 import dataclasses
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..judging.verdicts import Verdict
-from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.files import check_distinct, write_json
 from ..support.text import command_line, counted, listed, printable
 from ..terminal.ending import conclude
@@ -38,7 +39,7 @@ def command(
 
     check_distinct([json], [model])
     dims = model_options.dims(dim)
-    found = inspect(model, backend or DEFAULT_BACKENDS, inputs=inputs or (), dims=dims, timeout=timeout)
+    found = inspect(model, backend or None, inputs=inputs or (), dims=dims, timeout=timeout)
     if json:
         facts = dataclasses.asdict(found)
         uses = facts.pop("uses")
@@ -54,10 +55,17 @@ def command(
 
 
 def _lines(found: Inspection, target: Sequence[str], most: int | None) -> Iterator[str]:
-    for backend in dict.fromkeys(use.backend for use in found.uses):
+    for backend in dict.fromkeys([use.backend for use in found.uses] + [one.backend for one in found.graphs]):
         yield from _backend_lines(
             backend, [use for use in found.uses if use.backend == backend], target, most
         )
+        for graph in (graph for graph in found.blocked_graphs if graph.backend == backend):
+            yield f"  {graph.verdict:<12} the whole model"
+            yield from textwrap.wrap(
+                graph.detail, 160, initial_indent="    ", subsequent_indent="    ", max_lines=4
+            )
+            if graph.verdict.fails():
+                yield f"    {command_line('dtypecheck', 'repro', *target, '-b', backend, '-o', 'repro')}"
     if found.not_covered:
         yield f"Not judged, for want of a standard or a case: {listed(found.not_covered, 20)}"
     yield counted(len(found.conflicts), "type conflict")

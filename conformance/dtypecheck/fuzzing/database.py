@@ -50,7 +50,7 @@ class Database:
 def read_case(folder: Path) -> Case:
     """What the spec allows is worked out anew: the stored outputs are only the conventional ones."""
     try:
-        model = read_model(folder)
+        model = read_model(folder).model
         graph = load_model(model)
         runs = [dict(data.inputs) for data in read_data_sets(folder, model)] or [{}]
         (feeds, expected), *later = (Rerun(feeds, tuple(evaluate(graph, feeds))) for feeds in runs)

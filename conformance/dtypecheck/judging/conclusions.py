@@ -19,6 +19,7 @@ class Conclusion:
     # The backends that ran no case. With each, its own words if it runs no trivial model either.
     idle: Mapping[str, str] = field(default_factory=dict)
     stopped: str = ""  # why it ended early
+    not_run: Sequence[str] = ()  # the backends that do not run a user's whole model
 
     @property
     def exit_status(self) -> int:
@@ -40,7 +41,11 @@ class Conclusion:
     def word(self) -> str:
         if self.stopped or not self.complete:
             return "STOPPED EARLY" if self.stopped else "INCOMPLETE"
-        return "FAILED" if self.fails or self.own_faults else "NOT TESTED" if self.idle else "OK"
+        return "FAILED" if self.fails or self.own_faults else "NOT TESTED" if self.is_untested else "OK"
+
+    @property
+    def is_untested(self) -> bool:
+        return bool(self.idle or self.not_run)
 
     @property
     def summary(self) -> str:
@@ -49,4 +54,5 @@ class Conclusion:
             *[f"{counted(self.own_faults, 'fault')} of dtypecheck itself"] * bool(self.own_faults),
         ]
         idle = f"no case ran on {listed(self.idle, 4)}" if self.idle else ""
-        return "; ".join(filter(None, [", ".join(parts), idle, self.stopped]))
+        not_run = f"the whole model did not run on {listed(self.not_run, 4)}" if self.not_run else ""
+        return "; ".join(filter(None, [", ".join(parts), not_run, idle, self.stopped]))

@@ -13,7 +13,7 @@ from ..support.errors import UsageError
 from .causes import explain
 from .grading import judge
 from .results import Result, StoredCase
-from .trial import Trial, by_run, try_case
+from .trial import Trial, by_run, try_case, try_once
 from .verdicts import Judgement, Verdict
 
 
@@ -22,10 +22,10 @@ class Examined(NamedTuple):
     trial: Trial  # with the outputs, which a result does not hold on to
 
 
-def examine(case: Case, backend: Backend, confirm: bool = True) -> Examined:
-    """A slip of our own becomes a `suite-error`, and costs only this case."""
+def examine(case: Case, backend: Backend, confirm: bool = True, once: bool = False) -> Examined:
+    """A slip of our own becomes a `suite-error`, and costs only this case. For `once`, see `try_once`."""
     try:
-        trial = try_case(case, backend, confirm)
+        trial = try_once(case, backend) if once else try_case(case, backend, confirm)
         return Examined(result_of(case, str(backend.spec), trial), trial)
     except UsageError:  # the backend does not start, so no other case could be judged either
         raise
@@ -54,7 +54,7 @@ def result_of(case: Case, backend: str, trial: Trial) -> Result:
 
 def cause_of(case: Case, trial: Trial) -> str:
     """Of the first run that has a wrong value."""
-    if trial.judgement.verdict is not Verdict.WRONG_VALUE or trial.outputs is None:
+    if trial.judgement.verdict is not Verdict.WRONG_VALUE or trial.outputs is None or case.by_spread:
         return ""
     for run, got, names in by_run(trial.judged_as or case, trial.outputs):
         if not case.later or judge(run.expected or (), got, names).verdict.fails():

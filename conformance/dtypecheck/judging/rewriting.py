@@ -72,7 +72,11 @@ def reconsidered(
 
     `is_narrow` says that the rewriter has declared a narrower type for float32.
     """
-    if found.verdict is Verdict.WRONG_VALUE and len(case.model.graph.node) <= _MOST_NODES:
+    if (
+        found.verdict is Verdict.WRONG_VALUE
+        and not case.by_spread
+        and len(case.model.graph.node) <= _MOST_NODES
+    ):
         found = _excused(case, outputs, rewritten.model, found, is_narrow)
     if rewritten.misdeclared is None or found.verdict.fails():
         return found

@@ -106,7 +106,7 @@ def trial_of(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
     runs = by_run(case, outcome.outputs)
     judgement = worst([judge(run.expected or (), got, names, _operands(run)) for run, got, names in runs])
     trial = Trial(judgement, outcome.outputs, *constrained_share(case.all_expected))
-    if float32 == "float32" or judgement.verdict is Verdict.PASS:
+    if float32 == "float32" or case.by_spread or judgement.verdict is Verdict.PASS:
         return trial
     is_worth_it = judgement.verdict.fails() or len(case.model.graph.node) <= MOST_BOUNDED_NODES
     if is_worth_it and (narrow := with_narrow_bounds(case, float32)):

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import dtype_of
-from dtypecheck_reference.model import Graph
+from dtypecheck_reference.dtypes import FLOAT16
+from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.tensors import Value
 
-from ..backends import Backend
-from ..backends.outcomes import Status
-from ..judging.elements import same_elements
-from ..models.drift import Trail, agrees, largest_difference
-from ..models.flow import random_values, sizing_values
-from ..models.pieces import Anatomy
+from ..judging.grading import judge
+from ..judging.verdicts import Verdict
+from ..models.drift import agrees, are_same, drift_of, have_same_forms
+from ..models.evaluations import USUAL_RUNS, Evaluations, trail_of
+from ..models.float32 import is_half, with_float32
+from ..models.flow import makes_steps, random_values
+from ..models.inference import node_name
 from ..models.specimens import Specimen
-from ..support.nested import flattened
+from ..models.spread import Samples, within_spread
+from ..models.trail import Trail
+from .changes import Item
 
 
 class Disagreement(Exception):
@@ -31,69 +35,120 @@ class Outputs(NamedTuple):
 
 
 def outputs_of(specimen: Specimen) -> Outputs:
-    trail, names = Trail(specimen.anatomy), [port.name for port in specimen.graph.outputs]
-    found: dict[str, Value] = {**specimen.graph.initializers, **specimen.data.inputs}
-    for index, values in specimen.walk():
-        trail.note(index, values)
-        found |= {name: values[name] for name in specimen.anatomy.outputs(index) if name in names}
-    return Outputs({name: found[name] for name in names}, {name: trail.precision(name) for name in names})
+    trail, names = trail_of(specimen), [port.name for port in specimen.graph.outputs]
+    return Outputs(
+        {name: trail.values[name] for name in names}, {name: trail.precision(name) for name in names}
+    )
 
 
 class Closeness:
     """Of all the pairs of values that it was shown."""
 
     def __init__(self, graph: Graph) -> None:
-        self._random, self._is_drawn, self._is_exact, self._gap = random_values(graph), False, True, 0.0
+        self._random, self._is_drawn, self._is_exact, self._error = random_values(graph), False, True, 0.0
 
-    def add(self, name: str, old: Value, new: Value, precision: int, part: str = "") -> None:
+    def add(
+        self, name: str, old: Value, new: Value, precision: int, part: str = "", is_near: bool = False
+    ) -> None:
+        """`is_near` says that the two are already known to differ only by rounding."""
         what = f"{part}the output {name!r}"
-        forms = [[(dtype_of(x), x.shape) for x in flattened([value])] for value in (old, new)]
-        if forms[0] != forms[1]:
+        if not have_same_forms([old], [new]):
             raise Disagreement(f"{what} has another type or shape")
-        if all(np.all(same_elements(*pair)) for pair in zip(flattened([old]), flattened([new]), strict=True)):
+        if are_same([old], [new]):
             return
         if name in self._random:
             self._is_drawn = True
             return
-        gap = largest_difference([old], [new]) or 0.0
-        if not agrees([old], [new], precision):
-            raise Disagreement(f"{what} differs" + f" by up to {gap:.2g}" * bool(gap))
-        self._is_exact, self._gap = False, max(self._gap, gap)
+        error = drift.relative if (drift := drift_of([old], [new])) else 0.0
+        if not (is_near or agrees([old], [new], precision)):
+            raise Disagreement(
+                f"{what} differs" + (f", with a relative error of {error:.2g}" if error else "")
+            )
+        self._is_exact, self._error = False, max(self._error, error)
 
     def __str__(self) -> str:
-        words = "bit for bit" if self._is_exact else f"within {self._gap:.2g}"
-        return words + ", but for random outputs, which agree in type and shape" * self._is_drawn
+        words = "bit for bit" if self._is_exact else f"with a relative error of at most {self._error:.2g}"
+        return f"{words}, but for random outputs, which agree in type and shape" if self._is_drawn else words
 
 
-def same_outputs(old: Sequence[Specimen], new: Sequence[Specimen]) -> Closeness:
-    """An old output in float32 is rounded where the new one is float16."""
-    closeness = Closeness(old[0].graph)
-    for before, after in zip(map(outputs_of, old), map(outputs_of, new), strict=True):
-        for name, value in after.values.items():
-            wanted = before.values[name]
-            if isinstance(value, np.ndarray) and isinstance(wanted, np.ndarray) and value.dtype == np.float16:
-                with np.errstate(all="ignore"):
-                    wanted = wanted.astype(np.float16)
-            closeness.add(name, wanted, value, after.precisions[name])
-    return closeness
+def same_outputs(old: Sequence[Specimen], new: Sequence[Specimen]) -> tuple[Closeness, list[Item]]:
+    """Also returns a note for each node that rounding tips another way in the old model's wider type."""
+    closeness, notes = Closeness(old[0].graph), list[Item]()
+    for before, after in zip(old, new, strict=True):
+        steps = _Steps(before.graph, after.graph)
+        ours = trail_of(after, steps.note)
+        theirs = trail_of(before, steps.follow)
+        notes += steps.notes
+        for name in (port.name for port in after.graph.outputs):
+            wanted, precision = _like(ours.values[name], theirs.values[name]), ours.precision(name)
+            is_near = agrees([wanted], [ours.values[name]], precision) or _is_in_spread(
+                wanted, name, after, ours
+            )
+            try:
+                closeness.add(name, wanted, ours.values[name], precision, is_near=is_near)
+            except Disagreement as error:
+                raise Disagreement(f"{error}{_start(name, theirs, ours)}") from None
+    return closeness, list(dict.fromkeys(notes))
 
 
-def on_backend(specimen: Specimen, wanted: Outputs, backend: Backend) -> str:
-    """How far it is from the interpreter. A long graph may drift, so only errors, types and shapes count."""
-    outcome = backend.execute(specimen.model.SerializeToString(), specimen.data.inputs)
-    if outcome.status is not Status.RAN:
-        raise Disagreement(f"{outcome.status.value}: {' '.join(outcome.message.split())[:300]}")
-    ours = [wanted.values[port.name] for port in specimen.graph.outputs]
-    types, shapes = (
-        [list(map(part, flattened(x))) for x in (ours, outcome.outputs)] for part in (dtype_of, np.shape)
-    )
-    if types[0] != types[1] or (shapes[0] != shapes[1] and not _may_change_shapes(specimen.graph)):
-        raise Disagreement("its outputs have other types or shapes")
-    gap = None if random_values(specimen.graph) else largest_difference(ours, outcome.outputs)
-    return "" if gap is None else f", at most {gap:.2g} from the interpreter"
+class _Steps:
+    """Makes the old model in float32 take the steps that the new one takes at near ties, as in float16."""
+
+    def __init__(self, old: Graph, new: Graph) -> None:
+        self._old, self._new = old, new
+        self._taken: dict[tuple[str, ...], tuple[list[Value], dict[str, Value]]] = {}
+        self.notes: list[Item] = []
+
+    def note(self, index: int, values: Mapping[str, Value], outputs: dict[str, Value]) -> dict[str, Value]:
+        node = self._new.nodes[index]
+        if any(is_half(values[name]) for name in node.reads) and makes_steps(node, values):
+            self._taken[node.outputs] = _operands(node, values), outputs
+        return outputs
+
+    def follow(self, index: int, values: Mapping[str, Value], outputs: dict[str, Value]) -> dict[str, Value]:
+        node = self._old.nodes[index]
+        if node.outputs not in self._taken:
+            return outputs
+        operands, taken = self._taken[node.outputs]
+        taken = {name: _like(outputs[name], value) for name, value in taken.items()}
+        is_near_tie = agrees(_operands(node, values), operands, FLOAT16.precision)
+        if not is_near_tie or agrees([*outputs.values()], [*taken.values()], FLOAT16.precision):
+            return outputs
+        detail = (
+            f"{node.op} is near a tie, and flips between float16 and float32; it keeps its float16 result"
+        )
+        self.notes.append(Item("float16", node_name(node.proto), detail))
+        return taken
 
 
-def _may_change_shapes(graph: Graph) -> bool:
-    """Whether a float that rounds the other way could give an output another shape."""
-    anatomy = Anatomy(graph, ())
-    return bool(random_values(graph)) or not anatomy.static.issuperset(sizing_values(graph))
+def _operands(node: Node, values: Mapping[str, Value]) -> list[Value]:
+    return [with_float32(values[name]) for name in node.inputs if name]
+
+
+def _like(model: Value, value: Value) -> Value:
+    """Returns the value in the float type of `model`, where one of the two is float16."""
+    if isinstance(model, np.ndarray) and isinstance(value, np.ndarray) and (is_half(model) or is_half(value)):
+        with np.errstate(all="ignore"):
+            return value.astype(model.dtype)
+    return value
+
+
+def _is_in_spread(wanted: Value, name: str, specimen: Specimen, trail: Trail) -> bool:
+    """A long float16 graph gathers more than half its bits of rounding. An open element shows nothing."""
+    if trail.precision(name) > FLOAT16.precision:
+        return False
+    *_, samples = islice(Evaluations(specimen).growing(), USUAL_RUNS)
+    values: Samples[Value] = samples.map(lambda one: one.values.get(name))
+    allowed = within_spread(trail.values[name], values, trail.precision(name), "")
+    return judge([allowed], [wanted], [name]).verdict is Verdict.PASS
+
+
+def _start(output: str, old: Trail, new: Trail) -> str:
+    """Names the first node on the way to that output whose result differs."""
+    anatomy = new.anatomy
+    for index in sorted(anatomy.ancestry(anatomy.producers[output])) if output in anatomy.producers else ():
+        for name in old.sketches.keys() & new.sketches.keys() & {*anatomy.outputs(index)}:
+            wanted = _like(new.sketches[name], old.sketches[name])
+            if not agrees([wanted], [new.sketches[name]], new.precision(name)):
+                return f"; that starts at {anatomy.nodes[index]}"
+    return ""

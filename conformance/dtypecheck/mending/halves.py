@@ -6,15 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import Message
-from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, TypeProto
 
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, Array
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.model import Graph, Node
-from dtypecheck_reference.tensors import from_proto, to_proto
 
-from ..models.editing import Draft, Editor, copy_of
+from ..models.editing import Draft, Editor
+from ..models.float32 import is_half
 from ..models.inference import node_name
 from ..models.ranges import OVERFLOWS, RangeNote, Ranges
 from ..models.specimens import Specimen
@@ -28,7 +26,7 @@ def has_float16(specimen: Specimen) -> bool:
     tensors = [*specimen.graph.initializers.values(), *specimen.data.inputs.values()]
     attributes = [value for node in specimen.graph.nodes for value in node.attributes.values()]
     casts = (node.attributes.get("to") for node in specimen.graph.nodes)
-    return any(map(_is_half, (*tensors, *attributes))) or FLOAT16.code in casts
+    return any(map(is_half, (*tensors, *attributes))) or FLOAT16.code in casts
 
 
 def keep_in_float32(specimen: Specimen, report: Mending) -> None:
@@ -75,19 +73,19 @@ class _Widener:
         node = self._specimen.graph.nodes[index]
         if node.op == "BitCast" or any(isinstance(one, Graph) for one in node.attributes.values()):
             return False
-        halves = [name for name in node.reads if _is_half(self._values[name])]
+        halves = [name for name in node.reads if is_half(self._values[name])]
         operands = {name: self._values[name] for name in node.reads}
         operands |= {
             x: self._twins[x][1] if x in self._twins else operands[x].astype(np.float32) for x in halves
         }
-        is_narrowing = node.op == "Cast" and _is_half(narrow[node.outputs[0]])
+        is_narrowing = node.op == "Cast" and is_half(narrow[node.outputs[0]])
         try:
             wide = self._run(index, operands)
         except ModelError:
             return False
         if is_narrowing:
             wide = {node.outputs[0]: operands[node.inputs[0]].astype(np.float32)}
-        if any(map(_is_half, wide.values())) or not all(isinstance(x, np.ndarray) for x in wide.values()):
+        if any(map(is_half, wide.values())) or not all(isinstance(x, np.ndarray) for x in wide.values()):
             return False
         self._rewrite(node, halves, narrow, wide, is_narrowing)
         return True
@@ -97,7 +95,7 @@ class _Widener:
     ) -> None:
         draft = Draft(self.editor, node_name(node.proto))
         inputs = {x: self._twins[x][0] if x in self._twins else draft.cast(x, FLOAT32) for x in halves}
-        outputs = {x: self.editor.name(f"{x}_float32") for x in narrow if _is_half(narrow[x])}
+        outputs = {x: self.editor.name(f"{x}_float32") for x in narrow if is_half(narrow[x])}
         if is_cast:
             draft.cast(inputs.get(node.inputs[0], node.inputs[0]), FLOAT32, outputs[node.outputs[0]])
         else:
@@ -114,45 +112,9 @@ class _Widener:
         self.editor.replace(node.proto, draft)
 
 
-def all_in_float32(model: ModelProto) -> ModelProto:
-    """What a float16 model is meant to compute: the same with float32 wherever it has float16."""
-    wide = copy_of(model)
-    _retype(wide)
-    return wide
-
-
-def with_float32(value: Any) -> Any:
-    return value.astype(np.float32) if _is_half(value) else value
-
-
-def _retype(message: Message) -> None:
-    if isinstance(message, TensorProto):
-        if message.data_type == FLOAT16.code:
-            message.CopyFrom(to_proto(from_proto(message).astype(np.float32), message.name))
-        return
-    if isinstance(message, NodeProto) and message.op_type == "BitCast":
-        return
-    if isinstance(message, TypeProto.Tensor) and message.elem_type == FLOAT16.code:
-        message.elem_type = FLOAT32.code
-    if (
-        isinstance(message, AttributeProto)
-        and message.name in ("to", "dtype", "output_dtype")
-        and message.i == FLOAT16.code
-    ):
-        message.i = FLOAT32.code
-    for descriptor, content in message.ListFields():
-        if descriptor.message_type is not None:
-            for child in [content] if isinstance(content, Message) else content:
-                _retype(child)
-
-
 def _reason(note: RangeNote) -> str:
     size = "infinity" if note.size is None else f"{note.size:.3g}"
     return f"{note.tensor!r} " + (f"reaches {size}" if note.kind == OVERFLOWS else f"vanishes, at {size}")
-
-
-def _is_half(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype == np.float16
 
 
 def _row_sizes(tensor: Array) -> Array:

@@ -21,7 +21,7 @@ from ..judging.verdicts import Verdict
 from ..models.editing import Draft, Editor, copy_of
 from ..models.inference import graphs_in, node_name
 from ..models.specimens import Specimen
-from ..models.trials import NodeTrial, is_obstacle, judged, node_case, node_trials, runs_whole
+from ..models.trials import NodeTrial, gives_nothing, is_obstacle, judged, node_case, node_trials, runs_whole
 from .changes import Item, Mending
 from .equivalents import Equivalent, equivalents
 
@@ -34,7 +34,7 @@ def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: M
         faults = [
             f"{label} {'lacks it' if one.verdict is Verdict.UNSUPPORTED else f'gets {one.verdict}'}"
             for label, one in trial.judgements.items()
-            if one.verdict.fails() or (is_obstacle(one.verdict) and label not in content)
+            if is_obstacle(one.verdict) and not (gives_nothing(one.verdict) and label in content)
         ]
         if not faults:
             continue

@@ -15,9 +15,13 @@ from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.limits import MAX_RANK
 from dtypecheck_reference.local_functions import inline_local_functions
 
-from ..backends import Backend, BackendSpec
+from ..backends import Backend
+from ..backends.spec import specs_of
 from ..models.computing import Computer
+from ..models.drift import distance_text
 from ..models.editing import copy_of
+from ..models.evaluations import trail_of
+from ..models.float32 import all_in_float32, with_float32
 from ..models.foreign import load_any_model
 from ..models.inference import Types
 from ..models.inputs import data_sets, given_inputs, resized
@@ -27,14 +31,15 @@ from ..models.reading import DataSet, is_text, own_files, read_data_sets, read_m
 from ..models.reconciling import reconcile
 from ..models.sizes import fitted
 from ..models.specimens import Specimen
+from ..models.whole_graph import WholeGraphCheck
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.files import check_writable, replacing
 from ..support.text import counted
 from .batch_size import free_batch_size
 from .changes import Item, Mending
-from .evidence import Disagreement, on_backend, outputs_of, same_outputs
-from .halves import all_in_float32, has_float16, keep_in_float32, with_float32
+from .evidence import Disagreement, outputs_of, same_outputs
+from .halves import has_float16, keep_in_float32
 from .replacing import rename_numbers, replace_obstacles
 from .sentinels import clamp_sentinels
 
@@ -52,10 +57,7 @@ def mend(
 ) -> Mending:
     """Writes the mended model to `output`, unless it cannot be shown to compute what `model` does."""
     path, target, report = Path(model), Path(output), Mending()
-    specs = [
-        BackendSpec.parse(x) for x in dict.fromkeys([backends] if isinstance(backends, str) else backends)
-    ]
-    proto = read_model(path)
+    specs, proto = specs_of(backends), read_model(path).model
     if is_text(target):
         raise UsageError(f"mend writes a binary model, so {target} should end in .onnx.")
     refuse_overwriting(target, path, inputs)
@@ -163,19 +165,27 @@ class _Workshop:
             wide, subject = old[0].with_model(all_in_float32(old[0].model)), f"{subject} in float32"
             inputs = ({name: with_float32(x) for name, x in one.data.inputs.items()} for one in old)
             old = [wide.with_inputs(one) for one in inputs]
-        return f"{sets}, the new model gives what {subject} gives, {same_outputs(old, self._specimens())}"
+        closeness, notes = same_outputs(old, self._specimens())
+        self._report.notes += notes
+        return f"{sets}, the new model gives what {subject} gives, {closeness}"
 
     def _run_on_backends(self) -> None:
-        if not self._backends:
-            return
-        specimen = self._batch.with_model(self._model) if self._batch else self._specimens()[0]
-        wanted, what = outputs_of(specimen), "that batch" if self._batch else "the new model"
-        for backend in self._backends:
-            try:
-                self._report.evidence.append(
-                    f"{backend.spec} runs {what}{on_backend(specimen, wanted, backend)}"
-                )
-            except Disagreement as error:
-                self._report.not_mended.append(
-                    Item("backend", "", f"{backend.spec} fails on the whole model: {error}")
-                )
+        """Each must run the whole new model, and stay within its spread, as for `check`."""
+        subjects = {"the new model": self._specimens()[0]}
+        if self._batch:
+            subjects["that batch"] = self._batch.with_model(self._model)
+        for what, specimen in subjects.items() if self._backends else ():
+            whole = WholeGraphCheck(specimen, trail_of(specimen))
+            for backend in self._backends:
+                parts = list(whole.parts(backend))
+                part = next((part for part in parts if part.is_an_obstacle), parts[-1])
+                result, facts = part.result, part.graph
+                if part.is_an_obstacle:
+                    detail = f"{backend.spec} gets {result.verdict} on the whole of {what}: {result.detail}"
+                    self._report.not_mended.append(Item("backend", "".join(part.nodes), detail))
+                elif facts and facts.drift and result.constrained:
+                    distance = distance_text(facts.drift.relative, facts.spread)
+                    self._report.evidence.append(f"{backend.spec} runs {what}, with {distance}")
+                else:
+                    remark = f"; {result.detail}" if result.detail else ""
+                    self._report.evidence.append(f"{backend.spec} runs {what}{remark}")

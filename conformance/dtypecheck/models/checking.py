@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import Graph
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
-from ..backends.outcomes import Status
 from ..judging.deferred import Deferred, Margins
-from ..judging.faults import without_particulars
 from ..judging.node_cases import case_of
-from ..judging.verdicts import Verdict
 from .computing import refuse_endless_loops, supplied
-from .drift import Trail
 from .likeness import likeness, structure
-from .notes import Unjudged
+from .notes import CutOutError, Unjudged
 from .parts import Part, Setting, examine_in_full
-from .pieces import SHORT_GRAPH, Anatomy
-from .ranges import Ranges
+from .pieces import SHORT_GRAPH
+from .ranges import RangeNote, Ranges
 from .reading import DataSet
 from .slabs import SLAB
+from .specimens import Specimen
 from .subgraphs import entered
+from .trail import Trail
+from .trials import STOPPING, runs_whole
 from .windows import WINDOW, Windows
 
 FEW_NODES = 100  # up to this many, nodes that are alike are each judged, unless they are large
@@ -39,26 +38,26 @@ FEW_NODES = 100  # up to this many, nodes that are alike are each judged, unless
 class Lessons:
     """What the pieces of a graph and of its subgraphs have shown."""
 
+    runs_whole: Callable[[Backend], bool]  # whether the backend runs the model on these inputs
     cleared: set[tuple[Backend, Hashable]] = field(default_factory=set)  # kinds of node
     windows: set[Hashable] = field(default_factory=set)  # the structures that were tried
-    excused: set[tuple[Backend, str]] = field(default_factory=set)  # errors, by their last words
-    lacking: dict[str, str] = field(default_factory=dict)  # by backend, an operator that is not judged
-    shapes_agree: bool = True  # on foreign nodes
 
 
 class Check:
     """Iterating gives the parts in graph order. `values` has only what a later node or window still needs."""
 
     def __init__(
-        self, setting: Setting, graph: Graph, data: DataSet, windows: bool = True, outer: Check | None = None
+        self, setting: Setting, specimen: Specimen, windows: bool = True, outer: Check | None = None
     ) -> None:
-        self.setting, self.graph, self.data = setting, graph, data
-        self.anatomy = Anatomy(graph, data.inputs)
-        self.trail = Trail(self.anatomy)
+        graph, data = specimen.graph, specimen.data
+        self.setting, self.specimen, self.graph, self.data = setting, specimen, graph, data
+        self.anatomy = specimen.anatomy
         self.sources: dict[str, Value] = {**graph.initializers, **data.inputs}
+        self.trail = Trail(self.anatomy, self.sources)
         self.values = dict(self.sources)
+        self.ranges: list[RangeNote] = []  # of this graph; those of its subgraphs go straight to the notes
         self.margins: dict[str, Margins] = {}  # of the last node's large outputs, and of the graph's
-        self.lessons: Lessons = outer.lessons if outer else Lessons()
+        self.lessons: Lessons = outer.lessons if outer else Lessons(cache(partial(runs_whole, specimen)))
         self.failed: dict[Backend, set[int]] = defaultdict(set)
         self._skipped: dict[Backend, set[int]] = defaultdict(set)
         self._has_windows = windows
@@ -86,7 +85,7 @@ class Check:
             if not self.anatomy.is_judged(index):  # which judging it may have shown
                 values |= self._unjudged(index, len(list(inner.graph.walk())) if inner else 0)
             self.trail.note(index, values)
-            self.setting.notes.ranges += ranges.at(node, values)
+            self.ranges += ranges.at(node, values)
             yield from self._window(self._windows.ending_at(index, values))
             for name in self._windows.finished(index, values):
                 del values[name]
@@ -94,7 +93,7 @@ class Check:
             self._done += 1
 
     def again_up_to(self, last: int, backend: Backend) -> Iterator[Part]:
-        """A drift may start at a node that was taken for its like, or at a fusion of more than a window."""
+        """A departure may start at a node that was taken for its like, or in a fusion past a window."""
         if not self.anatomy.can_be_cut(last):
             return
         window = self.anatomy.window(last, SHORT_GRAPH)
@@ -112,15 +111,14 @@ class Check:
         if is_new and (question := self.anatomy.cut(window, values, self.trail.shapes)):
             yield from self._try("window", window, question, [backend])
 
-    def id_of(self, label: str) -> str:
-        return f"{self.data.name}/{label}" if self.data.name else label
-
     def _subgraph(self, index: int) -> Generator[Part, None, Check | None]:
         if (found := entered(self.anatomy, index, self.values)) is None:
             return None
-        data = DataSet(self.id_of(f"node-{index}-{self.graph.nodes[index].op}"), found[1])
-        self._inner.append(inner := Check(self.setting, found[0], data, self._has_windows, self))
+        data = DataSet(self.data.id_of(f"node-{index}-{self.graph.nodes[index].op}"), found[1])
+        specimen = replace(self.specimen, graph=found[0], data=data)
+        self._inner.append(inner := Check(self.setting, specimen, self._has_windows, self))
         yield from inner
+        self.setting.notes.ranges += inner.ranges
         for backend in self.setting.backends:
             self.failed[backend].update([index] * bool(inner.failed[backend]))
         return self._inner.pop()
@@ -160,16 +158,9 @@ class Check:
     def _unjudged(self, index: int, inner_nodes: int) -> Mapping[str, Value]:
         node = self.graph.nodes[index]
         answers = self.setting.computer.ask(self.anatomy, index, self.values, everyone=True)
-        case_id, invalid = self.id_of(f"node-{index}-{node.op}"), self.anatomy.invalid.get(index, "")
+        case_id, invalid = self.data.id_of(f"node-{index}-{node.op}"), self.anatomy.invalid.get(index, "")
         unjudged = Unjudged.of(case_id, self._name(index), node, answers, invalid, inner_nodes)
         self.setting.notes.unjudged.append(unjudged)
-        self.lessons.shapes_agree &= all(one.outcome != "other-shape" for one in unjudged.others.values())
-        for label, outcome in answers.items():
-            # Whatever a backend does with an invalid node is no fault.
-            if outcome.status in (Status.DECLINED, Status.RAISED) or (
-                invalid and outcome.status is not Status.RAN
-            ):
-                self.lessons.lacking.setdefault(label, node.op)
         return dict(zip(self.anatomy.outputs(index), supplied(answers)[1], strict=True))
 
     def _window(self, window: tuple[int, ...]) -> Iterator[Part]:
@@ -189,22 +180,18 @@ class Check:
     ) -> Iterator[Part]:
         nodes = [self.graph.nodes[index] for index in indices]
         label = f"{scope}-{indices[-1]}-{'+'.join(node.op for node in nodes)}"
-        case = case_of(self.id_of(label), nodes, question)
+        case = case_of(self.data.id_of(label), nodes, question)
+        names = tuple(map(self._name, indices))
         for backend in backends:
             self.setting.tick()
-            result, trial = examine_in_full(case, backend)
+            result = examine_in_full(case, backend).result
+            if result.verdict in STOPPING and self.lessons.runs_whole(backend):
+                self.setting.notes.cut_out.append(CutOutError(case.id, result.backend, names, result.detail))
+                continue
             if result.verdict.fails():
                 self.failed[backend].update(indices)
-            elif result.verdict is Verdict.UNSPECIFIED and trial.failure:
-                self.lessons.excused.add((backend, last_words(trial.failure.message)))
-            del trial  # with the backend's outputs
-            yield Part(case, scope, tuple(map(self._name, indices)), result)
+            yield Part(case, scope, names, result)
 
     def _name(self, index: int) -> str:
         node = self.graph.nodes[index]
         return node.proto.name or next(filter(None, node.outputs), "")
-
-
-def last_words(message: str) -> str:
-    """What comes before them tends to name the node, and the nodes around it."""
-    return " ".join(without_particulars(message[-200:]).split()[-4:])

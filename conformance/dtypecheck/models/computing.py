@@ -27,6 +27,10 @@ from .slabs import Piece
 _LAST_RESORT = "onnxruntime"
 
 
+class UnknownOperator(UsageError):
+    """Neither the interpreter nor any backend can say what a node gives."""
+
+
 class Computer:
     """A foreign node's outputs are those of the first of `backends` that runs it, or else onnxruntime's.
 
@@ -36,6 +40,7 @@ class Computer:
     def __init__(self, model: ModelProto, backends: Sequence[Backend] = ()) -> None:
         self._backends = list(backends)
         self._spare = Backend(_LAST_RESORT, timeout=DEFAULT_TIMEOUT * 4)  # starts only if it is asked
+        self.suppliers: dict[str, None] = {}  # the backends whose outputs have stood in for the interpreter's
         self._declared: dict[str, ValueType] = {}
         for info in (*model.graph.value_info, *model.graph.output):
             with suppress(ModelError, Unsupported):
@@ -98,13 +103,14 @@ class Computer:
             if is_wanted and str(backend.spec) not in answers and not backend.rewriter:
                 answers[str(backend.spec)] = _answer(backend, question)
         if any(outcome.status is Status.RAN for outcome in answers.values()):
+            self.suppliers[supplied(answers)[0]] = None
             return answers
         # One that raises knows the operator, so other sizes may help.
         label, outcome = max(reversed(answers.items()), key=lambda one: one[1].status is Status.RAISED)
         words = f"{label} says: {' '.join(outcome.message.split())[:300].rstrip('.')}."
         if outcome.status is Status.RAISED:
             raise InvalidInput(f"At {node}, which no standard defines, {words}")
-        raise UsageError(f"No standard defines {node}, and no backend runs it; {words}")
+        raise UnknownOperator(f"No standard defines {node}, and no backend runs it; {words}")
 
 
 def supplied(answers: Mapping[str, Outcome]) -> tuple[str, tuple[Value, ...]]:

@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
 from .foreign import with_inner_nodes
 
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"}
 _RANDOM |= {"RandomUniform", "RandomUniformLike"}
+_STEPS = {
+    "Ceil",
+    "Floor",
+    "Hardmax",
+    "Mod",
+    "Round",
+    "Shrink",
+    "Sign",
+    "ThresholdedRelu",
+    "ai.onnx.ml.Binarizer",
+}
+_QUANTISES = {"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QuantizeLinear"}
 # By operator, the position from which its inputs' values shape its outputs.
 _SIZING = dict.fromkeys(("ConstantOfShape", "NonMaxSuppression", "NonZero", "Range", "Unique"), 0)
 _SIZING |= dict.fromkeys(("Compress", "Expand", "OneHot", "Pad", "Reshape", "Resize", "Slice", "Split"), 1)
@@ -24,6 +38,20 @@ _SIZING |= dict.fromkeys(("Tile", "TopK", "Upsample"), 1)
 
 def random_values(graph: Graph, fed: Collection[str] = ()) -> set[str]:
     """The names whose elements depend on a random operator."""
+    return following(graph, drawing_nodes(graph, fed))
+
+
+def following(graph: Graph, origins: Collection[int]) -> set[str]:
+    """Returns the names whose elements depend on the nodes at these positions."""
+    names: set[str] = set()
+    for index, node in enumerate(graph.nodes):
+        if index in origins or (node.op not in ("Shape", "Size") and not names.isdisjoint(node.reads)):
+            names.update(filter(None, node.outputs))
+    return names
+
+
+def drawing_nodes(graph: Graph, fed: Collection[str]) -> set[int]:
+    """Returns the positions of the random operators, and of the nodes that hold one."""
     constants: dict[str, Any] = {
         name: tensor for name, tensor in graph.initializers.items() if name not in fed
     }
@@ -36,12 +64,7 @@ def random_values(graph: Graph, fed: Collection[str] = ()) -> set[str]:
             return any(name and _scalar(constants.get(name)) is not False for name in node.inputs[2:])
         return node.op in _RANDOM
 
-    names: set[str] = set()
-    for node in graph.nodes:
-        inherits = node.op not in ("Shape", "Size") and not names.isdisjoint(node.reads)
-        if inherits or any(map(draws, with_inner_nodes(node))):
-            names.update(filter(None, node.outputs))
-    return names
+    return {index for index, node in enumerate(graph.nodes) if any(map(draws, with_inner_nodes(node)))}
 
 
 def sizing_values(graph: Graph) -> set[str]:
@@ -55,6 +78,17 @@ def sizing_values(graph: Graph) -> set[str]:
             names.update(node.reads)
         names.discard("")
     return names
+
+
+def makes_steps(node: Node, values: Mapping[str, Value]) -> bool:
+    """Tells whether the least change of a float operand can move its result by a whole step."""
+
+    def has_floats(names: Iterable[str]) -> list[bool]:
+        return [dtype_of(tensor).is_float for name in names if name for tensor in tensors_in(values[name])]
+
+    # Quantising makes many small steps, which samples do not miss.
+    is_discrete = not all(has_floats(node.outputs)) and node.op not in _QUANTISES
+    return any(has_floats(node.reads)) and (is_discrete or node.op in _STEPS)
 
 
 def certain_steps(node: Node, known: Mapping[str, Value]) -> int:

@@ -17,7 +17,8 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.local_functions import inline_local_functions
 from dtypecheck_reference.tensors import from_proto
 
-from ..backends import Backend, BackendSpec
+from ..backends import Backend
+from ..backends.spec import specs_of
 from ..judging.conclusions import Conclusion
 from ..judging.results import Tally
 from ..judging.verdicts import Verdict
@@ -30,13 +31,17 @@ from .computing import Computer
 from .foreign import load_any_model
 from .inference import Conflict, Types, node_name
 from .inputs import data_sets, given_inputs
+from .loading import refusal_of
 from .ordering import UNSORTED, sort_nodes
 from .pins import BatchReport
 from .reading import DataSet, read_data_sets, read_model
 from .reconciling import reconcile
+from .results import CheckResult, Collector
 from .sizes import fitted
 from .specimens import Specimen
+from .trials import OUR_OWN
 from .uses import Survey, Use
+from .whole_graph import WholeGraphCheck
 
 
 @dataclass(frozen=True)
@@ -57,10 +62,17 @@ class Inspection:
     idle: dict[str, str] = field(default_factory=dict)  # as in Conclusion
     warnings: tuple[str, ...] = ()
     sizes: dict[str, int] = field(default_factory=dict)  # of the symbolic dimensions, as they were tried
+    graphs: tuple[CheckResult, ...] = ()  # what each backend makes of the whole model
+
+    @property
+    def blocked_graphs(self) -> list[CheckResult]:
+        return [graph for graph in self.graphs if graph.verdict.fails() or not graph.has_run]
 
     def conclusion(self, strict: bool = False) -> Conclusion:
         """A gap fails: the model does not run there."""
-        verdicts = [use.verdict for use in self.uses if use.verdict is not Verdict.PASS]
+        verdicts: list[Verdict] = [use.verdict for use in self.uses if use.verdict is not Verdict.PASS]
+        troubled = {use.backend for use in self.uses if use.verdict is not Verdict.PASS}
+        verdicts += [graph.verdict for graph in self.blocked_graphs if graph.backend not in troubled]
         own_faults = verdicts.count(Verdict.SUITE_ERROR)
         fragile = len(self.wide_constants) + len(self.batch.pins) + len(self.not_covered) if strict else 0
         count = len(verdicts) - own_faults + len(self.conflicts) + fragile
@@ -72,15 +84,16 @@ class Inspection:
 
 def inspect(
     model: str | PathLike[str],
-    backends: Sequence[str] = DEFAULT_BACKENDS,
+    backends: Sequence[str] | None = None,
     *,
     inputs: Sequence[str] = (),
     dims: Mapping[str, Sequence[int]] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Inspection:
-    labels = dict.fromkeys([backends] if isinstance(backends, str) else backends)
-    specs = [BackendSpec.parse(text) for text in labels]
-    proto = read_model(Path(model))
+    """Each of `backends` must run the whole model; the default JIT need not."""
+    specs = specs_of(DEFAULT_BACKENDS if backends is None else backends)
+    file = read_model(Path(model))
+    proto = file.model
     warnings = [UNSORTED] if sort_nodes(proto) else []
     proto = inline_local_functions(proto) if proto.functions else proto
     stored, types = read_data_sets(Path(model), proto), Types(proto)
@@ -91,22 +104,30 @@ def inspect(
         types.nodes = [node for node in types.nodes if casts.isdisjoint(node.output)]
     with ExitStack() as stack:
         started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
+        if not conflicts:
+            file._replace(model=proto).point_out_to(started)
         survey, sizes = Survey(types, started), {}
         specimen = _specimen(proto, stored, inputs, dims or {}, stack.enter_context(Computer(proto, started)))
         reason = specimen if isinstance(specimen, str) else survey.try_nodes(specimen)
         if reason:
             warnings.append(f"Generated cases stand in for the nodes that could not be run: {reason}")
-        batch = BatchReport(stopped=reason)
-        if isinstance(specimen, Specimen) and not reason:
+        batch, collector = BatchReport(stopped=reason), Collector()
+        asked = [one for one in started if backends is not None or one.spec.name not in OUR_OWN]
+        if reason or not (isinstance(specimen, Specimen) and survey.trail):
+            parts = [] if any(types.conflicts()) else [refusal_of(proto, {}, backend) for backend in asked]
+        else:
+            whole = WholeGraphCheck(specimen, survey.trail)
+            parts = [part for backend in asked for part in whole.parts(backend)]
             batch, sizes = _batch_report(specimen), specimen.data.sizes
             for index, how in specimen.anatomy.invalid.items():
                 warnings.append(
                     f"{specimen.graph.nodes[index]} breaks the spec, though onnxruntime takes it: {how}"
                 )
-        uses = tuple(survey.uses())
+        uses, graphs = tuple(survey.uses()), tuple(filter(None, map(collector.add, filter(None, parts))))
         tallies = [Tally(Counter(use.verdict for use in uses if use.backend == str(spec))) for spec in specs]
         idle = idle_backends(pair for pair in zip(started, tallies, strict=True) if pair[1].verdicts)
-    return Inspection(uses, tuple(survey.not_covered), conflicts, wide, batch, idle, tuple(warnings), sizes)
+    not_covered = tuple(survey.not_covered)
+    return Inspection(uses, not_covered, conflicts, wide, batch, idle, tuple(warnings), sizes, graphs)
 
 
 def _specimen(

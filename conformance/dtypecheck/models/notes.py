@@ -6,16 +6,12 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.model import Node
 
 from ..backends.outcomes import Outcome, Status
-from ..judging.elements import same_elements
 from ..support.nested import flattened
 from .computing import supplied
-from .drift import largest_difference
+from .drift import are_same, drift_of, have_same_forms
 from .foreign import with_inner_nodes
 from .ranges import RangeNote
 
@@ -27,6 +23,7 @@ class Comparison:
     outcome: str  # "same", "differs", "other-shape", or a Status such as "declined"
     difference: float | None = None  # the largest, if floats differ
     message: str = ""
+    relative_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +37,7 @@ class Unjudged:
     source: str  # the backend whose outputs the later nodes were given
     others: Mapping[str, Comparison]
     invalid: str = ""  # of a standard operator: how the node breaks the spec
+    elements: int = 0  # of its outputs
 
     @staticmethod
     def of(
@@ -48,9 +46,19 @@ class Unjudged:
         """`entered` of the nodes in its subgraphs are dealt with on their own."""
         source = supplied(answers)[0]
         others = {label: _compared(answers[source], one) for label, one in answers.items() if label != source}
-        return Unjudged(
-            case_id, name, node.op, len(list(with_inner_nodes(node))) - entered, source, others, invalid
-        )
+        count = len(list(with_inner_nodes(node))) - entered
+        elements = sum(tensor.size for tensor in flattened(answers[source].outputs))
+        return Unjudged(case_id, name, node.op, count, source, others, invalid, elements)
+
+
+@dataclass(frozen=True)
+class CutOutError:
+    """A backend fails to run a node or a window that was cut out of the model, and runs the model itself."""
+
+    id: str
+    backend: str
+    nodes: tuple[str, ...]
+    detail: str
 
 
 @dataclass
@@ -58,6 +66,7 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     sizes: list[dict[str, int]] = field(default_factory=list)  # for each set of inputs that has any
     unjudged: list[Unjudged] = field(default_factory=list)
+    cut_out: list[CutOutError] = field(default_factory=list)
     ranges: list[RangeNote] = field(default_factory=list)
     alike: Counter[str] = field(default_factory=Counter)  # by backend, the nodes that were not asked again
 
@@ -65,9 +74,9 @@ class Notes:
 def _compared(source: Outcome, other: Outcome) -> Comparison:
     if other.status is not Status.RAN:
         return Comparison(other.status.value, message=other.message)
-    ours, theirs = flattened(source.outputs), flattened(other.outputs)
-    if [(dtype_of(x), x.shape) for x in ours] != [(dtype_of(x), x.shape) for x in theirs]:
+    if not have_same_forms(source.outputs, other.outputs):
         return Comparison("other-shape")
-    if all(np.all(same_elements(*pair)) for pair in zip(ours, theirs, strict=True)):
+    if are_same(source.outputs, other.outputs):
         return Comparison("same")
-    return Comparison("differs", largest_difference(source.outputs, other.outputs))
+    drift = drift_of(source.outputs, other.outputs)
+    return Comparison("differs", drift and drift.largest, relative_error=drift and drift.relative)

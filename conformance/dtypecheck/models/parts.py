@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-
-from onnx import ModelProto
+from typing import NamedTuple
 
 from dtypecheck_generators import Case
+from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.model import load_model
@@ -20,9 +20,18 @@ from ..judging.results import Result
 from ..judging.verdicts import Verdict
 from ..support.nested import flattened
 from .computing import Computer
+from .drift import Drift
 from .notes import Notes
 
 STORED = "stored outputs"
+
+
+class GraphFacts(NamedTuple):
+    outputs: tuple[Value, ...] | None  # None if the backend did not run it
+    drift: Drift | None = None  # from the interpreter, in the outputs that it alone decides
+    spread: float | None = None  # the relative error that the noise of rounding gives those
+    start: int | None = None  # the position of the node where it leaves its spread
+    repeated: tuple[Allowed, ...] | None = None  # what later runs are held to, if not to the case
 
 
 @dataclass(frozen=True)
@@ -31,18 +40,21 @@ class Part:
 
     case: Case
     scope: str  # "node", "window" or "graph"
-    nodes: tuple[str, ...]  # by name, or where they have none, by first output; empty for the graph
+    nodes: tuple[
+        str, ...
+    ]  # by name, or where they have none, by first output; of the graph, where it departs
     result: Result
-    drift: float | None = None  # of the graph: the largest difference from the interpreter
-    outputs: tuple[Value, ...] | None = None  # of the graph
-    precisions: tuple[int, ...] | None = None  # of the outputs of a graph that is judged only on its drift
+    graph: GraphFacts | None = None  # of the whole graph in a new session
+
+    @property
+    def is_an_obstacle(self) -> bool:
+        return self.result.verdict.fails() or (self.graph is not None and self.graph.outputs is None)
 
 
 @dataclass(frozen=True)
 class Setting:
     """What the checks of all sets of inputs share."""
 
-    model: ModelProto
     backends: Sequence[Backend]
     computer: Computer
     notes: Notes
@@ -60,6 +72,6 @@ def examine_in_full(case: Case, backend: Backend) -> Examined:
 
 def with_all_bounds(case: Case) -> Case:
     """For what cannot take them slab by slab. It needs many times the memory."""
-    if not any(isinstance(tensor, Deferred) for tensor in flattened(case.expected or ())):
+    if case.by_spread or not any(isinstance(tensor, Deferred) for tensor in flattened(case.expected or ())):
         return case
     return replace(case, expected=tuple(evaluate(load_model(case.model), case.feeds)))

@@ -33,7 +33,7 @@ class Anatomy:
     """How a graph's nodes hang together. A node is named by its position."""
 
     def __init__(self, graph: Graph, fed: Collection[str]) -> None:
-        self.graph = graph
+        self.graph, self.fed = graph, fed
         self.nodes = graph.nodes
         self.producers = {
             name: index for index, node in enumerate(graph.nodes) for name in node.outputs if name
@@ -141,6 +141,13 @@ class Anatomy:
                 shape = shapes.get(port.name) if shapes else None
                 declare(port, port.name, types[port.name], None if shape is None else [None] * len(shape))
         return None if builder is None else builder.finish_unjudged(ports)
+
+    def cut_as(self, index: int, values: Mapping[str, Value]) -> Question | None:
+        """Cuts one node out without judging it. Its outputs are declared as `values` has them."""
+        names = self.outputs(index)
+        types = {name: kind for name in names if (kind := type_of(values[name]))}
+        shapes = {name: x.shape for name in names if isinstance(x := values[name], np.ndarray)}
+        return self.cut_unjudged([index], values, types, shapes)
 
     def _builder(self, indices: Sequence[int], values: Mapping[str, Value]) -> Builder | None:
         nodes = [self.nodes[index] for index in indices]

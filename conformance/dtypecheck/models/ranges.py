@@ -31,17 +31,27 @@ class RangeNote:
     kind: str  # "overflows" or "vanishes"
     size: float | None  # the largest magnitude that is lost; None if only the infinity is known
     as_if: bool  # the tensor has a wider type, so this is only what would happen
+    changes_output: bool | None = None  # None if that could not be found out
 
     def __str__(self) -> str:
         subject = f"{self.op} node {self.node!r}: {self.tensor!r}"
         size = "infinity" if self.size is None else f"{self.size:.3g}"
         if self.dtype == INT32.name:
-            return f"{subject} reaches {self.size:.0f}, which int32 would wrap; it should stay int64"
+            return f"{subject} reaches {self.size:.0f}, which int32 would wrap; {self._advice('int64')}"
         if self.kind == OVERFLOWS:
             fate = f"reaches {size}, past the {FLOAT16.max:.0f} of float16"
         else:
             fate = f"is at most {size} and {'would vanish' if self.as_if else 'vanishes'} in float16"
-        return f"{subject} {fate}; it should stay float32"
+        return f"{subject} {fate}; {self._advice('float32')}"
+
+    def _advice(self, wide: str) -> str:
+        if self.changes_output is None:
+            return f"it should stay {wide}"
+        return (
+            f"that changes an output, so it should stay {wide}"
+            if self.changes_output
+            else "no output changes here"
+        )
 
 
 def narrow_types(names: Collection[str]) -> list[DType]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import onnx.parser
@@ -20,10 +20,13 @@ from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.model import Port, load_port
 from dtypecheck_reference.tensors import Value
 
+from ..backends import Backend
 from ..backends.folders.layout import decoded, message_for
+from ..backends.saved import SavedModel
 from ..support.errors import UsageError
 from ..support.files import read_text
 from ..support.text import suggestion
+from .external_data import load_external_data, locations_in
 
 MAX_MODEL_BYTES = 2**31 - 1  # protobuf's limit, and a backend gets the model as one message
 _MAX_TEXT_NESTING = 64
@@ -41,24 +44,40 @@ class DataSet:
     free: tuple[str, ...] = ()  # those of them that nobody has asked for
     generated: tuple[str, ...] = ()  # the inputs that were not given
 
+    def id_of(self, label: str) -> str:
+        return f"{self.name}/{label}" if self.name else label
 
-def read_model(path: Path) -> ModelProto:
-    """From a binary or text file, or from the folder that holds one. External data is loaded into it."""
+
+class ModelFile(NamedTuple):
+    model: ModelProto  # with its external data inside
+    path: Path | None  # None for ONNX text, which no runtime loads
+    external: tuple[str, ...]  # the files of its external data, from its folder
+
+    def point_out_to(self, backends: Iterable[Backend]) -> None:
+        """From now on they load the model, as it is now, from its file, as its user would."""
+        saved = SavedModel(self.model.SerializeToString(), self.path, self.external) if self.path else None
+        for backend in backends:
+            backend.saved = saved
+
+
+def read_model(path: Path) -> ModelFile:
+    """Reads a binary or text file, or the one that a folder holds."""
     path = model_file(path)
     data = _read_bytes(path, "model")
     model = ModelProto()
-    if is_text(path):
-        model = _parsed_text(path)
-    elif not _parses(model, data) or not model.HasField("graph"):
-        if not re.search(rb"=\0?>", data[:65536]) or not re.match(
-            rb"[\s\0\xef\xbb\xbf\xff\xfe]*[<#\w]", data
-        ):
+    is_binary = not is_text(path) and _parses(model, data) and model.HasField("graph")
+    if not is_binary:
+        if not (is_text(path) or _looks_like_text(data)):
             raise UsageError(f"{path} is not an ONNX model, or is cut short.")
         model = _parsed_text(path)
     if not model.graph.output:
         raise UsageError(f"The model {path} has no outputs.")
-    _load_external_data(model, path, MAX_MODEL_BYTES - len(data))
-    return model
+    external = load_external_data(model, path, MAX_MODEL_BYTES - len(data))
+    return ModelFile(model, path if is_binary else None, external)
+
+
+def _looks_like_text(data: bytes) -> bool:
+    return bool(re.search(rb"=\0?>", data[:65536]) and re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*[<#\w]", data))
 
 
 def is_text(path: Path) -> bool:
@@ -68,10 +87,8 @@ def is_text(path: Path) -> bool:
 def own_files(path: Path) -> list[Path]:
     """The model's file, those of its external data, and a test folder's tensors."""
     file, model = model_file(path), ModelProto()
-    tensors = _tensors_in(model) if _parses(model, _read_bytes(file, "model")) else ()
-    locations = {one.value for tensor in tensors for one in tensor.external_data if one.key == "location"}
-    external = (file.parent / location.replace("\\", "/") for location in locations)
-    return [file, *external, *path.glob("test_data_set_*/*.pb")]
+    external = locations_in(model) if _parses(model, _read_bytes(file, "model")) else ()
+    return [file, *(file.parent / name for name in external), *path.glob("test_data_set_*/*.pb")]
 
 
 def model_file(path: Path) -> Path:
@@ -211,48 +228,3 @@ def _parsed_text(path: Path) -> ModelProto:
             (first.decode("utf-8", "replace") if isinstance(first, bytes) else str(first)).split()
         )
         raise UsageError(f"{path} is not a model in ONNX text: {message[:200].rstrip('.')}.") from error
-
-
-def _load_external_data(model: ModelProto, file: Path, room: int) -> None:
-    for tensor in _tensors_in(model):
-        if tensor.data_location != TensorProto.EXTERNAL:
-            continue
-        entries = {entry.key: entry.value for entry in tensor.external_data}
-        location = entries.get("location", "")
-        try:
-            path = _own_file(file, location)
-            if path is None or not path.is_file():
-                where = "is missing" if path else "lies outside the model's folder"
-                raise UsageError(f"The external data {location!r} of tensor {tensor.name!r} {where}.")
-            offset = int(entries.get("offset") or 0)
-            length = int(entries.get("length") or path.stat().st_size - offset)
-            room -= length
-            if length < 0 or room < 0:
-                raise UsageError("The model with its external data is past the limit of 2 GB.")
-            with path.open("rb") as data:
-                data.seek(offset)
-                tensor.raw_data = data.read(length)
-        except (OSError, ValueError, OverflowError, RuntimeError) as error:
-            raise UsageError(f"Cannot read the external data {location!r}: {error}.") from error
-        tensor.ClearField("external_data")
-        tensor.ClearField("data_location")
-
-
-def _own_file(model: Path, location: str) -> Path | None:
-    """A file in the model's folder, or a link there to the store that the model itself is linked to.
-
-    The Hugging Face cache links each file under `snapshots/` to one in the `blobs/` beside that.
-    """
-    folder = model.parent.resolve()
-    named = folder / location.replace("\\", "/")
-    path, store = named.resolve(), model.resolve().parent
-    is_cached = store.name == "blobs" and folder.is_relative_to(store.with_name("snapshots"))
-    is_linked = is_cached and path.parent == store and named.parent.resolve().is_relative_to(folder)
-    return path if is_linked or path.is_relative_to(folder) else None
-
-
-def _tensors_in(message: Message) -> Iterator[TensorProto]:
-    for descriptor, content in message.ListFields():
-        if descriptor.message_type is not None:
-            for child in [content] if isinstance(content, Message) else content:
-                yield from [child] if isinstance(child, TensorProto) else _tensors_in(child)

@@ -11,9 +11,10 @@ from ..judging.results import Result
 from ..judging.verdicts import Verdict, Witness
 from ..runs.json_form import as_json
 from ..support.text import counted, listed
-from .notes import Notes, Unjudged
-from .parts import STORED, Part
+from .notes import CutOutError, Notes, Unjudged
+from .parts import STORED, GraphFacts, Part
 from .ranges import RangeNote
+from .trials import OUR_OWN
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class CheckResult:
     elements: int
     drift: float | None  # of the graph: the largest difference from the interpreter
     cause: str = ""
+    relative_error: float | None = None  # of the graph, from the interpreter
+    spread: float | None = None  # the relative error that rounding alone gives the graph
+    has_run: bool = True  # False for a whole graph of which the backend gave no outputs
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class CheckReport:
     ranges: tuple[RangeNote, ...] = ()  # in graph order
     alike: Mapping[str, int] = field(default_factory=dict)  # by backend, the nodes that were not asked again
     stopped: str = ""  # why it ended early
+    cut_out_errors: tuple[CutOutError, ...] = ()
+    are_named: bool = True  # the user chose the backends, so each must run the whole model
 
     @staticmethod
     def of(parts: Iterable[Part]) -> CheckReport:
@@ -65,7 +71,14 @@ class CheckReport:
         failures = sum(verdict.fails(strict) for verdict in verdicts) - own_faults
         counts = [counted(failures, "failure")]
         counts += [f"{counted(self.nodes_not_judged, 'node')} not judged"] * bool(self.not_judged)
-        return Conclusion(counts, bool(failures), own_faults, idle=self.idle, stopped=self.stopped)
+        graphs = [result for result in self.results if result.scope == "graph"]
+        if loose := [one for one in graphs if one.has_run and one.elements and not one.constrained]:
+            counts.append(f"{counted(len(loose), 'graph')} not constrained")
+        not_run = list(dict.fromkeys(result.backend for result in graphs if not result.has_run))
+        is_blocked = bool(not_run) and (self.are_named or not any(result.has_run for result in graphs))
+        not_run = [label for label in not_run if is_blocked or label not in OUR_OWN]
+        fails = bool(failures) or is_blocked
+        return Conclusion(counts, fails, own_faults, idle=self.idle, stopped=self.stopped, not_run=not_run)
 
     def exit_status(self, strict: bool = False) -> int:
         return self.conclusion(strict).exit_status
@@ -76,6 +89,7 @@ class CheckReport:
             "sizes": self.sizes,
             "not_judged": [asdict(one) for one in self.not_judged],
             "ranges": [asdict(one) for one in self.ranges],
+            "cut_out_errors": [asdict(one) for one in self.cut_out_errors],
             "alike": self.alike,
             "stopped": self.stopped,
         }
@@ -88,13 +102,16 @@ class CheckReport:
                 "scope": view.scope,
                 "nodes": view.nodes,
                 "drift": view.drift,
+                "relative_error": view.relative_error,
+                "spread": view.spread,
             }
 
 
 class Collector:
     """Keeps the results of parts, and none of their tensors."""
 
-    def __init__(self) -> None:
+    def __init__(self, are_named: bool = True) -> None:
+        self._are_named = are_named
         self._pairs: list[tuple[CheckResult, Result]] = []
         self._warnings: list[str] = []
 
@@ -118,12 +135,15 @@ class Collector:
             not_judged=tuple(notes.unjudged),
             ranges=tuple(notes.ranges),
             alike=dict(+notes.alike),
+            cut_out_errors=tuple(notes.cut_out),
+            are_named=self._are_named,
         )
 
 
 def _view_of(part: Part) -> CheckResult:
     result = part.result
-    where = f"{part.scope} {listed(map(repr, part.nodes), 12)}: " if part.nodes and result.detail else ""
+    facts, is_piece = part.graph or GraphFacts(()), part.scope != "graph"
+    where = f"{part.scope} {listed(map(repr, part.nodes), 12)}: " if is_piece and result.detail else ""
     return CheckResult(
         result.id,
         result.backend,
@@ -137,6 +157,9 @@ def _view_of(part: Part) -> CheckResult:
         result.only_with_optimizer,
         result.constrained,
         result.elements,
-        part.drift,
+        facts.drift and facts.drift.largest,
         result.cause,
+        facts.drift and facts.drift.relative,
+        facts.spread,
+        facts.outputs is not None,
     )

@@ -11,6 +11,8 @@ from ..judging.verdicts import Verdict
 from ..runs.findings import Finding, Grouping, group_findings
 from ..support.text import counted, listed, printable
 from ..terminal.results import WIDTH, coloured, finding_lines, tally_text
+from .drift import distance_text
+from .ranges import RangeNote
 from .results import CheckReport, CheckResult
 
 _SHOWN_PER_BACKEND = 2
@@ -41,7 +43,7 @@ def report_lines(
         if any(result.verdict.fails() for _, result in pairs):
             yield f"  {'next':<8} {command}"
         yield from [""] * bool(findings)
-        yield from _tally_lines(backend, pairs, report.alike.get(backend, 0), width)
+        yield from _tally_lines(backend, pairs, report, width)
     yield from _unjudged_lines(report, everything)
     yield from _range_lines(report, everything)
     for sizes in dict.fromkeys(", ".join(f"{name}={n}" for name, n in one.items()) for one in report.sizes):
@@ -85,22 +87,26 @@ def _unjudged_lines(report: CheckReport, everything: bool) -> Iterator[str]:
         for backend in dict.fromkeys(label for one in own for label in one.others):
             others = [one.others[backend] for one in own if backend in one.others]
             outcomes = dict.fromkeys(other.outcome for other in others)
-            gap = max(other.difference or 0.0 for other in others)
+            gap = max(other.relative_error or 0.0 for other in others)
             phrases = (
                 _COMPARED.get(outcome, outcome)
                 for outcome in outcomes
                 if outcome != "same" or len(outcomes) == 1
             )
-            words.append(f"{backend} {' or '.join(phrases)}" + f" by up to {gap:.2g}" * bool(gap))
+            words.append(
+                f"{backend} {' or '.join(phrases)}" + (f", with a relative error of {gap:.2g}" if gap else "")
+            )
         yield f"    {printable('; '.join(words))}"
 
 
 def _range_lines(report: CheckReport, everything: bool) -> Iterator[str]:
-    """The first of each kind, since the later ones tend to follow from it."""
-    for kind in dict.fromkeys((one.dtype, one.kind, one.as_if) for one in report.ranges):
-        own = list(
-            {one.tensor: one for one in report.ranges if (one.dtype, one.kind, one.as_if) == kind}.values()
-        )
+    """Yields the first of each kind that changes an output, since the later ones tend to follow from it."""
+    firsts: dict[tuple[str, str], RangeNote] = {}
+    for note in sorted(report.ranges, key=lambda one: (one.changes_output is False, not one.changes_output)):
+        firsts.setdefault((note.tensor, note.kind), note)
+    notes = list(firsts.values())
+    for kind in dict.fromkeys((one.dtype, one.kind, one.as_if) for one in notes):
+        own = [one for one in notes if (one.dtype, one.kind, one.as_if) == kind]
         for one in own if everything else own[:1]:
             more = f" (and {len(own) - 1:,} more; --all shows them)" * (len(own) > 1 and not everything)
             yield f"{'range':<10} {printable(str(one))}{more}"
@@ -118,8 +124,12 @@ def _findings(pairs: Sequence[_Pair], strict: bool) -> list[tuple[CheckResult, F
     return [(view, finding) for _, view, finding in sorted(found, key=lambda one: one[0])]
 
 
-def _tally_lines(backend: str, pairs: Sequence[_Pair], alike: int, width: int | None) -> Iterator[str]:
-    share = Tally.of(result for view, result in pairs if view.scope != "graph").share
+def _tally_lines(
+    backend: str, pairs: Sequence[_Pair], report: CheckReport, width: int | None
+) -> Iterator[str]:
+    tally, alike = Tally.of(result for _, result in pairs), report.alike.get(backend, 0)
+    tally.elements += sum(one.elements for one in report.not_judged)
+    share = tally.share if tally.constrained else ""
     yield style(printable(backend), bold=True) + f" ({share} of elements constrained)" * bool(share)
     for scope in ("node", "window"):
         if counts := tally_text(Tally.of(result for view, result in pairs if view.scope == scope)):
@@ -128,12 +138,19 @@ def _tally_lines(backend: str, pairs: Sequence[_Pair], alike: int, width: int | 
     declined = (view for view, _ in pairs if view.verdict is Verdict.UNSUPPORTED and view.scope == "node")
     if lacking := dict.fromkeys(op for view in declined for op in view.ops):
         yield f"  {'lacks':<8} {listed(lacking, 12)}"
+    errors = [one for one in report.cut_out_errors if one.backend == backend]
+    for one in errors[: 1 if width else None]:
+        more = f" (and {len(errors) - 1:,} more; --all shows them)" if width and len(errors) > 1 else ""
+        words = f"{one.id} fails only when it is cut out of the model: {one.detail}"
+        yield f"  {'note':<8} {printable(words, width and 200)}{more}"
     for view in (view for view, _ in pairs if view.scope == "graph"):
-        note = "" if view.drift is None else f", at most {view.drift:.2g} from the interpreter"
-        _, traced, start = view.detail.rpartition("; the drift starts")
-        if traced:
-            note += traced + start
-        elif view.detail and not view.verdict.fails():
-            note += f": {view.detail}"
         verdict = coloured(view.verdict, view.verdict)
-        yield f"  {printable(view.id):<8} {verdict}{printable(note, width and 200)}"
+        yield f"  {printable(view.id):<8} {verdict}{printable(_graph_words(view), width and 600)}"
+
+
+def _graph_words(view: CheckResult) -> str:
+    """A failure's detail stands with its finding."""
+    words = ""
+    if view.relative_error is not None and (view.constrained or view.verdict.fails()):
+        words = f", {distance_text(view.relative_error, view.spread)}"
+    return words if view.verdict.fails() or not view.detail else f"{words}: {view.detail}"

@@ -14,24 +14,28 @@ from pathlib import Path
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import InvalidInput, TooLarge, TypeConflict
 
-from ..backends import Backend, BackendSpec
+from ..backends import Backend
+from ..backends.spec import specs_of
 from ..judging.results import Tally
 from ..judging.vitals import idle_backends
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from .checking import Check
-from .computing import Computer
+from .computing import Computer, UnknownOperator
 from .foreign import load_any_model
 from .inputs import data_sets, given_inputs
+from .loading import refusal_of
 from .notes import Notes
 from .ordering import UNSORTED, sort_nodes
+from .overflows import with_effects
 from .parts import Part, Setting
 from .ranges import narrow_types
 from .reading import DataSet, read_data_sets, read_model
 from .results import CheckReport, CheckResult, Collector
 from .sessions import Sessions
 from .sizes import fitted
-from .untouched import Untouched
+from .specimens import Specimen
+from .whole_graph import WholeGraphCheck
 
 
 class Interrupted(KeyboardInterrupt):
@@ -57,7 +61,8 @@ class Subject:
         seed: int = 0,
     ) -> None:
         self.path, self.seed = path, seed
-        self.model = read_model(path)
+        self.file = read_model(path)
+        self.model = self.file.model
         self.notes = Notes(warnings=[UNSORTED] if sort_nodes(self.model) else [])
         self.graph = load_any_model(self.model)
         stored, given = read_data_sets(path, self.model), given_inputs(self.graph, inputs)
@@ -72,7 +77,7 @@ class Subject:
         as_if: Collection[DType] = (),
     ) -> Iterator[Part]:
         """Adds to `notes` as it goes. `progress` is called between steps, and may raise to end it."""
-        count, number, sessions = 0, 0, Sessions(self.graph)
+        count, number, sessions = 0, 0, Sessions()
         refused: list[tuple[DataSet, Exception]] = []
         check: Check | None = None
 
@@ -80,18 +85,19 @@ class Subject:
             share = check.share_done if check else 0.0
             progress(count, (number + share) / len(self.data_sets))
 
+        self.file.point_out_to(backends)
         with Computer(self.model, backends) as computer:
-            setting = Setting(self.model, backends, computer, self.notes, every_node, as_if, tick)
+            setting = Setting(backends, computer, self.notes, every_node, as_if, tick)
             for number, data in enumerate(self.data_sets):
                 try:
                     check = None
                     data = fitted(self.graph, data, computer, self.seed, tick)
                     self.notes.sizes += [data.sizes] * bool(data.sizes)
                     # Windows get only the first set that works: what is fused does not depend on it.
-                    check = Check(setting, self.graph, data, windows=number == len(refused))
-                    for part in chain(check, Untouched(check)):
+                    specimen = Specimen(self.model, self.graph, data, computer, self.seed)
+                    check = Check(setting, specimen, windows=number == len(refused))
+                    for part in chain(check, _whole_graph(check, sessions)):
                         count += 1
-                        sessions.note(part)
                         yield part
                         del part  # with its tensors
                 except TypeConflict as error:
@@ -110,6 +116,24 @@ class Subject:
             yield from sessions.parts(backend)
 
 
+def _whole_graph(check: Check, sessions: Sessions) -> Iterator[Part]:
+    setting, specimen = check.setting, check.specimen
+    whole = WholeGraphCheck(specimen, check.trail, setting.tick, check.margins)
+    is_any_judged = any(map(check.anatomy.is_judged, range(len(check.graph.nodes)))) or not check.graph.nodes
+    for backend in setting.backends:
+        for number, part in enumerate(whole.parts(backend)):
+            assert part.graph is not None
+            if not number:
+                sessions.note(part)
+            if part.graph.start is not None and not check.failed[backend]:
+                yield from check.again_up_to(part.graph.start, backend)
+            # With no node judged, a backend is only compared with itself.
+            if is_any_judged or part.is_an_obstacle:
+                yield part
+    yield from whole.stored()
+    setting.notes.ranges += with_effects(check.ranges, specimen, check.trail, whole.evaluations, setting.tick)
+
+
 def _refusal(data: DataSet, error: Exception) -> Exception:
     if not (data.free and isinstance(error, InvalidInput)):
         return error
@@ -121,7 +145,7 @@ def _refusal(data: DataSet, error: Exception) -> Exception:
 
 def check(
     model: str | PathLike[str],
-    backends: Sequence[str] = DEFAULT_BACKENDS,
+    backends: Sequence[str] | None = None,
     *,
     inputs: Sequence[str] = (),
     dims: Mapping[str, Sequence[int]] | None = None,
@@ -135,17 +159,15 @@ def check(
 ) -> CheckReport:
     """Judges backends on a model file or ONNX test folder. `inputs` are `NAME=FILE` texts.
 
+    Each of `backends` must run the whole model; without any, one of the default backends must.
     After `seconds` it returns what it has. A KeyboardInterrupt has that as its `report`.
     """
     if math.isnan(seconds or 0):
         raise UsageError("--seconds takes a number of seconds.")
     deadline, share_done = time.monotonic() + (math.inf if seconds is None else seconds), 0.0
-    specs = [
-        BackendSpec.parse(text)
-        for text in dict.fromkeys([backends] if isinstance(backends, str) else backends)
-    ]
+    specs = specs_of(DEFAULT_BACKENDS if backends is None else backends)
     narrow = narrow_types([as_if] if isinstance(as_if, str) else as_if)
-    subject, collector = Subject(Path(model), inputs, dims, seed), Collector()
+    subject, collector = Subject(Path(model), inputs, dims, seed), Collector(are_named=backends is not None)
     if narrow and any(data.generated for data in subject.data_sets):
         subject.notes.warnings.append(
             "Ranges depend on the inputs, and some were generated; give real ones with --input."
@@ -167,6 +189,14 @@ def check(
             parts = subject.parts(started, tick, every_node=every_node, as_if=narrow)
             for result in filter(None, map(collector.add, parts)):
                 on_result(result)
+        except UnknownOperator as error:
+            inputs_made = subject.data_sets[0].inputs
+            refusals = [refusal_of(subject.model, inputs_made, backend) for backend in started]
+            if backends is None or not any(refusals):
+                raise
+            for part in filter(None, refusals):
+                collector.add(part)
+            return replace(collector.report(subject.notes), stopped=str(error).rstrip("."))
         except _OutOfTime:
             return stopped(f"the {seconds:g} s of --seconds ended")
         except KeyboardInterrupt:

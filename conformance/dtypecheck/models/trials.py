@@ -24,6 +24,8 @@ from .specimens import Specimen
 from .subgraphs import entered
 
 OUR_OWN = ("interpreter", "jit")  # they stand for the standard, so foreign nodes are not held against them
+# With these a backend gives no result, which its user would notice if the model itself had them.
+STOPPING = (Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT, Verdict.INVALID_MODEL)
 
 
 class NodeTrial(NamedTuple):
@@ -68,6 +70,11 @@ def judged(case: Case, backend: Backend) -> Judgement:
 
 def is_obstacle(verdict: Verdict) -> bool:
     return verdict.fails() or verdict is Verdict.UNSUPPORTED
+
+
+def gives_nothing(verdict: Verdict) -> bool:
+    """Such a verdict on a node alone is no obstacle to a backend that runs the whole model."""
+    return verdict in STOPPING or verdict is Verdict.UNSUPPORTED
 
 
 def runs_whole(specimen: Specimen, backend: Backend) -> bool:

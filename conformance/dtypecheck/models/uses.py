@@ -24,7 +24,8 @@ from ..support.errors import UsageError
 from .foreign import with_inner_nodes
 from .inference import Types, node_name
 from .specimens import Specimen
-from .trials import OUR_OWN, is_obstacle, node_trials, runs_whole
+from .trail import Trail
+from .trials import OUR_OWN, gives_nothing, is_obstacle, node_trials, runs_whole
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,17 @@ class Survey:
     def __init__(self, types: Types, backends: Sequence[Backend]) -> None:
         self._types, self._backends = types, backends
         self._judgements: dict[tuple[str, str], Judgement] = {}  # by backend and the node's first output
-        self._folded: set[str] = set()  # the backends that run the model though they decline a node
+        self._folded: set[str] = set()  # the backends that run the model though not each node alone
+        self.trail: Trail | None = None  # of the interpreter's evaluation
         self.not_covered: dict[str, None] = {}
 
     def try_nodes(self, specimen: Specimen) -> str:
         """Gives the reason if it does not reach the last one."""
+        self.trail = Trail(specimen.anatomy, {**specimen.graph.initializers, **specimen.data.inputs})
         try:
             for trial in node_trials(specimen, self._backends):
+                if trial.specimen is specimen:
+                    self.trail.note(trial.position, trial.values)
                 node = trial.specimen.graph.nodes[trial.position]
                 for name in filter(None, node.outputs):  # onnx infers none past a foreign node
                     if kind := type_of(trial.values[name]):
@@ -81,7 +86,7 @@ class Survey:
                         self._judgements.setdefault((label, _key(one.proto)), judgement)
         except (ModelError, Unsupported, UsageError) as error:
             return str(error)
-        declining = {label for (label, _), x in self._judgements.items() if x.verdict is Verdict.UNSUPPORTED}
+        declining = {label for (label, _), x in self._judgements.items() if gives_nothing(x.verdict)}
         suspects = (backend for backend in self._backends if str(backend.spec) in declining)
         self._folded = {str(backend.spec) for backend in suspects if runs_whole(specimen, backend)}
         return ""
@@ -113,10 +118,12 @@ class Survey:
         faults.sort(key=lambda fault: -fault[1].verdict.severity)
         names = tuple(dict.fromkeys(name for name, _ in (*faults, *own)))
         start = group.op, group.types, names, label
-        if faults and (faults[0][1].verdict.fails() or label not in self._folded):
-            return Use(*start, faults[0][1].verdict, "", faults[0][1].detail)
+        for _, fault in faults:
+            if not (gives_nothing(fault.verdict) and label in self._folded):
+                return Use(*start, fault.verdict, "", fault.detail)
         if faults:
-            return Use(*start, Verdict.PASS, "", "", note="declines the node alone, but runs the whole model")
+            does = "declines" if faults[0][1].verdict is Verdict.UNSUPPORTED else "fails on"
+            return Use(*start, Verdict.PASS, "", "", note=f"{does} the node alone, but runs the whole model")
         is_tried = any(judgement for _, judgement in own)
         if not (is_tried or group.cases):
             return None

@@ -57,7 +57,15 @@ def lead_in(subject: Subject, backend: Backend) -> Lead:
             f"Only the whole graph shows it ({worst.result.verdict}: {worst.result.detail[:200]}), and that "
             f"cannot be shrunk, since no standard defines its {foreign[0]}."
         )
-    case = worst.case if worst.precisions is not None else with_all_bounds(worst.case)
+    case = with_all_bounds(worst.case)
+    if backend.saved and worst.result.verdict.fails() and backend.saved.holds(case.model_bytes):
+        backend.saved = None  # as in the script, which holds the model
+        if not try_case(case, backend).judgement.verdict.fails() and not worst.result.before:
+            raise UsageError(
+                f"It fails only when it is loaded from its file ({worst.result.detail[:200]}), "
+                "so send that file with its external data; a script cannot stand in for them."
+            )
+    backend.saved = None
     known = {case.id: case for case in (*recent, worst.case)}
     before = [case_id for case_id in worst.result.before if case_id in known]
     return Lead(case, sequences.endings(before) if before else (), known.__getitem__, worst.nodes)

@@ -11,7 +11,7 @@ from ..support.text import printable
 
 
 def last_line(conclusion: Conclusion) -> str:
-    colour = "red" if conclusion.exit_status else "yellow" if conclusion.idle else "green"
+    colour = "red" if conclusion.exit_status else "yellow" if conclusion.is_untested else "green"
     return typer.style(printable(f"{conclusion.word}: {conclusion.summary}", 600), fg=colour, bold=True)
 
 

@@ -1,6 +1,6 @@
 """What a runtime's adapter provides.
 
-Its file has two functions that call the runtime: `load(model, ...)`, which takes bytes and returns a session,
+Its file has two functions that call the runtime: `load(model, ...)`, from bytes or a path to a session,
 and `infer(session, feeds)`, from arrays by name to a list of arrays. The worker uses them through the file's
 class `Runtime`, and `repro` copies them into its scripts with whatever they use.
 """
@@ -42,6 +42,7 @@ class Adapter:
     float32 = "float32"  # the narrowest type in which it may compute float32
     carries_maps = False  # if not, it is sent no model that takes or gives one
     threads = 1  # how many the model that is loaded next should use, unless the user has said
+    path = ""  # the file of the model that is loaded next, if it is a user's and this machine has it
     refusals: tuple[str, ...] = ()  # patterns for the runtime's ways to say that it lacks something
     noise: tuple[str, ...] = ()  # patterns for what to leave out of messages: source paths, times, traces
     takes_bytes = False  # to `infer` and from it, a tensor of a narrow type is (dtype, shape, raw_data)
@@ -85,10 +86,13 @@ def _text_of(error: BaseException) -> str:
 
 
 @contextlib.contextmanager
-def model_file(model: bytes) -> Iterator[str]:
+def model_file(model: bytes | str) -> Iterator[str]:
     """For runtimes that load only from a path."""
     import tempfile
 
+    if isinstance(model, str):
+        yield model
+        return
     with tempfile.TemporaryDirectory(prefix="dtypecheck-") as folder:
         path = Path(folder, "model.onnx")
         path.write_bytes(model)

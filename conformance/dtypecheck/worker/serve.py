@@ -13,6 +13,7 @@ import sys
 import sysconfig
 import time
 import warnings
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Iterable, Iterator, NamedTuple
 
 from .cpu import cpu_features
@@ -112,6 +113,7 @@ class Server:
         try:
             if phase == "load":
                 self.adapter.threads = request.get("threads", 1)
+                self.adapter.path = _path_of(request.get("file"))
                 self.sessions[session] = self.adapter.load(bytes(data), request["optimize"])
             elif phase == "release":
                 self.sessions.pop(session, None)
@@ -150,6 +152,14 @@ class Server:
             "trace": traceback.format_exc()[-_MAX_TRACE:],
             "marked": _mark_output(END_OF_OUTPUT),
         }
+
+
+def _path_of(file: Header | None) -> str:
+    """Returns nothing unless this machine has the model's file."""
+    with contextlib.suppress(OSError):
+        if file and Path(file["path"]).stat().st_size == file["size"]:
+            return str(file["path"])
+    return ""
 
 
 def _mark_output(mark: bytes) -> bool:

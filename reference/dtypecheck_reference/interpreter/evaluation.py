@@ -14,11 +14,12 @@ from ..allowed import Allowance, Allowed
 from ..allowed.stand_ins import ARITHMETIC, STAND_INS, as_stored
 from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
 from ..feeds import bind_feeds, type_of
-from ..limits import LIMITS
+from ..limits import LIMITS, check_rank
 from ..model import Graph, Node
 from ..signatures import ValueType
 from ..tensors import Value
-from .operators import OPERATORS, certain, conventional
+from .noise import NOISE
+from .operators import OPERATORS, certain, conventional, tensors_of
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,13 @@ def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = N
     try:
         node.signature.check_types(input_types)
         with np.errstate(all="ignore"):
-            outputs = operator(
-                node, [_as_input(item, scope.bounded) for item in inputs], scope, scope.bounded
-            )
+            operands = [_as_input(item, scope.bounded) for item in inputs]
+            if noise := None if scope.bounded else NOISE.get():
+                operands = noise.on_operands(operator, operands)
+            outputs = operator(node, operands, scope, scope.bounded)
+            outputs = noise.on_results(operator, outputs) if noise else outputs
+        for tensor in tensors_of(outputs):
+            check_rank(tensor.value.ndim)
         named = zip(node.outputs, outputs, strict=False)
         node.signature.check_types(input_types, [_type(item) if name else None for name, item in named])
     except ModelError as error:

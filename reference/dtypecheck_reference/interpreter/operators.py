@@ -26,6 +26,7 @@ from ..dtypes import Array
 from ..model import Node
 from ..nesting import Map, each, tensors_in
 from ..registry import Registry
+from ..shapes import broadcast_shape
 from ..tensors import Value
 from .following import through_readings
 
@@ -54,8 +55,14 @@ class Operator:
     unspecified: str
     defines_nan: bool
     is_pointwise: bool  # an output element depends only on the input elements at its own index
+    native: np.ufunc | None = None  # gives the conventional answer in numpy's own types, and far sooner
 
     def __call__(self, node: Node, inputs: Sequence[Allowed], scope: Any, bounded: bool) -> list[Allowed]:
+        if self.native and not bounded and not node.attributes:
+            tensors = [tensor.value for tensor in tensors_of(list(inputs))]
+            if tensors[0].dtype.kind in "iuf" and tensors[0].dtype.isbuiltin == 1:
+                broadcast_shape(*(tensor.shape for tensor in tensors))
+                return [self._finished(self.native(*tensors), node)]
         forms = [self._forms[min(position, len(self._forms) - 1)] for position in range(len(inputs))]
         if not self.is_pointwise:
             inputs = [
@@ -134,6 +141,7 @@ def operator(
     unspecified: str = "",
     defines_nan: bool = False,
     is_pointwise: bool = False,
+    native: np.ufunc | None = None,
 ) -> Callable[[Function], Function]:
     """Register a function for `op` from version `since` on.
 
@@ -142,7 +150,7 @@ def operator(
     """
 
     def register(function: Function) -> Function:
-        OPERATORS.add(op, since, Operator(function, accuracy, unspecified, defines_nan, is_pointwise))
+        OPERATORS.add(op, since, Operator(function, accuracy, unspecified, defines_nan, is_pointwise, native))
         return function
 
     return register

@@ -20,6 +20,7 @@ from ..launch import split_command
 from ..leash import Leash
 from ..outcomes import Outcome, Status
 from ..process import memory_of
+from ..saved import SavedModel
 from .layout import Runs, write_question
 from .results import failure_of, outputs_in, tail_of
 
@@ -33,6 +34,13 @@ def command_of(text: str) -> list[str]:
     return words if any(PLACEHOLDER in word for word in words) else [*words, PLACEHOLDER]
 
 
+def _copy_files(saved: SavedModel, folder: Path) -> None:
+    shutil.copyfile(saved.path, folder / "model.onnx")
+    for name in saved.external:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(saved.path.parent / name, folder / name)
+
+
 class Program:
     def __init__(self, options: Mapping[str, str], timeout: float, memory_limit: int) -> None:
         self.platform = options.get("platform") or platform_name()
@@ -44,10 +52,14 @@ class Program:
         if not shutil.which(self._command[0]):
             raise UsageError(f"The program {self._command[0]} does not exist, or cannot be executed.")
 
-    def answer(self, case_id: str, model: bytes, runs: Runs) -> Outcome:
+    def answer(self, model: bytes, runs: Runs, saved: SavedModel | None = None) -> Outcome:
         with tempfile.TemporaryDirectory(prefix="dtypecheck-", ignore_cleanup_errors=True) as scratch:
             folder, log_file = Path(scratch, "case"), Path(scratch, "log.txt")
             write_question(folder, model, runs)
+            if saved and all(
+                (folder / name).resolve().is_relative_to(folder.resolve()) for name in saved.external
+            ):
+                _copy_files(saved, folder)
             ending = self._run(folder, log_file)
             log = tail_of(log_file).replace(str(folder), "FOLDER")  # or no two messages would be alike
             if isinstance(ending, tuple):

@@ -14,7 +14,7 @@ from ..feeding import numpy_inputs
 from ..wire import ports_of
 
 
-def load(model: bytes) -> Any:
+def load(model: bytes | str) -> Any:
     """A manager of its own numbers the nodes from 0, so that messages do not depend on earlier models."""
     with model_file(model) as path, mx.name.NameManager():
         return import_model(path)
@@ -54,7 +54,7 @@ class Runtime(Adapter):
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)
         try:
-            session = load(model)
+            session = load(self.path or model)
         except KeyError as error:
             if error.args[0] in ports.initializers - {port.name for port in ports.inputs}:
                 raise RuntimeError("KeyError for an initializer that is not also a graph input") from None

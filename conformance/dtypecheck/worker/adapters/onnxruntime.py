@@ -21,7 +21,7 @@ _LEVELS = {"off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EX
 _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 
 
-def load(model: bytes, optimize: str, threads: int, **more: Any) -> Any:
+def load(model: bytes | str, optimize: str, threads: int, **more: Any) -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS[optimize]}")
     options.intra_op_num_threads = options.inter_op_num_threads = threads
@@ -88,7 +88,7 @@ class Runtime(Adapter):
     def load(self, model: bytes, optimize: bool) -> Run:
         settings = self.settings() if optimize else {**self.settings(), "optimize": "off"}
         try:
-            session = load(model, **settings, **NO_RETRY)
+            session = load(self.path or model, **settings, **NO_RETRY)
         except Exception as error:
             if _is_about_an_expansion(str(error), model):
                 raise NotImplementedError(f"No kernel, and its function body is not valid: {error}") from None

@@ -18,8 +18,10 @@ from ..wire import ports_of
 _CARRIED = ("bfloat16", "float8_e4m3fn")
 
 
-def load(model: bytes, outputs: list[str]) -> tuple[Any, list[str]]:
-    return cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8)), outputs
+def load(model: bytes | str, outputs: list[str]) -> tuple[Any, list[str]]:
+    return cv2.dnn.readNetFromONNX(
+        model if isinstance(model, str) else np.frombuffer(model, np.uint8)
+    ), outputs
 
 
 def infer(session: tuple[Any, list[str]], feeds: dict[str, Any]) -> list[Any]:
@@ -47,7 +49,7 @@ class Runtime(Adapter):
 
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)
-        session = _load_or_say_why(model, [port.name for port in ports.outputs])
+        session = _load_or_say_why(self.path or model, [port.name for port in ports.outputs])
         for port in (*ports.inputs, *ports.outputs):
             if not port.dtype:
                 raise Uncarried("The binding has no sequences or optionals.")
@@ -62,7 +64,7 @@ class Runtime(Adapter):
         return run
 
 
-def _load_or_say_why(model: bytes, outputs: list[str]) -> Any:
+def _load_or_say_why(model: bytes | str, outputs: list[str]) -> Any:
     """The importer may only log why it failed, and return a net that raises later without saying why."""
     with tempfile.TemporaryFile() as log:
         terminal = os.dup(2)

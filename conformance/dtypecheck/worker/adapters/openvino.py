@@ -34,7 +34,7 @@ _NARROW_TYPES = {
 _NARROW_NAMES = {theirs: ours for ours, theirs in _NARROW_TYPES.items()}
 
 
-def load(model: bytes, inputs: list[str], device: str) -> tuple[Any, dict[str, Any]]:
+def load(model: bytes | str, inputs: list[str], device: str) -> tuple[Any, dict[str, Any]]:
     """An input that is passed straight on, as by Dropout, loses its name to the output."""
     hints = {**_HINTS, "INFERENCE_NUM_THREADS": 1} if device == "CPU" else _HINTS
     compiled = _CORE.compile_model(_CORE.read_model(model), device, hints)
@@ -130,7 +130,7 @@ class Runtime(Adapter):
 
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)
-        session = load(model, ports.required, self.device)
+        session = load(self.path or model, ports.required, self.device)
 
         def run(feeds: dict[str, Value]) -> list[Value]:
             arrays = {

@@ -21,7 +21,7 @@ _WARNINGS, _FATAL_ONLY = 2, 4
 
 @only_for("provider")
 def session_on(
-    model: bytes, options: Any, provider: str, given: dict[str, str], tf32: bool, **more: Any
+    model: bytes | str, options: Any, provider: str, given: dict[str, str], tf32: bool, **more: Any
 ) -> Any:
     if not tf32:
         os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # for TensorRT, and for releases without the option

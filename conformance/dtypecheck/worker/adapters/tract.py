@@ -15,7 +15,7 @@ from ..wire import ports_of
 _IMPORTER = tract.onnx()
 
 
-def load(model: bytes) -> tuple[Any, list[str]]:
+def load(model: bytes | str) -> tuple[Any, list[str]]:
     with model_file(model) as path:
         imported = _IMPORTER.load(path)
     names = [imported.input_name(index) for index in range(imported.input_count())]
@@ -53,7 +53,7 @@ class Runtime(Adapter):
     )
 
     def load(self, model: bytes, optimize: bool) -> Run:
-        session, ports = load(model), ports_of(model)
+        session, ports = load(self.path or model), ports_of(model)
         return lambda feeds: list(map(from_numpy, infer(session, numpy_inputs(feeds, session[1], ports))))
 
     def message(self, error: BaseException) -> str:

@@ -28,17 +28,17 @@ _TO_WHOLE = "the sign of a zero that came from a fraction"
 _CLIP = "NaN; the sign of a zero; infinity where a bound is left out; min above max before version 13"
 
 
-@pointwise("Add", CORRECTLY_ROUNDED, defines_nan=True)
+@pointwise("Add", CORRECTLY_ROUNDED, defines_nan=True, native=np.add)
 def add(a: Number, b: Number, **legacy: int) -> Number:
     return a + aligned(a, b, **legacy)
 
 
-@pointwise("Sub", CORRECTLY_ROUNDED, defines_nan=True)
+@pointwise("Sub", CORRECTLY_ROUNDED, defines_nan=True, native=np.subtract)
 def sub(a: Number, b: Number, **legacy: int) -> Number:
     return a - aligned(a, b, **legacy)
 
 
-@pointwise("Mul", CORRECTLY_ROUNDED, defines_nan=True)
+@pointwise("Mul", CORRECTLY_ROUNDED, defines_nan=True, native=np.multiply)
 def mul(a: Number, b: Number, **legacy: int) -> Number:
     return a * aligned(a, b, **legacy)
 

@@ -1,0 +1,96 @@
+"""How well the spread of a whole graph tells a fault from rounding, on real models.
+
+`healthy` runs `check` on onnxruntime at every optimisation level and several seeds. `planted` draws faults at
+random nodes, so that only the whole graph has them, and judges those that move an output by a tenth.
+"""
+
+import argparse
+import json
+import logging
+import random
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from mutation.whole_graph_mutant import FAULTS
+from sample_models import path_of
+
+import dtypecheck
+from dtypecheck.backends import Backend
+from dtypecheck.backends.outcomes import Status
+from dtypecheck.models.computing import Computer
+from dtypecheck.models.drift import drift_of
+from dtypecheck.models.evaluations import trail_of
+from dtypecheck.models.sizes import fitted
+from dtypecheck.models.specimens import Specimen
+from dtypecheck.models.subject import Subject
+from dtypecheck.models.whole_graph import WholeGraphCheck
+
+MUTANT = Path(__file__).parent / "mutation" / "whole_graph_mutant.py"
+LEVELS = [f"onnxruntime,optimize={level}" for level in ("off", "basic", "extended", "all")]
+CONSTRAINED = ["minilm", "minilm-float16", "minilm-quantised", "resnet-qdq"]
+
+
+def healthy(path, count, first):
+    verdicts = Counter()
+    for seed in range(first, first + count):
+        report = dtypecheck.check(path, LEVELS, seed=seed)
+        verdicts.update(f"{one.id} {one.verdict}" for one in report.results if one.scope == "graph")
+        verdicts[f"exit {report.exit_status()}"] += 1
+        for one in (one for one in report.results if one.verdict.fails()):
+            print(f"  seed {seed}, {one.backend}, {one.id}: {one.detail}", flush=True)
+    return verdicts
+
+
+def planted(path, count, seed):
+    subject, dice, verdicts = Subject(path, seed=seed), random.Random(seed), Counter()
+    with tempfile.TemporaryDirectory() as folder, Computer(subject.model) as computer:
+        data = fitted(subject.graph, subject.data_sets[0], computer, seed)
+        specimen, plan = Specimen(subject.model, subject.graph, data, computer), Path(folder, "plan.json")
+        trail = trail_of(specimen)
+        whole, content = WholeGraphCheck(specimen, trail), subject.model.SerializeToString()
+        names = [name for name, sketch in trail.sketches.items() if sketch.dtype.kind == "f"]
+        with Backend(f"{MUTANT},plan={plan}", timeout=120) as backend:
+            plan.write_text("{}", encoding="utf-8")
+            sound = backend.execute(content, data.inputs).outputs
+            while verdicts["judged"] < count:
+                name, fault = dice.choice(names), dice.choice(list(FAULTS))
+                facts = {"output": name, "fault": fault, "dtype": trail.sketches[name].dtype.name}
+                plan.write_text(json.dumps({**facts, "nodes": len(subject.graph.nodes)}), encoding="utf-8")
+                outcome = backend.execute(content, data.inputs)
+                drift = drift_of(sound, outcome.outputs) if outcome.status is Status.RAN else None
+                if drift is None or drift.relative < 0.1:
+                    continue
+                part = next(whole.parts(backend))
+                verdicts.update(["judged", part.result.verdict.value])
+                verdicts["at the planted node"] += part.graph.start == specimen.anatomy.producers[name]
+                if not part.result.verdict.fails():
+                    print(
+                        f"  {name} {fault}, {drift.relative:.2g}: {part.result.verdict} {part.result.detail}",
+                        flush=True,
+                    )
+    return verdicts
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=("healthy", "planted"))
+    parser.add_argument("--model", action="append", help="a file, or a name in sample_models.py")
+    parser.add_argument("--count", type=int, help="for each model; default: 10 seeds, or 25 faults")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--folder", help="where to keep the models")
+    arguments = parser.parse_args()
+    logging.disable(logging.WARNING)  # of onnxruntime's tools
+    measure, count, names = (planted, 25, CONSTRAINED)
+    if arguments.kind == "healthy":
+        measure, count, names = healthy, 10, [*CONSTRAINED, "piper", "kokoro"]
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.model or names:
+            found = measure(
+                path_of(name, arguments.folder or folder), arguments.count or count, arguments.seed
+            )
+            print(f"{name}: {', '.join(f'{n} {what}' for what, n in sorted(found.items()))}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

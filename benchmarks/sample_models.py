@@ -1,0 +1,134 @@
+"""The models that the benchmarks of `check` use. Each function writes one to a path.
+
+The real ones come from huggingface.co. ResNet-18 also needs the package safetensors, and the 4-bit quantiser
+onnx-ir.
+"""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx.parser
+from huggingface_hub import hf_hub_download
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+BLOCK = """
+    k{n} = Transpose<perm = [0, 2, 1]>(x{n})  s{n} = MatMul(x{n}, k{n})  t{n} = Mul(s{n}, scale)
+    p{n} = Softmax(t{n})  x{next} = MatMul(p{n}, x{n})
+"""
+TEN_MILLION = """g (float[1] x) => (float y) <int64[1] s = {10000000}>
+    { a = ConstantOfShape(s) b = Add(a, x) y = ReduceSum<keepdims = 0>(b) }"""
+MINILM = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
+
+
+def attention(blocks):
+    body = "".join(BLOCK.format(n=n, next=n + 1) for n in range(blocks))
+    ports = f"(float[6, 1500, 64] x0) => (float[6, 1500, 64] x{blocks})"
+    return f"g {ports} <float scale = {{0.125}}> {{ {body} }}"
+
+
+def parsed(text, path):
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {text}'), path)
+
+
+def downloaded(repository, name, path):
+    path.write_bytes(Path(hf_hub_download(repository, name)).read_bytes())
+
+
+def optimised(path):
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    optimize_model(hf_hub_download(*MINILM), "bert", 12, 384, opt_level=0).save_model_to_file(str(path))
+
+
+def in_four_bits(path):
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantiser = MatMulNBitsQuantizer(hf_hub_download(*MINILM), block_size=32, is_symmetric=True)
+    quantiser.process()
+    quantiser.model.save_model_to_file(str(path))
+
+
+def in_float16(path):
+    from dtypecheck.worker.rewriters.onnxruntime_float16 import rewrite
+
+    onnx.save(rewrite(onnx.load(hf_hub_download(*MINILM))), path)
+
+
+def resnet(path):
+    """Writes timm's ResNet-18, with each normalisation folded into its convolution as exporters do."""
+    from safetensors.numpy import load_file
+
+    stored, weights = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")), {}
+
+    def conv(source, name, norm, stride):
+        kernel = stored[f"{name}.weight"]
+        factors = stored[f"{norm}.weight"] / np.sqrt(stored[f"{norm}.running_var"] + np.float32(1e-5))
+        result, pads = name.replace(".", "_"), [kernel.shape[-1] // 2] * 4
+        weights[f"{result}_w"] = kernel * factors[:, None, None, None]
+        weights[f"{result}_b"] = stored[f"{norm}.bias"] - stored[f"{norm}.running_mean"] * factors
+        lines.append(
+            f"{result} = Conv<strides = {[stride] * 2}, pads = {pads}>({source}, {result}_w, {result}_b)"
+        )
+        return result
+
+    def add(op, *operands):
+        lines.append(f"t{len(lines)} = {op}({', '.join(operands)})")
+        return f"t{len(lines) - 1}"
+
+    lines = []
+    x = add("Relu", conv("x", "conv1", "bn1", 2))
+    x = add("MaxPool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>", x)
+    for block in (f"layer{layer}.{number}" for layer in range(1, 5) for number in range(2)):
+        shrinks = f"{block}.downsample.0.weight" in stored
+        y = add("Relu", conv(x, f"{block}.conv1", f"{block}.bn1", 2 if shrinks else 1))
+        y = conv(y, f"{block}.conv2", f"{block}.bn2", 1)
+        x = conv(x, f"{block}.downsample.0", f"{block}.downsample.1", 2) if shrinks else x
+        x = add("Relu", add("Add", y, x))
+    features = add("Flatten", add("GlobalAveragePool", x))
+    lines.append(f"y = Gemm<transB = 1>({features}, fc_w, fc_b)")
+    weights |= {"fc_w": stored["fc.weight"], "fc_b": stored["fc.bias"]}
+    parsed(f"g (float[1, 3, 224, 224] x) => (float[1, 1000] y) {{ {' '.join(lines)} }}", path)
+    model = onnx.load(path)
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(x, name) for name, x in weights.items())
+    onnx.save(model, path)
+
+
+def resnet_qdq(path):
+    from onnxruntime.quantization import CalibrationDataReader, quantize_static
+
+    class Images(CalibrationDataReader):
+        left = list(np.random.default_rng(0).uniform(-1, 1, (4, 1, 3, 224, 224)).astype(np.float32))  # noqa: RUF012
+
+        def get_next(self):
+            return {"x": self.left.pop()} if self.left else None
+
+    resnet(path)
+    quantize_static(path, path, Images())
+
+
+MODELS = {
+    "kokoro": partial(downloaded, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx"),
+    "piper": partial(
+        downloaded, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    ),
+    "minilm": partial(downloaded, *MINILM),
+    "minilm-float16": in_float16,
+    "minilm-quantised": partial(downloaded, MINILM[0], "onnx/model_quantized.onnx"),
+    "minilm-optimised": optimised,
+    "minilm-4-bit": in_four_bits,
+    "resnet-qdq": resnet_qdq,
+    "ten-million": partial(parsed, TEN_MILLION),
+    "attention-1": partial(parsed, attention(1)),
+    "attention-12": partial(parsed, attention(12)),
+}
+
+
+def path_of(name, folder):
+    """Returns the file of a model of that name, written if the folder lacks it. Other names are files."""
+    path = Path(folder, f"{name}.onnx") if name in MODELS else Path(name)
+    if name in MODELS and not path.exists():
+        MODELS[name](path)
+    return path

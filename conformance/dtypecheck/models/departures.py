@@ -1,0 +1,123 @@
+"""Tracing an output that leaves its spread back to the node where that starts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.builder import declare
+from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.signatures import ValueType
+from dtypecheck_reference.tensors import Value
+
+from ..backends import Backend
+from ..backends.outcomes import Status
+from ..judging.grading import judge
+from ..judging.verdicts import Verdict
+from .editing import copy_of
+from .evaluations import Tick
+from .flow import makes_steps
+from .slabs import Piece
+from .spread import Samples, within_spread
+from .trail import Trail, sketch
+
+_MOST_PROBES = 24
+
+
+class Departure(NamedTuple):
+    node: int  # its position
+    overflows: bool  # the backend has infinities there, and the interpreter has none
+    is_allowed: bool  # the spec allows its result for operands that are within their spread
+
+
+class DepartureSearch:
+    """Asks for inner tensors as further outputs of the whole graph, since a part may not have the fault."""
+
+    def __init__(
+        self, case: Case, trail: Trail, samples: Samples[Trail], backend: Backend, precision: int, tick: Tick
+    ) -> None:
+        self._case, self._trail, self._samples, self._anatomy = case, trail, samples, trail.anatomy
+        self._backend, self._precision, self._tick = backend, precision, tick
+
+    def start(self, output: str) -> Departure | None:
+        """Returns a node whose result departs though its ancestors' do not; None for no node's output."""
+        anatomy = self._anatomy
+        if (last := anatomy.producers.get(output)) is None:
+            return None
+        suspects = {n for n in anatomy.ancestry(last) - {last} if self._traceable(anatomy.outputs(n))}
+        for _ in range(_MOST_PROBES):
+            if not suspects:
+                break
+            middle = sorted(suspects)[len(suspects) // 2]
+            names = self._traceable(anatomy.outputs(middle))
+            if (seen := self._probe(names)) is None:  # it is inside a fusion that has the fault
+                suspects.remove(middle)
+            elif any(self._departs(name, seen[name]) for name in names):
+                last, suspects = middle, (suspects & anatomy.ancestry(middle)) - {middle}
+            else:
+                suspects -= anatomy.ancestry(middle)
+        outputs = self._traceable(anatomy.outputs(last))
+        seen = self._probe(self._traceable([*anatomy.nodes[last].reads, *outputs])) or {}
+        overflows = any(self._overflows(name, seen[name]) for name in outputs if name in seen)
+        return Departure(last, overflows, bool(seen) and self._is_allowed(last, seen))
+
+    def _traceable(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name in self._trail.sketches]
+
+    def _probe(self, names: Sequence[str]) -> dict[str, Value] | None:
+        """Returns None unless the graph's own outputs still depart."""
+        self._tick()
+        model, count = copy_of(self._case.model), len(self._case.output_names)
+        for name in dict.fromkeys(names):
+            if name not in self._case.output_names:
+                kind, rank = ValueType(dtype_of(self._trail.sketches[name])), len(self._trail.shapes[name])
+                declare(model.graph.output.add(), name, kind, [None] * rank)
+        exposed = replace(self._case, model=model)
+        outcome = self._backend.execute(exposed.model_bytes, exposed.feeds)
+        if outcome.status is not Status.RAN or len(outcome.outputs) != len(exposed.output_names):
+            return None
+        if not judge(self._case.expected or (), outcome.outputs[:count], [""] * count).verdict.fails():
+            return None
+        return dict(zip(exposed.output_names, outcome.outputs, strict=True))
+
+    def _departs(self, name: str, value: Value) -> bool:
+        ours, shape = self._trail.sketches[name], self._trail.shapes[name]
+        if any(trail.shapes.get(name) != shape for trail in self._samples.flat()):
+            return False
+        if not isinstance(value, np.ndarray) or (value.dtype, value.shape) != (ours.dtype, shape):
+            return True
+        samples: Samples[Value] = self._samples.map(lambda trail: trail.sketches.get(name))
+        allowed = within_spread(ours, samples, min(self._trail.precision(name), self._precision), "")
+        return judge([allowed], [sketch(value)], [name]).verdict.fails()
+
+    def _overflows(self, name: str, value: Value) -> bool:
+        return isinstance(value, np.ndarray) and _has_infinity(value) > _has_infinity(
+            self._trail.sketches[name]
+        )
+
+    def _is_allowed(self, index: int, seen: dict[str, Value]) -> bool:
+        """Samples may miss a near tie that a sound backend meets, and what it makes of an open input."""
+        anatomy, node = self._anatomy, self._anatomy.nodes[index]
+        names, values = anatomy.outputs(index), {**anatomy.graph.initializers, **self._case.feeds, **seen}
+        try:
+            for name in anatomy.constants.intersection(node.reads, anatomy.producers):
+                values |= run_node(anatomy.nodes[anatomy.producers[name]], {})
+            if not (anatomy.can_be_cut(index) and values.keys() >= {*node.reads, *names}):
+                return False
+            allowed = Piece([node], values).allowed(names)
+        except ModelError:
+            return False
+        if any(self._departs(name, seen[name]) for name in self._traceable(node.reads)):
+            return False
+        verdict = judge(allowed, [values[name] for name in names], names).verdict
+        return verdict is Verdict.UNSPECIFIED or (not verdict.fails() and makes_steps(node, values))
+
+
+def _has_infinity(tensor: Array) -> bool:
+    return dtype_of(tensor).is_float and bool(np.isinf(tensor).any())
