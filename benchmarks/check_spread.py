@@ -63,7 +63,7 @@ def planted(path, count, seed):
                     continue
                 part = next(whole.parts(backend))
                 verdicts.update(["judged", part.result.verdict.value])
-                verdicts["at the planted node"] += part.graph.start == specimen.anatomy.producers[name]
+                verdicts["at the planted node"] += part.graph.start == name
                 if not part.result.verdict.fails():
                     print(
                         f"  {name} {fault}, {drift.relative:.2g}: {part.result.verdict} {part.result.detail}",

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dtypecheck_generators import Case
-from dtypecheck_generators.builder import declare
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.outcomes import Status
 from ..judging.grading import judge
 from ..judging.verdicts import Verdict
-from .editing import copy_of
 from .evaluations import Tick
+from .exposing import with_outputs
 from .flow import makes_steps
 from .slabs import Piece
 from .spread import Samples, within_spread
@@ -40,10 +38,17 @@ class DepartureSearch:
     """Asks for inner tensors as further outputs of the whole graph, since a part may not have the fault."""
 
     def __init__(
-        self, case: Case, trail: Trail, samples: Samples[Trail], backend: Backend, precision: int, tick: Tick
+        self,
+        case: Case,
+        trail: Trail,
+        samples: Samples[Trail],
+        backend: Backend,
+        precision: int,
+        tick: Tick,
+        random: Collection[str],
     ) -> None:
         self._case, self._trail, self._samples, self._anatomy = case, trail, samples, trail.anatomy
-        self._backend, self._precision, self._tick = backend, precision, tick
+        self._backend, self._precision, self._tick, self._random = backend, precision, tick, random
 
     def start(self, output: str) -> Departure | None:
         """Returns a node whose result departs though its ancestors' do not; None for no node's output."""
@@ -68,17 +73,13 @@ class DepartureSearch:
         return Departure(last, overflows, bool(seen) and self._is_allowed(last, seen))
 
     def _traceable(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if name in self._trail.sketches]
+        return [name for name in names if name in self._trail.sketches and name not in self._random]
 
     def _probe(self, names: Sequence[str]) -> dict[str, Value] | None:
         """Returns None unless the graph's own outputs still depart."""
         self._tick()
-        model, count = copy_of(self._case.model), len(self._case.output_names)
-        for name in dict.fromkeys(names):
-            if name not in self._case.output_names:
-                kind, rank = ValueType(dtype_of(self._trail.sketches[name])), len(self._trail.shapes[name])
-                declare(model.graph.output.add(), name, kind, [None] * rank)
-        exposed = replace(self._case, model=model)
+        exposed = replace(self._case, model=with_outputs(self._case.model, names, self._trail))
+        count = len(self._case.output_names)
         outcome = self._backend.execute(exposed.model_bytes, exposed.feeds)
         if outcome.status is not Status.RAN or len(outcome.outputs) != len(exposed.output_names):
             return None

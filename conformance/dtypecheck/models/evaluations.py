@@ -54,7 +54,7 @@ class Evaluations:
     """Makes each evaluation when it is first needed, and keeps it for the next backend."""
 
     def __init__(self, specimen: Specimen, tick: Tick = lambda: None) -> None:
-        self._specimen, self._tick = specimen, tick
+        self.specimen, self.tick = specimen, tick
         self._disturbed: dict[tuple[int, str], Trail | None] = {}
         self._node_by_node: dict[Backend, Trail | None] = {}
 
@@ -69,24 +69,24 @@ class Evaluations:
         yield (samples := samples._replace(rivals=list(filter(None, [self.in_float32]))))
         if backend and not backend.rewriter:
             if backend not in self._node_by_node:
-                alter = _NodeByNode(self._specimen, backend)
-                self._node_by_node[backend] = altered_trail(self._specimen, alter, self._tick)
+                alter = _NodeByNode(self.specimen, backend)
+                self._node_by_node[backend] = altered_trail(self.specimen, alter, self.tick)
             yield samples._replace(rivals=[*samples.rivals, *filter(None, [self._node_by_node[backend]])])
 
     @cached_property
     def in_float32(self) -> Trail | None:
         """A runtime may skip the rounding to float16 between nodes, and so never meet an overflow."""
-        specimen = self._specimen
+        specimen = self.specimen
         if (model := all_in_float32(specimen.model)) == specimen.model:
             return None
         inputs = {name: with_float32(value) for name, value in specimen.data.inputs.items()}
         with suppress(ModelError, Unsupported, UsageError):  # a vendor's operator may take only float16
-            return trail_of(specimen.with_model(model).with_inputs(inputs), tick=self._tick)
+            return trail_of(specimen.with_model(model).with_inputs(inputs), tick=self.tick)
         return None
 
     def _with_noise(self, seed: int, float32: str) -> Trail | None:
         if (seed, float32) not in self._disturbed:
-            noise, anatomy = Noise(seed, seed >= USUAL_RUNS, float32), self._specimen.anatomy
+            noise, anatomy = Noise(seed, seed >= USUAL_RUNS, float32), self.specimen.anatomy
 
             def alter(index: int, _: object, outputs: dict[str, Value]) -> Mapping[str, Value]:
                 if anatomy.is_judged(index):
@@ -95,7 +95,7 @@ class Evaluations:
                 return dict(zip(outputs, map(conventional, results), strict=True))
 
             with disturbed_by(noise):
-                self._disturbed[seed, float32] = altered_trail(self._specimen, alter, self._tick)
+                self._disturbed[seed, float32] = altered_trail(self.specimen, alter, self.tick)
         return self._disturbed[seed, float32]
 
 

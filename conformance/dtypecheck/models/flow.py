@@ -29,7 +29,7 @@ _STEPS = {
     "ThresholdedRelu",
     "ai.onnx.ml.Binarizer",
 }
-_QUANTISES = {"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QuantizeLinear"}
+QUANTISES = {"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QuantizeLinear"}
 # By operator, the position from which its inputs' values shape its outputs.
 _SIZING = dict.fromkeys(("ConstantOfShape", "NonMaxSuppression", "NonZero", "Range", "Unique"), 0)
 _SIZING |= dict.fromkeys(("Compress", "Expand", "OneHot", "Pad", "Reshape", "Resize", "Slice", "Split"), 1)
@@ -87,7 +87,7 @@ def makes_steps(node: Node, values: Mapping[str, Value]) -> bool:
         return [dtype_of(tensor).is_float for name in names if name for tensor in tensors_in(values[name])]
 
     # Quantising makes many small steps, which samples do not miss.
-    is_discrete = not all(has_floats(node.outputs)) and node.op not in _QUANTISES
+    is_discrete = not all(has_floats(node.outputs)) and node.op not in QUANTISES
     return any(has_floats(node.reads)) and (is_discrete or node.op in _STEPS)
 
 

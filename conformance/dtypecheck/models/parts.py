@@ -30,7 +30,7 @@ class GraphFacts(NamedTuple):
     outputs: tuple[Value, ...] | None  # None if the backend did not run it
     drift: Drift | None = None  # from the interpreter, in the outputs that it alone decides
     spread: float | None = None  # the relative error that the noise of rounding gives those
-    start: int | None = None  # the position of the node where it leaves its spread
+    start: str | None = None  # an output of the node where it leaves its spread
     repeated: tuple[Allowed, ...] | None = None  # what later runs are held to, if not to the case
 
 

@@ -47,6 +47,10 @@ class Anatomy:
     def is_judged(self, index: int) -> bool:
         return index not in self.invalid and not isinstance(self.nodes[index], ForeignNode)
 
+    @property
+    def unjudged(self) -> set[int]:
+        return {index for index in range(len(self.nodes)) if not self.is_judged(index)}
+
     def has_long_branches(self, index: int) -> bool:
         """Such an If, as around a merged decoder, is judged by the nodes of its branch only."""
         node = self.nodes[index]

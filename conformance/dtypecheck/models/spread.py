@@ -50,9 +50,12 @@ class Samples(NamedTuple, Generic[T]):
 
 
 def within_spread(
-    value: Value, samples: Samples[Value], precision: int, rule: str, bounds: Allowed = None
+    value: Value, samples: Samples[Value], precision: int, rule: str, bounds: Allowed = None, slack: int = 0
 ) -> Allowed:
-    """`precision` is that of the coarsest arithmetic behind the value. What `bounds` leave open stays so."""
+    """`precision` is that of the coarsest arithmetic behind the value. What `bounds` leave open stays so.
+
+    Each element may also be off by `slack`.
+    """
     count, positions, known = len(tensors_in(value)), itertools.count(), tensors_in(bounds)
     lists = samples.map(lambda one: tensors_in(one) if len(tensors_in(one)) == count else None)
 
@@ -60,7 +63,7 @@ def within_spread(
         position = next(positions)
         own = lists.map(lambda one: one[position] if one[position].shape == tensor.shape else None)
         codes = _spec_codes(known[position]) if len(known) == count else None
-        allowance = _tensor_allowed(tensor, own, precision, rule, codes)
+        allowance = _tensor_allowed(tensor, own, precision, rule, codes, slack)
         if len(own.flat()) == len(samples.flat()):
             return allowance
         if not own.flat():
@@ -94,14 +97,14 @@ def _spec_codes(bounds: Allowance) -> Array | None:
 
 
 def _tensor_allowed(
-    value: Array, samples: Samples[Array], precision: int, rule: str, codes: Array | None
+    value: Array, samples: Samples[Array], precision: int, rule: str, codes: Array | None, slack: int
 ) -> Allowance:
     def slab(region: Region) -> Allowance:
         def part(tensor: Array) -> Array:
             return np.asarray(tensor[region], tensor.dtype)
 
         with np.errstate(all="ignore"):
-            allowance = replace(_allowed(part(value), samples.map(part), precision), rule=rule)
+            allowance = replace(_allowed(part(value), samples.map(part), precision, slack), rule=rule)
         return allowance if codes is None else _opened(allowance, part(codes))
 
     regions = regions_of(value.shape)
@@ -113,14 +116,14 @@ def _opened(allowance: Allowance, codes: Array) -> Allowance:
     return replace(allowance.inheriting(codes), check=None) if codes.any() else allowance
 
 
-def _allowed(value: Array, samples: Samples[Array], precision: int) -> Allowance:
+def _allowed(value: Array, samples: Samples[Array], precision: int, slack: int) -> Allowance:
     dtype = dtype_of(value)
     is_number = dtype.is_float or dtype.is_integer or dtype is BOOL
     if not dtype.is_float:
         differs = np.any([~same_elements(value, one) for one in samples.flat()], axis=0)
-        if not (is_number and differs.any()):
+        if not (is_number and (slack or differs.any())):
             return Allowance(value).unspecified(differs, Reason.ILL_CONDITIONED)
-    scales = _Scales(value, precision)
+    scales = _Scales(value, precision, slack)
     gaps = samples.map(scales.gaps)
     # Rough noise may leave a function's domain where no runtime would.
     gaps = gaps._replace(rough=[np.where(np.isinf(one), 0.0, one) for one in gaps.rough])
@@ -162,8 +165,8 @@ class _Limits(NamedTuple):
 class _Scales:
     """Measures gaps from one tensor: by its largest element, and by each element's own size."""
 
-    def __init__(self, value: Array, precision: int) -> None:
-        self._value, self._dtype = value, dtype_of(value)
+    def __init__(self, value: Array, precision: int, slack: int = 0) -> None:
+        self._value, self._dtype, self._slack = value, dtype_of(value), slack
         self._points = widened(value).astype(np.float64)
         self.is_nan = np.isnan(self._points)
         sizes = np.where(np.isfinite(self._points), np.abs(self._points), 0.0)
@@ -180,7 +183,7 @@ class _Scales:
         """A gap is infinite where only one of the two is finite, or NaN."""
         points = widened(other).astype(np.float64)
         with np.errstate(all="ignore"):
-            gaps = np.abs(points - self._points)
+            gaps = np.maximum(np.abs(points - self._points) - self._slack, 0.0)
         is_same = (points == self._points) | (np.isnan(points) & self.is_nan)
         return np.asarray(np.where(is_same, 0.0, np.where(np.isnan(gaps), np.inf, gaps)))
 
@@ -212,6 +215,7 @@ class _Scales:
         return _Limits(np.asarray(np.minimum(absolute, own)), np.asarray(mean))
 
     def band(self, reach: Array | float) -> Band:
+        reach = reach + self._slack
         if self._dtype.is_float:
             ends = (self._points + step for step in (-reach, reach))
             return Band(*(np.asarray(np.where(np.isinf(self._points), self._points, end)) for end in ends))

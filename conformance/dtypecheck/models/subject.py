@@ -119,14 +119,14 @@ class Subject:
 def _whole_graph(check: Check, sessions: Sessions) -> Iterator[Part]:
     setting, specimen = check.setting, check.specimen
     whole = WholeGraphCheck(specimen, check.trail, setting.tick, check.margins)
-    is_any_judged = any(map(check.anatomy.is_judged, range(len(check.graph.nodes)))) or not check.graph.nodes
+    is_any_judged = len(check.anatomy.unjudged) < max(len(check.graph.nodes), 1)
     for backend in setting.backends:
         for number, part in enumerate(whole.parts(backend)):
             assert part.graph is not None
             if not number:
                 sessions.note(part)
             if part.graph.start is not None and not check.failed[backend]:
-                yield from check.again_up_to(part.graph.start, backend)
+                yield from check.again_up_to(check.anatomy.producers[part.graph.start], backend)
             # With no node judged, a backend is only compared with itself.
             if is_any_judged or part.is_an_obstacle:
                 yield part

@@ -1,0 +1,50 @@
+"""Copies of a model that show its inner tensors, or that take some from outside."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+from onnx import ModelProto, ValueInfoProto
+
+from dtypecheck_generators.builder import declare
+from dtypecheck_reference.dtypes import dtype_of
+from dtypecheck_reference.local_functions import inline_local_functions
+from dtypecheck_reference.nesting import tensors_in
+from dtypecheck_reference.signatures import ValueType
+
+from .editing import Draft, Editor, copy_of
+from .trail import Trail
+
+
+def flat_copy(model: ModelProto) -> ModelProto:
+    """Returns a copy whose nodes are those of the loaded graph, in which functions are inlined."""
+    return inline_local_functions(model) if model.functions else copy_of(model)
+
+
+def port_for(name: str, like: str, trail: Trail) -> ValueInfoProto:
+    """Declares the type and rank of the tensor `like`, and no extents."""
+    kind = ValueType(dtype_of(trail.sketches[like]))
+    return declare(ValueInfoProto(), name, kind, [None] * len(trail.shapes[like]))
+
+
+def with_outputs(model: ModelProto, names: Iterable[str], trail: Trail) -> ModelProto:
+    """Returns a copy that also puts these tensors out, after its own outputs."""
+    model = flat_copy(model)
+    own = {port.name for port in model.graph.output}
+    model.graph.output.extend(port_for(name, name, trail) for name in dict.fromkeys(names) if name not in own)
+    return model
+
+
+def with_fixed_draws(model: ModelProto, draws: Collection[int], trail: Trail) -> ModelProto:
+    """Returns a copy in which the nodes at these positions give what the interpreter drew."""
+    editor = Editor(flat_copy(model))
+    for index in draws:
+        draft = Draft(editor, "draw")
+        for name in trail.anatomy.outputs(index):
+            value = trail.values[name]
+            op = "Identity" if isinstance(value, np.ndarray) else "SequenceConstruct"
+            draft.add(op, *map(draft.constant, tensors_in(value)), output=name)
+        editor.replace(editor.model.graph.node[index], draft)
+    editor.finish()
+    return editor.model
