@@ -12,8 +12,6 @@ import pytest
 
 import dtypecheck
 from dtypecheck import Selection
-from dtypecheck.backends import Backend
-from dtypecheck.judging.blaming import Blamer
 from dtypecheck.runner import cache, prepared
 from dtypecheck.runner.cache import open_cache
 from dtypecheck_reference.interpreter.operators import Operator
@@ -81,19 +79,39 @@ def test_a_backend_that_turns_wrong_after_a_pass_is_caught(fault, verdicts):
     assert run(label) == verdicts
 
 
-@pytest.mark.parametrize("fault", ["doubles", "raises"])
-def test_a_failure_that_recurs_takes_no_fresh_worker_and_no_experiment(monkeypatch, fault):
-    steps, restart, blamed = [], Backend.restart, Blamer.blamed
-    monkeypatch.setattr(Backend, "restart", lambda backend: steps.append("restart") or restart(backend))
-    monkeypatch.setattr(Blamer, "blamed", lambda *given: steps.append("blame") or blamed(*given))
-    run(f"{DEVIOUS},fault={fault}")
-    assert set(steps) == {"restart", "blame"}
-    first = tables()
-    steps.clear()
-    run(f"{DEVIOUS},fault={fault}")
-    assert (steps, tables()) == ([], first)
-    run(f"{DEVIOUS},fault={fault},cure=absent")  # another backend with the same outputs
-    assert set(steps) == {"restart", "blame"}
+def doubling_when(condition):
+    """Writes a backend with one name and version, whose wrong outputs are always the same."""
+    Path("changing.py").write_text(
+        "from types import SimpleNamespace\n"
+        "from dtypecheck_reference import interpreter\n"
+        "__version__, models = '1.0', []\n"
+        "def prepare(model, device):\n"
+        "    models.append(model)\n"
+        "    ops, sound = {node.op_type for node in model.graph.node}, interpreter.prepare(model)\n"
+        f"    is_wrong = {condition}\n"
+        "    return SimpleNamespace(run=lambda xs: [y + y if is_wrong else y for y in sound.run(xs)])\n",
+        encoding="utf-8",
+    )
+    return "changing.py"
+
+
+def test_a_known_fault_that_turns_order_dependent_is_unstable():
+    assert run(doubling_when("True")) == ["wrong-value"] * 2
+    assert run(doubling_when("len(models) > 1")) == ["pass", "unstable"]
+    cached = tables()
+    run("changing.py", cache=False)
+    assert tables() == cached
+
+
+def test_a_blame_follows_a_backend_that_changes_under_one_version():
+    def blame(backend, **options):
+        with dtypecheck.run("run.db", backend, Selection(ids=NEG.ids[:1]), **options) as finished:
+            return next(finished.results()).blame
+
+    assert blame(doubling_when("True")).is_everywhere
+    cached = blame(doubling_when("'Neg' in ops"))
+    assert not cached.is_everywhere
+    assert cached == blame("changing.py", cache=False)
 
 
 def test_an_unstable_case_stays_unstable():

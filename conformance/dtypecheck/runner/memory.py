@@ -44,9 +44,3 @@ def key_of(case: StoredCase, info: BackendInfo, outcomes: Sequence[Outcome], pac
     said = [[value for name, value in vars(outcome).items() if name != "outputs"] for outcome in outcomes]
     facts = ascii((case.id, case.digest, info.float32, packed, said))
     return hashlib.blake2b(facts.encode(), digest_size=16).hexdigest()
-
-
-def failure_key(key: str, label: str, info: BackendInfo) -> str:
-    """What is learnt about a failure holds only for that release of that backend."""
-    facts = ascii((key, label, info.version, info.platform, info.packages))
-    return hashlib.blake2b(facts.encode(), digest_size=16).hexdigest()
