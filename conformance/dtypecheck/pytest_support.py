@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 import pytest
 
@@ -20,6 +20,8 @@ from .backends import Backend, BackendSpec
 from .baselines import Baseline, Expectations, load_baseline
 from .baselines.expectations import mismatches
 from .judging.examining import examine
+from .judging.verdicts import Verdict
+from .judging.vitals import complaint
 from .reports.rulings import State, account_of, ruling_on
 from .runner.examiner import described
 from .runner.selecting import require_cases
@@ -93,6 +95,8 @@ def conformance_tests(
                 warnings.warn(f"dtypecheck: {note}", stacklevel=1)
         result = examine(build_case(case.id, seed), running).result
         request.node.user_properties.append(("verdict", result.verdict.value))
+        if result.verdict is Verdict.UNSUPPORTED:
+            _fail_if_unusable(running, seed, request)
         state, message = ruling_on(result, expectations, strict)
         if state is State.SKIPPED:
             pytest.skip(message)
@@ -102,6 +106,25 @@ def conformance_tests(
             pytest.fail(f"{message}\n{account_of(result, seed)}", pytrace=False)
 
     return test_conformance
+
+
+def _fail_if_unusable(backend: Backend, seed: int, request: pytest.FixtureRequest) -> None:
+    """The first selected test answers for all, since under xdist no process sees every result."""
+    tests = (
+        item
+        for item in request.session.items
+        if isinstance(item, pytest.Function)
+        and item.function is request.function
+        and not item.get_closest_marker("skip")
+    )
+    if next(tests, None) is not request.node or not (words := complaint(backend)):
+        return
+    for test in tests:
+        case = build_case(cast(Entry, test.callspec.params["case"]).id, seed)
+        if examine(case, backend, confirm=False).result.verdict is not Verdict.UNSUPPORTED:
+            return
+    message = f"{backend.spec} declines every selected case, and runs no trivial float32 model either"
+    pytest.fail(printable(f"{message}: {words}", 600), pytrace=False)
 
 
 def _names(given: Names) -> tuple[str, ...]:

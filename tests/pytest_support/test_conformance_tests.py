@@ -98,6 +98,37 @@ def test_xdist_has_one_worker_in_each_process_and_leaves_none(folder):
     assert not any(map(psutil.pid_exists, workers_of(folder)))
 
 
+@pytest.mark.parametrize("flags", [[], ["-p", "xdist.plugin", "-n", "2"]], ids=["plain", "xdist"])
+def test_a_backend_that_runs_nothing_fails_and_a_young_one_does_not(folder, flags):
+    if flags:
+        pytest.importorskip("xdist")
+    (folder / "young.py").write_text(
+        "from dtypecheck_reference import interpreter\n"
+        "def prepare(model, device):\n"
+        "    if model.graph.node[0].op_type != 'Sign':\n"
+        "        raise NotImplementedError('no kernel yet')\n"
+        "    return interpreter.prepare(model)\n",
+        "utf-8",
+    )
+    source = IMPORT + (
+        "cases = dict(dtypes='int8', suites='ops', opset=13, keyword='/edges')\n"
+        "test_nothing = conformance_tests('young.py', ops='Abs,Neg', **cases)\n"
+        "test_young = conformance_tests('young.py', ops='Abs,Sign', **cases)\n"
+        "test_sound = conformance_tests('my_backend.py', ops='Abs', **cases)\n"
+    )
+    found = run_pytest(folder, *flags, test_a=source)
+    states = {(name.partition("[")[0], state) for name, (state, _) in found.items()}
+    assert states == {
+        ("test_nothing", "failure"),
+        ("test_nothing", "skip"),
+        ("test_young", "skip"),
+        ("test_young", "passed"),
+        ("test_sound", "skip"),
+    }
+    (message,) = (text for state, text in found.values() if state == "failure")
+    assert "declines every selected case" in message and "no kernel yet" in message
+
+
 def test_mistakes_are_told_in_a_sentence(folder):
     (folder / "broken.py").write_text(NOTES_ITS_PROCESS + "raise ImportError('no libfoo')", "utf-8")
     found = run_pytest(
