@@ -130,6 +130,29 @@ def test_a_new_baseline_is_small_and_guards_support(show):
     assert show({ADD: "unsupported"}).status == 1
 
 
+@pytest.mark.parametrize(
+    ("seen", "later", "verdict", "status"),
+    [
+        ("Neg-13/T=int8/x", "Neg-6/T=int32/y", "unstable", 0),
+        ("Neg-13/T=int8/x", "Neg-6/T=int32/y", "wrong-value", 1),
+        ("Neg-13/T=int8/x", "Abs-13/T=int8/x", "unstable", 1),
+        ("graphs/Neg-13/T=int8/x", "graphs/Abs-13/T=int8/x", "unstable", 1),
+        ("graphs/qdq/int8,Gemm/x", "graphs/qdq/int8,Gemm/y", "unstable", 0),
+        ("graphs/qdq/int8,Gemm/x", "graphs/qdq/int8,Conv/x", "unstable", 1),
+    ],
+)
+def test_an_unstable_fault_may_move_only_within_its_operator(show, seen, later, verdict, status):
+    assert show({seen: "unstable"}, "--update-baseline").status == 0
+    assert load_baseline(FILE).known[-1].cases == (seen,)
+    assert show({seen: "pass", later: verdict}).status == status
+
+
+def test_an_entry_for_every_unstable_case_holds_and_is_pointed_out(show):
+    FILE.write_text('format = 1\n[[known]]\nverdict = "unstable"\nreason = "r"\ncases = ["*"]\n', "utf-8")
+    ended = show({ADD: "unstable"})
+    assert (ended.status, "hides every unstable case" in ended.out) == (0, True)
+
+
 def test_patterns_stand_for_exactly_their_ids():
     draw = random.Random(0)
     ids = ["A-{}/T={},U={}/v-{}".format(*parts) for parts in itertools.product("123", "abc", "abc", "xyz")]

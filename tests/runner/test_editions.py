@@ -1,5 +1,6 @@
 """The suite grows, and that turns no green run red."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,7 @@ def test_without_a_baseline_every_edition_counts(cli):
     ],
 )
 def test_an_entry_for_a_case_beyond_the_depth_is_not_stale(cli, pattern, depth, status):
-    entry = f'format = 2\n[[known]]\nverdict = "crash"\nreason = "r"\ncases = ["{pattern}"]\n'
+    entry = f'format = 2\nedition = 1\n[[known]]\nverdict = "crash"\nreason = "r"\ncases = ["{pattern}"]\n'
     Path("known.toml").write_text(entry, encoding="utf-8")
     run = write_run(Path("r.db"), {"graphs/cast-chain/int8,uint16,int8/constant": "pass"}, depth=depth)
     assert cli("show", run, "--baseline", "known.toml").status == status
@@ -61,3 +62,13 @@ def test_a_refusal_that_edition_1_excused_beside_a_known_one_is_not_lost_support
 def test_a_baseline_of_each_format_opens_whole(number, entries):
     baseline = load_baseline(Path(__file__).with_name("samples") / f"baseline-format-{number}.toml")
     assert (baseline.edition, len(baseline.known), len(baseline.supported)) == (number, entries, 1)
+
+
+def test_format_2_must_give_its_edition(cli, refusal):
+    run = write_run(Path("r.db"), {NEW: Made("crash", edition=2)}, edition=2)
+    Path("known.toml").write_text("format = 2\n", encoding="utf-8")
+    advice = re.search(
+        r"lacks the key 'edition'.* '(edition = \d+)'", refusal("show", run, "--baseline", "known.toml")
+    )
+    Path("known.toml").write_text(f"format = 2\n{advice[1]}\n", encoding="utf-8")
+    assert cli("show", run, "--baseline", "known.toml").status == 1

@@ -10,8 +10,9 @@ import onnx
 import onnx.parser
 import pytest
 
-from dtypecheck import open_run
-from dtypecheck.runs.writer import claimed
+from dtypecheck import UsageError, open_run, update_baseline
+from dtypecheck.baselines import load_baseline
+from dtypecheck.runs.writer import Destination, claimed
 from dtypecheck.terminal import progress
 
 DEVIOUS = Path(__file__).with_name("devious.py")
@@ -70,11 +71,43 @@ def test_repro_shrinks_a_long_sequence_and_guesses_one_if_it_is_given_none(cli):
     assert "unstable" in cli("repro", CASE, "-b", backend("third")).out
 
 
-def test_an_entry_for_an_unstable_case_is_never_stale(cli):
+def test_an_entry_for_an_unstable_case_is_never_stale_and_hides_no_other_operator(cli):
     run = ["run", "-b", backend("first-buffer"), "-j", 1, "--baseline", "known.toml"]
     assert cli(*run, *ALIKE[:2], "--update-baseline").status == 0
-    assert cli(*run, *ALIKE[2:4]).status == 0
+    (entry,) = load_baseline("known.toml").known
+    assert (entry.kinds, entry.cases) == (("unstable",), (ALIKE[1],))
+    assert cli(*run, *ALIKE[:2]).status == 0
     assert cli(*run, ALIKE[1]).status == 0
+    assert cli(*run, *ALIKE[2:4]).status == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "selection", "words"),
+    [
+        ("no-library", ALIKE[:2], "libfoo.so.3"),
+        ("raises", ALIKE[:2], "the kernel table is empty"),
+        ("raises", ["--op", "Neg", "--suite", "ops"], "each of its first 20 cases"),
+        ("doubles", ALIKE[:2], "no trivial"),
+        ("", ["Sub-14/T=float32/ordinary"], "no case ran"),
+    ],
+)
+def test_a_backend_that_did_not_work_updates_no_baseline(refusal, fault, selection, words):
+    cases = json.dumps([*ALIKE[:2], "Sub-14/T=float32/ordinary"])
+    text = f'format = 1\n# Reported.\n[[known]]\nverdict = "crash"\nreason = "r"\ncases = {cases}\n'
+    Path("known.toml").write_text(text, encoding="utf-8")
+    label, flags = backend(fault) if fault else DEVIOUS, ["--baseline", "known.toml", "--update-baseline"]
+    assert words in refusal("run", *selection, "-b", label, "-j", 1, "-o", "r.db", *flags)
+    kept = Destination(Path("r.db")).working if "first 20" in words else "r.db"
+    assert words in refusal("show", kept, *flags)
+    with open_run(kept) as run, pytest.raises(UsageError, match=words):
+        update_baseline(run, "known.toml")
+    assert Path("known.toml").read_text(encoding="utf-8") == text
+
+
+def test_a_working_backend_that_fails_the_whole_selection_updates_the_baseline(cli):
+    run = ["run", "Max-13/T=float32/special", "-b", backend("nan-aborts"), "--baseline", "known.toml"]
+    assert cli(*run, "--update-baseline").status == 0
+    assert load_baseline("known.toml").known[0].kinds == ("crash",)
 
 
 @pytest.mark.parametrize(("fault", "verdict"), [("nan-aborts", "crash"), ("nan-hangs", "timeout")])
@@ -132,7 +165,7 @@ def test_a_run_that_fails_in_one_way_stops_early(cli, fault, most):
 
 def test_a_baseline_for_another_backend_is_pointed_out(cli):
     entry = f'backend = "old_name.py"\nverdict = "error"\nreason = "r"\ncases = ["{CASE}"]\n'
-    Path("known.toml").write_text(f"format = 2\n[[known]]\n{entry}", encoding="utf-8")
+    Path("known.toml").write_text(f"format = 2\nedition = 2\n[[known]]\n{entry}", encoding="utf-8")
     out = cli("run", CASE, "-b", DEVIOUS, "--baseline", "known.toml").out
     assert any("devious.py" in line and "old_name.py" in line for line in out.splitlines())
 

@@ -11,6 +11,7 @@ from tests.runner.made_up import Made, write_run
 CASE = "Op-1/T=a/x"
 BASELINE = """
 format = 2
+edition = 2
 platforms = ["linux-x86_64", "windows-x86_64"]
 {}
 

@@ -53,7 +53,7 @@ def test_bad_exclusions(refusal):
 
 def test_an_excluded_case_does_not_make_its_baseline_entry_stale(cli):
     entry = '[[known]]\nbackend = "rt"\nverdict = "error"\nreason = "r"\ncases = ["Not-1/*"]\n'
-    Path("known.toml").write_text(f"format = 2\n{entry}", "utf-8")
+    Path("known.toml").write_text(f"format = 2\nedition = 2\n{entry}", "utf-8")
     cases = dict.fromkeys(listed(cli, "--op", "Not", "--suite", "ops", "--depth", "full"), "pass")
     write_run(Path("whole.db"), cases, ops=["Not"], depth="full")
     write_run(Path("part.db"), cases, ops=["Not"], depth="full", exclude=["/empty"])
@@ -91,7 +91,7 @@ def test_a_rerun_takes_the_failures_backends_and_seed(cli):
 def test_a_rerun_of_nothing(cli, refusal):
     write_run(Path("good.db"), {EDGES: "error"})
     entry = f'[[known]]\nbackend = "rt"\nverdict = "error"\nreason = "r"\ncases = ["{EDGES}"]\n'
-    Path("known.toml").write_text(f"format = 2\n{entry}", "utf-8")
+    Path("known.toml").write_text(f"format = 2\nedition = 2\n{entry}", "utf-8")
     ended = cli("run", "--failed-in", "good.db", "--baseline", "known.toml")
     assert (ended.status, "nothing was run" in ended.out) == (0, True)
     write_run(Path("half.db"), {EDGES: "pass"}, complete=False)

@@ -87,7 +87,7 @@ def test_the_reusable_workflow_shards_merges_diffs_and_uploads_the_page(tmp_path
         for number, matrix in enumerate(legs(job, context)):
             runner = runner_in(tmp_path / f"{name}-{number}", job_python, artifacts)
             runner.temp = tmp_path / "temp"  # so that the dependencies are installed once
-            (runner.workspace / "known.toml").write_text("format = 2", encoding="utf-8")
+            (runner.workspace / "known.toml").write_text("format = 2\nedition = 2", encoding="utf-8")
             context["needs"][name] = {"outputs": runner.job(job, matrix=matrix, **context)}
             assert not runner.failed
     assert len(list(artifacts.iterdir())) == 2 * 2 + 1
@@ -103,7 +103,7 @@ def test_the_manuals_tox_recipe_leaves_the_runtime_alone(tmp_path):
     recipe = recipe.replace("my_runtime.onnx_backend", "onnxruntime").replace("tests/known-failures", "known")
     recipe = recipe.replace("[testenv:runtime]", "[testenv:runtime]\nskip_install = true")
     (tmp_path / "tox.ini").write_text(recipe.replace("ml_dtypes", "onnxruntime==1.22.1"), encoding="utf-8")
-    (tmp_path / "known.toml").write_text("format = 2", encoding="utf-8")
+    (tmp_path / "known.toml").write_text("format = 2\nedition = 2", encoding="utf-8")
     variables = {
         name: text for name, text in os.environ.items() if name not in ("PIP_CONSTRAINT", "PYTHONPATH")
     }

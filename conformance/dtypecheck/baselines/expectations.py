@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -54,6 +55,11 @@ def load_baseline(path: str | PathLike[str]) -> Baseline:
     document = read_document(path, "baseline", keys)
     if type(seed := document.get("seed", 0)) is not int or not 0 <= seed < 2**63:
         raise UsageError(f"The baseline {path} must give 'seed' as a number from 0 on.")
+    if "edition" not in document and document["format"] > 1:
+        raise UsageError(
+            f"The baseline {path} lacks the key 'edition'; below its format, write 'edition = {EDITION}'"
+            " to have every case of this release count."
+        )
     if type(edition := document.get("edition", 1)) is not int or edition < 1:
         raise UsageError(f"The baseline {path} must give 'edition' as a number from 1 on.")
     known = read_entries(document, "known", path, "verdict", _LISTABLE)
@@ -65,10 +71,16 @@ def load_baseline(path: str | PathLike[str]) -> Baseline:
 def mismatches(
     baseline: Baseline, backends: Sequence[RunBackend], failing: Collection[str] = ()
 ) -> Iterator[str]:
-    """A baseline that is about another backend, release or platform would be ignored in silence."""
+    """Notes on a baseline that hides too much, or is about another backend, release or platform."""
     entries = (*baseline.known, *baseline.supported)
     present = {"", *(backend_key(backend.label) for backend in backends)}
     names = dict.fromkeys(entry.backend for entry in entries if backend_key(entry.backend) not in present)
+    for entry in baseline.known:
+        if "*" in entry.cases and Verdict.UNSTABLE in entry.kinds:
+            yield (
+                f"Entry {entry.number} of the baseline hides every unstable case, of any operator;"
+                " delete it, and --update-baseline lists those that fail."
+            )
     for backend in backends:
         if baseline.is_new_platform(backend):
             yield (
@@ -96,6 +108,12 @@ def cell_of(case_id: str) -> str:
     return case_id.rpartition("/")[0] or case_id
 
 
+def _operator_or_cell(case_id: str) -> str:
+    """A pattern's cases may hold different operators, so there the cell stands in."""
+    operator = re.match(r"(?:[^/]+/)??([^/]+)-[0-9]+/", case_id)
+    return (operator[1] if operator else cell_of(case_id)).lower()
+
+
 class Expectations:
     def __init__(self, baseline: Baseline, backend: RunBackend, seed: int) -> None:
         self.known = EntryIndex(entry for entry in baseline.known if entry.applies_to(backend))
@@ -103,6 +121,13 @@ class Expectations:
         self._same_inputs = seed == baseline.seed
         self._edition = baseline.edition
         self._is_new_platform = baseline.is_new_platform(backend)
+        # Jobs share out the cases as they get free, so which case of an operator is hit varies between runs.
+        self._unstable = {
+            _operator_or_cell(case_id): entry
+            for case_id, entries in self.known.exact.items()
+            for entry in entries
+            if Verdict.UNSTABLE in entry.kinds
+        }
         # Edition 1 took a refusal at run time for an error or, beside an open element, listed it nowhere.
         self._cells_that_raised = {
             cell_of(case_id)
@@ -126,7 +151,8 @@ class Expectations:
 
     def entry_for(self, case_id: str, verdict: Verdict) -> BaselineEntry | None:
         entries = () if verdict is Verdict.PASS else self.known.find(case_id)
-        return next((entry for entry in entries if self.admits(entry, verdict)), None)
+        alike = self._unstable.get(_operator_or_cell(case_id)) if verdict is Verdict.UNSTABLE else None
+        return next((entry for entry in entries if self.admits(entry, verdict)), alike)
 
     def admits(self, entry: BaselineEntry, verdict: Verdict) -> bool:
         """Edition 1 took a refusal at run time for an error."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator
 
 from ..judging.verdicts import Verdict
 from ..runs import Result, Run, RunBackend
@@ -10,7 +11,7 @@ from ..runs.findings import Finding
 from ..runs.identity import fault_of, identity
 from ..support.errors import UsageError
 from ..support.text import printable
-from .assessment import Assessment, conclusion_of
+from .assessment import Assessment
 from .editing import BaselineText
 from .entries import BaselineEntry, backend_key, check_updatable
 from .expectations import Baseline, Standing, cell_of
@@ -20,12 +21,10 @@ _LONGEST_REASON = 300
 
 def update_baseline(run: Run, baseline: Baseline, strict: bool) -> None:
     """Only the cases and backends of the run are touched."""
-    if not run.about.complete:
-        raise UsageError(f"{run.path} is incomplete, so it cannot update a baseline.")
+    if doubt := next(_reasons_to_refuse(run), None):
+        raise UsageError(f"The baseline {baseline.path} is not updated, since {doubt.rstrip('.')}.")
     if run.about.seed != baseline.seed:
         raise UsageError(f"The baseline {baseline.path} is for seed {baseline.seed}, not {run.about.seed}.")
-    if unusable := next(iter(conclusion_of([Assessment(run)], "").complaints), None):
-        raise UsageError(f"The baseline is not updated, since {unusable}")
     check_updatable([backend.label for backend in run.backends])
     edition = max(baseline.edition, run.about.edition)
     baseline = dataclasses.replace(baseline, edition=edition, report_on_new_platforms=())
@@ -35,6 +34,24 @@ def update_baseline(run: Run, baseline: Baseline, strict: bool) -> None:
     text.save(
         sorted({*baseline.platforms, *(backend.platform for backend in run.backends)}), baseline.edition
     )
+
+
+def _reasons_to_refuse(run: Run) -> Iterator[str]:
+    """A backend that did not work contradicts every entry, and an update would delete them all."""
+    if run.about.stopped:
+        yield run.about.stopped
+    if not run.about.complete:
+        yield f"{run.path} is incomplete"
+    idle, tallies = run.idle(), run.tallies()
+    for backend in run.backends:
+        label, tally = backend.label, tallies[backend.label]
+        if words := run.about.unusable.get(label):
+            yield f"{label} passed no case, and runs no trivial float32 model either: {words}"
+        if label in idle:
+            yield f"no case ran on {label}; select also some that it runs"
+        # Outputs made elsewhere cannot be tried on a trivial model.
+        if backend.name == "outputs" and not (tally.verdicts[Verdict.PASS] or tally.elements):
+            yield f"{label} holds no outputs"
 
 
 class _Update:
@@ -82,8 +99,7 @@ class _Update:
                 groups.setdefault((result.verdict, _kind(result, written)), (written, []))[1].append(result)
         for (verdict, _), (written, results) in groups.items():
             reason = written or _reason(Finding(results))
-            # The next run may show an unstable case's fault on any other.
-            ids = ["*"] if verdict is Verdict.UNSTABLE else [result.id for result in results]
+            ids = [result.id for result in results]
             self._text.add(
                 "known", dataclasses.replace(self._blank, reason=reason, kinds=(verdict.value,)), ids
             )
@@ -101,8 +117,6 @@ class _Update:
 
 def _kind(result: Result, written: str) -> object:
     """What shares an entry: a written reason, a finding, or a gap that is declined in the same words."""
-    if result.verdict is Verdict.UNSTABLE:
-        return ()
     if written:
         return written
     return (fault_of(result),) if result.verdict is Verdict.UNSUPPORTED else identity(result)

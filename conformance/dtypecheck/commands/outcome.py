@@ -59,7 +59,7 @@ class Presentation:
         from ..terminal.ending import conclude
         from ..terminal.summary import summary_lines
 
-        if self.baseline and self.update_baseline and not run.about.stopped:
+        if self.baseline and self.update_baseline:
             before = self.baseline.read_bytes() if self.baseline.exists() else None
             api.update_baseline(run, self.baseline, strict=self.strict)
             state = "is up to date" if before == self.baseline.read_bytes() else "has been updated"

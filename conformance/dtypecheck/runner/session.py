@@ -17,6 +17,7 @@ from dtypecheck_generators.cases import EDITION
 
 from ..backends import Backend, BackendSpec
 from ..judging.results import Tally
+from ..judging.verdicts import Verdict
 from ..judging.vitals import complaint
 from ..runs import About, RunBackend, open_run
 from ..runs.writer import RunWriter, claimed
@@ -91,11 +92,17 @@ def _noting_a_stop(batches: Iterator[Batch], writer: RunWriter) -> Iterator[Batc
 
 
 def _unusable(assignment: Assignment, tallies: dict[str, Tally]) -> dict[str, str]:
+    """The backends that got nothing right and run no trivial model either, each with its own words."""
     found = {}
     for label, tally in tallies.items():
-        if tally.is_idle and tally.verdicts:
-            with Backend(assignment.backends[label], timeout=assignment.timeout) as backend:
-                found[label] = complaint(backend)
+        # Our own faults say nothing about a backend, and would strike the trivial models too.
+        verdicts = tally.verdicts.keys() - {Verdict.SUITE_ERROR}
+        if verdicts and verdicts.isdisjoint((Verdict.PASS, Verdict.IMPRECISE)):
+            try:
+                with Backend(assignment.backends[label], timeout=assignment.timeout) as backend:
+                    found[label] = complaint(backend)
+            except UsageError as error:  # it no longer starts, which must not cost the run
+                found[label] = str(error)
     return {label: words for label, words in found.items() if words}
 
 

@@ -45,7 +45,7 @@ class About:
     complete: bool = False
     edition: int = 1  # the newest that the suite had
     stopped: str = ""  # why it ended early
-    unusable: Mapping[str, str] = field(default_factory=dict)  # by label: the words of one that runs nothing
+    unusable: Mapping[str, str] = field(default_factory=dict)  # by label: the words of one that does not work
 
     def difference(self, other: About) -> str:
         """What keeps the two from being parts of one run, as this one has it; empty if nothing does."""
