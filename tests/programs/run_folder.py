@@ -25,6 +25,6 @@ except Exception as error:
 for data in sorted(Path(folder).glob("test_data_set_*")):
     inputs = map(onnx.load_tensor, data.glob("input_*.pb"))
     outputs = session.run(None, {x.name: onnx.numpy_helper.to_array(x) for x in inputs})
-    for number, y in enumerate(outputs):
+    for number, y in enumerate([*outputs, outputs[0]] if fault == ["extra"] else outputs):
         y = y.astype("int32").astype(y.dtype) if fault == ["narrow"] else y
         onnx.save_tensor(onnx.numpy_helper.from_array(y), data / f"actual_{number}.pb")

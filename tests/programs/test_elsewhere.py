@@ -114,3 +114,60 @@ def test_a_folder_holds_one_export(tmp_path, capsys):
     assert main(["collect", str(tmp_path)]) == 2
     assert main(["export", str(exported(tmp_path, WIDE)), "--no-answers", WIDE, "--seed", "1"]) == 2
     assert "another selection or seed" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("again", [["--no-answers", WIDE, INVALID], [WIDE, INVALID], [PLAIN]])
+def test_a_second_export_moves_the_old_results_aside(tmp_path, capsys, again):
+    folder = exported(tmp_path, WIDE, INVALID)
+    answer(build_case(WIDE), folder / WIDE)
+    answer(build_case(INVALID).twin, folder / INVALID / "control_0")
+    (folder / "notes").mkdir()
+    for name in (f"{INVALID}/status.txt", f"{INVALID}/log.txt", "platform.txt", "notes/log.txt"):
+        (folder / name).write_bytes(b"1")
+    assert collected(folder) == (0, {WIDE: "pass", INVALID: "pass"})
+    for said in (True, False):
+        assert main(["export", str(folder), *again]) == 0
+        assert ("earlier-results" in capsys.readouterr().err) is said
+    assert collected(folder) == (1, {WIDE: "error", INVALID: "error"})
+    earlier = folder / "earlier-results"
+    assert {path.relative_to(earlier).as_posix() for path in earlier.rglob("*.*")} == {
+        f"{WIDE}/test_data_set_0/actual_0.pb",
+        f"{INVALID}/control_0/test_data_set_0/actual_0.pb",
+        f"{INVALID}/status.txt",
+        f"{INVALID}/log.txt",
+        "platform.txt",
+    }
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
+def test_the_script_keeps_old_results_only_for_the_same_command_that_broke_off(tmp_path):
+    folder, runtime = exported(tmp_path, WIDE, PLAIN), tmp_path / "runtime.sh"
+    breaking_off = "case $* in *Identity*) kill $PPID;; esac; exit 77"
+
+    def verdicts(code, *arguments):
+        runtime.write_text(code, encoding="utf-8")
+        subprocess.run(["sh", folder / "run-all.sh", "sh", runtime, *arguments], check=False)
+        found = collected(folder)[1]
+        return found[WIDE], found[PLAIN]
+
+    assert verdicts(breaking_off) == ("unsupported", "error")
+    assert verdicts("exit 124") == ("unsupported", "timeout")
+    assert verdicts("exit 139") == ("crash", "crash")
+    assert (folder / "earlier-results" / PLAIN / "status.txt").read_bytes() == b"124\n"
+    assert verdicts(breaking_off)[0] == "unsupported"
+    assert verdicts("exit 124", "--other") == ("timeout", "timeout")
+
+
+def test_an_output_too_many_is_no_pass(tmp_path):
+    folder = exported(tmp_path, WIDE)
+    answer(build_case(WIDE), folder / WIDE)
+    data = folder / WIDE / "test_data_set_0"
+    shutil.copy(data / "actual_0.pb", data / "actual_1.pb")
+    assert collected(folder) == (1, {WIDE: "error"})
+
+
+def test_a_folder_without_outputs_updates_no_baseline(tmp_path, capsys):
+    flags = "--baseline", str(tmp_path / "known.toml"), "--update-baseline"
+    assert main(["collect", str(exported(tmp_path, WIDE)), *flags]) == 2
+    assert "holds no outputs" in capsys.readouterr().err
+    assert not (tmp_path / "known.toml").exists()

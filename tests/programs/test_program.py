@@ -30,6 +30,13 @@ def judged(tmp_path, code, case_id=PLAIN, options="", timeout=60):
         (COPY.format("actual"), "pass", ""),
         (COPY.format("output"), "pass", ""),
         ("pass", "error", "no actual_0.pb"),
+        (COPY.format("actual") + "; (data / 'actual_1.pb').touch()", "error", "actual_1.pb is an output too"),
+        (COPY.format("output") + "; (data / 'output_7.pb').touch()", "error", "output_7.pb is an output too"),
+        (
+            COPY.format("actual") + "; shutil.copytree(data, data.with_name('test_data_set_1'))",
+            "error",
+            "too many",
+        ),
         ("(data / 'actual_0.pb').touch()", "error", "empty"),
         ("(data / 'actual_0.pb').write_text('1.0 2.0')", "error", "cannot be read"),
         (COPY.format("actual") + "; sys.exit('out of luck')", "error", "status 1: out of luck"),
@@ -66,7 +73,7 @@ def test_a_missing_program_is_bad_usage(capsys):
     assert "does not exist" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("fault", "status"), [(" narrow", 1), ("", 0)])
+@pytest.mark.parametrize(("fault", "status"), [(" narrow", 1), (" extra", 1), ("", 0)])
 def test_its_repro_script_calls_the_program(tmp_path, fault, status):
     assert main(["repro", WIDE, "-b", PROGRAM + fault, "-o", str(tmp_path), "--seconds", "0"]) == 0
     assert subprocess.run([sys.executable, tmp_path / "repro.py"]).returncode == status

@@ -50,6 +50,8 @@ def judged(before, after, feeds=X, tool=TOOL):
         (NEG, PORTS + "{ y = unimported.Neg(x) }", "checker"),
         (NEG, PORTS + "<float[3] t> { t = Neg(x) y = Identity(t) }", "checker"),
         (NEG, "(float[2] x) => (float[2] z) { z = Neg(x) }", "lost the output 'y'"),
+        (NEG, "(float[2] x) => (float[2] y, float[2] z) { y = Neg(x) z = Abs(x) }", "extra output 'z'"),
+        (NEG, "(float[2] x) => (float[2] y, float[2] y) { y = Neg(x) }", "extra output 'y'"),
         (NEG, "(float[2] z) => (float[2] y) { y = Neg(z) }", "new input 'z'"),
         (NEG, "(double[2] x) => (float[2] y) { t = Neg(x) y = Cast<to=1>(t) }", "takes 'x' as float64"),
         (NEG, "(float[3] x) => (float[3] y) { y = Neg(x) }", "cannot be run"),

@@ -13,11 +13,13 @@ from dtypecheck_reference.allowed import Allowance, Reason
 from ..backends.folders.layout import data_set, encoded, write_question
 from ..support.errors import UsageError
 from ..support.nested import flattened, mapped
+from .earlier_results import set_results_aside
 from .selecting import require_cases
 
 
 def export_cases(folder: Path, selection: Selection, seed: int) -> int:
     require_cases(selection)
+    set_results_aside(folder)
     count = 0
     for entry in select(selection):
         case = build_case(entry.id, seed)

@@ -18,6 +18,7 @@ from ..judging.excuses import excuse
 from ..support.errors import UsageError
 from ..support.files import read_text
 from ..support.machine import package_version
+from .earlier_results import set_results_aside
 from .selecting import require_cases
 
 _RECORD = "export.json"
@@ -29,6 +30,7 @@ def export_questions(folder: Path, selection: Selection, seed: int) -> int:
     record["selection"] = json.loads(json.dumps(dataclasses.asdict(selection)))
     if (folder / _RECORD).exists() and what_was_sent(folder) != (selection, seed):
         raise UsageError(f"{folder} holds an export of another selection or seed; give another folder.")
+    set_results_aside(folder)
     names, count = [], 0
     try:
         for entry in select(selection):
@@ -50,11 +52,9 @@ def export_questions(folder: Path, selection: Selection, seed: int) -> int:
 
 
 def _write(folder: Path, model: bytes, runs: Runs) -> None:
-    """Results stay only if they answer this very question."""
     if not holds_question(folder, model, runs):
         for data in folder.glob("test_data_set_*"):
             shutil.rmtree(data)
-        (folder / "status.txt").unlink(missing_ok=True)
         write_question(folder, model, runs)
     for answer in folder.glob("test_data_set_*/output_*.pb"):
         answer.unlink()

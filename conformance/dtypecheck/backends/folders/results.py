@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -54,6 +55,11 @@ def outputs_in(folder: Path, model: ModelProto, runs: int, stems: Sequence[str],
             except (OSError, DecodeError, ModelError, Unsupported, ValueError) as error:
                 why = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
                 return absent(f"{path.name} cannot be read: {why}.", log, run)
+    for path in sorted(path for stem in stems for path in folder.glob(f"test_data_set_*/{stem}_*.pb")):
+        name = path.relative_to(folder).as_posix()
+        place = re.fullmatch(r"test_data_set_([0-9]+)/[a-z]+_([0-9]+)\.pb", name)
+        if place and (int(place[1]) >= runs or int(place[2]) >= len(model.graph.output)):
+            return absent(f"{name} is an output too many.", log, min(int(place[1]), runs - 1))
     return Outcome(Status.RAN, outputs=tuple(outputs))
 
 

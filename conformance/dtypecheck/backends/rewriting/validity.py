@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import onnx
@@ -26,13 +27,14 @@ def objection(model: ModelProto, *, infer: bool) -> str:
 
 
 def losses(before: ModelProto, after: ModelProto) -> Iterator[str]:
-    """What the checker cannot know to be missing."""
+    """What the checker cannot know to be missing, or to be new."""
     had, has = ({(one.domain, one.name) for one in model.functions} for model in (before, after))
     for node in nodes_of(after):
         if (node.domain, node.op_type) in had - has:
             yield f"has lost the function {node.op_type!r}, which it still calls"
-    outputs = {port.name for port in after.graph.output}
-    yield from (f"has lost the output {one.name!r}" for one in before.graph.output if one.name not in outputs)
+    wanted, given = (Counter(port.name for port in model.graph.output) for model in (before, after))
+    yield from (f"has lost the output {name!r}" for name in wanted if name not in given)
+    yield from (f"has an extra output {name!r}" for name in given - wanted)
     fed, weights = _required(before), {tensor.name for tensor in before.graph.initializer}
     for name in _required(after):
         if name not in fed:
