@@ -25,7 +25,7 @@ class Cost(NamedTuple):
 def measure(*arguments, every=0.2):
     command = [sys.executable, "-m", "dtypecheck", *map(str, arguments), "--no-settings"]
     cpu, peak, start = {}, 0, time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with own_last_findings(), subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             memory = 0
             with suppress(psutil.Error):
@@ -39,6 +39,16 @@ def measure(*arguments, every=0.2):
     if process.returncode == 2:
         raise SystemExit(2)
     return Cost(time.perf_counter() - start, sum(cpu.values()), peak / 1e6)
+
+
+@contextmanager
+def own_last_findings():
+    """A benchmark's failures must not replace those that the user is working on."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.dict(os.environ, DTYPECHECK_LAST_FINDINGS=str(Path(folder, "last-findings.json"))),
+    ):
+        yield
 
 
 @contextmanager

@@ -11,12 +11,14 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import re
 import shlex
 import shutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import onnx
 import onnx.parser
@@ -48,7 +50,11 @@ def refreshed(text: str) -> str:
             raise RuntimeError(f"No line of this output matches {wanted!r}:\n{printed}")
         return f"```{opening}\n{''.join(lines)}```"
 
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        patch.dict(os.environ, DTYPECHECK_LAST_FINDINGS=str(Path(folder, "last-findings.json"))),
+    ):
         shutil.copytree(DOCS / "examples", Path("docs", "examples"))
         onnx.save(onnx.parser.parse_model(YOUR_MODEL), "model.onnx")
         return BLOCK.sub(block, text)

@@ -183,6 +183,7 @@ def test_repro_takes_a_finding_of_a_run_and_starts_only_a_backend_that_it_is_giv
 
 def test_repro_takes_a_finding_of_the_last_run(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DTYPECHECK_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("DTYPECHECK_LAST_FINDINGS")
     monkeypatch.chdir(tmp_path)
     assert main(["repro", "0123456789"]) == 2
     assert "--run RUN" in capsys.readouterr().err

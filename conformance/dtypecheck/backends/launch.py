@@ -14,10 +14,11 @@ from typing import Any
 
 from ..support.errors import UsageError
 from ..worker import boot
-from .catalog import COMMON_OPTIONS, ENTRY_POINT_GROUP, VENV_PYTHON
+from .catalog import COMMON_OPTIONS, ENTRY_POINT_GROUP, RUNTIMES, VENV_PYTHON
 from .spec import BackendSpec
 
-_READ_AND_RUN = "import sys;exec(sys.stdin.buffer.readline())"
+# `python -c` puts the current folder first on the path, where a typing.py would hide the real one.
+_READ_AND_RUN = "import sys;sys.path[:]=filter(None,sys.path);exec(sys.stdin.buffer.readline())"
 _WORKER_FOLDER = Path(boot.__file__).parent
 
 
@@ -55,7 +56,7 @@ def launch_for(spec: BackendSpec) -> Launch:
     else:
         python = [sys.executable, *["-E"] * sys.flags.ignore_environment]
         start["path"] = [*filter(None, sys.path)]
-    if runtime.module:
+    if runtime.module and runtime.name not in RUNTIMES:  # only a user's own module may be in this folder
         start["path"] = [*start.get("path", ()), os.curdir]
     # ssh hands its arguments to a shell.
     script = shlex.quote(_READ_AND_RUN) if Path(python[0]).stem == "ssh" else _READ_AND_RUN

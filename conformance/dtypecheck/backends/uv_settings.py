@@ -51,6 +51,15 @@ def kept_settings() -> dict[str, Any]:
     return general | {"pip": for_pip}
 
 
+def project_file_in_use() -> Path | None:
+    """The file at or above the working folder, if one has a say in where packages come from."""
+    for path, table in _tables():
+        keys = {*table, *table["pip"]} if isinstance(table.get("pip"), dict) else set(table)
+        if path in _project_files() and keys & (_INDEX_KEYS | _ACCESS_KEYS):
+            return path
+    return None
+
+
 def _merge(kept: dict[str, Any], table: dict[str, Any], keys: frozenset[str], folder: Path) -> None:
     for key in keys.intersection(table):
         value = _anchored(key, table[key], folder)
@@ -78,13 +87,16 @@ def _tables() -> Iterator[tuple[Path, dict[str, Any]]]:
         return
     if os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes", "on"):
         return
-    folders = (Path.cwd(), *Path.cwd().parents)
-    project = [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
-    for candidates in (project, *_user_and_system_files()):
+    for candidates in (_project_files(), *_user_and_system_files()):
         for path in filter(os.path.isfile, candidates):
             if (table := _uv_table(path)) is not None:
                 yield path, table
                 break
+
+
+def _project_files() -> list[Path]:
+    folders = (Path.cwd(), *Path.cwd().parents)
+    return [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
 
 
 def _user_and_system_files() -> tuple[list[Path], list[Path]]:

@@ -11,7 +11,7 @@ from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.text import command_line, counted, listed, printable
 from . import model_options, options
-from .trust import harmless
+from .trust import harmless, is_built_in
 
 if TYPE_CHECKING:
     from ..repro.writing import Repro
@@ -56,7 +56,7 @@ def command(
     """Shrink a failure, and write a standalone script and a bug report."""
     from ..repro.writing import repro
     from ..runs.database import is_database
-    from ..runs.lookup import is_finding_id, remembered
+    from ..runs.lookup import is_finding_id
 
     if is_database(Path(target)):
         return _write_all(Path(target), backend, output, timeout, seconds)
@@ -64,7 +64,7 @@ def command(
     if run:
         example = _example_in(run, target, backend)
     elif is_finding_id(target) and not Path(target).exists():
-        example = remembered(target)
+        example = _last_example(target, backend)
     if example:
         target, backend, seed = example.case_id, backend or example.backend, example.seed
         after = list(example.before)
@@ -100,6 +100,18 @@ def _print(made: Repro) -> None:
         typer.echo(line)
     for heading, text in zip(("Before", "After"), made.models, strict=False):
         typer.echo(f"\n{heading}:\n{textwrap.indent(text, '  | ')}")
+
+
+def _last_example(finding: str, backend: str | None) -> Example:
+    from ..runs.lookup import remembered
+
+    example, folder = remembered(finding)
+    if backend is None and folder != Path.cwd() and not is_built_in(example.backend):
+        raise UsageError(
+            f"The finding {finding} is from a run in {folder}, on its backend {example.backend};"
+            " go to that folder, or give the backend with -b."
+        )
+    return example
 
 
 def _example_in(path: Path, target: str, backend: str | None) -> Example:

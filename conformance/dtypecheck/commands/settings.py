@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..support.errors import UsageError
 from ..support.limits import checked
 from ..support.toml_files import checked_table, plain_key, read_toml, texts_at
+from .trust import harmless_settings
 
 _SELECTING = ("run", "export", "list")
 # By key: its type, and the commands whose option of that name it is the default of.
@@ -31,26 +33,34 @@ _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "accept": (Path, ("diff",)),
     "bitwise": (bool, ("diff",)),
 }
+# The other commands with a backend take a model, and the settings may have been downloaded with it.
+_TAKING_ANY_BACKEND = ("run", "fuzz")
 _PLURALS = {f"{key}s": key for key, (kind, _) in _SETTINGS.items() if kind is list}
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", Path: "a path in quotes"}
 
 
 def defaults_for(command: str, folder: Path) -> dict[str, Any]:
+    """From the nearest pyproject.toml at or above `folder`."""
     if not any(command in commands for _, commands in _SETTINGS.values()):
         return {}
-    return {
+    candidates = (parent / "pyproject.toml" for parent in (folder, *folder.parents))
+    if (path := next(filter(Path.is_file, candidates), None)) is None:
+        return {}
+    defaults = {
         key.replace("-", "_"): value
-        for key, value in read_settings(folder).items()
+        for key, value in read_settings(path).items()
         if command in _SETTINGS[key][1]
     }
+    if "backend" in defaults and command not in _TAKING_ANY_BACKEND:
+        # A default that is a function is called only if the option is not given.
+        defaults["backend"] = partial(harmless_settings, defaults["backend"], path)
+    return defaults
 
 
-def read_settings(folder: Path) -> dict[str, Any]:
-    """From the nearest pyproject.toml at or above `folder`. Paths in it are relative to that file."""
-    candidates = (parent / "pyproject.toml" for parent in (folder, *folder.parents))
-    path = next((candidate for candidate in candidates if candidate.is_file()), None)
+def read_settings(path: Path) -> dict[str, Any]:
+    """Paths in the file are relative to it."""
     # Another project's file is none of our business, even if it is broken.
-    if path is None or b"dtypecheck" not in path.read_bytes().replace(b"\0", b"").lower():
+    if b"dtypecheck" not in path.read_bytes().replace(b"\0", b"").lower():
         return {}
     table: Any = read_toml(path, "settings file")
     for name in ("tool", "dtypecheck"):

@@ -1,23 +1,56 @@
-"""Which backends a command may start on the word of a run file."""
+"""Which backends a command may start on the word of a file that may come from anyone."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ..support.errors import UsageError
 from ..support.text import command_line
 
+# These take any text, but only choose among the devices or passes that a runtime has.
+_CHOICES = ("provider", "provider.device_id", "device", "skip")
 
-def harmless(label: str, path: Path) -> str:
-    """A run file may come from anyone, so it starts no program and imports no module of its choosing."""
+
+def is_built_in(label: str, choices: Collection[str] = _CHOICES) -> bool:
+    """Whether it names no file, module or command. `choices` are the free-text options that it may have."""
     from ..backends.catalog import ANYTHING, COMMON_OPTIONS, RUNTIMES
     from ..backends.spec import split_options
 
     head, *options = split_options(label)
     runtime = RUNTIMES.get(head.partition("@")[0])
-    if runtime and runtime.options is not None and not head.lower().endswith(".py"):
-        patterns = {**runtime.options, **COMMON_OPTIONS}
-        if all(patterns.get(option.partition("=")[0], ANYTHING) != ANYTHING for option in options):
-            return label
-    given = command_line("-b", label)
-    raise UsageError(f"A backend of {path} names code or a device to run; if you trust it, give {given}.")
+    if runtime is None or runtime.options is None or head.lower().endswith(".py"):
+        return False
+    patterns = {**runtime.options, **COMMON_OPTIONS}
+    return all(
+        patterns.get(key, ANYTHING) != ANYTHING or (key in choices and re.fullmatch(r"[\w.:+-]+", value))
+        for key, _, value in (option.partition("=") for option in options)
+    )
+
+
+def harmless(label: str, path: Path) -> str:
+    """A run file starts no program, imports no module and takes no device of its choosing."""
+    if not is_built_in(label, choices=()):
+        raise _refusal(label, path, "names code or a device to run")
+    return label
+
+
+def harmless_settings(labels: Sequence[str], path: Path) -> list[str]:
+    """Settings may have been downloaded with a model, and so may all else in their folder."""
+    from ..backends.spec import BackendSpec
+    from ..backends.uv_settings import project_file_in_use
+
+    for label in labels:
+        if not is_built_in(label):
+            raise _refusal(label, path, "is not taken for a model, since it may name code to run")
+        spec = BackendSpec.parse(label)
+        if spec.runtime.node_script:
+            raise _refusal(label, path, "would take its code from this folder's node_modules or .npmrc")
+        if spec.version and not spec.runtime.java_release and (file := project_file_in_use()):
+            raise _refusal(label, path, f"would be installed with uv's settings in {file}")
+    return list(labels)
+
+
+def _refusal(label: str, path: Path, why: str) -> UsageError:
+    return UsageError(f"A backend of {path} {why}; if you trust it, give {command_line('-b', label)}.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -54,16 +55,18 @@ def remember(findings: Iterable[Finding], run: Run) -> None:
     """So that an id on the screen is of use though its run was not kept."""
     examples = {finding.id: Example.of(finding.example, run) for finding in findings}
     with suppress(UsageError), replacing(_last_findings()) as fresh:
-        fresh.write_text(json.dumps(examples), encoding="utf-8")
+        fresh.write_text(json.dumps({"folder": str(Path.cwd()), "examples": examples}), encoding="utf-8")
 
 
-def remembered(wanted: str) -> Example:
+def remembered(wanted: str) -> tuple[Example, Path]:
+    """With the working folder of its run, on which the meaning of its backend may depend."""
     try:
-        case_id, backend, seed, before = json.loads(_last_findings().read_bytes())[wanted]
-        return Example(case_id, backend, seed, tuple(before))
+        last = json.loads(_last_findings().read_bytes())
+        case_id, backend, seed, before = last["examples"][wanted]
+        return Example(case_id, backend, seed, tuple(before)), Path(last["folder"])
     except (OSError, ValueError, LookupError, TypeError):
         raise UsageError(f"The last run had no finding {wanted}; give its run file with --run RUN.") from None
 
 
 def _last_findings() -> Path:
-    return cache_folder() / "last-findings.json"
+    return Path(os.environ.get("DTYPECHECK_LAST_FINDINGS") or cache_folder() / "last-findings.json")
