@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dtypecheck_generators import Case
-from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.tensors import Value
@@ -26,6 +26,7 @@ from .spread import Samples, within_spread
 from .trail import Trail, sketch
 
 _MOST_PROBES = 24
+_MOST_BYTES = 2**26  # of the tensors that are asked for at once
 
 
 class Departure(NamedTuple):
@@ -56,6 +57,32 @@ class DepartureSearch:
         if (last := anatomy.producers.get(output)) is None:
             return None
         suspects = {n for n in anatomy.ancestry(last) - {last} if self._traceable(anatomy.outputs(n))}
+        names = self._traceable([name for n in sorted({*suspects, last}) for name in anatomy.outputs(n)])
+        if sum(map(self._trail.size_of, names)) <= _MOST_BYTES and (seen := self._probe(names)):
+            last = self._followed_back(last, seen)
+        else:
+            last = self._bisected(last, suspects)
+            seen = self._probe(self._traceable([*anatomy.nodes[last].reads, *anatomy.outputs(last)])) or {}
+        outputs = self._traceable(anatomy.outputs(last))
+        overflows = any(self._overflows(name, seen[name]) for name in outputs if name in seen)
+        return Departure(last, overflows, bool(seen) and self._is_allowed(last, seen))
+
+    def _followed_back(self, last: int, seen: Mapping[str, Value]) -> int:
+        """A tensor that departs on no path to the output, as a mask may, has done no harm."""
+        anatomy, reached, first = self._anatomy, {last}, last
+        for index in range(last, -1, -1):
+            if index in reached:
+                for name in anatomy.producers.keys() & anatomy.nodes[index].reads:
+                    if name in seen and self._departs(name, seen[name]):
+                        reached.add(anatomy.producers[name])
+                        first = min(first, anatomy.producers[name])
+                    elif name not in self._trail.shapes:  # a sequence may carry it on
+                        reached.add(anatomy.producers[name])
+        return first
+
+    def _bisected(self, last: int, suspects: set[int]) -> int:
+        """Asks for one node's outputs at a time, which leaves most fusions as they are."""
+        anatomy = self._anatomy
         for _ in range(_MOST_PROBES):
             if not suspects:
                 break
@@ -67,10 +94,7 @@ class DepartureSearch:
                 last, suspects = middle, (suspects & anatomy.ancestry(middle)) - {middle}
             else:
                 suspects -= anatomy.ancestry(middle)
-        outputs = self._traceable(anatomy.outputs(last))
-        seen = self._probe(self._traceable([*anatomy.nodes[last].reads, *outputs])) or {}
-        overflows = any(self._overflows(name, seen[name]) for name in outputs if name in seen)
-        return Departure(last, overflows, bool(seen) and self._is_allowed(last, seen))
+        return last
 
     def _traceable(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if name in self._trail.sketches and name not in self._random]
@@ -98,9 +122,10 @@ class DepartureSearch:
         return judge([allowed], [sketch(value)], [name]).verdict.fails()
 
     def _overflows(self, name: str, value: Value) -> bool:
-        return isinstance(value, np.ndarray) and _has_infinity(value) > _has_infinity(
-            self._trail.sketches[name]
-        )
+        ours = self._trail.sketches[name]
+        if not isinstance(value, np.ndarray) or value.shape != self._trail.shapes[name]:
+            return False
+        return dtype_of(value).is_float and bool((np.isinf(sketch(value)) & np.isfinite(ours)).any())
 
     def _is_allowed(self, index: int, seen: dict[str, Value]) -> bool:
         """Samples may miss a near tie that a sound backend meets, and what it makes of an open input."""
@@ -118,7 +143,3 @@ class DepartureSearch:
             return False
         verdict = judge(allowed, [values[name] for name in names], names).verdict
         return verdict is Verdict.UNSPECIFIED or (not verdict.fails() and makes_steps(node, values))
-
-
-def _has_infinity(tensor: Array) -> bool:
-    return dtype_of(tensor).is_float and bool(np.isinf(tensor).any())

@@ -6,7 +6,6 @@ fault. The backend therefore puts out what it quantises, and the interpreter goe
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -79,7 +78,7 @@ def _checkpoints(trail: Trail) -> tuple[list[str], bool]:
     found -= {*anatomy.static, *(port.name for port in anatomy.graph.outputs)}
     names, size = list[str](), 0
     for name in filter(found.__contains__, trail.sketches):
-        size += math.prod(trail.shapes[name]) * trail.sketches[name].itemsize
+        size += trail.size_of(name)
         if size > _MOST_BYTES:
             return names, False
         names.append(name)

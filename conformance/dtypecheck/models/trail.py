@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -52,6 +53,10 @@ class Trail:
                 # Anything coarser is a format for quantising, not for arithmetic.
                 own = (dtype.precision for dtype in map(dtype_of, tensors_in(value)) if dtype.is_float)
                 self._precisions[name] = min([inherited, *(p for p in own if p >= BFLOAT16.precision)])
+
+    def size_of(self, name: str) -> int:
+        """Returns the bytes of a tensor that has a sketch."""
+        return math.prod(self.shapes[name]) * self.sketches[name].itemsize
 
     def precision(self, name: str) -> int:
         """Returns that of the coarsest arithmetic that went into it: a widening Cast brings no bits back."""
