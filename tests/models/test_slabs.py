@@ -13,6 +13,7 @@ from dtypecheck.models import slabs, windows
 from dtypecheck.models.checking import Check
 from dtypecheck.models.computing import Computer
 from dtypecheck.models.parts import Setting
+from dtypecheck.models.specimens import Specimen
 from dtypecheck.models.subject import Subject
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.evaluation import run_node
@@ -20,6 +21,8 @@ from dtypecheck_reference.interpreter.evaluation import run_node
 MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 ATTENTION = "k = Transpose<perm = [0, 2, 1]>(x) s = MatMul(x, k) p = Softmax(s) y = MatMul(p, x)"
 IMAGE = "float[3, 4, 5, 6] x"
+SCALES = "s = Constant<value_floats = [1.0, 1.0, 2.0, 1.5]>()"
+OLD_SCALES = "s = Constant<value = float[4] {1, 1, 2, 3}>()"
 PIECES = {
     "broadcast": (17, "float[9, 1, 5] x, float[7, 1] b", "y = Div(x, b)"),
     "where": (17, "bool[9, 1] c, int32[9, 8] x, int32 b", "y = Where(c, x, b)"),
@@ -40,6 +43,29 @@ PIECES = {
         IMAGE,
         "s = Constant<value_ints = [3, 20, 6]>() e = Exp(x) r = Reshape(e, s) y = Tanh(r)",
     ),
+    "resize": (19, IMAGE, f'{SCALES} y = Resize<mode = "cubic">(x, "", s)'),
+    "resize to sizes": (18, IMAGE, 's = Constant<value_ints = [3, 4, 9, 4]>() y = Resize(x, "", "", s)'),
+    "resize some axes": (
+        19,
+        IMAGE,
+        's = Constant<value_ints = [11]>() y = Resize<mode = "linear", axes = [2]>(x, "", "", s)',
+    ),
+    "upsample": (9, IMAGE, f'{OLD_SCALES} y = Upsample<mode = "linear">(x, s)'),
+    "repeat": (9, IMAGE, f"{OLD_SCALES} y = Upsample(x, s)"),
+    "grid": (20, f"{IMAGE}, float[3, 7, 2, 2] g", "y = GridSample(x, g)"),
+    "transposed convolution": (17, f"{IMAGE}, float[4, 7, 2, 2] w, float[7] b", "y = ConvTranspose(x, w, b)"),
+    "gemm": (17, "float[4, 19] x, float[9, 4] w, float[9] b", "y = Gemm<transA = 1, transB = 1>(x, w, b)"),
+    "gemm with a column": (17, "float[19, 4] x, float[4, 9] w, float[19, 1] b", "y = Gemm(x, w, b)"),
+    "quantise": (17, f"{IMAGE}, float s", "y = QuantizeLinear(x, s)"),
+    "dequantise": (
+        17,
+        "int8[3, 4, 5, 6] x, float[5] s, int8[5] z",
+        "y = DequantizeLinear<axis = -2>(x, s, z)",
+    ),
+    "lrn": (17, IMAGE, "y = LRN<size = 3>(x)"),
+    "lp norm": (17, IMAGE, "y = LpNormalization<axis = 2>(x)"),
+    "cumulative": (17, IMAGE, "a = Constant<value_int = -2>() y = CumSum(x, a)"),
+    "argmax": (17, IMAGE, "y = ArgMax<axis = 1, keepdims = 0>(x)"),
     "unlinked": (
         17,
         "float[4, 3] x, float[8, 40, 3] z",
@@ -56,8 +82,9 @@ def piece_of(save, opset, inputs, nodes):
     values = dict(inputs)
     for node in graph.nodes:
         values |= run_node(node, values)
-    shapes = {name: value.shape for name, value in values.items()} if len(graph.nodes) > 1 else None
-    return slabs.Piece(graph.nodes, inputs, shapes), evaluate(graph, inputs)[0]
+    nodes = [node for node in graph.nodes if node.op != "Constant"]
+    shapes = {name: value.shape for name, value in values.items()} if len(nodes) > 1 else None
+    return slabs.Piece(nodes, values, shapes), evaluate(graph, inputs)[0]
 
 
 @pytest.mark.parametrize("name", PIECES)
@@ -144,8 +171,8 @@ def test_twelve_blocks_hold_two_tensors_of_scores_at_a_time(save, monkeypatch):
         held.append(sum(value.nbytes for value in check.values.values()))
 
     with Computer(subject.model) as computer:
-        setting = Setting(subject.model, [], computer, subject.notes, tick=tick)
-        list(check := Check(setting, subject.graph, subject.data_sets[0]))
+        setting = Setting([], computer, subject.notes, tick=tick)
+        list(check := Check(setting, Specimen(subject.model, subject.graph, subject.data_sets[0], computer)))
     assert 2 * scores < max(held) < 3 * scores
 
 

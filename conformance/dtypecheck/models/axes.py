@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from dtypecheck_reference.model import Node
+from dtypecheck_reference.tensors import Value
 
 from ..judging.trial import pointwise_operators
 
@@ -18,11 +21,16 @@ _REDUCTIONS = {"L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", 
 _POOLS = {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "LpPool", "MaxPool"}
 
 
-def links_of(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links:
-    """An input that is left out has the shape (). Shapes that do not fit are left for the node to refuse."""
+def links_of(
+    node: Node, shapes: Sequence[Shape], output: Shape | None, values: Mapping[str, Value] = {}
+) -> Links:
+    """An input that is left out has the shape (). Shapes that do not fit are left for the node to refuse.
+
+    `values` has the operands that are known, of which some name an axis.
+    """
     if any(node.outputs[1:]) or not shapes or (node.version < 7 and "broadcast" in node.attributes):
         return []
-    links = _links(node, shapes, output)
+    links = _links(node, shapes, output) or _further_links(node, shapes, values)
     for link in links:
         extents = {shapes[position][axis] for position, axis in link.items()}
         if len(extents - {1}) > 1:
@@ -32,6 +40,8 @@ def links_of(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links
 
 def inner_size(node: Node, shapes: Sequence[Shape]) -> int:
     """Of a tensor inside the node that may dwarf its inputs and outputs."""
+    if node.op == "GridSample" and len(shapes[0]) > 2:  # the corners of each sample
+        return int(math.prod(shapes[1]) * shapes[0][1])
     if node.op != "Attention" or min(map(len, shapes[:2])) < 3:
         return 0
     heads = node.attributes.get("q_num_heads", 1) if len(shapes[0]) == 3 else 1
@@ -72,6 +82,55 @@ def _links(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links:
     if op in _POOLS or ((is_inference or op == "InstanceNormalization") and all(shapes)):
         return [own[0], {0: 1} | dict.fromkeys(range(1, len(shapes)), 0), *spatial]
     return []
+
+
+def _further_links(node: Node, shapes: Sequence[Shape], values: Mapping[str, Value]) -> Links:
+    op, attributes, rank = node.op, node.attributes, len(shapes[0])
+    own: Links = [{0: axis} for axis in range(rank)]
+
+    def but(axis: int) -> Links:
+        return [{} if n == axis % rank else link for n, link in enumerate(own)]
+
+    if rank < 2:
+        return []
+    if op in ("QuantizeLinear", "DequantizeLinear") and not attributes.get("block_size"):
+        per_axis = {n: 0 for n in range(1, len(shapes)) if math.prod(shapes[n]) != 1}
+        if per_axis and ("axis" not in attributes or max(map(len, shapes[1:])) > 1):
+            return []
+        return [
+            link | per_axis if n == attributes.get("axis", 0) % rank else link for n, link in enumerate(own)
+        ]
+    if op in ("LRN", "LpNormalization"):
+        return but(attributes.get("axis", 1))
+    if op in ("CumSum", "CumProd") and isinstance(axis := values.get(node.inputs[1]), np.ndarray):
+        return but(int(axis.item())) if axis.size == 1 else []
+    if op in ("ArgMax", "ArgMin"):
+        return [link for link in but(attributes["axis"]) if link or attributes["keepdims"]]
+    if (
+        op == "Gemm"
+        and node.version >= 7
+        and [*map(len, shapes[:2])] == [2, 2]
+        and max(map(len, shapes)) == 2
+    ):
+        rows, columns = _broadcast([(1, 1), (), *shapes[2:]])
+        return [
+            rows | {0: int(bool(attributes["transA"]))},
+            {1: int(not attributes["transB"])} | _without(columns, 0),
+        ]
+    if len(shapes) < 2 or len(shapes[1]) != rank or rank < 3:
+        return []
+    if op == "GridSample":
+        return [{0: 0, 1: 0}, {0: 1}, *({1: axis} for axis in range(1, rank - 1))]
+    if op == "ConvTranspose":
+        filters = (
+            {1: 1} | {n: 0 for n in range(2, len(shapes)) if shapes[n]} if attributes["group"] == 1 else {}
+        )
+        return [own[0], filters, *({} for _ in range(rank - 2))]
+    return []
+
+
+def _without(link: dict[int, int], position: int) -> dict[int, int]:
+    return {n: axis for n, axis in link.items() if n != position}
 
 
 def _broadcast(shapes: Sequence[Shape]) -> Links:

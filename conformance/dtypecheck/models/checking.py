@@ -16,7 +16,10 @@ from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..judging.deferred import Deferred, Margins
+from ..judging.faults import without_particulars
 from ..judging.node_cases import case_of
+from ..judging.trial import failure_judgement
+from ..judging.verdicts import Verdict
 from .computing import refuse_endless_loops, supplied
 from .likeness import likeness, structure
 from .notes import CutOutError, Unjudged
@@ -41,6 +44,7 @@ class Lessons:
     runs_whole: Callable[[Backend], bool]  # whether the backend runs the model on these inputs
     cleared: set[tuple[Backend, Hashable]] = field(default_factory=set)  # kinds of node
     windows: set[Hashable] = field(default_factory=set)  # the structures that were tried
+    excused: set[tuple[Backend, str]] = field(default_factory=set)  # errors, by their last words
 
 
 class Check:
@@ -110,6 +114,17 @@ class Check:
         is_new = len(window) > 1 and not self.failed[backend]
         if is_new and (question := self.anatomy.cut(window, values, self.trail.shapes)):
             yield from self._try("window", window, question, [backend])
+
+    def with_excuse(self, whole: Part, backend: Backend) -> Part:
+        """A large graph has no bounds to excuse an error, but the node that raises it alone has."""
+        result = whole.result
+        if (
+            result.verdict is not Verdict.ERROR
+            or (backend, _last_words(result.detail)) not in self.lessons.excused
+        ):
+            return whole
+        detail = f"{result.detail} (as a node does alone, on inputs that the spec leaves open)"
+        return replace(whole, result=result._replace(verdict=Verdict.UNSPECIFIED, detail=detail))
 
     def _subgraph(self, index: int) -> Generator[Part, None, Check | None]:
         if (found := entered(self.anatomy, index, self.values)) is None:
@@ -184,7 +199,10 @@ class Check:
         names = tuple(map(self._name, indices))
         for backend in backends:
             self.setting.tick()
-            result = examine_in_full(case, backend).result
+            result, trial = examine_in_full(case, backend)
+            if result.verdict is Verdict.UNSPECIFIED and trial.failure:
+                self.lessons.excused.add((backend, _last_words(failure_judgement(trial.failure).detail)))
+            del trial  # with the backend's outputs
             if result.verdict in STOPPING and self.lessons.runs_whole(backend):
                 self.setting.notes.cut_out.append(CutOutError(case.id, result.backend, names, result.detail))
                 continue
@@ -195,3 +213,8 @@ class Check:
     def _name(self, index: int) -> str:
         node = self.graph.nodes[index]
         return node.proto.name or next(filter(None, node.outputs), "")
+
+
+def _last_words(message: str) -> str:
+    """What comes before them tends to name the node, and the nodes around it."""
+    return " ".join(without_particulars(message[-200:]).split()[-4:])

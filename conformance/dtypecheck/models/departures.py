@@ -18,7 +18,7 @@ from ..backends import Backend
 from ..backends.outcomes import Status
 from ..judging.grading import judge
 from ..judging.verdicts import Verdict
-from .evaluations import Tick
+from .evaluations import Evaluations
 from .exposing import with_outputs
 from .flow import makes_steps
 from .slabs import Piece
@@ -42,14 +42,13 @@ class DepartureSearch:
         self,
         case: Case,
         trail: Trail,
+        evaluations: Evaluations,
         samples: Samples[Trail],
         backend: Backend,
-        precision: int,
-        tick: Tick,
         random: Collection[str],
     ) -> None:
         self._case, self._trail, self._samples, self._anatomy = case, trail, samples, trail.anatomy
-        self._backend, self._precision, self._tick, self._random = backend, precision, tick, random
+        self._backend, self._evaluations, self._random = backend, evaluations, random
 
     def start(self, output: str) -> Departure | None:
         """Returns a node whose result departs though its ancestors' do not; None for no node's output."""
@@ -101,7 +100,7 @@ class DepartureSearch:
 
     def _probe(self, names: Sequence[str]) -> dict[str, Value] | None:
         """Returns None unless the graph's own outputs still depart."""
-        self._tick()
+        self._evaluations.tick()
         exposed = replace(self._case, model=with_outputs(self._case.model, names, self._trail))
         count = len(self._case.output_names)
         outcome = self._backend.execute(exposed.model_bytes, exposed.feeds)
@@ -118,7 +117,7 @@ class DepartureSearch:
         if not isinstance(value, np.ndarray) or (value.dtype, value.shape) != (ours.dtype, shape):
             return True
         samples: Samples[Value] = self._samples.map(lambda trail: trail.sketches.get(name))
-        allowed = within_spread(ours, samples, min(self._trail.precision(name), self._precision), "")
+        allowed = within_spread(ours, samples, self._trail.precision_on(self._backend, name), "")
         return judge([allowed], [sketch(value)], [name]).verdict.fails()
 
     def _overflows(self, name: str, value: Value) -> bool:
@@ -130,7 +129,10 @@ class DepartureSearch:
     def _is_allowed(self, index: int, seen: dict[str, Value]) -> bool:
         """Samples may miss a near tie that a sound backend meets, and what it makes of an open input."""
         anatomy, node = self._anatomy, self._anatomy.nodes[index]
-        names, values = anatomy.outputs(index), {**anatomy.graph.initializers, **self._case.feeds, **seen}
+        names, values = (
+            anatomy.outputs(index),
+            {**anatomy.graph.initializers, **self._evaluations.specimen.data.inputs, **seen},
+        )
         try:
             for name in anatomy.constants.intersection(node.reads, anatomy.producers):
                 values |= run_node(anatomy.nodes[anatomy.producers[name]], {})

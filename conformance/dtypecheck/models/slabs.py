@@ -33,6 +33,8 @@ _MOST_CARRIED = 2**21  # elements of one tensor, past which its bounds are not c
 _WORTH_A_CUT = 0.9
 _WORTH_ANOTHER = 0.6  # smaller slabs stay in the processor's cache, but repeat the operands that they share
 _MOST_REPEATED = 2  # times the work of taking the tensors whole
+_OUTPUT = -1  # in a link, in place of an input's position: the node itself leaves the rest out
+_TAPS = 4  # the tensors of the output's size that interpolating holds
 
 _Cuts: TypeAlias = tuple[tuple[int, int, int], ...]  # axis, start and stop
 
@@ -82,11 +84,30 @@ class Piece:
         if any(name and name not in self._shapes for name in node.inputs) or not node.outputs:
             return []
         shapes, known = self._input_shapes(node), self._shapes.get(node.outputs[0])
-        links = links_of(node, shapes, known)
+        if _takes_a_window(node):
+            return self._window_links(node)
+        links = links_of(node, shapes, known, self._values)
         if links and known is None:
             extents = (next((shapes[n][axis] for n, axis in link.items()), 1) for link in links)
             self._shapes[node.outputs[0]] = tuple(extents)
         return links
+
+    def _window_links(self, node: Node) -> Links:
+        """Any part of its output can be asked for, unless the spec leaves its shape open."""
+        if not all(name in self._values for name in node.inputs[1:] if name) or any(node.outputs[1:]):
+            return []
+        shape = self._shapes[node.inputs[0]]
+        # Its nearest neighbours in bytes have the same shape, and cost next to nothing.
+        probe = replace(node, attributes={**node.attributes, "mode": "nearest"})
+        operands = [
+            Allowance(np.zeros(shape, np.uint8)),
+            *(certain(self._values.get(x)) for x in node.inputs[1:]),
+        ]
+        (result,) = evaluate_node(probe, operands, Scope({}, bounded=False))
+        if not (isinstance(result, Allowance) and result.shape_known):
+            return []
+        self._shapes[node.outputs[0]] = result.shape
+        return [{_OUTPUT: axis} if extent > 1 else {} for axis, extent in enumerate(result.shape)]
 
     def _input_shapes(self, node: Node) -> list[Shape]:
         return [self._shapes.get(name, ()) for name in node.inputs]
@@ -126,6 +147,7 @@ class Piece:
                 found[name, cuts] = math.prod(self._shape(name, cuts))
                 if node:
                     operands = self._operands(node, cuts)
+                    found[name, cuts] *= _TAPS if _takes_a_window(node) else 1
                     found[name, cuts] += inner_size(node, [self._shape(*one) for one in operands])
                     pending += operands + [(outer, ()) for outer in node.reads if outer not in node.inputs]
         return found
@@ -196,11 +218,17 @@ class Piece:
             inputs = [self._part(*operand, bounded, made) for operand in self._operands(node, passed)]
             if passed and node.op == "Reshape":
                 inputs[1] = Allowance(np.array(self._shape(name, passed), np.int64))
-            outer = () if self._links[node] else node.reads
+            if passed and _takes_a_window(node):
+                node = replace(node, attributes={**node.attributes, "window": passed})
+            outer = () if self._links[self._producers[name]] else node.reads
             scope = Scope({one: self._part(one, (), bounded, made) for one in outer}, bounded)
             results = evaluate_node(node, inputs, scope)
             kept |= {(one, passed): result for one, result in zip(node.outputs, results, strict=False)}
         return _cut(kept[name, passed], tuple(cut for cut in cuts if cut not in passed))
+
+
+def _takes_a_window(node: Node) -> bool:
+    return node.op == "Resize" or (node.op == "Upsample" and node.version >= 7)
 
 
 def regions_of(shape: Shape) -> tuple[Region, ...]:

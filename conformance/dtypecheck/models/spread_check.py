@@ -10,7 +10,6 @@ from onnx import ModelProto
 from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.allowed import Allowance, Allowed, Reason
-from dtypecheck_reference.allowed.stand_ins import STAND_INS
 from dtypecheck_reference.nesting import each
 from dtypecheck_reference.tensors import Value
 
@@ -29,7 +28,7 @@ from .evaluations import Evaluations
 from .flow import following, sizing_values
 from .inference import node_name
 from .parts import GraphFacts, Part
-from .spread import FINEST, Samples, has_few_jumps, within_spread
+from .spread import Samples, has_few_jumps, within_spread
 from .trail import Trail
 
 _RULE = "the spread of the whole graph"
@@ -108,10 +107,7 @@ class SpreadCheck:
             return free.unspecified(True, Reason.UNCERTAIN_INPUT)
 
         def allowed(name: str) -> Allowed:
-            precision, slack = (
-                min(self.trail.precision(name), _precision_of(backend)),
-                int(name in self.quantised),
-            )
+            precision, slack = self.trail.precision_on(backend, name), int(name in self.quantised)
             values = _values_of(name, samples)
             spread = within_spread(
                 self.trail.values[name], values, precision, _RULE, self.bounds.get(name), slack
@@ -137,10 +133,8 @@ class SpreadCheck:
         return max((drift.relative for drift in drifts), default=None)
 
     def _traced(self, part: Part, samples: Samples[Trail], backend: Backend) -> Part:
-        result, tick = part.result, self.evaluations.tick
-        search = DepartureSearch(
-            part.case, self.trail, samples, backend, _precision_of(backend), tick, self.random
-        )
+        result = part.result
+        search = DepartureSearch(part.case, self.trail, self.evaluations, samples, backend, self.random)
         if not (result.witness and part.graph) or (found := search.start(result.witness.output)) is None:
             return part
         node = self.trail.anatomy.nodes[found.node]
@@ -195,11 +189,6 @@ def _examined(case: Case, backend: Backend, outputs: Sequence[Value] | None) -> 
 
 def _values_of(name: str, samples: Samples[Trail]) -> Samples[Value]:
     return samples.map(lambda trail: trail.values.get(name))
-
-
-def _precision_of(backend: Backend | None) -> int:
-    stand_in = STAND_INS.get(backend.info.float32) if backend else None
-    return stand_in.precision if stand_in else FINEST
 
 
 def _quoted(names: Sequence[str]) -> str:

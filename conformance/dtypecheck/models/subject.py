@@ -129,7 +129,7 @@ def _whole_graph(check: Check, sessions: Sessions) -> Iterator[Part]:
                 yield from check.again_up_to(check.anatomy.producers[part.graph.start], backend)
             # With no node judged, a backend is only compared with itself.
             if is_any_judged or part.is_an_obstacle:
-                yield part
+                yield check.with_excuse(part, backend)
     yield from whole.stored()
     setting.notes.ranges += with_effects(check.ranges, specimen, check.trail, whole.evaluations, setting.tick)
 

@@ -7,10 +7,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from dtypecheck_reference.allowed.stand_ins import STAND_INS
 from dtypecheck_reference.dtypes import BFLOAT16, Array, dtype_of
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
+from ..backends import Backend
 from .axes import Shape
 from .flow import drawing_nodes
 from .pieces import Anatomy
@@ -61,6 +63,11 @@ class Trail:
     def precision(self, name: str) -> int:
         """Returns that of the coarsest arithmetic that went into it: a widening Cast brings no bits back."""
         return self._precisions.get(name, FINEST)
+
+    def precision_on(self, backend: Backend | None, name: str) -> int:
+        """The backend may have declared that it computes float32 in a narrower type."""
+        stand_in = STAND_INS.get(backend.info.float32) if backend else None
+        return min(self.precision(name), stand_in.precision if stand_in else FINEST)
 
 
 def sketch(tensor: Array) -> Array:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -35,6 +36,9 @@ class Method:
     antialias: int = 0
     extrapolation_value: float = 0.0
     shrinking_mode: str | None = None  # in place of nearest_mode, on an axis that shrinks
+    window: Sequence[
+        tuple[int, int, int]
+    ] = ()  # axes of which only the outputs from a start to a stop are asked
 
     def __post_init__(self) -> None:
         if self.mode not in ("nearest", "linear", "cubic") or self.nearest_mode not in NEAREST_MODES:
@@ -58,20 +62,35 @@ class Method:
 
 def resized(x: Allowance, stretches: Mapping[int, Stretch], method: Method, bounded: bool) -> Allowance:
     transformation = method.coordinate_transformation_mode
-    shape = checked_shape(
-        [stretches[axis].size if axis in stretches else n for axis, n in enumerate(x.shape)]
-    )
+    windows = {axis: range(start, stop) for axis, start, stop in method.window}
+    stretches = {axis: replace(stretch, window=windows.get(axis)) for axis, stretch in stretches.items()}
+    sizes = (stretches[axis].size if axis in stretches else n for axis, n in enumerate(x.shape))
+    shape = checked_shape([len(windows[axis]) if axis in windows else n for axis, n in enumerate(sizes)])
     if 0 in shape:
         return Allowance(np.empty(shape, x.value.dtype))
     changed = (axis for axis in stretches if not stretches[axis].is_identity(transformation))
     moving = {axis: stretches[axis] for axis in sorted(changed, key=lambda axis: stretches[axis].scale)}
+    # Along an axis that stays, a runtime may take an infinite neighbour in, which a window would cut off.
+    unmoved = {axis: window for axis, window in windows.items() if axis not in moving}
+    if unmoved and not _has_wild_elements(x, bounded):
+        x, unmoved = _part(x, unmoved), {}
     y = x
     if method.mode == "nearest":
         for axis, stretch in moving.items():
             y = _nearest(y, axis, stretch, method, bounded)
     elif moving:
         y = interpolated(lambda image: _weighted(image, moving, method), x, bounded, np.rint, len(moving))
-    return _extrapolated(y, moving, method.extrapolation_value) if transformation == CROPPING else y
+    y = _extrapolated(y, moving, method.extrapolation_value) if transformation == CROPPING else y
+    return _part(y, unmoved) if unmoved else y
+
+
+def _has_wild_elements(x: Allowance, bounded: bool) -> bool:
+    return bounded and x.dtype.is_float and not np.isfinite(x.value).all()
+
+
+def _part(x: Allowance, windows: Mapping[int, range]) -> Allowance:
+    ends = (windows.get(axis, range(extent)) for axis, extent in enumerate(x.shape))
+    return carry(itemgetter(tuple(slice(one.start, one.stop) for one in ends)), x)
 
 
 def _on_axis(values: Array, axis: int, like: Allowance | Real) -> Array:

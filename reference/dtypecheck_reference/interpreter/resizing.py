@@ -32,6 +32,11 @@ class Stretch:
     is_centred: bool = False  # align_corners takes a lone output from the middle, not from the start
     dtype: DType = FLOAT32  # in which positions may be computed: that of `scales`, or of a narrower `roi`
     other_size: int | None = None  # where rounding decides it
+    window: range | None = None  # the outputs that are asked for, if not all
+
+    @property
+    def outputs(self) -> range:
+        return range(self.size) if self.window is None else self.window
 
     def is_identity(self, mode: str) -> bool:
         unmoved = (self.size, self.scale, self.start, self.end) == (self.extent, 1, 0, 1)
@@ -59,7 +64,7 @@ class Stretch:
 
     def _transformed(self, mode: str, scale: float) -> tuple[Array, Array]:
         """The positions, and the magnitude of what is rounded on the way to each."""
-        x, last = np.arange(self.size, dtype=np.float64), self.extent - 1
+        x, last = np.arange(self.outputs.start, self.outputs.stop, dtype=np.float64), self.extent - 1
         centres = (x + 0.5) / scale
         match mode:
             case "align_corners" if self.size <= 1 and self.is_centred:

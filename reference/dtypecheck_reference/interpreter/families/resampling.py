@@ -128,18 +128,26 @@ _EARLY = (
 @operator("Resize", "nearest: exact", since=10, unspecified=_EARLY)
 @operator("Upsample", "nearest: exact", since=7, unspecified=_EARLY)
 def upsample(
-    x: Allowance, given: Array | None = None, *, mode: str, scope: Scope, scales: Sequence[float] = ()
+    x: Allowance,
+    given: Array | None = None,
+    *,
+    mode: str,
+    scope: Scope,
+    scales: Sequence[float] = (),
+    window: Sequence[tuple[int, int, int]] = (),
 ) -> Allowance:
     factors = scales if given is None else given.reshape(-1).tolist()
     if len(factors) != len(x.shape):
         raise InvalidInput(f"The scales {list(factors)} do not fit rank {len(x.shape)}.")
     stretches = dict(enumerate(map(by_scale, x.shape, factors)))
     if all(factor == 1 or (mode == "nearest" and factor % 1 == 0) for factor in factors):
+        if window:
+            return resized(x, stretches, Method("nearest", window=window), bounded=False)
         checked_shape([stretch.size for stretch in stretches.values()])
         for axis, factor in enumerate(factors):
             x = carry(functools.partial(np.repeat, repeats=int(factor), axis=axis), x)
         return x
-    usual = Method("linear" if mode == "bilinear" else mode)
+    usual = Method("linear" if mode == "bilinear" else mode, window=window)
 
     def reading(sized: Sequence[Stretch]) -> Allowance:
         axes = dict(enumerate(sized))
