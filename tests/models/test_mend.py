@@ -151,7 +151,7 @@ def test_a_type_conflict_gets_a_cast_that_loses_nothing(save, mend):
         n = Shape<end=1>(x)  target = Concat<axis=0>(n, rest)  flat = Reshape(x, target)  y = Mul(flat, half)
         both = Add(small, big)  sum = Add(both, small) }""")
     report, mended = mend(model)
-    assert [change.place for change in report.changes] == ["target", "y", "both", "sum"]
+    assert [change.place for change in report.changes] == ["target", "y", "both", "sum", "y"]
     x, small, big = numbers(2, 3, 2), np.array([1], np.int32), np.array([2**40], np.int64)
     y, total = on_onnxruntime(mended, x=x, small=small, big=big)
     assert (y.tolist(), total.tolist()) == ((x.reshape(2, 6) / 2).tolist(), [2**40 + 2])

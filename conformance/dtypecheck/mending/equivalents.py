@@ -30,7 +30,7 @@ from dtypecheck_reference.model import Graph, Node, load_node
 from dtypecheck_reference.signatures import ValueType
 
 from ..models.editing import Draft
-from ..models.reconciling import holds
+from ..models.promotion import holds
 
 _WIDER = (INT32, INT64, FLOAT32, FLOAT64, UINT8, INT8, INT16, UINT32, UINT64)  # the best supported first
 # The width of an operand's type is part of what these mean.

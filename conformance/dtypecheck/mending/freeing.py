@@ -13,7 +13,8 @@ from ..judging.describe import value_text
 from ..models.batches import BatchSearch
 from ..models.editing import Draft, Editor
 from ..models.growth import Growth, Repeat, Scale, Shift, one_at, row_shape, shifted_part
-from ..models.inference import graphs_in, node_name
+from ..models.inference import node_name
+from ..models.scopes import graphs_in
 from ..models.specimens import Specimen
 from .changes import Item
 

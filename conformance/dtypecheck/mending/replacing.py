@@ -19,7 +19,8 @@ from ..backends.outcomes import Status
 from ..judging.grading import judge
 from ..judging.verdicts import Verdict
 from ..models.editing import Draft, Editor, copy_of
-from ..models.inference import graphs_in, node_name
+from ..models.inference import node_name
+from ..models.scopes import graphs_in
 from ..models.specimens import Specimen
 from ..models.trials import NodeTrial, is_obstacle, judged, node_case, node_trials, runs_whole
 from .changes import Item, Mending

@@ -14,7 +14,8 @@ from dtypecheck_reference.dtypes import INT32, INT64, Array
 from dtypecheck_reference.tensors import from_proto
 
 from ..models.editing import Draft, Editor
-from ..models.inference import graphs_in, node_name
+from ..models.inference import node_name
+from ..models.scopes import graphs_in
 from .changes import Item
 
 # By operator, the inputs and attributes in which all numbers past an axis's extent mean the same.

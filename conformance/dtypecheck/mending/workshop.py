@@ -24,7 +24,7 @@ from ..models.inputs import data_sets, given_inputs, resized
 from ..models.inspection import wide_constants
 from ..models.ordering import sort_nodes
 from ..models.reading import DataSet, is_text, own_files, read_data_sets, read_model
-from ..models.reconciling import reconcile
+from ..models.reconciling import InsertedCast, reconcile
 from ..models.sizes import fitted
 from ..models.specimens import Specimen
 from ..support.defaults import DEFAULT_TIMEOUT
@@ -35,6 +35,7 @@ from .batch_size import free_batch_size
 from .changes import Item, Mending
 from .evidence import Disagreement, on_backend, outputs_of, same_outputs
 from .halves import all_in_float32, has_float16, keep_in_float32, with_float32
+from .output_casts import overflowing_outputs
 from .replacing import rename_numbers, replace_obstacles
 from .sentinels import clamp_sentinels
 
@@ -59,7 +60,7 @@ def mend(
     if is_text(target):
         raise UsageError(f"mend writes a binary model, so {target} should end in .onnx.")
     refuse_overwriting(target, path, inputs)
-    stored, proto = read_data_sets(path, proto), _made_valid(proto, report)
+    stored, (proto, casts) = read_data_sets(path, proto), _made_valid(proto, report)
     if report.not_mended:
         return report
     graph = load_any_model(proto)
@@ -77,8 +78,9 @@ def mend(
         computer = stack.enter_context(Computer(proto, started))
         sets = [fitted(graph, data, computer, seed) for data in sets]
         sets += [resized(graph, sets[0], {}, seed + 1)] * bool(sets[0].generated)
-        workshop = _Workshop([Specimen(proto, graph, data, computer, seed) for data in sets], started, report)
-        mended = workshop.run(free_batch)
+        originals = [Specimen(proto, graph, data, computer, seed) for data in sets]
+        report.not_mended += overflowing_outputs(originals, casts)
+        mended = None if report.not_mended else _Workshop(originals, started, report).run(free_batch)
     if mended is not None:
         with replacing(target) as fresh:
             fresh.write_bytes(mended.SerializeToString())
@@ -96,19 +98,19 @@ def refuse_overwriting(target: Path, model: Path, inputs: Sequence[str]) -> None
     check_writable(target)
 
 
-def _made_valid(model: ModelProto, report: Mending) -> ModelProto:
+def _made_valid(model: ModelProto, report: Mending) -> tuple[ModelProto, list[InsertedCast]]:
     if sort_nodes(model):
         report.changes.append(Item("form", "", "the nodes are in topological order"))
     if model.functions:
         report.changes.append(Item("form", "", f"{counted(len(model.functions), 'local function')} inlined"))
         model = inline_local_functions(model)
-    for cast in reconcile(model):
+    for cast in (casts := reconcile(model)):
         detail = f"{cast.tensor!r} is cast from {cast.source} to {cast.target}"
         report.changes.append(Item("cast", cast.node, detail))
     for conflict in Types(model).conflicts():
         detail = f"{conflict.node}: {conflict.problem} No Cast resolves that without loss"
         report.not_mended.append(Item("cast", "", detail))
-    return model
+    return model, casts
 
 
 def _renamed(data: DataSet, names: Mapping[str, str]) -> DataSet:

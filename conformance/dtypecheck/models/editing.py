@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto
+from onnx.helper import make_tensor_value_info
 
 from dtypecheck_generators.builder import make_node
 from dtypecheck_reference.dtypes import Array, DType
 from dtypecheck_reference.model import opsets_of
 from dtypecheck_reference.tensors import to_proto
 
-from .inference import graphs_in
+from .scopes import graphs_in, names_read, reads_of
 
 
 class Editor:
@@ -20,7 +21,7 @@ class Editor:
 
     def __init__(self, model: ModelProto) -> None:
         self.model, self.opsets = model, opsets_of(model)
-        self._names = _names_read(model.graph)
+        self._names = names_read(model.graph)
         for graph in graphs_in(model.graph):
             self._names |= {one.name for one in (*graph.input, *graph.initializer, *graph.value_info)}
             self._names |= {name for node in graph.node for name in node.output}
@@ -42,7 +43,7 @@ class Editor:
             return
         main = self.model.graph
         spared = {name for graph in graphs_in(main) for node in graph.node for name in node.output if name}
-        spared = (spared | {tensor.name for tensor in main.initializer}) - _names_read(main)
+        spared = (spared | {tensor.name for tensor in main.initializer}) - names_read(main)
         for graph in reversed(list(graphs_in(main))):
             drafts = [self._drafts.get(id(node)) for node in graph.node]
             if any(drafts):
@@ -50,11 +51,13 @@ class Editor:
                 nodes = [copied(new) for old, draft in pairs for new in (draft[1].nodes if draft else [old])]
                 del graph.node[:]
                 graph.node.extend(nodes)
-        if constants := [tensor for _, draft in self._drafts.values() for tensor in draft.constants]:
-            main.initializer.extend(constants)
-            self.model.ir_version = max(self.model.ir_version, 4)  # before that, each would be an input
+        constants = [tensor for _, draft in self._drafts.values() for tensor in draft.constants]
+        main.initializer.extend(constants)
+        if self.model.ir_version < 4:
+            # A later version would let callers override the listed weights, and runtimes would not fuse them.
+            main.input.extend(make_tensor_value_info(x.name, x.data_type, x.dims) for x in constants)
         self._drafts.clear()
-        _prune(main, spared | {port.name for port in (*main.input, *main.output)})
+        _prune(main, spared | overridable_names(self.model) | {port.name for port in main.output})
 
 
 class Draft:
@@ -97,15 +100,10 @@ def copy_of(model: ModelProto) -> ModelProto:
     return new
 
 
-def _names_read(main: GraphProto) -> set[str]:
-    return {port.name for port in main.output}.union(*map(_reads, main.node))
-
-
-def _reads(node: NodeProto) -> Iterator[str]:
-    yield from node.input
-    for attribute in node.attribute:
-        if attribute.HasField("g"):
-            yield from _names_read(attribute.g)
+def overridable_names(model: ModelProto) -> set[str]:
+    """Gives the inputs that a caller may feed. Before IR version 4, an initializer is a constant."""
+    weights = {tensor.name for tensor in model.graph.initializer} if model.ir_version < 4 else set()
+    return {port.name for port in model.graph.input} - weights
 
 
 def _prune(graph: GraphProto, needed: set[str]) -> None:
@@ -115,9 +113,9 @@ def _prune(graph: GraphProto, needed: set[str]) -> None:
             gone.update(graph.node[index].output)
             del graph.node[index]
         else:
-            needed.update(_reads(graph.node[index]))
+            needed.update(reads_of(graph.node[index]))
     gone |= {tensor.name for tensor in graph.initializer} - needed
-    for entries in (graph.initializer, graph.value_info):
+    for entries in (graph.initializer, graph.input, graph.value_info):
         for index in reversed(range(len(entries))):
             if entries[index].name in gone:
                 del entries[index]

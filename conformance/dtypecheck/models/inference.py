@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import onnx
-from onnx import GraphProto, ModelProto, NodeProto
+from onnx import ModelProto, NodeProto
 
 from dtypecheck_reference.dtypes import dtype_coded
 from dtypecheck_reference.errors import InvalidModel, TypeConflict, Unsupported
@@ -15,6 +15,7 @@ from dtypecheck_reference.model import load_type, opsets_of
 from dtypecheck_reference.signatures import Signature, ValueType, signature_in
 
 from ..support.errors import UsageError
+from .scopes import graphs_in, repeats_names, separate_names, subgraphs_of
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Types:
             raise UsageError(
                 f"onnx cannot infer the model's types: {' '.join(str(error).split())[:300]}"
             ) from error
-        self.opsets = opsets_of(model)
+        self.opsets, self._model = opsets_of(model), model
         self.graphs = list(graphs_in(inferred.graph))
         self.nodes = [node for graph in self.graphs for node in graph.node]
         self._producers = {name: node for node in self.nodes for name in node.output}
@@ -76,6 +77,12 @@ class Types:
         return found
 
     def conflicts(self) -> Iterator[Conflict]:
+        if repeats_names(self._model.graph):  # Types are kept by name, so each tensor needs its own.
+            separated = ModelProto()
+            separated.CopyFrom(self._model)
+            separate_names(separated.graph)
+            yield from Types(separated).conflicts()
+            return
         for node in self.nodes:
             signature = self.signature(node)
             if signature is None or (node.input and not signature.inputs):
@@ -87,6 +94,16 @@ class Types:
             except TypeConflict as error:
                 operands = (self.provenance(name) for name in dict.fromkeys(node.input) if name in self.of)
                 yield Conflict(f"{signature} node {node_name(node)!r}", str(error), tuple(operands))
+                continue
+            for names in _sharing_a_type(node):
+                known = [name for name in dict.fromkeys(names) if name in self.of]
+                if len(dtypes := dict.fromkeys(self.of[name].dtype.name for name in known)) > 1:
+                    problem = f"{signature} needs one type for {' and '.join(map(repr, known))}"
+                    yield Conflict(
+                        f"{signature} node {node_name(node)!r}",
+                        f"{problem}, not {' and '.join(dtypes)}.",
+                        tuple(map(self.provenance, known)),
+                    )
 
     def provenance(self, name: str) -> str:
         """Such as `'n' is int64, from Shape node 's' through Gather, Unsqueeze`."""
@@ -114,11 +131,19 @@ class Types:
         return next((name for name in sharing if name in self.of), None)
 
 
-def graphs_in(graph: GraphProto) -> Iterator[GraphProto]:
-    yield graph
-    for attribute in (attribute for node in graph.node for attribute in node.attribute):
-        if attribute.HasField("g"):
-            yield from graphs_in(attribute.g)
+def _sharing_a_type(node: NodeProto) -> list[tuple[str, ...]]:
+    """Gives the groups of values that need one element type, though no type variable says so."""
+    graphs = subgraphs_of(node)
+    results = [[port.name for port in graph.output] for graph in graphs]
+    if node.op_type == "If":
+        return list(zip(*results, strict=False))
+    if node.op_type in ("Loop", "Scan") and graphs:
+        received = [port.name for port in graphs[0].input]
+        given = node.input[max(len(node.input) - len(received), 0) :]  # Scan-8 starts with lengths.
+        scanned = sum(one.i for one in node.attribute if one.name == "num_scan_inputs")
+        carried = received[1:] if node.op_type == "Loop" else received[: len(received) - scanned]
+        return [*zip(given, received, strict=False), *zip(carried, results[0], strict=False)]
+    return [tuple(node.input[:2])] if node.op_type == "SequenceInsert" else []
 
 
 def _declared(proto: onnx.TypeProto) -> ValueType | None:
