@@ -269,4 +269,4 @@ def test_the_command_lists_its_changes(save, tmp_path, capsys):
     assert main(["mend", str(path), "--free-batch", *files]) == 0
     found = json.loads((tmp_path / "out.json").read_text(encoding="utf-8"))
     assert ([change["kind"] for change in found["changes"]], found["written"]) == (["form", "batch"], True)
-    assert "each of 5 different rows" in capsys.readouterr().out
+    assert "in batches of 1, 2 and 5, each row" in capsys.readouterr().out

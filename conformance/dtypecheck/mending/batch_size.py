@@ -1,13 +1,13 @@
-"""The step of `mend` that frees the batch size, if the rows of a batch stay apart."""
+"""The step of `mend` that frees the batch size, if the rows of a batch can be shown to stay apart."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dtypecheck_reference.errors import InvalidInput
+from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.tensors import Value
 
 from ..models.batches import BatchSearch
@@ -17,65 +17,99 @@ from ..models.specimens import Specimen
 from . import freeing
 from .changes import Item, Mending
 from .evidence import Closeness, Disagreement, outputs_of
+from .separation import Separation
 
 ROWS = 5
+# The limits on the batches that are tried for a model's own constants: their rows, and the elements computed.
+_MOST_ROWS, _MOST_ELEMENTS = 2**14, 2**28
 
 
 def free_batch_size(old: Specimen, report: Mending) -> Specimen | None:
-    """All or nothing: a model that takes a batch and gives wrong rows is worse than one that refuses."""
+    """Gives the new model with a batch of rows that differ, or None if the model is left as it was.
+
+    It is all or nothing: a model that takes a batch and gives wrong rows is worse than one that refuses.
+    """
     search = BatchSearch(old)
-    search.run()
+    separation = Separation(search)
     if obstacles := freeing.obstacles(old, search):
         report.not_mended += obstacles
         return None
+    if doubt := next(_doubts(search, separation), ""):
+        if search.fixed_inputs or search.growths:
+            report.not_mended.append(Item("batch", "", f"the batch size is left as it was: {doubt}"))
+        else:
+            report.notes.append(Item("batch", "", f"the batch size is free already, though {doubt}"))
+        return None
     model = copy_of(old.model)
     changes = freeing.free_batch(old.with_model(model), search)
-    # Its scale comes from the whole batch by design, so only equal rows can be compared.
-    are_alike = bool(search.mixing) and all("DynamicQuantize" in node.op for node in search.mixing)
+    new, shown = old.with_model(model), ROWS + 2 if search.size == ROWS else ROWS
+    counts = sorted({1, search.size - 1, search.size + 1, shown, *separation.sizes} - {0})
     try:
-        batch, closeness = same_rows(old, old.with_model(model), search, are_alike)
+        rows = _KnownRows(old, search)
+        for count in counts:
+            rows.compare(new, count, f" (see {separation.sizes[count]})" if count in separation.sizes else "")
     except Disagreement as error:
-        cause = f"; rows affect one another at {search.mixing[0]}" if search.mixing else ""
-        report.not_mended.append(Item("batch", "", f"the batch size is left as it was: {error}{cause}"))
+        report.not_mended.append(Item("batch", "", f"the batch size is left as it was: {error}"))
         return None
     report.changes += changes
-    count = len(batch.data.inputs[search.batched[0]])  # type: ignore[arg-type]
-    rows = f"each of {count} {'equal' if are_alike else 'different'} rows in one batch"
-    report.evidence.append(f"{rows} gets what it got at batch size {search.size}, {closeness}")
-    if are_alike:
-        detail = f"the rows of a batch share the scale that {search.mixing[0]} finds"
-        report.notes.append(Item("batch", "", detail))
-    return batch
+    sizes = f"{', '.join(map(str, counts[:-1]))} and {counts[-1]}"
+    report.evidence.append(
+        f"in batches of {sizes}, each row gets what it got at batch size {search.size}, {rows.closeness}"
+    )
+    return rows.batch(new, shown)
 
 
-def same_rows(
-    old: Specimen, new: Specimen, search: BatchSearch, are_alike: bool
-) -> tuple[Specimen, Closeness]:
-    """Each row of a new batch, which is also given, against the old model's run at its own size."""
-    size, count = search.size, ROWS + 2 * (search.size == ROWS)
-    blocks = [old.varied(search.batched, 0 if are_alike else n) for n in range(math.ceil(count / size))]
-    batch = new.with_inputs({x: np.concatenate([one[x] for one in blocks])[:count] for x in search.batched})
-    try:
-        together, closeness = outputs_of(batch), Closeness(old.graph)
-    except InvalidInput as error:
-        raise Disagreement(f"a batch of {count} does not run: {str(error).rstrip('.')}") from None
-    for number, block in enumerate(blocks):
-        for name, alone in outputs_of(old.with_inputs(block)).values.items():
-            layout, value, precision = (
-                search.layouts.get(name),
-                together.values[name],
-                together.precisions[name],
-            )
-            if layout is None:
-                closeness.add(name, alone, value, precision)
-                continue
-            rows = _rows(name, layout, value, count)[number * size :]
-            for n, pair in enumerate(zip(_rows(name, layout, alone, size), rows, strict=False)):
-                closeness.add(name, *pair, precision, f"row {number * size + n} of ")
-    return batch, closeness
+def _doubts(search: BatchSearch, separation: Separation) -> Iterator[str]:
+    yield from separation.doubts()
+    for port in search.specimen.graph.outputs:
+        layout = search.layouts.get(port.name)
+        if layout and layout != Layout(0) and search.extents[port.name] != search.size:
+            yield f"the rows would be merged into another axis of the output {port.name!r}"
+    rows = sum(separation.sizes)
+    if rows > _MOST_ROWS or rows * separation.elements > _MOST_ELEMENTS * search.size:
+        size = max(separation.sizes)
+        yield f"{separation.sizes[size]} changes near a batch of {size - 1:,}, which is too large to try"
 
 
-def _rows(name: str, layout: Layout, value: Value, count: int) -> Sequence[Value]:
-    if not isinstance(value, np.ndarray) or value.shape[layout.axis] % (count * layout.lead):
-        raise Disagreement(f"the output {name!r} does not have {count} rows")
-    return layout.rows(value, count)
+class _KnownRows:
+    """Rows that differ, with what the old model gives for each of them at its own batch size."""
+
+    def __init__(self, old: Specimen, search: BatchSearch) -> None:
+        self._layouts, self.closeness = search.layouts, Closeness(old.graph)
+        blocks = [old.varied(search.batched, n + 1) for n in range(math.ceil(ROWS / search.size))]
+        self._inputs = {name: np.concatenate([block[name] for block in blocks]) for name in search.batched}
+        self._outputs: dict[str, list[Value]] = {port.name: [] for port in old.graph.outputs}
+        for block in blocks:
+            try:
+                outputs = outputs_of(old.with_inputs(block)).values
+            except ModelError as error:
+                raise Disagreement(
+                    f"the model does not run on other rows: {str(error).rstrip('.')}"
+                ) from None
+            for name, value in outputs.items():
+                self._outputs[name] += self._parts(name, value, search.size)
+
+    def batch(self, model: Specimen, count: int) -> Specimen:
+        """The known rows are repeated to fill it."""
+        places = np.arange(count, dtype=np.int64)
+        return model.with_inputs({name: rows[places % len(rows)] for name, rows in self._inputs.items()})
+
+    def compare(self, new: Specimen, count: int, hint: str) -> None:
+        """Each row is compared at its own scale, so that a large one hides no fault in a small one."""
+        try:
+            together = outputs_of(self.batch(new, count))
+            for name, value in together.values.items():
+                known = self._outputs[name]
+                for n, part in enumerate(self._parts(name, value, count)):
+                    row = f"row {n} of " if name in self._layouts else ""
+                    self.closeness.add(name, known[n % len(known)], part, together.precisions[name], row)
+        except (Disagreement, ModelError) as error:
+            raise Disagreement(f"in a batch of {count}{hint}: {str(error).rstrip('.')}") from None
+
+    def _parts(self, name: str, value: Value, count: int) -> Sequence[Value]:
+        """An output that has no rows is one part."""
+        if (layout := self._layouts.get(name)) is None:
+            return [value]
+        if not isinstance(value, np.ndarray) or value.ndim <= layout.axis or value.shape[layout.axis] % count:
+            raise Disagreement(f"the output {name!r} does not have {count} rows")
+        return layout.rows(value, count)

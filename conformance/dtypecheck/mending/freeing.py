@@ -124,9 +124,11 @@ class _Grower:
         count = draft.add("Gather", self._count, self._integers(0))
         rows = draft.add("Range", self._integers(0), count, self._integers(1))
         stride = draft.add("Div", _extent(draft, data, shift.data_axis), self._count)
-        starts = draft.add(
-            "Reshape", draft.add("Mul", rows, stride), self._integers(row_shape(shift.axis, tensor.ndim))
-        )
+        rows = draft.add("Reshape", rows, self._integers(row_shape(shift.axis, tensor.ndim)))
+        if shift.may_be_negative:
+            is_negative = draft.add("Less", name, draft.constant(np.zeros((), tensor.dtype)))
+            rows = draft.add("Add", rows, draft.cast(is_negative, INT64))
+        starts = draft.add("Mul", rows, stride)
         if shift.component is not None:
             starts = draft.add("Mul", starts, draft.constant(shifted_part(shift, tensor)))
         return draft.add("Add", name, self._like(starts, tensor))
@@ -183,9 +185,6 @@ def _declare(model: ModelProto, search: BatchSearch, is_edited: bool) -> list[It
             dims[layout.axis].dim_param = symbol
         elif layout and layout.axis < len(dims):
             dims[layout.axis].dim_param = f"{search.extents[port.name] // search.size}*{symbol}"
-        elif port.name in search.lost:
-            for dim in dims:
-                dim.ClearField("dim_value")
     for inner in graphs_in(graph):  # runtimes plan by these shapes, which hold the old size
         for info in (*inner.value_info, *(() if inner is graph else (*inner.input, *inner.output))):
             for dim in info.type.tensor_type.shape.dim:

@@ -7,7 +7,8 @@ constant to blame is noted and grown, so that one pass finds them all.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,51 +17,60 @@ from dtypecheck_reference.model import Node
 
 from ..judging.describe import value_text
 from ..support.text import counted
+from .crossing import INDEXES, SCATTERS
 from .flow import sizing_values
 from .growth import Growth, Layout, Repeat, Scale, grown, places_after_reshape
 from .guesses import guesses
 from .pins import BatchReport, Pin, origin
-from .rows import INDEXES, MOVES, SCATTERS, Rows, Values, equal
+from .rows import MOVES, Rows, Start, Values, equal
 from .specimens import Specimen
 
 _SELECTS = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 
 
 class BatchSearch(Rows):
-    def __init__(self, specimen: Specimen) -> None:
-        super().__init__(specimen)
+    def __init__(self, specimen: Specimen, start: Start | None = None) -> None:
+        super().__init__(specimen, start)
         ports = (port for port in specimen.graph.inputs if port.name in self.batched)
-        self._fixed = tuple(port.name for port in ports if port.shape and isinstance(port.shape[0], int))
+        self.fixed_inputs = tuple(
+            port.name for port in ports if port.shape and isinstance(port.shape[0], int)
+        )
         self.extents = dict.fromkeys(self.batched, self.size)  # of each layout's axis, at the usual size
         self.growths: dict[int, tuple[Sequence[Growth], Values]] = {}  # by node, with its usual operands
         self.stubborn: list[Pin] = []  # those that no growth frees
         self.mixing: list[Node] = []
         self._sizing = sizing_values(specimen.graph)
-        self._pins: dict[str, Pin] = {}
+        self.pins: dict[str, Pin] = {}
         self.lost: set[str] = set()  # the tensors in which rows can no longer be told
+        self._stopped, self._skipped = "", 0
 
     def run(self) -> BatchReport:
         """Raises if the model does not run at its usual size."""
-        graph, stopped, skipped = self.anatomy.graph, "", 0
-        for index, node in enumerate(graph.nodes if self.batched else ()):
+        deque(self.steps(), maxlen=0)
+        stopped = f"{self._stopped}; {counted(self._skipped, 'node')} after it went unsearched."
+        pins, mixing = tuple(self.pins.values()), tuple(map(str, self.mixing))
+        return BatchReport(self.size, self.fixed_inputs, pins, stopped if self._skipped else "", mixing)
+
+    def steps(self) -> Iterator[int]:
+        """Yields each node's position once it is searched, while its operands and results are at hand."""
+        graph = self.anatomy.graph
+        for index, node in enumerate(graph.nodes if self.size else ()):
             if self.lost.isdisjoint(node.reads):
                 reason = self._step(index)
-                stopped = stopped or reason
+                self._stopped = self._stopped or reason
             elif not self._step_without_rows(index):
-                skipped += 1
+                self._skipped += 1
+            yield index
             for name in set(graph.last_uses[index]) - self.anatomy.static:
                 self.usual.pop(name, None)
                 self.larger.pop(name, None)
-        stopped = f"{stopped}; {counted(skipped, 'node')} after it went unsearched." if skipped else ""
-        pins, mixing = tuple(self._pins.values()), tuple(map(str, self.mixing))
-        return BatchReport(self.size, self._fixed, pins, stopped, mixing)
 
     def _step(self, index: int) -> str:
         """Gives the reason if the search cannot go on past the node."""
         node = self.anatomy.nodes[index]
         usual = self.specimen.computer.outputs(self.anatomy, index, self.usual)
         self.usual |= usual
-        if all(map(self.is_unchanged, node.reads)):
+        if all(map(self.is_unchanged, node.inputs[:1] if node.op == "CastLike" else node.reads)):
             self.larger |= usual
             return ""
         if node.op in _SELECTS and not self.anatomy.static.issuperset(node.reads):
@@ -135,6 +145,8 @@ class BatchSearch(Rows):
             self._give_up(node, target)
         elif taken in places:
             self.layouts[output] = Layout(taken, outer // math.prod(result[:taken]))
+        elif taken is not None and data not in self.anatomy.static:
+            self.mixing.append(node)
         return outputs
 
     def _may_hold_the_batch(self, taken: Any, places: Sequence[int], result: Sequence[int]) -> bool:
@@ -142,7 +154,9 @@ class BatchSearch(Rows):
         if taken not in places:
             return False
         has_own_axis = result[places[0]] == self.size
-        return taken == places[0] or not has_own_axis or (result[taken] == self.size and not self._fixed)
+        return (
+            taken == places[0] or not has_own_axis or (result[taken] == self.size and not self.fixed_inputs)
+        )
 
     def _with_rows_kept(self, index: int) -> Values | None:
         node, plain = self.anatomy.nodes[index], self.attempt(index)
@@ -152,9 +166,9 @@ class BatchSearch(Rows):
             for growths in guesses(self, node):
                 outputs = self.attempt(index, growths)
                 shares_a_scale = plain is None and "DynamicQuantize" in node.op
-                if outputs and (shares_a_scale or self.keeps_rows(index, outputs)):
+                if outputs and (shares_a_scale or self.keeps_rows(index, outputs, growths)):
                     self._blame(index, growths, silent=plain is not None)
-                    self.mixing += [node] * shares_a_scale
+                    self.mixing += [node] if shares_a_scale else []
                     return outputs
         constants = [name for name in node.inputs[1:] if name and self.is_unchanged(name)]
         if plain is None:
@@ -170,7 +184,9 @@ class BatchSearch(Rows):
         origins = (origin(self, one.operand, one.place if isinstance(one, Scale) else 0) for one in growths)
         pins = [self._pin(node, name, silent) for name in origins]
         rebuilt = grown(growths, self.usual, self.size, self.size)
-        if all(equal(tensor, self.usual[name]) for name, tensor in rebuilt.items()):
+        # The rows of an operand that is not static may be equal on these inputs alone.
+        are_alike = (x in self.anatomy.static and equal(one, self.usual[x]) for x, one in rebuilt.items())
+        if self.size == 1 or all(are_alike):
             self.growths[index] = growths, {name: self.usual[name] for name in rebuilt}
         else:  # each row has values of its own, and nothing tells those of a further row
             self.stubborn += dict.fromkeys(pins)
@@ -180,4 +196,4 @@ class BatchSearch(Rows):
 
     def _pin(self, node: Node, name: str, silent: bool) -> Pin:
         pin = Pin(name, value_text(self.usual[name]) if name in self.usual else "", str(node), silent)
-        return self._pins.setdefault(name or str(node), pin)
+        return self.pins.setdefault(name or str(node), pin)

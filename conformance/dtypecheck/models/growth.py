@@ -12,6 +12,8 @@ from dtypecheck_reference.dtypes import Array
 
 from .axes import Shape
 
+FACTOR = 2  # between the two batch sizes that are searched
+
 
 class Layout(NamedTuple):
     """An axis may merge the batch with others, as in [batch * heads] or [sequence * batch]."""
@@ -51,6 +53,7 @@ class Shift(NamedTuple):
     data: str
     data_axis: int
     component: int | None  # on the last axis, if an index has several
+    may_be_negative: bool  # and so count from the end of its own row
 
 
 Growth: TypeAlias = Scale | Repeat | Shift
@@ -67,13 +70,19 @@ def grown(growths: Sequence[Growth], values: Mapping[str, Any], size: int, count
                 tensor[place] = tensor[place] // size * count
             case Repeat(_, axis):
                 tensor = np.concatenate([Layout(axis).rows(tensor, size)[0]] * count, axis)
-            case Shift(_, axis, data, data_axis, _):
+            case Shift(_, axis, data, data_axis):
                 stride = found.get(data, values[data]).shape[data_axis] // count
                 rows = np.arange(count, dtype=np.int64).repeat(tensor.shape[axis] // count)
-                starts = rows.reshape(row_shape(axis, tensor.ndim)) * stride
+                starts = (rows.reshape(row_shape(axis, tensor.ndim)) + (tensor < 0)) * stride
                 tensor = (tensor + starts * shifted_part(growth, tensor)).astype(tensor.dtype)
         found[growth.operand] = tensor
     return found
+
+
+def doubled_axis(usual: Shape, larger: Shape) -> int | None:
+    """Gives the axis that has grown with the batch, if that is the only difference."""
+    shapes = ((*usual[:n], usual[n] * FACTOR, *usual[n + 1 :]) for n in range(len(usual)))
+    return next((n for n, shape in enumerate(shapes) if shape == larger and usual[n]), None)
 
 
 def row_shape(axis: int, rank: int) -> list[int]:

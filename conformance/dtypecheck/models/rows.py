@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,29 +13,29 @@ from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.nesting import tensors_in
 
+from .crossing import INDEXES, bounds_the_rows, indexed_axes, links_rows, slice_bounds, works_along
 from .drift import agrees
 from .flow import random_values
-from .growth import Growth, Layout, grown
+from .growth import FACTOR, Growth, Layout, Shift, doubled_axis, grown
+from .probes import probes
+from .scopes import subgraphs_of
 from .slabs import Piece
 from .specimens import Specimen
 
-FACTOR = 2
-SCATTERS = {"Scatter", "ScatterElements", "ScatterND"}
-INDEXES = SCATTERS | {"Gather", "GatherElements", "GatherND"}
 MOVES = INDEXES | {"Concat", "Expand", "Flatten", "Pad", "Resize", "Slice", "Split", "Tile", "Transpose"}
-_LARGEST_COMPARED = 2**14  # elements, past which arithmetic is only seen to give the right shape
 _READS_NO_ELEMENTS = {"CastLike", "Shape", "Size"}
 Values = dict[str, Any]
 
 
 def batched_inputs(specimen: Specimen) -> list[str]:
-    """The batch is the first axis of the first input, and of those that start with the same extent."""
+    """The batch is the first axis of the first input with elements, and of those that start alike."""
     inputs: Values = specimen.data.inputs
     ports = (port for port in specimen.graph.inputs if isinstance(inputs.get(port.name), np.ndarray))
-    shapes = {port.name: port.shape for port in ports if port.shape and np.size(inputs[port.name])}
-    if not shapes:
+    shapes = {port.name: port.shape for port in ports if port.shape}
+    first = next((name for name in shapes if np.size(inputs[name])), None)
+    if first is None:
         return []
-    first, later = next(iter(shapes)), {extent for shape in shapes.values() for extent in shape[1:]} - {None}
+    later = {extent for shape in shapes.values() for extent in shape[1:]} - {None}
 
     def is_batched(name: str) -> bool:
         extents = shapes[first][0], shapes[name][0]
@@ -45,18 +45,31 @@ def batched_inputs(specimen: Specimen) -> list[str]:
     return list(filter(is_batched, shapes))
 
 
+class Start(NamedTuple):
+    """How the values with which a graph starts differ in the larger batch."""
+
+    size: int
+    larger: Values
+    layouts: dict[str, Layout]
+
+
+def _start_of(specimen: Specimen) -> Start:
+    names = batched_inputs(specimen)
+    blocks = [specimen.varied(names, number) for number in range(FACTOR)]
+    stacked = {name: np.concatenate([block[name] for block in blocks]) for name in names}
+    return Start(len(blocks[0][names[0]]) if names else 0, stacked, dict.fromkeys(names, Layout(0)))
+
+
 class Rows:
     """It starts with the inputs. The first rows of the larger batch are the usual ones."""
 
-    def __init__(self, specimen: Specimen) -> None:
+    def __init__(self, specimen: Specimen, start: Start | None = None) -> None:
         self.specimen, self.anatomy = specimen, specimen.anatomy
-        self.batched = batched_inputs(specimen)
+        self.size, larger, self.layouts = start or _start_of(specimen)
+        self.batched = list(self.layouts)
         self.usual: Values = {**specimen.graph.initializers, **specimen.data.inputs}
-        blocks = [specimen.varied(self.batched, number) for number in range(FACTOR)]
-        stacked = {name: np.concatenate([block[name] for block in blocks]) for name in self.batched}
-        self.larger: Values = self.usual | stacked
-        self.size = len(self.usual[self.batched[0]]) if self.batched else 0
-        self.layouts = dict.fromkeys(self.batched, Layout(0))
+        self.larger: Values = self.usual | larger
+        self.uncompared: list[Node] = []  # those that cannot be run on a part of the batch
 
     def attempt(self, index: int, growths: Sequence[Growth] = ()) -> Values | None:
         return self.outputs(index, ChainMap(grown(growths, self.larger, 1, FACTOR), self.larger))
@@ -72,25 +85,77 @@ class Rows:
         except InvalidInput:
             return None
 
-    def keeps_rows(self, index: int, outputs: Values) -> bool:
+    def keeps_rows(self, index: int, outputs: Values, growths: Sequence[Growth] = ()) -> bool:
+        """The node's structure decides where it can, and otherwise its results."""
+        node, static = self.anatomy.nodes[index], self.anatomy.static
+        if node.op in _READS_NO_ELEMENTS:
+            return True
+        batched = {
+            name: self.layouts[name] for name in node.reads if name in self.layouts and name not in static
+        }
+        operands = ChainMap(grown(growths, self.larger, 1, FACTOR), self.larger)
+        tensors = {name: x for name, x in outputs.items() if isinstance(x, np.ndarray)}
+        axes = {name: axis for name, x in tensors.items() if (axis := self.grown_axis(name, x)) is not None}
+        drops_rows = any(tensor.size for name, tensor in tensors.items() if name not in axes)
+        # To take one row of a static tensor is harmless, as its rows are alike.
+        if (batched or not drops_rows) and self._crosses_rows(node, operands, growths):
+            return False
+        if not batched:
+            return True
+        if drops_rows or "DynamicQuantize" in node.op:
+            return False
+        for name, axis in axes.items():
+            is_linked = links_rows(node, operands, batched, tensors[name].shape, axis)
+            if is_linked is False:
+                return False
+            leads = {layout.lead for layout in batched.values()}
+            is_plain = not growths and all(x in batched or self.is_unchanged(x) for x in node.reads)
+            if is_linked and is_plain and len(leads) == 1:
+                self.layouts[name] = Layout(axis, *leads)
+                return True
+        if not axes or random_values(Graph((), (), {}, (node,))):
+            return True
+        # Other values could keep a loop from ending.
+        stand_ins = {} if subgraphs_of(node.proto) else probes(node, self.larger, batched)
+        probed = stand_ins and self.outputs(index, ChainMap(stand_ins, operands))
+        if probed and all(np.shape(probed[name]) == tensors[name].shape for name in axes):
+            return self._gives_rows_alone(index, ChainMap(stand_ins, self.larger), batched, probed, axes)
+        return self._gives_rows_alone(index, self.larger, batched, outputs, axes)
+
+    def _crosses_rows(self, node: Node, operands: Mapping[str, Any], growths: Sequence[Growth]) -> bool:
+        """A constant on the batch axis may do no harm at these two sizes, and still do so at another."""
+        layout = self.layouts.get(node.inputs[0]) if node.inputs else None
+        if layout is None:
+            return False
+        is_static = self.anatomy.static.issuperset(
+            filter(None, node.inputs[1 : 2 if node.op in INDEXES else None])
+        )
+        if node.op == "Slice":
+            is_cut = any(bounds.axis == layout.axis for bounds in slice_bounds(node, operands))
+            return is_cut and (not is_static or bounds_the_rows(node, self.usual, operands, layout.axis))
+        if node.op in INDEXES and layout.axis in indexed_axes(node, operands):
+            follows_rows = is_static and not self.is_unchanged(node.inputs[1])
+            return not (follows_rows or any(isinstance(growth, Shift) for growth in growths))
+        return works_along(node, operands, layout.axis)
+
+    def _gives_rows_alone(
+        self,
+        index: int,
+        values: Mapping[str, Any],
+        batched: Mapping[str, Layout],
+        together: Values,
+        axes: Mapping[str, int],
+    ) -> bool:
         """Its rows are run alone on their part of the larger operands, so no earlier node is blamed here."""
         node, static = self.anatomy.nodes[index], self.anatomy.static
-        batched = [name for name in node.reads if name in self.layouts and name not in static]
-        if not batched or node.op in _READS_NO_ELEMENTS:
-            return True
-        tensors = {name: x for name, x in outputs.items() if isinstance(x, np.ndarray) and x.size}
-        axes = {name: axis for name, x in tensors.items() if (axis := self.grown_axis(name, x)) is not None}
-        if len(axes) < len(tensors):
-            return False
-        is_costly = node.op not in MOVES and any(x.size > _LARGEST_COMPARED for x in tensors.values())
-        if is_costly or random_values(Graph((), (), {}, (node,))):
-            return True
-        shared = {name: (self.usual if name in static else self.larger)[name] for name in node.reads}
-        rows = {name: self.layouts[name].rows(self.larger[name], FACTOR) for name in batched}
+        shared = {name: (self.usual if name in static else values)[name] for name in node.reads}
+        rows = {name: layout.rows(values[name], FACTOR) for name, layout in batched.items()}
         answers = (self.outputs(index, shared | {x: rows[x][n] for x in rows}) for n in range(FACTOR))
         alone = [answer for answer in answers if answer]
         if len(alone) < FACTOR or any(np.shape(alone[0][x]) != self.usual[x].shape for x in axes):
-            return True  # an operand that is no tensor, or a shape from values, still has the whole batch
+            # An operand that is no tensor, or a shape from values, still has the whole batch.
+            self.uncompared.append(node)
+            return True
         found = {}
         for name, axis in axes.items():
             room = self.usual[name].shape[axis] // self.size
@@ -99,7 +164,7 @@ class Rows:
                 *(n for n in range(1, room + 1) if room % n == 0),
             ]
             for layout in (Layout(axis, lead) for lead in dict.fromkeys(leads)):
-                if agrees([one[name] for one in alone], layout.rows(tensors[name], FACTOR)):
+                if agrees([one[name] for one in alone], layout.rows(together[name], FACTOR)):
                     found[name] = layout
                     break
             else:
@@ -111,9 +176,7 @@ class Rows:
         return self.larger[name] is self.usual[name]
 
     def grown_axis(self, name: str, larger: Any) -> int | None:
-        usual = self.usual[name].shape
-        shapes = ((*usual[:n], usual[n] * FACTOR, *usual[n + 1 :]) for n in range(len(usual)))
-        return next((n for n, shape in enumerate(shapes) if shape == larger.shape and usual[n]), None)
+        return doubled_axis(self.usual[name].shape, larger.shape)
 
     def inherited_lead(self, node: Node, name: str, axis: int) -> int:
         layouts = ((self.usual[x].shape, self.layouts[x]) for x in node.reads if x in self.layouts)

@@ -9,15 +9,19 @@ from functools import cached_property
 import numpy as np
 from onnx import ModelProto
 
-from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.model import Graph
 from dtypecheck_reference.tensors import Value
 
 from .computing import Computer
+from .flow import sizing_values
 from .foreign import load_any_model
+from .growth import row_shape
 from .inputs import resized
 from .pieces import Anatomy
 from .reading import DataSet
+
+_EXPONENTS = (1, 4, 0, 14, 8)  # Rows shrink by these powers of two. Larger values might not be valid inputs.
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Specimen:
         return replace(self, data=replace(self.data, inputs={**self.data.inputs, **inputs}))
 
     def varied(self, names: Sequence[str], number: int) -> dict[str, Array]:
-        """Other values for these tensors among its inputs, with other padding in masks. 0 gives its own."""
+        """Gives other values for these inputs, with other padding and scales. 0 gives its own."""
         fresh = resized(self.graph, self.data, {}, self.seed + number).inputs if number else self.data.inputs
         found = {}
         for name in names:
@@ -56,5 +60,21 @@ class Specimen:
                 padding = (length // 4 + number * max(length // 8, 1)) % length
                 tensor = np.ones_like(tensor)
                 tensor[..., length - padding :] = 0
-            found[name] = tensor
+            is_data = name not in self._sizing and "mask" not in name.lower()
+            found[name] = _shrunk(tensor, number * len(tensor)) if number and is_data else tensor
         return found
+
+    @cached_property
+    def _sizing(self) -> set[str]:
+        return sizing_values(self.graph)
+
+
+def _shrunk(tensor: Array, first_row: int) -> Array:
+    """Rows of one scale share their maximum and mean. Whole numbers are left alone: they may be indices."""
+    dtype = dtype_of(tensor)
+    if not dtype.has_infinity or np.array_equal(np.round(tensor), tensor):
+        return tensor
+    rows = np.arange(first_row, first_row + len(tensor), dtype=np.int64)
+    exponents = np.array(_EXPONENTS, np.int64)[rows % len(_EXPONENTS)]
+    factors = 0.5 ** (exponents if dtype.bits >= 32 else exponents // 2)
+    return np.asarray(tensor * factors.reshape(row_shape(0, tensor.ndim))).astype(tensor.dtype)
