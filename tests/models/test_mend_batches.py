@@ -190,6 +190,13 @@ TREACHEROUS = {
         f"{ROWS}  c = Greater(n, i12)  " + choice("c", "t = Clip(x, fm6, f6)"),
         "different results",
     ),
+    "rows as channels": (SEQUENCE, "u = Unsqueeze(x, v0)  y = LRN<size=3>(u)", "at LRN"),
+    "a twentieth more rows": (
+        ROW,
+        's = Constant<value_floats=[1.05, 1.0]>()  y = Resize(x, "", s)',
+        "at Resize",
+    ),
+    "similarity of rows": (ROW, "t = Transpose(x)  g = MatMul(t, x)  y = MatMul(x, g)", "at MatMul"),
     "triangle": (ROW, "y = Trilu(x, im40)", "at Trilu"),
     "pairs of rows": ("float[2, 4] x", "p = Reshape(x, vm1_8)  s = Softmax(p)  y = Reshape(s, vm1_4)", MIXES),
     "rows side by side": (SEQUENCE, "y = Flatten<axis=0>(x)", "merged"),
@@ -299,6 +306,14 @@ def test_rows_that_mix_in_a_batch_that_is_free_already_are_a_note(tmp_path):
     report = dtypecheck.mend(original, tmp_path / "mended.onnx", free_batch=True)
     assert (report.exit_status(), report.changes) == (0, [])
     assert MIXES in report.notes[0].detail
+
+
+def test_each_row_may_have_noise_of_its_own(tmp_path):
+    body = "s = Shape(x)  blank = ConstantOfShape(s)  e = RandomNormalLike(blank)  y = Add(x, e)"
+    original, mended = build(tmp_path / "model.onnx", ROW, "1, 4", body), tmp_path / "mended.onnx"
+    assert dtypecheck.mend(original, mended, free_batch=True).exit_status() == 0
+    (y,) = onnxruntime.InferenceSession(str(mended)).run(None, {"x": np.zeros((3, 4), np.float32)})
+    assert len(np.unique(y, axis=0)) == 3
 
 
 def test_an_empty_input_has_rows_too(tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,6 @@ from ..judging.trial import pointwise_operators
 from ..models.batches import BatchSearch
 from ..models.bodies import BodyInputs, body_inputs
 from ..models.drift import agrees
-from ..models.flow import random_values
 from ..models.foreign import standard_op
 from ..models.growth import doubled_axis
 from ..models.probes import probes
@@ -33,7 +32,6 @@ class Separation:
 
     def __init__(self, search: BatchSearch, bent: Collection[str] = ()) -> None:
         self._search, self._thresholds = search, Thresholds(search, bent)
-        self._random = random_values(search.specimen.graph)
         self._positions: set[str] = set()  # Of selected elements, so they hold the numbers of rows.
         self._used = {*search.anatomy.readers, *(port.name for port in search.specimen.graph.outputs)}
         self._doubts: list[str] = []
@@ -66,7 +64,7 @@ class Separation:
             return
         if not all(self._has_rows(name) for name in results if name in self._used):
             self._doubts.append(f"the result of {node} has no part for each row")
-        if any(name in self._random and search.is_unchanged(name) for name in node.reads):
+        if any(name in search.random and search.is_unchanged(name) for name in node.reads):
             self._doubts.append(f"all rows would share one random draw at {node}")
         try:
             if subgraphs_of(node.proto):
@@ -78,7 +76,7 @@ class Separation:
 
     def _has_rows(self, name: str) -> bool:
         search = self._search
-        if name in search.layouts or name in search.anatomy.static or search.is_unchanged(name):
+        if name in search.layouts or name in search.static or search.is_unchanged(name):
             return True
         usual, larger = tensors_in(search.usual[name]), tensors_in(search.larger[name])
         return len(usual) == len(larger) and all(
@@ -90,7 +88,7 @@ class Separation:
         search, op, inputs = self._search, node.op, node.inputs
         lost = [name for name in node.reads if name in search.lost]
         others = [name for name in node.reads if name not in search.lost]
-        counts = [name for name in lost if name in search.anatomy.static]
+        counts = [name for name in lost if name in search.static]
         if any(map(self._thresholds.varies, others)):
             return False
         if op == "NonZero" or (op == "Transpose" and inputs[0] in self._positions):
@@ -103,7 +101,7 @@ class Separation:
             return bool(lost)
         if not lost or not self._positions.isdisjoint(lost) or not all(map(search.is_unchanged, others)):
             return False
-        if node.outputs[0] in search.anatomy.static:
+        if node.outputs[0] in search.static:
             return op in _ON_COUNTS
         if op == "Slice":  # TorchScript cuts the new values to the number of selected elements.
             starts = search.usual.get(inputs[1]) if len(inputs) > 2 else None
@@ -113,7 +111,7 @@ class Separation:
     def _examine_control_flow(self, node: Node) -> None:
         search, op = self._search, standard_op(node)
         deciding = [name for name in node.inputs[: {"If": 1, "Loop": 2}.get(op, 0)] if name]
-        if op == "If" and deciding[0] not in search.anatomy.static:
+        if op == "If" and deciding[0] not in search.static:
             self._doubts.append(f"{node} takes one branch for all rows, by a condition that is not static")
             return
         if op != "If" and any(map(self._thresholds.varies, filter(None, node.inputs))):
@@ -133,7 +131,7 @@ class Separation:
                 if op != "If" or self._thresholds.varies(deciding[0]):
                     self._doubts.append(f"the inside of {node} cannot be searched: {str(error).rstrip('.')}")
         if any(map(self._thresholds.varies, node.reads)):
-            self._thresholds.bent.update(search.anatomy.static.intersection(node.outputs))
+            self._thresholds.bent.update(search.static.intersection(node.outputs))
 
     def _branches_agree(self, node: Node) -> bool:
         """They are compared on small and on large values, as the model's own may hide a difference."""
@@ -153,12 +151,12 @@ class Separation:
         usual = {name: outer.usual[name] for name in body.outer_names} | inputs.usual
         larger = {name: outer.larger[name] for name in body.outer_names} | inputs.larger
         layouts = {x: outer.layouts[x] for x in body.outer_names if x in outer.layouts} | inputs.layouts
-        static = outer.anatomy.static.intersection(body.outer_names)
+        static = outer.static.intersection(body.outer_names)
         graph = Graph(
             (), body.outputs, {**{name: usual[name] for name in static}, **body.initializers}, body.nodes
         )
-        fed: Mapping[str, object] = {name: value for name, value in usual.items() if name not in static}
-        specimen = replace(outer.specimen, graph=graph, data=DataSet("", dict(fed)))
+        fed = {name: value for name, value in usual.items() if name not in static}
+        specimen = replace(outer.specimen, graph=graph, data=DataSet("", fed))
         search = BatchSearch(specimen, Start(outer.size, larger, layouts))
         inner = Separation(search, self._thresholds.bent.intersection(body.outer_names))
         self.sizes = inner.sizes | self.sizes
@@ -166,7 +164,7 @@ class Separation:
         yield from (f"{pin.node} holds for one batch size only" for pin in search.pins.values())
         results = [port.name for port in body.outputs if port.name not in search.lost]
         if any(map(inner._thresholds.varies, results)):
-            if not outer.anatomy.static.issuperset(filter(None, node.outputs)):
+            if not outer.static.issuperset(filter(None, node.outputs)):
                 yield "a result depends on the batch size"
             self._thresholds.bent.update(filter(None, node.outputs))
         if standard_op(node) == "Loop" and results and not search.is_unchanged(results[0]):

@@ -61,7 +61,7 @@ class Thresholds:
         rows = self._rows
         if name in self.bent:
             return True
-        if name not in rows.anatomy.static or rows.is_unchanged(name):
+        if name not in rows.static or rows.is_unchanged(name):
             return False
         layout = rows.layouts.get(name)
         return not (
@@ -70,7 +70,7 @@ class Thresholds:
 
     def at(self, node: Node) -> set[int]:
         """Gives the batch sizes on both sides of each change. Nodes come in order, without control flow."""
-        results = [name for name in node.outputs if name in self._rows.anatomy.static and name]
+        results = [name for name in node.outputs if name in self._rows.static and name]
         if not any(map(self.varies, node.reads)):
             if node.op not in ("Shape", "Size") and any(map(self.varies, results)):
                 raise Unknown

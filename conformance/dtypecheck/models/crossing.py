@@ -61,7 +61,12 @@ def works_along(node: Node, values: Mapping[str, Any], axis: int) -> bool:
         return bool(axis == values[node.inputs[1]].item() % rank)
     if node.op == "ReverseSequence":
         return bool(axis == node.attributes["time_axis"])
-    return node.op in ("EyeLike", "Trilu") and axis >= rank - 2
+    if node.op in ("Resize", "Upsample"):
+        name = (*node.inputs, "", "")[2 if node.version >= 11 else 1]
+        scales = values[name].tolist() if name else node.attributes.get("scales", ())
+        axes = node.attributes.get("axes") or range(rank)
+        return any(one % rank == axis and scale != 1 for one, scale in zip(axes, scales, strict=False))
+    return (node.op == "LRN" and axis == 1) or (node.op in ("EyeLike", "Trilu") and axis >= rank - 2)
 
 
 def bounds_the_rows(node: Node, usual: Mapping[str, Any], larger: Mapping[str, Any], axis: int) -> bool:

@@ -67,6 +67,8 @@ class Rows:
         self.specimen, self.anatomy = specimen, specimen.anatomy
         self.size, larger, self.layouts = start or _start_of(specimen)
         self.batched = list(self.layouts)
+        self.random = random_values(specimen.graph)
+        self.static = self.anatomy.static - self.random  # Noise of a static shape is data like any other.
         self.usual: Values = {**specimen.graph.initializers, **specimen.data.inputs}
         self.larger: Values = self.usual | larger
         self.uncompared: list[Node] = []  # those that cannot be run on a part of the batch
@@ -87,7 +89,7 @@ class Rows:
 
     def keeps_rows(self, index: int, outputs: Values, growths: Sequence[Growth] = ()) -> bool:
         """The node's structure decides where it can, and otherwise its results."""
-        node, static = self.anatomy.nodes[index], self.anatomy.static
+        node, static = self.anatomy.nodes[index], self.static
         if node.op in _READS_NO_ELEMENTS:
             return True
         batched = {
@@ -115,6 +117,8 @@ class Rows:
                 return True
         if not axes or random_values(Graph((), (), {}, (node,))):
             return True
+        if any(map(self._is_shared, node.reads)):
+            return True  # The node that made that operand is the one that mixes the rows.
         # Other values could keep a loop from ending.
         stand_ins = {} if subgraphs_of(node.proto) else probes(node, self.larger, batched)
         probed = stand_ins and self.outputs(index, ChainMap(stand_ins, operands))
@@ -122,14 +126,17 @@ class Rows:
             return self._gives_rows_alone(index, ChainMap(stand_ins, self.larger), batched, probed, axes)
         return self._gives_rows_alone(index, self.larger, batched, outputs, axes)
 
+    def _is_shared(self, name: str) -> bool:
+        """Whether it is a tensor that is computed from the batch as a whole."""
+        is_apart = name in self.layouts or name in self.static or self.is_unchanged(name)
+        return not is_apart and isinstance(self.larger[name], np.ndarray)
+
     def _crosses_rows(self, node: Node, operands: Mapping[str, Any], growths: Sequence[Growth]) -> bool:
         """A constant on the batch axis may do no harm at these two sizes, and still do so at another."""
         layout = self.layouts.get(node.inputs[0]) if node.inputs else None
         if layout is None:
             return False
-        is_static = self.anatomy.static.issuperset(
-            filter(None, node.inputs[1 : 2 if node.op in INDEXES else None])
-        )
+        is_static = self.static.issuperset(filter(None, node.inputs[1 : 2 if node.op in INDEXES else None]))
         if node.op == "Slice":
             is_cut = any(bounds.axis == layout.axis for bounds in slice_bounds(node, operands))
             return is_cut and (not is_static or bounds_the_rows(node, self.usual, operands, layout.axis))
@@ -147,7 +154,7 @@ class Rows:
         axes: Mapping[str, int],
     ) -> bool:
         """Its rows are run alone on their part of the larger operands, so no earlier node is blamed here."""
-        node, static = self.anatomy.nodes[index], self.anatomy.static
+        node, static = self.anatomy.nodes[index], self.static
         shared = {name: (self.usual if name in static else values)[name] for name in node.reads}
         rows = {name: layout.rows(values[name], FACTOR) for name, layout in batched.items()}
         answers = (self.outputs(index, shared | {x: rows[x][n] for x in rows}) for n in range(FACTOR))
