@@ -26,7 +26,7 @@ def overflowing_outputs(specimens: Sequence[Specimen], casts: Sequence[InsertedC
     return list(found.values())
 
 
-def _misfits(tensor: Array, target: DType) -> list[float]:
+def _misfits(tensor: Array, target: DType) -> Sequence[float]:
     """Gives the first value that is out of range, if there is one."""
     source = dtype_of(tensor)
     if not (source.is_float or source.is_integer) or not (
