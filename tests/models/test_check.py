@@ -49,23 +49,24 @@ def test_a_sound_backend_passes_every_node_window_and_batch_size(save, check):
     assert sum(result["scope"] == "node" for result in results) == 40
 
 
-def test_a_faulty_node_is_named_and_nothing_after_it_is_blamed(save, check, capsys):
+def test_a_faulty_node_is_named_and_no_later_node_is_blamed(save, check, capsys):
     status, results = check(save(chain()), "-b", f"{MUTANT},op=Erf,dtype=float32,fault=via-bfloat16")
     assert status == 1
-    assert [(r["verdict"], r["ops"], r["nodes"]) for r in failures(results)] == [
-        ("wrong-value", ["Erf"], ["t13"])
+    assert [(r["verdict"], r["scope"], r["nodes"]) for r in failures(results)] == [
+        ("wrong-value", "node", ["t13"]),
+        ("wrong-value", "graph", ["t13"]),
     ]
     assert "'t13'" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("size", [2, 6], ids=["in a window", "traced from the drift"])
+@pytest.mark.parametrize("size", [2, 6], ids=["in a window", "traced from the output"])
 def test_a_fault_that_needs_adjacent_nodes_is_found(save, check, tmp_path, size):
     backend = tmp_path / "fusing.py"
     backend.write_text(FUSING, encoding="utf-8")
     status, results = check(save(chain()), "-b", f"{backend},size={size}")
     assert status == 1
-    assert [(r["scope"], r["nodes"][-1]) for r in failures(results)] == [("window", "t13")]
-    assert results[-1]["verdict"] == "imprecise"
+    assert [(r["scope"], r["nodes"][-1]) for r in failures(results)] == [("window", "t13"), ("graph", "t13")]
+    assert results[-1]["verdict"] == "wrong-value"
 
 
 def test_generated_indices_fit_the_table(save, check):
@@ -184,7 +185,8 @@ def test_bert_raises_no_alarm_but_a_planted_fault_does(check, hub_model):
         hub_model("onnx/model.onnx"), *backends, "--dim", "batch_size=2", "--dim", "sequence_length=8"
     )
     assert status == 1
-    assert {(r["backend"], *r["ops"]) for r in failures(results)} == {(mutant, "Softmax")}
+    assert {r["backend"] for r in failures(results)} == {mutant}
+    assert {tuple(r["ops"]) for r in failures(results) if r["scope"] != "graph"} == {("Softmax",)}
     assert failures(results)[0]["nodes"] == ["/encoder/layer.0/attention/self/Softmax"]
     assert all(r["drift"] < 5e-5 for r in results if r["scope"] == "graph" and r["backend"] != mutant)
 
@@ -209,12 +211,17 @@ def prepare(model, device="CPU"):
         ("r = RandomNormalLike(t12) y = Add(t12, r)", "wrong-shape"),
         (
             "a = Abs(t12) e = Exp(a) s = ReduceSum(e) n = Cast<to = 7>(s) y = ConstantOfShape(n)",
+            "wrong-shape",
+        ),
+        (
+            "e = Exp(t12) r = Sqrt(e) p = Mul(r, r) q = Div(p, e) s = ReduceSum(q) n = Cast<to = 7>(s)"
+            " y = ConstantOfShape(n)",
             "unspecified",
         ),
     ],
-    ids=["fixed", "random values", "from floats"],
+    ids=["fixed", "random values", "from floats", "from floats at a tie"],
 )
-def test_a_large_graph_is_held_to_its_shape_unless_floats_decide_it(save, check, tmp_path, last, verdict):
+def test_a_large_graph_is_held_to_its_shape_unless_rounding_decides_it(save, check, tmp_path, last, verdict):
     (backend := tmp_path / "shortening.py").write_text(SHORTENING, encoding="utf-8")
     steps = " ".join(f"t{n + 1} = Neg(t{n})" for n in range(12))
     _, results = check(save(f"g (float[9] t0) => (float[n] y) {{ {steps} {last} }}"), "-b", backend)

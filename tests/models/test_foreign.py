@@ -34,7 +34,7 @@ def verdicts(found, backend):
 def test_the_other_nodes_are_judged_and_the_foreign_one_is_named(save, report, capsys):
     found = report(save(CONTRIB), "-b", "interpreter", "-b", "onnxruntime")
     nodes = [("node", "a", "pass"), ("node", "y", "pass")]
-    assert verdicts(found, "onnxruntime") == [*nodes, ("graph", "pass")]
+    assert verdicts(found, "onnxruntime") == [*nodes, ("graph", "unspecified")]
     assert verdicts(found, "interpreter") == [*nodes, ("graph", "unsupported")]
     (unjudged,) = found["not_judged"]
     assert (unjudged["node"], unjudged["op"], unjudged["source"]) == (
@@ -42,7 +42,7 @@ def test_the_other_nodes_are_judged_and_the_foreign_one_is_named(save, report, c
         "com.microsoft.FastGelu",
         "onnxruntime",
     )
-    assert "OK: 0 failures, 1 node not judged" in capsys.readouterr().out
+    assert "FAILED: 0 failures, 1 node not judged" in capsys.readouterr().out
 
 
 def test_a_fault_after_a_foreign_node_is_located_on_a_backend_that_lacks_it(save, report, tmp_path):
@@ -61,7 +61,7 @@ def test_backends_are_compared_on_it_without_a_verdict(save, report, tmp_path, c
     other = found["not_judged"][0]["others"][str(backend)]
     assert (found["exit_status"], other["outcome"]) == (0, "differs")
     assert 0.1 < other["difference"] < 0.2  # x - gelu(x) peaks at 0.17
-    assert "the drift starts at com.microsoft.FastGelu node 'b'" in found["results"][-1]["detail"]
+    assert "onnxruntime, not the interpreter, computed 1 node" in found["results"][-1]["detail"]
 
 
 def test_an_operator_before_its_opset_is_foreign_too(save, report):
@@ -69,7 +69,7 @@ def test_an_operator_before_its_opset_is_foreign_too(save, report):
         <float[3] w = {1, 2, 3}> { n = LayerNormalization(x, w, w) y = Neg(n) }"""
     found = report(save(text), "-b", "onnxruntime")
     assert [(one["op"], one["count"]) for one in found["not_judged"]] == [("ai.onnx.LayerNormalization", 1)]
-    assert [one["verdict"] for one in found["results"]] == ["pass", "pass"]
+    assert [one["verdict"] for one in found["results"]] == ["pass", "unspecified"]
 
 
 def test_generated_indices_fit_the_tables_of_a_foreign_node(save, report):
@@ -85,7 +85,7 @@ def test_a_node_that_breaks_the_spec_as_exporters_do_is_not_judged(save, report)
     text = """g (float[1, n] x) => (float[1, m, 3, 2] y) <int64 step = {2}, int64 length = {4}>
         { a = Neg(x) s = STFT(a, step, "", length) y = Abs(s) }"""
     found = report(save(text), "-b", "interpreter", "-b", "onnxruntime")
-    assert (found["exit_status"], found["sizes"]) == (0, [{"n": 32}])
+    assert (found["exit_status"], found["sizes"]) == (1, [{"n": 32}])
     assert [(one["node"], one["invalid"]) for one in found["not_judged"]] == [
         ("s", "A signal has rank 3, not 2.")
     ]
@@ -94,7 +94,8 @@ def test_a_node_that_breaks_the_spec_as_exporters_do_is_not_judged(save, report)
         ("node", "y", "pass"),
         ("graph", "unsupported"),
     ]
-    assert verdicts(found, "onnxruntime")[-1] == ("graph", "pass")
+    assert verdicts(found, "onnxruntime")[-1] == ("graph", "unspecified")
+    assert report(save(text))["exit_status"] == 0  # the default JIT refuses it too
 
 
 def test_a_model_of_foreign_nodes_alone_is_not_called_ok(save, check, capsys):
@@ -104,7 +105,7 @@ def test_a_model_of_foreign_nodes_alone_is_not_called_ok(save, check, capsys):
 
 
 def test_an_operator_that_nothing_runs_is_bad_input(save, check, capsys):
-    assert check(save(CONTRIB.replace("FastGelu", "SlowGelu")), "-b", "interpreter")[0] == 2
+    assert check(save(CONTRIB.replace("FastGelu", "SlowGelu")))[0] == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "com.microsoft.SlowGelu node 'b', and no backend runs it" in line
 

@@ -131,7 +131,12 @@ def test_a_foreign_node_is_a_gap_only_of_a_runtime_that_lacks_it(tmp_path, inspe
         encoding="utf-8",
     )
     status, found = inspect(path)
-    assert (status, found["not_covered"]) == (0, ["com.microsoft.FastGelu"])
+    assert (status, found["not_covered"]) == (1, ["com.microsoft.FastGelu"])
+    assert ([use["verdict"] for use in found["uses"]], found["graphs"][0]["verdict"]) == (
+        ["pass"],
+        "unsupported",
+    )
+    assert main(["inspect", str(path)]) == 0  # the default JIT stands for the standard
     assert [use["verdict"] for use in inspect(path, fussy)[1]["uses"]] == ["unsupported", "wrong-value"]
 
 

@@ -91,4 +91,20 @@ def test_rounding_in_float16_is_no_drift_at_a_final_cast(save, report, tmp_path)
 
 def test_a_true_drift_is_traced_past_a_final_cast(save, report, tmp_path):
     graph = report(save(halves(tmp_path)), "-b", f"{tmp_path / 'wide.py'},op=Erf")["results"][-1]
-    assert "the drift starts at Erf-13 node 't18'" in graph["detail"]
+    assert "the departure starts at Erf-13 node 't18'" in graph["detail"]
+
+
+MASK_THEN_SQUARE = """g (TYPE[1, 4] x) => (TYPE[1, 4] p, TYPE[1, 4] y)
+    <float[4] lowest = {0, 0, 0, -65504}, float offset = {-30}, float gain = {900}>
+    { m = CastLike(lowest, x) o = CastLike(offset, x) k = CastLike(gain, x)
+      s = Add(x, o) masked = Add(s, m) p = Softmax(masked)
+      h = Mul(x, k) square = Mul(h, h) v = ReduceMean(square) r = Sqrt(v) y = Div(h, r) }"""
+
+
+@pytest.mark.parametrize(("dtype", "flags"), [("float16", []), ("float", ["--as-if", "float16"])])
+def test_the_overflow_that_changes_an_output_is_named_first(save, report, capsys, dtype, flags):
+    found = report(save(MASK_THEN_SQUARE.replace("TYPE", dtype)), "-b", "interpreter", *flags)
+    effects = {one["node"]: one["changes_output"] for one in found["ranges"]}
+    assert (effects["masked"], effects["square"]) == (False, True)
+    (line,) = (line for line in capsys.readouterr().out.splitlines() if line.startswith("range"))
+    assert "Mul node 'square'" in line

@@ -15,10 +15,11 @@ from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
+from ..backends.outcomes import Status
 from ..judging.deferred import Deferred, Margins
 from ..judging.faults import without_particulars
 from ..judging.node_cases import case_of
-from ..judging.trial import failure_judgement
+from ..judging.trial import REFUSING, failure_judgement
 from ..judging.verdicts import Verdict
 from .computing import refuse_endless_loops, supplied
 from .likeness import likeness, structure
@@ -45,6 +46,7 @@ class Lessons:
     cleared: set[tuple[Backend, Hashable]] = field(default_factory=set)  # kinds of node
     windows: set[Hashable] = field(default_factory=set)  # the structures that were tried
     excused: set[tuple[Backend, str]] = field(default_factory=set)  # errors, by their last words
+    lacking: set[Backend] = field(default_factory=set)  # those that do not run a node that is not judged
 
 
 class Check:
@@ -116,15 +118,16 @@ class Check:
             yield from self._try("window", window, question, [backend])
 
     def with_excuse(self, whole: Part, backend: Backend) -> Part:
-        """A large graph has no bounds to excuse an error, but the node that raises it alone has."""
+        """A large graph has no bounds to excuse an error, but the node that raises it alone may have."""
         result = whole.result
-        if (
-            result.verdict is not Verdict.ERROR
-            or (backend, _last_words(result.detail)) not in self.lessons.excused
+        if backend in self.lessons.lacking and result.verdict in STOPPING:
+            result = result._replace(verdict=Verdict.UNSUPPORTED, witness=None)
+        elif (
+            result.verdict is Verdict.ERROR and (backend, _last_words(result.detail)) in self.lessons.excused
         ):
-            return whole
-        detail = f"{result.detail} (as a node does alone, on inputs that the spec leaves open)"
-        return replace(whole, result=result._replace(verdict=Verdict.UNSPECIFIED, detail=detail))
+            detail = f"{result.detail} (as a node does alone, on inputs that the spec leaves open)"
+            result = result._replace(verdict=Verdict.UNSPECIFIED, detail=detail)
+        return replace(whole, result=result)
 
     def _subgraph(self, index: int) -> Generator[Part, None, Check | None]:
         if (found := entered(self.anatomy, index, self.values)) is None:
@@ -176,6 +179,11 @@ class Check:
         case_id, invalid = self.data.id_of(f"node-{index}-{node.op}"), self.anatomy.invalid.get(index, "")
         unjudged = Unjudged.of(case_id, self._name(index), node, answers, invalid, inner_nodes)
         self.setting.notes.unjudged.append(unjudged)
+        for backend in self.setting.backends:
+            status = answers[str(backend.spec)].status if str(backend.spec) in answers else Status.RAN
+            # Whatever a backend does with an invalid node is no fault.
+            if status in REFUSING or (invalid and status is not Status.RAN):
+                self.lessons.lacking.add(backend)
         return dict(zip(self.anatomy.outputs(index), supplied(answers)[1], strict=True))
 
     def _window(self, window: tuple[int, ...]) -> Iterator[Part]:

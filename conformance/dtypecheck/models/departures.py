@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +14,10 @@ from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
-from ..backends.outcomes import Status
 from ..judging.grading import judge
 from ..judging.verdicts import Verdict
 from .evaluations import Evaluations
-from .exposing import with_outputs
+from .exposing import outputs_by_name, with_outputs
 from .flow import makes_steps
 from .slabs import Piece
 from .spread import Samples, within_spread
@@ -87,12 +85,12 @@ class DepartureSearch:
                 break
             middle = sorted(suspects)[len(suspects) // 2]
             names = self._traceable(anatomy.outputs(middle))
-            if (seen := self._probe(names)) is None:  # it is inside a fusion that has the fault
-                suspects.remove(middle)
-            elif any(self._departs(name, seen[name]) for name in names):
+            beside = self._probe(names)
+            seen = beside or self._ask(names, alone=True)
+            if seen and any(self._departs(name, seen[name]) for name in names if name in seen):
                 last, suspects = middle, (suspects & anatomy.ancestry(middle)) - {middle}
-            else:
-                suspects -= anatomy.ancestry(middle)
+            else:  # without `beside`, it may be inside a fusion that has the fault, and so clears no other
+                suspects -= anatomy.ancestry(middle) if beside else {middle}
         return last
 
     def _traceable(self, names: Sequence[str]) -> list[str]:
@@ -100,15 +98,21 @@ class DepartureSearch:
 
     def _probe(self, names: Sequence[str]) -> dict[str, Value] | None:
         """Returns None unless the graph's own outputs still depart."""
+        if (seen := self._ask(names)) is None:
+            return None
+        own = self._case.output_names
+        return (
+            seen
+            if judge(self._case.all_expected, [seen[name] for name in own], own).verdict.fails()
+            else None
+        )
+
+    def _ask(self, names: Sequence[str], alone: bool = False) -> dict[str, Value] | None:
         self._evaluations.tick()
-        exposed = replace(self._case, model=with_outputs(self._case.model, names, self._trail))
-        count = len(self._case.output_names)
-        outcome = self._backend.execute(exposed.model_bytes, exposed.feeds)
-        if outcome.status is not Status.RAN or len(outcome.outputs) != len(exposed.output_names):
-            return None
-        if not judge(self._case.expected or (), outcome.outputs[:count], [""] * count).verdict.fails():
-            return None
-        return dict(zip(exposed.output_names, outcome.outputs, strict=True))
+        model = with_outputs(self._case.model, names, self._trail)
+        if alone:
+            del model.graph.output[: len(self._case.output_names)]
+        return outputs_by_name(model, self._case.feeds, self._backend)
 
     def _departs(self, name: str, value: Value) -> bool:
         ours, shape = self._trail.sketches[name], self._trail.shapes[name]

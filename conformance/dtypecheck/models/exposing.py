@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from onnx import ModelProto, ValueInfoProto
@@ -12,7 +12,10 @@ from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.local_functions import inline_local_functions
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.signatures import ValueType
+from dtypecheck_reference.tensors import Value
 
+from ..backends import Backend
+from ..backends.outcomes import Status
 from .editing import Draft, Editor, copy_of
 from .trail import Trail
 
@@ -34,6 +37,19 @@ def with_outputs(model: ModelProto, names: Iterable[str], trail: Trail) -> Model
     own = {port.name for port in model.graph.output}
     model.graph.output.extend(port_for(name, name, trail) for name in dict.fromkeys(names) if name not in own)
     return model
+
+
+def outputs_by_name(
+    model: ModelProto, feeds: Mapping[str, Value], backend: Backend
+) -> dict[str, Value] | None:
+    """Returns None if the backend does not give them all."""
+    outcome, names = (
+        backend.execute(model.SerializeToString(), feeds),
+        [port.name for port in model.graph.output],
+    )
+    if outcome.status is not Status.RAN or len(outcome.outputs) != len(names):
+        return None
+    return dict(zip(names, outcome.outputs, strict=True))
 
 
 def with_fixed_draws(model: ModelProto, draws: Collection[int], trail: Trail) -> ModelProto:

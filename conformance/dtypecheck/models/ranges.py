@@ -45,12 +45,12 @@ class RangeNote:
         return f"{subject} {fate}; {self._advice('float32')}"
 
     def _advice(self, wide: str) -> str:
-        if self.changes_output is None:
-            return f"it should stay {wide}"
+        if self.changes_output is False:
+            return "that changes no output here"
         return (
-            f"that changes an output, so it should stay {wide}"
+            f"it should stay {wide}, since that changes an output"
             if self.changes_output
-            else "no output changes here"
+            else f"it should stay {wide}"
         )
 
 

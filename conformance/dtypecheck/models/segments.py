@@ -14,10 +14,9 @@ from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.errors import ModelError
 
 from ..backends import Backend
-from ..backends.outcomes import Status
 from .editing import Editor
 from .evaluations import Evaluations, altered_trail
-from .exposing import flat_copy, port_for, with_outputs
+from .exposing import flat_copy, outputs_by_name, port_for, with_outputs
 from .flow import QUANTISES
 from .parts import Part
 from .spread_check import SpreadCheck
@@ -33,10 +32,8 @@ def in_segments(whole: SpreadCheck, case_id: str, backend: Backend) -> Part | No
     if not names:
         return None
     asked = with_outputs(whole.model, names, trail)
-    outcome = backend.execute(asked.SerializeToString(), whole.feeds)
-    if outcome.status is not Status.RAN or len(outcome.outputs) != len(asked.graph.output):
+    if (seen := outputs_by_name(asked, whole.feeds, backend)) is None:
         return None
-    seen = dict(zip((port.name for port in asked.graph.output), outcome.outputs, strict=True))
     if not all(
         isinstance(x := seen[name], np.ndarray) and x.dtype == trail.sketches[name].dtype for name in names
     ):
