@@ -73,12 +73,13 @@ def layers(save, count=6, dtype=np.float32, quantised=False):
     for n in range(count):
         product = f"p{n} = MatMul(x{n}, w{n})"
         if quantised:
-            product = f"""q{n}, s{n}, z{n} = DynamicQuantizeLinear(x{n}) i{n} = MatMulInteger(q{n}, w{n}, z{n})
+            product = f"""q{n}, s{n}, z{n} = DynamicQuantizeLinear(x{n})
+                i{n} = MatMulInteger(q{n}, w{n}, z{n})
                 f{n} = Cast<to = 1>(i{n})
                 k{n} = Mul(s{n}, step) p{n} = Mul(f{n}, k{n})"""
         steps.append(f"{product} t{n} = Tanh(p{n}) x{n + 1} = Add(x{n}, t{n})")
     path = save(
-        f"g ({name}[64, 64] x0) => ({name}[64, 64] x{count}) <float step = {{0.01}}> {{ {' '.join(steps)} }}"
+        f"g ({name}[64, 64] x0) => ({name}[64, 64] x{count}) <float step = {{0.03}}> {{ {' '.join(steps)} }}"
     )
     model, random = onnx.load(path), np.random.RandomState(0)
     for n in range(count):
@@ -141,9 +142,9 @@ def test_a_fault_that_only_the_whole_graph_has_is_found_at_its_node(save, backen
 
 
 def test_a_fault_within_the_spread_of_a_quantised_graph_is_found(save, backend, monkeypatch):
-    model, faulty = layers(save, 12, quantised=True), f"{backend(WHOLE_ONLY)},at=t0,by=100.1"
+    model, faulty = layers(save, 12, quantised=True), f"{backend(WHOLE_ONLY)},at=t10,by=105"
     graph, status = graph_of(model, faulty)
-    assert (status, graph.verdict, graph.nodes) == (1, "wrong-value", ("t0",))
+    assert (status, graph.verdict, graph.nodes) == (1, "wrong-value", ("t10",))
     assert graph_of(model, "onnxruntime")[1] == 0
     monkeypatch.setattr(whole_graph, "in_segments", lambda *arguments: None)
     assert graph_of(model, faulty)[1] == 0  # so the outputs alone do not show it

@@ -68,7 +68,9 @@ def within_spread(
             return allowance
         if not own.flat():
             allowance = Allowance(tensor, rule=rule).unspecified(True, Reason.ILL_CONDITIONED)
-        return replace(allowance, shape_known=False)
+        # Without reason codes, only the shapes of its readings would be open.
+        codes = np.zeros(tensor.shape, np.uint8) if allowance.reason is None else allowance.reason
+        return replace(allowance, shape_known=False, reason=codes)
 
     return each(tensor_allowed, value)
 
@@ -136,7 +138,10 @@ def _allowed(value: Array, samples: Samples[Array], precision: int, slack: int) 
         far = near
 
     def check(actual: Array) -> str | None:
-        is_within = scales.mean(np.where(is_open, 0.0, scales.gaps(actual))) <= far.mean
+        is_within = (
+            actual.shape != value.shape
+            or scales.mean(np.where(is_open, 0.0, scales.gaps(actual))) <= far.mean
+        )
         return (
             None
             if is_within

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.interpreter.evaluation import check_declared
 from dtypecheck_reference.interpreter.operators import certain
+from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..judging.deferred import Deferred, Margins
@@ -55,15 +56,15 @@ class WholeGraphCheck:
         if check.random and len(self._graph.nodes) > 1 and not part.is_an_obstacle:
             check = self._with_fixed_draws
             copies.append(part := check.on(backend))
-        if not part.is_an_obstacle and self._is_far(part):
+        if part.graph and part.graph.outputs is not None and self._is_far(part.graph.outputs):
             copies += filter(None, [in_segments(check, self._data.id_of(SEGMENTS), backend)])
         # The model itself runs, so a copy that does not is no fault of it.
         copies = [copy for copy in copies if copy.graph and copy.graph.outputs is not None]
-        if failed := next((copy for copy in copies if copy.result.verdict.fails()), None):
+        if failed := next((copy for copy in reversed(copies) if copy.result.verdict.fails()), None):
             result = failed.result._replace(case=first.result.case)
             yield replace(failed, result=result)
         else:
-            yield from (first, *copies)
+            yield from [first] if first.is_an_obstacle else [first, *copies]
 
     def stored(self) -> Iterator[Part]:
         """Judges the outputs that a test folder holds."""
@@ -96,8 +97,8 @@ class WholeGraphCheck:
             case, "graph", (), result, GraphFacts(trial.outputs, self._spread.drift_of(trial.outputs))
         )
 
-    def _is_far(self, part: Part) -> bool:
-        ours, theirs = self._trail.outputs, (part.graph and part.graph.outputs) or ()
+    def _is_far(self, theirs: Sequence[Value]) -> bool:
+        ours = self._trail.outputs
         drift = drift_of(ours, theirs)
         if drift is None or not have_same_forms(ours, theirs):
             return not agrees(ours, theirs)
