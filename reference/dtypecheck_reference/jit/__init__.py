@@ -44,7 +44,7 @@ class CompiledModel:
 
 
 def prepare(model: ModelProto, device: str = "CPU", **options: str | int) -> CompiledModel:
-    """The options are `tier=auto|quick|fast`, `cpu=host|generic` and `threads=N`."""
+    """The options are `tier=auto|quick|fast`, `cpu=host|generic`, `threads=N` and `cache=FILE`."""
     if not supports_device(device):
         raise Unsupported(f"The JIT runs on the CPU, not on {device!r}.")
     return CompiledModel(model, Settings.parse(options))

@@ -19,19 +19,20 @@ class Settings:
     tier: str = "auto"
     cpu: str = "host"
     threads: int = 1
+    cache: str = ""  # a file in which compiled kernels are kept
 
     @staticmethod
     def parse(options: Mapping[str, str | int]) -> Settings:
         given = {name: str(value) for name, value in options.items()}
-        threads = given.pop("threads", "1")
+        threads, cache = given.pop("threads", "1"), given.pop("cache", "")
         if not (threads.isdecimal() and 1 <= int(threads) <= MAX_THREADS):
             raise InvalidInput(f"The JIT's threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
         for name, value in given.items():
             if name not in _CHOICES:
-                raise InvalidInput(f"The JIT has no option {name!r}; it takes tier, cpu and threads.")
+                raise InvalidInput(f"The JIT has no option {name!r}; it takes tier, cpu, threads and cache.")
             if value not in _CHOICES[name]:
                 raise InvalidInput(f"The JIT's {name} is one of {', '.join(_CHOICES[name])}, not {value!r}.")
-        return Settings(threads=int(threads), **given)
+        return Settings(threads=int(threads), cache=cache, **given)
 
 
 @dataclass

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import ctypes
+import hashlib
 import threading
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple
 
+import llvmlite
 import llvmlite.binding as llvm
 
 from . import libm
+from .store import CodeStore
 
 # MCJIT never gives back a removed kernel's memory, so whole engines are discarded.
 KERNELS_PER_GENERATION = 2000
@@ -32,7 +35,9 @@ class Kernel(NamedTuple):
     owner: object  # keeps the code alive
 
 
-def compiled(text: str, routines: Mapping[str, str], target: Target) -> Kernel:
+def compiled(
+    text: str, routines: Mapping[str, str], target: Target, store: CodeStore | None = None
+) -> Kernel:
     """`routines` holds the modules that define what `text` only declares, by name."""
     with _LOCK:
         generations = _GENERATIONS.setdefault(target, [])
@@ -41,7 +46,7 @@ def compiled(text: str, routines: Mapping[str, str], target: Target) -> Kernel:
                 return generation.kernels[text]
         if not generations or len(generations[0].kernels) >= KERNELS_PER_GENERATION:
             generations[:] = [_Generation(target), *generations[:1]]
-        return generations[0].add(text, routines)
+        return generations[0].add(text, routines, store)
 
 
 @cache
@@ -59,28 +64,39 @@ class _Generation:
         self._routines: set[str] = set()
         self._optimised = target.optimised
         self._machine = _machine(target)
+        self._origin = ascii(
+            (llvmlite.__version__, _triple(), target, llvm.get_host_cpu_name(), host_features())
+        )
         self._layout = str(self._machine.target_data)
         # Types and constants are interned in the context, so it has to go with the engine.
         self._context = llvm.create_context()
         self._engine = llvm.create_mcjit_compiler(self._parse(""), self._machine)
         self._code = _Code(self._engine, self._context)
 
-    def add(self, text: str, routines: Mapping[str, str]) -> Kernel:
+    def add(self, text: str, routines: Mapping[str, str], store: CodeStore | None) -> Kernel:
         for name in routines.keys() - self._routines:
-            self._engine.add_module(self._parse(routines[name]))
+            self._load(routines[name], False, store)
             self._routines.add(name)
-        name = f"kernel{len(self.kernels)}"
-        module = self._parse(text.replace(ENTRY, f"@{name}("))
-        if self._optimised:
-            _passes().run(
-                module, llvm.create_pass_builder(self._machine, llvm.create_pipeline_tuning_options())
-            )
-        self._engine.add_module(module)
+        name = f"kernel_{self._digest(text)}"
+        self._load(text.replace(ENTRY, f"@{name}("), self._optimised, store)
         self._engine.finalize_object()
         self.kernels[text] = Kernel(_SIGNATURE(self._engine.get_function_address(name)), self._code)
-        self._engine.remove_module(module)
-        module.close()
         return self.kernels[text]
+
+    def _load(self, text: str, with_passes: bool, store: CodeStore | None) -> None:
+        name = self._digest(text)
+        if (code := store.read(name) if store else None) is None:
+            with self._parse(text) as module:
+                if with_passes:
+                    tuning = llvm.create_pipeline_tuning_options()
+                    _passes().run(module, llvm.create_pass_builder(self._machine, tuning))
+                code = self._machine.emit_object(module)
+            if store:
+                store.write(name, code)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+
+    def _digest(self, text: str) -> str:
+        return hashlib.blake2b((self._origin + text).encode(), digest_size=16).hexdigest()
 
     def _parse(self, text: str) -> llvm.ModuleRef:
         header = f'target datalayout = "{self._layout}"\ntarget triple = "{_triple()}"\n'

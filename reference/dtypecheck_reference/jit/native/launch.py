@@ -16,6 +16,7 @@ from .emitter import Emitter
 from .engine import Kernel, Target, compiled
 from .loops import Accesses, Loop
 from .recording import Call
+from .store import store_at
 from .vectors import LANES, VectorEmitter, can_vectorise
 
 # In steps of the innermost loop
@@ -66,7 +67,8 @@ def kernel_for(text: str, routines: Mapping[str, str], fast: bool) -> Kernel:
     run = current_run()
     if run.listing is not None:
         run.listing += (*routines.values(), text)
-    return compiled(text, routines, Target(fast, run.settings.cpu))
+    store = store_at(run.settings.cache) if run.settings.cache else None
+    return compiled(text, routines, Target(fast, run.settings.cpu), store)
 
 
 def packed(words: Sequence[int]) -> bytes:
