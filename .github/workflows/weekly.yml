@@ -17,9 +17,10 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-24.04]
-        environment: [newest, exhaustive, mutation, onnx-reference, runtimes, repros, action]
+        environment: [newest, catalog, exhaustive, mutation, onnx-reference, runtimes, repros, action]
         include:
           - { os: windows-2025, environment: newest }
+          - { os: windows-2025, environment: catalog }
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6

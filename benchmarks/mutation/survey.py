@@ -23,9 +23,8 @@ from onnx.defs import OpSchema
 from dtypecheck.judging.elements import same_elements
 from dtypecheck.judging.grading import judge
 from dtypecheck.support.nested import flattened
-from dtypecheck_generators import Case, Selection
+from dtypecheck_generators import Case, Selection, build_case, select
 from dtypecheck_generators.suites.combinations import signatures_of
-from dtypecheck_generators.suites.matrix import selected_plans
 from dtypecheck_reference import subgraphs
 from dtypecheck_reference.dtypes import DType, dtype_named
 from dtypecheck_reference.interpreter.operators import conventional
@@ -103,16 +102,16 @@ def fate_in(case: Case, op: str, dtype: DType, fault: str) -> str:
 def fates_of(op: str, only_floats: bool) -> dict[tuple[DType, str], str]:
     fates: dict[tuple[DType, str], str] = {}
     alive: dict[DType, list[str]] = {}
-    for plan in selected_plans(Selection(ops=(op,), dtypes=_FLOATS * only_floats, suites=("ops",))):
+    for entry in select(Selection(ops=(op,), dtypes=_FLOATS * only_floats, suites=("ops",))):
         case = None
-        for dtype in map(dtype_named, plan.entry.dtypes):
+        for dtype in map(dtype_named, entry.dtypes):
             if dtype not in alive:
                 kinds = faults_for(op, dtype)
                 planted = [fault for fault in kinds if not (only_floats and kinds[fault] in _OF_TYPES)]
                 fates |= {(dtype, one): HARMLESS if is_listed(op, dtype, one) else UNSEEN for one in planted}
                 alive[dtype] = [fault for fault in planted if fates[dtype, fault] == UNSEEN]
             for fault in list(alive[dtype]):
-                case = case or Case.of(plan.entry, plan.build(0))
+                case = case or build_case(entry.id)
                 if (fate := fate_in(case, op, dtype, fault)) != UNSEEN:
                     fates[dtype, fault] = fate
                     if fate == CAUGHT:

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
 
-from dtypecheck_reference.allowed import Allowance, Allowed
+from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.domains import Opsets, as_opsets, first_ir_version
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.model import load_model
+from dtypecheck_reference.nesting import Nested, each
 from dtypecheck_reference.signatures import ValueType, domain_for, signature_of
 from dtypecheck_reference.tensors import Value, to_proto
 
 from .cases import Question, Rerun
+from .notes import Notes, Outline, outlines_of
 
 Extents = Sequence[int | str | None]
 
@@ -130,9 +131,12 @@ class Builder:
         self.model.graph.node.append(make_node(op, inputs, outputs, self.opsets, **attributes))
         return outputs
 
-    def finish(self, outputs: Sequence[str], kinds: Sequence[ValueType | None] = ()) -> Question:
+    def finish(
+        self, outputs: Sequence[str], kinds: Sequence[ValueType | None] = (), notes: Notes | None = None
+    ) -> Question:
         """`kinds` are needed where a value cannot tell its type: an optional, an empty sequence."""
-        question = self.finish_if_typed(outputs, kinds=kinds)
+        self.model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
+        question = self._declared((notes or Notes()).expected(self.model, self.feeds), kinds)
         assert question is not None
         return question
 
@@ -140,12 +144,12 @@ class Builder:
         self, outputs: Sequence[str], bounded: bool = True, kinds: Sequence[ValueType | None] = ()
     ) -> Question | None:
         self.model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
-        return self._declared(evaluate(load_model(self.model), self.feeds, bounded), kinds)
+        return self._declared(tuple(evaluate(load_model(self.model), self.feeds, bounded)), kinds)
 
     def finish_with(self, outputs: Sequence[str], expected: Sequence[Allowed]) -> Question | None:
         """For a caller that has evaluated the nodes itself."""
         self.model.graph.output.extend(ValueInfoProto(name=name) for name in outputs)
-        return self._declared(expected, ())
+        return self._declared(tuple(expected), ())
 
     def finish_unjudged(self, outputs: Sequence[ValueInfoProto]) -> Question:
         """For nodes whose outputs only a backend can tell."""
@@ -153,26 +157,26 @@ class Builder:
         return self._question(())
 
     def _declared(self, expected: Sequence[Allowed], kinds: Sequence[ValueType | None]) -> Question | None:
-        for position, allowed in enumerate(expected):
+        for position, outline in enumerate(outlines_of(expected)):
             hint = kinds[position] if kinds else None
-            kind = type_of(conventional(allowed)) or hint
+            kind = outlined_type(outline) or hint
             if kind is None:
                 return None
             kind = kind._replace(optional=bool(hint and hint.optional))
             self._uses(kind.dtype)
             info = self.model.graph.output[position]
-            declare(info, info.name, kind, self._output_shape(allowed, position))
-        return self._question(tuple(expected))
+            declare(info, info.name, kind, self._output_shape(outline, position))
+        return self._question(expected)
 
     def finish_invalid(self, outputs: Sequence[str], kinds: Sequence[ValueType], twin: Question) -> Question:
         """The outputs take their shapes from the valid twin."""
-        assert twin.expected is not None
-        for position, (name, kind, allowed) in enumerate(zip(outputs, kinds, twin.expected, strict=True)):
+        outlines = outlines_of(twin.expected)
+        for position, (name, kind, outline) in enumerate(zip(outputs, kinds, outlines, strict=True)):
             self._uses(kind.dtype)
-            declare(self.model.graph.output.add(), name, kind, self._output_shape(allowed, position))
+            declare(self.model.graph.output.add(), name, kind, self._output_shape(outline, position))
         return self._question(None)._replace(twin=twin)
 
-    def _question(self, expected: tuple[Allowed, ...] | None) -> Question:
+    def _question(self, expected: Sequence[Allowed] | None) -> Question:
         self.model.ir_version = self._ir_version
         if self._numeric:  # declared in another order than that of their use
             self.model.graph.input.reverse()
@@ -185,33 +189,52 @@ class Builder:
     def _input_shape(self, shape: tuple[int, ...]) -> Extents:
         return [f"n{extent}" if self._symbolic and extent != 1 else extent for extent in shape]
 
-    def _output_shape(self, allowed: Allowed, position: int) -> Extents | None:
-        if not isinstance(allowed, Allowance):
-            return None
-        if allowed.shape_known and not self._symbolic and position not in self.undeclared:
-            return allowed.shape
-        return [f"out{position}_{axis}" for axis in range(len(allowed.shape))]
+    def _output_shape(self, outline: Nested[Outline], position: int) -> Extents | None:
+        return output_extents(outline, position, self._symbolic or position in self.undeclared)
 
 
-def with_later_runs(question: Question, runs: Sequence[Mapping[str, Value]]) -> Question:
+def outlined_type(outline: Nested[Outline]) -> ValueType | None:
+    """Returns None for an empty sequence or optional."""
+    return ValueType(outline.dtype) if isinstance(outline, Outline) else type_of(each(Outline.zeros, outline))
+
+
+def output_extents(outline: Nested[Outline], position: int, is_symbolic: bool) -> Extents | None:
+    if not isinstance(outline, Outline):
+        return None
+    if outline.shape_known and not is_symbolic:
+        return outline.shape
+    return [f"out{position}_{axis}" for axis in range(len(outline.shape))]
+
+
+def with_later_runs(
+    question: Question, runs: Sequence[Mapping[str, Value]], notes: Notes | None = None
+) -> Question:
     """An extent that is not the same in every run becomes a symbol."""
     if not runs:
         return question
-    model = ModelProto()
+    model, notes = ModelProto(), notes or Notes()
     model.CopyFrom(question.model)
     symbols: dict[tuple[int, ...], str] = {}
     for port in model.graph.input:
         _open_extents(port, [feeds.get(port.name) for feeds in (question.feeds, *runs)], symbols)
-    graph = load_model(model)
-    later = tuple(Rerun(dict(feeds), tuple(evaluate(graph, feeds))) for feeds in runs)
-    answers = zip(question.expected or (), *(rerun.expected for rerun in later), strict=True)
-    for port, allowed in zip(model.graph.output, answers, strict=True):
-        _open_extents(port, list(map(conventional, allowed)), symbols)
-    return question._replace(model=model, later=later)
+    every = [Rerun(question.feeds, question.expected or ())]
+    for feeds in runs:
+        repeated = next((run.expected for run in every if _are_the_same(run.feeds, feeds)), None)
+        every.append(Rerun(dict(feeds), repeated or notes.expected(model, feeds)))
+    answers = zip(*(outlines_of(run.expected) for run in every), strict=True)
+    for port, outlines in zip(model.graph.output, answers, strict=True):
+        _open_extents(port, outlines, symbols)
+    return question._replace(model=model, later=tuple(every[1:]))
 
 
-def _open_extents(port: ValueInfoProto, values: Sequence[Value], symbols: dict[tuple[int, ...], str]) -> None:
-    shapes = [value.shape for value in values if isinstance(value, np.ndarray)]
+def _are_the_same(first: Mapping[str, Value], second: Mapping[str, Value]) -> bool:
+    return first.keys() == second.keys() and all(first[name] is second[name] for name in first)
+
+
+def _open_extents(
+    port: ValueInfoProto, values: Sequence[object], symbols: dict[tuple[int, ...], str]
+) -> None:
+    shapes = [value.shape for value in values if isinstance(value, np.ndarray | Outline)]
     if len(set(map(len, shapes))) > 1:
         raise InvalidInput(f"{port.name} would not have one rank in every run.")
     for dim, extents in zip(port.type.tensor_type.shape.dim, zip(*shapes, strict=True), strict=False):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import enum
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from onnx import ModelProto
 
@@ -16,8 +16,8 @@ from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value, encode_text, to_bytes
 
-# The newest edition. A case keeps the edition that it was released in, so a baseline can tell what is new.
-EDITION = 2
+if TYPE_CHECKING:
+    from .notes import Notes
 
 
 class Depth(enum.IntEnum):
@@ -42,7 +42,7 @@ class Rerun(NamedTuple):
     """A further run of the session that has run a case's first inputs."""
 
     feeds: dict[str, Value]
-    expected: tuple[Allowed, ...]
+    expected: Sequence[Allowed]
 
 
 class Question(NamedTuple):
@@ -50,27 +50,16 @@ class Question(NamedTuple):
 
     model: ModelProto
     feeds: dict[str, Value]
-    expected: tuple[Allowed, ...] | None
+    expected: Sequence[Allowed] | None
     operands: Mapping[str, Value]  # the feeds and the constants, to show beside a failure
     twin: Question | None = None  # of an invalid model: the same with valid types
     later: tuple[Rerun, ...] = ()
     threads: int = 1  # how many a backend should use, if it can be told
 
 
-class Stem(NamedTuple):
-    """Of a case on plain values, which variations may start from."""
-
-    is_main: bool  # a recipe's main form, or a pattern's first staging
-    type_rank: int  # 0 for the commonest types of its operator or pattern, 1 for the next, and so on
-
-
 class Plan(NamedTuple):
     entry: Entry
-    build: Callable[[int], Question]  # from the seed
-    edition: int = 1
-    depth: Depth = Depth.STANDARD
-    stem: Stem | None = None
-    is_kept: Callable[[], bool] = lambda: True  # slow to tell for a variation, so it is asked last
+    build: Callable[[int, Notes], Question]  # from the seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +70,7 @@ class Case:
     suite: str
     model: ModelProto
     feeds: dict[str, Value]
-    expected: tuple[Allowed, ...] | None
+    expected: Sequence[Allowed] | None
     operands: Mapping[str, Value]
     twin: Case | None = None
     edition: int = 1
@@ -130,11 +119,11 @@ class Case:
             digest.update(encode_text(f"\0{name}\0"))
             for tensor in tensors_in(value):
                 digest.update(f"{dtype_of(tensor)}{tensor.shape}".encode())
-                digest.update(_content(tensor))
+                digest.update(content_of(tensor))
         return digest.hexdigest()
 
 
-def _content(tensor: Array) -> bytes:
+def content_of(tensor: Array) -> bytes:
     if tensor.dtype != object:
         return to_bytes(tensor)
     return b"".join(b"%d:%b" % (len(text), text) for text in map(encode_text, tensor.flat))

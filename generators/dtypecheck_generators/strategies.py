@@ -15,10 +15,10 @@ from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.limits import checked_shape
 
 from .cases import Case
+from .catalog import Selection
 from .fuzz import Space
 from .fuzz import tensors as drawn_tensors
 from .fuzz.dice import Dice
-from .suites.selection import Selection
 from .values.classes import Work
 
 __all__ = ["graphs", "neighbours", "nodes", "tensors"]

@@ -6,12 +6,11 @@ import onnx
 import pytest
 
 from dtypecheck.judging.grading import judge
-from dtypecheck_generators import Selection, build_case
-from dtypecheck_generators.recipes.covering import Constraint, Space
+from dtypecheck_generators import Selection, build_case, select
+from dtypecheck_generators.curation.covering import Constraint, Space
 from dtypecheck_generators.recipes.equations import EQUATION, equation
 from dtypecheck_generators.recipes.windows import window
 from dtypecheck_generators.suites import paired
-from dtypecheck_generators.suites.combinations import selected_signatures
 from dtypecheck_reference.errors import InvalidInput, InvalidModel
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
@@ -27,11 +26,10 @@ SPACE = Space(
 )
 
 
-def plans(*ops, **fields):
-    selection = Selection(ops=ops, **fields)
-    return [
-        plan for version in selected_signatures(selection) for plan in paired.selected(version, selection)
-    ]
+def ids(*ops, **fields):
+    """Of the cases that come from tables of choices."""
+    found = select(Selection(ops=ops, suites=("ops",), **fields))
+    return [entry.id for entry in found if paired.plan_named(entry.id)]
 
 
 def meetings(rows, size):
@@ -58,10 +56,12 @@ def test_a_value_that_is_apart_meets_all_others_and_hides_none():
     assert {row[1:] for row in rows if row[0] != 2} == set(itertools.product(range(3), repeat=2))
 
 
-def test_listed_ids_build_the_same_valid_models_by_themselves():
-    for plan in plans("Gather", "ConvTranspose", "LSTM", "Pad")[::40]:
-        case = build_case(plan.entry.id, seed=1)
-        assert (case.model, case.edition) == (plan.build(1).model, 2)
+def test_listed_ids_build_valid_models_at_another_seed():
+    listed = ids("Gather", "ConvTranspose", "LSTM", "Pad")
+    assert len(listed) > 400
+    for case_id in listed[::40]:
+        case = build_case(case_id, seed=1)
+        assert case.edition >= 2
         onnx.checker.check_model(case.model, full_check=True)
 
 
@@ -122,8 +122,7 @@ def is_noticed(question, model):
 
 def unnoticed(op, dtype):
     noticed = {}
-    for plan in plans(op, dtypes=(dtype,)):
-        question = plan.build(0)
+    for question in map(build_case, ids(op, dtypes=(dtype,))):
         for name, model in omissions(question.model):
             noticed[name] = noticed.get(name) or is_noticed(question, model)
     assert noticed

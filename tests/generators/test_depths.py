@@ -1,18 +1,15 @@
-"""Each depth holds the one before, and the first release's cases stay as they were."""
+"""Each depth holds the one before, and the released cases stay as they were."""
 
 import hashlib
-import os
 
 import pytest
 
 from dtypecheck_generators import Selection, groups, select
+from dtypecheck_generators.catalog import files
+from dtypecheck_generators.lookup import selected_rows
 from dtypecheck_generators.patterns.declaring import GROUPS
-from dtypecheck_generators.suites.combinations import combinations, selected_signatures
-from dtypecheck_generators.suites.matrix import selected_plans
-
-whole_matrix = pytest.mark.skipif(
-    os.environ.get("DTYPECHECK_TEST_OPS") != "all", reason="lists every case; tox -e exhaustive does that"
-)
+from dtypecheck_generators.suites.combinations import combinations, signatures_of
+from dtypecheck_reference.signatures import operator_versions
 
 
 def ids(depth, **fields):
@@ -31,7 +28,7 @@ def test_smoke_meets_every_operator_with_each_type_and_each_pattern():
     entries = list(select(Selection(depth="smoke")))
     assert len(entries) <= 6000
     met = {(entry.ops[0], dtype) for entry in entries if entry.suite == "ops" for dtype in entry.dtypes}
-    for signature in selected_signatures(Selection()):
+    for signature in (one for op in operator_versions() for one in signatures_of(op, None)):
         for op in combinations(signature).values():
             wanted = {(op.name, kind.dtype.name) for name, kind in op.types.items() if "(" not in name}
             assert wanted <= met
@@ -52,14 +49,30 @@ def test_a_case_beyond_the_depth_can_still_be_named():
     assert [entry.id for entry in select(Selection(ids=(deep,), depth="smoke"))] == [deep]
 
 
-@whole_matrix
+@pytest.fixture(scope="module")
+def rows():
+    return [row for subject in files.subjects() for row in files.rows_in(subject)]
+
+
 def test_standard_keeps_its_limit_and_edition_1_its_ids():
-    plans = [(plan.entry.id, plan.edition, plan.depth) for plan in selected_plans(Selection(depth="full"))]
-    assert len({case_id.lower() for case_id, _, _ in plans}) == len(plans)
-    assert sum(depth < 2 for _, _, depth in plans) <= 130_000
-    first = sorted(case_id for case_id, edition, _ in plans if edition == 1)
+    assert len(ids("standard")) <= 130_000
+    first = sorted(row.id for row in selected_rows(Selection(depth="full")) if row.edition == 1)
     digest = hashlib.sha256("\n".join(first).encode()).hexdigest()
     assert (len(first), digest) == (
         79_116,
         "03f8f9f4f5b725f372529ccf03f7e7b3f59e6ea43ce14b20a3335358e4dd78da",
+    )
+
+
+def test_the_ids_differ_on_any_file_system(rows):
+    assert len({row.id.lower() for row in rows}) == len(rows)
+
+
+def test_edition_2_keeps_its_ids_and_bytes(rows):
+    """A row that is corrected on purpose leaves this list, and changes its digest."""
+    lines = sorted(f"{row.id} {row.edition} {row.digest}" for row in rows if row.edition <= 2)
+    digest = hashlib.sha256("\n".join(lines).encode()).hexdigest()
+    assert (len(lines), digest) == (
+        301_162,
+        "f3b24925d280dde453dce344cb0058c7a349d3cacfae3c35dd1d5a91d4a88f61",
     )

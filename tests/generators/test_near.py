@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 
-from dtypecheck_generators.suites.matrix import build_case, select
-from dtypecheck_generators.suites.selection import Selection
+from dtypecheck_generators.catalog.selection import Selection
+from dtypecheck_generators.lookup import build_case, select
 from dtypecheck_generators.variations.near.scenes import Unfit
 from dtypecheck_generators.variations.near_misses import near_misses
 from dtypecheck_generators.variations.workpieces import REJECTIONS, Workpiece

@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 
 from dtypecheck_generators import build_case
+from dtypecheck_generators.notes import Notes
 from dtypecheck_generators.patterns.declaring import GROUPS, family
 from dtypecheck_generators.patterns.sketches import Sketch, Staging
 from dtypecheck_generators.suites import graphs
@@ -21,7 +22,7 @@ def test_every_rewrite_is_drawn_and_valid(group):
     for name, pattern in GROUPS[group]().items():
         if pattern.is_lean:
             plan = next(graphs.plans(group, f"{pattern.dtypes[0]},{name}"))
-            onnx.checker.check_model(plan.build(1).model, full_check=True)
+            onnx.checker.check_model(plan.build(1, Notes()).model, full_check=True)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,7 @@ def test_each_output_of_a_node_has_its_own_type():
     x = g.input(2, 3)
     item = g.SequenceAt(g.SplitToSequence(x), g.setting(0))
     wires = [*g.several(2, "TopK", x, g.setting([2])), g.QuantizeLinear(x, 0.5), item]
-    model = g.question(wires, "ordinary", Work.ORDERS, Staging(), 0).model
+    model = g.question(wires, "ordinary", Work.ORDERS, Staging(), 0, Notes()).model
     assert [wire.dtype for wire in wires] == [FLOAT32, INT64, UINT8, FLOAT32]
     assert [port.type.tensor_type.elem_type for port in model.graph.output] == [w.dtype.code for w in wires]
 

@@ -4,6 +4,7 @@ DTYPECHECK_TEST_OPS=Add,Mul (or `all`) searches every case of those operators fo
 """
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -11,10 +12,8 @@ import pytest
 
 from dtypecheck.judging.grading import constrained_share, judge
 from dtypecheck.judging.verdicts import Verdict
-from dtypecheck_generators import Selection, build_case
-from dtypecheck_generators.cases import Depth
-from dtypecheck_generators.suites import ops, sized
-from dtypecheck_generators.suites.combinations import selected_signatures
+from dtypecheck_generators import Selection, build_case, select
+from dtypecheck_generators.suites import paired
 from dtypecheck_generators.values.draws import Draw
 from dtypecheck_reference.allowed import Allowance, Real, Reason, Tier
 from dtypecheck_reference.allowed.rounding import narrowed, nearest
@@ -29,11 +28,12 @@ WANTED = os.environ.get("DTYPECHECK_TEST_OPS", "")
 SELECTION = Selection(ops=tuple(WANTED.split(",")) if WANTED not in ("", "all") else ())
 
 
-def sized_plans(selection):
-    found = (
-        plan for signature in selected_signatures(selection) for plan in sized.selected(signature, selection)
-    )
-    return [plan for plan in found if selection.reaches(plan.depth)]
+def is_sized(entry):
+    return entry.id.rpartition("/")[2].startswith(("size-", "tight"))
+
+
+def sized_entries(depth):
+    return list(filter(is_sized, select(Selection(suites=("ops",), depth=depth))))
 
 
 def verdict_of(case, model, feeds):
@@ -42,7 +42,7 @@ def verdict_of(case, model, feeds):
 
 
 def test_every_operator_with_an_extent_has_sizes():
-    covered = {plan.entry.ops[0] for plan in sized_plans(Selection())}
+    covered = {entry.ops[0] for entry in sized_entries("standard")}
     assert set(operator_versions()) - covered == {
         "CastMap",
         "DictVectorizer",
@@ -52,10 +52,10 @@ def test_every_operator_with_an_extent_has_sizes():
 
 
 def test_a_sample_is_valid_and_builds_from_its_id():
-    for plan in sized_plans(Selection(depth="full"))[::97]:
-        case = build_case(plan.entry.id, seed=1)
+    for entry in sized_entries("full")[::97]:
+        case = build_case(entry.id, seed=1)
         onnx.checker.check_model(case.model, full_check=True)
-        assert case.edition == 2
+        assert case.edition >= 2
 
 
 @pytest.mark.parametrize(
@@ -148,8 +148,17 @@ def _says_nothing(tensor):
 def test_no_case_that_cannot_fail_is_asked_by_default():
     some = ("MatMul", "Conv", "ReduceSum", "ReduceMean", "Softmax", "DFT", "GlobalAveragePool")
     selection = SELECTION if WANTED else Selection(ops=some, dtypes=("float16", "bfloat16"))
-    plans = [plan for group in ops.groups(selection) for plan in ops.unvaried(group, selection)]
-    asked = [plan for plan in plans + sized_plans(selection) if plan.depth is not Depth.FULL]
-    sample = asked if WANTED else [*asked[::7], *(plan for plan in asked if "/long" in plan.entry.id)]
+    ids = [entry.id for entry in select(replace(selection, suites=("ops",)))]
+    asked = [one for one in ids if "+" not in one and not paired.plan_named(one)]
+    sample = asked if WANTED else [*asked[::7], *(one for one in asked if "/long" in one)]
     # A few elements may all lie near 0 by chance.
-    assert [plan.entry.id for plan in sample if all(is_loose(plan.build(seed)) for seed in range(3))] == []
+    assert [one for one in sample if all(is_loose(build_case(one, seed)) for seed in range(3))] == []
+
+
+@pytest.mark.parametrize("variant", ["size-rows-259", "size-rank-6", "size-column-rows-259"])
+def test_a_version_before_opset_7_is_told_to_broadcast(variant):
+    case = build_case(f"Add-6/T=float32/{variant}")
+    first, second = case.feeds.values()
+    wanted = first + (second[..., None] if "column" in variant else second)
+    np.testing.assert_array_equal(case.expected[0].value, wanted)
+    assert second.ndim < first.ndim

@@ -5,13 +5,11 @@ import pytest
 from dtypecheck.backends import Backend
 from dtypecheck.judging.trial import try_once
 from dtypecheck.judging.verdicts import Verdict
-from dtypecheck_generators import Case, Selection
-from dtypecheck_generators.suites.matrix import selected_plans
+from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_reference.signatures import operator_versions
 
 SAMPLE = 6
 PARSERS = ("ImageDecoder", "RegexFullMatch", "StringNormalizer", "StringSplit")
-SLOW_TO_LIST = ("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor")
 
 
 @pytest.fixture(scope="module")
@@ -22,10 +20,9 @@ def backend():
 
 @pytest.mark.parametrize("op", operator_versions())
 def test_the_jit_gives_what_the_interpreter_allows(backend, op):
-    dtypes = ("float64",) * (op in SLOW_TO_LIST)
-    plans = list(selected_plans(Selection((op,), dtypes, ("ops",), depth="smoke")))
-    assert plans
-    for plan in plans[:: -(-len(plans) // SAMPLE)]:
-        found = try_once(Case.of(plan.entry, plan.build(0), plan.edition), backend).judgement
+    entries = list(select(Selection((op,), suites=("ops",), depth="smoke")))
+    assert entries
+    for entry in entries[:: -(-len(entries) // SAMPLE)]:
+        found = try_once(build_case(entry.id), backend).judgement
         wanted = Verdict.UNSUPPORTED if op in PARSERS else Verdict.PASS
-        assert found.verdict is wanted, (plan.entry.id, found.detail)
+        assert found.verdict is wanted, (entry.id, found.detail)

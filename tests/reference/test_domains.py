@@ -9,7 +9,8 @@ import pytest
 
 from dtypecheck import Verdict
 from dtypecheck.judging.grading import judge
-from dtypecheck_generators import Selection, build_case, coverage, select
+from dtypecheck_generators import Selection, build_case, select
+from dtypecheck_generators.cells import coverage
 from dtypecheck_reference.errors import InvalidInput, InvalidModel, ModelError, Unsupported
 from dtypecheck_reference.signatures import domain_for, operator_versions
 from tests.reference.single_node import OneNode, both, f32, i64

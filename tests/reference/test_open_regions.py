@@ -18,7 +18,7 @@ from dtypecheck.judging.elements import Grade, grade, same_elements
 from dtypecheck.judging.grading import judge
 from dtypecheck.support.nested import flattened
 from dtypecheck_generators import Selection, build_case
-from dtypecheck_generators.suites.matrix import selected_plans
+from dtypecheck_generators.lookup import selected_rows
 from dtypecheck_reference.allowed import Reason, Tier
 from dtypecheck_reference.allowed.rounding import narrowed, nearest, widened
 from dtypecheck_reference.dtypes import STRING, Kind
@@ -39,11 +39,11 @@ def listed():
 
 
 def ids(op):
-    plans = list(selected_plans(Selection(ops=(op,), suites=("ops",), opset="all" if WANTED else None)))
+    rows = list(selected_rows(Selection(ops=(op,), suites=("ops",), opset="all" if WANTED else None)))
     if WANTED:
-        return [plan.entry.id for plan in plans]
-    by_form, later = {}, [plan for plan in plans if plan.edition > 1]
-    for entry in (plan.entry for plan in plans if plan.edition == 1 or plan in later[:: len(later) // 8 + 1]):
+        return [row.entry.id for row in rows]
+    by_form, later = {}, [row for row in rows if row.edition > 1]
+    for entry in (row.entry for row in rows if row.edition == 1 or row in later[:: len(later) // 8 + 1]):
         kind = entry.dtypes[0] if entry.dtypes[0] in SAMPLED else "another"
         by_form[entry.id.rpartition("/")[2], kind] = entry.id
     return by_form.values()

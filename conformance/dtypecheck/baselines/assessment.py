@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dtypecheck_generators import Selection, groups
-from dtypecheck_generators.suites.id_patterns import expand
-from dtypecheck_generators.suites.matrix import exists, selected_plans
+from dtypecheck_generators.catalog.id_patterns import expand
+from dtypecheck_generators.lookup import exists, selected_rows
 
 from ..judging.conclusions import Conclusion
 from ..judging.verdicts import Verdict
@@ -128,10 +128,10 @@ class Assessment:
         edition = self.baseline.edition if self.baseline else 1
         for group in groups(whole) if asked != whole else ():
             if f"{group.lower()}/".startswith(start) or start.startswith(f"{group.lower()}/"):
-                for plan in selected_plans(whole, group):
-                    is_deeper = not asked.reaches(plan.depth) and plan.edition <= edition
-                    if is_deeper or asked.excludes(plan.entry):
-                        yield plan.entry.id
+                for row in selected_rows(whole, group):
+                    is_deeper = not asked.reaches(row.depth(asked.opset)) and row.edition <= edition
+                    if is_deeper or asked.excludes(row.entry):
+                        yield row.id
 
 
 def conclusion_of(assessments: Sequence[Assessment], size: str) -> Conclusion:

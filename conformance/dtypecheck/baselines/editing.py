@@ -10,7 +10,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from dtypecheck_generators.suites.id_patterns import expand
+from dtypecheck_generators.catalog.id_patterns import expand
 
 from ..support.errors import UsageError
 from ..support.files import read_text, replacing

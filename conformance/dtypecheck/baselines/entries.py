@@ -10,7 +10,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from dtypecheck_generators.suites.id_patterns import expand, is_well_formed, size_of, wildcard_matches
+from dtypecheck_generators.catalog.id_patterns import expand, is_well_formed, size_of, wildcard_matches
 
 from ..backends.spec import split_options
 from ..runs import RunBackend

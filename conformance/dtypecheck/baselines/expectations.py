@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from dtypecheck_generators.cases import EDITION
+from dtypecheck_generators.catalog import EDITION
 
 from ..judging.verdicts import Verdict
 from ..runs import RunBackend

@@ -94,7 +94,7 @@ class Asked:
         return {} if self.ids_from is None else read_ids(self.ids_from)
 
     def _check(self, ids: list[str]) -> None:
-        from dtypecheck_generators.suites.matrix import exists, no_such_case
+        from dtypecheck_generators.lookup import exists, no_such_case
 
         wrong = sorted((one for one in ids if not exists(one)), key=lambda one: self._lines.get(one, 0))
         if not wrong:

@@ -9,8 +9,7 @@ from functools import cached_property
 from onnx import NodeProto
 
 from dtypecheck_generators import Case, build_case
-from dtypecheck_generators.cases import Depth
-from dtypecheck_generators.suites import ops as ops_suite
+from dtypecheck_generators.building import recipe_entries
 from dtypecheck_generators.suites.combinations import combinations, signature_named
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
@@ -54,10 +53,10 @@ class _Group:
 
     @cached_property
     def cases(self) -> list[Case]:
-        plans = list(ops_suite.plans(self.op, self.types)) if self.is_generated else []
+        entries = recipe_entries(self.op, self.types) if self.is_generated else []
         # A type variable that the nodes leave unbound must not bring in a type that they lack.
-        own = [plan for plan in plans if self.dtypes.issuperset(plan.entry.dtypes)] or plans
-        return [build_case(plan.entry.id) for plan in own if plan.depth <= Depth.STANDARD]
+        own = [entry for entry in entries if self.dtypes.issuperset(entry.dtypes)] or entries
+        return [build_case(entry.id) for entry in own]
 
 
 class Survey:

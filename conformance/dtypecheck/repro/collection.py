@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from dtypecheck_generators.suites.matrix import exists
+from dtypecheck_generators.lookup import exists
 
 from ..judging.verdicts import Verdict
 from ..runs.findings import Finding

@@ -89,7 +89,7 @@ def open_cache() -> Cache | None:
     libraries = package_versions(), [package_version(name) for name in ("protobuf", "pillow", "google-re2")]
     origin = hashlib.sha256(ascii((machine, libraries)).encode())
     for folder in _SOURCES:
-        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.toml")]):
+        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.toml"), *folder.rglob("*.zst")]):
             origin.update(_check(path.relative_to(folder).as_posix(), path.read_bytes()))
     return Cache(cache_folder() / "cases", origin.hexdigest(), time.time() - 2)  # files have a coarser clock
 

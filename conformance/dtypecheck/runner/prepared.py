@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dtypecheck_generators import Case, build_case
-from dtypecheck_generators.cases import Plan
+from dtypecheck_generators.catalog import Row
+from dtypecheck_generators.lookup import build_row
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array
 
@@ -65,14 +66,14 @@ def from_record(header: Header, data: memoryview) -> Prepared:
     return Prepared(kept, tensors, order, header["is_valid"], twin[0] if twin else None)
 
 
-def prepared(plan: Plan, seed: int) -> Prepared | Unbuilt:
+def prepared(row: Row, seed: int) -> Prepared | Unbuilt:
     tensors: dict[str, TensorRow] = {}
     try:
-        case = Case.of(plan.entry, plan.build(seed), plan.edition)
+        case = build_row(row, seed)
         kept, twin = _with_its_answer(case, tensors), _order(case.twin) if case.twin else None
         return Prepared(kept, tensors, _order(case), case.expected is not None, twin, case)
     except Exception as error:
-        return Unbuilt(StoredCase(*plan.entry, exact=True, edition=plan.edition), error)
+        return Unbuilt(StoredCase(*row.entry, exact=True, edition=row.edition), error)
 
 
 def _order(case: Case) -> Order:

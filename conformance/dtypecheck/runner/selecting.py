@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from dtypecheck_generators import Selection, select
-from dtypecheck_generators.suites.matrix import exists, no_such_case
+from dtypecheck_generators.lookup import exists, no_such_case
 from dtypecheck_reference.errors import InvalidInput
 
 from ..support.errors import UsageError

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dtypecheck_generators import Selection, groups
-from dtypecheck_generators.cases import EDITION
+from dtypecheck_generators.catalog import EDITION
+from dtypecheck_generators.lookup import cost_of
 
 from ..backends import Backend, BackendSpec
 from ..judging.results import Tally
@@ -69,7 +70,7 @@ def make_run(
             if earlier and not destination.is_begun:
                 return Made(output, was_finished=True)
             with closing(RunWriter(destination, earlier or about, resume=earlier is not None)) as writer:
-                cases, ended, shares = len(done), 0, _shares(tasks)
+                cases, ended, shares = len(done), 0, _shares(tasks, selection)
                 for batch in _noting_a_stop(judges.batches(tasks), writer):
                     writer.add(batch.rows)
                     for result in (result for rows in batch.rows for result in rows.results):
@@ -109,18 +110,11 @@ def _tasks(names: Sequence[str], jobs: int | None) -> tuple[list[Task], int]:
     return [Task(name, first, stride) for name in names for first in range(stride)], jobs
 
 
-def _shares(tasks: Sequence[Task]) -> list[float]:
-    """Of the work, once so many tasks have ended."""
-    sums = list(itertools.accumulate((_usual_cost(task.group) for task in tasks), initial=0))
-    return [done / max(sums[-1], 1) for done in sums]
-
-
-def _usual_cost(group: str) -> int:
-    """In proportion to the mean time that its kind of group takes in the default run."""
-    suite, _, name = group.rpartition("/")
-    if suite == "graphs":
-        return 5 if name.rpartition("-")[2].isdigit() else 55  # around one operator version, or a pattern
-    return 1 if suite == "invalid" else 30
+def _shares(tasks: Sequence[Task], selection: Selection) -> list[float]:
+    """Returns the share of the work that is done once so many tasks have ended."""
+    costs = {name: cost_of(selection, name) for name in dict.fromkeys(task.group for task in tasks)}
+    sums = list(itertools.accumulate((costs[task.group] / task.stride for task in tasks), initial=0.0))
+    return [done / (sums[-1] or 1) for done in sums]
 
 
 def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> About:

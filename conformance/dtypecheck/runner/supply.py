@@ -10,7 +10,7 @@ from typing import NamedTuple
 import zstandard
 
 from dtypecheck_generators import Selection
-from dtypecheck_generators.suites.matrix import selected_plans
+from dtypecheck_generators.lookup import selected_rows
 
 from ..worker.frames import read_frame
 from .cache import Cache
@@ -57,9 +57,9 @@ class Supply:
         group, first, stride = self._task
         content, is_whole = io.BytesIO(), self._cache is not None
         with zstandard.ZstdCompressor(level=1).stream_writer(content, closefd=False) as records:
-            for plan in itertools.islice(selected_plans(self._selection, group), first, None, stride):
+            for row in itertools.islice(selected_rows(self._selection, group), first, None, stride):
                 self._count += 1
-                case = None if plan.entry.id in done else prepared(plan, self._seed)
+                case = None if row.id in done else prepared(row, self._seed)
                 if is_whole and isinstance(case, Prepared) and content.tell() < _LARGEST_FILE:
                     records.write(case.record())
                 else:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 
 from dtypecheck_generators import Entry, Selection, select
-from dtypecheck_generators.suites.selection import SUITES
+from dtypecheck_generators.catalog.ids import SUITES
 
 from ..support.errors import UsageError
 from ..support.text import listed

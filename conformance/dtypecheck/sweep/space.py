@@ -10,7 +10,7 @@ import numpy as np
 from onnx import AttributeProto, ModelProto
 
 from dtypecheck_generators.builder import Builder
-from dtypecheck_generators.suites.selection import known_operator
+from dtypecheck_generators.catalog.selection import known_operator
 from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind, dtype_named
 from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.signatures import Signature, ValueType, operator_versions, signature_of

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from dtypecheck_generators import Selection, coverage, select
-from dtypecheck_generators.suites.selection import SUITES
+from dtypecheck_generators import Selection, select
+from dtypecheck_generators.catalog.ids import SUITES
 from dtypecheck_reference.domains import LEFT_OUT, full_name
 
 from ..support.text import counted, listed
@@ -30,6 +30,8 @@ def operator_lines(selection: Selection) -> Iterator[str]:
 
 
 def coverage_lines(selection: Selection) -> Iterator[str]:
+    from dtypecheck_generators.cells import coverage  # it builds models, which a plain list does not
+
     found = coverage(selection)
     gaps: dict[tuple[str, str, str], list[str]] = {}
     for cell, reason in [*found.unreachable.items(), *((cell, "") for cell in found.missing)]:

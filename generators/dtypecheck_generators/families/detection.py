@@ -46,7 +46,7 @@ def roi_align(op: Op) -> Forms:
     )
     yield Form("no-regions", _IMAGE, Given(np.zeros((0, 4)), fed=True), Given([], fed=True), **bins)
     corner = _fed([[1, 1, 3, 3]]), Given([0], fed=True)
-    yield Form("last-pixel", _PLAIN, *corner, output_height=2, output_width=2, sampling_ratio=1, edition=2)
+    yield Form("last-pixel", _PLAIN, *corner, output_height=2, output_width=2, sampling_ratio=1)
 
 
 @recipe("MaxRoiPool", Work.ORDERS)
@@ -61,7 +61,7 @@ def max_roi_pool(op: Op) -> Forms:
     uneven: list[list[float]] = [[0, 0.3, 0.8, 4.2, 5.1], [1, 4, 3, 9, 8]]
     yield Form("uneven", _IMAGE, _fed(uneven), pooled_shape=[2, 3], values=["ordinary"])
     yield Form("no-regions", _IMAGE, Given(np.zeros((0, 5)), fed=True), pooled_shape=[2, 3])
-    yield Form("last-pixel", _PLAIN, _fed([[0, 1, 1, 2, 2]]), pooled_shape=[2, 2], edition=2)
+    yield Form("last-pixel", _PLAIN, _fed([[0, 1, 1, 2, 2]]), pooled_shape=[2, 2])
 
 
 def _boxes(batch: int, count: int, centred: bool = False, size: float = 1.0) -> Made:

@@ -27,7 +27,7 @@ def range_(op: Op) -> Forms:
         yield Form(name, *(Given(number, fed=True) for number in steps))
     yield Form("stash-type", Given(1), Given(600), Given(1), stash_type=FLOAT32.code)
     if op.dtype.is_float and op.dtype.bits == 16:  # wider types get their sizes elsewhere
-        yield Form("many-steps", *(Given(n, fed=True) for n in (-4096, 4096, 1)), edition=2)
+        yield Form("many-steps", *(Given(n, fed=True) for n in (-4096, 4096, 1)))
 
 
 def _of_integers(dtype: DType) -> Steps:

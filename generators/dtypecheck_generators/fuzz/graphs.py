@@ -11,6 +11,7 @@ from dtypecheck_reference.signatures import NEWEST_OPSET, ValueType, operator_ve
 
 from ..builder import Arrival
 from ..cases import Entry, Question
+from ..notes import Notes
 from ..patterns.sketches import Staging, Wire
 from ..values.classes import Work
 from . import tensors
@@ -53,7 +54,7 @@ def graph(dice: Dice, opset: int, dtype: DType, wanted: Sequence[str]) -> tuple[
     read = {item for wire in g.wires for item in wire.inputs}
     g.opset = max(OPSETS[0], *(signature_of(op, opset).version for op in g.ops))
     outputs = [wire for wire in g.nodes if wire not in read]
-    question = g.question(outputs, "ordinary", Work.COMPUTES, _staging(dice), 0)
+    question = g.question(outputs, "ordinary", Work.COMPUTES, _staging(dice), 0, Notes())
     return Entry("+".join(g.ops), g.ops, g.dtypes, "fuzz"), question
 
 

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ..cases import Entry, Plan, Question
+from dtypecheck_reference.signatures import operator_versions
+
+from ..building import plan_named
+from ..cases import Entry, Question
+from ..catalog import Row, Selection
+from ..catalog.ids import MARK
+from ..lookup import selected_rows
+from ..notes import Notes
 from ..patterns.declaring import GROUPS
-from ..suites import graphs, ops
-from ..suites.selection import Selection
-from ..suites.varied import MARK, every_variation
+from ..suites.combinations import signatures_of
+from ..suites.varied import every_variation
 from ..variations.declaring import Neighbour
+from ..variations.near_misses import joined
 from ..variations.workpieces import REJECTIONS, Workpiece
 from .dice import Dice
 
@@ -27,26 +35,30 @@ class Source(NamedTuple):
 def stem(dice: Dice, selection: Selection) -> Source | None:
     """One of the suites' own cases, and half the time a near miss of it."""
     for _ in range(_TRIES):
-        groups = sorted(GROUPS) if dice.one_in(2) else ops.groups(selection)
-        if plans := groups and _stems(dice.pick(groups), selection):
-            commonest = [plan for plan in plans if plan.stem and plan.stem.type_rank == 0]
-            plan = dice.pick(commonest if commonest and not dice.one_in(3) else plans)
-            source = _at(plan, dice.below(_SEEDS))
+        groups = [f"graphs/{name}" for name in sorted(GROUPS)] if dice.one_in(2) else _versions(selection)
+        if rows := groups and _stems(dice.pick(groups), selection):
+            commonest = [row for row in rows if row.stem_rank == 0]
+            row = dice.pick(commonest if commonest and not dice.one_in(3) else rows)
+            source = _at(row, dice.below(_SEEDS))
             return varied(dice, source, selection, near=True) if dice.one_in(2) else source
     return None
 
 
 def varied(dice: Dice, source: Source, selection: Selection, *, near: bool = False) -> Source:
     """One of its neighbours, or itself if several tries gave none that is valid."""
-    variations = [variation for variation in every_variation() if variation.is_near_miss == near]
+    variations = [variation for variation in every_variation().values() if variation.is_near_miss == near]
     for _ in range(_TRIES):
         neighbours = [
             neighbour
             for neighbour in dice.pick(variations).neighbours(source.build(0))
-            if not (isinstance(selection.opset, int) and neighbour.opset > selection.opset)
+            if neighbour.weight
+            and not (isinstance(selection.opset, int) and neighbour.opset > selection.opset)
         ]
         if neighbours:
-            result = _edited(source, dice.pick(neighbours))
+            neighbour = dice.pick(neighbours)
+            if near and dice.one_in(2) and (other := dice.pick(neighbours)) is not neighbour:
+                neighbour = joined(neighbour, other)
+            result = _edited(source, neighbour)
             try:
                 result.build(0)
             except REJECTIONS:
@@ -55,14 +67,16 @@ def varied(dice: Dice, source: Source, selection: Selection, *, near: bool = Fal
     return source
 
 
-def _at(plan: Plan, offset: int) -> Source:
-    return Source(plan.entry, cache(lambda seed: plan.build(offset + seed)))
+def _at(row: Row, offset: int) -> Source:
+    plan = plan_named(row.id)
+    assert plan is not None
+    return Source(plan.entry, cache(lambda seed: plan.build(offset + seed, Notes())))
 
 
 def _edited(source: Source, neighbour: Neighbour) -> Source:
     @cache
     def build(seed: int) -> Question:
-        neighbour.edit(piece := Workpiece(source.build(seed), seed, source.build))
+        neighbour.edit(piece := Workpiece(source.build(seed), seed, lambda other, _: source.build(other)))
         return piece.question()
 
     name, own_ops, dtypes, suite = source.entry
@@ -70,7 +84,13 @@ def _edited(source: Source, neighbour: Neighbour) -> Source:
     return Source(Entry(name + MARK + neighbour.name, *added, suite), build)
 
 
+def _versions(selection: Selection) -> list[str]:
+    ops = selection.ops or operator_versions()
+    return [str(signature) for op in ops for signature in signatures_of(op, selection.opset)]
+
+
 @lru_cache(maxsize=64)
-def _stems(group: str, selection: Selection) -> list[Plan]:
-    plans = (graphs if group in GROUPS else ops).unvaried(group, selection)
-    return [plan for plan in plans if plan.stem and selection.admits(plan.entry)]
+def _stems(group: str, selection: Selection) -> list[Row]:
+    return [
+        row for row in selected_rows(replace(selection, depth="full"), group) if row.stem_rank is not None
+    ]

@@ -13,11 +13,12 @@ from dtypecheck_reference.signatures import Signature
 
 from ..builder import Arrival
 from ..cases import Entry, Question
+from ..catalog import Selection
+from ..notes import Notes
 from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op
 from ..recipes.operands import Data, Given, Operand, Paired
 from ..suites.combinations import all_combinations, dtypes_of, why_unreachable
-from ..suites.selection import Selection
 from . import tensors
 from .dice import Dice
 
@@ -52,7 +53,7 @@ def node(dice: Dice, signature: Signature, selection: Selection) -> tuple[Entry,
     if _is_resizable(call) and dice.one_in(2):
         call = _resized(dice, call, values)
         values = "ordinary"  # the operands now hold their values
-    question = call.question(values, dice.below(2**32), _delivery(dice))
+    question = call.question(values, dice.below(2**32), Notes(), _delivery(dice))
     return Entry(f"{signature}", (op.name,), dtypes_of(op), "fuzz"), question
 
 

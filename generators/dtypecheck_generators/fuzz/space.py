@@ -7,8 +7,8 @@ from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.signatures import Signature, operator_versions
 
 from ..cases import Case, Entry, Question
+from ..catalog import Selection
 from ..suites.combinations import signatures_of
-from ..suites.selection import Selection
 from . import graphs, neighbours, nodes
 from .dice import Dice
 

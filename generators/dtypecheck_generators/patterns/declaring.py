@@ -42,7 +42,6 @@ class Pattern:
     values: Sequence[str] = ("mixed",)  # the first meets every staging; the others only the first
     stagings: Sequence[str] = ("constant", "fed")
     rare_dtypes: Sequence[DType] = ()  # only with `--opset all`
-    edition: int = 1  # a new pattern has the newest
     depth: Depth = Depth.STANDARD
     deep_dtypes: Sequence[DType] = ()  # those of `dtypes` that wait for the depth `full`
     opset: int | None = None  # the least, where that is not the suite's oldest
@@ -81,7 +80,6 @@ def rewrites(
             types.work,
             values,
             stagings,
-            edition=2,
             opset=opset,
             is_varied=name in canonical,
             is_lean=True,
@@ -100,14 +98,13 @@ def pattern(
     work: Work = Work.COMPUTES,
     values: Sequence[str] = ("mixed",),
     stagings: Sequence[str] = ("constant", "fed"),
-    edition: int = 1,
 ) -> Callable[[Function], Function]:
     """Register a function that draws one graph, as a group with the function's name."""
 
     def register(function: Function) -> Function:
         _register(
             function.__name__,
-            lambda: {"": Pattern(function, dtypes, work, values, stagings, edition=edition)},
+            lambda: {"": Pattern(function, dtypes, work, values, stagings)},
         )
         return function
 

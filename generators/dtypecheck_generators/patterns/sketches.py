@@ -15,6 +15,7 @@ from dtypecheck_reference.signatures import Signature, ValueType, signature_of
 
 from ..builder import Arrival, Builder
 from ..cases import Depth, Question
+from ..notes import Notes
 from ..recipes.operands import Data, Given, Operand, Slot
 from ..values.classes import Work
 
@@ -166,7 +167,7 @@ class Sketch:
         return outputs
 
     def question(
-        self, outputs: Sequence[Wire], values: str, work: Work, staging: Staging, seed: int
+        self, outputs: Sequence[Wire], values: str, work: Work, staging: Staging, seed: int, notes: Notes
     ) -> Question:
         builder = Builder(self.opset, symbolic=staging.symbolic, numeric=staging.numeric)
         arrivals = {Role.INPUT: staging.inputs, Role.WEIGHT: staging.weights, Role.SETTING: staging.settings}
@@ -185,7 +186,7 @@ class Sketch:
                 tensor, arrivals[wire.role], "x" if wire.role is Role.INPUT else "c"
             )
             place += wire.operand.varies
-        return builder.finish([names[wire] for wire in outputs])
+        return builder.finish([names[wire] for wire in outputs], notes=notes)
 
 
 Step = Callable[[Sketch, Wire], Wire]

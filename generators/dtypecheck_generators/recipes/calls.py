@@ -17,6 +17,7 @@ from dtypecheck_reference.tensors import Value
 
 from ..builder import Arrival, Builder
 from ..cases import Question
+from ..notes import Notes
 from ..values.classes import Work
 from .forms import RECIPES, Form, Op
 from .operands import Given, Operand, Slot
@@ -70,16 +71,15 @@ class Call:
     def output_types(self) -> list[ValueType]:
         return [self.op.output_type(position) for position, wanted in enumerate(self.form.outputs) if wanted]
 
-    def question(self, values: str, seed: int, delivery: Delivery = Delivery()) -> Question:
+    def question(self, values: str, seed: int, notes: Notes, delivery: Delivery = Delivery()) -> Question:
         tensors = self.tensors(values, seed)
-        question = self._ask(tensors, delivery)
-        rows = self._kept_rows(question, tensors)
-        if rows is None:
-            return question
-        varied = [operand is not None and operand.varies for operand in self.inputs]
-        return self._ask(
-            [np.asarray(t)[rows] if v else t for t, v in zip(tensors, varied, strict=True)], delivery
-        )
+        is_split = self.form.keep is not None and self.output_types[0].dtype.is_integer
+        if is_split and (kept := notes.recall(lambda: self._kept_rows(tensors, delivery))) is not None:
+            bits = np.unpackbits(np.frombuffer(bytes.fromhex(kept), np.uint8))
+            for position, operand in enumerate(self.inputs):
+                if operand and operand.varies:
+                    tensors[position] = np.asarray(tensors[position])[np.flatnonzero(bits)]
+        return self._ask(tensors, delivery, notes)
 
     def tensors(self, values: str, seed: int) -> list[Value]:
         tensors: list[Value] = []
@@ -123,9 +123,9 @@ class Call:
         builder.node_with(outputs, signature.op, *names, **self.attributes)
         return builder, [name for name in outputs if name]
 
-    def _ask(self, tensors: list[Value], delivery: Delivery) -> Question:
+    def _ask(self, tensors: list[Value], delivery: Delivery, notes: Notes) -> Question:
         builder, outputs = self.start(tensors, self.input_types, delivery)
-        return builder.finish(outputs, self.output_types)
+        return builder.finish(outputs, self.output_types, notes)
 
     def _opset(self) -> int | Opsets:
         version, signature = self.op.version, self.op.signature
@@ -139,15 +139,19 @@ class Call:
             version = _OLDEST_COMMON_OPSET
         return max(version, self.form.opset)
 
-    def _kept_rows(self, question: Question, tensors: list[Value]) -> Any:
-        """Only integer results are split: their reasons come from exact arithmetic, the same everywhere."""
-        result = question.expected[0] if question.expected else None
-        if self.form.keep is None or not isinstance(result, Allowance) or not result.dtype.is_integer:
-            return None
+    def _kept_rows(self, tensors: list[Value], delivery: Delivery) -> str | None:
+        """Returns a bit for each row, in hexadecimal, or None for all rows.
+
+        Only integer results are split: their reasons come from exact arithmetic, the same everywhere.
+        """
+        result, *_ = self._ask(tensors, delivery, Notes()).expected or ()
+        assert isinstance(result, Allowance)
         codes = self.form.reasons(tensors[0]) if self.form.reasons else result.open_codes
         if codes is None and self.form.keep is Reason.NONE:
             return None
-        return (np.zeros(result.shape, np.uint8) if codes is None else codes) == self.form.keep
+        is_kept = (np.zeros(len(result.value), np.uint8) if codes is None else codes) == self.form.keep
+        assert is_kept.ndim == 1
+        return np.packbits(is_kept).tobytes().hex()
 
 
 def calls_of(op: Op, forms: Iterator[Form] | None = None) -> Iterator[Call]:

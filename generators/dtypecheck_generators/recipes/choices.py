@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import enum
 import inspect
-import itertools
 import string
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
 
-from .covering import Constraint, Row, Space
 from .forms import RECIPES, Form, Op
 
 FLAG = (False, True)
@@ -27,15 +24,6 @@ Chosen = dict[str, Any]
 Function = TypeVar("Function", bound=Callable[..., Form])
 
 chosen = partial(Form, "chosen")  # the case is named after its choices
-
-
-class Strength(enum.IntEnum):
-    """What a covering has. Each holds the one before."""
-
-    EFFECTS = 0  # each attribute and optional input, where ignoring it would show
-    VALUES = 1
-    PAIRS = 2
-    TRIPLES = 3
 
 
 class Apart(NamedTuple):
@@ -55,7 +43,6 @@ class Table:
     lead: str | None
     partners: Callable[[Op], object] | None
     is_rich: bool
-    edition: int
 
     def spelling(self, picks: Chosen) -> str:
         """First values go unsaid, so an id outlives the adding of a choice or a value."""
@@ -63,42 +50,24 @@ class Table:
         whole = ",".join([self.name, *(_word(name, picks[name]) for name in said)])
         if len(whole) <= _LONGEST_SPELLING:
             return whole
-        places = (list(map(_bare, values)).index(picks[name]) for name, values in self.choices.items())
+        places = (list(map(bare, values)).index(picks[name]) for name, values in self.choices.items())
         code = _ETC + "".join(_DIGITS[place] for place in places).rstrip("0")
         return whole[: _LONGEST_SPELLING - len(code)].rpartition(",")[0] + code
 
     def read(self, op: Op, spelling: str) -> Chosen | None:
         """Any row that the rules allow, whether or not a covering has it."""
-        words, options = spelling.split(","), self._options(op.signature)
+        words, options = spelling.split(","), self.options(op.signature)
         picks = {
-            name: next((value for value in map(_bare, values) if _word(name, value) in words), values[0])
+            name: next((value for value in map(bare, values) if _word(name, value) in words), values[0])
             for name, values in options.items()
         }
         for (name, values), digit in zip(options.items(), spelling.partition(_ETC)[2], strict=False):
-            picks[name] = _bare(values[_DIGITS.find(digit) % len(values)])
+            picks[name] = bare(values[_DIGITS.find(digit) % len(values)])
         row = picks | {"op": op}
-        is_allowed = all(rule(*(row[name] for name in _parameters(rule))) for rule in self.rules)
+        is_allowed = all(rule(*(row[name] for name in parameters_of(rule))) for rule in self.rules)
         return row if is_allowed and self.spelling(picks) == spelling else None
 
-    def covering(self, ops: Sequence[Op], strength: Strength, salt: str) -> Iterator[tuple[Strength, Chosen]]:
-        """`ops` are typings of one version, which count as a choice named `op`."""
-        options = {"op": ops, **self._options(ops[0].signature)}
-        names, values = list(options), [list(map(_bare, some)) for some in options.values()]
-        apart = frozenset(
-            (choice, position)
-            for choice, some in enumerate(options.values())
-            for position, value in enumerate(some)
-            if isinstance(value, Apart)
-        )
-        sizes, telling = list(map(len, values)), [_constraint(rule, names, values) for rule in self.telling]
-        telling += [_at_first_value(names.index(name)) for name in ("rank", "extents") if name in names]
-        constraints = [_constraint(rule, names, values) for rule in self.rules]
-        start = [row for _, row in Space(sizes, telling + constraints, apart).covering(1, salt)]
-        rest = Space(sizes, constraints, apart).covering(strength, salt, start)
-        for size, row in itertools.chain(((0, row) for row in start), rest):
-            yield Strength(size), {name: some[at] for name, some, at in zip(names, values, row, strict=True)}
-
-    def _options(self, signature: Signature) -> dict[str, Sequence[object]]:
+    def options(self, signature: Signature) -> dict[str, Sequence[object]]:
         lacking = self._port_names - _port_names(signature)
         return {name: values[:1] if name in lacking else values for name, values in self.choices.items()}
 
@@ -119,7 +88,6 @@ def choices(
     lead: str | None = None,
     partners: Callable[[Op], object] | None = None,
     is_rich: bool = False,
-    edition: int = 2,
     **values: Sequence[object],
 ) -> Callable[[Function], Function]:
     """Register a function from an `Op` and a value of each choice to a form.
@@ -137,9 +105,7 @@ def choices(
 
     def register(function: Function) -> Function:
         every = {**values, "arrival": ("usual", "exported", "constant", "all-fed")}
-        table = Table(
-            name, tuple(ops.split()), function, every, rules, telling, lead, partners, is_rich, edition
-        )
+        table = Table(name, tuple(ops.split()), function, every, rules, telling, lead, partners, is_rich)
         for op in table.ops:
             _TABLES[op].append(table)
         return function
@@ -160,7 +126,7 @@ def _port_names(signature: Signature) -> set[str]:
     return {*signature.attribute_types, *(port.name for port in (*signature.inputs, *signature.outputs))}
 
 
-def _bare(value: object) -> object:
+def bare(value: object) -> object:
     return value.value if isinstance(value, Apart) else value
 
 
@@ -168,18 +134,5 @@ def _word(name: str, value: object) -> str:
     return name if value is True else f"{name}={value}"
 
 
-def _parameters(rule: Rule) -> list[str]:
+def parameters_of(rule: Rule) -> list[str]:
     return list(inspect.signature(rule).parameters)
-
-
-def _at_first_value(choice: int) -> Constraint:
-    return Constraint((choice,), lambda row: row[choice] == 0)
-
-
-def _constraint(rule: Rule, names: list[str], values: list[list[object]]) -> Constraint:
-    read = tuple(map(names.index, _parameters(rule)))
-
-    def holds(row: Row) -> bool:
-        return bool(rule(*[values[choice][row[choice]] for choice in read]))
-
-    return Constraint(read, holds)

@@ -43,7 +43,7 @@ class Form:
     - `keep`: of `Paired` operands with an integer result, keep the rows that have this reason.
     - `reasons`: gives each row's reason from the first input, in place of the interpreter.
     - `undeclared`: the outputs whose extents the model only names, even if the spec fixes them.
-    - `edition`, `depth`: of its cases. A new form has the newest edition.
+    - `depth`: the least that asks for its cases.
     - `opset`: what the operators in its subgraphs need.
     - `delivery`: a way for its tensors to arrive, by its name in the ops suite.
     - `outer`: by name, the values that its subgraphs read from the outer scope, each with its type.
@@ -61,7 +61,6 @@ class Form:
         reasons: Callable[[Any], Any] | None = None,
         undeclared: Sequence[int] = (),
         treatment: Treatment = Treatment.FULL,
-        edition: int = 1,
         depth: Depth = Depth.STANDARD,
         opset: int = 1,
         delivery: str = "fed",
@@ -77,7 +76,7 @@ class Form:
         self.reasons = reasons
         self.undeclared = undeclared
         self.treatment = treatment
-        self.edition, self.depth = edition, depth
+        self.depth = depth
         self.opset = opset
         self.delivery = delivery
         self.outer = outer or {}

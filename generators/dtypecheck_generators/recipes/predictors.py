@@ -1,4 +1,4 @@
-"""What the recipes of the other domains share: edition and depths, labels, numbers for attributes."""
+"""What the recipes of the other domains share: depths, labels, numbers for attributes."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def form(op: Op, name: str, /, *inputs: Operand | None, **keywords: Any) -> Form
     is_spare = op.name.endswith("Classifier") and op.dtype is not FLOAT32 and op.output_type().dtype is STRING
     is_spare |= op.name.startswith("Tree") and not is_old and op.dtype is INT32
     depth = Depth.STANDARD if (name == "main" or is_asked) and not is_spare else Depth.FULL
-    return Form(name, *inputs, edition=2, depth=depth, **keywords)
+    return Form(name, *inputs, depth=depth, **keywords)
 
 
 def labels(dtype: DType, count: int) -> list[Any]:

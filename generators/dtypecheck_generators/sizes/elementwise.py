@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .operands import Bulk, Levels, Peaks, Scores, Terms, Wholes
 _CAST_TYPES = {"float16", "bfloat16", "float64", "int64", "int32", "int8", "uint8", "int4", "float8_e4m3fn"}
 
 
-def _reshaped(op: Op, name: str, *shapes: Shape) -> Forms:
+def _reshaped(op: Op, name: str, *shapes: Shape, **keywords: Any) -> Forms:
     """The last shape is also that of any further operands."""
     long = next((form for form in RECIPES.find(op.signature).forms(op) if form.name == "long"), None)
     if long is None:
@@ -26,7 +27,7 @@ def _reshaped(op: Op, name: str, *shapes: Shape) -> Forms:
         else one
         for place, one in enumerate(long.inputs)
     ]
-    yield Form(name, *inputs, **long.keywords)
+    yield Form(name, *inputs, **long.keywords, **keywords)
 
 
 def _alike(op: Op, length: int = 5, rank: int = 1) -> Forms:
@@ -57,6 +58,13 @@ def _thinned(shape: Shape, start: int) -> Shape:
 )
 def broadcasting(op: Op, rows: int = 1, columns: int = 5, rank: int = 2) -> Forms:
     shape = padded((rows + (rank > 2), columns), rank)
+    if "broadcast" in op.signature.attribute_types:  # before opset 7, only whole axes can be left out
+        is_same = (rows, rank) == (1, 2)
+        yield from (
+            _reshaped(op, "main", shape) if is_same else _reshaped(op, "main", shape, shape[-1:], broadcast=1)
+        )
+        yield from _reshaped(op, "column", shape, shape[:-1], broadcast=1, axis=0)
+        return
     if rank > 2 and op.name != "PRelu":
         yield from _reshaped(op, "main", _thinned(shape, 0), _thinned(shape, 1))
     else:

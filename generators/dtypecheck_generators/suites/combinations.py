@@ -1,4 +1,4 @@
-"""The operator versions that a selection asks for, and each one's combinations of types."""
+"""The operator versions that an opset asks for, and each one's combinations of types."""
 
 from __future__ import annotations
 
@@ -12,16 +12,10 @@ from dtypecheck_reference.signatures import Signature, operator_versions, short_
 from ..cases import Entry
 from ..recipes.calls import calls_of
 from ..recipes.forms import RECIPES, Op, Unreachable
-from .selection import Selection
 
 DEFAULT_OLDEST_OPSET = 13
 _OLDEST_FULL_OPSET = 7
 _FEW_COMBINATIONS = 30
-
-
-def selected_signatures(selection: Selection) -> Iterator[Signature]:
-    for op in selection.ops or operator_versions():
-        yield from signatures_of(op, selection.opset)
 
 
 @cache
@@ -48,6 +42,14 @@ def signature_named(group: str) -> Signature | None:
     return next((signature for signature in signatures_of(op, "all") if str(signature) == group), None)
 
 
+@lru_cache(maxsize=8)
+def op_named(group: str, types: str) -> Op | None:
+    """Finds it from the first two parts of a case's id."""
+    signature = signature_named(group)
+    op = _labelled(signature).get(types) if signature else None
+    return op if op and why_unreachable(op) is None else None
+
+
 def all_combinations(signature: Signature) -> Iterator[Op]:
     for kinds in itertools.product(*signature.constraints.values()):
         yield Op(signature, dict(zip(signature.constraints, kinds, strict=True)))
@@ -63,7 +65,12 @@ def why_unreachable(op: Op) -> str | None:
 @lru_cache(maxsize=16)
 def combinations(signature: Signature) -> dict[str, Op]:
     """Those that a valid model can have, by the part of a case's id that names them."""
-    return {label(op): op for op in all_combinations(signature) if why_unreachable(op) is None}
+    return {types: op for types, op in _labelled(signature).items() if why_unreachable(op) is None}
+
+
+@lru_cache(maxsize=16)
+def _labelled(signature: Signature) -> dict[str, Op]:
+    return {label(op): op for op in all_combinations(signature)}
 
 
 @lru_cache(maxsize=16)

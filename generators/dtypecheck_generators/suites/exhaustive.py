@@ -7,28 +7,16 @@ from functools import partial
 
 from dtypecheck_reference.allowed import Reason
 
-from ..cases import Depth, Plan
+from ..cases import Plan
 from ..recipes.calls import Call, calls_of
 from ..recipes.forms import Op
 from ..recipes.operands import EVERY_VALUE, Paired
-from .combinations import combinations, shared_entry, signature_named
-from .ops import groups
-from .selection import Selection
-
-__all__ = ["groups", "plans", "selected"]
-
-
-def selected(group: str, selection: Selection) -> Iterator[Plan]:
-    signature = signature_named(group)
-    assert signature is not None
-    for op in combinations(signature).values():
-        yield from _plans(op)
+from .combinations import op_named, shared_entry
 
 
 def plans(group: str, types: str) -> Iterator[Plan]:
-    signature = signature_named(group)
-    if signature and types in combinations(signature):
-        yield from _plans(combinations(signature)[types])
+    op = op_named(group, types)
+    return _plans(op) if op else iter(())
 
 
 def _plans(op: Op) -> Iterator[Plan]:
@@ -36,7 +24,7 @@ def _plans(op: Op) -> Iterator[Plan]:
     for index, call in enumerate(calls_of(op)):
         if _can_be_exhausted(call):
             name = EVERY_VALUE if index == 0 else call.form.name
-            yield Plan(entry.variant(name), partial(call.question, EVERY_VALUE), depth=Depth.SMOKE)
+            yield Plan(entry.variant(name), partial(call.question, EVERY_VALUE))
         elif index == 0:
             return
 

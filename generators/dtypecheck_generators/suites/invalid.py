@@ -15,22 +15,17 @@ from dtypecheck_reference.signatures import Signature, ValueType
 from dtypecheck_reference.tensors import Value
 
 from ..cases import Entry, Plan, Question
+from ..notes import Notes
 from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import Op
 from ..values.landmarks import as_dtype
-from . import smoke
 from .combinations import (
     combinations,
     leading_combinations,
     shared_entry,
     signature_named,
-    signatures_of,
     why_unreachable,
 )
-from .ops import groups
-from .selection import Selection
-
-__all__ = ["groups", "plans", "selected"]
 
 # What importers mix up, each with the type that it is mixed into.
 _MIXES = (
@@ -55,24 +50,16 @@ _OUTSIDERS = (
 )
 
 
-def selected(group: str, selection: Selection) -> Iterator[Plan]:
-    signature = signature_named(group)
-    assert signature is not None
-    is_oldest = signature == signatures_of(signature.op, selection.opset)[0]
-    return smoke.with_one_chosen(_plans(signature)) if is_oldest else _plans(signature)
-
-
 def plans(group: str, types: str) -> Iterator[Plan]:
     signature = signature_named(group)
-    return _plans(signature) if signature else iter(())
+    return every_plan(signature) if signature else iter(())
 
 
-def _plans(signature: Signature) -> Iterator[Plan]:
+def every_plan(signature: Signature) -> Iterator[Plan]:
     leaders = [combinations(signature)[types] for types in leading_combinations(signature)]
     for variable in signature.constraints if leaders else ():
-        edition = next(calls_of(leaders[0])).form.edition  # that of the operator
-        for plan in (*_mixed(leaders, variable), *_disallowed(leaders[0], variable)):
-            yield plan._replace(edition=edition)
+        yield from _mixed(leaders, variable)
+        yield from _disallowed(leaders[0], variable)
 
 
 def _mixed(leaders: list[Op], variable: str) -> Iterator[Plan]:
@@ -124,12 +111,14 @@ def _entry(op: Op, name: str, intruder: DType) -> Entry:
     return entry._replace(dtypes=tuple(dict.fromkeys((*entry.dtypes, intruder.name))))
 
 
-def _question(twin: Call, call: Call, positions: list[int], dtype: DType, seed: int) -> Question:
+def _question(
+    twin: Call, call: Call, positions: list[int], dtype: DType, seed: int, notes: Notes
+) -> Question:
     """The twin's tensors, with those at `positions` converted to `dtype`."""
     values = next(iter(twin.form.values), "ordinary")
     tensors, kinds = twin.tensors(values, seed), list(twin.input_types)
     builder, outputs = twin.start(tensors, kinds, Delivery())
-    valid = builder.finish(outputs, twin.output_types)
+    valid = builder.finish(outputs, twin.output_types, notes)
     for position in positions:
         tensors[position] = _converted(tensors[position], dtype)
         kinds[position] = (kinds[position] or ValueType(dtype))._replace(dtype=dtype)

@@ -6,26 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from dtypecheck_reference.signatures import Signature
-
 from ..builder import Arrival
-from ..cases import Depth, Plan, Stem
+from ..cases import Plan
 from ..recipes.calls import Call, Delivery, calls_of
-from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op, Treatment
+from ..recipes.forms import EVERY_CLASS, Form, Op, Treatment
 from ..recipes.operands import Data
 from ..values.classes import Work, classes_for
-from . import paired, sized, smoke, varied
-from .combinations import (
-    combinations,
-    dtypes_of,
-    leading_combinations,
-    selected_signatures,
-    shared_entry,
-    signature_named,
-    signatures_of,
-)
-from .loose import loose_variants
-from .selection import Selection
+from . import sized
+from .combinations import op_named, shared_entry
 
 _Variant = tuple[str, Call, str, Delivery]  # its name, the call, the class of values, how tensors arrive
 
@@ -44,63 +32,17 @@ _FOR_COMMON_DTYPES = {
 _FOR_FORMS = {"fed": _FED, "as-exported": Delivery(constants=Arrival.OVERRIDABLE, numeric=True)}
 
 
-def groups(selection: Selection) -> list[str]:
-    return [str(signature) for signature in selected_signatures(selection)]
-
-
-def selected(group: str, selection: Selection) -> Iterator[Plan]:
-    for plan in unvaried(group, selection):
-        yield plan
-        yield from varied.selected(plan, "ops", selection)
-    if signature := signature_named(group):
-        yield from sized.selected(signature, selection)
-        yield from paired.selected(signature, selection)
-
-
-def unvaried(group: str, selection: Selection) -> Iterator[Plan]:
-    signature = signature_named(group)
-    assert signature is not None
-    leaders, minor = leading_combinations(signature), RECIPES.find(signature).minor
-    repeats = _repeats(signature) if selection.opset is None else set()
-    at_smoke = smoke.chosen_types(signature, selection.opset)
-    for types, op in combinations(signature).items():
-        if selection.has_any_dtype(dtypes_of(op)) and (
-            types in at_smoke or selection.reaches(Depth.STANDARD)
-        ):
-            treatment = Treatment.SMALL if types in repeats else Treatment.FULL if types in leaders else minor
-            found = _plans(op, treatment, leaders.index(types) if types in leaders else None)
-            yield from smoke.with_one_chosen(found, among=2) if types in at_smoke else found
-
-
 def plans(group: str, types: str) -> Iterator[Plan]:
-    signature = signature_named(group)
-    if signature and types in combinations(signature):
-        yield from _plans(combinations(signature)[types], Treatment.FULL, type_rank=0)
-        yield from sized.plans(combinations(signature)[types])
+    if op := op_named(group, types):
+        yield from (plan for _, plan in form_plans(op, Treatment.FULL, is_common=True))
+        yield from sized.plans(op)
 
 
-def _repeats(signature: Signature) -> set[str]:
-    """The combinations that the version before had too, if this one only adds types."""
-    earlier = [other for other in signatures_of(signature.op, None) if other.version < signature.version]
-    return set(combinations(earlier[-1])) if earlier and _text(earlier[-1]) == _text(signature) else set()
-
-
-def _text(signature: Signature) -> object:
-    schema = signature.schema
-    attributes = {name: attribute.description for name, attribute in schema.attributes.items()}
-    return schema.doc, attributes, signature.inputs, signature.outputs
-
-
-def _plans(op: Op, treatment: Treatment, type_rank: int | None) -> Iterator[Plan]:
-    """`type_rank` is None for a combination that does not lead."""
-    entry, forms, loose = shared_entry(op, "ops"), set[Form](), loose_variants(op)
-    for name, call, values, delivery in _variants(op, treatment, is_common=type_rank in (0, 1)):
-        is_stem = type_rank is not None and treatment is Treatment.FULL and call.form not in forms
-        stem = Stem(not forms, type_rank or 0) if is_stem else None
-        forms.add(call.form)
-        build = partial(call.question, values, delivery=delivery)
-        depth, stem = (Depth.FULL, None) if name in loose else (call.form.depth, stem)
-        yield Plan(entry.variant(name), build, call.form.edition, depth, stem)
+def form_plans(op: Op, treatment: Treatment, is_common: bool) -> Iterator[tuple[Form, Plan]]:
+    """Yields the cases of the operator's recipe, each with its form."""
+    entry = shared_entry(op, "ops")
+    for name, call, values, delivery in _variants(op, treatment, is_common):
+        yield call.form, Plan(entry.variant(name), partial(call.question, values, delivery=delivery))
 
 
 def _variants(op: Op, treatment: Treatment, is_common: bool) -> Iterator[_Variant]:

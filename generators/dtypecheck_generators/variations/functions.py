@@ -12,9 +12,8 @@ from dtypecheck_reference.dtypes import FLOAT32, INT64, dtype_of
 from dtypecheck_reference.tensors import from_proto
 
 from ..cases import Question
-from .declaring import Neighbour, variation
+from .declaring import Neighbour, some, variation
 from .nesting import OPSET, at_opset, branching, negated, negations
-from .shares import one_in, some
 from .twins import Change, changes, second_inputs
 from .wiring import NEGATED, Part, freeze, is_plain, plain_inputs, taken
 from .workpieces import Workpiece
@@ -65,23 +64,23 @@ def _nested(piece: Workpiece) -> None:
     _call(piece, "f", [*formals, condition], body, passed).add_to(piece)
 
 
-@variation(one_in("function", operators=1, forms=40, patterns=2), ops="If Neg Identity Constant")
+@variation(makes_graphs=True)
 def in_functions(question: Question) -> Iterator[Neighbour]:
     graph = question.model.graph
-    ways = [Neighbour("function-nested", _nested, ("If", *negations(question)), chance=1)]
+    ways = [Neighbour("function-nested", _nested, ("If", *negations(question)), weight=1)]
     ways += [
-        Neighbour(f"function-{c}", partial(_twice, c), chance=odds) for c, odds in some(changes(question), 1)
+        Neighbour(f"function-{c}", partial(_twice, c), weight=odds) for c, odds in some(changes(question), 1)
     ]
     if len(ways) == 1:
-        ways.append(Neighbour("function-twice", partial(_twice, None), chance=0.5))
+        ways.append(Neighbour("function-twice", partial(_twice, None), weight=0.5))
     if _arguments(Part.of(graph)):
-        ways.append(Neighbour("function-defaults", _with_defaults, chance=1))
+        ways.append(Neighbour("function-defaults", _with_defaults, weight=1))
     weights = [from_proto(tensor) for tensor in graph.initializer]
     if weights := weights + list(plain_inputs(question).values())[1:] * (len(graph.node) == 1):
         ops = ("Neg" if dtype_of(array) in NEGATED else "Identity" for array in weights)
-        ways.append(Neighbour("function-constants", _with_constants, ("Constant", *ops), chance=1))
+        ways.append(Neighbour("function-constants", _with_constants, ("Constant", *ops), weight=1))
     for way in ways if is_plain(question) else ():
-        yield way._replace(edit=at_opset(way.edit), chance=way.chance / 2, opset=OPSET)
+        yield way._replace(edit=at_opset(way.edit), weight=way.weight / 2, opset=OPSET)
 
 
 def _with_constants_as_arguments(piece: Workpiece) -> tuple[Part, list[str]]:

@@ -15,9 +15,8 @@ from onnx import NodeProto
 
 from dtypecheck_reference.dtypes import INT32, INT64, Array, dtype_of
 
-from ..cases import Depth, Entry, Question, Stem
-from .declaring import Neighbour, variation
-from .shares import one_in, some
+from ..cases import Question
+from .declaring import Neighbour, some, variation
 from .wiring import computed, is_plain, plain_inputs, raise_opset, setting
 from .workpieces import Workpiece
 
@@ -115,15 +114,9 @@ _WAYS: dict[str, tuple[Callable[[_Formula, Array], None], str]] = {
     "pieced": (_pieced, "Shape Concat"),
     "reckoned": (_reckoned, "Size Cast Mul Add Div"),
 }
-_elsewhere = one_in("measured", forms=8, patterns=2)
 
 
-def _depth(entry: Entry, stem: Stem) -> Depth | None:
-    is_first = entry.suite == "ops" and stem == Stem(is_main=True, type_rank=0)
-    return Depth.STANDARD if is_first else _elsewhere(entry, stem)
-
-
-@variation(_depth, ops="Shape Size Gather Slice Concat Squeeze Unsqueeze Cast Add Sub Mul Div")
+@variation(makes_graphs=True)
 def measured_settings(question: Question) -> Iterator[Neighbour]:
     targets = {
         name: value
@@ -139,12 +132,12 @@ def measured_settings(question: Question) -> Iterator[Neighbour]:
 
     ways = [(way, is_symbolic) for is_symbolic in (False, True) for way in _WAYS]
     is_single = len(question.model.graph.node) == 1
-    for (way, is_symbolic), chance in some(ways if targets and is_plain(question) else [], 2):
+    for (way, is_symbolic), weight in some(ways if targets and is_plain(question) else [], 2):
         name, ops = f"measured-{way}{'-symbolic' * is_symbolic}", tuple(_WAYS[way][1].split())
         opset = _OPSET_WITH_BOUNDS if way == "bounded" else _OPSET
         # Gathering is how most exporters write it, so each operator meets that.
-        chance = math.inf if is_single and way.startswith("gathered") and not is_symbolic else chance
-        yield Neighbour(name, partial(edit, way, is_symbolic, opset), ops, chance=chance, opset=opset)
+        weight = math.inf if is_single and way.startswith("gathered") and not is_symbolic else weight
+        yield Neighbour(name, partial(edit, way, is_symbolic, opset), ops, weight=weight, opset=opset)
 
 
 def _is_a_setting(array: Array) -> bool:

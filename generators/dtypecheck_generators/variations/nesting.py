@@ -7,15 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from onnx import NodeProto, ValueInfoProto
 
-from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import BOOL, INT64, Array, dtype_of
 from dtypecheck_reference.signatures import ValueType
 
 from ..builder import declare, make_node
 from ..cases import Question
-from .declaring import Neighbour, variation
-from .runs import Vetter
-from .shares import one_in, some
+from ..notes import Outline, outlines_of
+from .declaring import Neighbour, some, variation
+from .runs import InputSearch
 from .wiring import NEGATED, Part, is_plain, plain_inputs, raise_opset, remove_inputs, results_of, taken
 from .workpieces import Workpiece
 
@@ -50,7 +49,7 @@ def _if_constant(piece: Workpiece) -> None:
 
 def _if_fed(piece: Workpiece) -> None:
     """Each branch has constants of its own, under the same names."""
-    feeds = Vetter(piece).other_values(1, same_shapes=True)
+    feeds = InputSearch(piece).other_values(1, same_shapes=True)
     inner = taken(piece)
     condition = piece.input(np.array(True), "condition")
     branching(piece, condition, inner, _other(piece, inner)).add_to(piece)
@@ -83,7 +82,7 @@ def _loop_once(piece: Workpiece) -> None:
 
 def _loop_carried(piece: Workpiece) -> None:
     """Two sets of inputs are carried, and change places at each step."""
-    others = Vetter(piece).other_values(1, same_shapes=True)
+    others = InputSearch(piece).other_values(1, same_shapes=True)
     inner, initial, states, swaps = _with_outer_constants(piece), [], [], []
     for name, array in plain_inputs(piece.original).items():
         initial += [name, piece.input(np.asarray(others[name]), name)]
@@ -97,8 +96,8 @@ def _loop_carried(piece: Workpiece) -> None:
 
 
 def _scan(piece: Workpiece) -> None:
-    vetter = Vetter(piece)
-    steps = [vetter.feeds, *(vetter.other_values(n, same_shapes=True) for n in range(1, _STEPS))]
+    search = InputSearch(piece)
+    steps = [search.feeds, *(search.other_values(n, same_shapes=True) for n in range(1, _STEPS))]
     inner, tensors = taken(piece), plain_inputs(piece.original)
     remove_inputs(piece, tensors)
     stacks = [piece.input(np.stack([np.asarray(step[name]) for step in steps]), "steps") for name in tensors]
@@ -117,21 +116,21 @@ _BRANCHES = {
 _LOOPS = {"loop-once": _loop_once, "loop-carried": _loop_carried, "scan": _scan}
 
 
-@variation(one_in("if", operators=1, forms=40, patterns=2), ops="If Neg")
+@variation(makes_graphs=True)
 def in_branches(question: Question) -> Iterator[Neighbour]:
-    for name, chance in some(list(_BRANCHES) if is_plain(question) else [], 1):
+    for name, weight in some(list(_BRANCHES) if is_plain(question) else [], 1):
         yield Neighbour(
-            name, at_opset(_BRANCHES[name]), ("If", *negations(question)), chance=chance, opset=OPSET
+            name, at_opset(_BRANCHES[name]), ("If", *negations(question)), weight=weight, opset=OPSET
         )
 
 
-@variation(one_in("loop", operators=1, forms=40, patterns=4), ops="Loop Scan Identity")
+@variation(makes_graphs=True)
 def in_loops(question: Question) -> Iterator[Neighbour]:
-    can_stack = all(isinstance(one, Allowance) and one.shape_known for one in question.expected or ())
+    can_stack = all(isinstance(one, Outline) and one.shape_known for one in outlines_of(question.expected))
     if is_plain(question) and can_stack:
-        for name, chance in some(list(_LOOPS)[: None if plain_inputs(question) else 1], 1):
+        for name, weight in some(list(_LOOPS)[: None if plain_inputs(question) else 1], 1):
             ops = ("Scan",) if name == "scan" else ("Loop", "Identity")
-            yield Neighbour(name, at_opset(_LOOPS[name]), ops, chance=chance, opset=OPSET)
+            yield Neighbour(name, at_opset(_LOOPS[name]), ops, weight=weight, opset=OPSET)
 
 
 def at_opset(edit: Callable[[Workpiece], object]) -> Callable[[Workpiece], None]:

@@ -23,11 +23,10 @@ from dtypecheck_reference.dtypes import (
     dtype_of,
 )
 
-from ..cases import Depth, Entry, Question, Stem
+from ..cases import Question
 from ..values.landmarks import as_dtype
-from .declaring import Neighbour, variation
+from .declaring import Neighbour, some, variation
 from .runs import stretched
-from .shares import one_in, some
 from .wiring import computed, is_plain, plain_inputs, raise_opset, results_of, tensors_in
 from .workpieces import Workpiece
 
@@ -132,7 +131,7 @@ _AROUND_WEIGHTS = {
 }
 
 
-@variation(one_in("qdq", operators=1, forms=40, patterns=5), ops=_OPS, dtypes="int8 uint8")
+@variation(makes_graphs=True)
 def quantized_around(question: Question) -> Iterator[Neighbour]:
     data = _data(question)
     if data and data[0] in question.feeds and dtype_of(np.asarray(question.feeds[data[0]])) is FLOAT32:
@@ -140,7 +139,7 @@ def quantized_around(question: Question) -> Iterator[Neighbour]:
             name: way for name, way in _AROUND.items() if way[0].axis is None or _rank(question, data[0]) > 1
         }
         ways |= _AROUND_WEIGHTS if len(data) > 1 else {}
-        for name, chance in some(list(ways), 1 + (len(data) > 1)):
+        for name, weight in some(list(ways), 1 + (len(data) > 1)):
             opset = _OPSET_WITH_BLOCKS if ways[name][0].block else _OPSET
             dtypes = (ways[name][0].dtype.name, *[ways[name][1].dtype.name] * (len(data) > 1))
             yield Neighbour(
@@ -148,21 +147,12 @@ def quantized_around(question: Question) -> Iterator[Neighbour]:
                 partial(_around, *ways[name]),
                 tuple(_OPS.split()),
                 dtypes,
-                chance=chance,
+                weight=weight,
                 opset=opset,
             )
 
 
-_products_elsewhere = one_in("weights", forms=4, patterns=3)
-
-
-def _depth_of_weights(entry: Entry, stem: Stem) -> Depth | None:
-    if set(entry.ops).isdisjoint(("MatMul", "Gemm", "Conv", "Gather")):
-        return None
-    return Depth.STANDARD if entry.suite == "ops" and stem.is_main else _products_elsewhere(entry, stem)
-
-
-@variation(_depth_of_weights, ops="DequantizeLinear", dtypes="int4 uint4 int8 uint8")
+@variation(makes_graphs=True)
 def quantized_weights(question: Question) -> Iterator[Neighbour]:
     """As language models are shipped: only the weights are quantised, in blocks along the summed axis."""
     data, nodes = _data(question), question.model.graph.node
@@ -178,14 +168,14 @@ def quantized_weights(question: Question) -> Iterator[Neighbour]:
     ]
     grids += [Grid(dtype, along) for dtype in (INT4, INT8, UINT8) for along in (None, 0, -1)]
     is_product = len(nodes) == 1 and nodes[0].op_type in _PRODUCTS[:2] and _rank(question, name) == 2
-    for grid, chance in some(grids, 12 if is_product else 2):
+    for grid, weight in some(grids, 12 if is_product else 2):
         edit = partial(_dequantize_weights, name, grid)
         yield Neighbour(
             f"weights-{grid}",
             edit,
             ("DequantizeLinear",),
             (grid.dtype.name,),
-            chance=chance,
+            weight=weight,
             opset=_OPSET_WITH_BLOCKS,
         )
 

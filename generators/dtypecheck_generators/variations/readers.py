@@ -15,11 +15,9 @@ from dtypecheck_reference.signatures import ValueType
 
 from ..builder import declare
 from ..cases import Question
-from .declaring import Neighbour, variation
-from .shares import one_in, some
+from .declaring import Neighbour, some, variation
 from .wiring import (
     NEGATED,
-    READERS,
     Part,
     computed,
     expose,
@@ -38,28 +36,28 @@ from .workpieces import Workpiece
 _MOST_EXPOSED = 8
 
 
-@variation(one_in("exposed", patterns=1), makes_graphs=True)
+@variation(makes_graphs=True)
 def exposed(question: Question) -> Iterator[Neighbour]:
     """One at a time: the first that a fusion notices would switch it off for the rest."""
 
     def edit(name: str, piece: Workpiece) -> None:
         piece.graph.output.add(name=name)
 
-    for (number, name), chance in some(list(enumerate(_inner_names(question))), _MOST_EXPOSED):
-        yield Neighbour(f"exposed-{number}", partial(edit, name), chance=chance)
+    for (number, name), weight in some(list(enumerate(_inner_names(question))), _MOST_EXPOSED):
+        yield Neighbour(f"exposed-{number}", partial(edit, name), weight=weight)
 
 
-@variation(one_in("reread", patterns=2), ops=READERS)
+@variation(makes_graphs=True)
 def reread(question: Question) -> Iterator[Neighbour]:
     def edit(name: str, like: Array, piece: Workpiece) -> None:
         if node := reader(piece, name, like):
             expose(piece, node)
 
-    for (number, name, like, ops), chance in some(_readable(question), 3):
-        yield Neighbour(f"reread-{number}", partial(edit, name, like), ops, chance=chance)
+    for (number, name, like, ops), weight in some(_readable(question), 3):
+        yield Neighbour(f"reread-{number}", partial(edit, name, like), ops, weight=weight)
 
 
-@variation(one_in("captured", patterns=4), ops=f"If {READERS}")
+@variation(makes_graphs=True)
 def captured(question: Question) -> Iterator[Neighbour]:
     """A subgraph reads it by name, so that no node lists it as an input."""
 
@@ -70,11 +68,11 @@ def captured(question: Question) -> Iterator[Neighbour]:
         branches = {key: Part([node], [], [port]).graph(key) for key in ("then_branch", "else_branch")}
         expose(piece, piece.node("If", piece.input(np.array(True), "condition"), **branches))
 
-    for (number, name, like, ops), chance in some(_readable(question), 1):
-        yield Neighbour(f"captured-{number}", partial(edit, name, like), ("If", *ops), chance=chance)
+    for (number, name, like, ops), weight in some(_readable(question), 1):
+        yield Neighbour(f"captured-{number}", partial(edit, name, like), ("If", *ops), weight=weight)
 
 
-@variation(one_in("hidden", operators=1, forms=10, patterns=5), ops=f"Shape {READERS}")
+@variation(makes_graphs=True)
 def hidden(question: Question) -> Iterator[Neighbour]:
     """All values are inner ones, and the inputs are needed afterwards. Shapes are folded as inferred."""
     opset = default_opset(question.model)
@@ -94,7 +92,7 @@ def hidden(question: Question) -> Iterator[Neighbour]:
         yield Neighbour("hidden", edit, ("Shape", *readers_of(question), *["Neg"] * bool(inputs)))
 
 
-@variation(one_in("only", operators=1, several=4, patterns=1), makes_graphs=True)
+@variation(makes_graphs=True)
 def only_one_output(question: Question) -> Iterator[Neighbour]:
     """Optimisers strip optional outputs that nothing reads, which may change what the node means."""
 
@@ -103,11 +101,11 @@ def only_one_output(question: Question) -> Iterator[Neighbour]:
         del piece.graph.output[:position]
 
     count = len(question.model.graph.output)
-    for position, chance in some(range(count if count > 1 else 0), 2):
-        yield Neighbour(f"only-{position}", partial(edit, position), chance=chance)
+    for position, weight in some(range(count if count > 1 else 0), 2):
+        yield Neighbour(f"only-{position}", partial(edit, position), weight=weight)
 
 
-@variation(one_in("aliased", operators=3, patterns=6), ops="Identity")
+@variation(makes_graphs=True)
 def aliased(question: Question) -> Iterator[Neighbour]:
     """Each result under two names, and the operands as outputs: all must outlive a rewrite."""
 

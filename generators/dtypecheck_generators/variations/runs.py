@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import BOOL, INT64, Array, dtype_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.local_functions import subgraphs
-from dtypecheck_reference.model import load_model
+from dtypecheck_reference.model import Graph, load_model
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, to_proto
 
@@ -28,27 +29,23 @@ _MOST_GROUPS = 4
 _MOST_GROWTH = 40  # of the inputs, when all their axes grow at once
 
 
-class Vetter:
-    """Tells whether the model, as it is now, takes other inputs, and the spec says as much about them."""
+class InputSearch:
+    """Finds other inputs that the model takes as it is now, and about which the spec says as much.
+
+    What the interpreter and onnx say goes into the workpiece's notes.
+    """
 
     def __init__(self, piece: Workpiece) -> None:
         self.piece, self.feeds = piece, dict(piece.feeds)
+        self._recall = piece.notes.recall
         self._model = ModelProto()
         self._model.CopyFrom(piece.model)
         for port in (*self._model.graph.input, *self._model.graph.output):
             for dim in port.type.tensor_type.shape.dim:
                 dim.Clear()
-        self._graph = load_model(self._model)
-        self._first = evaluate(self._graph, self.feeds)
 
     def admits(self, feeds: Feeds, *, same_shapes: bool = False) -> bool:
-        try:
-            answers = evaluate(self._graph, feeds)
-            onnx.shape_inference.infer_shapes(self._made_for(feeds), check_type=True, strict_mode=True)
-        except REJECTIONS:
-            return False
-        pairs = zip(self._first, answers, strict=True)
-        return all(_is_as_good(first, other, same_shapes) for first, other in pairs)
+        return self._recall(lambda: self._is_admitted(feeds, same_shapes))
 
     def other_values(self, number: int, *, same_shapes: bool = False) -> Feeds:
         """The first ones, failing that."""
@@ -58,15 +55,17 @@ class Vetter:
 
     def other_contents(self) -> list[Feeds]:
         """Shorter sequences, and optionals with nothing in them."""
-        optional = {port.name for port in self._graph.inputs if port.type and port.type.optional}
+        optional = {port.name for port in self._model.graph.input if port.type.HasField("optional_type")}
         shorter = {name: x[:-1] for name, x in self.feeds.items() if isinstance(x, list) and len(x) > 1}
-        runs = ({**self.feeds, **changes} for changes in (shorter, dict.fromkeys(optional)) if changes)
+        runs = (
+            {**self.feeds, **changes} for changes in (shorter, dict.fromkeys(sorted(optional))) if changes
+        )
         return list(filter(self.admits, runs))
 
     def telling_values(self) -> list[Feeds]:
         """Drawn floats are never equal, infinite or NaN, so a test for that would say no in every run."""
         floats = {name: x for name, x in tensors_in(self.feeds).items() if dtype_of(x).is_float and x.size}
-        if not floats or not all(isinstance(one, Allowance) and one.dtype is BOOL for one in self._first):
+        if not floats or not self._recall(self._gives_only_booleans):
             return []
         feeds = dict(self.feeds)
         for name, x in floats.items():
@@ -78,7 +77,7 @@ class Vetter:
         """Smaller, larger, and larger in one way at a time, lest a cache look at some extents only."""
         if any(any(subgraphs(node)) for node in self._model.graph.node):  # they declare their own shapes
             return []
-        if not all(one.value.size for one in self._first if isinstance(one, Allowance)):
+        if self._recall(self._gives_an_empty_tensor):
             return []  # an empty result would not tell of a window that no longer fits
         feeds, larger, smaller = self.other_values(1), dict[Axes, int](), dict[Axes, int]()
         used: set[tuple[str, int]] = set()
@@ -100,6 +99,29 @@ class Vetter:
         tensors = tensors_in(self.feeds)
         tries = (({**self.feeds, name: other} for other in _settings_near(tensors[name])) for name in names)
         return [run for runs in tries if (run := next(filter(self.admits, runs), None))]
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return load_model(self._model)
+
+    @cached_property
+    def _first(self) -> list[Allowed]:
+        return evaluate(self._graph, self.feeds)
+
+    def _is_admitted(self, feeds: Feeds, same_shapes: bool) -> bool:
+        try:
+            answers = evaluate(self._graph, feeds)
+            onnx.shape_inference.infer_shapes(self._made_for(feeds), check_type=True, strict_mode=True)
+        except REJECTIONS:
+            return False
+        pairs = zip(self._first, answers, strict=True)
+        return all(_is_as_good(first, other, same_shapes) for first, other in pairs)
+
+    def _gives_only_booleans(self) -> bool:
+        return all(isinstance(one, Allowance) and one.dtype is BOOL for one in self._first)
+
+    def _gives_an_empty_tensor(self) -> bool:
+        return not all(one.value.size for one in self._first if isinstance(one, Allowance))
 
     def _fitting(self, feeds: Feeds, axes: Axes, extents: Sequence[int]) -> int:
         return next((extent for extent in extents if self.admits(_resized(feeds, {axes: extent}))), 0)

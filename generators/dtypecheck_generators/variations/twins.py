@@ -26,10 +26,9 @@ from dtypecheck_reference.signatures import signature_in, signature_of
 from dtypecheck_reference.tensors import from_proto, to_proto
 
 from ..cases import Question
-from .declaring import Neighbour, variation
-from .runs import Vetter
-from .shares import one_in, some
-from .wiring import NEGATED, READERS, Part, expose, freeze, hide, is_plain, plain_inputs, readers_of
+from .declaring import Neighbour, some, variation
+from .runs import InputSearch
+from .wiring import NEGATED, Part, expose, freeze, hide, is_plain, plain_inputs, readers_of
 from .workpieces import Workpiece
 
 # Both values of these are valid, and so is leaving those out, wherever the shapes then fit.
@@ -83,11 +82,11 @@ def changes(question: Question) -> list[Change]:
 
 def second_inputs(piece: Workpiece) -> dict[str, str]:
     """Adds an input with other values beside each fed tensor."""
-    feeds, tensors = Vetter(piece).other_values(1), plain_inputs(piece.original)
+    feeds, tensors = InputSearch(piece).other_values(1), plain_inputs(piece.original)
     return {name: piece.input(np.asarray(feeds[name]), name) for name in feeds if name in tensors}
 
 
-@variation(one_in("twin", operators=1, forms=16, patterns=5), ops=READERS)
+@variation(makes_graphs=True)
 def alike_but_for_an_attribute(question: Question) -> Iterator[Neighbour]:
     """The results are hidden, since nodes that give an output are rarely merged."""
 
@@ -95,11 +94,11 @@ def alike_but_for_an_attribute(question: Question) -> Iterator[Neighbour]:
         hide(piece)
         change.applied(Part.of(piece.graph))._replace(constants=[]).apart(piece).add_to(piece)
 
-    for change, chance in some(changes(question) if is_plain(question) else [], 1):
-        yield Neighbour(f"twin-{change}", partial(edit, change), readers_of(question), chance=chance)
+    for change, weight in some(changes(question) if is_plain(question) else [], 1):
+        yield Neighbour(f"twin-{change}", partial(edit, change), readers_of(question), weight=weight)
 
 
-@variation(one_in("twice", operators=4, several=12, patterns=8), ops=READERS)
+@variation(makes_graphs=True)
 def twice(question: Question) -> Iterator[Neighbour]:
     """The very same nodes again; and where the last gives several outputs, first without its last one."""
 
@@ -122,7 +121,7 @@ def twice(question: Question) -> Iterator[Neighbour]:
             yield Neighbour("twice-fewer", partial(edit, True), readers_of(question))
 
 
-@variation(one_in("shared", operators=1, patterns=2), makes_graphs=True)
+@variation(makes_graphs=True)
 def sharing(question: Question) -> Iterator[Neighbour]:
     """Two chains. A rewrite of one must not change the constant that the other reads too."""
     is_single = len(question.model.graph.node) == 1
@@ -143,11 +142,11 @@ def sharing(question: Question) -> Iterator[Neighbour]:
     if is_plain(question) and weights and plain_inputs(question):
         ways = {"constants": (weights, True), "input": ([], False)}
         ways |= {f"constant-{n}": ([name], True) for n, name in enumerate(weights[:3]) if len(weights) > 1}
-        for name, chance in some(list(ways), 1 + (not is_single)):
-            yield Neighbour(f"shared-{name}", partial(edit, *ways[name]), chance=chance)
+        for name, weight in some(list(ways), 1 + (not is_single)):
+            yield Neighbour(f"shared-{name}", partial(edit, *ways[name]), weight=weight)
 
 
-@variation(one_in("equal", operators=1, forms=24, several=2, patterns=2), ops=READERS)
+@variation(makes_graphs=True)
 def equal_constants(question: Question) -> Iterator[Neighbour]:
     """They may be merged into one tensor, which a kernel or a later rewrite then takes for its own."""
     is_single = len(question.model.graph.node) == 1
@@ -172,9 +171,7 @@ def equal_constants(question: Question) -> Iterator[Neighbour]:
         yield Neighbour("equal-constants", edit, readers_of(question))
 
 
-@variation(
-    one_in("lookalikes", operators=4, patterns=8), ops="Concat Expand", dtypes="int8 uint8 int16 int32 int64"
-)
+@variation(makes_graphs=True)
 def lookalikes(question: Question) -> Iterator[Neighbour]:
     """Beside each constant: its bytes in another shape and another type, and all but one bit of them."""
     names = [t.name for t in question.model.graph.initializer if 0 not in t.dims]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
 
-from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.domains import first_ir_version
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, Array, dtype_of
 from dtypecheck_reference.errors import Unsupported
@@ -18,9 +18,9 @@ from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value, to_proto
 
 from ..cases import Question
+from ..notes import Outline, outlines_of
 from .workpieces import Workpiece
 
-READERS = "Neg Concat Identity"
 NEGATED = (FLOAT16, FLOAT32, FLOAT64)
 
 _MOST_ELEMENTS = 20_000
@@ -72,14 +72,14 @@ class Part(NamedTuple):
 
 def is_plain(question: Question) -> bool:
     """Simple, and with results that a later node can still be judged on, as random ones are not."""
-    tensors = (one for one in question.expected or () if isinstance(one, Allowance))
-    return is_simple(question) and all(one.check is None for one in tensors)
+    tensors = (one for one in outlines_of(question.expected) if isinstance(one, Outline))
+    return is_simple(question) and not any(one.is_judged_whole for one in tensors)
 
 
 def is_simple(question: Question) -> bool:
     """Small, with one run, and with no function that an edit would have to look into."""
-    values = [*question.operands.values(), *(getattr(one, "value", None) for one in question.expected or ())]
-    size = sum(value.size for value in values if isinstance(value, np.ndarray))
+    values = [*question.operands.values(), *outlines_of(question.expected)]
+    size = sum(math.prod(value.shape) for value in values if isinstance(value, np.ndarray | Outline))
     return size <= _MOST_ELEMENTS and not question.later and not question.model.functions
 
 
@@ -88,12 +88,12 @@ def tensors_in(values: Mapping[str, Value]) -> dict[str, Array]:
 
 
 def results_of(question: Question) -> dict[str, Array]:
-    """The conventional values of the outputs that are tensors. Only their types and shapes are portable."""
-    pairs = zip(question.model.graph.output, question.expected or (), strict=True)
+    """Returns zeros in the type and shape of each output that is a tensor."""
+    pairs = zip(question.model.graph.output, outlines_of(question.expected), strict=True)
     return {
-        port.name: allowed.value
-        for port, allowed in pairs
-        if isinstance(allowed, Allowance) and port.type.HasField("tensor_type")
+        port.name: outline.zeros()
+        for port, outline in pairs
+        if isinstance(outline, Outline) and port.type.HasField("tensor_type")
     }
 
 

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
-from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.errors import InvalidInput, ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
-from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import default_opset, load_model, opsets_of
-from dtypecheck_reference.nesting import Map
+from dtypecheck_reference.model import default_opset, opsets_of
+from dtypecheck_reference.nesting import Map, Nested
 from dtypecheck_reference.tensors import Value, from_proto, to_proto
 
-from ..builder import declare, make_node, with_later_runs
+from ..builder import declare, make_node, outlined_type, output_extents, with_later_runs
 from ..cases import Question
+from ..notes import Notes, Outline, outlines_of
 from ..values.draws import Draw
 
 
@@ -29,9 +27,14 @@ class Workpiece:
     """Outputs are declared anew at the end, so an edit need only name them."""
 
     def __init__(
-        self, question: Question, seed: int, rebuild: Callable[[int], Question] | None = None
+        self,
+        question: Question,
+        seed: int,
+        rebuild: Callable[[int, Notes], Question] | None = None,
+        notes: Notes | None = None,
     ) -> None:
-        self.original, self._rebuild = question, rebuild
+        self.original, self._rebuild, self.notes = question, rebuild, notes or Notes()
+        self._redrawn: dict[int, Mapping[str, Value]] = {}
         self.model = ModelProto()
         self.model.CopyFrom(question.model)
         self.graph: GraphProto = self.model.graph
@@ -60,7 +63,9 @@ class Workpiece:
     def redrawn(self, number: int) -> dict[str, Value]:
         """The original's operands with other values, which are as valid: those of another seed."""
         own = self.original.operands
-        other = self._rebuild(self.seed + number).operands if self._rebuild else own
+        if self._rebuild and number not in self._redrawn:
+            self._redrawn[number] = self._rebuild(self.seed + number, self.notes).operands
+        other = self._redrawn.get(number, own)
         is_alike = all(_layout(other.get(name)) == _layout(value) for name, value in own.items())
         return dict(other if is_alike else own)
 
@@ -98,16 +103,18 @@ class Workpiece:
         for port in self.graph.output:
             if port.type.HasField("tensor_type"):
                 port.ClearField("type")
-        graph = load_model(self.model)
-        expected = tuple(evaluate(graph, self.feeds))
-        for position, (port, allowed) in enumerate(zip(self.graph.output, expected, strict=True)):
+        expected = self.notes.expected(self.model, self.feeds)
+        for position, (port, outline) in enumerate(
+            zip(self.graph.output, outlines_of(expected), strict=True)
+        ):
             if not optional[position] and not port.HasField("type"):
-                self._declare_output(position, allowed, is_symbolic)
+                self._declare_output(position, outline, is_symbolic)
         question = Question(
             self.model, self.feeds, expected, self.feeds | self.tensors(), threads=self.threads
         )
-        question = with_later_runs(question, self.later)
-        onnx.checker.check_model(question.model, full_check=True)
+        question = with_later_runs(question, self.later, self.notes)
+        if not self.notes.is_replay:
+            onnx.checker.check_model(question.model, full_check=True)
         return question
 
     def _stored(self) -> Iterator[tuple[str, TensorProto]]:
@@ -122,15 +129,11 @@ class Workpiece:
         declare(port, port.name, kind, array.shape)
         self._needs_ir(1, array)
 
-    def _declare_output(self, position: int, allowed: Allowed, is_symbolic: bool) -> None:
-        port, kind = self.graph.output[position], type_of(conventional(allowed))
+    def _declare_output(self, position: int, outline: Nested[Outline], is_symbolic: bool) -> None:
+        port, kind = self.graph.output[position], outlined_type(outline)
         if kind is None:
             raise InvalidInput(f"The type of {port.name} cannot be told.")
-        shape: list[int | str] | None = None
-        if isinstance(allowed, Allowance):
-            is_fixed = allowed.shape_known and not is_symbolic
-            shape = [n if is_fixed else f"out{position}_{axis}" for axis, n in enumerate(allowed.shape)]
-        declare(port, port.name, kind, shape)
+        declare(port, port.name, kind, output_extents(outline, position, is_symbolic))
         self.model.ir_version = max(self.model.ir_version, kind.dtype.first_ir_version)
 
     def _needs_ir(self, version: int, array: Array) -> None:

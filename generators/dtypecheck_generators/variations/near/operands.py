@@ -116,11 +116,13 @@ def broadcast_changes(scene: Scene) -> Iterator[Change]:
             if name in done or name not in scene.data:
                 continue
             done.add(name)
-            seen = {scene.shape(name)}
+            seen = set[Shape]()
             for kind, shape, weight in _broadcasts(scene.shape(name), _against(site, position)):
-                if shape not in seen and (site.op in roles.BROADCASTING or len(shape) <= site.rank):
+                if shape != scene.shape(name) and (site.op in roles.BROADCASTING or len(shape) <= site.rank):
+                    yield Change(
+                        f"{name}.{kind}", partial(_broadcast, name, shape), 0 if shape in seen else weight
+                    )
                     seen.add(shape)
-                    yield Change(f"{name}.{kind}", partial(_broadcast, name, shape), weight)
 
 
 def _against(site: Site, position: int) -> Shape:
@@ -166,12 +168,14 @@ def value_changes(scene: Scene) -> Iterator[Change]:
             kinds = [kind for kind in _VALUES if all(_is_defined(kind, *reader) for reader in sites)]
         else:
             continue
-        seen = [old.tobytes()]
+        seen = set[bytes]()
         for kind in kinds:
-            if (content := _revalued(old, kind).tobytes()) not in seen:
-                seen.append(content)
+            if (content := _revalued(old, kind).tobytes()) != old.tobytes():
                 weight = _VALUES[kind][1] * (1 if old.size == 1 else 0.3)
-                yield Change(f"{name}.{kind}", partial(_revalue, name, kind), weight)
+                yield Change(
+                    f"{name}.{kind}", partial(_revalue, name, kind), 0 if content in seen else weight
+                )
+                seen.add(content)
 
 
 def _is_defined(kind: str, site: Site, position: int) -> bool:

@@ -21,16 +21,17 @@ def opset_changes(scene: Scene) -> Iterator[Change]:
     if len(scene.sites) < 2:  # the ops suite has every version
         return
     now = [site.signature for site in scene.sites]
-    seen = [now]
+    seen: list[list[Signature]] = []
     for opset, weight in _WEIGHTS.items():
         try:
             then = [signature_of(site.op, opset) for site in scene.sites]
         except Unsupported:
             continue
-        if then not in seen:
-            seen.append(then)
+        if then != now:
             is_rewritten = list(map(_keys, now)) != list(map(_keys, then))
-            yield Change(f"opset-{opset}", partial(move, opset), weight * (2 if is_rewritten else 0.5), opset)
+            factor = 0 if then in seen else 2 if is_rewritten else 0.5
+            yield Change(f"opset-{opset}", partial(move, opset), weight * factor, opset)
+            seen.append(then)
 
 
 def _keys(signature: Signature) -> list[str]:

@@ -39,7 +39,7 @@ def require(condition: object) -> None:
 class Change(NamedTuple):
     name: str
     apply: Callable[[Scene], object]  # to the scene of any seed
-    weight: float  # how likely it is to show a fault; 1 for the likeliest
+    weight: float  # how likely it is to show a fault: 1 for the likeliest, 0 if it repeats an earlier change
     opset: int = 0  # that it moves the model to
 
 

@@ -60,12 +60,12 @@ def setting_changes(scene: Scene) -> Iterator[Change]:
         seen = []
         for name, weight, settings in _options(site):
             opset = opset_with(site, settings)
-            if opset and settings not in seen and _differs(site, settings):
-                seen.append(settings)
-                alike[site.op, name].append((site.index, weight, opset))
-                yield Change(
-                    f"{site.label}.{name}", partial(_apply, [site.index], name, opset), weight, opset
-                )
+            if opset and _differs(site, settings):
+                apply = partial(_apply, [site.index], name, opset)
+                yield Change(f"{site.label}.{name}", apply, 0 if settings in seen else weight, opset)
+                if settings not in seen:
+                    seen.append(settings)
+                    alike[site.op, name].append((site.index, weight, opset))
         if len(site.node.output) < _EXTRA_OUTPUTS.get(site.op, 0):
             yield Change(f"{site.label}.all-outputs", partial(_add_outputs, site.index), 0.7)
     for (op, name), members in alike.items():

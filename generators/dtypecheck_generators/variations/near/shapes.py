@@ -28,12 +28,12 @@ def shape_changes(scene: Scene) -> Iterator[Change]:
         *_extents(shapes, inputs or shapes),
         *(proposal for name in shapes for proposal in _of_one(name, shapes[name], len(shapes))),
     ]
-    seen: list[Mapping[str, Shape]] = [{}]
+    seen: list[Mapping[str, Shape]] = []
     for name, wanted, weight in proposals:
         new = {operand: shape for operand, shape in wanted.items() if shape != shapes[operand]}
-        if new not in seen and all(math.prod(shape) <= _LARGEST for shape in new.values()):
+        if new and all(math.prod(shape) <= _LARGEST for shape in new.values()):
+            yield Change(name, partial(_resize, new, name.startswith(_AT_BACK)), 0 if new in seen else weight)
             seen.append(new)
-            yield Change(name, partial(_resize, new, name.startswith(_AT_BACK)), weight)
 
 
 def _resize(shapes: Mapping[str, Shape], at_back: bool, scene: Scene) -> None:

@@ -1,0 +1,53 @@
+"""Finding the catalog's rows by a selection or by an id."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from ..cases import Entry
+from .files import subjects, text_of, texts_of
+from .ids import SUITES, group_of, split_suite
+from .rows import Row, is_asked, read_entry, read_row
+from .selection import DEFAULT_SUITES, Selection
+
+
+def matching_groups(selection: Selection) -> list[str]:
+    """Lists the groups that have a selected row, suite by suite."""
+    suites = selection.suites or DEFAULT_SUITES
+    found = [
+        group
+        for subject in subjects()
+        for group in texts_of(subject)
+        if split_suite(group)[0] in suites and any(_matches(selection, group))
+    ]
+    return sorted(found, key=lambda group: SUITES.index(split_suite(group)[0]))
+
+
+def matching_entries(selection: Selection, group: str) -> Iterator[Entry]:
+    return (entry for entry, _ in _matches(selection, group))
+
+
+def matching_rows(selection: Selection, group: str) -> Iterator[Row]:
+    return (read_row(line, entry.suite) for entry, line in _matches(selection, group))
+
+
+def listed_row(case_id: str) -> Row | None:
+    line = _lines_by_id(group_of(case_id)).get(case_id)
+    return None if line is None else read_row(line, split_suite(case_id)[0])
+
+
+def _matches(selection: Selection, group: str) -> Iterator[tuple[Entry, str]]:
+    text, suite, depth = text_of(group), split_suite(group)[0], selection.deepest
+    if selection.ops and not any(op in text for op in selection.ops):
+        return
+    if selection.keyword and selection.keyword.lower() not in text.lower():
+        return
+    for line in text.splitlines():
+        if is_asked(line, selection.opset, depth) and selection.admits(entry := read_entry(line, suite)):
+            yield entry, line
+
+
+@lru_cache(maxsize=16)
+def _lines_by_id(group: str) -> dict[str, str]:
+    return {line.partition("\t")[0]: line for line in text_of(group).splitlines()}

@@ -1,0 +1,1 @@
+"""How maintainers choose the catalog's rows, and the command that writes them. No run imports it."""

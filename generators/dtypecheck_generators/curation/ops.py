@@ -1,0 +1,52 @@
+"""Which combinations of types get how much of an operator's recipe."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from dtypecheck_reference.signatures import Signature
+
+from ..cases import Depth
+from ..catalog.selection import Opset
+from ..recipes.forms import RECIPES, Form, Op, Treatment
+from ..suites.combinations import combinations, leading_combinations, signatures_of
+from ..suites.ops import form_plans
+from . import smoke
+from .candidates import Candidate, Stem
+from .loose import loose_variants
+
+
+def unvaried(signature: Signature, opset: Opset) -> Iterator[Candidate]:
+    leaders, minor = leading_combinations(signature), RECIPES.find(signature).minor
+    repeats = _repeats(signature) if opset is None else set()
+    at_smoke = smoke.chosen_types(signature, opset)
+    for types, op in combinations(signature).items():
+        treatment = Treatment.SMALL if types in repeats else Treatment.FULL if types in leaders else minor
+        found = _candidates(op, treatment, leaders.index(types) if types in leaders else None)
+        yield from smoke.with_one_chosen(found, among=2) if types in at_smoke else found
+
+
+def _repeats(signature: Signature) -> set[str]:
+    """Returns the combinations that the version before had too, if this one only adds types."""
+    earlier = [other for other in signatures_of(signature.op, None) if other.version < signature.version]
+    return set(combinations(earlier[-1])) if earlier and _text(earlier[-1]) == _text(signature) else set()
+
+
+def _text(signature: Signature) -> object:
+    schema = signature.schema
+    attributes = {name: attribute.description for name, attribute in schema.attributes.items()}
+    return schema.doc, attributes, signature.inputs, signature.outputs
+
+
+@lru_cache(maxsize=4096)
+def _candidates(op: Op, treatment: Treatment, type_rank: int | None) -> list[Candidate]:
+    """`type_rank` is None for a combination that does not lead."""
+    found, forms, loose = [], set[Form](), loose_variants(op)
+    for form, plan in form_plans(op, treatment, is_common=type_rank in (0, 1)):
+        is_stem = type_rank is not None and treatment is Treatment.FULL and form not in forms
+        stem = Stem(not forms, type_rank or 0) if is_stem else None
+        forms.add(form)
+        is_loose = plan.entry.id.rpartition("/")[2] in loose
+        found.append(Candidate(plan, Depth.FULL) if is_loose else Candidate(plan, form.depth, stem))
+    return found
