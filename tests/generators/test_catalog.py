@@ -53,10 +53,10 @@ def test_no_run_imports_the_curation(tmp_path):
 @pytest.mark.parametrize(
     "case_id",
     [
-        "Add-14/T=int8/overflow",
+        "Add-14/T=int8/integer-overflow",
         LATER,
         "invalid/Concat-13/T=int64/mixed-inputs-int32",
-        "SequenceInsert-11/T=float32,S=seq.float32,I=int64/ordinary",
+        "SequenceInsert-11/S=seq.float32,T=float32,I=int32/ordinary",
         SCALED,
     ],
 )

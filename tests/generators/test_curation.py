@@ -136,14 +136,14 @@ def test_a_released_row_changes_only_with_a_reason(copy):
     wide = "Neg-13/T=float32/wide"
     copy.add_form()
     copy.curate("write", "Neg")
-    copy.edit("families/arithmetic.py", "(2, 11)", "(2, 12)")
+    copy.edit("families/arithmetic.py", "(2, 11)", "(2, 101)")
     assert "with other bytes" in copy.curate("write", "Neg")  # it is not released yet
     copy.curate("release")
     before = copy.rows()
 
-    copy.edit("families/arithmetic.py", "(2, 12)", "(2, 13)")
+    copy.edit("families/arithmetic.py", "(2, 101)", "(2, 1001)")
     assert "not the released ones" in copy.curate("write", "Neg", status=1)
-    assert "not the catalog's" in copy.curate("verify", "Neg", status=1)
+    assert "/wide: It" in copy.curate("verify", "Neg", status=1)
     copy.curate("write", "Neg", "--correct", "*/wide*", status=2)
     assert copy.rows() == before
 

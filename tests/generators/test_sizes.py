@@ -158,7 +158,7 @@ def test_no_case_that_cannot_fail_is_asked_by_default():
 @pytest.mark.parametrize("variant", ["size-rows-259", "size-rank-6", "size-column-rows-259"])
 def test_a_version_before_opset_7_is_told_to_broadcast(variant):
     case = build_case(f"Add-6/T=float32/{variant}")
-    first, second = case.feeds.values()
+    first, second = case.operands.values()
     wanted = first + (second[..., None] if "column" in variant else second)
     np.testing.assert_array_equal(case.expected[0].value, wanted)
     assert second.ndim < first.ndim

@@ -69,7 +69,7 @@ def test_nothing_is_interpreted_for_known_outputs_or_a_new_refusal(interpreted):
     assert interpreted == ["Neg"] * 2
     assert run() == ["pass"] * 2
     assert run(f"{DEVIOUS},fault=skips")[0] == "unsupported"
-    assert interpreted.count("Neg") == 3  # the trivial model by which an idle backend is tested
+    assert interpreted == ["Neg"] * 2
 
 
 @pytest.mark.parametrize(("fault", "verdicts"), [("doubles", ["wrong-value"] * 2), ("raises", ["error"] * 2)])

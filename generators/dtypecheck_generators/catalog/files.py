@@ -29,9 +29,9 @@ RELEASED_EDITION: int = _editions["released"]
 def subjects() -> dict[str, Path]:
     """Lists the patterns, and then the operators."""
     names = (
-        f"{kind}/{name.removesuffix(_SUFFIX)}"
+        f"{kind}/{name}"
         for kind in ("patterns", "operators")
-        for name in sorted(path.name for path in (FOLDER / kind).glob(f"*{_SUFFIX}"))
+        for name in sorted(path.name.removesuffix(_SUFFIX) for path in (FOLDER / kind).glob(f"*{_SUFFIX}"))
     )
     return {name: path_of(name) for name in names}
 

@@ -27,7 +27,7 @@ def problem_of(row: Row, is_strict: bool = False) -> str:
     try:
         again = replayed(row)
     except Exception as error:
-        return f"It does not build: {type(error).__name__}: {error}"
+        return f"It does not build as its row says: {type(error).__name__}: {error}"
     if (again.entry, again.digest) != (row.entry, row.digest):
         return "Its bytes, operators or dtypes are not the catalog's."
     old, new = (one.answer if is_strict else _portable(one.answer) for one in (row, again))
