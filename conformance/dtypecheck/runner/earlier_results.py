@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-from dtypecheck_generators.suites.matrix import exists
+from dtypecheck_generators.lookup import exists
 
 from ..backends.folders.returned import CONTROLS
 from ..support.errors import UsageError
