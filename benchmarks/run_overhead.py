@@ -18,10 +18,12 @@ from dtypecheck import Selection, build_case, select
 ops = tuple(op for text in sys.argv[1:] for op in text.split(","))
 models = [build_case(entry.id).model_bytes for entry in select(Selection(ops, suites=("ops",), opset=21))]
 onnxruntime.set_default_logger_severity(4)
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = options.inter_op_num_threads = 1  # as in our worker
 start, cpu_start = time.perf_counter(), time.process_time()
 for model in models:
     with suppress(Exception):
-        onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+        onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 bare, bare_cpu = time.perf_counter() - start, time.process_time() - cpu_start
 
 flags = ["-b", "onnxruntime", "-j", 2, "--suite", "ops", "--opset", 21]

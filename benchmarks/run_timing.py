@@ -22,8 +22,11 @@ class Cost(NamedTuple):
         return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), {self.megabytes:,.0f} MB"
 
 
-def measure(*arguments, every=0.2):
-    command = [sys.executable, "-m", "dtypecheck", *map(str, arguments), "--no-settings"]
+def measure(*arguments, every=0.2, python=sys.executable):
+    return cost_of([python, "-m", "dtypecheck", *map(str, arguments), "--no-settings"], every)
+
+
+def cost_of(command, every=0.2):
     cpu, peak, start = {}, 0, time.perf_counter()
     with own_last_findings(), subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:

@@ -30,6 +30,7 @@ def run(
     timeout: float = DEFAULT_TIMEOUT,
     resume: bool = False,
     cache: bool = True,
+    interpret_all: bool = False,
     progress: Callable[[int, float], None] = lambda cases, share: None,
 ) -> Run:
     """Judges the selected cases on each backend, and returns the run file `output`, open.
@@ -45,7 +46,16 @@ def run(
     seed, jobs = checked("seed", seed), None if jobs is None else checked("jobs", jobs)
     timeout = checked("timeout", timeout)
     made = make_run(
-        Path(output), labels, selection or Selection(), seed, jobs, timeout, resume, progress, cache
+        Path(output),
+        labels,
+        selection or Selection(),
+        seed,
+        jobs,
+        timeout,
+        resume,
+        progress,
+        cache,
+        interpret_all,
     )
     return open_run(made.path)
 

@@ -37,7 +37,7 @@ def answer_of(expected: Sequence[Allowed]) -> Answer:
     elements = sum(tensor.value.size for tensor in tensors)
     return Answer(
         digest_of(values) if all(map(_passes_by_itself, tensors)) else "",
-        all(one.bands is None and one.number is None and one.check is None for one in tensors),
+        not any(one.has_bounds for one in tensors),
         any(one.open_codes is not None for one in tensors),
         elements - sum(int(np.count_nonzero(unconstrained(tensor))) for tensor in tensors),
         elements,

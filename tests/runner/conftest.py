@@ -3,6 +3,7 @@ from typing import NamedTuple
 import pytest
 
 from dtypecheck.cli import main
+from dtypecheck_reference.interpreter.operators import Operator
 
 
 class Ended(NamedTuple):
@@ -21,6 +22,16 @@ def cli(capsys, tmp_path, monkeypatch):
         return Ended(status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """The operator of each node that the interpreter is given in this process."""
+    seen, call = [], Operator.__call__
+    monkeypatch.setattr(
+        Operator, "__call__", lambda op, node, *more: seen.append(node.op) or call(op, node, *more)
+    )
+    return seen
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ import dtypecheck
 from dtypecheck import Selection
 from dtypecheck.runner import cache, prepared
 from dtypecheck.runner.cache import open_cache
-from dtypecheck_reference.interpreter.operators import Operator
 
 DEVIOUS = Path(__file__).with_name("devious.py")
 NEG = Selection(ids=("Neg-13/T=float32/ordinary", "Neg-13/T=int32/ordinary"))
@@ -31,12 +30,10 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def interpreted(monkeypatch):
-    """The operator of each node that the interpreter is given in this process."""
-    seen, call = [], Operator.__call__
-    monkeypatch.setattr(
-        Operator, "__call__", lambda op, node, *more: seen.append(node.op) or call(op, node, *more)
-    )
+def built(monkeypatch):
+    """The id of each case that a run in this process builds."""
+    seen, build = [], prepared.build_row
+    monkeypatch.setattr(prepared, "build_row", lambda row, seed: seen.append(row.id) or build(row, seed))
     return seen
 
 
@@ -63,11 +60,32 @@ def test_a_run_file_is_the_same_with_no_cache_an_empty_one_and_a_full_one(folder
 
 
 def test_nothing_is_interpreted_for_known_outputs_or_a_new_refusal(interpreted):
-    assert run() == ["pass"] * 2
-    assert interpreted == ["Neg"] * 2
-    assert run() == ["pass"] * 2
-    assert run(f"{DEVIOUS},fault=skips")[0] == "unsupported"
-    assert interpreted == ["Neg"] * 2
+    assert run(seed=1) == ["pass"] * 2
+    assert interpreted
+    interpreted.clear()
+    assert run(seed=1) == ["pass"] * 2
+    assert run(f"{DEVIOUS},fault=skips", seed=1)[0] == "unsupported"
+    assert not interpreted
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_case_is_built_once_whatever_selects_it(built, jobs):
+    whole = Selection(ops=("Neg",), suites=("ops",), opset=13, depth="smoke")
+    run(selection=dataclasses.replace(whole, dtypes=("int32",)), jobs=jobs)
+    run(selection=dataclasses.replace(whole, exclude_dtypes=("int32",)))
+    assert built
+    built.clear()
+    assert "pass" in run(selection=whole)
+    assert not built
+
+
+def test_the_jit_keeps_its_machine_code_there(folder):
+    assert run("jit") == ["pass"] * 2
+    [store] = folder.glob("*.kernels")
+    with closing(sqlite3.connect(store)) as connection:
+        assert connection.execute("SELECT count(*) FROM code").fetchone()[0] >= 2
+    with dtypecheck.run("run.db", "jit", NEG) as finished:
+        assert [one.label for one in finished.backends] == ["jit"]
 
 
 @pytest.mark.parametrize(("fault", "verdicts"), [("doubles", ["wrong-value"] * 2), ("raises", ["error"] * 2)])
@@ -179,12 +197,12 @@ def test_a_cache_that_cannot_be_used_is_bypassed(folder, monkeypatch):
     assert [path.name for path in folder.iterdir()] == [name]
 
 
-def test_two_runs_at_once_share_the_folder(interpreted):
+def test_two_runs_at_once_share_the_folder(built):
     command = [sys.executable, "-m", "dtypecheck", "run", *NEG.ids, "-b", "onnxruntime", "-o"]
     runs = [subprocess.Popen([*command, name], stdout=subprocess.DEVNULL) for name in "ab"]
     assert [process.wait() for process in runs] == [0, 0]
     run()
-    assert not interpreted
+    assert not built
     assert tables("a") == tables("b") == tables()
 
 
@@ -195,7 +213,7 @@ def test_the_flag_and_the_variable_turn_it_off(cli, folder, monkeypatch):
     assert not folder.exists()
 
 
-def test_another_seed_or_selection_has_its_own_cases():
+def test_another_seed_has_its_own_cases_and_a_selection_only_those_that_it_asks_for():
     run()
     first = tables()[0]
     run(seed=1)
@@ -216,9 +234,9 @@ def test_other_source_libraries_or_machines_have_their_own_entries(tmp_path, mon
     assert open_cache().name() == names[-1]
 
 
-def test_a_task_with_a_case_that_was_not_built_is_not_kept(monkeypatch):
+def test_a_case_that_was_not_built_is_not_kept(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(prepared, "stored", lambda case: 1 / 0)
+        patch.setattr(prepared, "_order", lambda case: 1 / 0)
         assert run() == ["suite-error"] * 2
     assert run() == ["pass"] * 2
 

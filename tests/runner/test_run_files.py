@@ -61,6 +61,14 @@ def test_a_file_of_format_2_opens_whole():
     assert (crash.blame.ops, crash.blame.names(Trigger.EMPTY)) == (("GRU",), ("empty",))
 
 
+def test_a_file_of_format_3_answers_also_where_it_holds_no_answer():
+    found = read_whole(SAMPLE.with_name("run-format-3.db"))
+    assert len(found) == 6
+    result, outputs, expected, _ = found["Neg-13/T=bfloat16/ordinary", "onnxruntime"]
+    assert (result.verdict, outputs, result.case.packed_expected) == ("unsupported", None, None)
+    assert np.array_equal(expected[0], -next(iter(dtypecheck.build_case(result.id).feeds.values())))
+
+
 def test_values_of_every_type_come_back_and_are_stored_once():
     arrays = [from_bits(np.arange(3, dtype=np.uint8) % 2, one) for one in DTYPES if 0 < one.bits <= 64]
     arrays += [np.array(1j, np.complex128), np.zeros((0, 2), np.int64), strings(["", "\0é\udc80"])]
@@ -98,7 +106,7 @@ def test_other_files_are_named_and_never_overwritten(refusal, content, words):
 @pytest.mark.parametrize(
     ("statement", "parameters", "words"),
     [
-        ("PRAGMA user_version = 3", (), "format 3, newer"),
+        ("PRAGMA user_version = 4", (), "format 4, newer"),
         ("CREATE TRIGGER t AFTER INSERT ON cases BEGIN DELETE FROM results; END", (), "tables"),
         ("UPDATE about SET json = ?", ("[" * 100_000,), "damaged"),
         ("UPDATE tensors SET shape = '1000000 1000000'", (), "limit"),

@@ -39,6 +39,10 @@ def command(
     no_cache: Annotated[
         bool, Option("--no-cache", help="Neither read nor write the cache of cases.")
     ] = False,
+    interpret_all: Annotated[
+        bool,
+        Option("--interpret-all", help="Run the interpreter on every case, so that `diff` tests it too."),
+    ] = False,
     presentation: outcome.Presentation,
 ) -> None:
     """Judge backends on generated cases."""
@@ -50,7 +54,18 @@ def command(
         backend, selection, seed = rerun_of(failed_in, backend, asked, seed, presentation)
     else:
         selection = asked.selection()
-    judge(backend, selection, seed or 0, jobs, presentation, output, timeout, resume, not no_cache)
+    judge(
+        backend,
+        selection,
+        seed or 0,
+        jobs,
+        presentation,
+        output,
+        timeout,
+        resume,
+        not no_cache,
+        interpret_all,
+    )
 
 
 def judge(
@@ -63,6 +78,7 @@ def judge(
     timeout: float = DEFAULT_TIMEOUT,
     resume: bool = False,
     cache: bool = True,
+    interpret_all: bool = False,
 ) -> None:
     from ..baselines.entries import check_updatable
     from ..runner.session import make_run
@@ -79,7 +95,9 @@ def judge(
         try:
             with progress_bar() as progress:
                 labels = backend or DEFAULT_BACKENDS
-                made = make_run(path, labels, selection, seed, jobs, timeout, resume, progress, cache)
+                made = make_run(
+                    path, labels, selection, seed, jobs, timeout, resume, progress, cache, interpret_all
+                )
         except KeyboardInterrupt:
             hint = (
                 "the same command with --resume finishes the run" if output else "-o would have kept the run"

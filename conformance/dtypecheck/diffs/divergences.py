@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import Array
-from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.tensors import Value
 
 from ..judging.verdicts import Verdict
 from ..runs import Result, Run, StoredCase
+from ..runs.answers import rebuilt
 from ..support.nested import flattened
 from .elements import Gap, form_of, gaps
 
@@ -128,17 +128,10 @@ def between_answers(left_run: Run, left: StoredCase, right_run: Run, right: Stor
 
 def _both_pass(run: Run, stored: StoredCase, *answers: Sequence[Value]) -> bool:
     """Near a cancellation one ULP of libm grows to many, so the bounds are rebuilt and asked."""
-    from dtypecheck_generators import build_case
-
     from ..judging.grading import judge
 
-    try:
-        case = build_case(stored.id, run.about.seed)
-    except ModelError:
-        return False
-    if case.digest != stored.digest or case.expected is None:
-        return False
-    return not any(
+    case = rebuilt(stored, run.about.seed)
+    return case is not None and not any(
         judge(case.all_expected, answer, case.all_output_names).verdict.fails() for answer in answers
     )
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from dtypecheck_generators import Case, build_case
+from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import STRING, Array, at, dtype_of
 from dtypecheck_reference.nesting import names_in
@@ -18,6 +18,7 @@ from ..judging.describe import allowed_text, element_text, type_text
 from ..judging.trial import pointwise_operators
 from ..judging.verdicts import Verdict
 from ..runs import Result
+from ..runs.answers import rebuilt
 from ..runs.identity import explanation
 from ..support.nested import flattened
 from ..support.text import printable
@@ -93,12 +94,9 @@ def text(words: str) -> str:
 
 
 def _rebuilt(result: Result, seed: int) -> Case | None:
-    """None unless this version builds the very case that was run."""
-    is_worth_it = result.verdict is not Verdict.UNSUPPORTED and result.elements <= MOST_READ
-    if is_worth_it and result.case.packed_expected is not None:
+    if result.verdict is not Verdict.UNSUPPORTED and result.elements <= MOST_READ:
         with suppress(Exception):  # the page can do without, whatever kept the case from being built
-            case = build_case(result.id, seed)
-            return case if case.digest == result.case.digest else None
+            return rebuilt(result.case, seed)
     return None
 
 

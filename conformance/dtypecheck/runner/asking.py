@@ -61,6 +61,6 @@ class Round:
     def _noted(self, batch: Batch, cases: Sequence[Prepared]) -> list[Answer]:
         outcomes, history = batch.outcomes(), history_of(self._backend)
         return [
-            history.noted(case.kept.id, outcome, self._backend.workers_started)
+            history.noted(case.row.id, outcome, self._backend.workers_started)
             for case, outcome in zip(cases, outcomes, strict=False)
         ]

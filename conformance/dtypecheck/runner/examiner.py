@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from dtypecheck_generators import Selection
@@ -13,11 +13,11 @@ from ..backends import Backend, BackendSpec
 from ..judging.examining import own_fault
 from ..judging.verdicts import Verdict
 from ..judging.vitals import Watch
+from ..runs.packing import TensorRow
 from ..runs.records import Rows, RunBackend
 from ..support.machine import plain_platform
 from .asking import Round
 from .cache import Cache
-from .memory import Memory
 from .prepared import Prepared, Unbuilt
 from .settling import Settler
 from .supply import Supply, Task
@@ -38,19 +38,21 @@ class Assignment:
     timeout: float
     done: frozenset[str] = frozenset()  # ids that an earlier, broken-off run has judged
     cache: Cache | None = None
+    interpret_all: bool = False
 
 
 class Examiner:
     def __init__(self, assignment: Assignment) -> None:
         self._assignment = assignment
         with ExitStack() as stack:
-            specs = assignment.backends.values()
+            specs = [_with_kernel_store(spec, assignment.cache) for spec in assignment.backends.values()]
             self._backends = [
                 stack.enter_context(Backend(spec, timeout=assignment.timeout)) for spec in specs
             ]
             self.backends = tuple(map(described, self._backends))
             self._settlers = [
-                stack.enter_context(closing(Settler(backend, assignment.seed))) for backend in self._backends
+                stack.enter_context(closing(Settler(backend, assignment.interpret_all)))
+                for backend in self._backends
             ]
             self._watches = list(map(Watch, self._backends))
             # For a rewriter or a program, every case has to be built anyway.
@@ -65,29 +67,38 @@ class Examiner:
 
     def examine(self, task: Task) -> Iterator[Rows]:
         given = self._assignment
-        supply = Supply(task, given.selection, given.seed, self._cache)
-        cases = supply.cases(given.done)
+        supply = Supply(task, given.seed, self._cache)
+        cases = supply.cases(given.selection, given.done)
         upcoming = _next_few(cases)
         while few := upcoming:
             sound = [case for case in few if isinstance(case, Prepared)]
             rounds = [Round(backend, sound) for backend in self._backends]
             upcoming = _next_few(cases)  # while the workers run
             for case in few:
-                yield (rows := self._rows(case, rounds, supply.memory))
+                yield (rows := self._rows(case, rounds, supply))
                 for watch, result in zip(self._watches, rows.results, strict=True):
                     if reason := watch.reason_to_stop(result):
                         raise Hopeless(reason)
-        supply.keep_memory()
+        supply.write()
 
-    def _rows(self, case: Prepared | Unbuilt, rounds: list[Round], memory: Memory) -> Rows:
+    def _rows(self, case: Prepared | Unbuilt, rounds: list[Round], supply: Supply) -> Rows:
         if isinstance(case, Unbuilt):
             return Rows(case.kept, [own_fault(case.kept, one.label, case.error) for one in self.backends], [])
-        results, tensors = [], dict(case.tensors)
+        results, tensors = [], dict[str, TensorRow]()
         for settler, its_round in zip(self._settlers, rounds, strict=True):
-            results.append(settler.settled(case, its_round.take(), memory, tensors))
+            results.append(settler.settled(case, its_round.take(), supply.memory, tensors))
             if results[-1].verdict is Verdict.UNSTABLE:
                 its_round.distrust()
-        return Rows(case.kept, results, list(tensors.values()))
+        supply.keep(case)
+        kept = max((result.case for result in results), key=lambda one: one.packed_expected is not None)
+        return Rows(kept, results, list(tensors.values()))
+
+
+def _with_kernel_store(spec: BackendSpec, cache: Cache | None) -> BackendSpec:
+    """Lets our JIT keep its machine code. Another Python may be another machine's, and lack the folder."""
+    if cache is None or spec.name != "jit" or "python" in dict(spec.options):
+        return spec
+    return replace(spec, options=(*spec.options, ("cache", str(cache.folder / f"{cache.name()}.kernels"))))
 
 
 def _next_few(cases: Iterator[Prepared | Unbuilt]) -> list[Prepared | Unbuilt]:

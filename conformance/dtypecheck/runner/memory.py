@@ -17,7 +17,7 @@ _MOST_PER_CASE = 8  # on average: a backend may give other outputs in every run
 
 
 class Memory:
-    """Of one task. A result is kept as the columns that a run file has for it."""
+    """Holds those of one group. A result is kept as the columns that a run file has for it."""
 
     def __init__(self, content: bytes | None = None) -> None:
         self._columns: dict[str, Sequence[Any]] = json.loads(content or b"{}")  # the last used comes last
@@ -34,9 +34,12 @@ class Memory:
         self.is_changed |= self._columns.get(key) != columns
         self._columns[key] = columns
 
-    def content(self, cases: int) -> bytes:
-        dropped = max(0, len(self._columns) - _MOST_PER_CASE * cases)
-        return json.dumps(dict(itertools.islice(self._columns.items(), dropped, None))).encode()
+    def content(self, stored: Memory, cases: int) -> bytes:
+        """Includes what only `stored` has."""
+        columns = {key: row for key, row in stored._columns.items() if key not in self._columns}
+        columns |= self._columns
+        dropped = max(0, len(columns) - _MOST_PER_CASE * cases)
+        return json.dumps(dict(itertools.islice(columns.items(), dropped, None))).encode()
 
 
 def key_of(case: StoredCase, info: BackendInfo, outcomes: Sequence[Outcome], packed: str) -> str:

@@ -48,6 +48,7 @@ def make_run(
     resume: bool,
     progress: Callable[[int, float], None],
     cache: bool = True,
+    interpret_all: bool = False,
 ) -> Made:
     if not backends:
         raise UsageError("A run needs at least one backend.")
@@ -59,7 +60,9 @@ def make_run(
         if resume and (destination.is_begun or destination.holds_finished_run):
             with open_run(destination.working if destination.is_begun else destination.path) as run:
                 earlier, done, tallies = run.about, frozenset(run.ids()), run.tallies()
-        assignment = Assignment(specs, selection, seed, timeout, done, open_cache() if cache else None)
+        assignment = Assignment(
+            specs, selection, seed, timeout, done, open_cache() if cache else None, interpret_all
+        )
         tasks, jobs = _tasks(groups(selection), jobs)
         with (
             suppress(Hopeless),

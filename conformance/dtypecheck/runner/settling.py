@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from ..backends import Backend
+from ..backends.outcomes import Outcome, Status
 from ..judging.blaming import Blamer
 from ..judging.examining import examine, own_fault
 from ..judging.history import Answer, history_of
 from ..judging.results import Result
 from ..judging.trial import DECLINING, failure_judgement
+from ..judging.verdicts import Verdict
 from ..runs.packing import TensorRow, pack
 from .memory import Memory, key_of
 from .prepared import Prepared
 
 
 class Settler:
-    """Of one backend."""
+    """Settles the cases of one backend. With `interpret_all`, the catalog's answers are not used."""
 
-    def __init__(self, backend: Backend, seed: int) -> None:
-        self._backend, self._seed, self._blamer = backend, seed, Blamer(backend)
+    def __init__(self, backend: Backend, interpret_all: bool) -> None:
+        self._backend, self._interpret_all, self._blamer = backend, interpret_all, Blamer(backend)
         self._label = str(backend.spec)
 
     def close(self) -> None:
@@ -26,25 +28,30 @@ class Settler:
     def settled(
         self, case: Prepared, answers: list[Answer], memory: Memory, tensors: dict[str, TensorRow]
     ) -> Result:
-        """Adds the outputs to `tensors`.
+        """Adds the outputs to `tensors`, and the interpreter's answer if the result's case names it.
 
         A failure is never remembered: its verdict and blame rest on further answers of the backend,
         which may have changed though its version has not.
         """
         backend, label, outcomes = self._backend, self._label, [answer.outcome for answer in answers]
-        if outcomes and case.is_valid and all(outcome.status in DECLINING for outcome in outcomes):
-            judgement = failure_judgement(outcomes[0])
-            return Result(case.kept, label, judgement.verdict, judgement.detail)
+        if not self._interpret_all and (result := self._by_the_catalog(case, outcomes, tensors)):
+            return result
+        try:
+            kept = case.with_answer(tensors)
+        except Exception as error:
+            return own_fault(case.without_answer(), label, error)
+        if refusal := self._refusal(case, outcomes):
+            return refusal._replace(case=kept)
         given, with_given = outcomes[0].outputs if outcomes else None, dict(tensors)
         packed = pack(given, with_given)
-        key = packed and key_of(case.kept, backend.info, outcomes, packed)
-        if key and (result := memory.recall(key, case.kept, label)):
+        key = packed and key_of(kept, backend.info, outcomes, packed)
+        if key and (result := memory.recall(key, kept, label)):
             tensors |= with_given
             return result
         try:
-            built = case.built(self._seed)
+            built = case.built()
         except Exception as error:
-            return own_fault(case.kept, label, error)
+            return own_fault(kept, label, error)
         questions = (built, True), (built.twin, True) if built.twin else (built, False)
         history_of(backend).ahead = dict(zip(questions, answers, strict=False))
         requests = backend.requests
@@ -53,8 +60,36 @@ class Settler:
         if trial.outputs is given:
             tensors |= with_given
         result = result._replace(
-            packed_outputs=packed if trial.outputs is given else pack(trial.outputs, tensors)
+            case=kept, packed_outputs=packed if trial.outputs is given else pack(trial.outputs, tensors)
         )
         if key and not result.verdict.fails() and backend.requests == requests:  # no other answer had a say
             memory.keep(key, result)
         return result
+
+    def _by_the_catalog(
+        self, case: Prepared, outcomes: list[Outcome], tensors: dict[str, TensorRow]
+    ) -> Result | None:
+        """Settles a refusal, or outputs that are the conventional answer."""
+        known = case.known_answer
+        if known is None or not outcomes:
+            return None
+        if outcomes[0].status is not Status.RAN or not known.accepts(outcomes[0].outputs):
+            return self._refusal(case, outcomes)
+        kept, packed = case.without_answer(), pack(outcomes[0].outputs, tensors)
+        # The outputs can stand for the answer only if no reasons go with it.
+        kept = kept if known.is_open else kept._replace(packed_expected=packed)
+        return Result(
+            kept,
+            self._label,
+            Verdict.PASS,
+            "",
+            constrained=known.constrained,
+            elements=known.elements,
+            packed_outputs=packed,
+        )
+
+    def _refusal(self, case: Prepared, outcomes: list[Outcome]) -> Result | None:
+        if not (outcomes and case.is_valid and all(outcome.status in DECLINING for outcome in outcomes)):
+            return None
+        judgement = failure_judgement(outcomes[0])
+        return Result(case.without_answer(), self._label, judgement.verdict, judgement.detail)

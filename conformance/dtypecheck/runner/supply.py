@@ -12,7 +12,7 @@ import zstandard
 from dtypecheck_generators import Selection
 from dtypecheck_generators.lookup import selected_rows
 
-from ..worker.frames import read_frame
+from ..worker.frames import Payload, frame, read_frame
 from .cache import Cache
 from .memory import Memory
 from .prepared import Prepared, Unbuilt, from_record, prepared
@@ -29,42 +29,52 @@ class Task(NamedTuple):
 
 
 class Supply:
-    def __init__(self, task: Task, selection: Selection, seed: int, cache: Cache | None) -> None:
-        self._task, self._selection, self._seed, self._cache = task, selection, seed, cache
-        self._name = cache.name(selection, seed, task) if cache else ""
-        self._count = 0
-        remembered = cache and cache.read(f"{self._name}.results")
-        self.memory = Memory(zstandard.decompress(remembered) if remembered else None)
+    """A group has one file of cases and one of results. Runs of any selection add to them."""
 
-    def cases(self, done: frozenset[str]) -> Iterator[Prepared | Unbuilt]:
-        """But for those whose ids are in `done`."""
-        content = self._cache.read(f"{self._name}.cases") if self._cache else None
-        return self._built(done) if content is None else self._read(content, done)
+    def __init__(self, task: Task, seed: int, cache: Cache | None) -> None:
+        self._task, self._seed, self._cache = task, seed, cache
+        self._name = cache.name(seed, task.group) if cache else ""
+        self._records = self._read_records()
+        self._new: dict[str, bytes] = {}
+        self._size = sum(map(len, self._records.values()))
+        self._compressor, self._decompressor = zstandard.ZstdCompressor(1), zstandard.ZstdDecompressor()
+        self.memory = self._read_memory()
 
-    def keep_memory(self) -> None:
-        if self._cache and self.memory.is_changed:
-            self._cache.write(f"{self._name}.results", zstandard.compress(self.memory.content(self._count)))
-
-    def _read(self, content: bytes, done: frozenset[str]) -> Iterator[Prepared]:
-        with io.BufferedReader(zstandard.open(io.BytesIO(content), "rb"), 2**16) as records:
-            while records.peek(1):
-                self._count += 1
-                if (case := from_record(*read_frame(records))).kept.id not in done:
-                    yield case
-
-    def _built(self, done: frozenset[str]) -> Iterator[Prepared | Unbuilt]:
-        """The file stands for the list of the task's cases too, so it has them all or is not written."""
+    def cases(self, selection: Selection, done: frozenset[str]) -> Iterator[Prepared | Unbuilt]:
+        """Leaves out those whose ids are in `done`."""
         group, first, stride = self._task
-        content, is_whole = io.BytesIO(), self._cache is not None
-        with zstandard.ZstdCompressor(level=1).stream_writer(content, closefd=False) as records:
-            for row in itertools.islice(selected_rows(self._selection, group), first, None, stride):
-                self._count += 1
-                case = None if row.id in done else prepared(row, self._seed)
-                if is_whole and isinstance(case, Prepared) and content.tell() < _LARGEST_FILE:
-                    records.write(case.record())
-                else:
-                    is_whole = False
-                if case:
-                    yield case
-        if self._cache and is_whole:
-            self._cache.write(f"{self._name}.cases", content.getvalue())
+        for row in itertools.islice(selected_rows(selection, group), first, None, stride):
+            if row.id in done:
+                continue
+            if record := self._records.get(row.id):
+                content = io.BytesIO(self._decompressor.decompress(record))
+                yield from_record(row, self._seed, *read_frame(content))
+            else:
+                yield prepared(row, self._seed)
+
+    def keep(self, case: Prepared) -> None:
+        if self._cache and not case.is_cached and self._size < _LARGEST_FILE:
+            record = self._new[case.row.id] = self._compressor.compress(case.record())
+            self._size += len(record)
+
+    def write(self) -> None:
+        """Reads each file again first, since another judge may have added to it meanwhile."""
+        if self._cache and self._new:
+            self._records = self._read_records() | self._new
+            payload = Payload()
+            index = {case_id: (payload.add(data), len(data)) for case_id, data in self._records.items()}
+            self._cache.write(f"{self._name}.cases", frame({"index": index}, payload))
+        if self._cache and self.memory.is_changed:
+            content = self.memory.content(self._read_memory(), len(self._records))
+            self._cache.write(f"{self._name}.results", zstandard.compress(content))
+
+    def _read_records(self) -> dict[str, bytes]:
+        content = self._cache and self._cache.read(f"{self._name}.cases")
+        if not content:
+            return {}
+        header, data = read_frame(io.BytesIO(content))
+        return {case_id: bytes(data[at : at + size]) for case_id, (at, size) in header["index"].items()}
+
+    def _read_memory(self) -> Memory:
+        content = self._cache and self._cache.read(f"{self._name}.results")
+        return Memory(zstandard.decompress(content) if content else None)

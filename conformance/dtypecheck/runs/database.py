@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..support.errors import UsageError
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"dtck", "big")
 MAX_FIELD_BYTES = 2**26
 
@@ -34,10 +34,11 @@ TABLES = (
     ),
     _FORMAT_1[3],
 )
-_TABLES_OF = {1: _FORMAT_1, FORMAT: TABLES}
+_TABLES_OF = {1: _FORMAT_1, 2: TABLES, FORMAT: TABLES}
 # What is read in place of the columns that an older file lacks. The file itself is never changed.
 STAND_INS: dict[int, dict[str, str]] = {
     1: {"edition": "1", "log": "''", "before": "''", "rewriting": "0", "blame": "NULL"},
+    2: {},
     FORMAT: {},
 }
 

@@ -17,6 +17,7 @@ from ..judging.results import Result, StoredCase, Tally
 from ..judging.verdicts import Rewriting, Verdict
 from ..support.errors import UsageError
 from . import database
+from .answers import Interpreted, interpreted, rebuilt
 from .columns import CASE, RESULT, VERDICTS, result_from
 from .packing import TensorRow, unpack
 from .records import About, Rows, RunBackend
@@ -151,10 +152,14 @@ class Run:
 
     def expected(self, case: StoredCase) -> tuple[Value, ...] | None:
         """The interpreter's conventional answer, or None for an invalid case."""
+        if case.packed_expected is None:
+            return self._interpreted(case).values
         return self._values(case.packed_expected)
 
     def reasons(self, case: StoredCase) -> tuple[Value, ...] | None:
         """Per element of `expected`, the `allowed.Reason` code that leaves it open. None stands for zeros."""
+        if case.packed_expected is None:
+            return self._interpreted(case).reasons
         return self._values(case.packed_reasons)
 
     def ids_missing_from(self, other: Run) -> Iterator[str]:
@@ -171,8 +176,11 @@ class Run:
         )
 
     def unequal_answers(self, other: Run) -> Iterator[tuple[StoredCase, StoredCase]]:
-        """The cases in both runs with the same inputs and another answer from the interpreter."""
-        condition = "a.digest = b.digest AND (a.expected IS NOT b.expected OR a.reasons IS NOT b.reasons)"
+        """The cases with the same inputs, for which both runs hold an answer, but not the same."""
+        condition = (
+            "a.digest = b.digest AND a.expected IS NOT NULL AND b.expected IS NOT NULL"
+            " AND (a.expected != b.expected OR a.reasons IS NOT b.reasons)"
+        )
         pairs = self._unequal(self.backends[0].label, other, other.backends[0].label, condition)
         return ((mine.case, theirs.case) for mine, theirs in pairs)
 
@@ -229,6 +237,11 @@ class Run:
 
     def _result(self, row: Sequence[Any]) -> Result:
         return result_from(row, self._labels)
+
+    def _interpreted(self, stored: StoredCase) -> Interpreted:
+        """Works out an answer that the run had no need of."""
+        case = rebuilt(stored, self.about.seed)
+        return interpreted(case) if case else Interpreted()
 
     def _values(self, packed: str | None) -> tuple[Value, ...] | None:
         with database.reading(self.path):

@@ -73,6 +73,11 @@ class Allowance:
         return self.bands is None and self.reason is None and not self.readings
 
     @property
+    def has_bounds(self) -> bool:
+        """Without them, every platform must have the same answer."""
+        return self.bands is not None or self.number is not None or self.check is not None
+
+    @property
     def open_codes(self) -> Array | None:
         """For each element, why the spec leaves it open: to any value, or only to its readings."""
         codes = self.reason
