@@ -1,4 +1,4 @@
-"""The commands beside those of an earlier release, each with an empty cache. The default runs are also compared.
+"""The commands beside an earlier release, with an empty cache. The default runs are also compared.
 
 PYTHON is that of an environment in which the release is installed, with the same libraries.
 """
