@@ -44,7 +44,9 @@ def _matches(selection: Selection, group: str) -> Iterator[tuple[Entry, str]]:
     if selection.keyword and selection.keyword.lower() not in text.lower():
         return
     for line in text.splitlines():
-        if is_asked(line, selection.opset, depth) and selection.admits(entry := read_entry(line, suite)):
+        case_id, depths, _ = line.split("\t", 2)
+        is_wanted = is_asked(depths, selection.opset, depth) and selection.admits_id(case_id)
+        if is_wanted and selection.admits_contents(entry := read_entry(line, suite)):
             yield entry, line
 
 

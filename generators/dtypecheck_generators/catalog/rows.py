@@ -60,9 +60,8 @@ def read_entry(line: str, suite: str) -> Entry:
     return Entry(case_id, _names(ops), _names(dtypes), suite)
 
 
-def is_asked(line: str, opset: Opset, depth: Depth) -> bool:
-    """Tells without reading the whole line whether that depth asks for its case."""
-    mark = _mark(line.split("\t", 2)[1], opset)
+def is_asked(depths: str, opset: Opset, depth: Depth) -> bool:
+    mark = _mark(depths, opset)
     return mark != _UNASKED and int(mark) <= depth
 
 

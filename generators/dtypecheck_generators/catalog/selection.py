@@ -83,15 +83,20 @@ class Selection:
         return not self.dtypes or not set(self.dtypes).isdisjoint(dtypes)
 
     def admits(self, entry: Entry) -> bool:
-        return (
-            self.has_any_op(entry.ops)
-            and self.has_any_dtype(entry.dtypes)
-            and self.keyword.lower() in entry.id.lower()
-            and (self.shard is None or stable_hash(entry.id) % self.shard[1] == self.shard[0] - 1)
-            and not self.excludes(entry)
+        return self.admits_id(entry.id) and self.admits_contents(entry)
+
+    def admits_id(self, case_id: str) -> bool:
+        """Applies the keyword and the shard, for which the rest of a row need not be read."""
+        return self.keyword.lower() in case_id.lower() and (
+            self.shard is None or stable_hash(case_id) % self.shard[1] == self.shard[0] - 1
         )
 
+    def admits_contents(self, entry: Entry) -> bool:
+        return self.has_any_op(entry.ops) and self.has_any_dtype(entry.dtypes) and not self.excludes(entry)
+
     def excludes(self, entry: Entry) -> bool:
+        if not (self.exclude_ops or self.exclude_dtypes or self.exclude):
+            return False
         case_id = entry.id.lower()
         return (
             any(op in entry.ops for op in self.exclude_ops)

@@ -1,4 +1,4 @@
-"""A table of choices says what can vary in a call. The ops suite makes the values meet each other."""
+"""A table of choices says what can vary in a call. `curation` makes the values meet each other."""
 
 from __future__ import annotations
 
