@@ -83,7 +83,7 @@ class Real(Number):
         last = self if defines_nan else self.or_non_finite(Reason.NOT_A_NUMBER, np.isnan(self.value))
         result = Allowance(value)
         if last.reason is not None:
-            if np.any(free := last.takes_anything):
+            if np.count_nonzero(free := last.takes_anything):
                 result = result.inheriting(last.reason * free)
             with np.errstate(all="ignore"):
                 result = as_readings(result, last.rivals.rounded(self.dtype), last.reason * last.confined)
@@ -100,14 +100,14 @@ class Real(Number):
 
     def unspecified(self, where: Array | bool, reason: Reason) -> Real:
         """Allow any value at `where`. Where the spec has only a few readings, use `or_else`."""
-        if not np.any(where):
+        if not np.count_nonzero(where):
             return self
         codes = marked(self.reason, where, reason, self.shape)
         return replace(self, reason=codes, confined=self.confined & np.logical_not(where))
 
     def or_else(self, other: Real | Array | float, reason: Reason, where: Array | bool = True) -> Real:
         """At `where`, another reading gives `other`. Later steps carry it along."""
-        if not (self.bounded and np.any(where)):
+        if not (self.bounded and np.count_nonzero(where)):
             return self
         other = self._operand(other)
         finite = np.isfinite(other.value)
@@ -125,7 +125,7 @@ class Real(Number):
         return self.or_rivals(Rivals(np.True_), reason, where)
 
     def or_rivals(self, rivals: Rivals, reason: Reason, where: Array | bool = True) -> Real:
-        if not (self.bounded and np.any(where)):
+        if not (self.bounded and np.count_nonzero(where)):
             return self
         return replace(
             self,
@@ -191,7 +191,7 @@ class Real(Number):
         )
         if all(np.ndim(item.zero_terms) and item.zero_terms.shape == item.shape for item in operands):
             result = replace(result, zero_terms=function(*(item.zero_terms for item in operands)))
-        if not any(np.any(item.confined) for item in operands):
+        if not any(np.count_nonzero(item.confined) for item in operands):
             return result
         masks = (np.broadcast_to(item.confined, item.shape).astype(np.uint8) for item in operands)
         rivals = moved(function, [(item.rivals, item.shape) for item in operands])
@@ -381,7 +381,7 @@ class Real(Number):
         reason = merged([item.reason for item in operands], value.shape)
         total = joined(*radii)
         result = Real(value, self.dtype, total, reason, True, max(item.hazard for item in operands))
-        if any(np.any(item.confined) for item in operands):
+        if any(np.count_nonzero(item.confined) for item in operands):
             free = functools.reduce(np.logical_or, (item.takes_anything for item in operands))
             rivals = carried(function, [(item.span, item.rivals) for item in operands])
             result = replace(result, rivals=rivals, confined=(reason != 0) & ~free)
@@ -390,7 +390,7 @@ class Real(Number):
         overflowed = np.isinf(value)
         for item in operands:
             overflowed = overflowed & np.isfinite(item.value)
-        if np.any(again := overflowed & result.confined):  # its reason hides the mark below
+        if np.count_nonzero(again := overflowed & result.confined):  # its reason hides the mark below
             beyond = Rivals(np.True_, (Span(value, value).stretched(0.0),))
             result = replace(result, rivals=result.rivals.joined(beyond.only(again)))
         total = total and total.map(lambda radius: np.where(finite, radius, 0.0))
@@ -402,6 +402,6 @@ def _near(function: Callable[..., Array], operands: list[Real]) -> Rivals:
     pairs = []
     for item in operands:
         kept, flushed = item._unflushed()
-        zeros = tuple(Span(zero, zero).only(flushed) for zero in (0.0, -0.0) if np.any(flushed))
+        zeros = tuple(Span(zero, zero).only(flushed) for zero in (0.0, -0.0) if np.count_nonzero(flushed))
         pairs.append((kept.span, Rivals(spans=zeros)))
     return image(function, *(span for span, _ in pairs)).joined(carried(function, pairs))
