@@ -7,8 +7,10 @@ import os
 import platform
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from packaging.version import Version
 
 from .. import worker
 from ..support.errors import UsageError
+from ..worker.frames import frame
 from .catalog import Runtime
 from .spec import JAVA_RELEASE
 from .tools import ToolFailed, output_of
@@ -84,22 +87,44 @@ def properties(version: str) -> list[str]:
 
 
 def java_command(runtime: Runtime, folder: Path) -> list[str]:
-    """The classes are kept under the digest of their source, since the folder outlives this dtypecheck."""
-    source, jars = sources_of(runtime) / "Worker.java", str(folder / "jars" / "*")
-    classes = folder / f"classes-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
-    if not classes.exists():
+    """What is built is named after the source and the JDK, since the folder outlives both."""
+    source, java = sources_of(runtime) / "Worker.java", Path(_tool("java"))
+    jdk = f"{java.resolve()} {java.stat().st_mtime_ns}"
+    digest = hashlib.sha256(source.read_bytes() + os.fsencode(jdk)).hexdigest()[:12]
+    jar, archive = folder / f"worker-{digest}.jar", folder / f"worker-{digest}.jsa"
+    arguments = [*JAVA_FLAGS, "-cp", f"{jar}{os.pathsep}{folder / 'jars' / '*'}", "Worker"]
+    ready = jar.with_suffix(".ready")
+    if not ready.exists():
         with FileLock(f"{folder}.lock"):
-            if not classes.exists():
-                partial = folder / "compiling"
-                shutil.rmtree(partial, ignore_errors=True)
+            if not ready.exists():
                 try:
-                    output_of([_tool("javac"), "-proc:none", "-cp", jars, "-d", str(partial), str(source)])
+                    _compile(source, folder, jar)
                 except ToolFailed as error:
                     raise UsageError(
                         f"The worker does not fit {runtime.name} {folder.name}: {error}"
                     ) from None
-                partial.rename(classes)
-    return [_tool("java"), *JAVA_FLAGS, "-cp", f"{classes}{os.pathsep}{jars}", "Worker"]
+                _archive_classes(java, arguments, archive)
+                ready.touch()
+    # A JVM that cannot use the archive starts without it.
+    return [str(java), *([f"-XX:SharedArchiveFile={archive}"] if archive.exists() else []), *arguments]
+
+
+def _compile(source: Path, folder: Path, jar: Path) -> None:
+    """The classes go into a jar, since the JVM archives none if its class path has a folder of classes."""
+    with tempfile.TemporaryDirectory(prefix="dtypecheck-") as classes:
+        jars = str(folder / "jars" / "*")
+        output_of([_tool("javac"), "-proc:none", "-cp", jars, "-d", classes, str(source)])
+        with zipfile.ZipFile(jar, "w") as packed:
+            for path in Path(classes).iterdir():
+                packed.write(path, path.name)
+
+
+def _archive_classes(java: Path, arguments: list[str], archive: Path) -> None:
+    """Starts the worker once, and has the JVM keep the classes that it loaded, parsed and verified."""
+    start = frame({"op": "start", "options": {}})
+    command = [str(java), f"-XX:ArchiveClassesAtExit={archive}", *arguments]
+    if subprocess.run(command, input=start, capture_output=True, check=False).returncode:
+        archive.unlink(missing_ok=True)
 
 
 def _tool(name: str) -> str:

@@ -16,6 +16,7 @@ import onnx.Onnx;
 import org.bytedeco.javacpp.BytePointer;
 import org.bytedeco.javacpp.Loader;
 import org.nd4j.autodiff.samediff.SameDiff;
+import org.nd4j.imports.converters.DifferentialFunctionClassHolder;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.factory.Nd4j;
@@ -50,12 +51,26 @@ public class Worker {
 
     static Map<String, Object> start(JsonNode options) {
         keepsNames = options.path("names").asText().equals("keep");
-        importer = new OnnxFrameworkImporter();
+        importer = newImporter();
         Nd4j.getEnvironment().setMaxThreads(1);
+        DifferentialFunctionClassHolder.getInstance(); // The first model would wait for this table of operators.
         String jar = Nd4j.class.getProtectionDomain().getCodeSource().getLocation().getPath();
         String version = jar.replaceAll(".*nd4j-api-(.*)\\.jar", "$1");
         Map<String, String> packages = Map.of("java", System.getProperty("java.version"), "nd4j", version);
         return Map.of("version", version, "platform", Loader.getPlatform().replace("macosx", "macos"), "packages", packages);
+    }
+
+    // The importer looks for its hooks in every class that this property leads to. Only its own jars have any.
+    static OnnxFrameworkImporter newImporter() {
+        String whole = System.getProperty("java.class.path");
+        String[] own = Arrays.stream(whole.split(File.pathSeparator))
+            .filter(jar -> new File(jar).getName().startsWith("samediff-import-")).toArray(String[]::new);
+        if (own.length > 0) System.setProperty("java.class.path", String.join(File.pathSeparator, own));
+        try {
+            return new OnnxFrameworkImporter();
+        } finally {
+            System.setProperty("java.class.path", whole);
+        }
     }
 
     static Session load(byte[] model) throws IOException {
