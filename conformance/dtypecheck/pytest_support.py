@@ -158,5 +158,5 @@ def _started(spec: BackendSpec, timeout: float, config: pytest.Config) -> Backen
         pytest.fail(backend, pytrace=False)
     if backend.timeout != timeout:
         backend.timeout = timeout
-        backend.restart()
+        backend.close()
     return backend

@@ -18,13 +18,14 @@ from ..worker.wire import has_maps
 from .catalog import COMMON_OPTIONS
 from .folders.program import Program
 from .folders.returned import Returned
-from .launch import Launch, how_to_install, launch_for
+from .launch import how_to_install
 from .outcomes import Outcome, Phase, RewriterInfo, Status
 from .process import WorkerLost, WorkerProcess
 from .queries import described
 from .replies import outcome_from, printable
 from .rewriting.running import outcome_of
 from .saved import SavedModel
+from .spares import Starter
 from .spec import BackendSpec
 
 _DEFAULT_MEMORY_MB = 4096
@@ -59,7 +60,7 @@ class Backend:
         self.case_id = ""  # of the case that is being asked, by which returned outputs are found
         self.saved: SavedModel | None = None  # whenever it is given this model, it loads it from its file
         self._folders: Program | Returned | None = None  # in place of a worker
-        self._launch: Launch | None = None
+        self._starter = Starter(self.spec, self._memory_limit)
         self._info: BackendInfo | None = None
         self._rewriter: RewriterInfo | None = None
         self._worker: WorkerProcess | None = None
@@ -141,14 +142,21 @@ class Backend:
             raise UsageError(f"{self.spec} rewrites models, and this needs a backend that runs them.")
         return Session(self, next(self._session_numbers), model, optimize, threads)
 
+    def sibling(self) -> Backend:
+        """The same runtime in a worker of its own. The two draw on the same spare workers."""
+        other = Backend(self.spec, timeout=self.timeout)
+        other._starter = self._starter
+        return other
+
     def restart(self) -> None:
         """The next request goes to a fresh worker."""
-        self.close()
-
-    def close(self) -> None:
         if self._worker is not None:
             self._worker = None
             self._finalizer()
+
+    def close(self) -> None:
+        self.restart()
+        self._starter.close()
 
     def _saved_as(self, model: bytes) -> SavedModel | None:
         return self.saved if self.saved and self.saved.holds(model) else None
@@ -192,7 +200,7 @@ class Backend:
             return self._worker
         if self._worker is not None and self._worker.has_ended() and not self._worker.is_closed:
             raise self._worker.loss()  # it died between two requests, which is a failure too
-        self.close()
+        self.restart()
         try:
             return self._start()
         except BaseException as error:
@@ -202,14 +210,10 @@ class Backend:
             raise
 
     def _start(self) -> WorkerProcess:
-        launch = self._launch = self._launch or launch_for(self.spec)
-        try:
-            worker = self._worker = WorkerProcess(launch, self.timeout, self._memory_limit)
-        except OSError as error:
-            raise WorkerLost(Status.CRASHED, f"{launch.command[0]}: {error.strerror}") from None
         self.workers_started += 1
-        self._finalizer = weakref.finalize(self, worker.close)
-        reply = worker.greet()
+        start = self._starter.take(self.timeout)
+        worker, reply = start.worker, start.reply
+        self._worker, self._finalizer = worker, weakref.finalize(self, worker.close)
         self._rewriter = RewriterInfo.of(reply.get("rewriter"))
         if reply.get("missing") and self.spec.runtime.packages and self.spec.version is None:
             raise WorkerLost(

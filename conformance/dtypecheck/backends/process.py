@@ -31,7 +31,7 @@ from .output import Output, last_words
 
 _TICK = 0.05
 _TICKS_PER_LEAK_CHECK = 40
-_TICKS_PER_CHECK_AHEAD = 8
+_TICKS_PER_RARE_CHECK = 8
 _START_TIMEOUT = 300.0  # emulators import slowly
 _LONGEST_GREETING = 2000
 _MOST_KEPT = 36 * 2**20  # bytes of a shared payload: more than a sweep's, which needs the pages again at once
@@ -56,6 +56,7 @@ class WorkerProcess:
         self._largest_request = self._last_request = 0
         self._waiting: list[float] | None = None  # seconds left; a new list for each wait
         self._is_ahead = False  # it may be at work, though nobody waits
+        self._has_greeted = False
         self._killed_for: WorkerLost | None = None
         self._on_windows = sys.platform == "win32"
         self.shared: Shared | None = None
@@ -68,7 +69,7 @@ class WorkerProcess:
             raise
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
-        self._stop = threading.Event()
+        self._stop, self._closing = threading.Event(), threading.RLock()
         self.output = Output(self._process.stderr)
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
         self._watchdog.start()
@@ -97,7 +98,7 @@ class WorkerProcess:
             raise WorkerLost(Status.CRASHED, "The worker speaks another version of the protocol.")
         self.send(frame_parts(self._start))
         header, _ = self.receive()
-        self._timeout = timeout
+        self._timeout, self._has_greeted = timeout, True
         self._on_windows = str(header.get("platform")).startswith("windows")
         return header
 
@@ -150,9 +151,12 @@ class WorkerProcess:
         return self.is_closed or self._killed_for is not None or self._process.poll() is not None
 
     def close(self) -> None:
-        if self.is_closed:
-            return
-        self.is_closed = True
+        with self._closing:  # The thread that greets a spare may be closing it too.
+            if not self.is_closed:
+                self.is_closed = True
+                self._end()
+
+    def _end(self) -> None:
         self._stop.set()
         self._kill()
         self._process.wait()
@@ -184,15 +188,16 @@ class WorkerProcess:
             ticks, waiting, now = ticks + 1, self._waiting, time.monotonic()
             elapsed, then = min(now - then, 10 * _TICK), now  # time that we spent suspended does not count
             limit = self._memory_limit + 8 * self._largest_request
+            is_rare_tick = ticks % _TICKS_PER_RARE_CHECK == 1  # A look at the memory reads every process.
             if waiting is not None and waiting is seen:
                 waiting[0] -= elapsed
                 if self._process.poll() is not None:
                     self._leash.kill()  # a child of its may hold the stream open
                 elif waiting[0] <= 0:
                     return self._kill_for(Status.TIMED_OUT, f"gave no answer in {self._timeout:g} s")
-                elif self._memory() > limit:
+                elif (self._has_greeted or is_rare_tick) and self._memory() > limit:
                     return self._kill_for_memory(limit)
-            elif self._is_ahead and ticks % _TICKS_PER_CHECK_AHEAD == 1 and self._memory() > limit:
+            elif self._is_ahead and is_rare_tick and self._memory() > limit:
                 return self._kill_for_memory(limit)
             elif ticks % _TICKS_PER_LEAK_CHECK == 0:
                 self.is_bloated = self._memory() > limit // 2

@@ -17,6 +17,7 @@ import org.bytedeco.javacpp.BytePointer;
 import org.bytedeco.javacpp.Loader;
 import org.nd4j.autodiff.samediff.SameDiff;
 import org.nd4j.imports.converters.DifferentialFunctionClassHolder;
+import org.nd4j.imports.descriptors.tensorflow.TensorflowDescriptorParser;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.factory.Nd4j;
@@ -51,6 +52,7 @@ public class Worker {
 
     static Map<String, Object> start(JsonNode options) {
         keepsNames = options.path("names").asText().equals("keep");
+        NoTensorflow.install();
         importer = newImporter();
         Nd4j.getEnvironment().setMaxThreads(1);
         DifferentialFunctionClassHolder.getInstance(); // The first model would wait for this table of operators.
@@ -58,6 +60,11 @@ public class Worker {
         String version = jar.replaceAll(".*nd4j-api-(.*)\\.jar", "$1");
         Map<String, String> packages = Map.of("java", System.getProperty("java.version"), "nd4j", version);
         return Map.of("version", version, "platform", Loader.getPlatform().replace("macosx", "macos"), "packages", packages);
+    }
+
+    // ND4J would parse the descriptions of all TensorFlow's operators, which only its TensorFlow importer reads.
+    static class NoTensorflow extends TensorflowDescriptorParser {
+        static void install() { DESCRIPTORS = Map.of(); }
     }
 
     // The importer looks for its hooks in every class that this property leads to. Only its own jars have any.
