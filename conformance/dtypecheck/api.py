@@ -30,11 +30,13 @@ def run(
     timeout: float = DEFAULT_TIMEOUT,
     resume: bool = False,
     cache: bool = True,
+    blame: bool = True,
     progress: Callable[[int, float], None] = lambda cases, share: None,
 ) -> Run:
     """Judges the selected cases on each backend, and returns the run file `output`, open.
 
     More than one job (None: one per core) spawns processes, so a script needs its `__main__` guard.
+    Without `blame` no failure is narrowed down, so the verdicts come sooner and the findings are rougher.
     `progress` is told the number of cases judged and the share of the work that is done.
     """
     from dtypecheck_generators import Selection
@@ -45,7 +47,7 @@ def run(
     seed, jobs = checked("seed", seed), None if jobs is None else checked("jobs", jobs)
     timeout = checked("timeout", timeout)
     made = make_run(
-        Path(output), labels, selection or Selection(), seed, jobs, timeout, resume, progress, cache
+        Path(output), labels, selection or Selection(), seed, jobs, timeout, resume, progress, cache, blame
     )
     return open_run(made.path)
 

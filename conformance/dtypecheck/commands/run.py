@@ -39,6 +39,9 @@ def command(
     no_cache: Annotated[
         bool, Option("--no-cache", help="Neither read nor write the cache of cases.")
     ] = False,
+    no_blame: Annotated[
+        bool, Option("--no-blame", help="Do not narrow failures down: the same verdicts, sooner.")
+    ] = False,
     presentation: outcome.Presentation,
 ) -> None:
     """Judge backends on generated cases."""
@@ -50,7 +53,9 @@ def command(
         backend, selection, seed = rerun_of(failed_in, backend, asked, seed, presentation)
     else:
         selection = asked.selection()
-    judge(backend, selection, seed or 0, jobs, presentation, output, timeout, resume, not no_cache)
+    judge(
+        backend, selection, seed or 0, jobs, presentation, output, timeout, resume, not no_cache, not no_blame
+    )
 
 
 def judge(
@@ -63,15 +68,20 @@ def judge(
     timeout: float = DEFAULT_TIMEOUT,
     resume: bool = False,
     cache: bool = True,
+    blame: bool = True,
 ) -> None:
+    from ..baselines import load_baseline
     from ..baselines.entries import check_updatable
     from ..runner.session import make_run
     from ..runs import open_run
     from ..runs.lookup import failing_findings, remember
+    from ..terminal.first_sightings import FirstSightings
 
     presentation.check(output)
     if presentation.update_baseline:
         check_updatable(backend or ())
+    baseline = presentation.existing_baseline
+    sightings = FirstSightings(load_baseline(baseline) if baseline else None, presentation.strict)
     with ExitStack() as stack:
         path = output or Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="dtypecheck-")), "run.db"
@@ -79,7 +89,19 @@ def judge(
         try:
             with progress_bar() as progress:
                 labels = backend or DEFAULT_BACKENDS
-                made = make_run(path, labels, selection, seed, jobs, timeout, resume, progress, cache)
+                made = make_run(
+                    path,
+                    labels,
+                    selection,
+                    seed,
+                    jobs,
+                    timeout,
+                    resume,
+                    progress,
+                    cache,
+                    blame,
+                    sightings.note,
+                )
         except KeyboardInterrupt:
             hint = (
                 "the same command with --resume finishes the run" if output else "-o would have kept the run"

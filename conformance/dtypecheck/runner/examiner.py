@@ -38,6 +38,7 @@ class Assignment:
     timeout: float
     done: frozenset[str] = frozenset()  # ids that an earlier, broken-off run has judged
     cache: Cache | None = None
+    blame: bool = True
 
 
 class Examiner:
@@ -50,7 +51,8 @@ class Examiner:
             ]
             self.backends = tuple(map(described, self._backends))
             self._settlers = [
-                stack.enter_context(closing(Settler(backend, assignment.seed))) for backend in self._backends
+                stack.enter_context(closing(Settler(backend, assignment.seed, assignment.blame)))
+                for backend in self._backends
             ]
             self._watches = list(map(Watch, self._backends))
             # For a rewriter or a program, every case has to be built anyway.

@@ -16,7 +16,7 @@ from dtypecheck_generators import Selection, groups
 from dtypecheck_generators.cases import EDITION
 
 from ..backends import Backend, BackendSpec
-from ..judging.results import Tally
+from ..judging.results import Result, Tally
 from ..judging.verdicts import Verdict
 from ..judging.vitals import complaint
 from ..runs import About, RunBackend, open_run
@@ -47,6 +47,8 @@ def make_run(
     resume: bool,
     progress: Callable[[int, float], None],
     cache: bool = True,
+    blame: bool = True,
+    on_result: Callable[[Result, About], None] = lambda result, about: None,
 ) -> Made:
     if not backends:
         raise UsageError("A run needs at least one backend.")
@@ -58,7 +60,7 @@ def make_run(
         if resume and (destination.is_begun or destination.holds_finished_run):
             with open_run(destination.working if destination.is_begun else destination.path) as run:
                 earlier, done, tallies = run.about, frozenset(run.ids()), run.tallies()
-        assignment = Assignment(specs, selection, seed, timeout, done, open_cache() if cache else None)
+        assignment = Assignment(specs, selection, seed, timeout, done, open_cache() if cache else None, blame)
         tasks, jobs = _tasks(groups(selection), jobs)
         with (
             suppress(Hopeless),
@@ -75,6 +77,7 @@ def make_run(
                     writer.add(batch.rows)
                     for result in (result for rows in batch.rows for result in rows.results):
                         tallies[result.backend].add(result)
+                        on_result(result, about)
                     cases, ended = cases + len(batch.rows), ended + batch.ends_task
                     progress(cases, shares[ended])
                 writer.note(unusable=_unusable(assignment, tallies))
@@ -133,6 +136,5 @@ def _usual_cost(group: str) -> int:
 def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> About:
     selection: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(assignment.selection)))
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    return About(
-        platform_name(), package_versions(), backends, selection, assignment.seed, started, edition=EDITION
-    )
+    facts = platform_name(), package_versions(), backends, selection, assignment.seed, started
+    return About(*facts, edition=EDITION, blame=assignment.blame)

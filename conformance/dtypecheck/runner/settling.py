@@ -16,8 +16,8 @@ from .prepared import Prepared
 class Settler:
     """Of one backend."""
 
-    def __init__(self, backend: Backend, seed: int) -> None:
-        self._backend, self._seed, self._blamer = backend, seed, Blamer(backend)
+    def __init__(self, backend: Backend, seed: int, blame: bool) -> None:
+        self._backend, self._seed, self._blamer = backend, seed, Blamer(backend, blame)
         self._label = str(backend.spec)
 
     def close(self) -> None:

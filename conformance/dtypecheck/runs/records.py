@@ -46,6 +46,7 @@ class About:
     edition: int = 1  # the newest that the suite had
     stopped: str = ""  # why it ended early
     unusable: Mapping[str, str] = field(default_factory=dict)  # by label: the words of one that does not work
+    blame: bool = True  # Failures were narrowed down by experiments, on which their findings depend.
 
     def difference(self, other: About) -> str:
         """What keeps the two from being parts of one run, as this one has it; empty if nothing does."""
@@ -60,6 +61,7 @@ class About:
     def _identity(self) -> dict[str, object]:
         facts: dict[str, object] = {"the backends": [backend.label for backend in self.backends]}
         facts |= {"seed": self.seed, "platform": self.platform, **self.packages}
+        facts |= {"blame": "on" if self.blame else "off"}
         facts |= {f"the selection's {key}": value for key, value in self.selection.items()}
         return facts | {one.label: one.origin for one in self.backends}
 
@@ -94,6 +96,7 @@ class About:
             int(found.get("edition", 1)),
             str(found.get("stopped", "")),
             _texts(found.get("unusable", {})),
+            found.get("blame", True) is True,
         )
 
 

@@ -12,6 +12,11 @@ from contextlib import contextmanager
 FIRST_PAUSES, LATER_PAUSE = (10.0, 10.0, 10.0), 30.0  # in seconds
 
 
+def say(line: str) -> None:
+    """Prints above the bar. It takes one write, so that the lines of two threads do not mix."""
+    print(f"dtypecheck: {line}\n", end="", file=sys.stderr, flush=True)
+
+
 @contextmanager
 def progress_bar(noun: str = "cases") -> Iterator[Callable[[int, float], None]]:
     """Gives a function to call with the number of cases done and the share of the work that they are."""
@@ -43,9 +48,7 @@ def _progress_lines(noun: str) -> Iterator[Callable[[int, float], None]]:
             if ended.wait(pause):
                 return
             seconds = time.monotonic() - began
-            print(
-                f"dtypecheck: {done[0]:,} {noun}, {done[1]:.0%}, {seconds:.0f} s", file=sys.stderr, flush=True
-            )
+            say(f"{done[0]:,} {noun}, {done[1]:.0%}, {seconds:.0f} s")
 
     thread = threading.Thread(target=tell, daemon=True)
     thread.start()

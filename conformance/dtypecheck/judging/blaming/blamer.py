@@ -16,7 +16,7 @@ from ..verdicts import Verdict
 from .bystanders import blamed_operators
 from .experiments import Experiments, Specimen
 from .isolating import isolate
-from .needs import history_needs, other_needs
+from .needs import history_needs, other_needs, try_all_at_once
 from .plain_nodes import as_cast, as_identities
 
 _SLIGHT = 0.01
@@ -25,8 +25,9 @@ _SLIGHT = 0.01
 class Blamer:
     """Has a worker of its own, started at the first failure, so that no experiment spoils a later verdict."""
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = Backend(backend.spec, timeout=backend.timeout)
+    def __init__(self, backend: Backend, is_on: bool = True) -> None:
+        self._is_on = is_on and backend.spec.name != "outputs"  # Returned outputs answer no new question.
+        self._backend = backend.sibling()
 
     def close(self) -> None:
         self._backend.close()
@@ -36,7 +37,7 @@ class Blamer:
         if trial.is_of_twin and case.twin and trial.failure:
             case = case.twin
             trial = trial_of(case, trial.failure)
-        if not is_theirs or case.expected is None or self._backend.spec.name == "outputs":
+        if not is_theirs or case.expected is None or not self._is_on:
             return result
         case = trial.asked or case
         try:
@@ -53,6 +54,8 @@ def _blame(experiments: Experiments, only_with_optimizer: bool) -> Blame:
     experiments.still_fails(as_cast(experiments.draft))
     ops, dtypes = blamed_operators(experiments), experiments.plainest.case.dtypes
     is_everywhere = experiments.still_fails(as_identities(experiments.draft))
+    if experiments.plainest.verdict is Verdict.CRASH:
+        try_all_at_once(experiments)
     needs += other_needs(experiments)
     found = experiments.plainest
     cause = cause_of(found.case, found.trial)

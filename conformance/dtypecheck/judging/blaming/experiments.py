@@ -82,3 +82,23 @@ class Experiments:
 
     def still_fails(self, draft: Draft | None) -> bool:
         return self.keep_if_failing(self.ask(draft))
+
+    def adopt(self, rehearsal: Rehearsal) -> None:
+        """Keeps all its edits if the case still fails with them. If not, the budget is as it was."""
+        left = self._left
+        if self.still_fails(rehearsal.draft):
+            self.edits += rehearsal.edits - 1
+        else:
+            self._left = left
+
+
+class Rehearsal(Experiments):
+    """Asks no backend, and takes it that every valid edit fails as the case did."""
+
+    def __init__(self, real: Experiments) -> None:
+        super().__init__(real.plainest, real._backend)
+
+    def ask(self, draft: Draft | None) -> Specimen | None:
+        if draft is None or (case := self.built(draft)) is None:
+            return None
+        return Specimen(draft, case, self.plainest.trial)

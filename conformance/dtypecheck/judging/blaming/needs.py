@@ -15,7 +15,7 @@ from ..faults import Need, Trigger
 from ..grading import judge
 from ..verdicts import Verdict
 from . import plain_nodes, plain_tensors
-from .experiments import Experiments, Specimen
+from .experiments import Experiments, Rehearsal, Specimen
 
 _ENOUGH_TO_TELL = 4  # distinct values; fewer may be right for another case by chance
 _LONG = 64  # a shorter axis that is cut may lose the wrong elements by chance
@@ -47,6 +47,14 @@ def other_needs(experiments: Experiments) -> Iterator[Need]:
     yield from _misreadings(experiments)
     if _has_only_extreme_results_wrong(experiments.plainest):
         yield Need(Trigger.EXTREMES)
+
+
+def try_all_at_once(experiments: Experiments) -> None:
+    """Each edit that still crashes takes a new worker, so a crash that needs nothing is shown by one."""
+    rehearsal = Rehearsal(experiments)
+    list(other_needs(rehearsal))
+    if rehearsal.edits > 1:
+        experiments.adopt(rehearsal)
 
 
 def _values(experiments: Experiments) -> list[Need]:
