@@ -12,22 +12,27 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
+from onnx.parser import parse_model
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from .. import worker
 from ..support.errors import UsageError
-from ..worker.frames import frame
+from ..worker.frames import Payload, frame
 from .catalog import Runtime
+from .queries import described
 from .spec import JAVA_RELEASE
 from .tools import ToolFailed, output_of
 
 # Models are tiny and a worker is often replaced, so a quick start is worth more than compiled code.
 JAVA_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-XX:+SuppressFatalErrorMessage")
 FETCH = ("--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=jars")
+_PATIENCE = 300  # In seconds, for the start that writes the archive of classes.
 _STAGES = {"alpha": "a", "beta": "b", "M": "rc"}
 
 
@@ -120,11 +125,21 @@ def _compile(source: Path, folder: Path, jar: Path) -> None:
 
 
 def _archive_classes(java: Path, arguments: list[str], archive: Path) -> None:
-    """Starts the worker once, and has the JVM keep the classes that it loaded, parsed and verified."""
-    start = frame({"op": "start", "options": {}})
-    command = [str(java), f"-XX:ArchiveClassesAtExit={archive}", *arguments]
-    if subprocess.run(command, input=start, capture_output=True, check=False).returncode:
-        archive.unlink(missing_ok=True)
+    """Has the worker run one model, and the JVM keep the classes that it loaded, parsed and verified."""
+    partial = archive.with_suffix(".partial")
+    command = [str(java), f"-XX:ArchiveClassesAtExit={partial}", *arguments]
+    with suppress(subprocess.SubprocessError, FileNotFoundError):
+        subprocess.run(command, input=_trial_requests(), capture_output=True, check=True, timeout=_PATIENCE)
+        partial.chmod(0o644)  # The JVM makes it read-only, and Windows deletes no such file.
+        partial.replace(archive)
+
+
+def _trial_requests() -> bytes:
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Add(x, x) }'
+    model, inputs = Payload(), Payload()
+    model.add(parse_model(text).SerializeToString())
+    run = {"op": "run", "session": 0, "feeds": described({"x": np.ones(2, np.float32)}, inputs)}
+    return frame({"op": "start"}) + frame({"op": "load", "session": 0}, model) + frame(run, inputs)
 
 
 def _tool(name: str) -> str:

@@ -109,6 +109,8 @@ public class Worker {
         for (Onnx.TensorProto weight : session.graph.getInitializerList())
             if (feeds.containsKey(weight.getName())) throw new Uncarried("The binding cannot feed an input that has an initializer.");
         String[] names = session.graph.getOutputList().stream().map(port -> port.getName()).toArray(String[]::new);
+        // A crash is told by the last line printed, which would otherwise be some remark of the importer's.
+        System.err.println("Running the imported graph.");
         Map<String, INDArray> results = session.imported.output(feeds, names);
         List<Object> outputs = new ArrayList<>();
         for (String name : names) outputs.add(describe(Objects.requireNonNull(results.get(name), "An output is null."), data));
