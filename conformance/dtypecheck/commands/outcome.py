@@ -36,11 +36,6 @@ class Presentation:
     )
     verbose: options.Verbose = False
 
-    @property
-    def existing_baseline(self) -> Path | None:
-        """Is None too while --update-baseline has yet to make the file."""
-        return self.baseline if self.baseline and self.baseline.exists() else None
-
     def check(self, *files: Path | None) -> None:
         """Refuses now what would otherwise be refused after the run. `files` must not be overwritten."""
         from ..baselines import load_baseline
@@ -69,7 +64,8 @@ class Presentation:
             api.update_baseline(run, self.baseline, strict=self.strict)
             state = "is up to date" if before == self.baseline.read_bytes() else "has been updated"
             typer.echo(printable(f"The baseline {self.baseline} {state}."))
-        assessment = api.assess(run, self.existing_baseline, strict=self.strict)
+        baseline = self.baseline if self.baseline and self.baseline.exists() else None
+        assessment = api.assess(run, baseline, strict=self.strict)
         if self.json:
             assessment.write_json(self.json)
         verdicts = options.chosen(self.verdicts, Verdict, "verdict")

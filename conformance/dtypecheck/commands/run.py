@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,6 +20,8 @@ from .rerunning import rerun_of
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
+
+    from ..runs import About, Result
 
 
 def command(
@@ -70,18 +73,15 @@ def judge(
     cache: bool = True,
     blame: bool = True,
 ) -> None:
-    from ..baselines import load_baseline
     from ..baselines.entries import check_updatable
     from ..runner.session import make_run
     from ..runs import open_run
     from ..runs.lookup import failing_findings, remember
-    from ..terminal.first_sightings import FirstSightings
 
     presentation.check(output)
     if presentation.update_baseline:
         check_updatable(backend or ())
-    baseline = presentation.existing_baseline
-    sightings = FirstSightings(load_baseline(baseline) if baseline else None, presentation.strict)
+    on_result = _sightings(presentation)
     with ExitStack() as stack:
         path = output or Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="dtypecheck-")), "run.db"
@@ -100,7 +100,7 @@ def judge(
                     progress,
                     cache,
                     blame,
-                    sightings.note,
+                    on_result,
                 )
         except KeyboardInterrupt:
             hint = (
@@ -115,3 +115,13 @@ def judge(
         if findings := failing_findings(run):
             remember(findings, run)
         presentation.present(run, is_kept=output is not None, remark=remark)
+
+
+def _sightings(presentation: outcome.Presentation) -> Callable[[Result, About], None]:
+    from ..baselines import load_baseline
+    from ..terminal.first_sightings import FirstSightings
+
+    if presentation.update_baseline:  # The baseline will know every finding.
+        return lambda result, about: None
+    baseline = load_baseline(presentation.baseline) if presentation.baseline else None
+    return FirstSightings(baseline, presentation.strict).note

@@ -109,8 +109,6 @@ public class Worker {
         for (Onnx.TensorProto weight : session.graph.getInitializerList())
             if (feeds.containsKey(weight.getName())) throw new Uncarried("The binding cannot feed an input that has an initializer.");
         String[] names = session.graph.getOutputList().stream().map(port -> port.getName()).toArray(String[]::new);
-        // A crash is told by the last line printed, which would otherwise be some remark of the importer's.
-        System.err.println("Running the imported graph.");
         Map<String, INDArray> results = session.imported.output(feeds, names);
         List<Object> outputs = new ArrayList<>();
         for (String name : names) outputs.add(describe(Objects.requireNonNull(results.get(name), "An output is null."), data));
@@ -174,13 +172,15 @@ public class Worker {
 
     static final ObjectMapper JSON = new ObjectMapper();
     static final int PREFIX = 16;
+    // What Java code prints is passed on only with an error. A crash would be named after its last line.
+    static final ByteArrayOutputStream REMARKS = new ByteArrayOutputStream();
 
     public static void main(String[] arguments) throws IOException {
         // ND4J's native code prints too, where System.setOut does not reach, so frames get a descriptor of their own.
         int replies = libc("dup").invokeInt(new Object[] {1});
         libc("dup2").invokeInt(new Object[] {2, 1});
         if (Platform.isWindows()) libc("setmode").invokeInt(new Object[] {replies, 0x8000});
-        System.setOut(System.err);
+        System.setOut(new PrintStream(REMARKS));
         write(replies, "dtypecheck-worker 1\n".getBytes(StandardCharsets.UTF_8));
         for (byte[] prefix; (prefix = System.in.readNBytes(PREFIX)).length == PREFIX; ) {
             ByteBuffer sizes = ByteBuffer.wrap(prefix).order(ByteOrder.LITTLE_ENDIAN);
@@ -197,6 +197,7 @@ public class Worker {
 
     static Map<String, Object> answer(JsonNode request, byte[] payload, ByteArrayOutputStream data) {
         Map<String, Object> reply = new HashMap<>(Map.of("status", "ok"));
+        REMARKS.reset();
         long session = request.path("session").asLong();
         try {
             switch (request.get("op").asText()) {
@@ -207,6 +208,7 @@ public class Worker {
                 default -> throw new IllegalArgumentException("Unknown request " + request.get("op"));
             }
         } catch (Throwable error) {
+            System.err.print(REMARKS);
             return failure(error);
         }
         return reply;
