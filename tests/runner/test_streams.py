@@ -23,7 +23,8 @@ def test_a_reader_that_left(tmp_path):
     reading, writing = os.pipe()
     os.close(reading)
     run = ["run", "Concat-13/T=int64/edges", "-b", FAILING, "-o", "r.db", "--json", "r.json"]
-    assert ended([*COMMAND, *run], tmp_path, stdout=writing) == (1, "")
+    status, words = ended([*COMMAND, *run], tmp_path, stdout=writing)
+    assert (status, words.count("\n"), words.startswith("dtypecheck: found ")) == (1, 1, True)
     assert ended([*COMMAND, "list", "--cases"], tmp_path, stdout=writing) == (0, "")
     os.close(writing)
     assert (tmp_path / "r.json").exists()
