@@ -30,33 +30,26 @@ def run(
     timeout: float = DEFAULT_TIMEOUT,
     resume: bool = False,
     cache: bool = True,
+    blame: bool = True,
     interpret_all: bool = False,
     progress: Callable[[int, float], None] = lambda cases, share: None,
 ) -> Run:
     """Judges the selected cases on each backend, and returns the run file `output`, open.
 
     More than one job (None: one per core) spawns processes, so a script needs its `__main__` guard.
+    Without `blame` no failure is narrowed down, so the verdicts come sooner and the findings are rougher.
     `progress` is told the number of cases judged and the share of the work that is done.
     """
     from dtypecheck_generators import Selection
 
     from .runner.session import make_run
+    from .runner.switches import Switches
 
     labels = [backends] if isinstance(backends, str) else backends
     seed, jobs = checked("seed", seed), None if jobs is None else checked("jobs", jobs)
     timeout = checked("timeout", timeout)
-    made = make_run(
-        Path(output),
-        labels,
-        selection or Selection(),
-        seed,
-        jobs,
-        timeout,
-        resume,
-        progress,
-        cache,
-        interpret_all,
-    )
+    switches = Switches(resume, cache, blame, interpret_all)
+    made = make_run(Path(output), labels, selection or Selection(), seed, jobs, timeout, switches, progress)
     return open_run(made.path)
 
 

@@ -16,7 +16,7 @@ def example(page, language):
 def test_the_files(tmp_path):
     path = tmp_path / "pyproject.toml"
     path.write_text(example("commands.md", "toml"), "utf-8")
-    assert read_settings(tmp_path)["jobs"] == 4
+    assert read_settings(path)["jobs"] == 4
     path.write_text(example("baselines.md", "toml"), "utf-8")
     assert load_baseline(path).known[0].kinds == ("wrong-value",)
     path.write_text(example("diff.md", "toml"), "utf-8")

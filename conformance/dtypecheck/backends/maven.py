@@ -7,24 +7,32 @@ import os
 import platform
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
+from onnx.parser import parse_model
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from .. import worker
 from ..support.errors import UsageError
+from ..worker.frames import Payload, frame
 from .catalog import Runtime
+from .queries import described
 from .spec import JAVA_RELEASE
 from .tools import ToolFailed, output_of
 
 # Models are tiny and a worker is often replaced, so a quick start is worth more than compiled code.
 JAVA_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-XX:+SuppressFatalErrorMessage")
 FETCH = ("--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=jars")
+_PATIENCE = 300  # In seconds, for the start that writes the archive of classes.
 _STAGES = {"alpha": "a", "beta": "b", "M": "rc"}
 
 
@@ -84,22 +92,54 @@ def properties(version: str) -> list[str]:
 
 
 def java_command(runtime: Runtime, folder: Path) -> list[str]:
-    """The classes are kept under the digest of their source, since the folder outlives this dtypecheck."""
-    source, jars = sources_of(runtime) / "Worker.java", str(folder / "jars" / "*")
-    classes = folder / f"classes-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
-    if not classes.exists():
+    """What is built is named after the source and the JDK, since the folder outlives both."""
+    source, java = sources_of(runtime) / "Worker.java", Path(_tool("java"))
+    jdk = f"{java.resolve()} {java.stat().st_mtime_ns}"
+    digest = hashlib.sha256(source.read_bytes() + os.fsencode(jdk)).hexdigest()[:12]
+    jar, archive = folder / f"worker-{digest}.jar", folder / f"worker-{digest}.jsa"
+    arguments = [*JAVA_FLAGS, "-cp", f"{jar}{os.pathsep}{folder / 'jars' / '*'}", "Worker"]
+    ready = jar.with_suffix(".ready")
+    if not ready.exists():
         with FileLock(f"{folder}.lock"):
-            if not classes.exists():
-                partial = folder / "compiling"
-                shutil.rmtree(partial, ignore_errors=True)
+            if not ready.exists():
                 try:
-                    output_of([_tool("javac"), "-proc:none", "-cp", jars, "-d", str(partial), str(source)])
+                    _compile(source, folder, jar)
                 except ToolFailed as error:
                     raise UsageError(
                         f"The worker does not fit {runtime.name} {folder.name}: {error}"
                     ) from None
-                partial.rename(classes)
-    return [_tool("java"), *JAVA_FLAGS, "-cp", f"{classes}{os.pathsep}{jars}", "Worker"]
+                _archive_classes(java, arguments, archive)
+                ready.touch()
+    # A JVM that cannot use the archive starts without it.
+    return [str(java), *([f"-XX:SharedArchiveFile={archive}"] if archive.exists() else []), *arguments]
+
+
+def _compile(source: Path, folder: Path, jar: Path) -> None:
+    """The classes go into a jar, since the JVM archives none if its class path has a folder of classes."""
+    with tempfile.TemporaryDirectory(prefix="dtypecheck-") as classes:
+        jars = str(folder / "jars" / "*")
+        output_of([_tool("javac"), "-proc:none", "-cp", jars, "-d", classes, str(source)])
+        with zipfile.ZipFile(jar, "w") as packed:
+            for path in Path(classes).iterdir():
+                packed.write(path, path.name)
+
+
+def _archive_classes(java: Path, arguments: list[str], archive: Path) -> None:
+    """Has the worker run one model, and the JVM keep the classes that it loaded, parsed and verified."""
+    partial = archive.with_suffix(".partial")
+    command = [str(java), f"-XX:ArchiveClassesAtExit={partial}", *arguments]
+    with suppress(subprocess.SubprocessError, FileNotFoundError):
+        subprocess.run(command, input=_trial_requests(), capture_output=True, check=True, timeout=_PATIENCE)
+        partial.chmod(0o644)  # The JVM makes it read-only, and Windows deletes no such file.
+        partial.replace(archive)
+
+
+def _trial_requests() -> bytes:
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Add(x, x) }'
+    model, inputs = Payload(), Payload()
+    model.add(parse_model(text).SerializeToString())
+    run = {"op": "run", "session": 0, "feeds": described({"x": np.ones(2, np.float32)}, inputs)}
+    return frame({"op": "start"}) + frame({"op": "load", "session": 0}, model) + frame(run, inputs)
 
 
 def _tool(name: str) -> str:

@@ -2,12 +2,14 @@ from __future__ import annotations
 
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, echo
 
+from ..runner.switches import DEFAULT_SWITCHES, Switches
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.files import check_distinct
@@ -19,6 +21,8 @@ from .rerunning import rerun_of
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
+
+    from ..runs import About, Result
 
 
 def command(
@@ -39,6 +43,9 @@ def command(
     no_cache: Annotated[
         bool, Option("--no-cache", help="Neither read nor write the cache of cases.")
     ] = False,
+    no_blame: Annotated[
+        bool, Option("--no-blame", help="Do not narrow failures down: the same verdicts, sooner.")
+    ] = False,
     interpret_all: Annotated[
         bool,
         Option("--interpret-all", help="Run the interpreter on every case, so that `diff` tests it too."),
@@ -54,18 +61,8 @@ def command(
         backend, selection, seed = rerun_of(failed_in, backend, asked, seed, presentation)
     else:
         selection = asked.selection()
-    judge(
-        backend,
-        selection,
-        seed or 0,
-        jobs,
-        presentation,
-        output,
-        timeout,
-        resume,
-        not no_cache,
-        interpret_all,
-    )
+    switches = Switches(resume, not no_cache, not no_blame, interpret_all)
+    judge(backend, selection, seed or 0, jobs, presentation, output, timeout, switches)
 
 
 def judge(
@@ -76,9 +73,7 @@ def judge(
     presentation: outcome.Presentation,
     output: Path | None,
     timeout: float = DEFAULT_TIMEOUT,
-    resume: bool = False,
-    cache: bool = True,
-    interpret_all: bool = False,
+    switches: Switches = DEFAULT_SWITCHES,
 ) -> None:
     from ..baselines.entries import check_updatable
     from ..runner.session import make_run
@@ -88,6 +83,7 @@ def judge(
     presentation.check(output)
     if presentation.update_baseline:
         check_updatable(backend or ())
+    on_result = _sightings(presentation)
     with ExitStack() as stack:
         path = output or Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="dtypecheck-")), "run.db"
@@ -95,9 +91,7 @@ def judge(
         try:
             with progress_bar() as progress:
                 labels = backend or DEFAULT_BACKENDS
-                made = make_run(
-                    path, labels, selection, seed, jobs, timeout, resume, progress, cache, interpret_all
-                )
+                made = make_run(path, labels, selection, seed, jobs, timeout, switches, progress, on_result)
         except KeyboardInterrupt:
             hint = (
                 "the same command with --resume finishes the run" if output else "-o would have kept the run"
@@ -111,3 +105,13 @@ def judge(
         if findings := failing_findings(run):
             remember(findings, run)
         presentation.present(run, is_kept=output is not None, remark=remark)
+
+
+def _sightings(presentation: outcome.Presentation) -> Callable[[Result, About], None]:
+    from ..baselines import load_baseline
+    from ..terminal.first_sightings import FirstSightings
+
+    if presentation.update_baseline:  # The baseline will know every finding.
+        return lambda result, about: None
+    baseline = load_baseline(presentation.baseline) if presentation.baseline else None
+    return FirstSightings(baseline, presentation.strict).note

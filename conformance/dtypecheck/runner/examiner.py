@@ -21,6 +21,7 @@ from .cache import Cache
 from .prepared import Prepared, Unbuilt
 from .settling import Settler
 from .supply import Supply, Task
+from .switches import DEFAULT_SWITCHES, Switches
 
 # Python runs much faster when one process does one kind of work for a while.
 _MOST_CASES, _MOST_BYTES = 48, 2**19
@@ -38,7 +39,7 @@ class Assignment:
     timeout: float
     done: frozenset[str] = frozenset()  # ids that an earlier, broken-off run has judged
     cache: Cache | None = None
-    interpret_all: bool = False
+    switches: Switches = DEFAULT_SWITCHES
 
 
 class Examiner:
@@ -51,7 +52,7 @@ class Examiner:
             ]
             self.backends = tuple(map(described, self._backends))
             self._settlers = [
-                stack.enter_context(closing(Settler(backend, assignment.interpret_all)))
+                stack.enter_context(closing(Settler(backend, assignment.switches)))
                 for backend in self._backends
             ]
             self._watches = list(map(Watch, self._backends))

@@ -17,7 +17,7 @@ from dtypecheck_generators.catalog import EDITION
 from dtypecheck_generators.lookup import cost_of
 
 from ..backends import Backend, BackendSpec
-from ..judging.results import Tally
+from ..judging.results import Result, Tally
 from ..judging.verdicts import Verdict
 from ..judging.vitals import complaint
 from ..runs import About, RunBackend, open_run
@@ -29,6 +29,7 @@ from .examiner import Assignment, Hopeless
 from .pool import Batch, LocalJudge, SpawnedJudges
 from .selecting import require_cases
 from .supply import Task
+from .switches import Switches
 
 _MOST_DEFAULT_JOBS = 8
 
@@ -45,10 +46,9 @@ def make_run(
     seed: int,
     jobs: int | None,
     timeout: float,
-    resume: bool,
+    switches: Switches,
     progress: Callable[[int, float], None],
-    cache: bool = True,
-    interpret_all: bool = False,
+    on_result: Callable[[Result, About], None] = lambda result, about: None,
 ) -> Made:
     if not backends:
         raise UsageError("A run needs at least one backend.")
@@ -57,12 +57,11 @@ def make_run(
     with claimed(output) as destination:
         earlier, done = None, frozenset[str]()
         tallies = {label: Tally() for label in specs}
-        if resume and (destination.is_begun or destination.holds_finished_run):
+        if switches.resume and (destination.is_begun or destination.holds_finished_run):
             with open_run(destination.working if destination.is_begun else destination.path) as run:
                 earlier, done, tallies = run.about, frozenset(run.ids()), run.tallies()
-        assignment = Assignment(
-            specs, selection, seed, timeout, done, open_cache() if cache else None, interpret_all
-        )
+        cache = open_cache() if switches.cache else None
+        assignment = Assignment(specs, selection, seed, timeout, done, cache, switches)
         tasks, jobs = _tasks(groups(selection), jobs)
         with (
             suppress(Hopeless),
@@ -79,6 +78,7 @@ def make_run(
                     writer.add(batch.rows)
                     for result in (result for rows in batch.rows for result in rows.results):
                         tallies[result.backend].add(result)
+                        on_result(result, about)
                     cases, ended = cases + len(batch.rows), ended + batch.ends_task
                     progress(cases, shares[ended])
                 writer.note(unusable=_unusable(assignment, tallies))
@@ -130,6 +130,5 @@ def _shares(tasks: Sequence[Task], selection: Selection) -> list[float]:
 def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> About:
     selection: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(assignment.selection)))
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    return About(
-        platform_name(), package_versions(), backends, selection, assignment.seed, started, edition=EDITION
-    )
+    facts = platform_name(), package_versions(), backends, selection, assignment.seed, started
+    return About(*facts, edition=EDITION, blame=assignment.switches.blame)

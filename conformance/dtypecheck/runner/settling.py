@@ -13,13 +13,15 @@ from ..judging.verdicts import Verdict
 from ..runs.packing import TensorRow, pack
 from .memory import Memory, key_of
 from .prepared import Prepared
+from .switches import Switches
 
 
 class Settler:
-    """Settles the cases of one backend. With `interpret_all`, the catalog's answers are not used."""
+    """Settles the cases of one backend."""
 
-    def __init__(self, backend: Backend, interpret_all: bool) -> None:
-        self._backend, self._interpret_all, self._blamer = backend, interpret_all, Blamer(backend)
+    def __init__(self, backend: Backend, switches: Switches) -> None:
+        self._backend, self._blamer = backend, Blamer(backend, switches.blame)
+        self._interpret_all = switches.interpret_all
         self._label = str(backend.spec)
 
     def close(self) -> None:

@@ -16,6 +16,8 @@ import onnx.Onnx;
 import org.bytedeco.javacpp.BytePointer;
 import org.bytedeco.javacpp.Loader;
 import org.nd4j.autodiff.samediff.SameDiff;
+import org.nd4j.imports.converters.DifferentialFunctionClassHolder;
+import org.nd4j.imports.descriptors.tensorflow.TensorflowDescriptorParser;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.factory.Nd4j;
@@ -50,12 +52,32 @@ public class Worker {
 
     static Map<String, Object> start(JsonNode options) {
         keepsNames = options.path("names").asText().equals("keep");
-        importer = new OnnxFrameworkImporter();
+        NoTensorflow.install();
+        importer = newImporter();
         Nd4j.getEnvironment().setMaxThreads(1);
+        DifferentialFunctionClassHolder.getInstance(); // The first model would wait for this table of operators.
         String jar = Nd4j.class.getProtectionDomain().getCodeSource().getLocation().getPath();
         String version = jar.replaceAll(".*nd4j-api-(.*)\\.jar", "$1");
         Map<String, String> packages = Map.of("java", System.getProperty("java.version"), "nd4j", version);
         return Map.of("version", version, "platform", Loader.getPlatform().replace("macosx", "macos"), "packages", packages);
+    }
+
+    // ND4J would parse the descriptions of all TensorFlow's operators, which only its TensorFlow importer reads.
+    static class NoTensorflow extends TensorflowDescriptorParser {
+        static void install() { DESCRIPTORS = Map.of(); }
+    }
+
+    // The importer looks for its hooks in every class that this property leads to. Only its own jars have any.
+    static OnnxFrameworkImporter newImporter() {
+        String whole = System.getProperty("java.class.path");
+        String[] own = Arrays.stream(whole.split(File.pathSeparator))
+            .filter(jar -> new File(jar).getName().startsWith("samediff-import-")).toArray(String[]::new);
+        if (own.length > 0) System.setProperty("java.class.path", String.join(File.pathSeparator, own));
+        try {
+            return new OnnxFrameworkImporter();
+        } finally {
+            System.setProperty("java.class.path", whole);
+        }
     }
 
     static Session load(byte[] model) throws IOException {
@@ -150,13 +172,15 @@ public class Worker {
 
     static final ObjectMapper JSON = new ObjectMapper();
     static final int PREFIX = 16;
+    // What Java code prints is passed on only with an error. A crash would be named after its last line.
+    static final ByteArrayOutputStream REMARKS = new ByteArrayOutputStream();
 
     public static void main(String[] arguments) throws IOException {
         // ND4J's native code prints too, where System.setOut does not reach, so frames get a descriptor of their own.
         int replies = libc("dup").invokeInt(new Object[] {1});
         libc("dup2").invokeInt(new Object[] {2, 1});
         if (Platform.isWindows()) libc("setmode").invokeInt(new Object[] {replies, 0x8000});
-        System.setOut(System.err);
+        System.setOut(new PrintStream(REMARKS));
         write(replies, "dtypecheck-worker 1\n".getBytes(StandardCharsets.UTF_8));
         for (byte[] prefix; (prefix = System.in.readNBytes(PREFIX)).length == PREFIX; ) {
             ByteBuffer sizes = ByteBuffer.wrap(prefix).order(ByteOrder.LITTLE_ENDIAN);
@@ -173,6 +197,7 @@ public class Worker {
 
     static Map<String, Object> answer(JsonNode request, byte[] payload, ByteArrayOutputStream data) {
         Map<String, Object> reply = new HashMap<>(Map.of("status", "ok"));
+        REMARKS.reset();
         long session = request.path("session").asLong();
         try {
             switch (request.get("op").asText()) {
@@ -183,6 +208,7 @@ public class Worker {
                 default -> throw new IllegalArgumentException("Unknown request " + request.get("op"));
             }
         } catch (Throwable error) {
+            System.err.print(REMARKS);
             return failure(error);
         }
         return reply;

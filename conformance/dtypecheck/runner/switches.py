@@ -1,0 +1,13 @@
+"""What a user can turn on or off in a run. None of it changes a verdict."""
+
+from typing import NamedTuple
+
+
+class Switches(NamedTuple):
+    resume: bool = False
+    cache: bool = True
+    blame: bool = True
+    interpret_all: bool = False  # The catalog's answers are not used.
+
+
+DEFAULT_SWITCHES = Switches()
