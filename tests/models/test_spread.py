@@ -11,6 +11,7 @@ import dtypecheck
 from dtypecheck.cli import main
 from dtypecheck.judging.grading import judge
 from dtypecheck.models import whole_graph
+from dtypecheck.models.drift import distance_text, drift_of
 from dtypecheck.models.spread import Samples, within_spread
 
 # In a graph of at least `size` nodes, the result called `at` is multiplied by `by` per cent.
@@ -109,6 +110,12 @@ def test_a_converter_whose_float16_overflows_fails_at_that_node(save, count):
     graph, status = graph_of(save(rms_norm(count)), "onnxruntime-float16")
     assert (status, graph.verdict, graph.nodes) == (1, "wrong-value", ("square",))
     assert "which overflows" in graph.detail
+
+
+def test_a_lost_value_is_no_small_error():
+    assert drift_of([np.ones(2)], [np.array([1.0, np.nan])]).relative > 1e300
+    assert drift_of([np.array([1.0, np.inf])], [np.array([1.0, np.inf])]).relative == 0
+    assert distance_text(sys.float_info.max, None) == "relative error inf from the interpreter"
 
 
 def test_a_converter_that_only_rounds_passes(save):

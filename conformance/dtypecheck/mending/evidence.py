@@ -14,7 +14,7 @@ from dtypecheck_reference.tensors import Value
 
 from ..judging.grading import judge
 from ..judging.verdicts import Verdict
-from ..models.drift import agrees, are_same, drift_of, have_same_forms
+from ..models.drift import agrees, are_same, drift_of, error_text, have_same_forms
 from ..models.evaluations import USUAL_RUNS, Evaluations, trail_of
 from ..models.float32 import is_half, with_float32
 from ..models.flow import makes_steps, random_values
@@ -62,12 +62,14 @@ class Closeness:
         error = drift.relative if (drift := drift_of([old], [new])) else 0.0
         if not (is_near or agrees([old], [new], precision)):
             raise Disagreement(
-                f"{what} differs" + (f", with a relative error of {error:.2g}" if error else "")
+                f"{what} differs" + (f", with a relative error of {error_text(error)}" if error else "")
             )
         self._is_exact, self._error = False, max(self._error, error)
 
     def __str__(self) -> str:
-        words = "bit for bit" if self._is_exact else f"with a relative error of at most {self._error:.2g}"
+        words = (
+            "bit for bit" if self._is_exact else f"with a relative error of at most {error_text(self._error)}"
+        )
         return f"{words}, but for random outputs, which agree in type and shape" if self._is_drawn else words
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,10 +21,13 @@ from .slabs import regions_of
 from .spread import FINEST, Samples, within_spread
 
 
-class Drift(NamedTuple):
-    """Over the finite floats of some outputs."""
+_UNBOUNDED = sys.float_info.max  # It stands for infinity, which JSON lacks.
 
-    largest: float  # difference between two elements
+
+class Drift(NamedTuple):
+    """Covers the floats of some outputs. The relative error is unbounded if a finite one is lost."""
+
+    largest: float  # difference between two finite elements
     relative: float  # the root mean square of the differences over that of the values, in the worst tensor
 
 
@@ -60,21 +64,27 @@ def drift_of(expected: Sequence[Value], actual: Sequence[Value]) -> Drift | None
     return Drift(*map(max, zip(*drifts, strict=True))) if drifts else None
 
 
+def error_text(relative_error: float) -> str:
+    return "inf" if relative_error == _UNBOUNDED else f"{relative_error:.2g}"
+
+
 def distance_text(relative_error: float, spread: float | None) -> str:
-    rounding = f" (rounding alone gives {spread:.2g})" if spread else ""
-    return f"relative error {relative_error:.2g} from the interpreter{rounding}"
+    rounding = f" (rounding alone gives {error_text(spread)})" if spread else ""
+    return f"relative error {error_text(relative_error)} from the interpreter{rounding}"
 
 
 def _drift(wanted: Array, got: Array) -> Drift:
     largest = error = size = 0.0
+    is_lost = False
     with np.errstate(all="ignore"):
         for ours, theirs in zip(_widened_slabs(wanted), _widened_slabs(got), strict=True):
             gaps = np.abs(ours - theirs)
             is_finite = np.isfinite(gaps)
             largest = max(largest, float(gaps.max(initial=0.0, where=is_finite)))
             error = math.hypot(error, _norm(gaps[is_finite]))
+            is_lost |= bool((np.isfinite(ours) & ~is_finite).any())
             size = math.hypot(size, _norm(ours[is_finite]))
-    return Drift(largest, min(error / (size or error or 1.0), np.finfo(np.float64).max.item()))
+    return Drift(largest, _UNBOUNDED if is_lost else min(error / (size or error or 1.0), _UNBOUNDED))
 
 
 def _norm(points: Array) -> float:

@@ -11,7 +11,7 @@ from ..judging.verdicts import Verdict
 from ..runs.findings import Finding, Grouping, group_findings
 from ..support.text import counted, listed, printable
 from ..terminal.results import WIDTH, coloured, finding_lines, tally_text
-from .drift import distance_text
+from .drift import distance_text, error_text
 from .ranges import RangeNote
 from .results import CheckReport, CheckResult
 
@@ -94,7 +94,8 @@ def _unjudged_lines(report: CheckReport, everything: bool) -> Iterator[str]:
                 if outcome != "same" or len(outcomes) == 1
             )
             words.append(
-                f"{backend} {' or '.join(phrases)}" + (f", with a relative error of {gap:.2g}" if gap else "")
+                f"{backend} {' or '.join(phrases)}"
+                + (f", with a relative error of {error_text(gap)}" if gap else "")
             )
         yield f"    {printable('; '.join(words))}"
 
