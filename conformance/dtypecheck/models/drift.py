@@ -20,7 +20,6 @@ from ..support.nested import flattened
 from .slabs import regions_of
 from .spread import FINEST, Samples, within_spread
 
-
 _UNBOUNDED = sys.float_info.max  # It stands for infinity, which JSON lacks.
 
 
