@@ -104,7 +104,7 @@ def copy(tmp_path):
 def test_adding_a_variation_a_form_and_a_pattern_changes_no_released_row_and_no_green_run(copy):
     (copy.folder / "faulty.py").write_text(BACKEND, encoding="utf-8")
     run = "run", "-b", "faulty.py", "--op", "Neg", "--dtype", "float32", "-j", "1", "--baseline", "known.toml"
-    (copy.folder / "known.toml").write_text("format = 2\n", encoding="utf-8")
+    (copy.folder / "known.toml").write_text("format = 2\nedition = 2\n", encoding="utf-8")
     assert copy.run("dtypecheck", *run, "--update-baseline").returncode == 0
     before = copy.rows()
 
