@@ -118,10 +118,14 @@ class SpreadCheck:
         return replace(case_of(self.case_id, graph.walk(), question), by_spread=True)
 
     def _is_telling(self, case: Case, samples: Samples[Trail], outputs: Sequence[Value]) -> bool:
-        """A few elements that jump widen the limits of all, until further samples set them apart."""
+        """A few elements that jump widen the limits of all, until further samples set them apart.
+
+        An output that cannot pass in any case is not worth those.
+        """
+        unknown = {*self._borrowed, *self.random}
         rows = zip(self._names, case.all_expected, self.trail.outputs, outputs, strict=True)
         return bool(samples.flat()) and all(
-            name in self.random
+            name in unknown
             or name in self.quantised
             or not has_few_jumps(ours, _values_of(name, samples))
             or (constrained_share([allowed])[0] and agrees([ours], [theirs], self.trail.precision(name)))

@@ -16,7 +16,13 @@ _WRAPS_FROM = 25  # the first version for which ONNX's tests wrap a float into i
 
 
 def convert(
-    x: Allowance, target: DType, *, saturate: bool = True, round_mode: str = "up", version: int = 24
+    x: Allowance,
+    target: DType,
+    *,
+    saturate: bool = True,
+    round_mode: str = "up",
+    version: int = 24,
+    bounded: bool = True,
 ) -> Allowance:
     """`version` is that of the Cast text whose tables apply."""
     if x.dtype is STRING and target is not STRING:
@@ -36,7 +42,7 @@ def convert(
     elif target.bits <= 8:
         result = _to_small_float(x, target, saturate, version)
     else:
-        result = _to_float(x, target)
+        result = _to_float(x, target, bounded)
     precision = min(target.precision, x.precision or target.precision)
     return replace(
         result, precision=precision, onward=result.onward and replace(result.onward, precision=precision)
@@ -144,11 +150,11 @@ def _float_to_small_integer(x: Allowance, target: DType, version: int) -> Allowa
     return replace(result, onward=_float_to_integer(x, target).onward)
 
 
-def _to_float(x: Allowance, target: DType) -> Allowance:
+def _to_float(x: Allowance, target: DType, bounded: bool) -> Allowance:
     result = monotone(lambda values: nearest(as_float64(values, target), target), x, dtype=target)
     if x.dtype.is_float and target.precision >= x.dtype.precision and target.max >= x.dtype.max:
         return result
-    return _with_neighbours(result, x, target)
+    return _with_neighbours(result, x, target) if bounded else result
 
 
 def _with_neighbours(result: Allowance, x: Allowance, target: DType, limit: float = np.inf) -> Allowance:

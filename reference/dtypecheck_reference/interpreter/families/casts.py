@@ -5,6 +5,7 @@ from ...dtypes import dtype_coded, dtype_named
 from ...model import Node
 from ...signatures import ValueType
 from ..conversion import convert
+from ..evaluation import Scope
 from ..operators import pointwise
 
 _ACCURACY = "rounded once, to nearest even or by round_mode"
@@ -17,10 +18,14 @@ _UNSPECIFIED = (
 
 
 @pointwise("Cast", _ACCURACY, unspecified=_UNSPECIFIED)
-def cast(x: Allowance, *, to: int | str, node: Node, saturate: int = 1, round_mode: str = "up") -> Allowance:
+def cast(
+    x: Allowance, *, to: int | str, node: Node, scope: Scope, saturate: int = 1, round_mode: str = "up"
+) -> Allowance:
     target = dtype_named(to) if isinstance(to, str) else dtype_coded(to)
     node.signature.check_types([None], [ValueType(target)])
-    return convert(x, target, saturate=bool(saturate), round_mode=round_mode, version=node.version)
+    return convert(
+        x, target, saturate=bool(saturate), round_mode=round_mode, version=node.version, bounded=scope.bounded
+    )
 
 
 @pointwise("CastLike", "as Cast", unspecified="as Cast")
