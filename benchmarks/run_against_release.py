@@ -16,7 +16,7 @@ from dtypecheck import open_run
 from dtypecheck.support.machine import cache_folder
 
 COMMANDS = {
-    "list": "list --json",
+    "list": "list --json list.json",
     "shard": "run -b onnxruntime --shard 1/100",
     "neg": "run -b onnxruntime --op Neg",
     "default": "run -j 2",
