@@ -71,8 +71,9 @@ class SpreadCheck:
         self, backend: Backend | None, ask: Callable[[Case], Sequence[Value] | None]
     ) -> tuple[Case, Samples[Trail], Sequence[Value] | None]:
         """Takes samples until the outputs are within their spread, so only a failure pays for them all."""
-        outputs = None
+        outputs, case = None, None
         for number, samples in enumerate(self.evaluations.growing(backend)):
+            case = None  # Its limits take many times the memory of the outputs, so two must not be alive.
             case = self._case(samples, backend)
             if (outputs := outputs or ask(case)) is None:
                 break
@@ -81,6 +82,7 @@ class SpreadCheck:
             may_stop = not (verdict.fails() or (number and backend and backend.rewriter))
             if verdict is Verdict.WRONG_DTYPE or (may_stop and self._is_telling(case, samples, outputs)):
                 break
+        assert case is not None
         return case, samples, outputs
 
     def drift_of(self, outputs: Sequence[Value]) -> Drift | None:
