@@ -15,6 +15,7 @@ from dtypecheck_reference.model import load_type, opsets_of
 from dtypecheck_reference.signatures import Signature, ValueType, signature_in
 
 from ..support.errors import UsageError
+from .editing import copy_of
 from .scopes import graphs_in, repeats_names, separate_names, subgraphs_of
 
 
@@ -78,8 +79,7 @@ class Types:
 
     def conflicts(self) -> Iterator[Conflict]:
         if repeats_names(self._model.graph):  # Types are kept by name, so each tensor needs its own.
-            separated = ModelProto()
-            separated.CopyFrom(self._model)
+            separated = copy_of(self._model)
             separate_names(separated.graph)
             yield from Types(separated).conflicts()
             return

@@ -11,9 +11,10 @@ from onnx import NodeProto
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, FLOAT64, Array, DType, dtype_of
 from dtypecheck_reference.signatures import Signature
 
+from .crossing import SCATTERS
+
 _COMPARISONS = {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 _MOVES_OR_CHOOSES = {"Clip", "Concat", "Max", "Min", "Pad", "Where"}
-_SCATTERS = {"Scatter", "ScatterElements", "ScatterND"}
 _GIVES_FRACTIONS = {"Erf", "Gemm", "Pow", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean"}
 _QUANTISERS = {"QLinearConv", "QLinearMatMul", "QuantizeLinear"}
 
@@ -105,7 +106,7 @@ def _preferred(holding: Sequence[DType], operands: Sequence[Operand]) -> DType |
 
 def _only_moves(node: NodeProto) -> bool:
     reduces = any(one.name == "reduction" and one.s != b"none" for one in node.attribute)
-    return node.op_type in _MOVES_OR_CHOOSES or (node.op_type in _SCATTERS and not reduces)
+    return node.op_type in _MOVES_OR_CHOOSES or (node.op_type in SCATTERS and not reduces)
 
 
 def _is_number(dtype: DType) -> bool:

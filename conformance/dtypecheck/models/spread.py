@@ -148,7 +148,8 @@ def _allowed(value: Array, samples: Samples[Array], precision: int, slack: int) 
             else f"its elements are off by more than {far.mean:.2g} of their size on average"
         )
 
-    bands = scales.band(near.each), scales.band(near.each), scales.band(far.each)
+    usual = scales.band(near.each)
+    bands = usual, usual, scales.band(far.each)
     # With a precision given, the judge does not ask whether a narrower type was used: nodes tell that.
     allowance = Allowance(value, bands, precision=dtype.precision if dtype.is_float else None, check=check)
     if not is_open.any():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from onnx import ModelProto
 
@@ -87,18 +88,22 @@ class SpreadCheck:
 
     def drift_of(self, outputs: Sequence[Value]) -> Drift | None:
         """Leaves out the outputs that the interpreter does not decide alone."""
-        unknown = {*self._borrowed, *self.random}
-        own = [n for n, name in enumerate(self._names[: len(outputs)]) if name not in unknown]
+        own = [n for n, name in enumerate(self._names[: len(outputs)]) if name not in self._unknown]
         return drift_of([self.trail.outputs[n] for n in own], [outputs[n] for n in own])
 
     @property
     def _names(self) -> list[str]:
         return [port.name for port in self.trail.anatomy.graph.outputs]
 
-    @property
+    @cached_property
     def _borrowed(self) -> set[str]:
         """The tensors that depend on a node whose results a backend supplied."""
         return following(self.trail.anatomy.graph, self.trail.anatomy.unjudged)
+
+    @cached_property
+    def _unknown(self) -> set[str]:
+        """The tensors that the interpreter does not decide alone."""
+        return {*self._borrowed, *self.random}
 
     def _case(self, samples: Samples[Trail], backend: Backend | None) -> Case:
         graph = self.trail.anatomy.graph
@@ -124,10 +129,9 @@ class SpreadCheck:
 
         An output that cannot pass in any case is not worth those.
         """
-        unknown = {*self._borrowed, *self.random}
         rows = zip(self._names, case.all_expected, self.trail.outputs, outputs, strict=True)
         return bool(samples.flat()) and all(
-            name in unknown
+            name in self._unknown
             or name in self.quantised
             or not has_few_jumps(ours, _values_of(name, samples))
             or (constrained_share([allowed])[0] and agrees([ours], [theirs], self.trail.precision(name)))
