@@ -25,10 +25,10 @@ from dtypecheck.judging.grading import judge
 from dtypecheck.support.nested import flattened
 from dtypecheck_generators import Case, Selection, build_case, select
 from dtypecheck_generators.suites.combinations import signatures_of
-from dtypecheck_reference import subgraphs
 from dtypecheck_reference.dtypes import DType, dtype_named
+from dtypecheck_reference.graphs import control_flow as subgraphs
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import domain_for, operator_versions
 
 CAUGHT, EXCUSED, UNSEEN, HARMLESS = "caught", "excused", "unseen", "harmless"

@@ -14,8 +14,8 @@ from dtypecheck_reference.domains import Opsets, as_opsets, first_ir_version
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.nesting import Nested, each
 from dtypecheck_reference.signatures import ValueType, domain_for, signature_of
 from dtypecheck_reference.tensors import Value, to_proto

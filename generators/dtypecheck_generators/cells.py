@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dtypecheck_reference.model import load_model
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
 
 from .cases import Question

@@ -12,8 +12,8 @@ from onnx import ModelProto
 
 from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import Array, DType, dtype_named
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.nesting import Map, Nested, each
 from dtypecheck_reference.tensors import Value
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .dtypes import Array, DType, dtype_of
 from .errors import InvalidInput
-from .model import Graph, Port
+from .graphs.loading import Graph, Port
 from .nesting import Map, in_key_order
 from .signatures import ValueType
 from .tensors import Value, decode_text, strings

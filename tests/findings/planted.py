@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from dtypecheck_reference import interpreter
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.model import load_model
 
 
 def _is(array, *names):

@@ -12,9 +12,9 @@ from dtypecheck_generators.recipes.equations import EQUATION, equation
 from dtypecheck_generators.recipes.windows import window
 from dtypecheck_generators.suites import paired
 from dtypecheck_reference.errors import InvalidInput, InvalidModel
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import signature_of
 
 SPACE = Space(

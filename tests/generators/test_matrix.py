@@ -11,8 +11,8 @@ import pytest
 
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import operator_versions
 
 WANTED = os.environ.get("DTYPECHECK_TEST_OPS", "")

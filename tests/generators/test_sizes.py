@@ -19,9 +19,9 @@ from dtypecheck_reference.allowed import Allowance, Real, Reason, Tier
 from dtypecheck_reference.allowed.rounding import narrowed, nearest
 from dtypecheck_reference.allowed.vagueness import vague
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import tensors_of
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import operator_versions
 
 WANTED = os.environ.get("DTYPECHECK_TEST_OPS", "")

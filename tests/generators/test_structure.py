@@ -5,7 +5,7 @@ import pytest
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_generators.fuzz import Space
 from dtypecheck_reference import interpreter
-from dtypecheck_reference.model import load_model
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.tensors import from_proto
 
 GEMM = "Gemm-13/T=float32/ordinary"

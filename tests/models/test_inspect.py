@@ -10,8 +10,8 @@ from dtypecheck.models.computing import Computer
 from dtypecheck.models.inputs import data_sets
 from dtypecheck.models.sizes import fitted
 from dtypecheck.models.specimens import Specimen
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import to_proto
 
 LACKING = """

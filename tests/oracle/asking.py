@@ -7,8 +7,8 @@ from onnx import helper
 
 from dtypecheck.judging.elements import grade
 from dtypecheck_reference.allowed import Tier
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.model import load_model
 
 NEWEST = onnx.defs.onnx_opset_version()
 

@@ -9,10 +9,10 @@ from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_generators.recipes.forests import Branch, Planter, balanced, each_of, encoded, outlines
 from dtypecheck_generators.suites.combinations import combinations
 from dtypecheck_generators.values.draws import Draw
+from dtypecheck_reference.attributes.forests import Mode
+from dtypecheck_reference.attributes.packed_formats import BLOCKS
 from dtypecheck_reference.errors import InvalidInput
-from dtypecheck_reference.forests import Mode
-from dtypecheck_reference.model import load_model
-from dtypecheck_reference.packed_formats import BLOCKS
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.shapes import axis_of, broadcast_shape
 from dtypecheck_reference.signatures import signature_of
 from tests.reference.single_node import OneNode, both

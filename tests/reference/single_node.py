@@ -7,7 +7,7 @@ from onnx import helper
 from dtypecheck.judging.grading import judge
 from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.dtypes import dtype_of
-from dtypecheck_reference.model import load_model
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.tensors import to_proto
 
 both = pytest.mark.parametrize("implementation", [interpreter, jit], ids=["interpreter", "jit"])

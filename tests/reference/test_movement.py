@@ -11,7 +11,7 @@ from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.dtypes import dtype_named, dtype_of
 from dtypecheck_reference.errors import ModelError, TooLarge
-from dtypecheck_reference.model import load_model
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.tensors import strings
 
 both = pytest.mark.parametrize("implementation", [interpreter, jit], ids=["interpreter", "jit"])

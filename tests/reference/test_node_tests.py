@@ -22,7 +22,7 @@ from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BFLOAT16, dtype_of
 from dtypecheck_reference.errors import ModelError, Unsupported
-from dtypecheck_reference.model import load_model
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.tensors import from_proto, strings
 
 IMPLEMENTATIONS = {"interpreter": interpreter, "jit": jit}

@@ -9,7 +9,7 @@ from dtypecheck_generators.builder import Builder
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.errors import ModelError
-from dtypecheck_reference.model import load_model
+from dtypecheck_reference.graphs.loading import load_model
 from tests.reference.single_node import both, f32, i64
 
 

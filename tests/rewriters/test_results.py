@@ -9,8 +9,8 @@ from dtypecheck.backends.rewriting.running import outcome_of
 from dtypecheck.judging.rewriting import reconsidered, with_constant_inputs
 from dtypecheck.judging.trial import trial_of
 from dtypecheck_generators import Case
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.model import load_model
 
 HEAD = '<ir_version: 8, opset_import: ["": 16, "local": 1, "vendor": 1]> g '
 PORTS = "(float[2] x) => (float[2] y) "

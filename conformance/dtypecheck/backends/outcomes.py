@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from onnx import ModelProto
 
-from dtypecheck_reference.model import Port
+from dtypecheck_reference.graphs.loading import Port
 from dtypecheck_reference.tensors import Value
 
 Phase: TypeAlias = Literal["load", "run", "release", "rewrite"]

@@ -9,8 +9,8 @@ from pathlib import Path
 from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question, Rerun
 from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.model import load_model
 
 from ..judging.node_cases import case_of
 from ..models.reading import read_data_sets, read_model

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dtypecheck_generators import Case
-from dtypecheck_reference.model import load_model
+from dtypecheck_reference.graphs.loading import load_model
 
 from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict

@@ -15,10 +15,10 @@ from dtypecheck_generators.builder import Arrival, Builder, Extents, with_later_
 from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.loading import Graph, Node, load_graph, load_model, load_port, opsets_of
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.limits import MAX_ITERATIONS, Limits, within
-from dtypecheck_reference.local_functions import inline_local_functions
-from dtypecheck_reference.model import Graph, Node, load_graph, load_model, load_port, opsets_of
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 

@@ -15,8 +15,8 @@ from dtypecheck_reference.allowed import Allowed, Reason
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, dtype_of
 from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
 from ..support.nested import flattened

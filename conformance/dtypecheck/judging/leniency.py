@@ -9,8 +9,8 @@ from dtypecheck_generators.cases import Rerun
 from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import FLOAT32
 from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.evaluation import evaluate_narrowly
-from dtypecheck_reference.model import load_model
 
 from ..support.nested import mapped
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dtypecheck_generators import Case, Entry
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.signatures import ValueType
 
 

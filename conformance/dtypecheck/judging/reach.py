@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dtypecheck_generators import Case
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.evaluation import count_iterations
 from dtypecheck_reference.limits import MAX_ELEMENTS, MAX_ITERATIONS, Limits
-from dtypecheck_reference.model import load_model
 
 from ..support.nested import flattened
 

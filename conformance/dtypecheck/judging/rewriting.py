@@ -11,8 +11,8 @@ from onnx import ModelProto
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance, Allowed, Reason
 from dtypecheck_reference.dtypes import Array, DType, dtype_of
+from dtypecheck_reference.graphs.loading import Port, load_model
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import Port, load_model
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, to_proto
 

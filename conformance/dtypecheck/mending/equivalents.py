@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import NodeProto, TypeProto, helper
 
-from dtypecheck_reference.bodies import body_of
 from dtypecheck_reference.dtypes import (
     BOOL,
     FLOAT32,
@@ -25,8 +24,9 @@ from dtypecheck_reference.dtypes import (
     dtype_of,
 )
 from dtypecheck_reference.errors import Unsupported
+from dtypecheck_reference.graphs.loading import Graph, Node, load_node
+from dtypecheck_reference.graphs.schema_bodies import body_of
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.model import Graph, Node, load_node
 from dtypecheck_reference.signatures import ValueType
 
 from ..models.editing import Draft

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT16
-from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.tensors import Value
 
 from ..judging.grading import judge

@@ -9,7 +9,7 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, Array
 from dtypecheck_reference.errors import ModelError
-from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.graphs.loading import Graph, Node
 
 from ..models.editing import Draft, Editor
 from ..models.float32 import is_half

@@ -10,9 +10,9 @@ from onnx import ModelProto
 from dtypecheck_generators.builder import Builder
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import load_model
 
 from ..backends import Backend
 from ..backends.outcomes import Status

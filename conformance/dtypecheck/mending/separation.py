@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from dtypecheck_reference.errors import ModelError
-from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.nesting import tensors_in
 
 from ..judging.trial import pointwise_operators

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, INT32, Array, dtype_of
-from dtypecheck_reference.model import Node
+from dtypecheck_reference.graphs.loading import Node
 
 from ..models.crossing import INDEXES, indexed_axes, slice_bounds
 from ..models.growth import FACTOR

@@ -12,8 +12,8 @@ from onnx import ModelProto
 
 from dtypecheck_reference.dtypes import FLOAT16
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.limits import MAX_RANK
-from dtypecheck_reference.local_functions import inline_local_functions
 
 from ..backends import Backend
 from ..backends.spec import specs_of

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dtypecheck_reference.model import Node
+from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.tensors import Value
 
 from ..judging.trial import pointwise_operators

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.model import Node
+from dtypecheck_reference.graphs.loading import Node
 
 from ..judging.describe import value_text
 from ..support.text import counted

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.graphs.loading import Graph, Node
 
 from .foreign import standard_op
 from .growth import Layout

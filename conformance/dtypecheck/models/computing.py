@@ -10,9 +10,9 @@ from onnx import ModelProto
 
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.errors import InvalidInput, ModelError, TooLarge, Unsupported
+from dtypecheck_reference.graphs.loading import load_type
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.limits import MAX_ITERATIONS
-from dtypecheck_reference.model import load_type
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtypecheck_reference.dtypes import INT32
-from dtypecheck_reference.model import Node
+from dtypecheck_reference.graphs.loading import Node
 
 from .axes import Shape, links_of
 from .growth import Layout

@@ -10,7 +10,7 @@ from onnx.helper import make_tensor_value_info
 
 from dtypecheck_generators.builder import make_node
 from dtypecheck_reference.dtypes import Array, DType
-from dtypecheck_reference.model import opsets_of
+from dtypecheck_reference.graphs.loading import opsets_of
 from dtypecheck_reference.tensors import to_proto
 
 from .scopes import graphs_in, names_read, reads_of

@@ -9,7 +9,7 @@ from onnx import ModelProto, ValueInfoProto
 
 from dtypecheck_generators.builder import declare
 from dtypecheck_reference.dtypes import dtype_of
-from dtypecheck_reference.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from dtypecheck_reference.dtypes import dtype_of
+from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 

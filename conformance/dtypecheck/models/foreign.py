@@ -11,10 +11,10 @@ from onnx import GraphProto, ModelProto, NodeProto, defs
 
 from dtypecheck_reference.domains import Opsets, domain_of
 from dtypecheck_reference.errors import InvalidModel, TooLarge, Unsupported
+from dtypecheck_reference.graphs.loading import Graph, Node, load_node, load_port, opsets_of
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.limits import MAX_NESTING
-from dtypecheck_reference.local_functions import inline_local_functions
-from dtypecheck_reference.model import Graph, Node, load_node, load_port, opsets_of
 from dtypecheck_reference.signatures import Signature
 from dtypecheck_reference.tensors import from_proto, from_sparse_proto
 

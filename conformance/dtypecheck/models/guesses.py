@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from dtypecheck_reference.model import Node
+from dtypecheck_reference.graphs.loading import Node
 
 from .crossing import INDEXES
 from .growth import Growth, Layout, Repeat, Scale, Shift

@@ -10,8 +10,8 @@ from onnx import ModelProto, NodeProto
 
 from dtypecheck_reference.dtypes import dtype_coded
 from dtypecheck_reference.errors import InvalidModel, TypeConflict, Unsupported
-from dtypecheck_reference.local_functions import inline_local_functions
-from dtypecheck_reference.model import load_type, opsets_of
+from dtypecheck_reference.graphs.loading import load_type, opsets_of
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.signatures import Signature, ValueType, signature_in
 
 from ..support.errors import UsageError

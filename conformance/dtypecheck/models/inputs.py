@@ -14,8 +14,8 @@ from dtypecheck_generators.recipes.operands import Data, Indices, Slot
 from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.dtypes import BOOL, STRING, Array, DType
 from dtypecheck_reference.feeds import bind_feeds
+from dtypecheck_reference.graphs.loading import Graph, Port
 from dtypecheck_reference.limits import checked_shape
-from dtypecheck_reference.model import Graph, Port
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 

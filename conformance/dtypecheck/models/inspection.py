@@ -14,7 +14,7 @@ from onnx import ModelProto, NodeProto
 
 from dtypecheck_reference.dtypes import INT32, INT64, Array
 from dtypecheck_reference.errors import ModelError, Unsupported
-from dtypecheck_reference.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.tensors import from_proto
 
 from ..backends import Backend

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from dtypecheck_reference.model import Node
+from dtypecheck_reference.graphs.loading import Node
 
 from ..backends.outcomes import Outcome, Status
 from ..support.nested import flattened

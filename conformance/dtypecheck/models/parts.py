@@ -9,8 +9,8 @@ from typing import NamedTuple
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend

@@ -11,7 +11,7 @@ from onnx import ValueInfoProto
 from dtypecheck_generators.builder import Arrival, Builder, declare
 from dtypecheck_generators.cases import Question
 from dtypecheck_reference.feeds import type_of
-from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, Array, dtype_of
-from dtypecheck_reference.model import Node
+from dtypecheck_reference.graphs.loading import Node
 
 from .foreign import ForeignNode
 from .growth import FACTOR, Layout, row_shape

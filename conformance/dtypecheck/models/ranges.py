@@ -9,8 +9,8 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, INT64, Array, DType, dtype_of
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.tensors import Value
 
 from ..support.errors import UsageError

@@ -16,8 +16,8 @@ from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, TensorProto
 
 from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.graphs.loading import Port, load_port
 from dtypecheck_reference.limits import checked_shape
-from dtypecheck_reference.model import Port, load_port
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend

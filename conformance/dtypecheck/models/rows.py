@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtypecheck_reference.errors import InvalidInput
+from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import Graph, Node
 from dtypecheck_reference.nesting import tensors_in
 
 from .crossing import INDEXES, bounds_the_rows, indexed_axes, links_rows, slice_bounds, works_along

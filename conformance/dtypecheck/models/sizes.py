@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtypecheck_reference.errors import InvalidInput, TooLarge
-from dtypecheck_reference.model import Graph
+from dtypecheck_reference.graphs.loading import Graph
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 

@@ -19,10 +19,10 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed, carry
 from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.graphs.loading import Graph, Node, Port
 from dtypecheck_reference.interpreter.evaluation import Scope, evaluate_node
 from dtypecheck_reference.interpreter.operators import certain
 from dtypecheck_reference.limits import checked_shape
-from dtypecheck_reference.model import Graph, Node, Port
 from dtypecheck_reference.tensors import Value
 
 from ..judging.deferred import Alteration, Deferred, Margins, Region

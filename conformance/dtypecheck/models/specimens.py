@@ -10,7 +10,7 @@ import numpy as np
 from onnx import ModelProto
 
 from dtypecheck_reference.dtypes import Array, dtype_of
-from dtypecheck_reference.model import Graph
+from dtypecheck_reference.graphs.loading import Graph
 from dtypecheck_reference.tensors import Value
 
 from .computing import Computer

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx.helper import get_attribute_value
 
-from dtypecheck_reference.model import Graph, Node
+from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.tensors import Value
 
 from .foreign import standard_op

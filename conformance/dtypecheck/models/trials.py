@@ -10,7 +10,7 @@ import numpy as np
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
-from dtypecheck_reference.model import Node
+from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend

@@ -16,8 +16,8 @@ from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend

@@ -14,8 +14,8 @@ from onnx import ModelProto
 
 from dtypecheck_generators import Case, build_case
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.operators import OPERATORS
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.signatures import Signature
 
 from ..backends import Backend, BackendSpec

@@ -11,9 +11,9 @@ from dtypecheck_reference import jit
 from dtypecheck_reference.allowed import Allowance, Budget
 from dtypecheck_reference.allowed.rounding import ulp, widened
 from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import OPERATORS
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import bits_of
 
 from ..judging.elements import grade, same_elements

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from dtypecheck_reference.attributes.packed_formats import BLOCKS, FAMILY
 from dtypecheck_reference.dtypes import FLOAT32, Array
-from dtypecheck_reference.packed_formats import BLOCKS, FAMILY
 
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Made, Slot

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from dtypecheck_reference.attributes.packed_formats import Grouping
 from dtypecheck_reference.dtypes import UINT8, Array
-from dtypecheck_reference.packed_formats import Grouping
 
 from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe

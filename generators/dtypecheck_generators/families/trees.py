@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from dtypecheck_reference.attributes.forests import Mode
 from dtypecheck_reference.dtypes import FLOAT64, STRING
-from dtypecheck_reference.forests import Mode
 
 from ..recipes.forests import Branch, Outline, Planter, Tree, balanced, each_of, encoded, one_of, outlines
 from ..recipes.forms import Form, Forms, Op, recipe

@@ -8,8 +8,8 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, DType, dtype_of
+from dtypecheck_reference.graphs.loading import load_node
 from dtypecheck_reference.interpreter.evaluation import evaluate_node
-from dtypecheck_reference.model import load_node
 from dtypecheck_reference.signatures import signature_of
 
 from ..builder import make_node

@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from dtypecheck_reference.attributes.forests import AGGREGATES, Mode
+from dtypecheck_reference.attributes.ml import TRANSFORMS
 from dtypecheck_reference.dtypes import FLOAT32, FLOAT64, DType
-from dtypecheck_reference.forests import AGGREGATES, Mode
-from dtypecheck_reference.ml_attributes import TRANSFORMS
 
 from ..values.draws import Draw
 from ..values.landmarks import as_dtype

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.packed_formats import BLOCKS, FAMILY
+from dtypecheck_reference.attributes.packed_formats import BLOCKS, FAMILY
 
 from ..recipes.forms import Form, Forms, Op
 from ..recipes.operands import Given, Made

@@ -9,8 +9,8 @@ import numpy as np
 from onnx import ValueInfoProto
 
 from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.graphs.loading import default_opset, load_model
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.model import default_opset, load_model
 from dtypecheck_reference.signatures import ValueType
 
 from ..builder import declare

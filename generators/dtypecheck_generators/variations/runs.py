@@ -12,9 +12,9 @@ from onnx import ModelProto
 
 from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import BOOL, INT64, Array, dtype_of
+from dtypecheck_reference.graphs.loading import Graph, load_model
+from dtypecheck_reference.graphs.local_functions import subgraphs
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.local_functions import subgraphs
-from dtypecheck_reference.model import Graph, load_model
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, to_proto
 

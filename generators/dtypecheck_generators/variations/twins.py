@@ -21,7 +21,7 @@ from dtypecheck_reference.dtypes import (
     Array,
     dtype_of,
 )
-from dtypecheck_reference.model import default_opset, opsets_of
+from dtypecheck_reference.graphs.loading import default_opset, opsets_of
 from dtypecheck_reference.signatures import signature_in, signature_of
 from dtypecheck_reference.tensors import from_proto, to_proto
 

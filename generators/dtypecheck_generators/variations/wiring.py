@@ -12,8 +12,8 @@ from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
 from dtypecheck_reference.domains import first_ir_version
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, Array, dtype_of
 from dtypecheck_reference.errors import Unsupported
-from dtypecheck_reference.local_functions import subgraphs
-from dtypecheck_reference.model import default_opset
+from dtypecheck_reference.graphs.loading import default_opset
+from dtypecheck_reference.graphs.local_functions import subgraphs
 from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value, to_proto
 

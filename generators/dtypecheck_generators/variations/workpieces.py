@@ -13,7 +13,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.errors import InvalidInput, ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
-from dtypecheck_reference.model import default_opset, opsets_of
+from dtypecheck_reference.graphs.loading import default_opset, opsets_of
 from dtypecheck_reference.nesting import Map, Nested
 from dtypecheck_reference.tensors import Value, from_proto, to_proto
 

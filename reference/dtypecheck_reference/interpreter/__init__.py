@@ -10,7 +10,7 @@ from typing import Any
 
 from onnx import ModelProto
 
-from ..model import load_model
+from ..graphs.loading import load_model
 from ..nesting import with_dicts
 from .evaluation import evaluate, evaluate_node
 from .operators import OPERATORS, conventional

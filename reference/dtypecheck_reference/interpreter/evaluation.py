@@ -14,8 +14,8 @@ from ..allowed import Allowance, Allowed
 from ..allowed.stand_ins import ARITHMETIC, STAND_INS, as_stored
 from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
 from ..feeds import bind_feeds, type_of
+from ..graphs.loading import Graph, Node
 from ..limits import LIMITS, check_rank
-from ..model import Graph, Node
 from ..signatures import ValueType
 from ..tensors import Value
 from .noise import NOISE

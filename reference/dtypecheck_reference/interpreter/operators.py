@@ -23,7 +23,7 @@ import numpy as np
 
 from ..allowed import Allowance, Allowed, Budget, Number, Real, Reason, Whole, carry
 from ..dtypes import Array
-from ..model import Node
+from ..graphs.loading import Node
 from ..nesting import Map, each, tensors_in
 from ..registry import Registry
 from ..shapes import broadcast_shape

@@ -12,9 +12,9 @@ import numpy as np
 from ..allowed import Allowance, Budget, Real, Reason
 from ..allowed.radii import Radii
 from ..allowed.rounding import widened
+from ..attributes.ml import TRANSFORMS, choice, rows_and_features, table
 from ..dtypes import FLOAT32, Array
-from ..ml_attributes import TRANSFORMS, choice, rows_and_features, table
-from ..model import Node
+from ..graphs.loading import Node
 from .evaluation import Scope
 from .families.softmax import softmax_over
 from .openings import or_rival

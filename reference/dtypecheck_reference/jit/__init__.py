@@ -10,7 +10,7 @@ from onnx import ModelProto
 from ..dtypes import Array
 from ..errors import Unsupported
 from ..feeds import bind_feeds
-from ..model import load_model
+from ..graphs.loading import load_model
 from ..nesting import with_dicts
 from .driver import run_model
 from .repeats import Repeats

@@ -10,10 +10,10 @@ import numpy as np
 from onnx import TypeProto, helper
 
 from .. import tensors
-from ..bodies import body_of
 from ..dtypes import STRING, Array, DType
 from ..errors import InvalidInput, InvalidModel, TooLarge, TypeConflict
-from ..model import Graph, Node
+from ..graphs.loading import Graph, Node
+from ..graphs.schema_bodies import body_of
 from ..nesting import Map, each
 from ..signatures import ValueType
 from .fusion import fusable_names, worth_fusing

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from weakref import WeakKeyDictionary
 
-from ..model import Graph
+from ..graphs.loading import Graph
 from .expressions import walk
 from .ir import Tensor
 from .native.launch import is_fast

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from ..model import Graph
+from ..graphs.loading import Graph
 from ..nesting import Nested
 from ..registry import Registry
 from .ir import Tensor

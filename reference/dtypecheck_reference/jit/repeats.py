@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array
-from ..model import Graph
+from ..graphs.loading import Graph
 from ..tensors import Value
 from .driver import run_model
 from .native.recording import Recording, Replay

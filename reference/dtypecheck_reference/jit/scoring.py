@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
+from ..attributes.ml import TRANSFORMS, choice, class_labels, rows_and_features, table
 from ..dtypes import INT64
-from ..ml_attributes import TRANSFORMS, choice, class_labels, rows_and_features, table
-from ..model import Node
+from ..graphs.loading import Node
 from . import ir
 from .ir import Operand, Tensor
 

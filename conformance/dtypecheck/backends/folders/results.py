@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, ValueInfoProto
 
 from dtypecheck_reference.errors import ModelError, Unsupported
-from dtypecheck_reference.model import load_port
+from dtypecheck_reference.graphs.loading import load_port
 from dtypecheck_reference.tensors import Value
 
 from ..exits import describe_exit

@@ -10,9 +10,9 @@ from onnx import ModelProto
 
 from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.feeds import bind_feeds, shape_fits, type_of
+from dtypecheck_reference.graphs.loading import Graph, Port, load_port
 from dtypecheck_reference.interpreter.evaluation import Scope
 from dtypecheck_reference.interpreter.operators import certain, conventional, tensors_of
-from dtypecheck_reference.model import Graph, Port, load_port
 from dtypecheck_reference.tensors import Value
 
 from ..outcomes import Misdeclared

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from dtypecheck_reference.graphs.loading import Graph
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.model import Graph
 
 
 def is_alike(first: Graph, second: Graph) -> bool:

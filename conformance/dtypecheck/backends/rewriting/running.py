@@ -9,8 +9,8 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto
 
 from dtypecheck_reference.errors import ModelError, TooLarge, Unsupported
+from dtypecheck_reference.graphs.loading import Graph, Port, load_model
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.model import Graph, Port, load_model
 from dtypecheck_reference.tensors import Value
 
 from ..outcomes import Misdeclared, Outcome, RewriterInfo, Rewritten, Status

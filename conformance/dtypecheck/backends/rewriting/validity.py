@@ -10,7 +10,7 @@ import onnx
 from onnx import ModelProto, NodeProto
 
 from dtypecheck_reference.domains import DEFAULT_DOMAINS
-from dtypecheck_reference.model import default_opset, load_type
+from dtypecheck_reference.graphs.loading import default_opset, load_type
 
 _SOURCE_LINE = re.compile(
     r"\S+\.(?:h|cc):\d+: \w+: |\[(?:Shape|Type)InferenceError\] |Inference error\(s\): "

@@ -9,7 +9,7 @@ import numpy as np
 from onnx import NodeProto
 
 from dtypecheck_generators.builder import Arrival, make_node
-from dtypecheck_reference.model import Node
+from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.tensors import Value
 
 from ..drafts import Draft

@@ -11,9 +11,9 @@ import numpy as np
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, DType, Kind, dtype_of
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.limits import Limits, within
-from dtypecheck_reference.model import load_model
 from dtypecheck_reference.tensors import Value
 
 from ...support.nested import flattened

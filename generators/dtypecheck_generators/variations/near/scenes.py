@@ -14,8 +14,8 @@ from onnx import NodeProto, helper
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import INT64, Array, DType, dtype_of
 from dtypecheck_reference.errors import InvalidModel
+from dtypecheck_reference.graphs.loading import load_node
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.model import load_node
 from dtypecheck_reference.signatures import Signature, signature_of
 from dtypecheck_reference.tensors import Value
 

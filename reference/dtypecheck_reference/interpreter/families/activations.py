@@ -14,7 +14,7 @@ from ...allowed.radii import Radii
 from ...allowed.rounding import greater
 from ...dtypes import FLOAT32, FLOAT64, Array
 from ...errors import InvalidInput, InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import broadcast_shape
 from ..branches import if_above, if_below, picking
 from ..operators import CORRECTLY_ROUNDED, FORMULA, pointwise

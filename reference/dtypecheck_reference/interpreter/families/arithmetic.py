@@ -12,7 +12,7 @@ from ...allowed.rounding import greater, lesser, narrowed, nearest, widened
 from ...allowed.whole import unbounded
 from ...dtypes import FLOAT32, FLOAT64, Array, DType
 from ...errors import InvalidInput, InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import broadcast_shape
 from ..alternatives import either_integer
 from ..broadcasting import aligned

@@ -11,8 +11,8 @@ from ...allowed import Allowance, Real, Reason, carry
 from ...allowed.radii import own_error
 from ...dtypes import BOOL, FLOAT32, Array, DType, dtype_coded
 from ...errors import InvalidInput, InvalidModel
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...shapes import broadcast_shape
 from ..evaluation import Scope
 from ..heads import joined_heads, shared_heads, split_heads

@@ -10,7 +10,7 @@ from ...allowed import Allowance, Reason, monotone
 from ...allowed.rounding import widened
 from ...dtypes import BOOL, Array, DType, Kind, dtype_coded
 from ...errors import InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import broadcast_shape
 from ...signatures import ValueType
 from ...tensors import from_bytes, to_bytes

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ...allowed.rounding import narrowed, nearest, widened
+from ...attributes.packed_formats import DOUBLED_E2M1, NONLINEAR_LEVELS, block_format, codebook
 from ...dtypes import Array, dtype_coded
-from ...model import Node
-from ...packed_formats import DOUBLED_E2M1, NONLINEAR_LEVELS, block_format, codebook
+from ...graphs.loading import Node
 from ...signatures import ValueType
 from ..operators import operator
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from ...allowed import Allowance
 from ...dtypes import dtype_coded, dtype_named
-from ...model import Node
+from ...graphs.loading import Node
 from ...signatures import ValueType
 from ..conversion import convert
 from ..evaluation import Scope

@@ -9,10 +9,10 @@ import numpy as np
 from ...allowed import Allowance, Allowed, Reason, carry
 from ...dtypes import Array, at
 from ...errors import InvalidInput, InvalidModel, TypeConflict
+from ...graphs.control_flow import check_arity, declared_element, flags, iterations
+from ...graphs.loading import Graph, Node, Port
 from ...limits import checked_shape
-from ...model import Graph, Node, Port
 from ...shapes import axis_of
-from ...subgraphs import check_arity, declared_element, flags, iterations
 from ..evaluation import Scope
 from ..openings import open_shape
 from ..operators import ints, operator, unknown

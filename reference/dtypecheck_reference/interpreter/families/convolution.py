@@ -12,8 +12,8 @@ import numpy as np
 from ...allowed import Allowance, Number, Real, Reason
 from ...dtypes import BOOL, STRING, Array, Kind, at
 from ...errors import InvalidInput, InvalidModel
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ..complexes import by_parts
 from ..evaluation import Scope
 from ..operators import SUM, ints, number, operator

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...allowed import Allowance, Reason
+from ...attributes.ml import categories_of, encoding_of
 from ...dtypes import INT64, STRING, Array
 from ...errors import InvalidInput
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...ml_attributes import categories_of, encoding_of
-from ...model import Node
 from ...tensors import bits_of
 from ..conversion import convert
 from ..openings import or_rival

@@ -8,11 +8,11 @@ import numpy as np
 
 from ...allowed import Allowance, Band, Real, Reason, carry, monotone
 from ...allowed.rounding import widened
+from ...attributes.ml import choice, one_list, per_feature, rows_and_features
 from ...dtypes import FLOAT32, Array
 from ...errors import InvalidInput, InvalidModel
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...ml_attributes import choice, one_list, per_feature, rows_and_features
-from ...model import Node
 from ..branches import picking
 from ..conversion import convert
 from ..evaluation import Scope

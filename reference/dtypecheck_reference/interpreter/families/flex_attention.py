@@ -9,9 +9,9 @@ import numpy as np
 from ...allowed import Allowance, Real, Reason
 from ...dtypes import FLOAT32, FLOAT64, dtype_coded
 from ...errors import InvalidInput, InvalidModel, TypeConflict
+from ...graphs.control_flow import check_arity
+from ...graphs.loading import Graph
 from ...limits import checked_shape
-from ...model import Graph
-from ...subgraphs import check_arity
 from ..evaluation import Scope
 from ..heads import shared_heads
 from ..operators import FORMULA, operator

@@ -10,8 +10,8 @@ from ...allowed import Allowance, Reason, carry
 from ...allowed.rounding import widened
 from ...dtypes import INT64, STRING, Array, dtype_of
 from ...errors import InvalidInput
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...shapes import axis_of
 from ..conversion import fits, truncated
 from ..operators import Data, operator

@@ -12,11 +12,11 @@ import numpy as np
 
 from ...allowed import Allowance, Number, Real, Reason, Whole, carry
 from ...allowed.radii import own_error
+from ...attributes.equations import Labels, read_equation
 from ...dtypes import FLOAT32, Array
-from ...equations import Labels, read_equation
 from ...errors import InvalidInput
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...shapes import broadcast_shape
 from ..alternatives import either_integer
 from ..conversion import fits, truncated

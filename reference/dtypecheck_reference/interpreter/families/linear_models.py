@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ...allowed import Allowance, Real, Reason, carry
+from ...attributes.ml import class_labels
 from ...errors import InvalidInput
-from ...ml_attributes import class_labels
-from ...model import Node
+from ...graphs.loading import Node
 from ..evaluation import Scope
 from ..operators import operator
 from ..scoring import (

@@ -9,7 +9,7 @@ import numpy as np
 from ...allowed import Allowance, Real, Reason
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axis_of
 from ..operators import FORMULA, operator
 from .softmax import log_probabilities, log_softmax_over, may_lose_small_ones, or_underflowed

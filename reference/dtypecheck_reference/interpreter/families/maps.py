@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...allowed import Allowance, Reason, carry
+from ...attributes.ml import choice, class_labels, one_list, rows_and_features
 from ...dtypes import FLOAT32, INT64, STRING, Array, dtype_of
 from ...errors import InvalidInput, InvalidModel, TypeConflict
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...ml_attributes import choice, class_labels, one_list, rows_and_features
-from ...model import Node
 from ...nesting import Map
 from ..conversion import convert
 from ..openings import or_spelled_zero

@@ -13,7 +13,7 @@ from ...allowed.radii import Radii
 from ...allowed.rounding import fits_precision
 from ...dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType, dtype_coded
 from ...errors import InvalidInput, InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axes_of, axis_of, broadcast_shape
 from ..alternatives import admitting, exactly
 from ..branches import picking

@@ -10,7 +10,7 @@ from ...allowed import Real, Reason
 from ...allowed.budgets import ELEMENTARY, ROOT
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from ..operators import FORMULA, operator
 
 _ACCURACY = f"{FORMULA}, with the rate in the narrower of its type and the tensor's"

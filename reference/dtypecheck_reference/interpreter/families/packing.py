@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ...allowed import Allowance, Reason
+from ...attributes.packed_formats import Grouping
 from ...dtypes import Array, dtype_coded
 from ...errors import InvalidInput
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
-from ...packed_formats import Grouping
 from ...shapes import axis_of
 from ...signatures import ValueType
 from ..operators import operator

@@ -10,8 +10,8 @@ import numpy as np
 from ...allowed import Allowance, Real, Reason, carry
 from ...dtypes import FLOAT8E8M0, STRING, Array, at
 from ...errors import InvalidInput, InvalidModel
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...shapes import axes_of
 from ..operators import ints, operator
 

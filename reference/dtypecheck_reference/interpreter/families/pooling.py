@@ -15,8 +15,8 @@ from ...allowed.budgets import ELEMENTARY
 from ...allowed.rounding import greater, widened
 from ...dtypes import Array, at
 from ...errors import InvalidInput
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ..alternatives import exactly
 from ..openings import any_writer, or_no_maximum, or_rival
 from ..operators import FORMULA, SUM, ints, operator

@@ -12,7 +12,7 @@ from ...allowed.radii import Radii
 from ...allowed.rounding import narrowed, nearest, widened
 from ...dtypes import FLOAT32, INT32, UINT8, Array, DType, Specials, dtype_coded
 from ...errors import InvalidInput, TypeConflict
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axis_of
 from ...signatures import ValueType
 from ..conversion import or_extremes

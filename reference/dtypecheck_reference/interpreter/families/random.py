@@ -15,8 +15,8 @@ from ...allowed.distributions import counts_fit, follows
 from ...allowed.rounding import downward, narrowed, nearest, ulp, upward, widened
 from ...dtypes import BOOL, FLOAT32, Array, DType, dtype_coded
 from ...errors import InvalidInput
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...signatures import ValueType
 from ..conversion import convert
 from ..operators import operator

@@ -10,8 +10,8 @@ import numpy as np
 from ...allowed import Allowance
 from ...dtypes import Array, at
 from ...errors import InvalidInput, InvalidModel
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...shapes import axis_of
 from ..openings import or_spelled_zero
 from ..operators import Data, ints, operator

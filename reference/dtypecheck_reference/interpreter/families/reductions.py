@@ -15,8 +15,8 @@ from ...allowed.budgets import ELEMENTARY
 from ...allowed.rounding import widened
 from ...allowed.whole import unbounded
 from ...dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...shapes import axes_of, axis_of
 from ..alternatives import admitting, either_integer, exactly
 from ..operators import FORMULA, SUM, ints, operator

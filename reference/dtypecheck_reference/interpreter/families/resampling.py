@@ -14,8 +14,8 @@ from ...allowed import Allowance, Reason, carry
 from ...allowed.rounding import widened
 from ...dtypes import FLOAT32, Array, dtype_of
 from ...errors import InvalidInput
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...shapes import axes_of
 from ..evaluation import Scope
 from ..openings import or_rival

@@ -12,7 +12,7 @@ from ...allowed import Allowance, Real, Reason, Whole, carry, monotone
 from ...allowed.radii import own_error
 from ...dtypes import BOOL, Array, Kind, part_of
 from ...errors import InvalidInput, InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axis_of
 from ..complexes import by_parts
 from ..evaluation import Scope

@@ -7,8 +7,8 @@ import numpy as np
 from ...allowed import Allowance, carry
 from ...dtypes import FLOAT32, Array, dtype_coded
 from ...errors import InvalidInput, TypeConflict
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...shapes import axis_of
 from ...signatures import ValueType
 from ..operators import Data, ints, operator

@@ -11,8 +11,8 @@ from ...allowed import Allowance, Budget, Real, Reason, monotone
 from ...allowed.rounding import widened
 from ...dtypes import FLOAT32, FLOAT64, Array, DType, dtype_coded, dtype_of
 from ...errors import InvalidInput
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ...shapes import axis_of
 from ...signatures import ValueType
 from ..branches import picking

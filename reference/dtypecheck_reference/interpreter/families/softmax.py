@@ -11,7 +11,7 @@ from ...allowed.radii import Radii
 from ...allowed.rivals import Span
 from ...allowed.rounding import widened
 from ...dtypes import Array
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axis_of
 from ..operators import FORMULA, operator
 from ..winners import Contest

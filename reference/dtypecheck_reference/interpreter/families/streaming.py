@@ -10,8 +10,8 @@ from ...allowed import Allowance, Real, carry
 from ...allowed.budgets import ELEMENTARY
 from ...dtypes import FLOAT32
 from ...errors import InvalidInput, InvalidModel
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
 from ..evaluation import Scope
 from ..heads import joined_heads, shared_heads, split_heads
 from ..operators import FORMULA, SUM, operator

@@ -9,11 +9,11 @@ import numpy as np
 
 from ...allowed import Allowance, Real, Reason
 from ...allowed.budgets import ELEMENTARY
+from ...attributes.ml import class_labels, kernel_of
 from ...dtypes import FLOAT32, Array
 from ...errors import InvalidModel
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...ml_attributes import class_labels, kernel_of
-from ...model import Node
 from ..coupling import COUPLING, coupled
 from ..evaluation import Scope
 from ..openings import or_rival

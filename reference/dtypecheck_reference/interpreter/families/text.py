@@ -9,11 +9,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 import numpy as np
 
 from ...allowed import Allowance, Real, Reason
+from ...attributes.ngrams import pooled_ngrams
 from ...dtypes import Array, dtype_of
 from ...errors import InvalidInput, InvalidModel
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...model import Node
-from ...ngrams import pooled_ngrams
 from ...shapes import broadcast_shape
 from ...tensors import encode_text, strings
 from ..casing import Casing, casings

@@ -9,11 +9,11 @@ import numpy as np
 
 from ...allowed import Allowance, Real, Reason
 from ...allowed.rounding import widened
+from ...attributes.forests import AGGREGATES, Forest, Mode, forest_of
+from ...attributes.ml import TRANSFORMS, choice, class_labels, rows_and_features
 from ...dtypes import FLOAT32, Array, DType
-from ...forests import AGGREGATES, Forest, Mode, forest_of
+from ...graphs.loading import Node
 from ...limits import checked_shape
-from ...ml_attributes import TRANSFORMS, choice, class_labels, rows_and_features
-from ...model import Node
 from ..evaluation import Scope
 from ..openings import or_rival
 from ..operators import operator

@@ -6,7 +6,7 @@ import math
 
 from ...dtypes import FLOAT64
 from ...errors import InvalidInput, InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from .. import ir
 from ..ir import Tensor
 from ..lowering import lowering

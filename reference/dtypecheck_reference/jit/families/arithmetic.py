@@ -7,7 +7,7 @@ from functools import reduce
 
 from ...dtypes import FLOAT32, INT64
 from ...errors import InvalidInput, InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from .. import ir
 from ..broadcasting import binary
 from ..ir import Tensor

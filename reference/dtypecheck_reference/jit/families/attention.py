@@ -6,7 +6,7 @@ import math
 
 from ...dtypes import BOOL
 from ...errors import InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from .. import ir
 from ..heads import pack_heads, repeat_heads, unpack_heads
 from ..ir import Tensor

@@ -6,7 +6,7 @@ import operator
 
 from ...dtypes import dtype_coded
 from ...errors import InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from ...signatures import ValueType
 from ..ir import Tensor
 from ..lowering import lowering

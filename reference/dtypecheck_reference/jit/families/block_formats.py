@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ...attributes.packed_formats import DOUBLED_E2M1, NONLINEAR_LEVELS, block_format, codebook
 from ...dtypes import FLOAT16, FLOAT32, INT8, INT64, UINT16, UINT32, dtype_coded
-from ...model import Node
-from ...packed_formats import DOUBLED_E2M1, NONLINEAR_LEVELS, block_format, codebook
+from ...graphs.loading import Node
 from ...signatures import ValueType
 from .. import ir
 from ..ir import Tensor

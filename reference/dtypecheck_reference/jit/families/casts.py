@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ...dtypes import STRING, DType, Specials, dtype_coded, dtype_named
-from ...model import Node
+from ...graphs.loading import Node
 from ...signatures import ValueType
 from .. import ir, text
 from ..ir import Tensor

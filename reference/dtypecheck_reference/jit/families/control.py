@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...errors import TypeConflict
-from ...model import Node, Port
+from ...graphs.control_flow import check_arity, declared_element, flags, iterations
+from ...graphs.loading import Node, Port
 from ...shapes import axis_of
-from ...subgraphs import check_arity, declared_element, flags, iterations
 from .. import ir
 from ..ir import Tensor
 from ..lowering import Subgraph, Value, lowering

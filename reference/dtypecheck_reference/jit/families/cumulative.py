@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axis_of
 from .. import ir
 from ..ir import Tensor

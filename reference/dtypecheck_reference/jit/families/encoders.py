@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ...attributes.ml import categories_of, encoding_of
 from ...dtypes import INT64, STRING, UINT32
-from ...ml_attributes import categories_of, encoding_of
-from ...model import Node
+from ...graphs.loading import Node
 from .. import ir
 from ..ir import Tensor
 from ..lowering import lowering

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...attributes.ml import choice, one_list, per_feature
 from ...dtypes import FLOAT32, INT64
 from ...errors import InvalidModel
-from ...ml_attributes import choice, one_list, per_feature
-from ...model import Node
+from ...graphs.loading import Node
 from .. import ir
 from ..ir import Tensor
 from ..lowering import lowering

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...dtypes import FLOAT32, FLOAT64, DType, dtype_coded
 from ...errors import InvalidModel, TypeConflict
-from ...subgraphs import check_arity
+from ...graphs.control_flow import check_arity
 from .. import ir
 from ..heads import repeat_heads
 from ..ir import Tensor

@@ -6,8 +6,8 @@ import functools
 import math
 import operator
 
-from ...equations import read_equation
-from ...model import Node
+from ...attributes.equations import read_equation
+from ...graphs.loading import Node
 from .. import ir
 from ..ir import Tensor
 from ..lowering import lowering

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...ml_attributes import class_labels
-from ...model import Node
+from ...attributes.ml import class_labels
+from ...graphs.loading import Node
 from .. import ir
 from ..ir import Tensor
 from ..lowering import lowering

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ...attributes.ml import choice, class_labels, one_list
 from ...dtypes import FLOAT32, INT64, STRING
 from ...errors import InvalidModel, TypeConflict
-from ...ml_attributes import choice, class_labels, one_list
-from ...model import Node
+from ...graphs.loading import Node
 from ...nesting import Map
 from .. import ir
 from ..ir import Tensor

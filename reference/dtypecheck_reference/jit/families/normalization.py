@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from ...dtypes import dtype_coded
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axis_of
 from .. import ir
 from ..ir import Tensor

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ...errors import InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from .. import ir
 from ..ir import Tensor
 from ..lowering import lowering

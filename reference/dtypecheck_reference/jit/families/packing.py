@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ...attributes.packed_formats import Grouping
 from ...dtypes import INT64, dtype_coded
-from ...model import Node
-from ...packed_formats import Grouping
+from ...graphs.loading import Node
 from ...signatures import ValueType
 from .. import ir
 from ..ir import Tensor

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axis_of
 from .. import ir
 from ..ir import Tensor

@@ -7,7 +7,7 @@ from operator import add, and_, mul, or_
 
 from ...dtypes import BOOL, INT64, Kind
 from ...errors import InvalidInput
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axis_of
 from .. import ir
 from ..ir import Tensor

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...dtypes import FLOAT32, dtype_coded
 from ...errors import TypeConflict
-from ...model import Node
+from ...graphs.loading import Node
 from ...shapes import axis_of
 from ...signatures import ValueType
 from .. import ir

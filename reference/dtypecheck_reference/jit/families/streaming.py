@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...errors import InvalidModel
-from ...model import Node
+from ...graphs.loading import Node
 from .. import ir
 from ..heads import pack_heads, repeat_heads, unpack_heads
 from ..ir import Tensor

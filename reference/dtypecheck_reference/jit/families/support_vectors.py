@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
+from ...attributes.ml import class_labels, kernel_of
 from ...dtypes import INT64
 from ...errors import InvalidModel
-from ...ml_attributes import class_labels, kernel_of
-from ...model import Node
+from ...graphs.loading import Node
 from .. import ir
 from ..ir import Tensor
 from ..lowering import lowering

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from operator import add
 from typing import Any
 
+from ...attributes.ngrams import pooled_ngrams
 from ...dtypes import FLOAT32, FLOAT64, INT64, STRING
-from ...model import Node
-from ...ngrams import pooled_ngrams
+from ...graphs.loading import Node
 from ...shapes import broadcast_shape
 from .. import ir
 from ..ir import Tensor

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ...attributes.forests import AGGREGATES, Forest, Mode, forest_of
+from ...attributes.ml import TRANSFORMS, choice
 from ...dtypes import INT64, Array
-from ...forests import AGGREGATES, Forest, Mode, forest_of
-from ...ml_attributes import TRANSFORMS, choice
-from ...model import Node
+from ...graphs.loading import Node
 from .. import ir
 from ..ir import Tensor
 from ..lowering import lowering

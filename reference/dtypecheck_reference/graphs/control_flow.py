@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from .dtypes import DType
-from .errors import InvalidModel, TooLarge, Unsupported
-from .limits import MAX_ITERATIONS
-from .model import Graph, Port
+from ..dtypes import DType
+from ..errors import InvalidModel, TooLarge, Unsupported
+from ..limits import MAX_ITERATIONS
+from .loading import Graph, Port
 
 
 def check_arity(graph: Graph, inputs: int, outputs: int) -> None:

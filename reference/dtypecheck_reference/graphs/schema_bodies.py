@@ -7,9 +7,9 @@ from typing import Any
 
 from onnx import FunctionProto, NodeProto, TypeProto
 
-from .domains import imported
+from ..domains import imported
+from .loading import Graph, Node, Port, load_node
 from .local_functions import instantiate
-from .model import Graph, Node, Port, load_node
 
 
 def body_of(node: Node, input_types: Sequence[TypeProto]) -> Graph | None:

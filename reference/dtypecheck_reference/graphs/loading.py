@@ -10,13 +10,13 @@ from typing import Any
 import onnx
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
 
-from .domains import NEWEST, Opsets, as_opsets, imported
-from .dtypes import Array, dtype_coded
-from .errors import InvalidModel, TooLarge, Unsupported
-from .limits import MAX_NESTING
+from ..domains import NEWEST, Opsets, as_opsets, imported
+from ..dtypes import Array, dtype_coded
+from ..errors import InvalidModel, TooLarge, Unsupported
+from ..limits import MAX_NESTING
+from ..signatures import Signature, ValueType, signature_in
+from ..tensors import decode_text, from_proto, from_sparse_proto
 from .local_functions import inline_local_functions
-from .signatures import Signature, ValueType, signature_in
-from .tensors import decode_text, from_proto, from_sparse_proto
 
 
 @dataclass(frozen=True)

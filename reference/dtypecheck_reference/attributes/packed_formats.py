@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .dtypes import Array
-from .errors import InvalidInput, InvalidModel
-from .limits import checked_shape
+from ..dtypes import Array
+from ..errors import InvalidInput, InvalidModel
+from ..limits import checked_shape
 
 
 class Block(NamedTuple):

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .dtypes import Array, DType, dtype_of
-from .errors import InvalidInput, InvalidModel, TypeConflict
-from .ml_attributes import class_labels
-from .model import Node
+from ..dtypes import Array, DType, dtype_of
+from ..errors import InvalidInput, InvalidModel, TypeConflict
+from ..graphs.loading import Node
+from .ml import class_labels
 
 AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 

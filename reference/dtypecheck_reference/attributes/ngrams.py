@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from .dtypes import STRING, DType
-from .errors import InvalidModel
-from .model import Node
+from ..dtypes import STRING, DType
+from ..errors import InvalidModel
+from ..graphs.loading import Node
 
 
 def pooled_ngrams(node: Node, tokens: DType) -> dict[int, tuple[Any, ...]]:

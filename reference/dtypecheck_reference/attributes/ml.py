@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .dtypes import INT64, STRING, Array, DType, dtype_of
-from .errors import InvalidInput, InvalidModel, TypeConflict
-from .model import Node
-from .tensors import strings
+from ..dtypes import INT64, STRING, Array, DType, dtype_of
+from ..errors import InvalidInput, InvalidModel, TypeConflict
+from ..graphs.loading import Node
+from ..tensors import strings
 
 TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 KERNELS = ("LINEAR", "POLY", "RBF", "SIGMOID")

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .errors import InvalidInput, InvalidModel
-from .limits import checked_shape
-from .shapes import broadcast_shape
+from ..errors import InvalidInput, InvalidModel
+from ..limits import checked_shape
+from ..shapes import broadcast_shape
 
 Labels = tuple[str, ...]  # one for each axis: a letter, or for the axes of an ellipsis, ".0", ".1" and so on
 

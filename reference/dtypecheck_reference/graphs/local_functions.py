@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
 
-from .domains import domain_of, imported
-from .errors import TooLarge
-from .limits import MAX_NESTING, MAX_NODES
+from ..domains import domain_of, imported
+from ..errors import TooLarge
+from ..limits import MAX_NESTING, MAX_NODES
 
 
 def inline_local_functions(model: ModelProto) -> ModelProto:

@@ -1,0 +1,1 @@
+"""Reading, walking, editing and cutting ONNX graphs."""
