@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from dtypecheck.backends import Backend
-from dtypecheck.backends.batches import Batch, Order
 from dtypecheck.backends.outcomes import Status
-from dtypecheck.backends.queries import parts_of, query_of
+from dtypecheck.backends.workers.batches import Batch, Order
+from dtypecheck.backends.workers.queries import parts_of, query_of
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import strings
 from tests.backends.models import identity
@@ -34,7 +34,7 @@ def order(name="g", *runs):
 def outcomes(backend, *orders):
     found = []
     while len(found) < len(orders):
-        found += Batch(backend, orders[len(found) :]).outcomes()
+        found += Batch(backend.worker, orders[len(found) :]).outcomes()
     return found
 
 
@@ -58,13 +58,13 @@ def test_a_failure_is_that_of_its_model_and_has_no_prints_of_others(backend, nam
 
 
 def test_a_slow_batch_ends_early(backend):
-    assert len(Batch(backend, [order("dawdle_run"), order()]).outcomes()) == 1
+    assert len(Batch(backend.worker, [order("dawdle_run"), order()]).outcomes()) == 1
     assert outcomes(backend, order("g", -X))[0].outputs[0].tolist() == (-X).tolist()
 
 
 def test_the_time_limit_starts_when_the_outcomes_are_wanted():
     with Backend(UNRULY, timeout=1) as backend:
-        batch = Batch(backend, [order()])
+        batch = Batch(backend.worker, [order()])
         time.sleep(1.2)
         assert [outcome.status for outcome in batch.outcomes()] == [Status.RAN]
         statuses = [outcome.status for outcome in outcomes(backend, order(), order("hang_run"))]
@@ -73,7 +73,7 @@ def test_the_time_limit_starts_when_the_outcomes_are_wanted():
 
 def test_memory_is_watched_while_nobody_waits(backend):
     worker = psutil.Process(int(backend.execute(identity("pid"), {"x": X}).outputs[0]))
-    batch = Batch(backend, [order("eat_run")])
+    batch = Batch(backend.worker, [order("eat_run")])
     with suppress(psutil.NoSuchProcess):
         while worker.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.05)

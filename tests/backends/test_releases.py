@@ -9,16 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from uv import find_uv_bin
 
-from dtypecheck.backends.bisection import bisect, changes
-from dtypecheck.backends.catalog import Runtime
-from dtypecheck.backends.environments import (
+from dtypecheck.backends.installing.bisection import bisect, changes
+from dtypecheck.backends.installing.environments import (
     cached_versions,
     environment_for,
     releases_between,
     remove_environment,
 )
-from dtypecheck.backends.installers import Uv
-from dtypecheck.backends.uv_settings import kept_settings
+from dtypecheck.backends.installing.installers import Uv
+from dtypecheck.backends.installing.uv_settings import kept_settings
+from dtypecheck.backends.runtimes import Runtime
 from dtypecheck.cli import main
 from dtypecheck.support.errors import UsageError
 
@@ -44,7 +44,7 @@ def wheels(tmp_path, monkeypatch):
     monkeypatch.setenv("UV_CONFIG_FILE", str(settings))
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
     monkeypatch.setenv("DTYPECHECK_CACHE", str(tmp_path / "my cache"))
-    monkeypatch.setattr("dtypecheck.backends.installers._PYTHON_MINORS", ())
+    monkeypatch.setattr("dtypecheck.backends.installing.installers._PYTHON_MINORS", ())
     return folder
 
 
@@ -169,6 +169,6 @@ def test_another_release_than_the_one_asked_for_is_refused(wheels, monkeypatch):
 
 
 def test_listing_ends_if_uv_keeps_offering_one_release(monkeypatch):
-    monkeypatch.setattr("dtypecheck.backends.installers._resolve", lambda *_: ["acme==1.9.0"])
+    monkeypatch.setattr("dtypecheck.backends.installing.installers._resolve", lambda *_: ["acme==1.9.0"])
     with pytest.raises(UsageError, match=r"offers acme 1\.9\.0 where <1\.9\.0"):
         releases_between(ACME, None, None)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from dtypecheck.backends import Backend, BackendSpec
-from dtypecheck.backends.catalog import added_runtimes
 from dtypecheck.backends.launch import launch_for, split_command
+from dtypecheck.backends.runtimes import added_runtimes
 from dtypecheck.cli import main
 from dtypecheck.support.errors import UsageError
 from tests.backends.models import identity

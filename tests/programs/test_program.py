@@ -64,7 +64,7 @@ def test_a_real_runtime_gets_later_runs_and_invalid_models():
     later = next(case for case in cases if case.later)
     with Backend(PROGRAM, timeout=120) as backend:
         assert try_case(later, backend).judgement.verdict == "pass"
-        assert backend.workers_started == 1
+        assert backend.processes_started == 1
         assert try_case(build_case(INVALID), backend).judgement.verdict == "pass"
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from dtypecheck.backends import Backend, BackendSpec
-from dtypecheck.backends.maven import comparable
+from dtypecheck.backends.installing.maven import comparable
 from dtypecheck.cli import main
 from dtypecheck.judging.trial import try_case
 from dtypecheck.support.errors import UsageError

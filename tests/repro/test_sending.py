@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from dtypecheck.backends.catalog import RUNTIMES
+from dtypecheck.backends.runtimes import RUNTIMES
 from dtypecheck.cli import main
 from dtypecheck.repro.excerpts import excerpt
 

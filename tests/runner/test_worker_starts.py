@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from pathlib import Path
 
 import psutil
@@ -9,8 +10,9 @@ import pytest
 
 import dtypecheck
 from dtypecheck import Selection, build_case
-from dtypecheck.backends import Backend, spares
+from dtypecheck.backends import Backend
 from dtypecheck.backends.outcomes import Status
+from dtypecheck.backends.workers import starting
 from dtypecheck.judging.faults import Trigger
 
 COUNTED = Path(__file__).with_name("counted.py")
@@ -22,17 +24,17 @@ GATHER = "Gather-13/T=float32,Tind=int32/with,axis=-3,sign=negative,constant_dat
 @pytest.fixture(autouse=True)
 def no_spares(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(spares, "SLOW_START", math.inf)
+    monkeypatch.setattr(starting, "SLOW_START", math.inf)
 
 
 @pytest.fixture
 def spawned(monkeypatch):
     """Has every backend keep two spares from its second start on, and lists all their workers."""
-    monkeypatch.setattr(spares, "SLOW_START", 0)
-    monkeypatch.setattr(spares, "RECENT_STARTS", 2)
-    monkeypatch.setattr(spares, "BUSY_SHARES", (0, 0))
-    workers, spawn = [], spares.WorkerProcess
-    monkeypatch.setattr(spares, "WorkerProcess", lambda *how: workers.append(spawn(*how)) or workers[-1])
+    monkeypatch.setattr(starting, "SLOW_START", 0)
+    monkeypatch.setattr(starting, "RECENT_STARTS", 2)
+    monkeypatch.setattr(starting, "BUSY_SHARES", (0, 0))
+    workers, spawn = [], starting.WorkerProcess
+    monkeypatch.setattr(starting, "WorkerProcess", lambda *how: workers.append(spawn(*how)) or workers[-1])
     return workers
 
 
@@ -103,13 +105,13 @@ def test_the_next_worker_is_a_spare_and_none_outlives_its_backend(spawned):
         ask(backend, times=2)
         assert len(spawned) == 4
         assert ask(sibling) is Status.RAN
-        assert (sibling._worker, len(spawned)) == (spawned[2], 5)
+        assert (sibling.worker.live_process(), len(spawned)) == (spawned[2], 5)
     assert not any(psutil.pid_exists(worker._process.pid) for worker in spawned)
 
 
 @pytest.mark.parametrize(("name", "value"), [("SLOW_START", math.inf), ("BUSY_SHARES", (math.inf,))])
 def test_a_backend_that_starts_quickly_or_seldom_gets_no_spare(spawned, monkeypatch, name, value):
-    monkeypatch.setattr(spares, name, value)
+    monkeypatch.setattr(starting, name, value)
     with Backend(str(COUNTED)) as backend:
         ask(backend, times=3)
     assert len(spawned) == 3
@@ -129,3 +131,27 @@ def test_a_spare_is_fresh_enough_to_show_that_a_failure_is_unstable(spawned):
     assert verdicts == ["pass"] + ["unstable"] * 4
     assert len(spawned) == 5 + 2
     assert all(worker.is_closed for worker in spawned)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked on Linux only.")
+def test_later_workers_are_forked_and_their_deaths_are_told_as_before():
+    case = build_case(GATHER)
+    with Backend(f"{COUNTED},fault=gather-aborts") as backend:
+        outcomes = [backend.execute(case.model_bytes, case.feeds) for _ in range(4)]
+        last = psutil.Process(backend.worker.live_process()._process.pid)
+        server = last.parent()
+        assert server.pid != psutil.Process().pid
+    assert {(one.status, one.message) for one in outcomes} == {(Status.CRASHED, outcomes[0].message)}
+    assert "SIGABRT" in outcomes[0].message
+    assert started() == 5  # The backend's own file is imported anew in each.
+    assert not (last.is_running() or server.is_running())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked on Linux only.")
+def test_workers_are_started_anew_once_the_process_that_forks_them_has_died():
+    with Backend(str(COUNTED)) as backend:
+        ask(backend, times=3)
+        server = psutil.Process(backend.worker.live_process()._process.pid).parent()
+        backend.restart()
+        server.kill()
+        assert ask(backend, times=2) is Status.RAN

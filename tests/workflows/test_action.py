@@ -10,7 +10,7 @@ import pytest
 from uv import find_uv_bin
 
 import dtypecheck
-from dtypecheck.backends.installers import _local_python
+from dtypecheck.backends.installing.installers import _local_python
 from tests.workflows.runner import ROOT, Runner, legs, read
 
 pytestmark = pytest.mark.workflows

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from dtypecheck.backends.catalog import RUNTIMES
 from dtypecheck.backends.launch import split_command
+from dtypecheck.backends.runtimes import RUNTIMES
 from dtypecheck.backends.spec import split_options
 
 # What a worker needs beside its runtime, and a job may have had no reason to install.

@@ -1,4 +1,4 @@
-"""Runtimes under test, each in a worker process."""
+"""Runtimes and rewriters under test."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from .spec import BackendSpec
 
 if TYPE_CHECKING:
-    from .backend import Backend, BackendInfo, Session
+    from .backend import Backend
 
-__all__ = ["Backend", "BackendInfo", "BackendSpec", "Session"]
+__all__ = ["Backend", "BackendSpec"]
 
 
 def __getattr__(name: str) -> Any:

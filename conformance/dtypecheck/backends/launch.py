@@ -14,7 +14,7 @@ from typing import Any
 
 from ..support.errors import UsageError
 from ..worker import boot
-from .catalog import COMMON_OPTIONS, ENTRY_POINT_GROUP, RUNTIMES, VENV_PYTHON
+from .runtimes import COMMON_OPTIONS, ENTRY_POINT_GROUP, RUNTIMES, VENV_PYTHON
 from .spec import BackendSpec
 
 # `python -c` puts the current folder first on the path, where a typing.py would hide the real one.
@@ -39,7 +39,7 @@ def launch_for(spec: BackendSpec) -> Launch:
         command = ["node", str(_WORKER_FOLDER / runtime.node_script), str(folder or Path.cwd())]
         return Launch(command, variables, b"", start, shares_memory=False)
     if runtime.java_release and folder:
-        from .maven import java_command
+        from .installing.maven import java_command
 
         return Launch(java_command(runtime, folder), variables, b"", start, shares_memory=False)
     if not runtime.adapter:
@@ -60,7 +60,7 @@ def launch_for(spec: BackendSpec) -> Launch:
         start["path"] = [*start.get("path", ()), os.curdir]
     # ssh hands its arguments to a shell.
     script = shlex.quote(_READ_AND_RUN) if Path(python[0]).stem == "ssh" else _READ_AND_RUN
-    return Launch([*python, "-c", script], variables, _python_source(), start, "python" not in options)
+    return Launch([*python, "-c", script], variables, python_source(), start, "python" not in options)
 
 
 def how_to_install(spec: BackendSpec) -> str:
@@ -73,7 +73,7 @@ def how_to_install(spec: BackendSpec) -> str:
 def _environment(spec: BackendSpec) -> Path | None:
     if not (version := spec.version or spec.runtime.java_release):
         return None
-    from .environments import environment_for
+    from .installing.environments import environment_for
 
     return environment_for(spec.runtime, version)
 
@@ -110,13 +110,13 @@ def _adapter_options(spec: BackendSpec) -> dict[str, str]:
     return options
 
 
+def python_source(forking: dict[str, Any] | None = None) -> bytes:
+    """Gives one line that runs the worker in any Python, with no file on its side. See `boot`."""
+    sources = _worker_sources()
+    return f"exec({sources[f'{boot.PACKAGE}.boot']!a}); boot({sources!a}, {forking!a})\n".encode()
+
+
 @functools.cache
-def _python_source() -> bytes:
-    """One line that runs the worker in any Python, with no file on its side."""
-    sources = {
-        ".".join((boot.PACKAGE, *path.relative_to(_WORKER_FOLDER).with_suffix("").parts)): path.read_text(
-            "utf-8"
-        )
-        for path in _WORKER_FOLDER.rglob("*.py")
-    }
-    return f"exec({sources[f'{boot.PACKAGE}.boot']!a}); boot({sources!a})\n".encode()
+def _worker_sources() -> dict[str, str]:
+    paths = {path: path.relative_to(_WORKER_FOLDER).with_suffix("") for path in _WORKER_FOLDER.rglob("*.py")}
+    return {".".join((boot.PACKAGE, *name.parts)): path.read_text("utf-8") for path, name in paths.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from onnx import ModelProto
 
@@ -27,17 +27,24 @@ class Status(enum.Enum):
 
 
 class RewriterInfo(NamedTuple):
-    passes: tuple[str, ...]  # those that can be skipped
     own_operators: tuple[str, ...]  # of the default domain, though only its runtime has them
     only_annotates: bool  # it infers types and shapes, and may leave some unknown
 
-    @staticmethod
-    def of(description: Any) -> RewriterInfo | None:
-        if not isinstance(description, dict):
-            return None
-        lists = (description.get(key) for key in ("passes", "own_operators"))
-        passes, own_operators = (tuple(map(str, one)) if isinstance(one, list) else () for one in lists)
-        return RewriterInfo(passes, own_operators, bool(description.get("only_annotates")))
+
+class SiteKind(enum.StrEnum):
+    """How much the place where an error was raised says about its fault."""
+
+    STATEMENT = "statement"  # A `raise` with words of its own stands for one fault.
+    CODE = "code"  # A line of the runtime's Python can fail in several ways.
+    LIBRARY = "library"  # A check in native code may serve unrelated operators.
+
+
+class Site(NamedTuple):
+    place: str = ""  # This is a file's name and a line, if they are known.
+    kind: SiteKind = SiteKind.LIBRARY
+
+
+NO_SITE = Site()
 
 
 class Misdeclared(NamedTuple):
@@ -62,6 +69,7 @@ class Outcome:
     outputs: tuple[Value, ...] = ()  # in graph order, with the dtype that the runtime says it produced
     message: str = ""
     log: str = ""  # of an error or a crash: the last that the worker printed, and its traceback
+    site: Site = NO_SITE
     exit_code: int | None = None  # of a worker that died
     run: int = 0  # which of a session's runs failed
     is_malformed: bool = False  # nothing was raised, but what came back is no list of values

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..support.errors import UsageError
 from ..support.text import suggestion
-from .catalog import (
+from .runtimes import (
     ANYTHING,
     COMMON_OPTIONS,
     PATTERN_WORDS,

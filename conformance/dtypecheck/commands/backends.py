@@ -20,7 +20,7 @@ def command(
     ] = False,
 ) -> None:
     """Show which backends are here, and how to get the others."""
-    from ..backends.environments import remove_environment
+    from ..backends.installing.environments import remove_environment
 
     specs = [BackendSpec.parse(name) for name in names or ()]
     if remove and not (specs and all(spec.version for spec in specs)):
@@ -48,8 +48,8 @@ def _describe(spec: BackendSpec) -> None:
 
 
 def _print_table() -> None:
-    from ..backends.catalog import RUNTIMES, added_runtimes
-    from ..backends.environments import cached_versions, environments_folder, installed_version
+    from ..backends.installing.environments import cached_versions, environments_folder, installed_version
+    from ..backends.runtimes import RUNTIMES, added_runtimes
 
     rows = [("Backend", "Installed here", "Options", "Cached releases")]
     for runtime in (*RUNTIMES.values(), *added_runtimes().values()):

@@ -15,7 +15,7 @@ from . import options
 if TYPE_CHECKING:
     from dtypecheck_generators import Case
 
-    from ..backends.bisection import Results
+    from ..backends.installing.bisection import Results
 
 
 def command(
@@ -36,8 +36,8 @@ def command(
     """
     from dtypecheck_generators import build_case
 
-    from ..backends.bisection import bisect
-    from ..backends.environments import releases_between
+    from ..backends.installing.bisection import bisect
+    from ..backends.installing.environments import releases_between
 
     spec = BackendSpec.parse(backend)
     if spec.version:
@@ -85,7 +85,7 @@ def _fails(case: Case, spec: BackendSpec, timeout: float, strict: bool) -> bool 
 
 
 def _conclusion(releases: list[str], results: Results, ran: list[int]) -> list[str]:
-    from ..backends.bisection import changes
+    from ..backends.installing.bisection import changes
 
     lines = []
     for before, after in changes(results):

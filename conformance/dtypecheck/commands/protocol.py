@@ -7,7 +7,7 @@ import typer
 from typer import Argument
 
 from ..backends import BackendSpec
-from ..backends.catalog import RUNTIMES
+from ..backends.runtimes import RUNTIMES
 from ..judging.conclusions import Conclusion
 from ..support.errors import UsageError
 from ..support.text import counted, printable
@@ -24,7 +24,7 @@ def command(
     ] = 60,
 ) -> None:
     """Check a worker against the protocol."""
-    from ..backends.protocol_checks import check_worker
+    from ..backends.workers.protocol_checks import check_worker
 
     name = worker.partition(",")[0].partition("@")[0]
     if name in ("program", "outputs") or (name in RUNTIMES and RUNTIMES[name].adapter):

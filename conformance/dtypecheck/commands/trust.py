@@ -15,7 +15,7 @@ _CHOICES = ("provider", "provider.device_id", "device", "skip")
 
 def is_built_in(label: str, choices: Collection[str] = _CHOICES) -> bool:
     """Whether it names no file, module or command. `choices` are the free-text options that it may have."""
-    from ..backends.catalog import ANYTHING, COMMON_OPTIONS, RUNTIMES
+    from ..backends.runtimes import ANYTHING, COMMON_OPTIONS, RUNTIMES
     from ..backends.spec import split_options
 
     head, *options = split_options(label)
@@ -38,8 +38,8 @@ def harmless(label: str, path: Path) -> str:
 
 def harmless_settings(labels: Sequence[str], path: Path) -> list[str]:
     """Settings may have been downloaded with a model, and so may all else in their folder."""
+    from ..backends.installing.uv_settings import project_file_in_use
     from ..backends.spec import BackendSpec
-    from ..backends.uv_settings import project_file_in_use
 
     for label in labels:
         if not is_built_in(label):

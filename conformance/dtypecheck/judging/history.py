@@ -60,7 +60,8 @@ def history_of(backend: Backend) -> History:
 
 
 def put(case: Case, backend: Backend, optimize: bool = True) -> Outcome:
-    return backend.execute_runs(case.model_bytes, feeds_of(case), optimize=optimize, threads=case.threads)
+    model, runs = case.model_bytes, feeds_of(case)
+    return backend.execute_runs(model, runs, optimize=optimize, threads=case.threads, case_id=case.id)
 
 
 def feeds_of(case: Case) -> list[dict[str, Value]]:
@@ -72,7 +73,6 @@ class Asker:
 
     def __init__(self, case: Case, backend: Backend) -> None:
         self.case, self.backend = case, backend
-        backend.case_id = case.id
         self._history = history_of(backend)
         self._last: Answer | None = None
 
@@ -90,8 +90,9 @@ class Asker:
 
     def takes(self, model: bytes, feeds: Mapping[str, Value]) -> bool:
         """Declining counts too: the error is gone, and only a gap is left."""
-        return self._noted(self.backend.execute(model, feeds)).status in (Status.RAN, Status.DECLINED)
+        outcome = self.backend.execute_runs(model, [feeds], case_id=self.case.id)
+        return self._noted(outcome).status in (Status.RAN, Status.DECLINED)
 
     def _noted(self, outcome: Outcome) -> Outcome:
-        self._last = self._history.noted(self.case.id, outcome, self.backend.workers_started)
+        self._last = self._history.noted(self.case.id, outcome, self.backend.processes_started)
         return outcome

@@ -18,7 +18,7 @@ _ENOUGH_FAILURES, _ENOUGH_HANGS = 20, 3
 
 def complaint(backend: Backend) -> str:
     """The backend's own words if it gets no trivial float32 model right; otherwise nothing."""
-    if backend.spec.name == "outputs":  # it can be asked nothing new
+    if not backend.takes_new_models:
         return ""
     said = []
     for case in _trivial_cases():

@@ -14,14 +14,11 @@ from .shrinking import same_fault
 
 def passes_at_fault(case: Case, fault: Judgement, backend: Backend) -> tuple[str, ...]:
     """The passes that the fault needs. One that shows it alone is named in place of those that prepare it."""
-    passes = backend.rewriter.passes if backend.rewriter else ()
+    passes = backend.info.passes
 
     def without(skipped: Sequence[str]) -> Judgement:
-        backend.skipped = skipped
-        try:
+        with backend.skipping(skipped):
             return try_as_it_is(case, backend, confirm=False).judgement
-        finally:
-            backend.skipped = ()
 
     def is_cured(judgement: Judgement) -> bool:
         return judgement.verdict.severity < min(fault.verdict.severity, Verdict.UNSUPPORTED.severity)

@@ -73,7 +73,7 @@ def lead_in(subject: Subject, backend: Backend) -> Lead:
 
 def smallest_fault(lead: Lead, backend: Backend, seconds: float) -> tuple[Case, Trial, Sequence[Case]]:
     """With the cases that have to come before it."""
-    if backend.workers_started:
+    if backend.processes_started:
         backend.restart()
     case, trial = lead.case, try_case(lead.case, backend)
     if case.twin and trial.failure and (valid := try_case(case.twin, backend)).judgement.verdict.fails():

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from dtypecheck_generators import Case
 
 from ..backends import Backend
-from ..backends.catalog import COMMON_OPTIONS, REWRITERS_PACKAGE
 from ..backends.outcomes import Misdeclared, Status
 from ..backends.rewriting.validity import losses, objection
+from ..backends.runtimes import COMMON_OPTIONS, REWRITERS_PACKAGE
 from ..judging.history import put
 from ..judging.trial import Trial, trial_of
 from ..judging.verdicts import Verdict

@@ -13,10 +13,11 @@ import onnx
 from dtypecheck_generators import Case
 
 from .. import worker
-from ..backends import Backend, maven
-from ..backends.catalog import COMMON_OPTIONS
+from ..backends import Backend
 from ..backends.folders.program import command_of
+from ..backends.installing import maven
 from ..backends.launch import split_command
+from ..backends.runtimes import COMMON_OPTIONS
 from .excerpts import excerpt, parameters_of
 
 # What an adapter's `load` can ask for besides its settings, by the name of the parameter.

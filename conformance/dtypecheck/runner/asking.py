@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Sequence
 
 from ..backends import Backend
-from ..backends.batches import Batch, Order
 from ..backends.outcomes import Status
+from ..backends.workers.batches import Batch, Order
 from ..judging.history import Answer, history_of
 from ..judging.trial import DECLINING, REFUSING
 from .prepared import Prepared
@@ -18,7 +18,7 @@ class Round:
 
     def __init__(self, backend: Backend, cases: Sequence[Prepared]) -> None:
         self._backend = backend
-        self._waiting = deque(cases if backend.runs_in_a_worker else ())
+        self._waiting = deque(cases if backend.worker else ())
         self._answers: deque[list[Answer]] = deque()  # of the first of those
         self._sent = self._send() if self._waiting else None
 
@@ -38,7 +38,11 @@ class Round:
         self._answers.clear()
 
     def _send(self) -> Batch:
-        return Batch(self._backend, [case.order for case in self._waiting])
+        return self._batch([case.order for case in self._waiting])
+
+    def _batch(self, orders: Sequence[Order]) -> Batch:
+        assert self._backend.worker is not None
+        return Batch(self._backend.worker, orders)
 
     def _follow_up(self) -> None:
         left = [
@@ -48,7 +52,7 @@ class Round:
         ]
         while left:
             cases, orders, _ = zip(*left, strict=True)
-            for answer in self._noted(Batch(self._backend, orders), cases):
+            for answer in self._noted(self._batch(orders), cases):
                 left.pop(0)[2].append(answer)
 
     def _second_order(self, case: Prepared, status: Status) -> Order | None:
@@ -61,6 +65,6 @@ class Round:
     def _noted(self, batch: Batch, cases: Sequence[Prepared]) -> list[Answer]:
         outcomes, history = batch.outcomes(), history_of(self._backend)
         return [
-            history.noted(case.row.id, outcome, self._backend.workers_started)
+            history.noted(case.row.id, outcome, self._backend.processes_started)
             for case, outcome in zip(cases, outcomes, strict=False)
         ]

@@ -57,7 +57,7 @@ class Examiner:
             ]
             self._watches = list(map(Watch, self._backends))
             # For a rewriter or a program, every case has to be built anyway.
-            self._cache = assignment.cache if all(one.runs_in_a_worker for one in self._backends) else None
+            self._cache = assignment.cache if all(one.worker for one in self._backends) else None
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:

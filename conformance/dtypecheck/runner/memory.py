@@ -8,8 +8,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ..backends import BackendInfo
 from ..backends.outcomes import Outcome
+from ..backends.requests import BackendInfo
 from ..judging.results import Result, StoredCase
 from ..runs.columns import case_columns, result_columns, result_from
 

@@ -10,8 +10,8 @@ from dtypecheck_generators.answers import Answer
 from dtypecheck_generators.catalog import Row
 from dtypecheck_generators.lookup import build_row
 
-from ..backends.batches import Order
-from ..backends.queries import Query, query_of
+from ..backends.workers.batches import Order
+from ..backends.workers.queries import Query, query_of
 from ..judging.history import feeds_of
 from ..judging.results import StoredCase
 from ..runs.answers import interpreted

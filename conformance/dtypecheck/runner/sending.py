@@ -12,8 +12,9 @@ from typing import Any
 from dtypecheck_generators import Case, Selection, build_case, select
 from dtypecheck_reference.tensors import Value
 
-from ..backends.folders.layout import Runs, holds_question, write_question
+from ..backends.folders.layout import holds_question, write_question
 from ..backends.folders.returned import CONTROLS
+from ..backends.requests import Runs
 from ..judging.excuses import excuse
 from ..support.errors import UsageError
 from ..support.files import read_text

@@ -10,7 +10,7 @@ from __future__ import annotations
 import contextlib
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Dict, Iterator, List, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, Dict, Iterator, List, Sequence, TypeVar
 
 from .arrays import Value
 
@@ -39,6 +39,8 @@ class Adapter:
     version = ""
     packages: tuple[str, ...] = ()  # distributions whose versions a run records
     has_optimizer = False  # one is on, and `load` can turn it off
+    passes: tuple[str, ...] = ()  # the optimiser's passes that can be left out, in their order
+    skipped: Sequence[str] = ()  # the passes to leave out for the model that is loaded next
     float32 = "float32"  # the narrowest type in which it may compute float32
     carries_maps = False  # if not, it is sent no model that takes or gives one
     threads = 1  # how many the model that is loaded next should use, unless the user has said

@@ -31,11 +31,17 @@ class SentSources:
         exec(compile(source, f"<{name}>", "exec"), vars(module))
 
 
-def boot(sources: dict[str, str]) -> None:
+def boot(sources: dict[str, str], forking: dict[str, Any] | None = None) -> None:
+    """With `forking`, a start frame, the process imports that runtime and serves in copies of itself."""
+    sys.path[:] = [entry for entry in sys.path if entry]  # A file in the current folder must not hide numpy.
+    sys.meta_path.insert(0, SentSources(sources))
+    serve = importlib.import_module(f"{PACKAGE}.serve")
+    if forking:
+        serve.adapter_class(forking)
+        importlib.import_module(f"{PACKAGE}.sites")
+        importlib.import_module(f"{PACKAGE}.fork_server").fork_workers()
     # The frames move to descriptors of their own, which a runtime's prints and reads do not reach.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.path[:] = [entry for entry in sys.path if entry]  # a file in the current folder must not hide numpy
-    sys.meta_path.insert(0, SentSources(sources))
-    importlib.import_module(f"{PACKAGE}.serve").serve(requests, replies)
+    serve.serve(requests, replies)

@@ -113,6 +113,7 @@ class Server:
         try:
             if phase == "load":
                 self.adapter.threads = request.get("threads", 1)
+                self.adapter.skipped = request.get("skip", ())
                 self.adapter.path = _path_of(request.get("file"))
                 self.sessions[session] = self.adapter.load(bytes(data), request["optimize"])
             elif phase == "release":
@@ -147,8 +148,11 @@ class Server:
             return failure
         import traceback
 
+        from .sites import site_of
+
         return {
             **failure,
+            "site": site_of(error),
             "trace": traceback.format_exc()[-_MAX_TRACE:],
             "marked": _mark_output(END_OF_OUTPUT),
         }
@@ -183,7 +187,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     send(GREETING)
     start, _ = read_frame(requests)
     try:
-        adapter = _adapter(start)
+        adapter = adapter_class(start)(start["options"])
         shared = map_shared(start["memory"]) if "memory" in start else None
     except BaseException as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
@@ -206,7 +210,8 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     os._exit(0)  # a runtime's threads and exit handlers must not keep the process alive
 
 
-def _adapter(start: Header) -> Adapter:
+def adapter_class(start: Header) -> type[Adapter]:
+    """Imports the runtime that the start frame names."""
     os.environ.update(_ENVIRONMENT)
     # Older releases of this package do not know the variable. Without it, OpenVINO uses a stub.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -214,7 +219,7 @@ def _adapter(start: Header) -> Adapter:
     warnings.simplefilter("ignore")
     sys.path += [entry for entry in start.get("path", ()) if entry not in sys.path]
     module = importlib.import_module(f"{__package__}.adapters.{start['adapter']}")
-    return module.Runtime(start["options"])
+    return module.Runtime
 
 
 def _description(adapter: Adapter) -> Header:
@@ -233,6 +238,7 @@ def _description(adapter: Adapter) -> Header:
         "platform": f"{system}-{machine}",
         "packages": packages,
         "has_optimizer": adapter.has_optimizer,
+        "passes": adapter.passes,
         "cpu": cpu_features(),
         "float32": adapter.float32,
         "script": {"settings": adapter.settings(), "takes_bytes": adapter.takes_bytes},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,7 +13,8 @@ from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value, from_map_proto, from_proto, to_map_proto, to_proto
 
-Runs: TypeAlias = Sequence[Mapping[str, Value]]
+from ..requests import Runs
+
 Stored: TypeAlias = TensorProto | MapProto | SequenceProto | OptionalProto
 
 

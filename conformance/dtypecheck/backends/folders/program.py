@@ -17,12 +17,13 @@ from ...support.errors import UsageError
 from ...support.machine import platform_name
 from ..exits import WINDOWS_CTRL_C
 from ..launch import split_command
-from ..leash import Leash
 from ..outcomes import Outcome, Status
-from ..process import memory_of
+from ..process_groups import ProcessGroup
+from ..requests import Request
 from ..saved import SavedModel
-from .layout import Runs, write_question
-from .results import failure_of, outputs_in, tail_of
+from ..workers.process import memory_of
+from .layout import write_question
+from .results import failure_of, outputs_in, stated_info, tail_of
 
 PLACEHOLDER = "{}"
 _TICK = 0.1
@@ -43,7 +44,7 @@ def _copy_files(saved: SavedModel, folder: Path) -> None:
 
 class Program:
     def __init__(self, options: Mapping[str, str], timeout: float, memory_limit: int) -> None:
-        self.platform = options.get("platform") or platform_name()
+        self.info, self.processes_started = stated_info("program", options, platform_name()), 0
         self._command, self._timeout, self._memory_limit = (
             command_of(options["command"]),
             timeout,
@@ -52,7 +53,9 @@ class Program:
         if not shutil.which(self._command[0]):
             raise UsageError(f"The program {self._command[0]} does not exist, or cannot be executed.")
 
-    def answer(self, model: bytes, runs: Runs, saved: SavedModel | None = None) -> Outcome:
+    def answer(self, request: Request) -> Outcome:
+        model, runs, saved = request.model, request.runs, request.saved
+        self.processes_started += 1
         with tempfile.TemporaryDirectory(prefix="dtypecheck-", ignore_cleanup_errors=True) as scratch:
             folder, log_file = Path(scratch, "case"), Path(scratch, "log.txt")
             write_question(folder, model, runs)
@@ -74,15 +77,15 @@ class Program:
     def _run(self, folder: Path, log_file: Path) -> int | tuple[Status, str]:
         """Its exit status, or why it had to be stopped."""
         command = [word.replace(PLACEHOLDER, str(folder)) for word in self._command]
-        with log_file.open("wb") as log, contextlib.closing(Leash()) as leash:
+        with log_file.open("wb") as log, contextlib.closing(ProcessGroup()) as group:
             try:
-                process = leash.start(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                process = group.start(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
             except OSError as error:
                 raise UsageError(f"The program {command[0]} cannot start: {error.strerror}.") from None
             try:
                 return self._watch(process)
             finally:
-                leash.kill()
+                group.kill()
                 process.kill()
                 process.wait()
 

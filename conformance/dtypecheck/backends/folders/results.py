@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -15,7 +15,8 @@ from dtypecheck_reference.tensors import Value
 
 from ..exits import describe_exit
 from ..outcomes import Outcome, Status
-from ..output import last_words
+from ..requests import BackendInfo
+from ..workers.output import last_words
 from .layout import data_set, decoded, message_for
 
 DECLINES = 77  # as for a skipped test in Automake and Meson
@@ -83,3 +84,9 @@ def tail_of(path: Path) -> str:
             return file.read().decode(errors="replace").strip()
     except OSError:
         return ""
+
+
+def stated_info(name: str, options: Mapping[str, str], platform: str) -> BackendInfo:
+    """Only the user can describe a runtime that has no worker."""
+    version, float32 = options.get("version", "unknown"), options.get("float32", "float32")
+    return BackendInfo(name, version, options.get("platform") or platform, float32=float32)

@@ -10,22 +10,26 @@ from onnx import ModelProto
 
 from ...support.errors import UsageError
 from ..outcomes import Outcome, Status
-from .layout import Runs, holds_question
-from .results import absent, failure_of, outputs_in, tail_of
+from ..requests import Request
+from .layout import holds_question
+from .results import absent, failure_of, outputs_in, stated_info, tail_of
 
 CONTROLS = "control_"  # with a number: the folders in a case's own that tell what a refusal of it means
 _TIMED_OUT = 124  # as from `timeout`
 
 
-class Returned:
+class ReturnedOutputs:
     def __init__(self, options: Mapping[str, str]) -> None:
         self._root = Path(options["folder"]).expanduser()
         if not self._root.is_dir():
             raise UsageError(f"The folder {self._root} does not exist.")
         said = "-".join(tail_of(self._root / "platform.txt").lower().split())[:60]
-        self.platform = options.get("platform") or said.replace("darwin", "macos") or "unknown"
+        self.info = stated_info("outputs", options, said.replace("darwin", "macos") or "unknown")
+        self.processes_started = 0
 
-    def answer(self, case_id: str, model: bytes, runs: Runs) -> Outcome:
+    def answer(self, request: Request) -> Outcome:
+        case_id, model, runs = request.case_id, request.model, request.runs
+        self.processes_started += 1  # Each model had a process of its own.
         if not case_id:
             raise UsageError("Outputs that were made elsewhere can be judged only by collect and run.")
         own = self._root / case_id
@@ -44,6 +48,6 @@ class Returned:
         if status == _TIMED_OUT:
             return Outcome(Status.TIMED_OUT, message="The program did not end in time.", log=log)
         if status:
-            return failure_of(status, log, on_windows=self.platform.startswith("windows"))
+            return failure_of(status, log, on_windows=self.info.platform.startswith("windows"))
         # Never output_N.pb: that is the name of our own answer.
         return outputs_in(folder, ModelProto.FromString(model), len(runs), ("actual",), log)

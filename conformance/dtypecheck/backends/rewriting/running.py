@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from google.protobuf.message import DecodeError
@@ -14,11 +14,10 @@ from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.tensors import Value
 
 from ..outcomes import Misdeclared, Outcome, RewriterInfo, Rewritten, Status
+from ..requests import Runs
 from .declarations import declared_ports, misdeclared, values_of
 from .likeness import is_alike
 from .validity import changed_input, losses, objection, own_operator
-
-Runs = Sequence[Mapping[str, Value]]
 
 
 class _Unfit(Exception):

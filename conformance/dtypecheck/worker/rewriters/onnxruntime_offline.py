@@ -10,21 +10,12 @@ import onnx
 import onnxruntime as ort
 
 from ..adapters.onnxruntime import Runtime
+from ..adapters.ort_passes import PASSES
 
 noise = Runtime.noise
 # It puts these in the default domain, at opsets that do not have them.
 own_operators = ("LayerNormalization", "SimplifiedLayerNormalization")
-# It has no call that lists them, and ignores a name that it does not know.
-passes = (
-    *("EliminateIdentity", "EliminateSlice", "UnsqueezeElimination", "EliminateDropout", "ExpandElimination"),
-    *("CastElimination", "NoopElimination", "DivMulFusion", "FuseReluClip", "GemmSumFusion", "Pad_Fusion"),
-    *("GemmTransposeFusion", "NotWhereFusion", "ConvAddFusion", "ConvMulFusion", "ConvBNFusion"),
-    *("MatMul_BatchNormalization_Fusion", "ClipQuantRewrite", "ReluQuantRewrite", "PreShapeNodeElimination"),
-    *("DoubleQDQPairsRemover", "ConstantSharing", "CommonSubexpressionElimination", "ConstantFolding"),
-    *("MatMulAddFusion", "ReshapeFusion", "GeluFusionL1", "LayerNormFusionL1", "QDQPropagationTransformer"),
-    *("WeightBiasQuantization", "EnsureUniqueDQForNodeUnit", "WhereDummyDq", "TransposeOptimizer"),
-    *("GatherSliceToSplitFusion", "GatherToSliceFusion", "MatMulScaleFusion", "MatmulTransposeFusion"),
-)
+passes = PASSES
 
 
 def rewrite(model: onnx.ModelProto, optimize: str = "basic", **keywords: Any) -> onnx.ModelProto:

@@ -9,8 +9,8 @@ from typing import Any, NewType
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
-from ..worker.arrays import from_numpy, tensor_of
-from ..worker.frames import Header, Pairs, Payload, described_value, frame, read_frame
+from ...worker.arrays import from_numpy, tensor_of
+from ...worker.frames import Header, Pairs, Payload, described_value, frame, read_frame
 from .replies import array_of
 
 Query = NewType("Query", bytes)  # one frame, which is the same for every backend

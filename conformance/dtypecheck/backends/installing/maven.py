@@ -21,12 +21,12 @@ from onnx.parser import parse_model
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from .. import worker
-from ..support.errors import UsageError
-from ..worker.frames import Payload, frame
-from .catalog import Runtime
-from .queries import described
-from .spec import JAVA_RELEASE
+from ... import worker
+from ...support.errors import UsageError
+from ...worker.frames import Payload, frame
+from ..runtimes import Runtime
+from ..spec import JAVA_RELEASE
+from ..workers.queries import described
 from .tools import ToolFailed, output_of
 
 # Models are tiny and a worker is often replaced, so a quick start is worth more than compiled code.

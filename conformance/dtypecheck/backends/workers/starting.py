@@ -1,7 +1,8 @@
-"""Starting a backend's workers, ahead of time if it is slow to start and keeps needing new ones."""
+"""Starting a backend's workers. One that keeps needing new ones gets them by forking, or ahead of time."""
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 import weakref
@@ -9,12 +10,14 @@ from collections import deque
 from contextlib import suppress
 from functools import cached_property
 
-from ..worker.frames import Header
-from .launch import Launch, launch_for
-from .outcomes import Status
+from ...worker.frames import Header
+from ..launch import Launch, launch_for
+from ..outcomes import Status
+from ..spec import BackendSpec
+from .forking import ForkServer
 from .process import WorkerLost, WorkerProcess
-from .spec import BackendSpec
 
+STARTS_BEFORE_FORKING = 2
 RECENT_STARTS = 4
 SLOW_START = 0.5  # In seconds. A quicker worker is not worth the memory of a spare.
 # There is one spare for each of these shares of the time that the recent starts reach.
@@ -62,6 +65,8 @@ class Starter:
         self._recent: deque[tuple[float, float]] = deque(maxlen=RECENT_STARTS)  # When, and for how long.
         self._spares: deque[Spare] = deque()
         self._allows_spares = True
+        self._starts = 0
+        self._forks: ForkServer | None = None
         weakref.finalize(self, _close_all, self._spares)
 
     @cached_property
@@ -81,6 +86,9 @@ class Starter:
     def close(self) -> None:
         _close_all(self._spares)
         self._recent.clear()
+        if self._forks:
+            self._forks.close()
+        self._forks, self._starts = None, 0
 
     def _from_spares(self) -> Start | None:
         """A spare's death is no verdict. It may be that the runtime cannot run so many times at once."""
@@ -89,7 +97,7 @@ class Starter:
         if self._spares[0].turns_out_usable():
             return self._spares.popleft()
         self._allows_spares = False
-        self.close()
+        _close_all(self._spares)
         return None
 
     def _start_now(self, timeout: float) -> Start:
@@ -102,8 +110,12 @@ class Starter:
         return start
 
     def _spawn(self, timeout: float) -> WorkerProcess:
+        if self._starts == STARTS_BEFORE_FORKING and sys.platform == "linux" and self._launch.shares_memory:
+            with suppress(OSError):
+                self._forks = ForkServer(self._launch)
+        self._starts += 1
         try:
-            return WorkerProcess(self._launch, timeout, self._memory_limit)
+            return WorkerProcess(self._launch, timeout, self._memory_limit, self._forks)
         except OSError as error:
             raise WorkerLost(Status.CRASHED, f"{self._launch.command[0]}: {error.strerror}") from None
 

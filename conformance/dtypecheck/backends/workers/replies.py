@@ -10,8 +10,8 @@ from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.nesting import in_key_order
 from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
 
-from ..worker.frames import Header, Pairs, Tensor, described_value
-from .outcomes import Outcome, Phase, Status
+from ...worker.frames import Header, Pairs, Tensor, described_value
+from ..outcomes import NO_SITE, Outcome, Phase, Site, SiteKind, Status
 from .process import WorkerProcess
 
 _FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRIED, Status.ADAPTER_FAULT)}
@@ -20,19 +20,26 @@ _FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRI
 def outcome_from(worker: WorkerProcess, reply: Header, payload: memoryview, phase: Phase) -> Outcome:
     outcome = _outcome(reply, payload, phase)
     has_log = outcome.status in (Status.RAISED, Status.ADAPTER_FAULT)
-    return replace(outcome, log=_log(worker, reply)) if has_log else outcome
+    return replace(outcome, log=_log(worker, reply), site=_site(reply.get("site"))) if has_log else outcome
+
+
+def _site(entry: Any) -> Site:
+    try:
+        return Site(without_surrogates(str(entry["place"]))[:200], SiteKind(entry["kind"]))
+    except (TypeError, LookupError, ValueError):  # A worker need not say.
+        return NO_SITE
 
 
 def _log(worker: WorkerProcess, reply: Header) -> str:
     parts = worker.output.text(wait=reply.get("marked") is True), str(reply.get("trace", "")).strip()
-    return printable("\n".join(filter(None, parts)))
+    return without_surrogates("\n".join(filter(None, parts)))
 
 
 def _outcome(reply: Header, payload: memoryview, phase: Phase) -> Outcome:
     if reply.get("status") != "ok":
         status = _FAILURES.get(str(reply.get("status")), Status.RAISED)
         phase = "load" if reply.get("phase") == "load" else phase
-        message = printable(str(reply.get("message", "")))
+        message = without_surrogates(str(reply.get("message", "")))
         return Outcome(status, phase, message=message, is_malformed=reply.get("malformed") is True)
     try:
         outputs = tuple(_received(described_value(entry, payload)) for entry in reply["outputs"])
@@ -63,6 +70,6 @@ def array_of(tensor: Tensor) -> Array:
     return from_bytes(tensor.data, dtype, tensor.shape)
 
 
-def printable(text: str) -> str:
+def without_surrogates(text: str) -> str:
     """JSON can carry lone surrogates, which no file or terminal takes."""
     return text.encode("utf-8", "backslashreplace").decode()

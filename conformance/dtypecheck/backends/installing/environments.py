@@ -10,9 +10,9 @@ from pathlib import Path
 from filelock import FileLock
 from packaging.specifiers import SpecifierSet
 
-from ..support.errors import UsageError
-from ..support.machine import cache_folder
-from .catalog import VENV_PYTHON, Runtime
+from ...support.errors import UsageError
+from ...support.machine import cache_folder
+from ..runtimes import VENV_PYTHON, Runtime
 from .installers import installer_for
 from .maven import comparable
 

@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ..support.errors import UsageError
-from .exits import describe_exit
+from ...support.errors import UsageError
+from ..exits import describe_exit
 
 
 class ToolFailed(UsageError):

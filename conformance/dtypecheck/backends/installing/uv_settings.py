@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..support.errors import UsageError
+from ...support.errors import UsageError
 
 _INDEX_KEYS = frozenset(
     ("index", "index-url", "extra-index-url", "no-index", "find-links", "index-strategy", "keyring-provider")

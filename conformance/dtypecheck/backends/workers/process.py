@@ -12,8 +12,9 @@ import threading
 import time
 from typing import IO, Any, cast
 
-from ..worker.frames import (
+from ...worker.frames import (
     GREETING,
+    PHASES,
     SHARED_BYTES,
     BadFrame,
     Header,
@@ -23,10 +24,11 @@ from ..worker.frames import (
     map_shared,
     read_frame,
 )
-from .exits import WINDOWS_CTRL_C, describe_exit
-from .launch import Launch
-from .leash import Leash
-from .outcomes import Outcome, Phase, Status
+from ..exits import WINDOWS_CTRL_C, describe_exit
+from ..launch import Launch
+from ..outcomes import Outcome, Phase, Status
+from ..process_groups import ProcessGroup
+from .forking import ForkedProcess, ForkServer
 from .output import Output, last_words
 
 _TICK = 0.05
@@ -49,7 +51,9 @@ class WorkerLost(Exception):
 
 
 class WorkerProcess:
-    def __init__(self, launch: Launch, timeout: float, memory_limit: int) -> None:
+    def __init__(
+        self, launch: Launch, timeout: float, memory_limit: int, forks: ForkServer | None = None
+    ) -> None:
         self.is_closed = False
         self.is_bloated = False  # it has leaked enough to be worth replacing between cases
         self._launch, self._timeout, self._memory_limit = launch, timeout, memory_limit
@@ -61,11 +65,12 @@ class WorkerProcess:
         self._on_windows = sys.platform == "win32"
         self.shared: Shared | None = None
         self._start = {**launch.start, "give_up_after": int(min(10 * timeout + 60, 2**24))}
-        self._leash = Leash()
+        self._preamble = launch.preamble
+        self._group = ProcessGroup()
         try:
-            self._process = self._spawn()
+            self._process = self._spawn(forks)
         except OSError:
-            self._leash.close()
+            self._group.close()
             raise
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
@@ -74,7 +79,7 @@ class WorkerProcess:
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
         self._watchdog.start()
 
-    def _spawn(self) -> subprocess.Popen[bytes]:
+    def _spawn(self, forks: ForkServer | None) -> subprocess.Popen[bytes] | ForkedProcess:
         options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with contextlib.ExitStack() as stack:
             if self._launch.shares_memory:
@@ -83,12 +88,17 @@ class WorkerProcess:
                     self.shared = map_shared(handle)
                     self._start["memory"] = handle
                     options["pass_fds"] = [handle] if isinstance(handle, int) else []
-            return self._leash.start(self._launch.command, env=self._launch.environment, **options)
+            if forks and self.shared:
+                with contextlib.suppress(OSError):  # It can still be started anew.
+                    process = forks.fork(self._group, self._start["memory"])
+                    self._start["memory"], self._preamble = process.memory_descriptor, b""
+                    return process
+            return self._group.start(self._launch.command, env=self._launch.environment, **options)
 
     def greet(self, patience: float = _START_TIMEOUT) -> Header:
         """Returns the worker's answer to the start frame."""
         self._timeout, timeout = max(patience, self._timeout), self._timeout
-        self.send([self._launch.preamble])
+        self.send([self._preamble])
         name = GREETING.split()[0]
         while name not in (line := self._replies.readline(_LONGEST_GREETING)):  # a launcher may print first
             if not line:
@@ -101,6 +111,12 @@ class WorkerProcess:
         self._timeout, self._has_greeted = timeout, True
         self._on_windows = str(header.get("platform")).startswith("windows")
         return header
+
+    @property
+    def phase(self) -> Phase:
+        """Tells what a worker with shared memory was doing when it was lost."""
+        assert self.shared is not None
+        return PHASES[self.shared.phase[0] % len(PHASES)]
 
     def frame_with(self, header: Header, payload: Payload) -> list[Any]:
         self._largest_request, self._last_request = max(self._largest_request, payload.size), payload.size
@@ -161,20 +177,20 @@ class WorkerProcess:
         self._kill()
         self._process.wait()
         self._watchdog.join()
-        self._leash.close()
+        self._group.close()
         for stream in (self._requests, self._replies):
             with contextlib.suppress(OSError):
                 stream.close()
 
     def _kill(self) -> None:
-        self._leash.kill()
+        self._group.kill()
         self._process.kill()
 
     def loss(self) -> WorkerLost:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
         self.close()
-        log, code = self.output.text(wait=True), self._process.returncode
+        log, code = self.output.text(wait=True), self._process.wait()
         if self._killed_for:
             return WorkerLost(self._killed_for.status, str(self._killed_for), log)
         if code == WINDOWS_CTRL_C:  # the whole console got it: no fault of the runtime
@@ -192,7 +208,7 @@ class WorkerProcess:
             if waiting is not None and waiting is seen:
                 waiting[0] -= elapsed
                 if self._process.poll() is not None:
-                    self._leash.kill()  # a child of its may hold the stream open
+                    self._group.kill()  # a child of its may hold the stream open
                 elif waiting[0] <= 0:
                     return self._kill_for(Status.TIMED_OUT, f"gave no answer in {self._timeout:g} s")
                 elif (self._has_greeted or is_rare_tick) and self._memory() > limit:

@@ -15,7 +15,7 @@ if sys.platform == "win32":
     _EXTENDED_LIMITS = 9
     _KILL_ON_CLOSE, _NO_CRASH_DIALOG = 0x2000, 0x400
 
-    class Leash:
+    class ProcessGroup:
         """A job object: Windows ends its processes when the last handle to it closes."""
 
         def __init__(self) -> None:
@@ -43,7 +43,7 @@ if sys.platform == "win32":
 
 else:
 
-    class Leash:
+    class ProcessGroup:
         """A process group, led by a shell that kills the group when its input, a pipe from us, closes.
 
         Unlike PR_SET_PDEATHSIG, this reaches through launcher scripts and Wine, and works on macOS.
@@ -57,6 +57,7 @@ else:
                 stderr=subprocess.DEVNULL,
                 process_group=0,
             )
+            self.number = self._guard.pid
 
         def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
             return subprocess.Popen(command, process_group=self._guard.pid, **options)

@@ -19,8 +19,8 @@ import tomlkit
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from ..support.errors import UsageError
-from .catalog import VENV_PYTHON, Runtime
+from ...support.errors import UsageError
+from ..runtimes import VENV_PYTHON, Runtime
 from .maven import Maven
 from .tools import ToolFailed, output_of
 from .uv_settings import kept_settings, kept_variables

@@ -11,13 +11,13 @@ from typing import Any, Literal
 import numpy as np
 from onnx import helper
 
-from ..support.errors import UsageError
-from ..worker.arrays import DTYPE_NAMES, byte_size, tensor_of
-from ..worker.frames import Header, Payload, Tensor, described_value, frame_parts
-from .catalog import COMMON_OPTIONS
-from .launch import launch_for
+from ...support.errors import UsageError
+from ...worker.arrays import DTYPE_NAMES, byte_size, tensor_of
+from ...worker.frames import Header, Payload, Tensor, described_value, frame_parts
+from ..launch import launch_for
+from ..runtimes import COMMON_OPTIONS
+from ..spec import BackendSpec
 from .process import WorkerLost, WorkerProcess
-from .spec import BackendSpec
 
 _MEMORY_LIMIT = 2**32
 _FAILURES = ("declined", "uncarried", "raised", "adapter-fault")

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from dtypecheck_reference.tensors import Value
 
-from ..worker.frames import PHASES, Payload
-from .backend import Backend
-from .outcomes import Outcome, Phase, Status
+from ...worker.frames import Payload
+from ..outcomes import Outcome, Status
+from ..requests import Request
+from .driver import WorkerDriver
 from .process import WorkerLost, WorkerProcess
 from .queries import Query, parts_of
 from .replies import outcome_from
@@ -25,16 +26,16 @@ class Order(NamedTuple):
 class Batch:
     """It is sent when it is made. The backend may be asked nothing else until the outcomes are taken."""
 
-    def __init__(self, backend: Backend, orders: Sequence[Order]) -> None:
-        self._backend, self._orders = backend, orders
+    def __init__(self, driver: WorkerDriver, orders: Sequence[Order]) -> None:
+        self._driver, self._orders = driver, orders
         self._worker: WorkerProcess | None = None
         self._lost: WorkerLost | None = None
         try:
-            worker = backend._live_worker()
+            worker = driver.live_process()
         except WorkerLost as lost:
             self._lost = lost
             return
-        if worker.shared and backend._carries_maps:  # any other worker gets one model at a time
+        if worker.shared and driver.carries_maps:  # any other worker gets one model at a time
             payload = Payload()
             payload.add(b"".join(order.query for order in orders))
             request = {"op": "batch", "optimize": [order.optimize for order in orders]}
@@ -48,7 +49,7 @@ class Batch:
         if self._worker is None:
             query, _, optimize = self._orders[0]
             model, runs, threads = parts_of(query)
-            return [self._backend.execute_runs(model, runs, optimize=optimize, threads=threads)]
+            return [self._driver.answer(Request(model, runs, optimize, threads))]
         found = []
         try:
             for order in self._orders:
@@ -63,15 +64,13 @@ class Batch:
 
 def _received(worker: WorkerProcess, runs: int) -> Outcome | None:
     """None if the worker left the rest of the batch."""
-    assert worker.shared
     outputs: tuple[Value, ...] = ()
     failure = None
     for number in range(runs):
         try:
             reply, payload = worker.receive()
         except WorkerLost as lost:
-            phase: Phase = PHASES[worker.shared.phase[0] % len(PHASES)]
-            return replace(lost.outcome(phase), run=number if phase == "run" else 0)
+            return replace(lost.outcome(worker.phase), run=number if worker.phase == "run" else 0)
         if reply.get("status") == "stopped":
             return None
         outcome = outcome_from(worker, reply, payload, "run")

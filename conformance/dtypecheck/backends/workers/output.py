@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from ..worker.frames import END_OF_OUTPUT, START_OF_OUTPUT
+from ...worker.frames import END_OF_OUTPUT, START_OF_OUTPUT
 
 _KEPT_BYTES = 2**14  # room for a sanitizer's report
 _PATIENCE = 0.5

@@ -1,0 +1,54 @@
+"""What a backend is asked, and what it says of itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from dtypecheck_reference.tensors import Value
+
+from .outcomes import Outcome, RewriterInfo
+from .saved import SavedModel
+
+Runs: TypeAlias = Sequence[Mapping[str, Value]]
+
+
+class Request(NamedTuple):
+    """A model with the inputs of each run of one session."""
+
+    model: bytes
+    runs: Runs
+    optimize: bool = True
+    threads: int = 1
+    skipped: Sequence[str] = ()  # The optimiser leaves these passes out.
+    saved: SavedModel | None = None  # The model can be loaded from this file.
+    case_id: str = ""  # Outputs that were made elsewhere are found by it.
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    """Describes the runtime's side, which may be another machine."""
+
+    name: str
+    version: str
+    platform: str
+    packages: dict[str, str] = field(default_factory=dict)
+    has_optimizer: bool = False  # One is on, and can be turned off.
+    passes: tuple[str, ...] = ()  # These passes of its optimiser can be skipped, and run in this order.
+    cpu: tuple[str, ...] = ()
+    float32: str = "float32"  # It may compute float32 in this type.
+    script: Mapping[str, Any] = field(default_factory=dict)  # A repro script calls its adapter by this.
+    rewriter: RewriterInfo | None = None
+
+
+class Driver(Protocol):
+    """One way to reach a runtime: a worker, a program, or a folder of its outputs."""
+
+    @property
+    def processes_started(self) -> int: ...
+
+    @property
+    def info(self) -> BackendInfo: ...
+
+    def answer(self, request: Request) -> Outcome: ...

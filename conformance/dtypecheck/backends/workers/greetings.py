@@ -1,0 +1,43 @@
+"""Reading a worker's reply to the start frame."""
+
+from __future__ import annotations
+
+from ...worker.frames import Header
+from ..launch import how_to_install
+from ..outcomes import RewriterInfo, Status
+from ..requests import BackendInfo
+from ..runtimes import COMMON_OPTIONS
+from ..spec import BackendSpec
+from .process import WorkerLost
+
+
+def info_from(reply: Header, spec: BackendSpec) -> BackendInfo:
+    """Raises WorkerLost if the worker says that it cannot work."""
+    if reply.get("missing") and spec.runtime.packages and spec.version is None:
+        raise WorkerLost(Status.CRASHED, f"{reply['missing']} is not installed; {how_to_install(spec)}")
+    if reply.get("status") != "ok":
+        raise WorkerLost(Status.CRASHED, str(reply.get("message")))
+    float32 = dict(spec.options).get("float32") or str(reply.get("float32", "float32"))
+    if float32 not in (types := COMMON_OPTIONS["float32"].split("|")):
+        words = f"it says that it computes float32 in {float32!r}, not one of {', '.join(types)}"
+        raise WorkerLost(Status.CRASHED, words)
+    packages, tool = reply.get("packages"), reply.get("rewriter")
+    rewriter = None
+    if isinstance(tool, dict):
+        rewriter = RewriterInfo(_names(tool.get("own_operators")), bool(tool.get("only_annotates")))
+    return BackendInfo(
+        spec.name,
+        str(reply.get("version", "unknown")),
+        str(reply.get("platform", "unknown")),
+        {name: str(version) for name, version in packages.items()} if isinstance(packages, dict) else {},
+        bool(reply.get("has_optimizer")),
+        _names((tool if isinstance(tool, dict) else reply).get("passes")),
+        _names(reply.get("cpu")),
+        float32,
+        reply.get("script", {}) if spec.runtime.adapter else {},
+        rewriter,
+    )
+
+
+def _names(items: object) -> tuple[str, ...]:
+    return tuple(map(str, items)) if isinstance(items, list) else ()

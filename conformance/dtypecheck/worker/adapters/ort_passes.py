@@ -1,0 +1,22 @@
+"""The passes of onnxruntime's optimiser that can be turned off, in the order in which they run.
+
+onnxruntime has no call that lists them, and it ignores a name that it does not know.
+"""
+
+_NAMES = """
+EnsureUniqueDQForNodeUnit EliminateIdentity EliminateSlice UnsqueezeElimination EliminateDropout
+ExpandElimination CastElimination CastChainElimination PreShapeNodeElimination NoopElimination DivMulFusion
+FuseReluClip GemmSumFusion GemmTransposeFusion NotWhereFusion ConvAddFusion ConvMulFusion ConvBNFusion
+Pad_Fusion MatMul_BatchNormalization_Fusion LabelEncoderFusion DoubleQDQPairsRemover ConstantSharing
+CommonSubexpressionElimination ConstantFolding MatMulAddFusion ReshapeFusion SliceConcatToSpaceToDepthFusion
+GeluFusionL1 LayerNormFusionL1 QDQPropagationTransformer WeightBiasQuantization WhereDummyDq
+TransposeOptimizer ClipQuantRewrite ReluQuantRewrite TransposeOptimizer_CPUExecutionProvider
+QDQS8ToU8Transformer QDQSelectorActionTransformer GemmActivationFusion MatMulIntegerToFloatFusion
+DynamicQuantizeMatMulFusion ConvActivationFusion GeluFusionL2 LayerNormFusionL2 SimplifiedLayerNormFusion
+AttentionFusion EmbedLayerNormFusion GatherSliceToSplitFusion GatherToSliceFusion MatmulTransposeFusion
+BiasGeluFusion GroupQueryAttentionFusion SkipLayerNormFusion BiasSkipLayerNormFusion FastGeluFusion
+QuickGeluFusion SwiGluFusion BiasSoftmaxFusion BiasDropoutFusion MatMulScaleFusion MatMulActivationFusion
+MatMulNBitsFusion GroupQueryAttentionPreNormFusion QDQFinalCleanupTransformer NchwcTransformer
+NhwcTransformer ConvAddActivationFusion
+"""
+PASSES = tuple(_NAMES.split())
