@@ -14,7 +14,14 @@ from dtypecheck_reference.errors import InvalidInput
 from .cases import Case, Entry
 from .catalog import Row, Selection
 from .catalog.files import rows_of
-from .catalog.filtering import listed_row, matching_entries, matching_groups, matching_rows
+from .catalog.filtering import (
+    listed_row,
+    matches_any,
+    matching_costs,
+    matching_entries,
+    matching_groups,
+    matching_rows,
+)
 from .catalog.ids import group_of, split_suite
 
 
@@ -42,9 +49,17 @@ def selected_rows(selection: Selection, group: str | None = None) -> Iterator[Ro
             yield from matching_rows(selection, part)
 
 
-def cost_of(selection: Selection, group: str) -> int:
-    """Sums the costs of the group's selected cases."""
-    return sum(row.cost for row in selected_rows(selection, group))
+def group_costs(selection: Selection) -> dict[str, int]:
+    """Sums the costs of the selected cases in each of `groups`."""
+    if selection.ids:
+        return {
+            group: sum(row.cost for row in selected_rows(selection, group)) for group in groups(selection)
+        }
+    return matching_costs(selection)
+
+
+def selects_any(selection: Selection) -> bool:
+    return any(select(selection)) if selection.ids else matches_any(selection)
 
 
 def build_case(case_id: str, seed: int = 0) -> Case:

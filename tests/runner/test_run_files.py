@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zstandard
 
 import dtypecheck
 from dtypecheck import UsageError, open_run
@@ -110,11 +111,13 @@ def test_other_files_are_named_and_never_overwritten(refusal, content, words):
         ("CREATE TRIGGER t AFTER INSERT ON cases BEGIN DELETE FROM results; END", (), "tables"),
         ("UPDATE about SET json = ?", ("[" * 100_000,), "damaged"),
         ("UPDATE tensors SET shape = '1000000 1000000'", (), "limit"),
+        ("UPDATE tensors SET data = ?", (zstandard.compress(bytes(10**7)),), "larger than its shape"),
+        ("UPDATE tensors SET data = ?", (zstandard.compress(bytes(4))[:-2],), "damaged"),
         ("UPDATE tensors SET data = ?", (zlib.compress(bytes(10**7)),), "larger than its shape"),
         ("DELETE FROM tensors", (), "missing"),
         ("UPDATE results SET verdict = 'fine'", (), "damaged"),
     ],
-    ids=["newer", "trigger", "nested", "huge", "bomb", "missing", "verdict"],
+    ids=["newer", "trigger", "nested", "huge", "bomb", "cut", "zlib-bomb", "missing", "verdict"],
 )
 def test_hostile_files_are_refused(tmp_path, statement, parameters, words):
     with pytest.raises(UsageError, match=words):

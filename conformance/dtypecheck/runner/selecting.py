@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 
-from dtypecheck_generators import Selection, select
-from dtypecheck_generators.lookup import exists, no_such_case
+from dtypecheck_generators import Selection
+from dtypecheck_generators.lookup import exists, no_such_case, selects_any
 from dtypecheck_reference.errors import InvalidInput
 
 from ..support.errors import UsageError
@@ -28,19 +28,15 @@ def require_cases(selection: Selection) -> None:
         if not exists(case_id):
             raise InvalidInput(no_such_case(case_id))
     whole = dataclasses.replace(selection, shard=None)
-    if _matches(whole):
+    if selects_any(whole):
         return
     for flag, field in _FILTERS.items():
-        if getattr(whole, field) and _matches(
+        if getattr(whole, field) and selects_any(
             dataclasses.replace(whole, **{field: getattr(Selection(), field)})
         ):
             raise UsageError(f"The selection matches no case; without {flag} it does.")
-    if whole.opset is None and _matches(dataclasses.replace(whole, opset="all")):
+    if whole.opset is None and selects_any(dataclasses.replace(whole, opset="all")):
         raise UsageError("The selection matches no case; with --opset all it does.")
-    if whole.depth != "full" and _matches(dataclasses.replace(whole, depth="full")):
+    if whole.depth != "full" and selects_any(dataclasses.replace(whole, depth="full")):
         raise UsageError("The selection matches no case; with --depth full it does.")
     raise UsageError("The selection matches no case; 'dtypecheck list' shows what there is.")
-
-
-def _matches(selection: Selection) -> bool:
-    return any(True for _ in select(selection))

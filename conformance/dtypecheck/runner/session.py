@@ -6,15 +6,15 @@ import dataclasses
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dtypecheck_generators import Selection, groups
+from dtypecheck_generators import Selection
 from dtypecheck_generators.catalog import EDITION
-from dtypecheck_generators.lookup import cost_of
+from dtypecheck_generators.lookup import group_costs
 
 from ..backends import Backend, BackendSpec
 from ..judging.results import Result, Tally
@@ -62,7 +62,8 @@ def make_run(
                 earlier, done, tallies = run.about, frozenset(run.ids()), run.tallies()
         cache = open_cache() if switches.cache else None
         assignment = Assignment(specs, selection, seed, timeout, done, cache, switches)
-        tasks, jobs = _tasks(groups(selection), jobs)
+        costs = group_costs(selection)
+        tasks, jobs = _tasks(list(costs), jobs)
         with (
             suppress(Hopeless),
             LocalJudge(assignment) if jobs == 1 else SpawnedJudges(assignment, jobs) as judges,
@@ -73,7 +74,7 @@ def make_run(
             if earlier and not destination.is_begun:
                 return Made(output, was_finished=True)
             with closing(RunWriter(destination, earlier or about, resume=earlier is not None)) as writer:
-                cases, ended, shares = len(done), 0, _shares(tasks, selection)
+                cases, ended, shares = len(done), 0, _shares(tasks, costs)
                 for batch in _noting_a_stop(judges.batches(tasks), writer):
                     writer.add(batch.rows)
                     for result in (result for rows in batch.rows for result in rows.results):
@@ -120,9 +121,8 @@ def _tasks(names: Sequence[str], jobs: int | None) -> tuple[list[Task], int]:
     return [Task(name, first, stride) for name in names for first in range(stride)], jobs
 
 
-def _shares(tasks: Sequence[Task], selection: Selection) -> list[float]:
+def _shares(tasks: Sequence[Task], costs: Mapping[str, int]) -> list[float]:
     """Returns the share of the work that is done once so many tasks have ended."""
-    costs = {name: cost_of(selection, name) for name in dict.fromkeys(task.group for task in tasks)}
     sums = list(itertools.accumulate((costs[task.group] / task.stride for task in tasks), initial=0.0))
     return [done / (sums[-1] or 1) for done in sums]
 

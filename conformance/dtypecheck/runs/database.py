@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import zstandard
+
 from ..support.errors import UsageError
 
 FORMAT = 3
@@ -43,7 +45,16 @@ STAND_INS: dict[int, dict[str, str]] = {
 }
 
 _SQLITE = b"SQLite format 3\0"
-_DAMAGE = (sqlite3.Error, zlib.error, ValueError, TypeError, LookupError, ArithmeticError, RecursionError)
+_DAMAGE = (
+    sqlite3.Error,
+    zlib.error,
+    zstandard.ZstdError,
+    ValueError,
+    TypeError,
+    LookupError,
+    ArithmeticError,
+    RecursionError,
+)
 
 
 def address(path: Path, mode: str = "ro") -> str:

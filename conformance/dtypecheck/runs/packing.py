@@ -9,6 +9,8 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import zstandard
+
 from dtypecheck_reference.dtypes import STRING, Array, dtype_named, dtype_of
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.nesting import Map
@@ -17,6 +19,8 @@ from dtypecheck_reference.tensors import Value, from_bytes, strings, to_bytes
 from .database import MAX_FIELD_BYTES
 
 TensorRow: TypeAlias = tuple[str, str, str, bytes]  # digest, dtype, shape, compressed data
+
+_COMPRESSOR = zstandard.ZstdCompressor(1, write_checksum=True)
 
 
 class _TooLargeToKeep(Exception):
@@ -70,17 +74,29 @@ def _add(array: Array, tensors: dict[str, TensorRow]) -> str:
     shape = " ".join(map(str, array.shape))
     digest = hashlib.blake2b(f"{dtype.name} {shape}:".encode() + data, digest_size=12).hexdigest()
     if digest not in tensors:
-        tensors[digest] = (digest, dtype.name, shape, zlib.compress(data, 1))
+        tensors[digest] = (digest, dtype.name, shape, _COMPRESSOR.compress(data))
     return digest
 
 
 def _array(dtype_name: str, extents: str, compressed: bytes) -> Array:
     dtype, shape = dtype_named(str(dtype_name)), checked_shape(list(map(int, str(extents).split())))
     size = MAX_FIELD_BYTES if dtype is STRING else (math.prod(shape) * dtype.bits + 7) // 8
-    inflater = zlib.decompressobj()
-    data = inflater.decompress(compressed, min(size, MAX_FIELD_BYTES) + 1)
-    if not inflater.eof:
+    data = _decompressed(compressed, min(size, MAX_FIELD_BYTES))
+    if data is None:
         raise ValueError("a tensor is cut short or larger than its shape")
     if dtype is STRING:
         return strings(list(map(str, json.loads(data))), shape)
     return from_bytes(data, dtype, shape)
+
+
+def _decompressed(compressed: bytes, most: int) -> bytes | None:
+    """Formats 1 and 2 have zlib, and a merged file keeps the rows of its parts as they are."""
+    if compressed[:4] == zstandard.FRAME_HEADER:
+        return (
+            zstandard.decompress(compressed)
+            if 0 <= zstandard.frame_content_size(compressed) <= most
+            else None
+        )
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(compressed, most + 1)
+    return data if inflater.eof else None

@@ -87,6 +87,9 @@ class RunWriter:
             if not resume:
                 _create(destination.working, about)
             self._connection = database.connect(destination.working, writable=True)
+            # A resumed file of format 2 has the same tables, but gets rows that only format 3 may have.
+            if database.format_of(self._connection) == 2:
+                self._connection.execute(f"PRAGMA user_version = {database.FORMAT}")
 
     def add(self, cases: Iterable[Rows]) -> None:
         self._waiting += cases

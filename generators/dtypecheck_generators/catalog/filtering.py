@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from ..cases import Entry
 from .files import subjects, text_of, texts_of
 from .ids import SUITES, group_of, split_suite
-from .rows import Row, is_asked, read_entry, read_row
+from .rows import Row, is_asked, read_cost, read_entry, read_row
 from .selection import DEFAULT_SUITES, Selection
 
 
 def matching_groups(selection: Selection) -> list[str]:
     """Lists the groups that have a selected row, suite by suite."""
-    suites = selection.suites or DEFAULT_SUITES
-    found = [
-        group
-        for subject in subjects()
-        for group in texts_of(subject)
-        if split_suite(group)[0] in suites and any(_matches(selection, group))
-    ]
-    return sorted(found, key=lambda group: SUITES.index(split_suite(group)[0]))
+    return sorted(filter(partial(_has_match, selection), _candidates(selection)), key=_place_of_suite)
+
+
+def matching_costs(selection: Selection) -> dict[str, int]:
+    """Sums the costs of the selected rows in each of `matching_groups`."""
+    costs = {
+        group: sum(read_cost(line) for _, line in _matches(selection, group))
+        for group in _candidates(selection)
+    }
+    return {group: costs[group] for group in sorted(filter(costs.get, costs), key=_place_of_suite)}
+
+
+def matches_any(selection: Selection) -> bool:
+    return any(_has_match(selection, group) for group in _candidates(selection))
 
 
 def matching_entries(selection: Selection, group: str) -> Iterator[Entry]:
@@ -35,6 +41,19 @@ def matching_rows(selection: Selection, group: str) -> Iterator[Row]:
 def listed_row(case_id: str) -> Row | None:
     line = _lines_by_id(group_of(case_id)).get(case_id)
     return None if line is None else read_row(line, split_suite(case_id)[0])
+
+
+def _candidates(selection: Selection) -> Iterator[str]:
+    suites = selection.suites or DEFAULT_SUITES
+    return (group for subject in subjects() for group in texts_of(subject) if split_suite(group)[0] in suites)
+
+
+def _place_of_suite(group: str) -> int:
+    return SUITES.index(split_suite(group)[0])
+
+
+def _has_match(selection: Selection, group: str) -> bool:
+    return any(_matches(selection, group))
 
 
 def _matches(selection: Selection, group: str) -> Iterator[tuple[Entry, str]]:

@@ -60,6 +60,11 @@ def read_entry(line: str, suite: str) -> Entry:
     return Entry(case_id, _names(ops), _names(dtypes), suite)
 
 
+def read_cost(line: str) -> int:
+    return max(int(line.split("\t", 6)[5]), 1)
+
+
+@cache
 def is_asked(depths: str, opset: Opset, depth: Depth) -> bool:
     mark = _mark(depths, opset)
     return mark != _UNASKED and int(mark) <= depth
