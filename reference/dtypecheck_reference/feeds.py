@@ -95,6 +95,8 @@ def _checked_tensor(port: Port, value: Any) -> Array:
 
 
 def shape_fits(shape: Sequence[int], declared: Sequence[int | str | None]) -> bool:
+    if shape == declared:
+        return True
     return len(shape) == len(declared) and all(
         extent == wanted for extent, wanted in zip(shape, declared, strict=True) if isinstance(wanted, int)
     )

@@ -41,10 +41,10 @@ def check_rank(rank: int) -> None:
 
 def checked_shape(extents: Sequence[int]) -> tuple[int, ...]:
     """The shape as Python ints, if a tensor of that shape may be allocated."""
-    shape = tuple(int(extent) for extent in extents)
+    shape = tuple(map(int, extents))
     check_rank(len(shape))
-    if any(extent < 0 for extent in shape):
+    if shape and min(shape) < 0:
         raise InvalidInput(f"The shape {list(shape)} has a negative extent.")
-    if math.prod(extent or 1 for extent in shape) > (most := LIMITS.get().elements):
+    if math.prod(filter(None, shape)) > (most := LIMITS.get().elements):
         raise TooLarge(f"A tensor of shape {list(shape)} is past the limit of {most:,} elements.")
     return shape

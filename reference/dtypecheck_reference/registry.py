@@ -21,6 +21,7 @@ class Registry(Generic[Handler]):
         self._families = families
         self._loaded = False
         self._entries: dict[str, dict[int, Handler]] = {}
+        self._found: dict[Signature, Handler | None] = {}
 
     def add(self, op: str, since: int, entry: Handler) -> None:
         """The entry serves version `since` and later ones, up to the next entry. `op` is a full name."""
@@ -28,12 +29,17 @@ class Registry(Generic[Handler]):
         if since in versions:
             raise ValueError(f"{op}-{since} is registered twice in {self._owner}.")
         versions[since] = entry
+        self._found.clear()
 
     def get(self, signature: Signature) -> Handler | None:
-        self._load()
-        versions = self._entries.get(signature.full_name, {})
-        fitting = [since for since in versions if since <= signature.version and not signature.is_too_new]
-        return versions[max(fitting)] if fitting else None
+        if signature.is_too_new:
+            return None
+        if signature not in self._found:
+            self._load()
+            versions = self._entries.get(signature.full_name, {})
+            fitting = [since for since in versions if since <= signature.version]
+            self._found[signature] = versions[max(fitting)] if fitting else None
+        return self._found[signature]
 
     def find(self, signature: Signature) -> Handler:
         entry = self.get(signature)

@@ -20,10 +20,11 @@ def axes_of(axes: Iterable[int], rank: int) -> tuple[int, ...]:
 
 def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:
     rank = max(map(len, shapes))
-    result = []
-    for extents in zip(*((1,) * (rank - len(shape)) + tuple(shape) for shape in shapes), strict=True):
-        stretched = set(extents) - {1}
-        if len(stretched) > 1:
-            raise InvalidInput(f"The shapes {[list(shape) for shape in shapes]} do not broadcast.")
-        result.append(stretched.pop() if stretched else 1)
+    result = [1] * rank
+    for shape in shapes:
+        for axis, extent in enumerate(shape, rank - len(shape)):
+            if result[axis] == 1:
+                result[axis] = extent
+            elif extent != 1 and extent != result[axis]:
+                raise InvalidInput(f"The shapes {[list(shape) for shape in shapes]} do not broadcast.")
     return checked_shape(result)

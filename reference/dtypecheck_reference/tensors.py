@@ -105,7 +105,7 @@ def to_proto(array: Array, name: str = "", *, raw: bool = True) -> TensorProto:
 def from_proto(proto: TensorProto) -> Array:
     if proto.data_location == TensorProto.EXTERNAL:
         raise InvalidModel(f"The external data of tensor {proto.name!r} has not been loaded.")
-    dtype, shape = dtype_coded(proto.data_type), checked_shape(proto.dims)
+    dtype, shape = dtype_coded(proto.data_type), checked_shape(proto.dims[:])
     if dtype is not STRING and proto.HasField("raw_data"):
         array = from_bytes(proto.raw_data, dtype, shape)
         return np.asarray(array.view(np.uint8) != 0) if dtype is BOOL else array

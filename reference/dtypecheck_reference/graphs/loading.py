@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import onnx
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
+from onnx import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorShapeProto,
+    TypeProto,
+    ValueInfoProto,
+)
 
 from ..domains import NEWEST, Opsets, as_opsets, imported
 from ..dtypes import Array, dtype_coded
@@ -73,23 +81,24 @@ class Graph:
     @cached_property
     def outer_names(self) -> tuple[str, ...]:
         """Names that are read before the graph defines them."""
-        defined = {port.name for port in self.inputs} | set(self.initializers)
+        defined = {port.name for port in self.inputs}.union(self.initializers)
         missing: list[str] = []
         for node in self.nodes:
-            missing += (name for name in node.reads if name not in defined)
+            if not defined.issuperset(node.reads):
+                missing += (name for name in node.reads if name not in defined)
             defined.update(node.outputs)
-        missing += (port.name for port in self.outputs if port.name not in defined)
+        missing += [port.name for port in self.outputs if port.name not in defined]
         return tuple(dict.fromkeys(missing))
 
     @cached_property
     def last_uses(self) -> tuple[tuple[str, ...], ...]:
         """For each node, the names that nothing needs once it has run."""
-        last = {name: index for index, node in enumerate(self.nodes) for name in (*node.reads, *node.outputs)}
-        kept = {port.name for port in self.outputs}
-        return tuple(
-            tuple({name for name in (*node.reads, *node.outputs) if last[name] == index} - kept)
-            for index, node in enumerate(self.nodes)
-        )
+        needed, unneeded = {port.name for port in self.outputs}, []
+        for node in reversed(self.nodes):
+            names = {*node.reads, *node.outputs} - needed
+            unneeded.append(tuple(names))
+            needed |= names
+        return tuple(reversed(unneeded))
 
     def walk(self) -> Iterator[Node]:
         """Every node, those of subgraphs too."""
@@ -121,13 +130,14 @@ def default_opset(model: ModelProto) -> int:
 def load_graph(graph: GraphProto, opset: int | Opsets, depth: int = 0) -> Graph:
     if depth > MAX_NESTING:
         raise TooLarge(f"The model's subgraphs nest past the limit of {MAX_NESTING} levels.")
-    initializers = {tensor.name: from_proto(tensor) for tensor in graph.initializer}
-    initializers |= {tensor.values.name: from_sparse_proto(tensor) for tensor in graph.sparse_initializer}
+    # Slicing a repeated field takes half the time of iterating over it.
+    initializers = {tensor.name: from_proto(tensor) for tensor in graph.initializer[:]}
+    initializers |= {tensor.values.name: from_sparse_proto(tensor) for tensor in graph.sparse_initializer[:]}
     return Graph(
-        tuple(map(load_port, graph.input)),
-        tuple(map(load_port, graph.output)),
+        tuple(map(load_port, graph.input[:])),
+        tuple(map(load_port, graph.output[:])),
         initializers,
-        tuple(load_node(node, opset, depth) for node in graph.node),
+        tuple([load_node(node, opset, depth) for node in graph.node[:]]),
     )
 
 
@@ -135,11 +145,14 @@ def load_node(node: NodeProto, opset: int | Opsets, depth: int = 0) -> Node:
     signature = signature_in(node, opsets := as_opsets(opset))
     if signature.is_too_new:
         raise Unsupported(f"{signature} is newer than opset {NEWEST[signature.domain]}, and is not covered.")
-    given = {attribute.name: _attribute_value(attribute, opset, depth) for attribute in node.attribute}
-    _check_node(node, signature)
+    inputs, outputs = tuple(node.input[:]), tuple(node.output[:])
+    given, types = {}, []
+    for attribute in node.attribute[:]:
+        given[attribute.name] = _attribute_value(attribute, opset, depth)
+        types.append((attribute.name, _attribute_type(attribute)))
+    _check_node(signature, tuple(map(bool, inputs)), len(outputs), tuple(types))
     given.pop("consumed_inputs", None)  # a hint to allocators, in opset 1
-    attributes = {**_default_attributes(signature), **given}
-    return Node(signature, opsets, tuple(node.input), tuple(node.output), attributes, node)
+    return Node(signature, opsets, inputs, outputs, _default_attributes(signature) | given, node)
 
 
 def load_port(info: ValueInfoProto) -> Port:
@@ -147,42 +160,48 @@ def load_port(info: ValueInfoProto) -> Port:
 
 
 def load_type(proto: TypeProto) -> tuple[ValueType | None, tuple[int | str | None, ...] | None]:
-    optional = proto.HasField("optional_type")
-    if optional:
+    form = proto.WhichOneof("value")
+    if optional := form == "optional_type":
         proto = proto.optional_type.elem_type
-    sequence = proto.HasField("sequence_type")
-    if sequence:
+        form = proto.WhichOneof("value")
+    if sequence := form == "sequence_type":
         proto = proto.sequence_type.elem_type
-    if proto.HasField("map_type") and (code := proto.map_type.value_type.tensor_type.elem_type):
+        form = proto.WhichOneof("value")
+    if form == "map_type" and (code := proto.map_type.value_type.tensor_type.elem_type):
         return ValueType(dtype_coded(code), sequence, optional, dtype_coded(proto.map_type.key_type)), None
-    if proto.WhichOneof("value") not in (None, "tensor_type"):
-        raise Unsupported(f"Values of {proto.WhichOneof('value')} in this position are not covered.")
+    if form not in (None, "tensor_type"):
+        raise Unsupported(f"Values of {form} in this position are not covered.")
     tensor = proto.tensor_type
-    kind = ValueType(dtype_coded(tensor.elem_type), sequence, optional) if tensor.elem_type else None
+    kind = ValueType(dtype_coded(code), sequence, optional) if (code := tensor.elem_type) else None
     if not tensor.HasField("shape"):
         return kind, None
-    return kind, tuple(
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
-        for dim in tensor.shape.dim
-    )
+    return kind, tuple(map(_extent, tensor.shape.dim[:]))
 
 
-def _check_node(node: NodeProto, signature: Signature) -> None:
+def _extent(dim: TensorShapeProto.Dimension) -> int | str | None:
+    value = dim.dim_value
+    return value if value > 0 or (value == 0 and dim.HasField("dim_value")) else dim.dim_param or None
+
+
+@lru_cache(maxsize=1024)
+def _check_node(
+    signature: Signature, has_input: tuple[bool, ...], outputs: int, attributes: tuple[tuple[str, int], ...]
+) -> None:
+    """`attributes` holds the name and the type of each one that the node sets."""
     schema = signature.schema
-    if not schema.min_input <= len(node.input) <= schema.max_input:
-        raise InvalidModel(f"{signature} does not take {len(node.input)} inputs.")
-    if not schema.min_output <= len(node.output) <= schema.max_output:
-        raise InvalidModel(f"{signature} does not give {len(node.output)} outputs.")
-    for parameter, name in zip(signature.inputs, node.input, strict=False):
-        if not (name or parameter.optional or parameter.variadic):
+    if not schema.min_input <= len(has_input) <= schema.max_input:
+        raise InvalidModel(f"{signature} does not take {len(has_input)} inputs.")
+    if not schema.min_output <= outputs <= schema.max_output:
+        raise InvalidModel(f"{signature} does not give {outputs} outputs.")
+    for parameter, is_given in zip(signature.inputs, has_input, strict=False):
+        if not (is_given or parameter.optional or parameter.variadic):
             raise InvalidModel(f"{signature} needs the input {parameter.name!r}.")
-    types, required = signature.attribute_types, _required_attributes(signature)
-    for attribute in node.attribute:
-        if attribute.name not in types:
-            raise InvalidModel(f"{signature} has no attribute {attribute.name!r}.")
-        if _attribute_type(attribute) != types[attribute.name]:
-            raise InvalidModel(f"The attribute {attribute.name!r} of {signature} has the wrong type.")
-    if missing := required - {attribute.name for attribute in node.attribute}:
+    for name, kind in attributes:
+        if name not in signature.attribute_types:
+            raise InvalidModel(f"{signature} has no attribute {name!r}.")
+        if kind != signature.attribute_types[name]:
+            raise InvalidModel(f"The attribute {name!r} of {signature} has the wrong type.")
+    if missing := _required_attributes(signature) - {name for name, _ in attributes}:
         raise InvalidModel(f"{signature} needs the attribute {min(missing)!r}.")
 
 
