@@ -10,7 +10,7 @@ from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_reference import jit
 from dtypecheck_reference.errors import InvalidInput, TypeConflict, Unsupported
 from dtypecheck_reference.jit.lowering import LOWERINGS
-from dtypecheck_reference.jit.native import engine
+from dtypecheck_reference.jit.native import engine, launch
 from tests.jit.models import parsed, sampled_cases
 
 OPS = ("Add", "Pow", "Erf", "Where", "Concat", "Slice", "Gather", "ReduceMean", "Gemm", "Softmax", "MaxPool")
@@ -85,6 +85,20 @@ def test_one_kernel_serves_every_shape():
     assert (
         len({text for shape in shapes for text in model.llvm_modules([np.ones(shape, np.float32)] * 2)}) == 1
     )
+
+
+def test_small_tensors_share_one_kernel_however_they_broadcast():
+    model = jit.prepare(parsed("(int32[] a, int32[] b) => (int32[] c) { c = Sub(a, b) }"))
+    grid = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
+    pairs = [(grid, grid[0]), (grid[:, :1], grid[::-1]), (grid.T, PAIR), (grid[0, 0, 0], grid[1, 1, 1])]
+    assert len({text for pair in pairs for text in model.llvm_modules(pair)}) == 1
+    for a, b in pairs:
+        np.testing.assert_array_equal(model.run([a, b])[0], a - b)
+
+
+def test_the_quick_tier_runs_large_tensors():
+    a = np.arange(launch.FAST_FROM + 1, dtype=np.int32)
+    np.testing.assert_array_equal(jit.prepare(ADD, tier="quick").run([a, a[::-1]])[0], a + a[::-1])
 
 
 def test_old_generations_are_discarded_and_a_held_kernel_survives(monkeypatch):

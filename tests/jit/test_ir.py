@@ -109,3 +109,18 @@ def test_a_long_chain_does_not_exhaust_the_stack():
     for _ in range(2000):
         x = x + 1
     assert x.tolist() == [2001, 2002]
+
+
+def test_stores_that_differ_only_in_what_they_share_get_their_own_kernels():
+    a, b = ir.vector([1, 2]), ir.vector([10, 20])
+    assert [(x - y * a).tolist() for x, y in ((a, b), (b, a), (b, b))] == [[-9, -38], [9, 16], [0, -20]]
+    base, index = ir.vector([0, 0], BOOL), ir.vector([0, 1])
+    first, second = ir.vector([1, 0], BOOL), ir.vector([0, 1], BOOL)
+    written = [ir.scatter(base, [index], first, mask=mask).tolist() for mask in (first, None, second)]
+    assert written == [[True, False], [True, False], [False, False]]
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_sorting_along_each_axis(axis):
+    order = ir.argsort(Tensor.of(GRID), axis, lambda a, b: a < b)
+    np.testing.assert_array_equal(order.numpy(), np.argsort(GRID, axis, kind="stable"))

@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from onnx import TypeProto, helper
 
 from .. import tensors
-from ..dtypes import STRING, Array, DType
+from ..dtypes import DTYPES, STRING, Array, DType
 from ..errors import InvalidInput, InvalidModel, TooLarge, TypeConflict
 from ..graphs.loading import Graph, Node
 from ..graphs.schema_bodies import body_of
 from ..nesting import Map, each
-from ..signatures import ValueType
-from .fusion import fusable_names, worth_fusing
+from ..signatures import Signature, ValueType
+from .fusion import is_fused
 from .ir import Tensor
 from .lowering import LOWERINGS, Subgraph, Value
 
 Scope = Mapping[str, Value]
+_TENSOR_TYPES = {dtype: ValueType(dtype) for dtype in DTYPES}
 
 
 def run_model(graph: Graph, feeds: Mapping[str, tensors.Value]) -> list[tensors.Value]:
     results = run_graph(graph, {name: each(Tensor.of, value) for name, value in feeds.items()}, {})
     for port, result in zip(graph.outputs, results, strict=True):
         found = _type_of(result)
-        if port.type is not None and found is not None and found != port.type._replace(optional=False):
+        if found and port.type and found != port.type and found != port.type._replace(optional=False):
             raise TypeConflict(f"The output {port.name!r} is declared as {port.type}, but is {found}.")
     return [each(_owned, result) for result in results]
 
@@ -36,10 +37,9 @@ def run_graph(graph: Graph, inputs: Scope, outer: Scope) -> list[Value]:
     values: dict[str, Value] = {name: outer[name] for name in graph.outer_names}
     values |= {name: Tensor.of(array) for name, array in graph.initializers.items()}
     values |= inputs
-    fusable = fusable_names(graph)
     for node, dead in zip(graph.nodes, graph.last_uses, strict=True):
         try:
-            values.update(_run_node(node, values, fusable))
+            values.update(_run_node(node, values, graph))
         except InvalidInput as error:
             raise InvalidInput(f"{node}: {error}") from error
         except MemoryError:
@@ -49,19 +49,26 @@ def run_graph(graph: Graph, inputs: Scope, outer: Scope) -> list[Value]:
     return [values[port.name] for port in graph.outputs]
 
 
-def _run_node(node: Node, scope: Scope, fusable: Container[str]) -> dict[str, Value]:
+def _run_node(node: Node, scope: Scope, graph: Graph) -> dict[str, Value]:
     inputs = [scope[name] if name else None for name in node.inputs]
-    types = [_type_of(value) for value in inputs]
+    types = tuple(map(_type_of, inputs))
     node.signature.check_types(types)
     results = _lower(node, inputs, scope)
     if any(node.outputs[len(results) :]):
         raise InvalidModel(f"{node} names {len(node.outputs)} outputs, but gives {len(results)}.")
-    outputs = [
-        _finished(result, _output_dtype(node, position, types), name in fusable) if name else None
-        for position, (name, result) in enumerate(zip(node.outputs, results, strict=False))
-    ]
-    node.signature.check_types(types, [_type_of(value) for value in outputs])
-    return {name: value for name, value in zip(node.outputs, outputs, strict=False) if name}
+    outputs: dict[str, Value] = {}
+    output_types = []
+    for position, (name, result) in enumerate(zip(node.outputs, results, strict=False)):
+        if name:
+            dtype = _output_dtype(node.signature, position, types)
+            if isinstance(result, Tensor):
+                result = result.cast(dtype or result.dtype)
+                outputs[name] = result if is_fused(result, name, graph) else result.stored()
+            else:
+                outputs[name] = _finished(result, dtype)
+        output_types.append(_type_of(outputs.get(name)))
+    node.signature.check_types(types, output_types)
+    return outputs
 
 
 def _lower(node: Node, inputs: Sequence[Value], scope: Scope) -> Sequence[Value]:
@@ -93,9 +100,9 @@ def _run_subgraph(graph: Graph, outer: Scope, inputs: Sequence[Value]) -> list[V
     )
 
 
-def _output_dtype(node: Node, position: int, inputs: Sequence[ValueType | None]) -> DType | None:
+@lru_cache(maxsize=4096)
+def _output_dtype(signature: Signature, position: int, inputs: tuple[ValueType | None, ...]) -> DType | None:
     """Where the schema settles it: by an input of the same type variable, or by allowing only one."""
-    signature = node.signature
     output = signature.output(position)
     if output.homogeneous:
         for place, kind in enumerate(inputs):
@@ -105,25 +112,22 @@ def _output_dtype(node: Node, position: int, inputs: Sequence[ValueType | None])
     return allowed[0].dtype if len(allowed) == 1 else None
 
 
-def _finished(value: Value, dtype: DType | None, fusable: bool = False) -> Value:
-    """Rounded to the output's dtype, whether it is computed now or inside its reader's kernel."""
+def _finished(value: Value, dtype: DType | None) -> Value:
+    """Computes every tensor in the value, rounded to the dtype if there is one."""
     if isinstance(value, list):
         return [_finished(item, dtype) for item in value]
     if isinstance(value, Map):
         return each(Tensor.stored, value)
-    if value is None:
-        return None
-    rounded = value.cast(dtype or value.dtype)
-    return rounded if fusable and worth_fusing(rounded) else rounded.stored()
+    return None if value is None else value.cast(dtype or value.dtype).stored()
 
 
 def _type_of(value: Value) -> ValueType | None:
+    if isinstance(value, Tensor):
+        return _TENSOR_TYPES[value.dtype]
     if isinstance(value, list):
         item = _type_of(value[0]) if value else None
         return item and item._replace(sequence=True)
-    if isinstance(value, Map):
-        return ValueType(value.values.dtype, key=value.keys.dtype)
-    return None if value is None else ValueType(value.dtype)
+    return None if value is None else ValueType(value.values.dtype, key=value.keys.dtype)
 
 
 def _type_proto(value: Value) -> TypeProto:

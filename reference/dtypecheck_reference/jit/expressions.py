@@ -15,7 +15,8 @@ Besides LLVM's own instructions, `op` is one of:
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -34,8 +35,10 @@ class Expr:
         self.bound = bound  # if known, 0 <= value < bound
         free, depth, has_loop = _NOTHING, 0, op == "fold"
         for arg in args:
-            if not arg.free <= free:
-                free = free | arg.free if free else arg.free
+            if not free:
+                free = arg.free
+            elif not arg.free <= free:
+                free = free | arg.free
             if arg.depth >= depth:
                 depth = arg.depth + 1
             has_loop = has_loop or arg.has_loop
@@ -72,7 +75,7 @@ def variable(dtype: DType = INT64, bound: int | None = None) -> Expr:
 
 
 def integer(value: int) -> Expr:
-    return Expr("constant", INT64, data=value, bound=value + 1 if value >= 0 else None)
+    return Expr("constant", INT64, (), value, value + 1 if value >= 0 else None)
 
 
 _AXES: WeakValueDictionary[tuple[int, int], Expr] = WeakValueDictionary()
@@ -80,7 +83,8 @@ ZERO = integer(0)
 CLOCK = variable()  # changes at every step of a kernel, so that what depends on it is never hoisted
 
 
-def axes_for(shape: Sequence[int]) -> tuple[Expr, ...]:
+@lru_cache(maxsize=1024)
+def axes_for(shape: tuple[int, ...]) -> tuple[Expr, ...]:
     """The index variables of every tensor of this shape. Sharing them makes broadcasting free."""
     return tuple([axis_variable(len(shape) - axis, extent) for axis, extent in enumerate(shape)])
 

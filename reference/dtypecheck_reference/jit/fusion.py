@@ -13,7 +13,14 @@ from .native.launch import is_fast
 _FUSABLE: WeakKeyDictionary[Graph, frozenset[str]] = WeakKeyDictionary()
 
 
-def fusable_names(graph: Graph) -> frozenset[str]:
+def is_fused(tensor: Tensor, name: str, graph: Graph) -> bool:
+    """A loop could be repeated for each of the reader's elements, and a check has to fail at its own node."""
+    if tensor.array is not None or not is_fast(tensor.size) or name not in _fusable_names(graph):
+        return False
+    return not tensor.expr.has_loop and all(node.op != "check" for node in walk([tensor.expr]))
+
+
+def _fusable_names(graph: Graph) -> frozenset[str]:
     """Those that one node reads, and not from a subgraph, which may run many times."""
     if graph not in _FUSABLE:
         readers = Counter(name for node in graph.nodes for name in node.reads)
@@ -23,10 +30,3 @@ def fusable_names(graph: Graph) -> frozenset[str]:
         )
         _FUSABLE[graph] = frozenset(name for node in plain for name in node.inputs if readers[name] == 1)
     return _FUSABLE[graph]
-
-
-def worth_fusing(tensor: Tensor) -> bool:
-    """A loop could be repeated for each of the reader's elements, and a check has to fail at its own node."""
-    if tensor.array is not None or not is_fast(tensor.size):
-        return False
-    return not tensor.expr.has_loop and all(node.op != "check" for node in walk([tensor.expr]))

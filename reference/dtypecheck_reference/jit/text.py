@@ -23,18 +23,20 @@ def formatted(x: Tensor) -> Tensor:
     if not x.dtype.is_float:
         return ir.vector([str(int(value)) for value in values], STRING).reshape(x.shape)
     texts = [repr(value) for value in values]
-    pending = [place for place, value in enumerate(values) if math.isfinite(value) and x.dtype is not FLOAT64]
+    pending = {place for place, value in enumerate(values) if math.isfinite(value) and x.dtype is not FLOAT64}
+    powers_of_two = {place for place in pending if abs(math.frexp(values[place])[0]) == 0.5}
     # Above a power of two the gap is twice as wide, so the further text may read back where the nearer fails.
     for digits, rounding in itertools.product(range(1, 10), (ROUND_HALF_EVEN, ROUND_UP)):
         if not pending:
             break
         context = Context(digits, rounding, traps=[])
-        trials = {place: str(context.create_decimal_from_float(values[place])) for place in pending}
+        tried = pending if rounding == ROUND_HALF_EVEN else pending & powers_of_two
+        trials = {place: str(context.create_decimal_from_float(values[place])) for place in tried}
         read = ir.vector([*map(_odd_double, trials.values())], FLOAT64)
-        read_back = read.cast(x.dtype).tolist()
-        pending = [place for place, value in zip(trials, read_back, strict=True) if value != values[place]]
-        for place in trials.keys() - pending:
-            texts[place] = repr(float(trials[place]))
+        for place, read_back in zip(trials, read.cast(x.dtype).tolist(), strict=True):
+            if read_back == values[place]:
+                texts[place] = repr(float(trials[place]))
+                pending.remove(place)
     return ir.vector([_SPECIALS.get(text, text) for text in texts], STRING).reshape(x.shape)
 
 

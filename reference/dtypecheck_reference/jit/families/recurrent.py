@@ -37,21 +37,25 @@ class _Step(NamedTuple):
 
     side: int
     fed: Tensor  # the input's share of each gate, with its bias
-    r: Tensor
+    r: Tensor  # transposed
     r_bias: Tensor
     activations: Sequence[Activation]
 
-    def recalled(self, gate: int, h: Tensor) -> Tensor:
-        return ir.matmul(h, self.r[gate, ...].moveaxis(0, 1)) + self.r_bias[gate, ...]
+    def recalled(self, h: Tensor, start: int, stop: int) -> list[Tensor]:
+        """Returns the hidden state's share of each of these gates, all from one matrix product."""
+        products = ir.matmul(h, self.r[start:stop])
+        return [products[gate - start, ...] + self.r_bias[gate, ...] for gate in range(start, stop)]
 
-    def total(self, gate: int, h: Tensor) -> Tensor:
-        return self.fed[gate, ...] + self.recalled(gate, h)
+    def totals(self, h: Tensor, start: int, stop: int) -> list[Tensor]:
+        return [
+            self.fed[gate, ...] + share for gate, share in enumerate(self.recalled(h, start, stop), start)
+        ]
 
 
 @lowering("RNN", since=7)
 def rnn(*inputs: Tensor | None, **options: Any) -> Outputs:
     def cell(step: _Step, h: Tensor) -> Outputs:
-        return (step.activations[0](step.total(0, h)),)
+        return (step.activations[0](*step.totals(h, 0, 1)),)
 
     return _layer(cell, 1, ["Tanh"], *inputs, **options)
 
@@ -60,8 +64,11 @@ def rnn(*inputs: Tensor | None, **options: Any) -> Outputs:
 def gru(*inputs: Tensor | None, linear_before_reset: int, **options: Any) -> Outputs:
     def cell(step: _Step, h: Tensor) -> Outputs:
         f, g = step.activations
-        z, r = f(step.total(0, h)), f(step.total(1, h))
-        proposal = step.fed[2, ...] + r * step.recalled(2, h) if linear_before_reset else step.total(2, r * h)
+        z, r = map(f, step.totals(h, 0, 2))
+        if linear_before_reset:
+            proposal = step.fed[2, ...] + r * step.recalled(h, 2, 3)[0]
+        else:
+            (proposal,) = step.totals(r * h, 2, 3)
         return ((1 - z) * g(proposal) + z * h,)
 
     return _layer(cell, 3, ["Sigmoid", "Tanh"], *inputs, **options)
@@ -73,15 +80,16 @@ def lstm(*inputs: Tensor | None, input_forget: int, **options: Any) -> Outputs:
 
     def cell(step: _Step, h: Tensor, c: Tensor) -> Outputs:
         f, g, squash = step.activations
+        totals = step.totals(h, 0, 4)
 
         def gate(number: int, memory: Tensor) -> Tensor:
             if p is None:
-                return f(step.total(number, h))
+                return f(totals[number])
             peepholes = p[step.side, ...].reshape((3, h.shape[1]))
-            return f(step.total(number, h) + peepholes[number, ...] * memory)
+            return f(totals[number] + peepholes[number, ...] * memory)
 
         i = gate(0, c)
-        memory = ((1 - i if input_forget else gate(2, c)) * c + i * g(step.total(3, h))).stored()
+        memory = ((1 - i if input_forget else gate(2, c)) * c + i * g(totals[3])).stored()
         return gate(1, memory) * squash(memory), memory
 
     return _layer(cell, 4, ["Sigmoid", "Tanh", "Tanh"], *inputs[:7], **options)
@@ -130,12 +138,12 @@ def _layer(
         ).stored()
         own = chosen[side * len(usual) :][: len(usual)]
         states = [start[side, ...] for start in starts]
+        weights, biases = r[side, ...].moveaxis(1, 2).dense(), b[side, 1, ...]
         for t in reversed(range(steps)) if side or direction == "reverse" else range(steps):
-            following = cell(_Step(side, fed[t, ...], r[side, ...], b[side, 1, ...], own), *states)
-            states = [
-                ir.where(running[t, ...], *pair).stored() for pair in zip(following, states, strict=True)
-            ]
-            y[t, side, ...].assign(ir.where(running[t, ...], states[0], 0))
+            following = cell(_Step(side, fed[t, ...], weights, biases, own), *states)
+            is_running = running[t, ...]
+            states = [ir.where(is_running, *pair).stored() for pair in zip(following, states, strict=True)]
+            y[t, side, ...].assign(ir.where(is_running, states[0], 0))
         finals.append(states)
     last = (ir.stack(states, 1 if layout else 0) for states in zip(*finals, strict=True))
     return y.moveaxis(2, 0) if layout else y, *last

@@ -43,8 +43,9 @@ from .maths import (
     undercuts,
     where,
 )
+from .sorting import argsort, order_by
 from .tensor import Operand, Tensor, as_tensor, indices
-from .writes import argsort, concat, full, nonzero, order_by, recurrence, scan, scatter, stack
+from .writes import concat, full, nonzero, recurrence, scan, scatter, stack
 
 __all__ = [
     "Operand", "Tensor", "acos", "acosh", "arg_best", "argsort", "as_tensor", "asin", "asinh", "atan",

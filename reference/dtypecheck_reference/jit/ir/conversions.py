@@ -14,6 +14,7 @@ from ...errors import InvalidModel, Unsupported
 from .elementwise import T
 
 UNSIGNED = {dtype.bits: dtype for dtype in DTYPES if dtype.kind is Kind.UNSIGNED}
+_NOT_REAL = frozenset(dtype for dtype in DTYPES if dtype.kind in (Kind.STRING, Kind.COMPLEX))
 
 
 class Rounding(NamedTuple):
@@ -23,7 +24,7 @@ class Rounding(NamedTuple):
 
 def convert(x: T, to: DType, rounding: Rounding) -> T:
     source = x.dtype
-    if {source.kind, to.kind} & {Kind.STRING, Kind.COMPLEX}:
+    if source in _NOT_REAL or to in _NOT_REAL:
         raise Unsupported(f"No kernel converts {source} to {to}.")
     if source.is_float and source.bits < 32:
         return x.outlined(_decode).cast(to, saturate=rounding.saturate, round_mode=rounding.mode)

@@ -8,16 +8,22 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ...dtypes import BOOL, FLOAT32, FLOAT64, INT64, STRING, DType, Kind
+from ...dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, INT64, STRING, DType, Kind
 from ...errors import Unsupported
 from .elementwise import Elementwise, Number, T
+
+# LLVM's instructions work on these directly. Values of other types are held as bit patterns.
+ARITHMETIC_TYPES = frozenset((BOOL, FLOAT32, FLOAT64, *(dtype for dtype in DTYPES if dtype.is_integer)))
+_NUMBERS = (int, float)
 
 
 def working_type(dtype: DType) -> DType:
     """Narrow floats compute in float32."""
+    if dtype in ARITHMETIC_TYPES:
+        return dtype
     if dtype.kind is Kind.COMPLEX:
         raise Unsupported("The JIT moves complex numbers, but does not compute with them.")
-    return FLOAT32 if dtype.is_float and dtype is not FLOAT64 else dtype
+    return FLOAT32 if dtype.is_float else dtype
 
 
 def type_of_number(number: Number) -> DType:
@@ -26,12 +32,12 @@ def type_of_number(number: Number) -> DType:
 
 def common_type(a: Elementwise | Number, b: Elementwise | Number) -> DType:
     """Floats win over integers, then the wider type wins. A Python number adapts to a tensor."""
-    if isinstance(a, int | float):
-        if isinstance(b, int | float):
+    if isinstance(a, _NUMBERS):
+        if isinstance(b, _NUMBERS):
             return max(type_of_number(a), type_of_number(b), key=_seniority)
         a, b = b, a
-    assert not isinstance(a, int | float)
-    if not isinstance(b, int | float):
+    assert not isinstance(a, _NUMBERS)
+    if not isinstance(b, _NUMBERS):
         return a.dtype if a.dtype is b.dtype else working_type(max(a.dtype, b.dtype, key=_seniority))
     if a.dtype.is_float or a.dtype is STRING or (a.dtype.is_integer and not isinstance(b, float)):
         return working_type(a.dtype)
@@ -48,7 +54,8 @@ def representable(number: Number, dtype: DType) -> Number:
         overflows = dtype is FLOAT32 and abs(number) >= 2.0**128 - 2.0**103
         return math.copysign(math.inf, number) if overflows else float(number)
     if dtype.is_integer:
-        return (int(number) - dtype.min) % 2**dtype.bits + dtype.min
+        whole = int(number)
+        return whole if dtype.min <= whole <= dtype.max else (whole - dtype.min) % 2**dtype.bits + dtype.min
     return bool(number)
 
 

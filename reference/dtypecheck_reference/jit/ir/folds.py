@@ -24,24 +24,41 @@ def fold(
     States keep the types of their initial values. An extent may differ from element to element.
     """
     starts = [as_tensor(value) for value in initial]
-    counts = [as_tensor(extent, INT64) for extent in extents or (1,)]
-    bounds = [None if isinstance(extent, Tensor) else extent for extent in extents or (1,)]
-    loop = Fold(tuple(variable(INT64, n) for n in bounds), tuple(variable(start.dtype) for start in starts))
-    arguments = [Tensor((), free.dtype, free) for free in (*loop.states, *loop.indices[: len(extents)])]
-    following = [as_tensor(new, old.dtype) for new, old in zip(step(*arguments), starts, strict=True)]
-    parts = (*counts, *starts, *following)
-    shape = joint_shape(parts)
-    if any(bound is not None and bound <= 0 for bound in bounds):
-        return tuple(start.expand(shape) for start in starts)
-    node = Expr("fold", INT64, tuple(part.expr for part in parts), loop)
-    return tuple(Tensor(shape, s.dtype, Expr("result", s.dtype, (node,), n)) for n, s in enumerate(starts))
+    states = [Tensor((), start.dtype, variable(start.dtype)) for start in starts]
+    position = _position(extents)
+    return _folded(extents, position, starts, states, step(*states, *position))
 
 
 def sum_over(extents: Sequence[int | Tensor], term: Callable[..., Tensor]) -> Tensor:
-    """The sum of `term(*position)`. Floats add up in float64; integers wrap in their own type."""
-    probe = term(*(Tensor((), INT64, variable(INT64, None if isinstance(n, Tensor) else n)) for n in extents))
-    zero = as_tensor(0, _accumulated(probe).dtype)
-    return fold(extents, [zero], lambda total, *position: [total + term(*position)])[0]
+    """Sums `term(*position)`. Floats add up in float64; integers wrap in their own type."""
+    position = _position(extents)
+    addend = _accumulated(term(*position))
+    state = Tensor((), addend.dtype, variable(addend.dtype))
+    return _folded(extents, position, [as_tensor(0, addend.dtype)], [state], [state + addend])[0]
+
+
+def _position(extents: Sequence[int | Tensor]) -> list[Tensor]:
+    return [Tensor((), INT64, variable(INT64, None if isinstance(n, Tensor) else n)) for n in extents]
+
+
+def _folded(
+    extents: Sequence[int | Tensor],
+    position: Sequence[Tensor],
+    starts: Sequence[Tensor],
+    states: Sequence[Tensor],
+    following: Sequence[Operand],
+) -> tuple[Tensor, ...]:
+    """`following` holds the next states, as formulas of the variables in `position` and `states`."""
+    if not extents:
+        extents, position = [1], _position([1])
+    counts = [as_tensor(extent, INT64) for extent in extents]
+    parts = [*counts, *starts, *(as_tensor(x, old.dtype) for x, old in zip(following, starts, strict=True))]
+    shape = joint_shape(parts)
+    loop = Fold(tuple([index.expr for index in position]), tuple([state.expr for state in states]))
+    if any(index.bound is not None and index.bound <= 0 for index in loop.indices):
+        return tuple(start.expand(shape) for start in starts)
+    node = Expr("fold", INT64, tuple([part.expr for part in parts]), loop)
+    return tuple(Tensor(shape, s.dtype, Expr("result", s.dtype, (node,), n)) for n, s in enumerate(starts))
 
 
 def reduce(x: Tensor, axes: Axes, combine: Binary, initial: Operand, *, keepdims: bool = True) -> Tensor:

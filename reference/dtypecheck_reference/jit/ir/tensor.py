@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from types import EllipsisType, NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...dtypes import BOOL, FLOAT64, INT64, STRING, Array, DType, Kind, dtype_of
+from ...dtypes import BOOL, FLOAT64, INT64, STRING, Array, DType, dtype_of
 from ...errors import InvalidInput
 from ...limits import checked_shape
 from ...shapes import axes_of, axis_of, broadcast_shape
@@ -17,21 +18,25 @@ from ...tensors import strings
 from ..expressions import ZERO, Expr, Routine, Store, address, axes_for, integer, substitute, variable
 from ..native.buffers import allocate
 from ..native.launch import launch
-from ..native.spelling import REGISTER
+from ..native.loops import loops_over
 from ..settings import current_run
 from . import conversions, elements
-from .elements import common_type, working_type
+from .elements import ARITHMETIC_TYPES, common_type, working_type
 from .elementwise import Number
 
 Shape = tuple[int, ...]
 Operand: TypeAlias = "Tensor | Number"
 Binary: TypeAlias = Callable[["Tensor", "Tensor"], "Tensor"]
+_VIEW_PARTS = frozenset((NoneType, EllipsisType, slice))
 _MAX_DEPTH = 100  # the passes over an expression recurse
+_EQUAL: Binary = elements.comparison("eq")
+_UNEQUAL: Binary = elements.comparison("ne")
 
 
 def _operator(formula: Binary, *, reflected: bool = False) -> Callable[[Tensor, Operand], Tensor]:
     def method(self: Tensor, other: Operand) -> Tensor:
-        return formula(*(promoted(other, self) if reflected else promoted(self, other)))
+        a, b = promoted(other, self) if reflected else promoted(self, other)
+        return formula(a, b)
 
     return method
 
@@ -47,11 +52,15 @@ class Tensor:
 
     __slots__ = ("_expr", "array", "dtype", "shape")
     __array_ufunc__ = None  # numpy's scalars defer to the operators here
+    _expr: Expr | None
+    array: Array | None
 
     def __init__(self, shape: Shape, dtype: DType, source: Expr | Array) -> None:
         self.shape, self.dtype = shape, dtype
-        self._expr: Expr | None = source if isinstance(source, Expr) else None
-        self.array: Array | None = None if isinstance(source, Expr) else source
+        if isinstance(source, Expr):
+            self._expr, self.array = source, None
+        else:
+            self._expr, self.array = None, source
 
     @staticmethod
     def of(array: Array) -> Tensor:
@@ -61,7 +70,7 @@ class Tensor:
             flat = [handles.setdefault(text, len(handles)) for text in array.flat]
             array = np.array(flat, np.int64).reshape(array.shape)
         borrowed = array.view()
-        borrowed.flags.writeable = False
+        borrowed.setflags(write=False)
         return Tensor(array.shape, dtype, borrowed)
 
     @staticmethod
@@ -102,16 +111,18 @@ class Tensor:
 
     def copy(self) -> Tensor:
         result = Tensor.empty(self.shape, self.dtype)
-        result.assign(self)
+        if 0 not in self.shape:
+            result.assign(self)
         return result
 
     def assign(self, source: Tensor) -> None:
         """Only for filling a view of `Tensor.empty`."""
-        assert source.dtype is self.dtype and source.is_closed
-        launch(self.shape, Store(self.expr.args[0], source.expand(self.shape).expr))
+        assert source.dtype is self.dtype
+        place = address(self.memory(), self.dtype, axes_for(self.shape))
+        launch(loops_over(self.shape), Store(place, source.expand(self.shape).expr))
 
     def memory(self) -> Array:
-        array = self.stored().array
+        array = self.array if self.array is not None else self.copy().array
         assert array is not None
         return array
 
@@ -184,7 +195,7 @@ class Tensor:
     def __getitem__(self, key: Any) -> Tensor:
         """With slices, a view as in numpy. Else one index for each axis; one out of range is InvalidInput."""
         key = tuple(key) if isinstance(key, tuple | list) else (key,)
-        if any(part is None or part is ... or isinstance(part, slice) for part in key):
+        if not _VIEW_PARTS.isdisjoint(map(type, key)):
             try:
                 view = self.memory()[key if ... in key else (*key, ...)]
             except IndexError as error:
@@ -237,9 +248,13 @@ class Tensor:
 
     def apply(self, op: str, dtype: DType, *others: Tensor, data: Any = None) -> Tensor:
         """One instruction, on operands that already have the types it takes."""
-        operands = (self, *others)
-        expr = Expr(op, dtype, tuple([operand.expr for operand in operands]), data)
-        result = Tensor(joint_shape(operands), dtype, expr)
+        shape, args = self.shape, [self._expr or self.expr]
+        for other in others:
+            args.append(other._expr or other.expr)
+            if other.shape and other.shape != shape:
+                shape = joint_shape((self, *others)) if shape else other.shape
+        expr = Expr(op, dtype, tuple(args), data)
+        result = Tensor(shape, dtype, expr)
         return result.stored() if expr.depth > _MAX_DEPTH and expr.free and result.is_closed else result
 
     def outlined(self, formula: Callable[..., Tensor], *settings: Any) -> Tensor:
@@ -312,18 +327,18 @@ class Tensor:
     __ge__ = _operator(elements.comparison("ge"))
 
     def __eq__(self, other: Operand) -> Tensor:  # type: ignore[override]
-        return elements.comparison("eq")(*promoted(self, other))
+        return _EQUAL(*promoted(self, other))
 
     def __ne__(self, other: Operand) -> Tensor:  # type: ignore[override]
-        return elements.comparison("ne")(*promoted(self, other))
+        return _UNEQUAL(*promoted(self, other))
 
 
 def as_tensor(value: Operand, dtype: DType | None = None) -> Tensor:
     """A Python number becomes a bool, int64 or float64 scalar, unless `dtype` says otherwise."""
     if isinstance(value, Tensor):
-        return value if dtype is None else value.cast(dtype)
+        return value if dtype is None or dtype is value.dtype else value.cast(dtype)
     dtype = dtype or elements.type_of_number(value)
-    if dtype.kind in (Kind.STRING, Kind.COMPLEX) or (dtype.is_float and REGISTER[dtype][0] == "i"):
+    if dtype not in ARITHMETIC_TYPES:
         if value == 0 and math.copysign(1, value) > 0:  # all bits clear; for strings, the empty one
             return Tensor((), dtype, Expr("constant", dtype, data=0))
         return as_tensor(value).cast(dtype)
@@ -332,6 +347,12 @@ def as_tensor(value: Operand, dtype: DType | None = None) -> Tensor:
 
 
 def promoted(a: Operand, b: Operand) -> tuple[Tensor, Tensor]:
+    if isinstance(a, Tensor) and a.dtype in ARITHMETIC_TYPES:  # most operands need no conversion
+        if isinstance(b, Tensor):
+            if b.dtype is a.dtype:
+                return a, b
+        elif a.dtype.is_float or (a.dtype.is_integer and isinstance(b, int)):
+            return a, as_tensor(b, a.dtype)
     dtype = working_type(common_type(a, b))
     return as_tensor(a, dtype), as_tensor(b, dtype)
 
@@ -339,11 +360,11 @@ def promoted(a: Operand, b: Operand) -> tuple[Tensor, Tensor]:
 def indices(shape: Sequence[int]) -> tuple[Tensor, ...]:
     """For each axis, an int64 tensor of this shape that holds every element's position on the axis."""
     shape = checked_shape(shape)
-    return tuple(Tensor(shape, INT64, index) for index in axes_for(shape))
+    return tuple([Tensor(shape, INT64, index) for index in axes_for(shape)])
 
 
 def joint_shape(tensors: Iterable[Tensor]) -> Shape:
-    shapes = {tensor.shape for tensor in tensors} - {()}
+    shapes = {tensor.shape for tensor in tensors if tensor.shape}
     return broadcast_shape(*shapes) if len(shapes) > 1 else shapes.pop() if shapes else ()
 
 

@@ -9,8 +9,7 @@ from ...errors import InvalidInput
 from ...shapes import axis_of
 from ..expressions import CLOCK, Expr, Store, address, axes_for
 from ..native.launch import launch
-from . import maths
-from .folds import fold
+from ..native.loops import loops_over
 from .tensor import Binary, Operand, Tensor, as_tensor, indices, joint_shape
 
 
@@ -60,7 +59,7 @@ def scatter(
     value = value.cast(base.dtype)
     if inside is not None:
         value = (inside if mask is None else inside | ~mask).apply("check", base.dtype, value)
-    launch(shape, Store(place, value.expr, None if mask is None else mask.expr), in_order=True)
+    launch(loops_over(shape), Store(place, value.expr, None if mask is None else mask.expr), in_order=True)
     return result
 
 
@@ -70,7 +69,7 @@ def recurrence(initial: Tensor, element: Callable[..., Operand]) -> Tensor:
     place = address(result.memory(), result.dtype, axes_for(result.shape))
     so_far = Tensor(result.shape, result.dtype, Expr("load", result.dtype, (place, CLOCK)))
     value = as_tensor(element(so_far, *indices(result.shape)), result.dtype).expand(result.shape)
-    launch(result.shape, Store(place, value.expr), in_order=True)
+    launch(loops_over(result.shape), Store(place, value.expr), in_order=True)
     return result
 
 
@@ -91,38 +90,3 @@ def nonzero(mask: Tensor) -> Tensor:
     counts = scan(chosen.cast(INT64), 0, lambda a, b: a + b)
     found = counts[-1:].item() if mask.size else 0
     return scatter(full([found], 0), [counts - 1], indices(chosen.shape)[0], mask=chosen)
-
-
-def argsort(x: Tensor, axis: int, precedes: Binary) -> Tensor:
-    """The stable order along an axis, where `precedes(a, b)` says that value a goes strictly before b."""
-    keys = x.widened().stored()
-    return order_by(x.shape, axis, lambda i, j: precedes(keys.along(axis, i), keys.along(axis, j)))
-
-
-def order_by(shape: Sequence[int], axis: int, precedes: Binary) -> Tensor:
-    """A stable merge sort of the positions on an axis. `precedes` is given two tensors of positions."""
-    axis = axis_of(axis, len(shape))
-    order, width = indices(shape)[axis].stored(), 1
-    while width < shape[axis]:
-        order, width = _merge_runs(order, axis, width, precedes), width * 2
-    return order
-
-
-def _merge_runs(order: Tensor, axis: int, width: int, precedes: Binary) -> Tensor:
-    """Each element finds its place by a binary search in the run that its own is merged with."""
-    index, extent = list(indices(order.shape)), order.shape[axis]
-    own = index[axis] & -width
-    other = own ^ width
-    is_left = own < other
-
-    def narrow(low: Tensor, high: Tensor, _: Tensor) -> list[Tensor]:
-        middle = low + high >> 1
-        rival = order.along(axis, maths.minimum(middle, extent - 1))
-        strict = precedes(is_left.select(rival, order), is_left.select(order, rival))
-        ahead = (low < high) & (strict == is_left)
-        return [ahead.select(middle + 1, low), ahead.select(high, middle)]
-
-    end = maths.maximum(other, maths.minimum(other + width, extent))
-    passed = fold([width.bit_length()], [other, end], narrow)[0] - other
-    index[axis] = maths.minimum(own, other) + (index[axis] - own) + passed
-    return scatter(order, index, order)

@@ -12,14 +12,14 @@ import numpy as np
 from ...dtypes import Array
 
 _ALIGNMENT = 64  # a cache line, and the widest vector
-_RECYCLED_SIZES = range(1 << 17, (1 << 24) + 1)
+_SMALLEST_RECYCLED, _LARGEST_RECYCLED = 1 << 17, 1 << 24
 # At most 128 MB. Appending and popping are atomic, which matters as any thread may free a block.
 _SPARE: deque[Array] = deque(maxlen=8)
 
 
 def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     size = math.prod(shape) * dtype.itemsize
-    if size not in _RECYCLED_SIZES:
+    if not _SMALLEST_RECYCLED <= size <= _LARGEST_RECYCLED:
         return np.empty(shape, dtype)
     block = _block(size + _ALIGNMENT)
     start = -block.ctypes.data % _ALIGNMENT

@@ -10,7 +10,7 @@ from ..expressions import CLOCK, Expr, Routine, Store
 from . import libm
 from .engine import ENTRY
 from .loops import Accesses, Loop
-from .spelling import MEMORY, REGISTER, instruction, literal, mangled, typed, word
+from .spelling import LITERAL_TYPES, MEMORY, REGISTER, instruction, literal, mangled, typed, word
 
 
 class Block:
@@ -75,8 +75,8 @@ class Emitter:
 
     def _compute(self, expr: Expr, block: Block) -> str:
         match expr.op:
-            case "constant":
-                return self._constant(expr)
+            case "constant" | "variable":
+                return self._leaf(expr)
             case "address":
                 return self._address(expr)
             case "load":
@@ -123,15 +123,18 @@ class Emitter:
         return name
 
     def _argument(self, bits: int, kind: str = "i64") -> str:
-        place = self._add(self._entry, f"getelementptr i64, ptr %arguments, i64 {len(self.words)}")
-        self.words.append(bits % 2**64)
+        self.words.append(bits)
+        return self._word(len(self.words) - 1, kind)
+
+    def _word(self, position: int, kind: str) -> str:
+        place = self._add(self._entry, f"getelementptr i64, ptr %arguments, i64 {position}")
         return self._add(self._entry, f"load {kind}, ptr {place}, align 1")
 
-    def _constant(self, expr: Expr) -> str:
-        kind = REGISTER[expr.dtype]
-        if self._in_routine or kind != MEMORY[expr.dtype] or kind == "i128":
+    def _leaf(self, expr: Expr) -> str:
+        assert expr.op == "constant", "a variable is used outside its loop"
+        if self._in_routine or expr.dtype in LITERAL_TYPES:
             return literal(expr)
-        return self._argument(word(expr), kind)
+        return self._argument(word(expr), REGISTER[expr.dtype])
 
     def _address(self, expr: Expr) -> str:
         return self._offset(expr, self._accesses.strides[expr])
@@ -142,10 +145,13 @@ class Emitter:
         for index in sorted(terms, key=lambda index: self._home(index).depth):
             known = self._optimised and terms[index] in (0, expr.data.itemsize)
             stride = str(terms[index]) if known else self._argument(terms[index])
-            block = self._home(index)
-            offset = self._add(block, f"mul i64 {self.value(index)}, {stride}")
-            pointer = self._add(block, f"getelementptr i8, ptr {pointer}, i64 {offset}")
+            pointer = self._advanced(pointer, index, stride)
         return pointer
+
+    def _advanced(self, pointer: str, index: Expr, stride: str) -> str:
+        block = self._home(index)
+        offset = self._add(block, f"mul i64 {self.value(index)}, {stride}")
+        return self._add(block, f"getelementptr i8, ptr {pointer}, i64 {offset}")
 
     def _read(self, address: Expr, block: Block) -> str:
         kind = self._type(MEMORY[address.dtype], address)
@@ -188,11 +194,7 @@ class Emitter:
             expr.args[len(indices) :][: len(states)],
             expr.args[-len(states) :],
         )
-        if all(extent.op == "constant" for extent in extents):
-            loops = self._accesses.merged([Loop(i, e.data) for i, e in zip(indices, extents, strict=True)])
-            indices, stops = [loop.index for loop in loops], [self._argument(loop.extent) for loop in loops]
-        else:
-            stops = [self.value(extent) for extent in extents]
+        indices, stops = self._fold_loops(indices, extents)
         kinds = [self._type(REGISTER[state.dtype], expr) for state in states]
         slots = [self._slot(kind) for kind in kinds]
 
@@ -215,6 +217,13 @@ class Emitter:
         self._close(blocks, indices, [("0", stop) for stop in stops])
         self._results[expr] = read(block)
         return ""
+
+    def _fold_loops(self, indices: Sequence[Expr], extents: Sequence[Expr]) -> tuple[list[Expr], list[str]]:
+        """Returns the indices that remain after merging, and the names of their extents."""
+        if any(extent.op != "constant" for extent in extents):
+            return list(indices), [self.value(extent) for extent in extents]
+        loops = self._accesses.merged([Loop(i, e.data) for i, e in zip(indices, extents, strict=True)])
+        return [loop.index for loop in loops], [self._argument(loop.extent) for loop in loops]
 
     def _open(self, parent: Block, indices: Sequence[Expr]) -> list[Block]:
         """The parent, then one block for each loop."""

@@ -19,7 +19,7 @@ from .store import CodeStore
 KERNELS_PER_GENERATION = 2000
 ENTRY = "@kernel("
 
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _LOCK = threading.Lock()
 
 
@@ -31,7 +31,8 @@ class Target(NamedTuple):
 class Kernel(NamedTuple):
     """`call(arguments, start, stop)` runs part of the outermost loop, and gives 0 unless a check failed."""
 
-    call: Callable[[bytes, int, int], int]
+    call: Callable[[bytes | int, int, int], int]
+    address: int
     owner: object  # keeps the code alive
 
 
@@ -80,7 +81,8 @@ class _Generation:
         name = f"kernel_{self._digest(text)}"
         self._load(text.replace(ENTRY, f"@{name}("), self._optimised, store)
         self._engine.finalize_object()
-        self.kernels[text] = Kernel(_SIGNATURE(self._engine.get_function_address(name)), self._code)
+        address = self._engine.get_function_address(name)
+        self.kernels[text] = Kernel(_SIGNATURE(address), address, self._code)
         return self.kernels[text]
 
     def _load(self, text: str, with_passes: bool, store: CodeStore | None) -> None:

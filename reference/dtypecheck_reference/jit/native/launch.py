@@ -5,22 +5,26 @@ from __future__ import annotations
 import itertools
 import math
 import struct
+from array import array
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 from ...errors import InvalidInput
-from ..expressions import ZERO, Expr, Store, axes_for, variable, walk
+from ..expressions import Store, variable, walk
 from ..settings import current_run
+from . import nest
+from .element_kernels import ElementCall
 from .emitter import Emitter
 from .engine import Kernel, Target, compiled
-from .loops import Accesses, Loop
+from .loops import Accesses, Loop, fold_steps
 from .recording import Call
 from .store import store_at
 from .vectors import LANES, VectorEmitter, can_vectorise
 
 # In steps of the innermost loop
 FAST_FROM = 1 << 16
+_OWN_LOOPS_IF_RECORDED_FROM = 1 << 12  # a recorded call is written once and may run often
 _STEPS_PER_THREAD = 1 << 18
 
 
@@ -29,16 +33,41 @@ def is_fast(steps: int) -> bool:
     return tier == "fast" or (tier == "auto" and steps >= FAST_FROM)
 
 
-def launch(shape: Sequence[int], store: Store, *, in_order: bool = False) -> None:
-    """Carry out the store at every index of the shape. Unless `in_order`, each writes its own element."""
-    if 0 in shape:
+def launch(loops: Sequence[Loop], store: Store, *, in_order: bool = False) -> None:
+    """Carries out the store at every step of the loops. Unless `in_order`, each writes its own element."""
+    elements = math.prod([loop.extent for loop in loops])
+    if elements == 0:
         return
+    call = _element_call(loops, store, elements) or _loop_call(loops, store, elements, in_order)
+    if fails(call):
+        raise InvalidInput("An index is out of range.")
+
+
+def _element_call(loops: Sequence[Loop], store: Store, elements: int) -> Call | None:
+    """Returns None if there is enough work to pay for a kernel with loops of its own."""
+    limit = FAST_FROM if current_run().recording is None else _OWN_LOOPS_IF_RECORDED_FROM
+    if elements >= limit or is_fast(elements):
+        return None
+    element = ElementCall(loops, store)
+    if elements * element.steps >= limit:
+        return None
+    kernel, first_loop = kernel_for(*element.text(), fast=False), element.first_loop
+    entry = _compiled(nest.TEXT, {}, fast=True) if loops else kernel
+
+    def perform(words: Sequence[int]) -> bool:
+        scratch = array("q", words)  # the nest writes to its words
+        scratch[0] = kernel.address
+        return bool(entry.call(scratch.buffer_info()[0], first_loop, len(scratch)))
+
+    return Call(perform, element.words, element.arrays, store.address.data)
+
+
+def _loop_call(loops: Sequence[Loop], store: Store, elements: int, in_order: bool) -> Call:
     roots = [part for part in store if part is not None]
     nodes = walk(roots)
     accesses = Accesses(nodes, roots)
-    loops = [Loop(*pair) for pair in zip(axes_for(shape), shape, strict=True) if pair[0] is not ZERO]
     loops = accesses.merged(loops) or [Loop(variable(), 1)]
-    steps = math.prod(shape) * max((_steps(node) for node in nodes if node.op == "fold"), default=1)
+    steps = elements * max((fold_steps(node) for node in nodes if node.op == "fold"), default=1)
     fast = is_fast(steps)
     if fast and not in_order and can_vectorise(loops[-1], store, nodes, accesses):
         emitter: Emitter = VectorEmitter(accesses, loops[-1].index)
@@ -51,8 +80,7 @@ def launch(shape: Sequence[int], store: Store, *, in_order: bool = False) -> Non
     def perform(words: Sequence[int]) -> bool:
         return in_parallel(partial(kernel.call, packed(words)), extent, parts)
 
-    if fails(Call(perform, emitter.words, emitter.arrays, store.address.data)):
-        raise InvalidInput("An index is out of range.")
+    return Call(perform, emitter.words, emitter.arrays, store.address.data)
 
 
 def fails(call: Call) -> bool:
@@ -67,12 +95,17 @@ def kernel_for(text: str, routines: Mapping[str, str], fast: bool) -> Kernel:
     run = current_run()
     if run.listing is not None:
         run.listing += (*routines.values(), text)
-    store = store_at(run.settings.cache) if run.settings.cache else None
-    return compiled(text, routines, Target(fast, run.settings.cpu), store)
+    return _compiled(text, routines, fast)
+
+
+def _compiled(text: str, routines: Mapping[str, str], fast: bool) -> Kernel:
+    settings = current_run().settings
+    store = store_at(settings.cache) if settings.cache else None
+    return compiled(text, routines, Target(fast, settings.cpu), store)
 
 
 def packed(words: Sequence[int]) -> bytes:
-    return struct.pack(f"{len(words)}Q", *words)
+    return struct.pack(f"{len(words)}q", *words)
 
 
 def in_parallel(work: Callable[[int, int], int], extent: int, most_parts: int) -> bool:
@@ -93,7 +126,3 @@ def in_parallel(work: Callable[[int, int], int], extent: int, most_parts: int) -
 @cache
 def _pool(workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, "jit")
-
-
-def _steps(fold: Expr) -> int:
-    return math.prod(index.bound or 1 for index in fold.data.indices)

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from ..expressions import ZERO, Expr
+from ..expressions import ZERO, Expr, axes_for
 
 
 class Loop(NamedTuple):
     index: Expr  # type: ignore[assignment]
     extent: int
+
+
+@lru_cache(maxsize=1024)
+def loops_over(shape: tuple[int, ...]) -> tuple[Loop, ...]:
+    """An axis of extent 1 needs no loop."""
+    return tuple(Loop(*pair) for pair in zip(axes_for(shape), shape, strict=True) if pair[0] is not ZERO)
+
+
+def fold_steps(fold: Expr) -> int:
+    """An extent that depends on the data counts as 1."""
+    return math.prod(index.bound or 1 for index in fold.data.indices)
 
 
 class Accesses:

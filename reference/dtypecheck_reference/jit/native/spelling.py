@@ -13,6 +13,8 @@ NATIVE_FLOATS = {FLOAT32: "float", FLOAT64: "double"}
 # Other floats, complex numbers and string handles are held as bit patterns.
 REGISTER = {dtype: f"i{dtype.bits}" for dtype in DTYPES} | NATIVE_FLOATS | {BOOL: "i1", STRING: "i64"}
 MEMORY = REGISTER | {dtype: "i8" for dtype in DTYPES if 0 < dtype.bits <= 8}
+# Constants of other types are a kernel's arguments.
+LITERAL_TYPES = frozenset(dtype for dtype in DTYPES if REGISTER[dtype] != MEMORY[dtype] or dtype.bits > 64)
 
 _CONVERSIONS = frozenset(("trunc", "zext", "sext", "fptrunc", "fpext", "sitofp", "uitofp", "bitcast"))
 
@@ -38,11 +40,11 @@ def mangled(kind: str) -> str:
 
 
 def word(constant: Expr) -> int:
-    """The 64 bits that carry a constant to a kernel."""
+    """Returns the 64 bits that carry a constant to a kernel, as a signed number."""
     if constant.dtype in NATIVE_FLOATS:
         code = "<f" if constant.dtype is FLOAT32 else "<d"
-        return int.from_bytes(struct.pack(code, constant.data), "little")
-    return int(constant.data) % 2**64
+        return int.from_bytes(struct.pack(code, constant.data), "little", signed=True)
+    return (int(constant.data) + 2**63) % 2**64 - 2**63
 
 
 def literal(constant: Expr) -> str:
