@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from functools import cache
 
-from dtypecheck_reference.interpreter.operators import OPERATORS
+from dtypecheck_reference.interpreter.traits import family_of
 
 from ..judging.faults import WRONG_RESULTS, Blame, Trigger, without_particulars
 from ..judging.results import Result
@@ -88,9 +87,4 @@ def explanation(result: Result) -> str:
 
 
 def _family(blame: Blame) -> tuple[str, ...]:
-    return tuple(sorted({_family_by_operator().get(op, op) for op in blame.ops}))
-
-
-@cache
-def _family_by_operator() -> dict[str, str]:
-    return {op: operator.function.__module__.rpartition(".")[2] for op, _, operator in OPERATORS}
+    return tuple(sorted({family_of(op) for op in blame.ops}))

@@ -51,6 +51,7 @@ Data: TypeAlias = Annotated[Array, _Form.DATA]
 @dataclass(frozen=True)
 class Operator:
     function: Callable[..., Any]
+    family: str
     accuracy: str | Budget
     unspecified: str
     defines_nan: bool
@@ -133,30 +134,44 @@ class Operator:
 OPERATORS: Registry[Operator] = Registry("the interpreter", f"{__package__}.families")
 
 
-def operator(
-    op: str,
-    accuracy: str | Budget = EXACT,
-    *,
-    since: int = 1,
-    unspecified: str = "",
-    defines_nan: bool = False,
-    is_pointwise: bool = False,
-    native: np.ufunc | None = None,
-) -> Callable[[Function], Function]:
-    """Register a function for `op` from version `since` on.
+@dataclass(frozen=True)
+class Family:
+    """Registers related operators. Finding ids are hashed from `name`, so it must not change."""
 
-    Inputs are positional and attributes are keywords; it also gets `node` and `scope` if it names them.
-    It returns one output, or a tuple. `accuracy` and `unspecified` fill its row in docs/numerics.md.
-    """
+    name: str
 
-    def register(function: Function) -> Function:
-        OPERATORS.add(op, since, Operator(function, accuracy, unspecified, defines_nan, is_pointwise, native))
-        return function
+    def operator(
+        self,
+        op: str,
+        accuracy: str | Budget = EXACT,
+        *,
+        since: int = 1,
+        unspecified: str = "",
+        defines_nan: bool = False,
+        is_pointwise: bool = False,
+        native: np.ufunc | None = None,
+    ) -> Callable[[Function], Function]:
+        """Register a function for `op` from version `since` on.
 
-    return register
+        Inputs are positional and attributes are keywords; it also gets `node` and `scope` if it names them.
+        It returns one output, or a tuple. `accuracy` and `unspecified` fill its row in docs/numerics.md.
+        """
 
+        def register(function: Function) -> Function:
+            OPERATORS.add(
+                op,
+                since,
+                Operator(function, self.name, accuracy, unspecified, defines_nan, is_pointwise, native),
+            )
+            return function
 
-pointwise = partial(operator, is_pointwise=True)
+        return register
+
+    def pointwise(
+        self, op: str, accuracy: str | Budget = EXACT, **facts: Any
+    ) -> Callable[[Function], Function]:
+        """Register an element-wise operator. The keywords are those of `operator`."""
+        return self.operator(op, accuracy, is_pointwise=True, **facts)
 
 
 def ints(values: Array | Sequence[int]) -> list[int]:

@@ -17,9 +17,11 @@ from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import broadcast_shape
 from ..branches import if_above, if_below, picking
-from ..operators import CORRECTLY_ROUNDED, FORMULA, pointwise
+from ..operators import CORRECTLY_ROUNDED, FORMULA, Family
 from ..ordering import selected
 from .functions import BESIDE_ONE, erfc_of, overflowing
+
+family = Family("activations")
 
 LINE = Budget(6)  # alpha * x + beta, with both constants and the product rounded
 
@@ -29,7 +31,7 @@ _EXPONENTIAL = f"{FORMULA}, with e^x - 1 within {BESIDE_ONE}"
 Constant = Callable[[float], float]
 
 
-@pointwise("Relu", unspecified="NaN; the sign of a zero")
+@family.pointwise("Relu", unspecified="NaN; the sign of a zero")
 def relu(x: Allowance) -> Allowance:
     return selected(lambda values: greater(values, np.zeros_like(values)), x)
 
@@ -39,12 +41,12 @@ def rectified(x: Real) -> Real:
     return if_below(x, 0.0, 0.0, x)
 
 
-@pointwise("LeakyRelu", FORMULA)
+@family.pointwise("LeakyRelu", FORMULA)
 def leaky_relu(x: Real, *, alpha: float) -> Real:
     return if_below(x, 0.0, x * alpha, x)
 
 
-@pointwise("PRelu", CORRECTLY_ROUNDED)
+@family.pointwise("PRelu", CORRECTLY_ROUNDED)
 def prelu(x: Number, slope: Number, *, node: Node) -> Number:
     if node.version < 7 and slope.shape == x.shape[1:2]:  # one slope for each channel
         slope = slope.reshape(slope.shape + (1,) * (x.ndim - 2))
@@ -55,12 +57,12 @@ def prelu(x: Number, slope: Number, *, node: Node) -> Number:
     return x.move(picking(x.value >= 0), x * slope)
 
 
-@pointwise("ThresholdedRelu", unspecified="the sign of a zero")
+@family.pointwise("ThresholdedRelu", unspecified="the sign of a zero")
 def thresholded_relu(x: Real, *, alpha: float) -> Allowance:
     return if_above(x, alpha, x, 0.0, defines_nan=True).allowance().either_zero()
 
 
-@pointwise(
+@family.pointwise(
     "Shrink",
     FORMULA,
     defines_nan=True,
@@ -93,17 +95,17 @@ def _shrunk_integers(x: Whole, bias: float, lambd: float) -> Allowance:
     return result.or_else(shrunk(cast_side, math.trunc(bias)).value, Reason.CONTRADICTION, cast_side != side)
 
 
-@pointwise("Elu", _EXPONENTIAL)
+@family.pointwise("Elu", _EXPONENTIAL)
 def elu(x: Real, *, alpha: float) -> Real:
     return if_below(x, 0.0, _exp_less_one(x) * alpha, x)
 
 
-@pointwise("Selu", _EXPONENTIAL)
+@family.pointwise("Selu", _EXPONENTIAL)
 def selu(x: Real, *, alpha: float, gamma: float) -> Real:
     return if_above(x, 0.0, x * gamma, _exp_less_one(x) * alpha * gamma)
 
 
-@pointwise("Celu", _EXPONENTIAL, unspecified="a negative alpha, where text and function body differ")
+@family.pointwise("Celu", _EXPONENTIAL, unspecified="a negative alpha, where text and function body differ")
 def celu(x: Real, *, alpha: float) -> Real:
     scaled = x / alpha
     same = replace(scaled * alpha, value=x.value)  # the function body divides and multiplies back
@@ -113,27 +115,27 @@ def celu(x: Real, *, alpha: float) -> Real:
     return result.or_else(if_above(x, 0.0, curve, same), Reason.CONTRADICTION) if alpha < 0 else result
 
 
-@pointwise("Sigmoid", BESIDE_ONE)
+@family.pointwise("Sigmoid", BESIDE_ONE)
 def sigmoid(x: Real) -> Real:
     return x.apply(_logistic, BESIDE_ONE)
 
 
-@pointwise("Tanh", BESIDE_ONE)
+@family.pointwise("Tanh", BESIDE_ONE)
 def tanh(x: Real) -> Real:
     return x.apply(np.tanh, BESIDE_ONE)
 
 
-@pointwise("Softplus", BESIDE_ONE, unspecified="e^x overflows")
+@family.pointwise("Softplus", BESIDE_ONE, unspecified="e^x overflows")
 def softplus(x: Real) -> Real:
     return overflowing(x.apply(_softplus, BESIDE_ONE), x, np.exp(x.value))
 
 
-@pointwise("Softsign", ELEMENTARY, unspecified="infinity")
+@family.pointwise("Softsign", ELEMENTARY, unspecified="infinity")
 def softsign(x: Real) -> Real:
     return x.apply(lambda values: values / (1 + np.abs(values)), ELEMENTARY)
 
 
-@pointwise("HardSigmoid", f"{LINE} of max(|y|, |beta|)")
+@family.pointwise("HardSigmoid", f"{LINE} of max(|y|, |beta|)")
 def hard_sigmoid(x: Real, *, alpha: float, beta: float) -> Real:
     def line(values: Array) -> Array:
         return alpha * values + beta
@@ -142,23 +144,23 @@ def hard_sigmoid(x: Real, *, alpha: float, beta: float) -> Real:
     return x.apply(lambda v: np.clip(line(v), 0.0, 1.0), LINE, floor=np.where(far_below, 0.0, abs(beta)))
 
 
-@pointwise("HardSwish", "x times HardSigmoid", unspecified="-infinity; 6x overflows")
+@family.pointwise("HardSwish", "x times HardSigmoid", unspecified="-infinity; 6x overflows")
 def hard_swish(x: Real) -> Real:
     gate = _with_body_constants(x, lambda constant: hard_sigmoid(x, alpha=constant(1 / 6), beta=0.5))
     return overflowing(x * gate, x, 6 * np.maximum(x.value, 0.0))
 
 
-@pointwise("Swish", _GATED, unspecified="infinity times a gate of 0")
+@family.pointwise("Swish", _GATED, unspecified="infinity times a gate of 0")
 def swish(x: Real, *, alpha: float) -> Real:
     return x * x.apply(lambda values: _logistic(alpha * values), BESIDE_ONE)
 
 
-@pointwise("Mish", _GATED, unspecified="-infinity")
+@family.pointwise("Mish", _GATED, unspecified="-infinity")
 def mish(x: Real) -> Real:
     return x * x.apply(lambda values: np.tanh(_softplus(values)), BESIDE_ONE)
 
 
-@pointwise("Gelu", _GATED, unspecified="-infinity; 2x overflows")
+@family.pointwise("Gelu", _GATED, unspecified="-infinity; 2x overflows")
 def gelu(x: Real, *, approximate: str = "none") -> Real:
     if approximate not in _GELU_GATES:
         raise InvalidModel(f"There is no approximation {approximate!r}.")
@@ -167,13 +169,13 @@ def gelu(x: Real, *, approximate: str = "none") -> Real:
     return overflowing(x * gate, x, 2 * np.maximum(x.value, 0.0))
 
 
-@pointwise("SwiGLU", "Swish times B", unspecified="as Swish")
+@family.pointwise("SwiGLU", "Swish times B", unspecified="as Swish")
 def swiglu(a: Real, b: Real, *, alpha: float) -> Real:
     _check_same_shape(a, b)
     return swish(a, alpha=alpha) * b
 
 
-@pointwise("GeGLU", "Gelu times B, in float32 or wider", unspecified="as Gelu")
+@family.pointwise("GeGLU", "Gelu times B, in float32 or wider", unspecified="as Gelu")
 def geglu(a: Real, b: Real, *, approximate: str) -> Real:
     _check_same_shape(a, b)
     wide = FLOAT64 if a.dtype is FLOAT64 else FLOAT32

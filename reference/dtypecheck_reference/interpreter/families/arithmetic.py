@@ -18,9 +18,11 @@ from ..alternatives import either_integer
 from ..broadcasting import aligned
 from ..conversion import fits, truncated
 from ..evaluation import Scope
-from ..operators import CORRECTLY_ROUNDED, SUM, pointwise
+from ..operators import CORRECTLY_ROUNDED, SUM, Family
 from ..ordering import selected
 from ..remainders import float_remainder, integer_remainder
+
+family = Family("arithmetic")
 
 POWER = Budget(8)
 
@@ -28,32 +30,32 @@ _TO_WHOLE = "the sign of a zero that came from a fraction"
 _CLIP = "NaN; the sign of a zero; infinity where a bound is left out; min above max before version 13"
 
 
-@pointwise("Add", CORRECTLY_ROUNDED, defines_nan=True, native=np.add)
+@family.pointwise("Add", CORRECTLY_ROUNDED, defines_nan=True, native=np.add)
 def add(a: Number, b: Number, **legacy: int) -> Number:
     return a + aligned(a, b, **legacy)
 
 
-@pointwise("Sub", CORRECTLY_ROUNDED, defines_nan=True, native=np.subtract)
+@family.pointwise("Sub", CORRECTLY_ROUNDED, defines_nan=True, native=np.subtract)
 def sub(a: Number, b: Number, **legacy: int) -> Number:
     return a - aligned(a, b, **legacy)
 
 
-@pointwise("Mul", CORRECTLY_ROUNDED, defines_nan=True, native=np.multiply)
+@family.pointwise("Mul", CORRECTLY_ROUNDED, defines_nan=True, native=np.multiply)
 def mul(a: Number, b: Number, **legacy: int) -> Number:
     return a * aligned(a, b, **legacy)
 
 
-@pointwise("Div", DIVISION, defines_nan=True, unspecified="division by zero")
+@family.pointwise("Div", DIVISION, defines_nan=True, unspecified="division by zero")
 def div(a: Number, b: Number, **legacy: int) -> Number:
     return a / aligned(a, b, **legacy)
 
 
-@pointwise("Reciprocal", DIVISION, defines_nan=True, unspecified="division by zero")
+@family.pointwise("Reciprocal", DIVISION, defines_nan=True, unspecified="division by zero")
 def reciprocal(x: Real) -> Real:
     return 1 / x
 
 
-@pointwise(
+@family.pointwise(
     "Mod",
     "exact; from version 28 also its formula in the tensor's type",
     unspecified="integer division by zero; a zero dividend in version 10; integers with fmod=1 in version 13",
@@ -67,13 +69,13 @@ def mod(a: Allowance, b: Allowance, *, fmod: int, node: Node) -> Allowance:
     return integer_remainder(Whole.of(a), Whole.of(b), bool(fmod), node.version)
 
 
-@pointwise("Sum", SUM, defines_nan=True)
+@family.pointwise("Sum", SUM, defines_nan=True)
 def sum_(*inputs: Real) -> Real:
     stack = _stacked(inputs)
     return inputs[0] + inputs[1] if len(inputs) == 2 else stack.sum(0)
 
 
-@pointwise("Mean", f"{SUM}, divided before or after", defines_nan=True)
+@family.pointwise("Mean", f"{SUM}, divided before or after", defines_nan=True)
 def mean(*inputs: Real) -> Real:
     return _stacked(inputs).linear(lambda terms: terms.sum(0), len(inputs) + 1) / len(inputs)
 
@@ -83,12 +85,12 @@ def _stacked(inputs: tuple[Real, ...]) -> Real:
     return inputs[0].move(lambda *parts: np.stack(np.broadcast_arrays(*parts)), *inputs[1:])
 
 
-@pointwise("Neg")
+@family.pointwise("Neg")
 def neg(x: Allowance) -> Allowance | Whole:
     return monotone(np.negative, x.flushable(), falling=True) if x.dtype.is_float else -Whole.of(x)
 
 
-@pointwise("Abs")
+@family.pointwise("Abs")
 def abs_(x: Allowance) -> Allowance | Whole:
     if not x.dtype.is_float:
         return abs(Whole.of(x))
@@ -99,7 +101,7 @@ def abs_(x: Allowance) -> Allowance | Whole:
     return Allowance(narrowed(np.abs(widened(x.value)), x.dtype), bands, x.reason, x.hazard)
 
 
-@pointwise("Sign", unspecified="NaN; the sign of a zero")
+@family.pointwise("Sign", unspecified="NaN; the sign of a zero")
 def sign(x: Allowance) -> Allowance:
     result = monotone(lambda values: np.sign(values) + np.zeros_like(values), x.flushable()).either_zero()
     for other in (-1.0, -0.0, 0.0, 1.0):
@@ -107,17 +109,17 @@ def sign(x: Allowance) -> Allowance:
     return result
 
 
-@pointwise("Floor", unspecified=_TO_WHOLE)
+@family.pointwise("Floor", unspecified=_TO_WHOLE)
 def floor(x: Allowance, *, node: Node) -> Allowance:
     return _to_whole(np.floor, x, lists_special_values=node.version >= 13)
 
 
-@pointwise("Ceil", unspecified=_TO_WHOLE)
+@family.pointwise("Ceil", unspecified=_TO_WHOLE)
 def ceil(x: Allowance, *, node: Node) -> Allowance:
     return _to_whole(np.ceil, x, lists_special_values=node.version >= 13)
 
 
-@pointwise("Round", unspecified=_TO_WHOLE)
+@family.pointwise("Round", unspecified=_TO_WHOLE)
 def round_(x: Allowance) -> Allowance:
     return _to_whole(np.rint, x, lists_special_values=True)
 
@@ -131,7 +133,7 @@ def _is_nan(x: Allowance) -> Array | bool:
     return x.dtype.is_float and np.isnan(widened(x.value))
 
 
-@pointwise("Clip", unspecified=_CLIP)
+@family.pointwise("Clip", unspecified=_CLIP)
 def clip_by_attributes(
     x: Allowance, *, node: Node, min: float | None = None, max: float | None = None
 ) -> Allowance:
@@ -149,7 +151,7 @@ def clip_by_attributes(
     return clip(x, low, high, node=node).or_else(by_schema, Reason.CONTRADICTION, beyond | _is_nan(x))
 
 
-@pointwise("Clip", since=11, unspecified=_CLIP)
+@family.pointwise("Clip", since=11, unspecified=_CLIP)
 def clip(
     x: Allowance, low: Allowance | None = None, high: Allowance | None = None, *, node: Node
 ) -> Allowance:
@@ -188,19 +190,19 @@ def _clamped(*operands: Allowance) -> Allowance:
     return monotone(lambda x, low, high: lesser(greater(x, low), high), *flushable).either_zero()
 
 
-@pointwise("Max", unspecified="NaN; the sign of a zero")
+@family.pointwise("Max", unspecified="NaN; the sign of a zero")
 def max_(*inputs: Allowance) -> Allowance:
     broadcast_shape(*(item.shape for item in inputs))
     return selected(lambda *values: functools.reduce(greater, values), *inputs)
 
 
-@pointwise("Min", unspecified="NaN; the sign of a zero")
+@family.pointwise("Min", unspecified="NaN; the sign of a zero")
 def min_(*inputs: Allowance) -> Allowance:
     broadcast_shape(*(item.shape for item in inputs))
     return selected(lambda *values: functools.reduce(lesser, values), *inputs)
 
 
-@pointwise(
+@family.pointwise(
     "Pow",
     POWER,
     unspecified="0 to a power of 0 or less; a negative base to an infinite or fractional power; "

@@ -16,15 +16,17 @@ from ...limits import checked_shape
 from ...shapes import broadcast_shape
 from ..evaluation import Scope
 from ..heads import joined_heads, shared_heads, split_heads
-from ..operators import FORMULA, operator
+from ..operators import FORMULA, Family
 from ..picking import where
 from .activations import tanh
 from .softmax import softmax_over
 
+family = Family("attention")
+
 _ROOT_ROUNDINGS = 4  # of the head's size, its root, the reciprocal and the root of that
 
 
-@operator(
+@family.operator(
     "Attention",
     f"{FORMULA}, with the scale's root in float32 or the type of Q",
     unspecified="NaN for a negative scale; an integer mask where keys are also barred; "
@@ -152,7 +154,7 @@ def averaged(weights: Real, value: Real) -> Real:
     return y.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, reach > min(weights.dtype.max, value.dtype.max))
 
 
-@operator("RotaryEmbedding", f"{FORMULA}; elements that are not rotated are exact")
+@family.operator("RotaryEmbedding", f"{FORMULA}; elements that are not rotated are exact")
 def rotary_embedding(
     x: Allowance,
     cos: Real,

@@ -14,30 +14,32 @@ from ...graphs.loading import Node
 from ...shapes import broadcast_shape
 from ...signatures import ValueType
 from ...tensors import from_bytes, to_bytes
-from ..operators import pointwise
+from ..operators import Family
+
+family = Family("bitwise")
 
 
-@pointwise("BitwiseAnd")
+@family.pointwise("BitwiseAnd")
 def bitwise_and(a: Allowance, b: Allowance) -> Allowance:
     return _bit_by_bit(np.bitwise_and, a, b)
 
 
-@pointwise("BitwiseOr")
+@family.pointwise("BitwiseOr")
 def bitwise_or(a: Allowance, b: Allowance) -> Allowance:
     return _bit_by_bit(np.bitwise_or, a, b)
 
 
-@pointwise("BitwiseXor")
+@family.pointwise("BitwiseXor")
 def bitwise_xor(a: Allowance, b: Allowance) -> Allowance:
     return _bit_by_bit(np.bitwise_xor, a, b)
 
 
-@pointwise("BitwiseNot")
+@family.pointwise("BitwiseNot")
 def bitwise_not(x: Allowance) -> Allowance:
     return monotone(np.invert, x, falling=True)
 
 
-@pointwise("BitShift", unspecified="a count of the type's width or more, before version 28")
+@family.pointwise("BitShift", unspecified="a count of the type's width or more, before version 28")
 def bit_shift(x: Allowance, y: Allowance, *, direction: str, node: Node) -> Allowance:
     if direction not in ("LEFT", "RIGHT"):
         raise InvalidModel(f"There is no direction {direction!r}.")
@@ -58,7 +60,7 @@ def bit_shift(x: Allowance, y: Allowance, *, direction: str, node: Node) -> Allo
     return result
 
 
-@pointwise("BitCast", unspecified="a byte above 1 as bool; the bits of a NaN that another node gave")
+@family.pointwise("BitCast", unspecified="a byte above 1 as bool; the bits of a NaN that another node gave")
 def bit_cast(x: Allowance, *, to: int, node: Node) -> Allowance:
     target = dtype_coded(to)
     node.signature.check_types([None], [ValueType(target)])

@@ -11,10 +11,12 @@ from ...attributes.packed_formats import DOUBLED_E2M1, NONLINEAR_LEVELS, block_f
 from ...dtypes import Array, dtype_coded
 from ...graphs.loading import Node
 from ...signatures import ValueType
-from ..operators import operator
+from ..operators import Family
+
+family = Family("block_formats")
 
 
-@operator("DequantizePacked")
+@family.operator("DequantizePacked")
 def dequantize_packed(x: Array, *, format: str, shape: Sequence[int], output_dtype: int, node: Node) -> Array:
     target = dtype_coded(output_dtype)
     node.signature.check_types([], [ValueType(target)])

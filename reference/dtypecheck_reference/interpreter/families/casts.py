@@ -6,7 +6,9 @@ from ...graphs.loading import Node
 from ...signatures import ValueType
 from ..conversion import convert
 from ..evaluation import Scope
-from ..operators import pointwise
+from ..operators import Family
+
+family = Family("casts")
 
 _ACCURACY = "rounded once, to nearest even or by round_mode"
 _UNSPECIFIED = (
@@ -17,7 +19,7 @@ _UNSPECIFIED = (
 )
 
 
-@pointwise("Cast", _ACCURACY, unspecified=_UNSPECIFIED)
+@family.pointwise("Cast", _ACCURACY, unspecified=_UNSPECIFIED)
 def cast(
     x: Allowance, *, to: int | str, node: Node, scope: Scope, saturate: int = 1, round_mode: str = "up"
 ) -> Allowance:
@@ -28,7 +30,7 @@ def cast(
     )
 
 
-@pointwise("CastLike", "as Cast", unspecified="as Cast")
+@family.pointwise("CastLike", "as Cast", unspecified="as Cast")
 def cast_like(
     x: Allowance, like: Allowance, *, node: Node, saturate: int = 1, round_mode: str = "up"
 ) -> Allowance:

@@ -10,12 +10,14 @@ from ...allowed import Allowance
 from ...dtypes import Array, dtype_coded
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
-from ..operators import ints, operator
+from ..operators import Family, ints
+
+family = Family("constants")
 
 _ATTRIBUTE_TYPES = {"float": np.float32, "int": np.int64, "string": object}
 
 
-@operator("Constant")
+@family.operator("Constant")
 def constant(**attributes: Any) -> Array:
     if len(attributes) != 1:
         raise InvalidModel("Constant needs exactly one attribute.")
@@ -25,23 +27,23 @@ def constant(**attributes: Any) -> Array:
     return np.array(value, _ATTRIBUTE_TYPES[name.removeprefix("value_").removesuffix("s")])
 
 
-@operator("ConstantOfShape")
+@family.operator("ConstantOfShape")
 def constant_of_shape(shape: Array, *, value: Array | None = None) -> Array:
     element = np.zeros((), np.float32) if value is None else value.reshape(())
     return np.broadcast_to(element, checked_shape(ints(shape))).copy()
 
 
-@operator("Shape")
+@family.operator("Shape")
 def shape_(data: Allowance, *, start: int = 0, end: int | None = None) -> Array:
     return np.array(data.shape[start:end], np.int64)
 
 
-@operator("Size")
+@family.operator("Size")
 def size(data: Allowance) -> Array:
     return np.array(data.value.size, np.int64)
 
 
-@operator("EyeLike")
+@family.operator("EyeLike")
 def eye_like(x: Allowance, *, k: int, dtype: int | None = None) -> Array:
     if len(x.shape) != 2:
         raise InvalidInput(f"The input must have rank 2, not {len(x.shape)}.")

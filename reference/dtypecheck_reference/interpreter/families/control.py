@@ -15,15 +15,17 @@ from ...limits import checked_shape
 from ...shapes import axis_of
 from ..evaluation import Scope
 from ..openings import open_shape
-from ..operators import ints, operator, unknown
+from ..operators import Family, ints, unknown
 from .padding import framed
 from .sequences import joined
+
+family = Family("control")
 
 _ACCURACY = "that of the operators in its subgraph"
 _NO_STEPS = "the shape of the empty scan output without steps, unless the body declares it"
 
 
-@operator("If", _ACCURACY)
+@family.operator("If", _ACCURACY)
 def if_(
     cond: Array, *, then_branch: Graph, else_branch: Graph, node: Node, scope: Scope
 ) -> tuple[Allowed, ...]:
@@ -32,7 +34,7 @@ def if_(
     return tuple(scope.run(then_branch if cond.item() else else_branch))
 
 
-@operator("Loop", _ACCURACY, unspecified=_NO_STEPS)
+@family.operator("Loop", _ACCURACY, unspecified=_NO_STEPS)
 def loop(
     trips: Array | None, cond: Array | None, *initial: Allowed, body: Graph, node: Node, scope: Scope
 ) -> tuple[Allowed, ...]:
@@ -51,7 +53,7 @@ def loop(
     return tuple(map(unknown, outputs) if doubtful else outputs)
 
 
-@operator("Scan", _ACCURACY, since=9, unspecified=_NO_STEPS)
+@family.operator("Scan", _ACCURACY, since=9, unspecified=_NO_STEPS)
 def scan(
     *inputs: Allowance,
     body: Graph,
@@ -86,7 +88,7 @@ def scan(
     return (*map(_tensor, states), *scanned)
 
 
-@operator("Scan", _ACCURACY, unspecified="scan outputs past a sequence's length")
+@family.operator("Scan", _ACCURACY, unspecified="scan outputs past a sequence's length")
 def batched_scan(
     sequence_lens: Array | None,
     *inputs: Allowance,
@@ -116,7 +118,7 @@ def batched_scan(
     return tuple(_stacked(column, port) for port, *column in zip(body.outputs, *rows, strict=True))
 
 
-@operator("SequenceMap", _ACCURACY)
+@family.operator("SequenceMap", _ACCURACY)
 def sequence_map(
     first: list[Allowance], *others: Allowed, body: Graph, node: Node, scope: Scope
 ) -> tuple[list[Allowance], ...]:

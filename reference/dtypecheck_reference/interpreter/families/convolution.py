@@ -16,8 +16,10 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ..complexes import by_parts
 from ..evaluation import Scope
-from ..operators import SUM, ints, number, operator
+from ..operators import SUM, Family, ints, number
 from ..windows import Axis, Windows
+
+family = Family("convolution")
 
 N = TypeVar("N", bound=Number)
 
@@ -41,7 +43,7 @@ def biased(y: N, b: N | None, terms: int) -> N:
     return y.accumulated(b.reshape((y.shape[1],) + (1,) * (y.ndim - 2)), terms - y.zero_terms)
 
 
-@operator("Conv", SUM)
+@family.operator("Conv", SUM)
 def conv(
     x: Number,
     w: Number,
@@ -67,7 +69,7 @@ def conv(
     return biased(x.bilinear(correlate, w, terms), b, terms)
 
 
-@operator(
+@family.operator(
     "ConvTranspose",
     SUM,
     unspecified="a filter with a weight that is not finite; where an output that needs negative padding "
@@ -167,7 +169,9 @@ def _transposed_windows(
     return Windows(tuple(axes))
 
 
-@operator("Col2Im", SUM, unspecified="bools or strings where blocks overlap; a string that no block covers")
+@family.operator(
+    "Col2Im", SUM, unspecified="bools or strings where blocks overlap; a string that no block covers"
+)
 def col2im(
     x: Allowance, image_shape: Array, block_shape: Array, *, scope: Scope, **geometry: Any
 ) -> Allowance:

@@ -15,7 +15,7 @@ from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ..evaluation import Scope
 from ..openings import or_no_maximum, or_rival
-from ..operators import operator
+from ..operators import Family
 from ..ordering import selected
 from ..picking import where
 from ..regions import BinSamples, bin_samples, pixel_bins
@@ -23,6 +23,8 @@ from ..sampling import ACCURACY, edge_outside, narrowest, sampled, uncertainty, 
 from ..suppression import Suppression
 from ..taps import LINEAR, Positions, Taps, largest
 from .pooling import largest_over
+
+family = Family("detection")
 
 
 def _check_regions(shape: tuple[int, ...], rois: Array, images: Array) -> None:
@@ -32,7 +34,7 @@ def _check_regions(shape: tuple[int, ...], rois: Array, images: Array) -> None:
         raise InvalidInput("A region is not finite, or names an image that is not in the batch.")
 
 
-@operator(
+@family.operator(
     "RoiAlign",
     f"the mean of samples that are each {ACCURACY}; or the largest of those sums' terms",
     unspecified="whether a sample outside the image is clamped, blended with 0 or 0; "
@@ -122,7 +124,7 @@ def _mean(samples: Real) -> Real:
     return samples.linear(lambda part: part.sum((1, 3)), 4 * count) / count
 
 
-@operator(
+@family.operator(
     "MaxRoiPool",
     "exact; a region includes both of its corners",
     unspecified="NaN; the sign of a zero; how corners and the edges of bins are rounded to pixels; "
@@ -162,7 +164,7 @@ def max_roi_pool(
     return y
 
 
-@operator(
+@family.operator(
     "NonMaxSuppression",
     unspecified="a NaN score; a negative size; a threshold outside [0, 1]; whether a box is suppressed, "
     "where both have no area, an area overflows, or only rounding tells the overlap from the threshold",

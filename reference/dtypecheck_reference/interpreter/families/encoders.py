@@ -15,7 +15,9 @@ from ...limits import checked_shape
 from ...tensors import bits_of
 from ..conversion import convert
 from ..openings import or_rival
-from ..operators import operator
+from ..operators import Family
+
+family = Family("encoders")
 
 
 def positions(x: Array, keys: Array, *, first: bool = False) -> Array:
@@ -29,8 +31,10 @@ def positions(x: Array, keys: Array, *, first: bool = False) -> Array:
     return np.array([known.get(item, -1) for item in plain(x)], np.int64).reshape(x.shape)
 
 
-@operator("ai.onnx.ml.CategoryMapper", unspecified="a key that is listed twice: its first or last value")
-@operator(
+@family.operator(
+    "ai.onnx.ml.CategoryMapper", unspecified="a key that is listed twice: its first or last value"
+)
+@family.operator(
     "ai.onnx.ml.LabelEncoder",
     unspecified="before version 4, a key that is listed twice, and NaNs with other bits; then, -0 against +0",
 )
@@ -53,7 +57,7 @@ def encoded(x: Allowance, *, node: Node, **_: object) -> Allowance:
     return result.unspecified(x.uncertain(), Reason.UNCERTAIN_INPUT)
 
 
-@operator(
+@family.operator(
     "ai.onnx.ml.OneHotEncoder",
     unspecified="a float that is not whole, or that no int64 holds; a category that is listed twice",
 )

@@ -17,12 +17,14 @@ from ..branches import picking
 from ..conversion import convert
 from ..evaluation import Scope
 from ..openings import or_rival
-from ..operators import CORRECTLY_ROUNDED, FORMULA, operator
+from ..operators import CORRECTLY_ROUNDED, FORMULA, Family
 from ..picking import where
 from ..thresholds import side_of
 
+family = Family("features")
 
-@operator("ai.onnx.ml.ArrayFeatureExtractor", unspecified="from a vector, a matrix of one row")
+
+@family.operator("ai.onnx.ml.ArrayFeatureExtractor", unspecified="from a vector, a matrix of one row")
 def array_feature_extractor(x: Allowance, indices: Array) -> Allowance:
     if not x.shape or ((indices < 0) | (indices >= x.shape[-1])).any():
         raise InvalidInput(f"An index is out of range for the shape {list(x.shape)}.")
@@ -33,12 +35,12 @@ def array_feature_extractor(x: Allowance, indices: Array) -> Allowance:
     return result.or_else(carry(lambda part: part[None], result), Reason.CONVENTION)
 
 
-@operator("ai.onnx.ml.Binarizer")
+@family.operator("ai.onnx.ml.Binarizer")
 def binarizer(x: Allowance, *, threshold: float) -> Allowance:
     return monotone(lambda values: (side_of(values, threshold) > 0).astype(values.dtype), x)
 
 
-@operator("ai.onnx.ml.FeatureVectorizer", CORRECTLY_ROUNDED)
+@family.operator("ai.onnx.ml.FeatureVectorizer", CORRECTLY_ROUNDED)
 def feature_vectorizer(*inputs: Allowance, inputdimensions: Sequence[int] | None = None) -> Allowance:
     shapes = [rows_and_features(x.shape) for x in inputs]
     if inputdimensions is not None and list(inputdimensions) != [width for _, width in shapes]:
@@ -48,7 +50,7 @@ def feature_vectorizer(*inputs: Allowance, inputdimensions: Sequence[int] | None
     )
 
 
-@operator("ai.onnx.ml.Imputer")
+@family.operator("ai.onnx.ml.Imputer")
 def imputer(
     x: Allowance, *, replaced_value_float: float, replaced_value_int64: int, node: Node, **_: object
 ) -> Allowance:
@@ -70,7 +72,7 @@ def imputer(
     return result.or_else(carry(picking(is_missing), x, imputed), Reason.UNCERTAIN_INPUT, doubtful)
 
 
-@operator(
+@family.operator(
     "ai.onnx.ml.Normalizer",
     f"{FORMULA}, in float32",
     unspecified="the largest of a row with NaN; a divisor that underflows, or overflows an integer type",
@@ -108,7 +110,7 @@ def normalizer(x: Allowance, *, node: Node, scope: Scope, **_: object) -> Real:
     return result.unspecified(is_zero & x.uncertain().any(-1, keepdims=True), Reason.UNCERTAIN_INPUT)
 
 
-@operator(
+@family.operator(
     "ai.onnx.ml.Scaler", f"{FORMULA}, in float32", unspecified="an input that is rounded to float32 first"
 )
 def scaler(

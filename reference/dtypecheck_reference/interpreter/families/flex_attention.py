@@ -14,12 +14,14 @@ from ...graphs.loading import Graph
 from ...limits import checked_shape
 from ..evaluation import Scope
 from ..heads import shared_heads
-from ..operators import FORMULA, operator
+from ..operators import FORMULA, Family
 from .attention import averaged, scale_root
 from .softmax import softmax_over
 
+family = Family("flex_attention")
 
-@operator(
+
+@family.operator(
     "ai.onnx.preview.FlexAttention",
     f"{FORMULA} and subgraphs, with the scale's root in float32 or the type of Q",
     unspecified="NaN for a negative scale; a query for which every key is masked",

@@ -16,7 +16,9 @@ from ...allowed.rounding import ulp, widened
 from ...dtypes import Array
 from ..branches import picking
 from ..evaluation import Scope
-from ..operators import pointwise
+from ..operators import Family
+
+family = Family("functions")
 
 ERF = Budget(8)
 # For a function whose defining formula adds or takes away 1, as sinh(x) = (e^x - e^-x) / 2 does near 0.
@@ -49,12 +51,12 @@ def overflowing(y: Real, x: Real, intermediate: Array) -> Real:
     return y.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, at_risk)
 
 
-@pointwise("Sqrt", ROOT, defines_nan=True)
+@family.pointwise("Sqrt", ROOT, defines_nan=True)
 def sqrt(x: Real) -> Real:
     return x.apply(np.sqrt, ROOT)
 
 
-@pointwise("Erf", ERF, unspecified="an integer result that is not whole")
+@family.pointwise("Erf", ERF, unspecified="an integer result that is not whole")
 def erf(x: Number) -> Real | Allowance:
     if isinstance(x, Real):
         return x.apply(erf_of, ERF)
@@ -65,77 +67,77 @@ def erf(x: Number) -> Real | Allowance:
     return result.or_between(np.minimum(side, 0), np.maximum(side, 0), Reason.FRACTIONAL_INTEGER, side != 0)
 
 
-@pointwise("Exp", ELEMENTARY)
+@family.pointwise("Exp", ELEMENTARY)
 def exp(x: Real) -> Real:
     return x.exp()
 
 
-@pointwise("Log", ELEMENTARY, unspecified=_OUTSIDE)
+@family.pointwise("Log", ELEMENTARY, unspecified=_OUTSIDE)
 def log(x: Real) -> Real:
     return x.log()
 
 
-@pointwise("Expm1", ELEMENTARY, defines_nan=True)
+@family.pointwise("Expm1", ELEMENTARY, defines_nan=True)
 def expm1(x: Allowance, *, scope: Scope) -> Allowance:
     return _keeping_zeros_and_nan(np.expm1, x, scope)
 
 
-@pointwise("Log1p", ELEMENTARY, defines_nan=True)
+@family.pointwise("Log1p", ELEMENTARY, defines_nan=True)
 def log1p(x: Allowance, *, scope: Scope) -> Allowance:
     return _keeping_zeros_and_nan(np.log1p, x, scope)
 
 
-@pointwise("Sin", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
+@family.pointwise("Sin", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
 def sin(x: Real) -> Real:
     return _periodic(np.sin, ELEMENTARY, x, _wave_reach)
 
 
-@pointwise("Cos", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
+@family.pointwise("Cos", f"{ELEMENTARY}{_PERIODIC}", unspecified="infinity")
 def cos(x: Real) -> Real:
     return _periodic(np.cos, ELEMENTARY, x, _wave_reach)
 
 
-@pointwise("Tan", f"{TANGENT}{_PERIODIC}", unspecified="infinity")
+@family.pointwise("Tan", f"{TANGENT}{_PERIODIC}", unspecified="infinity")
 def tan(x: Real) -> Real:
     return _periodic(np.tan, TANGENT, x, _tangent_reach)
 
 
-@pointwise("Asin", ELEMENTARY, unspecified=_OUTSIDE)
+@family.pointwise("Asin", ELEMENTARY, unspecified=_OUTSIDE)
 def asin(x: Real) -> Real:
     return x.apply(np.arcsin, ELEMENTARY)
 
 
-@pointwise("Acos", BESIDE_ONE, unspecified=_OUTSIDE)
+@family.pointwise("Acos", BESIDE_ONE, unspecified=_OUTSIDE)
 def acos(x: Real) -> Real:
     return x.apply(np.arccos, BESIDE_ONE)
 
 
-@pointwise("Atan", ELEMENTARY)
+@family.pointwise("Atan", ELEMENTARY)
 def atan(x: Real) -> Real:
     return x.apply(np.arctan, ELEMENTARY)
 
 
-@pointwise("Sinh", BESIDE_ONE, unspecified=_EXP_OVERFLOWS)
+@family.pointwise("Sinh", BESIDE_ONE, unspecified=_EXP_OVERFLOWS)
 def sinh(x: Real) -> Real:
     return overflowing(x.apply(np.sinh, BESIDE_ONE), x, np.exp(np.abs(x.value)))
 
 
-@pointwise("Cosh", ELEMENTARY, unspecified=_EXP_OVERFLOWS)
+@family.pointwise("Cosh", ELEMENTARY, unspecified=_EXP_OVERFLOWS)
 def cosh(x: Real) -> Real:
     return overflowing(x.apply(np.cosh, ELEMENTARY), x, np.exp(np.abs(x.value)))
 
 
-@pointwise("Asinh", BESIDE_ONE, unspecified=_SQUARE_OVERFLOWS)
+@family.pointwise("Asinh", BESIDE_ONE, unspecified=_SQUARE_OVERFLOWS)
 def asinh(x: Real) -> Real:
     return overflowing(x.apply(np.arcsinh, BESIDE_ONE), x, np.square(x.value))
 
 
-@pointwise("Acosh", BESIDE_ONE, unspecified=f"{_OUTSIDE}; {_SQUARE_OVERFLOWS}")
+@family.pointwise("Acosh", BESIDE_ONE, unspecified=f"{_OUTSIDE}; {_SQUARE_OVERFLOWS}")
 def acosh(x: Real) -> Real:
     return overflowing(x.apply(np.arccosh, BESIDE_ONE), x, np.square(x.value))
 
 
-@pointwise("Atanh", BESIDE_ONE, unspecified=_OUTSIDE)
+@family.pointwise("Atanh", BESIDE_ONE, unspecified=_OUTSIDE)
 def atanh(x: Real) -> Real:
     return x.apply(np.arctanh, BESIDE_ONE)
 

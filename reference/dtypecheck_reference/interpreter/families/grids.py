@@ -21,11 +21,13 @@ from .. import sampling
 from ..conversion import truncated
 from ..evaluation import Scope
 from ..openings import either, or_any_element, or_rival, or_spelled_zero
-from ..operators import SUM, ints, operator
+from ..operators import SUM, Family, ints
 from ..sampling import ACCURACY, Border, is_short, narrowest, uncertainty
 from ..taps import LINEAR, LOST, Filter, Positions, cubic
 from ..windows import Windows
 from .convolution import biased, check_weights
+
+family = Family("grids")
 
 _CUBIC = cubic(-0.75)  # as in PyTorch, to which the spec refers
 _FILTERS = {"linear": LINEAR, "bilinear": LINEAR, "cubic": _CUBIC, "bicubic": _CUBIC, "nearest": None}
@@ -74,7 +76,7 @@ def _on_border(margin: float, axis: Positions, extent: int) -> Positions:
     return Positions(np.where(np.abs(axis.value - inside) > margin, inside, axis.value), axis.slip)
 
 
-@operator(
+@family.operator(
     "GridSample",
     f"nearest: exact, either pixel where rounding decides; else {ACCURACY}",
     unspecified="which pixel, or NaN, a position that is not finite gives; "
@@ -181,7 +183,9 @@ def _or_through_floats(y: Allowance) -> Allowance:
     return result.unspecified(unfit, Reason.OUT_OF_RANGE)
 
 
-@operator("AffineGrid", SUM, unspecified="whether align_corners puts a lone element at -1, 0, 1 or NaN")
+@family.operator(
+    "AffineGrid", SUM, unspecified="whether align_corners puts a lone element at -1, 0, 1 or NaN"
+)
 def affine_grid(theta: Real, size: Array, *, align_corners: int) -> Real:
     batch, _, *extents = ints(size)
     rank = len(extents)
@@ -213,7 +217,7 @@ def affine_grid(theta: Real, size: Array, *, align_corners: int) -> Real:
     return y
 
 
-@operator(
+@family.operator(
     "DeformConv",
     f"{SUM}, of terms that are each {ACCURACY}",
     unspecified="whether a sample less than a pixel outside an image without padding is blended or 0; "

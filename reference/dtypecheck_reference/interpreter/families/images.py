@@ -12,7 +12,9 @@ from ...allowed import Allowance, Reason
 from ...dtypes import Array
 from ...errors import InvalidModel, TooLarge
 from ...limits import checked_shape
-from ..operators import operator
+from ..operators import Family
+
+family = Family("images")
 
 _FORMATS = ("BMP", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
 _EIGHT_BIT_MODES = ("1", "L", "LA", "P", "PA", "RGB", "RGBA")
@@ -29,7 +31,7 @@ class _Picture(NamedTuple):
     high: Array
 
 
-@operator(
+@family.operator(
     "ImageDecoder",
     unspecified=f"lossy formats: {_LOSSY_LEVELS} levels, and in WebP the contrast with the next pixels; "
     "the grey of a colour by BT.709 or the mean; transparency over any background; the rounding of deeper "

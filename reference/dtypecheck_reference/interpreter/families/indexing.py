@@ -14,7 +14,9 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
 from ..conversion import fits, truncated
-from ..operators import Data, operator
+from ..operators import Data, Family
+
+family = Family("indexing")
 
 
 def checked_indices(indices: Array, extent: int) -> Array:
@@ -58,7 +60,7 @@ def _row_major(coordinates: list[Array], shape: tuple[int, ...]) -> Array:
     return places
 
 
-@operator("Gather")
+@family.operator("Gather")
 def gather(data: Data, indices: Array, *, axis: int) -> Array:
     axis = axis_of(axis, data.ndim)
     shape = checked_shape(data.shape[:axis] + indices.shape + data.shape[axis + 1 :])
@@ -67,30 +69,30 @@ def gather(data: Data, indices: Array, *, axis: int) -> Array:
     )
 
 
-@operator("GatherElements")
+@family.operator("GatherElements")
 def gather_elements(data: Data, indices: Array, *, axis: int) -> Array:
     return data.reshape(-1)[element_places(data.shape, indices, axis)]
 
 
-@operator("GatherND")
+@family.operator("GatherND")
 def gather_nd(data: Data, indices: Array, *, batch_dims: int = 0) -> Array:
     places, used = tuple_places(data.shape, indices, batch_dims)
     slices = data.reshape(math.prod(data.shape[:used]), *data.shape[used:])
     return slices[places.reshape(-1)].reshape(places.shape + data.shape[used:])
 
 
-@operator("Compress")
+@family.operator("Compress")
 def compress(x: Data, condition: Array, *, axis: int | None = None) -> Array:
     return np.compress(condition, x, None if axis is None else axis_of(axis, x.ndim))
 
 
-@operator("NonZero")
+@family.operator("NonZero")
 def non_zero(x: Array) -> Array:
     chosen = np.asarray(widened(x) != ("" if dtype_of(x) is STRING else 0))
     return np.argwhere(chosen).T.astype(np.int64)
 
 
-@operator(
+@family.operator(
     "OneHot",
     unspecified="on or off, for a float index that int64 does not hold; "
     "in version 9, whether a negative index counts from the end",

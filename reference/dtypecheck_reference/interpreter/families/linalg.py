@@ -21,7 +21,9 @@ from ...shapes import broadcast_shape
 from ..alternatives import either_integer
 from ..conversion import fits, truncated
 from ..evaluation import Scope
-from ..operators import SUM, number, operator
+from ..operators import SUM, Family, number
+
+family = Family("linalg")
 
 _WORTH_PLANNING = 2**14  # elements, past which numpy's search for a matrix product pays
 _WEIGHTS_AT_ONCE = 2**20
@@ -36,7 +38,7 @@ def _check_product(a: tuple[int, ...], b: tuple[int, ...]) -> None:
     checked_shape([*broadcast_shape(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:]])
 
 
-@operator("MatMul", SUM)
+@family.operator("MatMul", SUM)
 def matmul(a: Number, b: Allowance, *, scope: Scope) -> Number:
     """Large weights are taken some columns at a time: with their bounds, they take many times their size."""
     if b.value.ndim < 2 or b.value.size <= _WEIGHTS_AT_ONCE:
@@ -48,7 +50,7 @@ def matmul(a: Number, b: Allowance, *, scope: Scope) -> Number:
     return first.move(lambda *parts: np.concatenate(parts, -1), *rest)
 
 
-@operator(
+@family.operator(
     "Gemm",
     f"{SUM}, scaled",
     unspecified="integers with a fractional alpha or beta; an alpha of 0, or before version 29 a beta of 0, "
@@ -108,7 +110,7 @@ def _scaled_by_fractions(terms: list[tuple[float, Whole]]) -> Allowance:
     return result.unspecified(~fits(np.trunc(real), first.dtype), Reason.INTEGER_OVERFLOW)
 
 
-@operator("GroupedMatMul", SUM)
+@family.operator("GroupedMatMul", SUM)
 def grouped_matmul(x: Real, weights: Real, groups: Array, bias: Real | None = None, *, transB: int) -> Real:
     if (x.ndim, weights.ndim, groups.ndim) != (2, 3, 2):
         raise InvalidInput("GroupedMatMul takes a matrix, a stack of matrices and a matrix of indices.")
@@ -131,7 +133,7 @@ def grouped_matmul(x: Real, weights: Real, groups: Array, bias: Real | None = No
     return product if bias is None else product.accumulated(bias[groups], inner - product.zero_terms)
 
 
-@operator("Einsum", SUM)
+@family.operator("Einsum", SUM)
 def einsum(*inputs: Number, equation: str) -> Number:
     parsed = read_equation(equation, [item.shape for item in inputs])
     terms = math.prod(parsed.extents[label] for label in parsed.summed)
@@ -160,7 +162,7 @@ def _contract(inputs: list[Labels], output: Labels, *arrays: Array) -> Array:
     return np.asarray(result, arrays[0].dtype)
 
 
-@operator(
+@family.operator(
     "Det",
     "n(n+1) roundings of the product of the rows' lengths, or of the columns'",
     unspecified="a matrix that is not finite",

@@ -7,7 +7,7 @@ from ...attributes.ml import class_labels
 from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ..evaluation import Scope
-from ..operators import operator
+from ..operators import Family
 from ..scoring import (
     SCORES,
     examples,
@@ -19,6 +19,8 @@ from ..scoring import (
     with_other_class,
 )
 
+family = Family("linear_models")
+
 
 def _scores(x: Real, rows: int | None, node: Node) -> Real:
     products = x @ weights(node, "coefficients", rows, x.shape[1]).transpose()
@@ -27,7 +29,7 @@ def _scores(x: Real, rows: int | None, node: Node) -> Real:
     return products.accumulated(weights(node, "intercepts", 1, products.shape[1]), x.shape[1])
 
 
-@operator("ai.onnx.ml.LinearRegressor", SCORES, unspecified="from a vector, a vector of scores")
+@family.operator("ai.onnx.ml.LinearRegressor", SCORES, unspecified="from a vector, a vector of scores")
 def linear_regressor(x: Allowance, *, targets: int, node: Node, scope: Scope, **_: object) -> Allowance:
     scores = settled(transformed(_scores(examples(x, scope), targets, node), node))
     if len(x.shape) > 1:
@@ -35,7 +37,7 @@ def linear_regressor(x: Allowance, *, targets: int, node: Node, scope: Scope, **
     return scores.or_else(carry(lambda part: part[0], scores), Reason.CONVENTION)
 
 
-@operator(
+@family.operator(
     "ai.onnx.ml.LinearClassifier",
     SCORES,
     unspecified="tied classes; with one row of coefficients for two classes, the score of the first",

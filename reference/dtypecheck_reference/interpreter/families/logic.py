@@ -13,10 +13,12 @@ from ...dtypes import Array
 from ...shapes import broadcast_shape
 from ..branches import picking
 from ..broadcasting import aligned
-from ..operators import pointwise
+from ..operators import Family
+
+family = Family("logic")
 
 
-@pointwise("Equal")
+@family.pointwise("Equal")
 def equal(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     def answers(p: Band, q: Band) -> Band:
         return Band((p.low == q.high) & (p.high == q.low), (p.low <= q.high) & (q.low <= p.high))
@@ -25,27 +27,27 @@ def equal(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return _tested(widened(a.value) == widened(b.value), answers, a, b)
 
 
-@pointwise("Greater")
+@family.pointwise("Greater")
 def greater(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return _ordered(np.less, aligned(a, b, **legacy), a)
 
 
-@pointwise("GreaterOrEqual")
+@family.pointwise("GreaterOrEqual")
 def greater_or_equal(a: Allowance, b: Allowance) -> Allowance:
     return _ordered(np.less_equal, aligned(a, b), a)
 
 
-@pointwise("Less")
+@family.pointwise("Less")
 def less(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return _ordered(np.less, a, aligned(a, b, **legacy))
 
 
-@pointwise("LessOrEqual")
+@family.pointwise("LessOrEqual")
 def less_or_equal(a: Allowance, b: Allowance) -> Allowance:
     return _ordered(np.less_equal, a, aligned(a, b))
 
 
-@pointwise("IsNaN")
+@family.pointwise("IsNaN")
 def is_nan(x: Allowance) -> Allowance:
     def answers(p: Band) -> Band:
         low, high = np.isnan(p.low), np.isnan(p.high)
@@ -54,7 +56,7 @@ def is_nan(x: Allowance) -> Allowance:
     return _tested(np.isnan(widened(x.value)), answers, x)
 
 
-@pointwise("IsInf")
+@family.pointwise("IsInf")
 def is_inf(x: Allowance, *, detect_negative: int, detect_positive: int) -> Allowance:
     def detected(negative: Array, positive: Array) -> Array:
         return (np.isneginf(negative) & bool(detect_negative)) | (
@@ -65,27 +67,27 @@ def is_inf(x: Allowance, *, detect_negative: int, detect_positive: int) -> Allow
     return _tested(detected(point, point), lambda p: Band(detected(p.high, p.low), detected(*p)), x)
 
 
-@pointwise("And")
+@family.pointwise("And")
 def and_(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return monotone(np.logical_and, a, aligned(a, b, **legacy))
 
 
-@pointwise("Or")
+@family.pointwise("Or")
 def or_(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return monotone(np.logical_or, a, aligned(a, b, **legacy))
 
 
-@pointwise("Xor")
+@family.pointwise("Xor")
 def xor(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return not_(equal(a, b, **legacy))
 
 
-@pointwise("Not")
+@family.pointwise("Not")
 def not_(x: Allowance) -> Allowance:
     return monotone(np.logical_not, x, falling=True)
 
 
-@pointwise("Where")
+@family.pointwise("Where")
 def where(condition: Allowance, x: Allowance, y: Allowance) -> Allowance:
     broadcast_shape(condition.shape, x.shape, y.shape)
     result = carry(picking(condition.value), x, y)

@@ -11,21 +11,25 @@ from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import axis_of
-from ..operators import FORMULA, operator
+from ..operators import FORMULA, Family
 from .softmax import log_probabilities, log_softmax_over, may_lose_small_ones, or_underflowed
+
+family = Family("losses")
 
 _NO_SAMPLES = "0 for a mean of nothing"
 _IGNORED = "a mean that counts ignored samples"
 
 
-@operator("NegativeLogLikelihoodLoss", FORMULA, unspecified=f"{_NO_SAMPLES}; before version 22, {_IGNORED}")
+@family.operator(
+    "NegativeLogLikelihoodLoss", FORMULA, unspecified=f"{_NO_SAMPLES}; before version 22, {_IGNORED}"
+)
 def negative_log_likelihood_loss(
     x: Real, target: Array, weight: Real | None = None, *, node: Node, **options: Any
 ) -> Allowance:
     return _loss(x, target, weight, may_count_ignored=node.version < 22, **options)
 
 
-@operator(
+@family.operator(
     "SoftmaxCrossEntropyLoss",
     FORMULA,
     unspecified=f"{_NO_SAMPLES}; no scores; before version 13, {_IGNORED}; as LogSoftmax",

@@ -15,8 +15,10 @@ from ...limits import checked_shape
 from ...nesting import Map
 from ..conversion import convert
 from ..openings import or_spelled_zero
-from ..operators import operator
+from ..operators import Family
 from .encoders import positions
+
+family = Family("maps")
 
 _TARGETS = {"TO_FLOAT": FLOAT32, "TO_STRING": STRING, "TO_INT64": INT64}
 
@@ -26,7 +28,7 @@ def _gathered(values: Array, found: Array, blank: object) -> Array:
     return np.concatenate([values, np.array([blank], values.dtype)])[found]
 
 
-@operator("ai.onnx.ml.CastMap", "as Cast", unspecified="the text in the gaps of a sparse map")
+@family.operator("ai.onnx.ml.CastMap", "as Cast", unspecified="the text in the gaps of a sparse map")
 def cast_map(x: Map[Array], *, max_map: int, node: Node, **_: object) -> Allowance:
     target, values = _TARGETS[choice(node, "cast_to", list(_TARGETS))], x.values
     if choice(node, "map_form", ("DENSE", "SPARSE")) == "DENSE":
@@ -41,7 +43,9 @@ def cast_map(x: Map[Array], *, max_map: int, node: Node, **_: object) -> Allowan
     return result
 
 
-@operator("ai.onnx.ml.DictVectorizer", unspecified="the shape [C] in place of [1, C]; the text of a zero")
+@family.operator(
+    "ai.onnx.ml.DictVectorizer", unspecified="the shape [C] in place of [1, C]; the text of a zero"
+)
 def dict_vectorizer(x: Map[Array], *, node: Node, **_: object) -> Allowance:
     vocabulary = one_list(node, "string_", "int64_")
     if vocabulary.dtype != x.keys.dtype:
@@ -56,7 +60,7 @@ def dict_vectorizer(x: Map[Array], *, node: Node, **_: object) -> Allowance:
     return replace(row.or_else(vector, Reason.CONVENTION), onward=row)
 
 
-@operator("ai.onnx.ml.ZipMap")
+@family.operator("ai.onnx.ml.ZipMap")
 def zip_map(x: Allowance, *, node: Node, **_: object) -> list[Map[Allowance]]:
     labels, (rows, columns) = class_labels(node), rows_and_features(x.shape)
     if len(set(labels.tolist())) < labels.size:

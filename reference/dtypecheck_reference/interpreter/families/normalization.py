@@ -17,8 +17,10 @@ from ...graphs.loading import Node
 from ...shapes import axes_of, axis_of, broadcast_shape
 from ..alternatives import admitting, exactly
 from ..branches import picking
-from ..operators import FORMULA, operator
+from ..operators import FORMULA, Family
 from ..variances import Axes, OnePass, centred, moments, within_reach
+
+family = Family("normalization")
 
 _OLD_EPSILON = 1e-9
 _POWER = Budget(8)
@@ -89,7 +91,7 @@ def _self_standardised(
     return carry(picking(is_open), (folded * scale + bias).allowance(), result)
 
 
-@operator(
+@family.operator(
     "BatchNormalization",
     FORMULA,
     unspecified="before version 14, unbiased variances in training, and a saved one that is 1 / deviation; "
@@ -155,7 +157,7 @@ def _or_inverse_deviation(saved: Allowance, variance: Real, epsilon: float) -> A
     return saved.or_else(np.inf, Reason.NOT_STATED, is_swamped & (epsilon < variance.dtype.smallest_normal))
 
 
-@operator("InstanceNormalization", f"{FORMULA}; from version 22 in float32 where float16 overflows")
+@family.operator("InstanceNormalization", f"{FORMULA}; from version 22 in float32 where float16 overflows")
 def instance_normalization(
     x: Real, scale: Real, bias: Real, *, epsilon: float, node: Node, **legacy: object
 ) -> Allowance:
@@ -167,7 +169,7 @@ def instance_normalization(
     return _without_overflow(formula, x) if node.version >= 22 else formula(x.dtype)
 
 
-@operator("LayerNormalization", _STASHED, unspecified=_ONE_PASS)
+@family.operator("LayerNormalization", _STASHED, unspecified=_ONE_PASS)
 def layer_normalization(
     x: Real, scale: Real, bias: Real | None = None, *, axis: int, epsilon: float, stash_type: int
 ) -> tuple[Allowance, ...]:
@@ -187,7 +189,7 @@ def layer_normalization(
     return y, mean.allowance(), saved
 
 
-@operator("GroupNormalization", _STASHED, unspecified=_ONE_PASS)
+@family.operator("GroupNormalization", _STASHED, unspecified=_ONE_PASS)
 def group_normalization(
     x: Real, scale: Real, bias: Real, *, epsilon: float, num_groups: int, stash_type: int | None = None
 ) -> Allowance:
@@ -210,14 +212,14 @@ def group_normalization(
     return carry(lambda part: part.reshape(x.shape), y)
 
 
-@operator("RMSNormalization", _STASHED)
+@family.operator("RMSNormalization", _STASHED)
 def rms_normalization(x: Real, scale: Real, *, axis: int, epsilon: float, stash_type: int) -> Real:
     axes, x = tuple(range(axis_of(axis, x.ndim), x.ndim)), x.to(_stash(stash_type))
     root = ((x * x).mean(axes, keepdims=True) + epsilon).sqrt()
     return within_reach(x / root, x, axes, _root(epsilon)).to(scale.dtype) * _fitting(scale, x)
 
 
-@operator(
+@family.operator(
     "MeanVarianceNormalization",
     f"{FORMULA}; from version 29 in float32 or wider",
     unspecified="before version 29, what is lost where E[x^2] - E[x]^2 cancels or overflows",
@@ -249,7 +251,7 @@ def _is_flat(x: Real, axes: Axes) -> Array:
     return np.asarray(((is_plain | (size == 0)) & is_sure & is_same).all(axes, keepdims=True))
 
 
-@operator("LpNormalization", FORMULA)
+@family.operator("LpNormalization", FORMULA)
 def lp_normalization(x: Real, *, axis: int, p: int) -> Real:
     if p not in (1, 2):
         raise InvalidModel(f"The order p is {p}, and not 1 or 2.")
@@ -267,7 +269,7 @@ def lp_normalization(x: Real, *, axis: int, p: int) -> Real:
     )
 
 
-@operator("LRN", f"{FORMULA}; from version 13 in float32 where float16 overflows")
+@family.operator("LRN", f"{FORMULA}; from version 13 in float32 where float16 overflows")
 def lrn(x: Real, *, alpha: float, beta: float, bias: float, size: int, node: Node) -> Allowance:
     if x.ndim < 2 or size < 1:
         raise InvalidInput(f"A tensor of shape {list(x.shape)} has no regions of {size} channels.")

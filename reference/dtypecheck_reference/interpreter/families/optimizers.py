@@ -11,7 +11,9 @@ from ...allowed.budgets import ELEMENTARY, ROOT
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
-from ..operators import FORMULA, operator
+from ..operators import FORMULA, Family
+
+family = Family("optimizers")
 
 _ACCURACY = f"{FORMULA}, with the rate in the narrower of its type and the tensor's"
 
@@ -38,7 +40,7 @@ def _root(squares: Real) -> Real:
     return squares.apply(np.sqrt, ROOT).unspecified(squares.value < 0, Reason.OUTSIDE_DOMAIN)
 
 
-@operator("ai.onnx.preview.training.Momentum", _ACCURACY)
+@family.operator("ai.onnx.preview.training.Momentum", _ACCURACY)
 def momentum(
     rate: Real,
     count: Array,
@@ -61,7 +63,7 @@ def momentum(
     return _stepped(step, rate, tensors, 3, node)
 
 
-@operator("ai.onnx.preview.training.Adagrad", _ACCURACY)
+@family.operator("ai.onnx.preview.training.Adagrad", _ACCURACY)
 def adagrad(
     rate: Real,
     count: Array,
@@ -80,7 +82,7 @@ def adagrad(
     return _stepped(step, rate, tensors, 3, node)
 
 
-@operator("ai.onnx.preview.training.Adam", _ACCURACY)
+@family.operator("ai.onnx.preview.training.Adam", _ACCURACY)
 def adam(
     rate: Real,
     count: Array,

@@ -8,20 +8,22 @@ from onnx import TypeProto
 from ...allowed import Allowed
 from ...dtypes import Array
 from ...errors import InvalidInput
-from ..operators import operator
+from ..operators import Family
+
+family = Family("optionals")
 
 
-@operator("Optional")
+@family.operator("Optional")
 def optional(content: Allowed = None, *, type: TypeProto | None = None) -> Allowed:
     return content
 
 
-@operator("OptionalHasElement")
+@family.operator("OptionalHasElement")
 def optional_has_element(content: Allowed = None) -> Array:
     return np.array(content is not None)
 
 
-@operator("OptionalGetElement")
+@family.operator("OptionalGetElement")
 def optional_get_element(content: Allowed) -> Allowed:
     if content is None:
         raise InvalidInput("The optional is empty.")

@@ -12,10 +12,12 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
 from ...signatures import ValueType
-from ..operators import operator
+from ..operators import Family
+
+family = Family("packing")
 
 
-@operator("Pack", unspecified="a row with a code that is not below the radix")
+@family.operator("Pack", unspecified="a row with a code that is not below the radix")
 def pack(x: Array, *, axis: int, output_type: int, node: Node, **spelling: int) -> Allowance:
     grouping, word = Grouping.of(**spelling), dtype_coded(output_type)
     node.signature.check_types([], [ValueType(word)])
@@ -28,7 +30,7 @@ def pack(x: Array, *, axis: int, output_type: int, node: Node, **spelling: int) 
     return result.unspecified(np.moveaxis(invalid, -1, axis), Reason.OUTSIDE_DOMAIN)
 
 
-@operator("Unpack", unspecified="a row with a group that is not below radix^group_size")
+@family.operator("Unpack", unspecified="a row with a group that is not below radix^group_size")
 def unpack(x: Array, count: Array, *, axis: int, **spelling: int) -> Allowance:
     grouping, word_bits, length = Grouping.of(**spelling), 8 * x.itemsize, int(count.item())
     words = np.moveaxis(x, axis_of(axis, x.ndim), -1).astype(np.int64)

@@ -13,7 +13,9 @@ from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axes_of
-from ..operators import ints, operator
+from ..operators import Family, ints
+
+family = Family("padding")
 
 # Their text has an example that reflects more than once; the later ones have dropped it.
 _REFLECTS_REPEATEDLY = (11, 13, 18)
@@ -25,7 +27,7 @@ def zeroed(x: Allowance, where: Array) -> Allowance:
     return carry(lambda kept, other: np.asarray(np.where(where, other, kept)), x, _zero(x))
 
 
-@operator(
+@family.operator(
     "Pad",
     since=2,
     unspecified="in most versions, whether a reflection longer than the axis turns again or stops; "
@@ -60,7 +62,7 @@ def pad(
     return data
 
 
-@operator("CenterCropPad")
+@family.operator("CenterCropPad")
 def center_crop_pad(data: Allowance, shape: Array, *, axes: Sequence[int] | None = None) -> Allowance:
     margins = {}
     for axis, extent in zip(_chosen_axes(data, axes), ints(shape), strict=True):

@@ -19,9 +19,11 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ..alternatives import exactly
 from ..openings import any_writer, or_no_maximum, or_rival
-from ..operators import FORMULA, SUM, ints, operator
+from ..operators import FORMULA, SUM, Family, ints
 from ..ordering import selected
 from ..windows import Windows
+
+family = Family("pooling")
 
 _LAST_WINDOW = "whether ceil_mode starts a window in the padding"
 _VALID = "whether ceil_mode counts under VALID"
@@ -66,7 +68,7 @@ def _mean(total: Real, counts: Array | int) -> Allowance:
     return exactly(y, empty, np.nan).or_between(-0.0, 0.0, Reason.EMPTY_REDUCTION, empty)
 
 
-@operator(
+@family.operator(
     "AveragePool",
     f"{SUM}, divided",
     unspecified=f"{_NO_MEAN} for a window of padding alone; "
@@ -85,7 +87,7 @@ def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry:
     return _pooled(pool, x.shape, geometry, node)
 
 
-@operator("GlobalAveragePool", f"{SUM}, divided", unspecified=f"{_NO_MEAN} for an empty image")
+@family.operator("GlobalAveragePool", f"{SUM}, divided", unspecified=f"{_NO_MEAN} for an empty image")
 def global_average_pool(x: Real) -> Allowance:
     axes = _spatial_axes(x.shape)
     count = x.count(axes)
@@ -101,7 +103,7 @@ def _norm(x: Real, p: float, add_up: Callable[[Real], Real]) -> Real:
     return norm.unspecified(p < 0, Reason.OUTSIDE_DOMAIN)
 
 
-@operator("LpPool", FORMULA, unspecified=f"a negative p; {_LAST_WINDOW}")
+@family.operator("LpPool", FORMULA, unspecified=f"a negative p; {_LAST_WINDOW}")
 def lp_pool(x: Real, *, p: float, node: Node, **geometry: Any) -> Allowance:
     def pool(windows: Windows) -> Allowance:
         return _norm(x, p, lambda powers: powers.linear(windows.summed, windows.size)).allowance()
@@ -109,7 +111,7 @@ def lp_pool(x: Real, *, p: float, node: Node, **geometry: Any) -> Allowance:
     return _pooled(pool, x.shape, geometry, node)
 
 
-@operator("GlobalLpPool", FORMULA, unspecified="a negative p")
+@family.operator("GlobalLpPool", FORMULA, unspecified="a negative p")
 def global_lp_pool(x: Real, *, p: float) -> Real:
     return _norm(x, p, lambda powers: powers.sum(_spatial_axes(x.shape), keepdims=True))
 
@@ -124,13 +126,13 @@ def largest_over(values: Array, axes: tuple[int, ...]) -> Array:
     return np.where(((values == 0) & ~np.signbit(values)).any(axes, keepdims=True), abs(best), best)
 
 
-@operator("GlobalMaxPool", unspecified=f"NaN; the sign of a zero; {_NO_MAXIMUM} for an empty image")
+@family.operator("GlobalMaxPool", unspecified=f"NaN; the sign of a zero; {_NO_MAXIMUM} for an empty image")
 def global_max_pool(x: Allowance) -> Allowance:
     largest = functools.partial(largest_over, axes=_spatial_axes(x.shape))
     return or_no_maximum(selected(largest, x, reasons=largest), 0 in x.shape[2:])
 
 
-@operator(
+@family.operator(
     "MaxPool",
     unspecified=f"NaN; the sign of a zero; {_NO_MAXIMUM} for a window of padding alone, and its index; "
     f"which of several largest elements the index names; before version 22, {_LAST_WINDOW}; {_VALID}",
@@ -183,7 +185,7 @@ def _indices_of(y: Allowance, x: Allowance, windows: Windows, storage_order: int
     return result.unspecified(windows.covered() == 0, Reason.EMPTY_REDUCTION)
 
 
-@operator(
+@family.operator(
     "MaxUnpool",
     unspecified="which value a repeated index gets; "
     "before version 22, whether indices count within output_shape or the shape that the attributes give",

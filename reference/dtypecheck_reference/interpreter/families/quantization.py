@@ -18,12 +18,14 @@ from ...signatures import ValueType
 from ..conversion import or_extremes
 from ..evaluation import Scope
 from ..levels import centred, is_power_of_two, quantized, quotient
-from ..operators import operator
+from ..operators import Family
+
+family = Family("quantization")
 
 _QUOTIENT = f"a quotient within {DIVISION}, exact for a power of two, rounded to nearest even"
 
 
-@operator(
+@family.operator(
     "QuantizeLinear",
     _QUOTIENT,
     unspecified="a scale of 0, or NaN to a type without one: a zero, the zero point or a limit; "
@@ -58,7 +60,7 @@ def quantize_linear(
     return result
 
 
-@operator(
+@family.operator(
     "DequantizeLinear",
     "an exact difference times the scale, both rounded to the output's type or kept wider; "
     "scaling x and the zero point apart is imprecise",
@@ -95,7 +97,7 @@ def dequantize_linear(
     return result
 
 
-@operator(
+@family.operator(
     "DynamicQuantizeLinear",
     f"the scale by its formula; then {_QUOTIENT}",
     unspecified="an empty input, or a scale that is infinite or subnormal: levels of 0 or 255; "

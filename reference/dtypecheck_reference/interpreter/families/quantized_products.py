@@ -18,9 +18,11 @@ from ...shapes import broadcast_shape
 from ..conversion import truncated
 from ..evaluation import Scope
 from ..levels import centred, is_power_of_two, quantized
-from ..operators import SUM, operator
+from ..operators import SUM, Family
 from .convolution import conv
 from .linalg import matrix_product
+
+family = Family("quantized_products")
 
 _LARGEST_TERM = 255 * 255
 _SCALE_ROUNDINGS = 4  # the product of two scales, its quotient by the third, and the result
@@ -39,14 +41,14 @@ class _Factor(NamedTuple):
         return centred(self.levels, self.zero, bounded)
 
 
-@operator("MatMulInteger", unspecified=_OVERFLOW)
+@family.operator("MatMulInteger", unspecified=_OVERFLOW)
 def matmul_integer(
     a: Allowance, b: Allowance, a_zero: Allowance | None = None, b_zero: Allowance | None = None
 ) -> Allowance:
     return _integer_sums(matrix_product, _factor(a, -2, a_zero), _factor(b, -1, b_zero), a.shape[-1])
 
 
-@operator("ConvInteger", unspecified=_OVERFLOW)
+@family.operator("ConvInteger", unspecified=_OVERFLOW)
 def conv_integer(
     x: Allowance,
     w: Allowance,
@@ -58,7 +60,7 @@ def conv_integer(
     return _integer_sums(partial(conv, **geometry), *factors, math.prod(w.shape[1:]))
 
 
-@operator(
+@family.operator(
     "QLinearMatMul",
     f"{_REQUANTIZED} even",
     unspecified=f"{_OVERFLOW}; a scale of 0, or NaN: as QuantizeLinear",
@@ -81,7 +83,7 @@ def qlinear_matmul(
     return quantized(scaled, scaled.value, _fitted(y_zero, scaled.shape, None), y_zero.dtype)
 
 
-@operator("QLinearConv", _REQUANTIZED, unspecified=f"{_OVERFLOW}; a scale of 0; which way a tie goes")
+@family.operator("QLinearConv", _REQUANTIZED, unspecified=f"{_OVERFLOW}; a scale of 0; which way a tie goes")
 def qlinear_conv(
     x: Allowance,
     x_scale: Allowance,

@@ -19,8 +19,10 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...signatures import ValueType
 from ..conversion import convert
-from ..operators import operator
+from ..operators import Family
 from .functions import erf_of
+
+family = Family("random")
 
 _SAMPLE = "range and distribution"
 _FURTHEST = 9.0  # standard deviations: the largest tensor gets there once in 10^10 runs
@@ -29,7 +31,7 @@ _GROUPS = 8  # of like probabilities, whose outcomes are counted together
 Check = Callable[[Array], str | None]
 
 
-@operator("RandomUniform", _SAMPLE, unspecified="low above high; a range past the type's")
+@family.operator("RandomUniform", _SAMPLE, unspecified="low above high; a range past the type's")
 def random_uniform(
     *, shape: Sequence[int], dtype: int, low: float, high: float, node: Node, seed: float | None = None
 ) -> Allowance:
@@ -48,7 +50,7 @@ def random_uniform(
     return _open_unless(0 <= width <= kind.max and max(-low, high) <= kind.max, result)
 
 
-@operator("RandomNormal", _SAMPLE, unspecified="a negative scale; a range past the type's")
+@family.operator("RandomNormal", _SAMPLE, unspecified="a negative scale; a range past the type's")
 def random_normal(
     *, shape: Sequence[int], dtype: int, mean: float, scale: float, node: Node, seed: float | None = None
 ) -> Allowance:
@@ -69,17 +71,17 @@ def random_normal(
     return _open_unless(scale >= 0 and abs(mean) + reach <= kind.max, _drawn(sample, kind, *ends, check))
 
 
-@operator("RandomUniformLike", _SAMPLE, unspecified="as RandomUniform")
+@family.operator("RandomUniformLike", _SAMPLE, unspecified="as RandomUniform")
 def random_uniform_like(x: Allowance, *, node: Node, dtype: int | None = None, **options: Any) -> Allowance:
     return random_uniform(shape=x.shape, dtype=dtype or x.dtype.code, node=node, **options)
 
 
-@operator("RandomNormalLike", _SAMPLE, unspecified="as RandomNormal")
+@family.operator("RandomNormalLike", _SAMPLE, unspecified="as RandomNormal")
 def random_normal_like(x: Allowance, *, node: Node, dtype: int | None = None, **options: Any) -> Allowance:
     return random_normal(shape=x.shape, dtype=dtype or x.dtype.code, node=node, **options)
 
 
-@operator(
+@family.operator(
     "Bernoulli",
     _SAMPLE,
     unspecified="p outside [0, 1]; ones with probability 1 - p, which is what the function body gives",
@@ -111,7 +113,7 @@ def bernoulli(x: Allowance, *, node: Node, dtype: int | None = None, seed: float
     return result.unspecified(~valid, Reason.OUTSIDE_DOMAIN).inheriting(x.reason)
 
 
-@operator("Multinomial", _SAMPLE, unspecified="a row with no finite maximum")
+@family.operator("Multinomial", _SAMPLE, unspecified="a row with no finite maximum")
 def multinomial(
     x: Allowance, *, dtype: int, sample_size: int, node: Node, seed: float | None = None
 ) -> Allowance:
@@ -141,7 +143,7 @@ def multinomial(
     return _drawn(sample, kind, 0, classes - 1, check).unspecified(~np.isfinite(top), Reason.OUTSIDE_DOMAIN)
 
 
-@operator(
+@family.operator(
     "Dropout",
     f"exact; in training, {_SAMPLE}",
     unspecified="a mask of zeros outside training; before version 7, any mask there",
@@ -161,7 +163,7 @@ def old_dropout(
     return output, mask.or_else(unset, Reason.NOT_STATED)
 
 
-@operator(
+@family.operator(
     "Dropout",
     f"exact; in training, {_SAMPLE}",
     since=12,

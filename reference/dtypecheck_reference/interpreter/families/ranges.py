@@ -16,12 +16,14 @@ from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ..evaluation import Scope
 from ..openings import open_shape
-from ..operators import operator
+from ..operators import Family
+
+family = Family("ranges")
 
 _MOST_EXTRA = 2**16  # an overflow can give a length that is not worth building, or is infinite
 
 
-@operator(
+@family.operator(
     "Range",
     "a sum of its steps in any order",
     unspecified="the length that its formula gives in another float type, or with `limit - start` wrapped",

@@ -14,8 +14,10 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
 from ..openings import or_spelled_zero
-from ..operators import Data, ints, operator
+from ..operators import Data, Family, ints
 from .padding import zeroed
+
+family = Family("rearranging")
 
 
 def pieces(x: Array, axis: int, lengths: Sequence[int]) -> list[Array]:
@@ -25,7 +27,7 @@ def pieces(x: Array, axis: int, lengths: Sequence[int]) -> list[Array]:
     return [x[at(*[slice(None)] * axis, slice(start, stop))] for start, stop in itertools.pairwise(ends)]
 
 
-@operator("Tile", since=6)
+@family.operator("Tile", since=6)
 def tile(x: Data, repeats: Array) -> Array:
     if repeats.shape != (x.ndim,) or (repeats < 0).any():
         raise InvalidInput(f"A tensor of rank {x.ndim} cannot be repeated {repeats.tolist()} times.")
@@ -33,7 +35,7 @@ def tile(x: Data, repeats: Array) -> Array:
     return np.tile(x, ints(repeats))
 
 
-@operator("Split", since=2)
+@family.operator("Split", since=2)
 def split_(
     x: Data, split: Array | None = None, *, axis: int, num_outputs: int | None = None, node: Node
 ) -> tuple[Array, ...]:
@@ -52,7 +54,7 @@ def split_(
     return tuple(pieces(x, axis, lengths))
 
 
-@operator("DepthToSpace")
+@family.operator("DepthToSpace")
 def depth_to_space(x: Data, *, blocksize: int, mode: str = "DCR") -> Array:
     batch, channels, height, width = _image_shape(x, blocksize, mode)
     depth = _whole_blocks(channels, blocksize**2)
@@ -63,7 +65,7 @@ def depth_to_space(x: Data, *, blocksize: int, mode: str = "DCR") -> Array:
     return np.moveaxis(blocks, (2, 3), (3, 5)).reshape(batch, depth, height * blocksize, width * blocksize)
 
 
-@operator("SpaceToDepth")
+@family.operator("SpaceToDepth")
 def space_to_depth(x: Data, *, blocksize: int, mode: str = "DCR") -> Array:
     batch, depth, height, width = _image_shape(x, blocksize, mode)
     rows, columns = _whole_blocks(height, blocksize), _whole_blocks(width, blocksize)
@@ -87,7 +89,7 @@ def _image_shape(x: Array, blocksize: int, mode: str) -> tuple[int, ...]:
     return x.shape
 
 
-@operator("Trilu", unspecified="whether the zero of a string is empty or `0`")
+@family.operator("Trilu", unspecified="whether the zero of a string is empty or `0`")
 def trilu(x: Allowance, k: Array | None = None, *, upper: int) -> Allowance:
     if len(x.shape) < 2:
         raise InvalidInput(f"The input must have rank 2 or more, not {len(x.shape)}.")
@@ -98,7 +100,7 @@ def trilu(x: Allowance, k: Array | None = None, *, upper: int) -> Allowance:
     return or_spelled_zero(y, dropped)
 
 
-@operator("ReverseSequence")
+@family.operator("ReverseSequence")
 def reverse_sequence(x: Data, sequence_lens: Array, *, batch_axis: int, time_axis: int) -> Array:
     if {batch_axis, time_axis} != {0, 1}:
         raise InvalidModel("The batch and time axes must be 0 and 1, in either order.")

@@ -14,9 +14,11 @@ from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ..branches import if_above, if_below
-from ..operators import FORMULA, operator
+from ..operators import FORMULA, Family
 from ..picking import where
 from . import activations as functions
+
+family = Family("recurrent")
 
 Activation = Callable[[Real], Real]
 States = tuple[Real, ...]
@@ -61,7 +63,7 @@ class _Direction:
         return _affine([x, h], [self.w, self.r, self.w_bias, self.r_bias], number)
 
 
-@operator("RNN", _ACCURACY, since=7, unspecified=_UNSPECIFIED)
+@family.operator("RNN", _ACCURACY, since=7, unspecified=_UNSPECIFIED)
 def rnn(
     x: Real,
     w: Real,
@@ -77,7 +79,7 @@ def rnn(
     return _layer(cell, 1, ["Tanh"], x, w, r, b, lengths, [initial], **options)
 
 
-@operator("GRU", _ACCURACY, since=7, unspecified="as RNN")
+@family.operator("GRU", _ACCURACY, since=7, unspecified="as RNN")
 def gru(
     x: Real,
     w: Real,
@@ -103,7 +105,9 @@ def gru(
     return _layer(cell, 3, ["Sigmoid", "Tanh"], x, w, r, b, lengths, [initial], **options)
 
 
-@operator("LSTM", _ACCURACY, since=7, unspecified="as RNN; which gate input_forget derives from the other")
+@family.operator(
+    "LSTM", _ACCURACY, since=7, unspecified="as RNN; which gate input_forget derives from the other"
+)
 def lstm(
     x: Real,
     w: Real,

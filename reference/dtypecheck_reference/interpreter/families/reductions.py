@@ -19,10 +19,12 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axes_of, axis_of
 from ..alternatives import admitting, either_integer, exactly
-from ..operators import FORMULA, SUM, ints, operator
+from ..operators import FORMULA, SUM, Family, ints
 from ..ordering import selected
 from ..winners import Contest
 from .softmax import log_of_powers
+
+family = Family("reductions")
 
 _NOT_WHOLE = "which way an integer result is rounded"
 _EMPTY = "no elements, where the version's text does not mention that"
@@ -55,22 +57,22 @@ class Reduction:
         return result.unspecified(self.count == 0 and not is_stated, Reason.EMPTY_REDUCTION)
 
 
-@operator("ReduceSum", SUM, defines_nan=True)
+@family.operator("ReduceSum", SUM, defines_nan=True)
 def reduce_sum(data: Number, axes: Array | None = None, **options: int) -> Number:
     return Reduction.of(data.shape, axes, **options).sum(data)
 
 
-@operator("ReduceL1", SUM, defines_nan=True)
+@family.operator("ReduceL1", SUM, defines_nan=True)
 def reduce_l1(data: Number, axes: Array | None = None, **options: int) -> Number:
     return reduce_sum(abs(data), axes, **options)
 
 
-@operator("ReduceSumSquare", SUM, defines_nan=True)
+@family.operator("ReduceSumSquare", SUM, defines_nan=True)
 def reduce_sum_square(data: Number, axes: Array | None = None, **options: int) -> Number:
     return reduce_sum(data * data, axes, **options)
 
 
-@operator("ReduceMean", f"{SUM}, divided", defines_nan=True, unspecified=f"no elements; {_NOT_WHOLE}")
+@family.operator("ReduceMean", f"{SUM}, divided", defines_nan=True, unspecified=f"no elements; {_NOT_WHOLE}")
 def reduce_mean(data: Number, axes: Array | None = None, **options: int) -> Number | Allowance:
     over = Reduction.of(data.shape, axes, **options)
     total = over.sum(data)
@@ -82,13 +84,13 @@ def reduce_mean(data: Number, axes: Array | None = None, **options: int) -> Numb
     return mean.allowance().also(further, Tier.UNSPECIFIED, rest != 0, Reason.FRACTIONAL_INTEGER)
 
 
-@operator("ReduceProd", "a product in any order", defines_nan=True)
+@family.operator("ReduceProd", "a product in any order", defines_nan=True)
 def reduce_prod(data: Number, axes: Array | None = None, **options: int) -> Number:
     over = Reduction.of(data.shape, axes, **options)
     return data.product(over.using(np.prod), over.count)
 
 
-@operator(
+@family.operator(
     "ReduceL2",
     f"the root of {SUM}",
     unspecified=f"{_NOT_WHOLE}; from version 18, what the function body loses by a root in float32",
@@ -106,7 +108,7 @@ def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options:
     return either_integer(root, squares.dtype, error).inheriting(squares.reason)
 
 
-@operator(
+@family.operator(
     "ReduceLogSum", f"the logarithm of {SUM}", unspecified=f"a sum of 0 or less; {_NOT_WHOLE}; {_EMPTY}"
 )
 def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
@@ -118,7 +120,7 @@ def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **opt
     return over.open_if_empty(exactly(total.log().allowance(), over.count == 0, -np.inf), node)
 
 
-@operator(
+@family.operator(
     "ReduceLogSumExp",
     FORMULA,
     unspecified=f"powers that leave the type's range, or from version 28 float32's; {_NOT_WHOLE}; {_EMPTY}",
@@ -167,8 +169,8 @@ def _or_unshifted(result: Allowance, x: Real, over: Reduction, exact: Array) -> 
     return result
 
 
-@operator("ReduceMin", unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}")
-@operator("ReduceMax", unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}")
+@family.operator("ReduceMin", unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}")
+@family.operator("ReduceMax", unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}")
 def reduce_extreme(data: Allowance, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over, largest = Reduction.of(data.shape, axes, **options), node.op == "ReduceMax"
     ends = (-np.inf, np.inf) if data.dtype.is_float else (data.dtype.min, data.dtype.max)
@@ -196,8 +198,8 @@ def _made_up_extreme(data: Allowance, over: Reduction, actual: Array) -> str | N
     return "a result is none of the elements" if is_made_up.any() else None
 
 
-@operator("ArgMin", unspecified=_POSITIONS)
-@operator("ArgMax", unspecified=_POSITIONS)
+@family.operator("ArgMin", unspecified=_POSITIONS)
+@family.operator("ArgMax", unspecified=_POSITIONS)
 def arg_extreme(
     data: Allowance, *, axis: int, keepdims: int, node: Node, select_last_index: int = 0
 ) -> Allowance:

@@ -19,15 +19,17 @@ from ...limits import checked_shape
 from ...shapes import axes_of
 from ..evaluation import Scope
 from ..openings import or_rival
-from ..operators import ints, operator
+from ..operators import Family, ints
 from ..resampler import NEAREST_MODES, Method, resized
 from ..resizing import CROPPING, Stretch, by_scale, by_sizes
 from ..sampling import ACCURACY, narrowest
 
+family = Family("resampling")
+
 _TESTED = 19  # the version of ONNX's tests, which keep a given scale, and align a lone output with the start
 
 
-@operator(
+@family.operator(
     "Resize",
     f"nearest: exact, either pixel where rounding decides; else {ACCURACY}",
     since=11,
@@ -125,8 +127,8 @@ _EARLY = (
 )
 
 
-@operator("Resize", "nearest: exact", since=10, unspecified=_EARLY)
-@operator("Upsample", "nearest: exact", since=7, unspecified=_EARLY)
+@family.operator("Resize", "nearest: exact", since=10, unspecified=_EARLY)
+@family.operator("Upsample", "nearest: exact", since=7, unspecified=_EARLY)
 def upsample(
     x: Allowance,
     given: Array | None = None,
@@ -171,7 +173,7 @@ def _early_methods(usual: Method) -> list[Method]:
     return [replace(one, coordinate_transformation_mode=name) for name in transformations for one in methods]
 
 
-@operator("Upsample", "nearest: exact", unspecified=_EARLY)
+@family.operator("Upsample", "nearest: exact", unspecified=_EARLY)
 def upsample_image(
     x: Allowance, *, height_scale: float, width_scale: float, mode: str, scope: Scope
 ) -> Allowance:

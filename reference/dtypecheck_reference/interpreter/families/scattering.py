@@ -17,9 +17,11 @@ from ...shapes import axis_of
 from ..complexes import by_parts
 from ..evaluation import Scope
 from ..openings import any_writer
-from ..operators import Data, number, operator
+from ..operators import Data, Family, number
 from ..ordering import selected
 from .indexing import element_places, tuple_places
+
+family = Family("scattering")
 
 _ACCURACY = "exact; with a reduction, a sum or product in any order"
 _UNSPECIFIED = (
@@ -31,8 +33,8 @@ _COMPLEX_ROUNDINGS = 3  # in one product, of its modulus
 _UFUNCS: dict[str, np.ufunc] = {"max": np.maximum, "min": np.minimum}
 
 
-@operator("Scatter", unspecified="which of several writes to one element wins")
-@operator("ScatterElements", _ACCURACY, unspecified=_UNSPECIFIED)
+@family.operator("Scatter", unspecified="which of several writes to one element wins")
+@family.operator("ScatterElements", _ACCURACY, unspecified=_UNSPECIFIED)
 def scatter_elements(
     data: Allowance,
     indices: Array,
@@ -47,7 +49,7 @@ def scatter_elements(
     return _scattered(data, places, updates, _checked(reduction, node), scope.bounded)
 
 
-@operator("ScatterND", _ACCURACY, unspecified=_UNSPECIFIED)
+@family.operator("ScatterND", _ACCURACY, unspecified=_UNSPECIFIED)
 def scatter_nd(
     data: Allowance, indices: Array, updates: Allowance, *, reduction: str = "none", node: Node, scope: Scope
 ) -> Allowance:
@@ -58,7 +60,7 @@ def scatter_nd(
     return _scattered(data, places, updates, _checked(reduction, node), scope.bounded)
 
 
-@operator("TensorScatter")
+@family.operator("TensorScatter")
 def tensor_scatter(
     cache: Data, update: Data, write_indices: Array | None = None, *, axis: int, mode: str
 ) -> Array:

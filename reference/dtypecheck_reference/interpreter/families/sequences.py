@@ -11,9 +11,11 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
 from ...signatures import ValueType
-from ..operators import Data, ints, operator
+from ..operators import Data, Family, ints
 from .indexing import checked_indices
 from .rearranging import pieces
+
+family = Family("sequences")
 
 
 def joined(items: list[Allowance], axis: int, new_axis: bool) -> Allowance:
@@ -23,34 +25,34 @@ def joined(items: list[Allowance], axis: int, new_axis: bool) -> Allowance:
     return carry(lambda *parts: np.stack(parts, axis) if new_axis else np.concatenate(parts, axis), *items)
 
 
-@operator("SequenceEmpty")
+@family.operator("SequenceEmpty")
 def sequence_empty(*, dtype: int = FLOAT32.code, node: Node) -> list[Array]:
     node.signature.check_types([], [ValueType(dtype_coded(dtype), sequence=True)])  # the result cannot tell
     return []
 
 
-@operator("SequenceConstruct")
+@family.operator("SequenceConstruct")
 def sequence_construct(*inputs: Allowance) -> list[Allowance]:
     return list(inputs)
 
 
-@operator("SequenceLength")
+@family.operator("SequenceLength")
 def sequence_length(items: list[Allowance]) -> Array:
     return np.array(len(items), np.int64)
 
 
-@operator("SequenceAt")
+@family.operator("SequenceAt")
 def sequence_at(items: list[Allowance], position: Array) -> Allowance:
     return items[checked_indices(position, len(items)).item()]
 
 
-@operator("SequenceErase")
+@family.operator("SequenceErase")
 def sequence_erase(items: list[Allowance], position: Array | None = None) -> list[Allowance]:
     place = checked_indices(np.array(-1, np.int64) if position is None else position, len(items)).item()
     return items[:place] + items[place + 1 :]
 
 
-@operator("SequenceInsert")
+@family.operator("SequenceInsert")
 def sequence_insert(
     items: list[Allowance], tensor: Allowance, position: Array | None = None
 ) -> list[Allowance]:
@@ -62,7 +64,7 @@ def sequence_insert(
     return [*items[:place], tensor, *items[place:]]
 
 
-@operator("SplitToSequence")
+@family.operator("SplitToSequence")
 def split_to_sequence(x: Data, split: Array | None = None, *, axis: int, keepdims: int) -> list[Array]:
     axis = axis_of(axis, x.ndim)
     if split is None:
@@ -75,7 +77,7 @@ def split_to_sequence(x: Data, split: Array | None = None, *, axis: int, keepdim
     return pieces(x, axis, [int(split)] * count + [rest] * (rest > 0))
 
 
-@operator("ConcatFromSequence")
+@family.operator("ConcatFromSequence")
 def concat_from_sequence(items: list[Allowance], *, axis: int, new_axis: int) -> Allowance:
     if not items:
         raise InvalidInput("An empty sequence cannot be concatenated.")

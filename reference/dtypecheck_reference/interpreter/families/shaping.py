@@ -11,15 +11,17 @@ from ...dtypes import Array, at
 from ...errors import InvalidInput
 from ...limits import checked_shape
 from ...shapes import axes_of, axis_of, broadcast_shape
-from ..operators import Data, ints, operator
+from ..operators import Data, Family, ints
+
+family = Family("shaping")
 
 
-@operator("Identity")
+@family.operator("Identity")
 def identity(x: Allowed) -> Allowed:
     return x
 
 
-@operator("Reshape")
+@family.operator("Reshape")
 def reshape(data: Data, shape: Array, *, allowzero: int = 0) -> Array:
     extents = [data.shape[axis] if n == 0 and not allowzero else n for axis, n in enumerate(ints(shape))]
     if min(extents, default=0) < -1:
@@ -27,39 +29,39 @@ def reshape(data: Data, shape: Array, *, allowzero: int = 0) -> Array:
     return data.reshape(extents)
 
 
-@operator("Flatten")
+@family.operator("Flatten")
 def flatten(x: Data, *, axis: int) -> Array:
     split = axis if axis == x.ndim else axis_of(axis, x.ndim)
     return x.reshape(math.prod(x.shape[:split]), math.prod(x.shape[split:]))
 
 
-@operator("Squeeze")
+@family.operator("Squeeze")
 def squeeze(data: Data, axes: Array | None = None) -> Array:
     return data.squeeze(None if axes is None else axes_of(ints(axes), data.ndim))
 
 
-@operator("Unsqueeze")
+@family.operator("Unsqueeze")
 def unsqueeze(data: Data, axes: Array) -> Array:
     return np.expand_dims(data, ints(axes))
 
 
-@operator("Transpose")
+@family.operator("Transpose")
 def transpose(data: Data, *, perm: tuple[int, ...] | None = None) -> Array:
     return data.transpose(perm)
 
 
-@operator("Expand")
+@family.operator("Expand")
 def expand(x: Data, shape: Array) -> Array:
     return np.broadcast_to(x, broadcast_shape(x.shape, ints(shape))).copy()
 
 
-@operator("Concat")
+@family.operator("Concat")
 def concat(*inputs: Data, axis: int = 1) -> Array:
     checked_shape([sum(item.size for item in inputs)])
     return np.concatenate(inputs, axis)
 
 
-@operator("Slice")
+@family.operator("Slice")
 def slice_(
     data: Data, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None
 ) -> Array:

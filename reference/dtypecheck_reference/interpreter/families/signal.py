@@ -17,8 +17,10 @@ from ...shapes import axis_of
 from ...signatures import ValueType
 from ..branches import picking
 from ..conversion import convert
-from ..operators import FORMULA, operator
+from ..operators import FORMULA, Family
 from ..sampling import narrowest
+
+family = Family("signal")
 
 _TRANSFORM = (
     "a sum in any order of the signal's magnitudes, and 8 + 8 log2(n) more roundings for the twiddle factors"
@@ -67,7 +69,7 @@ def _transformed(x: Real, length: int, inverse: bool, onesided: bool) -> Real:
     return replace(bound.move(lambda part: np.broadcast_to(part, value.shape)), value=value)
 
 
-@operator("DFT", _TRANSFORM, unspecified=_WILD)
+@family.operator("DFT", _TRANSFORM, unspecified=_WILD)
 def dft(
     x: Real,
     dft_length: Array | None = None,
@@ -85,7 +87,7 @@ def dft(
     return _transformed(x.swapaxes(axis, -2), length, bool(inverse), bool(onesided)).swapaxes(axis, -2)
 
 
-@operator("STFT", _TRANSFORM, unspecified=_WILD)
+@family.operator("STFT", _TRANSFORM, unspecified=_WILD)
 def stft(
     signal: Real,
     frame_step: Array,
@@ -135,12 +137,12 @@ def _end_of_window(coefficients: tuple[float, ...]) -> Real:
     return Real.constant(coefficients, FLOAT32).sum(0)
 
 
-@operator("HannWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
+@family.operator("HannWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
 def hann_window(size: Array, *, periodic: int, output_datatype: int, node: Node) -> Allowance:
     return _cosine_window(size, periodic, _output_type(output_datatype, node), 0.5, -0.5)
 
 
-@operator("HammingWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
+@family.operator("HammingWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
 def hamming_window(
     size: Array,
     *,
@@ -153,12 +155,12 @@ def hamming_window(
     return _cosine_window(size, periodic, _output_type(output_datatype, node), alpha, -beta)
 
 
-@operator("BlackmanWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
+@family.operator("BlackmanWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
 def blackman_window(size: Array, *, periodic: int, output_datatype: int, node: Node) -> Allowance:
     return _cosine_window(size, periodic, _output_type(output_datatype, node), 0.42, -0.5, 0.08)
 
 
-@operator(
+@family.operator(
     "MelWeightMatrix",
     "a division; the triangles stand on whole bins, as in ONNX's own test",
     unspecified="a triangle whose corner rounding decides; a fraction in an integer type; "

@@ -13,8 +13,10 @@ from ...allowed.rounding import widened
 from ...dtypes import Array
 from ...graphs.loading import Node
 from ...shapes import axis_of
-from ..operators import FORMULA, operator
+from ..operators import FORMULA, Family
 from ..winners import Contest
+
+family = Family("softmax")
 
 # The text takes the logarithm of a rounded probability, which may be near 1.
 _LOG_OF_PROBABILITY = Budget(4, floor=1.0)
@@ -123,12 +125,12 @@ def log_probabilities(logarithm: Real, node: Node) -> Allowance:
     return or_underflowed(result, logarithm, Real.allowance) if may_lose_small_ones(node) else result
 
 
-@operator("Softmax", FORMULA)
+@family.operator("Softmax", FORMULA)
 def softmax(x: Real, *, axis: int, node: Node) -> Real:
     return softmax_over(x, normalised_axes(x, axis, node))
 
 
-@operator(
+@family.operator(
     "LogSoftmax",
     FORMULA,
     unspecified="before version 13, the logarithm of a probability that has underflowed; "
@@ -138,7 +140,7 @@ def log_softmax(x: Real, *, axis: int, node: Node) -> Allowance:
     return log_probabilities(log_softmax_over(x, normalised_axes(x, axis, node), node), node)
 
 
-@operator("Hardmax", unspecified="with NaN, any one element or none; -0 against +0")
+@family.operator("Hardmax", unspecified="with NaN, any one element or none; -0 against +0")
 def hardmax(x: Allowance, *, axis: int, node: Node) -> Allowance:
     axes = normalised_axes(x, axis, node)
     if x.value.size == 0:

@@ -16,11 +16,13 @@ from ...allowed.rounding import is_subnormal, widened
 from ...dtypes import Array, DType, Kind, dtype_of
 from ...errors import InvalidInput
 from ...shapes import axis_of
-from ..operators import ints, operator
+from ..operators import Family, ints
 from ..ranking import doubts, has_both_zeros, in_slice, misplaced, order_of
 
+family = Family("sorting")
 
-@operator(
+
+@family.operator(
     "TopK",
     unspecified="with NaN, any K elements of that slice; -0 against +0; "
     "with sorted=0, the order of the chosen elements",
@@ -95,7 +97,7 @@ def _wrong_index(
     return "these are not the positions of the top K elements" if wrong.any() else None
 
 
-@operator(
+@family.operator(
     "Unique",
     unspecified="NaNs apart or as one, first or last; -0 apart from +0; subnormals as zeros; "
     "complex numbers by magnitude or unsorted",

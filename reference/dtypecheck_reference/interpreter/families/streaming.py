@@ -14,9 +14,11 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ..evaluation import Scope
 from ..heads import joined_heads, shared_heads, split_heads
-from ..operators import FORMULA, SUM, operator
+from ..operators import FORMULA, SUM, Family
 from .activations import swish
 from .convolution import conv
+
+family = Family("streaming")
 
 _RULES = {
     (False, False): "linear",
@@ -26,7 +28,7 @@ _RULES = {
 }
 
 
-@operator("LinearAttention", f"{FORMULA} in float32, token by token")
+@family.operator("LinearAttention", f"{FORMULA} in float32, token by token")
 def linear_attention(
     query: Allowance,
     key: Allowance,
@@ -86,7 +88,7 @@ def _joined(parts: list[Real], empty: tuple[int, ...], axis: int) -> Real:
     return Real(np.zeros(empty, np.float64), FLOAT32).move(lambda *each: np.concatenate(each, axis), *parts)
 
 
-@operator("CausalConvWithState", f"{SUM}, then as Swish; the state is exact", unspecified="as Swish")
+@family.operator("CausalConvWithState", f"{SUM}, then as Swish; the state is exact", unspecified="as Swish")
 def causal_conv_with_state(
     x: Allowance,
     weight: Real,

@@ -17,7 +17,7 @@ from ...limits import checked_shape
 from ..coupling import COUPLING, coupled
 from ..evaluation import Scope
 from ..openings import or_rival
-from ..operators import operator
+from ..operators import Family
 from ..scoring import (
     LOGISTIC,
     SCORES,
@@ -32,6 +32,8 @@ from ..scoring import (
     with_other_class,
 )
 from .activations import tanh
+
+family = Family("support_vectors")
 
 
 def _kernel(x: Real, count: int, node: Node) -> Real:
@@ -62,7 +64,9 @@ def _signs(scores: Real) -> tuple[Array, Array]:
     return possible[:, 0].reshape(scores.shape), possible[:, 1].reshape(scores.shape)
 
 
-@operator("ai.onnx.ml.SVMRegressor", SCORES, unspecified="with `one_class`, the score in place of its sign")
+@family.operator(
+    "ai.onnx.ml.SVMRegressor", SCORES, unspecified="with `one_class`, the score in place of its sign"
+)
 def svm_regressor(
     x: Allowance, *, n_supports: int, one_class: int, node: Node, scope: Scope, **_: object
 ) -> Allowance:
@@ -76,7 +80,7 @@ def svm_regressor(
     return or_rival(result, settled(transformed(scores, node)), Reason.CONVENTION)
 
 
-@operator(
+@family.operator(
     "ai.onnx.ml.SVMClassifier",
     f"{SCORES}; probabilities {COUPLING}",
     unspecified="tied votes; the label with the top probability; probabilities coupled more exactly; "

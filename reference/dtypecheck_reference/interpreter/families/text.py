@@ -18,19 +18,21 @@ from ...shapes import broadcast_shape
 from ...tensors import encode_text, strings
 from ..casing import Casing, casings
 from ..evaluation import Scope
-from ..operators import operator
+from ..operators import Family
+
+family = Family("text")
 
 # Whitespace by ASCII, by Unicode's property of that name, and by Python.
 _WHITESPACES = (r"(?a:\s)+", r"[^\S\x1c-\x1f]+", r"\s+")
 
 
-@operator("StringConcat")
+@family.operator("StringConcat")
 def string_concat(x: Array, y: Array) -> Array:
     broadcast_shape(x.shape, y.shape)
     return np.asarray(x + y, object)
 
 
-@operator(
+@family.operator(
     "StringNormalizer",
     unspecified="case changed letter by letter, or by the locale; no strings for an empty input",
 )
@@ -59,7 +61,7 @@ def string_normalizer(
     return _or_others(usual, others if x.size else [x], Reason.NOT_STATED)
 
 
-@operator(
+@family.operator(
     "StringSplit",
     unspecified="no parts for an empty string; whitespace by ASCII or by Unicode; "
     "the rest after `maxsplit` without the whitespace that ends it",
@@ -106,7 +108,7 @@ def _or_others(usual: Array, others: Iterable[Array], reason: Reason) -> Allowan
     return result
 
 
-@operator("RegexFullMatch")
+@family.operator("RegexFullMatch")
 def regex_full_match(x: Array, *, pattern: str = "") -> Array:
     import re2  # the spec names RE2, whose syntax and meaning differ from those of Python's `re`
 
@@ -120,7 +122,7 @@ def regex_full_match(x: Array, *, pattern: str = "") -> Array:
     return np.array(matches, np.bool_).reshape(x.shape)
 
 
-@operator(
+@family.operator(
     "TfIdfVectorizer",
     "exact; with weights, a sum in any order",
     unspecified="a coordinate that several n-grams map to: any of their counts and weights",

@@ -16,7 +16,7 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ..evaluation import Scope
 from ..openings import or_rival
-from ..operators import operator
+from ..operators import Family
 from ..scoring import (
     SCORES,
     contenders,
@@ -28,6 +28,8 @@ from ..scoring import (
     with_other_class,
 )
 from ..thresholds import side_of
+
+family = Family("trees")
 
 # For each mode, whether a value below, at and above the threshold goes the true way.
 _GOES_TRUE = np.array([[1, 1, 0], [1, 0, 0], [0, 1, 1], [0, 0, 1], [0, 1, 0], [1, 0, 1], [0, 0, 0]], np.bool_)
@@ -136,17 +138,17 @@ def _with_base(totals: Real, base: Array, ballot: _Ballot) -> Real:
     return totals.accumulated(Real.constant(base, totals.dtype), terms) if base.size else totals
 
 
-@operator("ai.onnx.ml.TreeEnsemble", SCORES, unspecified=_UNSPECIFIED)
+@family.operator("ai.onnx.ml.TreeEnsemble", SCORES, unspecified=_UNSPECIFIED)
 def tree_ensemble(x: Allowance, *, node: Node, scope: Scope, **_: object) -> Allowance:
     return _regressed(x, x.dtype, node, scope)
 
 
-@operator("ai.onnx.ml.TreeEnsembleRegressor", SCORES, unspecified=_UNSPECIFIED)
+@family.operator("ai.onnx.ml.TreeEnsembleRegressor", SCORES, unspecified=_UNSPECIFIED)
 def tree_ensemble_regressor(x: Allowance, *, node: Node, scope: Scope, **_: object) -> Allowance:
     return _regressed(x, FLOAT32, node, scope)
 
 
-@operator(
+@family.operator(
     "ai.onnx.ml.TreeEnsembleClassifier",
     SCORES,
     unspecified="tied classes; a top class without votes; two classes of which only one gets votes",
