@@ -1,6 +1,7 @@
 import pytest
 
-from dtypecheck_reference.jit.settings import Settings, running
+from dtypecheck_reference.jit.native.run_state import running
+from dtypecheck_reference.jit.settings import Settings
 
 
 @pytest.fixture(params=["quick", "fast"])

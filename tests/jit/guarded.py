@@ -8,7 +8,8 @@ import numpy as np
 
 from dtypecheck_reference import jit
 from dtypecheck_reference.jit.ir import Tensor
-from dtypecheck_reference.jit.settings import Settings, running
+from dtypecheck_reference.jit.native.run_state import running
+from dtypecheck_reference.jit.settings import Settings
 from tests.jit.models import parsed, sampled_cases
 
 _PROTECT = ctypes.CDLL(None).mprotect

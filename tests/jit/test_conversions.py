@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from dtypecheck_reference import dtypes
-from dtypecheck_reference.jit import ir, text
+from dtypecheck_reference.jit import ir
+from dtypecheck_reference.jit.formulas import text
 from dtypecheck_reference.jit.ir import Tensor
 from dtypecheck_reference.tensors import bits_of, from_bits
 

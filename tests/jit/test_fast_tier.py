@@ -9,7 +9,8 @@ from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.jit import ir
 from dtypecheck_reference.jit.ir import Tensor
 from dtypecheck_reference.jit.native import launch, tiles
-from dtypecheck_reference.jit.settings import Settings, running
+from dtypecheck_reference.jit.native.run_state import running
+from dtypecheck_reference.jit.settings import Settings
 from tests.jit.models import parsed
 
 

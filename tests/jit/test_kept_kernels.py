@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dtypecheck_reference import jit
-from dtypecheck_reference.jit.native import engine, store
+from dtypecheck_reference.jit.native import code_cache, engine
 from tests.jit.models import parsed
 
 MODEL = parsed("(float16[N] a) => (float16[N] c) { b = Sqrt(a) c = Add(b, a) }")
@@ -21,7 +21,7 @@ def compilations(monkeypatch, tmp_path):
 
     def run(path=tmp_path / "kernels", **options):
         monkeypatch.setattr(engine, "_GENERATIONS", {})
-        store.store_at.cache_clear()
+        code_cache.code_cache_at.cache_clear()
         emitted.clear()
         (c,) = jit.prepare(MODEL, cache=str(path), **options).run([np.float16([4, 9])])
         assert c.tolist() == [6, 12]

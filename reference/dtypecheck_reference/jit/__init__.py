@@ -1,4 +1,4 @@
-"""A second implementation of ONNX, compiled by LLVM, behind the standard backend API."""
+"""The JIT is a second implementation of ONNX, compiled by LLVM, behind the standard backend API."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from ..feeds import bind_feeds
 from ..graphs.loading import load_model
 from ..nesting import with_dicts
 from .driver import run_model
-from .repeats import Repeats
-from .settings import Settings, running
+from .native.run_state import running
+from .replaying import ReplayingRunner
+from .settings import Settings
 
 __all__ = ["CompiledModel", "prepare", "supports_device"]
 
@@ -25,18 +26,18 @@ class CompiledModel:
     def __init__(self, model: ModelProto, settings: Settings) -> None:
         self._graph = load_model(model)
         self._settings = settings
-        self._repeats = Repeats(self._graph)
+        self._runner = ReplayingRunner(self._graph)
 
     def run(self, inputs: Sequence[Any] | Mapping[str, Any] | Array = ()) -> list[Any]:
         feeds = bind_feeds(self._graph, inputs)
         with running(self._settings):
             is_quick = self._settings.tier == "quick"
             return list(
-                map(with_dicts, run_model(self._graph, feeds) if is_quick else self._repeats.run(feeds))
+                map(with_dicts, run_model(self._graph, feeds) if is_quick else self._runner.run(feeds))
             )
 
     def llvm_modules(self, inputs: Sequence[Any] | Mapping[str, Any] | Array = ()) -> list[str]:
-        """The text of each kernel and routine that a run on these inputs uses, before optimisation."""
+        """Returns the text of each kernel and routine that a run on these inputs uses, unoptimised."""
         listing: list[str] = []
         with running(self._settings, listing):
             run_model(self._graph, bind_feeds(self._graph, inputs))

@@ -1,12 +1,12 @@
-"""Scalar expressions: what the tensor IR builds and the emitter turns into LLVM.
+"""The tensor IR builds these scalar expressions, and the emitter turns them into LLVM.
 
 Besides LLVM's own instructions, `op` is one of:
 
     constant   data: a Python number, or the bit pattern of a type that has no arithmetic
     variable   a loop's index or state, or a routine's argument
     address    data: an array; args: one index for each of its axes, all in range
-    load       args: an address, and CLOCK if the running kernel writes to the array
-    check      args: a condition and a value; the kernel fails unless the condition holds
+    load       args: an address, and EVERY_STEP if the running kernel writes to the array
+    check      args: a condition and a value; the kernel perform_call unless the condition holds
     fold       data: Fold; args: the loops' extents, the initial states, the next states
     result     data: which state; args: a fold
     either     args: the same value as the quick tier and as the fast tier compute it
@@ -57,7 +57,7 @@ class Fold(NamedTuple):
 
 
 class Routine(NamedTuple):
-    """A function of one scalar, compiled once and called from many kernels."""
+    """A routine is a function of one scalar that is compiled once and called from many kernels."""
 
     name: str
     argument: Expr
@@ -80,12 +80,12 @@ def integer(value: int) -> Expr:
 
 _AXES: WeakValueDictionary[tuple[int, int], Expr] = WeakValueDictionary()
 ZERO = integer(0)
-CLOCK = variable()  # changes at every step of a kernel, so that what depends on it is never hoisted
+EVERY_STEP = variable()  # changes at every step of a kernel, so that what depends on it is never hoisted
 
 
 @lru_cache(maxsize=1024)
 def axes_for(shape: tuple[int, ...]) -> tuple[Expr, ...]:
-    """The index variables of every tensor of this shape. Sharing them makes broadcasting free."""
+    """Returns the index variables that all tensors of this shape share, which makes broadcasting free."""
     return tuple([axis_variable(len(shape) - axis, extent) for axis, extent in enumerate(shape)])
 
 
@@ -123,7 +123,7 @@ def substitute(expr: Expr, replacements: dict[Expr, Expr]) -> Expr:
 
 
 def walk(roots: Iterable[Expr]) -> list[Expr]:
-    """Every node under the roots, once."""
+    """Lists every node under the roots once."""
     found = list(dict.fromkeys(roots))
     seen = set(found)
     for node in found:

@@ -1,4 +1,4 @@
-"""Which results the fast tier leaves uncomputed, to become part of their reader's kernel."""
+"""Decides which results the fast tier leaves uncomputed, to become part of their reader's kernel."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def is_fused(tensor: Tensor, name: str, graph: Graph) -> bool:
 
 
 def _fusable_names(graph: Graph) -> frozenset[str]:
-    """Those that one node reads, and not from a subgraph, which may run many times."""
+    """Returns the names that one node reads, and not from a subgraph, which may run many times."""
     if graph not in _FUSABLE:
         readers = Counter(name for node in graph.nodes for name in node.reads)
         readers.update(port.name for port in graph.outputs)

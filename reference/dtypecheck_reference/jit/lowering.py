@@ -1,4 +1,4 @@
-"""How an operator is registered with the JIT."""
+"""Registers the function that lowers each operator to the tensor IR."""
 
 from __future__ import annotations
 
@@ -12,23 +12,23 @@ from ..nesting import Nested
 from ..registry import Registry
 from .ir import Tensor
 
-Value: TypeAlias = Nested[Tensor]
+LazyValue: TypeAlias = Nested[Tensor]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Lowering(NamedTuple):
-    function: Callable[..., Value | tuple[Value, ...]]
+    function: Callable[..., LazyValue | tuple[LazyValue, ...]]
     takes_node: bool
 
 
 @dataclass(frozen=True)
 class Subgraph:
-    """A graph attribute. Calling it runs the graph, which sees the values around its node."""
+    """Stands for a graph attribute. Calling it runs the graph, which sees the values around its node."""
 
     graph: Graph
-    run: Callable[[tuple[Value, ...]], list[Value]]
+    run: Callable[[tuple[LazyValue, ...]], list[LazyValue]]
 
-    def __call__(self, *inputs: Value) -> list[Value]:
+    def __call__(self, *inputs: LazyValue) -> list[LazyValue]:
         return self.run(inputs)
 
 

@@ -1,14 +1,11 @@
-"""The backend's options, and the state that lasts for one run."""
+"""Parses the backend's options."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from ..errors import InvalidInput
-from .native.recording import Recording
 
 MAX_THREADS = 256
 _CHOICES = {"tier": ("auto", "quick", "fast"), "cpu": ("host", "generic")}
@@ -33,25 +30,3 @@ class Settings:
             if value not in _CHOICES[name]:
                 raise InvalidInput(f"The JIT's {name} is one of {', '.join(_CHOICES[name])}, not {value!r}.")
         return Settings(threads=int(threads), cache=cache, **given)
-
-
-@dataclass
-class Run:
-    settings: Settings
-    listing: list[str] | None = None  # if wanted, the LLVM text of every kernel that runs
-    recording: Recording | None = None
-    # Kernels see a string as its position here, so equal strings have equal handles.
-    handles: dict[str, int] = field(default_factory=lambda: {"": 0})
-
-
-_RUN: ContextVar[Run] = ContextVar("run")
-current_run = _RUN.get
-
-
-@contextmanager
-def running(settings: Settings, listing: list[str] | None = None) -> Iterator[None]:
-    token = _RUN.set(Run(settings, listing))
-    try:
-        yield
-    finally:
-        _RUN.reset(token)

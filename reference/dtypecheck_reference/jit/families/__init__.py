@@ -1,1 +1,1 @@
-"""One lowering for each operator, in modules by operator family."""
+"""Each module holds the lowerings of one operator family."""

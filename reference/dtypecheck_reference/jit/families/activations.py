@@ -1,4 +1,4 @@
-"""Activation functions."""
+"""Lowers the activation functions."""
 
 from __future__ import annotations
 

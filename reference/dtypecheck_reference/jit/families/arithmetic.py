@@ -1,4 +1,4 @@
-"""Element-wise arithmetic."""
+"""Lowers element-wise arithmetic."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ...dtypes import FLOAT32, INT64
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from .. import ir
-from ..broadcasting import binary
+from ..formulas.broadcasting import binary
 from ..ir import Tensor
 from ..lowering import lowering
 
@@ -97,7 +97,7 @@ def sign(x: Tensor) -> Tensor:
 
 @lowering("Sum")
 def sum_(*inputs: Tensor) -> Tensor:
-    """Past two terms in float64, where no partial sum of a narrower type overflows."""
+    """More than two terms add up in float64, where no partial sum of a narrower type overflows."""
     return reduce(operator.add, inputs if len(inputs) <= 2 else map(Tensor.double, inputs))
 
 
@@ -116,7 +116,7 @@ def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Te
     return ir.clamp(x, _bound(low, x.dtype.min), _bound(high, x.dtype.max))
 
 
-def _bound(given: Tensor | None, default: float) -> ir.Operand:
+def _bound(given: Tensor | None, default: float) -> ir.TensorLike:
     if given is not None and given.size != 1:
         raise InvalidInput(f"A bound of shape {list(given.shape)} is not a scalar.")
     return default if given is None else given.reshape(())

@@ -1,4 +1,4 @@
-"""Scaled dot-product attention and rotary embeddings."""
+"""Lowers scaled dot-product attention and rotary embeddings."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from ...dtypes import BOOL
 from ...errors import InvalidModel
 from ...graphs.loading import Node
 from .. import ir
-from ..heads import pack_heads, repeat_heads, unpack_heads
+from ..formulas.heads import pack_heads, repeat_heads, unpack_heads
 from ..ir import Tensor
 from ..lowering import lowering
 
@@ -34,7 +34,7 @@ def attention(
     left_window_size: int = -1,
     right_window_size: int = -1,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """In float64 throughout, which is as wide as any softmax_precision."""
+    """Computes in float64 throughout, which is as wide as any softmax_precision."""
     if (past_key is None) != (past_value is None) or not 0 <= qk_matmul_output_mode <= 3:
         raise InvalidModel("Attention needs both past inputs or neither, and an output mode from 0 to 3.")
     query, keys, values = (

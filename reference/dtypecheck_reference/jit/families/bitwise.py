@@ -1,4 +1,4 @@
-"""Operators on bit patterns."""
+"""Lowers the operators on bit patterns."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Conversions between element types."""
+"""Lowers the conversions between element types."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import Any
 from ...dtypes import STRING, DType, Specials, dtype_coded, dtype_named
 from ...graphs.loading import Node
 from ...signatures import ValueType
-from .. import ir, text
+from .. import ir
+from ..formulas import text
 from ..ir import Tensor
 from ..lowering import lowering
 

@@ -1,4 +1,4 @@
-"""Operators whose result does not depend on any element of an input."""
+"""Lowers the operators whose result does not depend on any element of an input."""
 
 from __future__ import annotations
 

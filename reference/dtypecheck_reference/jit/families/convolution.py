@@ -1,4 +1,4 @@
-"""Convolutions, each a matrix product with the patches of an image."""
+"""Lowers each convolution to a matrix product with the patches of an image."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Any
 
 from ...dtypes import BOOL, STRING
 from .. import ir
-from ..complexes import by_parts
+from ..formulas.complexes import by_parts
+from ..formulas.windows import AxisWindow, sources, transposed_windows, windows
 from ..ir import Tensor
 from ..lowering import lowering
-from ..windows import Window, sources, transposed_windows, windows
 
 _MOST_PATCH_ELEMENTS = 1 << 24  # past this, a batch goes through in parts
 
@@ -71,14 +71,14 @@ def conv(
     return biased(parts[0] if len(parts) == 1 else ir.concat(parts, 0), bias)
 
 
-def _folded(blocks: Tensor, channels: int, axes: Sequence[Window], extents: Sequence[int]) -> Tensor:
-    """The image in which each element takes what the windows over it hold for it."""
+def _folded(blocks: Tensor, channels: int, axes: Sequence[AxisWindow], extents: Sequence[int]) -> Tensor:
+    """Returns the image in which each element combines what the windows over it hold for it."""
     kernel = [axis.taps for axis in axes]
     blocks = blocks.stored().reshape((blocks.shape[0], channels, *kernel, *(axis.outputs for axis in axes)))
     n, c, *pixel = ir.indices((blocks.shape[0], channels, *extents))
 
     def held(*taps: Tensor) -> Tensor:
-        return blocks.get((n, c, *taps, *map(Window.reader, axes, pixel, taps)))
+        return blocks.get((n, c, *taps, *map(AxisWindow.reader, axes, pixel, taps)))
 
     if blocks.dtype in (BOOL, STRING):
         blank = ir.as_tensor(0, blocks.dtype)

@@ -1,4 +1,4 @@
-"""Regions of interest, and the choice among overlapping boxes."""
+"""Lowers pooling over regions of interest, and the choice among overlapping boxes."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ from collections.abc import Sequence
 
 from ...dtypes import FLOAT32, INT64
 from ...limits import checked_shape
-from .. import ir, sampling
+from .. import ir
+from ..formulas import sampling
 from ..ir import Tensor
 from ..lowering import lowering
 
 
 def _corners(x: Tensor, rois: Tensor, images: Tensor, scale: float) -> Tensor:
-    """Checked and scaled; by region, then x1, y1, x2, y2."""
+    """Checks and scales the regions. Each row of the result is x1, y1, x2, y2."""
     ir.require(
         x.rank == 4 and 0 not in x.shape[2:] and images.rank == 1 and rois.shape == (images.size, 4),
         f"These regions do not fit an input of shape {list(x.shape)}.",
@@ -161,11 +162,15 @@ def non_max_suppression(
             rank = previous + 1 + ahead
             wanted = (found < 0) & eligible.get((image, kind, rank))
 
-            def clash(seen: Tensor, earlier: Tensor) -> list[Tensor]:
-                rival = order.get((image, kind, kept.get((image, kind, earlier))))
-                return [seen | (overlap(image, rival, order.get((image, kind, rank))) > threshold)]
+            def overlaps_kept(seen: Tensor, earlier: Tensor) -> list[Tensor]:
+                kept_box = order.get((image, kind, kept.get((image, kind, earlier))))
+                return [seen | (overlap(image, kept_box, order.get((image, kind, rank))) > threshold)]
 
-            return [ir.where(wanted & ~ir.fold([ir.where(wanted, turn, 0)], [False], clash)[0], rank, found)]
+            return [
+                ir.where(
+                    wanted & ~ir.fold([ir.where(wanted, turn, 0)], [False], overlaps_kept)[0], rank, found
+                )
+            ]
 
         return ir.fold([remaining], [-1], search)[0]
 

@@ -1,4 +1,4 @@
-"""Looking labels and categories up in a list."""
+"""Lowers the operators that look labels and categories up in a list."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..lowering import lowering
 
 
 def last_match(x: Tensor, keys: Tensor) -> Tensor:
-    """For each element its last position among the keys, or their number. NaN matches NaN."""
+    """Gives each element's last position among the keys, or else their number. NaN matches NaN."""
 
     def step(found: Tensor, place: Tensor) -> list[Tensor]:
         key = keys[place]

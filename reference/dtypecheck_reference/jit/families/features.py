@@ -1,4 +1,4 @@
-"""Preparing the features of a classical model."""
+"""Lowers the operators that prepare the features of a classical model."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from ...dtypes import FLOAT32, INT64
 from ...errors import InvalidModel
 from ...graphs.loading import Node
 from .. import ir
+from ..formulas.scoring import as_rows, comparable
 from ..ir import Tensor
 from ..lowering import lowering
-from ..scoring import as_rows, comparable
 
 
 @lowering("ai.onnx.ml.ArrayFeatureExtractor")

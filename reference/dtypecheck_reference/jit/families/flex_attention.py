@@ -1,4 +1,4 @@
-"""Attention whose scores and probabilities pass through subgraphs."""
+"""Lowers FlexAttention, whose scores and probabilities pass through subgraphs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from ...dtypes import FLOAT32, FLOAT64, DType, dtype_coded
 from ...errors import InvalidModel, TypeConflict
 from ...graphs.control_flow import check_arity
 from .. import ir
-from ..heads import repeat_heads
+from ..formulas.heads import repeat_heads
 from ..ir import Tensor
 from ..lowering import Subgraph, lowering
 
@@ -22,7 +22,7 @@ def flex_attention(
     prob_mod: Subgraph | None = None,
     softmax_precision: int = 0,
 ) -> Tensor:
-    """In float64, but for what the subgraphs are given."""
+    """Computes in float64, except for what the subgraphs are given."""
     ir.require(
         q.rank == k.rank == v.rank == 4 and k.shape[:3] == v.shape[:3] and k.shape[0] == q.shape[0],
         "The shapes of Q, K and V do not fit together.",
@@ -34,12 +34,12 @@ def flex_attention(
         raise InvalidModel(f"The softmax needs a float type, not {dtype}.")
     keys, values = (repeat_heads(x, q.shape[1]).double() for x in (k, v))
     products = ir.matmul(q.double(), keys.moveaxis(3, 2))
-    scores = _through(score_mod, products * (max(q.shape[3], 1) ** -0.5 if scale is None else scale), dtype)
+    scores = _modified(score_mod, products * (max(q.shape[3], 1) ** -0.5 if scale is None else scale), dtype)
     powers = ir.exp(scores - ir.largest(scores, [3])).stored()
-    return ir.matmul(_through(prob_mod, powers / ir.total(powers, [3]), dtype), values)
+    return ir.matmul(_modified(prob_mod, powers / ir.total(powers, [3]), dtype), values)
 
 
-def _through(modifier: Subgraph | None, x: Tensor, dtype: DType) -> Tensor:
+def _modified(modifier: Subgraph | None, x: Tensor, dtype: DType) -> Tensor:
     if modifier is None:
         return x.stored()
     check_arity(modifier.graph, 1, 1)

@@ -1,4 +1,4 @@
-"""Element-wise mathematical functions."""
+"""Lowers the element-wise mathematical functions."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Sampling an image at positions that are given as data."""
+"""Lowers the operators that sample an image at positions given as data."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...dtypes import INT64
-from .. import ir, sampling
+from .. import ir
+from ..formulas import sampling
+from ..formulas.windows import sources, windows
 from ..ir import Tensor
 from ..lowering import lowering
-from ..windows import sources, windows
 from .convolution import biased, filtered, kernel_of
 
 _COEFFICIENTS = {"linear": None, "bilinear": None, "cubic": -0.75, "bicubic": -0.75}
@@ -43,7 +44,7 @@ def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding_mode: str, align_
     border, count = borders[padding_mode], math.prod(grid.shape[1:-1])
     points = grid.double().stored().reshape((x.shape[0], count, len(extents)))
     positions = [
-        sampling.tamed(
+        sampling.bounded(
             ((points[..., -1 - axis] + 1) * float(extent - corners) - float(not corners)) / 2
         ).stored()
         for axis, extent in enumerate(extents)
@@ -109,7 +110,7 @@ def deform_conv(
     shifts = offset.double().stored().reshape((planes, *kernel, rank, *outputs)).moveaxis(1 + rank, 0)
     index = ir.indices(kernel + outputs)
     positions = [
-        sampling.tamed(regular + shifts[axis, ...]).stored().reshape((planes, count))
+        sampling.bounded(regular + shifts[axis, ...]).stored().reshape((planes, count))
         for axis, regular in enumerate(sources(axes, index[rank:], index[:rank]))
     ]
     image = x.reshape((planes, x.shape[1] // offset_group, *x.shape[2:]))

@@ -1,4 +1,4 @@
-"""Operators that read at indices given as data, or find or mark indices."""
+"""Lowers the operators that read at indices given as data, or that find or mark indices."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from ..lowering import lowering
 
 
 def parts(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Views of the real and the imaginary part."""
+    """Returns views of the real and the imaginary part."""
     return Tensor.of(x.memory().real), Tensor.of(x.memory().imag)
 
 
 def element_index(data: Tensor, indices: Tensor, axis: int) -> list[Tensor]:
-    """Each index's own position, with its value in place of the position on the axis."""
+    """Returns each index's own position, with its value in place of the position on the axis."""
     axis = axis_of(axis, data.rank)
     ir.require(indices.rank == data.rank, f"The indices have rank {indices.rank}, the data {data.rank}.")
     index = list(ir.indices(indices.shape))
@@ -27,7 +27,7 @@ def element_index(data: Tensor, indices: Tensor, axis: int) -> list[Tensor]:
 
 
 def tuple_index(data: Tensor, indices: Tensor, batch_dims: int = 0) -> tuple[tuple[int, ...], list[Tensor]]:
-    """The shape of all the slices that the tuples name, and where in `data` each of their elements is."""
+    """Returns the shape of the slices that the tuples name, and where in `data` their elements are."""
     ir.require(0 <= batch_dims < indices.rank, f"Indices of rank {indices.rank} hold no tuples.")
     *outer, length = indices.shape
     ir.require(batch_dims + length <= data.rank, f"Tuples of {length} are too long for rank {data.rank}.")

@@ -1,4 +1,4 @@
-"""Matrix products, contractions and determinants."""
+"""Lowers matrix products, contractions and determinants."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ def einsum(*inputs: Tensor, equation: str) -> Tensor:
 
 @lowering("Det")
 def det(x: Tensor) -> Tensor:
-    """Elimination with partial pivoting. Each step leaves a smaller matrix for the same kernels."""
+    """Eliminates with partial pivoting. Each step leaves a smaller matrix for the same kernels."""
     ir.require(x.rank > 1 and x.shape[-1] == x.shape[-2], f"The shape {list(x.shape)} is not square.")
     batch, n = x.shape[:-2], x.shape[-1]
     rest = x.double().reshape([math.prod(batch), n, n]).stored()

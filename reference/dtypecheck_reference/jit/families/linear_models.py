@@ -1,13 +1,13 @@
-"""Linear classifiers and regressors."""
+"""Lowers the linear classifier and regressor."""
 
 from __future__ import annotations
 
 from ...attributes.ml import class_labels
 from ...graphs.loading import Node
 from .. import ir
+from ..formulas.scoring import as_rows, best_label, matrix, transform
 from ..ir import Tensor
 from ..lowering import lowering
-from ..scoring import as_rows, best_label, matrix, transform
 
 
 def _affine(x: Tensor, count: int | None, node: Node) -> Tensor:

@@ -1,4 +1,4 @@
-"""Comparison, logic and selection."""
+"""Lowers comparison, logic and selection."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 import operator
 
 from .. import ir
-from ..broadcasting import binary
+from ..formulas.broadcasting import binary
 from ..ir import Tensor
 from ..lowering import lowering
 

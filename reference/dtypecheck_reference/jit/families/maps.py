@@ -1,4 +1,4 @@
-"""Maps, which are pairs of vectors in the order of their keys."""
+"""Lowers the operators on maps. A map is a pair of vectors, in the order of its keys."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from ...errors import InvalidModel, TypeConflict
 from ...graphs.loading import Node
 from ...nesting import Map
 from .. import ir
+from ..formulas.scoring import as_rows
+from ..formulas.text import formatted, parsed
 from ..ir import Tensor
 from ..lowering import lowering
-from ..scoring import as_rows
-from ..text import formatted, parsed
 from .encoders import last_match
 
 

@@ -1,4 +1,4 @@
-"""Normalisations, all in float64: that is at least as wide as any stash_type."""
+"""Lowers the normalisations. They compute in float64, which is at least as wide as any stash_type."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One step of a training algorithm, in float64."""
+"""Lowers one step of each training algorithm, in float64."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..ir import Tensor
 from ..lowering import lowering
 
 
-def _for_each(
+def _update_each(
     update: Callable[..., Sequence[Tensor]], tensors: Sequence[Tensor], kinds: int, node: Node
 ) -> tuple[Tensor, ...]:
     """Inputs and outputs come kind by kind. The second kind, the gradients, is not put out."""
@@ -42,7 +42,7 @@ def momentum(
         v = v * alpha + g * ir.where(t.reshape(()) > 0, beta, 1.0)
         return [x - (v if mode == "standard" else g + v * alpha) * r.reshape(()), v]
 
-    return _for_each(update, tensors, 3, node)
+    return _update_each(update, tensors, 3, node)
 
 
 @lowering("ai.onnx.preview.training.Adagrad")
@@ -62,7 +62,7 @@ def adagrad(
         h = h + g * g
         return [x - rate * g / (ir.sqrt(h) + epsilon), h]
 
-    return _for_each(update, tensors, 3, node)
+    return _update_each(update, tensors, 3, node)
 
 
 @lowering("ai.onnx.preview.training.Adam")
@@ -85,4 +85,4 @@ def adam(
         v, h = v * alpha + g * (1 - alpha), h * beta + (1 - beta) * g * g
         return [(x - rate * v / (ir.sqrt(h) + epsilon)) * (1 - norm_coefficient_post), v, h]
 
-    return _for_each(update, tensors, 4, node)
+    return _update_each(update, tensors, 4, node)

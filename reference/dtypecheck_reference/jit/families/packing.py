@@ -1,4 +1,4 @@
-"""Small codes packed into words."""
+"""Lowers the operators that pack small codes into words, and unpack them."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def unpack(x: Tensor, count: Tensor, *, axis: int, **spelling: int) -> Tensor:
 
 
 def _regrouped(fields: Tensor, width: int, new_width: int, count: int) -> Tensor:
-    """The same stream of bits along the last axis, cut into `count` fields of another width."""
+    """Cuts the stream of bits along the last axis into `count` fields of another width."""
     *rows, i = ir.indices((*fields.shape[:-1], count))
 
     def bit(k: Tensor) -> Tensor:

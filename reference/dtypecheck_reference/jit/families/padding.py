@@ -1,4 +1,4 @@
-"""Operators that add or remove elements at the ends of axes."""
+"""Lowers the operators that add or remove elements at the ends of axes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...graphs.loading import Node
 from ...shapes import axes_of
 from .. import ir
-from ..ir import Operand, Tensor
+from ..ir import Tensor, TensorLike
 from ..lowering import lowering
 from .shaping import Ints
 
@@ -54,7 +54,7 @@ def _distinct(axes: Ints, rank: int) -> tuple[int, ...]:
     return given
 
 
-def _window(x: Tensor, shape: Sequence[int], offsets: Sequence[int], fill: Operand) -> Tensor:
+def _window(x: Tensor, shape: Sequence[int], offsets: Sequence[int], fill: TensorLike) -> Tensor:
     return x.get([at - offset for at, offset in zip(ir.indices(shape), offsets, strict=True)], fill)
 
 

@@ -1,4 +1,4 @@
-"""Pooling over sliding windows."""
+"""Lowers pooling over sliding windows."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import Any
 
 from ...limits import checked_shape
 from .. import ir
+from ..formulas.windows import AxisWindow, sources, windows
 from ..ir import Tensor
 from ..lowering import lowering
-from ..windows import Window, sources, windows
 
 
 def _pixels(x: Tensor) -> Tensor:
-    """With the spatial axes as one, so that a kernel serves every rank."""
+    """Merges the spatial axes into one, so that a kernel serves every rank."""
     ir.require(x.rank >= 2, f"Pooling needs a batch and a channel axis, not rank {x.rank}.")
     return x.stored().reshape((*x.shape[:2], math.prod(x.shape[2:])))
 
@@ -23,7 +23,7 @@ def _per_channel(y: Tensor, x: Tensor) -> Tensor:
     return y.reshape(x.shape[:2] + (1,) * (x.rank - 2))
 
 
-def _window_sums(x: Tensor, axes: Sequence[Window]) -> Tensor:
+def _window_sums(x: Tensor, axes: Sequence[AxisWindow]) -> Tensor:
     ir.require(x.rank >= 2, f"Pooling needs a batch and a channel axis, not rank {x.rank}.")
     n, c, *outputs = ir.indices((*x.shape[:2], *(axis.outputs for axis in axes)))
     x = x.double().stored()

@@ -1,4 +1,4 @@
-"""Linear quantization of single tensors."""
+"""Lowers the linear quantization of single tensors."""
 
 from __future__ import annotations
 
@@ -31,8 +31,8 @@ def quantize_linear(
     node.signature.check_types([], [ValueType(to)])
     named = dtype_coded(precision) if precision else scale.dtype
     division = named if named.has_infinity and named.bits > 8 else FLOAT32
-    scaled = (x.cast(division) / _for_each(x, scale, axis, block_size).cast(division)).cast(division)
-    return to_levels(scaled, None if zero is None else _for_each(x, zero, axis, block_size), to, saturate)
+    scaled = (x.cast(division) / _per_element(x, scale, axis, block_size).cast(division)).cast(division)
+    return to_levels(scaled, None if zero is None else _per_element(x, zero, axis, block_size), to, saturate)
 
 
 @lowering("DequantizeLinear")
@@ -51,8 +51,8 @@ def dequantize_linear(
     # Either way the product is rounded only once.
     steps = x.cast(FLOAT32) if to is FLOAT32 and x.dtype.is_integer and x.dtype.bits <= 16 else x.double()
     if zero is not None:
-        steps = steps - _for_each(x, zero, axis, block_size).cast(steps.dtype)
-    return (steps * _for_each(x, scale, axis, block_size)).cast(to)
+        steps = steps - _per_element(x, zero, axis, block_size).cast(steps.dtype)
+    return (steps * _per_element(x, scale, axis, block_size)).cast(to)
 
 
 @lowering("DynamicQuantizeLinear")
@@ -75,8 +75,8 @@ def to_levels(scaled: Tensor, zero: Tensor | None, to: DType, saturate: int = 1)
     return ir.where(level > to.max, to.max, ir.where(level < to.min, to.min, level)).cast(to)
 
 
-def _for_each(x: Tensor, parameter: Tensor, axis: int, block_size: int) -> Tensor:
-    """The scale or zero point of each element of `x`."""
+def _per_element(x: Tensor, parameter: Tensor, axis: int, block_size: int) -> Tensor:
+    """Returns the scale or zero point of each element of `x`."""
     if parameter.rank <= 1 and parameter.size == 1:
         return parameter.reshape(())
     axis = axis_of(axis, x.rank)

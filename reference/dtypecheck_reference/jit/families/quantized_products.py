@@ -1,4 +1,4 @@
-"""Matrix products and convolutions of quantized tensors. float64 holds their integer sums exactly."""
+"""Lowers matrix products and convolutions of quantized tensors. Their integer sums are exact in float64."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def _requantized(sums: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
 
 
 def _along(x: Tensor, axis: int, parameter: Tensor) -> Tensor:
-    """In the shape of `x`. A vector runs along `axis`, unless that is negative."""
+    """Broadcasts the parameter to `x`. A vector runs along `axis`, unless that is negative."""
     if parameter.size == 1:
         return parameter.reshape(())
     if parameter.rank == 1 and axis >= 0:

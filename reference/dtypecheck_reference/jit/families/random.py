@@ -1,4 +1,4 @@
-"""Random operators, from a hash of a key and each element's position."""
+"""Lowers the random operators, which hash a key and each element's position."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _UNSEEDED = itertools.count()
 
 
 def _uniform(shape: Sequence[int], seed: float | None, stream: int = 0) -> Tensor:
-    """In [0, 1). The key is an input, so that one kernel serves every seed."""
+    """Draws from [0, 1). The key is an input, so that one kernel serves every seed."""
     name = f"{stream}/{seed}/{next(_UNSEEDED) if seed is None else ''}"
     key = ir.vector([zlib.crc32(name.encode())], UINT64)
     (position,) = ir.indices([math.prod(checked_shape(shape))])
@@ -27,7 +27,7 @@ def _uniform(shape: Sequence[int], seed: float | None, stream: int = 0) -> Tenso
 
 
 def _mixed(bits: Tensor) -> Tensor:
-    """The finaliser of MurmurHash3."""
+    """Applies the finaliser of MurmurHash3."""
     for factor in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
         bits = (bits ^ (bits >> 33)) * factor
     return bits ^ (bits >> 33)

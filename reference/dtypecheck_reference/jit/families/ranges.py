@@ -1,4 +1,4 @@
-"""Evenly spaced numbers."""
+"""Lowers Range."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Operators that repeat, cut or reorder parts of a tensor."""
+"""Lowers the operators that repeat, cut or reorder parts of a tensor."""
 
 from __future__ import annotations
 

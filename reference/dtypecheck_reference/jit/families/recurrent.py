@@ -1,4 +1,4 @@
-"""RNN, GRU and LSTM, in float64. Python steps through time, and every step reuses the same kernels."""
+"""Lowers RNN, GRU and LSTM, in float64. Python steps through time, and every step reuses the same kernels."""
 
 from __future__ import annotations
 
@@ -32,29 +32,30 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
 }
 
 
-class _Step(NamedTuple):
-    """What a cell needs at one time in one direction. Gates are on the first axis."""
+class _TimeStep(NamedTuple):
+    """Holds what a cell needs at one time in one direction. Gates are on the first axis."""
 
     side: int
-    fed: Tensor  # the input's share of each gate, with its bias
+    input_shares: Tensor  # the input's share of each gate, with its bias
     r: Tensor  # transposed
     r_bias: Tensor
     activations: Sequence[Activation]
 
-    def recalled(self, h: Tensor, start: int, stop: int) -> list[Tensor]:
+    def hidden_shares(self, h: Tensor, start: int, stop: int) -> list[Tensor]:
         """Returns the hidden state's share of each of these gates, all from one matrix product."""
         products = ir.matmul(h, self.r[start:stop])
         return [products[gate - start, ...] + self.r_bias[gate, ...] for gate in range(start, stop)]
 
     def totals(self, h: Tensor, start: int, stop: int) -> list[Tensor]:
         return [
-            self.fed[gate, ...] + share for gate, share in enumerate(self.recalled(h, start, stop), start)
+            self.input_shares[gate, ...] + share
+            for gate, share in enumerate(self.hidden_shares(h, start, stop), start)
         ]
 
 
 @lowering("RNN", since=7)
 def rnn(*inputs: Tensor | None, **options: Any) -> Outputs:
-    def cell(step: _Step, h: Tensor) -> Outputs:
+    def cell(step: _TimeStep, h: Tensor) -> Outputs:
         return (step.activations[0](*step.totals(h, 0, 1)),)
 
     return _layer(cell, 1, ["Tanh"], *inputs, **options)
@@ -62,11 +63,11 @@ def rnn(*inputs: Tensor | None, **options: Any) -> Outputs:
 
 @lowering("GRU", since=7)
 def gru(*inputs: Tensor | None, linear_before_reset: int, **options: Any) -> Outputs:
-    def cell(step: _Step, h: Tensor) -> Outputs:
+    def cell(step: _TimeStep, h: Tensor) -> Outputs:
         f, g = step.activations
         z, r = map(f, step.totals(h, 0, 2))
         if linear_before_reset:
-            proposal = step.fed[2, ...] + r * step.recalled(h, 2, 3)[0]
+            proposal = step.input_shares[2, ...] + r * step.hidden_shares(h, 2, 3)[0]
         else:
             (proposal,) = step.totals(r * h, 2, 3)
         return ((1 - z) * g(proposal) + z * h,)
@@ -78,8 +79,8 @@ def gru(*inputs: Tensor | None, linear_before_reset: int, **options: Any) -> Out
 def lstm(*inputs: Tensor | None, input_forget: int, **options: Any) -> Outputs:
     p = inputs[7] if len(inputs) > 7 else None
 
-    def cell(step: _Step, h: Tensor, c: Tensor) -> Outputs:
-        f, g, squash = step.activations
+    def cell(step: _TimeStep, h: Tensor, c: Tensor) -> Outputs:
+        f, g, output_activation = step.activations
         totals = step.totals(h, 0, 4)
 
         def gate(number: int, memory: Tensor) -> Tensor:
@@ -90,7 +91,7 @@ def lstm(*inputs: Tensor | None, input_forget: int, **options: Any) -> Outputs:
 
         i = gate(0, c)
         memory = ((1 - i if input_forget else gate(2, c)) * c + i * g(totals[3])).stored()
-        return gate(1, memory) * squash(memory), memory
+        return gate(1, memory) * output_activation(memory), memory
 
     return _layer(cell, 4, ["Sigmoid", "Tanh", "Tanh"], *inputs[:7], **options)
 
@@ -133,14 +134,14 @@ def _layer(
     y = Tensor.empty((steps, sides, batch, size), FLOAT64)
     finals = []
     for side in range(sides):
-        fed = (
+        input_shares = (
             ir.matmul(x.double().stored()[:, None], w[side, ...].moveaxis(1, 2)) + b[side, 0, ...]
         ).stored()
         own = chosen[side * len(usual) :][: len(usual)]
         states = [start[side, ...] for start in starts]
         weights, biases = r[side, ...].moveaxis(1, 2).dense(), b[side, 1, ...]
         for t in reversed(range(steps)) if side or direction == "reverse" else range(steps):
-            following = cell(_Step(side, fed[t, ...], weights, biases, own), *states)
+            following = cell(_TimeStep(side, input_shares[t, ...], weights, biases, own), *states)
             is_running = running[t, ...]
             states = [ir.where(is_running, *pair).stored() for pair in zip(following, states, strict=True)]
             y[t, side, ...].assign(ir.where(is_running, states[0], 0))

@@ -1,4 +1,4 @@
-"""Reductions over axes."""
+"""Lowers the reductions over axes."""
 
 from __future__ import annotations
 

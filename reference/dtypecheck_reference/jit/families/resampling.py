@@ -1,4 +1,4 @@
-"""Resizing an image, one axis after another."""
+"""Lowers the operators that resize an image, one axis after another."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from ...dtypes import FLOAT32, INT64, STRING, Kind, part_of
 from ...errors import InvalidInput
 from ...limits import checked_shape
 from ...shapes import axes_of
-from .. import ir, sampling
+from .. import ir
+from ..formulas import sampling
 from ..ir import Tensor
 from ..lowering import lowering
 
@@ -22,7 +23,7 @@ _NEAREST: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-class _Axis(NamedTuple):
+class _ResizedAxis(NamedTuple):
     place: int
     extent: int
     size: int
@@ -52,10 +53,10 @@ class _Axis(NamedTuple):
             ir.require(mode in shifts, f"There is no coordinate_transformation_mode {mode!r}.")
             before, offset, after = shifts[mode]
             position = (x + before) / self.scale + offset + after
-        return sampling.tamed(position).stored()
+        return sampling.bounded(position).stored()
 
     def mapped(self, x: Tensor, element: Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]) -> Tensor:
-        """`element(read, output)` along this axis. The others are merged, so a kernel serves every rank."""
+        """Maps `element(read, output)` along this axis. Merging the others lets a kernel serve every rank."""
         leading, trailing = x.shape[: self.place], x.shape[self.place + 1 :]
         lines = x.stored().reshape((math.prod(leading), x.shape[self.place], math.prod(trailing)))
         outer, output, inner = ir.indices((lines.shape[0], self.size, lines.shape[2]))
@@ -65,7 +66,7 @@ class _Axis(NamedTuple):
 
 def _axes(
     x: Tensor, places: Sequence[int], roi: list[float], scales: list[float], sizes: list[int], policy: str
-) -> list[_Axis]:
+) -> list[_ResizedAxis]:
     count, extents = len(places), [x.shape[place] for place in places]
     ir.require(
         len(set(places)) == count == len(scales or sizes) == len(roi) / 2 and not (scales and sizes),
@@ -93,7 +94,7 @@ def _axes(
         scales = [new / old for new, old in ratios]
         widths = [n * new / old for n, (new, old) in zip(extents, ratios, strict=True)]
         sizes = [(2 * n * new + old) // (2 * old) for n, (new, old) in zip(extents, ratios, strict=True)]
-    return list(map(_Axis, places, extents, sizes, scales, widths, roi[:count], roi[count:]))
+    return list(map(_ResizedAxis, places, extents, sizes, scales, widths, roi[:count], roi[count:]))
 
 
 @lowering("Resize", since=11)
@@ -152,13 +153,13 @@ def resize(
     return x
 
 
-def _picked(x: Tensor, axis: _Axis, position: Tensor) -> Tensor:
+def _picked(x: Tensor, axis: _ResizedAxis, position: Tensor) -> Tensor:
     chosen = sampling.clamped(position.cast(INT64), axis.extent).stored()
     return axis.mapped(x, lambda read, output: read(chosen[output]))
 
 
 def _blended(
-    x: Tensor, axis: _Axis, pixels: Tensor, weights: Tensor, excludes: bool, widened: bool
+    x: Tensor, axis: _ResizedAxis, pixels: Tensor, weights: Tensor, excludes: bool, widened: bool
 ) -> Tensor:
     if excludes:
         weights = ir.where(pixels.is_below(axis.extent), weights, 0.0).stored()

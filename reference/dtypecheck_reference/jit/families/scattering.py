@@ -1,4 +1,4 @@
-"""Operators that write into a copy of a tensor."""
+"""Lowers the operators that write into a copy of a tensor."""
 
 from __future__ import annotations
 

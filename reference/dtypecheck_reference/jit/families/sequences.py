@@ -1,4 +1,4 @@
-"""Sequences, which are Python lists of tensors."""
+"""Lowers the operators on sequences. A sequence is a Python list of tensors."""
 
 from __future__ import annotations
 

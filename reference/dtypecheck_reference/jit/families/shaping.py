@@ -1,4 +1,4 @@
-"""Operators that rearrange elements by a rule that depends only on shapes."""
+"""Lowers the operators that rearrange elements by a rule that depends only on shapes."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from ...shapes import axes_of, broadcast_shape
 from .. import ir
 from ..ir import Tensor
-from ..lowering import Value, lowering
+from ..lowering import LazyValue, lowering
 
 Ints = Tensor | Sequence[int] | None
 
 
 @lowering("Identity")
-def identity(x: Value) -> Value:
+def identity(x: LazyValue) -> LazyValue:
     return x
 
 

@@ -1,4 +1,4 @@
-"""Fourier transforms as plain sums, and the windows and filters that go with them."""
+"""Lowers Fourier transforms to plain sums, and the windows and filters that go with them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..lowering import lowering
 
 
 def _transformed(x: Tensor, length: int, inverse: bool, onesided: bool) -> Tensor:
-    """Along the axis before the last, which holds the parts."""
+    """Transforms along the last axis but one. The last holds the real and imaginary parts."""
     ir.require(
         length > 0 and x.shape[-1] in ((1 + inverse,) if onesided else (1, 2)),
         f"This transform of length {length} does not take values of {x.shape[-1]} parts.",

@@ -1,4 +1,4 @@
-"""Softmax and its relatives."""
+"""Lowers Softmax, LogSoftmax and Hardmax."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ def _axes(x: Tensor, axis: int, node: Node) -> Sequence[int]:
 
 
 def log_of_powers(lowered: Tensor, axes: Sequence[int]) -> Tensor:
-    """log(sum(exp(x))) where the largest x is 0. That one is set apart, so that small terms still count."""
+    """Computes log(sum(exp(x))) where the largest x is 0.
+
+    That one is set apart, so small terms still count.
+    """
     tops = ir.total((lowered == 0).double(), axes)
     return ir.log1p(ir.total(ir.where(lowered == 0, 0.0, ir.exp(lowered)), axes) + (tops - 1)).stored()
 

@@ -1,4 +1,4 @@
-"""Operators that put elements in order."""
+"""Lowers the operators that put elements in order."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def unique(x: Tensor, *, sorted: int, axis: int | None = None) -> tuple[Tensor, 
 
 
 def _keys(slices: Tensor) -> Tensor:
-    """A matrix of numbers whose rows compare as the slices on axis 0 do."""
+    """Returns a matrix of numbers whose rows compare as the slices on axis 0 do."""
     shape = [slices.shape[0], math.prod(slices.shape[1:])]
     if slices.dtype is STRING:
         texts = slices.tolist()

@@ -1,11 +1,11 @@
-"""Layers that hand a state from one call to the next."""
+"""Lowers the layers that pass a state from one call to the next."""
 
 from __future__ import annotations
 
 from ...errors import InvalidModel
 from ...graphs.loading import Node
 from .. import ir
-from ..heads import pack_heads, repeat_heads, unpack_heads
+from ..formulas.heads import pack_heads, repeat_heads, unpack_heads
 from ..ir import Tensor
 from ..lowering import lowering
 from .activations import swish

@@ -1,4 +1,4 @@
-"""Support vector machines."""
+"""Lowers the support vector machines."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from ...dtypes import INT64
 from ...errors import InvalidModel
 from ...graphs.loading import Node
 from .. import ir
+from ..formulas.scoring import as_rows, best_label, matrix, sigmoid, transform
 from ..ir import Tensor
 from ..lowering import lowering
-from ..scoring import as_rows, best_label, matrix, sigmoid, transform
 
 
 def _similarities(x: Tensor, count: int, node: Node) -> Tensor:
@@ -32,7 +32,7 @@ def _similarities(x: Tensor, count: int, node: Node) -> Tensor:
     return ir.tanh(gamma * dots + coef0).stored() if kernel == "SIGMOID" else dots
 
 
-def _weighed(x: Tensor, count: int, node: Node) -> Tensor:
+def _linear_scores(x: Tensor, count: int, node: Node) -> Tensor:
     return ir.matmul(x, matrix(node, "coefficients", count, x.shape[1]).moveaxis(0, 1)) + matrix(
         node, "rho", 1, 1
     )
@@ -41,7 +41,7 @@ def _weighed(x: Tensor, count: int, node: Node) -> Tensor:
 @lowering("ai.onnx.ml.SVMRegressor")
 def svm_regressor(x: Tensor, *, n_supports: int, one_class: int, node: Node, **_: object) -> Tensor:
     rows = as_rows(x).double().stored()
-    score = _weighed(_similarities(rows, n_supports, node) if n_supports else rows, 1, node)
+    score = _linear_scores(_similarities(rows, n_supports, node) if n_supports else rows, 1, node)
     return transform(ir.where(score > 0, 1.0, -1.0) if one_class else score, node)
 
 
@@ -51,13 +51,13 @@ def svm_classifier(
 ) -> tuple[Tensor, Tensor]:
     rows, classes = as_rows(x).double().stored(), class_labels(node).size
     if not any(vectors_per_class):
-        scores = _weighed(rows, classes, node).stored()
+        scores = _linear_scores(rows, classes, node).stored()
         return best_label(scores, node), transform(scores, node)
     if classes < 2 or len(vectors_per_class) != classes or min(vectors_per_class) < 0:
         raise InvalidModel(f"Each of {classes} classes needs its number of vectors.")
     pairs = list(itertools.combinations(range(classes), 2))
     first, second = (ir.vector(side) for side in zip(*pairs, strict=True))
-    scores = _duels(rows, vectors_per_class, first, second, node)
+    scores = _pair_scores(rows, vectors_per_class, first, second, node)
     row, pair = ir.indices(scores.shape)
     winner = ir.where(scores > 0, first[pair], second[pair])
     votes = ir.scatter(ir.full((rows.shape[0], classes), 0, INT64), [row, winner], 1, lambda a, b: a + b)
@@ -67,14 +67,14 @@ def svm_classifier(
         beats = ir.scatter(
             ir.full((rows.shape[0], classes, classes), 0.0), [row, first[pair], second[pair]], wins
         )
-        scores = _coupled(ir.scatter(beats, [row, second[pair], first[pair]], 1 - wins))
+        scores = _class_probabilities(ir.scatter(beats, [row, second[pair], first[pair]], 1 - wins))
     elif classes == 2:
         scores = ir.concat([-scores, scores], 1)
     return best_label(votes, node), transform(scores, node)
 
 
-def _duels(x: Tensor, counts: Sequence[int], first: Tensor, second: Tensor, node: Node) -> Tensor:
-    """The score of each pair of classes. A vector has one coefficient against each class but its own."""
+def _pair_scores(x: Tensor, counts: Sequence[int], first: Tensor, second: Tensor, node: Node) -> Tensor:
+    """Scores each pair of classes. A vector has one coefficient against each class but its own."""
     similar, sizes = _similarities(x, sum(counts), node), ir.vector(counts)
     starts = ir.vector([0, *itertools.accumulate(counts)])
     coefficients = matrix(node, "coefficients", len(counts) - 1, sum(counts)).stored()
@@ -90,8 +90,8 @@ def _duels(x: Tensor, counts: Sequence[int], first: Tensor, second: Tensor, node
     return (part(i, j - 1) + part(j, i) + matrix(node, "rho", 1, first.size)).stored()
 
 
-def _coupled(beats: Tensor) -> Tensor:
-    """Coordinate descent from equal chances, which stops for each row once its gradient is small."""
+def _class_probabilities(beats: Tensor) -> Tensor:
+    """Finds class probabilities by coordinate descent, which stops for a row once its gradient is small."""
     rows, classes, _ = beats.shape
     n, i, j = ir.indices(beats.shape)
     losses = ir.total(beats * beats, [1], keepdims=False)

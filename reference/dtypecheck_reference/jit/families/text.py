@@ -1,4 +1,4 @@
-"""Operators on whole strings and tokens. Kernels see a string as a handle, so none can look inside one."""
+"""Lowers the operators on whole strings and tokens. A kernel sees a string as a handle, not as its text."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def tf_idf_vectorizer(
 
 
 def _occurrences(rows: Tensor, grams: Sequence[Sequence[Any]], most_skipped: int) -> Tensor:
-    """How often each row holds each of these n-grams, which have one length."""
+    """Counts how often each row holds each of these n-grams, which have one length."""
     n, width = len(grams[0]), rows.shape[1]
     tokens = [token for gram in grams for token in gram]
     table = ir.vector(tokens, STRING if rows.dtype is STRING else INT64).reshape((len(grams), n))

@@ -1,4 +1,4 @@
-"""Ensembles of decision trees. One kernel walks every tree for every example."""
+"""Lowers ensembles of decision trees. One kernel walks every tree for every example."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from ...attributes.ml import TRANSFORMS, choice
 from ...dtypes import INT64, Array
 from ...graphs.loading import Node
 from .. import ir
+from ..formulas.scoring import as_rows, best_label, comparable, transform
 from ..ir import Tensor
 from ..lowering import lowering
-from ..scoring import as_rows, best_label, comparable, transform
 
 
 def _reached_leaves(x: Tensor, forest: Forest) -> Tensor:

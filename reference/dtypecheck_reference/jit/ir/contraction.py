@@ -1,4 +1,4 @@
-"""The matrix product."""
+"""Multiplies matrices, in tiles where they are large."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from .tensor import Tensor, as_tensor, indices, promoted
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """Over the last two axes; the others broadcast. Floats give float32 or wider, and integers wrap."""
+    """Multiplies over the last two axes and broadcasts the others.
+
+    Floats give float32 or wider; integers wrap.
+    """
     if min(a.rank, b.rank) < 2 or a.shape[-1] != b.shape[-2]:
         raise InvalidInput(f"Matrices of shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied.")
     batch = broadcast_shape(a.shape[:-2], b.shape[:-2])
@@ -31,7 +34,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _tiled(a: Tensor, b: Tensor, batch: tuple[int, ...]) -> Tensor | None:
-    """None if the result is too narrow for a tile, or may have overflowed where float64 would not."""
+    """Returns None if the result is too narrow for a tile, or may have overflowed where float64 would not."""
     (m, k), n = a.shape[-2:], b.shape[-1]
     tile = tiles.tile_for(a.dtype, n)
     if tile is None:

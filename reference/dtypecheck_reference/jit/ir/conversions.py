@@ -1,4 +1,4 @@
-"""Casts between numeric types. Narrow floats use integer operations, as LLVM's need absent helpers."""
+"""Casts between numeric types. Narrow floats use integer operations, since LLVM's own call absent helpers."""
 
 # mypy takes `==` on a type variable for a plain comparison.
 # mypy: no-strict-equality
@@ -27,7 +27,7 @@ def convert(x: T, to: DType, rounding: Rounding) -> T:
     if source in _NOT_REAL or to in _NOT_REAL:
         raise Unsupported(f"No kernel converts {source} to {to}.")
     if source.is_float and source.bits < 32:
-        return x.outlined(_decode).cast(to, saturate=rounding.saturate, round_mode=rounding.mode)
+        return x.as_routine(_decode).cast(to, saturate=rounding.saturate, round_mode=rounding.mode)
     if to is BOOL:
         return x != 0
     if to.is_integer:
@@ -50,7 +50,7 @@ def _to_integer(x: T, to: DType) -> T:
 
 def _to_odd_double(x: T) -> T:
     """Bits that do not fit leave a mark in the last one that does, so a second rounding comes out right."""
-    return x.outlined(_keep_sticky_bit).double() if x.dtype.bits == 64 else x.double()
+    return x.as_routine(_keep_sticky_bit).double() if x.dtype.bits == 64 else x.double()
 
 
 def _keep_sticky_bit(x: T) -> T:
@@ -60,10 +60,10 @@ def _keep_sticky_bit(x: T) -> T:
 
 def _to_narrow_float(x: T, to: DType, rounding: Rounding) -> T:
     if to.mantissa_bits:
-        return x.outlined(_encode, to, not to.has_nan or (rounding.saturate and to.bits == 8))
+        return x.as_routine(_encode, to, not to.has_nan or (rounding.saturate and to.bits == 8))
     if rounding.mode not in ("up", "down", "nearest"):
         raise InvalidModel(f"The round_mode {rounding.mode!r} is not up, down or nearest.")
-    return x.double().outlined(_encode_power_of_two, to, *rounding)
+    return x.double().as_routine(_encode_power_of_two, to, *rounding)
 
 
 def _pattern(value: float, dtype: DType) -> int:
@@ -96,7 +96,7 @@ def _decode(x: T) -> T:
 
 
 def _encode(x: T, to: DType, saturate: bool) -> T:
-    """To nearest, ties to even."""
+    """Rounds to nearest, with ties to even."""
     source, word = x.dtype, UNSIGNED[x.dtype.bits]
     shift, largest, sign_bit = source.mantissa_bits - to.mantissa_bits, _largest_pattern(to), 1 << to.bits - 1
     size: T = x.__abs__()

@@ -1,4 +1,4 @@
-"""Element-wise operators, and the types that they compute in."""
+"""Defines the element-wise operators, and the types that they compute in."""
 
 # mypy takes `==` on a type variable for a plain comparison.
 # mypy: no-strict-equality
@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from ...dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, INT64, STRING, DType, Kind
 from ...errors import Unsupported
-from .elementwise import Elementwise, Number, T
+from .elementwise import Elementwise, PythonNumber, T
 
 # LLVM's instructions work on these directly. Values of other types are held as bit patterns.
 ARITHMETIC_TYPES = frozenset((BOOL, FLOAT32, FLOAT64, *(dtype for dtype in DTYPES if dtype.is_integer)))
@@ -26,11 +26,11 @@ def working_type(dtype: DType) -> DType:
     return FLOAT32 if dtype.is_float else dtype
 
 
-def type_of_number(number: Number) -> DType:
+def type_of_number(number: PythonNumber) -> DType:
     return BOOL if isinstance(number, bool) else FLOAT64 if isinstance(number, float) else INT64
 
 
-def common_type(a: Elementwise | Number, b: Elementwise | Number) -> DType:
+def common_type(a: Elementwise | PythonNumber, b: Elementwise | PythonNumber) -> DType:
     """Floats win over integers, then the wider type wins. A Python number adapts to a tensor."""
     if isinstance(a, _NUMBERS):
         if isinstance(b, _NUMBERS):
@@ -48,8 +48,8 @@ def _seniority(dtype: DType) -> tuple[bool, bool, int, bool]:
     return dtype.is_float, dtype is not BOOL, dtype.bits, dtype.is_signed
 
 
-def representable(number: Number, dtype: DType) -> Number:
-    """A Python number as a constant of a type that has arithmetic."""
+def representable(number: PythonNumber, dtype: DType) -> PythonNumber:
+    """Returns the Python number as a constant of a type that has arithmetic."""
     if dtype.is_float:
         overflows = dtype is FLOAT32 and abs(number) >= 2.0**128 - 2.0**103
         return math.copysign(math.inf, number) if overflows else float(number)
@@ -83,7 +83,7 @@ def divide(a: T, b: T) -> T:
 
 
 def truncated_remainder(a: T, b: T) -> T:
-    """With the sign of the dividend. For integers, x % 0 is 0."""
+    """The result has the sign of the dividend. For integers, x % 0 is 0."""
     if a.dtype.is_float:
         return a.double().apply("libm", FLOAT64, b.double(), data="fmod").cast(a.dtype)
     return a.apply("srem" if a.dtype.is_signed else "urem", a.dtype, _safe_divisor(b))

@@ -1,4 +1,4 @@
-"""Loops inside an expression, and the reductions built on them."""
+"""A fold is a loop inside an expression. The reductions are built on it."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from ..expressions import Expr, Fold, variable
 from ..native.launch import is_fast
 from ..native.vectors import LANES
 from . import maths
-from .tensor import Binary, Operand, Tensor, as_tensor, indices, joint_shape
+from .tensor import Binary, Tensor, TensorLike, as_tensor, indices, joint_shape
 
 Axes = Iterable[int] | None  # None is every axis
 
 
 def fold(
-    extents: Sequence[int | Tensor], initial: Sequence[Operand], step: Callable[..., Sequence[Operand]]
+    extents: Sequence[int | Tensor], initial: Sequence[TensorLike], step: Callable[..., Sequence[TensorLike]]
 ) -> tuple[Tensor, ...]:
-    """For every element at once: `states = step(*states, *position)`, over the positions in row-major order.
+    """Repeats `states = step(*states, *position)` over the positions in row-major order, for each element.
 
     States keep the types of their initial values. An extent may differ from element to element.
     """
@@ -46,7 +46,7 @@ def _folded(
     position: Sequence[Tensor],
     starts: Sequence[Tensor],
     states: Sequence[Tensor],
-    following: Sequence[Operand],
+    following: Sequence[TensorLike],
 ) -> tuple[Tensor, ...]:
     """`following` holds the next states, as formulas of the variables in `position` and `states`."""
     if not extents:
@@ -61,8 +61,8 @@ def _folded(
     return tuple(Tensor(shape, s.dtype, Expr("result", s.dtype, (node,), n)) for n, s in enumerate(starts))
 
 
-def reduce(x: Tensor, axes: Axes, combine: Binary, initial: Operand, *, keepdims: bool = True) -> Tensor:
-    """Computed at once where that is possible, since the result is usually read many times."""
+def reduce(x: Tensor, axes: Axes, combine: Binary, initial: TensorLike, *, keepdims: bool = True) -> Tensor:
+    """The result is computed at once where that is possible, since it is usually read many times."""
     reduced = sorted(set(range(x.rank) if axes is None else axes_of(axes, x.rank)))
     shape = [1 if axis in reduced else extent for axis, extent in enumerate(x.shape)]
     looped = [axis for axis in reduced if x.shape[axis] != 1]
@@ -78,7 +78,9 @@ def reduce(x: Tensor, axes: Axes, combine: Binary, initial: Operand, *, keepdims
     return result if keepdims else result.reshape([n for axis, n in enumerate(shape) if axis not in reduced])
 
 
-def _reduce_in_any_order(x: Tensor, axes: Axes, combine: Binary, neutral: Operand, keepdims: bool) -> Tensor:
+def _reduce_in_any_order(
+    x: Tensor, axes: Axes, combine: Binary, neutral: TensorLike, keepdims: bool
+) -> Tensor:
     """A long last axis is first folded onto LANES partial results, which a vector holds."""
     reduced = axes_of(range(x.rank) if axes is None else axes, x.rank)
     if not (x.rank - 1 in reduced and x.shape[-1] >= 2 * LANES and is_fast(x.size) and x.is_closed):
@@ -110,7 +112,7 @@ def product(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
 
 
 def mean(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
-    """For integers, the wrapped sum divided with truncation."""
+    """For integers, the sum wraps and the division truncates."""
     summed = total(x, axes, keepdims=keepdims)
     count = x.size // max(summed.size, 1)
     return (summed.cast(INT64) if x.dtype.bits < 64 and x.dtype.is_integer else summed) / count
@@ -125,7 +127,7 @@ def smallest(x: Tensor, axes: Axes = None, *, keepdims: bool = True) -> Tensor:
 
 
 def arg_best(x: Tensor, axis: int, beats: Binary = maths.exceeds) -> Tensor:
-    """The position of the first element that no later one beats. The axis stays, with extent 1."""
+    """Finds the position of the first element that no later one beats. The axis stays, with extent 1."""
     extent = x.shape[axis_of(axis, x.rank)]
     if extent == 0 and x.shape.count(0) == 1:
         raise InvalidInput("An empty axis has no largest or smallest element.")

@@ -1,4 +1,4 @@
-"""Small tensors to and from Python: shapes, axes and tables."""
+"""Moves small tensors to and from Python, such as shapes, axes and tables."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .tensor import Tensor
 
 
 def ints(values: Tensor | Sequence[int] | None) -> tuple[int, ...]:
-    """What one version takes as an attribute and another as an input. An absent one is empty."""
+    """Reads what one version takes as an attribute and another as an input. An absent one is empty."""
     return tuple(
         map(int, values.tolist() if isinstance(values, Tensor) else () if values is None else values)
     )

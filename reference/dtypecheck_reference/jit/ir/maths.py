@@ -1,4 +1,4 @@
-"""Element-wise functions. Those of libm are evaluated in float64 and rounded to the working type."""
+"""Defines element-wise functions. Those of libm are evaluated in float64 and rounded to the working type."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from ...dtypes import BOOL, FLOAT32, FLOAT64, DType
 from ..native.launch import is_fast
 from . import elements, polynomials
 from .conversions import UNSIGNED
-from .elementwise import Number
-from .tensor import Operand, Tensor, as_tensor, joint_shape, promoted
+from .elementwise import PythonNumber
+from .tensor import Tensor, TensorLike, as_tensor, joint_shape, promoted
 
 Unary = Callable[[Tensor], Tensor]
 
@@ -30,7 +30,7 @@ def _with_polynomial(name: str) -> Unary:
         x = x.widened()
         if x.dtype is not FLOAT32:
             return _libm(name, x)
-        return _libm(name, x).apply("either", FLOAT32, x.outlined(getattr(polynomials, name)))
+        return _libm(name, x).apply("either", FLOAT32, x.as_routine(getattr(polynomials, name)))
 
     return function
 
@@ -55,8 +55,8 @@ def sqrt(x: Tensor) -> Tensor:
     return _intrinsic("sqrt", x if x.dtype.is_float else x.double())
 
 
-def power(base: Operand, exponent: Operand) -> Tensor:
-    """C's pow. Integers give float64."""
+def power(base: TensorLike, exponent: TensorLike) -> Tensor:
+    """Follows C's pow. Integers give float64."""
     base, exponent = promoted(base, exponent)
     if (
         base.dtype.is_float
@@ -69,32 +69,32 @@ def power(base: Operand, exponent: Operand) -> Tensor:
     return _libm("pow", base, exponent)
 
 
-def atan2(y: Operand, x: Operand) -> Tensor:
+def atan2(y: TensorLike, x: TensorLike) -> Tensor:
     return _libm("atan2", *promoted(y, x))
 
 
-def fmod(a: Operand, b: Operand) -> Tensor:
-    """The remainder with the sign of the dividend, for integers too. `%` has the sign of the divisor."""
+def fmod(a: TensorLike, b: TensorLike) -> Tensor:
+    """The remainder has the sign of the dividend, for integers too. `%` has the sign of the divisor."""
     return elements.truncated_remainder(*promoted(a, b))
 
 
-def copysign(magnitude: Operand, sign: Operand) -> Tensor:
+def copysign(magnitude: TensorLike, sign: TensorLike) -> Tensor:
     a, b = promoted(magnitude, sign)
     return a.apply("intrinsic", a.dtype, b, data="copysign")
 
 
-def where(condition: Operand, chosen: Operand, otherwise: Operand) -> Tensor:
+def where(condition: TensorLike, chosen: TensorLike, otherwise: TensorLike) -> Tensor:
     """Both sides are evaluated, so guard a doubtful index with `Tensor.get`, not with this."""
     return as_tensor(condition).select(chosen, otherwise)
 
 
-def maximum(a: Operand, b: Operand) -> Tensor:
+def maximum(a: TensorLike, b: TensorLike) -> Tensor:
     """NaN propagates, and +0 is above -0."""
     a, b = promoted(a, b)
     return _extreme(a, b, a > b, "and")
 
 
-def minimum(a: Operand, b: Operand) -> Tensor:
+def minimum(a: TensorLike, b: TensorLike) -> Tensor:
     a, b = promoted(a, b)
     return _extreme(a, b, a < b, "or")
 
@@ -107,29 +107,29 @@ def _extreme(a: Tensor, b: Tensor, a_wins: Tensor, joining_signs: str) -> Tensor
     return (a == b).select(tie, (a_wins | a.is_nan()).select(a, b))
 
 
-def clamp(x: Operand, low: Operand, high: Operand) -> Tensor:
+def clamp(x: TensorLike, low: TensorLike, high: TensorLike) -> Tensor:
     return minimum(maximum(x, low), high)
 
 
 def exceeds(a: Tensor, b: Tensor) -> Tensor:
-    """a > b, where NaN is above every number."""
+    """Tests a > b, where NaN is above every number."""
     return (a > b) | (a.is_nan() & ~b.is_nan()) if a.dtype.is_float else a > b
 
 
 def undercuts(a: Tensor, b: Tensor) -> Tensor:
-    """a < b, where NaN is below every number."""
+    """Tests a < b, where NaN is below every number."""
     return (a < b) | (a.is_nan() & ~b.is_nan()) if a.dtype.is_float else a < b
 
 
 def from_end(index: Tensor, extent: int) -> Tensor:
-    """As int64, with negative indices counted from the end."""
+    """Converts to int64, and counts negative indices from the end."""
     index = as_tensor(index, elements.type_of_number(extent))
     return (index < 0).select(index + extent, index)
 
 
-def lowest(dtype: DType) -> Number:
+def lowest(dtype: DType) -> PythonNumber:
     return -math.inf if dtype.is_float else False if dtype is BOOL else dtype.min
 
 
-def highest(dtype: DType) -> Number:
+def highest(dtype: DType) -> PythonNumber:
     return math.inf if dtype.is_float else True if dtype is BOOL else dtype.max

@@ -1,4 +1,4 @@
-"""exp, tanh and erf of float32 in plain arithmetic, which vectorises where a call of libm does not.
+"""Computes exp, tanh and erf of float32 in plain arithmetic, which vectorises where a call of libm does not.
 
 They work in float64 to a relative error near 1e-9, so that after rounding they are within 0.6 ULP.
 """
@@ -46,7 +46,7 @@ def _limited(x: Tensor, size: float) -> Tensor:
 
 
 def _exponential(x: Tensor) -> tuple[Tensor, Tensor]:
-    """exp(x) = scale * (1 + rest), where scale is a power of two."""
+    """Returns the two factors of exp(x) = scale * (1 + rest), where scale is a power of two."""
     rounded = x * (1 / math.log(2)) + _ROUNDER
     reduced = x - (rounded - _ROUNDER) * math.log(2)
     scale = (rounded.bitcast(UINT64) << FLOAT64.mantissa_bits).bitcast(FLOAT64)
@@ -54,7 +54,7 @@ def _exponential(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
-    """Estrin's scheme, whose steps do not wait for one another. The number of coefficients is even."""
+    """Uses Estrin's scheme, whose steps do not wait for one another. The number of coefficients is even."""
     terms = [low + high * x for low, high in zip(coefficients[::2], coefficients[1::2], strict=True)]
     while len(terms) > 1:
         x = x * x

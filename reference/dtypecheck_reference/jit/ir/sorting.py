@@ -1,4 +1,4 @@
-"""A stable merge sort, in which one kernel carries out every round."""
+"""Sorts stably by merging. One kernel carries out every round."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A lazy tensor: a shape, and one expression for the element at any index."""
+"""A tensor is lazy: it is a shape, and one expression for the element at any index."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from ..expressions import ZERO, Expr, Routine, Store, address, axes_for, integer
 from ..native.buffers import allocate
 from ..native.launch import launch
 from ..native.loops import loops_over
-from ..settings import current_run
+from ..native.run_state import current_run
 from . import conversions, elements
 from .elements import ARITHMETIC_TYPES, common_type, working_type
-from .elementwise import Number
+from .elementwise import PythonNumber
 
 Shape = tuple[int, ...]
-Operand: TypeAlias = "Tensor | Number"
+TensorLike: TypeAlias = "Tensor | PythonNumber"
 Binary: TypeAlias = Callable[["Tensor", "Tensor"], "Tensor"]
 _VIEW_PARTS = frozenset((NoneType, EllipsisType, slice))
 _MAX_DEPTH = 100  # the passes over an expression recurse
@@ -33,8 +33,8 @@ _EQUAL: Binary = elements.comparison("eq")
 _UNEQUAL: Binary = elements.comparison("ne")
 
 
-def _operator(formula: Binary, *, reflected: bool = False) -> Callable[[Tensor, Operand], Tensor]:
-    def method(self: Tensor, other: Operand) -> Tensor:
+def _operator(formula: Binary, *, reflected: bool = False) -> Callable[[Tensor, TensorLike], Tensor]:
+    def method(self: Tensor, other: TensorLike) -> Tensor:
         a, b = promoted(other, self) if reflected else promoted(self, other)
         return formula(a, b)
 
@@ -43,7 +43,7 @@ def _operator(formula: Binary, *, reflected: bool = False) -> Callable[[Tensor, 
 
 def _both_ways(
     formula: Binary,
-) -> tuple[Callable[[Tensor, Operand], Tensor], Callable[[Tensor, Operand], Tensor]]:
+) -> tuple[Callable[[Tensor, TensorLike], Tensor], Callable[[Tensor, TensorLike], Tensor]]:
     return _operator(formula), _operator(formula, reflected=True)
 
 
@@ -94,7 +94,7 @@ class Tensor:
 
     @property
     def is_closed(self) -> bool:
-        """False inside a `fold` or `recurrence`, for what depends on the step."""
+        """This is false inside a `fold`, for a tensor that depends on the step."""
         return self.array is not None or all(free.data is not None for free in self.expr.free)
 
     def __repr__(self) -> str:
@@ -106,7 +106,7 @@ class Tensor:
         return self if self.array is not None else self.copy()
 
     def dense(self) -> Tensor:
-        """Stored in row-major order without gaps."""
+        """Stores the tensor in row-major order without gaps."""
         return self if self.array is not None and self.array.flags.c_contiguous else self.copy()
 
     def copy(self) -> Tensor:
@@ -116,7 +116,7 @@ class Tensor:
         return result
 
     def assign(self, source: Tensor) -> None:
-        """Only for filling a view of `Tensor.empty`."""
+        """Fills this tensor, which must be a view of `Tensor.empty`."""
         assert source.dtype is self.dtype
         place = address(self.memory(), self.dtype, axes_for(self.shape))
         launch(loops_over(self.shape), Store(place, source.expand(self.shape).expr))
@@ -127,7 +127,7 @@ class Tensor:
         return array
 
     def numpy(self) -> Array:
-        """The only way for Python to read values: `memory` is for addresses and views."""
+        """Python must read values only through this. `memory` is for addresses and views."""
         array, run = self.memory(), current_run()
         if run.recording is not None:
             run.recording.note_read(array)
@@ -137,7 +137,7 @@ class Tensor:
         return strings([texts[handle] for handle in array.flat], self.shape)
 
     def tolist(self) -> list[Any]:
-        """The elements in row-major order, as Python values."""
+        """Returns the elements in row-major order, as Python values."""
         return (
             (self.double() if self.dtype.is_float and self.dtype.bits < 32 else self).numpy().ravel().tolist()
         )
@@ -193,7 +193,7 @@ class Tensor:
     # Indexing
 
     def __getitem__(self, key: Any) -> Tensor:
-        """With slices, a view as in numpy. Else one index for each axis; one out of range is InvalidInput."""
+        """Slices give a view, as in numpy. Else each axis takes an index, and one out of range is refused."""
         key = tuple(key) if isinstance(key, tuple | list) else (key,)
         if not _VIEW_PARTS.isdisjoint(map(type, key)):
             try:
@@ -204,21 +204,24 @@ class Tensor:
         value, inside = self._read(key)
         return value if inside is None else inside.apply("check", self.dtype, value)
 
-    def get(self, index: Sequence[Operand], fill: Operand = 0) -> Tensor:
-        """The element at the index, or `fill` where that is out of range."""
+    def get(self, index: Sequence[TensorLike], fill: TensorLike = 0) -> Tensor:
+        """Returns the element at the index, or `fill` where that is out of range."""
         value, inside = self._read(index)
         filler = as_tensor(fill, self.dtype)
         return (as_tensor(True) if inside is None else inside).select(value, filler)
 
-    def along(self, axis: int, position: Operand) -> Tensor:
+    def along(self, axis: int, position: TensorLike) -> Tensor:
         """Indexes one axis. The others keep their places, and broadcast with `position`."""
         axis = axis_of(axis, self.rank)
-        index: list[Operand] = [*indices((*self.shape[:axis], 1, *self.shape[axis + 1 :]))]
+        index: list[TensorLike] = [*indices((*self.shape[:axis], 1, *self.shape[axis + 1 :]))]
         index[axis] = position
         return self[index]
 
-    def locate(self, index: Sequence[Operand]) -> tuple[Shape, list[Expr], Tensor | None]:
-        """The indices' shape, their values forced into range, and whether they were in it (None: surely)."""
+    def locate(self, index: Sequence[TensorLike]) -> tuple[Shape, list[Expr], Tensor | None]:
+        """Returns the indices' shape, their values forced into range, and whether they were in range.
+
+        The last is None if they are known to be.
+        """
         if len(index) != self.rank:
             raise InvalidInput(f"A tensor of rank {self.rank} does not take {len(index)} indices.")
         positions = [as_tensor(position, INT64) for position in index]
@@ -232,7 +235,7 @@ class Tensor:
             safe.append(expr)
         return joint_shape(positions), safe, inside
 
-    def _read(self, index: Sequence[Operand]) -> tuple[Tensor, Tensor | None]:
+    def _read(self, index: Sequence[TensorLike]) -> tuple[Tensor, Tensor | None]:
         shape, safe, inside = self.locate(index)
         if self.size == 0:
             return as_tensor(0, self.dtype).expand(shape), as_tensor(False)
@@ -247,7 +250,7 @@ class Tensor:
     # Element-wise
 
     def apply(self, op: str, dtype: DType, *others: Tensor, data: Any = None) -> Tensor:
-        """One instruction, on operands that already have the types it takes."""
+        """Applies one instruction, to operands that already have the types it takes."""
         shape, args = self.shape, [self._expr or self.expr]
         for other in others:
             args.append(other._expr or other.expr)
@@ -257,8 +260,8 @@ class Tensor:
         result = Tensor(shape, dtype, expr)
         return result.stored() if expr.depth > _MAX_DEPTH and expr.free and result.is_closed else result
 
-    def outlined(self, formula: Callable[..., Tensor], *settings: Any) -> Tensor:
-        """`formula(self, *settings)` as a routine, traced and compiled once for each dtype."""
+    def as_routine(self, formula: Callable[..., Tensor], *settings: Any) -> Tensor:
+        """Calls `formula(self, *settings)` as a routine, which is traced and compiled once for each dtype."""
         routine = _routine(formula, self.dtype, settings)
         return self.apply("routine", routine.body.dtype, data=routine)
 
@@ -272,11 +275,14 @@ class Tensor:
         return self.cast(FLOAT64)
 
     def widened(self) -> Tensor:
-        """In the type that its arithmetic uses: float32 for the narrow floats."""
+        """Casts to the type that its arithmetic uses, which is float32 for the narrow floats."""
         return self.cast(working_type(self.dtype))
 
     def bitcast(self, to: DType) -> Tensor:
-        """Between types of one width; a type under 8 bits also to and from the low bits of a byte."""
+        """Reinterprets the bits as a type of the same width.
+
+        A type under 8 bits also converts to and from the low bits of a byte.
+        """
         if to.bits == self.dtype.bits and BOOL in (to, self.dtype):
             return (
                 self.cast(conversions.UNSIGNED[8]).bitcast(to)
@@ -287,7 +293,7 @@ class Tensor:
             return self.apply("bitcast", to)
         return self.apply("zext" if to.bits > self.dtype.bits else "trunc", to)
 
-    def select(self, chosen: Operand, otherwise: Operand) -> Tensor:
+    def select(self, chosen: TensorLike, otherwise: TensorLike) -> Tensor:
         dtype = common_type(chosen, otherwise)
         return self.cast(BOOL).apply("select", dtype, as_tensor(chosen, dtype), as_tensor(otherwise, dtype))
 
@@ -296,7 +302,7 @@ class Tensor:
         return x != x
 
     def is_below(self, limit: int) -> Tensor:
-        """0 <= self < limit, for integers."""
+        """Tests 0 <= self < limit, for integers."""
         return self.apply("icmp ult", BOOL, as_tensor(limit, self.dtype))
 
     def __neg__(self) -> Tensor:
@@ -326,14 +332,14 @@ class Tensor:
     __gt__ = _operator(elements.comparison("gt"))
     __ge__ = _operator(elements.comparison("ge"))
 
-    def __eq__(self, other: Operand) -> Tensor:  # type: ignore[override]
+    def __eq__(self, other: TensorLike) -> Tensor:  # type: ignore[override]
         return _EQUAL(*promoted(self, other))
 
-    def __ne__(self, other: Operand) -> Tensor:  # type: ignore[override]
+    def __ne__(self, other: TensorLike) -> Tensor:  # type: ignore[override]
         return _UNEQUAL(*promoted(self, other))
 
 
-def as_tensor(value: Operand, dtype: DType | None = None) -> Tensor:
+def as_tensor(value: TensorLike, dtype: DType | None = None) -> Tensor:
     """A Python number becomes a bool, int64 or float64 scalar, unless `dtype` says otherwise."""
     if isinstance(value, Tensor):
         return value if dtype is None or dtype is value.dtype else value.cast(dtype)
@@ -342,11 +348,11 @@ def as_tensor(value: Operand, dtype: DType | None = None) -> Tensor:
         if value == 0 and math.copysign(1, value) > 0:  # all bits clear; for strings, the empty one
             return Tensor((), dtype, Expr("constant", dtype, data=0))
         return as_tensor(value).cast(dtype)
-    number: Number = elements.representable(value, dtype)
+    number: PythonNumber = elements.representable(value, dtype)
     return Tensor((), dtype, integer(int(number)) if dtype is INT64 else Expr("constant", dtype, data=number))
 
 
-def promoted(a: Operand, b: Operand) -> tuple[Tensor, Tensor]:
+def promoted(a: TensorLike, b: TensorLike) -> tuple[Tensor, Tensor]:
     if isinstance(a, Tensor) and a.dtype in ARITHMETIC_TYPES:  # most operands need no conversion
         if isinstance(b, Tensor):
             if b.dtype is a.dtype:
@@ -358,7 +364,7 @@ def promoted(a: Operand, b: Operand) -> tuple[Tensor, Tensor]:
 
 
 def indices(shape: Sequence[int]) -> tuple[Tensor, ...]:
-    """For each axis, an int64 tensor of this shape that holds every element's position on the axis."""
+    """Returns for each axis an int64 tensor of this shape, which holds every element's position on it."""
     shape = checked_shape(shape)
     return tuple([Tensor(shape, INT64, index) for index in axes_for(shape)])
 

@@ -1,4 +1,4 @@
-"""The primitives that write in an order or to computed places. They compute their result at once."""
+"""These primitives write in an order or to computed places. They compute their result at once."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from ...dtypes import INT64, DType
 from ...errors import InvalidInput
 from ...shapes import axis_of
-from ..expressions import CLOCK, Expr, Store, address, axes_for
+from ..expressions import EVERY_STEP, Expr, Store, address, axes_for
 from ..native.launch import launch
 from ..native.loops import loops_over
-from .tensor import Binary, Operand, Tensor, as_tensor, indices, joint_shape
+from .tensor import Binary, Tensor, TensorLike, as_tensor, indices, joint_shape
 
 
-def full(shape: Sequence[int], value: Operand, dtype: DType | None = None) -> Tensor:
+def full(shape: Sequence[int], value: TensorLike, dtype: DType | None = None) -> Tensor:
     return as_tensor(value, dtype).expand(shape)
 
 
@@ -38,12 +38,12 @@ def stack(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
 
 def scatter(
     base: Tensor,
-    index: Sequence[Operand],
-    updates: Operand,
+    index: Sequence[TensorLike],
+    updates: TensorLike,
     combine: Binary | None = None,
     mask: Tensor | None = None,
 ) -> Tensor:
-    """A copy of `base` with `copy[index] = combine(copy[index], updates)`, in the updates' row-major order.
+    """Copies `base`, and sets `copy[index] = combine(copy[index], updates)` in row-major order.
 
     Where `mask` is false nothing is written, and the index may be out of range.
     """
@@ -55,7 +55,7 @@ def scatter(
     else:
         place = address(result.memory(), base.dtype, safe)
     if combine is not None:
-        value = combine(Tensor(shape, base.dtype, Expr("load", base.dtype, (place, CLOCK))), value)
+        value = combine(Tensor(shape, base.dtype, Expr("load", base.dtype, (place, EVERY_STEP))), value)
     value = value.cast(base.dtype)
     if inside is not None:
         value = (inside if mask is None else inside | ~mask).apply("check", base.dtype, value)
@@ -63,18 +63,18 @@ def scatter(
     return result
 
 
-def recurrence(initial: Tensor, element: Callable[..., Operand]) -> Tensor:
+def recurrence(initial: Tensor, element: Callable[..., TensorLike]) -> Tensor:
     """Overwrites a copy of `initial` in row-major order with `element(copy, *index)`, which may read it."""
     result = initial.copy()
     place = address(result.memory(), result.dtype, axes_for(result.shape))
-    so_far = Tensor(result.shape, result.dtype, Expr("load", result.dtype, (place, CLOCK)))
+    so_far = Tensor(result.shape, result.dtype, Expr("load", result.dtype, (place, EVERY_STEP)))
     value = as_tensor(element(so_far, *indices(result.shape)), result.dtype).expand(result.shape)
     launch(loops_over(result.shape), Store(place, value.expr), in_order=True)
     return result
 
 
 def scan(x: Tensor, axis: int, combine: Binary) -> Tensor:
-    """Running results along the axis, each element included, in the dtype of `x`."""
+    """Returns the running results along the axis, each element included, in the dtype of `x`."""
     axis = axis_of(axis, x.rank)
 
     def element(so_far: Tensor, *index: Tensor) -> Tensor:
@@ -85,7 +85,7 @@ def scan(x: Tensor, axis: int, combine: Binary) -> Tensor:
 
 
 def nonzero(mask: Tensor) -> Tensor:
-    """The row-major positions of the elements that are not zero: counted, then filled in."""
+    """Returns the row-major positions of the elements that are not zero."""
     chosen = (mask != 0).reshape([mask.size]).stored()
     counts = scan(chosen.cast(INT64), 0, lambda a, b: a + b)
     found = counts[-1:].item() if mask.size else 0

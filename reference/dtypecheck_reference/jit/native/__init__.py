@@ -1,1 +1,1 @@
-"""From scalar expressions to running machine code."""
+"""Turns scalar expressions into machine code, and runs it."""

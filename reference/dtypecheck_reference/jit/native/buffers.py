@@ -1,4 +1,4 @@
-"""Memory for tensors. Large blocks are used again, because fresh pages cost as much as filling them."""
+"""Allocates tensors. Large blocks are used again, because fresh pages cost as much as filling them."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         return np.empty(shape, dtype)
     block = _block(size + _ALIGNMENT)
     start = -block.ctypes.data % _ALIGNMENT
-    # Through a memoryview, every view of the result has `lease` as its base and keeps it alive.
-    lease = np.frombuffer(block.data, np.uint8, size, start)
-    weakref.finalize(lease, _SPARE.append, block).atexit = False
-    return lease.view(dtype).reshape(shape)
+    # Through a memoryview, every view of the result has `owner` as its base and keeps it alive.
+    owner = np.frombuffer(block.data, np.uint8, size, start)
+    weakref.finalize(owner, _SPARE.append, block).atexit = False
+    return owner.view(dtype).reshape(shape)
 
 
 def _block(size: int) -> Array:

@@ -1,4 +1,4 @@
-"""Kernels for small tensors, which compute one element. `nest` calls one at every index of a shape.
+"""A kernel for small tensors computes one element, and `nest` calls it at every index of a shape.
 
 Such a kernel knows nothing of ranks, strides or broadcasting, so few are compiled. It is found by the
 structure of its expression, so its text is written only once.
@@ -11,8 +11,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from ...dtypes import INT64, Array
 from ..expressions import Expr, Store
 from .emitter import Emitter
-from .loops import Accesses, Loop, fold_steps
-from .spelling import LITERAL_TYPES, REGISTER, word
+from .llvm_syntax import LITERAL_TYPES, REGISTER, word
+from .loops import IndexUses, Loop, fold_steps
 
 _MOST_TEXTS = 4000
 _TEXTS: dict[Hashable, tuple[str, Mapping[str, str]]] = {}
@@ -99,7 +99,7 @@ class _ElementEmitter(Emitter):
     """Its text must depend on nothing that `ElementCall` leaves out of the structure."""
 
     def __init__(self, positions: Mapping[Expr, int], computed_terms: Mapping[Expr, Sequence[Expr]]) -> None:
-        super().__init__(Accesses((), ()), optimised=False)
+        super().__init__(IndexUses((), ()), optimised=False)
         self._positions, self._computed_terms = positions, computed_terms
 
     def _leaf(self, expr: Expr) -> str:
@@ -111,7 +111,7 @@ class _ElementEmitter(Emitter):
         first = self._positions[expr]
         pointer = self._word(first, "ptr")
         terms = enumerate(self._computed_terms[expr], first + 1)
-        for position, index in sorted(terms, key=lambda term: self._home(term[1]).depth):
+        for position, index in sorted(terms, key=lambda term: self._block_of(term[1]).depth):
             pointer = self._advanced(pointer, index, self._word(position, "i64"))
         return pointer
 

@@ -1,4 +1,4 @@
-"""Writing a loop nest as LLVM text. Each value is computed in the outermost loop that can hold it."""
+"""Writes a loop nest as LLVM text. Each value is computed in the outermost loop that can hold it."""
 
 from __future__ import annotations
 
@@ -6,32 +6,32 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from ...dtypes import BOOL, Array
-from ..expressions import CLOCK, Expr, Routine, Store
+from ..expressions import EVERY_STEP, Expr, Routine, Store
 from . import libm
 from .engine import ENTRY
-from .loops import Accesses, Loop
-from .spelling import LITERAL_TYPES, MEMORY, REGISTER, instruction, literal, mangled, typed, word
+from .llvm_syntax import LITERAL_TYPES, MEMORY, REGISTER, instruction, literal, mangled, typed, word
+from .loops import IndexUses, Loop
 
 
-class Block:
-    """The body of a function or a loop. A loop's text joins its parent's once it is complete."""
+class CodeBlock:
+    """Holds the body of a function or a loop. A loop's text joins its parent's once it is complete."""
 
-    def __init__(self, parent: Block | None = None) -> None:
+    def __init__(self, parent: CodeBlock | None = None) -> None:
         self.lines: list[str] = []
         self.depth: int = parent.depth + 1 if parent else 0
 
 
 class Emitter:
-    def __init__(self, accesses: Accesses, *, optimised: bool) -> None:
+    def __init__(self, index_uses: IndexUses, *, optimised: bool) -> None:
         self.words: list[int] = []  # the kernel's arguments
         self.arrays: dict[int, Array] = {}  # by the position of the word that is their address
         self.routines: dict[str, str] = {}
-        self._accesses = accesses
+        self._index_uses = index_uses
         self._optimised = optimised
-        self._entry = Block()
+        self._entry = CodeBlock()
         self._globals: dict[str, None] = {}
         self._names: dict[Expr, str] = {}
-        self._homes: dict[Expr, Block] = {}
+        self._blocks: dict[Expr, CodeBlock] = {}
         self._results: dict[Expr, list[str]] = {}
         self._count = 0
         self._failed = ""
@@ -39,11 +39,11 @@ class Emitter:
 
     @classmethod
     def for_routine(cls, argument: Expr) -> Emitter:
-        return cls(Accesses((), ()), optimised=True)
+        return cls(IndexUses((), ()), optimised=True)
 
     def kernel(self, loops: Sequence[Loop], store: Store) -> str:
         blocks = self._open(self._entry, [loop.index for loop in loops])
-        self._homes[CLOCK] = blocks[-1]
+        self._blocks[EVERY_STEP] = blocks[-1]
         self._store(blocks[-1], store)
         ranges = [("%start", "%stop"), *(("0", self._argument(loop.extent)) for loop in loops[1:])]
         self._close(blocks, [loop.index for loop in loops], ranges)
@@ -51,7 +51,7 @@ class Emitter:
         return self._module(f"i32 {ENTRY}ptr %arguments, i64 %start, i64 %stop)", f"i32 {status}")
 
     def routine(self, routine: Routine, linkage: str) -> tuple[str, tuple[str, ...]]:
-        """Its name, and the declarations and the definition that it needs."""
+        """Returns its name, and the declarations and the definition that it needs."""
         self._in_routine, self._names[routine.argument] = True, "%x"
         result, argument = (
             self._type(REGISTER[part.dtype], part) for part in (routine.body, routine.argument)
@@ -63,17 +63,17 @@ class Emitter:
     def value(self, expr: Expr) -> str:
         name = self._names.get(expr)
         if name is None:
-            name = self._names[expr] = self._compute(expr, self._home(expr))
+            name = self._names[expr] = self._compute(expr, self._block_of(expr))
         return name
 
     def _type(self, kind: str, context: Expr) -> str:
-        """How a value of that LLVM type is held while `context` is computed."""
+        """Returns the type in which a value of that LLVM type is held while `context` is computed."""
         return kind
 
     def _operand(self, expr: Expr, context: Expr) -> str:
         return self.value(expr)
 
-    def _compute(self, expr: Expr, block: Block) -> str:
+    def _compute(self, expr: Expr, block: CodeBlock) -> str:
         match expr.op:
             case "constant" | "variable":
                 return self._leaf(expr)
@@ -100,19 +100,19 @@ class Emitter:
             self._type(REGISTER[a.dtype], expr) for a in expr.args
         ]
 
-    def _home(self, expr: Expr) -> Block:
-        home = self._entry
+    def _block_of(self, expr: Expr) -> CodeBlock:
+        innermost = self._entry
         for variable in expr.free:
-            block = self._homes.get(variable, home)  # an index that was merged away has none
-            if block.depth > home.depth:
-                home = block
-        return home
+            block = self._blocks.get(variable, innermost)  # an index that was merged away has none
+            if block.depth > innermost.depth:
+                innermost = block
+        return innermost
 
     def _fresh(self) -> str:
         self._count += 1
         return f"%v{self._count}"
 
-    def _add(self, block: Block, text: str) -> str:
+    def _add(self, block: CodeBlock, text: str) -> str:
         name = self._fresh()
         block.lines.append(f"{name} = {text}")
         return name
@@ -137,34 +137,34 @@ class Emitter:
         return self._argument(word(expr), REGISTER[expr.dtype])
 
     def _address(self, expr: Expr) -> str:
-        return self._offset(expr, self._accesses.strides[expr])
+        return self._offset(expr, self._index_uses.strides[expr])
 
     def _offset(self, expr: Expr, terms: Mapping[Expr, int]) -> str:
         self.arrays[len(self.words)] = expr.data
         pointer = self._argument(expr.data.ctypes.data, "ptr")
-        for index in sorted(terms, key=lambda index: self._home(index).depth):
+        for index in sorted(terms, key=lambda index: self._block_of(index).depth):
             known = self._optimised and terms[index] in (0, expr.data.itemsize)
             stride = str(terms[index]) if known else self._argument(terms[index])
             pointer = self._advanced(pointer, index, stride)
         return pointer
 
     def _advanced(self, pointer: str, index: Expr, stride: str) -> str:
-        block = self._home(index)
+        block = self._block_of(index)
         offset = self._add(block, f"mul i64 {self.value(index)}, {stride}")
         return self._add(block, f"getelementptr i8, ptr {pointer}, i64 {offset}")
 
-    def _read(self, address: Expr, block: Block) -> str:
+    def _read(self, address: Expr, block: CodeBlock) -> str:
         kind = self._type(MEMORY[address.dtype], address)
         return self._add(block, f"load {kind}, ptr {self.value(address)}, align 1")
 
-    def _load(self, expr: Expr, block: Block) -> str:
+    def _load(self, expr: Expr, block: CodeBlock) -> str:
         stored, held = self._type(MEMORY[expr.dtype], expr), self._type(REGISTER[expr.dtype], expr)
         value = self._read(expr.args[0], block)
         if expr.dtype is BOOL:
             return self._add(block, f"icmp ne {stored} {value}, zeroinitializer")
         return value if stored == held else self._add(block, f"trunc {stored} {value} to {held}")
 
-    def _store(self, block: Block, store: Store) -> None:
+    def _store(self, block: CodeBlock, store: Store) -> None:
         stored, held = (self._type(kinds[store.value.dtype], store.address) for kinds in (MEMORY, REGISTER))
         value, pointer = self._operand(store.value, store.address), self.value(store.address)
         if stored != held:
@@ -174,10 +174,10 @@ class Emitter:
             pointer = self._add(block, f"select i1 {mask}, ptr {pointer}, ptr {nowhere}")
         block.lines.append(f"store {stored} {value}, ptr {pointer}, align 1")
 
-    def _holds(self, condition: Expr, block: Block) -> str:
+    def _holds(self, condition: Expr, block: CodeBlock) -> str:
         return self.value(condition)
 
-    def _check(self, expr: Expr, block: Block) -> str:
+    def _check(self, expr: Expr, block: CodeBlock) -> str:
         holds, value = self._holds(expr.args[0], block), self._operand(expr.args[1], expr)
         if not self._failed:
             self._failed = self._slot("i32")
@@ -187,7 +187,7 @@ class Emitter:
         block.lines.append(f"store i32 {after}, ptr {self._failed}")
         return value
 
-    def _fold(self, expr: Expr, block: Block) -> str:
+    def _fold(self, expr: Expr, block: CodeBlock) -> str:
         indices, states = expr.data
         extents, initial, following = (
             expr.args[: len(indices)],
@@ -198,12 +198,12 @@ class Emitter:
         kinds = [self._type(REGISTER[state.dtype], expr) for state in states]
         slots = [self._slot(kind) for kind in kinds]
 
-        def read(where: Block) -> list[str]:
+        def read(where: CodeBlock) -> list[str]:
             return [
                 self._add(where, f"load {kind}, ptr {slot}") for kind, slot in zip(kinds, slots, strict=True)
             ]
 
-        def write(where: Block, values: Sequence[Expr]) -> None:
+        def write(where: CodeBlock, values: Sequence[Expr]) -> None:
             for kind, slot, name in zip(
                 kinds, slots, [self._operand(new, expr) for new in values], strict=True
             ):
@@ -211,7 +211,7 @@ class Emitter:
 
         write(block, initial)
         blocks = self._open(block, indices)
-        self._homes.update(dict.fromkeys(states, blocks[-1]))
+        self._blocks.update(dict.fromkeys(states, blocks[-1]))
         self._names.update(zip(states, read(blocks[-1]), strict=True))
         write(blocks[-1], following)
         self._close(blocks, indices, [("0", stop) for stop in stops])
@@ -222,23 +222,23 @@ class Emitter:
         """Returns the indices that remain after merging, and the names of their extents."""
         if any(extent.op != "constant" for extent in extents):
             return list(indices), [self.value(extent) for extent in extents]
-        loops = self._accesses.merged([Loop(i, e.data) for i, e in zip(indices, extents, strict=True)])
+        loops = self._index_uses.merged([Loop(i, e.data) for i, e in zip(indices, extents, strict=True)])
         return [loop.index for loop in loops], [self._argument(loop.extent) for loop in loops]
 
-    def _open(self, parent: Block, indices: Sequence[Expr]) -> list[Block]:
-        """The parent, then one block for each loop."""
+    def _open(self, parent: CodeBlock, indices: Sequence[Expr]) -> list[CodeBlock]:
+        """Returns the parent, followed by a new block for each loop."""
         blocks = [parent]
         for index in indices:
-            blocks.append(Block(blocks[-1]))
-            self._homes[index], self._names[index] = blocks[-1], self._fresh()
+            blocks.append(CodeBlock(blocks[-1]))
+            self._blocks[index], self._names[index] = blocks[-1], self._fresh()
         return blocks
 
     def _counter(self, index: Expr, stop: str) -> tuple[str, int]:
-        """The name of what a loop counts, and its step."""
+        """Returns the name of what a loop counts, and its step."""
         return self._names[index], 1
 
     def _close(
-        self, blocks: Sequence[Block], indices: Sequence[Expr], ranges: Sequence[tuple[str, str]]
+        self, blocks: Sequence[CodeBlock], indices: Sequence[Expr], ranges: Sequence[tuple[str, str]]
     ) -> None:
         for level in reversed(range(len(indices))):
             start, stop = ranges[level]
@@ -257,7 +257,7 @@ class Emitter:
     def _routine_emitter(self, call: Expr) -> type[Emitter]:
         return Emitter
 
-    def _call(self, expr: Expr, operands: Sequence[str], block: Block) -> str:
+    def _call(self, expr: Expr, operands: Sequence[str], block: CodeBlock) -> str:
         result, types = self._types(expr)
         inlined = expr.op == "routine" and self._optimised
         if expr.op == "routine":

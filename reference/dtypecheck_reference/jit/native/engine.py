@@ -1,4 +1,4 @@
-"""Compiling LLVM text, and keeping the results in bounded memory."""
+"""Compiles LLVM text, and keeps the results in bounded memory."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from . import libm
-from .store import CodeStore
+from .code_cache import CodeCache
 
 # MCJIT never gives back a removed kernel's memory, so whole engines are discarded.
 KERNELS_PER_GENERATION = 2000
@@ -37,7 +37,7 @@ class Kernel(NamedTuple):
 
 
 def compiled(
-    text: str, routines: Mapping[str, str], target: Target, store: CodeStore | None = None
+    text: str, routines: Mapping[str, str], target: Target, code_cache: CodeCache | None = None
 ) -> Kernel:
     """`routines` holds the modules that define what `text` only declares, by name."""
     with _LOCK:
@@ -47,7 +47,7 @@ def compiled(
                 return generation.kernels[text]
         if not generations or len(generations[0].kernels) >= KERNELS_PER_GENERATION:
             generations[:] = [_Generation(target), *generations[:1]]
-        return generations[0].add(text, routines, store)
+        return generations[0].add(text, routines, code_cache)
 
 
 @cache
@@ -74,27 +74,27 @@ class _Generation:
         self._engine = llvm.create_mcjit_compiler(self._parse(""), self._machine)
         self._code = _Code(self._engine, self._context)
 
-    def add(self, text: str, routines: Mapping[str, str], store: CodeStore | None) -> Kernel:
+    def add(self, text: str, routines: Mapping[str, str], code_cache: CodeCache | None) -> Kernel:
         for name in routines.keys() - self._routines:
-            self._load(routines[name], False, store)
+            self._load(routines[name], False, code_cache)
             self._routines.add(name)
         name = f"kernel_{self._digest(text)}"
-        self._load(text.replace(ENTRY, f"@{name}("), self._optimised, store)
+        self._load(text.replace(ENTRY, f"@{name}("), self._optimised, code_cache)
         self._engine.finalize_object()
         address = self._engine.get_function_address(name)
         self.kernels[text] = Kernel(_SIGNATURE(address), address, self._code)
         return self.kernels[text]
 
-    def _load(self, text: str, with_passes: bool, store: CodeStore | None) -> None:
+    def _load(self, text: str, with_passes: bool, code_cache: CodeCache | None) -> None:
         name = self._digest(text)
-        if (code := store.read(name) if store else None) is None:
+        if (code := code_cache.read(name) if code_cache else None) is None:
             with self._parse(text) as module:
                 if with_passes:
                     tuning = llvm.create_pipeline_tuning_options()
                     _passes().run(module, llvm.create_pass_builder(self._machine, tuning))
                 code = self._machine.emit_object(module)
-            if store:
-                store.write(name, code)
+            if code_cache:
+                code_cache.write(name, code)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
 
     def _digest(self, text: str) -> str:
@@ -127,7 +127,10 @@ def _initialise() -> None:
 
 @cache
 def _passes() -> llvm.ModulePassManager:
-    """Few, as the emitter hoists and vectorises. Made once, as llvmlite never frees a pass manager."""
+    """Few are needed, as the emitter hoists and vectorises.
+
+    They are made once, as llvmlite never frees a pass manager.
+    """
     passes = llvm.create_new_module_pass_manager()
     passes.add_always_inliner_pass()
     passes.add_sroa_pass()

@@ -1,4 +1,4 @@
-"""Choosing a tier for a loop nest, and running it."""
+"""Chooses a tier for a loop nest, and runs it."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from functools import cache, partial
 
 from ...errors import InvalidInput
 from ..expressions import Store, variable, walk
-from ..settings import current_run
 from . import nest
+from .code_cache import code_cache_at
 from .element_kernels import ElementCall
 from .emitter import Emitter
 from .engine import Kernel, Target, compiled
-from .loops import Accesses, Loop, fold_steps
-from .recording import Call
-from .store import store_at
+from .loops import IndexUses, Loop, fold_steps
+from .recording import KernelCall
+from .run_state import current_run
 from .vectors import LANES, VectorEmitter, can_vectorise
 
 # In steps of the innermost loop
@@ -39,11 +39,11 @@ def launch(loops: Sequence[Loop], store: Store, *, in_order: bool = False) -> No
     if elements == 0:
         return
     call = _element_call(loops, store, elements) or _loop_call(loops, store, elements, in_order)
-    if fails(call):
+    if perform_call(call):
         raise InvalidInput("An index is out of range.")
 
 
-def _element_call(loops: Sequence[Loop], store: Store, elements: int) -> Call | None:
+def _element_call(loops: Sequence[Loop], store: Store, elements: int) -> KernelCall | None:
     """Returns None if there is enough work to pay for a kernel with loops of its own."""
     limit = FAST_FROM if current_run().recording is None else _OWN_LOOPS_IF_RECORDED_FROM
     if elements >= limit or is_fast(elements):
@@ -59,20 +59,20 @@ def _element_call(loops: Sequence[Loop], store: Store, elements: int) -> Call | 
         scratch[0] = kernel.address
         return bool(entry.call(scratch.buffer_info()[0], first_loop, len(scratch)))
 
-    return Call(perform, element.words, element.arrays, store.address.data)
+    return KernelCall(perform, element.words, element.arrays, store.address.data)
 
 
-def _loop_call(loops: Sequence[Loop], store: Store, elements: int, in_order: bool) -> Call:
+def _loop_call(loops: Sequence[Loop], store: Store, elements: int, in_order: bool) -> KernelCall:
     roots = [part for part in store if part is not None]
     nodes = walk(roots)
-    accesses = Accesses(nodes, roots)
-    loops = accesses.merged(loops) or [Loop(variable(), 1)]
+    index_uses = IndexUses(nodes, roots)
+    loops = index_uses.merged(loops) or [Loop(variable(), 1)]
     steps = elements * max((fold_steps(node) for node in nodes if node.op == "fold"), default=1)
     fast = is_fast(steps)
-    if fast and not in_order and can_vectorise(loops[-1], store, nodes, accesses):
-        emitter: Emitter = VectorEmitter(accesses, loops[-1].index)
+    if fast and not in_order and can_vectorise(loops[-1], store, nodes, index_uses):
+        emitter: Emitter = VectorEmitter(index_uses, loops[-1].index)
     else:
-        emitter = Emitter(accesses, optimised=fast)
+        emitter = Emitter(index_uses, optimised=fast)
     kernel = kernel_for(emitter.kernel(loops, store), emitter.routines, fast)
     extent = loops[0].extent
     parts = 1 if in_order else min(steps // _STEPS_PER_THREAD, extent // (LANES if len(loops) == 1 else 1))
@@ -80,11 +80,11 @@ def _loop_call(loops: Sequence[Loop], store: Store, elements: int, in_order: boo
     def perform(words: Sequence[int]) -> bool:
         return in_parallel(partial(kernel.call, packed(words)), extent, parts)
 
-    return Call(perform, emitter.words, emitter.arrays, store.address.data)
+    return KernelCall(perform, emitter.words, emitter.arrays, store.address.data)
 
 
-def fails(call: Call) -> bool:
-    """Makes the call."""
+def perform_call(call: KernelCall) -> bool:
+    """Makes the call, records it if the run is being recorded, and returns whether it failed."""
     failed, recording = call.perform(call.words), current_run().recording
     if recording is not None:
         recording.add(call, failed)
@@ -100,8 +100,8 @@ def kernel_for(text: str, routines: Mapping[str, str], fast: bool) -> Kernel:
 
 def _compiled(text: str, routines: Mapping[str, str], fast: bool) -> Kernel:
     settings = current_run().settings
-    store = store_at(settings.cache) if settings.cache else None
-    return compiled(text, routines, Target(fast, settings.cpu), store)
+    code_cache = code_cache_at(settings.cache) if settings.cache else None
+    return compiled(text, routines, Target(fast, settings.cpu), code_cache)
 
 
 def packed(words: Sequence[int]) -> bytes:
@@ -109,7 +109,7 @@ def packed(words: Sequence[int]) -> bytes:
 
 
 def in_parallel(work: Callable[[int, int], int], extent: int, most_parts: int) -> bool:
-    """Whether any part of the range reported a failure. Kernels run without the interpreter's lock."""
+    """Returns whether any part of the range reported a failure. Kernels run without the GIL."""
     threads = current_run().settings.threads
     parts = min(threads, most_parts)
     if parts <= 1:

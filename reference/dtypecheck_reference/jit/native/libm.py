@@ -1,4 +1,4 @@
-"""The C library's functions, bound by address: left alone, LLVM finds an old C runtime on Windows."""
+"""Binds the C library's functions by address. Left alone, LLVM finds an old C runtime on Windows."""
 
 from __future__ import annotations
 

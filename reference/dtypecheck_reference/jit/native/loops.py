@@ -1,4 +1,4 @@
-"""Merging nested loops that walk memory as one, so that a kernel serves many ranks."""
+"""Merges nested loops that walk memory as one, so that a kernel serves many ranks."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ def fold_steps(fold: Expr) -> int:
     return math.prod(index.bound or 1 for index in fold.data.indices)
 
 
-class Accesses:
-    """How the nodes of one kernel use their index variables."""
+class IndexUses:
+    """Records how the nodes of one kernel use their index variables."""
 
     def __init__(self, nodes: Sequence[Expr], values: Sequence[Expr]) -> None:
         self.strides = {node: _strides(node) for node in nodes if node.op == "address"}
@@ -54,7 +54,7 @@ class Accesses:
 
 
 def _strides(address: Expr) -> dict[Expr, int]:
-    """In bytes."""
+    """Returns the bytes by which each term of the index moves the address."""
     strides: dict[Expr, int] = {}
     for index, stride in zip(address.args, address.data.strides, strict=True):
         for term in index.args if index.op == "add" else (index,):

@@ -1,4 +1,4 @@
-"""One loop nest for every shape, which calls an element kernel at each index in row-major order.
+"""One loop nest serves every shape. It calls an element kernel at each index, in row-major order.
 
 The loops are data, which follow the element kernel's own words, outermost first. Each holds its extent, which
 is at least 1, and the position of the next loop. Then come pairs of a word's position and what a step adds

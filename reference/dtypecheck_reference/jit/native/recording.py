@@ -1,4 +1,4 @@
-"""Recording the kernel calls of one run, to repeat them on other inputs without lowering anything."""
+"""Records the kernel calls of one run, to repeat them on other inputs without lowering anything."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MOST_CALLS = 20_000
 _BYTE = np.dtype(np.uint8)
 
 
-class Call(NamedTuple):
+class KernelCall(NamedTuple):
     perform: Callable[[Sequence[int]], bool]  # given the words; says whether it failed
     words: Sequence[int]
     arrays: Mapping[int, Array]  # by the position of the word that is their address
@@ -33,14 +33,14 @@ class _Buffer:
     kept: Array | None
 
 
-class _Step(NamedTuple):
+class _RecordedCall(NamedTuple):
     perform: Callable[[Sequence[int]], bool]
     words: Sequence[int]
     buffers: Mapping[int, _Buffer]
     written: _Buffer
 
 
-class _Output(NamedTuple):
+class _RecordedOutput(NamedTuple):
     buffer: _Buffer
     offset: int
     shape: tuple[int, ...]
@@ -48,38 +48,42 @@ class _Output(NamedTuple):
 
 
 class Recording:
-    """It is spoiled if Python reads a value that depends on the inputs, as the calls may then differ."""
+    """It cannot be replayed if Python reads a value that depends on the inputs: the calls may differ."""
 
     def __init__(self, inputs: Sequence[Array]) -> None:
         """Each input is dense, and is no view of another array."""
-        self._spoiled = False
+        self._cannot_replay = False
         self._buffers: dict[int, _Buffer] = {}
-        self._steps: list[_Step] = []
+        self._steps: list[_RecordedCall] = []
         self._inputs = [self._buffer(array) for array in inputs]
         for buffer in self._inputs:
             buffer.kept = None
 
-    def add(self, call: Call, failed: bool) -> None:
-        self._spoiled |= failed or len(self._steps) >= _MOST_CALLS
-        if not self._spoiled:
+    def add(self, call: KernelCall, failed: bool) -> None:
+        self._cannot_replay |= failed or len(self._steps) >= _MOST_CALLS
+        if not self._cannot_replay:
             buffers = {position: self._buffer(array) for position, array in call.arrays.items()}
             written = self._buffer(call.written)
             if any(buffer.kept is None for buffer in buffers.values()):
                 written.kept = None
-            self._steps.append(_Step(call.perform, call.words, buffers, written))
+            self._steps.append(_RecordedCall(call.perform, call.words, buffers, written))
 
     def note_read(self, array: Array) -> None:
-        self._spoiled = self._spoiled or self._buffer(array).kept is None
+        self._cannot_replay = self._cannot_replay or self._buffer(array).kept is None
 
-    def replay(self, results: Sequence[Array]) -> Replay | None:
+    def replay(self, results: Sequence[Array]) -> CallReplay | None:
         """`results` are dense."""
         outputs = []
         for array in results:
             buffer = self._buffer(array)
-            outputs.append(_Output(buffer, array.ctypes.data - buffer.address, array.shape, array.dtype))
-        if self._spoiled or any(out.buffer.kept is not None or out.buffer in self._inputs for out in outputs):
+            outputs.append(
+                _RecordedOutput(buffer, array.ctypes.data - buffer.address, array.shape, array.dtype)
+            )
+        if self._cannot_replay or any(
+            out.buffer.kept is not None or out.buffer in self._inputs for out in outputs
+        ):
             return None
-        return Replay(self._inputs, [step for step in self._steps if step.written.kept is None], outputs)
+        return CallReplay(self._inputs, [step for step in self._steps if step.written.kept is None], outputs)
 
     def _buffer(self, array: Array) -> _Buffer:
         while isinstance(array.base, np.ndarray):
@@ -91,15 +95,20 @@ class Recording:
         return known
 
 
-class Replay:
-    def __init__(self, inputs: Sequence[_Buffer], steps: Sequence[_Step], outputs: Sequence[_Output]) -> None:
+class CallReplay:
+    def __init__(
+        self, inputs: Sequence[_Buffer], steps: Sequence[_RecordedCall], outputs: Sequence[_RecordedOutput]
+    ) -> None:
         self._inputs, self._steps, self._outputs = inputs, steps, outputs
         self._last_use = {buffer: step for step in steps for buffer in step.buffers.values()}
         for output in outputs:
             self._last_use.pop(output.buffer, None)
 
     def run(self, inputs: Sequence[Array]) -> list[Array] | None:
-        """On inputs laid out like the recorded ones. None if a call fails: an ordinary run knows why."""
+        """Takes inputs laid out like the recorded ones.
+
+        Returns None if a call perform_call, and an ordinary run then says why.
+        """
         live = {
             buffer: (array, array.ctypes.data) for buffer, array in zip(self._inputs, inputs, strict=True)
         }

@@ -1,4 +1,4 @@
-"""The fast tier's matrix product: a tile of the result stays in registers while the inner axis runs."""
+"""The fast tier's matrix product keeps a tile of the result in registers while the inner axis runs."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dtypes import Array, DType
-from ..settings import current_run
 from .engine import ENTRY, host_features
-from .launch import fails, in_parallel, kernel_for, packed
-from .recording import Call
-from .spelling import REGISTER, mangled, typed
+from .launch import in_parallel, kernel_for, packed, perform_call
+from .llvm_syntax import REGISTER, mangled, typed
+from .recording import KernelCall
+from .run_state import current_run
 
 _ROWS = 6
 _CACHE_LINE = 64
@@ -31,7 +31,7 @@ class Tile(NamedTuple):
 
 
 def tile_for(dtype: DType, columns: int) -> Tile | None:
-    """The widest that leaves registers for the operands; None if the result is narrower than one vector."""
+    """Picks the widest that leaves registers for the operands, or None if a row does not fill a vector."""
     features = host_features() if current_run().settings.cpu == "host" else ""
     bits, vectors = (512, 4) if "+avx512f" in features else (256, 2) if "+avx2" in features else (128, 2)
     lanes = bits // dtype.bits
@@ -39,7 +39,7 @@ def tile_for(dtype: DType, columns: int) -> Tile | None:
 
 
 def multiply(a: Array, b: Array, c: Array, dtype: DType, tile: Tile) -> bool:
-    """c = a @ b for dense stacks of matrices, none of them empty. Says whether every result is finite."""
+    """Sets c = a @ b for dense stacks of matrices, none empty. Returns whether every result is finite."""
     (stack, m, k), n = a.shape, b.shape[2]
     panels = -(-n // tile.columns)
     kernel = kernel_for(_text(REGISTER[dtype], tile), {}, True)
@@ -55,7 +55,9 @@ def multiply(a: Array, b: Array, c: Array, dtype: DType, tile: Tile) -> bool:
     def perform(addresses: Sequence[int]) -> bool:
         return in_parallel(partial(work, addresses), tasks, parts)
 
-    return not fails(Call(perform, [x.ctypes.data for x in (a, b, c)], dict(enumerate((a, b, c))), c))
+    return not perform_call(
+        KernelCall(perform, [x.ctypes.data for x in (a, b, c)], dict(enumerate((a, b, c))), c)
+    )
 
 
 @cache

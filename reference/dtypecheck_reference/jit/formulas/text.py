@@ -1,4 +1,4 @@
-"""Numbers to and from text. The host formats and parses; kernels do the rounding."""
+"""Converts numbers to and from text. Python formats and parses, and kernels do the rounding."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ import math
 import re
 from decimal import ROUND_HALF_EVEN, ROUND_UP, Context, Decimal, InvalidOperation
 
-from ..dtypes import FLOAT64, INT64, STRING, UINT64, DType
-from . import ir
-from .ir import Tensor
+from ...dtypes import FLOAT64, INT64, STRING, UINT64, DType
+from .. import ir
+from ..ir import Tensor
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,4000}")
 _NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
@@ -17,7 +17,7 @@ _SPECIALS = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
 
 
 def formatted(x: Tensor) -> Tensor:
-    """The shortest decimal text that reads back as the same value; narrow floats count as float32."""
+    """Gives the shortest decimal text that reads back as the same value. Narrow floats count as float32."""
     x = x.widened()
     values = x.tolist()
     if not x.dtype.is_float:
@@ -41,7 +41,7 @@ def formatted(x: Tensor) -> Tensor:
 
 
 def parsed(x: Tensor, to: DType) -> Tensor:
-    """As numbers that a cast to `to` rounds correctly. Text that is no number gives 0."""
+    """Reads the texts as numbers that a cast to `to` rounds correctly. Text that is no number gives 0."""
     texts = [text.strip() if _NUMBER.fullmatch(text.strip()) else "0" for text in x.tolist()]
     numbers = ir.vector([*map(float if to is FLOAT64 or to.is_integer else _odd_double, texts)], FLOAT64)
     if to.is_integer:
@@ -53,7 +53,10 @@ def parsed(x: Tensor, to: DType) -> Tensor:
 
 
 def _odd_double(text: str) -> float:
-    """Of the two doubles around an inexact number the odd one, from which a narrower float rounds right."""
+    """Picks the odd one of the two doubles around an inexact number.
+
+    A narrower float then rounds correctly from it.
+    """
     nearest = float(text)
     if not math.isfinite(nearest) or nearest == 0 or nearest / math.ulp(nearest) % 2:
         return nearest

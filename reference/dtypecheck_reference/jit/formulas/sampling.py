@@ -1,4 +1,4 @@
-"""Reading an image between its pixels, in float64."""
+"""Reads an image between its pixels, in float64."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from ..dtypes import BOOL, INT64, STRING
-from . import ir
+from ...dtypes import BOOL, INT64, STRING
+from .. import ir
+from ..ir import Tensor
 from .complexes import by_parts
-from .ir import Tensor
 
 # From any index and the axis' extent to the index that is read. One out of range reads a zero.
 Border = Callable[[Tensor, int], Tensor]
 _FAR = 2.0**40
 
 
-def tamed(position: Tensor) -> Tensor:
-    """Small enough for an index. NaN is far outside."""
+def bounded(position: Tensor) -> Tensor:
+    """Makes a position small enough for an index. NaN ends up far outside the image."""
     return ir.where(position > -_FAR, ir.where(position < _FAR, position, _FAR), -_FAR)
 
 
@@ -31,7 +31,7 @@ def unchanged(index: Tensor, extent: int) -> Tensor:
 
 
 def taps(position: Tensor, cubic: float | None, scale: float = 1.0) -> tuple[Tensor, Tensor]:
-    """The pixels around each position, on a new last axis, and their weights.
+    """Returns the pixels around each position, on a new last axis, and their weights.
 
     `cubic` is that filter's coefficient, or None for the linear one. A `scale` under 1 widens it.
     """
@@ -69,7 +69,7 @@ def sampled(x: Tensor, positions: Sequence[Tensor], cubic: float | None, border:
 def interpolated(
     formula: Callable[[Tensor], Tensor], x: Tensor, rounding: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """For any kind of number. Integers come back by `rounding`, and saturate."""
+    """Applies the formula to any kind of number. Integers come back by `rounding`, and saturate."""
     ir.require(x.dtype not in (BOOL, STRING), f"There is nothing between two values of type {x.dtype}.")
     y = by_parts(formula, x)
     return (ir.clamp(rounding(y), float(x.dtype.min), float(x.dtype.max)) if x.dtype.is_integer else y).cast(

@@ -1,4 +1,4 @@
-"""Machine code that is kept between processes. What is damaged or cannot be written is only missed."""
+"""Keeps machine code between processes. Code that is damaged or cannot be written is compiled again."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SETUP = f"""
 """
 
 
-class CodeStore:
+class CodeCache:
     """Several processes may share the file. Each uses it from one thread at a time."""
 
     def __init__(self, path: Path) -> None:
@@ -41,13 +41,13 @@ class CodeStore:
 
 
 @cache
-def store_at(path: str) -> CodeStore | None:
+def code_cache_at(path: str) -> CodeCache | None:
     with suppress(OSError, sqlite3.OperationalError):  # it is locked, or may not be written
         file = Path(path)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()  # a cache drops what was used longest ago
         try:
-            return CodeStore(file)
+            return CodeCache(file)
         except sqlite3.OperationalError:
             raise
         except sqlite3.DatabaseError:  # it is damaged, so the next process starts a new one

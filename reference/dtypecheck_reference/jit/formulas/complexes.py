@@ -1,15 +1,15 @@
-"""Linear operators on complex numbers, which treat the two parts alike."""
+"""A linear operator treats the two parts of a complex number alike."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..dtypes import Kind, part_of
-from .ir import Tensor
+from ...dtypes import Kind, part_of
+from ..ir import Tensor
 
 
 def by_parts(formula: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Of a real tensor, just the formula."""
+    """Applies the formula to each part of a complex tensor, or once to a real one."""
     if x.dtype.kind is not Kind.COMPLEX:
         return formula(x)
     part, source = part_of(x.dtype), x.memory()

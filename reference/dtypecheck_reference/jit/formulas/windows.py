@@ -1,17 +1,17 @@
-"""The sliding windows of convolution and pooling."""
+"""Works out the sliding windows of convolution and pooling."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..errors import InvalidInput
-from ..limits import MAX_ELEMENTS
-from .ir import Tensor
+from ...errors import InvalidInput
+from ...limits import MAX_ELEMENTS
+from ..ir import Tensor
 
 
-class Window(NamedTuple):
-    """Along one spatial axis."""
+class AxisWindow(NamedTuple):
+    """Describes the window along one spatial axis."""
 
     taps: int
     stride: int
@@ -21,11 +21,11 @@ class Window(NamedTuple):
     outputs: int
 
     def source(self, output: Tensor, tap: Tensor) -> Tensor:
-        """The input position that a tap reads. It is out of range in the padding."""
+        """Returns the input position that a tap reads. It is out of range in the padding."""
         return output * self.stride - self.before + tap * self.dilation
 
     def reader(self, source: Tensor, tap: Tensor) -> Tensor:
-        """The output whose tap reads that input position. It is out of range if there is none."""
+        """Returns the output whose tap reads that input position. It is out of range if there is none."""
         distance = source + self.before - tap * self.dilation
         output = distance / self.stride
         return (output * self.stride == distance).select(output, -1)
@@ -40,7 +40,7 @@ def windows(
     strides: Sequence[int] = (),
     dilations: Sequence[int] = (),
     ceil_mode: int = 0,
-) -> list[Window]:
+) -> list[AxisWindow]:
     rank = len(extents)
     pads, strides, dilations = pads or [0] * 2 * rank, strides or [1] * rank, dilations or [1] * rank
     if {len(kernel_shape), len(strides), len(dilations), len(pads) / 2} != {rank}:
@@ -60,7 +60,7 @@ def windows(
             count -= (count - 1) * stride >= extent + before  # it would start in the padding
         if count < 0:
             raise InvalidInput(f"A window of {span} does not fit an axis of {extent + before + after}.")
-        result.append(Window(taps, stride, dilations[axis], before, after, count))
+        result.append(AxisWindow(taps, stride, dilations[axis], before, after, count))
     return result
 
 
@@ -72,8 +72,8 @@ def transposed_windows(
     output_padding: Sequence[int] = (),
     output_shape: Sequence[int] = (),
     **geometry: Any,
-) -> tuple[list[Window], list[int]]:
-    """ConvTranspose's, with one for each input element, and the extents of the image that they lie on."""
+) -> tuple[list[AxisWindow], list[int]]:
+    """Returns ConvTranspose's windows, one for each input element, and the extents of their image."""
     rank = len(counts)
     if {len(output_padding), len(output_shape)} - {0, rank}:
         raise InvalidInput(f"The output_padding or output_shape does not fit {rank} spatial axes.")
@@ -93,7 +93,7 @@ def transposed_windows(
     return result, extents
 
 
-def sources(axes: Sequence[Window], outputs: Sequence[Tensor], taps: Sequence[Tensor]) -> list[Tensor]:
+def sources(axes: Sequence[AxisWindow], outputs: Sequence[Tensor], taps: Sequence[Tensor]) -> list[Tensor]:
     return [axis.source(output, tap) for axis, output, tap in zip(axes, outputs, taps, strict=True)]
 
 

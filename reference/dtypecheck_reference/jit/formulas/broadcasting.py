@@ -1,21 +1,20 @@
-"""Broadcasting as it was before opset 7."""
+"""Before opset 7, binary operators broadcast only as their attributes say."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..errors import InvalidInput
-from ..shapes import axis_of
-from .ir import Tensor
-from .lowering import lowering
+from ...errors import InvalidInput
+from ...shapes import axis_of
+from ..ir import Tensor
+from ..ir.tensor import Binary
+from ..lowering import lowering
 
-Formula = Callable[[Tensor, Tensor], Tensor]
 
-
-def binary(op: str) -> Callable[[Formula], Formula]:
+def binary(op: str) -> Callable[[Binary], Binary]:
     """Registers a formula for every version of an operator that once took `broadcast` and `axis`."""
 
-    def register(formula: Formula) -> Formula:
+    def register(formula: Binary) -> Binary:
         @lowering(op)
         def legacy(a: Tensor, b: Tensor, *, broadcast: int, axis: int | None = None) -> Tensor:
             if not broadcast and a.shape != b.shape:

@@ -1,4 +1,4 @@
-"""How types, constants and single instructions are written in LLVM."""
+"""Writes types, constants and single instructions in LLVM's syntax."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def typed(types: Sequence[str], operands: Sequence[str]) -> str:
 
 @cache
 def mangled(kind: str) -> str:
-    """As a type is written in an intrinsic's name."""
+    """Writes a type as it appears in an intrinsic's name."""
     return (
         kind.replace("<", "v").replace(" x ", "").strip(">").replace("float", "f32").replace("double", "f64")
     )

@@ -3,7 +3,7 @@ import pytest
 
 from dtypecheck_reference import jit
 from dtypecheck_reference.errors import InvalidInput
-from dtypecheck_reference.jit import repeats
+from dtypecheck_reference.jit import replaying
 from tests.jit.models import parsed
 
 LAYER = """(float[M, 4] x, int64[N] i) => (float[] z) <float[1, 4] bias = {1, 2, 3, 4}> {
@@ -30,7 +30,7 @@ def inputs(turn, rows=20):
 def test_later_runs_are_replayed_on_their_own_inputs(tier, monkeypatch):
     model = jit.prepare(parsed(LAYER), tier=tier)
     results = [model.run(inputs(turn))[0] for turn in range(2)]
-    monkeypatch.delattr(repeats, "run_model")
+    monkeypatch.delattr(replaying, "run_model")
     results += [model.run(inputs(turn))[0] for turn in range(2, 5)]
     for turn, result in enumerate(results):
         np.testing.assert_array_equal(result, expected(*inputs(turn)), strict=True)

@@ -1,14 +1,14 @@
-"""What the classifiers and regressors of ai.onnx.ml have in common. Scores are float64 matrices."""
+"""The classifiers and regressors of ai.onnx.ml share these steps. Scores are float64 matrices."""
 
 from __future__ import annotations
 
 import math
 
-from ..attributes.ml import TRANSFORMS, choice, class_labels, rows_and_features, table
-from ..dtypes import INT64
-from ..graphs.loading import Node
-from . import ir
-from .ir import Operand, Tensor
+from ...attributes.ml import TRANSFORMS, choice, class_labels, rows_and_features, table
+from ...dtypes import INT64
+from ...graphs.loading import Node
+from .. import ir
+from ..ir import Tensor, TensorLike
 
 _NEWTON_STEPS = 10
 
@@ -21,8 +21,8 @@ def matrix(node: Node, name: str, rows: int | None, columns: int) -> Tensor:
     return Tensor.of(table(node, name, rows, columns)).double()
 
 
-def comparable(x: Tensor, limit: Operand) -> tuple[Tensor, Tensor]:
-    """Two float64 that compare as x and the limit do, also where x is an int64 that no float64 holds."""
+def comparable(x: Tensor, limit: TensorLike) -> tuple[Tensor, Tensor]:
+    """Returns two float64 that compare as x and the limit do, even for an int64 that no float64 holds."""
     near, limit = x.double(), ir.as_tensor(limit).double()
     if x.dtype is not INT64:
         return near, limit
@@ -53,7 +53,7 @@ def best_label(scores: Tensor, node: Node) -> Tensor:
 
 
 def _probit(p: Tensor) -> Tensor:
-    """Newton's method on the logarithm of the tail, which is concave, so that it comes down from above."""
+    """Uses Newton's method on the logarithm of the tail, which is concave, so it converges from above."""
     tail = ir.minimum(p, 1 - p)
 
     def step(z: Tensor, _: Tensor) -> list[Tensor]:

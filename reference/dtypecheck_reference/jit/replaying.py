@@ -1,4 +1,4 @@
-"""A model that runs again on the same shapes: the second run is recorded, and later ones replay it."""
+"""If a model runs again on the same shapes, the second run is recorded and later ones replay it."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from ..dtypes import Array
 from ..graphs.loading import Graph
 from ..tensors import Value
 from .driver import run_model
-from .native.recording import Recording, Replay
-from .settings import current_run
+from .native.recording import CallReplay, Recording
+from .native.run_state import current_run
 
 
-class Repeats:
+class ReplayingRunner:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         # One tuple, so that no thread sees a replay beside another layout. The flag: recording was tried.
-        self._last: tuple[Hashable, bool, Replay | None] = (None, False, None)
+        self._last: tuple[Hashable, bool, CallReplay | None] = (None, False, None)
 
     def run(self, feeds: Mapping[str, Value]) -> list[Value]:
         arrays = {name: value for name, value in feeds.items() if isinstance(value, np.ndarray)}
@@ -44,7 +44,7 @@ class Repeats:
         schemas: list[Any] = [node.signature.schema for node in self._graph.nodes]
         return all(schema.node_determinism.name != "NonDeterministic" for schema in schemas)
 
-    def _recorded(self, arrays: Mapping[str, Array]) -> tuple[list[Value], Replay | None]:
+    def _recorded(self, arrays: Mapping[str, Array]) -> tuple[list[Value], CallReplay | None]:
         feeds = {name: _detached(array) for name, array in arrays.items()}
         recording = current_run().recording = Recording(list(feeds.values()))
         outputs = run_model(self._graph, feeds)
@@ -57,7 +57,7 @@ def _is_plain(array: Array) -> bool:
 
 
 def _detached(array: Array) -> Array:
-    """The same memory, in an array that numpy does not know as a view of the caller's."""
+    """Returns the same memory, in an array that numpy does not know as a view of the caller's."""
     return (
         np.frombuffer(array.reshape(-1).view(np.uint8).data, np.uint8).view(array.dtype).reshape(array.shape)
     )

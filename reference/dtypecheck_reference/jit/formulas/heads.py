@@ -1,9 +1,9 @@
-"""Attention heads. A tensor with heads has the axes batch, head, token and element."""
+"""Splits and joins attention heads. A tensor with heads has the axes batch, head, token and element."""
 
 from __future__ import annotations
 
-from . import ir
-from .ir import Tensor
+from .. import ir
+from ..ir import Tensor
 
 
 def unpack_heads(x: Tensor, count: int) -> Tensor:

@@ -1,0 +1,1 @@
+"""Each module holds formulas that several operator families use."""
