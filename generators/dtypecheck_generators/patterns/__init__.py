@@ -1,1 +1,1 @@
-"""Short graphs, by where they come from. Every module here is imported when the graphs suite is."""
+"""Short graphs, in one module for each subject. The graphs suite imports every module here."""

@@ -2,20 +2,42 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from dtypecheck_reference.dtypes import BOOL
 
-from .declaring import ORDERED, REAL, Pattern, family, rewrites
-from .exporters import ROOT_TWO
+from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
 from .sketches import Sketch, Step, Wire, applying, chains, in_turn
 
+_ROOT_TWO = 1.4142135381698608
 _CUBIC = 0.044714998453855515
 _SLOPE = 0.7978845834732056  # the root of 2/pi
+
+
+def _erf_gelu(g: Sketch, x: Wire) -> Wire:
+    return x * (g.Erf(x / _ROOT_TWO) + 1) * 0.5
+
+
+@pattern(FLOATS, values=("mixed", "full"), stagings=EXPORTED)
+def decomposed_gelu(g: Sketch) -> Wire:
+    return _erf_gelu(g, g.input(3, 19))
+
+
+@pattern(FLOATS)
+def biased_gelu(g: Sketch) -> Wire:
+    return _erf_gelu(g, g.input(2, 3, 19) + g.weight(19))
+
+
+@pattern(FLOATS, values=("mixed", "full"))
+def tanh_gelu(g: Sketch) -> Wire:
+    x = g.input(3, 19)
+    return x * 0.5 * (g.Tanh((x + g.Pow(x, 3) * 0.044714998453855515) * 0.7978845834732056) + 1)
 
 
 @family
 def gelu() -> dict[str, Pattern]:
     def gate(g: Sketch, x: Wire) -> Wire:
-        return g.Erf(x / ROOT_TWO) + 1
+        return g.Erf(x / _ROOT_TWO) + 1
 
     def cubic(g: Sketch, x: Wire, power: int = 3) -> Wire:
         return g.Tanh((x + g.Pow(x, power) * _CUBIC) * _SLOPE) + 1
@@ -34,8 +56,8 @@ def gelu() -> dict[str, Pattern]:
         "operator-biased": lambda g, x: g.Gelu(x + g.weight(7)),
     }
     near_misses: dict[str, Step] = {
-        "root-over-input": lambda g, x: x * 0.5 * (g.Erf(ROOT_TWO / x) + 1),
-        "times-root": lambda g, x: x * 0.5 * (g.Erf(x * (1 / ROOT_TWO)) + 1),
+        "root-over-input": lambda g, x: x * 0.5 * (g.Erf(_ROOT_TWO / x) + 1),
+        "times-root": lambda g, x: x * 0.5 * (g.Erf(x * (1 / _ROOT_TWO)) + 1),
         "gate-of-another": lambda g, x: g.input(3, 7) * 0.5 * gate(g, x),
         "gate-of-another-halved-last": lambda g, x: g.input(3, 7) * gate(g, x) * 0.5,
         "tanh-of-square": lambda g, x: x * 0.5 * cubic(g, x, 2),
@@ -84,28 +106,25 @@ def piecewise() -> dict[str, Pattern]:
 
 
 @family
-def bounds() -> dict[str, Pattern]:
-    """Bounds merge into one Clip only while their ranges overlap."""
+def activation() -> dict[str, Pattern]:
+    steps: dict[str, Step] = {
+        "swish": lambda g, x: x * g.Sigmoid(x),
+        "quick-gelu": lambda g, x: x * g.Sigmoid(x * 1.702),
+        "hard-swish": lambda g, x: x * g.Clip(x + 3, 0, 6) / 6,
+        "gated-hard-sigmoid": lambda g, x: x * g.HardSigmoid(x, alpha=0.25),
+        "mish": lambda g, x: x * g.Tanh(g.Softplus(x)),
+        "softplus": lambda g, x: g.Log(g.Exp(x) + 1),
+        "leaky-relu": lambda g, x: g.Max(x, x * 0.125),
+        "steep-leaky-relu": lambda g, x: g.Max(x, x * 2),
+        "softmax": lambda g, x: (powers := g.Exp(x)) / g.ReduceSum(powers, axes=[-1]),
+        "biased-softmax": lambda g, x: g.Softmax(x + g.weight(19)),
+        "normalise": lambda g, x: x / g.Sqrt(g.ReduceSum(x * x, axes=[-1])),
+        "root-of-square": lambda g, x: g.Sqrt(g.Pow(x, 2)),
+        "inverse-root": lambda g, x: 1 / g.Sqrt(g.Abs(x)),
+        "multiply-add": lambda g, x: x * g.weight(19) + g.weight(3, 1),
+    }
 
-    canonical: dict[str, Step] = {
-        "min-of-max": in_turn(applying("Max", 1), applying("Min", 3)),
-        "clips-overlap": in_turn(applying("Clip", 0, 2), applying("Clip", 1, 3)),
-        "clips-one-sided": in_turn(applying("Clip", 1), lambda g, x: g.Clip(x, None, 3)),
-        "where-clamps": lambda g, x: g.Where(g.Less(x, 1), g.number(1), x),
-    }
-    near_misses: dict[str, Step] = {
-        "clips-apart-rising": in_turn(applying("Clip", 0, 1), applying("Clip", 2, 3)),
-        "clips-apart-falling": in_turn(applying("Clip", 2, 3), applying("Clip", 0, 1)),
-        "min-below-max": in_turn(applying("Max", 3), applying("Min", 1)),
-        "max-above-min": in_turn(applying("Min", 1), applying("Max", 3)),
-        "max-of-several": in_turn(applying("Max", 1, 2), applying("Min", 4, 3)),
-        "max-of-each": lambda g, x: g.Min(g.Max(x, g.weight(7)), g.weight(3, 1)),
-        "max-of-one": in_turn(applying("Max"), applying("Max", 1)),
-        "relu-clip-unbounded": in_turn(applying("Relu"), applying("Clip")),
-        "relu-clip-min-fed": lambda g, x: g.Clip(g.Relu(x), g.input(low=-3, high=-1, steady=True), 3),
-        "relu-clip-max-fed": lambda g, x: g.Clip(g.Relu(x), -1, g.input(low=1, steady=True)),
-        "relu-clip-min-computed": lambda g, x: g.Clip(g.Relu(x), g.Abs(g.number(-1)), 3),
-        "relu-clips-share-min": lambda g, x: g.Clip(g.Relu(x), low := g.number(-2), 3) - g.Clip(x, low, 1),
-        "relu-clip-crossed": in_turn(applying("Relu"), applying("Clip", 3, 1)),
-    }
-    return rewrites(ORDERED, chains((3, 7), canonical), chains((3, 7), near_misses))
+    def draw(step: Step, g: Sketch) -> Wire:
+        return step(g, g.input(3, 19))
+
+    return {name: Pattern(partial(draw, step), values=("mixed", "full")) for name, step in steps.items()}

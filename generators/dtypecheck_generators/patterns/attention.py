@@ -1,4 +1,4 @@
-"""Attention and rotary embeddings spelt out, as transformers are exported."""
+"""Attention, its masks and rotary embeddings spelt out, as transformers are exported."""
 
 from __future__ import annotations
 
@@ -6,17 +6,41 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT64
 
 from ..recipes.operands import Given, Indices
-from .declaring import REAL, Pattern, family, rewrites
-from .normalisations import standardised
-from .pieces import END, cut
+from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
 from .sketches import Drawing, Sketch, Step, Wire
+from .steps import END, slicing, standardised
+
+
+@pattern(FLOATS, stagings=EXPORTED)
+def additive_mask(g: Sketch) -> Wire:
+    keep = g.Unsqueeze(g.number([[1, 1, 1, 0, 0], [1, 1, 1, 1, 1]], INT64), axes=[1, 2]).to(g.dtype)
+    return g.Softmax(g.input(2, 2, 5, 5) + (1 - keep) * -10000, axis=-1)
+
+
+@pattern(FLOATS, stagings=EXPORTED)
+def causal_mask(g: Sketch) -> Wire:
+    visible = g.number(np.tril(np.ones((5, 5), np.bool_)), BOOL)
+    return g.Softmax(g.Where(visible, g.input(2, 5, 5), g.number(g.dtype.min)), axis=-1)
+
+
+@pattern(FLOATS, stagings=EXPORTED)
+def attention(g: Sketch) -> Wire:
+    def heads(order: list[int]) -> Wire:
+        projected = x @ g.weight(8, 8, low=-0.5, high=0.5) + g.weight(8, low=-0.5, high=0.5)
+        return g.Transpose(g.Reshape(projected, shape=[0, 0, 2, 4]), perm=order)
+
+    x = g.input(2, 3, 8, low=-1, high=1)
+    mixed = g.Softmax(heads([0, 2, 1, 3]) @ heads([0, 2, 3, 1]) / 2, axis=3) @ heads([0, 2, 1, 3])
+    return g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), shape=[0, 0, 8])
 
 
 def _small(g: Sketch, *shape: int) -> Wire:
-    """Scores stay close together, so that every key has a say."""
+    """Makes an input whose scores stay close together, so that every key affects the result."""
     return g.input(*shape, low=-1, high=1)
 
 
@@ -59,15 +83,15 @@ def _rotary(g: Sketch, middle: int = 2, negated: int = 1, batch: int = 2) -> Wir
     x, angles = g.input(2, 2, 3, 4), g.input(batch, 3, 2)
     both = g.Concat(angles, angles, axis=-1)
     cosine, sine = (g.Unsqueeze(g.node(op, both), axes=[1]) for op in ("Cos", "Sin"))
-    halves = [cut(0, middle, 3)(g, x), cut(middle, END, 3)(g, x)]
+    halves = [slicing(0, middle, 3)(g, x), slicing(middle, END, 3)(g, x)]
     halves[negated] = g.Neg(halves[negated])
     return x * cosine + g.Concat(halves[1], halves[0], axis=-1) * sine
 
 
 def _partly_rotary(g: Sketch, rest: int = 4, **attributes: Any) -> Wire:
     x = g.input(1, 2, 3, 6)
-    turned = g.RotaryEmbedding(cut(0, 4, 3)(g, x), _small(g, 1, 3, 2), _small(g, 1, 3, 2), **attributes)
-    return g.Concat(turned, cut(rest, END, 3)(g, x), axis=-1)
+    turned = g.RotaryEmbedding(slicing(0, 4, 3)(g, x), _small(g, 1, 3, 2), _small(g, 1, 3, 2), **attributes)
+    return g.Concat(turned, slicing(rest, END, 3)(g, x), axis=-1)
 
 
 @family
@@ -111,7 +135,7 @@ def transformer() -> dict[str, Pattern]:
 
 @family
 def bert_layer() -> dict[str, Pattern]:
-    """At the opset of the first exports, for which the fusions of a whole layer were written."""
+    """These use the opset of the first exports, for which the fusions of a whole layer were written."""
 
     def embedded(g: Sketch, first: int = 0, negative: bool = False) -> Wire:
         ids = g.operand(Indices((2, 3), 9, negative=negative), INT64)

@@ -1,4 +1,4 @@
-"""Declaring a graph pattern. The graphs suite tries it with every dtype that its operators admit."""
+"""Registers graph patterns. The graphs suite tries each with every dtype that its operators admit."""
 
 from __future__ import annotations
 
@@ -23,15 +23,18 @@ STAGINGS = {
     "constant": Staging(),
     "fed": Staging(weights=Arrival.FED),
     "folded": Staging(inputs=Arrival.INITIALIZER),
-    # As PyTorch's exporter writes a model.
+    # PyTorch's TorchScript exporter writes a model like this.
     "exported": Staging(weights=Arrival.OVERRIDABLE, settings=Arrival.CONSTANT, symbolic=True, numeric=True),
-    # As its newer one does. From this opset on, reductions take their axes as an input.
+    # Its newer exporter writes one like this. From this opset on, reductions take their axes as an input.
     "dynamic": Staging(weights=Arrival.CONSTANT, settings=Arrival.CONSTANT, symbolic=True, opset=18),
     "symbolic": Staging(symbolic=True),
     "recent": Staging(opset=23, depth=Depth.FULL),
     # Many rewrites leave alone a node that reads the graph's input or gives its output.
     "enclosed": Staging(enclosed=True),
 }
+
+
+EXPORTED = ("constant", "fed", "exported")  # the stagings of a graph that exporters emit
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Pattern:
     is_lean: bool = False  # the later stagings meet only the first dtype, and are not varied
 
 
-class Types(NamedTuple):
+class RewriteTypes(NamedTuple):
     """The dtypes that a kind of rewrite is tried with, the likeliest first."""
 
     dtypes: Sequence[DType]
@@ -57,20 +60,23 @@ class Types(NamedTuple):
     common: int = 2  # how many are asked before full depth
 
 
-REAL = Types((FLOAT32, FLOAT16, FLOAT64), Work.COMPUTES)
-ARITHMETIC = Types((FLOAT32, INT32, FLOAT16, INT64), Work.COMPUTES)
-ORDERED = Types((FLOAT32, INT64, FLOAT16, UINT8), Work.ORDERS)
-MOVED = Types((FLOAT32, INT64, BOOL), Work.MOVES, common=1)
+REAL = RewriteTypes((FLOAT32, FLOAT16, FLOAT64), Work.COMPUTES)
+ARITHMETIC = RewriteTypes((FLOAT32, INT32, FLOAT16, INT64), Work.COMPUTES)
+ORDERED = RewriteTypes((FLOAT32, INT64, FLOAT16, UINT8), Work.ORDERS)
+MOVED = RewriteTypes((FLOAT32, INT64, BOOL), Work.MOVES, common=1)
 
 
 def rewrites(
-    types: Types,
+    types: RewriteTypes,
     canonical: Mapping[str, Drawing],
     near_misses: Mapping[str, Drawing],
     opset: int | None = None,
     values: Sequence[str] = ("mixed",),
 ) -> dict[str, Pattern]:
-    """Graphs as an optimiser matches them, which are varied, and others like them, which are not."""
+    """Makes patterns of the graphs that an optimiser matches, and of graphs that only look like those.
+
+    Variations start from the canonical graphs alone.
+    """
     assert not canonical.keys() & near_misses.keys()
     stagings = ("constant", "enclosed", *(["symbolic"] if opset and opset < 13 else ["dynamic", "recent"]))
     return {
@@ -89,7 +95,7 @@ def rewrites(
     }
 
 
-# By group; each function gives the group's patterns by name, and is called only if the group is selected.
+# Each group has a function that gives its patterns by name. That is called only if the group is selected.
 GROUPS: dict[str, Callable[[], Mapping[str, Pattern]]] = {}
 
 
@@ -99,7 +105,7 @@ def pattern(
     values: Sequence[str] = ("mixed",),
     stagings: Sequence[str] = ("constant", "fed"),
 ) -> Callable[[Function], Function]:
-    """Register a function that draws one graph, as a group with the function's name."""
+    """Registers a function that draws one graph, as a group with the function's name."""
 
     def register(function: Function) -> Function:
         _register(
@@ -112,7 +118,7 @@ def pattern(
 
 
 def family(function: Callable[[], Mapping[str, Pattern]]) -> Callable[[], Mapping[str, Pattern]]:
-    """Register a function that gives many patterns by name, as one group."""
+    """Registers a function that gives many patterns by name, as one group."""
     _register(function.__name__, function)
     return function
 

@@ -8,24 +8,50 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT32
 
 from .declaring import ARITHMETIC, REAL, Pattern, family, rewrites
-from .sketches import Drawing, Sketch, Wire
-
-
-def batch_norm(g: Sketch, x: Wire, channels: int, **attributes: Any) -> Wire:
-    scale, bias, mean = (g.weight(channels) for _ in range(3))
-    return g.BatchNormalization(x, scale, bias, mean, g.weight(channels, low=0.5), **attributes)
+from .sketches import Drawing, Sketch, Step, Wire
+from .steps import FUSED_ACTIVATIONS, batch_norm
 
 
 def _gemm(g: Sketch, bias: tuple[int, ...] | None = (3,), **attributes: Any) -> Wire:
-    """Of shape (2, 3)."""
+    """Makes a Gemm whose result has the shape (2, 3)."""
     a = g.input(4, 2) if attributes.get("transA") else g.input(2, 4)
     b = g.weight(3, 4) if attributes.get("transB") else g.weight(4, 3)
     return g.Gemm(a, b, *([] if bias is None else [g.weight(*bias)]), **attributes)
 
 
 def _matmul(g: Sketch, *batch: int) -> Wire:
-    """Of shape (*batch, 3)."""
+    """Makes a MatMul whose result has the shape (*batch, 3)."""
     return g.input(*batch, 4) @ g.weight(4, 3)
+
+
+@family
+def product() -> dict[str, Pattern]:
+    draws: dict[str, Drawing] = {
+        "bias": lambda g: g.input(5, 3) @ g.weight(3, 7) + g.weight(7),
+        "bias-first": lambda g: g.weight(5, 1) + g.input(5, 3) @ g.weight(3, 7),
+        "bias-of-batches": lambda g: g.input(2, 5, 3) @ g.weight(3, 7) + g.weight(7),
+        "bias-of-higher-rank": lambda g: g.input(5, 3) @ g.weight(3, 7) + g.weight(2, 1, 7),
+        "scaled-after": lambda g: (g.input(5, 3) @ g.weight(3, 7)) * g.weight(),
+        "scaled-before": lambda g: (g.input(5, 3) * g.weight()) @ g.weight(3, 7),
+        "divided-after": lambda g: (g.input(5, 3) @ g.weight(3, 7)) / 3,
+        "divided-before": lambda g: (g.input(5, 3) / 3) @ g.weight(3, 7),
+        "transposed-left": lambda g: g.Transpose(g.input(3, 5)) @ g.weight(3, 7),
+        "transposed-right": lambda g: g.input(2, 5, 3) @ g.Transpose(g.input(2, 7, 3), perm=[0, 2, 1]),
+        "transposed-batch": lambda g: g.Transpose(g.input(5, 2, 3), perm=[1, 0, 2]) @ g.input(2, 3, 7),
+        "transposed-by-vector": lambda g: g.Transpose(g.input(3, 3)) @ g.weight(3),
+        "twice": lambda g: g.input(5, 3) @ g.weight(3, 2) @ g.weight(2, 7),
+        "gemm-transposed": lambda g: g.Transpose(
+            g.Gemm(g.Transpose(g.input(3, 5)), g.weight(7, 3), transB=1)
+        ),
+        "gemm-sum": lambda g: g.Sum(g.Gemm(g.input(5, 3), g.weight(3, 7), alpha=2.0), g.weight(7)),
+        "batch-norm": lambda g: batch_norm(g, g.input(5, 4) @ g.weight(4, 3), 3, epsilon=0.125),
+    }
+
+    def activated(step: Step, g: Sketch) -> Wire:
+        return step(g, g.Gemm(g.input(5, 3), g.weight(3, 7), g.weight(7)))
+
+    draws |= {f"gemm-{name}": partial(activated, step) for name, step in FUSED_ACTIVATIONS.items()}
+    return {name: Pattern(draw) for name, draw in draws.items()}
 
 
 @family

@@ -8,22 +8,45 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT32, INT64
+from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, INT32, INT64
 
-from .declaring import MOVED, ORDERED, Pattern, family, rewrites
-from .exporters import extent
+from ..values.classes import Work
+from .declaring import EXPORTED, MOVED, ORDERED, Pattern, family, pattern, rewrites
 from .sketches import Drawing, Sketch, Step, Wire, applying, chain, reshaping
+from .steps import extent, unsqueezing
 
 
-def _squeeze(*axes: int) -> Step:
+@pattern(DTYPES, Work.MOVES, stagings=EXPORTED)
+def flatten_chain(g: Sketch) -> Wire:
+    """Exporters write `x.view(x.size(0), -1)` like this."""
+    x = g.input(3, 5, 2, 2)
+    return g.Reshape(x, g.Concat(extent(g, x, 0), g.number([-1], INT64), axis=0))
+
+
+@pattern([FLOAT32, INT32, INT64], Work.MOVES, stagings=EXPORTED)
+def flatten_chain_links(g: Sketch) -> list[Wire]:
+    """Draws `flatten_chain` with every intermediate value as an output, so that their dtypes show."""
+    x = g.input(3, 5, 2, 2)
+    shape = g.Shape(x)
+    batch = g.Gather(shape, g.setting(0), axis=0)
+    listed = g.Unsqueeze(batch, axes=[0])
+    target = g.Concat(listed, g.number([-1], INT64), axis=0)
+    return [shape, batch, listed, target, g.Reshape(x, target)]
+
+
+@pattern(DTYPES, Work.MOVES, stagings=EXPORTED)
+def expand_as(g: Sketch) -> Wire:
+    """Exporters write `x.expand(y.size(0), -1)` like this, since ONNX wants a 1 for the -1."""
+    target = g.Concat(extent(g, g.input(4, 2), 0), g.setting([-1]), axis=0)
+    ones = g.ConstantOfShape(g.Shape(target), value=np.ones(1, np.int64))
+    return g.Expand(g.weight(1, 5), g.Where(g.Equal(target, ones * g.setting(-1)), ones, target))
+
+
+def _squeezing(*axes: int) -> Step:
     return applying("Squeeze", axes=list(axes)) if axes else applying("Squeeze")
 
 
-def _unsqueeze(*axes: int) -> Step:
-    return applying("Unsqueeze", axes=list(axes))
-
-
-def _expand(*shape: int) -> Step:
+def _expanding(*shape: int) -> Step:
     return applying("Expand", shape=list(shape))
 
 
@@ -38,14 +61,14 @@ def reshape_chain() -> dict[str, Pattern]:
         "literal": chain(block, reshaping(6, -1, allowzero=1), reshaping(-1, 8, allowzero=1)),
         "flatten": chain(block, applying("Flatten", axis=2), reshaping(0, 2, 2)),
         "then-flatten": chain(block, reshaping(4, 3, 2), applying("Flatten")),
-        "squeeze-reshape": chain(thin, _squeeze(), reshaping(-1)),
-        "unsqueeze-reshape": chain(block, _unsqueeze(0), reshaping(0, 0, -1)),
-        "reshape-squeeze": chain(block, reshaping(6, 1, 4), _squeeze(1), _unsqueeze(0)),
-        "unsqueezes": chain((2, 3), _unsqueeze(1), _unsqueeze(0)),
-        "squeezes": chain(thin, _squeeze(0), _squeeze(1)),
-        "squeeze-unsqueeze": chain(thin, _squeeze(2), _unsqueeze(2)),
-        "expands": chain((3, 1), _expand(3, 4), _expand(2, 1, 1)),
-        "repeat-heads": chain(block, _unsqueeze(1), _expand(2, 2, 3, 4), reshaping(4, 3, 4)),
+        "squeeze-reshape": chain(thin, _squeezing(), reshaping(-1)),
+        "unsqueeze-reshape": chain(block, unsqueezing(0), reshaping(0, 0, -1)),
+        "reshape-squeeze": chain(block, reshaping(6, 1, 4), _squeezing(1), unsqueezing(0)),
+        "unsqueezes": chain((2, 3), unsqueezing(1), unsqueezing(0)),
+        "squeezes": chain(thin, _squeezing(0), _squeezing(1)),
+        "squeeze-unsqueeze": chain(thin, _squeezing(2), unsqueezing(2)),
+        "expands": chain((3, 1), _expanding(3, 4), _expanding(2, 1, 1)),
+        "repeat-heads": chain(block, unsqueezing(1), _expanding(2, 2, 3, 4), reshaping(4, 3, 4)),
     }
     near_misses = {
         "back-again": chain(block, reshaping(4, 6), reshaping(2, 3, 4)),
@@ -57,25 +80,25 @@ def reshape_chain() -> dict[str, Pattern]:
         "empty-literal-both": chain(empty, reshaping(0, 5, allowzero=1), reshaping(2, 0, allowzero=1)),
         "empty-inferred": chain(empty, reshaping(2, 0, 3), reshaping(-1, 2, 3)),
         "empty-flatten": chain(empty, applying("Flatten", axis=2)),
-        "empty-unsqueezed": chain(empty, _unsqueeze(0), reshaping(0, 0, 0, 5), _squeeze(0)),
+        "empty-unsqueezed": chain(empty, unsqueezing(0), reshaping(0, 0, 0, 5), _squeezing(0)),
         "flatten-at-ends": chain(block, applying("Flatten", axis=3), applying("Flatten", axis=0)),
-        "unsqueezes-from-end": chain((2, 3), _unsqueeze(-1), _unsqueeze(-3)),
-        "unsqueezes-same-axis": chain((2, 3), _unsqueeze(1), _unsqueeze(1), _unsqueeze(4)),
-        "unsqueezes-unsorted": chain((2, 3), _unsqueeze(3, 0), _unsqueeze(4, -6)),
-        "squeezes-from-end": chain(thin, _squeeze(-2), _squeeze(-3)),
-        "squeezes-all-last": chain(thin, _squeeze(2), _squeeze()),
-        "squeeze-unsqueeze-elsewhere": chain(thin, _squeeze(0), _unsqueeze(-1)),
-        "unsqueeze-squeeze-all": chain(thin, _unsqueeze(1), _squeeze()),
-        "expand-raises-rank": chain((2, 3), _expand(1, 2, 3), applying("Transpose")),
-        "expand-by-ones": chain((2, 3), _expand(1, 1, 1), applying("Transpose")),
-        "expand-to-empty": chain((1, 3), _expand(0, 3), applying("Transpose")),
-        "expand-of-scalar": chain((), _expand(1), applying("Transpose")),
+        "unsqueezes-from-end": chain((2, 3), unsqueezing(-1), unsqueezing(-3)),
+        "unsqueezes-same-axis": chain((2, 3), unsqueezing(1), unsqueezing(1), unsqueezing(4)),
+        "unsqueezes-unsorted": chain((2, 3), unsqueezing(3, 0), unsqueezing(4, -6)),
+        "squeezes-from-end": chain(thin, _squeezing(-2), _squeezing(-3)),
+        "squeezes-all-last": chain(thin, _squeezing(2), _squeezing()),
+        "squeeze-unsqueeze-elsewhere": chain(thin, _squeezing(0), unsqueezing(-1)),
+        "unsqueeze-squeeze-all": chain(thin, unsqueezing(1), _squeezing()),
+        "expand-raises-rank": chain((2, 3), _expanding(1, 2, 3), applying("Transpose")),
+        "expand-by-ones": chain((2, 3), _expanding(1, 1, 1), applying("Transpose")),
+        "expand-to-empty": chain((1, 3), _expanding(0, 3), applying("Transpose")),
+        "expand-of-scalar": chain((), _expanding(1), applying("Transpose")),
         "tiles": chain((2, 3), applying("Tile", repeats=[1, 1]), applying("Tile", repeats=[2, 1])),
     }
     return rewrites(MOVED, canonical, near_misses)
 
 
-# Ways to read the last extent of a tensor of rank 3, as a list of one.
+# Each of these reads the last extent of a tensor of rank 3, as a list of one.
 _READINGS: dict[str, Step] = {
     "gathered": lambda g, x: extent(g, x, 2),
     "gathered-from-end": lambda g, x: g.Gather(g.Shape(x), g.setting([-1])),
@@ -92,7 +115,7 @@ def _scalar(g: Sketch, n: Wire) -> Wire:
     return g.Squeeze(n, axes=[0])
 
 
-# What may be done with that, given the tensor, of shape (2, 3, 4).
+# Each of these uses such an extent `n` of a tensor `x` of shape (2, 3, 4).
 _USES: dict[str, Callable[[Sketch, Wire, Wire], Wire | Sequence[Wire]]] = {
     "Reshape": lambda g, x, n: g.Reshape(x, g.Concat(n, g.setting([-1]), axis=0)),
     "Expand": lambda g, x, n: g.Expand(x, g.Concat(n, g.setting([1, 1, 1]), axis=0)),
@@ -109,7 +132,7 @@ _USES: dict[str, Callable[[Sketch, Wire, Wire], Wire | Sequence[Wire]]] = {
 
 @family
 def extent_read() -> dict[str, Pattern]:
-    """Each way to read an extent with each use. Shape inference must keep its rank as well as its value."""
+    """Crosses the ways to read an extent with its uses. Shape inference must keep its rank and its value."""
 
     def draw(reading: str, use: str, g: Sketch) -> Wire | Sequence[Wire]:
         x = g.input(2, 3, 4, steady=True)

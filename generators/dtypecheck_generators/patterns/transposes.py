@@ -1,4 +1,4 @@
-"""A Transpose on each side of an operator. To cancel them, all that names an axis must be permuted."""
+"""Transposes around other operators. To cancel them, an optimiser must permute whatever names an axis."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT8, INT64, UINT8
+from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT8, INT32, INT64, UINT8, UINT64
 
 from ..recipes.operands import Indices
 from .declaring import MOVED, REAL, Pattern, family, rewrites
-from .products import batch_norm
 from .sketches import Branching, Drawing, Sketch, Step, Wire, applying, chain, reshaping, resizing
+from .steps import batch_norm, pairs
 
 _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp")
 
@@ -21,12 +21,12 @@ def _transpose(*perm: int) -> Step:
 
 
 def _channels_first(g: Sketch) -> Wire:
-    """Of shape (2, 4, 3, 2)."""
+    """Transposes an input to the shape (2, 4, 3, 2)."""
     return g.Transpose(g.input(2, 3, 2, 4), perm=[0, 3, 1, 2])
 
 
 def _between(rank: int, steps: Mapping[str, Branching]) -> dict[str, Drawing]:
-    """`rank` is that of the steps' results."""
+    """Puts each step between two Transposes. `rank` is that of the steps' results."""
 
     def draw(step: Branching, g: Sketch) -> list[Wire]:
         results = step(g, _channels_first(g))
@@ -211,3 +211,20 @@ def transposed_view() -> dict[str, Pattern]:
         ),
     }
     return rewrites(MOVED, canonical, near_misses)
+
+
+_AFTER_A_TRANSPOSE: dict[str, Step] = {
+    "ReduceSum": applying("ReduceSum", axes=[1], keepdims=0),
+    "ReduceMax": applying("ReduceMax", axes=[0, 2]),
+    "ArgMax": applying("ArgMax", axis=1),
+    "Softmax": applying("Softmax", axis=1),
+    "Add": lambda g, x: x + g.weight(2),
+    "Where": lambda g, x: g.Where(g.weight(4, 1, 2, dtype=BOOL), x, g.weight(6, 1)),
+    "Shape": applying("Shape"),
+}
+
+
+@family
+def transpose_pushed() -> dict[str, Pattern]:
+    dtypes = [UINT8, INT32, INT64, UINT64, FLOAT16, FLOAT32, FLOAT64]
+    return pairs({"Transpose": _transpose(1, 2, 0)}, _AFTER_A_TRANSPOSE, dtypes=dtypes)

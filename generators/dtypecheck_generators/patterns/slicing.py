@@ -1,4 +1,4 @@
-"""Taking tensors apart and putting them together, which optimisers merge, cancel or turn into a Split."""
+"""Tensors that are taken apart and put together, which optimisers merge, cancel or turn into a Split."""
 
 from __future__ import annotations
 
@@ -6,18 +6,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from dtypecheck_reference.dtypes import INT32
+from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, INT8, INT32, INT64, STRING
 
+from ..values.classes import Work
 from .declaring import ARITHMETIC, MOVED, Pattern, family, rewrites
-from .exporters import extent
 from .sketches import Branching, Drawing, Sketch, Step, Wire, applying, chains, in_turn
-
-END = 2**63 - 1
-
-
-def cut(start: int, end: int, axis: int = 1, step: int | None = 1) -> Step:
-    steps = {} if step is None else {"steps": [step]}
-    return applying("Slice", starts=[start], ends=[end], axes=[axis], **steps)
+from .steps import END, pairs, slicing
 
 
 def _pick(index: Any, axis: int = 1) -> Step:
@@ -25,7 +19,10 @@ def _pick(index: Any, axis: int = 1) -> Step:
 
 
 def _each(*steps: Step) -> Branching:
-    """A node follows each, since one that gives an output is often left alone."""
+    """Applies each step to the input.
+
+    A node follows each, since optimisers often spare a graph's last node.
+    """
     return lambda g, x: [g.Unsqueeze(step(g, x), axes=[0]) for step in steps]
 
 
@@ -47,41 +44,41 @@ def slices() -> dict[str, Pattern]:
         return _joined(*(quarter(*corner) for corner in order))(g, g.input(1, 2, 4, 4))
 
     canonical: dict[str, Branching] = {
-        "of-two-axes": in_turn(cut(1, 3, 0), cut(2, 5)),
-        "of-one-axis": in_turn(cut(1, 5), cut(1, 3)),
-        "halves": _each(cut(0, 3, -1, None), cut(3, 6, -1, None)),
-        "rejoined": _joined(cut(0, 2), cut(2, END)),
+        "of-two-axes": in_turn(slicing(1, 3, 0), slicing(2, 5)),
+        "of-one-axis": in_turn(slicing(1, 5), slicing(1, 3)),
+        "halves": _each(slicing(0, 3, -1, None), slicing(3, 6, -1, None)),
+        "rejoined": _joined(slicing(0, 2), slicing(2, END)),
         "gathers": _each(_pick(0, 0), _pick(1, 0), _pick(2, 0)),
-        "gather-and-slice": _each(_pick([0]), cut(1, 6)),
+        "gather-and-slice": _each(_pick([0]), slicing(1, 6)),
         "gather-of-run": _pick([1, 2, 3]),
         "gather-of-range": partial(ranged, 1, -1, 2),
         "gather-of-gather": in_turn(_pick([4, 0, 2]), _pick([2, 0])),
     }
     near_misses: dict[str, Branching] = {
-        "strided-twice": in_turn(cut(1, END, 1, 2), cut(1, END, 1, 2)),
-        "strided-then-cut": in_turn(cut(0, END, 1, 2), cut(1, 2)),
-        "reversed-then-cut": in_turn(cut(-1, -END, 1, -1), cut(1, 3)),
-        "cut-then-reversed": in_turn(cut(1, 4), cut(END, -END - 1, 1, -2)),
-        "from-the-end-twice": in_turn(cut(-5, -1), cut(-3, -1)),
-        "past-the-first": in_turn(cut(1, 3), cut(1, 5)),
-        "one-axis-by-two-names": in_turn(cut(1, 5, 1), cut(1, 3, -1)),
-        "default-axes": in_turn(applying("Slice", starts=[1], ends=[3]), cut(1, 2, 0)),
+        "strided-twice": in_turn(slicing(1, END, 1, 2), slicing(1, END, 1, 2)),
+        "strided-then-cut": in_turn(slicing(0, END, 1, 2), slicing(1, 2)),
+        "reversed-then-cut": in_turn(slicing(-1, -END, 1, -1), slicing(1, 3)),
+        "cut-then-reversed": in_turn(slicing(1, 4), slicing(END, -END - 1, 1, -2)),
+        "from-the-end-twice": in_turn(slicing(-5, -1), slicing(-3, -1)),
+        "past-the-first": in_turn(slicing(1, 3), slicing(1, 5)),
+        "one-axis-by-two-names": in_turn(slicing(1, 5, 1), slicing(1, 3, -1)),
+        "default-axes": in_turn(applying("Slice", starts=[1], ends=[3]), slicing(1, 2, 0)),
         "index-types-differ": lambda g, x: g.Slice(
-            cut(1, 3, 0)(g, x), *(g.setting([n], INT32) for n in (1, 4, 1, 1))
+            slicing(1, 3, 0)(g, x), *(g.setting([n], INT32) for n in (1, 4, 1, 1))
         ),
-        "to-nothing": in_turn(cut(4, 2), cut(0, END, 0)),
-        "whole-reversed": in_turn(cut(END, -END, 1, -1), applying("Transpose")),
-        "whole-but-last": in_turn(cut(0, -1), applying("Transpose")),
-        "backwards-from-first": in_turn(cut(0, -END, 1, -1), applying("Transpose")),
-        "odd-halves": lambda g, x: _each(cut(0, 1, -1, None), cut(1, 3, -1, None))(g, g.Transpose(x)),
-        "parts-overlap": _each(cut(0, 4), cut(2, 6)),
-        "parts-leave-gap": _each(cut(0, 2), cut(3, 6)),
-        "parts-out-of-order": _each(cut(-2, END), cut(0, 1), cut(1, -2)),
-        "parts-strided": _each(cut(0, 3, 1, 2), cut(3, 6, 1, 2)),
-        "parts-and-nothing": _each(cut(0, 6), cut(6, 6)),
-        "rejoined-swapped": _joined(cut(2, END), cut(0, 2)),
-        "rejoined-across": _joined(cut(0, 3), cut(3, 6), axis=0),
-        "rejoined-interleaved": _joined(cut(0, END, 1, 2), cut(1, END, 1, 2)),
+        "to-nothing": in_turn(slicing(4, 2), slicing(0, END, 0)),
+        "whole-reversed": in_turn(slicing(END, -END, 1, -1), applying("Transpose")),
+        "whole-but-last": in_turn(slicing(0, -1), applying("Transpose")),
+        "backwards-from-first": in_turn(slicing(0, -END, 1, -1), applying("Transpose")),
+        "odd-halves": lambda g, x: _each(slicing(0, 1, -1, None), slicing(1, 3, -1, None))(g, g.Transpose(x)),
+        "parts-overlap": _each(slicing(0, 4), slicing(2, 6)),
+        "parts-leave-gap": _each(slicing(0, 2), slicing(3, 6)),
+        "parts-out-of-order": _each(slicing(-2, END), slicing(0, 1), slicing(1, -2)),
+        "parts-strided": _each(slicing(0, 3, 1, 2), slicing(3, 6, 1, 2)),
+        "parts-and-nothing": _each(slicing(0, 6), slicing(6, 6)),
+        "rejoined-swapped": _joined(slicing(2, END), slicing(0, 2)),
+        "rejoined-across": _joined(slicing(0, 3), slicing(3, 6), axis=0),
+        "rejoined-interleaved": _joined(slicing(0, END, 1, 2), slicing(1, END, 1, 2)),
         "gathers-from-end": _each(_pick(-1, 0), _pick(0, -2), _pick([1], 0)),
         "gathers-repeat": _each(_pick(0, 0), _pick(0, 0), _pick(2, 0)),
         "gathers-of-matrices": _each(_pick([[0]], 0), _pick([[1]], 0), _pick([[2]], 0)),
@@ -147,7 +144,7 @@ def joins() -> dict[str, Pattern]:
         "nested": partial(nested, inner=1, outer=1),
         "of-one": lambda g: g.Transpose(g.Concat(g.input(2, 3), axis=0)),
         "with-nothing": lambda g: g.Concat(g.input(2, 3), g.weight(2, 0), g.input(2, 1), axis=1),
-        "sliced-apart": partial(undone, [cut(0, 2, 0), cut(2, 5, 0), cut(5, END, 0)]),
+        "sliced-apart": partial(undone, [slicing(0, 2, 0), slicing(2, 5, 0), slicing(5, END, 0)]),
         "split-rejoined": partial(split, order=[0, 1, 2], axis=1),
         "split-apart": partial(resplit, [1, 3]),
         "unbound": unbound,
@@ -165,9 +162,9 @@ def joins() -> dict[str, Pattern]:
         ),
         "of-nothing": lambda g: g.Concat(g.input(2, 0), g.weight(2, 0), axis=1),
         "empty-across": lambda g: g.Concat(g.input(0, 2), g.weight(0, 3), axis=1),
-        "sliced-elsewhere": partial(undone, [cut(0, 3, 0), cut(3, 5, 0), cut(5, END, 0)]),
-        "sliced-with-steps": partial(undone, [cut(0, 2, 0), cut(2, 5, 0, 2), cut(5, END, 0)]),
-        "sliced-out-of-order": partial(undone, [cut(-2, END, 0), cut(0, 2, 0), cut(2, 5, 0)]),
+        "sliced-elsewhere": partial(undone, [slicing(0, 3, 0), slicing(3, 5, 0), slicing(5, END, 0)]),
+        "sliced-with-steps": partial(undone, [slicing(0, 2, 0), slicing(2, 5, 0, 2), slicing(5, END, 0)]),
+        "sliced-out-of-order": partial(undone, [slicing(-2, END, 0), slicing(0, 2, 0), slicing(2, 5, 0)]),
         "split-reordered": partial(split, order=[1, 0, 2], axis=1),
         "split-partly-rejoined": partial(split, order=[0, 1], axis=1),
         "split-rejoined-across": partial(split, order=[0, 1, 2], axis=0),
@@ -177,7 +174,7 @@ def joins() -> dict[str, Pattern]:
         "pads-crop-first": partial(padded, 0, 0, [-1, -1, 0, -2]),
         "pads-reflect": partial(padded, 0, 0, [0, 1, 2, 0], mode="reflect"),
         "pads-cancel": lambda g: g.Transpose(g.Pad(g.input(3, 4), pads=[1, 0, -1, 0])),
-        "pad-sliced-off": lambda g: cut(0, 4)(g, g.Pad(g.input(3, 4), pads=[0, 1, 0, 0])),
+        "pad-sliced-off": lambda g: slicing(0, 4)(g, g.Pad(g.input(3, 4), pads=[0, 1, 0, 0])),
         "scatter-reordered": partial(scattered, rows=[2, 0, 1]),
         "scatter-of-some": partial(scattered, rows=[0, 1]),
     }
@@ -188,41 +185,22 @@ def joins() -> dict[str, Pattern]:
     return rewrites(MOVED, canonical, near_misses) | rewrites(ARITHMETIC, {}, sums, opset=18)
 
 
+_MOVES: dict[str, Step] = {
+    "Transpose": applying("Transpose", perm=[1, 2, 0]),
+    "TransposeBack": applying("Transpose", perm=[2, 0, 1]),
+    "Reshape": applying("Reshape", shape=[0, -1, 2]),
+    "Slice": applying("Slice", starts=[1], ends=[2**62], axes=[2]),
+    "Reverse": applying("Slice", starts=[-1], ends=[-(2**62)], axes=[2], steps=[-1]),
+    "Gather": lambda g, x: g.Gather(x, g.setting([1, 0, -1, 1]), axis=1),
+    "Concat": lambda g, x: g.Concat(x, x, axis=1),
+    "Pad": applying("Pad", pads=[0, 1, 0, 0, 1, 2]),
+    "Tile": applying("Tile", repeats=[1, 1, 2]),
+    "UnsqueezeSqueeze": lambda g, x: g.Squeeze(g.Unsqueeze(x, axes=[0, 2]), axes=[2, 0]),
+}
+
+
 @family
-def through_sequence() -> dict[str, Pattern]:
-    """Exporters write lists as sequences, and optimisers turn those back into Split and Concat."""
-
-    def item(g: Sketch, split: Any, position: int, **attributes: Any) -> Wire:
-        sizes = [] if split is None else [g.setting(split)]
-        return g.SequenceAt(g.SplitToSequence(g.input(2, 5), *sizes, **attributes), g.setting(position))
-
-    def listed(g: Sketch) -> Wire:
-        return g.SequenceConstruct(g.input(2, 3), g.weight(2, 3), g.input(2, 3))
-
-    def chunks(g: Sketch) -> Wire:
-        x = g.input(2, 5)
-        size = g.Squeeze(extent(g, x, 0), axes=[0])
-        return g.SequenceAt(g.SplitToSequence(x, size, axis=1), g.setting(-1))
-
-    canonical: dict[str, Drawing] = {
-        "split": partial(item, split=[2, 3], position=1, axis=1),
-        "chunk": partial(item, split=2, position=2, axis=1),
-        "unbind": partial(item, split=None, position=1, axis=1, keepdims=0),
-        "concat": lambda g: g.ConcatFromSequence(listed(g), axis=1),
-        "stack": lambda g: g.ConcatFromSequence(listed(g), axis=1, new_axis=1),
-        "item": lambda g: g.SequenceAt(listed(g), g.setting(-1)),
-    }
-    near_misses: dict[str, Drawing] = {
-        "split-keeps-axis": partial(item, split=[1, 1], position=0, keepdims=0),
-        "chunk-keeps-axis": partial(item, split=1, position=-2, axis=-1, keepdims=0),
-        "chunk-uneven": partial(item, split=4, position=0, axis=1),
-        "chunk-past-extent": partial(item, split=7, position=0, axis=1),
-        "chunk-computed": chunks,
-        "stack-last": lambda g: g.ConcatFromSequence(listed(g), axis=-1, new_axis=1),
-        "inserted": lambda g: g.ConcatFromSequence(
-            g.SequenceInsert(listed(g), g.input(1, 3), g.setting(-1)), axis=0
-        ),
-        "erased": lambda g: g.SequenceAt(g.SequenceErase(listed(g), g.setting(0)), g.setting(0)),
-        "length": lambda g: g.SequenceLength(g.SplitToSequence(g.input(2, 5), g.setting(2), axis=1)),
-    }
-    return rewrites(MOVED, canonical, near_misses)
+def movement_pair() -> dict[str, Pattern]:
+    """Movement goes by element size, so one type of each size and kind stands for the rest."""
+    dtypes = [BOOL, INT8, FLOAT16, FLOAT32, INT64, STRING]
+    return pairs(_MOVES, _MOVES, dtypes=dtypes, work=Work.MOVES, stagings=["constant"])

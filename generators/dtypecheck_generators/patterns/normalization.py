@@ -9,27 +9,33 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT32, INT64
 
 from ..recipes.operands import Indices
-from .declaring import REAL, Pattern, family, rewrites
-from .products import batch_norm
+from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
 from .sketches import Drawing, Sketch, Step, Wire
-
-# Large enough that a fusion which loses it, or puts it elsewhere, changes the result.
-_EPSILON = 0.25
+from .steps import EPSILON, affine_layer_norm, batch_norm, standardised
 
 
-def standardised(
-    g: Sketch,
-    x: Wire,
-    axes: Sequence[int] = (-1,),
-    spread_axes: Sequence[int] | None = None,
-    square: Step = lambda g, x: g.Pow(x, 2),
-    centred_twice: bool = False,
-    **keywords: Any,
-) -> Wire:
-    mean = g.ReduceMean(x, axes=axes, **keywords)
-    centred = x - mean
-    variance = g.ReduceMean(square(g, centred), axes=spread_axes or axes, **keywords)
-    return (x - mean if centred_twice else centred) / g.Sqrt(variance + _EPSILON)
+@pattern(FLOATS, values=("mixed", "offset"), stagings=EXPORTED)
+def decomposed_layer_norm(g: Sketch) -> Wire:
+    return affine_layer_norm(g, g.input(2, 3, 8), 8)
+
+
+@pattern(FLOATS, values=("mixed", "large"))
+def upcast_layer_norm(g: Sketch) -> Wire:
+    x = g.input(2, 3, 8).to(FLOAT32)
+    centred = x - g.ReduceMean(x, axes=[-1])
+    scaled = centred / g.Sqrt(g.ReduceMean(g.Pow(centred, 2), axes=[-1]) + 1e-5)
+    return scaled.to(g.dtype) * g.weight(8) + g.weight(8)
+
+
+@pattern(FLOATS)
+def skip_layer_norm(g: Sketch) -> Wire:
+    return affine_layer_norm(g, g.input(2, 3, 8) + g.weight(8) + g.input(2, 3, 8), 8)
+
+
+@pattern(FLOATS, stagings=EXPORTED)
+def decomposed_rms_norm(g: Sketch) -> Wire:
+    x = g.input(2, 3, 8)
+    return x / g.Sqrt(g.ReduceMean(g.Pow(x, 2), axes=[-1]) + 1e-3) * g.weight(8)
 
 
 def _affine(g: Sketch, x: Wire, *shape: int) -> Wire:
@@ -37,7 +43,7 @@ def _affine(g: Sketch, x: Wire, *shape: int) -> Wire:
 
 
 def _fused(g: Sketch, x: Wire, shape: Sequence[int] = (4,), **attributes: Any) -> Wire:
-    return g.LayerNormalization(x, g.weight(*shape), g.weight(*shape), epsilon=_EPSILON, **attributes)
+    return g.LayerNormalization(x, g.weight(*shape), g.weight(*shape), epsilon=EPSILON, **attributes)
 
 
 @family
@@ -48,15 +54,15 @@ def layer_norm() -> dict[str, Pattern]:
     def by_reciprocal(g: Sketch) -> Wire:
         centred = (x := g.input(2, 3, 4)) - g.ReduceMean(x, axes=[-1], keepdims=1)
         variance = g.ReduceMean(centred * centred, axes=[-1], keepdims=1)
-        return _affine(g, centred * g.Reciprocal(g.Sqrt(variance + _EPSILON)), 4)
+        return _affine(g, centred * g.Reciprocal(g.Sqrt(variance + EPSILON)), 4)
 
     def as_tensorflow(g: Sketch) -> Wire:
         mean = g.ReduceMean(x := g.input(2, 3, 4), axes=[2])
         variance = g.ReduceMean((centred := x - mean) * centred, axes=[2])
-        scale = g.Reciprocal(g.Sqrt(variance + _EPSILON)) * g.weight(4)
+        scale = g.Reciprocal(g.Sqrt(variance + EPSILON)) * g.weight(4)
         return x * scale + (g.weight(4) - mean * scale)
 
-    def miswired(g: Sketch, centre: Step, root: Step = lambda g, v: g.Sqrt(v + _EPSILON)) -> Wire:
+    def miswired(g: Sketch, centre: Step, root: Step = lambda g, v: g.Sqrt(v + EPSILON)) -> Wire:
         centred = centre(g, g.input(3, 3, 3))
         return _affine(g, centred / root(g, g.ReduceMean(g.Pow(centred, 2), axes=[-1])), 3)
 
@@ -87,7 +93,7 @@ def layer_norm() -> dict[str, Pattern]:
         "mean-of-another": partial(
             miswired, centre=lambda g, x: g.input(3, 3, 3) - g.ReduceMean(x, axes=[-1])
         ),
-        "epsilon-outside": partial(miswired, centre=centre, root=lambda g, v: g.Sqrt(v) + _EPSILON),
+        "epsilon-outside": partial(miswired, centre=centre, root=lambda g, v: g.Sqrt(v) + EPSILON),
         "epsilon-fed": partial(miswired, centre=centre, root=lambda g, v: g.Sqrt(v + g.input(low=1))),
         "epsilon-of-each": partial(miswired, centre=centre, root=lambda g, v: g.Sqrt(v + g.weight(3, low=1))),
         "scale-fed": lambda g: standardised(g, g.input(2, 3, 4)) * g.input(2, 3, 4) + g.input(4),
@@ -99,7 +105,7 @@ def layer_norm() -> dict[str, Pattern]:
 def rms_norm() -> dict[str, Pattern]:
     def root(g: Sketch, x: Wire, axes: Sequence[int] = (-1,), power: int = 2) -> Wire:
         explicit = {"noop_with_empty_axes": 0} if g.opset >= 18 else {}
-        return g.Sqrt(g.ReduceMean(g.Pow(x, power), axes=axes, keepdims=1, **explicit) + _EPSILON)
+        return g.Sqrt(g.ReduceMean(g.Pow(x, power), axes=axes, keepdims=1, **explicit) + EPSILON)
 
     def divided(g: Sketch, weights: Sequence[int] = (3,), **how: Any) -> Wire:
         return g.weight(*weights) * ((x := g.input(3, 3, 3)) / root(g, x, **how))
@@ -141,13 +147,13 @@ def norm_neighbours() -> dict[str, Pattern]:
 
     def group_norm(g: Sketch) -> Wire:
         groups = g.Reshape(x := g.input(2, 4, 2, 3), shape=[0, 2, -1])
-        normal = g.InstanceNormalization(groups, g.number([1, 1]), g.number([0, 0]), epsilon=_EPSILON)
+        normal = g.InstanceNormalization(groups, g.number([1, 1]), g.number([0, 0]), epsilon=EPSILON)
         return _affine(g, g.Reshape(normal, g.Shape(x)), 4, 1, 1)
 
     def training(g: Sketch) -> Wire:
         x = g.Conv(g.input(2, 2, 3, 3), g.weight(3, 2, 1, 1))
         operands = g.weight(3), g.weight(3), g.weight(3), g.weight(3, low=0.5)
-        return g.several(3, "BatchNormalization", x, *operands, training_mode=1, epsilon=_EPSILON)[0]
+        return g.several(3, "BatchNormalization", x, *operands, training_mode=1, epsilon=EPSILON)[0]
 
     canonical: dict[str, Drawing] = {
         "skip": skip,

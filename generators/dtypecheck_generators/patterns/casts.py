@@ -1,4 +1,4 @@
-"""Two Casts in a row, which optimisers merge or drop."""
+"""Casts in a row or around an operator, which optimisers merge, move or drop."""
 
 from __future__ import annotations
 
@@ -23,14 +23,19 @@ _TELLING_STARTS = (FLOAT32, INT32, INT64)  # each holds values that many other t
 
 @family
 def cast_chain() -> dict[str, Pattern]:
-    """Every triple of the common types; each other type between those, and from and to float32."""
+    """Chains every triple of the common types.
+
+    Each other type goes between those, and from and to float32.
+    """
     found = {}
     for middle, last in itertools.product(_CASTABLE, repeat=2):
         draw = partial(_chain, middle, last)
         if middle in _COMMON and last in _COMMON:
             usual = _CASTABLE if last is FLOAT32 else _COMMON
+        elif last in _COMMON or middle is FLOAT32:
+            usual = (last,)
         else:
-            usual = (last,) if last in _COMMON or middle is FLOAT32 else (FLOAT32,) * (middle is last)
+            usual = (FLOAT32,) if middle is last else ()
         rest = [dtype for dtype in _CASTABLE if dtype not in usual]
         deep = [first for first in usual if first not in (last, *_TELLING_STARTS) and last is not FLOAT32]
         found[f"{middle},{last}"] = Pattern(
@@ -41,7 +46,7 @@ def cast_chain() -> dict[str, Pattern]:
 
 @family
 def cast_around() -> dict[str, Pattern]:
-    """An operator between two Casts, which optimisers move past it."""
+    """Puts an operator between two Casts, which optimisers move past it."""
     found = {}
     steps: dict[str, Step] = {
         "Transpose": lambda g, x: g.Transpose(x),
@@ -67,7 +72,7 @@ def _chain(middle: DType, last: DType, g: Sketch) -> Wire:
 
 
 def _telling(slot: Slot) -> Array:
-    """Whatever a narrower type in the middle would change."""
+    """Makes the values that a narrower type in the middle would change."""
     dtype = slot.dtype
     if dtype is STRING:
         return strings(["0", "1"])

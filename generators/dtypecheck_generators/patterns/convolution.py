@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 from functools import partial
 from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32
 
-from .declaring import REAL, Pattern, family, rewrites
-from .products import batch_norm
+from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
 from .sketches import Branching, Drawing, Sketch, Step, Wire, applying, chain, chains, in_turn, resizing
+from .steps import FUSED_ACTIVATIONS, batch_norm, extent
 
 
 def _conv(*kernel: int, bias: bool = True, op: str = "Conv", **attributes: Any) -> Step:
@@ -30,9 +31,37 @@ def _normalised(channels: int) -> Step:
     return lambda g, x: batch_norm(g, x, channels, epsilon=0.125)
 
 
+@pattern(FLOATS, stagings=EXPORTED)
+def lenet_stage(g: Sketch) -> Wire:
+    features = g.Relu(
+        g.Conv(g.input(2, 1, 7, 7), g.weight(3, 1, 2, 2), auto_pad="SAME_UPPER") + g.weight(3, 1, 1)
+    )
+    pooled = g.MaxPool(features, kernel_shape=[2, 2], strides=[2, 2], auto_pad="SAME_UPPER")
+    return g.Reshape(pooled, g.Concat(extent(g, pooled, 0), g.setting([-1]), axis=0))
+
+
+@family
+def conv_then() -> dict[str, Pattern]:
+    steps: dict[str, Step] = {
+        **FUSED_ACTIVATIONS,
+        "Add": lambda g, y: y + g.weight(3, 1, 1),
+        "AddAlongWidth": lambda g, y: y + g.weight(3),
+        "Mul": lambda g, y: y * g.weight(3, 1, 1),
+        "MulAlongWidth": lambda g, y: y * g.weight(3),
+        "MulScalar": lambda g, y: y * g.weight(),
+        "AddRelu": lambda g, y: g.Relu(y + g.input(1, 3, 3, 3)),
+        "BatchNormalization": _normalised(3),
+    }
+
+    def draw(step: Step, g: Sketch) -> Wire:
+        return step(g, _conv(3, 2, 2, 2)(g, g.input(1, 2, 4, 4)))
+
+    return {name: Pattern(partial(draw, step), FLOATS) for name, step in steps.items()}
+
+
 @family
 def conv_folded() -> dict[str, Pattern]:
-    """As many channels in as out, so that a scale along the wrong axis of the weights still fits."""
+    """As many channels go in as out, so that a scale along the wrong axis of the weights still fits."""
     shape = (4, 4, 2, 2)
     plain, unbiased, grouped = _conv(*shape), _conv(*shape, bias=False), _conv(4, 2, 2, 2, group=2)
     transposed = _conv(*shape, op="ConvTranspose")
@@ -95,6 +124,33 @@ def conv_folded() -> dict[str, Pattern]:
         }.items():
             others[f"{rank}d-{name}"] = chain((1, 2, *[3] * rank), _conv(2, 2, *[2] * rank), step)
     return rewrites(REAL, chains((1, 4, 3, 3), canonical), others)
+
+
+@family
+def pad_then() -> dict[str, Pattern]:
+    """Explicit padding is data: it counts in a mean, and its zeros can be a maximum."""
+    window = {"kernel_shape": [2, 2]}
+    steps: dict[str, Step] = {
+        "Conv": _conv(3, 2, 2, 2),
+        "PaddedConv": _conv(3, 2, 2, 2, pads=[1, 0, 0, 1]),
+        "MaxPool": applying("MaxPool", **window),
+        "AveragePool": applying("AveragePool", **window),
+        "PaddedAveragePool": applying("AveragePool", pads=[1, 1, 0, 0], **window),
+        "CountingAveragePool": applying("AveragePool", count_include_pad=1, **window),
+    }
+    pads: dict[str, Step] = {
+        "zeros": applying("Pad", pads=[0, 0, 1, 1, 0, 0, 1, 0]),
+        "ones": lambda g, x: g.Pad(x, g.setting([0, 0, 1, 1, 0, 0, 1, 0]), g.number(1)),
+        "edge": applying("Pad", pads=[0, 0, 1, 1, 0, 0, 1, 0], mode="edge"),
+    }
+
+    def draw(pad: Step, step: Step, g: Sketch) -> Wire:
+        return step(g, pad(g, g.input(1, 2, 3, 4)))
+
+    return {
+        f"{kind},{name}": Pattern(partial(draw, pad, step), values=("ordinary", "negative"))
+        for (kind, pad), (name, step) in itertools.product(pads.items(), steps.items())
+    }
 
 
 @family

@@ -1,0 +1,80 @@
+"""Steps that the patterns of several subjects share."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from .declaring import Pattern
+from .sketches import Sketch, Step, Wire, applying
+
+END = 2**63 - 1
+
+
+def slicing(start: int, end: int, axis: int = 1, step: int | None = 1) -> Step:
+    steps = {} if step is None else {"steps": [step]}
+    return applying("Slice", starts=[start], ends=[end], axes=[axis], **steps)
+
+
+def unsqueezing(*axes: int) -> Step:
+    return applying("Unsqueeze", axes=list(axes))
+
+
+def extent(g: Sketch, x: Wire, axis: int) -> Wire:
+    """Computes `x.size(axis)`, as a list of one."""
+    return g.Unsqueeze(g.Gather(g.Shape(x), g.setting(axis), axis=0), axes=[0])
+
+
+FUSED_ACTIVATIONS: dict[str, Step] = {
+    "Relu": applying("Relu"),
+    "Clip": applying("Clip", 0, 6),
+    "LeakyRelu": applying("LeakyRelu", alpha=0.25),
+    "Sigmoid": applying("Sigmoid"),
+    "Tanh": applying("Tanh"),
+    "HardSigmoid": applying("HardSigmoid", alpha=0.25, beta=0.375),
+}
+
+
+def batch_norm(g: Sketch, x: Wire, channels: int, **attributes: Any) -> Wire:
+    scale, bias, mean = (g.weight(channels) for _ in range(3))
+    return g.BatchNormalization(x, scale, bias, mean, g.weight(channels, low=0.5), **attributes)
+
+
+# This is so large that a fusion which loses it, or puts it elsewhere, changes the result.
+EPSILON = 0.25
+
+
+def standardised(
+    g: Sketch,
+    x: Wire,
+    axes: Sequence[int] = (-1,),
+    spread_axes: Sequence[int] | None = None,
+    square: Step = lambda g, x: g.Pow(x, 2),
+    centred_twice: bool = False,
+    **keywords: Any,
+) -> Wire:
+    """Spells out a layer normalisation without its scale and bias."""
+    mean = g.ReduceMean(x, axes=axes, **keywords)
+    centred = x - mean
+    variance = g.ReduceMean(square(g, centred), axes=spread_axes or axes, **keywords)
+    return (x - mean if centred_twice else centred) / g.Sqrt(variance + EPSILON)
+
+
+def affine_layer_norm(g: Sketch, x: Wire, width: int) -> Wire:
+    centred = x - g.ReduceMean(x, axes=[-1])
+    variance = g.ReduceMean(g.Pow(centred, 2), axes=[-1])
+    return centred / g.Sqrt(variance + 1e-3) * g.weight(width) + g.weight(width)
+
+
+def pairs(firsts: Mapping[str, Step], seconds: Mapping[str, Step], **options: Any) -> dict[str, Pattern]:
+    """Makes a pattern of each first step followed by each second one."""
+    return {
+        f"{a}+{b}": Pattern(partial(both_steps, first, second), **options)
+        for (a, first), (b, second) in itertools.product(firsts.items(), seconds.items())
+    }
+
+
+def both_steps(first: Step, second: Step, g: Sketch) -> Wire:
+    return second(g, first(g, g.input(2, 4, 6)))
