@@ -8,12 +8,12 @@ from .cases import Case, Depth, Entry, Plan
 from .catalog import Row
 from .catalog.filtering import listed_row
 from .catalog.ids import MARK, split_suite
+from .editing import REJECTIONS
 from .notes import Notes
 from .recipes.forms import Treatment
 from .suites import exhaustive, graphs, invalid, ops, paired
 from .suites.combinations import op_named
 from .suites.varied import Base
-from .variations.workpieces import REJECTIONS
 
 _SUITES = {"ops": ops.plans, "graphs": graphs.plans, "invalid": invalid.plans, "exhaustive": exhaustive.plans}
 

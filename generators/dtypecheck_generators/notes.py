@@ -12,9 +12,11 @@ from onnx import ModelProto
 
 from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import Array, DType, dtype_named
+from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.nesting import Map, Nested, each
+from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
 T = TypeVar("T")
@@ -31,6 +33,15 @@ class Outline(NamedTuple):
     @staticmethod
     def of(allowance: Allowance) -> Outline:
         return Outline(allowance.dtype, allowance.shape, allowance.shape_known, allowance.check is not None)
+
+    @staticmethod
+    def type_of(outline: Nested[Outline]) -> ValueType | None:
+        """Returns None for an empty sequence or optional."""
+        return (
+            ValueType(outline.dtype)
+            if isinstance(outline, Outline)
+            else type_of(each(Outline.zeros, outline))
+        )
 
     def zeros(self) -> Array:
         return np.zeros(self.shape, self.dtype.numpy)

@@ -3,7 +3,6 @@
 import itertools
 import json
 import tomllib
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,10 +12,11 @@ from dtypecheck.backends import Backend
 from dtypecheck.cli import main
 from dtypecheck.judging.blaming import Blamer
 from dtypecheck.judging.blaming.plain_nodes import omissions
-from dtypecheck.judging.drafts import Draft
 from dtypecheck.judging.examining import examine
 from dtypecheck.runs.findings import group_findings
 from dtypecheck.runs.harm import Harm
+from dtypecheck_generators.editing import CaseEditor
+from dtypecheck_generators.editing.simplifying import with_values
 from dtypecheck_reference.interpreter.evaluation import Scope
 
 PLANTED = Path(__file__).with_name("planted.py")
@@ -211,7 +211,7 @@ def test_repro_of_a_case_needs_a_backend(capsys):
 
 @pytest.mark.parametrize("case_id", ["Loop-13/V=bool/ordinary", "Loop-13/V=bool/ordinary+later-values"])
 def test_an_edit_that_lets_a_loop_run_away_is_given_up_after_few_iterations(case_id, monkeypatch):
-    draft, steps, step = Draft.of(build_case(case_id)), itertools.count(), Scope.step
+    draft, steps, step = CaseEditor.from_case(build_case(case_id)), itertools.count(), Scope.step
 
     def counted(*arguments):
         assert next(steps) < 1000
@@ -224,7 +224,8 @@ def test_an_edit_that_lets_a_loop_run_away_is_given_up_after_few_iterations(case
 
 
 def test_a_part_that_starts_from_an_empty_sequence_of_no_known_type_is_no_case():
-    draft = Draft.of(build_case("SequenceLength-11/S=seq.float32/mixed"))
+    draft = CaseEditor.from_case(build_case("SequenceLength-11/S=seq.float32/mixed"))
     (name,) = draft.operands
-    assert draft.with_operands({name: []}).case("typed") is not None
-    assert replace(draft, kinds={}).with_operands({name: []}).case("untyped") is None
+    assert with_values(draft, {name: []}).case("typed") is not None
+    draft.kinds.clear()
+    assert with_values(draft, {name: []}).case("untyped") is None

@@ -21,8 +21,8 @@ from .wiring import expose, is_plain
 
 @variation(makes_graphs=True)
 def copied(question):
-    def edit(piece):
-        expose(piece, piece.node("Identity", piece.graph.output[0].name))
+    def edit(editor):
+        expose(editor, editor.make("Identity", editor.graph.output[0].name))
 
     if is_plain(question):
         yield Neighbour("copied", edit, ("Identity",))

@@ -7,10 +7,11 @@ import onnx
 import pytest
 
 from dtypecheck_generators.catalog.selection import Selection
+from dtypecheck_generators.editing import REJECTIONS
 from dtypecheck_generators.lookup import build_case, select
 from dtypecheck_generators.variations.near.scenes import Unfit
 from dtypecheck_generators.variations.near_misses import near_misses
-from dtypecheck_generators.variations.workpieces import REJECTIONS, Workpiece
+from dtypecheck_generators.variations.neighbour_editor import NeighbourEditor
 
 SCALED = "graphs/product/float32,scaled-after/constant"
 BIASED = "graphs/product/float32,bias-of-batches/constant"
@@ -76,7 +77,7 @@ def test_what_the_text_forbids_or_leaves_open_is_refused(stem, name):
     case = build_case(stem)
     neighbour = next(neighbour for neighbour in near_misses(case) if neighbour.name == name)
     with pytest.raises(Unfit):
-        neighbour.edit(Workpiece(case, 0))
+        neighbour.edit(NeighbourEditor(case, 0))
 
 
 @pytest.mark.parametrize("stem", [GEMM, PADDED, "graphs/embedding/float32/constant"])
@@ -86,12 +87,12 @@ def test_a_neighbour_that_is_kept_is_valid_at_another_seed(stem):
     assert len({neighbour.name.lower() for neighbour in neighbours}) == len(neighbours)
     for neighbour in neighbours:
         try:
-            neighbour.edit(piece := Workpiece(first, 0))
-            piece.question()
+            neighbour.edit(editor := NeighbourEditor(first, 0))
+            editor.checked_question()
         except REJECTIONS:
             continue
-        neighbour.edit(piece := Workpiece(other, 1))
-        onnx.checker.check_model(piece.question().model, full_check=True)
+        neighbour.edit(editor := NeighbourEditor(other, 1))
+        onnx.checker.check_model(editor.checked_question().model, full_check=True)
         kept += 1
     assert kept > len(neighbours) / 2
 

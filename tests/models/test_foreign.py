@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from dtypecheck.cli import main
-from dtypecheck.models.ordering import sort_nodes
+from dtypecheck_reference.graphs.sorting import sort_nodes
 
 MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 HEADER = '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>\n'

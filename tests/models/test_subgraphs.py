@@ -23,7 +23,7 @@ FORMS = {
         body = b (float[3] u) => (float[3] v) { BODY }>""",
 }
 FLAWED = """
-from dtypecheck.models.scopes import graphs_in
+from dtypecheck_reference.graphs.walking import graphs_in
 from dtypecheck_reference import interpreter
 
 def prepare(model, device="CPU"):

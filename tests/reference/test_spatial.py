@@ -5,7 +5,7 @@ import pytest
 
 from dtypecheck.judging.grading import judge
 from dtypecheck.judging.verdicts import Verdict
-from dtypecheck_generators.builder import Builder
+from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.errors import ModelError
@@ -19,16 +19,16 @@ def zeros(*shape):
 
 def built(op, inputs, attributes):
     attributes = dict(attributes)
-    builder = Builder(attributes.pop("opset", 22))
-    names = ["" if value is None else builder.operand(value) for value in inputs]
-    builder.model.graph.output.add(name=builder.node(op, *names, **attributes))
-    builder.model.ir_version = 10
-    return builder
+    editor = CaseEditor.empty(attributes.pop("opset", 22))
+    names = ["" if value is None else editor.add_operand(value) for value in inputs]
+    editor.set_outputs([editor.add(op, *names, **attributes)])
+    editor.model.ir_version = 10
+    return editor
 
 
 def allowed(op, *inputs, **attributes):
-    builder = built(op, inputs, attributes)
-    return interpreter.evaluate(load_model(builder.model), builder.feeds)[0]
+    editor = built(op, inputs, attributes)
+    return interpreter.evaluate(load_model(editor.model), editor.feeds)[0]
 
 
 def verdict(allowance, actual):
@@ -133,8 +133,8 @@ WORKED = {
 @pytest.mark.parametrize("name", WORKED)
 def test_values_worked_out_from_the_spec(name, implementation):
     op, inputs, attributes, wanted = WORKED[name]
-    builder = built(op, inputs, attributes)
-    (actual,) = implementation.prepare(builder.model).run(builder.feeds)
+    editor = built(op, inputs, attributes)
+    (actual,) = implementation.prepare(editor.model).run(editor.feeds)
     assert actual.tolist() == wanted
 
 
@@ -176,9 +176,9 @@ REFUSED = {
 @both
 @pytest.mark.parametrize("name", REFUSED)
 def test_bad_input_is_refused(name, implementation):
-    builder = built(*REFUSED[name])
+    editor = built(*REFUSED[name])
     with pytest.raises(ModelError):
-        implementation.prepare(builder.model).run(builder.feeds)
+        implementation.prepare(editor.model).run(editor.feeds)
 
 
 def test_an_exact_tie_follows_nearest_mode():

@@ -7,9 +7,9 @@ import pytest
 
 from dtypecheck.cli import main
 from dtypecheck.fuzzing.database import read_case
-from dtypecheck.judging.drafts import Draft
 from dtypecheck.runner.exporting import write_case
 from dtypecheck_generators import build_case
+from dtypecheck_generators.editing import CaseEditor
 
 DEVIOUS = Path(__file__).parents[1] / "runner" / "devious.py"
 GEMM = "Gemm-13/T=float32/ordinary"
@@ -63,7 +63,7 @@ def test_a_scope_stays_only_if_the_fault_needs_it(name, word, outermost, tmp_pat
 )
 def test_a_draft_and_an_export_keep_all_of_a_case(name, tmp_path):
     case = build_case(f"graphs/{GEMM}+{name}")
-    again = Draft.of(case).case(case.id)
+    again = CaseEditor.from_case(case).case(case.id)
     assert (again.model.functions, again.model.graph.node) == (case.model.functions, case.model.graph.node)
     assert [one.value.tolist() for one in again.all_expected] == [
         one.value.tolist() for one in case.all_expected

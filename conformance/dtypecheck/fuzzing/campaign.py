@@ -7,11 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dtypecheck_generators import Case, Entry, Selection
+from dtypecheck_generators.editing import CaseEditor
+from dtypecheck_generators.editing.simplifying import (
+    single_nodes,
+)
 from dtypecheck_generators.fuzz import AllExcluded, Space
 
 from ..backends import Backend
 from ..judging.conclusions import Conclusion
-from ..judging.drafts import Draft
 from ..judging.examining import Examined, examine, own_fault, result_of, stored
 from ..judging.results import Result, StoredCase, Tally
 from ..judging.trial import Trial
@@ -104,7 +107,7 @@ class Campaign:
     def _culprit(self, case: Case, trial: Trial, backend: Backend) -> tuple[Case, Trial]:
         """The first node that fails alone, though later nodes may have made something else of its fault."""
         strict = not trial.judgement.verdict.fails()
-        for piece in filter(None, (one.case(case.id) for one in Draft.of(case).single_nodes())):
+        for piece in filter(None, (one.case(case.id) for one in single_nodes(CaseEditor.from_case(case)))):
             result, attempt = examine(piece, backend)
             if result.verdict.fails(strict) and result.verdict not in _NOT_SHRUNK:
                 return piece, attempt

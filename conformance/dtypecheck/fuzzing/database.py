@@ -8,11 +8,11 @@ from pathlib import Path
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question, Rerun
+from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 
-from ..judging.node_cases import case_of
 from ..models.reading import read_data_sets, read_model
 from ..runner.exporting import write_case
 from ..support.errors import UsageError

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from onnx import GraphProto, ModelProto, TensorProto
+from onnx import ModelProto
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.dtypes import STRING, Array, DType
+from dtypecheck_reference.graphs.constants import overwrite, stored_tensors
+from dtypecheck_reference.graphs.walking import graphs_in
 from dtypecheck_reference.nesting import Map
-from dtypecheck_reference.tensors import Value, from_proto, to_proto
+from dtypecheck_reference.tensors import Value, from_proto
 
 from ..support.nested import mapped
 
@@ -26,10 +28,12 @@ def altered(case: Case, alter: Callable[[str, Array], Array]) -> tuple[ModelProt
         else:
             (feeds[name],) = mapped(partial(alter, name), [value])
     model = ModelProto.FromString(case.model_bytes)
-    for name, tensor in _constants(model.graph):
+    for name, tensor in (
+        one for graph in graphs_in(model.graph) for one in stored_tensors(graph, of_any_node=True)
+    ):
         old = from_proto(tensor)
         if (new := alter(name, old)) is not old:
-            tensor.CopyFrom(to_proto(new, tensor.name, raw=tensor.HasField("raw_data")))
+            overwrite(tensor, new)
     return model, feeds
 
 
@@ -38,13 +42,3 @@ def counting(shape: Sequence[int], dtype: DType, period: int) -> Array:
     numbers = np.arange(np.prod(shape, dtype=np.int64), dtype=np.int64) % period + 1
     tensor = numbers.astype(str).astype(object) if dtype is STRING else as_dtype(numbers, dtype)
     return tensor.reshape(shape)
-
-
-def _constants(graph: GraphProto) -> Iterator[tuple[str, TensorProto]]:
-    yield from ((tensor.name, tensor) for tensor in graph.initializer)
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("t"):
-                yield node.output[0], attribute.t
-            elif attribute.HasField("g"):
-                yield from _constants(attribute.g)

@@ -16,6 +16,7 @@ from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, dtype_of
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_model
+from dtypecheck_reference.graphs.protos import forget_extents
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.tensors import Value
 
@@ -120,8 +121,7 @@ def _twin(case: Case, names: Collection[str], repair: Repair) -> _Twin | None:
                 if dim.HasField("dim_value"):
                     dim.dim_value = extent
     for port in model.graph.output:
-        for dim in port.type.tensor_type.shape.dim:
-            dim.Clear()
+        forget_extents(port)
     try:
         return _Twin(model, feeds, _open_reason(evaluate(load_model(model), feeds)))
     except (ModelError, Unsupported):

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 from onnx import ModelProto
 
 from dtypecheck_generators import Case
+from dtypecheck_generators.editing import Arrival, CaseEditor
 from dtypecheck_reference.allowed import Allowance, Allowed, Reason
 from dtypecheck_reference.dtypes import Array, DType, dtype_of
 from dtypecheck_reference.graphs.loading import Port, load_model
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.nesting import Map
-from dtypecheck_reference.tensors import Value, to_proto
+from dtypecheck_reference.tensors import Value
 
 from ..backends.outcomes import Misdeclared, Rewritten
 from ..backends.rewriting.declarations import values_of
@@ -27,7 +29,6 @@ from .grading import judge
 from .verdicts import Judgement, Verdict, Witness
 
 _MOST_NODES = 64  # a larger graph has no bounds, and folding all of it is no test of a rewriter
-_FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is an input
 # Where the result is open for one of these, our conventional answer is only a guess. The other reasons, such
 # as an overflow that the original does not have, are of the rewriter's making.
 _OUR_GUESSES = (
@@ -52,17 +53,12 @@ def with_constant_inputs(case: Case, must_pass_checker: bool) -> Case | None:
     constants = {name: x for name, x in case.feeds.items() if name in plain and isinstance(x, np.ndarray)}
     if not constants or case.expected is None or len(case.model.graph.node) > _MOST_NODES:
         return None
-    model = ModelProto.FromString(case.model_bytes)
-    graph = model.graph
-    for values in (graph.input, graph.initializer):
-        for position in reversed([n for n, value in enumerate(values) if value.name in constants]):
-            del values[position]
-    graph.initializer.extend(to_proto(value, name) for name, value in constants.items())
-    model.ir_version = max(model.ir_version, _FIRST_IR_WITH_CONSTANTS)
-    if must_pass_checker and objection(model, infer=True):
+    editor = CaseEditor(deepcopy(case.model), case)
+    for name, value in constants.items():
+        editor.put_operand(name, value, Arrival.INITIALIZER)
+    if must_pass_checker and objection(editor.model, infer=True):
         return None  # a fault of ONNX's inference, which tools may rely on
-    feeds = {name: value for name, value in case.feeds.items() if name not in constants}
-    return replace(case, model=model, feeds=feeds, later=())
+    return replace(case, model=editor.model, feeds=editor.feeds, later=())
 
 
 def reconsidered(

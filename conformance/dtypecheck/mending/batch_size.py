@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.tensors import Value
 
 from ..models.batches import BatchSearch
-from ..models.editing import copy_of
 from ..models.growth import Layout
 from ..models.specimens import Specimen
 from . import freeing
@@ -40,7 +40,7 @@ def free_batch_size(old: Specimen, report: Mending) -> Specimen | None:
         else:
             report.notes.append(Item("batch", "", f"the batch size is free already, though {doubt}"))
         return None
-    model = copy_of(old.model)
+    model = deepcopy(old.model)
     changes = freeing.free_batch(old.with_model(model), search)
     new, shown = old.with_model(model), ROWS + 2 if search.size == ROWS else ROWS
     counts = sorted({1, search.size - 1, search.size + 1, shown, *separation.sizes} - {0})

@@ -24,12 +24,12 @@ from dtypecheck_reference.dtypes import (
     dtype_of,
 )
 from dtypecheck_reference.errors import Unsupported
+from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import Graph, Node, load_node
 from dtypecheck_reference.graphs.schema_bodies import body_of
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.signatures import ValueType
 
-from ..models.editing import Draft
 from ..models.promotion import holds
 
 _WIDER = (INT32, INT64, FLOAT32, FLOAT64, UINT8, INT8, INT16, UINT32, UINT64)  # the best supported first
@@ -57,7 +57,7 @@ Values = Mapping[str, Any]
 
 class Equivalent(NamedTuple):
     words: str
-    write: Callable[[Draft, Node, Values], None]  # may raise Unsupported, or a ModelError
+    write: Callable[[GraphEditor, Node, Values], None]  # may raise Unsupported, or a ModelError
 
 
 def equivalents(node: Node, values: Values) -> Iterator[Equivalent]:
@@ -79,15 +79,15 @@ def equivalents(node: Node, values: Values) -> Iterator[Equivalent]:
         yield Equivalent("is replaced by a product with ones", _expand_as_product)
 
 
-def _with_a_cast(draft: Draft, node: Node, values: Values) -> None:
-    outputs = [name and draft.editor.name(f"{name}_uncast") for name in node.outputs]
-    draft.keep(node.proto, node.inputs, outputs)
+def _with_a_cast(part: GraphEditor, node: Node, values: Values) -> None:
+    outputs = [name and part.name(f"{name}_uncast") for name in node.outputs]
+    part.add_copy(node.proto, node.inputs, outputs)
     for made, name in zip(outputs, node.outputs, strict=True):
         if name:
-            draft.cast(made, dtype_of(values[name]), name)
+            part.add_cast(made, dtype_of(values[name]), name)
 
 
-def _widened(source: DType, target: DType, draft: Draft, node: Node, values: Values) -> None:
+def _widened(source: DType, target: DType, part: GraphEditor, node: Node, values: Values) -> None:
     signature = node.signature
     variables = {
         signature.input(n).variable
@@ -98,27 +98,27 @@ def _widened(source: DType, target: DType, draft: Draft, node: Node, values: Val
     if not variables:
         raise Unsupported(f"{signature} does not take {target}.")
     inputs = [
-        draft.cast(name, target) if name and signature.input(n).variable in variables else name
+        part.add_cast(name, target) if name and signature.input(n).variable in variables else name
         for n, name in enumerate(node.inputs)
     ]
     outputs = [
-        draft.editor.name(f"{name}_{target}") if name and signature.output(n).variable in variables else name
+        part.name(f"{name}_{target}") if name and signature.output(n).variable in variables else name
         for n, name in enumerate(node.outputs)
     ]
-    draft.keep(node.proto, inputs, outputs)
+    part.add_copy(node.proto, inputs, outputs)
     for made, name in zip(outputs, node.outputs, strict=True):
         if made != name:
-            draft.cast(made, source, name)
+            part.add_cast(made, source, name)
 
 
-def _expanded(depth: int, draft: Draft, node: Node, values: Values) -> None:
+def _expanded(depth: int, part: GraphEditor, node: Node, values: Values) -> None:
     nodes = _body(node, dict(values), depth)
     if nodes is None:
         raise Unsupported(f"{node.signature} has no function body.")
     names = {name: name for name in ("", *node.inputs, *node.outputs)}
     for inner in nodes:
-        names |= {name: draft.editor.name(name) for name in inner.output if name not in names}
-        kept = draft.keep(inner, [names[x] for x in inner.input], [names[x] for x in inner.output])
+        names |= {name: part.name(name) for name in inner.output if name not in names}
+        kept = part.add_copy(inner, [names[x] for x in inner.input], [names[x] for x in inner.output])
         kept.ClearField("name")
 
 
@@ -140,7 +140,7 @@ def _type_of(tensor: Any) -> TypeProto:
     return helper.make_tensor_type_proto(dtype_of(tensor).code, [None] * tensor.ndim)
 
 
-def _expand_as_product(draft: Draft, node: Node, values: Values) -> None:
+def _expand_as_product(part: GraphEditor, node: Node, values: Values) -> None:
     data, shape = node.inputs
-    ones = draft.add("ConstantOfShape", shape, value=np.ones(1, values[data].dtype))
-    draft.add("And" if dtype_of(values[data]) is BOOL else "Mul", data, ones, output=node.outputs[0])
+    ones = part.add("ConstantOfShape", shape, value=np.ones(1, values[data].dtype))
+    part.add("And" if dtype_of(values[data]) is BOOL else "Mul", data, ones, output=node.outputs[0])

@@ -10,6 +10,7 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT16
 from dtypecheck_reference.graphs.loading import Graph, Node
+from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.tensors import Value
 
 from ..judging.grading import judge
@@ -18,7 +19,6 @@ from ..models.drift import agrees, are_same, drift_of, error_text, have_same_for
 from ..models.evaluations import USUAL_RUNS, Evaluations, trail_of
 from ..models.float32 import is_half, with_float32
 from ..models.flow import makes_steps, random_values
-from ..models.inference import node_name
 from ..models.specimens import Specimen
 from ..models.spread import Samples, within_spread
 from ..models.trail import Trail
@@ -148,7 +148,7 @@ def _is_in_spread(wanted: Value, name: str, specimen: Specimen, trail: Trail) ->
 def _start(output: str, old: Trail, new: Trail) -> str:
     """Names the first node on the way to that output whose result differs."""
     anatomy = new.anatomy
-    for index in sorted(anatomy.ancestry(anatomy.producers[output])) if output in anatomy.producers else ():
+    for index in sorted(anatomy.sources([output])):
         for name in old.sketches.keys() & new.sketches.keys() & {*anatomy.outputs(index)}:
             wanted = _like(new.sketches[name], old.sketches[name])
             if not agrees([wanted], [new.sketches[name]], new.precision(name)):

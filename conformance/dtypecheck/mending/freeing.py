@@ -8,13 +8,13 @@ import numpy as np
 from onnx import ModelProto, NodeProto
 
 from dtypecheck_reference.dtypes import INT64, Array, dtype_of
+from dtypecheck_reference.graphs.editing import GraphEditor
+from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.graphs.walking import graphs_in
 
 from ..judging.describe import value_text
 from ..models.batches import BatchSearch
-from ..models.editing import Draft, Editor
 from ..models.growth import Growth, Repeat, Scale, Shift, one_at, row_shape, shifted_part
-from ..models.inference import node_name
-from ..models.scopes import graphs_in
 from ..models.specimens import Specimen
 from .changes import Item
 
@@ -39,24 +39,24 @@ def obstacles(specimen: Specimen, search: BatchSearch) -> list[Item]:
 
 def free_batch(specimen: Specimen, search: BatchSearch) -> list[Item]:
     """Edits the specimen's model."""
-    editor, changes = Editor(specimen.model), []
+    editor, changes = GraphEditor(specimen.model), []
     count = ""
     for index, (growths, operands) in search.growths.items():
         node = specimen.graph.nodes[index]
-        draft = Draft(editor, node_name(node.proto))
+        part = editor.part(node_name(node.proto))
         if (target := _plain_target(specimen, search, index)) is not None:
-            _drop_allowzero(draft.keep(node.proto, [node.inputs[0], draft.constant(target)]))
+            _drop_allowzero(part.add_copy(node.proto, [node.inputs[0], part.add_constant(target)]))
             words = f"now has the target {target.tolist()}, not {operands[node.inputs[1]].tolist()}"
         else:
-            count = count or _extent(draft, search.batched[0], 0)
-            names = _Grower(draft, count, search.size, operands).grown(growths)
-            draft.keep(node.proto, [names.get(name, name) for name in node.inputs])
+            count = count or _extent(part, search.batched[0], 0)
+            names = _Grower(part, count, search.size, operands).grown(growths)
+            part.add_copy(node.proto, [names.get(name, name) for name in node.inputs])
             words = "gets " + "; ".join(
                 _described(one, operands[one.operand]) for one in _last_of_each(growths)
             )
-        editor.replace(node.proto, draft)
+        editor.replace(node.proto, part)
         changes.append(Item("batch", node_name(node.proto), f"{node.op} {words}"))
-    editor.finish()
+    editor.apply()
     return _declare(specimen.model, search, bool(changes)) + changes
 
 
@@ -88,8 +88,8 @@ def _drop_allowzero(node: NodeProto) -> None:
 class _Grower:
     """Does in the graph what `growth.grown` does to values. `count` is the batch size, as an int64[1]."""
 
-    def __init__(self, draft: Draft, count: str, size: int, operands: Mapping[str, Array]) -> None:
-        self._draft, self._count, self._size, self._operands = draft, count, size, operands
+    def __init__(self, part: GraphEditor, count: str, size: int, operands: Mapping[str, Array]) -> None:
+        self._part, self._count, self._size, self._operands = part, count, size, operands
 
     def grown(self, growths: Sequence[Growth]) -> dict[str, str]:
         names: dict[str, str] = {}
@@ -106,49 +106,49 @@ class _Grower:
         return names
 
     def _scaled(self, name: str, tensor: Array, place: int) -> str:
-        draft, chosen = self._draft, one_at(place, tensor.size)
+        part, chosen = self._part, one_at(place, tensor.size)
         if self._size > 1:
-            name = draft.add(
-                "Div", name, draft.constant((1 + chosen * (self._size - 1)).astype(tensor.dtype))
+            name = part.add(
+                "Div", name, part.add_constant((1 + chosen * (self._size - 1)).astype(tensor.dtype))
             )
-        return draft.add("Mul", name, self._like(self._factors(chosen), tensor))
+        return part.add("Mul", name, self._like(self._factors(chosen), tensor))
 
     def _repeated(self, name: str, tensor: Array, axis: int) -> str:
         if self._size > 1:
             first_row = np.arange(tensor.shape[axis] // self._size, dtype=np.int64)
-            name = self._draft.add("Gather", name, self._draft.constant(first_row), axis=axis)
-        return self._draft.add("Tile", name, self._factors(one_at(axis, tensor.ndim)))
+            name = self._part.add("Gather", name, self._part.add_constant(first_row), axis=axis)
+        return self._part.add("Tile", name, self._factors(one_at(axis, tensor.ndim)))
 
     def _shifted(self, name: str, tensor: Array, shift: Shift, data: str) -> str:
-        draft = self._draft
-        count = draft.add("Gather", self._count, self._integers(0))
-        rows = draft.add("Range", self._integers(0), count, self._integers(1))
-        stride = draft.add("Div", _extent(draft, data, shift.data_axis), self._count)
-        rows = draft.add("Reshape", rows, self._integers(row_shape(shift.axis, tensor.ndim)))
+        part = self._part
+        count = part.add("Gather", self._count, self._integers(0))
+        rows = part.add("Range", self._integers(0), count, self._integers(1))
+        stride = part.add("Div", _extent(part, data, shift.data_axis), self._count)
+        rows = part.add("Reshape", rows, self._integers(row_shape(shift.axis, tensor.ndim)))
         if shift.may_be_negative:
-            is_negative = draft.add("Less", name, draft.constant(np.zeros((), tensor.dtype)))
-            rows = draft.add("Add", rows, draft.cast(is_negative, INT64))
-        starts = draft.add("Mul", rows, stride)
+            is_negative = part.add("Less", name, part.add_constant(np.zeros((), tensor.dtype)))
+            rows = part.add("Add", rows, part.add_cast(is_negative, INT64))
+        starts = part.add("Mul", rows, stride)
         if shift.component is not None:
-            starts = draft.add("Mul", starts, draft.constant(shifted_part(shift, tensor)))
-        return draft.add("Add", name, self._like(starts, tensor))
+            starts = part.add("Mul", starts, part.add_constant(shifted_part(shift, tensor)))
+        return part.add("Add", name, self._like(starts, tensor))
 
     def _factors(self, chosen: Array) -> str:
         """The batch size where `chosen` is 1, and 1 elsewhere."""
-        draft = self._draft
-        return draft.add(
-            "Add", draft.add("Mul", self._count, draft.constant(chosen)), draft.constant(1 - chosen)
+        part = self._part
+        return part.add(
+            "Add", part.add("Mul", self._count, part.add_constant(chosen)), part.add_constant(1 - chosen)
         )
 
     def _integers(self, values: int | Sequence[int]) -> str:
-        return self._draft.constant(np.array(values, np.int64))
+        return self._part.add_constant(np.array(values, np.int64))
 
     def _like(self, name: str, tensor: Array) -> str:
-        return name if dtype_of(tensor) is INT64 else self._draft.cast(name, dtype_of(tensor))
+        return name if dtype_of(tensor) is INT64 else self._part.add_cast(name, dtype_of(tensor))
 
 
-def _extent(draft: Draft, name: str, axis: int) -> str:
-    return draft.add("Gather", draft.add("Shape", name), draft.constant(np.array([axis], np.int64)))
+def _extent(part: GraphEditor, name: str, axis: int) -> str:
+    return part.add("Gather", part.add("Shape", name), part.add_constant(np.array([axis], np.int64)))
 
 
 def _last_of_each(growths: Sequence[Growth]) -> list[Growth]:

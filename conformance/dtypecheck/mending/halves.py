@@ -9,11 +9,11 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, Array
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import Graph, Node
+from dtypecheck_reference.graphs.protos import node_name
 
-from ..models.editing import Draft, Editor
 from ..models.float32 import is_half
-from ..models.inference import node_name
 from ..models.ranges import OVERFLOWS, RangeNote, Ranges
 from ..models.specimens import Specimen
 from .changes import Item, Mending
@@ -34,13 +34,13 @@ def keep_in_float32(specimen: Specimen, report: Mending) -> None:
     widener, graph = _Widener(specimen, report), specimen.graph
     for index in range(len(graph.nodes)):
         widener.step(index)
-    widener.editor.finish()
+    widener.editor.apply()
 
 
 class _Widener:
     def __init__(self, specimen: Specimen, report: Mending) -> None:
         self._specimen, self._report, self._ranges = specimen, report, Ranges()
-        self.editor = Editor(specimen.model)
+        self.editor = GraphEditor(specimen.model)
         self._values: dict[str, Any] = {**specimen.graph.initializers, **specimen.data.inputs}
         self._twins: dict[str, tuple[str, Array]] = {}  # the float32 forms of tensors that need one
 
@@ -93,23 +93,23 @@ class _Widener:
     def _rewrite(
         self, node: Node, halves: list[str], narrow: Mapping[str, Any], wide: Mapping[str, Any], is_cast: bool
     ) -> None:
-        draft = Draft(self.editor, node_name(node.proto))
-        inputs = {x: self._twins[x][0] if x in self._twins else draft.cast(x, FLOAT32) for x in halves}
+        part = self.editor.part(node_name(node.proto))
+        inputs = {x: self._twins[x][0] if x in self._twins else part.add_cast(x, FLOAT32) for x in halves}
         outputs = {x: self.editor.name(f"{x}_float32") for x in narrow if is_half(narrow[x])}
         if is_cast:
-            draft.cast(inputs.get(node.inputs[0], node.inputs[0]), FLOAT32, outputs[node.outputs[0]])
+            part.add_cast(inputs.get(node.inputs[0], node.inputs[0]), FLOAT32, outputs[node.outputs[0]])
         else:
-            draft.keep(
+            part.add_copy(
                 node.proto, [inputs.get(x, x) for x in node.inputs], [outputs.get(x, x) for x in node.outputs]
             )
         self._values |= wide
         for name, twin in outputs.items():
-            draft.cast(twin, FLOAT16, name)  # dropped if nothing reads it
+            part.add_cast(twin, FLOAT16, name)  # dropped if nothing reads it
             with np.errstate(all="ignore"):
                 self._values[name] = wide[name].astype(np.float16)
             if not _fits_with_room(wide[name]):
                 self._twins[name] = twin, wide[name]
-        self.editor.replace(node.proto, draft)
+        self.editor.replace(node.proto, part)
 
 
 def _reason(note: RangeNote) -> str:

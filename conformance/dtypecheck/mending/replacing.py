@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from copy import deepcopy
 
 import numpy as np
 from onnx import ModelProto
 
-from dtypecheck_generators.builder import Builder
 from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import load_model
+from dtypecheck_reference.graphs.names import names_in
+from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
 
@@ -18,9 +22,6 @@ from ..backends import Backend
 from ..backends.outcomes import Status
 from ..judging.grading import judge
 from ..judging.verdicts import Verdict
-from ..models.editing import Draft, Editor, copy_of
-from ..models.inference import node_name
-from ..models.scopes import graphs_in
 from ..models.specimens import Specimen
 from ..models.trials import NodeTrial, gives_nothing, is_obstacle, judged, node_case, node_trials, runs_whole
 from .changes import Item, Mending
@@ -29,7 +30,7 @@ from .equivalents import Equivalent, equivalents
 
 def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: Mending) -> None:
     """Edits the specimen's model."""
-    editor, chosen = Editor(specimen.model), dict[Hashable, Equivalent | None]()
+    editor, chosen = GraphEditor(specimen.model), dict[Hashable, Equivalent | None]()
     content = {str(backend.spec) for backend in backends if runs_whole(specimen, backend)}
     for trial in node_trials(specimen, backends):
         faults = [
@@ -46,10 +47,10 @@ def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: M
         if (equivalent := chosen[trial.kind]) is None:
             report.not_mended.append(Item("backend", name, f"{node.op} has no equivalent that works; {why}"))
             continue
-        equivalent.write(draft := Draft(editor, name), node, trial.values)
-        editor.replace(node.proto, draft)
+        equivalent.write(part := editor.part(name), node, trial.values)
+        editor.replace(node.proto, part)
         report.changes.append(Item("backend", name, f"{node.op} {equivalent.words}; {why}"))
-    editor.finish()
+    editor.apply()
 
 
 def _choice(trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
@@ -63,12 +64,12 @@ def _choice(trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
     )
     assert question is not None
     for equivalent in equivalents(node, trial.values):
-        model = copy_of(question.model)
-        editor = Editor(model)
+        model = deepcopy(question.model)
+        editor = GraphEditor(model)
         try:
-            equivalent.write(draft := Draft(editor, "equivalent"), node, trial.values)
-            editor.replace(model.graph.node[-1], draft)
-            editor.finish()
+            equivalent.write(part := editor.part("equivalent"), node, trial.values)
+            editor.replace(model.graph.node[-1], part)
+            editor.apply()
             if not _is_faithful(question._replace(model=model)):
                 continue
         except (ModelError, Unsupported):
@@ -86,31 +87,20 @@ def _is_faithful(question: Question) -> bool:
 
 def rename_numbers(model: ModelProto, backends: Sequence[Backend]) -> list[Item]:
     """Old exports call their tensors 0, 1, 2 and so on, which some importers take for positions."""
-    graphs, editor = list(graphs_in(model.graph)), Editor(model)
-    ports = [
-        one
-        for graph in graphs
-        for one in (*graph.input, *graph.output, *graph.initializer, *graph.value_info)
-    ]
-    nodes = [node for graph in graphs for node in graph.node]
-    numbers = filter(
-        str.isdigit, (*(port.name for port in ports), *(x for node in nodes for x in node.output))
-    )
-    names = {name: editor.name(f"t{name}") for name in dict.fromkeys(numbers)}
+    editor = GraphEditor(model)
+    names = {name: editor.name(f"t{name}") for name in names_in(model.graph) if name.isdigit()}
     misled = [one for one in backends if names and _takes_names(one, False) and not _takes_names(one, True)]
     if not misled:
         return []
-    for port in ports:
-        port.name = names.get(port.name, port.name)
-    for side in (side for node in nodes for side in (node.input, node.output)):
-        side[:] = [names.get(name, name) for name in side]
+    editor.rename(names)
     old, new = next(iter(names.items()))
     detail = f"numeric names, those of inputs and outputs too, start with t, as {new!r} for {old!r}"
     return [Item("backend", "", f"{detail}; {misled[0].spec} fails on them")]
 
 
 def _takes_names(backend: Backend, numeric: bool) -> bool:
-    builder = Builder(13, numeric=numeric)
-    operands = [builder.operand(np.ones(2, np.float32)) for _ in range(2)]
-    question = builder.finish([builder.node("Add", *operands)])
+    editor = CaseEditor.empty(13, numeric=numeric)
+    operands = [editor.add_operand(np.ones(2, np.float32)) for _ in range(2)]
+    editor.set_outputs([editor.add("Add", *operands)])
+    question = editor.question()
     return backend.execute(question.model.SerializeToString(), question.feeds).status is Status.RAN

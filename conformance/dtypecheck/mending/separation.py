@@ -9,6 +9,7 @@ import numpy as np
 
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.loading import Graph, Node
+from dtypecheck_reference.graphs.walking import subgraphs
 from dtypecheck_reference.nesting import tensors_in
 
 from ..judging.trial import pointwise_operators
@@ -20,7 +21,6 @@ from ..models.growth import doubled_axis
 from ..models.probes import probes
 from ..models.reading import DataSet
 from ..models.rows import Start
-from ..models.scopes import subgraphs_of
 from .thresholds import Thresholds, Unknown
 
 _RESHAPES = {"Expand", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
@@ -67,7 +67,7 @@ class Separation:
         if any(name in search.random and search.is_unchanged(name) for name in node.reads):
             self._doubts.append(f"all rows would share one random draw at {node}")
         try:
-            if subgraphs_of(node.proto):
+            if subgraphs(node.proto):
                 self._examine_control_flow(node)
             else:
                 self.sizes = dict.fromkeys(self._thresholds.at(node), node) | self.sizes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,20 +14,19 @@ from onnx import ModelProto
 from dtypecheck_reference.dtypes import FLOAT16
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.sorting import sort_nodes
 from dtypecheck_reference.limits import MAX_RANK
 
 from ..backends import Backend
 from ..backends.spec import specs_of
 from ..models.computing import Computer
 from ..models.drift import distance_text
-from ..models.editing import copy_of
 from ..models.evaluations import trail_of
 from ..models.float32 import all_in_float32, with_float32
 from ..models.foreign import load_any_model
 from ..models.inference import Types
 from ..models.inputs import data_sets, given_inputs, resized
 from ..models.inspection import wide_constants
-from ..models.ordering import sort_nodes
 from ..models.reading import DataSet, is_text, own_files, read_data_sets, read_model
 from ..models.reconciling import InsertedCast, reconcile
 from ..models.sizes import fitted
@@ -127,7 +127,7 @@ def _renamed(data: DataSet, names: Mapping[str, str]) -> DataSet:
 class _Workshop:
     def __init__(self, originals: Sequence[Specimen], backends: Sequence[Backend], report: Mending) -> None:
         self._originals, self._backends, self._report = originals, backends, report
-        self._model = copy_of(originals[0].model)
+        self._model = deepcopy(originals[0].model)
         self._batch: Specimen | None = None
 
     def run(self, free_batch: bool) -> ModelProto | None:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
+from dtypecheck_reference.graphs.lifting import LoopBody
 from dtypecheck_reference.graphs.loading import Graph, Node
 
 from .foreign import standard_op
@@ -29,20 +27,11 @@ def body_inputs(node: Node, rows: Rows) -> list[tuple[Graph, BodyInputs]]:
     op = standard_op(node)
     if op == "If":
         return [(branch, BodyInputs()) for branch in node.attributes.values()]
-    if op == "Loop":
-        body, carried = node.attributes["body"], node.inputs[2:]
-        counters = {body.inputs[0].name: np.zeros((), np.int64), body.inputs[1].name: np.ones((), np.bool_)}
-        shared, ports = BodyInputs(counters, counters), [port.name for port in body.inputs[2:]]
-    elif node.op == "Scan" and node.version >= 9:
-        body, carried = node.attributes["body"], node.inputs[: -node.attributes["num_scan_inputs"]]
-        ports = [port.name for port in body.inputs]
-        if (steps := _first_steps(node, rows, node.inputs[len(carried) :], ports[len(carried) :])) is None:
-            return []
-        shared = steps
-    else:
+    loop = LoopBody.of(node.proto) if op == "Loop" or node.op == "Scan" else None
+    if loop is None or (first := _first_step(loop, rows)) is None:
         return []
-    last = [new or old for old, new in zip(carried, node.outputs, strict=False)]
-    return [(body, _with_carried(shared, rows, dict(zip(ports, x, strict=False)))) for x in (carried, last)]
+    last = {port: new for port, new in zip(loop.initial, node.outputs, strict=False) if new}
+    return [(node.attributes["body"], _with_carried(first, rows, loop.initial | x)) for x in ({}, last)]
 
 
 def _with_carried(shared: BodyInputs, rows: Rows, names: dict[str, str]) -> BodyInputs:
@@ -53,15 +42,15 @@ def _with_carried(shared: BodyInputs, rows: Rows, names: dict[str, str]) -> Body
     )
 
 
-def _first_steps(node: Node, rows: Rows, scanned: Sequence[str], ports: Sequence[str]) -> BodyInputs | None:
-    found = BodyInputs()
-    axes = node.attributes.get("scan_input_axes") or [0] * len(scanned)
-    for port, name, given in zip(ports, scanned, axes, strict=True):
-        axis, layout = given % rows.usual[name].ndim, rows.layouts.get(name)
-        if (layout and layout.axis == axis) or not rows.usual[name].shape[axis]:
-            return None
-        found.usual[port] = found.larger[port] = np.asarray(rows.usual[name].take(0, axis))
-        if layout:
-            found.larger[port] = rows.larger[name].take(0, axis)
+def _first_step(loop: LoopBody, rows: Rows) -> BodyInputs | None:
+    if (usual := loop.inputs(rows.usual)) is None:
+        return None
+    found = BodyInputs(usual, dict(usual))
+    for port, series in loop.series.items():
+        if layout := rows.layouts.get(series.name):
+            axis = (series.axis or 0) % rows.usual[series.name].ndim
+            if layout.axis == axis:
+                return None
+            found.larger[port] = series.element(rows.larger[series.name], 0)
             found.layouts[port] = Layout(layout.axis - (layout.axis > axis), layout.lead)
     return found

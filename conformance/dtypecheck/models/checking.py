@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.errors import InvalidInput
+from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
@@ -18,7 +20,6 @@ from ..backends import Backend
 from ..backends.outcomes import Status
 from ..judging.deferred import Deferred, Margins
 from ..judging.faults import without_particulars
-from ..judging.node_cases import case_of
 from ..judging.trial import REFUSING, failure_judgement
 from ..judging.verdicts import Verdict
 from .computing import refuse_endless_loops, supplied
@@ -219,8 +220,7 @@ class Check:
             yield Part(case, scope, names, result)
 
     def _name(self, index: int) -> str:
-        node = self.graph.nodes[index]
-        return node.proto.name or next(filter(None, node.outputs), "")
+        return node_name(self.graph.nodes[index].proto)
 
 
 def _last_words(message: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
+from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.errors import InvalidInput, ModelError, TooLarge, Unsupported
 from dtypecheck_reference.interpreter.noise import Noise, disturbed_by
 from dtypecheck_reference.interpreter.operators import certain, conventional
@@ -14,7 +15,6 @@ from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.outcomes import Status
-from ..judging.node_cases import case_of
 from ..judging.trial import trial_of
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError

@@ -7,22 +7,17 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 from onnx import ModelProto, ValueInfoProto
 
-from dtypecheck_generators.builder import declare
 from dtypecheck_reference.dtypes import dtype_of
+from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.protos import declare
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.outcomes import Status
-from .editing import Draft, Editor, copy_of
 from .trail import Trail
-
-
-def flat_copy(model: ModelProto) -> ModelProto:
-    """Returns a copy whose nodes are those of the loaded graph, in which functions are inlined."""
-    return inline_local_functions(model) if model.functions else copy_of(model)
 
 
 def port_for(name: str, like: str, trail: Trail) -> ValueInfoProto:
@@ -33,7 +28,7 @@ def port_for(name: str, like: str, trail: Trail) -> ValueInfoProto:
 
 def with_outputs(model: ModelProto, names: Iterable[str], trail: Trail) -> ModelProto:
     """Returns a copy that also puts these tensors out, after its own outputs."""
-    model = flat_copy(model)
+    model = inline_local_functions(model)
     own = {port.name for port in model.graph.output}
     model.graph.output.extend(port_for(name, name, trail) for name in dict.fromkeys(names) if name not in own)
     return model
@@ -54,13 +49,13 @@ def outputs_by_name(
 
 def with_fixed_draws(model: ModelProto, draws: Collection[int], trail: Trail) -> ModelProto:
     """Returns a copy in which the nodes at these positions give what the interpreter drew."""
-    editor = Editor(flat_copy(model))
+    editor = GraphEditor(inline_local_functions(model))
     for index in draws:
-        draft = Draft(editor, "draw")
+        part = editor.part("draw")
         for name in trail.anatomy.outputs(index):
             value = trail.values[name]
             op = "Identity" if isinstance(value, np.ndarray) else "SequenceConstruct"
-            draft.add(op, *map(draft.constant, tensors_in(value)), output=name)
-        editor.replace(editor.model.graph.node[index], draft)
-    editor.finish()
+            part.add(op, *map(part.add_constant, tensors_in(value)), output=name)
+        editor.replace(editor.model.graph.node[index], part)
+    editor.apply()
     return editor.model

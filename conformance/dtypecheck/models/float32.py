@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,6 @@ from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, TypeProto
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32
 from dtypecheck_reference.tensors import from_proto, to_proto
 
-from .editing import copy_of
-
 
 def is_half(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype == np.float16
@@ -20,7 +19,7 @@ def is_half(value: object) -> bool:
 
 def all_in_float32(model: ModelProto) -> ModelProto:
     """What a float16 model is meant to compute: the same with float32 wherever it has float16."""
-    wide = copy_of(model)
+    wide = deepcopy(model)
     _retype(wide)
     return wide
 

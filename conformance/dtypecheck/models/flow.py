@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -52,12 +51,7 @@ def following(graph: Graph, origins: Collection[int]) -> set[str]:
 
 def drawing_nodes(graph: Graph, fed: Collection[str]) -> set[int]:
     """Returns the positions of the random operators, and of the nodes that hold one."""
-    constants: dict[str, Any] = {
-        name: tensor for name, tensor in graph.initializers.items() if name not in fed
-    }
-    constants |= {
-        node.outputs[0]: node.attributes.get("value") for node in graph.walk() if node.op == "Constant"
-    }
+    constants = {name: tensor for name, tensor in graph.constants.items() if name not in fed}
 
     def draws(node: Node) -> bool:
         if node.op == "Dropout":

@@ -7,16 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from onnx import GraphProto, ModelProto, NodeProto, defs
+from onnx import ModelProto, NodeProto, defs
 
 from dtypecheck_reference.domains import Opsets, domain_of
-from dtypecheck_reference.errors import InvalidModel, TooLarge, Unsupported
-from dtypecheck_reference.graphs.loading import Graph, Node, load_node, load_port, opsets_of
-from dtypecheck_reference.graphs.local_functions import inline_local_functions
+from dtypecheck_reference.errors import InvalidModel, Unsupported
+from dtypecheck_reference.graphs.loading import Graph, Node, load_graph, load_model, load_node
+from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.interpreter.operators import OPERATORS
-from dtypecheck_reference.limits import MAX_NESTING
 from dtypecheck_reference.signatures import Signature
-from dtypecheck_reference.tensors import from_proto, from_sparse_proto
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +25,12 @@ class ForeignNode(Node):
     """
 
     def __str__(self) -> str:
-        return f"{self.op} node {self.proto.name or next(iter(self.outputs), '')!r}"
+        return f"{self.op} node {node_name(self.proto)!r}"
 
 
 def load_any_model(model: ModelProto) -> Graph:
     """As `load_model`, with a ForeignNode wherever the interpreter has no operator."""
-    if model.functions:
-        model = inline_local_functions(model)
-    graph = _graph(model.graph, opsets_of(model), 0)
-    if graph.outer_names:
-        raise InvalidModel(f"The model reads {graph.outer_names[0]!r} before anything defines it.")
+    graph = load_model(model, _node)
     defined = Counter({port.name for port in graph.inputs} | set(graph.initializers))
     defined.update(name for node in graph.nodes for name in node.outputs if name)
     if twice := [name for name, count in defined.items() if count > 1]:
@@ -57,15 +51,6 @@ def with_inner_nodes(node: Node) -> Iterator[Node]:
     return Graph((), (), {}, (node,)).walk()
 
 
-def _graph(graph: GraphProto, opsets: Opsets, depth: int) -> Graph:
-    if depth > MAX_NESTING:
-        raise TooLarge(f"The model's subgraphs nest past the limit of {MAX_NESTING} levels.")
-    initializers = {tensor.name: from_proto(tensor) for tensor in graph.initializer}
-    initializers |= {tensor.values.name: from_sparse_proto(tensor) for tensor in graph.sparse_initializer}
-    nodes = tuple(_node(node, opsets, depth) for node in graph.node)
-    return Graph(tuple(map(load_port, graph.input)), tuple(map(load_port, graph.output)), initializers, nodes)
-
-
 def _node(proto: NodeProto, opsets: Opsets, depth: int) -> Node:
     try:
         node = load_node(proto, opsets, depth)
@@ -76,7 +61,11 @@ def _node(proto: NodeProto, opsets: Opsets, depth: int) -> Node:
             raise InvalidModel("The name of an operator is not text.") from None
         domain = domain_of(proto.domain)
         signature = replace(_signature(domain, proto.op_type), version=opsets.get(domain, 1))
-        inner = {one.name: _graph(one.g, opsets, depth + 1) for one in proto.attribute if one.HasField("g")}
+        inner = {
+            one.name: load_graph(one.g, opsets, depth + 1, _node)
+            for one in proto.attribute
+            if one.HasField("g")
+        }
         return ForeignNode(signature, opsets, tuple(proto.input), tuple(proto.output), inner, proto)
     return node
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 
 import onnx
@@ -12,11 +13,12 @@ from dtypecheck_reference.dtypes import dtype_coded
 from dtypecheck_reference.errors import InvalidModel, TypeConflict, Unsupported
 from dtypecheck_reference.graphs.loading import load_type, opsets_of
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.names import repeats_names, separate_names
+from dtypecheck_reference.graphs.protos import find_attribute, node_name
+from dtypecheck_reference.graphs.walking import graphs_in, subgraphs
 from dtypecheck_reference.signatures import Signature, ValueType, signature_in
 
 from ..support.errors import UsageError
-from .editing import copy_of
-from .scopes import graphs_in, repeats_names, separate_names, subgraphs_of
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,6 @@ class Conflict:
     node: str
     problem: str
     operands: tuple[str, ...]  # each with its type, and where that comes from
-
-
-def node_name(node: NodeProto) -> str:
-    return node.name or next(filter(None, node.output), "")
 
 
 class Types:
@@ -79,7 +77,7 @@ class Types:
 
     def conflicts(self) -> Iterator[Conflict]:
         if repeats_names(self._model.graph):  # Types are kept by name, so each tensor needs its own.
-            separated = copy_of(self._model)
+            separated = deepcopy(self._model)
             separate_names(separated.graph)
             yield from Types(separated).conflicts()
             return
@@ -133,14 +131,14 @@ class Types:
 
 def _sharing_a_type(node: NodeProto) -> list[tuple[str, ...]]:
     """Gives the groups of values that need one element type, though no type variable says so."""
-    graphs = subgraphs_of(node)
+    graphs = subgraphs(node)
     results = [[port.name for port in graph.output] for graph in graphs]
     if node.op_type == "If":
         return list(zip(*results, strict=False))
     if node.op_type in ("Loop", "Scan") and graphs:
         received = [port.name for port in graphs[0].input]
         given = node.input[max(len(node.input) - len(received), 0) :]  # Scan-8 starts with lengths.
-        scanned = sum(one.i for one in node.attribute if one.name == "num_scan_inputs")
+        scanned = find_attribute(node, "num_scan_inputs").i
         carried = received[1:] if node.op_type == "Loop" else received[: len(received) - scanned]
         return [*zip(given, received, strict=False), *zip(carried, results[0], strict=False)]
     return [tuple(node.input[:2])] if node.op_type == "SequenceInsert" else []

@@ -193,12 +193,10 @@ def _tensor(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Arr
 def _tables_indexed_by(graph: Graph, name: str) -> Iterator[int]:
     """The extent of each axis that the input's values index, or 0 where that is not known."""
     shapes: dict[str, Sequence[object]] = {port.name: port.shape or () for port in graph.inputs}
-    shapes |= {name: tensor.shape for name, tensor in graph.initializers.items()}
+    shapes |= {name: tensor.shape for name, tensor in graph.constants.items()}
     carriers = {name}
     for node in graph.walk():
-        if node.op == "Constant" and "value" in node.attributes:
-            shapes[node.outputs[0]] = node.attributes["value"].shape
-        elif node.op in ("DequantizeLinear", "Cast", "Identity"):
+        if node.op in ("DequantizeLinear", "Cast", "Identity"):
             shapes[node.outputs[0]] = shapes.get(node.inputs[0], ())
         if node.op in _KEEP_VALUES and carriers.intersection(
             node.inputs[: None if node.op == "Concat" else 1]

@@ -15,6 +15,8 @@ from onnx import ModelProto, NodeProto
 from dtypecheck_reference.dtypes import INT32, INT64, Array
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.graphs.sorting import sort_nodes
 from dtypecheck_reference.tensors import from_proto
 
 from ..backends import Backend
@@ -29,10 +31,10 @@ from ..support.text import counted
 from .batches import BatchSearch
 from .computing import Computer
 from .foreign import load_any_model
-from .inference import Conflict, Types, node_name
+from .inference import Conflict, Types
 from .inputs import data_sets, given_inputs
 from .loading import refusal_of
-from .ordering import UNSORTED, sort_nodes
+from .notes import UNSORTED
 from .pins import BatchReport
 from .reading import DataSet, read_data_sets, read_model
 from .reconciling import reconcile

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from onnx import ModelProto
 
 from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..judging.examining import result_of
-from ..judging.node_cases import case_of
 from ..judging.trial import Trial, failure_judgement
 from .parts import GraphFacts, Part
 from .whole_graph import GRAPH

@@ -15,6 +15,8 @@ from .drift import are_same, drift_of, have_same_forms
 from .foreign import with_inner_nodes
 from .ranges import RangeNote
 
+UNSORTED = "The model's nodes are not in topological order, as the spec asks; they were sorted."
+
 
 @dataclass(frozen=True)
 class Comparison:

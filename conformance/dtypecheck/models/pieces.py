@@ -6,17 +6,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
-from onnx import ValueInfoProto
 
-from dtypecheck_generators.builder import Arrival, Builder, declare
 from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing import Arrival, CaseEditor, UnknownType
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.index import GraphIndex
 from dtypecheck_reference.graphs.loading import Graph, Node
+from dtypecheck_reference.graphs.protos import declare
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
 from ..judging.deferred import Margins
-from ..judging.node_cases import opsets_for
 from .axes import Shape
 from .foreign import ForeignNode, with_inner_nodes
 from .slabs import Piece
@@ -29,15 +29,12 @@ def is_short(nodes: Iterable[Node]) -> bool:
     return sum(node.op != "Constant" for node in nodes) <= SHORT_GRAPH
 
 
-class Anatomy:
-    """How a graph's nodes hang together. A node is named by its position."""
+class Anatomy(GraphIndex):
+    """The index of a loaded graph, which also knows what can be cut out and judged."""
 
     def __init__(self, graph: Graph, fed: Collection[str]) -> None:
-        self.graph, self.fed = graph, fed
-        self.nodes = graph.nodes
-        self.producers = {
-            name: index for index, node in enumerate(graph.nodes) for name in node.outputs if name
-        }
+        super().__init__(node.proto for node in graph.nodes)
+        self.graph, self.fed, self.nodes = graph, fed, graph.nodes
         self.constants = set(graph.initializers) - set(fed)
         self.constants |= {node.outputs[0] for node in graph.nodes if node.op == "Constant"}
         self.invalid: dict[
@@ -68,14 +65,6 @@ class Anatomy:
                 names.update(node.outputs)
         return names
 
-    @cached_property
-    def readers(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
-        for index, node in enumerate(self.nodes):
-            for name in node.reads:
-                found.setdefault(name, []).append(index)
-        return found
-
     def window(self, last: int, size: int) -> tuple[int, ...]:
         """That node and its nearest ancestors, short of foreign ones and those that compute constants."""
         chosen = [last]
@@ -92,25 +81,6 @@ class Anatomy:
                     chosen.append(parent)
         return tuple(sorted(chosen))
 
-    def ancestry(self, last: int) -> set[int]:
-        """That node and all that it depends on."""
-        found = {last}
-        for index in range(last, -1, -1):
-            if index in found:
-                found.update(
-                    self.producers[name] for name in self.nodes[index].reads if name in self.producers
-                )
-        return found
-
-    def boundary(self, indices: Iterable[int]) -> list[str]:
-        """The names that these nodes read from outside."""
-        nodes = [self.nodes[index] for index in indices]
-        inside = {name for node in nodes for name in node.outputs}
-        return list(dict.fromkeys(name for node in nodes for name in node.reads if name not in inside))
-
-    def outputs(self, index: int) -> list[str]:
-        return [name for name in self.nodes[index].outputs if name]
-
     def cut(
         self,
         indices: Sequence[int],
@@ -122,13 +92,16 @@ class Anatomy:
 
         None if a type at the boundary cannot be told, or if bounds cannot be carried through.
         """
-        builder, names = self._builder(indices, values), self.outputs(indices[-1])
-        if builder is None or self._may_give_an_optional(indices[-1]):
+        editor, names = self._editor(indices, values), self.outputs(indices[-1])
+        if editor is None or self._may_give_an_optional(indices[-1]):
             return None
         piece = Piece([self.nodes[index] for index in indices], values, shapes)
         if len(indices) > 1 and not piece.can_carry_bounds(names):
             return None
-        return builder.finish_with(names, piece.allowed(names, known=known))
+        try:
+            return editor.question(expected=tuple(piece.allowed(names, known=known)))
+        except UnknownType:
+            return None
 
     def cut_unjudged(
         self,
@@ -138,13 +111,13 @@ class Anatomy:
         shapes: Mapping[str, Shape] | None = None,
     ) -> Question | None:
         """As `cut`, without the interpreter, so the nodes may be foreign. An output's type may be unknown."""
-        builder = self._builder(indices, values)
-        ports = [ValueInfoProto(name=name) for name in self.outputs(indices[-1])]
-        for port in ports:
+        if (editor := self._editor(indices, values)) is None:
+            return None
+        for port in editor.graph.output:
             if port.name in types:
                 shape = shapes.get(port.name) if shapes else None
                 declare(port, port.name, types[port.name], None if shape is None else [None] * len(shape))
-        return None if builder is None else builder.finish_unjudged(ports)
+        return editor.question_as_declared(())
 
     def cut_as(self, index: int, values: Mapping[str, Value]) -> Question | None:
         """Cuts one node out without judging it. Its outputs are declared as `values` has them."""
@@ -153,20 +126,18 @@ class Anatomy:
         shapes = {name: x.shape for name in names if isinstance(x := values[name], np.ndarray)}
         return self.cut_unjudged([index], values, types, shapes)
 
-    def _builder(self, indices: Sequence[int], values: Mapping[str, Value]) -> Builder | None:
-        nodes = [self.nodes[index] for index in indices]
-        builder = Builder(opsets_for(nodes))
+    def _editor(self, indices: Sequence[int], values: Mapping[str, Value]) -> CaseEditor | None:
+        operands = {name: values[name] for name in self.boundary(indices)}
         optionals = {port.name: port.type for port in self.graph.inputs if port.type and port.type.optional}
-        for name in self.boundary(indices):
-            value = values[name]
-            kind = optionals.get(name) or type_of(value)
-            if kind is None or (name in self.producers and self._may_give_an_optional(self.producers[name])):
+        for name, value in operands.items():
+            is_known = name in optionals or type_of(value)
+            if not is_known or (name in self.producers and self._may_give_an_optional(self.producers[name])):
                 return None
-            builder.operand(
-                value, Arrival.INITIALIZER if self.is_fixed(name, value) else Arrival.FED, name, kind
-            )
-        builder.model.graph.node.extend(node.proto for node in nodes)
-        return builder
+        fixed = {name: Arrival.INITIALIZER for name, x in operands.items() if self.is_fixed(name, x)}
+        nodes, opsets = [self.protos[index] for index in indices], self.nodes[indices[0]].opsets
+        editor = CaseEditor.from_nodes(nodes, opsets, operands, fixed, optionals)
+        editor.set_outputs(self.outputs(indices[-1]))
+        return editor
 
     def is_fixed(self, name: str, value: Value) -> bool:
         """Whether a piece gets it as an initializer."""

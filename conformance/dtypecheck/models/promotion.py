@@ -9,6 +9,7 @@ import numpy as np
 from onnx import NodeProto
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, FLOAT64, Array, DType, dtype_of
+from dtypecheck_reference.graphs.protos import find_attribute
 from dtypecheck_reference.signatures import Signature
 
 from .crossing import SCATTERS
@@ -55,7 +56,7 @@ def common_type(
     is_result = any(output.variable == variable for output in signature.outputs)
     if is_result and node.op_type in _QUANTISERS:
         return None  # The type of a zero point says where the result saturates.
-    if node.op_type == "Mod" and not any(one.name == "fmod" and one.i for one in node.attribute):
+    if node.op_type == "Mod" and not find_attribute(node, "fmod").i:
         allowed = [dtype for dtype in allowed if dtype.is_integer]
         if any(dtype.is_float for dtype in given):
             return None
@@ -105,7 +106,7 @@ def _preferred(holding: Sequence[DType], operands: Sequence[Operand]) -> DType |
 
 
 def _only_moves(node: NodeProto) -> bool:
-    reduces = any(one.name == "reduction" and one.s != b"none" for one in node.attribute)
+    reduces = find_attribute(node, "reduction").s not in (b"", b"none")
     return node.op_type in _MOVES_OR_CHOOSES or (node.op_type in SCATTERS and not reduces)
 
 

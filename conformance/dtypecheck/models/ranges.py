@@ -10,6 +10,7 @@ import numpy as np
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, INT64, Array, DType, dtype_of
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.loading import Graph, Node
+from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.tensors import Value
 
@@ -68,7 +69,7 @@ class Ranges:
         self._seen: set[str] = set()
 
     def at(self, node: Node, values: Mapping[str, Value]) -> Iterator[RangeNote]:
-        label = node.proto.name or next(filter(None, node.outputs), "")
+        label = node_name(node.proto)
         # A constant is reported at the node that needs it.
         for name in () if node.op == "Constant" else (*node.reads, *filter(None, node.outputs)):
             tensor = values[name]

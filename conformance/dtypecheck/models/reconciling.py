@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto
-from onnx.helper import get_attribute_value
 
 from dtypecheck_reference.dtypes import Array, DType, dtype_coded
+from dtypecheck_reference.graphs.constants import small_constants
+from dtypecheck_reference.graphs.editing import GraphEditor
+from dtypecheck_reference.graphs.names import rename_in_node, separate_names
+from dtypecheck_reference.graphs.protos import node_name, remove_where
+from dtypecheck_reference.graphs.walking import graphs_in, overridable_names, reads_of, subgraphs
 from dtypecheck_reference.signatures import Signature, ValueType
-from dtypecheck_reference.tensors import from_proto
 
-from .editing import Draft, Editor, overridable_names
-from .inference import Types, node_name
+from .inference import Types
 from .promotion import Operand, common_type
-from .scopes import graphs_in, reads_of, rename_in_node, separate_names, subgraphs_of
 
 _LARGEST_NARROWED = 1024  # elements of a constant that may take the type of the other operands
-_LITERALS = {
-    "value_float": np.float32,
-    "value_floats": np.float32,
-    "value_int": np.int64,
-    "value_ints": np.int64,
-}
 
 
 @dataclass(frozen=True)
@@ -56,9 +49,9 @@ def reconcile(model: ModelProto) -> list[InsertedCast]:
     _declare_inner_ports(model, last.types, former)
     for port in outputs:
         port.type.tensor_type.elem_type = declared[port.name].code
-    editor = Editor(model)
+    editor = GraphEditor(model)
     casts += _output_casts(last.types, editor, declared)
-    editor.finish()
+    editor.apply()
     return casts
 
 
@@ -69,11 +62,9 @@ def _drop_noted_types(model: ModelProto, types: Types) -> list[ValueInfoProto]:
     foreign = {name for node in nodes if not types.signature(node) for name in node.output}
     standard = {name for node in nodes for name in node.output} - foreign
     for graph in graphs:
-        for index in reversed(range(len(graph.value_info))):
-            if graph.value_info[index].name in standard:
-                del graph.value_info[index]
+        remove_where(graph.value_info, lambda info: info.name in standard)
     for node in filter(types.signature, nodes):
-        for graph in subgraphs_of(node):
+        for graph in subgraphs(node):
             # A Loop's counter and condition have fixed types.
             ports += (*graph.input[2 if node.op_type == "Loop" else 0 :], *graph.output)
     return [port for port in ports if port.type.tensor_type.elem_type and port.name not in foreign]
@@ -91,20 +82,20 @@ class _Round:
     """One pass over the nodes. Those that read a type which has to be inferred again wait for the next."""
 
     def __init__(self, model: ModelProto) -> None:
-        self.types, self._editor, self._constants = Types(model), Editor(model), _small_constants(model)
+        self.types, self._editor, self._constants = Types(model), GraphEditor(model), _small_constants(model)
         self._retyped: set[str] = set()
         self._stale: set[str] = set()
 
     def run(self) -> list[InsertedCast]:
         casts = list(self._graph(self._editor.model.graph))
-        self._editor.finish()
+        self._editor.apply()
         return casts
 
     def _graph(self, graph: GraphProto) -> Iterator[InsertedCast]:
         for node in graph.node:
             if not self._stale.isdisjoint(reads_of(node)):
                 self._stale.update(filter(None, node.output))
-            elif not subgraphs_of(node):
+            elif not subgraphs(node):
                 yield from self._operands(node)
             elif not self._retyped.isdisjoint(reads_of(node)):
                 self._stale.update(filter(None, node.output))
@@ -115,7 +106,7 @@ class _Round:
     def _control_flow(self, node: NodeProto) -> list[InsertedCast]:
         return (
             list(self._operands(node))
-            or [cast for graph in subgraphs_of(node) for cast in self._graph(graph)]
+            or [cast for graph in subgraphs(node) for cast in self._graph(graph)]
             or list(self._branch_results(node))
         )
 
@@ -123,7 +114,7 @@ class _Round:
         signature = self.types.signature(node)
         if signature is None or not signature.inputs:
             return
-        draft, inputs, targets = Draft(self._editor, node_name(node)), list(node.input), {}
+        part, inputs, targets = self._editor.part(node_name(node)), list(node.input), {}
         for variable, positions in _positions(node, signature, self.types).items():
             operands = [self._operand(inputs[n]) for n in positions]
             if (target := common_type(node, signature, variable, operands)) is None:
@@ -131,12 +122,12 @@ class _Round:
             targets[variable] = ValueType(target)
             for n, (source, _) in zip(positions, operands, strict=True):
                 if source is not target:
-                    name, inputs[n] = inputs[n], draft.cast(inputs[n], target)
+                    name, inputs[n] = inputs[n], part.add_cast(inputs[n], target)
                     yield InsertedCast(node_name(node), name, source, target, inputs[n], name)
-        self._pass_on(node, signature, targets, bool(draft.nodes) or not self._retyped.isdisjoint(inputs))
-        if draft.nodes:
-            draft.keep(node, inputs)
-            self._editor.replace(node, draft)
+        self._pass_on(node, signature, targets, bool(part.graph.node) or not self._retyped.isdisjoint(inputs))
+        if part.graph.node:
+            part.add_copy(node, inputs)
+            self._editor.replace(node, part)
 
     def _pass_on(
         self, node: NodeProto, signature: Signature, targets: Mapping[str, ValueType], is_changed: bool
@@ -152,7 +143,7 @@ class _Round:
 
     def _branch_results(self, node: NodeProto) -> Iterator[InsertedCast]:
         """Both branches of an If must give one type."""
-        signature, branches = self.types.signature(node), subgraphs_of(node)
+        signature, branches = self.types.signature(node), subgraphs(node)
         if signature is None or node.op_type != "If":
             return
         for ports in zip(*(branch.output for branch in branches), strict=False):
@@ -163,16 +154,15 @@ class _Round:
             target = common_type(node, signature, signature.output(0).variable, operands)
             for branch, port, (source, _) in zip(branches, ports, operands, strict=True):
                 if target and source is not target:
-                    draft, name = Draft(self._editor, node_name(node)), port.name
-                    port.name, port.type.tensor_type.elem_type = draft.cast(name, target), target.code
-                    branch.node.extend(draft.nodes)
+                    part, name = self._editor.part(node_name(node), branch), port.name
+                    port.name, port.type.tensor_type.elem_type = part.add_cast(name, target), target.code
                     yield InsertedCast(node_name(node), name, source, target, port.name, name)
 
     def _operand(self, name: str) -> Operand:
         return Operand(self.types.of[name].dtype, self._constants.get(name))
 
 
-def _output_casts(types: Types, editor: Editor, declared: Mapping[str, DType]) -> Iterator[InsertedCast]:
+def _output_casts(types: Types, editor: GraphEditor, declared: Mapping[str, DType]) -> Iterator[InsertedCast]:
     """A caller relies on an output's declared type. Its other readers go on with the computed one."""
     renamed: dict[str, str] = {}
     for node in editor.model.graph.node:
@@ -180,12 +170,12 @@ def _output_casts(types: Types, editor: Editor, declared: Mapping[str, DType]) -
         odd = {name: kind.dtype for name, kind in kinds.items() if kind != ValueType(declared[name])}
         renamed |= {name: editor.name(f"{name}_{dtype}") for name, dtype in odd.items()}
         if renamed.keys() & {*reads_of(node), *node.output}:
-            draft = Draft(editor, node_name(node))
-            rename_in_node(draft.keep(node, node.input), renamed)
+            part = editor.part(node_name(node))
+            rename_in_node(part.add_copy(node, node.input), renamed)
             for name, dtype in odd.items():
-                draft.cast(renamed[name], declared[name], name)
+                part.add_cast(renamed[name], declared[name], name)
                 yield InsertedCast(node_name(node), name, dtype, declared[name], name, renamed[name])
-            editor.replace(node, draft)
+            editor.replace(node, part)
 
 
 def _positions(node: NodeProto, signature: Signature, types: Types) -> dict[str, list[int]]:
@@ -198,16 +188,7 @@ def _positions(node: NodeProto, signature: Signature, types: Types) -> dict[str,
 
 
 def _small_constants(model: ModelProto) -> dict[str, Array]:
-    fed, found = overridable_names(model), {}
+    fed, found = overridable_names(model), dict[str, Array]()
     for graph in graphs_in(model.graph):
-        tensors = {tensor.name: tensor for tensor in graph.initializer if tensor.name not in fed}
-        for node in (node for node in graph.node if node.op_type == "Constant" and node.output):
-            for one in node.attribute:
-                if one.name == "value":
-                    tensors[node.output[0]] = one.t
-                elif dtype := _LITERALS.get(one.name):
-                    found[node.output[0]] = np.array(get_attribute_value(one), dtype)
-        found |= {
-            x: from_proto(one) for x, one in tensors.items() if math.prod(one.dims) <= _LARGEST_NARROWED
-        }
-    return found
+        found |= small_constants(graph, _LARGEST_NARROWED)
+    return {name: array for name, array in found.items() if name not in fed}

@@ -10,6 +10,7 @@ import numpy as np
 
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.graphs.loading import Graph, Node
+from dtypecheck_reference.graphs.walking import subgraphs
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.nesting import tensors_in
 
@@ -18,7 +19,6 @@ from .drift import agrees
 from .flow import random_values
 from .growth import FACTOR, Growth, Layout, Shift, doubled_axis, grown
 from .probes import probes
-from .scopes import subgraphs_of
 from .slabs import Piece
 from .specimens import Specimen
 
@@ -120,7 +120,7 @@ class Rows:
         if any(map(self._is_shared, node.reads)):
             return True  # The node that made that operand is the one that mixes the rows.
         # Other values could keep a loop from ending.
-        stand_ins = {} if subgraphs_of(node.proto) else probes(node, self.larger, batched)
+        stand_ins = {} if subgraphs(node.proto) else probes(node, self.larger, batched)
         probed = stand_ins and self.outputs(index, ChainMap(stand_ins, operands))
         if probed and all(np.shape(probed[name]) == tensors[name].shape for name in axes):
             return self._gives_rows_alone(index, ChainMap(stand_ins, self.larger), batched, probed, axes)

@@ -12,11 +12,13 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.editing import GraphEditor
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.names import rename_in_node
 
 from ..backends import Backend
-from .editing import Editor
 from .evaluations import Evaluations, altered_trail
-from .exposing import flat_copy, outputs_by_name, port_for, with_outputs
+from .exposing import outputs_by_name, port_for, with_outputs
 from .flow import QUANTISES
 from .parts import Part
 from .spread_check import SpreadCheck
@@ -38,12 +40,14 @@ def in_segments(whole: SpreadCheck, case_id: str, backend: Backend) -> Part | No
         isinstance(x := seen[name], np.ndarray) and x.dtype == trail.sketches[name].dtype for name in names
     ):
         return None
-    cut = flat_copy(specimen.model)
-    editor = Editor(cut)
+    cut = inline_local_functions(specimen.model)
+    editor = GraphEditor(cut)
     given = {name: editor.name(f"{name}_given") for name in names}
     cut.graph.input.extend(port_for(new, name, trail) for name, new in given.items())
     for node in cut.graph.node:
-        node.input[:] = [given.get(name, name) for name in node.input]
+        made = list(node.output)
+        rename_in_node(node, given)
+        node.output[:] = made  # Only the readers take the given values.
     # The first output that departs is the one reported, so they stand in the graph's order.
     ports = [port_for(name, name, trail) for name in names] + ([*cut.graph.output] if is_all else [])
     for model in (asked, cut):

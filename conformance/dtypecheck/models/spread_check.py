@@ -10,7 +10,9 @@ from onnx import ModelProto
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.allowed import Allowance, Allowed, Reason
+from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.nesting import each
 from dtypecheck_reference.tensors import Value
 
@@ -18,7 +20,6 @@ from ..backends import Backend
 from ..backends.outcomes import Outcome, Status
 from ..judging.examining import Examined, examine, result_of
 from ..judging.grading import constrained_share, judge
-from ..judging.node_cases import case_of
 from ..judging.results import Result
 from ..judging.trial import trial_of
 from ..judging.verdicts import Verdict
@@ -27,7 +28,6 @@ from .departures import DepartureSearch
 from .drift import Drift, agrees, drift_of, near
 from .evaluations import Evaluations
 from .flow import following, sizing_values
-from .inference import node_name
 from .parts import GraphFacts, Part
 from .spread import Samples, has_few_jumps, within_spread
 from .trail import Trail

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import InvalidInput, TooLarge, TypeConflict
+from dtypecheck_reference.graphs.sorting import sort_nodes
 
 from ..backends import Backend
 from ..backends.spec import specs_of
@@ -25,8 +26,7 @@ from .computing import Computer, UnknownOperator
 from .foreign import load_any_model
 from .inputs import data_sets, given_inputs
 from .loading import refusal_of
-from .notes import Notes
-from .ordering import UNSORTED, sort_nodes
+from .notes import UNSORTED, Notes
 from .overflows import with_effects
 from .parts import Part, Setting
 from .ranges import narrow_types

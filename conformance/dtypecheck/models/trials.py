@@ -10,12 +10,12 @@ import numpy as np
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.outcomes import Status
-from ..judging.node_cases import case_of
 from ..judging.verdicts import Judgement, Verdict
 from .likeness import likeness
 from .parts import examine_in_full

@@ -13,6 +13,7 @@ from dtypecheck_generators.building import recipe_entries
 from dtypecheck_generators.suites.combinations import combinations, signature_named
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.signatures import Signature, ValueType
 
 from ..backends import Backend
@@ -21,7 +22,7 @@ from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict
 from ..support.errors import UsageError
 from .foreign import with_inner_nodes
-from .inference import Types, node_name
+from .inference import Types
 from .specimens import Specimen
 from .trail import Trail
 from .trials import OUR_OWN, gives_nothing, is_obstacle, node_trials, runs_whole

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.interpreter.evaluation import check_declared
 from dtypecheck_reference.interpreter.operators import certain
 from dtypecheck_reference.tensors import Value
@@ -16,7 +17,6 @@ from ..backends import Backend
 from ..judging.deferred import Deferred, Margins
 from ..judging.examining import result_of
 from ..judging.grading import judge
-from ..judging.node_cases import case_of
 from ..judging.trial import Trial
 from ..support.nested import flattened
 from .drift import agrees, drift_of, have_same_forms

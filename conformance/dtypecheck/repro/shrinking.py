@@ -5,27 +5,33 @@ from __future__ import annotations
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
-from onnx import NodeProto
 
 from dtypecheck_generators import Case
-from dtypecheck_generators.builder import Arrival
+from dtypecheck_generators.editing import Arrival, CaseEditor
+from dtypecheck_generators.editing.simplifying import (
+    with_outputs,
+    with_plain_names,
+    with_results,
+    with_values,
+    without_one_scope,
+)
 from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, Kind, at, dtype_of
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.walking import outputs_of
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
-from ..judging.drafts import Draft
+from ..judging.edits import changed
 from ..judging.elements import same_elements
 from ..judging.faults import without_particulars
 from ..judging.results import Result
-from ..judging.scopes import without_one_scope
 from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Judgement, Verdict
 
@@ -48,9 +54,9 @@ def shrink(case: Case, trial: Trial, backend: Backend, seconds: float) -> tuple[
     if case.expected is None or trial.judgement.verdict is Verdict.PASS:
         return case, trial
     original = case, trial
-    deadline, fault, draft = time.monotonic() + seconds, trial.judgement, Draft.of(case)
+    deadline, fault, draft = time.monotonic() + seconds, trial.judgement, CaseEditor.from_case(case)
 
-    def improves(edit: Callable[[Draft], Iterator[Draft]]) -> bool:
+    def improves(edit: Callable[[CaseEditor], Iterator[CaseEditor]]) -> bool:
         nonlocal case, trial, draft
         for candidate in edit(draft):
             if time.monotonic() > deadline:
@@ -84,46 +90,43 @@ def needs_symbolic_shapes(case: Case, trial: Trial, backend: Backend) -> bool:
     """Whether the same model with fixed shapes is free of the fault."""
     if case.expected is None or case.later or not trial.judgement.verdict.fails(strict=True):
         return False
-    draft = Draft.of(case)
-    fixed = replace(draft, symbolic=False).case(case.id) if draft.symbolic else None
+    draft = CaseEditor.from_case(case)
+    fixed = changed(draft, is_symbolic=False).case(case.id) if draft.is_symbolic else None
     return fixed is not None and try_case(fixed, backend, confirm=False).judgement.verdict is Verdict.PASS
 
 
-def _repeated(improves: Callable[..., bool], edit: Callable[[Draft], Iterator[Draft]]) -> bool:
+def _repeated(improves: Callable[..., bool], edit: Callable[[CaseEditor], Iterator[CaseEditor]]) -> bool:
     return sum(1 for _ in iter(lambda: improves(edit), False)) > 0
 
 
-def _fewer_runs(draft: Draft) -> Iterator[Draft]:
+def _fewer_runs(draft: CaseEditor) -> Iterator[CaseEditor]:
     if draft.threads > 1:
-        yield replace(draft, threads=1)
+        yield changed(draft, threads=1)
     for number, feeds in enumerate(draft.later):
         rest = draft.later[number + 1 :]
-        yield replace(draft, later=draft.later[:number] + rest)
+        yield changed(draft, later=draft.later[:number] + rest)
         kept = {name: value for name, value in feeds.items() if name in draft.operands}
-        yield replace(draft, later=rest).with_operands(kept)
+        yield with_values(changed(draft, later=rest), kept)
     if any(draft.later):
-        yield replace(draft, later=({},) * len(draft.later))  # the first inputs again
+        yield changed(draft, later=[{} for _ in draft.later])  # the first inputs again
 
 
-def _fewer_nodes(draft: Draft) -> Iterator[Draft]:
+def _fewer_nodes(draft: CaseEditor) -> Iterator[CaseEditor]:
     if len(draft.outputs) > 1:
-        yield from (replace(draft, outputs=(name,)).pruned() for name in draft.outputs)
+        yield from (with_outputs(draft, [name]) for name in draft.outputs)
     if len(draft.nodes) < 2:
         return
     count = len(draft.nodes)
     for index in _coarse_first(count - 1):  # end the graph earlier
-        yield replace(draft, outputs=tuple(filter(None, draft.nodes[index].output))).pruned()
+        yield with_outputs(draft, outputs_of([draft.nodes[index]]))
     with contextlib.suppress(ModelError):
         values = draft.values()
         cuts = [draft.nodes[: index + 1] for index in _coarse_first(count - 1)]
         for cut in [*cuts, *((node,) for node in draft.nodes[1:-1])]:  # put results in the place of nodes
             names = [name for node in cut for name in node.output if name]
             if all(isinstance(values[name], np.ndarray) and name not in draft.outputs for name in names):
-                rest = tuple(node for node in draft.nodes if all(node is not gone for gone in cut))
                 for arrival in (Arrival.FED, Arrival.INITIALIZER):
-                    arrivals = {**draft.arrivals, **dict.fromkeys(names, arrival)}
-                    edited = replace(draft, nodes=rest, arrivals=arrivals)
-                    yield edited.with_operands({name: values[name] for name in names}).pruned()
+                    yield with_results(draft, {name: values[name] for name in names}, arrival)
 
 
 def _coarse_first(count: int) -> list[int]:
@@ -131,48 +134,50 @@ def _coarse_first(count: int) -> list[int]:
     return sorted(range(count), key=lambda index: -((index + 1) & -(index + 1)))
 
 
-def _smaller_shapes(draft: Draft) -> Iterator[Draft]:
+def _smaller_shapes(draft: CaseEditor) -> Iterator[CaseEditor]:
     """Axes of one extent are cut together, since they usually have to match; then each alone."""
     tensors = draft.tensors
-    if draft.symbolic:
-        yield replace(draft, symbolic=False)
+    if draft.is_symbolic:
+        yield changed(draft, is_symbolic=False)
         for name, tensor in tensors.items():
-            declared = draft.declared(name)
+            declared = draft.declared_extents(name)
             for axis in (axis for axis, extent in enumerate(declared) if not isinstance(extent, int)):
                 fixed = [*declared[:axis], tensor.shape[axis], *declared[axis + 1 :]]
-                yield replace(draft, extents={**draft.extents, name: fixed})
+                yield changed(draft, extents={**draft.extents, name: fixed})
     axes = [(name, axis) for name, tensor in tensors.items() for axis, n in enumerate(tensor.shape) if n > 1]
     for extent in sorted({tensors[name].shape[axis] for name, axis in axes}, reverse=True):
         alike = [(name, axis) for name, axis in axes if tensors[name].shape[axis] == extent]
         subsets = [alike, *itertools.combinations(alike, 1), *itertools.combinations(alike[:6], 2)]
         for chosen in dict.fromkeys(map(tuple, subsets)):
             for kept in _slices(extent):
-                later = tuple(_cut(feeds, chosen, extent, kept) for feeds in draft.later)
-                yield replace(draft, operands=_cut(draft.operands, chosen, extent, kept), later=later)
+                yield _cut(draft, chosen, extent, kept)
     for name, value in draft.operands.items():
         if isinstance(value, Map):
             parts = (Map(value.keys[kept], value.values[kept]) for kept in _slices(value.keys.size))
-            yield from (draft.with_operands({name: part}) for part in parts)
+            yield from (with_values(draft, {name: part}) for part in parts)
     for name, tensor in tensors.items():  # an index has to shrink before its table can
         if dtype_of(tensor).is_integer and tensor.any() and len(tensors) > 1 and tensor.size > 1:
-            yield draft.with_operands({name: np.zeros_like(tensor)})
+            yield with_values(draft, {name: np.zeros_like(tensor)})
 
 
-def _cut(
-    values: Mapping[str, Value], axes: Iterable[tuple[str, int]], extent: int, kept: slice
-) -> dict[str, Value]:
-    """Those of the axes that have this extent: in a later run, some may have another."""
-    cut = dict(values)
+def _cut(draft: CaseEditor, axes: Iterable[tuple[str, int]], extent: int, kept: slice) -> CaseEditor:
+    """Cuts those of the axes that have this extent: in a later run, some may have another."""
+
+    def cut(axis: int, value: Value) -> Value:
+        if isinstance(value, np.ndarray) and value.shape[axis] == extent:
+            return np.ascontiguousarray(value[at(*[slice(None)] * axis, kept)])
+        return value
+
+    edited = draft.copy()
     for name, axis in axes:
-        if isinstance(tensor := cut.get(name), np.ndarray) and tensor.shape[axis] == extent:
-            cut[name] = np.ascontiguousarray(tensor[at(*[slice(None)] * axis, kept)])
-    return cut
+        edited.map_operand(name, partial(cut, axis))
+    return edited
 
 
-def _smaller_later_runs(draft: Draft) -> Iterator[Draft]:
+def _smaller_later_runs(draft: CaseEditor) -> Iterator[CaseEditor]:
     for number, feeds in enumerate(draft.later):
-        for smaller in _smaller_shapes(replace(draft, operands=feeds, later=(), symbolic=False)):
-            yield replace(draft, later=(*draft.later[:number], smaller.operands, *draft.later[number + 1 :]))
+        for smaller in _smaller_shapes(changed(draft.cut([], feeds, ()), later=[], is_symbolic=False)):
+            yield changed(draft, later=[*draft.later[:number], smaller.operands, *draft.later[number + 1 :]])
 
 
 def _slices(extent: int) -> Iterator[slice]:
@@ -182,10 +187,10 @@ def _slices(extent: int) -> Iterator[slice]:
         dropped //= 4 if dropped > 3 else 2
 
 
-def _simpler_values(draft: Draft) -> Iterator[Draft]:
+def _simpler_values(draft: CaseEditor) -> Iterator[CaseEditor]:
     for name, tensor in draft.tensors.items():
         if tensor.size and dtype_of(tensor).kind is not Kind.COMPLEX:
-            yield from (draft.with_operands({name: simpler}) for simpler in _simpler(tensor))
+            yield from (with_values(draft, {name: simpler}) for simpler in _simpler(tensor))
 
 
 def _simpler(tensor: Array) -> Iterator[Array]:
@@ -209,33 +214,9 @@ def _simpler(tensor: Array) -> Iterator[Array]:
             parts *= 2
 
 
-def _plain_names(draft: Draft) -> Iterator[Draft]:
+def _plain_names(draft: CaseEditor) -> Iterator[CaseEditor]:
     """Exporters' names are long, and not all of them can be written as ONNX text."""
     old = [*draft.operands, *(name for node in draft.nodes for name in node.output if name)]
     if all(name.isidentifier() and name.isascii() for name in old) and not any(n.name for n in draft.nodes):
         return
-    new = {
-        name: f"x{n}" if name in draft.operands else f"y{n - len(draft.operands)}"
-        for n, name in enumerate(old)
-    }
-    nodes = tuple(
-        NodeProto(
-            op_type=node.op_type,
-            domain=node.domain or None,
-            overload=node.overload or None,
-            input=[new.get(name, name) for name in node.input],
-            output=[new.get(name, name) for name in node.output],
-            attribute=node.attribute,
-        )
-        for node in draft.nodes
-    )
-    yield replace(
-        draft,
-        nodes=nodes,
-        operands={new[name]: value for name, value in draft.operands.items()},
-        arrivals={new[name]: draft.arrivals[name] for name in draft.operands},
-        later=tuple({new[name]: feeds[name] for name in feeds if name in new} for feeds in draft.later),
-        extents={new[name]: extents for name, extents in draft.extents.items() if name in new},
-        outputs=tuple(new[name] for name in draft.outputs),
-        kinds={new[name]: kind for name, kind in draft.kinds.items() if name in new},
-    )
+    yield with_plain_names(draft)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, ModelProto
 
-from dtypecheck_generators.builder import Builder
 from dtypecheck_generators.catalog.selection import known_operator
+from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind, dtype_named
 from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.signatures import Signature, ValueType, operator_versions, signature_of
@@ -79,10 +79,13 @@ def space_of(op: str, dtype_name: str, settings: Sequence[str] = (), opset: int 
             f"{op} on {' to '.join(map(str, types))} is past that."
         )
     attributes = {name: _attribute(signature, name, text) for name, text in given.items()}
-    builder = Builder(opset or signature.version, symbolic=True)
-    inputs = [builder.operand(np.ones(2, dtype.numpy), wish=name) for name in "xy"[:arity]]
-    codes = {name: value.code if isinstance(value, DType) else value for name, value in attributes.items()}
-    return InputSet(signature, dtype, attributes, builder.finish([builder.node(op, *inputs, **codes)]).model)
+    editor = CaseEditor.empty(opset or signature.version, symbolic=True)
+    inputs = [editor.add_operand(np.ones(2, dtype.numpy), name) for name in "xy"[:arity]]
+    codes: dict[str, Any] = {
+        name: value.code if isinstance(value, DType) else value for name, value in attributes.items()
+    }
+    editor.set_outputs([editor.add(op, *inputs, **codes)])
+    return InputSet(signature, dtype, attributes, editor.question().model)
 
 
 def _bits(dtype: DType) -> int:

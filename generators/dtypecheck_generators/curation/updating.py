@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..catalog import Row
 from ..catalog.files import RELEASED_EDITION
 from ..catalog.id_patterns import matches
-from ..variations.workpieces import REJECTIONS
+from ..editing import REJECTIONS
 from .choosing import merged
 from .recording import recorded, replayed
 

@@ -9,7 +9,7 @@ from onnx import GraphProto
 from dtypecheck_reference.dtypes import FLOAT32, FLOAT64, INT64
 from dtypecheck_reference.signatures import ValueType, signature_of
 
-from ..recipes.bodies import COUNT, TRUTH, Body
+from ..recipes.bodies import COUNT, TRUTH, BodyEditor
 from ..recipes.choices import choices
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
 from ..recipes.operands import Data, Given, Items, Nothing, Operand
@@ -35,7 +35,7 @@ def if_(op: Op) -> Forms:
         raise Unreachable("the branches of this version cannot give that type")
 
     def branch(name: str, read: str, shape: tuple[int, ...]) -> GraphProto:
-        body = Body(name, _opset(op))
+        body = BodyEditor(name, _opset(op))
         body.passes_on(read, kind, shape)
         return body.graph
 
@@ -53,13 +53,13 @@ def if_(op: Op) -> Forms:
     yield form("main", True, usual, usual)
     yield form("else", [False], usual, Nothing() if kind.optional else usual)
     if kind == ValueType(FLOAT32):
-        nested = Body("outer_else", _opset(op))
+        nested = BodyEditor("outer_else", _opset(op))
         branches = {
             "then_branch": branch("inner_then", "a", _SHAPE),
             "else_branch": branch("inner_else", "b", _SHAPE),
         }
         nested.gives(
-            nested.node("If", nested.node("Equal", nested.count(0), nested.count(1)), **branches),
+            nested.add("If", nested.add("Equal", nested.count(0), nested.count(1)), **branches),
             kind,
             _SHAPE,
         )
@@ -77,9 +77,9 @@ def loop(op: Op) -> Forms:
         name: str, trips: int | None, cond: bool | None, stop: int | None = None, first: Operand = value
     ) -> Form:
         """Two states change places; a third is replaced from the outer scope; tensors are also scanned."""
-        body, number, going = Body.of_loop("body", opset)
+        body, number, going = BodyEditor.of_loop("body", opset)
         a, b, _ = (body.takes(kind, _SHAPE) for _ in range(3))
-        body.passes_on(going if stop is None else body.node("Less", number, body.count(stop)), TRUTH, ())
+        body.passes_on(going if stop is None else body.add("Less", number, body.count(stop)), TRUTH, ())
         for source in (b, a, "outer", *[a] * is_tensor):
             body.passes_on(source, kind, _SHAPE)
         if is_tensor:
@@ -109,7 +109,7 @@ def loop(op: Op) -> Forms:
 
 def _untouched(kind: ValueType, opset: int) -> Form:
     """An inner loop gives its input as its output, and the outer one reads that value again."""
-    body, _, going = Body.of_loop("body", opset)
+    body, _, going = BodyEditor.of_loop("body", opset)
     body.takes(kind, _SHAPE)
     body.passes_on(going, TRUTH, ())
     body.gives(body.looped("outer", kind, _SHAPE), kind, _SHAPE)
@@ -119,16 +119,16 @@ def _untouched(kind: ValueType, opset: int) -> Form:
 
 def _appending(kind: ValueType, opset: int) -> Form:
     """A list that grows, as exporters write it."""
-    body, _, going = Body.of_loop("body", opset)
+    body, _, going = BodyEditor.of_loop("body", opset)
     body.passes_on(going, TRUTH, ())
-    body.gives(body.node("SequenceInsert", body.takes(kind, None), "item"), kind, None)
+    body.gives(body.add("SequenceInsert", body.takes(kind, None), "item"), kind, None)
     outer = {"item": (Data(_ROW), ValueType(kind.dtype))}
     return Form("appending", Given(3), Given(True), NO_ITEMS, body=body.graph, outer=outer, opset=opset)
 
 
 def _scan_body(op: Op, state: tuple[int, ...], *elements: tuple[int, ...]) -> GraphProto:
     """The first scanned element becomes the state. The old state, the others and `outer` are scanned out."""
-    body, kind = Body("body", op.version), op.types["V"]
+    body, kind = BodyEditor("body", op.version), op.types["V"]
     values = [(body.takes(kind, shape), shape) for shape in (state, *elements)]
     for name, shape in (values[1], values[0], *values[2:], ("outer", _ROW)):
         body.passes_on(name, kind, shape)
@@ -168,7 +168,7 @@ def scan(op: Op) -> Forms:
 
 def _mixed_scan(op: Op) -> Form:
     """Each variadic input has a type of its own."""
-    body = Body("body", op.version)
+    body = BodyEditor("body", op.version)
     for kind in (COUNT, op.types["V"], ValueType(FLOAT64)):
         body.passes_on(body.takes(kind, _ROW), kind, _ROW)
     inputs = Data(_ROW, dtype=INT64), Data((3, *_ROW)), Data((3, *_ROW), dtype=FLOAT64)
@@ -178,7 +178,7 @@ def _mixed_scan(op: Op) -> Form:
 @recipe("SequenceMap", Work.MOVES)
 def sequence_map(op: Op) -> Forms:
     item, other = ValueType(op.dtype), op.types["V"]
-    both = Body("body", op.version)
+    both = BodyEditor("body", op.version)
     for kind in (item, ValueType(other.dtype)):
         both.passes_on(both.takes(kind, None), kind, None)
     yield Form(
@@ -188,7 +188,7 @@ def sequence_map(op: Op) -> Forms:
         body=both.graph,
         outputs=2,
     )
-    reading = Body("body", op.version)
+    reading = BodyEditor("body", op.version)
     reading.takes(item, None)
     reading.passes_on("outer", item, _ROW)
     if other == ValueType(FLOAT32):

@@ -11,7 +11,7 @@ from onnx import GraphProto
 from dtypecheck_reference.dtypes import FLOAT32, FLOAT64, DType
 from dtypecheck_reference.signatures import ValueType
 
-from ..recipes.bodies import Body
+from ..recipes.bodies import BodyEditor
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data
 from ..recipes.predictors import form
@@ -32,11 +32,11 @@ def flex_attention(op: Op) -> Forms:
         return form(op, name, *map(Data, shapes), **options)
 
     def modifier(name: str, step: str, operand: Any = None, dtype: DType = usual) -> GraphProto:
-        body, kind = Body(name, op.signature.first_opset), ValueType(dtype)
+        body, kind = BodyEditor(name, op.signature.first_opset), ValueType(dtype)
         inputs = [body.takes(kind, [None] * 4)]
         if operand is not None:
-            inputs.append(body.node("Constant", value=as_dtype(operand, dtype)))
-        body.gives(body.node(step, *inputs), kind, [None] * 4)
+            inputs.append(body.add("Constant", value=as_dtype(operand, dtype)))
+        body.gives(body.add(step, *inputs), kind, [None] * 4)
         return body.graph
 
     causal = np.where(np.tri(_QUERIES, _KEYS, dtype=np.bool_), 0.0, -math.inf)

@@ -3,9 +3,9 @@ from __future__ import annotations
 from onnx import ValueInfoProto
 
 from dtypecheck_reference.dtypes import FLOAT32
+from dtypecheck_reference.graphs.protos import declare
 from dtypecheck_reference.signatures import ValueType
 
-from ..builder import declare
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
 from ..recipes.operands import Data, Nothing, Operand
 from ..values.classes import Work

@@ -9,8 +9,8 @@ from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import TypeConflict
 from dtypecheck_reference.signatures import NEWEST_OPSET, ValueType, operator_versions, signature_of
 
-from ..builder import Arrival
 from ..cases import Entry, Question
+from ..editing import Arrival
 from ..notes import Notes
 from ..patterns.sketches import Staging, Wire
 from ..values.classes import Work

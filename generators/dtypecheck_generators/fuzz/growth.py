@@ -9,10 +9,10 @@ import numpy as np
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, DType, dtype_of
 from dtypecheck_reference.graphs.loading import load_node
+from dtypecheck_reference.graphs.protos import make_node
 from dtypecheck_reference.interpreter.evaluation import evaluate_node
 from dtypecheck_reference.signatures import signature_of
 
-from ..builder import make_node
 from ..patterns.sketches import Role, Sketch, Wire
 from ..recipes.operands import Given, Slot
 from ..values.classes import Work

@@ -13,6 +13,7 @@ from ..building import plan_named
 from ..cases import Entry, Question
 from ..catalog import Row, Selection
 from ..catalog.ids import MARK
+from ..editing import REJECTIONS
 from ..lookup import selected_rows
 from ..notes import Notes
 from ..patterns.declaring import GROUPS
@@ -20,7 +21,7 @@ from ..suites.combinations import signatures_of
 from ..suites.varied import every_variation
 from ..variations.declaring import Neighbour
 from ..variations.near_misses import joined
-from ..variations.workpieces import REJECTIONS, Workpiece
+from ..variations.neighbour_editor import NeighbourEditor
 from .dice import Dice
 
 _TRIES = 8
@@ -76,8 +77,10 @@ def _at(row: Row, offset: int) -> Source:
 def _edited(source: Source, neighbour: Neighbour) -> Source:
     @cache
     def build(seed: int) -> Question:
-        neighbour.edit(piece := Workpiece(source.build(seed), seed, lambda other, _: source.build(other)))
-        return piece.question()
+        neighbour.edit(
+            editor := NeighbourEditor(source.build(seed), seed, lambda other, _: source.build(other))
+        )
+        return editor.checked_question()
 
     name, own_ops, dtypes, suite = source.entry
     added = tuple(dict.fromkeys(own_ops + neighbour.ops)), tuple(dict.fromkeys(dtypes + neighbour.dtypes))

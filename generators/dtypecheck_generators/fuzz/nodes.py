@@ -11,9 +11,9 @@ import numpy as np
 
 from dtypecheck_reference.signatures import Signature
 
-from ..builder import Arrival
 from ..cases import Entry, Question
 from ..catalog import Selection
+from ..editing import Arrival
 from ..notes import Notes
 from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 
 from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT8, DType
 
-from ..builder import Arrival
 from ..cases import Depth
+from ..editing import Arrival
 from ..values.classes import Work
 from .sketches import Drawing, Staging
 

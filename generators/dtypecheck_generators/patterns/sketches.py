@@ -11,10 +11,11 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64, UINT8, DType, dtype_coded, dtype_of
 from dtypecheck_reference.errors import TypeConflict
+from dtypecheck_reference.graphs.protos import make_node
 from dtypecheck_reference.signatures import Signature, ValueType, signature_of
 
-from ..builder import Arrival, Builder
 from ..cases import Depth, Question
+from ..editing import Arrival, CaseEditor
 from ..notes import Notes
 from ..recipes.operands import Data, Given, Operand, Slot
 from ..values.classes import Work
@@ -169,24 +170,25 @@ class Sketch:
     def question(
         self, outputs: Sequence[Wire], values: str, work: Work, staging: Staging, seed: int, notes: Notes
     ) -> Question:
-        builder = Builder(self.opset, symbolic=staging.symbolic, numeric=staging.numeric)
+        editor = CaseEditor.empty(self.opset, symbolic=staging.symbolic, numeric=staging.numeric)
         arrivals = {Role.INPUT: staging.inputs, Role.WEIGHT: staging.weights, Role.SETTING: staging.settings}
         names: dict[Wire | None, str] = {None: ""}
         place = 0
         for wire in self.wires:
             if wire.op:
-                results = {result: builder.name(wire.op.lower()) for result in (wire, *wire.later)}
-                inputs = (names[item] for item in wire.inputs)
-                builder.node_with(list(results.values()), wire.op, *inputs, **wire.attributes)
+                results = {result: editor.name(wire.op.lower()) for result in (wire, *wire.later)}
+                inputs, made = [names[item] for item in wire.inputs], list(results.values())
+                editor.graph.node.append(make_node(wire.op, inputs, made, self.opset, **wire.attributes))
                 names.update(results.items())
             if wire.operand is None:
                 continue
             tensor = wire.operand.make(Slot(wire.dtype, values, work, seed, place))
-            names[wire] = builder.operand(
-                tensor, arrivals[wire.role], "x" if wire.role is Role.INPUT else "c"
+            names[wire] = editor.add_operand(
+                tensor, "x" if wire.role is Role.INPUT else "c", arrivals[wire.role]
             )
             place += wire.operand.varies
-        return builder.finish([names[wire] for wire in outputs], notes=notes)
+        editor.set_outputs(names[wire] for wire in outputs)
+        return editor.question(notes)
 
 
 Step = Callable[[Sketch, Wire], Wire]

@@ -12,11 +12,12 @@ import numpy as np
 from dtypecheck_reference.allowed import Allowance, Reason
 from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.graphs.protos import make_node
 from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value
 
-from ..builder import Arrival, Builder
 from ..cases import Question
+from ..editing import Arrival, CaseEditor
 from ..notes import Notes
 from ..values.classes import Work
 from .forms import RECIPES, Form, Op
@@ -97,35 +98,33 @@ class Call:
             place += operand.varies
         return tensors
 
-    def start(
-        self, tensors: list[Value], kinds: list[ValueType | None], delivery: Delivery
-    ) -> tuple[Builder, list[str]]:
-        """A builder that holds the node, and the names of its outputs."""
+    def start(self, tensors: list[Value], kinds: list[ValueType | None], delivery: Delivery) -> CaseEditor:
+        """Returns an editor that holds the node, its operands and its outputs."""
         signature = self.op.signature
         numeric = delivery.numeric and not self.form.outer  # subgraphs read by name
-        builder = Builder(self._opset(), symbolic=delivery.symbolic, numeric=numeric)
-        builder.undeclared = self.form.undeclared
+        editor = CaseEditor.empty(self._opset(), symbolic=delivery.symbolic, numeric=numeric)
+        editor.open_outputs = self.form.undeclared
         tensors, outer = tensors[: len(self.inputs)], tensors[len(self.inputs) :]
         for (name, (_, outer_kind)), tensor in zip(self.form.outer.items(), outer, strict=True):
-            builder.operand(tensor, delivery.others, name, outer_kind)
+            editor.add_operand(tensor, name, delivery.others, outer_kind)
         names, arrival = [], delivery.first
         for position, (operand, tensor, kind) in enumerate(zip(self.inputs, tensors, kinds, strict=True)):
             if operand is None:
                 names.append("")
                 continue
             own = arrival if operand.fed else delivery.constants
-            names.append(builder.operand(tensor, own, signature.input(position).name, kind))
+            names.append(editor.add_operand(tensor, signature.input(position).name, own, kind))
             arrival = delivery.others if operand.fed else arrival
         wanted = enumerate(self.form.outputs)
         outputs = [
-            builder.name(signature.output(position).name) if present else "" for position, present in wanted
+            editor.name(signature.output(position).name) if present else "" for position, present in wanted
         ]
-        builder.node_with(outputs, signature.op, *names, **self.attributes)
-        return builder, [name for name in outputs if name]
+        editor.graph.node.append(make_node(signature.op, names, outputs, editor.opsets, **self.attributes))
+        editor.set_outputs(filter(None, outputs), self.output_types)
+        return editor
 
     def _ask(self, tensors: list[Value], delivery: Delivery, notes: Notes) -> Question:
-        builder, outputs = self.start(tensors, self.input_types, delivery)
-        return builder.finish(outputs, self.output_types, notes)
+        return self.start(tensors, self.input_types, delivery).question(notes)
 
     def _opset(self) -> int | Opsets:
         version, signature = self.op.version, self.op.signature

@@ -13,7 +13,7 @@ from dtypecheck_reference.dtypes import (
 )
 from dtypecheck_reference.signatures import ValueType
 
-from ..recipes.bodies import TRUTH, Body
+from ..recipes.bodies import TRUTH, BodyEditor
 from ..recipes.forms import Form, Forms, Op
 from ..recipes.operands import Given, Items, Operand
 from .declaring import padded, scalable
@@ -57,7 +57,10 @@ def control(op: Op, length: int = 3, count: int = 2, steps: int = 3) -> Forms:
     states = [Bulk(shape)] * count
     if op.name == "If":
         outer = {f"outer{place}": (state, kind) for place, state in enumerate(states)}
-        branches = {"then_branch": Body("then", op.version), "else_branch": Body("else", op.version)}
+        branches = {
+            "then_branch": BodyEditor("then", op.version),
+            "else_branch": BodyEditor("else", op.version),
+        }
         for body, names in zip(branches.values(), (list(outer), list(outer)[::-1]), strict=True):
             for name in names:
                 body.passes_on(name, kind, shape)
@@ -65,10 +68,10 @@ def control(op: Op, length: int = 3, count: int = 2, steps: int = 3) -> Forms:
         yield Form("main", Given(False, fed=True), outer=outer, outputs=count, **graphs)
         return
     if op.name == "Loop":
-        body, _, going = Body.of_loop("body", op.version)
+        body, _, going = BodyEditor.of_loop("body", op.version)
         body.passes_on(going, TRUTH, ())
     else:
-        body = Body("body", op.version)
+        body = BodyEditor("body", op.version)
     names = [body.takes(kind, shape) for _ in range(count + (op.name == "Scan"))]
     for name in [*names[1:], names[0], names[0]][: count + 1]:
         body.passes_on(name, kind, shape)
@@ -84,7 +87,7 @@ def control(op: Op, length: int = 3, count: int = 2, steps: int = 3) -> Forms:
     "SequenceMap", ladders=_LENGTH, types=lambda op: op.dtype is op.types["V"].dtype and _is_common_tensor(op)
 )
 def sequence_map(op: Op, length: int = 3, count: int = 3) -> Forms:
-    body, kind = Body("body", op.version), ValueType(op.dtype)
+    body, kind = BodyEditor("body", op.version), ValueType(op.dtype)
     body.passes_on(body.takes(kind, None), kind, None)
     yield Form("main", Items(((length,),) * count), body=body.graph)
 

@@ -15,7 +15,7 @@ from dtypecheck_reference.signatures import Signature, ValueType
 from dtypecheck_reference.tensors import Value
 
 from ..cases import Entry, Plan, Question
-from ..notes import Notes
+from ..notes import Notes, outlines_of
 from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import Op
 from ..values.landmarks import as_dtype
@@ -117,13 +117,14 @@ def _question(
     """The twin's tensors, with those at `positions` converted to `dtype`."""
     values = next(iter(twin.form.values), "ordinary")
     tensors, kinds = twin.tensors(values, seed), list(twin.input_types)
-    builder, outputs = twin.start(tensors, kinds, Delivery())
-    valid = builder.finish(outputs, twin.output_types, notes)
+    valid = twin.start(tensors, kinds, Delivery()).question(notes)
     for position in positions:
         tensors[position] = _converted(tensors[position], dtype)
         kinds[position] = (kinds[position] or ValueType(dtype))._replace(dtype=dtype)
-    builder, outputs = call.start(tensors, kinds, Delivery())
-    return builder.finish_invalid(outputs, call.output_types, valid)
+    editor = call.start(tensors, kinds, Delivery())
+    for position, outline in enumerate(outlines_of(valid.expected)):  # The outputs have the twin's shapes.
+        editor.declare_output(position, call.output_types[position], outline)
+    return editor.question_as_declared(None)._replace(twin=valid)
 
 
 def _converted(value: Value, dtype: DType) -> Value:

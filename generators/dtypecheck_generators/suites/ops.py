@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from ..builder import Arrival
 from ..cases import Plan
+from ..editing import Arrival
 from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import EVERY_CLASS, Form, Op, Treatment
 from ..recipes.operands import Data

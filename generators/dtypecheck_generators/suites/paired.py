@@ -7,8 +7,8 @@ from functools import partial
 from dtypecheck_reference.dtypes import FLOAT32, DType
 from dtypecheck_reference.signatures import Signature
 
-from ..builder import Arrival
 from ..cases import Plan, Question
+from ..editing import Arrival
 from ..notes import Notes
 from ..recipes.calls import Delivery, calls_of
 from ..recipes.choices import Chosen, Table, tables_of

@@ -10,8 +10,8 @@ from dtypecheck_reference import dtypes
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.signatures import Signature
 
-from ..builder import Arrival
 from ..cases import Depth, Plan, Question
+from ..editing import Arrival
 from ..notes import Notes
 from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import EVERY_CLASS, Form, Op

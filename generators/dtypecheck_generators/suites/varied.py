@@ -12,7 +12,7 @@ from ..catalog.ids import MARK, in_suite
 from ..notes import Notes
 from ..variations.declaring import VARIATIONS, Neighbour, Variation
 from ..variations.near_misses import joined
-from ..variations.workpieces import Workpiece
+from ..variations.neighbour_editor import NeighbourEditor
 
 
 @cache
@@ -65,5 +65,5 @@ class Base:
 
     def _edited(self, neighbour: Neighbour, seed: int, notes: Notes) -> Question:
         question = self.plan.build(seed, Notes()) if seed else self.question
-        neighbour.edit(piece := Workpiece(question, seed, self.plan.build, notes))
-        return piece.question()
+        neighbour.edit(editor := NeighbourEditor(question, seed, self.plan.build, notes))
+        return editor.checked_question(notes)

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from ..cases import Question
-from .workpieces import Workpiece
+from .neighbour_editor import NeighbourEditor
 
 
 class Neighbour(NamedTuple):
     """It is a case if the checker and the interpreter accept it, which must not depend on the seed."""
 
     name: str  # safe in a path, with no `+`, and not that of another variation's neighbour
-    edit: Callable[[Workpiece], object]  # changes a copy of the case, whatever its seed
+    edit: Callable[[NeighbourEditor], object]  # changes a copy of the case, whatever its seed
     ops: tuple[str, ...] = ()  # those that it adds
     dtypes: tuple[str, ...] = ()
     weight: float = math.inf  # how much it is worth asking, where there are too many to ask all

@@ -3,65 +3,70 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, TensorProto, ValueInfoProto
+from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64, dtype_of
+from dtypecheck_reference.graphs.walking import stored_names
 from dtypecheck_reference.tensors import from_proto
 
 from ..cases import Question
 from .declaring import Neighbour, some, variation
+from .neighbour_editor import NeighbourEditor
 from .nesting import OPSET, at_opset, branching, negated, negations
 from .twins import Change, changes, second_inputs
-from .wiring import NEGATED, Part, freeze, is_plain, plain_inputs, taken
-from .workpieces import Workpiece
+from .wiring import NEGATED, freeze, is_plain, plain_inputs, taken
+
+Attributes: TypeAlias = dict[str, AttributeProto]
 
 _DOMAIN = "local"
 _IR_WITH_FUNCTIONS, _IR_WITH_DEFAULTS = 8, 9
 
 
-def _twice(change: Change | None, piece: Workpiece) -> None:
+def _twice(change: Change | None, editor: NeighbourEditor) -> None:
     """The first call's arguments have the names of the parameters, and the second's do not."""
-    others = second_inputs(piece)
-    first, formals = _with_constants_as_arguments(piece)
+    others = second_inputs(editor)
+    first, formals = _with_constants_as_arguments(editor)
     second = change.applied(first) if change else first
     passed = [_arguments(first), _arguments(second)]
-    _define(piece, "f", formals, _referring(first, second), {**passed[0], **passed[1]})
-    _call(piece, "f", formals, first, passed[0]).add_to(piece)
-    _call(piece, "f", [others.get(name, name) for name in formals], first, passed[1]).add_to(piece)
+    _define(editor, "f", formals, _referring(first, second), {**passed[0], **passed[1]})
+    editor.extend(_call(editor, "f", formals, first, passed[0]))
+    editor.extend(_call(editor, "f", [others.get(name, name) for name in formals], first, passed[1]))
 
 
-def _with_defaults(piece: Workpiece) -> None:
-    body, formals = _with_constants_as_arguments(piece)
-    _define(piece, "f", formals, _referring(body), {})
-    piece.model.functions[0].attribute_proto.extend(_arguments(body).values())
-    piece.model.ir_version = max(piece.model.ir_version, _IR_WITH_DEFAULTS)
-    _call(piece, "f", formals, body, {}).add_to(piece)
+def _with_defaults(editor: NeighbourEditor) -> None:
+    body, formals = _with_constants_as_arguments(editor)
+    _define(editor, "f", formals, _referring(body), {})
+    editor.model.functions[0].attribute_proto.extend(_arguments(body).values())
+    editor.require_ir(_IR_WITH_DEFAULTS)
+    editor.extend(_call(editor, "f", formals, body, {}))
 
 
-def _with_constants(piece: Workpiece) -> None:
+def _with_constants(editor: NeighbourEditor) -> None:
     """They are computed from Constant nodes in the body, which an optimiser will fold there."""
-    if len(piece.graph.node) == 1:
-        freeze(piece)
-    body = taken(piece)
-    nodes = [node for tensor in body.constants for node in _folding_to(piece, tensor)]
-    _define(piece, "f", list(piece.feeds), body._replace(nodes=[*nodes, *body.nodes]), {})
-    _call(piece, "f", list(piece.feeds), body, {}).add_to(piece)
+    if len(editor.graph.node) == 1:
+        freeze(editor)
+    body = taken(editor)
+    nodes = [node for tensor in body.initializer for node in _folding_to(editor, tensor)]
+    _define(editor, "f", list(editor.feeds), GraphProto(node=[*nodes, *body.node], output=body.output), {})
+    editor.extend(_call(editor, "f", list(editor.feeds), body, {}))
 
 
-def _nested(piece: Workpiece) -> None:
+def _nested(editor: NeighbourEditor) -> None:
     """One function calls the other from a branch, with references to its own attributes."""
-    body, formals = _with_constants_as_arguments(piece)
+    body, formals = _with_constants_as_arguments(editor)
     passed = _arguments(body)
-    _define(piece, "g", formals, _referring(body), passed)
-    call = _call(piece, "g", formals, body, {key: _reference(key, key, passed[key]) for key in passed})
-    condition = piece.input(np.array(True), "condition")
-    outer = branching(piece, condition, call, negated(piece, _referring(body)))
-    _define(piece, "f", [*formals, condition], outer, passed)
-    piece.model.functions[1].opset_import.add(domain=_DOMAIN, version=1)
-    _call(piece, "f", [*formals, condition], body, passed).add_to(piece)
+    _define(editor, "g", formals, _referring(body), passed)
+    call = _call(editor, "g", formals, body, {key: _reference(key, key, passed[key]) for key in passed})
+    condition = editor.add_operand(np.array(True), "condition")
+    outer = branching(editor, condition, call, negated(editor, _referring(body)))
+    _define(editor, "f", [*formals, condition], outer, passed)
+    editor.model.functions[1].opset_import.add(domain=_DOMAIN, version=1)
+    editor.extend(_call(editor, "f", [*formals, condition], body, passed))
 
 
 @variation(makes_graphs=True)
@@ -73,7 +78,7 @@ def in_functions(question: Question) -> Iterator[Neighbour]:
     ]
     if len(ways) == 1:
         ways.append(Neighbour("function-twice", partial(_twice, None), weight=0.5))
-    if _arguments(Part.of(graph)):
+    if _arguments(graph):
         ways.append(Neighbour("function-defaults", _with_defaults, weight=1))
     weights = [from_proto(tensor) for tensor in graph.initializer]
     if weights := weights + list(plain_inputs(question).values())[1:] * (len(graph.node) == 1):
@@ -83,25 +88,23 @@ def in_functions(question: Question) -> Iterator[Neighbour]:
         yield way._replace(edit=at_opset(way.edit), weight=way.weight / 2, opset=OPSET)
 
 
-def _with_constants_as_arguments(piece: Workpiece) -> tuple[Part, list[str]]:
-    body = taken(piece)
-    piece.graph.initializer.extend(body.constants)
-    formals = [name for name in piece.feeds if name in piece.original.feeds]
-    return body._replace(constants=[]), formals + [tensor.name for tensor in body.constants]
+def _with_constants_as_arguments(editor: NeighbourEditor) -> tuple[GraphProto, list[str]]:
+    body = taken(editor, constants=False)
+    formals = [name for name in editor.feeds if name in editor.original.feeds]
+    return body, formals + stored_names(editor.graph)
 
 
-def _attributes(part: Part) -> Iterator[tuple[int, str, AttributeProto]]:
+def _attributes(part: GraphProto) -> Iterator[tuple[int, str, AttributeProto]]:
     """Each with its node's place, and its name as an attribute of the function."""
-    for place, node in enumerate(part.nodes):
+    for place, node in enumerate(part.node):
         plain = (attribute for attribute in node.attribute if not attribute.HasField("g"))
         yield from ((place, f"{attribute.name}_{place}", attribute) for attribute in plain)
 
 
-def _arguments(part: Part) -> dict[str, AttributeProto]:
-    passed: dict[str, AttributeProto] = {}
+def _arguments(part: GraphProto) -> Attributes:
+    passed: Attributes = {}
     for _, key, attribute in _attributes(part):
-        passed[key] = AttributeProto()
-        passed[key].CopyFrom(attribute)
+        passed[key] = deepcopy(attribute)
         passed[key].name = key
     return passed
 
@@ -110,7 +113,7 @@ def _reference(name: str, key: str, like: AttributeProto) -> AttributeProto:
     return AttributeProto(name=name, ref_attr_name=key, type=like.type)
 
 
-def _referring(*calls: Part) -> Part:
+def _referring(*calls: GraphProto) -> GraphProto:
     """The body that they are instances of."""
     body = calls[0]
     for place, key, attribute in (item for call in calls for item in _attributes(call)):
@@ -119,33 +122,33 @@ def _referring(*calls: Part) -> Part:
 
 
 def _define(
-    piece: Workpiece, name: str, formals: Sequence[str], body: Part, attributes: dict[str, AttributeProto]
+    editor: NeighbourEditor, name: str, formals: Sequence[str], body: GraphProto, attributes: Attributes
 ) -> None:
-    function = piece.model.functions.add(
-        domain=_DOMAIN, name=name, input=formals, output=body.results, node=body.nodes, attribute=attributes
+    results = [port.name for port in body.output]
+    function = editor.model.functions.add(
+        domain=_DOMAIN, name=name, input=formals, output=results, node=body.node, attribute=attributes
     )
-    function.opset_import.add(domain="", version=piece.opset)
-    if len(piece.model.functions) == 1:
-        piece.model.opset_import.add(domain=_DOMAIN, version=1)
-    piece.model.ir_version = max(piece.model.ir_version, _IR_WITH_FUNCTIONS)
+    function.opset_import.add(domain="", version=editor.opset)
+    editor.set_opset(1, _DOMAIN)
+    editor.require_ir(_IR_WITH_FUNCTIONS)
 
 
 def _call(
-    piece: Workpiece, name: str, inputs: Sequence[str], body: Part, attributes: dict[str, AttributeProto]
-) -> Part:
-    outputs = [ValueInfoProto(name=piece.name("called"), type=port.type) for port in body.outputs]
+    editor: NeighbourEditor, name: str, inputs: Sequence[str], body: GraphProto, attributes: Attributes
+) -> GraphProto:
+    outputs = [ValueInfoProto(name=editor.name("called"), type=port.type) for port in body.output]
     node = NodeProto(domain=_DOMAIN, op_type=name, input=inputs, attribute=attributes.values())
     node.output.extend(port.name for port in outputs)
-    return Part([node], [], outputs)
+    return GraphProto(node=[node], output=outputs)
 
 
-def _folding_to(piece: Workpiece, tensor: TensorProto) -> list[NodeProto]:
+def _folding_to(editor: NeighbourEditor, tensor: TensorProto) -> list[NodeProto]:
     array = from_proto(tensor)
     op = "Neg" if dtype_of(array) in NEGATED else "Identity"
     array = np.asarray(-array) if op == "Neg" else array
     spelling = {FLOAT32: "value_float", INT64: "value_int"}.get(dtype_of(array))
     if spelling and array.ndim < 2 and array.size and np.isfinite(array).all():
-        constant = piece.node("Constant", **{spelling + "s" * array.ndim: array.tolist()})
+        constant = editor.make("Constant", **{spelling + "s" * array.ndim: array.tolist()})
     else:
-        constant = piece.node("Constant", value=array)
+        constant = editor.make("Constant", value=array)
     return [constant, NodeProto(op_type=op, input=constant.output, output=[tensor.name])]

@@ -2,39 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
-from dtypecheck_reference.feeds import type_of
-from dtypecheck_reference.tensors import from_proto
-
-from ..builder import declare
 from ..cases import Question
 from .declaring import Neighbour, variation
+from .neighbour_editor import NeighbourEditor
 from .runs import Feeds, InputSearch
-from .wiring import (
-    freeze,
-    hide,
-    is_plain,
-    is_simple,
-    plain_inputs,
-    readers_of,
-    remove_inputs,
-    tensors_in,
-)
-from .workpieces import Workpiece
+from .wiring import freeze, hide, is_plain, is_simple, plain_inputs, readers_of, tensors_in
 
 _MOST_SETTING = 8  # elements
 
 
 @variation()
 def later_values(question: Question) -> Iterator[Neighbour]:
-    def edit(piece: Workpiece) -> None:
-        search = InputSearch(piece)
+    def edit(editor: NeighbourEditor) -> None:
+        search = InputSearch(editor)
         others = [search.other_values(1), *search.other_contents(), *search.telling_values()]
-        if _are_alike(others[0], piece.feeds):  # its inputs are all given, as a size or a limit is
-            small = [name for name, array in tensors_in(piece.feeds).items() if array.size <= _MOST_SETTING]
+        if _are_alike(others[0], editor.feeds):  # its inputs are all given, as a size or a limit is
+            small = [name for name, array in tensors_in(editor.feeds).items() if array.size <= _MOST_SETTING]
             others += search.other_settings(small)[:1]
-        piece.later += [piece.feeds, *others, piece.feeds]
+        editor.later += [editor.feeds, *others, editor.feeds]
 
     if not question.later:
         yield Neighbour("later-values", edit)
@@ -51,18 +39,18 @@ def later_shapes(question: Question) -> Iterator[Neighbour]:
 def later_batches(question: Question) -> Iterator[Neighbour]:
     """As most models are exported: fusions that need to know the other extents still apply."""
     if is_plain(question) and any(array.ndim > 1 for array in plain_inputs(question).values()):
-        yield Neighbour("later-batches", lambda piece: _add_shapes(piece, batch_only=True))
+        yield Neighbour("later-batches", lambda editor: _add_shapes(editor, batch_only=True))
 
 
 @variation(makes_graphs=True)
 def later_with_weights(question: Question) -> Iterator[Neighbour]:
     """Kernels repack constants, and may write an inner value over one."""
 
-    def edit(piece: Workpiece) -> None:
-        freeze(piece)
-        hide(piece)
-        piece.later.append(piece.feeds)
-        _add_shapes(piece)
+    def edit(editor: NeighbourEditor) -> None:
+        freeze(editor)
+        hide(editor)
+        editor.later.append(editor.feeds)
+        _add_shapes(editor)
 
     if is_plain(question) and len(plain_inputs(question)) > 1:
         yield Neighbour("later-weights", edit, readers_of(question))
@@ -71,17 +59,14 @@ def later_with_weights(question: Question) -> Iterator[Neighbour]:
 @variation()
 def later_settings(question: Question) -> Iterator[Neighbour]:
     """Axes, shapes and scales are fed, and change."""
-    stored = {tensor.name: from_proto(tensor) for tensor in question.model.graph.initializer}
-    names = [name for name, array in stored.items() if 0 < array.size <= _MOST_SETTING]
+    sizes = {tensor.name: math.prod(tensor.dims) for tensor in question.model.graph.initializer}
+    names = [name for name, size in sizes.items() if 0 < size <= _MOST_SETTING]
 
-    def edit(piece: Workpiece) -> None:
-        remove_inputs(piece, stored)
-        piece.graph.ClearField("initializer")
-        for name, array in piece.original.operands.items():
-            if name in stored and (kind := type_of(array)):
-                declare(piece.graph.input.add(), name, kind, stored[name].shape)
-                piece.feeds[name] = array
-        piece.later += [*InputSearch(piece).other_settings(names), piece.feeds]
+    def edit(editor: NeighbourEditor) -> None:
+        for name, array in editor.original.operands.items():
+            if name in sizes:
+                editor.put_operand(name, array)
+        editor.later += [*InputSearch(editor).other_settings(names), editor.feeds]
 
     if is_plain(question) and names:
         yield Neighbour("later-settings", edit)
@@ -92,6 +77,6 @@ def _are_alike(first: Feeds, second: Feeds) -> bool:
     return all(a.dtype != object and a.tobytes() == b.tobytes() for a, b in pairs)
 
 
-def _add_shapes(piece: Workpiece, batch_only: bool = False) -> None:
-    search = InputSearch(piece)
-    piece.later += [*(search.other_shapes(batch_only=batch_only) or [search.other_values(1)]), piece.feeds]
+def _add_shapes(editor: NeighbourEditor, batch_only: bool = False) -> None:
+    search = InputSearch(editor)
+    editor.later += [*(search.other_shapes(batch_only=batch_only) or [search.other_values(1)]), editor.feeds]

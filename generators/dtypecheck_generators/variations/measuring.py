@@ -17,8 +17,8 @@ from dtypecheck_reference.dtypes import INT32, INT64, Array, dtype_of
 
 from ..cases import Question
 from .declaring import Neighbour, some, variation
+from .neighbour_editor import NeighbourEditor
 from .wiring import computed, is_plain, plain_inputs, raise_opset, setting
-from .workpieces import Workpiece
 
 _OPSET, _OPSET_WITH_BOUNDS = 13, 15
 _MOST_SETTING, _MOST_EXTENT, _MOST_RULER = 8, 64, 4096  # elements
@@ -27,27 +27,27 @@ _MOST_SETTING, _MOST_EXTENT, _MOST_RULER = 8, 64, 4096  # elements
 class _Formula:
     """Nodes that compute one setting."""
 
-    def __init__(self, piece: Workpiece, is_symbolic: bool) -> None:
-        self.piece, self._is_symbolic = piece, is_symbolic
+    def __init__(self, editor: NeighbourEditor, is_symbolic: bool) -> None:
+        self.editor, self._is_symbolic = editor, is_symbolic
         self.nodes: list[NodeProto] = []
 
     def add(self, op: str, *inputs: str | Any, **attributes: Any) -> str:
-        names = (item if isinstance(item, str) else setting(self.piece, item) for item in inputs)
-        self.nodes.append(self.piece.node(op, *names, **attributes))
+        names = (item if isinstance(item, str) else setting(self.editor, item) for item in inputs)
+        self.nodes.append(self.editor.make(op, *names, **attributes))
         return self.nodes[-1].output[0]
 
     def ruler(self, extents: list[int]) -> str:
         """An input that is there for its shape."""
-        name = self.piece.input(np.zeros(extents, np.float32), "ruler")
-        for axis, dim in enumerate(self.piece.graph.input[-1].type.tensor_type.shape.dim):
+        name = self.editor.add_operand(np.zeros(extents, np.float32), "ruler")
+        for axis, dim in enumerate(self.editor.graph.input[-1].type.tensor_type.shape.dim):
             if self._is_symbolic and axis % 2 == 0:
                 dim.dim_param = f"{name}_axis{axis}"
         return name
 
     def holding(self, extents: list[int]) -> tuple[str, list[int]]:
         """The Shape of an input with these extents among its own: one of the case's, if there is one."""
-        for name, array in plain_inputs(self.piece.original).items():
-            if set(array.shape).issuperset(extents) and name in self.piece.feeds:
+        for name, array in plain_inputs(self.editor.original).items():
+            if set(array.shape).issuperset(extents) and name in self.editor.feeds:
                 return self.add("Shape", name), list(array.shape)
         shape = list(dict.fromkeys([2, *extents]))
         return self.add("Shape", self.ruler(shape)), shape
@@ -124,11 +124,11 @@ def measured_settings(question: Question) -> Iterator[Neighbour]:
         if isinstance(value, np.ndarray) and name not in question.feeds and _is_a_setting(value)
     }
 
-    def edit(way: str, is_symbolic: bool, opset: int, piece: Workpiece) -> None:
-        raise_opset(piece, opset)
+    def edit(way: str, is_symbolic: bool, opset: int, editor: NeighbourEditor) -> None:
+        raise_opset(editor, opset)
         for name in targets:
-            _WAYS[way][0](formula := _Formula(piece, is_symbolic), piece.tensors()[name])
-            computed(piece, name, formula.nodes)
+            _WAYS[way][0](formula := _Formula(editor, is_symbolic), editor.tensors[name])
+            computed(editor, name, formula.nodes)
 
     ways = [(way, is_symbolic) for is_symbolic in (False, True) for way in _WAYS]
     is_single = len(question.model.graph.node) == 1

@@ -12,6 +12,7 @@ import numpy as np
 
 from dtypecheck_reference.domains import DEFAULT_DOMAINS
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.walking import subgraphs
 
 from ..cases import Question
 from .declaring import Neighbour, variation
@@ -22,7 +23,7 @@ from .near.opsets import opset_changes
 from .near.scenes import Change, Scene, Shape
 from .near.settings import setting_changes
 from .near.shapes import declaration_changes, shape_changes
-from .workpieces import Workpiece
+from .neighbour_editor import NeighbourEditor
 
 _OLDEST_OPSET = 7  # before it, broadcasting is another thing
 KINDS = (
@@ -43,8 +44,8 @@ class _Edit:
     fitted: list[list[Shape | None]]
     changes: tuple[Change, ...]
 
-    def __call__(self, piece: Workpiece) -> None:
-        scene = Scene(piece, self.fitted)
+    def __call__(self, editor: NeighbourEditor) -> None:
+        scene = Scene(editor, self.fitted)
         for change in self.changes:
             change.apply(scene)
             fit(scene)
@@ -72,7 +73,7 @@ def joined(first: Neighbour, second: Neighbour) -> Neighbour:
 def scene_of(question: Question) -> Scene | None:
     """Returns None for a case that has no near misses."""
     try:
-        return Scene(Workpiece(question, 0)) if _is_plain(question) else None
+        return Scene(NeighbourEditor(question, 0)) if _is_plain(question) else None
     except ModelError:  # an optional or an empty sequence lies between its nodes
         return None
 
@@ -87,5 +88,5 @@ def _is_plain(question: Question) -> bool:
         and all(isinstance(value, np.ndarray) for value in question.feeds.values())
         and any(node.input for node in model.graph.node)
         and not any(node.op_type in roles.UNFORESEEABLE for node in model.graph.node)
-        and not any(attribute.HasField("g") for node in model.graph.node for attribute in node.attribute)
+        and not any(map(subgraphs, model.graph.node))
     )

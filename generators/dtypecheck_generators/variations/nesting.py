@@ -2,109 +2,123 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
-from onnx import NodeProto, ValueInfoProto
+from onnx import GraphProto, NodeProto, ValueInfoProto
 
 from dtypecheck_reference.dtypes import BOOL, INT64, Array, dtype_of
+from dtypecheck_reference.graphs.names import rename
+from dtypecheck_reference.graphs.protos import declare, forget_extents, make_node
 from dtypecheck_reference.signatures import ValueType
 
-from ..builder import declare, make_node
 from ..cases import Question
 from ..notes import Outline, outlines_of
 from .declaring import Neighbour, some, variation
+from .neighbour_editor import NeighbourEditor
 from .runs import InputSearch
-from .wiring import NEGATED, Part, is_plain, plain_inputs, raise_opset, remove_inputs, results_of, taken
-from .workpieces import Workpiece
+from .wiring import (
+    NEGATED,
+    as_subgraph,
+    fragment,
+    is_plain,
+    plain_inputs,
+    raise_opset,
+    results_of,
+    taken,
+    with_redrawn_constants,
+)
 
 OPSET = 13
 _STEPS = 3
 
 
-def branching(piece: Workpiece, condition: str, then: Part, otherwise: Part) -> Part:
-    outputs = _ports_like(piece, then.outputs)
-    branches = {"then_branch": then.graph("then"), "else_branch": otherwise.graph("else")}
-    return Part([make_node("If", [condition], _names(outputs), piece.opset, **branches)], [], outputs)
+def branching(editor: NeighbourEditor, condition: str, then: GraphProto, otherwise: GraphProto) -> GraphProto:
+    outputs = [ValueInfoProto(name=editor.name("chosen"), type=port.type) for port in then.output]
+    branches = {"then_branch": as_subgraph(then, "then"), "else_branch": as_subgraph(otherwise, "else")}
+    return _one_node(editor, "If", [condition], outputs, **branches)
 
 
-def negated(piece: Workpiece, part: Part) -> Part:
-    """With the same names and, as far as its types allow, other results."""
-    nodes, outputs = list(part.nodes), Part.of(part.graph("")).outputs
-    for port in outputs:
+def negated(editor: NeighbourEditor, part: GraphProto) -> GraphProto:
+    """Returns a copy with the same names and, as far as its types allow, other results."""
+    part = fragment(part)
+    for port in part.output:
         if port.type.tensor_type.elem_type in (dtype.code for dtype in NEGATED):
-            nodes.append(piece.node("Neg", port.name))
-            port.name = nodes[-1].output[0]
-    return Part(nodes, part.constants, outputs)
+            part.node.append(node := editor.make("Neg", port.name))
+            port.name = node.output[0]
+    return part
 
 
 def negations(question: Question) -> tuple[str, ...]:
     return ("Neg",) * any(dtype_of(y) in NEGATED for y in results_of(question).values())
 
 
-def _if_constant(piece: Workpiece) -> None:
-    inner = _with_outer_constants(piece)
-    branching(piece, piece.constant(np.array(True)), inner, negated(piece, inner)).add_to(piece)
+def _if_constant(editor: NeighbourEditor) -> None:
+    inner = taken(editor, constants=False)
+    editor.extend(branching(editor, editor.add_constant(np.array(True)), inner, negated(editor, inner)))
 
 
-def _if_fed(piece: Workpiece) -> None:
+def _if_fed(editor: NeighbourEditor) -> None:
     """Each branch has constants of its own, under the same names."""
-    feeds = InputSearch(piece).other_values(1, same_shapes=True)
-    inner = taken(piece)
-    condition = piece.input(np.array(True), "condition")
-    branching(piece, condition, inner, _other(piece, inner)).add_to(piece)
-    piece.later += [{**piece.feeds, condition: np.array(False)}, {**piece.feeds, **feeds}]
+    feeds = InputSearch(editor).other_values(1, same_shapes=True)
+    inner = taken(editor)
+    condition = editor.add_operand(np.array(True), "condition")
+    editor.extend(branching(editor, condition, inner, _other(editor, inner)))
+    editor.later += [{**editor.feeds, condition: np.array(False)}, {**editor.feeds, **feeds}]
 
 
-def _if_siblings(piece: Workpiece) -> None:
+def _if_siblings(editor: NeighbourEditor) -> None:
     """Both are inlined into the main graph, where their names must not meet."""
-    inner = taken(piece)
-    other = _other(piece, inner)
+    inner = taken(editor)
+    other = _other(editor, inner)
     for condition in (True, False):
-        branching(piece, piece.constant(np.array(condition)), inner, other).add_to(piece)
+        editor.extend(branching(editor, editor.add_constant(np.array(condition)), inner, other))
 
 
-def _if_nested(piece: Workpiece) -> None:
+def _if_nested(editor: NeighbourEditor) -> None:
     """The inputs come from two scopes up, the constants and the inner condition from one."""
-    inner = taken(piece)
-    bare, condition = inner._replace(constants=[]), piece.name("condition")
-    middle = branching(piece, condition, negated(piece, bare), bare)
-    middle.nodes.insert(0, make_node("Constant", [], [condition], piece.opset, value=np.array(False)))
-    middle = middle._replace(constants=inner.constants)
-    branching(piece, piece.input(np.array(True), "condition"), middle, _other(piece, inner)).add_to(piece)
+    inner = taken(editor)
+    bare, condition = fragment(inner, constants=False), editor.name("condition")
+    middle = branching(editor, condition, negated(editor, bare), bare)
+    middle.node.insert(0, editor.make("Constant", output=condition, value=np.array(False)))
+    middle.initializer.extend(inner.initializer)
+    fed = editor.add_operand(np.array(True), "condition")
+    editor.extend(branching(editor, fed, middle, _other(editor, inner)))
 
 
-def _loop_once(piece: Workpiece) -> None:
+def _loop_once(editor: NeighbourEditor) -> None:
     """Short enough to unroll."""
-    inner = taken(piece)
-    _loop(piece, [piece.constant(np.array(1, np.int64)), piece.constant(np.array(True))], inner, [], [])
+    inner, limits = taken(editor), (np.array(1, np.int64), np.array(True))
+    _loop(editor, list(map(editor.add_constant, limits)), inner, [], [])
 
 
-def _loop_carried(piece: Workpiece) -> None:
+def _loop_carried(editor: NeighbourEditor) -> None:
     """Two sets of inputs are carried, and change places at each step."""
-    others = InputSearch(piece).other_values(1, same_shapes=True)
-    inner, initial, states, swaps = _with_outer_constants(piece), [], [], []
-    for name, array in plain_inputs(piece.original).items():
-        initial += [name, piece.input(np.asarray(others[name]), name)]
-        pair = [_port(piece.name("state"), array), _port(piece.name("state"), array)]
-        inner = inner.renamed({name: pair[0].name})
+    others = InputSearch(editor).other_values(1, same_shapes=True)
+    inner, initial, states, swaps = taken(editor, constants=False), [], [], []
+    for name, array in plain_inputs(editor.original).items():
+        initial += [name, editor.add_operand(np.asarray(others[name]), name)]
+        pair = [_port(editor.name("state"), array), _port(editor.name("state"), array)]
+        rename(inner, {name: pair[0].name})
         states += pair
-        swaps += [piece.node("Identity", port.name) for port in reversed(pair)]
-    trips = piece.input(np.array(_STEPS, np.int64), "trips")
-    _loop(piece, [trips, "", *initial], inner, states, swaps)
-    piece.later.append({**piece.feeds, trips: np.array(_STEPS - 1, np.int64)})
+        swaps += [editor.make("Identity", port.name) for port in reversed(pair)]
+    trips = editor.add_operand(np.array(_STEPS, np.int64), "trips")
+    _loop(editor, [trips, "", *initial], inner, states, swaps)
+    editor.later.append({**editor.feeds, trips: np.array(_STEPS - 1, np.int64)})
 
 
-def _scan(piece: Workpiece) -> None:
-    search = InputSearch(piece)
+def _scan(editor: NeighbourEditor) -> None:
+    search = InputSearch(editor)
     steps = [search.feeds, *(search.other_values(n, same_shapes=True) for n in range(1, _STEPS))]
-    inner, tensors = taken(piece), plain_inputs(piece.original)
-    remove_inputs(piece, tensors)
-    stacks = [piece.input(np.stack([np.asarray(step[name]) for step in steps]), "steps") for name in tensors]
-    body = inner.graph("body", [_port(name, np.asarray(steps[0][name])) for name in tensors])
-    outputs = [ValueInfoProto(name=piece.name("scanned")) for _ in inner.outputs]
-    node = make_node("Scan", stacks, _names(outputs), piece.opset, body=body, num_scan_inputs=len(stacks))
-    Part([node], [], outputs).add_to(piece)
+    inner, tensors = taken(editor), plain_inputs(editor.original)
+    editor.remove(tensors)
+    stacks = [
+        editor.add_operand(np.stack([np.asarray(step[name]) for step in steps]), "steps") for name in tensors
+    ]
+    body = as_subgraph(inner, "body", [_port(name, np.asarray(steps[0][name])) for name in tensors])
+    outputs = [ValueInfoProto(name=editor.name("scanned")) for _ in inner.output]
+    editor.extend(_one_node(editor, "Scan", stacks, outputs, body=body, num_scan_inputs=len(stacks)))
 
 
 _BRANCHES = {
@@ -133,53 +147,49 @@ def in_loops(question: Question) -> Iterator[Neighbour]:
             yield Neighbour(name, at_opset(_LOOPS[name]), ops, weight=weight, opset=OPSET)
 
 
-def at_opset(edit: Callable[[Workpiece], object]) -> Callable[[Workpiece], None]:
-    def raised(piece: Workpiece) -> None:
-        raise_opset(piece, OPSET)
-        edit(piece)
+def at_opset(edit: Callable[[NeighbourEditor], object]) -> Callable[[NeighbourEditor], None]:
+    def raised(editor: NeighbourEditor) -> None:
+        raise_opset(editor, OPSET)
+        edit(editor)
 
     return raised
 
 
-def _with_outer_constants(piece: Workpiece) -> Part:
-    inner = taken(piece)
-    piece.graph.initializer.extend(inner.constants)
-    return inner._replace(constants=[])
-
-
-def _other(piece: Workpiece, part: Part) -> Part:
-    other = negated(piece, part.with_values(piece.redrawn(1)))
-    for dim in (dim for port in other.outputs for dim in port.type.tensor_type.shape.dim):
-        dim.Clear()  # a shape may follow from the values
+def _other(editor: NeighbourEditor, part: GraphProto) -> GraphProto:
+    other = negated(editor, with_redrawn_constants(editor, part))
+    for port in other.output:
+        forget_extents(port)  # A shape may follow from the values.
     return other
 
 
 def _loop(
-    piece: Workpiece, inputs: list[str], inner: Part, states: list[ValueInfoProto], updates: list[NodeProto]
+    editor: NeighbourEditor,
+    inputs: list[str],
+    inner: GraphProto,
+    states: list[ValueInfoProto],
+    updates: list[NodeProto],
 ) -> None:
     """The part's results are scanned, and `updates` give the next states."""
-    step = declare(ValueInfoProto(), piece.name("step"), ValueType(INT64), ())
-    going = declare(ValueInfoProto(), piece.name("going"), ValueType(BOOL), ())
-    updates = [piece.node("Identity", going.name), *updates]
+    step = declare(ValueInfoProto(), editor.name("step"), ValueType(INT64), ())
+    going = declare(ValueInfoProto(), editor.name("going"), ValueType(BOOL), ())
+    updates = [editor.make("Identity", going.name), *updates]
     carried = [
         ValueInfoProto(name=node.output[0], type=port.type)
         for node, port in zip(updates, [going, *states], strict=True)
     ]
-    body = Part([*inner.nodes, *updates], inner.constants, [*carried, *inner.outputs])
-    outputs = [ValueInfoProto(name=piece.name("looped")) for _ in body.outputs[1:]]
-    node = make_node(
-        "Loop", inputs, _names(outputs), piece.opset, body=body.graph("body", [step, going, *states])
-    )
-    Part([node], [], outputs).add_to(piece)
+    body = GraphProto(name="body", input=[step, going, *states], output=carried)
+    body.MergeFrom(inner)
+    body.node.extend(updates)
+    outputs = [ValueInfoProto(name=editor.name("looped")) for _ in body.output[1:]]
+    editor.extend(_one_node(editor, "Loop", inputs, outputs, body=body))
 
 
 def _port(name: str, array: Array) -> ValueInfoProto:
     return declare(ValueInfoProto(), name, ValueType(dtype_of(array)), array.shape)
 
 
-def _ports_like(piece: Workpiece, ports: Sequence[ValueInfoProto]) -> list[ValueInfoProto]:
-    return [ValueInfoProto(name=piece.name("chosen"), type=port.type) for port in ports]
-
-
-def _names(ports: Sequence[ValueInfoProto]) -> list[str]:
-    return [port.name for port in ports]
+def _one_node(
+    editor: NeighbourEditor, op: str, inputs: list[str], outputs: list[ValueInfoProto], **attributes: Any
+) -> GraphProto:
+    node = make_node(op, inputs, [port.name for port in outputs], editor.opset, **attributes)
+    return GraphProto(node=[node], output=outputs)

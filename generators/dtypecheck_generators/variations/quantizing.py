@@ -22,13 +22,15 @@ from dtypecheck_reference.dtypes import (
     DType,
     dtype_of,
 )
+from dtypecheck_reference.graphs.index import GraphIndex
+from dtypecheck_reference.graphs.protos import find_attribute
 
 from ..cases import Question
 from ..values.landmarks import as_dtype
 from .declaring import Neighbour, some, variation
+from .neighbour_editor import NeighbourEditor
 from .runs import stretched
 from .wiring import computed, is_plain, plain_inputs, raise_opset, results_of, tensors_in
-from .workpieces import Workpiece
 
 _OPSET, _OPSET_WITH_BLOCKS = 13, 21
 _OPS = "QuantizeLinear DequantizeLinear"
@@ -48,24 +50,26 @@ class Grid(NamedTuple):
         place = f"block{self.block}" if self.block else "whole" if self.axis is None else f"axis{self.axis}"
         return f"{self.dtype}-{place}{'-centred' * (not self.has_zero_point)}"
 
-    def parameters(self, piece: Workpiece, like: Array, key: str) -> tuple[Array, Array]:
+    def parameters(self, editor: NeighbourEditor, like: Array, key: str) -> tuple[Array, Array]:
         """The scales and zero points. One key gives the same ones for the same extent."""
         shape: list[int] = [] if self.axis is None else [like.shape[self.axis]]
         if self.block and self.axis is not None:
             shape = list(like.shape)
             shape[self.axis] = -(-shape[self.axis] // self.block)
-        draw, count = piece.draw("grid", key), int(np.prod(shape, dtype=np.int64))
+        draw, count = editor.draw("grid", key), int(np.prod(shape, dtype=np.int64))
         scales = draw.deal(_STEPS, count) / _UNIT * 2 ** (8 - self.dtype.bits)
         points = draw.integers(-2, 2, count) + int(self.dtype.min + self.dtype.max + 1) // 2
         return as_dtype(scales, dtype_of(like)).reshape(shape), (points * self.has_zero_point).reshape(shape)
 
-    def node(self, piece: Workpiece, op: str, source: str, scales: Array, points: Array) -> NodeProto:
+    def node(self, editor: NeighbourEditor, op: str, source: str, scales: Array, points: Array) -> NodeProto:
         needs_newer = self.block or self.dtype.bits < 8 or dtype_of(scales) is not FLOAT32
-        raise_opset(piece, _OPSET_WITH_BLOCKS if needs_newer else _OPSET, same_versions=not needs_newer)
-        inputs = [source, piece.constant(scales, "scale")]
-        inputs += [piece.constant(as_dtype(points, self.dtype), "zero_point")] if self.has_zero_point else []
+        raise_opset(editor, _OPSET_WITH_BLOCKS if needs_newer else _OPSET, same_versions=not needs_newer)
+        inputs = [source, editor.add_constant(scales, "scale")]
+        if self.has_zero_point:
+            inputs.append(editor.add_constant(as_dtype(points, self.dtype), "zero_point"))
         attributes: dict[str, Any] = {} if self.axis is None else {"axis": self.axis}
-        return piece.node(op, *inputs, **attributes, **({"block_size": self.block} if self.block else {}))
+        attributes |= {"block_size": self.block} if self.block else {}
+        return editor.make(op, *inputs, **attributes)
 
     def spread(self, parameter: Array, like: Array) -> Array:
         if self.axis is None:
@@ -75,45 +79,47 @@ class Grid(NamedTuple):
         return parameter.reshape([-1] + [1] * (like.ndim - 1 - self.axis % like.ndim))
 
 
-def _dequantize(piece: Workpiece, name: str, grid: Grid, is_fed: bool, key: str = "") -> Array:
+def _dequantize(editor: NeighbourEditor, name: str, grid: Grid, is_fed: bool, key: str = "") -> Array:
     """An operand keeps its signs and about its values, since the case may need that. Gives the scales."""
-    like = piece.tensors()[name]
-    scales, points = grid.parameters(piece, like, key)
+    like = editor.tensors[name]
+    scales, points = grid.parameters(editor, like, key)
     values = np.clip(np.nan_to_num(like.astype(np.float64)), -8, 8)
     steps = np.sign(values) * np.maximum(np.floor(np.abs(values) / grid.spread(scales, like)), 1)
     whole = np.clip(steps + grid.spread(points, like), grid.dtype.min, grid.dtype.max).astype(np.int64)
-    source = (piece.input if is_fed else piece.constant)(as_dtype(whole, grid.dtype), "quantized")
-    computed(piece, name, [grid.node(piece, "DequantizeLinear", source, scales, points)])
+    source = (editor.add_operand if is_fed else editor.add_constant)(as_dtype(whole, grid.dtype), "quantized")
+    computed(editor, name, [grid.node(editor, "DequantizeLinear", source, scales, points)])
     return scales
 
 
-def _around(activations: Grid, weights: Grid, result_key: str, piece: Workpiece) -> None:
+def _around(activations: Grid, weights: Grid, result_key: str, editor: NeighbourEditor) -> None:
     """With an empty `result_key`, results have the scales of the first input."""
-    first, *others = _data(piece.original)
-    scales = {first: _dequantize(piece, first, activations, is_fed=True)}
+    first, *others = _data(editor.original)
+    scales = {first: _dequantize(editor, first, activations, is_fed=True)}
     scales |= {
-        name: _dequantize(piece, name, weights, is_fed=False, key=name * bool(result_key)) for name in others
+        name: _dequantize(editor, name, weights, is_fed=False, key=name * bool(result_key)) for name in others
     }
-    for node in piece.original.model.graph.node:
+    for node in editor.original.model.graph.node:
         if node.op_type in _PRODUCTS and len(node.input) == 3 and scales.keys() >= set(node.input[:2]):
-            _dequantize_bias(piece, node.input[2], scales[node.input[0]], scales[node.input[1]])
-    results = results_of(piece.original)
-    for port in piece.graph.output:
+            _dequantize_bias(editor, node.input[2], scales[node.input[0]], scales[node.input[1]])
+    results = results_of(editor.original)
+    for port in editor.graph.output:
         if (like := results.get(port.name)) is not None and dtype_of(like) is FLOAT32 and like.size:
             grid = activations if like.ndim > 1 else Grid(activations.dtype)
-            node = grid.node(piece, "QuantizeLinear", port.name, *grid.parameters(piece, like, result_key))
-            piece.graph.node.append(node)
+            node = grid.node(editor, "QuantizeLinear", port.name, *grid.parameters(editor, like, result_key))
+            editor.graph.node.append(node)
             port.name = node.output[0]
 
 
-def _dequantize_bias(piece: Workpiece, name: str, first: Array, second: Array) -> None:
+def _dequantize_bias(editor: NeighbourEditor, name: str, first: Array, second: Array) -> None:
     """As quantisers write it: in 32 bits, with the product of the other scales."""
-    bias = piece.tensors().get(name)
+    bias = editor.tensors.get(name)
     if bias is not None and bias.ndim == 1 and not first.ndim and second.shape in ((), bias.shape):
         scales = np.asarray(first * second)
         whole = as_dtype(np.floor(np.clip(np.nan_to_num(bias), -8, 8) / scales).astype(np.int64), INT32)
         grid = Grid(INT32, 0 if scales.ndim else None, has_zero_point=False)
-        computed(piece, name, [grid.node(piece, "DequantizeLinear", piece.constant(whole), scales, scales)])
+        computed(
+            editor, name, [grid.node(editor, "DequantizeLinear", editor.add_constant(whole), scales, scales)]
+        )
 
 
 _AROUND = {
@@ -180,41 +186,39 @@ def quantized_weights(question: Question) -> Iterator[Neighbour]:
         )
 
 
-def _dequantize_weights(name: str, grid: Grid, piece: Workpiece) -> None:
-    weights, axis = piece.tensors()[name], grid.axis
+def _dequantize_weights(name: str, grid: Grid, editor: NeighbourEditor) -> None:
+    weights, axis = editor.tensors[name], grid.axis
     if grid.block and axis is not None:
         # Signed types get a last block that is not full.
         old, new = weights.shape[axis], grid.block * 2 + 8 * (grid.dtype.is_signed and grid.has_zero_point)
-        piece.set(name, _drawn(piece, stretched(weights, axis, new)))
-        for other, array in piece.tensors().items():
-            if other in _upstream(piece, name) and old in array.shape:
+        editor.set_operand(name, _drawn(editor, stretched(weights, axis, new)))
+        for other, array in editor.tensors.items():
+            if other in _upstream(editor, name) and old in array.shape:
                 place = array.ndim - 1 - array.shape[::-1].index(old)
-                piece.set(
+                editor.set_operand(
                     other, stretched(array, 1 if array.ndim > 3 and array.shape[1] == old else place, new)
                 )
     # Runtimes may quantise the other factor too, by its largest value in a block. That leaves signs exact.
-    for other, array in tensors_in(piece.feeds).items():
-        if other in _upstream(piece, name) and dtype_of(array) in (FLOAT16, FLOAT32):
-            piece.set(other, np.asarray(np.sign(_drawn(piece, array))))
-    _dequantize(piece, name, grid, is_fed=False)
+    for other, array in tensors_in(editor.feeds).items():
+        if other in _upstream(editor, name) and dtype_of(array) in (FLOAT16, FLOAT32):
+            editor.set_operand(other, np.asarray(np.sign(_drawn(editor, array))))
+    _dequantize(editor, name, grid, is_fed=False)
 
 
-def _drawn(piece: Workpiece, like: Array) -> Array:
-    return as_dtype(piece.draw(like.shape).uniform(-4, 4, like.size), dtype_of(like)).reshape(like.shape)
+def _drawn(editor: NeighbourEditor, like: Array) -> Array:
+    return as_dtype(editor.draw(like.shape).uniform(-4, 4, like.size), dtype_of(like)).reshape(like.shape)
 
 
-def _upstream(piece: Workpiece, weights: str) -> set[str]:
+def _upstream(editor: NeighbourEditor, weights: str) -> set[str]:
     """What the factor that meets these weights is computed from."""
-    nodes = piece.graph.node
+    index = GraphIndex(nodes := editor.graph.node)
     names = {node.input[0] for node in nodes if node.op_type in _PRODUCTS and node.input[1] == weights}
-    for node in reversed(nodes):
-        names.update(node.input if names.intersection(node.output) else ())
-    return names - {weights}
+    return names.union(*(index.reads[position] for position in index.sources(names))) - {weights}
 
 
 def _summed_axis(node: NodeProto) -> tuple[str, int] | None:
     """With the name of the weights. A table's blocks lie along its rows."""
-    is_transposed = any(attribute.name == "transB" and attribute.i for attribute in node.attribute)
+    is_transposed = bool(find_attribute(node, "transB").i)
     axis = {"MatMul": -2, "Gemm": int(is_transposed), "Conv": 1, "Gather": -1}.get(node.op_type)
     return None if axis is None else (node.input[node.op_type != "Gather"], axis)
 

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from onnx import ValueInfoProto
+from onnx import GraphProto, ValueInfoProto
 
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.graphs.loading import default_opset, load_model
-from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.graphs.protos import declare
+from dtypecheck_reference.interpreter.evaluation import all_values
 from dtypecheck_reference.signatures import ValueType
 
-from ..builder import declare
 from ..cases import Question
 from .declaring import Neighbour, some, variation
+from .neighbour_editor import NeighbourEditor
 from .wiring import (
     NEGATED,
-    Part,
     computed,
     expose,
     hide,
@@ -31,7 +31,6 @@ from .wiring import (
     takes,
     tensors_in,
 )
-from .workpieces import Workpiece
 
 _MOST_EXPOSED = 8
 
@@ -40,8 +39,8 @@ _MOST_EXPOSED = 8
 def exposed(question: Question) -> Iterator[Neighbour]:
     """One at a time: the first that a fusion notices would switch it off for the rest."""
 
-    def edit(name: str, piece: Workpiece) -> None:
-        piece.graph.output.add(name=name)
+    def edit(name: str, editor: NeighbourEditor) -> None:
+        editor.graph.output.add(name=name)
 
     for (number, name), weight in some(list(enumerate(_inner_names(question))), _MOST_EXPOSED):
         yield Neighbour(f"exposed-{number}", partial(edit, name), weight=weight)
@@ -49,9 +48,9 @@ def exposed(question: Question) -> Iterator[Neighbour]:
 
 @variation(makes_graphs=True)
 def reread(question: Question) -> Iterator[Neighbour]:
-    def edit(name: str, like: Array, piece: Workpiece) -> None:
-        if node := reader(piece, name, like):
-            expose(piece, node)
+    def edit(name: str, like: Array, editor: NeighbourEditor) -> None:
+        if node := reader(editor, name, like):
+            expose(editor, node)
 
     for (number, name, like, ops), weight in some(_readable(question), 3):
         yield Neighbour(f"reread-{number}", partial(edit, name, like), ops, weight=weight)
@@ -61,12 +60,14 @@ def reread(question: Question) -> Iterator[Neighbour]:
 def captured(question: Question) -> Iterator[Neighbour]:
     """A subgraph reads it by name, so that no node lists it as an input."""
 
-    def edit(name: str, like: Array, piece: Workpiece) -> None:
-        node = reader(piece, name, like)
+    def edit(name: str, like: Array, editor: NeighbourEditor) -> None:
+        node = reader(editor, name, like)
         assert node is not None
         port = declare(ValueInfoProto(), node.output[0], ValueType(dtype_of(like)), None)
-        branches = {key: Part([node], [], [port]).graph(key) for key in ("then_branch", "else_branch")}
-        expose(piece, piece.node("If", piece.input(np.array(True), "condition"), **branches))
+        branches = {
+            key: GraphProto(name=key, node=[node], output=[port]) for key in ("then_branch", "else_branch")
+        }
+        expose(editor, editor.make("If", editor.add_operand(np.array(True), "condition"), **branches))
 
     for (number, name, like, ops), weight in some(_readable(question), 1):
         yield Neighbour(f"captured-{number}", partial(edit, name, like), ("If", *ops), weight=weight)
@@ -79,14 +80,14 @@ def hidden(question: Question) -> Iterator[Neighbour]:
     inputs = {name: x for name, x in plain_inputs(question).items() if dtype_of(x) in NEGATED}
     measured = [name for name, y in results_of(question).items() if takes("Shape", opset, y)]
 
-    def edit(piece: Workpiece) -> None:
-        hide(piece)
+    def edit(editor: NeighbourEditor) -> None:
+        hide(editor)
         for name in measured:
-            expose(piece, piece.node("Shape", name))
+            expose(editor, editor.make("Shape", name))
         for name in inputs:
-            x = piece.tensors()[name]
-            computed(piece, name, [piece.node("Neg", piece.input(np.asarray(-x)))])
-            expose(piece, piece.node("Neg", name))
+            x = editor.tensors[name]
+            computed(editor, name, [editor.make("Neg", editor.add_operand(np.asarray(-x)))])
+            expose(editor, editor.make("Neg", name))
 
     if is_plain(question) and measured:
         yield Neighbour("hidden", edit, ("Shape", *readers_of(question), *["Neg"] * bool(inputs)))
@@ -96,9 +97,9 @@ def hidden(question: Question) -> Iterator[Neighbour]:
 def only_one_output(question: Question) -> Iterator[Neighbour]:
     """Optimisers strip optional outputs that nothing reads, which may change what the node means."""
 
-    def edit(position: int, piece: Workpiece) -> None:
-        del piece.graph.output[position + 1 :]
-        del piece.graph.output[:position]
+    def edit(position: int, editor: NeighbourEditor) -> None:
+        del editor.graph.output[position + 1 :]
+        del editor.graph.output[:position]
 
     count = len(question.model.graph.output)
     for position, weight in some(range(count if count > 1 else 0), 2):
@@ -109,11 +110,11 @@ def only_one_output(question: Question) -> Iterator[Neighbour]:
 def aliased(question: Question) -> Iterator[Neighbour]:
     """Each result under two names, and the operands as outputs: all must outlive a rewrite."""
 
-    def edit(piece: Workpiece) -> None:
+    def edit(editor: NeighbourEditor) -> None:
         for name in results_of(question):
-            expose(piece, piece.node("Identity", name))
-        for name in (*plain_inputs(question), *(tensor.name for tensor in piece.graph.initializer)):
-            piece.graph.output.add(name=name)
+            expose(editor, editor.make("Identity", name))
+        for name in (*plain_inputs(question), *(tensor.name for tensor in editor.graph.initializer)):
+            editor.graph.output.add(name=name)
 
     if is_plain(question) and results_of(question):
         yield Neighbour("aliased", edit, ("Identity",))
@@ -131,10 +132,7 @@ def _readable(question: Question) -> list[tuple[int, str, Array, tuple[str, ...]
     names = _inner_names(question)
     if not names:
         return []
-    graph = load_model(question.model)
-    values = {**graph.initializers, **question.feeds}
-    for node in graph.nodes:
-        values |= run_node(node, values)
+    values = all_values(load_model(question.model), question.feeds)
     tensors, opset = tensors_in(values), default_opset(question.model)
     return [
         (number, name, tensors[name], ops)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import TypeAlias
 
@@ -13,14 +14,16 @@ from onnx import ModelProto
 from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import BOOL, INT64, Array, dtype_of
 from dtypecheck_reference.graphs.loading import Graph, load_model
-from dtypecheck_reference.graphs.local_functions import subgraphs
+from dtypecheck_reference.graphs.protos import forget_extents
+from dtypecheck_reference.graphs.walking import subgraphs
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, to_proto
 
+from ..editing import REJECTIONS
 from ..values.landmarks import as_dtype
+from .neighbour_editor import NeighbourEditor
 from .wiring import tensors_in
-from .workpieces import REJECTIONS, Workpiece
 
 Feeds: TypeAlias = dict[str, Value]
 Axes: TypeAlias = tuple[tuple[str, int], ...]
@@ -32,24 +35,22 @@ _MOST_GROWTH = 40  # of the inputs, when all their axes grow at once
 class InputSearch:
     """Finds other inputs that the model takes as it is now, and about which the spec says as much.
 
-    What the interpreter and onnx say goes into the workpiece's notes.
+    What the interpreter and onnx say goes into the editor's notes.
     """
 
-    def __init__(self, piece: Workpiece) -> None:
-        self.piece, self.feeds = piece, dict(piece.feeds)
-        self._recall = piece.notes.recall
-        self._model = ModelProto()
-        self._model.CopyFrom(piece.model)
+    def __init__(self, editor: NeighbourEditor) -> None:
+        self.editor, self.feeds = editor, dict(editor.feeds)
+        self._recall = editor.notes.recall
+        self._model = deepcopy(editor.model)
         for port in (*self._model.graph.input, *self._model.graph.output):
-            for dim in port.type.tensor_type.shape.dim:
-                dim.Clear()
+            forget_extents(port)
 
     def admits(self, feeds: Feeds, *, same_shapes: bool = False) -> bool:
         return self._recall(lambda: self._is_admitted(feeds, same_shapes))
 
     def other_values(self, number: int, *, same_shapes: bool = False) -> Feeds:
         """The first ones, failing that."""
-        drawn = self.piece.redrawn(number)
+        drawn = self.editor.redrawn(number)
         feeds = {name: drawn.get(name, value) for name, value in self.feeds.items()}
         return feeds if self.admits(feeds, same_shapes=same_shapes) else self.feeds
 
@@ -75,7 +76,7 @@ class InputSearch:
 
     def other_shapes(self, *, batch_only: bool = False) -> list[Feeds]:
         """Smaller, larger, and larger in one way at a time, lest a cache look at some extents only."""
-        if any(any(subgraphs(node)) for node in self._model.graph.node):  # they declare their own shapes
+        if any(map(subgraphs, self._model.graph.node)):  # they declare their own shapes
             return []
         if self._recall(self._gives_an_empty_tensor):
             return []  # an empty result would not tell of a window that no longer fits
@@ -128,8 +129,7 @@ class InputSearch:
 
     def _made_for(self, feeds: Feeds) -> ModelProto:
         """Shape inference can object only to what it knows."""
-        model, tensors = ModelProto(), tensors_in(feeds)
-        model.CopyFrom(self._model)
+        model, tensors = deepcopy(self._model), tensors_in(feeds)
         for port in (port for port in model.graph.input if port.name in tensors):
             array = tensors[port.name]
             for dim, extent in zip(port.type.tensor_type.shape.dim, array.shape, strict=False):

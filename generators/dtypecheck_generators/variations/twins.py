@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, helper
+from onnx import AttributeProto, GraphProto, helper
 
 from dtypecheck_reference.dtypes import (
     FLOAT16,
@@ -22,14 +22,27 @@ from dtypecheck_reference.dtypes import (
     dtype_of,
 )
 from dtypecheck_reference.graphs.loading import default_opset, opsets_of
+from dtypecheck_reference.graphs.names import rename
+from dtypecheck_reference.graphs.protos import remove_attribute, remove_where
 from dtypecheck_reference.signatures import signature_in, signature_of
 from dtypecheck_reference.tensors import from_proto, to_proto
 
 from ..cases import Question
 from .declaring import Neighbour, some, variation
+from .neighbour_editor import NeighbourEditor
 from .runs import InputSearch
-from .wiring import NEGATED, Part, expose, freeze, hide, is_plain, plain_inputs, readers_of
-from .workpieces import Workpiece
+from .wiring import (
+    NEGATED,
+    expose,
+    fragment,
+    freeze,
+    hide,
+    is_plain,
+    plain_inputs,
+    readers_of,
+    with_new_names,
+    with_redrawn_constants,
+)
 
 # Both values of these are valid, and so is leaving those out, wherever the shapes then fit.
 _FLAGS = """align_corners allowzero axis count_include_pad detect_negative detect_positive exclusive
@@ -50,13 +63,11 @@ class Change(NamedTuple):
     def __str__(self) -> str:
         return f"{self.place}-{self.name}"
 
-    def applied(self, part: Part) -> Part:
-        node = NodeProto()
-        node.CopyFrom(part.nodes[self.place])
-        node.ClearField("attribute")
-        node.attribute.extend(one for one in part.nodes[self.place].attribute if one.name != self.name)
-        node.attribute.extend([self.value] if self.value else [])
-        return part._replace(nodes=[*part.nodes[: self.place], node, *part.nodes[self.place + 1 :]])
+    def applied(self, part: GraphProto) -> GraphProto:
+        part = fragment(part)
+        remove_attribute(part.node[self.place], self.name)
+        part.node[self.place].attribute.extend([self.value] if self.value else [])
+        return part
 
 
 def changes(question: Question) -> list[Change]:
@@ -80,19 +91,19 @@ def changes(question: Question) -> list[Change]:
     return found
 
 
-def second_inputs(piece: Workpiece) -> dict[str, str]:
+def second_inputs(editor: NeighbourEditor) -> dict[str, str]:
     """Adds an input with other values beside each fed tensor."""
-    feeds, tensors = InputSearch(piece).other_values(1), plain_inputs(piece.original)
-    return {name: piece.input(np.asarray(feeds[name]), name) for name in feeds if name in tensors}
+    feeds, tensors = InputSearch(editor).other_values(1), plain_inputs(editor.original)
+    return {name: editor.add_operand(np.asarray(feeds[name]), name) for name in feeds if name in tensors}
 
 
 @variation(makes_graphs=True)
 def alike_but_for_an_attribute(question: Question) -> Iterator[Neighbour]:
     """The results are hidden, since nodes that give an output are rarely merged."""
 
-    def edit(change: Change, piece: Workpiece) -> None:
-        hide(piece)
-        change.applied(Part.of(piece.graph))._replace(constants=[]).apart(piece).add_to(piece)
+    def edit(change: Change, editor: NeighbourEditor) -> None:
+        hide(editor)
+        editor.extend(with_new_names(editor, change.applied(fragment(editor.graph, constants=False))))
 
     for change, weight in some(changes(question) if is_plain(question) else [], 1):
         yield Neighbour(f"twin-{change}", partial(edit, change), readers_of(question), weight=weight)
@@ -102,15 +113,14 @@ def alike_but_for_an_attribute(question: Question) -> Iterator[Neighbour]:
 def twice(question: Question) -> Iterator[Neighbour]:
     """The very same nodes again; and where the last gives several outputs, first without its last one."""
 
-    def edit(is_shortened: bool, piece: Workpiece) -> None:
-        hide(piece)
-        twin = Part.of(piece.graph)._replace(constants=[]).apart(piece)
+    def edit(is_shortened: bool, editor: NeighbourEditor) -> None:
+        hide(editor)
+        twin = with_new_names(editor, fragment(editor.graph, constants=False))
         if is_shortened:
-            last = piece.graph.node[0].output.pop()
-            for node in [node for node in piece.graph.node if last in node.input]:
-                piece.graph.node.remove(node)
-            piece.graph.output.pop()
-        twin.add_to(piece)
+            last = editor.graph.node[0].output.pop()
+            remove_where(editor.graph.node, lambda node: last in node.input)
+            editor.graph.output.pop()
+        editor.extend(twin)
 
     nodes = question.model.graph.node
     if is_plain(question):
@@ -132,12 +142,13 @@ def sharing(question: Question) -> Iterator[Neighbour]:
         and (name in list(plain_inputs(question))[1:] if is_single else name not in question.feeds)
     ]
 
-    def edit(shared: Iterable[str], has_own_inputs: bool, piece: Workpiece) -> None:
+    def edit(shared: Iterable[str], has_own_inputs: bool, editor: NeighbourEditor) -> None:
         if is_single:
-            freeze(piece)
-        twin = Part.of(piece.graph).with_values(piece.redrawn(1))
-        twin = twin._replace(constants=[tensor for tensor in twin.constants if tensor.name not in shared])
-        twin.apart(piece).renamed(second_inputs(piece) if has_own_inputs else {}).add_to(piece)
+            freeze(editor)
+        twin = with_redrawn_constants(editor, editor.graph)
+        remove_where(twin.initializer, lambda tensor: tensor.name in shared)
+        rename(with_new_names(editor, twin), second_inputs(editor) if has_own_inputs else {})
+        editor.extend(twin)
 
     if is_plain(question) and weights and plain_inputs(question):
         ways = {"constants": (weights, True), "input": ([], False)}
@@ -157,15 +168,15 @@ def equal_constants(question: Question) -> Iterator[Neighbour]:
             kinds.setdefault((value.dtype, value.shape), []).append(name)
     groups = [names for names in kinds.values() if len(names) > 1]
 
-    def edit(piece: Workpiece) -> None:
+    def edit(editor: NeighbourEditor) -> None:
         if is_single:
-            freeze(piece)
-        tensors = piece.tensors()
+            freeze(editor)
+        tensors = editor.tensors
         for names in groups:  # the one with the highest minimum is likeliest to suit them all
             chosen = max((tensors[name] for name in names), key=lambda array: float(array.min()))
             for name in names:
-                piece.set(name, chosen)
-        hide(piece)
+                editor.set_operand(name, chosen)
+        hide(editor)
 
     if is_plain(question) and groups:
         yield Neighbour("equal-constants", edit, readers_of(question))
@@ -178,14 +189,14 @@ def lookalikes(question: Question) -> Iterator[Neighbour]:
     dtypes = {name: dtype_of(np.asarray(question.operands[name])) for name in names}
     names = [name for name in names if dtypes[name] in (*_OF_SAME_WIDTH, INT32, INT64)][:3]
 
-    def edit(piece: Workpiece) -> None:
-        tensors = piece.tensors()
+    def edit(editor: NeighbourEditor) -> None:
+        tensors = editor.tensors
         for decoy in (decoy for name in names for decoy in _decoys(tensors[name])):
-            name = piece.constant(decoy, "decoy")
+            name = editor.add_constant(decoy, "decoy")
             if decoy.ndim:  # beside an input, or it would be folded before it is compared
-                expose(piece, piece.node("Concat", name, piece.input(decoy[:1]), axis=0))
+                expose(editor, editor.make("Concat", name, editor.add_operand(decoy[:1]), axis=0))
             else:
-                expose(piece, piece.node("Expand", name, piece.input(np.array([2], np.int64))))
+                expose(editor, editor.make("Expand", name, editor.add_operand(np.array([2], np.int64))))
 
     if is_plain(question) and names:
         ops = ("Concat", *("Expand" for name in names if not np.ndim(np.asarray(question.operands[name]))))

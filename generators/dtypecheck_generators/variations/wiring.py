@@ -4,70 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 import numpy as np
-from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
+from onnx import GraphProto, NodeProto, ValueInfoProto
 
-from dtypecheck_reference.domains import first_ir_version
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, Array, dtype_of
 from dtypecheck_reference.errors import Unsupported
+from dtypecheck_reference.graphs.editing import FIRST_IR_WITH_CONSTANTS
 from dtypecheck_reference.graphs.loading import default_opset
-from dtypecheck_reference.graphs.local_functions import subgraphs
+from dtypecheck_reference.graphs.names import rename
+from dtypecheck_reference.graphs.walking import defined_names
 from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value, to_proto
 
 from ..cases import Question
+from ..editing import Arrival
 from ..notes import Outline, outlines_of
-from .workpieces import Workpiece
+from .neighbour_editor import NeighbourEditor
 
 NEGATED = (FLOAT16, FLOAT32, FLOAT64)
 
 _MOST_ELEMENTS = 20_000
-
-
-class Part(NamedTuple):
-    """Nodes with their constants and results, apart from any graph."""
-
-    nodes: list[NodeProto]
-    constants: list[TensorProto]
-    outputs: list[ValueInfoProto]
-
-    @staticmethod
-    def of(graph: GraphProto) -> Part:
-        copy = GraphProto(node=graph.node, initializer=graph.initializer, output=graph.output)
-        return Part(list(copy.node), list(copy.initializer), list(copy.output))
-
-    @property
-    def results(self) -> list[str]:
-        return [port.name for port in self.outputs]
-
-    def graph(self, name: str, inputs: Iterable[ValueInfoProto] = ()) -> GraphProto:
-        return GraphProto(
-            name=name, node=self.nodes, initializer=self.constants, input=inputs, output=self.outputs
-        )
-
-    def renamed(self, names: Mapping[str, str]) -> Part:
-        rename(graph := self.graph(""), names)
-        return Part.of(graph)
-
-    def apart(self, piece: Workpiece) -> Part:
-        """With new names for all that it defines."""
-        own = [*(tensor.name for tensor in self.constants), *produced(self.nodes)]
-        return self.renamed({name: piece.name(f"{name}_") for name in own})
-
-    def with_values(self, values: Mapping[str, Value]) -> Part:
-        def filled(old: TensorProto) -> TensorProto:
-            new = values.get(old.name)
-            return to_proto(new, old.name, raw=True) if isinstance(new, np.ndarray) else old
-
-        return self._replace(constants=list(map(filled, self.constants)))
-
-    def add_to(self, piece: Workpiece) -> None:
-        piece.graph.node.extend(self.nodes)
-        piece.graph.initializer.extend(self.constants)
-        piece.graph.output.extend(self.outputs)
-        piece.model.ir_version = max(piece.model.ir_version, 4)  # before that, initializers are inputs
 
 
 def is_plain(question: Question) -> bool:
@@ -103,58 +60,61 @@ def plain_inputs(question: Question) -> dict[str, Array]:
     return tensors_in({p.name: question.feeds.get(p.name) for p in ports if p.type.HasField("tensor_type")})
 
 
-def produced(nodes: Iterable[NodeProto]) -> list[str]:
-    return [name for node in nodes for name in node.output if name]
+def fragment(graph: GraphProto, *, constants: bool = True) -> GraphProto:
+    """Copies the graph's nodes, outputs and, if wanted, initializers. A fragment has no inputs or name."""
+    return GraphProto(
+        node=graph.node, initializer=graph.initializer if constants else (), output=graph.output
+    )
 
 
-def rename(graph: GraphProto, names: Mapping[str, str]) -> None:
-    for item in (*graph.input, *graph.output, *graph.initializer):
-        item.name = names.get(item.name, item.name)
-    for node in graph.node:
-        node.input[:] = [names.get(name, name) for name in node.input]
-        node.output[:] = [names.get(name, name) for name in node.output]
-        for inner in subgraphs(node):
-            rename(inner, names)
+def as_subgraph(part: GraphProto, name: str, inputs: Iterable[ValueInfoProto] = ()) -> GraphProto:
+    return GraphProto(
+        name=name, input=inputs, node=part.node, initializer=part.initializer, output=part.output
+    )
 
 
-def remove_inputs(piece: Workpiece, names: Iterable[str]) -> None:
-    gone = set(names)
-    kept = GraphProto(input=[port for port in piece.graph.input if port.name not in gone])
-    del piece.graph.input[:]
-    piece.graph.input.extend(kept.input)
-    piece.feeds = {name: value for name, value in piece.feeds.items() if name not in gone}
-
-
-def taken(piece: Workpiece) -> Part:
-    """Leaves only the fed inputs."""
-    part = Part.of(piece.graph)
-    remove_inputs(piece, (tensor.name for tensor in part.constants))
-    for field in ("node", "initializer", "output"):
-        piece.graph.ClearField(field)
+def with_new_names(editor: NeighbourEditor, part: GraphProto) -> GraphProto:
+    """Renames all that the fragment defines, in place."""
+    rename(part, {name: editor.name(f"{name}_") for name in defined_names(part)})
     return part
 
 
-def computed(piece: Workpiece, name: str, nodes: list[NodeProto]) -> None:
+def with_redrawn_constants(editor: NeighbourEditor, part: GraphProto) -> GraphProto:
+    part, values = fragment(part), editor.redrawn(1)
+    for tensor in part.initializer:
+        if isinstance(new := values.get(tensor.name), np.ndarray):
+            tensor.CopyFrom(to_proto(new, tensor.name))
+    return part
+
+
+def taken(editor: NeighbourEditor, *, constants: bool = True) -> GraphProto:
+    """Moves the graph into a fragment. The fed inputs stay, and without `constants` the initializers too."""
+    whole = fragment(editor.graph)
+    editor.remove(defined_names(whole))
+    editor.set_outputs(())
+    if not constants:
+        editor.graph.initializer.extend(whole.initializer)
+        whole.ClearField("initializer")
+    return whole
+
+
+def computed(editor: NeighbourEditor, name: str, nodes: list[NodeProto]) -> None:
     """The last of the nodes, which go first in the graph, takes the place of an operand."""
-    remove_inputs(piece, [name])
-    old = Part.of(piece.graph)
+    editor.remove([name])
     nodes[-1].output[0] = name
-    for field in ("node", "initializer"):
-        piece.graph.ClearField(field)
-    piece.graph.initializer.extend(tensor for tensor in old.constants if tensor.name != name)
-    piece.graph.node.extend([*nodes, *(node for node in old.nodes if name not in node.output)])
+    editor.insert(0, nodes)
 
 
-def freeze(piece: Workpiece, but: int = 1) -> None:
+def freeze(editor: NeighbourEditor) -> None:
     """Makes constants of the fed tensors, but for the first."""
-    weights = dict(list(plain_inputs(piece.original).items())[but:])
-    remove_inputs(piece, weights)
-    Part([], [to_proto(array, name, raw=True) for name, array in weights.items()], []).add_to(piece)
+    for name, array in list(plain_inputs(editor.original).items())[1:]:
+        editor.put_operand(name, array, Arrival.INITIALIZER)
+    editor.require_ir(FIRST_IR_WITH_CONSTANTS)
 
 
-def expose(piece: Workpiece, node: NodeProto) -> None:
-    piece.graph.node.append(node)
-    piece.graph.output.add(name=node.output[0])
+def expose(editor: NeighbourEditor, node: NodeProto) -> None:
+    editor.graph.node.append(node)
+    editor.graph.output.add(name=node.output[0])
 
 
 def takes(op: str, opset: int, array: Array) -> bool:
@@ -174,30 +134,29 @@ def readers_of(question: Question) -> tuple[str, ...]:
     return tuple(op for like in results_of(question).values() for op in reader_for(like, opset))
 
 
-def reader(piece: Workpiece, name: str, like: Array) -> NodeProto | None:
-    for op in reader_for(like, piece.opset):
-        return piece.node(op, name, name, axis=0) if op == "Concat" else piece.node(op, name)
+def reader(editor: NeighbourEditor, name: str, like: Array) -> NodeProto | None:
+    for op in reader_for(like, editor.opset):
+        return editor.make(op, name, name, axis=0) if op == "Concat" else editor.make(op, name)
     return None
 
 
-def hide(piece: Workpiece) -> None:
+def hide(editor: NeighbourEditor) -> None:
     """Runtimes give an output a buffer of its own, but share and reuse those of inner values."""
-    results = results_of(piece.original)
-    for port in piece.graph.output:
-        if port.name in results and (node := reader(piece, port.name, results[port.name])):
-            piece.graph.node.append(node)
+    results = results_of(editor.original)
+    for port in editor.graph.output:
+        if port.name in results and (node := reader(editor, port.name, results[port.name])):
+            editor.graph.node.append(node)
             port.name = node.output[0]
 
 
-def raise_opset(piece: Workpiece, opset: int, *, same_versions: bool = True) -> None:
-    if piece.opset >= opset:
+def raise_opset(editor: NeighbourEditor, opset: int, *, same_versions: bool = True) -> None:
+    if editor.opset >= opset:
         return
-    ops = {node.op_type for node in piece.graph.node} - {"Constant"}
-    if same_versions and any(signature_of(op, opset) is not signature_of(op, piece.opset) for op in ops):
+    ops = {node.op_type for node in editor.graph.node} - {"Constant"}
+    if same_versions and any(signature_of(op, opset) is not signature_of(op, editor.opset) for op in ops):
         raise Unsupported(f"Opset {opset} has other versions of the operators.")
-    piece.model.opset_import[0].version = opset
-    piece.model.ir_version = max(piece.model.ir_version, first_ir_version(opset))
+    editor.set_opset(opset)
 
 
-def setting(piece: Workpiece, numbers: object) -> str:
-    return piece.constant(np.array(numbers, INT64.numpy), "setting")
+def setting(editor: NeighbourEditor, numbers: object) -> str:
+    return editor.add_constant(np.array(numbers, INT64.numpy), "setting")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import onnx
 from onnx import (
@@ -25,6 +25,7 @@ from ..limits import MAX_NESTING
 from ..signatures import Signature, ValueType, signature_in
 from ..tensors import decode_text, from_proto, from_sparse_proto
 from .local_functions import inline_local_functions
+from .protos import node_name
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Node:
         return tuple(dict.fromkeys(names))
 
     def __str__(self) -> str:
-        return f"{self.signature} node {self.proto.name or next(iter(self.outputs), '')!r}"
+        return f"{self.signature} node {node_name(self.proto)!r}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,12 @@ class Graph:
             needed |= names
         return tuple(reversed(unneeded))
 
+    @cached_property
+    def constants(self) -> dict[str, Array]:
+        """Its initializers, and the tensors that Constant nodes of any scope hold."""
+        nodes = (node for node in self.walk() if node.op == "Constant" and "value" in node.attributes)
+        return {**self.initializers, **{node.outputs[0]: node.attributes["value"] for node in nodes}}
+
     def walk(self) -> Iterator[Node]:
         """Every node, those of subgraphs too."""
         for node in self.nodes:
@@ -109,10 +116,13 @@ class Graph:
                     yield from attribute.walk()
 
 
-def load_model(model: ModelProto) -> Graph:
+NodeLoader: TypeAlias = Callable[[NodeProto, Opsets, int], Node]  # It also gets the depth of nesting.
+
+
+def load_model(model: ModelProto, loader: NodeLoader | None = None) -> Graph:
     if model.functions:
         model = inline_local_functions(model)
-    graph = load_graph(model.graph, opsets_of(model))
+    graph = load_graph(model.graph, opsets_of(model), 0, loader)
     if graph.outer_names:
         raise InvalidModel(f"The model reads {graph.outer_names[0]!r} before anything defines it.")
     return graph
@@ -127,7 +137,9 @@ def default_opset(model: ModelProto) -> int:
     return opsets_of(model).get("", 1)
 
 
-def load_graph(graph: GraphProto, opset: int | Opsets, depth: int = 0) -> Graph:
+def load_graph(
+    graph: GraphProto, opset: int | Opsets, depth: int = 0, loader: NodeLoader | None = None
+) -> Graph:
     if depth > MAX_NESTING:
         raise TooLarge(f"The model's subgraphs nest past the limit of {MAX_NESTING} levels.")
     # Slicing a repeated field takes half the time of iterating over it.
@@ -137,7 +149,7 @@ def load_graph(graph: GraphProto, opset: int | Opsets, depth: int = 0) -> Graph:
         tuple(map(load_port, graph.input[:])),
         tuple(map(load_port, graph.output[:])),
         initializers,
-        tuple([load_node(node, opset, depth) for node in graph.node[:]]),
+        tuple([(loader or load_node)(node, as_opsets(opset), depth) for node in graph.node[:]]),
     )
 
 

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
 
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto
 
 from ..domains import domain_of, imported
 from ..errors import TooLarge
 from ..limits import MAX_NESTING, MAX_NODES
+from .names import rename
+from .walking import nodes_in, subgraphs
 
 
 def inline_local_functions(model: ModelProto) -> ModelProto:
-    inlined = ModelProto()
-    inlined.CopyFrom(model)
+    """Returns a copy, whose nodes are those of the loaded graph."""
+    inlined = deepcopy(model)
+    if not model.functions:
+        return inlined
     inliner = _Inliner(model.functions)
     if inliner.size(model.graph.node, 0) > MAX_NODES:
         raise TooLarge(f"The model's functions expand past the limit of {MAX_NODES:,} nodes.")
@@ -30,21 +35,10 @@ def instantiate(function: FunctionProto, call: NodeProto, prefix: str) -> list[N
     """The function's nodes, with the call's names and attributes. Inner names get the prefix."""
     names = dict.fromkeys(function.input, "") | dict(zip(function.input, call.input, strict=False))
     names |= {formal: actual for formal, actual in zip(function.output, call.output, strict=False) if actual}
-    names[""] = ""
     attributes = {attribute.name: attribute for attribute in (*function.attribute_proto, *call.attribute)}
     body = GraphProto(node=function.node)
-    _substitute(body, names, attributes, prefix)
-    return list(body.node)
-
-
-def _substitute(
-    graph: GraphProto, names: Mapping[str, str], attributes: Mapping[str, AttributeProto], prefix: str
-) -> None:
-    for port in (*graph.input, *graph.output, *graph.initializer, *graph.value_info):
-        port.name = names.get(port.name, prefix + port.name)
-    for node in graph.node:
-        node.input[:] = [names.get(name, prefix + name) for name in node.input]
-        node.output[:] = [names.get(name, prefix + name) for name in node.output]
+    rename(body, names, prefix)
+    for node in list(nodes_in(body.node)):  # A subgraph that the call passes is not the function's to change.
         for attribute in list(node.attribute):
             if attribute.ref_attr_name in attributes:
                 name = attribute.name
@@ -52,12 +46,7 @@ def _substitute(
                 attribute.name = name
             elif attribute.ref_attr_name:
                 node.attribute.remove(attribute)
-            elif attribute.HasField("g"):
-                _substitute(attribute.g, names, attributes, prefix)
-
-
-def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
+    return list(body.node)
 
 
 class _Inliner:

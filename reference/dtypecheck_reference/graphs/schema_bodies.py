@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 from onnx import FunctionProto, NodeProto, TypeProto
@@ -25,8 +26,7 @@ def body_of(node: Node, input_types: Sequence[TypeProto]) -> Graph | None:
 
 
 def _with_defaults(node: Node) -> NodeProto:
-    call = NodeProto()
-    call.CopyFrom(node.proto)
+    call = deepcopy(node.proto)
     given = {attribute.name for attribute in call.attribute}
     for name, attribute in node.signature.schema.attributes.items():
         if name not in given and attribute.default_value.type:

@@ -113,6 +113,14 @@ def run_node(node: Node, values: Mapping[str, Value]) -> dict[str, Value]:
     return dict(zip(node.outputs, map(conventional, outputs), strict=False))
 
 
+def all_values(graph: Graph, feeds: Mapping[str, Value]) -> dict[str, Value]:
+    """Returns the conventional value of every name in the graph's own scope."""
+    values = {**graph.initializers, **feeds}
+    for node in graph.nodes:
+        values |= run_node(node, values)
+    return values
+
+
 def _as_input(item: Allowed, bounded: bool) -> Allowed:
     if not bounded:
         return certain(conventional(item))

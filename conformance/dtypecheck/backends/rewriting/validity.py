@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import onnx
-from onnx import ModelProto, NodeProto
+from onnx import ModelProto
 
 from dtypecheck_reference.domains import DEFAULT_DOMAINS
 from dtypecheck_reference.graphs.loading import default_opset, load_type
+from dtypecheck_reference.graphs.walking import nodes_of, stored_names
 
 _SOURCE_LINE = re.compile(
     r"\S+\.(?:h|cc):\d+: \w+: |\[(?:Shape|Type)InferenceError\] |Inference error\(s\): "
@@ -59,15 +60,6 @@ def own_operator(model: ModelProto, names: Iterable[str]) -> str:
     return next(filter(own.__contains__, used), "")
 
 
-def nodes_of(model: ModelProto) -> Iterator[NodeProto]:
-    """Those of subgraphs and functions too."""
-    waiting = [*model.graph.node, *(node for function in model.functions for node in function.node)]
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += (inner for attribute in node.attribute for inner in attribute.g.node)
-
-
 def _required(model: ModelProto) -> list[str]:
-    graph = model.graph
-    defaults = {one.name for one in graph.initializer} | {one.values.name for one in graph.sparse_initializer}
-    return [port.name for port in graph.input if port.name not in defaults]
+    defaults = set(stored_names(model.graph))
+    return [port.name for port in model.graph.input if port.name not in defaults]

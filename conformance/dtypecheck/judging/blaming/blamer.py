@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from dtypecheck_generators import Case
+from dtypecheck_generators.editing import CaseEditor
 
 from ...backends import Backend
-from ..drafts import Draft
 from ..examining import cause_of
 from ..faults import Blame
 from ..results import Result
@@ -42,7 +42,7 @@ class Blamer:
         case = trial.asked or case
         try:
             with np.errstate(all="ignore"):
-                experiments = Experiments(Specimen(Draft.of(case), case, trial), self._backend)
+                experiments = Experiments(Specimen(CaseEditor.from_case(case), case, trial), self._backend)
                 return result._replace(blame=_blame(experiments, bool(result.only_with_optimizer)))
         except Exception:  # an explanation must not cost a verdict; the whole case then takes the blame
             return result

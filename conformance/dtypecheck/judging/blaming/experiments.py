@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from dtypecheck_generators import Case
+from dtypecheck_generators.editing import CaseEditor
 
 from ...backends import Backend
 from ..causes.evidence import Evidence
-from ..drafts import Draft
 from ..faults import WRONG_RESULTS, without_particulars
 from ..trial import Trial, try_once
 from ..verdicts import Verdict
@@ -19,7 +19,7 @@ _COSTS = {Verdict.CRASH: 40, Verdict.TIMEOUT: _BUDGET}  # each takes a new worke
 
 
 class Specimen(NamedTuple):
-    draft: Draft
+    draft: CaseEditor
     case: Case
     trial: Trial
 
@@ -54,14 +54,14 @@ class Experiments:
         self.edits = 0
 
     @property
-    def draft(self) -> Draft:
+    def draft(self) -> CaseEditor:
         return self.plainest.draft
 
-    def built(self, draft: Draft | None) -> Case | None:
+    def built(self, draft: CaseEditor | None) -> Case | None:
         """None if the edit has made the model invalid, or the budget is spent."""
         return draft.case(self.plainest.case.id) if draft and self._left > 0 else None
 
-    def ask(self, draft: Draft | None) -> Specimen | None:
+    def ask(self, draft: CaseEditor | None) -> Specimen | None:
         if draft is None or (case := self.built(draft)) is None:
             return None
         trial = try_once(case, self._backend)
@@ -74,13 +74,13 @@ class Experiments:
         self.plainest, self.edits = specimen, self.edits + 1
         return True
 
-    def cure(self, draft: Draft | None) -> Specimen | None:
+    def cure(self, draft: CaseEditor | None) -> Specimen | None:
         """The edited case, if the backend gets it right. One that still fails is kept."""
         specimen = self.ask(draft)
         self.keep_if_failing(specimen)
         return specimen if specimen and specimen.is_fine else None
 
-    def still_fails(self, draft: Draft | None) -> bool:
+    def still_fails(self, draft: CaseEditor | None) -> bool:
         return self.keep_if_failing(self.ask(draft))
 
     def adopt(self, rehearsal: Rehearsal) -> None:
@@ -98,7 +98,7 @@ class Rehearsal(Experiments):
     def __init__(self, real: Experiments) -> None:
         super().__init__(real.plainest, real._backend)
 
-    def ask(self, draft: Draft | None) -> Specimen | None:
+    def ask(self, draft: CaseEditor | None) -> Specimen | None:
         if draft is None or (case := self.built(draft)) is None:
             return None
         return Specimen(draft, case, self.plainest.trial)

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from onnx import NodeProto
 
-from dtypecheck_generators.builder import Arrival
+from dtypecheck_generators.editing import Arrival, CaseEditor
+from dtypecheck_generators.editing.simplifying import (
+    single_nodes,
+    with_outputs,
+    with_results,
+    without_one_scope,
+)
+from dtypecheck_reference.graphs.walking import outputs_of, reads_of
 from dtypecheck_reference.tensors import Value
 
-from ..drafts import Draft
 from ..faults import WRONG_RESULTS
-from ..scopes import without_one_scope
 from .experiments import Experiments
 
 
 def isolate(experiments: Experiments, only_with_optimizer: bool) -> None:
     while _explains(experiments, without_one_scope(experiments.draft)) or (
-        not only_with_optimizer and _explains(experiments, experiments.draft.single_nodes())
+        not only_with_optimizer and _explains(experiments, single_nodes(experiments.draft))
     ):
         pass
     if len(experiments.draft.nodes) > 1:
@@ -26,7 +30,7 @@ def isolate(experiments: Experiments, only_with_optimizer: bool) -> None:
         _start_late(experiments)
 
 
-def _explains(experiments: Experiments, parts: Iterable[Draft]) -> bool:
+def _explains(experiments: Experiments, parts: Iterable[CaseEditor]) -> bool:
     """A part with a wrong result can also be why the whole raises."""
     wrong = None
     for part in filter(None, map(experiments.ask, parts)):
@@ -39,14 +43,12 @@ def _explains(experiments: Experiments, parts: Iterable[Draft]) -> bool:
 
 def _end_early(experiments: Experiments) -> None:
     draft = experiments.draft
-    ends = (tuple(filter(None, node.output)) for node in draft.nodes if node.op_type != "Constant")
-    if any(
-        experiments.still_fails(replace(draft, outputs=end).pruned()) for end in ends if end != draft.outputs
-    ):
+    ends = (outputs_of([node]) for node in draft.nodes if node.op_type != "Constant")
+    if any(experiments.still_fails(with_outputs(draft, end)) for end in ends if end != draft.outputs):
         return
     for name in draft.outputs:  # the failure needs several outputs, though perhaps not all
         if rest := tuple(other for other in experiments.draft.outputs if other != name):
-            experiments.still_fails(replace(experiments.draft, outputs=rest).pruned())
+            experiments.still_fails(with_outputs(experiments.draft, rest))
 
 
 def _start_late(experiments: Experiments) -> None:
@@ -60,19 +62,17 @@ def _start_late(experiments: Experiments) -> None:
 
 
 def _with_results_for(
-    node: NodeProto, draft: Draft, values: Mapping[str, Value], constants: set[str]
-) -> Iterator[Draft]:
+    node: NodeProto, draft: CaseEditor, values: Mapping[str, Value], constants: set[str]
+) -> Iterator[CaseEditor]:
     results = {name: values[name] for name in node.output if name}
-    rest = tuple(other for other in draft.nodes if other is not node)
     is_foldable = node.op_type in ("Shape", "Size") or not constants.isdisjoint(results)
     for arrival in [Arrival.INITIALIZER] * is_foldable + [Arrival.FED]:
-        arrivals = {**draft.arrivals, **dict.fromkeys(results, arrival)}
-        yield replace(draft, nodes=rest, arrivals=arrivals).with_operands(results).pruned()
+        yield with_results(draft, results, arrival)
 
 
-def _constants(draft: Draft) -> set[str]:
-    names = {name for name in draft.operands if draft.arrivals[name] is not Arrival.FED}
+def _constants(draft: CaseEditor) -> set[str]:
+    names = draft.operands.keys() - draft.feeds
     for node in draft.nodes:
-        if names.issuperset(draft.reads(node)):
+        if names.issuperset(reads_of(node)):
             names.update(node.output)
     return names

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from dtypecheck_generators import Case
+from dtypecheck_generators.editing.simplifying import (
+    with_values,
+    without_functions,
+)
 from dtypecheck_reference.dtypes import FLOAT32, DType, dtype_named
 
 from ...support.nested import flattened
+from ..edits import changed
 from ..faults import Need, Trigger
 from ..grading import judge
 from ..verdicts import Verdict
@@ -22,16 +26,16 @@ _LONG = 64  # a shorter axis that is cut may lose the wrong elements by chance
 
 
 def history_needs(experiments: Experiments) -> Iterator[Need]:
-    if experiments.draft.threads > 1 and experiments.cure(replace(experiments.draft, threads=1)):
+    if experiments.draft.threads > 1 and experiments.cure(changed(experiments.draft, threads=1)):
         yield Need(Trigger.THREADS)
     draft = experiments.draft
-    runs = (replace(draft, later=()).with_operands(feeds) for feeds in ({}, *draft.later))
+    runs = (with_values(changed(draft, later=[]), feeds) for feeds in ({}, *draft.later))
     if draft.later and not any(map(experiments.still_fails, runs)):
         yield Need(Trigger.LATER_RUN)
 
 
 def other_needs(experiments: Experiments) -> Iterator[Need]:
-    if experiments.draft.functions and experiments.cure(experiments.draft.inlined()):
+    if experiments.draft.model.functions and experiments.cure(without_functions(experiments.draft)):
         yield Need(Trigger.FUNCTION)
     yield from _values(experiments)
     for trigger, edit in (

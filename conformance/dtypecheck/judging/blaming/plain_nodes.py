@@ -3,32 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, helper
+from onnx import AttributeProto, helper
 
-from dtypecheck_generators.builder import make_node
+from dtypecheck_generators.editing import CaseEditor
+from dtypecheck_generators.editing.simplifying import (
+    with_values,
+)
 from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.dtypes import FLOAT32, Array, DType, Kind, dtype_of
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.protos import make_node, remove_attribute
+from dtypecheck_reference.graphs.walking import outputs_of
 
 from ...support.nested import mapped
 from ..altering import counting
-from ..drafts import Draft
+from ..edits import changed, loaded_nodes
 from ..faults import Need, Trigger
 
 _NAMING_A_TYPE = ("to", "dtype", "output_dtype", "output_datatype")
 _NOT_COMMUTATIVE = ("Sub", "Div", "Pow")
 
 
-def omissions(draft: Draft) -> list[tuple[Need, Callable[[Draft], Draft]]]:
+def omissions(draft: CaseEditor) -> list[tuple[Need, Callable[[CaseEditor], CaseEditor]]]:
     """Of the attributes that are not at their default and, of a single node, the optional inputs."""
-    is_single = len(draft.nodes) == 1 and not draft.functions
-    edits: dict[str, tuple[Need, Callable[[Draft], Draft]]] = {}
-    for node in draft.loaded_nodes:
+    is_single = len(draft.nodes) == 1 and not draft.model.functions
+    edits: dict[str, tuple[Need, Callable[[CaseEditor], CaseEditor]]] = {}
+    for node in loaded_nodes(draft):
         for attribute in node.proto.attribute:
             name, rule = attribute.name, node.signature.schema.attributes.get(attribute.name)
             if rule is None or rule.required or name in _NAMING_A_TYPE or attribute == rule.default_value:
@@ -49,44 +52,40 @@ def omissions(draft: Draft) -> list[tuple[Need, Callable[[Draft], Draft]]]:
     return list(edits.values())
 
 
-def _without_attribute(draft: Draft, name: str) -> Draft:
-    return replace(draft, nodes=tuple(_without(node, name) for node in draft.nodes))
-
-
-def _without(node: NodeProto, name: str) -> NodeProto:
-    edited = deepcopy(node)
-    del edited.attribute[:]
-    edited.attribute.extend(attribute for attribute in node.attribute if attribute.name != name)
+def _without_attribute(draft: CaseEditor, name: str) -> CaseEditor:
+    edited = draft.copy()
+    for node in edited.nodes:
+        remove_attribute(node, name)
     return edited
 
 
-def _without_input(draft: Draft, position: int) -> Draft:
-    node, fewest = deepcopy(draft.nodes[0]), draft.loaded_nodes[0].signature.schema.min_input
+def _without_input(draft: CaseEditor, position: int) -> CaseEditor:
+    edited = draft.copy()
+    node, fewest = edited.nodes[0], loaded_nodes(draft)[0].signature.schema.min_input
     node.input[position] = ""
     while len(node.input) > fewest and not node.input[-1]:
         node.input.pop()
-    return replace(draft, nodes=(node,)).pruned()
+    edited.prune()
+    return edited
 
 
-def misreadings(draft: Draft) -> Iterator[tuple[str, Draft]]:
+def misreadings(draft: CaseEditor) -> Iterator[tuple[str, CaseEditor]]:
     """Models that a backend may have taken this one for, each with what it would then have overlooked."""
-    for index, node in enumerate(draft.loaded_nodes if not draft.functions else ()):
-        edits = []
+    for index, node in enumerate(loaded_nodes(draft) if not draft.model.functions else ()):
         if node.op in _NOT_COMMUTATIVE:
-            edits.append(("operand order", edited := deepcopy(node.proto)))
-            edited.input.reverse()
+            (edited := draft.copy()).nodes[index].input.reverse()
+            yield "operand order", edited
         for axis in {0, 1, -1} - {node.attributes["axis"]} if "axis" in node.attributes else ():
-            edits.append(("axis", edited := _without(node.proto, "axis")))
-            edited.attribute.append(helper.make_attribute("axis", axis))
-        for name, edited in edits:
-            yield name, replace(draft, nodes=(*draft.nodes[:index], edited, *draft.nodes[index + 1 :]))
+            remove_attribute(proto := (edited := draft.copy()).nodes[index], "axis")
+            proto.attribute.append(helper.make_attribute("axis", axis))
+            yield "axis", edited
 
 
-def as_float32(draft: Draft, old: DType) -> Draft | None:
+def as_float32(draft: CaseEditor, old: DType) -> CaseEditor | None:
     """Also where an attribute names the type, and not where only an index or a shape can stand."""
     fixed = {
         name
-        for node in draft.loaded_nodes
+        for node in loaded_nodes(draft)
         for position, name in enumerate(node.inputs)
         if all(
             kind.dtype is not FLOAT32
@@ -98,19 +97,22 @@ def as_float32(draft: Draft, old: DType) -> Draft | None:
         for name, value in draft.operands.items()
         if name not in fixed and (kind := type_of(value)) and kind.dtype is old and not kind.key
     }
-    nodes = deepcopy(draft.nodes)
+    edited = with_values(draft, operands)
     naming = [
-        one for node in nodes for one in node.attribute if one.name in _NAMING_A_TYPE and one.i == old.code
+        one
+        for node in edited.nodes
+        for one in node.attribute
+        if one.name in _NAMING_A_TYPE and one.i == old.code
     ]
     for attribute in naming:
         attribute.i = FLOAT32.code
     if not operands and not naming:
         return None
-    kinds = {
+    edited.kinds = {
         name: kind._replace(dtype=FLOAT32) if kind and kind.dtype is old and name not in fixed else kind
         for name, kind in draft.kinds.items()
     }
-    return replace(draft, nodes=nodes, kinds=kinds).with_operands(operands)
+    return edited
 
 
 def _as_float32(tensor: Array) -> Array:
@@ -119,7 +121,7 @@ def _as_float32(tensor: Array) -> Array:
     return as_dtype(tensor.astype(np.float64), FLOAT32)
 
 
-def as_cast(draft: Draft) -> Draft | None:
+def as_cast(draft: CaseEditor) -> CaseEditor | None:
     """Of a CastLike, which runtimes expand to a Cast."""
     if [node.op_type for node in draft.nodes] != ["CastLike"]:
         return None
@@ -127,15 +129,15 @@ def as_cast(draft: Draft) -> Draft | None:
     target = dtype_of(draft.tensors[like.input[1]])
     cast = make_node("Cast", like.input[:1], like.output, draft.opsets, to=target.code)
     cast.attribute.extend(like.attribute)
-    return replace(draft, nodes=(cast,)).pruned()
+    edited = draft.copy()
+    edited.nodes[0].CopyFrom(cast)
+    edited.prune()
+    return edited
 
 
-def as_identities(draft: Draft) -> Draft | None:
+def as_identities(draft: CaseEditor) -> CaseEditor | None:
     """A backend that cannot even hand back the inputs has one fault, and not one for each operator."""
-    nodes = tuple(make_node("Identity", [name], [f"{name}_again"], draft.opsets) for name in draft.tensors)
-    outputs = tuple(node.output[0] for node in nodes)
-    return (
-        replace(draft, nodes=nodes, outputs=outputs, functions=(), later=(), kinds={}).pruned()
-        if nodes
-        else None
-    )
+    nodes = [make_node("Identity", [name], [f"{name}_again"], draft.opsets) for name in draft.tensors]
+    edited = changed(draft.cut(nodes, draft.tensors, outputs_of(nodes)), later=[], kinds={})
+    del edited.model.functions[:]
+    return edited if nodes else None

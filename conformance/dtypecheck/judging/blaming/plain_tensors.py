@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from dtypecheck_generators.builder import Arrival
+from dtypecheck_generators.editing import CaseEditor
+from dtypecheck_generators.editing.simplifying import (
+    with_values,
+)
 from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.allowed.rounding import is_subnormal, widened
 from dtypecheck_reference.dtypes import Array, at, dtype_of
@@ -15,7 +17,7 @@ from dtypecheck_reference.tensors import Value
 
 from ...support.nested import flattened, mapped
 from ..altering import counting
-from ..drafts import Draft
+from ..edits import changed
 from ..faults import Trigger
 
 _SHORT = 16
@@ -46,15 +48,15 @@ def _is_corner(tensor: Array) -> Array:
 NOTABLE_VALUES = {Trigger.EXTREMES: _is_extreme, Trigger.CORNERS: _is_corner}
 
 
-def with_ordinary_values(draft: Draft, is_notable: Callable[[Array], Array]) -> Draft | None:
+def with_ordinary_values(draft: CaseEditor, is_notable: Callable[[Array], Array]) -> CaseEditor | None:
     """The constants of a pattern stay, since they are what an optimiser recognises it by."""
     changes: dict[str, Value] = {}
     for name, value in draft.operands.items():
-        is_free = len(draft.nodes) == 1 or draft.arrivals[name] is Arrival.FED
+        is_free = len(draft.nodes) == 1 or name in draft.feeds
         tensors = flattened([value]) if isinstance(value, np.ndarray | list) else []
         if is_free and any(is_notable(one).any() for one in tensors):
             (changes[name],) = mapped(lambda one: _ordinary_at(is_notable(one), one), [value])
-    return draft.with_operands(changes) if changes else None
+    return with_values(draft, changes) if changes else None
 
 
 def _ordinary_at(mask: Array, tensor: Array) -> Array:
@@ -69,7 +71,7 @@ def _ordinary_at(mask: Array, tensor: Array) -> Array:
     return plain
 
 
-def with_short_axes(draft: Draft, share: float = 0) -> Draft | None:
+def with_short_axes(draft: CaseEditor, share: float = 0) -> CaseEditor | None:
     """`share` of what is cut off comes from the start."""
 
     def kept(extent: int) -> slice:
@@ -80,30 +82,32 @@ def with_short_axes(draft: Draft, share: float = 0) -> Draft | None:
         for name, tensor in draft.tensors.items()
         if max(tensor.shape, default=0) > _SHORT
     }
-    return draft.with_operands(shorter) if shorter else None
+    return with_values(draft, shorter) if shorter else None
 
 
-def without_empty_tensors(draft: Draft) -> Draft | None:
+def without_empty_tensors(draft: CaseEditor) -> CaseEditor | None:
     filled = {
         name: counting([extent or 2 for extent in tensor.shape], dtype_of(tensor), period=3)
         for name, tensor in draft.tensors.items()
         if not tensor.size
     }
-    return draft.with_operands(filled) if filled else None
+    return with_values(draft, filled) if filled else None
 
 
-def without_scalar(draft: Draft) -> Draft | None:
+def without_scalar(draft: CaseEditor) -> CaseEditor | None:
     """Of a single node's first input, which is its data."""
     names = draft.nodes[0].input[:1] if len(draft.nodes) == 1 else ()
     vectors = {name: one.reshape(1) for name, one in draft.tensors.items() if name in names and not one.ndim}
-    return draft.with_operands(vectors) if vectors else None
+    return with_values(draft, vectors) if vectors else None
 
 
-def without_symbols(draft: Draft) -> Draft | None:
-    return replace(draft, symbolic=False) if draft.symbolic else None
+def without_symbols(draft: CaseEditor) -> CaseEditor | None:
+    return changed(draft, is_symbolic=False) if draft.is_symbolic else None
 
 
-def with_all_fed(draft: Draft) -> Draft | None:
-    if all(draft.arrivals[name] is Arrival.FED for name in draft.operands):
-        return None
-    return replace(draft, arrivals=dict.fromkeys(draft.arrivals, Arrival.FED))
+def with_all_fed(draft: CaseEditor) -> CaseEditor | None:
+    stored = {name: x for name, x in draft.tensors.items() if name not in draft.feeds}
+    edited = draft.copy()
+    for name, tensor in stored.items():
+        edited.put_operand(name, tensor)
+    return edited if stored else None

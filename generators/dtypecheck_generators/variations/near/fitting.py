@@ -116,7 +116,7 @@ def _stubborn_first(site: Site, count: int) -> list[int]:
 
     def pliancy(position: int) -> tuple[bool, bool]:
         is_free, source = site.is_free(position), site.scene.source(site.node.input[position])
-        return is_free, is_free and source not in site.scene.piece.feeds
+        return is_free, is_free and source not in site.scene.editor.feeds
 
     return sorted(range(count), key=pliancy)
 

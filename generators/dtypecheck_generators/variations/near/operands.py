@@ -63,15 +63,15 @@ def source_changes(scene: Scene) -> Iterator[Change]:
                 yield Change(f"{site.label}.{position}-apart", partial(_part, site.index, position), 0.6)
     if len(scene.sites) > 1:
         for name in scene.operands:
-            if name not in scene.piece.feeds and any(scene.readers(name)):
+            if name not in scene.editor.feeds and any(scene.readers(name)):
                 yield Change(f"{name}.fed", partial(_feed, name), 0.15)
-            elif name in scene.data and len(scene.piece.feeds) > 1:
+            elif name in scene.data and len(scene.editor.feeds) > 1:
                 yield Change(f"{name}.stored", partial(_store, name), 0.3)
 
 
 def weight_changes(scene: Scene) -> Iterator[Change]:
     """A lone node's constant operands are packed, or folded into it, by code of their own."""
-    names = [name for name in scene.piece.feeds if name not in scene.data[:1]]
+    names = [name for name in scene.editor.feeds if name not in scene.data[:1]]
     if len(scene.sites) == 1 and len(scene.data) > 1 and names:
         yield Change("weights-stored", partial(_store_all, names), 0.5)
 
@@ -86,10 +86,10 @@ def _part(index: int, position: int, scene: Scene) -> None:
     name = site.node.input[position]
     if name in scene.operands:
         old = scene.operands[name]
-        values = scene.piece.draw(name).deal(old.reshape(-1), old.size).reshape(old.shape)
+        values = scene.editor.draw(name).deal(old.reshape(-1), old.size).reshape(old.shape)
     else:
         values = fill(
-            "ordinary", scene.dtype(name), scene.shape(name), Work.COMPUTES, Domain(1), 9, scene.piece.seed
+            "ordinary", scene.dtype(name), scene.shape(name), Work.COMPUTES, Domain(1), 9, scene.editor.seed
         )
     site.read(position, scene.add(values, "other", fed=True))
 
@@ -159,7 +159,7 @@ def _broadcast(name: str, shape: Shape, scene: Scene) -> None:
 
 
 def value_changes(scene: Scene) -> Iterator[Change]:
-    for name in (name for name in scene.data if name not in scene.piece.feeds):
+    for name in (name for name in scene.data if name not in scene.editor.feeds):
         old = scene.operands[name]
         dtype, sites = dtype_of(old), list(scene.readers(name))
         if dtype is BOOL:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from onnx import helper
-
 from dtypecheck_reference.errors import Unsupported
 from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
 
@@ -40,15 +38,15 @@ def _keys(signature: Signature) -> list[str]:
 
 def opset_with(site: Site, keys: Iterable[str]) -> int | None:
     """The first, from the model's own on, in which the node has all of these settings."""
-    own = site.scene.piece.opset
+    own = site.scene.editor.opset
     opsets = [own, *(version for version in operator_versions()[site.op] if version > own)]
     return next((opset for opset in opsets if set(keys) <= set(_keys(signature_of(site.op, opset)))), None)
 
 
 def move(opset: int, scene: Scene) -> None:
     """The result need not mean the same: the interpreter says what it means."""
-    model, moving = scene.piece.model, []
-    if opset == scene.piece.opset:
+    moving = []
+    if opset == scene.editor.opset:
         return
     for site in scene.sites:
         then = signature_of(site.op, opset)
@@ -60,8 +58,7 @@ def move(opset: int, scene: Scene) -> None:
         moving.append({key: site.get(key) for key in keys})
     for site, settings in zip(scene.sites, moving, strict=True):
         site.put(**dict.fromkeys(settings))
-    model.opset_import[0].version = opset
-    model.ir_version = max(model.ir_version, min(row[1] for row in helper.VERSION_TABLE if row[2] >= opset))
+    scene.editor.set_opset(opset)
     for site, settings in zip(scene.sites, moving, strict=True):
         if site.op == "Split" and opset >= 18 and not site.has(1) and "split" not in settings:
             settings["num_outputs"] = len(site.node.output)
@@ -76,7 +73,7 @@ def _count_from_front(site: Site) -> None:
     if site.op == "Gather":
         require(not site.is_computed("indices"))
         indices = site.scene.value(site.node.input[1])
-        require(site.node.input[1] not in site.scene.piece.feeds and (indices >= 0).all())
+        require(site.node.input[1] not in site.scene.editor.feeds and (indices >= 0).all())
     if site.get("axis", 0) < 0:
         site.put(axis=site.get("axis") + site.rank)
     if axes := site.get("axes"):

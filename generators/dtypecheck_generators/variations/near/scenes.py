@@ -1,4 +1,4 @@
-"""A workpiece seen node by node, with the shape of every value."""
+"""A case under edit, seen node by node, with the shape of every value."""
 
 from __future__ import annotations
 
@@ -15,13 +15,15 @@ from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import INT64, Array, DType, dtype_of
 from dtypecheck_reference.errors import InvalidModel
 from dtypecheck_reference.graphs.loading import load_node
+from dtypecheck_reference.graphs.protos import make_node, remove_attribute
+from dtypecheck_reference.graphs.walking import names_read
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.signatures import Signature, signature_of
 from dtypecheck_reference.tensors import Value
 
-from ...builder import make_node
+from ...editing import Arrival
 from ...values.landmarks import as_dtype
-from ..workpieces import Workpiece
+from ..neighbour_editor import NeighbourEditor
 from .roles import SHAPE_KEEPING, is_data
 
 Shape: TypeAlias = tuple[int, ...]
@@ -47,10 +49,10 @@ class Scene:
     """Operands are the values that no node computes. `fitted` holds each node's input shapes when it was
     last known to be valid; it is worked out if not given."""
 
-    def __init__(self, piece: Workpiece, fitted: list[list[Shape | None]] | None = None) -> None:
-        self.piece = piece
-        self.operands = piece.tensors()
-        nodes = [node for node in piece.graph.node if node.output[0] not in self.operands]
+    def __init__(self, editor: NeighbourEditor, fitted: list[list[Shape | None]] | None = None) -> None:
+        self.editor = editor
+        self.operands = editor.tensors
+        nodes = editor.nodes
         self._makers = {name: node for node in nodes for name in node.output}
         self._computed: dict[str, Value] = {}
         self.pinned: set[str] = set()  # operands whose shapes are the point of a change
@@ -77,7 +79,7 @@ class Scene:
         if name in self.operands:
             return self.operands[name]
         if name not in self._computed:
-            node = load_node(self._makers[name], self.piece.opset)
+            node = load_node(self._makers[name], self.editor.opset)
             self._computed |= run_node(node, {read: self._evaluated(read) for read in node.reads})
         return self._computed[name]
 
@@ -114,15 +116,15 @@ class Scene:
         """The operands that may take other shapes and values, the fed ones first."""
         read = dict.fromkeys(name for site in self.sites for name in site.node.input)
         names = [name for name in read if name in self.operands and name not in self.frozen]
-        return sorted(names, key=lambda name: name not in self.piece.feeds)
+        return sorted(names, key=lambda name: name not in self.editor.feeds)
 
     def set(self, name: str, array: Array) -> None:
-        self.piece.set(name, array)
+        self.editor.set_operand(name, array)
         self.operands[name] = array
         self.changed()
 
     def add(self, array: Array, wish: str, fed: bool = False) -> str:
-        name = self.piece.input(array, wish) if fed else self.piece.constant(array, wish)
+        name = self.editor.add_operand(array, wish, Arrival.FED if fed else Arrival.INITIALIZER)
         self.operands[name] = array
         return name
 
@@ -141,19 +143,11 @@ class Scene:
         elif spread and old.size == 1:
             new = _spread(old.reshape(-1), count)
         else:
-            new = self.piece.draw(name, shape).deal(old.reshape(-1), count)
+            new = self.editor.draw(name, shape).deal(old.reshape(-1), count)
         self.set(name, new.reshape(shape))
 
     def drop_unread(self) -> None:
-        graph = self.piece.graph
-        read = {name for node in graph.node for name in node.input} | {port.name for port in graph.output}
-        for name in self.operands.keys() - read:
-            self.piece.feeds.pop(name, None)
-            for field in (graph.input, graph.initializer):
-                for position in [n for n, item in enumerate(field) if item.name == name]:
-                    del field[position]
-            for position in [n for n, node in enumerate(graph.node) if node.output[0] == name]:
-                del graph.node[position]
+        self.editor.remove(self.operands.keys() - names_read(self.editor.graph))
 
 
 def _spread(one: Array, count: int) -> Array:
@@ -177,7 +171,7 @@ class Site:
 
     @property
     def signature(self) -> Signature:
-        return signature_of(self.op, self.scene.piece.opset)
+        return signature_of(self.op, self.scene.editor.opset)
 
     @property
     def shapes(self) -> list[Shape | None]:
@@ -222,13 +216,12 @@ class Site:
     def put(self, **settings: Any) -> None:
         """None leaves one out."""
         for key, value in settings.items():
-            for stale in [n for n, attribute in enumerate(self.node.attribute) if attribute.name == key]:
-                del self.node.attribute[stale]
+            remove_attribute(self.node, key)
             if (position := self.position(key)) is not None:
                 self._put_input(position, key, value)
             elif value is not None:
                 require(key in self.signature.attribute_types)
-                made = make_node(self.op, [], [], self.scene.piece.opset, **{key: value})
+                made = make_node(self.op, [], [], self.scene.editor.opset, **{key: value})
                 self.node.attribute.extend(made.attribute)
         self.is_edited = True
         self.scene.changed()

@@ -98,7 +98,7 @@ def _differs(site: Site, settings: dict[str, Any]) -> bool:
 
 def _apply(indices: list[int], name: str, opset: int, scene: Scene) -> None:
     """The option is worked out anew, since an earlier change may have moved the shapes."""
-    move(max(opset, scene.piece.opset), scene)
+    move(max(opset, scene.editor.opset), scene)
     for site in (scene.sites[index] for index in indices):
         settings = next((settings for own, _, settings in _options(site) if own == name), {})
         require(settings)
@@ -109,8 +109,8 @@ def _apply(indices: list[int], name: str, opset: int, scene: Scene) -> None:
 def _add_outputs(index: int, scene: Scene) -> None:
     site = scene.sites[index]
     while len(site.node.output) < _EXTRA_OUTPUTS[site.op]:
-        site.node.output.append(name := scene.piece.name("extra"))
-        scene.piece.graph.output.add(name=name)
+        site.node.output.append(name := scene.editor.name("extra"))
+        scene.editor.graph.output.add(name=name)
 
 
 def _source(*ops: str | Iterable[str]) -> Callable[[Source], Source]:
@@ -124,7 +124,7 @@ def _source(*ops: str | Iterable[str]) -> Callable[[Source], Source]:
 
 def _drawn(site: Site, shape: Shape) -> Array:
     dtype = site.scene.dtype(site.node.input[0])
-    return fill("ordinary", dtype, shape, Work.COMPUTES, Domain(nonzero=True), 9, site.scene.piece.seed)
+    return fill("ordinary", dtype, shape, Work.COMPUTES, Domain(nonzero=True), 9, site.scene.editor.seed)
 
 
 def _listed(site: Site) -> Options:
@@ -147,7 +147,7 @@ def _listed(site: Site) -> Options:
 def _axis(site: Site) -> Options:
     for axis in range(site.rank + (site.op == "Flatten")):
         yield f"axis={axis}", 0.5, {"axis": axis}
-    for axis in range(-site.rank, 0) if site.scene.piece.opset >= 11 else ():
+    for axis in range(-site.rank, 0) if site.scene.editor.opset >= 11 else ():
         yield f"axis={axis}", 0.5 if axis == -1 else 0.15, {"axis": axis}
     if site.op not in ("Concat", "ConcatFromSequence", "CumSum"):
         yield "no-axis", 0.4, {"axis": None}
@@ -284,7 +284,7 @@ def _ranges(site: Site) -> Options:
 @_source("Gather")
 def _indices(site: Site) -> Options:
     extent = site.shape()[site.get("axis", 0)]
-    if site.node.input[1] in site.scene.piece.feeds or not extent:
+    if site.node.input[1] in site.scene.editor.feeds or not extent:
         return
     own, every = np.array(site.get("indices"), np.int64), list(range(min(extent, 8)))
     yield "indices=listed", 0.6, {"indices": own[None].tolist()}
@@ -292,7 +292,7 @@ def _indices(site: Site) -> Options:
     yield "indices=in-order", 0.3, {"indices": every}
     yield "indices=reversed", 0.2, {"indices": every[::-1]}
     yield "indices=none", 0.1, {"indices": []}
-    if site.scene.piece.opset >= 11:
+    if site.scene.editor.opset >= 11:
         yield "indices=negative", 0.7, {"indices": np.asarray(own % extent - extent).tolist()}
 
 

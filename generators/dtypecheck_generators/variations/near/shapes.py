@@ -19,7 +19,7 @@ def shape_changes(scene: Scene) -> Iterator[Change]:
     shapes = {name: scene.shape(name) for name in scene.data}
     if not shapes or not any(has_rule(site.op) for site in scene.sites):
         return
-    inputs = {name: shape for name, shape in shapes.items() if name in scene.piece.feeds}
+    inputs = {name: shape for name, shape in shapes.items() if name in scene.editor.feeds}
     proposals = [
         *_spatial_ranks(scene, shapes),
         *_filters(scene, shapes),
@@ -113,15 +113,15 @@ def _of_one(name: str, shape: Shape, among: int) -> Iterator[_Proposal]:
 
 def declaration_changes(scene: Scene) -> Iterator[Change]:
     """An optimiser that cannot see an extent must not assume that it is not 0, not 1, or like another."""
-    has_axes = any(scene.shape(name) for name in scene.data if name in scene.piece.feeds)
+    has_axes = any(scene.shape(name) for name in scene.data if name in scene.editor.feeds)
     if has_axes and any(has_rule(site.op) for site in scene.sites):
         yield Change("extents-unknown", _hide_extents, 0.3)
 
 
 def _hide_extents(scene: Scene) -> None:
-    ports = [port for port in scene.piece.graph.input if port.name in scene.data]
+    ports = [port for port in scene.editor.graph.input if port.name in scene.data]
     dims = [
-        dim for port in ports if port.name in scene.piece.feeds for dim in port.type.tensor_type.shape.dim
+        dim for port in ports if port.name in scene.editor.feeds for dim in port.type.tensor_type.shape.dim
     ]
     require(dims)
     for number, dim in enumerate(dims):
