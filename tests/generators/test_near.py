@@ -9,7 +9,7 @@ import pytest
 from dtypecheck_generators.catalog.selection import Selection
 from dtypecheck_generators.editing import REJECTIONS
 from dtypecheck_generators.lookup import build_case, select
-from dtypecheck_generators.variations.near.scenes import Unfit
+from dtypecheck_generators.variations.near.views import Unfit
 from dtypecheck_generators.variations.near_misses import near_misses
 from dtypecheck_generators.variations.neighbour_editor import NeighbourEditor
 

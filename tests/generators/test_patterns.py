@@ -7,7 +7,7 @@ import pytest
 from dtypecheck_generators import build_case
 from dtypecheck_generators.notes import Notes
 from dtypecheck_generators.patterns.declaring import GROUPS, family
-from dtypecheck_generators.patterns.sketches import Sketch, Staging
+from dtypecheck_generators.patterns.formulas import Formula, Staging
 from dtypecheck_generators.suites import graphs
 from dtypecheck_generators.values.classes import Work
 from dtypecheck_reference.dtypes import FLOAT32, INT64, UINT8
@@ -62,7 +62,7 @@ def test_stagings_move_a_pattern_inwards_and_to_a_later_opset():
 
 
 def test_each_output_of_a_node_has_its_own_type():
-    g = Sketch(13, FLOAT32)
+    g = Formula(13, FLOAT32)
     x = g.input(2, 3)
     item = g.SequenceAt(g.SplitToSequence(x), g.setting(0))
     wires = [*g.several(2, "TopK", x, g.setting([2])), g.QuantizeLinear(x, 0.5), item]

@@ -11,30 +11,30 @@ from ..values.draws import stable_hash
 from ..variations.declaring import Neighbour
 from ..variations.near.operands import broadcast_changes, order_changes, value_changes, weight_changes
 from ..variations.near.opsets import opset_changes
-from ..variations.near.scenes import Change, Scene
 from ..variations.near.settings import setting_changes
 from ..variations.near.shapes import declaration_changes, shape_changes
-from ..variations.near_misses import KINDS, joined, neighbour_of, scene_of
+from ..variations.near.views import Change, ShapeView
+from ..variations.near_misses import KINDS, joined, neighbour_of, view_of
 
 _PAIR = 0.12
 
 
 def weighted_near_misses(question: Question) -> Iterator[Neighbour]:
-    scene = scene_of(question)
-    if scene is None:
+    view = view_of(question)
+    if view is None:
         return
-    thinning = min(1, math.sqrt(4 / len(scene.sites)))
+    thinning = min(1, math.sqrt(4 / len(view.sites)))
     names = set[str]()
-    for changes, weight in _combinations(scene):
-        neighbour = reduce(joined, map(partial(neighbour_of, scene), changes))
+    for changes, weight in _combinations(view):
+        neighbour = reduce(joined, map(partial(neighbour_of, view), changes))
         if neighbour.name not in names:  # a lot may fall on a pair that is asked anyway
             names.add(neighbour.name)
             # The likeliest are asked of a graph of any size.
             yield neighbour._replace(weight=weight if weight >= 1 else weight * thinning)
 
 
-def _combinations(scene: Scene) -> Iterator[tuple[Sequence[Change], float]]:
-    kinds = {kind: [change for change in kind(scene) if change.weight] for kind in KINDS}
+def _combinations(view: ShapeView) -> Iterator[tuple[Sequence[Change], float]]:
+    kinds = {kind: [change for change in kind(view) if change.weight] for kind in KINDS}
     weights = kinds.pop(weight_changes)  # by themselves they give the ops suite's `weights` cases
     yield from (([change], change.weight) for changes in kinds.values() for change in changes)
     shapes, hidden, opsets = kinds[shape_changes], kinds[declaration_changes], kinds[opset_changes]
@@ -72,7 +72,7 @@ def _combinations(scene: Scene) -> Iterator[tuple[Sequence[Change], float]]:
         (broadcasts, orders),
         ([*shapes, *settings], opsets),
     ):
-        yield from _some_pairs(scene, firsts, seconds)
+        yield from _some_pairs(view, firsts, seconds)
 
 
 def _turns(change: Change) -> bool:
@@ -80,10 +80,10 @@ def _turns(change: Change) -> bool:
 
 
 def _some_pairs(
-    scene: Scene, firsts: Sequence[Change], seconds: Sequence[Change]
+    view: ShapeView, firsts: Sequence[Change], seconds: Sequence[Change]
 ) -> Iterator[tuple[Sequence[Change], float]]:
     """Each first change with the one second change that a lot favours."""
-    ops = " ".join(site.op for site in scene.sites)
+    ops = " ".join(site.op for site in view.sites)
     for first in firsts if seconds else ():
         second = seconds[stable_hash(ops + first.name) % len(seconds)]
         if first.name.partition("=")[0] != second.name.partition("=")[0]:

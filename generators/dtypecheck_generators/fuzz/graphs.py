@@ -12,7 +12,7 @@ from dtypecheck_reference.signatures import NEWEST_OPSET, ValueType, operator_ve
 from ..cases import Entry, Question
 from ..editing import Arrival
 from ..notes import Notes
-from ..patterns.sketches import Staging, Wire
+from ..patterns.formulas import Staging, Wire
 from ..values.classes import Work
 from . import tensors
 from .dice import Dice

@@ -13,7 +13,7 @@ from dtypecheck_reference.graphs.protos import make_node
 from dtypecheck_reference.interpreter.evaluation import evaluate_node
 from dtypecheck_reference.signatures import signature_of
 
-from ..patterns.sketches import Role, Sketch, Wire
+from ..patterns.formulas import Formula, Role, Wire
 from ..recipes.operands import Given, Slot
 from ..values.classes import Work
 from . import tensors
@@ -23,7 +23,7 @@ from .tensors import Shape
 _MOST_ELEMENTS = 4096
 
 
-class Growth(Sketch):
+class Growth(Formula):
     def __init__(self, dice: Dice, opset: int, dtype: DType) -> None:
         super().__init__(opset, dtype)
         self.dice = dice

@@ -11,7 +11,7 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT32, INT64, DType
 
-from ..patterns.sketches import Wire
+from ..patterns.formulas import Wire
 from ..values.landmarks import as_dtype
 from . import tensors
 from .growth import Growth

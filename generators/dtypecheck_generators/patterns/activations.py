@@ -7,42 +7,42 @@ from functools import partial
 from dtypecheck_reference.dtypes import BOOL
 
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
-from .sketches import Sketch, Step, Wire, applying, chains, in_turn
+from .formulas import Formula, Step, Wire, applying, chains, in_turn
 
 _ROOT_TWO = 1.4142135381698608
 _CUBIC = 0.044714998453855515
 _SLOPE = 0.7978845834732056  # the root of 2/pi
 
 
-def _erf_gelu(g: Sketch, x: Wire) -> Wire:
+def _erf_gelu(g: Formula, x: Wire) -> Wire:
     return x * (g.Erf(x / _ROOT_TWO) + 1) * 0.5
 
 
 @pattern(FLOATS, values=("mixed", "full"), stagings=EXPORTED)
-def decomposed_gelu(g: Sketch) -> Wire:
+def decomposed_gelu(g: Formula) -> Wire:
     return _erf_gelu(g, g.input(3, 19))
 
 
 @pattern(FLOATS)
-def biased_gelu(g: Sketch) -> Wire:
+def biased_gelu(g: Formula) -> Wire:
     return _erf_gelu(g, g.input(2, 3, 19) + g.weight(19))
 
 
 @pattern(FLOATS, values=("mixed", "full"))
-def tanh_gelu(g: Sketch) -> Wire:
+def tanh_gelu(g: Formula) -> Wire:
     x = g.input(3, 19)
     return x * 0.5 * (g.Tanh((x + g.Pow(x, 3) * 0.044714998453855515) * 0.7978845834732056) + 1)
 
 
 @family
 def gelu() -> dict[str, Pattern]:
-    def gate(g: Sketch, x: Wire) -> Wire:
+    def gate(g: Formula, x: Wire) -> Wire:
         return g.Erf(x / _ROOT_TWO) + 1
 
-    def cubic(g: Sketch, x: Wire, power: int = 3) -> Wire:
+    def cubic(g: Formula, x: Wire, power: int = 3) -> Wire:
         return g.Tanh((x + g.Pow(x, power) * _CUBIC) * _SLOPE) + 1
 
-    def factored(g: Sketch, x: Wire) -> Wire:
+    def factored(g: Formula, x: Wire) -> Wire:
         return x * 0.5 * (g.Tanh(x * _SLOPE * (x * _CUBIC * x + 1)) + 1)
 
     canonical: dict[str, Step] = {
@@ -124,7 +124,7 @@ def activation() -> dict[str, Pattern]:
         "multiply-add": lambda g, x: x * g.weight(19) + g.weight(3, 1),
     }
 
-    def draw(step: Step, g: Sketch) -> Wire:
+    def draw(step: Step, g: Formula) -> Wire:
         return step(g, g.input(3, 19))
 
     return {name: Pattern(partial(draw, step), values=("mixed", "full")) for name, step in steps.items()}

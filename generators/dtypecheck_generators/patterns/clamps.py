@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..values.classes import Work
 from .declaring import ORDERED, Pattern, family, rewrites
-from .sketches import Step, applying, chains, in_turn
+from .formulas import Step, applying, chains, in_turn
 from .steps import pairs
 
 _CLAMPS: dict[str, Step] = {

@@ -11,7 +11,7 @@ from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT16, FLOAT32, FLOAT64,
 from ..cases import Depth
 from ..editing import Arrival
 from ..values.classes import Work
-from .sketches import Drawing, Staging
+from .formulas import Drawing, Staging
 
 Function = TypeVar("Function", bound=Drawing)
 

@@ -12,11 +12,11 @@ from ..recipes.operands import Given, Made, Slot
 from ..values.classes import Work
 from ..values.landmarks import as_dtype
 from .declaring import Pattern, RewriteTypes, family, rewrites
+from .formulas import Drawing, Formula, Wire
 from .quantizers import CHANNEL_SCALES, COARSE, FINE, Quantizer, byte_rewrites, reals_of
-from .sketches import Drawing, Sketch, Wire
 
 
-def _signed_weights(g: Sketch, *shape: int) -> Wire:
+def _signed_weights(g: Formula, *shape: int) -> Wire:
     """Makes weights of 7 bits, as the tools advise: pairs of full products saturate on some processors."""
     return g.weight(*shape, dtype=INT8, low=-63, high=63)
 
@@ -24,7 +24,7 @@ def _signed_weights(g: Sketch, *shape: int) -> Wire:
 @family
 def quantised_layer() -> dict[str, Pattern]:
     def layer(
-        g: Sketch,
+        g: Formula,
         op: str,
         axis: int,
         bias: float | None = 1,
@@ -44,7 +44,7 @@ def quantised_layer() -> dict[str, Pattern]:
         y = g.node(op, *operands, **attributes)
         return after.quantised(g, y) if after else y
 
-    def real_operand(g: Sketch, is_bias: bool) -> Wire:
+    def real_operand(g: Formula, is_bias: bool) -> Wire:
         x = FINE.dequantised(g, g.input(1, 2, 3, 3))
         if is_bias:
             weights = g.DequantizeLinear(
@@ -54,22 +54,22 @@ def quantised_layer() -> dict[str, Pattern]:
             weights = g.weight(2, 2, 2, 1, dtype=FLOAT32, low=-1, high=1, steady=True)
         return COARSE.quantised(g, g.Conv(x, weights, g.weight(2, dtype=FLOAT32, steady=True)))
 
-    def dynamic(g: Sketch, scale: Any = 0.0119, bias: tuple[int, ...] = (3,)) -> Wire:
+    def dynamic(g: Formula, scale: Any = 0.0119, bias: tuple[int, ...] = (3,)) -> Wire:
         # With both ends of the range given, the scale is a power of two and no element is near a tie.
         rows = [[-4, 11.9375, 0.25, 1.5], [3, -0.0625, 7.125, -2.5], [0, 5, -1.75, 9.5]]
         integers, step, zero = g.several(3, "DynamicQuantizeLinear", g.operand(Given(rows), FLOAT32))
         product = g.MatMulInteger(integers, g.weight(4, 3, low=-63, high=63), zero, g.number(3))
         return product.to(FLOAT32) * (step * reals_of(g, scale)) + g.weight(*bias, dtype=FLOAT32, steady=True)
 
-    def to_float(g: Sketch, rows: Any = 0.0237) -> Wire:
+    def to_float(g: Formula, rows: Any = 0.0237) -> Wire:
         product = g.MatMulInteger(g.input(3, 4), _signed_weights(g, 4, 3), g.number(5), g.number(2, INT8))
         return product.to(FLOAT32) * (g.operand(Given(rows), FLOAT32) * reals_of(g, CHANNEL_SCALES))
 
-    def padded(g: Sketch, zero: int) -> Wire:
+    def padded(g: Formula, zero: int) -> Wire:
         x = g.Pad(g.input(1, 2, 3, 3), pads=[0, 0, 1, 0, 0, 0, 0, 1])
         return g.ConvInteger(x, g.weight(2, 2, 2, 2, low=-63, high=63), g.number(zero))
 
-    def zero_bias(g: Sketch) -> Wire:
+    def zero_bias(g: Formula) -> Wire:
         x, weights = g.input(1, 2, 3, 3), g.weight(2, 2, 2, 1, low=-63, high=63)
         grid = reals_of(g, 0.0071), g.number(0)
         return g.QLinearConv(
@@ -112,7 +112,7 @@ def quantised_layer() -> dict[str, Pattern]:
 
 
 def _weights(
-    g: Sketch,
+    g: Formula,
     shape: tuple[int, ...],
     axis: int | None,
     block: int = 0,
@@ -129,7 +129,7 @@ def _weights(
     return g.DequantizeLinear(integers, scale, *([] if centred else [g.weight(*grid)]), **attributes)
 
 
-def _data(g: Sketch, *shape: int, real: DType = FLOAT32) -> Wire:
+def _data(g: Formula, *shape: int, real: DType = FLOAT32) -> Wire:
     """Makes data that survives a fused kernel's rounding to 8 bits, so that this masks no other fault."""
 
     def make(slot: Slot) -> Array:
@@ -142,10 +142,10 @@ def _data(g: Sketch, *shape: int, real: DType = FLOAT32) -> Wire:
 
 @family
 def dequantised_weights() -> dict[str, Pattern]:
-    def matmul(g: Sketch, depth: int = 32, axis: int | None = 0, real: DType = FLOAT32, **how: Any) -> Wire:
+    def matmul(g: Formula, depth: int = 32, axis: int | None = 0, real: DType = FLOAT32, **how: Any) -> Wire:
         return _data(g, 2, depth, real=real) @ _weights(g, (depth, 3), axis, real=real, **how)
 
-    def gemm(g: Sketch, transposed: int = 0, **attributes: Any) -> Wire:
+    def gemm(g: Formula, transposed: int = 0, **attributes: Any) -> Wire:
         weights = _weights(g, (32, 32), transposed, 16)
         return g.Gemm(
             _data(g, 2, 32),

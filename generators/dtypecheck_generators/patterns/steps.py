@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from .declaring import Pattern
-from .sketches import Sketch, Step, Wire, applying
+from .formulas import Formula, Step, Wire, applying
 
 END = 2**63 - 1
 
@@ -22,7 +22,7 @@ def unsqueezing(*axes: int) -> Step:
     return applying("Unsqueeze", axes=list(axes))
 
 
-def extent(g: Sketch, x: Wire, axis: int) -> Wire:
+def extent(g: Formula, x: Wire, axis: int) -> Wire:
     """Computes `x.size(axis)`, as a list of one."""
     return g.Unsqueeze(g.Gather(g.Shape(x), g.setting(axis), axis=0), axes=[0])
 
@@ -37,7 +37,7 @@ FUSED_ACTIVATIONS: dict[str, Step] = {
 }
 
 
-def batch_norm(g: Sketch, x: Wire, channels: int, **attributes: Any) -> Wire:
+def batch_norm(g: Formula, x: Wire, channels: int, **attributes: Any) -> Wire:
     scale, bias, mean = (g.weight(channels) for _ in range(3))
     return g.BatchNormalization(x, scale, bias, mean, g.weight(channels, low=0.5), **attributes)
 
@@ -47,7 +47,7 @@ EPSILON = 0.25
 
 
 def standardised(
-    g: Sketch,
+    g: Formula,
     x: Wire,
     axes: Sequence[int] = (-1,),
     spread_axes: Sequence[int] | None = None,
@@ -62,7 +62,7 @@ def standardised(
     return (x - mean if centred_twice else centred) / g.Sqrt(variance + EPSILON)
 
 
-def affine_layer_norm(g: Sketch, x: Wire, width: int) -> Wire:
+def affine_layer_norm(g: Formula, x: Wire, width: int) -> Wire:
     centred = x - g.ReduceMean(x, axes=[-1])
     variance = g.ReduceMean(g.Pow(centred, 2), axes=[-1])
     return centred / g.Sqrt(variance + 1e-3) * g.weight(width) + g.weight(width)
@@ -76,5 +76,5 @@ def pairs(firsts: Mapping[str, Step], seconds: Mapping[str, Step], **options: An
     }
 
 
-def both_steps(first: Step, second: Step, g: Sketch) -> Wire:
+def both_steps(first: Step, second: Step, g: Formula) -> Wire:
     return second(g, first(g, g.input(2, 4, 6)))

@@ -14,7 +14,7 @@ from dtypecheck_reference.errors import TypeConflict, Unsupported
 from .. import patterns
 from ..cases import Entry, Plan
 from ..patterns.declaring import GROUPS, STAGINGS, Pattern
-from ..patterns.sketches import Role, Sketch, Wire
+from ..patterns.formulas import Formula, Role, Wire
 from ..values.classes import classes_for
 
 # Those in which operators gained types. A graph takes the first that admits it.
@@ -57,23 +57,23 @@ def staged_cases(group: str, name: str, dtype: DType) -> Iterator[Staged]:
         drawing = drawn(max(pattern.opset or _OPSETS[0], STAGINGS[staging].opset), STAGINGS[staging].enclosed)
         if drawing is None:
             continue
-        sketch, outputs = drawing
-        if staging == "fed" and not any(wire.role is Role.WEIGHT for wire in sketch.wires):
+        formula, outputs = drawing
+        if staging == "fed" and not any(wire.role is Role.WEIGHT for wire in formula.wires):
             continue
         case_id = f"graphs/{group}/{dtype}{',' if name else ''}{name}/{variant}"
-        build = partial(sketch.question, outputs, values, pattern.work, STAGINGS[staging])
-        plan = Plan(Entry(case_id, sketch.ops, sketch.dtypes, "graphs"), build)
-        yield Staged(plan, staging, variant == staging, sketch.opset)
+        build = partial(formula.question, outputs, values, pattern.work, STAGINGS[staging])
+        plan = Plan(Entry(case_id, formula.ops, formula.dtypes, "graphs"), build)
+        yield Staged(plan, staging, variant == staging, formula.opset)
 
 
 def _drawn(
     pattern: Pattern, dtype: DType, oldest: int, enclosed: bool
-) -> tuple[Sketch, Sequence[Wire]] | None:
+) -> tuple[Formula, Sequence[Wire]] | None:
     for opset in (opset for opset in sorted({oldest, *_OPSETS}) if opset >= oldest):
-        sketch = Sketch(opset, dtype, enclosed)
+        formula = Formula(opset, dtype, enclosed)
         try:
-            outputs = sketch.outputs(pattern.draw(sketch))
+            outputs = formula.outputs(pattern.draw(formula))
         except (TypeConflict, Unsupported):
             continue
-        return sketch, outputs
+        return formula, outputs
     return None

@@ -24,7 +24,7 @@ _OPSET, _OPSET_WITH_BOUNDS = 13, 15
 _MOST_SETTING, _MOST_EXTENT, _MOST_RULER = 8, 64, 4096  # elements
 
 
-class _Formula:
+class _Computation:
     """Nodes that compute one setting."""
 
     def __init__(self, editor: NeighbourEditor, is_symbolic: bool) -> None:
@@ -67,13 +67,13 @@ def _extents(target: Array) -> list[int]:
     return extents
 
 
-def _gathered(f: _Formula, target: Array, from_end: bool = False) -> None:
+def _gathered(f: _Computation, target: Array, from_end: bool = False) -> None:
     shape, held = f.holding(extents := _extents(target))
     places = np.array([held.index(n) - len(held) * from_end for n in extents], np.int64)
     f.fitted(f.add("Gather", shape, places.reshape(target.shape)), extents, target)
 
 
-def _sliced(f: _Formula, target: Array, has_bounds: bool = False) -> None:
+def _sliced(f: _Computation, target: Array, has_bounds: bool = False) -> None:
     ruler = f.ruler([2, *(extents := _extents(target)), 3])
     if has_bounds:
         result = f.add("Shape", ruler, start=1, end=-1)
@@ -82,13 +82,13 @@ def _sliced(f: _Formula, target: Array, has_bounds: bool = False) -> None:
     f.fitted(result if target.ndim else f.add("Squeeze", result, [0]), extents, target)
 
 
-def _reversed(f: _Formula, target: Array) -> None:
+def _reversed(f: _Computation, target: Array) -> None:
     shape = f.add("Shape", f.ruler([3, *(extents := _extents(target))[::-1]]))
     result = f.add("Slice", shape, [-1], [0], [0], [-1])
     f.fitted(result if target.ndim else f.add("Squeeze", result), extents, target)
 
 
-def _pieced(f: _Formula, target: Array) -> None:
+def _pieced(f: _Computation, target: Array) -> None:
     numbers, extents = target.reshape(-1).tolist(), _extents(target)
     shape, held = f.holding([n for n, extent in zip(numbers, extents, strict=True) if n == extent])
     pieces = [
@@ -99,13 +99,13 @@ def _pieced(f: _Formula, target: Array) -> None:
         f.add("Squeeze", result, [0])
 
 
-def _reckoned(f: _Formula, target: Array) -> None:
+def _reckoned(f: _Computation, target: Array) -> None:
     """Through arithmetic on a Size, and a division that leaves a remainder."""
     size = f.add("Cast", f.add("Cast", f.add("Size", f.ruler([2, 3])), to=INT32.code), to=INT64.code)
     f.add("Div", f.add("Add", f.add("Mul", size, target), np.sign(target) * 5), 6)
 
 
-_WAYS: dict[str, tuple[Callable[[_Formula, Array], None], str]] = {
+_WAYS: dict[str, tuple[Callable[[_Computation, Array], None], str]] = {
     "gathered": (_gathered, "Shape Gather"),
     "gathered-from-end": (partial(_gathered, from_end=True), "Shape Gather"),
     "sliced": (_sliced, "Shape Slice"),
@@ -127,8 +127,8 @@ def measured_settings(question: Question) -> Iterator[Neighbour]:
     def edit(way: str, is_symbolic: bool, opset: int, editor: NeighbourEditor) -> None:
         raise_opset(editor, opset)
         for name in targets:
-            _WAYS[way][0](formula := _Formula(editor, is_symbolic), editor.tensors[name])
-            computed(editor, name, formula.nodes)
+            _WAYS[way][0](computation := _Computation(editor, is_symbolic), editor.tensors[name])
+            computed(editor, name, computation.nodes)
 
     ways = [(way, is_symbolic) for is_symbolic in (False, True) for way in _WAYS]
     is_single = len(question.model.graph.node) == 1

@@ -20,9 +20,9 @@ from .near import roles
 from .near.fitting import fit
 from .near.operands import broadcast_changes, order_changes, source_changes, value_changes, weight_changes
 from .near.opsets import opset_changes
-from .near.scenes import Change, Scene, Shape
 from .near.settings import setting_changes
 from .near.shapes import declaration_changes, shape_changes
+from .near.views import Change, Shape, ShapeView
 from .neighbour_editor import NeighbourEditor
 
 _OLDEST_OPSET = 7  # before it, broadcasting is another thing
@@ -45,21 +45,21 @@ class _Edit:
     changes: tuple[Change, ...]
 
     def __call__(self, editor: NeighbourEditor) -> None:
-        scene = Scene(editor, self.fitted)
+        view = ShapeView(editor, self.fitted)
         for change in self.changes:
-            change.apply(scene)
-            fit(scene)
-        scene.drop_unread()
+            change.apply(view)
+            fit(view)
+        view.drop_unread()
 
 
 @variation(is_near_miss=True)
 def near_misses(question: Question) -> Iterator[Neighbour]:
-    if scene := scene_of(question):
-        yield from (neighbour_of(scene, change) for kind in KINDS for change in kind(scene))
+    if view := view_of(question):
+        yield from (neighbour_of(view, change) for kind in KINDS for change in kind(view))
 
 
-def neighbour_of(scene: Scene, change: Change) -> Neighbour:
-    edit = _Edit([site.fitted for site in scene.sites], (change,))
+def neighbour_of(view: ShapeView, change: Change) -> Neighbour:
+    edit = _Edit([site.fitted for site in view.sites], (change,))
     return Neighbour(change.name, edit, weight=change.weight, opset=change.opset)
 
 
@@ -70,10 +70,10 @@ def joined(first: Neighbour, second: Neighbour) -> Neighbour:
     return Neighbour(f"{first.name},{second.name}", edit, opset=max(first.opset, second.opset))
 
 
-def scene_of(question: Question) -> Scene | None:
+def view_of(question: Question) -> ShapeView | None:
     """Returns None for a case that has no near misses."""
     try:
-        return Scene(NeighbourEditor(question, 0)) if _is_plain(question) else None
+        return ShapeView(NeighbourEditor(question, 0)) if _is_plain(question) else None
     except ModelError:  # an optional or an empty sequence lies between its nodes
         return None
 

@@ -14,7 +14,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from . import roles
-from .scenes import Scene, Shape, Site, Unfit, require
+from .views import Shape, ShapeView, Site, Unfit, require
 
 Rule: TypeAlias = Callable[[Site], None]
 Item = TypeVar("Item")
@@ -23,10 +23,10 @@ _RULES: dict[str, Rule] = {}
 _PASSES = 3  # fitting an operand may upset an earlier node that reads it
 
 
-def fit(scene: Scene) -> None:
+def fit(view: ShapeView) -> None:
     for _ in range(_PASSES):
         is_settled = True
-        for site in scene.sites:
+        for site in view.sites:
             has_moved = site.shapes != site.fitted
             if has_moved or site.is_edited:
                 require(site.op in _RULES or not has_moved)
@@ -56,14 +56,14 @@ def _growth(site: Site) -> int:
 
 def _moved(site: Site, axis: int, rank: int) -> int:
     """An axis keeps its sign. One that is gone becomes the nearest that is left."""
-    shift = _growth(site) * (axis >= 0 and not site.scene.at_back)
+    shift = _growth(site) * (axis >= 0 and not site.view.at_back)
     return min(max(axis + shift, 0), rank - 1) if axis >= 0 else max(axis, -rank)
 
 
 def _stretched(site: Site, entries: Sequence[Item], count: int, filler: Item) -> list[Item]:
     """A list with an entry for each axis, after axes came or went."""
     more = [filler] * (count - len(entries))
-    if site.scene.at_back:
+    if site.view.at_back:
         return [*entries, *more][:count]
     return [*more, *entries][max(len(entries) - count, 0) :]
 
@@ -115,8 +115,8 @@ def _stubborn_first(site: Site, count: int) -> list[int]:
     """The inputs in the order in which they have their way: constants give in first."""
 
     def pliancy(position: int) -> tuple[bool, bool]:
-        is_free, source = site.is_free(position), site.scene.source(site.node.input[position])
-        return is_free, is_free and source not in site.scene.editor.feeds
+        is_free, source = site.is_free(position), site.view.source(site.node.input[position])
+        return is_free, is_free and source not in site.view.editor.feeds
 
     return sorted(range(count), key=pliancy)
 
@@ -286,7 +286,7 @@ def _flatten(site: Site) -> None:
 def _transpose(site: Site) -> None:
     perm, rank = site.get("perm"), site.rank
     if perm and len(perm) != rank:
-        shift = 0 if site.scene.at_back else rank - len(perm)
+        shift = 0 if site.view.at_back else rank - len(perm)
         kept = [axis + shift for axis in perm if 0 <= axis + shift < rank]
         site.put(perm=[*range(shift), *kept, *range(len(perm) + shift, rank)] or None)
 
@@ -358,10 +358,10 @@ def _gather(site: Site) -> None:
     extent = site.shape()[_fit_axis(site)]
     require(extent)
     if site.is_edited or was[old_axis] > extent:
-        source = site.scene.source(site.node.input[1])
-        require(source in site.scene.operands)
-        indices = site.scene.operands[source]
-        site.scene.set(source, np.asarray(np.fmod(indices.astype(np.int64), extent)).astype(indices.dtype))
+        source = site.view.source(site.node.input[1])
+        require(source in site.view.operands)
+        indices = site.view.operands[source]
+        site.view.set(source, np.asarray(np.fmod(indices.astype(np.int64), extent)).astype(indices.dtype))
 
 
 @_rule("Pad")
@@ -410,7 +410,7 @@ def reshaped(shape: Shape, target: Sequence[int], allowzero: int) -> Shape | Non
 def _reshape(site: Site) -> None:
     shape, allowzero = site.shape(), site.get("allowzero", 0)
     if site.is_computed("shape"):
-        require(reshaped(shape, site.scene.value(site.node.input[1]).tolist(), allowzero) is not None)
+        require(reshaped(shape, site.view.value(site.node.input[1]).tolist(), allowzero) is not None)
         return
     target, was = site.get("shape"), site.fitted[0] or ()
     if reshaped(shape, target, allowzero) is not None:

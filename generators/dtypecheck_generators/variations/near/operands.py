@@ -13,7 +13,7 @@ from dtypecheck_reference.dtypes import BOOL, Array, dtype_of
 from ...values.classes import Domain, Work, fill
 from ...values.landmarks import as_dtype
 from . import roles
-from .scenes import Change, Scene, Shape, Site, require
+from .views import Change, Shape, ShapeView, Site, require
 
 _COMMUTING = frozenset({"Add", "And", "Equal", "Max", "Mean", "Min", "Mul", "Or", "Sum", "Xor"})
 _ONE_WAY = {"Gemm": (2,), "PRelu": (1,), "LayerNormalization": (1, 2), "RMSNormalization": (1,)}
@@ -28,8 +28,8 @@ _VALUES: dict[str, tuple[Callable[[Array], Array], float]] = {
 }
 
 
-def order_changes(scene: Scene) -> Iterator[Change]:
-    sites = [site for site in scene.sites if _can_swap(site)]
+def order_changes(view: ShapeView) -> Iterator[Change]:
+    sites = [site for site in view.sites if _can_swap(site)]
     for site in sites:
         yield Change(
             f"{site.label}.swapped", partial(_swap, [site.index]), 0.4 if site.op in _COMMUTING else 1
@@ -42,62 +42,62 @@ def _can_swap(site: Site) -> bool:
     if site.op not in roles.BROADCASTING | {"Concat", "Gemm", "MatMul"} or len(site.node.input) < 2:
         return False
     first, second = site.node.input[site.op == "Where" :][:2]
-    is_open = site.divides_integers or (site.op == "Pow" and site.scene.dtype(first).is_integer)
-    return first != second and not is_open and site.node.output[0] not in site.scene.frozen
+    is_open = site.divides_integers or (site.op == "Pow" and site.view.dtype(first).is_integer)
+    return first != second and not is_open and site.node.output[0] not in site.view.frozen
 
 
-def _swap(indices: list[int], scene: Scene) -> None:
-    for site in (scene.sites[index] for index in indices):
+def _swap(indices: list[int], view: ShapeView) -> None:
+    for site in (view.sites[index] for index in indices):
         start = int(site.op == "Where")
         first, second = site.node.input[start : start + 2]
         site.read(start, second)
         site.read(start + 1, first)
 
 
-def source_changes(scene: Scene) -> Iterator[Change]:
+def source_changes(view: ShapeView) -> Iterator[Change]:
     """A rewrite must check that two reads are of one value, and that what it folds is a constant."""
-    for site in scene.sites:
+    for site in view.sites:
         for position, name in enumerate(site.node.input):
-            is_shared = name and name not in scene.frozen and len(list(scene.readers(name))) > 1
+            is_shared = name and name not in view.frozen and len(list(view.readers(name))) > 1
             if is_shared and not site.divides_integers:
                 yield Change(f"{site.label}.{position}-apart", partial(_part, site.index, position), 0.6)
-    if len(scene.sites) > 1:
-        for name in scene.operands:
-            if name not in scene.editor.feeds and any(scene.readers(name)):
+    if len(view.sites) > 1:
+        for name in view.operands:
+            if name not in view.editor.feeds and any(view.readers(name)):
                 yield Change(f"{name}.fed", partial(_feed, name), 0.15)
-            elif name in scene.data and len(scene.editor.feeds) > 1:
+            elif name in view.data and len(view.editor.feeds) > 1:
                 yield Change(f"{name}.stored", partial(_store, name), 0.3)
 
 
-def weight_changes(scene: Scene) -> Iterator[Change]:
+def weight_changes(view: ShapeView) -> Iterator[Change]:
     """A lone node's constant operands are packed, or folded into it, by code of their own."""
-    names = [name for name in scene.editor.feeds if name not in scene.data[:1]]
-    if len(scene.sites) == 1 and len(scene.data) > 1 and names:
+    names = [name for name in view.editor.feeds if name not in view.data[:1]]
+    if len(view.sites) == 1 and len(view.data) > 1 and names:
         yield Change("weights-stored", partial(_store_all, names), 0.5)
 
 
-def _store_all(names: list[str], scene: Scene) -> None:
-    for name in (name for name in names if any(scene.readers(name))):
-        _store(name, scene)
+def _store_all(names: list[str], view: ShapeView) -> None:
+    for name in (name for name in names if any(view.readers(name))):
+        _store(name, view)
 
 
-def _part(index: int, position: int, scene: Scene) -> None:
-    site = scene.sites[index]
+def _part(index: int, position: int, view: ShapeView) -> None:
+    site = view.sites[index]
     name = site.node.input[position]
-    if name in scene.operands:
-        old = scene.operands[name]
-        values = scene.editor.draw(name).deal(old.reshape(-1), old.size).reshape(old.shape)
+    if name in view.operands:
+        old = view.operands[name]
+        values = view.editor.draw(name).deal(old.reshape(-1), old.size).reshape(old.shape)
     else:
         values = fill(
-            "ordinary", scene.dtype(name), scene.shape(name), Work.COMPUTES, Domain(1), 9, scene.editor.seed
+            "ordinary", view.dtype(name), view.shape(name), Work.COMPUTES, Domain(1), 9, view.editor.seed
         )
-    site.read(position, scene.add(values, "other", fed=True))
+    site.read(position, view.add(values, "other", fed=True))
 
 
-def _arrive(fed: bool, name: str, scene: Scene) -> None:
-    readers = list(scene.readers(name))
+def _arrive(fed: bool, name: str, view: ShapeView) -> None:
+    readers = list(view.readers(name))
     require(readers)
-    new = scene.add(scene.operands[name], "x" if fed else "c", fed)
+    new = view.add(view.operands[name], "x" if fed else "c", fed)
     for site, position in readers:
         site.node.input[position] = new
 
@@ -105,20 +105,20 @@ def _arrive(fed: bool, name: str, scene: Scene) -> None:
 _feed, _store = partial(_arrive, True), partial(_arrive, False)
 
 
-def broadcast_changes(scene: Scene) -> Iterator[Change]:
-    done = {*scene.data[:1]}  # `shapes` sees to the main input
-    for site in scene.sites:
+def broadcast_changes(view: ShapeView) -> Iterator[Change]:
+    done = {*view.data[:1]}  # `shapes` sees to the main input
+    for site in view.sites:
         positions = (
             range(len(site.node.input)) if site.op in roles.BROADCASTING else _ONE_WAY.get(site.op, ())
         )
         for position in filter(site.has, positions):
-            name = scene.source(site.node.input[position])
-            if name in done or name not in scene.data:
+            name = view.source(site.node.input[position])
+            if name in done or name not in view.data:
                 continue
             done.add(name)
             seen = set[Shape]()
-            for kind, shape, weight in _broadcasts(scene.shape(name), _against(site, position)):
-                if shape != scene.shape(name) and (site.op in roles.BROADCASTING or len(shape) <= site.rank):
+            for kind, shape, weight in _broadcasts(view.shape(name), _against(site, position)):
+                if shape != view.shape(name) and (site.op in roles.BROADCASTING or len(shape) <= site.rank):
                     yield Change(
                         f"{name}.{kind}", partial(_broadcast, name, shape), 0 if shape in seen else weight
                     )
@@ -132,7 +132,7 @@ def _against(site: Site, position: int) -> Shape:
         return site.shape()
     other = np.broadcast_shapes(*(shape or () for n, shape in enumerate(site.shapes) if n != position))
     # An axis that was reduced to 1 will meet the input again.
-    main = site.scene.shape(site.scene.data[0])
+    main = site.view.shape(site.view.data[0])
     if len(main) == len(other) and all(n in (1, m) for n, m in zip(other, main, strict=True)):
         return main
     return other
@@ -153,15 +153,15 @@ def _broadcasts(own: Shape, other: Shape) -> Iterator[tuple[str, Shape, float]]:
     yield "whole", other, 0.4
 
 
-def _broadcast(name: str, shape: Shape, scene: Scene) -> None:
-    scene.pinned.add(name)
-    scene.resize(name, shape, spread=True)
+def _broadcast(name: str, shape: Shape, view: ShapeView) -> None:
+    view.pinned.add(name)
+    view.resize(name, shape, spread=True)
 
 
-def value_changes(scene: Scene) -> Iterator[Change]:
-    for name in (name for name in scene.data if name not in scene.editor.feeds):
-        old = scene.operands[name]
-        dtype, sites = dtype_of(old), list(scene.readers(name))
+def value_changes(view: ShapeView) -> Iterator[Change]:
+    for name in (name for name in view.data if name not in view.editor.feeds):
+        old = view.operands[name]
+        dtype, sites = dtype_of(old), list(view.readers(name))
         if dtype is BOOL:
             kinds = ["zero", "one"]
         elif dtype.is_float or dtype.is_integer:
@@ -179,13 +179,13 @@ def value_changes(scene: Scene) -> Iterator[Change]:
 
 
 def _is_defined(kind: str, site: Site, position: int) -> bool:
-    dtype = site.scene.dtype(site.node.input[position])
+    dtype = site.view.dtype(site.node.input[position])
     is_negative = kind in ("minus-one", "negated")
     if (is_negative and not dtype.is_signed) or (kind == "nearly" and (dtype.is_integer or site.op == "Pow")):
         return False
     if position == 1 and site.op in ("Div", "Mod"):  # the lowest integer over -1 does not fit
         return kind != "zero" and not (is_negative and dtype.is_integer)
-    return not (is_negative and site.op == "Pow" and site.scene.dtype(site.node.input[0]).is_integer)
+    return not (is_negative and site.op == "Pow" and site.view.dtype(site.node.input[0]).is_integer)
 
 
 def _revalued(old: Array, kind: str) -> Array:
@@ -199,5 +199,5 @@ def _revalued(old: Array, kind: str) -> Array:
     return as_dtype([min(max(n, dtype.min), dtype.max) for n in exact], dtype).reshape(old.shape)
 
 
-def _revalue(name: str, kind: str, scene: Scene) -> None:
-    scene.set(name, _revalued(scene.operands[name], kind))
+def _revalue(name: str, kind: str, view: ShapeView) -> None:
+    view.set(name, _revalued(view.operands[name], kind))

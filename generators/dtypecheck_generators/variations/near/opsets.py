@@ -8,21 +8,21 @@ from functools import partial
 from dtypecheck_reference.errors import Unsupported
 from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
 
-from .scenes import Change, Scene, Site, require
+from .views import Change, ShapeView, Site, require
 
 _WEIGHTS = {10: 0.2, 11: 0.4, 18: 0.5, 21: 0.3, 23: 0.15}
 _RENAMED = {("Pad", "constant_value"): "value"}
 _NEGATIVE_AXES_SINCE = 11
 
 
-def opset_changes(scene: Scene) -> Iterator[Change]:
-    if len(scene.sites) < 2:  # the ops suite has every version
+def opset_changes(view: ShapeView) -> Iterator[Change]:
+    if len(view.sites) < 2:  # the ops suite has every version
         return
-    now = [site.signature for site in scene.sites]
+    now = [site.signature for site in view.sites]
     seen: list[list[Signature]] = []
     for opset, weight in _WEIGHTS.items():
         try:
-            then = [signature_of(site.op, opset) for site in scene.sites]
+            then = [signature_of(site.op, opset) for site in view.sites]
         except Unsupported:
             continue
         if then != now:
@@ -38,17 +38,17 @@ def _keys(signature: Signature) -> list[str]:
 
 def opset_with(site: Site, keys: Iterable[str]) -> int | None:
     """The first, from the model's own on, in which the node has all of these settings."""
-    own = site.scene.editor.opset
+    own = site.view.editor.opset
     opsets = [own, *(version for version in operator_versions()[site.op] if version > own)]
     return next((opset for opset in opsets if set(keys) <= set(_keys(signature_of(site.op, opset)))), None)
 
 
-def move(opset: int, scene: Scene) -> None:
+def move(opset: int, view: ShapeView) -> None:
     """The result need not mean the same: the interpreter says what it means."""
     moving = []
-    if opset == scene.editor.opset:
+    if opset == view.editor.opset:
         return
-    for site in scene.sites:
+    for site in view.sites:
         then = signature_of(site.op, opset)
         given = [site.signature.input(n).name for n in range(len(site.node.input)) if site.has(n)]
         keys = [key for key in given if _RENAMED.get((site.op, key), key) in then.attribute_types]
@@ -56,15 +56,15 @@ def move(opset: int, scene: Scene) -> None:
         if opset < _NEGATIVE_AXES_SINCE:
             _count_from_front(site)
         moving.append({key: site.get(key) for key in keys})
-    for site, settings in zip(scene.sites, moving, strict=True):
+    for site, settings in zip(view.sites, moving, strict=True):
         site.put(**dict.fromkeys(settings))
-    scene.editor.set_opset(opset)
-    for site, settings in zip(scene.sites, moving, strict=True):
+    view.editor.set_opset(opset)
+    for site, settings in zip(view.sites, moving, strict=True):
         if site.op == "Split" and opset >= 18 and not site.has(1) and "split" not in settings:
             settings["num_outputs"] = len(site.node.output)
         require(all(value != [] for value in settings.values()))
         site.put(**{_RENAMED.get((site.op, key), key): value for key, value in settings.items()})
-    for site in scene.sites:
+    for site in view.sites:
         site.fitted, site.is_edited = site.shapes, False
 
 
@@ -72,8 +72,8 @@ def _count_from_front(site: Site) -> None:
     require(site.op not in ("Resize", "GatherElements", "ScatterElements", "OneHot"))
     if site.op == "Gather":
         require(not site.is_computed("indices"))
-        indices = site.scene.value(site.node.input[1])
-        require(site.node.input[1] not in site.scene.editor.feeds and (indices >= 0).all())
+        indices = site.view.value(site.node.input[1])
+        require(site.node.input[1] not in site.view.editor.feeds and (indices >= 0).all())
     if site.get("axis", 0) < 0:
         site.put(axis=site.get("axis") + site.rank)
     if axes := site.get("axes"):

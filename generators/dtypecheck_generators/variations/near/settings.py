@@ -17,7 +17,7 @@ from ...values.classes import Domain, Work, fill
 from . import roles
 from .fitting import fit, reshaped
 from .opsets import move, opset_with
-from .scenes import Change, Scene, Shape, Site, Unfit, require
+from .views import Change, Shape, ShapeView, Site, Unfit, require
 
 Options: TypeAlias = Iterator[tuple[str, float, dict[str, Any]]]  # a name, a weight, the settings
 Source: TypeAlias = Callable[[Site], Options]
@@ -53,10 +53,10 @@ _IN_ONE: dict[str, dict[str, tuple[Any, ...]]] = {
 _EXTRA_OUTPUTS = {"Dropout": 2, "LayerNormalization": 3, "MaxPool": 2}
 
 
-def setting_changes(scene: Scene) -> Iterator[Change]:
+def setting_changes(view: ShapeView) -> Iterator[Change]:
     """A pattern may only match if nodes of one operator agree, so they also change together."""
     alike: defaultdict[tuple[str, str], list[tuple[int, float, int]]] = defaultdict(list)
-    for site in (site for site in scene.sites if site.node.output[0] not in scene.frozen):
+    for site in (site for site in view.sites if site.node.output[0] not in view.frozen):
         seen = []
         for name, weight, settings in _options(site):
             opset = opset_with(site, settings)
@@ -96,21 +96,21 @@ def _differs(site: Site, settings: dict[str, Any]) -> bool:
     return any(isinstance(value, np.ndarray) or value != current(key) for key, value in settings.items())
 
 
-def _apply(indices: list[int], name: str, opset: int, scene: Scene) -> None:
+def _apply(indices: list[int], name: str, opset: int, view: ShapeView) -> None:
     """The option is worked out anew, since an earlier change may have moved the shapes."""
-    move(max(opset, scene.editor.opset), scene)
-    for site in (scene.sites[index] for index in indices):
+    move(max(opset, view.editor.opset), view)
+    for site in (view.sites[index] for index in indices):
         settings = next((settings for own, _, settings in _options(site) if own == name), {})
         require(settings)
         site.put(**settings)
-        fit(scene)
+        fit(view)
 
 
-def _add_outputs(index: int, scene: Scene) -> None:
-    site = scene.sites[index]
+def _add_outputs(index: int, view: ShapeView) -> None:
+    site = view.sites[index]
     while len(site.node.output) < _EXTRA_OUTPUTS[site.op]:
-        site.node.output.append(name := scene.editor.name("extra"))
-        scene.editor.graph.output.add(name=name)
+        site.node.output.append(name := view.editor.name("extra"))
+        view.editor.graph.output.add(name=name)
 
 
 def _source(*ops: str | Iterable[str]) -> Callable[[Source], Source]:
@@ -123,14 +123,14 @@ def _source(*ops: str | Iterable[str]) -> Callable[[Source], Source]:
 
 
 def _drawn(site: Site, shape: Shape) -> Array:
-    dtype = site.scene.dtype(site.node.input[0])
-    return fill("ordinary", dtype, shape, Work.COMPUTES, Domain(nonzero=True), 9, site.scene.editor.seed)
+    dtype = site.view.dtype(site.node.input[0])
+    return fill("ordinary", dtype, shape, Work.COMPUTES, Domain(nonzero=True), 9, site.view.editor.seed)
 
 
 def _listed(site: Site) -> Options:
     types = site.signature.attribute_types
     choices = {key: values for key, values in _ANYWHERE.items() if key in types} | _IN_ONE.get(site.op, {})
-    if site.op == "Gemm" and site.scene.dtype(site.node.input[0]).is_integer:  # no rounding is given
+    if site.op == "Gemm" and site.view.dtype(site.node.input[0]).is_integer:  # no rounding is given
         choices |= dict.fromkeys(("alpha", "beta"), (2.0, 0.0, 1.0))
     for key, values in choices.items():
         for place, value in enumerate(values):
@@ -147,7 +147,7 @@ def _listed(site: Site) -> Options:
 def _axis(site: Site) -> Options:
     for axis in range(site.rank + (site.op == "Flatten")):
         yield f"axis={axis}", 0.5, {"axis": axis}
-    for axis in range(-site.rank, 0) if site.scene.editor.opset >= 11 else ():
+    for axis in range(-site.rank, 0) if site.view.editor.opset >= 11 else ():
         yield f"axis={axis}", 0.5 if axis == -1 else 0.15, {"axis": axis}
     if site.op not in ("Concat", "ConcatFromSequence", "CumSum"):
         yield "no-axis", 0.4, {"axis": None}
@@ -164,7 +164,7 @@ def _grid(site: Site) -> Options:
         yield f"scale-{name}", weight, {scale: site.get(scale) * factor}
     yield "scale=1", 0.1, {scale: 1.0}
     if site.has(2):
-        dtype = site.scene.dtype(site.node.input[2])
+        dtype = site.view.dtype(site.node.input[2])
         is_typed = site.op == "DequantizeLinear" or dtype is UINT8
         yield "no-zero-point", 0.5, {zero: None} if is_typed else {zero: None, "output_dtype": dtype.code}
         if dtype.is_integer and dtype.bits < 32:
@@ -284,7 +284,7 @@ def _ranges(site: Site) -> Options:
 @_source("Gather")
 def _indices(site: Site) -> Options:
     extent = site.shape()[site.get("axis", 0)]
-    if site.node.input[1] in site.scene.editor.feeds or not extent:
+    if site.node.input[1] in site.view.editor.feeds or not extent:
         return
     own, every = np.array(site.get("indices"), np.int64), list(range(min(extent, 8)))
     yield "indices=listed", 0.6, {"indices": own[None].tolist()}
@@ -292,7 +292,7 @@ def _indices(site: Site) -> Options:
     yield "indices=in-order", 0.3, {"indices": every}
     yield "indices=reversed", 0.2, {"indices": every[::-1]}
     yield "indices=none", 0.1, {"indices": []}
-    if site.scene.editor.opset >= 11:
+    if site.view.editor.opset >= 11:
         yield "indices=negative", 0.7, {"indices": np.asarray(own % extent - extent).tolist()}
 
 
@@ -335,7 +335,7 @@ def _bounds(site: Site) -> Options:
     yield from ((f"max={bound}", 0.3, {"max": bound}) for bound in (-1, 0, 5))
     if site.signature.version >= 13:
         yield "crossed", 0.4, {"min": 2, "max": 1}
-    if site.scene.dtype(site.node.input[0]).has_infinity:
+    if site.view.dtype(site.node.input[0]).has_infinity:
         yield "infinite", 0.15, {"min": -math.inf, "max": math.inf}
 
 

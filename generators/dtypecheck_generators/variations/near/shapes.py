@@ -8,21 +8,21 @@ from functools import partial
 
 from . import roles
 from .fitting import has_rule
-from .scenes import Change, Scene, Shape, require
+from .views import Change, Shape, ShapeView, require
 
 _Proposal = tuple[str, Mapping[str, Shape], float]  # a name, the operands' new shapes, a weight
 _LARGEST = 20_000
 _AT_BACK = "last-axis"
 
 
-def shape_changes(scene: Scene) -> Iterator[Change]:
-    shapes = {name: scene.shape(name) for name in scene.data}
-    if not shapes or not any(has_rule(site.op) for site in scene.sites):
+def shape_changes(view: ShapeView) -> Iterator[Change]:
+    shapes = {name: view.shape(name) for name in view.data}
+    if not shapes or not any(has_rule(site.op) for site in view.sites):
         return
-    inputs = {name: shape for name, shape in shapes.items() if name in scene.editor.feeds}
+    inputs = {name: shape for name, shape in shapes.items() if name in view.editor.feeds}
     proposals = [
-        *_spatial_ranks(scene, shapes),
-        *_filters(scene, shapes),
+        *_spatial_ranks(view, shapes),
+        *_filters(view, shapes),
         *_ranks("rank", inputs, 1),
         *_ranks("all-rank", shapes, 0.3),
         *_extents(shapes, inputs or shapes),
@@ -36,11 +36,11 @@ def shape_changes(scene: Scene) -> Iterator[Change]:
             seen.append(new)
 
 
-def _resize(shapes: Mapping[str, Shape], at_back: bool, scene: Scene) -> None:
-    scene.at_back = at_back
-    scene.pinned.add(next(iter(shapes)))
+def _resize(shapes: Mapping[str, Shape], at_back: bool, view: ShapeView) -> None:
+    view.at_back = at_back
+    view.pinned.add(next(iter(shapes)))
     for name, shape in shapes.items():
-        scene.resize(name, shape)
+        view.resize(name, shape)
 
 
 def _ranks(prefix: str, shapes: Mapping[str, Shape], weight: float) -> Iterator[_Proposal]:
@@ -54,20 +54,20 @@ def _ranks(prefix: str, shapes: Mapping[str, Shape], weight: float) -> Iterator[
         yield f"{prefix}-{top + len(more)}" + "-of-1" * (more == (1,)), raised, weight * own
 
 
-def _spatial_ranks(scene: Scene, shapes: Mapping[str, Shape]) -> Iterator[_Proposal]:
+def _spatial_ranks(view: ShapeView, shapes: Mapping[str, Shape]) -> Iterator[_Proposal]:
     """What lies along the channels must stay there, so axes come and go at the back."""
     spatial = roles.CONVOLUTIONS | roles.POOLS | {"BatchNormalization", "InstanceNormalization", "Resize"}
-    weight = 0.6 if any(site.op in spatial for site in scene.sites) else 0.1
+    weight = 0.6 if any(site.op in spatial for site in view.sites) else 0.1
     top = max(map(len, shapes.values()))
     deep = {name: shape for name, shape in shapes.items() if len(shape) >= max(min(top, 3), 1)}
     yield f"{_AT_BACK}-dropped", {name: shape[:-1] for name, shape in deep.items()}, weight
     yield f"{_AT_BACK}-doubled", {name: (*shape, shape[-1]) for name, shape in deep.items()}, weight / 2
 
 
-def _filters(scene: Scene, shapes: Mapping[str, Shape]) -> Iterator[_Proposal]:
+def _filters(view: ShapeView, shapes: Mapping[str, Shape]) -> Iterator[_Proposal]:
     """Runtimes change the layout of a convolution whose channels fill their blocks."""
-    sites = [site for site in scene.sites if site.op in roles.CONVOLUTIONS]
-    filters = {name: shapes[name] for site in sites if (name := scene.source(site.node.input[1])) in shapes}
+    sites = [site for site in view.sites if site.op in roles.CONVOLUTIONS]
+    filters = {name: shapes[name] for site in sites if (name := view.source(site.node.input[1])) in shapes}
     if filters and (main := next(iter(shapes))) not in filters:
         yield "pointwise", {name: (*s[:2], *[1] * (len(s) - 2)) for name, s in filters.items()}, 0.6
         wide = {main: (*shapes[main][:1], 16, *shapes[main][2:])}
@@ -111,17 +111,17 @@ def _of_one(name: str, shape: Shape, among: int) -> Iterator[_Proposal]:
     yield f"{name}.higher-by-1", {name: (1, *shape)}, 0.3 / among
 
 
-def declaration_changes(scene: Scene) -> Iterator[Change]:
+def declaration_changes(view: ShapeView) -> Iterator[Change]:
     """An optimiser that cannot see an extent must not assume that it is not 0, not 1, or like another."""
-    has_axes = any(scene.shape(name) for name in scene.data if name in scene.editor.feeds)
-    if has_axes and any(has_rule(site.op) for site in scene.sites):
+    has_axes = any(view.shape(name) for name in view.data if name in view.editor.feeds)
+    if has_axes and any(has_rule(site.op) for site in view.sites):
         yield Change("extents-unknown", _hide_extents, 0.3)
 
 
-def _hide_extents(scene: Scene) -> None:
-    ports = [port for port in scene.editor.graph.input if port.name in scene.data]
+def _hide_extents(view: ShapeView) -> None:
+    ports = [port for port in view.editor.graph.input if port.name in view.data]
     dims = [
-        dim for port in ports if port.name in scene.editor.feeds for dim in port.type.tensor_type.shape.dim
+        dim for port in ports if port.name in view.editor.feeds for dim in port.type.tensor_type.shape.dim
     ]
     require(dims)
     for number, dim in enumerate(dims):

@@ -29,7 +29,7 @@ class Role(enum.Enum):
 
 @dataclass(frozen=True)
 class Staging:
-    """How a sketch's operands reach the model."""
+    """How a formula's operands reach the model."""
 
     inputs: Arrival = Arrival.FED
     weights: Arrival = Arrival.INITIALIZER
@@ -43,9 +43,9 @@ class Staging:
 
 @dataclass(eq=False)
 class Wire:
-    """A tensor in a sketch: an operand, or the output of `op`. Python's operators add nodes."""
+    """A tensor in a formula: an operand, or the output of `op`. Python's operators add nodes."""
 
-    sketch: Sketch
+    formula: Formula
     dtype: DType
     operand: Operand | None = None
     role: Role = Role.INPUT
@@ -60,37 +60,37 @@ class Wire:
         return ValueType(self.dtype, sequence=self.is_sequence)
 
     def to(self, dtype: DType) -> Wire:
-        return self.sketch.node("Cast", self, to=dtype.code)
+        return self.formula.node("Cast", self, to=dtype.code)
 
     def __add__(self, other: Wire | float) -> Wire:
-        return self.sketch.node("Add", self, other)
+        return self.formula.node("Add", self, other)
 
     def __sub__(self, other: Wire | float) -> Wire:
-        return self.sketch.node("Sub", self, other)
+        return self.formula.node("Sub", self, other)
 
     def __mul__(self, other: Wire | float) -> Wire:
-        return self.sketch.node("Mul", self, other)
+        return self.formula.node("Mul", self, other)
 
     def __truediv__(self, other: Wire | float) -> Wire:
-        return self.sketch.node("Div", self, other)
+        return self.formula.node("Div", self, other)
 
     def __matmul__(self, other: Wire) -> Wire:
-        return self.sketch.node("MatMul", self, other)
+        return self.formula.node("MatMul", self, other)
 
     def __radd__(self, other: float) -> Wire:
-        return self.sketch.number(other, self.dtype) + self
+        return self.formula.number(other, self.dtype) + self
 
     def __rsub__(self, other: float) -> Wire:
-        return self.sketch.number(other, self.dtype) - self
+        return self.formula.number(other, self.dtype) - self
 
     def __rmul__(self, other: float) -> Wire:
-        return self.sketch.number(other, self.dtype) * self
+        return self.formula.number(other, self.dtype) * self
 
     def __rtruediv__(self, other: float) -> Wire:
-        return self.sketch.number(other, self.dtype) / self
+        return self.formula.number(other, self.dtype) / self
 
 
-class Sketch:
+class Formula:
     """`g.Relu(x)` adds a node. It raises TypeConflict, or Unsupported, if this opset does not allow it."""
 
     def __init__(self, opset: int, dtype: DType, enclosed: bool = False) -> None:
@@ -191,9 +191,9 @@ class Sketch:
         return editor.question(notes)
 
 
-Step = Callable[[Sketch, Wire], Wire]
-Branching = Callable[[Sketch, Wire], Wire | Sequence[Wire]]
-Drawing = Callable[[Sketch], Wire | Sequence[Wire]]
+Step = Callable[[Formula, Wire], Wire]
+Branching = Callable[[Formula, Wire], Wire | Sequence[Wire]]
+Drawing = Callable[[Formula], Wire | Sequence[Wire]]
 
 
 def applying(op: str, *numbers: float | None, **keywords: object) -> Step:
@@ -219,7 +219,7 @@ def chain(shape: Sequence[int], *steps: Step) -> Drawing:
 def chains(shape: Sequence[int], steps: Mapping[str, Branching]) -> dict[str, Drawing]:
     """Each step by itself, on an input of this shape."""
 
-    def draw(step: Branching, g: Sketch) -> Wire | Sequence[Wire]:
+    def draw(step: Branching, g: Formula) -> Wire | Sequence[Wire]:
         return step(g, g.input(*shape))
 
     return {name: partial(draw, step) for name, step in steps.items()}

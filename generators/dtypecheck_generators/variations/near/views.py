@@ -40,12 +40,12 @@ def require(condition: object) -> None:
 
 class Change(NamedTuple):
     name: str
-    apply: Callable[[Scene], object]  # to the scene of any seed
+    apply: Callable[[ShapeView], object]  # to the view of any seed
     weight: float  # how likely it is to show a fault: 1 for the likeliest, 0 if it repeats an earlier change
     opset: int = 0  # that it moves the model to
 
 
-class Scene:
+class ShapeView:
     """Operands are the values that no node computes. `fitted` holds each node's input shapes when it was
     last known to be valid; it is worked out if not given."""
 
@@ -163,22 +163,22 @@ def _spread(one: Array, count: int) -> Array:
 class Site:
     """One node. A setting is an attribute or an input that is an operand, by its name in the schema."""
 
-    def __init__(self, scene: Scene, node: NodeProto, index: int, label: str) -> None:
-        self.scene, self.node, self.index, self.label = scene, node, index, label
+    def __init__(self, view: ShapeView, node: NodeProto, index: int, label: str) -> None:
+        self.view, self.node, self.index, self.label = view, node, index, label
         self.op = node.op_type
         self.fitted: list[Shape | None] = []
         self.is_edited = False
 
     @property
     def signature(self) -> Signature:
-        return signature_of(self.op, self.scene.editor.opset)
+        return signature_of(self.op, self.view.editor.opset)
 
     @property
     def shapes(self) -> list[Shape | None]:
-        return [self.scene.shape(name) if name else None for name in self.node.input]
+        return [self.view.shape(name) if name else None for name in self.node.input]
 
     def shape(self, position: int = 0) -> Shape:
-        return self.scene.shape(self.node.input[position])
+        return self.view.shape(self.node.input[position])
 
     @property
     def rank(self) -> int:
@@ -186,7 +186,7 @@ class Site:
 
     @property
     def divides_integers(self) -> bool:
-        return self.op in ("Div", "Mod") and self.scene.dtype(self.node.input[0]).is_integer
+        return self.op in ("Div", "Mod") and self.view.dtype(self.node.input[0]).is_integer
 
     def has(self, position: int) -> bool:
         return position < len(self.node.input) and bool(self.node.input[position])
@@ -199,7 +199,7 @@ class Site:
         return (
             position is not None
             and self.has(position)
-            and self.node.input[position] not in self.scene.operands
+            and self.node.input[position] not in self.view.operands
         )
 
     def get(self, key: str, default: Any = None) -> Any:
@@ -211,7 +211,7 @@ class Site:
         if position is None or not self.has(position):
             return default
         require(not self.is_computed(key))
-        return widened(self.scene.operands[self.node.input[position]]).tolist()
+        return widened(self.view.operands[self.node.input[position]]).tolist()
 
     def put(self, **settings: Any) -> None:
         """None leaves one out."""
@@ -221,10 +221,10 @@ class Site:
                 self._put_input(position, key, value)
             elif value is not None:
                 require(key in self.signature.attribute_types)
-                made = make_node(self.op, [], [], self.scene.editor.opset, **{key: value})
+                made = make_node(self.op, [], [], self.view.editor.opset, **{key: value})
                 self.node.attribute.extend(made.attribute)
         self.is_edited = True
-        self.scene.changed()
+        self.view.changed()
 
     def read(self, position: int, name: str) -> None:
         inputs = self.node.input
@@ -233,36 +233,36 @@ class Site:
         while inputs and not inputs[-1]:
             del inputs[-1]
         self.is_edited = True
-        self.scene.changed()
+        self.view.changed()
 
     def need(self, position: int, shape: Shape) -> None:
         """Gives that input this shape, if it is there."""
         if self.has(position) and self.shape(position) != shape:
             require(self.is_free(position))
-            self.scene.resize(self.scene.source(self.node.input[position]), shape)
+            self.view.resize(self.view.source(self.node.input[position]), shape)
 
     def is_free(self, position: int) -> bool:
-        source = self.scene.source(self.node.input[position])
-        return source in self.scene.operands and source not in self.scene.pinned
+        source = self.view.source(self.node.input[position])
+        return source in self.view.operands and source not in self.view.pinned
 
     def _put_input(self, position: int, key: str, value: Any) -> None:
-        scene, old = self.scene, self.node.input[position] if self.has(position) else ""
+        view, old = self.view, self.node.input[position] if self.has(position) else ""
         require(not self.is_computed(key))
         if value is None:
             self.read(position, "")
             return
         array = value if isinstance(value, np.ndarray) else _holding(value, self._dtype_at(position))
-        if old and len(list(scene.readers(old))) == 1:
-            scene.set(old, array)
+        if old and len(list(view.readers(old))) == 1:
+            view.set(old, array)
         else:
-            self.read(position, scene.add(array, key))
+            self.read(position, view.add(array, key))
 
     def _dtype_at(self, position: int) -> DType:
         signature = self.signature
         variable = signature.input(position).variable
         for other, name in enumerate(self.node.input):
             if name and signature.input(other).variable == variable:
-                return self.scene.dtype(name)
+                return self.view.dtype(name)
         choices = [kind.dtype for kind in signature.constraints[variable]]
         return INT64 if INT64 in choices else choices[0]
 
