@@ -1,4 +1,4 @@
-"""What the commands do, as functions. `dtypecheck` exports these names; see docs/python.md."""
+"""These functions do what the commands do. `dtypecheck` exports them; see docs/python.md."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def run(
 
 
 def assess(run: Run, baseline: FilePath | None = None, *, strict: bool = False) -> Assessment:
-    """Whether the run fails, and through which results."""
+    """Tells whether the run fails, and through which results."""
     from .baselines.assessment import Assessment
 
     return Assessment(run, None if baseline is None else load_baseline(baseline), strict)
@@ -77,7 +77,7 @@ def diff(
     baseline: FilePath | None = None,
     regressions: bool = False,
 ) -> Diff:
-    """Every divergence between the runs, or between the backends of a single one."""
+    """Finds every divergence between the runs, or between the backends of a single one."""
     from .diffs import compare_runs, load_accepted
 
     accepted = None if accept is None else load_accepted(accept)

@@ -1,4 +1,4 @@
-"""The command line: finds the commands, and turns whatever they raise into an exit status."""
+"""Finds the commands, and turns whatever they raise into an exit status."""
 
 from __future__ import annotations
 

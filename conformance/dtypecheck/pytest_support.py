@@ -1,4 +1,7 @@
-"""The suite as pytest tests; see docs/pytest.md. This is no plugin: it acts only where it is imported."""
+"""Offers the suite as pytest tests; see docs/pytest.md.
+
+This is no plugin: it acts only where it is imported.
+"""
 
 from __future__ import annotations
 
@@ -56,7 +59,9 @@ def conformance_tests(
     seed: int = 0,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Callable[..., None]:
-    """A test function with a parameter for each selected case. Give it a name that starts with `test`.
+    """Returns a test function with a parameter for each selected case.
+
+    Give it a name that starts with `test`.
 
     The arguments mean what the options of `dtypecheck run` do. Paths are relative to the calling file.
     """
@@ -132,7 +137,7 @@ def _names(given: Names) -> tuple[str, ...]:
 
 
 def _anchored(backend: str, folder: Path) -> str:
-    """A backend file's path from the working folder, where the repro command will be typed."""
+    """Returns a backend file's path from the working folder, where the repro command will be typed."""
     file = re.match(r"[^=]*\.py(?=,|$)", backend, re.IGNORECASE)
     if file is None:
         return backend
@@ -143,7 +148,10 @@ def _anchored(backend: str, folder: Path) -> str:
 
 
 def _started(spec: BackendSpec, timeout: float, config: pytest.Config) -> Backend:
-    """One worker for each backend in this process, started by its first test and closed when pytest ends."""
+    """Returns the backend's one worker in this process.
+
+    Its first test starts it, and pytest's end closes it.
+    """
     backends = config.stash.setdefault(_BACKENDS, {})
     if spec.text not in backends:
         fresh = Backend(spec, timeout=timeout)

@@ -1,4 +1,4 @@
-"""Runtimes and rewriters under test."""
+"""Runs and installs the runtimes and rewriters under test."""
 
 from __future__ import annotations
 

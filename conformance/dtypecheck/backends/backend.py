@@ -1,4 +1,4 @@
-"""A runtime or a rewriter under test, however it is reached."""
+"""`Backend` stands for a runtime or a rewriter under test, however it is reached."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ _DEFAULT_MEMORY_MB = 4096
 
 
 class Backend:
-    """A runtime's misbehaviour is an `Outcome`, never an exception. One thread may use it at a time."""
+    """Runs models on one runtime or rewriter.
+
+    A runtime's misbehaviour is an `Outcome`, never an exception. One thread may use it at a time.
+    """
 
     def __init__(self, spec: BackendSpec | str, *, timeout: float = 30) -> None:
         self.spec = BackendSpec.parse(spec) if isinstance(spec, str) else spec
@@ -61,7 +64,7 @@ class Backend:
 
     @property
     def takes_new_models(self) -> bool:
-        """Outputs that were made elsewhere answer only what was exported."""
+        """This is false for outputs that were made elsewhere, which answer only what was exported."""
         return self.spec.name != "outputs"
 
     @property

@@ -1,4 +1,4 @@
-"""Exit statuses in words."""
+"""Says how a process ended, from its exit status."""
 
 from __future__ import annotations
 
@@ -24,20 +24,28 @@ WINDOWS_CTRL_C = 0xC000013A
 
 
 def describe_exit(status: int, *, on_windows: bool) -> str:
-    """`on_windows` is about the process that ended. Through Wine, only the low byte of its code arrives."""
-    if status < 0:
-        names = {number.value: number.name for number in signal.Signals}
-        return f"died of {names.get(-status, f'signal {-status}')}"
-    if on_windows and status == _WINDOWS_ABORT:
-        return "died of abort()"
-    for code, name in _WINDOWS_CODES.items():
-        if status == code or (on_windows and status == code & 0xFF):
-            return f"died of {name} (0x{code:08X})"
+    """Returns words such as `died of SIGSEGV`. `on_windows` is about the process that ended."""
+    if cause := cause_of_death(status, on_windows=on_windows):
+        return f"died of {cause}"
     return f"exited with status {status}" if status < 256 else f"exited with status 0x{status:08X}"
 
 
+def cause_of_death(status: int, *, on_windows: bool) -> str | None:
+    """Names the signal or fault that ended a process. Through Wine, only the low byte of its code arrives."""
+    if status < 0:
+        names = {number.value: number.name for number in signal.Signals}
+        return names.get(-status, f"signal {-status}")
+    if on_windows and status == _WINDOWS_ABORT:
+        return "abort()"
+    for code, name in _WINDOWS_CODES.items():
+        if status == code or (on_windows and status == code & 0xFF):
+            return f"{name} (0x{code:08X})"
+    return None
+
+
 def alike_exits(status: int, *, on_windows: bool) -> list[int]:
-    """The statuses that the same fault may end in. Damaged memory shows in several ways."""
+    """Lists the statuses that the same fault may end in. Damaged memory shows in several ways."""
     status = next((code for code in _WINDOWS_CODES if on_windows and status == code & 0xFF), status)
-    is_abort = on_windows and status == _WINDOWS_ABORT
-    return [*_MEMORY_FAULTS, *[status] * is_abort] if is_abort or status in _MEMORY_FAULTS else [status]
+    if on_windows and status == _WINDOWS_ABORT:
+        return [*_MEMORY_FAULTS, status]
+    return list(_MEMORY_FAULTS) if status in _MEMORY_FAULTS else [status]

@@ -1,4 +1,4 @@
-"""How to start the worker for a spec: the command, and what it is told first."""
+"""Works out how to start the worker for a spec: the command, and what it is told first."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def launch_for(spec: BackendSpec) -> Launch:
             name: text for name, text in variables.items() if name not in ("PYTHONPATH", "PYTHONHOME")
         }
     else:
-        python = [sys.executable, *["-E"] * sys.flags.ignore_environment]
+        python = [sys.executable, "-E"] if sys.flags.ignore_environment else [sys.executable]
         start["path"] = [*filter(None, sys.path)]
     if runtime.module and runtime.name not in RUNTIMES:  # only a user's own module may be in this folder
         start["path"] = [*start.get("path", ()), os.curdir]
@@ -79,7 +79,7 @@ def _environment(spec: BackendSpec) -> Path | None:
 
 
 def split_command(text: str) -> list[str]:
-    """As a shell would, except that a backslash is an ordinary character and a path may hold spaces."""
+    """Splits as a shell would, except that a backslash is ordinary and a path may hold spaces."""
     if os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113 (these never raise)
         return [str(Path(text).expanduser().absolute())]
     lexer = shlex.shlex(text, posix=True)

@@ -1,4 +1,4 @@
-"""What happened when a backend was given a model, before anyone judges it."""
+"""Describes what happened when a backend was given a model, before anyone judges it."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class RewriterInfo(NamedTuple):
 
 
 class SiteKind(enum.StrEnum):
-    """How much the place where an error was raised says about its fault."""
+    """Tells how much the place where an error was raised says about its fault."""
 
     STATEMENT = "statement"  # A `raise` with words of its own stands for one fault.
     CODE = "code"  # A line of the runtime's Python can fail in several ways.
@@ -48,7 +48,7 @@ NO_SITE = Site()
 
 
 class Misdeclared(NamedTuple):
-    """A value that a model declares as something that it is not."""
+    """Holds a value whose type or shape is not what its model declares."""
 
     port: Port
     value: Value

@@ -16,7 +16,7 @@ if sys.platform == "win32":
     _KILL_ON_CLOSE, _NO_CRASH_DIALOG = 0x2000, 0x400
 
     class ProcessGroup:
-        """A job object: Windows ends its processes when the last handle to it closes."""
+        """This is a job object: Windows ends its processes when the last handle to it closes."""
 
         def __init__(self) -> None:
             self._kernel = ctypes.WinDLL("kernel32")
@@ -44,7 +44,7 @@ if sys.platform == "win32":
 else:
 
     class ProcessGroup:
-        """A process group, led by a shell that kills the group when its input, a pipe from us, closes.
+        """A shell leads this process group, and kills it when its input, a pipe from us, closes.
 
         Unlike PR_SET_PDEATHSIG, this reaches through launcher scripts and Wine, and works on macOS.
         """

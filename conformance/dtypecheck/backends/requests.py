@@ -1,4 +1,4 @@
-"""What a backend is asked, and what it says of itself."""
+"""Describes what a backend is asked, and what it says of itself."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Runs: TypeAlias = Sequence[Mapping[str, Value]]
 
 
 class Request(NamedTuple):
-    """A model with the inputs of each run of one session."""
+    """Holds a model with the inputs of each run of one session."""
 
     model: bytes
     runs: Runs
@@ -43,7 +43,7 @@ class BackendInfo:
 
 
 class Driver(Protocol):
-    """One way to reach a runtime: a worker, a program, or a folder of its outputs."""
+    """Reaches a runtime in one way: through a worker, a program, or a folder of its outputs."""
 
     @property
     def processes_started(self) -> int: ...

@@ -1,4 +1,4 @@
-"""The runtimes that have a name: the built-in ones, and those that other packages add."""
+"""Lists the runtimes that have a name: the built-in ones, and those that other packages add."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ COUNT, THREADS = "[1-9][0-9]{0,8}", "[1-9][0-9]{0,2}"
 PATTERN_WORDS = {COUNT: "a positive whole number of up to 9 digits", THREADS: "a whole number from 1 to 999"}
 ANYTHING = ".+"
 
-# Each option, with a pattern for its value.
+# Any backend takes these options. Each has a pattern for its value.
 COMMON_OPTIONS = {"python": ANYTHING, "memory": COUNT, "float32": "float32|tf32|float16|bfloat16"}
 PROVIDER_PREFIX = "provider."  # of the options that go to an execution provider as they are
 
@@ -42,7 +42,7 @@ _SKIP = {"skip": ANYTHING}
 
 
 def _rewriter(name: str, package: str, **facts: Any) -> Runtime:
-    """Its code is the file of that name in worker/rewriters."""
+    """Describes a rewriter whose code is the file of that name in worker/rewriters."""
     module = f"{REWRITERS_PACKAGE}.{name.replace('-', '_')}"
     defaults: dict[str, Any] = {"also_needs": _ONNX, "built_on_onnx": package == name}
     return Runtime(name, "standard", module, packages=(package,), **(defaults | facts))

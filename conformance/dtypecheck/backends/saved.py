@@ -1,4 +1,4 @@
-"""A user's model as it lies on disk, for backends that load from a path."""
+"""Describes a user's model as it lies on disk, for backends that load from a path."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`NAME[@VERSION][,key=value]...`: which runtime, which release, and how to set it up."""
+"""Parses `NAME[@VERSION][,key=value]...`, which says which runtime, which release, and how to set it up."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class BackendSpec:
         return self.text
 
     def at(self, version: str) -> BackendSpec:
-        """The same backend at another release."""
+        """Returns the same backend at another release."""
         return self.parse(",".join([f"{self.name}@{version}", *map("=".join, self.options)]))
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Baselines: the known failures of a backend, and what it is known to support."""
+"""A baseline lists the known failures of a backend, and what it is known to support."""
 
 from .entries import BaselineEntry
 from .expectations import Baseline, Expectations, Standing, load_baseline

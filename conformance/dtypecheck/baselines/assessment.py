@@ -1,4 +1,4 @@
-"""Whether a run fails, with or without a baseline."""
+"""Decides whether a run fails, with or without a baseline."""
 
 from __future__ import annotations
 
@@ -53,11 +53,11 @@ class Assessment:
         )
 
     def failures(self) -> Iterator[Result]:
-        """The results that fail the run."""
+        """Yields the results that fail the run."""
         return self._standing_as(Standing.NEW, Standing.LOST, own_faults=True)
 
     def unreviewed(self) -> Iterator[Result]:
-        """The results that will fail the run, or be listed, once the baseline has their edition."""
+        """Yields the results that will fail the run, or be listed, once the baseline has their edition."""
         return self._standing_as(Standing.UNREVIEWED) if self.standings[Standing.UNREVIEWED] else iter(())
 
     def notes(self) -> Iterator[str]:
@@ -108,21 +108,21 @@ class Assessment:
                     self.stale.setdefault((label, entry), []).extend(gone)
 
     def _is_unfiltered(self) -> bool:
-        """Whether the run has all default cases of the operators that it selects, but those it excludes."""
+        """Tells whether the run has all default cases of its operators, except those it excludes."""
         selection = self.run.about.selection
         filtered = any(selection.get(key) for key in ("dtypes", "suites", "keyword", "shard", "ids", "shown"))
         filtered |= selection.get("depth") == "smoke"
         return self.run.about.complete and not filtered and selection.get("opset") in (None, "all")
 
     def _saw_all_of(self, pattern: str, index: EntryIndex) -> bool:
-        ops = str(self.run.about.selection.get("ops") or "").lower()
-        if not self._is_unfiltered() or (ops and repr(pattern.partition("-")[0]) not in ops):
+        ops = [op.lower() for op in self.run.about.selection.get("ops") or ()]
+        if not self._is_unfiltered() or (ops and pattern.partition("-")[0] not in ops):
             return False
         unasked = self._unasked_ids(pattern)
         return not any(key[0] == pattern for case_id in unasked for key in index.wildcards(case_id))
 
     def _unasked_ids(self, pattern: str) -> Iterator[str]:
-        """Of the cases excluded or beyond the run's depth, at least those that a pattern may mean."""
+        """Yields the excluded or too deep cases, at least those that the pattern may mean."""
         asked, start = selection_of(self.run), pattern.partition("*")[0].lower()
         whole = Selection(asked.ops, opset=asked.opset, depth="full")
         edition = self.baseline.edition if self.baseline else 1
@@ -135,7 +135,7 @@ class Assessment:
 
 
 def conclusion_of(assessments: Sequence[Assessment], size: str) -> Conclusion:
-    """Of runs that were held against one baseline, or none. `size` says how much they hold."""
+    """Sums up runs that were held against one baseline, or none. `size` says how much they hold."""
     standings = sum((one.standings for one in assessments), Counter[Standing]())
     counts = [size, counted(standings[Standing.NEW], "failure")]
     if assessments[0].baseline is not None:

@@ -1,4 +1,4 @@
-"""The text of a baseline, edited entry by entry so that all else stays as it was written."""
+"""Edits the text of a baseline entry by entry, so that all else stays as it was written."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _HEADER = re.compile(r"""\s*\[\[\s*["']?(known|supported)["']?\s*\]\]""", re.IGN
 
 @dataclasses.dataclass
 class _Block:
-    """One entry's text with the comments above it, and the changes that it awaits."""
+    """Holds one entry's text with the comments above it, and the changes that it awaits."""
 
     table: str
     entry: BaselineEntry
@@ -59,7 +59,7 @@ class BaselineText:
         block.removed.update(case_id.lower() for case_id in ids)
 
     def add(self, table: str, like: BaselineEntry, ids: Collection[str]) -> None:
-        """To the entry that is the same but for its cases, which is made if there is none."""
+        """Adds the ids to the entry that equals `like` but for its cases, and makes that if there is none."""
         for block in self._blocks:
             if block.table == table and _terms(block.entry) == _terms(like):
                 block.added.update(ids)

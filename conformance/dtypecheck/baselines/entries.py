@@ -1,4 +1,4 @@
-"""One entry of a baseline or of a file of accepted divergences: which cases, where, and why."""
+"""Reads the entries of a baseline or of a file of accepted divergences: which cases, where, and why."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class BaselineEntry:
 
 
 def backend_key(label: str) -> str:
-    """A backend's name and options, without what only says where it is: version, interpreter, folder."""
+    """Returns a backend's name and options, without its version, Python, folder or memory limit."""
     name, *options = split_options(label.lower())
     name = PureWindowsPath(name).name if name.endswith(".py") else name.partition("@")[0]
     places: tuple[str, ...] = ("python=", "memory=")
@@ -110,7 +110,7 @@ def read_document(path: Path, what: str, keys: Collection[str]) -> dict[str, Any
 def read_entries(
     document: dict[str, Any], name: str, path: Path, kind_key: str = "", kinds: Collection[str] = ()
 ) -> tuple[BaselineEntry, ...]:
-    """The `[[name]]` tables. With a `kind_key`, each must say what happens to its cases, and why."""
+    """Reads the `[[name]]` tables. With a `kind_key`, each must say what happens to its cases, and why."""
     tables = document.get(name, [])
     if not isinstance(tables, list):
         raise UsageError(f"In {path}, each entry must start with [[{name}]], in double brackets.")

@@ -1,4 +1,4 @@
-"""What a baseline expects of one backend, and how a verdict stands against that."""
+"""Works out what a baseline expects of one backend, and how a verdict stands against that."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 
 from dtypecheck_generators.catalog import EDITION
+from dtypecheck_generators.catalog.ids import cell_of
 
 from ..judging.verdicts import Verdict
 from ..runs import RunBackend
@@ -71,7 +72,7 @@ def load_baseline(path: str | PathLike[str]) -> Baseline:
 def mismatches(
     baseline: Baseline, backends: Sequence[RunBackend], failing: Collection[str] = ()
 ) -> Iterator[str]:
-    """Notes on a baseline that hides too much, or is about another backend, release or platform."""
+    """Yields notes on a baseline that hides too much, or is about another backend, release or platform."""
     entries = (*baseline.known, *baseline.supported)
     present = {"", *(backend_key(backend.label) for backend in backends)}
     names = dict.fromkeys(entry.backend for entry in entries if backend_key(entry.backend) not in present)
@@ -103,13 +104,8 @@ def mismatches(
             yield f"No entry of the baseline names {backend.label}; they are for {others}."
 
 
-def cell_of(case_id: str) -> str:
-    """An operator version with its types: the id without its last part."""
-    return case_id.rpartition("/")[0] or case_id
-
-
 def _operator_or_cell(case_id: str) -> str:
-    """A pattern's cases may hold different operators, so there the cell stands in."""
+    """Returns the case's operator. A pattern's cases may hold several, so there the cell stands in."""
     operator = re.match(r"(?:[^/]+/)??([^/]+)-[0-9]+/", case_id)
     return (operator[1] if operator else cell_of(case_id)).lower()
 
@@ -136,7 +132,7 @@ class Expectations:
         }
 
     def standing(self, case_id: str, verdict: Verdict, strict: bool, edition: int) -> Standing | None:
-        """None where there is nothing to say: no failure and no entry, or a fault of dtypecheck itself."""
+        """Returns None if there is no failure and no entry, or if the fault is dtypecheck's own."""
         if verdict is Verdict.SUITE_ERROR:
             return None
         if self.entry_for(case_id, verdict):
@@ -160,11 +156,11 @@ class Expectations:
         return verdict in entry.kinds or was_error
 
     def contradicted(self, case_id: str, verdict: Verdict) -> list[BaselineEntry]:
-        """The entries that promise another verdict for this very case. A `*` promises none."""
+        """Lists the entries that promise another verdict for this very case. A `*` promises none."""
         entries = [] if verdict is Verdict.UNSTABLE else self.known.exact.get(case_id.lower(), [])
         return [entry for entry in entries if self.is_binding(entry) and not self.admits(entry, verdict)]
 
     def is_binding(self, entry: BaselineEntry) -> bool:
-        """Whether its cases have to fail: other inputs, another CPU or another order may miss the fault."""
+        """Tells whether an entry's cases have to fail: other inputs, CPUs or orders may miss the fault."""
         may_pass = entry.cpu_dependent or Verdict.UNSTABLE in entry.kinds or self._is_new_platform
         return self._same_inputs and not may_pass

@@ -1,4 +1,4 @@
-"""Many case ids in few patterns."""
+"""Writes many case ids as few patterns."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _SEPARATOR = re.compile(r"([/,=+]|-(?=\d+(?:/|$)))")
 
 
 def condense(ids: Iterable[str]) -> list[str]:
-    """Patterns that expand to exactly these ids. Those that differ in one word only are joined."""
+    """Returns patterns that expand to exactly these ids. Those that differ in one word only are joined."""
     by_separators: dict[tuple[str, ...], list[tuple[frozenset[str], ...]]] = {}
     for case_id in set(ids):
         parts = _SEPARATOR.split(case_id)

@@ -1,9 +1,11 @@
-"""Bringing a baseline file in line with a run, while keeping its reasons, comments and other entries."""
+"""Brings a baseline file in line with a run, and keeps its reasons, comments and other entries."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
+
+from dtypecheck_generators.catalog.ids import cell_of
 
 from ..judging.verdicts import Verdict
 from ..runs import Result, Run, RunBackend
@@ -14,7 +16,7 @@ from ..support.text import printable
 from .assessment import Assessment
 from .editing import BaselineText
 from .entries import BaselineEntry, backend_key, check_updatable
-from .expectations import Baseline, Standing, cell_of
+from .expectations import Baseline, Standing
 
 _LONGEST_REASON = 300
 
@@ -77,7 +79,7 @@ class _Update:
         self._add_known(unsupported)
 
     def _support(self) -> tuple[set[str], set[str]]:
-        """The cells that are newly supported, and the cases within them that are not."""
+        """Returns the cells that are newly supported, and the cases within them that are not."""
         cells, unsupported = set(), set()
         for result in self._assessment.run.results(self._backend.label):
             if result.verdict is Verdict.UNSUPPORTED:
@@ -105,7 +107,7 @@ class _Update:
             )
 
     def _written_reason(self, result: Result) -> str:
-        """What the file says of the same failure on another platform or version."""
+        """Returns what the file says of the same failure on another platform or version."""
         for entry in self._text.index.find(result.id):
             was_error = result.verdict is Verdict.UNSUPPORTED and Verdict.ERROR in entry.kinds
             if (result.verdict in entry.kinds or was_error) and backend_key(
@@ -116,7 +118,7 @@ class _Update:
 
 
 def _kind(result: Result, written: str) -> object:
-    """What shares an entry: a written reason, a finding, or a gap that is declined in the same words."""
+    """Results share an entry if they share a written reason, a finding, or the words of a refusal."""
     if written:
         return written
     return (fault_of(result),) if result.verdict is Verdict.UNSUPPORTED else identity(result)

@@ -1,4 +1,4 @@
-"""The SELECTION options, which say what cases a command is about."""
+"""The SELECTION options say what cases a command is about."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ class Asked:
         return selection
 
     def within(self, run: Run) -> tuple[Selection, list[str] | None]:
-        """With the run's cases that meet it, or None if no option was given."""
+        """Returns the selection, and the run's cases that meet it. Those are None if no option was given."""
         from ..runs.parts import ids_within
 
         if self == Asked():

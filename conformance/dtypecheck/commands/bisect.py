@@ -55,14 +55,12 @@ def command(
         raise UsageError(f"No release of {spec.name} in this range runs {case_id}.")
     typer.echo("\n".join(["", *_conclusion(releases, results, ran)]))
     if failing := [at for at in ran if results[at]]:
-        again = [
-            "run",
-            case_id,
-            "-b",
-            str(spec.at(releases[failing[-1]])),
-            *(["--seed", str(seed)] * (seed > 0)),
-        ]
-        typer.echo(f"Next: {command_line('dtypecheck', *again, *['--strict'] * strict)}")
+        again = ["run", case_id, "-b", str(spec.at(releases[failing[-1]]))]
+        if seed:
+            again += ["--seed", str(seed)]
+        if strict:
+            again.append("--strict")
+        typer.echo(f"Next: {command_line('dtypecheck', *again)}")
     raise typer.Exit(Conclusion(fails=bool(results[ran[-1]])).exit_status)
 
 

@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as typer needs it, with one parameter for each option."""
+    """Returns the command as typer needs it, with one parameter for each option."""
     groups: dict[str, Any] = {
         name: kind for name, kind in _hints(command).items() if dataclasses.is_dataclass(kind)
     }

@@ -75,7 +75,7 @@ def _lines(found: Inspection, target: Sequence[str], most: int | None) -> Iterat
     yield f"{counted(len(found.wide_constants), 'int64 constant')} would not survive int32"
     rows = [
         f"  {one.name!r}: {one.value} would become {one.as_int32}"
-        + f", in {listed(one.readers, 2)}" * bool(one.readers)
+        + (f", in {listed(one.readers, 2)}" if one.readers else "")
         for one in found.wide_constants
     ]
     yield from _shortened(rows, most)
@@ -85,7 +85,8 @@ def _lines(found: Inspection, target: Sequence[str], most: int | None) -> Iterat
     yield from found.warnings
     troubled = dict.fromkeys(use.backend for use in found.uses if use.verdict is not Verdict.PASS)
     flags = [word for backend in troubled for word in ("-b", backend)]
-    flags += ["--free-batch"] * bool(found.batch.pins)
+    if found.batch.pins:
+        flags.append("--free-batch")
     if flags or found.conflicts:
         yield "To mend what can be mended:"
         yield f"  {command_line('dtypecheck', 'mend', *target, *flags, '-o', 'mended.onnx')}"
@@ -122,7 +123,7 @@ def _batch_lines(batch: BatchReport, most: int | None) -> Iterator[str]:
         yield f"  the first extent is fixed in the inputs {listed(map(repr, batch.fixed_inputs), 8)}"
     rows = [
         (f"  {pin.constant!r} = {pin.value}, in {pin.node}" if pin.constant else f"  {pin.node}")
-        + ", which raises nothing" * pin.silent
+        + (", which raises nothing" if pin.silent else "")
         for pin in batch.pins
     ]
     yield from _shortened(rows, most and 4 * most)

@@ -70,5 +70,6 @@ def _lines(report: Mending, output: Path) -> Iterator[str]:
 
 
 def _section(title: str, items: Sequence[Item]) -> Iterator[str]:
-    yield from [title] * bool(items)
+    if items:
+        yield title
     yield from (f"  {item.kind:<9} {item}" for item in items)

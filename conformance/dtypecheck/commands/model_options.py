@@ -1,4 +1,4 @@
-"""The options of commands that take a user's model."""
+"""The commands that take a user's model share these options."""
 
 from __future__ import annotations
 

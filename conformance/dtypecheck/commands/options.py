@@ -1,4 +1,4 @@
-"""The options that commands share, as types to annotate a parameter with."""
+"""Defines the options that commands share, as types to annotate a parameter with."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _BACKEND = "NAME[@VERSION][,key=value]..., or a .py file or module with prepare(
 
 
 def number(kind: str, *flags: str, help: str) -> Any:
-    """An option whose value must be within the limits of its kind."""
+    """Makes an option whose value must be within the limits of its kind."""
 
     def check(value: float | None) -> float | None:
         return None if value is None else checked(kind, value, flags[-1])
@@ -72,7 +72,7 @@ SeedOrNone = Annotated[int | None, _SEED]
 
 
 def names(given: Iterable[str] | None) -> tuple[str, ...]:
-    """The names in a repeatable option of comma-separated lists."""
+    """Returns the names in a repeatable option of comma-separated lists."""
     found = tuple(dict.fromkeys(name for text in given or () for name in text.replace(",", " ").split()))
     if given and not found:  # such as an unset shell variable, which must not select everything
         raise UsageError("An option that takes a list of names was given an empty one.")
@@ -88,7 +88,7 @@ def chosen(given: Iterable[str] | None, choices: Iterable[Choice], what: str) ->
 
 
 def paths(given: Iterable[Path]) -> list[Path]:
-    """With `*` expanded, which the shells of Windows leave to the program."""
+    """Expands `*` in the paths, which the shells of Windows leave to the program."""
     found: list[Path] = []
     for path in given:
         is_pattern = "*" in str(path) and "**" not in str(path) and not path.exists()

@@ -1,4 +1,4 @@
-"""What `run` and `show` do with a run: hold it against a baseline, print it, and set the exit status."""
+"""`run`, `collect` and `show` end alike: they hold a run against a baseline, print it, and set the status."""
 
 from __future__ import annotations
 

@@ -33,6 +33,7 @@ def command(
     results = Counter[str]()
     for check in check_worker(spec, timeout):
         results[check.result] += 1
-        typer.echo(printable(f"{check.result}  {check.rule}{': ' * bool(check.detail)}{check.detail}", 400))
+        detail = f": {check.detail}" if check.detail else ""
+        typer.echo(printable(f"{check.result}  {check.rule}{detail}", 400))
     counts = [counted(results.total(), "check"), f"{results['fail']} failed", f"{results['skip']} skipped"]
     conclude(Conclusion(counts, fails=bool(results["fail"])))

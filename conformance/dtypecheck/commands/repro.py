@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from ..runs.lookup import Example
 
 
+_NEEDS_SYMBOLIC_SHAPES = "only with symbolic extents; fixed shapes avoid it"
+
+
 def command(
     target: Annotated[
         str,
@@ -90,7 +93,7 @@ def _print(made: Repro) -> None:
 
     assert made.result is not None
     facts = {
-        "shapes": "only with symbolic extents; fixed shapes avoid it" * made.needs_symbolic_shapes,
+        "shapes": _NEEDS_SYMBOLIC_SHAPES if made.needs_symbolic_shapes else "",
         "found in": listed(map(repr, made.nodes), 12),
         "pass": ", ".join(made.passes),
         "report": str(made.folder / "report.md"),

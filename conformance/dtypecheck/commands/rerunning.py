@@ -1,4 +1,4 @@
-"""`run --failed-in RUN`: the backends, cases and seed that try an earlier run's failures again."""
+"""Finds the backends, cases and seed with which `run --failed-in RUN` tries that run's failures again."""
 
 from __future__ import annotations
 
@@ -42,7 +42,10 @@ def rerun_of(
 
 
 def _failed(run: Run, backends: list[str], presentation: Presentation) -> list[tuple[str, str]]:
-    """Ids and backends. Only those that are like one of `backends` count, if the run has such."""
+    """Lists the failures' ids and backends.
+
+    Only backends like one of `backends` count, if the run has such.
+    """
     from .. import api
     from ..baselines.entries import backend_key
 

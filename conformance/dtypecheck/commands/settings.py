@@ -1,4 +1,4 @@
-"""Defaults for the commands' options, from `[tool.dtypecheck]` in pyproject.toml."""
+"""Reads defaults for the commands' options, from `[tool.dtypecheck]` in pyproject.toml."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..support.toml_files import checked_table, plain_key, read_toml, texts_at
 from .trust import harmless_settings
 
 _SELECTING = ("run", "export", "list")
-# By key: its type, and the commands whose option of that name it is the default of.
+# Each key has its type, and the commands whose option of that name it is the default of.
 _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "backend": (list, ("run", "check", "inspect", "mend", "fuzz")),
     "op": (list, (*_SELECTING, "fuzz")),
@@ -40,7 +40,7 @@ _WORDS = {int: "a whole number", float: "a number", bool: "true or false", Path:
 
 
 def defaults_for(command: str, folder: Path) -> dict[str, Any]:
-    """From the nearest pyproject.toml at or above `folder`."""
+    """Reads the command's defaults from the nearest pyproject.toml at or above `folder`."""
     if not any(command in commands for _, commands in _SETTINGS.values()):
         return {}
     candidates = (parent / "pyproject.toml" for parent in (folder, *folder.parents))

@@ -1,4 +1,4 @@
-"""Which backends a command may start on the word of a file that may come from anyone."""
+"""Decides which backends a command may start on the word of a file that may come from anyone."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ _CHOICES = ("provider", "provider.device_id", "device", "skip")
 
 
 def is_built_in(label: str, choices: Collection[str] = _CHOICES) -> bool:
-    """Whether it names no file, module or command. `choices` are the free-text options that it may have."""
+    """Tells whether a backend names no file, module or command.
+
+    `choices` are the free-text options that it may have.
+    """
     from ..backends.runtimes import ANYTHING, COMMON_OPTIONS, RUNTIMES
     from ..backends.spec import split_options
 
@@ -30,14 +33,14 @@ def is_built_in(label: str, choices: Collection[str] = _CHOICES) -> bool:
 
 
 def harmless(label: str, path: Path) -> str:
-    """A run file starts no program, imports no module and takes no device of its choosing."""
+    """Returns a run file's backend, unless it would start a program, import a module or choose a device."""
     if not is_built_in(label, choices=()):
         raise _refusal(label, path, "names code or a device to run")
     return label
 
 
 def harmless_settings(labels: Sequence[str], path: Path) -> list[str]:
-    """Settings may have been downloaded with a model, and so may all else in their folder."""
+    """Returns the settings' backends, unless one may run code: they may have been downloaded with a model."""
     from ..backends.installing.uv_settings import project_file_in_use
     from ..backends.spec import BackendSpec
 

@@ -1,4 +1,4 @@
-"""Comparing runs of different platforms, backends or versions."""
+"""Compares runs of different platforms, backends or versions."""
 
 from .accepting import Accepted, load_accepted
 from .changes import Change

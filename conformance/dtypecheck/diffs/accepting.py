@@ -1,4 +1,4 @@
-"""The file of divergences that are known, and no longer fail a diff."""
+"""Reads the file of divergences that are known, and no longer fail a diff."""
 
 from __future__ import annotations
 

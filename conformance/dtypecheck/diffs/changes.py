@@ -1,4 +1,4 @@
-"""A divergence read as a step from an older release, A, to a newer one, B."""
+"""Reads a divergence as a step from an older release, A, to a newer one, B."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _MEANINGS = {
 
 
 def change_of(divergence: Divergence) -> Change | None:
-    """None if neither side is the better one, as when they only round differently."""
+    """Returns None if neither side is the better one, as when they only round differently."""
     if divergence.kind not in (Kind.FAILURE, Kind.SUPPORT) or divergence.verdicts is None:
         return None
     before, after = divergence.verdicts

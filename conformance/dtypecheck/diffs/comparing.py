@@ -1,4 +1,4 @@
-"""Every divergence between runs."""
+"""Finds every divergence between runs."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ from .pairing import Side, pair_sides
 
 @dataclass(frozen=True)
 class Comparison:
-    """One pair of sides. The first pair of two runs also has the divergences of their interpreters."""
+    """Holds the divergences of one pair of sides.
+
+    The first pair of two runs also has those of their interpreters.
+    """
 
     left: Side
     right: Side
@@ -55,7 +58,7 @@ class Diff:
         return not divergence.accepted and (change.fails() if change else divergence.kind.fails(bitwise))
 
     def change(self, comparison: Comparison, divergence: Divergence) -> Change | None:
-        """Only where one side comes after the other."""
+        """Says what changed from one side to the other, if one comes after the other."""
         return change_of(divergence) if self.regressions or comparison.is_of_releases else None
 
     def conclusion(self, bitwise: bool = False, needs_all: bool = False) -> Conclusion:
@@ -70,8 +73,10 @@ class Diff:
         )
         if told := [f"{changes[change]:,} {change}" for change in Change if changes[change]]:
             counts[0] += f" ({', '.join(told)})"
-        counts += [f"{accepted[True]:,} accepted"] * bool(accepted[True])
-        counts += [f"{counted(self.missing, 'case')} missing from one side"] * bool(self.missing)
+        if accepted[True]:
+            counts.append(f"{accepted[True]:,} accepted")
+        if self.missing:
+            counts.append(f"{counted(self.missing, 'case')} missing from one side")
         has_holes = bool(self.missing) or not all(run.about.complete for run in self.runs)
         return Conclusion(
             counts,

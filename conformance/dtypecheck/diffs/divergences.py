@@ -1,4 +1,4 @@
-"""The classes of divergence, and which one a pair of results falls in."""
+"""Defines the classes of divergence, and decides which one a pair of results falls in."""
 
 from __future__ import annotations
 

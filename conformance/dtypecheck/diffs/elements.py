@@ -1,4 +1,4 @@
-"""Where two tensors of one dtype and shape differ, and by how much."""
+"""Finds where two tensors of one dtype and shape differ, and by how much."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..support.nested import flattened
 
 
 class Gap(NamedTuple):
-    """The elements of one class that differ, and the pair that is furthest apart."""
+    """Counts the elements of one class that differ, and holds the pair that is furthest apart."""
 
     elements: int
     ulps: int | None  # None for text, and between NaN and a number
@@ -28,7 +28,7 @@ class Gap(NamedTuple):
 
 
 def form_of(values: Sequence[Value]) -> str:
-    """The dtypes and shapes of outputs."""
+    """Spells out the dtypes and shapes of outputs."""
 
     def form(value: Value) -> str:
         if isinstance(value, list):
@@ -41,7 +41,7 @@ def form_of(values: Sequence[Value]) -> str:
 
 
 def steps_between(left: Array, right: Array) -> Array:
-    """How many values of their type lie from one to the other, as uint64. The two zeros are 0 apart."""
+    """Counts the values of their type from one to the other, as uint64. The two zeros are 0 apart."""
     dtype = dtype_of(left)
     if dtype.kind is Kind.COMPLEX:
         parts = (np.ascontiguousarray(array).view(part_of(dtype).numpy) for array in (left, right))
@@ -53,7 +53,7 @@ def steps_between(left: Array, right: Array) -> Array:
 def gaps(
     left: Sequence[Value], right: Sequence[Value], reasons: Sequence[Array]
 ) -> tuple[Gap | None, Gap | None]:
-    """Of the elements that the spec decides, and of those that it leaves open. The forms must be equal."""
+    """Compares outputs of equal forms: first where the spec decides them, then where it leaves them open."""
     found: list[Gap | None] = [None, None]
     for number, (mine, theirs) in enumerate(zip(flattened(left), flattened(right), strict=True)):
         differ = np.flatnonzero(~same_elements(mine, theirs))

@@ -1,4 +1,4 @@
-"""The divergences that follow from a baseline, which so need no entry in an accept file."""
+"""Finds the divergences that follow from a baseline, and so need no entry in an accept file."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class Explainer:
         self._expectations = [baseline.expectations(side.backend, side.run.about.seed) for side in sides]
 
     def reason_for(self, divergence: Divergence) -> str:
-        """If each side did what the baseline expects of it there, and one of them has a known fault.
+        """Gives a reason if each side did what the baseline expects of it, and one has a known fault.
 
         A side may pass if the entry is `cpu-dependent`, or is for other platforms or releases.
         """

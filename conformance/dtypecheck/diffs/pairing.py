@@ -1,4 +1,4 @@
-"""Which backend of which run is compared with which."""
+"""Decides which backend of which run is compared with which."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _LIKENESSES: tuple[Callable[[RunBackend], str], ...] = (
 def pair_sides(
     runs: Sequence[Run], all_pairs: bool, only_successors: bool
 ) -> tuple[list[tuple[Side, Side]], list[Side]]:
-    """The pairs, and the sides that are in none. Like is compared with like, in the earliest run with it.
+    """Returns the pairs, and the sides in none. Like is compared with like, in the earliest run with it.
 
     With `only_successors`, a backend that a later run merely adds is in no pair.
     """

@@ -1,4 +1,4 @@
-"""A diff for the terminal, for a job summary and as JSON."""
+"""Writes a diff for the terminal, for a job summary and as JSON."""
 
 from __future__ import annotations
 
@@ -65,10 +65,8 @@ def markdown_lines(diff: Diff, bitwise: bool, conclusion: Conclusion) -> Iterato
         yield ""
         for kind, groups in _classes(diff, comparison).items():
             heading = f"{sum(map(len, groups)):,} {kind}: {kind.meaning}"
-            yield from (
-                f"<details{' open' * diff.fails(groups[0][0], bitwise)}><summary>{heading}</summary>",
-                "",
-            )
+            tag = "details open" if diff.fails(groups[0][0], bitwise) else "details"
+            yield from (f"<{tag}><summary>{heading}</summary>", "")
             yield from ("| Operator | Cases | Example | A | B | Detail |", "|---|--:|---|---|---|---|")
             for group in groups[:_GROUPS_IN_MARKDOWN]:
                 one = group[0]
@@ -153,7 +151,10 @@ def _notes(diff: Diff) -> Iterator[str]:
 
 
 def _classes(diff: Diff, comparison: Comparison) -> dict[Change | Kind, list[list[Divergence]]]:
-    """What is not accepted, by class and then by operator and verdicts. Each group starts with its widest."""
+    """Groups what is not accepted by class, then by operator and verdicts.
+
+    Each group starts with its widest.
+    """
     classes: dict[Change | Kind, dict[object, list[Divergence]]] = {kind: {} for kind in (*Change, *Kind)}
     for one in comparison.divergences:
         if not one.accepted:

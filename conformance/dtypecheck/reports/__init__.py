@@ -1,1 +1,1 @@
-"""Runs as an HTML page, a Markdown summary, JUnit XML and a support matrix."""
+"""Writes runs as an HTML page, a Markdown summary, JUnit XML and a support matrix."""

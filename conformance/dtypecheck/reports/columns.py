@@ -1,4 +1,4 @@
-"""What a report sets side by side: each backend of each run."""
+"""A report has a column for each backend of each run."""
 
 from __future__ import annotations
 
@@ -34,24 +34,24 @@ class Column:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """What fails the run: with a baseline, only what is new or lost."""
+        """These fail the run. With a baseline, they hold only what is new or lost."""
         return group_findings(one for one in self.assessment.failures() if one.backend == self.backend.label)
 
     @cached_property
     def known_findings(self) -> list[Finding]:
-        """What would fail it, but for the baseline."""
+        """These would fail the run, but for the baseline."""
         fresh = {result.id for finding in self.findings for result in finding.results}
         return group_findings(result for result in self.failing if result.id not in fresh)
 
     @cached_property
     def failing(self) -> list[Result]:
-        """Whatever the baseline says of them."""
+        """These results have a failing verdict, whatever the baseline says of them."""
         verdicts = [verdict for verdict in Verdict if verdict.fails(self.assessment.strict)]
         return list(self.run.results(self.backend.label, verdicts))
 
     @property
     def selected(self) -> list[str]:
-        """What the run was restricted to, such as `ops Abs, Neg`."""
+        """Says what the run was restricted to, such as `ops Abs, Neg`."""
         chosen = ((key, value) for key, value in self.run.about.selection.items() if value)
         return [
             f"{key} {listed(map(str, value), 12) if isinstance(value, list) else value}"
@@ -60,7 +60,7 @@ class Column:
 
     @cached_property
     def standings(self) -> list[tuple[Result, Standing]]:
-        """The results of which the baseline, if there is one, has something to say."""
+        """Lists the results of which the baseline, if there is one, has something to say."""
         if self.assessment.baseline is None:
             return []
         label = self.backend.label
@@ -114,7 +114,7 @@ def conclusion(columns: Sequence[Column]) -> Conclusion:
 
 
 def notes(columns: Sequence[Column]) -> list[str]:
-    """What a reader must know before trusting the counts."""
+    """Lists what a reader must know before trusting the counts."""
     found = [note for assessment in _assessments(columns) for note in assessment.notes()]
     return list(dict.fromkeys([*conclusion(columns).complaints, *found]))
 

@@ -1,4 +1,4 @@
-"""One element of one case for the page: its inputs, what is allowed, and what each column gave, with bits."""
+"""Shows one element of one case on the page: its inputs, what is allowed, and what each column gave."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _LONGEST_TEXT = 600
 
 
 class Spot(NamedTuple):
-    """An element of the outputs."""
+    """Locates an element of the outputs."""
 
     tensor: int  # among them all, with sequences laid flat
     place: tuple[int, ...]
@@ -101,7 +101,7 @@ def _rebuilt(result: Result, seed: int) -> Case | None:
 
 
 def _spot(result: Result, case: Case | None, expected: Sequence[Array]) -> Spot | None:
-    """The element that decided the verdict or, of a pass, the first."""
+    """Finds the element that decided the verdict or, of a pass, the first."""
     witness = result.witness
     names = [witness.output if witness and witness.output else "output"]
     if case:
@@ -130,7 +130,7 @@ def _holds(tensor: Array, place: tuple[int, ...]) -> bool:
 
 
 def _input(name: str, value: Value, spot: Spot | None, shape: tuple[int, ...] | None) -> Json:
-    """With the output's `shape`, the one element that led to the spot; otherwise the first few."""
+    """Describes an input by its first elements or, with the output's `shape`, by the one behind `spot`."""
     found: Json = {"name": text(name), "type": type_text(value), "elements": []}
     if not isinstance(value, np.ndarray):
         return found
@@ -163,7 +163,7 @@ def _answer(
 
 
 def _subject(result: Result) -> object:
-    """What its witness is about."""
+    """Returns the element that the result's witness is about, with what is allowed for it."""
     witness = result.witness
     return witness and (witness.output, witness.index, witness.allowed)
 
@@ -176,7 +176,7 @@ def _given(column: Column, result: Result, spot: Spot, expected: Sequence[Array]
 
 
 def _element(tensor: Array, place: tuple[int, ...]) -> list[str]:
-    """Its text, its dtype and its bits in hex; a complex number has two patterns, a string none."""
+    """Returns an element's text, dtype and bits in hex. A complex number has two patterns, a string none."""
     dtype, element = dtype_of(tensor), np.asarray(tensor[at(*place, ...)])
     parts = (
         [] if dtype is STRING else [element.real, element.imag] if element.dtype.kind == "c" else [element]

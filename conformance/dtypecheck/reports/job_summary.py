@@ -1,4 +1,7 @@
-"""Markdown for a CI job's summary. Every list is cut, so that it stays under GitHub's limit of 1 MiB."""
+"""Writes Markdown for a CI job's summary.
+
+Every list is cut, so that it stays under GitHub's limit of 1 MiB.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""JUnit XML: a suite for each column and a test for each case. It is never held in memory."""
+"""Writes JUnit XML, with a suite for each column and a test for each case. It is never held in memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""One column's results by row and dtype. The page and the exported matrices take every cell from here."""
+"""Counts one column's results by row and dtype.
+
+The page and the exported matrices take every cell from here.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from dtypecheck_generators.catalog.ids import variant_of
 from dtypecheck_reference.dtypes import DTYPES, DType, Kind
 
 from ..baselines import Standing
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from .columns import Column
-from .places import AROUND, GRAPHS, OPERATORS, Place, Row, home_of
+from .places import GRAPHS, OPERATORS, Place, Row, home_of
 from .roles import DATA, allowed_dtypes
 from .sieve import Sieve
 from .states import Gap, State, fails
@@ -38,7 +42,7 @@ class Cell:
 
 def obscurity(case_id: str) -> tuple[bool, int]:
     """The best example has plain values and few settings."""
-    return not case_id.endswith("/ordinary"), len(case_id)
+    return variant_of(case_id) != "ordinary", len(case_id)
 
 
 class Matrix:
@@ -76,15 +80,15 @@ class Matrix:
         return Gap.PARTIAL if worst is Verdict.UNSUPPORTED and len(verdicts) > 1 else worst
 
     def is_flagged(self, place: Place) -> bool:
-        """Whether it is at fault in a graph, though none of its own cases fails."""
+        """Tells whether the cell is at fault in a graph, though none of its own cases fails."""
         return place in self.cells and self.cells[place].in_graphs > 0 and not fails(self.state(place))
 
     def places(self, result: Result) -> Sequence[Place]:
-        """The cells that count it: that of its data, then those of other roles."""
+        """Returns the cells that count the result: that of its data, then those of other roles."""
         return self._sieve.split(home_of(result.case), result.verdict)[0]
 
     def blamed(self, result: Result) -> list[Place]:
-        """The operators' cells at fault in a failing graph; none if it is not known which they are."""
+        """Returns the operators' cells at fault in a failing graph, or none if they are not known."""
         if result.case.suite != GRAPHS or not result.verdict.fails() or result.verdict is Verdict.SUITE_ERROR:
             return []
         own, ops, dtypes = self.places(result)[0].dtype, result.blame.ops, result.blame.dtypes
@@ -100,13 +104,16 @@ class Matrix:
 
 
 def rows_of(matrices: Iterable[Matrix]) -> list[Row]:
-    """By name. An operator's data comes before its other roles, and patterns before graphs around one."""
+    """Sorts the rows by name.
+
+    An operator's data comes before its other roles, and patterns before graphs around one.
+    """
     rows = {place.row for matrix in matrices for place in matrix.cells}
-    return sorted(rows, key=lambda row: (row.table, row.name.startswith(AROUND), row.name.lower(), row))
+    return sorted(rows, key=lambda row: (row.table, bool(row.around), row.name.lower(), row))
 
 
 def dtypes_of(matrices: Iterable[Matrix]) -> list[str]:
-    """Every dtype, also those that no case has: their cells say why."""
+    """Lists every dtype, also those that no case has: their cells say why."""
     known = [dtype.name for dtype in sorted(DTYPES, key=_column_order)]
     return known + sorted({place.dtype for matrix in matrices for place in matrix.cells} - {*known})
 

@@ -1,4 +1,7 @@
-"""The HTML page. Its script draws every view from one block of JSON, and reads another for the examples."""
+"""Writes the HTML page.
+
+Its script draws every view from one block of JSON, and reads another for the examples.
+"""
 
 from __future__ import annotations
 
@@ -62,7 +65,7 @@ def _asset(name: str) -> str:
 
 
 def _inert(value: object) -> Markup:
-    """JSON in ASCII with no `<`, so that nothing in it can end its element."""
+    """Writes JSON in ASCII with no `<`, so that nothing in it can end its element."""
     return Markup(json.dumps(value, separators=(",", ":")).replace("<", "\\u003c"))
 
 

@@ -1,4 +1,7 @@
-"""What the page's script draws: findings, rows and examples, which refer to each other by position."""
+"""Gathers the findings, rows and examples that the page's script draws.
+
+They refer to each other by position.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from ..support.text import command_line, listed, printable
 from .columns import Column
 from .examples import Json, example_of, text
 from .matrix import Matrix, dtypes_of, obscurity, rows_of
-from .places import AROUND, GRAPHS, OPERATORS, Place, Row
+from .places import GRAPHS, OPERATORS, Place, Row
 from .roles import parameter_of
 from .states import IN_GRAPHS, WORDINGS, Gap, fails
 
@@ -57,14 +60,14 @@ class PageData:
         }
 
     def examples(self) -> list[Json]:
-        """Those of the worst findings come first."""
+        """Returns the examples, those of the worst findings first."""
         return [example_of(case_id, self.columns, n < MOST_REBUILT) for case_id, n in self._examples.items()]
 
     def _example(self, case_id: str) -> int:
         return self._examples.setdefault(case_id, len(self._examples))
 
     def _stale(self) -> dict[Place, dict[object, str]]:
-        """For each cell and side, a case that no longer fails as the baseline says."""
+        """Finds, for each cell and side, a case that no longer fails as the baseline says."""
         found: defaultdict[Place, dict[object, str]] = defaultdict(dict)
         for side, matrix in enumerate(self.matrices):
             for result, standing in matrix.column.standings:
@@ -94,7 +97,7 @@ class PageData:
         self._keys[finding.id] += 1  # two runs of one backend have the same ids
         return {
             "id": finding.id,
-            "key": finding.id + f"-{self._keys[finding.id]}" * (self._keys[finding.id] > 1),
+            "key": f"{finding.id}-{self._keys[finding.id]}" if self._keys[finding.id] > 1 else finding.id,
             "side": side,
             "known": is_known,
             "harm": finding.harm.words,
@@ -112,15 +115,15 @@ class PageData:
 
     def _row(self, row: Row) -> Json:
         places = [Place(row, dtype) for dtype in self.dtypes]
-        name = row.name.removeprefix(AROUND)
+        name = row.around or row.name
         selection = ["--op", name]
         if row.table == GRAPHS:
-            selection = ["-k", f"graphs/{name}/" if name == row.name else f"{name}-"]
+            selection = ["-k", f"{name}-" if row.around else f"graphs/{name}/"]
         return {
             "table": row.table,
             "name": text(row.name),
             "role": row.role,
-            "around": name != row.name,
+            "around": bool(row.around),
             "parameter": parameter_of(row.name, row.role),
             "ops": sorted({text(op) for matrix in self.matrices for op in matrix.graph_ops.get(row, ())}),
             "selection": command_line("--suite", row.table, *selection),
@@ -155,7 +158,7 @@ class PageData:
 
 
 def _ranked(columns: Sequence[Column]) -> list[_Entry]:
-    """What fails the run, then what the baseline knows. Within one harm the backends take turns."""
+    """Lists what fails the run, then what the baseline knows. Within one harm the backends take turns."""
     ranks = {
         (is_known, finding.harm, rank, side): _Entry(side, finding, is_known)
         for side, column in enumerate(columns)
@@ -213,7 +216,7 @@ def _side(matrix: Matrix) -> Json:
 
 
 def _dtype(name: str) -> Json:
-    """With the widths of its sign, exponent and mantissa."""
+    """Describes a dtype for the page, with the widths of its sign, exponent and mantissa."""
     fields = []
     if dtype := next((one for one in DTYPES if one.name == name), None):
         part = part_of(dtype) if dtype.kind is Kind.COMPLEX else dtype

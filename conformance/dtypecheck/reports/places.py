@@ -1,15 +1,16 @@
-"""The cells of the page's tables in which a case belongs."""
+"""Finds the cells of the page's tables in which a case belongs."""
 
 from __future__ import annotations
 
 from functools import lru_cache
 from typing import NamedTuple
 
+from dtypecheck_generators.catalog.ids import cell_of
+
 from ..runs import StoredCase
 from .roles import DATA, dtypes_by_role, operator_in
 
 OPERATORS, GRAPHS, INVALID = "ops", "graphs", "invalid"
-AROUND = "around "  # starts the name of the row of graphs that are made from one operator's cases
 
 
 class Row(NamedTuple):
@@ -18,6 +19,7 @@ class Row(NamedTuple):
     table: str
     name: str
     role: str = DATA
+    around: str = ""  # the operator, in a row of graphs that are made from one operator's cases
 
 
 class Place(NamedTuple):
@@ -26,7 +28,7 @@ class Place(NamedTuple):
 
 
 class Home(NamedTuple):
-    """What the cases of one operator version with the same types share."""
+    """Holds the cells that all cases of one operator version with the same types belong in."""
 
     version: str  # of the operator; empty for a graph or an invalid model
     places: tuple[Place, ...]  # that of the data first
@@ -35,7 +37,7 @@ class Home(NamedTuple):
 def home_of(case: StoredCase) -> Home:
     if case.suite == INVALID:  # under the type that breaks the constraint, with which its id ends
         return Home("", (Place(Row(INVALID, case.subject), case.id.rpartition("-")[2]),))
-    return _home_in(case.id.rpartition("/")[0], case.ops, case.dtypes, case.suite)
+    return _home_in(cell_of(case.id), case.ops, case.dtypes, case.suite)
 
 
 @lru_cache(maxsize=2**16)  # each column asks for the same ones
@@ -46,7 +48,8 @@ def _home_in(folder: str, ops: tuple[str, ...], dtypes: tuple[str, ...], suite: 
         roles = dtypes_by_role(op, group, types) or {DATA: first}
         return Home(group, tuple(Place(Row(OPERATORS, op, role), dtype) for role, dtype in roles.items()))
     if core := operator_in(group):
-        place = Place(Row(GRAPHS, f"{AROUND}{core}"), dtypes_by_role(core, group, types).get(DATA, first))
+        row = Row(GRAPHS, f"around {core}", around=core)
+        place = Place(row, dtypes_by_role(core, group, types).get(DATA, first))
     else:
         place = Place(Row(GRAPHS, group), types.partition(",")[0] or first)
     return Home("", (place,))

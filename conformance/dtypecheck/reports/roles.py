@@ -1,4 +1,4 @@
-"""Which dtype of a case is its operator's data, which is an index's or a mask's, and what the spec allows."""
+"""Tells which dtype of a case is its operator's data, which is an index's or a mask's, and what is allowed."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _DATA_IS_THE_OUTPUT = {
 
 
 def dtypes_by_role(op: str, version: str, types: str) -> dict[str, str]:
-    """From the parts of an id, such as `Gather-13` and `T=string,Tind=int64`. Empty if they are unknown."""
+    """Reads the parts of an id, such as `Gather-13` and `T=string,Tind=int64`. Unknown ones give nothing."""
     known = _versions(op).get(version)
     if known is None:  # the run was made with a later onnx
         return {}
@@ -34,14 +34,17 @@ def dtypes_by_role(op: str, version: str, types: str) -> dict[str, str]:
 
 
 def operator_in(version: str) -> str | None:
-    """`Scaler` for `ai.onnx.ml.Scaler-1`, and None for a pattern's name."""
+    """Returns `Scaler` for `ai.onnx.ml.Scaler-1`, and None for a pattern's name."""
     name = version.rpartition("-")[0]
     return next((op for op in (name, name.rpartition(".")[2]) if version in _versions(op)), None)
 
 
 @cache
 def allowed_dtypes(op: str, role: str, opset: int | None) -> frozenset[str] | None:
-    """By the version in force at `opset` or, without one, by any version. None if the spec is not at hand."""
+    """Returns the dtypes that the version in force at `opset`, or else any version, allows in the role.
+
+    It returns None if this onnx has no such version.
+    """
     versions = list(_versions(op).values())
     if opset is not None:
         versions = [version for version in versions if version[0].first_opset <= opset][-1:]
@@ -51,7 +54,7 @@ def allowed_dtypes(op: str, role: str, opset: int | None) -> frozenset[str] | No
 
 @cache
 def parameter_of(op: str, role: str) -> str:
-    """The spec's name for the first input or output in that role."""
+    """Returns the spec's name for the first input or output in that role."""
     if role != DATA or not _versions(op):
         return role
     signature, variables = list(_versions(op).values())[-1]
@@ -60,7 +63,7 @@ def parameter_of(op: str, role: str) -> str:
 
 @cache
 def _versions(op: str) -> dict[str, tuple[Signature, dict[str, str]]]:
-    """By their names in ids, oldest first, with the type variable of each role."""
+    """Returns the operator's versions by their names in ids, oldest first, with each role's type variable."""
     signatures = [signature_of(op, version) for version in operator_versions().get(op, ())]
     # Variables are renamed, split and joined from one version to the next; parameters keep their names.
     roles = dict.fromkeys(role for signature in signatures for role in _other_roles(signature))

@@ -1,4 +1,7 @@
-"""A result as a test runner sees it. JUnit XML and pytest share this, so they agree with the exit status."""
+"""Says what a result is to a test runner.
+
+JUnit XML and pytest share this, so they agree with the exit status.
+"""
 
 from __future__ import annotations
 
@@ -54,5 +57,5 @@ def stale_message(entry: BaselineEntry) -> str:
 
 
 def account_of(result: Result, seed: int, width: int | None = None, log: bool = True) -> str:
-    """Lines with the input, the allowed and actual values, and the command that reproduces them."""
+    """Returns lines with the input, the allowed and actual values, and the command that reproduces them."""
     return "\n".join(account_lines(result, {"next": next_command(result, seed)}, width, log))

@@ -47,7 +47,7 @@ class Sieve:
                     self._filled.add(place)
 
     def split(self, home: Home, verdict: Verdict) -> tuple[Sequence[Place], Sequence[Place]]:
-        """The places that count such a case, and those that leave it out."""
+        """Returns the places that count such a case, and those that leave it out."""
         counted, left_out = [home.places[0]], list[Place]()
         for place in home.places[1:]:
             if place.row in self._varied:

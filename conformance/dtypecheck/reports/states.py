@@ -1,4 +1,4 @@
-"""What a cell can say, with the sign and the words that the page and the exported matrices give it."""
+"""Defines what a cell can say, with the sign and the words that the page and the matrices give it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..judging.verdicts import Verdict
 
 
 class Gap(enum.StrEnum):
-    """What a cell says where no one verdict would be true."""
+    """A cell says one of these where no one verdict would be true."""
 
     PARTIAL = "partial"
     NOT_ALLOWED = "not-allowed"

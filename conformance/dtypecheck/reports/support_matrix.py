@@ -1,4 +1,4 @@
-"""The page's table of operators as Markdown and CSV, for a runtime's own docs."""
+"""Writes the page's table of operators as Markdown and CSV, for a runtime's own docs."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def _rows(matrix: Matrix) -> Iterator[Row]:
 
 def _cell(matrix: Matrix, place: Place) -> tuple[State, list[Wording]]:
     state = matrix.state(place)
-    return state, [WORDINGS[state], *[IN_GRAPHS] * matrix.is_flagged(place)]
+    return state, [WORDINGS[state], IN_GRAPHS] if matrix.is_flagged(place) else [WORDINGS[state]]
 
 
 def _title(column: Column) -> str:

@@ -1,4 +1,4 @@
-"""Writing the reports that are asked for."""
+"""Writes the reports that are asked for."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def report(
 
 @contextmanager
 def _no_collections() -> Iterator[None]:
-    """A full run makes a million small objects that stay in use. Searching them took a third of the time."""
+    """Pauses the garbage collector, which would spend a third of the time on objects that stay in use."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -67,7 +67,7 @@ def _no_collections() -> Iterator[None]:
 
 
 def _spare_run_file(path: Path) -> None:
-    """As in `report --junit *.db`, where the shell makes the first run the file to write."""
+    """Refuses to overwrite a database, as `report --junit *.db` would do to the first run."""
     try:
         if path.is_file():
             with path.open("rb") as file:

@@ -1,1 +1,1 @@
-"""Files, text and errors: what every other part may use."""
+"""Every other part may use these helpers for files, text and errors."""

@@ -1,5 +1,8 @@
-"""Errors that end a command."""
+"""These errors end a command."""
 
 
 class UsageError(Exception):
-    """Bad usage or input: exit status 2. One sentence, with a suggestion where there is one."""
+    """Bad usage or input ends a command with status 2.
+
+    The message is one sentence, with a suggestion where there is one.
+    """

@@ -1,4 +1,4 @@
-"""Reading the text files that people edit, and writing files without losing the old one."""
+"""Reads the text files that people edit, and writes files without losing the old one."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ MAX_TEXT_BYTES = 2**24
 
 
 def read_text(path: Path, what: str, most: int = MAX_TEXT_BYTES) -> str:
-    """UTF-8 or, as PowerShell saves it, UTF-16, with or without a BOM. Line ends are left as they are."""
+    """Reads UTF-8 or PowerShell's UTF-16, with or without a BOM. Line ends are left as they are."""
     try:
         with path.open("rb") as file:
             data = file.read(most + 1)
@@ -41,7 +41,7 @@ def decoded(data: bytes, path: str, what: str, most: int) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` if all goes well."""
+    """Yields a path to write to, which takes the place of `path` if all goes well."""
     check_writable(path)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device
@@ -62,7 +62,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def check_writable(path: Path) -> None:
-    """Makes its folder. Called before long work, so that a mistyped path does not waste it."""
+    """Makes the file's folder. It is called before long work, so that a mistyped path does not waste that."""
     if path.is_dir():
         raise UsageError(f"Cannot write {path}: it is a folder.")
     try:
@@ -84,7 +84,7 @@ def check_distinct(outputs: Iterable[Path | None], inputs: Iterable[Path | None]
 
 
 def write_json(path: Path, head: Mapping[str, object], key: str, items: Iterable[object]) -> None:
-    """`head` with one more key, whose long list is written an item a line and never held in memory."""
+    """Writes `head` with one more key, whose long list goes an item a line and is never held in memory."""
     with replacing(path) as fresh, fresh.open("w", encoding="utf-8", newline="\n") as file:
         file.write(json.dumps({**head, key: []}).removesuffix("]}"))
         for number, item in enumerate(items):

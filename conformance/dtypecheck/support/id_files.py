@@ -1,4 +1,4 @@
-"""A file of case ids, one a line."""
+"""Reads a file of case ids, one a line."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def name_of(path: Path) -> str:
 
 
 def read_ids(path: Path) -> dict[str, int]:
-    """Each id with the number of its first line."""
+    """Returns each id with the number of its first line."""
     text = _piped() if path == _STANDARD_INPUT else read_text(path, "list of ids", _MOST_BYTES)
     found: dict[str, int] = {}
     for number, line in enumerate(re.split(r"\r*\n|\r", text), 1):

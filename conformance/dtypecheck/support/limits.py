@@ -1,4 +1,4 @@
-"""The numbers that an option, a setting or an argument of the API may be."""
+"""Checks the number that an option, a setting or an argument of the API gives."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""This machine: what a run file says of it, and where it keeps caches."""
+"""Describes this machine for a run file, and says where it keeps caches."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def package_versions() -> dict[str, str]:
 
 
 def platform_name() -> str:
-    """Such as `linux-x86_64` or `windows-x86_64`."""
+    """Returns a name such as `linux-x86_64` or `windows-x86_64`."""
     # The platform module asks WMI on Windows, which aborts the process under Wine.
     machine = sysconfig.get_platform().split("-")[-1] if sys.platform == "win32" else platform.machine()
     system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)

@@ -1,4 +1,4 @@
-"""A model's outputs, each a tensor, a map, a sequence or an empty optional, taken tensor by tensor."""
+"""Takes a model's outputs tensor by tensor. Each is a tensor, a map, a sequence or an empty optional."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Standard streams whose failure does not stop a command, so that its files and its status survive."""
+"""Keeps a failing standard stream from stopping a command, so that its files and its status survive."""
 
 from __future__ import annotations
 

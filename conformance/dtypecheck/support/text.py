@@ -1,4 +1,4 @@
-"""Other people's names and messages, made safe to show in a terminal, in Markdown and in a command."""
+"""Makes other people's names and messages safe to show in a terminal, in Markdown and in a command."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 
 def printable(text: str, limit: int | None = None) -> str:
-    """One line with control characters spelled out, so that it cannot move the cursor or start a command."""
+    """Spells out control characters, so that the text is one line and cannot command a terminal."""
     if limit is not None and len(text) > limit:
         text = text[: limit - 3] + "..."
     if not text.isprintable():
@@ -19,19 +19,19 @@ def printable(text: str, limit: int | None = None) -> str:
 
 
 def markdown(text: str, limit: int | None = None) -> str:
-    """Text for a Markdown paragraph or table cell: no markup, links, HTML or mentions."""
+    """Escapes text for a Markdown paragraph or table cell, so that it has no markup, link or mention."""
     return re.sub(r"[\\`*_\[\]<>|&~$#@!:]|(?<=www)\.", lambda m: f"&#{ord(m[0])};", printable(text, limit))
 
 
 def markdown_code(text: str) -> str:
-    """A code span that is also safe in a table cell."""
+    """Makes a code span that is also safe in a table cell."""
     text = printable(text).replace("|", "\\x7c")
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
 
 
 def command_line(*words: str, windows: bool = sys.platform == "win32") -> str:
-    """A command to paste into a POSIX shell or, on Windows, into PowerShell."""
+    """Makes a command to paste into a POSIX shell or, on Windows, into PowerShell."""
     return " ".join(map(_quoted_for_windows if windows else shlex.quote, map(printable, words)))
 
 
@@ -54,7 +54,7 @@ def listed(names: Iterable[str], most: int) -> str:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of a sentence about an unknown word."""
+    """Returns the end of a sentence about an unknown word."""
     known = list(known)
     close = difflib.get_close_matches(word.lower(), known, n=1)
     return f"; did you mean {close[0]}?" if close else f"; choose from {', '.join(known)}."

@@ -1,4 +1,4 @@
-"""TOML as people write it: in any letter case, with clear words for what is wrong."""
+"""Reads TOML as people write it, in any letter case, and says clearly what is wrong with it."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ def plain_key(key: str) -> str:
 
 
 def checked_table(table: object, known: Collection[str], where: str) -> dict[str, Any]:
-    """The table with its keys in lower case. A mistyped key is an error, since it would do nothing."""
+    """Returns the table with its keys in lower case.
+
+    A mistyped key is an error, since it would do nothing.
+    """
     if not isinstance(table, dict):
         raise UsageError(f"{where} must be a table.")
     found: dict[str, Any] = {}
@@ -45,7 +48,7 @@ def checked_table(table: object, known: Collection[str], where: str) -> dict[str
 
 
 def texts_at(table: dict[str, Any], key: str, where: str) -> tuple[str, ...]:
-    """A list of strings; one string stands for a list of one."""
+    """Returns a list of strings; one string stands for a list of one."""
     value = table.get(key, [])
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):

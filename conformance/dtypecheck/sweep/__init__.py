@@ -1,1 +1,1 @@
-"""Every input of one element-wise operator, through one backend."""
+"""Puts every input of one element-wise operator through one backend."""

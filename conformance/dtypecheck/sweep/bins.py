@@ -1,4 +1,4 @@
-"""What a sweep has found, in memory that does not grow: a fixed number of bins over the inputs."""
+"""Keeps what a sweep has found in a fixed number of bins over the inputs, so that memory does not grow."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Bins:
         self._ends: dict[tuple[int, Grade], tuple[int, int]] = {}
 
     def add(self, start: int, stop: int, found: Differences) -> None:
-        """For the inputs from `start` up to `stop`. Chunks come in order."""
+        """Records the differences of the inputs from `start` up to `stop`. Chunks come in order."""
         self.interpreted += found.interpreted
         first_bin = start // self.bin_size
         edges = [start, *range((first_bin + 1) * self.bin_size, stop, self.bin_size), stop]
@@ -67,7 +67,7 @@ class Bins:
         )
 
     def stretches(self) -> list[Stretch]:
-        """Worst grade first. Neighbouring bins join, but not across the sign bit."""
+        """Lists the ranges, worst grade first. Neighbouring bins join, but not across the sign bit."""
         found: list[Stretch] = []
         for place, grade in sorted(self._ends, key=lambda key: (-key[1], key[0])):
             stretch = Stretch(grade, *self._ends[place, grade], int(self.counts[place, grade]))

@@ -1,4 +1,7 @@
-"""Error against input, in characters and as SVG. Inputs are in order of value, each with the same width."""
+"""Draws error against input, in characters and as SVG.
+
+Inputs are in order of value, each with the same width.
+"""
 
 from __future__ import annotations
 
@@ -98,7 +101,7 @@ def _top(bars: list[_Bar]) -> float:
 
 
 def _height(bar: _Bar, top: float) -> float:
-    """From 0 to 1, on a scale that is linear near zero and logarithmic beyond."""
+    """Returns a height from 0 to 1, on a scale that is linear near zero and logarithmic beyond."""
     return math.log1p(min(bar.error, top)) / math.log1p(top)
 
 

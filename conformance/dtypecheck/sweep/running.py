@@ -1,4 +1,4 @@
-"""Feeding a backend every input, a chunk at a time."""
+"""Feeds a backend every input, a chunk at a time."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Sweep:
         return max(found, key=lambda verdict: verdict.severity, default=Verdict.PASS)
 
     def results(self, label: str) -> list[Result]:
-        """One for the first input of each grade, and one for what ended the sweep."""
+        """Makes a result for the first input of each grade, and one for what ended the sweep."""
         space = self.space
         case = StoredCase(
             f"sweep/{space.signature}/{space.dtype}", (space.signature.op,), (space.dtype.name,), "sweep"

@@ -1,4 +1,4 @@
-"""Grading a chunk of results: the JIT clears most of them, and the interpreter decides the rest."""
+"""Grades a chunk of results: the JIT clears most of them, and the interpreter decides the rest."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _AT_ONCE = 1 << 15  # few enough for numpy's temporaries to stay in the cache
 
 
 class Differences(NamedTuple):
-    """The elements of a chunk that are not the conventional answer, in order."""
+    """Holds the elements of a chunk that are not the conventional answer, in order."""
 
     positions: Array
     errors: Array
@@ -44,7 +44,7 @@ class Screen:
         return allowed
 
     def specified(self, feeds: Mapping[str, Array]) -> Array:
-        """The positions of the inputs for which the spec states a result."""
+        """Returns the positions of the inputs for which the spec states a result."""
         stated = np.ones(feeds["x"].size, np.bool_)
         for part in _slices(stated.size):
             reasons = self.allowance({name: values[part] for name, values in feeds.items()}).open_codes
@@ -62,7 +62,7 @@ class Screen:
         return Differences(positions, errors, grades, suspects.size)
 
     def _screened(self, feeds: Mapping[str, Array], actual: Array) -> tuple[Array, Array, Array]:
-        """Where the JIT differs, by how much, and which of those it cannot clear."""
+        """Returns where the JIT differs, by how much, and which of those it cannot clear."""
         if self._compiled is None:
             everywhere = np.arange(actual.size, dtype=np.int64)
             return everywhere, np.zeros(actual.size, np.float64), everywhere
@@ -75,7 +75,10 @@ class Screen:
         return positions, errors, np.flatnonzero(~((errors > 0) & (errors <= self._budget.ulps / 2)))
 
     def _errors(self, conventional: Array, actual: Array) -> Array:
-        """In ULP of the rule's scale, or for integers in ones. A wrong NaN or infinity is infinitely far."""
+        """Measures in ULP of the rule's scale, or in ones for integers.
+
+        A wrong NaN or infinity is infinitely far.
+        """
         dtype = dtype_of(actual)
         wanted, got = widened(conventional), widened(actual)
         if not dtype.is_float:

@@ -1,4 +1,4 @@
-"""The inputs of a sweep, numbered by their bit patterns, and the model that takes them."""
+"""Numbers the inputs of a sweep by their bit patterns, and builds the model that takes them."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class InputSet:
 
     @property
     def bits(self) -> int:
-        """Of one input."""
+        """This is the width of one operand."""
         return _bits(self.dtype)
 
     @property
@@ -100,7 +100,10 @@ def _name_and_value(setting: str) -> tuple[str, str]:
 
 
 def _oldest_fitting(op: str, dtypes: Sequence[DType], attributes: Mapping[str, str]) -> int:
-    """The version that most runtimes have. If none fits, the newest, which then says what is wrong."""
+    """Returns the version that most runtimes have.
+
+    If none fits, it returns the newest, which then says what is wrong.
+    """
     versions = operator_versions()[op]
     usual = max((version for version in versions if version <= _OLDEST_USUAL_OPSET), default=0)
     for version in (version for version in versions if version >= usual):

@@ -1,4 +1,4 @@
-"""A sweep as a screen of text, and as JSON."""
+"""Writes a sweep as a screen of text, and as JSON."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a runtime's adapter provides.
+"""Defines what a runtime's adapter provides.
 
 Its file has two functions that call the runtime: `load(model, ...)`, from bytes or a path to a session,
 and `infer(session, feeds)`, from arrays by name to a list of arrays. The worker uses them through the file's
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 Run = Callable[[Dict[str, Value]], List[Value]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# How most runtimes say that they lack something.
+# This is how most runtimes say that they lack something.
 LACKS = (
     r"(?i:unsupported|unimplemented|(not|n't) (yet |currently |be )?(support|implemented)"
     r"|only (\S+ ){0,6}?support|supports? only|no support)"
 )
 
-# Python's own words for a slip in a runtime that is written in it. They sound like a refusal, but are none.
+# Python says this of a bug in a runtime that is written in it. It sounds like a refusal, but is none.
 _TYPE_ERRORS = re.compile(
     r"not supported between instances|unsupported (operand type|format string)|object does(n't| not) support"
 )
@@ -57,7 +57,7 @@ class Adapter:
         raise NotImplementedError
 
     def settings(self) -> dict[str, Any]:
-        """The keyword arguments of the file's `load`, for a script."""
+        """Returns the keyword arguments with which a repro script calls the file's `load`."""
         return {}
 
     def declines(self, error: BaseException, phase: str) -> bool:
@@ -67,7 +67,7 @@ class Adapter:
         return any(re.search(pattern, text) for pattern in self.refusals)
 
     def is_own_fault(self, error: BaseException) -> bool:
-        """Whether the adapter slipped, and not the runtime."""
+        """Tells whether the error is the adapter's own mistake, and not the runtime's."""
         import traceback
 
         innermost = [frame for frame, _ in traceback.walk_tb(error.__traceback__)][-1]
@@ -89,7 +89,7 @@ def _text_of(error: BaseException) -> str:
 
 @contextlib.contextmanager
 def model_file(model: bytes | str) -> Iterator[str]:
-    """For runtimes that load only from a path."""
+    """Yields the path of a file that holds the model, for runtimes that load only from a path."""
     import tempfile
 
     if isinstance(model, str):

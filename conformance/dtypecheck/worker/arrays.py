@@ -1,4 +1,4 @@
-"""Tensors as they travel, to and from numpy arrays."""
+"""Converts the tensors in frames to and from numpy arrays."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def from_numpy(value: Any) -> Value:
 
 
 def to_array_or_bytes(value: Value) -> Any:
-    """For an adapter that `takes_bytes`."""
+    """Converts a value for an adapter that `takes_bytes`: a tensor of a narrow type stays as it is."""
     return value if isinstance(value, Tensor) and value.dtype in NARROW else to_numpy(value)
 
 

@@ -1,4 +1,4 @@
-"""The first thing that a bare interpreter is sent: it makes the other sources importable from memory."""
+"""A bare Python is sent this file first. It makes the other sources importable from memory."""
 
 from __future__ import annotations
 

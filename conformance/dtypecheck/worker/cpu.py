@@ -1,4 +1,4 @@
-"""The features of this CPU by which runtimes choose their kernels."""
+"""Finds the features of this CPU by which runtimes choose their kernels."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""For bindings that take plain tensors only, and not under the name of an initializer."""
+"""Prepares feeds for bindings that take plain tensors only, and not under the name of an initializer."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .wire import Ports
 
 
 def plain_tensors(feeds: dict[str, Value], taken: Collection[str], ports: Ports) -> dict[str, Tensor]:
-    """The feeds that the runtime has an input for. It may have dropped those that nothing reads."""
+    """Returns the feeds that the runtime has an input for. It may have dropped those that nothing reads."""
     tensors = {}
     for name, value in feeds.items():
         if not isinstance(value, Tensor):
@@ -25,7 +25,7 @@ def plain_tensors(feeds: dict[str, Value], taken: Collection[str], ports: Ports)
 def numpy_inputs(
     feeds: dict[str, Value], names: Sequence[str], ports: Ports, also: Collection[str] = ()
 ) -> dict[str, Any]:
-    """Arrays by name in the order of `names`, of numpy's own numeric types or those in `also`."""
+    """Returns arrays by name in the order of `names`, of numpy's own numeric types or those in `also`."""
     tensors = plain_tensors(feeds, names, ports)
     for tensor in tensors.values():
         if (tensor.dtype in NARROW or tensor.dtype == "string") and tensor.dtype not in also:

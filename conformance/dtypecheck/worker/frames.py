@@ -1,4 +1,7 @@
-"""Frames and the values in them, for both ends of the stream. docs/protocol.md describes the format."""
+"""Reads and writes frames and the values in them, for both ends of the stream.
+
+docs/protocol.md describes the format.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +39,7 @@ class Tensor(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """A map, as two vectors of one length."""
+    """Holds a map as two vectors of one length."""
 
     keys: Tensor
     values: Tensor
@@ -87,7 +90,7 @@ def described_value(entry: Any, payload: memoryview) -> Any:
 
 
 class Shared(NamedTuple):
-    """Memory that a local worker shares with the host."""
+    """Holds the memory that a local worker shares with the host."""
 
     phase: memoryview  # one byte, an index into PHASES: what the worker is doing, should it die
     requests: memoryview
@@ -109,7 +112,7 @@ def frame(header: Header, payload: Payload | None = None, shared: memoryview | N
 def frame_parts(
     header: Header, payload: Payload | None = None, shared: memoryview | None = None
 ) -> list[Any]:
-    """The buffers to write. A large payload is left in `shared` instead, if it fits."""
+    """Returns the buffers to write. A large payload is left in `shared` instead, if it fits."""
     parts, size = (payload.parts, payload.size) if payload else ([], 0)
     if shared is not None and _WORTH_SHARING <= size <= len(shared):
         offset = 0
@@ -139,7 +142,7 @@ def read_frame(stream: IO[bytes], shared: memoryview | None = None) -> tuple[Hea
 
 
 def _read(stream: IO[bytes], size: int) -> bytearray:
-    """In parts, so that a large payload is held once, and a size that is a lie costs nothing."""
+    """Reads in parts, so that a large payload is held once, and a false size costs no memory."""
     data = bytearray()
     while len(data) < size:
         part = stream.read(min(size - len(data), _READ_AT_ONCE))

@@ -1,4 +1,4 @@
-"""A module with a function `rewrite(model)` that returns a model."""
+"""Wraps a module with a function `rewrite(model)` that returns a model."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The worker's loop: answers start, load, run and release until the stream ends."""
+"""The worker's loop answers start, load, run and release until the stream ends."""
 
 from __future__ import annotations
 
@@ -68,7 +68,10 @@ class Server:
         return [self._step(request["op"], request, data).frame]
 
     def _batch(self, settings: list[bool], queries: IO[bytes]) -> Iterator[bytes]:
-        """It stops after an error, whose prints the host has yet to read, and when it takes long."""
+        """Runs models in turn.
+
+        It stops after an error, whose prints the host has yet to read, and when it takes long.
+        """
         deadline, goes_on = time.monotonic() + _SECONDS_PER_BATCH, True
         for number, optimize in enumerate(settings):
             if number and not (goes_on and time.monotonic() < deadline):
@@ -83,7 +86,7 @@ class Server:
                 yield reply.frame
 
     def _execute(self, request: Header, data: memoryview, runs: list[Header]) -> Iterator[_Reply]:
-        """One reply for each run, up to the first failure, and none for loading and releasing."""
+        """Yields one reply for each run, up to the first failure, and none for loading and releasing."""
         assert self.shared is not None
         reply = self._step("load", request, data[: request["model_size"]])
         if reply.status == "ok":
@@ -270,7 +273,7 @@ def _keep_last_words() -> None:
 
 
 def _die_quietly() -> None:
-    """No traceback on Ctrl-C; no core dump or dialog on a crash."""
+    """Turns off the traceback on Ctrl-C, and the core dump or dialog on a crash."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if sys.platform == "win32":
         import ctypes

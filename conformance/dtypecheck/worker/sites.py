@@ -1,4 +1,4 @@
-"""Where in a runtime's code an error was raised."""
+"""Finds where in a runtime's code an error was raised."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Just enough protobuf to read a model's inputs and outputs, and to write a tiny model, without onnx."""
+"""Reads a model's inputs and outputs, and writes a tiny model, without onnx or protobuf."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def ports_of(model: bytes) -> Ports:
 
 
 def has_maps(model: bytes) -> bool:
-    """Whether an input or output is a map, or holds maps."""
+    """Tells whether an input or output is a map, or holds maps."""
     try:
         for number, content in _fields(_first(memoryview(model), 7)):
             kind = _first(content, 2) if number in (11, 12) else b""

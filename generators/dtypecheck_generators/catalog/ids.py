@@ -27,3 +27,12 @@ def subject_of(group: str) -> str:
     name = split_suite(group)[1]
     operator, _, version = name.rpartition("-")
     return f"operators/{operator}" if version.isdigit() else f"patterns/{name}"
+
+
+def cell_of(case_id: str) -> str:
+    """Returns the id without its last part, such as `Concat-13/T=int64`."""
+    return case_id.rpartition("/")[0] or case_id
+
+
+def variant_of(case_id: str) -> str:
+    return case_id.rpartition("/")[2]

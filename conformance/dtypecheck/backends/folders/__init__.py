@@ -1,1 +1,1 @@
-"""Backends that are asked through ONNX test folders, with no worker."""
+"""These backends have no worker, and are asked through ONNX test folders."""

@@ -1,4 +1,4 @@
-"""The files of an ONNX test folder: a model, and for each run a folder of values."""
+"""Reads and writes the files of an ONNX test folder: a model, and for each run a folder of values."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def _message(value: Any, name: str) -> Any:
 
 
 def message_for(kind: ValueType | None) -> Stored:
-    """An empty one, of the class in which a value of this type is stored."""
+    """Returns an empty message of the class in which a value of this type is stored."""
     if kind and (kind.optional or kind.sequence):
         return OptionalProto() if kind.optional else SequenceProto()
     return MapProto() if kind and kind.key else TensorProto()

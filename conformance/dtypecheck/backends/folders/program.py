@@ -1,4 +1,4 @@
-"""`program,command=COMMAND`: any program, started once for each model on a new test folder."""
+"""The backend `program,command=COMMAND` starts any program, once for each model, on a new test folder."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _TICK = 0.1
 
 
 def command_of(text: str) -> list[str]:
-    """With a placeholder for the folder."""
+    """Splits the command into words, and adds a placeholder for the folder if it has none."""
     words = split_command(text)
     return words if any(PLACEHOLDER in word for word in words) else [*words, PLACEHOLDER]
 
@@ -75,7 +75,7 @@ class Program:
             return outputs_in(folder, ModelProto.FromString(model), len(runs), ("actual", "output"), log)
 
     def _run(self, folder: Path, log_file: Path) -> int | tuple[Status, str]:
-        """Its exit status, or why it had to be stopped."""
+        """Runs the program on the folder, and returns its exit status or why it had to be stopped."""
         command = [word.replace(PLACEHOLDER, str(folder)) for word in self._command]
         with log_file.open("wb") as log, contextlib.closing(ProcessGroup()) as group:
             try:

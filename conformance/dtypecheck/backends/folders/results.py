@@ -1,4 +1,4 @@
-"""What a program leaves in a test folder, as an outcome. docs/programs.md describes the files."""
+"""Reads what a program leaves in a test folder as an outcome. docs/programs.md describes the files."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_port
 from dtypecheck_reference.tensors import Value
 
-from ..exits import describe_exit
+from ..exits import cause_of_death, describe_exit
 from ..outcomes import Outcome, Status
 from ..requests import BackendInfo
 from ..workers.output import last_words
@@ -25,13 +25,14 @@ _KEPT_BYTES = 2**14
 
 
 def failure_of(status: int, log: str, *, on_windows: bool) -> Outcome:
-    """Of a program that ended with another status than 0. A shell gives 128 + N for the signal N."""
+    """Gives the outcome of a program that ended with another status than 0."""
     words = last_words(log)
     if status == DECLINES:
         return Outcome(Status.DECLINED, message=words or f"The program exited with status {DECLINES}.")
-    ending = describe_exit(128 - status if status in _SHELL_SIGNALS else status, on_windows=on_windows)
+    code = 128 - status if status in _SHELL_SIGNALS else status  # A shell gives 128 + N for the signal N.
+    ending = describe_exit(code, on_windows=on_windows)
     message = f"The program {ending}{': ' + words if words else '.'}"
-    if ending.startswith("died") or status > 255:
+    if cause_of_death(code, on_windows=on_windows) or status > 255:
         return Outcome(Status.CRASHED, message=message, log=log, exit_code=status)
     if status in (126, 127):  # it was never started, so it has refused nothing
         return absent(message, log)
@@ -87,6 +88,6 @@ def tail_of(path: Path) -> str:
 
 
 def stated_info(name: str, options: Mapping[str, str], platform: str) -> BackendInfo:
-    """Only the user can describe a runtime that has no worker."""
+    """Describes a runtime that has no worker, from the options that the user gave."""
     version, float32 = options.get("version", "unknown"), options.get("float32", "float32")
     return BackendInfo(name, version, options.get("platform") or platform, float32=float32)

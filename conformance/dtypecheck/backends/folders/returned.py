@@ -1,4 +1,4 @@
-"""`outputs,folder=FOLDER`: what a runtime left in exported folders, on another machine or at another time."""
+"""The backend `outputs,folder=FOLDER` reads what a runtime left in exported folders, elsewhere or earlier."""
 
 from __future__ import annotations
 

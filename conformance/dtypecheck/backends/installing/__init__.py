@@ -1,1 +1,1 @@
-"""Installing a release of a runtime into an environment of its own."""
+"""Installs a release of a runtime into an environment of its own."""

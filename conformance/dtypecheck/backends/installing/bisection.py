@@ -1,4 +1,4 @@
-"""Which releases to try in order to find where a case's result changed."""
+"""Chooses which releases to try in order to find where a case's result changed."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 # A fault may come and go again between two releases that agree, so each such share of the range is sampled.
 _STRETCHES = 8
 
-# Whether the case fails in a release, by its position; None where it could not be run.
+# This says whether the case fails in the release at each position. None means that it could not be run.
 Results = Mapping[int, bool | None]
 
 
@@ -20,7 +20,7 @@ def bisect(count: int, fails: Callable[[int], bool | None], *, every: bool = Fal
 
 
 def changes(results: Results) -> list[tuple[int, int]]:
-    """Neighbours, among the releases that ran the case, of which one fails and the other does not."""
+    """Lists the neighbouring releases, among those that ran the case, of which only one fails."""
     ran = sorted(position for position, result in results.items() if result is not None)
     return [(before, after) for before, after in itertools.pairwise(ran) if results[before] != results[after]]
 

@@ -1,4 +1,4 @@
-"""The cache of environments, one for each release of a runtime that was asked for with @VERSION."""
+"""Keeps a cached environment for each release of a runtime that was asked for with @VERSION."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def environments_folder() -> Path:
 
 
 def cached_versions(runtime: Runtime) -> list[str]:
-    """Oldest first."""
+    """Lists the runtime's cached releases, oldest first."""
     return sorted(
         (mark.parent.name for mark in (environments_folder() / runtime.name).glob(f"*/{_READY}")),
         key=comparable,
@@ -33,7 +33,10 @@ def cached_versions(runtime: Runtime) -> list[str]:
 
 
 def environment_for(runtime: Runtime, wanted: str) -> Path:
-    """Builds it if need be. Of several processes that ask at once, one builds and the others wait."""
+    """Returns the folder of a release, and builds it if need be.
+
+    Of several processes that ask at once, one builds and the others wait.
+    """
     version = _release(runtime, wanted)
     folder = environments_folder() / runtime.name / version
     if _is_usable(runtime, folder):
@@ -65,7 +68,7 @@ def remove_environment(runtime: Runtime, version: str) -> Path:
 
 
 def installed_version(runtime: Runtime) -> str | None:
-    """What a bare NAME would run."""
+    """Returns the release that the runtime's name runs without @VERSION, if one is installed."""
     if runtime.java_release:
         return runtime.java_release if runtime.java_release in cached_versions(runtime) else None
     if runtime.node_script:
@@ -78,7 +81,7 @@ def installed_version(runtime: Runtime) -> str | None:
 
 
 def releases_between(runtime: Runtime, oldest: str | None, newest: str | None) -> list[str]:
-    """Oldest first. Both ends count, and `1.20` as the newest takes in 1.20.1."""
+    """Lists the releases, oldest first. Both ends count, and `1.20` as the newest takes in 1.20.1."""
     oldest, newest = (_release(runtime, LATEST) if end == LATEST else end for end in (oldest, newest))
     bounds = [f">={oldest}"] if oldest else []
     if newest:
@@ -90,13 +93,13 @@ def releases_between(runtime: Runtime, oldest: str | None, newest: str | None) -
 
 
 def _is_usable(runtime: Runtime, folder: Path) -> bool:
-    """The Python that it links to may have been removed since, or its packages replaced."""
+    """Checks a cached environment, whose Python may have been removed or its packages replaced."""
     has_python = bool(runtime.node_script or runtime.java_release) or (folder / VENV_PYTHON).exists()
     return (folder / _READY).exists() and has_python and not _other_release(runtime, folder)
 
 
 def _other_release(runtime: Runtime, folder: Path) -> str:
-    """What an environment holds in place of the release that it is named after, if anything."""
+    """Says what an environment holds in place of the release that it is named after, if anything."""
     for package in runtime.packages:
         found = installer_for(runtime).version_in(folder, package)
         if found == folder.name:
@@ -109,7 +112,7 @@ def _other_release(runtime: Runtime, folder: Path) -> str:
 
 
 def _release(runtime: Runtime, wanted: str) -> str:
-    """`1.20` stands for the newest 1.20.x. Without the index, what is cached has to do."""
+    """Resolves a version: `1.20` stands for the newest 1.20.x. Without the index, the cache has to do."""
     cached = cached_versions(runtime)
     if wanted in cached or "-" in wanted:  # only Maven's have a dash, and those are whole
         return wanted

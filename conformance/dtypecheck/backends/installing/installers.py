@@ -1,4 +1,4 @@
-"""Finding and installing releases, with uv for Python packages and npm for JavaScript ones."""
+"""Finds and installs releases, with uv for Python packages and npm for JavaScript ones."""
 
 from __future__ import annotations
 
@@ -34,11 +34,11 @@ class Uv:
         self.runtime = runtime
 
     def newest(self, wanted: str) -> str | None:
-        """The newest release within a specifier such as `<1.20` that has a wheel for this machine."""
+        """Returns the newest release within a specifier such as `<1.20` that has a wheel for this machine."""
         return next(self.releases(wanted), None)
 
     def releases(self, wanted: str) -> Iterator[str]:
-        """Newest first. Without a lower bound, only those for the first Python that has any.
+        """Yields releases, newest first. Without a lower bound, it stops after the first Python with any.
 
         uv cannot list releases, so it is asked for the one before, again and again.
         """
@@ -80,7 +80,7 @@ class Uv:
         return next((distribution.version for distribution in found), None)
 
     def _step_onnx_back(self, folder: Path, minor: int, requirements: list[str]) -> None:
-        """Until the package imports: few state the newest onnx that they work with."""
+        """Installs older releases of onnx until the package imports, since few state an upper bound."""
         probe = [str(folder / VENV_PYTHON), "-I", "-c", f"import {self.runtime.packages[0]}"]
         variables = {**os.environ, "ORT_DISABLE_TELEMETRY": "1"}
         while "onnx" in (said := _last_error(probe, variables)):
@@ -91,7 +91,7 @@ class Uv:
             _uv("pip", "install", "--python", str(folder), "--only-binary", ":all:", *older)
 
     def _minors(self) -> Iterator[int]:
-        """This Python, then the others on this machine, then those that uv may download."""
+        """Yields minor versions to try: this Python, others on this machine, those that uv may download."""
         newest = (self.runtime.newest_python or (3, 99))[1]
         if sys.version_info.minor <= newest:
             yield sys.version_info.minor
@@ -132,7 +132,7 @@ def installer_for(runtime: Runtime) -> Uv | Npm | Maven:
 
 
 def _resolve(requirements: list[str], minor: int, *flags: str) -> list[str]:
-    """The pins that satisfy the requirements with wheels, or none. Trouble with the index is an error."""
+    """Returns pins that satisfy the requirements with wheels, or none. Trouble with the index raises."""
     try:
         pins = _uv(
             *("pip", "compile", "-", "--no-header", "--no-annotate", "--only-binary", ":all:", *flags),

@@ -1,4 +1,4 @@
-"""Runtimes on the JVM: their jars, fetched by Maven, and their worker, compiled against those."""
+"""Installs runtimes on the JVM: Maven fetches their jars, and their worker is compiled against those."""
 
 from __future__ import annotations
 
@@ -37,15 +37,15 @@ _STAGES = {"alpha": "a", "beta": "b", "M": "rc"}
 
 
 def comparable(release: str) -> Version:
-    """Maven's 1.0.0-M2.1 as a version that Python can order."""
+    """Turns Maven's 1.0.0-M2.1 into a version that Python can order."""
     number, stage, count, patch = re.split(r"-(alpha|beta|M)(\d*)\.?(\d*)$|$", release)[:4]
     return Version(
-        number + (f"{_STAGES[stage]}{count or 0}" if stage else "") + f".post{patch}" * bool(patch)
+        number + (f"{_STAGES[stage]}{count or 0}" if stage else "") + (f".post{patch}" if patch else "")
     )
 
 
 def sources_of(runtime: Runtime) -> Path:
-    """The folder with its pom.xml and Worker.java."""
+    """Returns the folder with the runtime's pom.xml and Worker.java."""
     return Path(worker.__file__).with_name(runtime.name)
 
 
@@ -57,7 +57,10 @@ class Maven:
         return next(self.releases(wanted), None)
 
     def releases(self, wanted: str) -> Iterator[str]:
-        """Newest first. To resolve a range, Maven fetches the list of releases into its local repository."""
+        """Yields releases, newest first.
+
+        To resolve a range, Maven fetches their list into its local repository.
+        """
         group, _, artifact = self.runtime.packages[0].partition(":")
         with tempfile.TemporaryDirectory(prefix="dtypecheck-") as folder:
             command = [_tool("mvn"), "--batch-mode", "--debug", "dependency:get", "-Dtransitive=false"]
@@ -85,14 +88,17 @@ class Maven:
 
 
 def properties(version: str) -> list[str]:
-    """For the pom: the release, and the one platform whose native libraries are wanted."""
+    """Returns the pom's properties: the release, and the one platform whose native libraries are wanted."""
     system = {"win32": "windows", "darwin": "macosx"}.get(sys.platform, sys.platform)
     machine = platform.machine().lower().replace("amd64", "x86_64").replace("aarch64", "arm64")
     return [f"-Drelease={version}", f"-Djavacpp.platform={system}-{machine}"]
 
 
 def java_command(runtime: Runtime, folder: Path) -> list[str]:
-    """What is built is named after the source and the JDK, since the folder outlives both."""
+    """Returns the command that starts the worker, and compiles that first if need be.
+
+    What is built is named after the source and the JDK, since the folder outlives both.
+    """
     source, java = sources_of(runtime) / "Worker.java", Path(_tool("java"))
     jdk = f"{java.resolve()} {java.stat().st_mtime_ns}"
     digest = hashlib.sha256(source.read_bytes() + os.fsencode(jdk)).hexdigest()[:12]

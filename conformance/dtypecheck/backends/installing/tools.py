@@ -1,4 +1,4 @@
-"""Calling an installer or a compiler."""
+"""Calls an installer or a compiler."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Of the user's settings for uv, only where packages and Pythons come from.
+"""Keeps only those of the user's settings for uv that say where packages and Pythons come from.
 
 The rest is about their project: `output-file` would overwrite a file of theirs, and
 `override-dependencies` would install another release than the one that is asked for.
@@ -41,7 +41,7 @@ def kept_variables() -> dict[str, str]:
 
 
 def kept_settings() -> dict[str, Any]:
-    """Merged as uv does: the nearer file's value wins, and its lists come first."""
+    """Merges the settings files as uv does: the nearer file's value wins, and its lists come first."""
     general: dict[str, Any] = {}
     for_pip: dict[str, Any] = {}
     for path, table in _tables():
@@ -52,7 +52,7 @@ def kept_settings() -> dict[str, Any]:
 
 
 def project_file_in_use() -> Path | None:
-    """The file at or above the working folder, if one has a say in where packages come from."""
+    """Finds a file at or above the working folder that has a say in where packages come from."""
     for path, table in _tables():
         keys = {*table, *table["pip"]} if isinstance(table.get("pip"), dict) else set(table)
         if path in _project_files() and keys & (_INDEX_KEYS | _ACCESS_KEYS):
@@ -81,7 +81,7 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
 
 
 def _tables() -> Iterator[tuple[Path, dict[str, Any]]]:
-    """The project's, the user's and the system's."""
+    """Yields the settings of the project, the user and the system, each with its file."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         yield Path(chosen).absolute(), _read(Path(chosen))
         return

@@ -1,1 +1,1 @@
-"""What becomes of the model that a rewriter returns: it is checked, and run by the interpreter."""
+"""Checks the model that a rewriter returns, and runs it with the interpreter."""

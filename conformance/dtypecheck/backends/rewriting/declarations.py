@@ -1,4 +1,4 @@
-"""Holding the types and shapes that a model declares against the values that it computes."""
+"""Compares the types and shapes that a model declares with the values that it computes."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MOST_NODES_KEPT = 256  # past this, holding every value of a graph takes too mu
 
 
 def declared_ports(model: ModelProto, graph: Graph) -> list[Port]:
-    """Of the main graph, in the order in which they are computed."""
+    """Lists the declared values of the main graph, in the order in which they are computed."""
     order = {name: n for n, node in enumerate(graph.nodes) for name in node.outputs if name}
     inner = model.graph.value_info if len(graph.nodes) <= _MOST_NODES_KEPT else ()
     ports = [load_port(info) for info in inner if info.name in order]
@@ -37,7 +37,7 @@ def values_of(
 
 
 def misdeclared(graph: Graph, ports: list[Port], values: Mapping[str, Allowed]) -> Iterator[Misdeclared]:
-    """A symbol stands for one number throughout a run."""
+    """Yields the values that contradict their declarations. A symbol is one number throughout a run."""
     symbols: dict[str, int] = {}
     for port in (*(port for port in graph.inputs if port.name in values), *ports):
         value = conventional(values[port.name])

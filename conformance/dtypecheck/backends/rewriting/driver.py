@@ -1,4 +1,4 @@
-"""Asking a rewriter: its worker returns a model, which the interpreter then runs."""
+"""Asks a rewriter's worker for a model, which the interpreter then runs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Whether a rewriter changed what a model computes with. Names, order and annotations do not count."""
+"""Tells whether a rewriter changed what a model computes with. Names, order and annotations do not count."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def is_alike(first: Graph, second: Graph) -> bool:
 
 
 def _essence(graph: Graph, outer: Mapping[str, bytes], depth: int) -> tuple[list[bytes], list[Any]]:
-    """A digest for each output, and for each node, of all that leads to it."""
+    """Gives each output and each node a digest of all that leads to it."""
     inputs = {
         port.name: _digest(depth and (depth, n), "" if depth else port.name)
         for n, port in enumerate(graph.inputs)

@@ -1,4 +1,4 @@
-"""From the model that a rewriter returned to an outcome, as if a runtime had run the original."""
+"""Turns the model that a rewriter returned into an outcome, as if a runtime had run the original."""
 
 from __future__ import annotations
 

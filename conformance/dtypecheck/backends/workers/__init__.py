@@ -1,1 +1,1 @@
-"""The host's side of a worker: starting one, speaking the protocol to it, and noticing its end."""
+"""This is the host's side of a worker: it starts one, speaks the protocol to it, and notices its end."""

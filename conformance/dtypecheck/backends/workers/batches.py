@@ -1,4 +1,4 @@
-"""Several models in one request, which a worker runs while the caller does something else."""
+"""Sends several models in one request, which a worker runs while the caller does something else."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Batch:
             self._worker = worker
 
     def outcomes(self) -> list[Outcome]:
-        """Of the first few orders, and of one at least. They all come from one worker."""
+        """Returns the outcomes of the first few items, and of one at least. They all come from one worker."""
         if self._lost:
             return [self._lost.outcome("load")]
         if self._worker is None:
@@ -63,7 +63,7 @@ class Batch:
 
 
 def _received(worker: WorkerProcess, runs: int) -> Outcome | None:
-    """None if the worker left the rest of the batch."""
+    """Reads the replies for one item. Returns None if the worker skipped the rest of the batch."""
     outputs: tuple[Value, ...] = ()
     failure = None
     for number in range(runs):

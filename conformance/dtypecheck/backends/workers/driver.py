@@ -1,4 +1,4 @@
-"""Putting requests to a worker, which is replaced when it dies or hangs."""
+"""Puts requests to a worker, which is replaced when it dies or hangs."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class WorkerDriver:
         return Session(self, next(self._session_numbers), request)
 
     def rewrite(self, model: bytes, skipped: Sequence[str]) -> Outcome:
-        """The one output holds the bytes of the new model."""
+        """Has the worker rewrite the model. The outcome's one output holds the bytes of the new model."""
         try:
             process = self.live_process()
         except WorkerLost as lost:
@@ -70,7 +70,10 @@ class WorkerDriver:
         return _exchange(process, frame, ("run",))
 
     def live_process(self) -> WorkerProcess:
-        """A backend that has never started is bad usage; one that fails to start again has crashed."""
+        """Returns a working process, and starts one if need be.
+
+        A backend that has never started is bad usage; one that fails to start again has crashed.
+        """
         if (process := self._process) is not None:
             if not (process.is_bloated or process.has_ended()):
                 return process
@@ -120,7 +123,7 @@ class WorkerDriver:
 
 
 class Session:
-    """A model that stays loaded. It is loaded at the first run, and again after its worker was replaced."""
+    """Keeps a model loaded. It is loaded at the first run, and again after its worker was replaced."""
 
     def __init__(self, driver: WorkerDriver, number: int, request: Request) -> None:
         self._driver, self._number, self._request = driver, number, request
@@ -178,7 +181,10 @@ def _run_frame(process: WorkerProcess, session: int, feeds: Mapping[str, Value])
 
 
 def _exchange(process: WorkerProcess, frames: list[Any], phases: tuple[Phase, ...]) -> Outcome:
-    """The first phase that fails decides, unless the worker then dies."""
+    """Sends frames and reads a reply for each phase.
+
+    The first that fails decides, unless the worker then dies.
+    """
     outcome = Outcome(Status.RAN)
     phase = phases[0]
     try:

@@ -1,4 +1,4 @@
-"""Fresh workers as copies of a process that has imported the runtime, which saves most of their start."""
+"""Makes fresh workers by copying a process that has imported the runtime, which saves most of a start."""
 
 from __future__ import annotations
 

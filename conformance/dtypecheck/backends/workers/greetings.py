@@ -1,4 +1,4 @@
-"""Reading a worker's reply to the start frame."""
+"""Reads a worker's reply to the start frame."""
 
 from __future__ import annotations
 

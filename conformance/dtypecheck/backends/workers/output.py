@@ -1,4 +1,4 @@
-"""What a worker prints: the tail of it, and the line that best says why it died."""
+"""Keeps the tail of what a worker prints, and finds the line that best says why it died."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _PYTHON_CRASH_HEADINGS = ("Fatal Python error: ", "Windows fatal exception: ")
 
 
 class Output:
-    """Read in a thread of its own, or a worker that prints much would block."""
+    """Reads the stream in a thread of its own, since a worker that prints much would otherwise block."""
 
     def __init__(self, stream: Any) -> None:
         self._tail = b""
@@ -25,7 +25,7 @@ class Output:
         self._is_whole.clear()
 
     def text(self, *, wait: bool) -> str:
-        """With `wait`, up to the end of the stream or the worker's mark."""
+        """Returns what was printed. With `wait`, it waits for the end of the stream or the worker's mark."""
         self._is_whole.wait(_PATIENCE if wait else _PATIENCE / 50)
         return self._tail.replace(END_OF_OUTPUT, b"").decode(errors="replace").strip()
 
@@ -39,7 +39,7 @@ class Output:
 
 
 def last_words(output: str) -> str:
-    """A sanitizer's summary, or else the runtime's last line."""
+    """Returns a sanitizer's summary, or else the runtime's last line."""
     for heading in _PYTHON_CRASH_HEADINGS:
         output = output.partition(heading)[0]
     lines = [line.strip() for line in output.splitlines() if line.strip() and not line.startswith("wine:")]

@@ -1,4 +1,4 @@
-"""One worker process: its streams, its limits of time and memory, and how it ended."""
+"""Holds one worker process: its streams, its limits of time and memory, and how it ended."""
 
 from __future__ import annotations
 
@@ -131,7 +131,7 @@ class WorkerProcess:
             self._requests.flush()
 
     def send_ahead(self, buffers: list[Any]) -> None:
-        """For a caller that does other work before it reads the replies. The time limit starts then."""
+        """Sends for a caller that does other work before it reads the replies. The time limit starts then."""
         self.send(buffers)
         self._waiting, self._is_ahead = None, True
 
@@ -231,7 +231,7 @@ class WorkerProcess:
 
 
 def memory_of(pid: int) -> int:
-    """With its children's."""
+    """Returns the resident bytes of a process and its children."""
     import psutil
 
     try:
@@ -242,7 +242,7 @@ def memory_of(pid: int) -> int:
 
 
 def _shared_handle(stack: contextlib.ExitStack) -> int | str:
-    """Memory with no name in any folder, so that nothing is left behind when a process is killed."""
+    """Makes memory with no name in any folder, so that a killed process leaves nothing behind."""
     if sys.platform == "win32":
         return f"dtypecheck-{os.urandom(16).hex()}"
     if sys.platform == "linux" and hasattr(os, "memfd_create"):  # conda's Python lacks it

@@ -1,4 +1,4 @@
-"""Whether a worker keeps docs/protocol.md. What its runtime computes is for `run` to judge."""
+"""Checks whether a worker keeps docs/protocol.md. What its runtime computes is for `run` to judge."""
 
 from __future__ import annotations
 
@@ -185,7 +185,7 @@ class _Examination:
             raise _Broken(f"It is still there {self._timeout:g} s later.")
 
     def _carries(self, tensor: Tensor) -> None:
-        """Only the form is checked: to change a value may be its runtime's fault."""
+        """Checks only the reply's form, since a changed value may be the runtime's fault."""
         self._session(tensor)
 
     def _echoes(self, tensor: Tensor, **extra: Any) -> None:
@@ -271,7 +271,7 @@ def _are_counts(numbers: Any) -> bool:
 
 
 def _floats(count: int, first: int = 1) -> Tensor:
-    """Small whole numbers, which a runtime that computes in bfloat16 keeps too."""
+    """Makes small whole numbers, which a runtime that computes in bfloat16 keeps too."""
     return tensor_of((np.arange(count) % 100 + first).astype(np.float32))
 
 

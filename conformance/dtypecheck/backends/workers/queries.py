@@ -1,4 +1,4 @@
-"""A model and its inputs as the bytes that a worker is sent."""
+"""Encodes a model and its inputs as the bytes that a worker is sent."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def query_of(model: bytes, runs: Sequence[Mapping[str, Value]], threads: int = 1
 
 
 def parts_of(query: Query) -> tuple[bytes, list[dict[str, Value]], int]:
-    """What `query_of` was given."""
+    """Decodes a query into its model, the inputs of its runs, and its number of threads."""
     header, data = read_frame(io.BytesIO(query))
     runs = [
         {name: _fed(described_value(entry, data)) for name, entry in run.items()} for run in header["runs"]

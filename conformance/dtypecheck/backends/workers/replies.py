@@ -1,4 +1,4 @@
-"""A worker's reply as an Outcome."""
+"""Turns a worker's reply into an Outcome."""
 
 from __future__ import annotations
 

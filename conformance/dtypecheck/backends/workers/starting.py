@@ -1,4 +1,4 @@
-"""Starting a backend's workers. One that keeps needing new ones gets them by forking, or ahead of time."""
+"""Starts a backend's workers. One that keeps needing new ones gets them by forking, or ahead of time."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ BUSY_SHARES = (0.25, 0.5)
 
 
 class Start:
-    """A worker on its way up. It has been asked nothing."""
+    """Holds a worker that is starting, and has been asked nothing."""
 
     def __init__(self, worker: WorkerProcess) -> None:
         self.worker, self.seconds = worker, 0.0
@@ -74,7 +74,7 @@ class Starter:
         return launch_for(self._spec)
 
     def take(self, timeout: float) -> Start:
-        """The caller has to close the worker."""
+        """Returns a fresh worker, which the caller has to close."""
         asked_at = time.monotonic()
         start = self._from_spares() or self._start_now(timeout)
         self._recent.append((asked_at, start.seconds))

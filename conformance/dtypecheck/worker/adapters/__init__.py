@@ -1,1 +1,1 @@
-"""One file per runtime. Each defines a class called `Runtime`."""
+"""Each runtime has one file here, which defines a class called `Runtime`."""

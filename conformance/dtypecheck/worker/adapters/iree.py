@@ -1,4 +1,4 @@
-"""IREE: its ONNX importer and compiler, for a generic CPU."""
+"""Runs models through IREE's ONNX importer and compiler, for a generic CPU."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Apache MXNet 1.9, through the importer in its contrib package."""
+"""Runs models on Apache MXNet 1.9, through the importer in its contrib package."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The evaluator that comes with the onnx package. It is a runtime under test like any other."""
+"""Runs models on the evaluator that comes with the onnx package.
+
+It is a runtime under test like any other.
+"""
 
 from __future__ import annotations
 

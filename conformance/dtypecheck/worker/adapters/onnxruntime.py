@@ -1,4 +1,4 @@
-"""onnxruntime. A provider that is asked for runs every node, or the model is refused."""
+"""Runs models on onnxruntime. A provider that is asked for runs every node, or the model is refused."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class Runtime(Adapter):
         return {"optimize": self.level, "threads": threads, **self.provider.settings}
 
     def declines(self, error: BaseException, phase: str) -> bool:
-        """While it runs, "unsupported" is said of values too."""
+        """While a model runs, onnxruntime says "unsupported" of values too, which is no refusal."""
         is_about_values = phase == "run" and re.search(r"(?i)\b(values?|index|indices)\b", str(error))
         is_plain = "NOT_IMPLEMENTED" in str(error) or "only supports" in str(error)
         return is_plain or (not is_about_values and super().declines(error, phase))

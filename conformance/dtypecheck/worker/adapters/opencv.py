@@ -1,4 +1,4 @@
-"""OpenCV's dnn module."""
+"""Runs models on OpenCV's dnn module."""
 
 from __future__ import annotations
 

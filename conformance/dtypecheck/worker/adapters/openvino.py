@@ -1,4 +1,4 @@
-"""OpenVINO, asked for accuracy so that it does not lower the precision on its own."""
+"""Runs models on OpenVINO, which is asked for accuracy so that it does not lower the precision."""
 
 # ruff: noqa: E402 (telemetry is turned off before the import)
 

@@ -1,4 +1,4 @@
-"""The passes of onnxruntime's optimiser that can be turned off, in the order in which they run.
+"""Lists the passes of onnxruntime's optimiser that can be turned off, in the order in which they run.
 
 onnxruntime has no call that lists them, and it ignores a name that it does not know.
 """

@@ -1,4 +1,4 @@
-"""Choosing an execution provider of onnxruntime, and making sure that it loads."""
+"""Chooses an execution provider of onnxruntime, and makes sure that it loads."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Provider:
             self._probe()
 
     def _probe(self) -> None:
-        """One that lacks its libraries is listed all the same, and would seem to decline every model."""
+        """Loads a tiny model: a provider without its libraries is listed, and would seem to decline all."""
         said: list[str] = []
         try:
             with _warnings_into(said):

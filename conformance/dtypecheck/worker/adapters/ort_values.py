@@ -1,4 +1,4 @@
-"""Values to and from onnxruntime's Python binding, which has no arrays of the narrow types."""
+"""Passes values to and from onnxruntime's Python binding, which has no arrays of the narrow types."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Any module with the standard ONNX backend function `prepare(model, device)`, or with `rewrite(model)`."""
+"""Runs any module that has ONNX's backend function `prepare(model, device)`, or `rewrite(model)`."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ class Runtime(Adapter):
 
 
 def _registered(group: str, name: str) -> tuple[str, str] | None:
-    """The target and the package of an entry point in this Python, which the host cannot see."""
+    """Returns the target and the package of an entry point in this Python, which the host cannot see."""
     from importlib import metadata
 
     for distribution in metadata.distributions():

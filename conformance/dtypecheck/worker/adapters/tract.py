@@ -1,4 +1,4 @@
-"""tract. It reads a model from a file, and takes its inputs by position."""
+"""Runs models on tract, which reads a model from a file and takes its inputs by position."""
 
 from __future__ import annotations
 
@@ -57,6 +57,6 @@ class Runtime(Adapter):
         return lambda feeds: list(map(from_numpy, infer(session, numpy_inputs(feeds, session[1], ports))))
 
     def message(self, error: BaseException) -> str:
-        """The root cause, which tract puts last, and then the step that met it."""
+        """Gives the root cause, which tract puts last, and then the step that met it."""
         first, *causes = re.split(r"\s*\n\s*(?:\d+: )?", str(error).strip())
         return f"{causes[-1]} ({first[:120]})" if causes else super().message(error)

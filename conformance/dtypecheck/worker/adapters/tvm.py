@@ -1,4 +1,4 @@
-"""Apache TVM: the Relax importer, compiled by LLVM."""
+"""Runs models on Apache TVM, through the Relax importer and LLVM."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""ONNX's version converter."""
+"""Rewrites with ONNX's version converter."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""ONNX's type and shape inference, on a model that declares only its inputs."""
+"""Runs ONNX's type and shape inference on a model that declares only its inputs."""
 
 from __future__ import annotations
 

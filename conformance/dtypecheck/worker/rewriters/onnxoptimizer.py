@@ -1,4 +1,4 @@
-"""onnxoptimizer, with the passes that it runs by default."""
+"""Rewrites with the passes that onnxoptimizer runs by default."""
 
 from __future__ import annotations
 

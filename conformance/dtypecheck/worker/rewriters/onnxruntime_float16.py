@@ -1,4 +1,4 @@
-"""onnxruntime's converter from float32 to float16. Inputs and outputs keep their types."""
+"""Rewrites with onnxruntime's converter from float32 to float16. Inputs and outputs keep their types."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The optimised model that onnxruntime saves for later sessions."""
+"""Returns the optimised model that onnxruntime saves for later sessions."""
 
 from __future__ import annotations
 

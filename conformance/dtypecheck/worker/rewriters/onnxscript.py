@@ -1,4 +1,4 @@
-"""onnxscript's optimiser, which PyTorch's exporter runs."""
+"""Rewrites with onnxscript's optimiser, which PyTorch's exporter runs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""onnx-simplifier. It folds constants with onnxruntime."""
+"""Rewrites with onnx-simplifier, which folds constants with onnxruntime."""
 
 from __future__ import annotations
 

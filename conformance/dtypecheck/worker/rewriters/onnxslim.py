@@ -1,4 +1,4 @@
-"""onnxslim. It folds constants with onnxruntime."""
+"""Rewrites with onnxslim, which folds constants with onnxruntime."""
 
 from __future__ import annotations
 
