@@ -19,18 +19,18 @@ import typer
 from dtypecheck_reference.errors import ModelError, Unsupported
 
 from . import commands
-from .commands.groups import spread
+from .commands.groups import with_groups_expanded
 from .commands.settings import defaults_for
 from .judging.conclusions import BAD_USAGE, FAILED, INTERRUPTED, OK, OUR_FAULT
 from .support.errors import UsageError
-from .support.streams import check_output, lasting_streams
+from .support.streams import check_output, fail_safe_streams
 from .support.text import printable
 
 _HELP = ["-h", "--help"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    with lasting_streams():
+    with fail_safe_streams():
         return _status(list(sys.argv[1:] if arguments is None else arguments))
 
 
@@ -85,7 +85,7 @@ def _dispatch(arguments: list[str]) -> None:
     program, defaults = "dtypecheck", {}
     if arguments and arguments[0] in names and (command := _command(arguments[0])):
         name, *arguments = arguments
-        application.command()(spread(command))
+        application.command()(with_groups_expanded(command))
         program += f" {name}"
         if with_settings and set(_HELP).isdisjoint(arguments):
             defaults = defaults_for(name, Path.cwd())

@@ -25,7 +25,7 @@ from .baselines.expectations import mismatches
 from .judging.examining import examine
 from .judging.verdicts import Verdict
 from .judging.vitals import complaint
-from .reports.rulings import State, account_of, ruling_on
+from .reports.rulings import RulingState, account_of, ruling_on
 from .runner.examiner import described
 from .runner.selecting import require_cases
 from .support.defaults import DEFAULT_TIMEOUT
@@ -103,11 +103,11 @@ def conformance_tests(
         if result.verdict is Verdict.UNSUPPORTED:
             _fail_if_unusable(running, seed, request)
         state, message = ruling_on(result, expectations, strict)
-        if state is State.SKIPPED:
+        if state is RulingState.SKIPPED:
             pytest.skip(message)
-        if state is State.KNOWN:
+        if state is RulingState.KNOWN:
             pytest.xfail(message)  # returns under --runxfail
-        if state is not State.PASSED:
+        if state is not RulingState.PASSED:
             pytest.fail(f"{message}\n{account_of(result, seed)}", pytrace=False)
 
     return test_conformance

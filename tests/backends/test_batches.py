@@ -10,7 +10,7 @@ import pytest
 
 from dtypecheck.backends import Backend
 from dtypecheck.backends.outcomes import Status
-from dtypecheck.backends.workers.batches import Batch, Order
+from dtypecheck.backends.workers.batches import BatchItem, SentBatch
 from dtypecheck.backends.workers.queries import parts_of, query_of
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import strings
@@ -28,13 +28,13 @@ def backend():
 
 def order(name="g", *runs):
     runs = runs or [X]
-    return Order(query_of(identity(name), [{"x": x} for x in runs]), len(runs))
+    return BatchItem(query_of(identity(name), [{"x": x} for x in runs]), len(runs))
 
 
 def outcomes(backend, *orders):
     found = []
     while len(found) < len(orders):
-        found += Batch(backend.worker, orders[len(found) :]).outcomes()
+        found += SentBatch(backend.worker, orders[len(found) :]).outcomes()
     return found
 
 
@@ -58,13 +58,13 @@ def test_a_failure_is_that_of_its_model_and_has_no_prints_of_others(backend, nam
 
 
 def test_a_slow_batch_ends_early(backend):
-    assert len(Batch(backend.worker, [order("dawdle_run"), order()]).outcomes()) == 1
+    assert len(SentBatch(backend.worker, [order("dawdle_run"), order()]).outcomes()) == 1
     assert outcomes(backend, order("g", -X))[0].outputs[0].tolist() == (-X).tolist()
 
 
 def test_the_time_limit_starts_when_the_outcomes_are_wanted():
     with Backend(UNRULY, timeout=1) as backend:
-        batch = Batch(backend.worker, [order()])
+        batch = SentBatch(backend.worker, [order()])
         time.sleep(1.2)
         assert [outcome.status for outcome in batch.outcomes()] == [Status.RAN]
         statuses = [outcome.status for outcome in outcomes(backend, order(), order("hang_run"))]
@@ -73,7 +73,7 @@ def test_the_time_limit_starts_when_the_outcomes_are_wanted():
 
 def test_memory_is_watched_while_nobody_waits(backend):
     worker = psutil.Process(int(backend.execute(identity("pid"), {"x": X}).outputs[0]))
-    batch = Batch(backend.worker, [order("eat_run")])
+    batch = SentBatch(backend.worker, [order("eat_run")])
     with suppress(psutil.NoSuchProcess):
         while worker.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.05)

@@ -7,7 +7,7 @@ import pytest
 
 from dtypecheck import UsageError
 from dtypecheck.baselines import load_baseline
-from dtypecheck.baselines.patterns import condense
+from dtypecheck.baselines.condensing import condense
 from dtypecheck_generators.catalog.id_patterns import expand
 from tests.runner.made_up import Made, write_run
 

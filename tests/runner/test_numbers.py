@@ -11,13 +11,15 @@ import pytest
 
 import dtypecheck
 from dtypecheck import commands
-from dtypecheck.commands.groups import spread
+from dtypecheck.commands.groups import with_groups_expanded
 
 
 def numeric_options():
     for module in pkgutil.iter_modules(commands.__path__):
         command = getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), "command", None)
-        for parameter in inspect.signature(spread(command)).parameters.values() if command else ():
+        for parameter in (
+            inspect.signature(with_groups_expanded(command)).parameters.values() if command else ()
+        ):
             kind = get_args(parameter.annotation)[0]
             for number in {int, float} & {kind, *get_args(kind)}:
                 yield module.name, f"--{parameter.name.replace('_', '-')}", number

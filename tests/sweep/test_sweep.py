@@ -70,7 +70,7 @@ def test_a_single_wrong_input_is_found(use_jit):
 
     sweep = swept(space_of("Sqrt", "float32"), root, range(ONE, ONE + 45_000), use_jit=use_jit)
     assert sweep.verdict is Verdict.WRONG_VALUE
-    assert sweep.bins.stretches() == [(Grade.WRONG, ONE + 34_567, ONE + 34_567, 1)]
+    assert sweep.bins.ranges() == [(Grade.WRONG, ONE + 34_567, ONE + 34_567, 1)]
     assert (sweep.bins.worst_error, sweep.bins.worst_input) == (50_000, ONE + 34_567)
     assert sweep.bins.interpreted == (1 if use_jit else 45_000)
 
@@ -91,7 +91,7 @@ def test_failing_ranges_have_exact_ends_on_both_sides_of_zero():
         return np.where(np.abs(x) < 2.0**-14, np.copysign(np.float16(0), x), x).astype(np.float32)
 
     sweep = swept(space_of("Cast", "float16", ["to=float32"]), flushing)
-    assert sweep.bins.stretches() == [(Grade.WRONG, 1, 1023, 1023), (Grade.WRONG, 0x8001, 0x83FF, 1023)]
+    assert sweep.bins.ranges() == [(Grade.WRONG, 1, 1023, 1023), (Grade.WRONG, 0x8001, 0x83FF, 1023)]
     assert "  x from 5.9604645e-08 to 6.097555e-05: all 1,023" in list(summary_lines(sweep))
 
 

@@ -19,7 +19,7 @@ from .rewriting.driver import RewriterDriver
 from .saved import SavedModel
 from .spec import BackendSpec
 from .workers.driver import Session, WorkerDriver
-from .workers.starting import Starter
+from .workers.starting import WorkerStarter
 
 _DEFAULT_MEMORY_MB = 4096
 
@@ -36,7 +36,7 @@ class Backend:
         self.saved: SavedModel | None = None  # Whenever it is given this model, it loads it from its file.
         self.requests = 0
         self._memory_limit = int(dict(self.spec.options).get("memory", _DEFAULT_MEMORY_MB)) * 2**20
-        self._worker = WorkerDriver(self.spec, self.timeout, Starter(self.spec, self._memory_limit))
+        self._worker = WorkerDriver(self.spec, self.timeout, WorkerStarter(self.spec, self._memory_limit))
         self._skipped: Sequence[str] = ()
 
     def __enter__(self) -> Self:

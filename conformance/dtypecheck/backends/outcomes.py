@@ -31,7 +31,7 @@ class RewriterInfo(NamedTuple):
     only_annotates: bool  # it infers types and shapes, and may leave some unknown
 
 
-class SiteKind(enum.StrEnum):
+class ErrorSiteKind(enum.StrEnum):
     """Tells how much the place where an error was raised says about its fault."""
 
     STATEMENT = "statement"  # A `raise` with words of its own stands for one fault.
@@ -39,12 +39,12 @@ class SiteKind(enum.StrEnum):
     LIBRARY = "library"  # A check in native code may serve unrelated operators.
 
 
-class Site(NamedTuple):
+class ErrorSite(NamedTuple):
     place: str = ""  # This is a file's name and a line, if they are known.
-    kind: SiteKind = SiteKind.LIBRARY
+    kind: ErrorSiteKind = ErrorSiteKind.LIBRARY
 
 
-NO_SITE = Site()
+NO_SITE = ErrorSite()
 
 
 class Misdeclared(NamedTuple):
@@ -69,7 +69,7 @@ class Outcome:
     outputs: tuple[Value, ...] = ()  # in graph order, with the dtype that the runtime says it produced
     message: str = ""
     log: str = ""  # of an error or a crash: the last that the worker printed, and its traceback
-    site: Site = NO_SITE
+    site: ErrorSite = NO_SITE
     exit_code: int | None = None  # of a worker that died
     run: int = 0  # which of a session's runs failed
     is_malformed: bool = False  # nothing was raised, but what came back is no list of values

@@ -15,9 +15,9 @@ from dtypecheck_generators.catalog.id_patterns import expand
 from ..support.errors import UsageError
 from ..support.files import read_text, replacing
 from ..support.toml_files import plain_key
+from .condensing import condense
 from .entries import FORMAT, BaselineEntry, EntryIndex
 from .expectations import Baseline, load_baseline
-from .patterns import condense
 
 _HEAD = """\
 # Known failures, and the cells that are supported. `dtypecheck run --baseline FILE --update-baseline`
@@ -27,7 +27,7 @@ _HEADER = re.compile(r"""\s*\[\[\s*["']?(known|supported)["']?\s*\]\]""", re.IGN
 
 
 @dataclasses.dataclass
-class _Block:
+class _EntryText:
     """Holds one entry's text with the comments above it, and the changes that it awaits."""
 
     table: str
@@ -47,12 +47,12 @@ class BaselineText:
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._head, tables = _split(re.sub("\r\n?", "\n", text))
         self._spellings = {name.lower(): name for name, _ in tables}
-        self._blocks: list[_Block] = []
+        self._blocks: list[_EntryText] = []
         for table, entries in (("known", baseline.known), ("supported", baseline.supported)):
             texts = [text for name, text in tables if name.lower() == table]
             if len(texts) != len(entries):
                 raise UsageError(f"To update {baseline.path}, start each entry with a line [[{table}]].")
-            self._blocks += map(_Block, [table] * len(texts), entries, texts)
+            self._blocks += map(_EntryText, [table] * len(texts), entries, texts)
 
     def remove(self, entry: BaselineEntry, ids: Collection[str]) -> None:
         block = next(block for block in self._blocks if block.entry is entry)
@@ -67,7 +67,7 @@ class BaselineText:
         if ids:
             entry = dataclasses.replace(like, cases=())
             text = _new_text(self._spellings.get(table, table), entry)
-            self._blocks.append(_Block(table, entry, text, added=set(ids)))
+            self._blocks.append(_EntryText(table, entry, text, added=set(ids)))
 
     def save(self, platforms: Sequence[str], edition: int) -> None:
         try:
@@ -120,7 +120,7 @@ def _new_text(table: str, entry: BaselineEntry) -> str:
     return f"[[{table}]]\n{tomlkit.dumps({key: value for key, value in fields.items() if value})}cases = []\n"
 
 
-def _edited(block: _Block) -> str:
+def _edited(block: _EntryText) -> str:
     if not (block.removed or block.added):
         return block.text
     document = tomlkit.parse(block.text)

@@ -32,7 +32,7 @@ def update_baseline(run: Run, baseline: Baseline, strict: bool) -> None:
     baseline = dataclasses.replace(baseline, edition=edition, report_on_new_platforms=())
     assessment, text = Assessment(run, baseline, strict), BaselineText(baseline)
     for backend in run.backends:
-        _Update(assessment, baseline, backend, text).apply()
+        _BackendUpdate(assessment, baseline, backend, text).apply()
     text.save(
         sorted({*baseline.platforms, *(backend.platform for backend in run.backends)}), baseline.edition
     )
@@ -56,7 +56,7 @@ def _reasons_to_refuse(run: Run) -> Iterator[str]:
             yield f"{label} holds no outputs"
 
 
-class _Update:
+class _BackendUpdate:
     """Where the file also serves other platforms, what is learnt here is limited to this one."""
 
     def __init__(

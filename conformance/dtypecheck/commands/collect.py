@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from . import options, outcome, run
+from . import options, run
+from .presentation import Presentation
 
 
 def command(
@@ -22,7 +23,7 @@ def command(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="RUN", help="Keep the run in this file.")
     ] = None,
-    presentation: outcome.Presentation,
+    presentation: Presentation,
 ) -> None:
     """Judge the outputs that a runtime made elsewhere for exported cases."""
     from ..runner.sending import what_was_sent

@@ -40,11 +40,11 @@ def command(
 ) -> None:
     """Compare runs of different platforms, backends or versions."""
     from .. import api
-    from ..diffs import Change, Kind, rendering
+    from ..diffs import DivergenceKind, ReleaseChange, rendering
     from ..runs import open_run
     from ..terminal.ending import conclude
 
-    kinds, paths = options.chosen(kind, [*Kind, *Change], "class"), options.paths(paths)
+    kinds, paths = options.chosen(kind, [*DivergenceKind, *ReleaseChange], "class"), options.paths(paths)
     check_distinct([json, markdown], [*paths, accept, baseline])
     with ExitStack() as stack:
         runs = [stack.enter_context(open_run(path)) for path in paths]

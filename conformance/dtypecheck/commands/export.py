@@ -7,12 +7,12 @@ import typer
 
 from ..support.text import command_line, counted, printable
 from . import options
-from .asking import Asked
+from .selection_options import SelectionOptions
 
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write the cases.")],
-    asked: Asked,
+    asked: SelectionOptions,
     seed: options.Seed = 0,
     no_answers: Annotated[
         bool, typer.Option("--no-answers", help="For a run elsewhere, whose outputs collect then judges.")

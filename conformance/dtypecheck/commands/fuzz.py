@@ -15,7 +15,7 @@ from ..support.files import check_distinct
 from ..terminal.ending import conclude, last_line
 from ..terminal.progress import progress_bar
 from . import options
-from .asking import Asked
+from .selection_options import SelectionOptions
 
 _DEFAULT_SECONDS = 60
 
@@ -54,7 +54,7 @@ def command(
 
     if seconds is None:
         seconds = _DEFAULT_SECONDS if count is None else math.inf
-    selection = Asked(
+    selection = SelectionOptions(
         op=op, dtype=dtype, opset=opset, exclude_op=exclude_op, exclude_dtype=exclude_dtype
     ).selection()
     specs = {label: BackendSpec.parse(label) for label in backend or DEFAULT_BACKENDS}

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, get_type_hints
 
 
-def spread(command: Callable[..., None]) -> Callable[..., None]:
+def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
     """Returns the command as typer needs it, with one parameter for each option."""
     groups: dict[str, Any] = {
         name: kind for name, kind in _hints(command).items() if dataclasses.is_dataclass(kind)

@@ -8,11 +8,11 @@ from typer import Option
 from ..support.files import check_distinct, write_json
 from ..support.streams import output_failure
 from . import options
-from .asking import Asked
+from .selection_options import SelectionOptions
 
 
 def command(
-    asked: Asked,
+    asked: SelectionOptions,
     cases: Annotated[bool, Option("--cases", help="Print each case's id.")] = False,
     coverage: Annotated[
         bool, Option("--coverage", help="Say which cells of the matrix have a case.")

@@ -11,7 +11,7 @@ from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.text import command_line, counted, listed, printable
 from . import model_options, options
-from .trust import harmless, is_built_in
+from .trust import is_built_in, trusted_backend
 
 if TYPE_CHECKING:
     from ..repro.writing import Repro
@@ -125,7 +125,7 @@ def _example_in(path: Path, target: str, backend: str | None) -> Example:
     with open_run(path) as run:
         if is_finding_id(target):
             found = finding_in(run, target).example
-            return Example.of(found, run)._replace(backend=backend or harmless(found.backend, path))
+            return Example.of(found, run)._replace(backend=backend or trusted_backend(found.backend, path))
         if backend is None:
             raise UsageError(f"Missing option -b: say which backend of {path} to ask for {target}.")
         label = str(BackendSpec.parse(backend))
@@ -146,7 +146,7 @@ def _write_all(path: Path, backend: str | None, output: Path, timeout: float, se
         labels = labels_named(run, [backend] if backend else [])
         findings = [one for one in failing_findings(run) if one.example.backend in labels]
         for label in {finding.example.backend for finding in findings} - {backend}:
-            harmless(label, path)
+            trusted_backend(label, path)
         seed = run.about.seed
     if not findings:
         return typer.echo(printable(f"Nothing fails in {path}, so nothing was written."))

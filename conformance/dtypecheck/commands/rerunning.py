@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from ..judging.conclusions import Conclusion
 from ..support.errors import UsageError
 from ..terminal.ending import conclude
-from .asking import Asked
-from .outcome import Presentation
-from .trust import harmless
+from .presentation import Presentation
+from .selection_options import SelectionOptions
+from .trust import trusted_backend
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 
 def rerun_of(
-    path: Path, backends: list[str] | None, asked: Asked, seed: int | None, presentation: Presentation
+    path: Path,
+    backends: list[str] | None,
+    asked: SelectionOptions,
+    seed: int | None,
+    presentation: Presentation,
 ) -> tuple[list[str], Selection, int]:
     """What was given wins over what the run has. Ends the command if there is nothing to try."""
     from ..runs import open_run
@@ -35,7 +39,7 @@ def rerun_of(
         conclude(Conclusion([f"no selected case failed in {path}, so nothing was run or written"]))
     labels = {label for _, label in failed}
     return (
-        backends or [harmless(one.label, path) for one in run.backends if one.label in labels],
+        backends or [trusted_backend(one.label, path) for one in run.backends if one.label in labels],
         dataclasses.replace(selection, ids=tuple(sorted(case_id for case_id, _ in failed))),
         run.about.seed if seed is None else seed,
     )

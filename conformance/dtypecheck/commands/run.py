@@ -15,9 +15,10 @@ from ..support.errors import UsageError
 from ..support.files import check_distinct
 from ..support.text import printable
 from ..terminal.progress import progress_bar
-from . import options, outcome
-from .asking import Asked
+from . import options
+from .presentation import Presentation
 from .rerunning import rerun_of
+from .selection_options import SelectionOptions
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 def command(
     *,
     backend: options.Backends = None,
-    asked: Asked,
+    asked: SelectionOptions,
     failed_in: Annotated[
         Path | None,
         Option("--failed-in", metavar="RUN", help="Only what failed there; by default on its backends."),
@@ -50,7 +51,7 @@ def command(
         bool,
         Option("--interpret-all", help="Run the interpreter on every case, so that `diff` tests it too."),
     ] = False,
-    presentation: outcome.Presentation,
+    presentation: Presentation,
 ) -> None:
     """Judge backends on generated cases."""
     if resume and output is None:
@@ -70,7 +71,7 @@ def judge(
     selection: Selection,
     seed: int,
     jobs: int | None,
-    presentation: outcome.Presentation,
+    presentation: Presentation,
     output: Path | None,
     timeout: float = DEFAULT_TIMEOUT,
     switches: Switches = DEFAULT_SWITCHES,
@@ -83,7 +84,7 @@ def judge(
     presentation.check(output)
     if presentation.update_baseline:
         check_updatable(backend or ())
-    on_result = _sightings(presentation)
+    on_result = _finding_announcer(presentation)
     with ExitStack() as stack:
         path = output or Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="dtypecheck-")), "run.db"
@@ -107,7 +108,7 @@ def judge(
         presentation.present(run, is_kept=output is not None, remark=remark)
 
 
-def _sightings(presentation: outcome.Presentation) -> Callable[[Result, About], None]:
+def _finding_announcer(presentation: Presentation) -> Callable[[Result, About], None]:
     from ..baselines import load_baseline
     from ..terminal.first_sightings import FirstSightings
 

@@ -10,7 +10,7 @@ from typing import Any
 from ..support.errors import UsageError
 from ..support.limits import checked
 from ..support.toml_files import checked_table, plain_key, read_toml, texts_at
-from .trust import harmless_settings
+from .trust import trusted_settings
 
 _SELECTING = ("run", "export", "list")
 # Each key has its type, and the commands whose option of that name it is the default of.
@@ -53,7 +53,7 @@ def defaults_for(command: str, folder: Path) -> dict[str, Any]:
     }
     if "backend" in defaults and command not in _TAKING_ANY_BACKEND:
         # A default that is a function is called only if the option is not given.
-        defaults["backend"] = partial(harmless_settings, defaults["backend"], path)
+        defaults["backend"] = partial(trusted_settings, defaults["backend"], path)
     return defaults
 
 

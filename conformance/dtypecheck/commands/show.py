@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..support.errors import UsageError
-from .asking import Asked
-from .outcome import Presentation
+from .presentation import Presentation
+from .selection_options import SelectionOptions
 
 
 def command(
@@ -18,7 +18,7 @@ def command(
         list[str] | None,
         Option("-b", "--backend", metavar="BACKEND", help="Only this backend of the run. Repeatable."),
     ] = None,
-    asked: Asked,
+    asked: SelectionOptions,
     presentation: Presentation,
 ) -> None:
     """Summarise a run file or a part of it, with the exit status of that run. An id may be a finding's."""

@@ -32,14 +32,14 @@ def is_built_in(label: str, choices: Collection[str] = _CHOICES) -> bool:
     )
 
 
-def harmless(label: str, path: Path) -> str:
+def trusted_backend(label: str, path: Path) -> str:
     """Returns a run file's backend, unless it would start a program, import a module or choose a device."""
     if not is_built_in(label, choices=()):
         raise _refusal(label, path, "names code or a device to run")
     return label
 
 
-def harmless_settings(labels: Sequence[str], path: Path) -> list[str]:
+def trusted_settings(labels: Sequence[str], path: Path) -> list[str]:
     """Returns the settings' backends, unless one may run code: they may have been downloaded with a model."""
     from ..backends.installing.uv_settings import project_file_in_use
     from ..backends.spec import BackendSpec

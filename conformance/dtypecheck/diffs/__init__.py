@@ -1,18 +1,18 @@
 """Compares runs of different platforms, backends or versions."""
 
-from .accepting import Accepted, load_accepted
-from .changes import Change
-from .comparing import Comparison, Diff, compare_runs
-from .divergences import Divergence, Kind
+from .accepting import AcceptedDivergences, load_accepted
+from .changes import ReleaseChange
+from .comparing import Diff, PairComparison, compare_runs
+from .divergences import Divergence, DivergenceKind
 from .pairing import Side
 
 __all__ = [
-    "Accepted",
-    "Change",
-    "Comparison",
+    "AcceptedDivergences",
     "Diff",
     "Divergence",
-    "Kind",
+    "DivergenceKind",
+    "PairComparison",
+    "ReleaseChange",
     "Side",
     "compare_runs",
     "load_accepted",

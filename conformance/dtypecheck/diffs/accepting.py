@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ..baselines.entries import BaselineEntry, EntryIndex, read_document, read_entries
 from ..runs import RunBackend
-from .divergences import Divergence, Kind
+from .divergences import Divergence, DivergenceKind
 
 
-class Accepted:
+class AcceptedDivergences:
     def __init__(self, entries: Iterable[BaselineEntry] = ()) -> None:
         self.entries = tuple(entries)
         self._index = EntryIndex(self.entries)
@@ -24,6 +24,8 @@ class Accepted:
         return None
 
 
-def load_accepted(path: str | PathLike[str]) -> Accepted:
+def load_accepted(path: str | PathLike[str]) -> AcceptedDivergences:
     document = read_document(Path(path), "accept file", ["accept"])
-    return Accepted(read_entries(document, "accept", Path(path), "class", [kind.value for kind in Kind]))
+    return AcceptedDivergences(
+        read_entries(document, "accept", Path(path), "class", [kind.value for kind in DivergenceKind])
+    )

@@ -12,15 +12,15 @@ from ..judging.conclusions import Conclusion
 from ..runs import Run
 from ..support.errors import UsageError
 from ..support.text import counted
-from .accepting import Accepted
-from .changes import Change, change_of
+from .accepting import AcceptedDivergences
+from .changes import ReleaseChange, change_of
 from .divergences import Divergence, between_answers, between_results
 from .explaining import Explainer
 from .pairing import Side, pair_sides
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairComparison:
     """Holds the divergences of one pair of sides.
 
     The first pair of two runs also has those of their interpreters.
@@ -42,7 +42,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Diff:
     runs: Sequence[Run]
-    comparisons: Sequence[Comparison]
+    comparisons: Sequence[PairComparison]
     unpaired: Sequence[Side]
     unused: Sequence[BaselineEntry]  # entries of the accept file that accepted nothing
     regressions: bool = False  # what was fixed, or failed already, does not fail
@@ -57,7 +57,7 @@ class Diff:
         change = change_of(divergence) if self.regressions else None
         return not divergence.accepted and (change.fails() if change else divergence.kind.fails(bitwise))
 
-    def change(self, comparison: Comparison, divergence: Divergence) -> Change | None:
+    def change(self, comparison: PairComparison, divergence: Divergence) -> ReleaseChange | None:
         """Says what changed from one side to the other, if one comes after the other."""
         return change_of(divergence) if self.regressions or comparison.is_of_releases else None
 
@@ -71,7 +71,7 @@ class Diff:
             for one in pair.divergences
             if not one.accepted
         )
-        if told := [f"{changes[change]:,} {change}" for change in Change if changes[change]]:
+        if told := [f"{changes[change]:,} {change}" for change in ReleaseChange if changes[change]]:
             counts[0] += f" ({', '.join(told)})"
         if accepted[True]:
             counts.append(f"{accepted[True]:,} accepted")
@@ -94,12 +94,12 @@ class Diff:
 
 def compare_runs(
     runs: Sequence[Run],
-    accepted: Accepted | None = None,
+    accepted: AcceptedDivergences | None = None,
     all_pairs: bool = False,
     baseline: Baseline | None = None,
     regressions: bool = False,
 ) -> Diff:
-    accepted = accepted or Accepted()
+    accepted = accepted or AcceptedDivergences()
     if regressions and len(runs) > 2:
         raise UsageError("--regressions compares two runs: the older, then the newer.")
     if len(runs) > 2:  # the others are compared with the first, which must not be a mere shard
@@ -109,7 +109,7 @@ def compare_runs(
         raise UsageError("There is nothing to compare: give two runs, or one with two backends.")
     missing = functools.cache(lambda one, other: [] if one is other else list(one.ids_missing_from(other)))
     unused = dict.fromkeys(accepted.entries)
-    comparisons: list[Comparison] = []
+    comparisons: list[PairComparison] = []
     for left, right in pairs:
         is_first = not any((one.left.run, one.right.run) == (left.run, right.run) for one in comparisons)
         divergences, explainer = [], baseline and Explainer(baseline, left, right)
@@ -122,7 +122,7 @@ def compare_runs(
             divergences.append(divergence)
         only_left, only_right = missing(left.run, right.run), missing(right.run, left.run)
         compared = len(left.run) - len(only_left)
-        comparisons.append(Comparison(left, right, compared, only_left, only_right, divergences))
+        comparisons.append(PairComparison(left, right, compared, only_left, only_right, divergences))
     if not any(one.compared for one in comparisons):
         raise UsageError(
             "The runs have no case in common; if they are shards, join them with 'dtypecheck merge'."

@@ -14,13 +14,13 @@ from ..judging.verdicts import Verdict
 from ..runs import Result, Run, StoredCase
 from ..runs.answers import rebuilt
 from ..support.nested import flattened
-from .elements import Gap, form_of, gaps
+from .elements import DifferingElements, differing_elements, form_of
 
 _LAST_PLACES = 4  # what two sound maths libraries may differ by, in ULP
 _REASONS = {reason.value: reason.text for reason in Reason if reason}
 
 
-class Kind(enum.StrEnum):
+class DivergenceKind(enum.StrEnum):
     FAILURE = "failure"
     INPUTS = "inputs"
     INTERPRETER = "interpreter"
@@ -30,7 +30,7 @@ class Kind(enum.StrEnum):
     INTERPRETER_ROUNDING = "interpreter-rounding"
 
     def fails(self, bitwise: bool = False) -> bool:
-        return bitwise or self in (Kind.FAILURE, Kind.INPUTS, Kind.INTERPRETER)
+        return bitwise or self in (DivergenceKind.FAILURE, DivergenceKind.INPUTS, DivergenceKind.INTERPRETER)
 
     @property
     def meaning(self) -> str:
@@ -38,19 +38,21 @@ class Kind(enum.StrEnum):
 
 
 _MEANINGS = {
-    Kind.FAILURE: "one fails and the other does not, they fail differently, or dtype or shape differs",
-    Kind.INPUTS: "not compared: the model or its inputs differ",
-    Kind.INTERPRETER: "dtypecheck's own answers differ",
-    Kind.SUPPORT: "only one supports the case",
-    Kind.UNSPECIFIED: "they differ where the spec is silent",
-    Kind.ROUNDING: "values differ within the allowance",
-    Kind.INTERPRETER_ROUNDING: "dtypecheck's own answers differ within the allowance",
+    DivergenceKind.FAILURE: (
+        "one fails and the other does not, they fail differently, or dtype or shape differs"
+    ),
+    DivergenceKind.INPUTS: "not compared: the model or its inputs differ",
+    DivergenceKind.INTERPRETER: "dtypecheck's own answers differ",
+    DivergenceKind.SUPPORT: "only one supports the case",
+    DivergenceKind.UNSPECIFIED: "they differ where the spec is silent",
+    DivergenceKind.ROUNDING: "values differ within the allowance",
+    DivergenceKind.INTERPRETER_ROUNDING: "dtypecheck's own answers differ within the allowance",
 }
 
 
 class Divergence(NamedTuple):
     case: StoredCase
-    kind: Kind
+    kind: DivergenceKind
     left: str  # what each side did
     right: str
     detail: str = ""
@@ -66,57 +68,65 @@ class Divergence(NamedTuple):
 def between_results(left_run: Run, left: Result, right_run: Run, right: Result) -> Divergence | None:
     verdicts = left.verdict, right.verdict
 
-    def by_verdicts(kind: Kind) -> Divergence:
+    def by_verdicts(kind: DivergenceKind) -> Divergence:
         return Divergence(left.case, kind, _outcome(left), _outcome(right), verdicts=verdicts)
 
     if left.case.digest != right.case.digest and left.case.digest and right.case.digest:
         return Divergence(
-            left.case, Kind.INPUTS, left.case.digest[:16], right.case.digest[:16], verdicts=verdicts
+            left.case, DivergenceKind.INPUTS, left.case.digest[:16], right.case.digest[:16], verdicts=verdicts
         )
     fails = left.verdict.fails() or right.verdict.fails()
     if left.verdict is not right.verdict and (fails or Verdict.UNSUPPORTED in verdicts):
-        return by_verdicts(Kind.FAILURE if fails else Kind.SUPPORT)
+        return by_verdicts(DivergenceKind.FAILURE if fails else DivergenceKind.SUPPORT)
     mine, theirs = left_run.outputs(left), right_run.outputs(right)
     if mine is None or theirs is None:
-        return by_verdicts(Kind.FAILURE if fails else Kind.UNSPECIFIED)
+        return by_verdicts(DivergenceKind.FAILURE if fails else DivergenceKind.UNSPECIFIED)
     if form_of(mine) != form_of(theirs):
-        return Divergence(left.case, Kind.FAILURE, form_of(mine), form_of(theirs), verdicts=verdicts)
-    decided, left_open = gaps(mine, theirs, _reasons(left_run, left.case))
+        return Divergence(
+            left.case, DivergenceKind.FAILURE, form_of(mine), form_of(theirs), verdicts=verdicts
+        )
+    decided, left_open = differing_elements(mine, theirs, _reasons(left_run, left.case))
     kind, gap = _classified(left, right, decided, left_open)
     if gap is None:  # the same outputs; only another version of dtypecheck judges them otherwise
-        return None if left.verdict is right.verdict else by_verdicts(Kind.INTERPRETER_ROUNDING)
+        return None if left.verdict is right.verdict else by_verdicts(DivergenceKind.INTERPRETER_ROUNDING)
     why = left.detail if left.verdict is Verdict.UNSPECIFIED else right.detail
-    return _of_gap(left.case, kind, gap, why if kind is Kind.UNSPECIFIED else "")._replace(verdicts=verdicts)
+    return _of_elements(left.case, kind, gap, why if kind is DivergenceKind.UNSPECIFIED else "")._replace(
+        verdicts=verdicts
+    )
 
 
 def _classified(
-    left: Result, right: Result, decided: Gap | None, left_open: Gap | None
-) -> tuple[Kind, Gap | None]:
+    left: Result, right: Result, decided: DifferingElements | None, left_open: DifferingElements | None
+) -> tuple[DivergenceKind, DifferingElements | None]:
     if decided and left.verdict.fails():
         same_fault = left.witness == right.witness and not left.case.exact and _is_last_place(decided)
         if not same_fault:
-            return Kind.FAILURE, decided
+            return DivergenceKind.FAILURE, decided
     if left_open:
-        return Kind.UNSPECIFIED, left_open
+        return DivergenceKind.UNSPECIFIED, left_open
     # A hazard such as the sign of a zero has no reason code, and shows only in the verdict.
     if decided and Verdict.UNSPECIFIED in (left.verdict, right.verdict):
         shared_hazard = left.verdict is right.verdict and decided.ulps and _is_last_place(decided)
-        return Kind.ROUNDING if shared_hazard else Kind.UNSPECIFIED, decided
-    return Kind.ROUNDING, decided
+        return DivergenceKind.ROUNDING if shared_hazard else DivergenceKind.UNSPECIFIED, decided
+    return DivergenceKind.ROUNDING, decided
 
 
 def between_answers(left_run: Run, left: StoredCase, right_run: Run, right: StoredCase) -> Divergence | None:
     mine, theirs = left_run.expected(left), right_run.expected(right)
     if mine is None or theirs is None or form_of(mine) != form_of(theirs):
-        return Divergence(left, Kind.INTERPRETER, form_of(mine or [None]), form_of(theirs or [None]))
-    decided, left_open = gaps(mine, theirs, _reasons(left_run, left) or _reasons(right_run, right))
+        return Divergence(
+            left, DivergenceKind.INTERPRETER, form_of(mine or [None]), form_of(theirs or [None])
+        )
+    decided, left_open = differing_elements(
+        mine, theirs, _reasons(left_run, left) or _reasons(right_run, right)
+    )
     if decided and (left.exact or not (_is_last_place(decided) or _both_pass(left_run, left, mine, theirs))):
-        return _of_gap(left, Kind.INTERPRETER, decided)
+        return _of_elements(left, DivergenceKind.INTERPRETER, decided)
     if gap := decided or left_open:
-        return _of_gap(left, Kind.INTERPRETER_ROUNDING, gap)
+        return _of_elements(left, DivergenceKind.INTERPRETER_ROUNDING, gap)
     if left.packed_reasons == right.packed_reasons:
         return None
-    kind = Kind.INTERPRETER if left.exact else Kind.INTERPRETER_ROUNDING
+    kind = DivergenceKind.INTERPRETER if left.exact else DivergenceKind.INTERPRETER_ROUNDING
     marked = (
         sum(int((codes != 0).sum()) for codes in _reasons(*side))
         for side in ((left_run, left), (right_run, right))
@@ -140,11 +150,11 @@ def _reasons(run: Run, case: StoredCase) -> list[Array]:
     return flattened(run.reasons(case) or ())
 
 
-def _is_last_place(gap: Gap) -> bool:
+def _is_last_place(gap: DifferingElements) -> bool:
     return gap.ulps is not None and gap.ulps <= _LAST_PLACES
 
 
-def _of_gap(case: StoredCase, kind: Kind, gap: Gap, why: str = "") -> Divergence:
+def _of_elements(case: StoredCase, kind: DivergenceKind, gap: DifferingElements, why: str = "") -> Divergence:
     distance = {None: "", 0: " in the sign of zero"}.get(gap.ulps, f" by up to {gap.ulps or 0:,} ULP")
     detail = f"{gap.elements:,} {'element differs' if gap.elements == 1 else 'elements differ'}"
     why = _REASONS.get(gap.reason, why)

@@ -16,7 +16,7 @@ from ..judging.elements import same_elements
 from ..support.nested import flattened
 
 
-class Gap(NamedTuple):
+class DifferingElements(NamedTuple):
     """Counts the elements of one class that differ, and holds the pair that is furthest apart."""
 
     elements: int
@@ -50,11 +50,11 @@ def steps_between(left: Array, right: Array) -> Array:
     return np.maximum(one, other).astype(np.uint64) - np.minimum(one, other).astype(np.uint64)
 
 
-def gaps(
+def differing_elements(
     left: Sequence[Value], right: Sequence[Value], reasons: Sequence[Array]
-) -> tuple[Gap | None, Gap | None]:
+) -> tuple[DifferingElements | None, DifferingElements | None]:
     """Compares outputs of equal forms: first where the spec decides them, then where it leaves them open."""
-    found: list[Gap | None] = [None, None]
+    found: list[DifferingElements | None] = [None, None]
     for number, (mine, theirs) in enumerate(zip(flattened(left), flattened(right), strict=True)):
         differ = np.flatnonzero(~same_elements(mine, theirs))
         known = (
@@ -66,11 +66,13 @@ def gaps(
         is_open = codes[differ] != 0
         for slot, positions in enumerate((differ[~is_open], differ[is_open])):
             if positions.size:
-                found[slot] = _wider(found[slot], _gap(number, mine, theirs, positions, codes))
+                found[slot] = _wider(found[slot], _differing_at(number, mine, theirs, positions, codes))
     return found[0], found[1]
 
 
-def _gap(number: int, left: Array, right: Array, positions: Array, codes: Array) -> Gap:
+def _differing_at(
+    number: int, left: Array, right: Array, positions: Array, codes: Array
+) -> DifferingElements:
     mine, theirs = left.reshape(-1)[positions], right.reshape(-1)[positions]
     ulps, worst = None, 0
     if left.dtype != object:
@@ -80,7 +82,7 @@ def _gap(number: int, left: Array, right: Array, positions: Array, codes: Array)
         ulps = None if steps is lost else int(steps[worst])
     index = [int(one) for one in np.unravel_index(positions[worst], left.shape)] if left.ndim else ""
     texts = (element_text(array, (worst,)) for array in (mine, theirs))
-    return Gap(
+    return DifferingElements(
         positions.size,
         ulps,
         f"output {number}{index}",
@@ -90,7 +92,7 @@ def _gap(number: int, left: Array, right: Array, positions: Array, codes: Array)
     )
 
 
-def _wider(earlier: Gap | None, gap: Gap) -> Gap:
+def _wider(earlier: DifferingElements | None, gap: DifferingElements) -> DifferingElements:
     if earlier is None:
         return gap
     widest = max(earlier, gap, key=lambda one: (one.ulps is None, one.ulps or 0))

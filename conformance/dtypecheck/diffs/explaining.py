@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..baselines import Baseline, Standing
-from .divergences import Divergence, Kind
+from .divergences import Divergence, DivergenceKind
 from .pairing import Side
 
 _UNREVIEWED = "The case or the platform is new to the baseline."
@@ -18,7 +18,10 @@ class Explainer:
 
         A side may pass if the entry is `cpu-dependent`, or is for other platforms or releases.
         """
-        if divergence.kind not in (Kind.FAILURE, Kind.SUPPORT) or divergence.verdicts is None:
+        if (
+            divergence.kind not in (DivergenceKind.FAILURE, DivergenceKind.SUPPORT)
+            or divergence.verdicts is None
+        ):
             return ""
         reasons = []
         for expectations, verdict in zip(self._expectations, divergence.verdicts, strict=True):

@@ -19,7 +19,7 @@ class Side:
         return f"{self.run.path}: {self.backend.label} ({self.backend.origin})"
 
 
-_LIKENESSES: tuple[Callable[[RunBackend], str], ...] = (
+_MATCHING_KEYS: tuple[Callable[[RunBackend], str], ...] = (
     lambda backend: backend.label,
     lambda backend: backend_key(backend.label),
     lambda backend: backend.name,
@@ -52,5 +52,5 @@ def pair_sides(
 
 
 def _most_alike(side: Side, candidates: Sequence[Side]) -> Side | None:
-    matches = (one for key in _LIKENESSES for one in candidates if key(one.backend) == key(side.backend))
+    matches = (one for key in _MATCHING_KEYS for one in candidates if key(one.backend) == key(side.backend))
     return next(matches, None)

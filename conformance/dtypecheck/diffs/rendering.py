@@ -11,9 +11,9 @@ from typer import style
 from ..judging.conclusions import Conclusion
 from ..support.files import write_json
 from ..support.text import counted, listed, markdown, markdown_code, printable
-from .changes import Change
-from .comparing import Comparison, Diff
-from .divergences import Divergence, Kind
+from .changes import ReleaseChange
+from .comparing import Diff, PairComparison
+from .divergences import Divergence, DivergenceKind
 from .pairing import Side
 
 _GROUPS_ON_A_SCREEN = 2
@@ -31,7 +31,7 @@ def terminal_lines(diff: Diff, bitwise: bool, kinds: Collection[str], everything
             yield f"  {style(f'{count:,} {kind}', fg=colour)}: {kind.meaning}"
             if kinds and kind not in kinds and groups[0][0].kind not in kinds:
                 continue
-            most = _GROUPS_ON_A_SCREEN * (3 if kind.fails() or kind is Change.FIXED else 1)
+            most = _GROUPS_ON_A_SCREEN * (3 if kind.fails() or kind is ReleaseChange.FIXED else 1)
             shown = groups if everything else groups[:most]
             for group in shown:
                 yield from _group_lines(group, everything)
@@ -122,7 +122,7 @@ def _short(side: Side) -> str:
     return f"{side.backend.label} in {side.run.path.name}"
 
 
-def _cpus(comparison: Comparison) -> Iterator[str]:
+def _cpus(comparison: PairComparison) -> Iterator[str]:
     left, right = comparison.left.backend.cpu, comparison.right.backend.cpu
     if not set(left).isdisjoint(right):  # both are known, and of one architecture
         for name, mine, theirs in (("A", left, right), ("B", right, left)):
@@ -130,7 +130,7 @@ def _cpus(comparison: Comparison) -> Iterator[str]:
                 yield f"Only {name}'s CPU has {listed(only, 12)}"
 
 
-def _extent(comparison: Comparison) -> str:
+def _extent(comparison: PairComparison) -> str:
     parts = [f"{counted(comparison.compared, 'case')} in common"]
     for name, ids in (("B", comparison.only_left), ("A", comparison.only_right)):
         if ids:
@@ -150,15 +150,22 @@ def _notes(diff: Diff) -> Iterator[str]:
         yield f"Entries of the accept file that accepted nothing: {numbers}."
 
 
-def _classes(diff: Diff, comparison: Comparison) -> dict[Change | Kind, list[list[Divergence]]]:
+def _classes(
+    diff: Diff, comparison: PairComparison
+) -> dict[ReleaseChange | DivergenceKind, list[list[Divergence]]]:
     """Groups what is not accepted by class, then by operator and verdicts.
 
     Each group starts with its widest.
     """
-    classes: dict[Change | Kind, dict[object, list[Divergence]]] = {kind: {} for kind in (*Change, *Kind)}
+    classes: dict[ReleaseChange | DivergenceKind, dict[object, list[Divergence]]] = {
+        kind: {} for kind in (*ReleaseChange, *DivergenceKind)
+    }
     for one in comparison.divergences:
         if not one.accepted:
-            key = (one.case.subject, one.verdicts if one.kind in (Kind.FAILURE, Kind.SUPPORT) else None)
+            key = (
+                one.case.subject,
+                one.verdicts if one.kind in (DivergenceKind.FAILURE, DivergenceKind.SUPPORT) else None,
+            )
             classes[diff.change(comparison, one) or one.kind].setdefault(key, []).append(one)
     return {
         kind: [

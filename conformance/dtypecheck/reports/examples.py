@@ -32,7 +32,7 @@ MOST_READ = 2**16  # elements; of larger outputs the page shows the text that th
 _LONGEST_TEXT = 600
 
 
-class Spot(NamedTuple):
+class OutputElement(NamedTuple):
     """Locates an element of the outputs."""
 
     tensor: int  # among them all, with sequences laid flat
@@ -50,7 +50,7 @@ def example_of(case_id: str, columns: Sequence[Column], rebuild: bool) -> Json:
     is_read = case or (has_element and result.elements <= MOST_READ)
     outputs = column.run.expected(result.case) if is_read else None
     expected = flattened(outputs or ())
-    spot = _spot(result, case, expected)
+    spot = _shown_element(result, case, expected)
     example: Json = {"id": text(result.id), "ops": text(", ".join(result.case.ops))}
     if case:
         shape = expected[spot.tensor].shape if spot and pointwise_operators().issuperset(case.ops) else None
@@ -100,7 +100,7 @@ def _rebuilt(result: Result, seed: int) -> Case | None:
     return None
 
 
-def _spot(result: Result, case: Case | None, expected: Sequence[Array]) -> Spot | None:
+def _shown_element(result: Result, case: Case | None, expected: Sequence[Array]) -> OutputElement | None:
     """Finds the element that decided the verdict or, of a pass, the first."""
     witness = result.witness
     names = [witness.output if witness and witness.output else "output"]
@@ -113,14 +113,18 @@ def _spot(result: Result, case: Case | None, expected: Sequence[Array]) -> Spot 
         if result.verdict is not Verdict.PASS:
             return None
         filled = (n for n, tensor in enumerate(expected) if tensor.size)
-        return next((Spot(n, (0,) * expected[n].ndim, names[n]) for n in filled), None)
+        return next((OutputElement(n, (0,) * expected[n].ndim, names[n]) for n in filled), None)
     if witness.output not in names or result.verdict in (Verdict.WRONG_DTYPE, Verdict.WRONG_SHAPE):
         return None
     number = names.index(witness.output)
-    return Spot(number, witness.index, witness.output) if _holds(expected[number], witness.index) else None
+    return (
+        OutputElement(number, witness.index, witness.output)
+        if _holds(expected[number], witness.index)
+        else None
+    )
 
 
-def _run_of(case: Case, spot: Spot | None) -> Case:
+def _run_of(case: Case, spot: OutputElement | None) -> Case:
     owners = [run for run in case.runs for _ in flattened(run.expected or ())]
     return owners[spot.tensor] if spot else case
 
@@ -129,7 +133,7 @@ def _holds(tensor: Array, place: tuple[int, ...]) -> bool:
     return len(place) == tensor.ndim and all(0 <= n < end for n, end in zip(place, tensor.shape, strict=True))
 
 
-def _input(name: str, value: Value, spot: Spot | None, shape: tuple[int, ...] | None) -> Json:
+def _input(name: str, value: Value, spot: OutputElement | None, shape: tuple[int, ...] | None) -> Json:
     """Describes an input by its first elements or, with the output's `shape`, by the one behind `spot`."""
     found: Json = {"name": text(name), "type": type_text(value), "elements": []}
     if not isinstance(value, np.ndarray):
@@ -143,7 +147,7 @@ def _input(name: str, value: Value, spot: Spot | None, shape: tuple[int, ...] | 
 
 
 def _answer(
-    column: Column, result: Result, chosen: Result, spot: Spot | None, expected: Sequence[Array]
+    column: Column, result: Result, chosen: Result, spot: OutputElement | None, expected: Sequence[Array]
 ) -> Json:
     """A value stands beside a verdict other than a pass only if it is the value that earned it."""
     answer: Json = {"verdict": result.verdict, "cause": text(result.cause), "detail": text(result.detail)}
@@ -168,7 +172,9 @@ def _subject(result: Result) -> object:
     return witness and (witness.output, witness.index, witness.allowed)
 
 
-def _given(column: Column, result: Result, spot: Spot, expected: Sequence[Array]) -> list[str] | None:
+def _given(
+    column: Column, result: Result, spot: OutputElement, expected: Sequence[Array]
+) -> list[str] | None:
     actual = flattened(column.run.outputs(result) or ())
     if len(actual) != len(expected) or actual[spot.tensor].shape != expected[spot.tensor].shape:
         return None

@@ -12,13 +12,13 @@ from typing import TextIO
 from ..judging.verdicts import Verdict
 from ..support.text import printable
 from .columns import Column
-from .rulings import Ruling, State, account_of, ruling_on, stale_message
+from .rulings import Ruling, RulingState, account_of, ruling_on, stale_message
 
 _TAGS = {
-    State.SKIPPED: "skipped",
-    State.KNOWN: "skipped",
-    State.FAILED: "failure",
-    State.OUR_FAULT: "error",
+    RulingState.SKIPPED: "skipped",
+    RulingState.KNOWN: "skipped",
+    RulingState.FAILED: "failure",
+    RulingState.OUR_FAULT: "error",
 }
 
 
@@ -51,23 +51,23 @@ def _properties(column: Column) -> str:
     return f"<properties>{items}</properties>\n"
 
 
-def _tests(column: Column) -> Iterator[tuple[State, str]]:
+def _tests(column: Column) -> Iterator[tuple[RulingState, str]]:
     expectations = column.assessment.expectations[column.backend.label]
     stale = {case_id: entry for entry, ids in column.stale().items() for case_id in ids}
     for result in column.results():
         stale.pop(result.id, None)
         ruling = ruling_on(result, expectations, column.assessment.strict)
-        fails = ruling.state in (State.FAILED, State.OUR_FAULT)
+        fails = ruling.state in (RulingState.FAILED, RulingState.OUR_FAULT)
         account = account_of(result, column.run.about.seed) if fails else ""
         yield _test(column, result.case.subject, result.id, ruling, result.verdict, account)
     for pattern, entry in stale.items():  # a `*` with no failure under it, or a case that is gone
-        yield _test(column, "baseline", pattern, Ruling(State.FAILED, stale_message(entry)), "stale")
+        yield _test(column, "baseline", pattern, Ruling(RulingState.FAILED, stale_message(entry)), "stale")
     if words := column.run.idle().get(column.backend.label):
-        ruling = Ruling(State.FAILED, f"it runs no case, and no trivial float32 model either: {words}")
+        ruling = Ruling(RulingState.FAILED, f"it runs no case, and no trivial float32 model either: {words}")
         yield _test(column, "run", "the backend works", ruling, "unusable")
     if not column.run.about.complete:
         ruling = Ruling(
-            State.FAILED,
+            RulingState.FAILED,
             column.run.about.stopped or "the run broke off, so cases are missing; --resume finishes it",
         )
         yield _test(column, "run", "is complete", ruling, "incomplete")
@@ -75,11 +75,11 @@ def _tests(column: Column) -> Iterator[tuple[State, str]]:
 
 def _test(
     column: Column, group: str, name: str, ruling: Ruling, kind: str, text: str = ""
-) -> tuple[State, str]:
+) -> tuple[RulingState, str]:
     inside = ""
     if tag := _TAGS.get(ruling.state):
         attributes = _attributes(
-            type="known" if ruling.state is State.KNOWN else kind, message=ruling.message
+            type="known" if ruling.state is RulingState.KNOWN else kind, message=ruling.message
         )
         inside = f"<{tag}{attributes}>{html.escape(text)}</{tag}>"
     elif kind != Verdict.PASS:

@@ -16,31 +16,31 @@ from ..baselines import Standing
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from .columns import Column
-from .places import GRAPHS, OPERATORS, Place, Row, home_of
+from .places import GRAPHS, OPERATORS, MatrixRow, Place, places_of
+from .role_filter import RoleFilter
 from .roles import DATA, allowed_dtypes
-from .sieve import Sieve
-from .states import Gap, State, fails
+from .states import CellState, NoVerdict, fails
 
 
 @dataclass
-class Cell:
+class MatrixCell:
     verdicts: dict[Verdict, int] = field(default_factory=dict)
     samples: dict[Verdict, str] = field(default_factory=dict)  # an id for each
     standings: dict[Standing, int] = field(default_factory=dict)
     has_run: dict[str, bool] = field(default_factory=dict)  # by operator version
-    left_out: int = 0  # cases that the sieve keeps out
+    left_out: int = 0  # cases that the role filter keeps out
     in_graphs: int = 0  # failing graphs that are blamed on it
 
     def add(self, case_id: str, version: str, verdict: Verdict, count: int) -> None:
         self.verdicts[verdict] = self.verdicts.get(verdict, 0) + count
         sample = self.samples.get(verdict)
-        if sample is None or obscurity(case_id) < obscurity(sample):
+        if sample is None or example_rank(case_id) < example_rank(sample):
             self.samples[verdict] = case_id
         if version:
             self.has_run[version] = self.has_run.get(version) or verdict is not Verdict.UNSUPPORTED
 
 
-def obscurity(case_id: str) -> tuple[bool, int]:
+def example_rank(case_id: str) -> tuple[bool, int]:
     """The best example has plain values and few settings."""
     return variant_of(case_id) != "ordinary", len(case_id)
 
@@ -48,16 +48,16 @@ def obscurity(case_id: str) -> tuple[bool, int]:
 class Matrix:
     def __init__(self, column: Column) -> None:
         self.column = column
-        self.cells: defaultdict[Place, Cell] = defaultdict(Cell)
-        self.graph_ops: defaultdict[Row, set[str]] = defaultdict(set)
+        self.cells: defaultdict[Place, MatrixCell] = defaultdict(MatrixCell)
+        self.graph_ops: defaultdict[MatrixRow, set[str]] = defaultdict(set)
         opset = column.run.about.selection.get("opset")
         self.opset = opset if isinstance(opset, int) else None
-        batches = [(home_of(batch[0]), *batch) for batch in column.run.batches(column.backend.label)]
-        self._sieve = Sieve((home, verdict) for home, _, verdict, _ in batches)
-        for home, case, verdict, count in batches:
-            counted, left_out = self._sieve.split(home, verdict)
+        batches = [(places_of(batch[0]), *batch) for batch in column.run.batches(column.backend.label)]
+        self._roles = RoleFilter((own, verdict) for own, _, verdict, _ in batches)
+        for own, case, verdict, count in batches:
+            counted, left_out = self._roles.split(own, verdict)
             for place in counted:
-                self.cells[place].add(case.id, home.version, verdict, count)
+                self.cells[place].add(case.id, own.version, verdict, count)
             for place in left_out:
                 self.cells[place].left_out += count
             if case.suite == GRAPHS:
@@ -70,14 +70,14 @@ class Matrix:
                 standings = self.cells[place].standings
                 standings[standing] = standings.get(standing, 0) + 1
 
-    def state(self, place: Place) -> State:
+    def state(self, place: Place) -> CellState:
         verdicts = self.cells[place].verdicts if place in self.cells else {}
         if not verdicts:
             row = place.row
             allowed = allowed_dtypes(row.name, row.role, self.opset) if row.table == OPERATORS else None
-            return Gap.NOT_ASKED if allowed is None or place.dtype in allowed else Gap.NOT_ALLOWED
+            return NoVerdict.NOT_ASKED if allowed is None or place.dtype in allowed else NoVerdict.NOT_ALLOWED
         worst = max(verdicts, key=lambda verdict: verdict.severity)
-        return Gap.PARTIAL if worst is Verdict.UNSUPPORTED and len(verdicts) > 1 else worst
+        return NoVerdict.PARTIAL if worst is Verdict.UNSUPPORTED and len(verdicts) > 1 else worst
 
     def is_flagged(self, place: Place) -> bool:
         """Tells whether the cell is at fault in a graph, though none of its own cases fails."""
@@ -85,7 +85,7 @@ class Matrix:
 
     def places(self, result: Result) -> Sequence[Place]:
         """Returns the cells that count the result: that of its data, then those of other roles."""
-        return self._sieve.split(home_of(result.case), result.verdict)[0]
+        return self._roles.split(places_of(result.case), result.verdict)[0]
 
     def blamed(self, result: Result) -> list[Place]:
         """Returns the operators' cells at fault in a failing graph, or none if they are not known."""
@@ -99,11 +99,11 @@ class Matrix:
         places = []
         for op in dict.fromkeys(ops):
             allowed = allowed_dtypes(op, DATA, None) or ()
-            places += [Place(Row(OPERATORS, op), dtype) for dtype in likeliest if dtype in allowed][:1]
+            places += [Place(MatrixRow(OPERATORS, op), dtype) for dtype in likeliest if dtype in allowed][:1]
         return places
 
 
-def rows_of(matrices: Iterable[Matrix]) -> list[Row]:
+def rows_of(matrices: Iterable[Matrix]) -> list[MatrixRow]:
     """Sorts the rows by name.
 
     An operator's data comes before its other roles, and patterns before graphs around one.

@@ -21,7 +21,7 @@ from .columns import Column, conclusion, notes
 from .examples import text
 from .page_data import PageData
 from .rulings import stale_message
-from .states import IN_GRAPHS, WORDINGS, Gap, fails
+from .states import IN_GRAPHS, WORDINGS, NoVerdict, fails
 
 _SCRIPTS = ("dom", "address", "values", "examples", "findings", "panel", "matrix", "main")
 
@@ -45,7 +45,7 @@ def write_page(columns: Sequence[Column], file: TextIO) -> None:
         verdicts=list(Verdict),
         failing=list(filter(fails, Verdict)),
         seen=[verdict for verdict in Verdict if any(column.tally.verdicts[verdict] for column in columns)],
-        gaps=list(Gap),
+        gaps=list(NoVerdict),
         wordings=WORDINGS,
         in_graphs=IN_GRAPHS,
         fails=fails,
@@ -54,8 +54,8 @@ def write_page(columns: Sequence[Column], file: TextIO) -> None:
         style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        overview=_inert(data.overview),
-        examples=_inert(data.examples()),
+        overview=_embedded_json(data.overview),
+        examples=_embedded_json(data.examples()),
     )
     file.writelines(page)
 
@@ -64,7 +64,7 @@ def _asset(name: str) -> str:
     return resources.files(__package__).joinpath("templates", name).read_text("utf-8")
 
 
-def _inert(value: object) -> Markup:
+def _embedded_json(value: object) -> Markup:
     """Writes JSON in ASCII with no `<`, so that nothing in it can end its element."""
     return Markup(json.dumps(value, separators=(",", ":")).replace("<", "\\u003c"))
 

@@ -19,17 +19,17 @@ from ..runs.findings import Finding
 from ..support.text import command_line, listed, printable
 from .columns import Column
 from .examples import Json, example_of, text
-from .matrix import Matrix, dtypes_of, obscurity, rows_of
-from .places import GRAPHS, OPERATORS, Place, Row
+from .matrix import Matrix, dtypes_of, example_rank, rows_of
+from .places import GRAPHS, OPERATORS, MatrixRow, Place
 from .roles import parameter_of
-from .states import IN_GRAPHS, WORDINGS, Gap, fails
+from .states import IN_GRAPHS, WORDINGS, NoVerdict, fails
 
 MOST_FAULTS = 3  # findings of one backend of which a cell has an example
 MOST_REBUILT = 40  # examples that show their inputs' bits; each takes milliseconds
 _CHANGES = (Standing.NEW, Standing.STALE, Standing.LOST)
 
 
-class _Entry(NamedTuple):
+class _ListedFinding(NamedTuple):
     side: int
     finding: Finding
     is_known: bool
@@ -75,7 +75,7 @@ class PageData:
                     found[place].setdefault(side, result.id)
         return found
 
-    def _finding(self, number: int, entry: _Entry) -> Json:
+    def _finding(self, number: int, entry: _ListedFinding) -> Json:
         side, finding, is_known = entry
         matrix, example = self.matrices[side], finding.example
         cells: defaultdict[Place, dict[Verdict, None]] = defaultdict(dict)
@@ -92,7 +92,7 @@ class PageData:
             self._findings_at[place].append(number)
         for place, ids in own.items():
             self._failures_at[side, place].append(
-                example.id if example.id in ids else min(ids, key=obscurity)
+                example.id if example.id in ids else min(ids, key=example_rank)
             )
         self._keys[finding.id] += 1  # two runs of one backend have the same ids
         return {
@@ -113,7 +113,7 @@ class PageData:
             "commands": list(_commands(finding, matrix.column)),
         }
 
-    def _row(self, row: Row) -> Json:
+    def _row(self, row: MatrixRow) -> Json:
         places = [Place(row, dtype) for dtype in self.dtypes]
         name = row.around or row.name
         selection = ["--op", name]
@@ -131,7 +131,7 @@ class PageData:
                 [
                     n
                     for n, place in enumerate(places)
-                    if row.table == OPERATORS and one.state(place) is Gap.NOT_ALLOWED
+                    if row.table == OPERATORS and one.state(place) is NoVerdict.NOT_ALLOWED
                 ]
                 for one in self.matrices
             ],
@@ -157,10 +157,10 @@ class PageData:
         }
 
 
-def _ranked(columns: Sequence[Column]) -> list[_Entry]:
+def _ranked(columns: Sequence[Column]) -> list[_ListedFinding]:
     """Lists what fails the run, then what the baseline knows. Within one harm the backends take turns."""
     ranks = {
-        (is_known, finding.harm, rank, side): _Entry(side, finding, is_known)
+        (is_known, finding.harm, rank, side): _ListedFinding(side, finding, is_known)
         for side, column in enumerate(columns)
         for is_known, findings in ((False, column.findings), (True, column.known_findings))
         for rank, finding in enumerate(findings)

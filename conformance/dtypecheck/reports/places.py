@@ -13,7 +13,7 @@ from .roles import DATA, dtypes_by_role, operator_in
 OPERATORS, GRAPHS, INVALID = "ops", "graphs", "invalid"
 
 
-class Row(NamedTuple):
+class MatrixRow(NamedTuple):
     """Graphs and invalid models have tables of their own, so an operator answers only for itself."""
 
     table: str
@@ -23,33 +23,35 @@ class Row(NamedTuple):
 
 
 class Place(NamedTuple):
-    row: Row
+    row: MatrixRow
     dtype: str
 
 
-class Home(NamedTuple):
+class CasePlaces(NamedTuple):
     """Holds the cells that all cases of one operator version with the same types belong in."""
 
     version: str  # of the operator; empty for a graph or an invalid model
     places: tuple[Place, ...]  # that of the data first
 
 
-def home_of(case: StoredCase) -> Home:
+def places_of(case: StoredCase) -> CasePlaces:
     if case.suite == INVALID:  # under the type that breaks the constraint, with which its id ends
-        return Home("", (Place(Row(INVALID, case.subject), case.id.rpartition("-")[2]),))
-    return _home_in(cell_of(case.id), case.ops, case.dtypes, case.suite)
+        return CasePlaces("", (Place(MatrixRow(INVALID, case.subject), case.id.rpartition("-")[2]),))
+    return _places_in(cell_of(case.id), case.ops, case.dtypes, case.suite)
 
 
 @lru_cache(maxsize=2**16)  # each column asks for the same ones
-def _home_in(folder: str, ops: tuple[str, ...], dtypes: tuple[str, ...], suite: str) -> Home:
+def _places_in(folder: str, ops: tuple[str, ...], dtypes: tuple[str, ...], suite: str) -> CasePlaces:
     group, _, types = folder.removeprefix(f"{suite}/").partition("/")
     op, first = "+".join(ops), next(iter(dtypes), "none")
     if suite != GRAPHS:
         roles = dtypes_by_role(op, group, types) or {DATA: first}
-        return Home(group, tuple(Place(Row(OPERATORS, op, role), dtype) for role, dtype in roles.items()))
+        return CasePlaces(
+            group, tuple(Place(MatrixRow(OPERATORS, op, role), dtype) for role, dtype in roles.items())
+        )
     if core := operator_in(group):
-        row = Row(GRAPHS, f"around {core}", around=core)
+        row = MatrixRow(GRAPHS, f"around {core}", around=core)
         place = Place(row, dtypes_by_role(core, group, types).get(DATA, first))
     else:
-        place = Place(Row(GRAPHS, group), types.partition(",")[0] or first)
-    return Home("", (place,))
+        place = Place(MatrixRow(GRAPHS, group), types.partition(",")[0] or first)
+    return CasePlaces("", (place,))

@@ -1,4 +1,4 @@
-"""Tells which dtype of a case is its operator's data, which is an index's or a mask's, and what is allowed."""
+"""Gives each dtype of a case its role, such as data, index or mask, and says what the spec allows there."""
 
 from __future__ import annotations
 

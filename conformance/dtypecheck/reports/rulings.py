@@ -15,7 +15,7 @@ from ..support.text import printable
 from ..terminal.results import account_lines, next_command
 
 
-class State(enum.Enum):
+class RulingState(enum.Enum):
     PASSED = enum.auto()
     SKIPPED = enum.auto()
     KNOWN = enum.auto()
@@ -24,7 +24,7 @@ class State(enum.Enum):
 
 
 class Ruling(NamedTuple):
-    state: State
+    state: RulingState
     message: str  # one printable line
 
 
@@ -33,23 +33,23 @@ def ruling_on(result: Result, expectations: Expectations, strict: bool) -> Rulin
     return Ruling(state, printable(message, 500))
 
 
-def _ruling(result: Result, expectations: Expectations, strict: bool) -> tuple[State, str]:
+def _ruling(result: Result, expectations: Expectations, strict: bool) -> tuple[RulingState, str]:
     verdict = result.verdict
     said = f"{verdict}: {result.detail}" if result.detail else str(verdict)
     standing = expectations.standing(result.id, verdict, strict, result.case.edition)
     if verdict is Verdict.SUITE_ERROR:
-        return State.OUR_FAULT, f"a fault of dtypecheck, not of the backend: {result.detail}"
+        return RulingState.OUR_FAULT, f"a fault of dtypecheck, not of the backend: {result.detail}"
     if standing is Standing.LOST:
-        return State.FAILED, f"no longer supported: {result.detail}"
+        return RulingState.FAILED, f"no longer supported: {result.detail}"
     if standing is Standing.NEW:
-        return State.FAILED, said
+        return RulingState.FAILED, said
     if contradicted := expectations.contradicted(result.id, verdict):
-        return State.FAILED, f"is now {verdict}; {stale_message(contradicted[0])}"
+        return RulingState.FAILED, f"is now {verdict}; {stale_message(contradicted[0])}"
     if standing is Standing.UNREVIEWED:
-        return State.KNOWN, f"not yet reviewed, as the case is newer than the baseline: {said}"
+        return RulingState.KNOWN, f"not yet reviewed, as the case is newer than the baseline: {said}"
     if entry := expectations.entry_for(result.id, verdict):
-        return State.KNOWN, f"known {verdict}: {entry.reason}"
-    return State.SKIPPED if verdict is Verdict.UNSUPPORTED else State.PASSED, said
+        return RulingState.KNOWN, f"known {verdict}: {entry.reason}"
+    return RulingState.SKIPPED if verdict is Verdict.UNSUPPORTED else RulingState.PASSED, said
 
 
 def stale_message(entry: BaselineEntry) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from ..judging.verdicts import Verdict
 
 
-class Gap(enum.StrEnum):
+class NoVerdict(enum.StrEnum):
     """A cell says one of these where no one verdict would be true."""
 
     PARTIAL = "partial"
@@ -16,7 +16,7 @@ class Gap(enum.StrEnum):
     NOT_ASKED = "not-asked"
 
 
-State: TypeAlias = Verdict | Gap
+CellState: TypeAlias = Verdict | NoVerdict
 
 
 class Wording(NamedTuple):
@@ -55,17 +55,17 @@ _VERDICTS = {
     Verdict.SUITE_ERROR: ("X", "A fault of dtypecheck itself. It says nothing about the backend."),
 }
 
-WORDINGS: dict[State, Wording] = {
+WORDINGS: dict[CellState, Wording] = {
     **{verdict: Wording(sign, verdict.value, meaning) for verdict, (sign, meaning) in _VERDICTS.items()},
-    Gap.PARTIAL: Wording(
+    NoVerdict.PARTIAL: Wording(
         "◐",
         "partly supported",
         "No case fails, but the backend declines some, such as those of one version or attribute.",
     ),
-    Gap.NOT_ALLOWED: Wording("·", "not allowed by the spec", "The spec does not allow this type here."),
-    Gap.NOT_ASKED: Wording("○", "not asked", "The run has no case for this cell, so nothing is known."),
+    NoVerdict.NOT_ALLOWED: Wording("·", "not allowed by the spec", "The spec does not allow this type here."),
+    NoVerdict.NOT_ASKED: Wording("○", "not asked", "The run has no case for this cell, so nothing is known."),
 }
 
 
-def fails(state: State) -> bool:
+def fails(state: CellState) -> bool:
     return isinstance(state, Verdict) and state.fails()

@@ -10,9 +10,9 @@ from ..support.text import markdown, printable
 from .columns import Column
 from .job_summary import table_row
 from .matrix import Matrix, dtypes_of, rows_of
-from .places import OPERATORS, Place, Row
+from .places import OPERATORS, MatrixRow, Place
 from .roles import DATA
-from .states import IN_GRAPHS, WORDINGS, State, Wording, fails
+from .states import IN_GRAPHS, WORDINGS, CellState, Wording, fails
 
 _HOW_TO_READ = (
     "A cell is about the dtype as the operator's data, and has the worst verdict of its cases."
@@ -47,21 +47,21 @@ def write_matrix_csv(columns: Sequence[Column], file: TextIO) -> None:
     dtypes = dtypes_of(matrices)
     file.write("\ufeff")  # without it, Excel does not read UTF-8
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow(map(_inert, ["backend", "operator", "type of", *dtypes]))
+    writer.writerow(map(_not_a_formula, ["backend", "operator", "type of", *dtypes]))
     for matrix in matrices:
         # The version stays with the name: by itself, a spreadsheet would take 1.20 for a number.
-        title = _inert(_title(matrix.column))
+        title = _not_a_formula(_title(matrix.column))
         for row in _rows(matrix):
             cells = (_cell(matrix, Place(row, dtype))[1] for dtype in dtypes)
             words = (", ".join(wording.name for wording in cell) for cell in cells)
-            writer.writerow([title, _inert(row.name), row.role or "data", *words])
+            writer.writerow([title, _not_a_formula(row.name), row.role or "data", *words])
 
 
-def _rows(matrix: Matrix) -> Iterator[Row]:
+def _rows(matrix: Matrix) -> Iterator[MatrixRow]:
     return (row for row in rows_of([matrix]) if row.table == OPERATORS)
 
 
-def _cell(matrix: Matrix, place: Place) -> tuple[State, list[Wording]]:
+def _cell(matrix: Matrix, place: Place) -> tuple[CellState, list[Wording]]:
     state = matrix.state(place)
     return state, [WORDINGS[state], IN_GRAPHS] if matrix.is_flagged(place) else [WORDINGS[state]]
 
@@ -77,7 +77,7 @@ def _provenance(column: Column) -> str:
     return f"Measured on {about.started[:10]} by {' with '.join(versions)}.{selected}"
 
 
-def _inert(text: str) -> str:
+def _not_a_formula(text: str) -> str:
     """An apostrophe keeps a spreadsheet from taking the text for a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

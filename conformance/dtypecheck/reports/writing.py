@@ -43,11 +43,11 @@ def report(
         [path for path, _ in writers], [*(run.path for run in runs), known.path if known else None]
     )
     for path, _ in writers:
-        _spare_run_file(path)
+        _refuse_run_file(path)
     columns = columns_of([Assessment(run, known, strict) for run in runs])
     for path, write in writers:
         with (
-            _no_collections(),
+            _without_garbage_collection(),
             replacing(path) as fresh,
             fresh.open("w", encoding="utf-8", newline="\n") as file,
         ):
@@ -55,7 +55,7 @@ def report(
 
 
 @contextmanager
-def _no_collections() -> Iterator[None]:
+def _without_garbage_collection() -> Iterator[None]:
     """Pauses the garbage collector, which would spend a third of the time on objects that stay in use."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -66,7 +66,7 @@ def _no_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _spare_run_file(path: Path) -> None:
+def _refuse_run_file(path: Path) -> None:
     """Refuses to overwrite a database, as `report --junit *.db` would do to the first run."""
     try:
         if path.is_file():

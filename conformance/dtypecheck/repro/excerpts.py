@@ -11,7 +11,7 @@ from importlib import resources
 from .. import worker
 
 # They guard against what a binding cannot carry, or should not give. The script's case has got past them.
-_GUARDS = {"Uncarried", "Nonsense"}
+_GUARDS = {"Uncarried", "MalformedValue"}
 _Definition = ast.FunctionDef | ast.ClassDef
 
 

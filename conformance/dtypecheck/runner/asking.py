@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..backends import Backend
 from ..backends.outcomes import Status
-from ..backends.workers.batches import Batch, Order
+from ..backends.workers.batches import BatchItem, SentBatch
 from ..judging.history import Answer, history_of
 from ..judging.trial import DECLINING, REFUSING
 from .prepared import Prepared
@@ -37,12 +37,12 @@ class Round:
         """The answers that are left come from a worker that an earlier case had damaged."""
         self._answers.clear()
 
-    def _send(self) -> Batch:
+    def _send(self) -> SentBatch:
         return self._batch([case.order for case in self._waiting])
 
-    def _batch(self, orders: Sequence[Order]) -> Batch:
+    def _batch(self, orders: Sequence[BatchItem]) -> SentBatch:
         assert self._backend.worker is not None
-        return Batch(self._backend.worker, orders)
+        return SentBatch(self._backend.worker, orders)
 
     def _follow_up(self) -> None:
         left = [
@@ -55,14 +55,14 @@ class Round:
             for answer in self._noted(self._batch(orders), cases):
                 left.pop(0)[2].append(answer)
 
-    def _second_order(self, case: Prepared, status: Status) -> Order | None:
+    def _second_order(self, case: Prepared, status: Status) -> BatchItem | None:
         """What `try_case` will ask next."""
         if not case.is_valid:
             return case.twin if status in REFUSING else None
         is_checked = status in DECLINING and self._backend.info.has_optimizer
         return case.order._replace(optimize=False) if is_checked else None
 
-    def _noted(self, batch: Batch, cases: Sequence[Prepared]) -> list[Answer]:
+    def _noted(self, batch: SentBatch, cases: Sequence[Prepared]) -> list[Answer]:
         outcomes, history = batch.outcomes(), history_of(self._backend)
         return [
             history.noted(case.row.id, outcome, self._backend.processes_started)

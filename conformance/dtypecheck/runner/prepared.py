@@ -10,7 +10,7 @@ from dtypecheck_generators.answers import Answer
 from dtypecheck_generators.catalog import Row
 from dtypecheck_generators.lookup import build_row
 
-from ..backends.workers.batches import Order
+from ..backends.workers.batches import BatchItem
 from ..backends.workers.queries import Query, query_of
 from ..judging.history import feeds_of
 from ..judging.results import StoredCase
@@ -33,9 +33,9 @@ class Prepared:
     row: Row
     seed: int
     digest: str
-    order: Order
+    order: BatchItem
     is_valid: bool
-    twin: Order | None
+    twin: BatchItem | None
     packed: Packed | None = None  # until it is needed
     case: Case | None = None  # one from the cache has none until it is built again
     is_cached: bool = False  # the cache has all of the above
@@ -84,7 +84,9 @@ class Unbuilt:
 
 
 def from_record(row: Row, seed: int, header: Header, data: memoryview) -> Prepared:
-    order, *twin = (Order(Query(bytes(data[at : at + size])), runs) for runs, at, size in header["orders"])
+    order, *twin = (
+        BatchItem(Query(bytes(data[at : at + size])), runs) for runs, at, size in header["orders"]
+    )
     case = Prepared(row, seed, header["digest"], order, header["is_valid"], twin[0] if twin else None)
     if "answer" in header:
         tensors = {
@@ -106,6 +108,6 @@ def prepared(row: Row, seed: int) -> Prepared | Unbuilt:
         return Unbuilt(StoredCase(*row.entry, exact=True, edition=row.edition), error)
 
 
-def _order(case: Case) -> Order:
+def _order(case: Case) -> BatchItem:
     runs = feeds_of(case)
-    return Order(query_of(case.model_bytes, runs, case.threads), len(runs))
+    return BatchItem(query_of(case.model_bytes, runs, case.threads), len(runs))

@@ -15,7 +15,7 @@ from .errors import UsageError
 _READER_LEFT = (errno.EPIPE, errno.EINVAL)  # as `head` does; the second is how Windows says it
 
 
-class _Outlet(io.FileIO):
+class _FailSafeFile(io.FileIO):
     """Notes its first failure, and drops what comes after."""
 
     failure: OSError | None = None
@@ -30,16 +30,16 @@ class _Outlet(io.FileIO):
 
 
 @contextmanager
-def lasting_streams() -> Iterator[None]:
+def fail_safe_streams() -> Iterator[None]:
     # Otherwise the next file to be opened takes the number of a closed stream, and gets what is printed.
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
     with ExitStack() as stack:
         if sys.stdout is sys.__stdout__:
-            stack.enter_context(redirect_stdout(stack.enter_context(_lasting(sys.stdout, 1))))
+            stack.enter_context(redirect_stdout(stack.enter_context(_fail_safe(sys.stdout, 1))))
         if sys.stderr is sys.__stderr__:
-            stack.enter_context(redirect_stderr(stack.enter_context(_lasting(sys.stderr, 2))))
+            stack.enter_context(redirect_stderr(stack.enter_context(_fail_safe(sys.stderr, 2))))
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")  # a cp1252 console, or a lone surrogate
@@ -58,13 +58,13 @@ def check_output() -> None:
 
 
 @contextmanager
-def _lasting(stream: TextIO | None, descriptor: int) -> Iterator[TextIO]:
+def _fail_safe(stream: TextIO | None, descriptor: int) -> Iterator[TextIO]:
     if stream and stream.isatty():  # a console of Windows is not written as a file is
         yield stream
         return
-    outlet = io.BufferedWriter(_Outlet(descriptor, "w", closefd=False))
-    lasting = io.TextIOWrapper(outlet, stream.encoding if stream else "utf-8", line_buffering=descriptor == 2)
+    buffer = io.BufferedWriter(_FailSafeFile(descriptor, "w", closefd=False))
+    wrapper = io.TextIOWrapper(buffer, stream.encoding if stream else "utf-8", line_buffering=descriptor == 2)
     try:
-        yield lasting
+        yield wrapper
     finally:
-        lasting.flush()
+        wrapper.flush()

@@ -16,7 +16,7 @@ from .space import InputSet
 _MOST_BINS = 1024
 
 
-class Stretch(NamedTuple):
+class GradeRange(NamedTuple):
     """From input number `first` to `last`, `inputs` of them have the grade."""
 
     grade: Grade
@@ -66,13 +66,13 @@ class Bins:
             self.tried.sum() - self.counts.sum() if grade is Grade.PASS else self.counts[:, grade].sum()
         )
 
-    def stretches(self) -> list[Stretch]:
+    def ranges(self) -> list[GradeRange]:
         """Lists the ranges, worst grade first. Neighbouring bins join, but not across the sign bit."""
-        found: list[Stretch] = []
+        found: list[GradeRange] = []
         for place, grade in sorted(self._ends, key=lambda key: (-key[1], key[0])):
-            stretch = Stretch(grade, *self._ends[place, grade], int(self.counts[place, grade]))
+            span = GradeRange(grade, *self._ends[place, grade], int(self.counts[place, grade]))
             if (place - 1, grade) in self._ends and place != len(self.tried) // 2:
                 before = found.pop()
-                stretch = stretch._replace(first=before.first, inputs=before.inputs + stretch.inputs)
-            found.append(stretch)
+                span = span._replace(first=before.first, inputs=before.inputs + span.inputs)
+            found.append(span)
         return found

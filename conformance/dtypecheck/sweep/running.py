@@ -94,17 +94,17 @@ def run_sweep(
     firsts = numbers[::CHUNK][:2]
     buffers = [np.arange(first, min(first + CHUNK, numbers.stop), dtype=np.uint32) for first in firsts]
 
-    def grade_and_advance(start: int, chunk: Array, answer: _Answer) -> None:
+    def grade_and_advance(start: int, chunk: Array, answer: _ChunkOutput) -> None:
         grader.add(start, start + chunk.size, answer)
         chunk += np.uint32(2 * CHUNK)
 
     with backend.load(space.model.SerializeToString()) as session, ThreadPoolExecutor(1) as thread:
-        asker = _Asker(space, session, screen)
+        runner = _ChunkRunner(space, session, screen)
         grading = thread.submit(lambda: None)
         for start, buffer in zip(numbers[::CHUNK], itertools.cycle(buffers)):
             chunk = buffer[: numbers.stop - start]
             try:
-                answer = asker.ask(chunk)
+                answer = runner.ask(chunk)
             except _Stopped as stopped:
                 stop = stopped.judgement
                 break
@@ -116,7 +116,7 @@ def run_sweep(
     return Sweep(space, f"{backend.spec} {backend.info.version}".strip(), grader.bins, grader.examples, stop)
 
 
-class _Answer(NamedTuple):
+class _ChunkOutput(NamedTuple):
     feeds: dict[str, Array]
     actual: Array
     # If the backend failed on the whole chunk: why, and where in it the inputs are that it then took.
@@ -124,12 +124,12 @@ class _Answer(NamedTuple):
     kept: Array | None = None
 
 
-class _Asker:
+class _ChunkRunner:
     def __init__(self, space: InputSet, session: Session, screen: Screen) -> None:
         self._space, self._session, self._screen = space, session, screen
         self._dtype = screen.allowance(space.feeds(np.zeros(1, np.uint32))).dtype
 
-    def ask(self, numbers: Array) -> _Answer:
+    def ask(self, numbers: Array) -> _ChunkOutput:
         """A backend may raise where the spec is silent, as on a division by zero, but only there."""
         feeds = self._space.feeds(numbers)
         outcome = self._session.run(feeds)
@@ -140,9 +140,9 @@ class _Asker:
                 feeds = self._space.feeds(numbers[kept])
                 if not kept.size:
                     self._require_ordinary_inputs_to_run(outcome)
-                    return _Answer(feeds, np.zeros(0, self._dtype.numpy), excuse, kept)
-                return _Answer(feeds, self._result(feeds, self._session.run(feeds)), excuse, kept)
-        return _Answer(feeds, self._result(feeds, outcome))
+                    return _ChunkOutput(feeds, np.zeros(0, self._dtype.numpy), excuse, kept)
+                return _ChunkOutput(feeds, self._result(feeds, self._session.run(feeds)), excuse, kept)
+        return _ChunkOutput(feeds, self._result(feeds, outcome))
 
     def _require_ordinary_inputs_to_run(self, failure: Outcome) -> None:
         ones = {
@@ -167,7 +167,7 @@ class _Grader:
         self.examples: dict[Grade, Judgement] = {}
         self._screen = screen
 
-    def add(self, start: int, stop: int, answer: _Answer) -> None:
+    def add(self, start: int, stop: int, answer: _ChunkOutput) -> None:
         found = self._screen.differences(answer.feeds, answer.actual)
         for grade in set(Grade) - {Grade.PASS, *self.examples} if found.grades.any() else ():
             if (first := found.positions[found.grades == grade][:1]).size:

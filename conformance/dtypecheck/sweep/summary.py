@@ -9,12 +9,12 @@ from typing import Any
 from ..judging.elements import Grade
 from ..judging.verdicts import Judgement
 from ..support.text import counted
-from .bins import Stretch
+from .bins import GradeRange
 from .chart import text_chart
 from .running import VERDICTS, Sweep
 from .space import InputSet
 
-_MOST_STRETCHES = 4
+_MOST_RANGES = 4
 
 
 def summary_lines(sweep: Sweep) -> Iterator[str]:
@@ -35,10 +35,10 @@ def summary_lines(sweep: Sweep) -> Iterator[str]:
     yield ""
     for grade in filter(bins.count, reversed(Grade)):
         yield f"{VERDICTS[grade]}: {counted(bins.count(grade), 'input')}"
-        stretches = [stretch for stretch in bins.stretches() if stretch.grade is grade]
-        yield from (f"  {_stretch_text(space, stretch)}" for stretch in stretches[:_MOST_STRETCHES])
-        if len(stretches) > _MOST_STRETCHES:
-            yield f"  and {counted(len(stretches) - _MOST_STRETCHES, 'more range')}, which --json lists"
+        ranges = [span for span in bins.ranges() if span.grade is grade]
+        yield from (f"  {_range_text(space, span)}" for span in ranges[:_MOST_RANGES])
+        if len(ranges) > _MOST_RANGES:
+            yield f"  and {counted(len(ranges) - _MOST_RANGES, 'more range')}, which --json lists"
         if grade in sweep.examples:
             yield f"  first: {_example_text(sweep.examples[grade])}"
 
@@ -63,7 +63,7 @@ def json_head(sweep: Sweep) -> dict[str, Any]:
 
 
 def json_ranges(sweep: Sweep) -> Iterator[dict[str, Any]]:
-    for grade, first, last, inputs in sweep.bins.stretches():
+    for grade, first, last, inputs in sweep.bins.ranges():
         ends = {"first": _input(sweep.space, first), "last": _input(sweep.space, last)}
         yield {"verdict": VERDICTS[grade], **ends, "count": inputs}
 
@@ -72,10 +72,10 @@ def _input(space: InputSet, number: int) -> dict[str, Any]:
     return {"number": number, **space.texts(number)}
 
 
-def _stretch_text(space: InputSet, stretch: Stretch) -> str:
-    first, last = (space.texts(number)["x"] for number in (stretch.first, stretch.last))
-    between = stretch.last - stretch.first + 1
-    share = "all" if stretch.inputs == between else f"{stretch.inputs:,} of"
+def _range_text(space: InputSet, span: GradeRange) -> str:
+    first, last = (space.texts(number)["x"] for number in (span.first, span.last))
+    between = span.last - span.first + 1
+    share = "all" if span.inputs == between else f"{span.inputs:,} of"
     return f"x from {first} to {last}: {share} {between:,}"
 
 

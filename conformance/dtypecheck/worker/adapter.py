@@ -2,7 +2,7 @@
 
 Its file has two functions that call the runtime: `load(model, ...)`, from bytes or a path to a session,
 and `infer(session, feeds)`, from arrays by name to a list of arrays. The worker uses them through the file's
-class `Runtime`, and `repro` copies them into its scripts with whatever they use.
+class `RuntimeAdapter`, and `repro` copies them into its scripts with whatever they use.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _TYPE_ERRORS = re.compile(
     r"not supported between instances|unsupported (operand type|format string)|object does(n't| not) support"
 )
 
-_SLIPS = (AttributeError, ImportError, IndexError, KeyError, NameError)
+_PROGRAMMING_ERRORS = (AttributeError, ImportError, IndexError, KeyError, NameError)
 
 
 class Adapter:
@@ -71,7 +71,9 @@ class Adapter:
         import traceback
 
         innermost = [frame for frame, _ in traceback.walk_tb(error.__traceback__)][-1]
-        return isinstance(error, _SLIPS) and innermost.f_globals["__name__"].startswith(__package__)
+        return isinstance(error, _PROGRAMMING_ERRORS) and innermost.f_globals["__name__"].startswith(
+            __package__
+        )
 
     def message(self, error: BaseException) -> str:
         return " ".join(re.sub("|".join(self.noise), "", _text_of(error), flags=re.S).split())

@@ -9,10 +9,10 @@ from typing import Any, List, Union
 
 import numpy as np
 
-from .frames import Pairs, Tensor
+from .frames import RawMap, RawTensor
 
 # A tensor, a map, a sequence of either, or an empty optional.
-Value = Union[Tensor, Pairs, List[Any], None]
+Value = Union[RawTensor, RawMap, List[Any], None]
 
 # Indexed by `TensorProto.DataType`.
 DTYPE_NAMES = (
@@ -29,7 +29,7 @@ class Uncarried(Exception):
     """The runtime's binding has no way to pass this value in or out. That is not a finding."""
 
 
-class Nonsense(Exception):
+class MalformedValue(Exception):
     """The backend returned something that is not an ONNX value."""
 
 
@@ -57,9 +57,9 @@ def numpy_dtype(dtype: str) -> Any:
 
 def to_numpy(value: Value) -> Any:
     """Narrow types become ml_dtypes arrays, strings `str` objects, and maps dicts of numpy scalars."""
-    if isinstance(value, Pairs):
+    if isinstance(value, RawMap):
         return dict(zip(to_numpy(value.keys).tolist(), to_numpy(value.values)))
-    if not isinstance(value, Tensor):
+    if not isinstance(value, RawTensor):
         return None if value is None else [to_numpy(item) for item in value]
     if value.dtype == "string":
         texts = np.empty(len(value.data), dtype=object)
@@ -81,23 +81,23 @@ def from_numpy(value: Any) -> Value:
 
 def to_array_or_bytes(value: Value) -> Any:
     """Converts a value for an adapter that `takes_bytes`: a tensor of a narrow type stays as it is."""
-    return value if isinstance(value, Tensor) and value.dtype in NARROW else to_numpy(value)
+    return value if isinstance(value, RawTensor) and value.dtype in NARROW else to_numpy(value)
 
 
 def from_array_or_bytes(value: Any) -> Value:
-    return Tensor(*value) if isinstance(value, tuple) else from_numpy(value)
+    return RawTensor(*value) if isinstance(value, tuple) else from_numpy(value)
 
 
-def _item_of(value: Any) -> Tensor | Pairs:
-    return pairs_of(value) if isinstance(value, dict) else tensor_of(value)
+def _item_of(value: Any) -> RawTensor | RawMap:
+    return map_of(value) if isinstance(value, dict) else tensor_of(value)
 
 
-def pairs_of(entries: dict[Any, Any], floats: str = "float32") -> Pairs:
+def map_of(entries: dict[Any, Any], floats: str = "float32") -> RawMap:
     """Python's floats have no width. They count as `floats` if that type holds them all."""
-    return Pairs(_column(list(entries), floats), _column(list(entries.values()), floats))
+    return RawMap(_column(list(entries), floats), _column(list(entries.values()), floats))
 
 
-def _column(items: list[Any], floats: str) -> Tensor:
+def _column(items: list[Any], floats: str) -> RawTensor:
     kinds = {type(item) for item in items}
     if not items or kinds == {int}:
         return tensor_of(np.array(items, np.int64))
@@ -109,27 +109,29 @@ def _column(items: list[Any], floats: str) -> Tensor:
     return tensor_of(column.reshape(-1))
 
 
-def tensor_of(array: Any) -> Tensor:
+def tensor_of(array: Any) -> RawTensor:
     if not hasattr(array, "__array__") and not isinstance(array, (str, bytes)):
-        raise Nonsense(f"The backend returned a value of type {type(array).__name__} in place of a tensor.")
+        raise MalformedValue(
+            f"The backend returned a value of type {type(array).__name__} in place of a tensor."
+        )
     array = np.asarray(array)
     dtype = _name_of(array.dtype)
     if dtype == "string":
-        return Tensor(dtype, array.shape, [_encoded(text) for text in array.flat])
+        return RawTensor(dtype, array.shape, [_encoded(text) for text in array.flat])
     if array.dtype.byteorder == ">":
         array = array.astype(array.dtype.newbyteorder("<"))
     data, width = array.ravel().view(np.uint8), bit_width(dtype)
     if width < 8:
         bits = np.unpackbits(data.reshape(-1, 1), axis=1, bitorder="little")
         data = np.packbits(bits[:, :width], bitorder="little")
-    return Tensor(dtype, array.shape, data)
+    return RawTensor(dtype, array.shape, data)
 
 
 @functools.lru_cache(maxsize=None)
 def _name_of(dtype: Any) -> str:
     name = "string" if dtype.kind in "OSUT" else str(dtype.name)
     if name not in DTYPE_NAMES:
-        raise Nonsense(f"The backend returned an array of {name}, which is not an ONNX element type.")
+        raise MalformedValue(f"The backend returned an array of {name}, which is not an ONNX element type.")
     return name
 
 
@@ -138,4 +140,4 @@ def _encoded(text: Any) -> bytes:
         return text.encode("utf-8", "surrogateescape")
     if isinstance(text, bytes):
         return bytes(text)
-    raise Nonsense(f"The backend returned an array of {type(text).__name__} objects.")
+    raise MalformedValue(f"The backend returned an array of {type(text).__name__} objects.")

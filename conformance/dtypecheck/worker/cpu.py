@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 
 # numpy's names. Its releases list different sets, so only these are asked for.
-_TELLING = (
+_FEATURES = (
     "SSE41 SSE42 AVX F16C FMA3 AVX2 AVX512F AVX512BW AVX512DQ AVX512VL AVX512VNNI AVX512FP16 "
     "ASIMD ASIMDHP ASIMDDP ASIMDFHM SVE"
 )
@@ -18,5 +18,5 @@ def cpu_features() -> list[str]:
             found = importlib.import_module(f"numpy.{package}._multiarray_umath").__cpu_features__
         except (ImportError, AttributeError):
             continue
-        return [name.lower() for name in _TELLING.split() if found.get(name)]
+        return [name.lower() for name in _FEATURES.split() if found.get(name)]
     return []

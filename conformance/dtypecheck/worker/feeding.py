@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import Any, Collection, Sequence
 
 from .arrays import NARROW, Uncarried, Value, to_numpy
-from .frames import Tensor
-from .wire import Ports
+from .frames import RawTensor
+from .wire import ModelPorts
 
 
-def plain_tensors(feeds: dict[str, Value], taken: Collection[str], ports: Ports) -> dict[str, Tensor]:
+def plain_tensors(feeds: dict[str, Value], taken: Collection[str], ports: ModelPorts) -> dict[str, RawTensor]:
     """Returns the feeds that the runtime has an input for. It may have dropped those that nothing reads."""
     tensors = {}
     for name, value in feeds.items():
-        if not isinstance(value, Tensor):
+        if not isinstance(value, RawTensor):
             raise Uncarried("The binding takes no sequences or optionals.")
         if name in taken:
             tensors[name] = value
@@ -23,7 +23,7 @@ def plain_tensors(feeds: dict[str, Value], taken: Collection[str], ports: Ports)
 
 
 def numpy_inputs(
-    feeds: dict[str, Value], names: Sequence[str], ports: Ports, also: Collection[str] = ()
+    feeds: dict[str, Value], names: Sequence[str], ports: ModelPorts, also: Collection[str] = ()
 ) -> dict[str, Any]:
     """Returns arrays by name in the order of `names`, of numpy's own numeric types or those in `also`."""
     tensors = plain_tensors(feeds, names, ports)

@@ -30,7 +30,7 @@ _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 Header = Dict[str, Any]
 
 
-class Tensor(NamedTuple):
+class RawTensor(NamedTuple):
     """`data` is a buffer laid out as ONNX's `raw_data`, or for strings a list of bytes."""
 
     dtype: str
@@ -38,11 +38,11 @@ class Tensor(NamedTuple):
     data: Any
 
 
-class Pairs(NamedTuple):
+class RawMap(NamedTuple):
     """Holds a map as two vectors of one length."""
 
-    keys: Tensor
-    values: Tensor
+    keys: RawTensor
+    values: RawTensor
 
 
 class BadFrame(Exception):
@@ -62,11 +62,11 @@ class Payload:
         self.size = offset + len(data)
         return offset
 
-    def describe(self, value: Tensor | Pairs | list[Any] | None) -> Any:
+    def describe(self, value: RawTensor | RawMap | list[Any] | None) -> Any:
         """Adds a value's bytes, and returns what stands for it in the header."""
-        if isinstance(value, Pairs):
+        if isinstance(value, RawMap):
             return {"keys": self.describe(value.keys), "values": self.describe(value.values)}
-        if not isinstance(value, Tensor):
+        if not isinstance(value, RawTensor):
             return None if value is None else [self.describe(item) for item in value]
         entry: Header = {"dtype": value.dtype, "shape": value.shape}
         data = value.data
@@ -81,15 +81,15 @@ def described_value(entry: Any, payload: memoryview) -> Any:
     if not isinstance(entry, dict):
         return None if entry is None else [described_value(item, payload) for item in entry]
     if "keys" in entry and "dtype" not in entry:
-        return Pairs(described_value(entry["keys"], payload), described_value(entry["values"], payload))
+        return RawMap(described_value(entry["keys"], payload), described_value(entry["values"], payload))
     data: Any = payload[entry["offset"] : entry["offset"] + entry["size"]]
     if entry["dtype"] == "string":
         ends = itertools.accumulate(entry["lengths"])
         data = [bytes(data[end - length : end]) for end, length in zip(ends, entry["lengths"])]
-    return Tensor(entry["dtype"], tuple(entry["shape"]), data)
+    return RawTensor(entry["dtype"], tuple(entry["shape"]), data)
 
 
-class Shared(NamedTuple):
+class SharedBuffers(NamedTuple):
     """Holds the memory that a local worker shares with the host."""
 
     phase: memoryview  # one byte, an index into PHASES: what the worker is doing, should it die
@@ -97,12 +97,12 @@ class Shared(NamedTuple):
     replies: memoryview
 
 
-def map_shared(handle: int | str) -> Shared:
+def map_shared(handle: int | str) -> SharedBuffers:
     if sys.platform == "win32":
         memory = memoryview(mmap.mmap(-1, SHARED_BYTES, str(handle)))
     else:
         memory = memoryview(mmap.mmap(int(handle), SHARED_BYTES))
-    return Shared(memory[:1], memory[_ALIGNMENT : SHARED_BYTES // 2], memory[SHARED_BYTES // 2 :])
+    return SharedBuffers(memory[:1], memory[_ALIGNMENT : SHARED_BYTES // 2], memory[SHARED_BYTES // 2 :])
 
 
 def frame(header: Header, payload: Payload | None = None, shared: memoryview | None = None) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any, Sequence
 
 import onnx
 
-from .arrays import Nonsense
+from .arrays import MalformedValue
 
 _SOURCE_LINES = r"(?:[A-Z]:)?[/\\]\S+\.(?:h|cc|cpp):\d+: "
 
@@ -48,7 +48,9 @@ class Rewriter:
                 raise NotImplementedError(f"The model is newer than onnx {onnx.__version__}") from error
             raise
         if not isinstance(result, onnx.ModelProto):
-            raise Nonsense(f"The rewriter returned a value of type {type(result).__name__}, not a model.")
+            raise MalformedValue(
+                f"The rewriter returned a value of type {type(result).__name__}, not a model."
+            )
         return result.SerializeToString(deterministic=True)
 
 

@@ -24,8 +24,8 @@ from .frames import (
     START_OF_OUTPUT,
     Header,
     Payload,
-    Shared,
-    Tensor,
+    RawTensor,
+    SharedBuffers,
     described_value,
     frame,
     map_shared,
@@ -54,7 +54,7 @@ _DONE = _reply({"status": "ok"})
 
 
 class Server:
-    def __init__(self, adapter: Adapter, shared: Shared | None) -> None:
+    def __init__(self, adapter: Adapter, shared: SharedBuffers | None) -> None:
         self.adapter, self.shared = adapter, shared
         self.sessions: dict[int, Run] = {}
 
@@ -108,7 +108,7 @@ class Server:
         except BaseException as error:
             return frame(self._failure(error, "rewrite"))
         payload = Payload()
-        outputs = [payload.describe(Tensor("uint8", (len(model),), model))]
+        outputs = [payload.describe(RawTensor("uint8", (len(model),), model))]
         return frame({"status": "ok", "outputs": outputs}, payload)
 
     def _step(self, phase: str, request: Header, data: memoryview) -> _Reply:
@@ -135,13 +135,13 @@ class Server:
         return _DONE
 
     def _failure(self, error: BaseException, phase: str) -> Header:
-        from .arrays import Nonsense, Uncarried
+        from .arrays import MalformedValue, Uncarried
 
-        if isinstance(error, (Uncarried, Nonsense)):
+        if isinstance(error, (Uncarried, MalformedValue)):
             return {
                 "status": "uncarried" if isinstance(error, Uncarried) else "raised",
                 "message": str(error),
-                "malformed": isinstance(error, Nonsense),
+                "malformed": isinstance(error, MalformedValue),
             }
         status = "declined" if self.adapter.declines(error, phase) else "raised"
         if status == "raised" and self.adapter.is_own_fault(error):
@@ -185,8 +185,8 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         replies.write(data)
         replies.flush()
 
-    _die_quietly()
-    _keep_last_words()
+    _silence_crash_reports()
+    _keep_output_on_crash()
     send(GREETING)
     start, _ = read_frame(requests)
     try:
@@ -222,7 +222,7 @@ def adapter_class(start: Header) -> type[Adapter]:
     warnings.simplefilter("ignore")
     sys.path += [entry for entry in start.get("path", ()) if entry not in sys.path]
     module = importlib.import_module(f"{__package__}.adapters.{start['adapter']}")
-    return module.Runtime
+    return module.RuntimeAdapter
 
 
 def _description(adapter: Adapter) -> Header:
@@ -261,7 +261,7 @@ def _version_of(package: str) -> str:
         return ""
 
 
-def _keep_last_words() -> None:
+def _keep_output_on_crash() -> None:
     """A crash loses what is buffered, and says nothing of where Python was."""
     import ctypes
 
@@ -272,7 +272,7 @@ def _keep_last_words() -> None:
         faulthandler.enable(all_threads=False)
 
 
-def _die_quietly() -> None:
+def _silence_crash_reports() -> None:
     """Turns off the traceback on Ctrl-C, and the core dump or dialog on a crash."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if sys.platform == "win32":

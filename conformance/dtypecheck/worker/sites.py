@@ -13,7 +13,15 @@ from .frames import Header
 _SOURCE_LINE = re.compile(r"([\w.-]+\.(?:h|hpp|c|cc|cpp|cu|rs)):(\d+)")
 _LIBRARIES = ("numpy", "ml_dtypes", "google")  # These raise for their caller's mistakes.
 _STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"]
-_SLIPS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError, ValueError)
+_PROGRAMMING_ERRORS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    NameError,
+    TypeError,
+    ValueError,
+)
 
 
 def site_of(error: BaseException) -> Header:
@@ -32,7 +40,10 @@ def site_of(error: BaseException) -> Header:
     own_words = sum(len(text) for text in code.co_consts if isinstance(text, str) and text in str(error))
     if is_raise and 3 * own_words >= len(str(error)):
         return {"place": place, "kind": "statement"}
-    return {"place": place, "kind": "code" if is_raise or isinstance(error, _SLIPS) else "library"}
+    return {
+        "place": place,
+        "kind": "code" if is_raise or isinstance(error, _PROGRAMMING_ERRORS) else "library",
+    }
 
 
 def _first_error(error: BaseException) -> BaseException:

@@ -7,14 +7,14 @@ from typing import Any, Iterator, NamedTuple
 from .arrays import DTYPE_NAMES
 
 
-class Port(NamedTuple):
+class ModelPort(NamedTuple):
     name: str
     dtype: str  # empty for anything but a plain tensor
 
 
-class Ports(NamedTuple):
-    inputs: list[Port]
-    outputs: list[Port]
+class ModelPorts(NamedTuple):
+    inputs: list[ModelPort]
+    outputs: list[ModelPort]
     initializers: set[str]
 
     @property
@@ -22,16 +22,16 @@ class Ports(NamedTuple):
         return [port.name for port in self.inputs if port.name not in self.initializers]
 
 
-def ports_of(model: bytes) -> Ports:
+def ports_of(model: bytes) -> ModelPorts:
     graph = _first(memoryview(model), 7)
-    ports = Ports([], [], set())
+    ports = ModelPorts([], [], set())
     for number, content in _fields(graph):
         if number == 5:
             ports.initializers.add(bytes(_first(content, 8)).decode())
         elif number in (11, 12):
             code = _first(_first(_first(content, 2), 1), 1) or 0
             dtype = DTYPE_NAMES[code] if code < len(DTYPE_NAMES) else ""
-            port = Port(bytes(_first(content, 1)).decode(), dtype)
+            port = ModelPort(bytes(_first(content, 1)).decode(), dtype)
             (ports.inputs if number == 11 else ports.outputs).append(port)
     return ports
 

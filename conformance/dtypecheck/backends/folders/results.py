@@ -16,7 +16,7 @@ from dtypecheck_reference.tensors import Value
 from ..exits import cause_of_death, describe_exit
 from ..outcomes import Outcome, Status
 from ..requests import BackendInfo
-from ..workers.output import last_words
+from ..workers.output import final_message
 from .layout import data_set, decoded, message_for
 
 DECLINES = 77  # as for a skipped test in Automake and Meson
@@ -26,7 +26,7 @@ _KEPT_BYTES = 2**14
 
 def failure_of(status: int, log: str, *, on_windows: bool) -> Outcome:
     """Gives the outcome of a program that ended with another status than 0."""
-    words = last_words(log)
+    words = final_message(log)
     if status == DECLINES:
         return Outcome(Status.DECLINED, message=words or f"The program exited with status {DECLINES}.")
     code = 128 - status if status in _SHELL_SIGNALS else status  # A shell gives 128 + N for the signal N.

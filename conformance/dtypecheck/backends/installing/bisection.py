@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Mapping
 
 # A fault may come and go again between two releases that agree, so each such share of the range is sampled.
-_STRETCHES = 8
+_SAMPLED_PARTS = 8
 
 # This says whether the case fails in the release at each position. None means that it could not be run.
 Results = Mapping[int, bool | None]
@@ -37,4 +37,4 @@ def _next_to_try(count: int, results: Results, every: bool) -> int | None:
         if between := [position for position in untried if before < position < after]:
             return between[len(between) // 2]
     width, before = max((after - before, before) for before, after in itertools.pairwise(sorted(results)))
-    return before + width // 2 if width > max(1, count // _STRETCHES) else None
+    return before + width // 2 if width > max(1, count // _SAMPLED_PARTS) else None

@@ -23,16 +23,16 @@ from packaging.version import Version
 
 from ... import worker
 from ...support.errors import UsageError
+from ...worker.arrays import tensor_of
 from ...worker.frames import Payload, frame
 from ..runtimes import Runtime
 from ..spec import JAVA_RELEASE
-from ..workers.queries import described
 from .tools import ToolFailed, output_of
 
 # Models are tiny and a worker is often replaced, so a quick start is worth more than compiled code.
 JAVA_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", "-XX:+SuppressFatalErrorMessage")
 FETCH = ("--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=jars")
-_PATIENCE = 300  # In seconds, for the start that writes the archive of classes.
+_ARCHIVE_TIMEOUT = 300  # In seconds, for the start that writes the archive of classes.
 _STAGES = {"alpha": "a", "beta": "b", "M": "rc"}
 
 
@@ -135,7 +135,9 @@ def _archive_classes(java: Path, arguments: list[str], archive: Path) -> None:
     partial = archive.with_suffix(".partial")
     command = [str(java), f"-XX:ArchiveClassesAtExit={partial}", *arguments]
     with suppress(subprocess.SubprocessError, FileNotFoundError):
-        subprocess.run(command, input=_trial_requests(), capture_output=True, check=True, timeout=_PATIENCE)
+        subprocess.run(
+            command, input=_trial_requests(), capture_output=True, check=True, timeout=_ARCHIVE_TIMEOUT
+        )
         partial.chmod(0o644)  # The JVM makes it read-only, and Windows deletes no such file.
         partial.replace(archive)
 
@@ -144,7 +146,7 @@ def _trial_requests() -> bytes:
     text = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Add(x, x) }'
     model, inputs = Payload(), Payload()
     model.add(parse_model(text).SerializeToString())
-    run = {"op": "run", "session": 0, "feeds": described({"x": np.ones(2, np.float32)}, inputs)}
+    run = {"op": "run", "session": 0, "feeds": {"x": inputs.describe(tensor_of(np.ones(2, np.float32)))}}
     return frame({"op": "start"}) + frame({"op": "load", "session": 0}, model) + frame(run, inputs)
 
 

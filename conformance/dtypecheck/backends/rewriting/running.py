@@ -16,11 +16,11 @@ from dtypecheck_reference.tensors import Value
 from ..outcomes import Misdeclared, Outcome, RewriterInfo, Rewritten, Status
 from ..requests import Runs
 from .declarations import declared_ports, misdeclared, values_of
-from .likeness import is_alike
+from .equivalence import is_alike
 from .validity import changed_input, losses, objection, own_operator
 
 
-class _Unfit(Exception):
+class _Unrunnable(Exception):
     """The result cannot be run in place of the original."""
 
     def __init__(self, status: Status, clause: str) -> None:
@@ -34,7 +34,7 @@ def outcome_of(original: bytes, result: bytes, runs: Runs, tool: RewriterInfo) -
         return Outcome(Status.INVALID, "rewrite", message="the result is no ONNX model")
     try:
         return _run(ModelProto.FromString(original), after, runs, tool)
-    except _Unfit as unfit:
+    except _Unrunnable as unfit:
         return replace(unfit.outcome, rewritten=Rewritten(after))
 
 
@@ -45,45 +45,45 @@ def kept_feeds(graph: Graph, feeds: Mapping[str, Value]) -> dict[str, Value]:
 
 def _run(before: ModelProto, after: ModelProto, runs: Runs, tool: RewriterInfo) -> Outcome:
     if loss := next(losses(before, after), ""):
-        raise _Unfit(Status.INVALID, loss)
+        raise _Unrunnable(Status.INVALID, loss)
     if operator := own_operator(after, tool.own_operators):
-        raise _Unfit(Status.UNCARRIED, f"uses {operator}, which the interpreter does not have")
+        raise _Unrunnable(Status.UNCARRIED, f"uses {operator}, which the interpreter does not have")
     is_checked = not tool.only_annotates and before != after
     if is_checked:
         _check(before, after, infer=False)
     _check_overrides(before, after, runs)
     try:
         if change := changed_input(before, after):
-            raise _Unfit(Status.INVALID, change)
+            raise _Unrunnable(Status.INVALID, change)
         graph = load_model(after)
-        outputs, untruths = _interpret(before, after, graph, runs)
+        outputs, misdeclarations = _interpret(before, after, graph, runs)
     except (Unsupported, TooLarge) as error:
-        raise _Unfit(Status.UNCARRIED, f"is beyond the interpreter: {error}") from None
+        raise _Unrunnable(Status.UNCARRIED, f"is beyond the interpreter: {error}") from None
     except ModelError as error:
         _check(before, after, infer=True)
-        raise _Unfit(Status.INVALID, f"cannot be run: {error}") from None
+        raise _Unrunnable(Status.INVALID, f"cannot be run: {error}") from None
     if is_checked:
         _check(before, after, infer=True)
     if tool.only_annotates:
         is_unchanged = all(port.shape is None for port in graph.outputs)
     else:
         is_unchanged = len(before.functions) == len(after.functions) and is_alike(load_model(before), graph)
-        if untruths and _interpret(before, before, load_model(before), runs)[1]:
-            untruths = []  # the original's own declarations do not hold either
-    untruth = min(untruths, key=lambda one: one.is_open, default=None)
-    return Outcome(Status.RAN, outputs=outputs, rewritten=Rewritten(after, is_unchanged, untruth))
+        if misdeclarations and _interpret(before, before, load_model(before), runs)[1]:
+            misdeclarations = []  # the original's own declarations do not hold either
+    misdeclaration = min(misdeclarations, key=lambda one: one.is_open, default=None)
+    return Outcome(Status.RAN, outputs=outputs, rewritten=Rewritten(after, is_unchanged, misdeclaration))
 
 
 def _check(before: ModelProto, after: ModelProto, *, infer: bool) -> None:
     if (words := objection(after, infer=infer)) and not objection(before, infer=infer):
-        raise _Unfit(Status.INVALID, f"is rejected by ONNX's checker: {words}")
+        raise _Unrunnable(Status.INVALID, f"is rejected by ONNX's checker: {words}")
 
 
 def _check_overrides(before: ModelProto, after: ModelProto, runs: Runs) -> None:
     """Tools differ on whether an input's default is a constant. One that takes the input away has said so."""
     frozen = {one.name for one in before.graph.initializer} - {port.name for port in after.graph.input}
     for name in (name for feeds in runs for name in feeds if name in frozen):
-        raise _Unfit(Status.UNCARRIED, f"no longer takes {name!r} in place of its default")
+        raise _Unrunnable(Status.UNCARRIED, f"no longer takes {name!r} in place of its default")
 
 
 def _interpret(
@@ -91,14 +91,14 @@ def _interpret(
 ) -> tuple[tuple[Value, ...], list[Misdeclared]]:
     ports = declared_ports(after, graph)
     outputs: list[Value] = []
-    untruths: list[Misdeclared] = []
+    misdeclarations: list[Misdeclared] = []
     for feeds in runs:
         feeds = kept_feeds(graph, feeds)
         values = values_of(graph, ports, feeds)
         outputs += (conventional(values[port.name]) for port in before.graph.output)
         if any(misdeclared(graph, ports, values)):
-            untruths += _with_open_shapes_marked(graph, ports, feeds)
-    return tuple(outputs), untruths
+            misdeclarations += _with_open_shapes_marked(graph, ports, feeds)
+    return tuple(outputs), misdeclarations
 
 
 def _with_open_shapes_marked(

@@ -17,17 +17,17 @@ from .queries import Query, parts_of
 from .replies import outcome_from
 
 
-class Order(NamedTuple):
+class BatchItem(NamedTuple):
     query: Query
     runs: int = 1  # how many the query has
     optimize: bool = True
 
 
-class Batch:
+class SentBatch:
     """It is sent when it is made. The backend may be asked nothing else until the outcomes are taken."""
 
-    def __init__(self, driver: WorkerDriver, orders: Sequence[Order]) -> None:
-        self._driver, self._orders = driver, orders
+    def __init__(self, driver: WorkerDriver, items: Sequence[BatchItem]) -> None:
+        self._driver, self._items = driver, items
         self._worker: WorkerProcess | None = None
         self._lost: WorkerLost | None = None
         try:
@@ -37,8 +37,8 @@ class Batch:
             return
         if worker.shared and driver.carries_maps:  # any other worker gets one model at a time
             payload = Payload()
-            payload.add(b"".join(order.query for order in orders))
-            request = {"op": "batch", "optimize": [order.optimize for order in orders]}
+            payload.add(b"".join(item.query for item in items))
+            request = {"op": "batch", "optimize": [item.optimize for item in items]}
             worker.send_ahead(worker.frame_with(request, payload))
             self._worker = worker
 
@@ -47,13 +47,13 @@ class Batch:
         if self._lost:
             return [self._lost.outcome("load")]
         if self._worker is None:
-            query, _, optimize = self._orders[0]
+            query, _, optimize = self._items[0]
             model, runs, threads = parts_of(query)
             return [self._driver.answer(Request(model, runs, optimize, threads))]
         found = []
         try:
-            for order in self._orders:
-                if self._worker.is_closed or (outcome := _received(self._worker, order.runs)) is None:
+            for item in self._items:
+                if self._worker.is_closed or (outcome := _received(self._worker, item.runs)) is None:
                     break
                 found.append(outcome)
         except BaseException:

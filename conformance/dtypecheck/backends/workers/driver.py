@@ -16,11 +16,11 @@ from ...worker.wire import has_maps
 from ..outcomes import Outcome, Phase, Status
 from ..requests import BackendInfo, Request
 from ..spec import BackendSpec
-from .greetings import info_from
 from .process import WorkerLost, WorkerProcess
 from .queries import described
 from .replies import outcome_from, without_surrogates
-from .starting import Starter
+from .start_reply import info_from
+from .starting import WorkerStarter
 
 _NO_MAPS = Outcome(Status.UNCARRIED, "load", message="The worker carries no maps.")
 _ONE_SHOT = 0  # This is the session number of a model that is run once.
@@ -28,7 +28,7 @@ _RELEASE_ONE_SHOT = frame_parts({"op": "release", "session": _ONE_SHOT})
 
 
 class WorkerDriver:
-    def __init__(self, spec: BackendSpec, timeout: float, starter: Starter) -> None:
+    def __init__(self, spec: BackendSpec, timeout: float, starter: WorkerStarter) -> None:
         self.starter, self._spec, self._timeout = starter, spec, timeout
         self.processes_started = 0
         self.carries_maps = False
@@ -75,7 +75,7 @@ class WorkerDriver:
         A backend that has never started is bad usage; one that fails to start again has crashed.
         """
         if (process := self._process) is not None:
-            if not (process.is_bloated or process.has_ended()):
+            if not (process.has_leaked or process.has_ended()):
                 return process
             if process.has_ended() and not process.is_closed:
                 raise process.loss()  # Dying between two requests is a failure too.

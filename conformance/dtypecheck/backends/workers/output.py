@@ -8,11 +8,11 @@ from typing import Any
 from ...worker.frames import END_OF_OUTPUT, START_OF_OUTPUT
 
 _KEPT_BYTES = 2**14  # room for a sanitizer's report
-_PATIENCE = 0.5
+_WAIT_SECONDS = 0.5
 _PYTHON_CRASH_HEADINGS = ("Fatal Python error: ", "Windows fatal exception: ")
 
 
-class Output:
+class PrintedOutput:
     """Reads the stream in a thread of its own, since a worker that prints much would otherwise block."""
 
     def __init__(self, stream: Any) -> None:
@@ -26,7 +26,7 @@ class Output:
 
     def text(self, *, wait: bool) -> str:
         """Returns what was printed. With `wait`, it waits for the end of the stream or the worker's mark."""
-        self._is_whole.wait(_PATIENCE if wait else _PATIENCE / 50)
+        self._is_whole.wait(_WAIT_SECONDS if wait else _WAIT_SECONDS / 50)
         return self._tail.replace(END_OF_OUTPUT, b"").decode(errors="replace").strip()
 
     def _drain(self, stream: Any) -> None:
@@ -38,7 +38,7 @@ class Output:
         self._is_whole.set()
 
 
-def last_words(output: str) -> str:
+def final_message(output: str) -> str:
     """Returns a sanitizer's summary, or else the runtime's last line."""
     for heading in _PYTHON_CRASH_HEADINGS:
         output = output.partition(heading)[0]

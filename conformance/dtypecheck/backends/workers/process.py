@@ -19,7 +19,7 @@ from ...worker.frames import (
     BadFrame,
     Header,
     Payload,
-    Shared,
+    SharedBuffers,
     frame_parts,
     map_shared,
     read_frame,
@@ -29,7 +29,7 @@ from ..launch import Launch
 from ..outcomes import Outcome, Phase, Status
 from ..process_groups import ProcessGroup
 from .forking import ForkedProcess, ForkServer
-from .output import Output, last_words
+from .output import PrintedOutput, final_message
 
 _TICK = 0.05
 _TICKS_PER_LEAK_CHECK = 40
@@ -55,7 +55,7 @@ class WorkerProcess:
         self, launch: Launch, timeout: float, memory_limit: int, forks: ForkServer | None = None
     ) -> None:
         self.is_closed = False
-        self.is_bloated = False  # it has leaked enough to be worth replacing between cases
+        self.has_leaked = False  # it has leaked enough to be worth replacing between cases
         self._launch, self._timeout, self._memory_limit = launch, timeout, memory_limit
         self._largest_request = self._last_request = 0
         self._waiting: list[float] | None = None  # seconds left; a new list for each wait
@@ -63,7 +63,7 @@ class WorkerProcess:
         self._has_greeted = False
         self._killed_for: WorkerLost | None = None
         self._on_windows = sys.platform == "win32"
-        self.shared: Shared | None = None
+        self.shared: SharedBuffers | None = None
         self._start = {**launch.start, "give_up_after": int(min(10 * timeout + 60, 2**24))}
         self._preamble = launch.preamble
         self._group = ProcessGroup()
@@ -75,7 +75,7 @@ class WorkerProcess:
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
         self._stop, self._closing = threading.Event(), threading.RLock()
-        self.output = Output(self._process.stderr)
+        self.output = PrintedOutput(self._process.stderr)
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
         self._watchdog.start()
 
@@ -195,7 +195,7 @@ class WorkerProcess:
             return WorkerLost(self._killed_for.status, str(self._killed_for), log)
         if code == WINDOWS_CTRL_C:  # the whole console got it: no fault of the runtime
             raise KeyboardInterrupt
-        ending, words = describe_exit(code, on_windows=self._on_windows), last_words(log)
+        ending, words = describe_exit(code, on_windows=self._on_windows), final_message(log)
         return WorkerLost(Status.CRASHED, f"The worker {ending}{': ' + words if words else '.'}", log, code)
 
     def _watch(self) -> None:
@@ -216,7 +216,7 @@ class WorkerProcess:
             elif self._is_ahead and is_rare_tick and self._memory() > limit:
                 return self._kill_for_memory(limit)
             elif ticks % _TICKS_PER_LEAK_CHECK == 0:
-                self.is_bloated = self._memory() > limit // 2
+                self.has_leaked = self._memory() > limit // 2
             seen = waiting
 
     def _kill_for_memory(self, limit: int) -> None:

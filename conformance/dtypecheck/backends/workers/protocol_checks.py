@@ -13,7 +13,7 @@ from onnx import helper
 
 from ...support.errors import UsageError
 from ...worker.arrays import DTYPE_NAMES, byte_size, tensor_of
-from ...worker.frames import Header, Payload, Tensor, described_value, frame_parts
+from ...worker.frames import Header, Payload, RawTensor, described_value, frame_parts
 from ..launch import launch_for
 from ..runtimes import COMMON_OPTIONS
 from ..spec import BackendSpec
@@ -27,13 +27,13 @@ _OPSET = 13
 
 
 @dataclass(frozen=True)
-class Check:
+class RuleResult:
     rule: str
     result: Literal["pass", "fail", "skip"]
     detail: str = ""
 
 
-class _Broken(Exception):
+class _RuleBroken(Exception):
     """The worker has broken the rule."""
 
 
@@ -41,25 +41,25 @@ class _Untestable(Exception):
     """Its runtime does not do what the check needs."""
 
 
-def check_worker(spec: BackendSpec, timeout: float) -> Iterator[Check]:
+def check_worker(spec: BackendSpec, timeout: float) -> Iterator[RuleResult]:
     """A worker that has broken a rule is replaced, so that one fault does not fail the later checks."""
-    examination = _Examination(spec, timeout)
+    checker = _ProtocolChecks(spec, timeout)
     try:
-        for number, (rule, check) in enumerate(examination.checks()):
+        for number, (rule, check) in enumerate(checker.checks()):
             try:
-                yield Check(rule, "pass", check() or "")
+                yield RuleResult(rule, "pass", check() or "")
             except _Untestable as reason:
-                yield Check(rule, "skip", str(reason))
-            except (_Broken, WorkerLost) as fault:
-                yield Check(rule, "fail", str(fault))
-                examination.close()
+                yield RuleResult(rule, "skip", str(reason))
+            except (_RuleBroken, WorkerLost) as fault:
+                yield RuleResult(rule, "fail", str(fault))
+                checker.close()
                 if number < 2:  # all the others need these
                     return
     finally:
-        examination.close()
+        checker.close()
 
 
-class _Examination:
+class _ProtocolChecks:
     def __init__(self, spec: BackendSpec, timeout: float) -> None:
         self._launch, self._timeout = launch_for(spec), timeout
         self._process: WorkerProcess | None = None
@@ -107,9 +107,9 @@ class _Examination:
         reply = self._started
         for key, kind in _START_KEYS.items():
             if (key in reply or key in ("version", "platform")) and not isinstance(reply.get(key), kind):
-                raise _Broken(f'The reply to start has no "{key}" of the right JSON type.')
+                raise _RuleBroken(f'The reply to start has no "{key}" of the right JSON type.')
         if not re.fullmatch(COMMON_OPTIONS["float32"], str(reply.get("float32", "float32"))):
-            raise _Broken('In the reply to start, "float32" is none of tf32, float16 and bfloat16.')
+            raise _RuleBroken('In the reply to start, "float32" is none of tf32, float16 and bfloat16.')
         return f"{reply['version']} on {reply['platform']}"
 
     def _runs(self) -> str:
@@ -120,7 +120,7 @@ class _Examination:
                 return f"with {self._op}"
             except _Untestable as reason:
                 said.append(str(reason))
-        raise _Broken(f"It runs none of {', '.join(_IDENTITIES)} on float32: {said[0]}")
+        raise _RuleBroken(f"It runs none of {', '.join(_IDENTITIES)} on float32: {said[0]}")
 
     def _pipelines(self) -> None:
         feeds = {"x": _floats(6)}
@@ -133,7 +133,7 @@ class _Examination:
         try:
             self._echoes(_floats(6), from_a_later_version={"é": [1, None, "}"]})
         except _Untestable as reason:
-            raise _Broken(str(reason)) from None
+            raise _RuleBroken(str(reason)) from None
 
     def _reruns(self) -> None:
         self._ask_ok(_load(7, self._op, {"x": _floats(6)}), "load")
@@ -176,22 +176,22 @@ class _Examination:
         if loaded["status"] == "ok":
             raise _Untestable("It takes any bytes for a model.")
         if ran["status"] == "ok":
-            raise _Broken("It answers ok to the run of a session whose load failed.")
+            raise _RuleBroken("It answers ok to the run of a session whose load failed.")
         _require_ok(released, "the release of a session whose load failed")
         self._echoes(_floats(6))
 
     def _exits(self) -> None:
         if not self._worker.ends_with_its_input():
-            raise _Broken(f"It is still there {self._timeout:g} s later.")
+            raise _RuleBroken(f"It is still there {self._timeout:g} s later.")
 
-    def _carries(self, tensor: Tensor) -> None:
+    def _carries(self, tensor: RawTensor) -> None:
         """Checks only the reply's form, since a changed value may be the runtime's fault."""
         self._session(tensor)
 
-    def _echoes(self, tensor: Tensor, **extra: Any) -> None:
+    def _echoes(self, tensor: RawTensor, **extra: Any) -> None:
         _require_same(self._session(tensor, **extra), {"x": tensor})
 
-    def _session(self, tensor: Tensor, **extra: Any) -> list[Any]:
+    def _session(self, tensor: RawTensor, **extra: Any) -> list[Any]:
         self._worker.send(_load(2, self._op, {"x": tensor}, **extra))
         reply, data = self._reply()
         if reply["status"] == "ok":
@@ -199,10 +199,10 @@ class _Examination:
             reply, data = self._reply()
         self._ask_ok(_release(2, **extra), "release")
         if reply["status"] != "ok":
-            raise (_Broken if reply["status"] == "adapter-fault" else _Untestable)(reply["message"])
+            raise (_RuleBroken if reply["status"] == "adapter-fault" else _Untestable)(reply["message"])
         return _values(reply, data)
 
-    def _run_echo(self, session: int, feeds: Mapping[str, Tensor]) -> None:
+    def _run_echo(self, session: int, feeds: Mapping[str, RawTensor]) -> None:
         self._worker.send(_run(session, feeds))
         _require_same(self._outputs(), feeds)
 
@@ -219,34 +219,36 @@ class _Examination:
         reply, data = self._worker.receive()
         status = reply.get("status")
         if status != "ok" and status not in _FAILURES:
-            raise _Broken(f"A reply has the status {status!r}, not ok or one of {', '.join(_FAILURES)}.")
+            raise _RuleBroken(f"A reply has the status {status!r}, not ok or one of {', '.join(_FAILURES)}.")
         if status != "ok" and not isinstance(reply.get("message"), str):
-            raise _Broken(f'A reply with the status {status} has no "message".')
+            raise _RuleBroken(f'A reply with the status {status} has no "message".')
         return reply, data
 
 
 def _require_ok(reply: Header, what: str) -> None:
     if reply.get("status") != "ok":
-        raise _Broken(f"It answers {what} with {reply.get('status')}: {reply.get('message')}")
+        raise _RuleBroken(f"It answers {what} with {reply.get('status')}: {reply.get('message')}")
 
 
-def _require_same(outputs: list[Any], feeds: Mapping[str, Tensor]) -> None:
+def _require_same(outputs: list[Any], feeds: Mapping[str, RawTensor]) -> None:
     if len(outputs) != len(feeds):
-        raise _Broken(f"It gives {len(outputs)} outputs for a model that has {len(feeds)}.")
+        raise _RuleBroken(f"It gives {len(outputs)} outputs for a model that has {len(feeds)}.")
     for number, (output, fed) in enumerate(zip(outputs, feeds.values(), strict=True)):
         if (output.dtype, output.shape) != (fed.dtype, fed.shape):
             forms = (f"{one.dtype}{list(one.shape)}" for one in (output, fed))
-            raise _Broken("Output {} is {}, not {}.".format(number, *forms))
+            raise _RuleBroken("Output {} is {}, not {}.".format(number, *forms))
         if bytes(output.data) != bytes(fed.data):
-            raise _Broken(f"Output {number} does not have the bytes of the input that the model passes on.")
+            raise _RuleBroken(
+                f"Output {number} does not have the bytes of the input that the model passes on."
+            )
 
 
 def _values(reply: Header, data: memoryview) -> list[Any]:
     if not isinstance(reply.get("outputs"), list):
-        raise _Broken('The reply to run has no list "outputs".')
+        raise _RuleBroken('The reply to run has no list "outputs".')
     for entry in reply["outputs"]:
         if problem := _problem_with(entry, len(data)):
-            raise _Broken(f"The output {entry!r:.120} {problem}.")
+            raise _RuleBroken(f"The output {entry!r:.120} {problem}.")
     return [described_value(entry, data) for entry in reply["outputs"]]
 
 
@@ -270,19 +272,19 @@ def _are_counts(numbers: Any) -> bool:
     return isinstance(numbers, list) and all(type(number) is int and number >= 0 for number in numbers)
 
 
-def _floats(count: int, first: int = 1) -> Tensor:
+def _floats(count: int, first: int = 1) -> RawTensor:
     """Makes small whole numbers, which a runtime that computes in bfloat16 keeps too."""
     return tensor_of((np.arange(count) % 100 + first).astype(np.float32))
 
 
-def _sample(dtype: str) -> Tensor:
+def _sample(dtype: str) -> RawTensor:
     """An odd count shows how types under 8 bits are packed, and the accent whether lengths count bytes."""
-    return Tensor(
+    return RawTensor(
         dtype, (3,), ["é".encode(), b"", b"abc"] if dtype == "string" else bytes(byte_size(dtype, (3,)))
     )
 
 
-def _load(session: int, op: str, feeds: Mapping[str, Tensor], **extra: Any) -> list[Any]:
+def _load(session: int, op: str, feeds: Mapping[str, RawTensor], **extra: Any) -> list[Any]:
     inputs, outputs = (
         [
             helper.make_tensor_value_info(name + end, DTYPE_NAMES.index(x.dtype), x.shape)
@@ -304,7 +306,7 @@ def _load(session: int, op: str, feeds: Mapping[str, Tensor], **extra: Any) -> l
     return frame_parts({"op": "load", "session": session, "optimize": True, "threads": 1, **extra}, payload)
 
 
-def _run(session: int, feeds: Mapping[str, Tensor], **extra: Any) -> list[Any]:
+def _run(session: int, feeds: Mapping[str, RawTensor], **extra: Any) -> list[Any]:
     payload = Payload()
     entries = {name: payload.describe(feeds[name]) for name in sorted(feeds)}  # so offsets are out of order
     return frame_parts(

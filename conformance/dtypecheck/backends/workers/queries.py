@@ -10,7 +10,7 @@ from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
 from ...worker.arrays import from_numpy, tensor_of
-from ...worker.frames import Header, Pairs, Payload, described_value, frame, read_frame
+from ...worker.frames import Header, Payload, RawMap, described_value, frame, read_frame
 from .replies import array_of
 
 Query = NewType("Query", bytes)  # one frame, which is the same for every backend
@@ -40,11 +40,13 @@ def _sent(value: Value) -> Any:
     if isinstance(value, list):
         return list(map(_sent, value))
     return (
-        Pairs(tensor_of(value.keys), tensor_of(value.values)) if isinstance(value, Map) else from_numpy(value)
+        RawMap(tensor_of(value.keys), tensor_of(value.values))
+        if isinstance(value, Map)
+        else from_numpy(value)
     )
 
 
 def _fed(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_fed, value))
-    return Map(*map(array_of, value)) if isinstance(value, Pairs) else value and array_of(value)
+    return Map(*map(array_of, value)) if isinstance(value, RawMap) else value and array_of(value)

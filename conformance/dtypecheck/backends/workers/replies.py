@@ -10,8 +10,8 @@ from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.nesting import in_key_order
 from dtypecheck_reference.tensors import Value, decode_text, from_bytes, strings
 
-from ...worker.frames import Header, Pairs, Tensor, described_value
-from ..outcomes import NO_SITE, Outcome, Phase, Site, SiteKind, Status
+from ...worker.frames import Header, RawMap, RawTensor, described_value
+from ..outcomes import NO_SITE, ErrorSite, ErrorSiteKind, Outcome, Phase, Status
 from .process import WorkerProcess
 
 _FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRIED, Status.ADAPTER_FAULT)}
@@ -23,9 +23,9 @@ def outcome_from(worker: WorkerProcess, reply: Header, payload: memoryview, phas
     return replace(outcome, log=_log(worker, reply), site=_site(reply.get("site"))) if has_log else outcome
 
 
-def _site(entry: Any) -> Site:
+def _site(entry: Any) -> ErrorSite:
     try:
-        return Site(without_surrogates(str(entry["place"]))[:200], SiteKind(entry["kind"]))
+        return ErrorSite(without_surrogates(str(entry["place"]))[:200], ErrorSiteKind(entry["kind"]))
     except (TypeError, LookupError, ValueError):  # A worker need not say.
         return NO_SITE
 
@@ -49,21 +49,21 @@ def _outcome(reply: Header, payload: memoryview, phase: Phase) -> Outcome:
     return Outcome(Status.RAN, phase, outputs)
 
 
-def _received(value: Tensor | Pairs | list[Any] | None) -> Value:
+def _received(value: RawTensor | RawMap | list[Any] | None) -> Value:
     if isinstance(value, list):
         return list(map(_item, value))
     return None if value is None else _item(value)
 
 
-def _item(value: Tensor | Pairs) -> Any:
+def _item(value: RawTensor | RawMap) -> Any:
     return (
         in_key_order(array_of(value.keys), array_of(value.values))
-        if isinstance(value, Pairs)
+        if isinstance(value, RawMap)
         else array_of(value)
     )
 
 
-def array_of(tensor: Tensor) -> Array:
+def array_of(tensor: RawTensor) -> Array:
     dtype = dtype_named(tensor.dtype)
     if dtype is STRING:
         return strings([decode_text(text) for text in tensor.data], checked_shape(tensor.shape))

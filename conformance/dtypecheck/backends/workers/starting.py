@@ -25,7 +25,7 @@ SLOW_START = 0.5  # In seconds. A quicker worker is not worth the memory of a sp
 BUSY_SHARES = (0.25, 0.5)
 
 
-class Start:
+class StartingWorker:
     """Holds a worker that is starting, and has been asked nothing."""
 
     def __init__(self, worker: WorkerProcess) -> None:
@@ -38,7 +38,7 @@ class Start:
         self.seconds = time.monotonic() - began
 
 
-class Spare(Start):
+class SpareWorker(StartingWorker):
     """Greets its worker in a thread."""
 
     def __init__(self, worker: WorkerProcess) -> None:
@@ -57,13 +57,13 @@ class Spare(Start):
             self.greet()
 
 
-class Starter:
+class WorkerStarter:
     """Gives out fresh workers. The clock decides when a worker starts, and never what it is asked."""
 
     def __init__(self, spec: BackendSpec, memory_limit: int) -> None:
         self._spec, self._memory_limit = spec, memory_limit
         self._recent: deque[tuple[float, float]] = deque(maxlen=RECENT_STARTS)  # When, and for how long.
-        self._spares: deque[Spare] = deque()
+        self._spares: deque[SpareWorker] = deque()
         self._allows_spares = True
         self._starts = 0
         self._forks: ForkServer | None = None
@@ -73,14 +73,14 @@ class Starter:
     def _launch(self) -> Launch:
         return launch_for(self._spec)
 
-    def take(self, timeout: float) -> Start:
+    def take(self, timeout: float) -> StartingWorker:
         """Returns a fresh worker, which the caller has to close."""
         asked_at = time.monotonic()
         start = self._from_spares() or self._start_now(timeout)
         self._recent.append((asked_at, start.seconds))
         with suppress(WorkerLost):
             while len(self._spares) < self._spares_wanted():
-                self._spares.append(Spare(self._spawn(timeout)))
+                self._spares.append(SpareWorker(self._spawn(timeout)))
         return start
 
     def close(self) -> None:
@@ -90,7 +90,7 @@ class Starter:
             self._forks.close()
         self._forks, self._starts = None, 0
 
-    def _from_spares(self) -> Start | None:
+    def _from_spares(self) -> StartingWorker | None:
         """A spare's death is no verdict. It may be that the runtime cannot run so many times at once."""
         if not self._spares:
             return None
@@ -100,8 +100,8 @@ class Starter:
         _close_all(self._spares)
         return None
 
-    def _start_now(self, timeout: float) -> Start:
-        start = Start(self._spawn(timeout))
+    def _start_now(self, timeout: float) -> StartingWorker:
+        start = StartingWorker(self._spawn(timeout))
         try:
             start.greet()
         except BaseException:
@@ -127,6 +127,6 @@ class Starter:
         return sum(sum(durations) >= share * elapsed for share in BUSY_SHARES)
 
 
-def _close_all(spares: deque[Spare]) -> None:
+def _close_all(spares: deque[SpareWorker]) -> None:
     while spares:
         spares.pop().worker.close()

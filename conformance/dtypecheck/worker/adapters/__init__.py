@@ -1,1 +1,1 @@
-"""Each runtime has one file here, which defines a class called `Runtime`."""
+"""Each runtime has one file here, which defines a class called `RuntimeAdapter`."""

@@ -50,7 +50,7 @@ def _array(result: Any, code: int) -> Any:
     return array.view(declared) if declared.lstrip("u") == array.dtype.name.lstrip("u") else array
 
 
-class Runtime(Adapter):
+class RuntimeAdapter(Adapter):
     packages = ("iree-base-compiler", "iree-base-runtime", "onnx")
     refusals = (
         LACKS,

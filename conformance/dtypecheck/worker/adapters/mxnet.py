@@ -29,7 +29,7 @@ def infer(session: Any, feeds: dict[str, Any]) -> list[Any]:
     return [output.asnumpy() for output in executor.forward()]
 
 
-class Runtime(Adapter):
+class RuntimeAdapter(Adapter):
     packages = ("mxnet", "onnx")
     refusals = (
         LACKS,

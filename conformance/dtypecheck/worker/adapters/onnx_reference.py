@@ -41,7 +41,7 @@ def _unwrapped(value: Any, declared: onnx.TypeProto) -> Any:
     return value if is_the_sequence else value[0]
 
 
-class Runtime(Adapter):
+class RuntimeAdapter(Adapter):
     carries_maps = True
     packages = ("onnx", "ml_dtypes")
     refusals = (LACKS, "No implementation for operator", "Unknown activation function")

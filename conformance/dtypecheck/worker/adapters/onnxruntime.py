@@ -44,7 +44,7 @@ def infer(session: Any, feeds: dict[str, Any]) -> list[Any]:
     return list(outputs)
 
 
-class Runtime(Adapter):
+class RuntimeAdapter(Adapter):
     carries_maps = takes_bytes = True
     version = ort.__version__
     packages = ("onnxruntime",)

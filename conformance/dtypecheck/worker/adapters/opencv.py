@@ -32,7 +32,7 @@ def infer(session: tuple[Any, list[str]], feeds: dict[str, Any]) -> list[Any]:
     return list(net.forward(outputs))
 
 
-class Runtime(Adapter):
+class RuntimeAdapter(Adapter):
     version = cv2.__version__
     packages = ("opencv-python-headless", "opencv-python")
     refusals = (LACKS, r"\(-21[03]:", "::getTypes", r"(?:[tT]ype|depth)\S* == CV_\d")

@@ -16,7 +16,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # its olde
 import openvino as ov
 
 from ..adapter import LACKS, Adapter, Run, only_for
-from ..arrays import Nonsense, Uncarried, Value, byte_size, from_array_or_bytes, to_array_or_bytes
+from ..arrays import MalformedValue, Uncarried, Value, byte_size, from_array_or_bytes, to_array_or_bytes
 from ..feeding import plain_tensors
 from ..wire import ports_of
 
@@ -66,7 +66,7 @@ def _array(tensor: Any) -> Any:
     if tensor.element_type.get_type_name() == "string":
         return _to_strings(tensor)
     if tensor.element_type.bitwidth < 8:
-        raise Nonsense(
+        raise MalformedValue(
             f"The backend returned a tensor of its own type {tensor.element_type.get_type_name()}."
         )
     return tensor.data.copy()
@@ -102,7 +102,7 @@ def _to_strings(tensor: Any) -> Any:
     return np.array(texts, object).reshape(list(tensor.shape))
 
 
-class Runtime(Adapter):
+class RuntimeAdapter(Adapter):
     version = ov.__version__.partition("-")[0]
     takes_bytes = True
     refusals = (

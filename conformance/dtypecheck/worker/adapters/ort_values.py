@@ -11,7 +11,7 @@ import onnxruntime as ort
 
 from ..adapter import only_for
 from ..arrays import DTYPE_NAMES, NARROW, Uncarried, Value, byte_size, to_array_or_bytes, to_numpy
-from ..frames import Pairs, Tensor
+from ..frames import RawMap, RawTensor
 from ..wire import message
 
 _TENSOR_ATTRIBUTE = 4
@@ -19,14 +19,16 @@ is_narrow = re.compile("bfloat16|float[468]|int[24]").search
 
 
 def feed_of(value: Value) -> Any:
-    if isinstance(value, Pairs):
+    if isinstance(value, RawMap):
         return _dict(value)
-    if isinstance(value, list) and any(isinstance(item, Tensor) and item.dtype in NARROW for item in value):
+    if isinstance(value, list) and any(
+        isinstance(item, RawTensor) and item.dtype in NARROW for item in value
+    ):
         raise Uncarried("The Python binding cannot mix this sequence with narrow types.")
     return list(map(feed_of, value)) if isinstance(value, list) else to_array_or_bytes(value)
 
 
-def _dict(pairs: Pairs) -> Any:
+def _dict(pairs: RawMap) -> Any:
     """The binding makes float32 of every value, and takes the type of the keys from the first."""
     if pairs.values.dtype != "float32" or not pairs.keys.shape[0]:
         raise Uncarried("The Python binding takes only maps to float32, and no empty one.")

@@ -14,7 +14,7 @@ from typing import Any
 import onnx
 
 from ..adapter import Adapter, Run
-from ..arrays import Nonsense, Value, from_numpy, to_numpy
+from ..arrays import MalformedValue, Value, from_numpy, to_numpy
 from ..rewriter import Rewriter
 
 
@@ -30,16 +30,16 @@ def infer(session: Any, feeds: dict[str, Any]) -> list[Any]:
     # Every backend takes a list: ONNX's own tests pass one.
     ys = prepared.run([feeds[name] for name in required] if feeds.keys() == set(required) else feeds)
     if hasattr(ys, "keys") and (missing := [name for name in names if name not in ys]):
-        raise Nonsense(f"The backend returned no output called {missing[0]!r}.")
+        raise MalformedValue(f"The backend returned no output called {missing[0]!r}.")
     ys = [ys[name] for name in names] if hasattr(ys, "keys") else [ys] if hasattr(ys, "__array__") else ys
     if not isinstance(ys, (list, tuple)):
-        raise Nonsense(f"The backend returned a value of type {type(ys).__name__} in place of outputs.")
+        raise MalformedValue(f"The backend returned a value of type {type(ys).__name__} in place of outputs.")
     if len(ys) != len(names):
-        raise Nonsense(f"The backend returned {len(ys)} outputs, and the model has {len(names)}.")
+        raise MalformedValue(f"The backend returned {len(ys)} outputs, and the model has {len(names)}.")
     return list(ys)
 
 
-class Runtime(Adapter):
+class RuntimeAdapter(Adapter):
     carries_maps = True
 
     def __init__(self, options: dict[str, str]) -> None:

@@ -37,7 +37,7 @@ def _array(output: Any) -> Any:
     return output.convert_to(tract.DatumType.I64).to_numpy()
 
 
-class Runtime(Adapter):
+class RuntimeAdapter(Adapter):
     packages = ("tract",)
     refusals = (
         LACKS,

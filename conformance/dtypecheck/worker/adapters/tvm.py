@@ -47,7 +47,7 @@ def _array(result: Any) -> Any:
     return [_array(item) for item in result] if hasattr(result, "__len__") else result
 
 
-class Runtime(Adapter):
+class RuntimeAdapter(Adapter):
     packages = ("apache-tvm", "onnx")
     refusals = (
         LACKS,

@@ -9,10 +9,10 @@ from typing import Any, Sequence
 import onnx
 import onnxruntime as ort
 
-from ..adapters.onnxruntime import Runtime
+from ..adapters.onnxruntime import RuntimeAdapter
 from ..adapters.ort_passes import PASSES
 
-noise = Runtime.noise
+noise = RuntimeAdapter.noise
 # It puts these in the default domain, at opsets that do not have them.
 own_operators = ("LayerNormalization", "SimplifiedLayerNormalization")
 passes = PASSES

@@ -15,10 +15,10 @@ from dtypecheck_reference.interpreter.evaluation import run_node
 
 def is_alike(first: Graph, second: Graph) -> bool:
     """A Constant node and an initializer are the same thing."""
-    return _essence(first, {}, 0) == _essence(second, {}, 0)
+    return _graph_digests(first, {}, 0) == _graph_digests(second, {}, 0)
 
 
-def _essence(graph: Graph, outer: Mapping[str, bytes], depth: int) -> tuple[list[bytes], list[Any]]:
+def _graph_digests(graph: Graph, outer: Mapping[str, bytes], depth: int) -> tuple[list[bytes], list[Any]]:
     """Gives each output and each node a digest of all that leads to it."""
     inputs = {
         port.name: _digest(depth and (depth, n), "" if depth else port.name)
@@ -45,7 +45,7 @@ def _essence(graph: Graph, outer: Mapping[str, bytes], depth: int) -> tuple[list
 
 def _attribute(value: Any, known: Mapping[str, bytes], depth: int) -> Any:
     if isinstance(value, Graph):
-        return _essence(value, known, depth + 1)
+        return _graph_digests(value, known, depth + 1)
     return _tensor(value) if isinstance(value, np.ndarray) else value
 
 

@@ -12,46 +12,48 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ..judging.verdicts import Verdict
-from .places import Home, Place, Row
+from .places import CasePlaces, MatrixRow, Place
 
 _REFUSAL = frozenset([Verdict.UNSUPPORTED])
 _FAILURES = frozenset(verdict for verdict in Verdict if verdict.fails())
 
 
-class Sieve:
-    def __init__(self, outcomes: Iterable[tuple[Home, Verdict]]) -> None:
-        seen: defaultdict[Home, set[Verdict]] = defaultdict(set)
-        for home, verdict in outcomes:
-            if len(home.places) > 1:
-                seen[home].add(verdict)
-        self._varied: set[Row] = set()  # any other role only repeats the row of the data
-        siblings: defaultdict[object, list[tuple[Home, Place]]] = defaultdict(list)
-        spared: defaultdict[Place, set[Verdict]] = defaultdict(set)  # what it ran without, in some home
-        for home, verdicts in seen.items():
+class RoleFilter:
+    def __init__(self, outcomes: Iterable[tuple[CasePlaces, Verdict]]) -> None:
+        seen: defaultdict[CasePlaces, set[Verdict]] = defaultdict(set)
+        for group, verdict in outcomes:
+            if len(group.places) > 1:
+                seen[group].add(verdict)
+        self._varied: set[MatrixRow] = set()  # any other role only repeats the row of the data
+        siblings: defaultdict[object, list[tuple[CasePlaces, Place]]] = defaultdict(list)
+        spared: defaultdict[Place, set[Verdict]] = defaultdict(set)  # what it ran without, in some group
+        for group, verdicts in seen.items():
             absent = set() if verdicts == _REFUSAL else (_FAILURES | _REFUSAL) - verdicts
-            for number, place in enumerate(home.places[1:], 1):
-                siblings[home.version, home.places[:number], home.places[number + 1 :]].append((home, place))
+            for number, place in enumerate(group.places[1:], 1):
+                siblings[group.version, group.places[:number], group.places[number + 1 :]].append(
+                    (group, place)
+                )
                 spared[place] |= absent
-                if place.dtype != home.places[0].dtype:
+                if place.dtype != group.places[0].dtype:
                     self._varied.add(place.row)
-        self._excused: dict[tuple[Home, Place], set[Verdict]] = {}
+        self._excused: dict[tuple[CasePlaces, Place], set[Verdict]] = {}
         self._filled: set[Place] = set()
         for members in siblings.values():
-            by_type = [seen[home] for home, _ in members]
+            by_type = [seen[group] for group, _ in members]
             ran = [verdicts for verdicts in by_type if verdicts != _REFUSAL]
             shared, untried = _shared(by_type, _REFUSAL) | _shared(ran, _FAILURES), set[Verdict]()
             untried.update(_REFUSAL if len(by_type) < 2 else (), _FAILURES if len(ran) < 2 else ())
-            for home, place in members:
-                self._excused[home, place] = excused = shared | (untried & spared[place])
-                if not seen[home] <= excused:
+            for group, place in members:
+                self._excused[group, place] = excused = shared | (untried & spared[place])
+                if not seen[group] <= excused:
                     self._filled.add(place)
 
-    def split(self, home: Home, verdict: Verdict) -> tuple[Sequence[Place], Sequence[Place]]:
+    def split(self, group: CasePlaces, verdict: Verdict) -> tuple[Sequence[Place], Sequence[Place]]:
         """Returns the places that count such a case, and those that leave it out."""
-        counted, left_out = [home.places[0]], list[Place]()
-        for place in home.places[1:]:
+        counted, left_out = [group.places[0]], list[Place]()
+        for place in group.places[1:]:
             if place.row in self._varied:
-                is_excused = verdict in self._excused[home, place] and place in self._filled
+                is_excused = verdict in self._excused[group, place] and place in self._filled
                 (left_out if is_excused else counted).append(place)
         return counted, left_out
 

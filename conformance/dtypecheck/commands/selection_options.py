@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Asked:
+class SelectionOptions:
     ids: Annotated[list[str] | None, Argument(metavar="CASE_ID", help="Only these cases.")] = None
     ids_from: Annotated[
         Path | None,
@@ -84,7 +84,7 @@ class Asked:
         """Returns the selection, and the run's cases that meet it. Those are None if no option was given."""
         from ..runs.parts import ids_within
 
-        if self == Asked():
+        if self == SelectionOptions():
             return self.selection(), None
         selection = self.selection(present=set(run.ids()))
         return selection, list(ids_within(run, selection, has_depth=self.depth is not None))
