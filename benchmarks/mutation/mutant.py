@@ -14,7 +14,7 @@ from dtypecheck_reference.allowed.rounding import downward, is_subnormal, narrow
 from dtypecheck_reference.dtypes import Array, DType, dtype_named, dtype_of
 from dtypecheck_reference.feeds import bind_feeds
 from dtypecheck_reference.graphs.loading import Node, load_model, load_node
-from dtypecheck_reference.interpreter.conversion import truncated
+from dtypecheck_reference.interpreter.casting.conversion import truncated
 from dtypecheck_reference.interpreter.evaluation import Scope, evaluate_node
 from dtypecheck_reference.interpreter.operators import certain, conventional
 from dtypecheck_reference.nesting import each

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed
-from dtypecheck_reference.allowed.vagueness import unconstrained
+from dtypecheck_reference.allowed.wide_bounds import unconstrained
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.nesting import Map, each, tensors_in
 from dtypecheck_reference.tensors import Value

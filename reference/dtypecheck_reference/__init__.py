@@ -1,1 +1,4 @@
-"""What the ONNX spec means. Public: `interpreter.prepare`, `jit.prepare` and the classes in `errors`."""
+"""Implements what the ONNX spec means.
+
+Only `interpreter.prepare`, `jit.prepare` and the classes in `errors` are public.
+"""

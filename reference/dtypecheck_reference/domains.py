@@ -1,4 +1,4 @@
-"""The domains of the standard. An operator is a domain and a name; an opset is a version for each domain."""
+"""Lists the standard's domains. An operator is a domain and a name, and an opset a version of each domain."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def domain_of(spelling: str) -> str:
 
 
 def full_name(domain: str, op_type: str) -> str:
-    """As ONNX text spells it: `Add`, `ai.onnx.ml.Scaler`."""
+    """Spells an operator as ONNX text does: `Add`, `ai.onnx.ml.Scaler`."""
     return f"{domain}.{op_type}" if domain_of(domain) else op_type
 
 
@@ -49,7 +49,7 @@ def as_opsets(opset: int | Opsets) -> Opsets:
 
 
 def first_opset(domain: str, version: int) -> int:
-    """The opset of the default domain with which that version of a domain was released."""
+    """Returns the opset of the default domain with which that version of a domain was released."""
     if domain not in (ML, TRAINING):
         return _PREVIEW_OPSET if domain else version
     return _first_release(domain, version)[_COLUMNS[""]]

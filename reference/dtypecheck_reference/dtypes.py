@@ -1,4 +1,4 @@
-"""The table of element types. Everything that differs between dtypes is derived from a row here."""
+"""Holds the table of element types. Everything that differs between dtypes is derived from a row here."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ Array: TypeAlias = NDArray[Any]
 
 
 def at(*index: Any) -> Any:
-    """An index of mixed parts, as in `x[at(..., *slices)]`, which numpy's type stubs do not accept bare."""
+    """Makes an index of mixed parts, as in `x[at(..., *slices)]`, which numpy's type stubs reject bare."""
     return index
 
 
@@ -34,7 +34,7 @@ class Kind(enum.Enum):
 
 
 class Specials(enum.Enum):
-    """Which bit patterns of a float are not finite numbers."""
+    """Says which bit patterns of a float are not finite numbers."""
 
     IEEE = enum.auto()  # top exponent: infinities and NaNs
     NAN_ALL_ONES = enum.auto()  # no infinity; exponent and mantissa all ones is NaN
@@ -77,7 +77,7 @@ class DType:
 
     @cached_property
     def is_signed(self) -> bool:
-        """Whether it holds negative numbers."""
+        """Tells whether the type holds negative numbers."""
         return self.kind is Kind.SIGNED or (
             self.is_float and self.bits > self.exponent_bits + self.mantissa_bits
         )
@@ -96,12 +96,12 @@ class DType:
 
     @cached_property
     def precision(self) -> int:
-        """Significand bits of a float, the hidden one included."""
+        """Counts the significand bits of a float, the hidden one included."""
         return self.mantissa_bits + 1
 
     @cached_property
     def min_exponent(self) -> int:
-        """Of the smallest normal float. Without mantissa bits there are no subnormals, and no zero."""
+        """Returns the smallest normal's exponent. A type without mantissa has no subnormals or zero."""
         return 1 - self.bias if self.mantissa_bits else -self.bias
 
     @cached_property
@@ -114,7 +114,7 @@ class DType:
 
     @cached_property
     def max(self) -> Any:
-        """The largest finite value, as a Python int or float."""
+        """Returns the largest finite value, as a Python int or float."""
         if not self.is_float:
             return 1 if self.kind is Kind.BOOL else 2 ** (self.bits - self.is_signed) - 1
         reserved = {Specials.IEEE: 2**self.mantissa_bits, Specials.NAN_ALL_ONES: 1}.get(self.specials, 0)
@@ -124,7 +124,7 @@ class DType:
 
     @cached_property
     def min(self) -> Any:
-        """The lowest finite value, as a Python int or float."""
+        """Returns the lowest finite value, as a Python int or float."""
         if self.is_float:
             return -self.max if self.is_signed else self.smallest_normal
         return -self.max - 1 if self.is_signed else 0
@@ -171,14 +171,14 @@ _BY_NAME = {spelling: dtype for dtype in DTYPES for spelling in (dtype.name, dty
 
 
 def dtype_coded(code: int) -> DType:
-    """The row for a `TensorProto.DataType` number."""
+    """Returns the row for a `TensorProto.DataType` number."""
     if code not in _BY_CODE:
         raise Unsupported(f"Element type {code} is not one that dtypecheck knows.")
     return _BY_CODE[code]
 
 
 def dtype_named(name: str) -> DType:
-    """The row for a numpy, ml_dtypes or ONNX spelling, in any letter case."""
+    """Returns the row for a numpy, ml_dtypes or ONNX spelling, in any letter case."""
     spelling = name.strip().lower().removeprefix("tensor(").removesuffix(")")
     if spelling not in _BY_NAME:
         close = difflib.get_close_matches(spelling, _BY_NAME, n=1)
@@ -194,5 +194,5 @@ def dtype_of(array: Array) -> DType:
 
 
 def part_of(complex_type: DType) -> DType:
-    """The type of the real and imaginary parts."""
+    """Returns the type of the real and imaginary parts."""
     return FLOAT32 if complex_type is COMPLEX64 else FLOAT64

@@ -1,4 +1,4 @@
-"""Why a model could not be evaluated."""
+"""Defines the errors that say why a model could not be evaluated."""
 
 
 class ModelError(ValueError):

@@ -1,4 +1,4 @@
-"""Matching a caller's inputs to a graph's, as the standard backend API takes them."""
+"""Matches a caller's inputs to a graph's, as the standard backend API takes them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .tensors import Value, decode_text, strings
 
 
 def bind_feeds(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any] | Array) -> dict[str, Value]:
-    """Inputs by name, checked against their declarations. A list may leave out those with an initializer."""
+    """Returns the inputs by name, checked against the graph. A list may omit those with an initializer."""
     ports = {port.name: port for port in graph.inputs}
     required = [name for name in ports if name not in graph.initializers]
     if isinstance(inputs, np.ndarray):
@@ -35,7 +35,7 @@ def bind_feeds(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any] | Array) 
 
 
 def type_of(value: Value) -> ValueType | None:
-    """None where the value does not tell: an empty sequence or optional."""
+    """Returns None where the value does not tell its type, as for an empty sequence or optional."""
     if isinstance(value, list):
         item = type_of(value[0]) if value else None
         return item and item._replace(sequence=True)

@@ -1,4 +1,4 @@
-"""Stated limits: a model of a few bytes can ask for a terabyte or nest without end."""
+"""States the limits on a model, since a few bytes can ask for a terabyte or nest without end."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ LIMITS = ContextVar("limits", default=_STATED)
 
 @contextmanager
 def within(limits: Limits) -> Iterator[None]:
-    """For an evaluation that is not worth all that the stated limits allow."""
+    """Applies tighter limits, for an evaluation that is not worth all that the stated ones allow."""
     before = LIMITS.set(limits)
     try:
         yield
@@ -40,7 +40,7 @@ def check_rank(rank: int) -> None:
 
 
 def checked_shape(extents: Sequence[int]) -> tuple[int, ...]:
-    """The shape as Python ints, if a tensor of that shape may be allocated."""
+    """Returns the shape as Python ints, or raises if no tensor of that shape may be allocated."""
     shape = tuple(map(int, extents))
     check_rank(len(shape))
     if shape and min(shape) < 0:

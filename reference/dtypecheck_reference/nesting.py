@@ -1,4 +1,4 @@
-"""Values that hold tensors: maps, sequences and optionals."""
+"""Handles the values that hold tensors: maps, sequences and optionals."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ U = TypeVar("U")
 
 @dataclass(frozen=True, eq=False)
 class Map(Generic[T]):
-    """Two vectors of one length. A map has no order, so it is put `in_key_order` before it is compared."""
+    """Holds two vectors of one length. A map has no order, so it is put `in_key_order` to be compared."""
 
     keys: T
     values: T
@@ -35,7 +35,7 @@ def tensors_in(value: Nested[T]) -> list[T]:
 
 
 def each(function: Callable[[T], U], value: Nested[T]) -> Nested[U]:
-    """The same nesting, with the function's result in place of each tensor."""
+    """Returns the same nesting, with the function's result in place of each tensor."""
     if isinstance(value, list):
         return [each(function, item) for item in value]
     if isinstance(value, Map):
@@ -44,7 +44,7 @@ def each(function: Callable[[T], U], value: Nested[T]) -> Nested[U]:
 
 
 def names_in(name: str, value: Nested[Any]) -> list[str]:
-    """For each of `tensors_in`, such as `z[3].keys`."""
+    """Returns a name for each of `tensors_in`, such as `z[3].keys`."""
     if isinstance(value, list):
         return [one for position, item in enumerate(value) for one in names_in(f"{name}[{position}]", item)]
     if isinstance(value, Map):
@@ -62,7 +62,7 @@ def in_key_order(keys: Array, values: Array) -> Map[Array]:
 
 
 def with_dicts(value: Nested[Array]) -> Any:
-    """As the standard backend API gives a value. A map's numbers keep their dtype as numpy scalars."""
+    """Returns the value as the standard backend API gives it. A map's numbers become numpy scalars."""
     if isinstance(value, list):
         return list(map(with_dicts, value))
     return dict(zip(value.keys.tolist(), value.values, strict=True)) if isinstance(value, Map) else value

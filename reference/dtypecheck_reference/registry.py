@@ -1,4 +1,4 @@
-"""Finding what handles an operator version. The interpreter, the JIT and the recipes keep one each."""
+"""Finds what handles an operator version. The interpreter, the JIT and the recipes keep a registry each."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Handler = TypeVar("Handler")
 
 
 class Registry(Generic[Handler]):
-    """Filled by importing every module of the `families` package, on first use."""
+    """Fills itself on first use, by importing every module of the `families` package."""
 
     def __init__(self, owner: str, families: str) -> None:
         self._owner = owner

@@ -1,4 +1,4 @@
-"""Reading axes and shapes as the spec writes them."""
+"""Reads axes and shapes as the spec writes them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What `onnx.defs` says about each operator version's types and attributes."""
+"""Reads what `onnx.defs` says about each operator version's types and attributes."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _BY_ONNX_NAME = {dtype.onnx_name: dtype for dtype in DTYPES}
 
 
 class ValueType(NamedTuple):
-    """A tensor of `dtype` or a map from `key` to it, perhaps in a sequence, perhaps in an optional."""
+    """Describes a tensor of `dtype` or a map from `key` to it, perhaps in a sequence or an optional."""
 
     dtype: DType
     sequence: bool = False
@@ -67,7 +67,7 @@ class Signature:
 
     @property
     def first_opset(self) -> int:
-        """Of the default domain, by which versions are selected in every domain."""
+        """Returns the first opset of the default domain with this version. Selections go by that number."""
         return first_opset(self.domain, self.version)
 
     @property
@@ -76,7 +76,7 @@ class Signature:
 
     @cached_property
     def attribute_types(self) -> dict[str, Any]:
-        """As numbers of `AttributeProto.AttributeType`."""
+        """Returns each attribute's type, as a number of `AttributeProto.AttributeType`."""
         attributes: Mapping[str, Any] = self.schema.attributes
         return {name: int(attribute.type.value) for name, attribute in attributes.items()}
 
@@ -95,7 +95,7 @@ class Signature:
 
 @cache
 def _standard() -> dict[tuple[str, str], tuple[int, ...]]:
-    """By domain and name, the versions of that domain in which an operator changed."""
+    """Returns, by domain and name, the versions of that domain in which an operator changed."""
     versions = defaultdict(list)
     for schema in defs.get_all_schemas_with_history():
         if schema.domain in NEWEST and (schema.domain, schema.name) not in LEFT_OUT:
@@ -105,13 +105,13 @@ def _standard() -> dict[tuple[str, str], tuple[int, ...]]:
 
 @cache
 def _identities() -> dict[str, tuple[str, str]]:
-    """By full name, and by bare name: that goes to the first domain that has it, the default one first."""
+    """Maps full and bare names to operators. A bare name goes to the first domain that has it."""
     bare = {name: (domain, name) for domain, name in reversed(_standard())}
     return bare | {full_name(*identity): identity for identity in _standard()}
 
 
 def short_name(name: str) -> str:
-    """Without its domain, unless that would name another operator."""
+    """Returns the name without its domain, unless that would name another operator."""
     identity = _identities().get(name)
     return identity[1] if identity and _identities()[identity[1]] == identity else name
 
@@ -122,7 +122,7 @@ def operator_spellings() -> list[str]:
 
 @cache
 def operator_versions() -> dict[str, tuple[int, ...]]:
-    """Every operator by its `short_name`, with the versions of its domain in which it changed."""
+    """Returns every operator by its `short_name`, with the versions of its domain in which it changed."""
     return {short_name(full_name(*identity)): versions for identity, versions in _standard().items()}
 
 
@@ -142,7 +142,7 @@ def signature_in(node: NodeProto, opsets: Opsets) -> Signature:
 
 @cache
 def signature_of(op: str, opset: int) -> Signature:
-    """The version of `op` that is in force at that version of its own domain."""
+    """Returns the version of `op` that is in force at that version of its own domain."""
     if short_name(op) != op:
         return signature_of(short_name(op), opset)
     domain, name = _identities().get(op, ("", op))
@@ -169,7 +169,7 @@ def _parameter(formal: defs.OpSchema.FormalParameter) -> Parameter:
 
 
 def _value_types(spellings: Sequence[str]) -> tuple[ValueType, ...]:
-    """In the order of the dtype table. Types that it lacks are left out."""
+    """Returns the types in the order of the dtype table, and leaves out those that it lacks."""
     found = set()
     for spelling in spellings:
         match = re.fullmatch(r"(optional\()?(seq\()?tensor\((\w+)\)+", spelling)

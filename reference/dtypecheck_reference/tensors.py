@@ -1,4 +1,4 @@
-"""Arrays to and from every encoding that ONNX has for a tensor."""
+"""Converts arrays to and from every encoding that ONNX has for a tensor."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ _WIDE_FIELDS: dict[DType, tuple[str, type]] = {
 
 
 def bits_of(array: Array) -> Array:
-    """The bit pattern of each element, as unsigned integers. Not for strings or complex128."""
+    """Returns each element's bit pattern as an unsigned integer. Strings and complex128 have none."""
     dtype = dtype_of(array)
     patterns = array.view(f"u{array.itemsize}")
     return np.asarray(patterns & np.uint8(2**dtype.bits - 1)) if dtype.bits < 8 else patterns
@@ -51,7 +51,7 @@ def from_bits(patterns: Array, dtype: DType) -> Array:
 
 
 def to_bytes(array: Array) -> bytes:
-    """The layout of `raw_data`: little-endian, with types under 8 bits packed from the low bit up."""
+    """Returns the bytes of `raw_data`: little-endian, with types under 8 bits packed from the low bit up."""
     width = dtype_of(array).bits
     if width >= 8:
         return array.tobytes()

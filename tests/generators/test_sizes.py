@@ -17,7 +17,7 @@ from dtypecheck_generators.suites import paired
 from dtypecheck_generators.values.draws import Draw
 from dtypecheck_reference.allowed import Allowance, Real, Reason, Tier
 from dtypecheck_reference.allowed.rounding import narrowed, nearest
-from dtypecheck_reference.allowed.vagueness import vague
+from dtypecheck_reference.allowed.wide_bounds import vague
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate

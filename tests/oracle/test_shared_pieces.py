@@ -9,7 +9,7 @@ from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_generators.recipes.forests import Branch, Planter, balanced, each_of, encoded, outlines
 from dtypecheck_generators.suites.combinations import combinations
 from dtypecheck_generators.values.draws import Draw
-from dtypecheck_reference.attributes.forests import Mode
+from dtypecheck_reference.attributes.forests import BranchMode
 from dtypecheck_reference.attributes.packed_formats import BLOCKS
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.graphs.loading import load_model
@@ -131,7 +131,7 @@ def leaf_for(tree, row):
 @pytest.mark.parametrize("order", ["depth-first", "false-first", "by-level"])
 @pytest.mark.parametrize("name, opset", [("TreeEnsemble", 5), ("TreeEnsembleRegressor", 3)])
 def test_encoded_trees_give_what_walking_them_does(implementation, name, opset, order):
-    modes = list(Mode) if opset == 5 else list(Mode)[:-1]
+    modes = list(BranchMode) if opset == 5 else list(BranchMode)[:-1]
     planter = Planter(Draw(order), 3, [-1.0, 0.0, 1.0, 2.0], modes, each_of(2), tracks_missing=True)
     trees = list(map(planter.tree, [None, *outlines(3), balanced(4)]))
     x = Draw("rows").deal(np.array([-1, 0, 0.5, 1, 2, np.nan], np.float32), 180).reshape(60, 3)

@@ -11,7 +11,7 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Tier
 from dtypecheck_reference.allowed.rounding import widened
-from dtypecheck_reference.allowed.vagueness import unconstrained
+from dtypecheck_reference.allowed.wide_bounds import unconstrained
 from dtypecheck_reference.dtypes import Array
 
 from .elements import same_elements

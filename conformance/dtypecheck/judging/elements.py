@@ -10,7 +10,7 @@ import numpy as np
 from dtypecheck_reference.allowed import Allowance, Band, Reading, Tier
 from dtypecheck_reference.allowed.rounding import fits_precision, narrowed, nearest, widened
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, STRING, Array, Kind, dtype_of
-from dtypecheck_reference.interpreter.numerals import parse_float, parse_integer
+from dtypecheck_reference.interpreter.casting.number_text import parse_float, parse_integer
 from dtypecheck_reference.tensors import bits_of
 
 _NARROWER = {FLOAT64: FLOAT32, FLOAT32: FLOAT16}

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dtypecheck_reference.allowed.stand_ins import STAND_INS
+from dtypecheck_reference.allowed.reduced_precision import REDUCED_PRECISIONS
 from dtypecheck_reference.dtypes import BFLOAT16, Array, dtype_of
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
@@ -66,7 +66,7 @@ class Trail:
 
     def precision_on(self, backend: Backend | None, name: str) -> int:
         """The backend may have declared that it computes float32 in a narrower type."""
-        stand_in = STAND_INS.get(backend.info.float32) if backend else None
+        stand_in = REDUCED_PRECISIONS.get(backend.info.float32) if backend else None
         return min(self.precision(name), stand_in.precision if stand_in else FINEST)
 
 

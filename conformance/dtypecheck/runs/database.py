@@ -38,7 +38,7 @@ TABLES = (
 )
 _TABLES_OF = {1: _FORMAT_1, 2: TABLES, FORMAT: TABLES}
 # What is read in place of the columns that an older file lacks. The file itself is never changed.
-STAND_INS: dict[int, dict[str, str]] = {
+REDUCED_PRECISIONS: dict[int, dict[str, str]] = {
     1: {"edition": "1", "log": "''", "before": "''", "rewriting": "0", "blame": "NULL"},
     2: {},
     FORMAT: {},

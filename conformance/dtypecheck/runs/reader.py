@@ -37,7 +37,7 @@ class Run:
         try:
             with database.reading(path):
                 self.about = About.from_json(self._connection.execute("SELECT json FROM about").fetchone()[0])
-                self._stand_ins = database.STAND_INS[database.format_of(self._connection)]
+                self._stand_ins = database.REDUCED_PRECISIONS[database.format_of(self._connection)]
                 if self.about.complete:  # nobody writes to it again, so one lock can serve every query
                     self._connection.execute("BEGIN")
         except BaseException:

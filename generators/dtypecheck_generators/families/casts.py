@@ -8,7 +8,7 @@ from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.allowed.reasons import marked
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BOOL, FLOAT8E8M0, STRING, Array, DType
-from dtypecheck_reference.interpreter.conversion import leaves_range
+from dtypecheck_reference.interpreter.casting.conversion import leaves_range
 
 from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, Treatment, recipe

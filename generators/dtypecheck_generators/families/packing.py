@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.attributes.packed_formats import Grouping
+from dtypecheck_reference.attributes.packed_formats import CodeGrouping
 from dtypecheck_reference.dtypes import UINT8, Array
 
 from ..recipes.choices import choices, chosen
@@ -37,11 +37,11 @@ def pack(op: Op) -> Forms:
     word = op.output_type().dtype
     common: dict[str, Any] = {"output_type": None if word is UINT8 else word.code, "values": ["ordinary"]}
     for name, shape, axis, spelling in _layouts():
-        yield Form(name, Indices(shape, Grouping.of(**spelling).radix), axis=axis, **spelling, **common)
+        yield Form(name, Indices(shape, CodeGrouping.of(**spelling).radix), axis=axis, **spelling, **common)
     yield Form("code-too-large", Indices((2, 9), 256), bits=3, **common)
 
 
-def _words(shape: tuple[int, ...], axis: int, grouping: Grouping) -> Made:
+def _words(shape: tuple[int, ...], axis: int, grouping: CodeGrouping) -> Made:
     """Valid groups, with ones in the padding that follows them."""
 
     def make(slot: Slot) -> Array:
@@ -63,7 +63,7 @@ def _words(shape: tuple[int, ...], axis: int, grouping: Grouping) -> Made:
 def unpack(op: Op) -> Forms:
     for name, shape, axis, spelling in _layouts():
         along = -1 if axis is None else axis
-        words = _words(shape, along, Grouping.of(**spelling))
+        words = _words(shape, along, CodeGrouping.of(**spelling))
         yield Form(name, words, Given(shape[along]), axis=axis, values=["ordinary"], **spelling)
     yield Form("group-too-large", Given([255], fed=True), Given(5), radix=3, group_size=5)
 
@@ -87,7 +87,7 @@ _GROUPINGS: dict[str, dict[str, Any]] = {
 )
 def any_packing(op: Op, rank: int, axis: int | None, codes: str, count: int) -> Form:
     spelling, along = _GROUPINGS[codes], -1 if axis is None else axis
-    shape, grouping = replaced(shape_of(rank), along, count), Grouping.of(**spelling)
+    shape, grouping = replaced(shape_of(rank), along, count), CodeGrouping.of(**spelling)
     if op.name == "Unpack":
         return chosen(_words(shape, along, grouping), Given(count), axis=axis, **spelling)
     return chosen(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from dtypecheck_reference.attributes.forests import Mode
+from dtypecheck_reference.attributes.forests import BranchMode
 from dtypecheck_reference.dtypes import FLOAT64, STRING
 
 from ..recipes.forests import Branch, Outline, Planter, Tree, balanced, each_of, encoded, one_of, outlines
@@ -20,7 +20,7 @@ from ..values.landmarks import as_dtype
 _FEATURES, _TARGETS = 5, 3
 _ROWS = (37, _FEATURES)
 _THRESHOLDS = (-2.5, -1.0, -0.25, 0.0, 0.5, 1.0, 2.0, 3.0)
-_COMPARISONS = tuple(mode for mode in Mode if mode is not Mode.MEMBER)
+_COMPARISONS = tuple(mode for mode in BranchMode if mode is not BranchMode.MEMBER)
 _FOUR = (balanced(3),) * 4
 
 
@@ -61,7 +61,7 @@ def trees(op: Op) -> Forms:
 
 def _branching(op: Op) -> Forms:
     """A runtime may have a loop for each mode, and another for trees that mix them."""
-    modes = tuple(Mode) if op.name == "TreeEnsemble" else _COMPARISONS
+    modes = tuple(BranchMode) if op.name == "TreeEnsemble" else _COMPARISONS
     gappy = dealt(_ROWS, around(_THRESHOLDS, op.dtype), nan_in=4)
     for name, some in {**{mode.name.lower(): (mode,) for mode in modes}, "mixed": modes}.items():
         is_mixed = name == "mixed"
@@ -75,17 +75,19 @@ def _branching(op: Op) -> Forms:
     stumps = [
         Branch(0, mode, limit, planter.leaf(), planter.leaf())
         for limit in limits
-        for mode in (Mode.LEQ, Mode.LT)
+        for mode in (BranchMode.LEQ, BranchMode.LT)
     ]
     near = around(limits, op.dtype)
     yield _form(op, "limits", stumps, dealt((len(near), 1), near), every_type=True)
     if op.name == "TreeEnsemble":
         sets = [[1.0, 31.0, 32.0, 33.0, 64.0], [0.0], [-1.0, 2.0], [2.0, 5.0, 7.0]]
-        tests = [Branch(0, Mode.MEMBER, 0.0, planter.leaf(), planter.leaf(), members=one) for one in sets]
+        tests = [
+            Branch(0, BranchMode.MEMBER, 0.0, planter.leaf(), planter.leaf(), members=one) for one in sets
+        ]
         for name, steps in {"categories": (0, 1, 32), "fractions-among-categories": (0, 0.5)}.items():
             near = as_dtype([x + step for one in sets for x in one for step in steps], op.dtype)
             yield _form(op, name, tests, dealt((len(near), 1), near), every_type=True)
-        test = Branch(0, Mode.MEMBER, 0.0, planter.leaf(), planter.leaf(), members=_THRESHOLDS)
+        test = Branch(0, BranchMode.MEMBER, 0.0, planter.leaf(), planter.leaf(), members=_THRESHOLDS)
         yield _form(op, "set-of-fractions", [test])
     elif op.dtype is FLOAT64:
         fine = (0.1, 1 + 2.0**-40, -1e-60, 1e60)

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dtypecheck_reference.attributes.forests import AGGREGATES, Mode
+from dtypecheck_reference.attributes.forests import AGGREGATES, BranchMode
 from dtypecheck_reference.attributes.ml import TRANSFORMS
 from dtypecheck_reference.dtypes import FLOAT32, FLOAT64, DType
 
@@ -32,7 +32,7 @@ class Leaf:
 @dataclass(frozen=True, eq=False)
 class Branch:
     feature: int
-    mode: Mode
+    mode: BranchMode
     threshold: float
     if_true: Branch | Leaf
     if_false: Branch | Leaf
@@ -60,7 +60,7 @@ class Planter:
     draw: Draw
     features: int
     thresholds: Sequence[float]
-    modes: Sequence[Mode] = (Mode.LEQ,)
+    modes: Sequence[BranchMode] = (BranchMode.LEQ,)
     votes: Callable[[Planter], Votes] = lambda planter: [(0, planter.weight())]
     tracks_missing: bool = False
 
@@ -90,14 +90,14 @@ class Planter:
             return self.leaf(), first + 1
         low, middle = self.search(outline[0], first)
         high, end = self.search(outline[1], middle)
-        return Branch(0, Mode.LT, float(middle), low, high), end
+        return Branch(0, BranchMode.LT, float(middle), low, high), end
 
     def chain(self, depth: int, goes_true: bool) -> Tree:
         """Each branch has a leaf on one side. Feature 0 says how deep an example goes."""
         tree: Tree = self.leaf()
         for level in reversed(range(depth)):
             sides = (tree, self.leaf()) if goes_true else (self.leaf(), tree)
-            tree = Branch(0, Mode.GT if goes_true else Mode.LEQ, float(level), *sides)
+            tree = Branch(0, BranchMode.GT if goes_true else BranchMode.LEQ, float(level), *sides)
         return tree
 
 
@@ -147,14 +147,16 @@ def _missing(nodes: Sequence[Tree]) -> list[int] | None:
 
 
 def _split_lists(trees: Sequence[Tree], dtype: DType, order: str, shift: int) -> dict[str, Any]:
-    roots = [tree if isinstance(tree, Branch) else Branch(0, Mode.LEQ, 0.0, tree, tree) for tree in trees]
+    roots = [
+        tree if isinstance(tree, Branch) else Branch(0, BranchMode.LEQ, 0.0, tree, tree) for tree in trees
+    ]
     nodes = list(dict.fromkeys(node for root in roots for node in listed(root, order)))
     branches = [node for node in nodes if isinstance(node, Branch)]
     leaves = [node for node in nodes if isinstance(node, Leaf)]
     leaves = [leaves[(n - shift) % len(leaves)] for n in range(len(leaves))]
     number: dict[Tree, int] = {node: n for n, node in enumerate(branches)}
     number.update((node, n) for n, node in enumerate(leaves))
-    members = [x for node in branches if node.mode is Mode.MEMBER for x in (*node.members, math.nan)]
+    members = [x for node in branches if node.mode is BranchMode.MEMBER for x in (*node.members, math.nan)]
     return {
         "tree_roots": [number[root] for root in roots],
         "nodes_featureids": [node.feature for node in branches],

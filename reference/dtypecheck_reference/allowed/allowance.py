@@ -1,4 +1,4 @@
-"""A tensor's conventional value, with what else the spec allows in its place."""
+"""Defines the allowance: a tensor's conventional value, with what else the spec allows in its place."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .rounding import greater, is_subnormal, lesser, narrowed, widened
 
 
 class Tier(enum.IntEnum):
-    """Nested bands around a value. An element outside them all is wrong."""
+    """Names the nested bands around a value. An element outside them all is wrong."""
 
     PASS = 0
     UNSPECIFIED = 1
@@ -24,14 +24,14 @@ class Tier(enum.IntEnum):
 
 
 class Band(NamedTuple):
-    """Inclusive, in the `widened` type, with -0 below +0. From -inf to +inf it also admits NaN."""
+    """Both ends count, in the `widened` type, and -0 is below +0. From -inf to +inf it also admits NaN."""
 
     low: Array
     high: Array
 
 
 class Reading(NamedTuple):
-    """What another reading of the spec gives. It is `unspecified`, where all else is wrong."""
+    """Holds what another reading of the spec gives. That result is `unspecified` instead of wrong."""
 
     reason: Reason
     result: Allowance  # may have another shape
@@ -39,7 +39,7 @@ class Reading(NamedTuple):
 
 
 class Joint(NamedTuple):
-    """A rule that binds two outputs of a node. It is judged where a model puts out both."""
+    """Binds two outputs of a node by one rule. It is judged where a model puts out both."""
 
     check: Callable[[Array, Array], str | None]  # the same object in both; names a broken rule
     position: int  # of this output among its arguments
@@ -74,12 +74,12 @@ class Allowance:
 
     @property
     def has_bounds(self) -> bool:
-        """Without them, every platform must have the same answer."""
+        """Tells whether there are bounds. Without them, every platform must have the same answer."""
         return self.bands is not None or self.number is not None or self.check is not None
 
     @property
     def open_codes(self) -> Array | None:
-        """For each element, why the spec leaves it open: to any value, or only to its readings."""
+        """Returns why the spec leaves each element open, whether to any value or only to its readings."""
         codes = self.reason
         for reason, result, where in self.readings:
             codes = marked(codes, where if result.shape == self.shape else True, reason, self.shape)
@@ -91,19 +91,19 @@ class Allowance:
         return 0 if codes is None else int(np.count_nonzero(codes))
 
     def without_readings(self) -> Allowance:
-        """For a step that cannot follow each reading: where there are several, any value may come in."""
+        """Allows any value wherever there are readings, for a step that cannot follow each of them."""
         return replace(self, reason=self.open_codes, readings=()) if self.readings else self
 
     @property
     def spans(self) -> Sequence[Band]:
-        """`bands`, also for an exact tensor."""
+        """Returns `bands`, or bands of no width for an exact tensor."""
         if self.bands is not None:
             return self.bands
         point = widened(self.value)
         return (Band(point, point),) * len(Tier)
 
     def uncertain(self) -> Array:
-        """Where a sound runtime may hold another value."""
+        """Tells where a sound runtime may hold another value."""
         codes = self.open_codes
         mask = np.zeros(self.shape, np.bool_) if codes is None else codes != 0
         return mask if self.bands is None else mask | (self.bands[-1].low < self.bands[-1].high)

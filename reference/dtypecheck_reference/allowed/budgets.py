@@ -1,4 +1,4 @@
-"""How far a function may be off."""
+"""States how far a function may be off."""
 
 from dataclasses import dataclass
 

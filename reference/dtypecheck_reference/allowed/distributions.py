@@ -1,4 +1,4 @@
-"""Whether a sample can come from a distribution. The bounds hold for samples of any size."""
+"""Tests whether a sample can come from a distribution. The bounds hold for samples of any size."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ FALSE_ALARMS = 1e-10  # the most often that one test here rejects a sound sample
 
 
 def follows(sample: Array, cdf: Callable[[Array], Array], blur: Array, slack: float) -> bool:
-    """The Dvoretzky-Kiefer-Wolfowitz test of a sorted sample.
+    """Applies the Dvoretzky-Kiefer-Wolfowitz test to a sorted sample.
 
     Rounding may have moved each value by `blur`, and each probability by `slack`.
     """
@@ -25,7 +25,7 @@ def follows(sample: Array, cdf: Callable[[Array], Array], blur: Array, slack: fl
 
 
 def counts_fit(hits: Array, trials: Array | int, chance: Array | float, slack: float) -> bool:
-    """Bernstein's test of several counts, each of independent trials with that mean chance of a hit."""
+    """Applies Bernstein's test to counts of hits, each from independent trials with that mean chance."""
     rarity = math.log(2 * max(np.size(hits), 1) / FALSE_ALARMS)
     variance = trials * (chance * (1 - chance) + slack)
     limit = rarity / 3 + np.sqrt(rarity**2 / 9 + 2 * rarity * variance) + trials * slack

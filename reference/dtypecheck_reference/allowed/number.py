@@ -1,4 +1,4 @@
-"""What exact integers and floats with error bounds have in common, so that one formula serves both."""
+"""Defines what exact integers and bounded floats have in common, so that one formula serves both."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Axes = int | tuple[int, ...] | None
 
 
 class Number(abc.ABC):
-    """A tensor in the middle of an operator's formula. Each step records what a runtime may make of it."""
+    """Holds a tensor in the middle of a formula. Each step records what a runtime may make of it."""
 
     __array_ufunc__ = None  # so that `array * number` is ours to compute
 
@@ -38,19 +38,19 @@ class Number(abc.ABC):
 
     @abc.abstractmethod
     def linear(self, function: Callable[[Array], Array], terms: int | Array) -> Self:
-        """Sums of up to `terms` elements each, in any order. `function` adds them up."""
+        """Returns sums of up to `terms` elements each, in any order. `function` adds them up."""
 
     @abc.abstractmethod
     def bilinear(self, function: Callable[[Array, Array], Array], other: Self, terms: int | Array) -> Self:
-        """Sums of up to `terms` products each, in any order: a matrix product, a convolution."""
+        """Returns sums of up to `terms` products each, in any order, as in a matrix product."""
 
     @abc.abstractmethod
     def product(self, function: Callable[[Array], Array], terms: int | Array) -> Self:
-        """Products of up to `terms` elements each, in any order. `function` multiplies them."""
+        """Returns products of up to `terms` elements each, in any order. `function` multiplies them."""
 
     @abc.abstractmethod
     def accumulated(self, start: Self, terms: int | Array) -> Self:
-        """This sum of `terms` terms plus `start`, which a runtime may add first: a bias."""
+        """Adds a bias, `start`, to this sum of `terms` terms. A runtime may add the bias first."""
 
     @abc.abstractmethod
     def __add__(self, other: Any) -> Self: ...
@@ -100,7 +100,7 @@ class Number(abc.ABC):
         return self.move(lambda part: part.swapaxes(first, second))
 
     def count(self, axes: Axes) -> int:
-        """How many elements each result of a reduction takes in."""
+        """Counts the elements that each result of a reduction takes in."""
         if axes is None:
             return self.value.size
         return self.shape[axes] if isinstance(axes, int) else math.prod(self.shape[axis] for axis in axes)
@@ -112,7 +112,7 @@ class Number(abc.ABC):
         return self.sum(axes, keepdims) / self.count(axes)
 
     def reasons_through(self, add_up: Callable[[Array], Array]) -> Array | None:
-        """The reason codes of results that each take in several elements."""
+        """Returns the reason codes of results that each take in several elements."""
         if self.reason is None:
             return None
         return np.where(

@@ -1,4 +1,4 @@
-"""How far a runtime's float may lie from the true one, for each Tier."""
+"""Records, for each Tier, how far a runtime's float may lie from the true one."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Radii(NamedTuple):
 
 
 class RoundedBands(Sequence[Band]):
-    """The results after one more rounding, each worked out when it is first asked for: most never are."""
+    """Holds the bands after one more rounding. Each is computed on first use, since most are never used."""
 
     def __init__(self, centre: Array, radii: Radii, dtype: DType) -> None:
         self._centre, self._radii, self._dtype = centre, radii, dtype
@@ -53,7 +53,7 @@ class RoundedBands(Sequence[Band]):
         return self._bands[tier]
 
     def reach(self, tier: Tier) -> Any:
-        """About half the width of that band, without working it out."""
+        """Estimates half the width of that band, without working it out."""
         return self._radii.error if tier is Tier.PASS else np.maximum(self._radii.hazard, self._radii[tier])
 
     def _ends(self, tier: Tier) -> tuple[Array, Array]:
@@ -75,7 +75,7 @@ class RoundedBands(Sequence[Band]):
 
 
 def own_error(error: Any, scale: Any, dtype: DType, flushed: Any = 0.0) -> Radii:
-    """What one step adds. In float64 the interpreter's own result is off by as much again."""
+    """Returns the error that one step adds. In float64 the interpreter's result is off by as much again."""
     if dtype is FLOAT64:
         error = 2 * error
     return Radii(error, error + flushed, scale * 2.0 ** (-dtype.precision / 2))
@@ -95,7 +95,7 @@ def finite_part(values: Array) -> Array:
 
 
 def distance_to_ends(centre: Array, first: Array, second: Array) -> Array:
-    """The distance to the further end; infinite if only one of the two is NaN."""
+    """Returns the distance to the further end. It is infinite if only one of the two is NaN."""
 
     def distance(end: Array) -> Array:
         gap = np.abs(end - centre)

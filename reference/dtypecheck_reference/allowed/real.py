@@ -1,7 +1,7 @@
-"""Float arithmetic with a running error bound: write the spec's formula, and the allowance follows.
+"""Computes floats with a running error bound, so that the allowance follows from the spec's formula.
 
-Where `reason` is set, a runtime may hold any value, or only the `rivals` where `confined` is set too. So a
-`Real` that is built from another's `reason` alone is sound, though it allows more than it has to.
+Where `reason` is set, a runtime may hold any value, or only the `alternatives` where `confined` is set too.
+So a `Real` that is built from another's `reason` alone is sound, though it allows more than it has to.
 """
 
 from __future__ import annotations
@@ -16,13 +16,13 @@ import numpy as np
 from ..dtypes import FLOAT64, Array, DType
 from . import sums
 from .allowance import Allowance, Band
+from .alternatives import Alternatives, Span, as_readings, carried, from_reading, image, moved
 from .budgets import DIVISION, ELEMENTARY, ROOT, Budget
 from .number import Number
 from .radii import Radii, RoundedBands, distance_to_ends, finite_part, joined, own_error
 from .reasons import Reason, marked, merged
-from .rivals import Rivals, Span, as_readings, carried, from_reading, image, moved
+from .reduced_precision import computed_in
 from .rounding import is_subnormal, narrowed, nearest, ulp, widened
-from .stand_ins import computed_in
 
 # Stands among the reason codes until it is known whether the step was the last one, which may overflow.
 _OVERFLOWED = 1
@@ -37,7 +37,7 @@ class Real(Number):
     unrounded: bool = False  # the rounding of the step that made it is not in `radii` yet
     hazard: Reason = Reason.FLUSHED_SUBNORMAL
     bounded: bool = True  # off where only the conventional value is wanted
-    rivals: Rivals = Rivals()  # noqa: RUF009
+    alternatives: Alternatives = Alternatives()  # noqa: RUF009
     confined: Any = np.False_
     zero_terms: Any = 0
 
@@ -60,19 +60,19 @@ class Real(Number):
             if other.shape != allowance.shape:
                 real = real.unspecified(True, reason)
                 continue
-            rivals, anything = from_reading(other)
-            real = real.or_rivals(rivals, reason, where).unspecified(where & anything, reason)
+            alternatives, anything = from_reading(other)
+            real = real.or_alternatives(alternatives, reason, where).unspecified(where & anything, reason)
         return real if dtype is None else real.to(dtype)
 
     @staticmethod
     def constant(value: Any, dtype: DType) -> Real:
-        """A number, or an array of them, that a runtime may round to `dtype` before it computes."""
+        """Returns a number, or an array of them, that a runtime may round to `dtype` before it computes."""
         exact, dtype = np.asarray(value, np.float64), computed_in(dtype)
         held = (nearest(exact, dtype) == exact) & ~is_subnormal(exact, dtype)
         return Real(exact, dtype, unrounded=not held.all())
 
-    def sibling(self, value: Array, radii: Radii | None = None, **fields: Any) -> Real:
-        """Of the same type, and with nothing else of this one."""
+    def of_same_type(self, value: Array, radii: Radii | None = None, **fields: Any) -> Real:
+        """Returns a new Real that takes only its type from this one."""
         return Real(value, self.dtype, radii, **fields)
 
     def allowance(self, defines_nan: bool = False) -> Allowance:
@@ -86,8 +86,12 @@ class Real(Number):
             if np.count_nonzero(free := last.takes_anything):
                 result = result.inheriting(last.reason * free)
             with np.errstate(all="ignore"):
-                result = as_readings(result, last.rivals.rounded(self.dtype), last.reason * last.confined)
-        radii = joined(self.radii, *((self._rounding(error=0.0), self._tipped()) if self.unrounded else ()))
+                result = as_readings(
+                    result, last.alternatives.rounded(self.dtype), last.reason * last.confined
+                )
+        radii = joined(
+            self.radii, *((self._rounding(error=0.0), self._neighbour_error()) if self.unrounded else ())
+        )
         if radii is None:
             return result
         finite = np.isfinite(self.value)
@@ -111,26 +115,28 @@ class Real(Number):
             return self
         other = self._operand(other)
         finite = np.isfinite(other.value)
-        rivals = Rivals(~finite, (other.span.only(finite),)).joined(other.rivals)
-        return self.or_rivals(rivals, reason, where).unspecified(other.takes_anything & where, reason)
+        alternatives = Alternatives(~finite, (other.span.only(finite),)).joined(other.alternatives)
+        return self.or_alternatives(alternatives, reason, where).unspecified(
+            other.takes_anything & where, reason
+        )
 
     def or_between(
         self, low: Array | float, high: Array | float, reason: Reason, where: Array | bool = True
     ) -> Real:
         """At `where`, other readings give any number from `low` to `high`."""
-        return self.or_rivals(Rivals(spans=(Span(low, high),)), reason, where)
+        return self.or_alternatives(Alternatives(spans=(Span(low, high),)), reason, where)
 
     def or_non_finite(self, reason: Reason, where: Array | bool = True) -> Real:
         """At `where`, NaN or an infinity may stand in, and later what the next steps make of it."""
-        return self.or_rivals(Rivals(np.True_), reason, where)
+        return self.or_alternatives(Alternatives(np.True_), reason, where)
 
-    def or_rivals(self, rivals: Rivals, reason: Reason, where: Array | bool = True) -> Real:
+    def or_alternatives(self, alternatives: Alternatives, reason: Reason, where: Array | bool = True) -> Real:
         if not (self.bounded and np.count_nonzero(where)):
             return self
         return replace(
             self,
             reason=marked(self.reason, where, reason, self.shape),
-            rivals=self.rivals.joined(rivals.only(where)),
+            alternatives=self.alternatives.joined(alternatives.only(where)),
             confined=self.confined | (where & ~self.takes_anything),
         )
 
@@ -140,7 +146,7 @@ class Real(Number):
 
     @property
     def span(self) -> Span:
-        """The usual value, with every error that is not wrong."""
+        """Returns the range of the usual value with every error that is not wrong."""
         if self.radii is None:
             return Span(self.value, self.value)
         radius = np.maximum(self.radii.hazard, self.radii.coarse)
@@ -157,7 +163,7 @@ class Real(Number):
 
     @property
     def rounded(self) -> Real:
-        """As the next step meets it: perhaps rounded, flushed or overflowed, perhaps kept wider."""
+        """Returns the value as the next step meets it: it may be rounded, flushed or overflowed."""
         # Caching `self` would make a cycle, and keep its arrays until the collector runs.
         return self._with_rounding if self.unrounded and self.bounded else self
 
@@ -169,9 +175,11 @@ class Real(Number):
         settled = replace(self, radii=radii.joined(self.radii), unrounded=False)
         if self.reason is not None:
             # Where float64 itself overflowed, the true value is some larger number.
-            beyond = Rivals(np.True_, (Span(self.value, self.value).stretched(0.0),))
-            settled = replace(settled, rivals=self.rivals.rounded(self.dtype))
-            settled = settled.or_rivals(beyond, Reason.INTERMEDIATE_OVERFLOW, self.reason == _OVERFLOWED)
+            beyond = Alternatives(np.True_, (Span(self.value, self.value).stretched(0.0),))
+            settled = replace(settled, alternatives=self.alternatives.rounded(self.dtype))
+            settled = settled.or_alternatives(
+                beyond, Reason.INTERMEDIATE_OVERFLOW, self.reason == _OVERFLOWED
+            )
         return settled.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, size > self.dtype.max)
 
     def move(self, function: Callable[..., Array], *others: Real) -> Real:
@@ -194,13 +202,13 @@ class Real(Number):
         if not any(np.count_nonzero(item.confined) for item in operands):
             return result
         masks = (np.broadcast_to(item.confined, item.shape).astype(np.uint8) for item in operands)
-        rivals = moved(function, [(item.rivals, item.shape) for item in operands])
-        return replace(result, rivals=rivals, confined=np.asarray(function(*masks)) != 0)
+        alternatives = moved(function, [(item.alternatives, item.shape) for item in operands])
+        return replace(result, alternatives=alternatives, confined=np.asarray(function(*masks)) != 0)
 
     def apply(
         self, function: Callable[..., Array], budget: Budget, *others: Real, floor: Array | float = 0.0
     ) -> Real:
-        """An element-wise function of float64 arrays. `floor` adds a floor that depends on the input.
+        """Applies an element-wise function of float64 arrays. `floor` is a floor that depends on the input.
 
         An operand's error is carried by trying both ends of its range, which also covers a jump.
         """
@@ -231,10 +239,12 @@ class Real(Number):
         own = self._within(budget, np.maximum(np.abs(finite_part(value)), floor), *errors)
         result = self._step(function, value, operands, own, *errors)
         if at_edge.any():
-            result = result.or_rivals(_near(function, operands), Reason.ILL_CONDITIONED, at_edge)
+            result = result.or_alternatives(
+                _values_within_errors(function, operands), Reason.ILL_CONDITIONED, at_edge
+            )
         for radii in errors:
             result = result.unspecified(np.isinf(radii.hazard) & np.isfinite(value), Reason.ILL_CONDITIONED)
-        return result._rivals_within(budget, floor)
+        return result._alternatives_within(budget, floor)
 
     def exp(self) -> Real:
         return self.apply(np.exp, ELEMENTARY)
@@ -243,7 +253,7 @@ class Real(Number):
         return self.apply(np.log, ELEMENTARY)
 
     def sqrt(self) -> Real:
-        """Of what cannot be negative in any arithmetic, such as a sum of squares."""
+        """Takes the root of what cannot be negative in any arithmetic, such as a sum of squares."""
         return self.apply(lambda x: np.sqrt(np.maximum(x, 0.0)), ROOT)
 
     def linear(self, function: Callable[[Array], Array], terms: int | Array) -> Real:
@@ -263,7 +273,7 @@ class Real(Number):
         size = np.abs(finite_part(b.value))
         own = own_error(terms * 2.0**-self.dtype.precision * size, size, self.dtype)
         result = self._step(np.add, a.value + b.value, [a, b], a.radii, b.radii, own)
-        return replace(result, rivals=result.rivals.stretched(0.0, own.error))
+        return replace(result, alternatives=result.alternatives.stretched(0.0, own.error))
 
     def __add__(self, other: Any) -> Real:
         a, b = self.rounded, self._operand(other)
@@ -295,7 +305,7 @@ class Real(Number):
         from_a = a.radii and Radii(*map(np.divide, a.radii, least))
         from_b = b.radii and Radii(*(size * radius / low for radius, low in zip(b.radii, least, strict=True)))
         own = self._within(DIVISION, size, from_a, from_b)
-        result = self._step(np.divide, value, [a, b], own, from_a, from_b)._rivals_within(DIVISION, 0.0)
+        result = self._step(np.divide, value, [a, b], own, from_a, from_b)._alternatives_within(DIVISION, 0.0)
         doubtful = np.asarray(b.may_be_zero())
         result = result.or_non_finite(Reason.DIVISION_BY_ZERO, (b.value == 0) & ~doubtful)
         result = result.or_non_finite(Reason.FLUSHED_SUBNORMAL, flushed)
@@ -305,12 +315,20 @@ class Real(Number):
         return self._operand(other) / self
 
     def __neg__(self) -> Real:
-        spans = tuple(Span(-high, -low) for low, high in self.rivals.spans)
-        return replace(self, value=np.asarray(-self.value), rivals=Rivals(self.rivals.wild, spans))
+        spans = tuple(Span(-high, -low) for low, high in self.alternatives.spans)
+        return replace(
+            self,
+            value=np.asarray(-self.value),
+            alternatives=Alternatives(self.alternatives.non_finite, spans),
+        )
 
     def __abs__(self) -> Real:
-        spans = tuple(one for span in self.rivals.spans for one in image(np.abs, span).spans)
-        return replace(self, value=np.asarray(np.abs(self.value)), rivals=Rivals(self.rivals.wild, spans))
+        spans = tuple(one for span in self.alternatives.spans for one in image(np.abs, span).spans)
+        return replace(
+            self,
+            value=np.asarray(np.abs(self.value)),
+            alternatives=Alternatives(self.alternatives.non_finite, spans),
+        )
 
     def _in_bands(self, bands: Sequence[Band], skips: bool) -> Real:
         """`skips` is for float64, whose bands cannot show the result before its last rounding."""
@@ -328,7 +346,9 @@ class Real(Number):
         result = replace(
             self, radii=Radii(*(np.where(at_edge, *pair) for pair in zip(near, radii, strict=True)))
         )
-        result = result.or_rivals(Rivals(np.True_, (Span(low, high),)), Reason.INTERMEDIATE_OVERFLOW, at_edge)
+        result = result.or_alternatives(
+            Alternatives(np.True_, (Span(low, high),)), Reason.INTERMEDIATE_OVERFLOW, at_edge
+        )
         return result.unspecified(unbounded & ~at_edge, Reason.INTERMEDIATE_OVERFLOW)
 
     def _operand(self, other: Any) -> Real:
@@ -346,7 +366,7 @@ class Real(Number):
         flushed = np.where(tiny, np.minimum(size, self.dtype.smallest_normal), 0.0) if tiny.any() else 0.0
         return own_error(error, size, self.dtype, flushed)
 
-    def _tipped(self) -> Radii | None:
+    def _neighbour_error(self) -> Radii | None:
         """A float64 result is rounded already, so even the least error may tip it to a neighbour."""
         if self.dtype is not FLOAT64 or self.radii is None:
             return None
@@ -357,7 +377,7 @@ class Real(Number):
         return self.radii is not None and (self.radii.hazard > 0) & (np.abs(self.value) <= self.radii.hazard)
 
     def _unflushed(self) -> tuple[Real, Any]:
-        """Without the hazard of exact subnormals, which are themselves or 0; and where those are."""
+        """Drops the hazard of exact subnormals, which are themselves or 0. Also returns where those are."""
         if self.radii is None:
             return self, False
         error, hazard, coarse = self.radii
@@ -366,11 +386,11 @@ class Real(Number):
             return self, False
         return replace(self, radii=Radii(error, np.where(flushed, 0.0, hazard), coarse)), flushed
 
-    def _rivals_within(self, budget: Budget, floor: Any) -> Real:
-        if not self.rivals.spans:
+    def _alternatives_within(self, budget: Budget, floor: Any) -> Real:
+        if not self.alternatives.spans:
             return self
         share = budget.ulps * 2.0 ** (1 - self.dtype.precision)
-        return replace(self, rivals=self.rivals.stretched(share, share * floor))
+        return replace(self, alternatives=self.alternatives.stretched(share, share * floor))
 
     def _step(
         self, function: Callable[..., Array], value: Array, operands: list[Real], *radii: Radii | None
@@ -383,25 +403,25 @@ class Real(Number):
         result = Real(value, self.dtype, total, reason, True, max(item.hazard for item in operands))
         if any(np.count_nonzero(item.confined) for item in operands):
             free = functools.reduce(np.logical_or, (item.takes_anything for item in operands))
-            rivals = carried(function, [(item.span, item.rivals) for item in operands])
-            result = replace(result, rivals=rivals, confined=(reason != 0) & ~free)
+            alternatives = carried(function, [(item.span, item.alternatives) for item in operands])
+            result = replace(result, alternatives=alternatives, confined=(reason != 0) & ~free)
         if (finite := np.isfinite(value)).all():
             return result
         overflowed = np.isinf(value)
         for item in operands:
             overflowed = overflowed & np.isfinite(item.value)
         if np.count_nonzero(again := overflowed & result.confined):  # its reason hides the mark below
-            beyond = Rivals(np.True_, (Span(value, value).stretched(0.0),))
-            result = replace(result, rivals=result.rivals.joined(beyond.only(again)))
+            beyond = Alternatives(np.True_, (Span(value, value).stretched(0.0),))
+            result = replace(result, alternatives=result.alternatives.joined(beyond.only(again)))
         total = total and total.map(lambda radius: np.where(finite, radius, 0.0))
         return replace(result, radii=total, reason=marked(reason, overflowed, _OVERFLOWED, value.shape))
 
 
-def _near(function: Callable[..., Array], operands: list[Real]) -> Rivals:
-    """All that the function gives within its operands' errors."""
+def _values_within_errors(function: Callable[..., Array], operands: list[Real]) -> Alternatives:
+    """Returns all that the function gives within its operands' errors."""
     pairs = []
     for item in operands:
         kept, flushed = item._unflushed()
         zeros = tuple(Span(zero, zero).only(flushed) for zero in (0.0, -0.0) if np.count_nonzero(flushed))
-        pairs.append((kept.span, Rivals(spans=zeros)))
+        pairs.append((kept.span, Alternatives(spans=zeros)))
     return image(function, *(span for span, _ in pairs)).joined(carried(function, pairs))

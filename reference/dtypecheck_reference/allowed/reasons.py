@@ -1,4 +1,4 @@
-"""Why the spec leaves an element open. Run files store the codes, so none may change its meaning."""
+"""Lists why the spec leaves an element open. Run files store the codes, so none may change its meaning."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Reason(enum.IntEnum):
 
 
 def marked(reasons: Array | None, where: Array | bool, reason: int, shape: tuple[int, ...]) -> Array | None:
-    """`reasons` with the code added at `where`. Nothing is allocated while nothing is marked."""
+    """Returns `reasons` with the code added at `where`. Nothing is allocated while nothing is marked."""
     if not np.any(where):
         return reasons
     return merged([reasons, np.where(where, np.uint8(reason), np.uint8(0))], shape)

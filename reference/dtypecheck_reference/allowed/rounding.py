@@ -1,4 +1,4 @@
-"""Rounding to each float format, done in float64, which holds every value of all of them."""
+"""Rounds to each float format. The work is done in float64, which holds every value of all of them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, dtype_of
 
 
 def widened(array: Array) -> Array:
-    """The same values in a type that numpy can compare and compute with."""
+    """Returns the same values in a type that numpy can compare and compute with."""
     dtype = dtype_of(array)
     if dtype.is_float:
         with np.errstate(invalid="ignore"):  # signalling NaNs
@@ -21,18 +21,18 @@ def widened(array: Array) -> Array:
 
 
 def narrowed(values: Array, dtype: DType) -> Array:
-    """The inverse of `widened`, for values that the type holds exactly."""
+    """Inverts `widened`, for values that the type holds exactly."""
     with np.errstate(invalid="ignore", over="ignore"):
         return np.asarray(values).astype(dtype.numpy, copy=False)
 
 
 def ulp(values: Array, dtype: DType) -> Array:
-    """The gap between floats at each value's magnitude."""
+    """Returns the gap between floats at each value's magnitude."""
     return np.ldexp(1.0, _ulp_exponent(values, dtype))
 
 
 def nearest(values: Array, dtype: DType) -> Array:
-    """Rounded to nearest, ties to even. Past the largest value comes infinity, in every type."""
+    """Rounds to nearest, with ties to even. Past the largest value comes infinity, in every type."""
     if dtype in (FLOAT16, FLOAT32, FLOAT64):
         return widened(narrowed(values, dtype))
     return _rounded(values, dtype, np.rint)
@@ -47,13 +47,13 @@ def upward(values: Array, dtype: DType) -> Array:
 
 
 def lesser(a: Array, b: Array) -> Array:
-    """The minimum, where NaN wins and -0 is below +0."""
+    """Returns the minimum, where NaN wins and -0 is below +0."""
     least = np.minimum(a, b)
     return np.where(a == b, np.where(np.signbit(a), a, b), least) if least.dtype.kind == "f" else least
 
 
 def greater(a: Array, b: Array) -> Array:
-    """The maximum, where NaN wins and +0 is above -0."""
+    """Returns the maximum, where NaN wins and +0 is above -0."""
     most = np.maximum(a, b)
     return np.where(a == b, np.where(np.signbit(a), b, a), most) if most.dtype.kind == "f" else most
 
@@ -63,7 +63,7 @@ def is_subnormal(values: Array, dtype: DType) -> Array:
 
 
 def fits_precision(values: Array, precision: int) -> Array:
-    """Whether each float64 has at most that many significant bits."""
+    """Tells whether each float64 has at most that many significant bits."""
     with np.errstate(invalid="ignore"):
         significand = np.ldexp(np.frexp(values)[0], precision)
         return (significand == np.rint(significand)) | ~np.isfinite(values)

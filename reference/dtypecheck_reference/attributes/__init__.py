@@ -1,1 +1,1 @@
-"""Readers of the attributes that hold whole structures. The interpreter and the JIT share them."""
+"""Reads the attributes that hold whole structures, for both the interpreter and the JIT."""

@@ -1,4 +1,4 @@
-"""Reading the equation of an Einsum."""
+"""Reads the equation of an Einsum."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reading the trees of an ensemble, from either of the two ways in which attributes encode them."""
+"""Reads the trees of an ensemble, from either of the two ways in which attributes encode them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .ml import class_labels
 AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 
 
-class Mode(enum.IntEnum):
+class BranchMode(enum.IntEnum):
     LEQ, LT, GTE, GT, EQ, NEQ, MEMBER = range(7)
 
 
@@ -46,7 +46,7 @@ _FORESTS: WeakKeyDictionary[Node, Forest] = WeakKeyDictionary()
 
 
 def forest_of(node: Node, dtype: DType, features: int) -> Forest:
-    """For an input of that type and width."""
+    """Reads the node's trees, for an input of that type and width."""
     is_split = "tree_roots" in node.attributes
     if node not in _FORESTS:
         _FORESTS[node] = _checked(
@@ -68,7 +68,7 @@ def _from_split_lists(attributes: Mapping[str, Any]) -> Forest:
         return np.where(is_leaf != 0, ~ids, ids)
 
     modes, roots = attributes["nodes_modes"].reshape(-1).astype(np.int64), _ints(attributes, "tree_roots")
-    listed, sets = _floats(attributes, "membership_values"), np.flatnonzero(modes == Mode.MEMBER)
+    listed, sets = _floats(attributes, "membership_values"), np.flatnonzero(modes == BranchMode.MEMBER)
     is_end = np.isnan(listed)
     owners = (np.cumsum(is_end) - is_end)[~is_end]
     if len(sets) != is_end.sum() + (listed.size > 0 and not is_end[-1]) or (roots < 0).any():
@@ -97,8 +97,12 @@ def _from_numbered_nodes(node: Node) -> Forest:
     votes = "class" if is_classifier else "target"
     names = ("treeids", "nodeids", "featureids", "truenodeids", "falsenodeids")
     trees, ids, features, *children = _columns(attributes, *(f"nodes_{name}" for name in names))
-    codes = {f"BRANCH_{mode.name}": mode for mode in Mode if mode is not Mode.MEMBER} | {"LEAF": -1}
-    modes = np.array([codes.get(name, len(Mode)) for name in attributes.get("nodes_modes", ())], np.int64)
+    codes = {f"BRANCH_{mode.name}": mode for mode in BranchMode if mode is not BranchMode.MEMBER} | {
+        "LEAF": -1
+    }
+    modes = np.array(
+        [codes.get(name, len(BranchMode)) for name in attributes.get("nodes_modes", ())], np.int64
+    )
     thresholds, weights = _floats(attributes, "nodes_values"), _floats(attributes, f"{votes}_weights")
     *voters, targets = _columns(attributes, f"{votes}_treeids", f"{votes}_nodeids", f"{votes}_ids")
     if not len(modes) == len(thresholds) == len(ids) or len(weights) != len(targets):
@@ -144,7 +148,7 @@ def _from_numbered_nodes(node: Node) -> Forest:
 
 
 def _checked(forest: Forest) -> Forest:
-    """With its depth, which also shows that no path goes round in a circle."""
+    """Returns the forest with its depth. Finding that also shows that no path goes round in a circle."""
     branches, leaves = len(forest.modes), len(forest.vote_starts) - 1
     columns = forest.features, forest.thresholds, forest.if_true, forest.if_false
     if any(len(column) != branches for column in columns) or len(forest.vote_targets) != len(
@@ -153,7 +157,7 @@ def _checked(forest: Forest) -> Forest:
         raise InvalidModel("The lists that describe the nodes, or the leaves, differ in length.")
     if not _are_below(np.concatenate([forest.roots, *columns[2:]]) + leaves, branches + leaves):
         raise InvalidModel("A tree leads to a node that does not exist.")
-    if not (_are_below(forest.modes, len(Mode)) and _are_below(forest.vote_targets, forest.targets)):
+    if not (_are_below(forest.modes, len(BranchMode)) and _are_below(forest.vote_targets, forest.targets)):
         raise InvalidModel("A node's mode, or the target of a vote, is out of range.")
     if forest.base.size not in (0, forest.targets, forest.targets == 2):
         raise InvalidModel(f"{forest.base.size} base values do not fit {forest.targets} targets.")

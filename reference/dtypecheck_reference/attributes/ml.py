@@ -1,4 +1,4 @@
-"""Reading the labels, tables and choices in the attributes of the ai.onnx.ml operators."""
+"""Reads the labels, tables and choices in the attributes of the ai.onnx.ml operators."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _LISTS = {"ints": np.int64, "int64s": np.int64, "floats": np.float32}
 
 
 def choice(node: Node, name: str, choices: Sequence[str]) -> str:
-    """An attribute that holds one of the words, or its number."""
+    """Reads an attribute that holds one of the words, or its number."""
     given = node.attributes[name]
     if given not in choices and given not in range(len(choices)):
         raise InvalidModel(f"`{name}` must be one of {', '.join(choices)}, not {given!r}.")
@@ -27,7 +27,7 @@ def choice(node: Node, name: str, choices: Sequence[str]) -> str:
 
 
 def one_list(node: Node, *prefixes: str) -> Array:
-    """The one attribute whose name starts so, such as `classlabels_`, in the type that it is stored in."""
+    """Reads the one attribute with that prefix, such as `classlabels_`, in the type that it is stored in."""
     found = {name: value for name, value in node.attributes.items() if name.startswith(prefixes)}
     filled = {name: value for name, value in found.items() if np.size(value)} or found
     if len(filled) != 1:
@@ -55,7 +55,7 @@ def rows_and_features(shape: Sequence[int]) -> tuple[int, int]:
 
 
 def table(node: Node, name: str, rows: int | None, columns: int) -> Array:
-    """A list of floats as a float32 matrix. With None, it has as many rows as it fills."""
+    """Reads a list of floats as a float32 matrix. With None, it has as many rows as it fills."""
     numbers = np.array(node.attributes.get(name, ()), np.float32)
     count = numbers.size // max(columns, 1) if rows is None else rows
     if count < 0 or count * columns != numbers.size:
@@ -64,14 +64,14 @@ def table(node: Node, name: str, rows: int | None, columns: int) -> Array:
 
 
 def per_feature(numbers: Array, shape: Sequence[int]) -> Array:
-    """One number for all features, or one for each."""
+    """Accepts one number for all features, or one for each."""
     if numbers.size != 1 and numbers.shape != tuple(shape[-1:]):
         raise InvalidInput(f"{numbers.size} values do not fit the features of shape {list(shape)}.")
     return numbers.reshape(()) if numbers.size == 1 else numbers
 
 
 def kernel_of(node: Node) -> tuple[str, float, float, float]:
-    """Its name, gamma, coef0 and degree."""
+    """Returns the kernel's name, gamma, coef0 and degree."""
     numbers = node.attributes.get("kernel_params") or (0.0, 0.0, 0.0)
     if len(numbers) != 3:
         raise InvalidModel("`kernel_params` must hold gamma, coef0 and degree.")
@@ -84,7 +84,7 @@ class Encoding(NamedTuple):
 
 
 def encoding_of(node: Node, source: DType) -> Encoding:
-    """Of a LabelEncoder or a CategoryMapper."""
+    """Reads the mapping of a LabelEncoder or a CategoryMapper."""
     attributes = node.attributes
     if node.version >= 2:
         keys, values = one_list(node, "keys_"), one_list(node, "values_")
@@ -102,7 +102,7 @@ def encoding_of(node: Node, source: DType) -> Encoding:
 
 
 def categories_of(node: Node, source: DType) -> Array:
-    """Of a OneHotEncoder."""
+    """Reads the categories of a OneHotEncoder."""
     categories = one_list(node, "cats_")
     if dtype_of(categories) is not (STRING if source is STRING else INT64):
         raise TypeConflict(f"Categories of {dtype_of(categories)} do not fit an input of {source}.")

@@ -1,4 +1,4 @@
-"""Reading the pool of n-grams from the attributes of a TfIdfVectorizer."""
+"""Reads the pool of n-grams from the attributes of a TfIdfVectorizer."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..graphs.loading import Node
 
 
 def pooled_ngrams(node: Node, tokens: DType) -> dict[int, tuple[Any, ...]]:
-    """Those of the lengths that the node counts, by their number in the whole pool."""
+    """Returns the n-grams of the lengths that the node counts, by their number in the whole pool."""
     attributes, name = node.attributes, "pool_strings" if tokens is STRING else "pool_int64s"
     if {"pool_strings", "pool_int64s"} & attributes.keys() != {name}:
         raise InvalidModel(f"Tokens of {tokens} need `{name}`, and no other pool.")

@@ -1,4 +1,4 @@
-"""The constants of packed data: DequantizePacked's formats and tables, and the groups of Pack and Unpack."""
+"""Describes packed data: DequantizePacked's formats and tables, and the groups of Pack and Unpack."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ DOUBLED_E2M1 = (0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
 
 
 def block_format(identifier: str, payload: Sequence[int], shape: Sequence[int]) -> tuple[str, Block]:
-    """The format's name and block, if a payload of that shape holds exactly a tensor of `shape`."""
+    """Returns the format's name and block, or raises unless the payload holds exactly a tensor of `shape`."""
     name = identifier.removeprefix(FAMILY)
     if name == identifier or name not in BLOCKS:
         raise InvalidModel(f"There is no format {identifier!r}.")
@@ -48,26 +48,26 @@ def block_format(identifier: str, payload: Sequence[int], shape: Sequence[int]) 
 
 @cache
 def codebook(name: str) -> Array:
-    """Rows of levels."""
+    """Returns the codebook as rows of levels."""
     table = tomllib.loads(Path(__file__).with_name("codebooks.toml").read_text(encoding="utf-8"))[name]
     return np.array(
         [[table["levels"][int(digit)] for digit in row] for row in table["rows"].split()], np.int8
     )
 
 
-class Grouping(NamedTuple):
+class CodeGrouping(NamedTuple):
     """Each `size` codes below `radix` form one number of `width` bits."""
 
     radix: int
     size: int
 
     @staticmethod
-    def of(bits: int | None = None, radix: int | None = None, group_size: int | None = None) -> Grouping:
+    def of(bits: int | None = None, radix: int | None = None, group_size: int | None = None) -> CodeGrouping:
         if bits is not None and radix is None and group_size is None and 1 <= bits <= 8:
-            return Grouping(2**bits, 1)
+            return CodeGrouping(2**bits, 1)
         is_grouped = bits is None and radix in range(2, 257) and group_size in range(1, 63)
         if is_grouped and radix and group_size and radix**group_size < 2**63:
-            return Grouping(radix, group_size)
+            return CodeGrouping(radix, group_size)
         raise InvalidModel("Give bits from 1 to 8, or a radix from 2 to 256 and a group_size that fit int64.")
 
     @property

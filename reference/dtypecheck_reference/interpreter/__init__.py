@@ -1,4 +1,4 @@
-"""A numpy interpreter that says, for each element, what the spec allows.
+"""Evaluates a model in numpy, and says for each element what the spec allows.
 
 `prepare(model).run(inputs)` is the standard ONNX backend API, and gives the conventional answer.
 """
@@ -25,7 +25,7 @@ class PreparedModel:
             OPERATORS.find(node.signature)
 
     def run(self, inputs: Sequence[Any] | Mapping[str, Any], **_: Any) -> list[Any]:
-        """Inputs as a list or by name; outputs in graph order."""
+        """Takes the inputs as a list or by name, and returns the outputs in graph order."""
         return [with_dicts(conventional(output)) for output in evaluate(self._graph, inputs, bounded=False)]
 
 

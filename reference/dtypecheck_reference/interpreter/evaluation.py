@@ -1,4 +1,4 @@
-"""Walking a graph, with every node's types checked against its schema on the way in and out."""
+"""Evaluates a graph, and checks the types of every node's inputs and outputs against its schema."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..allowed import Allowance, Allowed
-from ..allowed.stand_ins import ARITHMETIC, STAND_INS, as_stored
+from ..allowed.reduced_precision import ARITHMETIC, REDUCED_PRECISIONS, as_stored
 from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
 from ..feeds import bind_feeds, type_of
 from ..graphs.loading import Graph, Node
@@ -24,14 +24,14 @@ from .operators import OPERATORS, certain, conventional, tensors_of
 
 @dataclass(frozen=True)
 class Scope:
-    """The values that a subgraph can see."""
+    """Holds the values that a subgraph can see."""
 
     values: Mapping[str, Allowed]
     bounded: bool = True
     steps: Iterator[int] = field(default_factory=itertools.count)  # shared by all the loops of one evaluation
 
     def step(self, body: Graph, inputs: Sequence[Allowed]) -> list[Allowed]:
-        """One iteration of a loop. They are counted together, since nested loops multiply."""
+        """Runs one iteration of a loop. All loops share one count, since nested loops multiply."""
         if next(self.steps) >= (most := LIMITS.get().iterations):
             raise TooLarge(f"The loops do not end within the limit of {most:,} iterations in all.")
         return self.run(body, inputs)
@@ -51,7 +51,7 @@ class Scope:
 
 
 def evaluate(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any], bounded: bool = True) -> list[Allowed]:
-    """What the spec allows for each output. With `bounded` off, only the conventional values are of use."""
+    """Returns what the spec allows for each output. Without `bounded`, only the values are of use."""
     feeds = {name: certain(value) for name, value in bind_feeds(graph, inputs).items()}
     outputs = Scope({}, bounded).run(graph, feeds)
     check_declared(graph, outputs)
@@ -59,7 +59,7 @@ def evaluate(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any], bounded: b
 
 
 def count_iterations(graph: Graph, inputs: Mapping[str, Any]) -> int:
-    """Of all its loops together."""
+    """Counts the iterations of all the graph's loops together."""
     scope = Scope({}, bounded=False)
     scope.run(graph, {name: certain(value) for name, value in bind_feeds(graph, inputs).items()})
     return next(scope.steps)
@@ -73,8 +73,8 @@ def check_declared(graph: Graph, outputs: Sequence[Allowed]) -> None:
 
 
 def evaluate_narrowly(graph: Graph, inputs: Mapping[str, Any], float32: str) -> list[Allowed]:
-    """What is allowed of a backend that may compute and keep float32 in the narrower type of that name."""
-    before = ARITHMETIC.set(STAND_INS[float32])
+    """Returns what is allowed of a backend that computes and keeps float32 in the type named `float32`."""
+    before = ARITHMETIC.set(REDUCED_PRECISIONS[float32])
     try:
         return list(map(as_stored, evaluate(graph, inputs)))
     finally:
@@ -107,7 +107,7 @@ def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = N
 
 
 def run_node(node: Node, values: Mapping[str, Value]) -> dict[str, Value]:
-    """The conventional outputs by name, from plain values by name."""
+    """Returns the node's conventional outputs by name, given plain values by name."""
     scope = Scope({name: certain(values[name]) for name in node.reads}, bounded=False)
     outputs = evaluate_node(node, [scope.values.get(name) for name in node.inputs], scope)
     return dict(zip(node.outputs, map(conventional, outputs), strict=False))

@@ -1,4 +1,4 @@
-"""Disturbing each rounded result of an evaluation, as another sound runtime's rounding would."""
+"""Disturbs each rounded result of an evaluation, as another sound runtime's rounding would."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from ..allowed import Allowance, Allowed, Budget
+from ..allowed.reduced_precision import REDUCED_PRECISIONS
 from ..allowed.rounding import fits_precision, narrowed, widened
-from ..allowed.stand_ins import STAND_INS
 from ..dtypes import BFLOAT16, FLOAT32, FLOAT64, Array
 from ..nesting import each
 from .operators import EXACT, Operator
@@ -22,7 +22,7 @@ _FEW = 8  # elements of a tensor that may hold settings, such as scales
 
 
 class Noise:
-    """The noise of one evaluation. Seeds 2n and 2n + 1 are opposite, so one of them crosses any near tie.
+    """Disturbs one evaluation. Seeds 2n and 2n + 1 are opposite, so one of them crosses any near tie.
 
     Rough noise is larger in float32 and float64, to reach the ties that a runtime may just reach.
     `float32` names the type in which the runtime computes float32.
@@ -30,7 +30,7 @@ class Noise:
 
     def __init__(self, seed: int, is_rough: bool = False, float32: str = FLOAT32.name) -> None:
         self._random, self._sign = np.random.default_rng(seed // 2), (-1) ** seed
-        self._is_rough, self._float32 = is_rough, STAND_INS.get(float32, FLOAT32)
+        self._is_rough, self._float32 = is_rough, REDUCED_PRECISIONS.get(float32, FLOAT32)
 
     def on_operands(self, operator: Operator, operands: Sequence[Allowed]) -> list[Allowed]:
         """A sum's error follows its terms, not its result, so the terms are disturbed too."""

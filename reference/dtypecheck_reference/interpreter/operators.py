@@ -1,8 +1,8 @@
-"""Declaring an operator, and calling it with its inputs in the form that its annotations ask for.
+"""Declares an operator, and calls it with its inputs in the form that its annotations ask for.
 
 | Annotation | The function gets | If the input is uncertain |
 |---|---|---|
-| `Real`, `Number` | a float with error bounds; for `Number`, integers as `Whole` | the formula carries it |
+| `Real`, `Number` | a float with error bounds; for `Number`, integers as `Integer` | the formula carries it |
 | `Data` | an array whose elements it only moves | it is called again on the bounds |
 | `Allowance`, `list[Allowance]`, `Allowed` | the allowance itself | the function carries it |
 | anything else | the plain array, list or None | every output is unspecified |
@@ -21,14 +21,14 @@ from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
-from ..allowed import Allowance, Allowed, Budget, Number, Real, Reason, Whole, carry
+from ..allowed import Allowance, Allowed, Budget, Integer, Number, Real, Reason, carry
 from ..dtypes import Array
 from ..graphs.loading import Node
 from ..nesting import Map, each, tensors_in
 from ..registry import Registry
 from ..shapes import broadcast_shape
 from ..tensors import Value
-from .following import through_readings
+from .combinators.input_readings import through_readings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,14 +38,14 @@ SUM = "a sum in any order"
 FORMULA = "the errors of its formula's steps"
 
 
-class _Form(enum.Enum):
+class _ArgumentKind(enum.Enum):
     NUMBER = enum.auto()
     DATA = enum.auto()
     ALLOWANCE = enum.auto()
     PLAIN = enum.auto()
 
 
-Data: TypeAlias = Annotated[Array, _Form.DATA]
+Data: TypeAlias = Annotated[Array, _ArgumentKind.DATA]
 
 
 @dataclass(frozen=True)
@@ -64,33 +64,33 @@ class Operator:
             if tensors[0].dtype.kind in "iuf" and tensors[0].dtype.isbuiltin == 1:
                 broadcast_shape(*(tensor.shape for tensor in tensors))
                 return [self._finished(self.native(*tensors), node)]
-        forms = [self._forms[min(position, len(self._forms) - 1)] for position in range(len(inputs))]
+        kinds = [self._kinds[min(position, len(self._kinds) - 1)] for position in range(len(inputs))]
         if not self.is_pointwise:
             inputs = [
-                _opened(item) if form is _Form.NUMBER else item
-                for item, form in zip(inputs, forms, strict=True)
+                _without_readings(item) if kind is _ArgumentKind.NUMBER else item
+                for item, kind in zip(inputs, kinds, strict=True)
             ]
-            return self._outputs(node, inputs, forms, scope, bounded)
+            return self._outputs(node, inputs, kinds, scope, bounded)
 
         def output(operands: Sequence[Allowed]) -> Allowance:
-            (result,) = self._outputs(node, operands, forms, scope, bounded)
+            (result,) = self._outputs(node, operands, kinds, scope, bounded)
             assert isinstance(result, Allowance)
             return result
 
         # A Real carries its readings itself.
-        followed = [n for n, item in enumerate(inputs) if not _becomes_real(item, forms[n])]
+        followed = [n for n, item in enumerate(inputs) if not _becomes_real(item, kinds[n])]
         return [through_readings(output, inputs, followed)]
 
     def _outputs(
-        self, node: Node, inputs: Sequence[Allowed], forms: Sequence[_Form], scope: Any, bounded: bool
+        self, node: Node, inputs: Sequence[Allowed], kinds: Sequence[_ArgumentKind], scope: Any, bounded: bool
     ) -> list[Allowed]:
-        arguments = [_presented(item, form, bounded) for item, form in zip(inputs, forms, strict=True)]
+        arguments = [_as_argument(item, kind, bounded) for item, kind in zip(inputs, kinds, strict=True)]
         keywords = dict(node.attributes)
         keywords |= {name: x for name, x in (("node", node), ("scope", scope)) if name in self._parameters}
         data = {
             position: item
             for position, item in enumerate(inputs)
-            if forms[position] is _Form.DATA and isinstance(item, Allowance)
+            if kinds[position] is _ArgumentKind.DATA and isinstance(item, Allowance)
         }
 
         def call(*moved: Array) -> tuple[Any, ...]:
@@ -102,7 +102,7 @@ class Operator:
         if not all(item.is_exact for item in data.values()):
             results = tuple(_carried(call, index, result, data) for index, result in enumerate(results))
         outputs = [self._finished(result, node) for result in results]
-        if any(_is_unusable(item, form) for item, form in zip(inputs, forms, strict=True)):
+        if any(_is_unusable(item, kind) for item, kind in zip(inputs, kinds, strict=True)):
             return [unknown(output) for output in outputs]
         return outputs
 
@@ -111,10 +111,10 @@ class Operator:
         return inspect.signature(self.function).parameters
 
     @cached_property
-    def _forms(self) -> list[_Form]:
+    def _kinds(self) -> list[_ArgumentKind]:
         positional = (p for p in self._parameters.values() if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD))
         hints = get_type_hints(self.function, include_extras=True)
-        return [_form_of(hints.get(parameter.name)) for parameter in positional]
+        return [_kind_of(hints.get(parameter.name)) for parameter in positional]
 
     def _finished(self, result: Any, node: Node) -> Any:
         if result is None:
@@ -123,7 +123,7 @@ class Operator:
             return each(partial(self._finished, node=node), result)
         if isinstance(result, Real):
             result = result.allowance(self.defines_nan)
-        elif isinstance(result, Whole):
+        elif isinstance(result, Integer):
             result = result.allowance()
         elif not isinstance(result, Allowance):
             result = Allowance(np.asarray(result, object if isinstance(result, str) else None))
@@ -175,12 +175,12 @@ class Family:
 
 
 def ints(values: Array | Sequence[int]) -> list[int]:
-    """Python integers from an input, or from the attribute that it was in earlier versions."""
+    """Returns Python integers from an input, or from the attribute that it was in earlier versions."""
     return values.reshape(-1).tolist() if isinstance(values, np.ndarray) else list(values)
 
 
 def number(allowance: Allowance, bounded: bool = True) -> Number:
-    return Real.of(allowance, bounded=bounded) if allowance.dtype.is_float else Whole.of(allowance)
+    return Real.of(allowance, bounded=bounded) if allowance.dtype.is_float else Integer.of(allowance)
 
 
 def certain(value: Value) -> Allowed:
@@ -196,7 +196,7 @@ def tensors_of(allowed: Allowed) -> list[Allowance]:
 
 
 def unknown(allowed: Allowed) -> Allowed:
-    """The same conventional answer, with its elements and even its shape left open."""
+    """Keeps the conventional answer, but leaves its elements and even its shape unspecified."""
 
     def opened(item: Allowance) -> Allowance:
         return Allowance(item.value, rule=item.rule, shape_known=False).unspecified(
@@ -206,32 +206,33 @@ def unknown(allowed: Allowed) -> Allowed:
     return each(opened, allowed)
 
 
-def _form_of(hint: Any) -> _Form:
-    if isinstance(hint, _Form):
+def _kind_of(hint: Any) -> _ArgumentKind:
+    if isinstance(hint, _ArgumentKind):
         return hint
     if hint in (Real, Number, Allowance):
-        return _Form.ALLOWANCE if hint is Allowance else _Form.NUMBER
-    inner = (_form_of(argument) for argument in get_args(hint))
-    return next((form for form in inner if form is not _Form.PLAIN), _Form.PLAIN)
+        return _ArgumentKind.ALLOWANCE if hint is Allowance else _ArgumentKind.NUMBER
+    inner = (_kind_of(argument) for argument in get_args(hint))
+    return next((kind for kind in inner if kind is not _ArgumentKind.PLAIN), _ArgumentKind.PLAIN)
 
 
-def _presented(item: Allowed, form: _Form, bounded: bool) -> Any:
-    if form is _Form.NUMBER and isinstance(item, Allowance):
+def _as_argument(item: Allowed, kind: _ArgumentKind, bounded: bool) -> Any:
+    if kind is _ArgumentKind.NUMBER and isinstance(item, Allowance):
         return number(item, bounded)
-    return _opened(item) if form is _Form.ALLOWANCE else conventional(item)
+    return _without_readings(item) if kind is _ArgumentKind.ALLOWANCE else conventional(item)
 
 
-def _becomes_real(item: Allowed, form: _Form) -> bool:
-    return form is _Form.NUMBER and isinstance(item, Allowance) and item.dtype.is_float
+def _becomes_real(item: Allowed, kind: _ArgumentKind) -> bool:
+    return kind is _ArgumentKind.NUMBER and isinstance(item, Allowance) and item.dtype.is_float
 
 
-def _opened(item: Allowed) -> Allowed:
+def _without_readings(item: Allowed) -> Allowed:
     return each(Allowance.without_readings, item)
 
 
-def _is_unusable(item: Allowed, form: _Form) -> bool:
+def _is_unusable(item: Allowed, kind: _ArgumentKind) -> bool:
     return any(
-        not tensor.shape_known or (form is _Form.PLAIN and not tensor.is_exact and tensor.uncertain().any())
+        not tensor.shape_known
+        or (kind is _ArgumentKind.PLAIN and not tensor.is_exact and tensor.uncertain().any())
         for tensor in tensors_of(item)
     )
 

@@ -1,1 +1,1 @@
-"""The operators, by family. Every module here is imported when the first operator is looked up."""
+"""Holds the operators, by family. Every module here is imported when the first operator is looked up."""

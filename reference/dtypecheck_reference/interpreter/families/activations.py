@@ -1,4 +1,4 @@
-"""Activation functions. Those over `Real` also serve as steps in other operators' formulas."""
+"""Implements the activation functions. Those over `Real` also serve as steps in other formulas."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Number, Real, Reason, Whole
+from ...allowed import Allowance, Budget, Integer, Number, Real, Reason
 from ...allowed.budgets import ELEMENTARY
 from ...allowed.radii import Radii
 from ...allowed.rounding import greater
@@ -16,9 +16,9 @@ from ...dtypes import FLOAT32, FLOAT64, Array
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import broadcast_shape
-from ..branches import if_above, if_below, picking
+from ..combinators.branches import if_above, if_below, picking
 from ..operators import CORRECTLY_ROUNDED, FORMULA, Family
-from ..ordering import selected
+from ..ordering.extrema import selected
 from .functions import BESIDE_ONE, erfc_of, overflowing
 
 family = Family("activations")
@@ -37,7 +37,7 @@ def relu(x: Allowance) -> Allowance:
 
 
 def rectified(x: Real) -> Real:
-    """Relu as a step of a formula."""
+    """Applies Relu as a step of a formula."""
     return if_below(x, 0.0, 0.0, x)
 
 
@@ -69,14 +69,14 @@ def thresholded_relu(x: Real, *, alpha: float) -> Allowance:
     unspecified="integers with a fractional bias (either neighbour) or a negative fractional lambd",
 )
 def shrink(x: Number, *, bias: float, lambd: float) -> Real | Allowance:
-    if isinstance(x, Whole):
+    if isinstance(x, Integer):
         return _shrunk_integers(x, bias, lambd)
     assert isinstance(x, Real)
     upper = if_above(x, lambd, x - bias, 0.0, defines_nan=True)
     return if_below(x, -lambd, x + bias, upper, defines_nan=True)
 
 
-def _shrunk_integers(x: Whole, bias: float, lambd: float) -> Allowance:
+def _shrunk_integers(x: Integer, bias: float, lambd: float) -> Allowance:
     """The function body casts both attributes to the integer type; the text does not."""
 
     def sides(threshold: float) -> Array:
@@ -200,7 +200,7 @@ def _normal_share(values: Array, constant: Constant) -> Array:
 
 
 def _tanh_share(values: Array, constant: Constant) -> Array:
-    """(1 + tanh(u)) / 2, in a form that does not cancel."""
+    """Returns (1 + tanh(u)) / 2, in a form that does not cancel."""
     cubic = values + constant(0.044715) * values * values * values
     return _logistic(2 * math.sqrt(constant(2 / math.pi)) * cubic)
 

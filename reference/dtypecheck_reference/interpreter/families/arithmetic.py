@@ -1,3 +1,5 @@
+"""Implements element-wise arithmetic, rounding and clipping."""
+
 from __future__ import annotations
 
 import functools
@@ -6,21 +8,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...allowed import Allowance, Band, Budget, Number, Real, Reason, Whole, carry, monotone
+from ...allowed import Allowance, Band, Budget, Integer, Number, Real, Reason, carry, monotone
 from ...allowed.budgets import DIVISION
+from ...allowed.integer import unbounded
 from ...allowed.rounding import greater, lesser, narrowed, nearest, widened
-from ...allowed.whole import unbounded
 from ...dtypes import FLOAT32, FLOAT64, Array, DType
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import broadcast_shape
-from ..alternatives import either_integer
-from ..broadcasting import aligned
-from ..conversion import fits, truncated
+from ..casting.conversion import either_integer, fits, truncated
+from ..combinators.broadcasting import aligned
 from ..evaluation import Scope
+from ..formulas.remainders import float_remainder, integer_remainder
 from ..operators import CORRECTLY_ROUNDED, SUM, Family
-from ..ordering import selected
-from ..remainders import float_remainder, integer_remainder
+from ..ordering.extrema import selected
 
 family = Family("arithmetic")
 
@@ -66,7 +67,7 @@ def mod(a: Allowance, b: Allowance, *, fmod: int, node: Node) -> Allowance:
     broadcast_shape(a.shape, b.shape)
     if a.dtype.is_float:
         return float_remainder(a, b, bool(fmod), node.version)
-    return integer_remainder(Whole.of(a), Whole.of(b), bool(fmod), node.version)
+    return integer_remainder(Integer.of(a), Integer.of(b), bool(fmod), node.version)
 
 
 @family.pointwise("Sum", SUM, defines_nan=True)
@@ -86,14 +87,14 @@ def _stacked(inputs: tuple[Real, ...]) -> Real:
 
 
 @family.pointwise("Neg")
-def neg(x: Allowance) -> Allowance | Whole:
-    return monotone(np.negative, x.flushable(), falling=True) if x.dtype.is_float else -Whole.of(x)
+def neg(x: Allowance) -> Allowance | Integer:
+    return monotone(np.negative, x.flushable(), falling=True) if x.dtype.is_float else -Integer.of(x)
 
 
 @family.pointwise("Abs")
-def abs_(x: Allowance) -> Allowance | Whole:
+def abs_(x: Allowance) -> Allowance | Integer:
     if not x.dtype.is_float:
-        return abs(Whole.of(x))
+        return abs(Integer.of(x))
     x = x.flushable()
     bands = x.bands and tuple(
         Band(greater(greater(low, -high), np.zeros_like(low)), greater(-low, high)) for low, high in x.bands
@@ -236,7 +237,7 @@ def _float_power(x: Allowance, y: Allowance, bounded: bool) -> Real:
 
 
 def _integer_power(x: Allowance, y: Allowance) -> Allowance:
-    base, exponent = Whole.of(x), widened(y.value)
+    base, exponent = Integer.of(x), widened(y.value)
     powers = np.frompyfunc(functools.partial(_power, dtype=x.dtype), 2, 2)
     value, codes = powers(base.value, exponent.astype(object))
     codes = np.asarray(codes, np.uint8)

@@ -1,4 +1,4 @@
-"""Scaled dot-product attention and rotary embeddings."""
+"""Implements scaled dot-product attention and rotary embeddings."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import broadcast_shape
+from ..combinators.branches import where
 from ..evaluation import Scope
-from ..heads import joined_heads, shared_heads, split_heads
+from ..formulas.attention_heads import joined_heads, shared_heads, split_heads
+from ..formulas.softmax import softmax_over
 from ..operators import FORMULA, Family
-from ..picking import where
 from .activations import tanh
-from .softmax import softmax_over
 
 family = Family("attention")
 
@@ -96,7 +96,7 @@ def _appended(past: Allowance | None, new: Allowance) -> Allowance:
 
 
 def scale_root(factor: float, dtype: DType) -> Real:
-    """The function body takes it in float32, also for float64."""
+    """The function body takes the scale's root in float32, also for float64."""
     root = np.asarray(math.sqrt(factor), np.float64)
     if math.frexp(root)[0] == 0.5:
         return Real.constant(root, dtype)
@@ -107,7 +107,7 @@ def scale_root(factor: float, dtype: DType) -> Real:
 def _visible(
     shape: tuple[int, ...], past: Allowance | None, lengths: Array | None, left: int, right: int
 ) -> Array:
-    """Which keys each query may see, whatever the mask says."""
+    """Tells which keys each query may see, whatever the mask says."""
     batch, _, queries, keys = shape
     key = np.arange(keys, dtype=np.int64)
     ends = np.asarray(keys, np.int64) if lengths is None else lengths.reshape(batch, 1, 1, 1)

@@ -1,4 +1,4 @@
-"""Operators on bit patterns."""
+"""Implements the operators on bit patterns."""
 
 from __future__ import annotations
 

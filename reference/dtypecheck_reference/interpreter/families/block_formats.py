@@ -1,4 +1,4 @@
-"""DequantizePacked. A decoder takes one block in each row, and rounds every step to float32."""
+"""Implements DequantizePacked. A decoder takes one block in each row, and rounds every step to float32."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _half(b: Array, offset: int = 0) -> Array:
 
 
 def _fields(words: Array, width: int, count: int, run: int = 1) -> Array:
-    """The lowest field of `run` words, then their next field, `count` times; then the next run of words."""
+    """Reads the lowest field of `run` words, then their next field, `count` times, and then the next run."""
     shifts = width * np.arange(count, dtype=np.int32)[:, None]
     runs = words.reshape(len(words), -1, 1, run)
     return np.asarray(runs >> shifts & 2**width - 1).reshape(len(words), -1)
@@ -54,7 +54,7 @@ def _bits(part: Array, run: int = 1) -> Array:
 
 
 def _product(*factors: Array, length: int = 0) -> Array:
-    """From left to right. A shorter factor has one entry for each run of elements."""
+    """Multiplies from left to right. A shorter factor has one entry for each run of elements."""
     length = length or factors[-1].shape[1]
     result = np.ones((1, length), np.float32)
     for factor in factors:

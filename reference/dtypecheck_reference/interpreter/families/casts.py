@@ -1,10 +1,12 @@
+"""Implements Cast and CastLike."""
+
 from __future__ import annotations
 
 from ...allowed import Allowance
 from ...dtypes import dtype_coded, dtype_named
 from ...graphs.loading import Node
 from ...signatures import ValueType
-from ..conversion import convert
+from ..casting.conversion import convert
 from ..evaluation import Scope
 from ..operators import Family
 

@@ -1,4 +1,4 @@
-"""Operators that make a tensor from attributes or from a shape."""
+"""Implements the operators that make a tensor from attributes or from a shape."""
 
 from __future__ import annotations
 

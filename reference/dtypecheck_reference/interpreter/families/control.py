@@ -1,4 +1,4 @@
-"""Operators that run a subgraph."""
+"""Implements the operators that run a subgraph."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from ...graphs.control_flow import check_arity, declared_element, flags, iterati
 from ...graphs.loading import Graph, Node, Port
 from ...limits import checked_shape
 from ...shapes import axis_of
+from ..combinators.readings import open_shape
 from ..evaluation import Scope
-from ..openings import open_shape
 from ..operators import Family, ints, unknown
 from .padding import framed
 from .sequences import joined
@@ -131,7 +131,7 @@ def sequence_map(
 
 
 def _tensor(value: Allowed) -> Allowance:
-    """As a later node may take it."""
+    """Returns the tensor as a later node may take it."""
     if not isinstance(value, Allowance):
         raise TypeConflict("The subgraph gives a sequence or an empty optional in place of a tensor.")
     return value.onward or value

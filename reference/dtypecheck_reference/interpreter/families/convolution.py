@@ -1,4 +1,4 @@
-"""Convolutions, and the folding of blocks back into an image."""
+"""Implements convolutions, and the folding of blocks back into an image."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from ...dtypes import BOOL, STRING, Array, Kind, at
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
-from ..complexes import by_parts
+from ..combinators.complex_parts import by_parts
 from ..evaluation import Scope
 from ..operators import SUM, Family, ints, number
-from ..windows import Axis, Windows
+from ..spatial.sliding_windows import SlidingWindows, WindowAxis
 
 family = Family("convolution")
 
@@ -55,7 +55,7 @@ def conv(
 ) -> Number:
     check_weights(x, w, group, kernel_shape)
     batch, (filters, per_group) = x.shape[0], w.shape[:2]
-    windows = Windows.over(x.shape[2:], w.shape[2:], **geometry)
+    windows = SlidingWindows.over(x.shape[2:], w.shape[2:], **geometry)
     shape, positions = checked_shape((batch, filters, *windows.shape)), math.prod(windows.shape)
 
     def correlate(image: Array, weights: Array) -> Array:
@@ -96,7 +96,7 @@ def conv_transpose(
     readings = [y]
     if node.version < 11 and any(0 <= axis.after != axis.before for axis in windows.axes):
         swapped = (a if a.after < 0 else replace(a, before=a.after, after=a.before) for a in windows.axes)
-        readings.append(_transposed(x, w, b, group, Windows(tuple(swapped))))
+        readings.append(_transposed(x, w, b, group, SlidingWindows(tuple(swapped))))
         y = y.or_else(readings[-1], Reason.CONTRADICTION)
     for reading in readings if any(shifts) else ():
         shifted = reading.move(lambda part: np.roll(part, shifts, tuple(range(2, x.ndim))))
@@ -104,11 +104,11 @@ def conv_transpose(
     return y
 
 
-def _transposed(x: Real, w: Real, b: Real | None, group: int, windows: Windows) -> Real:
+def _transposed(x: Real, w: Real, b: Real | None, group: int, windows: SlidingWindows) -> Real:
     batch, per_group, maps, positions = x.shape[0], x.shape[1] // group, w.shape[1], math.prod(x.shape[2:])
 
     def spread(image: Array, weights: Array) -> Array:
-        padded, result = windows.canvas((batch, group * maps), image.dtype)
+        padded, result = windows.padded_buffer((batch, group * maps), image.dtype)
         for offsets, view in windows.views(padded):
             tap = np.ascontiguousarray(weights[at(..., *offsets)]).reshape(group, per_group, maps)
             view += (tap.swapaxes(1, 2) @ image.reshape(batch, group, per_group, positions)).reshape(
@@ -119,8 +119,10 @@ def _transposed(x: Real, w: Real, b: Real | None, group: int, windows: Windows) 
     terms = per_group * windows.size
     y = biased(x.bilinear(spread, w, terms), b, terms)
     # As a convolution of the input with zeros put in, every weight meets every output of its filter.
-    wild = np.asarray(~np.isfinite(w.value).reshape(group, per_group, maps, windows.size).all((1, 3)))
-    return y.or_non_finite(Reason.NOT_A_NUMBER, wild.reshape((group * maps,) + (1,) * len(windows.axes)))
+    non_finite = np.asarray(~np.isfinite(w.value).reshape(group, per_group, maps, windows.size).all((1, 3)))
+    return y.or_non_finite(
+        Reason.NOT_A_NUMBER, non_finite.reshape((group * maps,) + (1,) * len(windows.axes))
+    )
 
 
 def _transposed_windows(
@@ -133,8 +135,8 @@ def _transposed_windows(
     pads: Sequence[int] = (),
     output_padding: Sequence[int] = (),
     output_shape: Sequence[int] = (),
-) -> Windows:
-    """Those of the convolution that takes the output back to the input."""
+) -> SlidingWindows:
+    """Returns the windows of the convolution that takes the output back to the input."""
     rank = len(counts)
     strides, dilations = strides or (1,) * rank, dilations or (1,) * rank
     pads = pads if pads and auto_pad != "VALID" else (0,) * 2 * rank
@@ -164,9 +166,9 @@ def _transposed_windows(
             total = whole - wanted
             before = max(total // 2 if auto_pad == "SAME_UPPER" else total - total // 2, 0)
             after = total - before
-        axes.append(Axis(whole - before - after, kernel, stride, dilation, before, after, count))
+        axes.append(WindowAxis(whole - before - after, kernel, stride, dilation, before, after, count))
     checked_shape([axis.extent for axis in axes])
-    return Windows(tuple(axes))
+    return SlidingWindows(tuple(axes))
 
 
 @family.operator(
@@ -175,7 +177,7 @@ def _transposed_windows(
 def col2im(
     x: Allowance, image_shape: Array, block_shape: Array, *, scope: Scope, **geometry: Any
 ) -> Allowance:
-    windows = Windows.over(checked_shape(ints(image_shape)), ints(block_shape), **geometry)
+    windows = SlidingWindows.over(checked_shape(ints(image_shape)), ints(block_shape), **geometry)
     if len(x.shape) != 3 or x.shape[1] % windows.size or x.shape[2] != math.prod(windows.shape):
         raise InvalidInput(f"An input of shape {list(x.shape)} does not hold the blocks of this image.")
 
@@ -183,7 +185,7 @@ def col2im(
         is_text = columns.dtype == object and x.dtype is STRING
         leading = columns.shape[0], columns.shape[1] // windows.size
         blocks = columns.reshape(*leading, windows.size, *windows.shape)
-        padded, image = windows.canvas(leading, columns.dtype, "" if is_text else 0)
+        padded, image = windows.padded_buffer(leading, columns.dtype, "" if is_text else 0)
         for tap, (_, view) in enumerate(windows.views(padded)):
             block = blocks[:, :, tap]
             view[...] = np.where(block == "", view, block) if is_text else view + block

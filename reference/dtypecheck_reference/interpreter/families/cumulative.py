@@ -1,4 +1,4 @@
-"""Running sums and products along an axis."""
+"""Implements running sums and products along an axis."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def log_cum_sum_exp(x: Real, *, axis: int) -> Real:
 def _running(
     combine: np.ufunc, x: Number, axis: Array, exclusive: int, reverse: int
 ) -> tuple[Callable[[Array], Array], Array]:
-    """The function that accumulates an array, and the number of terms behind each of its results."""
+    """Returns the function that accumulates an array, and the number of terms behind each of its results."""
     if axis.size != 1:
         raise InvalidInput(f"The axis has the shape {list(axis.shape)}, and is not a single value.")
     along, step = axis_of(axis.item(), x.ndim), -1 if reverse else 1

@@ -1,4 +1,4 @@
-"""Regions of interest, and the choice among overlapping boxes."""
+"""Implements pooling over regions of interest, and the choice among overlapping boxes."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from ...allowed.rounding import widened
 from ...dtypes import FLOAT32, Array
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
+from ..combinators.branches import where
+from ..combinators.readings import or_if_different, or_no_maximum
 from ..evaluation import Scope
-from ..openings import or_no_maximum, or_rival
 from ..operators import Family
-from ..ordering import selected
-from ..picking import where
-from ..regions import BinSamples, bin_samples, pixel_bins
-from ..sampling import ACCURACY, edge_outside, narrowest, sampled, uncertainty, zeros_outside
-from ..suppression import Suppression
-from ..taps import LINEAR, Positions, Taps, largest
+from ..ordering.extrema import selected
+from ..spatial.box_suppression import BoxSuppression
+from ..spatial.interpolation_weights import LINEAR, Positions, Taps, largest
+from ..spatial.region_bins import BinSamples, bin_samples, pixel_bins
+from ..spatial.sampling import ACCURACY, edge_outside, narrowest, sampled, uncertainty, zeros_outside
 from .pooling import largest_over
 
 family = Family("detection")
@@ -68,10 +68,16 @@ def roi_align(
     # The scale is a float32, so its product with a coordinate may be rounded to one.
     dtype = x.dtype if math.frexp(spatial_scale)[0] == 0.5 else narrowest(x.dtype, FLOAT32)
     regions = []
-    for image, corner, slip in zip(batch_indices, corners, slips, strict=True):
+    for image, corner, position_error in zip(batch_indices, corners, slips, strict=True):
         rows, columns = (
             bin_samples(
-                corner[1 - axis :: 2], slip.max(), x.shape[2 + axis], count, sampling_ratio, shifted, dtype
+                corner[1 - axis :: 2],
+                position_error.max(),
+                x.shape[2 + axis],
+                count,
+                sampling_ratio,
+                shifted,
+                dtype,
             )
             for axis, count in enumerate(bins)
         )
@@ -87,7 +93,7 @@ def roi_align(
 
 
 def _aligned(x: Real, image: Array, axes: Sequence[BinSamples], mode: str) -> Real:
-    """One region, by row, column and channel."""
+    """Pools one region. The result is ordered by row, column and channel."""
     rows, columns = (axis.positions for axis in axes)
     checked_shape([*rows.value.shape, *columns.value.shape, x.shape[1]])
     pairs = (np.broadcast_arrays(a[:, :, None, None], b) for a, b in zip(rows, columns, strict=True))
@@ -160,7 +166,7 @@ def max_roi_pool(
     counts = np.array([len(one) for one in layouts], np.int64)
     y = pooled(0)
     for choice in range(1, counts.max(initial=0)):
-        y = or_rival(y, pooled(choice), Reason.NOT_STATED, (counts > choice).reshape(-1, 1, 1, 1))
+        y = or_if_different(y, pooled(choice), Reason.NOT_STATED, (counts > choice).reshape(-1, 1, 1, 1))
     return y
 
 
@@ -193,7 +199,7 @@ def non_max_suppression(
     )
     first, second = widened(boxes)[..., :2], widened(boxes)[..., 2:]
     ends = (first - second / 2, first + second / 2) if center_point_box else (first, second)
-    suppression = Suppression(np.minimum(*ends), np.maximum(*ends), scores, int(most), threshold, least)
+    suppression = BoxSuppression(np.minimum(*ends), np.maximum(*ends), scores, int(most), threshold, least)
     y = suppression.allowance() if scope.bounded else Allowance(suppression.chosen({})[0])
     doubts = {
         Reason.NAN_ORDER: np.isnan(scores).any(),

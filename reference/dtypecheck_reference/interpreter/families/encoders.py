@@ -1,4 +1,4 @@
-"""Looking labels and categories up in a list."""
+"""Implements the operators that look labels and categories up in a list."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...tensors import bits_of
-from ..conversion import convert
-from ..openings import or_rival
+from ..casting.conversion import convert
+from ..combinators.readings import or_if_different
 from ..operators import Family
 
 family = Family("encoders")
 
 
 def positions(x: Array, keys: Array, *, first: bool = False) -> Array:
-    """Where each element is last among the keys, or `first`; -1 if nowhere. All NaNs are one key."""
+    """Returns each element's last place among the keys, or its `first`, or -1. All NaNs are one key."""
 
     def plain(array: Array) -> list[Any]:
         return [item if item == item else None for item in array.reshape(-1).tolist()]
@@ -48,12 +48,12 @@ def encoded(x: Allowance, *, node: Node, **_: object) -> Allowance:
     is_bitwise = node.version < 4
     result = looked_up(is_bitwise)
     if is_bitwise:
-        result = or_rival(result, looked_up(True, first=True), Reason.NOT_STATED)
+        result = or_if_different(result, looked_up(True, first=True), Reason.NOT_STATED)
     if x.dtype.is_float:
         reason, here = (
             (Reason.NOT_A_NUMBER, np.isnan(x.value)) if is_bitwise else (Reason.ZERO_SIGN, x.value == 0)
         )
-        result = or_rival(result, looked_up(not is_bitwise), reason, here)
+        result = or_if_different(result, looked_up(not is_bitwise), reason, here)
     return result.unspecified(x.uncertain(), Reason.UNCERTAIN_INPUT)
 
 
@@ -73,9 +73,9 @@ def one_hot_encoder(x: Allowance, *, zeros: int, node: Node, **_: object) -> All
     result = marked(codes.value)
     if not zeros and not result.value.any(-1).all():
         raise InvalidInput("An element is none of the categories, and `zeros` is off.")
-    result = or_rival(result, marked(codes.value, first=True), Reason.NOT_STATED)
+    result = or_if_different(result, marked(codes.value, first=True), Reason.NOT_STATED)
     for end in codes.bands[-1] if codes.bands is not None else ():
-        result = or_rival(result, marked(end), Reason.FRACTIONAL_INTEGER)
+        result = or_if_different(result, marked(end), Reason.FRACTIONAL_INTEGER)
     is_open = x.uncertain() | (codes.reason is not None and codes.reason != 0)
     reason = Reason.OUT_OF_RANGE if x.is_exact else Reason.UNCERTAIN_INPUT
     return result.or_else(1 - result.value, reason, np.asarray(is_open)[..., None])

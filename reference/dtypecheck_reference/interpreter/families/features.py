@@ -1,4 +1,4 @@
-"""Preparing the features of a classical model."""
+"""Implements the operators that prepare the features of a classical model."""
 
 from __future__ import annotations
 
@@ -13,13 +13,12 @@ from ...dtypes import FLOAT32, Array
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
-from ..branches import picking
-from ..conversion import convert
+from ..casting.conversion import convert
+from ..combinators.branches import picking, where
+from ..combinators.readings import or_if_different
 from ..evaluation import Scope
-from ..openings import or_rival
 from ..operators import CORRECTLY_ROUNDED, FORMULA, Family
-from ..picking import where
-from ..thresholds import side_of
+from ..ordering.thresholds import side_of
 
 family = Family("features")
 
@@ -126,7 +125,7 @@ def scaler(
     if x.dtype is FLOAT32 or not scope.bounded:
         return result
     narrow = (Real.of(convert(x, FLOAT32)) - shift) * factor
-    return or_rival(
+    return or_if_different(
         result,
         narrow.allowance(defines_nan=True),
         Reason.CONVENTION,

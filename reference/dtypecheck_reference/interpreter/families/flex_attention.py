@@ -1,4 +1,4 @@
-"""Attention whose scores and probabilities pass through subgraphs."""
+"""Implements attention whose scores and probabilities pass through subgraphs."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from ...graphs.control_flow import check_arity
 from ...graphs.loading import Graph
 from ...limits import checked_shape
 from ..evaluation import Scope
-from ..heads import shared_heads
+from ..formulas.attention_heads import shared_heads
+from ..formulas.softmax import softmax_over
 from ..operators import FORMULA, Family
 from .attention import averaged, scale_root
-from .softmax import softmax_over
 
 family = Family("flex_attention")
 

@@ -1,4 +1,4 @@
-"""Functions of one real number."""
+"""Implements the functions of one real number."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Number, Real, Reason, Whole, carry
+from ...allowed import Allowance, Budget, Integer, Number, Real, Reason, carry
+from ...allowed.alternatives import Alternatives, Span
 from ...allowed.budgets import ELEMENTARY, ROOT
 from ...allowed.radii import Radii
-from ...allowed.rivals import Rivals, Span
 from ...allowed.rounding import ulp, widened
 from ...dtypes import Array
-from ..branches import picking
+from ..combinators.branches import picking
 from ..evaluation import Scope
 from ..operators import Family
 
@@ -43,7 +43,7 @@ def erfc_of(x: Array) -> Array:
 
 
 def overflowing(y: Real, x: Real, intermediate: Array) -> Real:
-    """`y`, left open where a finite `x` has a result that fits, but this step of its formula does not."""
+    """Leaves `y` open where a finite `x` has a result that fits, but this step of its formula does not."""
     if not y.bounded:
         return y
     limit = y.dtype.max * (1 - ELEMENTARY.ulps * 2.0 ** (1 - y.dtype.precision))
@@ -60,7 +60,7 @@ def sqrt(x: Real) -> Real:
 def erf(x: Number) -> Real | Allowance:
     if isinstance(x, Real):
         return x.apply(erf_of, ERF)
-    assert isinstance(x, Whole)
+    assert isinstance(x, Integer)
     points = x.value.astype(np.float64)
     result = x.step(np.asarray(erf_of(points).astype(np.int64)), x.reason).allowance()
     side = np.sign(points)
@@ -173,19 +173,19 @@ def _periodic(function: Function, budget: Budget, x: Real, reach: Callable[[Arra
         middle = function(np.where(np.isfinite(radius), span.low + radius, 0.0))
         return Span(middle - reach(middle, radius), middle + reach(middle, radius)).only(radius >= 0)
 
-    rivals = y.rivals.joined(Rivals(spans=tuple(map(around, x.rivals.spans))))
-    result = replace(y, radii=carried.joined(y.radii), rivals=rivals)
+    alternatives = y.alternatives.joined(Alternatives(spans=tuple(map(around, x.alternatives.spans))))
+    result = replace(y, radii=carried.joined(y.radii), alternatives=alternatives)
     return result.unspecified(np.isinf(carried.hazard), Reason.ILL_CONDITIONED)
 
 
 def _wave_reach(y: Array, radius: Array) -> Array:
-    """How far a sine or cosine moves from `y`, by Taylor's theorem. Its slope is taken on the safe side."""
+    """Bounds how far a sine or cosine moves from `y`, by Taylor's theorem with a slope on the safe side."""
     slope = np.sqrt(np.maximum(1 - y * y, 0.0) + 2.0**-50)
     return np.minimum(radius * np.minimum(slope + radius / 2, 1.0), 2.0)
 
 
 def _tangent_reach(y: Array, radius: Array) -> Array:
-    """From the addition theorem; infinite if a pole is within the radius."""
+    """Bounds how far a tangent moves, by the addition theorem. A pole within the radius gives infinity."""
     step = np.tan(np.minimum(radius, math.pi / 2))
     room = 1 - np.abs(y) * step
     return np.where((room > 0) & (radius < math.pi / 2), step * (1 + y * y) / room, np.inf)

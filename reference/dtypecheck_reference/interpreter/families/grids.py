@@ -1,4 +1,4 @@
-"""Sampling an image at positions that are given as data."""
+"""Implements the operators that sample an image at positions that are given as data."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from ...allowed.rounding import nearest
 from ...dtypes import FLOAT32, FLOAT64, STRING, Array, DType, Kind, part_of
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
-from .. import sampling
-from ..conversion import truncated
+from ..casting.conversion import truncated
+from ..combinators.readings import either, or_any_element, or_if_different, or_spelled_zero
 from ..evaluation import Scope
-from ..openings import either, or_any_element, or_rival, or_spelled_zero
 from ..operators import SUM, Family, ints
-from ..sampling import ACCURACY, Border, is_short, narrowest, uncertainty
-from ..taps import LINEAR, LOST, Filter, Positions, cubic
-from ..windows import Windows
+from ..spatial import sampling
+from ..spatial.interpolation_weights import LINEAR, MAX_POSITION_ERROR, Filter, Positions, cubic
+from ..spatial.sampling import ACCURACY, Border, adds_up_exactly, narrowest, uncertainty
+from ..spatial.sliding_windows import SlidingWindows
 from .convolution import biased, check_weights
 
 family = Family("grids")
@@ -34,7 +34,7 @@ _FILTERS = {"linear": LINEAR, "bilinear": LINEAR, "cubic": _CUBIC, "bicubic": _C
 
 
 def _mirrored(index: Array, extent: int, align_corners: int) -> Array:
-    """About the centres of the outer pixels, or else about their edges."""
+    """Mirrors an index about the centres of the outer pixels, or else about their edges."""
     if align_corners and extent == 1:
         return index * 0
     period = 2 * (extent - bool(align_corners))
@@ -60,9 +60,9 @@ def _unnormalised(
     value = (g + 1) / 2 * (extent - 1) if align_corners else ((g + 1) * extent - 1) / 2
     magnitude = (np.abs(g) + 1) * extent / 2
     own = np.where(
-        is_short(g, magnitude, dtype), 0.0, (6 if repeats else 4) * 2.0**-dtype.precision * magnitude
+        adds_up_exactly(g, magnitude, dtype), 0.0, (6 if repeats else 4) * 2.0**-dtype.precision * magnitude
     )
-    return sampling.settled(value, own + uncertainty(coordinate) * extent / 2, extent, repeats)
+    return sampling.clamped_positions(value, own + uncertainty(coordinate) * extent / 2, extent, repeats)
 
 
 def _in_fringe(axis: Positions, extent: int) -> Array:
@@ -73,7 +73,7 @@ def _in_fringe(axis: Positions, extent: int) -> Array:
 def _on_border(margin: float, axis: Positions, extent: int) -> Positions:
     """Moves the positions that lie more than `margin` past the centre of an outer pixel."""
     inside = sampling.edge_outside(axis.value, extent)
-    return Positions(np.where(np.abs(axis.value - inside) > margin, inside, axis.value), axis.slip)
+    return Positions(np.where(np.abs(axis.value - inside) > margin, inside, axis.value), axis.position_error)
 
 
 @family.operator(
@@ -108,7 +108,7 @@ def grid_sample(
     largest = np.abs(grid.value).max(-1, keepdims=True)
     overflows = np.isfinite(largest) & (largest * max(extents) > min(own.max, grid.dtype.max))
     # Where a runtime's position may not be finite. An infinite one is still outside the image.
-    wild = {Reason.INTERMEDIATE_OVERFLOW: overflows, Reason.OUTSIDE_DOMAIN: ~np.isfinite(largest)}
+    non_finite = {Reason.INTERMEDIATE_OVERFLOW: overflows, Reason.OUTSIDE_DOMAIN: ~np.isfinite(largest)}
     anywhere = np.isnan(largest) | (padding_mode != "zeros")
 
     def filtered(shape: Filter, place: Callable[[Positions, int], Positions]) -> Allowance:
@@ -116,7 +116,7 @@ def grid_sample(
             y = sampling.sampled(
                 image, images, list(map(place, positions(image.dtype), extents)), shape, border
             )
-            for reason, where in wild.items():
+            for reason, where in non_finite.items():
                 y = sampling.or_any_sample(
                     y, image, where & anywhere, reason, shape.overshoot(len(extents)), True
                 )
@@ -127,7 +127,7 @@ def grid_sample(
 
     if (shape := _FILTERS[mode]) is None:
         y = _nearest(x, images, positions(own), border, repeats)
-        for reason, where in wild.items():
+        for reason, where in non_finite.items():
             y = or_any_element(y, x, where & anywhere, reason)
             if x.dtype is not STRING:
                 y = y.or_else(0, reason, where).or_else(np.nan, reason, where & x.dtype.is_float)
@@ -148,9 +148,13 @@ def _nearest(
     x: Allowance, images: Array, positions: Sequence[Positions], border: Border, repeats: bool
 ) -> Allowance:
     def candidates(axis: Positions, extent: int) -> list[Array]:
-        value, slip = border(axis.value, extent) if repeats else axis.value, np.minimum(axis.slip, LOST)
+        value, position_error = (
+            border(axis.value, extent) if repeats else axis.value,
+            np.minimum(axis.position_error, MAX_POSITION_ERROR),
+        )
         usual, low, high = (
-            border(np.rint(value + step).astype(np.int64), extent) for step in (0, -slip, slip)
+            border(np.rint(value + step).astype(np.int64), extent)
+            for step in (0, -position_error, position_error)
         )
         other = np.where(low == usual, high, low)
         return [usual] if (other == usual).all() else [usual, other]
@@ -162,7 +166,7 @@ def _nearest(
     y = taken(usual)
     for other in others:
         y = either(y, taken(other), np.not_equal(usual, other).max(0)[..., None])
-    lost = np.max([axis.slip for axis in positions], 0)[..., None] > LOST
+    lost = np.max([axis.position_error for axis in positions], 0)[..., None] > MAX_POSITION_ERROR
     y = or_any_element(y, x, lost, Reason.ILL_CONDITIONED)
     if x.dtype is STRING:
         return or_spelled_zero(y, (np.min(usual, 0) < 0)[..., None])
@@ -179,7 +183,7 @@ def _or_through_floats(y: Allowance) -> Allowance:
     result, unfit = y, nearest(y.spans[-1].high.astype(np.float64), FLOAT32) >= float(y.dtype.max)
     for dtype in (FLOAT64, FLOAT32):
         carried = monotone(functools.partial(through, dtype), replace(y, readings=()))
-        result = or_rival(result, carried, Reason.NOT_STATED, ~unfit)
+        result = or_if_different(result, carried, Reason.NOT_STATED, ~unfit)
     return result.unspecified(unfit, Reason.OUT_OF_RANGE)
 
 
@@ -236,7 +240,7 @@ def deform_conv(
     **geometry: Any,
 ) -> Allowance:
     check_weights(x, w, group, kernel_shape)
-    windows = Windows.over(x.shape[2:], w.shape[2:], **geometry)
+    windows = SlidingWindows.over(x.shape[2:], w.shape[2:], **geometry)
     (batch, channels), rank, count = x.shape[:2], len(windows.axes), math.prod(windows.shape)
     if (
         offset_group < 1
@@ -281,8 +285,8 @@ def deform_conv(
     return y.or_else(cut.allowance(), Reason.CONTRADICTION, filtered(*marks).value > 0)
 
 
-def _displaced(image: Real, offsets: Real, windows: Windows) -> tuple[Real, Array]:
-    """Ordered by plane, tap, output and channel; and which lie less than a pixel outside the padded image."""
+def _displaced(image: Real, offsets: Real, windows: SlidingWindows) -> tuple[Real, Array]:
+    """Returns samples by plane, tap, output and channel, and which lie under a pixel outside the padding."""
     rank = len(windows.axes)
     taps = np.indices([axis.kernel for axis in windows.axes], np.int64).reshape(rank, windows.size, 1)
     outputs = np.indices(windows.shape, np.int64).reshape(rank, 1, offsets.shape[-1])
@@ -291,9 +295,11 @@ def _displaced(image: Real, offsets: Real, windows: Windows) -> tuple[Real, Arra
         regular, shift = axis.starts[outputs[place]] + taps[place] * axis.dilation, offsets[:, :, place]
         value, magnitude = regular + shift.value, np.abs(regular) + np.abs(shift.value) + axis.before
         own = np.where(
-            is_short(shift.value, magnitude, image.dtype), 0.0, 2.0 ** (1 - image.dtype.precision) * magnitude
+            adds_up_exactly(shift.value, magnitude, image.dtype),
+            0.0,
+            2.0 ** (1 - image.dtype.precision) * magnitude,
         )
-        positions.append(sampling.settled(value, own + uncertainty(shift), axis.extent))
+        positions.append(sampling.clamped_positions(value, own + uncertainty(shift), axis.extent))
         for beyond, padding in ((-value, axis.before), (value - (axis.extent - 1), axis.after)):
             fringe = fringe | ((beyond > 0) & (beyond < 1) & (padding == 0))
     images = np.arange(image.shape[0], dtype=np.int64).reshape(-1, 1, 1)

@@ -1,4 +1,4 @@
-"""Decoding images."""
+"""Implements the decoding of images."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _EMPTY_SHAPES = ((0,), (0, 0), (0, 0, 0), (0, 0, 1), (0, 0, 3))
 _LOSSY_LEVELS = 8
 
 
-class _Picture(NamedTuple):
+class _DecodedImage(NamedTuple):
     colour: Array
     grey: Array
     low: Array  # with `high`, the colours that other decoders may find
@@ -53,7 +53,7 @@ def image_decoder(stream: Array, *, pixel_format: str) -> Allowance:
     return Allowance(colour).or_between(low, high, Reason.NOT_STATED, low < high)
 
 
-def _in_grey(picture: _Picture) -> Allowance:
+def _in_grey(picture: _DecodedImage) -> Allowance:
     result = Allowance(picture.grey)
     is_open = ((picture.low != picture.grey) | (picture.high != picture.grey)).any(-1, keepdims=True)
     for luma in _LUMAS if is_open.any() else ():
@@ -64,7 +64,7 @@ def _in_grey(picture: _Picture) -> Allowance:
     return result
 
 
-def _decoded(data: bytes) -> _Picture | None:
+def _decoded(data: bytes) -> _DecodedImage | None:
     from PIL import Image  # slow to import, and few models need it
 
     try:
@@ -92,11 +92,11 @@ def _decoded(data: bytes) -> _Picture | None:
     opacity = with_alpha[..., 3:].astype(np.float64) / 255
     on_black, on_white = colour * opacity, colour * opacity + 255 * (1 - opacity)
     low, high = _levels(np.floor(on_black) - slack), _levels(np.ceil(on_white) + slack)
-    return _Picture(colour, grey[..., None], low, high)
+    return _DecodedImage(colour, grey[..., None], low, high)
 
 
 def _contrast(colour: Array) -> Array:
-    """For each pixel, the widest range of a channel among the pixels around it."""
+    """Returns, for each pixel, the widest range of a channel among the pixels around it."""
     padded = np.pad(colour.astype(np.int16), ((1, 1), (1, 1), (0, 0)), "edge")
     around = np.lib.stride_tricks.sliding_window_view(padded, (3, 3, 1))
     return np.asarray(np.ptp(around, (3, 4, 5)).max(-1, keepdims=True))

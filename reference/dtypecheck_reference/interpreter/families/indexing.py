@@ -1,4 +1,4 @@
-"""Operators that read elements at given indices, or find or mark indices."""
+"""Implements the operators that read elements at given indices, or find or mark indices."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
-from ..conversion import fits, truncated
+from ..casting.conversion import fits, truncated
 from ..operators import Data, Family
 
 family = Family("indexing")
 
 
 def checked_indices(indices: Array, extent: int) -> Array:
-    """As int64, with negative ones counted from the end."""
+    """Returns the indices as int64, with negative ones counted from the end."""
     indices = indices.astype(np.int64)
     outside = (indices < -extent) | (indices >= extent)
     if outside.any():
@@ -29,7 +29,7 @@ def checked_indices(indices: Array, extent: int) -> Array:
 
 
 def element_places(shape: tuple[int, ...], indices: Array, axis: int) -> Array:
-    """The row-major place that each index names: its own place, but along `axis`."""
+    """Returns the row-major place that each index names. That is its own place, except along `axis`."""
     axis = axis_of(axis, len(shape))
     if indices.ndim != len(shape) or any(n > shape[a] for a, n in enumerate(indices.shape) if a != axis):
         raise InvalidInput(f"Indices of shape {list(indices.shape)} do not fit the shape {list(shape)}.")
@@ -39,7 +39,7 @@ def element_places(shape: tuple[int, ...], indices: Array, axis: int) -> Array:
 
 
 def tuple_places(shape: tuple[int, ...], indices: Array, batch_dims: int = 0) -> tuple[Array, int]:
-    """The row-major number of the slice that each tuple names, and how many axes that uses up."""
+    """Returns the row-major number of the slice that each tuple names, and how many axes that uses up."""
     if not (
         0 <= batch_dims < indices.ndim
         and batch_dims + indices.shape[-1] <= len(shape)

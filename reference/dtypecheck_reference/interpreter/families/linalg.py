@@ -1,4 +1,4 @@
-"""Matrix products, contractions and determinants."""
+"""Implements matrix products, contractions and determinants."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...allowed import Allowance, Number, Real, Reason, Whole, carry
+from ...allowed import Allowance, Integer, Number, Real, Reason, carry
 from ...allowed.radii import own_error
 from ...attributes.equations import Labels, read_equation
 from ...dtypes import FLOAT32, Array
@@ -18,8 +18,7 @@ from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import broadcast_shape
-from ..alternatives import either_integer
-from ..conversion import fits, truncated
+from ..casting.conversion import either_integer, fits, truncated
 from ..evaluation import Scope
 from ..operators import SUM, Family, number
 
@@ -77,8 +76,8 @@ def gemm(
         raise InvalidInput(f"C of shape {list(c.shape)} does not broadcast to {list(product.shape)}.")
     if c is None or (beta == 0 and node.version >= 29):
         c, beta = None, 0.0
-    if isinstance(product, Whole) and not (alpha.is_integer() and beta.is_integer()):
-        assert c is None or isinstance(c, Whole)
+    if isinstance(product, Integer) and not (alpha.is_integer() and beta.is_integer()):
+        assert c is None or isinstance(c, Integer)
         return _scaled_by_fractions([(alpha, product)] + ([] if c is None else [(beta, c)]))
     scaled = product if alpha == 1 else product * alpha
     added = c if c is None or beta == 1 else c * beta
@@ -95,7 +94,7 @@ def gemm(
     return result
 
 
-def _scaled_by_fractions(terms: list[tuple[float, Whole]]) -> Allowance:
+def _scaled_by_fractions(terms: list[tuple[float, Integer]]) -> Allowance:
     """The sum may become an integer, or each term, or the factors themselves."""
     first = terms[0][1]
     parts = [factor * term.value.astype(np.float64) for factor, term in terms]
@@ -177,7 +176,7 @@ def det(x: Real) -> Real:
         return Real(value, dtype, bounded=False)
 
     def volume(entries: Array, least: float = 0.0) -> Array:
-        """Hadamard's bound on the determinant, taken both ways since a runtime may pivot either way."""
+        """Takes Hadamard's bound on the determinant both ways, since a runtime may pivot either way."""
         lengths = (np.maximum(np.hypot.reduce(entries, axis, initial=0.0), least) for axis in matrix)
         return np.maximum(*(np.prod(length, -1) for length in lengths))
 
@@ -208,7 +207,7 @@ def det(x: Real) -> Real:
 
 
 def _eliminated(matrices: Array) -> Array:
-    """Determinants by partial pivoting. LAPACK's differ by platform, and pass through a logarithm."""
+    """Computes determinants by partial pivoting. LAPACK's differ by platform, and go through a logarithm."""
     batch, n = matrices.shape[:-2], matrices.shape[-1]
     rest = matrices.reshape(math.prod(batch), n, n).copy()
     each, result = np.arange(len(rest), dtype=np.int64), np.ones(len(rest))

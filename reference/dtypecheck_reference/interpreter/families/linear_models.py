@@ -1,4 +1,4 @@
-"""Linear classifiers and regressors."""
+"""Implements the linear classifiers and regressors."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from ...attributes.ml import class_labels
 from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ..evaluation import Scope
-from ..operators import Family
-from ..scoring import (
+from ..formulas.class_scores import (
     SCORES,
-    examples,
-    settled,
+    feature_matrix,
+    score_allowance,
     side_by_side,
     top_class,
     transformed,
     weights,
     with_other_class,
 )
+from ..operators import Family
 
 family = Family("linear_models")
 
@@ -31,7 +31,7 @@ def _scores(x: Real, rows: int | None, node: Node) -> Real:
 
 @family.operator("ai.onnx.ml.LinearRegressor", SCORES, unspecified="from a vector, a vector of scores")
 def linear_regressor(x: Allowance, *, targets: int, node: Node, scope: Scope, **_: object) -> Allowance:
-    scores = settled(transformed(_scores(examples(x, scope), targets, node), node))
+    scores = score_allowance(transformed(_scores(feature_matrix(x, scope.bounded), targets, node), node))
     if len(x.shape) > 1:
         return scores
     return scores.or_else(carry(lambda part: part[0], scores), Reason.CONVENTION)
@@ -43,10 +43,10 @@ def linear_regressor(x: Allowance, *, targets: int, node: Node, scope: Scope, **
     unspecified="tied classes; with one row of coefficients for two classes, the score of the first",
 )
 def linear_classifier(x: Allowance, *, node: Node, scope: Scope, **_: object) -> tuple[Allowance, Allowance]:
-    labels, scores = class_labels(node), _scores(examples(x, scope), None, node)
+    labels, scores = class_labels(node), _scores(feature_matrix(x, scope.bounded), None, node)
     if (scores.shape[1], labels.size) == (1, 2):
         return top_class(labels, side_by_side(-scores, scores)), with_other_class(scores, node)
     if scores.shape[1] != labels.size:
         raise InvalidInput(f"{scores.shape[1]} rows of coefficients do not fit {labels.size} classes.")
-    shown = settled(transformed(scores, node))
+    shown = score_allowance(transformed(scores, node))
     return top_class(labels, scores, shown), shown

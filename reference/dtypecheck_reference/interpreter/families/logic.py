@@ -1,4 +1,4 @@
-"""Comparisons, logic and selection."""
+"""Implements comparisons, logic and selection."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from ...allowed import Allowance, Band, Reason, carry, monotone
 from ...allowed.rounding import widened
 from ...dtypes import Array
 from ...shapes import broadcast_shape
-from ..branches import picking
-from ..broadcasting import aligned
+from ..combinators.branches import picking
+from ..combinators.broadcasting import aligned
 from ..operators import Family
 
 family = Family("logic")

@@ -1,4 +1,4 @@
-"""Classification losses."""
+"""Implements the classification losses."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import axis_of
+from ..formulas.softmax import log_probabilities, log_softmax_over, may_lose_small_ones, or_underflowed
 from ..operators import FORMULA, Family
-from .softmax import log_probabilities, log_softmax_over, may_lose_small_ones, or_underflowed
 
 family = Family("losses")
 

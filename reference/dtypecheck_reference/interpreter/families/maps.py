@@ -1,4 +1,4 @@
-"""Maps to and from tensors."""
+"""Implements the operators that convert between maps and tensors."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from ...errors import InvalidInput, InvalidModel, TypeConflict
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...nesting import Map
-from ..conversion import convert
-from ..openings import or_spelled_zero
+from ..casting.conversion import convert
+from ..combinators.readings import or_spelled_zero
 from ..operators import Family
 from .encoders import positions
 
@@ -24,7 +24,7 @@ _TARGETS = {"TO_FLOAT": FLOAT32, "TO_STRING": STRING, "TO_INT64": INT64}
 
 
 def _gathered(values: Array, found: Array, blank: object) -> Array:
-    """The blank where the position is -1."""
+    """Takes the values at the positions found, and the blank where a position is -1."""
     return np.concatenate([values, np.array([blank], values.dtype)])[found]
 
 

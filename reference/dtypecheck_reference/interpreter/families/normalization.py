@@ -1,4 +1,4 @@
-"""Operators that rescale a tensor by its own statistics, or by stored ones."""
+"""Implements the operators that rescale a tensor by its own statistics, or by stored ones."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from ...dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType, dtype_c
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import axes_of, axis_of, broadcast_shape
-from ..alternatives import admitting, exactly
-from ..branches import picking
+from ..combinators.branches import picking
+from ..combinators.readings import exactly, or_other_formula
+from ..formulas.variances import Axes, OnePassVariance, bounded_by_count, centred, moments
 from ..operators import FORMULA, Family
-from ..variances import Axes, OnePass, centred, moments, within_reach
 
 family = Family("normalization")
 
@@ -49,7 +49,7 @@ def _stash(stash_type: int) -> DType:
 
 
 def _per_channel(parameter: Real, x: Real) -> Real:
-    """Lined up with axis 1. Old versions of BatchNormalization may cover later axes too."""
+    """Lines the parameter up with axis 1. In an old BatchNormalization it may cover later axes too."""
     if not parameter.ndim or parameter.shape != (x.shape[1:] or (1,))[: parameter.ndim]:
         raise InvalidInput(f"The shape {list(parameter.shape)} does not fit the channels of {list(x.shape)}.")
     return parameter.reshape(parameter.shape + (1,) * (x.ndim - 1 - parameter.ndim))
@@ -68,13 +68,13 @@ def _standardised(x: Real, mean: Real, deviation: Real, scale: Real, bias: Real)
     if not x.bounded:
         return result
     factor = scale / deviation
-    return admitting(result, (x * factor + (bias - mean * factor)).allowance())
+    return or_other_formula(result, (x * factor + (bias - mean * factor)).allowance())
 
 
 def _self_standardised(
     x: Real, axes: Axes, mean: Real, variance: Real, epsilon: float, scale: Real, bias: Real
 ) -> Allowance:
-    """By the statistics of `x` itself, which limit the result where its error has no bound."""
+    """Standardises `x` by its own statistics, which limit the result where its error has no bound."""
     deviation = (variance + epsilon).sqrt()
     result = _standardised(x, mean, deviation, scale, bias)
     if result.open_codes is None:
@@ -82,7 +82,7 @@ def _self_standardised(
     mean, deviation, scale, bias = (part.to(x.dtype) for part in (mean, deviation, scale, bias))
     least = np.fmax(deviation.span.low, _root(epsilon))
     folding = np.abs(mean.value) * 2.0 ** (3 - x.dtype.precision) / least
-    quotient = within_reach((x - mean) / deviation, x, axes, _root(epsilon))
+    quotient = bounded_by_count((x - mean) / deviation, x, axes, _root(epsilon))
     if quotient.reason is None:
         return result
     is_open = quotient.reason != 0
@@ -181,11 +181,14 @@ def layer_normalization(
 
     mean, variance = moments(stashed, axes)
     inverse = 1 / (variance + epsilon).sqrt()
-    y = finish(within_reach(centred(stashed, mean, axes) * inverse, stashed, axes, _root(epsilon)))
+    y = finish(bounded_by_count(centred(stashed, mean, axes) * inverse, stashed, axes, _root(epsilon)))
     saved = inverse.allowance()
     if x.bounded:
-        body = OnePass.of(stashed, axes, inside=epsilon)
-        y, saved = body.beside(y, body.normalised, finish), body.beside(saved, body.inverses, Real.allowance)
+        body = OnePassVariance.of(stashed, axes, inside=epsilon)
+        y, saved = (
+            body.added_to(y, body.normalised, finish),
+            body.added_to(saved, body.inverses, Real.allowance),
+        )
     return y, mean.allowance(), saved
 
 
@@ -205,10 +208,10 @@ def group_normalization(
 
     mean, variance = moments(stashed, (2,))
     quotient = centred(stashed, mean, (2,)) / (variance + epsilon).sqrt()
-    y = finish(within_reach(quotient, stashed, (2,), _root(epsilon)))
+    y = finish(bounded_by_count(quotient, stashed, (2,), _root(epsilon)))
     if x.bounded:
-        body = OnePass.of(stashed, (2,), inside=epsilon)
-        y = body.beside(y, body.normalised, finish)
+        body = OnePassVariance.of(stashed, (2,), inside=epsilon)
+        y = body.added_to(y, body.normalised, finish)
     return carry(lambda part: part.reshape(x.shape), y)
 
 
@@ -216,7 +219,7 @@ def group_normalization(
 def rms_normalization(x: Real, scale: Real, *, axis: int, epsilon: float, stash_type: int) -> Real:
     axes, x = tuple(range(axis_of(axis, x.ndim), x.ndim)), x.to(_stash(stash_type))
     root = ((x * x).mean(axes, keepdims=True) + epsilon).sqrt()
-    return within_reach(x / root, x, axes, _root(epsilon)).to(scale.dtype) * _fitting(scale, x)
+    return bounded_by_count(x / root, x, axes, _root(epsilon)).to(scale.dtype) * _fitting(scale, x)
 
 
 @family.operator(
@@ -229,18 +232,20 @@ def mean_variance_normalization(x: Real, *, axes: list[int], epsilon: float | No
     wide = x if epsilon is None or x.dtype is FLOAT64 else x.to(FLOAT32)
     mean, variance = moments(wide, chosen)
     floor = _OLD_EPSILON if epsilon is None else epsilon
-    y = within_reach(centred(wide, mean, chosen) / (variance.sqrt() + floor), wide, chosen, floor).to(x.dtype)
+    y = bounded_by_count(centred(wide, mean, chosen) / (variance.sqrt() + floor), wide, chosen, floor).to(
+        x.dtype
+    )
     if not x.bounded:
         return y.allowance()
     if epsilon is None:  # until it had an epsilon, the text itself took the variance in one pass
-        text = OnePass.of(x, chosen, outside=_OLD_EPSILON)
-        return text.beside(y.allowance(), text.normalised, Real.allowance, Tier.PASS)
+        text = OnePassVariance.of(x, chosen, outside=_OLD_EPSILON)
+        return text.added_to(y.allowance(), text.normalised, Real.allowance, Tier.PASS)
     is_zero = _is_flat(wide, chosen) & (floor >= wide.dtype.smallest_normal)
     return exactly(y.allowance(), is_zero, 0.0).either_zero()
 
 
 def _is_flat(x: Real, axes: Axes) -> Array:
-    """Where all elements are one number, whose mean every method finds exactly."""
+    """Tells where all elements are one number, whose mean every method finds exactly."""
     count = x.count(axes)
     spare_bits = (count - 1).bit_length()
     is_plain = fits_precision(x.value, x.dtype.precision - spare_bits) & (count.bit_count() == 1)
@@ -258,7 +263,7 @@ def lp_normalization(x: Real, *, axis: int, p: int) -> Real:
     axis = axis_of(axis, x.ndim)
     norm = abs(x).sum(axis, keepdims=True) if p == 1 else (x * x).sum(axis, keepdims=True).sqrt()
     vanishes = norm.value == 0
-    result = within_reach(x / norm, x, (axis,)).move(
+    result = bounded_by_count(x / norm, x, (axis,)).move(
         lambda quotient: np.asarray(np.where(vanishes, 0, quotient))
     )
     not_surely_zero = (x.value != 0) | (x.radii is not None and x.radii.hazard > 0)

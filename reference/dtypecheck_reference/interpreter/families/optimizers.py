@@ -1,4 +1,4 @@
-"""One step of a training algorithm."""
+"""Implements the operators that take one step of a training algorithm."""
 
 from __future__ import annotations
 

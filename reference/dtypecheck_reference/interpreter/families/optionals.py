@@ -1,4 +1,4 @@
-"""Optionals. One with content is that content, and an empty one is None."""
+"""Implements optionals. One with content is that content, and an empty one is None."""
 
 from __future__ import annotations
 

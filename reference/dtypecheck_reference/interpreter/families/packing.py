@@ -1,11 +1,11 @@
-"""Small codes packed into words."""
+"""Implements the packing of small codes into words."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ...allowed import Allowance, Reason
-from ...attributes.packed_formats import Grouping
+from ...attributes.packed_formats import CodeGrouping
 from ...dtypes import Array, dtype_coded
 from ...errors import InvalidInput
 from ...graphs.loading import Node
@@ -19,7 +19,7 @@ family = Family("packing")
 
 @family.operator("Pack", unspecified="a row with a code that is not below the radix")
 def pack(x: Array, *, axis: int, output_type: int, node: Node, **spelling: int) -> Allowance:
-    grouping, word = Grouping.of(**spelling), dtype_coded(output_type)
+    grouping, word = CodeGrouping.of(**spelling), dtype_coded(output_type)
     node.signature.check_types([], [ValueType(word)])
     codes = np.moveaxis(x, axis_of(axis, x.ndim), -1).astype(np.int64)
     count = codes.shape[-1]
@@ -32,7 +32,7 @@ def pack(x: Array, *, axis: int, output_type: int, node: Node, **spelling: int) 
 
 @family.operator("Unpack", unspecified="a row with a group that is not below radix^group_size")
 def unpack(x: Array, count: Array, *, axis: int, **spelling: int) -> Allowance:
-    grouping, word_bits, length = Grouping.of(**spelling), 8 * x.itemsize, int(count.item())
+    grouping, word_bits, length = CodeGrouping.of(**spelling), 8 * x.itemsize, int(count.item())
     words = np.moveaxis(x, axis_of(axis, x.ndim), -1).astype(np.int64)
     if length < 0 or words.shape[-1] != grouping.words(length, word_bits):
         raise InvalidInput(f"{words.shape[-1]} words do not hold exactly {length} codes.")
@@ -44,14 +44,14 @@ def unpack(x: Array, count: Array, *, axis: int, **spelling: int) -> Allowance:
 
 
 def _digits(numbers: Array, radix: int, each: int) -> Array:
-    """Along the last axis, `each` digits of every number, the lowest first."""
+    """Returns `each` digits of every number along the last axis, the lowest first."""
     shape = checked_shape((*numbers.shape[:-1], numbers.shape[-1] * each))
     digits: Array = numbers[..., None] // radix ** np.arange(each, dtype=np.int64) % radix
     return digits.reshape(shape)
 
 
 def _numbers(digits: Array, radix: int, each: int, count: int) -> Array:
-    """The inverse: `count` numbers, from digits that are cut off or padded with zeros."""
+    """Builds `count` numbers from their digits, which are cut off or padded with zeros."""
     rows = digits.shape[:-1]
     padded = np.zeros((*rows, count * each), np.int64)
     padded[..., : digits.shape[-1]] = digits[..., : count * each]

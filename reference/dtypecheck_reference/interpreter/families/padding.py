@@ -1,4 +1,4 @@
-"""Operators that add or remove elements at the ends of axes."""
+"""Implements the operators that add or remove elements at the ends of axes."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _CROPS_FIRST = 25  # from this version on, by ONNX's test of a negative pad with
 
 
 def zeroed(x: Allowance, where: Array) -> Allowance:
-    """`x` with zero, False or the empty string at `where`."""
+    """Returns `x` with zero, False or the empty string at `where`."""
     return carry(lambda kept, other: np.asarray(np.where(where, other, kept)), x, _zero(x))
 
 
@@ -91,7 +91,7 @@ def _padded_shape(data: Allowance, margins: Mapping[int, tuple[int, int]]) -> tu
 def framed(
     data: Allowance, margins: Mapping[int, tuple[int, int]], fill: Allowance | None = None
 ) -> Allowance:
-    """With elements added before and after on each axis, or removed where a margin is negative."""
+    """Adds elements before and after on each axis, or removes them where a margin is negative."""
     shape = _padded_shape(data, margins)
     source, target = [slice(None)] * len(shape), [slice(None)] * len(shape)
     for axis, (before, after) in margins.items():
@@ -107,7 +107,7 @@ def framed(
 
 
 def _continued(data: Allowance, axis: int, before: int, after: int, mode: str, version: int) -> Allowance:
-    """One axis, cropped and then padded from its own elements."""
+    """Crops one axis, and then pads it from its own elements."""
     extent = data.shape[axis]
     first, kept = max(-before, 0), extent + min(before, 0) + min(after, 0)
     if kept <= 0:
@@ -118,11 +118,11 @@ def _continued(data: Allowance, axis: int, before: int, after: int, mode: str, v
     def taken(indices: Array) -> Allowance:
         return carry(functools.partial(np.take, indices=indices, axis=axis), data)
 
-    rivals = [_folded(places, extent, mode)] if version < _CROPS_FIRST else []
+    alternatives = [_folded(places, extent, mode)] if version < _CROPS_FIRST else []
     if mode == "reflect" and version not in _REFLECTS_REPEATEDLY:
-        rivals.append(first + _folded(np.clip(places - first, 1 - kept, 2 * kept - 2), kept, mode))
+        alternatives.append(first + _folded(np.clip(places - first, 1 - kept, 2 * kept - 2), kept, mode))
     result = taken(sources)
-    for other in rivals:
+    for other in alternatives:
         if (differs := other != sources).any():
             where = differs.reshape(-1, *[1] * (len(data.shape) - axis - 1))
             result = result.or_else(taken(other), Reason.NOT_STATED, where)

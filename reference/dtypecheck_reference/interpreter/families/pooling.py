@@ -1,4 +1,4 @@
-"""Pooling over sliding windows or whole images, and its inverse."""
+"""Implements pooling over sliding windows or whole images, and its inverse."""
 
 from __future__ import annotations
 
@@ -17,11 +17,10 @@ from ...dtypes import Array, at
 from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
-from ..alternatives import exactly
-from ..openings import any_writer, or_no_maximum, or_rival
+from ..combinators.readings import any_writer, exactly, or_if_different, or_no_maximum
 from ..operators import FORMULA, SUM, Family, ints
-from ..ordering import selected
-from ..windows import Windows
+from ..ordering.extrema import selected
+from ..spatial.sliding_windows import SlidingWindows
 
 family = Family("pooling")
 
@@ -39,14 +38,14 @@ def _spatial_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(range(2, len(shape)))
 
 
-def _windows(shape: tuple[int, ...], geometry: dict[str, Any]) -> Windows:
+def _windows(shape: tuple[int, ...], geometry: dict[str, Any]) -> SlidingWindows:
     if len(geometry.get("kernel_shape", ())) != len(_spatial_axes(shape)):
         raise InvalidInput(f"The kernel_shape does not fit an input of shape {list(shape)}.")
-    return Windows.over(shape[2:], **geometry)
+    return SlidingWindows.over(shape[2:], **geometry)
 
 
 def _pooled(
-    pool: Callable[[Windows], Allowance], shape: tuple[int, ...], geometry: dict[str, Any], node: Node
+    pool: Callable[[SlidingWindows], Allowance], shape: tuple[int, ...], geometry: dict[str, Any], node: Node
 ) -> Allowance:
     """Only version 22 of MaxPool and AveragePool says to drop a window that starts in the padding."""
     result = pool(windows := _windows(shape, geometry))
@@ -57,9 +56,9 @@ def _pooled(
         geometry.get("auto_pad") == "VALID"
     ):  # the text's formula ignores ceil_mode, and shape inference does not
         inferred = _windows(shape, {**geometry, "auto_pad": "NOTSET", "pads": None})
-        for rival in dict.fromkeys([inferred, inferred if stated else inferred.with_dropped()]):
-            if rival.shape != windows.shape:
-                result = result.or_else(pool(rival), Reason.CONTRADICTION)
+        for other in dict.fromkeys([inferred, inferred if stated else inferred.with_dropped()]):
+            if other.shape != windows.shape:
+                result = result.or_else(pool(other), Reason.CONTRADICTION)
     return result
 
 
@@ -75,7 +74,7 @@ def _mean(total: Real, counts: Array | int) -> Allowance:
     f"before version 22, whether count_include_pad counts what ceil_mode adds, and {_LAST_WINDOW}; {_VALID}",
 )
 def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry: Any) -> Allowance:
-    def pool(windows: Windows) -> Allowance:
+    def pool(windows: SlidingWindows) -> Allowance:
         total = x.linear(windows.summed, windows.size + _RECIPROCAL)
         if not count_include_pad:
             return _mean(total, windows.covered())
@@ -105,7 +104,7 @@ def _norm(x: Real, p: float, add_up: Callable[[Real], Real]) -> Real:
 
 @family.operator("LpPool", FORMULA, unspecified=f"a negative p; {_LAST_WINDOW}")
 def lp_pool(x: Real, *, p: float, node: Node, **geometry: Any) -> Allowance:
-    def pool(windows: Windows) -> Allowance:
+    def pool(windows: SlidingWindows) -> Allowance:
         return _norm(x, p, lambda powers: powers.linear(windows.summed, windows.size)).allowance()
 
     return _pooled(pool, x.shape, geometry, node)
@@ -139,20 +138,20 @@ def global_max_pool(x: Allowance) -> Allowance:
 )
 def max_pool(x: Allowance, *, node: Node, storage_order: int = 0, **geometry: Any) -> tuple[Allowance, ...]:
     @functools.cache
-    def values(windows: Windows) -> Allowance:
+    def values(windows: SlidingWindows) -> Allowance:
         def largest(part: Array) -> Array:
             return functools.reduce(greater, (tap for _, tap in windows.taps(part, _lowest(part))))
 
         y = _or_any_tap(selected(largest, x, reasons=largest), x, windows)
         return or_no_maximum(y, windows.covered() == 0)
 
-    def indices(windows: Windows) -> Allowance:
+    def indices(windows: SlidingWindows) -> Allowance:
         return _indices_of(values(windows), x, windows, storage_order)
 
     return tuple(_pooled(pool, x.shape, geometry, node) for pool in (values, indices)[: len(node.outputs)])
 
 
-def _or_any_tap(y: Allowance, x: Allowance, windows: Windows) -> Allowance:
+def _or_any_tap(y: Allowance, x: Allowance, windows: SlidingWindows) -> Allowance:
     """A window with NaN may give any of its elements, but nothing between them."""
     if not y.dtype.is_float or not (met_nan := np.isnan(widened(y.value))).any():
         return y
@@ -166,7 +165,7 @@ def _or_any_tap(y: Allowance, x: Allowance, windows: Windows) -> Allowance:
     return y
 
 
-def _indices_of(y: Allowance, x: Allowance, windows: Windows, storage_order: int) -> Allowance:
+def _indices_of(y: Allowance, x: Allowance, windows: SlidingWindows, storage_order: int) -> Allowance:
     spatial = x.shape[2:]
     within = np.arange(math.prod(spatial), dtype=np.int64).reshape(
         spatial, order="F" if storage_order else "C"
@@ -178,9 +177,9 @@ def _indices_of(y: Allowance, x: Allowance, windows: Windows, storage_order: int
     result = Allowance(np.take_along_axis(positions, winners.argmax(axis=0)[np.newaxis], 0)[0])
     # With NaN in a window, a chain of comparisons may end on any of its elements.
     unordered = np.isnan(best) if y.reason is None else np.isnan(best) | (y.reason != 0)
-    rivals = unordered | (windows.stacked(x.flushable().spans[-1].high) >= y.spans[-1].low)
-    rivals &= (positions >= 0) & (positions != result.value)
-    for position, is_rival in zip(positions, rivals, strict=True):
+    alternatives = unordered | (windows.stacked(x.flushable().spans[-1].high) >= y.spans[-1].low)
+    alternatives &= (positions >= 0) & (positions != result.value)
+    for position, is_rival in zip(positions, alternatives, strict=True):
         result = result.or_else(position, Reason.TIE, is_rival)
     return result.unspecified(windows.covered() == 0, Reason.EMPTY_REDUCTION)
 
@@ -227,5 +226,5 @@ def max_unpool(
     # ONNX's test once counted within the implied shape, and padded that.
     is_smaller = implied != shape and all(0 <= a <= b for a, b in zip(implied, shape, strict=True))
     if node.version < _SETTLED and is_smaller and (places < math.prod(implied)).all():
-        return or_rival(y, carry(functools.partial(spread, implied), news), Reason.CONTRADICTION)
+        return or_if_different(y, carry(functools.partial(spread, implied), news), Reason.CONTRADICTION)
     return y

@@ -1,4 +1,4 @@
-"""Linear quantization of single tensors."""
+"""Implements the linear quantization of single tensors."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from ...errors import InvalidInput, TypeConflict
 from ...graphs.loading import Node
 from ...shapes import axis_of
 from ...signatures import ValueType
-from ..conversion import or_extremes
+from ..casting.conversion import or_extremes
+from ..casting.quantized_levels import centred, is_power_of_two, quantized, quotient
 from ..evaluation import Scope
-from ..levels import centred, is_power_of_two, quantized, quotient
 from ..operators import Family
 
 family = Family("quantization")
@@ -52,8 +52,10 @@ def quantize_linear(
     working = dtype_coded(precision) if precision else scale.dtype
     if not (working.is_float and working.bits >= 16):  # neither int32 nor float8_e8m0fnu holds a quotient
         working = FLOAT32
-    zero = zero and _spread(zero, x.shape, axis, block_size)
-    scaled, usual = _divided(x, _spread(scale, x.shape, axis, block_size), working, scope.bounded)
+    zero = zero and _broadcast_parameter(zero, x.shape, axis, block_size)
+    scaled, usual = _divided(
+        x, _broadcast_parameter(scale, x.shape, axis, block_size), working, scope.bounded
+    )
     result = quantized(scaled, usual, zero, target, bool(saturate))
     if target.specials is Specials.NAN_NEGATIVE_ZERO and saturate and node.version < 24:
         return result.or_else(np.nan, Reason.CONTRADICTION, np.isinf(usual))  # as in Cast's tables
@@ -80,8 +82,8 @@ def dequantize_linear(
 ) -> Real:
     target = dtype_coded(output_dtype) if output_dtype else scale.dtype
     node.signature.check_types([], [ValueType(target)])
-    zero = zero and _spread(zero, x.shape, axis, block_size)
-    factor = Real.of(_spread(scale, x.shape, axis, block_size), target, scope.bounded)
+    zero = zero and _broadcast_parameter(zero, x.shape, axis, block_size)
+    factor = Real.of(_broadcast_parameter(scale, x.shape, axis, block_size), target, scope.bounded)
     result = centred(x, zero, scope.bounded).to(target) * factor
     if zero and x.dtype is INT32:
         if not zero.value.any():
@@ -159,7 +161,7 @@ def _dynamic_scale(above: Allowance, below: Allowance) -> Allowance:
 
 
 def _divided(x: Allowance, scale: Allowance, working: DType, bounded: bool) -> tuple[Real, Array]:
-    """The quotient with its bounds, and what dividing in the `working` type gives."""
+    """Returns the quotient with its bounds, and what dividing in the `working` type gives."""
     a, b = (nearest(widened(item.value).astype(np.float64, copy=False), working) for item in (x, scale))
     usual = nearest(np.asarray(a / b), working)
     if not bounded:
@@ -167,8 +169,10 @@ def _divided(x: Allowance, scale: Allowance, working: DType, bounded: bool) -> t
     return quotient(Real.of(x, working), Real.of(scale, working)), usual
 
 
-def _spread(parameter: Allowance, shape: tuple[int, ...], axis: int, block_size: int) -> Allowance:
-    """A scale or zero point, made to broadcast against the tensor that it belongs to."""
+def _broadcast_parameter(
+    parameter: Allowance, shape: tuple[int, ...], axis: int, block_size: int
+) -> Allowance:
+    """Shapes a scale or zero point to broadcast against the tensor that it belongs to."""
     given = parameter.shape
     if given in ((), (1,)):
         return carry(lambda part: part.reshape(()), parameter)

@@ -1,4 +1,4 @@
-"""Matrix products and convolutions of quantized tensors."""
+"""Implements matrix products and convolutions of quantized tensors."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from ...allowed.radii import Radii, own_error
 from ...dtypes import FLOAT32, FLOAT64, INT32, Array
 from ...errors import InvalidInput
 from ...shapes import broadcast_shape
-from ..conversion import truncated
+from ..casting.conversion import truncated
+from ..casting.quantized_levels import centred, is_power_of_two, quantized
 from ..evaluation import Scope
-from ..levels import centred, is_power_of_two, quantized
 from ..operators import SUM, Family
 from .convolution import conv
 from .linalg import matrix_product
@@ -30,8 +30,8 @@ _OVERFLOW = "a sum that may pass 32 bits"
 _REQUANTIZED = f"{SUM} in float32, scaled in the scales' type, exact for powers of two, rounded to nearest"
 
 
-class _Factor(NamedTuple):
-    """A quantized operand. Its zero point and scale broadcast against it."""
+class _QuantizedOperand(NamedTuple):
+    """The zero point and the scale broadcast against the operand."""
 
     levels: Allowance
     zero: Allowance | None
@@ -102,15 +102,19 @@ def qlinear_conv(
     if bias:
         product = Real.of(x_scale, FLOAT64).reshape([-1]) * Real.of(w_scale, FLOAT64).reshape([-1])
         exact = x_scale.is_exact and w_scale.is_exact  # float64 holds the product of two float32
-        factors.append(_Factor(bias, None, Allowance(product.value) if exact else product.allowance()))
+        factors.append(
+            _QuantizedOperand(bias, None, Allowance(product.value) if exact else product.allowance())
+        )
     scaled = _scaled_sums(partial(conv, **geometry), factors, y_scale, math.prod(w.shape[1:]), scope.bounded)
     if scaled.radii is None:  # the text names no rounding, so an exact tie may go either way
         scaled = replace(scaled, radii=Radii(hazard=np.abs(scaled.value) * 2.0**-40), hazard=Reason.TIE)
     return quantized(scaled, scaled.value, _fitted(y_zero, scaled.shape, None), y_zero.dtype)
 
 
-def _integer_sums(function: Callable[..., Any], a: _Factor, b: _Factor, terms: int) -> Allowance:
-    """Summed in float64, which is exact here and far quicker than integers."""
+def _integer_sums(
+    function: Callable[..., Any], a: _QuantizedOperand, b: _QuantizedOperand, terms: int
+) -> Allowance:
+    """Sums in float64, which is exact here and far quicker than integers."""
     bounded = not _is_exact([a, b])
     sums = function(a.centred(bounded), b.centred(bounded))
     if bounded:
@@ -121,9 +125,13 @@ def _integer_sums(function: Callable[..., Any], a: _Factor, b: _Factor, terms: i
 
 
 def _scaled_sums(
-    function: Callable[..., Any], factors: Sequence[_Factor], y_scale: Allowance, terms: int, bounded: bool
+    function: Callable[..., Any],
+    factors: Sequence[_QuantizedOperand],
+    y_scale: Allowance,
+    terms: int,
+    bounded: bool,
 ) -> Real:
-    """The sums of the dequantized factors, over the output's scale."""
+    """Returns the sums of the dequantized factors, over the output's scale."""
     scales = [factor.scale for factor in factors if factor.scale]
     is_lossless = (
         _is_exact(factors)
@@ -142,16 +150,18 @@ def _scaled_sums(
     return scaled.unspecified(_may_overflow(function, factors, terms), Reason.INTEGER_OVERFLOW)
 
 
-def _is_exact(factors: Sequence[_Factor]) -> bool:
+def _is_exact(factors: Sequence[_QuantizedOperand]) -> bool:
     return all(part.is_exact for factor in factors for part in factor if part)
 
 
-def _largest_sum(factors: Sequence[_Factor], terms: int) -> float:
-    """Of any 8-bit factors. A third one is a bias."""
+def _largest_sum(factors: Sequence[_QuantizedOperand], terms: int) -> float:
+    """Returns the largest sum that any 8-bit factors can give. A third factor is a bias."""
     return terms * _LARGEST_TERM + sum(abs(bias.centred(False)).value.max(initial=0) for bias in factors[2:])
 
 
-def _may_overflow(function: Callable[..., Any], factors: Sequence[_Factor], terms: int) -> Array | bool:
+def _may_overflow(
+    function: Callable[..., Any], factors: Sequence[_QuantizedOperand], terms: int
+) -> Array | bool:
     if _largest_sum(factors, terms) <= INT32.max or any(f.levels.dtype.is_float for f in factors):
         return False
     return np.asarray(function(*(abs(factor.centred(False)) for factor in factors)).value > INT32.max)
@@ -159,8 +169,10 @@ def _may_overflow(function: Callable[..., Any], factors: Sequence[_Factor], term
 
 def _factor(
     x: Allowance, axis: int | None, zero: Allowance | None, scale: Allowance | None = None
-) -> _Factor:
-    return _Factor(x, zero and _fitted(zero, x.shape, axis), scale and _fitted(scale, x.shape, axis))
+) -> _QuantizedOperand:
+    return _QuantizedOperand(
+        x, zero and _fitted(zero, x.shape, axis), scale and _fitted(scale, x.shape, axis)
+    )
 
 
 def _fitted(parameter: Allowance, shape: tuple[int, ...], axis: int | None) -> Allowance:

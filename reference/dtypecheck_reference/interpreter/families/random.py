@@ -1,4 +1,4 @@
-"""Random operators. The conventional answer is one sound sample; any other sound one passes."""
+"""Implements the random operators. The conventional answer is one sound sample, and any other passes."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...signatures import ValueType
-from ..conversion import convert
+from ..casting.conversion import convert
 from ..operators import Family
 from .functions import erf_of
 
@@ -187,7 +187,7 @@ def dropout(
     results = data, everything
     if share:
         kept = _uniform(node, data.shape) >= share
-        output = _thinned(data, ratio, kept)
+        output = _dropped_out(data, ratio, kept)
         joint = output.joint and Joint(output.joint.check, 1)
         results = output, replace(_mask(kept, BOOL, share), joint=joint)
     is_settled = not ratio.uncertain().any()
@@ -202,7 +202,7 @@ def _mask(kept: Array, dtype: DType, share: float) -> Allowance:
     return _drawn(kept, dtype, 0, 1, check)
 
 
-def _thinned(data: Allowance, ratio: Allowance, kept: Array) -> Allowance:
+def _dropped_out(data: Allowance, ratio: Allowance, kept: Array) -> Allowance:
     """Each element is zero or scaled, and the share of zeros is the ratio."""
     own, ratios = (item.dtype if item.dtype.bits > 8 else FLOAT32 for item in (data, ratio))
     share = Real.of(ratio, min(own, ratios, key=lambda dtype: dtype.precision)).reshape(())
@@ -235,7 +235,7 @@ def _thinned(data: Allowance, ratio: Allowance, kept: Array) -> Allowance:
 
 
 def _uniform(node: Node, shape: Sequence[int], stream: int = 0) -> Array:
-    """In [0, 1). PCG64's raw output is the same in every version of numpy."""
+    """Draws from [0, 1). PCG64's raw output is the same in every version of numpy."""
     shape, name = checked_shape(shape), ascii((node.attributes.get("seed"), node.outputs, stream))
     bits = np.random.PCG64(zlib.crc32(name.encode())).random_raw(math.prod(shape))
     return ((bits >> np.uint64(11)) * 2.0**-53).reshape(shape)
@@ -248,7 +248,7 @@ def _output_type(node: Node, code: int) -> DType:
 
 
 def _slack(dtype: DType) -> float:
-    """How far a probability may move if the runtime draws its own uniform numbers in that type."""
+    """Returns how far a probability may move if the runtime draws its own uniform numbers in that type."""
     return 2.0 ** (2 - dtype.precision)
 
 

@@ -1,4 +1,4 @@
-"""Evenly spaced numbers."""
+"""Implements Range, which gives evenly spaced numbers."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from ...allowed.rounding import nearest, widened
 from ...dtypes import FLOAT32, FLOAT64, Array, DType, dtype_coded, dtype_of
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
+from ..combinators.readings import open_shape
 from ..evaluation import Scope
-from ..openings import open_shape
 from ..operators import Family
 
 family = Family("ranges")

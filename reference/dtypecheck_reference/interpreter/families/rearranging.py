@@ -1,4 +1,4 @@
-"""Operators that repeat, cut or reorder parts of a tensor."""
+"""Implements the operators that repeat, cut or reorder parts of a tensor."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
-from ..openings import or_spelled_zero
+from ..combinators.readings import or_spelled_zero
 from ..operators import Data, Family, ints
 from .padding import zeroed
 

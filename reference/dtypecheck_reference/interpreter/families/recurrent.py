@@ -1,4 +1,4 @@
-"""RNN, GRU and LSTM: one loop over time, and a cell for each."""
+"""Implements RNN, GRU and LSTM with one loop over time, and a cell for each."""
 
 from __future__ import annotations
 
@@ -13,9 +13,8 @@ from ...allowed import Allowance, Real, Reason, carry
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
-from ..branches import if_above, if_below
+from ..combinators.branches import if_above, if_below, where
 from ..operators import FORMULA, Family
-from ..picking import where
 from . import activations as functions
 
 family = Family("recurrent")
@@ -50,7 +49,7 @@ _NO_OPERATOR = ("affine", "scaledtanh")  # so the spec gives them no defaults
 
 @dataclass(frozen=True)
 class _Direction:
-    """One direction's weights, with the gates on the first axis."""
+    """Holds one direction's weights, with the gates on the first axis."""
 
     index: int
     w: Real
@@ -160,7 +159,7 @@ def _layer(
     clip: float | None = None,
     **options: Any,
 ) -> Outputs:
-    """The outputs for each way to hand out the activations' parameters."""
+    """Returns the outputs, with a reading for each way to hand out the activations' parameters."""
     if direction not in _BACKWARDS:
         raise InvalidModel(f"There is no direction {direction!r}.")
     usual = defaults * len(_BACKWARDS[direction])
@@ -190,7 +189,7 @@ def _layer(
 
 
 def _affine(inputs: Sequence[Real], weights: Sequence[Real], gate: int) -> Real:
-    """Products and biases as one sum, since a runtime may add them in any order. A bias is one column."""
+    """Sums products and biases together, since a runtime may add them in any order. A bias is one column."""
     first = inputs[0]
     ones = Real(np.ones((first.shape[0], len(weights) - len(inputs)), np.float64), first.dtype)
     return _side_by_side([*inputs, ones]) @ _side_by_side([part[gate] for part in weights]).transpose()
@@ -268,7 +267,7 @@ def _unrolled(
 def _through_time(
     cell: Callable[..., States], x: Real, states: Sequence[Real], ends: Array, backwards: bool
 ) -> States:
-    """Every hidden state, and then the last states. Past a sequence's end they stay as they are."""
+    """Returns every hidden state, and then the last states. Past a sequence's end they stay as they are."""
     rows = [states[0]] * x.shape[0]
     for t in range(x.shape[0])[:: -1 if backwards else 1]:
         if_running = partial(where, t < ends)

@@ -1,4 +1,4 @@
-"""Operators that reduce a tensor over some of its axes."""
+"""Implements the operators that reduce a tensor over some of its axes."""
 
 from __future__ import annotations
 
@@ -10,19 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from ...allowed import Allowance, Number, Real, Reason, Tier, Whole, carry
+from ...allowed import Allowance, Integer, Number, Real, Reason, Tier, carry
 from ...allowed.budgets import ELEMENTARY
+from ...allowed.integer import unbounded
 from ...allowed.rounding import widened
-from ...allowed.whole import unbounded
 from ...dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axes_of, axis_of
-from ..alternatives import admitting, either_integer, exactly
+from ..casting.conversion import either_integer
+from ..combinators.readings import exactly, or_other_formula
+from ..formulas.softmax import log_of_powers
 from ..operators import FORMULA, SUM, Family, ints
-from ..ordering import selected
-from ..winners import Contest
-from .softmax import log_of_powers
+from ..ordering.arg_extrema import ArgExtremum
+from ..ordering.extrema import selected
 
 family = Family("reductions")
 
@@ -101,7 +102,7 @@ def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options:
     if isinstance(squares, Real):
         result = squares.sqrt().allowance()
         if has_body and squares.dtype is FLOAT64 and squares.bounded:
-            return admitting(result, squares.to(FLOAT32).sqrt().allowance(), Reason.CONTRADICTION)
+            return or_other_formula(result, squares.to(FLOAT32).sqrt().allowance(), Reason.CONTRADICTION)
         return result
     root = np.sqrt(np.maximum(squares.value.astype(np.float64), 0.0))
     error = np.where(has_body & (root > 2**12), root * 2.0**-22, 0.0)
@@ -114,7 +115,7 @@ def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options:
 def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over = Reduction.of(data.shape, axes, **options)
     total = over.sum(data)
-    if isinstance(total, Whole):
+    if isinstance(total, Integer):
         result = either_integer(np.log(total.value.astype(np.float64)), total.dtype).inheriting(total.reason)
         return result.unspecified(total.value <= 0, Reason.OUTSIDE_DOMAIN)
     return over.open_if_empty(exactly(total.log().allowance(), over.count == 0, -np.inf), node)
@@ -137,7 +138,7 @@ def reduce_log_sum_exp(data: Number, axes: Array | None = None, *, node: Node, *
 
 
 def _log_sum_exp(x: Real, over: Reduction, dtype: DType) -> Allowance:
-    """Shifted by the maximum, which keeps the powers in range. The function body has no shift."""
+    """Shifts by the maximum, which keeps the powers in range. The function body has no shift."""
     top = np.asarray(np.max(x.value, over.axes, keepdims=True, initial=-np.inf))
     shift = Real(np.where(np.isfinite(top), top, 0.0), x.dtype)
     logarithm = log_of_powers(x - shift, over.axes).apply(np.add, ELEMENTARY, shift)
@@ -185,10 +186,10 @@ def reduce_extreme(data: Allowance, axes: Array | None = None, *, node: Node, **
     result = over.open_if_empty(selected(choose, data, reasons=over.using(np.max, initial=0)), node)
     if not (data.dtype.is_float and result.readings):
         return result
-    return replace(result, check=functools.partial(_made_up_extreme, data, over))
+    return replace(result, check=functools.partial(_not_an_element, data, over))
 
 
-def _made_up_extreme(data: Allowance, over: Reduction, actual: Array) -> str | None:
+def _not_an_element(data: Allowance, over: Reduction, actual: Array) -> str | None:
     """NaN may let any element win, or the value that a search starts from, but no number in between."""
     found = widened(actual) if over.keepdims else np.expand_dims(widened(actual), over.axes)
     low, high = data.flushable().spans[-1]
@@ -206,7 +207,7 @@ def arg_extreme(
     axis = axis_of(axis, len(data.shape))
     before, after = data.shape[:axis], data.shape[axis + 1 :]
     rows = carry(lambda part: part.reshape(math.prod(before), data.shape[axis], math.prod(after)), data)
-    contest = Contest.of(
+    contest = ArgExtremum.of(
         rows, node.op == "ArgMax", last=bool(select_last_index), breaks_ties=node.version >= 12
     )
     return contest.position((*before, 1, *after) if keepdims else before + after)

@@ -1,4 +1,4 @@
-"""Resizing an image, under each reading of the spec."""
+"""Implements the resizing of an image, under each reading of the spec."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axes_of
+from ..combinators.readings import or_if_different
 from ..evaluation import Scope
-from ..openings import or_rival
 from ..operators import Family, ints
-from ..resampler import NEAREST_MODES, Method, resized
-from ..resizing import CROPPING, Stretch, by_scale, by_sizes
-from ..sampling import ACCURACY, narrowest
+from ..spatial.resize_geometry import CROPPING, ResizedAxis, by_scale, by_sizes
+from ..spatial.resizing import NEAREST_MODES, ResizeMethod, resized
+from ..spatial.sampling import ACCURACY, narrowest
 
 family = Family("resampling")
 
@@ -51,7 +51,7 @@ def resize(
     keep_aspect_ratio_policy: str = "stretch",
     **attributes: Any,
 ) -> Allowance:
-    method = Method(**attributes)
+    method = ResizeMethod(**attributes)
     chosen = axes_of(axes or range(len(x.shape)), len(x.shape))
     extents = [x.shape[axis] for axis in chosen]
     factors, lengths = ([] if given is None else given.reshape(-1).tolist() for given in (scales, sizes))
@@ -67,11 +67,11 @@ def resize(
     else:
         stretches = list(map(by_scale, extents, factors, (end - start for start, end in limits)))
 
-    def placed(stretches: Iterable[Stretch]) -> dict[int, Stretch]:
+    def placed(stretches: Iterable[ResizedAxis]) -> dict[int, ResizedAxis]:
         rows = zip(chosen, stretches, limits, strict=True)
         return {axis: replace(one, start=start, end=end, dtype=dtype) for axis, one, (start, end) in rows}
 
-    def reading(stretches: Iterable[Stretch]) -> Allowance:
+    def reading(stretches: Iterable[ResizedAxis]) -> Allowance:
         cropped = placed(stretches)
         y = resized(x, cropped, method, scope.bounded)
         if scope.bounded and (lengths or node.version < _TESTED):
@@ -89,29 +89,33 @@ def resize(
 
 
 def _in_each_size(
-    reading: Callable[[Sequence[Stretch]], Allowance],
-    stretches: Sequence[Stretch],
+    reading: Callable[[Sequence[ResizedAxis]], Allowance],
+    stretches: Sequence[ResizedAxis],
     usual: Allowance | None = None,
     reason: Reason = Reason.ILL_CONDITIONED,
 ) -> Allowance:
-    """With a reading for each way to round the extents. They are all rivals of `usual`, if that is given."""
+    """Gives a reading for each way to round the extents. All of them are added to `usual`, if it is given."""
     results = map(reading, itertools.product(*(stretch.roundings() for stretch in stretches)))
     y = usual or next(results)
     for other in results:
-        y = or_rival(y, other, reason)
+        y = or_if_different(y, other, reason)
     return y
 
 
-def _or_by_lengths(y: Allowance, x: Allowance, stretches: Mapping[int, Stretch], method: Method) -> Allowance:
+def _or_by_lengths(
+    y: Allowance, x: Allowance, stretches: Mapping[int, ResizedAxis], method: ResizeMethod
+) -> Allowance:
     others = {axis: stretch.by_lengths() for axis, stretch in stretches.items()}
     transformation = method.coordinate_transformation_mode
     uses_scale = method.antialias or transformation not in ("align_corners", CROPPING)
     if others == stretches or not uses_scale or transformation == "half_pixel_symmetric":
         return y
-    return or_rival(y, resized(x, others, method, True), Reason.CONTRADICTION)
+    return or_if_different(y, resized(x, others, method, True), Reason.CONTRADICTION)
 
 
-def _or_unaligned(y: Allowance, x: Allowance, stretches: Mapping[int, Stretch], method: Method) -> Allowance:
+def _or_unaligned(
+    y: Allowance, x: Allowance, stretches: Mapping[int, ResizedAxis], method: ResizeMethod
+) -> Allowance:
     """For a lone output, the formula of align_corners divides 0 by 0."""
     is_lone = any(stretch.size == 1 < stretch.extent for stretch in stretches.values())
     if method.coordinate_transformation_mode != "align_corners" or not is_lone:
@@ -144,26 +148,26 @@ def upsample(
     stretches = dict(enumerate(map(by_scale, x.shape, factors)))
     if all(factor == 1 or (mode == "nearest" and factor % 1 == 0) for factor in factors):
         if window:
-            return resized(x, stretches, Method("nearest", window=window), bounded=False)
+            return resized(x, stretches, ResizeMethod("nearest", window=window), bounded=False)
         checked_shape([stretch.size for stretch in stretches.values()])
         for axis, factor in enumerate(factors):
             x = carry(functools.partial(np.repeat, repeats=int(factor), axis=axis), x)
         return x
-    usual = Method("linear" if mode == "bilinear" else mode, window=window)
+    usual = ResizeMethod("linear" if mode == "bilinear" else mode, window=window)
 
-    def reading(sized: Sequence[Stretch]) -> Allowance:
+    def reading(sized: Sequence[ResizedAxis]) -> Allowance:
         axes = dict(enumerate(sized))
         y = resized(x, axes, usual, scope.bounded)
         for method in _early_methods(usual) if scope.bounded else ():
             other = _or_by_lengths(resized(x, axes, method, True), x, axes, method)
-            y = or_rival(y, other, Reason.NOT_STATED)
+            y = or_if_different(y, other, Reason.NOT_STATED)
         return y
 
     return _in_each_size(reading, list(stretches.values()))
 
 
-def _early_methods(usual: Method) -> list[Method]:
-    """What later versions offer as attributes."""
+def _early_methods(usual: ResizeMethod) -> list[ResizeMethod]:
+    """Returns the methods that later versions offer as attributes."""
     methods = [usual]
     if usual.mode == "nearest":
         methods = [replace(usual, nearest_mode=name) for name in NEAREST_MODES] + [

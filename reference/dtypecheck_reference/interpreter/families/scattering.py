@@ -1,4 +1,4 @@
-"""Operators that write into a copy of a tensor."""
+"""Implements the operators that write into a copy of a tensor."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from functools import partial
 
 import numpy as np
 
-from ...allowed import Allowance, Real, Reason, Whole, carry, monotone
+from ...allowed import Allowance, Integer, Real, Reason, carry, monotone
 from ...allowed.radii import own_error
 from ...dtypes import BOOL, Array, Kind, part_of
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import axis_of
-from ..complexes import by_parts
+from ..combinators.complex_parts import by_parts
+from ..combinators.readings import any_writer
 from ..evaluation import Scope
-from ..openings import any_writer
 from ..operators import Data, Family, number
-from ..ordering import selected
+from ..ordering.extrema import selected
 from .indexing import element_places, tuple_places
 
 family = Family("scattering")
@@ -82,7 +82,7 @@ def tensor_scatter(
 
 @dataclass(frozen=True)
 class _Groups:
-    """Which terms go to each written element. The terms are the old values, and then the updates."""
+    """Says which terms go to each written element. The terms are the old values, and then the updates."""
 
     of_update: Array
     sizes: Array
@@ -93,7 +93,7 @@ class _Groups:
         return result
 
     def extreme(self, ufunc: np.ufunc, terms: Array) -> Array:
-        """With -0 below +0."""
+        """Takes each group's extreme, with -0 below +0."""
         result = self.reduced(ufunc, terms)
         if terms.dtype.kind != "f":
             return result
@@ -155,7 +155,7 @@ def _reduced(terms: Allowance, groups: _Groups, reduction: str, bounded: bool) -
         return (total / groups.sizes if reduction == "mean" else total).allowance(defines_nan=True)
     if reduction == "mean":  # it fits the type even where the sum does not
         floored = groups.reduced(np.add, operand.value) // groups.sizes.astype(object)
-        total = Whole(floored, dtype, total.reason)
+        total = Integer(floored, dtype, total.reason)
     return total.allowance()
 
 

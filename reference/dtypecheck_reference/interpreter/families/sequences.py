@@ -1,4 +1,4 @@
-"""Sequences of tensors."""
+"""Implements the operators on sequences of tensors."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Operators that rearrange elements by shape alone."""
+"""Implements the operators that rearrange elements by shape alone."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Fourier transforms, and the windows and filters that go with them."""
+"""Implements Fourier transforms, and the windows and filters that go with them."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
 from ...signatures import ValueType
-from ..branches import picking
-from ..conversion import convert
+from ..casting.conversion import convert
+from ..combinators.branches import picking
 from ..operators import FORMULA, Family
-from ..sampling import narrowest
+from ..spatial.sampling import narrowest
 
 family = Family("signal")
 
@@ -33,7 +33,7 @@ _ONE_POINT = "a symmetric window of one point"
 
 
 def _transformed(x: Real, length: int, inverse: bool, onesided: bool) -> Real:
-    """Along the axis before the last, which holds the parts."""
+    """Transforms along the axis before the last. The last one holds the real and imaginary parts."""
     if length < 1 or x.shape[-1] not in (1, 2) or (onesided and x.shape[-1] != 1 + inverse):
         raise InvalidInput(f"This transform of length {length} does not take values of {x.shape[-1]} parts.")
     checked_shape((*x.shape[:-2], length, 2))
@@ -42,9 +42,9 @@ def _transformed(x: Real, length: int, inverse: bool, onesided: bool) -> Real:
     if not (finite := np.isfinite(x.value)).all():
         # A fast algorithm does not multiply by a twiddle factor's zero part, so some results stay finite.
         rest = _transformed(x.move(picking(finite), Real.constant(0.0, x.dtype)), length, inverse, onesided)
-        wild = np.asarray(~finite.all((-2, -1), keepdims=True))
-        y = replace(rest, value=np.where(wild, np.nan, rest.value))
-        return y.or_else(rest, Reason.NOT_A_NUMBER, np.asarray(wild))
+        non_finite = np.asarray(~finite.all((-2, -1), keepdims=True))
+        y = replace(rest, value=np.where(non_finite, np.nan, rest.value))
+        return y.or_else(rest, Reason.NOT_A_NUMBER, np.asarray(non_finite))
     scale = np.where(
         np.abs(x.value).max((-2, -1), keepdims=True, initial=0) > FLOAT64.max / _HEADROOM, _HEADROOM, 1.0
     )
@@ -114,7 +114,7 @@ def _output_type(code: int, node: Node) -> DType:
 
 
 def _cosine_window(size: Array, periodic: int, dtype: DType, *coefficients: float) -> Allowance:
-    """The first coefficient, plus each later one times the cosine of that multiple of the angle."""
+    """Adds to the first coefficient each later one times the cosine of that multiple of the angle."""
     (length,) = checked_shape([size.item()])
     points = Real.constant(np.arange(length, dtype=np.float64), FLOAT32)
     angle = points * (Real.constant(math.tau, FLOAT32) / (length - (not periodic)))
@@ -189,8 +189,8 @@ def mel_weight_matrix(
     )
     place = (length + 1) * hertz / rate
     unit = 2.0 ** -narrowest(dtype_of(lower_edge_hertz), FLOAT32).precision
-    slip = (hertz != 0) * 8 * unit * (hertz + 700) * (length + 1) / rate
-    corners, unsure = np.floor(place), np.floor(place - slip) != np.floor(place + slip)
+    position_error = (hertz != 0) * 8 * unit * (hertz + 700) * (length + 1) / rate
+    corners, unsure = np.floor(place), np.floor(place - position_error) != np.floor(place + position_error)
     left, peak, right = corners[:-2], corners[1:-1], corners[2:]
     row = np.arange(rows, dtype=np.float64)[:, None]
     rise = np.where(row == peak, 1.0, np.maximum(np.where(row < peak, row - left, right - row), 0.0))
@@ -201,6 +201,6 @@ def mel_weight_matrix(
         y = Allowance((rise // run).astype(dtype.numpy)).or_else(
             1, Reason.FRACTIONAL_INTEGER, rise % run != 0
         )
-    within = (row >= np.floor(place - slip)[:-2]) & (row <= np.floor(place + slip)[2:])
+    within = (row >= np.floor(place - position_error)[:-2]) & (row <= np.floor(place + position_error)[2:])
     y = y.or_between(0, 1, Reason.TIE, within & (unsure[:-2] | unsure[1:-1] | unsure[2:]))
     return y.or_between(0, 1, Reason.OUTSIDE_DOMAIN, not 0 <= edges[0] < edges[1] <= rate / 2)

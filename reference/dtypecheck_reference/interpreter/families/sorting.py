@@ -1,4 +1,4 @@
-"""Operators that put elements in order."""
+"""Implements the operators that put elements in order."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ...dtypes import Array, DType, Kind, dtype_of
 from ...errors import InvalidInput
 from ...shapes import axis_of
 from ..operators import Family, ints
-from ..ranking import doubts, has_both_zeros, in_slice, misplaced, order_of
+from ..ordering.ranking import doubts, has_both_zeros, in_slice, misplaced, order_of
 
 family = Family("sorting")
 
@@ -138,7 +138,7 @@ def unique(x: Array, *, sorted: int, axis: int | None = None) -> tuple[Allowance
 
 
 def _groups(slices: Array) -> tuple[Array, Array, Array]:
-    """For equal slices on axis 0, in rising order: the first of each group, each one's group, the sizes."""
+    """Sorts equal slices on axis 0 into groups. Returns their firsts, each slice's group, and the sizes."""
     ranks = np.unique(slices.reshape(-1), return_inverse=True)[1]
     rows = np.zeros((len(slices), 1 + math.prod(slices.shape[1:])), np.int64)  # numpy needs one column
     rows[:, 1:] = ranks.reshape(rows[:, 1:].shape)
@@ -147,7 +147,7 @@ def _groups(slices: Array) -> tuple[Array, Array, Array]:
 
 
 def _other_keys(parts: Array) -> Iterator[Array]:
-    """For each way to compare floats, integers that compare in that way."""
+    """Yields, for each way to compare floats, integers that compare in that way."""
     values = widened(parts)
     is_nan, tiny = np.isnan(values), is_subnormal(values, dtype_of(parts))
     size, sign = np.abs(values).view(np.int64), np.where(np.signbit(values), np.int64(-1), np.int64(1))

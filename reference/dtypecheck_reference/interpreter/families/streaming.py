@@ -1,4 +1,4 @@
-"""Layers that hand a state from one call to the next."""
+"""Implements the layers that hand a state from one call to the next."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ..evaluation import Scope
-from ..heads import joined_heads, shared_heads, split_heads
+from ..formulas.attention_heads import joined_heads, shared_heads, split_heads
 from ..operators import FORMULA, SUM, Family
 from .activations import swish
 from .convolution import conv

@@ -1,4 +1,7 @@
-"""Support vector machines. The text names only the attributes; their layout is that of every converter."""
+"""Implements support vector machines.
+
+The text names only the attributes. Their layout is the one that every converter writes.
+"""
 
 from __future__ import annotations
 
@@ -14,30 +17,30 @@ from ...dtypes import FLOAT32, Array
 from ...errors import InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
-from ..coupling import COUPLING, coupled
+from ..combinators.readings import or_if_different
 from ..evaluation import Scope
-from ..openings import or_rival
-from ..operators import Family
-from ..scoring import (
+from ..formulas.class_scores import (
     LOGISTIC,
     SCORES,
     contenders,
-    examples,
+    feature_matrix,
     or_classes,
-    settled,
+    score_allowance,
     side_by_side,
     top_class,
     transformed,
     weights,
     with_other_class,
 )
+from ..formulas.pairwise_coupling import COUPLING, coupled
+from ..operators import Family
 from .activations import tanh
 
 family = Family("support_vectors")
 
 
 def _kernel(x: Real, count: int, node: Node) -> Real:
-    """Of each example with each support vector."""
+    """Returns the kernel of each example with each support vector."""
     name, gamma, coef0, degree = kernel_of(node)
     vectors = weights(node, "support_vectors", count, x.shape[1])
     if name == "RBF":
@@ -58,7 +61,7 @@ def _linear_scores(x: Real, rows: int, node: Node) -> Real:
 
 
 def _signs(scores: Real) -> tuple[Array, Array]:
-    """Where a score may be positive, and where it may not be."""
+    """Returns where a score may be positive, and where it may not be."""
     zero = Real(np.zeros(scores.shape, np.float64), scores.dtype)
     possible = contenders(side_by_side(scores.reshape((-1, 1)), zero.reshape((-1, 1))))
     return possible[:, 0].reshape(scores.shape), possible[:, 1].reshape(scores.shape)
@@ -70,14 +73,14 @@ def _signs(scores: Real) -> tuple[Array, Array]:
 def svm_regressor(
     x: Allowance, *, n_supports: int, one_class: int, node: Node, scope: Scope, **_: object
 ) -> Allowance:
-    rows = examples(x, scope)
+    rows = feature_matrix(x, scope.bounded)
     scores = _linear_scores(_kernel(rows, n_supports, node) if n_supports else rows, 1, node)
     if not one_class:
-        return settled(transformed(scores, node))
+        return score_allowance(transformed(scores, node))
     signs = np.where(scores.value > 0, 1.0, -1.0)
-    result, flipped = (settled(transformed(Real(one, FLOAT32), node)) for one in (signs, -signs))
+    result, flipped = (score_allowance(transformed(Real(one, FLOAT32), node)) for one in (signs, -signs))
     result = result.or_else(flipped, Reason.TIE, np.logical_and(*_signs(scores)))
-    return or_rival(result, settled(transformed(scores, node)), Reason.CONVENTION)
+    return or_if_different(result, score_allowance(transformed(scores, node)), Reason.CONVENTION)
 
 
 @family.operator(
@@ -95,10 +98,10 @@ def svm_classifier(
     scope: Scope,
     **_: object,
 ) -> tuple[Allowance, Allowance]:
-    labels, rows = class_labels(node), examples(x, scope)
+    labels, rows = class_labels(node), feature_matrix(x, scope.bounded)
     if not any(vectors_per_class):
         scores = _linear_scores(rows, labels.size, node)
-        shown = settled(transformed(scores, node))
+        shown = score_allowance(transformed(scores, node))
         return top_class(labels, scores, shown), shown
     if len(vectors_per_class) != labels.size or labels.size < 2 or min(vectors_per_class) < 0:
         raise InvalidModel(f"`vectors_per_class` does not fit {labels.size} classes.")
@@ -110,12 +113,14 @@ def svm_classifier(
         wins = (scores * slope + shift).apply(lambda z: np.exp(-np.logaddexp(0.0, z)), LOGISTIC)
         chances = coupled(wins, labels.size)
         is_top = chances.value == chances.value.max(1, keepdims=True)
-        return or_classes(label, labels, is_top, Reason.CONVENTION), settled(transformed(chances, node))
+        return or_classes(label, labels, is_top, Reason.CONVENTION), score_allowance(
+            transformed(chances, node)
+        )
     if labels.size == 2:  # a positive score is a vote for the first class, yet converters put it second
-        swapped = settled(transformed(side_by_side(scores, -scores), node))
-        return label, or_rival(with_other_class(scores, node), swapped, Reason.CONVENTION)
-    counted = settled(transformed(Real(votes.astype(np.float64), FLOAT32), node))
-    return label, settled(transformed(scores, node)).or_else(counted, Reason.CONVENTION)
+        swapped = score_allowance(transformed(side_by_side(scores, -scores), node))
+        return label, or_if_different(with_other_class(scores, node), swapped, Reason.CONVENTION)
+    counted = score_allowance(transformed(Real(votes.astype(np.float64), FLOAT32), node))
+    return label, score_allowance(transformed(scores, node)).or_else(counted, Reason.CONVENTION)
 
 
 def _pair_scores(x: Real, counts: Sequence[int], node: Node) -> Real:
@@ -132,7 +137,7 @@ def _pair_scores(x: Real, counts: Sequence[int], node: Node) -> Real:
 
 
 def _votes(scores: Real, classes: int) -> tuple[Array, Array]:
-    """For each class its votes, and whether it may have the most."""
+    """Returns each class's votes, and whether it may have the most."""
     first, second = (np.eye(classes, dtype=np.int64)[side] for side in np.triu_indices(classes, 1))
 
     def counted(for_first: Array, for_second: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Operators on strings, and on sequences of tokens."""
+"""Implements the operators on strings, and on sequences of tokens."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import broadcast_shape
 from ...tensors import encode_text, strings
-from ..casing import Casing, casings
 from ..evaluation import Scope
+from ..formulas.letter_case import Casing, casings
 from ..operators import Family
 
 family = Family("text")

@@ -1,4 +1,4 @@
-"""Ensembles of decision trees."""
+"""Implements ensembles of decision trees."""
 
 from __future__ import annotations
 
@@ -9,25 +9,25 @@ import numpy as np
 
 from ...allowed import Allowance, Real, Reason
 from ...allowed.rounding import widened
-from ...attributes.forests import AGGREGATES, Forest, Mode, forest_of
+from ...attributes.forests import AGGREGATES, BranchMode, Forest, forest_of
 from ...attributes.ml import TRANSFORMS, choice, class_labels, rows_and_features
 from ...dtypes import FLOAT32, Array, DType
 from ...graphs.loading import Node
 from ...limits import checked_shape
+from ..combinators.readings import or_if_different
 from ..evaluation import Scope
-from ..openings import or_rival
-from ..operators import Family
-from ..scoring import (
+from ..formulas.class_scores import (
     SCORES,
     contenders,
     or_classes,
-    settled,
+    score_allowance,
     side_by_side,
     top_class,
     transformed,
     with_other_class,
 )
-from ..thresholds import side_of
+from ..operators import Family
+from ..ordering.thresholds import side_of
 
 family = Family("trees")
 
@@ -36,8 +36,8 @@ _GOES_TRUE = np.array([[1, 1, 0], [1, 0, 0], [0, 1, 1], [0, 0, 1], [0, 1, 0], [1
 _UNSPECIFIED = "an average over a target's votes, not over the trees; the least or largest of no votes"
 
 
-class _Ballot(NamedTuple):
-    """The votes at the leaves that the examples reach."""
+class _LeafVotes(NamedTuple):
+    """Holds the votes at the leaves that the examples reach."""
 
     forest: Forest
     cells: Array  # of each vote, in the flattened [example, target]
@@ -59,15 +59,15 @@ class _Ballot(NamedTuple):
 def _goes_true(forest: Forest, branches: Array, values: Array) -> Array:
     side = np.nan_to_num(side_of(values, forest.thresholds[branches]), nan=2).astype(np.int64)
     modes = forest.modes[branches]
-    answers = np.where(side == 2, modes == Mode.NEQ, _GOES_TRUE[modes, np.minimum(side, 1) + 1])
-    for branch in np.unique(branches[modes == Mode.MEMBER]):
+    answers = np.where(side == 2, modes == BranchMode.NEQ, _GOES_TRUE[modes, np.minimum(side, 1) + 1])
+    for branch in np.unique(branches[modes == BranchMode.MEMBER]):
         members = forest.members[forest.member_starts[branch] : forest.member_starts[branch + 1]]
         answers[branches == branch] = np.isin(values[branches == branch], members)
     return np.where(np.isnan(values), forest.missing_is_true[branches], answers)
 
 
 def _leaves(x: Allowance, forest: Forest) -> tuple[Array, Array]:
-    """For each example the leaf of each tree, and whether another may be reached."""
+    """Returns each example's leaf in each tree, and whether another may be reached."""
     shape = rows_and_features(x.shape)
     point, low, high = (part.reshape(shape) for part in (widened(x.value), *x.spans[-1]))
     is_free = np.zeros(shape, np.bool_) if x.reason is None else (x.reason != 0).reshape(shape)
@@ -81,12 +81,12 @@ def _leaves(x: Allowance, forest: Forest) -> tuple[Array, Array]:
         places[rows, trees] = np.where(answers, forest.if_true[branches], forest.if_false[branches])
         if not x.is_exact:
             ends = [side_of(end[read], forest.thresholds[branches]) for end in (low, high)]
-            straddles = (ends[0] != ends[1]) | (forest.modes[branches] == Mode.MEMBER)
+            straddles = (ends[0] != ends[1]) | (forest.modes[branches] == BranchMode.MEMBER)
             doubtful[rows[(straddles & (low[read] < high[read])) | is_free[read]]] = True
     return ~places, doubtful
 
 
-def _ballot(x: Allowance, dtype: DType, node: Node, scope: Scope) -> _Ballot:
+def _leaf_votes(x: Allowance, dtype: DType, node: Node, scope: Scope) -> _LeafVotes:
     forest = forest_of(node, x.dtype, rows_and_features(x.shape)[1])
     leaves, doubtful = _leaves(x, forest)
     checked_shape((*leaves.shape, forest.most_votes))
@@ -96,45 +96,45 @@ def _ballot(x: Allowance, dtype: DType, node: Node, scope: Scope) -> _Ballot:
     cells = np.nonzero(is_cast)[0] * forest.targets + forest.vote_targets[votes]
     counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
     weights = replace(Real.constant(forest.vote_weights[votes], dtype), bounded=scope.bounded)
-    return _Ballot(forest, cells, weights, counts, doubtful)
+    return _LeafVotes(forest, cells, weights, counts, doubtful)
 
 
-def _extreme(ballot: _Ballot, best: np.ufunc, start: float) -> Real:
-    found = np.full(ballot.counts.size, start, np.float64)
-    best.at(found, ballot.cells, ballot.weights.value)
+def _extreme(leaf_votes: _LeafVotes, best: np.ufunc, start: float) -> Real:
+    found = np.full(leaf_votes.counts.size, start, np.float64)
+    best.at(found, leaf_votes.cells, leaf_votes.weights.value)
     scores = Real.constant(
-        np.where(ballot.counts > 0, found.reshape(ballot.counts.shape), 0.0), ballot.weights.dtype
+        np.where(leaf_votes.counts > 0, found.reshape(leaf_votes.counts.shape), 0.0), leaf_votes.weights.dtype
     )
-    scores = replace(scores, bounded=ballot.weights.bounded)
+    scores = replace(scores, bounded=leaf_votes.weights.bounded)
     for other in (start, np.copysign(scores.dtype.max, start)):
-        scores = scores.or_else(other, Reason.EMPTY_REDUCTION, ballot.counts == 0)
+        scores = scores.or_else(other, Reason.EMPTY_REDUCTION, leaf_votes.counts == 0)
     return scores
 
 
 def _regressed(x: Allowance, dtype: DType, node: Node, scope: Scope) -> Allowance:
-    ballot = _ballot(x, dtype, node, scope)
-    forest, aggregate = ballot.forest, choice(node, "aggregate_function", AGGREGATES)
+    leaf_votes = _leaf_votes(x, dtype, node, scope)
+    forest, aggregate = leaf_votes.forest, choice(node, "aggregate_function", AGGREGATES)
 
     def finished(scores: Real) -> Allowance:
         based = scores + Real.constant(forest.base, dtype) if forest.base.size else scores
-        return settled(transformed(based, node))
+        return score_allowance(transformed(based, node))
 
     if aggregate == "AVERAGE":
-        trees, own = max(len(forest.roots), 1), np.maximum(ballot.counts, 1)
-        result = finished(ballot.totals / trees)
-        if scope.bounded and ((own != trees) & (ballot.counts > 0)).any():
-            result = or_rival(result, finished(ballot.totals / own), Reason.CONVENTION)
+        trees, own = max(len(forest.roots), 1), np.maximum(leaf_votes.counts, 1)
+        result = finished(leaf_votes.totals / trees)
+        if scope.bounded and ((own != trees) & (leaf_votes.counts > 0)).any():
+            result = or_if_different(result, finished(leaf_votes.totals / own), Reason.CONVENTION)
     elif aggregate == "SUM":
-        result = settled(transformed(_with_base(ballot.totals, forest.base, ballot), node))
+        result = score_allowance(transformed(_with_base(leaf_votes.totals, forest.base, leaf_votes), node))
     else:
         result = finished(
-            _extreme(ballot, *((np.minimum, np.inf) if aggregate == "MIN" else (np.maximum, -np.inf)))
+            _extreme(leaf_votes, *((np.minimum, np.inf) if aggregate == "MIN" else (np.maximum, -np.inf)))
         )
-    return ballot.or_any(result)
+    return leaf_votes.or_any(result)
 
 
-def _with_base(totals: Real, base: Array, ballot: _Ballot) -> Real:
-    terms = int(ballot.counts.max(initial=0))
+def _with_base(totals: Real, base: Array, leaf_votes: _LeafVotes) -> Real:
+    terms = int(leaf_votes.counts.max(initial=0))
     return totals.accumulated(Real.constant(base, totals.dtype), terms) if base.size else totals
 
 
@@ -156,19 +156,19 @@ def tree_ensemble_regressor(x: Allowance, *, node: Node, scope: Scope, **_: obje
 def tree_ensemble_classifier(
     x: Allowance, *, node: Node, scope: Scope, **_: object
 ) -> tuple[Allowance, Allowance]:
-    labels, ballot = class_labels(node), _ballot(x, FLOAT32, node, scope)
-    scores = _with_base(ballot.totals, ballot.forest.base, ballot)
-    shown = settled(transformed(scores, node))
-    if labels.size == 2 and len(voted := np.unique(ballot.forest.vote_targets)) == 1:
-        label, usual = _two_classes(scores[:, voted], labels, ballot.forest, node)
+    labels, leaf_votes = class_labels(node), _leaf_votes(x, FLOAT32, node, scope)
+    scores = _with_base(leaf_votes.totals, leaf_votes.forest.base, leaf_votes)
+    shown = score_allowance(transformed(scores, node))
+    if labels.size == 2 and len(voted := np.unique(leaf_votes.forest.vote_targets)) == 1:
+        label, usual = _two_classes(scores[:, voted], labels, leaf_votes.forest, node)
         label = or_classes(label, labels, contenders(scores), Reason.CONVENTION)
-        shown = or_rival(usual, shown, Reason.CONVENTION)
+        shown = or_if_different(usual, shown, Reason.CONVENTION)
     else:
-        among_voted = np.where(ballot.counts > 0, scores.value, -np.inf)
-        leaders = contenders(replace(scores, value=among_voted)) & (ballot.counts > 0)
+        among_voted = np.where(leaf_votes.counts > 0, scores.value, -np.inf)
+        leaders = contenders(replace(scores, value=among_voted)) & (leaf_votes.counts > 0)
         label = or_classes(top_class(labels, scores, shown), labels, leaders, Reason.CONVENTION)
-    anyone = np.broadcast_to(ballot.doubtful, ballot.counts.shape)
-    return or_classes(label, labels, anyone, Reason.UNCERTAIN_INPUT), ballot.or_any(shown)
+    anyone = np.broadcast_to(leaf_votes.doubtful, leaf_votes.counts.shape)
+    return or_classes(label, labels, anyone, Reason.UNCERTAIN_INPUT), leaf_votes.or_any(shown)
 
 
 def _two_classes(score: Real, labels: Array, forest: Forest, node: Node) -> tuple[Allowance, Allowance]:

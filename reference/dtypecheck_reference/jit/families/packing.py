@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...attributes.packed_formats import Grouping
+from ...attributes.packed_formats import CodeGrouping
 from ...dtypes import INT64, dtype_coded
 from ...graphs.loading import Node
 from ...signatures import ValueType
@@ -13,7 +13,7 @@ from ..lowering import lowering
 
 @lowering("Pack")
 def pack(x: Tensor, *, axis: int, output_type: int, node: Node, **spelling: int) -> Tensor:
-    grouping, word = Grouping.of(**spelling), dtype_coded(output_type)
+    grouping, word = CodeGrouping.of(**spelling), dtype_coded(output_type)
     node.signature.check_types([], [ValueType(word)])
     codes, powers = x.moveaxis(axis, -1), ir.vector(grouping.powers)
     *rows, group = ir.indices((*codes.shape[:-1], grouping.groups(codes.shape[-1])))
@@ -28,7 +28,7 @@ def pack(x: Tensor, *, axis: int, output_type: int, node: Node, **spelling: int)
 
 @lowering("Unpack")
 def unpack(x: Tensor, count: Tensor, *, axis: int, **spelling: int) -> Tensor:
-    grouping, words, length = Grouping.of(**spelling), x.moveaxis(axis, -1), count.item()
+    grouping, words, length = CodeGrouping.of(**spelling), x.moveaxis(axis, -1), count.item()
     ir.require(
         length >= 0 and words.shape[-1] == grouping.words(length, x.dtype.bits),
         f"An axis of {words.shape[-1]} words is not that of {length} codes.",

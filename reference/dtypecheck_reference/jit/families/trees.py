@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...attributes.forests import AGGREGATES, Forest, Mode, forest_of
+from ...attributes.forests import AGGREGATES, BranchMode, Forest, forest_of
 from ...attributes.ml import TRANSFORMS, choice
 from ...dtypes import INT64, Array
 from ...graphs.loading import Node
@@ -21,11 +21,17 @@ def _reached_leaves(x: Tensor, forest: Forest) -> Tensor:
 
         feature, mode = x.get((row, of_branch(forest.features))), of_branch(forest.modes)
         a, b = comparable(feature, of_branch(forest.thresholds))
-        tests = {Mode.LT: a < b, Mode.GTE: a >= b, Mode.GT: a > b, Mode.EQ: a == b, Mode.NEQ: a != b}
-        if Mode.MEMBER in forest.modes:
+        tests = {
+            BranchMode.LT: a < b,
+            BranchMode.GTE: a >= b,
+            BranchMode.GT: a > b,
+            BranchMode.EQ: a == b,
+            BranchMode.NEQ: a != b,
+        }
+        if BranchMode.MEMBER in forest.modes:
             start, members = of_branch(forest.member_starts), Tensor.of(forest.members)
             count = ir.where(place < 0, 0, of_branch(forest.member_starts, 1) - start)
-            tests[Mode.MEMBER] = (
+            tests[BranchMode.MEMBER] = (
                 ir.sum_over([count], lambda k: (members.get([start + k]) == a).cast(INT64)) > 0
             )
         holds = a <= b

@@ -1,0 +1,1 @@
+"""Converts between element types, as Cast and the quantizing operators define it."""

@@ -1,0 +1,1 @@
+"""Builds allowances from other allowances, whatever the operator."""

@@ -1,0 +1,1 @@
+"""Compares, ranks and chooses elements, with what NaN, zeros and ties leave open."""

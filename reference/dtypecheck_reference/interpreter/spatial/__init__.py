@@ -1,0 +1,1 @@
+"""Works out the geometry of images: sliding windows, interpolation, resizing, regions and boxes."""
