@@ -18,13 +18,13 @@ from sample_models import path_of
 import dtypecheck
 from dtypecheck.backends import Backend
 from dtypecheck.backends.outcomes import Status
-from dtypecheck.models.computing import Computer
-from dtypecheck.models.drift import drift_of
-from dtypecheck.models.evaluations import trail_of
-from dtypecheck.models.sizes import fitted
-from dtypecheck.models.specimens import Specimen
-from dtypecheck.models.subject import Subject
-from dtypecheck.models.whole_graph import WholeGraphCheck
+from dtypecheck.models.checking.check import Subject
+from dtypecheck.models.checking.whole_graph import WholeGraphCheck
+from dtypecheck.models.evaluating.computing import Computer
+from dtypecheck.models.evaluating.fed_model import Specimen
+from dtypecheck.models.evaluating.sizes import fitted
+from dtypecheck.models.spread.drift import drift_of
+from dtypecheck.models.spread.evaluations import trail_of
 
 MUTANT = Path(__file__).parent / "mutation" / "whole_graph_mutant.py"
 LEVELS = [f"onnxruntime,optimize={level}" for level in ("off", "basic", "extended", "all")]

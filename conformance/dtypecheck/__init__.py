@@ -8,10 +8,10 @@ if TYPE_CHECKING:
 
     from .api import assess, diff, export, merge, run, update_baseline
     from .judging.verdicts import Verdict
-    from .mending.workshop import mend
-    from .models.inspection import inspect
-    from .models.results import CheckReport, CheckResult
-    from .models.subject import check
+    from .models.checking.check import check
+    from .models.checking.results import CheckReport, CheckResult
+    from .models.inspecting.inspect import inspect
+    from .models.mending.mend import mend
     from .reports.writing import report
     from .repro.writing import repro as write_repro
     from .runs import Result, Run, open_run
@@ -44,10 +44,10 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["Selection", "build_case", "select"], "dtypecheck_generators"),
     **dict.fromkeys(["Result", "Run", "open_run"], ".runs"),
-    **dict.fromkeys(["CheckReport", "CheckResult"], ".models.results"),
-    "check": ".models.subject",
-    "inspect": ".models.inspection",
-    "mend": ".mending.workshop",
+    **dict.fromkeys(["CheckReport", "CheckResult"], ".models.checking.results"),
+    "check": ".models.checking.check",
+    "inspect": ".models.inspecting.inspect",
+    "mend": ".models.mending.mend",
     "write_repro": ".repro.writing:repro",  # `repro` is the name of the subpackage
     "report": ".reports.writing",
     "UsageError": ".support.errors",

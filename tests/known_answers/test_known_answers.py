@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from dtypecheck.backends import Backend
-from dtypecheck.models.results import CheckReport
-from dtypecheck.models.subject import Subject
+from dtypecheck.models.checking.check import Subject
+from dtypecheck.models.checking.results import CheckReport
 from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.allowed.rounding import widened
 

@@ -4,8 +4,8 @@ import pytest
 
 from dtypecheck.backends import Backend
 from dtypecheck.judging.trial import try_case
-from dtypecheck.models.results import CheckReport
-from dtypecheck.models.subject import Subject
+from dtypecheck.models.checking.check import Subject
+from dtypecheck.models.checking.results import CheckReport
 from dtypecheck_generators import Selection, build_case, select
 from tests.known_answers.test_known_answers import FOLDERS, about
 

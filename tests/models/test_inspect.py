@@ -5,11 +5,11 @@ import onnx
 import pytest
 
 from dtypecheck.cli import main
-from dtypecheck.models.batches import BatchSearch
-from dtypecheck.models.computing import Computer
-from dtypecheck.models.inputs import data_sets
-from dtypecheck.models.sizes import fitted
-from dtypecheck.models.specimens import Specimen
+from dtypecheck.models.batch_sizes.search import BatchSearch
+from dtypecheck.models.evaluating.computing import Computer
+from dtypecheck.models.evaluating.fed_model import Specimen
+from dtypecheck.models.evaluating.sizes import fitted
+from dtypecheck.models.loading.inputs import data_sets
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.tensors import to_proto

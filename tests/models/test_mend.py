@@ -7,7 +7,7 @@ import pytest
 
 import dtypecheck
 from dtypecheck.cli import main
-from dtypecheck.mending import sentinels
+from dtypecheck.models.mending import sentinels
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.tensors import from_proto, to_proto
 

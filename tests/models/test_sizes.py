@@ -2,7 +2,7 @@
 
 import pytest
 
-from dtypecheck.models.subject import Subject
+from dtypecheck.models.checking.check import Subject
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.errors import TooLarge
 from dtypecheck_reference.limits import Limits, within
@@ -63,7 +63,7 @@ def test_where_no_sizes_fit_the_first_error_is_told(save, check, capsys):
 
 
 def test_a_model_that_makes_much_of_its_input_gets_a_short_one(save, report, monkeypatch):
-    monkeypatch.setattr("dtypecheck.models.sizes._MUCH_WORK", 1000)
+    monkeypatch.setattr("dtypecheck.models.evaluating.sizes._MUCH_WORK", 1000)
     text = "g (float[1, n] x) => (float[n, n] y) { t = Transpose(x) y = Mul(t, x) }"
     assert report(save(text), "-b", "interpreter")["sizes"] == [{"n": 8}]
 

@@ -9,12 +9,13 @@ import pytest
 import dtypecheck
 from dtypecheck.judging.deferred import Deferred
 from dtypecheck.judging.grading import constrained_share, judge
-from dtypecheck.models import slabs, windows
-from dtypecheck.models.checking import Check
-from dtypecheck.models.computing import Computer
-from dtypecheck.models.parts import Setting
-from dtypecheck.models.specimens import Specimen
-from dtypecheck.models.subject import Subject
+from dtypecheck.models.checking import windows
+from dtypecheck.models.checking.check import Subject
+from dtypecheck.models.checking.node_check import Check
+from dtypecheck.models.checking.parts import Setting
+from dtypecheck.models.evaluating import slabs
+from dtypecheck.models.evaluating.computing import Computer
+from dtypecheck.models.evaluating.fed_model import Specimen
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.evaluation import run_node
 

@@ -10,9 +10,9 @@ import pytest
 import dtypecheck
 from dtypecheck.cli import main
 from dtypecheck.judging.grading import judge
-from dtypecheck.models import whole_graph
-from dtypecheck.models.drift import distance_text, drift_of
-from dtypecheck.models.spread import Samples, within_spread
+from dtypecheck.models.checking import whole_graph
+from dtypecheck.models.spread.drift import distance_text, drift_of
+from dtypecheck.models.spread.limits import Samples, within_spread
 
 # In a graph of at least `size` nodes, the result called `at` is multiplied by `by` per cent.
 WHOLE_ONLY = """

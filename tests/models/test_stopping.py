@@ -7,7 +7,7 @@ import pytest
 
 import dtypecheck
 from dtypecheck.cli import main
-from dtypecheck.models import checking, parts, subject
+from dtypecheck.models.checking import check, node_check, parts
 
 MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 FAULTY = f"{MUTANT},op=Erf,dtype=float32,fault=via-bfloat16"
@@ -28,7 +28,7 @@ def test_alike_nodes_are_judged_once(save, report, capsys):
 
 
 def test_a_node_with_values_of_another_range_is_not_alike(save, report, monkeypatch):
-    monkeypatch.setattr(checking, "FEW_NODES", 0)
+    monkeypatch.setattr(node_check, "FEW_NODES", 0)
     text = """g (int64[20] x) => (int64[20] y) <int64 big = {4294967296}>
         { a = Add(x, x) b = Add(a, a) c = Mul(b, big) y = Add(c, c) }"""
     found = report(save(text), "-b", f"{MUTANT},op=Add,dtype=int64,fault=via-int32")
@@ -37,7 +37,7 @@ def test_a_node_with_values_of_another_range_is_not_alike(save, report, monkeypa
 
 
 def test_nodes_like_one_that_failed_are_each_judged(save, report, monkeypatch):
-    monkeypatch.setattr(checking, "FEW_NODES", 0)
+    monkeypatch.setattr(node_check, "FEW_NODES", 0)
     found = report(save("g (float[64] x) => (float[64] y) { a = Erf(x) y = Erf(a) }"), "-b", FAULTY)
     assert nodes(found) == ["a", "y"]
 
@@ -87,7 +87,7 @@ def test_a_check_that_runs_out_of_time_is_not_ok(save, report, at_abs, monkeypat
         def monotonic(self):
             return self.now
 
-    monkeypatch.setattr(subject, "time", clock := Clock())
+    monkeypatch.setattr(check, "time", clock := Clock())
     at_abs(lambda: setattr(clock, "now", 6.0))
     found = report(save(SHORT), "-b", "interpreter", "--seconds", "5")
     assert (nodes(found), found["exit_status"]) == (["a", "b", "c"], 1)

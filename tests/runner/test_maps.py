@@ -11,7 +11,7 @@ from dtypecheck.backends.outcomes import Status
 from dtypecheck.cli import main
 from dtypecheck.diffs.elements import form_of
 from dtypecheck.judging.grading import judge
-from dtypecheck.models.reading import read_data_sets
+from dtypecheck.models.loading.reading import read_data_sets
 from dtypecheck.runs.packing import pack, unpack
 from dtypecheck_generators import build_case
 from dtypecheck_reference.interpreter.operators import conventional

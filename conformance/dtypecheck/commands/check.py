@@ -39,8 +39,8 @@ def command(
     verbose: options.Verbose = False,
 ) -> None:
     """Judge backends on your own model: node by node, in short windows, and as a whole."""
-    from ..models.screen import announcer, report_lines
-    from ..models.subject import Interrupted, check
+    from ..models.checking.check import Interrupted, check
+    from ..models.checking.screen import announcer, report_lines
 
     check_distinct([json], [model])
     is_interrupted = False

@@ -15,9 +15,9 @@ from ..terminal.ending import conclude
 from . import model_options, options
 
 if TYPE_CHECKING:
-    from ..models.inspection import Inspection
-    from ..models.pins import BatchReport
-    from ..models.uses import Use
+    from ..models.batch_sizes.pins import BatchReport
+    from ..models.inspecting.inspect import Inspection
+    from ..models.inspecting.uses import Use
 
 _MOST_CONSTANTS = 8
 
@@ -35,7 +35,7 @@ def command(
     everything: options.Everything = False,
 ) -> None:
     """List at once what stands between your model and a backend. Needs no inputs."""
-    from ..models.inspection import inspect
+    from ..models.inspecting.inspect import inspect
 
     check_distinct([json], [model])
     dims = model_options.dims(dim)

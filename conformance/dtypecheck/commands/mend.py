@@ -15,7 +15,7 @@ from ..terminal.ending import conclude
 from . import model_options, options
 
 if TYPE_CHECKING:
-    from ..mending.changes import Item, Mending
+    from ..models.mending.changes import Item, Mending
 
 
 def command(
@@ -33,7 +33,7 @@ def command(
     json: options.Json = None,
 ) -> None:
     """Write a copy of your model without what stands in its way, and show that it computes the same."""
-    from ..mending.workshop import mend, refuse_overwriting
+    from ..models.mending.mend import mend, refuse_overwriting
 
     for target in filter(None, (output, json)):
         refuse_overwriting(target, model, inputs or ())

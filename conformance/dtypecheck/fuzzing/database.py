@@ -13,7 +13,7 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 
-from ..models.reading import read_data_sets, read_model
+from ..models.loading.reading import read_data_sets, read_model
 from ..runner.exporting import write_case
 from ..support.errors import UsageError
 

@@ -1,1 +1,1 @@
-"""Other people's models: reading them, feeding them, and judging them piece by piece."""
+"""The commands that take a user's model: `check`, `inspect` and `mend`, and the code that they share."""

@@ -12,9 +12,9 @@ from dtypecheck_generators import Case, build_case
 from ..backends import Backend
 from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Verdict
-from ..models.foreign import foreign_nodes, load_any_model
-from ..models.parts import STORED, with_all_bounds
-from ..models.subject import Subject
+from ..models.checking.check import Subject
+from ..models.checking.parts import STORED, with_all_bounds
+from ..models.structure.foreign import foreign_nodes, load_any_model
 from ..support.errors import UsageError
 from . import sequences
 from .shrinking import shrink

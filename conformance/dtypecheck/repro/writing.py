@@ -22,7 +22,7 @@ from ..backends import Backend, BackendSpec
 from ..judging.examining import result_of
 from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict
-from ..models.subject import Subject
+from ..models.checking.check import Subject
 from ..runner.exporting import write_case
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError

@@ -1,0 +1,93 @@
+"""What the structure of a node says about whether it keeps the rows of a batch apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import INT32
+from dtypecheck_reference.graphs.loading import Node
+
+from ..structure.axes import Shape, links_of
+from .growth import Layout
+
+SCATTERS = {"Scatter", "ScatterElements", "ScatterND"}
+INDEXES = SCATTERS | {"Gather", "GatherElements", "GatherND"}
+_ALONG_AN_ATTRIBUTE = {"ArgMax", "ArgMin", "LpNormalization", "TopK"}
+_ALONG_AN_INPUT = {"CumProd", "CumSum"}
+
+
+class Bounds(NamedTuple):
+    """The part of one axis that a Slice takes."""
+
+    axis: int
+    start: int
+    end: int
+    step: int
+
+
+def slice_bounds(node: Node, values: Mapping[str, Any]) -> Iterator[Bounds]:
+    parts = [node.attributes.get(name) for name in ("starts", "ends", "axes", "steps")]
+    for position, name in enumerate(node.inputs[1:]):
+        parts[position] = np.ravel(values[name]).tolist() if name else None
+    starts, ends, axes, steps = (list(part or ()) for part in parts)
+    rank = np.ndim(values[node.inputs[0]])
+    for axis, *rest in zip(
+        axes or range(len(starts)), starts, ends, steps or [1] * len(starts), strict=False
+    ):
+        yield Bounds(axis % rank, *rest)
+
+
+def indexed_axes(node: Node, values: Mapping[str, Any]) -> range:
+    """Gives the axes of its data into which the indices of a Gather or Scatter point."""
+    data, indices = (values[name] for name in node.inputs[:2])
+    if node.op.endswith("ND"):
+        first = node.attributes.get("batch_dims", 0)
+        return range(first, first + indices.shape[-1])
+    axis = node.attributes["axis"] % data.ndim
+    return range(axis, axis + 1)
+
+
+def works_along(node: Node, values: Mapping[str, Any], axis: int) -> bool:
+    """Whether its results depend on the order or the position of the elements on that axis of its data."""
+    rank = np.ndim(values[node.inputs[0]])
+    if node.op in ("GRU", "LSTM", "RNN"):
+        return axis != (0 if node.attributes.get("layout") else 1)
+    if node.op in _ALONG_AN_ATTRIBUTE:
+        return bool(axis == node.attributes["axis"] % rank)
+    if node.op in _ALONG_AN_INPUT:
+        return bool(axis == values[node.inputs[1]].item() % rank)
+    if node.op == "ReverseSequence":
+        return bool(axis == node.attributes["time_axis"])
+    if node.op in ("Resize", "Upsample"):
+        name = (*node.inputs, "", "")[2 if node.version >= 11 else 1]
+        scales = values[name].tolist() if name else node.attributes.get("scales", ())
+        axes = node.attributes.get("axes") or range(rank)
+        return any(one % rank == axis and scale != 1 for one, scale in zip(axes, scales, strict=False))
+    return (node.op == "LRN" and axis == 1) or (node.op in ("EyeLike", "Trilu") and axis >= rank - 2)
+
+
+def bounds_the_rows(node: Node, usual: Mapping[str, Any], larger: Mapping[str, Any], axis: int) -> bool:
+    """Whether a Slice cuts that axis at a constant, which some batch is large enough to reach."""
+    for old, new in zip(slice_bounds(node, usual), slice_bounds(node, larger), strict=True):
+        has_fixed_start = old.start == new.start and new.start != 0 and new.start > -INT32.max
+        has_fixed_end = old.end == new.end and new.end < INT32.max
+        if new.axis == axis and (new.step != 1 or has_fixed_start or has_fixed_end):
+            return True
+    return False
+
+
+def links_rows(
+    node: Node, values: Mapping[str, Any], layouts: Mapping[str, Layout], output: Shape, axis: int
+) -> bool | None:
+    """Whether `axis` of its output runs along with the rows of each operand. None if that is not known."""
+    operands = [values[name] if name else np.zeros((), np.int64) for name in node.inputs]
+    if node.op == "Reshape" or not all(isinstance(operand, np.ndarray) for operand in operands):
+        return None
+    links = links_of(node, [operand.shape for operand in operands], output)
+    if len(links) != len(output):
+        return None
+    wanted = {n: layouts[name].axis for n, name in enumerate(node.inputs) if name in layouts}
+    return wanted.items() <= links[axis].items()

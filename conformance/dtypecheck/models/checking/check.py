@@ -1,0 +1,209 @@
+"""A user's model with the inputs to check it on."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+
+from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.errors import InvalidInput, TooLarge, TypeConflict
+from dtypecheck_reference.graphs.sorting import sort_nodes
+
+from ...backends import Backend
+from ...backends.spec import specs_of
+from ...judging.results import Tally
+from ...judging.vitals import idle_backends
+from ...support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ...support.errors import UsageError
+from ..evaluating.computing import Computer, UnknownOperator
+from ..evaluating.fed_model import Specimen
+from ..evaluating.sizes import fitted
+from ..loading.inputs import data_sets, given_inputs
+from ..loading.reading import DataSet, read_data_sets, read_model
+from ..structure.foreign import load_any_model
+from .load_refusal import refusal_of
+from .node_check import Check
+from .notes import UNSORTED, Notes
+from .overflows import with_effects
+from .parts import Part, Setting
+from .ranges import narrow_types
+from .results import CheckReport, CheckResult, Collector
+from .sessions import Sessions
+from .whole_graph import WholeGraphCheck
+
+
+class Interrupted(KeyboardInterrupt):
+    """With what had been judged by then."""
+
+    def __init__(self, report: CheckReport) -> None:
+        super().__init__()
+        self.report = report
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+class Subject:
+    """Bad files and options are refused here, before any backend starts."""
+
+    def __init__(
+        self,
+        path: Path,
+        inputs: Sequence[str] = (),
+        dims: Mapping[str, Sequence[int]] | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.path, self.seed = path, seed
+        self.file = read_model(path)
+        self.model = self.file.model
+        self.notes = Notes(warnings=[UNSORTED] if sort_nodes(self.model) else [])
+        self.graph = load_any_model(self.model)
+        stored, given = read_data_sets(path, self.model), given_inputs(self.graph, inputs)
+        self.data_sets = list(data_sets(self.graph, stored, given, dims or {}, seed))
+
+    def parts(
+        self,
+        backends: Sequence[Backend],
+        progress: Callable[[int, float], None] = lambda parts, share: None,
+        *,
+        every_node: bool = False,
+        as_if: Collection[DType] = (),
+    ) -> Iterator[Part]:
+        """Adds to `notes` as it goes. `progress` is called between steps, and may raise to end it."""
+        count, number, sessions = 0, 0, Sessions()
+        refused: list[tuple[DataSet, Exception]] = []
+        check: Check | None = None
+
+        def tick() -> None:
+            share = check.share_done if check else 0.0
+            progress(count, (number + share) / len(self.data_sets))
+
+        self.file.point_out_to(backends)
+        with Computer(self.model, backends) as computer:
+            setting = Setting(backends, computer, self.notes, every_node, as_if, tick)
+            for number, data in enumerate(self.data_sets):
+                try:
+                    check = None
+                    data = fitted(self.graph, data, computer, self.seed, tick)
+                    self.notes.sizes += [data.sizes] * bool(data.sizes)
+                    # Windows get only the first set that works: what is fused does not depend on it.
+                    specimen = Specimen(self.model, self.graph, data, computer, self.seed)
+                    check = Check(setting, specimen, windows=number == len(refused))
+                    for part in chain(check, _whole_graph(check, sessions)):
+                        count += 1
+                        yield part
+                        del part  # with its tensors
+                except TypeConflict as error:
+                    sentence = str(error).rstrip(".")
+                    raise UsageError(
+                        f"{sentence}; `dtypecheck inspect` shows where each type comes from."
+                    ) from error
+                except (InvalidInput, TooLarge) as error:
+                    self.notes.sizes = [sizes for sizes in self.notes.sizes if sizes is not data.sizes]
+                    refused.append((data, error.with_traceback(None)))
+                    self.notes.warnings.append(f"The model cannot run on {data.name}: {error}")
+        if len(refused) == len(self.data_sets):
+            raise _refusal(*refused[0])
+        for backend in backends:
+            tick()
+            yield from sessions.parts(backend)
+
+
+def _whole_graph(check: Check, sessions: Sessions) -> Iterator[Part]:
+    setting, specimen = check.setting, check.specimen
+    whole = WholeGraphCheck(specimen, check.trail, setting.tick, check.margins)
+    is_any_judged = len(check.anatomy.unjudged) < max(len(check.graph.nodes), 1)
+    for backend in setting.backends:
+        for number, part in enumerate(whole.parts(backend)):
+            assert part.graph is not None
+            if not number:
+                sessions.note(part)
+            if part.graph.start is not None and not check.failed[backend]:
+                yield from check.again_up_to(check.anatomy.producers[part.graph.start], backend)
+            # With no node judged, a backend is only compared with itself.
+            if is_any_judged or part.is_an_obstacle:
+                yield check.with_excuse(part, backend)
+    yield from whole.stored()
+    setting.notes.ranges += with_effects(check.ranges, specimen, check.trail, whole.evaluations, setting.tick)
+
+
+def _refusal(data: DataSet, error: Exception) -> Exception:
+    if not (data.free and isinstance(error, InvalidInput)):
+        return error
+    sizes = ", ".join(f"{name}={size}" for name, size in data.sizes.items())
+    return UsageError(
+        f"{error} That is with {sizes}, and no sizes that fit were found; try --dim or --input."
+    )
+
+
+def check(
+    model: str | PathLike[str],
+    backends: Sequence[str] | None = None,
+    *,
+    inputs: Sequence[str] = (),
+    dims: Mapping[str, Sequence[int]] | None = None,
+    seed: int = 0,
+    timeout: float = DEFAULT_TIMEOUT * 4,
+    seconds: float | None = None,
+    every_node: bool = False,
+    as_if: Collection[str] = (),
+    progress: Callable[[int, float], None] = lambda parts, share: None,
+    on_result: Callable[[CheckResult], None] = lambda result: None,
+) -> CheckReport:
+    """Judges backends on a model file or ONNX test folder. `inputs` are `NAME=FILE` texts.
+
+    Each of `backends` must run the whole model; without any, one of the default backends must.
+    After `seconds` it returns what it has. A KeyboardInterrupt has that as its `report`.
+    """
+    if math.isnan(seconds or 0):
+        raise UsageError("--seconds takes a number of seconds.")
+    deadline, share_done = time.monotonic() + (math.inf if seconds is None else seconds), 0.0
+    specs = specs_of(DEFAULT_BACKENDS if backends is None else backends)
+    narrow = narrow_types([as_if] if isinstance(as_if, str) else as_if)
+    subject, collector = Subject(Path(model), inputs, dims, seed), Collector(are_named=backends is not None)
+    if narrow and any(data.generated for data in subject.data_sets):
+        subject.notes.warnings.append(
+            "Ranges depend on the inputs, and some were generated; give real ones with --input."
+        )
+
+    def tick(parts: int, share: float) -> None:
+        nonlocal share_done
+        progress(parts, share_done := share)
+        if time.monotonic() >= deadline:
+            raise _OutOfTime
+
+    def stopped(why: str) -> CheckReport:
+        where = f"after {int(share_done * 100)}% of the nodes" if share_done < 1 else "after the last node"
+        return replace(collector.report(subject.notes), stopped=f"{why} {where}")
+
+    with ExitStack() as stack:
+        try:
+            started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
+            parts = subject.parts(started, tick, every_node=every_node, as_if=narrow)
+            for result in filter(None, map(collector.add, parts)):
+                on_result(result)
+        except UnknownOperator as error:
+            inputs_made = subject.data_sets[0].inputs
+            refusals = [refusal_of(subject.model, inputs_made, backend) for backend in started]
+            if backends is None or not any(refusals):
+                raise
+            for part in filter(None, refusals):
+                collector.add(part)
+            return replace(collector.report(subject.notes), stopped=str(error).rstrip("."))
+        except _OutOfTime:
+            return stopped(f"the {seconds:g} s of --seconds ended")
+        except KeyboardInterrupt:
+            raise Interrupted(stopped("interrupted")) from None
+        report = collector.report(subject.notes)
+        tallies = [Tally.of(one for one in report.judged if one.backend == str(spec)) for spec in specs]
+        lenient = (one for one in started if one.info.float32 != "float32")
+        caveats = (f"On {one.spec}, float32 is judged as {one.info.float32}." for one in lenient)
+        idle = idle_backends(zip(started, tallies, strict=True))
+        return replace(report, idle=idle, warnings=(*report.warnings, *caveats))

@@ -1,0 +1,228 @@
+"""Judging a graph on one set of inputs, node by node and in short windows."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing.finishing import case_of
+from dtypecheck_reference.errors import InvalidInput
+from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.nesting import tensors_in
+from dtypecheck_reference.tensors import Value
+
+from ...backends import Backend
+from ...backends.outcomes import Status
+from ...judging.deferred import Deferred, Margins
+from ...judging.faults import without_particulars
+from ...judging.trial import REFUSING, failure_judgement
+from ...judging.verdicts import Verdict
+from ..evaluating.computing import refuse_endless_loops, supplied
+from ..evaluating.fed_model import Specimen
+from ..evaluating.pieces import SHORT_GRAPH
+from ..evaluating.slabs import SLAB
+from ..evaluating.subgraphs import entered
+from ..loading.reading import DataSet
+from ..spread.records import Trail
+from .node_trials import STOPPING, runs_whole
+from .notes import CutOutError, Unjudged
+from .parts import Part, Setting, examine_in_full
+from .piece_keys import likeness, structure
+from .ranges import RangeNote, Ranges
+from .windows import WINDOW, Windows
+
+FEW_NODES = 100  # up to this many, nodes that are alike are each judged, unless they are large
+
+
+@dataclass
+class Lessons:
+    """What the pieces of a graph and of its subgraphs have shown."""
+
+    runs_whole: Callable[[Backend], bool]  # whether the backend runs the model on these inputs
+    cleared: set[tuple[Backend, Hashable]] = field(default_factory=set)  # kinds of node
+    windows: set[Hashable] = field(default_factory=set)  # the structures that were tried
+    excused: set[tuple[Backend, str]] = field(default_factory=set)  # errors, by their last words
+    lacking: set[Backend] = field(default_factory=set)  # those that do not run a node that is not judged
+
+
+class Check:
+    """Iterating gives the parts in graph order. `values` has only what a later node or window still needs."""
+
+    def __init__(
+        self, setting: Setting, specimen: Specimen, windows: bool = True, outer: Check | None = None
+    ) -> None:
+        graph, data = specimen.graph, specimen.data
+        self.setting, self.specimen, self.graph, self.data = setting, specimen, graph, data
+        self.anatomy = specimen.anatomy
+        self.sources: dict[str, Value] = {**graph.initializers, **data.inputs}
+        self.trail = Trail(self.anatomy, self.sources)
+        self.values = dict(self.sources)
+        self.ranges: list[RangeNote] = []  # of this graph; those of its subgraphs go straight to the notes
+        self.margins: dict[str, Margins] = {}  # of the last node's large outputs, and of the graph's
+        self.lessons: Lessons = outer.lessons if outer else Lessons(cache(partial(runs_whole, specimen)))
+        self.failed: dict[Backend, set[int]] = defaultdict(set)
+        self._skipped: dict[Backend, set[int]] = defaultdict(set)
+        self._has_windows = windows
+        self._windows = Windows(self.anatomy, WINDOW if windows else 1, not setting.every_node)
+        # A piece that is the whole model is judged as that.
+        self._longest_piece = len(graph.nodes) - (outer is None)
+        self._done, self._inner = 0, list[Check]()
+
+    @property
+    def share_done(self) -> float:
+        return (self._done + sum(one.share_done for one in self._inner)) / max(len(self.graph.nodes), 1)
+
+    def __iter__(self) -> Iterator[Part]:
+        ranges, values = Ranges(self.setting.as_if), self.values
+        outputs = {port.name for port in self.graph.outputs}
+        for index, node in enumerate(self.graph.nodes):
+            self.setting.tick()
+            refuse_endless_loops(self.anatomy, index, values)
+            inner = yield from self._subgraph(index)
+            if inner and self.anatomy.has_long_branches(index):
+                results = (inner.values[port.name] for port in inner.graph.outputs)
+                values |= {name: x for name, x in zip(node.outputs, results, strict=False) if name}
+            elif self.anatomy.is_judged(index):
+                yield from self._node(index)
+            if not self.anatomy.is_judged(index):  # which judging it may have shown
+                values |= self._unjudged(index, len(list(inner.graph.walk())) if inner else 0)
+            self.trail.note(index, values)
+            self.ranges += ranges.at(node, values)
+            yield from self._window(self._windows.ending_at(index, values))
+            for name in self._windows.finished(index, values):
+                del values[name]
+            self.margins = {name: one for name, one in self.margins.items() if name in outputs}
+            self._done += 1
+
+    def again_up_to(self, last: int, backend: Backend) -> Iterator[Part]:
+        """A departure may start at a node that was taken for its like, or in a fusion past a window."""
+        if not self.anatomy.can_be_cut(last):
+            return
+        window = self.anatomy.window(last, SHORT_GRAPH)
+        needed = {*self.anatomy.boundary(window), *self.graph.nodes[last].reads}
+        values, live = dict(self.sources), dict(self.sources)
+        for index in self.setting.computer.run(self.anatomy, live):
+            self.setting.tick()
+            if index == last:
+                break
+            values |= {name: live[name] for name in needed.intersection(self.anatomy.outputs(index))}
+        if last in self._skipped[backend] and (question := self.anatomy.cut([last], values)):
+            self.setting.notes.alike[str(backend.spec)] -= 1
+            yield from self._try("node", (last,), question, [backend])
+        is_new = len(window) > 1 and not self.failed[backend]
+        if is_new and (question := self.anatomy.cut(window, values, self.trail.shapes)):
+            yield from self._try("window", window, question, [backend])
+
+    def with_excuse(self, whole: Part, backend: Backend) -> Part:
+        """A large graph has no bounds to excuse an error, but the node that raises it alone may have."""
+        result = whole.result
+        if backend in self.lessons.lacking and result.verdict in STOPPING:
+            result = result._replace(verdict=Verdict.UNSUPPORTED, witness=None)
+        elif (
+            result.verdict is Verdict.ERROR and (backend, _last_words(result.detail)) in self.lessons.excused
+        ):
+            detail = f"{result.detail} (as a node does alone, on inputs that the spec leaves open)"
+            result = result._replace(verdict=Verdict.UNSPECIFIED, detail=detail)
+        return replace(whole, result=result)
+
+    def _subgraph(self, index: int) -> Generator[Part, None, Check | None]:
+        if (found := entered(self.anatomy, index, self.values)) is None:
+            return None
+        data = DataSet(self.data.id_of(f"node-{index}-{self.graph.nodes[index].op}"), found[1])
+        specimen = replace(self.specimen, graph=found[0], data=data)
+        self._inner.append(inner := Check(self.setting, specimen, self._has_windows, self))
+        yield from inner
+        self.setting.notes.ranges += inner.ranges
+        for backend in self.setting.backends:
+            self.failed[backend].update([index] * bool(inner.failed[backend]))
+        return self._inner.pop()
+
+    def _node(self, index: int) -> Iterator[Part]:
+        """Adds its outputs to `values`."""
+        names, values = self.anatomy.outputs(index), self.values
+        kind = object() if self.setting.every_node else likeness(self.anatomy, index, values)
+        backends = []
+        for backend in self.setting.backends:
+            if (backend, kind) in self.lessons.cleared:
+                self._skipped[backend].add(index)
+                self.setting.notes.alike[str(backend.spec)] += 1
+            elif index not in self.failed[backend]:  # in its subgraph
+                backends.append(backend)
+        question = None
+        with suppress(InvalidInput):  # the computer raises it again, unless runtimes take the node
+            question = (
+                self.anatomy.cut([index], values) if backends and names and self._longest_piece else None
+            )
+        if question is None:
+            values |= self.setting.computer.outputs(self.anatomy, index, values)
+            return
+        for name, allowed in zip(names, question.expected or (), strict=True):
+            values[name] = conventional(allowed)
+            if isinstance(allowed, Deferred) and allowed.margins:
+                self.margins[name] = allowed.margins
+        yield from self._try("node", (index,), question, backends)
+        if self._is_costly(index):
+            self.lessons.cleared |= {(one, kind) for one in backends if index not in self.failed[one]}
+
+    def _is_costly(self, index: int) -> bool:
+        names = (*self.graph.nodes[index].reads, *self.anatomy.outputs(index))
+        sizes = (tensor.size for name in names for tensor in tensors_in(self.values[name]))
+        return len(self.graph.nodes) > FEW_NODES or max(sizes, default=0) > SLAB
+
+    def _unjudged(self, index: int, inner_nodes: int) -> Mapping[str, Value]:
+        node = self.graph.nodes[index]
+        answers = self.setting.computer.ask(self.anatomy, index, self.values, everyone=True)
+        case_id, invalid = self.data.id_of(f"node-{index}-{node.op}"), self.anatomy.invalid.get(index, "")
+        unjudged = Unjudged.of(case_id, self._name(index), node, answers, invalid, inner_nodes)
+        self.setting.notes.unjudged.append(unjudged)
+        for backend in self.setting.backends:
+            status = answers[str(backend.spec)].status if str(backend.spec) in answers else Status.RAN
+            # Whatever a backend does with an invalid node is no fault.
+            if status in REFUSING or (invalid and status is not Status.RAN):
+                self.lessons.lacking.add(backend)
+        return dict(zip(self.anatomy.outputs(index), supplied(answers)[1], strict=True))
+
+    def _window(self, window: tuple[int, ...]) -> Iterator[Part]:
+        """An optimiser goes by structure, so a window that repeats in every layer is tried once."""
+        backends = [backend for backend in self.setting.backends if self.failed[backend].isdisjoint(window)]
+        is_sound = all(map(self.anatomy.can_be_cut, window)) and self.anatomy.outputs(window[-1])
+        if not (1 < len(window) <= self._longest_piece and backends and is_sound):
+            return
+        loosely = len(self.graph.nodes) > FEW_NODES and not self.setting.every_node
+        if (kind := structure(self.anatomy, window, self.values, loosely)) not in self.lessons.windows:
+            self.lessons.windows.add(kind)
+            if question := self.anatomy.cut(window, self.values, self.trail.shapes, self.margins):
+                yield from self._try("window", window, question, backends)
+
+    def _try(
+        self, scope: str, indices: tuple[int, ...], question: Question, backends: Sequence[Backend]
+    ) -> Iterator[Part]:
+        nodes = [self.graph.nodes[index] for index in indices]
+        label = f"{scope}-{indices[-1]}-{'+'.join(node.op for node in nodes)}"
+        case = case_of(self.data.id_of(label), nodes, question)
+        names = tuple(map(self._name, indices))
+        for backend in backends:
+            self.setting.tick()
+            result, trial = examine_in_full(case, backend)
+            if result.verdict is Verdict.UNSPECIFIED and trial.failure:
+                self.lessons.excused.add((backend, _last_words(failure_judgement(trial.failure).detail)))
+            del trial  # with the backend's outputs
+            if result.verdict in STOPPING and self.lessons.runs_whole(backend):
+                self.setting.notes.cut_out.append(CutOutError(case.id, result.backend, names, result.detail))
+                continue
+            if result.verdict.fails():
+                self.failed[backend].update(indices)
+            yield Part(case, scope, names, result)
+
+    def _name(self, index: int) -> str:
+        return node_name(self.graph.nodes[index].proto)
+
+
+def _last_words(message: str) -> str:
+    """What comes before them tends to name the node, and the nodes around it."""
+    return " ".join(without_particulars(message[-200:]).split()[-4:])

@@ -1,0 +1,84 @@
+"""What a check learns besides its verdicts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from dtypecheck_reference.graphs.loading import Node
+
+from ...backends.outcomes import Outcome, Status
+from ...support.nested import flattened
+from ..evaluating.computing import supplied
+from ..spread.drift import are_same, drift_of, have_same_forms
+from ..structure.foreign import with_inner_nodes
+from .ranges import RangeNote
+
+UNSORTED = "The model's nodes are not in topological order, as the spec asks; they were sorted."
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of another backend with the one that supplied a foreign node's outputs. It is no verdict."""
+
+    outcome: str  # "same", "differs", "other-shape", or a Status such as "declined"
+    difference: float | None = None  # the largest, if floats differ
+    message: str = ""
+    relative_error: float | None = None
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    """A node that is foreign or breaks the spec, on one set of inputs."""
+
+    id: str
+    node: str
+    op: str
+    count: int  # of nodes, with those of its subgraphs that did not run
+    source: str  # the backend whose outputs the later nodes were given
+    others: Mapping[str, Comparison]
+    invalid: str = ""  # of a standard operator: how the node breaks the spec
+    elements: int = 0  # of its outputs
+
+    @staticmethod
+    def of(
+        case_id: str, name: str, node: Node, answers: Mapping[str, Outcome], invalid: str, entered: int = 0
+    ) -> Unjudged:
+        """`entered` of the nodes in its subgraphs are dealt with on their own."""
+        source = supplied(answers)[0]
+        others = {label: _compared(answers[source], one) for label, one in answers.items() if label != source}
+        count = len(list(with_inner_nodes(node))) - entered
+        elements = sum(tensor.size for tensor in flattened(answers[source].outputs))
+        return Unjudged(case_id, name, node.op, count, source, others, invalid, elements)
+
+
+@dataclass(frozen=True)
+class CutOutError:
+    """A backend fails to run a node or a window that was cut out of the model, and runs the model itself."""
+
+    id: str
+    backend: str
+    nodes: tuple[str, ...]
+    detail: str
+
+
+@dataclass
+class Notes:
+    warnings: list[str] = field(default_factory=list)
+    sizes: list[dict[str, int]] = field(default_factory=list)  # for each set of inputs that has any
+    unjudged: list[Unjudged] = field(default_factory=list)
+    cut_out: list[CutOutError] = field(default_factory=list)
+    ranges: list[RangeNote] = field(default_factory=list)
+    alike: Counter[str] = field(default_factory=Counter)  # by backend, the nodes that were not asked again
+
+
+def _compared(source: Outcome, other: Outcome) -> Comparison:
+    if other.status is not Status.RAN:
+        return Comparison(other.status.value, message=other.message)
+    if not have_same_forms(source.outputs, other.outputs):
+        return Comparison("other-shape")
+    if are_same(source.outputs, other.outputs):
+        return Comparison("same")
+    drift = drift_of(source.outputs, other.outputs)
+    return Comparison("differs", drift and drift.largest, relative_error=drift and drift.relative)

@@ -1,0 +1,77 @@
+"""The pieces into which a check divides a model, and what their makers share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from dtypecheck_generators import Case
+from dtypecheck_reference.allowed import Allowed
+from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.graphs.loading import load_model
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.tensors import Value
+
+from ...backends import Backend
+from ...judging.deferred import Deferred
+from ...judging.examining import Examined, examine
+from ...judging.results import Result
+from ...judging.verdicts import Verdict
+from ...support.nested import flattened
+from ..evaluating.computing import Computer
+from ..spread.drift import Drift
+from .notes import Notes
+
+STORED = "stored outputs"
+
+
+class GraphFacts(NamedTuple):
+    outputs: tuple[Value, ...] | None  # None if the backend did not run it
+    drift: Drift | None = None  # from the interpreter, in the outputs that it alone decides
+    spread: float | None = None  # the relative error that the noise of rounding gives those
+    start: str | None = None  # an output of the node where it leaves its spread
+    repeated: tuple[Allowed, ...] | None = None  # what later runs are held to, if not to the case
+
+
+@dataclass(frozen=True)
+class Part:
+    """One piece of a model on one backend."""
+
+    case: Case
+    scope: str  # "node", "window" or "graph"
+    nodes: tuple[
+        str, ...
+    ]  # by name, or where they have none, by first output; of the graph, where it departs
+    result: Result
+    graph: GraphFacts | None = None  # of the whole graph in a new session
+
+    @property
+    def is_an_obstacle(self) -> bool:
+        return self.result.verdict.fails() or (self.graph is not None and self.graph.outputs is None)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the checks of all sets of inputs share."""
+
+    backends: Sequence[Backend]
+    computer: Computer
+    notes: Notes
+    every_node: bool = False
+    as_if: Collection[DType] = ()
+    tick: Callable[[], None] = lambda: None  # called between steps; it may raise to end the check
+
+
+def examine_in_full(case: Case, backend: Backend) -> Examined:
+    examined = examine(case, backend)
+    if examined.result.verdict is Verdict.ERROR and (whole := with_all_bounds(case)) is not case:
+        return examine(whole, backend)  # only they can tell whether the spec excuses it
+    return examined
+
+
+def with_all_bounds(case: Case) -> Case:
+    """For what cannot take them slab by slab. It needs many times the memory."""
+    if case.by_spread or not any(isinstance(tensor, Deferred) for tensor in flattened(case.expected or ())):
+        return case
+    return replace(case, expected=tuple(evaluate(load_model(case.model), case.feeds)))

@@ -1,0 +1,148 @@
+"""Values that leave the range of float16, or would leave that of a narrower type. No backend is to blame."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, INT64, Array, DType, dtype_of
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.loading import Graph, Node
+from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.tensors import Value
+
+from ...support.errors import UsageError
+from ..evaluating.slabs import Piece
+from ..structure.foreign import ForeignNode
+
+AS_IF = {"float16": FLOAT16, "int32": INT32}
+OVERFLOWS, VANISHES = "overflows", "vanishes"
+_SENTINEL = INT64.max - 1  # from here on a number means "to the end"; `inspect` lists those constants
+
+
+@dataclass(frozen=True)
+class RangeNote:
+    node: str
+    op: str
+    tensor: str  # an output of the node, or an input or constant that it is the first to read
+    dtype: str  # whose range is left
+    kind: str  # "overflows" or "vanishes"
+    size: float | None  # the largest magnitude that is lost; None if only the infinity is known
+    as_if: bool  # the tensor has a wider type, so this is only what would happen
+    changes_output: bool | None = None  # None if that could not be found out
+
+    def __str__(self) -> str:
+        subject = f"{self.op} node {self.node!r}: {self.tensor!r}"
+        size = "infinity" if self.size is None else f"{self.size:.3g}"
+        if self.dtype == INT32.name:
+            return f"{subject} reaches {self.size:.0f}, which int32 would wrap; {self._advice('int64')}"
+        if self.kind == OVERFLOWS:
+            fate = f"reaches {size}, past the {FLOAT16.max:.0f} of float16"
+        else:
+            fate = f"is at most {size} and {'would vanish' if self.as_if else 'vanishes'} in float16"
+        return f"{subject} {fate}; {self._advice('float32')}"
+
+    def _advice(self, wide: str) -> str:
+        if self.changes_output is False:
+            return "that changes no output here"
+        return (
+            f"it should stay {wide}, since that changes an output"
+            if self.changes_output
+            else f"it should stay {wide}"
+        )
+
+
+def narrow_types(names: Collection[str]) -> list[DType]:
+    if unknown := [name for name in names if name not in AS_IF]:
+        raise UsageError(f"--as-if takes {' or '.join(AS_IF)}, not {unknown[0]!r}.")
+    return [AS_IF[name] for name in names]
+
+
+class Ranges:
+    """Is shown each node in turn, with its inputs and outputs."""
+
+    def __init__(self, as_if: Collection[DType] = ()) -> None:
+        self._as_if = as_if
+        self._seen: set[str] = set()
+
+    def at(self, node: Node, values: Mapping[str, Value]) -> Iterator[RangeNote]:
+        label = node_name(node.proto)
+        # A constant is reported at the node that needs it.
+        for name in () if node.op == "Constant" else (*node.reads, *filter(None, node.outputs)):
+            tensor = values[name]
+            if name in self._seen or not isinstance(tensor, np.ndarray):
+                continue
+            self._seen.add(name)
+            dtype = dtype_of(tensor)
+            narrow = INT32 if dtype is INT64 else FLOAT16
+            if dtype is FLOAT16 and name in node.outputs:
+                losses = _actual_losses(node, name, tensor, values)
+            elif narrow in self._as_if and dtype in (INT64, FLOAT32, FLOAT64):
+                losses = _int32_losses(tensor) if dtype is INT64 else _float16_losses(tensor)
+            else:
+                continue
+            for kind, size in losses:
+                yield RangeNote(label, node.op, name, narrow.name, kind, size, dtype is not narrow)
+
+
+_Losses = Iterator[tuple[str, float | None]]
+
+
+def _int32_losses(tensor: Array) -> _Losses:
+    is_lost = ((tensor > INT32.max) & (tensor < _SENTINEL)) | ((tensor < INT32.min) & (tensor > -_SENTINEL))
+    if is_lost.any():
+        yield OVERFLOWS, max(-int(tensor[is_lost].min()), int(tensor[is_lost].max()))
+
+
+def _float16_losses(wide: Array, narrow: Array | None = None) -> _Losses:
+    """Single elements vanish in every softmax, so only a whole row along the last axis counts."""
+    with np.errstate(all="ignore"):
+        narrow = wide.astype(np.float16) if narrow is None else narrow
+    sizes = np.atleast_1d(np.abs(wide))
+    if (is_lost := np.isinf(narrow) & np.isfinite(sizes)).any():
+        yield OVERFLOWS, float(sizes[is_lost].max())
+    if (size := float(sizes[_zero_rows(narrow)].max(initial=0.0))) and size < FLOAT16.smallest_subnormal:
+        yield VANISHES, size
+
+
+def _actual_losses(node: Node, name: str, tensor: Array, values: Mapping[str, Value]) -> _Losses:
+    if not (np.isinf(tensor).any() or _zero_rows(tensor).any()):
+        return
+    operands = {one: values[one] for one in node.reads}
+    wide = operands[node.inputs[0]] if node.op in ("Cast", "CastLike") else _in_float64(node, name, operands)
+    if (
+        isinstance(wide, np.ndarray)
+        and wide.shape == tensor.shape
+        and wide.dtype.kind in "fiu"
+        and wide.dtype != np.float16
+    ):
+        yield from _float16_losses(wide.astype(np.float64, copy=False), tensor)
+    elif np.isinf(tensor).any() and operands and all(map(_is_finite, operands.values())):
+        yield OVERFLOWS, None
+
+
+def _in_float64(node: Node, name: str, operands: Mapping[str, Value]) -> Value:
+    """None if the node cannot be made to compute in it."""
+    if isinstance(node, ForeignNode) or any(isinstance(one, Graph) for one in node.attributes.values()):
+        return None
+    for wider in (np.float64, np.float32):
+        wide = {
+            one: x.astype(wider) if isinstance(x, np.ndarray) and x.dtype == np.float16 else x
+            for one, x in operands.items()
+        }
+        try:
+            return conventional(Piece([node], wide).allowed([name], bounded=False)[0])
+        except ModelError:
+            continue
+    return None
+
+
+def _zero_rows(tensor: Array) -> Array:
+    return np.asarray(~np.atleast_1d(tensor != 0).any(-1))
+
+
+def _is_finite(value: Value) -> bool:
+    return isinstance(value, np.ndarray) and (not dtype_of(value).is_float or bool(np.isfinite(value).all()))

@@ -1,0 +1,165 @@
+"""What `check` found, for programs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ...judging.conclusions import Conclusion
+from ...judging.results import Result
+from ...judging.verdicts import Verdict, Witness
+from ...runs.json_form import as_json
+from ...support.text import counted, listed
+from .node_trials import OUR_OWN
+from .notes import CutOutError, Notes, Unjudged
+from .parts import STORED, GraphFacts, Part
+from .ranges import RangeNote
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """One node, window or whole graph on one backend."""
+
+    id: str
+    backend: str
+    ops: tuple[str, ...]
+    dtypes: tuple[str, ...]
+    verdict: Verdict
+    detail: str
+    scope: str  # "node", "window" or "graph"
+    nodes: tuple[str, ...]
+    witness: Witness | None
+    only_with_optimizer: bool | None
+    constrained: int
+    elements: int
+    drift: float | None  # of the graph: the largest difference from the interpreter
+    cause: str = ""
+    relative_error: float | None = None  # of the graph, from the interpreter
+    spread: float | None = None  # the relative error that rounding alone gives the graph
+    has_run: bool = True  # False for a whole graph of which the backend gave no outputs
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    results: tuple[CheckResult, ...]  # in graph order
+    warnings: tuple[str, ...]  # about the model, sizes that it cannot take, and its stored outputs
+    judged: tuple[Result, ...] = ()  # the same results, as every command has them
+    idle: Mapping[str, str] = field(default_factory=dict)  # as in Conclusion
+    sizes: tuple[Mapping[str, int], ...] = ()  # of the symbolic dimensions, for each set of inputs
+    not_judged: tuple[Unjudged, ...] = ()
+    ranges: tuple[RangeNote, ...] = ()  # in graph order
+    alike: Mapping[str, int] = field(default_factory=dict)  # by backend, the nodes that were not asked again
+    stopped: str = ""  # why it ended early
+    cut_out_errors: tuple[CutOutError, ...] = ()
+    are_named: bool = True  # the user chose the backends, so each must run the whole model
+
+    @staticmethod
+    def of(parts: Iterable[Part]) -> CheckReport:
+        collector = Collector()
+        for part in parts:
+            collector.add(part)
+        return collector.report(Notes())
+
+    @property
+    def nodes_not_judged(self) -> int:
+        return sum({one.node: one.count for one in self.not_judged}.values())
+
+    def conclusion(self, strict: bool = False) -> Conclusion:
+        verdicts = [result.verdict for result in self.results]
+        own_faults = verdicts.count(Verdict.SUITE_ERROR)
+        failures = sum(verdict.fails(strict) for verdict in verdicts) - own_faults
+        counts = [counted(failures, "failure")]
+        counts += [f"{counted(self.nodes_not_judged, 'node')} not judged"] * bool(self.not_judged)
+        graphs = [result for result in self.results if result.scope == "graph"]
+        if loose := [one for one in graphs if one.has_run and one.elements and not one.constrained]:
+            counts.append(f"{counted(len(loose), 'graph')} not constrained")
+        not_run = list(dict.fromkeys(result.backend for result in graphs if not result.has_run))
+        is_blocked = bool(not_run) and (self.are_named or not any(result.has_run for result in graphs))
+        not_run = [label for label in not_run if is_blocked or label not in OUR_OWN]
+        fails = bool(failures) or is_blocked
+        return Conclusion(counts, fails, own_faults, idle=self.idle, stopped=self.stopped, not_run=not_run)
+
+    def exit_status(self, strict: bool = False) -> int:
+        return self.conclusion(strict).exit_status
+
+    def notes_as_json(self) -> dict[str, Any]:
+        return {
+            "warnings": self.warnings,
+            "sizes": self.sizes,
+            "not_judged": [asdict(one) for one in self.not_judged],
+            "ranges": [asdict(one) for one in self.ranges],
+            "cut_out_errors": [asdict(one) for one in self.cut_out_errors],
+            "alike": self.alike,
+            "stopped": self.stopped,
+        }
+
+    def as_json(self) -> Iterator[dict[str, Any]]:
+        for view, result in zip(self.results, self.judged, strict=True):
+            yield {
+                **as_json(result),
+                "detail": view.detail,
+                "scope": view.scope,
+                "nodes": view.nodes,
+                "drift": view.drift,
+                "relative_error": view.relative_error,
+                "spread": view.spread,
+            }
+
+
+class Collector:
+    """Keeps the results of parts, and none of their tensors."""
+
+    def __init__(self, are_named: bool = True) -> None:
+        self._are_named = are_named
+        self._pairs: list[tuple[CheckResult, Result]] = []
+        self._warnings: list[str] = []
+
+    def add(self, part: Part) -> CheckResult | None:
+        result = part.result
+        if result.backend != STORED:
+            self._pairs.append((view := _view_of(part), result))
+            return view
+        if result.verdict.fails():
+            self._warnings.append(
+                f"The stored outputs of {result.id} are not what the spec allows: {result.detail}"
+            )
+        return None
+
+    def report(self, notes: Notes) -> CheckReport:
+        return CheckReport(
+            tuple(view for view, _ in self._pairs),
+            (*notes.warnings, *self._warnings),
+            tuple(result for _, result in self._pairs),
+            sizes=tuple(notes.sizes),
+            not_judged=tuple(notes.unjudged),
+            ranges=tuple(notes.ranges),
+            alike=dict(+notes.alike),
+            cut_out_errors=tuple(notes.cut_out),
+            are_named=self._are_named,
+        )
+
+
+def _view_of(part: Part) -> CheckResult:
+    result = part.result
+    facts, is_piece = part.graph or GraphFacts(()), part.scope != "graph"
+    where = f"{part.scope} {listed(map(repr, part.nodes), 12)}: " if is_piece and result.detail else ""
+    return CheckResult(
+        result.id,
+        result.backend,
+        result.case.ops,
+        result.case.dtypes,
+        result.verdict,
+        where + result.detail,
+        part.scope,
+        part.nodes,
+        result.witness,
+        result.only_with_optimizer,
+        result.constrained,
+        result.elements,
+        facts.drift and facts.drift.largest,
+        result.cause,
+        facts.drift and facts.drift.relative,
+        facts.spread,
+        facts.outputs is not None,
+    )

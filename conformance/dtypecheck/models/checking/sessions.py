@@ -1,0 +1,49 @@
+"""One session that runs every set of inputs in turn, and the first once more."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.cases import Rerun
+
+from ...backends import Backend
+from ...judging.examining import examine
+from ...judging.verdicts import Verdict
+from .parts import Part
+
+ONE_SESSION = "one-session"
+
+
+class Sessions:
+    """Is told how the whole graph fared on each set of inputs in a session of its own."""
+
+    def __init__(self) -> None:
+        self._runs: dict[str, list[Case]] = {}
+        self._self_compared: set[str] = set()  # the backends that are held to their own first answer
+
+    def note(self, part: Part) -> None:
+        """Only what works in a new session can tell on an old one."""
+        if part.graph and part.graph.outputs is not None and not part.result.verdict.fails():
+            case, label = part.case, part.result.backend
+            if part.graph.repeated is not None:
+                case = replace(case, expected=part.graph.repeated)
+                self._self_compared.add(label)
+            self._runs.setdefault(label, []).append(case)
+
+    def parts(self, backend: Backend) -> Iterator[Part]:
+        """With one set of inputs, a session that does as well as the new one is not worth a result."""
+        label = str(backend.spec)
+        if not (runs := self._runs.get(label)) or backend.rewriter:  # a rewriter keeps no session
+            return
+        later = tuple(Rerun(run.feeds, run.expected or ()) for run in (*runs[1:], runs[0]))
+        case = replace(runs[0], id=ONE_SESSION, later=later, by_spread=any(run.by_spread for run in runs))
+        result, trial = examine(case, backend)
+        if label in self._self_compared and trial.outputs is not None and not result.verdict.fails():
+            detail = "only compared with what the same backend gives in a new session"
+            result = result._replace(verdict=Verdict.UNSPECIFIED, detail=detail, witness=None, constrained=0)
+        if trial.outputs is None and not result.verdict.fails():  # it ran these inputs in a new session
+            result = result._replace(verdict=Verdict.ERROR)
+        if len(runs) > 1 or result.verdict.fails():
+            yield Part(case, "graph", (), result)

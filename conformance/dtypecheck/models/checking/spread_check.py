@@ -1,0 +1,205 @@
+"""Judging what a backend gives for a whole graph against the spread of the interpreter's evaluations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from onnx import ModelProto
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing.finishing import case_of
+from dtypecheck_reference.allowed import Allowance, Allowed, Reason
+from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.nesting import each
+from dtypecheck_reference.tensors import Value
+
+from ...backends import Backend
+from ...backends.outcomes import Outcome, Status
+from ...judging.examining import Examined, examine, result_of
+from ...judging.grading import constrained_share, judge
+from ...judging.results import Result
+from ...judging.trial import trial_of
+from ...judging.verdicts import Verdict
+from ...support.text import counted, listed
+from ..spread.departures import DepartureSearch
+from ..spread.drift import Drift, agrees, drift_of, near
+from ..spread.evaluations import Evaluations
+from ..spread.limits import Samples, has_few_jumps, within_spread
+from ..spread.records import Trail
+from ..structure.flow import following, sizing_values
+from .parts import GraphFacts, Part
+
+_RULE = "the spread of the whole graph"
+_REPEATING = "a later run gives what the same backend gave in a new session"
+
+
+@dataclass(frozen=True)
+class SpreadCheck:
+    """The backend gets `model` and `feeds`, which have the outputs of the graph that was evaluated."""
+
+    case_id: str
+    model: ModelProto
+    feeds: dict[str, Value]
+    trail: Trail  # of the interpreter's own evaluation
+    evaluations: Evaluations
+    random: Collection[str] = ()  # the tensors that depend on the backend's own random draws
+    bounds: Mapping[str, Allowed] = field(default_factory=dict)  # by output, where they could be carried
+    quantised: Collection[str] = ()  # the outputs that may be one level off, wherever a value is near a tie
+
+    def on(self, backend: Backend, outputs: Sequence[Value] | None = None) -> Part:
+        """`outputs` are the backend's, if it has been asked already."""
+
+        def ask(case: Case) -> Sequence[Value] | None:
+            return outputs or examine(case, backend, once=not backend.rewriter).trial.outputs
+
+        case, samples, given = self.widened(backend, ask)
+        result, trial = _examined(case, backend, given)
+        if trial.outputs is None:
+            return Part(case, "graph", (), result, GraphFacts(None))
+        facts = GraphFacts(trial.outputs, self.drift_of(trial.outputs), self._spread(samples))
+        if judge(case.all_expected, trial.outputs, self._names).verdict.fails():
+            return self._traced(Part(trial.asked or case, "graph", (), result, facts), samples, backend)
+        if not result.verdict.fails():
+            result = self._qualified(result, case)
+        if result.verdict is Verdict.UNSPECIFIED:
+            facts = facts._replace(repeated=self._repeated(case, trial.outputs))
+        return Part(case, "graph", (), result, facts)
+
+    def widened(
+        self, backend: Backend | None, ask: Callable[[Case], Sequence[Value] | None]
+    ) -> tuple[Case, Samples[Trail], Sequence[Value] | None]:
+        """Takes samples until the outputs are within their spread, so only a failure pays for them all."""
+        outputs, case = None, None
+        for number, samples in enumerate(self.evaluations.growing(backend)):
+            case = None  # Its limits take many times the memory of the outputs, so two must not be alive.
+            case = self._case(samples, backend)
+            if (outputs := outputs or ask(case)) is None:
+                break
+            verdict = judge(case.all_expected, outputs, self._names).verdict
+            # A rewriter is asked once more, in another form, and so gets the first sample or all.
+            may_stop = not (verdict.fails() or (number and backend and backend.rewriter))
+            if verdict is Verdict.WRONG_DTYPE or (may_stop and self._is_telling(case, samples, outputs)):
+                break
+        assert case is not None
+        return case, samples, outputs
+
+    def drift_of(self, outputs: Sequence[Value]) -> Drift | None:
+        """Leaves out the outputs that the interpreter does not decide alone."""
+        own = [n for n, name in enumerate(self._names[: len(outputs)]) if name not in self._unknown]
+        return drift_of([self.trail.outputs[n] for n in own], [outputs[n] for n in own])
+
+    @property
+    def _names(self) -> list[str]:
+        return [port.name for port in self.trail.anatomy.graph.outputs]
+
+    @cached_property
+    def _borrowed(self) -> set[str]:
+        """The tensors that depend on a node whose results a backend supplied."""
+        return following(self.trail.anatomy.graph, self.trail.anatomy.unjudged)
+
+    @cached_property
+    def _unknown(self) -> set[str]:
+        """The tensors that the interpreter does not decide alone."""
+        return {*self._borrowed, *self.random}
+
+    def _case(self, samples: Samples[Trail], backend: Backend | None) -> Case:
+        graph = self.trail.anatomy.graph
+        are_shapes_random = bool(self.random) and not sizing_values(graph).isdisjoint(self.random)
+
+        def drawn(tensor: Allowance) -> Allowance:
+            free = Allowance(tensor.value, shape_known=tensor.shape_known and not are_shapes_random)
+            return free.unspecified(True, Reason.UNCERTAIN_INPUT)
+
+        def allowed(name: str) -> Allowed:
+            precision, slack = self.trail.precision_on(backend, name), int(name in self.quantised)
+            values = _values_of(name, samples)
+            spread = within_spread(
+                self.trail.values[name], values, precision, _RULE, self.bounds.get(name), slack
+            )
+            return each(drawn, spread) if name in self.random else spread
+
+        question = Question(self.model, self.feeds, tuple(map(allowed, self._names)), self.feeds)
+        return replace(case_of(self.case_id, graph.walk(), question), by_spread=True)
+
+    def _is_telling(self, case: Case, samples: Samples[Trail], outputs: Sequence[Value]) -> bool:
+        """A few elements that jump widen the limits of all, until further samples set them apart.
+
+        An output that cannot pass in any case is not worth those.
+        """
+        rows = zip(self._names, case.all_expected, self.trail.outputs, outputs, strict=True)
+        return bool(samples.flat()) and all(
+            name in self._unknown
+            or name in self.quantised
+            or not has_few_jumps(ours, _values_of(name, samples))
+            or (constrained_share([allowed])[0] and agrees([ours], [theirs], self.trail.precision(name)))
+            for name, allowed, ours, theirs in rows
+        )
+
+    def _spread(self, samples: Samples[Trail]) -> float | None:
+        drifts = filter(None, (self.drift_of(trail.outputs) for trail in samples.usual))
+        return max((drift.relative for drift in drifts), default=None)
+
+    def _traced(self, part: Part, samples: Samples[Trail], backend: Backend) -> Part:
+        result = part.result
+        search = DepartureSearch(part.case, self.trail, self.evaluations, samples, backend, self.random)
+        if not (result.witness and part.graph) or (found := search.start(result.witness.output)) is None:
+            return part
+        node = self.trail.anatomy.nodes[found.node]
+        if found.is_allowed:
+            detail = f"not constrained after {node}, which is near a tie or gets what the spec leaves open"
+            result = result._replace(verdict=Verdict.UNSPECIFIED, detail=detail, witness=None, constrained=0)
+            facts = part.graph._replace(repeated=self._repeated(part.case, part.graph.outputs or ()))
+            return replace(part, result=result, graph=facts)
+        how = ", which overflows" if found.overflows else ""
+        result = result._replace(detail=f"{result.detail}; the departure starts at {node}{how}")
+        facts = part.graph._replace(start=next(filter(None, node.outputs)))
+        return replace(part, nodes=(node_name(node.proto),), result=result, graph=facts)
+
+    def _qualified(self, result: Result, case: Case) -> Result:
+        """Only what was held to the interpreter's own answer may pass, or count as constrained."""
+        shares = dict(zip(self._names, (constrained_share([one]) for one in case.all_expected), strict=True))
+        loose = [name for name, (constrained, elements) in shares.items() if elements and not constrained]
+        borrowed, reasons = self._borrowed, []
+        if random := [name for name in loose if name in self.random]:
+            reasons.append(f"not constrained: a random operator decides {_quoted(random)}")
+        if wide := [name for name in loose if name not in self.random]:
+            reasons.append(f"not constrained: a sound runtime could give almost anything for {_quoted(wide)}")
+        if compared := [name for name in self._names if name in borrowed and name not in loose]:
+            suppliers = listed(self.evaluations.specimen.computer.suppliers, 3)
+            reasons.append(
+                f"{_quoted(compared)} compared with an evaluation in which {suppliers}, not the interpreter, "
+                f"computed {counted(len(self.trail.anatomy.unjudged), 'node')}"
+            )
+        if not reasons:
+            return result
+        constrained = sum(share[0] for name, share in shares.items() if name not in borrowed)
+        return result._replace(
+            verdict=Verdict.UNSPECIFIED, detail="; ".join(reasons), witness=None, constrained=constrained
+        )
+
+    def _repeated(self, case: Case, outputs: Sequence[Value]) -> tuple[Allowed, ...]:
+        """Where the spread says little, a later run is held to what the backend gave in a new session."""
+        return tuple(
+            allowed if name in self.random else near(value, self.trail.precision(name), _REPEATING)
+            for name, allowed, value in zip(self._names, case.all_expected, outputs, strict=True)
+        )
+
+
+def _examined(case: Case, backend: Backend, outputs: Sequence[Value] | None) -> Examined:
+    """Asks again only to confirm a failure, and to learn whether the optimiser is to blame."""
+    if outputs is not None and not backend.rewriter:
+        trial = trial_of(case, Outcome(Status.RAN, outputs=tuple(outputs)))
+        if not trial.judgement.verdict.fails():
+            return Examined(result_of(case, str(backend.spec), trial), trial)
+    return examine(case, backend)
+
+
+def _values_of(name: str, samples: Samples[Trail]) -> Samples[Value]:
+    return samples.map(lambda trail: trail.values.get(name))
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return listed(map(repr, names), 3)

@@ -1,0 +1,133 @@
+"""Judging a model as it is: by bounds carried through it where it is short, and always by its spread."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from dtypecheck_generators import Case
+from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing.finishing import case_of
+from dtypecheck_reference.interpreter.evaluation import check_declared
+from dtypecheck_reference.interpreter.operators import certain
+from dtypecheck_reference.tensors import Value
+
+from ...backends import Backend
+from ...judging.deferred import Deferred, Margins
+from ...judging.examining import result_of
+from ...judging.grading import judge
+from ...judging.trial import Trial
+from ...support.nested import flattened
+from ..evaluating.fed_model import Specimen
+from ..evaluating.pieces import is_short
+from ..evaluating.slabs import Piece
+from ..spread.drift import agrees, drift_of, have_same_forms
+from ..spread.evaluations import Evaluations, Tick
+from ..spread.exposing import with_fixed_draws
+from ..spread.records import Trail
+from ..structure.flow import drawing_nodes, following
+from .parts import STORED, GraphFacts, Part, examine_in_full
+from .segments import in_segments
+from .spread_check import SpreadCheck
+
+GRAPH, FIXED_DRAWS, SEGMENTS = "graph", "graph-with-fixed-draws", "graph-in-segments"
+_WORTH_SEGMENTS = 2**-6  # a relative error that is too large to put down to quantisation unseen
+
+
+class WholeGraphCheck:
+    """`trail` is the interpreter's own evaluation. `margins` are those known of large outputs."""
+
+    def __init__(
+        self, specimen: Specimen, trail: Trail, tick: Tick = lambda: None, margins: Mapping[str, Margins] = {}
+    ) -> None:
+        self._specimen, self._trail, self._margins = specimen, trail, margins
+        self._graph, self._data = specimen.graph, specimen.data
+        self._names = [port.name for port in self._graph.outputs]
+        self._draws = drawing_nodes(self._graph, self._data.inputs)
+        self.evaluations = Evaluations(specimen, tick)
+        check_declared(self._graph, list(map(certain, trail.outputs)))
+
+    def parts(self, backend: Backend) -> Iterator[Part]:
+        """Yields the untouched model, and then the copies that tell more where it says little."""
+        self.evaluations.tick()
+        first = part = self._untouched(backend)
+        check, copies = self._spread, []
+        if check.random and len(self._graph.nodes) > 1 and not part.is_an_obstacle:
+            check = self._with_fixed_draws
+            copies.append(part := check.on(backend))
+        if part.graph and part.graph.outputs is not None and self._is_far(part.graph.outputs):
+            copies += filter(None, [in_segments(check, self._data.id_of(SEGMENTS), backend)])
+        # The model itself runs, so a copy that does not is no fault of it.
+        copies = [copy for copy in copies if copy.graph and copy.graph.outputs is not None]
+        if failed := next((copy for copy in reversed(copies) if copy.result.verdict.fails()), None):
+            result = failed.result._replace(case=first.result.case)
+            yield replace(failed, result=result)
+        else:
+            yield from [first] if first.is_an_obstacle else [first, *copies]
+
+    def stored(self) -> Iterator[Part]:
+        """Judges the outputs that a test folder holds."""
+        stored = self._data.outputs
+        if any(name in stored for name in self._names):
+            outputs = [stored.get(name, self._trail.values[name]) for name in self._names]
+            case = self._bounded_case or self._spread.widened(None, lambda case: outputs)[0]
+            trial = Trial(judge(case.all_expected, outputs, self._names))
+            yield Part(case, "graph", (), result_of(case, STORED, trial))
+
+    def _untouched(self, backend: Backend) -> Part:
+        if (case := self._bounded_case) is None:
+            return self._spread.on(backend)
+        result, trial = examine_in_full(case, backend)
+        if trial.outputs is None:
+            return Part(case, "graph", (), result, GraphFacts(None))
+        is_exact = all(one.is_exact and not isinstance(one, Deferred) for one in flattened(case.all_expected))
+        # A narrower type widens the bounds, and a rewriter is excused by those of its own result.
+        is_lenient = backend.rewriter or trial.judged_as is not None
+        if not result.verdict.fails() and (is_lenient or not (is_exact or len(self._graph.nodes) == 1)):
+            sampled = self._spread.on(backend, trial.outputs)
+            if sampled.result.verdict.fails():
+                return sampled
+            result = result._replace(constrained=max(result.constrained, sampled.result.constrained))
+        if result.elements and not (result.constrained or result.verdict.fails()):
+            result = result._replace(
+                detail=f"not constrained: {result.detail or 'it gives the usual answer'}"
+            )
+        return Part(
+            case, "graph", (), result, GraphFacts(trial.outputs, self._spread.drift_of(trial.outputs))
+        )
+
+    def _is_far(self, theirs: Sequence[Value]) -> bool:
+        ours = self._trail.outputs
+        drift = drift_of(ours, theirs)
+        if drift is None or not have_same_forms(ours, theirs):
+            return not agrees(ours, theirs)
+        return drift.relative > _WORTH_SEGMENTS
+
+    @cached_property
+    def _spread(self) -> SpreadCheck:
+        random = following(self._graph, self._draws)
+        bounds = zip(self._names, self._bounded_case.all_expected, strict=True) if self._bounded_case else ()
+        start = self._data.id_of(GRAPH), self._specimen.model, self._data.inputs
+        return SpreadCheck(*start, self._trail, self.evaluations, random, dict(bounds))
+
+    @cached_property
+    def _with_fixed_draws(self) -> SpreadCheck:
+        model = with_fixed_draws(self._specimen.model, self._draws, self._trail)
+        return replace(self._spread, case_id=self._data.id_of(FIXED_DRAWS), model=model, random=(), bounds={})
+
+    @cached_property
+    def _bounded_case(self) -> Case | None:
+        """None unless the graph is short, and its large tensors can be taken slab by slab."""
+        graph, inputs = self._graph, self._data.inputs
+        if self._trail.anatomy.unjudged or not is_short(graph.walk()):
+            return None
+        sources = {**inputs, **graph.initializers, **inputs}
+        piece = Piece(graph.nodes, sources, self._trail.shapes)
+        names = [name for name in self._names if name not in sources]
+        if len(graph.nodes) > 1 and not piece.can_carry_bounds(names):
+            return None
+        found = dict(zip(names, piece.allowed(names, known=self._margins), strict=True))
+        bounds = tuple(found[name] if name in found else certain(sources[name]) for name in self._names)
+        question = Question(self._specimen.model, inputs, bounds, sources)
+        return case_of(self._data.id_of(GRAPH), graph.walk(), question)

@@ -1,0 +1,58 @@
+"""Which nodes are tried together, and how long a tensor has to live for that."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Mapping
+
+from dtypecheck_reference.nesting import tensors_in
+from dtypecheck_reference.tensors import Value
+
+from ..evaluating.pieces import Anatomy
+
+WINDOW = 4
+MOST_SPARE = 2**26  # bytes of large tensors that no later node reads; a single one may pass it
+_SMALL_SHARE = 2**-4  # of that: such a tensor is always kept
+
+
+class Windows:
+    """Each node with its nearest ancestors. Their operands outlive the last node that reads them."""
+
+    def __init__(self, anatomy: Anatomy, size: int = WINDOW, is_frugal: bool = True) -> None:
+        self._anatomy, graph = anatomy, anatomy.graph
+        self._most = MOST_SPARE if is_frugal else math.inf
+        self._choices = [
+            list(dict.fromkeys(anatomy.window(index, count) for count in range(size, 0, -1)))
+            for index in range(len(graph.nodes))
+        ]
+        self._last_use = {
+            name: index
+            for index, choices in enumerate(self._choices)
+            for window in choices
+            for name in anatomy.boundary(window)
+        }
+        self._spare: dict[str, int] = {}  # with its bytes, if it is large
+
+    def ending_at(self, index: int, known: Container[str]) -> tuple[int, ...]:
+        """The longest whose operands are still there."""
+        return next(
+            window
+            for window in self._choices[index]
+            if all(name in known for name in self._anatomy.boundary(window))
+        )
+
+    def finished(self, index: int, values: Mapping[str, Value]) -> list[str]:
+        """The names to drop after that node and its window."""
+        names = [name for name in self._spare if self._last_use[name] <= index]
+        for name in names:
+            del self._spare[name]
+        for name in sorted(self._anatomy.graph.last_uses[index]):
+            if name not in self._anatomy.producers:  # the model or the caller holds it anyway
+                continue
+            size, held = sum(tensor.nbytes for tensor in tensors_in(values[name])), sum(self._spare.values())
+            size *= size > self._most * _SMALL_SHARE
+            if self._last_use.get(name, 0) > index and not (size and held and held + size > self._most):
+                self._spare[name] = size
+            else:
+                names.append(name)
+        return names

@@ -1,0 +1,131 @@
+"""The plain values of a model's tensors: from the interpreter, and for foreign nodes from a backend."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Self
+
+from onnx import ModelProto
+
+from dtypecheck_generators.cases import Question
+from dtypecheck_reference.errors import InvalidInput, ModelError, TooLarge, Unsupported
+from dtypecheck_reference.graphs.loading import load_type
+from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.limits import MAX_ITERATIONS
+from dtypecheck_reference.signatures import ValueType
+from dtypecheck_reference.tensors import Value
+
+from ...backends import Backend
+from ...backends.outcomes import Outcome, Status
+from ...support.defaults import DEFAULT_TIMEOUT
+from ...support.errors import UsageError
+from ..structure.flow import certain_steps
+from .pieces import Anatomy
+from .slabs import Piece
+
+_LAST_RESORT = "onnxruntime"
+
+
+class UnknownOperator(UsageError):
+    """Neither the interpreter nor any backend can say what a node gives."""
+
+
+class Computer:
+    """A foreign node's outputs are those of the first of `backends` that runs it, or else onnxruntime's.
+
+    So are those of a node that breaks the spec, if onnxruntime takes it.
+    """
+
+    def __init__(self, model: ModelProto, backends: Sequence[Backend] = ()) -> None:
+        self._backends = list(backends)
+        self._spare = Backend(_LAST_RESORT, timeout=DEFAULT_TIMEOUT * 4)  # starts only if it is asked
+        self.suppliers: dict[str, None] = {}  # the backends whose outputs have stood in for the interpreter's
+        self._declared: dict[str, ValueType] = {}
+        for info in (*model.graph.value_info, *model.graph.output):
+            with suppress(ModelError, Unsupported):
+                if kind := load_type(info.type)[0]:
+                    self._declared[info.name] = kind
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._spare.close()
+
+    def run(self, anatomy: Anatomy, values: dict[str, Value]) -> Iterator[int]:
+        """Gives each node's position once its outputs are in `values`, which starts with the inputs.
+
+        What no later node reads is then dropped from `values`. After an error it has the node's operands.
+        """
+        graph = anatomy.graph
+        values |= {name: tensor for name, tensor in graph.initializers.items() if name not in values}
+        for index, finished in enumerate(graph.last_uses):
+            values |= self.outputs(anatomy, index, values)
+            yield index
+            for name in finished:
+                values.pop(name, None)
+
+    def outputs(self, anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> dict[str, Value]:
+        node, names = anatomy.nodes[index], anatomy.outputs(index)
+        if not anatomy.is_judged(index):
+            answers = self.ask(anatomy, index, values, everyone=False)
+            return dict(zip(names, supplied(answers)[1], strict=True))
+        refuse_endless_loops(anatomy, index, values)
+        try:
+            allowed = Piece([node], values).allowed(names, bounded=False)
+        except InvalidInput as error:
+            if not self._is_tolerated(anatomy, index, values):
+                raise
+            anatomy.invalid[index] = str(error).removeprefix(f"At {node}: ")
+            return self.outputs(anatomy, index, values)
+        return dict(zip(names, map(conventional, allowed), strict=True))
+
+    def _is_tolerated(self, anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> bool:
+        """Exporters write what onnxruntime takes, such as STFT of a signal without its last axis.
+
+        The backends under test have no say: a careless one takes sizes that do not fit, too.
+        """
+        question = anatomy.cut_unjudged([index], values, self._declared) if len(anatomy.nodes) > 1 else None
+        return question is not None and _answer(self._spare, question).status is Status.RAN
+
+    def ask(
+        self, anatomy: Anatomy, index: int, values: Mapping[str, Value], everyone: bool
+    ) -> dict[str, Outcome]:
+        """What backends make of a foreign node alone, by label. At least one of them has run it."""
+        node, answers = anatomy.nodes[index], dict[str, Outcome]()
+        question = anatomy.cut_unjudged([index], values, self._declared)
+        if question is None:
+            raise UsageError(f"The types of the inputs of {node} cannot be told, so no backend can run it.")
+        for backend in (*self._backends, self._spare):
+            is_needed = all(outcome.status is not Status.RAN for outcome in answers.values())
+            is_wanted = is_needed or (everyone and backend is not self._spare)
+            if is_wanted and str(backend.spec) not in answers and not backend.rewriter:
+                answers[str(backend.spec)] = _answer(backend, question)
+        if any(outcome.status is Status.RAN for outcome in answers.values()):
+            self.suppliers[supplied(answers)[0]] = None
+            return answers
+        # One that raises knows the operator, so other sizes may help.
+        label, outcome = max(reversed(answers.items()), key=lambda one: one[1].status is Status.RAISED)
+        words = f"{label} says: {' '.join(outcome.message.split())[:300].rstrip('.')}."
+        if outcome.status is Status.RAISED:
+            raise InvalidInput(f"At {node}, which no standard defines, {words}")
+        raise UnknownOperator(f"No standard defines {node}, and no backend runs it; {words}")
+
+
+def supplied(answers: Mapping[str, Outcome]) -> tuple[str, tuple[Value, ...]]:
+    """The backend whose outputs count, and those."""
+    return next((label, one.outputs) for label, one in answers.items() if one.status is Status.RAN)
+
+
+def refuse_endless_loops(anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> None:
+    node = anatomy.nodes[index]
+    if (steps := certain_steps(node, values)) > MAX_ITERATIONS:
+        raise TooLarge(f"At {node}: {steps:,} iterations in all are past the limit of {MAX_ITERATIONS:,}.")
+
+
+def _answer(backend: Backend, question: Question) -> Outcome:
+    outcome = backend.execute(question.model.SerializeToString(), question.feeds)
+    if outcome.status is Status.RAN and len(outcome.outputs) != len(question.model.graph.output):
+        return Outcome(Status.RAISED, message=f"it gave {len(outcome.outputs)} outputs")
+    return outcome

@@ -1,0 +1,80 @@
+"""A model with one set of inputs on which it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from onnx import ModelProto
+
+from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.graphs.loading import Graph
+from dtypecheck_reference.tensors import Value
+
+from ..loading.inputs import resized
+from ..loading.reading import DataSet
+from ..structure.axes import row_shape
+from ..structure.flow import sizing_values
+from ..structure.foreign import load_any_model
+from .computing import Computer
+from .pieces import Anatomy
+
+_EXPONENTS = (1, 4, 0, 14, 8)  # Rows shrink by these powers of two. Larger values might not be valid inputs.
+
+
+@dataclass(frozen=True)
+class Specimen:
+    model: ModelProto
+    graph: Graph
+    data: DataSet
+    computer: Computer
+    seed: int = 0
+
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        return Anatomy(self.graph, self.data.inputs)
+
+    def walk(self) -> Iterator[tuple[int, Mapping[str, Value]]]:
+        """Each node's position, with values that include its operands and outputs."""
+        values = dict(self.data.inputs)
+        return ((index, values) for index in self.computer.run(self.anatomy, values))
+
+    def with_model(self, model: ModelProto) -> Specimen:
+        return replace(self, model=model, graph=load_any_model(model))
+
+    def with_inputs(self, inputs: Mapping[str, Value]) -> Specimen:
+        return replace(self, data=replace(self.data, inputs={**self.data.inputs, **inputs}))
+
+    def varied(self, names: Sequence[str], number: int) -> dict[str, Array]:
+        """Gives other values for these inputs, with other padding and scales. 0 gives its own."""
+        fresh = resized(self.graph, self.data, {}, self.seed + number).inputs if number else self.data.inputs
+        found = {}
+        for name in names:
+            tensor = np.asarray(fresh[name])
+            if number and name not in self.data.generated:  # only the user knows which values are valid
+                tensor = np.roll(tensor, number)
+            elif number and "mask" in name.lower() and tensor.ndim >= 2 and tensor.dtype.kind in "biu":
+                length = max(tensor.shape[-1], 1)
+                padding = (length // 4 + number * max(length // 8, 1)) % length
+                tensor = np.ones_like(tensor)
+                tensor[..., length - padding :] = 0
+            is_data = name not in self._sizing and "mask" not in name.lower()
+            found[name] = _shrunk(tensor, number * len(tensor)) if number and is_data else tensor
+        return found
+
+    @cached_property
+    def _sizing(self) -> set[str]:
+        return sizing_values(self.graph)
+
+
+def _shrunk(tensor: Array, first_row: int) -> Array:
+    """Rows of one scale share their maximum and mean. Whole numbers are left alone: they may be indices."""
+    dtype = dtype_of(tensor)
+    if not dtype.has_infinity or np.array_equal(np.round(tensor), tensor):
+        return tensor
+    rows = np.arange(first_row, first_row + len(tensor), dtype=np.int64)
+    exponents = np.array(_EXPONENTS, np.int64)[rows % len(_EXPONENTS)]
+    factors = 0.5 ** (exponents if dtype.bits >= 32 else exponents // 2)
+    return np.asarray(tensor * factors.reshape(row_shape(0, tensor.ndim))).astype(tensor.dtype)

@@ -1,0 +1,154 @@
+"""Cutting some nodes out of a model, as a case of their own on the interpreter's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing import Arrival, CaseEditor, UnknownType
+from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.index import GraphIndex
+from dtypecheck_reference.graphs.loading import Graph, Node
+from dtypecheck_reference.graphs.protos import declare
+from dtypecheck_reference.signatures import ValueType
+from dtypecheck_reference.tensors import Value
+
+from ...judging.deferred import Margins
+from ..structure.axes import Shape
+from ..structure.foreign import ForeignNode, with_inner_nodes
+from .slabs import Piece
+
+SHORT_GRAPH = 12  # up to this many nodes, bounds carry through
+_LARGEST_FOLDED = 64
+
+
+def is_short(nodes: Iterable[Node]) -> bool:
+    return sum(node.op != "Constant" for node in nodes) <= SHORT_GRAPH
+
+
+class Anatomy(GraphIndex):
+    """The index of a loaded graph, which also knows what can be cut out and judged."""
+
+    def __init__(self, graph: Graph, fed: Collection[str]) -> None:
+        super().__init__(node.proto for node in graph.nodes)
+        self.graph, self.fed, self.nodes = graph, fed, graph.nodes
+        self.constants = set(graph.initializers) - set(fed)
+        self.constants |= {node.outputs[0] for node in graph.nodes if node.op == "Constant"}
+        self.invalid: dict[
+            int, str
+        ] = {}  # the nodes found to break the spec in a way that runtimes take, and how
+
+    def is_judged(self, index: int) -> bool:
+        return index not in self.invalid and not isinstance(self.nodes[index], ForeignNode)
+
+    @property
+    def unjudged(self) -> set[int]:
+        return {index for index in range(len(self.nodes)) if not self.is_judged(index)}
+
+    def has_long_branches(self, index: int) -> bool:
+        """Such an If, as around a merged decoder, is judged by the nodes of its branch only."""
+        node = self.nodes[index]
+        return node.op == "If" and not is_short(with_inner_nodes(node))
+
+    def can_be_cut(self, index: int) -> bool:
+        return self.is_judged(index) and not self.has_long_branches(index)
+
+    @cached_property
+    def static(self) -> set[str]:
+        """What follows from constants and shapes alone, so that a compiler knows it before the run."""
+        names = set(self.constants)
+        for node in self.nodes:
+            if node.op in ("Shape", "Size") or names.issuperset(node.reads):
+                names.update(node.outputs)
+        return names
+
+    def window(self, last: int, size: int) -> tuple[int, ...]:
+        """That node and its nearest ancestors, short of foreign ones and those that compute constants."""
+        chosen = [last]
+        for index in chosen:
+            for name in self.nodes[index].reads:
+                parent = self.producers.get(name)
+                if (
+                    parent is not None
+                    and parent not in chosen
+                    and name not in self.static
+                    and self.can_be_cut(parent)
+                    and len(chosen) < size
+                ):
+                    chosen.append(parent)
+        return tuple(sorted(chosen))
+
+    def cut(
+        self,
+        indices: Sequence[int],
+        values: Mapping[str, Value],
+        shapes: Mapping[str, Shape] | None = None,
+        known: Mapping[str, Margins] = {},
+    ) -> Question | None:
+        """Only the last node's outputs are exposed. `shapes` has those of the tensors between the nodes.
+
+        None if a type at the boundary cannot be told, or if bounds cannot be carried through.
+        """
+        editor, names = self._editor(indices, values), self.outputs(indices[-1])
+        if editor is None or self._may_give_an_optional(indices[-1]):
+            return None
+        piece = Piece([self.nodes[index] for index in indices], values, shapes)
+        if len(indices) > 1 and not piece.can_carry_bounds(names):
+            return None
+        try:
+            return editor.question(expected=tuple(piece.allowed(names, known=known)))
+        except UnknownType:
+            return None
+
+    def cut_unjudged(
+        self,
+        indices: Sequence[int],
+        values: Mapping[str, Value],
+        types: Mapping[str, ValueType],
+        shapes: Mapping[str, Shape] | None = None,
+    ) -> Question | None:
+        """As `cut`, without the interpreter, so the nodes may be foreign. An output's type may be unknown."""
+        if (editor := self._editor(indices, values)) is None:
+            return None
+        for port in editor.graph.output:
+            if port.name in types:
+                shape = shapes.get(port.name) if shapes else None
+                declare(port, port.name, types[port.name], None if shape is None else [None] * len(shape))
+        return editor.question_as_declared(())
+
+    def cut_as(self, index: int, values: Mapping[str, Value]) -> Question | None:
+        """Cuts one node out without judging it. Its outputs are declared as `values` has them."""
+        names = self.outputs(index)
+        types = {name: kind for name in names if (kind := type_of(values[name]))}
+        shapes = {name: x.shape for name in names if isinstance(x := values[name], np.ndarray)}
+        return self.cut_unjudged([index], values, types, shapes)
+
+    def _editor(self, indices: Sequence[int], values: Mapping[str, Value]) -> CaseEditor | None:
+        operands = {name: values[name] for name in self.boundary(indices)}
+        optionals = {port.name: port.type for port in self.graph.inputs if port.type and port.type.optional}
+        for name, value in operands.items():
+            is_known = name in optionals or type_of(value)
+            if not is_known or (name in self.producers and self._may_give_an_optional(self.producers[name])):
+                return None
+        fixed = {name: Arrival.INITIALIZER for name, x in operands.items() if self.is_fixed(name, x)}
+        nodes, opsets = [self.protos[index] for index in indices], self.nodes[indices[0]].opsets
+        editor = CaseEditor.from_nodes(nodes, opsets, operands, fixed, optionals)
+        editor.set_outputs(self.outputs(indices[-1]))
+        return editor
+
+    def is_fixed(self, name: str, value: Value) -> bool:
+        """Whether a piece gets it as an initializer."""
+        is_small = isinstance(value, np.ndarray) and value.size <= _LARGEST_FOLDED
+        return name in self.constants or (is_small and name in self.static)
+
+    def _may_give_an_optional(self, index: int) -> bool:
+        """An optional with content looks like that content, so the values cannot tell."""
+        return self.has_optionals and self.nodes[index].op in ("Optional", "Identity", "If", "Loop")
+
+    @cached_property
+    def has_optionals(self) -> bool:
+        declared = any(port.type and port.type.optional for port in self.graph.inputs)
+        return declared or any(node.op == "Optional" for node in self.graph.walk())

@@ -1,0 +1,192 @@
+"""What can be said of a model without inputs: backends' gaps and faults, conflicts, fragile constants."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from onnx import ModelProto, NodeProto
+
+from dtypecheck_reference.dtypes import INT32, INT64, Array
+from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.graphs.sorting import sort_nodes
+from dtypecheck_reference.tensors import from_proto
+
+from ...backends import Backend
+from ...backends.spec import specs_of
+from ...judging.conclusions import Conclusion
+from ...judging.results import Tally
+from ...judging.verdicts import Verdict
+from ...judging.vitals import idle_backends
+from ...support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
+from ...support.errors import UsageError
+from ...support.text import counted
+from ..batch_sizes.pins import BatchReport
+from ..batch_sizes.search import BatchSearch
+from ..checking.load_refusal import refusal_of
+from ..checking.node_trials import OUR_OWN
+from ..checking.notes import UNSORTED
+from ..checking.results import CheckResult, Collector
+from ..checking.whole_graph import WholeGraphCheck
+from ..element_types.inference import Conflict, Types
+from ..element_types.reconciling import reconcile
+from ..evaluating.computing import Computer
+from ..evaluating.fed_model import Specimen
+from ..evaluating.sizes import fitted
+from ..loading.inputs import data_sets, given_inputs
+from ..loading.reading import DataSet, read_data_sets, read_model
+from ..structure.foreign import load_any_model
+from .uses import Survey, Use
+
+
+@dataclass(frozen=True)
+class WideConstant:
+    name: str
+    value: int
+    as_int32: int
+    readers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    uses: tuple[Use, ...]
+    not_covered: tuple[str, ...]
+    conflicts: tuple[Conflict, ...]
+    wide_constants: tuple[WideConstant, ...]
+    batch: BatchReport
+    idle: dict[str, str] = field(default_factory=dict)  # as in Conclusion
+    warnings: tuple[str, ...] = ()
+    sizes: dict[str, int] = field(default_factory=dict)  # of the symbolic dimensions, as they were tried
+    graphs: tuple[CheckResult, ...] = ()  # what each backend makes of the whole model
+
+    @property
+    def blocked_graphs(self) -> list[CheckResult]:
+        return [graph for graph in self.graphs if graph.verdict.fails() or not graph.has_run]
+
+    def conclusion(self, strict: bool = False) -> Conclusion:
+        """A gap fails: the model does not run there."""
+        verdicts: list[Verdict] = [use.verdict for use in self.uses if use.verdict is not Verdict.PASS]
+        troubled = {use.backend for use in self.uses if use.verdict is not Verdict.PASS}
+        verdicts += [graph.verdict for graph in self.blocked_graphs if graph.backend not in troubled]
+        own_faults = verdicts.count(Verdict.SUITE_ERROR)
+        fragile = len(self.wide_constants) + len(self.batch.pins) + len(self.not_covered) if strict else 0
+        count = len(verdicts) - own_faults + len(self.conflicts) + fragile
+        return Conclusion([counted(count, "obstacle")], bool(count), own_faults, idle=self.idle)
+
+    def exit_status(self, strict: bool = False) -> int:
+        return self.conclusion(strict).exit_status
+
+
+def inspect(
+    model: str | PathLike[str],
+    backends: Sequence[str] | None = None,
+    *,
+    inputs: Sequence[str] = (),
+    dims: Mapping[str, Sequence[int]] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Inspection:
+    """Each of `backends` must run the whole model; the default JIT need not."""
+    specs = specs_of(DEFAULT_BACKENDS if backends is None else backends)
+    file = read_model(Path(model))
+    proto = file.model
+    warnings = [UNSORTED] if sort_nodes(proto) else []
+    proto = inline_local_functions(proto) if proto.functions else proto
+    stored, types = read_data_sets(Path(model), proto), Types(proto)
+    conflicts, wide = tuple(types.conflicts()), tuple(wide_constants(types))
+    if conflicts:  # so that the nodes after them can be tried as well
+        casts = {cast.output for cast in reconcile(proto)}
+        types = Types(proto)
+        types.nodes = [node for node in types.nodes if casts.isdisjoint(node.output)]
+    with ExitStack() as stack:
+        started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
+        if not conflicts:
+            file._replace(model=proto).point_out_to(started)
+        survey, sizes = Survey(types, started), {}
+        specimen = _specimen(proto, stored, inputs, dims or {}, stack.enter_context(Computer(proto, started)))
+        reason = specimen if isinstance(specimen, str) else survey.try_nodes(specimen)
+        if reason:
+            warnings.append(f"Generated cases stand in for the nodes that could not be run: {reason}")
+        batch, collector = BatchReport(stopped=reason), Collector()
+        asked = [one for one in started if backends is not None or one.spec.name not in OUR_OWN]
+        if reason or not (isinstance(specimen, Specimen) and survey.trail):
+            parts = [] if any(types.conflicts()) else [refusal_of(proto, {}, backend) for backend in asked]
+        else:
+            whole = WholeGraphCheck(specimen, survey.trail)
+            parts = [part for backend in asked for part in whole.parts(backend)]
+            batch, sizes = _batch_report(specimen), specimen.data.sizes
+            for index, how in specimen.anatomy.invalid.items():
+                warnings.append(
+                    f"{specimen.graph.nodes[index]} breaks the spec, though onnxruntime takes it: {how}"
+                )
+        uses, graphs = tuple(survey.uses()), tuple(filter(None, map(collector.add, filter(None, parts))))
+        tallies = [Tally(Counter(use.verdict for use in uses if use.backend == str(spec))) for spec in specs]
+        idle = idle_backends(pair for pair in zip(started, tallies, strict=True) if pair[1].verdicts)
+    not_covered = tuple(survey.not_covered)
+    return Inspection(uses, not_covered, conflicts, wide, batch, idle, tuple(warnings), sizes, graphs)
+
+
+def _specimen(
+    model: ModelProto,
+    stored: Sequence[DataSet],
+    inputs: Sequence[str],
+    dims: Mapping[str, Sequence[int]],
+    computer: Computer,
+) -> Specimen | str:
+    """On the first sizes that it takes; or else the reason why it cannot be run."""
+    try:
+        graph = load_any_model(model)
+        candidates = list(data_sets(graph, stored, given_inputs(graph, inputs), dims, 0))
+    except (ModelError, Unsupported, UsageError) as error:
+        if inputs or (dims and isinstance(error, UsageError)):
+            raise
+        return str(error)
+    reasons = []
+    for data in candidates:
+        try:
+            specimen = Specimen(model, graph, fitted(graph, data, computer), computer)
+            if data is not candidates[-1]:
+                deque(specimen.walk(), maxlen=0)
+            return specimen
+        except (ModelError, Unsupported, UsageError) as error:
+            reasons.append(str(error))
+    return reasons[0]
+
+
+def _batch_report(specimen: Specimen) -> BatchReport:
+    try:
+        return BatchSearch(specimen).run()
+    except (ModelError, Unsupported, UsageError) as error:
+        return BatchReport(stopped=str(error))
+
+
+def wide_constants(types: Types) -> Iterator[WideConstant]:
+    tensors = [
+        tensor for graph in types.graphs for tensor in graph.initializer if tensor.data_type == INT64.code
+    ]
+    constants = [(tensor.name, from_proto(tensor)) for tensor in tensors]
+    constants += [(name, values) for node in types.nodes for name, values in _integer_attributes(node)]
+    for name, values in constants:
+        wide = values[(values < INT32.min) | (values > INT32.max)]
+        if wide.size:
+            readers = (f"{node.op_type} {node_name(node)!r}" for node in types.nodes if name in node.input)
+            yield WideConstant(name, int(wide[0]), int(wide[:1].astype(np.int32)[0]), tuple(readers))
+
+
+def _integer_attributes(node: NodeProto) -> Iterator[tuple[str, Array]]:
+    for attribute in node.attribute:
+        name = (
+            node.output[0]
+            if node.op_type == "Constant" and node.output
+            else f"{node_name(node)}.{attribute.name}"
+        )
+        if attribute.t.data_type == INT64.code:
+            yield name, from_proto(attribute.t)
+        else:
+            yield name, np.array([attribute.i, *attribute.ints], np.int64)

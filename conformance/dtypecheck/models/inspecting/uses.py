@@ -1,0 +1,161 @@
+"""What backends make of the operators that a model uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from onnx import NodeProto
+
+from dtypecheck_generators import Case, build_case
+from dtypecheck_generators.building import recipe_entries
+from dtypecheck_generators.suites.combinations import combinations, signature_named
+from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.signatures import Signature, ValueType
+
+from ...backends import Backend
+from ...judging.examining import examine
+from ...judging.results import Result
+from ...judging.verdicts import Judgement, Verdict
+from ...support.errors import UsageError
+from ..checking.node_trials import OUR_OWN, gives_nothing, is_obstacle, node_trials, runs_whole
+from ..element_types.inference import Types
+from ..evaluating.fed_model import Specimen
+from ..spread.records import Trail
+from ..structure.foreign import with_inner_nodes
+
+
+@dataclass(frozen=True)
+class Use:
+    """An operator version with types that the model uses, on one backend."""
+
+    op: str
+    types: str
+    nodes: tuple[str, ...]  # those that fail come first
+    backend: str
+    verdict: Verdict  # of the worst node that fails; else `unsupported` or `pass`
+    case: str  # a generated case that fails, if there is one
+    detail: str
+    tried: bool = True  # False if the verdict rests on generated cases, as no node could be run
+    note: str = ""  # a fault that the model's own nodes do not meet
+
+
+@dataclass
+class _Group:
+    """The nodes of one operator version with the same types."""
+
+    op: str
+    types: str
+    is_generated: bool
+    nodes: list[NodeProto] = field(default_factory=list)
+    dtypes: set[str] = field(default_factory=set)
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        entries = recipe_entries(self.op, self.types) if self.is_generated else []
+        # A type variable that the nodes leave unbound must not bring in a type that they lack.
+        own = [entry for entry in entries if self.dtypes.issuperset(entry.dtypes)] or entries
+        return [build_case(entry.id) for entry in own]
+
+
+class Survey:
+    def __init__(self, types: Types, backends: Sequence[Backend]) -> None:
+        self._types, self._backends = types, backends
+        self._judgements: dict[tuple[str, str], Judgement] = {}  # by backend and the node's first output
+        self._folded: set[str] = set()  # the backends that run the model though not each node alone
+        self.trail: Trail | None = None  # of the interpreter's evaluation
+        self.not_covered: dict[str, None] = {}
+
+    def try_nodes(self, specimen: Specimen) -> str:
+        """Gives the reason if it does not reach the last one."""
+        self.trail = Trail(specimen.anatomy, {**specimen.graph.initializers, **specimen.data.inputs})
+        try:
+            for trial in node_trials(specimen, self._backends):
+                if trial.specimen is specimen:
+                    self.trail.note(trial.position, trial.values)
+                node = trial.specimen.graph.nodes[trial.position]
+                for name in filter(None, node.outputs):  # onnx infers none past a foreign node
+                    if kind := type_of(trial.values[name]):
+                        self._types.of.setdefault(name, kind)
+                for label, judgement in trial.judgements.items():
+                    judged = [node] if is_obstacle(judgement.verdict) else with_inner_nodes(node)
+                    for one in judged:
+                        self._judgements.setdefault((label, _key(one.proto)), judgement)
+        except (ModelError, Unsupported, UsageError) as error:
+            return str(error)
+        declining = {label for (label, _), x in self._judgements.items() if gives_nothing(x.verdict)}
+        suspects = (backend for backend in self._backends if str(backend.spec) in declining)
+        self._folded = {str(backend.spec) for backend in suspects if runs_whole(specimen, backend)}
+        return ""
+
+    def uses(self) -> Iterator[Use]:
+        for group in self._groups():
+            found = [use for backend in self._backends if (use := self._use(group, backend))]
+            if len(found) < len(self._backends):
+                self.not_covered[group.op] = None
+            yield from found
+
+    def _groups(self) -> list[_Group]:
+        groups: dict[tuple[str, str], _Group] = {}
+        for node in self._types.nodes:
+            signature = self._types.signature(node)
+            bound = self._types.bindings(node, signature) if signature else {}
+            label = signature and _combination(signature, bound)
+            op = str(signature or f"{node.domain}.{node.op_type}".lstrip("."))
+            types = label or ",".join(f"{variable}={kind}" for variable, kind in bound.items())
+            group = groups.setdefault((op, types), _Group(op, types, bool(label)))
+            group.nodes.append(node)
+            group.dtypes.update(kind.dtype.name for kind in bound.values())
+        return list(groups.values())
+
+    def _use(self, group: _Group, backend: Backend) -> Use | None:
+        label = str(backend.spec)
+        own = [(node_name(node), self._judgements.get((label, _key(node)))) for node in group.nodes]
+        faults = [(name, one) for name, one in own if one and is_obstacle(one.verdict)]
+        faults.sort(key=lambda fault: -fault[1].verdict.severity)
+        names = tuple(dict.fromkeys(name for name, _ in (*faults, *own)))
+        start = group.op, group.types, names, label
+        for _, fault in faults:
+            if not (gives_nothing(fault.verdict) and label in self._folded):
+                return Use(*start, fault.verdict, "", fault.detail)
+        if faults:
+            does = "declines" if faults[0][1].verdict is Verdict.UNSUPPORTED else "fails on"
+            return Use(*start, Verdict.PASS, "", "", note=f"{does} the node alone, but runs the whole model")
+        is_tried = any(judgement for _, judgement in own)
+        if not (is_tried or group.cases):
+            return None
+        if is_tried and backend.spec.name in OUR_OWN:
+            return Use(*start, Verdict.PASS, "", "")
+        results = _results(group.cases, backend, until_failure=is_tried)
+        failure = next((result for result in results if result.verdict.fails()), None)
+        if not is_tried and all(is_obstacle(result.verdict) for result in results):
+            first = failure or results[0]
+            return Use(*start, first.verdict, first.id, first.detail, tried=False)
+        note = f"{failure.verdict}: {failure.detail}" if failure else ""
+        return Use(*start, Verdict.PASS, failure.id if failure else "", "", is_tried, note)
+
+
+def _results(cases: Sequence[Case], backend: Backend, until_failure: bool) -> list[Result]:
+    results = []
+    for case in cases:
+        results.append(examine(case, backend, confirm=False).result)
+        if until_failure and results[-1].verdict.fails():
+            break
+    return results
+
+
+def _key(node: NodeProto) -> str:
+    return next(filter(None, node.output), "")
+
+
+def _combination(signature: Signature, bound: dict[str, ValueType]) -> str | None:
+    """Of those that fit, the one with the fewest types that the node lacks."""
+    if signature_named(str(signature)) is None or not bound:
+        return None
+    fitting = {
+        label: op.types for label, op in combinations(signature).items() if bound.items() <= op.types.items()
+    }
+    return min(fitting, key=lambda label: len({*fitting[label].values()} - {*bound.values()}), default=None)

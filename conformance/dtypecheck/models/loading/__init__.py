@@ -1,0 +1,1 @@
+"""Reads a user's model and inputs from files, and generates the inputs that are not given."""

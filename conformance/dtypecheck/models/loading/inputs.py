@@ -1,0 +1,219 @@
+"""The inputs of a model under check: those given, and for the rest, values that keep its indices valid."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dtypecheck_generators.recipes.operands import Data, Indices, Slot
+from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_reference.dtypes import BOOL, STRING, Array, DType
+from dtypecheck_reference.feeds import bind_feeds
+from dtypecheck_reference.graphs.loading import Graph, Port
+from dtypecheck_reference.limits import checked_shape
+from dtypecheck_reference.nesting import Map
+from dtypecheck_reference.tensors import Value
+
+from ...support.errors import UsageError
+from ...support.text import suggestion
+from ..structure.flow import sizing_values
+from ..structure.foreign import ForeignNode
+from .reading import DataSet, read_arrays, read_value
+
+DEFAULT_BATCH, DEFAULT_EXTENT = 1, 32
+_KEEP_VALUES = {"Cast", "Concat", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Tile"}
+_KEEP_VALUES |= {"Transpose", "Unsqueeze"}
+_GATHERS = {"Gather", "GatherElements"}
+_MOST_SETTINGS = 8  # elements of an input that holds settings, not data
+
+
+def given_inputs(graph: Graph, files: Sequence[str]) -> dict[str, Value]:
+    """From `NAME=FILE`, or from an .npz whose arrays are named after the inputs."""
+    ports = {port.name: port for port in graph.inputs}
+    values: dict[str, Value] = {}
+    for text in files:
+        name = max((name for name in ports if text.startswith(f"{name}=")), key=len, default=None)
+        if name is not None:
+            values[name] = read_value(Path(text[len(name) + 1 :]), ports[name])
+            continue
+        if "=" not in text and not text.lower().endswith(".npz"):
+            raise UsageError(f"--input takes NAME=FILE or an .npz file, not {text!r}.")
+        for name in list(read_arrays(Path(text))) if "=" not in text else [text.partition("=")[0]]:
+            if name not in ports:
+                raise UsageError(f"The model has no input {name!r}{suggestion(name, ports)}")
+            values[name] = read_value(Path(text), ports[name])
+    return values
+
+
+def data_sets(
+    graph: Graph,
+    stored: Sequence[DataSet],
+    given: Mapping[str, Value],
+    dims: Mapping[str, Sequence[int]],
+    seed: int,
+) -> Iterator[DataSet]:
+    """One for each stored set, or with `dims`, for each combination of their sizes."""
+    symbols = {extent for port in graph.inputs for extent in _extents(port) if isinstance(extent, str)}
+    for name in dims.keys() - symbols:
+        hint = suggestion(name, sorted(symbols)) if symbols else "; all its extents are fixed."
+        raise UsageError(f"The model's inputs have no dimension {name!r}{hint}")
+    for base in stored if stored and not dims else [DataSet("", {})]:
+        for sizes in itertools.product(*dims.values()):
+            extents = dict(zip(dims, sizes, strict=True))
+            name = base.name or ",".join(f"{symbol}={size}" for symbol, size in extents.items())
+            inputs = {**base.inputs, **given}
+            _add_extents_of(inputs, graph, extents)
+            missing = [port for port in graph.inputs if port.name not in {**inputs, **graph.initializers}]
+            free = {
+                symbol: DEFAULT_EXTENT if axis else DEFAULT_BATCH
+                for port in reversed(missing)
+                for axis, symbol in reversed(list(enumerate(_extents(port))))
+                if isinstance(symbol, str) and symbol not in extents
+            }
+            order = [one for port in graph.inputs for one in _extents(port) if isinstance(one, str)]
+            known = extents | free
+            data = DataSet(
+                name,
+                inputs,
+                {} if given else base.outputs,
+                {symbol: known[symbol] for symbol in order if symbol in known},
+                tuple(symbol for symbol in dict.fromkeys(order) if symbol in free),
+                tuple(port.name for port in missing),
+            )
+            sums = {one: size for one in data.free if (size := _spelled_sum(one, known)) is not None}
+            yield resized(graph, data, sums, seed)
+
+
+def resized(graph: Graph, data: DataSet, changes: Mapping[str, int], seed: int) -> DataSet:
+    """With its generated inputs made anew."""
+    sizes, inputs = {**data.sizes, **changes}, dict(data.inputs)
+    for place, port in enumerate(graph.inputs):
+        if port.name in data.generated:
+            inputs[port.name] = _generated(graph, port, sizes, place, seed)
+    return replace(data, inputs=bind_feeds(graph, inputs), sizes=sizes)
+
+
+def _extents(port: Port) -> list[int | str]:
+    """An extent without a name is called after its place, as in `x[1]`."""
+    return [f"{port.name}[{axis}]" if one is None else one for axis, one in enumerate(port.shape or ())]
+
+
+def _spelled_sum(symbol: str, sizes: Mapping[str, int]) -> int | None:
+    """Exporters name a dimension after its formula, such as `past + sequence`."""
+    terms = [term.strip() for term in symbol.split("+")]
+    known = [int(term) if re.fullmatch("[0-9]{1,6}", term) else sizes.get(term) for term in terms]
+    return None if len(terms) < 2 or None in known else sum(filter(None, known))
+
+
+def _add_extents_of(inputs: Mapping[str, Value], graph: Graph, extents: dict[str, int]) -> None:
+    asked = dict(extents)
+    for port in graph.inputs:
+        value = inputs.get(port.name)
+        for symbol, size in zip(
+            _extents(port), np.shape(value) if isinstance(value, np.ndarray) else (), strict=False
+        ):
+            if isinstance(symbol, str):
+                extents.setdefault(symbol, size)
+                if asked.get(symbol, size) != size:
+                    raise UsageError(
+                        f"The input {port.name!r} has {symbol}={size}, but --dim asks for {asked[symbol]}."
+                    )
+
+
+def _generated(graph: Graph, port: Port, sizes: Mapping[str, int], place: int, seed: int) -> Value:
+    if port.type and port.type.key:
+        keys = _keys_for(graph, port.name, port.type.key)
+        pairs = Map(keys, Data(keys.shape).make(Slot(port.type.dtype, seed=seed, place=place)))
+        return [pairs] if port.type.sequence else pairs
+    if port.type is None or (port.shape is None and not port.type.sequence):
+        raise UsageError(f"The input {port.name!r} has no declared type or shape; give it with --input.")
+    extents = [2] if port.shape is None else _extents(port)
+    shape = checked_shape([sizes[one] if isinstance(one, str) else one for one in extents])
+    slot = Slot(port.type.dtype, seed=seed, place=place)
+    setting = _setting(graph, port, sizes) if len(shape) <= 1 and port.shape is not None else None
+    tensor = (
+        _tensor(graph, port, shape, slot)
+        if setting is None
+        else as_dtype(np.full(shape, setting), slot.dtype)
+    )
+    return [tensor] if port.type.sequence else tensor
+
+
+def _setting(graph: Graph, port: Port, sizes: Mapping[str, int]) -> int | None:
+    """The neutral value of an input that says how to treat the others: a speed, or their lengths."""
+    assert port.type is not None
+    dtype, extents = port.type.dtype, _extents(port)
+    if dtype.is_float:
+        is_small = all(isinstance(one, int) and one <= _MOST_SETTINGS for one in extents)
+        return 1 if is_small and port.name in sizing_values(graph) else None
+    if dtype.is_integer and re.search(r"(?i)(^|_)len(gth)?s?$", port.name):
+        rows = (_extents(other) for other in graph.inputs)
+        lengths = [sizes[one] for row in rows for one in row[1:] if isinstance(one, str) and one in sizes]
+        return min(*lengths, int(dtype.max)) if lengths else None
+    return None
+
+
+def _keys_for(graph: Graph, name: str, dtype: DType) -> Array:
+    """Every other one of those that its reader knows."""
+    known: Sequence[object] = range(4)
+    for node in (node for node in graph.walk() if name in node.inputs):
+        vocabulary = node.attributes.get("string_vocabulary") or node.attributes.get("int64_vocabulary")
+        known = vocabulary or (range(node.attributes["max_map"])[:64] if node.op == "CastMap" else known)
+    keys = list(dict.fromkeys(known))[::2]
+    return as_dtype(list(map(str, keys)) if dtype is STRING else keys, dtype)
+
+
+def _tensor(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Array:
+    if not (slot.dtype.is_integer or slot.dtype is BOOL):
+        return Data(shape, low=-1, high=1).make(slot)
+    rows = min(_tables_indexed_by(graph, port.name), default=0)
+    if rows and slot.dtype is not BOOL:
+        return Indices(shape, min(rows, slot.dtype.max + 1)).make(slot)
+    if "mask" in port.name.lower() and len(shape) >= 2:
+        mask = np.ones(shape, np.int64)
+        mask[..., shape[-1] - shape[-1] // 4 :] = 0  # padding at the end
+        return as_dtype(mask, slot.dtype)
+    if slot.dtype.bits <= 8:  # flags or quantised data
+        return Data(shape).make(slot)
+    if rows := min(_foreign_tables(graph, port.name), default=0):
+        return Data(shape, low=0, high=min(rows - 1, slot.dtype.max)).make(slot)
+    # Positive suits an extent, a count or a divisor; zero suits an index into a table of unknown size.
+    return (
+        as_dtype(np.zeros(shape), slot.dtype)
+        if 0 in _tables_indexed_by(graph, port.name)
+        else Data(shape, low=1, high=3).make(slot)
+    )
+
+
+def _tables_indexed_by(graph: Graph, name: str) -> Iterator[int]:
+    """The extent of each axis that the input's values index, or 0 where that is not known."""
+    shapes: dict[str, Sequence[object]] = {port.name: port.shape or () for port in graph.inputs}
+    shapes |= {name: tensor.shape for name, tensor in graph.constants.items()}
+    carriers = {name}
+    for node in graph.walk():
+        if node.op in ("DequantizeLinear", "Cast", "Identity"):
+            shapes[node.outputs[0]] = shapes.get(node.inputs[0], ())
+        if node.op in _KEEP_VALUES and carriers.intersection(
+            node.inputs[: None if node.op == "Concat" else 1]
+        ):
+            carriers.update(node.outputs)
+        elif node.op in _GATHERS and node.inputs[1] in carriers:
+            shape, axis = shapes.get(node.inputs[0], ()), node.attributes["axis"]
+            extent = shape[axis] if -len(shape) <= axis < len(shape) else 0
+            yield extent if isinstance(extent, int) else 0
+
+
+def _foreign_tables(graph: Graph, name: str) -> Iterator[int]:
+    """The rows of every matrix of weights that a foreign node may index with the input's values."""
+    carriers = {name}
+    for node in graph.nodes:
+        if node.op in _KEEP_VALUES and carriers.intersection(node.inputs[:1]):
+            carriers.update(node.outputs)
+        elif isinstance(node, ForeignNode) and carriers.intersection(node.inputs):
+            weights = (graph.initializers[one] for one in node.inputs if one in graph.initializers)
+            yield from (len(tensor) for tensor in weights if tensor.ndim == 2)

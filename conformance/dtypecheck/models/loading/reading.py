@@ -1,0 +1,230 @@
+"""Model files, tensor files and ONNX test folders, none of which is trusted."""
+
+from __future__ import annotations
+
+import math
+import re
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+import onnx.parser
+from google.protobuf.message import DecodeError, Message
+from onnx import ModelProto, TensorProto
+
+from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.graphs.loading import Port, load_port
+from dtypecheck_reference.limits import checked_shape
+from dtypecheck_reference.tensors import Value
+
+from ...backends import Backend
+from ...backends.folders.layout import decoded, message_for
+from ...backends.saved import SavedModel
+from ...support.errors import UsageError
+from ...support.files import read_text
+from ...support.text import suggestion
+from .external_data import load_external_data, locations_in
+
+MAX_MODEL_BYTES = 2**31 - 1  # protobuf's limit, and a backend gets the model as one message
+_MAX_TEXT_NESTING = 64
+_TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """Inputs by name, and where a test folder stores them, outputs."""
+
+    name: str
+    inputs: dict[str, Value]
+    outputs: dict[str, Value] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)  # of the symbolic dimensions
+    free: tuple[str, ...] = ()  # those of them that nobody has asked for
+    generated: tuple[str, ...] = ()  # the inputs that were not given
+
+    def id_of(self, label: str) -> str:
+        return f"{self.name}/{label}" if self.name else label
+
+
+class ModelFile(NamedTuple):
+    model: ModelProto  # with its external data inside
+    path: Path | None  # None for ONNX text, which no runtime loads
+    external: tuple[str, ...]  # the files of its external data, from its folder
+
+    def point_out_to(self, backends: Iterable[Backend]) -> None:
+        """From now on they load the model, as it is now, from its file, as its user would."""
+        saved = SavedModel(self.model.SerializeToString(), self.path, self.external) if self.path else None
+        for backend in backends:
+            backend.saved = saved
+
+
+def read_model(path: Path) -> ModelFile:
+    """Reads a binary or text file, or the one that a folder holds."""
+    path = model_file(path)
+    data = _read_bytes(path, "model")
+    model = ModelProto()
+    is_binary = not is_text(path) and _parses(model, data) and model.HasField("graph")
+    if not is_binary:
+        if not (is_text(path) or _looks_like_text(data)):
+            raise UsageError(f"{path} is not an ONNX model, or is cut short.")
+        model = _parsed_text(path)
+    if not model.graph.output:
+        raise UsageError(f"The model {path} has no outputs.")
+    external = load_external_data(model, path, MAX_MODEL_BYTES - len(data))
+    return ModelFile(model, path if is_binary else None, external)
+
+
+def _looks_like_text(data: bytes) -> bool:
+    return bool(re.search(rb"=\0?>", data[:65536]) and re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*[<#\w]", data))
+
+
+def is_text(path: Path) -> bool:
+    return path.suffix.lower() in _TEXT_SUFFIXES
+
+
+def own_files(path: Path) -> list[Path]:
+    """The model's file, those of its external data, and a test folder's tensors."""
+    file, model = model_file(path), ModelProto()
+    external = locations_in(model) if _parses(model, _read_bytes(file, "model")) else ()
+    return [file, *(file.parent / name for name in external), *path.glob("test_data_set_*/*.pb")]
+
+
+def model_file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    for pattern in ("model.onnx", "*.onnx", "*.onnxtxt"):
+        found = sorted(path.glob(pattern))
+        if len(found) > 1:
+            raise UsageError(f"{path} holds several models; name one, such as {found[0]}.")
+        if found:
+            return found[0]
+    raise UsageError(f"The folder {path} holds no model.onnx.")
+
+
+def read_data_sets(path: Path, model: ModelProto) -> list[DataSet]:
+    """Those of an ONNX test folder; none for a plain model file."""
+    folders = [folder for folder in path.glob("test_data_set_*") if folder.is_dir()] if path.is_dir() else []
+    initialized = {tensor.name for tensor in model.graph.initializer}
+    inputs = sorted(map(load_port, model.graph.input), key=lambda port: port.name in initialized)
+    outputs = list(map(load_port, model.graph.output))
+    return [
+        DataSet(folder.name, _numbered(folder, "input", inputs), _numbered(folder, "output", outputs))
+        for folder in sorted(folders, key=lambda folder: (len(folder.name), folder.name))
+    ]
+
+
+def read_value(path: Path, port: Port) -> Value:
+    """From .npy, .pb, or an .npz with one array or one named after the port."""
+    if path.suffix.lower() == ".pb":
+        return _read_proto(path, port)[1]
+    arrays = read_arrays(path)
+    if len(arrays) != 1 and port.name not in arrays:
+        raise UsageError(f"{path} has no array {port.name!r}{suggestion(port.name, arrays)}")
+    array = arrays.get(port.name, next(iter(arrays.values())))
+    # numpy saves the types of ml_dtypes as bytes of no type.
+    if port.type and array.dtype.kind == "V" and array.itemsize == port.type.dtype.numpy.itemsize:
+        return np.frombuffer(array.tobytes(), port.type.dtype.numpy).reshape(array.shape)
+    return array
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """The arrays of an .npz by name, or that of an .npy under the file's stem."""
+    magic = _read_bytes(path, "tensor file", 64)
+    try:
+        if magic.startswith(b"\x93NUMPY"):
+            with path.open("rb") as file:
+                return {path.stem: _read_npy(file, path)}
+        if magic.startswith(b"PK"):
+            with zipfile.ZipFile(path) as archive:
+                members = archive.namelist()
+                return {name.removesuffix(".npy"): _read_npy(archive.open(name), path) for name in members}
+    except UsageError:
+        raise
+    except Exception as error:  # numpy's header parser and zipfile raise many kinds
+        raise UsageError(f"{path} is damaged: {str(error).rstrip('.')}.") from error
+    raise UsageError(f"{path} is not an .npy, .npz or .pb file.")
+
+
+def _read_npy(file: IO[bytes], path: Path) -> Array:
+    version = np.lib.format.read_magic(file)
+    read_header = (
+        np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+    )
+    shape, fortran_order, dtype = read_header(file)
+    if dtype.hasobject:
+        raise UsageError(
+            f"{path} holds pickled objects, which are never loaded; save strings as numpy's str."
+        )
+    if dtype.names is not None or dtype.subdtype is not None:
+        raise UsageError(f"{path} holds a structured array, not a tensor; save one of its fields.")
+    size = math.prod(checked_shape(shape)) * dtype.itemsize
+    if size > MAX_MODEL_BYTES:
+        raise UsageError(f"{path} holds an array past the limit of 2 GB.")
+    return np.frombuffer(file.read(size), dtype).reshape(shape, order="F" if fortran_order else "C")
+
+
+def _numbered(folder: Path, kind: str, ports: list[Port]) -> dict[str, Value]:
+    """A tensor goes to the port whose name it carries, or else by its number."""
+    by_name, values = {port.name: port for port in ports}, {}
+    for path in sorted(folder.glob(f"{kind}_*.pb")):
+        number = path.stem.removeprefix(f"{kind}_")
+        if not (number.isascii() and number.isdigit()) or int(number) >= len(ports):
+            raise UsageError(f"The model has {len(ports)} {kind}s, so {path} has no place.")
+        name, value = _read_proto(path, ports[int(number)])
+        values[name if name in by_name else ports[int(number)].name] = value
+    return values
+
+
+def _read_proto(path: Path, port: Port) -> tuple[str, Value]:
+    data, kind = _read_bytes(path, "tensor file"), port.type
+    proto = message_for(kind)
+    if not _parses(proto, data) or (isinstance(proto, TensorProto) and not proto.data_type):
+        raise UsageError(f"{path} is not an ONNX {type(proto).__name__}.")
+    return proto.name, decoded(proto, kind)
+
+
+def _read_bytes(path: Path, what: str, most: int = -1) -> bytes:
+    try:
+        if not path.is_file() and path.exists():
+            raise UsageError(f"{path} is not a regular file.")
+        if most < 0 and path.stat().st_size > MAX_MODEL_BYTES:
+            raise UsageError(f"The {what} {path} is past the limit of 2 GB.")
+        with path.open("rb") as file:
+            data = file.read(most)
+    except OSError as error:
+        siblings = [entry.name for entry in path.parent.glob(f"*{path.suffix}")][:500] if path.suffix else []
+        hint = suggestion(path.name, siblings) if isinstance(error, FileNotFoundError) and siblings else ""
+        hint = hint if "did you mean" in hint else "."
+        raise UsageError(f"Cannot read the {what} {path}: {error.strerror}{hint}") from error
+    if not data:
+        raise UsageError(f"{path} is empty, not a {what}.")
+    if data.startswith(b"version https://git-lfs"):
+        raise UsageError(f"{path} is a Git LFS pointer, not a {what}; fetch it with 'git lfs pull'.")
+    return data
+
+
+def _parses(proto: Message, data: bytes) -> bool:
+    try:
+        proto.ParseFromString(data)
+    except DecodeError:
+        return False
+    return True
+
+
+def _parsed_text(path: Path) -> ModelProto:
+    text = read_text(path, "model")
+    depth = 0
+    for bracket in re.findall(r"[({]|[)}]", text):  # onnx's parser recurses on the C stack
+        depth = depth + 1 if bracket in "({" else max(depth - 1, 0)
+        if depth > _MAX_TEXT_NESTING:
+            raise UsageError(f"{path} nests past the limit of {_MAX_TEXT_NESTING} levels.")
+    try:
+        return onnx.parser.parse_model(text)
+    except (onnx.parser.ParseError, DecodeError, ValueError, IndexError, RuntimeError) as error:
+        first = error.args[0] if error.args else ""
+        message = " ".join(
+            (first.decode("utf-8", "replace") if isinstance(first, bytes) else str(first)).split()
+        )
+        raise UsageError(f"{path} is not a model in ONNX text: {message[:200].rstrip('.')}.") from error

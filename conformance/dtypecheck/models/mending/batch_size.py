@@ -1,0 +1,115 @@
+"""The step of `mend` that frees the batch size, if the rows of a batch can be shown to stay apart."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+
+import numpy as np
+
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.tensors import Value
+
+from ..batch_sizes.growth import Layout
+from ..batch_sizes.search import BatchSearch
+from ..batch_sizes.separation import Separation
+from ..evaluating.fed_model import Specimen
+from . import symbolic_batch
+from .changes import Item, Mending
+from .evidence import Closeness, Disagreement, outputs_of
+
+ROWS = 5
+# The limits on the batches that are tried for a model's own constants: their rows, and the elements computed.
+_MOST_ROWS, _MOST_ELEMENTS = 2**14, 2**28
+
+
+def free_batch_size(old: Specimen, report: Mending) -> Specimen | None:
+    """Gives the new model with a batch of rows that differ, or None if the model is left as it was.
+
+    It is all or nothing: a model that takes a batch and gives wrong rows is worse than one that refuses.
+    """
+    search = BatchSearch(old)
+    separation = Separation(search)
+    if obstacles := symbolic_batch.obstacles(old, search):
+        report.not_mended += obstacles
+        return None
+    if doubt := next(_doubts(search, separation), ""):
+        if search.fixed_inputs or search.growths:
+            report.not_mended.append(Item("batch", "", f"the batch size is left as it was: {doubt}"))
+        else:
+            report.notes.append(Item("batch", "", f"the batch size is free already, though {doubt}"))
+        return None
+    model = deepcopy(old.model)
+    changes = symbolic_batch.free_batch(old.with_model(model), search)
+    new, shown = old.with_model(model), ROWS + 2 if search.size == ROWS else ROWS
+    counts = sorted({1, search.size - 1, search.size + 1, shown, *separation.sizes} - {0})
+    try:
+        rows = _KnownRows(old, search)
+        for count in counts:
+            rows.compare(new, count, f" (see {separation.sizes[count]})" if count in separation.sizes else "")
+    except Disagreement as error:
+        report.not_mended.append(Item("batch", "", f"the batch size is left as it was: {error}"))
+        return None
+    report.changes += changes
+    sizes = f"{', '.join(map(str, counts[:-1]))} and {counts[-1]}"
+    report.evidence.append(
+        f"in batches of {sizes}, each row gets what it got at batch size {search.size}, {rows.closeness}"
+    )
+    return rows.batch(new, shown)
+
+
+def _doubts(search: BatchSearch, separation: Separation) -> Iterator[str]:
+    yield from separation.doubts()
+    for port in search.specimen.graph.outputs:
+        layout = search.layouts.get(port.name)
+        if layout and layout != Layout(0) and search.extents[port.name] != search.size:
+            yield f"the rows would be merged into another axis of the output {port.name!r}"
+    rows = sum(separation.sizes)
+    if rows > _MOST_ROWS or rows * separation.elements > _MOST_ELEMENTS * search.size:
+        size = max(separation.sizes)
+        yield f"{separation.sizes[size]} changes near a batch of {size - 1:,}, which is too large to try"
+
+
+class _KnownRows:
+    """Rows that differ, with what the old model gives for each of them at its own batch size."""
+
+    def __init__(self, old: Specimen, search: BatchSearch) -> None:
+        self._layouts, self.closeness = search.layouts, Closeness(old.graph)
+        blocks = [old.varied(search.batched, n + 1) for n in range(math.ceil(ROWS / search.size))]
+        self._inputs = {name: np.concatenate([block[name] for block in blocks]) for name in search.batched}
+        self._outputs: dict[str, list[Value]] = {port.name: [] for port in old.graph.outputs}
+        for block in blocks:
+            try:
+                outputs = outputs_of(old.with_inputs(block)).values
+            except ModelError as error:
+                raise Disagreement(
+                    f"the model does not run on other rows: {str(error).rstrip('.')}"
+                ) from None
+            for name, value in outputs.items():
+                self._outputs[name] += self._parts(name, value, search.size)
+
+    def batch(self, model: Specimen, count: int) -> Specimen:
+        """The known rows are repeated to fill it."""
+        places = np.arange(count, dtype=np.int64)
+        return model.with_inputs({name: rows[places % len(rows)] for name, rows in self._inputs.items()})
+
+    def compare(self, new: Specimen, count: int, hint: str) -> None:
+        """Each row is compared at its own scale, so that a large one hides no fault in a small one."""
+        try:
+            together = outputs_of(self.batch(new, count))
+            for name, value in together.values.items():
+                known = self._outputs[name]
+                for n, part in enumerate(self._parts(name, value, count)):
+                    row = f"row {n} of " if name in self._layouts else ""
+                    self.closeness.add(name, known[n % len(known)], part, together.precisions[name], row)
+        except (Disagreement, ModelError) as error:
+            raise Disagreement(f"in a batch of {count}{hint}: {str(error).rstrip('.')}") from None
+
+    def _parts(self, name: str, value: Value, count: int) -> Sequence[Value]:
+        """An output that has no rows is one part."""
+        if (layout := self._layouts.get(name)) is None:
+            return [value]
+        if not isinstance(value, np.ndarray) or value.ndim <= layout.axis or value.shape[layout.axis] % count:
+            raise Disagreement(f"the output {name!r} does not have {count} rows")
+        return layout.rows(value, count)

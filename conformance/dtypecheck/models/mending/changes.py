@@ -1,0 +1,35 @@
+"""What `mend` did to a model, and what it could not do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ...judging.conclusions import Conclusion
+from ...support.text import counted
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: str  # "form", "cast", "sentinel", "float16", "batch", "backend" or "proof"
+    place: str  # the name of a node or tensor; empty for the whole model
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.place!r}: {self.detail}" if self.place else self.detail
+
+
+@dataclass
+class Mending:
+    changes: list[Item] = field(default_factory=list)
+    not_mended: list[Item] = field(default_factory=list)
+    notes: list[Item] = field(default_factory=list)  # what was left, and stands in no known backend's way
+    evidence: list[str] = field(default_factory=list)
+    written: bool = False
+
+    def conclusion(self) -> Conclusion:
+        counts = [counted(len(self.changes), "change")]
+        counts += [f"{len(self.not_mended):,} not mended"] * bool(self.not_mended)
+        return Conclusion(counts + ["nothing written"] * (not self.written), bool(self.not_mended))
+
+    def exit_status(self) -> int:
+        return self.conclusion().exit_status

@@ -1,0 +1,146 @@
+"""Other ways to write a node. Each is only a proposal until the interpreter and the backends have run it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import NodeProto, TypeProto, helper
+
+from dtypecheck_reference.dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    UINT8,
+    UINT32,
+    UINT64,
+    DType,
+    dtype_of,
+)
+from dtypecheck_reference.errors import Unsupported
+from dtypecheck_reference.graphs.editing import GraphEditor
+from dtypecheck_reference.graphs.loading import Graph, Node, load_node
+from dtypecheck_reference.graphs.schema_bodies import body_of
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.signatures import ValueType
+
+from ..element_types.promotion import holds
+
+_WIDER = (INT32, INT64, FLOAT32, FLOAT64, UINT8, INT8, INT16, UINT32, UINT64)  # the best supported first
+# The width of an operand's type is part of what these mean.
+_BOUND_TO_TYPE = {"BitCast", "BitShift", "CastLike", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul"}
+_BOUND_TO_TYPE |= {"QuantizeLinear"}
+# These only move, compare or choose elements, so a float type serves for the integers that it holds.
+_CHOOSES = {
+    "Abs",
+    "ArgMax",
+    "ArgMin",
+    "Cast",
+    "Clip",
+    "Concat",
+    "Equal",
+    "Expand",
+    "Gather",
+    "GatherElements",
+}
+_CHOOSES |= {"GatherND", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "MaxPool", "Min", "Pad"}
+_CHOOSES |= {"ReduceMax", "ReduceMin", "Relu", "Sign", "Slice", "Tile", "TopK", "Transpose", "Trilu", "Where"}
+_DEEPEST_BODY = 4
+Values = Mapping[str, Any]
+
+
+class Equivalent(NamedTuple):
+    words: str
+    write: Callable[[GraphEditor, Node, Values], None]  # may raise Unsupported, or a ModelError
+
+
+def equivalents(node: Node, values: Values) -> Iterator[Equivalent]:
+    """The least intrusive first. `values` has the node's operands and outputs."""
+    tensors = (values[name] for name in (*node.reads, *node.outputs) if name)
+    if not all(isinstance(one, np.ndarray) for one in tensors):
+        return
+    if any(isinstance(one, Graph) for one in node.attributes.values()):
+        return
+    yield Equivalent("is followed by a Cast to the type that it should give", _with_a_cast)
+    for source in dict.fromkeys(dtype_of(values[name]) for name in node.reads):
+        for target in _WIDER if node.op not in _BOUND_TO_TYPE else ():
+            is_alike = source.is_float == target.is_float or node.op in _CHOOSES
+            if target is not source and is_alike and holds(target, source):
+                yield Equivalent(f"runs in {target}, not {source}", partial(_widened, source, target))
+    yield Equivalent("is replaced by its function body", partial(_expanded, 1))
+    yield Equivalent("is replaced by its function body, expanded in full", partial(_expanded, _DEEPEST_BODY))
+    if node.op == "Expand":
+        yield Equivalent("is replaced by a product with ones", _expand_as_product)
+
+
+def _with_a_cast(part: GraphEditor, node: Node, values: Values) -> None:
+    outputs = [name and part.name(f"{name}_uncast") for name in node.outputs]
+    part.add_copy(node.proto, node.inputs, outputs)
+    for made, name in zip(outputs, node.outputs, strict=True):
+        if name:
+            part.add_cast(made, dtype_of(values[name]), name)
+
+
+def _widened(source: DType, target: DType, part: GraphEditor, node: Node, values: Values) -> None:
+    signature = node.signature
+    variables = {
+        signature.input(n).variable
+        for n, name in enumerate(node.inputs)
+        if name and dtype_of(values[name]) is source
+    }
+    variables = {one for one in variables if ValueType(target) in signature.constraints[one]}
+    if not variables:
+        raise Unsupported(f"{signature} does not take {target}.")
+    inputs = [
+        part.add_cast(name, target) if name and signature.input(n).variable in variables else name
+        for n, name in enumerate(node.inputs)
+    ]
+    outputs = [
+        part.name(f"{name}_{target}") if name and signature.output(n).variable in variables else name
+        for n, name in enumerate(node.outputs)
+    ]
+    part.add_copy(node.proto, inputs, outputs)
+    for made, name in zip(outputs, node.outputs, strict=True):
+        if made != name:
+            part.add_cast(made, source, name)
+
+
+def _expanded(depth: int, part: GraphEditor, node: Node, values: Values) -> None:
+    nodes = _body(node, dict(values), depth)
+    if nodes is None:
+        raise Unsupported(f"{node.signature} has no function body.")
+    names = {name: name for name in ("", *node.inputs, *node.outputs)}
+    for inner in nodes:
+        names |= {name: part.name(name) for name in inner.output if name not in names}
+        kept = part.add_copy(inner, [names[x] for x in inner.input], [names[x] for x in inner.output])
+        kept.ClearField("name")
+
+
+def _body(node: Node, values: dict[str, Any], depth: int) -> list[NodeProto] | None:
+    """Its nodes are read at the model's opsets, which may not be those that they were written for."""
+    body = body_of(node, [_type_of(values[name]) if name else TypeProto() for name in node.inputs])
+    if body is None or len(list(body.walk())) > len(body.nodes):
+        return None
+    nodes = []
+    for inner in (load_node(one.proto, node.opsets) for one in body.nodes):
+        if depth > 1:
+            values |= run_node(inner, values)
+        nodes += (_body(inner, values, depth - 1) if depth > 1 else None) or [inner.proto]
+    return nodes
+
+
+def _type_of(tensor: Any) -> TypeProto:
+    """Without extents, which other inputs may change."""
+    return helper.make_tensor_type_proto(dtype_of(tensor).code, [None] * tensor.ndim)
+
+
+def _expand_as_product(part: GraphEditor, node: Node, values: Values) -> None:
+    data, shape = node.inputs
+    ones = part.add("ConstantOfShape", shape, value=np.ones(1, values[data].dtype))
+    part.add("And" if dtype_of(values[data]) is BOOL else "Mul", data, ones, output=node.outputs[0])

@@ -1,0 +1,156 @@
+"""Showing, on the interpreter, that a new model computes what the old one did."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import FLOAT16
+from dtypecheck_reference.graphs.loading import Graph, Node
+from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.tensors import Value
+
+from ...judging.grading import judge
+from ...judging.verdicts import Verdict
+from ..evaluating.fed_model import Specimen
+from ..spread.drift import agrees, are_same, drift_of, error_text, have_same_forms
+from ..spread.evaluations import USUAL_RUNS, Evaluations, trail_of
+from ..spread.float32 import is_half, with_float32
+from ..spread.limits import Samples, within_spread
+from ..spread.records import Trail
+from ..structure.flow import makes_steps, random_values
+from .changes import Item
+
+
+class Disagreement(Exception):
+    pass
+
+
+class Outputs(NamedTuple):
+    values: dict[str, Value]
+    precisions: dict[str, int]  # of the coarsest arithmetic that went into each
+
+
+def outputs_of(specimen: Specimen) -> Outputs:
+    trail, names = trail_of(specimen), [port.name for port in specimen.graph.outputs]
+    return Outputs(
+        {name: trail.values[name] for name in names}, {name: trail.precision(name) for name in names}
+    )
+
+
+class Closeness:
+    """Of all the pairs of values that it was shown."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._random, self._is_drawn, self._is_exact, self._error = random_values(graph), False, True, 0.0
+
+    def add(
+        self, name: str, old: Value, new: Value, precision: int, part: str = "", is_near: bool = False
+    ) -> None:
+        """`is_near` says that the two are already known to differ only by rounding."""
+        what = f"{part}the output {name!r}"
+        if not have_same_forms([old], [new]):
+            raise Disagreement(f"{what} has another type or shape")
+        if are_same([old], [new]):
+            return
+        if name in self._random:
+            self._is_drawn = True
+            return
+        error = drift.relative if (drift := drift_of([old], [new])) else 0.0
+        if not (is_near or agrees([old], [new], precision)):
+            raise Disagreement(
+                f"{what} differs" + (f", with a relative error of {error_text(error)}" if error else "")
+            )
+        self._is_exact, self._error = False, max(self._error, error)
+
+    def __str__(self) -> str:
+        words = (
+            "bit for bit" if self._is_exact else f"with a relative error of at most {error_text(self._error)}"
+        )
+        return f"{words}, but for random outputs, which agree in type and shape" if self._is_drawn else words
+
+
+def same_outputs(old: Sequence[Specimen], new: Sequence[Specimen]) -> tuple[Closeness, list[Item]]:
+    """Also returns a note for each node that rounding tips another way in the old model's wider type."""
+    closeness, notes = Closeness(old[0].graph), list[Item]()
+    for before, after in zip(old, new, strict=True):
+        steps = _Steps(before.graph, after.graph)
+        ours = trail_of(after, steps.note)
+        theirs = trail_of(before, steps.follow)
+        notes += steps.notes
+        for name in (port.name for port in after.graph.outputs):
+            wanted, precision = _like(ours.values[name], theirs.values[name]), ours.precision(name)
+            is_near = agrees([wanted], [ours.values[name]], precision) or _is_in_spread(
+                wanted, name, after, ours
+            )
+            try:
+                closeness.add(name, wanted, ours.values[name], precision, is_near=is_near)
+            except Disagreement as error:
+                raise Disagreement(f"{error}{_start(name, theirs, ours)}") from None
+    return closeness, list(dict.fromkeys(notes))
+
+
+class _Steps:
+    """Makes the old model in float32 take the steps that the new one takes at near ties, as in float16."""
+
+    def __init__(self, old: Graph, new: Graph) -> None:
+        self._old, self._new = old, new
+        self._taken: dict[tuple[str, ...], tuple[list[Value], dict[str, Value]]] = {}
+        self.notes: list[Item] = []
+
+    def note(self, index: int, values: Mapping[str, Value], outputs: dict[str, Value]) -> dict[str, Value]:
+        node = self._new.nodes[index]
+        if any(is_half(values[name]) for name in node.reads) and makes_steps(node, values):
+            self._taken[node.outputs] = _operands(node, values), outputs
+        return outputs
+
+    def follow(self, index: int, values: Mapping[str, Value], outputs: dict[str, Value]) -> dict[str, Value]:
+        node = self._old.nodes[index]
+        if node.outputs not in self._taken:
+            return outputs
+        operands, taken = self._taken[node.outputs]
+        taken = {name: _like(outputs[name], value) for name, value in taken.items()}
+        is_near_tie = agrees(_operands(node, values), operands, FLOAT16.precision)
+        if not is_near_tie or agrees([*outputs.values()], [*taken.values()], FLOAT16.precision):
+            return outputs
+        detail = (
+            f"{node.op} is near a tie, and flips between float16 and float32; it keeps its float16 result"
+        )
+        self.notes.append(Item("float16", node_name(node.proto), detail))
+        return taken
+
+
+def _operands(node: Node, values: Mapping[str, Value]) -> list[Value]:
+    return [with_float32(values[name]) for name in node.inputs if name]
+
+
+def _like(model: Value, value: Value) -> Value:
+    """Returns the value in the float type of `model`, where one of the two is float16."""
+    if isinstance(model, np.ndarray) and isinstance(value, np.ndarray) and (is_half(model) or is_half(value)):
+        with np.errstate(all="ignore"):
+            return value.astype(model.dtype)
+    return value
+
+
+def _is_in_spread(wanted: Value, name: str, specimen: Specimen, trail: Trail) -> bool:
+    """A long float16 graph gathers more than half its bits of rounding. An open element shows nothing."""
+    if trail.precision(name) > FLOAT16.precision:
+        return False
+    *_, samples = islice(Evaluations(specimen).growing(), USUAL_RUNS)
+    values: Samples[Value] = samples.map(lambda one: one.values.get(name))
+    allowed = within_spread(trail.values[name], values, trail.precision(name), "")
+    return judge([allowed], [wanted], [name]).verdict is Verdict.PASS
+
+
+def _start(output: str, old: Trail, new: Trail) -> str:
+    """Names the first node on the way to that output whose result differs."""
+    anatomy = new.anatomy
+    for index in sorted(anatomy.sources([output])):
+        for name in old.sketches.keys() & new.sketches.keys() & {*anatomy.outputs(index)}:
+            wanted = _like(new.sketches[name], old.sketches[name])
+            if not agrees([wanted], [new.sketches[name]], new.precision(name)):
+                return f"; that starts at {anatomy.nodes[index]}"
+    return ""

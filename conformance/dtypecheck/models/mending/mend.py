@@ -1,0 +1,193 @@
+"""The steps of `mend`, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from copy import deepcopy
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from onnx import ModelProto
+
+from dtypecheck_reference.dtypes import FLOAT16
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.sorting import sort_nodes
+from dtypecheck_reference.limits import MAX_RANK
+
+from ...backends import Backend
+from ...backends.spec import specs_of
+from ...support.defaults import DEFAULT_TIMEOUT
+from ...support.errors import UsageError
+from ...support.files import check_writable, replacing
+from ...support.text import counted
+from ..checking.whole_graph import WholeGraphCheck
+from ..element_types.inference import Types
+from ..element_types.reconciling import InsertedCast, reconcile
+from ..evaluating.computing import Computer
+from ..evaluating.fed_model import Specimen
+from ..evaluating.sizes import fitted
+from ..inspecting.inspect import wide_constants
+from ..loading.inputs import data_sets, given_inputs, resized
+from ..loading.reading import DataSet, is_text, own_files, read_data_sets, read_model
+from ..spread.drift import distance_text
+from ..spread.evaluations import trail_of
+from ..spread.float32 import all_in_float32, with_float32
+from ..structure.foreign import load_any_model
+from .batch_size import free_batch_size
+from .changes import Item, Mending
+from .evidence import Disagreement, outputs_of, same_outputs
+from .float16_overflow import has_float16, keep_in_float32
+from .output_casts import overflowing_outputs
+from .replacing import rename_numbers, replace_obstacles
+from .sentinels import clamp_sentinels
+
+
+def mend(
+    model: str | PathLike[str],
+    output: str | PathLike[str],
+    backends: Sequence[str] = (),
+    *,
+    free_batch: bool = False,
+    inputs: Sequence[str] = (),
+    dims: Mapping[str, Sequence[int]] | None = None,
+    seed: int = 0,
+    timeout: float = DEFAULT_TIMEOUT * 4,
+) -> Mending:
+    """Writes the mended model to `output`, unless it cannot be shown to compute what `model` does."""
+    path, target, report = Path(model), Path(output), Mending()
+    specs, proto = specs_of(backends), read_model(path).model
+    if is_text(target):
+        raise UsageError(f"mend writes a binary model, so {target} should end in .onnx.")
+    refuse_overwriting(target, path, inputs)
+    stored, (proto, casts) = read_data_sets(path, proto), _made_valid(proto, report)
+    if report.not_mended:
+        return report
+    graph = load_any_model(proto)
+    sets = list(data_sets(graph, stored, given_inputs(graph, inputs), dims or {}, seed))
+    with ExitStack() as stack:
+        started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
+        before = [port.name for port in graph.inputs]
+        if renamings := rename_numbers(proto, started):
+            report.changes += renamings
+            graph = load_any_model(proto)
+            sets = [
+                _renamed(x, dict(zip(before, (port.name for port in graph.inputs), strict=True)))
+                for x in sets
+            ]
+        computer = stack.enter_context(Computer(proto, started))
+        sets = [fitted(graph, data, computer, seed) for data in sets]
+        sets += [resized(graph, sets[0], {}, seed + 1)] * bool(sets[0].generated)
+        originals = [Specimen(proto, graph, data, computer, seed) for data in sets]
+        report.not_mended += overflowing_outputs(originals, casts)
+        mended = None if report.not_mended else _Workshop(originals, started, report).run(free_batch)
+    if mended is not None:
+        with replacing(target) as fresh:
+            fresh.write_bytes(mended.SerializeToString())
+        report.written = True
+    return report
+
+
+def refuse_overwriting(target: Path, model: Path, inputs: Sequence[str]) -> None:
+    if target.exists():
+        files = [
+            Path(text[n + 1 :]) for text in inputs for n in range(-1, len(text)) if n < 0 or text[n] == "="
+        ]
+        if any(file.is_file() and file.samefile(target) for file in (*own_files(model), *files)):
+            raise UsageError(f"{target} is one of the inputs, which mend never overwrites.")
+    check_writable(target)
+
+
+def _made_valid(model: ModelProto, report: Mending) -> tuple[ModelProto, list[InsertedCast]]:
+    if sort_nodes(model):
+        report.changes.append(Item("form", "", "the nodes are in topological order"))
+    if model.functions:
+        report.changes.append(Item("form", "", f"{counted(len(model.functions), 'local function')} inlined"))
+        model = inline_local_functions(model)
+    for cast in (casts := reconcile(model)):
+        detail = f"{cast.tensor!r} is cast from {cast.source} to {cast.target}"
+        report.changes.append(Item("cast", cast.node, detail))
+    for conflict in Types(model).conflicts():
+        detail = f"{conflict.node}: {conflict.problem} No Cast resolves that without loss"
+        report.not_mended.append(Item("cast", "", detail))
+    return model, casts
+
+
+def _renamed(data: DataSet, names: Mapping[str, str]) -> DataSet:
+    inputs = {names[name]: value for name, value in data.inputs.items()}
+    # An extent without a name is called after its input.
+    axes = {f"{old}[{n}]": f"{new}[{n}]" for old, new in names.items() for n in range(MAX_RANK)}
+    sizes = {axes.get(symbol, symbol): size for symbol, size in data.sizes.items()}
+    free = tuple(axes.get(symbol, symbol) for symbol in data.free)
+    return DataSet(data.name, inputs, {}, sizes, free, tuple(names[name] for name in data.generated))
+
+
+class _Workshop:
+    def __init__(self, originals: Sequence[Specimen], backends: Sequence[Backend], report: Mending) -> None:
+        self._originals, self._backends, self._report = originals, backends, report
+        self._model = deepcopy(originals[0].model)
+        self._batch: Specimen | None = None
+
+    def run(self, free_batch: bool) -> ModelProto | None:
+        report = self._report
+        report.changes += clamp_sentinels(self._model)
+        for one in wide_constants(Types(self._model)):
+            detail = f"{one.value} would wrap in int32, and is not known to mean 'to the end'"
+            report.notes.append(Item("sentinel", one.name, detail))
+        for original in self._originals if has_float16(self._originals[0]) else ():
+            keep_in_float32(original.with_model(self._model), report)
+        if free_batch and (batch := free_batch_size(self._specimens()[0], report)):
+            self._batch, self._model = batch, batch.model
+        if self._backends:
+            replace_obstacles(self._specimens()[0], self._backends, report)
+        report.not_mended = list(dict.fromkeys(report.not_mended))
+        try:
+            report.evidence.insert(0, self._compared())
+        except (Disagreement, ModelError) as error:
+            report.not_mended.append(Item("proof", "", f"the changes do not keep the results: {error}"))
+            return None
+        self._run_on_backends()
+        return self._model
+
+    def _specimens(self) -> list[Specimen]:
+        first = self._originals[0].with_model(self._model)
+        return [replace(first, data=original.data) for original in self._originals]
+
+    def _compared(self) -> str:
+        kinds, old = {change.kind for change in self._report.changes}, list(self._originals)
+        sets = f"on {counted(len(old), 'set')} of inputs"
+        subject = "the old model" + " with its Casts" * ("cast" in kinds)
+        if self._model == old[0].model:
+            for specimen in old:
+                outputs_of(specimen)
+            return f"the interpreter runs the model {sets}"
+        if FLOAT16.name in kinds:
+            wide, subject = old[0].with_model(all_in_float32(old[0].model)), f"{subject} in float32"
+            inputs = ({name: with_float32(x) for name, x in one.data.inputs.items()} for one in old)
+            old = [wide.with_inputs(one) for one in inputs]
+        closeness, notes = same_outputs(old, self._specimens())
+        self._report.notes += notes
+        return f"{sets}, the new model gives what {subject} gives, {closeness}"
+
+    def _run_on_backends(self) -> None:
+        """Each must run the whole new model, and stay within its spread, as for `check`."""
+        subjects = {"the new model": self._specimens()[0]}
+        if self._batch:
+            subjects["that batch"] = self._batch.with_model(self._model)
+        for what, specimen in subjects.items() if self._backends else ():
+            whole = WholeGraphCheck(specimen, trail_of(specimen))
+            for backend in self._backends:
+                parts = list(whole.parts(backend))
+                part = next((part for part in parts if part.is_an_obstacle), parts[-1])
+                result, facts = part.result, part.graph
+                if part.is_an_obstacle:
+                    detail = f"{backend.spec} gets {result.verdict} on the whole of {what}: {result.detail}"
+                    self._report.not_mended.append(Item("backend", "".join(part.nodes), detail))
+                elif facts and facts.drift and result.constrained:
+                    distance = distance_text(facts.drift.relative, facts.spread)
+                    self._report.evidence.append(f"{backend.spec} runs {what}, with {distance}")
+                else:
+                    remark = f"; {result.detail}" if result.detail else ""
+                    self._report.evidence.append(f"{backend.spec} runs {what}{remark}")

@@ -1,0 +1,114 @@
+"""Replacing the nodes that a backend lacks or gets wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from copy import deepcopy
+
+import numpy as np
+from onnx import ModelProto
+
+from dtypecheck_generators.cases import Question
+from dtypecheck_generators.editing import CaseEditor
+from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.graphs.editing import GraphEditor
+from dtypecheck_reference.graphs.loading import load_model
+from dtypecheck_reference.graphs.names import names_in
+from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.interpreter.operators import conventional
+
+from ...backends import Backend
+from ...backends.outcomes import Status
+from ...judging.grading import judge
+from ...judging.verdicts import Verdict
+from ..checking.node_trials import (
+    NodeTrial,
+    gives_nothing,
+    is_obstacle,
+    judged,
+    node_case,
+    node_trials,
+    runs_whole,
+)
+from ..evaluating.fed_model import Specimen
+from .changes import Item, Mending
+from .equivalents import Equivalent, equivalents
+
+
+def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: Mending) -> None:
+    """Edits the specimen's model."""
+    editor, chosen = GraphEditor(specimen.model), dict[Hashable, Equivalent | None]()
+    content = {str(backend.spec) for backend in backends if runs_whole(specimen, backend)}
+    for trial in node_trials(specimen, backends):
+        faults = [
+            f"{label} {'lacks it' if one.verdict is Verdict.UNSUPPORTED else f'gets {one.verdict}'}"
+            for label, one in trial.judgements.items()
+            if is_obstacle(one.verdict) and not (gives_nothing(one.verdict) and label in content)
+        ]
+        if not faults:
+            continue
+        node = trial.specimen.graph.nodes[trial.position]
+        name, why = node_name(node.proto), " and ".join(faults)
+        if trial.kind not in chosen:
+            chosen[trial.kind] = _choice(trial, backends)
+        if (equivalent := chosen[trial.kind]) is None:
+            report.not_mended.append(Item("backend", name, f"{node.op} has no equivalent that works; {why}"))
+            continue
+        equivalent.write(part := editor.part(name), node, trial.values)
+        editor.replace(node.proto, part)
+        report.changes.append(Item("backend", name, f"{node.op} {equivalent.words}; {why}"))
+    editor.apply()
+
+
+def _choice(trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
+    """The first with which the interpreter and every backend give what the spec allows of the node itself."""
+    specimen = trial.specimen
+    if not specimen.anatomy.is_judged(trial.position):
+        return None
+    node, question = (
+        specimen.graph.nodes[trial.position],
+        specimen.anatomy.cut([trial.position], trial.values),
+    )
+    assert question is not None
+    for equivalent in equivalents(node, trial.values):
+        model = deepcopy(question.model)
+        editor = GraphEditor(model)
+        try:
+            equivalent.write(part := editor.part("equivalent"), node, trial.values)
+            editor.replace(model.graph.node[-1], part)
+            editor.apply()
+            if not _is_faithful(question._replace(model=model)):
+                continue
+        except (ModelError, Unsupported):
+            continue
+        case = node_case(specimen, trial.position, question._replace(model=model))
+        if not any(is_obstacle(judged(case, backend).verdict) for backend in backends):
+            return equivalent
+    return None
+
+
+def _is_faithful(question: Question) -> bool:
+    outputs = list(map(conventional, evaluate(load_model(question.model), question.feeds, bounded=False)))
+    return not judge(question.expected or (), outputs, [""] * len(outputs)).verdict.fails()
+
+
+def rename_numbers(model: ModelProto, backends: Sequence[Backend]) -> list[Item]:
+    """Old exports call their tensors 0, 1, 2 and so on, which some importers take for positions."""
+    editor = GraphEditor(model)
+    names = {name: editor.name(f"t{name}") for name in names_in(model.graph) if name.isdigit()}
+    misled = [one for one in backends if names and _takes_names(one, False) and not _takes_names(one, True)]
+    if not misled:
+        return []
+    editor.rename(names)
+    old, new = next(iter(names.items()))
+    detail = f"numeric names, those of inputs and outputs too, start with t, as {new!r} for {old!r}"
+    return [Item("backend", "", f"{detail}; {misled[0].spec} fails on them")]
+
+
+def _takes_names(backend: Backend, numeric: bool) -> bool:
+    editor = CaseEditor.empty(13, numeric=numeric)
+    operands = [editor.add_operand(np.ones(2, np.float32)) for _ in range(2)]
+    editor.set_outputs([editor.add("Add", *operands)])
+    question = editor.question()
+    return backend.execute(question.model.SerializeToString(), question.feeds).status is Status.RAN

@@ -1,0 +1,151 @@
+"""Tracing an output that leaves its spread back to the node where that starts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dtypecheck_generators import Case
+from dtypecheck_reference.dtypes import dtype_of
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.tensors import Value
+
+from ...backends import Backend
+from ...judging.grading import judge
+from ...judging.verdicts import Verdict
+from ..evaluating.slabs import Piece
+from ..structure.flow import makes_steps
+from .evaluations import Evaluations
+from .exposing import outputs_by_name, with_outputs
+from .limits import Samples, within_spread
+from .records import Trail, sketch
+
+_MOST_PROBES = 24
+_MOST_BYTES = 2**26  # of the tensors that are asked for at once
+
+
+class Departure(NamedTuple):
+    node: int  # its position
+    overflows: bool  # the backend has infinities there, and the interpreter has none
+    is_allowed: bool  # the spec allows its result for operands that are within their spread
+
+
+class DepartureSearch:
+    """Asks for inner tensors as further outputs of the whole graph, since a part may not have the fault."""
+
+    def __init__(
+        self,
+        case: Case,
+        trail: Trail,
+        evaluations: Evaluations,
+        samples: Samples[Trail],
+        backend: Backend,
+        random: Collection[str],
+    ) -> None:
+        self._case, self._trail, self._samples, self._anatomy = case, trail, samples, trail.anatomy
+        self._backend, self._evaluations, self._random = backend, evaluations, random
+
+    def start(self, output: str) -> Departure | None:
+        """Returns a node whose result departs though its ancestors' do not; None for no node's output."""
+        anatomy = self._anatomy
+        if (last := anatomy.producers.get(output)) is None:
+            return None
+        suspects = {n for n in anatomy.ancestry(last) - {last} if self._traceable(anatomy.outputs(n))}
+        names = self._traceable([name for n in sorted({*suspects, last}) for name in anatomy.outputs(n)])
+        if sum(map(self._trail.size_of, names)) <= _MOST_BYTES and (seen := self._probe(names)):
+            last = self._followed_back(last, seen)
+        else:
+            last = self._bisected(last, suspects)
+            seen = self._probe(self._traceable([*anatomy.nodes[last].reads, *anatomy.outputs(last)])) or {}
+        outputs = self._traceable(anatomy.outputs(last))
+        overflows = any(self._overflows(name, seen[name]) for name in outputs if name in seen)
+        return Departure(last, overflows, bool(seen) and self._is_allowed(last, seen))
+
+    def _followed_back(self, last: int, seen: Mapping[str, Value]) -> int:
+        """A tensor that departs on no path to the output, as a mask may, has done no harm."""
+        anatomy, reached, first = self._anatomy, {last}, last
+        for index in range(last, -1, -1):
+            if index in reached:
+                for name in anatomy.producers.keys() & anatomy.nodes[index].reads:
+                    if name in seen and self._departs(name, seen[name]):
+                        reached.add(anatomy.producers[name])
+                        first = min(first, anatomy.producers[name])
+                    elif name not in self._trail.shapes:  # a sequence may carry it on
+                        reached.add(anatomy.producers[name])
+        return first
+
+    def _bisected(self, last: int, suspects: set[int]) -> int:
+        """Asks for one node's outputs at a time, which leaves most fusions as they are."""
+        anatomy = self._anatomy
+        for _ in range(_MOST_PROBES):
+            if not suspects:
+                break
+            middle = sorted(suspects)[len(suspects) // 2]
+            names = self._traceable(anatomy.outputs(middle))
+            beside = self._probe(names)
+            seen = beside or self._ask(names, alone=True)
+            if seen and any(self._departs(name, seen[name]) for name in names if name in seen):
+                last, suspects = middle, (suspects & anatomy.ancestry(middle)) - {middle}
+            else:  # without `beside`, it may be inside a fusion that has the fault, and so clears no other
+                suspects -= anatomy.ancestry(middle) if beside else {middle}
+        return last
+
+    def _traceable(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name in self._trail.sketches and name not in self._random]
+
+    def _probe(self, names: Sequence[str]) -> dict[str, Value] | None:
+        """Returns None unless the graph's own outputs still depart."""
+        if (seen := self._ask(names)) is None:
+            return None
+        own = self._case.output_names
+        return (
+            seen
+            if judge(self._case.all_expected, [seen[name] for name in own], own).verdict.fails()
+            else None
+        )
+
+    def _ask(self, names: Sequence[str], alone: bool = False) -> dict[str, Value] | None:
+        self._evaluations.tick()
+        model = with_outputs(self._case.model, names, self._trail)
+        if alone:
+            del model.graph.output[: len(self._case.output_names)]
+        return outputs_by_name(model, self._case.feeds, self._backend)
+
+    def _departs(self, name: str, value: Value) -> bool:
+        ours, shape = self._trail.sketches[name], self._trail.shapes[name]
+        if any(trail.shapes.get(name) != shape for trail in self._samples.flat()):
+            return False
+        if not isinstance(value, np.ndarray) or (value.dtype, value.shape) != (ours.dtype, shape):
+            return True
+        samples: Samples[Value] = self._samples.map(lambda trail: trail.sketches.get(name))
+        allowed = within_spread(ours, samples, self._trail.precision_on(self._backend, name), "")
+        return judge([allowed], [sketch(value)], [name]).verdict.fails()
+
+    def _overflows(self, name: str, value: Value) -> bool:
+        ours = self._trail.sketches[name]
+        if not isinstance(value, np.ndarray) or value.shape != self._trail.shapes[name]:
+            return False
+        return dtype_of(value).is_float and bool((np.isinf(sketch(value)) & np.isfinite(ours)).any())
+
+    def _is_allowed(self, index: int, seen: dict[str, Value]) -> bool:
+        """Samples may miss a near tie that a sound backend meets, and what it makes of an open input."""
+        anatomy, node = self._anatomy, self._anatomy.nodes[index]
+        names, values = (
+            anatomy.outputs(index),
+            {**anatomy.graph.initializers, **self._evaluations.specimen.data.inputs, **seen},
+        )
+        try:
+            for name in anatomy.constants.intersection(node.reads, anatomy.producers):
+                values |= run_node(anatomy.nodes[anatomy.producers[name]], {})
+            if not (anatomy.can_be_cut(index) and values.keys() >= {*node.reads, *names}):
+                return False
+            allowed = Piece([node], values).allowed(names)
+        except ModelError:
+            return False
+        if any(self._departs(name, seen[name]) for name in self._traceable(node.reads)):
+            return False
+        verdict = judge(allowed, [values[name] for name in names], names).verdict
+        return verdict is Verdict.UNSPECIFIED or (not verdict.fails() and makes_steps(node, values))

@@ -1,0 +1,132 @@
+"""The other evaluations of a graph, which show how far from the interpreter's answer a sound one may lie."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from dtypecheck_generators.editing.finishing import case_of
+from dtypecheck_reference.errors import InvalidInput, ModelError, TooLarge, Unsupported
+from dtypecheck_reference.interpreter.noise import Noise, disturbed_by
+from dtypecheck_reference.interpreter.operators import certain, conventional
+from dtypecheck_reference.tensors import Value
+
+from ...backends import Backend
+from ...backends.outcomes import Status
+from ...judging.trial import trial_of
+from ...judging.verdicts import Verdict
+from ...support.errors import UsageError
+from ..evaluating.fed_model import Specimen
+from .drift import agrees, are_same
+from .float32 import all_in_float32, with_float32
+from .limits import Samples
+from .records import Trail
+
+USUAL_RUNS, ROUGH_RUNS = 2, 8
+
+# From a node's position, its operands and the interpreter's outputs, the outputs to go on with.
+Alter = Callable[[int, Mapping[str, Value], dict[str, Value]], Mapping[str, Value]]
+Tick = Callable[[], None]
+
+
+def trail_of(specimen: Specimen, alter: Alter | None = None, tick: Tick = lambda: None) -> Trail:
+    anatomy, values = specimen.anatomy, dict(specimen.data.inputs)
+    trail = Trail(anatomy, {**specimen.graph.initializers, **values})
+    for index in specimen.computer.run(anatomy, values):
+        tick()
+        if alter:
+            values |= alter(index, values, {name: values[name] for name in anatomy.outputs(index)})
+        trail.note(index, values)
+    return trail
+
+
+def altered_trail(specimen: Specimen, alter: Alter | None, tick: Tick) -> Trail | None:
+    """Returns None if the model does not run with the altered values, as no runtime then would."""
+    with suppress(InvalidInput, TooLarge):
+        # The copy keeps to itself which nodes these values make invalid.
+        return trail_of(replace(specimen), alter, tick)
+    return None
+
+
+class Evaluations:
+    """Makes each evaluation when it is first needed, and keeps it for the next backend."""
+
+    def __init__(self, specimen: Specimen, tick: Tick = lambda: None) -> None:
+        self.specimen, self.tick = specimen, tick
+        self._disturbed: dict[tuple[int, str], Trail | None] = {}
+        self._node_by_node: dict[Backend, Trail | None] = {}
+
+    def growing(self, backend: Backend | None = None) -> Iterator[Samples[Trail]]:
+        """Yields more and more of them, the cheapest first."""
+        float32 = backend.info.float32 if backend else "float32"
+        trails: list[Trail | None] = []
+        for seed in range(USUAL_RUNS + ROUGH_RUNS):
+            trails.append(self._with_noise(seed, float32))
+            samples = Samples(trails[:USUAL_RUNS], trails[USUAL_RUNS:]).map(lambda trail: trail)
+            yield samples
+        yield (samples := samples._replace(rivals=list(filter(None, [self.in_float32]))))
+        if backend and not backend.rewriter:
+            if backend not in self._node_by_node:
+                alter = _NodeByNode(self.specimen, backend)
+                self._node_by_node[backend] = altered_trail(self.specimen, alter, self.tick)
+            yield samples._replace(rivals=[*samples.rivals, *filter(None, [self._node_by_node[backend]])])
+
+    @cached_property
+    def in_float32(self) -> Trail | None:
+        """A runtime may skip the rounding to float16 between nodes, and so never meet an overflow."""
+        specimen = self.specimen
+        if (model := all_in_float32(specimen.model)) == specimen.model:
+            return None
+        inputs = {name: with_float32(value) for name, value in specimen.data.inputs.items()}
+        with suppress(ModelError, Unsupported, UsageError):  # a vendor's operator may take only float16
+            return trail_of(specimen.with_model(model).with_inputs(inputs), tick=self.tick)
+        return None
+
+    def _with_noise(self, seed: int, float32: str) -> Trail | None:
+        if (seed, float32) not in self._disturbed:
+            noise, anatomy = Noise(seed, seed >= USUAL_RUNS, float32), self.specimen.anatomy
+
+            def alter(index: int, _: object, outputs: dict[str, Value]) -> Mapping[str, Value]:
+                if anatomy.is_judged(index):
+                    return outputs
+                results = noise.on_results(None, list(map(certain, outputs.values())))
+                return dict(zip(outputs, map(conventional, results), strict=True))
+
+            with disturbed_by(noise):
+                self._disturbed[seed, float32] = altered_trail(self.specimen, alter, self.tick)
+        return self._disturbed[seed, float32]
+
+
+class _NodeByNode:
+    """Goes on with what the backend gives for each node alone, wherever the spec allows that.
+
+    So the spread takes in what noise cannot stand for: an integer that overflows, or a long sum in one order.
+    """
+
+    def __init__(self, specimen: Specimen, backend: Backend) -> None:
+        self._specimen, self._backend = specimen, backend
+
+    def __call__(
+        self, index: int, values: Mapping[str, Value], ours: dict[str, Value]
+    ) -> Mapping[str, Value]:
+        anatomy, backend = self._specimen.anatomy, self._backend
+        node = anatomy.nodes[index]
+        if node.op == "Constant" or not ours or (anatomy.is_judged(index) and not anatomy.can_be_cut(index)):
+            return ours
+        question = anatomy.cut_as(index, values)
+        outcome = question and backend.execute(question.model.SerializeToString(), question.feeds)
+        if not outcome or outcome.status is not Status.RAN or len(outcome.outputs) != len(ours):
+            return ours
+        theirs = dict(zip(ours, outcome.outputs, strict=True))
+        if not anatomy.is_judged(index):
+            return theirs
+        if are_same(list(ours.values()), outcome.outputs) or not (question := anatomy.cut([index], values)):
+            return ours
+        trial = trial_of(case_of("", [node], question), outcome, backend.info.float32)
+        if trial.judgement.verdict is Verdict.UNSPECIFIED:
+            return theirs if trial.judged_as is None else ours  # a narrower type's overflow is no excuse
+        # The bound of a long sum in a narrow type allows anything, so passing it shows nothing.
+        is_telling = 2 * trial.constrained > trial.elements or agrees(list(ours.values()), outcome.outputs)
+        return theirs if trial.judgement.verdict is Verdict.PASS and is_telling else ours

@@ -1,0 +1,1 @@
+"""Facts that follow from the structure of a graph, without evaluating it."""
