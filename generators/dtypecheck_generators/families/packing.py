@@ -47,7 +47,9 @@ def _words(shape: tuple[int, ...], axis: int, grouping: CodeGrouping) -> Made:
     def make(slot: Slot) -> Array:
         extents, bits = list(shape), slot.dtype.bits
         codes = extents.pop(axis)
-        draw, length, groups = slot.draw(shape, grouping), grouping.words(codes, bits), grouping.groups(codes)
+        # The key is spelled out, since the cases' bytes must not depend on a class's name.
+        draw = slot.draw(shape, f"Grouping(radix={grouping.radix}, size={grouping.size})")
+        length, groups = grouping.words(codes, bits), grouping.groups(codes)
         words = []
         for _ in range(math.prod(extents)):
             stream = -1
