@@ -211,7 +211,6 @@ class CaseEditor(GraphEditor):
             overwrite(tensor, value)
         for port in self.graph.input:
             if port.name == name and (old.dtype, old.shape) != (value.dtype, value.shape):
-                port.type.Clear()
                 declare(port, name, ValueType(dtype_of(value)), value.shape)
                 self.require_ir(dtype_of(value).first_ir_version)
 

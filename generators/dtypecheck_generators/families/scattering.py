@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class _Terms(Data):
 
     def make(self, slot: Slot) -> Array:
         if slot.dtype.kind is not Kind.COMPLEX:
-            return super().make(replace(slot, work=self.work))
+            return super().make(slot._replace(work=self.work))
         # Whole parts keep complex arithmetic exact. The old values nearly fill the significand.
         part, draw = part_of(slot.dtype), slot.draw(self.shape)
         reach = 3 if slot.place else 2 ** (part.precision - 11)

@@ -64,11 +64,11 @@ class Call:
     def varied_dtypes(self) -> tuple[DType, ...]:
         return tuple(kind.dtype for operand, kind in self._operands if operand and kind and operand.varies)
 
-    @property
+    @cached_property
     def _operands(self) -> list[tuple[Operand | None, ValueType | None]]:
         return [*zip(self.inputs, self.input_types, strict=True), *self.form.outer.values()]
 
-    @property
+    @cached_property
     def output_types(self) -> list[ValueType]:
         return [self.op.output_type(position) for position, wanted in enumerate(self.form.outputs) if wanted]
 

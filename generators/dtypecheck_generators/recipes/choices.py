@@ -7,7 +7,7 @@ import string
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
@@ -122,6 +122,7 @@ def tables_of(signature: Signature) -> list[Table]:
     return _TABLES[signature.op] if RECIPES.get(signature) else []
 
 
+@cache
 def _port_names(signature: Signature) -> set[str]:
     return {*signature.attribute_types, *(port.name for port in (*signature.inputs, *signature.outputs))}
 
@@ -134,5 +135,6 @@ def _word(name: str, value: object) -> str:
     return name if value is True else f"{name}={value}"
 
 
-def parameters_of(rule: Rule) -> list[str]:
-    return list(inspect.signature(rule).parameters)
+@cache
+def parameters_of(rule: Rule) -> tuple[str, ...]:
+    return tuple(inspect.signature(rule).parameters)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,4 +41,4 @@ class Leading(Data):
     """Gets the extreme values of a class, as otherwise only the first operand does."""
 
     def make(self, slot: Slot) -> Array:
-        return super().make(replace(slot, place=0))
+        return super().make(slot._replace(place=0))

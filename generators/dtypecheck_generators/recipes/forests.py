@@ -65,10 +65,10 @@ class Planter:
     tracks_missing: bool = False
 
     def below(self, count: int) -> int:
-        return int(self.draw.integers(0, count - 1, 1)[0])
+        return self.draw.below(count)
 
     def weight(self, low: float = -1.0, high: float = 1.0) -> float:
-        return float(self.draw.uniform(low, high, 1)[0])
+        return self.draw.between(low, high)
 
     def leaf(self) -> Leaf:
         return Leaf(self.votes(self))

@@ -5,8 +5,9 @@ from __future__ import annotations
 import abc
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,13 +18,12 @@ from dtypecheck_reference.tensors import Value
 
 from ..values.classes import Domain, Work, fill
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype, edges, every_value, specials
+from ..values.landmarks import as_dtype, cycled, edges, every_value, specials
 
 EVERY_VALUE = "every-value"
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     """Where an operand is asked for."""
 
     dtype: DType
@@ -82,12 +82,12 @@ class Paired(Data):
     def make(self, slot: Slot) -> Array:
         if slot.values not in ("edges", "special", EVERY_VALUE):
             return super().make(slot)
-        pools = [_pool(slot.values, dtype) for dtype in slot.peers]
-        if len(pools) == 1:
+        if len(slot.peers) == 1:
             # Long enough for a vector loop, and odd, so that values meet its tail too.
-            count = len(pools[0]) if slot.values == EVERY_VALUE else max(len(pools[0]) + 16, 66) | 1
-            return np.resize(pools[0], count)
-        return pools[slot.place][_pairs(pools, slot)[slot.place]]
+            pool = _pool(slot.values, slot.peers[0])
+            return cycled(pool, [len(pool) if slot.values == EVERY_VALUE else max(len(pool) + 16, 66) | 1])
+        pool = _pool(slot.values, slot.peers[slot.place])
+        return pool[_pairs(slot.values, slot.peers, slot.seed)[slot.place]]
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Items(Operand):
     varies = True
 
     def make(self, slot: Slot) -> list[Array]:
-        slots = (replace(slot, place=slot.place + 10 * index) for index in range(len(self.shapes)))
+        slots = (slot._replace(place=slot.place + 10 * index) for index in range(len(self.shapes)))
         return [Data(shape).make(own) for shape, own in zip(self.shapes, slots, strict=True)]
 
 
@@ -166,6 +166,7 @@ class Nothing(Operand):
         return None
 
 
+@cache
 def _pool(values: str, dtype: DType) -> Array:
     if values == EVERY_VALUE:
         return every_value(dtype)
@@ -175,12 +176,14 @@ def _pool(values: str, dtype: DType) -> Array:
     return np.concatenate([specials(dtype), plain]) if dtype.is_float else plain
 
 
-def _pairs(pools: list[Array], slot: Slot) -> tuple[Array, Array]:
+@lru_cache(maxsize=64)
+def _pairs(values: str, peers: tuple[DType, ...], seed: int) -> tuple[Array, Array]:
     """Indices into two pools: all pairs, or where those are many, each value with telling partners."""
+    pools = [_pool(values, dtype) for dtype in peers]
     first, second = (np.arange(len(pool), dtype=np.int64) for pool in pools)
-    if slot.values == EVERY_VALUE or len(first) * len(second) <= 1024:
+    if values == EVERY_VALUE or len(first) * len(second) <= 1024:
         return np.repeat(first, len(second)), np.tile(second, len(first))
-    draw = Draw(slot.seed, *slot.peers)
+    draw = Draw(seed, *peers)
 
     def partners(own: Array, pool: Array) -> tuple[Array, Array]:
         points, last = widened(pool).astype(np.float64), len(pool) - 1

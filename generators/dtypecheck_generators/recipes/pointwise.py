@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ def unary(op: Op, domain: Domain = ANY, *, undefined: Sequence[Reason] = (), **k
     """`undefined` are the reasons that integer results can have: each gets a case of its own."""
     yield from _on_values([domain], undefined, keywords)
     for name in SHAPES if op.dtype in (FLOAT32, INT64, BOOL) else MAIN_SHAPES:
-        yield Form(name, Data(SHAPES[name], **asdict(domain)), **keywords)
+        yield Form(name, Data(SHAPES[name], **domain._asdict()), **keywords)
 
 
 def binary(
@@ -65,7 +64,9 @@ def binary(
     **keywords: Any,
 ) -> Forms:
     def operands(*shapes: tuple[int, ...]) -> list[Data]:
-        return [Data(shape, **asdict(domain)) for shape, domain in zip(shapes, (first, second), strict=True)]
+        return [
+            Data(shape, **domain._asdict()) for shape, domain in zip(shapes, (first, second), strict=True)
+        ]
 
     yield from _on_values([first, second], undefined, keywords)
     for name in MAIN_SHAPES:
@@ -106,7 +107,7 @@ def exponential_range(dtype: DType) -> Made:
 
 
 def _on_values(domains: Sequence[Domain], undefined: Sequence[Reason], keywords: dict[str, Any]) -> Forms:
-    operands = [Paired(**asdict(domain)) for domain in domains]
+    operands = [Paired(**domain._asdict()) for domain in domains]
     yield Form("main", *operands, keep=Reason.NONE, **keywords)
     for reason in undefined:
         name = reason.name.lower().replace("_", "-")

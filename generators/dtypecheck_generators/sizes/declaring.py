@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from dtypecheck_reference.dtypes import DType
@@ -54,9 +55,13 @@ class Scalable:
 
     def sizes(self, dtype: DType) -> list[Size]:
         fixed = set(self.coordinates.split() if dtype.bits == 16 else ())
-        return [size for size in self._sizes() if fixed.isdisjoint(size.extents)]
+        return [size for size in self._sizes if fixed.isdisjoint(size.extents)]
 
-    def _sizes(self) -> Iterator[Size]:
+    @cached_property
+    def _sizes(self) -> list[Size]:
+        return list(self._grown())
+
+    def _grown(self) -> Iterator[Size]:
         parameters = list(inspect.signature(self.forms).parameters.values())[1:]
         small = {one.name: one.default for one in parameters if one.kind is not one.KEYWORD_ONLY}
         ladders = {name: self.ladders.get(name, _LADDERS.get(name, USUAL)) for name in small}

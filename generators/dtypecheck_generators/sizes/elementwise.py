@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,7 @@ def variadic(op: Op, length: int = 37, count: int = 3, rank: int = 1) -> Forms:
 
 
 def _part(stack: Operand, place: int) -> Made:
-    return Made(lambda slot: np.asarray(stack.make(replace(slot, place=0)))[place].copy())
+    return Made(lambda slot: np.asarray(stack.make(slot._replace(place=0)))[place].copy())
 
 
 @scalable("Dropout", since=12, far="length", ladders={"rank": (9,)})

@@ -11,7 +11,7 @@ from dtypecheck_reference.dtypes import Array, DType
 
 from ..recipes.operands import Data, Operand, Slot
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype
+from ..values.landmarks import as_dtype, cycled
 from .declaring import Shape
 
 _PERIOD = 251
@@ -27,7 +27,7 @@ class Bulk(Data):
 
     def make(self, slot: Slot) -> Array:
         period = replace(self, shape=(min(math.prod(self.shape), _PERIOD),))
-        return np.resize(Data.make(period, slot), self.shape)
+        return cycled(Data.make(period, slot), self.shape)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Wholes(Operand):
         draw, count = slot.draw(self.shape), min(math.prod(self.shape), _PERIOD)
         sizes = draw.integers(1, 2, count) * self.unit
         values = sizes * _signs(draw, slot.dtype.is_signed and not self.positive, count)
-        return np.resize(as_dtype(values, slot.dtype), self.shape)
+        return cycled(as_dtype(values, slot.dtype), self.shape)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Levels(Operand):
         dtype, count = slot.dtype, min(math.prod(self.shape), _PERIOD)
         low, high = int(max(self.low, dtype.min / self.unit)), int(min(self.high, dtype.max / self.unit))
         values = slot.draw(self.shape).integers(low, high, count) * self.unit
-        return np.resize(as_dtype(values, dtype), self.shape)
+        return cycled(as_dtype(values, dtype), self.shape)
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ class Rows(Operand):
         order = [*(axis for axis in range(len(self.shape)) if axis not in axes), *axes]
         length = math.prod(self.shape[axis] for axis in axes)
         draw, count = slot.draw(self.shape, axes), min(math.prod(self.shape) // length, _ROWS)
-        usual = np.resize(self.usual(draw, slot.dtype, length), (count, length))
+        usual = cycled(self.usual(draw, slot.dtype, length), (count, length))
         rows = as_dtype(usual, slot.dtype)
         marks = as_dtype(self.marks(draw, slot.dtype, count), slot.dtype)
         rows[np.arange(count, dtype=np.int64)[:, None], _places(draw, count, length)] = marks[:, -length:]
-        whole = np.resize(rows, [self.shape[axis] for axis in order])
+        whole = cycled(rows, [self.shape[axis] for axis in order])
         return np.ascontiguousarray(whole.transpose(np.argsort(order)))
 
     def usual(self, draw: Draw, dtype: DType, length: int) -> Array:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,7 @@ class Work(enum.Enum):
     COMPUTES = enum.auto()  # adds up or multiplies, so that too many large values only overflow
 
 
-@dataclass(frozen=True)
-class Domain:
+class Domain(NamedTuple):
     """Values outside it are replaced by ordinary ones. NaN stays."""
 
     low: float = -math.inf

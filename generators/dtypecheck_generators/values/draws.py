@@ -11,7 +11,9 @@ import numpy as np
 from dtypecheck_reference.dtypes import Array
 
 _U = np.uint64
-_AHEAD = 64  # many callers take one number at a time, and so many cost numpy no more
+_AHEAD = 256  # Most callers come back for more, and so many cost numpy little more than one.
+_STEP, _LAST_SHIFT = _U(0x9E3779B97F4A7C15), _U(31)
+_ROUNDS = ((_U(30), _U(0xBF58476D1CE4E5B9)), (_U(27), _U(0x94D049BB133111EB)))
 
 
 def stable_hash(text: str) -> int:
@@ -32,12 +34,21 @@ class Draw:
         return ready[:count]
 
     def _next(self, count: int) -> Array:
-        state = (
-            np.arange(self._used + 1, self._used + count + 1, dtype=_U) * _U(0x9E3779B97F4A7C15) + self._start
-        )
-        state = (state ^ (state >> _U(30))) * _U(0xBF58476D1CE4E5B9)
-        state = (state ^ (state >> _U(27))) * _U(0x94D049BB133111EB)
-        return state ^ (state >> _U(31))
+        state = np.arange(self._used + 1, self._used + count + 1, dtype=_U)
+        state *= _STEP
+        state += self._start
+        for shift, factor in _ROUNDS:
+            state ^= state >> shift
+            state *= factor
+        return state ^ (state >> _LAST_SHIFT)
+
+    def below(self, count: int) -> int:
+        """Returns what `integers(0, count - 1, 1)` holds, for less work."""
+        return self.bits(1).item() % count
+
+    def between(self, low: float, high: float) -> float:
+        """Returns what `uniform(low, high, 1)` holds."""
+        return (self.bits(1).item() >> 11) * 2.0**-53 * (high - low) + low
 
     def integers(self, low: int, high: int, count: int) -> Array:
         """From `low` to `high` inclusive, as int64."""
@@ -50,7 +61,7 @@ class Draw:
         return self.bits(count) % _U(odds) == 0
 
     def permutation(self, count: int) -> Array:
-        return np.argsort(self.bits(count), kind="stable").astype(np.int64)
+        return self.bits(count).argsort(kind="stable").astype(np.int64, copy=False)
 
     def deal(self, pool: Array | Sequence[Any], count: int) -> Array:
         """From the pool in random order, with no repeat until all of it has been dealt."""

@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from dtypecheck_reference.allowed.rounding import narrowed, nearest, ulp, widened
-from dtypecheck_reference.dtypes import BOOL, DTYPES, STRING, Array, DType, Kind, part_of
+from dtypecheck_reference.dtypes import (
+    BOOL,
+    DTYPES,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    STRING,
+    Array,
+    DType,
+    Kind,
+    part_of,
+)
 from dtypecheck_reference.tensors import from_bits, strings
 
 # Where each integer type ends, and where each float type stops holding every integer.
 _LIMIT_BITS = (1, 2, 3, 4, 7, 8, 11, 15, 16, 24, 31, 32, 53, 63, 64)
+_NUMPY_FLOATS = (FLOAT16, FLOAT32, FLOAT64)  # numpy rounds to these as `nearest` does.
 
 WORDS = ("a", "b", "ab", "Ab", "cat", "dog", "one two", "x1", "Zed", "0", "42", "tensor")
 _ODD_TEXTS = (
@@ -44,10 +56,19 @@ def as_dtype(numbers: Any, dtype: DType) -> Array:
     if not dtype.is_float:
         return np.array(numbers, dtype.numpy)
     values = np.array(numbers, np.float64)
+    if dtype.is_signed and np.abs(values).max(initial=0) <= dtype.max:  # Nothing saturates or is NaN.
+        return (values if dtype in _NUMPY_FLOATS else np.asarray(nearest(values, dtype))).astype(dtype.numpy)
     inside = np.clip(values if dtype.is_signed else np.abs(values), dtype.min, dtype.max)
     rounded = nearest(np.where(np.isinf(values) & dtype.has_infinity, values, inside), dtype)
     # Arithmetic gives NaNs of either sign, depending on the CPU.
     return narrowed(np.where(np.isnan(values), math.nan, rounded), dtype)
+
+
+def cycled(array: Array, shape: Sequence[int]) -> Array:
+    """Repeats the elements to fill the shape, as `np.resize` does, which is slow for many repeats."""
+    count = math.prod(shape)
+    repeats = -(-count // array.size) if count else 0
+    return array.reshape(1, array.size).repeat(repeats, 0).reshape(-1)[:count].reshape(shape)
 
 
 @cache

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Self
 
 from onnx import GraphProto, ModelProto, NodeProto
@@ -24,11 +25,16 @@ FIRST_IR_WITH_CONSTANTS = 4  # Before it, every initializer is an input.
 
 def empty_model(opsets: Opsets, graph_name: str) -> ModelProto:
     """The model has the lowest IR version that fits the opsets."""
-    model = ModelProto(producer_name="dtypecheck", ir_version=first_ir_version(opsets))
+    return ModelProto.FromString(_empty_model(tuple(opsets.items()), graph_name))
+
+
+@lru_cache(maxsize=256)
+def _empty_model(opsets: tuple[tuple[str, int], ...], graph_name: str) -> bytes:
+    model = ModelProto(producer_name="dtypecheck", ir_version=first_ir_version(dict(opsets)))
     model.graph.name = graph_name
-    for domain, version in opsets.items():
+    for domain, version in opsets:
         model.opset_import.add(domain=domain, version=version)
-    return model
+    return model.SerializeToString()
 
 
 class GraphEditor:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, ValueInfoProto, helper
+from onnx import AttributeProto, NodeProto, TypeProto, ValueInfoProto, helper
 
 from ..domains import Opsets
 from ..signatures import ValueType, domain_for, signature_of
@@ -17,9 +18,16 @@ Extents: TypeAlias = Sequence[int | str | None]
 
 
 def declare(port: ValueInfoProto, name: str, kind: ValueType, shape: Extents | None) -> ValueInfoProto:
-    """Fills in a port that has no type yet, and returns it."""
+    """Gives the port this name and type, and returns it."""
     port.name = name
-    proto = port.type.optional_type.elem_type if kind.optional else port.type
+    port.type.CopyFrom(_type_proto(kind, None if shape is None else tuple(shape)))
+    return port
+
+
+@lru_cache(maxsize=1024)  # Copying a type is faster than writing it.
+def _type_proto(kind: ValueType, shape: Extents | None) -> TypeProto:
+    whole = TypeProto()
+    proto = whole.optional_type.elem_type if kind.optional else whole
     proto = proto.sequence_type.elem_type if kind.sequence else proto
     if kind.key:
         proto.map_type.key_type = kind.key.code
@@ -34,7 +42,7 @@ def declare(port: ValueInfoProto, name: str, kind: ValueType, shape: Extents | N
                 dim.dim_param = extent
             elif extent is not None:
                 dim.dim_value = extent
-    return port
+    return whole
 
 
 def forget_extents(port: ValueInfoProto) -> None:
