@@ -20,7 +20,7 @@ WEIGHTED = PORTS + "<float[2] w = {1, 2}> { y = Add(x, w) }"
 OVERRIDABLE = "(float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }"
 LONGS = "(int64[2] x) => (int64[2] y) "
 X = {"x": np.array([0.1, -3.3], np.float32)}
-TOOL = RewriterInfo((), ("LayerNormalization",), False)
+TOOL = RewriterInfo(("LayerNormalization",), False)
 
 
 def case_of(text, feeds):
@@ -123,7 +123,7 @@ def test_narrowing_is_wrong_though_the_result_allows_much():
 def test_inferred_types_must_hold(declared, verdict):
     text = "(float[n] x) => ({}) {{ y = NonZero(x) }}"
     feeds = {"x": np.array([1, 0, 1], np.float32)}
-    inference = RewriterInfo((), (), True)
+    inference = RewriterInfo((), True)
     assert judged(text.format("int64[1, k] y"), text.format(declared), feeds, inference).verdict == verdict
 
 

@@ -14,8 +14,10 @@ from dtypecheck_generators.values.landmarks import as_dtype
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, dtype_of
 
-from ..backends import Backend, Session
+from ..backends import Backend
+from ..backends.backend import RepeatedRequest
 from ..backends.outcomes import Outcome, Status
+from ..backends.workers.driver import Session
 from ..judging.conclusions import Conclusion
 from ..judging.elements import Grade
 from ..judging.grading import PASSED, Operands, judge
@@ -125,7 +127,7 @@ class _ChunkOutput(NamedTuple):
 
 
 class _ChunkRunner:
-    def __init__(self, space: InputSet, session: Session, screen: Screen) -> None:
+    def __init__(self, space: InputSet, session: Session | RepeatedRequest, screen: Screen) -> None:
         self._space, self._session, self._screen = space, session, screen
         self._dtype = screen.allowance(space.feeds(np.zeros(1, np.uint32))).dtype
 
