@@ -18,13 +18,13 @@ from sample_models import path_of
 import dtypecheck
 from dtypecheck.backends import Backend
 from dtypecheck.backends.outcomes import Status
-from dtypecheck.models.checking.check import Subject
+from dtypecheck.models.checking.check import CheckedModel
 from dtypecheck.models.checking.whole_graph import WholeGraphCheck
-from dtypecheck.models.evaluating.computing import Computer
-from dtypecheck.models.evaluating.fed_model import Specimen
-from dtypecheck.models.evaluating.sizes import fitted
+from dtypecheck.models.evaluating.evaluator import ModelEvaluator
+from dtypecheck.models.evaluating.fed_model import FedModel
+from dtypecheck.models.evaluating.sizes import with_fitting_sizes
 from dtypecheck.models.spread.drift import drift_of
-from dtypecheck.models.spread.evaluations import trail_of
+from dtypecheck.models.spread.evaluations import record_evaluation
 
 MUTANT = Path(__file__).parent / "mutation" / "whole_graph_mutant.py"
 LEVELS = [f"onnxruntime,optimize={level}" for level in ("off", "basic", "extended", "all")]
@@ -43,20 +43,20 @@ def healthy(path, count, first):
 
 
 def planted(path, count, seed):
-    subject, dice, verdicts = Subject(path, seed=seed), random.Random(seed), Counter()
-    with tempfile.TemporaryDirectory() as folder, Computer(subject.model) as computer:
-        data = fitted(subject.graph, subject.data_sets[0], computer, seed)
-        specimen, plan = Specimen(subject.model, subject.graph, data, computer), Path(folder, "plan.json")
-        trail = trail_of(specimen)
-        whole, content = WholeGraphCheck(specimen, trail), subject.model.SerializeToString()
-        names = [name for name, sketch in trail.sketches.items() if sketch.dtype.kind == "f"]
+    checked, dice, verdicts = CheckedModel(path, seed=seed), random.Random(seed), Counter()
+    with tempfile.TemporaryDirectory() as folder, ModelEvaluator(checked.model) as evaluator:
+        data = with_fitting_sizes(checked.graph, checked.data_sets[0], evaluator, seed)
+        fed_model, plan = FedModel(checked.model, checked.graph, data, evaluator), Path(folder, "plan.json")
+        record = record_evaluation(fed_model)
+        whole, content = WholeGraphCheck(fed_model, record), checked.model.SerializeToString()
+        names = [name for name, summary in record.summaries.items() if summary.dtype.kind == "f"]
         with Backend(f"{MUTANT},plan={plan}", timeout=120) as backend:
             plan.write_text("{}", encoding="utf-8")
             sound = backend.execute(content, data.inputs).outputs
             while verdicts["judged"] < count:
                 name, fault = dice.choice(names), dice.choice(list(FAULTS))
-                facts = {"output": name, "fault": fault, "dtype": trail.sketches[name].dtype.name}
-                plan.write_text(json.dumps({**facts, "nodes": len(subject.graph.nodes)}), encoding="utf-8")
+                facts = {"output": name, "fault": fault, "dtype": record.summaries[name].dtype.name}
+                plan.write_text(json.dumps({**facts, "nodes": len(checked.graph.nodes)}), encoding="utf-8")
                 outcome = backend.execute(content, data.inputs)
                 drift = drift_of(sound, outcome.outputs) if outcome.status is Status.RAN else None
                 if drift is None or drift.relative < 0.1:

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from dtypecheck.backends import Backend
-from dtypecheck.models.checking.check import Subject
+from dtypecheck.models.checking.check import CheckedModel
 from dtypecheck.models.checking.results import CheckReport
 from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.allowed.rounding import widened
@@ -38,9 +38,9 @@ def backends():
 @each([folder for folder in FOLDERS if about(folder)["spec"] == "defined"])
 @pytest.mark.parametrize("implementation", [interpreter, jit], ids=["interpreter", "jit"])
 def test_we_give_the_defined_answer(folder, implementation):
-    subject, facts = Subject(folder), about(folder)
-    (data,) = subject.data_sets
-    outputs = implementation.prepare(subject.model).run(data.inputs)
+    checked, facts = CheckedModel(folder), about(folder)
+    (data,) = checked.data_sets
+    outputs = implementation.prepare(checked.model).run(data.inputs)
     for actual, wanted in zip(outputs, data.outputs.values(), strict=True):
         assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
         if wanted.dtype.kind == "f":
@@ -51,7 +51,7 @@ def test_we_give_the_defined_answer(folder, implementation):
 
 @each(FOLDERS)
 def test_check_agrees_with_the_label(folder, backends):
-    facts, report = about(folder), CheckReport.of(Subject(folder).parts(backends))
+    facts, report = about(folder), CheckReport.of(CheckedModel(folder).parts(backends))
     assert not report.warnings  # the stored answer is allowed
     assert {result.verdict for result in report.results if result.backend == "jit"} == {"pass"}
     theirs = {result.verdict for result in report.results if result.backend == "onnxruntime"}

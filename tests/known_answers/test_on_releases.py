@@ -4,7 +4,7 @@ import pytest
 
 from dtypecheck.backends import Backend
 from dtypecheck.judging.trial import try_case
-from dtypecheck.models.checking.check import Subject
+from dtypecheck.models.checking.check import CheckedModel
 from dtypecheck.models.checking.results import CheckReport
 from dtypecheck_generators import Selection, build_case, select
 from tests.known_answers.test_known_answers import FOLDERS, about
@@ -48,13 +48,13 @@ def backend_for(pytestconfig):
 @pytest.mark.parametrize(("release", "folder"), PAIRS, ids=[f"{r}-{folder.name}" for r, folder in PAIRS])
 def test_a_release_fails_only_where_the_spec_rules_its_answer_out(release, folder, backend_for):
     facts, backend = about(folder), backend_for(release)
-    subject, strict = Subject(folder), facts.get("is_a_refusal", False)
-    report = CheckReport.of(subject.parts([backend]))
+    checked, strict = CheckedModel(folder), facts.get("is_a_refusal", False)
+    report = CheckReport.of(checked.parts([backend]))
     is_wrong = facts["spec"] != "ambiguous" or (release, folder.name) in WRONG_BY_EVERY_READING
     assert report.exit_status(strict) == is_wrong, report.results
     if is_wrong:
         keyword = KEYWORDS.get(folder.name, "")
         dtypes, suites = ((), ()) if keyword else (tuple(facts["dtypes"][:1]), ("ops",))
-        selection = Selection(tuple(node.op for node in subject.graph.nodes), dtypes, suites, keyword=keyword)
+        selection = Selection(tuple(node.op for node in checked.graph.nodes), dtypes, suites, keyword=keyword)
         trials = (try_case(build_case(entry.id), backend, confirm=False) for entry in select(selection))
         assert any(trial.judgement.verdict.fails(strict) for trial in trials)

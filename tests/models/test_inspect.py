@@ -6,9 +6,9 @@ import pytest
 
 from dtypecheck.cli import main
 from dtypecheck.models.batch_sizes.search import BatchSearch
-from dtypecheck.models.evaluating.computing import Computer
-from dtypecheck.models.evaluating.fed_model import Specimen
-from dtypecheck.models.evaluating.sizes import fitted
+from dtypecheck.models.evaluating.evaluator import ModelEvaluator
+from dtypecheck.models.evaluating.fed_model import FedModel
+from dtypecheck.models.evaluating.sizes import with_fitting_sizes
 from dtypecheck.models.loading.inputs import data_sets
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.evaluation import run_node
@@ -49,9 +49,9 @@ def prepare(model, device="CPU"):
 
 def batch_pins(model, dims):
     graph = load_model(model)
-    with Computer(model) as computer:
-        data = fitted(graph, next(data_sets(graph, [], {}, dims, 0)), computer)
-        return BatchSearch(Specimen(model, graph, data, computer)).run()
+    with ModelEvaluator(model) as evaluator:
+        data = with_fitting_sizes(graph, next(data_sets(graph, [], {}, dims, 0)), evaluator)
+        return BatchSearch(FedModel(model, graph, data, evaluator)).run()
 
 
 @pytest.fixture

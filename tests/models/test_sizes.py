@@ -2,7 +2,7 @@
 
 import pytest
 
-from dtypecheck.models.checking.check import Subject
+from dtypecheck.models.checking.check import CheckedModel
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.errors import TooLarge
 from dtypecheck_reference.limits import Limits, within
@@ -71,7 +71,7 @@ def test_a_model_that_makes_much_of_its_input_gets_a_short_one(save, report, mon
 def test_settings_and_lengths_get_neutral_values(save):
     text = """g (float[1, n] x, int64[1] x_lengths, float[1] speed) => (float[m] y)
         { c = Cast<to = 1>(x_lengths) d = Div(c, speed) m = Cast<to = 7>(d) y = ConstantOfShape(m) }"""
-    (data,) = Subject(save(text)).data_sets
+    (data,) = CheckedModel(save(text)).data_sets
     assert (data.inputs["x_lengths"].tolist(), data.inputs["speed"].tolist()) == ([32], [1.0])
 
 
@@ -94,8 +94,8 @@ def test_a_loop_that_may_stop_is_not(save, check):
 
 
 def test_loops_that_might_have_stopped_are_counted_together(save):
-    subject = Subject(save(loops(9, "And(d, d)")))
-    prepared, inputs = interpreter.prepare(subject.model), subject.data_sets[0].inputs
+    checked = CheckedModel(save(loops(9, "And(d, d)")))
+    prepared, inputs = interpreter.prepare(checked.model), checked.data_sets[0].inputs
     with within(Limits(iterations=90)):
         assert prepared.run(inputs)[0] == -inputs["x"]
     with within(Limits(iterations=89)), pytest.raises(TooLarge, match="iterations in all"):

@@ -10,12 +10,12 @@ import dtypecheck
 from dtypecheck.judging.deferred import Deferred
 from dtypecheck.judging.grading import constrained_share, judge
 from dtypecheck.models.checking import windows
-from dtypecheck.models.checking.check import Subject
-from dtypecheck.models.checking.node_check import Check
-from dtypecheck.models.checking.parts import Setting
+from dtypecheck.models.checking.check import CheckedModel
+from dtypecheck.models.checking.node_check import NodeCheck
+from dtypecheck.models.checking.parts import CheckContext
 from dtypecheck.models.evaluating import slabs
-from dtypecheck.models.evaluating.computing import Computer
-from dtypecheck.models.evaluating.fed_model import Specimen
+from dtypecheck.models.evaluating.evaluator import ModelEvaluator
+from dtypecheck.models.evaluating.fed_model import FedModel
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.evaluation import run_node
 
@@ -76,10 +76,10 @@ PIECES = {
 
 
 def piece_of(save, opset, inputs, nodes):
-    subject = Subject(
+    checked = CheckedModel(
         save(f'<ir_version: 10, opset_import: ["": {opset}]> g ({inputs}) => (y) {{ {nodes} }}')
     )
-    graph, inputs = subject.graph, subject.data_sets[0].inputs
+    graph, inputs = checked.graph, checked.data_sets[0].inputs
     values = dict(inputs)
     for node in graph.nodes:
         values |= run_node(node, values)
@@ -165,15 +165,19 @@ def test_twelve_blocks_hold_two_tensors_of_scores_at_a_time(save, monkeypatch):
     block = "k{0} = Transpose<perm = [0, 2, 1]>(x{0}) s{0} = MatMul(x{0}, k{0}) t{0} = Neg(s{0})"
     block += " p{0} = Softmax(t{0}) x{1} = MatMul(p{0}, x{0})"
     nodes = " ".join(block.format(n, n + 1) for n in range(12))
-    subject = Subject(save(f"g (float[2, 40, 2] x0) => (x12) {{ {nodes} }}"))
+    checked = CheckedModel(save(f"g (float[2, 40, 2] x0) => (x12) {{ {nodes} }}"))
     held = []
 
     def tick():
         held.append(sum(value.nbytes for value in check.values.values()))
 
-    with Computer(subject.model) as computer:
-        setting = Setting([], computer, subject.notes, tick=tick)
-        list(check := Check(setting, Specimen(subject.model, subject.graph, subject.data_sets[0], computer)))
+    with ModelEvaluator(checked.model) as evaluator:
+        context = CheckContext([], evaluator, checked.notes, tick=tick)
+        list(
+            check := NodeCheck(
+                context, FedModel(checked.model, checked.graph, checked.data_sets[0], evaluator)
+            )
+        )
     assert 2 * scores < max(held) < 3 * scores
 
 
@@ -196,7 +200,7 @@ def test_allocations_follow_the_tensors(save, monkeypatch):
 
 def test_bounds_are_not_carried_where_every_slab_would_repeat_a_large_product(save):
     nodes = f"{ATTENTION} t = Transpose<perm = [0, 2, 1]>(y) z = MatMul(y, t)"
-    graph = Subject(save(f"g (float[6, 1500, 64] x) => (z) {{ {nodes} }}")).graph
+    graph = CheckedModel(save(f"g (float[6, 1500, 64] x) => (z) {{ {nodes} }}")).graph
     rows, scores = (6, 1500, 64), (6, 1500, 1500)
     shapes = {"k": (6, 64, 1500), "s": scores, "p": scores, "y": rows, "t": (6, 64, 1500), "z": scores}
     values = {"x": np.broadcast_to(np.float32(0), rows), "s": np.broadcast_to(np.float32(0), scores)}

@@ -17,7 +17,7 @@ from . import model_options, options
 if TYPE_CHECKING:
     from ..models.batch_sizes.pins import BatchReport
     from ..models.inspecting.inspect import Inspection
-    from ..models.inspecting.uses import Use
+    from ..models.inspecting.uses import OperatorUse
 
 _MOST_CONSTANTS = 8
 
@@ -93,7 +93,7 @@ def _lines(found: Inspection, target: Sequence[str], most: int | None) -> Iterat
 
 
 def _backend_lines(
-    backend: str, uses: Sequence[Use], target: Sequence[str], most: int | None
+    backend: str, uses: Sequence[OperatorUse], target: Sequence[str], most: int | None
 ) -> Iterator[str]:
     lacking = [use for use in uses if use.verdict is Verdict.UNSUPPORTED]
     wrong = [use for use in uses if use.verdict.fails()]

@@ -15,7 +15,7 @@ from ..terminal.ending import conclude
 from . import model_options, options
 
 if TYPE_CHECKING:
-    from ..models.mending.changes import Item, Mending
+    from ..models.mending.changes import MendEntry, MendReport
 
 
 def command(
@@ -58,7 +58,7 @@ def command(
     conclude(report.conclusion())
 
 
-def _lines(report: Mending, output: Path) -> Iterator[str]:
+def _lines(report: MendReport, output: Path) -> Iterator[str]:
     yield from _section(counted(len(report.changes), "change"), report.changes)
     if report.evidence:
         yield "Evidence"
@@ -69,7 +69,7 @@ def _lines(report: Mending, output: Path) -> Iterator[str]:
         yield f"Wrote {output}"
 
 
-def _section(title: str, items: Sequence[Item]) -> Iterator[str]:
+def _section(title: str, items: Sequence[MendEntry]) -> Iterator[str]:
     if items:
         yield title
     yield from (f"  {item.kind:<9} {item}" for item in items)

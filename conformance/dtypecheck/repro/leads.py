@@ -12,7 +12,7 @@ from dtypecheck_generators import Case, build_case
 from ..backends import Backend
 from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Verdict
-from ..models.checking.check import Subject
+from ..models.checking.check import CheckedModel
 from ..models.checking.parts import STORED, with_all_bounds
 from ..models.structure.foreign import foreign_nodes, load_any_model
 from ..support.errors import UsageError
@@ -36,10 +36,10 @@ def lead_from(case: Case, after: Sequence[str], seed: int, may_guess: bool) -> L
     return Lead(case, sequences.guesses(case) if may_guess else (), build)
 
 
-def lead_in(subject: Subject, backend: Backend) -> Lead:
+def lead_in(checked: CheckedModel, backend: Backend) -> Lead:
     """The first part of a model that fails or, failing that, the worst."""
     worst, recent = None, deque[Case](maxlen=_MOST_PARTS_KEPT)
-    for part in subject.parts([backend]):
+    for part in checked.parts([backend]):
         result = part.result
         if result.backend != STORED and (
             worst is None or result.verdict.severity > worst.result.verdict.severity
@@ -50,7 +50,7 @@ def lead_in(subject: Subject, backend: Backend) -> Lead:
         recent.append(part.case)
     if worst is None or worst.result.verdict is Verdict.PASS:
         raise UsageError(
-            f"{backend.spec} passes every part of {subject.path}, so there is nothing to reproduce."
+            f"{backend.spec} passes every part of {checked.path}, so there is nothing to reproduce."
         )
     if foreign := foreign_nodes(load_any_model(worst.case.model)):
         raise UsageError(

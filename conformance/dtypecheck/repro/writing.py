@@ -22,7 +22,7 @@ from ..backends import Backend, BackendSpec
 from ..judging.examining import result_of
 from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict
-from ..models.checking.check import Subject
+from ..models.checking.check import CheckedModel
 from ..runner.exporting import write_case
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
@@ -81,13 +81,13 @@ def repro(
     spec, folder, path = BackendSpec.parse(backend), Path(folder), Path(target)
     if spec.name == "outputs":
         raise UsageError("repro has to ask the runtime itself, as with -b program,command=COMMAND.")
-    source: Subject | Case
-    source = Subject(path, inputs, dims, seed) if _is_a_path(path) else build_case(str(target), seed)
+    source: CheckedModel | Case
+    source = CheckedModel(path, inputs, dims, seed) if _is_a_path(path) else build_case(str(target), seed)
     _check_folder(folder, path)
     with Backend(spec, timeout=timeout) as worker:
         lead = (
             lead_in(source, worker)
-            if isinstance(source, Subject)
+            if isinstance(source, CheckedModel)
             else lead_from(source, after, seed, seconds > 0)
         )
         case, trial, before = smallest_fault(lead, worker, seconds)
@@ -96,7 +96,7 @@ def repro(
         if result.verdict is Verdict.SUITE_ERROR:
             raise RuntimeError(result.detail)
         origin = f"{target}, seed {seed}"
-        if isinstance(source, Subject):
+        if isinstance(source, CheckedModel):
             origin = f"{path.name}: {', '.join(lead.nodes) or 'the whole graph'}"
         passes = passes_at_fault(case, trial.judgement, worker)
         rewritten = trial.rewritten.model if trial.rewritten else None

@@ -8,18 +8,18 @@ from dtypecheck_reference.graphs.lifting import LoopBody
 from dtypecheck_reference.graphs.loading import Graph, Node
 
 from ..structure.foreign import standard_op
-from .growth import Layout
-from .rows import Rows, Values
+from .growth import RowLayout
+from .rows import BatchPair, Values
 
 
 @dataclass
 class BodyInputs:
     usual: Values = field(default_factory=dict)
     larger: Values = field(default_factory=dict)
-    layouts: dict[str, Layout] = field(default_factory=dict)
+    layouts: dict[str, RowLayout] = field(default_factory=dict)
 
 
-def body_inputs(node: Node, rows: Rows) -> list[tuple[Graph, BodyInputs]]:
+def body_inputs(node: Node, rows: BatchPair) -> list[tuple[Graph, BodyInputs]]:
     """Gives each run of a subgraph that is worth a search, or none if the node may step through the rows.
 
     A loop's body is run on the first and on the last carried values, as those may get their rows on the way.
@@ -34,7 +34,7 @@ def body_inputs(node: Node, rows: Rows) -> list[tuple[Graph, BodyInputs]]:
     return [(node.attributes["body"], _with_carried(first, rows, loop.initial | x)) for x in ({}, last)]
 
 
-def _with_carried(shared: BodyInputs, rows: Rows, names: dict[str, str]) -> BodyInputs:
+def _with_carried(shared: BodyInputs, rows: BatchPair, names: dict[str, str]) -> BodyInputs:
     return BodyInputs(
         shared.usual | {port: rows.usual[name] for port, name in names.items()},
         shared.larger | {port: rows.larger[name] for port, name in names.items()},
@@ -42,7 +42,7 @@ def _with_carried(shared: BodyInputs, rows: Rows, names: dict[str, str]) -> Body
     )
 
 
-def _first_step(loop: LoopBody, rows: Rows) -> BodyInputs | None:
+def _first_step(loop: LoopBody, rows: BatchPair) -> BodyInputs | None:
     if (usual := loop.inputs(rows.usual)) is None:
         return None
     found = BodyInputs(usual, dict(usual))
@@ -52,5 +52,5 @@ def _first_step(loop: LoopBody, rows: Rows) -> BodyInputs | None:
             if layout.axis == axis:
                 return None
             found.larger[port] = series.element(rows.larger[series.name], 0)
-            found.layouts[port] = Layout(layout.axis - (layout.axis > axis), layout.lead)
+            found.layouts[port] = RowLayout(layout.axis - (layout.axis > axis), layout.lead)
     return found

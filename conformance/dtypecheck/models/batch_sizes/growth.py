@@ -15,7 +15,7 @@ from ..structure.axes import Shape, row_shape
 FACTOR = 2  # between the two batch sizes that are searched
 
 
-class Layout(NamedTuple):
+class RowLayout(NamedTuple):
     """An axis may merge the batch with others, as in [batch * heads] or [sequence * batch]."""
 
     axis: int
@@ -69,7 +69,7 @@ def grown(growths: Sequence[Growth], values: Mapping[str, Any], size: int, count
                 tensor = tensor.copy()
                 tensor[place] = tensor[place] // size * count
             case Repeat(_, axis):
-                tensor = np.concatenate([Layout(axis).rows(tensor, size)[0]] * count, axis)
+                tensor = np.concatenate([RowLayout(axis).rows(tensor, size)[0]] * count, axis)
             case Shift(_, axis, data, data_axis):
                 stride = found.get(data, values[data]).shape[data_axis] // count
                 rows = np.arange(count, dtype=np.int64).repeat(tensor.shape[axis] // count)

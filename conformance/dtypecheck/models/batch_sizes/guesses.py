@@ -8,15 +8,15 @@ import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
 
-from .growth import Growth, Layout, Repeat, Scale, Shift
+from .growth import Growth, Repeat, RowLayout, Scale, Shift
 from .row_mixing import INDEXES
-from .rows import Rows
+from .rows import BatchPair
 
 _EXTENTS = {"Expand": 1, "Slice": 2, "Resize": 3}  # the input that holds them
 _RECURRENT_ROWS = {4: 0, 5: 1, 6: 1}  # by input, the axis: of lengths and initial states
 
 
-def guesses(rows: Rows, node: Node) -> Iterator[Sequence[Growth]]:
+def likely_growths(rows: BatchPair, node: Node) -> Iterator[Sequence[Growth]]:
     unchanged = [name for name in dict.fromkeys(node.inputs) if name and rows.is_unchanged(name)]
     shapes = {x: rows.usual[x].shape for x in unchanged if isinstance(rows.usual[x], np.ndarray)}
     for name in shapes.keys() & node.inputs[_EXTENTS.get(node.op, len(node.inputs)) :][:1]:
@@ -44,14 +44,14 @@ def guesses(rows: Rows, node: Node) -> Iterator[Sequence[Growth]]:
         yield from [repeats] if len(repeats) > 1 else []
 
 
-def _shifts(rows: Rows, node: Node, unchanged: Mapping[str, Sequence[int]]) -> Iterator[list[Growth]]:
+def _shifts(rows: BatchPair, node: Node, unchanged: Mapping[str, Sequence[int]]) -> Iterator[list[Growth]]:
     data, indices, *updates = node.inputs
-    shape, data_axis = rows.usual[indices].shape, rows.layouts.get(data, Layout(0)).axis
+    shape, data_axis = rows.usual[indices].shape, rows.layouts.get(data, RowLayout(0)).axis
     component = data_axis - node.attributes.get("batch_dims", 0) if node.op.endswith("ND") else None
-    may_be_negative = indices not in rows.anatomy.static or bool(np.any(rows.usual[indices] < 0))
+    may_be_negative = indices not in rows.indexed.static or bool(np.any(rows.usual[indices] < 0))
     others = [x for x in (data, *updates) if x in unchanged and unchanged[x][:1] == (rows.size,)]
     for axis, extent in enumerate(shape if component is None else shape[:-1]):
-        if extent == rows.size and (indices in unchanged or rows.layouts.get(indices) == Layout(axis)):
+        if extent == rows.size and (indices in unchanged or rows.layouts.get(indices) == RowLayout(axis)):
             repeats = [Repeat(name, 0 if name == data else axis) for name in others]
             repeats += [Repeat(indices, axis)] if indices in unchanged else []
             yield [*repeats, Shift(indices, axis, data, data_axis, component, may_be_negative)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .rows import Rows
+from .rows import BatchPair
 
 _PASSES_ELEMENTS = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
 
@@ -28,10 +28,10 @@ class BatchReport:
     mixing: tuple[str, ...] = ()  # the nodes at which rows affect one another, by no constant's fault
 
 
-def origin(rows: Rows, name: str, element: int) -> str:
+def source_constant(rows: BatchPair, name: str, element: int) -> str:
     """The constant from which that element of a shape, or a tensor's first extent, comes."""
-    while name in rows.anatomy.producers and name in rows.anatomy.static:
-        node = rows.anatomy.nodes[rows.anatomy.producers[name]]
+    while name in rows.indexed.producers and name in rows.indexed.static:
+        node = rows.indexed.nodes[rows.indexed.producers[name]]
         if node.op == "Concat" and np.ndim(rows.usual[name]) == 1:
             for name in node.inputs:
                 if element < rows.usual[name].size:

@@ -15,14 +15,14 @@ from dtypecheck_reference.graphs.loading import Node
 
 from ..structure.axes import row_shape
 from ..structure.foreign import ForeignNode
-from .growth import FACTOR, Layout
+from .growth import FACTOR, RowLayout
 
 _PRIME = 8191
 _SHRINKING = 8  # The factor between the scales of two parts of a batch.
 
 
 def probes(
-    node: Node, values: Mapping[str, Any], layouts: Mapping[str, Layout], scale: float = 2
+    node: Node, values: Mapping[str, Any], layouts: Mapping[str, RowLayout], scale: float = 2
 ) -> dict[str, Array]:
     """Gives stand-ins for the operands in `layouts`, except integers that may be indices or lengths."""
     data = () if isinstance(node, ForeignNode) else node.inputs[: None if node.op == "Concat" else 1]

@@ -11,7 +11,7 @@ from dtypecheck_reference.dtypes import INT32
 from dtypecheck_reference.graphs.loading import Node
 
 from ..structure.axes import Shape, links_of
-from .growth import Layout
+from .growth import RowLayout
 
 SCATTERS = {"Scatter", "ScatterElements", "ScatterND"}
 INDEXES = SCATTERS | {"Gather", "GatherElements", "GatherND"}
@@ -19,7 +19,7 @@ _ALONG_AN_ATTRIBUTE = {"ArgMax", "ArgMin", "LpNormalization", "TopK"}
 _ALONG_AN_INPUT = {"CumProd", "CumSum"}
 
 
-class Bounds(NamedTuple):
+class SliceBounds(NamedTuple):
     """The part of one axis that a Slice takes."""
 
     axis: int
@@ -28,7 +28,7 @@ class Bounds(NamedTuple):
     step: int
 
 
-def slice_bounds(node: Node, values: Mapping[str, Any]) -> Iterator[Bounds]:
+def slice_bounds(node: Node, values: Mapping[str, Any]) -> Iterator[SliceBounds]:
     parts = [node.attributes.get(name) for name in ("starts", "ends", "axes", "steps")]
     for position, name in enumerate(node.inputs[1:]):
         parts[position] = np.ravel(values[name]).tolist() if name else None
@@ -37,7 +37,7 @@ def slice_bounds(node: Node, values: Mapping[str, Any]) -> Iterator[Bounds]:
     for axis, *rest in zip(
         axes or range(len(starts)), starts, ends, steps or [1] * len(starts), strict=False
     ):
-        yield Bounds(axis % rank, *rest)
+        yield SliceBounds(axis % rank, *rest)
 
 
 def indexed_axes(node: Node, values: Mapping[str, Any]) -> range:
@@ -80,7 +80,7 @@ def bounds_the_rows(node: Node, usual: Mapping[str, Any], larger: Mapping[str, A
 
 
 def links_rows(
-    node: Node, values: Mapping[str, Any], layouts: Mapping[str, Layout], output: Shape, axis: int
+    node: Node, values: Mapping[str, Any], layouts: Mapping[str, RowLayout], output: Shape, axis: int
 ) -> bool | None:
     """Whether `axis` of its output runs along with the rows of each operand. None if that is not known."""
     operands = [values[name] if name else np.zeros((), np.int64) for name in node.inputs]

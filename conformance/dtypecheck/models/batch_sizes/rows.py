@@ -14,11 +14,11 @@ from dtypecheck_reference.graphs.walking import subgraphs
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.nesting import tensors_in
 
-from ..evaluating.fed_model import Specimen
-from ..evaluating.slabs import Piece
+from ..evaluating.fed_model import FedModel
+from ..evaluating.slabs import SlabEvaluator
 from ..spread.drift import agrees
 from ..structure.flow import random_values
-from .growth import FACTOR, Growth, Layout, Shift, doubled_axis, grown
+from .growth import FACTOR, Growth, RowLayout, Shift, doubled_axis, grown
 from .probes import probes
 from .row_mixing import INDEXES, bounds_the_rows, indexed_axes, links_rows, slice_bounds, works_along
 
@@ -27,10 +27,10 @@ _READS_NO_ELEMENTS = {"CastLike", "Shape", "Size"}
 Values = dict[str, Any]
 
 
-def batched_inputs(specimen: Specimen) -> list[str]:
+def batched_inputs(fed_model: FedModel) -> list[str]:
     """The batch is the first axis of the first input with elements, and of those that start alike."""
-    inputs: Values = specimen.data.inputs
-    ports = (port for port in specimen.graph.inputs if isinstance(inputs.get(port.name), np.ndarray))
+    inputs: Values = fed_model.data.inputs
+    ports = (port for port in fed_model.graph.inputs if isinstance(inputs.get(port.name), np.ndarray))
     shapes = {port.name: port.shape for port in ports if port.shape}
     first = next((name for name in shapes if np.size(inputs[name])), None)
     if first is None:
@@ -45,31 +45,31 @@ def batched_inputs(specimen: Specimen) -> list[str]:
     return list(filter(is_batched, shapes))
 
 
-class Start(NamedTuple):
+class BatchStart(NamedTuple):
     """How the values with which a graph starts differ in the larger batch."""
 
     size: int
     larger: Values
-    layouts: dict[str, Layout]
+    layouts: dict[str, RowLayout]
 
 
-def _start_of(specimen: Specimen) -> Start:
-    names = batched_inputs(specimen)
-    blocks = [specimen.varied(names, number) for number in range(FACTOR)]
+def _start_of(fed_model: FedModel) -> BatchStart:
+    names = batched_inputs(fed_model)
+    blocks = [fed_model.varied(names, number) for number in range(FACTOR)]
     stacked = {name: np.concatenate([block[name] for block in blocks]) for name in names}
-    return Start(len(blocks[0][names[0]]) if names else 0, stacked, dict.fromkeys(names, Layout(0)))
+    return BatchStart(len(blocks[0][names[0]]) if names else 0, stacked, dict.fromkeys(names, RowLayout(0)))
 
 
-class Rows:
+class BatchPair:
     """It starts with the inputs. The first rows of the larger batch are the usual ones."""
 
-    def __init__(self, specimen: Specimen, start: Start | None = None) -> None:
-        self.specimen, self.anatomy = specimen, specimen.anatomy
-        self.size, larger, self.layouts = start or _start_of(specimen)
+    def __init__(self, fed_model: FedModel, start: BatchStart | None = None) -> None:
+        self.fed_model, self.indexed = fed_model, fed_model.indexed
+        self.size, larger, self.layouts = start or _start_of(fed_model)
         self.batched = list(self.layouts)
-        self.random = random_values(specimen.graph)
-        self.static = self.anatomy.static - self.random  # Noise of a static shape is data like any other.
-        self.usual: Values = {**specimen.graph.initializers, **specimen.data.inputs}
+        self.random = random_values(fed_model.graph)
+        self.static = self.indexed.static - self.random  # Noise of a static shape is data like any other.
+        self.usual: Values = {**fed_model.graph.initializers, **fed_model.data.inputs}
         self.larger: Values = self.usual | larger
         self.uncompared: list[Node] = []  # those that cannot be run on a part of the batch
 
@@ -79,17 +79,17 @@ class Rows:
     def outputs(self, index: int, values: Mapping[str, Any]) -> Values | None:
         """What a runtime merely tolerates does not count: it may read past a constant that is too short."""
         try:
-            if self.anatomy.is_judged(index):
-                names = self.anatomy.outputs(index)
-                allowed = Piece([self.anatomy.nodes[index]], values).allowed(names, bounded=False)
+            if self.indexed.is_judged(index):
+                names = self.indexed.outputs(index)
+                allowed = SlabEvaluator([self.indexed.nodes[index]], values).allowed(names, bounded=False)
                 return dict(zip(names, map(conventional, allowed), strict=True))
-            return self.specimen.computer.outputs(self.anatomy, index, values)
+            return self.fed_model.evaluator.outputs(self.indexed, index, values)
         except InvalidInput:
             return None
 
     def keeps_rows(self, index: int, outputs: Values, growths: Sequence[Growth] = ()) -> bool:
         """The node's structure decides where it can, and otherwise its results."""
-        node, static = self.anatomy.nodes[index], self.static
+        node, static = self.indexed.nodes[index], self.static
         if node.op in _READS_NO_ELEMENTS:
             return True
         batched = {
@@ -113,7 +113,7 @@ class Rows:
             leads = {layout.lead for layout in batched.values()}
             is_plain = not growths and all(x in batched or self.is_unchanged(x) for x in node.reads)
             if is_linked and is_plain and len(leads) == 1:
-                self.layouts[name] = Layout(axis, *leads)
+                self.layouts[name] = RowLayout(axis, *leads)
                 return True
         if not axes or random_values(Graph((), (), {}, (node,))):
             return True
@@ -149,12 +149,12 @@ class Rows:
         self,
         index: int,
         values: Mapping[str, Any],
-        batched: Mapping[str, Layout],
+        batched: Mapping[str, RowLayout],
         together: Values,
         axes: Mapping[str, int],
     ) -> bool:
         """Its rows are run alone on their part of the larger operands, so no earlier node is blamed here."""
-        node, static = self.anatomy.nodes[index], self.static
+        node, static = self.indexed.nodes[index], self.static
         shared = {name: (self.usual if name in static else values)[name] for name in node.reads}
         rows = {name: layout.rows(values[name], FACTOR) for name, layout in batched.items()}
         answers = (self.outputs(index, shared | {x: rows[x][n] for x in rows}) for n in range(FACTOR))
@@ -170,7 +170,7 @@ class Rows:
                 self.inherited_lead(node, name, axis),
                 *(n for n in range(1, room + 1) if room % n == 0),
             ]
-            for layout in (Layout(axis, lead) for lead in dict.fromkeys(leads)):
+            for layout in (RowLayout(axis, lead) for lead in dict.fromkeys(leads)):
                 if agrees([one[name] for one in alone], layout.rows(together[name], FACTOR)):
                     found[name] = layout
                     break
@@ -192,6 +192,6 @@ class Rows:
         )
 
 
-def equal(first: Any, second: Any) -> bool:
+def have_equal_tensors(first: Any, second: Any) -> bool:
     ours, theirs = tensors_in(first), tensors_in(second)
     return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))

@@ -17,29 +17,29 @@ from dtypecheck_reference.graphs.loading import Node
 
 from ...judging.describe import value_text
 from ...support.text import counted
-from ..evaluating.fed_model import Specimen
+from ..evaluating.fed_model import FedModel
 from ..structure.flow import sizing_values
-from .growth import Growth, Layout, Repeat, Scale, grown, places_after_reshape
-from .guesses import guesses
-from .pins import BatchReport, Pin, origin
+from .growth import Growth, Repeat, RowLayout, Scale, grown, places_after_reshape
+from .guesses import likely_growths
+from .pins import BatchReport, Pin, source_constant
 from .row_mixing import INDEXES, SCATTERS
-from .rows import MOVES, Rows, Start, Values, equal
+from .rows import MOVES, BatchPair, BatchStart, Values, have_equal_tensors
 
 _SELECTS = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 
 
-class BatchSearch(Rows):
-    def __init__(self, specimen: Specimen, start: Start | None = None) -> None:
-        super().__init__(specimen, start)
-        ports = (port for port in specimen.graph.inputs if port.name in self.batched)
+class BatchSearch(BatchPair):
+    def __init__(self, fed_model: FedModel, start: BatchStart | None = None) -> None:
+        super().__init__(fed_model, start)
+        ports = (port for port in fed_model.graph.inputs if port.name in self.batched)
         self.fixed_inputs = tuple(
             port.name for port in ports if port.shape and isinstance(port.shape[0], int)
         )
         self.extents = dict.fromkeys(self.batched, self.size)  # of each layout's axis, at the usual size
         self.growths: dict[int, tuple[Sequence[Growth], Values]] = {}  # by node, with its usual operands
-        self.stubborn: list[Pin] = []  # those that no growth frees
+        self.unresolved: list[Pin] = []  # those that no growth frees
         self.mixing: list[Node] = []
-        self._sizing = sizing_values(specimen.graph)
+        self._sizing = sizing_values(fed_model.graph)
         self.pins: dict[str, Pin] = {}
         self.lost: set[str] = set()  # the tensors in which rows can no longer be told
         self._stopped, self._skipped = "", 0
@@ -53,7 +53,7 @@ class BatchSearch(Rows):
 
     def steps(self) -> Iterator[int]:
         """Yields each node's position once it is searched, while its operands and results are at hand."""
-        graph = self.anatomy.graph
+        graph = self.indexed.graph
         for index, node in enumerate(graph.nodes if self.size else ()):
             if self.lost.isdisjoint(node.reads):
                 reason = self._step(index)
@@ -61,19 +61,19 @@ class BatchSearch(Rows):
             elif not self._step_without_rows(index):
                 self._skipped += 1
             yield index
-            for name in set(graph.last_uses[index]) - self.anatomy.static:
+            for name in set(graph.last_uses[index]) - self.indexed.static:
                 self.usual.pop(name, None)
                 self.larger.pop(name, None)
 
     def _step(self, index: int) -> str:
         """Gives the reason if the search cannot go on past the node."""
-        node = self.anatomy.nodes[index]
-        usual = self.specimen.computer.outputs(self.anatomy, index, self.usual)
+        node = self.indexed.nodes[index]
+        usual = self.fed_model.evaluator.outputs(self.indexed, index, self.usual)
         self.usual |= usual
         if all(map(self.is_unchanged, node.inputs[:1] if node.op == "CastLike" else node.reads)):
             self.larger |= usual
             return ""
-        if node.op in _SELECTS and not self.anatomy.static.issuperset(node.reads):
+        if node.op in _SELECTS and not self.indexed.static.issuperset(node.reads):
             self.lost.update(usual)
             self.larger |= self.attempt(index) or {}
             return f"the shape that {node} gives depends on values"
@@ -88,7 +88,7 @@ class BatchSearch(Rows):
 
     def _step_without_rows(self, index: int) -> bool:
         """Whether the node puts selected elements back in their rows, as `x[mask] = y` does."""
-        node = self.anatomy.nodes[index]
+        node = self.indexed.nodes[index]
         is_known = all(name in self.usual and name in self.larger for name in node.reads)
         usual = self.outputs(index, self.usual) if is_known else None
         larger = self.attempt(index) if usual else None
@@ -108,24 +108,24 @@ class BatchSearch(Rows):
             extents = node.inputs[1] if node.op in ("Expand", "Reshape") and len(node.inputs) > 1 else ""
             self._give_up(node, extents if extents and self.is_unchanged(extents) else "")
         self.larger |= larger or {}
-        self.lost.update(self.anatomy.outputs(index))
+        self.lost.update(self.indexed.outputs(index))
         return False
 
     def _note(self, node: Node, larger: Values) -> None:
         for name, value in larger.items():
-            is_same = name in self.anatomy.static and equal(value, self.usual[name])
+            is_same = name in self.indexed.static and have_equal_tensors(value, self.usual[name])
             self.larger[name] = self.usual[name] if is_same else value
             if not isinstance(value, np.ndarray):
                 continue
             if (axis := self.grown_axis(name, value)) is not None:
-                self.layouts.setdefault(name, Layout(axis, self.inherited_lead(node, name, axis)))
+                self.layouts.setdefault(name, RowLayout(axis, self.inherited_lead(node, name, axis)))
                 self.extents[name] = self.usual[name].shape[axis]
             elif value.shape != self.usual[name].shape:
                 self.lost.add(name)
 
     def _reshaped(self, index: int) -> Values | None:
         """A target shape may also swallow the batch without an error, as [1, -1] does."""
-        node = self.anatomy.nodes[index]
+        node = self.indexed.nodes[index]
         data, output = node.inputs[0], node.outputs[0]
         outputs, result = self.attempt(index), self.usual[output].shape
         if data not in self.layouts or not math.prod(result):
@@ -135,7 +135,7 @@ class BatchSearch(Rows):
         places = places_after_reshape(outer, self.size, result)
         taken = outputs and self.grown_axis(output, outputs[output])
         target = node.inputs[1] if len(node.inputs) > 1 else ""
-        is_frozen = target and equal(self.larger[target], self.usual[target])
+        is_frozen = target and have_equal_tensors(self.larger[target], self.usual[target])
         if places and is_frozen and not self._may_hold_the_batch(taken, places, result):
             growths = [Scale(target, places[0])]
             if self.usual[target][places[0]] > 0 and (mended := self.attempt(index, growths)):
@@ -144,8 +144,8 @@ class BatchSearch(Rows):
         if outputs is None:
             self._give_up(node, target)
         elif taken in places:
-            self.layouts[output] = Layout(taken, outer // math.prod(result[:taken]))
-        elif taken is not None and data not in self.anatomy.static:
+            self.layouts[output] = RowLayout(taken, outer // math.prod(result[:taken]))
+        elif taken is not None and data not in self.indexed.static:
             self.mixing.append(node)
         return outputs
 
@@ -159,11 +159,11 @@ class BatchSearch(Rows):
         )
 
     def _with_rows_kept(self, index: int) -> Values | None:
-        node, plain = self.anatomy.nodes[index], self.attempt(index)
+        node, plain = self.indexed.nodes[index], self.attempt(index)
         if plain is not None and self.keeps_rows(index, plain):
             return plain
         if plain is None or node.op in MOVES:
-            for growths in guesses(self, node):
+            for growths in likely_growths(self, node):
                 outputs = self.attempt(index, growths)
                 shares_a_scale = plain is None and "DynamicQuantize" in node.op
                 if outputs and (shares_a_scale or self.keeps_rows(index, outputs, growths)):
@@ -180,19 +180,23 @@ class BatchSearch(Rows):
         return plain
 
     def _blame(self, index: int, growths: Sequence[Growth], silent: bool) -> None:
-        node = self.anatomy.nodes[index]
-        origins = (origin(self, one.operand, one.place if isinstance(one, Scale) else 0) for one in growths)
+        node = self.indexed.nodes[index]
+        origins = (
+            source_constant(self, one.operand, one.place if isinstance(one, Scale) else 0) for one in growths
+        )
         pins = [self._pin(node, name, silent) for name in origins]
         rebuilt = grown(growths, self.usual, self.size, self.size)
         # The rows of an operand that is not static may be equal on these inputs alone.
-        are_alike = (x in self.anatomy.static and equal(one, self.usual[x]) for x, one in rebuilt.items())
+        are_alike = (
+            x in self.indexed.static and have_equal_tensors(one, self.usual[x]) for x, one in rebuilt.items()
+        )
         if self.size == 1 or all(are_alike):
             self.growths[index] = growths, {name: self.usual[name] for name in rebuilt}
         else:  # each row has values of its own, and nothing tells those of a further row
-            self.stubborn += dict.fromkeys(pins)
+            self.unresolved += dict.fromkeys(pins)
 
     def _give_up(self, node: Node, constant: str, silent: bool = False) -> None:
-        self.stubborn.append(self._pin(node, origin(self, constant, 0), silent))
+        self.unresolved.append(self._pin(node, source_constant(self, constant, 0), silent))
 
     def _pin(self, node: Node, name: str, silent: bool) -> Pin:
         pin = Pin(name, value_text(self.usual[name]) if name in self.usual else "", str(node), silent)

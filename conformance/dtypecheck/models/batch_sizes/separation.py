@@ -19,31 +19,31 @@ from ..structure.foreign import standard_op
 from .bodies import BodyInputs, body_inputs
 from .growth import doubled_axis
 from .probes import probes
-from .rows import Start
+from .rows import BatchStart
 from .search import BatchSearch
-from .thresholds import Thresholds, Unknown
+from .thresholds import Thresholds, UnknownThreshold
 
 _RESHAPES = {"Expand", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
 _ON_COUNTS = _RESHAPES | {"Cast", "Concat", "Gather", "Slice"}
 
 
-class Separation:
+class RowSeparation:
     """Runs a search, and notes what the comparison of two batch sizes cannot settle."""
 
-    def __init__(self, search: BatchSearch, bent: Collection[str] = ()) -> None:
-        self._search, self._thresholds = search, Thresholds(search, bent)
+    def __init__(self, search: BatchSearch, nonlinear: Collection[str] = ()) -> None:
+        self._search, self._thresholds = search, Thresholds(search, nonlinear)
         self._positions: set[str] = set()  # Of selected elements, so they hold the numbers of rows.
-        self._used = {*search.anatomy.readers, *(port.name for port in search.specimen.graph.outputs)}
+        self._used = {*search.indexed.readers, *(port.name for port in search.fed_model.graph.outputs)}
         self._doubts: list[str] = []
         self.sizes: dict[int, Node] = {}  # The batch sizes to try, each with the node that changes there.
         self.elements = 0  # The number that the model computes at its usual size.
         for index in search.steps():
-            self._examine(search.anatomy.nodes[index])
+            self._examine(search.indexed.nodes[index])
 
     def doubts(self) -> list[str]:
         """Gives the reasons why rows may not stay apart. Pins are not among them."""
         search = self._search
-        outputs = (port.name for port in search.specimen.graph.outputs if port.name in search.lost)
+        outputs = (port.name for port in search.fed_model.graph.outputs if port.name in search.lost)
         return [
             *(f"rows affect one another at {node}" for node in search.mixing),
             *self._doubts,
@@ -54,7 +54,7 @@ class Separation:
     def _examine(self, node: Node) -> None:
         search = self._search
         results = [name for name in node.outputs if name]
-        made = (search.usual.get(name) for name in results if name not in search.anatomy.constants)
+        made = (search.usual.get(name) for name in results if name not in search.indexed.constants)
         self.elements += sum(tensor.size for value in made for tensor in tensors_in(value))
         if not search.lost.isdisjoint((*node.reads, *results)):
             if not self._follows_selection(node):
@@ -71,7 +71,7 @@ class Separation:
                 self._examine_control_flow(node)
             else:
                 self.sizes = dict.fromkeys(self._thresholds.at(node), node) | self.sizes
-        except Unknown:
+        except UnknownThreshold:
             self._doubts.append(f"what {node} gives depends on the batch size")
 
     def _has_rows(self, name: str) -> bool:
@@ -115,7 +115,7 @@ class Separation:
             self._doubts.append(f"{node} takes one branch for all rows, by a condition that is not static")
             return
         if op != "If" and any(map(self._thresholds.varies, filter(None, node.inputs))):
-            raise Unknown
+            raise UnknownThreshold
         if (op == "Loop" and not all(map(search.is_unchanged, deciding))) or not (
             runs := body_inputs(node, search)
         ):
@@ -131,12 +131,12 @@ class Separation:
                 if op != "If" or self._thresholds.varies(deciding[0]):
                     self._doubts.append(f"the inside of {node} cannot be searched: {str(error).rstrip('.')}")
         if any(map(self._thresholds.varies, node.reads)):
-            self._thresholds.bent.update(search.static.intersection(node.outputs))
+            self._thresholds.nonlinear.update(search.static.intersection(node.outputs))
 
     def _branches_agree(self, node: Node) -> bool:
         """They are compared on small and on large values, as the model's own may hide a difference."""
         search = self._search
-        index = search.anatomy.nodes.index(node)
+        index = search.indexed.nodes.index(node)
         layouts = {name: search.layouts[name] for name in node.reads if name in search.layouts}
         for scale in (2, 2000):
             values = search.larger | probes(node, search.larger, layouts, scale)
@@ -156,9 +156,9 @@ class Separation:
             (), body.outputs, {**{name: usual[name] for name in static}, **body.initializers}, body.nodes
         )
         fed = {name: value for name, value in usual.items() if name not in static}
-        specimen = replace(outer.specimen, graph=graph, data=DataSet("", fed))
-        search = BatchSearch(specimen, Start(outer.size, larger, layouts))
-        inner = Separation(search, self._thresholds.bent.intersection(body.outer_names))
+        fed_model = replace(outer.fed_model, graph=graph, data=DataSet("", fed))
+        search = BatchSearch(fed_model, BatchStart(outer.size, larger, layouts))
+        inner = RowSeparation(search, self._thresholds.nonlinear.intersection(body.outer_names))
         self.sizes = inner.sizes | self.sizes
         yield from inner.doubts()
         yield from (f"{pin.node} holds for one batch size only" for pin in search.pins.values())
@@ -166,6 +166,6 @@ class Separation:
         if any(map(inner._thresholds.varies, results)):
             if not outer.static.issuperset(filter(None, node.outputs)):
                 yield "a result depends on the batch size"
-            self._thresholds.bent.update(filter(None, node.outputs))
+            self._thresholds.nonlinear.update(filter(None, node.outputs))
         if standard_op(node) == "Loop" and results and not search.is_unchanged(results[0]):
             yield "the rows decide together when it ends"

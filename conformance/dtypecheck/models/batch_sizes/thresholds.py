@@ -17,7 +17,7 @@ from dtypecheck_reference.graphs.loading import Node
 
 from .growth import FACTOR
 from .row_mixing import INDEXES, indexed_axes, slice_bounds
-from .rows import Rows, equal
+from .rows import BatchPair, have_equal_tensors
 
 # By operator, the input that holds extents. A change in it shows in the shape of the result.
 _EXTENTS = {"ConstantOfShape": 0, "Expand": 1, "Pad": 1, "Reshape": 1, "Resize": 3, "Split": 1, "Tile": 1}
@@ -27,7 +27,7 @@ _COMPARING = {"Clip", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual
 _COMPARING_WITH_ZERO = {"Abs", "Relu", "Sign"}
 
 
-class Unknown(Exception):
+class UnknownThreshold(Exception):
     """The sizes at which a node changes its behaviour cannot be told."""
 
 
@@ -52,20 +52,21 @@ _ZERO = _Line.of(0, 0)
 
 
 class Thresholds:
-    def __init__(self, rows: Rows, bent: Collection[str] = ()) -> None:
+    def __init__(self, rows: BatchPair, nonlinear: Collection[str] = ()) -> None:
         self._rows = rows
-        self.bent = set(bent)  # The values that follow the batch size, but not along one line.
+        self.nonlinear = set(nonlinear)  # The values that follow the batch size, but not along one line.
 
     def varies(self, name: str) -> bool:
         """Whether it is a static value whose elements tell the batch size, or the position of a row."""
         rows = self._rows
-        if name in self.bent:
+        if name in self.nonlinear:
             return True
         if name not in rows.static or rows.is_unchanged(name):
             return False
         layout = rows.layouts.get(name)
         return not (
-            layout and all(equal(x, rows.usual[name]) for x in layout.rows(rows.larger[name], FACTOR))
+            layout
+            and all(have_equal_tensors(x, rows.usual[name]) for x in layout.rows(rows.larger[name], FACTOR))
         )
 
     def at(self, node: Node) -> set[int]:
@@ -73,16 +74,16 @@ class Thresholds:
         results = [name for name in node.outputs if name in self._rows.static and name]
         if not any(map(self.varies, node.reads)):
             if node.op not in ("Shape", "Size") and any(map(self.varies, results)):
-                raise Unknown
+                raise UnknownThreshold
             return set()
         extents = _EXTENTS.get(node.op)
         operands = [x for n, x in enumerate(node.inputs) if x and n != extents and self.varies(x)]
         pairs = list(self._meeting(node, operands, bool(results))) if operands else []
-        if pairs and any(name in self.bent and not self._is_flag(name) for name in operands):
-            raise Unknown
+        if pairs and any(name in self.nonlinear and not self._is_flag(name) for name in operands):
+            raise UnknownThreshold
         crossings = {size for pair in pairs for size in self._crossings(*pair)}
-        if crossings or any(x in self.bent or (self.varies(x) and self._is_flag(x)) for x in node.reads):
-            self.bent.update(results)
+        if crossings or any(x in self.nonlinear or (self.varies(x) and self._is_flag(x)) for x in node.reads):
+            self.nonlinear.update(results)
         return {size for one in crossings for size in range(math.ceil(one) - 1, math.floor(one) + 2)}
 
     def _meeting(self, node: Node, varying: list[str], is_static: bool) -> Iterator[tuple[_Line, _Line]]:
@@ -91,7 +92,7 @@ class Thresholds:
         if op in (*INDEXES, "Slice") and (is_static or {*varying}.isdisjoint(self._moved(node))):
             yield from self._indexing(node) if {*varying} - {*self._moved(node)} else ()
         elif not is_static:
-            raise Unknown
+            raise UnknownThreshold
         elif op in _COMPARING:
             lines = [self._line(name) for name in node.inputs if name]
             lines += [_Line.of(bound, bound) for bound in node.attributes.values()]
@@ -103,12 +104,12 @@ class Thresholds:
         elif op in ("Div", "Mod"):
             if not self._divides_exactly(node):
                 if any(name in self._rows.layouts for name in node.reads) or varying != [first]:
-                    raise Unknown
-                self.bent.update(node.outputs)
+                    raise UnknownThreshold
+                self.nonlinear.update(node.outputs)
                 yield from ((self._line(first), x) for x in (self._line(node.inputs[1]), _ZERO))
                 yield self._line(first).negated(), self._line(node.inputs[1])
         elif not self._is_linear(node, varying):
-            raise Unknown
+            raise UnknownThreshold
 
     def _moved(self, node: Node) -> tuple[str, ...]:
         return node.inputs[:1] if node.op == "Slice" else (node.inputs[0], *node.inputs[2:])
@@ -119,7 +120,7 @@ class Thresholds:
         if node.op == "Slice":
             for old, new in zip(slice_bounds(node, usual), slice_bounds(node, larger), strict=True):
                 if (old.axis, old.step) != (new.axis, new.step):
-                    raise Unknown
+                    raise UnknownThreshold
                 bounds = [_Line.of(old.start, new.start), _Line.of(old.end, new.end)]
                 places += [(old.axis, bound) for bound in bounds]
                 yield bounds[0], bounds[1]
@@ -147,11 +148,12 @@ class Thresholds:
 
     def _divides_exactly(self, node: Node) -> bool:
         dividend, divisor = node.inputs
-        if dividend in self.bent or divisor in self.bent:
+        if dividend in self.nonlinear or divisor in self.nonlinear:
             return False
         if self.varies(divisor):  # The size of a batch over the number of its rows is a constant.
             return all(
-                equal(self._rows.usual[name] * FACTOR, self._rows.larger[name]) for name in node.inputs
+                have_equal_tensors(self._rows.usual[name] * FACTOR, self._rows.larger[name])
+                for name in node.inputs
             )
         if node.op == "Div" and dtype_of(self._rows.usual[dividend]).is_float:
             return True

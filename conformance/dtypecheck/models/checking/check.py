@@ -21,20 +21,20 @@ from ...judging.results import Tally
 from ...judging.vitals import idle_backends
 from ...support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ...support.errors import UsageError
-from ..evaluating.computing import Computer, UnknownOperator
-from ..evaluating.fed_model import Specimen
-from ..evaluating.sizes import fitted
+from ..evaluating.evaluator import ModelEvaluator, UnknownOperator
+from ..evaluating.fed_model import FedModel
+from ..evaluating.sizes import with_fitting_sizes
 from ..loading.inputs import data_sets, given_inputs
 from ..loading.reading import DataSet, read_data_sets, read_model
 from ..structure.foreign import load_any_model
 from .load_refusal import refusal_of
-from .node_check import Check
-from .notes import UNSORTED, Notes
+from .node_check import NodeCheck
+from .notes import UNSORTED, CheckNotes
 from .overflows import with_effects
-from .parts import Part, Setting
+from .parts import CheckContext, JudgedPart
 from .ranges import narrow_types
-from .results import CheckReport, CheckResult, Collector
-from .sessions import Sessions
+from .results import CheckReport, CheckResult, ResultCollector
+from .sessions import OneSessionCheck
 from .whole_graph import WholeGraphCheck
 
 
@@ -50,7 +50,7 @@ class _OutOfTime(Exception):
     pass
 
 
-class Subject:
+class CheckedModel:
     """Bad files and options are refused here, before any backend starts."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Subject:
         self.path, self.seed = path, seed
         self.file = read_model(path)
         self.model = self.file.model
-        self.notes = Notes(warnings=[UNSORTED] if sort_nodes(self.model) else [])
+        self.notes = CheckNotes(warnings=[UNSORTED] if sort_nodes(self.model) else [])
         self.graph = load_any_model(self.model)
         stored, given = read_data_sets(path, self.model), given_inputs(self.graph, inputs)
         self.data_sets = list(data_sets(self.graph, stored, given, dims or {}, seed))
@@ -75,27 +75,27 @@ class Subject:
         *,
         every_node: bool = False,
         as_if: Collection[DType] = (),
-    ) -> Iterator[Part]:
+    ) -> Iterator[JudgedPart]:
         """Adds to `notes` as it goes. `progress` is called between steps, and may raise to end it."""
-        count, number, sessions = 0, 0, Sessions()
+        count, number, sessions = 0, 0, OneSessionCheck()
         refused: list[tuple[DataSet, Exception]] = []
-        check: Check | None = None
+        check: NodeCheck | None = None
 
         def tick() -> None:
             share = check.share_done if check else 0.0
             progress(count, (number + share) / len(self.data_sets))
 
         self.file.point_out_to(backends)
-        with Computer(self.model, backends) as computer:
-            setting = Setting(backends, computer, self.notes, every_node, as_if, tick)
+        with ModelEvaluator(self.model, backends) as evaluator:
+            context = CheckContext(backends, evaluator, self.notes, every_node, as_if, tick)
             for number, data in enumerate(self.data_sets):
                 try:
                     check = None
-                    data = fitted(self.graph, data, computer, self.seed, tick)
+                    data = with_fitting_sizes(self.graph, data, evaluator, self.seed, tick)
                     self.notes.sizes += [data.sizes] * bool(data.sizes)
                     # Windows get only the first set that works: what is fused does not depend on it.
-                    specimen = Specimen(self.model, self.graph, data, computer, self.seed)
-                    check = Check(setting, specimen, windows=number == len(refused))
+                    fed_model = FedModel(self.model, self.graph, data, evaluator, self.seed)
+                    check = NodeCheck(context, fed_model, windows=number == len(refused))
                     for part in chain(check, _whole_graph(check, sessions)):
                         count += 1
                         yield part
@@ -116,22 +116,24 @@ class Subject:
             yield from sessions.parts(backend)
 
 
-def _whole_graph(check: Check, sessions: Sessions) -> Iterator[Part]:
-    setting, specimen = check.setting, check.specimen
-    whole = WholeGraphCheck(specimen, check.trail, setting.tick, check.margins)
-    is_any_judged = len(check.anatomy.unjudged) < max(len(check.graph.nodes), 1)
-    for backend in setting.backends:
+def _whole_graph(check: NodeCheck, sessions: OneSessionCheck) -> Iterator[JudgedPart]:
+    context, fed_model = check.context, check.fed_model
+    whole = WholeGraphCheck(fed_model, check.record, context.tick, check.margins)
+    is_any_judged = len(check.indexed.unjudged) < max(len(check.graph.nodes), 1)
+    for backend in context.backends:
         for number, part in enumerate(whole.parts(backend)):
             assert part.graph is not None
             if not number:
                 sessions.note(part)
             if part.graph.start is not None and not check.failed[backend]:
-                yield from check.again_up_to(check.anatomy.producers[part.graph.start], backend)
+                yield from check.again_up_to(check.indexed.producers[part.graph.start], backend)
             # With no node judged, a backend is only compared with itself.
             if is_any_judged or part.is_an_obstacle:
                 yield check.with_excuse(part, backend)
     yield from whole.stored()
-    setting.notes.ranges += with_effects(check.ranges, specimen, check.trail, whole.evaluations, setting.tick)
+    context.notes.ranges += with_effects(
+        check.ranges, fed_model, check.record, whole.evaluations, context.tick
+    )
 
 
 def _refusal(data: DataSet, error: Exception) -> Exception:
@@ -167,9 +169,12 @@ def check(
     deadline, share_done = time.monotonic() + (math.inf if seconds is None else seconds), 0.0
     specs = specs_of(DEFAULT_BACKENDS if backends is None else backends)
     narrow = narrow_types([as_if] if isinstance(as_if, str) else as_if)
-    subject, collector = Subject(Path(model), inputs, dims, seed), Collector(are_named=backends is not None)
-    if narrow and any(data.generated for data in subject.data_sets):
-        subject.notes.warnings.append(
+    checked, collector = (
+        CheckedModel(Path(model), inputs, dims, seed),
+        ResultCollector(are_named=backends is not None),
+    )
+    if narrow and any(data.generated for data in checked.data_sets):
+        checked.notes.warnings.append(
             "Ranges depend on the inputs, and some were generated; give real ones with --input."
         )
 
@@ -181,27 +186,27 @@ def check(
 
     def stopped(why: str) -> CheckReport:
         where = f"after {int(share_done * 100)}% of the nodes" if share_done < 1 else "after the last node"
-        return replace(collector.report(subject.notes), stopped=f"{why} {where}")
+        return replace(collector.report(checked.notes), stopped=f"{why} {where}")
 
     with ExitStack() as stack:
         try:
             started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
-            parts = subject.parts(started, tick, every_node=every_node, as_if=narrow)
+            parts = checked.parts(started, tick, every_node=every_node, as_if=narrow)
             for result in filter(None, map(collector.add, parts)):
                 on_result(result)
         except UnknownOperator as error:
-            inputs_made = subject.data_sets[0].inputs
-            refusals = [refusal_of(subject.model, inputs_made, backend) for backend in started]
+            inputs_made = checked.data_sets[0].inputs
+            refusals = [refusal_of(checked.model, inputs_made, backend) for backend in started]
             if backends is None or not any(refusals):
                 raise
             for part in filter(None, refusals):
                 collector.add(part)
-            return replace(collector.report(subject.notes), stopped=str(error).rstrip("."))
+            return replace(collector.report(checked.notes), stopped=str(error).rstrip("."))
         except _OutOfTime:
             return stopped(f"the {seconds:g} s of --seconds ended")
         except KeyboardInterrupt:
             raise Interrupted(stopped("interrupted")) from None
-        report = collector.report(subject.notes)
+        report = collector.report(checked.notes)
         tallies = [Tally.of(one for one in report.judged if one.backend == str(spec)) for spec in specs]
         lenient = (one for one in started if one.info.float32 != "float32")
         caveats = (f"On {one.spec}, float32 is judged as {one.info.float32}." for one in lenient)

@@ -13,15 +13,15 @@ from dtypecheck_reference.tensors import Value
 from ...backends import Backend
 from ...judging.examining import result_of
 from ...judging.trial import Trial, failure_judgement
-from .parts import GraphFacts, Part
+from .parts import GraphFacts, JudgedPart
 from .whole_graph import GRAPH
 
 
-def refusal_of(model: ModelProto, inputs: Mapping[str, Value], backend: Backend) -> Part | None:
+def refusal_of(model: ModelProto, inputs: Mapping[str, Value], backend: Backend) -> JudgedPart | None:
     """Returns None if it loads the model. What it then makes of inputs that may not fit says nothing."""
     case = case_of(GRAPH, (), Question(model, dict(inputs), (), {}))
     outcome = backend.execute(case.model_bytes, case.feeds)
     if outcome.phase != "load":
         return None
     result = result_of(case, str(backend.spec), Trial(failure_judgement(outcome)))
-    return Part(case, "graph", (), result, GraphFacts(None))
+    return JudgedPart(case, "graph", (), result, GraphFacts(None))

@@ -22,25 +22,25 @@ from ...judging.deferred import Deferred, Margins
 from ...judging.faults import without_particulars
 from ...judging.trial import REFUSING, failure_judgement
 from ...judging.verdicts import Verdict
-from ..evaluating.computing import refuse_endless_loops, supplied
-from ..evaluating.fed_model import Specimen
-from ..evaluating.pieces import SHORT_GRAPH
+from ..evaluating.evaluator import refuse_endless_loops, supplied
+from ..evaluating.fed_model import FedModel
+from ..evaluating.indexed_graph import SHORT_GRAPH
 from ..evaluating.slabs import SLAB
-from ..evaluating.subgraphs import entered
+from ..evaluating.subgraphs import first_subgraph_run
 from ..loading.reading import DataSet
-from ..spread.records import Trail
+from ..spread.records import EvaluationRecord
 from .node_trials import STOPPING, runs_whole
 from .notes import CutOutError, Unjudged
-from .parts import Part, Setting, examine_in_full
-from .piece_keys import likeness, structure
-from .ranges import RangeNote, Ranges
+from .parts import CheckContext, JudgedPart, examine_in_full
+from .piece_keys import node_key, window_key
+from .ranges import RangeNote, RangeTracker
 from .windows import WINDOW, Windows
 
 FEW_NODES = 100  # up to this many, nodes that are alike are each judged, unless they are large
 
 
 @dataclass
-class Lessons:
+class SharedCheckState:
     """What the pieces of a graph and of its subgraphs have shown."""
 
     runs_whole: Callable[[Backend], bool]  # whether the backend runs the model on these inputs
@@ -50,48 +50,50 @@ class Lessons:
     lacking: set[Backend] = field(default_factory=set)  # those that do not run a node that is not judged
 
 
-class Check:
+class NodeCheck:
     """Iterating gives the parts in graph order. `values` has only what a later node or window still needs."""
 
     def __init__(
-        self, setting: Setting, specimen: Specimen, windows: bool = True, outer: Check | None = None
+        self, context: CheckContext, fed_model: FedModel, windows: bool = True, outer: NodeCheck | None = None
     ) -> None:
-        graph, data = specimen.graph, specimen.data
-        self.setting, self.specimen, self.graph, self.data = setting, specimen, graph, data
-        self.anatomy = specimen.anatomy
+        graph, data = fed_model.graph, fed_model.data
+        self.context, self.fed_model, self.graph, self.data = context, fed_model, graph, data
+        self.indexed = fed_model.indexed
         self.sources: dict[str, Value] = {**graph.initializers, **data.inputs}
-        self.trail = Trail(self.anatomy, self.sources)
+        self.record = EvaluationRecord(self.indexed, self.sources)
         self.values = dict(self.sources)
         self.ranges: list[RangeNote] = []  # of this graph; those of its subgraphs go straight to the notes
         self.margins: dict[str, Margins] = {}  # of the last node's large outputs, and of the graph's
-        self.lessons: Lessons = outer.lessons if outer else Lessons(cache(partial(runs_whole, specimen)))
+        self.shared: SharedCheckState = (
+            outer.shared if outer else SharedCheckState(cache(partial(runs_whole, fed_model)))
+        )
         self.failed: dict[Backend, set[int]] = defaultdict(set)
         self._skipped: dict[Backend, set[int]] = defaultdict(set)
         self._has_windows = windows
-        self._windows = Windows(self.anatomy, WINDOW if windows else 1, not setting.every_node)
+        self._windows = Windows(self.indexed, WINDOW if windows else 1, not context.every_node)
         # A piece that is the whole model is judged as that.
         self._longest_piece = len(graph.nodes) - (outer is None)
-        self._done, self._inner = 0, list[Check]()
+        self._done, self._inner = 0, list[NodeCheck]()
 
     @property
     def share_done(self) -> float:
         return (self._done + sum(one.share_done for one in self._inner)) / max(len(self.graph.nodes), 1)
 
-    def __iter__(self) -> Iterator[Part]:
-        ranges, values = Ranges(self.setting.as_if), self.values
+    def __iter__(self) -> Iterator[JudgedPart]:
+        ranges, values = RangeTracker(self.context.as_if), self.values
         outputs = {port.name for port in self.graph.outputs}
         for index, node in enumerate(self.graph.nodes):
-            self.setting.tick()
-            refuse_endless_loops(self.anatomy, index, values)
+            self.context.tick()
+            refuse_endless_loops(self.indexed, index, values)
             inner = yield from self._subgraph(index)
-            if inner and self.anatomy.has_long_branches(index):
+            if inner and self.indexed.has_long_branches(index):
                 results = (inner.values[port.name] for port in inner.graph.outputs)
                 values |= {name: x for name, x in zip(node.outputs, results, strict=False) if name}
-            elif self.anatomy.is_judged(index):
+            elif self.indexed.is_judged(index):
                 yield from self._node(index)
-            if not self.anatomy.is_judged(index):  # which judging it may have shown
+            if not self.indexed.is_judged(index):  # which judging it may have shown
                 values |= self._unjudged(index, len(list(inner.graph.walk())) if inner else 0)
-            self.trail.note(index, values)
+            self.record.note(index, values)
             self.ranges += ranges.at(node, values)
             yield from self._window(self._windows.ending_at(index, values))
             for name in self._windows.finished(index, values):
@@ -99,67 +101,65 @@ class Check:
             self.margins = {name: one for name, one in self.margins.items() if name in outputs}
             self._done += 1
 
-    def again_up_to(self, last: int, backend: Backend) -> Iterator[Part]:
+    def again_up_to(self, last: int, backend: Backend) -> Iterator[JudgedPart]:
         """A departure may start at a node that was taken for its like, or in a fusion past a window."""
-        if not self.anatomy.can_be_cut(last):
+        if not self.indexed.can_be_cut(last):
             return
-        window = self.anatomy.window(last, SHORT_GRAPH)
-        needed = {*self.anatomy.boundary(window), *self.graph.nodes[last].reads}
+        window = self.indexed.window(last, SHORT_GRAPH)
+        needed = {*self.indexed.boundary(window), *self.graph.nodes[last].reads}
         values, live = dict(self.sources), dict(self.sources)
-        for index in self.setting.computer.run(self.anatomy, live):
-            self.setting.tick()
+        for index in self.context.evaluator.run(self.indexed, live):
+            self.context.tick()
             if index == last:
                 break
-            values |= {name: live[name] for name in needed.intersection(self.anatomy.outputs(index))}
-        if last in self._skipped[backend] and (question := self.anatomy.cut([last], values)):
-            self.setting.notes.alike[str(backend.spec)] -= 1
+            values |= {name: live[name] for name in needed.intersection(self.indexed.outputs(index))}
+        if last in self._skipped[backend] and (question := self.indexed.cut([last], values)):
+            self.context.notes.alike[str(backend.spec)] -= 1
             yield from self._try("node", (last,), question, [backend])
         is_new = len(window) > 1 and not self.failed[backend]
-        if is_new and (question := self.anatomy.cut(window, values, self.trail.shapes)):
+        if is_new and (question := self.indexed.cut(window, values, self.record.shapes)):
             yield from self._try("window", window, question, [backend])
 
-    def with_excuse(self, whole: Part, backend: Backend) -> Part:
+    def with_excuse(self, whole: JudgedPart, backend: Backend) -> JudgedPart:
         """A large graph has no bounds to excuse an error, but the node that raises it alone may have."""
         result = whole.result
-        if backend in self.lessons.lacking and result.verdict in STOPPING:
+        if backend in self.shared.lacking and result.verdict in STOPPING:
             result = result._replace(verdict=Verdict.UNSUPPORTED, witness=None)
-        elif (
-            result.verdict is Verdict.ERROR and (backend, _last_words(result.detail)) in self.lessons.excused
-        ):
+        elif result.verdict is Verdict.ERROR and (backend, _last_words(result.detail)) in self.shared.excused:
             detail = f"{result.detail} (as a node does alone, on inputs that the spec leaves open)"
             result = result._replace(verdict=Verdict.UNSPECIFIED, detail=detail)
         return replace(whole, result=result)
 
-    def _subgraph(self, index: int) -> Generator[Part, None, Check | None]:
-        if (found := entered(self.anatomy, index, self.values)) is None:
+    def _subgraph(self, index: int) -> Generator[JudgedPart, None, NodeCheck | None]:
+        if (found := first_subgraph_run(self.indexed, index, self.values)) is None:
             return None
         data = DataSet(self.data.id_of(f"node-{index}-{self.graph.nodes[index].op}"), found[1])
-        specimen = replace(self.specimen, graph=found[0], data=data)
-        self._inner.append(inner := Check(self.setting, specimen, self._has_windows, self))
+        fed_model = replace(self.fed_model, graph=found[0], data=data)
+        self._inner.append(inner := NodeCheck(self.context, fed_model, self._has_windows, self))
         yield from inner
-        self.setting.notes.ranges += inner.ranges
-        for backend in self.setting.backends:
+        self.context.notes.ranges += inner.ranges
+        for backend in self.context.backends:
             self.failed[backend].update([index] * bool(inner.failed[backend]))
         return self._inner.pop()
 
-    def _node(self, index: int) -> Iterator[Part]:
+    def _node(self, index: int) -> Iterator[JudgedPart]:
         """Adds its outputs to `values`."""
-        names, values = self.anatomy.outputs(index), self.values
-        kind = object() if self.setting.every_node else likeness(self.anatomy, index, values)
+        names, values = self.indexed.outputs(index), self.values
+        kind = object() if self.context.every_node else node_key(self.indexed, index, values)
         backends = []
-        for backend in self.setting.backends:
-            if (backend, kind) in self.lessons.cleared:
+        for backend in self.context.backends:
+            if (backend, kind) in self.shared.cleared:
                 self._skipped[backend].add(index)
-                self.setting.notes.alike[str(backend.spec)] += 1
+                self.context.notes.alike[str(backend.spec)] += 1
             elif index not in self.failed[backend]:  # in its subgraph
                 backends.append(backend)
         question = None
         with suppress(InvalidInput):  # the computer raises it again, unless runtimes take the node
             question = (
-                self.anatomy.cut([index], values) if backends and names and self._longest_piece else None
+                self.indexed.cut([index], values) if backends and names and self._longest_piece else None
             )
         if question is None:
-            values |= self.setting.computer.outputs(self.anatomy, index, values)
+            values |= self.context.evaluator.outputs(self.indexed, index, values)
             return
         for name, allowed in zip(names, question.expected or (), strict=True):
             values[name] = conventional(allowed)
@@ -167,57 +167,57 @@ class Check:
                 self.margins[name] = allowed.margins
         yield from self._try("node", (index,), question, backends)
         if self._is_costly(index):
-            self.lessons.cleared |= {(one, kind) for one in backends if index not in self.failed[one]}
+            self.shared.cleared |= {(one, kind) for one in backends if index not in self.failed[one]}
 
     def _is_costly(self, index: int) -> bool:
-        names = (*self.graph.nodes[index].reads, *self.anatomy.outputs(index))
+        names = (*self.graph.nodes[index].reads, *self.indexed.outputs(index))
         sizes = (tensor.size for name in names for tensor in tensors_in(self.values[name]))
         return len(self.graph.nodes) > FEW_NODES or max(sizes, default=0) > SLAB
 
     def _unjudged(self, index: int, inner_nodes: int) -> Mapping[str, Value]:
         node = self.graph.nodes[index]
-        answers = self.setting.computer.ask(self.anatomy, index, self.values, everyone=True)
-        case_id, invalid = self.data.id_of(f"node-{index}-{node.op}"), self.anatomy.invalid.get(index, "")
+        answers = self.context.evaluator.ask(self.indexed, index, self.values, everyone=True)
+        case_id, invalid = self.data.id_of(f"node-{index}-{node.op}"), self.indexed.invalid.get(index, "")
         unjudged = Unjudged.of(case_id, self._name(index), node, answers, invalid, inner_nodes)
-        self.setting.notes.unjudged.append(unjudged)
-        for backend in self.setting.backends:
+        self.context.notes.unjudged.append(unjudged)
+        for backend in self.context.backends:
             status = answers[str(backend.spec)].status if str(backend.spec) in answers else Status.RAN
             # Whatever a backend does with an invalid node is no fault.
             if status in REFUSING or (invalid and status is not Status.RAN):
-                self.lessons.lacking.add(backend)
-        return dict(zip(self.anatomy.outputs(index), supplied(answers)[1], strict=True))
+                self.shared.lacking.add(backend)
+        return dict(zip(self.indexed.outputs(index), supplied(answers)[1], strict=True))
 
-    def _window(self, window: tuple[int, ...]) -> Iterator[Part]:
+    def _window(self, window: tuple[int, ...]) -> Iterator[JudgedPart]:
         """An optimiser goes by structure, so a window that repeats in every layer is tried once."""
-        backends = [backend for backend in self.setting.backends if self.failed[backend].isdisjoint(window)]
-        is_sound = all(map(self.anatomy.can_be_cut, window)) and self.anatomy.outputs(window[-1])
+        backends = [backend for backend in self.context.backends if self.failed[backend].isdisjoint(window)]
+        is_sound = all(map(self.indexed.can_be_cut, window)) and self.indexed.outputs(window[-1])
         if not (1 < len(window) <= self._longest_piece and backends and is_sound):
             return
-        loosely = len(self.graph.nodes) > FEW_NODES and not self.setting.every_node
-        if (kind := structure(self.anatomy, window, self.values, loosely)) not in self.lessons.windows:
-            self.lessons.windows.add(kind)
-            if question := self.anatomy.cut(window, self.values, self.trail.shapes, self.margins):
+        loosely = len(self.graph.nodes) > FEW_NODES and not self.context.every_node
+        if (kind := window_key(self.indexed, window, self.values, loosely)) not in self.shared.windows:
+            self.shared.windows.add(kind)
+            if question := self.indexed.cut(window, self.values, self.record.shapes, self.margins):
                 yield from self._try("window", window, question, backends)
 
     def _try(
         self, scope: str, indices: tuple[int, ...], question: Question, backends: Sequence[Backend]
-    ) -> Iterator[Part]:
+    ) -> Iterator[JudgedPart]:
         nodes = [self.graph.nodes[index] for index in indices]
         label = f"{scope}-{indices[-1]}-{'+'.join(node.op for node in nodes)}"
         case = case_of(self.data.id_of(label), nodes, question)
         names = tuple(map(self._name, indices))
         for backend in backends:
-            self.setting.tick()
+            self.context.tick()
             result, trial = examine_in_full(case, backend)
             if result.verdict is Verdict.UNSPECIFIED and trial.failure:
-                self.lessons.excused.add((backend, _last_words(failure_judgement(trial.failure).detail)))
+                self.shared.excused.add((backend, _last_words(failure_judgement(trial.failure).detail)))
             del trial  # with the backend's outputs
-            if result.verdict in STOPPING and self.lessons.runs_whole(backend):
-                self.setting.notes.cut_out.append(CutOutError(case.id, result.backend, names, result.detail))
+            if result.verdict in STOPPING and self.shared.runs_whole(backend):
+                self.context.notes.cut_out.append(CutOutError(case.id, result.backend, names, result.detail))
                 continue
             if result.verdict.fails():
                 self.failed[backend].update(indices)
-            yield Part(case, scope, names, result)
+            yield JudgedPart(case, scope, names, result)
 
     def _name(self, index: int) -> str:
         return node_name(self.graph.nodes[index].proto)

@@ -17,11 +17,11 @@ from dtypecheck_reference.tensors import Value
 from ...backends import Backend
 from ...backends.outcomes import Status
 from ...judging.verdicts import Judgement, Verdict
-from ..evaluating.fed_model import Specimen
-from ..evaluating.subgraphs import entered
+from ..evaluating.fed_model import FedModel
+from ..evaluating.subgraphs import first_subgraph_run
 from ..loading.reading import DataSet
 from .parts import examine_in_full
-from .piece_keys import likeness
+from .piece_keys import node_key
 
 OUR_OWN = ("interpreter", "jit")  # they stand for the standard, so foreign nodes are not held against them
 # With these a backend gives no result, which its user would notice if the model itself had them.
@@ -29,37 +29,37 @@ STOPPING = (Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT, Verdict.INVALID_MODEL
 
 
 class NodeTrial(NamedTuple):
-    specimen: Specimen  # of the graph or subgraph that has the node
+    fed_model: FedModel  # of the graph or subgraph that has the node
     position: int
     values: Mapping[str, Value]  # good until the next trial
     kind: Hashable  # the same for nodes that are alike
     judgements: Mapping[str, Judgement]  # by backend; without those that cannot be judged on it
 
 
-def node_trials(specimen: Specimen, backends: Sequence[Backend]) -> Iterator[NodeTrial]:
+def node_trials(fed_model: FedModel, backends: Sequence[Backend]) -> Iterator[NodeTrial]:
     """Nodes that are alike are asked once. Those of a subgraph come before the node that has it."""
-    anatomy, known = specimen.anatomy, dict[Hashable, dict[str, Judgement]]()
-    for index, values in specimen.walk():
-        node, sound = anatomy.nodes[index], backends
-        if inner := entered(anatomy, index, values):
-            graph, data = inner[0], DataSet(specimen.data.name, inner[1])
-            for trial in node_trials(replace(specimen, graph=graph, data=data), backends):
+    indexed, known = fed_model.indexed, dict[Hashable, dict[str, Judgement]]()
+    for index, values in fed_model.walk():
+        node, sound = indexed.nodes[index], backends
+        if inner := first_subgraph_run(indexed, index, values):
+            graph, data = inner[0], DataSet(fed_model.data.name, inner[1])
+            for trial in node_trials(replace(fed_model, graph=graph, data=data), backends):
                 hindered = {label for label, one in trial.judgements.items() if is_obstacle(one.verdict)}
                 sound = [backend for backend in sound if str(backend.spec) not in hindered]
                 yield trial
-        kind = likeness(anatomy, index, values) if node.op != "Constant" else _constant_kind(node, values)
-        if kind not in known and not anatomy.is_judged(index):
-            known[kind] = _gaps(specimen, index, values, sound)
+        kind = node_key(indexed, index, values) if node.op != "Constant" else _constant_kind(node, values)
+        if kind not in known and not indexed.is_judged(index):
+            known[kind] = _gaps(fed_model, index, values, sound)
         elif kind not in known:
-            is_asked = anatomy.can_be_cut(index) and anatomy.outputs(index)
-            question = anatomy.cut([index], values) if is_asked else None
-            case = question and node_case(specimen, index, question)
+            is_asked = indexed.can_be_cut(index) and indexed.outputs(index)
+            question = indexed.cut([index], values) if is_asked else None
+            case = question and node_case(fed_model, index, question)
             known[kind] = {str(one.spec): judged(case, one) for one in sound} if case else {}
-        yield NodeTrial(specimen, index, values, kind, known[kind])
+        yield NodeTrial(fed_model, index, values, kind, known[kind])
 
 
-def node_case(specimen: Specimen, index: int, question: Question) -> Case:
-    node = specimen.graph.nodes[index]
+def node_case(fed_model: FedModel, index: int, question: Question) -> Case:
+    node = fed_model.graph.nodes[index]
     return case_of(f"node-{index}-{node.op}", [node], question)
 
 
@@ -77,9 +77,9 @@ def gives_nothing(verdict: Verdict) -> bool:
     return verdict in STOPPING or verdict is Verdict.UNSUPPORTED
 
 
-def runs_whole(specimen: Specimen, backend: Backend) -> bool:
+def runs_whole(fed_model: FedModel, backend: Backend) -> bool:
     """A runtime may fold or fuse away a node that it declines alone."""
-    return backend.execute(specimen.model.SerializeToString(), specimen.data.inputs).status is Status.RAN
+    return backend.execute(fed_model.model.SerializeToString(), fed_model.data.inputs).status is Status.RAN
 
 
 def _constant_kind(node: Node, values: Mapping[str, Value]) -> Hashable:
@@ -88,11 +88,11 @@ def _constant_kind(node: Node, values: Mapping[str, Value]) -> Hashable:
 
 
 def _gaps(
-    specimen: Specimen, index: int, values: Mapping[str, Value], backends: Sequence[Backend]
+    fed_model: FedModel, index: int, values: Mapping[str, Value], backends: Sequence[Backend]
 ) -> dict[str, Judgement]:
     """Nothing says what a foreign node should give, but a backend that lacks it cannot run the model."""
     labels = {str(backend.spec) for backend in backends if backend.spec.name not in OUR_OWN}
-    answers = specimen.computer.ask(specimen.anatomy, index, values, everyone=True) if labels else {}
+    answers = fed_model.evaluator.ask(fed_model.indexed, index, values, everyone=True) if labels else {}
     return {
         label: Judgement(Verdict.UNSUPPORTED, outcome.message)
         for label, outcome in answers.items()

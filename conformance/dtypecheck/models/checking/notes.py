@@ -10,7 +10,7 @@ from dtypecheck_reference.graphs.loading import Node
 
 from ...backends.outcomes import Outcome, Status
 from ...support.nested import flattened
-from ..evaluating.computing import supplied
+from ..evaluating.evaluator import supplied
 from ..spread.drift import are_same, drift_of, have_same_forms
 from ..structure.foreign import with_inner_nodes
 from .ranges import RangeNote
@@ -19,7 +19,7 @@ UNSORTED = "The model's nodes are not in topological order, as the spec asks; th
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ForeignComparison:
     """Of another backend with the one that supplied a foreign node's outputs. It is no verdict."""
 
     outcome: str  # "same", "differs", "other-shape", or a Status such as "declined"
@@ -37,7 +37,7 @@ class Unjudged:
     op: str
     count: int  # of nodes, with those of its subgraphs that did not run
     source: str  # the backend whose outputs the later nodes were given
-    others: Mapping[str, Comparison]
+    others: Mapping[str, ForeignComparison]
     invalid: str = ""  # of a standard operator: how the node breaks the spec
     elements: int = 0  # of its outputs
 
@@ -64,7 +64,7 @@ class CutOutError:
 
 
 @dataclass
-class Notes:
+class CheckNotes:
     warnings: list[str] = field(default_factory=list)
     sizes: list[dict[str, int]] = field(default_factory=list)  # for each set of inputs that has any
     unjudged: list[Unjudged] = field(default_factory=list)
@@ -73,12 +73,12 @@ class Notes:
     alike: Counter[str] = field(default_factory=Counter)  # by backend, the nodes that were not asked again
 
 
-def _compared(source: Outcome, other: Outcome) -> Comparison:
+def _compared(source: Outcome, other: Outcome) -> ForeignComparison:
     if other.status is not Status.RAN:
-        return Comparison(other.status.value, message=other.message)
+        return ForeignComparison(other.status.value, message=other.message)
     if not have_same_forms(source.outputs, other.outputs):
-        return Comparison("other-shape")
+        return ForeignComparison("other-shape")
     if are_same(source.outputs, other.outputs):
-        return Comparison("same")
+        return ForeignComparison("same")
     drift = drift_of(source.outputs, other.outputs)
-    return Comparison("differs", drift and drift.largest, relative_error=drift and drift.relative)
+    return ForeignComparison("differs", drift and drift.largest, relative_error=drift and drift.relative)

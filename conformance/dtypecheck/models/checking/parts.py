@@ -19,9 +19,9 @@ from ...judging.examining import Examined, examine
 from ...judging.results import Result
 from ...judging.verdicts import Verdict
 from ...support.nested import flattened
-from ..evaluating.computing import Computer
+from ..evaluating.evaluator import ModelEvaluator
 from ..spread.drift import Drift
-from .notes import Notes
+from .notes import CheckNotes
 
 STORED = "stored outputs"
 
@@ -35,7 +35,7 @@ class GraphFacts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Part:
+class JudgedPart:
     """One piece of a model on one backend."""
 
     case: Case
@@ -52,12 +52,12 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Setting:
+class CheckContext:
     """What the checks of all sets of inputs share."""
 
     backends: Sequence[Backend]
-    computer: Computer
-    notes: Notes
+    evaluator: ModelEvaluator
+    notes: CheckNotes
     every_node: bool = False
     as_if: Collection[DType] = ()
     tick: Callable[[], None] = lambda: None  # called between steps; it may raise to end the check

@@ -14,7 +14,7 @@ from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
-from ..evaluating.pieces import Anatomy
+from ..evaluating.indexed_graph import IndexedGraph
 
 # Where float16, float32, int32, uint32 and float64 end, or stop holding every integer.
 _FLOAT_STEPS = (FLOAT16.smallest_normal, math.sqrt(FLOAT16.max), FLOAT16.max, 2.0**64, 2.0**128)
@@ -22,27 +22,27 @@ _INTEGER_STEPS = (2**11, 2**24, 2**31, 2**32, 2**53)
 _SMALL_INTEGER = 4
 
 
-def structure(
-    anatomy: Anatomy, indices: Sequence[int], values: Mapping[str, Value], loosely: bool
+def window_key(
+    indexed: IndexedGraph, indices: Sequence[int], values: Mapping[str, Value], loosely: bool
 ) -> Hashable:
     """What an optimiser goes by: operators, attributes, wiring, types, shapes and scalar constants.
 
     `loosely` leaves out what tells one layer from the next: extents above 1, and the scales of quantising.
     """
-    parts: list[Hashable] = [_skeleton(anatomy, indices, values, 2 if loosely else math.inf)]
-    for name in anatomy.boundary(indices):
+    parts: list[Hashable] = [_wiring_key(indexed, indices, values, 2 if loosely else math.inf)]
+    for name in indexed.boundary(indices):
         value = values[name]
-        if name in anatomy.static and isinstance(value, np.ndarray) and value.size == 1:
+        if name in indexed.static and isinstance(value, np.ndarray) and value.size == 1:
             parts.append(_range_of(value) if loosely and _is_arbitrary(value) else repr(value.item()))
     return tuple(parts)
 
 
-def likeness(anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> Hashable:
+def node_key(indexed: IndexedGraph, index: int, values: Mapping[str, Value]) -> Hashable:
     """What a kernel goes by: also integer constants, such as axes, and the range of each operand."""
-    parts: list[Hashable] = [_skeleton(anatomy, [index], values)]
-    for name in anatomy.nodes[index].reads:
+    parts: list[Hashable] = [_wiring_key(indexed, [index], values)]
+    for name in indexed.nodes[index].reads:
         for tensor in tensors_in(values[name]):
-            is_setting = name in anatomy.static and tensor.dtype.kind == "i" and tensor.size <= 16
+            is_setting = name in indexed.static and tensor.dtype.kind == "i" and tensor.size <= 16
             parts.append(tensor.tobytes() if is_setting else _range_of(tensor))
     return tuple(parts)
 
@@ -56,20 +56,20 @@ def _is_arbitrary(scalar: Array) -> bool:
     return dtype.is_integer and abs(int(scalar.item())) > _SMALL_INTEGER
 
 
-def _skeleton(
-    anatomy: Anatomy, indices: Sequence[int], values: Mapping[str, Value], most: float = math.inf
+def _wiring_key(
+    indexed: IndexedGraph, indices: Sequence[int], values: Mapping[str, Value], most: float = math.inf
 ) -> Hashable:
     numbers: dict[str, int] = {"": -1}
     parts: list[Hashable] = []
-    for node in (anatomy.nodes[index] for index in indices):
+    for node in (indexed.nodes[index] for index in indices):
         names = (*node.inputs, *node.reads, *node.outputs)
         attributes = b"".join(entry.SerializeToString() for entry in node.proto.attribute)
         wiring = tuple(numbers.setdefault(name, len(numbers)) for name in names)
         parts.append((node.op, wiring, hashlib.blake2b(attributes).digest()))
-    for name in anatomy.boundary(indices):
+    for name in indexed.boundary(indices):
         value = values[name]
         shapes = tuple(tuple(min(extent, most) for extent in tensor.shape) for tensor in tensors_in(value))
-        parts.append((type_of(value), shapes, name in anatomy.static))
+        parts.append((type_of(value), shapes, name in indexed.static))
     return tuple(parts)
 
 

@@ -15,7 +15,7 @@ from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.tensors import Value
 
 from ...support.errors import UsageError
-from ..evaluating.slabs import Piece
+from ..evaluating.slabs import SlabEvaluator
 from ..structure.foreign import ForeignNode
 
 AS_IF = {"float16": FLOAT16, "int32": INT32}
@@ -61,7 +61,7 @@ def narrow_types(names: Collection[str]) -> list[DType]:
     return [AS_IF[name] for name in names]
 
 
-class Ranges:
+class RangeTracker:
     """Is shown each node in turn, with its inputs and outputs."""
 
     def __init__(self, as_if: Collection[DType] = ()) -> None:
@@ -134,7 +134,7 @@ def _in_float64(node: Node, name: str, operands: Mapping[str, Value]) -> Value:
             for one, x in operands.items()
         }
         try:
-            return conventional(Piece([node], wide).allowed([name], bounded=False)[0])
+            return conventional(SlabEvaluator([node], wide).allowed([name], bounded=False)[0])
         except ModelError:
             continue
     return None

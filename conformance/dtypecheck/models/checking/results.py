@@ -12,8 +12,8 @@ from ...judging.verdicts import Verdict, Witness
 from ...runs.json_form import as_json
 from ...support.text import counted, listed
 from .node_trials import OUR_OWN
-from .notes import CutOutError, Notes, Unjudged
-from .parts import STORED, GraphFacts, Part
+from .notes import CheckNotes, CutOutError, Unjudged
+from .parts import STORED, GraphFacts, JudgedPart
 from .ranges import RangeNote
 
 
@@ -55,11 +55,11 @@ class CheckReport:
     are_named: bool = True  # the user chose the backends, so each must run the whole model
 
     @staticmethod
-    def of(parts: Iterable[Part]) -> CheckReport:
-        collector = Collector()
+    def of(parts: Iterable[JudgedPart]) -> CheckReport:
+        collector = ResultCollector()
         for part in parts:
             collector.add(part)
-        return collector.report(Notes())
+        return collector.report(CheckNotes())
 
     @property
     def nodes_not_judged(self) -> int:
@@ -107,7 +107,7 @@ class CheckReport:
             }
 
 
-class Collector:
+class ResultCollector:
     """Keeps the results of parts, and none of their tensors."""
 
     def __init__(self, are_named: bool = True) -> None:
@@ -115,7 +115,7 @@ class Collector:
         self._pairs: list[tuple[CheckResult, Result]] = []
         self._warnings: list[str] = []
 
-    def add(self, part: Part) -> CheckResult | None:
+    def add(self, part: JudgedPart) -> CheckResult | None:
         result = part.result
         if result.backend != STORED:
             self._pairs.append((view := _view_of(part), result))
@@ -126,7 +126,7 @@ class Collector:
             )
         return None
 
-    def report(self, notes: Notes) -> CheckReport:
+    def report(self, notes: CheckNotes) -> CheckReport:
         return CheckReport(
             tuple(view for view, _ in self._pairs),
             (*notes.warnings, *self._warnings),
@@ -140,7 +140,7 @@ class Collector:
         )
 
 
-def _view_of(part: Part) -> CheckResult:
+def _view_of(part: JudgedPart) -> CheckResult:
     result = part.result
     facts, is_piece = part.graph or GraphFacts(()), part.scope != "graph"
     where = f"{part.scope} {listed(map(repr, part.nodes), 12)}: " if is_piece and result.detail else ""

@@ -11,19 +11,19 @@ from dtypecheck_generators.cases import Rerun
 from ...backends import Backend
 from ...judging.examining import examine
 from ...judging.verdicts import Verdict
-from .parts import Part
+from .parts import JudgedPart
 
 ONE_SESSION = "one-session"
 
 
-class Sessions:
+class OneSessionCheck:
     """Is told how the whole graph fared on each set of inputs in a session of its own."""
 
     def __init__(self) -> None:
         self._runs: dict[str, list[Case]] = {}
         self._self_compared: set[str] = set()  # the backends that are held to their own first answer
 
-    def note(self, part: Part) -> None:
+    def note(self, part: JudgedPart) -> None:
         """Only what works in a new session can tell on an old one."""
         if part.graph and part.graph.outputs is not None and not part.result.verdict.fails():
             case, label = part.case, part.result.backend
@@ -32,7 +32,7 @@ class Sessions:
                 self._self_compared.add(label)
             self._runs.setdefault(label, []).append(case)
 
-    def parts(self, backend: Backend) -> Iterator[Part]:
+    def parts(self, backend: Backend) -> Iterator[JudgedPart]:
         """With one set of inputs, a session that does as well as the new one is not worth a result."""
         label = str(backend.spec)
         if not (runs := self._runs.get(label)) or backend.rewriter:  # a rewriter keeps no session
@@ -46,4 +46,4 @@ class Sessions:
         if trial.outputs is None and not result.verdict.fails():  # it ran these inputs in a new session
             result = result._replace(verdict=Verdict.ERROR)
         if len(runs) > 1 or result.verdict.fails():
-            yield Part(case, "graph", (), result)
+            yield JudgedPart(case, "graph", (), result)

@@ -28,9 +28,9 @@ from ..spread.departures import DepartureSearch
 from ..spread.drift import Drift, agrees, drift_of, near
 from ..spread.evaluations import Evaluations
 from ..spread.limits import Samples, has_few_jumps, within_spread
-from ..spread.records import Trail
-from ..structure.flow import following, sizing_values
-from .parts import GraphFacts, Part
+from ..spread.records import EvaluationRecord
+from ..structure.flow import dependent_values, sizing_values
+from .parts import GraphFacts, JudgedPart
 
 _RULE = "the spread of the whole graph"
 _REPEATING = "a later run gives what the same backend gave in a new session"
@@ -43,13 +43,13 @@ class SpreadCheck:
     case_id: str
     model: ModelProto
     feeds: dict[str, Value]
-    trail: Trail  # of the interpreter's own evaluation
+    record: EvaluationRecord  # of the interpreter's own evaluation
     evaluations: Evaluations
     random: Collection[str] = ()  # the tensors that depend on the backend's own random draws
     bounds: Mapping[str, Allowed] = field(default_factory=dict)  # by output, where they could be carried
     quantised: Collection[str] = ()  # the outputs that may be one level off, wherever a value is near a tie
 
-    def on(self, backend: Backend, outputs: Sequence[Value] | None = None) -> Part:
+    def on(self, backend: Backend, outputs: Sequence[Value] | None = None) -> JudgedPart:
         """`outputs` are the backend's, if it has been asked already."""
 
         def ask(case: Case) -> Sequence[Value] | None:
@@ -58,19 +58,19 @@ class SpreadCheck:
         case, samples, given = self.widened(backend, ask)
         result, trial = _examined(case, backend, given)
         if trial.outputs is None:
-            return Part(case, "graph", (), result, GraphFacts(None))
+            return JudgedPart(case, "graph", (), result, GraphFacts(None))
         facts = GraphFacts(trial.outputs, self.drift_of(trial.outputs), self._spread(samples))
         if judge(case.all_expected, trial.outputs, self._names).verdict.fails():
-            return self._traced(Part(trial.asked or case, "graph", (), result, facts), samples, backend)
+            return self._traced(JudgedPart(trial.asked or case, "graph", (), result, facts), samples, backend)
         if not result.verdict.fails():
             result = self._qualified(result, case)
         if result.verdict is Verdict.UNSPECIFIED:
             facts = facts._replace(repeated=self._repeated(case, trial.outputs))
-        return Part(case, "graph", (), result, facts)
+        return JudgedPart(case, "graph", (), result, facts)
 
     def widened(
         self, backend: Backend | None, ask: Callable[[Case], Sequence[Value] | None]
-    ) -> tuple[Case, Samples[Trail], Sequence[Value] | None]:
+    ) -> tuple[Case, Samples[EvaluationRecord], Sequence[Value] | None]:
         """Takes samples until the outputs are within their spread, so only a failure pays for them all."""
         outputs, case = None, None
         for number, samples in enumerate(self.evaluations.growing(backend)):
@@ -89,24 +89,24 @@ class SpreadCheck:
     def drift_of(self, outputs: Sequence[Value]) -> Drift | None:
         """Leaves out the outputs that the interpreter does not decide alone."""
         own = [n for n, name in enumerate(self._names[: len(outputs)]) if name not in self._unknown]
-        return drift_of([self.trail.outputs[n] for n in own], [outputs[n] for n in own])
+        return drift_of([self.record.outputs[n] for n in own], [outputs[n] for n in own])
 
     @property
     def _names(self) -> list[str]:
-        return [port.name for port in self.trail.anatomy.graph.outputs]
+        return [port.name for port in self.record.indexed.graph.outputs]
 
     @cached_property
-    def _borrowed(self) -> set[str]:
+    def _supplied(self) -> set[str]:
         """The tensors that depend on a node whose results a backend supplied."""
-        return following(self.trail.anatomy.graph, self.trail.anatomy.unjudged)
+        return dependent_values(self.record.indexed.graph, self.record.indexed.unjudged)
 
     @cached_property
     def _unknown(self) -> set[str]:
         """The tensors that the interpreter does not decide alone."""
-        return {*self._borrowed, *self.random}
+        return {*self._supplied, *self.random}
 
-    def _case(self, samples: Samples[Trail], backend: Backend | None) -> Case:
-        graph = self.trail.anatomy.graph
+    def _case(self, samples: Samples[EvaluationRecord], backend: Backend | None) -> Case:
+        graph = self.record.indexed.graph
         are_shapes_random = bool(self.random) and not sizing_values(graph).isdisjoint(self.random)
 
         def drawn(tensor: Allowance) -> Allowance:
@@ -114,40 +114,40 @@ class SpreadCheck:
             return free.unspecified(True, Reason.UNCERTAIN_INPUT)
 
         def allowed(name: str) -> Allowed:
-            precision, slack = self.trail.precision_on(backend, name), int(name in self.quantised)
+            precision, slack = self.record.precision_on(backend, name), int(name in self.quantised)
             values = _values_of(name, samples)
             spread = within_spread(
-                self.trail.values[name], values, precision, _RULE, self.bounds.get(name), slack
+                self.record.values[name], values, precision, _RULE, self.bounds.get(name), slack
             )
             return each(drawn, spread) if name in self.random else spread
 
         question = Question(self.model, self.feeds, tuple(map(allowed, self._names)), self.feeds)
         return replace(case_of(self.case_id, graph.walk(), question), by_spread=True)
 
-    def _is_telling(self, case: Case, samples: Samples[Trail], outputs: Sequence[Value]) -> bool:
+    def _is_telling(self, case: Case, samples: Samples[EvaluationRecord], outputs: Sequence[Value]) -> bool:
         """A few elements that jump widen the limits of all, until further samples set them apart.
 
         An output that cannot pass in any case is not worth those.
         """
-        rows = zip(self._names, case.all_expected, self.trail.outputs, outputs, strict=True)
+        rows = zip(self._names, case.all_expected, self.record.outputs, outputs, strict=True)
         return bool(samples.flat()) and all(
             name in self._unknown
             or name in self.quantised
             or not has_few_jumps(ours, _values_of(name, samples))
-            or (constrained_share([allowed])[0] and agrees([ours], [theirs], self.trail.precision(name)))
+            or (constrained_share([allowed])[0] and agrees([ours], [theirs], self.record.precision(name)))
             for name, allowed, ours, theirs in rows
         )
 
-    def _spread(self, samples: Samples[Trail]) -> float | None:
-        drifts = filter(None, (self.drift_of(trail.outputs) for trail in samples.usual))
+    def _spread(self, samples: Samples[EvaluationRecord]) -> float | None:
+        drifts = filter(None, (self.drift_of(record.outputs) for record in samples.usual))
         return max((drift.relative for drift in drifts), default=None)
 
-    def _traced(self, part: Part, samples: Samples[Trail], backend: Backend) -> Part:
+    def _traced(self, part: JudgedPart, samples: Samples[EvaluationRecord], backend: Backend) -> JudgedPart:
         result = part.result
-        search = DepartureSearch(part.case, self.trail, self.evaluations, samples, backend, self.random)
+        search = DepartureSearch(part.case, self.record, self.evaluations, samples, backend, self.random)
         if not (result.witness and part.graph) or (found := search.start(result.witness.output)) is None:
             return part
-        node = self.trail.anatomy.nodes[found.node]
+        node = self.record.indexed.nodes[found.node]
         if found.is_allowed:
             detail = f"not constrained after {node}, which is near a tie or gets what the spec leaves open"
             result = result._replace(verdict=Verdict.UNSPECIFIED, detail=detail, witness=None, constrained=0)
@@ -162,20 +162,20 @@ class SpreadCheck:
         """Only what was held to the interpreter's own answer may pass, or count as constrained."""
         shares = dict(zip(self._names, (constrained_share([one]) for one in case.all_expected), strict=True))
         loose = [name for name, (constrained, elements) in shares.items() if elements and not constrained]
-        borrowed, reasons = self._borrowed, []
+        supplied, reasons = self._supplied, []
         if random := [name for name in loose if name in self.random]:
             reasons.append(f"not constrained: a random operator decides {_quoted(random)}")
         if wide := [name for name in loose if name not in self.random]:
             reasons.append(f"not constrained: a sound runtime could give almost anything for {_quoted(wide)}")
-        if compared := [name for name in self._names if name in borrowed and name not in loose]:
-            suppliers = listed(self.evaluations.specimen.computer.suppliers, 3)
+        if compared := [name for name in self._names if name in supplied and name not in loose]:
+            suppliers = listed(self.evaluations.fed_model.evaluator.suppliers, 3)
             reasons.append(
                 f"{_quoted(compared)} compared with an evaluation in which {suppliers}, not the interpreter, "
-                f"computed {counted(len(self.trail.anatomy.unjudged), 'node')}"
+                f"computed {counted(len(self.record.indexed.unjudged), 'node')}"
             )
         if not reasons:
             return result
-        constrained = sum(share[0] for name, share in shares.items() if name not in borrowed)
+        constrained = sum(share[0] for name, share in shares.items() if name not in supplied)
         return result._replace(
             verdict=Verdict.UNSPECIFIED, detail="; ".join(reasons), witness=None, constrained=constrained
         )
@@ -183,7 +183,7 @@ class SpreadCheck:
     def _repeated(self, case: Case, outputs: Sequence[Value]) -> tuple[Allowed, ...]:
         """Where the spread says little, a later run is held to what the backend gave in a new session."""
         return tuple(
-            allowed if name in self.random else near(value, self.trail.precision(name), _REPEATING)
+            allowed if name in self.random else near(value, self.record.precision(name), _REPEATING)
             for name, allowed, value in zip(self._names, case.all_expected, outputs, strict=True)
         )
 
@@ -197,8 +197,8 @@ def _examined(case: Case, backend: Backend, outputs: Sequence[Value] | None) -> 
     return examine(case, backend)
 
 
-def _values_of(name: str, samples: Samples[Trail]) -> Samples[Value]:
-    return samples.map(lambda trail: trail.values.get(name))
+def _values_of(name: str, samples: Samples[EvaluationRecord]) -> Samples[Value]:
+    return samples.map(lambda record: record.values.get(name))
 
 
 def _quoted(names: Sequence[str]) -> str:

@@ -19,15 +19,15 @@ from ...judging.examining import result_of
 from ...judging.grading import judge
 from ...judging.trial import Trial
 from ...support.nested import flattened
-from ..evaluating.fed_model import Specimen
-from ..evaluating.pieces import is_short
-from ..evaluating.slabs import Piece
+from ..evaluating.fed_model import FedModel
+from ..evaluating.indexed_graph import is_short
+from ..evaluating.slabs import SlabEvaluator
 from ..spread.drift import agrees, drift_of, have_same_forms
 from ..spread.evaluations import Evaluations, Tick
 from ..spread.exposing import with_fixed_draws
-from ..spread.records import Trail
-from ..structure.flow import drawing_nodes, following
-from .parts import STORED, GraphFacts, Part, examine_in_full
+from ..spread.records import EvaluationRecord
+from ..structure.flow import dependent_values, drawing_nodes
+from .parts import STORED, GraphFacts, JudgedPart, examine_in_full
 from .segments import in_segments
 from .spread_check import SpreadCheck
 
@@ -36,22 +36,26 @@ _WORTH_SEGMENTS = 2**-6  # a relative error that is too large to put down to qua
 
 
 class WholeGraphCheck:
-    """`trail` is the interpreter's own evaluation. `margins` are those known of large outputs."""
+    """`record` is the interpreter's own evaluation. `margins` are those known of large outputs."""
 
     def __init__(
-        self, specimen: Specimen, trail: Trail, tick: Tick = lambda: None, margins: Mapping[str, Margins] = {}
+        self,
+        fed_model: FedModel,
+        record: EvaluationRecord,
+        tick: Tick = lambda: None,
+        margins: Mapping[str, Margins] = {},
     ) -> None:
-        self._specimen, self._trail, self._margins = specimen, trail, margins
-        self._graph, self._data = specimen.graph, specimen.data
+        self._fed_model, self._record, self._margins = fed_model, record, margins
+        self._graph, self._data = fed_model.graph, fed_model.data
         self._names = [port.name for port in self._graph.outputs]
         self._draws = drawing_nodes(self._graph, self._data.inputs)
-        self.evaluations = Evaluations(specimen, tick)
-        check_declared(self._graph, list(map(certain, trail.outputs)))
+        self.evaluations = Evaluations(fed_model, tick)
+        check_declared(self._graph, list(map(certain, record.outputs)))
 
-    def parts(self, backend: Backend) -> Iterator[Part]:
+    def parts(self, backend: Backend) -> Iterator[JudgedPart]:
         """Yields the untouched model, and then the copies that tell more where it says little."""
         self.evaluations.tick()
-        first = part = self._untouched(backend)
+        first = part = self._unmodified(backend)
         check, copies = self._spread, []
         if check.random and len(self._graph.nodes) > 1 and not part.is_an_obstacle:
             check = self._with_fixed_draws
@@ -66,21 +70,21 @@ class WholeGraphCheck:
         else:
             yield from [first] if first.is_an_obstacle else [first, *copies]
 
-    def stored(self) -> Iterator[Part]:
+    def stored(self) -> Iterator[JudgedPart]:
         """Judges the outputs that a test folder holds."""
         stored = self._data.outputs
         if any(name in stored for name in self._names):
-            outputs = [stored.get(name, self._trail.values[name]) for name in self._names]
+            outputs = [stored.get(name, self._record.values[name]) for name in self._names]
             case = self._bounded_case or self._spread.widened(None, lambda case: outputs)[0]
             trial = Trial(judge(case.all_expected, outputs, self._names))
-            yield Part(case, "graph", (), result_of(case, STORED, trial))
+            yield JudgedPart(case, "graph", (), result_of(case, STORED, trial))
 
-    def _untouched(self, backend: Backend) -> Part:
+    def _unmodified(self, backend: Backend) -> JudgedPart:
         if (case := self._bounded_case) is None:
             return self._spread.on(backend)
         result, trial = examine_in_full(case, backend)
         if trial.outputs is None:
-            return Part(case, "graph", (), result, GraphFacts(None))
+            return JudgedPart(case, "graph", (), result, GraphFacts(None))
         is_exact = all(one.is_exact and not isinstance(one, Deferred) for one in flattened(case.all_expected))
         # A narrower type widens the bounds, and a rewriter is excused by those of its own result.
         is_lenient = backend.rewriter or trial.judged_as is not None
@@ -93,12 +97,12 @@ class WholeGraphCheck:
             result = result._replace(
                 detail=f"not constrained: {result.detail or 'it gives the usual answer'}"
             )
-        return Part(
+        return JudgedPart(
             case, "graph", (), result, GraphFacts(trial.outputs, self._spread.drift_of(trial.outputs))
         )
 
     def _is_far(self, theirs: Sequence[Value]) -> bool:
-        ours = self._trail.outputs
+        ours = self._record.outputs
         drift = drift_of(ours, theirs)
         if drift is None or not have_same_forms(ours, theirs):
             return not agrees(ours, theirs)
@@ -106,28 +110,28 @@ class WholeGraphCheck:
 
     @cached_property
     def _spread(self) -> SpreadCheck:
-        random = following(self._graph, self._draws)
+        random = dependent_values(self._graph, self._draws)
         bounds = zip(self._names, self._bounded_case.all_expected, strict=True) if self._bounded_case else ()
-        start = self._data.id_of(GRAPH), self._specimen.model, self._data.inputs
-        return SpreadCheck(*start, self._trail, self.evaluations, random, dict(bounds))
+        start = self._data.id_of(GRAPH), self._fed_model.model, self._data.inputs
+        return SpreadCheck(*start, self._record, self.evaluations, random, dict(bounds))
 
     @cached_property
     def _with_fixed_draws(self) -> SpreadCheck:
-        model = with_fixed_draws(self._specimen.model, self._draws, self._trail)
+        model = with_fixed_draws(self._fed_model.model, self._draws, self._record)
         return replace(self._spread, case_id=self._data.id_of(FIXED_DRAWS), model=model, random=(), bounds={})
 
     @cached_property
     def _bounded_case(self) -> Case | None:
         """None unless the graph is short, and its large tensors can be taken slab by slab."""
         graph, inputs = self._graph, self._data.inputs
-        if self._trail.anatomy.unjudged or not is_short(graph.walk()):
+        if self._record.indexed.unjudged or not is_short(graph.walk()):
             return None
         sources = {**inputs, **graph.initializers, **inputs}
-        piece = Piece(graph.nodes, sources, self._trail.shapes)
+        slabs = SlabEvaluator(graph.nodes, sources, self._record.shapes)
         names = [name for name in self._names if name not in sources]
-        if len(graph.nodes) > 1 and not piece.can_carry_bounds(names):
+        if len(graph.nodes) > 1 and not slabs.can_carry_bounds(names):
             return None
-        found = dict(zip(names, piece.allowed(names, known=self._margins), strict=True))
+        found = dict(zip(names, slabs.allowed(names, known=self._margins), strict=True))
         bounds = tuple(found[name] if name in found else certain(sources[name]) for name in self._names)
-        question = Question(self._specimen.model, inputs, bounds, sources)
+        question = Question(self._fed_model.model, inputs, bounds, sources)
         return case_of(self._data.id_of(GRAPH), graph.walk(), question)

@@ -8,7 +8,7 @@ from collections.abc import Container, Mapping
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
-from ..evaluating.pieces import Anatomy
+from ..evaluating.indexed_graph import IndexedGraph
 
 WINDOW = 4
 MOST_SPARE = 2**26  # bytes of large tensors that no later node reads; a single one may pass it
@@ -18,18 +18,18 @@ _SMALL_SHARE = 2**-4  # of that: such a tensor is always kept
 class Windows:
     """Each node with its nearest ancestors. Their operands outlive the last node that reads them."""
 
-    def __init__(self, anatomy: Anatomy, size: int = WINDOW, is_frugal: bool = True) -> None:
-        self._anatomy, graph = anatomy, anatomy.graph
-        self._most = MOST_SPARE if is_frugal else math.inf
+    def __init__(self, indexed: IndexedGraph, size: int = WINDOW, limits_memory: bool = True) -> None:
+        self._indexed, graph = indexed, indexed.graph
+        self._most = MOST_SPARE if limits_memory else math.inf
         self._choices = [
-            list(dict.fromkeys(anatomy.window(index, count) for count in range(size, 0, -1)))
+            list(dict.fromkeys(indexed.window(index, count) for count in range(size, 0, -1)))
             for index in range(len(graph.nodes))
         ]
         self._last_use = {
             name: index
             for index, choices in enumerate(self._choices)
             for window in choices
-            for name in anatomy.boundary(window)
+            for name in indexed.boundary(window)
         }
         self._spare: dict[str, int] = {}  # with its bytes, if it is large
 
@@ -38,7 +38,7 @@ class Windows:
         return next(
             window
             for window in self._choices[index]
-            if all(name in known for name in self._anatomy.boundary(window))
+            if all(name in known for name in self._indexed.boundary(window))
         )
 
     def finished(self, index: int, values: Mapping[str, Value]) -> list[str]:
@@ -46,8 +46,8 @@ class Windows:
         names = [name for name in self._spare if self._last_use[name] <= index]
         for name in names:
             del self._spare[name]
-        for name in sorted(self._anatomy.graph.last_uses[index]):
-            if name not in self._anatomy.producers:  # the model or the caller holds it anyway
+        for name in sorted(self._indexed.graph.last_uses[index]):
+            if name not in self._indexed.producers:  # the model or the caller holds it anyway
                 continue
             size, held = sum(tensor.nbytes for tensor in tensors_in(values[name])), sum(self._spare.values())
             size *= size > self._most * _SMALL_SHARE

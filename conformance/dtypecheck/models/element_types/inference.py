@@ -28,7 +28,7 @@ class Conflict:
     operands: tuple[str, ...]  # each with its type, and where that comes from
 
 
-class Types:
+class InferredTypes:
     def __init__(self, model: ModelProto) -> None:
         model = inline_local_functions(model) if model.functions else model
         try:
@@ -79,7 +79,7 @@ class Types:
         if repeats_names(self._model.graph):  # Types are kept by name, so each tensor needs its own.
             separated = deepcopy(self._model)
             separate_names(separated.graph)
-            yield from Types(separated).conflicts()
+            yield from InferredTypes(separated).conflicts()
             return
         for node in self.nodes:
             signature = self.signature(node)

@@ -20,7 +20,7 @@ _GIVES_FRACTIONS = {"Erf", "Gemm", "Pow", "ReduceL2", "ReduceLogSum", "ReduceLog
 _QUANTISERS = {"QLinearConv", "QLinearMatMul", "QuantizeLinear"}
 
 
-class Operand(NamedTuple):
+class TypedOperand(NamedTuple):
     dtype: DType
     value: Array | None  # of a constant
 
@@ -46,7 +46,7 @@ def holds(wide: DType, narrow: DType) -> bool:
 
 
 def common_type(
-    node: NodeProto, signature: Signature, variable: str, operands: Sequence[Operand]
+    node: NodeProto, signature: Signature, variable: str, operands: Sequence[TypedOperand]
 ) -> DType | None:
     """Gives the type for the operands of one type variable, or None if each would lose something."""
     allowed = [kind.dtype for kind in signature.constraints[variable] if kind.is_tensor]
@@ -61,7 +61,7 @@ def common_type(
         if any(dtype.is_float for dtype in given):
             return None
 
-    def narrowest(narrowed: Sequence[Operand], among: Sequence[DType] = allowed) -> DType | None:
+    def narrowest(narrowed: Sequence[TypedOperand], among: Sequence[DType] = allowed) -> DType | None:
         """The operands in `narrowed` count by their values, and the others by their types."""
         by_value = {id(operand) for operand in narrowed}
         holding = [
@@ -87,7 +87,7 @@ def common_type(
     return narrowest(operands, [FLOAT64] if fitting is floats and FLOAT64 in floats else [])
 
 
-def _preferred(holding: Sequence[DType], operands: Sequence[Operand]) -> DType | None:
+def _preferred(holding: Sequence[DType], operands: Sequence[TypedOperand]) -> DType | None:
     """Few runtimes compute in a type under 32 bits that the model does not have already."""
     given = {operand.dtype for operand in operands}
     computed = {operand.dtype for operand in operands if operand.value is None}

@@ -15,8 +15,8 @@ from dtypecheck_reference.graphs.protos import node_name, remove_where
 from dtypecheck_reference.graphs.walking import graphs_in, overridable_names, reads_of, subgraphs
 from dtypecheck_reference.signatures import Signature, ValueType
 
-from .inference import Types
-from .promotion import Operand, common_type
+from .inference import InferredTypes
+from .promotion import TypedOperand, common_type
 
 _LARGEST_NARROWED = 1024  # elements of a constant that may take the type of the other operands
 
@@ -36,7 +36,7 @@ def reconcile(model: ModelProto) -> list[InsertedCast]:
     made = {name for node in model.graph.node for name in node.output}
     outputs = [port for port in model.graph.output if port.type.tensor_type.elem_type and port.name in made]
     declared = {port.name: dtype_coded(port.type.tensor_type.elem_type) for port in outputs}
-    types, inner = Types(model), []
+    types, inner = InferredTypes(model), []
     if next(types.conflicts(), None):  # Then the types that the model notes for its tensors are stale.
         separate_names(model.graph)
         inner = _drop_noted_types(model, types)
@@ -44,7 +44,7 @@ def reconcile(model: ModelProto) -> list[InsertedCast]:
     for port in (*outputs, *inner):
         port.type.tensor_type.elem_type = 0
     casts: list[InsertedCast] = []
-    while found := (last := _Round(model)).run():
+    while found := (last := _CastPass(model)).run():
         casts += found
     _declare_inner_ports(model, last.types, former)
     for port in outputs:
@@ -55,7 +55,7 @@ def reconcile(model: ModelProto) -> list[InsertedCast]:
     return casts
 
 
-def _drop_noted_types(model: ModelProto, types: Types) -> list[ValueInfoProto]:
+def _drop_noted_types(model: ModelProto, types: InferredTypes) -> list[ValueInfoProto]:
     """Gives the ports of subgraphs whose types can be inferred again."""
     graphs, ports = list(graphs_in(model.graph)), list[ValueInfoProto]()
     nodes = [node for graph in graphs for node in graph.node]
@@ -70,7 +70,7 @@ def _drop_noted_types(model: ModelProto, types: Types) -> list[ValueInfoProto]:
     return [port for port in ports if port.type.tensor_type.elem_type and port.name not in foreign]
 
 
-def _declare_inner_ports(model: ModelProto, types: Types, former: Mapping[str, int]) -> None:
+def _declare_inner_ports(model: ModelProto, types: InferredTypes, former: Mapping[str, int]) -> None:
     for graph in list(graphs_in(model.graph))[1:]:
         for port in (*graph.input, *graph.output):
             if port.type.HasField("tensor_type") and not port.type.tensor_type.elem_type:
@@ -78,11 +78,15 @@ def _declare_inner_ports(model: ModelProto, types: Types, former: Mapping[str, i
                 port.type.tensor_type.elem_type = kind.dtype.code if kind else former.get(port.name, 0)
 
 
-class _Round:
+class _CastPass:
     """One pass over the nodes. Those that read a type which has to be inferred again wait for the next."""
 
     def __init__(self, model: ModelProto) -> None:
-        self.types, self._editor, self._constants = Types(model), GraphEditor(model), _small_constants(model)
+        self.types, self._editor, self._constants = (
+            InferredTypes(model),
+            GraphEditor(model),
+            _small_constants(model),
+        )
         self._retyped: set[str] = set()
         self._stale: set[str] = set()
 
@@ -158,11 +162,13 @@ class _Round:
                     port.name, port.type.tensor_type.elem_type = part.add_cast(name, target), target.code
                     yield InsertedCast(node_name(node), name, source, target, port.name, name)
 
-    def _operand(self, name: str) -> Operand:
-        return Operand(self.types.of[name].dtype, self._constants.get(name))
+    def _operand(self, name: str) -> TypedOperand:
+        return TypedOperand(self.types.of[name].dtype, self._constants.get(name))
 
 
-def _output_casts(types: Types, editor: GraphEditor, declared: Mapping[str, DType]) -> Iterator[InsertedCast]:
+def _output_casts(
+    types: InferredTypes, editor: GraphEditor, declared: Mapping[str, DType]
+) -> Iterator[InsertedCast]:
     """A caller relies on an output's declared type. Its other readers go on with the computed one."""
     renamed: dict[str, str] = {}
     for node in editor.model.graph.node:
@@ -178,7 +184,7 @@ def _output_casts(types: Types, editor: GraphEditor, declared: Mapping[str, DTyp
             editor.replace(node, part)
 
 
-def _positions(node: NodeProto, signature: Signature, types: Types) -> dict[str, list[int]]:
+def _positions(node: NodeProto, signature: Signature, types: InferredTypes) -> dict[str, list[int]]:
     """Of the tensors among its inputs, by the type variable that they share."""
     found: dict[str, list[int]] = {}
     for n, name in enumerate(node.input):

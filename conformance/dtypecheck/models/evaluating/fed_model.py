@@ -18,33 +18,33 @@ from ..loading.reading import DataSet
 from ..structure.axes import row_shape
 from ..structure.flow import sizing_values
 from ..structure.foreign import load_any_model
-from .computing import Computer
-from .pieces import Anatomy
+from .evaluator import ModelEvaluator
+from .indexed_graph import IndexedGraph
 
 _EXPONENTS = (1, 4, 0, 14, 8)  # Rows shrink by these powers of two. Larger values might not be valid inputs.
 
 
 @dataclass(frozen=True)
-class Specimen:
+class FedModel:
     model: ModelProto
     graph: Graph
     data: DataSet
-    computer: Computer
+    evaluator: ModelEvaluator
     seed: int = 0
 
     @cached_property
-    def anatomy(self) -> Anatomy:
-        return Anatomy(self.graph, self.data.inputs)
+    def indexed(self) -> IndexedGraph:
+        return IndexedGraph(self.graph, self.data.inputs)
 
     def walk(self) -> Iterator[tuple[int, Mapping[str, Value]]]:
         """Each node's position, with values that include its operands and outputs."""
         values = dict(self.data.inputs)
-        return ((index, values) for index in self.computer.run(self.anatomy, values))
+        return ((index, values) for index in self.evaluator.run(self.indexed, values))
 
-    def with_model(self, model: ModelProto) -> Specimen:
+    def with_model(self, model: ModelProto) -> FedModel:
         return replace(self, model=model, graph=load_any_model(model))
 
-    def with_inputs(self, inputs: Mapping[str, Value]) -> Specimen:
+    def with_inputs(self, inputs: Mapping[str, Value]) -> FedModel:
         return replace(self, data=replace(self.data, inputs={**self.data.inputs, **inputs}))
 
     def varied(self, names: Sequence[str], number: int) -> dict[str, Array]:

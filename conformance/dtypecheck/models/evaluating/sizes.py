@@ -16,8 +16,8 @@ from dtypecheck_reference.tensors import Value
 
 from ..loading.inputs import DEFAULT_EXTENT, resized
 from ..loading.reading import DataSet
-from .computing import Computer
-from .pieces import Anatomy
+from .evaluator import ModelEvaluator
+from .indexed_graph import IndexedGraph
 
 LEAN_EXTENT = 8  # in place of the default, for a model that makes much of little, as speech does of text
 _MUCH_WORK = 2**25  # elements computed. Sizes that hold so long are taken to fit
@@ -26,7 +26,7 @@ _USUAL_EXTENTS = (64, 128, 224, 256, 384, 512, 1024, 16000)  # of images, and a 
 _LONGEST, _LONGEST_SOUND = 4096, 2**19
 
 
-class _Rehearsal(NamedTuple):
+class _SizeAttempt(NamedTuple):
     data: DataSet
     work: int
     reached: int  # the nodes that were computed
@@ -34,21 +34,25 @@ class _Rehearsal(NamedTuple):
     extents: tuple[int, ...] = ()  # of that node's operands, and the sizes that they spell out
 
 
-def fitted(
-    graph: Graph, data: DataSet, computer: Computer, seed: int = 0, tick: Callable[[], None] = lambda: None
+def with_fitting_sizes(
+    graph: Graph,
+    data: DataSet,
+    evaluator: ModelEvaluator,
+    seed: int = 0,
+    tick: Callable[[], None] = lambda: None,
 ) -> DataSet:
     """With other sizes for `data.free` if the model needs them. Raises the first error if none are found."""
     if not data.free:
         return data
-    anatomy = Anatomy(graph, data.inputs)
+    indexed = IndexedGraph(graph, data.inputs)
 
-    def rehearse(changes: Mapping[str, int], base: DataSet) -> _Rehearsal:
-        return _rehearsal(anatomy, resized(graph, base, changes, seed) if changes else base, computer, tick)
+    def attempt_with(changes: Mapping[str, int], base: DataSet) -> _SizeAttempt:
+        return _attempt(indexed, resized(graph, base, changes, seed) if changes else base, evaluator, tick)
 
-    first = best = rehearse({}, data)
+    first = best = attempt_with({}, data)
     if first.error is None:
         lean = {name: LEAN_EXTENT for name in data.free if data.sizes[name] == DEFAULT_EXTENT}
-        if first.work > _MUCH_WORK and lean and (smaller := rehearse(lean, data)).error is None:
+        if first.work > _MUCH_WORK and lean and (smaller := attempt_with(lean, data)).error is None:
             return smaller.data
         return data
     work, tried = first.work, {tuple(data.sizes.items())}
@@ -61,7 +65,7 @@ def fitted(
                 raise first.error
             tried.add(key)
             try:
-                attempt = rehearse(changes, best.data)
+                attempt = attempt_with(changes, best.data)
             except TooLarge:
                 continue
             work += attempt.work
@@ -80,20 +84,22 @@ def _is_sensible(graph: Graph, data: DataSet, name: str, size: int) -> bool:
     return size <= max(_LONGEST_SOUND if is_sound else _LONGEST, sum(data.sizes.values()))
 
 
-def _rehearsal(anatomy: Anatomy, data: DataSet, computer: Computer, tick: Callable[[], None]) -> _Rehearsal:
+def _attempt(
+    indexed: IndexedGraph, data: DataSet, evaluator: ModelEvaluator, tick: Callable[[], None]
+) -> _SizeAttempt:
     values, work, reached = dict(data.inputs), 0, 0
     try:
-        for index in computer.run(anatomy, values):
+        for index in evaluator.run(indexed, values):
             tick()
-            made = (name for name in anatomy.outputs(index) if name not in anatomy.constants)
+            made = (name for name in indexed.outputs(index) if name not in indexed.constants)
             work += sum(tensor.size for name in made for tensor in tensors_in(values[name]))
             reached = index + 1
             if work > _MUCH_WORK:
                 break
     except InvalidInput as error:
-        extents = (n for name in anatomy.nodes[reached].reads for n in _extents(values[name]))
-        return _Rehearsal(data, work, reached, error.with_traceback(None), tuple(dict.fromkeys(extents)))
-    return _Rehearsal(data, work, reached)
+        extents = (n for name in indexed.nodes[reached].reads for n in _extents(values[name]))
+        return _SizeAttempt(data, work, reached, error.with_traceback(None), tuple(dict.fromkeys(extents)))
+    return _SizeAttempt(data, work, reached)
 
 
 def _extents(value: Value) -> list[int]:
@@ -104,7 +110,7 @@ def _extents(value: Value) -> list[int]:
     return [*value.shape, *spelled, *[math.prod(spelled)] * bool(spelled)]
 
 
-def _changes(failed: _Rehearsal) -> Iterator[dict[str, int]]:
+def _changes(failed: _SizeAttempt) -> Iterator[dict[str, int]]:
     """The likeliest first. A size of 1 comes last: it broadcasts, and so fits where it is not meant."""
     sizes = failed.data.sizes
     free = sorted(failed.data.free, key=lambda name: ("total" not in name.lower(), sizes[name] == 1))

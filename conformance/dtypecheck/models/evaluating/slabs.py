@@ -39,7 +39,7 @@ _TAPS = 4  # the tensors of the output's size that interpolating holds
 _Cuts: TypeAlias = tuple[tuple[int, int, int], ...]  # axis, start and stop
 
 
-class Piece:
+class SlabEvaluator:
     """Some nodes in graph order, with the values that they read. `shapes` has what is known of the others."""
 
     def __init__(

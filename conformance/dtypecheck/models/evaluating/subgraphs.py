@@ -12,16 +12,16 @@ from dtypecheck_reference.graphs.loading import Graph
 from dtypecheck_reference.tensors import Value
 
 from ..structure.foreign import standard_op
-from .pieces import Anatomy
+from .indexed_graph import IndexedGraph
 
 
-def entered(
-    anatomy: Anatomy, index: int, values: Mapping[str, Value]
+def first_subgraph_run(
+    indexed: IndexedGraph, index: int, values: Mapping[str, Value]
 ) -> tuple[Graph, dict[str, Value]] | None:
     """With its inputs, among which are the outer values that it reads. None if no subgraph runs."""
-    node = anatomy.nodes[index]
+    node = indexed.nodes[index]
     # A value cannot tell whether it is wrapped in an optional.
-    if standard_op(node) not in ("If", "Loop", "Scan") or anatomy.has_optionals:
+    if standard_op(node) not in ("If", "Loop", "Scan") or indexed.has_optionals:
         return None
     try:
         if (found := first_run(node.proto, values)) is None:
@@ -32,6 +32,6 @@ def entered(
     if len(inputs) != len(body.inputs):
         return None
     outer = {name: values[name] for name in body.outer_names}
-    fixed = {name: x for name, x in outer.items() if isinstance(x, np.ndarray) and anatomy.is_fixed(name, x)}
+    fixed = {name: x for name, x in outer.items() if isinstance(x, np.ndarray) and indexed.is_fixed(name, x)}
     inputs |= {name: x for name, x in outer.items() if name not in fixed}
     return replace(body, initializers={**fixed, **body.initializers}), inputs

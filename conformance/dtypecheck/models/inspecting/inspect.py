@@ -33,17 +33,17 @@ from ..batch_sizes.search import BatchSearch
 from ..checking.load_refusal import refusal_of
 from ..checking.node_trials import OUR_OWN
 from ..checking.notes import UNSORTED
-from ..checking.results import CheckResult, Collector
+from ..checking.results import CheckResult, ResultCollector
 from ..checking.whole_graph import WholeGraphCheck
-from ..element_types.inference import Conflict, Types
+from ..element_types.inference import Conflict, InferredTypes
 from ..element_types.reconciling import reconcile
-from ..evaluating.computing import Computer
-from ..evaluating.fed_model import Specimen
-from ..evaluating.sizes import fitted
+from ..evaluating.evaluator import ModelEvaluator
+from ..evaluating.fed_model import FedModel
+from ..evaluating.sizes import with_fitting_sizes
 from ..loading.inputs import data_sets, given_inputs
 from ..loading.reading import DataSet, read_data_sets, read_model
 from ..structure.foreign import load_any_model
-from .uses import Survey, Use
+from .uses import OperatorUse, UseSurvey
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class WideConstant:
 
 @dataclass(frozen=True)
 class Inspection:
-    uses: tuple[Use, ...]
+    uses: tuple[OperatorUse, ...]
     not_covered: tuple[str, ...]
     conflicts: tuple[Conflict, ...]
     wide_constants: tuple[WideConstant, ...]
@@ -98,32 +98,34 @@ def inspect(
     proto = file.model
     warnings = [UNSORTED] if sort_nodes(proto) else []
     proto = inline_local_functions(proto) if proto.functions else proto
-    stored, types = read_data_sets(Path(model), proto), Types(proto)
+    stored, types = read_data_sets(Path(model), proto), InferredTypes(proto)
     conflicts, wide = tuple(types.conflicts()), tuple(wide_constants(types))
     if conflicts:  # so that the nodes after them can be tried as well
         casts = {cast.output for cast in reconcile(proto)}
-        types = Types(proto)
+        types = InferredTypes(proto)
         types.nodes = [node for node in types.nodes if casts.isdisjoint(node.output)]
     with ExitStack() as stack:
         started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
         if not conflicts:
             file._replace(model=proto).point_out_to(started)
-        survey, sizes = Survey(types, started), {}
-        specimen = _specimen(proto, stored, inputs, dims or {}, stack.enter_context(Computer(proto, started)))
-        reason = specimen if isinstance(specimen, str) else survey.try_nodes(specimen)
+        survey, sizes = UseSurvey(types, started), {}
+        fed_model = _fed_model(
+            proto, stored, inputs, dims or {}, stack.enter_context(ModelEvaluator(proto, started))
+        )
+        reason = fed_model if isinstance(fed_model, str) else survey.try_nodes(fed_model)
         if reason:
             warnings.append(f"Generated cases stand in for the nodes that could not be run: {reason}")
-        batch, collector = BatchReport(stopped=reason), Collector()
+        batch, collector = BatchReport(stopped=reason), ResultCollector()
         asked = [one for one in started if backends is not None or one.spec.name not in OUR_OWN]
-        if reason or not (isinstance(specimen, Specimen) and survey.trail):
+        if reason or not (isinstance(fed_model, FedModel) and survey.record):
             parts = [] if any(types.conflicts()) else [refusal_of(proto, {}, backend) for backend in asked]
         else:
-            whole = WholeGraphCheck(specimen, survey.trail)
+            whole = WholeGraphCheck(fed_model, survey.record)
             parts = [part for backend in asked for part in whole.parts(backend)]
-            batch, sizes = _batch_report(specimen), specimen.data.sizes
-            for index, how in specimen.anatomy.invalid.items():
+            batch, sizes = _batch_report(fed_model), fed_model.data.sizes
+            for index, how in fed_model.indexed.invalid.items():
                 warnings.append(
-                    f"{specimen.graph.nodes[index]} breaks the spec, though onnxruntime takes it: {how}"
+                    f"{fed_model.graph.nodes[index]} breaks the spec, though onnxruntime takes it: {how}"
                 )
         uses, graphs = tuple(survey.uses()), tuple(filter(None, map(collector.add, filter(None, parts))))
         tallies = [Tally(Counter(use.verdict for use in uses if use.backend == str(spec))) for spec in specs]
@@ -132,13 +134,13 @@ def inspect(
     return Inspection(uses, not_covered, conflicts, wide, batch, idle, tuple(warnings), sizes, graphs)
 
 
-def _specimen(
+def _fed_model(
     model: ModelProto,
     stored: Sequence[DataSet],
     inputs: Sequence[str],
     dims: Mapping[str, Sequence[int]],
-    computer: Computer,
-) -> Specimen | str:
+    evaluator: ModelEvaluator,
+) -> FedModel | str:
     """On the first sizes that it takes; or else the reason why it cannot be run."""
     try:
         graph = load_any_model(model)
@@ -150,23 +152,23 @@ def _specimen(
     reasons = []
     for data in candidates:
         try:
-            specimen = Specimen(model, graph, fitted(graph, data, computer), computer)
+            fed_model = FedModel(model, graph, with_fitting_sizes(graph, data, evaluator), evaluator)
             if data is not candidates[-1]:
-                deque(specimen.walk(), maxlen=0)
-            return specimen
+                deque(fed_model.walk(), maxlen=0)
+            return fed_model
         except (ModelError, Unsupported, UsageError) as error:
             reasons.append(str(error))
     return reasons[0]
 
 
-def _batch_report(specimen: Specimen) -> BatchReport:
+def _batch_report(fed_model: FedModel) -> BatchReport:
     try:
-        return BatchSearch(specimen).run()
+        return BatchSearch(fed_model).run()
     except (ModelError, Unsupported, UsageError) as error:
         return BatchReport(stopped=str(error))
 
 
-def wide_constants(types: Types) -> Iterator[WideConstant]:
+def wide_constants(types: InferredTypes) -> Iterator[WideConstant]:
     tensors = [
         tensor for graph in types.graphs for tensor in graph.initializer if tensor.data_type == INT64.code
     ]

@@ -22,14 +22,14 @@ from ...judging.results import Result
 from ...judging.verdicts import Judgement, Verdict
 from ...support.errors import UsageError
 from ..checking.node_trials import OUR_OWN, gives_nothing, is_obstacle, node_trials, runs_whole
-from ..element_types.inference import Types
-from ..evaluating.fed_model import Specimen
-from ..spread.records import Trail
+from ..element_types.inference import InferredTypes
+from ..evaluating.fed_model import FedModel
+from ..spread.records import EvaluationRecord
 from ..structure.foreign import with_inner_nodes
 
 
 @dataclass(frozen=True)
-class Use:
+class OperatorUse:
     """An operator version with types that the model uses, on one backend."""
 
     op: str
@@ -44,7 +44,7 @@ class Use:
 
 
 @dataclass
-class _Group:
+class _NodeGroup:
     """The nodes of one operator version with the same types."""
 
     op: str
@@ -61,22 +61,24 @@ class _Group:
         return [build_case(entry.id) for entry in own]
 
 
-class Survey:
-    def __init__(self, types: Types, backends: Sequence[Backend]) -> None:
+class UseSurvey:
+    def __init__(self, types: InferredTypes, backends: Sequence[Backend]) -> None:
         self._types, self._backends = types, backends
         self._judgements: dict[tuple[str, str], Judgement] = {}  # by backend and the node's first output
         self._folded: set[str] = set()  # the backends that run the model though not each node alone
-        self.trail: Trail | None = None  # of the interpreter's evaluation
+        self.record: EvaluationRecord | None = None  # of the interpreter's evaluation
         self.not_covered: dict[str, None] = {}
 
-    def try_nodes(self, specimen: Specimen) -> str:
+    def try_nodes(self, fed_model: FedModel) -> str:
         """Gives the reason if it does not reach the last one."""
-        self.trail = Trail(specimen.anatomy, {**specimen.graph.initializers, **specimen.data.inputs})
+        self.record = EvaluationRecord(
+            fed_model.indexed, {**fed_model.graph.initializers, **fed_model.data.inputs}
+        )
         try:
-            for trial in node_trials(specimen, self._backends):
-                if trial.specimen is specimen:
-                    self.trail.note(trial.position, trial.values)
-                node = trial.specimen.graph.nodes[trial.position]
+            for trial in node_trials(fed_model, self._backends):
+                if trial.fed_model is fed_model:
+                    self.record.note(trial.position, trial.values)
+                node = trial.fed_model.graph.nodes[trial.position]
                 for name in filter(None, node.outputs):  # onnx infers none past a foreign node
                     if kind := type_of(trial.values[name]):
                         self._types.of.setdefault(name, kind)
@@ -88,30 +90,30 @@ class Survey:
             return str(error)
         declining = {label for (label, _), x in self._judgements.items() if gives_nothing(x.verdict)}
         suspects = (backend for backend in self._backends if str(backend.spec) in declining)
-        self._folded = {str(backend.spec) for backend in suspects if runs_whole(specimen, backend)}
+        self._folded = {str(backend.spec) for backend in suspects if runs_whole(fed_model, backend)}
         return ""
 
-    def uses(self) -> Iterator[Use]:
+    def uses(self) -> Iterator[OperatorUse]:
         for group in self._groups():
             found = [use for backend in self._backends if (use := self._use(group, backend))]
             if len(found) < len(self._backends):
                 self.not_covered[group.op] = None
             yield from found
 
-    def _groups(self) -> list[_Group]:
-        groups: dict[tuple[str, str], _Group] = {}
+    def _groups(self) -> list[_NodeGroup]:
+        groups: dict[tuple[str, str], _NodeGroup] = {}
         for node in self._types.nodes:
             signature = self._types.signature(node)
             bound = self._types.bindings(node, signature) if signature else {}
             label = signature and _combination(signature, bound)
             op = str(signature or f"{node.domain}.{node.op_type}".lstrip("."))
             types = label or ",".join(f"{variable}={kind}" for variable, kind in bound.items())
-            group = groups.setdefault((op, types), _Group(op, types, bool(label)))
+            group = groups.setdefault((op, types), _NodeGroup(op, types, bool(label)))
             group.nodes.append(node)
             group.dtypes.update(kind.dtype.name for kind in bound.values())
         return list(groups.values())
 
-    def _use(self, group: _Group, backend: Backend) -> Use | None:
+    def _use(self, group: _NodeGroup, backend: Backend) -> OperatorUse | None:
         label = str(backend.spec)
         own = [(node_name(node), self._judgements.get((label, _key(node)))) for node in group.nodes]
         faults = [(name, one) for name, one in own if one and is_obstacle(one.verdict)]
@@ -120,22 +122,24 @@ class Survey:
         start = group.op, group.types, names, label
         for _, fault in faults:
             if not (gives_nothing(fault.verdict) and label in self._folded):
-                return Use(*start, fault.verdict, "", fault.detail)
+                return OperatorUse(*start, fault.verdict, "", fault.detail)
         if faults:
             does = "declines" if faults[0][1].verdict is Verdict.UNSUPPORTED else "fails on"
-            return Use(*start, Verdict.PASS, "", "", note=f"{does} the node alone, but runs the whole model")
+            return OperatorUse(
+                *start, Verdict.PASS, "", "", note=f"{does} the node alone, but runs the whole model"
+            )
         is_tried = any(judgement for _, judgement in own)
         if not (is_tried or group.cases):
             return None
         if is_tried and backend.spec.name in OUR_OWN:
-            return Use(*start, Verdict.PASS, "", "")
+            return OperatorUse(*start, Verdict.PASS, "", "")
         results = _results(group.cases, backend, until_failure=is_tried)
         failure = next((result for result in results if result.verdict.fails()), None)
         if not is_tried and all(is_obstacle(result.verdict) for result in results):
             first = failure or results[0]
-            return Use(*start, first.verdict, first.id, first.detail, tried=False)
+            return OperatorUse(*start, first.verdict, first.id, first.detail, tried=False)
         note = f"{failure.verdict}: {failure.detail}" if failure else ""
-        return Use(*start, Verdict.PASS, failure.id if failure else "", "", is_tried, note)
+        return OperatorUse(*start, Verdict.PASS, failure.id if failure else "", "", is_tried, note)
 
 
 def _results(cases: Sequence[Case], backend: Backend, until_failure: bool) -> list[Result]:

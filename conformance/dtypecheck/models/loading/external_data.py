@@ -13,7 +13,7 @@ from onnx import ModelProto, TensorProto
 from ...support.errors import UsageError
 
 
-class _Span(NamedTuple):
+class _ByteRange(NamedTuple):
     path: Path
     offset: int
     length: int
@@ -22,13 +22,13 @@ class _Span(NamedTuple):
 def load_external_data(model: ModelProto, file: Path, room: int) -> tuple[str, ...]:
     """Moves the data into the model, and returns the files. Nothing is read if it is past `room` bytes."""
     tensors, locations = _external_tensors(model), locations_in(model)
-    spans = [_span(tensor, file) for tensor in tensors]
-    if sum(span.length for span in spans) > room:
+    byte_ranges = [_byte_range(tensor, file) for tensor in tensors]
+    if sum(byte_range.length for byte_range in byte_ranges) > room:
         raise UsageError("The model with its external data is past the limit of 2 GB.")
-    for tensor, span in zip(tensors, spans, strict=True):
-        with _reading(tensor), span.path.open("rb") as data:
-            data.seek(span.offset)
-            tensor.raw_data = data.read(span.length)
+    for tensor, byte_range in zip(tensors, byte_ranges, strict=True):
+        with _reading(tensor), byte_range.path.open("rb") as data:
+            data.seek(byte_range.offset)
+            tensor.raw_data = data.read(byte_range.length)
         tensor.ClearField("external_data")
         tensor.ClearField("data_location")
     return locations
@@ -50,7 +50,7 @@ def _location(tensor: TensorProto) -> str:
     return _entry(tensor, "location").replace("\\", "/")
 
 
-def _span(tensor: TensorProto, file: Path) -> _Span:
+def _byte_range(tensor: TensorProto, file: Path) -> _ByteRange:
     subject = f"The external data {_entry(tensor, 'location')!r} of tensor {tensor.name!r}"
     with _reading(tensor):
         path = _own_file(file, _location(tensor))
@@ -60,7 +60,7 @@ def _span(tensor: TensorProto, file: Path) -> _Span:
         length = int(_entry(tensor, "length") or size - offset)
     if min(offset, length) < 0 or offset + length > size:
         raise UsageError(f"{subject} is not all in that file, which may be cut short.")
-    return _Span(path, offset, length)
+    return _ByteRange(path, offset, length)
 
 
 @contextmanager

@@ -11,12 +11,12 @@ import numpy as np
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.tensors import Value
 
-from ..batch_sizes.growth import Layout
+from ..batch_sizes.growth import RowLayout
 from ..batch_sizes.search import BatchSearch
-from ..batch_sizes.separation import Separation
-from ..evaluating.fed_model import Specimen
+from ..batch_sizes.separation import RowSeparation
+from ..evaluating.fed_model import FedModel
 from . import symbolic_batch
-from .changes import Item, Mending
+from .changes import MendEntry, MendReport
 from .evidence import Closeness, Disagreement, outputs_of
 
 ROWS = 5
@@ -24,21 +24,21 @@ ROWS = 5
 _MOST_ROWS, _MOST_ELEMENTS = 2**14, 2**28
 
 
-def free_batch_size(old: Specimen, report: Mending) -> Specimen | None:
+def free_batch_size(old: FedModel, report: MendReport) -> FedModel | None:
     """Gives the new model with a batch of rows that differ, or None if the model is left as it was.
 
     It is all or nothing: a model that takes a batch and gives wrong rows is worse than one that refuses.
     """
     search = BatchSearch(old)
-    separation = Separation(search)
+    separation = RowSeparation(search)
     if obstacles := symbolic_batch.obstacles(old, search):
         report.not_mended += obstacles
         return None
     if doubt := next(_doubts(search, separation), ""):
         if search.fixed_inputs or search.growths:
-            report.not_mended.append(Item("batch", "", f"the batch size is left as it was: {doubt}"))
+            report.not_mended.append(MendEntry("batch", "", f"the batch size is left as it was: {doubt}"))
         else:
-            report.notes.append(Item("batch", "", f"the batch size is free already, though {doubt}"))
+            report.notes.append(MendEntry("batch", "", f"the batch size is free already, though {doubt}"))
         return None
     model = deepcopy(old.model)
     changes = symbolic_batch.free_batch(old.with_model(model), search)
@@ -49,7 +49,7 @@ def free_batch_size(old: Specimen, report: Mending) -> Specimen | None:
         for count in counts:
             rows.compare(new, count, f" (see {separation.sizes[count]})" if count in separation.sizes else "")
     except Disagreement as error:
-        report.not_mended.append(Item("batch", "", f"the batch size is left as it was: {error}"))
+        report.not_mended.append(MendEntry("batch", "", f"the batch size is left as it was: {error}"))
         return None
     report.changes += changes
     sizes = f"{', '.join(map(str, counts[:-1]))} and {counts[-1]}"
@@ -59,11 +59,11 @@ def free_batch_size(old: Specimen, report: Mending) -> Specimen | None:
     return rows.batch(new, shown)
 
 
-def _doubts(search: BatchSearch, separation: Separation) -> Iterator[str]:
+def _doubts(search: BatchSearch, separation: RowSeparation) -> Iterator[str]:
     yield from separation.doubts()
-    for port in search.specimen.graph.outputs:
+    for port in search.fed_model.graph.outputs:
         layout = search.layouts.get(port.name)
-        if layout and layout != Layout(0) and search.extents[port.name] != search.size:
+        if layout and layout != RowLayout(0) and search.extents[port.name] != search.size:
             yield f"the rows would be merged into another axis of the output {port.name!r}"
     rows = sum(separation.sizes)
     if rows > _MOST_ROWS or rows * separation.elements > _MOST_ELEMENTS * search.size:
@@ -74,7 +74,7 @@ def _doubts(search: BatchSearch, separation: Separation) -> Iterator[str]:
 class _KnownRows:
     """Rows that differ, with what the old model gives for each of them at its own batch size."""
 
-    def __init__(self, old: Specimen, search: BatchSearch) -> None:
+    def __init__(self, old: FedModel, search: BatchSearch) -> None:
         self._layouts, self.closeness = search.layouts, Closeness(old.graph)
         blocks = [old.varied(search.batched, n + 1) for n in range(math.ceil(ROWS / search.size))]
         self._inputs = {name: np.concatenate([block[name] for block in blocks]) for name in search.batched}
@@ -89,12 +89,12 @@ class _KnownRows:
             for name, value in outputs.items():
                 self._outputs[name] += self._parts(name, value, search.size)
 
-    def batch(self, model: Specimen, count: int) -> Specimen:
+    def batch(self, model: FedModel, count: int) -> FedModel:
         """The known rows are repeated to fill it."""
         places = np.arange(count, dtype=np.int64)
         return model.with_inputs({name: rows[places % len(rows)] for name, rows in self._inputs.items()})
 
-    def compare(self, new: Specimen, count: int, hint: str) -> None:
+    def compare(self, new: FedModel, count: int, hint: str) -> None:
         """Each row is compared at its own scale, so that a large one hides no fault in a small one."""
         try:
             together = outputs_of(self.batch(new, count))

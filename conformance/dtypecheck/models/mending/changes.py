@@ -9,7 +9,7 @@ from ...support.text import counted
 
 
 @dataclass(frozen=True)
-class Item:
+class MendEntry:
     kind: str  # "form", "cast", "sentinel", "float16", "batch", "backend" or "proof"
     place: str  # the name of a node or tensor; empty for the whole model
     detail: str
@@ -19,10 +19,12 @@ class Item:
 
 
 @dataclass
-class Mending:
-    changes: list[Item] = field(default_factory=list)
-    not_mended: list[Item] = field(default_factory=list)
-    notes: list[Item] = field(default_factory=list)  # what was left, and stands in no known backend's way
+class MendReport:
+    changes: list[MendEntry] = field(default_factory=list)
+    not_mended: list[MendEntry] = field(default_factory=list)
+    notes: list[MendEntry] = field(
+        default_factory=list
+    )  # what was left, and stands in no known backend's way
     evidence: list[str] = field(default_factory=list)
     written: bool = False
 

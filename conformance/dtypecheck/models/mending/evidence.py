@@ -15,29 +15,29 @@ from dtypecheck_reference.tensors import Value
 
 from ...judging.grading import judge
 from ...judging.verdicts import Verdict
-from ..evaluating.fed_model import Specimen
+from ..evaluating.fed_model import FedModel
 from ..spread.drift import agrees, are_same, drift_of, error_text, have_same_forms
-from ..spread.evaluations import USUAL_RUNS, Evaluations, trail_of
-from ..spread.float32 import is_half, with_float32
+from ..spread.evaluations import USUAL_RUNS, Evaluations, record_evaluation
+from ..spread.float32 import is_float16, with_float32
 from ..spread.limits import Samples, within_spread
-from ..spread.records import Trail
+from ..spread.records import EvaluationRecord
 from ..structure.flow import makes_steps, random_values
-from .changes import Item
+from .changes import MendEntry
 
 
 class Disagreement(Exception):
     pass
 
 
-class Outputs(NamedTuple):
+class EvaluatedOutputs(NamedTuple):
     values: dict[str, Value]
     precisions: dict[str, int]  # of the coarsest arithmetic that went into each
 
 
-def outputs_of(specimen: Specimen) -> Outputs:
-    trail, names = trail_of(specimen), [port.name for port in specimen.graph.outputs]
-    return Outputs(
-        {name: trail.values[name] for name in names}, {name: trail.precision(name) for name in names}
+def outputs_of(fed_model: FedModel) -> EvaluatedOutputs:
+    record, names = record_evaluation(fed_model), [port.name for port in fed_model.graph.outputs]
+    return EvaluatedOutputs(
+        {name: record.values[name] for name in names}, {name: record.precision(name) for name in names}
     )
 
 
@@ -73,14 +73,14 @@ class Closeness:
         return f"{words}, but for random outputs, which agree in type and shape" if self._is_drawn else words
 
 
-def same_outputs(old: Sequence[Specimen], new: Sequence[Specimen]) -> tuple[Closeness, list[Item]]:
+def same_outputs(old: Sequence[FedModel], new: Sequence[FedModel]) -> tuple[Closeness, list[MendEntry]]:
     """Also returns a note for each node that rounding tips another way in the old model's wider type."""
-    closeness, notes = Closeness(old[0].graph), list[Item]()
+    closeness, notes = Closeness(old[0].graph), list[MendEntry]()
     for before, after in zip(old, new, strict=True):
-        steps = _Steps(before.graph, after.graph)
-        ours = trail_of(after, steps.note)
-        theirs = trail_of(before, steps.follow)
-        notes += steps.notes
+        ties = _NearTies(before.graph, after.graph)
+        ours = record_evaluation(after, ties.note)
+        theirs = record_evaluation(before, ties.follow)
+        notes += ties.notes
         for name in (port.name for port in after.graph.outputs):
             wanted, precision = _like(ours.values[name], theirs.values[name]), ours.precision(name)
             is_near = agrees([wanted], [ours.values[name]], precision) or _is_in_spread(
@@ -93,17 +93,17 @@ def same_outputs(old: Sequence[Specimen], new: Sequence[Specimen]) -> tuple[Clos
     return closeness, list(dict.fromkeys(notes))
 
 
-class _Steps:
+class _NearTies:
     """Makes the old model in float32 take the steps that the new one takes at near ties, as in float16."""
 
     def __init__(self, old: Graph, new: Graph) -> None:
         self._old, self._new = old, new
         self._taken: dict[tuple[str, ...], tuple[list[Value], dict[str, Value]]] = {}
-        self.notes: list[Item] = []
+        self.notes: list[MendEntry] = []
 
     def note(self, index: int, values: Mapping[str, Value], outputs: dict[str, Value]) -> dict[str, Value]:
         node = self._new.nodes[index]
-        if any(is_half(values[name]) for name in node.reads) and makes_steps(node, values):
+        if any(is_float16(values[name]) for name in node.reads) and makes_steps(node, values):
             self._taken[node.outputs] = _operands(node, values), outputs
         return outputs
 
@@ -119,7 +119,7 @@ class _Steps:
         detail = (
             f"{node.op} is near a tie, and flips between float16 and float32; it keeps its float16 result"
         )
-        self.notes.append(Item("float16", node_name(node.proto), detail))
+        self.notes.append(MendEntry("float16", node_name(node.proto), detail))
         return taken
 
 
@@ -129,28 +129,32 @@ def _operands(node: Node, values: Mapping[str, Value]) -> list[Value]:
 
 def _like(model: Value, value: Value) -> Value:
     """Returns the value in the float type of `model`, where one of the two is float16."""
-    if isinstance(model, np.ndarray) and isinstance(value, np.ndarray) and (is_half(model) or is_half(value)):
+    if (
+        isinstance(model, np.ndarray)
+        and isinstance(value, np.ndarray)
+        and (is_float16(model) or is_float16(value))
+    ):
         with np.errstate(all="ignore"):
             return value.astype(model.dtype)
     return value
 
 
-def _is_in_spread(wanted: Value, name: str, specimen: Specimen, trail: Trail) -> bool:
+def _is_in_spread(wanted: Value, name: str, fed_model: FedModel, record: EvaluationRecord) -> bool:
     """A long float16 graph gathers more than half its bits of rounding. An open element shows nothing."""
-    if trail.precision(name) > FLOAT16.precision:
+    if record.precision(name) > FLOAT16.precision:
         return False
-    *_, samples = islice(Evaluations(specimen).growing(), USUAL_RUNS)
+    *_, samples = islice(Evaluations(fed_model).growing(), USUAL_RUNS)
     values: Samples[Value] = samples.map(lambda one: one.values.get(name))
-    allowed = within_spread(trail.values[name], values, trail.precision(name), "")
+    allowed = within_spread(record.values[name], values, record.precision(name), "")
     return judge([allowed], [wanted], [name]).verdict is Verdict.PASS
 
 
-def _start(output: str, old: Trail, new: Trail) -> str:
+def _start(output: str, old: EvaluationRecord, new: EvaluationRecord) -> str:
     """Names the first node on the way to that output whose result differs."""
-    anatomy = new.anatomy
-    for index in sorted(anatomy.sources([output])):
-        for name in old.sketches.keys() & new.sketches.keys() & {*anatomy.outputs(index)}:
-            wanted = _like(new.sketches[name], old.sketches[name])
-            if not agrees([wanted], [new.sketches[name]], new.precision(name)):
-                return f"; that starts at {anatomy.nodes[index]}"
+    indexed = new.indexed
+    for index in sorted(indexed.sources([output])):
+        for name in old.summaries.keys() & new.summaries.keys() & {*indexed.outputs(index)}:
+            wanted = _like(new.summaries[name], old.summaries[name])
+            if not agrees([wanted], [new.summaries[name]], new.precision(name)):
+                return f"; that starts at {indexed.nodes[index]}"
     return ""

@@ -13,89 +13,100 @@ from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import node_name
 
-from ..checking.ranges import OVERFLOWS, RangeNote, Ranges
-from ..evaluating.fed_model import Specimen
-from ..spread.float32 import is_half
-from .changes import Item, Mending
+from ..checking.ranges import OVERFLOWS, RangeNote, RangeTracker
+from ..evaluating.fed_model import FedModel
+from ..spread.float32 import is_float16
+from .changes import MendEntry, MendReport
 
 # Other inputs give other values, so float32 goes on until they are this far inside the range.
 _HEADROOM = 256
 
 
-def has_float16(specimen: Specimen) -> bool:
-    tensors = [*specimen.graph.initializers.values(), *specimen.data.inputs.values()]
-    attributes = [value for node in specimen.graph.nodes for value in node.attributes.values()]
-    casts = (node.attributes.get("to") for node in specimen.graph.nodes)
-    return any(map(is_half, (*tensors, *attributes))) or FLOAT16.code in casts
+def has_float16(fed_model: FedModel) -> bool:
+    tensors = [*fed_model.graph.initializers.values(), *fed_model.data.inputs.values()]
+    attributes = [value for node in fed_model.graph.nodes for value in node.attributes.values()]
+    casts = (node.attributes.get("to") for node in fed_model.graph.nodes)
+    return any(map(is_float16, (*tensors, *attributes))) or FLOAT16.code in casts
 
 
-def keep_in_float32(specimen: Specimen, report: Mending) -> None:
+def keep_in_float32(fed_model: FedModel, report: MendReport) -> None:
     """Edits the specimen's model."""
-    widener, graph = _Widener(specimen, report), specimen.graph
+    widener, graph = _Widener(fed_model, report), fed_model.graph
     for index in range(len(graph.nodes)):
         widener.step(index)
     widener.editor.apply()
 
 
 class _Widener:
-    def __init__(self, specimen: Specimen, report: Mending) -> None:
-        self._specimen, self._report, self._ranges = specimen, report, Ranges()
-        self.editor = GraphEditor(specimen.model)
-        self._values: dict[str, Any] = {**specimen.graph.initializers, **specimen.data.inputs}
-        self._twins: dict[str, tuple[str, Array]] = {}  # the float32 forms of tensors that need one
+    def __init__(self, fed_model: FedModel, report: MendReport) -> None:
+        self._fed_model, self._report, self._ranges = fed_model, report, RangeTracker()
+        self.editor = GraphEditor(fed_model.model)
+        self._values: dict[str, Any] = {**fed_model.graph.initializers, **fed_model.data.inputs}
+        self._float32_forms: dict[str, tuple[str, Array]] = {}  # the float32 forms of tensors that need one
 
     def step(self, index: int) -> None:
-        graph = self._specimen.graph
+        graph = self._fed_model.graph
         node, outputs = graph.nodes[index], self._run(index, self._values)
         self._values |= outputs
         losses = [note for note in self._ranges.at(node, self._values) if note.tensor in outputs]
-        fed = [name for name in node.reads if name in self._twins]
+        fed = [name for name in node.reads if name in self._float32_forms]
         if (losses or fed) and node.op not in ("Shape", "Size"):
             reason = _reason(losses[0]) if losses else f"it reads {fed[0]!r}"
             if self._widen(index, outputs):
                 self._report.changes.append(
-                    Item("float16", node_name(node.proto), f"{node.op} runs in float32: {reason}")
+                    MendEntry("float16", node_name(node.proto), f"{node.op} runs in float32: {reason}")
                 )
-            elif losses or any(_is_lost(self._twins[name][1]) for name in fed):
+            elif losses or any(_is_lost(self._float32_forms[name][1]) for name in fed):
                 detail = f"{node.op} cannot be made to run in float32, though {reason}"
-                self._report.not_mended.append(Item("float16", node_name(node.proto), detail))
-        for name in {port.name for port in graph.outputs} & outputs.keys() & self._twins.keys():
-            if _is_lost(self._twins[name][1]):
-                self._report.not_mended.append(Item("float16", name, "this output does not fit its float16"))
+                self._report.not_mended.append(MendEntry("float16", node_name(node.proto), detail))
+        for name in {port.name for port in graph.outputs} & outputs.keys() & self._float32_forms.keys():
+            if _is_lost(self._float32_forms[name][1]):
+                self._report.not_mended.append(
+                    MendEntry("float16", name, "this output does not fit its float16")
+                )
         for name in graph.last_uses[index]:
             self._values.pop(name, None)
-            self._twins.pop(name, None)
+            self._float32_forms.pop(name, None)
 
     def _run(self, index: int, values: Mapping[str, Any]) -> dict[str, Any]:
-        return self._specimen.computer.outputs(self._specimen.anatomy, index, values)
+        return self._fed_model.evaluator.outputs(self._fed_model.indexed, index, values)
 
     def _widen(self, index: int, narrow: Mapping[str, Any]) -> bool:
-        node = self._specimen.graph.nodes[index]
+        node = self._fed_model.graph.nodes[index]
         if node.op == "BitCast" or any(isinstance(one, Graph) for one in node.attributes.values()):
             return False
-        halves = [name for name in node.reads if is_half(self._values[name])]
+        float16_names = [name for name in node.reads if is_float16(self._values[name])]
         operands = {name: self._values[name] for name in node.reads}
         operands |= {
-            x: self._twins[x][1] if x in self._twins else operands[x].astype(np.float32) for x in halves
+            x: self._float32_forms[x][1] if x in self._float32_forms else operands[x].astype(np.float32)
+            for x in float16_names
         }
-        is_narrowing = node.op == "Cast" and is_half(narrow[node.outputs[0]])
+        is_narrowing = node.op == "Cast" and is_float16(narrow[node.outputs[0]])
         try:
             wide = self._run(index, operands)
         except ModelError:
             return False
         if is_narrowing:
             wide = {node.outputs[0]: operands[node.inputs[0]].astype(np.float32)}
-        if any(map(is_half, wide.values())) or not all(isinstance(x, np.ndarray) for x in wide.values()):
+        if any(map(is_float16, wide.values())) or not all(isinstance(x, np.ndarray) for x in wide.values()):
             return False
-        self._rewrite(node, halves, narrow, wide, is_narrowing)
+        self._rewrite(node, float16_names, narrow, wide, is_narrowing)
         return True
 
     def _rewrite(
-        self, node: Node, halves: list[str], narrow: Mapping[str, Any], wide: Mapping[str, Any], is_cast: bool
+        self,
+        node: Node,
+        float16_names: list[str],
+        narrow: Mapping[str, Any],
+        wide: Mapping[str, Any],
+        is_cast: bool,
     ) -> None:
         part = self.editor.part(node_name(node.proto))
-        inputs = {x: self._twins[x][0] if x in self._twins else part.add_cast(x, FLOAT32) for x in halves}
-        outputs = {x: self.editor.name(f"{x}_float32") for x in narrow if is_half(narrow[x])}
+        inputs = {
+            x: self._float32_forms[x][0] if x in self._float32_forms else part.add_cast(x, FLOAT32)
+            for x in float16_names
+        }
+        outputs = {x: self.editor.name(f"{x}_float32") for x in narrow if is_float16(narrow[x])}
         if is_cast:
             part.add_cast(inputs.get(node.inputs[0], node.inputs[0]), FLOAT32, outputs[node.outputs[0]])
         else:
@@ -103,12 +114,12 @@ class _Widener:
                 node.proto, [inputs.get(x, x) for x in node.inputs], [outputs.get(x, x) for x in node.outputs]
             )
         self._values |= wide
-        for name, twin in outputs.items():
-            part.add_cast(twin, FLOAT16, name)  # dropped if nothing reads it
+        for name, wide_name in outputs.items():
+            part.add_cast(wide_name, FLOAT16, name)  # dropped if nothing reads it
             with np.errstate(all="ignore"):
                 self._values[name] = wide[name].astype(np.float16)
             if not _fits_with_room(wide[name]):
-                self._twins[name] = twin, wide[name]
+                self._float32_forms[name] = wide_name, wide[name]
         self.editor.replace(node.proto, part)
 
 

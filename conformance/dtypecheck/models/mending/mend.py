@@ -24,20 +24,20 @@ from ...support.errors import UsageError
 from ...support.files import check_writable, replacing
 from ...support.text import counted
 from ..checking.whole_graph import WholeGraphCheck
-from ..element_types.inference import Types
+from ..element_types.inference import InferredTypes
 from ..element_types.reconciling import InsertedCast, reconcile
-from ..evaluating.computing import Computer
-from ..evaluating.fed_model import Specimen
-from ..evaluating.sizes import fitted
+from ..evaluating.evaluator import ModelEvaluator
+from ..evaluating.fed_model import FedModel
+from ..evaluating.sizes import with_fitting_sizes
 from ..inspecting.inspect import wide_constants
 from ..loading.inputs import data_sets, given_inputs, resized
 from ..loading.reading import DataSet, is_text, own_files, read_data_sets, read_model
 from ..spread.drift import distance_text
-from ..spread.evaluations import trail_of
+from ..spread.evaluations import record_evaluation
 from ..spread.float32 import all_in_float32, with_float32
 from ..structure.foreign import load_any_model
 from .batch_size import free_batch_size
-from .changes import Item, Mending
+from .changes import MendEntry, MendReport
 from .evidence import Disagreement, outputs_of, same_outputs
 from .float16_overflow import has_float16, keep_in_float32
 from .output_casts import overflowing_outputs
@@ -55,9 +55,9 @@ def mend(
     dims: Mapping[str, Sequence[int]] | None = None,
     seed: int = 0,
     timeout: float = DEFAULT_TIMEOUT * 4,
-) -> Mending:
+) -> MendReport:
     """Writes the mended model to `output`, unless it cannot be shown to compute what `model` does."""
-    path, target, report = Path(model), Path(output), Mending()
+    path, target, report = Path(model), Path(output), MendReport()
     specs, proto = specs_of(backends), read_model(path).model
     if is_text(target):
         raise UsageError(f"mend writes a binary model, so {target} should end in .onnx.")
@@ -77,12 +77,12 @@ def mend(
                 _renamed(x, dict(zip(before, (port.name for port in graph.inputs), strict=True)))
                 for x in sets
             ]
-        computer = stack.enter_context(Computer(proto, started))
-        sets = [fitted(graph, data, computer, seed) for data in sets]
+        evaluator = stack.enter_context(ModelEvaluator(proto, started))
+        sets = [with_fitting_sizes(graph, data, evaluator, seed) for data in sets]
         sets += [resized(graph, sets[0], {}, seed + 1)] * bool(sets[0].generated)
-        originals = [Specimen(proto, graph, data, computer, seed) for data in sets]
+        originals = [FedModel(proto, graph, data, evaluator, seed) for data in sets]
         report.not_mended += overflowing_outputs(originals, casts)
-        mended = None if report.not_mended else _Workshop(originals, started, report).run(free_batch)
+        mended = None if report.not_mended else _Mender(originals, started, report).run(free_batch)
     if mended is not None:
         with replacing(target) as fresh:
             fresh.write_bytes(mended.SerializeToString())
@@ -100,18 +100,20 @@ def refuse_overwriting(target: Path, model: Path, inputs: Sequence[str]) -> None
     check_writable(target)
 
 
-def _made_valid(model: ModelProto, report: Mending) -> tuple[ModelProto, list[InsertedCast]]:
+def _made_valid(model: ModelProto, report: MendReport) -> tuple[ModelProto, list[InsertedCast]]:
     if sort_nodes(model):
-        report.changes.append(Item("form", "", "the nodes are in topological order"))
+        report.changes.append(MendEntry("form", "", "the nodes are in topological order"))
     if model.functions:
-        report.changes.append(Item("form", "", f"{counted(len(model.functions), 'local function')} inlined"))
+        report.changes.append(
+            MendEntry("form", "", f"{counted(len(model.functions), 'local function')} inlined")
+        )
         model = inline_local_functions(model)
     for cast in (casts := reconcile(model)):
         detail = f"{cast.tensor!r} is cast from {cast.source} to {cast.target}"
-        report.changes.append(Item("cast", cast.node, detail))
-    for conflict in Types(model).conflicts():
+        report.changes.append(MendEntry("cast", cast.node, detail))
+    for conflict in InferredTypes(model).conflicts():
         detail = f"{conflict.node}: {conflict.problem} No Cast resolves that without loss"
-        report.not_mended.append(Item("cast", "", detail))
+        report.not_mended.append(MendEntry("cast", "", detail))
     return model, casts
 
 
@@ -124,34 +126,36 @@ def _renamed(data: DataSet, names: Mapping[str, str]) -> DataSet:
     return DataSet(data.name, inputs, {}, sizes, free, tuple(names[name] for name in data.generated))
 
 
-class _Workshop:
-    def __init__(self, originals: Sequence[Specimen], backends: Sequence[Backend], report: Mending) -> None:
+class _Mender:
+    def __init__(
+        self, originals: Sequence[FedModel], backends: Sequence[Backend], report: MendReport
+    ) -> None:
         self._originals, self._backends, self._report = originals, backends, report
         self._model = deepcopy(originals[0].model)
-        self._batch: Specimen | None = None
+        self._batch: FedModel | None = None
 
     def run(self, free_batch: bool) -> ModelProto | None:
         report = self._report
         report.changes += clamp_sentinels(self._model)
-        for one in wide_constants(Types(self._model)):
+        for one in wide_constants(InferredTypes(self._model)):
             detail = f"{one.value} would wrap in int32, and is not known to mean 'to the end'"
-            report.notes.append(Item("sentinel", one.name, detail))
+            report.notes.append(MendEntry("sentinel", one.name, detail))
         for original in self._originals if has_float16(self._originals[0]) else ():
             keep_in_float32(original.with_model(self._model), report)
-        if free_batch and (batch := free_batch_size(self._specimens()[0], report)):
+        if free_batch and (batch := free_batch_size(self._fed_models()[0], report)):
             self._batch, self._model = batch, batch.model
         if self._backends:
-            replace_obstacles(self._specimens()[0], self._backends, report)
+            replace_obstacles(self._fed_models()[0], self._backends, report)
         report.not_mended = list(dict.fromkeys(report.not_mended))
         try:
             report.evidence.insert(0, self._compared())
         except (Disagreement, ModelError) as error:
-            report.not_mended.append(Item("proof", "", f"the changes do not keep the results: {error}"))
+            report.not_mended.append(MendEntry("proof", "", f"the changes do not keep the results: {error}"))
             return None
         self._run_on_backends()
         return self._model
 
-    def _specimens(self) -> list[Specimen]:
+    def _fed_models(self) -> list[FedModel]:
         first = self._originals[0].with_model(self._model)
         return [replace(first, data=original.data) for original in self._originals]
 
@@ -160,31 +164,31 @@ class _Workshop:
         sets = f"on {counted(len(old), 'set')} of inputs"
         subject = "the old model" + " with its Casts" * ("cast" in kinds)
         if self._model == old[0].model:
-            for specimen in old:
-                outputs_of(specimen)
+            for fed_model in old:
+                outputs_of(fed_model)
             return f"the interpreter runs the model {sets}"
         if FLOAT16.name in kinds:
             wide, subject = old[0].with_model(all_in_float32(old[0].model)), f"{subject} in float32"
             inputs = ({name: with_float32(x) for name, x in one.data.inputs.items()} for one in old)
             old = [wide.with_inputs(one) for one in inputs]
-        closeness, notes = same_outputs(old, self._specimens())
+        closeness, notes = same_outputs(old, self._fed_models())
         self._report.notes += notes
         return f"{sets}, the new model gives what {subject} gives, {closeness}"
 
     def _run_on_backends(self) -> None:
         """Each must run the whole new model, and stay within its spread, as for `check`."""
-        subjects = {"the new model": self._specimens()[0]}
+        subjects = {"the new model": self._fed_models()[0]}
         if self._batch:
             subjects["that batch"] = self._batch.with_model(self._model)
-        for what, specimen in subjects.items() if self._backends else ():
-            whole = WholeGraphCheck(specimen, trail_of(specimen))
+        for what, fed_model in subjects.items() if self._backends else ():
+            whole = WholeGraphCheck(fed_model, record_evaluation(fed_model))
             for backend in self._backends:
                 parts = list(whole.parts(backend))
                 part = next((part for part in parts if part.is_an_obstacle), parts[-1])
                 result, facts = part.result, part.graph
                 if part.is_an_obstacle:
                     detail = f"{backend.spec} gets {result.verdict} on the whole of {what}: {result.detail}"
-                    self._report.not_mended.append(Item("backend", "".join(part.nodes), detail))
+                    self._report.not_mended.append(MendEntry("backend", "".join(part.nodes), detail))
                 elif facts and facts.drift and result.constrained:
                     distance = distance_text(facts.drift.relative, facts.spread)
                     self._report.evidence.append(f"{backend.spec} runs {what}, with {distance}")

@@ -9,20 +9,20 @@ import numpy as np
 from dtypecheck_reference.dtypes import BOOL, Array, DType, dtype_of
 
 from ..element_types.reconciling import InsertedCast
-from ..evaluating.fed_model import Specimen
-from .changes import Item
+from ..evaluating.fed_model import FedModel
+from .changes import MendEntry
 
 
-def overflowing_outputs(specimens: Sequence[Specimen], casts: Sequence[InsertedCast]) -> list[Item]:
+def overflowing_outputs(fed_models: Sequence[FedModel], casts: Sequence[InsertedCast]) -> list[MendEntry]:
     """A Cast to an output's declared type may round, but it must not wrap or overflow."""
     last = {cast.output: cast for cast in casts if cast.operand != cast.tensor}
-    found: dict[str, Item] = {}
-    for specimen in specimens if last else ():
-        for index, values in specimen.walk():
-            for cast in (last[name] for name in specimen.anatomy.outputs(index) if name in last):
+    found: dict[str, MendEntry] = {}
+    for fed_model in fed_models if last else ():
+        for index, values in fed_model.walk():
+            for cast in (last[name] for name in fed_model.indexed.outputs(index) if name in last):
                 if misfits := _misfits(np.asarray(values[cast.operand]), cast.target):
                     detail = f"it is declared as {cast.target}, which cannot hold its value {misfits[0]}"
-                    found.setdefault(cast.output, Item("cast", cast.output, detail))
+                    found.setdefault(cast.output, MendEntry("cast", cast.output, detail))
     return list(found.values())
 
 

@@ -31,44 +31,46 @@ from ..checking.node_trials import (
     node_trials,
     runs_whole,
 )
-from ..evaluating.fed_model import Specimen
-from .changes import Item, Mending
+from ..evaluating.fed_model import FedModel
+from .changes import MendEntry, MendReport
 from .equivalents import Equivalent, equivalents
 
 
-def replace_obstacles(specimen: Specimen, backends: Sequence[Backend], report: Mending) -> None:
+def replace_obstacles(fed_model: FedModel, backends: Sequence[Backend], report: MendReport) -> None:
     """Edits the specimen's model."""
-    editor, chosen = GraphEditor(specimen.model), dict[Hashable, Equivalent | None]()
-    content = {str(backend.spec) for backend in backends if runs_whole(specimen, backend)}
-    for trial in node_trials(specimen, backends):
+    editor, chosen = GraphEditor(fed_model.model), dict[Hashable, Equivalent | None]()
+    running_whole = {str(backend.spec) for backend in backends if runs_whole(fed_model, backend)}
+    for trial in node_trials(fed_model, backends):
         faults = [
             f"{label} {'lacks it' if one.verdict is Verdict.UNSUPPORTED else f'gets {one.verdict}'}"
             for label, one in trial.judgements.items()
-            if is_obstacle(one.verdict) and not (gives_nothing(one.verdict) and label in content)
+            if is_obstacle(one.verdict) and not (gives_nothing(one.verdict) and label in running_whole)
         ]
         if not faults:
             continue
-        node = trial.specimen.graph.nodes[trial.position]
+        node = trial.fed_model.graph.nodes[trial.position]
         name, why = node_name(node.proto), " and ".join(faults)
         if trial.kind not in chosen:
             chosen[trial.kind] = _choice(trial, backends)
         if (equivalent := chosen[trial.kind]) is None:
-            report.not_mended.append(Item("backend", name, f"{node.op} has no equivalent that works; {why}"))
+            report.not_mended.append(
+                MendEntry("backend", name, f"{node.op} has no equivalent that works; {why}")
+            )
             continue
         equivalent.write(part := editor.part(name), node, trial.values)
         editor.replace(node.proto, part)
-        report.changes.append(Item("backend", name, f"{node.op} {equivalent.words}; {why}"))
+        report.changes.append(MendEntry("backend", name, f"{node.op} {equivalent.words}; {why}"))
     editor.apply()
 
 
 def _choice(trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
     """The first with which the interpreter and every backend give what the spec allows of the node itself."""
-    specimen = trial.specimen
-    if not specimen.anatomy.is_judged(trial.position):
+    fed_model = trial.fed_model
+    if not fed_model.indexed.is_judged(trial.position):
         return None
     node, question = (
-        specimen.graph.nodes[trial.position],
-        specimen.anatomy.cut([trial.position], trial.values),
+        fed_model.graph.nodes[trial.position],
+        fed_model.indexed.cut([trial.position], trial.values),
     )
     assert question is not None
     for equivalent in equivalents(node, trial.values):
@@ -82,7 +84,7 @@ def _choice(trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
                 continue
         except (ModelError, Unsupported):
             continue
-        case = node_case(specimen, trial.position, question._replace(model=model))
+        case = node_case(fed_model, trial.position, question._replace(model=model))
         if not any(is_obstacle(judged(case, backend).verdict) for backend in backends):
             return equivalent
     return None
@@ -93,7 +95,7 @@ def _is_faithful(question: Question) -> bool:
     return not judge(question.expected or (), outputs, [""] * len(outputs)).verdict.fails()
 
 
-def rename_numbers(model: ModelProto, backends: Sequence[Backend]) -> list[Item]:
+def rename_numbers(model: ModelProto, backends: Sequence[Backend]) -> list[MendEntry]:
     """Old exports call their tensors 0, 1, 2 and so on, which some importers take for positions."""
     editor = GraphEditor(model)
     names = {name: editor.name(f"t{name}") for name in names_in(model.graph) if name.isdigit()}
@@ -103,7 +105,7 @@ def rename_numbers(model: ModelProto, backends: Sequence[Backend]) -> list[Item]
     editor.rename(names)
     old, new = next(iter(names.items()))
     detail = f"numeric names, those of inputs and outputs too, start with t, as {new!r} for {old!r}"
-    return [Item("backend", "", f"{detail}; {misled[0].spec} fails on them")]
+    return [MendEntry("backend", "", f"{detail}; {misled[0].spec} fails on them")]
 
 
 def _takes_names(backend: Backend, numeric: bool) -> bool:

@@ -15,7 +15,7 @@ from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.protos import find_attribute, node_name
 from dtypecheck_reference.graphs.walking import graphs_in
 
-from .changes import Item
+from .changes import MendEntry
 
 # By operator, the inputs and attributes in which all numbers past an axis's extent mean the same.
 _INPUTS = {"Slice": (1, 2), "Loop": (0,)}
@@ -25,7 +25,7 @@ _LONGEST_CHAIN = 8
 _MOST_ELEMENTS = 64
 
 
-def clamp_sentinels(model: ModelProto) -> list[Item]:
+def clamp_sentinels(model: ModelProto) -> list[MendEntry]:
     """Each reader gets a copy of its own, since the constant may be a true number to another."""
     clamper = _Clamper(model)
     changes = [item for node in clamper.nodes for item in clamper.at(node)]
@@ -47,7 +47,7 @@ class _Clamper:
         constants = (one for graph in graphs for one in small_constants(graph, _MOST_ELEMENTS).items())
         self._constants = {name: x for name, x in constants if made[name] == 1 and x.dtype == np.int64}
 
-    def at(self, node: NodeProto) -> Iterator[Item]:
+    def at(self, node: NodeProto) -> Iterator[MendEntry]:
         part, found = self.editor.part(node_name(node)), list[tuple[str, Array]]()
         places = _INPUTS.get(node.op_type, ())
         if node.op_type == "Loop" and not any(node.input[1:2]):  # then the count alone ends it
@@ -67,7 +67,7 @@ class _Clamper:
             self.editor.replace(node, part)
         for name, values in found:
             wide = values[values != _narrowed(values)][:1]
-            yield Item(
+            yield MendEntry(
                 "sentinel", name, f"{wide[0]} is now {_narrowed(wide)[0]} where {node.op_type} reads it"
             )
 

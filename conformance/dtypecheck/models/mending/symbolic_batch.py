@@ -15,37 +15,41 @@ from dtypecheck_reference.graphs.walking import graphs_in
 from ...judging.describe import value_text
 from ..batch_sizes.growth import Growth, Repeat, Scale, Shift, one_at, shifted_part
 from ..batch_sizes.search import BatchSearch
-from ..evaluating.fed_model import Specimen
+from ..evaluating.fed_model import FedModel
 from ..structure.axes import row_shape
-from .changes import Item
+from .changes import MendEntry
 
 _FIRST_OPSET, _FIRST_WITH_RANGE = 7, 11  # from 7 on, arithmetic broadcasts
 
 
-def obstacles(specimen: Specimen, search: BatchSearch) -> list[Item]:
+def obstacles(fed_model: FedModel, search: BatchSearch) -> list[MendEntry]:
     """What keeps the batch size from being freed."""
     found = [
-        Item("batch", pin.constant, f"{pin.node} holds for one batch size only, and nothing tells another")
-        for pin in dict.fromkeys(search.stubborn)
+        MendEntry(
+            "batch", pin.constant, f"{pin.node} holds for one batch size only, and nothing tells another"
+        )
+        for pin in dict.fromkeys(search.unresolved)
     ]
     for index, (growths, _) in search.growths.items():
-        node = specimen.graph.nodes[index]
+        node = fed_model.graph.nodes[index]
         needed = _FIRST_WITH_RANGE if any(isinstance(one, Shift) for one in growths) else _FIRST_OPSET
-        if node.opset < needed and _plain_target(specimen, search, index) is None:
-            found.append(Item("batch", growths[0].operand, f"freeing {node} needs opset {needed} or later"))
+        if node.opset < needed and _plain_target(fed_model, search, index) is None:
+            found.append(
+                MendEntry("batch", growths[0].operand, f"freeing {node} needs opset {needed} or later")
+            )
     if not search.batched:
-        found.append(Item("batch", "", "no input has an axis that could be the batch"))
+        found.append(MendEntry("batch", "", "no input has an axis that could be the batch"))
     return found
 
 
-def free_batch(specimen: Specimen, search: BatchSearch) -> list[Item]:
+def free_batch(fed_model: FedModel, search: BatchSearch) -> list[MendEntry]:
     """Edits the specimen's model."""
-    editor, changes = GraphEditor(specimen.model), []
+    editor, changes = GraphEditor(fed_model.model), []
     count = ""
     for index, (growths, operands) in search.growths.items():
-        node = specimen.graph.nodes[index]
+        node = fed_model.graph.nodes[index]
         part = editor.part(node_name(node.proto))
-        if (target := _plain_target(specimen, search, index)) is not None:
+        if (target := _plain_target(fed_model, search, index)) is not None:
             _drop_allowzero(part.add_copy(node.proto, [node.inputs[0], part.add_constant(target)]))
             words = f"now has the target {target.tolist()}, not {operands[node.inputs[1]].tolist()}"
         else:
@@ -56,18 +60,18 @@ def free_batch(specimen: Specimen, search: BatchSearch) -> list[Item]:
                 _described(one, operands[one.operand]) for one in _last_of_each(growths)
             )
         editor.replace(node.proto, part)
-        changes.append(Item("batch", node_name(node.proto), f"{node.op} {words}"))
+        changes.append(MendEntry("batch", node_name(node.proto), f"{node.op} {words}"))
     editor.apply()
-    return _declare(specimen.model, search, bool(changes)) + changes
+    return _declare(fed_model.model, search, bool(changes)) + changes
 
 
-def _plain_target(specimen: Specimen, search: BatchSearch, index: int) -> Array | None:
+def _plain_target(fed_model: FedModel, search: BatchSearch, index: int) -> Array | None:
     """A constant shape with 0 or -1 for the batch, which compilers follow best, if there is one."""
-    node, ((growth, *_), operands) = specimen.graph.nodes[index], search.growths[index]
+    node, ((growth, *_), operands) = fed_model.graph.nodes[index], search.growths[index]
     if (
         node.op != "Reshape"
         or not isinstance(growth, Scale)
-        or growth.operand not in specimen.anatomy.constants
+        or growth.operand not in fed_model.indexed.constants
     ):
         return None
     target = operands[growth.operand].copy()
@@ -165,7 +169,7 @@ def _described(growth: Growth, tensor: Array) -> str:
     return f"indices {growth.operand!r} that point at each row in turn"
 
 
-def _declare(model: ModelProto, search: BatchSearch, is_edited: bool) -> list[Item]:
+def _declare(model: ModelProto, search: BatchSearch, is_edited: bool) -> list[MendEntry]:
     graph = model.graph
     firsts = {
         port.name: port.type.tensor_type.shape.dim[0] for port in graph.input if port.name in search.batched
@@ -190,4 +194,4 @@ def _declare(model: ModelProto, search: BatchSearch, is_edited: bool) -> list[It
         for info in (*inner.value_info, *(() if inner is graph else (*inner.input, *inner.output))):
             for dim in info.type.tensor_type.shape.dim:
                 dim.ClearField("dim_value")
-    return [Item("batch", name, f"its first extent is {symbol!r}, not {search.size}") for name in fixed]
+    return [MendEntry("batch", name, f"its first extent is {symbol!r}, not {search.size}") for name in fixed]

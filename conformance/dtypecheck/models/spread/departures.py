@@ -16,12 +16,12 @@ from dtypecheck_reference.tensors import Value
 from ...backends import Backend
 from ...judging.grading import judge
 from ...judging.verdicts import Verdict
-from ..evaluating.slabs import Piece
+from ..evaluating.slabs import SlabEvaluator
 from ..structure.flow import makes_steps
 from .evaluations import Evaluations
 from .exposing import outputs_by_name, with_outputs
 from .limits import Samples, within_spread
-from .records import Trail, sketch
+from .records import EvaluationRecord, summary_of
 
 _MOST_PROBES = 24
 _MOST_BYTES = 2**26  # of the tensors that are asked for at once
@@ -39,62 +39,62 @@ class DepartureSearch:
     def __init__(
         self,
         case: Case,
-        trail: Trail,
+        record: EvaluationRecord,
         evaluations: Evaluations,
-        samples: Samples[Trail],
+        samples: Samples[EvaluationRecord],
         backend: Backend,
         random: Collection[str],
     ) -> None:
-        self._case, self._trail, self._samples, self._anatomy = case, trail, samples, trail.anatomy
+        self._case, self._record, self._samples, self._indexed = case, record, samples, record.indexed
         self._backend, self._evaluations, self._random = backend, evaluations, random
 
     def start(self, output: str) -> Departure | None:
         """Returns a node whose result departs though its ancestors' do not; None for no node's output."""
-        anatomy = self._anatomy
-        if (last := anatomy.producers.get(output)) is None:
+        indexed = self._indexed
+        if (last := indexed.producers.get(output)) is None:
             return None
-        suspects = {n for n in anatomy.ancestry(last) - {last} if self._traceable(anatomy.outputs(n))}
-        names = self._traceable([name for n in sorted({*suspects, last}) for name in anatomy.outputs(n)])
-        if sum(map(self._trail.size_of, names)) <= _MOST_BYTES and (seen := self._probe(names)):
+        suspects = {n for n in indexed.ancestry(last) - {last} if self._traceable(indexed.outputs(n))}
+        names = self._traceable([name for n in sorted({*suspects, last}) for name in indexed.outputs(n)])
+        if sum(map(self._record.size_of, names)) <= _MOST_BYTES and (seen := self._probe(names)):
             last = self._followed_back(last, seen)
         else:
             last = self._bisected(last, suspects)
-            seen = self._probe(self._traceable([*anatomy.nodes[last].reads, *anatomy.outputs(last)])) or {}
-        outputs = self._traceable(anatomy.outputs(last))
+            seen = self._probe(self._traceable([*indexed.nodes[last].reads, *indexed.outputs(last)])) or {}
+        outputs = self._traceable(indexed.outputs(last))
         overflows = any(self._overflows(name, seen[name]) for name in outputs if name in seen)
         return Departure(last, overflows, bool(seen) and self._is_allowed(last, seen))
 
     def _followed_back(self, last: int, seen: Mapping[str, Value]) -> int:
         """A tensor that departs on no path to the output, as a mask may, has done no harm."""
-        anatomy, reached, first = self._anatomy, {last}, last
+        indexed, reached, first = self._indexed, {last}, last
         for index in range(last, -1, -1):
             if index in reached:
-                for name in anatomy.producers.keys() & anatomy.nodes[index].reads:
+                for name in indexed.producers.keys() & indexed.nodes[index].reads:
                     if name in seen and self._departs(name, seen[name]):
-                        reached.add(anatomy.producers[name])
-                        first = min(first, anatomy.producers[name])
-                    elif name not in self._trail.shapes:  # a sequence may carry it on
-                        reached.add(anatomy.producers[name])
+                        reached.add(indexed.producers[name])
+                        first = min(first, indexed.producers[name])
+                    elif name not in self._record.shapes:  # a sequence may carry it on
+                        reached.add(indexed.producers[name])
         return first
 
     def _bisected(self, last: int, suspects: set[int]) -> int:
         """Asks for one node's outputs at a time, which leaves most fusions as they are."""
-        anatomy = self._anatomy
+        indexed = self._indexed
         for _ in range(_MOST_PROBES):
             if not suspects:
                 break
             middle = sorted(suspects)[len(suspects) // 2]
-            names = self._traceable(anatomy.outputs(middle))
+            names = self._traceable(indexed.outputs(middle))
             beside = self._probe(names)
             seen = beside or self._ask(names, alone=True)
             if seen and any(self._departs(name, seen[name]) for name in names if name in seen):
-                last, suspects = middle, (suspects & anatomy.ancestry(middle)) - {middle}
+                last, suspects = middle, (suspects & indexed.ancestry(middle)) - {middle}
             else:  # without `beside`, it may be inside a fusion that has the fault, and so clears no other
-                suspects -= anatomy.ancestry(middle) if beside else {middle}
+                suspects -= indexed.ancestry(middle) if beside else {middle}
         return last
 
     def _traceable(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if name in self._trail.sketches and name not in self._random]
+        return [name for name in names if name in self._record.summaries and name not in self._random]
 
     def _probe(self, names: Sequence[str]) -> dict[str, Value] | None:
         """Returns None unless the graph's own outputs still depart."""
@@ -109,40 +109,40 @@ class DepartureSearch:
 
     def _ask(self, names: Sequence[str], alone: bool = False) -> dict[str, Value] | None:
         self._evaluations.tick()
-        model = with_outputs(self._case.model, names, self._trail)
+        model = with_outputs(self._case.model, names, self._record)
         if alone:
             del model.graph.output[: len(self._case.output_names)]
         return outputs_by_name(model, self._case.feeds, self._backend)
 
     def _departs(self, name: str, value: Value) -> bool:
-        ours, shape = self._trail.sketches[name], self._trail.shapes[name]
-        if any(trail.shapes.get(name) != shape for trail in self._samples.flat()):
+        ours, shape = self._record.summaries[name], self._record.shapes[name]
+        if any(record.shapes.get(name) != shape for record in self._samples.flat()):
             return False
         if not isinstance(value, np.ndarray) or (value.dtype, value.shape) != (ours.dtype, shape):
             return True
-        samples: Samples[Value] = self._samples.map(lambda trail: trail.sketches.get(name))
-        allowed = within_spread(ours, samples, self._trail.precision_on(self._backend, name), "")
-        return judge([allowed], [sketch(value)], [name]).verdict.fails()
+        samples: Samples[Value] = self._samples.map(lambda record: record.summaries.get(name))
+        allowed = within_spread(ours, samples, self._record.precision_on(self._backend, name), "")
+        return judge([allowed], [summary_of(value)], [name]).verdict.fails()
 
     def _overflows(self, name: str, value: Value) -> bool:
-        ours = self._trail.sketches[name]
-        if not isinstance(value, np.ndarray) or value.shape != self._trail.shapes[name]:
+        ours = self._record.summaries[name]
+        if not isinstance(value, np.ndarray) or value.shape != self._record.shapes[name]:
             return False
-        return dtype_of(value).is_float and bool((np.isinf(sketch(value)) & np.isfinite(ours)).any())
+        return dtype_of(value).is_float and bool((np.isinf(summary_of(value)) & np.isfinite(ours)).any())
 
     def _is_allowed(self, index: int, seen: dict[str, Value]) -> bool:
         """Samples may miss a near tie that a sound backend meets, and what it makes of an open input."""
-        anatomy, node = self._anatomy, self._anatomy.nodes[index]
+        indexed, node = self._indexed, self._indexed.nodes[index]
         names, values = (
-            anatomy.outputs(index),
-            {**anatomy.graph.initializers, **self._evaluations.specimen.data.inputs, **seen},
+            indexed.outputs(index),
+            {**indexed.graph.initializers, **self._evaluations.fed_model.data.inputs, **seen},
         )
         try:
-            for name in anatomy.constants.intersection(node.reads, anatomy.producers):
-                values |= run_node(anatomy.nodes[anatomy.producers[name]], {})
-            if not (anatomy.can_be_cut(index) and values.keys() >= {*node.reads, *names}):
+            for name in indexed.constants.intersection(node.reads, indexed.producers):
+                values |= run_node(indexed.nodes[indexed.producers[name]], {})
+            if not (indexed.can_be_cut(index) and values.keys() >= {*node.reads, *names}):
                 return False
-            allowed = Piece([node], values).allowed(names)
+            allowed = SlabEvaluator([node], values).allowed(names)
         except ModelError:
             return False
         if any(self._departs(name, seen[name]) for name in self._traceable(node.reads)):

@@ -18,11 +18,11 @@ from ...backends.outcomes import Status
 from ...judging.trial import trial_of
 from ...judging.verdicts import Verdict
 from ...support.errors import UsageError
-from ..evaluating.fed_model import Specimen
+from ..evaluating.fed_model import FedModel
 from .drift import agrees, are_same
 from .float32 import all_in_float32, with_float32
 from .limits import Samples
-from .records import Trail
+from .records import EvaluationRecord
 
 USUAL_RUNS, ROUGH_RUNS = 2, 8
 
@@ -31,71 +31,75 @@ Alter = Callable[[int, Mapping[str, Value], dict[str, Value]], Mapping[str, Valu
 Tick = Callable[[], None]
 
 
-def trail_of(specimen: Specimen, alter: Alter | None = None, tick: Tick = lambda: None) -> Trail:
-    anatomy, values = specimen.anatomy, dict(specimen.data.inputs)
-    trail = Trail(anatomy, {**specimen.graph.initializers, **values})
-    for index in specimen.computer.run(anatomy, values):
+def record_evaluation(
+    fed_model: FedModel, alter: Alter | None = None, tick: Tick = lambda: None
+) -> EvaluationRecord:
+    indexed, values = fed_model.indexed, dict(fed_model.data.inputs)
+    record = EvaluationRecord(indexed, {**fed_model.graph.initializers, **values})
+    for index in fed_model.evaluator.run(indexed, values):
         tick()
         if alter:
-            values |= alter(index, values, {name: values[name] for name in anatomy.outputs(index)})
-        trail.note(index, values)
-    return trail
+            values |= alter(index, values, {name: values[name] for name in indexed.outputs(index)})
+        record.note(index, values)
+    return record
 
 
-def altered_trail(specimen: Specimen, alter: Alter | None, tick: Tick) -> Trail | None:
+def record_altered(fed_model: FedModel, alter: Alter | None, tick: Tick) -> EvaluationRecord | None:
     """Returns None if the model does not run with the altered values, as no runtime then would."""
     with suppress(InvalidInput, TooLarge):
         # The copy keeps to itself which nodes these values make invalid.
-        return trail_of(replace(specimen), alter, tick)
+        return record_evaluation(replace(fed_model), alter, tick)
     return None
 
 
 class Evaluations:
     """Makes each evaluation when it is first needed, and keeps it for the next backend."""
 
-    def __init__(self, specimen: Specimen, tick: Tick = lambda: None) -> None:
-        self.specimen, self.tick = specimen, tick
-        self._disturbed: dict[tuple[int, str], Trail | None] = {}
-        self._node_by_node: dict[Backend, Trail | None] = {}
+    def __init__(self, fed_model: FedModel, tick: Tick = lambda: None) -> None:
+        self.fed_model, self.tick = fed_model, tick
+        self._disturbed: dict[tuple[int, str], EvaluationRecord | None] = {}
+        self._node_by_node: dict[Backend, EvaluationRecord | None] = {}
 
-    def growing(self, backend: Backend | None = None) -> Iterator[Samples[Trail]]:
+    def growing(self, backend: Backend | None = None) -> Iterator[Samples[EvaluationRecord]]:
         """Yields more and more of them, the cheapest first."""
         float32 = backend.info.float32 if backend else "float32"
-        trails: list[Trail | None] = []
+        records: list[EvaluationRecord | None] = []
         for seed in range(USUAL_RUNS + ROUGH_RUNS):
-            trails.append(self._with_noise(seed, float32))
-            samples = Samples(trails[:USUAL_RUNS], trails[USUAL_RUNS:]).map(lambda trail: trail)
+            records.append(self._with_noise(seed, float32))
+            samples = Samples(records[:USUAL_RUNS], records[USUAL_RUNS:]).map(lambda record: record)
             yield samples
-        yield (samples := samples._replace(rivals=list(filter(None, [self.in_float32]))))
+        yield (samples := samples._replace(alternatives=list(filter(None, [self.in_float32]))))
         if backend and not backend.rewriter:
             if backend not in self._node_by_node:
-                alter = _NodeByNode(self.specimen, backend)
-                self._node_by_node[backend] = altered_trail(self.specimen, alter, self.tick)
-            yield samples._replace(rivals=[*samples.rivals, *filter(None, [self._node_by_node[backend]])])
+                alter = _NodeByNode(self.fed_model, backend)
+                self._node_by_node[backend] = record_altered(self.fed_model, alter, self.tick)
+            yield samples._replace(
+                alternatives=[*samples.alternatives, *filter(None, [self._node_by_node[backend]])]
+            )
 
     @cached_property
-    def in_float32(self) -> Trail | None:
+    def in_float32(self) -> EvaluationRecord | None:
         """A runtime may skip the rounding to float16 between nodes, and so never meet an overflow."""
-        specimen = self.specimen
-        if (model := all_in_float32(specimen.model)) == specimen.model:
+        fed_model = self.fed_model
+        if (model := all_in_float32(fed_model.model)) == fed_model.model:
             return None
-        inputs = {name: with_float32(value) for name, value in specimen.data.inputs.items()}
+        inputs = {name: with_float32(value) for name, value in fed_model.data.inputs.items()}
         with suppress(ModelError, Unsupported, UsageError):  # a vendor's operator may take only float16
-            return trail_of(specimen.with_model(model).with_inputs(inputs), tick=self.tick)
+            return record_evaluation(fed_model.with_model(model).with_inputs(inputs), tick=self.tick)
         return None
 
-    def _with_noise(self, seed: int, float32: str) -> Trail | None:
+    def _with_noise(self, seed: int, float32: str) -> EvaluationRecord | None:
         if (seed, float32) not in self._disturbed:
-            noise, anatomy = Noise(seed, seed >= USUAL_RUNS, float32), self.specimen.anatomy
+            noise, indexed = Noise(seed, seed >= USUAL_RUNS, float32), self.fed_model.indexed
 
             def alter(index: int, _: object, outputs: dict[str, Value]) -> Mapping[str, Value]:
-                if anatomy.is_judged(index):
+                if indexed.is_judged(index):
                     return outputs
                 results = noise.on_results(None, list(map(certain, outputs.values())))
                 return dict(zip(outputs, map(conventional, results), strict=True))
 
             with disturbed_by(noise):
-                self._disturbed[seed, float32] = altered_trail(self.specimen, alter, self.tick)
+                self._disturbed[seed, float32] = record_altered(self.fed_model, alter, self.tick)
         return self._disturbed[seed, float32]
 
 
@@ -105,24 +109,24 @@ class _NodeByNode:
     So the spread takes in what noise cannot stand for: an integer that overflows, or a long sum in one order.
     """
 
-    def __init__(self, specimen: Specimen, backend: Backend) -> None:
-        self._specimen, self._backend = specimen, backend
+    def __init__(self, fed_model: FedModel, backend: Backend) -> None:
+        self._fed_model, self._backend = fed_model, backend
 
     def __call__(
         self, index: int, values: Mapping[str, Value], ours: dict[str, Value]
     ) -> Mapping[str, Value]:
-        anatomy, backend = self._specimen.anatomy, self._backend
-        node = anatomy.nodes[index]
-        if node.op == "Constant" or not ours or (anatomy.is_judged(index) and not anatomy.can_be_cut(index)):
+        indexed, backend = self._fed_model.indexed, self._backend
+        node = indexed.nodes[index]
+        if node.op == "Constant" or not ours or (indexed.is_judged(index) and not indexed.can_be_cut(index)):
             return ours
-        question = anatomy.cut_as(index, values)
+        question = indexed.cut_as(index, values)
         outcome = question and backend.execute(question.model.SerializeToString(), question.feeds)
         if not outcome or outcome.status is not Status.RAN or len(outcome.outputs) != len(ours):
             return ours
         theirs = dict(zip(ours, outcome.outputs, strict=True))
-        if not anatomy.is_judged(index):
+        if not indexed.is_judged(index):
             return theirs
-        if are_same(list(ours.values()), outcome.outputs) or not (question := anatomy.cut([index], values)):
+        if are_same(list(ours.values()), outcome.outputs) or not (question := indexed.cut([index], values)):
             return ours
         trial = trial_of(case_of("", [node], question), outcome, backend.info.float32)
         if trial.judgement.verdict is Verdict.UNSPECIFIED:

@@ -17,20 +17,22 @@ from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
 from ...backends.outcomes import Status
-from .records import Trail
+from .records import EvaluationRecord
 
 
-def port_for(name: str, like: str, trail: Trail) -> ValueInfoProto:
+def port_for(name: str, like: str, record: EvaluationRecord) -> ValueInfoProto:
     """Declares the type and rank of the tensor `like`, and no extents."""
-    kind = ValueType(dtype_of(trail.sketches[like]))
-    return declare(ValueInfoProto(), name, kind, [None] * len(trail.shapes[like]))
+    kind = ValueType(dtype_of(record.summaries[like]))
+    return declare(ValueInfoProto(), name, kind, [None] * len(record.shapes[like]))
 
 
-def with_outputs(model: ModelProto, names: Iterable[str], trail: Trail) -> ModelProto:
+def with_outputs(model: ModelProto, names: Iterable[str], record: EvaluationRecord) -> ModelProto:
     """Returns a copy that also puts these tensors out, after its own outputs."""
     model = inline_local_functions(model)
     own = {port.name for port in model.graph.output}
-    model.graph.output.extend(port_for(name, name, trail) for name in dict.fromkeys(names) if name not in own)
+    model.graph.output.extend(
+        port_for(name, name, record) for name in dict.fromkeys(names) if name not in own
+    )
     return model
 
 
@@ -47,13 +49,13 @@ def outputs_by_name(
     return dict(zip(names, outcome.outputs, strict=True))
 
 
-def with_fixed_draws(model: ModelProto, draws: Collection[int], trail: Trail) -> ModelProto:
+def with_fixed_draws(model: ModelProto, draws: Collection[int], record: EvaluationRecord) -> ModelProto:
     """Returns a copy in which the nodes at these positions give what the interpreter drew."""
     editor = GraphEditor(inline_local_functions(model))
     for index in draws:
         part = editor.part("draw")
-        for name in trail.anatomy.outputs(index):
-            value = trail.values[name]
+        for name in record.indexed.outputs(index):
+            value = record.values[name]
             op = "Identity" if isinstance(value, np.ndarray) else "SequenceConstruct"
             part.add(op, *map(part.add_constant, tensors_in(value)), output=name)
         editor.replace(editor.model.graph.node[index], part)

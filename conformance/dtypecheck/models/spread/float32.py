@@ -13,7 +13,7 @@ from dtypecheck_reference.dtypes import FLOAT16, FLOAT32
 from dtypecheck_reference.tensors import from_proto, to_proto
 
 
-def is_half(value: object) -> bool:
+def is_float16(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype == np.float16
 
 
@@ -25,7 +25,7 @@ def all_in_float32(model: ModelProto) -> ModelProto:
 
 
 def with_float32(value: Any) -> Any:
-    return value.astype(np.float32) if is_half(value) else value
+    return value.astype(np.float32) if is_float16(value) else value
 
 
 def _retype(message: Message) -> None:

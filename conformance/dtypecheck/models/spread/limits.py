@@ -26,8 +26,8 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 FINEST = 64  # bits of precision, more than any type has
-_WILD = 0.5  # of an element's size: one that moves further is not constrained
-_WILD_REACH = 64  # times as far as any wild element has moved, a value is wrong all the same
+_JUMP = 0.5  # of an element's size: one that moves further is not constrained
+_JUMP_REACH = 64  # times as far as any wild element has moved, a value is wrong all the same
 _FEW_JUMPS = 0.25  # of the elements
 _SMALL_SHARE = 0.1  # of the elements, which are measured by the size of the largest among them
 _FEW_STEPS = 16  # of rounding at the size of a tensor, or at 1: functions that flatten out are off by so much
@@ -39,14 +39,14 @@ class Samples(NamedTuple, Generic[T]):
 
     usual: Sequence[T] = ()  # with the noise of rounding
     rough: Sequence[T] = ()  # with more noise
-    rivals: Sequence[T] = ()  # under other readings of the spec
+    alternatives: Sequence[T] = ()  # under other readings of the spec
 
     def map(self, function: Callable[[T], U | None]) -> Samples[U]:
         """Leaves out those for which the function returns None."""
         return Samples(*([new for one in group if (new := function(one)) is not None] for group in self))
 
     def flat(self) -> list[T]:
-        return [*self.usual, *self.rough, *self.rivals]
+        return [*self.usual, *self.rough, *self.alternatives]
 
 
 def within_spread(
@@ -130,10 +130,12 @@ def _allowed(value: Array, samples: Samples[Array], precision: int, slack: int) 
     # Rough noise may leave a function's domain where no runtime would.
     gaps = gaps._replace(rough=[np.where(np.isinf(one), 0.0, one) for one in gaps.rough])
     is_open = scales.open_elements(gaps)
-    tame = gaps.map(lambda one: np.where(is_open, 0.0, one))
-    near = scales.limits(tame.usual)
-    far = _Limits(*map(np.maximum, near, scales.limits([*tame.rough, *tame.rivals])))
-    if far.mean >= _WILD:  # zeros would be within it
+    constrained_gaps = gaps.map(lambda one: np.where(is_open, 0.0, one))
+    near = scales.limits(constrained_gaps.usual)
+    far = _SpreadLimits(
+        *map(np.maximum, near, scales.limits([*constrained_gaps.rough, *constrained_gaps.alternatives]))
+    )
+    if far.mean >= _JUMP:  # zeros would be within it
         is_open, near = np.ones(value.shape, np.bool_), scales.limits([])
         far = near
 
@@ -157,13 +159,13 @@ def _allowed(value: Array, samples: Samples[Array], precision: int, slack: int) 
     reach = max((float(one.max(initial=0.0, where=is_open)) for one in gaps.flat()), default=0.0)
     if not dtype.is_float or not np.isfinite(reach):
         return allowance.unspecified(is_open, Reason.ILL_CONDITIONED)
-    wide = scales.band(_WILD_REACH * reach)
+    wide = scales.band(_JUMP_REACH * reach)
     allowance = allowance.or_between(*wide, Reason.ILL_CONDITIONED, is_open)
     allowance = allowance.or_non_finite(Reason.ILL_CONDITIONED, is_open)
     return allowance.unspecified(scales.is_nan & bool(samples.flat()), Reason.NOT_A_NUMBER)
 
 
-class _Limits(NamedTuple):
+class _SpreadLimits(NamedTuple):
     each: Array  # how far each element may move
     mean: Array  # the root mean square of their moves, each as a share of its element's size
 
@@ -194,16 +196,16 @@ class _Scales:
         return np.asarray(np.where(is_same, 0.0, np.where(np.isnan(gaps), np.inf, gaps)))
 
     def jumps(self, other: Array) -> Array:
-        return self._is_wild(self.gaps(other))
+        return self._is_jump(self.gaps(other))
 
-    def _is_wild(self, gaps: Array) -> Array:
-        return np.asarray(gaps > _WILD * self._typical)
+    def _is_jump(self, gaps: Array) -> Array:
+        return np.asarray(gaps > _JUMP * self._typical)
 
     def open_elements(self, gaps: Samples[Array]) -> Array:
         """A jump that only one sample makes could as well have come elsewhere, so it widens the limits."""
-        jumps = gaps.map(self._is_wild)
+        jumps = gaps.map(self._is_jump)
         is_open = (sum(jumps.flat(), np.zeros(self._value.shape, np.int64)) > 1) | np.any(
-            jumps.rivals, axis=0
+            jumps.alternatives, axis=0
         )
         is_open |= np.any([np.isinf(one) for one in gaps.flat()], axis=0)
         return np.asarray(is_open | (self.is_nan & bool(gaps.flat())))
@@ -212,13 +214,13 @@ class _Scales:
         with np.errstate(all="ignore"):
             return float(np.sqrt(np.mean(np.square(gaps / self._typical)))) if gaps.size else 0.0
 
-    def limits(self, gaps: Sequence[Array]) -> _Limits:
+    def limits(self, gaps: Sequence[Array]) -> _SpreadLimits:
         absolute = _limit([one.max(initial=0.0) for one in gaps], self._floor * self._largest)
         relative = _limit([(one / self._own).max(initial=0.0) for one in gaps], self._floor)
         mean = _limit(list(map(self.mean, gaps)), self._floor)
         # Samples say little of an element that may move by its own size.
         own = relative * self._own if relative < 1 else np.inf
-        return _Limits(np.asarray(np.minimum(absolute, own)), np.asarray(mean))
+        return _SpreadLimits(np.asarray(np.minimum(absolute, own)), np.asarray(mean))
 
     def band(self, reach: Array | float) -> Band:
         reach = reach + self._slack

@@ -37,10 +37,10 @@ _SIZING |= dict.fromkeys(("Tile", "TopK", "Upsample"), 1)
 
 def random_values(graph: Graph, fed: Collection[str] = ()) -> set[str]:
     """The names whose elements depend on a random operator."""
-    return following(graph, drawing_nodes(graph, fed))
+    return dependent_values(graph, drawing_nodes(graph, fed))
 
 
-def following(graph: Graph, origins: Collection[int]) -> set[str]:
+def dependent_values(graph: Graph, origins: Collection[int]) -> set[str]:
     """Returns the names whose elements depend on the nodes at these positions."""
     names: set[str] = set()
     for index, node in enumerate(graph.nodes):

@@ -19,7 +19,7 @@ from dtypecheck_reference.tensors import Value
 from ...judging.deferred import Margins
 from ..structure.axes import Shape
 from ..structure.foreign import ForeignNode, with_inner_nodes
-from .slabs import Piece
+from .slabs import SlabEvaluator
 
 SHORT_GRAPH = 12  # up to this many nodes, bounds carry through
 _LARGEST_FOLDED = 64
@@ -29,7 +29,7 @@ def is_short(nodes: Iterable[Node]) -> bool:
     return sum(node.op != "Constant" for node in nodes) <= SHORT_GRAPH
 
 
-class Anatomy(GraphIndex):
+class IndexedGraph(GraphIndex):
     """The index of a loaded graph, which also knows what can be cut out and judged."""
 
     def __init__(self, graph: Graph, fed: Collection[str]) -> None:
@@ -95,11 +95,11 @@ class Anatomy(GraphIndex):
         editor, names = self._editor(indices, values), self.outputs(indices[-1])
         if editor is None or self._may_give_an_optional(indices[-1]):
             return None
-        piece = Piece([self.nodes[index] for index in indices], values, shapes)
-        if len(indices) > 1 and not piece.can_carry_bounds(names):
+        slabs = SlabEvaluator([self.nodes[index] for index in indices], values, shapes)
+        if len(indices) > 1 and not slabs.can_carry_bounds(names):
             return None
         try:
-            return editor.question(expected=tuple(piece.allowed(names, known=known)))
+            return editor.question(expected=tuple(slabs.allowed(names, known=known)))
         except UnknownType:
             return None
 

@@ -21,17 +21,17 @@ from ...backends.outcomes import Outcome, Status
 from ...support.defaults import DEFAULT_TIMEOUT
 from ...support.errors import UsageError
 from ..structure.flow import certain_steps
-from .pieces import Anatomy
-from .slabs import Piece
+from .indexed_graph import IndexedGraph
+from .slabs import SlabEvaluator
 
-_LAST_RESORT = "onnxruntime"
+_FALLBACK = "onnxruntime"
 
 
 class UnknownOperator(UsageError):
     """Neither the interpreter nor any backend can say what a node gives."""
 
 
-class Computer:
+class ModelEvaluator:
     """A foreign node's outputs are those of the first of `backends` that runs it, or else onnxruntime's.
 
     So are those of a node that breaks the spec, if onnxruntime takes it.
@@ -39,7 +39,7 @@ class Computer:
 
     def __init__(self, model: ModelProto, backends: Sequence[Backend] = ()) -> None:
         self._backends = list(backends)
-        self._spare = Backend(_LAST_RESORT, timeout=DEFAULT_TIMEOUT * 4)  # starts only if it is asked
+        self._fallback = Backend(_FALLBACK, timeout=DEFAULT_TIMEOUT * 4)  # starts only if it is asked
         self.suppliers: dict[str, None] = {}  # the backends whose outputs have stood in for the interpreter's
         self._declared: dict[str, ValueType] = {}
         for info in (*model.graph.value_info, *model.graph.output):
@@ -51,55 +51,55 @@ class Computer:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._spare.close()
+        self._fallback.close()
 
-    def run(self, anatomy: Anatomy, values: dict[str, Value]) -> Iterator[int]:
+    def run(self, indexed: IndexedGraph, values: dict[str, Value]) -> Iterator[int]:
         """Gives each node's position once its outputs are in `values`, which starts with the inputs.
 
         What no later node reads is then dropped from `values`. After an error it has the node's operands.
         """
-        graph = anatomy.graph
+        graph = indexed.graph
         values |= {name: tensor for name, tensor in graph.initializers.items() if name not in values}
         for index, finished in enumerate(graph.last_uses):
-            values |= self.outputs(anatomy, index, values)
+            values |= self.outputs(indexed, index, values)
             yield index
             for name in finished:
                 values.pop(name, None)
 
-    def outputs(self, anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> dict[str, Value]:
-        node, names = anatomy.nodes[index], anatomy.outputs(index)
-        if not anatomy.is_judged(index):
-            answers = self.ask(anatomy, index, values, everyone=False)
+    def outputs(self, indexed: IndexedGraph, index: int, values: Mapping[str, Value]) -> dict[str, Value]:
+        node, names = indexed.nodes[index], indexed.outputs(index)
+        if not indexed.is_judged(index):
+            answers = self.ask(indexed, index, values, everyone=False)
             return dict(zip(names, supplied(answers)[1], strict=True))
-        refuse_endless_loops(anatomy, index, values)
+        refuse_endless_loops(indexed, index, values)
         try:
-            allowed = Piece([node], values).allowed(names, bounded=False)
+            allowed = SlabEvaluator([node], values).allowed(names, bounded=False)
         except InvalidInput as error:
-            if not self._is_tolerated(anatomy, index, values):
+            if not self._is_tolerated(indexed, index, values):
                 raise
-            anatomy.invalid[index] = str(error).removeprefix(f"At {node}: ")
-            return self.outputs(anatomy, index, values)
+            indexed.invalid[index] = str(error).removeprefix(f"At {node}: ")
+            return self.outputs(indexed, index, values)
         return dict(zip(names, map(conventional, allowed), strict=True))
 
-    def _is_tolerated(self, anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> bool:
+    def _is_tolerated(self, indexed: IndexedGraph, index: int, values: Mapping[str, Value]) -> bool:
         """Exporters write what onnxruntime takes, such as STFT of a signal without its last axis.
 
         The backends under test have no say: a careless one takes sizes that do not fit, too.
         """
-        question = anatomy.cut_unjudged([index], values, self._declared) if len(anatomy.nodes) > 1 else None
-        return question is not None and _answer(self._spare, question).status is Status.RAN
+        question = indexed.cut_unjudged([index], values, self._declared) if len(indexed.nodes) > 1 else None
+        return question is not None and _answer(self._fallback, question).status is Status.RAN
 
     def ask(
-        self, anatomy: Anatomy, index: int, values: Mapping[str, Value], everyone: bool
+        self, indexed: IndexedGraph, index: int, values: Mapping[str, Value], everyone: bool
     ) -> dict[str, Outcome]:
         """What backends make of a foreign node alone, by label. At least one of them has run it."""
-        node, answers = anatomy.nodes[index], dict[str, Outcome]()
-        question = anatomy.cut_unjudged([index], values, self._declared)
+        node, answers = indexed.nodes[index], dict[str, Outcome]()
+        question = indexed.cut_unjudged([index], values, self._declared)
         if question is None:
             raise UsageError(f"The types of the inputs of {node} cannot be told, so no backend can run it.")
-        for backend in (*self._backends, self._spare):
+        for backend in (*self._backends, self._fallback):
             is_needed = all(outcome.status is not Status.RAN for outcome in answers.values())
-            is_wanted = is_needed or (everyone and backend is not self._spare)
+            is_wanted = is_needed or (everyone and backend is not self._fallback)
             if is_wanted and str(backend.spec) not in answers and not backend.rewriter:
                 answers[str(backend.spec)] = _answer(backend, question)
         if any(outcome.status is Status.RAN for outcome in answers.values()):
@@ -118,8 +118,8 @@ def supplied(answers: Mapping[str, Outcome]) -> tuple[str, tuple[Value, ...]]:
     return next((label, one.outputs) for label, one in answers.items() if one.status is Status.RAN)
 
 
-def refuse_endless_loops(anatomy: Anatomy, index: int, values: Mapping[str, Value]) -> None:
-    node = anatomy.nodes[index]
+def refuse_endless_loops(indexed: IndexedGraph, index: int, values: Mapping[str, Value]) -> None:
+    node = indexed.nodes[index]
     if (steps := certain_steps(node, values)) > MAX_ITERATIONS:
         raise TooLarge(f"At {node}: {steps:,} iterations in all are past the limit of {MAX_ITERATIONS:,}.")
 
