@@ -1,4 +1,4 @@
-"""Coverage of the matrix, read off models that were really built. Invalid cases never count."""
+"""Reads the coverage of the matrix off models that were really built. Invalid cases never count."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Cell(NamedTuple):
 
 @dataclass
 class Coverage:
-    """The cells of each selected operator's newest version."""
+    """Holds the cells of each selected operator's newest version."""
 
     covered: list[Cell] = field(default_factory=list)
     unreachable: dict[Cell, str] = field(default_factory=dict)  # no valid model has it, and why

@@ -1,4 +1,4 @@
-"""Hypothesis strategies for tensors, single nodes and graphs. See docs/fuzzing.md.
+"""Offers Hypothesis strategies for tensors, single nodes and graphs. See docs/fuzzing.md.
 
 Operators and dtypes are given by name. A case has at least one of those given; none given means any.
 """
@@ -27,7 +27,7 @@ _Drawn = TypeVar("_Drawn")
 
 
 def tensors(dtypes: Iterable[str] = (), shape: Iterable[int] | None = None) -> st.SearchStrategy[Array]:
-    """Arrays of any ONNX element type, rich in limits, ties and special values. Strings are objects."""
+    """Draws arrays of any ONNX element type, rich in limits, ties and special values. Strings are objects."""
     choices = [dtype_named(name) for name in _names(dtypes)] or DTYPES
     fixed = None if shape is None else checked_shape(list(shape))
 
@@ -43,14 +43,14 @@ def tensors(dtypes: Iterable[str] = (), shape: Iterable[int] | None = None) -> s
 def nodes(
     ops: Iterable[str] = (), dtypes: Iterable[str] = (), opset: int | None = None
 ) -> st.SearchStrategy[Case]:
-    """Valid models of one operator, with their inputs and what the spec allows them to give."""
+    """Draws valid models of one operator, with their inputs and what the spec allows them to give."""
     return _rolled(_space(ops, dtypes, opset).node)
 
 
 def graphs(
     ops: Iterable[str] = (), dtypes: Iterable[str] = (), opset: int | None = None
 ) -> st.SearchStrategy[Case]:
-    """Valid models of two to six operators, in which the spec decides most of each result."""
+    """Draws valid models of two to six operators, in which the spec decides most of each result."""
     space = _space(ops, dtypes, opset)
     if not space.has_graphs:
         raise InvalidInput("Graphs have none of these operators on these dtypes in this opset; use nodes().")
@@ -60,7 +60,10 @@ def graphs(
 def neighbours(
     ops: Iterable[str] = (), dtypes: Iterable[str] = (), opset: int | None = None
 ) -> st.SearchStrategy[Case]:
-    """Variations of the suites' cases: near misses, subgraphs, functions, later runs. See `Case.runs`."""
+    """Draws variations of the suites' cases: near misses, subgraphs, functions, later runs.
+
+    See `Case.runs`.
+    """
     space = _space(ops, dtypes, opset)
     return _rolled(lambda dice: space.neighbour(dice) or space.node(dice))
 

@@ -1,4 +1,4 @@
-"""Which cases exist, as data. Nothing here builds a case. See docs/catalog.md."""
+"""Says which cases exist, as data. Nothing here builds a case. See docs/catalog.md."""
 
 from .files import EDITION
 from .rows import Row

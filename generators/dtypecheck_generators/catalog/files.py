@@ -1,4 +1,4 @@
-"""The catalog's files: one for each subject, which is an operator or a group of patterns.
+"""Reads the catalog's files. Each subject, which is an operator or a group of patterns, has one.
 
 A file is UTF-8 text in a zstd frame. It has a line `# GROUP` before the rows of each group.
 """

@@ -1,4 +1,4 @@
-"""Finding the catalog's rows by a selection or by an id."""
+"""Finds the catalog's rows by a selection or by an id."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Patterns of case ids: `Pow-{13|15}/T={int32|int64}/edges` stands for exactly four, and `*` for any text."""
+"""A pattern stands for ids: `Pow-{13|15}/T={int32|int64}/edges` for exactly four, and `*` for any text."""
 
 from __future__ import annotations
 

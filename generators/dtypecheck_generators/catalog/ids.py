@@ -1,4 +1,4 @@
-"""The parts of a case's id, which is `[suite/]group/types/variant[+neighbour]`."""
+"""Reads the parts of a case's id, which is `[suite/]group/types/variant[+neighbour]`."""
 
 from __future__ import annotations
 

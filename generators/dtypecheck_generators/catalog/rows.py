@@ -1,4 +1,4 @@
-"""One case in the catalog, and the line of text that holds it."""
+"""Describes one case in the catalog, and the line of text that holds it."""
 
 from __future__ import annotations
 

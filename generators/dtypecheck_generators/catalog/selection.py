@@ -1,4 +1,4 @@
-"""Which cases a run asks for."""
+"""Says which cases a run asks for."""
 
 from __future__ import annotations
 
@@ -123,7 +123,7 @@ def _exclusion(text: str) -> str:
 
 
 def known_operator(name: str) -> str:
-    """From its name, with or without its domain."""
+    """Returns the operator that `name` spells, with or without its domain, or raises InvalidInput."""
     for (domain, op), reason in LEFT_OUT.items():
         if name.strip().lower() in (op.lower(), full_name(domain, op).lower()):
             raise InvalidInput(f"{op} is not covered: {reason}.")
@@ -131,7 +131,7 @@ def known_operator(name: str) -> str:
 
 
 def known(what: str, name: str, choices: Iterable[str]) -> str:
-    """The choice that `name` spells in any letter case."""
+    """Returns the choice that `name` spells in any letter case."""
     by_lower = {choice.lower(): choice for choice in choices}
     if name.strip().lower() in by_lower:
         return by_lower[name.strip().lower()]

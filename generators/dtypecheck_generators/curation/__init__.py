@@ -1,1 +1,1 @@
-"""How maintainers choose the catalog's rows, and the command that writes them. No run imports it."""
+"""Maintainers choose and write the catalog's rows with this package. No run imports it."""

@@ -1,4 +1,4 @@
-"""The maintainers' command. See docs/catalog.md."""
+"""This is the maintainers' command. See docs/catalog.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A case that the rules of choosing put forward."""
+"""Describes a case that the rules of choosing put forward."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The rows that today's rules put forward for one subject, before any of them is built."""
+"""Lists the rows that today's rules put forward for one subject, before any of them is built."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def _place_of_group(case_id: str) -> tuple[int, str]:
 
 def _unvaried(subject: str, opset: Opset) -> Iterator[Candidate]:
     name = generated_subjects()[subject]
-    if subject.startswith("patterns/"):
+    if name in GROUPS:
         yield from patterns.unvaried(name, opset)
         return
     for place, signature in enumerate(signatures_of(name, opset)):

@@ -1,4 +1,4 @@
-"""Few rows in which every value of every choice occurs, then every pair of values, then every triple."""
+"""Finds few rows that hold every value of every choice, then every pair of values, then every triple."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Constraint(NamedTuple):
 
 @dataclass(frozen=True)
 class Space:
-    """A pick that is `apart` may hide what the others do, as an empty tensor does.
+    """Holds the choices. A pick that is `apart` may hide what the others do, as an empty tensor does.
 
     So it meets every other pick once, and its rows count for nothing else.
     """
@@ -32,7 +32,7 @@ class Space:
     apart: frozenset[Pick] = frozenset()
 
     def covering(self, strength: int, salt: str, start: Sequence[Row] = ()) -> Iterator[tuple[int, Row]]:
-        """The rows to add to `start`, each with the strength that needed it, the weakest first."""
+        """Yields the rows to add to `start`, each with the strength that needed it, the weakest first."""
         rows = list(start)
         for size in range(1, strength + 1):
             met = {meeting for row in rows for meeting in self.meetings(row, size)}
@@ -45,7 +45,7 @@ class Space:
                     yield size, row
 
     def meetings(self, row: Row, size: int) -> Iterator[Meeting]:
-        """Those that the row counts for."""
+        """Yields the combinations of `size` picks that the row counts for."""
         hiding = self.apart.intersection(enumerate(row))
         return filter(hiding.issubset, itertools.combinations(enumerate(row), size))
 
@@ -61,7 +61,10 @@ class Space:
                     yield meeting
 
     def _best(self, meeting: Meeting, missing: set[Meeting], salt: str) -> Row | None:
-        """Each other choice in turn takes the value that makes most of the missing meetings."""
+        """Completes a row around these picks.
+
+        Each other choice in turn takes the value that covers most of what is missing.
+        """
         fixed = dict(meeting)
         row = self._completed(fixed, (0,) * len(self.sizes))
         if row is None:
@@ -87,7 +90,7 @@ class Space:
         return [[pick[1] for pick in picks if pick not in self.apart] for picks in self._picks]
 
     def _completed(self, fixed: dict[int, int], near: Row) -> Row | None:
-        """An allowed row with these picks, if there is one."""
+        """Returns an allowed row with these picks, if there is one."""
         row = tuple(map(fixed.get, range(len(near)), near))
         broken = next((constraint for constraint in self.constraints if not constraint.holds(row)), None)
         if broken is None:

@@ -1,4 +1,4 @@
-"""The cases whose bounds are so wide that even zeros pass. They are asked only at full depth.
+"""Lists the cases whose bounds are so wide that even zeros pass. They are asked only at full depth.
 
 To tell one takes the interpreter, so they are listed here; tests/generators/test_sizes.py finds any other.
 """
@@ -9,7 +9,7 @@ from ..recipes.forms import Op
 
 _LONG_SUMS = "long long-offset long-ordinary"
 _WIDE_RANGE = {"Sinh Tanh Asinh Atanh": "tiny", "Mod-28": "large", "InstanceNormalization": "offset"}
-# By a case's float types and its operator: the last parts of the ids.
+# The last parts of the ids are listed by a case's float types and its operator.
 _LOOSE = {
     ("float16",): {
         "MatMul ReduceSum ReduceMean": "long",

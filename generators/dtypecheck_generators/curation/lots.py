@@ -1,4 +1,4 @@
-"""Which cases a variation starts from, and which of their neighbours are asked. A lot is an id's hash."""
+"""Samples, by a hash of the id, the cases that a variation starts from and the neighbours to ask."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TypeAlias
 from dtypecheck_reference.signatures import operator_versions, signature_of
 
 from ..cases import Depth, Entry
+from ..catalog.ids import group_of, split_suite
 from ..suites.varied import Base, every_variation
 from ..values.draws import stable_hash
 from .candidates import Candidate, Stem
@@ -54,7 +55,7 @@ def varied(stem: Candidate) -> Iterator[Candidate]:
 
 
 def _one_in(key: str, *, operators: int = 0, forms: int = 0, patterns: int = 0, several: int = 0) -> _Start:
-    """The odds that `standard` starts from an operator's main form, from another form, and from a pattern.
+    """Takes the odds that `standard` starts from an operator's main form, another form, and a pattern.
 
     `several` is for the forms of operators with several outputs: those are often inputs, brought up to date.
     0 is never. `full` adds a third, and some on the next types. `key` sets variations apart.
@@ -127,11 +128,12 @@ def _near_misses(entry: Entry, stem: Stem) -> Depth | None:
 
 
 def _share_of_near_misses(entry: Entry, stem: Stem) -> float:
-    share = _CROSSED.get(entry.id.split("/")[1], _OF_A_PATTERN) if entry.suite == "graphs" else _OF_ONE_NODE
+    _, group = split_suite(group_of(entry.id))
+    share = _CROSSED.get(group, _OF_A_PATTERN) if entry.suite == "graphs" else _OF_ONE_NODE
     return share * (_OF_A_MINOR_STEM if stem.type_rank else 1)
 
 
-# By variation. One that is not here starts from each operator and from half of the patterns.
+# A variation that is not here starts from each operator and from half of the patterns.
 _STARTS: dict[str, _Start] = {
     "in_functions": _one_in("function", operators=1, forms=40, patterns=2),
     "later_values": _later_values,

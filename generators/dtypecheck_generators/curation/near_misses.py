@@ -1,4 +1,4 @@
-"""Which near misses are worth asking: the single changes, and some of their pairs."""
+"""Chooses which near misses are worth asking: the single changes, and some of their pairs."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def _turns(change: Change) -> bool:
 def _some_pairs(
     view: ShapeView, firsts: Sequence[Change], seconds: Sequence[Change]
 ) -> Iterator[tuple[Sequence[Change], float]]:
-    """Each first change with the one second change that a lot favours."""
+    """Pairs each first change with one second change, which a hash picks."""
     ops = " ".join(site.op for site in view.sites)
     for first in firsts if seconds else ():
         second = seconds[stable_hash(ops + first.name) % len(seconds)]

@@ -1,4 +1,4 @@
-"""Which combinations of types get how much of an operator's recipe."""
+"""Decides which combinations of types get how much of an operator's recipe."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from functools import lru_cache
 from dtypecheck_reference.signatures import Signature
 
 from ..cases import Depth
+from ..catalog.ids import variant_of
 from ..catalog.selection import Opset
 from ..recipes.forms import RECIPES, Form, Op, Treatment
 from ..suites.combinations import combinations, leading_combinations, signatures_of
@@ -47,6 +48,6 @@ def _candidates(op: Op, treatment: Treatment, type_rank: int | None) -> list[Can
         is_stem = type_rank is not None and treatment is Treatment.FULL and form not in forms
         stem = Stem(not forms, type_rank or 0) if is_stem else None
         forms.add(form)
-        is_loose = plan.entry.id.rpartition("/")[2] in loose
+        is_loose = variant_of(plan.entry.id) in loose
         found.append(Candidate(plan, Depth.FULL) if is_loose else Candidate(plan, form.depth, stem))
     return found

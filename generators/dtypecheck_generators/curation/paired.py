@@ -1,4 +1,4 @@
-"""Which rows of the tables of choices are asked: the versions and dtypes get coverings of some strength."""
+"""Chooses which rows of the tables of choices are asked: each version and dtype gets a covering."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _USUAL_OPSET = 21  # most models and runtimes have its versions
 
 
 class Strength(enum.IntEnum):
-    """What a covering has. Each holds the one before."""
+    """Says what a covering has. Each holds the one before."""
 
     EFFECTS = 0  # each attribute and optional input, where ignoring it would show
     VALUES = 1
@@ -47,7 +47,10 @@ def candidates(signature: Signature) -> list[Candidate]:
 def _strengths(
     table: Table, signature: Signature, dtype: DType, is_first: bool
 ) -> tuple[Strength | None, Strength | None]:
-    """At the standard and the full depth. The first dtype, mostly float32, has the most tuned paths."""
+    """Returns the strengths at the standard and the full depth.
+
+    The first dtype, mostly float32, has the most tuned paths.
+    """
     versions = signatures_of(signature.op, None)
     usual = next((other for other in reversed(versions) if other.version <= _USUAL_OPSET), versions[0])
     is_usual = signature.version == usual.version
@@ -77,7 +80,7 @@ def _ports(signature: Signature) -> object:
 
 
 def _typings(table: Table, signature: Signature) -> dict[DType, list[Op]]:
-    """By the dtype of the leading variable, the commonest first."""
+    """Groups the combinations of types by the dtype of the leading variable, the commonest first."""
     found = defaultdict(list)
     for op in combinations(signature).values():
         if lead := lead_of(table, op):

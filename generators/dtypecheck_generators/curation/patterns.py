@@ -1,4 +1,4 @@
-"""Which depth asks for a pattern's cases, and which of them variations start from."""
+"""Decides which depth asks for a pattern's cases, and which of them variations start from."""
 
 from __future__ import annotations
 

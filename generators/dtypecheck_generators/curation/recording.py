@@ -1,4 +1,4 @@
-"""Building a row's case, to fill in what the row says about it."""
+"""Builds a row's case, to fill in what the row says about it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which types and versions of an operator are asked at which sizes."""
+"""Decides which types and versions of an operator are asked at which sizes."""
 
 from __future__ import annotations
 

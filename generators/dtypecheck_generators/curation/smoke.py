@@ -1,4 +1,4 @@
-"""What `smoke` asks: every operator with each type of each variable, and each pattern once."""
+"""Chooses what `smoke` asks: every operator with each type of each variable, and each pattern once."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A change of the catalog, in words."""
+"""Describes a change of the catalog in words."""
 
 from __future__ import annotations
 

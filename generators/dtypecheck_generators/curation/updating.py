@@ -1,4 +1,4 @@
-"""From a subject's rows in the catalog and those that the rules choose today to its next rows."""
+"""Makes a subject's next rows from those in the catalog and those that the rules choose today."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ NEXT_EDITION = RELEASED_EDITION + 1
 
 
 class Permission(NamedTuple):
-    """What may happen to released rows."""
+    """Says what may happen to released rows."""
 
     corrected: tuple[str, ...] = ()  # patterns of the ids that are built anew, and take the next edition
     reason: str = ""

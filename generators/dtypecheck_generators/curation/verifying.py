@@ -1,4 +1,4 @@
-"""Rebuilding rows of the catalog, to see that they still hold."""
+"""Rebuilds rows of the catalog, to see that they still hold."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writing the catalog's files, and holding them to the limits on each depth."""
+"""Writes the catalog's files, and holds them to the limits on each depth."""
 
 from __future__ import annotations
 

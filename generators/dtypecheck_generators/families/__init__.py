@@ -1,1 +1,1 @@
-"""Recipes, by operator family. Every module here is imported when the first recipe is looked up."""
+"""Each operator family has its recipes in one module. All are imported when the first recipe is looked up."""

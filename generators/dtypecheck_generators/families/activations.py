@@ -64,7 +64,7 @@ def gated(op: Op) -> Forms:
 @recipe("PRelu", Work.COMPUTES, legacy=True)
 def prelu(op: Op) -> Forms:
     overflows = op.dtype.is_integer and op.dtype.is_signed
-    yield from binary(op, undefined=[Reason.INTEGER_OVERFLOW] * overflows, broadcasts=False)
+    yield from binary(op, undefined=[Reason.INTEGER_OVERFLOW] if overflows else [], broadcasts=False)
     for name, (x, slope) in _SLOPES.items():
         yield Form(name, Data(x), Data(slope), since=1 if name == "one-slope" else 7)
 

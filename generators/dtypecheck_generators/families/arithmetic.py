@@ -18,19 +18,21 @@ from ..values.landmarks import as_dtype
 
 @recipe("Add Sub Mul", Work.COMPUTES, legacy=True)
 def ring(op: Op) -> Forms:
-    return binary(op, undefined=[Reason.INTEGER_OVERFLOW] * op.dtype.is_integer)
+    return binary(op, undefined=[Reason.INTEGER_OVERFLOW] if op.dtype.is_integer else [])
 
 
 @recipe("Div", Work.COMPUTES, legacy=True)
 def div(op: Op) -> Forms:
-    undefined = [Reason.DIVISION_BY_ZERO] + [Reason.INTEGER_OVERFLOW] * op.dtype.is_signed
+    undefined = [Reason.DIVISION_BY_ZERO]
+    if op.dtype.is_signed:
+        undefined.append(Reason.INTEGER_OVERFLOW)
     return binary(op, ANY, Domain(nonzero=True), undefined=undefined if op.dtype.is_integer else [])
 
 
 @recipe("Mod", Work.COMPUTES)
 def mod(op: Op) -> Forms:
     dtype, divisor = op.dtype, Domain(nonzero=True)
-    undefined = [Reason.DIVISION_BY_ZERO] * dtype.is_integer
+    undefined = [Reason.DIVISION_BY_ZERO] if dtype.is_integer else []
     yield from binary(op, ANY, divisor, undefined=undefined, fmod=1 if dtype.is_float else None)
     operands = Paired(), Paired(nonzero=True)
     if dtype.is_float:
@@ -58,7 +60,7 @@ def total(op: Op) -> Forms:
 def signed(op: Op) -> Forms:
     overflows = op.dtype.is_integer and op.dtype.is_signed
     domain = Domain(low=-op.dtype.max) if overflows and op.dtype.bits < 64 else ANY
-    return unary(op, domain, undefined=[Reason.INTEGER_OVERFLOW] * overflows)
+    return unary(op, domain, undefined=[Reason.INTEGER_OVERFLOW] if overflows else [])
 
 
 @recipe("Sign", Work.ORDERS)
@@ -106,7 +108,9 @@ def power(op: Op) -> Forms:
     if base.is_float:
         yield from binary(op, Domain(low=0) if exponent.is_float else ANY, ANY)
     else:
-        undefined = [Reason.INTEGER_OVERFLOW] + [Reason.FRACTIONAL_INTEGER] * exponent.is_signed
+        undefined = [Reason.INTEGER_OVERFLOW]
+        if exponent.is_signed:
+            undefined.append(Reason.FRACTIONAL_INTEGER)
         yield from binary(op, Domain(-100, 100, nonzero=True), Domain(0, 4), undefined=undefined)
         bases, exponents = _powers_that_fit(base)
         yield Form(

@@ -21,7 +21,10 @@ _WITH_SCORES = (True, False, False, True)
 
 
 def _mask(*shape: int, blind_row: bool = False) -> Made:
-    """The first key stays visible, but to a blind first query."""
+    """Makes a mask that leaves the first key visible.
+
+    With `blind_row`, the first query sees no key at all.
+    """
 
     def make(slot: Slot) -> Array:
         draw, count, dtype = slot.draw(shape), math.prod(shape), slot.dtype
@@ -46,7 +49,7 @@ def _heads(
     size: int = _SIZE,
     batch: int = _BATCH,
 ) -> list[Operand]:
-    """V meets the classes of values, since the result is linear in it."""
+    """Makes Q, K and V. Only V takes the classes of values, since the result is linear in it."""
     return [
         moderate((batch, heads, queries, size), 2),
         moderate((batch, shared, keys, size), 2),

@@ -30,7 +30,8 @@ def bit_shift(op: Op) -> Forms:
     paired = Paired(), Paired(low=0, high=width - 1)
     yield Form("left", *paired, values=["edges", "full"], keep=Reason.NONE, direction="LEFT")
     too_far = [width, width + 1, 2 * width, 64, 65, dtype.max // 2 + 2, dtype.max]
-    too_far += [-1, -width, dtype.min] * dtype.is_signed
+    if dtype.is_signed:
+        too_far += [-1, -width, dtype.min]
     for direction in ("LEFT", "RIGHT"):
         for name, some in {"every-count": list(range(width)), "past-the-width": too_far}.items():
             operands = Given(_patterns(dtype), fed=True), Given(some, fed=True)
@@ -38,7 +39,7 @@ def bit_shift(op: Op) -> Forms:
 
 
 def _patterns(dtype: DType) -> list[list[int]]:
-    """A column, which a row of counts broadcasts against."""
+    """Returns a column of bit patterns, which a row of counts broadcasts against."""
     return [[n] for n in (1, dtype.max, dtype.max // 3, dtype.min + 1, dtype.min or dtype.max // 2 + 1)]
 
 

@@ -11,7 +11,7 @@ from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Made, Slot
 from ..values.classes import Work
 
-# As float16: both zeros, both infinities, NaN, a subnormal and the largest number.
+# As float16, these are both zeros, both infinities, NaN, a subnormal and the largest number.
 _SPECIAL_HALVES = (0x0000, 0x8000, 0x7C00, 0xFC00, 0xFFFF, 0x0001, 0x7BFF)
 
 

@@ -56,7 +56,7 @@ def _conversions(op: Op, rest: list[Operand], keywords: dict[str, Any]) -> Forms
         return Form(name, x, *rest, reasons=out_of_range if source.is_float else None, **keywords, **more)
 
     def out_of_range(x: Array) -> Array | None:
-        """Also where the spec gives a result, as it does for int4."""
+        """Marks the values outside the target's range, also where the spec gives a result, as for int4."""
         with np.errstate(invalid="ignore"):
             return marked(None, leaves_range(widened(x), widened(x), target), Reason.OUT_OF_RANGE, x.shape)
 
@@ -74,7 +74,9 @@ def _conversions(op: Op, rest: list[Operand], keywords: dict[str, Any]) -> Forms
         name for name in _VALUE_CLASSES[: 4 if is_number else 2] if source.is_float or name != "special"
     ]
     if source.is_float and target.is_integer:
-        classes = [name for name in classes if name != "special"] + ["ties"] * (source.bits >= 16)
+        classes = [name for name in classes if name != "special"]
+        if source.bits >= 16:
+            classes.append("ties")
     yield form("main", Paired(**domain), values=classes, keep=Reason.NONE)
     if source.is_float and target.is_integer:
         yield form("special", Paired(), values=["special"], treatment=Treatment.VALUES)
@@ -98,7 +100,7 @@ def _conversions(op: Op, rest: list[Operand], keywords: dict[str, Any]) -> Forms
         )
     if target is FLOAT8E8M0 and is_number:
         for mode, saturate in (("down", 1), ("nearest", 1), ("nearest", 0)):
-            name = f"round-{mode}" + "-unsaturated" * (not saturate)
+            name = f"round-{mode}" if saturate else f"round-{mode}-unsaturated"
             yield form(name, Paired(**domain), values=["full", "edges"], round_mode=mode, saturate=saturate)
     for name, shape in SHAPES.items():
         yield form(name, Data(shape, **domain))

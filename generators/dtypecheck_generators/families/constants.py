@@ -79,7 +79,10 @@ def measure(op: Op) -> Forms:
 
 
 def _telling(dtype: DType, count: int) -> Array:
-    """The largest edges short of the limit: no narrower type holds them, and saturation changes them."""
+    """Returns the largest edges short of the limit.
+
+    No narrower type holds them, and saturation changes them.
+    """
     return np.resize(edges(dtype)[-2::-1], count)
 
 

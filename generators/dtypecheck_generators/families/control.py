@@ -80,7 +80,7 @@ def loop(op: Op) -> Forms:
         body, number, going = BodyEditor.of_loop("body", opset)
         a, b, _ = (body.takes(kind, _SHAPE) for _ in range(3))
         body.passes_on(going if stop is None else body.add("Less", number, body.count(stop)), TRUTH, ())
-        for source in (b, a, "outer", *[a] * is_tensor):
+        for source in (b, a, "outer", a) if is_tensor else (b, a, "outer"):
             body.passes_on(source, kind, _SHAPE)
         if is_tensor:
             body.passes_on(number, COUNT, ())
@@ -118,7 +118,7 @@ def _untouched(kind: ValueType, opset: int) -> Form:
 
 
 def _appending(kind: ValueType, opset: int) -> Form:
-    """A list that grows, as exporters write it."""
+    """The loop appends to a list, as exporters write it."""
     body, _, going = BodyEditor.of_loop("body", opset)
     body.passes_on(going, TRUTH, ())
     body.gives(body.add("SequenceInsert", body.takes(kind, None), "item"), kind, None)

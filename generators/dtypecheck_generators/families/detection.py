@@ -65,7 +65,7 @@ def max_roi_pool(op: Op) -> Forms:
 
 
 def _boxes(batch: int, count: int, centred: bool = False, size: float = 1.0) -> Made:
-    """With corners on a coarse grid and in any order, so that no overlap is close to the thresholds used."""
+    """Makes boxes with corners on a coarse grid and in any order, so that no overlap is near a threshold."""
 
     def make(slot: Slot) -> Array:
         draw, shape = slot.draw(batch, count), (batch, count, 2)
@@ -78,7 +78,7 @@ def _boxes(batch: int, count: int, centred: bool = False, size: float = 1.0) -> 
 
 
 def _scores(*shape: int, step: float = 2.0**-8, least: float = 0.0) -> Made:
-    """All different."""
+    """Makes scores that are all different."""
 
     def make(slot: Slot) -> Array:
         ranks = slot.draw(shape).permutation(shape[0] * shape[1] * shape[2]).reshape(shape)

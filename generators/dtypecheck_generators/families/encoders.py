@@ -1,4 +1,4 @@
-"""Labels and categories, with keys that a narrower type or a careless comparison would confuse."""
+"""These recipes encode keys that a narrower type or a careless comparison would confuse."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _SHAPES = {"scalar": (), "vector": (9,), "no-rows": (0, 3), "rank-3": (2, 3, 4)}
 
 
 def _confusable(dtype: DType) -> Array:
-    """Eight of them. The first five are listed, and the rest are their near misses."""
+    """Returns eight keys. A model lists the first five, and the rest are easily taken for those."""
     if dtype is STRING or dtype is INT64:
         return as_dtype(labels(dtype, 8), dtype)
     if dtype.is_float:

@@ -1,4 +1,4 @@
-"""Preparing the features of a classical model."""
+"""These recipes prepare the features of a classical model."""
 
 from __future__ import annotations
 

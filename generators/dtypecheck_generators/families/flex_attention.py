@@ -1,4 +1,4 @@
-"""Attention whose scores and probabilities pass through subgraphs."""
+"""In this attention, scores and probabilities pass through subgraphs."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ def smooth(op: Op) -> Forms:
 
 @recipe("Erf", Work.COMPUTES)
 def erf(op: Op) -> Forms:
-    return unary(op, undefined=[Reason.FRACTIONAL_INTEGER] * op.dtype.is_integer)
+    return unary(op, undefined=[Reason.FRACTIONAL_INTEGER] if op.dtype.is_integer else [])
 
 
 @recipe("Exp Expm1 Sinh Cosh", Work.COMPUTES, legacy=True)

@@ -22,7 +22,7 @@ _POINTS = (2, 3, 7)
 
 
 def _near_pixels(image: Data, points: Sequence[int], outside: int = 0, align_corners: int = 0) -> Made:
-    """A grid that keeps clear of the ties between pixels, and reaches that many `outside`."""
+    """Makes a grid that avoids the ties between pixels, and reaches `outside` pixels past the image."""
 
     def make(slot: Slot) -> Array:
         draw, count, columns = slot.draw(image.shape, outside), math.prod(points), []
@@ -68,7 +68,7 @@ def _float_sampling(cubic: str) -> Forms:
     wide = coordinates((*_POINTS, 2), 1.5)
     for mode in (None, cubic):
         for padding, corners in (("zeros", 1), ("border", 0), ("reflection", 0), ("reflection", 1)):
-            name = f"{'cubic' if mode else 'linear'}-{padding}{'-corners' * corners}"
+            name = f"{'cubic' if mode else 'linear'}-{padding}{'-corners' if corners else ''}"
             yield Form(name, _IMAGE, wide, mode=mode, padding_mode=padding, align_corners=corners)
     yield Form("many-reflections", _IMAGE, coordinates((*_POINTS, 2), 7, steps=8), padding_mode="reflection")
     far = Given([[[[1000, 0.25], [-0.5, -3000], [-2000, 5000], [0.5, 0.25]]]], fed=True)

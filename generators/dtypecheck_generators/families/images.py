@@ -1,4 +1,4 @@
-"""Images in lossless formats, written out here because encoders differ from release to release."""
+"""Writes images in lossless formats itself, because encoders differ from release to release."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from ..values.landmarks import as_dtype, complex_from
 
 @dataclass(frozen=True)
 class _Sparse(Data):
-    """Zeros between the values; of a complex number, in either part."""
+    """This data has zeros between its values. A complex number may have one in either part."""
 
     def make(self, slot: Slot) -> Array:
         values = super().make(slot)
@@ -120,7 +120,8 @@ def one_hot(op: Op) -> Forms:
     classes = int(min(index.max, depth.max, 299))
     yield Form("deep", Given([classes - 1, classes // 2], fed=True), Given(classes), values)
     if index.is_float or depth.is_float:
-        fractions = [0.5, 1.75, _just_below_4(index), *[-0.5, -1.5] * negative] if index.is_float else [3, 4]
+        below_zero = [-0.5, -1.5] if negative else []
+        fractions = [0.5, 1.75, _just_below_4(index), *below_zero] if index.is_float else [3, 4]
         yield Form(
             "fractions",
             Given(fractions, fed=True),
@@ -132,9 +133,10 @@ def one_hot(op: Op) -> Forms:
 
 
 def _outside(dtype: DType, negative: bool) -> Array:
-    """Indices past a depth of 5, which a narrower or a signed type would bring back into range."""
+    """Returns indices past a depth of 5, which a narrower or a signed type would bring back into range."""
     numbers = [5, 6, *(2**bits + step for bits in (8, 16, 32, 64) for step in (-1, 0, 1))]
-    numbers += [-n for n in numbers[1:]] * negative
+    if negative:
+        numbers += [-n for n in numbers[1:]]
     most = min(dtype.max, 2**62) if dtype.is_float else dtype.max
     return as_dtype([n for n in numbers if abs(n) <= most], dtype)
 
@@ -145,7 +147,7 @@ def _just_below_4(dtype: DType) -> float:
 
 
 def _signed(shape: Shape, extent: int, sign: str) -> Made:
-    """Indices that count from the front, from the back, or each way."""
+    """Makes indices that count from the front, from the back, or each way."""
 
     def make(slot: Slot) -> Array:
         count = math.prod(shape)

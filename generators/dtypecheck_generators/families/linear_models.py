@@ -1,4 +1,4 @@
-"""Linear classifiers and regressors."""
+"""These recipes are for linear classifiers and regressors."""
 
 from __future__ import annotations
 

@@ -51,13 +51,13 @@ def loss(op: Op) -> Forms:
     log_prob=FLAG,
 )
 def any_loss(op: Op, weighted: bool, rank: int, classes: int, log_prob: bool, **attributes: Any) -> Form:
-    """Few terms, all of one sign, keep the bound on their sum narrow."""
+    """There are few terms, all of one sign, to keep the bound on their sum narrow."""
     places, ignored = {2: (4,), 3: (2, 3), 4: (1, 3, 2)}[rank], attributes["ignore_index"]
     labels = np.resize(
         np.array([1, 0, 2, 1] if ignored is None else [1, ignored, 2 * (ignored != 2), ignored], np.int64),
         places,
     )
-    weights = [Given([8, 0.5, 3, 1][:classes], fed=True)] * weighted
+    weights = [Given([8, 0.5, 3, 1][:classes], fed=True)] if weighted else []
     return chosen(
         Data((places[0], classes, *places[1:]), high=0),
         Given(labels, fed=True),

@@ -1,4 +1,4 @@
-"""Maps to and from tensors. Keys arrive in no order."""
+"""These operators turn maps into tensors and back. Keys arrive in no order."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One step of a training algorithm."""
+"""These recipes take one step of a training algorithm."""
 
 from __future__ import annotations
 

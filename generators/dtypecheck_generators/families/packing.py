@@ -17,7 +17,7 @@ from ..values.classes import Work
 
 
 def _layouts() -> Iterator[tuple[str, tuple[int, ...], int | None, dict[str, Any]]]:
-    """Each with the shape of the codes, the axis, and how codes are grouped."""
+    """Yields each layout's name, the shape of the codes, the axis, and how codes are grouped."""
     yield "main", (3, 37), None, {"bits": 3}
     for bits in (1, 2, 4, 5, 6, 7, 8):
         yield f"bits-{bits}", (3, 37), None, {"bits": bits}
@@ -42,7 +42,7 @@ def pack(op: Op) -> Forms:
 
 
 def _words(shape: tuple[int, ...], axis: int, grouping: CodeGrouping) -> Made:
-    """Valid groups, with ones in the padding that follows them."""
+    """Makes valid groups, with ones in the padding that follows them."""
 
     def make(slot: Slot) -> Array:
         extents, bits = list(shape), slot.dtype.bits

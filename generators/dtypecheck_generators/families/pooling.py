@@ -94,7 +94,7 @@ def global_lp_pool(op: Op) -> Forms:
 
 
 def _unpooling(name: str, shape: tuple[int, ...], explicit: bool = False, pad: int = 0) -> Form:
-    """The inverse of halving an image of this shape, with one index in each window."""
+    """Undoes the halving of an image of this shape, with one index in each window."""
     rank = len(shape) - 2
     pooled = (*shape[:2], *((extent + pad) // 2 for extent in shape[2:]))
     corners = itertools.cycle(itertools.product((1, 0), repeat=rank))

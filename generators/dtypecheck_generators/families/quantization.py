@@ -23,7 +23,7 @@ _LONG = (131,)
 
 
 class _Layout(NamedTuple):
-    """A tensor's shape, and how scales are spread over it."""
+    """Holds a tensor's shape, and how scales are spread over it."""
 
     shape: tuple[int, ...]
     axis: int | None = None
@@ -53,7 +53,7 @@ _WHOLE = _Layout(_LONG, per_tensor=True)
 
 @dataclass(frozen=True)
 class _Swept(Paired):
-    """These values, but every value of its type in the exhaustive suite."""
+    """This operand is `usual`, except in the exhaustive suite, where it has every value of its type."""
 
     usual: Operand = field(kw_only=True)
 
@@ -99,7 +99,7 @@ def _scales(dtype: DType, shape: tuple[int, ...], size: float) -> Array:
 
 
 def _zeros(dtype: DType, shape: tuple[int, ...]) -> Array:
-    """Anywhere in an integer type's range; 0 for the types that usually have none."""
+    """Draws zero points anywhere in an integer type's range. The types that usually have none get 0."""
     if dtype.is_float or dtype is INT32:
         return as_dtype(np.zeros(shape, np.float64), dtype)
     if not shape:
@@ -108,7 +108,10 @@ def _zeros(dtype: DType, shape: tuple[int, ...]) -> Array:
 
 
 def _quotients(draw: Draw, target: DType, shape: tuple[int, ...], zero: Array) -> Array:
-    """Over the whole range and past both limits. Some stay small, where narrow floats are still sharp."""
+    """Draws x / scale over the whole range and past both limits.
+
+    Some stay small, where narrow floats are still sharp.
+    """
     count = math.prod(shape)
     if target.is_float:
         grid = widened(every_value(target))
@@ -126,7 +129,7 @@ def _quotients(draw: Draw, target: DType, shape: tuple[int, ...], zero: Array) -
 
 
 def _ties(source: DType, target: DType, scale: float) -> Array:
-    """Halfway between two levels, and the values next to that."""
+    """Returns the values halfway between two levels, and those next to them."""
     if target.is_float:
         return as_dtype(widened(ties_of(target, source if source.is_float else FLOAT32)) * scale, source)
     wholes = [*range(-9, 9), *(end + step for end in (target.min, target.max) for step in (-2, -1, 0))]

@@ -43,7 +43,7 @@ class _Factor(NamedTuple):
         return Made(make, fed=fed)
 
     def zero(self, dtype: DType) -> Given:
-        """Off the middle of its levels, so that sums have both signs."""
+        """Returns a zero point near the middle of the levels but off it, so that sums have both signs."""
         if dtype.is_float:
             return Given(np.zeros(self.parameters, np.float64))
         middle = -3 if dtype.is_signed else self.reach // 2 + 4
@@ -53,7 +53,7 @@ class _Factor(NamedTuple):
         return Given(size * (1 + _wobble(self.parameters, 0.5)))
 
     def spread(self, dtype: DType) -> float:
-        """About the standard deviation of its levels."""
+        """Estimates the standard deviation of the levels."""
         if dtype.is_float:
             return min(self.reach, _FLOAT_REACH) * 0.58
         return (min(dtype.max, self.reach) - max(dtype.min, -self.reach)) * 0.29
@@ -64,7 +64,7 @@ def _wobble(shape: Shape, size: float) -> Array:
 
 
 def _extremes(shape: Shape) -> Made:
-    """Mostly each type's limit of the largest magnitude, so that neighbouring products pass 16 bits."""
+    """Fills mostly with the type's limit of largest magnitude, so that neighbouring products pass 16 bits."""
 
     def make(slot: Slot) -> Array:
         far, near = (slot.dtype.min, slot.dtype.max) if slot.dtype.is_signed else (slot.dtype.max, 1)
@@ -142,7 +142,7 @@ def conv_integer(op: Op) -> Forms:
 
 
 def _far_zeros(op: Op) -> list[Given]:
-    """They give every term one sign, so that a sum outgrows what float32 counts exactly."""
+    """These zero points give every term one sign, so that a sum outgrows what float32 counts exactly."""
     return [Given(op.input_type(position).dtype.min) for position in (0, 1)]
 
 
@@ -159,7 +159,7 @@ def _quantized(op: Op, a: _Factor, b: _Factor, terms: int, sign: int = 1, fed: b
 
 
 def _tied(op: Op, a: Shape, b: Shape) -> list[Operand]:
-    """Small sums, halved: every odd one is an exact tie."""
+    """Makes operands whose small sums are halved, so that every odd one is an exact tie."""
     left, right = _Factor(a, reach=7).levels(), _Factor(b, reach=3).levels()
     zero = 0 if op.output_type().dtype.is_float else 1 if op.output_type().dtype.is_signed else 101
     return [left, Given(0.5), Given(2), right, Given(0.25), Given(1), Given(0.25), Given(zero)]

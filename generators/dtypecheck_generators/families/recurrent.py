@@ -14,7 +14,7 @@ _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _DEFAULTS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
 _BATCH = 3
 
-# Each with an alpha and a beta, as far as it takes them.
+# Each has an alpha and a beta, as far as it takes them.
 _ACTIVATIONS: dict[str, tuple[float, ...]] = {
     "Relu": (),
     "Tanh": (),
@@ -44,7 +44,7 @@ def _form(
     peepholes: bool = False,
     **keywords: Any,
 ) -> Form:
-    """Few steps and small weights: error bounds grow with each step by the weights' magnitudes."""
+    """Steps are few and weights small, since error bounds grow with each step by the weights' magnitudes."""
     sides, rows = 2 if keywords.get("direction") == "bidirectional" else 1, _GATES[op.name] * size
     batch_first, is_lstm = keywords.get("layout"), op.name == "LSTM"
     state = (batch, sides, size) if batch_first else (sides, batch, size)
@@ -59,7 +59,10 @@ def _form(
             Given(lengths, fed=True) if lengths else None,
             moderate(state),
         ]
-        inputs += [moderate(state, memory)] * is_lstm + [moderate((sides, 3 * size), 0.5)] * peepholes
+        if is_lstm:
+            inputs.append(moderate(state, memory))
+        if peepholes:
+            inputs.append(moderate((sides, 3 * size), 0.5))
     return Form(name, *inputs, **{"outputs": 2 + is_lstm, "hidden_size": size, **keywords})
 
 
@@ -151,7 +154,7 @@ def any_recurrent(
     peepholes: bool = False,
     **attributes: Any,
 ) -> Form:
-    """Few terms, so that bounds stay narrow; large optional operands, so that each of them shows."""
+    """Terms are few, so that bounds stay narrow. Optional operands are large, so that each shows."""
     sides, rows = 2 if attributes["direction"] == "bidirectional" else 1, _GATES[op.name] * size
     state = (batch, sides, size) if attributes["layout"] else (sides, batch, size)
     counts = [steps - 1, steps, 1] if lengths == "ragged" else [steps] * 3

@@ -116,7 +116,7 @@ def arg_extreme(op: Op) -> Forms:
 
 
 def _vector_loops(op: Op, along: Callable[[int], dict[str, Any]]) -> Forms:
-    """Rows long enough for vector code, which compares in its own way."""
+    """These rows are long enough for vector code, which compares in its own way."""
     values = ["low-word", "offset"] if op.dtype.is_integer else ["negative", "special"]
     yield Form("rows", Data((19, 19)), values=values, **along(1))
 

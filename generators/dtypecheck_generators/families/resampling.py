@@ -114,7 +114,7 @@ def upsample(op: Op) -> Forms:
         yield Form("linear", _IMAGE, scales=[1.0, 1.0, 2.0, 2.0], mode="linear", values=["ordinary"])
 
 
-# A shape, and the two axes that get the factors.
+# Each layout has a shape, and the two axes that get the factors.
 _LAYOUTS = {
     "nchw": ((1, 2, 4, 8), [2, 3]),
     "batch": ((2, 1, 8, 4), [2, 3]),

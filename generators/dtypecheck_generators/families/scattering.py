@@ -31,7 +31,7 @@ _REDUCTIONS = {
 
 @dataclass(frozen=True)
 class _Terms(Data):
-    """Data of an operator that moves it, unless a reduction gives it other work."""
+    """This data is filled for the reduction's kind of work, though the operator otherwise only moves it."""
 
     work: Work = Work.COMPUTES
 
@@ -67,7 +67,7 @@ def _varies_shapes(op: Op) -> bool:
 
 
 def _lines(shape: tuple[int, ...], axis: int, extent: int, negative: bool = False) -> Made:
-    """Indices along `axis`, of which no line repeats one until it has used them all."""
+    """Makes indices along `axis`, of which no line repeats one until it has used them all."""
 
     def make(slot: Slot) -> Array:
         draw, others = slot.draw(shape, axis), shape[:axis] + shape[axis + 1 :]
@@ -183,7 +183,8 @@ def any_scatter_nd(
     reduction: str | None,
 ) -> Form:
     shape = shape_of(rank, extents)
-    tuples = (1,) * nested + (_count(count, math.prod(shape[:length])),)
+    number = _count(count, math.prod(shape[:length]))
+    tuples = (1, number) if nested else (number,)
     return _scattered(
         shape, Tuples(tuples, shape[:length], negative=negative), tuples + shape[length:], reduction=reduction
     )

@@ -135,4 +135,5 @@ def any_concat_from_sequence(op: Op, rank: int, axis: int, new_axis: int | None,
 )
 def any_position(op: Op, count: int, position: int | None) -> Form:
     items = Items(tuple((n + 1, 2) for n in range(count)))
-    return chosen(items, *[Data((5,))] * (op.name == "SequenceInsert"), position=position)
+    inserted = [Data((5,))] if op.name == "SequenceInsert" else []
+    return chosen(items, *inserted, position=position)

@@ -1,4 +1,4 @@
-"""Support vector machines: each kernel, with raw scores and with probabilities."""
+"""These recipes try each kernel of a support vector machine, with raw scores and with probabilities."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tree ensembles: every way to branch, to number the nodes and to add up the votes."""
+"""These tree ensembles try every way to branch, to number the nodes and to add up the votes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Cases made from a run of choices. Hypothesis makes those for `strategies`, and a seed for `fuzz`."""
+"""Makes cases from a run of choices. Hypothesis makes those for `strategies`, and a seed for `fuzz`."""
 
 from .space import AllExcluded, Space
 

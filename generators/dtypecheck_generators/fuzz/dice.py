@@ -1,4 +1,4 @@
-"""Where the choices come from."""
+"""Makes the random choices from which a case is drawn."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Dice:
-    """A lower roll should give a simpler case, since that is how Hypothesis shrinks."""
+    """A lower number should give a simpler case, since that is how Hypothesis shrinks."""
 
     below: Callable[[int], int]
 
@@ -32,6 +32,6 @@ class Dice:
         return items[self.below(len(items))]
 
     def some(self, items: Sequence[Item], count: int) -> list[Item]:
-        """In any order, and none twice."""
+        """Picks `count` of the items, in any order and none twice."""
         rest = list(items)
         return [rest.pop(self.below(len(rest))) for _ in range(count)]

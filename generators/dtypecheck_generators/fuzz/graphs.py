@@ -1,4 +1,4 @@
-"""Graphs of a few nodes, of which only the final results are exposed."""
+"""Draws graphs of a few nodes, of which only the final results are exposed."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def operators_taking(dtype: DType, opset: int) -> tuple[str, ...]:
 
 
 def graph(dice: Dice, opset: int, dtype: DType, wanted: Sequence[str]) -> tuple[Entry, Question] | None:
-    """It starts from a tensor of `dtype`, and has one of the `wanted` operators. None if that fails."""
+    """Draws a graph that starts from a tensor of `dtype` and has a `wanted` operator, or gives up."""
     g = Growth(dice, opset, dtype)
     first = g.fresh(dtype, tensors.shape(dice))
     count = dice.between(FEWEST_NODES, MOST_NODES)
@@ -59,7 +59,7 @@ def graph(dice: Dice, opset: int, dtype: DType, wanted: Sequence[str]) -> tuple[
 
 
 def _add_node(g: Growth, x: Wire, wanted: Sequence[str]) -> None:
-    """Or leave the graph as it is, if the node drawn would tell little."""
+    """Adds a node that reads `x`, unless the one that is drawn would show little."""
     shape = g.shape_of(x)
     ops = [op for op in operators_taking(x.dtype, g.opset) if STEPS[op].accepts(shape)]
     kinds: dict[Grow, list[str]] = {}

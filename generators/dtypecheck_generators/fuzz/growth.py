@@ -1,4 +1,4 @@
-"""A graph that grows a node at a time, and knows what the spec allows on each of its wires."""
+"""Grows a graph a node at a time, and knows what the spec allows on each of its wires."""
 
 from __future__ import annotations
 
@@ -47,14 +47,17 @@ class Growth(Formula):
         return self.operand(Given(array), dtype_of(array), role)
 
     def fresh(self, dtype: DType, shape: Shape) -> Wire:
-        """Half are ordinary: extremes in every operand would leave few results for the spec to decide."""
+        """Adds an operand.
+
+        Half are ordinary, since extremes in all would leave the spec few results to decide.
+        """
         dice, work = self.dice, self.dice.pick((Work.COMPUTES, Work.ORDERS))
         values = tensors.value_class(dice, work, (dtype,)) if dice.one_in(2) else "ordinary"
         array = tensors.tensor(dice, dtype, shape, values, work)
         return self.given(tensors.spiked(dice, array, dtype) if dice.one_in(4) else array)
 
     def partner(self, dtype: DType, shape: Shape) -> Wire:
-        """A tensor that broadcasts to `shape`: one that the graph has, or a new one."""
+        """Returns a tensor that broadcasts to `shape`: one that the graph has, or a new one."""
         known = [
             wire
             for wire in self.wires
@@ -65,7 +68,7 @@ class Growth(Formula):
         return self.fresh(dtype, tensors.within(self.dice, shape))
 
     def tells_much(self, wire: Wire) -> bool:
-        """Whether the result is small, and the spec decides its shape and most of its elements."""
+        """Tells whether the result is small, and the spec decides its shape and most of its elements."""
         allowance = self._allowance(wire)
         size = allowance.value.size
         undecided = allowance.open_count

@@ -1,4 +1,4 @@
-"""Variations in any combination and at any seed, where the suites ask for a sample of single ones."""
+"""Draws variations in any combination and at any seed, where the suites ask for a sample of single ones."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Source(NamedTuple):
 
 
 def stem(dice: Dice, selection: Selection) -> Source | None:
-    """One of the suites' own cases, and half the time a near miss of it."""
+    """Draws one of the suites' own cases, and half the time a near miss of it."""
     for _ in range(_TRIES):
         groups = [f"graphs/{name}" for name in sorted(GROUPS)] if dice.one_in(2) else _versions(selection)
         if rows := groups and _stems(dice.pick(groups), selection):
@@ -46,7 +46,7 @@ def stem(dice: Dice, selection: Selection) -> Source | None:
 
 
 def varied(dice: Dice, source: Source, selection: Selection, *, near: bool = False) -> Source:
-    """One of its neighbours, or itself if several tries gave none that is valid."""
+    """Draws a neighbour of the source, or returns the source if several tries gave no valid one."""
     variations = [variation for variation in every_variation().values() if variation.is_near_miss == near]
     for _ in range(_TRIES):
         neighbours = [

@@ -1,4 +1,4 @@
-"""One node: a form of its operator's recipe, with drawn types, extents, values and arrivals."""
+"""Draws one node: a form of its operator's recipe, with drawn types, extents, values and arrivals."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from .dice import Dice
 
 CONSTANT_ARRIVALS = tuple(arrival for arrival in Arrival if arrival is not Arrival.FED)
 
-# Where axes need only be equal to each other, and no attribute depends on an extent.
+# In these, axes need only be equal to each other, and no attribute depends on an extent.
 _RESIZABLE_FAMILIES = {
     "activations", "arithmetic", "bitwise", "cumulative", "functions", "logic", "reductions", "softmax",
 }  # fmt: skip
@@ -37,7 +37,7 @@ _MOST_ELEMENTS = 4096
 
 
 def typings(signature: Signature, selection: Selection, start: int = 0) -> Iterator[Op]:
-    """The combinations of types that a valid model can have, from the `start`th of all on and round."""
+    """Yields the combinations of types that a valid model can have, from number `start` on and around."""
     every = _combinations(signature, selection.dtypes)
     turned = (every[(start + step) % len(every)] for step in range(len(every)))
     return (op for op in turned if why_unreachable(op) is None)

@@ -1,4 +1,4 @@
-"""All the cases that can be drawn within a selection."""
+"""Draws any case that lies within a selection."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ class AllExcluded(InvalidInput):
 
 
 class Space:
-    """Of the selection, only `ops`, `dtypes`, `opset` and the excluded operators and dtypes count."""
+    """Draws cases.
+
+    Of the selection, only `ops`, `dtypes`, `opset` and the excluded operators and dtypes count.
+    """
 
     def __init__(self, selection: Selection) -> None:
         self._unwanted = Selection(exclude_ops=selection.exclude_ops, exclude_dtypes=selection.exclude_dtypes)
@@ -65,7 +68,7 @@ class Space:
         return _case(*nodes.node(dice, dice.pick(dice.pick(self._operators)), self._selection))
 
     def graph(self, dice: Dice) -> Case | None:
-        """None if several tries gave no graph whose results the spec mostly decides."""
+        """Returns None if several tries gave no graph whose results the spec mostly decides."""
         for _ in range(_GRAPH_TRIES if self.has_graphs else 0):
             dtype, opsets = dice.pick(self._starts)
             if found := graphs.graph(dice, dice.pick(opsets), dtype, self._selection.ops):
@@ -73,7 +76,7 @@ class Space:
         return None
 
     def neighbour(self, dice: Dice, case: Case | None = None) -> Case | None:
-        """Of that case, or else of one of the suites' own. None if the selection has none of those."""
+        """Draws a neighbour of `case`, or else of one of the suites' own, if the selection has any."""
         if case is None:
             source = neighbours.stem(dice, self._selection)
         else:
@@ -86,7 +89,7 @@ class Space:
         return _case(entry._replace(suite="fuzz"), build(0))
 
     def example(self, seed: int, number: int) -> Case:
-        """They take turns: a node, a graph, a neighbour of one of the suites' cases, one of a graph.
+        """Draws in turn a node, a graph, a neighbour of one of the suites' cases, and one of a graph.
 
         No example depends on those before it.
         """

@@ -1,4 +1,4 @@
-"""The ways to put one more node after a wire. Each is well-shaped for any tensor that it accepts."""
+"""Lists the ways to put one more node after a wire. Each is well-shaped for any tensor that it accepts."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def _with(shape: Shape, axis: int, extent: int) -> Shape:
 
 
 def _target(g: Growth, op: str) -> DType:
-    """Mostly a type that later nodes can compute in."""
+    """Draws the output's dtype, which is mostly one that later nodes can compute in."""
     every = g.admitted(op, output=True)
     return g.dice.pick(every if g.dice.one_in(3) else [d for d in every if d in g.admitted("Add")])
 
@@ -93,7 +93,7 @@ def _activation(g: Growth, op: str, x: Wire, shape: Shape) -> Wire:
 
 @_step("Add Sub Mul Div")
 def _arithmetic(g: Growth, op: str, x: Wire, shape: Shape) -> Wire:
-    """Also with the scalars that optimisers look for."""
+    """The other operand is often one of the scalars that optimisers look for."""
     if g.dice.one_in(3):
         other = g.given(as_dtype(g.dice.pick((1, 0, 2, 3)), x.dtype))
     else:

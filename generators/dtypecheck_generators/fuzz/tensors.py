@@ -1,4 +1,4 @@
-"""Drawn shapes and values."""
+"""Draws shapes and values."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def shape(dice: Dice) -> Shape:
 
 
 def within(dice: Dice, whole: Shape) -> Shape:
-    """A shape that broadcasts to `whole`."""
+    """Draws a shape that broadcasts to `whole`."""
     if not dice.one_in(2):
         return whole
     return tuple(1 if dice.one_in(3) else n for n in whole[dice.below(len(whole) + 1) :])
@@ -48,7 +48,7 @@ def tensor(dice: Dice, dtype: DType, extents: Shape, values: str, work: Work) ->
 
 
 def spiked(dice: Dice, array: Array, dtype: DType) -> Array:
-    """With up to three elements replaced by a landmark or by any pattern of bits."""
+    """Copies the array, with up to three elements replaced by an edge, a special value or any bits."""
     result = array.copy()
     for _ in range(dice.below(4) if array.size else 0):
         kind = dice.below(3) if dtype.is_float or dtype.is_integer else 0

@@ -53,7 +53,7 @@ class Pattern:
 
 
 class RewriteTypes(NamedTuple):
-    """The dtypes that a kind of rewrite is tried with, the likeliest first."""
+    """Lists the dtypes that a kind of rewrite is tried with, the likeliest first."""
 
     dtypes: Sequence[DType]
     work: Work

@@ -1,4 +1,4 @@
-"""A short graph written as a formula. It has types but no values yet, so listing thousands is cheap."""
+"""Writes a short graph as a formula. It has types but no values yet, so listing thousands is cheap."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Role(enum.Enum):
 
 @dataclass(frozen=True)
 class Staging:
-    """How a formula's operands reach the model."""
+    """Says how a formula's operands reach the model."""
 
     inputs: Arrival = Arrival.FED
     weights: Arrival = Arrival.INITIALIZER
@@ -43,7 +43,7 @@ class Staging:
 
 @dataclass(eq=False)
 class Wire:
-    """A tensor in a formula: an operand, or the output of `op`. Python's operators add nodes."""
+    """Stands for a tensor in a formula: an operand, or the output of `op`. Python's operators add nodes."""
 
     formula: Formula
     dtype: DType
@@ -127,7 +127,7 @@ class Formula:
         return self.operand(Data(shape, **domain), dtype, Role.WEIGHT)
 
     def number(self, content: Any, dtype: DType | None = None) -> Wire:
-        """A weight with these very values."""
+        """Adds a weight with these very values."""
         dtype = dtype or self.dtype
         must_be_whole = isinstance(content, int | float) and dtype.is_integer
         if must_be_whole and not (content == math.trunc(content) and dtype.min <= content <= dtype.max):
@@ -142,7 +142,7 @@ class Formula:
         return self.several(1, op, *inputs, **keywords)[0]
 
     def several(self, count: int, op: str, /, *inputs: Wire | float | None, **keywords: Any) -> list[Wire]:
-        """A node with `count` outputs."""
+        """Adds a node with `count` outputs."""
         signature = signature_of(op, self.opset)
         like = next((item.dtype for item in inputs if isinstance(item, Wire)), None)
         wires = [
@@ -217,7 +217,7 @@ def chain(shape: Sequence[int], *steps: Step) -> Drawing:
 
 
 def chains(shape: Sequence[int], steps: Mapping[str, Branching]) -> dict[str, Drawing]:
-    """Each step by itself, on an input of this shape."""
+    """Draws each step by itself, on an input of this shape."""
 
     def draw(step: Branching, g: Formula) -> Wire | Sequence[Wire]:
         return step(g, g.input(*shape))

@@ -1,1 +1,1 @@
-"""How one node is described: its forms, its operands, and the model that they make."""
+"""Describes one node: its forms, its operands, and the model that they make."""

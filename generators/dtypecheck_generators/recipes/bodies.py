@@ -1,4 +1,4 @@
-"""Putting together the subgraph of a control-flow operator."""
+"""Puts together the subgraph of a control-flow operator."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From a recipe's form to a model of one node."""
+"""Turns a recipe's form into a model of one node."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _OLDEST_COMMON_OPSET = 7
 
 @dataclass(frozen=True)
 class Delivery:
-    """How a case's tensors reach the node."""
+    """Says how a case's tensors reach the node."""
 
     first: Arrival = Arrival.FED  # the first operand that is fed by default
     others: Arrival = Arrival.FED
@@ -40,7 +40,7 @@ class Delivery:
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """A form, fitted to one operator version."""
+    """Holds a form that has been fitted to one operator version."""
 
     op: Op
     form: Form
@@ -154,7 +154,7 @@ class Call:
 
 
 def calls_of(op: Op, forms: Iterator[Form] | None = None) -> Iterator[Call]:
-    """Of these forms, or else the recipe's, those that exist in this version; the main one first."""
+    """Yields those of `forms`, or else of the recipe's, that exist in this version. The main one is first."""
     recipe, signature = RECIPES.find(op.signature), op.signature
     attributes = signature.attribute_types
     positions = {parameter.name: position for position, parameter in enumerate(signature.inputs)}

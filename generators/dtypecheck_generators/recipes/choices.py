@@ -27,7 +27,7 @@ chosen = partial(Form, "chosen")  # the case is named after its choices
 
 
 class Apart(NamedTuple):
-    """A value that may hide what the others do: it empties the result, or many runtimes decline it."""
+    """Marks a value that may hide what the others do: it empties the result, or many runtimes decline it."""
 
     value: object
 
@@ -45,7 +45,10 @@ class Table:
     is_rich: bool
 
     def spelling(self, picks: Chosen) -> str:
-        """First values go unsaid, so an id outlives the adding of a choice or a value."""
+        """Names a row in a case's id.
+
+        First values go unsaid, so an id outlives the adding of a choice or a value.
+        """
         said = (name for name, values in self.choices.items() if picks[name] != values[0])
         whole = ",".join([self.name, *(_word(name, picks[name]) for name in said)])
         if len(whole) <= _LONGEST_SPELLING:
@@ -55,7 +58,7 @@ class Table:
         return whole[: _LONGEST_SPELLING - len(code)].rpartition(",")[0] + code
 
     def read(self, op: Op, spelling: str) -> Chosen | None:
-        """Any row that the rules allow, whether or not a covering has it."""
+        """Returns the row that `spelling` names, if the rules allow it, whether or not the catalog has it."""
         words, options = spelling.split(","), self.options(op.signature)
         picks = {
             name: next((value for value in map(bare, values) if _word(name, value) in words), values[0])
@@ -90,7 +93,7 @@ def choices(
     is_rich: bool = False,
     **values: Sequence[object],
 ) -> Callable[[Function], Function]:
-    """Register a function from an `Op` and a value of each choice to a form.
+    """Registers a function from an `Op` and a value of each choice to a form.
 
     A choice named after an attribute, input or output keeps its first value in versions that lack it.
     Every table also has the choice `arrival`. A released table stays as it is: add another, by `name`.
@@ -114,7 +117,7 @@ def choices(
 
 
 def changed(shared: Mapping[str, Any], **values: Sequence[object]) -> dict[str, Any]:
-    """Shared choices, some of them with other values."""
+    """Returns shared choices, with other values for some of them."""
     return {**shared, **values}
 
 

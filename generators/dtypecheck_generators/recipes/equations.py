@@ -1,4 +1,4 @@
-"""Einsum equations, made from the roles that a letter can have."""
+"""Makes Einsum equations from the roles that a letter can have."""
 
 from __future__ import annotations
 
@@ -54,8 +54,11 @@ def equation(
     extents: str,
     capitals: bool,
 ) -> tuple[str, list[Shape]]:
-    """With the operands' shapes. A third operand contracts with the second, as in a chain of products."""
-    shared, inner, rows, columns = "b" * batch, "jl"[:contracted], "ih"[:left], "k" * right
+    """Returns an equation and its operands' shapes.
+
+    A third operand contracts with the second, as in a chain of products.
+    """
+    shared, inner, rows, columns = "b" if batch else "", "jl"[:contracted], "ih"[:left], "k"[:right]
     terms = [shared + rows + inner, shared + inner + columns, shared + columns + "t"][:operands]
     result = shared + rows + ("", columns, "t")[operands - 1]
     if summed:

@@ -1,4 +1,4 @@
-"""Operands that keep products within range while one factor is extreme."""
+"""These operands keep products within range while one factor is extreme."""
 
 from __future__ import annotations
 

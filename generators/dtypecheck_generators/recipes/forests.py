@@ -1,4 +1,4 @@
-"""Decision trees of any shape, and the two ways in which attributes encode them."""
+"""Builds decision trees of any shape, and encodes them as attributes in the two ways that ONNX has."""
 
 from __future__ import annotations
 
@@ -48,14 +48,14 @@ def balanced(depth: int) -> Outline:
 
 
 def outlines(branches: int) -> list[Outline]:
-    """Every one with so many branches."""
+    """Lists every shape of tree with so many branches."""
     splits = (itertools.product(outlines(n), outlines(branches - 1 - n)) for n in range(branches))
     return [pair for split in splits for pair in split] if branches else [None]
 
 
 @dataclass
 class Planter:
-    """Fills outlines with tests and votes, from a stream that no seed changes."""
+    """Fills shapes of trees with tests and votes, from a stream that no seed changes."""
 
     draw: Draw
     features: int
@@ -85,7 +85,10 @@ class Planter:
         )
 
     def search(self, outline: Outline, first: int = 0) -> tuple[Tree, int]:
-        """On feature 0, with a leaf for each whole number from `first` on. Gives the next number too."""
+        """Builds a search tree on feature 0, with a leaf for each whole number from `first` on.
+
+        It also returns the next number.
+        """
         if outline is None:
             return self.leaf(), first + 1
         low, middle = self.search(outline[0], first)
@@ -93,7 +96,7 @@ class Planter:
         return Branch(0, BranchMode.LT, float(middle), low, high), end
 
     def chain(self, depth: int, goes_true: bool) -> Tree:
-        """Each branch has a leaf on one side. Feature 0 says how deep an example goes."""
+        """Builds a tree with a leaf on one side of each branch. Feature 0 says how deep an example goes."""
         tree: Tree = self.leaf()
         for level in reversed(range(depth)):
             sides = (tree, self.leaf()) if goes_true else (self.leaf(), tree)
@@ -102,7 +105,7 @@ class Planter:
 
 
 def listed(tree: Tree, order: str) -> list[Tree]:
-    """Its nodes, the root first: `depth-first`, `false-first` or `by-level`."""
+    """Lists the tree's nodes from the root on, in the order `depth-first`, `false-first` or `by-level`."""
     found, pending = [], [tree]
     while pending:
         found.append(node := pending.pop(0 if order == "by-level" else -1))
@@ -123,7 +126,10 @@ def encoded(
     transform: str | None = None,
     base: Sequence[float] | None = None,
 ) -> dict[str, Any]:
-    """The attributes of any of the three operators. `shift` renumbers the leaves, or all nodes."""
+    """Returns the attributes of any of the three tree operators.
+
+    `shift` renumbers the leaves, or all nodes.
+    """
     if op.name == "TreeEnsemble":
         return _split_lists(trees, op.dtype, order, shift) | {
             "n_targets": targets,
@@ -210,7 +216,7 @@ def one_of(targets: int, low: float = -1.0, high: float = 1.0) -> Callable[[Plan
 
 @cache
 def each_of(targets: int, low: float = -1.0, high: float = 1.0) -> Callable[[Planter], Votes]:
-    """In turns that start anywhere, since TreeEnsemble takes only a leaf's first vote."""
+    """Votes for every target, from a random one on, since TreeEnsemble takes only a leaf's first vote."""
 
     def votes(planter: Planter) -> Votes:
         first = planter.below(targets)

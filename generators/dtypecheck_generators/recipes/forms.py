@@ -20,7 +20,7 @@ EVERY_CLASS = ("*",)
 
 
 class Treatment(enum.IntEnum):
-    """How much of a recipe one combination of types gets."""
+    """Says how much of a recipe one combination of types gets."""
 
     SMALL = 0  # the main form, on one or two classes of values
     VALUES = 1  # the main form on every class, and the forms that ask for this treatment
@@ -28,11 +28,13 @@ class Treatment(enum.IntEnum):
 
 
 class Unreachable(Exception):
-    """Raised by a recipe for types that the schema allows but no valid model can have. Say why."""
+    """A recipe raises this, with the reason, for types that the schema allows but no valid model has."""
 
 
 class Form:
-    """One way to call an operator. A recipe's first form is its main one, and meets every class of values.
+    """Describes one way to call an operator.
+
+    A recipe's first form is its main one, and meets every class of values.
 
     `inputs` are positional, with None for one left out. A keyword sets the attribute of that name, or in
     versions where it is an input, that input. A version that has neither skips the form; None is left out.
@@ -85,7 +87,7 @@ class Form:
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    """An operator version with a type for each of its type variables."""
+    """Holds an operator version with a type for each of its type variables."""
 
     signature: Signature
     types: Mapping[str, ValueType]
@@ -100,7 +102,7 @@ class Op:
 
     @property
     def dtype(self) -> DType:
-        """Of the first input, or where there is none, of the first output."""
+        """This is the dtype of the first input or, where there is none, of the first output."""
         return next(iter(self.types.values())).dtype
 
     def input_type(self, position: int) -> ValueType:
@@ -128,7 +130,7 @@ RECIPES: Registry[Recipe] = Registry("the generators", "dtypecheck_generators.fa
 def recipe(
     ops: str, work: Work, *, since: int = 1, minor: Treatment = Treatment.SMALL, legacy: bool = False
 ) -> Callable[[Function], Function]:
-    """Register a recipe for operators, named with spaces between them.
+    """Registers a recipe for operators, named with spaces between them.
 
     Where type variables have many combinations, each dtype gets the full treatment in one of them, and
     the rest get `minor`. With `legacy`, the versions that ended before opset 7 are generated too.

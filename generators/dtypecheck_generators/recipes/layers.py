@@ -1,4 +1,4 @@
-"""Operands for layers whose data passes through gates or a softmax."""
+"""Makes operands for layers whose data passes through gates or a softmax."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .operands import Made, Slot
 
 
 def strong(shape: tuple[int, ...], size: float = 16.0) -> Made:
-    """A bias or another term that no bound on rounding can hide: each element is at least half of `size`."""
+    """Makes a bias or another term that no rounding can hide: each element is at least half of `size`."""
 
     def make(slot: Slot) -> Array:
         draw, count = slot.draw(shape), math.prod(shape)
@@ -27,7 +27,7 @@ def strong(shape: tuple[int, ...], size: float = 16.0) -> Made:
 
 
 def moderate(shape: tuple[int, ...], high: float = 1.0, low: float | None = None, fed: bool = True) -> Made:
-    """Evenly within a range whatever the class of values, so that nothing downstream saturates."""
+    """Spreads values evenly over a range, whatever their class, so that nothing downstream saturates."""
     start = -high if low is None else low
     return Made(
         lambda slot: as_dtype(

@@ -1,4 +1,4 @@
-"""The choices of rank, extents and axes that many tables share."""
+"""Many tables share these choices of rank, extents and axes."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def subset_of(rank: int, subset: str) -> list[int]:
 
 
 def spelled(axes: Sequence[int], rank: int, spelling: str) -> list[int]:
-    """The same axes in another order, or counted from the back."""
+    """Returns the same axes in another order, or counted from the back."""
     ordered = axes[::-1] if spelling in ("descending", "mixed") else axes
     return [
         axis - rank if spelling == "negative" or (spelling == "mixed" and at % 2 == 0) else axis
@@ -56,7 +56,7 @@ def spelled(axes: Sequence[int], rank: int, spelling: str) -> list[int]:
 
 
 def narrowed(shape: Shape, broadcast: str) -> Shape:
-    """A shape that broadcasts to this one."""
+    """Returns a shape that broadcasts to this one."""
     return {
         "full": shape,
         "scalar": (),

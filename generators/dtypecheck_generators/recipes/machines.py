@@ -1,4 +1,4 @@
-"""The attributes of a support vector machine."""
+"""Makes the attributes of a support vector machine."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a recipe may put in an operator's input. The dtype comes from the schema's type variable."""
+"""A recipe puts these in an operator's inputs. The dtype comes from the schema's type variable."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ EVERY_VALUE = "every-value"
 
 
 class Slot(NamedTuple):
-    """Where an operand is asked for."""
+    """Describes the input for which an operand has to make a value."""
 
     dtype: DType
     values: str = "ordinary"  # the class of values
@@ -52,7 +52,7 @@ class Operand(abc.ABC):
 
 @dataclass(frozen=True)
 class Data(Operand):
-    """A tensor that meets each class of values, within its domain. If `steady`, it is always ordinary."""
+    """This tensor takes each class of values, within its domain. If `steady`, it is always ordinary."""
 
     shape: tuple[int, ...]
     _: KW_ONLY
@@ -72,7 +72,7 @@ class Data(Operand):
 
 @dataclass(frozen=True)
 class Paired(Data):
-    """An operand of an element-wise operator. Its edges and special values meet those of the other operand.
+    """The edges and special values of this element-wise operand meet those of the other operand.
 
     Those ignore the domain: what is undefined is told apart by `Form.keep`.
     """
@@ -92,7 +92,7 @@ class Paired(Data):
 
 @dataclass(frozen=True)
 class Given(Operand):
-    """These very values: a shape, axes, a scale. A constant unless it is `fed`."""
+    """Holds these very values, such as a shape, axes or a scale. It is a constant unless it is `fed`."""
 
     content: Any
     _: KW_ONLY
@@ -106,7 +106,7 @@ class Given(Operand):
 
 @dataclass(frozen=True)
 class Indices(Operand):
-    """Valid indices into `extent` elements, the first and the last among them."""
+    """Holds valid indices into `extent` elements, the first and the last among them."""
 
     shape: tuple[int, ...]
     extent: int
@@ -122,7 +122,10 @@ class Indices(Operand):
 
 @dataclass(frozen=True)
 class Made(Operand):
-    """Whatever a function makes of the slot. It may use no libm function and no platform-sized type."""
+    """A function computes this operand from the slot.
+
+    It may use no libm function and no platform-sized type.
+    """
 
     function: Callable[[Slot], Value]
 
@@ -132,7 +135,7 @@ class Made(Operand):
 
 @dataclass(frozen=True)
 class Items(Operand):
-    """A sequence of tensors of these shapes."""
+    """Stands for a sequence of tensors of these shapes."""
 
     shapes: tuple[tuple[int, ...], ...]
 
@@ -145,7 +148,7 @@ class Items(Operand):
 
 @dataclass(frozen=True)
 class Entries(Operand):
-    """A map from these keys to the elements of a vector."""
+    """Stands for a map from these keys to the elements of a vector."""
 
     keys: Sequence[Any]
     content: Operand
@@ -160,7 +163,7 @@ class Entries(Operand):
 
 @dataclass(frozen=True)
 class Nothing(Operand):
-    """An empty optional."""
+    """Stands for an empty optional."""
 
     def make(self, slot: Slot) -> None:
         return None
@@ -178,7 +181,7 @@ def _pool(values: str, dtype: DType) -> Array:
 
 @lru_cache(maxsize=64)
 def _pairs(values: str, peers: tuple[DType, ...], seed: int) -> tuple[Array, Array]:
-    """Indices into two pools: all pairs, or where those are many, each value with telling partners."""
+    """Returns indices into two pools: all pairs or, where those are many, each value with a few partners."""
     pools = [_pool(values, dtype) for dtype in peers]
     first, second = (np.arange(len(pool), dtype=np.int64) for pool in pools)
     if values == EVERY_VALUE or len(first) * len(second) <= 1024:

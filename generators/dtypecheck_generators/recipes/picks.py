@@ -1,4 +1,4 @@
-"""Operands that are too small, or too constrained, to be filled at random."""
+"""These operands are too small, or too constrained, to be filled at random."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ FAR = 2**16 + 4465  # an extent whose indices no 16-bit type holds
 
 @dataclass(frozen=True)
 class Telling(Data):
-    """A fill value or another tiny tensor. Each element is one that no narrower type holds."""
+    """Makes a fill value or another tiny tensor, of elements that no narrower type holds."""
 
     def make(self, slot: Slot) -> Array:
         dtype, pool = slot.dtype, edges(slot.dtype)
@@ -35,7 +35,7 @@ class Telling(Data):
 
 @dataclass(frozen=True)
 class Tuples(Operand):
-    """A tensor of `shape` tuples that index `extents`. None repeats until all have been used."""
+    """Makes a tensor of `shape` tuples that index `extents`. None repeats until all have been used."""
 
     shape: tuple[int, ...]
     extents: tuple[int, ...]
@@ -54,7 +54,7 @@ class Tuples(Operand):
 
 @dataclass(frozen=True)
 class Whole(Data):
-    """Whole numbers within `reach` of zero, whatever the class of values: they tie, and add up exactly."""
+    """Holds whole numbers within `reach` of zero, whatever their class: they tie, and add up exactly."""
 
     reach: int = 2
 

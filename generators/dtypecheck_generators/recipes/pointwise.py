@@ -1,4 +1,4 @@
-"""The forms that all element-wise operators share."""
+"""All element-wise operators share these forms."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def variadic(op: Op) -> Forms:
 
 
 def around(points: Sequence[float], dtype: DType, steps: int = 1) -> Made:
-    """The floats nearest to these points, each with its neighbours on both sides."""
+    """Makes the floats nearest to these points, each with its neighbours on both sides."""
 
     def make(slot: Slot) -> Array:
         centres = widened(as_dtype(points, dtype))
@@ -100,7 +100,7 @@ def around(points: Sequence[float], dtype: DType, steps: int = 1) -> Made:
 
 
 def exponential_range(dtype: DType) -> Made:
-    """Where e^x and e^2x saturate, underflow and overflow, in this type and the narrower ones."""
+    """Makes the inputs where e^x and e^2x saturate, underflow and overflow, in this type and narrower."""
     doublings = (4, 8, 11, 12, 14, 16, 24, 25, 53, 54, 63, 64, 126, 127, 128, 129, 149, 512, 1022, 1024, 1025)
     sizes = [(count + side) * _LN_2 for count in doublings if count <= 2 * dtype.bias for side in (-0.3, 0.3)]
     return around([*sizes, *(-size for size in sizes)], dtype, steps=0)

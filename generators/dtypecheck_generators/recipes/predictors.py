@@ -1,4 +1,4 @@
-"""What the recipes of the other domains share: depths, labels, numbers for attributes."""
+"""The recipes of the other domains share these depths, labels and numbers for attributes."""
 
 from __future__ import annotations
 
@@ -17,16 +17,16 @@ from ..values.landmarks import as_dtype
 from .forms import Form, Op
 from .operands import Made, Operand, Slot
 
-# Limits at which a comparison in the wrong type goes wrong. Each is a float32.
+# At these limits a comparison in the wrong type goes wrong. Each is a float32.
 LIMITS = (float(np.float32(0.1)), -2.5, 2.0**24, -(2.0**24), 2.0**31, 2.0**53, -(2.0**53), 2.0**63, 0.0)
 
-# In no order, and easily taken for each other by a narrower type or a careless comparison.
+# These are in no order, and a narrower type or a careless comparison takes one for another.
 _NUMBERS = (2**53 + 1, -7, 2**32 + 5, 5, 2**53, 0, -(2**63), 2**63 - 1)
 _TEXTS = ("cat", "é", "Cat", "", "e\u0301", "日本語", "10", "9")
 
 
 def form(op: Op, name: str, /, *inputs: Operand | None, **keywords: Any) -> Form:
-    """At the standard depth the commonest types have it, and with `every_type` all but int32."""
+    """Makes a form that `standard` asks of the commonest types, or with `every_type` of all but int32."""
     kinds, every_type = list(op.types.values()), keywords.pop("every_type", False)
     is_common = op.dtype is FLOAT32 and all(kind.dtype in (FLOAT32, INT64) for kind in kinds)
     is_old = op.name.startswith("Tree") and op.version < 3  # version 3 only adds attributes
@@ -45,7 +45,7 @@ def labels(dtype: DType, count: int) -> list[Any]:
 
 
 def labelled(op: Op, count: int) -> dict[str, Any]:
-    """The attribute with a classifier's labels, and its two outputs."""
+    """Returns a classifier's attribute for its labels, and the keyword for its two outputs."""
     dtype = op.output_type().dtype
     integers = next(name for name in op.signature.attribute_types if name.startswith("classlabels_int"))
     return {"classlabels_strings" if dtype is STRING else integers: labels(dtype, count), "outputs": 2}
@@ -57,12 +57,12 @@ def main_values(op: Op) -> tuple[str, ...]:
 
 
 def numbers(key: object, count: int, low: float = -1.0, high: float = 1.0) -> list[float]:
-    """float32 values that fill the significand. They are part of the model, so no seed changes them."""
+    """Draws float32 values that fill the significand. They are part of the model, so no seed changes them."""
     return as_dtype(Draw("attribute", key, count).uniform(low, high, count), FLOAT32).tolist()
 
 
 def around(limits: Sequence[float], dtype: DType) -> Array:
-    """The values of a type at each limit, and next to it on either side."""
+    """Returns the values of a type at each limit, and next to it on either side."""
     if dtype.is_integer:
         near = {math.floor(limit) + step for limit in limits for step in (-1, 0, 1)}
         return as_dtype(sorted({min(max(n, dtype.min), dtype.max) for n in near}), dtype)
@@ -72,7 +72,7 @@ def around(limits: Sequence[float], dtype: DType) -> Array:
 
 
 def dealt(shape: tuple[int, ...], pool: Array, nan_in: int = 0) -> Made:
-    """From the pool, with NaN for one in `nan_in` of them."""
+    """Fills a tensor from the pool, with NaN for one element in `nan_in`."""
 
     def make(slot: Slot) -> Array:
         draw, count = slot.draw(shape), math.prod(shape)

@@ -1,4 +1,4 @@
-"""What recipes over images share: window geometries, and coordinates."""
+"""Recipes over images share these window geometries and coordinates."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Geometry = tuple[str, tuple[int, ...], tuple[int, ...], dict[str, Any]]
 
 
 def geometries() -> Iterator[Geometry]:
-    """Each with its name, the image's spatial extents, the kernel's, and the attributes."""
+    """Yields each geometry's name, the image's spatial extents, the kernel's, and the attributes."""
     yield "pads", (5, 6), (3, 3), {"pads": [1, 0, 2, 1]}
     yield "strides", (7, 8), (3, 2), {"strides": [2, 3]}
     yield "dilations", (7, 8), (2, 3), {"dilations": [3, 2], "pads": [1, 1, 1, 1]}
@@ -34,7 +34,10 @@ def geometries() -> Iterator[Geometry]:
 
 
 def coordinates(shape: tuple[int, ...], reach: float, steps: int = 0) -> Made:
-    """Within `reach` of zero, whatever the class of values. With `steps` to the unit, arithmetic is exact."""
+    """Makes values within `reach` of zero, whatever their class.
+
+    With `steps` to the unit, arithmetic is exact.
+    """
 
     def make(slot: Slot) -> Array:
         values = slot.draw(shape).uniform(-reach, reach, math.prod(shape)).reshape(shape)

@@ -1,4 +1,4 @@
-"""The choices of a sliding window, and the geometry that follows from them."""
+"""Lists the choices of a sliding window, and works out the geometry that follows from them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ WINDOW: dict[str, Any] = {
     "fit": FITS,
 }
 TELLING_WINDOW = (lambda kernel: kernel == "mixed", lambda fit: fit == "ragged")
-# The channels of the input and the output, and the groups.
+# Each has the channels of the input, those of the output, and the number of groups.
 GROUPINGS = {
     "one": (2, 3, None),
     "single": (1, 1, None),
@@ -83,7 +83,7 @@ def _per_axis(value: int | str | None, mixed: Shape, rank: int) -> Shape:
 
 
 def _margin(pads: str | None, taps: int, axis: int) -> tuple[int, int]:
-    """Only a `wide` one holds a whole window."""
+    """Returns the padding before and after an axis. Only a `wide` one holds a whole window."""
     most = taps - 1
     return {
         "even": (taps // 2, taps // 2),

@@ -1,1 +1,1 @@
-"""Each operator's forms as functions of their extents, which the ops suite grows in turn; see `declaring`."""
+"""Gives each operator's forms as functions of their extents, which the ops suite grows in turn."""

@@ -1,4 +1,4 @@
-"""Every form of an image operator's recipe with many channels, which runtimes move to a blocked layout."""
+"""Gives every form of an image operator's recipe many channels, which runtimes move to a blocked layout."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _pool(call: Call, x: Data) -> Call:
 
 
 def _convolution(call: Call, x: Data) -> Call | None:
-    """A depthwise one stays so, and gets more groups."""
+    """Multiplies the channels of a convolution. A depthwise one stays so, and gets more groups."""
     weights = [operand for operand in call.inputs[1:] if operand]
     if not all(type(operand) is Data for operand in weights):
         return None
@@ -55,7 +55,7 @@ def _convolution(call: Call, x: Data) -> Call | None:
 
 
 def _resizing(call: Call, x: Data) -> Call | None:
-    """Only where the channels plainly stay as they are."""
+    """Multiplies the channels of a Resize, if it plainly leaves their number as it is."""
     target = call.inputs[-1]
     if not isinstance(target, Given) or {"axes", "keep_aspect_ratio_policy"} & call.attributes.keys():
         return None

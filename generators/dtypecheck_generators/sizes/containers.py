@@ -1,4 +1,4 @@
-"""Sequences, optionals, control flow and text."""
+"""Gives the sizes of sequences, optionals, control flow and text."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Declaring how an operator scales: a function from its extents, whose defaults are small, to forms."""
+"""Registers how an operator scales: a function from its extents, whose defaults are small, to forms."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from ..recipes.picks import FAR
 
 Shape: TypeAlias = tuple[int, ...]
 Extents: TypeAlias = Mapping[str, int]
-# The first rung is for every type and the second for the commonest. The rest are asked only at full depth.
+# An extent takes these values. The first is for every type and the second for the commonest.
+# The rest are asked only at full depth.
 Ladder: TypeAlias = tuple[int, ...]
 Function = TypeVar("Function", bound=Callable[..., Forms])
 
@@ -83,7 +84,7 @@ SCALABLES: Registry[Scalable] = Registry("the sizes", "dtypecheck_generators.siz
 
 
 def scalable(ops: str, *, since: int = 1, **options: Any) -> Callable[[Function], Function]:
-    """Register a function that gives valid forms, with the same names, for any extents on its ladders.
+    """Registers a function that gives valid forms, with the same names, for any extents that are tried.
 
     Its parameters after the `Op` are grown one at a time, and then all at once. Keyword-only ones are not.
 
@@ -105,12 +106,15 @@ def scalable(ops: str, *, since: int = 1, **options: Any) -> Callable[[Function]
 
 
 def padded(shape: Shape, rank: int, at: int = 1) -> Shape:
-    """With short axes put in at `at`, up to that rank."""
+    """Puts short axes into the shape at position `at`, until it has that rank."""
     return (*shape[:at], *_FILLERS[: max(rank - len(shape), 0)], *shape[at:])
 
 
 def along(outer: int, length: int, inner: int, rank: int) -> tuple[Shape, int]:
-    """A shape, and its axis of that length. With an `inner` of 1, that is the last."""
+    """Returns a shape, and the position of its axis of that length.
+
+    With an `inner` of 1, that is the last.
+    """
     shape = padded((outer, length) if inner == 1 else (outer, length, inner), rank)
     return shape, len(shape) - (1 if inner == 1 else 2)
 

@@ -16,7 +16,7 @@ _CAST_TYPES = {"float16", "bfloat16", "float64", "int64", "int32", "int8", "uint
 
 
 def _reshaped(op: Op, name: str, *shapes: Shape, **keywords: Any) -> Forms:
-    """The last shape is also that of any further operands."""
+    """Yields the recipe's `long` form with these shapes. The last is also that of any further operands."""
     long = next((form for form in RECIPES.find(op.signature).forms(op) if form.name == "long"), None)
     if long is None:
         return
@@ -30,7 +30,8 @@ def _reshaped(op: Op, name: str, *shapes: Shape, **keywords: Any) -> Forms:
 
 
 def _alike(op: Op, length: int = 5, rank: int = 1) -> Forms:
-    return _reshaped(op, "main", padded((length,), rank - 1, 0) + (3,) * (rank > 1))
+    shape = padded((length,), rank - 1, 0)
+    return _reshaped(op, "main", (*shape, 3) if rank > 1 else shape)
 
 
 ELEMENTWISE = Scalable(_alike, far="length", ladders={"length": (4099, 1024), "rank": (9,)})

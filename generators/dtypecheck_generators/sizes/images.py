@@ -1,4 +1,4 @@
-"""Operators over images: pooling, resampling and regions."""
+"""Gives the sizes of operators over images: pooling, resampling and regions."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Operators that take or give indices, whose values pass what 16 bits hold."""
+"""Gives the sizes of operators that take or give indices, whose values pass what 16 bits hold."""
 
 from __future__ import annotations
 

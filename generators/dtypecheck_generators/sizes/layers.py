@@ -1,4 +1,7 @@
-"""Normalisations, attention and recurrent layers, where each optional input has a large effect."""
+"""Gives the sizes of normalisations, attention and recurrent layers.
+
+Each optional input has a large effect.
+"""
 
 from __future__ import annotations
 
@@ -144,7 +147,7 @@ def recurrent(op: Op, steps: int = 1, batch: int = 5, width: int = 2, size: int 
             Terms((sides, rows, width), unit=0.25),
             Terms((sides, rows, size), unit=0.125 if steps == 1 else 0.0625),
         )
-        cell = [Wholes(state), Wholes((sides, 3 * size), 0.5 if steps == 1 else 0.125)] * is_lstm
+        cell = [Wholes(state), Wholes((sides, 3 * size), 0.5 if steps == 1 else 0.125)] if is_lstm else []
         inputs = (
             Wholes((steps, batch, width)),
             *weights,

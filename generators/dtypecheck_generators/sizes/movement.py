@@ -1,4 +1,4 @@
-"""Operators that rearrange a tensor, or make one."""
+"""Gives the sizes of operators that rearrange a tensor, or make one."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def repeating(op: Op, outer: int = 2, copies: int = 3, inner: int = 1, rank: int
 
 
 def _parts(shape: Shape, axis: int, count: int) -> tuple[Shape, ...]:
-    """All but the first and the last are short."""
+    """Returns the shapes of `count` parts along the axis. All but the first and the last are short."""
     lengths = (shape[axis], *(1 + place % 3 for place in range(count - 2)), shape[axis] // 2 + 1)
     return tuple((*shape[:axis], length, *shape[axis + 1 :]) for length in lengths)
 

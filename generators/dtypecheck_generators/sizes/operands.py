@@ -1,4 +1,7 @@
-"""Operands for large cases. They repeat with a prime period, so that results compress in a run file."""
+"""These operands are for large cases.
+
+They repeat with a prime period, so that results compress in a run file.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +26,7 @@ _VANISHING = -2000.0  # its exponential is 0 in every type
 
 @dataclass(frozen=True)
 class Bulk(Data):
-    """Follows the class of values."""
+    """Repeats a short run of values from the case's class of values."""
 
     def make(self, slot: Slot) -> Array:
         period = replace(self, shape=(min(math.prod(self.shape), _PERIOD),))
@@ -32,7 +35,7 @@ class Bulk(Data):
 
 @dataclass(frozen=True)
 class Wholes(Operand):
-    """One or two units, of either sign: factors that hide no term."""
+    """Each element is one or two units, of either sign, so as a factor it hides no term."""
 
     shape: Shape
     unit: float = 1
@@ -48,7 +51,7 @@ class Wholes(Operand):
 
 @dataclass(frozen=True)
 class Levels(Operand):
-    """Whole numbers from `low` to `high` that the type holds, in units."""
+    """Each element is `unit` times a whole number from `low` to `high` that the type holds."""
 
     shape: Shape
     low: int
@@ -90,7 +93,7 @@ class Rows(Operand):
 
 @dataclass(frozen=True)
 class Terms(Rows):
-    """To be added up. In a narrow type all but a few are 0, so that the bound of a long sum stays tight.
+    """These rows are to be added up. In a narrow type all but a few elements are 0, to keep bounds tight.
 
     The few cancel if they are `balanced`, which leaves the zeros as they are when the mean is taken away.
     """
@@ -119,7 +122,7 @@ class Terms(Rows):
 
 @dataclass(frozen=True)
 class Scores(Rows):
-    """Their exponentials are like `Terms`."""
+    """The exponentials of these rows are like `Terms`."""
 
     def usual(self, draw: Draw, dtype: DType, length: int) -> Array:
         if dtype.bits < 32:
@@ -133,7 +136,7 @@ class Scores(Rows):
 
 @dataclass(frozen=True)
 class Multipliers(Rows):
-    """To be multiplied: all but a few are 1."""
+    """These rows are to be multiplied, so all but a few elements are 1."""
 
     def usual(self, draw: Draw, dtype: DType, length: int) -> Array:
         return np.ones(1, np.float64)
@@ -145,7 +148,7 @@ class Multipliers(Rows):
 
 @dataclass(frozen=True)
 class Peaks(Rows):
-    """To be ordered. Each row has other winners; in the first, the last element wins."""
+    """These rows are to be ordered. Each has its extremes elsewhere; in the first, the last element wins."""
 
     sign: int = 1  # -1 where the least wins
     _: KW_ONLY
@@ -164,7 +167,10 @@ class Peaks(Rows):
 
 @dataclass(frozen=True)
 class Places(Operand):
-    """Indices into `extent` elements, spread up to the last. Along `axis`, none repeats unless it must."""
+    """Holds indices into `extent` elements, spread up to the last.
+
+    Along `axis`, none repeats unless it must.
+    """
 
     shape: Shape
     extent: int
@@ -181,7 +187,7 @@ class Places(Operand):
 
 
 def _places(draw: Draw, rows: int, length: int) -> Array:
-    """One in each stretch of a row, and then the last."""
+    """Picks the positions that stand out in each row: one in each part of it, and then the last."""
     if length <= _MARKS:
         return np.arange(length, dtype=np.int64)[None]
     ends = np.arange(_MARKS, dtype=np.int64) * (length - 1) // (_MARKS - 1)

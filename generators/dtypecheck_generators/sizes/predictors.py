@@ -1,4 +1,7 @@
-"""The operators of the other domains. Runtimes split trees and rows over threads from some tens on."""
+"""Gives the sizes of the other domains' operators.
+
+Runtimes split trees and rows over threads from some tens on.
+"""
 
 from __future__ import annotations
 

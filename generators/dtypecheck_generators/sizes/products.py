@@ -1,4 +1,7 @@
-"""Matrix products and convolutions. One factor is sparse in a narrow type, and the other hides no term."""
+"""Gives the sizes of products and convolutions.
+
+One factor is sparse in a narrow type, and the other hides no term.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +49,9 @@ def _is_common_quantized(op: Op) -> bool:
     levels, scales = ([one for one in kinds if one.is_float == wanted] for wanted in (False, True))
     if any(scale.bits == 8 for scale in scales) or levels[2:] not in ([], levels[:1]):
         return False
-    signs = [(UINT8, UINT8)] + [(UINT8, INT8), (INT8, INT8)] * (scales in ([], [FLOAT32]))
+    signs = [(UINT8, UINT8)]
+    if scales in ([], [FLOAT32]):
+        signs += [(UINT8, INT8), (INT8, INT8)]
     return tuple(levels[:2]) in signs
 
 
@@ -74,7 +79,7 @@ def _second_zero(op: Op) -> int:
 @scalable("MatMulInteger QLinearMatMul", types=_is_common_quantized, **_MATRICES)
 @scalable("MatMul", far="k", **_MATRICES)
 def matmul(op: Op, m: int = 3, k: int = 5, n: int = 7, batch: int = 1, rank: int = 2) -> Forms:
-    stack = padded((batch,) * (batch > 1), rank - 2)
+    stack = padded((batch,) if batch > 1 else (), rank - 2)
     others = tuple(1 if axis % 3 == 1 else extent for axis, extent in enumerate(stack))
     yield Form("main", *_factors(op, (*stack, m, k), (*others, k, n), (-2,), () if stack else (n,)))
     a, b, *rest = _factors(op, (2, *stack, m, k), (k, n), (0,), ())
@@ -119,7 +124,7 @@ def det(op: Op, batch: int = 3, order: int = 3, rank: int = 3) -> Forms:
     shape = padded((batch, order), rank - 1)
 
     def make(slot: Slot) -> Array:
-        """One element in each row and column, so that no elimination rounds."""
+        """Puts one element in each row and column, so that no elimination rounds."""
         places = np.eye(order, dtype=np.bool_)[slot.draw(order).permutation(order)]
         sizes = np.asarray(Multipliers(shape).make(slot))[..., None]
         return np.where(places, sizes, as_dtype(0, slot.dtype))

@@ -1,4 +1,4 @@
-"""Quantisation per tensor, per axis and in blocks, and packed codes."""
+"""Gives the sizes of quantisation per tensor, per axis and in blocks, and of packed codes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _LEVELS = ("int8", "uint8", "int4", "uint4", "int16", "float8_e4m3fn")
 
 
 def _is_common(op: Op) -> bool:
-    """One real type throughout; float32 with several types of levels, and the others with int8."""
+    """Admits one real type throughout: float32 with several types of levels, and the others with int8."""
     names = {kind.dtype.name for kind in op.types.values()}
     level = (op.output_type() if op.name == "QuantizeLinear" else op.input_type(0)).dtype.name
     reals = names - {level}

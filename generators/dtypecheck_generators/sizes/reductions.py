@@ -1,4 +1,4 @@
-"""Operators that work along an axis: sums, products, orderings and softmax."""
+"""Gives the sizes of operators that work along an axis: sums, products, orderings and softmax."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""From an id to a plan for building its case. Each suite has a function `plans(group, types)`."""
+"""Each suite has a function `plans(group, types)`, which leads from an id to a plan for building its case."""

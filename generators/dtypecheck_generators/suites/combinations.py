@@ -1,4 +1,4 @@
-"""The operator versions that an opset asks for, and each one's combinations of types."""
+"""Lists the operator versions that an opset asks for, and each one's combinations of types."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def signature_named(group: str) -> Signature | None:
 
 @lru_cache(maxsize=8)
 def op_named(group: str, types: str) -> Op | None:
-    """Finds it from the first two parts of a case's id."""
+    """Finds the operator version and its types from the first two parts of a case's id."""
     signature = signature_named(group)
     op = _labelled(signature).get(types) if signature else None
     return op if op and why_unreachable(op) is None else None
@@ -64,7 +64,7 @@ def why_unreachable(op: Op) -> str | None:
 
 @lru_cache(maxsize=16)
 def combinations(signature: Signature) -> dict[str, Op]:
-    """Those that a valid model can have, by the part of a case's id that names them."""
+    """Returns the combinations of types that a valid model can have, by the part of an id that names them."""
     return {types: op for types, op in _labelled(signature).items() if why_unreachable(op) is None}
 
 
@@ -75,7 +75,7 @@ def _labelled(signature: Signature) -> dict[str, Op]:
 
 @lru_cache(maxsize=16)
 def leading_combinations(signature: Signature) -> tuple[str, ...]:
-    """Enough to give each type of each variable a turn, with common partners; the commonest first."""
+    """Picks enough combinations to give each type of each variable a turn, the commonest first."""
     ranked = sorted(combinations(signature).items(), key=lambda item: rarity(item[1]))
     if len(ranked) <= _FEW_COMBINATIONS:
         return tuple(name for name, _ in ranked)
@@ -89,20 +89,23 @@ def leading_combinations(signature: Signature) -> tuple[str, ...]:
 
 
 def label(op: Op) -> str:
-    """Such as `T=int64,Tind=int32`. Variables with no choice are left out."""
+    """Returns a text such as `T=int64,Tind=int32`. Variables with no choice are left out."""
     choices = op.signature.constraints
     named = [name for name in op.types if len(choices[name]) > 1] or list(op.types)[:1]
     return ",".join(f"{'T' if '(' in name else name}={op.types[name]}" for name in named)
 
 
 def dtypes_of(op: Op) -> tuple[str, ...]:
-    """Those of its type variables. An input of one fixed type, such as a shape, counts only if all are so."""
+    """Lists the dtypes of the type variables.
+
+    An input of one fixed type, such as a shape, counts only if all are so.
+    """
     variables = [kind for name, kind in op.types.items() if "(" not in name] or op.types.values()
     return tuple(dict.fromkeys(dtype.name for kind in variables for dtype in (kind.dtype, kind.key) if dtype))
 
 
 def shared_entry(op: Op, suite: str) -> Entry:
-    """The entry that the operator's cases share; its id still lacks the variant."""
+    """Returns the entry that the operator's cases share; its id still lacks the variant."""
     prefix = "" if suite == "ops" else f"{suite}/"
     return Entry(f"{prefix}{op.signature}/{label(op)}/", (op.name,), dtypes_of(op), suite)
 

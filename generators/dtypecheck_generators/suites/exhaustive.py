@@ -1,4 +1,4 @@
-"""Every value of up to 16 bits through unary operators, and every pair of up to 8 through binary ones."""
+"""Gives unary operators every value of up to 16 bits, and binary ones every pair of up to 8."""
 
 from __future__ import annotations
 

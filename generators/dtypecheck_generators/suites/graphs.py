@@ -1,4 +1,4 @@
-"""Short graphs with only their final outputs exposed: exposing the rest would switch optimisers off."""
+"""Builds the patterns with only their final outputs exposed, since more would switch optimisers off."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..patterns.declaring import GROUPS, STAGINGS, Pattern
 from ..patterns.formulas import Formula, Role, Wire
 from ..values.classes import classes_for
 
-# Those in which operators gained types. A graph takes the first that admits it.
+# In these opsets operators gained types. A graph takes the first that admits it.
 _OPSETS = (13, 14, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 28)
 
 for _module in pkgutil.iter_modules(patterns.__path__):

@@ -1,4 +1,4 @@
-"""Models that break a type constraint, which a backend must refuse. Each has a valid twin."""
+"""Builds models that break a type constraint, which a backend must refuse. Each has a valid twin."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from .combinations import (
     why_unreachable,
 )
 
-# What importers mix up, each with the type that it is mixed into.
+# Importers put an operand of the second type among those of the first.
 _MIXES = (
     (d.INT64, d.INT32),
     (d.INT32, d.INT64),
@@ -114,7 +114,7 @@ def _entry(op: Op, name: str, intruder: DType) -> Entry:
 def _question(
     twin: Call, call: Call, positions: list[int], dtype: DType, seed: int, notes: Notes
 ) -> Question:
-    """The twin's tensors, with those at `positions` converted to `dtype`."""
+    """Builds the call on the twin's tensors, with those at `positions` converted to `dtype`."""
     values = next(iter(twin.form.values), "ordinary")
     tensors, kinds = twin.tensors(values, seed), list(twin.input_types)
     valid = twin.start(tensors, kinds, Delivery()).question(notes)

@@ -1,4 +1,4 @@
-"""One node: every operator version and combination of types, crossed sparingly with the other axes."""
+"""Builds one node for every operator version and combination of types, crossed sparingly with the rest."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ def _on_its_classes(call: Call) -> Iterator[_Variant]:
 
 
 def _changes(delivery: str, call: Call) -> bool:
-    """Whether that way of delivering the tensors gives another model than the usual one."""
+    """Tells whether that way of delivering the tensors gives another model than the usual one."""
     operands = [
         (operand, kind.is_tensor)
         for operand, kind in zip(call.inputs, call.input_types, strict=True)

@@ -1,4 +1,4 @@
-"""The ops suite's cases from tables of choices: any row that the rules allow has an id."""
+"""Builds the ops suite's cases from tables of choices. Any row that the rules allow has an id."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def tables_for(signature: Signature) -> list[Table]:
 
 
 def lead_of(table: Table, op: Op) -> DType | None:
-    """None for a typing that the table does not use."""
+    """Returns the dtype of the table's leading variable, or None if the table does not use these types."""
     lead = op.types[table.lead].dtype if table.lead and table.lead in op.types else op.dtype
     is_used = lead.name in LEADS and (table.partners(op) if table.partners else _is_plain(op, lead))
     return lead if is_used else None

@@ -1,4 +1,4 @@
-"""One node at the sizes where tuned kernels take other code, and on inputs that keep its bounds tight."""
+"""Builds one node at the sizes where tuned kernels take other code, and on inputs that keep bounds tight."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The neighbours of a case, as cases."""
+"""Builds the neighbours of a case, as cases."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ def every_variation() -> dict[str, Variation]:
 
 
 class Base:
-    """A case that variations start from. `noted` is the text of its notes at seed 0, if there is one."""
+    """Holds a case that variations start from.
+
+    `noted` is the text of its notes at seed 0, if there is one.
+    """
 
     def __init__(self, plan: Plan, noted: str = "") -> None:
         self.plan, self._noted = plan, noted

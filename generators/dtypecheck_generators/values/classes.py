@@ -1,4 +1,4 @@
-"""Classes of values, and how a tensor is filled from each."""
+"""Defines the classes of values, and fills a tensor from each."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .landmarks import WORDS, as_dtype, complex_from, edges, specials
 
 
 class Work(enum.Enum):
-    """What an operator does with its data. It decides which classes can tell anything."""
+    """Says what an operator does with its data, which decides what classes of values can show a fault."""
 
     MOVES = enum.auto()
     ORDERS = enum.auto()  # compares, selects, converts or twiddles bits: any value has an exact answer
@@ -28,7 +28,7 @@ class Work(enum.Enum):
 
 
 class Domain(NamedTuple):
-    """Values outside it are replaced by ordinary ones. NaN stays."""
+    """Bounds an operand's values. Those outside it are replaced by ordinary ones, and NaN stays."""
 
     low: float = -math.inf
     high: float = math.inf
@@ -48,7 +48,7 @@ class _Request:
         return as_dtype(numbers, self.dtype)
 
     def mostly(self, usual: Array, pool: Array, odds: int) -> Array:
-        """`usual`, with one in `odds` dealt from the pool."""
+        """Returns `usual`, with one element in `odds` taken from the pool."""
         result = usual.copy()
         places = self.draw.permutation(self.count)[: -(-self.count // odds)]
         result[places] = self.draw.deal(pool, len(places))
@@ -65,7 +65,7 @@ class _Request:
         return self.signed((self.draw.bits(self.count) | np.uint64(2**63)) >> shift)
 
     def up_to(self, reach: int) -> Array:
-        """Evenly within the domain, and where that allows, within `reach` of zero."""
+        """Draws evenly within the domain, and where that allows, within `reach` of zero."""
         low, high = max(self.domain.low, self.dtype.min), min(self.domain.high, self.dtype.max)
         start = max(low, min(-reach, high - reach))
         stop = min(high, max(reach, start + reach))
@@ -98,7 +98,7 @@ def _special(r: _Request) -> Array:
 
 
 def _mixed(r: _Request) -> Array:
-    """For forms that vary a shape or an attribute: whatever shows most without masking."""
+    """Gives forms that vary a shape or an attribute the values that show most without masking a fault."""
     if r.work is Work.COMPUTES:
         return _large(r) if r.dtype.is_integer else _ordinary(r)
     values = r.mostly(_full(r) if r.dtype.is_integer else _ordinary(r), edges(r.dtype), 2)
@@ -106,7 +106,7 @@ def _mixed(r: _Request) -> Array:
 
 
 def _full(r: _Request) -> Array:
-    """Every bit random, and every magnitude."""
+    """Draws every bit at random, and every magnitude."""
     if r.dtype.is_float:
         exponents = r.draw.integers(max(r.dtype.min_exponent, -24), 9, r.count).astype(np.int32)
         return r.signed(np.ldexp(r.draw.uniform(1, 2, r.count), exponents))
@@ -115,7 +115,7 @@ def _full(r: _Request) -> Array:
 
 
 def _large(r: _Request) -> Array:
-    """Past what any narrower type holds, with room for sums, and for floats squares."""
+    """Draws values past what any narrower type holds, with room for sums and, in floats, for squares."""
     if r.dtype.is_float:
         return _scaled(r, r.dtype.bias * 9 // 20 + 1)
     return r.with_bit_length(max(r.dtype.bits - 7, min(r.dtype.bits - 1, 3))) if r.leads else r.up_to(2)
@@ -135,7 +135,7 @@ def _halves(r: _Request) -> Array:
 
 
 def _offset(r: _Request) -> Array:
-    """A large mean with a small spread. Of one sign, so that a sum's bound is at its tightest."""
+    """Draws a large mean with a small spread. All have one sign, so that a sum's bound is at its tightest."""
     if r.dtype.is_float:
         mean = 2.0 ** (r.dtype.precision // 2 - 1) if r.leads or r.work is Work.ORDERS else 1.0
         return r.of(r.draw.uniform(mean, mean + 1, r.count))
@@ -146,7 +146,7 @@ def _offset(r: _Request) -> Array:
 
 
 def _low_word(r: _Request) -> Array:
-    """64-bit integers that share their high word, which vector code compares apart from the low one."""
+    """Draws 64-bit integers that share their high word, which vector code compares apart from the low one."""
     return r.of(r.draw.integers(0, 2**32 - 1, r.count))
 
 
@@ -201,7 +201,7 @@ _CLASSES: dict[str, tuple[Callable[[_Request], Array], Callable[[DType], bool], 
 
 @cache
 def classes_for(work: Work, dtypes: tuple[DType, ...]) -> tuple[str, ...]:
-    """The classes that mean something for at least one of these dtypes."""
+    """Lists the classes that mean something for at least one of these dtypes."""
     return tuple(
         name
         for name, (_, applies, works) in _CLASSES.items()
@@ -213,7 +213,7 @@ def classes_for(work: Work, dtypes: tuple[DType, ...]) -> tuple[str, ...]:
 def fill(
     values: str, dtype: DType, shape: tuple[int, ...], work: Work, domain: Domain, place: int, seed: int
 ) -> Array:
-    """A read-only tensor of the class `values`. `place` counts the data operands before this one."""
+    """Returns a read-only tensor of the class `values`. `place` counts the data operands before this one."""
     if dtype.kind is Kind.COMPLEX:
         real, imaginary = (
             fill(values, part_of(dtype), shape, work, domain, place + n, seed) for n in (0, 100)

@@ -1,4 +1,4 @@
-"""Random numbers from integer arithmetic alone, so that no platform or numpy version can change them."""
+"""Draws random numbers by integer arithmetic alone, so that no platform or numpy version changes them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def stable_hash(text: str) -> int:
 
 
 class Draw:
-    """A SplitMix64 stream, named by its key."""
+    """This is a SplitMix64 stream, named by its key."""
 
     def __init__(self, *key: object) -> None:
         self._start = _U(stable_hash("/".join(map(str, key))))
@@ -51,7 +51,7 @@ class Draw:
         return (self.bits(1).item() >> 11) * 2.0**-53 * (high - low) + low
 
     def integers(self, low: int, high: int, count: int) -> Array:
-        """From `low` to `high` inclusive, as int64."""
+        """Draws int64 values from `low` to `high` inclusive."""
         return (self.bits(count) % _U(high - low + 1)).astype(np.int64) + np.int64(low)
 
     def uniform(self, low: float, high: float, count: int) -> Array:
@@ -64,6 +64,6 @@ class Draw:
         return self.bits(count).argsort(kind="stable").astype(np.int64, copy=False)
 
     def deal(self, pool: Array | Sequence[Any], count: int) -> Array:
-        """From the pool in random order, with no repeat until all of it has been dealt."""
+        """Draws from the pool in random order, with no repeat until all of it has been drawn."""
         pool = np.asarray(pool)
         return pool[self.permutation(max(count, len(pool)))[:count] % len(pool)]

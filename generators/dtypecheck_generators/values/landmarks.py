@@ -1,4 +1,4 @@
-"""The values of each dtype at which implementations go wrong."""
+"""Lists the values of each dtype at which implementations go wrong."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from dtypecheck_reference.dtypes import (
 )
 from dtypecheck_reference.tensors import from_bits, strings
 
-# Where each integer type ends, and where each float type stops holding every integer.
+# At these powers of two an integer type ends, or a float type stops holding every integer.
 _LIMIT_BITS = (1, 2, 3, 4, 7, 8, 11, 15, 16, 24, 31, 32, 53, 63, 64)
 _NUMPY_FLOATS = (FLOAT16, FLOAT32, FLOAT64)  # numpy rounds to these as `nearest` does.
 
@@ -48,7 +48,10 @@ _ODD_TEXTS = (
 
 
 def as_dtype(numbers: Any, dtype: DType) -> Array:
-    """Python numbers or an array in that dtype. Floats are rounded, and saturate if they were finite."""
+    """Converts Python numbers or an array to the dtype.
+
+    Floats are rounded, and saturate if they were finite.
+    """
     if dtype is STRING:
         return np.array(numbers, object)
     if dtype.is_integer:
@@ -73,13 +76,16 @@ def cycled(array: Array, shape: Sequence[int]) -> Array:
 
 @cache
 def every_value(dtype: DType) -> Array:
-    """Of a type of 16 bits or fewer."""
+    """Lists every value of a type of 16 bits or fewer."""
     return from_bits(np.arange(2 if dtype is BOOL else 2**dtype.bits, dtype=np.uint32), dtype)
 
 
 @cache
 def edges(dtype: DType) -> Array:
-    """Its own limits and both sides of every narrower type's, rising. Floats are finite and normal."""
+    """Lists the type's limits and both sides of every narrower type's, rising.
+
+    Floats are finite and normal.
+    """
     if dtype is STRING:
         return strings(_ODD_TEXTS)
     if dtype.kind is Kind.COMPLEX:
@@ -95,20 +101,25 @@ def edges(dtype: DType) -> Array:
 
 @cache
 def specials(dtype: DType) -> Array:
-    """Whichever a float type has of NaN, infinities, zeros and subnormals."""
+    """Lists whichever a float type has of NaN, infinities, zeros and subnormals."""
     if dtype.kind is Kind.COMPLEX:
         return complex_from(specials(part_of(dtype)), np.roll(specials(part_of(dtype)), 3), dtype)
     tiny = dtype.smallest_subnormal
     numbers = [0.0, tiny, -tiny, dtype.smallest_normal - tiny]
-    numbers += [-0.0] * dtype.has_negative_zero + [math.inf, -math.inf] * dtype.has_infinity
-    values = as_dtype(numbers + [math.nan] * dtype.has_nan, dtype)
+    if dtype.has_negative_zero:
+        numbers.append(-0.0)
+    if dtype.has_infinity:
+        numbers += [math.inf, -math.inf]
+    if dtype.has_nan:
+        numbers.append(math.nan)
+    values = as_dtype(numbers, dtype)
     if dtype.has_infinity:  # a NaN with every bit set, which rounding by addition carries into a zero
         values = np.concatenate([values, from_bits(np.array([2**dtype.bits - 1], np.uint64), dtype)])
     return values
 
 
 def ties_of(target: DType, source: DType) -> Array:
-    """Values of `source` at and next to the midpoints between neighbours in a float `target`."""
+    """Lists the values of `source` at and next to the midpoints between neighbours in a float `target`."""
     if target.bits <= 8:
         grid = widened(every_value(target))
         grid = np.unique(np.abs(grid[np.isfinite(grid)]))
