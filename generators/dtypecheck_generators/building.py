@@ -13,7 +13,7 @@ from .notes import Notes
 from .recipes.forms import Treatment
 from .suites import exhaustive, graphs, invalid, ops, paired
 from .suites.combinations import op_named
-from .suites.varied import Base
+from .suites.varied import BaseCase
 
 _SUITES = {"ops": ops.plans, "graphs": graphs.plans, "invalid": invalid.plans, "exhaustive": exhaustive.plans}
 
@@ -75,10 +75,10 @@ def _is_varied(case_id: str) -> bool:
 
 
 @lru_cache(maxsize=8)
-def _base(case_id: str, is_replay: bool) -> Base | None:
+def _base(case_id: str, is_replay: bool) -> BaseCase | None:
     row = listed_row(case_id) or unlisted_row(case_id)
     plan = row and plan_named(case_id, row.variation, is_replay)
-    return Base(plan, row.notes if is_replay else "") if row and plan else None
+    return BaseCase(plan, row.notes if is_replay else "") if row and plan else None
 
 
 class _Folder:

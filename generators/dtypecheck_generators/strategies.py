@@ -16,9 +16,9 @@ from dtypecheck_reference.limits import checked_shape
 
 from .cases import Case
 from .catalog import Selection
-from .fuzz import Space
+from .fuzz import CaseSpace
 from .fuzz import tensors as drawn_tensors
-from .fuzz.dice import Dice
+from .fuzz.chooser import Chooser
 from .values.classes import Work
 
 __all__ = ["graphs", "neighbours", "nodes", "tensors"]
@@ -31,20 +31,22 @@ def tensors(dtypes: Iterable[str] = (), shape: Iterable[int] | None = None) -> s
     choices = [dtype_named(name) for name in _names(dtypes)] or DTYPES
     fixed = None if shape is None else checked_shape(list(shape))
 
-    def make(dice: Dice) -> Array:
-        dtype, work = dice.pick(choices), dice.pick(list(Work))
-        extents = drawn_tensors.shape(dice) if fixed is None else fixed
-        values = drawn_tensors.value_class(dice, work, (dtype,))
-        return drawn_tensors.spiked(dice, drawn_tensors.tensor(dice, dtype, extents, values, work), dtype)
+    def make(chooser: Chooser) -> Array:
+        dtype, work = chooser.pick(choices), chooser.pick(list(Work))
+        extents = drawn_tensors.shape(chooser) if fixed is None else fixed
+        values = drawn_tensors.value_class(chooser, work, (dtype,))
+        return drawn_tensors.with_odd_elements(
+            chooser, drawn_tensors.tensor(chooser, dtype, extents, values, work), dtype
+        )
 
-    return _rolled(make)
+    return _strategy(make)
 
 
 def nodes(
     ops: Iterable[str] = (), dtypes: Iterable[str] = (), opset: int | None = None
 ) -> st.SearchStrategy[Case]:
     """Draws valid models of one operator, with their inputs and what the spec allows them to give."""
-    return _rolled(_space(ops, dtypes, opset).node)
+    return _strategy(_space(ops, dtypes, opset).node)
 
 
 def graphs(
@@ -54,7 +56,7 @@ def graphs(
     space = _space(ops, dtypes, opset)
     if not space.has_graphs:
         raise InvalidInput("Graphs have none of these operators on these dtypes in this opset; use nodes().")
-    return _rolled(space.graph).flatmap(lambda case: st.just(case) if case else st.nothing())
+    return _strategy(space.graph).flatmap(lambda case: st.just(case) if case else st.nothing())
 
 
 def neighbours(
@@ -65,17 +67,17 @@ def neighbours(
     See `Case.runs`.
     """
     space = _space(ops, dtypes, opset)
-    return _rolled(lambda dice: space.neighbour(dice) or space.node(dice))
+    return _strategy(lambda chooser: space.neighbour(chooser) or space.node(chooser))
 
 
 def _names(given: Iterable[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
 
 
-def _space(ops: Iterable[str], dtypes: Iterable[str], opset: int | None) -> Space:
-    return Space(Selection(ops=_names(ops), dtypes=_names(dtypes), opset=opset))
+def _space(ops: Iterable[str], dtypes: Iterable[str], opset: int | None) -> CaseSpace:
+    return CaseSpace(Selection(ops=_names(ops), dtypes=_names(dtypes), opset=opset))
 
 
 @st.composite
-def _rolled(draw: st.DrawFn, make: Callable[[Dice], _Drawn]) -> _Drawn:
-    return make(Dice(lambda count: draw(st.integers(0, count - 1))))
+def _strategy(draw: st.DrawFn, make: Callable[[Chooser], _Drawn]) -> _Drawn:
+    return make(Chooser(lambda count: draw(st.integers(0, count - 1))))

@@ -7,7 +7,7 @@ import pytest
 from dtypecheck.cli import main
 from dtypecheck.fuzzing.database import Database, read_case
 from dtypecheck_generators import Selection
-from dtypecheck_generators.fuzz import Space
+from dtypecheck_generators.fuzz import CaseSpace
 
 MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 NARROW_ADD = f"{MUTANT},op=Add,dtype=int64,fault=via-int32"
@@ -62,7 +62,7 @@ def test_time_bounds_the_run():
 
 
 def test_a_fault_in_drawing_is_ours_and_the_run_goes_on(monkeypatch, capsys):
-    monkeypatch.setattr(Space, "graph", lambda self, dice: 1 // 0)
+    monkeypatch.setattr(CaseSpace, "graph", lambda self, chooser: 1 // 0)
     status, report = fuzz("interpreter", "--op", "Abs", "--seed", "4", "--count", "6")
     assert (status, [(one["verdict"], one["count"]) for one in report["results"]]) == (
         3,
@@ -106,7 +106,7 @@ def test_a_fault_that_needs_two_nodes_keeps_both():
 
 @pytest.mark.parametrize("op", ["SequenceInsert", "OptionalHasElement", "Identity", "Loop", "Concat"])
 def test_a_kept_case_is_read_back_as_it_was(op):
-    space, database = Space(Selection(ops=(op,))), Database(Path("kept"))
+    space, database = CaseSpace(Selection(ops=(op,))), Database(Path("kept"))
     for number in range(8):
         case = space.example(0, number)
         assert read_case(database.keep(case, op, 0)).digest == case.digest

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, find, given, settings
 
 from dtypecheck.judging.grading import constrained_share
 from dtypecheck_generators import Selection, strategies
-from dtypecheck_generators.fuzz import Space
-from dtypecheck_generators.fuzz.dice import Dice
+from dtypecheck_generators.fuzz import CaseSpace
+from dtypecheck_generators.fuzz.chooser import Chooser
 from dtypecheck_generators.fuzz.steps import STEPS
 from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.errors import InvalidInput
@@ -72,8 +72,8 @@ def test_cases_keep_to_the_selection(case):
 
 @pytest.mark.parametrize("op", STEPS)
 def test_each_step_gives_a_valid_graph(op):
-    space = Space(Selection(ops=(op,)))
-    case = next(filter(None, (space.graph(Dice.seeded(op, n)) for n in range(5))))
+    space = CaseSpace(Selection(ops=(op,)))
+    case = next(filter(None, (space.graph(Chooser.seeded(op, n)) for n in range(5))))
     assert op in case.ops
     onnx.checker.check_model(case.model, full_check=True)
 
@@ -98,7 +98,7 @@ def test_an_example_depends_on_its_seed_and_number_alone_and_needs_no_hypothesis
     )
     environment = {**os.environ, "PYTHONHASHSEED": "77"}
     other = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).split()
-    space = Space(Selection())
+    space = CaseSpace(Selection())
     assert [space.example(5, n).digest for n in reversed(range(20))] == other[::-1]
     assert {space.example(6, n).digest for n in range(20)}.isdisjoint(other)
 

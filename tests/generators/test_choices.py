@@ -7,7 +7,7 @@ import pytest
 
 from dtypecheck.judging.grading import judge
 from dtypecheck_generators import Selection, build_case, select
-from dtypecheck_generators.curation.covering import Constraint, Space
+from dtypecheck_generators.curation.covering import ChoiceSpace, Constraint
 from dtypecheck_generators.recipes.equations import EQUATION, equation
 from dtypecheck_generators.recipes.windows import window
 from dtypecheck_generators.suites import paired
@@ -17,7 +17,7 @@ from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.signatures import signature_of
 
-SPACE = Space(
+SPACE = ChoiceSpace(
     sizes=(4, 3, 3, 2, 2, 1),
     constraints=(
         Constraint((0, 1), lambda row: row[0] >= row[1]),
@@ -51,7 +51,7 @@ def test_a_stronger_covering_only_adds_rows():
 
 
 def test_a_value_that_is_apart_meets_all_others_and_hides_none():
-    rows = [row for _, row in Space((3, 3, 3), apart=frozenset({(0, 2)})).covering(2, "salt")]
+    rows = [row for _, row in ChoiceSpace((3, 3, 3), apart=frozenset({(0, 2)})).covering(2, "salt")]
     assert meetings(rows, 2) == meetings(itertools.product(range(3), repeat=3), 2)
     assert {row[1:] for row in rows if row[0] != 2} == set(itertools.product(range(3), repeat=2))
 

@@ -111,7 +111,7 @@ def test_adding_a_variation_a_form_and_a_pattern_changes_no_released_row_and_no_
     copy.write("variations/copying.py", VARIATION)
     copy.write("patterns/negations.py", PATTERN)
     copy.add_form()
-    # It comes first and gives what `one` gives, so it also takes that one's place in every lot.
+    # It comes first and gives what `one` gives, so it also takes that one's place in every sample.
     copy.edit("variations/near/operands.py", '    "zero":', '    "unit": (np.ones_like, 1),\n    "zero":')
     assert "would change" in copy.curate("write", "--dry-run", "Neg", status=1)
     assert "the catalog lacks it" in copy.curate("verify", "Neg", status=1)
@@ -156,7 +156,9 @@ def test_a_released_row_changes_only_with_a_reason(copy):
 
 def test_depths_move_only_when_asked_and_a_depth_keeps_its_limit(copy):
     copy.edit(
-        "curation/lots.py", "Depth.STANDARD if is_common or stem.type_rank == 0", "Depth.FULL if is_common"
+        "curation/sampling.py",
+        "Depth.STANDARD if is_common or stem.type_rank == 0",
+        "Depth.FULL if is_common",
     )
     assert "moved" not in copy.curate("write", "Neg")
     assert "moved from standard to full" in copy.curate("write", "Neg", "--move-depths")

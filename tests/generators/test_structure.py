@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 from dtypecheck_generators import Selection, build_case, select
-from dtypecheck_generators.fuzz import Space
+from dtypecheck_generators.fuzz import CaseSpace
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.tensors import from_proto
@@ -153,7 +153,7 @@ def test_an_operator_has_later_runs_in_every_float_type():
 
 
 def test_the_fuzzer_joins_variations_and_keeps_to_the_selection():
-    space = Space(Selection(ops=("Gemm",), dtypes=("float32",)))
+    space = CaseSpace(Selection(ops=("Gemm",), dtypes=("float32",)))
     cases = [space.example(1, number) for number in range(2, 80, 4)]
     assert {case.id.count("+") for case in cases} >= {1, 2}
     for case in cases:

@@ -7,7 +7,7 @@ import onnx.parser
 import pytest
 
 from dtypecheck.judging.grading import judge
-from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dtypecheck_generators import Selection, build_case, select
-from dtypecheck_generators.recipes.forests import Branch, Planter, balanced, each_of, encoded, outlines
+from dtypecheck_generators.recipes.trees import Branch, TreeBuilder, balanced, each_of, encoded, tree_shapes
 from dtypecheck_generators.suites.combinations import combinations
 from dtypecheck_generators.values.draws import Draw
 from dtypecheck_reference.attributes.forests import BranchMode
@@ -132,8 +132,8 @@ def leaf_for(tree, row):
 @pytest.mark.parametrize("name, opset", [("TreeEnsemble", 5), ("TreeEnsembleRegressor", 3)])
 def test_encoded_trees_give_what_walking_them_does(implementation, name, opset, order):
     modes = list(BranchMode) if opset == 5 else list(BranchMode)[:-1]
-    planter = Planter(Draw(order), 3, [-1.0, 0.0, 1.0, 2.0], modes, each_of(2), tracks_missing=True)
-    trees = list(map(planter.tree, [None, *outlines(3), balanced(4)]))
+    builder = TreeBuilder(Draw(order), 3, [-1.0, 0.0, 1.0, 2.0], modes, each_of(2), tracks_missing=True)
+    trees = list(map(builder.tree, [None, *tree_shapes(3), balanced(4)]))
     x = Draw("rows").deal(np.array([-1, 0, 0.5, 1, 2, np.nan], np.float32), 180).reshape(60, 3)
     wanted = np.zeros((60, 2))
     for (number, row), tree in itertools.product(enumerate(x.tolist()), trees):

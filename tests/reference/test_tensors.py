@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from dtypecheck.judging.elements import same_elements
-from dtypecheck_generators.values.landmarks import edges
+from dtypecheck_generators.values.limits import edges
 from dtypecheck_reference import dtypes as d
 from dtypecheck_reference.errors import InvalidInput, InvalidModel, TooLarge
 from dtypecheck_reference.tensors import from_proto, from_sparse_proto, to_bytes, to_proto

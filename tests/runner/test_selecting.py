@@ -8,7 +8,7 @@ import pytest
 
 from dtypecheck import open_run
 from dtypecheck_generators import Selection
-from dtypecheck_generators.fuzz import Space
+from dtypecheck_generators.fuzz import CaseSpace
 from tests.runner.made_up import write_run
 
 EDGES, LONG, FLOAT = "Concat-13/T=int64/edges", "Concat-13/T=int64/long", "Concat-13/T=float32/edges"
@@ -119,7 +119,7 @@ def test_show_a_part(cli, refusal):
 
 
 def test_what_is_excluded_is_never_drawn():
-    space = Space(Selection(("Abs", "Neg"), exclude_ops=("Neg", "Cast"), exclude_dtypes=("float32",)))
+    space = CaseSpace(Selection(("Abs", "Neg"), exclude_ops=("Neg", "Cast"), exclude_dtypes=("float32",)))
     cases = [space.example(0, number) for number in range(8)]
     assert all("Abs" in case.ops for case in cases)
     assert not {"Neg", "Cast", "float32"} & {name for case in cases for name in (*case.ops, *case.dtypes)}

@@ -11,7 +11,7 @@ from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_generators.editing.simplifying import (
     single_nodes,
 )
-from dtypecheck_generators.fuzz import AllExcluded, Space
+from dtypecheck_generators.fuzz import AllExcluded, CaseSpace
 
 from ..backends import Backend
 from ..judging.conclusions import Conclusion
@@ -41,7 +41,7 @@ class Campaign:
     announce: Callable[[Fault], None]
 
     def __post_init__(self) -> None:
-        self._space = Space(self.selection)
+        self._space = CaseSpace(self.selection)
         self.faults: list[Fault] = []
         self.tallies = {label: Tally() for label in self.backends}
         self._watches = {label: Watch(backend) for label, backend in self.backends.items()}

@@ -9,7 +9,7 @@ import numpy as np
 from onnx import ModelProto
 
 from dtypecheck_generators import Case
-from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.dtypes import STRING, Array, DType
 from dtypecheck_reference.graphs.constants import overwrite, stored_tensors
 from dtypecheck_reference.graphs.walking import graphs_in

@@ -19,7 +19,7 @@ from dtypecheck_generators.editing.simplifying import (
     with_values,
     without_one_scope,
 )
-from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, Kind, at, dtype_of
 from dtypecheck_reference.errors import ModelError

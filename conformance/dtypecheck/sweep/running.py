@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import Array, dtype_of
 

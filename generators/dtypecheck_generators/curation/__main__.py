@@ -19,7 +19,7 @@ from ..catalog.selection import known
 from .choosing import generated_subjects
 from .updating import Permission
 from .verifying import verify_subject
-from .writing import Report, exceeded_limits, write_editions, write_subject
+from .writing import SubjectReport, exceeded_limits, write_editions, write_subject
 
 _MOST_PROBLEMS_SHOWN = 10
 
@@ -112,7 +112,9 @@ def _check(permission: Permission, subjects: Iterable[str]) -> None:
             raise BadParameter(f"No case of these subjects matches {pattern!r}.")
 
 
-def _reported(work: Callable[[str], Report], subjects: Sequence[str], jobs: int) -> Iterator[Report]:
+def _reported(
+    work: Callable[[str], SubjectReport], subjects: Sequence[str], jobs: int
+) -> Iterator[SubjectReport]:
     """Prints each report as it comes."""
     for number, report in enumerate(_mapped(work, subjects, jobs), 1):
         print(f"{number}/{len(subjects)} {report.subject}", file=sys.stderr)
@@ -124,7 +126,9 @@ def _reported(work: Callable[[str], Report], subjects: Sequence[str], jobs: int)
         yield report
 
 
-def _mapped(work: Callable[[str], Report], subjects: Sequence[str], jobs: int) -> Iterator[Report]:
+def _mapped(
+    work: Callable[[str], SubjectReport], subjects: Sequence[str], jobs: int
+) -> Iterator[SubjectReport]:
     if jobs == 1:
         yield from map(work, subjects)
         return

@@ -16,7 +16,7 @@ from ..catalog.selection import OPSETS, Opset
 from ..patterns.declaring import GROUPS
 from ..suites import exhaustive, invalid
 from ..suites.combinations import combinations, signatures_of
-from . import lots, ops, paired, patterns, sized, smoke
+from . import ops, paired, patterns, sampling, sized, smoke
 from .candidates import Candidate
 
 
@@ -40,7 +40,7 @@ def chosen_rows(subject: str) -> list[Row]:
         ids = []
         for start in _unvaried(subject, opset):
             if start.stem and (start.plan.entry.id, start.stem) not in neighbours:
-                neighbours[start.plan.entry.id, start.stem] = list(lots.varied(start))
+                neighbours[start.plan.entry.id, start.stem] = list(sampling.varied(start))
             near = neighbours.get((start.plan.entry.id, start.stem), ())
             for one in (start, *(one for one in near if one.fits(opset))):
                 ids.append(case_id := one.plan.entry.id)

@@ -27,7 +27,7 @@ def weighted_near_misses(question: Question) -> Iterator[Neighbour]:
     names = set[str]()
     for changes, weight in _combinations(view):
         neighbour = reduce(joined, map(partial(neighbour_of, view), changes))
-        if neighbour.name not in names:  # a lot may fall on a pair that is asked anyway
+        if neighbour.name not in names:  # the hash may pick a pair that is asked anyway
             names.add(neighbour.name)
             # The likeliest are asked of a graph of any size.
             yield neighbour._replace(weight=weight if weight >= 1 else weight * thinning)
@@ -46,7 +46,9 @@ def _combinations(view: ShapeView) -> Iterator[tuple[Sequence[Change], float]]:
 
     # Where extents are equal, a mistaken axis gives wrong values and no shape gives it away.
     for square in named("cube") or named("square"):
-        yield from (([square, other], other.weight * 0.25) for other in (*settings, *orders) if _turns(other))
+        yield from (
+            ([square, other], other.weight * 0.25) for other in (*settings, *orders) if _affects_axes(other)
+        )
     # Where data has the rank of the weights, only its place tells it from them.
     for vector in named("rank-1"):
         yield from (([vector, other], 1 if other.name == "all-swapped" else 0.2) for other in orders)
@@ -75,7 +77,7 @@ def _combinations(view: ShapeView) -> Iterator[tuple[Sequence[Change], float]]:
         yield from _some_pairs(view, firsts, seconds)
 
 
-def _turns(change: Change) -> bool:
+def _affects_axes(change: Change) -> bool:
     return any(word in change.name for word in ("axis", "axes", "perm", "keepdims", "trans", "swapped"))
 
 

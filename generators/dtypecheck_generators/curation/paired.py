@@ -12,13 +12,13 @@ from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.signatures import Signature
 
 from ..cases import Depth
-from ..recipes.choices import Apart, Chosen, Rule, Table, bare, parameters_of
+from ..recipes.choices import ChoiceTable, Chosen, Isolated, Rule, parameters_of, unwrapped
 from ..recipes.forms import RECIPES, Op
 from ..suites.combinations import combinations, signatures_of
 from ..suites.paired import FLOATS, LEADS, lead_of, plan_of, tables_for
 from ..values.classes import Work
 from .candidates import Candidate
-from .covering import Constraint, Row, Space
+from .covering import ChoiceSpace, Constraint, Picks
 
 _USUAL_OPSET = 21  # most models and runtimes have its versions
 
@@ -45,7 +45,7 @@ def candidates(signature: Signature) -> list[Candidate]:
 
 
 def _strengths(
-    table: Table, signature: Signature, dtype: DType, is_first: bool
+    table: ChoiceTable, signature: Signature, dtype: DType, is_first: bool
 ) -> tuple[Strength | None, Strength | None]:
     """Returns the strengths at the standard and the full depth.
 
@@ -79,7 +79,7 @@ def _ports(signature: Signature) -> object:
     return attributes, [port.name for port in (*signature.inputs, *signature.outputs)]
 
 
-def _typings(table: Table, signature: Signature) -> dict[DType, list[Op]]:
+def _typings(table: ChoiceTable, signature: Signature) -> dict[DType, list[Op]]:
     """Groups the combinations of types by the dtype of the leading variable, the commonest first."""
     found = defaultdict(list)
     for op in combinations(signature).values():
@@ -89,22 +89,25 @@ def _typings(table: Table, signature: Signature) -> dict[DType, list[Op]]:
 
 
 def _covering(
-    table: Table, ops: Sequence[Op], strength: Strength, salt: str
+    table: ChoiceTable, ops: Sequence[Op], strength: Strength, salt: str
 ) -> Iterator[tuple[Strength, Chosen]]:
     """`ops` are typings of one version, which count as a choice named `op`."""
     options = {"op": ops, **table.options(ops[0].signature)}
-    names, values = list(options), [list(map(bare, some)) for some in options.values()]
-    apart = frozenset(
+    names, values = list(options), [list(map(unwrapped, some)) for some in options.values()]
+    isolated = frozenset(
         (choice, position)
         for choice, some in enumerate(options.values())
         for position, value in enumerate(some)
-        if isinstance(value, Apart)
+        if isinstance(value, Isolated)
     )
-    sizes, telling = list(map(len, values)), [_constraint(rule, names, values) for rule in table.telling]
-    telling += [_at_first_value(names.index(name)) for name in ("rank", "extents") if name in names]
+    sizes, first_rules = (
+        list(map(len, values)),
+        [_constraint(rule, names, values) for rule in table.first_rules],
+    )
+    first_rules += [_at_first_value(names.index(name)) for name in ("rank", "extents") if name in names]
     constraints = [_constraint(rule, names, values) for rule in table.rules]
-    start = [row for _, row in Space(sizes, telling + constraints, apart).covering(1, salt)]
-    rest = Space(sizes, constraints, apart).covering(strength, salt, start)
+    start = [row for _, row in ChoiceSpace(sizes, first_rules + constraints, isolated).covering(1, salt)]
+    rest = ChoiceSpace(sizes, constraints, isolated).covering(strength, salt, start)
     for size, row in itertools.chain(((0, row) for row in start), rest):
         yield Strength(size), {name: some[at] for name, some, at in zip(names, values, row, strict=True)}
 
@@ -116,7 +119,7 @@ def _at_first_value(choice: int) -> Constraint:
 def _constraint(rule: Rule, names: list[str], values: list[list[object]]) -> Constraint:
     read = tuple(map(names.index, parameters_of(rule)))
 
-    def holds(row: Row) -> bool:
+    def holds(row: Picks) -> bool:
         return bool(rule(*[values[choice][row[choice]] for choice in read]))
 
     return Constraint(read, holds)

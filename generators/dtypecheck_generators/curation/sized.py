@@ -12,7 +12,7 @@ from ..cases import Depth
 from ..catalog.selection import Opset
 from ..recipes.forms import Op
 from ..suites.combinations import dtypes_of, signatures_of
-from ..suites.sized import FLOATS, Sized, blocked_cases, lead_of, scalable_of, sized_cases, typings_of
+from ..suites.sized import FLOATS, SizedCase, blocked_cases, lead_of, scalable_of, sized_cases, typings_of
 from .candidates import Candidate
 
 _Key = tuple[frozenset[str], str]  # types and a form, which are the same from version to version
@@ -48,13 +48,13 @@ def _cases(signature: Signature) -> list[tuple[_Key, bool, Candidate | None]]:
     return found
 
 
-def _depth(op: Op, sized: Sized, least: Depth, is_commonest: bool) -> Depth | None:
-    """Every type has the main form at each first rung. The common ones have more forms and rungs."""
-    lead, is_top = lead_of(op), sized.rung == 0
-    if sized.rung is None:
+def _depth(op: Op, sized: SizedCase, least: Depth, is_commonest: bool) -> Depth | None:
+    """Every type has the main form at each size of priority 0. The common ones have more forms and sizes."""
+    lead, is_top = lead_of(op), sized.priority == 0
+    if sized.priority is None:
         return least if lead.bits == 16 else Depth.FULL
-    if (is_top and (sized.place == 0 or lead is FLOAT16)) or (is_commonest and sized.rung <= 1):
+    if (is_top and (sized.place == 0 or lead is FLOAT16)) or (is_commonest and sized.priority <= 1):
         return least
-    if is_commonest or (lead in FLOATS and (is_top or (sized.place, sized.rung) == (0, 1))):
+    if is_commonest or (lead in FLOATS and (is_top or (sized.place, sized.priority) == (0, 1))):
         return Depth.FULL
     return None

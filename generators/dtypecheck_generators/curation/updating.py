@@ -41,7 +41,7 @@ def updated(old: Iterable[Row], chosen: Iterable[Row], permission: Permission) -
         try:
             if case_id in released:
                 update.rows.append(_kept(released[case_id], wanted.get(case_id), permission))
-            elif row := _vetted(wanted[case_id]):
+            elif row := _recorded_if_valid(wanted[case_id]):
                 update.rows.append(row)
             else:
                 update.rejected += 1
@@ -55,7 +55,7 @@ def is_released(row: Row) -> bool:
     return row.edition <= RELEASED_EDITION or bool(row.correction)
 
 
-def _vetted(row: Row) -> Row | None:
+def _recorded_if_valid(row: Row) -> Row | None:
     try:
         return recorded(row._replace(edition=NEXT_EDITION))
     except REJECTIONS:

@@ -8,10 +8,10 @@ from ..catalog.files import rows_in
 from .choosing import chosen_rows
 from .recording import replayed
 from .updating import Permission, updated
-from .writing import Report
+from .writing import SubjectReport
 
 
-def verify_subject(one_in: int, is_strict: bool, subject: str) -> Report:
+def verify_subject(one_in: int, is_strict: bool, subject: str) -> SubjectReport:
     """Without sampling, it also looks for cases that the rules choose and the catalog lacks."""
     sample, rows = Selection(shard=(1, one_in)), {row.id: row for row in rows_in(subject)}
     found = {row.id: problem_of(row, is_strict) for row in rows.values() if sample.admits(row.entry)}
@@ -19,7 +19,7 @@ def verify_subject(one_in: int, is_strict: bool, subject: str) -> Report:
         lacking = updated((), (row for row in chosen_rows(subject) if row.id not in rows), Permission())
         found |= lacking.problems
         found |= {row.id: "The rules choose it, but the catalog lacks it." for row in lacking.rows}
-    return Report(subject, [], {case_id: problem for case_id, problem in found.items() if problem})
+    return SubjectReport(subject, [], {case_id: problem for case_id, problem in found.items() if problem})
 
 
 def problem_of(row: Row, is_strict: bool = False) -> str:

@@ -15,21 +15,21 @@ from .updating import Permission, updated
 MOST_CASES = {"smoke": 6_000, "standard": 130_000}
 
 
-class Report(NamedTuple):
+class SubjectReport(NamedTuple):
     subject: str
     changes: list[str]
     problems: dict[str, str]  # by id
 
 
-def write_subject(permission: Permission, is_dry: bool, subject: str) -> Report:
+def write_subject(permission: Permission, is_dry: bool, subject: str) -> SubjectReport:
     """The file is replaced in one step, and only if its rows change and none has a problem."""
     update = updated(files.rows_in(subject), chosen_rows(subject), permission)
     if update.problems:
-        return Report(subject, [], update.problems)
+        return SubjectReport(subject, [], update.problems)
     changes = list(change_lines(update.old, {row.id: row for row in update.rows}))
     if changes and not is_dry:
         _store(files.path_of(subject), update.rows)
-    return Report(subject, changes, {})
+    return SubjectReport(subject, changes, {})
 
 
 def write_editions(released: int) -> None:

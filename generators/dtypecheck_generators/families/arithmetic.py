@@ -13,11 +13,11 @@ from ..recipes.layouts import BROADCASTS, narrowed, shape_of
 from ..recipes.operands import Data, Given, Paired
 from ..recipes.pointwise import ANY, around, binary, unary, variadic
 from ..values.classes import Domain, Work
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 
 @recipe("Add Sub Mul", Work.COMPUTES, legacy=True)
-def ring(op: Op) -> Forms:
+def add_sub_mul(op: Op) -> Forms:
     return binary(op, undefined=[Reason.INTEGER_OVERFLOW] if op.dtype.is_integer else [])
 
 

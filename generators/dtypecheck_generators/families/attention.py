@@ -7,20 +7,20 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Array
 
-from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
+from ..recipes.choices import FLAG, SWITCH, Isolated, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layers import moderate
 from ..recipes.layouts import Shape
-from ..recipes.operands import Data, Given, Indices, Made, Operand, Slot
+from ..recipes.operands import Computed, Data, Given, Indices, Operand, Slot
 from ..values.classes import Work
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 _BATCH, _HEADS, _QUERIES, _KEYS, _SIZE, _VALUE_SIZE, _PAST = 2, 2, 3, 5, 4, 7, 2
 _SCALE = 0.25  # its root is exact, so float64 is held to its own precision
 _WITH_SCORES = (True, False, False, True)
 
 
-def _mask(*shape: int, blind_row: bool = False) -> Made:
+def _mask(*shape: int, blind_row: bool = False) -> Computed:
     """Makes a mask that leaves the first key visible.
 
     With `blind_row`, the first query sees no key at all.
@@ -38,7 +38,7 @@ def _mask(*shape: int, blind_row: bool = False) -> Made:
             return as_dtype(draw.integers(max(dtype.min, -3), 3, count).reshape(shape), dtype)
         return as_dtype(np.where(barred, -np.inf, draw.uniform(-2, 2, count).reshape(shape)), dtype)
 
-    return Made(make)
+    return Computed(make)
 
 
 def _heads(
@@ -172,13 +172,13 @@ _LENGTHS = {"more-keys": (3, 5), "square": (4, 4), "more-queries": (5, 3), "one-
     tokens=tuple(_LENGTHS),
     batch=(2, 1),
     same_size=FLAG,
-    mask=(None, "matrix", "heads", "batches", "full", Apart("keys"), Apart("short")),
+    mask=(None, "matrix", "heads", "batches", "full", Isolated("keys"), Isolated("short")),
     cache=(None, "past", "lengths"),
     is_causal=SWITCH,
     scale=(None, 0.0625, 1.0),
     softcap=(None, 1.0),
     scores=(None, 0, 1, 2, 3),
-    softmax_precision=(None, FLOAT32.code, Apart(FLOAT64.code)),
+    softmax_precision=(None, FLOAT32.code, Isolated(FLOAT64.code)),
     left_window_size=(None, 1),
     right_window_size=(None, 1),
 )

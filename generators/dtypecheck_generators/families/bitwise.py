@@ -7,7 +7,7 @@ from dtypecheck_reference.tensors import from_bytes
 from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, Treatment, Unreachable, recipe
 from ..recipes.layouts import BROADCASTS, narrowed, shape_of
-from ..recipes.operands import Data, Given, Made, Paired, Slot
+from ..recipes.operands import Computed, Data, Given, Paired, Slot
 from ..recipes.pointwise import ANY, MAIN_SHAPES, SHAPES, binary, unary
 from ..values.classes import Domain, Work
 
@@ -50,12 +50,12 @@ def bit_cast(op: Op) -> Forms:
         raise Unreachable("BitCast needs two types of one width")
     to = target.code
     if target is BOOL and source is not BOOL:
-        yield Form("main", Made(lambda slot: from_bytes(bytes([0, 1, 1] * 11), slot.dtype, (33,))), to=to)
-        yield Form("other-bytes", Made(_any_bits), to=to)
+        yield Form("main", Computed(lambda slot: from_bytes(bytes([0, 1, 1] * 11), slot.dtype, (33,))), to=to)
+        yield Form("other-bytes", Computed(_any_bits), to=to)
         return
     yield Form("main", Data((37,)) if source.kind is Kind.COMPLEX else Paired(), to=to)
     if source is not BOOL:
-        yield Form("any-bits", Made(_any_bits), to=to, treatment=Treatment.VALUES)
+        yield Form("any-bits", Computed(_any_bits), to=to, treatment=Treatment.VALUES)
     for name in MAIN_SHAPES:
         yield Form(name, Data(SHAPES[name]), to=to)
 

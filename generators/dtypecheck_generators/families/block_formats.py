@@ -8,14 +8,14 @@ from dtypecheck_reference.attributes.packed_formats import BLOCKS, FAMILY
 from dtypecheck_reference.dtypes import FLOAT32, Array
 
 from ..recipes.forms import Form, Forms, Op, recipe
-from ..recipes.operands import Made, Slot
+from ..recipes.operands import Computed, Slot
 from ..values.classes import Work
 
 # As float16, these are both zeros, both infinities, NaN, a subnormal and the largest number.
 _SPECIAL_HALVES = (0x0000, 0x8000, 0x7C00, 0xFC00, 0xFFFF, 0x0001, 0x7BFF)
 
 
-def _payload(name: str, blocks: int, special: bool) -> Made:
+def _payload(name: str, blocks: int, special: bool) -> Computed:
     """Any bytes are a valid block, and the spec gives each an exact result."""
 
     def make(slot: Slot) -> Array:
@@ -25,7 +25,7 @@ def _payload(name: str, blocks: int, special: bool) -> Made:
             rows[:, :2] = rows[:, -2:] = np.array(_SPECIAL_HALVES, "<u2").view(np.uint8).reshape(blocks, 2)
         return rows.reshape(-1)
 
-    return Made(make)
+    return Computed(make)
 
 
 @recipe("DequantizePacked", Work.MOVES)

@@ -12,10 +12,10 @@ from dtypecheck_reference.interpreter.casting.conversion import leaves_range
 
 from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, Treatment, recipe
-from ..recipes.operands import Data, Given, Made, Operand, Paired
+from ..recipes.operands import Computed, Data, Given, Operand, Paired
 from ..recipes.pointwise import SHAPES
 from ..values.classes import Work
-from ..values.landmarks import edges, ties_of
+from ..values.limits import edges, ties_of
 
 _FLOAT_TEXTS = {
     "ordinary": [
@@ -46,7 +46,7 @@ def cast(op: Op) -> Forms:
 
 @recipe("CastLike", Work.ORDERS)
 def cast_like(op: Op) -> Forms:
-    return _conversions(op, [Made(lambda slot: Data((2,)).make(slot))], {})
+    return _conversions(op, [Computed(lambda slot: Data((2,)).make(slot))], {})
 
 
 def _conversions(op: Op, rest: list[Operand], keywords: dict[str, Any]) -> Forms:
@@ -93,7 +93,7 @@ def _conversions(op: Op, rest: list[Operand], keywords: dict[str, Any]) -> Forms
         and is_number
         and (source.precision if source.is_float else source.bits) > target.precision
     ):
-        yield form("ties", Made(lambda slot: ties_of(target, source)), treatment=Treatment.VALUES)
+        yield form("ties", Computed(lambda slot: ties_of(target, source)), treatment=Treatment.VALUES)
     if target.is_float and target.bits == 8 and is_number:
         yield form(
             "unsaturated", Paired(), values=["edges", "special"], saturate=0, treatment=Treatment.VALUES

@@ -10,12 +10,12 @@ from onnx import SparseTensorProto
 from dtypecheck_reference.dtypes import FLOAT32, INT32, INT64, STRING, Array, DType, Kind
 from dtypecheck_reference.tensors import to_proto
 
-from ..recipes.choices import FLAG, Apart, choices, chosen
+from ..recipes.choices import FLAG, Isolated, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import shape_of
 from ..recipes.operands import Data, Given, Slot
 from ..values.classes import Work
-from ..values.landmarks import edges, specials
+from ..values.limits import edges, specials
 
 _LITERALS = {FLOAT32: "float", INT64: "int", STRING: "string"}
 
@@ -29,9 +29,9 @@ def constant(op: Op) -> Forms:
         "edges": edges(dtype),
         "small": small,
         "scalar": small[:1, 0].reshape(()),
-        "odd": _telling(dtype, 5),
+        "odd": _wide_values(dtype, 5),
     }
-    tensors |= {"empty": small[:0], "one": _telling(dtype, 1)}
+    tensors |= {"empty": small[:0], "one": _wide_values(dtype, 1)}
     if dtype.is_float or dtype.kind is Kind.COMPLEX:
         tensors["special"] = specials(dtype)
     yield Form("main", value=edges(dtype), values=["edges"])
@@ -48,7 +48,7 @@ def constant(op: Op) -> Forms:
         yield from (Form(name, **{attribute + "s": value}) for name, value in lists.items())
     if dtype.name != "float8_e8m0fnu":  # it has no zero to fill in
         for name, indices in {"sparse": [1, 4, 11], "sparse-coordinates": [[0, 1], [1, 0], [2, 3]]}.items():
-            values, places = to_proto(_telling(dtype, 3), "values"), to_proto(np.array(indices, np.int64))
+            values, places = to_proto(_wide_values(dtype, 3), "values"), to_proto(np.array(indices, np.int64))
             yield Form(name, sparse_value=SparseTensorProto(values=values, indices=places, dims=[3, 4]))
 
 
@@ -59,9 +59,9 @@ def constant_of_shape(op: Op) -> Forms:
     yield Form("main", Given([3, 7], fed=True), value=pool[-1:], values=["highest"])
     yield Form("lowest", Given([5]), value=pool[:1])
     yield Form("small", Given([2, 3]), value=Data((1,), low=1, high=3).make(Slot(dtype)))
-    yield Form("typed", Given([5]), value=to_proto(_telling(dtype, 1), raw=False))
+    yield Form("typed", Given([5]), value=to_proto(_wide_values(dtype, 1), raw=False))
     for name, shape in {"scalar": [], "empty": [2, 0], "long": [1031]}.items():
-        yield Form(name, Given(shape), value=_telling(dtype, 1))
+        yield Form(name, Given(shape), value=_wide_values(dtype, 1))
     for index in range(len(specials(dtype))) if dtype.is_float else ():
         yield Form(f"special-{index}", Given([3]), value=specials(dtype)[index : index + 1])
     if dtype is FLOAT32:
@@ -78,7 +78,7 @@ def measure(op: Op) -> Forms:
     yield Form("reversed", Data((2, 3, 4)), start=2, end=1)
 
 
-def _telling(dtype: DType, count: int) -> Array:
+def _wide_values(dtype: DType, count: int) -> Array:
     """Returns the largest edges short of the limit.
 
     No narrower type holds them, and saturation changes them.
@@ -100,13 +100,13 @@ def eye_like(op: Op) -> Forms:
 
 @choices(
     "Shape",
-    telling=[
+    first_rules=[
         lambda start, end: start is None or end is None,
         lambda start, end: start in (None, 1, -1) and end in (None, 2, -1),
     ],
     rank=(3, 0, 1, 4),
-    start=(None, 0, 1, -1, -2, -9, Apart(9)),
-    end=(None, 2, -1, 9, Apart(0), Apart(-9)),
+    start=(None, 0, 1, -1, -2, -9, Isolated(9)),
+    end=(None, 2, -1, 9, Isolated(0), Isolated(-9)),
 )
 def any_shape(op: Op, rank: int, **attributes: Any) -> Form:
     return chosen(Data(shape_of(rank)), **attributes)

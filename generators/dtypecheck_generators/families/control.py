@@ -11,9 +11,9 @@ from dtypecheck_reference.signatures import ValueType, signature_of
 
 from ..recipes.bodies import COUNT, TRUTH, BodyEditor
 from ..recipes.choices import choices
+from ..recipes.constrained import WideValues
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
-from ..recipes.operands import Data, Given, Items, Nothing, Operand
-from ..recipes.picks import Telling
+from ..recipes.operands import Data, EmptyOptional, Given, Items, Operand
 from ..values.classes import Work
 from .optionals import content
 from .sequences import ITEMS, NO_ITEMS
@@ -51,7 +51,7 @@ def if_(op: Op) -> Forms:
 
     usual = content(kind)
     yield form("main", True, usual, usual)
-    yield form("else", [False], usual, Nothing() if kind.optional else usual)
+    yield form("else", [False], usual, EmptyOptional() if kind.optional else usual)
     if kind == ValueType(FLOAT32):
         nested = BodyEditor("outer_else", _opset(op))
         branches = {
@@ -94,7 +94,7 @@ def loop(op: Op) -> Forms:
     if is_tensor or kind.dtype is FLOAT32:
         yield form("no-trips", 0, None)
     if kind.optional:
-        yield form("nothing", 3, None, first=Nothing())
+        yield form("nothing", 3, None, first=EmptyOptional())
     if is_tensor:
         yield form("while", None, True, stop=1)
     if kind == ValueType(FLOAT32):
@@ -153,7 +153,7 @@ def batched_scan(op: Op) -> Forms:
 @recipe("Scan", Work.MOVES, since=9)
 def scan(op: Op) -> Forms:
     yield _scan(op, "main", Data((5, 7)), BLOCK, body=_scan_body(op, (5, 7), (5, 7)))
-    yield _scan(op, "scalars", Telling(()), Data(_ROW), body=_scan_body(op, (), ()))
+    yield _scan(op, "scalars", WideValues(()), Data(_ROW), body=_scan_body(op, (), ()))
     inputs, body = (Data((3,)), Data((3, 5)), Data((5, 1, 3))), _scan_body(op, (3,), (3,), (1, 3))
     directions = {"scan_input_directions": [1, 0], "scan_output_directions": [0, 1, 0]}
     yield _scan(

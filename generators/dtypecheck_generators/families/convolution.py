@@ -10,7 +10,7 @@ from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layers import moderate, strong
 from ..recipes.operands import Data, Given
 from ..recipes.spatial import geometries
-from ..recipes.windows import GROUPINGS, PADDINGS, TELLING_WINDOW, WINDOW, window
+from ..recipes.windows import GROUPINGS, PADDINGS, WINDOW, WINDOW_FIRST_RULES, window
 from ..values.classes import Work
 
 
@@ -81,7 +81,7 @@ _LAYER: dict[str, Any] = {"groups": tuple(GROUPINGS), "bias": FLAG, "stated_kern
 
 @choices(
     "Conv",
-    telling=[*TELLING_WINDOW],
+    first_rules=[*WINDOW_FIRST_RULES],
     is_rich=True,
     **changed(WINDOW, pads=(*WINDOW["pads"], "wide")),
     **_LAYER,
@@ -115,7 +115,7 @@ def any_conv(op: Op, groups: str, bias: bool, stated_kernel: bool, batch: int, *
         or kernel == 3
         or (kernel != 1 and strides == 2)
     ),
-    telling=[
+    first_rules=[
         lambda kernel, fit: (kernel, fit) == (3, "roomy"),
         lambda pads, cropped_by: not pads or cropped_by is None,
     ],

@@ -7,11 +7,11 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
-from ..recipes.choices import SWITCH, Apart, choices, chosen
+from ..recipes.choices import SWITCH, Isolated, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
-from ..recipes.operands import Data, Given, Made, Slot
+from ..recipes.operands import Computed, Data, Given, Slot
 from ..values.classes import Work
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 _IMAGE = Data((2, 3, 6, 7))
 _REGIONS = [[0.3, 0.6, 5.1, 4.4], [1.2, 0.7, 3.3, 4.9], [2.6, 1.1, 5.9, 2.7]]
@@ -64,7 +64,7 @@ def max_roi_pool(op: Op) -> Forms:
     yield Form("last-pixel", _PLAIN, _fed([[0, 1, 1, 2, 2]]), pooled_shape=[2, 2])
 
 
-def _boxes(batch: int, count: int, centred: bool = False, size: float = 1.0) -> Made:
+def _boxes(batch: int, count: int, centred: bool = False, size: float = 1.0) -> Computed:
     """Makes boxes with corners on a coarse grid and in any order, so that no overlap is near a threshold."""
 
     def make(slot: Slot) -> Array:
@@ -74,17 +74,17 @@ def _boxes(batch: int, count: int, centred: bool = False, size: float = 1.0) -> 
         flipped = np.where(draw.one_in(3, sides.size).reshape(shape), -sides, sides)
         return as_dtype(np.concatenate([first, sides if centred else first + flipped], -1), slot.dtype)
 
-    return Made(make)
+    return Computed(make)
 
 
-def _scores(*shape: int, step: float = 2.0**-8, least: float = 0.0) -> Made:
+def _scores(*shape: int, step: float = 2.0**-8, least: float = 0.0) -> Computed:
     """Makes scores that are all different."""
 
     def make(slot: Slot) -> Array:
         ranks = slot.draw(shape).permutation(shape[0] * shape[1] * shape[2]).reshape(shape)
         return as_dtype(least + ranks * step, slot.dtype)
 
-    return Made(make)
+    return Computed(make)
 
 
 @recipe("NonMaxSuppression", Work.ORDERS)
@@ -118,13 +118,13 @@ _BOXES = {
 
 @choices(
     "RoiAlign",
-    telling=[
+    first_rules=[
         lambda boxes: boxes == "inside",
         lambda sampling_ratio, output_height, output_width: (
             not sampling_ratio or not (output_height or output_width)
         ),
     ],
-    mode=(None, Apart("max")),
+    mode=(None, Isolated("max")),
     coordinate_transformation_mode=(None, "half_pixel", "output_half_pixel"),
     output_height=(None, 2, 4),
     output_width=(None, 2),
@@ -148,7 +148,7 @@ def any_max_roi_pool(op: Op, height: int, width: int, spatial_scale: float | Non
 @choices(
     "NonMaxSuppression",
     center_point_box=SWITCH,
-    most=(99, 1, 3, Apart(0)),
+    most=(99, 1, 3, Isolated(0)),
     iou_threshold=(None, 0.2137, 1.0),
     score_threshold=(None, 0.03, -1.0),
     batch=(2, 1),

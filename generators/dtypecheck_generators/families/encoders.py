@@ -11,9 +11,9 @@ from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING, Array, DType
 
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
 from ..recipes.operands import Given
-from ..recipes.predictors import dealt, form, labels
+from ..recipes.predictors import form, from_pool, labels
 from ..values.classes import Work
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 _ROWS = (5, 7)
 _LIST_NAMES = {STRING: "string", INT64: "int64", FLOAT32: "float"}
@@ -42,7 +42,7 @@ def between_strings_and_integers(op: Op) -> Forms:
         pool = pool if op.dtype is STRING else as_dtype([*range(-1, 6), 2**32 + 1], INT64)
     lists |= {"default_string": "none"} if target is STRING else {"default_int64": -(2**53) - 1}
     for name, shape in {"main": _ROWS, "vector": (9,), "no-rows": (0, 3)}.items():
-        yield form(op, name, dealt(shape, pool), every_type=True, **lists)
+        yield form(op, name, from_pool(shape, pool), every_type=True, **lists)
 
 
 @recipe("ai.onnx.ml.LabelEncoder", Work.MOVES, since=2)
@@ -70,15 +70,19 @@ def label_encoder(op: Op) -> Forms:
             )
         return form(op, name, x, **attributes | options)
 
-    yield encoder("main", pool[:5], dealt(_ROWS, pool))
-    yield encoder("no-default", pool[:5], dealt(_ROWS, pool), default=False, every_type=op.dtype is FLOAT32)
-    yield from (encoder(name, pool[:5], dealt(shape, pool)) for name, shape in _SHAPES.items())
-    yield encoder("repeated-key", pool[[0, 1, 0, 2, 1]], dealt(_ROWS, pool), every_type=target is FLOAT32)
+    yield encoder("main", pool[:5], from_pool(_ROWS, pool))
+    yield encoder(
+        "no-default", pool[:5], from_pool(_ROWS, pool), default=False, every_type=op.dtype is FLOAT32
+    )
+    yield from (encoder(name, pool[:5], from_pool(shape, pool)) for name, shape in _SHAPES.items())
+    yield encoder("repeated-key", pool[[0, 1, 0, 2, 1]], from_pool(_ROWS, pool), every_type=target is FLOAT32)
     if op.dtype in _LIST_NAMES or target in _LIST_NAMES:
-        yield encoder("tensors", pool[:5], dealt(_ROWS, pool), as_tensors=True, every_type=op.dtype is target)
+        yield encoder(
+            "tensors", pool[:5], from_pool(_ROWS, pool), as_tensors=True, every_type=op.dtype is target
+        )
     if op.dtype.is_float:
         keys, is_common = as_dtype([math.nan, 0.0, 1.0], op.dtype), target is FLOAT32
-        yield encoder("nan-key", keys, dealt(_ROWS, keys), every_type=is_common)
+        yield encoder("nan-key", keys, from_pool(_ROWS, keys), every_type=is_common)
         yield encoder(
             "other-nan", keys, Given(np.concatenate([keys, -keys[:1]]), fed=True), every_type=is_common
         )
@@ -98,9 +102,9 @@ def one_hot_encoder(op: Op) -> Forms:
         if op.dtype is STRING
         else {"cats_int64s": list(map(int, pool[:5]))}
     )
-    yield form(op, "main", dealt(_ROWS, pool), **known)
-    yield form(op, "all-known", dealt(_ROWS, pool[:5]), zeros=0, every_type=True, **known)
-    yield from (form(op, name, dealt(shape, pool), **known) for name, shape in _SHAPES.items())
+    yield form(op, "main", from_pool(_ROWS, pool), **known)
+    yield form(op, "all-known", from_pool(_ROWS, pool[:5]), zeros=0, every_type=True, **known)
+    yield from (form(op, name, from_pool(shape, pool), **known) for name, shape in _SHAPES.items())
     if op.dtype.is_float:
         fractions = Given([0.25, 1.25, -1.25, 2.75, -0.25], fed=True)
         yield form(op, "fractions", fractions, cats_int64s=[2, -1, 0, 1, 3], every_type=True)

@@ -9,9 +9,9 @@ from dtypecheck_reference.dtypes import INT32
 
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data, Given, Indices, Operand
-from ..recipes.predictors import LIMITS, around, dealt, form, numbers
+from ..recipes.predictors import LIMITS, around, form, from_pool, numbers
 from ..values.classes import Work
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 _ROWS = (9, 7)
 _SHAPES = {"vector": (7,), "no-rows": (0, 7), "rank-3": (2, 3, 7)}
@@ -34,7 +34,11 @@ def binarizer(op: Op) -> Forms:
     )
     for number, limit in enumerate(LIMITS):
         yield form(
-            op, f"limit-{number}", dealt((7,), around([limit], op.dtype)), threshold=limit, every_type=True
+            op,
+            f"limit-{number}",
+            from_pool((7,), around([limit], op.dtype)),
+            threshold=limit,
+            every_type=True,
         )
 
 
@@ -70,16 +74,16 @@ def imputer(op: Op) -> Forms:
 
     yield imputing("main", Data(_ROWS), math.nan if is_float else 1)
     small = as_dtype([0, 1, -1, 2, -0.0 if is_float else 0], op.dtype)
-    yield imputing("zero-by-default", dealt(_ROWS, small), None, every_type=True)
-    yield imputing("one-value", dealt(_ROWS, small), -1, 1, every_type=True)
-    yield from (imputing(name, dealt(_SHAPES[name], small), -1) for name in ("vector", "no-rows"))
+    yield imputing("zero-by-default", from_pool(_ROWS, small), None, every_type=True)
+    yield imputing("one-value", from_pool(_ROWS, small), -1, 1, every_type=True)
+    yield from (imputing(name, from_pool(_SHAPES[name], small), -1) for name in ("vector", "no-rows"))
     limit = LIMITS[0] if is_float else wide
-    yield imputing("near-misses", dealt(_ROWS, around([limit], op.dtype)), limit, every_type=True)
+    yield imputing("near-misses", from_pool(_ROWS, around([limit], op.dtype)), limit, every_type=True)
     if is_float:
-        yield imputing("missing", dealt(_ROWS, small, nan_in=3), math.nan, every_type=True)
-        yield imputing("missing-is-kept", dealt(_ROWS, small, nan_in=3), 1, every_type=True)
+        yield imputing("missing", from_pool(_ROWS, small, nan_in=3), math.nan, every_type=True)
+        yield imputing("missing-is-kept", from_pool(_ROWS, small, nan_in=3), 1, every_type=True)
     else:
-        yield imputing("replaced-past-32-bits", dealt(_ROWS, small), 2**32 + 1, every_type=True)
+        yield imputing("replaced-past-32-bits", from_pool(_ROWS, small), 2**32 + 1, every_type=True)
 
 
 @recipe("ai.onnx.ml.Normalizer", Work.COMPUTES)
@@ -103,5 +107,5 @@ def scaler(op: Op) -> Forms:
     )
     yield form(op, "one-value", Data(_ROWS), offset=offset[:1], scale=scale[:1], every_type=True)
     yield form(op, "one-value-rank-3", Data(_SHAPES["rank-3"]), offset=offset[:1], scale=scale[:1])
-    near = dealt((7,), around([2.0**30], op.dtype))
+    near = from_pool((7,), around([2.0**30], op.dtype))
     yield form(op, "large-mean", near, offset=[2.0**30], scale=[0.5], every_type=True)

@@ -16,7 +16,7 @@ from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data
 from ..recipes.predictors import form
 from ..values.classes import Work
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 _QUERIES, _KEYS = 3, 5
 

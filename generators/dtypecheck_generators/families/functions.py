@@ -36,7 +36,7 @@ def exponential(op: Op) -> Forms:
 
 
 @recipe("Log Log1p Asin Acos Atanh Acosh", Work.COMPUTES, legacy=True)
-def delicate_near_one(op: Op) -> Forms:
+def sensitive_near_one(op: Op) -> Forms:
     domain = _DOMAINS[op.name]
     yield from unary(op, domain)
     offsets = [math.ldexp(1.3, -bits) for bits in range(1, op.dtype.precision)]

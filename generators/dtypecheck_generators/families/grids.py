@@ -8,20 +8,20 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, STRING, Array
 
-from ..recipes.choices import FLAG, SWITCH, Apart, changed, choices, chosen
+from ..recipes.choices import FLAG, SWITCH, Isolated, changed, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layers import moderate, strong
-from ..recipes.operands import Data, Given, Made, Slot
+from ..recipes.operands import Computed, Data, Given, Slot
 from ..recipes.spatial import coordinates
 from ..recipes.windows import GROUPINGS, PADDINGS, WINDOW, window
 from ..values.classes import Work
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 _IMAGE = Data((2, 2, 4, 5))
 _POINTS = (2, 3, 7)
 
 
-def _near_pixels(image: Data, points: Sequence[int], outside: int = 0, align_corners: int = 0) -> Made:
+def _near_pixels(image: Data, points: Sequence[int], outside: int = 0, align_corners: int = 0) -> Computed:
     """Makes a grid that avoids the ties between pixels, and reaches `outside` pixels past the image."""
 
     def make(slot: Slot) -> Array:
@@ -31,7 +31,7 @@ def _near_pixels(image: Data, points: Sequence[int], outside: int = 0, align_cor
             columns.append((2 * place + (not align_corners)) / (extent - align_corners) - 1)
         return as_dtype(np.stack(columns, -1).reshape(*points, len(columns)), slot.dtype)
 
-    return Made(make)
+    return Computed(make)
 
 
 @recipe("GridSample", Work.COMPUTES)
@@ -129,14 +129,14 @@ def deform_conv(op: Op) -> Forms:
     lambda op, padding_mode: op.dtype is not STRING or padding_mode in ("border", "reflection"),
     lambda mode, rank: mode != "cubic" or rank == 2,
     lambda mode, align_corners, width: mode != "nearest" or not align_corners or width > 1,
-    telling=[
+    first_rules=[
         lambda width, channels: (width, channels) == (4, 2),
         lambda mode, far: mode != "cubic" or not far,
     ],
     mode=(None, "linear", "nearest", "cubic"),
     padding_mode=(None, "zeros", "border", "reflection"),
     align_corners=SWITCH,
-    rank=(2, 3, Apart(1)),
+    rank=(2, 3, Isolated(1)),
     width=(4, 1, 2),
     batch=(1, 2),
     channels=(2, 1),
@@ -173,7 +173,7 @@ def any_affine_grid(
 @choices(
     "DeformConv",
     lambda offset_group, groups: not offset_group or GROUPINGS[groups][0] % 2 == 0,
-    **changed(WINDOW, rank=(2, Apart(1)), pads=PADDINGS, kernel=("mixed", 1, 2)),
+    **changed(WINDOW, rank=(2, Isolated(1)), pads=PADDINGS, kernel=("mixed", 1, 2)),
     groups=tuple(GROUPINGS),
     offset_group=(None, 2),
     bias=FLAG,

@@ -11,7 +11,7 @@ import numpy as np
 from dtypecheck_reference.dtypes import Array
 
 from ..recipes.forms import Form, Forms, Op, recipe
-from ..recipes.operands import Given, Made, Slot
+from ..recipes.operands import Computed, Given, Slot
 from ..values.classes import Work
 
 _HEIGHT, _WIDTH = 5, 7  # rows that BMP has to pad
@@ -31,12 +31,12 @@ def image_decoder(op: Op) -> Forms:
     yield Form("not-an-image", Given(list(b"not an image"), fed=True))
 
 
-def _image(encode: Callable[[Array], bytes], channels: int) -> Made:
+def _image(encode: Callable[[Array], bytes], channels: int) -> Computed:
     def make(slot: Slot) -> Array:
         samples = slot.draw(channels).integers(0, 255, _HEIGHT * _WIDTH * channels).astype(np.uint8)
         return np.frombuffer(encode(samples.reshape(_HEIGHT, _WIDTH, channels)), np.uint8)
 
-    return Made(make)
+    return Computed(make)
 
 
 def _pnm(pixels: Array) -> bytes:

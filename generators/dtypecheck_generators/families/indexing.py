@@ -7,18 +7,18 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT32, INT64, STRING, Array, DType, Kind, part_of
 
-from ..recipes.choices import FLAG, Apart, choices, chosen
+from ..recipes.choices import FLAG, Isolated, choices, chosen
+from ..recipes.constrained import FAR, IndexTuples, WideValues
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import AXES, EXTENTS, RANKS, Shape, axis_fits, replaced, shape_of
-from ..recipes.operands import Data, Given, Indices, Made, Slot
-from ..recipes.picks import FAR, Telling, Tuples
+from ..recipes.operands import Computed, Data, Given, Indices, Slot
 from ..recipes.pointwise import LONG
 from ..values.classes import Work
-from ..values.landmarks import as_dtype, complex_from
+from ..values.limits import as_dtype, complex_from
 
 
 @dataclass(frozen=True)
-class _Sparse(Data):
+class _WithZeros(Data):
     """This data has zeros between its values. A complex number may have one in either part."""
 
     def make(self, slot: Slot) -> Array:
@@ -38,8 +38,8 @@ def _blank(shape: tuple[int, ...], dtype: DType) -> Array:
     return np.full(shape, "" if dtype is STRING else 0, dtype.numpy)
 
 
-def _mask(length: int) -> Made:
-    return Made(lambda slot: ~slot.draw(length).one_in(3, length))
+def _mask(length: int) -> Computed:
+    return Computed(lambda slot: ~slot.draw(length).one_in(3, length))
 
 
 @recipe("Gather", Work.MOVES)
@@ -72,15 +72,15 @@ def gather_elements(op: Op) -> Forms:
 
 @recipe("GatherND", Work.MOVES)
 def gather_nd(op: Op) -> Forms:
-    yield Form("main", Data((3, 5, 7)), Tuples((15,), (3, 5)))
-    yield Form("elements", Data((5, 7)), Tuples((3, 7), (5, 7), negative=True))
-    yield Form("to-scalar", Telling((2, 3)), Tuples((), (2, 3)))
-    yield Form("batches", Data((3, 5, 3)), Tuples((3, 2), (5,)), batch_dims=1)
-    yield Form("two-batch-axes", Data((2, 3, 5)), Tuples((2, 3), (5,), negative=True), batch_dims=2)
-    yield Form("no-indices", Data((3, 2)), Tuples((0,), (3,)))
+    yield Form("main", Data((3, 5, 7)), IndexTuples((15,), (3, 5)))
+    yield Form("elements", Data((5, 7)), IndexTuples((3, 7), (5, 7), negative=True))
+    yield Form("to-scalar", WideValues((2, 3)), IndexTuples((), (2, 3)))
+    yield Form("batches", Data((3, 5, 3)), IndexTuples((3, 2), (5,)), batch_dims=1)
+    yield Form("two-batch-axes", Data((2, 3, 5)), IndexTuples((2, 3), (5,), negative=True), batch_dims=2)
+    yield Form("no-indices", Data((3, 2)), IndexTuples((0,), (3,)))
     if op.dtype is FLOAT32:
-        yield Form("far", Data((FAR,)), Tuples((15,), (FAR,)), values=["ordinary"])
-        yield Form("empty-slices", Data((3, 0)), Tuples((2,), (3,)))
+        yield Form("far", Data((FAR,)), IndexTuples((15,), (FAR,)), values=["ordinary"])
+        yield Form("empty-slices", Data((3, 0)), IndexTuples((2,), (3,)))
 
 
 @recipe("Compress", Work.MOVES)
@@ -96,16 +96,16 @@ def compress(op: Op) -> Forms:
 
 @recipe("NonZero", Work.MOVES)
 def non_zero(op: Op) -> Forms:
-    yield Form("main", _Sparse((3, 7, 13)))
-    yield Form("long", _Sparse((LONG,)))
+    yield Form("main", _WithZeros((3, 7, 13)))
+    yield Form("long", _WithZeros((LONG,)))
     yield Form("all-zero", Given(_blank((2, 3), op.dtype), fed=True))
-    yield Form("scalar", Telling(()))
+    yield Form("scalar", WideValues(()))
     yield Form("empty", Data((2, 0, 3)))
 
 
 @recipe("OneHot", Work.MOVES)
 def one_hot(op: Op) -> Forms:
-    index, depth, values = op.dtype, op.input_type(1).dtype, Telling((2,))
+    index, depth, values = op.dtype, op.input_type(1).dtype, WideValues((2,))
     negative = index.is_signed and op.version >= 11
     inside = [0, 4, 2, *((-1, -5) if negative else (3, 1))]
     yield Form("main", Given(inside, fed=True), Given(5), values)
@@ -146,7 +146,7 @@ def _just_below_4(dtype: DType) -> float:
     return 4 - 2.0 ** (3 - dtype.precision)
 
 
-def _signed(shape: Shape, extent: int, sign: str) -> Made:
+def _signed(shape: Shape, extent: int, sign: str) -> Computed:
     """Makes indices that count from the front, from the back, or each way."""
 
     def make(slot: Slot) -> Array:
@@ -155,7 +155,7 @@ def _signed(shape: Shape, extent: int, sign: str) -> Made:
         indices[:: 2 if sign == "mixed" else 1] -= extent * (sign != "positive")
         return as_dtype(indices.reshape(shape), slot.dtype)
 
-    return Made(make)
+    return Computed(make)
 
 
 _SIGNS = ("positive", "negative", "mixed")
@@ -177,7 +177,7 @@ _INDEX_SHAPES = {
     axis=AXES,
     extents=EXTENTS,
     sign=_SIGNS,
-    indices=(*list(_INDEX_SHAPES)[:-1], Apart("none")),
+    indices=(*list(_INDEX_SHAPES)[:-1], Isolated("none")),
     constant_data=FLAG,
 )
 def any_gather(
@@ -221,7 +221,7 @@ def any_gather_nd(
     op: Op, rank: int, batch_dims: int | None, length: int, tuples: str, extents: str, negative: bool
 ) -> Form:
     shape, batches = shape_of(rank, extents), batch_dims or 0
-    indices = Tuples(
+    indices = IndexTuples(
         shape[:batches] + _INDEX_SHAPES[tuples], shape[batches : batches + length], negative=negative
     )
     return chosen(Data(shape), indices, batch_dims=batch_dims)
@@ -233,7 +233,7 @@ def any_gather_nd(
     rank=RANKS,
     axis=AXES,
     extents=EXTENTS,
-    kept=("some", "all", "last", "short", Apart("none")),
+    kept=("some", "all", "last", "short", Isolated("none")),
 )
 def any_compress(op: Op, rank: int, axis: int | None, extents: str, kept: str) -> Form:
     shape = shape_of(rank, extents)
@@ -265,4 +265,4 @@ def any_one_hot(
     op: Op, rank: int, axis: int | None, depth: int, sign: str, outside: bool, listed_depth: bool
 ) -> Form:
     indices = _signed(shape_of(rank), depth + 2 * outside, sign)
-    return chosen(indices, Given([depth] if listed_depth else depth), Telling((2,)), axis=axis)
+    return chosen(indices, Given([depth] if listed_depth else depth), WideValues((2,)), axis=axis)

@@ -2,14 +2,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..recipes.choices import FLAG, SWITCH, Apart, changed, choices, chosen
+from ..recipes.choices import FLAG, SWITCH, Isolated, changed, choices, chosen
+from ..recipes.constrained import SmallIntegers
 from ..recipes.equations import EQUATION, EQUATION_RULES, equation
 from ..recipes.factors import Leading
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layers import strong
 from ..recipes.layouts import BROADCASTS, Shape, narrowed
 from ..recipes.operands import Data, Given, Indices
-from ..recipes.picks import Whole
 from ..values.classes import Work
 
 _LARGE = ("large",)
@@ -130,7 +130,7 @@ _BATCHES: dict[str, Shape | None] = {
 _PRODUCT: dict[str, Any] = {"m": (3, 1, 4), "k": (4, 1), "n": (5, 1, 4)}
 
 
-@choices("MatMul", left=tuple(_BATCHES), right=tuple(_BATCHES), **changed(_PRODUCT, k=(4, 1, Apart(0))))
+@choices("MatMul", left=tuple(_BATCHES), right=tuple(_BATCHES), **changed(_PRODUCT, k=(4, 1, Isolated(0))))
 def any_matmul(op: Op, left: str, right: str, m: int, k: int, n: int) -> Form:
     a, b = _BATCHES[left], _BATCHES[right]
     return chosen(Data((k,) if a is None else (*a, m, k)), Data((k,) if b is None else (*b, k, n)))
@@ -144,11 +144,11 @@ def any_matmul(op: Op, left: str, right: str, m: int, k: int, n: int) -> Form:
     is_rich=True,
     transA=SWITCH,
     transB=SWITCH,
-    alpha=(None, 3, -1, Apart(0)),
+    alpha=(None, 3, -1, Isolated(0)),
     beta=(None, 3, -1, 0),
     bias=(None, *BROADCASTS[:-1]),
     rank=(2, 1, 3),
-    **changed(_PRODUCT, k=(4, 1, Apart(0))),
+    **changed(_PRODUCT, k=(4, 1, Isolated(0))),
 )
 def any_gemm(op: Op, bias: str | None, rank: int, m: int, k: int, n: int, **attributes: Any) -> Form:
     rows = (2, m)[3 - rank :]
@@ -174,4 +174,4 @@ def any_grouped_matmul(
 @choices("Einsum", *EQUATION_RULES, is_rich=True, **EQUATION)
 def any_einsum(op: Op, **picks: Any) -> Form:
     text, shapes = equation(**picks)
-    return chosen(*(Whole(shape) for shape in shapes), equation=text)
+    return chosen(*(SmallIntegers(shape) for shape in shapes), equation=text)

@@ -42,7 +42,7 @@ def loss(op: Op) -> Forms:
 @choices(
     "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss",
     lambda op, log_prob: not log_prob or op.name == "SoftmaxCrossEntropyLoss",
-    telling=[lambda ignore_index, reduction: ignore_index != 0 or reduction == "none"],
+    first_rules=[lambda ignore_index, reduction: ignore_index != 0 or reduction == "none"],
     reduction=(None, "none", "sum", "mean"),
     weighted=FLAG,
     ignore_index=(None, 0, 2, -1, 7),

@@ -8,7 +8,7 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING
 
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
-from ..recipes.operands import Data, Entries, Given, Operand
+from ..recipes.operands import Data, Given, MapEntries, Operand
 from ..recipes.predictors import form, labels
 from ..values.classes import Work
 
@@ -31,7 +31,7 @@ def cast_map(op: Op) -> Forms:
             content = Given((texts * 2)[: len(keys)])
         elif target is INT64:
             content = Given([2.0**40, -7, 0, 3, -(2.0**62), 1, 2.0**24, 100][: len(keys)])
-        return form(op, name, Entries(keys, content), every_type=True, **{"cast_to": cast_to} | attributes)
+        return form(op, name, MapEntries(keys, content), every_type=True, **{"cast_to": cast_to} | attributes)
 
     yield cast("main", labels(INT64, 8))
     yield cast("sparse", [5, 0, 3, 8], map_form="SPARSE", max_map=11)
@@ -52,7 +52,7 @@ def dict_vectorizer(op: Op) -> Forms:
         "all-keys": words[::-1],
         "no-keys": [],
     }.items():
-        yield form(op, name, Entries(keys, Data((len(keys),))), every_type=True, **vocabulary)
+        yield form(op, name, MapEntries(keys, Data((len(keys),))), every_type=True, **vocabulary)
 
 
 @recipe("ai.onnx.ml.ZipMap", Work.MOVES)

@@ -4,7 +4,7 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 
-from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
+from ..recipes.choices import FLAG, SWITCH, Isolated, choices, chosen
 from ..recipes.factors import Leading
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
 from ..recipes.layers import moderate, strong
@@ -206,7 +206,7 @@ def any_instance_normalization(op: Op, rank: int, extents: str, epsilon: float |
     **_IMAGES,
     num_groups=(2, 1, 3, 6),
     epsilon=_EPSILONS,
-    stash_type=(None, FLOAT32.code, Apart(FLOAT64.code)),
+    stash_type=(None, FLOAT32.code, Isolated(FLOAT64.code)),
 )
 def any_group_normalization(op: Op, rank: int, extents: str, **attributes: Any) -> Form:
     return chosen(
@@ -258,7 +258,7 @@ def any_layer_normalization(
     )
 
 
-@choices("RMSNormalization", axis_fits, **_LAYERS, stash_type=(None, FLOAT32.code, Apart(FLOAT64.code)))
+@choices("RMSNormalization", axis_fits, **_LAYERS, stash_type=(None, FLOAT32.code, Isolated(FLOAT64.code)))
 def any_rms_normalization(op: Op, rank: int, extents: str, scale: str, **attributes: Any) -> Form:
     shape = shape_of(rank, extents)
     return chosen(Data(shape), strong(_parameter(shape, attributes["axis"], scale), 4), **attributes)
@@ -289,11 +289,11 @@ def any_lp_normalization(op: Op, rank: int, extents: str, **attributes: Any) -> 
 @choices(
     "LRN",
     lambda alpha, beta, bias: alpha or not beta or bias,
-    size=(3, 1, 5, 9, Apart(2), Apart(4)),
+    size=(3, 1, 5, 9, Isolated(2), Isolated(4)),
     alpha=(None, 2.0),
     beta=(None, 0.25, 1.5),
     bias=(None, 9.0),
-    rank=(4, Apart(3), Apart(5)),
+    rank=(4, Isolated(3), Isolated(5)),
     channels=(7, 1, 3),
     batch=(1, 2),
 )

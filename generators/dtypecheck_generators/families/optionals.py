@@ -7,7 +7,7 @@ from dtypecheck_reference.graphs.protos import declare
 from dtypecheck_reference.signatures import ValueType
 
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
-from ..recipes.operands import Data, Nothing, Operand
+from ..recipes.operands import Data, EmptyOptional, Operand
 from ..values.classes import Work
 from .sequences import ITEMS, NO_ITEMS
 from .shaping import BLOCK
@@ -45,7 +45,7 @@ def optional_has_element(op: Op) -> Forms:
     kind = op.types["O"]
     yield Form("main", content(kind), values=["mixed"])
     if kind.optional:
-        yield Form("nothing", Nothing())
+        yield Form("nothing", EmptyOptional())
     if kind.dtype is FLOAT32:
         yield Form("empty-content", NO_ITEMS if kind.sequence else Data((0, 3)))
     if kind == ValueType(FLOAT32):

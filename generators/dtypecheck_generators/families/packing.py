@@ -12,7 +12,7 @@ from dtypecheck_reference.dtypes import UINT8, Array
 from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import AXES, RANKS, axis_fits, replaced, shape_of
-from ..recipes.operands import Given, Indices, Made, Slot
+from ..recipes.operands import Computed, Given, Indices, Slot
 from ..values.classes import Work
 
 
@@ -41,7 +41,7 @@ def pack(op: Op) -> Forms:
     yield Form("code-too-large", Indices((2, 9), 256), bits=3, **common)
 
 
-def _words(shape: tuple[int, ...], axis: int, grouping: CodeGrouping) -> Made:
+def _words(shape: tuple[int, ...], axis: int, grouping: CodeGrouping) -> Computed:
     """Makes valid groups, with ones in the padding that follows them."""
 
     def make(slot: Slot) -> Array:
@@ -58,7 +58,7 @@ def _words(shape: tuple[int, ...], axis: int, grouping: CodeGrouping) -> Made:
             words += [stream >> bits * n & slot.dtype.max for n in range(length)]
         return np.moveaxis(np.array(words, slot.dtype.numpy).reshape(*extents, length), -1, axis).copy()
 
-    return Made(make)
+    return Computed(make)
 
 
 @recipe("Unpack", Work.MOVES)

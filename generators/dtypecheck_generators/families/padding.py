@@ -4,11 +4,11 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT32
 
-from ..recipes.choices import FLAG, Apart, choices, chosen
+from ..recipes.choices import FLAG, Isolated, choices, chosen
+from ..recipes.constrained import WideValues
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import RANKS, SPELLINGS, SUBSETS, spelled, subset_of
 from ..recipes.operands import Data, Given
-from ..recipes.picks import Telling
 from ..values.classes import Work
 
 _PLANE = Data((7, 15))
@@ -16,7 +16,7 @@ _PLANE = Data((7, 15))
 
 @recipe("Pad", Work.MOVES, since=2)
 def pad(op: Op) -> Forms:
-    fill: dict[str, Any] = {"value": -1.5} if op.version < 11 else {"constant_value": Telling(())}
+    fill: dict[str, Any] = {"value": -1.5} if op.version < 11 else {"constant_value": WideValues(())}
     # onnx's checker refuses int32 axes that are constant. So they are fed, and stay out of the main
     # form of float32, the one type whose cases with them also turn every input into a constant.
     fed = op.version >= 18 and op.input_type(3).dtype is INT32
@@ -65,7 +65,7 @@ _MARGINS = {
     "cropped-away": (-3, -1),
 }
 _KEEPS_NOTHING = ("pushed-out-right", "pushed-out-left", "cropped-away")
-_SIDES = (*list(_MARGINS)[:-1], Apart("cropped-away"))
+_SIDES = (*list(_MARGINS)[:-1], Isolated("cropped-away"))
 
 
 def _has_source(mode: str | None, margin: str) -> bool:
@@ -86,7 +86,7 @@ def _has_source(mode: str | None, margin: str) -> bool:
     lambda op, axes, arrival: (
         op.version < 18 or op.input_type(3).dtype is not INT32 or (axes and arrival == "all-fed")
     ),
-    telling=[lambda first, last: first == "both" and last in ("before", "shift-left")],
+    first_rules=[lambda first, last: first == "both" and last in ("before", "shift-left")],
     mode=(None, "constant", "edge", "reflect", "wrap"),
     rank=(2, 1, 3, 4),
     first=_SIDES,
@@ -104,7 +104,7 @@ def any_pad(
     return chosen(
         Data(tuple(4 if axis in padded else 2 for axis in range(rank))),
         pads=[margins.get(axis % rank, (0, 0))[side] for side in (0, 1) for axis in listed],
-        constant_value=Telling(()) if constant_value else None,
+        constant_value=WideValues(()) if constant_value else None,
         axes=listed if axes else None,
         mode=mode,
     )

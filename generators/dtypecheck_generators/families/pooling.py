@@ -8,12 +8,12 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
-from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
+from ..recipes.choices import FLAG, SWITCH, Isolated, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import EXTENTS, shape_of
-from ..recipes.operands import Data, Given, Made, Slot
+from ..recipes.operands import Computed, Data, Given, Slot
 from ..recipes.spatial import geometries
-from ..recipes.windows import FITS, PADDINGS, TELLING_WINDOW, WINDOW, window
+from ..recipes.windows import FITS, PADDINGS, WINDOW, WINDOW_FIRST_RULES, window
 from ..values.classes import Work
 
 _IMAGE = Data((2, 2, 5, 7))
@@ -127,8 +127,11 @@ def max_unpool(op: Op) -> Forms:
     yield Form("unit-strides", Data((1, 1, 2, 2)), Given([[[[0, 2], [7, 8]]]], fed=True), kernel_shape=[2, 2])
 
 
-_POOLING: dict[str, Any] = WINDOW | {"fit": (*FITS, Apart("never")), "ceil_mode": SWITCH, "batch": (1, 2)}
-_TELLING = (*TELLING_WINDOW, lambda ceil_mode, strides, pads: not ceil_mode or (strides == 2 and not pads))
+_POOLING: dict[str, Any] = WINDOW | {"fit": (*FITS, Isolated("never")), "ceil_mode": SWITCH, "batch": (1, 2)}
+_FIRST_RULES = (
+    *WINDOW_FIRST_RULES,
+    lambda ceil_mode, strides, pads: not ceil_mode or (strides == 2 and not pads),
+)
 _POOLING_RULES = (
     lambda fit, pads: fit != "never" or pads in (None, "VALID"),
     lambda fit, kernel: fit != "never" or kernel != 1,
@@ -139,7 +142,7 @@ _POOLING_RULES = (
     "MaxPool",
     *_POOLING_RULES,
     lambda storage_order, indices: indices or not storage_order,
-    telling=[*_TELLING],
+    first_rules=[*_FIRST_RULES],
     is_rich=True,
     **_POOLING,
     indices=FLAG,
@@ -151,12 +154,12 @@ _POOLING_RULES = (
     lambda count_include_pad, pads, kernel: (
         not count_include_pad or (pads not in (None, "VALID") and kernel != 1)
     ),
-    telling=[*_TELLING],
+    first_rules=[*_FIRST_RULES],
     is_rich=True,
     **_POOLING,
     count_include_pad=SWITCH,
 )
-@choices("LpPool", *_POOLING_RULES, telling=[*_TELLING], **_POOLING, p=(None, 1, 3))
+@choices("LpPool", *_POOLING_RULES, first_rules=[*_FIRST_RULES], **_POOLING, p=(None, 1, 3))
 def any_pool(op: Op, batch: int, indices: bool = False, **picks: Any) -> Form:
     geometry = {name: picks.pop(name) for name in WINDOW}
     image, kernel, _, attributes = window(**geometry)
@@ -205,7 +208,7 @@ def any_unpooling(op: Op, output_shape: bool, batch: int, **geometry: Any) -> Fo
 
     return chosen(
         Data(pooled),
-        Made(places),
+        Computed(places),
         kernel_shape=kernel,
         output_shape=[batch, 2, *grown] if output_shape else None,
         **attributes,

@@ -10,14 +10,14 @@ import numpy as np
 from dtypecheck_reference.allowed.rounding import ulp, widened
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT8E8M0, FLOAT16, FLOAT32, INT32, UINT8, Array, DType
 
-from ..recipes.choices import FLAG, Apart, choices, chosen
+from ..recipes.choices import FLAG, Isolated, choices, chosen
+from ..recipes.constrained import SmallIntegers
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
 from ..recipes.layouts import AXES, EXTENTS, RANKS, axis_fits, replaced, shape_of
-from ..recipes.operands import EVERY_VALUE, Data, Given, Made, Operand, Paired, Slot
-from ..recipes.picks import Whole
+from ..recipes.operands import EVERY_VALUE, Computed, Data, Given, Operand, Paired, Slot
 from ..values.classes import Work
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype, every_value, ties_of
+from ..values.limits import as_dtype, every_value, ties_of
 
 _LONG = (131,)
 
@@ -52,7 +52,7 @@ _WHOLE = _Layout(_LONG, per_tensor=True)
 
 
 @dataclass(frozen=True)
-class _Swept(Paired):
+class _Exhaustible(Paired):
     """This operand is `usual`, except in the exhaustive suite, where it has every value of its type."""
 
     usual: Operand = field(kw_only=True)
@@ -152,12 +152,12 @@ def quantize_linear(op: Op) -> Forms:
             levels = _quotients(slot.draw(layout), target, layout.shape, layout.spread(offset))
             return as_dtype(np.clip(levels * layout.spread(scale), -reach, reach), slot.dtype)
 
-        return [Made(make), Given(scale), Given(offset)]
+        return [Computed(make), Given(scale), Given(offset)]
 
     x, scale, zero = operands(_WHOLE)
-    yield Form("main", _Swept(usual=x), scale, zero, values=["ordinary"])
+    yield Form("main", _Exhaustible(usual=x), scale, zero, values=["ordinary"])
     power, nought = 0.25 if source.is_float and scale_type.is_float else 4, as_dtype(0, target)
-    ties = Made(lambda slot: _ties(source, target, power))
+    ties = Computed(lambda slot: _ties(source, target, power))
     yield Form("ties", ties, Given(power), Given(nought))
     if target.is_integer:
         yield Form("ties-odd-zero-point", ties, Given(power), Given(1))
@@ -195,7 +195,7 @@ def dequantize_linear(op: Op) -> Forms:
     # A level that the output's type cannot hold may overflow before it is scaled.
     reach = min(source.max, target.max / 2 if source.is_integer else target.max)
 
-    def levels(shape: tuple[int, ...]) -> Made:
+    def levels(shape: tuple[int, ...]) -> Computed:
         def make(slot: Slot) -> Array:
             draw, count = slot.draw(shape), math.prod(shape)
             if source.is_float:
@@ -208,14 +208,14 @@ def dequantize_linear(op: Op) -> Forms:
             values[:1], values[-1:] = low, high
             return as_dtype(values.reshape(shape), source)
 
-        return Made(make)
+        return Computed(make)
 
     def operands(layout: _Layout, size: float = 0.37) -> list[Operand]:
         scale, zero = _scales(scale_type, layout.scales, size), _zeros(source, layout.scales)
         return [levels(layout.shape), Given(scale), Given(zero)]
 
     x, scale, zero = operands(_WHOLE)
-    yield Form("main", _Swept(usual=x), scale, zero, values=["ordinary"], **keywords)
+    yield Form("main", _Exhaustible(usual=x), scale, zero, values=["ordinary"], **keywords)
     classes = ["edges", "special"] if source.is_float else ["edges"]
     yield Form("no-zero-point", Paired(), Given(0.5), values=classes, **keywords)
     if source.is_float:
@@ -288,7 +288,7 @@ def _spread(rank: int, extents: str, per_axis: bool, axis: int | None, block_siz
     ),
     **_SPREADS,
     output_dtype=FLAG,
-    saturate=(None, Apart(0)),
+    saturate=(None, Isolated(0)),
 )
 def any_quantize_linear(
     op: Op, zero_point: bool, output_dtype: bool, saturate: int | None, **picks: Any
@@ -302,7 +302,7 @@ def any_quantize_linear(
         return as_dtype(levels * layout.spread(scale), slot.dtype)
 
     return chosen(
-        Made(make),
+        Computed(make),
         Given(scale),
         y_zero_point=Given(zero) if zero_point else None,
         axis=layout.axis,
@@ -326,7 +326,7 @@ def any_quantize_linear(
 def any_dequantize_linear(op: Op, zero_point: bool, output_dtype: bool, **picks: Any) -> Form:
     layout, target = _spread(**picks), op.output_type().dtype
     return chosen(
-        Whole(layout.shape, int(min(op.dtype.max, 255))),
+        SmallIntegers(layout.shape, int(min(op.dtype.max, 255))),
         Given(_scales(target, layout.scales, 0.37)),
         x_zero_point=Given(_zeros(op.dtype, layout.scales)) if zero_point else None,
         axis=layout.axis,

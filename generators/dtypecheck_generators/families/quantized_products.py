@@ -8,14 +8,14 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import FLOAT32, Array, DType
 
-from ..recipes.choices import FLAG, Apart, changed, choices, chosen
+from ..recipes.choices import FLAG, Isolated, changed, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
-from ..recipes.operands import Given, Made, Operand, Slot
+from ..recipes.operands import Computed, Given, Operand, Slot
 from ..recipes.spatial import geometries
 from ..recipes.windows import GROUPINGS, WINDOW, window
 from ..values.classes import Work
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 Shape = tuple[int, ...]
 
@@ -24,12 +24,12 @@ _SAFE = 63
 _FLOAT_REACH = 100
 
 
-class _Factor(NamedTuple):
+class _QuantizedOperand(NamedTuple):
     shape: Shape
     parameters: Shape = ()  # the shape of its scale and zero point
     reach: int = 255  # of its levels, from 0
 
-    def levels(self, fed: bool = True) -> Made:
+    def levels(self, fed: bool = True) -> Computed:
         def make(slot: Slot) -> Array:
             draw, count, dtype = slot.draw(self.shape), math.prod(self.shape), slot.dtype
             if dtype.is_float:
@@ -40,17 +40,17 @@ class _Factor(NamedTuple):
             values[:1], values[-1:] = low, high
             return as_dtype(values.reshape(self.shape), dtype)
 
-        return Made(make, fed=fed)
+        return Computed(make, fed=fed)
 
     def zero(self, dtype: DType) -> Given:
         """Returns a zero point near the middle of the levels but off it, so that sums have both signs."""
         if dtype.is_float:
             return Given(np.zeros(self.parameters, np.float64))
         middle = -3 if dtype.is_signed else self.reach // 2 + 4
-        return Given(middle + _wobble(self.parameters, 9).round())
+        return Given(middle + _jitter(self.parameters, 9).round())
 
     def scale(self, size: float) -> Given:
-        return Given(size * (1 + _wobble(self.parameters, 0.5)))
+        return Given(size * (1 + _jitter(self.parameters, 0.5)))
 
     def spread(self, dtype: DType) -> float:
         """Estimates the standard deviation of the levels."""
@@ -59,11 +59,11 @@ class _Factor(NamedTuple):
         return (min(dtype.max, self.reach) - max(dtype.min, -self.reach)) * 0.29
 
 
-def _wobble(shape: Shape, size: float) -> Array:
+def _jitter(shape: Shape, size: float) -> Array:
     return Draw(shape).uniform(-size, size, math.prod(shape)).reshape(shape) * bool(shape)
 
 
-def _extremes(shape: Shape) -> Made:
+def _extremes(shape: Shape) -> Computed:
     """Fills mostly with the type's limit of largest magnitude, so that neighbouring products pass 16 bits."""
 
     def make(slot: Slot) -> Array:
@@ -71,15 +71,15 @@ def _extremes(shape: Shape) -> Made:
         rare = slot.draw(shape).one_in(5, math.prod(shape))
         return as_dtype(np.where(rare, near, far).reshape(shape), slot.dtype)
 
-    return Made(make)
+    return Computed(make)
 
 
-def _matrices() -> Iterator[tuple[str, _Factor, _Factor]]:
+def _matrices() -> Iterator[tuple[str, _QuantizedOperand, _QuantizedOperand]]:
     def pair(name: str, a: Shape, b: Shape, rows: Shape = (), columns: Shape = ()) -> Any:
-        return name, _Factor(a, rows), _Factor(b, columns, _SAFE)
+        return name, _QuantizedOperand(a, rows), _QuantizedOperand(b, columns, _SAFE)
 
     yield pair("main", (11, 5), (5, 9))
-    yield "whole-range-right", _Factor((11, 5), reach=_SAFE), _Factor((5, 9))
+    yield "whole-range-right", _QuantizedOperand((11, 5), reach=_SAFE), _QuantizedOperand((5, 9))
     yield pair("tiles", (9, 67), (67, 35))
     yield pair("per-column", (7, 5), (5, 9), columns=(9,))
     yield pair("per-row", (7, 5), (5, 7), rows=(7,))
@@ -92,12 +92,22 @@ def _matrices() -> Iterator[tuple[str, _Factor, _Factor]]:
     yield pair("empty-rows", (0, 3), (3, 2))
 
 
-def _images() -> Iterator[tuple[str, _Factor, _Factor, dict[str, Any]]]:
+def _images() -> Iterator[tuple[str, _QuantizedOperand, _QuantizedOperand, dict[str, Any]]]:
     def pair(name: str, x: Shape, w: Shape, per_channel: bool = False, **attributes: Any) -> Any:
-        return name, _Factor(x), _Factor(w, w[:1] if per_channel else (), _SAFE), attributes
+        return (
+            name,
+            _QuantizedOperand(x),
+            _QuantizedOperand(w, w[:1] if per_channel else (), _SAFE),
+            attributes,
+        )
 
     yield pair("main", (2, 2, 5, 6), (3, 2, 2, 2))
-    yield "whole-range-weights", _Factor((1, 2, 5, 6), reach=_SAFE), _Factor((3, 2, 2, 2)), {}
+    yield (
+        "whole-range-weights",
+        _QuantizedOperand((1, 2, 5, 6), reach=_SAFE),
+        _QuantizedOperand((3, 2, 2, 2)),
+        {},
+    )
     for name, image, kernel, attributes in geometries():
         yield pair(name, (1, 2, *image), (3, 2, *kernel), kernel_shape=kernel, **attributes)
     yield pair("per-channel", (1, 2, 5, 6), (5, 2, 2, 2), True)
@@ -107,7 +117,7 @@ def _images() -> Iterator[tuple[str, _Factor, _Factor, dict[str, Any]]]:
     yield pair("empty-batch", (0, 2, 4, 4), (3, 2, 2, 2))
 
 
-def _integer_forms(op: Op, name: str, a: _Factor, b: _Factor, **attributes: Any) -> Forms:
+def _integer_forms(op: Op, name: str, a: _QuantizedOperand, b: _QuantizedOperand, **attributes: Any) -> Forms:
     levels = a.levels(), b.levels()
     zeros = a.zero(op.dtype), b.zero(op.input_type(1).dtype)
     yield Form(name, *levels, *zeros, values=["ordinary"], **attributes)
@@ -126,8 +136,8 @@ def matmul_integer(op: Op) -> Forms:
     yield Form("pairs-past-16-bits", _extremes((5, 16)), _extremes((16, 17)))
     yield Form(
         "sums-past-24-bits",
-        _Factor((2, 9001)).levels(),
-        _Factor((9001, 3), reach=_SAFE).levels(),
+        _QuantizedOperand((2, 9001)).levels(),
+        _QuantizedOperand((9001, 3), reach=_SAFE).levels(),
         *_far_zeros(op),
     )
 
@@ -137,7 +147,7 @@ def conv_integer(op: Op) -> Forms:
     for name, x, w, attributes in _images():
         yield from _integer_forms(op, name, x, w, **attributes)
     yield Form("pairs-past-16-bits", _extremes((1, 4, 4, 5)), _extremes((5, 4, 2, 2)))
-    x, w = _Factor((1, 1001, 3, 4)), _Factor((3, 1001, 3, 3), reach=_SAFE)
+    x, w = _QuantizedOperand((1, 1001, 3, 4)), _QuantizedOperand((3, 1001, 3, 3), reach=_SAFE)
     yield Form("sums-past-24-bits", x.levels(), w.levels(), *_far_zeros(op))
 
 
@@ -146,7 +156,9 @@ def _far_zeros(op: Op) -> list[Given]:
     return [Given(op.input_type(position).dtype.min) for position in (0, 1)]
 
 
-def _quantized(op: Op, a: _Factor, b: _Factor, terms: int, sign: int = 1, fed: bool = True) -> list[Operand]:
+def _quantized(
+    op: Op, a: _QuantizedOperand, b: _QuantizedOperand, terms: int, sign: int = 1, fed: bool = True
+) -> list[Operand]:
     """The output's scale puts about one result in ten past a limit."""
     first, second, target = op.dtype, op.input_type(3).dtype, op.output_type().dtype
     spread = a.spread(first) * b.spread(second) * math.sqrt(max(terms, 1)) * 0.11 * 0.07
@@ -154,13 +166,13 @@ def _quantized(op: Op, a: _Factor, b: _Factor, terms: int, sign: int = 1, fed: b
     return [
         *(a.levels(), a.scale(0.11), a.zero(first)),
         *(b.levels(fed), b.scale(0.07 * sign), b.zero(second)),
-        *(Given(y_scale), _Factor(()).zero(target)),
+        *(Given(y_scale), _QuantizedOperand(()).zero(target)),
     ]
 
 
 def _tied(op: Op, a: Shape, b: Shape) -> list[Operand]:
     """Makes operands whose small sums are halved, so that every odd one is an exact tie."""
-    left, right = _Factor(a, reach=7).levels(), _Factor(b, reach=3).levels()
+    left, right = _QuantizedOperand(a, reach=7).levels(), _QuantizedOperand(b, reach=3).levels()
     zero = 0 if op.output_type().dtype.is_float else 1 if op.output_type().dtype.is_signed else 101
     return [left, Given(0.5), Given(2), right, Given(0.25), Given(1), Given(0.25), Given(zero)]
 
@@ -186,7 +198,7 @@ def qlinear_matmul(op: Op) -> Forms:
 def qlinear_conv(op: Op) -> Forms:
     for name, x, w, attributes in _images():
         terms = math.prod(w.shape[1:])
-        bias = Given(_wobble(w.shape[:1], 4000).round())
+        bias = Given(_jitter(w.shape[:1], 4000).round())
         # Constant weights, which runtimes pack ahead of time for their kernels of many channels.
         operands = _quantized(op, x, w, terms, fed=w.shape[0] < 16)
         if op.dtype is op.output_type().dtype or name in ("main", "pads", "per-channel", "depthwise"):
@@ -205,17 +217,17 @@ _CONVOLVING: dict[str, Any] = WINDOW | {"groups": tuple(GROUPINGS), "per_channel
 
 def _convolved(
     groups: str, per_channel: bool, batch: int, **geometry: Any
-) -> tuple[_Factor, _Factor, dict[str, Any]]:
+) -> tuple[_QuantizedOperand, _QuantizedOperand, dict[str, Any]]:
     (image, kernel, _, attributes), (channels, maps, group) = window(**geometry), GROUPINGS[groups]
-    w = _Factor((maps, channels // (group or 1), *kernel), (maps,) if per_channel else (), _SAFE)
-    return _Factor((batch, channels, *image)), w, attributes | {"group": group}
+    w = _QuantizedOperand((maps, channels // (group or 1), *kernel), (maps,) if per_channel else (), _SAFE)
+    return _QuantizedOperand((batch, channels, *image)), w, attributes | {"group": group}
 
 
 @choices(
     "ConvInteger",
     lambda per_channel, w_zero_point: w_zero_point or not per_channel,
     lead="T3",
-    **changed(_CONVOLVING, per_channel=(False, Apart(True))),
+    **changed(_CONVOLVING, per_channel=(False, Isolated(True))),
     x_zero_point=FLAG,
     w_zero_point=FLAG,
 )
@@ -244,7 +256,7 @@ def any_qlinear_conv(op: Op, bias: bool, symmetric: bool, **picks: Any) -> Form:
     operands = _quantized(op, x, w, math.prod(w.shape[1:]))
     if symmetric:
         operands[5] = Given(np.zeros(w.parameters, np.float64))
-    return chosen(*operands, B=Given(_wobble(w.shape[:1], 4000).round()) if bias else None, **attributes)
+    return chosen(*operands, B=Given(_jitter(w.shape[:1], 4000).round()) if bias else None, **attributes)
 
 
 _BATCHES = {"matrix": (), "one": (1,), "batch": (3,), "outer": (2, 1)}
@@ -258,10 +270,14 @@ _MULTIPLYING: dict[str, Any] = {
 }
 
 
-def _multiplied(left: str, right: str, m: int, k: int, n: int, per_column: bool) -> tuple[_Factor, _Factor]:
+def _multiplied(
+    left: str, right: str, m: int, k: int, n: int, per_column: bool
+) -> tuple[_QuantizedOperand, _QuantizedOperand]:
     batches = _BATCHES[right]
     columns = (*batches, 1, n) if batches else (n,)
-    return _Factor((*_BATCHES[left], m, k)), _Factor((*batches, k, n), columns if per_column else (), _SAFE)
+    return _QuantizedOperand((*_BATCHES[left], m, k)), _QuantizedOperand(
+        (*batches, k, n), columns if per_column else (), _SAFE
+    )
 
 
 @choices(

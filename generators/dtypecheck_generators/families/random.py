@@ -86,7 +86,7 @@ def dropout(op: Op) -> Forms:
 @choices(
     "Dropout",
     lambda training_mode, ratio: training_mode or ratio != 0,
-    telling=[lambda ratio: ratio != 0, lambda ratio, training_mode: not ratio or training_mode],
+    first_rules=[lambda ratio: ratio != 0, lambda ratio, training_mode: not ratio or training_mode],
     ratio=(None, 0.75, 0.0),
     training_mode=(None, False, True),
     mask=FLAG,

@@ -4,11 +4,11 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32
 
-from ..recipes.choices import Apart, choices, chosen
+from ..recipes.choices import Isolated, choices, chosen
+from ..recipes.constrained import WideValues
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import AXES, EXTENTS_OR_EMPTY, RANKS, SUBSETS, axis_fits, replaced, shape_of, subset_of
 from ..recipes.operands import Data, Given
-from ..recipes.picks import Telling
 from ..recipes.pointwise import LONG
 from ..values.classes import Work
 from .shaping import BLOCK
@@ -22,8 +22,8 @@ def tile(op: Op) -> Forms:
     if op.dtype is FLOAT32:
         yield Form("once", Data((3, 5)), repeats=[1, 1])
         yield Form("never", Data((2, 3)), repeats=[2, 0])
-    yield Form("long", Telling((1,)), repeats=[LONG])
-    yield Form("scalar", Telling(()), repeats=[])
+    yield Form("long", WideValues((1,)), repeats=[LONG])
+    yield Form("scalar", WideValues(()), repeats=[])
     yield Form("empty", Data((0, 3)), repeats=[2, 2])
 
 
@@ -82,7 +82,7 @@ def reverse_sequence(op: Op) -> Forms:
     yield Form("empty", Data((3, 2, 0)), Given([3, 1]))
 
 
-@choices("Tile", rank=RANKS, extents=EXTENTS_OR_EMPTY, subset=SUBSETS, times=(2, 3, Apart(0)))
+@choices("Tile", rank=RANKS, extents=EXTENTS_OR_EMPTY, subset=SUBSETS, times=(2, 3, Isolated(0)))
 def any_tile(op: Op, rank: int, extents: str, subset: str, times: int) -> Form:
     repeats = [times if axis in subset_of(rank, subset) else 1 for axis in range(rank)]
     return chosen(Data(shape_of(rank, extents)), repeats=repeats)
@@ -119,7 +119,7 @@ def any_split(op: Op, rank: int, axis: int | None, extents: str, parts: str, lis
 
 @choices(
     "DepthToSpace SpaceToDepth",
-    telling=[lambda channels: channels > 1],
+    first_rules=[lambda channels: channels > 1],
     blocksize=(2, 3, 4),
     mode=(None, "DCR", "CRD"),
     batch=(1, 2),
@@ -137,7 +137,7 @@ def any_blocks(
 @choices(
     "Trilu",
     upper=(None, 0, 1),
-    k=(None, 0, 1, -1, 3, -3, Apart(7), Apart(-7)),
+    k=(None, 0, 1, -1, 3, -3, Isolated(7), Isolated(-7)),
     rank=(2, 3, 4),
     rows=(4, 1, 6),
     columns=(4, 1, 6),

@@ -4,7 +4,7 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32
 
-from ..recipes.choices import FLAG, SWITCH, Apart, choices, chosen
+from ..recipes.choices import FLAG, SWITCH, Isolated, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layers import moderate, strong
 from ..recipes.operands import Data, Given, Operand
@@ -110,7 +110,7 @@ def recurrent(op: Op) -> Forms:
 
 _RECURRENCE: dict[str, Any] = {
     "direction": (None, "reverse", "bidirectional"),
-    "layout": (None, Apart(1)),
+    "layout": (None, Isolated(1)),
     "steps": (2, 1, 3),
     "batch": (3, 1),
     "size": (3, 1),
@@ -121,24 +121,27 @@ _RECURRENCE: dict[str, Any] = {
     "gates": (None, "Softsign", "HardSigmoid", "LeakyRelu", "ScaledTanh"),
     "outputs": ("all", "first", "last"),
 }
-_TELLING = (
+_FIRST_RULES = (
     lambda steps, batch, size, outputs: (steps, batch, size, outputs) == (2, 3, 3, "all"),
     lambda clip, gates: not (clip and gates),
 )
 _IS_RAGGED = (lambda lengths, steps: lengths != "ragged" or steps > 1,)
 
 
-@choices("RNN", *_IS_RAGGED, telling=[*_TELLING], **_RECURRENCE)
-@choices("GRU", *_IS_RAGGED, telling=[*_TELLING], **_RECURRENCE, linear_before_reset=SWITCH)
+@choices("RNN", *_IS_RAGGED, first_rules=[*_FIRST_RULES], **_RECURRENCE)
+@choices("GRU", *_IS_RAGGED, first_rules=[*_FIRST_RULES], **_RECURRENCE, linear_before_reset=SWITCH)
 @choices(
     "LSTM",
     *_IS_RAGGED,
     lambda peepholes, initial_c: initial_c or not peepholes,
-    telling=[*_TELLING, lambda clip, peepholes, input_forget: not clip or not (peepholes or input_forget)],
+    first_rules=[
+        *_FIRST_RULES,
+        lambda clip, peepholes, input_forget: not clip or not (peepholes or input_forget),
+    ],
     **_RECURRENCE,
     initial_c=FLAG,
     peepholes=FLAG,
-    input_forget=(None, Apart(1)),
+    input_forget=(None, Isolated(1)),
 )
 def any_recurrent(
     op: Op,

@@ -5,7 +5,8 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64
 
-from ..recipes.choices import SWITCH, Apart, choices, chosen
+from ..recipes.choices import SWITCH, Isolated, choices, chosen
+from ..recipes.constrained import SmallIntegers
 from ..recipes.factors import Factors
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import (
@@ -20,7 +21,6 @@ from ..recipes.layouts import (
     subset_of,
 )
 from ..recipes.operands import Data
-from ..recipes.picks import Whole
 from ..recipes.pointwise import LONG
 from ..values.classes import Work, classes_for
 
@@ -128,14 +128,14 @@ def _vector_loops(op: Op, along: Callable[[int], dict[str, Any]]) -> Forms:
     lambda axes, subset: axes in SPELLINGS or subset == "last",
     lambda op, extents: extents != "empty" or op.name != "ReduceMean",
     lambda op, extents: extents != "empty" or op.dtype.is_float or "Log" not in op.name,
-    telling=[
+    first_rules=[
         lambda noop_with_empty_axes, axes: not noop_with_empty_axes or axes not in SPELLINGS,
         lambda subset: subset in ("last", "first", "ends"),
     ],
     rank=RANKS,
     subset=SUBSETS,
     axes=("ascending", "negative", "mixed", None, "empty"),
-    extents=("distinct", "first-1", "last-1", Apart("empty")),
+    extents=("distinct", "first-1", "last-1", Isolated("empty")),
     keepdims=(None, 0),
     noop_with_empty_axes=SWITCH,
 )
@@ -159,4 +159,4 @@ def any_reduction(op: Op, rank: int, subset: str, axes: str | None, extents: str
     select_last_index=SWITCH,
 )
 def any_arg_extreme(op: Op, rank: int, extents: str, **attributes: Any) -> Form:
-    return chosen(Whole(shape_of(rank, extents), 1), **attributes)
+    return chosen(SmallIntegers(shape_of(rank, extents), 1), **attributes)

@@ -4,7 +4,7 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Kind
 
-from ..recipes.choices import SWITCH, Apart, choices, chosen
+from ..recipes.choices import SWITCH, Isolated, choices, chosen
 from ..recipes.forms import EVERY_CLASS, Form, Forms, Op, recipe
 from ..recipes.layouts import spelled
 from ..recipes.operands import Data, Given
@@ -146,7 +146,7 @@ _CROPPING = "tf_crop_and_resize"
         coordinates != "align_corners" or by == "sizes" or (by == "scales" and 1.3 not in (height, width))
     ),
     lambda coordinates, antialias: coordinates != _CROPPING or not antialias,
-    telling=[
+    first_rules=[
         lambda layout: layout == "nchw",
         lambda height, width: height in (2, 1, 0.25) and width in (2, 0.5, 1.3),
         lambda coordinates, by, width: (
@@ -180,7 +180,7 @@ _CROPPING = "tf_crop_and_resize"
     layout=tuple(_LAYOUTS),
     height=_FACTORS,
     width=_FACTORS,
-    axes=(None, "ascending", "descending", Apart("negative")),
+    axes=(None, "ascending", "descending", Isolated("negative")),
     nearest_mode=(None, "round_prefer_ceil", "floor", "ceil"),
     cubic_coeff_a=(None, -0.5, -4.0),
     exclude_outside=SWITCH,

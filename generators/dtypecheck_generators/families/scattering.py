@@ -10,13 +10,13 @@ import numpy as np
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, STRING, Array, DType, Kind, part_of
 
 from ..recipes.choices import FLAG, choices, chosen
+from ..recipes.constrained import FAR, IndexTuples, SmallIntegers, WideValues
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import AXES, EXTENTS, RANKS, Shape, axis_fits, replaced, shape_of
-from ..recipes.operands import Data, Given, Indices, Made, Operand, Slot
-from ..recipes.picks import FAR, Telling, Tuples, Whole
+from ..recipes.operands import Computed, Data, Given, Indices, Operand, Slot
 from ..recipes.pointwise import LONG
 from ..values.classes import Work, classes_for
-from ..values.landmarks import as_dtype, complex_from
+from ..values.limits import as_dtype, complex_from
 from .shaping import BLOCK
 
 # For each reduction: its first version, its work, and the classes of values that tell most about it.
@@ -30,7 +30,7 @@ _REDUCTIONS = {
 
 
 @dataclass(frozen=True)
-class _Terms(Data):
+class _ReducedData(Data):
     """This data is filled for the reduction's kind of work, though the operator otherwise only moves it."""
 
     work: Work = Work.COMPUTES
@@ -50,7 +50,7 @@ def _reductions(op: Op, data: tuple[int, ...], indices: Operand, updates: tuple[
     for reduction, (since, work, classes) in _REDUCTIONS.items():
         # A reduction meets all its classes in the version that brought it.
         for values in _classes(op.dtype, reduction, work, classes if op.version == since else classes[:1]):
-            inputs = _Terms(data, work), indices, _Terms(updates, work)
+            inputs = _ReducedData(data, work), indices, _ReducedData(updates, work)
             yield Form(f"{reduction}-{values}", *inputs, reduction=reduction, values=[values], since=since)
 
 
@@ -66,7 +66,7 @@ def _varies_shapes(op: Op) -> bool:
     return op.version not in (16, 18) or op.dtype is FLOAT32
 
 
-def _lines(shape: tuple[int, ...], axis: int, extent: int, negative: bool = False) -> Made:
+def _lines(shape: tuple[int, ...], axis: int, extent: int, negative: bool = False) -> Computed:
     """Makes indices along `axis`, of which no line repeats one until it has used them all."""
 
     def make(slot: Slot) -> Array:
@@ -76,7 +76,7 @@ def _lines(shape: tuple[int, ...], axis: int, extent: int, negative: bool = Fals
         lines[..., ::2] -= extent * negative
         return as_dtype(np.moveaxis(lines.reshape(*others, shape[axis]), -1, axis), slot.dtype)
 
-    return Made(make)
+    return Computed(make)
 
 
 @recipe("Scatter ScatterElements", Work.MOVES)
@@ -95,17 +95,17 @@ def scatter_elements(op: Op) -> Forms:
 
 @recipe("ScatterND", Work.MOVES)
 def scatter_nd(op: Op) -> Forms:
-    yield Form("main", Data((5, 5, 7)), Tuples((3, 5), (5, 5)), Data((3, 5, 7)))
+    yield Form("main", Data((5, 5, 7)), IndexTuples((3, 5), (5, 5)), Data((3, 5, 7)))
     if _varies_shapes(op):
-        yield Form("elements", Data((5, 7)), Tuples((11,), (5, 7), negative=True), Data((11,)))
-        yield Form("one-element", Data((2, 3)), Tuples((), (2, 3)), Telling(()))
-        yield Form("no-updates", Data((3, 2)), Tuples((0,), (3,)), Data((0, 2)))
+        yield Form("elements", Data((5, 7)), IndexTuples((11,), (5, 7), negative=True), Data((11,)))
+        yield Form("one-element", Data((2, 3)), IndexTuples((), (2, 3)), WideValues(()))
+        yield Form("no-updates", Data((3, 2)), IndexTuples((0,), (3,)), Data((0, 2)))
     if op.dtype is FLOAT32:
-        yield Form("far", Data((FAR,)), Tuples((15,), (FAR,)), Data((15,)), values=["ordinary"])
-        yield Form("long", Data((3, LONG)), Tuples((2,), (3,)), Data((2, LONG)))
-        yield Form("empty-slices", Data((3, 0)), Tuples((2,), (3,)), Data((2, 0)))
-        yield Form("whole-tensor", Data((2, 3)), Tuples((1,), ()), Data((1, 2, 3)), since=29)
-        yield Form("none", Data((5,)), Tuples((3,), (5,)), Data((3,)), reduction="none")
+        yield Form("far", Data((FAR,)), IndexTuples((15,), (FAR,)), Data((15,)), values=["ordinary"])
+        yield Form("long", Data((3, LONG)), IndexTuples((2,), (3,)), Data((2, LONG)))
+        yield Form("empty-slices", Data((3, 0)), IndexTuples((2,), (3,)), Data((2, 0)))
+        yield Form("whole-tensor", Data((2, 3)), IndexTuples((1,), ()), Data((1, 2, 3)), since=29)
+        yield Form("none", Data((5,)), IndexTuples((3,), (5,)), Data((3,)), reduction="none")
     rows = Given([[0], [3], [-5], [1], [3], [-2], [4]], fed=True)
     yield from _reductions(op, (5, 19), rows, (7, 19))
 
@@ -129,7 +129,7 @@ def _reduces(op: Op, reduction: str | None) -> bool:
 
 def _scattered(shape: Shape, indices: Operand, updates: Shape, **attributes: Any) -> Form:
     if attributes["reduction"] in _REDUCTIONS:
-        return chosen(Whole(shape, 4), indices, Whole(updates, 3), **attributes)
+        return chosen(SmallIntegers(shape, 4), indices, SmallIntegers(updates, 3), **attributes)
     return chosen(Data(shape), indices, Data(updates), **attributes)
 
 
@@ -186,7 +186,10 @@ def any_scatter_nd(
     number = _count(count, math.prod(shape[:length]))
     tuples = (1, number) if nested else (number,)
     return _scattered(
-        shape, Tuples(tuples, shape[:length], negative=negative), tuples + shape[length:], reduction=reduction
+        shape,
+        IndexTuples(tuples, shape[:length], negative=negative),
+        tuples + shape[length:],
+        reduction=reduction,
     )
 
 

@@ -5,10 +5,10 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT32
 
 from ..recipes.choices import SWITCH, choices, chosen
+from ..recipes.constrained import WideValues
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
 from ..recipes.layouts import AXES, RANKS, axis_fits, replaced, shape_of
 from ..recipes.operands import Data, Given, Items
-from ..recipes.picks import Telling
 from ..values.classes import Work
 from .shaping import BLOCK
 
@@ -31,7 +31,7 @@ def sequence_empty(op: Op) -> Forms:
 @recipe("SequenceConstruct", Work.MOVES)
 def sequence_construct(op: Op) -> Forms:
     _require_one_dtype(op)
-    yield Form("main", BLOCK, Telling(()), Data((0, 2)))
+    yield Form("main", BLOCK, WideValues(()), Data((0, 2)))
     yield Form("single", Data((5,)))
 
 
@@ -66,7 +66,7 @@ def sequence_insert(op: Op) -> Forms:
     yield Form("main", ITEMS, BLOCK, Given(1, fed=True))
     yield Form("negative", ITEMS, Data((5,)), Given(-1))
     if op.types["I"].dtype.bits == 64:
-        yield Form("appended", ITEMS, Telling(()))
+        yield Form("appended", ITEMS, WideValues(()))
         yield Form("into-no-items", NO_ITEMS, Data((5,)), Given(0))
     if op.dtype is FLOAT32:
         yield from (Form(name, ITEMS, Data((5,)), Given(at)) for name, at in (("front", -4), ("back", 4)))
@@ -101,7 +101,7 @@ def concat_from_sequence(op: Op) -> Forms:
 @choices(
     "SplitToSequence",
     axis_fits,
-    telling=[lambda keepdims, split: keepdims is None or split is None, lambda split: split != 5],
+    first_rules=[lambda keepdims, split: keepdims is None or split is None, lambda split: split != 5],
     rank=RANKS,
     axis=AXES,
     split=(None, 1, 2, 5, "lengths"),

@@ -5,7 +5,7 @@ import math
 
 from dtypecheck_reference.dtypes import INT64
 
-from ..recipes.choices import SWITCH, Apart, choices, chosen
+from ..recipes.choices import SWITCH, Isolated, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import (
     AXES,
@@ -21,7 +21,7 @@ from ..recipes.layouts import (
     spelled,
     subset_of,
 )
-from ..recipes.operands import Data, Items, Nothing
+from ..recipes.operands import Data, EmptyOptional, Items
 from ..recipes.pointwise import LONG, SHAPES
 from ..values.classes import Work
 
@@ -33,7 +33,7 @@ def identity(op: Op) -> Forms:
     kind = op.input_type(0)
     yield Form("main", Items(((3, 5), (7,), ())) if kind.sequence else BLOCK)
     if kind.optional:
-        yield Form("nothing", Nothing())
+        yield Form("nothing", EmptyOptional())
     elif kind.sequence:
         yield Form("no-items", Items(()))
     else:
@@ -195,7 +195,7 @@ _PERMUTATIONS = [
 
 @choices(
     "Transpose",
-    telling=[lambda perm: perm in ("10", "120", "0231", "0213")],
+    first_rules=[lambda perm: perm in ("10", "120", "0231", "0213")],
     perm=(None, *_PERMUTATIONS, "02341", "04123", "03142", "014253"),
     extents=("distinct", "first-1", "last-1"),
 )
@@ -231,8 +231,8 @@ def any_concat(op: Op, rank: int, axis: int, extents: str, parts: str) -> Form:
     rank=RANKS,
     subset=SUBSETS,
     axes=(*SPELLINGS, None),
-    start=("inside", "edge", "negative", "beyond", "limit", Apart("far-side")),
-    end=("inside", "edge", "negative", "beyond", "limit", Apart("far-side")),
+    start=("inside", "edge", "negative", "beyond", "limit", Isolated("far-side")),
+    end=("inside", "edge", "negative", "beyond", "limit", Isolated("far-side")),
     steps=(None, 1, 2, -1, -2, "longest", "longest-back"),
 )
 def any_slice(

@@ -1,10 +1,10 @@
 from __future__ import annotations
 
 from ..recipes.choices import FLAG, choices, chosen
+from ..recipes.constrained import SmallIntegers
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import AXES, EXTENTS_OR_EMPTY, RANKS, axis_fits, shape_of
 from ..recipes.operands import Data
-from ..recipes.picks import Whole
 from ..recipes.pointwise import LONG
 from ..values.classes import Work
 
@@ -26,4 +26,4 @@ def softmax(op: Op) -> Forms:
 
 @choices("Softmax LogSoftmax Hardmax", axis_fits, rank=RANKS, axis=AXES, extents=EXTENTS_OR_EMPTY, ties=FLAG)
 def any_softmax(op: Op, rank: int, axis: int | None, extents: str, ties: bool) -> Form:
-    return chosen((Whole if ties else Data)(shape_of(rank, extents)), axis=axis)
+    return chosen((SmallIntegers if ties else Data)(shape_of(rank, extents)), axis=axis)

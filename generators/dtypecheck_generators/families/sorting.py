@@ -8,11 +8,11 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array, Kind
 
-from ..recipes.choices import FLAG, Apart, choices, chosen
+from ..recipes.choices import FLAG, Isolated, choices, chosen
+from ..recipes.constrained import SmallIntegers
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.layouts import AXES, EXTENTS, RANKS, axis_fits, replaced, shape_of
 from ..recipes.operands import Data, Given, Slot
-from ..recipes.picks import Whole
 from ..recipes.pointwise import LONG
 from ..values.classes import Work
 
@@ -77,14 +77,14 @@ def unique(op: Op) -> Forms:
     extents=EXTENTS,
     k=("some", "one", "all"),
     largest=(None, 0),
-    sorted=(None, Apart(0)),
+    sorted=(None, Isolated(0)),
     ties=FLAG,
 )
 def any_top_k(op: Op, rank: int, extents: str, k: str, ties: bool, **attributes: Any) -> Form:
     shape, axis = shape_of(rank, extents), attributes["axis"]
     extent = shape[-1 if axis is None else axis]
     count = {"some": (extent + 1) // 2, "one": 1, "all": extent}[k]
-    return chosen((Whole if ties else Data)(shape), K=[count], outputs=2, **attributes)
+    return chosen((SmallIntegers if ties else Data)(shape), K=[count], outputs=2, **attributes)
 
 
 @choices(

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..recipes.forms import Form, Forms, Op, recipe
-from ..recipes.machines import KERNEL_PARAMETERS, machine
 from ..recipes.operands import Data
 from ..recipes.predictors import form, labelled, main_values, numbers
+from ..recipes.support_vectors import KERNEL_PARAMETERS, svm_attributes
 from ..values.classes import Work
 
 _FEATURES = 5
@@ -24,7 +24,7 @@ def support_vectors(op: Op) -> Forms:
         has_odds: bool = False,
         **changes: Any,
     ) -> Form:
-        attributes = {"values": ["ordinary"]} | machine(op, counts, _FEATURES, kernel, has_odds)
+        attributes = {"values": ["ordinary"]} | svm_attributes(op, counts, _FEATURES, kernel, has_odds)
         return form(op, name, Data(shape), **attributes | changes)
 
     yield model("main", "LINEAR", values=main_values(op))

@@ -9,9 +9,9 @@ from dtypecheck_reference.dtypes import INT32, STRING, Array
 
 from ..recipes.choices import FLAG, SWITCH, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
-from ..recipes.operands import Data, Given, Made, Slot
+from ..recipes.operands import Computed, Data, Given, Slot
 from ..values.classes import Work
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 _DAYS = ["monday", "Tuesday", "WEDNESDAY", "MONDAY", "", "x 1!", "日本語", "monday"]
 _CANDIDATES = [
@@ -115,7 +115,7 @@ def tf_idf_vectorizer(op: Op) -> Forms:
         attributes: dict[str, Any] = {"pool_strings" if op.dtype is STRING else "pool_int64s": pool}
         attributes |= {"mode": "TF", "ngram_counts": [0, 3, 11], "ngram_indexes": in_order}
         attributes |= {"min_gram_length": 1, "max_gram_length": 3, "max_skip_count": 0}
-        return Form(name, Made(make), **attributes | changes)
+        return Form(name, Computed(make), **attributes | changes)
 
     yield form("main")
     yield form("vector", (37,))
@@ -173,7 +173,7 @@ def any_tf_idf_vectorizer(op: Op, weighted: bool, rows: int | None, **attributes
         [0, 2, 0, 1, 2, 2, 0, 1, 2, 1, 0, 0]
     ].tolist()
     return chosen(
-        Made(lambda slot: slot.draw(shape).deal(tokens, math.prod(shape)).reshape(shape)),
+        Computed(lambda slot: slot.draw(shape).deal(tokens, math.prod(shape)).reshape(shape)),
         ngram_counts=[0, 2, 6],
         ngram_indexes=list(range(6)),
         weights=[0.5, 2.0, 3.0, 0.25, 5.0, 7.0] if weighted else None,

@@ -9,13 +9,23 @@ from typing import Any
 from dtypecheck_reference.attributes.forests import BranchMode
 from dtypecheck_reference.dtypes import FLOAT64, STRING
 
-from ..recipes.forests import Branch, Outline, Planter, Tree, balanced, each_of, encoded, one_of, outlines
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data, Operand
-from ..recipes.predictors import LIMITS, around, dealt, form, main_values
+from ..recipes.predictors import LIMITS, around, form, from_pool, main_values
+from ..recipes.trees import (
+    Branch,
+    Tree,
+    TreeBuilder,
+    TreeShape,
+    balanced,
+    each_of,
+    encoded,
+    one_of,
+    tree_shapes,
+)
 from ..values.classes import Work
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 
 _FEATURES, _TARGETS = 5, 3
 _ROWS = (37, _FEATURES)
@@ -24,14 +34,14 @@ _COMPARISONS = tuple(mode for mode in BranchMode if mode is not BranchMode.MEMBE
 _FOUR = (balanced(3),) * 4
 
 
-def _planter(name: str, **changes: Any) -> Planter:
+def _builder(name: str, **changes: Any) -> TreeBuilder:
     usual: dict[str, Any] = {"thresholds": _THRESHOLDS, "votes": each_of(_TARGETS)}
-    return Planter(Draw("trees", name), _FEATURES, **usual | changes)
+    return TreeBuilder(Draw("trees", name), _FEATURES, **usual | changes)
 
 
 @lru_cache(maxsize=128)  # every listing of every type asks for the same trees
-def _grown(name: str, shapes: tuple[Outline, ...] = _FOUR, **changes: Any) -> tuple[Tree, ...]:
-    return tuple(map(_planter(name, **changes).tree, shapes))
+def _built(name: str, shapes: tuple[TreeShape, ...] = _FOUR, **changes: Any) -> tuple[Tree, ...]:
+    return tuple(map(_builder(name, **changes).tree, shapes))
 
 
 def _form(
@@ -43,7 +53,7 @@ def _form(
     every_type: bool = False,
     **options: Any,
 ) -> Form:
-    x = x or dealt(_ROWS, around(_THRESHOLDS, op.dtype))
+    x = x or from_pool(_ROWS, around(_THRESHOLDS, op.dtype))
     every_type &= op.output_type().dtype is not STRING
     return form(op, name, x, every_type=every_type, **encoded(op, trees, targets, **options))
 
@@ -52,9 +62,9 @@ def _form(
     "ai.onnx.ml.TreeEnsemble ai.onnx.ml.TreeEnsembleRegressor ai.onnx.ml.TreeEnsembleClassifier", Work.ORDERS
 )
 def trees(op: Op) -> Forms:
-    yield form(op, "main", Data(_ROWS), values=main_values(op), **encoded(op, _grown("main"), _TARGETS))
+    yield form(op, "main", Data(_ROWS), values=main_values(op), **encoded(op, _built("main"), _TARGETS))
     yield from _branching(op)
-    yield from _outlined(op)
+    yield from _shaped(op)
     yield from _scored(op)
     yield from _two_classes(op) if op.name == "TreeEnsembleClassifier" else _aggregated(op)
 
@@ -62,74 +72,74 @@ def trees(op: Op) -> Forms:
 def _branching(op: Op) -> Forms:
     """A runtime may have a loop for each mode, and another for trees that mix them."""
     modes = tuple(BranchMode) if op.name == "TreeEnsemble" else _COMPARISONS
-    gappy = dealt(_ROWS, around(_THRESHOLDS, op.dtype), nan_in=4)
+    gappy = from_pool(_ROWS, around(_THRESHOLDS, op.dtype), nan_in=4)
     for name, some in {**{mode.name.lower(): (mode,) for mode in modes}, "mixed": modes}.items():
         is_mixed = name == "mixed"
-        yield _form(op, f"mode-{name}", _grown(name, modes=some), every_type=is_mixed)
+        yield _form(op, f"mode-{name}", _built(name, modes=some), every_type=is_mixed)
         if op.dtype.is_float:
-            trees = _grown(name, modes=some, tracks_missing=True)
+            trees = _built(name, modes=some, tracks_missing=True)
             yield _form(op, f"missing-{name}", trees, gappy, every_type=is_mixed)
-            yield _form(op, f"missing-by-default-{name}", _grown(name, modes=some), gappy)
+            yield _form(op, f"missing-by-default-{name}", _built(name, modes=some), gappy)
     limits = [limit for limit in LIMITS if abs(limit) <= op.dtype.max]
-    planter = _planter("limits")
+    builder = _builder("limits")
     stumps = [
-        Branch(0, mode, limit, planter.leaf(), planter.leaf())
+        Branch(0, mode, limit, builder.leaf(), builder.leaf())
         for limit in limits
         for mode in (BranchMode.LEQ, BranchMode.LT)
     ]
     near = around(limits, op.dtype)
-    yield _form(op, "limits", stumps, dealt((len(near), 1), near), every_type=True)
+    yield _form(op, "limits", stumps, from_pool((len(near), 1), near), every_type=True)
     if op.name == "TreeEnsemble":
         sets = [[1.0, 31.0, 32.0, 33.0, 64.0], [0.0], [-1.0, 2.0], [2.0, 5.0, 7.0]]
         tests = [
-            Branch(0, BranchMode.MEMBER, 0.0, planter.leaf(), planter.leaf(), members=one) for one in sets
+            Branch(0, BranchMode.MEMBER, 0.0, builder.leaf(), builder.leaf(), members=one) for one in sets
         ]
         for name, steps in {"categories": (0, 1, 32), "fractions-among-categories": (0, 0.5)}.items():
             near = as_dtype([x + step for one in sets for x in one for step in steps], op.dtype)
-            yield _form(op, name, tests, dealt((len(near), 1), near), every_type=True)
-        test = Branch(0, BranchMode.MEMBER, 0.0, planter.leaf(), planter.leaf(), members=_THRESHOLDS)
+            yield _form(op, name, tests, from_pool((len(near), 1), near), every_type=True)
+        test = Branch(0, BranchMode.MEMBER, 0.0, builder.leaf(), builder.leaf(), members=_THRESHOLDS)
         yield _form(op, "set-of-fractions", [test])
     elif op.dtype is FLOAT64:
         fine = (0.1, 1 + 2.0**-40, -1e-60, 1e60)
-        trees, x = _grown("fine", thresholds=fine, modes=modes), dealt(_ROWS, around(fine, op.dtype))
+        trees, x = _built("fine", thresholds=fine, modes=modes), from_pool(_ROWS, around(fine, op.dtype))
         yield _form(
             op, "float64-attributes", trees, x, every_type=True, as_tensors=True, base=[0.1, -0.2, 0.3]
         )
 
 
-def _outlined(op: Op) -> Forms:
+def _shaped(op: Op) -> Forms:
     def whole_numbers(count: int) -> Operand:
-        return dealt((count + 2, 1), as_dtype(list(range(-1, count + 1)), op.dtype))
+        return from_pool((count + 2, 1), as_dtype(list(range(-1, count + 1)), op.dtype))
 
-    planter = _planter("outlines")
+    builder = _builder("outlines")
     for name, goes_true in (("true", True), ("false", False)):
-        yield _form(op, f"lopsided-{name}", [planter.chain(67, goes_true)], whole_numbers(67))
-    yield _form(op, "deep", [planter.search(balanced(8))[0]], whole_numbers(256))
-    yield _form(op, "only-leaves", _grown("leaves", (None, None)))
-    yield _form(op, "leaves-among-trees", _grown("among", (None, balanced(2), None, balanced(1))))
+        yield _form(op, f"lopsided-{name}", [builder.chain(67, goes_true)], whole_numbers(67))
+    yield _form(op, "deep", [builder.search(balanced(8))[0]], whole_numbers(256))
+    yield _form(op, "only-leaves", _built("leaves", (None, None)))
+    yield _form(op, "leaves-among-trees", _built("among", (None, balanced(2), None, balanced(1))))
     for order in ("false-first", "by-level"):
-        yield _form(op, order, _grown(order, (*outlines(3), *_FOUR)), order=order)
+        yield _form(op, order, _built(order, (*tree_shapes(3), *_FOUR)), order=order)
     if op.name == "TreeEnsembleClassifier":
-        yield _form(op, "ids-that-do-not-restart", _grown("ids"), shift=100)
+        yield _form(op, "ids-that-do-not-restart", _built("ids"), shift=100)
     # Branches and leaves are numbered apart, so in the smallest trees their numbers meet in every way.
     for branches in (1, 2, 3) if op.name == "TreeEnsemble" else ():
-        for number, outline in enumerate(outlines(branches)):
+        for number, shape in enumerate(tree_shapes(branches)):
             for shift in range(branches + 1):
-                tree, x = planter.search(outline)[0], whole_numbers(branches)
+                tree, x = builder.search(shape)[0], whole_numbers(branches)
                 yield _form(
                     op, f"branches-{branches}-outline-{number}-leaves-from-{shift}", [tree], x, shift=shift
                 )
-    yield _form(op, "one-row", _grown("row"), Data((1, _FEATURES)))
-    yield _form(op, "no-rows", _grown("row"), Data((0, _FEATURES)))
+    yield _form(op, "one-row", _built("row"), Data((1, _FEATURES)))
+    yield _form(op, "no-rows", _built("row"), Data((0, _FEATURES)))
 
 
 def _scored(op: Op) -> Forms:
     for transform in ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"):
-        yield _form(op, transform.lower().replace("_", "-"), _grown("scores"), transform=transform)
-    sparse = _grown("sparse", _FOUR[:2], votes=one_of(4))
+        yield _form(op, transform.lower().replace("_", "-"), _built("scores"), transform=transform)
+    sparse = _built("sparse", _FOUR[:2], votes=one_of(4))
     yield _form(op, "targets-without-votes", sparse, targets=4)
     yield _form(op, "softmax-zero-with-zeros", sparse, targets=4, transform="SOFTMAX_ZERO")
-    shares = _grown(
+    shares = _built(
         "shares", _FOUR * 3, votes=each_of(2 if op.name == "TreeEnsemble" else _TARGETS, 0.001, 0.08)
     )
     yield _form(
@@ -141,20 +151,20 @@ def _scored(op: Op) -> Forms:
         every_type=op.name == "TreeEnsemble",
     )
     yield _form(
-        op, "softmax-of-large-scores", _grown("large", votes=each_of(_TARGETS, -90, 90)), transform="SOFTMAX"
+        op, "softmax-of-large-scores", _built("large", votes=each_of(_TARGETS, -90, 90)), transform="SOFTMAX"
     )
     if op.name != "TreeEnsemble":
-        yield _form(op, "base", _grown("base"), base=[0.5, -1.25, 3.0])
-        yield _form(op, "base-then-logistic", _grown("base"), base=[0.5, -1.25, 3.0], transform="LOGISTIC")
+        yield _form(op, "base", _built("base"), base=[0.5, -1.25, 3.0])
+        yield _form(op, "base-then-logistic", _built("base"), base=[0.5, -1.25, 3.0], transform="LOGISTIC")
 
 
 def _aggregated(op: Op) -> Forms:
     base = None if op.name == "TreeEnsemble" else [0.5, -1.25, 3.0]
     for aggregate in ("SUM", "AVERAGE", "MIN", "MAX"):
         name, sign = aggregate.lower(), -1 if aggregate == "MAX" else 1  # a start from 0 would win
-        trees = _grown(name, votes=each_of(_TARGETS, sign, 2 * sign))
+        trees = _built(name, votes=each_of(_TARGETS, sign, 2 * sign))
         yield _form(op, name, trees, aggregate=aggregate, base=base)
-        single = _grown(name, votes=one_of(1, sign, 2 * sign))
+        single = _built(name, votes=one_of(1, sign, 2 * sign))
         yield _form(
             op,
             f"{name}-of-one-target",
@@ -165,7 +175,7 @@ def _aggregated(op: Op) -> Forms:
             every_type=name == "average",
         )
     for transform in ("LOGISTIC", "SOFTMAX", "PROBIT"):
-        single = _grown("one", votes=one_of(1, 0.01, 0.24))
+        single = _built("one", votes=one_of(1, 0.01, 0.24))
         yield _form(op, f"{transform.lower()}-of-one-target", single, targets=1, transform=transform)
 
 
@@ -173,7 +183,7 @@ def _two_classes(op: Op) -> Forms:
     """Forests and boosted trees are converted with votes for one class only."""
 
     def two(name: str, votes: Any, **options: Any) -> Form:
-        return _form(op, f"two-classes-{name}", _grown(name, votes=votes), targets=2, **options)
+        return _form(op, f"two-classes-{name}", _built(name, votes=votes), targets=2, **options)
 
     yield two("both-voted", each_of(2))
     yield two("both-voted-shares", each_of(2, 0, 0.25))
@@ -181,5 +191,5 @@ def _two_classes(op: Op) -> Forms:
     yield two("shares", one_of(1, 0, 0.25))
     yield two("margins", one_of(1))
     yield two("margins-logistic", one_of(1), transform="LOGISTIC", base=[0.25])
-    yield two("second-voted", lambda planter: [(1, planter.weight())], transform="LOGISTIC")
-    yield _form(op, "tied-classes", _grown("ties", votes=lambda planter: [(planter.below(_TARGETS), 1.0)]))
+    yield two("second-voted", lambda builder: [(1, builder.weight())], transform="LOGISTIC")
+    yield _form(op, "tied-classes", _built("ties", votes=lambda builder: [(builder.below(_TARGETS), 1.0)]))

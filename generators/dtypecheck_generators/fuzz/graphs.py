@@ -15,8 +15,8 @@ from ..notes import Notes
 from ..patterns.formulas import Staging, Wire
 from ..values.classes import Work
 from . import tensors
-from .dice import Dice
-from .growth import Growth
+from .chooser import Chooser
+from .growth import GrowingGraph
 from .nodes import CONSTANT_ARRIVALS
 from .steps import STEPS, Grow
 
@@ -38,27 +38,27 @@ def operators_taking(dtype: DType, opset: int) -> tuple[str, ...]:
     return tuple(op for op in STEPS if op in versions and versions[op][0] <= opset and takes(op))
 
 
-def graph(dice: Dice, opset: int, dtype: DType, wanted: Sequence[str]) -> tuple[Entry, Question] | None:
+def graph(chooser: Chooser, opset: int, dtype: DType, wanted: Sequence[str]) -> tuple[Entry, Question] | None:
     """Draws a graph that starts from a tensor of `dtype` and has a `wanted` operator, or gives up."""
-    g = Growth(dice, opset, dtype)
-    first = g.fresh(dtype, tensors.shape(dice))
-    count = dice.between(FEWEST_NODES, MOST_NODES)
+    g = GrowingGraph(chooser, opset, dtype)
+    first = g.fresh(dtype, tensors.shape(chooser))
+    count = chooser.between(FEWEST_NODES, MOST_NODES)
     for _ in range(count * _TRIES_PER_NODE):
         nodes = g.nodes
         if len(nodes) == count:
             break
-        x = dice.pick([first, *nodes]) if dice.one_in(6) else [first, *nodes][-1]
-        _add_node(g, x, wanted if set(wanted).isdisjoint(g.ops) and not dice.one_in(3) else ())
+        x = chooser.pick([first, *nodes]) if chooser.one_in(6) else [first, *nodes][-1]
+        _add_node(g, x, wanted if set(wanted).isdisjoint(g.ops) and not chooser.one_in(3) else ())
     if len(g.nodes) < FEWEST_NODES or (wanted and set(wanted).isdisjoint(g.ops)):
         return None
     read = {item for wire in g.wires for item in wire.inputs}
     g.opset = max(OPSETS[0], *(signature_of(op, opset).version for op in g.ops))
     outputs = [wire for wire in g.nodes if wire not in read]
-    question = g.question(outputs, "ordinary", Work.COMPUTES, _staging(dice), 0, Notes())
+    question = g.question(outputs, "ordinary", Work.COMPUTES, _staging(chooser), 0, Notes())
     return Entry("+".join(g.ops), g.ops, g.dtypes, "fuzz"), question
 
 
-def _add_node(g: Growth, x: Wire, wanted: Sequence[str]) -> None:
+def _add_node(g: GrowingGraph, x: Wire, wanted: Sequence[str]) -> None:
     """Adds a node that reads `x`, unless the one that is drawn would show little."""
     shape = g.shape_of(x)
     ops = [op for op in operators_taking(x.dtype, g.opset) if STEPS[op].accepts(shape)]
@@ -68,20 +68,20 @@ def _add_node(g: Growth, x: Wire, wanted: Sequence[str]) -> None:
     if not kinds:
         return
     chances = [kind for kind in kinds.values() for _ in range(max(_FAVOURED.get(op, 1) for op in kind))]
-    op, before = g.dice.pick(g.dice.pick(chances)), len(g.wires)
+    op, before = g.chooser.pick(g.chooser.pick(chances)), len(g.wires)
     try:
         wire = STEPS[op].grow(g, op, x, shape)
     except TypeConflict:  # this version does not take the type of another operand
         wire = None
-    if wire is None or not g.tells_much(wire):
+    if wire is None or not g.is_informative(wire):
         del g.wires[before:]
 
 
-def _staging(dice: Dice) -> Staging:
+def _staging(chooser: Chooser) -> Staging:
     return Staging(
-        inputs=Arrival.INITIALIZER if dice.one_in(10) else Arrival.FED,
-        weights=dice.pick(CONSTANT_ARRIVALS),
-        settings=dice.pick((Arrival.INITIALIZER, Arrival.CONSTANT)),
-        symbolic=dice.one_in(5),
-        numeric=dice.one_in(10),
+        inputs=Arrival.INITIALIZER if chooser.one_in(10) else Arrival.FED,
+        weights=chooser.pick(CONSTANT_ARRIVALS),
+        settings=chooser.pick((Arrival.INITIALIZER, Arrival.CONSTANT)),
+        symbolic=chooser.one_in(5),
+        numeric=chooser.one_in(10),
     )

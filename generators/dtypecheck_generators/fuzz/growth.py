@@ -17,16 +17,16 @@ from ..patterns.formulas import Formula, Role, Wire
 from ..recipes.operands import Given, Slot
 from ..values.classes import Work
 from . import tensors
-from .dice import Dice
+from .chooser import Chooser
 from .tensors import Shape
 
 _MOST_ELEMENTS = 4096
 
 
-class Growth(Formula):
-    def __init__(self, dice: Dice, opset: int, dtype: DType) -> None:
+class GrowingGraph(Formula):
+    def __init__(self, chooser: Chooser, opset: int, dtype: DType) -> None:
         super().__init__(opset, dtype)
-        self.dice = dice
+        self.chooser = chooser
         self._allowances: dict[Wire, Allowance] = {}
 
     @property
@@ -43,7 +43,7 @@ class Growth(Formula):
         return [kind.dtype for kind in kinds if not (kind.sequence or kind.optional)]
 
     def given(self, array: Array) -> Wire:
-        role = Role.WEIGHT if self.dice.one_in(2) else Role.INPUT
+        role = Role.WEIGHT if self.chooser.one_in(2) else Role.INPUT
         return self.operand(Given(array), dtype_of(array), role)
 
     def fresh(self, dtype: DType, shape: Shape) -> Wire:
@@ -51,10 +51,10 @@ class Growth(Formula):
 
         Half are ordinary, since extremes in all would leave the spec few results to decide.
         """
-        dice, work = self.dice, self.dice.pick((Work.COMPUTES, Work.ORDERS))
-        values = tensors.value_class(dice, work, (dtype,)) if dice.one_in(2) else "ordinary"
-        array = tensors.tensor(dice, dtype, shape, values, work)
-        return self.given(tensors.spiked(dice, array, dtype) if dice.one_in(4) else array)
+        chooser, work = self.chooser, self.chooser.pick((Work.COMPUTES, Work.ORDERS))
+        values = tensors.value_class(chooser, work, (dtype,)) if chooser.one_in(2) else "ordinary"
+        array = tensors.tensor(chooser, dtype, shape, values, work)
+        return self.given(tensors.with_odd_elements(chooser, array, dtype) if chooser.one_in(4) else array)
 
     def partner(self, dtype: DType, shape: Shape) -> Wire:
         """Returns a tensor that broadcasts to `shape`: one that the graph has, or a new one."""
@@ -63,11 +63,11 @@ class Growth(Formula):
             for wire in self.wires
             if wire.dtype is dtype and wire.role is not Role.SETTING and _fits(self.shape_of(wire), shape)
         ]
-        if known and self.dice.one_in(3):
-            return self.dice.pick(known)
-        return self.fresh(dtype, tensors.within(self.dice, shape))
+        if known and self.chooser.one_in(3):
+            return self.chooser.pick(known)
+        return self.fresh(dtype, tensors.within(self.chooser, shape))
 
-    def tells_much(self, wire: Wire) -> bool:
+    def is_informative(self, wire: Wire) -> bool:
         """Tells whether the result is small, and the spec decides its shape and most of its elements."""
         allowance = self._allowance(wire)
         size = allowance.value.size

@@ -22,42 +22,42 @@ from ..suites.varied import every_variation
 from ..variations.declaring import Neighbour
 from ..variations.near_misses import joined
 from ..variations.neighbour_editor import NeighbourEditor
-from .dice import Dice
+from .chooser import Chooser
 
 _TRIES = 8
 _SEEDS = 2**16
 
 
-class Source(NamedTuple):
+class CaseSource(NamedTuple):
     entry: Entry
     build: Callable[[int], Question]  # from the seed
 
 
-def stem(dice: Dice, selection: Selection) -> Source | None:
+def stem(chooser: Chooser, selection: Selection) -> CaseSource | None:
     """Draws one of the suites' own cases, and half the time a near miss of it."""
     for _ in range(_TRIES):
-        groups = [f"graphs/{name}" for name in sorted(GROUPS)] if dice.one_in(2) else _versions(selection)
-        if rows := groups and _stems(dice.pick(groups), selection):
+        groups = [f"graphs/{name}" for name in sorted(GROUPS)] if chooser.one_in(2) else _versions(selection)
+        if rows := groups and _stems(chooser.pick(groups), selection):
             commonest = [row for row in rows if row.stem_rank == 0]
-            row = dice.pick(commonest if commonest and not dice.one_in(3) else rows)
-            source = _at(row, dice.below(_SEEDS))
-            return varied(dice, source, selection, near=True) if dice.one_in(2) else source
+            row = chooser.pick(commonest if commonest and not chooser.one_in(3) else rows)
+            source = _at(row, chooser.below(_SEEDS))
+            return varied(chooser, source, selection, near=True) if chooser.one_in(2) else source
     return None
 
 
-def varied(dice: Dice, source: Source, selection: Selection, *, near: bool = False) -> Source:
+def varied(chooser: Chooser, source: CaseSource, selection: Selection, *, near: bool = False) -> CaseSource:
     """Draws a neighbour of the source, or returns the source if several tries gave no valid one."""
     variations = [variation for variation in every_variation().values() if variation.is_near_miss == near]
     for _ in range(_TRIES):
         neighbours = [
             neighbour
-            for neighbour in dice.pick(variations).neighbours(source.build(0))
+            for neighbour in chooser.pick(variations).neighbours(source.build(0))
             if neighbour.weight
             and not (isinstance(selection.opset, int) and neighbour.opset > selection.opset)
         ]
         if neighbours:
-            neighbour = dice.pick(neighbours)
-            if near and dice.one_in(2) and (other := dice.pick(neighbours)) is not neighbour:
+            neighbour = chooser.pick(neighbours)
+            if near and chooser.one_in(2) and (other := chooser.pick(neighbours)) is not neighbour:
                 neighbour = joined(neighbour, other)
             result = _edited(source, neighbour)
             try:
@@ -68,13 +68,13 @@ def varied(dice: Dice, source: Source, selection: Selection, *, near: bool = Fal
     return source
 
 
-def _at(row: Row, offset: int) -> Source:
+def _at(row: Row, offset: int) -> CaseSource:
     plan = plan_named(row.id)
     assert plan is not None
-    return Source(plan.entry, cache(lambda seed: plan.build(offset + seed, Notes())))
+    return CaseSource(plan.entry, cache(lambda seed: plan.build(offset + seed, Notes())))
 
 
-def _edited(source: Source, neighbour: Neighbour) -> Source:
+def _edited(source: CaseSource, neighbour: Neighbour) -> CaseSource:
     @cache
     def build(seed: int) -> Question:
         neighbour.edit(
@@ -84,7 +84,7 @@ def _edited(source: Source, neighbour: Neighbour) -> Source:
 
     name, own_ops, dtypes, suite = source.entry
     added = tuple(dict.fromkeys(own_ops + neighbour.ops)), tuple(dict.fromkeys(dtypes + neighbour.dtypes))
-    return Source(Entry(name + MARK + neighbour.name, *added, suite), build)
+    return CaseSource(Entry(name + MARK + neighbour.name, *added, suite), build)
 
 
 def _versions(selection: Selection) -> list[str]:

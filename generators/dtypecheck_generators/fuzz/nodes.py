@@ -20,7 +20,7 @@ from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op
 from ..recipes.operands import Data, Given, Operand, Paired
 from ..suites.combinations import all_combinations, dtypes_of, why_unreachable
 from . import tensors
-from .dice import Dice
+from .chooser import Chooser
 
 CONSTANT_ARRIVALS = tuple(arrival for arrival in Arrival if arrival is not Arrival.FED)
 
@@ -43,17 +43,17 @@ def typings(signature: Signature, selection: Selection, start: int = 0) -> Itera
     return (op for op in turned if why_unreachable(op) is None)
 
 
-def node(dice: Dice, signature: Signature, selection: Selection) -> tuple[Entry, Question]:
-    start = dice.below(len(_combinations(signature, selection.dtypes)))
+def node(chooser: Chooser, signature: Signature, selection: Selection) -> tuple[Entry, Question]:
+    start = chooser.below(len(_combinations(signature, selection.dtypes)))
     op = next(typings(signature, selection, start))
-    call = dice.pick(list(calls_of(op)))
-    values = tensors.value_class(dice, call.work, call.varied_dtypes)
-    if call.form.values not in ((), EVERY_CLASS) and not dice.one_in(3):
-        values = dice.pick(call.form.values)
-    if _is_resizable(call) and dice.one_in(2):
-        call = _resized(dice, call, values)
+    call = chooser.pick(list(calls_of(op)))
+    values = tensors.value_class(chooser, call.work, call.varied_dtypes)
+    if call.form.values not in ((), EVERY_CLASS) and not chooser.one_in(3):
+        values = chooser.pick(call.form.values)
+    if _is_resizable(call) and chooser.one_in(2):
+        call = _resized(chooser, call, values)
         values = "ordinary"  # the operands now hold their values
-    question = call.question(values, dice.below(2**32), Notes(), _delivery(dice))
+    question = call.question(values, chooser.below(2**32), Notes(), _delivery(chooser))
     return Entry(f"{signature}", (op.name,), dtypes_of(op), "fuzz"), question
 
 
@@ -63,12 +63,14 @@ def _combinations(signature: Signature, dtypes: tuple[str, ...]) -> tuple[Op, ..
     return tuple(op for op in all_combinations(signature) if selection.has_any_dtype(dtypes_of(op)))
 
 
-def _delivery(dice: Dice) -> Delivery:
-    if not dice.one_in(2):
+def _delivery(chooser: Chooser) -> Delivery:
+    if not chooser.one_in(2):
         return Delivery()
-    first, others = (dice.pick(CONSTANT_ARRIVALS) if dice.one_in(odds) else Arrival.FED for odds in (3, 2))
-    constants = dice.pick((*CONSTANT_ARRIVALS, Arrival.FED))
-    return Delivery(first, others, constants, symbolic=dice.one_in(4), numeric=dice.one_in(6))
+    first, others = (
+        chooser.pick(CONSTANT_ARRIVALS) if chooser.one_in(odds) else Arrival.FED for odds in (3, 2)
+    )
+    constants = chooser.pick((*CONSTANT_ARRIVALS, Arrival.FED))
+    return Delivery(first, others, constants, symbolic=chooser.one_in(4), numeric=chooser.one_in(6))
 
 
 def _is_resizable(call: Call) -> bool:
@@ -84,14 +86,14 @@ def _is_resizable(call: Call) -> bool:
     return is_listed and all(is_free(*item) for item in enumerate(call.inputs))
 
 
-def _resized(dice: Dice, call: Call, values: str) -> Call:
+def _resized(chooser: Chooser, call: Call, values: str) -> Call:
     """Each extent past 1 becomes another, the same in all operands; a few elements become anything."""
     shapes = [operand.shape for operand in call.inputs if isinstance(operand, Data)]
     new = {0: 0, 1: 1}
     for old in sorted({n for shape in shapes for n in shape} - set(new)):
         taken = max(math.prod(new.get(n, 1) or 1 for n in shape) for shape in shapes)
         repeats = max(shape.count(old) for shape in shapes)
-        new[old] = tensors.extent(dice, _MOST_ELEMENTS // taken if repeats == 1 else 4)
+        new[old] = tensors.extent(chooser, _MOST_ELEMENTS // taken if repeats == 1 else 4)
 
     def stretched(operand: Operand | None) -> Operand | None:
         if not isinstance(operand, Data):
@@ -101,10 +103,10 @@ def _resized(dice: Dice, call: Call, values: str) -> Call:
 
     call = replace(call, form=Form("drawn", outputs=call.form.outputs), inputs=[*map(stretched, call.inputs)])
     inputs = list(call.inputs)
-    for position, array in enumerate(call.tensors(values, dice.below(2**32))):
+    for position, array in enumerate(call.tensors(values, chooser.below(2**32))):
         operand, kind = inputs[position], call.input_types[position]
         if isinstance(operand, Data) and isinstance(array, np.ndarray) and kind:
             inputs[position] = Given(
-                tensors.spiked(dice, array, kind.dtype), dtype=operand.dtype, fed=operand.fed
+                tensors.with_odd_elements(chooser, array, kind.dtype), dtype=operand.dtype, fed=operand.fed
             )
     return replace(call, inputs=inputs)

@@ -10,7 +10,7 @@ from ..cases import Case, Entry, Question
 from ..catalog import Selection
 from ..suites.combinations import signatures_of
 from . import graphs, neighbours, nodes
-from .dice import Dice
+from .chooser import Chooser
 
 _GRAPH_TRIES = 8
 _EXCLUDED_TRIES = 500
@@ -20,7 +20,7 @@ class AllExcluded(InvalidInput):
     """What is drawn is excluded, time after time."""
 
 
-class Space:
+class CaseSpace:
     """Draws cases.
 
     Of the selection, only `ops`, `dtypes`, `opset` and the excluded operators and dtypes count.
@@ -64,28 +64,28 @@ class Space:
     def has_graphs(self) -> bool:
         return bool(self._starts)
 
-    def node(self, dice: Dice) -> Case:
-        return _case(*nodes.node(dice, dice.pick(dice.pick(self._operators)), self._selection))
+    def node(self, chooser: Chooser) -> Case:
+        return _case(*nodes.node(chooser, chooser.pick(chooser.pick(self._operators)), self._selection))
 
-    def graph(self, dice: Dice) -> Case | None:
+    def graph(self, chooser: Chooser) -> Case | None:
         """Returns None if several tries gave no graph whose results the spec mostly decides."""
         for _ in range(_GRAPH_TRIES if self.has_graphs else 0):
-            dtype, opsets = dice.pick(self._starts)
-            if found := graphs.graph(dice, dice.pick(opsets), dtype, self._selection.ops):
+            dtype, opsets = chooser.pick(self._starts)
+            if found := graphs.graph(chooser, chooser.pick(opsets), dtype, self._selection.ops):
                 return _case(*found)
         return None
 
-    def neighbour(self, dice: Dice, case: Case | None = None) -> Case | None:
+    def neighbour(self, chooser: Chooser, case: Case | None = None) -> Case | None:
         """Draws a neighbour of `case`, or else of one of the suites' own, if the selection has any."""
         if case is None:
-            source = neighbours.stem(dice, self._selection)
+            source = neighbours.stem(chooser, self._selection)
         else:
             question = Question(case.model, case.feeds, case.expected, case.operands)
             entry = Entry(case.id.removeprefix("fuzz/"), case.ops, case.dtypes, case.suite)
-            source = neighbours.Source(entry, lambda seed: question)
+            source = neighbours.CaseSource(entry, lambda seed: question)
         if source is None:
             return None
-        entry, build = neighbours.varied(dice, source, self._selection)
+        entry, build = neighbours.varied(chooser, source, self._selection)
         return _case(entry._replace(suite="fuzz"), build(0))
 
     def example(self, seed: int, number: int) -> Case:
@@ -93,10 +93,10 @@ class Space:
 
         No example depends on those before it.
         """
-        dice = Dice.seeded("fuzz", seed, number)
+        chooser = Chooser.seeded("fuzz", seed, number)
         for turn in range(number, number + _EXCLUDED_TRIES):
-            graph = self.graph(dice) if turn % 2 else None
-            case = (self.neighbour(dice, graph) if turn % 4 >= 2 else graph) or self.node(dice)
+            graph = self.graph(chooser) if turn % 2 else None
+            case = (self.neighbour(chooser, graph) if turn % 4 >= 2 else graph) or self.node(chooser)
             if not self._unwanted.excludes(Entry(case.id, case.ops, case.dtypes, case.suite)):
                 return case
         raise AllExcluded(

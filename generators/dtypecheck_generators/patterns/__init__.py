@@ -1,1 +1,1 @@
-"""Short graphs, in one module for each subject. The graphs suite imports every module here."""
+"""Each subject has its short graphs in one module. The graphs suite imports every module here."""

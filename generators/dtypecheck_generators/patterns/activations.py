@@ -1,4 +1,4 @@
-"""Activations spelt out as the fusions match them, and spellings that only look like those."""
+"""Spells out activations as the fusions match them, and in ways that only look like those."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from functools import partial
 from dtypecheck_reference.dtypes import BOOL
 
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
-from .formulas import Formula, Step, Wire, applying, chains, in_turn
+from .formulas import Formula, Step, Wire
+from .steps import applying, chains, in_turn
 
 _ROOT_TWO = 1.4142135381698608
 _CUBIC = 0.044714998453855515

@@ -1,4 +1,4 @@
-"""Element-wise arithmetic that optimisers regroup, cancel or drop, and graphs for which they must not."""
+"""Draws arithmetic that optimisers regroup, cancel or drop, and graphs for which they must not."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT64, INT32
 
 from ..values.classes import Work
 from .declaring import ARITHMETIC, FLOATS, NUMBERS, Pattern, family, rewrites
-from .formulas import Branching, Formula, Step, Wire, applying, chains
-from .steps import both_steps, pairs
+from .formulas import Branching, Formula, Step, Wire
+from .steps import applying, both_steps, chains, pairs
 
 _WITH_A_CONSTANT = {
     "Add": applying("Add", 3),

@@ -1,4 +1,4 @@
-"""Attention, its masks and rotary embeddings spelt out, as transformers are exported."""
+"""Spells out attention, its masks and rotary embeddings, as transformers are exported."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Casts in a row or around an operator, which optimisers merge, move or drop."""
+"""Draws Casts in a row or around an operator, which optimisers merge, move or drop."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ import numpy as np
 from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, INT32, INT64, STRING, Array, DType, Kind
 from dtypecheck_reference.tensors import strings
 
-from ..recipes.operands import Data, Made, Slot
+from ..recipes.operands import Computed, Data, Slot
 from ..values.classes import Work
-from ..values.landmarks import as_dtype, edges, specials
+from ..values.limits import as_dtype, edges, specials
 from .declaring import FLOATS, INTEGERS, NUMBERS, Pattern, family
 from .formulas import Formula, Step, Wire
 
 _CASTABLE = tuple(dtype for dtype in DTYPES if dtype.kind is not Kind.COMPLEX)
 _COMMON = (BOOL, *NUMBERS)  # with the integers of 8 bits or more, and the floats of 16 or more
-_TELLING_STARTS = (FLOAT32, INT32, INT64)  # each holds values that many other types change
+_WIDE_STARTS = (FLOAT32, INT32, INT64)  # each holds values that many other types change
 
 
 @family
@@ -37,7 +37,7 @@ def cast_chain() -> dict[str, Pattern]:
         else:
             usual = (FLOAT32,) if middle is last else ()
         rest = [dtype for dtype in _CASTABLE if dtype not in usual]
-        deep = [first for first in usual if first not in (last, *_TELLING_STARTS) and last is not FLOAT32]
+        deep = [first for first in usual if first not in (last, *_WIDE_STARTS) and last is not FLOAT32]
         found[f"{middle},{last}"] = Pattern(
             draw, usual, Work.ORDERS, stagings=["constant"], rare_dtypes=rest, deep_dtypes=deep
         )
@@ -59,7 +59,7 @@ def cast_around() -> dict[str, Pattern]:
     for (name, step), middle in itertools.product(steps.items(), [*FLOATS, *INTEGERS[2:4]]):
 
         def draw(g: Formula, middle: DType = middle, step: Step = step) -> Wire:
-            return step(g, g.operand(Made(_telling)).to(middle)).to(g.dtype)
+            return step(g, g.operand(Computed(_changed_by_narrowing)).to(middle)).to(g.dtype)
 
         found[f"{middle},{name}"] = Pattern(
             draw, [*FLOATS, *INTEGERS[2:4]], Work.ORDERS, stagings=["constant"]
@@ -68,10 +68,10 @@ def cast_around() -> dict[str, Pattern]:
 
 
 def _chain(middle: DType, last: DType, g: Formula) -> Wire:
-    return g.operand(Made(_telling)).to(middle).to(last)
+    return g.operand(Computed(_changed_by_narrowing)).to(middle).to(last)
 
 
-def _telling(slot: Slot) -> Array:
+def _changed_by_narrowing(slot: Slot) -> Array:
     """Makes the values that a narrower type in the middle would change."""
     dtype = slot.dtype
     if dtype is STRING:

@@ -1,11 +1,11 @@
-"""Chains of Clip, Relu, Min and Max, which optimisers merge into one Clip."""
+"""Draws chains of Clip, Relu, Min and Max, which optimisers merge into one Clip."""
 
 from __future__ import annotations
 
 from ..values.classes import Work
 from .declaring import ORDERED, Pattern, family, rewrites
-from .formulas import Step, applying, chains, in_turn
-from .steps import pairs
+from .formulas import Step
+from .steps import applying, chains, in_turn, pairs
 
 _CLAMPS: dict[str, Step] = {
     "Relu": applying("Relu"),

@@ -1,4 +1,4 @@
-"""Nodes whose inputs are all constants, which optimisers compute with code of their own."""
+"""Draws nodes whose inputs are all constants, which optimisers compute with code of their own."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What optimisers fold into convolutions and pools, and the chains that they move to a blocked layout."""
+"""Draws what optimisers fold into convolutions and pools, and chains that they move to a blocked layout."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT32
 
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
-from .formulas import Branching, Drawing, Formula, Step, Wire, applying, chain, chains, in_turn, resizing
-from .steps import FUSED_ACTIVATIONS, batch_norm, extent
+from .formulas import Branching, Drawing, Formula, Step, Wire
+from .steps import FUSED_ACTIVATIONS, applying, batch_norm, chain, chains, extent, in_turn, resizing
 
 
 def _conv(*kernel: int, bias: bool = True, op: str = "Conv", **attributes: Any) -> Step:

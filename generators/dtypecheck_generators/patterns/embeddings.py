@@ -1,4 +1,4 @@
-"""Embedding look-ups and position ids, as language models are exported."""
+"""Draws embedding look-ups and position ids, as language models are exported."""
 
 from __future__ import annotations
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
 from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64, UINT8, DType, dtype_coded, dtype_of
@@ -194,35 +193,6 @@ class Formula:
 Step = Callable[[Formula, Wire], Wire]
 Branching = Callable[[Formula, Wire], Wire | Sequence[Wire]]
 Drawing = Callable[[Formula], Wire | Sequence[Wire]]
-
-
-def applying(op: str, *numbers: float | None, **keywords: object) -> Step:
-    return lambda g, x: g.node(op, x, *numbers, **keywords)
-
-
-def reshaping(*shape: int, **attributes: object) -> Step:
-    return applying("Reshape", shape=list(shape), **attributes)
-
-
-def resizing(scales: list[float], **attributes: object) -> Step:
-    return lambda g, x: g.Resize(x, None, g.setting(scales, FLOAT32), **attributes)
-
-
-def in_turn(*steps: Step) -> Step:
-    return lambda g, x: reduce(lambda y, step: step(g, y), steps, x)
-
-
-def chain(shape: Sequence[int], *steps: Step) -> Drawing:
-    return lambda g: in_turn(*steps)(g, g.input(*shape))
-
-
-def chains(shape: Sequence[int], steps: Mapping[str, Branching]) -> dict[str, Drawing]:
-    """Draws each step by itself, on an input of this shape."""
-
-    def draw(step: Branching, g: Formula) -> Wire | Sequence[Wire]:
-        return step(g, g.input(*shape))
-
-    return {name: partial(draw, step) for name, step in steps.items()}
 
 
 def _output_kind(

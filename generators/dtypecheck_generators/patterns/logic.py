@@ -1,4 +1,4 @@
-"""Where, Not, comparisons, and the nodes that only pass a value on, which optimisers simplify."""
+"""Draws Where, Not, comparisons, and nodes that only pass a value on, which optimisers simplify."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT64
 
 from ..values.classes import Work
 from .declaring import NUMBERS, ORDERED, Pattern, family, rewrites
-from .formulas import Branching, Drawing, Formula, Wire, chains
+from .formulas import Branching, Drawing, Formula, Wire
+from .steps import chains
 
 
 @family

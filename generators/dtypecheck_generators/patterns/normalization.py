@@ -1,4 +1,4 @@
-"""Normalisations spelt out as the fusions match them, and the fused operators with their neighbours."""
+"""Spells out normalisations as the fusions match them, and gives the fused operators neighbours."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What optimisers fold into MatMul and Gemm: biases, scales, normalisations, transposes and reshapes."""
+"""Draws what optimisers fold into MatMul and Gemm: biases, scales, normalisations and layout changes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""QuantizeLinear and DequantizeLinear around other operators, which optimisers fuse, move or drop."""
+"""Puts QuantizeLinear and DequantizeLinear around operators, so that optimisers fuse, move or drop them."""
 
 from __future__ import annotations
 
@@ -23,8 +23,9 @@ from dtypecheck_reference.dtypes import (
 from ..recipes.operands import Indices
 from ..values.classes import Work
 from .declaring import Pattern, family
-from .formulas import Branching, Drawing, Formula, Step, Wire, applying
+from .formulas import Branching, Drawing, Formula, Step, Wire
 from .quantizers import CHANNEL_SCALES, COARSE, FINE, Quantizer, byte_rewrites, reals_of
+from .steps import applying
 
 _QUANTISED = (INT8, UINT8, INT16, UINT16)
 _WINDOW = {"kernel_shape": [2, 2]}

@@ -1,4 +1,4 @@
-"""Products and convolutions with quantised operands, which optimisers give to kernels of their own."""
+"""Draws products and convolutions with quantised operands, which optimisers give to kernels of their own."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, INT4, INT8, INT32, UINT4, UINT8, Array, DType
 
-from ..recipes.operands import Given, Made, Slot
+from ..recipes.operands import Computed, Given, Slot
 from ..values.classes import Work
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 from .declaring import Pattern, RewriteTypes, family, rewrites
 from .formulas import Drawing, Formula, Wire
 from .quantizers import CHANNEL_SCALES, COARSE, FINE, Quantizer, byte_rewrites, reals_of
@@ -137,7 +137,7 @@ def _data(g: Formula, *shape: int, real: DType = FLOAT32) -> Wire:
         steps[..., ::8] = 127
         return as_dtype(steps / 32, real)
 
-    return g.operand(Made(make), real)
+    return g.operand(Computed(make), real)
 
 
 @family

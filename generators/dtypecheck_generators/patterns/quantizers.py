@@ -1,4 +1,4 @@
-"""The scales and zero points that the quantised patterns share."""
+"""The quantised patterns share these scales and zero points."""
 
 from __future__ import annotations
 

@@ -1,12 +1,12 @@
-"""Reductions with the neighbours that optimisers merge into them."""
+"""Draws reductions with the neighbours that optimisers merge into them."""
 
 from __future__ import annotations
 
 from dtypecheck_reference.dtypes import INT64
 
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
-from .formulas import Branching, Formula, Step, Wire, applying, chains, in_turn
-from .steps import unsqueezing
+from .formulas import Branching, Formula, Step, Wire
+from .steps import applying, chains, in_turn, unsqueezing
 
 
 def _reduce(kind: str, *axes: int, keepdims: int = 0) -> Step:

@@ -1,4 +1,4 @@
-"""Sequences that are built and taken apart, which optimisers turn into Split and Concat."""
+"""Draws sequences that are built and taken apart, which optimisers turn into Split and Concat."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Chains of reshapes, and shapes that a graph computes: optimisers follow these without the data."""
+"""Draws chains of reshapes, and shapes that a graph computes: optimisers follow these without the data."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, INT32, INT64
 
 from ..values.classes import Work
 from .declaring import EXPORTED, MOVED, ORDERED, Pattern, family, pattern, rewrites
-from .formulas import Drawing, Formula, Step, Wire, applying, chain, reshaping
-from .steps import extent, unsqueezing
+from .formulas import Drawing, Formula, Step, Wire
+from .steps import applying, chain, extent, reshaping, unsqueezing
 
 
 @pattern(DTYPES, Work.MOVES, stagings=EXPORTED)

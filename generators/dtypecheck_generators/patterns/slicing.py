@@ -1,4 +1,4 @@
-"""Tensors that are taken apart and put together, which optimisers merge, cancel or turn into a Split."""
+"""Takes tensors apart and puts them together, which optimisers merge, cancel or turn into a Split."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, INT8, INT32, INT
 
 from ..values.classes import Work
 from .declaring import ARITHMETIC, MOVED, Pattern, family, rewrites
-from .formulas import Branching, Drawing, Formula, Step, Wire, applying, chains, in_turn
-from .steps import END, pairs, slicing
+from .formulas import Branching, Drawing, Formula, Step, Wire
+from .steps import END, applying, chains, in_turn, pairs, slicing
 
 
 def _pick(index: Any, axis: int = 1) -> Step:

@@ -1,16 +1,47 @@
-"""Steps that the patterns of several subjects share."""
+"""The patterns of several subjects share these steps, and these ways to put steps together."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
+from dtypecheck_reference.dtypes import FLOAT32
+
 from .declaring import Pattern
-from .formulas import Formula, Step, Wire, applying
+from .formulas import Branching, Drawing, Formula, Step, Wire
 
 END = 2**63 - 1
+
+
+def applying(op: str, *numbers: float | None, **keywords: object) -> Step:
+    return lambda g, x: g.node(op, x, *numbers, **keywords)
+
+
+def reshaping(*shape: int, **attributes: object) -> Step:
+    return applying("Reshape", shape=list(shape), **attributes)
+
+
+def resizing(scales: list[float], **attributes: object) -> Step:
+    return lambda g, x: g.Resize(x, None, g.setting(scales, FLOAT32), **attributes)
+
+
+def in_turn(*steps: Step) -> Step:
+    return lambda g, x: reduce(lambda y, step: step(g, y), steps, x)
+
+
+def chain(shape: Sequence[int], *steps: Step) -> Drawing:
+    return lambda g: in_turn(*steps)(g, g.input(*shape))
+
+
+def chains(shape: Sequence[int], steps: Mapping[str, Branching]) -> dict[str, Drawing]:
+    """Draws each step by itself, on an input of this shape."""
+
+    def draw(step: Branching, g: Formula) -> Wire | Sequence[Wire]:
+        return step(g, g.input(*shape))
+
+    return {name: partial(draw, step) for name, step in steps.items()}
 
 
 def slicing(start: int, end: int, axis: int = 1, step: int | None = 1) -> Step:

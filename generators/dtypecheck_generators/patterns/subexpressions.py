@@ -1,4 +1,4 @@
-"""Nodes and constants that look alike, which optimisers merge into one."""
+"""Draws nodes and constants that look alike, which optimisers merge into one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .declaring import REAL, Pattern, family, rewrites
-from .formulas import Branching, Formula, Step, Wire, applying, chains
+from .formulas import Branching, Formula, Step, Wire
+from .steps import applying, chains
 
 
 @family

@@ -1,4 +1,4 @@
-"""Transposes around other operators. To cancel them, an optimiser must permute whatever names an axis."""
+"""Puts Transposes around operators. To cancel them, an optimiser must permute whatever names an axis."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT8, I
 
 from ..recipes.operands import Indices
 from .declaring import MOVED, REAL, Pattern, family, rewrites
-from .formulas import Branching, Drawing, Formula, Step, Wire, applying, chain, reshaping, resizing
-from .steps import batch_norm, pairs
+from .formulas import Branching, Drawing, Formula, Step, Wire
+from .steps import applying, batch_norm, chain, pairs, reshaping, resizing
 
 _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp")
 

@@ -26,20 +26,20 @@ Function = TypeVar("Function", bound=Callable[..., Form])
 chosen = partial(Form, "chosen")  # the case is named after its choices
 
 
-class Apart(NamedTuple):
+class Isolated(NamedTuple):
     """Marks a value that may hide what the others do: it empties the result, or many runtimes decline it."""
 
     value: object
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ChoiceTable:
     name: str
     ops: tuple[str, ...]
     make: Callable[..., Form]
     choices: Mapping[str, Sequence[object]]
     rules: Sequence[Rule]
-    telling: Sequence[Rule]
+    first_rules: Sequence[Rule]
     lead: str | None
     partners: Callable[[Op], object] | None
     is_rich: bool
@@ -53,7 +53,7 @@ class Table:
         whole = ",".join([self.name, *(_word(name, picks[name]) for name in said)])
         if len(whole) <= _LONGEST_SPELLING:
             return whole
-        places = (list(map(bare, values)).index(picks[name]) for name, values in self.choices.items())
+        places = (list(map(unwrapped, values)).index(picks[name]) for name, values in self.choices.items())
         code = _ETC + "".join(_DIGITS[place] for place in places).rstrip("0")
         return whole[: _LONGEST_SPELLING - len(code)].rpartition(",")[0] + code
 
@@ -61,11 +61,11 @@ class Table:
         """Returns the row that `spelling` names, if the rules allow it, whether or not the catalog has it."""
         words, options = spelling.split(","), self.options(op.signature)
         picks = {
-            name: next((value for value in map(bare, values) if _word(name, value) in words), values[0])
+            name: next((value for value in map(unwrapped, values) if _word(name, value) in words), values[0])
             for name, values in options.items()
         }
         for (name, values), digit in zip(options.items(), spelling.partition(_ETC)[2], strict=False):
-            picks[name] = bare(values[_DIGITS.find(digit) % len(values)])
+            picks[name] = unwrapped(values[_DIGITS.find(digit) % len(values)])
         row = picks | {"op": op}
         is_allowed = all(rule(*(row[name] for name in parameters_of(rule))) for rule in self.rules)
         return row if is_allowed and self.spelling(picks) == spelling else None
@@ -80,13 +80,13 @@ class Table:
         return set().union(*map(_port_names, versions))
 
 
-_TABLES: dict[str, list[Table]] = defaultdict(list)
+_TABLES: dict[str, list[ChoiceTable]] = defaultdict(list)
 
 
 def choices(
     ops: str,
     *rules: Rule,
-    telling: Sequence[Rule] = (),
+    first_rules: Sequence[Rule] = (),
     name: str = "with",
     lead: str | None = None,
     partners: Callable[[Op], object] | None = None,
@@ -99,7 +99,7 @@ def choices(
     Every table also has the choice `arrival`. A released table stays as it is: add another, by `name`.
 
     - `rules`: each takes some choices, or `op`, by name, and says whether they make a valid call.
-    - `telling`: further rules for the first rows, so that no value hides the effect of another. In those
+    - `first_rules`: further rules for the first rows, so that no value hides the effect of another. In those
       rows, `rank` and `extents` keep their first values.
     - `lead`: the type variable that meets every dtype. Default: the first.
     - `partners`: which typings to use. Default: the other variables are like the lead, or common integers.
@@ -108,7 +108,9 @@ def choices(
 
     def register(function: Function) -> Function:
         every = {**values, "arrival": ("usual", "exported", "constant", "all-fed")}
-        table = Table(name, tuple(ops.split()), function, every, rules, telling, lead, partners, is_rich)
+        table = ChoiceTable(
+            name, tuple(ops.split()), function, every, rules, first_rules, lead, partners, is_rich
+        )
         for op in table.ops:
             _TABLES[op].append(table)
         return function
@@ -121,7 +123,7 @@ def changed(shared: Mapping[str, Any], **values: Sequence[object]) -> dict[str, 
     return {**shared, **values}
 
 
-def tables_of(signature: Signature) -> list[Table]:
+def tables_of(signature: Signature) -> list[ChoiceTable]:
     return _TABLES[signature.op] if RECIPES.get(signature) else []
 
 
@@ -130,8 +132,8 @@ def _port_names(signature: Signature) -> set[str]:
     return {*signature.attribute_types, *(port.name for port in (*signature.inputs, *signature.outputs))}
 
 
-def bare(value: object) -> object:
-    return value.value if isinstance(value, Apart) else value
+def unwrapped(value: object) -> object:
+    return value.value if isinstance(value, Isolated) else value
 
 
 def _word(name: str, value: object) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .choices import FLAG, Apart
+from .choices import FLAG, Isolated
 from .layouts import Shape
 
 _ORDERS = ("plain", "reversed", "rotated")
@@ -21,7 +21,7 @@ EQUATION: dict[str, Any] = {
     "first": _ORDERS,
     "second": _ORDERS,
     "output": (*_ORDERS, "implicit"),
-    "extents": ("distinct", "square", "some-1", "other-1", Apart("empty")),
+    "extents": ("distinct", "square", "some-1", "other-1", Isolated("empty")),
     "capitals": FLAG,
 }
 EQUATION_RULES = (

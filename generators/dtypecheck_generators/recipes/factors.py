@@ -9,7 +9,7 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 from .operands import Data, Slot
 
 _FEW = 6
@@ -31,8 +31,8 @@ class Factors(Data):
             others = 1 + draw.one_in(2 if count <= _FEW else count, size).astype(np.int64)
         if slot.dtype.is_signed:
             others = np.where(draw.one_in(2, size), -others, others)
-        lots = draw.permutation(size).reshape(self.shape)
-        leads = lots == lots.max(self.axes, keepdims=True, initial=0)
+        ranks = draw.permutation(size).reshape(self.shape)
+        leads = ranks == ranks.max(self.axes, keepdims=True, initial=0)
         return np.where(leads, super().make(slot), as_dtype(others.reshape(self.shape), slot.dtype))
 
 

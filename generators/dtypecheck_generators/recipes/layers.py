@@ -8,11 +8,11 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
-from ..values.landmarks import as_dtype
-from .operands import Made, Slot
+from ..values.limits import as_dtype
+from .operands import Computed, Slot
 
 
-def strong(shape: tuple[int, ...], size: float = 16.0) -> Made:
+def strong(shape: tuple[int, ...], size: float = 16.0) -> Computed:
     """Makes a bias or another term that no rounding can hide: each element is at least half of `size`."""
 
     def make(slot: Slot) -> Array:
@@ -23,13 +23,15 @@ def strong(shape: tuple[int, ...], size: float = 16.0) -> Made:
             (signs * (sizes if slot.dtype.is_float else np.rint(sizes))).reshape(shape), slot.dtype
         )
 
-    return Made(make)
+    return Computed(make)
 
 
-def moderate(shape: tuple[int, ...], high: float = 1.0, low: float | None = None, fed: bool = True) -> Made:
+def moderate(
+    shape: tuple[int, ...], high: float = 1.0, low: float | None = None, fed: bool = True
+) -> Computed:
     """Spreads values evenly over a range, whatever their class, so that nothing downstream saturates."""
     start = -high if low is None else low
-    return Made(
+    return Computed(
         lambda slot: as_dtype(
             slot.draw(shape).uniform(start, high, math.prod(shape)).reshape(shape), slot.dtype
         ),

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .choices import Apart
+from .choices import Isolated
 
 Shape = tuple[int, ...]
 
 RANKS = (3, 1, 2, 4)
 AXES = (None, 0, 1, 2, -1, -2, -3)
 EXTENTS = ("distinct", "square", "first-1", "last-1", "wide")
-EXTENTS_OR_EMPTY = (*EXTENTS, Apart("empty"))
+EXTENTS_OR_EMPTY = (*EXTENTS, Isolated("empty"))
 SUBSETS = ("last", "first", "inner", "ends", "leading", "trailing", "all")
 SPELLINGS = ("ascending", "negative", "descending", "mixed")
 BROADCASTS = ("full", "scalar", "one", "row", "column", "ones", "outer")

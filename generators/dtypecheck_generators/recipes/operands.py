@@ -18,7 +18,7 @@ from dtypecheck_reference.tensors import Value
 
 from ..values.classes import Domain, Work, fill
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype, cycled, edges, every_value, specials
+from ..values.limits import as_dtype, cycled, edges, every_value, specials
 
 EVERY_VALUE = "every-value"
 
@@ -121,7 +121,7 @@ class Indices(Operand):
 
 
 @dataclass(frozen=True)
-class Made(Operand):
+class Computed(Operand):
     """A function computes this operand from the slot.
 
     It may use no libm function and no platform-sized type.
@@ -147,7 +147,7 @@ class Items(Operand):
 
 
 @dataclass(frozen=True)
-class Entries(Operand):
+class MapEntries(Operand):
     """Stands for a map from these keys to the elements of a vector."""
 
     keys: Sequence[Any]
@@ -162,7 +162,7 @@ class Entries(Operand):
 
 
 @dataclass(frozen=True)
-class Nothing(Operand):
+class EmptyOptional(Operand):
     """Stands for an empty optional."""
 
     def make(self, slot: Slot) -> None:

@@ -12,9 +12,9 @@ from dtypecheck_reference.allowed.rounding import ulp, widened
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT64, Array, DType
 
 from ..values.classes import Domain
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 from .forms import Form, Forms, Op, Treatment
-from .operands import Data, Made, Paired, Slot
+from .operands import Computed, Data, Paired, Slot
 
 ANY = Domain()
 LONG = 1031  # odd, and past any unrolled vector loop
@@ -88,7 +88,7 @@ def variadic(op: Op) -> Forms:
     yield Form("four-broadcast", Data((3, 1)), Data(()), Data((1, 7)), Data((2, 1, 1)), since=8)
 
 
-def around(points: Sequence[float], dtype: DType, steps: int = 1) -> Made:
+def around(points: Sequence[float], dtype: DType, steps: int = 1) -> Computed:
     """Makes the floats nearest to these points, each with its neighbours on both sides."""
 
     def make(slot: Slot) -> Array:
@@ -96,10 +96,10 @@ def around(points: Sequence[float], dtype: DType, steps: int = 1) -> Made:
         rows = [centres + step * ulp(centres, dtype) for step in range(-steps, steps + 1)]
         return as_dtype(np.concatenate(rows), slot.dtype)
 
-    return Made(make)
+    return Computed(make)
 
 
-def exponential_range(dtype: DType) -> Made:
+def exponential_range(dtype: DType) -> Computed:
     """Makes the inputs where e^x and e^2x saturate, underflow and overflow, in this type and narrower."""
     doublings = (4, 8, 11, 12, 14, 16, 24, 25, 53, 54, 63, 64, 126, 127, 128, 129, 149, 512, 1022, 1024, 1025)
     sizes = [(count + side) * _LN_2 for count in doublings if count <= 2 * dtype.bias for side in (-0.3, 0.3)]

@@ -13,9 +13,9 @@ from dtypecheck_reference.dtypes import FLOAT32, INT32, INT64, STRING, Array, DT
 
 from ..cases import Depth
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 from .forms import Form, Op
-from .operands import Made, Operand, Slot
+from .operands import Computed, Operand, Slot
 
 # At these limits a comparison in the wrong type goes wrong. Each is a float32.
 LIMITS = (float(np.float32(0.1)), -2.5, 2.0**24, -(2.0**24), 2.0**31, 2.0**53, -(2.0**53), 2.0**63, 0.0)
@@ -71,7 +71,7 @@ def around(limits: Sequence[float], dtype: DType) -> Array:
     return as_dtype(np.concatenate([points - steps, points, points + steps]), dtype)
 
 
-def dealt(shape: tuple[int, ...], pool: Array, nan_in: int = 0) -> Made:
+def from_pool(shape: tuple[int, ...], pool: Array, nan_in: int = 0) -> Computed:
     """Fills a tensor from the pool, with NaN for one element in `nan_in`."""
 
     def make(slot: Slot) -> Array:
@@ -81,4 +81,4 @@ def dealt(shape: tuple[int, ...], pool: Array, nan_in: int = 0) -> Made:
             values[draw.one_in(nan_in, count)] = as_dtype(math.nan, slot.dtype)
         return values.reshape(shape)
 
-    return Made(make)
+    return Computed(make)

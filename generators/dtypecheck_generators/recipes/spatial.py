@@ -10,8 +10,8 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
-from ..values.landmarks import as_dtype
-from .operands import Made, Slot
+from ..values.limits import as_dtype
+from .operands import Computed, Slot
 
 Geometry = tuple[str, tuple[int, ...], tuple[int, ...], dict[str, Any]]
 
@@ -33,7 +33,7 @@ def geometries() -> Iterator[Geometry]:
     yield "whole-image", (3, 4), (3, 4), {}
 
 
-def coordinates(shape: tuple[int, ...], reach: float, steps: int = 0) -> Made:
+def coordinates(shape: tuple[int, ...], reach: float, steps: int = 0) -> Computed:
     """Makes values within `reach` of zero, whatever their class.
 
     With `steps` to the unit, arithmetic is exact.
@@ -43,4 +43,4 @@ def coordinates(shape: tuple[int, ...], reach: float, steps: int = 0) -> Made:
         values = slot.draw(shape).uniform(-reach, reach, math.prod(shape)).reshape(shape)
         return as_dtype(np.rint(values * steps) / steps if steps else values, slot.dtype)
 
-    return Made(make)
+    return Computed(make)

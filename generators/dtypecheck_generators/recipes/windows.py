@@ -17,7 +17,7 @@ WINDOW: dict[str, Any] = {
     "pads": (*PADDINGS, *AUTO_PADS),
     "fit": FITS,
 }
-TELLING_WINDOW = (lambda kernel: kernel == "mixed", lambda fit: fit == "ragged")
+WINDOW_FIRST_RULES = (lambda kernel: kernel == "mixed", lambda fit: fit == "ragged")
 # Each has the channels of the input, those of the output, and the number of groups.
 GROUPINGS = {
     "one": (2, 3, None),

@@ -17,44 +17,44 @@ from ..recipes.bodies import TRUTH, BodyEditor
 from ..recipes.forms import Form, Forms, Op
 from ..recipes.operands import Given, Items, Operand
 from .declaring import padded, scalable
-from .operands import Bulk, Places
+from .operands import PeriodicData, SpreadIndices
 
 _LENGTH = {"length": (4099,), "count": (67, 9), "rank": (9,)}
 
 
 @scalable(
     "SequenceConstruct SequenceLength SequenceAt SequenceErase SequenceInsert ConcatFromSequence",
-    ladders=_LENGTH,
+    tried=_LENGTH,
 )
 def sequences(op: Op, length: int = 3, count: int = 3, rank: int = 1) -> Forms:
     shape, late = padded((length,), rank), Given(count - 2, fed=True)
     if op.name == "SequenceConstruct":
-        yield Form("main", *[Bulk(shape)] * count)
+        yield Form("main", *[PeriodicData(shape)] * count)
         return
     others: dict[str, list[Operand]] = {
         "SequenceAt": [late],
         "SequenceErase": [late],
-        "SequenceInsert": [Bulk(shape), late],
+        "SequenceInsert": [PeriodicData(shape), late],
     }
     axis = rank - 1 if op.name == "ConcatFromSequence" else None
     yield Form("main", Items((shape,) * count), *others.get(op.name, []), axis=axis)
 
 
-@scalable("Optional OptionalGetElement OptionalHasElement", ladders=_LENGTH)
+@scalable("Optional OptionalGetElement OptionalHasElement", tried=_LENGTH)
 def optionals(op: Op, length: int = 3, rank: int = 1) -> Forms:
     shape = padded((length,), rank)
-    yield Form("main", Items((shape,)) if op.input_type(0).sequence else Bulk(shape))
+    yield Form("main", Items((shape,)) if op.input_type(0).sequence else PeriodicData(shape))
 
 
 def _is_common_tensor(op: Op) -> bool:
     return op.types["V"] in map(ValueType, (FLOAT32, FLOAT16, BFLOAT16, FLOAT64, INT64))
 
 
-@scalable("If Loop Scan", since=11, ladders=_LENGTH | {"steps": (259,)}, types=_is_common_tensor)
+@scalable("If Loop Scan", since=11, tried=_LENGTH | {"steps": (259,)}, types=_is_common_tensor)
 def control(op: Op, length: int = 3, count: int = 2, steps: int = 3) -> Forms:
     """Each step moves every state on by one place."""
     kind, shape = op.types["V"], (length,)
-    states = [Bulk(shape)] * count
+    states = [PeriodicData(shape)] * count
     if op.name == "If":
         outer = {f"outer{place}": (state, kind) for place, state in enumerate(states)}
         branches = {
@@ -79,12 +79,17 @@ def control(op: Op, length: int = 3, count: int = 2, steps: int = 3) -> Forms:
         yield Form("main", Given(steps), Given(True), *states, body=body.graph, outputs=count + 1)
     else:
         yield Form(
-            "main", *states, Bulk((steps, length)), body=body.graph, num_scan_inputs=1, outputs=count + 1
+            "main",
+            *states,
+            PeriodicData((steps, length)),
+            body=body.graph,
+            num_scan_inputs=1,
+            outputs=count + 1,
         )
 
 
 @scalable(
-    "SequenceMap", ladders=_LENGTH, types=lambda op: op.dtype is op.types["V"].dtype and _is_common_tensor(op)
+    "SequenceMap", tried=_LENGTH, types=lambda op: op.dtype is op.types["V"].dtype and _is_common_tensor(op)
 )
 def sequence_map(op: Op, length: int = 3, count: int = 3) -> Forms:
     body, kind = BodyEditor("body", op.version), ValueType(op.dtype)
@@ -105,9 +110,7 @@ def text(op: Op, texts: int = 3, words: int = 2) -> Forms:
     yield forms[op.name]
 
 
-@scalable(
-    "TfIdfVectorizer", ladders={"rows": (259,)}, shapes={"all": {}}, types=lambda op: op.dtype.is_integer
-)
+@scalable("TfIdfVectorizer", tried={"rows": (259,)}, shapes={"all": {}}, types=lambda op: op.dtype.is_integer)
 def tf_idf_vectorizer(op: Op, rows: int = 2, length: int = 9, pool: int = 5) -> Forms:
     grams: dict[str, Any] = {
         "ngram_counts": [0],
@@ -115,4 +118,4 @@ def tf_idf_vectorizer(op: Op, rows: int = 2, length: int = 9, pool: int = 5) -> 
         "pool_int64s": list(range(pool)),
     }
     lengths: dict[str, Any] = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0}
-    yield Form("main", Places((rows, length), pool, 1), mode="TF", **grams, **lengths)
+    yield Form("main", SpreadIndices((rows, length), pool, 1), mode="TF", **grams, **lengths)

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.registry import Registry
 
+from ..recipes.constrained import FAR
 from ..recipes.forms import Forms, Op
-from ..recipes.picks import FAR
 
 Shape: TypeAlias = tuple[int, ...]
 Extents: TypeAlias = Mapping[str, int]
 # An extent takes these values. The first is for every type and the second for the commonest.
 # The rest are asked only at full depth.
-Ladder: TypeAlias = tuple[int, ...]
+TriedExtents: TypeAlias = tuple[int, ...]
 Function = TypeVar("Function", bound=Callable[..., Forms])
 
-USUAL: Ladder = (4099, 512, 259, 1031)  # 512 is a whole number of any kernel's blocks; the others never are
-MODEST: Ladder = (1031, 256, 67)
-SLOW: Ladder = (67, 16, 259)  # for an extent that the interpreter loops over
-_LADDERS: dict[str, Ladder] = {"rank": (9, 6, 7, 8), "count": (67, 9, 33, 259)}
+USUAL: TriedExtents = (4099, 512, 259, 1031)  # Only 512 is a whole number of any kernel's blocks.
+MODEST: TriedExtents = (1031, 256, 67)
+SLOW: TriedExtents = (67, 16, 259)  # for an extent that the interpreter loops over
+_TRIED: dict[str, TriedExtents] = {"rank": (9, 6, 7, 8), "count": (67, 9, 33, 259)}
 _FILLERS = (2, 3, 1, 2, 2, 1, 2, 1)
 _ALL_AT_ONCE = {2: (259, 261), 3: (37, 67, 35), 4: (9, 19, 17, 35)}  # each is past 65,536 elements
 _MOST_WITHOUT_THREADS = 128
@@ -34,7 +34,7 @@ _THREADS = 3  # seldom divides the work evenly
 class Size(NamedTuple):
     name: str
     extents: Extents
-    rung: int = 0
+    priority: int = 0
     has_constant_weights: bool = False
 
     @property
@@ -48,7 +48,7 @@ class Scalable:
     forms: Callable[..., Forms]
     far: str = ""
     coordinates: str = ""
-    ladders: Mapping[str, Ladder] = field(default_factory=dict)
+    tried: Mapping[str, TriedExtents] = field(default_factory=dict)
     shapes: Mapping[str, Extents] = field(default_factory=dict)
     layers: Mapping[str, Extents] = field(default_factory=dict)
     is_tight: bool = False
@@ -65,15 +65,15 @@ class Scalable:
     def _grown(self) -> Iterator[Size]:
         parameters = list(inspect.signature(self.forms).parameters.values())[1:]
         small = {one.name: one.default for one in parameters if one.kind is not one.KEYWORD_ONLY}
-        ladders = {name: self.ladders.get(name, _LADDERS.get(name, USUAL)) for name in small}
-        plain = [name for name in small if ladders[name] is USUAL]
-        for name, ladder in ladders.items():
+        tried = {name: self.tried.get(name, _TRIED.get(name, USUAL)) for name in small}
+        plain = [name for name in small if tried[name] is USUAL]
+        for name, values in tried.items():
             if name in self.far.split():
                 least = {other: min(small[other], 2) for other in plain}
                 yield Size(f"{name}-{FAR}", least | {name: FAR})
-                ladder = (*ladder[1:], ladder[0])
-            for rung, extent in enumerate(ladder, start=name in self.far.split()):
-                yield Size(f"{name}-{extent}", {name: extent}, rung, has_constant_weights=rung == 1)
+                values = (*values[1:], values[0])
+            for priority, extent in enumerate(values, start=name in self.far.split()):
+                yield Size(f"{name}-{extent}", {name: extent}, priority, has_constant_weights=priority == 1)
         together = dict(zip(plain, _ALL_AT_ONCE.get(len(plain), ()), strict=False))
         shapes = {"all": together, **self.shapes}
         yield from (Size(name, extents) for name, extents in shapes.items() if extents)
@@ -90,7 +90,7 @@ def scalable(ops: str, *, since: int = 1, **options: Any) -> Callable[[Function]
 
     - `far`: the extents, with spaces between them, that also grow past what 16 bits can index.
     - `coordinates`: those along which positions are computed in floats, so that 16 bits keep them small.
-    - `ladders`: for extents that do not take the usual values.
+    - `tried`: for extents that do not take the usual values.
     - `shapes`: by name, further extents to ask for together.
     - `layers`: the same for the layers of real networks, whose weights are constants.
     - `is_tight`: its operands keep bounds tight, so its forms are worth asking at their defaults too.

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..recipes.forms import RECIPES, Form, Forms, Op
-from ..recipes.operands import Data, Given, Made, Operand
+from ..recipes.operands import Computed, Data, Given, Operand
 from ..recipes.pointwise import LONG
 from .declaring import Scalable, Shape, padded, scalable
-from .operands import Bulk, Levels, Peaks, Scores, Terms, Wholes
+from .operands import Extremes, Levels, PeriodicData, Scores, SmallFactors, Terms
 
 _CAST_TYPES = {"float16", "bfloat16", "float64", "int64", "int32", "int8", "uint8", "int4", "float8_e4m3fn"}
 
@@ -21,7 +21,7 @@ def _reshaped(op: Op, name: str, *shapes: Shape, **keywords: Any) -> Forms:
     if long is None:
         return
     inputs = [
-        Bulk(shapes[min(place, len(shapes) - 1)], low=one.low, high=one.high, nonzero=one.nonzero)
+        PeriodicData(shapes[min(place, len(shapes) - 1)], low=one.low, high=one.high, nonzero=one.nonzero)
         if isinstance(one, Data) and one.shape == (LONG,)
         else one
         for place, one in enumerate(long.inputs)
@@ -34,7 +34,7 @@ def _alike(op: Op, length: int = 5, rank: int = 1) -> Forms:
     return _reshaped(op, "main", (*shape, 3) if rank > 1 else shape)
 
 
-ELEMENTWISE = Scalable(_alike, far="length", ladders={"length": (4099, 1024), "rank": (9,)})
+ELEMENTWISE = Scalable(_alike, far="length", tried={"length": (4099, 1024), "rank": (9,)})
 
 
 def _is_common_cast(op: Op) -> bool:
@@ -42,7 +42,7 @@ def _is_common_cast(op: Op) -> bool:
     return "float32" in names and bool(names & _CAST_TYPES)
 
 
-scalable("Cast CastLike", far="length", ladders={"rank": ()}, types=_is_common_cast)(_alike)
+scalable("Cast CastLike", far="length", tried={"rank": ()}, types=_is_common_cast)(_alike)
 
 
 def _thinned(shape: Shape, start: int) -> Shape:
@@ -75,24 +75,24 @@ def broadcasting(op: Op, rows: int = 1, columns: int = 5, rank: int = 2) -> Form
 @scalable("Sum Mean Max Min", since=8, far="length")
 def variadic(op: Op, length: int = 37, count: int = 3, rank: int = 1) -> Forms:
     shape = padded((length,), rank, 0)
-    kind = {"Max": Peaks, "Min": Peaks}.get(op.name, Terms)
+    kind = {"Max": Extremes, "Min": Extremes}.get(op.name, Terms)
     stack = kind((count, *shape), (0,), -1 if op.name == "Min" else 1)
     parts = [_part(stack, place) for place in range(count)]
     yield Form("main", *parts)
-    yield Form("broadcast", *parts[:-1], Wholes(_thinned(shape, 0)))
+    yield Form("broadcast", *parts[:-1], SmallFactors(_thinned(shape, 0)))
 
 
-def _part(stack: Operand, place: int) -> Made:
-    return Made(lambda slot: np.asarray(stack.make(slot._replace(place=0)))[place].copy())
+def _part(stack: Operand, place: int) -> Computed:
+    return Computed(lambda slot: np.asarray(stack.make(slot._replace(place=0)))[place].copy())
 
 
-@scalable("Dropout", since=12, far="length", ladders={"rank": (9,)})
+@scalable("Dropout", since=12, far="length", tried={"rank": (9,)})
 def dropout(op: Op, length: int = 5, rank: int = 1) -> Forms:
-    yield Form("main", Bulk(padded((length,), rank)), Given(0.25), outputs=2)
+    yield Form("main", PeriodicData(padded((length,), rank)), Given(0.25), outputs=2)
 
 
 @scalable(
-    "RandomNormal RandomUniform RandomNormalLike RandomUniformLike Bernoulli", ladders={"length": (8195,)}
+    "RandomNormal RandomUniform RandomNormalLike RandomUniformLike Bernoulli", tried={"length": (8195,)}
 )
 def random(op: Op, length: int = 67, rank: int = 1) -> Forms:
     """Random results do not compress, so these stay of a modest size."""
@@ -103,7 +103,7 @@ def random(op: Op, length: int = 67, rank: int = 1) -> Forms:
         yield Form("main", shape=list(shape), dtype=code, seed=7)
 
 
-@scalable("Multinomial", ladders={"rows": (2051,), "samples": (4099,)}, shapes={"all": {}})
+@scalable("Multinomial", tried={"rows": (2051,), "samples": (4099,)}, shapes={"all": {}})
 def multinomial(op: Op, rows: int = 2, classes: int = 5, samples: int = 67) -> Forms:
     yield Form(
         "main", Scores((rows, classes)), sample_size=samples, dtype=op.output_type().dtype.code, seed=7

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..recipes.forms import Form, Forms, Op
-from ..recipes.operands import Made, Operand
+from ..recipes.operands import Computed, Operand
 from .declaring import COLUMNS, MODEST, SLOW, Shape, along, padded, scalable
-from .operands import Bulk, Levels, Places, Scores, Terms, Wholes
+from .operands import Levels, PeriodicData, Scores, SmallFactors, SpreadIndices, Terms
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _EPSILON = 2.0**-12  # not a subnormal of float16
@@ -24,9 +24,9 @@ def _spread(shape: Shape, axes: Sequence[int]) -> Terms:
 
 @scalable("BatchNormalization", since=9, is_tight=True)
 def batch_normalization(op: Op, batch: int = 2, channels: int = 3, pixels: int = 4, rank: int = 3) -> Forms:
-    shape, each = padded((batch, channels, pixels), rank, 2), Wholes((channels,))
-    statistics = each, each, each, Wholes((channels,), 4, positive=True)
-    yield Form("main", Wholes(shape, 4), *statistics)
+    shape, each = padded((batch, channels, pixels), rank, 2), SmallFactors((channels,))
+    statistics = each, each, each, SmallFactors((channels,), 4, positive=True)
+    yield Form("main", SmallFactors(shape, 4), *statistics)
     x = _spread(shape, (0, *range(2, len(shape))))
     yield Form("training", x, *statistics, training_mode=1, momentum=0.5, epsilon=_EPSILON, outputs=3)
 
@@ -35,7 +35,7 @@ def batch_normalization(op: Op, batch: int = 2, channels: int = 3, pixels: int =
 def instance_normalization(
     op: Op, batch: int = 2, channels: int = 2, pixels: int = 5, rank: int = 3
 ) -> Forms:
-    shape, each = padded((batch, channels, pixels), rank, 2), Wholes((channels,))
+    shape, each = padded((batch, channels, pixels), rank, 2), SmallFactors((channels,))
     groups = channels if op.name == "GroupNormalization" else None
     yield Form("main", _spread(shape, range(2, len(shape))), each, each, num_groups=groups, epsilon=_EPSILON)
     yield Form("one-group", _spread(shape, range(1, len(shape))), each, each, num_groups=1, epsilon=_EPSILON)
@@ -45,9 +45,9 @@ def instance_normalization(
 def layer_normalization(op: Op, outer: int = 3, length: int = 5, rank: int = 2) -> Forms:
     shape, axis = padded((outer, length), rank), rank // 2
     has_bias = op.name == "LayerNormalization"
-    x, weights = _spread(shape, range(axis, rank)), [Wholes(shape[axis:])] * (1 + has_bias)
+    x, weights = _spread(shape, range(axis, rank)), [SmallFactors(shape[axis:])] * (1 + has_bias)
     yield Form("main", x, *weights, axis=axis, outputs=3 if has_bias else 1)
-    yield Form("dense", Bulk(shape), *weights, axis=axis, epsilon=4, values=["ordinary"])
+    yield Form("dense", PeriodicData(shape), *weights, axis=axis, epsilon=4, values=["ordinary"])
 
 
 @scalable("LpNormalization MeanVarianceNormalization", shapes=COLUMNS, is_tight=True)
@@ -58,16 +58,16 @@ def along_an_axis(op: Op, outer: int = 3, length: int = 5, inner: int = 1, rank:
     yield Form("p-1", x, axis=axis, p=1)
 
 
-@scalable("LRN", ladders={"size": (67, 9)}, is_tight=True)
+@scalable("LRN", tried={"size": (67, 9)}, is_tight=True)
 def lrn(op: Op, batch: int = 1, channels: int = 4, pixels: int = 3, size: int = 3) -> Forms:
     shape = (batch, max(channels, size), 2, pixels)
-    x = Wholes(shape) if size < 9 else Terms(shape, (1,))
+    x = SmallFactors(shape) if size < 9 else Terms(shape, (1,))
     yield Form("main", x, size=size, alpha=size, beta=0.5, bias=2)
 
 
 @scalable(
     "Attention",
-    ladders={"batch": (259, 16), "heads": (259, 16), "size": MODEST, "value_size": MODEST},
+    tried={"batch": (259, 16), "heads": (259, 16), "size": MODEST, "value_size": MODEST},
     shapes={"all": {"heads": 4, "queries": 67, "keys": 131, "size": 16, "value_size": 16}},
     layers={"decoder": {"heads": 8, "queries": 1, "keys": 259, "size": 64, "value_size": 64}},
     is_tight=True,
@@ -84,8 +84,8 @@ def attention(
     def qkv(shared: int = heads, keys: int = keys) -> list[Operand]:
         return [
             Terms((batch, heads, queries, size), unit=0.5),
-            Wholes((batch, shared, keys, size)),
-            Wholes((batch, shared, keys, value_size)),
+            SmallFactors((batch, shared, keys, size)),
+            SmallFactors((batch, shared, keys, value_size)),
         ]
 
     yield Form("main", *qkv(), Scores((queries, keys)), scale=0.25)
@@ -97,7 +97,7 @@ def attention(
 @scalable(
     "RotaryEmbedding",
     far="positions",
-    ladders={"pairs": MODEST},
+    tried={"pairs": MODEST},
     shapes={"all": {"heads": 8, "tokens": 67, "pairs": 64}},
     is_tight=True,
 )
@@ -105,15 +105,15 @@ def rotary_embedding(
     op: Op, batch: int = 2, heads: int = 2, tokens: int = 3, pairs: int = 2, positions: int = 5
 ) -> Forms:
     positions = max(positions, tokens)
-    x, table = Wholes((batch, heads, tokens, 2 * pairs)), Wholes((positions, pairs), 0.5)
-    places = Places((batch, tokens), positions, 1)
+    x, table = SmallFactors((batch, heads, tokens, 2 * pairs)), SmallFactors((positions, pairs), 0.5)
+    places = SpreadIndices((batch, tokens), positions, 1)
     yield Form("main", x, table, table, places)
     yield Form("interleaved", x, table, table, places, interleaved=1)
 
 
 @scalable(
     "LinearAttention",
-    ladders={"tokens": SLOW[:1], "size": (259,), "value_size": MODEST, "heads": (259,), "batch": (259,)},
+    tried={"tokens": SLOW[:1], "size": (259,), "value_size": MODEST, "heads": (259,), "batch": (259,)},
     is_tight=True,
 )
 def linear_attention(
@@ -121,12 +121,18 @@ def linear_attention(
 ) -> Forms:
     steps = (batch, tokens)
 
-    def sparse(unit: float) -> Made:
+    def sparse(unit: float) -> Computed:
         terms = Terms((*steps, heads, size), unit=unit)
-        return Made(lambda slot: terms.make(slot).reshape(*steps, -1))
+        return Computed(lambda slot: terms.make(slot).reshape(*steps, -1))
 
-    values, past = Wholes((*steps, heads * value_size), 2), Wholes((batch, heads, size, value_size))
-    gates = Wholes((*steps, heads), -1, positive=True), Wholes((*steps, heads), 0.25, positive=True)
+    values, past = (
+        SmallFactors((*steps, heads * value_size), 2),
+        SmallFactors((batch, heads, size, value_size)),
+    )
+    gates = (
+        SmallFactors((*steps, heads), -1, positive=True),
+        SmallFactors((*steps, heads), 0.25, positive=True),
+    )
     counts: dict[str, Any] = {"q_num_heads": heads, "kv_num_heads": heads}
     yield Form("main", sparse(1), sparse(0.125), values, past, *gates, scale=0.5, outputs=2, **counts)
 
@@ -134,7 +140,7 @@ def linear_attention(
 @scalable(
     "RNN GRU LSTM",
     since=7,
-    ladders={"steps": (35, 9, 259), "size": (131, 64, 259), "batch": (1031, 64, 259)},
+    tried={"steps": (35, 9, 259), "size": (131, 64, 259), "batch": (1031, 64, 259)},
     layers={"speech": {"batch": 4, "width": 80, "size": 128, "steps": 3}},
     is_tight=True,
 )
@@ -147,13 +153,17 @@ def recurrent(op: Op, steps: int = 1, batch: int = 5, width: int = 2, size: int 
             Terms((sides, rows, width), unit=0.25),
             Terms((sides, rows, size), unit=0.125 if steps == 1 else 0.0625),
         )
-        cell = [Wholes(state), Wholes((sides, 3 * size), 0.5 if steps == 1 else 0.125)] if is_lstm else []
+        cell = (
+            [SmallFactors(state), SmallFactors((sides, 3 * size), 0.5 if steps == 1 else 0.125)]
+            if is_lstm
+            else []
+        )
         inputs = (
-            Wholes((steps, batch, width)),
+            SmallFactors((steps, batch, width)),
             *weights,
-            Wholes((sides, 2 * rows), 0.25),
+            SmallFactors((sides, 2 * rows), 0.25),
             lengths,
-            Wholes(state),
+            SmallFactors(state),
             *cell,
         )
         return Form(name, *inputs, outputs=2 + is_lstm, hidden_size=size, **keywords)

@@ -14,7 +14,7 @@ from dtypecheck_reference.dtypes import Array, DType
 
 from ..recipes.operands import Data, Operand, Slot
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype, cycled
+from ..values.limits import as_dtype, cycled
 from .declaring import Shape
 
 _PERIOD = 251
@@ -25,7 +25,7 @@ _VANISHING = -2000.0  # its exponential is 0 in every type
 
 
 @dataclass(frozen=True)
-class Bulk(Data):
+class PeriodicData(Data):
     """Repeats a short run of values from the case's class of values."""
 
     def make(self, slot: Slot) -> Array:
@@ -34,7 +34,7 @@ class Bulk(Data):
 
 
 @dataclass(frozen=True)
-class Wholes(Operand):
+class SmallFactors(Operand):
     """Each element is one or two units, of either sign, so as a factor it hides no term."""
 
     shape: Shape
@@ -66,7 +66,7 @@ class Levels(Operand):
 
 
 @dataclass(frozen=True)
-class Rows(Operand):
+class MarkedRows(Operand):
     """A row runs over `axes`. A few elements stand out: the last, the first, and the ends of blocks."""
 
     shape: Shape
@@ -92,7 +92,7 @@ class Rows(Operand):
 
 
 @dataclass(frozen=True)
-class Terms(Rows):
+class Terms(MarkedRows):
     """These rows are to be added up. In a narrow type all but a few elements are 0, to keep bounds tight.
 
     The few cancel if they are `balanced`, which leaves the zeros as they are when the mean is taken away.
@@ -121,7 +121,7 @@ class Terms(Rows):
 
 
 @dataclass(frozen=True)
-class Scores(Rows):
+class Scores(MarkedRows):
     """The exponentials of these rows are like `Terms`."""
 
     def usual(self, draw: Draw, dtype: DType, length: int) -> Array:
@@ -135,7 +135,7 @@ class Scores(Rows):
 
 
 @dataclass(frozen=True)
-class Multipliers(Rows):
+class Multipliers(MarkedRows):
     """These rows are to be multiplied, so all but a few elements are 1."""
 
     def usual(self, draw: Draw, dtype: DType, length: int) -> Array:
@@ -147,7 +147,7 @@ class Multipliers(Rows):
 
 
 @dataclass(frozen=True)
-class Peaks(Rows):
+class Extremes(MarkedRows):
     """These rows are to be ordered. Each has its extremes elsewhere; in the first, the last element wins."""
 
     sign: int = 1  # -1 where the least wins
@@ -166,7 +166,7 @@ class Peaks(Rows):
 
 
 @dataclass(frozen=True)
-class Places(Operand):
+class SpreadIndices(Operand):
     """Holds indices into `extent` elements, spread up to the last.
 
     Along `axis`, none repeats unless it must.

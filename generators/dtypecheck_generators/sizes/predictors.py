@@ -11,15 +11,15 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING
 
-from ..recipes.forests import Planter, balanced, each_of, encoded, one_of
 from ..recipes.forms import RECIPES, Form, Forms, Op
-from ..recipes.machines import machine
 from ..recipes.operands import Data
-from ..recipes.predictors import dealt, labelled, labels, numbers
+from ..recipes.predictors import from_pool, labelled, labels, numbers
+from ..recipes.support_vectors import svm_attributes
+from ..recipes.trees import TreeBuilder, balanced, each_of, encoded, one_of
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 from .declaring import MODEST, scalable
-from .operands import Bulk, Places, Wholes
+from .operands import PeriodicData, SmallFactors, SpreadIndices
 
 
 def _named(ops: str, domain: str = "ai.onnx.ml") -> str:
@@ -32,7 +32,7 @@ def _is_commonest(op: Op) -> bool:
 
 @scalable(
     _named("TreeEnsemble TreeEnsembleRegressor TreeEnsembleClassifier"),
-    ladders={
+    tried={
         "rows": MODEST,
         "trees": (259, 67),
         "depth": (1031,),
@@ -46,13 +46,13 @@ def ensembles(
     op: Op, rows: int = 9, trees: int = 3, depth: int = 3, features: int = 4, targets: int = 3
 ) -> Forms:
     levels = [float(level) for level in range(depth + 1)]
-    x = dealt((min(rows, 2**18 // features), features), as_dtype(levels, op.dtype))
+    x = from_pool((min(rows, 2**18 // features), features), as_dtype(levels, op.dtype))
 
     def ensemble(name: str, count: int, aggregate: str | None = None) -> Form:
-        planter = Planter(
+        builder = TreeBuilder(
             Draw("sizes", name), features, levels, votes=each_of(count) if count == 3 else one_of(count)
         )
-        grown = [planter.chain(depth, True), *(planter.tree(balanced(2)) for _ in range(trees - 1))]
+        grown = [builder.chain(depth, True), *(builder.tree(balanced(2)) for _ in range(trees - 1))]
         return Form(name, x, **encoded(op, grown, count, aggregate=aggregate))
 
     yield ensemble("main", targets)
@@ -61,13 +61,13 @@ def ensembles(
         yield ensemble("average-of-one-target", 1, "AVERAGE")
 
 
-@scalable(_named("LinearRegressor LinearClassifier"), ladders={"scores": (259, 16)}, types=_is_commonest)
+@scalable(_named("LinearRegressor LinearClassifier"), tried={"scores": (259, 16)}, types=_is_commonest)
 def linear_models(op: Op, rows: int = 3, features: int = 5, scores: int = 3) -> Forms:
     own = labelled(op, scores) if op.name == "LinearClassifier" else {"targets": scores}
     coefficients = Draw("sizes").deal([-2.0, -1.0, 1.0, 2.0], scores * features).tolist()
     yield Form(
         "main",
-        Wholes((rows, features)),
+        SmallFactors((rows, features)),
         coefficients=coefficients,
         intercepts=numbers("sizes", scores),
         **own,
@@ -76,24 +76,24 @@ def linear_models(op: Op, rows: int = 3, features: int = 5, scores: int = 3) -> 
 
 @scalable(
     _named("SVMRegressor SVMClassifier"),
-    ladders={"rows": MODEST, "features": (259, 64), "vectors": (259, 64), "classes": (11,)},
+    tried={"rows": MODEST, "features": (259, 64), "vectors": (259, 64), "classes": (11,)},
     types=_is_commonest,
 )
 def support_vectors(op: Op, rows: int = 3, features: int = 5, vectors: int = 2, classes: int = 3) -> Forms:
-    x, counts = Wholes((rows, features)), [vectors] * classes
-    yield Form("main", x, **machine(op, counts, features, "LINEAR"))
-    rbf = machine(op, counts, features, "RBF", has_odds=True)
+    x, counts = SmallFactors((rows, features)), [vectors] * classes
+    yield Form("main", x, **svm_attributes(op, counts, features, "LINEAR"))
+    rbf = svm_attributes(op, counts, features, "RBF", has_odds=True)
     rbf["kernel_params"] = [0.25 / features, 0.0, 0.0]
     yield Form("rbf", x, **rbf)
 
 
 @scalable(
     _named("Binarizer Imputer Normalizer Scaler FeatureVectorizer ZipMap"),
-    ladders={"rows": MODEST},
+    tried={"rows": MODEST},
     types=_is_commonest,
 )
 def by_rows(op: Op, rows: int = 3, features: int = 5) -> Forms:
-    x, each = Bulk((rows, features)), numbers("sizes", features)
+    x, each = PeriodicData((rows, features)), numbers("sizes", features)
     key = op.output_type().key or INT64
     attributes: dict[str, dict[str, Any]] = {
         "Imputer": {"imputed_value_floats": each, "replaced_value_float": math.nan},
@@ -107,7 +107,7 @@ def by_rows(op: Op, rows: int = 3, features: int = 5) -> Forms:
 
 @scalable(_named("ArrayFeatureExtractor"), far="features", types=_is_commonest)
 def array_feature_extractor(op: Op, rows: int = 3, features: int = 5, picks: int = 4) -> Forms:
-    yield Form("main", Bulk((rows, features)), Places((picks,), features))
+    yield Form("main", PeriodicData((rows, features)), SpreadIndices((picks,), features))
 
 
 @scalable(
@@ -122,7 +122,7 @@ def encoders(op: Op, length: int = 9, keys: int = 5) -> Forms:
         "CategoryMapper": {"cats_int64s": known, "cats_strings": texts, "default_string": "none"},
         "OneHotEncoder": {"cats_int64s": known},
     }
-    yield Form("main", dealt((length,), as_dtype([*known, 1], INT64)), **attributes[op.name])
+    yield Form("main", from_pool((length,), as_dtype([*known, 1], INT64)), **attributes[op.name])
 
 
 @scalable(_named("Momentum Adagrad Adam", "ai.onnx.preview.training"), types=_is_commonest)
@@ -134,9 +134,9 @@ def optimizers(op: Op, length: int = 5) -> Forms:
 
 @scalable(
     _named("FlexAttention", "ai.onnx.preview"),
-    ladders=dict.fromkeys(("queries", "keys", "size"), (259, 64)),
+    tried=dict.fromkeys(("queries", "keys", "size"), (259, 64)),
     types=_is_commonest,
 )
 def flex_attention(op: Op, queries: int = 3, keys: int = 5, size: int = 4) -> Forms:
     shapes = (1, 4, queries, size), (1, 2, keys, size), (1, 2, keys, size)
-    yield Form("main", *map(Wholes, shapes))
+    yield Form("main", *map(SmallFactors, shapes))

@@ -20,10 +20,10 @@ from dtypecheck_reference.dtypes import (
 )
 
 from ..recipes.forms import Form, Forms, Op
-from ..recipes.operands import Given, Made, Operand, Slot
-from ..values.landmarks import as_dtype
+from ..recipes.operands import Computed, Given, Operand, Slot
+from ..values.limits import as_dtype
 from .declaring import MODEST, SLOW, Shape, padded, scalable
-from .operands import Levels, Multipliers, Places, Terms, Wholes
+from .operands import Levels, Multipliers, SmallFactors, SpreadIndices, Terms
 
 _MATRICES: dict[str, Any] = {
     "shapes": {"all": {"m": 131, "k": 259, "n": 133}},
@@ -31,7 +31,7 @@ _MATRICES: dict[str, Any] = {
     "is_tight": True,
 }
 _CONVOLUTIONS: dict[str, Any] = {
-    "ladders": {"kernel": SLOW, "rank": (6,), "batch": (259, 16), "groups": MODEST},
+    "tried": {"kernel": SLOW, "rank": (6,), "batch": (259, 16), "groups": MODEST},
     "shapes": {"all": {"batch": 2, "channels": 35, "filters": 19, "height": 17, "width": 19}},
     "layers": {
         "depthwise": {"groups": 96, "channels": 1, "filters": 1, "height": 14, "width": 14, "side": 3},
@@ -58,7 +58,7 @@ def _is_common_quantized(op: Op) -> bool:
 def _factors(op: Op, a: Shape, b: Shape, summed: Shape, columns: Shape) -> list[Operand]:
     """`summed` are the axes of the second, and `columns` is the shape of its quantisation parameters."""
     if op.name in ("MatMul", "Conv", "ConvTranspose"):
-        return [Wholes(a), Terms(b, summed)]
+        return [SmallFactors(a), Terms(b, summed)]
     # No pair of products passes 16 bits, as on some CPUs it must not.
     first, second = Levels(a, -128, 255), Levels(b, -31, 62)
     zeros = Given(0 if op.dtype.is_signed else 127), Given(_second_zero(op))
@@ -90,20 +90,28 @@ def matmul(op: Op, m: int = 3, k: int = 5, n: int = 7, batch: int = 1, rank: int
 @scalable("Gemm", since=7, far="k", **_MATRICES)
 def gemm(op: Op, m: int = 3, k: int = 5, n: int = 7) -> Forms:
     alpha, beta = (0.5, -2) if op.dtype.is_float else (2, 3)
-    yield Form("main", Wholes((m, k)), Terms((k, n), (0,)), Wholes((m, n), 2))
-    yield Form("linear", Terms((m, k)), Wholes((n, k), fed=False), Wholes((n,), 2, fed=False), transB=1)
+    yield Form("main", SmallFactors((m, k)), Terms((k, n), (0,)), SmallFactors((m, n), 2))
     yield Form(
-        "scaled", Terms((k, m), (0,)), Wholes((k, n)), Wholes((m, 1)), transA=1, alpha=alpha, beta=beta
+        "linear", Terms((m, k)), SmallFactors((n, k), fed=False), SmallFactors((n,), 2, fed=False), transB=1
+    )
+    yield Form(
+        "scaled",
+        Terms((k, m), (0,)),
+        SmallFactors((k, n)),
+        SmallFactors((m, 1)),
+        transA=1,
+        alpha=alpha,
+        beta=beta,
     )
 
 
-@scalable("GroupedMatMul", is_tight=True, ladders={"picks": (259,)})
+@scalable("GroupedMatMul", is_tight=True, tried={"picks": (259,)})
 def grouped_matmul(op: Op, m: int = 3, k: int = 5, n: int = 4, groups: int = 2, picks: int = 2) -> Forms:
-    chosen = Places((m, picks), groups, 1)
-    yield Form("main", Terms((m, k)), Wholes((groups, k, n)), chosen, Wholes((groups, n), 2))
+    chosen = SpreadIndices((m, picks), groups, 1)
+    yield Form("main", Terms((m, k)), SmallFactors((groups, k, n)), chosen, SmallFactors((groups, n), 2))
 
 
-@scalable("Einsum", is_tight=True, ladders={"count": (9, 5, 33)})
+@scalable("Einsum", is_tight=True, tried={"count": (9, 5, 33)})
 def einsum(
     op: Op, m: int = 3, k: int = 5, n: int = 4, batch: int = 2, rank: int = 3, count: int = 2
 ) -> Forms:
@@ -114,12 +122,12 @@ def einsum(
         for place in range(count - 2)
     ]
     equation = f"...ij,...jk{',i' * len(more)}->...ik"
-    yield Form("main", Terms((*stack, m, k)), Wholes((*stack, k, n)), *more, equation=equation)
+    yield Form("main", Terms((*stack, m, k)), SmallFactors((*stack, k, n)), *more, equation=equation)
     letters = "abcdefg"[: len(stack)]
     yield Form("sum", Terms((*stack, m, k, n), (-2,)), equation=f"{letters}ijk->ki{letters[::-1]}")
 
 
-@scalable("Det", ladders={"order": (9, 6, 17)}, is_tight=True)
+@scalable("Det", tried={"order": (9, 6, 17)}, is_tight=True)
 def det(op: Op, batch: int = 3, order: int = 3, rank: int = 3) -> Forms:
     shape = padded((batch, order), rank - 1)
 
@@ -129,7 +137,7 @@ def det(op: Op, batch: int = 3, order: int = 3, rank: int = 3) -> Forms:
         sizes = np.asarray(Multipliers(shape).make(slot))[..., None]
         return np.where(places, sizes, as_dtype(0, slot.dtype))
 
-    yield Form("main", Made(make))
+    yield Form("main", Computed(make))
 
 
 @scalable("ConvInteger QLinearConv", types=_is_common_quantized, **_CONVOLUTIONS)
@@ -163,7 +171,7 @@ def conv(
     if op.name != "ConvTranspose":
         operands = _factors(op, x, (*maps, channels, *taps), tuple(range(1, rank)), maps)
     elif groups > 1:
-        operands = [Wholes(x), Terms((x[1], filters, *taps), tuple(range(2, rank)))]
+        operands = [SmallFactors(x), Terms((x[1], filters, *taps), tuple(range(2, rank)))]
     else:
         operands = _factors(
             op, (*x[:2], *(n // stride for n in image)), (x[1], filters, *taps), (0, *range(2, rank)), ()
@@ -171,7 +179,7 @@ def conv(
     bias = (
         []
         if op.name == "ConvInteger"
-        else [Levels(maps, -999, 999) if op.dtype.is_integer else Wholes(maps, 2)]
+        else [Levels(maps, -999, 999) if op.dtype.is_integer else SmallFactors(maps, 2)]
     )
     yield Form("main", *operands, *bias, **geometry)
     spaced = [1] * (len(taps) - 1) + [2]
@@ -179,16 +187,16 @@ def conv(
     yield Form("spaced", *operands, group=groups, strides=spaced, dilations=spaced, pads=pads)
 
 
-@scalable("CausalConvWithState", ladders={"kernel": SLOW}, is_tight=True)
+@scalable("CausalConvWithState", tried={"kernel": SLOW}, is_tight=True)
 def causal_conv(op: Op, batch: int = 2, channels: int = 3, length: int = 5, kernel: int = 3) -> Forms:
-    x, past = Wholes((batch, channels, length)), Wholes((batch, channels, kernel - 1))
-    yield Form("main", x, Terms((channels, 1, kernel)), Wholes((channels,), 2), past, outputs=2)
+    x, past = SmallFactors((batch, channels, length)), SmallFactors((batch, channels, kernel - 1))
+    yield Form("main", x, Terms((channels, 1, kernel)), SmallFactors((channels,), 2), past, outputs=2)
 
 
 @scalable(
     "DeformConv",
     coordinates="height width kernel",
-    ladders={"kernel": (19,), "batch": (259,), "height": MODEST, "width": MODEST},
+    tried={"kernel": (19,), "batch": (259,), "height": MODEST, "width": MODEST},
     is_tight=True,
 )
 def deform_conv(
@@ -201,28 +209,28 @@ def deform_conv(
     kernel: int = 2,
 ) -> Forms:
     x, w = (
-        Wholes((batch, channels, height + 1, width + kernel - 1)),
+        SmallFactors((batch, channels, height + 1, width + kernel - 1)),
         Terms((filters, channels, 2, kernel), (1, 2, 3)),
     )
     taps = (batch, 2 * kernel, height, width)
     offsets = Levels((batch, 4 * kernel, height, width), -1, 1)
-    yield Form("main", x, w, offsets, Wholes((filters,), 2), Wholes(taps, 0.5, positive=True))
+    yield Form("main", x, w, offsets, SmallFactors((filters,), 2), SmallFactors(taps, 0.5, positive=True))
 
 
 @scalable(
     "Col2Im",
-    ladders={"kernel": SLOW, "batch": MODEST},
+    tried={"kernel": SLOW, "batch": MODEST},
     shapes={"all": {"channels": 19, "height": 17, "width": 35}},
     is_tight=True,
 )
 def col2im(
     op: Op, batch: int = 1, channels: int = 2, height: int = 2, width: int = 3, kernel: int = 2
 ) -> Forms:
-    columns = Wholes((batch, channels * 2 * kernel, height * width))
+    columns = SmallFactors((batch, channels * 2 * kernel, height * width))
     yield Form("main", columns, Given([height + 1, width * kernel]), Given([2, kernel]), strides=[1, kernel])
 
 
-@scalable("DFT", ladders={"length": (259, 1024, 512)}, is_tight=True)
+@scalable("DFT", tried={"length": (259, 1024, 512)}, is_tight=True)
 def dft(op: Op, batch: int = 2, length: int = 4, rank: int = 3) -> Forms:
     shape = padded((batch, length), rank - 1)
     axis = len(shape) - 1
@@ -231,7 +239,7 @@ def dft(op: Op, batch: int = 2, length: int = 4, rank: int = 3) -> Forms:
     yield Form("inverse", Terms((*shape, 2), (-2, -1), 16), axis=axis, inverse=1)
 
 
-@scalable("STFT", ladders={"length": (259, 512, 400)}, is_tight=True, shapes={"all": {}})
+@scalable("STFT", tried={"length": (259, 512, 400)}, is_tight=True, shapes={"all": {}})
 def stft(op: Op, batch: int = 1, frames: int = 2, length: int = 4) -> Forms:
-    signal = Wholes((batch, length + 3 * (frames - 1), 1))
+    signal = SmallFactors((batch, length + 3 * (frames - 1), 1))
     yield Form("main", signal, Given(3), Terms((length,)), Given(length))

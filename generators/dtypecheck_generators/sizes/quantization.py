@@ -9,9 +9,9 @@ import numpy as np
 from dtypecheck_reference.attributes.packed_formats import BLOCKS, FAMILY
 
 from ..recipes.forms import Form, Forms, Op
-from ..recipes.operands import Given, Made
+from ..recipes.operands import Computed, Given
 from .declaring import MODEST, Shape, along, padded, scalable
-from .operands import Levels, Peaks
+from .operands import Extremes, Levels
 
 _LEVELS = ("int8", "uint8", "int4", "uint4", "int16", "float8_e4m3fn")
 
@@ -26,9 +26,7 @@ def _is_common(op: Op) -> bool:
     )
 
 
-@scalable(
-    "QuantizeLinear DequantizeLinear", far="length", ladders={"block": (512, 128, 32)}, types=_is_common
-)
+@scalable("QuantizeLinear DequantizeLinear", far="length", tried={"block": (512, 128, 32)}, types=_is_common)
 def linear(op: Op, outer: int = 2, length: int = 5, inner: int = 1, block: int = 2, rank: int = 2) -> Forms:
     """Scales are powers of two, so that each level is exact."""
     shape, axis = along(outer, max(length, 2 * block + 1), inner, rank)
@@ -49,8 +47,8 @@ def linear(op: Op, outer: int = 2, length: int = 5, inner: int = 1, block: int =
 @scalable("DynamicQuantizeLinear", far="length")
 def dynamic(op: Op, length: int = 5, rank: int = 1) -> Forms:
     shape = padded((length,), rank)
-    yield Form("main", Peaks(shape, tuple(range(rank))), outputs=3)
-    yield Form("least-last", Peaks(shape, tuple(range(rank)), -1), outputs=3)
+    yield Form("main", Extremes(shape, tuple(range(rank))), outputs=3)
+    yield Form("least-last", Extremes(shape, tuple(range(rank)), -1), outputs=3)
 
 
 @scalable("Pack Unpack")
@@ -63,10 +61,10 @@ def packing(op: Op, rows: int = 2, length: int = 5, rank: int = 2) -> Forms:
         yield Form("main", Levels((*stack, length), 0, 2**31), Given(length * op.dtype.bits // 4), bits=4)
 
 
-@scalable("DequantizePacked", ladders={"rows": MODEST, "blocks": MODEST}, types=lambda op: True)
+@scalable("DequantizePacked", tried={"rows": MODEST, "blocks": MODEST}, types=lambda op: True)
 def dequantize_packed(op: Op, rows: int = 2, blocks: int = 1) -> Forms:
     block = BLOCKS["q4_0"]
-    payload = Made(
+    payload = Computed(
         lambda slot: np.resize(Levels((13 * block.size,), 0, 63).make(slot), rows * blocks * block.size)
     )
     shape, code = [rows, blocks * block.elements], op.output_type().dtype.code

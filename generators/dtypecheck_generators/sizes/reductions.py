@@ -10,15 +10,15 @@ from dtypecheck_reference.dtypes import (
 )
 
 from ..recipes.forms import Form, Forms, Op
-from ..recipes.operands import Given, Made, Operand, Slot
-from ..values.landmarks import as_dtype
+from ..recipes.operands import Computed, Given, Operand, Slot
+from ..values.limits import as_dtype
 from .declaring import COLUMNS, Shape, along, is_float, padded, scalable
-from .operands import Levels, Multipliers, Peaks, Places, Rows, Scores, Terms, Wholes
+from .operands import Extremes, Levels, MarkedRows, Multipliers, Scores, SmallFactors, SpreadIndices, Terms
 
 
 def _reducing(op: Op, shape: Shape, axes: Shape) -> Operand:
     if op.name in ("ReduceMax", "ReduceMin"):
-        return Peaks(shape, axes, 1 if op.name == "ReduceMax" else -1)
+        return Extremes(shape, axes, 1 if op.name == "ReduceMax" else -1)
     if op.name in ("ReduceProd", "CumProd"):
         return Multipliers(shape, axes)
     if "Exp" in op.name or "Softmax" in op.name:
@@ -56,23 +56,23 @@ def softmax(op: Op, outer: int = 3, length: int = 5, inner: int = 1, rank: int =
 
 
 @scalable("ArgMax ArgMin Hardmax", far="length", shapes=COLUMNS)
-def winner(op: Op, outer: int = 4, length: int = 5, inner: int = 1, rank: int = 2) -> Forms:
+def arg_extreme(op: Op, outer: int = 4, length: int = 5, inner: int = 1, rank: int = 2) -> Forms:
     (shape, axis), sign = along(outer, length, inner, rank), -1 if op.name == "ArgMin" else 1
-    yield Form("main", Peaks(shape, (axis,), sign, tied=outer > 2), axis=axis)
-    yield Form("last-index", Peaks(shape, (axis,), sign, tied=True), axis=axis, select_last_index=1)
+    yield Form("main", Extremes(shape, (axis,), sign, tied=outer > 2), axis=axis)
+    yield Form("last-index", Extremes(shape, (axis,), sign, tied=True), axis=axis, select_last_index=1)
 
 
-@scalable("TopK", since=10, far="length", shapes=COLUMNS, ladders={"k": (4099, 64, 259)})
+@scalable("TopK", since=10, far="length", shapes=COLUMNS, tried={"k": (4099, 64, 259)})
 def top_k(op: Op, outer: int = 3, length: int = 5, inner: int = 1, k: int = 3, rank: int = 2) -> Forms:
     shape, axis = along(outer, max(length, k + k // 4), inner, rank)
-    yield Form("main", Peaks(shape, (axis,)), K=[k], axis=axis, outputs=2)
-    yield Form("smallest", Peaks(shape, (axis,), -1), K=[k], axis=axis, largest=0, outputs=2)
+    yield Form("main", Extremes(shape, (axis,)), K=[k], axis=axis, outputs=2)
+    yield Form("smallest", Extremes(shape, (axis,), -1), K=[k], axis=axis, largest=0, outputs=2)
 
 
-@scalable("Unique", far="length", ladders={"width": (259,)})
+@scalable("Unique", far="length", tried={"width": (259,)})
 def unique(op: Op, length: int = 9, width: int = 1, rank: int = 1) -> Forms:
     shape = padded((length,) if width == 1 else (length, width), rank)
-    x, axis = Peaks(shape, (0,)), None if width == 1 else 0
+    x, axis = Extremes(shape, (0,)), None if width == 1 else 0
     yield Form("main", x, axis=axis, outputs=4)
     yield Form("unsorted", Levels(shape, -250, 250), axis=axis, sorted=0, outputs=4)
 
@@ -80,15 +80,15 @@ def unique(op: Op, length: int = 9, width: int = 1, rank: int = 1) -> Forms:
 @scalable("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", is_tight=True)
 def loss(op: Op, batch: int = 4, classes: int = 3, pixels: int = 1, rank: int = 2) -> Forms:
     shape = padded((batch, classes) if pixels == 1 else (batch, classes, pixels), rank, 2)
-    samples, weights = shape[:1] + shape[2:], Wholes((classes,), 2, positive=True)
-    x = Scores(shape, (1,)) if op.name.startswith("Softmax") else Wholes(shape, -1, positive=True)
+    samples, weights = shape[:1] + shape[2:], SmallFactors((classes,), 2, positive=True)
+    x = Scores(shape, (1,)) if op.name.startswith("Softmax") else SmallFactors(shape, -1, positive=True)
 
     def few(slot: Slot) -> Array:
         """All but a few are ignored. Those have the first or the last class, whose scores stand out."""
-        counted = Rows(samples, tuple(range(len(samples)))).make(slot) != 0
+        counted = MarkedRows(samples, tuple(range(len(samples)))).make(slot) != 0
         turns = np.cumsum(counted, dtype=np.int64).reshape(samples) % 2
         return as_dtype(np.where(counted, turns * (classes - 1), -100), slot.dtype)
 
-    yield Form("main", x, Places(samples, classes), weights, reduction="none")
-    yield Form("mean", x, Made(few), weights, ignore_index=-100)
-    yield Form("sum", x, Made(few), reduction="sum", ignore_index=-100)
+    yield Form("main", x, SpreadIndices(samples, classes), weights, reduction="none")
+    yield Form("mean", x, Computed(few), weights, ignore_index=-100)
+    yield Form("sum", x, Computed(few), reduction="sum", ignore_index=-100)

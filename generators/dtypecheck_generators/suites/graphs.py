@@ -24,7 +24,7 @@ for _module in pkgutil.iter_modules(patterns.__path__):
     importlib.import_module(f"{patterns.__name__}.{_module.name}")
 
 
-class Staged(NamedTuple):
+class StagedCase(NamedTuple):
     plan: Plan
     staging: str
     has_first_values: bool
@@ -44,7 +44,7 @@ def patterns_of(group: str) -> Mapping[str, Pattern]:
     return GROUPS[group]()
 
 
-def staged_cases(group: str, name: str, dtype: DType) -> Iterator[Staged]:
+def staged_cases(group: str, name: str, dtype: DType) -> Iterator[StagedCase]:
     pattern = patterns_of(group)[name]
     drawn = cache(partial(_drawn, pattern, dtype))
     first, *others = pattern.values
@@ -63,7 +63,7 @@ def staged_cases(group: str, name: str, dtype: DType) -> Iterator[Staged]:
         case_id = f"graphs/{group}/{dtype}{',' if name else ''}{name}/{variant}"
         build = partial(formula.question, outputs, values, pattern.work, STAGINGS[staging])
         plan = Plan(Entry(case_id, formula.ops, formula.dtypes, "graphs"), build)
-        yield Staged(plan, staging, variant == staging, formula.opset)
+        yield StagedCase(plan, staging, variant == staging, formula.opset)
 
 
 def _drawn(

@@ -18,7 +18,7 @@ from ..cases import Entry, Plan, Question
 from ..notes import Notes, outlines_of
 from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.forms import Op
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 from .combinations import (
     combinations,
     leading_combinations,

@@ -11,7 +11,7 @@ from ..cases import Plan, Question
 from ..editing import Arrival
 from ..notes import Notes
 from ..recipes.calls import Delivery, calls_of
-from ..recipes.choices import Chosen, Table, tables_of
+from ..recipes.choices import ChoiceTable, Chosen, tables_of
 from ..recipes.forms import Op
 from ..values.classes import Work
 from .combinations import (
@@ -42,12 +42,12 @@ def plan_named(case_id: str) -> Plan | None:
     return None
 
 
-def tables_for(signature: Signature) -> list[Table]:
+def tables_for(signature: Signature) -> list[ChoiceTable]:
     """The rules are written for the versions that are asked for by default."""
     return tables_of(signature) if signature in signatures_of(signature.op, None) else []
 
 
-def lead_of(table: Table, op: Op) -> DType | None:
+def lead_of(table: ChoiceTable, op: Op) -> DType | None:
     """Returns the dtype of the table's leading variable, or None if the table does not use these types."""
     lead = op.types[table.lead].dtype if table.lead and table.lead in op.types else op.dtype
     is_used = lead.name in LEADS and (table.partners(op) if table.partners else _is_plain(op, lead))
@@ -64,12 +64,12 @@ def _is_plain(op: Op, lead: DType) -> bool:
     return all(fits(variable, kind.dtype) for variable, kind in op.types.items())
 
 
-def plan_of(table: Table, chosen: Chosen) -> Plan:
+def plan_of(table: ChoiceTable, chosen: Chosen) -> Plan:
     entry = shared_entry(chosen["op"], "ops").variant(table.spelling(chosen))
     return Plan(entry, partial(_question, table, chosen))
 
 
-def _question(table: Table, chosen: Chosen, seed: int, notes: Notes) -> Question:
+def _question(table: ChoiceTable, chosen: Chosen, seed: int, notes: Notes) -> Question:
     form = table.make(**{name: chosen[name] for name in chosen if name != "arrival"})
     (call,) = calls_of(chosen["op"], iter([form]))
     values = next(iter(call.form.values), "mixed" if call.work is Work.MOVES else "ordinary")

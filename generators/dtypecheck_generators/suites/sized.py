@@ -27,11 +27,11 @@ _LAST_RESORTS = (dtypes.BOOL, dtypes.STRING)
 _SMALL, _BLOCKED = Size("", {}), Size("", {}, has_constant_weights=True)
 
 
-class Sized(NamedTuple):
+class SizedCase(NamedTuple):
     plan: Plan
     form: str
     place: int  # of the form among the operator's
-    rung: int | None  # of the size; None for a small case with tight bounds
+    priority: int | None  # of the size; None for a small case with tight bounds
 
 
 def plans(op: Op) -> Iterator[Plan]:
@@ -71,7 +71,7 @@ def _count(dtype: DType, op: Op) -> int:
     return sum(kind.dtype is dtype for kind in op.types.values())
 
 
-def sized_cases(op: Op) -> Iterator[Sized]:
+def sized_cases(op: Op) -> Iterator[SizedCase]:
     entry, scalable = shared_entry(op, "ops"), scalable_of(op.signature)
     tight = [_SMALL] if scalable.is_tight and lead_of(op) in FLOATS else []
     sizes = [*tight, *scalable.sizes(lead_of(op))]
@@ -81,7 +81,7 @@ def sized_cases(op: Op) -> Iterator[Sized]:
         for size in sizes:
             name = f"tight{infix}" if size is _SMALL else f"size{infix}-{size.name}"
             plan = Plan(entry.variant(name), partial(_question, op, form, size))
-            yield Sized(plan, form, place, None if size is _SMALL else size.rung)
+            yield SizedCase(plan, form, place, None if size is _SMALL else size.priority)
 
 
 def blocked_cases(op: Op) -> Iterator[tuple[Form, Plan]]:

@@ -22,7 +22,7 @@ def every_variation() -> dict[str, Variation]:
     return {one.name: one for one in sorted(VARIATIONS, key=lambda one: one.neighbours.__module__)}
 
 
-class Base:
+class BaseCase:
     """Holds a case that variations start from.
 
     `noted` is the text of its notes at seed 0, if there is one.

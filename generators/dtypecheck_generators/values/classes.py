@@ -16,7 +16,7 @@ from dtypecheck_reference.dtypes import BOOL, STRING, Array, DType, Kind, part_o
 from dtypecheck_reference.tensors import strings
 
 from .draws import Draw
-from .landmarks import WORDS, as_dtype, complex_from, edges, specials
+from .limits import WORDS, as_dtype, complex_from, edges, specials
 
 
 class Work(enum.Enum):

@@ -37,7 +37,7 @@ VARIATIONS: list[Variation] = []
 
 
 def variation(*, makes_graphs: bool = False, is_near_miss: bool = False) -> Callable[[Function], Function]:
-    """Registers a function from a case to its neighbours. `curation/lots.py` says where it starts from."""
+    """Registers a function from a case to its neighbours. `curation/sampling.py` says where it starts."""
 
     def register(function: Function) -> Function:
         VARIATIONS.append(Variation(function.__name__, function, makes_graphs, is_near_miss))

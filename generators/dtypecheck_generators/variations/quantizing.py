@@ -26,7 +26,7 @@ from dtypecheck_reference.graphs.index import GraphIndex
 from dtypecheck_reference.graphs.protos import find_attribute
 
 from ..cases import Question
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 from .declaring import Neighbour, some, variation
 from .neighbour_editor import NeighbourEditor
 from .runs import stretched

@@ -21,7 +21,7 @@ from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, to_proto
 
 from ..editing import REJECTIONS
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 from .neighbour_editor import NeighbourEditor
 from .wiring import tensors_in
 

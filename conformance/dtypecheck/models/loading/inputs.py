@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from dtypecheck_generators.recipes.operands import Data, Indices, Slot
-from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.dtypes import BOOL, STRING, Array, DType
 from dtypecheck_reference.feeds import bind_feeds
 from dtypecheck_reference.graphs.loading import Graph, Port

@@ -11,7 +11,7 @@ from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BOOL, Array, dtype_of
 
 from ...values.classes import Domain, Work, fill
-from ...values.landmarks import as_dtype
+from ...values.limits import as_dtype
 from . import roles
 from .views import Change, Shape, ShapeView, Site, require
 

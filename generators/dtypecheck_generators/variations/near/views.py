@@ -22,7 +22,7 @@ from dtypecheck_reference.signatures import Signature, signature_of
 from dtypecheck_reference.tensors import Value
 
 from ...editing import Arrival
-from ...values.landmarks import as_dtype
+from ...values.limits import as_dtype
 from ..neighbour_editor import NeighbourEditor
 from .roles import SHAPE_KEEPING, is_data
 

@@ -9,7 +9,7 @@ from dtypecheck_reference.signatures import operator_versions, signature_of
 
 from ..cases import Depth, Entry
 from ..catalog.ids import group_of, split_suite
-from ..suites.varied import Base, every_variation
+from ..suites.varied import BaseCase, every_variation
 from ..values.draws import stable_hash
 from .candidates import Candidate, Stem
 from .near_misses import weighted_near_misses
@@ -40,7 +40,7 @@ _RARER_FOR_CASTS = 8  # chains of Casts are many, and much alike
 def varied(stem: Candidate) -> Iterator[Candidate]:
     """Yields the neighbours that are asked. A weight is the chance at `standard`; `full` doubles it."""
     assert stem.stem
-    base, entry = Base(stem.plan), stem.plan.entry
+    base, entry = BaseCase(stem.plan), stem.plan.entry
     for name, variation in every_variation().items():
         least = _STARTS.get(name, _one_in(name, operators=1, patterns=2))(entry, stem.stem)
         if least is None:
@@ -48,9 +48,9 @@ def varied(stem: Candidate) -> Iterator[Candidate]:
         share = _share_of_near_misses(entry, stem.stem) if variation.is_near_miss else 1
         neighbours = weighted_near_misses if variation.is_near_miss else variation.neighbours
         for neighbour in neighbours(base.question):
-            lot, chance = stable_hash(entry.id + neighbour.name) / 2**64, neighbour.weight * share
-            if lot < 2 * chance:
-                plan, depth = base.plan_of(variation, neighbour), least if lot < chance else Depth.FULL
+            drawn, chance = stable_hash(entry.id + neighbour.name) / 2**64, neighbour.weight * share
+            if drawn < 2 * chance:
+                plan, depth = base.plan_of(variation, neighbour), least if drawn < chance else Depth.FULL
                 yield Candidate(plan, depth, variation=name, opset=neighbour.opset)
 
 
@@ -70,10 +70,10 @@ def _one_in(key: str, *, operators: int = 0, forms: int = 0, patterns: int = 0, 
             odds = patterns * (_RARER_FOR_CASTS if entry.ops == ("Cast",) else 1) * (1 if stem.is_main else 4)
         if not odds or stem.type_rank > _NEXT_TYPES * stem.is_main:
             return None
-        roll = stable_hash(key + entry.id)
+        hashed = stable_hash(key + entry.id)
         if stem.type_rank:
-            return None if roll % (odds * 12) else Depth.FULL
-        return Depth.STANDARD if roll % odds == 0 else Depth.FULL if roll % (odds * 3) == 1 else None
+            return None if hashed % (odds * 12) else Depth.FULL
+        return Depth.STANDARD if hashed % odds == 0 else Depth.FULL if hashed % (odds * 3) == 1 else None
 
     return depth
 

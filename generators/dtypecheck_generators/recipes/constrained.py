@@ -9,14 +9,14 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, Array, Kind
 
-from ..values.landmarks import as_dtype, edges, specials
+from ..values.limits import as_dtype, edges, specials
 from .operands import Data, Operand, Slot
 
 FAR = 2**16 + 4465  # an extent whose indices no 16-bit type holds
 
 
 @dataclass(frozen=True)
-class Telling(Data):
+class WideValues(Data):
     """Makes a fill value or another tiny tensor, of elements that no narrower type holds."""
 
     def make(self, slot: Slot) -> Array:
@@ -34,7 +34,7 @@ class Telling(Data):
 
 
 @dataclass(frozen=True)
-class Tuples(Operand):
+class IndexTuples(Operand):
     """Makes a tensor of `shape` tuples that index `extents`. None repeats until all have been used."""
 
     shape: tuple[int, ...]
@@ -53,7 +53,7 @@ class Tuples(Operand):
 
 
 @dataclass(frozen=True)
-class Whole(Data):
+class SmallIntegers(Data):
     """Holds whole numbers within `reach` of zero, whatever their class: they tie, and add up exactly."""
 
     reach: int = 2

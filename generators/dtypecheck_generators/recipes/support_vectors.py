@@ -16,7 +16,7 @@ KERNEL_PARAMETERS = {
 }
 
 
-def machine(
+def svm_attributes(
     op: Op, counts: Sequence[int], features: int, kernel: str, has_odds: bool = False
 ) -> dict[str, Any]:
     """`counts` are the support vectors of each class. A regressor takes them all."""

@@ -16,11 +16,11 @@ from dtypecheck_reference.attributes.ml import TRANSFORMS
 from dtypecheck_reference.dtypes import FLOAT32, FLOAT64, DType
 
 from ..values.draws import Draw
-from ..values.landmarks import as_dtype
+from ..values.limits import as_dtype
 from .forms import Op
 from .predictors import labelled
 
-Outline: TypeAlias = "tuple[Outline, Outline] | None"  # the true side and the false one; None is a leaf
+TreeShape: TypeAlias = "tuple[TreeShape, TreeShape] | None"  # the true side and the false one; None is a leaf
 Votes: TypeAlias = Sequence[tuple[int, float]]  # targets and weights
 
 
@@ -43,25 +43,25 @@ class Branch:
 Tree: TypeAlias = Branch | Leaf
 
 
-def balanced(depth: int) -> Outline:
+def balanced(depth: int) -> TreeShape:
     return (balanced(depth - 1),) * 2 if depth else None
 
 
-def outlines(branches: int) -> list[Outline]:
+def tree_shapes(branches: int) -> list[TreeShape]:
     """Lists every shape of tree with so many branches."""
-    splits = (itertools.product(outlines(n), outlines(branches - 1 - n)) for n in range(branches))
+    splits = (itertools.product(tree_shapes(n), tree_shapes(branches - 1 - n)) for n in range(branches))
     return [pair for split in splits for pair in split] if branches else [None]
 
 
 @dataclass
-class Planter:
+class TreeBuilder:
     """Fills shapes of trees with tests and votes, from a stream that no seed changes."""
 
     draw: Draw
     features: int
     thresholds: Sequence[float]
     modes: Sequence[BranchMode] = (BranchMode.LEQ,)
-    votes: Callable[[Planter], Votes] = lambda planter: [(0, planter.weight())]
+    votes: Callable[[TreeBuilder], Votes] = lambda builder: [(0, builder.weight())]
     tracks_missing: bool = False
 
     def below(self, count: int) -> int:
@@ -73,26 +73,24 @@ class Planter:
     def leaf(self) -> Leaf:
         return Leaf(self.votes(self))
 
-    def tree(self, outline: Outline) -> Tree:
-        if outline is None:
+    def tree(self, shape: TreeShape) -> Tree:
+        if shape is None:
             return self.leaf()
         mode, size = self.modes[self.below(len(self.modes))], 1 + self.below(len(self.thresholds) - 1)
         threshold, *members = self.draw.deal(self.thresholds, 1 + size).tolist()
         members = sorted({float(math.floor(member)) for member in members})  # some runtimes take no others
         feature, missing = self.below(self.features), self.tracks_missing and bool(self.below(2))
-        return Branch(
-            feature, mode, threshold, self.tree(outline[0]), self.tree(outline[1]), missing, members
-        )
+        return Branch(feature, mode, threshold, self.tree(shape[0]), self.tree(shape[1]), missing, members)
 
-    def search(self, outline: Outline, first: int = 0) -> tuple[Tree, int]:
+    def search(self, shape: TreeShape, first: int = 0) -> tuple[Tree, int]:
         """Builds a search tree on feature 0, with a leaf for each whole number from `first` on.
 
         It also returns the next number.
         """
-        if outline is None:
+        if shape is None:
             return self.leaf(), first + 1
-        low, middle = self.search(outline[0], first)
-        high, end = self.search(outline[1], middle)
+        low, middle = self.search(shape[0], first)
+        high, end = self.search(shape[1], middle)
         return Branch(0, BranchMode.LT, float(middle), low, high), end
 
     def chain(self, depth: int, goes_true: bool) -> Tree:
@@ -210,16 +208,16 @@ def _numbered_nodes(trees: Sequence[Tree], votes: str, order: str, shift: int) -
 
 
 @cache
-def one_of(targets: int, low: float = -1.0, high: float = 1.0) -> Callable[[Planter], Votes]:
-    return lambda planter: [(planter.below(targets), planter.weight(low, high))]
+def one_of(targets: int, low: float = -1.0, high: float = 1.0) -> Callable[[TreeBuilder], Votes]:
+    return lambda builder: [(builder.below(targets), builder.weight(low, high))]
 
 
 @cache
-def each_of(targets: int, low: float = -1.0, high: float = 1.0) -> Callable[[Planter], Votes]:
+def each_of(targets: int, low: float = -1.0, high: float = 1.0) -> Callable[[TreeBuilder], Votes]:
     """Votes for every target, from a random one on, since TreeEnsemble takes only a leaf's first vote."""
 
-    def votes(planter: Planter) -> Votes:
-        first = planter.below(targets)
-        return [((first + n) % targets, planter.weight(low, high)) for n in range(targets)]
+    def votes(builder: TreeBuilder) -> Votes:
+        first = builder.below(targets)
+        return [((first + n) % targets, builder.weight(low, high)) for n in range(targets)]
 
     return votes

@@ -12,15 +12,15 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Dice:
+class Chooser:
     """A lower number should give a simpler case, since that is how Hypothesis shrinks."""
 
     below: Callable[[int], int]
 
     @staticmethod
-    def seeded(*key: object) -> Dice:
+    def seeded(*key: object) -> Chooser:
         draw = Draw(*key)
-        return Dice(lambda count: int(draw.bits(1)[0]) % count)
+        return Chooser(lambda count: int(draw.bits(1)[0]) % count)
 
     def between(self, low: int, high: int) -> int:
         return low + self.below(high - low + 1)
