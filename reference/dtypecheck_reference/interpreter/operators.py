@@ -29,6 +29,7 @@ from ..registry import Registry
 from ..shapes import broadcast_shape
 from ..tensors import Value
 from .combinators.input_readings import through_readings
+from .traits import FACTS, Facts, Trait
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,7 +52,6 @@ Data: TypeAlias = Annotated[Array, _ArgumentKind.DATA]
 @dataclass(frozen=True)
 class Operator:
     function: Callable[..., Any]
-    family: str
     accuracy: str | Budget
     unspecified: str
     defines_nan: bool
@@ -148,30 +148,34 @@ class Family:
         since: int = 1,
         unspecified: str = "",
         defines_nan: bool = False,
-        is_pointwise: bool = False,
+        traits: Trait = Trait.NONE,
+        sized_from: int | None = None,
         native: np.ufunc | None = None,
     ) -> Callable[[Function], Function]:
         """Register a function for `op` from version `since` on.
 
         Inputs are positional and attributes are keywords; it also gets `node` and `scope` if it names them.
         It returns one output, or a tuple. `accuracy` and `unspecified` fill its row in docs/numerics.md.
+        The newest version states `traits` and `sized_from` for all; see `traits.Facts`.
         """
+        is_pointwise = Trait.ELEMENTWISE in traits
 
         def register(function: Function) -> Function:
             OPERATORS.add(
                 op,
                 since,
-                Operator(function, self.name, accuracy, unspecified, defines_nan, is_pointwise, native),
+                Operator(function, accuracy, unspecified, defines_nan, is_pointwise, native),
             )
+            FACTS.add(op, since, Facts(self.name, traits, sized_from))
             return function
 
         return register
 
     def pointwise(
-        self, op: str, accuracy: str | Budget = EXACT, **facts: Any
+        self, op: str, accuracy: str | Budget = EXACT, *, traits: Trait = Trait.NONE, **others: Any
     ) -> Callable[[Function], Function]:
         """Register an element-wise operator. The keywords are those of `operator`."""
-        return self.operator(op, accuracy, is_pointwise=True, **facts)
+        return self.operator(op, accuracy, traits=traits | Trait.ELEMENTWISE, **others)
 
 
 def ints(values: Array | Sequence[int]) -> list[int]:

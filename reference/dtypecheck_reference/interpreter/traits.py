@@ -1,19 +1,84 @@
-"""What the operators state about themselves. The first question imports every family."""
+"""Answers questions about operators from what each one states where the interpreter declares it.
+
+Operators are spelled as `Node.op` spells them. One that the interpreter lacks has no traits.
+The first question imports every family, so code that only lists or selects cases must not ask.
+"""
 
 from __future__ import annotations
 
+import enum
 from functools import cache
+from typing import NamedTuple
 
+from ..registry import Registry
 from ..signatures import short_name
-from .operators import OPERATORS, Operator
+
+
+class Trait(enum.Flag):
+    NONE = 0
+
+    # These say where the elements of the result come from.
+    ELEMENTWISE = enum.auto()  # Each depends only on the input elements at its own index.
+    MOVES = enum.auto()  # Each is a filler, or a copy from the first input (from any, if they are variadic).
+    RESHAPES = enum.auto()  # It moves each element once, and keeps their order.
+    GATHERS = enum.auto()  # It moves the elements to which its second input points.
+    SCATTERS = enum.auto()  # It writes its third input into its first, where its second points.
+    CHOOSES = enum.auto()  # Each is an operand's element or its position, chosen by order or by a condition.
+    MEASURES = enum.auto()  # They tell the shape of the input, whatever its elements are.
+    RANDOM = enum.auto()  # They are drawn at random in every run.
+
+    # These say which elements it takes together.
+    ALONG_AN_AXIS = enum.auto()  # It works on each line along `axis`, an attribute or its second input.
+    REDUCES = enum.auto()  # It makes one element of all those on its `axes`.
+    POOLS = enum.auto()  # It reduces windows of each channel of an image, or the whole channel.
+    RECURRENT = enum.auto()  # It carries a state along an axis of time, as RNN does.
+
+    # These say what it does to numbers.
+    COMPARES = enum.auto()  # It tells how two operands are ordered, or whether they are equal.
+    COMMUTES = enum.auto()  # The order of its operands does not matter.
+    JUMPS = enum.auto()  # Its float result jumps at some values of an operand.
+    QUANTIZES = enum.auto()  # It rounds to the levels of its output's type, and saturates there.
+    FRACTIONAL = enum.auto()  # It takes integers, although the true result need not be whole.
+
+    # These say what its inputs mean.
+    FILTERS = enum.auto()  # The values of the data decide how many elements come out.
+    TUPLE_INDICES = enum.auto()  # The last axis of its indices holds a position on several axes.
+    SETTING_FIRST = enum.auto()  # Its first input is no data, but an index, a size or a rate.
+
+
+class Facts(NamedTuple):
+    """Holds what an operator states. That of its newest version counts for every version."""
+
+    family: str
+    traits: Trait = Trait.NONE
+    sized_from: int | None = None  # From this position on, the inputs' values decide the output's extents.
+
+
+FACTS: Registry[Facts] = Registry("the interpreter", f"{__package__}.families")
 
 
 def family_of(op: str) -> str:
-    """The family of an operator, spelled as `Node.op` spells it. An unknown one is a family of its own."""
-    operator = _newest_versions().get(op)
-    return operator.family if operator else op
+    """Returns the operator's family. An unknown operator is a family of its own."""
+    return _facts().get(op, Facts(op)).family
+
+
+def has_trait(op: str, traits: Trait) -> bool:
+    """Tells whether the operator has any of these traits."""
+    return op in operators_with(traits)
 
 
 @cache
-def _newest_versions() -> dict[str, Operator]:
-    return {short_name(op): operator for op, _, operator in OPERATORS}
+def operators_with(traits: Trait) -> frozenset[str]:
+    """Returns the operators that have any of these traits."""
+    return frozenset(op for op, facts in _facts().items() if facts.traits & traits)
+
+
+def sizing_inputs(op: str) -> slice:
+    """Returns the positions of the inputs whose values decide the extents of the output."""
+    first = _facts().get(op, Facts(op)).sized_from
+    return slice(0) if first is None else slice(first, None)
+
+
+@cache
+def _facts() -> dict[str, Facts]:
+    return {short_name(op): facts for op, _, facts in FACTS}

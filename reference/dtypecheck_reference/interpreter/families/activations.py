@@ -19,6 +19,7 @@ from ...shapes import broadcast_shape
 from ..combinators.branches import if_above, if_below, picking
 from ..operators import CORRECTLY_ROUNDED, FORMULA, Family
 from ..ordering.extrema import selected
+from ..traits import Trait
 from .functions import BESIDE_ONE, erfc_of, overflowing
 
 family = Family("activations")
@@ -31,7 +32,7 @@ _EXPONENTIAL = f"{FORMULA}, with e^x - 1 within {BESIDE_ONE}"
 Constant = Callable[[float], float]
 
 
-@family.pointwise("Relu", unspecified="NaN; the sign of a zero")
+@family.pointwise("Relu", unspecified="NaN; the sign of a zero", traits=Trait.CHOOSES)
 def relu(x: Allowance) -> Allowance:
     return selected(lambda values: greater(values, np.zeros_like(values)), x)
 
@@ -57,7 +58,7 @@ def prelu(x: Number, slope: Number, *, node: Node) -> Number:
     return x.move(picking(x.value >= 0), x * slope)
 
 
-@family.pointwise("ThresholdedRelu", unspecified="the sign of a zero")
+@family.pointwise("ThresholdedRelu", unspecified="the sign of a zero", traits=Trait.JUMPS)
 def thresholded_relu(x: Real, *, alpha: float) -> Allowance:
     return if_above(x, alpha, x, 0.0, defines_nan=True).allowance().either_zero()
 
@@ -67,6 +68,7 @@ def thresholded_relu(x: Real, *, alpha: float) -> Allowance:
     FORMULA,
     defines_nan=True,
     unspecified="integers with a fractional bias (either neighbour) or a negative fractional lambd",
+    traits=Trait.JUMPS,
 )
 def shrink(x: Number, *, bias: float, lambd: float) -> Real | Allowance:
     if isinstance(x, Integer):

@@ -22,6 +22,7 @@ from ..evaluation import Scope
 from ..formulas.remainders import float_remainder, integer_remainder
 from ..operators import CORRECTLY_ROUNDED, SUM, Family
 from ..ordering.extrema import selected
+from ..traits import Trait
 
 family = Family("arithmetic")
 
@@ -31,7 +32,7 @@ _TO_WHOLE = "the sign of a zero that came from a fraction"
 _CLIP = "NaN; the sign of a zero; infinity where a bound is left out; min above max before version 13"
 
 
-@family.pointwise("Add", CORRECTLY_ROUNDED, defines_nan=True, native=np.add)
+@family.pointwise("Add", CORRECTLY_ROUNDED, defines_nan=True, native=np.add, traits=Trait.COMMUTES)
 def add(a: Number, b: Number, **legacy: int) -> Number:
     return a + aligned(a, b, **legacy)
 
@@ -41,7 +42,7 @@ def sub(a: Number, b: Number, **legacy: int) -> Number:
     return a - aligned(a, b, **legacy)
 
 
-@family.pointwise("Mul", CORRECTLY_ROUNDED, defines_nan=True, native=np.multiply)
+@family.pointwise("Mul", CORRECTLY_ROUNDED, defines_nan=True, native=np.multiply, traits=Trait.COMMUTES)
 def mul(a: Number, b: Number, **legacy: int) -> Number:
     return a * aligned(a, b, **legacy)
 
@@ -60,6 +61,7 @@ def reciprocal(x: Real) -> Real:
     "Mod",
     "exact; from version 28 also its formula in the tensor's type",
     unspecified="integer division by zero; a zero dividend in version 10; integers with fmod=1 in version 13",
+    traits=Trait.JUMPS,
 )
 def mod(a: Allowance, b: Allowance, *, fmod: int, node: Node) -> Allowance:
     if fmod not in (0, 1):
@@ -70,13 +72,13 @@ def mod(a: Allowance, b: Allowance, *, fmod: int, node: Node) -> Allowance:
     return integer_remainder(Integer.of(a), Integer.of(b), bool(fmod), node.version)
 
 
-@family.pointwise("Sum", SUM, defines_nan=True)
+@family.pointwise("Sum", SUM, defines_nan=True, traits=Trait.COMMUTES)
 def sum_(*inputs: Real) -> Real:
     stack = _stacked(inputs)
     return inputs[0] + inputs[1] if len(inputs) == 2 else stack.sum(0)
 
 
-@family.pointwise("Mean", f"{SUM}, divided before or after", defines_nan=True)
+@family.pointwise("Mean", f"{SUM}, divided before or after", defines_nan=True, traits=Trait.COMMUTES)
 def mean(*inputs: Real) -> Real:
     return _stacked(inputs).linear(lambda terms: terms.sum(0), len(inputs) + 1) / len(inputs)
 
@@ -102,7 +104,7 @@ def abs_(x: Allowance) -> Allowance | Integer:
     return Allowance(narrowed(np.abs(widened(x.value)), x.dtype), bands, x.reason, x.hazard)
 
 
-@family.pointwise("Sign", unspecified="NaN; the sign of a zero")
+@family.pointwise("Sign", unspecified="NaN; the sign of a zero", traits=Trait.JUMPS)
 def sign(x: Allowance) -> Allowance:
     result = monotone(lambda values: np.sign(values) + np.zeros_like(values), x.flushable()).either_zero()
     for other in (-1.0, -0.0, 0.0, 1.0):
@@ -110,17 +112,17 @@ def sign(x: Allowance) -> Allowance:
     return result
 
 
-@family.pointwise("Floor", unspecified=_TO_WHOLE)
+@family.pointwise("Floor", unspecified=_TO_WHOLE, traits=Trait.JUMPS)
 def floor(x: Allowance, *, node: Node) -> Allowance:
     return _to_whole(np.floor, x, lists_special_values=node.version >= 13)
 
 
-@family.pointwise("Ceil", unspecified=_TO_WHOLE)
+@family.pointwise("Ceil", unspecified=_TO_WHOLE, traits=Trait.JUMPS)
 def ceil(x: Allowance, *, node: Node) -> Allowance:
     return _to_whole(np.ceil, x, lists_special_values=node.version >= 13)
 
 
-@family.pointwise("Round", unspecified=_TO_WHOLE)
+@family.pointwise("Round", unspecified=_TO_WHOLE, traits=Trait.JUMPS)
 def round_(x: Allowance) -> Allowance:
     return _to_whole(np.rint, x, lists_special_values=True)
 
@@ -152,7 +154,7 @@ def clip_by_attributes(
     return clip(x, low, high, node=node).or_else(by_schema, Reason.CONTRADICTION, beyond | _is_nan(x))
 
 
-@family.pointwise("Clip", since=11, unspecified=_CLIP)
+@family.pointwise("Clip", since=11, unspecified=_CLIP, traits=Trait.CHOOSES)
 def clip(
     x: Allowance, low: Allowance | None = None, high: Allowance | None = None, *, node: Node
 ) -> Allowance:
@@ -191,13 +193,13 @@ def _clamped(*operands: Allowance) -> Allowance:
     return monotone(lambda x, low, high: lesser(greater(x, low), high), *flushable).either_zero()
 
 
-@family.pointwise("Max", unspecified="NaN; the sign of a zero")
+@family.pointwise("Max", unspecified="NaN; the sign of a zero", traits=Trait.CHOOSES | Trait.COMMUTES)
 def max_(*inputs: Allowance) -> Allowance:
     broadcast_shape(*(item.shape for item in inputs))
     return selected(lambda *values: functools.reduce(greater, values), *inputs)
 
 
-@family.pointwise("Min", unspecified="NaN; the sign of a zero")
+@family.pointwise("Min", unspecified="NaN; the sign of a zero", traits=Trait.CHOOSES | Trait.COMMUTES)
 def min_(*inputs: Allowance) -> Allowance:
     broadcast_shape(*(item.shape for item in inputs))
     return selected(lambda *values: functools.reduce(lesser, values), *inputs)
@@ -208,6 +210,7 @@ def min_(*inputs: Allowance) -> Allowance:
     POWER,
     unspecified="0 to a power of 0 or less; a negative base to an infinite or fractional power; "
     "an integer result that is not whole",
+    traits=Trait.FRACTIONAL,
 )
 def pow_(x: Allowance, y: Allowance, *, scope: Scope, **legacy: int) -> Real | Allowance:
     y = aligned(x, y, **legacy)

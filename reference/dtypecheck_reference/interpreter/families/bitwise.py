@@ -15,21 +15,22 @@ from ...shapes import broadcast_shape
 from ...signatures import ValueType
 from ...tensors import from_bytes, to_bytes
 from ..operators import Family
+from ..traits import Trait
 
 family = Family("bitwise")
 
 
-@family.pointwise("BitwiseAnd")
+@family.pointwise("BitwiseAnd", traits=Trait.COMMUTES)
 def bitwise_and(a: Allowance, b: Allowance) -> Allowance:
     return _bit_by_bit(np.bitwise_and, a, b)
 
 
-@family.pointwise("BitwiseOr")
+@family.pointwise("BitwiseOr", traits=Trait.COMMUTES)
 def bitwise_or(a: Allowance, b: Allowance) -> Allowance:
     return _bit_by_bit(np.bitwise_or, a, b)
 
 
-@family.pointwise("BitwiseXor")
+@family.pointwise("BitwiseXor", traits=Trait.COMMUTES)
 def bitwise_xor(a: Allowance, b: Allowance) -> Allowance:
     return _bit_by_bit(np.bitwise_xor, a, b)
 

@@ -11,6 +11,7 @@ from ...dtypes import Array, dtype_coded
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ..operators import Family, ints
+from ..traits import Trait
 
 family = Family("constants")
 
@@ -27,18 +28,18 @@ def constant(**attributes: Any) -> Array:
     return np.array(value, _ATTRIBUTE_TYPES[name.removeprefix("value_").removesuffix("s")])
 
 
-@family.operator("ConstantOfShape")
+@family.operator("ConstantOfShape", traits=Trait.SETTING_FIRST, sized_from=0)
 def constant_of_shape(shape: Array, *, value: Array | None = None) -> Array:
     element = np.zeros((), np.float32) if value is None else value.reshape(())
     return np.broadcast_to(element, checked_shape(ints(shape))).copy()
 
 
-@family.operator("Shape")
+@family.operator("Shape", traits=Trait.MEASURES)
 def shape_(data: Allowance, *, start: int = 0, end: int | None = None) -> Array:
     return np.array(data.shape[start:end], np.int64)
 
 
-@family.operator("Size")
+@family.operator("Size", traits=Trait.MEASURES)
 def size(data: Allowance) -> Array:
     return np.array(data.value.size, np.int64)
 

@@ -13,21 +13,27 @@ from ...dtypes import FLOAT32, FLOAT64, Array
 from ...errors import InvalidInput
 from ...shapes import axis_of
 from ..operators import SUM, Family
+from ..traits import Trait
 
 family = Family("cumulative")
 
 
-@family.operator("CumSum", SUM, defines_nan=True)
+@family.operator("CumSum", SUM, defines_nan=True, traits=Trait.ALONG_AN_AXIS)
 def cum_sum(x: Number, axis: Array, *, exclusive: int, reverse: int) -> Number:
     return x.linear(*_running(np.add, x, axis, exclusive, reverse))
 
 
-@family.operator("CumProd", "a product in any order", defines_nan=True)
+@family.operator("CumProd", "a product in any order", defines_nan=True, traits=Trait.ALONG_AN_AXIS)
 def cum_prod(x: Number, axis: Array, *, exclusive: int, reverse: int) -> Number:
     return x.product(*_running(np.multiply, x, axis, exclusive, reverse))
 
 
-@family.operator("LogCumSumExp", "4 ULP of max(|y|, 1) for each term, in float32 or wider", defines_nan=True)
+@family.operator(
+    "LogCumSumExp",
+    "4 ULP of max(|y|, 1) for each term, in float32 or wider",
+    defines_nan=True,
+    traits=Trait.ALONG_AN_AXIS,
+)
 def log_cum_sum_exp(x: Real, *, axis: int) -> Real:
     axis = axis_of(axis, x.ndim)
     wide = FLOAT64 if x.dtype is FLOAT64 else FLOAT32

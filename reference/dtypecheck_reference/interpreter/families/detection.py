@@ -22,6 +22,7 @@ from ..spatial.box_suppression import BoxSuppression
 from ..spatial.interpolation_weights import LINEAR, Positions, Taps, largest
 from ..spatial.region_bins import BinSamples, bin_samples, pixel_bins
 from ..spatial.sampling import ACCURACY, edge_outside, narrowest, sampled, uncertainty, zeros_outside
+from ..traits import Trait
 from .pooling import largest_over
 
 family = Family("detection")
@@ -174,6 +175,8 @@ def max_roi_pool(
     "NonMaxSuppression",
     unspecified="a NaN score; a negative size; a threshold outside [0, 1]; whether a box is suppressed, "
     "where both have no area, an area overflows, or only rounding tells the overlap from the threshold",
+    traits=Trait.FILTERS,
+    sized_from=0,
 )
 def non_max_suppression(
     boxes: Array,

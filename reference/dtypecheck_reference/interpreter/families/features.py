@@ -19,6 +19,7 @@ from ..combinators.readings import or_if_different
 from ..evaluation import Scope
 from ..operators import CORRECTLY_ROUNDED, FORMULA, Family
 from ..ordering.thresholds import side_of
+from ..traits import Trait
 
 family = Family("features")
 
@@ -34,7 +35,7 @@ def array_feature_extractor(x: Allowance, indices: Array) -> Allowance:
     return result.or_else(carry(lambda part: part[None], result), Reason.CONVENTION)
 
 
-@family.operator("ai.onnx.ml.Binarizer")
+@family.operator("ai.onnx.ml.Binarizer", traits=Trait.JUMPS)
 def binarizer(x: Allowance, *, threshold: float) -> Allowance:
     return monotone(lambda values: (side_of(values, threshold) > 0).astype(values.dtype), x)
 

@@ -17,6 +17,7 @@ from ...dtypes import Array
 from ..combinators.branches import picking
 from ..evaluation import Scope
 from ..operators import Family
+from ..traits import Trait
 
 family = Family("functions")
 
@@ -56,7 +57,7 @@ def sqrt(x: Real) -> Real:
     return x.apply(np.sqrt, ROOT)
 
 
-@family.pointwise("Erf", ERF, unspecified="an integer result that is not whole")
+@family.pointwise("Erf", ERF, unspecified="an integer result that is not whole", traits=Trait.FRACTIONAL)
 def erf(x: Number) -> Real | Allowance:
     if isinstance(x, Real):
         return x.apply(erf_of, ERF)

@@ -15,6 +15,7 @@ from ...limits import checked_shape
 from ...shapes import axis_of
 from ..casting.conversion import fits, truncated
 from ..operators import Data, Family
+from ..traits import Trait
 
 family = Family("indexing")
 
@@ -60,7 +61,7 @@ def _row_major(coordinates: list[Array], shape: tuple[int, ...]) -> Array:
     return places
 
 
-@family.operator("Gather")
+@family.operator("Gather", traits=Trait.MOVES | Trait.GATHERS)
 def gather(data: Data, indices: Array, *, axis: int) -> Array:
     axis = axis_of(axis, data.ndim)
     shape = checked_shape(data.shape[:axis] + indices.shape + data.shape[axis + 1 :])
@@ -69,24 +70,24 @@ def gather(data: Data, indices: Array, *, axis: int) -> Array:
     )
 
 
-@family.operator("GatherElements")
+@family.operator("GatherElements", traits=Trait.MOVES | Trait.GATHERS)
 def gather_elements(data: Data, indices: Array, *, axis: int) -> Array:
     return data.reshape(-1)[element_places(data.shape, indices, axis)]
 
 
-@family.operator("GatherND")
+@family.operator("GatherND", traits=Trait.MOVES | Trait.GATHERS | Trait.TUPLE_INDICES)
 def gather_nd(data: Data, indices: Array, *, batch_dims: int = 0) -> Array:
     places, used = tuple_places(data.shape, indices, batch_dims)
     slices = data.reshape(math.prod(data.shape[:used]), *data.shape[used:])
     return slices[places.reshape(-1)].reshape(places.shape + data.shape[used:])
 
 
-@family.operator("Compress")
+@family.operator("Compress", traits=Trait.MOVES | Trait.FILTERS, sized_from=1)
 def compress(x: Data, condition: Array, *, axis: int | None = None) -> Array:
     return np.compress(condition, x, None if axis is None else axis_of(axis, x.ndim))
 
 
-@family.operator("NonZero")
+@family.operator("NonZero", traits=Trait.FILTERS, sized_from=0)
 def non_zero(x: Array) -> Array:
     chosen = np.asarray(widened(x) != ("" if dtype_of(x) is STRING else 0))
     return np.argwhere(chosen).T.astype(np.int64)
@@ -96,6 +97,8 @@ def non_zero(x: Array) -> Array:
     "OneHot",
     unspecified="on or off, for a float index that int64 does not hold; "
     "in version 9, whether a negative index counts from the end",
+    traits=Trait.SETTING_FIRST,
+    sized_from=1,
 )
 def one_hot(indices: Array, depth: Array, values: Allowance, *, axis: int, node: Node) -> Allowance:
     axis, classes = axis_of(axis, indices.ndim + 1), widened(depth).item()

@@ -21,6 +21,7 @@ from ...shapes import broadcast_shape
 from ..casting.conversion import either_integer, fits, truncated
 from ..evaluation import Scope
 from ..operators import SUM, Family, number
+from ..traits import Trait
 
 family = Family("linalg")
 
@@ -54,6 +55,7 @@ def matmul(a: Number, b: Allowance, *, scope: Scope) -> Number:
     f"{SUM}, scaled",
     unspecified="integers with a fractional alpha or beta; an alpha of 0, or before version 29 a beta of 0, "
     "times what is not finite",
+    traits=Trait.FRACTIONAL,
 )
 def gemm(
     a: Number,

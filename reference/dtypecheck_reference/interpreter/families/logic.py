@@ -14,11 +14,12 @@ from ...shapes import broadcast_shape
 from ..combinators.branches import picking
 from ..combinators.broadcasting import aligned
 from ..operators import Family
+from ..traits import Trait
 
 family = Family("logic")
 
 
-@family.pointwise("Equal")
+@family.pointwise("Equal", traits=Trait.COMPARES | Trait.COMMUTES)
 def equal(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     def answers(p: Band, q: Band) -> Band:
         return Band((p.low == q.high) & (p.high == q.low), (p.low <= q.high) & (q.low <= p.high))
@@ -27,22 +28,22 @@ def equal(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return _tested(widened(a.value) == widened(b.value), answers, a, b)
 
 
-@family.pointwise("Greater")
+@family.pointwise("Greater", traits=Trait.COMPARES)
 def greater(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return _ordered(np.less, aligned(a, b, **legacy), a)
 
 
-@family.pointwise("GreaterOrEqual")
+@family.pointwise("GreaterOrEqual", traits=Trait.COMPARES)
 def greater_or_equal(a: Allowance, b: Allowance) -> Allowance:
     return _ordered(np.less_equal, aligned(a, b), a)
 
 
-@family.pointwise("Less")
+@family.pointwise("Less", traits=Trait.COMPARES)
 def less(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return _ordered(np.less, a, aligned(a, b, **legacy))
 
 
-@family.pointwise("LessOrEqual")
+@family.pointwise("LessOrEqual", traits=Trait.COMPARES)
 def less_or_equal(a: Allowance, b: Allowance) -> Allowance:
     return _ordered(np.less_equal, a, aligned(a, b))
 
@@ -67,17 +68,17 @@ def is_inf(x: Allowance, *, detect_negative: int, detect_positive: int) -> Allow
     return _tested(detected(point, point), lambda p: Band(detected(p.high, p.low), detected(*p)), x)
 
 
-@family.pointwise("And")
+@family.pointwise("And", traits=Trait.COMMUTES)
 def and_(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return monotone(np.logical_and, a, aligned(a, b, **legacy))
 
 
-@family.pointwise("Or")
+@family.pointwise("Or", traits=Trait.COMMUTES)
 def or_(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return monotone(np.logical_or, a, aligned(a, b, **legacy))
 
 
-@family.pointwise("Xor")
+@family.pointwise("Xor", traits=Trait.COMMUTES)
 def xor(a: Allowance, b: Allowance, **legacy: int) -> Allowance:
     return not_(equal(a, b, **legacy))
 
@@ -87,7 +88,7 @@ def not_(x: Allowance) -> Allowance:
     return monotone(np.logical_not, x, falling=True)
 
 
-@family.pointwise("Where")
+@family.pointwise("Where", traits=Trait.CHOOSES)
 def where(condition: Allowance, x: Allowance, y: Allowance) -> Allowance:
     broadcast_shape(condition.shape, x.shape, y.shape)
     result = carry(picking(condition.value), x, y)

@@ -19,6 +19,7 @@ from ..combinators.branches import picking
 from ..combinators.readings import exactly, or_other_formula
 from ..formulas.variances import Axes, OnePassVariance, bounded_by_count, centred, moments
 from ..operators import FORMULA, Family
+from ..traits import Trait
 
 family = Family("normalization")
 
@@ -256,7 +257,7 @@ def _is_flat(x: Real, axes: Axes) -> Array:
     return np.asarray(((is_plain | (size == 0)) & is_sure & is_same).all(axes, keepdims=True))
 
 
-@family.operator("LpNormalization", FORMULA)
+@family.operator("LpNormalization", FORMULA, traits=Trait.ALONG_AN_AXIS)
 def lp_normalization(x: Real, *, axis: int, p: int) -> Real:
     if p not in (1, 2):
         raise InvalidModel(f"The order p is {p}, and not 1 or 2.")

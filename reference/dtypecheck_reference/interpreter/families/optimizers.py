@@ -12,6 +12,7 @@ from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ..operators import FORMULA, Family
+from ..traits import Trait
 
 family = Family("optimizers")
 
@@ -40,7 +41,7 @@ def _root(squares: Real) -> Real:
     return squares.apply(np.sqrt, ROOT).unspecified(squares.value < 0, Reason.OUTSIDE_DOMAIN)
 
 
-@family.operator("ai.onnx.preview.training.Momentum", _ACCURACY)
+@family.operator("ai.onnx.preview.training.Momentum", _ACCURACY, traits=Trait.SETTING_FIRST)
 def momentum(
     rate: Real,
     count: Array,
@@ -63,7 +64,7 @@ def momentum(
     return _stepped(step, rate, tensors, 3, node)
 
 
-@family.operator("ai.onnx.preview.training.Adagrad", _ACCURACY)
+@family.operator("ai.onnx.preview.training.Adagrad", _ACCURACY, traits=Trait.SETTING_FIRST)
 def adagrad(
     rate: Real,
     count: Array,
@@ -82,7 +83,7 @@ def adagrad(
     return _stepped(step, rate, tensors, 3, node)
 
 
-@family.operator("ai.onnx.preview.training.Adam", _ACCURACY)
+@family.operator("ai.onnx.preview.training.Adam", _ACCURACY, traits=Trait.SETTING_FIRST)
 def adam(
     rate: Real,
     count: Array,

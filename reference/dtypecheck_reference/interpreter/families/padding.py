@@ -14,6 +14,7 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axes_of
 from ..operators import Family, ints
+from ..traits import Trait
 
 family = Family("padding")
 
@@ -33,6 +34,8 @@ def zeroed(x: Allowance, where: Array) -> Allowance:
     unspecified="in most versions, whether a reflection longer than the axis turns again or stops; "
     "before version 25, whether cropping comes before a reflection or a wrap; "
     "whether the zero of float8_e8m0fnu is its least value or NaN",
+    traits=Trait.MOVES,
+    sized_from=1,
 )
 def pad(
     data: Allowance,
@@ -62,7 +65,7 @@ def pad(
     return data
 
 
-@family.operator("CenterCropPad")
+@family.operator("CenterCropPad", traits=Trait.MOVES)
 def center_crop_pad(data: Allowance, shape: Array, *, axes: Sequence[int] | None = None) -> Allowance:
     margins = {}
     for axis, extent in zip(_chosen_axes(data, axes), ints(shape), strict=True):

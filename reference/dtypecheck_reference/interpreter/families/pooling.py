@@ -21,6 +21,7 @@ from ..combinators.readings import any_writer, exactly, or_if_different, or_no_m
 from ..operators import FORMULA, SUM, Family, ints
 from ..ordering.extrema import selected
 from ..spatial.sliding_windows import SlidingWindows
+from ..traits import Trait
 
 family = Family("pooling")
 
@@ -72,6 +73,7 @@ def _mean(total: Real, counts: Array | int) -> Allowance:
     f"{SUM}, divided",
     unspecified=f"{_NO_MEAN} for a window of padding alone; "
     f"before version 22, whether count_include_pad counts what ceil_mode adds, and {_LAST_WINDOW}; {_VALID}",
+    traits=Trait.POOLS,
 )
 def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry: Any) -> Allowance:
     def pool(windows: SlidingWindows) -> Allowance:
@@ -86,7 +88,9 @@ def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry:
     return _pooled(pool, x.shape, geometry, node)
 
 
-@family.operator("GlobalAveragePool", f"{SUM}, divided", unspecified=f"{_NO_MEAN} for an empty image")
+@family.operator(
+    "GlobalAveragePool", f"{SUM}, divided", unspecified=f"{_NO_MEAN} for an empty image", traits=Trait.POOLS
+)
 def global_average_pool(x: Real) -> Allowance:
     axes = _spatial_axes(x.shape)
     count = x.count(axes)
@@ -102,7 +106,7 @@ def _norm(x: Real, p: float, add_up: Callable[[Real], Real]) -> Real:
     return norm.unspecified(p < 0, Reason.OUTSIDE_DOMAIN)
 
 
-@family.operator("LpPool", FORMULA, unspecified=f"a negative p; {_LAST_WINDOW}")
+@family.operator("LpPool", FORMULA, unspecified=f"a negative p; {_LAST_WINDOW}", traits=Trait.POOLS)
 def lp_pool(x: Real, *, p: float, node: Node, **geometry: Any) -> Allowance:
     def pool(windows: SlidingWindows) -> Allowance:
         return _norm(x, p, lambda powers: powers.linear(windows.summed, windows.size)).allowance()
@@ -110,7 +114,7 @@ def lp_pool(x: Real, *, p: float, node: Node, **geometry: Any) -> Allowance:
     return _pooled(pool, x.shape, geometry, node)
 
 
-@family.operator("GlobalLpPool", FORMULA, unspecified="a negative p")
+@family.operator("GlobalLpPool", FORMULA, unspecified="a negative p", traits=Trait.POOLS)
 def global_lp_pool(x: Real, *, p: float) -> Real:
     return _norm(x, p, lambda powers: powers.sum(_spatial_axes(x.shape), keepdims=True))
 
@@ -125,7 +129,11 @@ def largest_over(values: Array, axes: tuple[int, ...]) -> Array:
     return np.where(((values == 0) & ~np.signbit(values)).any(axes, keepdims=True), abs(best), best)
 
 
-@family.operator("GlobalMaxPool", unspecified=f"NaN; the sign of a zero; {_NO_MAXIMUM} for an empty image")
+@family.operator(
+    "GlobalMaxPool",
+    unspecified=f"NaN; the sign of a zero; {_NO_MAXIMUM} for an empty image",
+    traits=Trait.CHOOSES | Trait.POOLS,
+)
 def global_max_pool(x: Allowance) -> Allowance:
     largest = functools.partial(largest_over, axes=_spatial_axes(x.shape))
     return or_no_maximum(selected(largest, x, reasons=largest), 0 in x.shape[2:])
@@ -135,6 +143,7 @@ def global_max_pool(x: Allowance) -> Allowance:
     "MaxPool",
     unspecified=f"NaN; the sign of a zero; {_NO_MAXIMUM} for a window of padding alone, and its index; "
     f"which of several largest elements the index names; before version 22, {_LAST_WINDOW}; {_VALID}",
+    traits=Trait.CHOOSES | Trait.POOLS,
 )
 def max_pool(x: Allowance, *, node: Node, storage_order: int = 0, **geometry: Any) -> tuple[Allowance, ...]:
     @functools.cache

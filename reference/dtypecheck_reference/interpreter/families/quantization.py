@@ -19,6 +19,7 @@ from ..casting.conversion import or_extremes
 from ..casting.quantized_levels import centred, is_power_of_two, quantized, quotient
 from ..evaluation import Scope
 from ..operators import Family
+from ..traits import Trait
 
 family = Family("quantization")
 
@@ -31,6 +32,7 @@ _QUOTIENT = f"a quotient within {DIVISION}, exact for a power of two, rounded to
     unspecified="a scale of 0, or NaN to a type without one: a zero, the zero point or a limit; "
     "an input past the range of the division's type: infinity; "
     "infinity to an fnuz type before version 24: NaN",
+    traits=Trait.QUANTIZES,
 )
 def quantize_linear(
     x: Allowance,
@@ -104,6 +106,7 @@ def dequantize_linear(
     f"the scale by its formula; then {_QUOTIENT}",
     unspecified="an empty input, or a scale that is infinite or subnormal: levels of 0 or 255; "
     "NaN anywhere: the scale of some of the numbers, and any level",
+    traits=Trait.QUANTIZES,
 )
 def dynamic_quantize_linear(x: Allowance, *, scope: Scope) -> tuple[Allowance, Allowance, Allowance]:
     def highest(values: Array) -> Array:

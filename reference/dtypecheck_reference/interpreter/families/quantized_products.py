@@ -19,6 +19,7 @@ from ..casting.conversion import truncated
 from ..casting.quantized_levels import centred, is_power_of_two, quantized
 from ..evaluation import Scope
 from ..operators import SUM, Family
+from ..traits import Trait
 from .convolution import conv
 from .linalg import matrix_product
 
@@ -64,6 +65,7 @@ def conv_integer(
     "QLinearMatMul",
     f"{_REQUANTIZED} even",
     unspecified=f"{_OVERFLOW}; a scale of 0, or NaN: as QuantizeLinear",
+    traits=Trait.QUANTIZES,
 )
 def qlinear_matmul(
     a: Allowance,
@@ -83,7 +85,12 @@ def qlinear_matmul(
     return quantized(scaled, scaled.value, _fitted(y_zero, scaled.shape, None), y_zero.dtype)
 
 
-@family.operator("QLinearConv", _REQUANTIZED, unspecified=f"{_OVERFLOW}; a scale of 0; which way a tie goes")
+@family.operator(
+    "QLinearConv",
+    _REQUANTIZED,
+    unspecified=f"{_OVERFLOW}; a scale of 0; which way a tie goes",
+    traits=Trait.QUANTIZES,
+)
 def qlinear_conv(
     x: Allowance,
     x_scale: Allowance,

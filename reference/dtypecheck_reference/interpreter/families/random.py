@@ -20,6 +20,7 @@ from ...limits import checked_shape
 from ...signatures import ValueType
 from ..casting.conversion import convert
 from ..operators import Family
+from ..traits import Trait
 from .functions import erf_of
 
 family = Family("random")
@@ -31,7 +32,9 @@ _GROUPS = 8  # of like probabilities, whose outcomes are counted together
 Check = Callable[[Array], str | None]
 
 
-@family.operator("RandomUniform", _SAMPLE, unspecified="low above high; a range past the type's")
+@family.operator(
+    "RandomUniform", _SAMPLE, unspecified="low above high; a range past the type's", traits=Trait.RANDOM
+)
 def random_uniform(
     *, shape: Sequence[int], dtype: int, low: float, high: float, node: Node, seed: float | None = None
 ) -> Allowance:
@@ -50,7 +53,9 @@ def random_uniform(
     return _open_unless(0 <= width <= kind.max and max(-low, high) <= kind.max, result)
 
 
-@family.operator("RandomNormal", _SAMPLE, unspecified="a negative scale; a range past the type's")
+@family.operator(
+    "RandomNormal", _SAMPLE, unspecified="a negative scale; a range past the type's", traits=Trait.RANDOM
+)
 def random_normal(
     *, shape: Sequence[int], dtype: int, mean: float, scale: float, node: Node, seed: float | None = None
 ) -> Allowance:
@@ -71,12 +76,12 @@ def random_normal(
     return _open_unless(scale >= 0 and abs(mean) + reach <= kind.max, _drawn(sample, kind, *ends, check))
 
 
-@family.operator("RandomUniformLike", _SAMPLE, unspecified="as RandomUniform")
+@family.operator("RandomUniformLike", _SAMPLE, unspecified="as RandomUniform", traits=Trait.RANDOM)
 def random_uniform_like(x: Allowance, *, node: Node, dtype: int | None = None, **options: Any) -> Allowance:
     return random_uniform(shape=x.shape, dtype=dtype or x.dtype.code, node=node, **options)
 
 
-@family.operator("RandomNormalLike", _SAMPLE, unspecified="as RandomNormal")
+@family.operator("RandomNormalLike", _SAMPLE, unspecified="as RandomNormal", traits=Trait.RANDOM)
 def random_normal_like(x: Allowance, *, node: Node, dtype: int | None = None, **options: Any) -> Allowance:
     return random_normal(shape=x.shape, dtype=dtype or x.dtype.code, node=node, **options)
 
@@ -85,6 +90,7 @@ def random_normal_like(x: Allowance, *, node: Node, dtype: int | None = None, **
     "Bernoulli",
     _SAMPLE,
     unspecified="p outside [0, 1]; ones with probability 1 - p, which is what the function body gives",
+    traits=Trait.RANDOM,
 )
 def bernoulli(x: Allowance, *, node: Node, dtype: int | None = None, seed: float | None = None) -> Allowance:
     kind, p = _output_type(node, dtype or x.dtype.code), widened(x.value)
@@ -113,7 +119,7 @@ def bernoulli(x: Allowance, *, node: Node, dtype: int | None = None, seed: float
     return result.unspecified(~valid, Reason.OUTSIDE_DOMAIN).inheriting(x.reason)
 
 
-@family.operator("Multinomial", _SAMPLE, unspecified="a row with no finite maximum")
+@family.operator("Multinomial", _SAMPLE, unspecified="a row with no finite maximum", traits=Trait.RANDOM)
 def multinomial(
     x: Allowance, *, dtype: int, sample_size: int, node: Node, seed: float | None = None
 ) -> Allowance:

@@ -15,6 +15,7 @@ from ...limits import checked_shape
 from ...shapes import axis_of
 from ..combinators.readings import or_spelled_zero
 from ..operators import Data, Family, ints
+from ..traits import Trait
 from .padding import zeroed
 
 family = Family("rearranging")
@@ -27,7 +28,7 @@ def pieces(x: Array, axis: int, lengths: Sequence[int]) -> list[Array]:
     return [x[at(*[slice(None)] * axis, slice(start, stop))] for start, stop in itertools.pairwise(ends)]
 
 
-@family.operator("Tile", since=6)
+@family.operator("Tile", since=6, traits=Trait.MOVES, sized_from=1)
 def tile(x: Data, repeats: Array) -> Array:
     if repeats.shape != (x.ndim,) or (repeats < 0).any():
         raise InvalidInput(f"A tensor of rank {x.ndim} cannot be repeated {repeats.tolist()} times.")
@@ -35,7 +36,7 @@ def tile(x: Data, repeats: Array) -> Array:
     return np.tile(x, ints(repeats))
 
 
-@family.operator("Split", since=2)
+@family.operator("Split", since=2, traits=Trait.MOVES, sized_from=1)
 def split_(
     x: Data, split: Array | None = None, *, axis: int, num_outputs: int | None = None, node: Node
 ) -> tuple[Array, ...]:
@@ -54,7 +55,7 @@ def split_(
     return tuple(pieces(x, axis, lengths))
 
 
-@family.operator("DepthToSpace")
+@family.operator("DepthToSpace", traits=Trait.MOVES)
 def depth_to_space(x: Data, *, blocksize: int, mode: str = "DCR") -> Array:
     batch, channels, height, width = _image_shape(x, blocksize, mode)
     depth = _whole_blocks(channels, blocksize**2)
@@ -65,7 +66,7 @@ def depth_to_space(x: Data, *, blocksize: int, mode: str = "DCR") -> Array:
     return np.moveaxis(blocks, (2, 3), (3, 5)).reshape(batch, depth, height * blocksize, width * blocksize)
 
 
-@family.operator("SpaceToDepth")
+@family.operator("SpaceToDepth", traits=Trait.MOVES)
 def space_to_depth(x: Data, *, blocksize: int, mode: str = "DCR") -> Array:
     batch, depth, height, width = _image_shape(x, blocksize, mode)
     rows, columns = _whole_blocks(height, blocksize), _whole_blocks(width, blocksize)
@@ -89,7 +90,7 @@ def _image_shape(x: Array, blocksize: int, mode: str) -> tuple[int, ...]:
     return x.shape
 
 
-@family.operator("Trilu", unspecified="whether the zero of a string is empty or `0`")
+@family.operator("Trilu", unspecified="whether the zero of a string is empty or `0`", traits=Trait.MOVES)
 def trilu(x: Allowance, k: Array | None = None, *, upper: int) -> Allowance:
     if len(x.shape) < 2:
         raise InvalidInput(f"The input must have rank 2 or more, not {len(x.shape)}.")
@@ -100,7 +101,7 @@ def trilu(x: Allowance, k: Array | None = None, *, upper: int) -> Allowance:
     return or_spelled_zero(y, dropped)
 
 
-@family.operator("ReverseSequence")
+@family.operator("ReverseSequence", traits=Trait.MOVES)
 def reverse_sequence(x: Data, sequence_lens: Array, *, batch_axis: int, time_axis: int) -> Array:
     if {batch_axis, time_axis} != {0, 1}:
         raise InvalidModel("The batch and time axes must be 0 and 1, in either order.")

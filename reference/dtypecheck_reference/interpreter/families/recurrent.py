@@ -15,6 +15,7 @@ from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ..combinators.branches import if_above, if_below, where
 from ..operators import FORMULA, Family
+from ..traits import Trait
 from . import activations as functions
 
 family = Family("recurrent")
@@ -62,7 +63,7 @@ class _Direction:
         return _affine([x, h], [self.w, self.r, self.w_bias, self.r_bias], number)
 
 
-@family.operator("RNN", _ACCURACY, since=7, unspecified=_UNSPECIFIED)
+@family.operator("RNN", _ACCURACY, since=7, unspecified=_UNSPECIFIED, traits=Trait.RECURRENT)
 def rnn(
     x: Real,
     w: Real,
@@ -78,7 +79,7 @@ def rnn(
     return _layer(cell, 1, ["Tanh"], x, w, r, b, lengths, [initial], **options)
 
 
-@family.operator("GRU", _ACCURACY, since=7, unspecified="as RNN")
+@family.operator("GRU", _ACCURACY, since=7, unspecified="as RNN", traits=Trait.RECURRENT)
 def gru(
     x: Real,
     w: Real,
@@ -105,7 +106,11 @@ def gru(
 
 
 @family.operator(
-    "LSTM", _ACCURACY, since=7, unspecified="as RNN; which gate input_forget derives from the other"
+    "LSTM",
+    _ACCURACY,
+    since=7,
+    unspecified="as RNN; which gate input_forget derives from the other",
+    traits=Trait.RECURRENT,
 )
 def lstm(
     x: Real,

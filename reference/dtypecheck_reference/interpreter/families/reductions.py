@@ -24,6 +24,7 @@ from ..formulas.softmax import log_of_powers
 from ..operators import FORMULA, SUM, Family, ints
 from ..ordering.arg_extrema import ArgExtremum
 from ..ordering.extrema import selected
+from ..traits import Trait
 
 family = Family("reductions")
 
@@ -58,22 +59,28 @@ class Reduction:
         return result.unspecified(self.count == 0 and not is_stated, Reason.EMPTY_REDUCTION)
 
 
-@family.operator("ReduceSum", SUM, defines_nan=True)
+@family.operator("ReduceSum", SUM, defines_nan=True, traits=Trait.REDUCES)
 def reduce_sum(data: Number, axes: Array | None = None, **options: int) -> Number:
     return Reduction.of(data.shape, axes, **options).sum(data)
 
 
-@family.operator("ReduceL1", SUM, defines_nan=True)
+@family.operator("ReduceL1", SUM, defines_nan=True, traits=Trait.REDUCES)
 def reduce_l1(data: Number, axes: Array | None = None, **options: int) -> Number:
     return reduce_sum(abs(data), axes, **options)
 
 
-@family.operator("ReduceSumSquare", SUM, defines_nan=True)
+@family.operator("ReduceSumSquare", SUM, defines_nan=True, traits=Trait.REDUCES)
 def reduce_sum_square(data: Number, axes: Array | None = None, **options: int) -> Number:
     return reduce_sum(data * data, axes, **options)
 
 
-@family.operator("ReduceMean", f"{SUM}, divided", defines_nan=True, unspecified=f"no elements; {_NOT_WHOLE}")
+@family.operator(
+    "ReduceMean",
+    f"{SUM}, divided",
+    defines_nan=True,
+    unspecified=f"no elements; {_NOT_WHOLE}",
+    traits=Trait.REDUCES | Trait.FRACTIONAL,
+)
 def reduce_mean(data: Number, axes: Array | None = None, **options: int) -> Number | Allowance:
     over = Reduction.of(data.shape, axes, **options)
     total = over.sum(data)
@@ -85,7 +92,7 @@ def reduce_mean(data: Number, axes: Array | None = None, **options: int) -> Numb
     return mean.allowance().also(further, Tier.UNSPECIFIED, rest != 0, Reason.FRACTIONAL_INTEGER)
 
 
-@family.operator("ReduceProd", "a product in any order", defines_nan=True)
+@family.operator("ReduceProd", "a product in any order", defines_nan=True, traits=Trait.REDUCES)
 def reduce_prod(data: Number, axes: Array | None = None, **options: int) -> Number:
     over = Reduction.of(data.shape, axes, **options)
     return data.product(over.using(np.prod), over.count)
@@ -95,6 +102,7 @@ def reduce_prod(data: Number, axes: Array | None = None, **options: int) -> Numb
     "ReduceL2",
     f"the root of {SUM}",
     unspecified=f"{_NOT_WHOLE}; from version 18, what the function body loses by a root in float32",
+    traits=Trait.REDUCES | Trait.FRACTIONAL,
 )
 def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     squares = reduce_sum_square(data, axes, **options)
@@ -110,7 +118,10 @@ def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options:
 
 
 @family.operator(
-    "ReduceLogSum", f"the logarithm of {SUM}", unspecified=f"a sum of 0 or less; {_NOT_WHOLE}; {_EMPTY}"
+    "ReduceLogSum",
+    f"the logarithm of {SUM}",
+    unspecified=f"a sum of 0 or less; {_NOT_WHOLE}; {_EMPTY}",
+    traits=Trait.REDUCES | Trait.FRACTIONAL,
 )
 def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over = Reduction.of(data.shape, axes, **options)
@@ -125,6 +136,7 @@ def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **opt
     "ReduceLogSumExp",
     FORMULA,
     unspecified=f"powers that leave the type's range, or from version 28 float32's; {_NOT_WHOLE}; {_EMPTY}",
+    traits=Trait.REDUCES | Trait.FRACTIONAL,
 )
 def reduce_log_sum_exp(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over = Reduction.of(data.shape, axes, **options)
@@ -170,8 +182,16 @@ def _or_unshifted(result: Allowance, x: Real, over: Reduction, exact: Array) -> 
     return result
 
 
-@family.operator("ReduceMin", unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}")
-@family.operator("ReduceMax", unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}")
+@family.operator(
+    "ReduceMin",
+    unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}",
+    traits=Trait.CHOOSES | Trait.REDUCES,
+)
+@family.operator(
+    "ReduceMax",
+    unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}",
+    traits=Trait.CHOOSES | Trait.REDUCES,
+)
 def reduce_extreme(data: Allowance, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over, largest = Reduction.of(data.shape, axes, **options), node.op == "ReduceMax"
     ends = (-np.inf, np.inf) if data.dtype.is_float else (data.dtype.min, data.dtype.max)
@@ -199,8 +219,8 @@ def _not_an_element(data: Allowance, over: Reduction, actual: Array) -> str | No
     return "a result is none of the elements" if is_made_up.any() else None
 
 
-@family.operator("ArgMin", unspecified=_POSITIONS)
-@family.operator("ArgMax", unspecified=_POSITIONS)
+@family.operator("ArgMin", unspecified=_POSITIONS, traits=Trait.CHOOSES | Trait.ALONG_AN_AXIS)
+@family.operator("ArgMax", unspecified=_POSITIONS, traits=Trait.CHOOSES | Trait.ALONG_AN_AXIS)
 def arg_extreme(
     data: Allowance, *, axis: int, keepdims: int, node: Node, select_last_index: int = 0
 ) -> Allowance:

@@ -19,6 +19,7 @@ from ..combinators.readings import any_writer
 from ..evaluation import Scope
 from ..operators import Data, Family, number
 from ..ordering.extrema import selected
+from ..traits import Trait
 from .indexing import element_places, tuple_places
 
 family = Family("scattering")
@@ -33,8 +34,8 @@ _COMPLEX_ROUNDINGS = 3  # in one product, of its modulus
 _UFUNCS: dict[str, np.ufunc] = {"max": np.maximum, "min": np.minimum}
 
 
-@family.operator("Scatter", unspecified="which of several writes to one element wins")
-@family.operator("ScatterElements", _ACCURACY, unspecified=_UNSPECIFIED)
+@family.operator("Scatter", unspecified="which of several writes to one element wins", traits=Trait.SCATTERS)
+@family.operator("ScatterElements", _ACCURACY, unspecified=_UNSPECIFIED, traits=Trait.SCATTERS)
 def scatter_elements(
     data: Allowance,
     indices: Array,
@@ -49,7 +50,9 @@ def scatter_elements(
     return _scattered(data, places, updates, _checked(reduction, node), scope.bounded)
 
 
-@family.operator("ScatterND", _ACCURACY, unspecified=_UNSPECIFIED)
+@family.operator(
+    "ScatterND", _ACCURACY, unspecified=_UNSPECIFIED, traits=Trait.SCATTERS | Trait.TUPLE_INDICES
+)
 def scatter_nd(
     data: Allowance, indices: Array, updates: Allowance, *, reduction: str = "none", node: Node, scope: Scope
 ) -> Allowance:

@@ -12,16 +12,17 @@ from ...errors import InvalidInput
 from ...limits import checked_shape
 from ...shapes import axes_of, axis_of, broadcast_shape
 from ..operators import Data, Family, ints
+from ..traits import Trait
 
 family = Family("shaping")
 
 
-@family.operator("Identity")
+@family.operator("Identity", traits=Trait.MOVES | Trait.RESHAPES)
 def identity(x: Allowed) -> Allowed:
     return x
 
 
-@family.operator("Reshape")
+@family.operator("Reshape", traits=Trait.MOVES | Trait.RESHAPES, sized_from=1)
 def reshape(data: Data, shape: Array, *, allowzero: int = 0) -> Array:
     extents = [data.shape[axis] if n == 0 and not allowzero else n for axis, n in enumerate(ints(shape))]
     if min(extents, default=0) < -1:
@@ -29,39 +30,39 @@ def reshape(data: Data, shape: Array, *, allowzero: int = 0) -> Array:
     return data.reshape(extents)
 
 
-@family.operator("Flatten")
+@family.operator("Flatten", traits=Trait.MOVES | Trait.RESHAPES)
 def flatten(x: Data, *, axis: int) -> Array:
     split = axis if axis == x.ndim else axis_of(axis, x.ndim)
     return x.reshape(math.prod(x.shape[:split]), math.prod(x.shape[split:]))
 
 
-@family.operator("Squeeze")
+@family.operator("Squeeze", traits=Trait.MOVES | Trait.RESHAPES)
 def squeeze(data: Data, axes: Array | None = None) -> Array:
     return data.squeeze(None if axes is None else axes_of(ints(axes), data.ndim))
 
 
-@family.operator("Unsqueeze")
+@family.operator("Unsqueeze", traits=Trait.MOVES | Trait.RESHAPES)
 def unsqueeze(data: Data, axes: Array) -> Array:
     return np.expand_dims(data, ints(axes))
 
 
-@family.operator("Transpose")
+@family.operator("Transpose", traits=Trait.MOVES)
 def transpose(data: Data, *, perm: tuple[int, ...] | None = None) -> Array:
     return data.transpose(perm)
 
 
-@family.operator("Expand")
+@family.operator("Expand", traits=Trait.MOVES, sized_from=1)
 def expand(x: Data, shape: Array) -> Array:
     return np.broadcast_to(x, broadcast_shape(x.shape, ints(shape))).copy()
 
 
-@family.operator("Concat")
+@family.operator("Concat", traits=Trait.MOVES)
 def concat(*inputs: Data, axis: int = 1) -> Array:
     checked_shape([sum(item.size for item in inputs)])
     return np.concatenate(inputs, axis)
 
 
-@family.operator("Slice")
+@family.operator("Slice", traits=Trait.MOVES, sized_from=1)
 def slice_(
     data: Data, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None
 ) -> Array:

@@ -19,6 +19,7 @@ from ..casting.conversion import convert
 from ..combinators.branches import picking
 from ..operators import FORMULA, Family
 from ..spatial.sampling import narrowest
+from ..traits import Trait
 
 family = Family("signal")
 
@@ -137,12 +138,12 @@ def _end_of_window(coefficients: tuple[float, ...]) -> Real:
     return Real.constant(coefficients, FLOAT32).sum(0)
 
 
-@family.operator("HannWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
+@family.operator("HannWindow", _IN_FLOAT32, unspecified=_ONE_POINT, traits=Trait.SETTING_FIRST)
 def hann_window(size: Array, *, periodic: int, output_datatype: int, node: Node) -> Allowance:
     return _cosine_window(size, periodic, _output_type(output_datatype, node), 0.5, -0.5)
 
 
-@family.operator("HammingWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
+@family.operator("HammingWindow", _IN_FLOAT32, unspecified=_ONE_POINT, traits=Trait.SETTING_FIRST)
 def hamming_window(
     size: Array,
     *,
@@ -155,7 +156,7 @@ def hamming_window(
     return _cosine_window(size, periodic, _output_type(output_datatype, node), alpha, -beta)
 
 
-@family.operator("BlackmanWindow", _IN_FLOAT32, unspecified=_ONE_POINT)
+@family.operator("BlackmanWindow", _IN_FLOAT32, unspecified=_ONE_POINT, traits=Trait.SETTING_FIRST)
 def blackman_window(size: Array, *, periodic: int, output_datatype: int, node: Node) -> Allowance:
     return _cosine_window(size, periodic, _output_type(output_datatype, node), 0.42, -0.5, 0.08)
 
@@ -165,6 +166,7 @@ def blackman_window(size: Array, *, periodic: int, output_datatype: int, node: N
     "a division; the triangles stand on whole bins, as in ONNX's own test",
     unspecified="a triangle whose corner rounding decides; a fraction in an integer type; "
     "edges outside 0 to half the sample rate",
+    traits=Trait.SETTING_FIRST,
 )
 def mel_weight_matrix(
     num_mel_bins: Array,

@@ -10,6 +10,7 @@ from ...shapes import axis_of
 from ..formulas.softmax import log_probabilities, log_softmax_over, softmax_over
 from ..operators import FORMULA, Family
 from ..ordering.arg_extrema import ArgExtremum
+from ..traits import Trait
 
 family = Family("softmax")
 
@@ -20,7 +21,7 @@ def normalised_axes(x: Real | Allowance, axis: int, node: Node) -> tuple[int, ..
     return (axis,) if node.version >= 13 else tuple(range(axis, len(x.shape)))
 
 
-@family.operator("Softmax", FORMULA)
+@family.operator("Softmax", FORMULA, traits=Trait.ALONG_AN_AXIS)
 def softmax(x: Real, *, axis: int, node: Node) -> Real:
     return softmax_over(x, normalised_axes(x, axis, node))
 
@@ -30,12 +31,17 @@ def softmax(x: Real, *, axis: int, node: Node) -> Real:
     FORMULA,
     unspecified="before version 13, the logarithm of a probability that has underflowed; "
     "from then on, what the function body loses of one near 1",
+    traits=Trait.ALONG_AN_AXIS,
 )
 def log_softmax(x: Real, *, axis: int, node: Node) -> Allowance:
     return log_probabilities(log_softmax_over(x, normalised_axes(x, axis, node), node), node)
 
 
-@family.operator("Hardmax", unspecified="with NaN, any one element or none; -0 against +0")
+@family.operator(
+    "Hardmax",
+    unspecified="with NaN, any one element or none; -0 against +0",
+    traits=Trait.ALONG_AN_AXIS | Trait.JUMPS,
+)
 def hardmax(x: Allowance, *, axis: int, node: Node) -> Allowance:
     axes = normalised_axes(x, axis, node)
     if x.value.size == 0:

@@ -18,6 +18,7 @@ from ...errors import InvalidInput
 from ...shapes import axis_of
 from ..operators import Family, ints
 from ..ordering.ranking import doubts, has_both_zeros, in_slice, misplaced, order_of
+from ..traits import Trait
 
 family = Family("sorting")
 
@@ -26,6 +27,8 @@ family = Family("sorting")
     "TopK",
     unspecified="with NaN, any K elements of that slice; -0 against +0; "
     "with sorted=0, the order of the chosen elements",
+    traits=Trait.CHOOSES | Trait.ALONG_AN_AXIS,
+    sized_from=1,
 )
 def top_k(
     x: Allowance, k: Array | int, *, axis: int, largest: int = 1, sorted: int = 1
@@ -101,6 +104,8 @@ def _wrong_index(
     "Unique",
     unspecified="NaNs apart or as one, first or last; -0 apart from +0; subnormals as zeros; "
     "complex numbers by magnitude or unsorted",
+    traits=Trait.FILTERS,
+    sized_from=0,
 )
 def unique(x: Array, *, sorted: int, axis: int | None = None) -> tuple[Allowance, ...]:
     x, along = (x.reshape(-1), 0) if axis is None else (x, axis_of(axis, x.ndim))
