@@ -1,6 +1,14 @@
 import pytest
 
-from dtypecheck_reference.interpreter.traits import family_of
+from dtypecheck_reference.interpreter.traits import (
+    FACTS,
+    Trait,
+    family_of,
+    has_trait,
+    operators_with,
+    sizing_inputs,
+)
+from dtypecheck_reference.signatures import NEWEST_OPSET, signature_of
 
 
 @pytest.mark.parametrize(
@@ -9,3 +17,36 @@ from dtypecheck_reference.interpreter.traits import family_of
 )
 def test_an_operator_knows_its_family(op, family):
     assert family_of(op) == family
+
+
+def test_any_of_several_traits_will_do():
+    assert has_trait("Shape", Trait.RANDOM | Trait.MEASURES)
+    assert not has_trait("Shape", Trait.RANDOM)
+    assert not has_trait("NoSuchOp", ~Trait.NONE)
+
+
+@pytest.mark.parametrize(
+    ("op", "names"), [("Range", "abc"), ("Reshape", "bc"), ("Add", ""), ("NoSuchOp", "")]
+)
+def test_the_inputs_that_decide_extents(op, names):
+    assert "abc"[sizing_inputs(op)] == names
+
+
+def test_no_older_version_states_what_the_newest_would_hide():
+    for op, _, facts in FACTS:
+        newest = [later for name, _, later in FACTS if name == op][-1] if facts.traits else facts
+        assert facts.traits in newest.traits, op
+
+
+def test_whatever_reshapes_or_gathers_also_moves():
+    assert operators_with(Trait.RESHAPES | Trait.GATHERS) <= operators_with(Trait.MOVES)
+
+
+@pytest.mark.parametrize(
+    ("trait", "name"),
+    [(Trait.ALONG_AN_AXIS, "axis"), (Trait.REDUCES, "keepdims"), (Trait.RECURRENT, "hidden_size")],
+)
+def test_the_schemas_bear_a_trait_out(trait, name):
+    for op in operators_with(trait):
+        signature = signature_of(op, NEWEST_OPSET)
+        assert name in signature.attribute_types or signature.input(1).name == name, op

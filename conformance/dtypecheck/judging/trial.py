@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Reason
-from dtypecheck_reference.interpreter.operators import OPERATORS
+from dtypecheck_reference.interpreter.traits import Trait, operators_with
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
@@ -233,9 +232,4 @@ def _witness(case: Case, actual: str) -> Witness:
 
 
 def _operands(case: Case) -> Operands:
-    return Operands(case.operands, pointwise_operators().issuperset(case.ops))
-
-
-@cache
-def pointwise_operators() -> frozenset[str]:
-    return frozenset(op for op, _, operator in OPERATORS if operator.is_pointwise)
+    return Operands(case.operands, operators_with(Trait.ELEMENTWISE).issuperset(case.ops))

@@ -11,11 +11,11 @@ import numpy as np
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import STRING, Array, at, dtype_of
+from dtypecheck_reference.interpreter.traits import Trait, operators_with
 from dtypecheck_reference.nesting import names_in
 from dtypecheck_reference.tensors import Value, bits_of
 
 from ..judging.describe import allowed_text, element_text, type_text
-from ..judging.trial import pointwise_operators
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from ..runs.answers import rebuilt
@@ -53,7 +53,11 @@ def example_of(case_id: str, columns: Sequence[Column], rebuild: bool) -> Json:
     spot = _shown_element(result, case, expected)
     example: Json = {"id": text(result.id), "ops": text(", ".join(result.case.ops))}
     if case:
-        shape = expected[spot.tensor].shape if spot and pointwise_operators().issuperset(case.ops) else None
+        shape = (
+            expected[spot.tensor].shape
+            if spot and operators_with(Trait.ELEMENTWISE).issuperset(case.ops)
+            else None
+        )
         operands = list(_run_of(case, spot).operands.items())
         example["inputs"] = [_input(*operand, spot, shape) for operand in operands[:MOST_INPUTS]]
         example["moreInputs"] = len(operands[MOST_INPUTS:])

@@ -5,15 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import Parameter, Signature, operator_versions, signature_of
 
 DATA = ""  # the role of the data. Any other role has the name of an input or output, such as `indices`
-
-# Their first inputs are only indices, sizes or rates.
-_DATA_IS_THE_OUTPUT = {
-    "OneHot", "BlackmanWindow", "HammingWindow", "HannWindow", "MelWeightMatrix",
-    "Adagrad", "Adam", "Momentum",
-}  # fmt: skip
 
 
 def dtypes_by_role(op: str, version: str, types: str) -> dict[str, str]:
@@ -75,7 +70,7 @@ def _versions(op: str) -> dict[str, tuple[Signature, dict[str, str]]]:
 
 
 def _data_variable(signature: Signature) -> str:
-    if signature.op in _DATA_IS_THE_OUTPUT:
+    if has_trait(signature.op, Trait.SETTING_FIRST):
         return signature.outputs[0].variable
     variables = [parameter.variable for parameter in _parameters(signature)]
     return next((one for one in variables if len(signature.constraints[one]) > 1), variables[0])

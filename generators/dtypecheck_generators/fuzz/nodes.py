@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 
+from dtypecheck_reference.interpreter.traits import family_of
 from dtypecheck_reference.signatures import Signature
 
 from ..cases import Entry, Question
@@ -16,7 +17,7 @@ from ..catalog import Selection
 from ..editing import Arrival
 from ..notes import Notes
 from ..recipes.calls import Call, Delivery, calls_of
-from ..recipes.forms import EVERY_CLASS, RECIPES, Form, Op
+from ..recipes.forms import EVERY_CLASS, Form, Op
 from ..recipes.operands import Data, Given, Operand, Paired
 from ..suites.combinations import all_combinations, dtypes_of, why_unreachable
 from . import tensors
@@ -75,14 +76,13 @@ def _delivery(chooser: Chooser) -> Delivery:
 
 def _is_resizable(call: Call) -> bool:
     signature = call.op.signature
-    family = RECIPES.find(signature).forms.__module__.rpartition(".")[2]
 
     def is_free(position: int, operand: Operand | None) -> bool:
         if isinstance(operand, Given):
             return np.ndim(operand.content) == 0 or signature.input(position).name == "axes"
         return operand is None or isinstance(operand, Data)
 
-    is_listed = family in _RESIZABLE_FAMILIES or signature.op in _RESIZABLE_OPS
+    is_listed = family_of(signature.op) in _RESIZABLE_FAMILIES or signature.op in _RESIZABLE_OPS
     return is_listed and all(is_free(*item) for item in enumerate(call.inputs))
 
 

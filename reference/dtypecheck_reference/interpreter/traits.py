@@ -23,7 +23,7 @@ class Trait(enum.Flag):
     RESHAPES = enum.auto()  # It moves each element once, and keeps their order.
     GATHERS = enum.auto()  # It moves the elements to which its second input points.
     SCATTERS = enum.auto()  # It writes its third input into its first, where its second points.
-    CHOOSES = enum.auto()  # Each is an operand's element or its position, chosen by order or by a condition.
+    CHOOSES = enum.auto()  # Each is a value or a position that is picked by order or by a condition.
     MEASURES = enum.auto()  # They tell the shape of the input, whatever its elements are.
     RANDOM = enum.auto()  # They are drawn at random in every run.
 

@@ -14,6 +14,7 @@ from dtypecheck_generators.editing.simplifying import (
     without_one_scope,
 )
 from dtypecheck_reference.graphs.walking import outputs_of, reads_of
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.tensors import Value
 
 from ..faults import WRONG_RESULTS
@@ -65,7 +66,7 @@ def _with_results_for(
     node: NodeProto, draft: CaseEditor, values: Mapping[str, Value], constants: set[str]
 ) -> Iterator[CaseEditor]:
     results = {name: values[name] for name in node.output if name}
-    is_foldable = node.op_type in ("Shape", "Size") or not constants.isdisjoint(results)
+    is_foldable = has_trait(node.op_type, Trait.MEASURES) or not constants.isdisjoint(results)
     for arrival in [Arrival.INITIALIZER] * is_foldable + [Arrival.FED]:
         yield with_results(draft, results, arrival)
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from .growth import Growth, Repeat, RowLayout, Scale, Shift
-from .row_mixing import INDEXES
+from .row_mixing import INDEXING
 from .rows import BatchPair
 
 _EXTENTS = {"Expand": 1, "Slice": 2, "Resize": 3}  # the input that holds them
@@ -28,7 +29,7 @@ def likely_growths(rows: BatchPair, node: Node) -> Iterator[Sequence[Growth]]:
         yield from ([Repeat(node.inputs[0], axis)] for axis, extent in extents if extent == rows.size)
     if node.op in _EXTENTS:
         return
-    if node.op in INDEXES:
+    if has_trait(node.op, INDEXING):
         yield from _shifts(rows, node, shapes)
     if node.op.endswith(("GRU", "LSTM", "RNN")):  # onnxruntime's quantised ones too
         states = ((name, _RECURRENT_ROWS.get(n)) for n, name in enumerate(node.inputs) if name in shapes)
@@ -47,7 +48,9 @@ def likely_growths(rows: BatchPair, node: Node) -> Iterator[Sequence[Growth]]:
 def _shifts(rows: BatchPair, node: Node, unchanged: Mapping[str, Sequence[int]]) -> Iterator[list[Growth]]:
     data, indices, *updates = node.inputs
     shape, data_axis = rows.usual[indices].shape, rows.layouts.get(data, RowLayout(0)).axis
-    component = data_axis - node.attributes.get("batch_dims", 0) if node.op.endswith("ND") else None
+    component = (
+        data_axis - node.attributes.get("batch_dims", 0) if has_trait(node.op, Trait.TUPLE_INDICES) else None
+    )
     may_be_negative = indices not in rows.indexed.static or bool(np.any(rows.usual[indices] < 0))
     others = [x for x in (data, *updates) if x in unchanged and unchanged[x][:1] == (rows.size,)]
     for axis, extent in enumerate(shape if component is None else shape[:-1]):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .rows import BatchPair
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
-_PASSES_ELEMENTS = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
+from .rows import BatchPair
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def source_constant(rows: BatchPair, name: str, element: int) -> str:
                 if element < rows.usual[name].size:
                     break
                 element -= rows.usual[name].size
-        elif node.op in _PASSES_ELEMENTS or node.op in ("ConstantOfShape", "Expand"):
+        elif has_trait(node.op, Trait.RESHAPES) or node.op in ("Cast", "ConstantOfShape", "Expand"):
             name = node.inputs[node.op == "Expand"]
         else:
             break

@@ -9,14 +9,12 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import INT32
 from dtypecheck_reference.graphs.loading import Node
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from ..structure.axes import Shape, links_of
 from .growth import RowLayout
 
-SCATTERS = {"Scatter", "ScatterElements", "ScatterND"}
-INDEXES = SCATTERS | {"Gather", "GatherElements", "GatherND"}
-_ALONG_AN_ATTRIBUTE = {"ArgMax", "ArgMin", "LpNormalization", "TopK"}
-_ALONG_AN_INPUT = {"CumProd", "CumSum"}
+INDEXING = Trait.GATHERS | Trait.SCATTERS
 
 
 class SliceBounds(NamedTuple):
@@ -26,6 +24,11 @@ class SliceBounds(NamedTuple):
     start: int
     end: int
     step: int
+
+
+def takes_positions(op: str) -> bool:
+    """Tells whether the operator's later inputs name positions in its first."""
+    return has_trait(op, INDEXING) or op == "Slice"
 
 
 def slice_bounds(node: Node, values: Mapping[str, Any]) -> Iterator[SliceBounds]:
@@ -43,7 +46,7 @@ def slice_bounds(node: Node, values: Mapping[str, Any]) -> Iterator[SliceBounds]
 def indexed_axes(node: Node, values: Mapping[str, Any]) -> range:
     """Gives the axes of its data into which the indices of a Gather or Scatter point."""
     data, indices = (values[name] for name in node.inputs[:2])
-    if node.op.endswith("ND"):
+    if has_trait(node.op, Trait.TUPLE_INDICES):
         first = node.attributes.get("batch_dims", 0)
         return range(first, first + indices.shape[-1])
     axis = node.attributes["axis"] % data.ndim
@@ -53,12 +56,11 @@ def indexed_axes(node: Node, values: Mapping[str, Any]) -> range:
 def works_along(node: Node, values: Mapping[str, Any], axis: int) -> bool:
     """Whether its results depend on the order or the position of the elements on that axis of its data."""
     rank = np.ndim(values[node.inputs[0]])
-    if node.op in ("GRU", "LSTM", "RNN"):
+    if has_trait(node.op, Trait.RECURRENT):
         return axis != (0 if node.attributes.get("layout") else 1)
-    if node.op in _ALONG_AN_ATTRIBUTE:
-        return bool(axis == node.attributes["axis"] % rank)
-    if node.op in _ALONG_AN_INPUT:
-        return bool(axis == values[node.inputs[1]].item() % rank)
+    if has_trait(node.op, Trait.ALONG_AN_AXIS):
+        own = node.attributes["axis"] if "axis" in node.attributes else values[node.inputs[1]].item()
+        return bool(axis == own % rank)
     if node.op == "ReverseSequence":
         return bool(axis == node.attributes["time_axis"])
     if node.op in ("Resize", "Upsample"):

@@ -12,6 +12,7 @@ from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.walking import subgraphs
 from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.nesting import tensors_in
 
 from ..evaluating.fed_model import FedModel
@@ -20,10 +21,8 @@ from ..spread.drift import agrees
 from ..structure.flow import random_values
 from .growth import FACTOR, Growth, RowLayout, Shift, doubled_axis, grown
 from .probes import probes
-from .row_mixing import INDEXES, bounds_the_rows, indexed_axes, links_rows, slice_bounds, works_along
+from .row_mixing import INDEXING, bounds_the_rows, indexed_axes, links_rows, slice_bounds, works_along
 
-MOVES = INDEXES | {"Concat", "Expand", "Flatten", "Pad", "Resize", "Slice", "Split", "Tile", "Transpose"}
-_READS_NO_ELEMENTS = {"CastLike", "Shape", "Size"}
 Values = dict[str, Any]
 
 
@@ -90,7 +89,7 @@ class BatchPair:
     def keeps_rows(self, index: int, outputs: Values, growths: Sequence[Growth] = ()) -> bool:
         """The node's structure decides where it can, and otherwise its results."""
         node, static = self.indexed.nodes[index], self.static
-        if node.op in _READS_NO_ELEMENTS:
+        if has_trait(node.op, Trait.MEASURES) or node.op == "CastLike":
             return True
         batched = {
             name: self.layouts[name] for name in node.reads if name in self.layouts and name not in static
@@ -136,11 +135,13 @@ class BatchPair:
         layout = self.layouts.get(node.inputs[0]) if node.inputs else None
         if layout is None:
             return False
-        is_static = self.static.issuperset(filter(None, node.inputs[1 : 2 if node.op in INDEXES else None]))
+        is_static = self.static.issuperset(
+            filter(None, node.inputs[1 : 2 if has_trait(node.op, INDEXING) else None])
+        )
         if node.op == "Slice":
             is_cut = any(bounds.axis == layout.axis for bounds in slice_bounds(node, operands))
             return is_cut and (not is_static or bounds_the_rows(node, self.usual, operands, layout.axis))
-        if node.op in INDEXES and layout.axis in indexed_axes(node, operands):
+        if has_trait(node.op, INDEXING) and layout.axis in indexed_axes(node, operands):
             follows_rows = is_static and not self.is_unchanged(node.inputs[1])
             return not (follows_rows or any(isinstance(growth, Shift) for growth in growths))
         return works_along(node, operands, layout.axis)

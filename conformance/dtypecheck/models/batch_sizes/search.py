@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from ...judging.describe import value_text
 from ...support.text import counted
@@ -22,10 +23,8 @@ from ..structure.flow import sizing_values
 from .growth import Growth, Repeat, RowLayout, Scale, grown, places_after_reshape
 from .guesses import likely_growths
 from .pins import BatchReport, Pin, source_constant
-from .row_mixing import INDEXES, SCATTERS
-from .rows import MOVES, BatchPair, BatchStart, Values, have_equal_tensors
-
-_SELECTS = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
+from .row_mixing import takes_positions
+from .rows import BatchPair, BatchStart, Values, have_equal_tensors
 
 
 class BatchSearch(BatchPair):
@@ -73,7 +72,7 @@ class BatchSearch(BatchPair):
         if all(map(self.is_unchanged, node.inputs[:1] if node.op == "CastLike" else node.reads)):
             self.larger |= usual
             return ""
-        if node.op in _SELECTS and not self.indexed.static.issuperset(node.reads):
+        if has_trait(node.op, Trait.FILTERS) and not self.indexed.static.issuperset(node.reads):
             self.lost.update(usual)
             self.larger |= self.attempt(index) or {}
             return f"the shape that {node} gives depends on values"
@@ -93,7 +92,7 @@ class BatchSearch(BatchPair):
         usual = self.outputs(index, self.usual) if is_known else None
         larger = self.attempt(index) if usual else None
         self.usual |= usual or {}
-        data = node.inputs[0] if node.op in SCATTERS else ""
+        data = node.inputs[0] if has_trait(node.op, Trait.SCATTERS) else ""
         if usual and larger is None and data and self.is_unchanged(data):
             axes = (axis for axis, extent in enumerate(self.usual[data].shape) if extent == self.size)
             for growths in ([Repeat(data, axis)] for axis in axes):
@@ -162,7 +161,7 @@ class BatchSearch(BatchPair):
         node, plain = self.indexed.nodes[index], self.attempt(index)
         if plain is not None and self.keeps_rows(index, plain):
             return plain
-        if plain is None or node.op in MOVES:
+        if plain is None or _may_misplace_rows(node.op):
             for growths in likely_growths(self, node):
                 outputs = self.attempt(index, growths)
                 shares_a_scale = plain is None and "DynamicQuantize" in node.op
@@ -173,7 +172,7 @@ class BatchSearch(BatchPair):
         constants = [name for name in node.inputs[1:] if name and self.is_unchanged(name)]
         if plain is None:
             self._give_up(node, constants[0] if constants and node.op == "Squeeze" else "")
-        elif constants and node.op in (*INDEXES, "Slice") and node.inputs[0] in self.layouts:
+        elif constants and takes_positions(node.op) and node.inputs[0] in self.layouts:
             self._give_up(node, constants[0], silent=True)
         else:
             self.mixing.append(node)
@@ -201,3 +200,10 @@ class BatchSearch(BatchPair):
     def _pin(self, node: Node, name: str, silent: bool) -> Pin:
         pin = Pin(name, value_text(self.usual[name]) if name in self.usual else "", str(node), silent)
         return self.pins.setdefault(name or str(node), pin)
+
+
+def _may_misplace_rows(op: str) -> bool:
+    """Tells whether a constant that is too small can make the operator give wrong rows without an error."""
+    return op == "Resize" or (
+        has_trait(op, Trait.MOVES | Trait.SCATTERS) and not has_trait(op, Trait.RESHAPES)
+    )

@@ -10,9 +10,9 @@ import numpy as np
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.walking import subgraphs
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.nesting import tensors_in
 
-from ...judging.trial import pointwise_operators
 from ..loading.reading import DataSet
 from ..spread.drift import agrees
 from ..structure.foreign import standard_op
@@ -22,9 +22,6 @@ from .probes import probes
 from .rows import BatchStart
 from .search import BatchSearch
 from .thresholds import Thresholds, UnknownThreshold
-
-_RESHAPES = {"Expand", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
-_ON_COUNTS = _RESHAPES | {"Cast", "Concat", "Gather", "Slice"}
 
 
 class RowSeparation:
@@ -94,19 +91,20 @@ class RowSeparation:
         if op == "NonZero" or (op == "Transpose" and inputs[0] in self._positions):
             self._positions.update(node.outputs)
             return op == "Transpose" or inputs[0] in search.layouts
-        if op in ("GatherND", "ScatterND"):
+        if has_trait(op, Trait.TUPLE_INDICES):
             has_rows = (inputs[0] if op == "GatherND" else node.outputs[0]) in search.layouts
             return has_rows and inputs[1] in self._positions and self._positions.isdisjoint(inputs[2:])
-        if op in ("Shape", "Size"):
+        if has_trait(op, Trait.MEASURES):
             return bool(lost)
         if not lost or not self._positions.isdisjoint(lost) or not all(map(search.is_unchanged, others)):
             return False
+        is_reshaping = has_trait(op, Trait.RESHAPES) or op == "Expand"
         if node.outputs[0] in search.static:
-            return op in _ON_COUNTS
+            return is_reshaping or op in ("Cast", "Concat", "Gather", "Slice")
         if op == "Slice":  # TorchScript cuts the new values to the number of selected elements.
             starts = search.usual.get(inputs[1]) if len(inputs) > 2 else None
             return counts == [inputs[2]] and not np.any(starts) and not any(inputs[4:]) if counts else False
-        return op in _RESHAPES or (op in pointwise_operators() and not counts)
+        return is_reshaping or (has_trait(op, Trait.ELEMENTWISE) and not counts)
 
     def _examine_control_flow(self, node: Node) -> None:
         search, op = self._search, standard_op(node)

@@ -14,16 +14,17 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, INT32, Array, dtype_of
 from dtypecheck_reference.graphs.loading import Node
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from .growth import FACTOR
-from .row_mixing import INDEXES, indexed_axes, slice_bounds
+from .row_mixing import indexed_axes, slice_bounds, takes_positions
 from .rows import BatchPair, have_equal_tensors
 
 # By operator, the input that holds extents. A change in it shows in the shape of the result.
 _EXTENTS = {"ConstantOfShape": 0, "Expand": 1, "Pad": 1, "Reshape": 1, "Resize": 3, "Split": 1, "Tile": 1}
-_LINEAR = {"Add", "Concat", "Expand", "Flatten", "Identity", "Neg", "Reshape", "Shape", "Size", "Split"}
-_LINEAR |= {"Squeeze", "Sub", "Sum", "Tile", "Transpose", "Unsqueeze", "Where", "And", "Not", "Or", "Xor"}
-_COMPARING = {"Clip", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min"}
+# With operands that follow the batch size along one line, so does the result of these, and of any reshaping.
+_LINEAR = {"Add", "Sub", "Sum", "Neg", "Concat", "Expand", "Split", "Tile", "Transpose"}
+_LINEAR |= {"Where", "And", "Not", "Or", "Xor"}
 _COMPARING_WITH_ZERO = {"Abs", "Relu", "Sign"}
 
 
@@ -73,7 +74,7 @@ class Thresholds:
         """Gives the batch sizes on both sides of each change. Nodes come in order, without control flow."""
         results = [name for name in node.outputs if name in self._rows.static and name]
         if not any(map(self.varies, node.reads)):
-            if node.op not in ("Shape", "Size") and any(map(self.varies, results)):
+            if not has_trait(node.op, Trait.MEASURES) and any(map(self.varies, results)):
                 raise UnknownThreshold
             return set()
         extents = _EXTENTS.get(node.op)
@@ -89,11 +90,11 @@ class Thresholds:
     def _meeting(self, node: Node, varying: list[str], is_static: bool) -> Iterator[tuple[_Line, _Line]]:
         """Yields the pairs of values whose order decides what the node does."""
         op, first = node.op, node.inputs[0]
-        if op in (*INDEXES, "Slice") and (is_static or {*varying}.isdisjoint(self._moved(node))):
+        if takes_positions(op) and (is_static or {*varying}.isdisjoint(self._moved(node))):
             yield from self._indexing(node) if {*varying} - {*self._moved(node)} else ()
         elif not is_static:
             raise UnknownThreshold
-        elif op in _COMPARING:
+        elif has_trait(op, Trait.COMPARES) or op in ("Clip", "Max", "Min"):
             lines = [self._line(name) for name in node.inputs if name]
             lines += [_Line.of(bound, bound) for bound in node.attributes.values()]
             is_grown = any(name in self._rows.layouts for name in node.reads)
@@ -126,8 +127,10 @@ class Thresholds:
                 yield bounds[0], bounds[1]
         else:
             for n, axis in enumerate(indexed_axes(node, usual)):
-                both = (values[node.inputs[1]] for values in (usual, larger))
-                places.append((axis, _Line.of(*(x[..., n] if node.op.endswith("ND") else x for x in both))))
+                both = [values[node.inputs[1]] for values in (usual, larger)]
+                if has_trait(node.op, Trait.TUPLE_INDICES):
+                    both = [indices[..., n] for indices in both]
+                places.append((axis, _Line.of(*both)))
         for axis, place in places:
             extent = _Line.of(*(values[node.inputs[0]].shape[axis] for values in (usual, larger)))
             yield from ((place.extremes(), limit) for limit in (extent, extent.negated(), _ZERO))
@@ -144,6 +147,8 @@ class Thresholds:
             return (
                 first not in rows.layouts and np.count_nonzero(rows.usual[first] != rows.larger[first]) == 1
             )
+        if has_trait(node.op, Trait.RESHAPES | Trait.MEASURES):
+            return True
         return node.op in _LINEAR or (node.op == "Mul" and len(varying) == 1)
 
     def _divides_exactly(self, node: Node) -> bool:

@@ -15,12 +15,12 @@ from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.graphs.names import rename_in_node
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from ...backends import Backend
 from ..spread.evaluations import Evaluations, record_altered
 from ..spread.exposing import outputs_by_name, port_for, with_outputs
 from ..spread.records import EvaluationRecord
-from ..structure.flow import QUANTISES
 from .parts import JudgedPart
 from .spread_check import SpreadCheck
 
@@ -74,7 +74,7 @@ def _checkpoints(record: EvaluationRecord) -> tuple[list[str], bool]:
     Runtimes keep these when they fuse: levels, or the floats that a node finds its own scale for.
     """
     indexed = record.indexed
-    nodes = (node for node in indexed.nodes if node.op in QUANTISES)
+    nodes = (node for node in indexed.nodes if has_trait(node.op, Trait.QUANTIZES))
     found = {node.inputs[0] if node.op == "DynamicQuantizeLinear" else node.outputs[0] for node in nodes}
     found -= {*indexed.static, *(port.name for port in indexed.graph.outputs)}
     names, size = list[str](), 0

@@ -10,14 +10,8 @@ from onnx import NodeProto
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, FLOAT64, Array, DType, dtype_of
 from dtypecheck_reference.graphs.protos import find_attribute
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import Signature
-
-from ..batch_sizes.row_mixing import SCATTERS
-
-_COMPARISONS = {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
-_MOVES_OR_CHOOSES = {"Clip", "Concat", "Max", "Min", "Pad", "Where"}
-_GIVES_FRACTIONS = {"Erf", "Gemm", "Pow", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean"}
-_QUANTISERS = {"QLinearConv", "QLinearMatMul", "QuantizeLinear"}
 
 
 class TypedOperand(NamedTuple):
@@ -54,7 +48,7 @@ def common_type(
     if len(set(given)) == 1 and given[0] in allowed:
         return given[0]
     is_result = any(output.variable == variable for output in signature.outputs)
-    if is_result and node.op_type in _QUANTISERS:
+    if is_result and has_trait(node.op_type, Trait.QUANTIZES):
         return None  # The type of a zero point says where the result saturates.
     if node.op_type == "Mod" and not find_attribute(node, "fmod").i:
         allowed = [dtype for dtype in allowed if dtype.is_integer]
@@ -72,11 +66,11 @@ def common_type(
         return _preferred(holding, operands)
 
     floats = [dtype for dtype in allowed if dtype.is_float]
-    if node.op_type in _COMPARISONS or not (is_result or floats):
+    if has_trait(node.op_type, Trait.COMPARES) or not (is_result or floats):
         return narrowest(operands)  # The result is exact in any type that the values fit.
     # A float among the operands asks for float arithmetic, wherever the operator has it.
     needs_float = any(dtype.is_float for dtype in given) or (
-        is_result and node.op_type in _GIVES_FRACTIONS and set(given).isdisjoint(allowed)
+        is_result and has_trait(node.op_type, Trait.FRACTIONAL) and set(given).isdisjoint(allowed)
     )
     fitting = floats if floats and needs_float else allowed
     if target := narrowest([operand for operand in operands if operand.dtype not in allowed], fitting):
@@ -107,7 +101,9 @@ def _preferred(holding: Sequence[DType], operands: Sequence[TypedOperand]) -> DT
 
 def _only_moves(node: NodeProto) -> bool:
     reduces = find_attribute(node, "reduction").s not in (b"", b"none")
-    return node.op_type in _MOVES_OR_CHOOSES or (node.op_type in SCATTERS and not reduces)
+    return has_trait(node.op_type, Trait.MOVES | Trait.CHOOSES) or (
+        has_trait(node.op_type, Trait.SCATTERS) and not reduces
+    )
 
 
 def _is_number(dtype: DType) -> bool:

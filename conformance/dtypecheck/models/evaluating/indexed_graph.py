@@ -13,6 +13,7 @@ from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.graphs.index import GraphIndex
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import declare
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
@@ -61,7 +62,7 @@ class IndexedGraph(GraphIndex):
         """What follows from constants and shapes alone, so that a compiler knows it before the run."""
         names = set(self.constants)
         for node in self.nodes:
-            if node.op in ("Shape", "Size") or names.issuperset(node.reads):
+            if has_trait(node.op, Trait.MEASURES) or names.issuperset(node.reads):
                 names.update(node.outputs)
         return names
 

@@ -14,7 +14,8 @@ from dtypecheck_generators.recipes.operands import Data, Indices, Slot
 from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.dtypes import BOOL, STRING, Array, DType
 from dtypecheck_reference.feeds import bind_feeds
-from dtypecheck_reference.graphs.loading import Graph, Port
+from dtypecheck_reference.graphs.loading import Graph, Node, Port
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
@@ -26,9 +27,6 @@ from ..structure.foreign import ForeignNode
 from .reading import DataSet, read_arrays, read_value
 
 DEFAULT_BATCH, DEFAULT_EXTENT = 1, 32
-_KEEP_VALUES = {"Cast", "Concat", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Tile"}
-_KEEP_VALUES |= {"Transpose", "Unsqueeze"}
-_GATHERS = {"Gather", "GatherElements"}
 _MOST_SETTINGS = 8  # elements of an input that holds settings, not data
 
 
@@ -198,21 +196,26 @@ def _tables_indexed_by(graph: Graph, name: str) -> Iterator[int]:
     for node in graph.walk():
         if node.op in ("DequantizeLinear", "Cast", "Identity"):
             shapes[node.outputs[0]] = shapes.get(node.inputs[0], ())
-        if node.op in _KEEP_VALUES and carriers.intersection(
-            node.inputs[: None if node.op == "Concat" else 1]
-        ):
-            carriers.update(node.outputs)
-        elif node.op in _GATHERS and node.inputs[1] in carriers:
+        is_gather = has_trait(node.op, Trait.GATHERS) and not has_trait(node.op, Trait.TUPLE_INDICES)
+        if is_gather and node.inputs[1] in carriers:
             shape, axis = shapes.get(node.inputs[0], ()), node.attributes["axis"]
             extent = shape[axis] if -len(shape) <= axis < len(shape) else 0
             yield extent if isinstance(extent, int) else 0
+        if _passes_on(node, carriers):
+            carriers.update(node.outputs)
+
+
+def _passes_on(node: Node, names: set[str]) -> bool:
+    """Tells whether the values of any of these tensors reach the node's outputs unchanged."""
+    moved = node.inputs[: None if node.op == "Concat" else 1]
+    return (has_trait(node.op, Trait.MOVES) or node.op == "Cast") and not names.isdisjoint(moved)
 
 
 def _foreign_tables(graph: Graph, name: str) -> Iterator[int]:
     """The rows of every matrix of weights that a foreign node may index with the input's values."""
     carriers = {name}
     for node in graph.nodes:
-        if node.op in _KEEP_VALUES and carriers.intersection(node.inputs[:1]):
+        if _passes_on(node, carriers):
             carriers.update(node.outputs)
         elif isinstance(node, ForeignNode) and carriers.intersection(node.inputs):
             weights = (graph.initializers[one] for one in node.inputs if one in graph.initializers)

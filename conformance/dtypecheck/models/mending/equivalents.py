@@ -28,29 +28,12 @@ from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import Graph, Node, load_node
 from dtypecheck_reference.graphs.schema_bodies import body_of
 from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import ValueType
 
 from ..element_types.promotion import holds
 
 _WIDER = (INT32, INT64, FLOAT32, FLOAT64, UINT8, INT8, INT16, UINT32, UINT64)  # the best supported first
-# The width of an operand's type is part of what these mean.
-_BOUND_TO_TYPE = {"BitCast", "BitShift", "CastLike", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul"}
-_BOUND_TO_TYPE |= {"QuantizeLinear"}
-# These only move, compare or choose elements, so a float type serves for the integers that it holds.
-_CHOOSES = {
-    "Abs",
-    "ArgMax",
-    "ArgMin",
-    "Cast",
-    "Clip",
-    "Concat",
-    "Equal",
-    "Expand",
-    "Gather",
-    "GatherElements",
-}
-_CHOOSES |= {"GatherND", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "MaxPool", "Min", "Pad"}
-_CHOOSES |= {"ReduceMax", "ReduceMin", "Relu", "Sign", "Slice", "Tile", "TopK", "Transpose", "Trilu", "Where"}
 _DEEPEST_BODY = 4
 Values = Mapping[str, Any]
 
@@ -69,14 +52,24 @@ def equivalents(node: Node, values: Values) -> Iterator[Equivalent]:
         return
     yield Equivalent("is followed by a Cast to the type that it should give", _with_a_cast)
     for source in dict.fromkeys(dtype_of(values[name]) for name in node.reads):
-        for target in _WIDER if node.op not in _BOUND_TO_TYPE else ():
-            is_alike = source.is_float == target.is_float or node.op in _CHOOSES
+        for target in _WIDER if not _is_bound_to_type(node.op) else ():
+            is_alike = source.is_float == target.is_float or _keeps_integers(node.op)
             if target is not source and is_alike and holds(target, source):
                 yield Equivalent(f"runs in {target}, not {source}", partial(_widened, source, target))
     yield Equivalent("is replaced by its function body", partial(_expanded, 1))
     yield Equivalent("is replaced by its function body, expanded in full", partial(_expanded, _DEEPEST_BODY))
     if node.op == "Expand":
         yield Equivalent("is replaced by a product with ones", _expand_as_product)
+
+
+def _is_bound_to_type(op: str) -> bool:
+    """Tells whether the width of an operand's type is part of what the operator means."""
+    return has_trait(op, Trait.QUANTIZES) or op in ("BitCast", "BitShift", "CastLike")
+
+
+def _keeps_integers(op: str) -> bool:
+    """Tells whether a float type serves the operator for the integers that it holds."""
+    return has_trait(op, Trait.MOVES | Trait.COMPARES | Trait.CHOOSES) or op in ("Abs", "Cast", "Sign")
 
 
 def _with_a_cast(part: GraphEditor, node: Node, values: Values) -> None:

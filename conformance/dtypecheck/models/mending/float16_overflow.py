@@ -12,6 +12,7 @@ from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from ..checking.ranges import OVERFLOWS, RangeNote, RangeTracker
 from ..evaluating.fed_model import FedModel
@@ -50,7 +51,7 @@ class _Widener:
         self._values |= outputs
         losses = [note for note in self._ranges.at(node, self._values) if note.tensor in outputs]
         fed = [name for name in node.reads if name in self._float32_forms]
-        if (losses or fed) and node.op not in ("Shape", "Size"):
+        if (losses or fed) and not has_trait(node.op, Trait.MEASURES):
             reason = _reason(losses[0]) if losses else f"it reads {fed[0]!r}"
             if self._widen(index, outputs):
                 self._report.changes.append(

@@ -14,13 +14,13 @@ from dtypecheck_reference.graphs.constants import small_constants
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.protos import find_attribute, node_name
 from dtypecheck_reference.graphs.walking import graphs_in
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from .changes import MendEntry
 
 # By operator, the inputs and attributes in which all numbers past an axis's extent mean the same.
 _INPUTS = {"Slice": (1, 2), "Loop": (0,)}
 _ATTRIBUTES = {"Slice": ("starts", "ends"), "Shape": ("start", "end")}
-_PASSES_ELEMENTS = {"Concat": None, "Identity": 1, "Reshape": 1, "Squeeze": 1, "Unsqueeze": 1, "Cast": 1}
 _LONGEST_CHAIN = 8
 _MOST_ELEMENTS = 64
 
@@ -78,11 +78,13 @@ class _Clamper:
             found.append((name, values))
             return part.add_constant(_narrowed(values))
         node = self._producers.get(name)
-        if node is None or node.op_type not in _PASSES_ELEMENTS or depth > _LONGEST_CHAIN:
+        if node is None or depth > _LONGEST_CHAIN:
+            return name
+        if not (has_trait(node.op_type, Trait.RESHAPES) or node.op_type in ("Cast", "Concat")):
             return name
         if node.op_type == "Cast" and find_attribute(node, "to").i != INT64.code:
             return name
-        passed = node.input[: _PASSES_ELEMENTS[node.op_type]]
+        passed = node.input[: None if node.op_type == "Concat" else 1]
         inputs = [self._clamped(one, part, found, depth + 1) for one in passed]
         if inputs == passed:
             return name

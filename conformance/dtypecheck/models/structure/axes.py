@@ -9,16 +9,12 @@ from typing import TypeAlias
 import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.tensors import Value
-
-from ...judging.trial import pointwise_operators
 
 Shape: TypeAlias = tuple[int, ...]
 # For each axis of the output: by position, the inputs' axes that run along with it. Empty if none does.
 Links: TypeAlias = list[dict[int, int]]
-
-_REDUCTIONS = {"L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"}
-_POOLS = {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "LpPool", "MaxPool"}
 
 
 def links_of(
@@ -51,7 +47,7 @@ def inner_size(node: Node, shapes: Sequence[Shape]) -> int:
 def _links(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links:
     op, attributes, rank = node.op, node.attributes, len(shapes[0])
     own: Links = [{0: axis} for axis in range(rank)]
-    if op in pointwise_operators() and op != "BitCast" and (op != "PRelu" or node.version >= 7):
+    if has_trait(op, Trait.ELEMENTWISE) and op != "BitCast" and (op != "PRelu" or node.version >= 7):
         return _broadcast(shapes[:1] if op == "CastLike" else shapes)
     if rank < 2:
         return []
@@ -60,10 +56,10 @@ def _links(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links:
         last = first if "max" in op and node.version >= 13 else rank
         links = _broadcast(shapes) if max(map(len, shapes)) == rank else []
         return [{} if first <= axis <= last else link for axis, link in enumerate(links)]
-    if op.removeprefix("Reduce") in _REDUCTIONS and attributes.get("axes"):
+    if has_trait(op, Trait.REDUCES) and attributes.get("axes"):
         gone = {axis % rank for axis in attributes["axes"]}
         return [{} if n in gone else own[n] for n in range(rank) if attributes["keepdims"] or n not in gone]
-    if op.removeprefix("Reduce") in _REDUCTIONS and output and len(output) == rank:
+    if has_trait(op, Trait.REDUCES) and output and len(output) == rank:
         return [own[axis] if output[axis] == shapes[0][axis] else {} for axis in range(rank)]
     if op == "MatMul" and len(shapes[1]) >= 2:
         return [*_broadcast([shape[:-2] for shape in shapes]), own[-2], {1: len(shapes[1]) - 1}]
@@ -79,7 +75,7 @@ def _links(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links:
         filters = {n: 0 for n in range(1, len(shapes)) if shapes[n]} if attributes["group"] == 1 else {}
         return [own[0], filters, *spatial]
     is_inference = op == "BatchNormalization" and node.version >= 9 and not attributes.get("training_mode")
-    if op in _POOLS or ((is_inference or op == "InstanceNormalization") and all(shapes)):
+    if has_trait(op, Trait.POOLS) or ((is_inference or op == "InstanceNormalization") and all(shapes)):
         return [own[0], {0: 1} | dict.fromkeys(range(1, len(shapes)), 0), *spatial]
     return []
 

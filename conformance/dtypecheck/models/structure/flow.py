@@ -10,29 +10,11 @@ import numpy as np
 from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.interpreter.traits import Trait, has_trait, sizing_inputs
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
 from .foreign import with_inner_nodes
-
-_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"}
-_RANDOM |= {"RandomUniform", "RandomUniformLike"}
-_STEPS = {
-    "Ceil",
-    "Floor",
-    "Hardmax",
-    "Mod",
-    "Round",
-    "Shrink",
-    "Sign",
-    "ThresholdedRelu",
-    "ai.onnx.ml.Binarizer",
-}
-QUANTISES = {"DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QuantizeLinear"}
-# By operator, the position from which its inputs' values shape its outputs.
-_SIZING = dict.fromkeys(("ConstantOfShape", "NonMaxSuppression", "NonZero", "Range", "Unique"), 0)
-_SIZING |= dict.fromkeys(("Compress", "Expand", "OneHot", "Pad", "Reshape", "Resize", "Slice", "Split"), 1)
-_SIZING |= dict.fromkeys(("Tile", "TopK", "Upsample"), 1)
 
 
 def random_values(graph: Graph, fed: Collection[str] = ()) -> set[str]:
@@ -44,7 +26,7 @@ def dependent_values(graph: Graph, origins: Collection[int]) -> set[str]:
     """Returns the names whose elements depend on the nodes at these positions."""
     names: set[str] = set()
     for index, node in enumerate(graph.nodes):
-        if index in origins or (node.op not in ("Shape", "Size") and not names.isdisjoint(node.reads)):
+        if index in origins or (not has_trait(node.op, Trait.MEASURES) and not names.isdisjoint(node.reads)):
             names.update(filter(None, node.outputs))
     return names
 
@@ -56,7 +38,7 @@ def drawing_nodes(graph: Graph, fed: Collection[str]) -> set[int]:
     def draws(node: Node) -> bool:
         if node.op == "Dropout":
             return any(name and _scalar(constants.get(name)) is not False for name in node.inputs[2:])
-        return node.op in _RANDOM
+        return has_trait(node.op, Trait.RANDOM)
 
     return {index for index, node in enumerate(graph.nodes) if any(map(draws, with_inner_nodes(node)))}
 
@@ -65,10 +47,9 @@ def sizing_values(graph: Graph) -> set[str]:
     """The names whose elements, not only their shapes, may decide the shape of a later tensor."""
     names: set[str] = set()
     for node in reversed(graph.nodes):
-        if node.op in _SIZING:
-            names.update(node.inputs[_SIZING[node.op] :])
+        names.update(node.inputs[sizing_inputs(node.op)])
         has_subgraph = node.op != "Scan" and any(isinstance(one, Graph) for one in node.attributes.values())
-        if has_subgraph or (node.op not in ("Shape", "Size") and not names.isdisjoint(node.outputs)):
+        if has_subgraph or (not has_trait(node.op, Trait.MEASURES) and not names.isdisjoint(node.outputs)):
             names.update(node.reads)
         names.discard("")
     return names
@@ -81,8 +62,8 @@ def makes_steps(node: Node, values: Mapping[str, Value]) -> bool:
         return [dtype_of(tensor).is_float for name in names if name for tensor in tensors_in(values[name])]
 
     # Quantising makes many small steps, which samples do not miss.
-    is_discrete = not all(has_floats(node.outputs)) and node.op not in QUANTISES
-    return any(has_floats(node.reads)) and (is_discrete or node.op in _STEPS)
+    is_discrete = not all(has_floats(node.outputs)) and not has_trait(node.op, Trait.QUANTIZES)
+    return any(has_floats(node.reads)) and (is_discrete or has_trait(node.op, Trait.JUMPS))
 
 
 def certain_steps(node: Node, known: Mapping[str, Value]) -> int:

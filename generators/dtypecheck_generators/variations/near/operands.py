@@ -15,7 +15,6 @@ from ...values.limits import as_dtype
 from . import roles
 from .views import Change, Shape, ShapeView, Site, require
 
-_COMMUTING = frozenset({"Add", "And", "Equal", "Max", "Mean", "Min", "Mul", "Or", "Sum", "Xor"})
 _ONE_WAY = {"Gemm": (2,), "PRelu": (1,), "LayerNormalization": (1, 2), "RMSNormalization": (1,)}
 _VALUES: dict[str, tuple[Callable[[Array], Array], float]] = {
     "zero": (np.zeros_like, 0.3),
@@ -32,9 +31,9 @@ def order_changes(view: ShapeView) -> Iterator[Change]:
     sites = [site for site in view.sites if _can_swap(site)]
     for site in sites:
         yield Change(
-            f"{site.label}.swapped", partial(_swap, [site.index]), 0.4 if site.op in _COMMUTING else 1
+            f"{site.label}.swapped", partial(_swap, [site.index]), 0.4 if site.op in roles.COMMUTING else 1
         )
-    if len(commuting := [site.index for site in sites if site.op in _COMMUTING]) > 1:
+    if len(commuting := [site.index for site in sites if site.op in roles.COMMUTING]) > 1:
         yield Change("all-swapped", partial(_swap, commuting), 0.4)
 
 

@@ -1,38 +1,42 @@
-"""What operators do with shapes, and which of their inputs are data."""
+"""Groups the operators that share a rule of the near misses, and says which of their inputs are data."""
 
 from __future__ import annotations
 
+from dtypecheck_reference.interpreter.traits import Trait, family_of, operators_with
+from dtypecheck_reference.signatures import NEWEST_OPSET, signature_of
 
-def _named(ops: str) -> frozenset[str]:
-    return frozenset(ops.split())
+# No near miss treats these by their traits. Taking one out would change the bytes of pinned cases.
+_LEFT_OUT = {
+    "BitCast", "BitShift", "CastLike", "CumProd", "Expm1", "GeGLU", "GlobalAveragePool", "GlobalLpPool",
+    "GlobalMaxPool", "Log1p", "LogCumSumExp", "PRelu", "SwiGLU",
+}  # fmt: skip
 
 
-POINTWISE = _named(
-    "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Cast Ceil Celu Clip Cos Cosh Dropout Elu Erf Exp Floor "
-    "Gelu HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu "
-    "Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu"
-)
-BROADCASTING = _named(
-    "Add And BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min "
-    "Mod Mul Or Pow Sub Sum Where Xor"
-)
-REDUCTIONS = _named(
-    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-    "ReduceSumSquare"
-)
-CONVOLUTIONS = _named("Conv ConvInteger ConvTranspose")
-POOLS = _named("AveragePool LpPool MaxPool")
-PRODUCTS = _named("MatMul MatMulInteger")
-QUANTISERS = _named("DequantizeLinear QuantizeLinear")
-LAYER_NORMS = _named("LayerNormalization RMSNormalization")
-ALONG_AN_AXIS = _named("ArgMax ArgMin CumSum Hardmax LogSoftmax LpNormalization Softmax TopK")
+def _with(traits: Trait) -> frozenset[str]:
+    return operators_with(traits) - _LEFT_OUT
+
+
+def _takes_several_operands(op: str) -> bool:
+    signature = signature_of(op, NEWEST_OPSET)
+    return signature.schema.min_input > 1 or signature.inputs[0].variadic
+
+
+BROADCASTING = frozenset(filter(_takes_several_operands, _with(Trait.ELEMENTWISE)))
+POINTWISE = (_with(Trait.ELEMENTWISE) - BROADCASTING) | {"Dropout", "Identity"}
+# The pinned cases swap the operands of bitwise operators as if their order mattered.
+COMMUTING = frozenset(op for op in _with(Trait.COMMUTES) if family_of(op) != "bitwise")
+REDUCTIONS = _with(Trait.REDUCES)
+POOLS = _with(Trait.POOLS)
+ALONG_AN_AXIS = _with(Trait.ALONG_AN_AXIS)
+# A shape or a value that follows one of these may depend on the seed.
+UNFORESEEABLE = _with(Trait.RANDOM | Trait.FILTERS)
+
+CONVOLUTIONS = frozenset({"Conv", "ConvInteger", "ConvTranspose"})
+PRODUCTS = frozenset({"MatMul", "MatMulInteger"})
+QUANTISERS = frozenset({"DequantizeLinear", "QuantizeLinear"})
+LAYER_NORMS = frozenset({"LayerNormalization", "RMSNormalization"})
 # Their result has the shape of their first input.
 SHAPE_KEEPING = POINTWISE | QUANTISERS
-# A shape or a value that follows one of these may depend on the seed.
-UNFORESEEABLE = _named(
-    "Bernoulli Compress Multinomial NonMaxSuppression NonZero RandomNormal RandomNormalLike RandomUniform "
-    "RandomUniformLike Unique"
-)
 
 _DATA_INPUTS = {
     **dict.fromkeys(CONVOLUTIONS | PRODUCTS | {"PRelu"}, 2),

@@ -18,6 +18,7 @@ from dtypecheck_reference.graphs.loading import load_node
 from dtypecheck_reference.graphs.protos import make_node, remove_attribute
 from dtypecheck_reference.graphs.walking import names_read
 from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import Signature, signature_of
 from dtypecheck_reference.tensors import Value
 
@@ -104,7 +105,7 @@ class ShapeView:
         """The values that settings, indices and integer divisors are made from."""
         found: set[str] = set()
         for site in reversed(self.sites):
-            inherits = site.op not in ("Shape", "Size") and found.issuperset(site.node.output)
+            inherits = not has_trait(site.op, Trait.MEASURES) and found.issuperset(site.node.output)
             for position, name in enumerate(site.node.input):
                 is_computed_divisor = site.divides_integers and position == 1 and name not in self.operands
                 if inherits or is_computed_divisor or not is_data(site.op, position):
