@@ -85,7 +85,7 @@ def piece_of(save, opset, inputs, nodes):
         values |= run_node(node, values)
     nodes = [node for node in graph.nodes if node.op != "Constant"]
     shapes = {name: value.shape for name, value in values.items()} if len(nodes) > 1 else None
-    return slabs.Piece(nodes, values, shapes), evaluate(graph, inputs)[0]
+    return slabs.SlabEvaluator(nodes, values, shapes), evaluate(graph, inputs)[0]
 
 
 @pytest.mark.parametrize("name", PIECES)
@@ -142,7 +142,7 @@ def test_margins_change_no_verdict(save, monkeypatch, name):
     values = dict(piece._values)
     for node in piece._nodes:
         values |= run_node(node, values)
-    (alone,) = slabs.Piece(piece._nodes[-1:], values, piece._shapes).allowed(["y"])
+    (alone,) = slabs.SlabEvaluator(piece._nodes[-1:], values, piece._shapes).allowed(["y"])
     allowed = piece.allowed(["y"], known={"y": alone.margins})
     verdicts = set()
     for steps in (0, 1, 3, 10, 30, 100, 1000, 2 ** (5 * whole.value.itemsize), 1000, 100, 30, 10, 3, 1):
@@ -204,5 +204,5 @@ def test_bounds_are_not_carried_where_every_slab_would_repeat_a_large_product(sa
     rows, scores = (6, 1500, 64), (6, 1500, 1500)
     shapes = {"k": (6, 64, 1500), "s": scores, "p": scores, "y": rows, "t": (6, 64, 1500), "z": scores}
     values = {"x": np.broadcast_to(np.float32(0), rows), "s": np.broadcast_to(np.float32(0), scores)}
-    assert slabs.Piece(graph.nodes[:4], values, shapes).can_carry_bounds(["y"])
-    assert not slabs.Piece(graph.nodes[2:], values, shapes).can_carry_bounds(["z"])
+    assert slabs.SlabEvaluator(graph.nodes[:4], values, shapes).can_carry_bounds(["y"])
+    assert not slabs.SlabEvaluator(graph.nodes[2:], values, shapes).can_carry_bounds(["z"])
