@@ -93,7 +93,7 @@ def test_an_empty_selection_is_refused(strategy, arguments):
 
 def test_an_example_depends_on_its_seed_and_number_alone_and_needs_no_hypothesis():
     script = (
-        "import sys; from dtypecheck_generators import Selection, fuzz; space = fuzz.Space(Selection());"
+        "import sys; from dtypecheck_generators import Selection, fuzz; space = fuzz.CaseSpace(Selection());"
         "print(*(space.example(5, n).digest for n in range(20))); assert 'hypothesis' not in sys.modules"
     )
     environment = {**os.environ, "PYTHONHASHSEED": "77"}

@@ -21,7 +21,7 @@ from dtypecheck_reference.tensors import Value
 from ..backends.outcomes import Misdeclared, Rewritten
 from ..backends.rewriting.declarations import values_of
 from ..backends.rewriting.running import kept_feeds
-from ..backends.rewriting.validity import objection
+from ..backends.rewriting.validity import checker_message
 from ..support.nested import flattened
 from .describe import type_text
 from .elements import Grade, grade
@@ -56,7 +56,7 @@ def with_constant_inputs(case: Case, must_pass_checker: bool) -> Case | None:
     editor = CaseEditor(deepcopy(case.model), case)
     for name, value in constants.items():
         editor.put_operand(name, value, Arrival.INITIALIZER)
-    if must_pass_checker and objection(editor.model, infer=True):
+    if must_pass_checker and checker_message(editor.model, infer=True):
         return None  # a fault of ONNX's inference, which tools may rely on
     return replace(case, model=editor.model, feeds=editor.feeds, later=())
 

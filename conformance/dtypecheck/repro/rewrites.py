@@ -8,7 +8,7 @@ from dtypecheck_generators import Case
 
 from ..backends import Backend
 from ..backends.outcomes import Misdeclared, Status
-from ..backends.rewriting.validity import losses, objection
+from ..backends.rewriting.validity import checker_message, interface_changes
 from ..backends.runtimes import COMMON_OPTIONS, REWRITERS_PACKAGE
 from ..judging.history import put
 from ..judging.trial import Trial, trial_of
@@ -91,7 +91,9 @@ def _shows(case: Case, trial: Trial, runtime: Backend) -> bool:
     if trial.rewritten is None:
         return True  # the tool itself fails
     after, verdict = trial.rewritten.model, trial.judgement.verdict
-    if verdict is Verdict.INVALID_MODEL and (any(losses(case.model, after)) or objection(after, infer=True)):
+    if verdict is Verdict.INVALID_MODEL and (
+        any(interface_changes(case.model, after)) or checker_message(after, infer=True)
+    ):
         return True
     taken, names = {port.name for port in after.graph.input}, [port.name for port in after.graph.output]
     runs = [{name: value for name, value in run.feeds.items() if name in taken} for run in case.runs]

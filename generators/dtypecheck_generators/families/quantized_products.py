@@ -24,7 +24,7 @@ _SAFE = 63
 _FLOAT_REACH = 100
 
 
-class _QuantizedOperand(NamedTuple):
+class _QuantizedTensor(NamedTuple):
     shape: Shape
     parameters: Shape = ()  # the shape of its scale and zero point
     reach: int = 255  # of its levels, from 0
@@ -74,12 +74,12 @@ def _extremes(shape: Shape) -> Computed:
     return Computed(make)
 
 
-def _matrices() -> Iterator[tuple[str, _QuantizedOperand, _QuantizedOperand]]:
+def _matrices() -> Iterator[tuple[str, _QuantizedTensor, _QuantizedTensor]]:
     def pair(name: str, a: Shape, b: Shape, rows: Shape = (), columns: Shape = ()) -> Any:
-        return name, _QuantizedOperand(a, rows), _QuantizedOperand(b, columns, _SAFE)
+        return name, _QuantizedTensor(a, rows), _QuantizedTensor(b, columns, _SAFE)
 
     yield pair("main", (11, 5), (5, 9))
-    yield "whole-range-right", _QuantizedOperand((11, 5), reach=_SAFE), _QuantizedOperand((5, 9))
+    yield "whole-range-right", _QuantizedTensor((11, 5), reach=_SAFE), _QuantizedTensor((5, 9))
     yield pair("tiles", (9, 67), (67, 35))
     yield pair("per-column", (7, 5), (5, 9), columns=(9,))
     yield pair("per-row", (7, 5), (5, 7), rows=(7,))
@@ -92,20 +92,20 @@ def _matrices() -> Iterator[tuple[str, _QuantizedOperand, _QuantizedOperand]]:
     yield pair("empty-rows", (0, 3), (3, 2))
 
 
-def _images() -> Iterator[tuple[str, _QuantizedOperand, _QuantizedOperand, dict[str, Any]]]:
+def _images() -> Iterator[tuple[str, _QuantizedTensor, _QuantizedTensor, dict[str, Any]]]:
     def pair(name: str, x: Shape, w: Shape, per_channel: bool = False, **attributes: Any) -> Any:
         return (
             name,
-            _QuantizedOperand(x),
-            _QuantizedOperand(w, w[:1] if per_channel else (), _SAFE),
+            _QuantizedTensor(x),
+            _QuantizedTensor(w, w[:1] if per_channel else (), _SAFE),
             attributes,
         )
 
     yield pair("main", (2, 2, 5, 6), (3, 2, 2, 2))
     yield (
         "whole-range-weights",
-        _QuantizedOperand((1, 2, 5, 6), reach=_SAFE),
-        _QuantizedOperand((3, 2, 2, 2)),
+        _QuantizedTensor((1, 2, 5, 6), reach=_SAFE),
+        _QuantizedTensor((3, 2, 2, 2)),
         {},
     )
     for name, image, kernel, attributes in geometries():
@@ -117,7 +117,7 @@ def _images() -> Iterator[tuple[str, _QuantizedOperand, _QuantizedOperand, dict[
     yield pair("empty-batch", (0, 2, 4, 4), (3, 2, 2, 2))
 
 
-def _integer_forms(op: Op, name: str, a: _QuantizedOperand, b: _QuantizedOperand, **attributes: Any) -> Forms:
+def _integer_forms(op: Op, name: str, a: _QuantizedTensor, b: _QuantizedTensor, **attributes: Any) -> Forms:
     levels = a.levels(), b.levels()
     zeros = a.zero(op.dtype), b.zero(op.input_type(1).dtype)
     yield Form(name, *levels, *zeros, values=["ordinary"], **attributes)
@@ -136,8 +136,8 @@ def matmul_integer(op: Op) -> Forms:
     yield Form("pairs-past-16-bits", _extremes((5, 16)), _extremes((16, 17)))
     yield Form(
         "sums-past-24-bits",
-        _QuantizedOperand((2, 9001)).levels(),
-        _QuantizedOperand((9001, 3), reach=_SAFE).levels(),
+        _QuantizedTensor((2, 9001)).levels(),
+        _QuantizedTensor((9001, 3), reach=_SAFE).levels(),
         *_far_zeros(op),
     )
 
@@ -147,7 +147,7 @@ def conv_integer(op: Op) -> Forms:
     for name, x, w, attributes in _images():
         yield from _integer_forms(op, name, x, w, **attributes)
     yield Form("pairs-past-16-bits", _extremes((1, 4, 4, 5)), _extremes((5, 4, 2, 2)))
-    x, w = _QuantizedOperand((1, 1001, 3, 4)), _QuantizedOperand((3, 1001, 3, 3), reach=_SAFE)
+    x, w = _QuantizedTensor((1, 1001, 3, 4)), _QuantizedTensor((3, 1001, 3, 3), reach=_SAFE)
     yield Form("sums-past-24-bits", x.levels(), w.levels(), *_far_zeros(op))
 
 
@@ -157,7 +157,7 @@ def _far_zeros(op: Op) -> list[Given]:
 
 
 def _quantized(
-    op: Op, a: _QuantizedOperand, b: _QuantizedOperand, terms: int, sign: int = 1, fed: bool = True
+    op: Op, a: _QuantizedTensor, b: _QuantizedTensor, terms: int, sign: int = 1, fed: bool = True
 ) -> list[Operand]:
     """The output's scale puts about one result in ten past a limit."""
     first, second, target = op.dtype, op.input_type(3).dtype, op.output_type().dtype
@@ -166,13 +166,13 @@ def _quantized(
     return [
         *(a.levels(), a.scale(0.11), a.zero(first)),
         *(b.levels(fed), b.scale(0.07 * sign), b.zero(second)),
-        *(Given(y_scale), _QuantizedOperand(()).zero(target)),
+        *(Given(y_scale), _QuantizedTensor(()).zero(target)),
     ]
 
 
 def _tied(op: Op, a: Shape, b: Shape) -> list[Operand]:
     """Makes operands whose small sums are halved, so that every odd one is an exact tie."""
-    left, right = _QuantizedOperand(a, reach=7).levels(), _QuantizedOperand(b, reach=3).levels()
+    left, right = _QuantizedTensor(a, reach=7).levels(), _QuantizedTensor(b, reach=3).levels()
     zero = 0 if op.output_type().dtype.is_float else 1 if op.output_type().dtype.is_signed else 101
     return [left, Given(0.5), Given(2), right, Given(0.25), Given(1), Given(0.25), Given(zero)]
 
@@ -217,10 +217,10 @@ _CONVOLVING: dict[str, Any] = WINDOW | {"groups": tuple(GROUPINGS), "per_channel
 
 def _convolved(
     groups: str, per_channel: bool, batch: int, **geometry: Any
-) -> tuple[_QuantizedOperand, _QuantizedOperand, dict[str, Any]]:
+) -> tuple[_QuantizedTensor, _QuantizedTensor, dict[str, Any]]:
     (image, kernel, _, attributes), (channels, maps, group) = window(**geometry), GROUPINGS[groups]
-    w = _QuantizedOperand((maps, channels // (group or 1), *kernel), (maps,) if per_channel else (), _SAFE)
-    return _QuantizedOperand((batch, channels, *image)), w, attributes | {"group": group}
+    w = _QuantizedTensor((maps, channels // (group or 1), *kernel), (maps,) if per_channel else (), _SAFE)
+    return _QuantizedTensor((batch, channels, *image)), w, attributes | {"group": group}
 
 
 @choices(
@@ -272,10 +272,10 @@ _MULTIPLYING: dict[str, Any] = {
 
 def _multiplied(
     left: str, right: str, m: int, k: int, n: int, per_column: bool
-) -> tuple[_QuantizedOperand, _QuantizedOperand]:
+) -> tuple[_QuantizedTensor, _QuantizedTensor]:
     batches = _BATCHES[right]
     columns = (*batches, 1, n) if batches else (n,)
-    return _QuantizedOperand((*_BATCHES[left], m, k)), _QuantizedOperand(
+    return _QuantizedTensor((*_BATCHES[left], m, k)), _QuantizedTensor(
         (*batches, k, n), columns if per_column else (), _SAFE
     )
 

@@ -21,7 +21,7 @@ class BodyEditor(GraphEditor):
 
     @staticmethod
     def of_loop(name: str, opset: int) -> tuple[BodyEditor, str, str]:
-        """Also returns the names of the iteration number and of the condition."""
+        """Starts a loop's body, and returns it with the names of the iteration number and the condition."""
         body = BodyEditor(name, opset)
         return body, body.takes(COUNT, ()), body.takes(TRUTH, ())
 

@@ -17,7 +17,7 @@ from ..outcomes import Misdeclared, Outcome, RewriterInfo, Rewritten, Status
 from ..requests import Runs
 from .declarations import declared_ports, misdeclared, values_of
 from .equivalence import is_alike
-from .validity import changed_input, losses, objection, own_operator
+from .validity import changed_input, checker_message, interface_changes, own_operator
 
 
 class _Unrunnable(Exception):
@@ -44,7 +44,7 @@ def kept_feeds(graph: Graph, feeds: Mapping[str, Value]) -> dict[str, Value]:
 
 
 def _run(before: ModelProto, after: ModelProto, runs: Runs, tool: RewriterInfo) -> Outcome:
-    if loss := next(losses(before, after), ""):
+    if loss := next(interface_changes(before, after), ""):
         raise _Unrunnable(Status.INVALID, loss)
     if operator := own_operator(after, tool.own_operators):
         raise _Unrunnable(Status.UNCARRIED, f"uses {operator}, which the interpreter does not have")
@@ -75,7 +75,7 @@ def _run(before: ModelProto, after: ModelProto, runs: Runs, tool: RewriterInfo) 
 
 
 def _check(before: ModelProto, after: ModelProto, *, infer: bool) -> None:
-    if (words := objection(after, infer=infer)) and not objection(before, infer=infer):
+    if (words := checker_message(after, infer=infer)) and not checker_message(before, infer=infer):
         raise _Unrunnable(Status.INVALID, f"is rejected by ONNX's checker: {words}")
 
 

@@ -1,4 +1,4 @@
-"""Whether a rewritten model is valid, and can still be called as the original was."""
+"""Checks whether a rewritten model is valid, and can still be called as the original was."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ _SOURCE_LINE = re.compile(
 )
 
 
-def objection(model: ModelProto, *, infer: bool) -> str:
-    """What ONNX's checker has against the model, if anything."""
+def checker_message(model: ModelProto, *, infer: bool) -> str:
+    """Returns what ONNX's checker has against the model, if anything."""
     try:
         onnx.checker.check_model(model, full_check=infer)
     except Exception as error:  # C++ exceptions of every kind come through
@@ -27,8 +27,8 @@ def objection(model: ModelProto, *, infer: bool) -> str:
     return ""
 
 
-def losses(before: ModelProto, after: ModelProto) -> Iterator[str]:
-    """What the checker cannot know to be missing, or to be new."""
+def interface_changes(before: ModelProto, after: ModelProto) -> Iterator[str]:
+    """Yields the ports, weights and functions that were lost or added, which the checker cannot know."""
     had, has = ({(one.domain, one.name) for one in model.functions} for model in (before, after))
     for node in nodes_of(after):
         if (node.domain, node.op_type) in had - has:
@@ -54,7 +54,7 @@ def changed_input(before: ModelProto, after: ModelProto) -> str:
 
 
 def own_operator(model: ModelProto, names: Iterable[str]) -> str:
-    """One of those that the model has in the default domain, at an opset where ONNX has no such."""
+    """Finds one of `names` that the model uses in the default domain, at an opset where ONNX lacks it."""
     own = {name for name in names if not onnx.defs.has(name, default_opset(model))}
     used = (node.op_type for node in nodes_of(model) if node.domain in DEFAULT_DOMAINS)
     return next(filter(own.__contains__, used), "")
