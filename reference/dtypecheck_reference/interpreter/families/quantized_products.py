@@ -31,7 +31,7 @@ _OVERFLOW = "a sum that may pass 32 bits"
 _REQUANTIZED = f"{SUM} in float32, scaled in the scales' type, exact for powers of two, rounded to nearest"
 
 
-class _QuantizedOperand(NamedTuple):
+class _QuantizedFactor(NamedTuple):
     """The zero point and the scale broadcast against the operand."""
 
     levels: Allowance
@@ -110,7 +110,7 @@ def qlinear_conv(
         product = Real.of(x_scale, FLOAT64).reshape([-1]) * Real.of(w_scale, FLOAT64).reshape([-1])
         exact = x_scale.is_exact and w_scale.is_exact  # float64 holds the product of two float32
         factors.append(
-            _QuantizedOperand(bias, None, Allowance(product.value) if exact else product.allowance())
+            _QuantizedFactor(bias, None, Allowance(product.value) if exact else product.allowance())
         )
     scaled = _scaled_sums(partial(conv, **geometry), factors, y_scale, math.prod(w.shape[1:]), scope.bounded)
     if scaled.radii is None:  # the text names no rounding, so an exact tie may go either way
@@ -119,7 +119,7 @@ def qlinear_conv(
 
 
 def _integer_sums(
-    function: Callable[..., Any], a: _QuantizedOperand, b: _QuantizedOperand, terms: int
+    function: Callable[..., Any], a: _QuantizedFactor, b: _QuantizedFactor, terms: int
 ) -> Allowance:
     """Sums in float64, which is exact here and far quicker than integers."""
     bounded = not _is_exact([a, b])
@@ -133,7 +133,7 @@ def _integer_sums(
 
 def _scaled_sums(
     function: Callable[..., Any],
-    factors: Sequence[_QuantizedOperand],
+    factors: Sequence[_QuantizedFactor],
     y_scale: Allowance,
     terms: int,
     bounded: bool,
@@ -157,17 +157,17 @@ def _scaled_sums(
     return scaled.unspecified(_may_overflow(function, factors, terms), Reason.INTEGER_OVERFLOW)
 
 
-def _is_exact(factors: Sequence[_QuantizedOperand]) -> bool:
+def _is_exact(factors: Sequence[_QuantizedFactor]) -> bool:
     return all(part.is_exact for factor in factors for part in factor if part)
 
 
-def _largest_sum(factors: Sequence[_QuantizedOperand], terms: int) -> float:
+def _largest_sum(factors: Sequence[_QuantizedFactor], terms: int) -> float:
     """Returns the largest sum that any 8-bit factors can give. A third factor is a bias."""
     return terms * _LARGEST_TERM + sum(abs(bias.centred(False)).value.max(initial=0) for bias in factors[2:])
 
 
 def _may_overflow(
-    function: Callable[..., Any], factors: Sequence[_QuantizedOperand], terms: int
+    function: Callable[..., Any], factors: Sequence[_QuantizedFactor], terms: int
 ) -> Array | bool:
     if _largest_sum(factors, terms) <= INT32.max or any(f.levels.dtype.is_float for f in factors):
         return False
@@ -176,10 +176,8 @@ def _may_overflow(
 
 def _factor(
     x: Allowance, axis: int | None, zero: Allowance | None, scale: Allowance | None = None
-) -> _QuantizedOperand:
-    return _QuantizedOperand(
-        x, zero and _fitted(zero, x.shape, axis), scale and _fitted(scale, x.shape, axis)
-    )
+) -> _QuantizedFactor:
+    return _QuantizedFactor(x, zero and _fitted(zero, x.shape, axis), scale and _fitted(scale, x.shape, axis))
 
 
 def _fitted(parameter: Allowance, shape: tuple[int, ...], axis: int | None) -> Allowance:
