@@ -1,8 +1,18 @@
 """Defines the errors that say why a model could not be evaluated."""
 
+from typing import Self
+
 
 class ModelError(ValueError):
     """The model or its inputs are at fault. The message is one sentence for the user."""
+
+    problem = ""  # For an error at a node, this is the message without the node.
+
+    @classmethod
+    def at(cls, node: object, problem: str) -> Self:
+        error = cls(f"At {node}: {problem}")
+        error.problem = problem
+        return error
 
 
 class InvalidModel(ModelError):

@@ -13,7 +13,7 @@ from ..backends import Backend
 from ..judging.trial import Trial, try_case
 from ..judging.verdicts import Verdict
 from ..models.checking.check import CheckedModel
-from ..models.checking.parts import STORED, with_all_bounds
+from ..models.checking.parts import with_all_bounds
 from ..models.structure.foreign import foreign_nodes, load_any_model
 from ..support.errors import UsageError
 from . import sequences
@@ -41,9 +41,7 @@ def lead_in(checked: CheckedModel, backend: Backend) -> Lead:
     worst, recent = None, deque[Case](maxlen=_MOST_PARTS_KEPT)
     for part in checked.parts([backend]):
         result = part.result
-        if result.backend != STORED and (
-            worst is None or result.verdict.severity > worst.result.verdict.severity
-        ):
+        if not part.is_stored and (worst is None or result.verdict.severity > worst.result.verdict.severity):
             worst = part
             if result.verdict.fails():
                 break

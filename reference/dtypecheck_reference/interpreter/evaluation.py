@@ -98,11 +98,11 @@ def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = N
         named = zip(node.outputs, outputs, strict=False)
         node.signature.check_types(input_types, [_type(item) if name else None for name, item in named])
     except ModelError as error:
-        raise type(error)(f"At {node}: {error}") from None
+        raise error.at(node, str(error)) from None
     except (ValueError, IndexError) as error:  # numpy's word for shapes or indices that do not fit
-        raise InvalidInput(f"At {node}: {error}.") from error
+        raise InvalidInput.at(node, f"{error}.") from error
     except MemoryError:
-        raise TooLarge(f"At {node}: there is not enough memory.") from None
+        raise TooLarge.at(node, "there is not enough memory.") from None
     return outputs
 
 

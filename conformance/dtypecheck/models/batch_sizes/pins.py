@@ -38,7 +38,7 @@ def source_constant(rows: BatchPair, name: str, element: int) -> str:
                     break
                 element -= rows.usual[name].size
         elif has_trait(node.op, Trait.RESHAPES) or node.op in ("Cast", "ConstantOfShape", "Expand"):
-            name = node.inputs[node.op == "Expand"]
+            name = node.inputs[1 if node.op == "Expand" else 0]
         else:
             break
     return name

@@ -83,7 +83,9 @@ class BatchSearch(BatchPair):
         if node.op == "ReduceMax" and node in self.mixing and self._sizing.issuperset(larger):
             self.usual |= larger  # the length of the longest row, to which each is then padded
         self._note(node, larger)
-        return f"the shape that {node} gives does not follow the batch size" * bool(self.lost & {*larger})
+        if self.lost.isdisjoint(larger):
+            return ""
+        return f"the shape that {node} gives does not follow the batch size"
 
     def _step_without_rows(self, index: int) -> bool:
         """Whether the node puts selected elements back in their rows, as `x[mask] = y` does."""

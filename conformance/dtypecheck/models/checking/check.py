@@ -92,7 +92,8 @@ class CheckedModel:
                 try:
                     check = None
                     data = with_fitting_sizes(self.graph, data, evaluator, self.seed, tick)
-                    self.notes.sizes += [data.sizes] * bool(data.sizes)
+                    if data.sizes:
+                        self.notes.sizes.append(data.sizes)
                     # Windows get only the first set that works: what is fused does not depend on it.
                     fed_model = FedModel(self.model, self.graph, data, evaluator, self.seed)
                     check = NodeCheck(context, fed_model, windows=number == len(refused))

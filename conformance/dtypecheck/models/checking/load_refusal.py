@@ -13,7 +13,7 @@ from dtypecheck_reference.tensors import Value
 from ...backends import Backend
 from ...judging.examining import result_of
 from ...judging.trial import Trial, failure_judgement
-from .parts import GraphFacts, JudgedPart
+from .parts import GraphFacts, JudgedPart, PartScope
 from .whole_graph import GRAPH
 
 
@@ -24,4 +24,4 @@ def refusal_of(model: ModelProto, inputs: Mapping[str, Value], backend: Backend)
     if outcome.phase != "load":
         return None
     result = result_of(case, str(backend.spec), Trial(failure_judgement(outcome)))
-    return JudgedPart(case, "graph", (), result, GraphFacts(None))
+    return JudgedPart(case, PartScope.GRAPH, (), result, GraphFacts(None))

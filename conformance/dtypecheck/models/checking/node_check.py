@@ -31,7 +31,7 @@ from ..loading.reading import DataSet
 from ..spread.records import EvaluationRecord
 from .node_trials import STOPPING, runs_whole
 from .notes import CutOutError, Unjudged
-from .parts import CheckContext, JudgedPart, examine_in_full
+from .parts import CheckContext, JudgedPart, PartScope, examine_in_full, part_label
 from .piece_keys import node_key, window_key
 from .ranges import RangeNote, RangeTracker
 from .windows import WINDOW, Windows
@@ -115,10 +115,10 @@ class NodeCheck:
             values |= {name: live[name] for name in needed.intersection(self.indexed.outputs(index))}
         if last in self._skipped[backend] and (question := self.indexed.cut([last], values)):
             self.context.notes.alike[str(backend.spec)] -= 1
-            yield from self._try("node", (last,), question, [backend])
+            yield from self._try(PartScope.NODE, (last,), question, [backend])
         is_new = len(window) > 1 and not self.failed[backend]
         if is_new and (question := self.indexed.cut(window, values, self.record.shapes)):
-            yield from self._try("window", window, question, [backend])
+            yield from self._try(PartScope.WINDOW, window, question, [backend])
 
     def with_excuse(self, whole: JudgedPart, backend: Backend) -> JudgedPart:
         """A large graph has no bounds to excuse an error, but the node that raises it alone may have."""
@@ -133,13 +133,16 @@ class NodeCheck:
     def _subgraph(self, index: int) -> Generator[JudgedPart, None, NodeCheck | None]:
         if (found := first_subgraph_run(self.indexed, index, self.values)) is None:
             return None
-        data = DataSet(self.data.id_of(f"node-{index}-{self.graph.nodes[index].op}"), found[1])
+        data = DataSet(
+            self.data.id_of(part_label(PartScope.NODE, index, [self.graph.nodes[index]])), found[1]
+        )
         fed_model = replace(self.fed_model, graph=found[0], data=data)
         self._inner.append(inner := NodeCheck(self.context, fed_model, self._has_windows, self))
         yield from inner
         self.context.notes.ranges += inner.ranges
         for backend in self.context.backends:
-            self.failed[backend].update([index] * bool(inner.failed[backend]))
+            if inner.failed[backend]:
+                self.failed[backend].add(index)
         return self._inner.pop()
 
     def _node(self, index: int) -> Iterator[JudgedPart]:
@@ -165,7 +168,7 @@ class NodeCheck:
             values[name] = conventional(allowed)
             if isinstance(allowed, Deferred) and allowed.margins:
                 self.margins[name] = allowed.margins
-        yield from self._try("node", (index,), question, backends)
+        yield from self._try(PartScope.NODE, (index,), question, backends)
         if self._is_costly(index):
             self.shared.cleared |= {(one, kind) for one in backends if index not in self.failed[one]}
 
@@ -177,7 +180,8 @@ class NodeCheck:
     def _unjudged(self, index: int, inner_nodes: int) -> Mapping[str, Value]:
         node = self.graph.nodes[index]
         answers = self.context.evaluator.ask(self.indexed, index, self.values, everyone=True)
-        case_id, invalid = self.data.id_of(f"node-{index}-{node.op}"), self.indexed.invalid.get(index, "")
+        case_id = self.data.id_of(part_label(PartScope.NODE, index, [node]))
+        invalid = self.indexed.invalid.get(index, "")
         unjudged = Unjudged.of(case_id, self._name(index), node, answers, invalid, inner_nodes)
         self.context.notes.unjudged.append(unjudged)
         for backend in self.context.backends:
@@ -197,14 +201,13 @@ class NodeCheck:
         if (kind := window_key(self.indexed, window, self.values, loosely)) not in self.shared.windows:
             self.shared.windows.add(kind)
             if question := self.indexed.cut(window, self.values, self.record.shapes, self.margins):
-                yield from self._try("window", window, question, backends)
+                yield from self._try(PartScope.WINDOW, window, question, backends)
 
     def _try(
-        self, scope: str, indices: tuple[int, ...], question: Question, backends: Sequence[Backend]
+        self, scope: PartScope, indices: tuple[int, ...], question: Question, backends: Sequence[Backend]
     ) -> Iterator[JudgedPart]:
         nodes = [self.graph.nodes[index] for index in indices]
-        label = f"{scope}-{indices[-1]}-{'+'.join(node.op for node in nodes)}"
-        case = case_of(self.data.id_of(label), nodes, question)
+        case = case_of(self.data.id_of(part_label(scope, indices[-1], nodes)), nodes, question)
         names = tuple(map(self._name, indices))
         for backend in backends:
             self.context.tick()

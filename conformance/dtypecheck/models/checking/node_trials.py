@@ -20,7 +20,7 @@ from ...judging.verdicts import Judgement, Verdict
 from ..evaluating.fed_model import FedModel
 from ..evaluating.subgraphs import first_subgraph_run
 from ..loading.reading import DataSet
-from .parts import examine_in_full
+from .parts import PartScope, examine_in_full, part_label
 from .piece_keys import node_key
 
 OUR_OWN = ("interpreter", "jit")  # they stand for the standard, so foreign nodes are not held against them
@@ -60,7 +60,7 @@ def node_trials(fed_model: FedModel, backends: Sequence[Backend]) -> Iterator[No
 
 def node_case(fed_model: FedModel, index: int, question: Question) -> Case:
     node = fed_model.graph.nodes[index]
-    return case_of(f"node-{index}-{node.op}", [node], question)
+    return case_of(part_label(PartScope.NODE, index, [node]), [node], question)
 
 
 def judged(case: Case, backend: Backend) -> Judgement:

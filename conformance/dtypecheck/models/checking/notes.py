@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,11 +19,17 @@ from .ranges import RangeNote
 UNSORTED = "The model's nodes are not in topological order, as the spec asks; they were sorted."
 
 
+class Agreement(enum.StrEnum):
+    SAME = "same"
+    DIFFERS = "differs"
+    OTHER_SHAPE = "other-shape"
+
+
 @dataclass(frozen=True)
 class ForeignComparison:
     """Of another backend with the one that supplied a foreign node's outputs. It is no verdict."""
 
-    outcome: str  # "same", "differs", "other-shape", or a Status such as "declined"
+    outcome: str  # This is an Agreement, or the value of a Status if the backend did not run the node.
     difference: float | None = None  # the largest, if floats differ
     message: str = ""
     relative_error: float | None = None
@@ -77,8 +84,10 @@ def _compared(source: Outcome, other: Outcome) -> ForeignComparison:
     if other.status is not Status.RAN:
         return ForeignComparison(other.status.value, message=other.message)
     if not have_same_forms(source.outputs, other.outputs):
-        return ForeignComparison("other-shape")
+        return ForeignComparison(Agreement.OTHER_SHAPE)
     if are_same(source.outputs, other.outputs):
-        return ForeignComparison("same")
+        return ForeignComparison(Agreement.SAME)
     drift = drift_of(source.outputs, other.outputs)
-    return ForeignComparison("differs", drift and drift.largest, relative_error=drift and drift.relative)
+    return ForeignComparison(
+        Agreement.DIFFERS, drift and drift.largest, relative_error=drift and drift.relative
+    )

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+import enum
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.dtypes import DType
-from dtypecheck_reference.graphs.loading import load_model
+from dtypecheck_reference.graphs.loading import Node, load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.tensors import Value
 
@@ -23,7 +24,16 @@ from ..evaluating.evaluator import ModelEvaluator
 from ..spread.drift import Drift
 from .notes import CheckNotes
 
-STORED = "stored outputs"
+
+class PartScope(enum.StrEnum):
+    NODE = "node"
+    WINDOW = "window"
+    GRAPH = "graph"
+
+
+def part_label(scope: PartScope, last: int, nodes: Iterable[Node]) -> str:
+    """Names a node or a window after the position of its last node, as in `window-7-Mul+Add`."""
+    return f"{scope}-{last}-{'+'.join(node.op for node in nodes)}"
 
 
 class GraphFacts(NamedTuple):
@@ -39,12 +49,11 @@ class JudgedPart:
     """One piece of a model on one backend."""
 
     case: Case
-    scope: str  # "node", "window" or "graph"
-    nodes: tuple[
-        str, ...
-    ]  # by name, or where they have none, by first output; of the graph, where it departs
+    scope: PartScope
+    nodes: tuple[str, ...]  # For the whole graph, this names the node where its departure starts.
     result: Result
     graph: GraphFacts | None = None  # of the whole graph in a new session
+    is_stored: bool = False  # The outputs come from a test folder, not from a backend.
 
     @property
     def is_an_obstacle(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -19,8 +20,12 @@ from ..evaluating.slabs import SlabEvaluator
 from ..structure.foreign import ForeignNode
 
 AS_IF = {"float16": FLOAT16, "int32": INT32}
-OVERFLOWS, VANISHES = "overflows", "vanishes"
 _SENTINEL = INT64.max - 1  # from here on a number means "to the end"; `inspect` lists those constants
+
+
+class RangeLoss(enum.StrEnum):
+    OVERFLOWS = "overflows"
+    VANISHES = "vanishes"
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class RangeNote:
     op: str
     tensor: str  # an output of the node, or an input or constant that it is the first to read
     dtype: str  # whose range is left
-    kind: str  # "overflows" or "vanishes"
+    kind: RangeLoss
     size: float | None  # the largest magnitude that is lost; None if only the infinity is known
     as_if: bool  # the tensor has a wider type, so this is only what would happen
     changes_output: bool | None = None  # None if that could not be found out
@@ -39,7 +44,7 @@ class RangeNote:
         size = "infinity" if self.size is None else f"{self.size:.3g}"
         if self.dtype == INT32.name:
             return f"{subject} reaches {self.size:.0f}, which int32 would wrap; {self._advice('int64')}"
-        if self.kind == OVERFLOWS:
+        if self.kind is RangeLoss.OVERFLOWS:
             fate = f"reaches {size}, past the {FLOAT16.max:.0f} of float16"
         else:
             fate = f"is at most {size} and {'would vanish' if self.as_if else 'vanishes'} in float16"
@@ -88,13 +93,13 @@ class RangeTracker:
                 yield RangeNote(label, node.op, name, narrow.name, kind, size, dtype is not narrow)
 
 
-_Losses = Iterator[tuple[str, float | None]]
+_Losses = Iterator[tuple[RangeLoss, float | None]]
 
 
 def _int32_losses(tensor: Array) -> _Losses:
     is_lost = ((tensor > INT32.max) & (tensor < _SENTINEL)) | ((tensor < INT32.min) & (tensor > -_SENTINEL))
     if is_lost.any():
-        yield OVERFLOWS, max(-int(tensor[is_lost].min()), int(tensor[is_lost].max()))
+        yield RangeLoss.OVERFLOWS, max(-int(tensor[is_lost].min()), int(tensor[is_lost].max()))
 
 
 def _float16_losses(wide: Array, narrow: Array | None = None) -> _Losses:
@@ -103,9 +108,9 @@ def _float16_losses(wide: Array, narrow: Array | None = None) -> _Losses:
         narrow = wide.astype(np.float16) if narrow is None else narrow
     sizes = np.atleast_1d(np.abs(wide))
     if (is_lost := np.isinf(narrow) & np.isfinite(sizes)).any():
-        yield OVERFLOWS, float(sizes[is_lost].max())
+        yield RangeLoss.OVERFLOWS, float(sizes[is_lost].max())
     if (size := float(sizes[_zero_rows(narrow)].max(initial=0.0))) and size < FLOAT16.smallest_subnormal:
-        yield VANISHES, size
+        yield RangeLoss.VANISHES, size
 
 
 def _actual_losses(node: Node, name: str, tensor: Array, values: Mapping[str, Value]) -> _Losses:
@@ -121,7 +126,7 @@ def _actual_losses(node: Node, name: str, tensor: Array, values: Mapping[str, Va
     ):
         yield from _float16_losses(wide.astype(np.float64, copy=False), tensor)
     elif np.isinf(tensor).any() and operands and all(map(_is_finite, operands.values())):
-        yield OVERFLOWS, None
+        yield RangeLoss.OVERFLOWS, None
 
 
 def _in_float64(node: Node, name: str, operands: Mapping[str, Value]) -> Value:

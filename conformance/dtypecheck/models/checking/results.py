@@ -13,7 +13,7 @@ from ...runs.json_form import as_json
 from ...support.text import counted, listed
 from .node_trials import OUR_OWN
 from .notes import CheckNotes, CutOutError, Unjudged
-from .parts import STORED, GraphFacts, JudgedPart
+from .parts import GraphFacts, JudgedPart, PartScope
 from .ranges import RangeNote
 
 
@@ -27,7 +27,7 @@ class CheckResult:
     dtypes: tuple[str, ...]
     verdict: Verdict
     detail: str
-    scope: str  # "node", "window" or "graph"
+    scope: PartScope
     nodes: tuple[str, ...]
     witness: Witness | None
     only_with_optimizer: bool | None
@@ -70,8 +70,9 @@ class CheckReport:
         own_faults = verdicts.count(Verdict.SUITE_ERROR)
         failures = sum(verdict.fails(strict) for verdict in verdicts) - own_faults
         counts = [counted(failures, "failure")]
-        counts += [f"{counted(self.nodes_not_judged, 'node')} not judged"] * bool(self.not_judged)
-        graphs = [result for result in self.results if result.scope == "graph"]
+        if self.not_judged:
+            counts.append(f"{counted(self.nodes_not_judged, 'node')} not judged")
+        graphs = [result for result in self.results if result.scope is PartScope.GRAPH]
         if loose := [one for one in graphs if one.has_run and one.elements and not one.constrained]:
             counts.append(f"{counted(len(loose), 'graph')} not constrained")
         not_run = list(dict.fromkeys(result.backend for result in graphs if not result.has_run))
@@ -117,7 +118,7 @@ class ResultCollector:
 
     def add(self, part: JudgedPart) -> CheckResult | None:
         result = part.result
-        if result.backend != STORED:
+        if not part.is_stored:
             self._pairs.append((view := _view_of(part), result))
             return view
         if result.verdict.fails():
@@ -142,7 +143,7 @@ class ResultCollector:
 
 def _view_of(part: JudgedPart) -> CheckResult:
     result = part.result
-    facts, is_piece = part.graph or GraphFacts(()), part.scope != "graph"
+    facts, is_piece = part.graph or GraphFacts(()), part.scope is not PartScope.GRAPH
     where = f"{part.scope} {listed(map(repr, part.nodes), 12)}: " if is_piece and result.detail else ""
     return CheckResult(
         result.id,

@@ -6,21 +6,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from typer import style
 
+from ...backends.outcomes import Status
 from ...judging.results import Result, Tally
 from ...judging.verdicts import Verdict
 from ...runs.findings import Finding, Grouping, group_findings
 from ...support.text import counted, listed, printable
 from ...terminal.results import WIDTH, coloured, finding_lines, tally_text
 from ..spread.drift import distance_text, error_text
-from .ranges import RangeNote
+from .notes import Agreement
+from .parts import PartScope
+from .ranges import RangeLoss, RangeNote
 from .results import CheckReport, CheckResult
 
 _SHOWN_PER_BACKEND = 2
 _COMPARED = {
-    "same": "gives the same",
-    "other-shape": "gives another type or shape",
-    "declined": "lacks it",
-    "raised": "raises",
+    Agreement.SAME: "gives the same",
+    Agreement.OTHER_SHAPE: "gives another type or shape",
+    Status.DECLINED.value: "lacks it",
+    Status.RAISED.value: "raises",
 }
 _Pair = tuple[CheckResult, Result]
 
@@ -42,7 +45,8 @@ def report_lines(
             yield f"{counted(len(findings) - _SHOWN_PER_BACKEND, 'more finding')} (--all shows them)"
         if any(result.verdict.fails() for _, result in pairs):
             yield f"  {'next':<8} {command}"
-        yield from [""] * bool(findings)
+        if findings:
+            yield ""
         yield from _tally_lines(backend, pairs, report, width)
     yield from _unjudged_lines(report, everything)
     yield from _range_lines(report, everything)
@@ -91,7 +95,7 @@ def _unjudged_lines(report: CheckReport, everything: bool) -> Iterator[str]:
             phrases = (
                 _COMPARED.get(outcome, outcome)
                 for outcome in outcomes
-                if outcome != "same" or len(outcomes) == 1
+                if outcome is not Agreement.SAME or len(outcomes) == 1
             )
             words.append(
                 f"{backend} {' or '.join(phrases)}"
@@ -102,25 +106,29 @@ def _unjudged_lines(report: CheckReport, everything: bool) -> Iterator[str]:
 
 def _range_lines(report: CheckReport, everything: bool) -> Iterator[str]:
     """Yields the first of each kind that changes an output, since the later ones tend to follow from it."""
-    firsts: dict[tuple[str, str], RangeNote] = {}
+    firsts: dict[tuple[str, RangeLoss], RangeNote] = {}
     for note in sorted(report.ranges, key=lambda one: (one.changes_output is False, not one.changes_output)):
         firsts.setdefault((note.tensor, note.kind), note)
     notes = list(firsts.values())
     for kind in dict.fromkeys((one.dtype, one.kind, one.as_if) for one in notes):
         own = [one for one in notes if (one.dtype, one.kind, one.as_if) == kind]
+        more = "" if everything else _more_text(len(own) - 1)
         for one in own if everything else own[:1]:
-            more = f" (and {len(own) - 1:,} more; --all shows them)" * (len(own) > 1 and not everything)
             yield f"{'range':<10} {printable(str(one))}{more}"
+
+
+def _more_text(count: int) -> str:
+    return f" (and {count:,} more; --all shows them)" if count else ""
 
 
 def _findings(pairs: Sequence[_Pair], strict: bool) -> list[tuple[CheckResult, Finding]]:
     """In graph order, since the first failure is the likeliest cause of the rest."""
     places = {view.id: (position, view) for position, (view, _) in enumerate(pairs)}
     found = []
-    for scope in ("node", "window", "graph"):
+    for scope in PartScope:
         failures = (result for view, result in pairs if view.scope == scope and result.verdict.fails(strict))
         for finding in group_findings(failures, Grouping.OP):
-            finding.title = "the whole graph" if scope == "graph" else finding.title
+            finding.title = "the whole graph" if scope is PartScope.GRAPH else finding.title
             found.append((*places[finding.example.id], finding))
     return [(view, finding) for _, view, finding in sorted(found, key=lambda one: one[0])]
 
@@ -131,20 +139,22 @@ def _tally_lines(
     tally, alike = Tally.of(result for _, result in pairs), report.alike.get(backend, 0)
     tally.elements += sum(one.elements for one in report.not_judged)
     share = tally.share if tally.constrained else ""
-    yield style(printable(backend), bold=True) + f" ({share} of elements constrained)" * bool(share)
-    for scope in ("node", "window"):
+    yield style(printable(backend), bold=True) + (f" ({share} of elements constrained)" if share else "")
+    for scope in (PartScope.NODE, PartScope.WINDOW):
         if counts := tally_text(Tally.of(result for view, result in pairs if view.scope == scope)):
-            rest = f"; {alike:,} more are like these" if alike and scope == "node" else ""
+            rest = f"; {alike:,} more are like these" if alike and scope is PartScope.NODE else ""
             yield f"  {scope + 's':<8} {counts}{rest}"
-    declined = (view for view, _ in pairs if view.verdict is Verdict.UNSUPPORTED and view.scope == "node")
+    declined = (
+        view for view, _ in pairs if view.verdict is Verdict.UNSUPPORTED and view.scope is PartScope.NODE
+    )
     if lacking := dict.fromkeys(op for view in declined for op in view.ops):
         yield f"  {'lacks':<8} {listed(lacking, 12)}"
     errors = [one for one in report.cut_out_errors if one.backend == backend]
+    more = _more_text(len(errors) - 1) if width else ""
     for one in errors[: 1 if width else None]:
-        more = f" (and {len(errors) - 1:,} more; --all shows them)" if width and len(errors) > 1 else ""
         words = f"{one.id} fails only when it is cut out of the model: {one.detail}"
         yield f"  {'note':<8} {printable(words, width and 200)}{more}"
-    for view in (view for view, _ in pairs if view.scope == "graph"):
+    for view in (view for view, _ in pairs if view.scope is PartScope.GRAPH):
         verdict = coloured(view.verdict, view.verdict)
         yield f"  {printable(view.id):<8} {verdict}{printable(_graph_words(view), width and 600)}"
 

@@ -11,7 +11,7 @@ from dtypecheck_generators.cases import Rerun
 from ...backends import Backend
 from ...judging.examining import examine
 from ...judging.verdicts import Verdict
-from .parts import JudgedPart
+from .parts import JudgedPart, PartScope
 
 ONE_SESSION = "one-session"
 
@@ -46,4 +46,4 @@ class OneSessionCheck:
         if trial.outputs is None and not result.verdict.fails():  # it ran these inputs in a new session
             result = result._replace(verdict=Verdict.ERROR)
         if len(runs) > 1 or result.verdict.fails():
-            yield JudgedPart(case, "graph", (), result)
+            yield JudgedPart(case, PartScope.GRAPH, (), result)

@@ -30,7 +30,7 @@ from ..spread.evaluations import Evaluations
 from ..spread.limits import Samples, has_few_jumps, within_spread
 from ..spread.records import EvaluationRecord
 from ..structure.flow import dependent_values, sizing_values
-from .parts import GraphFacts, JudgedPart
+from .parts import GraphFacts, JudgedPart, PartScope
 
 _RULE = "the spread of the whole graph"
 _REPEATING = "a later run gives what the same backend gave in a new session"
@@ -58,15 +58,17 @@ class SpreadCheck:
         case, samples, given = self.widened(backend, ask)
         result, trial = _examined(case, backend, given)
         if trial.outputs is None:
-            return JudgedPart(case, "graph", (), result, GraphFacts(None))
+            return JudgedPart(case, PartScope.GRAPH, (), result, GraphFacts(None))
         facts = GraphFacts(trial.outputs, self.drift_of(trial.outputs), self._spread(samples))
         if judge(case.all_expected, trial.outputs, self._names).verdict.fails():
-            return self._traced(JudgedPart(trial.asked or case, "graph", (), result, facts), samples, backend)
+            return self._traced(
+                JudgedPart(trial.asked or case, PartScope.GRAPH, (), result, facts), samples, backend
+            )
         if not result.verdict.fails():
             result = self._qualified(result, case)
         if result.verdict is Verdict.UNSPECIFIED:
             facts = facts._replace(repeated=self._repeated(case, trial.outputs))
-        return JudgedPart(case, "graph", (), result, facts)
+        return JudgedPart(case, PartScope.GRAPH, (), result, facts)
 
     def widened(
         self, backend: Backend | None, ask: Callable[[Case], Sequence[Value] | None]

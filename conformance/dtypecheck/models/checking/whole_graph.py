@@ -27,7 +27,7 @@ from ..spread.evaluations import Evaluations, Tick
 from ..spread.exposing import with_fixed_draws
 from ..spread.records import EvaluationRecord
 from ..structure.flow import dependent_values, drawing_nodes
-from .parts import STORED, GraphFacts, JudgedPart, examine_in_full
+from .parts import GraphFacts, JudgedPart, PartScope, examine_in_full
 from .segments import in_segments
 from .spread_check import SpreadCheck
 
@@ -77,14 +77,16 @@ class WholeGraphCheck:
             outputs = [stored.get(name, self._record.values[name]) for name in self._names]
             case = self._bounded_case or self._spread.widened(None, lambda case: outputs)[0]
             trial = Trial(judge(case.all_expected, outputs, self._names))
-            yield JudgedPart(case, "graph", (), result_of(case, STORED, trial))
+            yield JudgedPart(
+                case, PartScope.GRAPH, (), result_of(case, "stored outputs", trial), is_stored=True
+            )
 
     def _unmodified(self, backend: Backend) -> JudgedPart:
         if (case := self._bounded_case) is None:
             return self._spread.on(backend)
         result, trial = examine_in_full(case, backend)
         if trial.outputs is None:
-            return JudgedPart(case, "graph", (), result, GraphFacts(None))
+            return JudgedPart(case, PartScope.GRAPH, (), result, GraphFacts(None))
         is_exact = all(one.is_exact and not isinstance(one, Deferred) for one in flattened(case.all_expected))
         # A narrower type widens the bounds, and a rewriter is excused by those of its own result.
         is_lenient = backend.rewriter or trial.judged_as is not None
@@ -98,7 +100,7 @@ class WholeGraphCheck:
                 detail=f"not constrained: {result.detail or 'it gives the usual answer'}"
             )
         return JudgedPart(
-            case, "graph", (), result, GraphFacts(trial.outputs, self._spread.drift_of(trial.outputs))
+            case, PartScope.GRAPH, (), result, GraphFacts(trial.outputs, self._spread.drift_of(trial.outputs))
         )
 
     def _is_far(self, theirs: Sequence[Value]) -> bool:
@@ -126,7 +128,7 @@ class WholeGraphCheck:
         graph, inputs = self._graph, self._data.inputs
         if self._record.indexed.unjudged or not is_short(graph.walk()):
             return None
-        sources = {**inputs, **graph.initializers, **inputs}
+        sources = {**inputs, **graph.initializers, **inputs}  # Inputs override defaults, and are shown first.
         slabs = SlabEvaluator(graph.nodes, sources, self._record.shapes)
         names = [name for name in self._names if name not in sources]
         if len(graph.nodes) > 1 and not slabs.can_carry_bounds(names):

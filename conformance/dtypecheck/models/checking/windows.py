@@ -50,7 +50,8 @@ class Windows:
             if name not in self._indexed.producers:  # the model or the caller holds it anyway
                 continue
             size, held = sum(tensor.nbytes for tensor in tensors_in(values[name])), sum(self._spare.values())
-            size *= size > self._most * _SMALL_SHARE
+            if size <= self._most * _SMALL_SHARE:
+                size = 0
             if self._last_use.get(name, 0) > index and not (size and held and held + size > self._most):
                 self._spare[name] = size
             else:

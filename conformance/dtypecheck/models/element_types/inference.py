@@ -32,9 +32,8 @@ class InferredTypes:
     def __init__(self, model: ModelProto) -> None:
         model = inline_local_functions(model) if model.functions else model
         try:
-            inferred = onnx.shape_inference.infer_shapes(
-                model
-            )  # not strict, so that it goes on past a conflict
+            # It is not strict, so that it goes on past a conflict.
+            inferred = onnx.shape_inference.infer_shapes(model)
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
             raise UsageError(
                 f"onnx cannot infer the model's types: {' '.join(str(error).split())[:300]}"

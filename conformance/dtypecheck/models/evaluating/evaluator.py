@@ -77,7 +77,7 @@ class ModelEvaluator:
         except InvalidInput as error:
             if not self._is_tolerated(indexed, index, values):
                 raise
-            indexed.invalid[index] = str(error).removeprefix(f"At {node}: ")
+            indexed.invalid[index] = error.problem or str(error)
             return self.outputs(indexed, index, values)
         return dict(zip(names, map(conventional, allowed), strict=True))
 
@@ -121,7 +121,7 @@ def supplied(answers: Mapping[str, Outcome]) -> tuple[str, tuple[Value, ...]]:
 def refuse_endless_loops(indexed: IndexedGraph, index: int, values: Mapping[str, Value]) -> None:
     node = indexed.nodes[index]
     if (steps := certain_steps(node, values)) > MAX_ITERATIONS:
-        raise TooLarge(f"At {node}: {steps:,} iterations in all are past the limit of {MAX_ITERATIONS:,}.")
+        raise TooLarge.at(node, f"{steps:,} iterations in all are past the limit of {MAX_ITERATIONS:,}.")
 
 
 def _answer(backend: Backend, question: Question) -> Outcome:

@@ -38,9 +38,7 @@ class IndexedGraph(GraphIndex):
         self.graph, self.fed, self.nodes = graph, fed, graph.nodes
         self.constants = set(graph.initializers) - set(fed)
         self.constants |= {node.outputs[0] for node in graph.nodes if node.op == "Constant"}
-        self.invalid: dict[
-            int, str
-        ] = {}  # the nodes found to break the spec in a way that runtimes take, and how
+        self.invalid: dict[int, str] = {}  # Says how each node breaks the spec, of those that runtimes take.
 
     def is_judged(self, index: int) -> bool:
         return index not in self.invalid and not isinstance(self.nodes[index], ForeignNode)

@@ -107,7 +107,7 @@ def _extents(value: Value) -> list[int]:
         return []
     is_a_shape = value.dtype == np.int64 and value.ndim == 1 and value.size <= 8
     spelled = [n for n in value.tolist() if n > 0] if is_a_shape else []
-    return [*value.shape, *spelled, *[math.prod(spelled)] * bool(spelled)]
+    return [*value.shape, *spelled, math.prod(spelled)] if spelled else list(value.shape)
 
 
 def _changes(failed: _SizeAttempt) -> Iterator[dict[str, int]]:

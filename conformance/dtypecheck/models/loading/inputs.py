@@ -96,9 +96,16 @@ def resized(graph: Graph, data: DataSet, changes: Mapping[str, int], seed: int) 
     return replace(data, inputs=bind_feeds(graph, inputs), sizes=sizes)
 
 
+def unnamed_dimension(input_name: str, axis: int) -> str:
+    """Returns what `--dim` calls a symbolic dimension that has no name of its own, such as `x[1]`."""
+    return f"{input_name}[{axis}]"
+
+
 def _extents(port: Port) -> list[int | str]:
-    """An extent without a name is called after its place, as in `x[1]`."""
-    return [f"{port.name}[{axis}]" if one is None else one for axis, one in enumerate(port.shape or ())]
+    return [
+        unnamed_dimension(port.name, axis) if one is None else one
+        for axis, one in enumerate(port.shape or ())
+    ]
 
 
 def _spelled_sum(symbol: str, sizes: Mapping[str, int]) -> int | None:

@@ -16,7 +16,7 @@ from ..batch_sizes.search import BatchSearch
 from ..batch_sizes.separation import RowSeparation
 from ..evaluating.fed_model import FedModel
 from . import symbolic_batch
-from .changes import MendEntry, MendReport
+from .changes import MendEntry, MendKind, MendReport
 from .evidence import Closeness, Disagreement, outputs_of
 
 ROWS = 5
@@ -36,9 +36,13 @@ def free_batch_size(old: FedModel, report: MendReport) -> FedModel | None:
         return None
     if doubt := next(_doubts(search, separation), ""):
         if search.fixed_inputs or search.growths:
-            report.not_mended.append(MendEntry("batch", "", f"the batch size is left as it was: {doubt}"))
+            report.not_mended.append(
+                MendEntry(MendKind.BATCH, "", f"the batch size is left as it was: {doubt}")
+            )
         else:
-            report.notes.append(MendEntry("batch", "", f"the batch size is free already, though {doubt}"))
+            report.notes.append(
+                MendEntry(MendKind.BATCH, "", f"the batch size is free already, though {doubt}")
+            )
         return None
     model = deepcopy(old.model)
     changes = symbolic_batch.free_batch(old.with_model(model), search)
@@ -49,7 +53,7 @@ def free_batch_size(old: FedModel, report: MendReport) -> FedModel | None:
         for count in counts:
             rows.compare(new, count, f" (see {separation.sizes[count]})" if count in separation.sizes else "")
     except Disagreement as error:
-        report.not_mended.append(MendEntry("batch", "", f"the batch size is left as it was: {error}"))
+        report.not_mended.append(MendEntry(MendKind.BATCH, "", f"the batch size is left as it was: {error}"))
         return None
     report.changes += changes
     sizes = f"{', '.join(map(str, counts[:-1]))} and {counts[-1]}"

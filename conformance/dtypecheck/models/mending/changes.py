@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import enum
 from dataclasses import dataclass, field
 
 from ...judging.conclusions import Conclusion
 from ...support.text import counted
 
 
+class MendKind(enum.StrEnum):
+    """Names the step of `mend` that an entry of its report comes from."""
+
+    FORM = "form"
+    CAST = "cast"
+    SENTINEL = "sentinel"
+    FLOAT16 = "float16"
+    BATCH = "batch"
+    BACKEND = "backend"
+    PROOF = "proof"
+
+
 @dataclass(frozen=True)
 class MendEntry:
-    kind: str  # "form", "cast", "sentinel", "float16", "batch", "backend" or "proof"
+    kind: MendKind
     place: str  # the name of a node or tensor; empty for the whole model
     detail: str
 
@@ -30,8 +43,11 @@ class MendReport:
 
     def conclusion(self) -> Conclusion:
         counts = [counted(len(self.changes), "change")]
-        counts += [f"{len(self.not_mended):,} not mended"] * bool(self.not_mended)
-        return Conclusion(counts + ["nothing written"] * (not self.written), bool(self.not_mended))
+        if self.not_mended:
+            counts.append(f"{len(self.not_mended):,} not mended")
+        if not self.written:
+            counts.append("nothing written")
+        return Conclusion(counts, bool(self.not_mended))
 
     def exit_status(self) -> int:
         return self.conclusion().exit_status

@@ -22,7 +22,7 @@ from ..spread.float32 import is_float16, with_float32
 from ..spread.limits import Samples, within_spread
 from ..spread.records import EvaluationRecord
 from ..structure.flow import makes_steps, random_values
-from .changes import MendEntry
+from .changes import MendEntry, MendKind
 
 
 class Disagreement(Exception):
@@ -119,7 +119,7 @@ class _NearTies:
         detail = (
             f"{node.op} is near a tie, and flips between float16 and float32; it keeps its float16 result"
         )
-        self.notes.append(MendEntry("float16", node_name(node.proto), detail))
+        self.notes.append(MendEntry(MendKind.FLOAT16, node_name(node.proto), detail))
         return taken
 
 

@@ -14,10 +14,10 @@ from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
-from ..checking.ranges import OVERFLOWS, RangeNote, RangeTracker
+from ..checking.ranges import RangeLoss, RangeNote, RangeTracker
 from ..evaluating.fed_model import FedModel
 from ..spread.float32 import is_float16
-from .changes import MendEntry, MendReport
+from .changes import MendEntry, MendKind, MendReport
 
 # Other inputs give other values, so float32 goes on until they are this far inside the range.
 _HEADROOM = 256
@@ -55,15 +55,15 @@ class _Widener:
             reason = _reason(losses[0]) if losses else f"it reads {fed[0]!r}"
             if self._widen(index, outputs):
                 self._report.changes.append(
-                    MendEntry("float16", node_name(node.proto), f"{node.op} runs in float32: {reason}")
+                    MendEntry(MendKind.FLOAT16, node_name(node.proto), f"{node.op} runs in float32: {reason}")
                 )
             elif losses or any(_is_lost(self._float32_forms[name][1]) for name in fed):
                 detail = f"{node.op} cannot be made to run in float32, though {reason}"
-                self._report.not_mended.append(MendEntry("float16", node_name(node.proto), detail))
+                self._report.not_mended.append(MendEntry(MendKind.FLOAT16, node_name(node.proto), detail))
         for name in {port.name for port in graph.outputs} & outputs.keys() & self._float32_forms.keys():
             if _is_lost(self._float32_forms[name][1]):
                 self._report.not_mended.append(
-                    MendEntry("float16", name, "this output does not fit its float16")
+                    MendEntry(MendKind.FLOAT16, name, "this output does not fit its float16")
                 )
         for name in graph.last_uses[index]:
             self._values.pop(name, None)
@@ -126,7 +126,9 @@ class _Widener:
 
 def _reason(note: RangeNote) -> str:
     size = "infinity" if note.size is None else f"{note.size:.3g}"
-    return f"{note.tensor!r} " + (f"reaches {size}" if note.kind == OVERFLOWS else f"vanishes, at {size}")
+    return f"{note.tensor!r} " + (
+        f"reaches {size}" if note.kind is RangeLoss.OVERFLOWS else f"vanishes, at {size}"
+    )
 
 
 def _row_sizes(tensor: Array) -> Array:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from onnx import ModelProto
 
-from dtypecheck_reference.dtypes import FLOAT16
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.graphs.sorting import sort_nodes
@@ -30,14 +29,14 @@ from ..evaluating.evaluator import ModelEvaluator
 from ..evaluating.fed_model import FedModel
 from ..evaluating.sizes import with_fitting_sizes
 from ..inspecting.inspect import wide_constants
-from ..loading.inputs import data_sets, given_inputs, resized
+from ..loading.inputs import data_sets, given_inputs, resized, unnamed_dimension
 from ..loading.reading import DataSet, is_text, own_files, read_data_sets, read_model
 from ..spread.drift import distance_text
 from ..spread.evaluations import record_evaluation
 from ..spread.float32 import all_in_float32, with_float32
 from ..structure.foreign import load_any_model
 from .batch_size import free_batch_size
-from .changes import MendEntry, MendReport
+from .changes import MendEntry, MendKind, MendReport
 from .evidence import Disagreement, outputs_of, same_outputs
 from .float16_overflow import has_float16, keep_in_float32
 from .output_casts import overflowing_outputs
@@ -79,7 +78,8 @@ def mend(
             ]
         evaluator = stack.enter_context(ModelEvaluator(proto, started))
         sets = [with_fitting_sizes(graph, data, evaluator, seed) for data in sets]
-        sets += [resized(graph, sets[0], {}, seed + 1)] * bool(sets[0].generated)
+        if sets[0].generated:
+            sets.append(resized(graph, sets[0], {}, seed + 1))
         originals = [FedModel(proto, graph, data, evaluator, seed) for data in sets]
         report.not_mended += overflowing_outputs(originals, casts)
         mended = None if report.not_mended else _Mender(originals, started, report).run(free_batch)
@@ -102,25 +102,28 @@ def refuse_overwriting(target: Path, model: Path, inputs: Sequence[str]) -> None
 
 def _made_valid(model: ModelProto, report: MendReport) -> tuple[ModelProto, list[InsertedCast]]:
     if sort_nodes(model):
-        report.changes.append(MendEntry("form", "", "the nodes are in topological order"))
+        report.changes.append(MendEntry(MendKind.FORM, "", "the nodes are in topological order"))
     if model.functions:
         report.changes.append(
-            MendEntry("form", "", f"{counted(len(model.functions), 'local function')} inlined")
+            MendEntry(MendKind.FORM, "", f"{counted(len(model.functions), 'local function')} inlined")
         )
         model = inline_local_functions(model)
     for cast in (casts := reconcile(model)):
         detail = f"{cast.tensor!r} is cast from {cast.source} to {cast.target}"
-        report.changes.append(MendEntry("cast", cast.node, detail))
+        report.changes.append(MendEntry(MendKind.CAST, cast.node, detail))
     for conflict in InferredTypes(model).conflicts():
         detail = f"{conflict.node}: {conflict.problem} No Cast resolves that without loss"
-        report.not_mended.append(MendEntry("cast", "", detail))
+        report.not_mended.append(MendEntry(MendKind.CAST, "", detail))
     return model, casts
 
 
 def _renamed(data: DataSet, names: Mapping[str, str]) -> DataSet:
     inputs = {names[name]: value for name, value in data.inputs.items()}
-    # An extent without a name is called after its input.
-    axes = {f"{old}[{n}]": f"{new}[{n}]" for old, new in names.items() for n in range(MAX_RANK)}
+    axes = {
+        unnamed_dimension(old, n): unnamed_dimension(new, n)
+        for old, new in names.items()
+        for n in range(MAX_RANK)
+    }
     sizes = {axes.get(symbol, symbol): size for symbol, size in data.sizes.items()}
     free = tuple(axes.get(symbol, symbol) for symbol in data.free)
     return DataSet(data.name, inputs, {}, sizes, free, tuple(names[name] for name in data.generated))
@@ -139,7 +142,7 @@ class _Mender:
         report.changes += clamp_sentinels(self._model)
         for one in wide_constants(InferredTypes(self._model)):
             detail = f"{one.value} would wrap in int32, and is not known to mean 'to the end'"
-            report.notes.append(MendEntry("sentinel", one.name, detail))
+            report.notes.append(MendEntry(MendKind.SENTINEL, one.name, detail))
         for original in self._originals if has_float16(self._originals[0]) else ():
             keep_in_float32(original.with_model(self._model), report)
         if free_batch and (batch := free_batch_size(self._fed_models()[0], report)):
@@ -150,7 +153,9 @@ class _Mender:
         try:
             report.evidence.insert(0, self._compared())
         except (Disagreement, ModelError) as error:
-            report.not_mended.append(MendEntry("proof", "", f"the changes do not keep the results: {error}"))
+            report.not_mended.append(
+                MendEntry(MendKind.PROOF, "", f"the changes do not keep the results: {error}")
+            )
             return None
         self._run_on_backends()
         return self._model
@@ -162,12 +167,12 @@ class _Mender:
     def _compared(self) -> str:
         kinds, old = {change.kind for change in self._report.changes}, list(self._originals)
         sets = f"on {counted(len(old), 'set')} of inputs"
-        subject = "the old model" + " with its Casts" * ("cast" in kinds)
+        subject = "the old model with its Casts" if MendKind.CAST in kinds else "the old model"
         if self._model == old[0].model:
             for fed_model in old:
                 outputs_of(fed_model)
             return f"the interpreter runs the model {sets}"
-        if FLOAT16.name in kinds:
+        if MendKind.FLOAT16 in kinds:
             wide, subject = old[0].with_model(all_in_float32(old[0].model)), f"{subject} in float32"
             inputs = ({name: with_float32(x) for name, x in one.data.inputs.items()} for one in old)
             old = [wide.with_inputs(one) for one in inputs]
@@ -188,7 +193,7 @@ class _Mender:
                 result, facts = part.result, part.graph
                 if part.is_an_obstacle:
                     detail = f"{backend.spec} gets {result.verdict} on the whole of {what}: {result.detail}"
-                    self._report.not_mended.append(MendEntry("backend", "".join(part.nodes), detail))
+                    self._report.not_mended.append(MendEntry(MendKind.BACKEND, "".join(part.nodes), detail))
                 elif facts and facts.drift and result.constrained:
                     distance = distance_text(facts.drift.relative, facts.spread)
                     self._report.evidence.append(f"{backend.spec} runs {what}, with {distance}")

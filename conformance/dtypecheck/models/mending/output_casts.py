@@ -10,7 +10,7 @@ from dtypecheck_reference.dtypes import BOOL, Array, DType, dtype_of
 
 from ..element_types.reconciling import InsertedCast
 from ..evaluating.fed_model import FedModel
-from .changes import MendEntry
+from .changes import MendEntry, MendKind
 
 
 def overflowing_outputs(fed_models: Sequence[FedModel], casts: Sequence[InsertedCast]) -> list[MendEntry]:
@@ -22,7 +22,7 @@ def overflowing_outputs(fed_models: Sequence[FedModel], casts: Sequence[Inserted
             for cast in (last[name] for name in fed_model.indexed.outputs(index) if name in last):
                 if misfits := _misfits(np.asarray(values[cast.operand]), cast.target):
                     detail = f"it is declared as {cast.target}, which cannot hold its value {misfits[0]}"
-                    found.setdefault(cast.output, MendEntry("cast", cast.output, detail))
+                    found.setdefault(cast.output, MendEntry(MendKind.CAST, cast.output, detail))
     return list(found.values())
 
 

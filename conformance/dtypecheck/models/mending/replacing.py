@@ -32,7 +32,7 @@ from ..checking.node_trials import (
     runs_whole,
 )
 from ..evaluating.fed_model import FedModel
-from .changes import MendEntry, MendReport
+from .changes import MendEntry, MendKind, MendReport
 from .equivalents import Equivalent, equivalents
 
 
@@ -54,12 +54,12 @@ def replace_obstacles(fed_model: FedModel, backends: Sequence[Backend], report: 
             chosen[trial.kind] = _choice(trial, backends)
         if (equivalent := chosen[trial.kind]) is None:
             report.not_mended.append(
-                MendEntry("backend", name, f"{node.op} has no equivalent that works; {why}")
+                MendEntry(MendKind.BACKEND, name, f"{node.op} has no equivalent that works; {why}")
             )
             continue
         equivalent.write(part := editor.part(name), node, trial.values)
         editor.replace(node.proto, part)
-        report.changes.append(MendEntry("backend", name, f"{node.op} {equivalent.words}; {why}"))
+        report.changes.append(MendEntry(MendKind.BACKEND, name, f"{node.op} {equivalent.words}; {why}"))
     editor.apply()
 
 
@@ -105,7 +105,7 @@ def rename_numbers(model: ModelProto, backends: Sequence[Backend]) -> list[MendE
     editor.rename(names)
     old, new = next(iter(names.items()))
     detail = f"numeric names, those of inputs and outputs too, start with t, as {new!r} for {old!r}"
-    return [MendEntry("backend", "", f"{detail}; {misled[0].spec} fails on them")]
+    return [MendEntry(MendKind.BACKEND, "", f"{detail}; {misled[0].spec} fails on them")]
 
 
 def _takes_names(backend: Backend, numeric: bool) -> bool:

@@ -16,7 +16,7 @@ from dtypecheck_reference.graphs.protos import find_attribute, node_name
 from dtypecheck_reference.graphs.walking import graphs_in
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
-from .changes import MendEntry
+from .changes import MendEntry, MendKind
 
 # By operator, the inputs and attributes in which all numbers past an axis's extent mean the same.
 _INPUTS = {"Slice": (1, 2), "Loop": (0,)}
@@ -68,7 +68,9 @@ class _Clamper:
         for name, values in found:
             wide = values[values != _narrowed(values)][:1]
             yield MendEntry(
-                "sentinel", name, f"{wide[0]} is now {_narrowed(wide)[0]} where {node.op_type} reads it"
+                MendKind.SENTINEL,
+                name,
+                f"{wide[0]} is now {_narrowed(wide)[0]} where {node.op_type} reads it",
             )
 
     def _clamped(self, name: str, part: GraphEditor, found: list[tuple[str, Array]], depth: int = 0) -> str:

@@ -17,7 +17,7 @@ from ..batch_sizes.growth import Growth, Repeat, Scale, Shift, one_at, shifted_p
 from ..batch_sizes.search import BatchSearch
 from ..evaluating.fed_model import FedModel
 from ..structure.axes import row_shape
-from .changes import MendEntry
+from .changes import MendEntry, MendKind
 
 _FIRST_OPSET, _FIRST_WITH_RANGE = 7, 11  # from 7 on, arithmetic broadcasts
 
@@ -26,7 +26,9 @@ def obstacles(fed_model: FedModel, search: BatchSearch) -> list[MendEntry]:
     """What keeps the batch size from being freed."""
     found = [
         MendEntry(
-            "batch", pin.constant, f"{pin.node} holds for one batch size only, and nothing tells another"
+            MendKind.BATCH,
+            pin.constant,
+            f"{pin.node} holds for one batch size only, and nothing tells another",
         )
         for pin in dict.fromkeys(search.unresolved)
     ]
@@ -35,10 +37,10 @@ def obstacles(fed_model: FedModel, search: BatchSearch) -> list[MendEntry]:
         needed = _FIRST_WITH_RANGE if any(isinstance(one, Shift) for one in growths) else _FIRST_OPSET
         if node.opset < needed and _plain_target(fed_model, search, index) is None:
             found.append(
-                MendEntry("batch", growths[0].operand, f"freeing {node} needs opset {needed} or later")
+                MendEntry(MendKind.BATCH, growths[0].operand, f"freeing {node} needs opset {needed} or later")
             )
     if not search.batched:
-        found.append(MendEntry("batch", "", "no input has an axis that could be the batch"))
+        found.append(MendEntry(MendKind.BATCH, "", "no input has an axis that could be the batch"))
     return found
 
 
@@ -60,7 +62,7 @@ def free_batch(fed_model: FedModel, search: BatchSearch) -> list[MendEntry]:
                 _described(one, operands[one.operand]) for one in _last_of_each(growths)
             )
         editor.replace(node.proto, part)
-        changes.append(MendEntry("batch", node_name(node.proto), f"{node.op} {words}"))
+        changes.append(MendEntry(MendKind.BATCH, node_name(node.proto), f"{node.op} {words}"))
     editor.apply()
     return _declare(fed_model.model, search, bool(changes)) + changes
 
@@ -194,4 +196,7 @@ def _declare(model: ModelProto, search: BatchSearch, is_edited: bool) -> list[Me
         for info in (*inner.value_info, *(() if inner is graph else (*inner.input, *inner.output))):
             for dim in info.type.tensor_type.shape.dim:
                 dim.ClearField("dim_value")
-    return [MendEntry("batch", name, f"its first extent is {symbol!r}, not {search.size}") for name in fixed]
+    return [
+        MendEntry(MendKind.BATCH, name, f"its first extent is {symbol!r}, not {search.size}")
+        for name in fixed
+    ]

@@ -44,7 +44,7 @@ def foreign_nodes(graph: Graph) -> list[Node]:
 
 def standard_op(node: Node) -> str:
     """Also of control flow that is foreign only for what its subgraphs hold."""
-    return node.op.removeprefix("ai.onnx.") if isinstance(node, ForeignNode) else node.op
+    return node.op if domain_of(node.proto.domain) else node.proto.op_type
 
 
 def with_inner_nodes(node: Node) -> Iterator[Node]:
