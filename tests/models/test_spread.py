@@ -10,7 +10,7 @@ import pytest
 import dtypecheck
 from dtypecheck.cli import main
 from dtypecheck.judging.grading import judge
-from dtypecheck.models.checking import whole_graph
+from dtypecheck.models.checking import segments, spread_check
 from dtypecheck.models.spread.drift import distance_text, drift_of
 from dtypecheck.models.spread.limits import Samples, within_spread
 
@@ -153,8 +153,18 @@ def test_a_fault_within_the_spread_of_a_quantised_graph_is_found(save, backend, 
     graph, status = graph_of(model, faulty)
     assert (status, graph.verdict, graph.nodes) == (1, "wrong-value", ("t10",))
     assert graph_of(model, "onnxruntime")[1] == 0
-    monkeypatch.setattr(whole_graph, "in_segments", lambda *arguments: None)
+    monkeypatch.setattr(segments.SegmentCheck, "on", lambda *arguments: None)
     assert graph_of(model, faulty)[1] == 0  # so the outputs alone do not show it
+
+
+def test_limits_that_are_not_kept_give_the_same_results(save, backend, monkeypatch):
+    model = layers(save, 12, quantised=True)
+    backends = [f"{backend(WHOLE_ONLY)},{fault}" for fault in ("at=t0,by=100.01", "at=t10,by=105")]
+    kept = dtypecheck.check(model, backends).results
+    assert {one.verdict for one in kept if one.scope == "graph"} >= {"wrong-value", "imprecise"}
+    assert "graph-in-segments" in [one.id for one in kept]
+    monkeypatch.setattr(spread_check, "SLAB", 0)
+    assert dtypecheck.check(model, backends).results == kept
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -234,10 +244,15 @@ def test_rounding_inside_a_loop_counts(save, backend):
     assert graph_of(model, "onnxruntime")[1] == 0
 
 
-def test_repro_writes_a_script_for_a_fault_of_the_whole_graph(save, backend, tmp_path):
-    made = dtypecheck.write_repro(layers(save), f"{backend(WHOLE_ONLY)},at=t3", tmp_path / "r", seconds=0)
-    assert made.judgement.verdict == "wrong-value"
-    assert subprocess.run([sys.executable, tmp_path / "r" / "repro.py"], capture_output=True).returncode == 1
+def test_repro_writes_a_script_for_a_fault_of_the_whole_graph(save, backend, tmp_path, monkeypatch):
+    arguments = layers(save), f"{backend(WHOLE_ONLY)},at=t3", tmp_path / "r"
+    assert dtypecheck.write_repro(*arguments, seconds=0).judgement.verdict == "wrong-value"
+    script = tmp_path / "r" / "repro.py"
+    assert subprocess.run([sys.executable, script], capture_output=True).returncode == 1
+    with_limits_kept = script.read_bytes()
+    monkeypatch.setattr(spread_check, "SLAB", 0)
+    dtypecheck.write_repro(*arguments, seconds=0)
+    assert script.read_bytes() == with_limits_kept
 
 
 def verdict(value, actual, *usual):

@@ -19,9 +19,10 @@ from ...judging.deferred import Deferred
 from ...judging.examining import Examined, examine
 from ...judging.results import Result
 from ...judging.verdicts import Verdict
-from ...support.nested import flattened
+from ...support.nested import flattened, mapped
 from ..evaluating.evaluator import ModelEvaluator
 from ..spread.drift import Drift
+from ..spread.limits import worked_out
 from .notes import CheckNotes
 
 
@@ -81,6 +82,8 @@ def examine_in_full(case: Case, backend: Backend) -> Examined:
 
 def with_all_bounds(case: Case) -> Case:
     """For what cannot take them slab by slab. It needs many times the memory."""
-    if case.by_spread or not any(isinstance(tensor, Deferred) for tensor in flattened(case.expected or ())):
+    if case.by_spread:
+        return replace(case, expected=tuple(mapped(worked_out, case.expected or ())))
+    if not any(isinstance(tensor, Deferred) for tensor in flattened(case.expected or ())):
         return case
     return replace(case, expected=tuple(evaluate(load_model(case.model), case.feeds)))

@@ -7,6 +7,7 @@ fault. The backend therefore puts out what it quantises, and the interpreter goe
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.graphs.names import rename_in_node
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
+from ..evaluating.fed_model import FedModel
 from ..spread.evaluations import Evaluations, record_altered
 from ..spread.exposing import outputs_by_name, port_for, with_outputs
 from ..spread.records import EvaluationRecord
@@ -27,45 +30,63 @@ from .spread_check import SpreadCheck
 _MOST_BYTES = 2**24  # that a backend is asked to put out; the rest of the graph is then left to its spread
 
 
-def in_segments(whole: SpreadCheck, case_id: str, backend: Backend) -> JudgedPart | None:
-    """Returns None if the graph quantises nothing, or does not run with the further outputs."""
-    record, fed_model, tick = whole.record, whole.evaluations.fed_model, whole.evaluations.tick
-    names, is_all = _checkpoints(record)
-    if not names:
-        return None
-    asked = with_outputs(whole.model, names, record)
-    if (seen := outputs_by_name(asked, whole.feeds, backend)) is None:
-        return None
-    if not all(
-        isinstance(x := seen[name], np.ndarray) and x.dtype == record.summaries[name].dtype for name in names
-    ):
-        return None
-    cut = inline_local_functions(fed_model.model)
-    editor = GraphEditor(cut)
-    given = {name: editor.name(f"{name}_given") for name in names}
-    cut.graph.input.extend(port_for(new, name, record) for name, new in given.items())
-    for node in cut.graph.node:
-        made = list(node.output)
-        rename_in_node(node, given)
-        node.output[:] = made  # Only the readers take the given values.
-    # The first output that departs is the one reported, so they stand in the graph's order.
-    ports = [port_for(name, name, record) for name in names] + ([*cut.graph.output] if is_all else [])
-    for model in (asked, cut):
-        model.graph.ClearField("output")
-        model.graph.output.extend(ports)
-    if not is_all:
-        del cut.graph.node[record.indexed.producers[names[-1]] + 1 :]
-    try:
-        segmented = fed_model.with_model(cut).with_inputs({given[name]: seen[name] for name in names})
-    except ModelError:
-        return None
-    if (own := record_altered(segmented, None, tick)) is None:
-        return None
-    levels = [name for name in names if not dtype_of(record.summaries[name]).is_float]
-    check = replace(whole, case_id=case_id, model=asked, record=own, bounds={}, quantised=levels)
-    return replace(check, evaluations=Evaluations(segmented, tick)).on(
-        backend, [seen[port.name] for port in ports]
-    )
+class SegmentCheck:
+    """Cuts the interpreter's graph at the quantised tensors once, and feeds it each backend's own."""
+
+    def __init__(self, fed_model: FedModel, record: EvaluationRecord) -> None:
+        self._fed_model, self._record = fed_model, record
+        self._names, self._is_complete = _checkpoints(record)
+
+    def on(self, backend: Backend, whole: SpreadCheck, case_id: str) -> JudgedPart | None:
+        """Returns None if the graph quantises nothing, or does not run with the further outputs."""
+        names, record, tick = self._names, self._record, whole.evaluations.tick
+        if not names:
+            return None
+        asked = with_outputs(whole.model, names, record)
+        seen = outputs_by_name(asked, whole.feeds, backend)
+        if seen is None or not all(self._has_its_type(name, seen[name]) for name in names):
+            return None
+        if self._cut is None:
+            return None
+        cut, given = self._cut
+        segmented = cut.with_inputs({given[name]: seen[name] for name in names})
+        if (own := record_altered(segmented, None, tick)) is None:
+            return None
+        asked.graph.ClearField("output")
+        asked.graph.output.extend(cut.model.graph.output)
+        levels = [name for name in names if not dtype_of(record.summaries[name]).is_float]
+        check = replace(whole, case_id=case_id, model=asked, record=own, bounds={}, quantised=levels)
+        outputs = [seen[port.name] for port in cut.graph.outputs]
+        return replace(check, evaluations=Evaluations(segmented, tick)).on(backend, outputs)
+
+    def _has_its_type(self, name: str, value: Value) -> bool:
+        return isinstance(value, np.ndarray) and value.dtype == self._record.summaries[name].dtype
+
+    @cached_property
+    def _cut(self) -> tuple[FedModel, dict[str, str]] | None:
+        """This is the model in which a new input replaces each checkpoint, and the names of those inputs."""
+        names, record = self._names, self._record
+        editor = GraphEditor(inline_local_functions(self._fed_model.model))
+        graph, given = editor.model.graph, {name: editor.name(f"{name}_given") for name in names}
+        graph.input.extend(port_for(new, name, record) for name, new in given.items())
+        for node in graph.node:
+            made = list(node.output)
+            rename_in_node(node, given)
+            node.output[:] = made  # Only the readers take the given values.
+        # The first output that departs is the one reported, so they stand in the graph's order.
+        ports = [port_for(name, name, record) for name in names]
+        if self._is_complete:
+            ports += graph.output
+        else:
+            del graph.node[record.indexed.producers[names[-1]] + 1 :]
+        graph.ClearField("output")
+        graph.output.extend(ports)
+        try:
+            cut = self._fed_model.with_model(editor.model)
+        except ModelError:
+            return None
+        # The weights are those of the uncut graph, so one copy of them is enough.
+        return replace(cut, graph=replace(cut.graph, initializers=self._fed_model.graph.initializers)), given
 
 
 def _checkpoints(record: EvaluationRecord) -> tuple[list[str], bool]:

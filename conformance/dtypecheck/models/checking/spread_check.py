@@ -23,7 +23,9 @@ from ...judging.grading import constrained_share, judge
 from ...judging.results import Result
 from ...judging.trial import trial_of
 from ...judging.verdicts import Verdict
+from ...support.nested import flattened
 from ...support.text import counted, listed
+from ..evaluating.slabs import SLAB
 from ..spread.departures import DepartureSearch
 from ..spread.drift import Drift, agrees, drift_of, near
 from ..spread.evaluations import Evaluations
@@ -98,6 +100,11 @@ class SpreadCheck:
         return [port.name for port in self.record.indexed.graph.outputs]
 
     @cached_property
+    def _is_large(self) -> bool:
+        """Tells whether the limits of all outputs together would take too much memory to keep."""
+        return sum(tensor.size for tensor in flattened(self.record.outputs)) > SLAB
+
+    @cached_property
     def _supplied(self) -> set[str]:
         """The tensors that depend on a node whose results a backend supplied."""
         return dependent_values(self.record.indexed.graph, self.record.indexed.unjudged)
@@ -119,7 +126,13 @@ class SpreadCheck:
             precision, slack = self.record.precision_on(backend, name), int(name in self.quantised)
             values = _values_of(name, samples)
             spread = within_spread(
-                self.record.values[name], values, precision, _RULE, self.bounds.get(name), slack
+                self.record.values[name],
+                values,
+                precision,
+                _RULE,
+                self.bounds.get(name),
+                slack,
+                defer=self._is_large,
             )
             return each(drawn, spread) if name in self.random else spread
 
@@ -185,7 +198,9 @@ class SpreadCheck:
     def _repeated(self, case: Case, outputs: Sequence[Value]) -> tuple[Allowed, ...]:
         """Where the spread says little, a later run is held to what the backend gave in a new session."""
         return tuple(
-            allowed if name in self.random else near(value, self.record.precision(name), _REPEATING)
+            allowed
+            if name in self.random
+            else near(value, self.record.precision(name), _REPEATING, defer=self._is_large)
             for name, allowed, value in zip(self._names, case.all_expected, outputs, strict=True)
         )
 

@@ -28,7 +28,7 @@ from ..spread.exposing import with_fixed_draws
 from ..spread.records import EvaluationRecord
 from ..structure.flow import dependent_values, drawing_nodes
 from .parts import GraphFacts, JudgedPart, PartScope, examine_in_full
-from .segments import in_segments
+from .segments import SegmentCheck
 from .spread_check import SpreadCheck
 
 GRAPH, FIXED_DRAWS, SEGMENTS = "graph", "graph-with-fixed-draws", "graph-in-segments"
@@ -61,7 +61,7 @@ class WholeGraphCheck:
             check = self._with_fixed_draws
             copies.append(part := check.on(backend))
         if part.graph and part.graph.outputs is not None and self._is_far(part.graph.outputs):
-            copies += filter(None, [in_segments(check, self._data.id_of(SEGMENTS), backend)])
+            copies += filter(None, [self._segments.on(backend, check, self._data.id_of(SEGMENTS))])
         # The model itself runs, so a copy that does not is no fault of it.
         copies = [copy for copy in copies if copy.graph and copy.graph.outputs is not None]
         if failed := next((copy for copy in reversed(copies) if copy.result.verdict.fails()), None):
@@ -116,6 +116,10 @@ class WholeGraphCheck:
         bounds = zip(self._names, self._bounded_case.all_expected, strict=True) if self._bounded_case else ()
         start = self._data.id_of(GRAPH), self._fed_model.model, self._data.inputs
         return SpreadCheck(*start, self._record, self.evaluations, random, dict(bounds))
+
+    @cached_property
+    def _segments(self) -> SegmentCheck:
+        return SegmentCheck(self._fed_model, self._record)
 
     @cached_property
     def _with_fixed_draws(self) -> SpreadCheck:

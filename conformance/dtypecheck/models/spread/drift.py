@@ -30,9 +30,9 @@ class Drift(NamedTuple):
     relative: float  # the root mean square of the differences over that of the values, in the worst tensor
 
 
-def near(value: Value, precision: int, rule: str) -> Allowed:
+def near(value: Value, precision: int, rule: str, *, defer: bool = False) -> Allowed:
     """Allows what half the bits of that precision cannot tell from the value."""
-    return within_spread(value, Samples(), precision, rule)
+    return within_spread(value, Samples(), precision, rule, defer=defer)
 
 
 def agrees(expected: Sequence[Value], actual: Sequence[Value], precision: int = FINEST) -> bool:

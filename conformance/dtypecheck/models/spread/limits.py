@@ -32,6 +32,7 @@ _FEW_JUMPS = 0.25  # of the elements
 _SMALL_SHARE = 0.1  # of the elements, which are measured by the size of the largest among them
 _FEW_STEPS = 16  # of rounding at the size of a tensor, or at 1: functions that flatten out are off by so much
 _MOST_SORTED = 2**12
+_WHOLE: Region = ()
 
 
 class Samples(NamedTuple, Generic[T]):
@@ -50,11 +51,20 @@ class Samples(NamedTuple, Generic[T]):
 
 
 def within_spread(
-    value: Value, samples: Samples[Value], precision: int, rule: str, bounds: Allowed = None, slack: int = 0
+    value: Value,
+    samples: Samples[Value],
+    precision: int,
+    rule: str,
+    bounds: Allowed = None,
+    slack: int = 0,
+    *,
+    defer: bool = False,
 ) -> Allowed:
-    """`precision` is that of the coarsest arithmetic behind the value. What `bounds` leave open stays so.
+    """Returns an allowance around the value that is as wide as the samples ask for.
 
-    Each element may also be off by `slack`.
+    `precision` is that of the coarsest arithmetic behind the value, and each element may also be off by
+    `slack`. What `bounds` leave open stays open. The limits take about 90 bytes an element, so those of a
+    large tensor are worked out each time they are needed; `defer` asks that for small tensors too.
     """
     count, positions, known = len(tensors_in(value)), itertools.count(), tensors_in(bounds)
     lists = samples.map(lambda one: tensors_in(one) if len(tensors_in(one)) == count else None)
@@ -65,7 +75,8 @@ def within_spread(
         codes = _spec_codes(known[position]) if len(known) == count else None
         allowance = _tensor_allowed(tensor, own, precision, rule, codes, slack)
         if len(own.flat()) == len(samples.flat()):
-            return allowance
+            return allowance if defer else worked_out(allowance)
+        allowance = worked_out(allowance)
         if not own.flat():
             allowance = Allowance(tensor, rule=rule).unspecified(True, Reason.ILL_CONDITIONED)
         # Without reason codes, only the shapes of its readings would be open.
@@ -73,6 +84,13 @@ def within_spread(
         return replace(allowance, shape_known=False, reason=codes)
 
     return each(tensor_allowed, value)
+
+
+def worked_out(allowance: Allowance) -> Allowance:
+    """Returns the limits themselves in place of deferred ones, if the tensor is a single slab."""
+    if isinstance(allowance, Deferred) and allowance.regions == (_WHOLE,):
+        return allowance.slab(_WHOLE)
+    return allowance
 
 
 def has_few_jumps(value: Value, samples: Samples[Value]) -> bool:
@@ -110,7 +128,7 @@ def _tensor_allowed(
         return allowance if codes is None else _opened(allowance, part(codes))
 
     regions = regions_of(value.shape)
-    return slab(regions[0]) if len(regions) == 1 else Deferred(value, rule=rule, regions=regions, slab=slab)
+    return Deferred(value, rule=rule, regions=regions if len(regions) > 1 else (_WHOLE,), slab=slab)
 
 
 def _opened(allowance: Allowance, codes: Array) -> Allowance:
