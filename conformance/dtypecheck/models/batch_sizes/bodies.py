@@ -1,4 +1,4 @@
-"""What the subgraphs of a node receive at the two batch sizes of a search."""
+"""Works out what the subgraphs of a node receive at the two batch sizes of a search."""
 
 from __future__ import annotations
 

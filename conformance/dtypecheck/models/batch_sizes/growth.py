@@ -1,4 +1,4 @@
-"""Where the rows of a batch lie in a tensor, and the ways in which a constant can grow with them."""
+"""Describes where the rows of a batch lie in a tensor, and how a constant can grow with them."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from dtypecheck_reference.dtypes import Array
 
 from ..structure.axes import Shape, row_shape
 
-FACTOR = 2  # between the two batch sizes that are searched
+FACTOR = 2  # The larger batch of a search is this many times the usual one.
 
 
 class RowLayout(NamedTuple):
-    """An axis may merge the batch with others, as in [batch * heads] or [sequence * batch]."""
+    """Names the axis with the rows. It may merge the batch with others, as in [sequence * batch]."""
 
     axis: int
-    lead: int = 1  # the extent of what is merged in front of the batch
+    lead: int = 1  # This is the extent of what is merged in front of the batch.
 
     def rows(self, tensor: Array, count: int) -> list[Array]:
         before, extent, after = (
@@ -49,18 +49,18 @@ class Shift(NamedTuple):
     """Indices into `data` must point at their own row."""
 
     operand: str
-    axis: int  # on which the indices have their rows
+    axis: int  # The indices have their rows on this axis.
     data: str
     data_axis: int
-    component: int | None  # on the last axis, if an index has several
-    may_be_negative: bool  # and so count from the end of its own row
+    component: int | None  # If an index has several components on the last axis, this one is shifted.
+    may_be_negative: bool  # A negative index counts from the end of its own row.
 
 
 Growth: TypeAlias = Scale | Repeat | Shift
 
 
 def grown(growths: Sequence[Growth], values: Mapping[str, Any], size: int, count: int) -> dict[str, Array]:
-    """The operands for `count` rows, from those for `size`. All rows follow the first."""
+    """Returns the operands for `count` rows, given those for `size` rows. All rows follow the first."""
     found: dict[str, Array] = {}
     for growth in growths:
         tensor = found.get(growth.operand, values[growth.operand])
@@ -94,10 +94,10 @@ def one_at(place: int, length: int) -> Array:
 
 
 def places_after_reshape(outer: int, size: int, result: Shape) -> list[int]:
-    """The axes that can hold a batch with `outer` elements in front of it, the likeliest first.
+    """Returns the axes that can hold a batch with `outer` elements in front of it, the likeliest first.
 
-    A batch of 1 fits in several. Exporters give it an axis of its own, or else merge it with what follows,
-    as in [batch * heads], unless that is the last axis, which holds the features.
+    A batch of 1 fits in several. Exporters give it an axis of its own, or else merge it with what follows, as
+    in [batch * heads], unless that is the last axis, which holds the features.
     """
     fronts = [math.prod(result[:n]) for n in range(len(result) + 1)]
     places = [n for n in range(len(result)) if outer % fronts[n] == 0 and fronts[n + 1] % (outer * size) == 0]

@@ -1,4 +1,4 @@
-"""The growths that may let a node take a larger batch, the likeliest first."""
+"""Proposes growths of a node's constants that may let it take a larger batch, the likeliest first."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from .growth import Growth, Repeat, RowLayout, Scale, Shift
 from .row_mixing import INDEXING
 from .rows import BatchPair
 
-_EXTENTS = {"Expand": 1, "Slice": 2, "Resize": 3}  # the input that holds them
-_RECURRENT_ROWS = {4: 0, 5: 1, 6: 1}  # by input, the axis: of lengths and initial states
+_EXTENTS = {"Expand": 1, "Slice": 2, "Resize": 3}  # The input at this position holds the extents.
+# The lengths and initial states at these positions have their rows on these axes.
+_RECURRENT_ROWS = {4: 0, 5: 1, 6: 1}
 
 
 def likely_growths(rows: BatchPair, node: Node) -> Iterator[Sequence[Growth]]:
@@ -22,16 +23,16 @@ def likely_growths(rows: BatchPair, node: Node) -> Iterator[Sequence[Growth]]:
     shapes = {x: rows.usual[x].shape for x in unchanged if isinstance(rows.usual[x], np.ndarray)}
     for name in shapes.keys() & node.inputs[_EXTENTS.get(node.op, len(node.inputs)) :][:1]:
         extents = enumerate(rows.usual[name].tolist() if len(shapes[name]) == 1 else ())
-        limit = 2 ** (4 * rows.usual[name].itemsize - 1)  # so that no product with a batch size wraps
+        limit = 2 ** (4 * rows.usual[name].itemsize - 1)  # No product with a batch size wraps below this.
         yield from ([Scale(name, n)] for n, one in extents if 0 < one < limit and one % rows.size == 0)
-    if node.op == "Expand":  # TorchScript freezes the zero state of an LSTM, and expands that
+    if node.op == "Expand":  # TorchScript freezes the zero state of an LSTM, and expands that.
         extents = enumerate(shapes.get(node.inputs[0], ()))
         yield from ([Repeat(node.inputs[0], axis)] for axis, extent in extents if extent == rows.size)
     if node.op in _EXTENTS:
         return
     if has_trait(node.op, INDEXING):
         yield from _shifts(rows, node, shapes)
-    if node.op.endswith(("GRU", "LSTM", "RNN")):  # onnxruntime's quantised ones too
+    if node.op.endswith(("GRU", "LSTM", "RNN")):  # This takes in onnxruntime's quantised ones.
         states = ((name, _RECURRENT_ROWS.get(n)) for n, name in enumerate(node.inputs) if name in shapes)
         first = node.attributes.get("layout")
         yield list({Repeat(name, 0 if first else axis): 0 for name, axis in states if axis is not None})

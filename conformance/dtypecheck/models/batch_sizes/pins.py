@@ -1,4 +1,4 @@
-"""The constants that pin a batch size, as the user is told of them."""
+"""Describes for the user the constants that pin a batch size."""
 
 from __future__ import annotations
 
@@ -13,23 +13,23 @@ from .rows import BatchPair
 
 @dataclass(frozen=True)
 class Pin:
-    constant: str  # the tensor to change; empty if an attribute of the node is to blame
+    constant: str  # This tensor has to change. It is empty if an attribute of the node is to blame.
     value: str
-    node: str  # the first that it breaks
-    silent: bool = False  # that node raises nothing, and gives rows that are wrong
+    node: str  # This is the first node that it breaks.
+    silent: bool = False  # That node raises nothing, and gives rows that are wrong.
 
 
 @dataclass(frozen=True)
 class BatchReport:
-    size: int = 0  # at which the model runs; 0 if that could not be found
+    size: int = 0  # The model runs at this batch size. It is 0 if none could be found.
     fixed_inputs: tuple[str, ...] = ()
     pins: tuple[Pin, ...] = ()
-    stopped: str = ""  # why the search did not reach the end of the graph
-    mixing: tuple[str, ...] = ()  # the nodes at which rows affect one another, by no constant's fault
+    stopped: str = ""  # If the search did not reach the end of the graph, this says why.
+    mixing: tuple[str, ...] = ()  # Rows affect one another at these nodes, by no constant's fault.
 
 
 def source_constant(rows: BatchPair, name: str, element: int) -> str:
-    """The constant from which that element of a shape, or a tensor's first extent, comes."""
+    """Returns the constant from which that element of a shape, or a tensor's first extent, comes."""
     while name in rows.indexed.producers and name in rows.indexed.static:
         node = rows.indexed.nodes[rows.indexed.producers[name]]
         if node.op == "Concat" and np.ndim(rows.usual[name]) == 1:

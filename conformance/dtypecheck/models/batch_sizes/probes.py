@@ -1,4 +1,4 @@
-"""Operands whose elements all differ, on which a node that mixes rows cannot go unseen.
+"""Makes operands whose elements all differ, on which a node that mixes rows cannot go unseen.
 
 A model's own values may hide that, for instance where an activation has made them all zero.
 """
@@ -18,7 +18,7 @@ from ..structure.foreign import ForeignNode
 from .growth import FACTOR, RowLayout
 
 _PRIME = 8191
-_SHRINKING = 8  # The factor between the scales of two parts of a batch.
+_SHRINKING = 8  # The scales of two parts of a batch differ by this factor.
 
 
 def probes(

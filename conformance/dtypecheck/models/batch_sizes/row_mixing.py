@@ -1,4 +1,4 @@
-"""What the structure of a node says about whether it keeps the rows of a batch apart."""
+"""Tells from the structure of a node whether it keeps the rows of a batch apart."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ INDEXING = Trait.GATHERS | Trait.SCATTERS
 
 
 class SliceBounds(NamedTuple):
-    """The part of one axis that a Slice takes."""
+    """A Slice takes this part of one axis."""
 
     axis: int
     start: int
@@ -54,7 +54,7 @@ def indexed_axes(node: Node, values: Mapping[str, Any]) -> range:
 
 
 def works_along(node: Node, values: Mapping[str, Any], axis: int) -> bool:
-    """Whether its results depend on the order or the position of the elements on that axis of its data."""
+    """Tells whether the results depend on the order or position of the elements on that axis of the data."""
     rank = np.ndim(values[node.inputs[0]])
     if has_trait(node.op, Trait.RECURRENT):
         return axis != (0 if node.attributes.get("layout") else 1)
@@ -72,7 +72,7 @@ def works_along(node: Node, values: Mapping[str, Any], axis: int) -> bool:
 
 
 def bounds_the_rows(node: Node, usual: Mapping[str, Any], larger: Mapping[str, Any], axis: int) -> bool:
-    """Whether a Slice cuts that axis at a constant, which some batch is large enough to reach."""
+    """Tells whether a Slice cuts that axis at a constant, which some batch is large enough to reach."""
     for old, new in zip(slice_bounds(node, usual), slice_bounds(node, larger), strict=True):
         has_fixed_start = old.start == new.start and new.start != 0 and new.start > -INT32.max
         has_fixed_end = old.end == new.end and new.end < INT32.max
@@ -84,7 +84,7 @@ def bounds_the_rows(node: Node, usual: Mapping[str, Any], larger: Mapping[str, A
 def links_rows(
     node: Node, values: Mapping[str, Any], layouts: Mapping[str, RowLayout], output: Shape, axis: int
 ) -> bool | None:
-    """Whether `axis` of its output runs along with the rows of each operand. None if that is not known."""
+    """Tells whether `axis` of the output runs along with each operand's rows, or returns None if unknown."""
     operands = [values[name] if name else np.zeros((), np.int64) for name in node.inputs]
     if node.op == "Reshape" or not all(isinstance(operand, np.ndarray) for operand in operands):
         return None

@@ -1,4 +1,4 @@
-"""A model at its usual batch size and at twice that, side by side, and where each tensor has its rows."""
+"""Evaluates a model at its usual batch size and at twice that, and follows where each tensor has its rows."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ Values = dict[str, Any]
 
 
 def batched_inputs(fed_model: FedModel) -> list[str]:
-    """The batch is the first axis of the first input with elements, and of those that start alike."""
+    """Returns the first input that has elements, and those that start with the same dimension."""
     inputs: Values = fed_model.data.inputs
     ports = (port for port in fed_model.graph.inputs if isinstance(inputs.get(port.name), np.ndarray))
     shapes = {port.name: port.shape for port in ports if port.shape}
@@ -45,7 +45,7 @@ def batched_inputs(fed_model: FedModel) -> list[str]:
 
 
 class BatchStart(NamedTuple):
-    """How the values with which a graph starts differ in the larger batch."""
+    """Says how the values with which a graph starts differ in the larger batch."""
 
     size: int
     larger: Values
@@ -60,7 +60,7 @@ def _start_of(fed_model: FedModel) -> BatchStart:
 
 
 class BatchPair:
-    """It starts with the inputs. The first rows of the larger batch are the usual ones."""
+    """Holds a graph's values at two batch sizes. The first rows of the larger batch are the usual ones."""
 
     def __init__(self, fed_model: FedModel, start: BatchStart | None = None) -> None:
         self.fed_model, self.indexed = fed_model, fed_model.indexed
@@ -70,13 +70,16 @@ class BatchPair:
         self.static = self.indexed.static - self.random  # Noise of a static shape is data like any other.
         self.usual: Values = {**fed_model.graph.initializers, **fed_model.data.inputs}
         self.larger: Values = self.usual | larger
-        self.uncompared: list[Node] = []  # those that cannot be run on a part of the batch
+        self.uncompared: list[Node] = []  # These nodes cannot be run on a part of the batch.
 
     def attempt(self, index: int, growths: Sequence[Growth] = ()) -> Values | None:
         return self.outputs(index, ChainMap(grown(growths, self.larger, 1, FACTOR), self.larger))
 
     def outputs(self, index: int, values: Mapping[str, Any]) -> Values | None:
-        """What a runtime merely tolerates does not count: it may read past a constant that is too short."""
+        """Returns the node's outputs, or None if these operands are invalid.
+
+        What a runtime merely tolerates does not count, since it may read past a constant that is too short.
+        """
         try:
             if self.indexed.is_judged(index):
                 names = self.indexed.outputs(index)
@@ -87,7 +90,7 @@ class BatchPair:
             return None
 
     def keeps_rows(self, index: int, outputs: Values, growths: Sequence[Growth] = ()) -> bool:
-        """The node's structure decides where it can, and otherwise its results."""
+        """Tells whether the node keeps rows apart, by its structure if possible, or else by its results."""
         node, static = self.indexed.nodes[index], self.static
         if has_trait(node.op, Trait.MEASURES) or node.op == "CastLike":
             return True
@@ -126,12 +129,15 @@ class BatchPair:
         return self._gives_rows_alone(index, self.larger, batched, outputs, axes)
 
     def _is_shared(self, name: str) -> bool:
-        """Whether it is a tensor that is computed from the batch as a whole."""
+        """Tells whether a tensor is computed from the batch as a whole."""
         is_apart = name in self.layouts or name in self.static or self.is_unchanged(name)
         return not is_apart and isinstance(self.larger[name], np.ndarray)
 
     def _crosses_rows(self, node: Node, operands: Mapping[str, Any], growths: Sequence[Growth]) -> bool:
-        """A constant on the batch axis may do no harm at these two sizes, and still do so at another."""
+        """Tells whether the node works along the batch axis.
+
+        A constant on that axis may do no harm at these two sizes, and still do so at another.
+        """
         layout = self.layouts.get(node.inputs[0]) if node.inputs else None
         if layout is None:
             return False
@@ -154,7 +160,10 @@ class BatchPair:
         together: Values,
         axes: Mapping[str, int],
     ) -> bool:
-        """Its rows are run alone on their part of the larger operands, so no earlier node is blamed here."""
+        """Tells whether each part of the batch gets the same results when it is run alone.
+
+        The parts are taken from the larger operands, so an earlier node's fault is not blamed on this one.
+        """
         node, static = self.indexed.nodes[index], self.static
         shared = {name: (self.usual if name in static else values)[name] for name in node.reads}
         rows = {name: layout.rows(values[name], FACTOR) for name, layout in batched.items()}

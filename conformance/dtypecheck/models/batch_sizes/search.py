@@ -1,4 +1,4 @@
-"""Finding the constants that pin a model's batch size, by running it at two sizes side by side.
+"""Finds the constants that pin a model's batch size, by running it at two sizes side by side.
 
 Each row that a node gives for the larger batch must be what it gives for that row alone. Where it is not, the
 constant to blame is noted and grown, so that one pass finds them all.
@@ -34,17 +34,19 @@ class BatchSearch(BatchPair):
         self.fixed_inputs = tuple(
             port.name for port in ports if port.shape and isinstance(port.shape[0], int)
         )
-        self.extents = dict.fromkeys(self.batched, self.size)  # of each layout's axis, at the usual size
-        self.growths: dict[int, tuple[Sequence[Growth], Values]] = {}  # by node, with its usual operands
-        self.unresolved: list[Pin] = []  # those that no growth frees
+        # Each layout's axis has this extent at the usual size.
+        self.extents = dict.fromkeys(self.batched, self.size)
+        # Each node's growths are kept with its usual operands.
+        self.growths: dict[int, tuple[Sequence[Growth], Values]] = {}
+        self.unresolved: list[Pin] = []  # No growth frees these pins.
         self.mixing: list[Node] = []
         self._sizing = sizing_values(fed_model.graph)
         self.pins: dict[str, Pin] = {}
-        self.lost: set[str] = set()  # the tensors in which rows can no longer be told
+        self.lost: set[str] = set()  # Rows can no longer be told apart in these tensors.
         self._stopped, self._skipped = "", 0
 
     def run(self) -> BatchReport:
-        """Raises if the model does not run at its usual size."""
+        """Searches the whole graph. It raises if the model does not run at its usual size."""
         deque(self.steps(), maxlen=0)
         stopped = f"{self._stopped}; {counted(self._skipped, 'node')} after it went unsearched."
         pins, mixing = tuple(self.pins.values()), tuple(map(str, self.mixing))
@@ -65,7 +67,7 @@ class BatchSearch(BatchPair):
                 self.larger.pop(name, None)
 
     def _step(self, index: int) -> str:
-        """Gives the reason if the search cannot go on past the node."""
+        """Searches one node, and returns the reason if the search cannot go on past it."""
         node = self.indexed.nodes[index]
         usual = self.fed_model.evaluator.outputs(self.indexed, index, self.usual)
         self.usual |= usual
@@ -81,14 +83,14 @@ class BatchSearch(BatchPair):
             self.lost.update(usual)
             return f"{node} cannot take another batch size"
         if node.op == "ReduceMax" and node in self.mixing and self._sizing.issuperset(larger):
-            self.usual |= larger  # the length of the longest row, to which each is then padded
+            self.usual |= larger  # This is the length of the longest row, to which each is then padded.
         self._note(node, larger)
         if self.lost.isdisjoint(larger):
             return ""
         return f"the shape that {node} gives does not follow the batch size"
 
     def _step_without_rows(self, index: int) -> bool:
-        """Whether the node puts selected elements back in their rows, as `x[mask] = y` does."""
+        """Tells whether the node puts selected elements back in their rows, as `x[mask] = y` does."""
         node = self.indexed.nodes[index]
         is_known = all(name in self.usual and name in self.larger for name in node.reads)
         usual = self.outputs(index, self.usual) if is_known else None
@@ -125,7 +127,7 @@ class BatchSearch(BatchPair):
                 self.lost.add(name)
 
     def _reshaped(self, index: int) -> Values | None:
-        """A target shape may also swallow the batch without an error, as [1, -1] does."""
+        """Searches a Reshape, whose target may also swallow the batch without an error, as [1, -1] does."""
         node = self.indexed.nodes[index]
         data, output = node.inputs[0], node.outputs[0]
         outputs, result = self.attempt(index), self.usual[output].shape
@@ -151,7 +153,7 @@ class BatchSearch(BatchPair):
         return outputs
 
     def _may_hold_the_batch(self, taken: Any, places: Sequence[int], result: Sequence[int]) -> bool:
-        """Whether the axis that a 0 or -1 gives to the batch is one that was meant for it."""
+        """Tells whether the axis that a 0 or -1 gives to the batch is one that was meant for it."""
         if taken not in places:
             return False
         has_own_axis = result[places[0]] == self.size
@@ -193,7 +195,7 @@ class BatchSearch(BatchPair):
         )
         if self.size == 1 or all(are_alike):
             self.growths[index] = growths, {name: self.usual[name] for name in rebuilt}
-        else:  # each row has values of its own, and nothing tells those of a further row
+        else:  # Each row has values of its own, and nothing tells those of a further row.
             self.unresolved += dict.fromkeys(pins)
 
     def _give_up(self, node: Node, constant: str, silent: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Showing from the structure of a graph that the rows of a batch stay apart, at sizes that nobody ran."""
+"""Shows from the structure of a graph that the rows of a batch stay apart, at sizes that nobody ran."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ class RowSeparation:
 
     def __init__(self, search: BatchSearch, nonlinear: Collection[str] = ()) -> None:
         self._search, self._thresholds = search, Thresholds(search, nonlinear)
-        self._positions: set[str] = set()  # Of selected elements, so they hold the numbers of rows.
+        self._positions: set[str] = set()  # These hold positions of selected elements, and so row numbers.
         self._used = {*search.indexed.readers, *(port.name for port in search.fed_model.graph.outputs)}
         self._doubts: list[str] = []
-        self.sizes: dict[int, Node] = {}  # The batch sizes to try, each with the node that changes there.
-        self.elements = 0  # The number that the model computes at its usual size.
+        self.sizes: dict[int, Node] = {}  # Each batch size to try maps to the node that changes there.
+        self.elements = 0  # The model computes this many at its usual size.
         for index in search.steps():
             self._examine(search.indexed.nodes[index])
 
@@ -81,7 +81,7 @@ class RowSeparation:
         )
 
     def _follows_selection(self, node: Node) -> bool:
-        """Whether the node is a step of `x[mask] = f(x[mask])`, where `f` takes each element by itself."""
+        """Tells whether the node is a step of `x[mask] = f(x[mask])`, where `f` is element-wise."""
         search, op, inputs = self._search, node.op, node.inputs
         lost = [name for name in node.reads if name in search.lost]
         others = [name for name in node.reads if name not in search.lost]
@@ -132,7 +132,7 @@ class RowSeparation:
             self._thresholds.nonlinear.update(search.static.intersection(node.outputs))
 
     def _branches_agree(self, node: Node) -> bool:
-        """They are compared on small and on large values, as the model's own may hide a difference."""
+        """Compares an If's branches on small and large values. The model's own may hide a difference."""
         search = self._search
         index = search.indexed.nodes.index(node)
         layouts = {name: search.layouts[name] for name in node.reads if name in search.layouts}

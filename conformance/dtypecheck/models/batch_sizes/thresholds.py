@@ -1,4 +1,4 @@
-"""Following the values that a model computes from its batch size, to the sizes at which something changes.
+"""Follows the values that a model computes from its batch size, to the sizes at which something changes.
 
 Such a value is known at the two sizes of the search. As long as it is linear, that tells it at every size.
 """
@@ -20,7 +20,7 @@ from .growth import FACTOR
 from .row_mixing import indexed_axes, slice_bounds, takes_positions
 from .rows import BatchPair, have_equal_tensors
 
-# By operator, the input that holds extents. A change in it shows in the shape of the result.
+# An operator has its extents in this input. A change in them shows in the shape of the result.
 _EXTENTS = {"ConstantOfShape": 0, "Expand": 1, "Pad": 1, "Reshape": 1, "Resize": 3, "Split": 1, "Tile": 1}
 # With operands that follow the batch size along one line, so does the result of these, and of any reshaping.
 _LINEAR = {"Add", "Sub", "Sum", "Neg", "Concat", "Expand", "Split", "Tile", "Transpose"}
@@ -55,10 +55,10 @@ _ZERO = _Line.of(0, 0)
 class Thresholds:
     def __init__(self, rows: BatchPair, nonlinear: Collection[str] = ()) -> None:
         self._rows = rows
-        self.nonlinear = set(nonlinear)  # The values that follow the batch size, but not along one line.
+        self.nonlinear = set(nonlinear)  # These values follow the batch size, but not along one line.
 
     def varies(self, name: str) -> bool:
-        """Whether it is a static value whose elements tell the batch size, or the position of a row."""
+        """Tells whether it is a static value whose elements tell the batch size, or the position of a row."""
         rows = self._rows
         if name in self.nonlinear:
             return True
@@ -165,7 +165,7 @@ class Thresholds:
         return self._is_multiple(dividend, self._rows.usual[divisor])
 
     def _is_multiple(self, name: str, unit: Array) -> bool:
-        """Whether that holds at every batch size."""
+        """Tells whether the value is a multiple of `unit` at every batch size."""
         line, usual = self._line(name), self._rows.usual[name]
         slope = (line.larger - line.usual) / (self._rows.size * (FACTOR - 1))
         if name in self._rows.layouts and unit.size > 1:

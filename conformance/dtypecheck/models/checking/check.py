@@ -1,4 +1,4 @@
-"""A user's model with the inputs to check it on."""
+"""Runs `check` on a user's model, for each of its sets of inputs."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ from .whole_graph import WholeGraphCheck
 
 
 class Interrupted(KeyboardInterrupt):
-    """With what had been judged by then."""
+    """The user has stopped a check. Its `report` has what had been judged by then."""
 
     def __init__(self, report: CheckReport) -> None:
         super().__init__()
@@ -51,7 +51,7 @@ class _OutOfTime(Exception):
 
 
 class CheckedModel:
-    """Bad files and options are refused here, before any backend starts."""
+    """Loads a model and its sets of inputs, so that bad files are refused before any backend starts."""
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class CheckedModel:
         every_node: bool = False,
         as_if: Collection[DType] = (),
     ) -> Iterator[JudgedPart]:
-        """Adds to `notes` as it goes. `progress` is called between steps, and may raise to end it."""
+        """Yields the judged parts and adds to `notes`. `progress` is called between steps, and may raise."""
         count, number, sessions = 0, 0, OneSessionCheck()
         refused: list[tuple[DataSet, Exception]] = []
         check: NodeCheck | None = None
@@ -100,7 +100,7 @@ class CheckedModel:
                     for part in chain(check, _whole_graph(check, sessions)):
                         count += 1
                         yield part
-                        del part  # with its tensors
+                        del part  # This frees its tensors.
                 except TypeConflict as error:
                     sentence = str(error).rstrip(".")
                     raise UsageError(

@@ -1,4 +1,4 @@
-"""Whether a backend takes a model that the interpreter cannot evaluate."""
+"""Asks whether a backend loads a model that the interpreter cannot evaluate."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ from .whole_graph import GRAPH
 
 
 def refusal_of(model: ModelProto, inputs: Mapping[str, Value], backend: Backend) -> JudgedPart | None:
-    """Returns None if it loads the model. What it then makes of inputs that may not fit says nothing."""
+    """Returns the backend's refusal, or None if it loads the model.
+
+    What it then makes of inputs that may not fit says nothing.
+    """
     case = case_of(GRAPH, (), Question(model, dict(inputs), (), {}))
     outcome = backend.execute(case.model_bytes, case.feeds)
     if outcome.phase != "load":

@@ -1,4 +1,4 @@
-"""Judging a graph on one set of inputs, node by node and in short windows."""
+"""Judges a graph on one set of inputs, node by node and in short windows."""
 
 from __future__ import annotations
 
@@ -36,22 +36,26 @@ from .piece_keys import node_key, window_key
 from .ranges import RangeNote, RangeTracker
 from .windows import WINDOW, Windows
 
-FEW_NODES = 100  # up to this many, nodes that are alike are each judged, unless they are large
+# In a graph of up to this many nodes, even those that are alike are each judged, unless they are large.
+FEW_NODES = 100
 
 
 @dataclass
 class SharedCheckState:
-    """What the pieces of a graph and of its subgraphs have shown."""
+    """Holds what the checks of a graph and of its subgraphs have found so far."""
 
-    runs_whole: Callable[[Backend], bool]  # whether the backend runs the model on these inputs
-    cleared: set[tuple[Backend, Hashable]] = field(default_factory=set)  # kinds of node
-    windows: set[Hashable] = field(default_factory=set)  # the structures that were tried
-    excused: set[tuple[Backend, str]] = field(default_factory=set)  # errors, by their last words
-    lacking: set[Backend] = field(default_factory=set)  # those that do not run a node that is not judged
+    runs_whole: Callable[[Backend], bool]  # It tells whether a backend runs the model on these inputs.
+    # Each backend has passed these kinds of node.
+    cleared: set[tuple[Backend, Hashable]] = field(default_factory=set)
+    windows: set[Hashable] = field(default_factory=set)  # Windows with these keys have been tried.
+    # These errors, known by their last words, had an excuse.
+    excused: set[tuple[Backend, str]] = field(default_factory=set)
+    # These backends do not run some node that is not judged.
+    lacking: set[Backend] = field(default_factory=set)
 
 
 class NodeCheck:
-    """Iterating gives the parts in graph order. `values` has only what a later node or window still needs."""
+    """Yields the judged parts in graph order. `values` keeps only what a later node or window still needs."""
 
     def __init__(
         self, context: CheckContext, fed_model: FedModel, windows: bool = True, outer: NodeCheck | None = None
@@ -62,8 +66,9 @@ class NodeCheck:
         self.sources: dict[str, Value] = {**graph.initializers, **data.inputs}
         self.record = EvaluationRecord(self.indexed, self.sources)
         self.values = dict(self.sources)
-        self.ranges: list[RangeNote] = []  # of this graph; those of its subgraphs go straight to the notes
-        self.margins: dict[str, Margins] = {}  # of the last node's large outputs, and of the graph's
+        self.ranges: list[RangeNote] = []  # Those of its subgraphs go straight to the notes instead.
+        # Only the large outputs of the last node and of the graph keep their margins.
+        self.margins: dict[str, Margins] = {}
         self.shared: SharedCheckState = (
             outer.shared if outer else SharedCheckState(cache(partial(runs_whole, fed_model)))
         )
@@ -91,7 +96,7 @@ class NodeCheck:
                 values |= {name: x for name, x in zip(node.outputs, results, strict=False) if name}
             elif self.indexed.is_judged(index):
                 yield from self._node(index)
-            if not self.indexed.is_judged(index):  # which judging it may have shown
+            if not self.indexed.is_judged(index):  # Judging it may have shown that it is invalid.
                 values |= self._unjudged(index, len(list(inner.graph.walk())) if inner else 0)
             self.record.note(index, values)
             self.ranges += ranges.at(node, values)
@@ -102,7 +107,10 @@ class NodeCheck:
             self._done += 1
 
     def again_up_to(self, last: int, backend: Backend) -> Iterator[JudgedPart]:
-        """A departure may start at a node that was taken for its like, or in a fusion past a window."""
+        """Judges the node where the whole graph departs, and a longer window that ends there.
+
+        The node may have been skipped for being like another, and a fusion may reach past the usual window.
+        """
         if not self.indexed.can_be_cut(last):
             return
         window = self.indexed.window(last, SHORT_GRAPH)
@@ -121,7 +129,10 @@ class NodeCheck:
             yield from self._try(PartScope.WINDOW, window, question, [backend])
 
     def with_excuse(self, whole: JudgedPart, backend: Backend) -> JudgedPart:
-        """A large graph has no bounds to excuse an error, but the node that raises it alone may have."""
+        """Softens an error of the whole graph if a node alone has the same one, with an excuse.
+
+        A large graph has no bounds of its own that could excuse it.
+        """
         result = whole.result
         if backend in self.shared.lacking and result.verdict in STOPPING:
             result = result._replace(verdict=Verdict.UNSUPPORTED, witness=None)
@@ -146,7 +157,7 @@ class NodeCheck:
         return self._inner.pop()
 
     def _node(self, index: int) -> Iterator[JudgedPart]:
-        """Adds its outputs to `values`."""
+        """Judges one node, and adds its outputs to `values`."""
         names, values = self.indexed.outputs(index), self.values
         kind = object() if self.context.every_node else node_key(self.indexed, index, values)
         backends = []
@@ -154,10 +165,10 @@ class NodeCheck:
             if (backend, kind) in self.shared.cleared:
                 self._skipped[backend].add(index)
                 self.context.notes.alike[str(backend.spec)] += 1
-            elif index not in self.failed[backend]:  # in its subgraph
+            elif index not in self.failed[backend]:  # It may have failed in its subgraph already.
                 backends.append(backend)
         question = None
-        with suppress(InvalidInput):  # the computer raises it again, unless runtimes take the node
+        with suppress(InvalidInput):  # The evaluator raises it again, unless runtimes take the node.
             question = (
                 self.indexed.cut([index], values) if backends and names and self._longest_piece else None
             )
@@ -192,7 +203,10 @@ class NodeCheck:
         return dict(zip(self.indexed.outputs(index), supplied(answers)[1], strict=True))
 
     def _window(self, window: tuple[int, ...]) -> Iterator[JudgedPart]:
-        """An optimiser goes by structure, so a window that repeats in every layer is tried once."""
+        """Judges a window.
+
+        An optimiser goes by structure, so one that repeats in every layer is tried once.
+        """
         backends = [backend for backend in self.context.backends if self.failed[backend].isdisjoint(window)]
         is_sound = all(map(self.indexed.can_be_cut, window)) and self.indexed.outputs(window[-1])
         if not (1 < len(window) <= self._longest_piece and backends and is_sound):
@@ -214,7 +228,7 @@ class NodeCheck:
             result, trial = examine_in_full(case, backend)
             if result.verdict is Verdict.UNSPECIFIED and trial.failure:
                 self.shared.excused.add((backend, _last_words(failure_judgement(trial.failure).detail)))
-            del trial  # with the backend's outputs
+            del trial  # This frees the backend's outputs.
             if result.verdict in STOPPING and self.shared.runs_whole(backend):
                 self.context.notes.cut_out.append(CutOutError(case.id, result.backend, names, result.detail))
                 continue
@@ -227,5 +241,5 @@ class NodeCheck:
 
 
 def _last_words(message: str) -> str:
-    """What comes before them tends to name the node, and the nodes around it."""
+    """Returns the end of an error, since its start tends to name the node and the nodes around it."""
     return " ".join(without_particulars(message[-200:]).split()[-4:])

@@ -1,4 +1,4 @@
-"""Trying each node of a model on backends: alone, with its own attributes, ranks, constants and types."""
+"""Tries each node of a model alone on backends, with its own attributes, ranks, constants and types."""
 
 from __future__ import annotations
 
@@ -23,21 +23,24 @@ from ..loading.reading import DataSet
 from .parts import PartScope, examine_in_full, part_label
 from .piece_keys import node_key
 
-OUR_OWN = ("interpreter", "jit")  # they stand for the standard, so foreign nodes are not held against them
+OUR_OWN = ("interpreter", "jit")  # These stand for the standard, so foreign nodes are not held against them.
 # With these a backend gives no result, which its user would notice if the model itself had them.
 STOPPING = (Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT, Verdict.INVALID_MODEL)
 
 
 class NodeTrial(NamedTuple):
-    fed_model: FedModel  # of the graph or subgraph that has the node
+    fed_model: FedModel  # This is the graph or subgraph that has the node.
     position: int
-    values: Mapping[str, Value]  # good until the next trial
-    kind: Hashable  # the same for nodes that are alike
-    judgements: Mapping[str, Judgement]  # by backend; without those that cannot be judged on it
+    values: Mapping[str, Value]  # They are valid only until the next trial.
+    kind: Hashable  # Nodes that are alike have the same kind.
+    judgements: Mapping[str, Judgement]  # A backend that cannot be judged on the node is left out.
 
 
 def node_trials(fed_model: FedModel, backends: Sequence[Backend]) -> Iterator[NodeTrial]:
-    """Nodes that are alike are asked once. Those of a subgraph come before the node that has it."""
+    """Yields a trial for each node, those of a subgraph before the node that has it.
+
+    Nodes that are alike are asked once.
+    """
     indexed, known = fed_model.indexed, dict[Hashable, dict[str, Judgement]]()
     for index, values in fed_model.walk():
         node, sound = indexed.nodes[index], backends
@@ -73,12 +76,15 @@ def is_obstacle(verdict: Verdict) -> bool:
 
 
 def gives_nothing(verdict: Verdict) -> bool:
-    """Such a verdict on a node alone is no obstacle to a backend that runs the whole model."""
+    """Tells whether the backend gave no result.
+
+    On a node alone, that is no obstacle to a backend that runs the whole model.
+    """
     return verdict in STOPPING or verdict is Verdict.UNSUPPORTED
 
 
 def runs_whole(fed_model: FedModel, backend: Backend) -> bool:
-    """A runtime may fold or fuse away a node that it declines alone."""
+    """Tells whether the backend runs the model. It may fold or fuse away a node that it declines alone."""
     return backend.execute(fed_model.model.SerializeToString(), fed_model.data.inputs).status is Status.RAN
 
 
@@ -90,7 +96,10 @@ def _constant_kind(node: Node, values: Mapping[str, Value]) -> Hashable:
 def _gaps(
     fed_model: FedModel, index: int, values: Mapping[str, Value], backends: Sequence[Backend]
 ) -> dict[str, Judgement]:
-    """Nothing says what a foreign node should give, but a backend that lacks it cannot run the model."""
+    """Returns the backends that lack a foreign node, and so cannot run the model.
+
+    Nothing says what the others should give.
+    """
     labels = {str(backend.spec) for backend in backends if backend.spec.name not in OUR_OWN}
     answers = fed_model.evaluator.ask(fed_model.indexed, index, values, everyone=True) if labels else {}
     return {

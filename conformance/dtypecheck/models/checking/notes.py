@@ -1,4 +1,4 @@
-"""What a check learns besides its verdicts."""
+"""Holds what a check learns besides its verdicts."""
 
 from __future__ import annotations
 
@@ -27,32 +27,32 @@ class Agreement(enum.StrEnum):
 
 @dataclass(frozen=True)
 class ForeignComparison:
-    """Of another backend with the one that supplied a foreign node's outputs. It is no verdict."""
+    """Compares a backend with the one that supplied a foreign node's outputs. It is no verdict."""
 
     outcome: str  # This is an Agreement, or the value of a Status if the backend did not run the node.
-    difference: float | None = None  # the largest, if floats differ
+    difference: float | None = None  # If floats differ, this is the largest difference.
     message: str = ""
     relative_error: float | None = None
 
 
 @dataclass(frozen=True)
 class Unjudged:
-    """A node that is foreign or breaks the spec, on one set of inputs."""
+    """Describes a node that is foreign or breaks the spec, on one set of inputs."""
 
     id: str
     node: str
     op: str
-    count: int  # of nodes, with those of its subgraphs that did not run
-    source: str  # the backend whose outputs the later nodes were given
+    count: int  # This counts the node, and those in its subgraphs that did not run.
+    source: str  # The later nodes were given this backend's outputs.
     others: Mapping[str, ForeignComparison]
-    invalid: str = ""  # of a standard operator: how the node breaks the spec
-    elements: int = 0  # of its outputs
+    invalid: str = ""  # For a standard operator, this says how the node breaks the spec.
+    elements: int = 0  # Its outputs have this many elements.
 
     @staticmethod
     def of(
         case_id: str, name: str, node: Node, answers: Mapping[str, Outcome], invalid: str, entered: int = 0
     ) -> Unjudged:
-        """`entered` of the nodes in its subgraphs are dealt with on their own."""
+        """`entered` is the number of nodes in its subgraphs that are dealt with on their own."""
         source = supplied(answers)[0]
         others = {label: _compared(answers[source], one) for label, one in answers.items() if label != source}
         count = len(list(with_inner_nodes(node))) - entered
@@ -73,11 +73,13 @@ class CutOutError:
 @dataclass
 class CheckNotes:
     warnings: list[str] = field(default_factory=list)
-    sizes: list[dict[str, int]] = field(default_factory=list)  # for each set of inputs that has any
+    # Each set of inputs with symbolic dimensions has an entry.
+    sizes: list[dict[str, int]] = field(default_factory=list)
     unjudged: list[Unjudged] = field(default_factory=list)
     cut_out: list[CutOutError] = field(default_factory=list)
     ranges: list[RangeNote] = field(default_factory=list)
-    alike: Counter[str] = field(default_factory=Counter)  # by backend, the nodes that were not asked again
+    # This counts, by backend, the nodes that were not asked again.
+    alike: Counter[str] = field(default_factory=Counter)
 
 
 def _compared(source: Outcome, other: Outcome) -> ForeignComparison:

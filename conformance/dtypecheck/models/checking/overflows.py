@@ -1,4 +1,4 @@
-"""Telling the values that leave a narrow type and change an output from those that do no harm."""
+"""Tells whether a value that leaves a narrow type changes an output of the model, or does no harm."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def _reaching_outputs(ours: EvaluationRecord, other: EvaluationRecord, lost: set
 def _is_changed(ours: EvaluationRecord, other: EvaluationRecord, lost: set[str], name: str) -> bool:
     if name in lost:
         return True
-    if name not in ours.summaries or name not in other.summaries:  # a sequence may carry a change on
+    if name not in ours.summaries or name not in other.summaries:  # A sequence may carry a change on.
         return name in ours.indexed.producers and name not in ours.indexed.constants
     first, second = (with_float32(record.summaries[name]) for record in (ours, other))
     return not agrees([first], [second], FLOAT16.precision)

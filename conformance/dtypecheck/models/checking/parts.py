@@ -1,4 +1,4 @@
-"""The pieces into which a check divides a model, and what their makers share."""
+"""Defines the parts into which a check divides a model: nodes, windows of nodes, and the whole graph."""
 
 from __future__ import annotations
 
@@ -38,22 +38,25 @@ def part_label(scope: PartScope, last: int, nodes: Iterable[Node]) -> str:
 
 
 class GraphFacts(NamedTuple):
-    outputs: tuple[Value, ...] | None  # None if the backend did not run it
-    drift: Drift | None = None  # from the interpreter, in the outputs that it alone decides
-    spread: float | None = None  # the relative error that the noise of rounding gives those
-    start: str | None = None  # an output of the node where it leaves its spread
-    repeated: tuple[Allowed, ...] | None = None  # what later runs are held to, if not to the case
+    """Holds what is known of a backend's run of the whole graph, besides its verdict."""
+
+    outputs: tuple[Value, ...] | None  # This is None if the backend did not run the graph.
+    drift: Drift | None = None  # This covers only the outputs that the interpreter alone decides.
+    spread: float | None = None  # The noise of rounding gives those outputs this relative error.
+    start: str | None = None  # The graph leaves its spread at the node with this output.
+    # If this is set, later runs are held to it and not to the case.
+    repeated: tuple[Allowed, ...] | None = None
 
 
 @dataclass(frozen=True)
 class JudgedPart:
-    """One piece of a model on one backend."""
+    """Holds the result of one part of a model on one backend."""
 
     case: Case
     scope: PartScope
     nodes: tuple[str, ...]  # For the whole graph, this names the node where its departure starts.
     result: Result
-    graph: GraphFacts | None = None  # of the whole graph in a new session
+    graph: GraphFacts | None = None  # Only the whole graph in a new session has these.
     is_stored: bool = False  # The outputs come from a test folder, not from a backend.
 
     @property
@@ -63,25 +66,28 @@ class JudgedPart:
 
 @dataclass(frozen=True)
 class CheckContext:
-    """What the checks of all sets of inputs share."""
+    """Holds what the checks of all sets of inputs share."""
 
     backends: Sequence[Backend]
     evaluator: ModelEvaluator
     notes: CheckNotes
     every_node: bool = False
     as_if: Collection[DType] = ()
-    tick: Callable[[], None] = lambda: None  # called between steps; it may raise to end the check
+    tick: Callable[[], None] = lambda: None  # It is called between steps, and may raise to end the check.
 
 
 def examine_in_full(case: Case, backend: Backend) -> Examined:
     examined = examine(case, backend)
     if examined.result.verdict is Verdict.ERROR and (whole := with_all_bounds(case)) is not case:
-        return examine(whole, backend)  # only they can tell whether the spec excuses it
+        return examine(whole, backend)  # Only whole bounds can tell whether the spec excuses the error.
     return examined
 
 
 def with_all_bounds(case: Case) -> Case:
-    """For what cannot take them slab by slab. It needs many times the memory."""
+    """Returns the case with its bounds worked out, for code that cannot take them slab by slab.
+
+    That needs many times the memory.
+    """
     if case.by_spread:
         return replace(case, expected=tuple(mapped(worked_out, case.expected or ())))
     if not any(isinstance(tensor, Deferred) for tensor in flattened(case.expected or ())):

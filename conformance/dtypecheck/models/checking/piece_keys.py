@@ -1,4 +1,4 @@
-"""Telling pieces of a model that ask a backend the same thing, as the layers of a network do."""
+"""Gives equal keys to parts of a model that ask a backend the same thing, as the layers of a network do."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from dtypecheck_reference.tensors import Value
 
 from ..evaluating.indexed_graph import IndexedGraph
 
-# Where float16, float32, int32, uint32 and float64 end, or stop holding every integer.
+# At these magnitudes float16, float32, int32, uint32 or float64 ends, or stops holding every integer.
 _FLOAT_STEPS = (FLOAT16.smallest_normal, math.sqrt(FLOAT16.max), FLOAT16.max, 2.0**64, 2.0**128)
 _INTEGER_STEPS = (2**11, 2**24, 2**31, 2**32, 2**53)
 _SMALL_INTEGER = 4
@@ -25,7 +25,7 @@ _SMALL_INTEGER = 4
 def window_key(
     indexed: IndexedGraph, indices: Sequence[int], values: Mapping[str, Value], loosely: bool
 ) -> Hashable:
-    """What an optimiser goes by: operators, attributes, wiring, types, shapes and scalar constants.
+    """Returns what an optimiser goes by: operators, attributes, wiring, types, shapes and scalar constants.
 
     `loosely` leaves out what tells one layer from the next: extents above 1, and the scales of quantising.
     """
@@ -38,7 +38,7 @@ def window_key(
 
 
 def node_key(indexed: IndexedGraph, index: int, values: Mapping[str, Value]) -> Hashable:
-    """What a kernel goes by: also integer constants, such as axes, and the range of each operand."""
+    """Returns what a kernel goes by: attributes, types, shapes, integer constants and operands' ranges."""
     parts: list[Hashable] = [_wiring_key(indexed, [index], values)]
     for name in indexed.nodes[index].reads:
         for tensor in tensors_in(values[name]):
@@ -48,7 +48,7 @@ def node_key(indexed: IndexedGraph, index: int, values: Mapping[str, Value]) -> 
 
 
 def _is_arbitrary(scalar: Array) -> bool:
-    """Not a number that a person would write, such as 0.5, 2 or 1e-5."""
+    """Tells whether a number is unlike those that a person would write, such as 0.5, 2 or 1e-5."""
     dtype = dtype_of(scalar)
     if dtype.is_float:
         number = float(scalar.item())
@@ -77,7 +77,7 @@ def _range_of(tensor: Array) -> Hashable:
     if not tensor.size:
         return None
     if tensor.dtype.kind in "Oc":
-        return object()  # like nothing else
+        return object()  # It equals no other key.
     points = tensor if tensor.dtype.kind in "biuf" else widened(tensor)
     low, high = points.min().item(), points.max().item()
     if not (math.isfinite(low) and math.isfinite(high)):

@@ -1,4 +1,4 @@
-"""Values that leave the range of float16, or would leave that of a narrower type. No backend is to blame."""
+"""Finds values that leave the range of float16, or would leave a narrower type's. No backend is to blame."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ..evaluating.slabs import SlabEvaluator
 from ..structure.foreign import ForeignNode
 
 AS_IF = {"float16": FLOAT16, "int32": INT32}
-_SENTINEL = INT64.max - 1  # from here on a number means "to the end"; `inspect` lists those constants
+_SENTINEL = INT64.max - 1  # From here on a number means "to the end". `inspect` lists those constants.
 
 
 class RangeLoss(enum.StrEnum):
@@ -32,12 +32,12 @@ class RangeLoss(enum.StrEnum):
 class RangeNote:
     node: str
     op: str
-    tensor: str  # an output of the node, or an input or constant that it is the first to read
-    dtype: str  # whose range is left
+    tensor: str  # It is an output of the node, or an input or constant that the node is the first to read.
+    dtype: str  # The values leave the range of this type.
     kind: RangeLoss
-    size: float | None  # the largest magnitude that is lost; None if only the infinity is known
-    as_if: bool  # the tensor has a wider type, so this is only what would happen
-    changes_output: bool | None = None  # None if that could not be found out
+    size: float | None  # This is the largest magnitude that is lost, or None if only the infinity is known.
+    as_if: bool  # The tensor has a wider type, so this is only what would happen.
+    changes_output: bool | None = None  # This is None if that could not be found out.
 
     def __str__(self) -> str:
         subject = f"{self.op} node {self.node!r}: {self.tensor!r}"
@@ -67,7 +67,7 @@ def narrow_types(names: Collection[str]) -> list[DType]:
 
 
 class RangeTracker:
-    """Is shown each node in turn, with its inputs and outputs."""
+    """Reports each tensor that leaves its range once, when `at` is called for each node in turn."""
 
     def __init__(self, as_if: Collection[DType] = ()) -> None:
         self._as_if = as_if
@@ -103,7 +103,10 @@ def _int32_losses(tensor: Array) -> _Losses:
 
 
 def _float16_losses(wide: Array, narrow: Array | None = None) -> _Losses:
-    """Single elements vanish in every softmax, so only a whole row along the last axis counts."""
+    """Yields what float16 loses.
+
+    Single elements vanish in every softmax, so only a whole row along the last axis counts.
+    """
     with np.errstate(all="ignore"):
         narrow = wide.astype(np.float16) if narrow is None else narrow
     sizes = np.atleast_1d(np.abs(wide))
@@ -130,7 +133,7 @@ def _actual_losses(node: Node, name: str, tensor: Array, values: Mapping[str, Va
 
 
 def _in_float64(node: Node, name: str, operands: Mapping[str, Value]) -> Value:
-    """None if the node cannot be made to compute in it."""
+    """Returns the node's result in a wider float type, or None if it cannot compute in one."""
     if isinstance(node, ForeignNode) or any(isinstance(one, Graph) for one in node.attributes.values()):
         return None
     for wider in (np.float64, np.float32):

@@ -1,4 +1,4 @@
-"""What `check` found, for programs."""
+"""Defines the report that `check` returns to programs."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .ranges import RangeNote
 
 @dataclass(frozen=True)
 class CheckResult:
-    """One node, window or whole graph on one backend."""
+    """Holds the verdict on one node, window or whole graph on one backend."""
 
     id: str
     backend: str
@@ -33,26 +33,29 @@ class CheckResult:
     only_with_optimizer: bool | None
     constrained: int
     elements: int
-    drift: float | None  # of the graph: the largest difference from the interpreter
+    drift: float | None  # For the graph, this is the largest difference from the interpreter.
     cause: str = ""
-    relative_error: float | None = None  # of the graph, from the interpreter
-    spread: float | None = None  # the relative error that rounding alone gives the graph
-    has_run: bool = True  # False for a whole graph of which the backend gave no outputs
+    relative_error: float | None = None  # This too is the graph's, measured from the interpreter.
+    spread: float | None = None  # Rounding alone gives the graph this relative error.
+    has_run: bool = True  # This is False for a whole graph of which the backend gave no outputs.
 
 
 @dataclass(frozen=True)
 class CheckReport:
-    results: tuple[CheckResult, ...]  # in graph order
-    warnings: tuple[str, ...]  # about the model, sizes that it cannot take, and its stored outputs
-    judged: tuple[Result, ...] = ()  # the same results, as every command has them
-    idle: Mapping[str, str] = field(default_factory=dict)  # as in Conclusion
-    sizes: tuple[Mapping[str, int], ...] = ()  # of the symbolic dimensions, for each set of inputs
+    """Holds what `check` found. Its `results` and `ranges` are in graph order."""
+
+    results: tuple[CheckResult, ...]
+    warnings: tuple[str, ...]  # They are about the model, sizes that it cannot take, and its stored outputs.
+    judged: tuple[Result, ...] = ()  # These are the same results, in the form that every command uses.
+    idle: Mapping[str, str] = field(default_factory=dict)  # This says why a backend ran no case.
+    sizes: tuple[Mapping[str, int], ...] = ()  # Each set of inputs gave the symbolic dimensions these sizes.
     not_judged: tuple[Unjudged, ...] = ()
-    ranges: tuple[RangeNote, ...] = ()  # in graph order
-    alike: Mapping[str, int] = field(default_factory=dict)  # by backend, the nodes that were not asked again
-    stopped: str = ""  # why it ended early
+    ranges: tuple[RangeNote, ...] = ()
+    # This counts, by backend, the nodes that were not asked again.
+    alike: Mapping[str, int] = field(default_factory=dict)
+    stopped: str = ""  # If the check ended early, this says why.
     cut_out_errors: tuple[CutOutError, ...] = ()
-    are_named: bool = True  # the user chose the backends, so each must run the whole model
+    are_named: bool = True  # The user chose the backends, so each must run the whole model.
 
     @staticmethod
     def of(parts: Iterable[JudgedPart]) -> CheckReport:

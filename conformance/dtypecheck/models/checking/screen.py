@@ -1,4 +1,4 @@
-"""What the terminal says of a check, up to its last line."""
+"""Writes a check's report for the terminal, all but its last line."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ _Pair = tuple[CheckResult, Result]
 def report_lines(
     report: CheckReport, next_commands: Mapping[str, str], *, strict: bool, everything: bool, log: bool
 ) -> Iterator[str]:
-    """`next_commands` has what to type for each backend, in their order."""
+    """Yields the report's lines.
+
+    `next_commands` has the command to suggest for each backend, in their order.
+    """
     width = None if everything else WIDTH
     for backend, command in next_commands.items():
         pairs = [
@@ -56,7 +59,7 @@ def report_lines(
 
 
 def announcer(strict: bool, show: Callable[[str], None]) -> Callable[[CheckResult], None]:
-    """Shows the first failure of each kind as it comes."""
+    """Returns a function that shows the first failure of each kind as it comes."""
     seen: set[object] = set()
 
     def announce(result: CheckResult) -> None:
@@ -105,7 +108,7 @@ def _unjudged_lines(report: CheckReport, everything: bool) -> Iterator[str]:
 
 
 def _range_lines(report: CheckReport, everything: bool) -> Iterator[str]:
-    """Yields the first of each kind that changes an output, since the later ones tend to follow from it."""
+    """Yields the first note of each kind that changes an output, since later ones tend to follow from it."""
     firsts: dict[tuple[str, RangeLoss], RangeNote] = {}
     for note in sorted(report.ranges, key=lambda one: (one.changes_output is False, not one.changes_output)):
         firsts.setdefault((note.tensor, note.kind), note)
@@ -122,7 +125,7 @@ def _more_text(count: int) -> str:
 
 
 def _findings(pairs: Sequence[_Pair], strict: bool) -> list[tuple[CheckResult, Finding]]:
-    """In graph order, since the first failure is the likeliest cause of the rest."""
+    """Returns the findings in graph order, since the first failure is the likeliest cause of the rest."""
     places = {view.id: (position, view) for position, (view, _) in enumerate(pairs)}
     found = []
     for scope in PartScope:
@@ -160,7 +163,7 @@ def _tally_lines(
 
 
 def _graph_words(view: CheckResult) -> str:
-    """A failure's detail stands with its finding."""
+    """Describes a result of the whole graph. A failure's detail is left out, since its finding has it."""
     words = ""
     if view.relative_error is not None and (view.constrained or view.verdict.fails()):
         words = f", {distance_text(view.relative_error, view.spread)}"

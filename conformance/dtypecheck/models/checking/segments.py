@@ -1,4 +1,4 @@
-"""Judging a quantised graph from one quantisation to the next.
+"""Judges a quantised graph from one quantisation to the next.
 
 One value that rounds the other way sets off more in every later layer, so the outputs' spread can hide a
 fault. The backend therefore puts out what it quantises, and the interpreter goes on from there each time.
@@ -27,7 +27,8 @@ from ..spread.records import EvaluationRecord
 from .parts import JudgedPart
 from .spread_check import SpreadCheck
 
-_MOST_BYTES = 2**24  # that a backend is asked to put out; the rest of the graph is then left to its spread
+# A backend is asked to put out at most this. The rest of the graph is left to its spread.
+_MOST_BYTES = 2**24
 
 
 class SegmentCheck:

@@ -1,4 +1,4 @@
-"""One session that runs every set of inputs in turn, and the first once more."""
+"""Checks one session that runs every set of inputs in turn, and the first once more."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ ONE_SESSION = "one-session"
 
 
 class OneSessionCheck:
-    """Is told how the whole graph fared on each set of inputs in a session of its own."""
+    """Collects the runs of the whole graph that worked in a session of their own, and repeats them in one."""
 
     def __init__(self) -> None:
         self._runs: dict[str, list[Case]] = {}
-        self._self_compared: set[str] = set()  # the backends that are held to their own first answer
+        self._self_compared: set[str] = set()  # These backends are held to their own first answer.
 
     def note(self, part: JudgedPart) -> None:
-        """Only what works in a new session can tell on an old one."""
+        """Keeps a run that worked, since only what works in a new session can show a fault of an old one."""
         if part.graph and part.graph.outputs is not None and not part.result.verdict.fails():
             case, label = part.case, part.result.backend
             if part.graph.repeated is not None:
@@ -33,9 +33,9 @@ class OneSessionCheck:
             self._runs.setdefault(label, []).append(case)
 
     def parts(self, backend: Backend) -> Iterator[JudgedPart]:
-        """With one set of inputs, a session that does as well as the new one is not worth a result."""
+        """Yields the session's result. With one set of inputs, only a failure is worth one."""
         label = str(backend.spec)
-        if not (runs := self._runs.get(label)) or backend.rewriter:  # a rewriter keeps no session
+        if not (runs := self._runs.get(label)) or backend.rewriter:  # A rewriter keeps no session.
             return
         later = tuple(Rerun(run.feeds, run.expected or ()) for run in (*runs[1:], runs[0]))
         case = replace(runs[0], id=ONE_SESSION, later=later, by_spread=any(run.by_spread for run in runs))
@@ -43,7 +43,7 @@ class OneSessionCheck:
         if label in self._self_compared and trial.outputs is not None and not result.verdict.fails():
             detail = "only compared with what the same backend gives in a new session"
             result = result._replace(verdict=Verdict.UNSPECIFIED, detail=detail, witness=None, constrained=0)
-        if trial.outputs is None and not result.verdict.fails():  # it ran these inputs in a new session
+        if trial.outputs is None and not result.verdict.fails():  # It ran these inputs in a new session.
             result = result._replace(verdict=Verdict.ERROR)
         if len(runs) > 1 or result.verdict.fails():
             yield JudgedPart(case, PartScope.GRAPH, (), result)

@@ -1,4 +1,4 @@
-"""Judging what a backend gives for a whole graph against the spread of the interpreter's evaluations."""
+"""Judges what a backend gives for a whole graph against the spread of the interpreter's evaluations."""
 
 from __future__ import annotations
 
@@ -40,19 +40,20 @@ _REPEATING = "a later run gives what the same backend gave in a new session"
 
 @dataclass(frozen=True)
 class SpreadCheck:
-    """The backend gets `model` and `feeds`, which have the outputs of the graph that was evaluated."""
+    """Gives a backend `model` and `feeds`, and judges its outputs by those of the recorded evaluation."""
 
     case_id: str
     model: ModelProto
     feeds: dict[str, Value]
-    record: EvaluationRecord  # of the interpreter's own evaluation
+    record: EvaluationRecord  # This is the interpreter's own evaluation.
     evaluations: Evaluations
-    random: Collection[str] = ()  # the tensors that depend on the backend's own random draws
-    bounds: Mapping[str, Allowed] = field(default_factory=dict)  # by output, where they could be carried
-    quantised: Collection[str] = ()  # the outputs that may be one level off, wherever a value is near a tie
+    random: Collection[str] = ()  # These tensors depend on the backend's own random draws.
+    # An output has bounds if they could be carried through.
+    bounds: Mapping[str, Allowed] = field(default_factory=dict)
+    quantised: Collection[str] = ()  # These outputs may be one level off, wherever a value is near a tie.
 
     def on(self, backend: Backend, outputs: Sequence[Value] | None = None) -> JudgedPart:
-        """`outputs` are the backend's, if it has been asked already."""
+        """Judges the backend. `outputs` are what it gave, if it has been asked already."""
 
         def ask(case: Case) -> Sequence[Value] | None:
             return outputs or examine(case, backend, once=not backend.rewriter).trial.outputs
@@ -91,7 +92,7 @@ class SpreadCheck:
         return case, samples, outputs
 
     def drift_of(self, outputs: Sequence[Value]) -> Drift | None:
-        """Leaves out the outputs that the interpreter does not decide alone."""
+        """Measures the drift of the outputs that the interpreter decides alone."""
         own = [n for n, name in enumerate(self._names[: len(outputs)]) if name not in self._unknown]
         return drift_of([self.record.outputs[n] for n in own], [outputs[n] for n in own])
 
@@ -106,12 +107,12 @@ class SpreadCheck:
 
     @cached_property
     def _supplied(self) -> set[str]:
-        """The tensors that depend on a node whose results a backend supplied."""
+        """These tensors depend on a node whose results a backend supplied."""
         return dependent_values(self.record.indexed.graph, self.record.indexed.unjudged)
 
     @cached_property
     def _unknown(self) -> set[str]:
-        """The tensors that the interpreter does not decide alone."""
+        """The interpreter does not decide these tensors alone."""
         return {*self._supplied, *self.random}
 
     def _case(self, samples: Samples[EvaluationRecord], backend: Backend | None) -> Case:
@@ -140,9 +141,10 @@ class SpreadCheck:
         return replace(case_of(self.case_id, graph.walk(), question), by_spread=True)
 
     def _is_telling(self, case: Case, samples: Samples[EvaluationRecord], outputs: Sequence[Value]) -> bool:
-        """A few elements that jump widen the limits of all, until further samples set them apart.
+        """Tells whether these samples are enough.
 
-        An output that cannot pass in any case is not worth those.
+        A few elements that jump widen the limits of all, until further samples set them apart. An output that
+        cannot pass in any case is not worth more samples.
         """
         rows = zip(self._names, case.all_expected, self.record.outputs, outputs, strict=True)
         return bool(samples.flat()) and all(
@@ -174,7 +176,7 @@ class SpreadCheck:
         return replace(part, nodes=(node_name(node.proto),), result=result, graph=facts)
 
     def _qualified(self, result: Result, case: Case) -> Result:
-        """Only what was held to the interpreter's own answer may pass, or count as constrained."""
+        """Lets only what was held to the interpreter's own answer pass, or count as constrained."""
         shares = dict(zip(self._names, (constrained_share([one]) for one in case.all_expected), strict=True))
         loose = [name for name, (constrained, elements) in shares.items() if elements and not constrained]
         supplied, reasons = self._supplied, []
@@ -196,7 +198,7 @@ class SpreadCheck:
         )
 
     def _repeated(self, case: Case, outputs: Sequence[Value]) -> tuple[Allowed, ...]:
-        """Where the spread says little, a later run is held to what the backend gave in a new session."""
+        """Holds a later run to what the backend gave in a new session, where the spread says little."""
         return tuple(
             allowed
             if name in self.random

@@ -1,4 +1,4 @@
-"""Judging a model as it is: by bounds carried through it where it is short, and always by its spread."""
+"""Judges a model as it is: by bounds that are carried through it if it is short, and always by its spread."""
 
 from __future__ import annotations
 
@@ -32,11 +32,15 @@ from .segments import SegmentCheck
 from .spread_check import SpreadCheck
 
 GRAPH, FIXED_DRAWS, SEGMENTS = "graph", "graph-with-fixed-draws", "graph-in-segments"
-_WORTH_SEGMENTS = 2**-6  # a relative error that is too large to put down to quantisation unseen
+# A larger relative error is not put down to quantisation without a look at the segments.
+_WORTH_SEGMENTS = 2**-6
 
 
 class WholeGraphCheck:
-    """`record` is the interpreter's own evaluation. `margins` are those known of large outputs."""
+    """Judges backends against `record`, the interpreter's own evaluation.
+
+    `margins` are those that are known of large outputs.
+    """
 
     def __init__(
         self,
@@ -53,7 +57,7 @@ class WholeGraphCheck:
         check_declared(self._graph, list(map(certain, record.outputs)))
 
     def parts(self, backend: Backend) -> Iterator[JudgedPart]:
-        """Yields the untouched model, and then the copies that tell more where it says little."""
+        """Yields the unmodified model's result, then those of copies that tell more where it says little."""
         self.evaluations.tick()
         first = part = self._unmodified(backend)
         check, copies = self._spread, []
@@ -128,7 +132,7 @@ class WholeGraphCheck:
 
     @cached_property
     def _bounded_case(self) -> Case | None:
-        """None unless the graph is short, and its large tensors can be taken slab by slab."""
+        """This case has bounds. It is None unless the graph is short, and can be taken slab by slab."""
         graph, inputs = self._graph, self._data.inputs
         if self._record.indexed.unjudged or not is_short(graph.walk()):
             return None

@@ -1,4 +1,4 @@
-"""Which nodes are tried together, and how long a tensor has to live for that."""
+"""Chooses which nodes are tried together, and keeps their operands alive long enough for that."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ from dtypecheck_reference.tensors import Value
 from ..evaluating.indexed_graph import IndexedGraph
 
 WINDOW = 4
-MOST_SPARE = 2**26  # bytes of large tensors that no later node reads; a single one may pass it
-_SMALL_SHARE = 2**-4  # of that: such a tensor is always kept
+# Large tensors that no later node reads take at most this many bytes, unless there is only one.
+MOST_SPARE = 2**26
+_SMALL_SHARE = 2**-4  # A tensor within this share of those bytes is always kept.
 
 
 class Windows:
-    """Each node with its nearest ancestors. Their operands outlive the last node that reads them."""
+    """Groups each node with its nearest ancestors, whose operands then outlive their last reader."""
 
     def __init__(self, indexed: IndexedGraph, size: int = WINDOW, limits_memory: bool = True) -> None:
         self._indexed, graph = indexed, indexed.graph
@@ -31,10 +32,10 @@ class Windows:
             for window in choices
             for name in indexed.boundary(window)
         }
-        self._spare: dict[str, int] = {}  # with its bytes, if it is large
+        self._spare: dict[str, int] = {}  # Each kept tensor maps to its bytes, or to 0 if it is small.
 
     def ending_at(self, index: int, known: Container[str]) -> tuple[int, ...]:
-        """The longest whose operands are still there."""
+        """Returns the longest window that ends at that node and whose operands are still there."""
         return next(
             window
             for window in self._choices[index]
@@ -42,12 +43,12 @@ class Windows:
         )
 
     def finished(self, index: int, values: Mapping[str, Value]) -> list[str]:
-        """The names to drop after that node and its window."""
+        """Returns the names to drop after that node and its window."""
         names = [name for name in self._spare if self._last_use[name] <= index]
         for name in names:
             del self._spare[name]
         for name in sorted(self._indexed.graph.last_uses[index]):
-            if name not in self._indexed.producers:  # the model or the caller holds it anyway
+            if name not in self._indexed.producers:  # The model or the caller holds it anyway.
                 continue
             size, held = sum(tensor.nbytes for tensor in tensors_in(values[name])), sum(self._spare.values())
             if size <= self._most * _SMALL_SHARE:

@@ -1,4 +1,4 @@
-"""The type of every tensor in a model and where it comes from, also where the model is not valid."""
+"""Infers the type of every tensor in a model and where it comes from, even if the model is not valid."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from ...support.errors import UsageError
 class Conflict:
     node: str
     problem: str
-    operands: tuple[str, ...]  # each with its type, and where that comes from
+    operands: tuple[str, ...]  # Each entry gives an operand's type, and where that comes from.
 
 
 class InferredTypes:
@@ -51,7 +51,7 @@ class InferredTypes:
             self.of |= {tensor.name: ValueType(dtype_coded(tensor.data_type)) for tensor in graph.initializer}
             self._sources |= {info.name: "input" for info in graph.input}
             self._sources |= {tensor.name: "initializer" for tensor in graph.initializer}
-        for node in self.nodes:  # onnx gives up on a node whose shapes do not fit
+        for node in self.nodes:  # onnx gives up on a node whose shapes do not fit.
             for position, name in enumerate(node.output):
                 if (source := self._type_source(node, position)) and name not in self.of:
                     self.of[name] = self.of[source]
@@ -63,7 +63,7 @@ class InferredTypes:
             return None
 
     def bindings(self, node: NodeProto, signature: Signature) -> dict[str, ValueType]:
-        """The type that each type variable gets first."""
+        """Returns the type that each of the node's type variables gets first."""
         found: dict[str, ValueType] = {}
         for names, parameters, parameter in (
             (node.input, signature.inputs, signature.input),
@@ -103,7 +103,7 @@ class InferredTypes:
                     )
 
     def provenance(self, name: str) -> str:
-        """Such as `'n' is int64, from Shape node 's' through Gather, Unsqueeze`."""
+        """Says where a tensor's type comes from, as in `'n' is int64, from Shape node 's' through Gather`."""
         origin, through = name, list[str]()
         while (node := self._producers.get(origin)) and len(through) < len(self.nodes):
             source = self._type_source(node, list(node.output).index(origin))
@@ -119,7 +119,7 @@ class InferredTypes:
         return f"{name!r} is {self.of[name]}, from {start}{path}"
 
     def _type_source(self, node: NodeProto, output: int) -> str | None:
-        """The input from which that output takes its type."""
+        """Returns the input from which that output takes its type."""
         signature = self.signature(node)
         if signature is None or not signature.inputs or not signature.output(output).homogeneous:
             return None

@@ -1,4 +1,4 @@
-"""Choosing one type for operands that conflict, so that the result loses nothing."""
+"""Chooses one type for operands that conflict, so that the result loses nothing."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from dtypecheck_reference.signatures import Signature
 
 class TypedOperand(NamedTuple):
     dtype: DType
-    value: Array | None  # of a constant
+    value: Array | None  # Only a constant has one.
 
     def fits(self, dtype: DType) -> bool:
-        """Whether it is a constant that a Cast to `dtype` leaves as it is."""
+        """Tells whether it is a constant that a Cast to `dtype` leaves as it is."""
         if self.value is None or not (_is_number(dtype) and _is_number(dtype_of(self.value))):
             return False
         with np.errstate(all="ignore"):
@@ -27,7 +27,7 @@ class TypedOperand(NamedTuple):
 
 
 def holds(wide: DType, narrow: DType) -> bool:
-    """Whether every value of `narrow` is one of `wide`."""
+    """Tells whether every value of `narrow` is one of `wide`."""
     if wide is narrow or not (wide.is_float or wide.is_integer):
         return wide is narrow
     if narrow.is_float:
@@ -82,7 +82,10 @@ def common_type(
 
 
 def _preferred(holding: Sequence[DType], operands: Sequence[TypedOperand]) -> DType | None:
-    """Few runtimes compute in a type under 32 bits that the model does not have already."""
+    """Chooses among types that hold the operands.
+
+    Few runtimes compute in a type under 32 bits that the model does not have already.
+    """
     given = {operand.dtype for operand in operands}
     computed = {operand.dtype for operand in operands if operand.value is None}
     has_float = any(dtype.is_float for dtype in given)

@@ -1,4 +1,4 @@
-"""Resolving type conflicts with Casts that lose nothing."""
+"""Resolves type conflicts with Casts that lose nothing."""
 
 from __future__ import annotations
 
@@ -18,21 +18,26 @@ from dtypecheck_reference.signatures import Signature, ValueType
 from .inference import InferredTypes
 from .promotion import TypedOperand, common_type
 
-_LARGEST_NARROWED = 1024  # elements of a constant that may take the type of the other operands
+_LARGEST_NARROWED = 1024  # A constant with up to this many elements may take the type of the other operands.
 
 
 @dataclass(frozen=True)
 class InsertedCast:
+    """Describes a Cast that gives `tensor` another type at `node`.
+
+    `operand` and `output` are the Cast's own. Its operand is `tensor`, unless that is an output of the model.
+    """
+
     node: str
     tensor: str
     source: DType
     target: DType
-    output: str  # of the Cast
-    operand: str  # of the Cast; it is not `tensor` if that is an output of the model
+    output: str
+    operand: str
 
 
 def reconcile(model: ModelProto) -> list[InsertedCast]:
-    """In place, in a sorted model without functions. What no such Cast resolves stays a conflict."""
+    """Inserts Casts in place, in a sorted model without functions. What none resolves stays a conflict."""
     made = {name for node in model.graph.node for name in node.output}
     outputs = [port for port in model.graph.output if port.type.tensor_type.elem_type and port.name in made]
     declared = {port.name: dtype_coded(port.type.tensor_type.elem_type) for port in outputs}
@@ -79,7 +84,10 @@ def _declare_inner_ports(model: ModelProto, types: InferredTypes, former: Mappin
 
 
 class _CastPass:
-    """One pass over the nodes. Those that read a type which has to be inferred again wait for the next."""
+    """Goes over the nodes once.
+
+    Those that read a type which has to be inferred again wait for the next pass.
+    """
 
     def __init__(self, model: ModelProto) -> None:
         self.types, self._editor, self._constants = (
@@ -146,7 +154,7 @@ class _CastPass:
                 self._stale.add(name)
 
     def _branch_results(self, node: NodeProto) -> Iterator[InsertedCast]:
-        """Both branches of an If must give one type."""
+        """Casts the results of an If's branches, which must have one type."""
         signature, branches = self.types.signature(node), subgraphs(node)
         if signature is None or node.op_type != "If":
             return
@@ -169,7 +177,10 @@ class _CastPass:
 def _output_casts(
     types: InferredTypes, editor: GraphEditor, declared: Mapping[str, DType]
 ) -> Iterator[InsertedCast]:
-    """A caller relies on an output's declared type. Its other readers go on with the computed one."""
+    """Casts outputs to their declared types, on which a caller relies.
+
+    Other readers keep the computed ones.
+    """
     renamed: dict[str, str] = {}
     for node in editor.model.graph.node:
         kinds = {name: types.of[name] for name in node.output if name in declared and name in types.of}
@@ -185,7 +196,7 @@ def _output_casts(
 
 
 def _positions(node: NodeProto, signature: Signature, types: InferredTypes) -> dict[str, list[int]]:
-    """Of the tensors among its inputs, by the type variable that they share."""
+    """Groups the positions of the node's tensor inputs by the type variable that they share."""
     found: dict[str, list[int]] = {}
     for n, name in enumerate(node.input):
         if name in types.of and types.of[name].is_tensor and signature.input(n).homogeneous:

@@ -1,4 +1,4 @@
-"""The plain values of a model's tensors: from the interpreter, and for foreign nodes from a backend."""
+"""Computes a model's tensors on the interpreter, and those of its foreign nodes on a backend."""
 
 from __future__ import annotations
 
@@ -32,15 +32,17 @@ class UnknownOperator(UsageError):
 
 
 class ModelEvaluator:
-    """A foreign node's outputs are those of the first of `backends` that runs it, or else onnxruntime's.
+    """Evaluates a model node by node.
 
-    So are those of a node that breaks the spec, if onnxruntime takes it.
+    A foreign node gets the outputs of the first of `backends` that runs it, or else onnxruntime's. So does a
+    node that breaks the spec, if onnxruntime takes it.
     """
 
     def __init__(self, model: ModelProto, backends: Sequence[Backend] = ()) -> None:
         self._backends = list(backends)
-        self._fallback = Backend(_FALLBACK, timeout=DEFAULT_TIMEOUT * 4)  # starts only if it is asked
-        self.suppliers: dict[str, None] = {}  # the backends whose outputs have stood in for the interpreter's
+        self._fallback = Backend(_FALLBACK, timeout=DEFAULT_TIMEOUT * 4)  # It starts only if it is asked.
+        # The outputs of these backends have stood in for the interpreter's.
+        self.suppliers: dict[str, None] = {}
         self._declared: dict[str, ValueType] = {}
         for info in (*model.graph.value_info, *model.graph.output):
             with suppress(ModelError, Unsupported):
@@ -54,9 +56,9 @@ class ModelEvaluator:
         self._fallback.close()
 
     def run(self, indexed: IndexedGraph, values: dict[str, Value]) -> Iterator[int]:
-        """Gives each node's position once its outputs are in `values`, which starts with the inputs.
+        """Yields each node's position once its outputs are in `values`, which starts with the inputs.
 
-        What no later node reads is then dropped from `values`. After an error it has the node's operands.
+        What no later node reads is then dropped from `values`. After an error, it has the node's operands.
         """
         graph = indexed.graph
         values |= {name: tensor for name, tensor in graph.initializers.items() if name not in values}
@@ -82,9 +84,10 @@ class ModelEvaluator:
         return dict(zip(names, map(conventional, allowed), strict=True))
 
     def _is_tolerated(self, indexed: IndexedGraph, index: int, values: Mapping[str, Value]) -> bool:
-        """Exporters write what onnxruntime takes, such as STFT of a signal without its last axis.
+        """Tells whether onnxruntime takes a node that breaks the spec, as it does STFT of a signal of rank 2.
 
-        The backends under test have no say: a careless one takes sizes that do not fit, too.
+        Exporters write such nodes. The backends under test have no say, since a careless one also takes sizes
+        that do not fit.
         """
         question = indexed.cut_unjudged([index], values, self._declared) if len(indexed.nodes) > 1 else None
         return question is not None and _answer(self._fallback, question).status is Status.RAN
@@ -92,7 +95,10 @@ class ModelEvaluator:
     def ask(
         self, indexed: IndexedGraph, index: int, values: Mapping[str, Value], everyone: bool
     ) -> dict[str, Outcome]:
-        """What backends make of a foreign node alone, by label. At least one of them has run it."""
+        """Runs a foreign node alone, and returns the outcomes by backend.
+
+        It raises if no backend runs the node. Unless `everyone` is set, it stops at the first that does.
+        """
         node, answers = indexed.nodes[index], dict[str, Outcome]()
         question = indexed.cut_unjudged([index], values, self._declared)
         if question is None:
@@ -114,7 +120,7 @@ class ModelEvaluator:
 
 
 def supplied(answers: Mapping[str, Outcome]) -> tuple[str, tuple[Value, ...]]:
-    """The backend whose outputs count, and those."""
+    """Returns the first backend that ran the node, and its outputs, with which the evaluation goes on."""
     return next((label, one.outputs) for label, one in answers.items() if one.status is Status.RAN)
 
 

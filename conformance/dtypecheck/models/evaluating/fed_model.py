@@ -1,4 +1,4 @@
-"""A model with one set of inputs on which it runs."""
+"""Pairs a model with one set of inputs on which it runs."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class FedModel:
         return IndexedGraph(self.graph, self.data.inputs)
 
     def walk(self) -> Iterator[tuple[int, Mapping[str, Value]]]:
-        """Each node's position, with values that include its operands and outputs."""
+        """Yields each node's position, with values that include its operands and outputs."""
         values = dict(self.data.inputs)
         return ((index, values) for index in self.evaluator.run(self.indexed, values))
 
@@ -48,12 +48,15 @@ class FedModel:
         return replace(self, data=replace(self.data, inputs={**self.data.inputs, **inputs}))
 
     def varied(self, names: Sequence[str], number: int) -> dict[str, Array]:
-        """Gives other values for these inputs, with other padding and scales. 0 gives its own."""
+        """Returns the numbered variant of these inputs, with other padding and scales.
+
+        Variant 0 is its own.
+        """
         fresh = resized(self.graph, self.data, {}, self.seed + number).inputs if number else self.data.inputs
         found = {}
         for name in names:
             tensor = np.asarray(fresh[name])
-            if number and name not in self.data.generated:  # only the user knows which values are valid
+            if number and name not in self.data.generated:  # Only the user knows which values are valid.
                 tensor = np.roll(tensor, number)
             elif number and "mask" in name.lower() and tensor.ndim >= 2 and tensor.dtype.kind in "biu":
                 length = max(tensor.shape[-1], 1)
@@ -70,7 +73,10 @@ class FedModel:
 
 
 def _shrunk(tensor: Array, first_row: int) -> Array:
-    """Rows of one scale share their maximum and mean. Whole numbers are left alone: they may be indices."""
+    """Gives each row another scale, since rows of one scale share their maximum and mean.
+
+    Whole numbers are left alone, because they may be indices.
+    """
     dtype = dtype_of(tensor)
     if not dtype.has_infinity or np.array_equal(np.round(tensor), tensor):
         return tensor

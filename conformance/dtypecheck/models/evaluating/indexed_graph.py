@@ -1,4 +1,4 @@
-"""Cutting some nodes out of a model, as a case of their own on the interpreter's inputs."""
+"""Cuts a few nodes out of a model, as a case of their own on the interpreter's inputs."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from ..structure.axes import Shape
 from ..structure.foreign import ForeignNode, with_inner_nodes
 from .slabs import SlabEvaluator
 
-SHORT_GRAPH = 12  # up to this many nodes, bounds carry through
+SHORT_GRAPH = 12  # Bounds carry through up to this many nodes.
 _LARGEST_FOLDED = 64
 
 
@@ -31,14 +31,15 @@ def is_short(nodes: Iterable[Node]) -> bool:
 
 
 class IndexedGraph(GraphIndex):
-    """The index of a loaded graph, which also knows what can be cut out and judged."""
+    """Indexes a loaded graph, and knows which of its nodes can be cut out and judged."""
 
     def __init__(self, graph: Graph, fed: Collection[str]) -> None:
         super().__init__(node.proto for node in graph.nodes)
         self.graph, self.fed, self.nodes = graph, fed, graph.nodes
         self.constants = set(graph.initializers) - set(fed)
         self.constants |= {node.outputs[0] for node in graph.nodes if node.op == "Constant"}
-        self.invalid: dict[int, str] = {}  # Says how each node breaks the spec, of those that runtimes take.
+        # This says how a node breaks the spec, for the invalid nodes that runtimes take.
+        self.invalid: dict[int, str] = {}
 
     def is_judged(self, index: int) -> bool:
         return index not in self.invalid and not isinstance(self.nodes[index], ForeignNode)
@@ -48,7 +49,7 @@ class IndexedGraph(GraphIndex):
         return {index for index in range(len(self.nodes)) if not self.is_judged(index)}
 
     def has_long_branches(self, index: int) -> bool:
-        """Such an If, as around a merged decoder, is judged by the nodes of its branch only."""
+        """Tells whether the node is an If, as around a merged decoder, that is judged only by its nodes."""
         node = self.nodes[index]
         return node.op == "If" and not is_short(with_inner_nodes(node))
 
@@ -57,7 +58,7 @@ class IndexedGraph(GraphIndex):
 
     @cached_property
     def static(self) -> set[str]:
-        """What follows from constants and shapes alone, so that a compiler knows it before the run."""
+        """These names follow from constants and shapes alone, so a compiler knows them before the run."""
         names = set(self.constants)
         for node in self.nodes:
             if has_trait(node.op, Trait.MEASURES) or names.issuperset(node.reads):
@@ -65,7 +66,7 @@ class IndexedGraph(GraphIndex):
         return names
 
     def window(self, last: int, size: int) -> tuple[int, ...]:
-        """That node and its nearest ancestors, short of foreign ones and those that compute constants."""
+        """Returns that node and its nearest ancestors, except foreign ones and those with static results."""
         chosen = [last]
         for index in chosen:
             for name in self.nodes[index].reads:
@@ -87,9 +88,10 @@ class IndexedGraph(GraphIndex):
         shapes: Mapping[str, Shape] | None = None,
         known: Mapping[str, Margins] = {},
     ) -> Question | None:
-        """Only the last node's outputs are exposed. `shapes` has those of the tensors between the nodes.
+        """Makes a model of these nodes that puts out only the last one's results, with their bounds.
 
-        None if a type at the boundary cannot be told, or if bounds cannot be carried through.
+        `shapes` has those of the tensors between the nodes. It returns None if a type at the boundary cannot
+        be told, or if bounds cannot be carried through.
         """
         editor, names = self._editor(indices, values), self.outputs(indices[-1])
         if editor is None or self._may_give_an_optional(indices[-1]):
@@ -109,7 +111,7 @@ class IndexedGraph(GraphIndex):
         types: Mapping[str, ValueType],
         shapes: Mapping[str, Shape] | None = None,
     ) -> Question | None:
-        """As `cut`, without the interpreter, so the nodes may be foreign. An output's type may be unknown."""
+        """Cuts the nodes out without the interpreter, so they may be foreign and their types unknown."""
         if (editor := self._editor(indices, values)) is None:
             return None
         for port in editor.graph.output:
@@ -139,7 +141,7 @@ class IndexedGraph(GraphIndex):
         return editor
 
     def is_fixed(self, name: str, value: Value) -> bool:
-        """Whether a piece gets it as an initializer."""
+        """Tells whether nodes that are cut out get this value as an initializer."""
         is_small = isinstance(value, np.ndarray) and value.size <= _LARGEST_FOLDED
         return name in self.constants or (is_small and name in self.static)
 

@@ -1,4 +1,4 @@
-"""Finding sizes for symbolic dimensions that fit together, by trying them on the interpreter."""
+"""Finds sizes for symbolic dimensions that fit together, by trying them on the interpreter."""
 
 from __future__ import annotations
 
@@ -19,19 +19,21 @@ from ..loading.reading import DataSet
 from .evaluator import ModelEvaluator
 from .indexed_graph import IndexedGraph
 
-LEAN_EXTENT = 8  # in place of the default, for a model that makes much of little, as speech does of text
-_MUCH_WORK = 2**25  # elements computed. Sizes that hold so long are taken to fit
-_MOST_WORK, _MOST_TRIES = 16 * _MUCH_WORK, 400  # of a whole search
-_USUAL_EXTENTS = (64, 128, 224, 256, 384, 512, 1024, 16000)  # of images, and a second of sound
+# This replaces the default in a model that makes much of little, as one that speaks a text does.
+LEAN_EXTENT = 8
+_MUCH_WORK = 2**25  # Sizes are taken to fit once this many elements have been computed.
+_MOST_WORK, _MOST_TRIES = 16 * _MUCH_WORK, 400  # These limit a whole search.
+# These are sides of images, and a second of sound.
+_USUAL_EXTENTS = (64, 128, 224, 256, 384, 512, 1024, 16000)
 _LONGEST, _LONGEST_SOUND = 4096, 2**19
 
 
 class _SizeAttempt(NamedTuple):
     data: DataSet
     work: int
-    reached: int  # the nodes that were computed
+    reached: int  # This many nodes were computed.
     error: InvalidInput | None = None
-    extents: tuple[int, ...] = ()  # of that node's operands, and the sizes that they spell out
+    extents: tuple[int, ...] = ()  # The failing node's operands have these extents, or spell them out.
 
 
 def with_fitting_sizes(
@@ -41,7 +43,10 @@ def with_fitting_sizes(
     seed: int = 0,
     tick: Callable[[], None] = lambda: None,
 ) -> DataSet:
-    """With other sizes for `data.free` if the model needs them. Raises the first error if none are found."""
+    """Returns the set with other sizes for `data.free`, if the model needs them.
+
+    If none are found, it raises the error that the first sizes gave.
+    """
     if not data.free:
         return data
     indexed = IndexedGraph(graph, data.inputs)
@@ -78,7 +83,10 @@ def with_fitting_sizes(
 
 
 def _is_sensible(graph: Graph, data: DataSet, name: str, size: int) -> bool:
-    """Only sound comes in thousands unasked. So many tokens or pixels a side would fill the memory."""
+    """Tells whether a size is worth trying.
+
+    Only sound comes in many thousands: so many tokens, or pixels a side, would fill the memory.
+    """
     floats = (port for port in graph.inputs if port.type and port.type.dtype.is_float and port.shape)
     is_sound = any(port.shape and port.shape[-1] == name and len(port.shape) <= 3 for port in floats)
     return size <= max(_LONGEST_SOUND if is_sound else _LONGEST, sum(data.sizes.values()))
@@ -111,7 +119,10 @@ def _extents(value: Value) -> list[int]:
 
 
 def _changes(failed: _SizeAttempt) -> Iterator[dict[str, int]]:
-    """The likeliest first. A size of 1 comes last: it broadcasts, and so fits where it is not meant."""
+    """Yields sizes to try, the likeliest first.
+
+    A size of 1 comes last, because it broadcasts, and so fits where it is not meant.
+    """
     sizes = failed.data.sizes
     free = sorted(failed.data.free, key=lambda name: ("total" not in name.lower(), sizes[name] == 1))
     for name in free:

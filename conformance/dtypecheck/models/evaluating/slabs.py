@@ -1,4 +1,4 @@
-"""Evaluating a few nodes on large tensors slab by slab: with bounds, an element takes hundreds of bytes.
+"""Evaluates a few nodes on large tensors slab by slab, since an element with bounds takes hundreds of bytes.
 
 A slab of an output is traced back to the parts of the inputs that it follows from, so it gets exactly the
 bounds that it would get as part of the whole.
@@ -28,19 +28,23 @@ from dtypecheck_reference.tensors import Value
 from ...judging.deferred import Alteration, Deferred, Margins, Region
 from ..structure.axes import Links, Shape, inner_size, links_of
 
-SLAB = 2**20  # elements, over all the tensors that take part in one
-_MOST_CARRIED = 2**21  # elements of one tensor, past which its bounds are not carried to a later node
+SLAB = 2**20  # A slab has at most this many elements, over all the tensors that take part in it.
+_MOST_CARRIED = 2**21  # The bounds of a tensor with more elements are not carried to a later node.
 _WORTH_A_CUT = 0.9
-_WORTH_ANOTHER = 0.6  # smaller slabs stay in the processor's cache, but repeat the operands that they share
-_MOST_REPEATED = 2  # times the work of taking the tensors whole
-_OUTPUT = -1  # in a link, in place of an input's position: the node itself leaves the rest out
-_TAPS = 4  # the tensors of the output's size that interpolating holds
+_WORTH_ANOTHER = 0.6  # Smaller slabs stay in the processor's cache, but repeat the operands that they share.
+_MOST_REPEATED = 2  # Slabs may cost this many times the work of taking the tensors whole.
+# In a link, this replaces an input's position if the node itself leaves the rest of its output out.
+_OUTPUT = -1
+_TAPS = 4  # Interpolating holds this many tensors of the output's size.
 
-_Cuts: TypeAlias = tuple[tuple[int, int, int], ...]  # axis, start and stop
+_Cuts: TypeAlias = tuple[tuple[int, int, int], ...]  # Each cut has an axis, a start and a stop.
 
 
 class SlabEvaluator:
-    """Some nodes in graph order, with the values that they read. `shapes` has what is known of the others."""
+    """Evaluates some nodes, given in graph order, on `values`.
+
+    `shapes` has the known shapes of their results.
+    """
 
     def __init__(
         self, nodes: Sequence[Node], values: Mapping[str, Value], shapes: Mapping[str, Shape] | None = None
@@ -57,7 +61,11 @@ class SlabEvaluator:
     def allowed(
         self, names: Sequence[str], bounded: bool = True, known: Mapping[str, Margins] = {}
     ) -> list[Allowed]:
-        """`known` is from the last node alone. What passes there passes here: the others may be exact."""
+        """Returns what the spec allows for these results.
+
+        `known` has the margins of the last node alone. What passes there passes here, since the other nodes
+        may be exact.
+        """
         plans = {name: self._regions(name) for name in names}
         if any(plans.values()):
             return [self._output(name, plans[name], bounded, known.get(name)) for name in names]
@@ -65,7 +73,7 @@ class SlabEvaluator:
         return Scope({}, bounded).run(graph, {name: certain(x) for name, x in self._values.items()})
 
     def can_carry_bounds(self, names: Sequence[str]) -> bool:
-        """Whether no large tensor would have to be held with its bounds, or be worked out over and over."""
+        """Tells whether bounds can be carried without holding a large tensor's, or repeating much work."""
         for name in names:
             regions = self._regions(name)
             sizes = self._sizes(name, _cuts_of(regions[0], self._shapes[name]) if regions else ())
@@ -80,7 +88,7 @@ class SlabEvaluator:
         return True
 
     def _links_of(self, node: Node) -> Links:
-        """Also notes the extents of its output that they tell, with 1 for the others."""
+        """Returns the node's links, and notes the output's extents that they tell, with 1 for the rest."""
         if any(name and name not in self._shapes for name in node.inputs) or not node.outputs:
             return []
         shapes, known = self._input_shapes(node), self._shapes.get(node.outputs[0])
@@ -93,7 +101,7 @@ class SlabEvaluator:
         return links
 
     def _window_links(self, node: Node) -> Links:
-        """Any part of its output can be asked for, unless the spec leaves its shape open."""
+        """Links each axis of a resizing node to its output, unless the spec leaves the shape open."""
         if not all(name in self._values for name in node.inputs[1:] if name) or any(node.outputs[1:]):
             return []
         shape = self._shapes[node.inputs[0]]
@@ -113,7 +121,10 @@ class SlabEvaluator:
         return [self._shapes.get(name, ()) for name in node.inputs]
 
     def _regions(self, name: str) -> tuple[Region, ...]:
-        """None if it is best taken whole. The axis that saves most is halved, again and again."""
+        """Returns the slabs of a result, or none if it is best taken whole.
+
+        It keeps halving the axis that saves most.
+        """
         node = self._producers.get(name)
         if node is None or not self._links[node] or (len(self._nodes), node.op) == (1, "Transpose"):
             return ()
@@ -136,7 +147,7 @@ class SlabEvaluator:
         return tuple(itertools.product(*map(_slices, shape, steps)))
 
     def _sizes(self, name: str, cuts: _Cuts) -> dict[tuple[str, _Cuts], int]:
-        """Of each tensor, or part of one, that goes into that part."""
+        """Returns the size of each tensor, or part of one, that goes into that part of a result."""
         found: dict[tuple[str, _Cuts], int] = {}
         pending = [(name, cuts)]
         while pending:
@@ -157,7 +168,7 @@ class SlabEvaluator:
         return tuple(lengths.get(axis, extent) for axis, extent in enumerate(self._shapes.get(name, ())))
 
     def _passed(self, node: Node, cuts: _Cuts) -> _Cuts:
-        """Those that the node hands on to its inputs."""
+        """Returns the cuts that the node hands on to its inputs."""
         return tuple(cut for cut in cuts if self._links[node] and self._links[node][cut[0]])
 
     def _operands(self, node: Node, cuts: _Cuts) -> list[tuple[str, _Cuts]]:
@@ -171,7 +182,8 @@ class SlabEvaluator:
         self, name: str, regions: tuple[Region, ...], bounded: bool, margins: Margins | None
     ) -> Allowed:
         first = self._slab(name, bounded, regions[0]) if regions else None
-        if first is None or not first.shape_known or first.check or first.joint:  # not element by element
+        # It cannot be judged element by element.
+        if first is None or not first.shape_known or first.check or first.joint:
             return self._part(name, (), bounded, {})
         links = self._links[self._producers[name]]
         shape = checked_shape(
@@ -213,7 +225,7 @@ class SlabEvaluator:
             part = _cut(certain(self._values.get(name)), cuts)
             return Allowance(self._alter(part.value)) if self._alter and isinstance(part, Allowance) else part
         passed = self._passed(node, cuts)
-        kept = made if passed else self._whole[bounded]  # what is needed whole serves every slab
+        kept = made if passed else self._whole[bounded]  # What is needed whole serves every slab.
         if (name, passed) not in kept:
             inputs = [self._part(*operand, bounded, made) for operand in self._operands(node, passed)]
             if passed and node.op == "Reshape":
@@ -232,7 +244,7 @@ def _takes_a_window(node: Node) -> bool:
 
 
 def regions_of(shape: Shape) -> tuple[Region, ...]:
-    """Slabs that make up a tensor."""
+    """Divides a tensor of this shape into slabs."""
     steps = list(shape)
     while math.prod(steps) > SLAB:
         axis = next(axis for axis, step in enumerate(steps) if step > 1)

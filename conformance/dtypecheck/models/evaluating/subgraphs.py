@@ -1,4 +1,4 @@
-"""A node's subgraph as a graph of its own: the branch that is taken, or the first iteration of a body."""
+"""Lifts out a subgraph as a graph of its own: the branch that is taken, or a body's first iteration."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .indexed_graph import IndexedGraph
 def first_subgraph_run(
     indexed: IndexedGraph, index: int, values: Mapping[str, Value]
 ) -> tuple[Graph, dict[str, Value]] | None:
-    """With its inputs, among which are the outer values that it reads. None if no subgraph runs."""
+    """Returns the graph and its inputs, the outer values that it reads among them, or None if none runs."""
     node = indexed.nodes[index]
     # A value cannot tell whether it is wrapped in an optional.
     if standard_op(node) not in ("If", "Loop", "Scan") or indexed.has_optionals:

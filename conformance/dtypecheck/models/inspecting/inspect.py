@@ -1,4 +1,4 @@
-"""What can be said of a model without inputs: backends' gaps and faults, conflicts, fragile constants."""
+"""Runs `inspect`, which finds backends' gaps and faults, type conflicts and fragile constants in a model."""
 
 from __future__ import annotations
 
@@ -61,17 +61,17 @@ class Inspection:
     conflicts: tuple[Conflict, ...]
     wide_constants: tuple[WideConstant, ...]
     batch: BatchReport
-    idle: dict[str, str] = field(default_factory=dict)  # as in Conclusion
+    idle: dict[str, str] = field(default_factory=dict)  # This says why a backend ran no case.
     warnings: tuple[str, ...] = ()
-    sizes: dict[str, int] = field(default_factory=dict)  # of the symbolic dimensions, as they were tried
-    graphs: tuple[CheckResult, ...] = ()  # what each backend makes of the whole model
+    sizes: dict[str, int] = field(default_factory=dict)  # The symbolic dimensions were tried at these sizes.
+    graphs: tuple[CheckResult, ...] = ()  # These say what each backend makes of the whole model.
 
     @property
     def blocked_graphs(self) -> list[CheckResult]:
         return [graph for graph in self.graphs if graph.verdict.fails() or not graph.has_run]
 
     def conclusion(self, strict: bool = False) -> Conclusion:
-        """A gap fails: the model does not run there."""
+        """Counts the obstacles. A gap is one, since the model does not run on that backend."""
         verdicts: list[Verdict] = [use.verdict for use in self.uses if use.verdict is not Verdict.PASS]
         troubled = {use.backend for use in self.uses if use.verdict is not Verdict.PASS}
         verdicts += [graph.verdict for graph in self.blocked_graphs if graph.backend not in troubled]
@@ -92,7 +92,10 @@ def inspect(
     dims: Mapping[str, Sequence[int]] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Inspection:
-    """Each of `backends` must run the whole model; the default JIT need not."""
+    """Inspects a model file or test folder.
+
+    Each of `backends` must run all of it; the default JIT need not.
+    """
     specs = specs_of(DEFAULT_BACKENDS if backends is None else backends)
     file = read_model(Path(model))
     proto = file.model
@@ -100,7 +103,7 @@ def inspect(
     proto = inline_local_functions(proto) if proto.functions else proto
     stored, types = read_data_sets(Path(model), proto), InferredTypes(proto)
     conflicts, wide = tuple(types.conflicts()), tuple(wide_constants(types))
-    if conflicts:  # so that the nodes after them can be tried as well
+    if conflicts:  # They are resolved, so that the nodes after them can be tried as well.
         casts = {cast.output for cast in reconcile(proto)}
         types = InferredTypes(proto)
         types.nodes = [node for node in types.nodes if casts.isdisjoint(node.output)]
@@ -141,7 +144,7 @@ def _fed_model(
     dims: Mapping[str, Sequence[int]],
     evaluator: ModelEvaluator,
 ) -> FedModel | str:
-    """On the first sizes that it takes; or else the reason why it cannot be run."""
+    """Feeds the model with the first sizes that it takes, or returns the reason why it cannot be run."""
     try:
         graph = load_any_model(model)
         candidates = list(data_sets(graph, stored, given_inputs(graph, inputs), dims, 0))

@@ -1,4 +1,4 @@
-"""What backends make of the operators that a model uses."""
+"""Surveys what backends make of the operators that a model uses."""
 
 from __future__ import annotations
 
@@ -30,22 +30,22 @@ from ..structure.foreign import with_inner_nodes
 
 @dataclass(frozen=True)
 class OperatorUse:
-    """An operator version with types that the model uses, on one backend."""
+    """Holds one backend's verdict on an operator version, with the types that the model uses it with."""
 
     op: str
     types: str
-    nodes: tuple[str, ...]  # those that fail come first
+    nodes: tuple[str, ...]  # Those that fail come first.
     backend: str
-    verdict: Verdict  # of the worst node that fails; else `unsupported` or `pass`
-    case: str  # a generated case that fails, if there is one
+    verdict: Verdict  # This is the verdict of the worst node that fails, or else `unsupported` or `pass`.
+    case: str  # This names a generated case that fails, if there is one.
     detail: str
-    tried: bool = True  # False if the verdict rests on generated cases, as no node could be run
-    note: str = ""  # a fault that the model's own nodes do not meet
+    tried: bool = True  # If no node could be run, the verdict rests on generated cases.
+    note: str = ""  # This describes a fault that the model's own nodes do not meet.
 
 
 @dataclass
 class _NodeGroup:
-    """The nodes of one operator version with the same types."""
+    """Holds the nodes of one operator version that have the same types."""
 
     op: str
     types: str
@@ -64,13 +64,14 @@ class _NodeGroup:
 class UseSurvey:
     def __init__(self, types: InferredTypes, backends: Sequence[Backend]) -> None:
         self._types, self._backends = types, backends
-        self._judgements: dict[tuple[str, str], Judgement] = {}  # by backend and the node's first output
-        self._folded: set[str] = set()  # the backends that run the model though not each node alone
-        self.record: EvaluationRecord | None = None  # of the interpreter's evaluation
+        # A key has the backend and the node's first output.
+        self._judgements: dict[tuple[str, str], Judgement] = {}
+        self._folded: set[str] = set()  # These backends run the model, though not each node alone.
+        self.record: EvaluationRecord | None = None
         self.not_covered: dict[str, None] = {}
 
     def try_nodes(self, fed_model: FedModel) -> str:
-        """Gives the reason if it does not reach the last one."""
+        """Tries each node on the backends, and returns the reason if it does not reach the last one."""
         self.record = EvaluationRecord(
             fed_model.indexed, {**fed_model.graph.initializers, **fed_model.data.inputs}
         )
@@ -79,7 +80,7 @@ class UseSurvey:
                 if trial.fed_model is fed_model:
                     self.record.note(trial.position, trial.values)
                 node = trial.fed_model.graph.nodes[trial.position]
-                for name in filter(None, node.outputs):  # onnx infers none past a foreign node
+                for name in filter(None, node.outputs):  # onnx infers no types past a foreign node.
                     if kind := type_of(trial.values[name]):
                         self._types.of.setdefault(name, kind)
                 for label, judgement in trial.judgements.items():
@@ -156,7 +157,7 @@ def _key(node: NodeProto) -> str:
 
 
 def _combination(signature: Signature, bound: dict[str, ValueType]) -> str | None:
-    """Of those that fit, the one with the fewest types that the node lacks."""
+    """Names the combination of types that fits the node, and adds the fewest types that it lacks."""
     if signature_named(str(signature)) is None or not bound:
         return None
     fitting = {

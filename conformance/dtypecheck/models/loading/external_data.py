@@ -1,4 +1,4 @@
-"""The tensors that a model keeps in files beside it."""
+"""Reads the tensors that a model keeps in files beside it."""
 
 from __future__ import annotations
 
@@ -72,9 +72,10 @@ def _reading(tensor: TensorProto) -> Iterator[None]:
 
 
 def _own_file(model: Path, location: str) -> Path | None:
-    """A file in the model's folder, or a link there to the store that the model itself is linked to.
+    """Resolves a location of external data, or returns None if it leaves the model's folder.
 
-    The Hugging Face cache links each file under `snapshots/` to one in the `blobs/` beside that.
+    A link from that folder into the store that holds the model itself is allowed: the Hugging Face cache
+    links each file under `snapshots/` to one in the `blobs/` beside that.
     """
     folder = model.parent.resolve()
     named = folder / location

@@ -1,4 +1,4 @@
-"""The inputs of a model under check: those given, and for the rest, values that keep its indices valid."""
+"""Completes a model's inputs: those that the user does not give get values that keep its indices valid."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ from ..structure.foreign import ForeignNode
 from .reading import DataSet, read_arrays, read_value
 
 DEFAULT_BATCH, DEFAULT_EXTENT = 1, 32
-_MOST_SETTINGS = 8  # elements of an input that holds settings, not data
+_MOST_SETTINGS = 8  # An input with more elements than this holds data, not settings.
 
 
 def given_inputs(graph: Graph, files: Sequence[str]) -> dict[str, Value]:
-    """From `NAME=FILE`, or from an .npz whose arrays are named after the inputs."""
+    """Reads inputs from `NAME=FILE` texts, or from an .npz whose arrays are named after the inputs."""
     ports = {port.name: port for port in graph.inputs}
     values: dict[str, Value] = {}
     for text in files:
@@ -55,7 +55,7 @@ def data_sets(
     dims: Mapping[str, Sequence[int]],
     seed: int,
 ) -> Iterator[DataSet]:
-    """One for each stored set, or with `dims`, for each combination of their sizes."""
+    """Yields a set of inputs for each stored one, or with `dims`, for each combination of their sizes."""
     symbols = {extent for port in graph.inputs for extent in _extents(port) if isinstance(extent, str)}
     for name in dims.keys() - symbols:
         hint = suggestion(name, sorted(symbols)) if symbols else "; all its extents are fixed."
@@ -88,7 +88,7 @@ def data_sets(
 
 
 def resized(graph: Graph, data: DataSet, changes: Mapping[str, int], seed: int) -> DataSet:
-    """With its generated inputs made anew."""
+    """Returns the set with these sizes changed, and with its generated inputs made anew."""
     sizes, inputs = {**data.sizes, **changes}, dict(data.inputs)
     for place, port in enumerate(graph.inputs):
         if port.name in data.generated:
@@ -109,7 +109,7 @@ def _extents(port: Port) -> list[int | str]:
 
 
 def _spelled_sum(symbol: str, sizes: Mapping[str, int]) -> int | None:
-    """Exporters name a dimension after its formula, such as `past + sequence`."""
+    """Evaluates a dimension that an exporter has named after its formula, such as `past + sequence`."""
     terms = [term.strip() for term in symbol.split("+")]
     known = [int(term) if re.fullmatch("[0-9]{1,6}", term) else sizes.get(term) for term in terms]
     return None if len(terms) < 2 or None in known else sum(filter(None, known))
@@ -150,7 +150,7 @@ def _generated(graph: Graph, port: Port, sizes: Mapping[str, int], place: int, s
 
 
 def _setting(graph: Graph, port: Port, sizes: Mapping[str, int]) -> int | None:
-    """The neutral value of an input that says how to treat the others: a speed, or their lengths."""
+    """Returns a neutral value if the input says how to treat the others, as a speed or a length does."""
     assert port.type is not None
     dtype, extents = port.type.dtype, _extents(port)
     if dtype.is_float:
@@ -164,7 +164,7 @@ def _setting(graph: Graph, port: Port, sizes: Mapping[str, int]) -> int | None:
 
 
 def _keys_for(graph: Graph, name: str, dtype: DType) -> Array:
-    """Every other one of those that its reader knows."""
+    """Returns keys for a map input: every other one of those that the node which reads it knows."""
     known: Sequence[object] = range(4)
     for node in (node for node in graph.walk() if name in node.inputs):
         vocabulary = node.attributes.get("string_vocabulary") or node.attributes.get("int64_vocabulary")
@@ -181,9 +181,9 @@ def _tensor(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Arr
         return Indices(shape, min(rows, slot.dtype.max + 1)).make(slot)
     if "mask" in port.name.lower() and len(shape) >= 2:
         mask = np.ones(shape, np.int64)
-        mask[..., shape[-1] - shape[-1] // 4 :] = 0  # padding at the end
+        mask[..., shape[-1] - shape[-1] // 4 :] = 0  # The last quarter is padding.
         return as_dtype(mask, slot.dtype)
-    if slot.dtype.bits <= 8:  # flags or quantised data
+    if slot.dtype.bits <= 8:  # These are flags or quantised data.
         return Data(shape).make(slot)
     if rows := min(_foreign_tables(graph, port.name), default=0):
         return Data(shape, low=0, high=min(rows - 1, slot.dtype.max)).make(slot)
@@ -196,7 +196,7 @@ def _tensor(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Arr
 
 
 def _tables_indexed_by(graph: Graph, name: str) -> Iterator[int]:
-    """The extent of each axis that the input's values index, or 0 where that is not known."""
+    """Yields the extent of each axis that the input's values index, or 0 where that is not known."""
     shapes: dict[str, Sequence[object]] = {port.name: port.shape or () for port in graph.inputs}
     shapes |= {name: tensor.shape for name, tensor in graph.constants.items()}
     carriers = {name}
@@ -219,7 +219,7 @@ def _passes_on(node: Node, names: set[str]) -> bool:
 
 
 def _foreign_tables(graph: Graph, name: str) -> Iterator[int]:
-    """The rows of every matrix of weights that a foreign node may index with the input's values."""
+    """Yields the row count of each matrix of weights that a foreign node may index with the input."""
     carriers = {name}
     for node in graph.nodes:
         if _passes_on(node, carriers):

@@ -1,4 +1,4 @@
-"""Model files, tensor files and ONNX test folders, none of which is trusted."""
+"""Reads model files, tensor files and ONNX test folders, and trusts none of them."""
 
 from __future__ import annotations
 
@@ -28,33 +28,33 @@ from ...support.files import read_text
 from ...support.text import suggestion
 from .external_data import load_external_data, locations_in
 
-MAX_MODEL_BYTES = 2**31 - 1  # protobuf's limit, and a backend gets the model as one message
+MAX_MODEL_BYTES = 2**31 - 1  # This is protobuf's limit, and a backend gets the model as one message.
 _MAX_TEXT_NESTING = 64
 _TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
 
 
 @dataclass(frozen=True)
 class DataSet:
-    """Inputs by name, and where a test folder stores them, outputs."""
+    """Holds one set of inputs by name, and the outputs that a test folder stores for it."""
 
     name: str
     inputs: dict[str, Value]
     outputs: dict[str, Value] = field(default_factory=dict)
-    sizes: dict[str, int] = field(default_factory=dict)  # of the symbolic dimensions
-    free: tuple[str, ...] = ()  # those of them that nobody has asked for
-    generated: tuple[str, ...] = ()  # the inputs that were not given
+    sizes: dict[str, int] = field(default_factory=dict)  # Each symbolic dimension has this size.
+    free: tuple[str, ...] = ()  # Nobody has asked for a size of these dimensions.
+    generated: tuple[str, ...] = ()  # These inputs were not given.
 
     def id_of(self, label: str) -> str:
         return f"{self.name}/{label}" if self.name else label
 
 
 class ModelFile(NamedTuple):
-    model: ModelProto  # with its external data inside
-    path: Path | None  # None for ONNX text, which no runtime loads
-    external: tuple[str, ...]  # the files of its external data, from its folder
+    model: ModelProto  # Its external data has been moved inside.
+    path: Path | None  # This is None for ONNX text, which no runtime loads.
+    external: tuple[str, ...]  # These files hold its external data, and are named from its folder.
 
     def point_out_to(self, backends: Iterable[Backend]) -> None:
-        """From now on they load the model, as it is now, from its file, as its user would."""
+        """Makes the backends load this model from its file, as its user would."""
         saved = SavedModel(self.model.SerializeToString(), self.path, self.external) if self.path else None
         for backend in backends:
             backend.saved = saved
@@ -85,7 +85,7 @@ def is_text(path: Path) -> bool:
 
 
 def own_files(path: Path) -> list[Path]:
-    """The model's file, those of its external data, and a test folder's tensors."""
+    """Returns the model's file, the files of its external data, and those of a test folder's tensors."""
     file, model = model_file(path), ModelProto()
     external = locations_in(model) if _parses(model, _read_bytes(file, "model")) else ()
     return [file, *(file.parent / name for name in external), *path.glob("test_data_set_*/*.pb")]
@@ -104,7 +104,7 @@ def model_file(path: Path) -> Path:
 
 
 def read_data_sets(path: Path, model: ModelProto) -> list[DataSet]:
-    """Those of an ONNX test folder; none for a plain model file."""
+    """Reads the inputs and outputs in an ONNX test folder. A plain model file has none."""
     folders = [folder for folder in path.glob("test_data_set_*") if folder.is_dir()] if path.is_dir() else []
     initialized = {tensor.name for tensor in model.graph.initializer}
     inputs = sorted(map(load_port, model.graph.input), key=lambda port: port.name in initialized)
@@ -116,7 +116,7 @@ def read_data_sets(path: Path, model: ModelProto) -> list[DataSet]:
 
 
 def read_value(path: Path, port: Port) -> Value:
-    """From .npy, .pb, or an .npz with one array or one named after the port."""
+    """Reads an .npy, a .pb, or an .npz that has one array or one that is named after the port."""
     if path.suffix.lower() == ".pb":
         return _read_proto(path, port)[1]
     arrays = read_arrays(path)
@@ -130,7 +130,7 @@ def read_value(path: Path, port: Port) -> Value:
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
-    """The arrays of an .npz by name, or that of an .npy under the file's stem."""
+    """Reads the arrays of an .npz by name, or the array of an .npy under the file's stem."""
     magic = _read_bytes(path, "tensor file", 64)
     try:
         if magic.startswith(b"\x93NUMPY"):
@@ -142,7 +142,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
                 return {name.removesuffix(".npy"): _read_npy(archive.open(name), path) for name in members}
     except UsageError:
         raise
-    except Exception as error:  # numpy's header parser and zipfile raise many kinds
+    except Exception as error:  # numpy's header parser and zipfile raise many kinds.
         raise UsageError(f"{path} is damaged: {str(error).rstrip('.')}.") from error
     raise UsageError(f"{path} is not an .npy, .npz or .pb file.")
 
@@ -166,7 +166,7 @@ def _read_npy(file: IO[bytes], path: Path) -> Array:
 
 
 def _numbered(folder: Path, kind: str, ports: list[Port]) -> dict[str, Value]:
-    """A tensor goes to the port whose name it carries, or else by its number."""
+    """Reads a folder's tensors. Each goes to the port whose name it carries, or else by its number."""
     by_name, values = {port.name: port for port in ports}, {}
     for path in sorted(folder.glob(f"{kind}_*.pb")):
         number = path.stem.removeprefix(f"{kind}_")
@@ -216,7 +216,7 @@ def _parses(proto: Message, data: bytes) -> bool:
 def _parsed_text(path: Path) -> ModelProto:
     text = read_text(path, "model")
     depth = 0
-    for bracket in re.findall(r"[({]|[)}]", text):  # onnx's parser recurses on the C stack
+    for bracket in re.findall(r"[({]|[)}]", text):  # onnx's parser recurses on the C stack.
         depth = depth + 1 if bracket in "({" else max(depth - 1, 0)
         if depth > _MAX_TEXT_NESTING:
             raise UsageError(f"{path} nests past the limit of {_MAX_TEXT_NESTING} levels.")

@@ -1,4 +1,4 @@
-"""The step of `mend` that frees the batch size, if the rows of a batch can be shown to stay apart."""
+"""Frees a model's batch size, if the rows of a batch can be shown to stay apart."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .changes import MendEntry, MendKind, MendReport
 from .evidence import Closeness, Disagreement, outputs_of
 
 ROWS = 5
-# The limits on the batches that are tried for a model's own constants: their rows, and the elements computed.
+# The batches that a model's own constants call for may have this many rows, and compute this many elements.
 _MOST_ROWS, _MOST_ELEMENTS = 2**14, 2**28
 
 
@@ -76,7 +76,7 @@ def _doubts(search: BatchSearch, separation: RowSeparation) -> Iterator[str]:
 
 
 class _KnownRows:
-    """Rows that differ, with what the old model gives for each of them at its own batch size."""
+    """Holds rows that differ, and what the old model gives for each of them at its own batch size."""
 
     def __init__(self, old: FedModel, search: BatchSearch) -> None:
         self._layouts, self.closeness = search.layouts, Closeness(old.graph)
@@ -94,12 +94,12 @@ class _KnownRows:
                 self._outputs[name] += self._parts(name, value, search.size)
 
     def batch(self, model: FedModel, count: int) -> FedModel:
-        """The known rows are repeated to fill it."""
+        """Feeds the model a batch of that size, which is filled by repeating the known rows."""
         places = np.arange(count, dtype=np.int64)
         return model.with_inputs({name: rows[places % len(rows)] for name, rows in self._inputs.items()})
 
     def compare(self, new: FedModel, count: int, hint: str) -> None:
-        """Each row is compared at its own scale, so that a large one hides no fault in a small one."""
+        """Compares each row at its own scale, so that a large one hides no fault in a small one."""
         try:
             together = outputs_of(self.batch(new, count))
             for name, value in together.values.items():
@@ -111,7 +111,7 @@ class _KnownRows:
             raise Disagreement(f"in a batch of {count}{hint}: {str(error).rstrip('.')}") from None
 
     def _parts(self, name: str, value: Value, count: int) -> Sequence[Value]:
-        """An output that has no rows is one part."""
+        """Splits an output into its rows. One that has no rows is a single part."""
         if (layout := self._layouts.get(name)) is None:
             return [value]
         if not isinstance(value, np.ndarray) or value.ndim <= layout.axis or value.shape[layout.axis] % count:

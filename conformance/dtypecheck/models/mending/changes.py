@@ -1,4 +1,4 @@
-"""What `mend` did to a model, and what it could not do."""
+"""Defines the report of what `mend` did to a model, and what it could not do."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class MendKind(enum.StrEnum):
 @dataclass(frozen=True)
 class MendEntry:
     kind: MendKind
-    place: str  # the name of a node or tensor; empty for the whole model
+    place: str  # This names a node or a tensor, and is empty for the whole model.
     detail: str
 
     def __str__(self) -> str:
@@ -33,11 +33,11 @@ class MendEntry:
 
 @dataclass
 class MendReport:
+    """Lists what `mend` did. Its `notes` are what was left, and stands in no known backend's way."""
+
     changes: list[MendEntry] = field(default_factory=list)
     not_mended: list[MendEntry] = field(default_factory=list)
-    notes: list[MendEntry] = field(
-        default_factory=list
-    )  # what was left, and stands in no known backend's way
+    notes: list[MendEntry] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
     written: bool = False
 

@@ -1,4 +1,4 @@
-"""Other ways to write a node. Each is only a proposal until the interpreter and the backends have run it."""
+"""Proposes other ways to write a node. Each counts only once the interpreter and the backends have run it."""
 
 from __future__ import annotations
 
@@ -33,18 +33,19 @@ from dtypecheck_reference.signatures import ValueType
 
 from ..element_types.promotion import holds
 
-_WIDER = (INT32, INT64, FLOAT32, FLOAT64, UINT8, INT8, INT16, UINT32, UINT64)  # the best supported first
+# The best supported come first.
+_WIDER = (INT32, INT64, FLOAT32, FLOAT64, UINT8, INT8, INT16, UINT32, UINT64)
 _DEEPEST_BODY = 4
 Values = Mapping[str, Any]
 
 
 class Equivalent(NamedTuple):
     words: str
-    write: Callable[[GraphEditor, Node, Values], None]  # may raise Unsupported, or a ModelError
+    write: Callable[[GraphEditor, Node, Values], None]  # It may raise Unsupported, or a ModelError.
 
 
 def equivalents(node: Node, values: Values) -> Iterator[Equivalent]:
-    """The least intrusive first. `values` has the node's operands and outputs."""
+    """Yields the proposals, the least intrusive first. `values` has the node's operands and outputs."""
     tensors = (values[name] for name in (*node.reads, *node.outputs) if name)
     if not all(isinstance(one, np.ndarray) for one in tensors):
         return
@@ -116,7 +117,10 @@ def _expanded(depth: int, part: GraphEditor, node: Node, values: Values) -> None
 
 
 def _body(node: Node, values: dict[str, Any], depth: int) -> list[NodeProto] | None:
-    """Its nodes are read at the model's opsets, which may not be those that they were written for."""
+    """Returns the nodes of its function body.
+
+    They are read at the model's opsets, which may not be those that they were written for.
+    """
     body = body_of(node, [_type_of(values[name]) if name else TypeProto() for name in node.inputs])
     if body is None or len(list(body.walk())) > len(body.nodes):
         return None
@@ -129,7 +133,7 @@ def _body(node: Node, values: dict[str, Any], depth: int) -> list[NodeProto] | N
 
 
 def _type_of(tensor: Any) -> TypeProto:
-    """Without extents, which other inputs may change."""
+    """Returns the tensor's type without extents, which other inputs may change."""
     return helper.make_tensor_type_proto(dtype_of(tensor).code, [None] * tensor.ndim)
 
 

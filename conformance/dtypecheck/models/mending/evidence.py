@@ -1,4 +1,4 @@
-"""Showing, on the interpreter, that a new model computes what the old one did."""
+"""Shows, on the interpreter, that a new model computes what the old one did."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Disagreement(Exception):
 
 class EvaluatedOutputs(NamedTuple):
     values: dict[str, Value]
-    precisions: dict[str, int]  # of the coarsest arithmetic that went into each
+    precisions: dict[str, int]  # These are the bits of the coarsest arithmetic that went into each.
 
 
 def outputs_of(fed_model: FedModel) -> EvaluatedOutputs:
@@ -42,7 +42,7 @@ def outputs_of(fed_model: FedModel) -> EvaluatedOutputs:
 
 
 class Closeness:
-    """Of all the pairs of values that it was shown."""
+    """Sums up how close all the pairs of values are that were added to it."""
 
     def __init__(self, graph: Graph) -> None:
         self._random, self._is_drawn, self._is_exact, self._error = random_values(graph), False, True, 0.0
@@ -50,7 +50,10 @@ class Closeness:
     def add(
         self, name: str, old: Value, new: Value, precision: int, part: str = "", is_near: bool = False
     ) -> None:
-        """`is_near` says that the two are already known to differ only by rounding."""
+        """Raises if the two values disagree.
+
+        `is_near` says that they are known to differ only by rounding.
+        """
         what = f"{part}the output {name!r}"
         if not have_same_forms([old], [new]):
             raise Disagreement(f"{what} has another type or shape")
@@ -74,7 +77,10 @@ class Closeness:
 
 
 def same_outputs(old: Sequence[FedModel], new: Sequence[FedModel]) -> tuple[Closeness, list[MendEntry]]:
-    """Also returns a note for each node that rounding tips another way in the old model's wider type."""
+    """Compares the models' outputs, and raises if they disagree.
+
+    It also returns a note for each node that rounding tips another way in the old model's wider type.
+    """
     closeness, notes = Closeness(old[0].graph), list[MendEntry]()
     for before, after in zip(old, new, strict=True):
         ties = _NearTies(before.graph, after.graph)
@@ -140,7 +146,10 @@ def _like(model: Value, value: Value) -> Value:
 
 
 def _is_in_spread(wanted: Value, name: str, fed_model: FedModel, record: EvaluationRecord) -> bool:
-    """A long float16 graph gathers more than half its bits of rounding. An open element shows nothing."""
+    """Tells whether a value is within the spread of a float16 output, with no element left open.
+
+    A long float16 graph loses more than half its bits to rounding.
+    """
     if record.precision(name) > FLOAT16.precision:
         return False
     *_, samples = islice(Evaluations(fed_model).growing(), USUAL_RUNS)

@@ -1,4 +1,4 @@
-"""Keeping in float32 the nodes whose values leave the range of float16."""
+"""Keeps in float32 the nodes whose values leave the range of float16."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def has_float16(fed_model: FedModel) -> bool:
 
 
 def keep_in_float32(fed_model: FedModel, report: MendReport) -> None:
-    """Edits the specimen's model."""
+    """Edits `fed_model.model` in place."""
     widener, graph = _Widener(fed_model, report), fed_model.graph
     for index in range(len(graph.nodes)):
         widener.step(index)
@@ -43,7 +43,8 @@ class _Widener:
         self._fed_model, self._report, self._ranges = fed_model, report, RangeTracker()
         self.editor = GraphEditor(fed_model.model)
         self._values: dict[str, Any] = {**fed_model.graph.initializers, **fed_model.data.inputs}
-        self._float32_forms: dict[str, tuple[str, Array]] = {}  # the float32 forms of tensors that need one
+        # A tensor that needs a float32 form maps to the name and value of that form.
+        self._float32_forms: dict[str, tuple[str, Array]] = {}
 
     def step(self, index: int) -> None:
         graph = self._fed_model.graph
@@ -116,7 +117,7 @@ class _Widener:
             )
         self._values |= wide
         for name, wide_name in outputs.items():
-            part.add_cast(wide_name, FLOAT16, name)  # dropped if nothing reads it
+            part.add_cast(wide_name, FLOAT16, name)  # It is dropped if nothing reads it.
             with np.errstate(all="ignore"):
                 self._values[name] = wide[name].astype(np.float16)
             if not _fits_with_room(wide[name]):
@@ -142,5 +143,5 @@ def _fits_with_room(tensor: Array) -> bool:
 
 
 def _is_lost(tensor: Array) -> bool:
-    """Past the range. What falls below it becomes the nearest float16, as any other result does."""
+    """Tells whether a value is past the range of float16. One below it merely rounds, as any result does."""
     return bool((_row_sizes(tensor) > FLOAT16.max).any())

@@ -1,4 +1,4 @@
-"""The steps of `mend`, in order."""
+"""Runs the steps of `mend` in order."""
 
 from __future__ import annotations
 
@@ -181,7 +181,7 @@ class _Mender:
         return f"{sets}, the new model gives what {subject} gives, {closeness}"
 
     def _run_on_backends(self) -> None:
-        """Each must run the whole new model, and stay within its spread, as for `check`."""
+        """Notes whether each backend runs the whole new model within its spread, as `check` asks."""
         subjects = {"the new model": self._fed_models()[0]}
         if self._batch:
             subjects["that batch"] = self._batch.with_model(self._model)

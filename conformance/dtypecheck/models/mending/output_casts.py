@@ -1,4 +1,4 @@
-"""Finding the outputs whose values do not fit the type that the model declares for them."""
+"""Finds the outputs whose values do not fit the type that the model declares for them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .changes import MendEntry, MendKind
 
 
 def overflowing_outputs(fed_models: Sequence[FedModel], casts: Sequence[InsertedCast]) -> list[MendEntry]:
-    """A Cast to an output's declared type may round, but it must not wrap or overflow."""
+    """Reports each Cast to an output's declared type that wraps or overflows. Rounding is allowed."""
     last = {cast.output: cast for cast in casts if cast.operand != cast.tensor}
     found: dict[str, MendEntry] = {}
     for fed_model in fed_models if last else ():

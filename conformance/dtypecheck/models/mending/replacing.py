@@ -1,4 +1,4 @@
-"""Replacing the nodes that a backend lacks or gets wrong."""
+"""Replaces the nodes that a backend lacks or gets wrong."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ from .equivalents import Equivalent, equivalents
 
 
 def replace_obstacles(fed_model: FedModel, backends: Sequence[Backend], report: MendReport) -> None:
-    """Edits the specimen's model."""
+    """Edits `fed_model.model` in place."""
     editor, chosen = GraphEditor(fed_model.model), dict[Hashable, Equivalent | None]()
     running_whole = {str(backend.spec) for backend in backends if runs_whole(fed_model, backend)}
     for trial in node_trials(fed_model, backends):
@@ -64,7 +64,7 @@ def replace_obstacles(fed_model: FedModel, backends: Sequence[Backend], report: 
 
 
 def _choice(trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
-    """The first with which the interpreter and every backend give what the spec allows of the node itself."""
+    """Returns the first equivalent that gives a valid result on the interpreter and on every backend."""
     fed_model = trial.fed_model
     if not fed_model.indexed.is_judged(trial.position):
         return None
@@ -96,7 +96,7 @@ def _is_faithful(question: Question) -> bool:
 
 
 def rename_numbers(model: ModelProto, backends: Sequence[Backend]) -> list[MendEntry]:
-    """Old exports call their tensors 0, 1, 2 and so on, which some importers take for positions."""
+    """Renames the tensors that old exports call 0, 1, 2, if a backend takes those for positions."""
     editor = GraphEditor(model)
     names = {name: editor.name(f"t{name}") for name in names_in(model.graph) if name.isdigit()}
     misled = [one for one in backends if names and _takes_names(one, False) and not _takes_names(one, True)]

@@ -1,4 +1,4 @@
-"""Clamping the int64 numbers that mean "to the end", which a runtime with 32-bit indices would wrap."""
+"""Clamps the int64 numbers that mean "to the end", which a runtime with 32-bit indices would wrap."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from .changes import MendEntry, MendKind
 
-# By operator, the inputs and attributes in which all numbers past an axis's extent mean the same.
+# In these inputs and attributes of an operator, all numbers past an axis's extent mean the same.
 _INPUTS = {"Slice": (1, 2), "Loop": (0,)}
 _ATTRIBUTES = {"Slice": ("starts", "ends"), "Shape": ("start", "end")}
 _LONGEST_CHAIN = 8
@@ -26,7 +26,7 @@ _MOST_ELEMENTS = 64
 
 
 def clamp_sentinels(model: ModelProto) -> list[MendEntry]:
-    """Each reader gets a copy of its own, since the constant may be a true number to another."""
+    """Gives each reader a clamped copy of its own, since the constant may be a true number to another."""
     clamper = _Clamper(model)
     changes = [item for node in clamper.nodes for item in clamper.at(node)]
     clamper.editor.apply()
@@ -40,7 +40,7 @@ class _Clamper:
         self.nodes = [node for graph in graphs for node in graph.node if not domain_of(node.domain)]
         made = Counter(name for graph in graphs for node in graph.node for name in node.output)
         made.update(one.name for graph in graphs for one in (*graph.initializer, *graph.input))
-        if model.ir_version < 4:  # every initializer is listed as an input
+        if model.ir_version < 4:  # Every initializer is listed as an input.
             made.subtract(tensor.name for tensor in model.graph.initializer)
         # A name that is defined twice is an input with a default, or belongs to two subgraphs.
         self._producers = {name: node for node in self.nodes for name in node.output if made[name] == 1}
@@ -50,7 +50,7 @@ class _Clamper:
     def at(self, node: NodeProto) -> Iterator[MendEntry]:
         part, found = self.editor.part(node_name(node)), list[tuple[str, Array]]()
         places = _INPUTS.get(node.op_type, ())
-        if node.op_type == "Loop" and not any(node.input[1:2]):  # then the count alone ends it
+        if node.op_type == "Loop" and not any(node.input[1:2]):  # Then the count alone ends it.
             return
         inputs = [self._clamped(x, part, found) if n in places else x for n, x in enumerate(node.input)]
         for attribute in (

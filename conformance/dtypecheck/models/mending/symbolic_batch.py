@@ -1,4 +1,4 @@
-"""Making a frozen batch size symbolic: what pins it is computed from the first extent of an input."""
+"""Makes a frozen batch size symbolic, by computing what pins it from the first extent of an input."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from ..evaluating.fed_model import FedModel
 from ..structure.axes import row_shape
 from .changes import MendEntry, MendKind
 
-_FIRST_OPSET, _FIRST_WITH_RANGE = 7, 11  # from 7 on, arithmetic broadcasts
+_FIRST_OPSET, _FIRST_WITH_RANGE = 7, 11  # Arithmetic broadcasts from opset 7 on.
 
 
 def obstacles(fed_model: FedModel, search: BatchSearch) -> list[MendEntry]:
-    """What keeps the batch size from being freed."""
+    """Returns what keeps the batch size from being freed."""
     found = [
         MendEntry(
             MendKind.BATCH,
@@ -45,7 +45,7 @@ def obstacles(fed_model: FedModel, search: BatchSearch) -> list[MendEntry]:
 
 
 def free_batch(fed_model: FedModel, search: BatchSearch) -> list[MendEntry]:
-    """Edits the specimen's model."""
+    """Edits `fed_model.model` in place."""
     editor, changes = GraphEditor(fed_model.model), []
     count = ""
     for index, (growths, operands) in search.growths.items():
@@ -68,7 +68,7 @@ def free_batch(fed_model: FedModel, search: BatchSearch) -> list[MendEntry]:
 
 
 def _plain_target(fed_model: FedModel, search: BatchSearch, index: int) -> Array | None:
-    """A constant shape with 0 or -1 for the batch, which compilers follow best, if there is one."""
+    """Returns a constant shape with 0 or -1 for the batch, which compilers follow best, if there is one."""
     node, ((growth, *_), operands) = fed_model.graph.nodes[index], search.growths[index]
     if (
         node.op != "Reshape"
@@ -88,7 +88,7 @@ def _plain_target(fed_model: FedModel, search: BatchSearch, index: int) -> Array
 
 
 def _drop_allowzero(node: NodeProto) -> None:
-    """Its result has elements, so no 0 in its target stood for an extent of 0."""
+    """Removes a Reshape's `allowzero`. Its result has elements, so no 0 in its target stood for an extent."""
     del node.attribute[:]
 
 
@@ -141,7 +141,7 @@ class _Grower:
         return part.add("Add", name, self._like(starts, tensor))
 
     def _factors(self, chosen: Array) -> str:
-        """The batch size where `chosen` is 1, and 1 elsewhere."""
+        """Adds a tensor that is the batch size where `chosen` is 1, and 1 elsewhere."""
         part = self._part
         return part.add(
             "Add", part.add("Mul", self._count, part.add_constant(chosen)), part.add_constant(1 - chosen)
@@ -192,7 +192,7 @@ def _declare(model: ModelProto, search: BatchSearch, is_edited: bool) -> list[Me
             dims[layout.axis].dim_param = symbol
         elif layout and layout.axis < len(dims):
             dims[layout.axis].dim_param = f"{search.extents[port.name] // search.size}*{symbol}"
-    for inner in graphs_in(graph):  # runtimes plan by these shapes, which hold the old size
+    for inner in graphs_in(graph):  # Runtimes plan by these shapes, which hold the old size.
         for info in (*inner.value_info, *(() if inner is graph else (*inner.input, *inner.output))):
             for dim in info.type.tensor_type.shape.dim:
                 dim.ClearField("dim_value")

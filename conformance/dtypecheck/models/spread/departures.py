@@ -1,4 +1,4 @@
-"""Tracing an output that leaves its spread back to the node where that starts."""
+"""Traces an output that leaves its spread back to the node where that starts."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ from .limits import Samples, within_spread
 from .records import EvaluationRecord, summary_of
 
 _MOST_PROBES = 24
-_MOST_BYTES = 2**26  # of the tensors that are asked for at once
+_MOST_BYTES = 2**26  # The tensors that are asked for at once take at most this.
 
 
 class Departure(NamedTuple):
-    node: int  # its position
-    overflows: bool  # the backend has infinities there, and the interpreter has none
-    is_allowed: bool  # the spec allows its result for operands that are within their spread
+    node: int  # This is its position in the graph.
+    overflows: bool  # The backend has infinities there, and the interpreter has none.
+    is_allowed: bool  # The spec allows its result for operands that are within their spread.
 
 
 class DepartureSearch:
@@ -49,7 +49,7 @@ class DepartureSearch:
         self._backend, self._evaluations, self._random = backend, evaluations, random
 
     def start(self, output: str) -> Departure | None:
-        """Returns a node whose result departs though its ancestors' do not; None for no node's output."""
+        """Returns a node whose result departs though its ancestors' do not, if a node gives `output`."""
         indexed = self._indexed
         if (last := indexed.producers.get(output)) is None:
             return None
@@ -65,7 +65,10 @@ class DepartureSearch:
         return Departure(last, overflows, bool(seen) and self._is_allowed(last, seen))
 
     def _followed_back(self, last: int, seen: Mapping[str, Value]) -> int:
-        """A tensor that departs on no path to the output, as a mask may, has done no harm."""
+        """Follows departing tensors back from that node, and returns the first node that it reaches.
+
+        A tensor that departs on no path to the output, as a mask may, has done no harm.
+        """
         indexed, reached, first = self._indexed, {last}, last
         for index in range(last, -1, -1):
             if index in reached:
@@ -73,7 +76,7 @@ class DepartureSearch:
                     if name in seen and self._departs(name, seen[name]):
                         reached.add(indexed.producers[name])
                         first = min(first, indexed.producers[name])
-                    elif name not in self._record.shapes:  # a sequence may carry it on
+                    elif name not in self._record.shapes:  # A sequence may carry the departure on.
                         reached.add(indexed.producers[name])
         return first
 
@@ -89,7 +92,9 @@ class DepartureSearch:
             seen = beside or self._ask(names, alone=True)
             if seen and any(self._departs(name, seen[name]) for name in names if name in seen):
                 last, suspects = middle, (suspects & indexed.ancestry(middle)) - {middle}
-            else:  # without `beside`, it may be inside a fusion that has the fault, and so clears no other
+            else:
+                # Without `beside`, the node may be inside a fusion that has the fault, and so it clears no
+                # other.
                 suspects -= indexed.ancestry(middle) if beside else {middle}
         return last
 
@@ -97,7 +102,7 @@ class DepartureSearch:
         return [name for name in names if name in self._record.summaries and name not in self._random]
 
     def _probe(self, names: Sequence[str]) -> dict[str, Value] | None:
-        """Returns None unless the graph's own outputs still depart."""
+        """Asks for these tensors too. It returns None unless the graph's own outputs still depart."""
         if (seen := self._ask(names)) is None:
             return None
         own = self._case.output_names
@@ -131,7 +136,10 @@ class DepartureSearch:
         return dtype_of(value).is_float and bool((np.isinf(summary_of(value)) & np.isfinite(ours)).any())
 
     def _is_allowed(self, index: int, seen: dict[str, Value]) -> bool:
-        """Samples may miss a near tie that a sound backend meets, and what it makes of an open input."""
+        """Tells whether the spec allows the node's result for the backend's own operands.
+
+        Samples may miss a near tie that a sound backend meets, and what it makes of an open input.
+        """
         indexed, node = self._indexed, self._indexed.nodes[index]
         names, values = (
             indexed.outputs(index),

@@ -1,4 +1,4 @@
-"""How far two sets of values lie apart."""
+"""Measures how far two sets of values lie apart."""
 
 from __future__ import annotations
 
@@ -24,10 +24,11 @@ _UNBOUNDED = sys.float_info.max  # It stands for infinity, which JSON lacks.
 
 
 class Drift(NamedTuple):
-    """Covers the floats of some outputs. The relative error is unbounded if a finite one is lost."""
+    """Says how far the floats of some outputs are off. If a finite one is lost, `relative` is unbounded."""
 
-    largest: float  # difference between two finite elements
-    relative: float  # the root mean square of the differences over that of the values, in the worst tensor
+    largest: float  # This is the largest difference between two finite elements.
+    # This is the root mean square of the differences over that of the values, in the worst tensor.
+    relative: float
 
 
 def near(value: Value, precision: int, rule: str, *, defer: bool = False) -> Allowed:
@@ -48,7 +49,7 @@ def have_same_forms(expected: Sequence[Value], actual: Sequence[Value]) -> bool:
 
 
 def are_same(expected: Sequence[Value], actual: Sequence[Value]) -> bool:
-    """Tells whether they are the same bit for bit, but that all NaNs are equal."""
+    """Tells whether they are the same bit for bit, except that all NaNs are equal."""
     pairs = zip(flattened(expected), flattened(actual), strict=False)
     return have_same_forms(expected, actual) and all(same_elements(*pair).all() for pair in pairs)
 
@@ -87,7 +88,7 @@ def _drift(wanted: Array, got: Array) -> Drift:
 
 
 def _norm(points: Array) -> float:
-    unit = float(np.abs(points).max(initial=0.0)) or 1.0  # so that no square overflows
+    unit = float(np.abs(points).max(initial=0.0)) or 1.0  # This keeps the squares from overflowing.
     return unit * float(np.linalg.norm(points / unit))
 
 

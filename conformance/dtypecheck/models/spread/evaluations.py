@@ -1,4 +1,4 @@
-"""The other evaluations of a graph, which show how far from the interpreter's answer a sound one may lie."""
+"""Evaluates a graph in other sound ways, to show how far from the interpreter's answer a backend may lie."""
 
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ from .records import EvaluationRecord
 
 USUAL_RUNS, ROUGH_RUNS = 2, 8
 
-# From a node's position, its operands and the interpreter's outputs, the outputs to go on with.
+# It takes a node's position, its operands and the interpreter's outputs, and returns the outputs to go on
+# with.
 Alter = Callable[[int, Mapping[str, Value], dict[str, Value]], Mapping[str, Value]]
 Tick = Callable[[], None]
 
@@ -34,6 +35,7 @@ Tick = Callable[[], None]
 def record_evaluation(
     fed_model: FedModel, alter: Alter | None = None, tick: Tick = lambda: None
 ) -> EvaluationRecord:
+    """Evaluates the model on the interpreter. `alter` may replace each node's outputs on the way."""
     indexed, values = fed_model.indexed, dict(fed_model.data.inputs)
     record = EvaluationRecord(indexed, {**fed_model.graph.initializers, **values})
     for index in fed_model.evaluator.run(indexed, values):
@@ -45,7 +47,7 @@ def record_evaluation(
 
 
 def record_altered(fed_model: FedModel, alter: Alter | None, tick: Tick) -> EvaluationRecord | None:
-    """Returns None if the model does not run with the altered values, as no runtime then would."""
+    """Evaluates the model, or returns None if it does not run with the altered values."""
     with suppress(InvalidInput, TooLarge):
         # The copy keeps to itself which nodes these values make invalid.
         return record_evaluation(replace(fed_model), alter, tick)
@@ -61,7 +63,7 @@ class Evaluations:
         self._node_by_node: dict[Backend, EvaluationRecord | None] = {}
 
     def growing(self, backend: Backend | None = None) -> Iterator[Samples[EvaluationRecord]]:
-        """Yields more and more of them, the cheapest first."""
+        """Yields ever larger sets of evaluations, the cheapest first."""
         float32 = backend.info.float32 if backend else "float32"
         records: list[EvaluationRecord | None] = []
         for seed in range(USUAL_RUNS + ROUGH_RUNS):
@@ -79,12 +81,15 @@ class Evaluations:
 
     @cached_property
     def in_float32(self) -> EvaluationRecord | None:
-        """A runtime may skip the rounding to float16 between nodes, and so never meet an overflow."""
+        """This evaluation has float32 for float16.
+
+        A runtime may skip the rounding to float16 between nodes, and so never meet an overflow.
+        """
         fed_model = self.fed_model
         if (model := all_in_float32(fed_model.model)) == fed_model.model:
             return None
         inputs = {name: with_float32(value) for name, value in fed_model.data.inputs.items()}
-        with suppress(ModelError, Unsupported, UsageError):  # a vendor's operator may take only float16
+        with suppress(ModelError, Unsupported, UsageError):  # A vendor's operator may take only float16.
             return record_evaluation(fed_model.with_model(model).with_inputs(inputs), tick=self.tick)
         return None
 
@@ -104,7 +109,7 @@ class Evaluations:
 
 
 class _NodeByNode:
-    """Goes on with what the backend gives for each node alone, wherever the spec allows that.
+    """Continues an evaluation with what the backend gives for each node alone, wherever the spec allows that.
 
     So the spread takes in what noise cannot stand for: an integer that overflows, or a long sum in one order.
     """
@@ -130,7 +135,7 @@ class _NodeByNode:
             return ours
         trial = trial_of(case_of("", [node], question), outcome, backend.info.float32)
         if trial.judgement.verdict is Verdict.UNSPECIFIED:
-            return theirs if trial.judged_as is None else ours  # a narrower type's overflow is no excuse
+            return theirs if trial.judged_as is None else ours  # A narrower type's overflow is no excuse.
         # The bound of a long sum in a narrow type allows anything, so passing it shows nothing.
         is_telling = 2 * trial.constrained > trial.elements or agrees(list(ours.values()), outcome.outputs)
         return theirs if trial.judgement.verdict is Verdict.PASS and is_telling else ours

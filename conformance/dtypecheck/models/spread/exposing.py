@@ -1,4 +1,4 @@
-"""Copies of a model that show its inner tensors, or that take some from outside."""
+"""Makes copies of a model that put out its inner tensors, or whose random draws are fixed."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def with_outputs(model: ModelProto, names: Iterable[str], record: EvaluationReco
 def outputs_by_name(
     model: ModelProto, feeds: Mapping[str, Value], backend: Backend
 ) -> dict[str, Value] | None:
-    """Returns None if the backend does not give them all."""
+    """Runs the model on the backend, and returns None if that does not give all outputs."""
     outcome, names = (
         backend.execute(model.SerializeToString(), feeds),
         [port.name for port in model.graph.output],

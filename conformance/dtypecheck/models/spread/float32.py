@@ -1,4 +1,4 @@
-"""A float16 model as it would be in float32."""
+"""Converts a float16 model and its inputs to float32."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def is_float16(value: object) -> bool:
 
 
 def all_in_float32(model: ModelProto) -> ModelProto:
-    """What a float16 model is meant to compute: the same with float32 wherever it has float16."""
+    """Returns a copy with float32 wherever the model has float16, which is what it is meant to compute."""
     wide = deepcopy(model)
     _retype(wide)
     return wide

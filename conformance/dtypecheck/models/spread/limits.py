@@ -1,4 +1,4 @@
-"""What a whole graph may give: the interpreter's answer, and as far from it as its other evaluations lie.
+"""Allows a whole graph the interpreter's answer, and values as far from it as its other evaluations lie.
 
 Bounds through a long graph allow anything, so the limits come from samples. See docs/models.md.
 """
@@ -25,22 +25,23 @@ from ..evaluating.slabs import regions_of
 T = TypeVar("T")
 U = TypeVar("U")
 
-FINEST = 64  # bits of precision, more than any type has
-_JUMP = 0.5  # of an element's size: one that moves further is not constrained
-_JUMP_REACH = 64  # times as far as any wild element has moved, a value is wrong all the same
-_FEW_JUMPS = 0.25  # of the elements
-_SMALL_SHARE = 0.1  # of the elements, which are measured by the size of the largest among them
-_FEW_STEPS = 16  # of rounding at the size of a tensor, or at 1: functions that flatten out are off by so much
+FINEST = 64  # No type has this many bits of precision.
+_JUMP = 0.5  # An element that moves by more than this share of its size jumps, and is not constrained.
+_JUMP_REACH = 64  # A value that is this many times further off than any jump is wrong all the same.
+_FEW_JUMPS = 0.25  # This is a share of the elements.
+_SMALL_SHARE = 0.1  # The smallest elements, up to this share, are measured by the largest among them.
+# Functions that flatten out are off by this many steps of rounding, at the tensor's size or at 1.
+_FEW_STEPS = 16
 _MOST_SORTED = 2**12
 _WHOLE: Region = ()
 
 
 class Samples(NamedTuple, Generic[T]):
-    """One value in other evaluations of its graph."""
+    """Holds what one value is in other evaluations of its graph."""
 
-    usual: Sequence[T] = ()  # with the noise of rounding
-    rough: Sequence[T] = ()  # with more noise
-    alternatives: Sequence[T] = ()  # under other readings of the spec
+    usual: Sequence[T] = ()  # These have the noise of rounding.
+    rough: Sequence[T] = ()  # These have more noise.
+    alternatives: Sequence[T] = ()  # These follow other readings of the spec.
 
     def map(self, function: Callable[[T], U | None]) -> Samples[U]:
         """Leaves out those for which the function returns None."""
@@ -94,7 +95,7 @@ def worked_out(allowance: Allowance) -> Allowance:
 
 
 def has_few_jumps(value: Value, samples: Samples[Value]) -> bool:
-    """Tells whether a sample moves some of the elements wildly, but not so many that all may move so."""
+    """Tells whether a sample moves some of the elements very far, but not so many that all may move so."""
     for sample in samples.flat():
         for ours, other in zip(tensors_in(value), tensors_in(sample), strict=False):
             if ours.shape == other.shape and ours.dtype.kind not in "Oc":
@@ -132,7 +133,7 @@ def _tensor_allowed(
 
 
 def _opened(allowance: Allowance, codes: Array) -> Allowance:
-    """The rule for the whole tensor would count the open elements, so it goes."""
+    """Marks the elements that the spec leaves open, and drops the check that would count them."""
     return replace(allowance.inheriting(codes), check=None) if codes.any() else allowance
 
 
@@ -153,7 +154,7 @@ def _allowed(value: Array, samples: Samples[Array], precision: int, slack: int) 
     far = _SpreadLimits(
         *map(np.maximum, near, scales.limits([*constrained_gaps.rough, *constrained_gaps.alternatives]))
     )
-    if far.mean >= _JUMP:  # zeros would be within it
+    if far.mean >= _JUMP:  # Even zeros would be within the limits.
         is_open, near = np.ones(value.shape, np.bool_), scales.limits([])
         far = near
 
@@ -184,8 +185,8 @@ def _allowed(value: Array, samples: Samples[Array], precision: int, slack: int) 
 
 
 class _SpreadLimits(NamedTuple):
-    each: Array  # how far each element may move
-    mean: Array  # the root mean square of their moves, each as a share of its element's size
+    each: Array  # Each element may move this far.
+    mean: Array  # This limits the root mean square of the moves, each as a share of its element's size.
 
 
 class _Scales:
@@ -206,7 +207,7 @@ class _Scales:
         self._own, self._typical = (np.maximum(sizes, max(one, least)) for one in (small, typical))
 
     def gaps(self, other: Array) -> Array:
-        """A gap is infinite where only one of the two is finite, or NaN."""
+        """Returns each element's distance, which is infinite where only one of the two is finite, or NaN."""
         points = widened(other).astype(np.float64)
         with np.errstate(all="ignore"):
             gaps = np.maximum(np.abs(points - self._points) - self._slack, 0.0)
@@ -220,7 +221,10 @@ class _Scales:
         return np.asarray(gaps > _JUMP * self._typical)
 
     def open_elements(self, gaps: Samples[Array]) -> Array:
-        """A jump that only one sample makes could as well have come elsewhere, so it widens the limits."""
+        """Tells which elements the samples do not constrain.
+
+        A jump that only one sample makes could as well have come elsewhere, so it widens the limits instead.
+        """
         jumps = gaps.map(self._is_jump)
         is_open = (sum(jumps.flat(), np.zeros(self._value.shape, np.int64)) > 1) | np.any(
             jumps.alternatives, axis=0
@@ -254,6 +258,6 @@ class _Scales:
 
 
 def _limit(distances: Sequence[float], floor: float) -> float:
-    """Few samples may all fall short, and the more so the more they vary."""
+    """Widens the samples' distances, since a few may all fall short, and the more so the more they vary."""
     most, least = max(distances, default=0.0), min(distances, default=0.0)
     return max(floor, 2 * most + 2 * (most - least))

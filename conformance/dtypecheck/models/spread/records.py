@@ -1,4 +1,4 @@
-"""What is kept of one evaluation of a graph: its outputs, and a little of every other tensor."""
+"""Keeps the outputs of one evaluation of a graph, and a small summary of every other tensor."""
 
 from __future__ import annotations
 
@@ -18,11 +18,14 @@ from ..structure.axes import Shape
 from ..structure.flow import drawing_nodes
 from .limits import FINEST
 
-_BLOCKS = 512  # of a sketch
+_BLOCKS = 512  # A summary divides its tensor into this many blocks.
 
 
 class EvaluationRecord:
-    """Is shown each node in turn. `sources` are the graph's inputs and initializers."""
+    """Is filled by calling `note` for each node in turn.
+
+    `sources` are the graph's inputs and initializers.
+    """
 
     def __init__(self, indexed: IndexedGraph, sources: Mapping[str, Value]) -> None:
         self.indexed = indexed
@@ -31,7 +34,8 @@ class EvaluationRecord:
         self._kept.update(
             name for index in drawing_nodes(graph, indexed.fed) for name in indexed.outputs(index)
         )
-        self.values = {name: sources[name] for name in self._kept if name in sources}  # outputs and draws
+        # Only outputs and random draws are kept whole.
+        self.values = {name: sources[name] for name in self._kept if name in sources}
         self.shapes: dict[str, Shape] = {}
         self.summaries: dict[str, Array] = {}
         self._precisions: dict[str, int] = {}
@@ -57,21 +61,24 @@ class EvaluationRecord:
                 self._precisions[name] = min([inherited, *(p for p in own if p >= BFLOAT16.precision)])
 
     def size_of(self, name: str) -> int:
-        """Returns the bytes of a tensor that has a sketch."""
+        """Returns the bytes of a tensor that has a summary."""
         return math.prod(self.shapes[name]) * self.summaries[name].itemsize
 
     def precision(self, name: str) -> int:
-        """Returns that of the coarsest arithmetic that went into it: a widening Cast brings no bits back."""
+        """Returns the bits of the coarsest arithmetic behind a value: a widening Cast brings none back."""
         return self._precisions.get(name, FINEST)
 
     def precision_on(self, backend: Backend | None, name: str) -> int:
-        """The backend may have declared that it computes float32 in a narrower type."""
+        """Also allows for a backend that has declared that it computes float32 in a narrower type."""
         stand_in = REDUCED_PRECISIONS.get(backend.info.float32) if backend else None
         return min(self.precision(name), stand_in.precision if stand_in else FINEST)
 
 
 def summary_of(tensor: Array) -> Array:
-    """Returns the first, least and greatest element of each block. None moves further than the elements."""
+    """Returns the first, least and greatest element of each block.
+
+    None moves further than the elements do.
+    """
     flat = tensor.reshape(-1)
     if flat.size <= 3 * _BLOCKS:
         return flat.copy()

@@ -1,4 +1,4 @@
-"""Along which axes a part of a node's output follows from parts of its inputs."""
+"""Tells along which axes a part of a node's output follows from parts of its inputs."""
 
 from __future__ import annotations
 
@@ -13,16 +13,17 @@ from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.tensors import Value
 
 Shape: TypeAlias = tuple[int, ...]
-# For each axis of the output: by position, the inputs' axes that run along with it. Empty if none does.
+# Each axis of the output has a dict from an input's position to the axis of it that runs along.
 Links: TypeAlias = list[dict[int, int]]
 
 
 def links_of(
     node: Node, shapes: Sequence[Shape], output: Shape | None, values: Mapping[str, Value] = {}
 ) -> Links:
-    """An input that is left out has the shape (). Shapes that do not fit are left for the node to refuse.
+    """Returns, for each axis of the node's output, the axes of its inputs that run along with it.
 
-    `values` has the operands that are known, of which some name an axis.
+    An input that is left out has the shape (). Shapes that do not fit give no links, and are left for the
+    node to refuse. `values` has the operands that are known, since some of them name an axis.
     """
     if any(node.outputs[1:]) or not shapes or (node.version < 7 and "broadcast" in node.attributes):
         return []
@@ -35,8 +36,8 @@ def links_of(
 
 
 def inner_size(node: Node, shapes: Sequence[Shape]) -> int:
-    """Of a tensor inside the node that may dwarf its inputs and outputs."""
-    if node.op == "GridSample" and len(shapes[0]) > 2:  # the corners of each sample
+    """Returns the elements of a tensor inside the node that may dwarf its inputs and outputs."""
+    if node.op == "GridSample" and len(shapes[0]) > 2:  # It holds the corners of each sample.
         return int(math.prod(shapes[1]) * shapes[0][1])
     if node.op != "Attention" or min(map(len, shapes[:2])) < 3:
         return 0
@@ -149,4 +150,5 @@ def _attention(node: Node, shapes: Sequence[Shape]) -> Links:
 
 
 def row_shape(axis: int, rank: int) -> list[int]:
+    """Returns the shape with which a vector broadcasts along that axis of a tensor of that rank."""
     return [-1 if one == axis else 1 for one in range(rank)]

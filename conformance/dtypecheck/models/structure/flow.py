@@ -1,4 +1,4 @@
-"""What values decide beyond other values: the shapes of tensors, what is random, and how often loops run."""
+"""Tells what values decide besides other values: shapes, randomness, and how often loops run."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .foreign import with_inner_nodes
 
 
 def random_values(graph: Graph, fed: Collection[str] = ()) -> set[str]:
-    """The names whose elements depend on a random operator."""
+    """Returns the names whose elements depend on a random operator."""
     return dependent_values(graph, drawing_nodes(graph, fed))
 
 
@@ -44,7 +44,7 @@ def drawing_nodes(graph: Graph, fed: Collection[str]) -> set[int]:
 
 
 def sizing_values(graph: Graph) -> set[str]:
-    """The names whose elements, not only their shapes, may decide the shape of a later tensor."""
+    """Returns the names whose elements, and not only whose shapes, may decide a later tensor's shape."""
     names: set[str] = set()
     for node in reversed(graph.nodes):
         names.update(node.inputs[sizing_inputs(node.op)])
@@ -67,7 +67,7 @@ def makes_steps(node: Node, values: Mapping[str, Value]) -> bool:
 
 
 def certain_steps(node: Node, known: Mapping[str, Value]) -> int:
-    """The iterations that a Loop and those inside it are sure to make, by the values that are known."""
+    """Returns how many iterations a Loop and those inside it are sure to make, by the known values."""
     if node.op != "Loop":
         return 0
     body: Graph = node.attributes["body"]

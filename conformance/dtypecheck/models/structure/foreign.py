@@ -1,4 +1,4 @@
-"""Foreign nodes: those that no standard defines, so that only a backend can say what they give."""
+"""Loads foreign nodes, which no standard defines, so that only a backend can say what they give."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ from dtypecheck_reference.signatures import Signature
 
 @dataclass(frozen=True, eq=False)
 class ForeignNode(Node):
-    """Also a node with a foreign one in its subgraph. Only subgraphs are among its `attributes`.
+    """Stands for a node that no standard defines, or that has such a node in a subgraph.
 
-    Its `op` always has the domain in front, so that it is never taken for a standard operator.
+    Only subgraphs are among its `attributes`. Its `op` always has the domain in front, so that it is never
+    taken for a standard operator.
     """
 
     def __str__(self) -> str:
@@ -29,7 +30,7 @@ class ForeignNode(Node):
 
 
 def load_any_model(model: ModelProto) -> Graph:
-    """As `load_model`, with a ForeignNode wherever the interpreter has no operator."""
+    """Loads the model, with a ForeignNode wherever the interpreter has no operator."""
     graph = load_model(model, _node)
     defined = Counter({port.name for port in graph.inputs} | set(graph.initializers))
     defined.update(name for node in graph.nodes for name in node.outputs if name)
@@ -43,7 +44,7 @@ def foreign_nodes(graph: Graph) -> list[Node]:
 
 
 def standard_op(node: Node) -> str:
-    """Also of control flow that is foreign only for what its subgraphs hold."""
+    """Returns the operator's usual name, even for control flow whose subgraphs make it foreign."""
     return node.op if domain_of(node.proto.domain) else node.proto.op_type
 
 
