@@ -22,6 +22,7 @@ from dtypecheck_reference.errors import ModelError
 from .backends import Backend, BackendSpec
 from .baselines import Baseline, Expectations, load_baseline
 from .baselines.expectations import mismatches
+from .findings.diagnosing import with_cause
 from .judging.examining import examine
 from .judging.verdicts import Verdict
 from .judging.vitals import complaint
@@ -98,7 +99,8 @@ def conformance_tests(
             expectations = known.expectations(described(running), seed)
             for note in mismatches(known, [described(running)]):
                 warnings.warn(f"dtypecheck: {note}", stacklevel=1)
-        result = examine(build_case(case.id, seed), running).result
+        built = build_case(case.id, seed)
+        result = with_cause(built, examine(built, running), running).result
         request.node.user_properties.append(("verdict", result.verdict.value))
         if result.verdict is Verdict.UNSUPPORTED:
             _fail_if_unusable(running, seed, request)

@@ -6,15 +6,15 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from dtypecheck.judging.blaming import Blamer
+from dtypecheck.judging.blaming.plain_nodes import omissions
 
 from dtypecheck import build_case, open_run
 from dtypecheck.backends import Backend
 from dtypecheck.cli import main
-from dtypecheck.judging.blaming import Blamer
-from dtypecheck.judging.blaming.plain_nodes import omissions
+from dtypecheck.findings.grouping import group_findings
+from dtypecheck.findings.harm import Harm
 from dtypecheck.judging.examining import examine
-from dtypecheck.runs.findings import group_findings
-from dtypecheck.runs.harm import Harm
 from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_generators.editing.simplifying import with_values
 from dtypecheck_reference.interpreter.evaluation import Scope

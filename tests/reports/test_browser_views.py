@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from dtypecheck import Verdict, open_run
-from dtypecheck.runs.findings import group_findings
+from dtypecheck.findings.grouping import group_findings
 from tests.reports.browsing import cell, texts
 
 pytestmark = pytest.mark.browser

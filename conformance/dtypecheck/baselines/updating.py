@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from dtypecheck_generators.catalog.ids import cell_of
 
+from ..findings.grouping import Finding
+from ..findings.identity import diagnosis_of, identity
 from ..judging.verdicts import Verdict
 from ..runs import Result, Run, RunBackend
-from ..runs.findings import Finding
-from ..runs.identity import fault_of, identity
 from ..support.errors import UsageError
 from ..support.text import printable
 from .assessment import Assessment
@@ -121,10 +121,10 @@ def _kind(result: Result, written: str) -> object:
     """Results share an entry if they share a written reason, a finding, or the words of a refusal."""
     if written:
         return written
-    return (fault_of(result),) if result.verdict is Verdict.UNSUPPORTED else identity(result)
+    return diagnosis_of(result).symptom if result.verdict is Verdict.UNSUPPORTED else identity(result)
 
 
 def _reason(finding: Finding) -> str:
-    example = finding.example
-    fault = " ".join((example.cause or example.detail or example.verdict).split())
+    example = finding.reduced
+    fault = " ".join((finding.cause or example.detail or example.verdict).split())
     return printable(f"{finding.title}: {fault}", _LONGEST_REASON)

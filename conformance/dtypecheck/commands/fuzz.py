@@ -48,9 +48,8 @@ def command(
     """Judge backends on random nodes and graphs, and keep one small failure for each fault."""
     from ..backends import Backend, BackendSpec
     from ..fuzzing import screen
-    from ..fuzzing.campaign import Campaign
+    from ..fuzzing.campaign import Campaign, Fault
     from ..fuzzing.database import Database
-    from ..fuzzing.faults import Fault
 
     if seconds is None:
         seconds = _DEFAULT_SECONDS if count is None else math.inf

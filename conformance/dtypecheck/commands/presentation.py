@@ -39,7 +39,7 @@ class Presentation:
     def check(self, *files: Path | None) -> None:
         """Refuses now what would otherwise be refused after the run. `files` must not be overwritten."""
         from ..baselines import load_baseline
-        from ..runs.findings import Grouping
+        from ..findings.grouping import Grouping
 
         options.chosen(self.verdicts, Verdict, "verdict")
         options.chosen([self.by], Grouping, "grouping")
@@ -55,7 +55,7 @@ class Presentation:
     def present(self, run: Run, *, is_kept: bool = True, remark: str = "") -> None:
         from .. import api
         from ..baselines.assessment import conclusion_of
-        from ..runs.findings import Grouping
+        from ..findings.grouping import Grouping
         from ..terminal.ending import conclude
         from ..terminal.summary import summary_lines
 

@@ -88,7 +88,7 @@ def command(
 
 
 def _print(made: Repro) -> None:
-    from ..runs.findings import Finding
+    from ..findings.grouping import Finding
     from ..terminal.results import finding_lines
 
     assert made.result is not None

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from typer import style
 
+from ..findings.grouping import Finding
+from ..findings.identity import diagnosis_of
 from ..judging.conclusions import Conclusion
-from ..runs.findings import Finding
+from ..runs.json_form import as_json
 from ..support.files import write_json
 from ..support.text import command_line, counted, printable
 from ..terminal.results import WIDTH, finding_lines, heading, tally_text
-from .campaign import Campaign
-from .faults import Fault
+from .campaign import Campaign, Fault
 
 
 def fault_lines(fault: Fault, same_examples: Sequence[str], log: bool) -> Iterator[str]:
@@ -24,7 +25,7 @@ def fault_lines(fault: Fault, same_examples: Sequence[str], log: bool) -> Iterat
 
 
 def closing_lines(campaign: Campaign) -> Iterator[str]:
-    for fault in sorted(campaign.faults, key=lambda fault: -fault.count):
+    for fault in sorted(campaign.faults.values(), key=lambda fault: -fault.count):
         yield heading(_finding(fault), "time")
     for label, tally in campaign.tallies.items():
         share = f", {tally.share} of elements constrained" * bool(tally.share)
@@ -42,13 +43,20 @@ def write_results(campaign: Campaign, conclusion: Conclusion, path: Path) -> Non
         "exit_status": conclusion.exit_status,
         "backends": {label: vars(tally) for label, tally in campaign.tallies.items()},
     }
-    write_json(path, head, "results", (fault.as_json() for fault in campaign.faults))
+    write_json(path, head, "results", map(_as_json, campaign.faults.values()))
+
+
+def _as_json(fault: Fault) -> dict[str, object]:
+    ops = tuple(dict.fromkeys(diagnosis_of(fault.result).ops))
+    own = {"ops": ops, "dtypes": list(fault.dtypes), "count": fault.count}
+    return {**as_json(fault.result), **own, "folder": fault.folder and str(fault.folder)}
 
 
 def _finding(fault: Fault) -> Finding:
     finding = Finding([fault.result] * max(fault.count, 1))
-    finding.title = "+".join(fault.ops) if fault.result.backend else "drawing an example"
-    finding.dtypes = fault.dtypes
+    if not fault.result.backend:
+        finding.title = "drawing an example"
+    finding.dtypes |= fault.dtypes
     return finding
 
 

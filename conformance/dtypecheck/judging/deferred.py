@@ -17,7 +17,6 @@ from dtypecheck_reference.dtypes import Array
 from .elements import same_elements
 
 Region: TypeAlias = tuple[slice, ...]  # one for each axis, with its start
-Alteration: TypeAlias = Callable[[Array], Array]  # keeps dtype and shape
 _LOOSE = np.uint16(2**15)
 
 
@@ -59,7 +58,6 @@ class Deferred(Allowance):
     regions: tuple[Region, ...]
     slab: Callable[[Region], Allowance]
     margins: Margins | None = None  # no wider than the bounds
-    rerun: Callable[[Region, Alteration], Array] | None = None  # a slab's value from altered operands
 
     def slabs(self, actual: Array | None = None) -> Iterator[tuple[Region, Allowance]]:
         """Without those in which the margins show that `actual` passes."""

@@ -10,10 +10,8 @@ from dtypecheck_generators import Case
 
 from ..backends import Backend
 from ..support.errors import UsageError
-from .causes import explain
-from .grading import judge
 from .results import Result, StoredCase
-from .trial import Trial, by_run, try_case, try_once
+from .trial import Trial, try_case, try_once
 from .verdicts import Judgement, Verdict
 
 
@@ -43,23 +41,12 @@ def result_of(case: Case, backend: str, trial: Trial) -> Result:
         found.detail,
         found.witness,
         found.only_with_optimizer,
-        cause_of(case, trial),
-        int(trial.constrained),
-        int(trial.elements),
+        constrained=int(trial.constrained),
+        elements=int(trial.elements),
         log=found.log,
         before=found.before,
         rewriting=trial.rewriting,
     )
-
-
-def cause_of(case: Case, trial: Trial) -> str:
-    """Of the first run that has a wrong value."""
-    if trial.judgement.verdict is not Verdict.WRONG_VALUE or trial.outputs is None or case.by_spread:
-        return ""
-    for run, got, names in by_run(trial.judged_as or case, trial.outputs):
-        if not case.later or judge(run.expected or (), got, names).verdict.fails():
-            return explain(run, got)
-    return ""
 
 
 def own_fault(case: StoredCase, backend: str, error: Exception) -> Result:

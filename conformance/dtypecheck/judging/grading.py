@@ -151,10 +151,8 @@ def _judge_region(
         element_text(actual, index),
     )
     count = int(np.count_nonzero(grades == worst_grade))
-    detail = (
-        f"{name}{list(place)} is {witness.actual}, not {witness.allowed}: "
-        f"{_why(allowance, actual, grades, index)}; {count} of {grades.size} elements"
-    ) + " around it" * bool(region)
+    share = f"{count} of {grades.size} elements{' around it' if region else ''}"
+    detail = f"{witness.statement}: {_why(allowance, actual, grades, index)}; {share}"
     return Judgement(_VERDICTS[worst_grade], detail, witness)
 
 
@@ -216,4 +214,4 @@ def _mismatch(
     verdict: Verdict, name: str, allowed: Allowed, actual: Value, operands: Operands, why: str = ""
 ) -> Judgement:
     witness = Witness(name, (), operands.text(), type_text(conventional(allowed)), type_text(actual))
-    return Judgement(verdict, f"{name} is {witness.actual}, not {witness.allowed}{why}", witness)
+    return Judgement(verdict, witness.statement + why, witness)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dtypecheck_generators import Case
+from dtypecheck_generators.catalog.ids import SUITES, group_of, subject_of
 from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
@@ -27,8 +28,8 @@ class Answer(NamedTuple):
 
 @dataclass
 class History:
-    confirmed: Counter[tuple[tuple[str, ...], Verdict]] = field(default_factory=Counter)
-    changed: Counter[tuple[str, ...]] = field(default_factory=Counter)  # by a fresh worker, by operator
+    confirmed: Counter[tuple[str, Verdict]] = field(default_factory=Counter)
+    changed: Counter[str] = field(default_factory=Counter)  # by a fresh worker, by operator
     asked: list[str] = field(default_factory=list)  # a case's id for each model that the worker got
     worker: int = 0  # which of the backend's workers that is
     ahead: dict[tuple[Case, bool], Answer] = field(default_factory=dict)  # given before an Asker asks
@@ -44,7 +45,7 @@ class History:
 
         That ends for an operator once a fresh worker changes a failure of it; for all, if that is common.
         """
-        kind = (case.ops[-1:], verdict)
+        kind = (under_test(case), verdict)
         is_doubted = self.changed[kind[0]] or self.changed.total() > self.confirmed.total() * _TELLING_SHARE
         if self.confirmed.total() >= _ALWAYS_CONFIRMED and self.confirmed[kind] and not is_doubted:
             return False
@@ -57,6 +58,11 @@ _HISTORIES: weakref.WeakKeyDictionary[Backend, History] = weakref.WeakKeyDiction
 
 def history_of(backend: Backend) -> History:
     return _HISTORIES.get(backend) or _HISTORIES.setdefault(backend, History())
+
+
+def under_test(case: Case) -> str:
+    """Names the operator or pattern that a case is about, whatever other nodes its variation has added."""
+    return subject_of(group_of(case.id)) if case.suite in SUITES else "+".join(case.ops)
 
 
 def put(case: Case, backend: Backend, optimize: bool = True) -> Outcome:

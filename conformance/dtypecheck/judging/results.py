@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .faults import NO_BLAME, Blame
+from dtypecheck_generators.catalog.ids import group_of
+
+from .diagnosis import Diagnosis
 from .verdicts import NO_REWRITING, Rewriting, Verdict, Witness
 
 
@@ -27,7 +29,7 @@ class StoredCase(NamedTuple):
     @property
     def subject(self) -> str:
         """Its operator, or for a graph the name of its pattern."""
-        return "/".join(self.id.split("/")[:2]) if self.suite == "graphs" else "+".join(self.ops)
+        return group_of(self.id) if self.suite == "graphs" else "+".join(self.ops)
 
 
 class Result(NamedTuple):
@@ -44,11 +46,18 @@ class Result(NamedTuple):
     log: str = ""  # of an error or a crash: the last that the worker printed, and its traceback
     before: tuple[str, ...] = ()  # of an unstable case: the ids of what its worker had been given
     rewriting: Rewriting = NO_REWRITING
-    blame: Blame = NO_BLAME  # of a failure in a run
+    diagnosis: Diagnosis | None = None
 
     @property
     def id(self) -> str:
         return self.case.id
+
+    @property
+    def explanation(self) -> str:
+        """Gives the detail, without its opening where that only repeats the witness."""
+        if self.witness is None or not self.detail.startswith(self.witness.statement):
+            return self.detail
+        return self.detail.removeprefix(self.witness.statement).removeprefix(": ")
 
     @property
     def condition(self) -> str:

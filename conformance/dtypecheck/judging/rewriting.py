@@ -143,4 +143,4 @@ def _judge_declaration(untruth: Misdeclared, is_open: bool) -> Judgement:
     if untruth.aspect == "shape" and (is_open or untruth.is_open):
         verdict, why = Verdict.UNSPECIFIED, "the result declares a shape where the spec leaves it open"
     witness = Witness(name, (), "", computed, declared)
-    return Judgement(verdict, f"{name} is {declared}, not {computed}: {why}", witness)
+    return Judgement(verdict, f"{witness.statement}: {why}", witness)

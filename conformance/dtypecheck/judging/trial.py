@@ -14,7 +14,7 @@ from ..backends import Backend
 from ..backends.outcomes import Outcome, Rewritten, Status
 from .excuses import MOST_BOUNDED_NODES, excuse
 from .grading import PASSED, Operands, constrained_share, judge, worst
-from .history import Asker, history_of
+from .history import Asker, history_of, under_test
 from .leniency import with_narrow_bounds
 from .rewriting import reconsidered, with_constant_inputs
 from .verdicts import NO_REWRITING, Judgement, Rewriting, Verdict, Witness
@@ -77,9 +77,10 @@ def _what_it_did(trial: Trial, changed: Rewriting, unchanged: Rewriting) -> Rewr
     return NO_REWRITING if trial.rewritten is None else unchanged if trial.rewritten.is_unchanged else changed
 
 
-def try_once(case: Case, backend: Backend) -> Trial:
-    """With no fresh worker, and no question whether the optimiser is to blame."""
-    return _with_refusal_checked(Asker(case, backend))
+def try_once(case: Case, backend: Backend, optimize: bool = True) -> Trial:
+    """Starts no fresh worker, and does not ask whether the optimiser is to blame."""
+    asker = Asker(case, backend)
+    return _with_refusal_checked(asker) if optimize else _attempt(asker, optimize=False)
 
 
 def try_as_it_is(case: Case, backend: Backend, confirm: bool) -> Trial:
@@ -132,7 +133,7 @@ def _confirmed(trial: Trial, asker: Asker) -> Trial:
         return trial
     asker.backend.restart()
     again = _with_refusal_checked(asker)
-    history.changed[asker.case.ops[-1:]] += again.judgement.verdict is not first.verdict
+    history.changed[under_test(asker.case)] += again.judgement.verdict is not first.verdict
     if again.judgement.verdict.fails():
         return again
     return replace(trial, judgement=unstable(first, again.judgement.verdict, before))

@@ -31,6 +31,7 @@ class Verdict(enum.StrEnum):
 
 
 _SEVERITY = {verdict: rank for rank, verdict in enumerate(Verdict)}
+WRONG_RESULTS = (Verdict.WRONG_VALUE, Verdict.WRONG_SHAPE, Verdict.WRONG_DTYPE)
 
 
 class Rewriting(enum.IntFlag):
@@ -55,6 +56,11 @@ class Witness:
     inputs: str
     allowed: str
     actual: str
+
+    @property
+    def statement(self) -> str:
+        """A detail that is about this element starts with these words."""
+        return f"{self.output}{list(self.index) if self.index else ''} is {self.actual}, not {self.allowed}"
 
 
 @dataclass(frozen=True)

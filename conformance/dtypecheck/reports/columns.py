@@ -9,11 +9,11 @@ from itertools import chain
 
 from ..baselines import BaselineEntry, Standing
 from ..baselines.assessment import Assessment, conclusion_of
+from ..findings.grouping import Finding, group_findings
 from ..judging.conclusions import Conclusion
 from ..judging.results import Tally
 from ..judging.verdicts import Verdict
 from ..runs import Result, Run, RunBackend
-from ..runs.findings import Finding, group_findings
 from ..support.text import counted, listed
 
 

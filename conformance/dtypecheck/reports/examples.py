@@ -19,7 +19,6 @@ from ..judging.describe import allowed_text, element_text, type_text
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from ..runs.answers import rebuilt
-from ..runs.identity import explanation
 from ..support.nested import flattened
 from ..support.text import printable
 from ..terminal.results import next_command
@@ -162,7 +161,7 @@ def _answer(
         answer["value"] = spot and _given(column, result, spot, expected)
     elif witness and witness.output and _subject(result) == _subject(chosen):
         answer["value"] = (spot and _given(column, result, spot, expected)) or [text(witness.actual)]
-        answer["detail"] = text(explanation(result))
+        answer["detail"] = text(result.explanation)
     answer["only"] = result.condition
     answer["standing"] = column.assessment.baseline and column.assessment.standing(result)
     if result.verdict is not Verdict.PASS:

@@ -9,8 +9,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
+from ..findings.grouping import Finding
 from ..judging.verdicts import Verdict
-from ..runs.findings import Finding
 from ..support.text import counted, listed, markdown
 from .columns import Column, conclusion, notes
 from .rulings import account_of, stale_message
@@ -69,7 +69,7 @@ def _finding_lines(column: Column, most: int) -> Iterator[str]:
 
 
 def _cause(finding: Finding) -> str:
-    result = finding.example
+    result = finding.reduced
     only = f" (only {result.condition})" if result.condition else ""
     return markdown(result.cause or result.detail, 120) + only
 

@@ -13,6 +13,7 @@ from dtypecheck_generators.catalog.ids import variant_of
 from dtypecheck_reference.dtypes import DTYPES, DType, Kind
 
 from ..baselines import Standing
+from ..findings.identity import diagnosis_of
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from .columns import Column
@@ -91,9 +92,10 @@ class Matrix:
         """Returns the operators' cells at fault in a failing graph, or none if they are not known."""
         if result.case.suite != GRAPHS or not result.verdict.fails() or result.verdict is Verdict.SUITE_ERROR:
             return []
-        own, ops, dtypes = self.places(result)[0].dtype, result.blame.ops, result.blame.dtypes
-        if not ops and len(result.case.ops) == 1:
-            ops, dtypes = result.case.ops, result.case.dtypes
+        own, diagnosis = self.places(result)[0].dtype, diagnosis_of(result)
+        ops, dtypes = diagnosis.ops, diagnosis.dtypes
+        if not diagnosis.is_reduced and len(ops) > 1:
+            return []
         # The nodes' types include those of indices and shapes, so each operator gets only the likeliest.
         likeliest = sorted(dtypes, key=lambda dtype: dtype != own)
         places = []

@@ -13,9 +13,9 @@ from dtypecheck_reference.dtypes import DTYPES, Kind, part_of
 from dtypecheck_reference.signatures import operator_versions
 
 from ..baselines import Standing
+from ..findings.grouping import Finding
 from ..judging.verdicts import Verdict
 from ..runs import Result
-from ..runs.findings import Finding
 from ..support.text import command_line, listed, printable
 from .columns import Column
 from .examples import Json, example_of, text
@@ -103,7 +103,7 @@ class PageData:
             "harm": finding.harm.words,
             "verdict": example.verdict,
             "title": text(f"{finding.title} · {listed(data_types, 4)}"),
-            "evidence": _evidence(example),
+            "evidence": _evidence(finding.reduced),
             "remarks": [text(remark) for remark in (finding.cause, *finding.only) if remark],
             "count": finding.count,
             "ops": list(map(text, finding.ops)),

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from dtypecheck_generators.lookup import exists
 
+from ..findings.grouping import Finding
 from ..judging.verdicts import Verdict
-from ..runs.findings import Finding
 from ..support.files import check_writable, replacing
 from .script import TEMPLATES
 from .writing import repro

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -10,14 +11,15 @@ from typing import NamedTuple
 from dtypecheck_generators import Case, build_case
 
 from ..backends import Backend
-from ..judging.trial import Trial, try_case
+from ..findings.diagnosing import Diagnoser, Reduction
+from ..findings.reducer import Budget
+from ..judging.trial import try_case
 from ..judging.verdicts import Verdict
 from ..models.checking.check import CheckedModel
 from ..models.checking.parts import with_all_bounds
 from ..models.structure.foreign import foreign_nodes, load_any_model
 from ..support.errors import UsageError
 from . import sequences
-from .shrinking import shrink
 
 _MOST_PARTS_KEPT = 64
 
@@ -69,15 +71,14 @@ def lead_in(checked: CheckedModel, backend: Backend) -> Lead:
     return Lead(case, sequences.endings(before) if before else (), known.__getitem__, worst.nodes)
 
 
-def smallest_fault(lead: Lead, backend: Backend, seconds: float) -> tuple[Case, Trial, Sequence[Case]]:
-    """With the cases that have to come before it."""
-    if backend.processes_started:
-        backend.restart()
+def smallest_fault(lead: Lead, backend: Backend, seconds: float) -> tuple[Reduction, Sequence[Case]]:
+    """Also gives the cases that have to come before it."""
+    backend.restart()
     case, trial = lead.case, try_case(lead.case, backend)
     if case.twin and trial.failure and (valid := try_case(case.twin, backend)).judgement.verdict.fails():
-        case, trial = case.twin, valid  # the invalid types have nothing to do with it
-    alone = trial.judgement.verdict
+        case, trial = case.twin, valid  # The invalid types have nothing to do with it.
+    alone, before = trial.judgement.verdict, tuple[Case, ...]()
     if not alone.fails() and (replay := sequences.find(lead.histories, lead.build, case, trial, backend)):
-        replay = sequences.shortened(replay, case, backend, seconds)
-        return case, sequences.as_unstable(replay, alone), replay.before
-    return *shrink(case, trial, backend, seconds), ()
+        replay = sequences.shortened(replay, case, backend, Budget(deadline=time.monotonic() + seconds))
+        trial, before = sequences.as_unstable(replay, alone), tuple(replay.before)
+    return Diagnoser(backend).reduced(case, trial, seconds), before

@@ -23,8 +23,9 @@ from dtypecheck_reference.tensors import Value
 from ..backends import Backend
 from ..backends.exits import alike_exits
 from ..backends.outcomes import Outcome, Status
+from ..findings.symptoms import symptom_of
 from ..judging.elements import grade
-from ..judging.trial import Trial, try_as_it_is
+from ..judging.trial import Trial, try_once
 from ..judging.verdicts import Verdict
 from ..support.nested import flattened
 from ..support.text import markdown_code, printable
@@ -33,7 +34,6 @@ from .criteria import criteria_for
 from .own_files import name_and_version, own_file
 from .rewrites import rewrite_script
 from .runners import runner_for, without_paths
-from .shrinking import same_fault
 
 _LONGEST_MODEL = 20_000
 _MOST_INLINE_CASES = 4
@@ -201,6 +201,6 @@ def _keeps_the_fault(text: str, case: Case, trial: Trial, backend: Backend) -> b
         (a.dtype, a.shape) == (b.dtype, b.shape) and not grade(Allowance(a.value), b.value).any()
         for a, b in pairs
     )
-    return same_answers and same_fault(
-        trial.judgement, try_as_it_is(replace(case, model=parsed), backend, confirm=False).judgement
-    )
+    if not same_answers:
+        return False
+    return symptom_of(try_once(replace(case, model=parsed), backend)) == symptom_of(trial)

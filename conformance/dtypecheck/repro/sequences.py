@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,6 +10,8 @@ from typing import NamedTuple
 from dtypecheck_generators import Case, Selection, groups, select
 
 from ..backends import Backend
+from ..findings.reducer import Budget
+from ..findings.symptoms import are_alike, symptom_of
 from ..judging.history import put
 from ..judging.trial import Trial, trial_of, unstable
 from ..judging.verdicts import Verdict
@@ -67,15 +68,15 @@ def find(
     return None
 
 
-def shortened(replay: Replay, case: Case, backend: Backend, seconds: float) -> Replay:
-    """Drops halves, then quarters and so on, for as long as the verdict stays."""
-    deadline, verdict = time.monotonic() + seconds, replay.trial.judgement.verdict
+def shortened(replay: Replay, case: Case, backend: Backend, budget: Budget) -> Replay:
+    """Drops halves, then quarters and so on, for as long as the fault stays."""
+    symptom = symptom_of(replay.trial)
     size = len(replay.before) // 2
     while size:
         start = 0
-        while start < len(replay.before) and time.monotonic() < deadline:
+        while start < len(replay.before) and not budget.is_spent:
             rest = [*replay.before[:start], *replay.before[start + size :]]
-            if rest and (trial := replayed(rest, case, backend)).judgement.verdict is verdict:
+            if rest and are_alike(symptom_of(trial := replayed(rest, case, backend)), symptom):
                 replay = Replay(rest, trial)
             else:
                 start += size

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 import shutil
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -13,12 +11,10 @@ from pathlib import Path
 from onnx import ModelProto
 
 from dtypecheck_generators import Case, build_case
-from dtypecheck_reference.errors import ModelError
-from dtypecheck_reference.graphs.loading import load_model
-from dtypecheck_reference.interpreter.operators import OPERATORS
-from dtypecheck_reference.signatures import Signature
 
 from ..backends import Backend, BackendSpec
+from ..findings.diagnosing import with_diagnosis
+from ..judging.diagnosis import Trigger
 from ..judging.examining import result_of
 from ..judging.results import Result
 from ..judging.verdicts import Judgement, Verdict
@@ -27,27 +23,12 @@ from ..runner.exporting import write_case
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.files import check_writable, replacing
-from ..support.machine import package_version
-from ..support.text import listed, printable
-from .culprits import passes_at_fault
+from .bug_report import bug_report, opening_of
 from .leads import lead_from, lead_in, smallest_fault
-from .own_files import name_and_version
 from .runners import without_paths
-from .script import TEMPLATES, requirements, script_files, text_of
-from .shrinking import needs_symbolic_shapes
+from .script import script_files
 
 DEFAULT_SECONDS = 60.0
-
-_BASES = {
-    Verdict.ACCEPTED_INVALID: "The model breaks a type constraint, so it must be refused.",
-    Verdict.INVALID_MODEL: "The model is valid, and what the tool makes of it cannot take its place.",
-    Verdict.WRONG_DTYPE: "The schema's type constraints fix the type of each output.",
-    Verdict.WRONG_SHAPE: "The operator's text fixes the shape of each output.",
-    Verdict.UNSPECIFIED: "The spec does not decide this result: a hazard to portability, not a violation.",
-    Verdict.IMPRECISE: "The result is past dtypecheck's budget. The spec states none, so it is no violation.",
-    Verdict.WRONG_VALUE: "The operator's text defines this result, and rounding cannot account for it.",
-}
-_IS_VALID = "The model is valid: the schemas allow these types and attributes."
 
 
 @dataclass(frozen=True)
@@ -57,7 +38,7 @@ class Repro:
     ops: tuple[str, ...]
     nodes: tuple[str, ...]  # of a user's model: where the fault was found
     result: Result | None = None  # the same judgement, as every command has it
-    passes: tuple[str, ...] = ()  # of a rewriter: those at fault
+    passes: tuple[str, ...] = ()  # those of the optimiser that are at fault
     models: tuple[str, ...] = ()  # of a rewriter: the model before and after, as text
     needs_symbolic_shapes: bool = False
 
@@ -90,20 +71,17 @@ def repro(
             if isinstance(source, CheckedModel)
             else lead_from(source, after, seed, seconds > 0)
         )
-        case, trial, before = smallest_fault(lead, worker, seconds)
-        case = trial.asked or case
-        result = result_of(case, str(spec), trial)
+        (case, trial, diagnosis), before = smallest_fault(lead, worker, seconds)
+        result = with_diagnosis(result_of(case, str(spec), trial), diagnosis)
         if result.verdict is Verdict.SUITE_ERROR:
             raise RuntimeError(result.detail)
         origin = f"{target}, seed {seed}"
         if isinstance(source, CheckedModel):
             origin = f"{path.name}: {', '.join(lead.nodes) or 'the whole graph'}"
-        passes = passes_at_fault(case, trial.judgement, worker)
         rewritten = trial.rewritten.model if trial.rewritten else None
-        shown = tuple(map(_opening, (case.model, rewritten))) if rewritten else ()
-        symbolic = not before and needs_symbolic_shapes(case, trial, worker)
+        shown = tuple(map(opening_of, (case.model, rewritten))) if rewritten else ()
         texts = script_files(case, trial, worker, before, folder)
-        report = _report(case, result, worker, origin, passes, rewritten, symbolic)
+        report = bug_report(case, trial, result, worker, origin)
         texts["report.md"] = without_paths(report, worker)
     try:
         _write_cases(case, before, seed, folder)
@@ -115,7 +93,8 @@ def repro(
             continue
         with replacing(folder / name) as fresh:
             fresh.write_text(text, encoding="utf-8", newline="\n")
-    return Repro(folder, trial.judgement, case.ops, lead.nodes, result, passes, shown, symbolic)
+    symbolic = bool(diagnosis.names(Trigger.SYMBOLS))
+    return Repro(folder, trial.judgement, case.ops, lead.nodes, result, diagnosis.passes, shown, symbolic)
 
 
 def _write_cases(case: Case, before: Sequence[Case], seed: int, folder: Path) -> None:
@@ -135,10 +114,6 @@ def _write_rewritten(model: ModelProto | None, path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _opening(model: ModelProto) -> str:
-    return "\n".join(printable(line, 200) for line in text_of(model).split("\n")[:40])
-
-
 def _is_a_path(path: Path) -> bool:
     try:
         return path.exists() or path.suffix.lower() in (".onnx", ".onnxtxt")
@@ -153,56 +128,3 @@ def _check_folder(folder: Path, source: Path) -> None:
     ):
         raise UsageError(f"{folder} holds a model.onnx that would be overwritten; give -o another folder.")
     check_writable(folder / "repro.py")
-
-
-def _report(
-    case: Case,
-    result: Result,
-    backend: Backend,
-    origin: str,
-    passes: Sequence[str],
-    rewritten: ModelProto | None,
-    symbolic: bool,
-) -> str:
-    witness, info = result.witness, backend.info
-    facts = {
-        "Input": witness and witness.inputs,
-        "Allowed": witness and witness.allowed,
-        "Actual": witness and witness.actual,
-        "Likely cause": result.cause,
-        "Pass at fault": ", ".join(passes),
-        "Only after": listed(result.before, 12),
-        "With the optimiser off": {True: "right", False: "the same", None: ""}[result.only_with_optimizer],
-        "With fixed shapes": "right" * symbolic,
-        "Platform": info.platform,
-        "Versions": ", ".join(f"{name} {version}" for name, version in info.packages.items()),
-        "Found by": f"dtypecheck {package_version('dtypecheck')} in {origin}",
-    }
-    return TEMPLATES.get_template("report.md.j2").render(
-        title=f"{'+'.join(case.ops)} ({', '.join(case.dtypes)}): {result.verdict}",
-        backend=name_and_version(backend),
-        detail=result.detail,
-        facts=facts,
-        log="\n".join(printable(line, 200) for line in without_paths(result.log, backend).splitlines()),
-        requirements=requirements(backend),
-        model=_opening(case.model),
-        rewritten=rewritten and _opening(rewritten),
-        basis=_BASES.get(
-            result.verdict, _IS_VALID if case.expected is not None else _BASES[Verdict.ACCEPTED_INVALID]
-        ),
-        operators=[_citation(signature) for signature in _signatures(case)],
-    )
-
-
-def _signatures(case: Case) -> list[Signature]:
-    try:
-        return list(dict.fromkeys(node.signature for node in load_model(case.model).walk()))[:12]
-    except ModelError:
-        return []
-
-
-def _citation(signature: Signature) -> tuple[str, str, str]:
-    url = f"https://onnx.ai/onnx/operators/onnx__{signature.op}.html#{str(signature).lower()}"
-    opening = textwrap.shorten(re.sub("[*`]", "", signature.schema.doc or ""), 240, placeholder=" ...")
-    opening = re.sub(r"\w*<\w[^<>]*>+", r"`\g<0>`", opening)  # or Markdown would take it for a tag
-    return str(signature), url, f'"{opening}" Floats: {OPERATORS.find(signature).accuracy}.'

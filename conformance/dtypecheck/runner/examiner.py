@@ -68,6 +68,8 @@ class Examiner:
 
     def examine(self, task: Task) -> Iterator[Rows]:
         given = self._assignment
+        for settler in self._settlers:
+            settler.diagnoser.forget()
         supply = Supply(task, given.seed, self._cache)
         cases = supply.cases(given.selection, given.done)
         upcoming = _next_few(cases)

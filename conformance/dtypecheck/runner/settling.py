@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..backends import Backend
 from ..backends.outcomes import Outcome, Status
-from ..judging.blaming import Blamer
+from ..findings.diagnosing import Diagnoser
 from ..judging.examining import examine, own_fault
 from ..judging.history import Answer, history_of
 from ..judging.results import Result
@@ -20,12 +20,14 @@ class Settler:
     """Settles the cases of one backend."""
 
     def __init__(self, backend: Backend, switches: Switches) -> None:
-        self._backend, self._blamer = backend, Blamer(backend, switches.blame)
+        # Experiments have a worker of their own, so that none spoils a later verdict.
+        self._backend, self._experimental = backend, backend.sibling()
+        self.diagnoser = Diagnoser(self._experimental, switches.blame)
         self._interpret_all = switches.interpret_all
         self._label = str(backend.spec)
 
     def close(self) -> None:
-        self._blamer.close()
+        self._experimental.close()
 
     def settled(
         self, case: Prepared, answers: list[Answer], memory: Memory, tensors: dict[str, TensorRow]
@@ -58,7 +60,8 @@ class Settler:
         history_of(backend).ahead = dict(zip(questions, answers, strict=False))
         requests = backend.requests
         result, trial = examine(built, backend)
-        result = self._blamer.blamed(result, built, trial)
+        if result.verdict.fails():
+            result = self.diagnoser.diagnosed(result, built, trial)
         if trial.outputs is given:
             tensors |= with_given
         result = result._replace(

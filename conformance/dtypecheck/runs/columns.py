@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from ..judging.faults import NO_BLAME, Blame, Need, Trigger
 from ..judging.results import Result, StoredCase
-from ..judging.verdicts import Rewriting, Verdict, Witness
+from ..judging.verdicts import Rewriting, Verdict
+from .diagnoses import LONGEST_TEXT, diagnosis_from, diagnosis_text, witness_from, witness_items
 
 CASE = ("id", "ops", "dtypes", "suite", "digest", "exact", "expected", "reasons", "edition")
 RESULT = (
@@ -17,7 +17,6 @@ RESULT = (
     "outputs", "log", "before", "rewriting", "blame",
 )  # fmt: skip
 VERDICTS = {verdict.value: verdict for verdict in Verdict}
-_LONGEST_TEXT = 2000
 
 
 def case_columns(case: StoredCase) -> tuple[Any, ...]:
@@ -25,15 +24,11 @@ def case_columns(case: StoredCase) -> tuple[Any, ...]:
 
 
 def result_columns(result: Result, backend: int) -> tuple[Any, ...]:
-    witness = None
-    if found := result.witness:
-        texts = [text[:_LONGEST_TEXT] for text in (found.inputs, found.allowed, found.actual)]
-        witness = json.dumps([found.output, list(map(int, found.index)), *texts])
     return (
         backend,
         result.verdict.value,
-        _storable(result.detail[:_LONGEST_TEXT]),
-        witness,
+        _storable(result.detail[:LONGEST_TEXT]),
+        result.witness and json.dumps(witness_items(result.witness)),
         result.only_with_optimizer,
         result.cause,
         result.constrained,
@@ -42,7 +37,7 @@ def result_columns(result: Result, backend: int) -> tuple[Any, ...]:
         _storable(result.log),
         " ".join(result.before),
         int(result.rewriting),
-        json.dumps(result.blame) if result.blame.ops else None,
+        result.diagnosis and diagnosis_text(result.diagnosis),
     )
 
 
@@ -57,7 +52,7 @@ def result_from(row: Sequence[Any], labels: dict[int, str]) -> Result:
         labels[backend],
         VERDICTS[verdict],
         str(detail),
-        None if witness is None else _witness(*json.loads(witness)),
+        None if witness is None else witness_from(json.loads(witness)),
         None if optimizer is None else bool(optimizer),
         str(cause),
         int(constrained),
@@ -66,7 +61,7 @@ def result_from(row: Sequence[Any], labels: dict[int, str]) -> Result:
         str(log),
         tuple(str(before).split()),
         Rewriting(int(rewriting)),
-        NO_BLAME if blame is None else _blame(*json.loads(blame)),
+        None if blame is None else diagnosis_from(blame),
     )
 
 
@@ -78,22 +73,3 @@ def _storable(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _words(text: object) -> tuple[str, ...]:
     return tuple(str(text).split())
-
-
-def _witness(output: Any, index: Any, inputs: Any, allowed: Any, actual: Any) -> Witness:
-    return Witness(str(output), tuple(map(int, index)), str(inputs), str(allowed), str(actual))
-
-
-def _blame(ops: Any, dtypes: Any, verdict: Any, message: Any, cause: Any, needs: Any, *rest: Any) -> Blame:
-    is_slight, is_everywhere, edits = rest
-    return Blame(
-        tuple(map(str, ops)),
-        tuple(map(str, dtypes)),
-        VERDICTS[verdict],
-        str(message),
-        str(cause),
-        tuple(Need(Trigger(trigger), str(name), str(value)) for trigger, name, value in needs),
-        bool(is_slight),
-        bool(is_everywhere),
-        int(edits),
-    )

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..findings.harm import harm_of
+from ..findings.identity import finding_id
 from ..judging.results import Result
 from ..judging.verdicts import Rewriting, Verdict
-from .harm import harm_of
-from .identity import finding_id
 
 
 def as_json(result: Result) -> dict[str, Any]:
-    case = result.case
+    case, diagnosis = result.case, result.diagnosis
     return {
         "id": case.id,
         "backend": result.backend,
@@ -20,7 +20,8 @@ def as_json(result: Result) -> dict[str, Any]:
         "verdict": result.verdict,
         "detail": result.detail,
         "finding": finding_id(result),
-        "blamed": result.blame.ops,
+        "blamed": diagnosis.ops if diagnosis and diagnosis.is_reduced else (),
+        "passes": diagnosis.passes if diagnosis else (),
         "harm": None if result.verdict is Verdict.PASS else harm_of(result).name.lower(),
         "cause": result.cause,
         "witness": result.witness and vars(result.witness),

@@ -10,13 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ..findings.grouping import Finding, group_findings
+from ..findings.identity import finding_id
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from ..support.files import replacing
 from ..support.machine import cache_folder
-from .findings import Finding, group_findings
-from .identity import finding_id
 from .reader import Run
 
 _FAILING = [verdict for verdict in Verdict if verdict.fails()]

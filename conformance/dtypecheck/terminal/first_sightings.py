@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..baselines import Baseline
 from ..baselines.expectations import Expectations, Standing
+from ..findings.grouping import Finding
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
 from ..runs import About
-from ..runs.findings import Finding
 from ..support.text import printable
 from .progress import say
 from .results import WIDTH

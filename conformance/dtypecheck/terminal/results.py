@@ -7,10 +7,9 @@ from pathlib import Path
 
 from typer import style
 
+from ..findings.grouping import Finding
 from ..judging.results import Result, Tally
 from ..judging.verdicts import Verdict
-from ..runs.findings import Finding
-from ..runs.identity import explanation
 from ..support.text import command_line, counted, listed, printable
 
 WIDTH = 150
@@ -28,11 +27,13 @@ def finding_lines(
     """`more` has the facts that only the command knows, such as `next`."""
     yield heading(finding, noun, whole=width is None)
     own = {"cause": finding.cause, "only": ", ".join(phrase.removeprefix("only ") for phrase in finding.only)}
-    yield from (f"  {line}" for line in account_lines(finding.example, more, width, log, own))
+    if reduced := finding.diagnosis.example:
+        own["model"] = reduced.nodes
+    yield from (f"  {line}" for line in account_lines(finding.reduced, more, width, log, own))
 
 
 def heading(finding: Finding, noun: str = "case", whole: bool = False) -> str:
-    result = finding.example
+    result = finding.reduced
     dtypes = f" ({listed(finding.dtypes, 99 if whole else 5)})" if finding.dtypes else ""
     count = f", {counted(finding.count, noun)}" if noun else ""
     subject = ": ".join(filter(None, [result.backend, finding.title]))
@@ -42,7 +43,7 @@ def heading(finding: Finding, noun: str = "case", whole: bool = False) -> str:
 
 
 def brief_line(finding: Finding, has_backend: bool = True) -> str:
-    result = finding.example
+    result = finding.reduced
     about = f"{finding.title} ({listed(finding.dtypes, 3)}), {counted(finding.count, 'case')}"
     about = f"{result.backend}: {about}" if has_backend else about
     is_told_by_message = not (result.witness and result.witness.output)
@@ -64,7 +65,7 @@ def account_lines(
     own: Mapping[str, str] | None = None,
 ) -> Iterator[str]:
     """`own` replaces facts of the result. No line starts with other people's text."""
-    facts = {"cause": result.cause, "detail": explanation(result), "only": result.condition, **(own or {})}
+    facts = {"cause": result.cause, "detail": result.explanation, "only": result.condition, **(own or {})}
     if result.before:
         facts["after"] = f"{counted(len(result.before), 'case')}, last {listed(reversed(result.before), 3)}"
     if witness := result.witness:
@@ -74,7 +75,7 @@ def account_lines(
             facts |= {"allowed": witness.allowed, "actual": f"{witness.actual} at {place}"}
     for name, text in facts.items():
         if text:
-            most = width and (2 * width if name in ("detail", "after") else width)
+            most = width and (2 * width if name in ("detail", "after", "model") else width)
             yield f"{name:<8} {printable(text, most)}"
     yield from log_lines(result.log if log else "")
     yield from (f"{name:<8} {printable(text)}" for name, text in more.items() if text)

@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typer import style
 
 from ..baselines.assessment import Assessment
+from ..findings.grouping import Finding, Grouping, group_findings
+from ..findings.harm import Harm
 from ..judging.verdicts import Verdict
-from ..runs.findings import Finding, Grouping, group_findings
-from ..runs.harm import Harm
 from ..support.text import counted, listed, printable
 from .results import WIDTH, brief_line, case_lines, finding_lines, next_command, tally_text
 

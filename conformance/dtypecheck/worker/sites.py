@@ -13,6 +13,7 @@ from .frames import Header
 _SOURCE_LINE = re.compile(r"([\w.-]+\.(?:h|hpp|c|cc|cpp|cu|rs)):(\d+)")
 _LIBRARIES = ("numpy", "ml_dtypes", "google")  # These raise for their caller's mistakes.
 _STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"]
+_UNKNOWN = {"place": "", "kind": "library"}
 _PROGRAMMING_ERRORS = (
     ArithmeticError,
     AssertionError,
@@ -32,7 +33,7 @@ def site_of(error: BaseException) -> Header:
         return {"place": ":".join(native[-1]), "kind": "library"}
     entry = _innermost_own_entry(error)
     if entry is None:
-        return {"place": "", "kind": "library"}
+        return _UNKNOWN
     code = entry.tb_frame.f_code
     place = f"{PurePath(code.co_filename).name}:{entry.tb_lineno}"
     is_raise = entry.tb_next is None and dis.opname[code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
@@ -40,10 +41,9 @@ def site_of(error: BaseException) -> Header:
     own_words = sum(len(text) for text in code.co_consts if isinstance(text, str) and text in str(error))
     if is_raise and 3 * own_words >= len(str(error)):
         return {"place": place, "kind": "statement"}
-    return {
-        "place": place,
-        "kind": "code" if is_raise or isinstance(error, _PROGRAMMING_ERRORS) else "library",
-    }
+    if is_raise or isinstance(error, _PROGRAMMING_ERRORS):
+        return {"place": place, "kind": "code"}
+    return _UNKNOWN  # The line only called the library that raised.
 
 
 def _first_error(error: BaseException) -> BaseException:

@@ -15,6 +15,7 @@ from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
+from ...findings.diagnosing import with_cause
 from ...judging.deferred import Deferred
 from ...judging.examining import Examined, examine
 from ...judging.results import Result
@@ -80,7 +81,7 @@ def examine_in_full(case: Case, backend: Backend) -> Examined:
     examined = examine(case, backend)
     if examined.result.verdict is Verdict.ERROR and (whole := with_all_bounds(case)) is not case:
         return examine(whole, backend)  # Only whole bounds can tell whether the spec excuses the error.
-    return examined
+    return with_cause(case, examined, backend)
 
 
 def with_all_bounds(case: Case) -> Case:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typer import style
 
 from ...backends.outcomes import Status
+from ...findings.grouping import Finding, Grouping, group_findings
 from ...judging.results import Result, Tally
 from ...judging.verdicts import Verdict
-from ...runs.findings import Finding, Grouping, group_findings
 from ...support.text import counted, listed, printable
 from ...terminal.results import WIDTH, coloured, finding_lines, tally_text
 from ..spread.drift import distance_text, error_text

@@ -6,7 +6,6 @@ bounds that it would get as part of the whole.
 
 from __future__ import annotations
 
-import copy
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,14 +17,13 @@ from typing import TypeAlias
 import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed, carry
-from dtypecheck_reference.dtypes import Array
 from dtypecheck_reference.graphs.loading import Graph, Node, Port
 from dtypecheck_reference.interpreter.evaluation import Scope, evaluate_node
 from dtypecheck_reference.interpreter.operators import certain
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.tensors import Value
 
-from ...judging.deferred import Alteration, Deferred, Margins, Region
+from ...judging.deferred import Deferred, Margins, Region
 from ..structure.axes import Links, Shape, inner_size, links_of
 
 SLAB = 2**20  # A slab has at most this many elements, over all the tensors that take part in it.
@@ -56,7 +54,6 @@ class SlabEvaluator:
         self._shapes |= {name: x.shape for name, x in self._values.items() if isinstance(x, np.ndarray)}
         self._links = {node: self._links_of(node) for node in nodes}
         self._whole: dict[bool, dict[tuple[str, _Cuts], Allowed]] = {True: {}, False: {}}
-        self._alter: Alteration | None = None
 
     def allowed(
         self, names: Sequence[str], bounded: bool = True, known: Mapping[str, Margins] = {}
@@ -204,15 +201,7 @@ class SlabEvaluator:
                     margins.note(region, part)
             if margins is None:
                 return Allowance(value)
-        rerun = partial(self._rerun, name)
-        return Deferred(
-            margins.value, rule=first.rule, regions=regions, slab=slab, margins=margins, rerun=rerun
-        )
-
-    def _rerun(self, name: str, region: Region, alter: Alteration) -> Array:
-        other = copy.copy(self)
-        other._alter, other._whole = alter, {False: {}}
-        return other._slab(name, False, region).value
+        return Deferred(margins.value, rule=first.rule, regions=regions, slab=slab, margins=margins)
 
     def _slab(self, name: str, bounded: bool, region: Region) -> Allowance:
         slab = self._part(name, _cuts_of(region, self._shapes[name]), bounded, {})
@@ -222,8 +211,7 @@ class SlabEvaluator:
     def _part(self, name: str, cuts: _Cuts, bounded: bool, made: dict[tuple[str, _Cuts], Allowed]) -> Allowed:
         node = self._producers.get(name)
         if node is None:
-            part = _cut(certain(self._values.get(name)), cuts)
-            return Allowance(self._alter(part.value)) if self._alter and isinstance(part, Allowance) else part
+            return _cut(certain(self._values.get(name)), cuts)
         passed = self._passed(node, cuts)
         kept = made if passed else self._whole[bounded]  # What is needed whole serves every slab.
         if (name, passed) not in kept:

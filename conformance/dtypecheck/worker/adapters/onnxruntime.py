@@ -13,7 +13,7 @@ import onnxruntime as ort
 from ..adapter import LACKS, Adapter, Run
 from ..arrays import Value, from_array_or_bytes
 from ..wire import message
-from .ort_passes import PASSES
+from .ort_passes import JOINED_PASSES
 from .ort_providers import NO_RETRY, Provider, session_on
 from .ort_values import densified, feed_of, infer_narrow, is_narrow
 
@@ -74,7 +74,7 @@ class RuntimeAdapter(Adapter):
             self.float32 = "tf32"
         level = options.get("optimize", "all")
         self.has_optimizer = level != "off"
-        self.passes = PASSES if self.has_optimizer else ()
+        self.passes = JOINED_PASSES if self.has_optimizer else ()
         self.level, self.fixed_threads = level, int(options["threads"]) if "threads" in options else None
 
     def settings(self) -> dict[str, Any]:
@@ -90,7 +90,7 @@ class RuntimeAdapter(Adapter):
     def load(self, model: bytes, optimize: bool) -> Run:
         settings = self.settings() if optimize else {**self.settings(), "optimize": "off"}
         if self.skipped:
-            settings["disabled_optimizers"] = set(self.skipped)
+            settings["disabled_optimizers"] = set("+".join(self.skipped).split("+"))
         try:
             session = load(self.path or model, **settings, **NO_RETRY)
         except Exception as error:

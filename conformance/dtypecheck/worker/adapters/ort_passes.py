@@ -20,3 +20,15 @@ MatMulNBitsFusion GroupQueryAttentionPreNormFusion QDQFinalCleanupTransformer Nc
 NhwcTransformer ConvAddActivationFusion
 """
 PASSES = tuple(_NAMES.split())
+
+# A pass that runs at two levels has two names, which are turned off together.
+_SECOND_NAMES = {
+    "GeluFusionL1": "GeluFusionL2",
+    "LayerNormFusionL1": "LayerNormFusionL2",
+    "TransposeOptimizer": "TransposeOptimizer_CPUExecutionProvider",
+}
+JOINED_PASSES = tuple(
+    f"{name}+{_SECOND_NAMES[name]}" if name in _SECOND_NAMES else name
+    for name in PASSES
+    if name not in _SECOND_NAMES.values()
+)

@@ -45,11 +45,17 @@ def wrapped(array: Array, narrow: DType) -> Array:
 
 
 def saturated(array: Array, narrow: DType) -> Array:
+    return clamped(array, narrow) if loses_range(dtype_of(array), narrow) else array
+
+
+def clamped(array: Array, narrow: DType) -> Array:
+    """Brings numbers into the range of an integer type."""
     dtype = dtype_of(array)
-    if not loses_range(dtype, narrow):
+    if not (dtype.is_float or dtype.is_integer):
         return array
-    low, high = (dtype.numpy.type(limit) for limit in (max(narrow.min, dtype.min), narrow.max))
-    return np.asarray(np.clip(array, low, high))
+    low, high = max(narrow.min, dtype.min), min(narrow.max, dtype.max)
+    numbers = widened(array)
+    return narrowed(np.asarray(np.clip(numbers, numbers.dtype.type(low), numbers.dtype.type(high))), dtype)
 
 
 def bits_as_numbers(array: Array) -> Array:

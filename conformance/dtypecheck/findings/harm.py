@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import enum
 
-from ..judging.faults import WRONG_RESULTS, Trigger
+from ..judging.diagnosis import Deviation, Mechanism, Trigger
 from ..judging.results import Result
-from ..judging.verdicts import Verdict
-from .identity import blame_of
-
-_CORNER_CAUSES = ("lost the sign of zero", "flushed subnormals to zero")
+from ..judging.verdicts import WRONG_RESULTS, Verdict
+from .identity import diagnosis_of
 
 
 class Harm(enum.IntEnum):
-    """From the worst on."""
+    """The worst comes first."""
 
     OUR_FAULT = enum.auto()
     SILENT = enum.auto()
     CRASH = enum.auto()
     EXTREME = enum.auto()
     LOUD = enum.auto()
+    SLIGHT = enum.auto()
     CORNER = enum.auto()
     HAZARD = enum.auto()
 
@@ -34,6 +33,7 @@ _WORDS = {
     Harm.CRASH: "crashing, hanging or unstable",
     Harm.EXTREME: "silently wrong at the extremes",
     Harm.LOUD: "ending in an error",
+    Harm.SLIGHT: "slightly off",
     Harm.CORNER: "wrong in a corner",
     Harm.HAZARD: "breaking no rule of the spec",
 }
@@ -49,9 +49,14 @@ _BY_VERDICT = {
 
 
 def harm_of(result: Result) -> Harm:
-    if result.verdict not in WRONG_RESULTS:
-        return _BY_VERDICT.get(result.verdict, Harm.HAZARD)
-    blame = blame_of(result)
-    if blame.names(Trigger.CORNERS) or blame.cause in _CORNER_CAUSES:
+    diagnosis = diagnosis_of(result)
+    if diagnosis.symptom.verdict not in WRONG_RESULTS:
+        return _BY_VERDICT.get(diagnosis.symptom.verdict, Harm.HAZARD)
+    mechanism = diagnosis.cause.mechanism if diagnosis.cause else None
+    if diagnosis.names(Trigger.CORNERS) or mechanism in (Mechanism.LOSES_ZERO_SIGN, Mechanism.FLUSHES):
         return Harm.CORNER
-    return Harm.EXTREME if blame.names(Trigger.EXTREMES, Trigger.EMPTY) else Harm.SILENT
+    is_at_extremes = diagnosis.deviation is Deviation.AT_EXTREMES
+    if is_at_extremes or diagnosis.names(Trigger.EXTREMES, Trigger.EMPTY):
+        return Harm.EXTREME
+    is_rounding = diagnosis.cause is not None and diagnosis.cause.is_narrowing
+    return Harm.SLIGHT if is_rounding or diagnosis.deviation is Deviation.SLIGHT else Harm.SILENT

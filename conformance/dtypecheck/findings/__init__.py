@@ -1,0 +1,1 @@
+"""From failures to findings: the one reducer, and the causes, needs, grouping and harm from it."""

@@ -1,0 +1,75 @@
+"""Putting hypotheses to the test: the backend gets fresh inputs, and has to go wrong as they predict."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
+
+from dtypecheck_reference.dtypes import dtype_of
+
+from ...judging.diagnosis import Need
+from ...judging.verdicts import WRONG_RESULTS, Verdict
+from ..needs import Removal
+from ..operands import data_names
+from ..reducer import Attempt, Reducer
+from .evidence import evidence_in, would_be_wrong
+from .fresh_inputs import Redraw, with_fresh_inputs
+from .hypotheses import Hypothesis, arithmetic_hypotheses
+from .misreadings import misreadings
+
+_MOST_DRAWS = 12
+_DRAWS_FOR_A_FIRST_SIGN = 4
+_WEIGHT_OF_OTHER_OUTPUTS = 2  # A wrong tensor of strings counts as so many wrong elements.
+
+
+def confirmed_hypothesis(reducer: Reducer, needs: Mapping[Need, Removal]) -> Hypothesis | None:
+    """Only a wrong value has one, since other inputs cannot test a claim about a shape."""
+    return _first_confirmed(
+        reducer, itertools.chain(arithmetic_hypotheses(reducer.best), misreadings(reducer.best, needs))
+    )
+
+
+def confirmed_narrowing(reducer: Reducer) -> Hypothesis | None:
+    return _first_confirmed(
+        reducer, (one for one in arithmetic_hypotheses(reducer.best) if one.cause.is_narrowing)
+    )
+
+
+def _first_confirmed(reducer: Reducer, hypotheses: Iterable[Hypothesis]) -> Hypothesis | None:
+    failure = reducer.best
+    if failure.verdict is not Verdict.WRONG_VALUE or failure.case.later:
+        return None
+    fresh = cache(partial(fresh_attempt, reducer))
+    return next((one for one in hypotheses if one.fits(failure) and _predicts(one, fresh)), None)
+
+
+def fresh_attempt(reducer: Reducer, redraw: Redraw, number: int) -> Attempt | None:
+    """Returns None if no valid case has other data."""
+    editor = reducer.editor
+    names, tensors = data_names(editor), editor.tensors
+    if number % 3 == 2 and all(dtype_of(x).is_integer for x in tensors.values()):
+        names = names[:1]  # Another exponent or factor would make an integer result overflow.
+    several = [name for name in names if name not in tensors or tensors[name].size > 1]
+    for chosen in dict.fromkeys([tuple(names), tuple(several)]):  # A single number may have a narrow domain.
+        if (attempt := reducer.ask(with_fresh_inputs(editor, chosen, redraw, number))) is not None:
+            return attempt if attempt.case.digest != reducer.best.case.digest else None
+    return None
+
+
+def _predicts(hypothesis: Hypothesis, fresh: Callable[[Redraw, int], Attempt | None]) -> bool:
+    predicted = 0
+    for number, redraw in zip(range(_MOST_DRAWS), itertools.cycle(hypothesis.redraws)):
+        is_settled = predicted >= hypothesis.least_wrong and number >= len(hypothesis.redraws)
+        if is_settled or (not predicted and number == _DRAWS_FOR_A_FIRST_SIGN):
+            break
+        if (attempt := fresh(redraw, number)) is None or attempt.trial.outputs is None:
+            continue
+        if attempt.verdict in WRONG_RESULTS:
+            if not hypothesis.fits(attempt):
+                return False
+            evidence = evidence_in(attempt)
+            predicted += int(evidence.wrong.sum()) if evidence else _WEIGHT_OF_OTHER_OUTPUTS
+        elif hypothesis.alter and would_be_wrong(attempt, hypothesis.alter):
+            return False
+    return predicted >= hypothesis.least_wrong

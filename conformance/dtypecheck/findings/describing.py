@@ -1,0 +1,63 @@
+"""What can be read off a reduced case: its nodes in words, and how far it is off."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dtypecheck_reference.dtypes import dtype_coded
+from dtypecheck_reference.graphs.loading import Graph, Node
+
+from ..judging.describe import value_text
+from ..judging.diagnosis import Deviation, ReducedCase
+from .causes.evidence import evidence_in
+from .operands import loaded_nodes
+from .reducer import Attempt
+
+_SLIGHT = 0.05  # This is a share of an element's size, or of the usual size in its tensor.
+_MOST_NODES = 16
+_LONGEST_ATTRIBUTE = 60
+
+
+def in_words(attempt: Attempt) -> ReducedCase:
+    nodes = loaded_nodes(attempt.editor)
+    texts = [_node_text(node) for node in nodes[:_MOST_NODES]]
+    if len(nodes) > _MOST_NODES:
+        texts.append(f"and {len(nodes) - _MOST_NODES:,} more")
+    judgement = attempt.trial.judgement
+    return ReducedCase("; ".join(texts), judgement.detail, judgement.witness)
+
+
+def deviation_of(attempt: Attempt) -> Deviation:
+    if (evidence := evidence_in(attempt)) is None:
+        return Deviation.FAR
+    dtype = evidence.dtype
+    wanted, got = (one.astype(np.float64) for one in (evidence.allowance.value, evidence.actual))
+    is_ordinary = np.abs(wanted) < (np.inf if dtype.is_float else 2.0**31)
+    if not is_ordinary[evidence.wrong].any():
+        return Deviation.AT_EXTREMES
+    if not (dtype.is_float or dtype.is_integer):
+        return Deviation.FAR
+    scale = np.maximum(np.abs(wanted), np.median(np.abs(wanted[is_ordinary])))
+    step = 1 if dtype.is_integer and dtype.bits <= 16 else 0  # A quantised value may be one level off.
+    is_near = (np.abs(got - wanted) <= np.maximum(_SLIGHT * scale, step)) & is_ordinary
+    return Deviation.SLIGHT if is_near[evidence.wrong].all() else Deviation.FAR
+
+
+def _node_text(node: Node) -> str:
+    given = [one.name for one in node.proto.attribute if one.name in node.attributes]
+    attributes = ", ".join(f"{name}={_attribute_text(name, node.attributes[name])}" for name in given)
+    call = f"{node.signature}<{attributes}>" if attributes else str(node.signature)
+    return f"{', '.join(node.outputs)} = {call}({', '.join(node.inputs)})"
+
+
+def _attribute_text(name: str, value: object) -> str:
+    if name == "to" and isinstance(value, int):
+        return dtype_coded(value).name
+    if isinstance(value, np.ndarray):
+        return value_text(value)
+    if isinstance(value, tuple):
+        text = f"[{', '.join(_attribute_text('', item) for item in value[:_LONGEST_ATTRIBUTE])}]"
+        return text if len(text) <= _LONGEST_ATTRIBUTE else f"{text[:_LONGEST_ATTRIBUTE]}...]"
+    if isinstance(value, float):
+        return str(np.float32(value))
+    return "graph" if isinstance(value, Graph) else " ".join(str(value).split())[:_LONGEST_ATTRIBUTE]

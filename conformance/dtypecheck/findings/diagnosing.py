@@ -1,0 +1,217 @@
+"""From a failure to its reduced case and diagnosis. Every command goes through here."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dtypecheck_generators import Case
+from dtypecheck_reference.dtypes import dtype_named
+
+from ..backends import Backend
+from ..judging.deferred import Deferred
+from ..judging.diagnosis import CONSTANT_NODES, Cause, Diagnosis, Need, Trigger
+from ..judging.examining import Examined, own_fault
+from ..judging.results import Result
+from ..judging.trial import Trial, trial_of, try_once
+from ..judging.verdicts import Verdict
+from ..support.errors import UsageError
+from ..support.nested import flattened
+from .bystanders import operators_at_fault
+from .causes.confirming import confirmed_hypothesis, confirmed_narrowing, fresh_attempt
+from .causes.fresh_inputs import anywhere
+from .causes.hypotheses import Hypothesis
+from .describing import deviation_of, in_words
+from .narrowed_types import NarrowedTypes
+from .needs import Removal, find_needs, still_needs
+from .optimizer_passes import is_cured_without, passes_at_fault
+from .passes import arrivals, nodes, shapes, values
+from .reducer import Attempt, Budget, Reducer
+from .symptoms import are_alike, symptom_of
+
+_EXPERIMENTS = 200
+_EXPERIMENTS_FOR_A_CAUSE = 40
+_MOST_ELEMENTS_WITH_BOUNDS = 2**18
+_NOT_REDUCED = (Verdict.PASS, Verdict.UNSTABLE, Verdict.SUITE_ERROR)  # The case alone does not show these.
+
+
+class Reduction(NamedTuple):
+    case: Case
+    trial: Trial
+    diagnosis: Diagnosis
+
+
+class _Findings(NamedTuple):
+    """A diagnosis, with the experiments that must keep their outcomes if the case is reduced further."""
+
+    diagnosis: Diagnosis
+    needs: dict[Need, Removal]
+    hypothesis: Hypothesis | None
+
+
+class Diagnoser:
+    """Give it a backend of its own where a later verdict must not be spoilt by an experiment."""
+
+    def __init__(self, backend: Backend, experiments: bool = True) -> None:
+        self._backend, self._experiments = backend, experiments and backend.takes_new_models
+        self._narrowed = NarrowedTypes(backend)
+        self._known: dict[object, Diagnosis] = {}
+
+    def forget(self) -> None:
+        """Makes what follows independent of the failures so far."""
+        self._known.clear()
+
+    def diagnosed(self, result: Result, case: Case, trial: Trial) -> Result:
+        """An exception of the reducer is our own fault, and its result then says what the verdict was."""
+        if result.verdict in _NOT_REDUCED:
+            return result
+        case, trial = _what_fails(case, trial)
+        if not self._experiments or case.expected is None:
+            return result._replace(diagnosis=_unreduced(case, trial))
+        try:
+            return with_diagnosis(result, self._diagnosis(case, trial))
+        except UsageError:  # The backend does not start, so nothing else could be judged either.
+            raise
+        except Exception as error:
+            ours = own_fault(result.case, result.backend, error)
+            return ours._replace(detail=f"while reducing a case that is {result.verdict}: {ours.detail}")
+
+    def reduced(self, case: Case, trial: Trial, seconds: float) -> Reduction:
+        """Goes on from the reduced case of `diagnosed`, for as long as its whole diagnosis stays true."""
+        case, trial = _what_fails(case, trial)
+        if trial.judgement.verdict in _NOT_REDUCED or case.expected is None:
+            return Reduction(case, trial, _unreduced(case, trial))
+        failure, deadline = Attempt.of(case, trial), time.monotonic() + seconds
+        if seconds:
+            reducer = Reducer(failure, self._backend, Budget(_EXPERIMENTS, deadline))
+            with np.errstate(all="ignore"):
+                diagnosis = _shrunk(reducer, self._findings(reducer), deadline)
+            if reducer.best is failure or self._fails_in_a_fresh_worker(reducer.best):
+                best, flag = reducer.best.trial, trial.judgement.only_with_optimizer
+                best = replace(best, judgement=replace(best.judgement, only_with_optimizer=flag))
+                return Reduction(reducer.best.case, best, diagnosis)
+        passes = passes_at_fault(Reducer(failure, self._backend, Budget()))
+        whole = _unreduced(case, trial)._replace(cause=cause_of(case, trial, self._backend), passes=passes)
+        return Reduction(case, trial, whole)
+
+    def _diagnosis(self, case: Case, trial: Trial) -> Diagnosis:
+        failure = Attempt.of(case, trial)
+        # A node that raises or dies as an earlier one did has the same fault, so it is reduced once.
+        is_told_by_symptom = trial.failure is not None and len(failure.editor.nodes) == len(case.ops) == 1
+        ways = frozenset(failure.editor.arrivals.values())
+        key = failure.symptom, case.ops, case.dtypes, ways, trial.judgement.only_with_optimizer
+        if is_told_by_symptom and key in self._known:
+            return self._known[key]
+        with np.errstate(all="ignore"):
+            diagnosis = self._findings(Reducer(failure, self._backend, Budget(_EXPERIMENTS))).diagnosis
+        if is_told_by_symptom:
+            self._known[key] = diagnosis
+        return diagnosis
+
+    def _findings(self, reducer: Reducer) -> _Findings:
+        for reduce in (nodes.fewer_runs, nodes.fewer_nodes, nodes.cast_for_cast_like, shapes.short_axes):
+            reduce(reducer)
+        before = reducer.best
+        is_of_an_operand = arrivals.operand_alone(reducer)
+        needs = find_needs(reducer)
+        reducer.budget.experiments = max(reducer.budget.experiments, _EXPERIMENTS_FOR_A_CAUSE)
+        hypothesis = confirmed_hypothesis(reducer, needs)
+        if hypothesis is None and (hypothesis := _narrowing_on_other_values(reducer, needs)):
+            needs = find_needs(reducer)
+        ways = arrivals.failing_arrivals(reducer) if is_of_an_operand else ()
+        ops = before.case.ops if is_of_an_operand else operators_at_fault(reducer)
+        best = reducer.best
+        diagnosis = Diagnosis(
+            best.symptom,
+            (CONSTANT_NODES,) if CONSTANT_NODES in ways else ops,
+            best.case.dtypes,
+            True,
+            hypothesis.cause if hypothesis else None,
+            tuple(needs),
+            deviation_of(best),
+            passes_at_fault(reducer),
+            ways,
+            example=in_words(best),
+        )
+        return _Findings(diagnosis._replace(narrowed=self._narrowed.explaining(diagnosis)), needs, hypothesis)
+
+    def _fails_in_a_fresh_worker(self, attempt: Attempt) -> bool:
+        """An earlier experiment may have left damage that passed for the fault."""
+        self._backend.restart()
+        return are_alike(symptom_of(try_once(attempt.case, self._backend)), attempt.symptom)
+
+
+def with_diagnosis(result: Result, diagnosis: Diagnosis) -> Result:
+    return result._replace(diagnosis=diagnosis, cause=diagnosis.cause.text if diagnosis.cause else "")
+
+
+def with_cause(case: Case, examined: Examined, backend: Backend) -> Examined:
+    """Adds only the cause, for a command that shows the case as it is."""
+    result, trial = examined
+    cause = cause_of(*_what_fails(case, trial), backend) if result.verdict is Verdict.WRONG_VALUE else None
+    return Examined(result._replace(cause=cause.text), trial) if cause else examined
+
+
+def cause_of(case: Case, trial: Trial, backend: Backend) -> Cause | None:
+    """A large case has a cause only if a small corner of it has the fault."""
+    if case.by_spread or not backend.takes_new_models or trial.outputs is None:
+        return None
+    reducer = Reducer(Attempt.of(case, trial), backend, Budget(_EXPERIMENTS_FOR_A_CAUSE))
+    expected = flattened(case.all_expected)
+    size = sum(x.size for x in (*flattened(case.operands.values()), *(one.value for one in expected)))
+    with np.errstate(all="ignore"):
+        if not reducer.keep(shapes.with_short_axes(reducer.editor)):
+            has_bounds = not any(isinstance(one, Deferred) for one in expected)
+            if size > _MOST_ELEMENTS_WITH_BOUNDS or not (has_bounds or reducer.keep(reducer.editor)):
+                return None
+        hypothesis = confirmed_hypothesis(reducer, {})
+    return hypothesis.cause if hypothesis else None
+
+
+def _narrowing_on_other_values(reducer: Reducer, needs: Iterable[Need]) -> Hypothesis | None:
+    """Cancellation or overflow can hide a narrowing. Values that show it then become the reduced case."""
+    failure = reducer.best
+    needs_a_wide_type = any(
+        one.trigger is Trigger.TYPE and dtype_named(one.value).bits == 64 for one in needs
+    )
+    if failure.verdict is not Verdict.WRONG_VALUE or not needs_a_wide_type:
+        return None
+    if reducer.adopt(fresh_attempt(reducer, anywhere, 0)) and (hypothesis := confirmed_narrowing(reducer)):
+        return hypothesis
+    reducer.best = failure
+    return None
+
+
+def _shrunk(reducer: Reducer, found: _Findings, deadline: float) -> Diagnosis:
+    diagnosis = found.diagnosis
+    reducer.budget = Budget(deadline=deadline)
+    reducer.conditions = [
+        lambda attempt: attempt.verdict is diagnosis.symptom.verdict,
+        lambda attempt: deviation_of(attempt) is diagnosis.deviation,
+        *([found.hypothesis.fits] if found.hypothesis else []),
+        *([partial(is_cured_without, reducer, diagnosis.passes)] if diagnosis.passes else []),
+        *(partial(still_needs, reducer, removal) for removal in found.needs.values()),
+    ]
+    count = len(reducer.editor.nodes)
+    reducer.repeat(nodes.fewer_nodes, nodes.first_inputs_again, shapes.fixed_extents, shapes.smaller_shapes)
+    values.plain_values(reducer)
+    nodes.plain_names(reducer)
+    if len(reducer.editor.nodes) < count and not diagnosis.arrivals:
+        diagnosis = diagnosis._replace(ops=operators_at_fault(reducer))
+    return diagnosis._replace(dtypes=reducer.best.case.dtypes, example=in_words(reducer.best))
+
+
+def _what_fails(case: Case, trial: Trial) -> tuple[Case, Trial]:
+    """That can be the valid twin of an invalid case, or the form with constants that a rewriter was given."""
+    if trial.is_of_twin and case.twin and trial.failure:
+        return case.twin, trial_of(case.twin, trial.failure)
+    return trial.asked or case, trial
+
+
+def _unreduced(case: Case, trial: Trial) -> Diagnosis:
+    return Diagnosis(symptom_of(trial), case.ops, case.dtypes)

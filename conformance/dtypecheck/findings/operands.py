@@ -1,0 +1,33 @@
+"""What the operands of a case are for, as far as an edit has to know."""
+
+from __future__ import annotations
+
+from dtypecheck_generators.editing import CaseEditor
+from dtypecheck_reference.dtypes import INT32, INT64
+from dtypecheck_reference.graphs.loading import Node, load_model
+
+
+def loaded_nodes(editor: CaseEditor) -> list[Node]:
+    """Returns the nodes with functions inlined, except those that only store an operand."""
+    operands = editor.operands.keys()
+    return [node for node in load_model(editor.model).nodes if operands.isdisjoint(node.outputs)]
+
+
+def data_names(editor: CaseEditor) -> list[str]:
+    """Lists the operands that may take other values without asking another question.
+
+    Indices, shapes and scales do not, nor the single numbers by which an optimiser recognises a pattern.
+    """
+    nodes, tensors = loaded_nodes(editor), editor.tensors
+    settings = {name for node in nodes for place, name in enumerate(node.inputs) if _is_setting(node, place)}
+    if len(nodes) > 1:
+        settings |= {name for name, x in tensors.items() if x.size == 1 and name not in editor.feeds}
+    return [name for name in editor.operands if name not in settings]
+
+
+def _is_setting(node: Node, position: int) -> bool:
+    signature = node.signature
+    variable = signature.input(position).variable
+    dtypes = {kind.dtype for kind in signature.constraints[variable]}
+    is_like_the_first = variable == signature.input(0).variable
+    return dtypes <= {INT32, INT64} or (len(dtypes) == 1 and not is_like_the_first)

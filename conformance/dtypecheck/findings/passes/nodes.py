@@ -1,0 +1,148 @@
+"""Passes that leave the fewest nodes and runs that fail by themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from onnx import NodeProto
+
+from dtypecheck_generators.editing import Arrival, CaseEditor
+from dtypecheck_generators.editing.simplifying import (
+    single_nodes,
+    with_outputs,
+    with_plain_names,
+    with_results,
+    with_values,
+    without_one_scope,
+)
+from dtypecheck_reference.dtypes import dtype_of
+from dtypecheck_reference.graphs.names import names_in
+from dtypecheck_reference.graphs.protos import make_node
+from dtypecheck_reference.graphs.walking import is_standard, outputs_of, reads_of
+from dtypecheck_reference.tensors import Value
+
+from ...judging.verdicts import WRONG_RESULTS
+from ..reducer import Reducer
+
+_LONG_GRAPH = 24
+
+
+def fewer_runs(reducer: Reducer) -> None:
+    def forms(editor: CaseEditor) -> Iterator[CaseEditor]:
+        for number, feeds in enumerate(editor.later):
+            rest = editor.later[number + 1 :]
+            yield with_later_runs(editor, editor.later[:number] + rest)
+            yield with_values(
+                with_later_runs(editor, rest), {x: feeds[x] for x in feeds if x in editor.feeds}
+            )
+
+    while reducer.keep_first(forms(reducer.editor)):
+        pass
+
+
+def first_inputs_again(reducer: Reducer) -> None:
+    if any(reducer.editor.later):
+        reducer.keep(with_later_runs(reducer.editor, [{} for _ in reducer.editor.later]))
+
+
+def with_later_runs(editor: CaseEditor, later: list[dict[str, Value]]) -> CaseEditor:
+    edited = editor.copy()
+    edited.later = later
+    return edited
+
+
+def fewer_nodes(reducer: Reducer) -> None:
+    while _is_explained_by_a_part(reducer):
+        pass
+    if len(reducer.editor.nodes) > 1:
+        _end_early(reducer)
+        _start_late(reducer)
+
+
+def cast_for_cast_like(reducer: Reducer) -> None:
+    """Runtimes expand a CastLike to a Cast, so the two share their faults."""
+    edited = reducer.editor.copy()
+    if len(edited.nodes) == 1 and is_standard(like := edited.nodes[0], "CastLike"):
+        target = dtype_of(edited.tensors[like.input[1]])
+        cast = make_node("Cast", like.input[:1], like.output, edited.opsets, to=target.code)
+        cast.attribute.extend(like.attribute)
+        like.CopyFrom(cast)
+        edited.prune()
+        reducer.keep(edited)
+
+
+def plain_names(reducer: Reducer) -> None:
+    """Exporters' names are long, and not all of them can be written as ONNX text."""
+    editor = reducer.editor
+    are_plain = all(name.isidentifier() and name.isascii() for name in names_in(editor.graph))
+    if not are_plain or any(node.name for node in editor.nodes):
+        reducer.keep(with_plain_names(editor))
+
+
+def _is_explained_by_a_part(reducer: Reducer) -> bool:
+    editor = reducer.editor
+    if _keep_a_part(reducer, without_one_scope(editor)):
+        return True
+    if len(editor.nodes) > _LONG_GRAPH:
+        return reducer.keep_first(_halves(editor))
+    return not reducer.needs_optimizer and _keep_a_part(reducer, single_nodes(editor))
+
+
+def _keep_a_part(reducer: Reducer, parts: Iterable[CaseEditor]) -> bool:
+    """A part with a wrong result can also be why the whole raises, and then takes its place."""
+    wrong = None
+    for part in filter(None, map(reducer.ask, parts)):
+        if reducer.adopt(part):
+            return True
+        if wrong is None and part.verdict in WRONG_RESULTS and reducer.best.verdict not in WRONG_RESULTS:
+            wrong = part
+    if wrong is None or reducer.conditions:
+        return False
+    reducer.best = wrong
+    return True
+
+
+def _halves(editor: CaseEditor) -> Iterator[CaseEditor]:
+    """Yields the graph's start and its end, cut in the middle and then at the quarters."""
+    nodes, values = editor.nodes, editor.values()
+    for quarters in (2, 1, 3):
+        place = len(nodes) * quarters // 4
+        yield with_outputs(editor, outputs_of([nodes[place]]))
+        names = [name for name in outputs_of(nodes[:place]) if name not in editor.outputs]
+        if names:
+            yield with_results(editor, {name: values[name] for name in names}, Arrival.FED)
+
+
+def _end_early(reducer: Reducer) -> None:
+    editor = reducer.editor
+    ends = (outputs_of([node]) for node in editor.nodes)
+    if reducer.keep_first(with_outputs(editor, end) for end in ends if end != editor.outputs):
+        return
+    for name in editor.outputs:  # The failure needs several outputs, though perhaps not all.
+        if rest := [other for other in reducer.editor.outputs if other != name]:
+            reducer.keep(with_outputs(reducer.editor, rest))
+
+
+def _start_late(reducer: Reducer) -> None:
+    """Goes from the last node back, since a cut there also removes all that came before it."""
+    first = reducer.editor
+    values, constants = first.values(), _constant_names(first)
+    for node in reversed(first.nodes):
+        editor = reducer.editor
+        if node in editor.nodes and set(node.output).isdisjoint(editor.outputs):
+            results = {name: values[name] for name in node.output if name}
+            arrivals = _arrivals_for(node, results, constants)
+            reducer.keep_first(with_results(editor, results, arrival) for arrival in arrivals)
+
+
+def _arrivals_for(node: NodeProto, results: Mapping[str, Value], constants: set[str]) -> Sequence[Arrival]:
+    is_foldable = is_standard(node, "Shape", "Size") or not constants.isdisjoint(results)
+    return (Arrival.INITIALIZER, Arrival.FED) if is_foldable else (Arrival.FED,)
+
+
+def _constant_names(editor: CaseEditor) -> set[str]:
+    names = editor.operands.keys() - editor.feeds
+    for node in editor.nodes:
+        if names.issuperset(reads_of(node)):
+            names.update(node.output)
+    return names

@@ -1,0 +1,45 @@
+"""The one notion of "the same fault", by which the reducer keeps an edit and findings are grouped."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from dtypecheck_reference.signatures import operator_spellings
+
+from ..backends.outcomes import ErrorSiteKind
+from ..judging.diagnosis import Symptom
+from ..judging.trial import Trial
+from ..judging.verdicts import WRONG_RESULTS
+
+# Quoted names, shapes, types and numbers differ between two reports of one fault.
+_PARTICULARS = re.compile(
+    r"""'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\b(bool|string|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
+)
+_WORD = re.compile(r"\b[A-Z]\w*\b(?![.(])")
+
+
+def symptom_of(trial: Trial) -> Symptom:
+    """Where the place of an error says enough, its words are left out: they change with what wraps them."""
+    verdict, failure = trial.judgement.verdict, trial.failure
+    if failure is None:
+        return Symptom(verdict)
+    if failure.site.place and failure.site.kind is not ErrorSiteKind.CODE:
+        return Symptom(verdict, site=failure.site)
+    return Symptom(verdict, without_particulars(failure.message), failure.site)
+
+
+def are_alike(first: Symptom, second: Symptom) -> bool:
+    """One mistake gives a wrong value on one input and a wrong shape on another."""
+    return first == second or (first.verdict in WRONG_RESULTS and second.verdict in WRONG_RESULTS)
+
+
+def without_particulars(message: str) -> str:
+    """Also leaves out the names of operators, unless they are names in the runtime's code."""
+    plain = _WORD.sub(lambda word: "" if word[0] in _operators() else word[0], message[:400])
+    return " ".join(_PARTICULARS.sub("", plain).split())[:200]
+
+
+@cache
+def _operators() -> frozenset[str]:
+    return frozenset(operator_spellings())

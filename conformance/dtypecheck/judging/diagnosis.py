@@ -1,0 +1,116 @@
+"""What is known of a failure once it has been reduced. `findings` works it out, and a result keeps it."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from ..backends.outcomes import NO_SITE, ErrorSite
+from .verdicts import Verdict, Witness
+
+# These are the ways in which a tensor arrives. Run files store the words.
+INPUTS, INITIALIZERS, CONSTANT_NODES = "inputs", "initializers", "Constant"
+
+
+class Symptom(NamedTuple):
+    """How a backend fails, without what differs from case to case."""
+
+    verdict: Verdict
+    message: str = ""
+    site: ErrorSite = NO_SITE
+
+
+class Trigger(enum.StrEnum):
+    """A kind of thing that a failure can need. Run files store these words."""
+
+    ATTRIBUTE = "attribute"
+    EXTENTS = "extents"  # The attribute holds axes, strides or the like.
+    INPUT = "input"
+    TYPE = "type"
+    EXTREMES = "extremes"
+    CORNERS = "corners"
+    EMPTY = "empty"
+    SCALAR = "scalar"
+    LARGE = "large"
+    CONSTANTS = "constants"
+    TYPED_FIELD = "typed-field"
+    SYMBOLS = "symbols"
+    LATER_RUN = "later-run"
+    THREADS = "threads"
+    FUNCTION = "function"  # The nodes work once they are inlined.
+
+
+class Need(NamedTuple):
+    """The reduced case has this, and passes without it."""
+
+    trigger: Trigger
+    name: str = ""  # This names the attribute, the input or the class of types.
+    value: str = ""
+
+
+class Mechanism(enum.StrEnum):
+    """A mistake that gives wrong values. Run files store these words, in which `{}` is the subject."""
+
+    NARROWS = "went through {}"
+    CLAMPS = "saturated to {}"
+    READS_AS_SIGNED = "read {} as signed"
+    READS_BITS = "read bits as numbers"
+    LOSES_ZERO_SIGN = "lost the sign of zero"
+    FLUSHES = "flushed subnormals to zero"
+    SATURATES = "saturated"
+    OVERFLOWS = "did not saturate"
+    TRUNCATES = "truncated where it should round"
+    IGNORES = "ignores {}"
+    DROPS = "drops the {}"
+    SWAPS = "swaps the operands of {}"
+    MISTAKES_AXIS = "takes the axis as {}"
+
+
+class Cause(NamedTuple):
+    mechanism: Mechanism
+    subject: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.mechanism.format(self.subject)
+
+    @property
+    def is_narrowing(self) -> bool:
+        return self.mechanism in (Mechanism.NARROWS, Mechanism.CLAMPS)
+
+
+class Deviation(enum.StrEnum):
+    """How far the wrong elements are off. Run files store these words."""
+
+    FAR = "far"
+    SLIGHT = "slight"
+    AT_EXTREMES = "at-extremes"  # Only results that should be infinite, NaN or huge are wrong.
+
+
+class ReducedCase(NamedTuple):
+    """The reduced case in words."""
+
+    nodes: str
+    detail: str
+    witness: Witness | None
+
+
+class Diagnosis(NamedTuple):
+    """Every field describes the same reduced case. Without experiments, that is the case itself."""
+
+    symptom: Symptom
+    ops: tuple[str, ...]
+    dtypes: tuple[str, ...]
+    is_reduced: bool = False
+    cause: Cause | None = None
+    needs: tuple[Need, ...] = ()
+    deviation: Deviation = Deviation.FAR
+    passes: tuple[str, ...] = ()  # The fault is gone if the optimiser skips these.
+    arrivals: tuple[str, ...] = ()  # Whatever operator reads it, a tensor that arrives so has the fault.
+    narrowed: str = ""  # The backend narrows these types in unrelated operators too.
+    example: ReducedCase | None = None
+
+    def names(self, *triggers: Trigger) -> tuple[str, ...]:
+        """Gives the names of its needs of these kinds."""
+        needs = (need for need in self.needs if need.trigger in triggers)
+        return tuple(sorted({need.name or need.trigger.value for need in needs}))

@@ -1,0 +1,118 @@
+"""The words of the spec that decide a reduced case, taken from the schemas of the installed onnx."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dtypecheck_generators import Case
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.loading import Node, load_model
+
+from ..judging.diagnosis import Diagnosis, Need, Trigger
+from ..judging.results import Result
+from ..judging.verdicts import Verdict
+
+_MOST_NODES, _MOST_SENTENCES, _LONGEST_QUOTE = 12, 3, 500
+_BASES = {
+    Verdict.INVALID_MODEL: "The model is valid, and what the tool makes of it cannot take its place.",
+    Verdict.WRONG_DTYPE: "The schema's type constraints fix the type of each output.",
+    Verdict.WRONG_SHAPE: "The operator's definition fixes the shape of each output.",
+    Verdict.UNSPECIFIED: "The spec does not decide this result: a hazard to portability, not a violation.",
+    Verdict.IMPRECISE: "The result is past dtypecheck's budget. The spec states none, so it is no violation.",
+    Verdict.WRONG_VALUE: "The operator's definition gives this result, and rounding cannot excuse another.",
+}
+_IS_VALID = "The model is valid: the schemas allow these types and attributes, and ONNX's checker accepts it."
+_OPTIMISER = (
+    "A graph means what its nodes compute one by one, and the runtime gives that with its optimiser off. "
+    "An optimisation must not change it."
+)
+_WORDS_FOR = {
+    Trigger.EMPTY: r"empty|zero[- ]siz",
+    Trigger.SCALAR: r"scalar|rank (0|zero)",
+    Trigger.CORNERS: r"-0\b|subnormal|sign of zero",
+}
+_WORDS_FOR_VALUES = {"NaN": r"\bnan\b", "infinities": r"\binf", "": r"out of range|overflow|saturat"}
+
+
+class Citation(NamedTuple):
+    operator: str
+    url: str
+    quotes: list[str]
+
+
+def basis_of(case: Case, result: Result) -> str:
+    if case.expected is None:
+        return "The model breaks a type constraint, so it must be refused."
+    if result.only_with_optimizer and result.verdict.fails():
+        return f"{_IS_VALID} {_OPTIMISER}"
+    return _BASES.get(result.verdict, _IS_VALID)
+
+
+def citations(case: Case, diagnosis: Diagnosis) -> list[Citation]:
+    """Quotes what each schema says of the failure's needs or, failing that, one node's definition."""
+    try:
+        nodes = {node.signature: node for node in load_model(case.model).walk() if node.op in diagnosis.ops}
+    except ModelError:
+        return []
+    found = []
+    for signature, node in list(nodes.items())[:_MOST_NODES]:
+        quotes = [quote for need in diagnosis.needs for quote in _about(need, node)]
+        if len(nodes) == 1 and not quotes:
+            quotes = list(_definition(node))
+        url = f"https://onnx.ai/onnx/operators/{_page_of(node)}.html#{str(signature).lower()}"
+        found.append(Citation(str(signature), url, list(dict.fromkeys(map(_as_markdown, quotes)))))
+    return found
+
+
+def _page_of(node: Node) -> str:
+    return f"onnx_{node.signature.domain.replace('.', '')}_{node.signature.schema.name}"
+
+
+def _about(need: Need, node: Node) -> Iterator[str]:
+    schema = node.signature.schema
+    described = {name: one.description for name, one in schema.attributes.items()}
+    described |= {one.name: one.description for one in schema.inputs}
+    if need.name in described:
+        yield f"{need.name}: {' '.join(_on_the_value(described[need.name], need.value))}"
+        yield from _sentences_with(rf"\b{re.escape(need.name)}\b", schema.doc)
+    elif need.trigger is Trigger.TYPE:
+        yield from _sentences_with(rf"\b{re.escape(need.value.replace('_', ''))}\b", schema.doc)
+    elif (
+        words := _WORDS_FOR_VALUES[need.value]
+        if need.trigger is Trigger.EXTREMES
+        else _WORDS_FOR.get(need.trigger)
+    ):
+        yield from _sentences_with(words, "\n\n".join([schema.doc or "", *described.values()]))
+
+
+def _on_the_value(description: str, value: str) -> list[str]:
+    """A description of many choices is cut down to the sentences from the one that names this choice."""
+    sentences = _sentences(description)
+    named = [n for n, sentence in enumerate(sentences) if len(value) > 2 and value in sentence]
+    return sentences[named[-1] :] if named else sentences
+
+
+def _definition(node: Node) -> Iterator[str]:
+    schema = node.signature.schema
+    yield " ".join(_sentences(schema.doc)[:_MOST_SENTENCES])
+    for attribute in node.proto.attribute[:_MOST_SENTENCES]:
+        if attribute.name in schema.attributes:
+            yield f"{attribute.name}: {schema.attributes[attribute.name].description}"
+
+
+def _sentences_with(pattern: str, text: str | None) -> list[str]:
+    return [one for one in _sentences(text) if re.search(pattern, one, re.IGNORECASE)][:_MOST_SENTENCES]
+
+
+def _sentences(text: str | None) -> list[str]:
+    """A formula in a block of code counts as one."""
+    parts = re.split(r"(?<=[a-z)`]\.)\s+(?=[A-Z])|\n\s*\n|\n\s*[*-] |```", text or "")
+    return [" ".join(part.split()) for part in parts if part.strip()]
+
+
+def _as_markdown(quote: str) -> str:
+    plain = textwrap.shorten(quote.replace("`", "").replace("<br/>", " "), _LONGEST_QUOTE, placeholder=" ...")
+    return re.sub(r"([\\*_<\[|])", r"\\\1", plain)
