@@ -28,7 +28,7 @@ from .causes.fresh_inputs import anywhere
 from .causes.hypotheses import Hypothesis
 from .describing import deviation_of, in_words
 from .narrowed_types import NarrowedTypes
-from .needs import Removal, find_needs, still_needs
+from .needs import Removal, find_needs, needs_in, still_needs
 from .optimizer_passes import is_cured_without, passes_at_fault
 from .passes import arrivals, nodes, shapes, values
 from .reducer import Attempt, Budget, Reducer
@@ -36,6 +36,7 @@ from .symptoms import are_alike, symptom_of
 
 _EXPERIMENTS = 200
 _EXPERIMENTS_FOR_A_CAUSE = 40
+_MOST_COMPARED = 3
 _MOST_ELEMENTS_WITH_BOUNDS = 2**18
 _NOT_REDUCED = (Verdict.PASS, Verdict.UNSTABLE, Verdict.SUITE_ERROR)  # The case alone does not show these.
 
@@ -60,7 +61,7 @@ class Diagnoser:
     def __init__(self, backend: Backend, experiments: bool = True) -> None:
         self._backend, self._experiments = backend, experiments and backend.takes_new_models
         self._narrowed = NarrowedTypes(backend)
-        self._known: dict[object, Diagnosis] = {}
+        self._known: dict[object, list[tuple[Attempt, _Findings]]] = {}
 
     def forget(self) -> None:
         """Makes what follows independent of the failures so far."""
@@ -100,18 +101,21 @@ class Diagnoser:
         return Reduction(case, trial, whole)
 
     def _diagnosis(self, case: Case, trial: Trial) -> Diagnosis:
-        failure = Attempt.of(case, trial)
-        # A node that raises or dies as an earlier one did has the same fault, so it is reduced once.
-        is_told_by_symptom = trial.failure is not None and len(failure.editor.nodes) == len(case.ops) == 1
-        ways = frozenset(failure.editor.arrivals.values())
-        key = failure.symptom, case.ops, case.dtypes, ways, trial.judgement.only_with_optimizer
-        if is_told_by_symptom and key in self._known:
-            return self._known[key]
+        """Most failures repeat an earlier one of their operator, which a few experiments can tell."""
+        reducer = Reducer(Attempt.of(case, trial), self._backend, Budget(_EXPERIMENTS))
+        failure = reducer.best
+        is_one_node = len(failure.editor.nodes) == len(case.ops) == 1
+        alike = (
+            self._known.setdefault((case.ops, failure.symptom, reducer.needs_optimizer), [])
+            if is_one_node
+            else []
+        )
         with np.errstate(all="ignore"):
-            diagnosis = self._findings(Reducer(failure, self._backend, Budget(_EXPERIMENTS))).diagnosis
-        if is_told_by_symptom:
-            self._known[key] = diagnosis
-        return diagnosis
+            for earlier, found in reversed(alike[-_MOST_COMPARED:]):
+                if _repeats(reducer, earlier, found):
+                    return found.diagnosis
+            alike.append((failure, found := self._findings(reducer)))
+        return found.diagnosis
 
     def _findings(self, reducer: Reducer) -> _Findings:
         for reduce in (nodes.fewer_runs, nodes.fewer_nodes, nodes.cast_for_cast_like, shapes.short_axes):
@@ -171,6 +175,24 @@ def cause_of(case: Case, trial: Trial, backend: Backend) -> Cause | None:
                 return None
         hypothesis = confirmed_hypothesis(reducer, {})
     return hypothesis.cause if hypothesis else None
+
+
+def _repeats(reducer: Reducer, earlier: Attempt, found: _Findings) -> bool:
+    """Tells whether a failure with the same operator and symptom has the diagnosis of the earlier one."""
+    failure = reducer.best
+    if (
+        failure.trial.failure is not None
+    ):  # An error or a crash is told by its symptom, unless a parser has it.
+        are_read_alike = set(failure.editor.arrivals.values()) == set(earlier.editor.arrivals.values())
+        return are_read_alike and failure.case.dtypes == earlier.case.dtypes
+    if not found.needs or (found.hypothesis and not found.hypothesis.fits(failure)):
+        return False
+    if (
+        deviation_of(failure) is not found.diagnosis.deviation
+        or not needs_in(failure).keys() >= found.needs.keys()
+    ):
+        return False
+    return all(still_needs(reducer, removal, failure) for removal in found.needs.values())
 
 
 def _narrowing_on_other_values(reducer: Reducer, needs: Iterable[Need]) -> Hypothesis | None:

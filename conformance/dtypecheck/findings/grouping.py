@@ -166,22 +166,30 @@ def _key(result: Result, by: Grouping) -> object:
     )
 
 
-def _rarity(diagnosis: Diagnosis) -> int:
-    """Gives the place of its rarest type among the common ones."""
-    places = (_COMMON_TYPES.index(x) if x in _COMMON_TYPES else len(_COMMON_TYPES) for x in diagnosis.dtypes)
+def _rarity(dtypes: Iterable[str]) -> int:
+    """Gives the place of the rarest type among the common ones."""
+    places = (_COMMON_TYPES.index(x) if x in _COMMON_TYPES else len(_COMMON_TYPES) for x in dtypes)
     return max(places, default=0)
 
 
 def _plainness(result: Result) -> tuple[object, ...]:
     case, diagnosis = result.case, diagnosis_of(result)
-    reduced = len(diagnosis.ops), _rarity(diagnosis), len(diagnosis.needs)
-    return len(result.before), *reduced, len(case.ops), len(case.id), result.elements, case.id
+    reduced = len(diagnosis.ops), _rarity(diagnosis.dtypes)
+    return (
+        len(result.before),
+        *reduced,
+        len(case.ops),
+        _rarity(case.dtypes),
+        len(case.id),
+        result.elements,
+        case.id,
+    )
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:
     """Within one harm, the finding that a model is likelier to meet comes first."""
     diagnosis = finding.diagnosis
-    is_rare = _rarity(diagnosis) >= len(_COMMON_TYPES) or any(map(domain_for, diagnosis.ops))
+    is_rare = _rarity(diagnosis.dtypes) >= len(_COMMON_TYPES) or any(map(domain_for, diagnosis.ops))
     # Nearly every model has constants and the optimiser on.
     obstacles = sum(need.trigger is not Trigger.CONSTANTS for need in diagnosis.needs) + (3 if is_rare else 0)
     return (

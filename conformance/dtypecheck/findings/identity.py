@@ -76,8 +76,12 @@ def _of_an_optimiser(diagnosis: Diagnosis) -> tuple[object, ...]:
         return passes, symptom
     ops = _operators(diagnosis)
     is_misread = cause is not None and cause.mechanism in (Mechanism.IGNORES, Mechanism.SWAPS)
-    overlooked = (cause.subject,) if cause and is_misread else diagnosis.names(Trigger.ATTRIBUTE)
-    return passes, () if passes and len(ops) > _MOST_NODES_OF_A_RULE else ops, overlooked or symptom
+    settings = diagnosis.names(Trigger.ATTRIBUTE) or tuple(
+        x for x in diagnosis.names(Trigger.EXTENTS) if x == "axis"
+    )
+    overlooked = (cause.subject,) if cause and is_misread else settings
+    is_told_by_its_pass = passes and (overlooked or len(ops) > _MOST_NODES_OF_A_RULE)
+    return passes, () if is_told_by_its_pass else ops, overlooked or symptom
 
 
 def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
@@ -87,7 +91,7 @@ def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
     rare_types = tuple(name for name in types if name not in _PLAIN_TYPES)
     if cause and cause.mechanism is Mechanism.IGNORES:
         settings: tuple[str, ...] = (cause.subject,)
-    elif types:  # The kernel of one type is at fault, whichever settings make that show.
+    elif set(types) - {"bool"}:  # The kernel of one type is at fault, whichever settings make that show.
         settings = diagnosis.names(Trigger.ATTRIBUTE) if rare_types else ()
     else:
         settings = next(filter(None, map(diagnosis.names, _SETTINGS)), ())

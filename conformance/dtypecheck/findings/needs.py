@@ -25,7 +25,7 @@ def find_needs(reducer: Reducer) -> dict[Need, Removal]:
     """Every need that is returned was seen to hold for the form that the reducer ends with."""
     if reducer.best.verdict is Verdict.CRASH:
         _remove_all_at_once(reducer)
-    removals = _removals(reducer.best)
+    removals = needs_in(reducer.best)
     cured: dict[Need, Attempt] = {}  # It has the form in which each need held.
     waiting = list(removals)
     while waiting:
@@ -46,14 +46,15 @@ def still_needs(reducer: Reducer, removal: Removal, attempt: Attempt) -> bool:
 def _remove_all_at_once(reducer: Reducer) -> None:
     """Each form that crashes takes a new worker, so a crash that needs nothing is shown by one."""
     plainest, steps = reducer.editor, 0
-    for removal in _removals(reducer.best).values():
+    for removal in needs_in(reducer.best).values():
         if (edited := removal(plainest)) and edited.case(reducer.best.case.id):
             plainest, steps = edited, steps + 1
     if steps > 1:
         reducer.keep(plainest)
 
 
-def _removals(failure: Attempt) -> dict[Need, Removal]:
+def needs_in(failure: Attempt) -> dict[Need, Removal]:
+    """Gives what the failure might need, in the order in which that is tried."""
     dtypes = [dtype for dtype in map(dtype_named, failure.case.dtypes) if dtype is not FLOAT32]
     return {
         **_OF_ANY_CASE,

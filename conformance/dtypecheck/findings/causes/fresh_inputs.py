@@ -43,8 +43,11 @@ def nearby(draw: Draw, old: Array) -> Array:
     """Keeps each size, but no tie, key or special value, which is how a hypothesis comes to fit by chance."""
     dtype = dtype_of(old)
     if dtype.is_integer:
-        steps = np.where(np.abs(old.astype(np.float64)) > _SMALL_INTEGER, 0xFF, 1)
-        return old if dtype.bits < 8 else old ^ (draw.integers(1, 127, old.size) & steps).astype(old.dtype)
+        size = np.abs(old.astype(np.float64))
+        most = np.where(size > _SMALL_INTEGER, 0xFF, np.where(size > 3, 3, 0))
+        # Towards zero, and never to it, so that a product neither overflows nor vanishes.
+        steps = (draw.integers(0, 0xFF, old.size) & most) * np.where(old.astype(np.float64) < 0, -1, 1)
+        return (old.astype(np.int64) - steps).astype(old.dtype)
     numbers = old.astype(np.float64)
     numbers = np.where(np.isfinite(numbers) & (numbers != 0), numbers, draw.uniform(0.5, 4, old.size))
     change = np.ldexp(draw.uniform(-1, 1, old.size), -draw.integers(4, max(dtype.precision, 5), old.size))

@@ -30,7 +30,7 @@ from . import fresh_inputs, narrowing
 from .evidence import Alteration, Evidence, evidence_in
 from .fresh_inputs import Redraw
 
-_FLOATS = (BFLOAT16, FLOAT16, FLOAT32, FLOAT64)  # A wider type fits whatever a narrower one does.
+_FLOATS = (FLOAT64, FLOAT32, FLOAT16, BFLOAT16)
 _ROUNDINGS = 2**6  # One result may gather so many of the narrower type's rounding errors.
 
 
@@ -43,7 +43,7 @@ class Hypothesis(NamedTuple):
 
 
 def arithmetic_hypotheses(failure: Attempt) -> Iterator[Hypothesis]:
-    """Yields those that the types allow, the one that claims most first."""
+    """Yields those that the types allow, and of two narrowings the lesser first."""
     dtypes = set(map(dtype_named, failure.case.dtypes))
     yield Hypothesis(
         Cause(Mechanism.LOSES_ZERO_SIGN), _on_evidence(_lost_zero_sign), [fresh_inputs.with_negative_zeros]

@@ -114,22 +114,30 @@ def _halves(editor: CaseEditor) -> Iterator[CaseEditor]:
 
 
 def _end_early(reducer: Reducer) -> None:
-    editor = reducer.editor
-    ends = (outputs_of([node]) for node in editor.nodes)
-    if reducer.keep_first(with_outputs(editor, end) for end in ends if end != editor.outputs):
-        return
-    for name in editor.outputs:  # The failure needs several outputs, though perhaps not all.
-        if rest := [other for other in reducer.editor.outputs if other != name]:
-            reducer.keep(with_outputs(reducer.editor, rest))
+    def forms(editor: CaseEditor) -> Iterator[CaseEditor]:
+        outputs = editor.outputs
+        if len(outputs) > 1:
+            yield from (with_outputs(editor, [name]) for name in outputs)
+        if len(outputs) > 2:
+            yield from (with_outputs(editor, [x for x in outputs if x != name]) for name in outputs)
+        computed = set(outputs_of(editor.nodes))
+        for node in (node for node in editor.nodes if not set(node.output).isdisjoint(outputs)):
+            others = [name for name in outputs if name not in node.output]
+            for name in (name for name in reads_of(node) if name in computed and name not in outputs):
+                yield with_outputs(editor, [*others, name])
+
+    while reducer.keep_first(forms(reducer.editor)):
+        pass
 
 
 def _start_late(reducer: Reducer) -> None:
-    """Goes from the last node back, since a cut there also removes all that came before it."""
+    """Puts its results in the place of each node that reads only operands."""
     first = reducer.editor
     values, constants = first.values(), _constant_names(first)
-    for node in reversed(first.nodes):
+    for node in first.nodes:
         editor = reducer.editor
-        if node in editor.nodes and set(node.output).isdisjoint(editor.outputs):
+        is_at_the_start = node in editor.nodes and editor.operands.keys() >= set(reads_of(node))
+        if is_at_the_start and set(node.output).isdisjoint(editor.outputs):
             results = {name: values[name] for name in node.output if name}
             arrivals = _arrivals_for(node, results, constants)
             reducer.keep_first(with_results(editor, results, arrival) for arrival in arrivals)
