@@ -3,26 +3,15 @@
 import numpy as np
 import pytest
 
-from dtypecheck.backends import Backend, BackendInfo
 from dtypecheck.backends.outcomes import Outcome, Status
 from dtypecheck.judging.trial import try_case
 from dtypecheck_generators import build_case
 from dtypecheck_reference.interpreter.operators import conventional
+from tests.scripted import scripted
 
 VALID = "Add-14/T=int32/ordinary"
 UNDEFINED = "Div-14/T=int32/division-by-zero"
 INVALID = "invalid/Concat-13/T=int64/mixed-inputs-int32"
-
-
-class Scripted(Backend):
-    """Answers by a function of the model, whether the optimiser is on, and the inputs."""
-
-    def __init__(self, answer, has_optimizer=False):
-        super().__init__("jit")
-        self.answer, self._info = answer, BackendInfo("scripted", "1", "any", {}, False, has_optimizer)
-
-    def execute(self, model, feeds, optimize=True):
-        return self.answer(model, optimize, feeds)
 
 
 def right(case):
@@ -49,7 +38,7 @@ def right(case):
     ],
 )
 def test_an_outcome_gets_its_verdict(case_id, status, phase, verdict):
-    backend = Scripted(lambda *_: Outcome(status, phase))
+    backend = scripted(lambda *_: Outcome(status, phase))
     assert try_case(build_case(case_id), backend).judgement.verdict == verdict
 
 
@@ -58,7 +47,7 @@ def test_an_error_is_excused_if_it_goes_away_with_ordinary_inputs():
         _, divisor = feeds.values()
         return Outcome(Status.RAN if np.all(divisor) else Status.RAISED)
 
-    judgement = try_case(build_case(UNDEFINED), Scripted(divide)).judgement
+    judgement = try_case(build_case(UNDEFINED), scripted(divide)).judgement
     assert judgement.verdict == "unspecified"
     assert "zero" in judgement.detail
 
@@ -68,7 +57,7 @@ def test_a_refusal_of_negative_exponents_fails_only_where_the_spec_defines_one()
         return Outcome(Status.RAISED if (feeds["Y"] < 0).any() else Status.RAN)
 
     found = [
-        try_case(build_case(f"Pow-13/T=int32,T1=int32/{variant}"), Scripted(power)).judgement.verdict
+        try_case(build_case(f"Pow-13/T=int32,T1=int32/{variant}"), scripted(power)).judgement.verdict
         for variant in ("fractional-integer", "edges")
     ]
     assert found == ["unspecified", "error"]
@@ -76,12 +65,12 @@ def test_a_refusal_of_negative_exponents_fails_only_where_the_spec_defines_one()
 
 def test_an_error_is_excused_if_an_attribute_is_what_is_open():
     case = build_case("Gemm-13/T=int32/fractional-alpha")
-    assert try_case(case, Scripted(lambda *_: Outcome(Status.RAISED))).judgement.verdict == "unspecified"
+    assert try_case(case, scripted(lambda *_: Outcome(Status.RAISED))).judgement.verdict == "unspecified"
 
 
 def test_refusing_an_invalid_model_passes_if_its_twin_runs():
     case = build_case(INVALID)
-    backend = Scripted(
+    backend = scripted(
         lambda model, *_: Outcome(Status.RAISED) if model == case.model_bytes else right(case.twin)
     )
     assert try_case(case, backend).judgement.verdict == "pass"
@@ -89,7 +78,7 @@ def test_refusing_an_invalid_model_passes_if_its_twin_runs():
 
 def test_a_refusal_that_goes_with_the_optimiser_is_an_error():
     case = build_case(VALID)
-    backend = Scripted(
+    backend = scripted(
         lambda _, on, __: Outcome(Status.DECLINED, "load") if on else right(case), has_optimizer=True
     )
     judgement = try_case(case, backend).judgement

@@ -3,14 +3,13 @@
 from contextlib import closing
 from pathlib import Path
 
-from dtypecheck.judging.faults import NO_BLAME
 from dtypecheck.runs import open_run
 from dtypecheck.runs.writer import Destination, RunWriter
 from tests.runner.made_up import write_run
 
 
-def run_of(cases, blame=NO_BLAME):
-    """`cases` maps (id, operators, dtypes) to a verdict. Every failure gets the `blame`."""
+def run_of(cases, diagnosis=None):
+    """`cases` maps (id, operators, dtypes) to a verdict. Every failure gets the `diagnosis`."""
     plain = write_run(Path("plain.db"), {case[0]: verdict for case, verdict in cases.items()})
     by_id = {case[0]: case for case in cases}
     with open_run(plain) as run, closing(RunWriter(Destination(Path("run.db")), run.about)) as writer:
@@ -19,7 +18,9 @@ def run_of(cases, blame=NO_BLAME):
             case_id, ops, dtypes = by_id[rows.case.id]
             suite = case_id.partition("/")[0] if case_id.startswith(("graphs/", "invalid/")) else "ops"
             case = rows.case._replace(ops=tuple(ops.split()), dtypes=tuple(dtypes.split()), suite=suite)
-            results = [one._replace(blame=blame) if one.verdict.fails() else one for one in rows.results]
+            results = [
+                one._replace(diagnosis=diagnosis) if one.verdict.fails() else one for one in rows.results
+            ]
             writer.add([rows._replace(case=case, results=results)])
         writer.finish()
     return "run.db"

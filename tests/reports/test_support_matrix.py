@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from dtypecheck.judging.faults import Blame
+from dtypecheck.judging.diagnosis import Diagnosis, Symptom
 from dtypecheck.judging.verdicts import Verdict
 from tests.reports.stories import run_of
 from tests.runner.made_up import write_run
@@ -100,7 +100,9 @@ def test_a_graph_flags_only_the_operators_at_fault_and_only_their_data(cells_of)
     graph = ("graphs/lookup/float32/constant", "Gather Neg Relu", "int64 float32")
     cases = gathers(int64_int64="pass", float32_int64="pass") | {graph: "wrong-value"}
     cases |= {(f"{op}-13/T=float32/a", op, "float32"): "pass" for op in ("Neg", "Relu")}
-    cells = cells_of(run_of(cases, Blame(("Gather", "Neg"), ("int64", "float32"), Verdict.WRONG_VALUE)))
+    cells = cells_of(
+        run_of(cases, Diagnosis(Symptom(Verdict.WRONG_VALUE), ("Gather", "Neg"), ("int64", "float32"), True))
+    )
     flagged = {key for key, said in cells.items() if "graph" in said}
     assert flagged == {("Gather", "data", "float32"), ("Neg", "data", "float32")}
     assert {cells[key] for key in flagged} == {"pass, fails in a graph"}

@@ -55,7 +55,7 @@ def test_a_scope_stays_only_if_the_fault_needs_it(name, word, outermost, tmp_pat
     original = build_case(f"graphs/{GEMM}+{name}")
     case = reproduced(original.id, f"{backend},word={word}", tmp_path / "out")
     assert [node.op_type for node in case.model.graph.node] == [outermost]
-    assert any((array == 0).all() for array in case.feeds.values())
+    assert all((array == array.round()).all() for array in case.feeds.values())
 
 
 @pytest.mark.parametrize(

@@ -124,11 +124,11 @@ def test_a_known_fault_that_turns_order_dependent_is_unstable():
 def test_a_blame_follows_a_backend_that_changes_under_one_version():
     def blame(backend, **options):
         with dtypecheck.run("run.db", backend, Selection(ids=NEG.ids[:1]), **options) as finished:
-            return next(finished.results()).blame
+            return next(finished.results()).diagnosis
 
-    assert blame(doubling_when("True")).is_everywhere
+    assert blame(doubling_when("True")).arrivals
     cached = blame(doubling_when("'Neg' in ops"))
-    assert not cached.is_everywhere
+    assert not cached.arrivals
     assert cached == blame("changing.py", cache=False)
 
 

@@ -12,7 +12,7 @@ import zstandard
 
 import dtypecheck
 from dtypecheck import UsageError, open_run
-from dtypecheck.judging.faults import Trigger
+from dtypecheck.judging.diagnosis import Trigger
 from dtypecheck.runs.packing import pack, unpack
 from dtypecheck.terminal.summary import summary_lines
 from dtypecheck_reference.dtypes import DTYPES, STRING
@@ -59,7 +59,7 @@ def test_a_file_of_format_2_opens_whole():
     assert (result.case.edition, len(outputs), len(expected)) == (2, 4, 4)
     crash = found["GRU-14/T=float32/empty-batch", "onnxruntime"][0]
     assert (crash.verdict, "terminate called" in crash.log) == ("crash", True)
-    assert (crash.blame.ops, crash.blame.names(Trigger.EMPTY)) == (("GRU",), ("empty",))
+    assert (crash.diagnosis.ops, crash.diagnosis.names(Trigger.EMPTY)) == (("GRU",), ("empty",))
 
 
 def test_a_file_of_format_3_answers_also_where_it_holds_no_answer():

@@ -13,7 +13,7 @@ from dtypecheck import Selection, build_case
 from dtypecheck.backends import Backend
 from dtypecheck.backends.outcomes import Status
 from dtypecheck.backends.workers import starting
-from dtypecheck.judging.faults import Trigger
+from dtypecheck.judging.diagnosis import Trigger
 
 COUNTED = Path(__file__).with_name("counted.py")
 ALIKE = [f"{op}/T=float32/ordinary" for op in ("Neg-13", "Abs-13", "Relu-14", "Floor-13", "Ceil-13")]
@@ -63,8 +63,8 @@ def test_a_run_without_failures_has_one_worker(spawned):
 
 def test_a_crash_that_needs_nothing_is_blamed_with_one_crash():
     (result,) = results("gather-aborts", [GATHER])
-    assert (result.verdict, result.blame.ops, result.blame.needs) == ("crash", ("Gather",), ())
-    assert result.blame.edits > 2
+    assert (result.verdict, result.diagnosis.ops, result.diagnosis.needs) == ("crash", ("Gather",), ())
+    assert "axis" not in result.diagnosis.example.nodes
     assert started() == 3  # One for the case, one for its blame, and one to see that the backend works.
 
 
@@ -72,7 +72,7 @@ def test_a_crash_that_needs_something_still_says_what():
     (result,) = results(
         "axis-aborts", ["Gather-13/T=float32,Tind=int64/with,axis=-1,extents=square,sign=negative"]
     )
-    assert result.blame.names(*Trigger) == ("axis",)
+    assert result.diagnosis.names(*Trigger) == ("axis",)
 
 
 def test_without_blame_the_verdicts_are_the_same_and_no_worker_is_started_for_it():
@@ -80,7 +80,7 @@ def test_without_blame_the_verdicts_are_the_same_and_no_worker_is_started_for_it
     without = started()
     whole = results("doubles", ALIKE[:2])
     assert [one.verdict for one in quick] == [one.verdict for one in whole] == ["wrong-value"] * 2
-    assert [bool(one.blame.ops) for one in (*quick, *whole)] == [False, False, True, True]
+    assert [one.diagnosis.is_reduced for one in (*quick, *whole)] == [False, False, True, True]
     assert started() - without == without + 1
 
 

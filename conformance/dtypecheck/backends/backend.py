@@ -10,7 +10,6 @@ from typing import Self
 from dtypecheck_reference.tensors import Value
 
 from ..support.errors import UsageError
-from ..support.limits import checked
 from .folders.program import Program
 from .folders.returned import ReturnedOutputs
 from .outcomes import Outcome, RewriterInfo
@@ -32,7 +31,6 @@ class Backend:
 
     def __init__(self, spec: BackendSpec | str, *, timeout: float = 30) -> None:
         self.spec = BackendSpec.parse(spec) if isinstance(spec, str) else spec
-        self.timeout = checked("timeout", timeout)
         self.saved: SavedModel | None = None  # Whenever it is given this model, it loads it from its file.
         self.requests = 0
         self._memory_limit = int(dict(self.spec.options).get("memory", _DEFAULT_MEMORY_MB)) * 2**20
@@ -52,6 +50,15 @@ class Backend:
         if not self.takes_new_models:
             return ReturnedOutputs(dict(self.spec.options))
         return RewriterDriver(self._worker) if self._worker.info.rewriter else self._worker
+
+    @property
+    def timeout(self) -> float:
+        """Gives the seconds that one answer may take. A new value holds from the next worker on."""
+        return self._worker.timeout
+
+    @timeout.setter
+    def timeout(self, seconds: float) -> None:
+        self._worker.timeout = seconds
 
     @property
     def info(self) -> BackendInfo:

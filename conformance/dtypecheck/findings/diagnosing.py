@@ -187,9 +187,12 @@ def _repeats(reducer: Reducer, earlier: Attempt, found: _Findings) -> bool:
         return are_read_alike and failure.case.dtypes == earlier.case.dtypes
     if not found.needs or (found.hypothesis and not found.hypothesis.fits(failure)):
         return False
+    possible, tested = needs_in(failure).keys(), needs_in(earlier).keys()
+    has_new_settings = any(need.trigger is not Trigger.TYPE for need in possible - tested)
     if (
-        deviation_of(failure) is not found.diagnosis.deviation
-        or not needs_in(failure).keys() >= found.needs.keys()
+        has_new_settings
+        or not possible >= found.needs.keys()
+        or deviation_of(failure) is not found.diagnosis.deviation
     ):
         return False
     return all(still_needs(reducer, removal, failure) for removal in found.needs.values())

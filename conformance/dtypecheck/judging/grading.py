@@ -152,8 +152,8 @@ def _judge_region(
     )
     count = int(np.count_nonzero(grades == worst_grade))
     share = f"{count} of {grades.size} elements{' around it' if region else ''}"
-    detail = f"{witness.statement}: {_why(allowance, actual, grades, index)}; {share}"
-    return Judgement(_VERDICTS[worst_grade], detail, witness)
+    why = _why(allowance, actual, grades, index)
+    return Judgement(_VERDICTS[worst_grade], f"{witness.statement}: {why}; {share}", witness, why=why)
 
 
 def _holds_whole(reading: Reading, actual: Array) -> bool:

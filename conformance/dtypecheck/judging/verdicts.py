@@ -71,3 +71,4 @@ class Judgement:
     only_with_optimizer: bool | None = None  # None where that was not, or cannot be, tried
     log: str = ""  # of an error or a crash: the last that the worker printed, and its traceback
     before: tuple[str, ...] = ()  # of an unstable case: the ids of what its worker had been given
+    why: str = ""  # of a wrong element: the part of `detail` that gives the rule or the reason

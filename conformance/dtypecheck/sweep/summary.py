@@ -80,5 +80,6 @@ def _range_text(space: InputSet, span: GradeRange) -> str:
 
 
 def _example_text(example: Judgement) -> str:
-    detail = example.detail.replace("result[0]", "the result").removesuffix("; 1 of 1 elements")
-    return f"{example.witness.inputs}: {detail}" if example.witness else detail
+    if (witness := example.witness) is None or not example.why:
+        return example.detail
+    return f"{witness.inputs}: the result is {witness.actual}, not {witness.allowed}: {example.why}"

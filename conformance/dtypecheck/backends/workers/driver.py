@@ -29,7 +29,7 @@ _RELEASE_ONE_SHOT = frame_parts({"op": "release", "session": _ONE_SHOT})
 
 class WorkerDriver:
     def __init__(self, spec: BackendSpec, timeout: float, starter: WorkerStarter) -> None:
-        self.starter, self._spec, self._timeout = starter, spec, timeout
+        self.starter, self._spec, self.timeout = starter, spec, timeout
         self.processes_started = 0
         self.carries_maps = False
         self._info: BackendInfo | None = None
@@ -100,7 +100,7 @@ class WorkerDriver:
 
     def _start(self) -> WorkerProcess:
         self.processes_started += 1
-        start = self.starter.take(self._timeout)
+        start = self.starter.take(self.timeout)
         self._process, self._close_process = start.worker, weakref.finalize(self, start.worker.close)
         self._info, self.carries_maps = info_from(start.reply, self._spec), start.reply.get("maps") is True
         return start.worker

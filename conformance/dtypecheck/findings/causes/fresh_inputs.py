@@ -11,7 +11,7 @@ import numpy as np
 from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_generators.editing.simplifying import with_values
 from dtypecheck_generators.values.draws import Draw
-from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.allowed.rounding import narrowed, ulp
 from dtypecheck_reference.dtypes import Array, dtype_of
 

@@ -10,7 +10,7 @@ from onnx import AttributeProto
 
 from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_generators.editing.simplifying import with_values
-from dtypecheck_generators.values.landmarks import as_dtype
+from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.dtypes import FLOAT32, Array, DType, Kind, dtype_of
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.graphs.protos import remove_attribute

@@ -2,18 +2,50 @@
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 
 from dtypecheck import build_case
-from dtypecheck.judging.causes import explain
-from dtypecheck.judging.grading import judge
+from dtypecheck.backends.outcomes import Outcome, Status
+from dtypecheck.findings.diagnosing import Diagnoser, cause_of
+from dtypecheck.judging.examining import examine
+from dtypecheck_reference import interpreter
 from dtypecheck_reference.interpreter.families import detection
+from tests.scripted import scripted
 
 FLT_MAX = float(np.finfo(np.float32).max)
 
 
 def within(dtype, function):
     return lambda wanted, *feeds: function(*(one.astype(dtype) for one in feeds)).astype(wanted.dtype)
+
+
+def with_fault(fault, op=None):
+    """The fault gets the right output and the inputs. With `op`, other models are spared."""
+
+    def answer(model, optimize, feeds):
+        model = onnx.ModelProto.FromString(model)
+        (wanted,) = interpreter.prepare(model).run(feeds)
+        is_spared = op and [node.op_type for node in model.graph.node] != [op]
+        with np.errstate(all="ignore"):
+            return Outcome(
+                Status.RAN, outputs=(wanted if is_spared else np.asarray(fault(wanted, *feeds.values())),)
+            )
+
+    return scripted(answer)
+
+
+def cause_text(case_id, fault):
+    case, backend = build_case(case_id), with_fault(fault)
+    result, trial = examine(case, backend)
+    assert result.verdict == "wrong-value"
+    cause = cause_of(case, trial, backend)
+    return cause.text if cause else ""
+
+
+def last_of_ties(wanted, x):
+    axis = 0 if wanted.shape[1:] == x.shape[1:] else x.ndim - 1
+    return (x.shape[axis] - 1 - np.flip(x, axis).argmin(axis)).reshape(wanted.shape)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +92,17 @@ def within(dtype, function):
             lambda y, x: x.clip(-FLT_MAX, FLT_MAX).astype("f4").astype("f8"),
             "went through float32",
         ),
-        ("Add-14/T=int64/edges", within(np.int32, lambda a, b: a // 2 * 2 + b), "went through int32"),
+        ("Add-14/T=int64/edges", within(np.int32, np.add), "went through int32"),
+        ("Add-14/T=int64/edges", within(np.int32, lambda a, b: a // 2 * 2 + b), ""),
+        (
+            "Abs-13/T=int64/edges",
+            within(np.float32, lambda x: abs(x).clip(max=2.0**63 - 2**39)),
+            "went through float32",
+        ),
+        ("Max-13/T=uint32/edges", within(np.int32, np.maximum), "read uint32 as signed"),
+        ("Mul-14/T=float32/edges", lambda y, a, b: np.broadcast_to(a, y.shape), "drops the Mul"),
+        ("Sub-14/T=float32/ordinary", lambda y, a, b: b - a, "swaps the operands of Sub"),
+        ("ArgMin-13/T=float64/ties", last_of_ties, ""),
         ("Add-14/T=int64/edges", lambda y, a, b: y * 0, ""),
         ("Add-14/T=int64/ordinary", lambda y, a, b: a - b, ""),
         ("Add-14/T=int64/edges", lambda y, a, b: y + 1, ""),
@@ -68,11 +110,24 @@ def within(dtype, function):
     ],
 )
 def test_the_cause_is_named_only_when_it_holds(case_id, fault, cause):
-    case = build_case(case_id)
-    with np.errstate(all="ignore"):
-        outputs = [fault(case.expected[0].value, *case.feeds.values())]
-    assert judge(case.expected, outputs, case.output_names).verdict == "wrong-value"
-    assert explain(case, outputs) == cause
+    assert cause_text(case_id, fault) == cause
+
+
+def test_a_hypothesis_that_fits_only_the_inputs_of_the_case_is_no_cause():
+    (known,) = build_case("Sqrt-13/T=float64/ordinary").feeds.values()
+
+    def narrow_on_those(wanted, x):
+        return wanted.astype(np.float32).astype(np.float64) if np.isin(x, known).all() else wanted
+
+    assert cause_text("Sqrt-13/T=float64/ordinary", narrow_on_those) == ""
+
+
+def test_a_dropped_node_needs_no_extreme_values_though_its_case_has_them():
+    case = build_case("Mul-14/T=float32/edges")
+    backend = with_fault(lambda y, a, b: np.broadcast_to(a, y.shape), op="Mul")
+    result, trial = examine(case, backend)
+    diagnosis = Diagnoser(backend).diagnosed(result, case, trial).diagnosis
+    assert (diagnosis.cause.text, diagnosis.needs) == ("drops the Mul", ())
 
 
 def test_a_hypothesis_that_makes_a_region_huge_is_given_up(monkeypatch):
@@ -88,5 +143,5 @@ def test_a_hypothesis_that_makes_a_region_huge_is_given_up(monkeypatch):
         return sampled(x, image, positions, *others)
 
     monkeypatch.setattr(detection, "sampled", counted)
-    assert explain(case, [case.expected[0].value + np.float16(7)]) == ""
+    assert cause_text(case.id, lambda y, *_: y + np.float16(7)) == ""
     assert 0 < max(sizes) < 2**21

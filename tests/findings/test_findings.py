@@ -6,14 +6,14 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from dtypecheck.judging.blaming import Blamer
-from dtypecheck.judging.blaming.plain_nodes import omissions
 
 from dtypecheck import build_case, open_run
 from dtypecheck.backends import Backend
 from dtypecheck.cli import main
+from dtypecheck.findings.diagnosing import Diagnoser
 from dtypecheck.findings.grouping import group_findings
 from dtypecheck.findings.harm import Harm
+from dtypecheck.findings.passes.settings import omissions
 from dtypecheck.judging.examining import examine
 from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_generators.editing.simplifying import with_values
@@ -63,16 +63,16 @@ FAULTS = {
             "graphs/movement-pair/string,Slice+Gather/constant",
         ],
     ),
+    "dies": ("Ceil", Harm.CRASH, "", ["only with an empty tensor"], ["Ceil-13/T=float32/empty-inner"]),
+    "nan": ("Sqrt", Harm.EXTREME, "", ["only with infinities"], ["Sqrt-13/T=float32/special"]),
+    "raises": ("Floor", Harm.LOUD, "", ["only with an empty tensor"], ["Floor-13/T=float32/empty-inner"]),
     "single": (
         "Exp, Log",
-        Harm.SILENT,
+        Harm.SLIGHT,
         "went through float32",
         ["only with float64"],
         ["Exp-13/T=float64/ordinary", "Log-13/T=float64/ordinary", "Log-13/T=float64/edges"],
     ),
-    "dies": ("Ceil", Harm.CRASH, "", ["only with an empty tensor"], ["Ceil-13/T=float32/empty-inner"]),
-    "nan": ("Sqrt", Harm.EXTREME, "", ["only with extreme values"], ["Sqrt-13/T=float32/special"]),
-    "raises": ("Floor", Harm.LOUD, "", ["only with an empty tensor"], ["Floor-13/T=float32/empty-inner"]),
     "zero": (
         "Transpose",
         Harm.CORNER,
@@ -86,12 +86,11 @@ BACKEND = f"{PLANTED},faults={'+'.join(FAULTS)}"
 
 def findings_of(backend, ids):
     with Backend(backend) as worker:
-        blamer, results = Blamer(worker), []
+        diagnoser, results = Diagnoser(worker), []
         for case in map(build_case, ids):
             result, trial = examine(case, worker, confirm=False)
             assert result.verdict.fails(), case.id
-            results.append(blamer.blamed(result, case, trial))
-        blamer.close()
+            results.append(diagnoser.diagnosed(result, case, trial))
     return group_findings(results)
 
 
@@ -124,10 +123,10 @@ def test_an_id_does_not_depend_on_the_selection(findings):
     assert alone.id == findings[3].id
 
 
-def test_a_symptom_does_not_join_operators():
+def test_values_that_only_look_saturated_have_no_cause_and_join_no_operators():
     ids = ["Add-14/T=int8/ordinary", "Cast-21/T1=int32,T2=int8/ordinary"]
     found = findings_of(f"{PLANTED},faults=saturates", ids)
-    assert sorted((one.title, one.cause) for one in found) == [("Add", "saturated"), ("Cast", "saturated")]
+    assert sorted((one.title, one.cause) for one in found) == [("Add", ""), ("Cast", "")]
 
 
 def test_a_fault_of_every_operator_is_one_finding():
@@ -218,7 +217,7 @@ def test_an_edit_that_lets_a_loop_run_away_is_given_up_after_few_iterations(case
         return step(*arguments)
 
     monkeypatch.setattr(Scope, "step", counted)
-    without = {need.name: edit for need, edit in omissions(draft)}
+    without = {need.name: edit for need, edit in omissions(draft).items()}
     assert without["M"](draft).case(case_id) is None
     assert draft.case(case_id) is not None
 

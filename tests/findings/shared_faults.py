@@ -1,0 +1,57 @@
+"""The interpreter with one fault in what all its operators share."""
+
+from types import SimpleNamespace
+
+import numpy as np
+from onnx import TensorProto, numpy_helper
+
+from dtypecheck_reference import interpreter
+
+NARROWER = {"float64": np.float32, "int64": np.int32}
+NATIVE_ERRORS = {
+    "Abs": "the buffer pool is exhausted",
+    "Sqrt": "the buffer pool is exhausted",
+    "Neg": "bad stride",
+}
+
+
+def _misread_constants(model):
+    for node in model.graph.node:
+        tensor = node.attribute[0].t if node.op_type == "Constant" else TensorProto()
+        if tensor.data_type == TensorProto.FLOAT16:
+            tensor.CopyFrom(
+                numpy_helper.from_array(numpy_helper.to_array(tensor) / np.float16(2) + np.float16(1))
+            )
+
+
+def _check_status(words):
+    if words:
+        raise RuntimeError(words)
+
+
+def prepare(model, device="CPU", fault=""):
+    ops = [node.op_type for node in model.graph.node]
+    if fault == "parser":
+        _misread_constants(model)
+    if fault == "binding":
+        _check_status(NATIVE_ERRORS.get(ops[0]))
+    sound = interpreter.prepare(model)
+
+    def narrowed(x):
+        is_wide = isinstance(x, np.ndarray) and x.dtype.name == fault and set(ops) != {"Identity"}
+        return x.astype(NARROWER[fault]).astype(fault) if is_wide else x
+
+    def run(inputs):
+        values = list(inputs.values()) if isinstance(inputs, dict) else inputs
+        if fault == "raise" and any(not x.size for x in values):
+            if ops == ["Relu"]:
+                raise ValueError(f"cannot allocate the inputs of {ops[0].lower()}")
+            raise ValueError(f"cannot allocate the inputs of {ops[0].lower()}")
+        with np.errstate(all="ignore"):
+            changed = list(map(narrowed, values))
+            outputs = sound.run(
+                dict(zip(inputs, changed, strict=True)) if isinstance(inputs, dict) else changed
+            )
+            return list(map(narrowed, outputs))
+
+    return SimpleNamespace(run=run)

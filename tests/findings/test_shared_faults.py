@@ -1,0 +1,71 @@
+"""A bug in code that all operators share is one finding, however many operators show it."""
+
+from pathlib import Path
+
+import pytest
+
+import dtypecheck
+from dtypecheck.findings import diagnosing
+from dtypecheck.runs.lookup import failing_findings
+
+SHARED = Path(__file__).with_name("shared_faults.py")
+OPS = ("Add", "Relu", "Concat", "MatMul", "Softmax", "ReduceMax", "Greater", "Transpose")
+
+
+def findings_of(tmp_path, fault, **selection):
+    selection = dtypecheck.Selection(**{"suites": ("ops",), "opset": 21, "exclude": ("size-",), **selection})
+    with dtypecheck.run(tmp_path / "run.db", f"{SHARED},fault={fault}", selection) as run:
+        return failing_findings(run)
+
+
+def operators_in(finding):
+    return {op for result in finding.results for op in result.case.ops}
+
+
+def test_a_parser_that_misreads_constant_nodes_is_one_finding_that_names_constant(tmp_path):
+    selection = {"ops": (*OPS, "Constant"), "dtypes": ("float16",), "suites": ("ops", "graphs")}
+    (finding,) = findings_of(tmp_path, "parser", shard=(1, 3), **selection)
+    assert (finding.title, finding.diagnosis.ops, finding.only[-1]) == (
+        "Constant",
+        ("Constant",),
+        "only with float16",
+    )
+    assert len(operators_in(finding)) > 6
+
+
+@pytest.mark.parametrize(
+    ("dtype", "cause"), [("float64", "went through float32"), ("int64", "went through int32")]
+)
+def test_a_narrowing_is_one_finding_though_identity_is_spared(tmp_path, dtype, cause):
+    (finding,) = findings_of(tmp_path, dtype, ops=OPS, keyword=f"/T={dtype}", shard=(1, 2))
+    assert (finding.title, finding.cause) == ("any operator", cause)
+    assert len(operators_in(finding)) > 4
+
+
+def test_one_raise_is_one_finding_and_another_with_the_same_words_is_another(tmp_path):
+    first, second = findings_of(tmp_path, "raise", ops=OPS, dtypes=("float32",), keyword="empty")
+    by_size = sorted(map(operators_in, (first, second)), key=len)
+    assert by_size[0] == {"Relu"} and len(by_size[1]) > 4
+    assert first.only == second.only == ["only with an empty tensor"]
+
+
+def test_a_binding_that_passes_on_every_error_by_one_raise_joins_only_those_with_the_same_words(tmp_path):
+    ids = [f"{group}/T=float32/ordinary" for group in ("Abs-13", "Neg-13", "Sqrt-13", "Add-14")]
+    found = findings_of(tmp_path, "binding", ids=tuple(ids))
+    assert sorted(map(sorted, map(operators_in, found))) == [["Abs", "Sqrt"], ["Neg"]]
+
+
+def test_a_backend_without_type_checks_is_one_finding(tmp_path):
+    selection = dtypecheck.Selection(ops=OPS, suites=("invalid",), opset=21)
+    with dtypecheck.run(tmp_path / "run.db", "onnx-reference", selection) as run:
+        (finding,) = (one for one in failing_findings(run) if one.example.verdict == "accepted-invalid")
+    assert len(finding.ops) > 3
+
+
+def test_an_exception_of_the_reducer_is_our_own_fault(tmp_path, monkeypatch):
+    monkeypatch.setattr(diagnosing, "find_needs", lambda reducer: 1 // 0)
+    selection = dtypecheck.Selection(ids=("Add-14/T=float64/ordinary",))
+    with dtypecheck.run(tmp_path / "run.db", f"{SHARED},fault=float64", selection) as run:
+        (result,) = run.results()
+        assert (result.verdict, dtypecheck.assess(run).exit_status) == ("suite-error", 3)
+    assert "wrong-value" in result.detail and "ZeroDivisionError" in result.detail
