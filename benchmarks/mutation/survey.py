@@ -20,8 +20,8 @@ from pathlib import Path
 from mutant import CHUNK, IGNORES, LATER_FAULTS, PANEL, Mutant, ignoring
 from onnx.defs import OpSchema
 
-from dtypecheck.judging.elements import same_elements
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.elements import same_elements
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck.support.nested import flattened
 from dtypecheck_generators import Case, Selection, build_case, select
 from dtypecheck_generators.suites.combinations import signatures_of

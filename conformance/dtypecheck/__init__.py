@@ -55,9 +55,11 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    """Imported on first use, so that `--help` does not wait for numpy and onnx."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module, _, attribute = _HOMES.get(name, ".api").partition(":")
-    return getattr(importlib.import_module(module, __name__), attribute or name)
+if not TYPE_CHECKING:  # With this function, mypy would accept any name and any missing module.
+
+    def __getattr__(name: str) -> Any:
+        """Imported on first use, so that `--help` does not wait for numpy and onnx."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module, _, attribute = _HOMES.get(name, ".api").partition(":")
+        return getattr(importlib.import_module(module, __name__), attribute or name)

@@ -24,8 +24,8 @@ from .baselines import Baseline, Expectations, load_baseline
 from .baselines.expectations import mismatches
 from .findings.diagnosing import with_cause
 from .judging.examining import examine
+from .judging.health import complaint
 from .judging.verdicts import Verdict
-from .judging.vitals import complaint
 from .reports.rulings import RulingState, account_of, ruling_on
 from .runner.examiner import described
 from .runner.selecting import require_cases

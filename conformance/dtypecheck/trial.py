@@ -1,5 +1,5 @@
 """The public way to put one case to one backend; see docs/fuzzing.md."""
 
-from .judging.trial import Trial, try_case
+from .judging.asking.trial import Trial, try_case
 
 __all__ = ["Trial", "try_case"]

@@ -11,7 +11,7 @@ from uv import find_uv_bin
 from dtypecheck.backends import Backend
 from dtypecheck.backends.installing.environments import environment_for
 from dtypecheck.backends.runtimes import VENV_PYTHON
-from dtypecheck.judging.trial import try_case
+from dtypecheck.judging.asking.trial import try_case
 from dtypecheck.repro.script import script_files
 from dtypecheck_generators import build_case
 from dtypecheck_reference.tensors import to_proto

@@ -9,7 +9,7 @@ import onnx
 import pytest
 from hypothesis import HealthCheck, find, given, settings
 
-from dtypecheck.judging.grading import constrained_share
+from dtypecheck.judging.outputs.grading import constrained_share
 from dtypecheck_generators import Selection, strategies
 from dtypecheck_generators.fuzz import CaseSpace
 from dtypecheck_generators.fuzz.chooser import Chooser

@@ -8,8 +8,8 @@ import onnx
 import pytest
 
 import dtypecheck
-from dtypecheck.judging.grading import constrained_share, judge
-from dtypecheck.judging.trial import by_run
+from dtypecheck.judging.asking.trial import by_run
+from dtypecheck.judging.outputs.grading import constrained_share, judge
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_generators.answers import digest_of
 from dtypecheck_generators.building import BrokenCase

@@ -5,7 +5,7 @@ import itertools
 import onnx
 import pytest
 
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_generators.curation.covering import ChoiceSpace, Constraint
 from dtypecheck_generators.recipes.equations import EQUATION, equation

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
-from dtypecheck.judging.grading import constrained_share, judge
+from dtypecheck.judging.outputs.grading import constrained_share, judge
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_generators.suites import paired

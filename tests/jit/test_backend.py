@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from dtypecheck import cli
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_reference import jit
 from dtypecheck_reference.errors import InvalidInput, TypeConflict, Unsupported

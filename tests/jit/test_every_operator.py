@@ -3,7 +3,7 @@
 import pytest
 
 from dtypecheck.backends import Backend
-from dtypecheck.judging.trial import try_once
+from dtypecheck.judging.asking.trial import try_once
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_reference.signatures import operator_versions

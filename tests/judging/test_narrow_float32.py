@@ -10,7 +10,7 @@ import pytest
 
 from dtypecheck.backends.outcomes import Outcome, Status
 from dtypecheck.cli import main
-from dtypecheck.judging.trial import trial_of
+from dtypecheck.judging.asking.trial import trial_of
 from dtypecheck_generators import build_case
 
 FORMULAS = {

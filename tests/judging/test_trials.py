@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dtypecheck.backends.outcomes import Outcome, Status
-from dtypecheck.judging.trial import try_case
+from dtypecheck.judging.asking.trial import try_case
 from dtypecheck_generators import build_case
 from dtypecheck_reference.interpreter.operators import conventional
 from tests.scripted import scripted

@@ -6,7 +6,7 @@ import numpy as np
 import onnx.parser
 import pytest
 
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.graphs.loading import load_model

@@ -3,7 +3,7 @@
 import pytest
 
 from dtypecheck.backends import Backend
-from dtypecheck.judging.trial import try_case
+from dtypecheck.judging.asking.trial import try_case
 from dtypecheck.models.checking.check import CheckedModel
 from dtypecheck.models.checking.results import CheckReport
 from dtypecheck_generators import Selection, build_case, select

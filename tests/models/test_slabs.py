@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import dtypecheck
-from dtypecheck.judging.deferred import Deferred
-from dtypecheck.judging.grading import constrained_share, judge
+from dtypecheck.judging.outputs.deferred import Deferred
+from dtypecheck.judging.outputs.grading import constrained_share, judge
 from dtypecheck.models.checking import windows
 from dtypecheck.models.checking.check import CheckedModel
 from dtypecheck.models.checking.node_check import NodeCheck

@@ -5,7 +5,7 @@ import onnx
 from hypothesis import HealthCheck, Phase, settings
 from onnx import helper
 
-from dtypecheck.judging.elements import grade
+from dtypecheck.judging.outputs.elements import grade
 from dtypecheck_reference.allowed import Tier
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import helper
 
-from dtypecheck.judging.elements import Grade
+from dtypecheck.judging.outputs.elements import Grade
 from tests.oracle.asking import allowances, ask, band, code_of, grades, left_open, model_of, numbers, seeded
 from tests.oracle.formats import ARITHMETIC, BFLOAT16, FLOAT16
 from tests.oracle.truths import EXACT_FUNCTIONS, FUNCTIONS

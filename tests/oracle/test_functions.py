@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dtypecheck.judging.elements import Grade
+from dtypecheck.judging.outputs.elements import Grade
 from dtypecheck_reference.allowed import Tier
 from tests.oracle.asking import ask, band, grades, left_open, numbers, seeded
 from tests.oracle.formats import ARITHMETIC, FLOAT16, FLOAT32, FLOAT64

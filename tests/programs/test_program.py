@@ -6,7 +6,7 @@ import pytest
 
 from dtypecheck.backends import Backend
 from dtypecheck.cli import main
-from dtypecheck.judging.trial import try_case
+from dtypecheck.judging.asking.trial import try_case
 from dtypecheck_generators import Selection, build_case, select
 
 PROGRAM = f'program,command="{sys.executable}" "{Path(__file__).with_name("run_folder.py")}"'

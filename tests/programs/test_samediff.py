@@ -9,7 +9,7 @@ import pytest
 from dtypecheck.backends import Backend, BackendSpec
 from dtypecheck.backends.installing.maven import comparable
 from dtypecheck.cli import main
-from dtypecheck.judging.trial import try_case
+from dtypecheck.judging.asking.trial import try_case
 from dtypecheck.support.errors import UsageError
 from dtypecheck_generators import build_case
 

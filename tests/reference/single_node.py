@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.graphs.loading import load_model

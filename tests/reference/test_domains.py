@@ -8,7 +8,7 @@ import onnx.parser
 import pytest
 
 from dtypecheck import Verdict
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_generators.cells import coverage
 from dtypecheck_reference.errors import InvalidInput, InvalidModel, ModelError, Unsupported

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from dtypecheck.judging.elements import Grade
+from dtypecheck.judging.outputs.elements import Grade
 from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.errors import InvalidInput, InvalidModel
 from tests.oracle.asking import ask, code_of, grades, numbers, one_node

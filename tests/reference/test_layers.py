@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck_generators import build_case
 from dtypecheck_reference.errors import ModelError
 from tests.reference.single_node import OneNode, both, f32

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from dtypecheck.judging.elements import grade
+from dtypecheck.judging.outputs.elements import grade
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.interpreter.families import linalg
 from tests.reference.single_node import OneNode, both, f32, i64

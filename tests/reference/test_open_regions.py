@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dtypecheck.judging.elements import Grade, grade, same_elements
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.elements import Grade, grade, same_elements
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck.support.nested import flattened
 from dtypecheck_generators import Selection, build_case
 from dtypecheck_generators.lookup import selected_rows

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck_generators import build_case
 from tests.reference.single_node import OneNode, f32, i64
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from dtypecheck.judging.elements import Grade
+from dtypecheck.judging.outputs.elements import Grade
 from tests.oracle.asking import allowances, grades, model_of
 from tests.reference.single_node import OneNode, both, f32, i64
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import parser
 
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators import build_case
 from tests.reference.single_node import OneNode, both, f32, i64

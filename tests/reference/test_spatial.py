@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_reference import interpreter

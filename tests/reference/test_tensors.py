@@ -4,7 +4,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from dtypecheck.judging.elements import same_elements
+from dtypecheck.judging.outputs.elements import same_elements
 from dtypecheck_generators.values.limits import edges
 from dtypecheck_reference import dtypes as d
 from dtypecheck_reference.errors import InvalidInput, InvalidModel, TooLarge

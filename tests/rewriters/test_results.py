@@ -6,8 +6,8 @@ import pytest
 
 from dtypecheck.backends.outcomes import RewriterInfo
 from dtypecheck.backends.rewriting.running import outcome_of
-from dtypecheck.judging.rewriting import reconsidered, with_constant_inputs
-from dtypecheck.judging.trial import trial_of
+from dtypecheck.judging.asking.trial import trial_of
+from dtypecheck.judging.outputs.rewritten import reconsidered, with_constant_inputs
 from dtypecheck_generators import Case
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate

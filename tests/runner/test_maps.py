@@ -10,7 +10,7 @@ from dtypecheck.backends import Backend
 from dtypecheck.backends.outcomes import Status
 from dtypecheck.cli import main
 from dtypecheck.diffs.elements import form_of
-from dtypecheck.judging.grading import judge
+from dtypecheck.judging.outputs.grading import judge
 from dtypecheck.models.loading.reading import read_data_sets
 from dtypecheck.runs.packing import pack, unpack
 from dtypecheck_generators import build_case

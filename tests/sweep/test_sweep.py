@@ -6,7 +6,7 @@ import pytest
 
 from dtypecheck import cli
 from dtypecheck.backends.outcomes import Outcome, Status
-from dtypecheck.judging.elements import Grade
+from dtypecheck.judging.outputs.elements import Grade
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck.sweep import running
 from dtypecheck.sweep.space import space_of

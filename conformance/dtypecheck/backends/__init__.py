@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 __all__ = ["Backend", "BackendSpec"]
 
 
-def __getattr__(name: str) -> Any:
-    """Parsing a spec does not pay for importing numpy and onnx."""
-    if name not in __all__:
-        raise AttributeError(name)
-    from . import backend
+if not TYPE_CHECKING:  # With this function, mypy would accept any name and any missing module.
 
-    return getattr(backend, name)
+    def __getattr__(name: str) -> Any:
+        """Parsing a spec does not pay for importing numpy and onnx."""
+        if name not in __all__:
+            raise AttributeError(name)
+        from . import backend
+
+        return getattr(backend, name)

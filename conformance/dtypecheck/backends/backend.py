@@ -34,7 +34,9 @@ class Backend:
         self.saved: SavedModel | None = None  # Whenever it is given this model, it loads it from its file.
         self.requests = 0
         self._memory_limit = int(dict(self.spec.options).get("memory", _DEFAULT_MEMORY_MB)) * 2**20
-        self._worker = WorkerDriver(self.spec, self.timeout, WorkerStarter(self.spec, self._memory_limit))
+        self._worker = WorkerDriver(
+            self.spec, checked("timeout", timeout), WorkerStarter(self.spec, self._memory_limit)
+        )
         self._skipped: Sequence[str] = ()
 
     def __enter__(self) -> Self:

@@ -138,7 +138,7 @@ def between_answers(left_run: Run, left: StoredCase, right_run: Run, right: Stor
 
 def _both_pass(run: Run, stored: StoredCase, *answers: Sequence[Value]) -> bool:
     """Near a cancellation one ULP of libm grows to many, so the bounds are rebuilt and asked."""
-    from ..judging.grading import judge
+    from ..judging.outputs.grading import judge
 
     case = rebuilt(stored, run.about.seed)
     return case is not None and not any(

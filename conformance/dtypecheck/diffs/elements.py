@@ -11,8 +11,8 @@ from dtypecheck_reference.dtypes import Array, Kind, dtype_of, part_of
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, bits_of
 
-from ..judging.describe import element_text
-from ..judging.elements import same_elements
+from ..judging.outputs.elements import same_elements
+from ..judging.outputs.text import element_text
 from ..support.nested import flattened
 
 

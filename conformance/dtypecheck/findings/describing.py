@@ -7,8 +7,8 @@ import numpy as np
 from dtypecheck_reference.dtypes import dtype_coded
 from dtypecheck_reference.graphs.loading import Graph, Node
 
-from ..judging.describe import value_text
 from ..judging.diagnosis import Deviation, ReducedCase
+from ..judging.outputs.text import value_text
 from .causes.evidence import evidence_in
 from .operands import loaded_nodes
 from .reducer import Attempt

@@ -14,11 +14,11 @@ from dtypecheck_generators import Case
 from dtypecheck_reference.dtypes import dtype_named
 
 from ..backends import Backend
-from ..judging.deferred import Deferred
+from ..judging.asking.trial import Trial, trial_of, try_once
 from ..judging.diagnosis import CONSTANT_NODES, Cause, Diagnosis, Need, Trigger
 from ..judging.examining import Examined, own_fault
+from ..judging.outputs.deferred import Deferred
 from ..judging.results import Result
-from ..judging.trial import Trial, trial_of, try_once
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from ..support.nested import flattened

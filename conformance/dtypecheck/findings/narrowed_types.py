@@ -7,8 +7,8 @@ from dtypecheck_generators.lookup import exists
 from dtypecheck_reference.dtypes import DType, dtype_named
 
 from ..backends import Backend
+from ..judging.asking.trial import try_once
 from ..judging.diagnosis import Cause, Diagnosis, Trigger
-from ..judging.trial import try_once
 from ..judging.verdicts import Verdict
 from .causes.confirming import confirmed_narrowing
 from .reducer import Attempt, Budget, Reducer

@@ -10,7 +10,7 @@ from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_generators.editing.simplifying import with_values, without_functions
 from dtypecheck_reference.dtypes import FLOAT32, Array, DType, dtype_named, dtype_of
 
-from ..judging.altering import counting
+from ..judging.asking.altering import counting
 from ..judging.diagnosis import Need, Trigger
 from ..judging.verdicts import Verdict
 from .passes import arrivals, settings, shapes, values

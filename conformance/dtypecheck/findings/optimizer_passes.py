@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 
-from ..judging.trial import Trial, try_once
+from ..judging.asking.trial import Trial, try_once
 from .reducer import Attempt, Reducer
 from .symptoms import are_alike, symptom_of
 

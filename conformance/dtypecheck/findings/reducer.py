@@ -12,8 +12,8 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.editing import CaseEditor
 
 from ..backends import Backend
+from ..judging.asking.trial import Trial, try_once
 from ..judging.diagnosis import Symptom
-from ..judging.trial import Trial, try_once
 from ..judging.verdicts import Verdict
 from .symptoms import are_alike, symptom_of
 

@@ -8,8 +8,8 @@ from functools import cache
 from dtypecheck_reference.signatures import operator_spellings
 
 from ..backends.outcomes import ErrorSiteKind
+from ..judging.asking.trial import Trial
 from ..judging.diagnosis import Symptom
-from ..judging.trial import Trial
 from ..judging.verdicts import WRONG_RESULTS
 
 # Quoted names, shapes, types and numbers differ between two reports of one fault.

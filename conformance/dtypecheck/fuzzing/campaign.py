@@ -13,12 +13,12 @@ from dtypecheck_generators.fuzz import AllExcluded, CaseSpace
 from ..backends import Backend
 from ..findings.diagnosing import Diagnoser, with_diagnosis
 from ..findings.identity import diagnosis_of, finding_id
+from ..judging.asking.trial import Trial
 from ..judging.conclusions import Conclusion
 from ..judging.examining import examine, own_fault, result_of, stored
+from ..judging.health import Watch, idle_backends
 from ..judging.results import Result, StoredCase, Tally
-from ..judging.trial import Trial
 from ..judging.verdicts import Verdict
-from ..judging.vitals import Watch, idle_backends
 from ..support.errors import UsageError
 from ..support.text import counted
 from .database import Database, read_case

@@ -10,8 +10,8 @@ from dtypecheck_generators import Case
 
 from ..backends import Backend
 from ..support.errors import UsageError
+from .asking.trial import Trial, try_case, try_once
 from .results import Result, StoredCase
-from .trial import Trial, try_case, try_once
 from .verdicts import Judgement, Verdict
 
 

@@ -15,7 +15,7 @@ from dtypecheck_reference.interpreter.traits import Trait, operators_with
 from dtypecheck_reference.nesting import names_in
 from dtypecheck_reference.tensors import Value, bits_of
 
-from ..judging.describe import allowed_text, element_text, type_text
+from ..judging.outputs.text import allowed_text, element_text, type_text
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from ..runs.answers import rebuilt

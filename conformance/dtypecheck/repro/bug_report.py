@@ -15,10 +15,10 @@ from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..findings.grouping import Finding, phrase_for
-from ..judging.describe import element_text, type_text
+from ..judging.asking.trial import Trial
 from ..judging.diagnosis import Trigger
+from ..judging.outputs.text import element_text, type_text
 from ..judging.results import Result
-from ..judging.trial import Trial
 from ..support.machine import package_version
 from ..support.text import listed, printable
 from .literals import MOST_ELEMENTS

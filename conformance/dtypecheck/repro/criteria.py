@@ -17,8 +17,8 @@ from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
-from ..judging.elements import grade, inside
-from ..judging.trial import Trial
+from ..judging.asking.trial import Trial
+from ..judging.outputs.elements import grade, inside
 from ..judging.verdicts import Verdict
 from ..support.nested import flattened
 from . import literals

@@ -13,7 +13,7 @@ from dtypecheck_generators import Case, build_case
 from ..backends import Backend
 from ..findings.diagnosing import Diagnoser, Reduction
 from ..findings.reducer import Budget
-from ..judging.trial import try_case
+from ..judging.asking.trial import try_case
 from ..judging.verdicts import Verdict
 from ..models.checking.check import CheckedModel
 from ..models.checking.parts import with_all_bounds

@@ -10,8 +10,8 @@ from ..backends import Backend
 from ..backends.outcomes import Misdeclared, Status
 from ..backends.rewriting.validity import checker_message, interface_changes
 from ..backends.runtimes import COMMON_OPTIONS, REWRITERS_PACKAGE
-from ..judging.history import put
-from ..judging.trial import Trial, trial_of
+from ..judging.asking.history import put
+from ..judging.asking.trial import Trial, trial_of
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from .excerpts import excerpt

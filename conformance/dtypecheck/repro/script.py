@@ -24,8 +24,8 @@ from ..backends import Backend
 from ..backends.exits import alike_exits
 from ..backends.outcomes import Outcome, Status
 from ..findings.symptoms import symptom_of
-from ..judging.elements import grade
-from ..judging.trial import Trial, try_once
+from ..judging.asking.trial import Trial, try_once
+from ..judging.outputs.elements import grade
 from ..judging.verdicts import Verdict
 from ..support.nested import flattened
 from ..support.text import markdown_code, printable

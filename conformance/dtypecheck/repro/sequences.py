@@ -12,8 +12,8 @@ from dtypecheck_generators import Case, Selection, groups, select
 from ..backends import Backend
 from ..findings.reducer import Budget
 from ..findings.symptoms import are_alike, symptom_of
-from ..judging.history import put
-from ..judging.trial import Trial, trial_of, unstable
+from ..judging.asking.history import put
+from ..judging.asking.trial import Trial, trial_of, unstable
 from ..judging.verdicts import Verdict
 
 _GUESSED_LENGTHS = (1, 2, 3, 4, 16)

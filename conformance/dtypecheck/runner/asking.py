@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from ..backends import Backend
 from ..backends.outcomes import Status
 from ..backends.workers.batches import BatchItem, SentBatch
-from ..judging.history import Answer, history_of
-from ..judging.trial import DECLINING, REFUSING
+from ..judging.asking.history import Answer, history_of
+from ..judging.asking.trial import DECLINING, REFUSING
 from .prepared import Prepared
 
 

@@ -11,8 +11,8 @@ from dtypecheck_generators import Selection
 
 from ..backends import Backend, BackendSpec
 from ..judging.examining import own_fault
+from ..judging.health import Watch
 from ..judging.verdicts import Verdict
-from ..judging.vitals import Watch
 from ..runs.packing import TensorRow
 from ..runs.records import Rows, RunBackend
 from ..support.machine import plain_platform

@@ -12,7 +12,7 @@ from dtypecheck_generators.lookup import build_row
 
 from ..backends.workers.batches import BatchItem
 from ..backends.workers.queries import Query, query_of
-from ..judging.history import feeds_of
+from ..judging.asking.history import feeds_of
 from ..judging.results import StoredCase
 from ..runs.answers import interpreted
 from ..runs.packing import TensorRow, pack

@@ -15,7 +15,7 @@ from dtypecheck_reference.tensors import Value
 from ..backends.folders.layout import holds_question, write_question
 from ..backends.folders.returned import CONTROLS
 from ..backends.requests import Runs
-from ..judging.excuses import excuse
+from ..judging.asking.excuses import excuse
 from ..support.errors import UsageError
 from ..support.files import read_text
 from ..support.machine import package_version

@@ -17,9 +17,9 @@ from dtypecheck_generators.catalog import EDITION
 from dtypecheck_generators.lookup import group_costs
 
 from ..backends import Backend, BackendSpec
+from ..judging.health import complaint
 from ..judging.results import Result, Tally
 from ..judging.verdicts import Verdict
-from ..judging.vitals import complaint
 from ..runs import About, RunBackend, open_run
 from ..runs.writer import RunWriter, claimed
 from ..support.errors import UsageError

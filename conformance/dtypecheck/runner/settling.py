@@ -5,10 +5,10 @@ from __future__ import annotations
 from ..backends import Backend
 from ..backends.outcomes import Outcome, Status
 from ..findings.diagnosing import Diagnoser
+from ..judging.asking.history import Answer, history_of
+from ..judging.asking.trial import DECLINING, failure_judgement
 from ..judging.examining import examine, own_fault
-from ..judging.history import Answer, history_of
 from ..judging.results import Result
-from ..judging.trial import DECLINING, failure_judgement
 from ..judging.verdicts import Verdict
 from ..runs.packing import TensorRow, pack
 from .memory import Memory, key_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import Array
 
-from ..judging.elements import Grade
+from ..judging.outputs.elements import Grade
 from .screen import Differences
 from .space import InputSet
 

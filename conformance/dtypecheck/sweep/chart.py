@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..judging.elements import Grade
+from ..judging.outputs.elements import Grade
 from .bins import Bins
 from .space import InputSet
 

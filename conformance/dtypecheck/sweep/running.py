@@ -18,13 +18,13 @@ from ..backends import Backend
 from ..backends.backend import RepeatedRequest
 from ..backends.outcomes import Outcome, Status
 from ..backends.workers.driver import Session
+from ..judging.asking.trial import failure_judgement
 from ..judging.conclusions import Conclusion
-from ..judging.elements import Grade
-from ..judging.grading import PASSED, Operands, judge
+from ..judging.health import complaint
+from ..judging.outputs.elements import Grade
+from ..judging.outputs.grading import PASSED, Operands, judge
 from ..judging.results import Result, StoredCase
-from ..judging.trial import failure_judgement
 from ..judging.verdicts import Judgement, Verdict
-from ..judging.vitals import complaint
 from ..support.text import counted
 from .bins import Bins
 from .screen import Differences, Screen

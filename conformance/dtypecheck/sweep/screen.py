@@ -16,7 +16,7 @@ from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.tensors import bits_of
 
-from ..judging.elements import grade, same_elements
+from ..judging.outputs.elements import grade, same_elements
 from .space import InputSet
 
 _AT_ONCE = 1 << 15  # few enough for numpy's temporaries to stay in the cache

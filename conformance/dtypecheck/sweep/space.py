@@ -15,7 +15,7 @@ from dtypecheck_reference.dtypes import BOOL, Array, DType, Kind, dtype_named
 from dtypecheck_reference.interpreter.operators import OPERATORS
 from dtypecheck_reference.signatures import Signature, ValueType, operator_versions, signature_of
 
-from ..judging.describe import element_text
+from ..judging.outputs.text import element_text
 from ..support.errors import UsageError
 from ..support.text import suggestion
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ..judging.elements import Grade
+from ..judging.outputs.elements import Grade
 from ..judging.verdicts import Judgement
 from ..support.text import counted
 from .bins import GradeRange

@@ -18,8 +18,8 @@ from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.limits import MAX_ELEMENTS, Limits, within
 
-from ...judging.altering import altered
-from ...judging.elements import Grade, grade, same_elements
+from ...judging.asking.altering import altered
+from ...judging.outputs.elements import Grade, grade, same_elements
 from ...support.nested import flattened
 from ..reducer import Attempt
 

@@ -15,7 +15,7 @@ from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.allowed.rounding import narrowed, ulp
 from dtypecheck_reference.dtypes import Array, dtype_of
 
-from ...judging.elements import same_elements
+from ...judging.outputs.elements import same_elements
 from ...support.nested import mapped
 
 Redraw: TypeAlias = Callable[[Draw, Array], Array]  # It keeps the dtype and the shape.

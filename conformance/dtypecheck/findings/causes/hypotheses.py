@@ -23,7 +23,7 @@ from dtypecheck_reference.dtypes import (
 )
 
 from ...judging.diagnosis import Cause, Mechanism
-from ...judging.elements import same_elements
+from ...judging.outputs.elements import same_elements
 from ...support.nested import flattened
 from ..reducer import Attempt
 from . import fresh_inputs, narrowing

@@ -12,7 +12,7 @@ from dtypecheck_reference.dtypes import Array, DType, dtype_named
 from dtypecheck_reference.graphs.protos import make_node, remove_attribute
 
 from ...judging.diagnosis import Cause, Mechanism, Need, Trigger
-from ...judging.grading import judge
+from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
 from ...support.nested import mapped
 from ..needs import Removal

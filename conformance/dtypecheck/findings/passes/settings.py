@@ -15,7 +15,7 @@ from dtypecheck_reference.dtypes import FLOAT32, Array, DType, Kind, dtype_of
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.graphs.protos import remove_attribute
 
-from ...judging.altering import counting
+from ...judging.asking.altering import counting
 from ...judging.diagnosis import Need, Trigger
 from ...support.nested import mapped
 from ..operands import loaded_nodes

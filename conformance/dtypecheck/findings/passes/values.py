@@ -13,7 +13,7 @@ from dtypecheck_reference.allowed.rounding import is_subnormal, widened
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.tensors import Value
 
-from ...judging.elements import same_elements
+from ...judging.outputs.elements import same_elements
 from ...support.nested import flattened, mapped
 from ..operands import data_names
 from ..reducer import Reducer

@@ -16,7 +16,7 @@ import numpy as np
 from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
-from ...judging.describe import value_text
+from ...judging.outputs.text import value_text
 from ...support.text import counted
 from ..evaluating.fed_model import FedModel
 from ..structure.flow import sizing_values

@@ -17,8 +17,8 @@ from dtypecheck_reference.graphs.sorting import sort_nodes
 
 from ...backends import Backend
 from ...backends.spec import specs_of
+from ...judging.health import idle_backends
 from ...judging.results import Tally
-from ...judging.vitals import idle_backends
 from ...support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ...support.errors import UsageError
 from ..evaluating.evaluator import ModelEvaluator, UnknownOperator

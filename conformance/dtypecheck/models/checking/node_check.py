@@ -18,9 +18,9 @@ from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
 from ...backends.outcomes import Status
-from ...judging.deferred import Deferred, Margins
-from ...judging.faults import without_particulars
-from ...judging.trial import REFUSING, failure_judgement
+from ...findings.symptoms import without_particulars
+from ...judging.asking.trial import REFUSING, failure_judgement
+from ...judging.outputs.deferred import Deferred, Margins
 from ...judging.verdicts import Verdict
 from ..evaluating.evaluator import refuse_endless_loops, supplied
 from ..evaluating.fed_model import FedModel

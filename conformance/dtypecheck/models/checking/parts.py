@@ -16,8 +16,8 @@ from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
 from ...findings.diagnosing import with_cause
-from ...judging.deferred import Deferred
 from ...judging.examining import Examined, examine
+from ...judging.outputs.deferred import Deferred
 from ...judging.results import Result
 from ...judging.verdicts import Verdict
 from ...support.nested import flattened, mapped

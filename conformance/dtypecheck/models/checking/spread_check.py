@@ -18,10 +18,10 @@ from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
 from ...backends.outcomes import Outcome, Status
+from ...judging.asking.trial import trial_of
 from ...judging.examining import Examined, examine, result_of
-from ...judging.grading import constrained_share, judge
+from ...judging.outputs.grading import constrained_share, judge
 from ...judging.results import Result
-from ...judging.trial import trial_of
 from ...judging.verdicts import Verdict
 from ...support.nested import flattened
 from ...support.text import counted, listed

@@ -14,10 +14,10 @@ from dtypecheck_reference.interpreter.operators import certain
 from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
-from ...judging.deferred import Deferred, Margins
+from ...judging.asking.trial import Trial
 from ...judging.examining import result_of
-from ...judging.grading import judge
-from ...judging.trial import Trial
+from ...judging.outputs.deferred import Deferred, Margins
+from ...judging.outputs.grading import judge
 from ...support.nested import flattened
 from ..evaluating.fed_model import FedModel
 from ..evaluating.indexed_graph import is_short

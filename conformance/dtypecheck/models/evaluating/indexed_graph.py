@@ -17,7 +17,7 @@ from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
-from ...judging.deferred import Margins
+from ...judging.outputs.deferred import Margins
 from ..structure.axes import Shape
 from ..structure.foreign import ForeignNode, with_inner_nodes
 from .slabs import SlabEvaluator

@@ -23,7 +23,7 @@ from dtypecheck_reference.interpreter.operators import certain
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.tensors import Value
 
-from ...judging.deferred import Deferred, Margins, Region
+from ...judging.outputs.deferred import Deferred, Margins, Region
 from ..structure.axes import Links, Shape, inner_size, links_of
 
 SLAB = 2**20  # A slab has at most this many elements, over all the tensors that take part in it.

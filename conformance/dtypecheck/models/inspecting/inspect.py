@@ -22,9 +22,9 @@ from dtypecheck_reference.tensors import from_proto
 from ...backends import Backend
 from ...backends.spec import specs_of
 from ...judging.conclusions import Conclusion
+from ...judging.health import idle_backends
 from ...judging.results import Tally
 from ...judging.verdicts import Verdict
-from ...judging.vitals import idle_backends
 from ...support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ...support.errors import UsageError
 from ...support.text import counted

@@ -13,7 +13,7 @@ from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.tensors import Value
 
-from ...judging.grading import judge
+from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
 from ..evaluating.fed_model import FedModel
 from ..spread.drift import agrees, are_same, drift_of, error_text, have_same_forms

@@ -20,7 +20,7 @@ from dtypecheck_reference.interpreter.operators import conventional
 
 from ...backends import Backend
 from ...backends.outcomes import Status
-from ...judging.grading import judge
+from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
 from ..checking.node_trials import (
     NodeTrial,

@@ -12,7 +12,7 @@ from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.graphs.walking import graphs_in
 
-from ...judging.describe import value_text
+from ...judging.outputs.text import value_text
 from ..batch_sizes.growth import Growth, Repeat, Scale, Shift, one_at, shifted_part
 from ..batch_sizes.search import BatchSearch
 from ..evaluating.fed_model import FedModel

@@ -14,7 +14,7 @@ from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
-from ...judging.grading import judge
+from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
 from ..evaluating.slabs import SlabEvaluator
 from ..structure.flow import makes_steps

@@ -14,8 +14,8 @@ from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.tensors import Value
 
-from ...judging.elements import same_elements
-from ...judging.grading import judge
+from ...judging.outputs.elements import same_elements
+from ...judging.outputs.grading import judge
 from ...support.nested import flattened
 from ..evaluating.slabs import regions_of
 from .limits import FINEST, Samples, within_spread

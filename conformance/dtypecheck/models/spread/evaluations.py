@@ -15,7 +15,7 @@ from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
 from ...backends.outcomes import Status
-from ...judging.trial import trial_of
+from ...judging.asking.trial import trial_of
 from ...judging.verdicts import Verdict
 from ...support.errors import UsageError
 from ..evaluating.fed_model import FedModel

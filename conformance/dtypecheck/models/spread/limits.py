@@ -18,8 +18,8 @@ from dtypecheck_reference.dtypes import BOOL, Array, dtype_of
 from dtypecheck_reference.nesting import each, tensors_in
 from dtypecheck_reference.tensors import Value
 
-from ...judging.deferred import Deferred, Region
-from ...judging.elements import same_elements
+from ...judging.outputs.deferred import Deferred, Region
+from ...judging.outputs.elements import same_elements
 from ..evaluating.slabs import regions_of
 
 T = TypeVar("T")

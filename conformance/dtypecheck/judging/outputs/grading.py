@@ -15,10 +15,10 @@ from dtypecheck_reference.interpreter.operators import conventional, tensors_of
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
+from ..verdicts import Judgement, Verdict, Witness
 from .deferred import Deferred, Region, unconstrained_count
-from .describe import allowed_text, element_text, type_text, value_text
 from .elements import Grade, follows, grade, narrower_type
-from .verdicts import Judgement, Verdict, Witness
+from .text import allowed_text, element_text, type_text, value_text
 
 PASSED = Judgement(Verdict.PASS)
 _MOST_OPERANDS_SHOWN = 4

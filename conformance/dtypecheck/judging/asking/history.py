@@ -12,9 +12,9 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.catalog.ids import SUITES, group_of, subject_of
 from dtypecheck_reference.tensors import Value
 
-from ..backends import Backend
-from ..backends.outcomes import Outcome, Status
-from .verdicts import Verdict
+from ...backends import Backend
+from ...backends.outcomes import Outcome, Status
+from ..verdicts import Verdict
 
 _ALWAYS_CONFIRMED = 8
 _TELLING_SHARE = 0.1  # of failures that a fresh worker changes, from which none is trusted

@@ -10,14 +10,14 @@ from dtypecheck_reference.allowed import Reason
 from dtypecheck_reference.interpreter.traits import Trait, operators_with
 from dtypecheck_reference.tensors import Value
 
-from ..backends import Backend
-from ..backends.outcomes import Outcome, Rewritten, Status
+from ...backends import Backend
+from ...backends.outcomes import Outcome, Rewritten, Status
+from ..outputs.grading import PASSED, Operands, constrained_share, judge, worst
+from ..outputs.narrow_float32 import with_narrow_bounds
+from ..outputs.rewritten import reconsidered, with_constant_inputs
+from ..verdicts import NO_REWRITING, Judgement, Rewriting, Verdict, Witness
 from .excuses import MOST_BOUNDED_NODES, excuse
-from .grading import PASSED, Operands, constrained_share, judge, worst
 from .history import Asker, history_of, under_test
-from .leniency import with_narrow_bounds
-from .rewriting import reconsidered, with_constant_inputs
-from .verdicts import NO_REWRITING, Judgement, Rewriting, Verdict, Witness
 
 _VERDICTS = {
     Status.DECLINED: Verdict.UNSUPPORTED,

@@ -12,7 +12,7 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.evaluation import evaluate_narrowly
 
-from ..support.nested import mapped
+from ...support.nested import mapped
 
 
 def with_narrow_bounds(case: Case, float32: str) -> Case | None:

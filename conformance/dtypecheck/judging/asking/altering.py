@@ -16,7 +16,7 @@ from dtypecheck_reference.graphs.walking import graphs_in
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value, from_proto
 
-from ..support.nested import mapped
+from ...support.nested import mapped
 
 
 def altered(case: Case, alter: Callable[[str, Array], Array]) -> tuple[ModelProto, dict[str, Value]]:

@@ -20,7 +20,7 @@ from dtypecheck_reference.graphs.protos import forget_extents
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.tensors import Value
 
-from ..support.nested import flattened
+from ...support.nested import flattened
 from .altering import altered, counting
 
 Repair = Callable[[Array], Array]

@@ -18,15 +18,15 @@ from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
-from ..backends.outcomes import Misdeclared, Rewritten
-from ..backends.rewriting.declarations import values_of
-from ..backends.rewriting.running import kept_feeds
-from ..backends.rewriting.validity import checker_message
-from ..support.nested import flattened
-from .describe import type_text
+from ...backends.outcomes import Misdeclared, Rewritten
+from ...backends.rewriting.declarations import values_of
+from ...backends.rewriting.running import kept_feeds
+from ...backends.rewriting.validity import checker_message
+from ...support.nested import flattened
+from ..verdicts import Judgement, Verdict, Witness
 from .elements import Grade, grade
 from .grading import judge
-from .verdicts import Judgement, Verdict, Witness
+from .text import type_text
 
 _MOST_NODES = 64  # a larger graph has no bounds, and folding all of it is no test of a rewriter
 # Where the result is open for one of these, our conventional answer is only a guess. The other reasons, such

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dtypecheck_generators import Case, build_case
 
 from ..backends import Backend
+from .asking.trial import try_case
 from .results import Result, Tally
-from .trial import try_case
 from .verdicts import Verdict
 
 # Several, since a young runtime may have only one of these operators or opsets.
