@@ -25,12 +25,11 @@ def with_fault(fault, op=None):
 
     def answer(model, optimize, feeds):
         model = onnx.ModelProto.FromString(model)
-        (wanted,) = interpreter.prepare(model).run(feeds)
-        is_spared = op and [node.op_type for node in model.graph.node] != [op]
-        with np.errstate(all="ignore"):
-            return Outcome(
-                Status.RAN, outputs=(wanted if is_spared else np.asarray(fault(wanted, *feeds.values())),)
-            )
+        outputs = interpreter.prepare(model).run(feeds)
+        if op is None or [node.op_type for node in model.graph.node] == [op]:
+            with np.errstate(all="ignore"):
+                outputs = [np.asarray(fault(outputs[0], *feeds.values()))]
+        return Outcome(Status.RAN, outputs=tuple(outputs))
 
     return scripted(answer)
 

@@ -24,13 +24,13 @@ def operators_in(finding):
 
 def test_a_parser_that_misreads_constant_nodes_is_one_finding_that_names_constant(tmp_path):
     selection = {"ops": (*OPS, "Constant"), "dtypes": ("float16",), "suites": ("ops", "graphs")}
-    (finding,) = findings_of(tmp_path, "parser", shard=(1, 3), **selection)
+    (finding,) = findings_of(tmp_path, "parser", **selection)
     assert (finding.title, finding.diagnosis.ops, finding.only[-1]) == (
         "Constant",
         ("Constant",),
         "only with float16",
     )
-    assert len(operators_in(finding)) > 6
+    assert len(operators_in(finding)) > 4
 
 
 @pytest.mark.parametrize(

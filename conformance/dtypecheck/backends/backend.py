@@ -10,6 +10,7 @@ from typing import Self
 from dtypecheck_reference.tensors import Value
 
 from ..support.errors import UsageError
+from ..support.limits import checked
 from .folders.program import Program
 from .folders.returned import ReturnedOutputs
 from .outcomes import Outcome, RewriterInfo

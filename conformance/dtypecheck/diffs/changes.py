@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import enum
 
-from ..judging.faults import WRONG_RESULTS
-from ..judging.verdicts import Verdict
+from ..judging.verdicts import WRONG_RESULTS, Verdict
 from .divergences import Divergence, DivergenceKind
 
 

@@ -150,6 +150,8 @@ def _has_precision_of(evidence: Evidence, narrow: DType) -> bool:
         if not telling.any():
             return False
         wanted, got = wanted[telling], got[telling]
+        if got.size > 2 and fits_precision(got, narrow.precision - 3).all():  # A still narrower type did it.
+            return False
         scale = np.maximum(np.abs(wanted), np.median(np.abs(wanted)))
         return bool((np.abs(got - wanted) <= _ROUNDINGS * np.ldexp(scale, -narrow.precision)).mean() > 0.5)
     operands = [one for one in flattened(evidence.case.operands.values()) if dtype_of(one).is_integer]
