@@ -55,7 +55,7 @@ _HOMES = {
 }
 
 
-if not TYPE_CHECKING:  # With this function, mypy would accept any name and any missing module.
+if not TYPE_CHECKING:  # With this function, mypy would accept any name.
 
     def __getattr__(name: str) -> Any:
         """Imported on first use, so that `--help` does not wait for numpy and onnx."""

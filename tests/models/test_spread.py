@@ -9,10 +9,8 @@ import pytest
 
 import dtypecheck
 from dtypecheck.cli import main
-from dtypecheck.judging.grading import judge
-from dtypecheck.models.checking import segments, spread_check
 from dtypecheck.judging.outputs.grading import judge
-from dtypecheck.models.checking import whole_graph
+from dtypecheck.models.checking import segments, spread_check
 from dtypecheck.models.spread.drift import distance_text, drift_of
 from dtypecheck.models.spread.limits import Samples, within_spread
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["Backend", "BackendSpec"]
 
 
-if not TYPE_CHECKING:  # With this function, mypy would accept any name and any missing module.
+if not TYPE_CHECKING:  # With this function, mypy would accept any name.
 
     def __getattr__(name: str) -> Any:
         """Parsing a spec does not pay for importing numpy and onnx."""

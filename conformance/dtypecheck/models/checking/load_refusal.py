@@ -13,9 +13,7 @@ from dtypecheck_reference.tensors import Value
 from ...backends import Backend
 from ...judging.asking.trial import Trial, failure_judgement
 from ...judging.examining import result_of
-from ...judging.trial import Trial, failure_judgement
 from .parts import GraphFacts, JudgedPart, PartScope
-from .parts import GraphFacts, JudgedPart
 from .whole_graph import GRAPH
 
 
