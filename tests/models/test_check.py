@@ -10,7 +10,7 @@ MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 ADD = "g (int64[n] a, int64[n] b) => (int64[n] y) { y = Add(a, b) }"
 
-# Sound on each node alone; with `size` nodes or more it adds 1 to the result of an Erf that follows a Div.
+# It is sound on each node alone. With `size` nodes or more, it adds 1 to an Erf that follows a Div.
 FUSING = """
 import onnx
 from dtypecheck_reference import interpreter
@@ -25,7 +25,7 @@ def prepare(model, device="CPU", size=2):
 
 
 def chain(length=20):
-    """Too long for bounds to carry through."""
+    """The graph is too long for bounds to carry through."""
     steps = ["Tanh({})", "Add({}, one)"] * (length // 2)
     steps[11:13] = ["Div({}, one)", "Erf({})"]
     body = " ".join(
@@ -191,7 +191,7 @@ def test_bert_raises_no_alarm_but_a_planted_fault_does(check, hub_model):
     assert all(r["drift"] < 5e-5 for r in results if r["scope"] == "graph" and r["backend"] != mutant)
 
 
-# Sound on pieces; a whole graph loses the last element of its output.
+# It is sound on parts, but a whole graph loses the last element of its output.
 SHORTENING = """
 from dtypecheck_reference import interpreter
 

@@ -1,4 +1,4 @@
-"""Operators that no standard defines, nodes out of order, and files that are linked."""
+"""Tests operators that no standard defines, nodes that are out of order, and files that are linked."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 HEADER = '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>\n'
 CONTRIB = HEADER + "g (float[64] x) => (float[64] y) { a = Relu(x) b = com.microsoft.FastGelu(a) y = Exp(b) }"
 
-# Runs FastGelu as another standard operator.
+# It runs FastGelu as another standard operator.
 IMPOSTOR = """
 from dtypecheck_reference import interpreter
 
@@ -60,7 +60,7 @@ def test_backends_are_compared_on_it_without_a_verdict(save, report, tmp_path, c
     found = report(save(CONTRIB), "-b", "onnxruntime", "-b", backend)
     other = found["not_judged"][0]["others"][str(backend)]
     assert (found["exit_status"], other["outcome"]) == (0, "differs")
-    assert 0.1 < other["difference"] < 0.2  # x - gelu(x) peaks at 0.17
+    assert 0.1 < other["difference"] < 0.2  # x - gelu(x) peaks at 0.17.
     assert "onnxruntime, not the interpreter, computed 1 node" in found["results"][-1]["detail"]
 
 
@@ -95,7 +95,7 @@ def test_a_node_that_breaks_the_spec_as_exporters_do_is_not_judged(save, report)
         ("graph", "unsupported"),
     ]
     assert verdicts(found, "onnxruntime")[-1] == ("graph", "unspecified")
-    assert report(save(text))["exit_status"] == 0  # the default JIT refuses it too
+    assert report(save(text))["exit_status"] == 0  # The default JIT refuses it too.
 
 
 def test_a_model_of_foreign_nodes_alone_is_not_called_ok(save, check, capsys):

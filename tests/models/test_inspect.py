@@ -136,7 +136,7 @@ def test_a_foreign_node_is_a_gap_only_of_a_runtime_that_lacks_it(tmp_path, inspe
         ["pass"],
         "unsupported",
     )
-    assert main(["inspect", str(path)]) == 0  # the default JIT stands for the standard
+    assert main(["inspect", str(path)]) == 0  # The default JIT stands for the standard.
     assert [use["verdict"] for use in inspect(path, fussy)[1]["uses"]] == ["unsupported", "wrong-value"]
 
 

@@ -178,7 +178,7 @@ def test_sentinels_are_clamped_and_true_numbers_are_not(save, mend):
     assert [item.place for item in (*report.changes, *report.notes)] == ["end", "far", "end"]
     feeds = {"x": numbers(4), "i": np.array([1], np.int64)}
     assert on_onnxruntime(mended, **feeds)[2] == END - 1
-    for tensor in mended.graph.initializer:  # as a runtime with 32-bit indices reads them
+    for tensor in mended.graph.initializer:  # A runtime with 32-bit indices reads them so.
         tensor.CopyFrom(to_proto(from_proto(tensor).astype(np.int32).astype(np.int64), tensor.name))
     y, z, _ = on_onnxruntime(mended, **feeds)
     assert (y.tolist(), z.tolist()) == (feeds["x"][1:].tolist(), feeds["x"][::-1].tolist())

@@ -1,4 +1,4 @@
-"""Models with a frozen batch size: those that can be freed are compared row by row on onnxruntime."""
+"""Frees frozen batch sizes, and compares the new models row by row on onnxruntime."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Values that leave a narrow type's range, and drift that comes of a narrow type."""
+"""Tests values that leave a narrow type's range, and drift that comes of a narrow type."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ RMS = """g (float[1, 8] x) => (float[1, 8] y) <float two32 = {2}>
     { h = Cast<to = TYPE>(x) two = Cast<to = TYPE>(two32) p = Pow(h, two) v = ReduceMean<axes = [-1]>(p)
       r = Sqrt(v) q = Div(h, r) y = Cast<to = 1>(q) }"""
 
-# Computes float16 in float32 without rounding between the nodes; a long graph gets Cos for `op`.
+# It computes float16 in float32 without rounding between the nodes. A long graph gets Cos for `op`.
 WIDE = """
 from dtypecheck_reference import interpreter
 
@@ -86,7 +86,7 @@ def halves(tmp_path):
 def test_rounding_in_float16_is_no_drift_at_a_final_cast(save, report, tmp_path):
     graph = report(save(halves(tmp_path)), "-b", tmp_path / "wide.py")["results"][-1]
     assert graph["verdict"] == "pass"
-    assert graph["drift"] > 2.0**-12 / 3  # too much for float32, since no value is above 1/3
+    assert graph["drift"] > 2.0**-12 / 3  # That is too much for float32, since no value is above 1/3.
 
 
 def test_a_true_drift_is_traced_past_a_final_cast(save, report, tmp_path):

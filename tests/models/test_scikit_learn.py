@@ -1,4 +1,4 @@
-"""Models from skl2onnx: both of ours agree with scikit-learn, and `check` raises no false alarm."""
+"""On skl2onnx's models, the interpreter and the JIT agree with scikit-learn, and `check` finds no fault."""
 
 import functools
 import importlib
@@ -35,7 +35,7 @@ UNSEEN = X[80:]
 
 
 def converted(path, options, targets):
-    """Behind a scaler, as in most pipelines."""
+    """The estimator stands behind a scaler, as in most pipelines."""
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 

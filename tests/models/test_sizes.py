@@ -1,4 +1,4 @@
-"""Symbolic sizes that have to fit together, and loops that have to end."""
+"""Tests symbolic sizes that have to fit together, and loops that have to end."""
 
 import pytest
 
@@ -10,7 +10,7 @@ from dtypecheck_reference.limits import Limits, within
 CACHE = """g (float[batch, seq, 4] x, float[batch, past, 4] key, float[batch, total, 1] mask)
     => (float[batch, total, 4] y)
     { k = Concat<axis = 1>(key, x) y = Mul(k, mask) }"""
-# As exporters write it: the mask is gathered at each position, so a short one is an index out of range.
+# Exporters gather the mask at each position, so a short one is an index out of range.
 DECODER = """g (float[b, s] x, int64[b, t] attention_mask, float[b, p] past) => (float[b, n] y)
     <int64 zero = {0}, int64 one = {1}>
     { k = Concat<axis = 1>(past, x) shape = Shape(k) n = Gather(shape, one) places = Range(zero, n, one)

@@ -121,7 +121,8 @@ def test_a_fault_in_a_large_node_is_found_and_reproduced(save, check, monkeypatc
     assert {one["verdict"] for one in check(model, "-b", "onnxruntime")[1]} == {"pass"}
     first = next(one for one in check(model, "-b", backend)[1] if one["verdict"] != "pass")
     assert (first["nodes"], first["verdict"]) == (["p"], "wrong-value")
-    assert dtypecheck.check(model, [backend]).results[-1].verdict == "wrong-value"  # the whole graph
+    # The last result is the whole graph's.
+    assert dtypecheck.check(model, [backend]).results[-1].verdict == "wrong-value"
     assert (
         dtypecheck.write_repro(model, backend, tmp_path / "r", seconds=0).judgement.verdict == "wrong-value"
     )
@@ -136,7 +137,7 @@ def test_a_large_tensor_gets_a_cause(save, monkeypatch):
 
 @pytest.mark.parametrize("name", ["attention", "reshape", "softmax", "cast"])
 def test_margins_change_no_verdict(save, monkeypatch, name):
-    """Those of the last node alone, and those that an earlier backend has left."""
+    """The margins are those of the last node alone, and those that an earlier backend has left."""
     monkeypatch.setattr(slabs, "SLAB", 60)
     piece, whole = piece_of(save, *PIECES[name])
     values = dict(piece._values)
@@ -160,7 +161,7 @@ def test_a_tensor_that_passes_needs_its_bounds_only_once(save, monkeypatch):
 
 
 def test_twelve_blocks_hold_two_tensors_of_scores_at_a_time(save, monkeypatch):
-    """What is alive after any node. benchmarks/check_models.py measures whole processes."""
+    """This counts what is alive after any node. benchmarks/check_models.py measures whole processes."""
     monkeypatch.setattr(windows, "MOST_SPARE", 5 * (scores := 2 * 40 * 40 * 4) // 4)
     block = "k{0} = Transpose<perm = [0, 2, 1]>(x{0}) s{0} = MatMul(x{0}, k{0}) t{0} = Neg(s{0})"
     block += " p{0} = Softmax(t{0}) x{1} = MatMul(p{0}, x{0})"
@@ -182,12 +183,13 @@ def test_twelve_blocks_hold_two_tensors_of_scores_at_a_time(save, monkeypatch):
 
 
 def test_allocations_follow_the_tensors(save, monkeypatch):
-    """A tenth of the size, with slabs to match. benchmarks/check_models.py measures whole processes."""
+    """The model has a tenth of the real size, and slabs to match."""
     monkeypatch.setattr(slabs, "SLAB", 2**16)
     monkeypatch.setattr(slabs, "_MOST_CARRIED", 2**17)
     text = """g (float[1] x) => (float y) <int64[1] s = {COUNT}>
         { a = ConstantOfShape(s) b = Add(a, x) y = ReduceSum<keepdims = 0>(b) }"""
-    dtypecheck.check(save(text.replace("COUNT", "1")), ["onnxruntime"])  # imports are not counted
+    # This keeps imports out of the count.
+    dtypecheck.check(save(text.replace("COUNT", "1")), ["onnxruntime"])
     tracemalloc.start()
     try:
         report = dtypecheck.check(save(text.replace("COUNT", "1000000")), ["onnxruntime"])

@@ -69,7 +69,7 @@ def rms_norm(count):
 
 
 def layers(save, count=6, dtype=np.float32, quantised=False):
-    """A residual network, on 64 rows of 64 features."""
+    """Saves a residual network on 64 rows of 64 features."""
     name, steps = {np.float32: "float", np.float16: "float16"}[dtype], []
     for n in range(count):
         product = f"p{n} = MatMul(x{n}, w{n})"
@@ -154,7 +154,7 @@ def test_a_fault_within_the_spread_of_a_quantised_graph_is_found(save, backend, 
     assert (status, graph.verdict, graph.nodes) == (1, "wrong-value", ("t10",))
     assert graph_of(model, "onnxruntime")[1] == 0
     monkeypatch.setattr(segments.SegmentCheck, "on", lambda *arguments: None)
-    assert graph_of(model, faulty)[1] == 0  # so the outputs alone do not show it
+    assert graph_of(model, faulty)[1] == 0  # So the outputs alone do not show it.
 
 
 def test_limits_that_are_not_kept_give_the_same_results(save, backend, monkeypatch):

@@ -1,4 +1,4 @@
-"""A long check: it asks alike nodes once, tells failures as they come, and keeps what it has when stopped."""
+"""A long check asks alike nodes once, tells failures as they come, and keeps what it has when stopped."""
 
 import json
 from pathlib import Path

@@ -157,7 +157,7 @@ def _key(node: NodeProto) -> str:
 
 
 def _combination(signature: Signature, bound: dict[str, ValueType]) -> str | None:
-    """Names the combination of types that fits the node, and adds the fewest types that it lacks."""
+    """Names, of the combinations that fit the node, the one with the fewest types that it lacks."""
     if signature_named(str(signature)) is None or not bound:
         return None
     fitting = {
