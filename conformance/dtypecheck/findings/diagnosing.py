@@ -15,7 +15,7 @@ from dtypecheck_reference.dtypes import dtype_named
 
 from ..backends import Backend
 from ..judging.asking.trial import Trial, trial_of, try_once
-from ..judging.diagnosis import CONSTANT_NODES, Cause, Diagnosis, Need, Trigger
+from ..judging.diagnosis import CONSTANT_NODES, INPUTS, Cause, Diagnosis, Need, Trigger
 from ..judging.examining import Examined, own_fault
 from ..judging.outputs.deferred import Deferred
 from ..judging.results import Result
@@ -47,7 +47,7 @@ class Reduction(NamedTuple):
     diagnosis: Diagnosis
 
 
-class _Findings(NamedTuple):
+class _Investigation(NamedTuple):
     """A diagnosis, with the experiments that must keep their outcomes if the case is reduced further."""
 
     diagnosis: Diagnosis
@@ -61,7 +61,7 @@ class Diagnoser:
     def __init__(self, backend: Backend, experiments: bool = True) -> None:
         self._backend, self._experiments = backend, experiments and backend.takes_new_models
         self._narrowed = NarrowedTypes(backend)
-        self._known: dict[object, list[tuple[Attempt, _Findings]]] = {}
+        self._known: dict[object, list[tuple[Attempt, _Investigation]]] = {}
 
     def forget(self) -> None:
         """Makes what follows independent of the failures so far."""
@@ -91,7 +91,7 @@ class Diagnoser:
         if seconds:
             reducer = Reducer(failure, self._backend, Budget(_EXPERIMENTS, deadline))
             with np.errstate(all="ignore"):
-                diagnosis = _shrunk(reducer, self._findings(reducer), deadline)
+                diagnosis = _shrunk(reducer, self._investigate(reducer, keeps_operator=True), deadline)
             if reducer.best is failure or self._fails_in_a_fresh_worker(reducer.best):
                 best, flag = reducer.best.trial, trial.judgement.only_with_optimizer
                 best = replace(best, judgement=replace(best.judgement, only_with_optimizer=flag))
@@ -114,20 +114,24 @@ class Diagnoser:
             for earlier, found in reversed(alike[-_MOST_COMPARED:]):
                 if _repeats(reducer, earlier, found):
                     return found.diagnosis
-            alike.append((failure, found := self._findings(reducer)))
+            alike.append((failure, found := self._investigate(reducer)))
         return found.diagnosis
 
-    def _findings(self, reducer: Reducer) -> _Findings:
+    def _investigate(self, reducer: Reducer, keeps_operator: bool = False) -> _Investigation:
+        """With `keeps_operator`, a fault that any operator shows is left with the one that was asked for."""
         for reduce in (nodes.fewer_runs, nodes.fewer_nodes, nodes.cast_for_cast_like, shapes.short_axes):
             reduce(reducer)
         before = reducer.best
         is_of_an_operand = arrivals.operand_alone(reducer)
         needs = find_needs(reducer)
+        ways = arrivals.failing_arrivals(reducer) if is_of_an_operand else ()
+        if keeps_operator and ways == (INPUTS,):
+            reducer.best = before
+            needs = find_needs(reducer)
         reducer.budget.experiments = max(reducer.budget.experiments, _EXPERIMENTS_FOR_A_CAUSE)
         hypothesis = confirmed_hypothesis(reducer, needs)
         if hypothesis is None and (hypothesis := _narrowing_on_other_values(reducer, needs)):
             needs = find_needs(reducer)
-        ways = arrivals.failing_arrivals(reducer) if is_of_an_operand else ()
         ops = before.case.ops if is_of_an_operand else operators_at_fault(reducer)
         best = reducer.best
         diagnosis = Diagnosis(
@@ -142,7 +146,9 @@ class Diagnoser:
             ways,
             example=in_words(best),
         )
-        return _Findings(diagnosis._replace(narrowed=self._narrowed.explaining(diagnosis)), needs, hypothesis)
+        return _Investigation(
+            diagnosis._replace(narrowed=self._narrowed.explaining(diagnosis)), needs, hypothesis
+        )
 
     def _fails_in_a_fresh_worker(self, attempt: Attempt) -> bool:
         """An earlier experiment may have left damage that passed for the fault."""
@@ -158,7 +164,11 @@ def with_cause(case: Case, examined: Examined, backend: Backend) -> Examined:
     """Adds only the cause, for a command that shows the case as it is."""
     result, trial = examined
     cause = cause_of(*_what_fails(case, trial), backend) if result.verdict is Verdict.WRONG_VALUE else None
-    return Examined(result._replace(cause=cause.text), trial) if cause else examined
+    return (
+        Examined(with_diagnosis(result, _unreduced(case, trial)._replace(cause=cause)), trial)
+        if cause
+        else examined
+    )
 
 
 def cause_of(case: Case, trial: Trial, backend: Backend) -> Cause | None:
@@ -177,7 +187,7 @@ def cause_of(case: Case, trial: Trial, backend: Backend) -> Cause | None:
     return hypothesis.cause if hypothesis else None
 
 
-def _repeats(reducer: Reducer, earlier: Attempt, found: _Findings) -> bool:
+def _repeats(reducer: Reducer, earlier: Attempt, found: _Investigation) -> bool:
     """Tells whether a failure with the same operator and symptom has the diagnosis of the earlier one."""
     failure = reducer.best
     if (
@@ -212,7 +222,7 @@ def _narrowing_on_other_values(reducer: Reducer, needs: Iterable[Need]) -> Hypot
     return None
 
 
-def _shrunk(reducer: Reducer, found: _Findings, deadline: float) -> Diagnosis:
+def _shrunk(reducer: Reducer, found: _Investigation, deadline: float) -> Diagnosis:
     diagnosis = found.diagnosis
     reducer.budget = Budget(deadline=deadline)
     reducer.conditions = [

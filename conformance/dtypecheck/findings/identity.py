@@ -37,11 +37,11 @@ def diagnosis_of(result: Result) -> Diagnosis:
     """A result that has none is described by its own case and words."""
     if result.diagnosis:
         return result.diagnosis
-    has_wrong_elements = (
-        result.witness and result.witness.output and result.verdict is not Verdict.UNSPECIFIED
+    is_about_an_element = bool(result.witness and result.witness.output)
+    has_a_reason = result.verdict is Verdict.UNSPECIFIED or not (
+        is_about_an_element or result.verdict in WRONG_RESULTS
     )
-    words = result.cause if has_wrong_elements or result.verdict in WRONG_RESULTS else result.explanation
-    symptom = Symptom(result.verdict, words if result.cause else without_particulars(words))
+    symptom = Symptom(result.verdict, without_particulars(result.explanation) if has_a_reason else "")
     return Diagnosis(symptom, result.case.ops, result.case.dtypes)
 
 

@@ -115,4 +115,6 @@ def _sentences(text: str | None) -> list[str]:
 
 def _as_markdown(quote: str) -> str:
     plain = textwrap.shorten(quote.replace("`", "").replace("<br/>", " "), _LONGEST_QUOTE, placeholder=" ...")
-    return re.sub(r"([\\*_<\[|])", r"\\\1", plain)
+    return re.sub(
+        r"\w*<\w[^<>]*>+|\S*\*\S*", r"`\g<0>`", plain
+    )  # Markdown would take these for tags and emphasis.

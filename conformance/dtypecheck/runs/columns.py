@@ -9,7 +9,14 @@ from typing import Any
 
 from ..judging.results import Result, StoredCase
 from ..judging.verdicts import Rewriting, Verdict
-from .diagnoses import LONGEST_TEXT, diagnosis_from, diagnosis_text, witness_from, witness_items
+from .diagnoses import (
+    LONGEST_TEXT,
+    diagnosis_from,
+    diagnosis_of_a_cause,
+    diagnosis_text,
+    witness_from,
+    witness_items,
+)
 
 CASE = ("id", "ops", "dtypes", "suite", "digest", "exact", "expected", "reasons", "edition")
 RESULT = (
@@ -47,8 +54,9 @@ def result_from(row: Sequence[Any], labels: dict[int, str]) -> Result:
     backend, verdict, detail, witness, optimizer, cause, constrained, elements, *rest = row[len(CASE) :]
     outputs, log, before, rewriting, blame = rest
     names = str(case_id), _words(ops), _words(dtypes), str(suite)
+    case = StoredCase(*names, str(digest), bool(exact), expected, reasons, int(edition))
     return Result(
-        StoredCase(*names, str(digest), bool(exact), expected, reasons, int(edition)),
+        case,
         labels[backend],
         VERDICTS[verdict],
         str(detail),
@@ -61,7 +69,7 @@ def result_from(row: Sequence[Any], labels: dict[int, str]) -> Result:
         str(log),
         tuple(str(before).split()),
         Rewriting(int(rewriting)),
-        None if blame is None else diagnosis_from(blame),
+        diagnosis_of_a_cause(str(cause), case) if blame is None else diagnosis_from(blame),
     )
 
 

@@ -17,6 +17,7 @@ from ..judging.diagnosis import (
     Symptom,
     Trigger,
 )
+from ..judging.results import StoredCase
 from ..judging.verdicts import Verdict, Witness
 
 LONGEST_TEXT = 2000
@@ -66,20 +67,27 @@ def _of_format_2(
     """That format has a cause as its text, and an ignored setting as a kind of need."""
     is_slight, is_everywhere, _ = flags
     cause = next((Cause(Mechanism.IGNORES, str(name)) for kind, name, _ in needs if kind == "ignored"), None)
-    for subject in ("", str(words).rpartition(" ")[2]):
-        cause = cause or next(
-            (Cause(one, subject) for one in Mechanism if one.format(subject) == words), None
-        )
     return Diagnosis(
         Symptom(Verdict(verdict), str(message)),
         _texts(ops),
         _texts(dtypes),
         True,
-        cause,
+        cause or _cause_from(str(words)),
         tuple(Need(Trigger(kind), str(name), str(value)) for kind, name, value in needs if kind != "ignored"),
         Deviation.SLIGHT if is_slight else Deviation.FAR,
         arrivals=(INPUTS,) if is_everywhere else (),
     )
+
+
+def diagnosis_of_a_cause(words: str, case: StoredCase) -> Diagnosis | None:
+    """Format 1 has only the text of a wrong value's cause."""
+    cause = _cause_from(words) if words else None
+    return cause and Diagnosis(Symptom(Verdict.WRONG_VALUE), case.ops, case.dtypes, cause=cause)
+
+
+def _cause_from(words: str) -> Cause | None:
+    causes = (Cause(one, subject) for subject in ("", words.rpartition(" ")[2]) for one in Mechanism)
+    return next((cause for cause in causes if cause.text == words), None)
 
 
 def _texts(items: Any) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from types import TracebackType
 
 from .frames import Header
 
-_SOURCE_LINE = re.compile(r"([\w.-]+\.(?:h|hpp|c|cc|cpp|cu|rs)):(\d+)")
+_SOURCE_LINE = re.compile(r"(?<![\w.-])([\w.-]+\.(?:h|hpp|c|cc|cpp|cu|rs)):(\d+)")
 _LIBRARIES = ("numpy", "ml_dtypes", "google")  # These raise for their caller's mistakes.
 _STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"]
 _UNKNOWN = {"place": "", "kind": "library"}
