@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
+import inspect
 from functools import cache, cached_property, partial
 
-from .. import variations
 from ..cases import Entry, Plan, Question
 from ..catalog.ids import MARK, in_suite
 from ..notes import Notes
+from ..variations import functions, history, measuring, near_misses, nesting, quantizing, readers, twins
 from ..variations.declaring import VARIATIONS, Neighbour, Variation
 from ..variations.near_misses import joined
 from ..variations.neighbour_editor import NeighbourEditor
 
+# The catalog's rows and the fuzzer's examples follow this order, so a new module goes at the end.
+_MODULES = (functions, history, measuring, near_misses, nesting, quantizing, readers, twins)
+
 
 @cache
 def every_variation() -> dict[str, Variation]:
-    for module in pkgutil.iter_modules(variations.__path__):
-        importlib.import_module(f"{variations.__name__}.{module.name}")
-    return {one.name: one for one in sorted(VARIATIONS, key=lambda one: one.neighbours.__module__)}
+    ordered = sorted(VARIATIONS, key=lambda one: _MODULES.index(inspect.getmodule(one.neighbours)))
+    return {one.name: one for one in ordered}
 
 
 class BaseCase:
