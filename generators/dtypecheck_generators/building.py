@@ -7,7 +7,7 @@ from functools import lru_cache
 from .cases import Case, Depth, Entry, Plan
 from .catalog import Row
 from .catalog.filtering import listed_row
-from .catalog.ids import MARK, split_suite
+from .catalog.ids import cell_of, is_neighbour, split_cell, split_neighbour
 from .editing import REJECTIONS
 from .notes import Notes
 from .recipes.forms import Treatment
@@ -45,7 +45,7 @@ def build_with(row: Row, seed: int, notes: Notes) -> Case:
 def unlisted_row(case_id: str) -> Row | None:
     """Returns None unless the rules allow the id. A neighbour has to be built to tell."""
     plan = plan_named(case_id)
-    if plan and _is_varied(case_id):
+    if plan and is_neighbour(case_id):
         try:
             plan.build(0, Notes())
         except REJECTIONS:
@@ -63,15 +63,11 @@ def recipe_entries(group: str, types: str) -> list[Entry]:
 
 def plan_named(case_id: str, variation: str = "", is_replay: bool = False) -> Plan | None:
     """With `is_replay`, the case that a variation starts from is built with the notes in its row."""
-    if not _is_varied(case_id):
-        return paired.plan_named(case_id) or _folder(case_id.rpartition("/")[0]).plan_named(case_id)
-    start = case_id.rpartition(MARK)[0]
+    if not is_neighbour(case_id):
+        return paired.plan_named(case_id) or _cell_plans(cell_of(case_id)).plan_named(case_id)
+    start = split_neighbour(case_id)[0]
     base = _base(start, is_replay) or _base(start.removeprefix("graphs/"), is_replay)
     return base.plan_named(case_id, variation) if base else None
-
-
-def _is_varied(case_id: str) -> bool:
-    return MARK in case_id.rpartition("/")[2]
 
 
 @lru_cache(maxsize=8)
@@ -81,13 +77,12 @@ def _base(case_id: str, is_replay: bool) -> BaseCase | None:
     return BaseCase(plan, row.notes if is_replay else "") if row and plan else None
 
 
-class _Folder:
+class _CellPlans:
     """The plans of the ids that differ only in their last part. They are made no further than is needed."""
 
-    def __init__(self, folder: str) -> None:
-        suite, rest = split_suite(folder)
-        group, _, types = rest.partition("/")
-        self._coming = _SUITES[suite](group, types)
+    def __init__(self, cell: str) -> None:
+        suite, name, types = split_cell(cell)
+        self._coming = _SUITES[suite](name, types)
         self._made: dict[str, Plan] = {}
 
     def plan_named(self, case_id: str) -> Plan | None:
@@ -96,4 +91,4 @@ class _Folder:
         return self._made.get(case_id)
 
 
-_folder = lru_cache(maxsize=8)(_Folder)
+_cell_plans = lru_cache(maxsize=8)(_CellPlans)

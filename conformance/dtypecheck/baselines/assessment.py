@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dtypecheck_generators import Selection, groups
 from dtypecheck_generators.catalog.id_patterns import expand
+from dtypecheck_generators.catalog.ids import group_may_have, leading_operator
 from dtypecheck_generators.lookup import exists, selected_rows
 
 from ..judging.conclusions import Conclusion
@@ -116,7 +117,7 @@ class Assessment:
 
     def _saw_all_of(self, pattern: str, index: EntryIndex) -> bool:
         ops = [op.lower() for op in self.run.about.selection.get("ops") or ()]
-        if not self._is_unfiltered() or (ops and pattern.partition("-")[0] not in ops):
+        if not self._is_unfiltered() or (ops and leading_operator(pattern) not in ops):
             return False
         unasked = self._unasked_ids(pattern)
         return not any(key[0] == pattern for case_id in unasked for key in index.wildcards(case_id))
@@ -127,7 +128,7 @@ class Assessment:
         whole = Selection(asked.ops, opset=asked.opset, depth="full")
         edition = self.baseline.edition if self.baseline else 1
         for group in groups(whole) if asked != whole else ():
-            if f"{group.lower()}/".startswith(start) or start.startswith(f"{group.lower()}/"):
+            if group_may_have(group.lower(), start):
                 for row in selected_rows(whole, group):
                     is_deeper = not asked.reaches(row.depth(asked.opset)) and row.edition <= edition
                     if is_deeper or asked.excludes(row.entry):

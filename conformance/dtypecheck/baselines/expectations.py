@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import enum
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from dtypecheck_generators.catalog import EDITION
-from dtypecheck_generators.catalog.ids import cell_of
+from dtypecheck_generators.catalog.ids import cell_of, operator_of
 
 from ..judging.verdicts import Verdict
 from ..runs import RunBackend
@@ -106,8 +105,7 @@ def mismatches(
 
 def _operator_or_cell(case_id: str) -> str:
     """Returns the case's operator. A pattern's cases may hold several, so there the cell stands in."""
-    operator = re.match(r"(?:[^/]+/)??([^/]+)-[0-9]+/", case_id)
-    return (operator[1] if operator else cell_of(case_id)).lower()
+    return (operator_of(case_id) or cell_of(case_id)).lower()
 
 
 class Expectations:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from typer import style
 
+from dtypecheck_generators.catalog.ids import variant_of
+
 from ..findings.grouping import Finding
 from ..findings.identity import diagnosis_of
 from ..judging.conclusions import Conclusion
@@ -65,7 +67,7 @@ def _next_command(fault: Fault, same_examples: Sequence[str]) -> str:
     backend = ["-b", result.backend] if result.backend else []
     if fault.folder:
         return command_line("dtypecheck", "repro", str(fault.folder), *backend, "-o", "repro")
-    names = (case_id.rpartition("/")[2] for case_id in (*result.before, result.id))
+    names = map(variant_of, (*result.before, result.id))
     if not (numbers := [int(name) for name in names if name.isdigit()]):
         return ""
     stretch = ["--start", str(numbers[0]), "--count", str(numbers[-1] - numbers[0] + 1)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from dtypecheck_generators.catalog.ids import cell_of
+from dtypecheck_generators.catalog.ids import cell_of, first_dtype, invalid_dtype, split_cell
 
 from ..runs import StoredCase
 from .roles import DATA, dtypes_by_role, operator_in
@@ -35,14 +35,14 @@ class CasePlaces(NamedTuple):
 
 
 def places_of(case: StoredCase) -> CasePlaces:
-    if case.suite == INVALID:  # under the type that breaks the constraint, with which its id ends
-        return CasePlaces("", (Place(MatrixRow(INVALID, case.subject), case.id.rpartition("-")[2]),))
+    if case.suite == INVALID:
+        return CasePlaces("", (Place(MatrixRow(INVALID, case.subject), invalid_dtype(case.id)),))
     return _places_in(cell_of(case.id), case.ops, case.dtypes, case.suite)
 
 
 @lru_cache(maxsize=2**16)  # each column asks for the same ones
-def _places_in(folder: str, ops: tuple[str, ...], dtypes: tuple[str, ...], suite: str) -> CasePlaces:
-    group, _, types = folder.removeprefix(f"{suite}/").partition("/")
+def _places_in(cell: str, ops: tuple[str, ...], dtypes: tuple[str, ...], suite: str) -> CasePlaces:
+    _, group, types = split_cell(cell)
     op, first = "+".join(ops), next(iter(dtypes), "none")
     if suite != GRAPHS:
         roles = dtypes_by_role(op, group, types) or {DATA: first}
@@ -53,5 +53,5 @@ def _places_in(folder: str, ops: tuple[str, ...], dtypes: tuple[str, ...], suite
         row = MatrixRow(GRAPHS, f"around {core}", around=core)
         place = Place(row, dtypes_by_role(core, group, types).get(DATA, first))
     else:
-        place = Place(MatrixRow(GRAPHS, group), types.partition(",")[0] or first)
+        place = Place(MatrixRow(GRAPHS, group), first_dtype(types) or first)
     return CasePlaces("", (place,))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
+from dtypecheck_generators.catalog.ids import dtypes_by_variable, without_version
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import Parameter, Signature, operator_versions, signature_of
 
@@ -17,12 +18,12 @@ def dtypes_by_role(op: str, version: str, types: str) -> dict[str, str]:
     if known is None:  # the run was made with a later onnx
         return {}
     signature, variables = known
-    named = {name: kind for name, _, kind in (pair.partition("=") for pair in types.split(","))}
+    named = dtypes_by_variable(types)
     found = {}
     for role, variable in variables.items():
         choices = signature.constraints[variable]
         if variable in named:
-            found[role] = named[variable].rpartition(".")[2]  # of a sequence's or a map's elements
+            found[role] = named[variable]
         elif len(choices) == 1:  # an id names only what has a choice
             found[role] = choices[0].dtype.name
     return found if DATA in found else {}
@@ -30,7 +31,7 @@ def dtypes_by_role(op: str, version: str, types: str) -> dict[str, str]:
 
 def operator_in(version: str) -> str | None:
     """Returns `Scaler` for `ai.onnx.ml.Scaler-1`, and None for a pattern's name."""
-    name = version.rpartition("-")[0]
+    name = without_version(version) or ""
     return next((op for op in (name, name.rpartition(".")[2]) if version in _versions(op)), None)
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dtypecheck_generators import Case, Selection, groups, select
+from dtypecheck_generators.catalog.ids import cell_of
 
 from ..backends import Backend
 from ..findings.reducer import Budget
@@ -44,8 +45,8 @@ def endings(ids: Sequence[str]) -> Iterator[Sequence[str]]:
 def guesses(case: Case) -> Iterator[Sequence[str]]:
     """What a run would have put before the case: its neighbours."""
     (group,) = groups(Selection(ids=(case.id,)))
-    folder = Selection(suites=(case.suite,), opset="all", keyword=case.id.rpartition("/")[0])
-    ids = [entry.id for entry in select(folder, group)]
+    cell = Selection(suites=(case.suite,), opset="all", keyword=cell_of(case.id))
+    ids = [entry.id for entry in select(cell, group)]
     place = ids.index(case.id) if case.id in ids else 0
     for length in _GUESSED_LENGTHS:
         yield list(itertools.islice(itertools.cycle(reversed(ids[place:] + ids[:place])), length))[::-1]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from dtypecheck_generators import Entry
+from dtypecheck_generators.catalog.ids import cell_of
 from dtypecheck_reference.tensors import Value
 
 from ..judging.results import Result, StoredCase, Tally
@@ -100,7 +101,7 @@ class Run:
             rows = self._connection.execute(f"{query} WHERE backend = ?", (self._number(backend),))
             for case_id, ops, dtypes, suite, verdict in rows:
                 # The last part of an invalid case's id names a dtype.
-                kin = case_id if suite == "invalid" else str(case_id).rpartition("/")[0]
+                kin = case_id if suite == "invalid" else cell_of(str(case_id))
                 alike[kin, ops, dtypes, suite, verdict].append(str(case_id))
             for (_, ops, dtypes, suite, verdict), ids in alike.items():
                 yield (

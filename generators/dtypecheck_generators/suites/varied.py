@@ -6,7 +6,7 @@ import inspect
 from functools import cache, cached_property, partial
 
 from ..cases import Entry, Plan, Question
-from ..catalog.ids import MARK, in_suite
+from ..catalog.ids import MARK, in_suite, split_neighbour
 from ..notes import Notes
 from ..variations import functions, history, measuring, near_misses, nesting, quantizing, readers, twins
 from ..variations.declaring import VARIATIONS, Neighbour, Variation
@@ -49,7 +49,7 @@ class BaseCase:
 
     def plan_named(self, case_id: str, variation_name: str = "") -> Plan | None:
         """Any valid case has neighbours. Without a variation's name, each is tried."""
-        name = case_id.rpartition(MARK)[2]
+        name = split_neighbour(case_id)[1]
         for variation in every_variation().values() if self.question.expected is not None else ():
             if variation_name in ("", variation.name) and (neighbour := self._named(variation, name)):
                 plan = self.plan_of(variation, neighbour)
