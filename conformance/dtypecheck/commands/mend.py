@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Option
 
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.files import check_distinct, write_json
-from ..support.text import counted, printable
+from ..support.text import counted
 from ..terminal.ending import conclude
+from ..terminal.indented import Line, print_lines
 from . import model_options, options
 
 if TYPE_CHECKING:
@@ -53,23 +53,22 @@ def command(
         changes = facts.pop("changes")
         head = {"model": str(model), "output": str(output), "exit_status": report.exit_status(), **facts}
         write_json(json, head, "changes", changes)
-    for line in _lines(report, output):
-        typer.echo(typer.style(printable(line, 500), bold=not line.startswith(" ")))
+    print_lines(_lines(report, output), 500)
     conclude(report.conclusion())
 
 
-def _lines(report: MendReport, output: Path) -> Iterator[str]:
+def _lines(report: MendReport, output: Path) -> Iterator[Line]:
     yield from _section(counted(len(report.changes), "change"), report.changes)
     if report.evidence:
-        yield "Evidence"
-        yield from (f"  {line}" for line in report.evidence)
+        yield Line("Evidence")
+        yield from (Line(text, 1) for text in report.evidence)
     yield from _section("Left alone", report.notes)
     yield from _section("Not mended", report.not_mended)
     if report.written:
-        yield f"Wrote {output}"
+        yield Line(f"Wrote {output}")
 
 
-def _section(title: str, items: Sequence[MendEntry]) -> Iterator[str]:
+def _section(title: str, items: Sequence[MendEntry]) -> Iterator[Line]:
     if items:
-        yield title
-    yield from (f"  {item.kind:<9} {item}" for item in items)
+        yield Line(title)
+    yield from (Line(f"{item.kind:<9} {item}", 1) for item in items)

@@ -86,7 +86,7 @@ class WorkerDriver:
             self.close()
             if isinstance(error, WorkerLost) and self._info is None:
                 raise UsageError(
-                    f"The backend {self._spec} cannot start: {_as_clause(str(error))}."
+                    f"The backend {self._spec} cannot start: {_one_line(error.clause)}."
                 ) from None
             raise
 
@@ -201,6 +201,6 @@ def _exchange(process: WorkerProcess, frames: list[Any], phases: tuple[Phase, ..
     return outcome
 
 
-def _as_clause(message: str) -> str:
+def _one_line(message: str) -> str:
     words = " ".join(without_surrogates(message).split())
-    return words[:400].rstrip(".").replace("The worker", "its worker", 1)
+    return words[:400].rstrip(".")

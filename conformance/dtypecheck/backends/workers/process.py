@@ -45,6 +45,14 @@ class WorkerLost(Exception):
     def __init__(self, status: Status, message: str, log: str = "", exit_code: int | None = None) -> None:
         super().__init__(message)
         self.status, self.log, self.exit_code = status, log, exit_code
+        self.clause = message  # This is the message as it reads within a sentence about the backend.
+
+    @classmethod
+    def of_worker(cls, status: Status, event: str, log: str = "", exit_code: int | None = None) -> WorkerLost:
+        """`event` says what the worker did, and completes a sentence that has it as the subject."""
+        lost = cls(status, f"The worker {event}", log, exit_code)
+        lost.clause = f"its worker {event}"
+        return lost
 
     def outcome(self, phase: Phase) -> Outcome:
         return Outcome(self.status, phase, message=str(self), log=self.log, exit_code=self.exit_code)
@@ -61,7 +69,7 @@ class WorkerProcess:
         self._waiting: list[float] | None = None  # seconds left; a new list for each wait
         self._is_ahead = False  # it may be at work, though nobody waits
         self._has_greeted = False
-        self._killed_for: WorkerLost | None = None
+        self._killed_for: tuple[Status, str] | None = None
         self._on_windows = sys.platform == "win32"
         self.shared: SharedBuffers | None = None
         self._start = {**launch.start, "give_up_after": int(min(10 * timeout + 60, 2**24))}
@@ -105,7 +113,7 @@ class WorkerProcess:
                 raise self.loss()
         if not line.rstrip().endswith(GREETING.rstrip()):
             self.close()
-            raise WorkerLost(Status.CRASHED, "The worker speaks another version of the protocol.")
+            raise WorkerLost.of_worker(Status.CRASHED, "speaks another version of the protocol.")
         self.send(frame_parts(self._start))
         header, _ = self.receive()
         self._timeout, self._has_greeted = timeout, True
@@ -143,7 +151,7 @@ class WorkerProcess:
             raise self.loss() from None
         except (BadFrame, MemoryError) as error:
             self.close()
-            raise WorkerLost(Status.CRASHED, f"The worker broke the protocol: {error}.") from None
+            raise WorkerLost.of_worker(Status.CRASHED, f"broke the protocol: {error}.") from None
         self._waiting = None
         payload = memoryview(bytearray(payload)) if "shared" in header else payload
         if max(len(payload), self._last_request) > _MOST_KEPT:
@@ -192,11 +200,11 @@ class WorkerProcess:
         self.close()
         log, code = self.output.text(wait=True), self._process.wait()
         if self._killed_for:
-            return WorkerLost(self._killed_for.status, str(self._killed_for), log)
+            return WorkerLost.of_worker(*self._killed_for, log)
         if code == WINDOWS_CTRL_C:  # the whole console got it: no fault of the runtime
             raise KeyboardInterrupt
         ending, words = describe_exit(code, on_windows=self._on_windows), final_message(log)
-        return WorkerLost(Status.CRASHED, f"The worker {ending}{': ' + words if words else '.'}", log, code)
+        return WorkerLost.of_worker(Status.CRASHED, f"{ending}{': ' + words if words else '.'}", log, code)
 
     def _watch(self) -> None:
         ticks, seen, then = 0, None, time.monotonic()
@@ -223,7 +231,7 @@ class WorkerProcess:
         self._kill_for(Status.CRASHED, f"took more than {limit // 2**20:,} MB of memory")
 
     def _kill_for(self, status: Status, reason: str) -> None:
-        self._killed_for = WorkerLost(status, f"The worker {reason}, and was stopped.")
+        self._killed_for = status, f"{reason}, and was stopped."
         self._kill()
 
     def _memory(self) -> int:

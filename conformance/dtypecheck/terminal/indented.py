@@ -1,0 +1,23 @@
+"""Prints text that is made of bold headings with indented lines below them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import typer
+
+from ..support.text import printable
+
+
+class Line(NamedTuple):
+    text: str
+    level: int = 0  # A heading has level 0.
+    is_command: bool = False
+
+
+def print_lines(lines: Iterable[Line], width: int | None) -> None:
+    """Cuts each line at `width`, except for a command, which has to be whole to be of use."""
+    for line in lines:
+        text = printable("  " * line.level + line.text, None if line.is_command else width)
+        typer.echo(typer.style(text, bold=line.level == 0))
