@@ -30,7 +30,7 @@ def closing_lines(campaign: Campaign) -> Iterator[str]:
     for fault in sorted(campaign.faults.values(), key=lambda fault: -fault.count):
         yield heading(_finding(fault), "time")
     for label, tally in campaign.tallies.items():
-        share = f", {tally.share} of elements constrained" * bool(tally.share)
+        share = f", {tally.share} of elements constrained" if tally.share else ""
         yield f"{style(printable(label), bold=True)}: {tally_text(tally) or 'no examples'}{share}"
     if campaign.replayed:
         yield f"Replayed {counted(campaign.replayed, 'kept failure')}; {campaign.cured:,} did not fail here."

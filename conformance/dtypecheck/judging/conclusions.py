@@ -49,10 +49,9 @@ class Conclusion:
 
     @property
     def summary(self) -> str:
-        parts = [
-            *self.counts,
-            *[f"{counted(self.own_faults, 'fault')} of dtypecheck itself"] * bool(self.own_faults),
-        ]
+        parts = list(self.counts)
+        if self.own_faults:
+            parts.append(f"{counted(self.own_faults, 'fault')} of dtypecheck itself")
         idle = f"no case ran on {listed(self.idle, 4)}" if self.idle else ""
         not_run = f"the whole model did not run on {listed(self.not_run, 4)}" if self.not_run else ""
         return "; ".join(filter(None, [", ".join(parts), not_run, idle, self.stopped]))

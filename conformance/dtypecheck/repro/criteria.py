@@ -66,7 +66,8 @@ def criteria_for(case: Case, trial: Trial) -> Criteria:
     for allowance, tensor, graded in zip(expected, actual, grades, strict=True):
         is_off = np.asarray((graded == worst) & (worst > 0) & (trial.judgement.verdict is not Verdict.PASS))
         for choices, was_off, shows in _elements(allowance, tensor, is_off):
-            off += [len(allowed)] * (was_off and shows)
+            if was_off and shows:
+                off.append(len(allowed))
             unseen |= was_off
             allowed.append(choices)
     is_wrong = has_values and trial.judgement.verdict is not Verdict.PASS
@@ -134,7 +135,7 @@ def _choices(value: Any, low: Any, high: Any, shut_out: Any = None) -> list[Any]
         return [[low, high], math.nan]
     if shut_out == 0 and isinstance(low, float) and 0 in (low, high):  # to Python, the two zeros are equal
         return [low, [math.ulp(0), high]] if low == 0 else [[low, -math.ulp(0)], high]
-    return [[low, high], *[value] * (not low <= value <= high)]
+    return [[low, high]] if low <= value <= high else [[low, high], value]
 
 
 def _fits(x: Any, choices: Sequence[Any]) -> bool:

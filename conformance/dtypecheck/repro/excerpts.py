@@ -25,7 +25,7 @@ def excerpt(module: str, names: Collection[str], features: Collection[str] = ())
     for name in [*(name for one in gatherer.kept for name in _used_in(one)), *names]:
         gatherer.take(module, name)
     kept = sorted(gatherer.kept, key=_rank)
-    texts = ("\n" * isinstance(one, _Definition) + ast.unparse(one) for one in kept)
+    texts = (("\n" if isinstance(one, _Definition) else "") + ast.unparse(one) for one in kept)
     return re.sub(r"\n+(?=\n )", "", "\n".join(dict.fromkeys(texts))).lstrip("\n")
 
 

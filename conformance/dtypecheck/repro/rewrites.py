@@ -72,7 +72,7 @@ def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[Runner, li
         try:
             with Backend(name) as runtime:
                 if not is_about_values or _shows(case, trial, runtime):
-                    needs = ["onnxruntime"] * (runtime.spec.name == "onnxruntime")
+                    needs = ["onnxruntime"] if runtime.spec.name == "onnxruntime" else []
                     candidates.append((runner_for(runtime, [case]), needs))
                     if trial_of(case, put(case, runtime)).judgement.verdict in (
                         Verdict.PASS,

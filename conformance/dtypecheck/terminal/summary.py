@@ -36,7 +36,7 @@ def summary_lines(
         whole = ranked if everything else ranked[:_WHOLE_ON_A_SCREEN]
         for finding in whole:
             command = next_command(finding.example, run.about.seed, run.path if is_kept else None)
-            name = f"{finding.id}, " * (by is Grouping.CAUSE) + finding.harm.words
+            name = f"{finding.id}, {finding.harm.words}" if by is Grouping.CAUSE else finding.harm.words
             more = {"finding": name, "baseline": note, "next": command}
             yield from finding_lines(
                 finding, more, width=None if everything else WIDTH, log=log or len(run) == 1
@@ -72,7 +72,8 @@ def _brief_lines(findings: Sequence[Finding], has_backend: bool) -> Iterator[str
     if rest := findings[_BRIEF_ON_A_SCREEN:]:
         harms = ", ".join(f"{n:,} {harm.words}" for harm, n in Counter(one.harm for one in rest).items())
         yield f"{counted(len(rest), 'more finding')} (--all shows them): {harms}"
-    yield from [""] * bool(findings)
+    if findings:
+        yield ""
 
 
 def _stale_lines(assessment: Assessment, most: int | None) -> Iterator[str]:

@@ -81,7 +81,9 @@ def in_functions(question: Question) -> Iterator[Neighbour]:
     if _arguments(graph):
         ways.append(Neighbour("function-defaults", _with_defaults, weight=1))
     weights = [from_proto(tensor) for tensor in graph.initializer]
-    if weights := weights + list(plain_inputs(question).values())[1:] * (len(graph.node) == 1):
+    if len(graph.node) == 1:
+        weights += list(plain_inputs(question).values())[1:]
+    if weights:
         ops = ("Neg" if dtype_of(array) in NEGATED else "Identity" for array in weights)
         ways.append(Neighbour("function-constants", _with_constants, ("Constant", *ops), weight=1))
     for way in ways if is_plain(question) else ():
@@ -148,7 +150,7 @@ def _folding_to(editor: NeighbourEditor, tensor: TensorProto) -> list[NodeProto]
     array = np.asarray(-array) if op == "Neg" else array
     spelling = {FLOAT32: "value_float", INT64: "value_int"}.get(dtype_of(array))
     if spelling and array.ndim < 2 and array.size and np.isfinite(array).all():
-        constant = editor.make("Constant", **{spelling + "s" * array.ndim: array.tolist()})
+        constant = editor.make("Constant", **{f"{spelling}s" if array.ndim else spelling: array.tolist()})
     else:
         constant = editor.make("Constant", value=array)
     return [constant, NodeProto(op_type=op, input=constant.output, output=[tensor.name])]

@@ -69,7 +69,7 @@ def _extents(target: Array) -> list[int]:
 
 def _gathered(f: _Computation, target: Array, from_end: bool = False) -> None:
     shape, held = f.holding(extents := _extents(target))
-    places = np.array([held.index(n) - len(held) * from_end for n in extents], np.int64)
+    places = np.array([held.index(n) - (len(held) if from_end else 0) for n in extents], np.int64)
     f.fitted(f.add("Gather", shape, places.reshape(target.shape)), extents, target)
 
 
@@ -133,7 +133,7 @@ def measured_settings(question: Question) -> Iterator[Neighbour]:
     ways = [(way, is_symbolic) for is_symbolic in (False, True) for way in _WAYS]
     is_single = len(question.model.graph.node) == 1
     for (way, is_symbolic), weight in some(ways if targets and is_plain(question) else [], 2):
-        name, ops = f"measured-{way}{'-symbolic' * is_symbolic}", tuple(_WAYS[way][1].split())
+        name, ops = f"measured-{way}{'-symbolic' if is_symbolic else ''}", tuple(_WAYS[way][1].split())
         opset = _OPSET_WITH_BOUNDS if way == "bounded" else _OPSET
         # Gathering is how most exporters write it, so each operator meets that.
         weight = math.inf if is_single and way.startswith("gathered") and not is_symbolic else weight

@@ -51,7 +51,7 @@ def negated(editor: NeighbourEditor, part: GraphProto) -> GraphProto:
 
 
 def negations(question: Question) -> tuple[str, ...]:
-    return ("Neg",) * any(dtype_of(y) in NEGATED for y in results_of(question).values())
+    return ("Neg",) if any(dtype_of(y) in NEGATED for y in results_of(question).values()) else ()
 
 
 def _if_constant(editor: NeighbourEditor) -> None:

@@ -48,7 +48,7 @@ class Grid(NamedTuple):
 
     def __str__(self) -> str:
         place = f"block{self.block}" if self.block else "whole" if self.axis is None else f"axis{self.axis}"
-        return f"{self.dtype}-{place}{'-centred' * (not self.has_zero_point)}"
+        return f"{self.dtype}-{place}{'' if self.has_zero_point else '-centred'}"
 
     def parameters(self, editor: NeighbourEditor, like: Array, key: str) -> tuple[Array, Array]:
         """The scales and zero points. One key gives the same ones for the same extent."""
@@ -96,7 +96,8 @@ def _around(activations: Grid, weights: Grid, result_key: str, editor: Neighbour
     first, *others = _data(editor.original)
     scales = {first: _dequantize(editor, first, activations, is_fed=True)}
     scales |= {
-        name: _dequantize(editor, name, weights, is_fed=False, key=name * bool(result_key)) for name in others
+        name: _dequantize(editor, name, weights, is_fed=False, key=name if result_key else "")
+        for name in others
     }
     for node in editor.original.model.graph.node:
         if node.op_type in _PRODUCTS and len(node.input) == 3 and scales.keys() >= set(node.input[:2]):
@@ -147,7 +148,8 @@ def quantized_around(question: Question) -> Iterator[Neighbour]:
         ways |= _AROUND_WEIGHTS if len(data) > 1 else {}
         for name, weight in some(list(ways), 1 + (len(data) > 1)):
             opset = _OPSET_WITH_BLOCKS if ways[name][0].block else _OPSET
-            dtypes = (ways[name][0].dtype.name, *[ways[name][1].dtype.name] * (len(data) > 1))
+            grids = ways[name][:2] if len(data) > 1 else ways[name][:1]
+            dtypes = tuple(grid.dtype.name for grid in grids)
             yield Neighbour(
                 f"qdq-{name}",
                 partial(_around, *ways[name]),
@@ -190,7 +192,8 @@ def _dequantize_weights(name: str, grid: Grid, editor: NeighbourEditor) -> None:
     weights, axis = editor.tensors[name], grid.axis
     if grid.block and axis is not None:
         # Signed types get a last block that is not full.
-        old, new = weights.shape[axis], grid.block * 2 + 8 * (grid.dtype.is_signed and grid.has_zero_point)
+        last_block = 8 if grid.dtype.is_signed and grid.has_zero_point else 0
+        old, new = weights.shape[axis], grid.block * 2 + last_block
         editor.set_operand(name, _drawn(editor, stretched(weights, axis, new)))
         for other, array in editor.tensors.items():
             if other in _upstream(editor, name) and old in array.shape:

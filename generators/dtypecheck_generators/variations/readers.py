@@ -90,7 +90,7 @@ def hidden(question: Question) -> Iterator[Neighbour]:
             expose(editor, editor.make("Neg", name))
 
     if is_plain(question) and measured:
-        yield Neighbour("hidden", edit, ("Shape", *readers_of(question), *["Neg"] * bool(inputs)))
+        yield Neighbour("hidden", edit, ("Shape", *readers_of(question), *(["Neg"] if inputs else [])))
 
 
 @variation(makes_graphs=True)

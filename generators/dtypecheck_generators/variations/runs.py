@@ -93,7 +93,8 @@ class InputSearch:
         alone = [_resized(feeds, {axes: extent}) for axes, extent in larger.items()]
         together = [_resized(feeds, extents) for extents in (smaller, larger) if extents]
         most = _MOST_GROWTH * _size(feeds)
-        return [run for run in together if _size(run) <= most and self.admits(run)] + alone * (len(alone) > 1)
+        runs = [run for run in together if _size(run) <= most and self.admits(run)]
+        return runs + alone if len(alone) > 1 else runs
 
     def other_settings(self, names: Sequence[str]) -> list[Feeds]:
         """One run for each that can change by itself."""

@@ -75,7 +75,7 @@ def _open_reason(expected: Sequence[Allowed]) -> Reason:
         readings = (one for one in tensor.readings if not (one.result.check and one.reason in _STRUCTURAL))
         tensor = replace(tensor, readings=tuple(readings))
         code = 0 if tensor.open_codes is None else int(tensor.open_codes.max(initial=0))
-        reason = max(reason, Reason(code or Reason.NOT_STATED * (not tensor.shape_known)))
+        reason = max(reason, Reason(code) if code or tensor.shape_known else Reason.NOT_STATED)
     return reason
 
 

@@ -52,9 +52,13 @@ def value_text(value: Value) -> str:
     if isinstance(value, Map):
         shown = range(min(value.keys.size, _PREVIEW))
         pairs = [f"{element_text(value.keys, (n,))}: {element_text(value.values, (n,))}" for n in shown]
-        return f"{type_text(value)} {{{', '.join(pairs + ['...'] * (value.keys.size > _PREVIEW))}}}"
+        return f"{type_text(value)} {_braced(pairs, value.keys.size)}"
     if not isinstance(value, np.ndarray):
         return type_text(value)
     first = np.asarray(value.flat[:_PREVIEW])
     elements = [element_text(first, (position,)) for position in range(first.size)]
-    return f"{type_text(value)} {{{', '.join(elements + ['...'] * (value.size > _PREVIEW))}}}"
+    return f"{type_text(value)} {_braced(elements, value.size)}"
+
+
+def _braced(first: list[str], count: int) -> str:
+    return "{" + ", ".join([*first, "..."] if count > len(first) else first) + "}"

@@ -56,7 +56,7 @@ def _growth(site: Site) -> int:
 
 def _moved(site: Site, axis: int, rank: int) -> int:
     """An axis keeps its sign. One that is gone becomes the nearest that is left."""
-    shift = _growth(site) * (axis >= 0 and not site.view.at_back)
+    shift = 0 if site.view.at_back else _growth(site)
     return min(max(axis + shift, 0), rank - 1) if axis >= 0 else max(axis, -rank)
 
 

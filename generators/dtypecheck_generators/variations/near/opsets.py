@@ -77,6 +77,6 @@ def _count_from_front(site: Site) -> None:
     if site.get("axis", 0) < 0:
         site.put(axis=site.get("axis") + site.rank)
     if axes := site.get("axes"):
-        rank = site.rank + len(axes) * (site.op == "Unsqueeze")
+        rank = site.rank + len(axes) if site.op == "Unsqueeze" else site.rank
         axes = [axis % rank for axis in axes]
         site.put(axes=axes if site.op == "Slice" else sorted(axes))

@@ -248,7 +248,7 @@ def _repeats(site: Site) -> Options:
 @_source("Squeeze", "Unsqueeze")
 def _unit_axes(site: Site) -> Options:
     axes = site.get("axes") or []
-    rank = site.rank + len(axes) * (site.op == "Unsqueeze")
+    rank = site.rank + len(axes) if site.op == "Unsqueeze" else site.rank
     if site.op == "Squeeze":
         yield "no-axes", 0.7, {"axes": None}
         yield from ((f"axes={n}", 0.3, {"axes": [n]}) for n, extent in enumerate(site.shape()) if extent == 1)

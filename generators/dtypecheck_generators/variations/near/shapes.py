@@ -51,7 +51,7 @@ def _ranks(prefix: str, shapes: Mapping[str, Shape], weight: float) -> Iterator[
         yield f"{prefix}-{rank}", lowered, weight * (1 if rank == 1 else 0.4)
     for more, own in (((2,), 0.5), ((3, 2), 0.25), ((1,), 0.15)):
         raised = {name: (*more, *shape) for name, shape in shapes.items() if len(shape) == top}
-        yield f"{prefix}-{top + len(more)}" + "-of-1" * (more == (1,)), raised, weight * own
+        yield f"{prefix}-{top + len(more)}" + ("-of-1" if more == (1,) else ""), raised, weight * own
 
 
 def _spatial_ranks(view: ShapeView, shapes: Mapping[str, Shape]) -> Iterator[_Proposal]:

@@ -62,7 +62,7 @@ class ShapeView:
         self.sites: list[Site] = []
         for index, node in enumerate(nodes):
             seen[op := node.op_type] += 1
-            self.sites.append(Site(self, node, index, op + str(seen[op]) * (seen[op] > 1)))
+            self.sites.append(Site(self, node, index, f"{op}{seen[op]}" if seen[op] > 1 else op))
         for site in self.sites:
             site.fitted = fitted[site.index] if fitted else site.shapes
 
