@@ -12,14 +12,14 @@ from pathlib import Path
 from run_timing import measure
 
 import dtypecheck
-from dtypecheck.runs.writer import Destination, RunWriter
+from dtypecheck.runs.writer import RunFilePaths, RunWriter
 
 CASES = 100_000
 
 
 def repeated(sample, path, swap_every):
     """The two backends swap results in some cases, so that the runs differ as two runtimes do."""
-    with closing(RunWriter(Destination(path), sample.about)) as writer:
+    with closing(RunWriter(RunFilePaths(path), sample.about)) as writer:
         writer.add_tensors(sample.tensor_rows())
         for number, rows in enumerate(itertools.islice(itertools.cycle(sample.rows()), CASES)):
             results = rows.results[::-1] if number % swap_every == 0 else rows.results

@@ -24,7 +24,7 @@ from .baselines import Baseline, Expectations, load_baseline
 from .baselines.expectations import mismatches
 from .findings.diagnosing import with_cause
 from .judging.examining import examine
-from .judging.health import complaint
+from .judging.health import trivial_model_failure
 from .judging.verdicts import Verdict
 from .reports.rulings import RulingState, account_of, ruling_on
 from .runner.examiner import described
@@ -124,7 +124,7 @@ def _fail_if_unusable(backend: Backend, seed: int, request: pytest.FixtureReques
         and item.function is request.function
         and not item.get_closest_marker("skip")
     )
-    if next(tests, None) is not request.node or not (words := complaint(backend)):
+    if next(tests, None) is not request.node or not (words := trivial_model_failure(backend)):
         return
     for test in tests:
         case = build_case(cast(Entry, test.callspec.params["case"]).id, seed)

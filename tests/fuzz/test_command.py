@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from dtypecheck.cli import main
-from dtypecheck.fuzzing.database import Database, read_case
+from dtypecheck.fuzzing.database import FailureDatabase, read_case
 from dtypecheck_generators import Selection
 from dtypecheck_generators.fuzz import CaseSpace
 
@@ -106,7 +106,7 @@ def test_a_fault_that_needs_two_nodes_keeps_both():
 
 @pytest.mark.parametrize("op", ["SequenceInsert", "OptionalHasElement", "Identity", "Loop", "Concat"])
 def test_a_kept_case_is_read_back_as_it_was(op):
-    space, database = CaseSpace(Selection(ops=(op,))), Database(Path("kept"))
+    space, database = CaseSpace(Selection(ops=(op,))), FailureDatabase(Path("kept"))
     for number in range(8):
         case = space.example(0, number)
         assert read_case(database.keep(case, op, 0)).digest == case.digest

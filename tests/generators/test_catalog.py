@@ -19,7 +19,7 @@ from dtypecheck_generators.catalog.rows import read_row
 from dtypecheck_generators.curation.recording import recorded
 from dtypecheck_generators.curation.verifying import problem_of
 from dtypecheck_generators.lookup import build_row, exists, row_of, selected_rows
-from dtypecheck_generators.variations.runs import InputSearch
+from dtypecheck_generators.variations.input_search import InputSearch
 from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.interpreter.operators import Operator, conventional
 
@@ -46,7 +46,7 @@ def test_listing_imports_nothing_that_builds(tmp_path):
 def test_no_run_imports_the_curation(tmp_path):
     run = f"['run', '-b', 'interpreter', '-j', '1', '--seed', '1', '{LATER}', '{SCALED}+c_3.one,rank-1']"
     modules = modules_after(f"assert main({run}) == 0", tmp_path)
-    assert "dtypecheck_generators.variations.runs" in modules
+    assert "dtypecheck_generators.variations.input_search" in modules
     assert "dtypecheck_generators.curation" not in modules
 
 

@@ -16,13 +16,13 @@ NEXT = files.RELEASED_EDITION + 1
 SUBJECTS = ("Neg", "upcast-layer-norm")
 VARIATION = """
 from .declaring import Neighbour, variation
-from .wiring import expose, is_plain
+from .graph_edits import add_output_node, is_plain
 
 
 @variation(makes_graphs=True)
 def copied(question):
     def edit(editor):
-        expose(editor, editor.make("Identity", editor.graph.output[0].name))
+        add_output_node(editor, editor.make("Identity", editor.graph.output[0].name))
 
     if is_plain(question):
         yield Neighbour("copied", edit, ("Identity",))

@@ -9,7 +9,7 @@ import pytest
 from dtypecheck_generators.catalog.selection import Selection
 from dtypecheck_generators.editing import REJECTIONS
 from dtypecheck_generators.lookup import build_case, select
-from dtypecheck_generators.variations.near.views import Unfit
+from dtypecheck_generators.variations.near.views import ChangeDoesNotFit
 from dtypecheck_generators.variations.near_misses import near_misses
 from dtypecheck_generators.variations.neighbour_editor import NeighbourEditor
 
@@ -76,7 +76,7 @@ def test_settings_move_to_where_the_opset_has_them(opset, inputs):
 def test_what_the_text_forbids_or_leaves_open_is_refused(stem, name):
     case = build_case(stem)
     neighbour = next(neighbour for neighbour in near_misses(case) if neighbour.name == name)
-    with pytest.raises(Unfit):
+    with pytest.raises(ChangeDoesNotFit):
         neighbour.edit(NeighbourEditor(case, 0))
 
 

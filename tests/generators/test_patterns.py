@@ -65,10 +65,10 @@ def test_each_output_of_a_node_has_its_own_type():
     g = Formula(13, FLOAT32)
     x = g.input(2, 3)
     item = g.SequenceAt(g.SplitToSequence(x), g.setting(0))
-    wires = [*g.several(2, "TopK", x, g.setting([2])), g.QuantizeLinear(x, 0.5), item]
-    model = g.question(wires, "ordinary", Work.ORDERS, Staging(), 0, Notes()).model
-    assert [wire.dtype for wire in wires] == [FLOAT32, INT64, UINT8, FLOAT32]
-    assert [port.type.tensor_type.elem_type for port in model.graph.output] == [w.dtype.code for w in wires]
+    terms = [*g.several(2, "TopK", x, g.setting([2])), g.QuantizeLinear(x, 0.5), item]
+    model = g.question(terms, "ordinary", Work.ORDERS, Staging(), 0, Notes()).model
+    assert [term.dtype for term in terms] == [FLOAT32, INT64, UINT8, FLOAT32]
+    assert [port.type.tensor_type.elem_type for port in model.graph.output] == [w.dtype.code for w in terms]
 
 
 def test_a_group_cannot_take_the_name_of_another():

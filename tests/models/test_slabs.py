@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dtypecheck
-from dtypecheck.judging.outputs.deferred import Deferred
+from dtypecheck.judging.outputs.deferred import DeferredAllowance
 from dtypecheck.judging.outputs.grading import constrained_share, judge
 from dtypecheck.models.checking import windows
 from dtypecheck.models.checking.check import CheckedModel
@@ -93,7 +93,7 @@ def test_slabs_have_the_bounds_of_the_whole(save, monkeypatch, name):
     monkeypatch.setattr(slabs, "SLAB", 60)
     piece, whole = piece_of(save, *PIECES[name])
     (deferred,) = piece.allowed(["y"])
-    assert isinstance(deferred, Deferred)
+    assert isinstance(deferred, DeferredAllowance)
     np.testing.assert_array_equal(deferred.value, whole.value, strict=True)
     covered = np.zeros(whole.shape, np.int64)
     for region, slab in deferred.slabs():

@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from dtypecheck.runs import open_run
-from dtypecheck.runs.writer import Destination, RunWriter
+from dtypecheck.runs.writer import RunFilePaths, RunWriter
 from tests.runner.made_up import write_run
 
 
@@ -12,7 +12,7 @@ def run_of(cases, diagnosis=None):
     """`cases` maps (id, operators, dtypes) to a verdict. Every failure gets the `diagnosis`."""
     plain = write_run(Path("plain.db"), {case[0]: verdict for case, verdict in cases.items()})
     by_id = {case[0]: case for case in cases}
-    with open_run(plain) as run, closing(RunWriter(Destination(Path("run.db")), run.about)) as writer:
+    with open_run(plain) as run, closing(RunWriter(RunFilePaths(Path("run.db")), run.about)) as writer:
         writer.add_tensors(run.tensor_rows())
         for rows in run.rows():
             case_id, ops, dtypes = by_id[rows.case.id]

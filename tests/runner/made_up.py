@@ -7,10 +7,10 @@ import numpy as np
 
 from dtypecheck.judging.results import Result, StoredCase
 from dtypecheck.judging.verdicts import Verdict, Witness
-from dtypecheck.runs import About, RunBackend
+from dtypecheck.runs import RunBackend, RunMetadata
 from dtypecheck.runs.packing import pack
-from dtypecheck.runs.records import Rows
-from dtypecheck.runs.writer import Destination, RunWriter
+from dtypecheck.runs.records import CaseRows
+from dtypecheck.runs.writer import RunFilePaths, RunWriter
 
 ONE = np.ones(2, np.float32)
 
@@ -47,7 +47,7 @@ def write_run(
         RunBackend(label, label.split("@")[0], version, platform, {}, cpu) for label in backends
     )
     selection = {"keyword": "", "shard": None, **selection}
-    about = About(
+    about = RunMetadata(
         platform,
         {"python": "3.11.0"},
         described,
@@ -56,7 +56,7 @@ def write_run(
         "2026-01-01T00:00:00+00:00",
         edition=edition,
     )
-    with closing(RunWriter(Destination(path), about)) as writer:
+    with closing(RunWriter(RunFilePaths(path), about)) as writer:
         for case_id, made in cases.items():
             writer.add([_rows(case_id, Made(made) if isinstance(made, str) else made, backends)])
         if complete:
@@ -84,4 +84,4 @@ def _rows(case_id, made, backends):
         2 * (outputs is not None),
         outputs,
     )
-    return Rows(case, [Result(case, label, *rest) for label in backends], list(tensors.values()))
+    return CaseRows(case, [Result(case, label, *rest) for label in backends], list(tensors.values()))

@@ -12,7 +12,7 @@ import pytest
 
 from dtypecheck import UsageError, open_run, update_baseline
 from dtypecheck.baselines import load_baseline
-from dtypecheck.runs.writer import Destination, claimed
+from dtypecheck.runs.writer import RunFilePaths, locked_for_writing
 from dtypecheck.terminal import progress
 
 DEVIOUS = Path(__file__).with_name("devious.py")
@@ -97,7 +97,7 @@ def test_a_backend_that_did_not_work_updates_no_baseline(refusal, fault, selecti
     Path("known.toml").write_text(text, encoding="utf-8")
     label, flags = backend(fault) if fault else DEVIOUS, ["--baseline", "known.toml", "--update-baseline"]
     assert words in refusal("run", *selection, "-b", label, "-j", 1, "-o", "r.db", *flags)
-    kept = Destination(Path("r.db")).working if "first 20" in words else "r.db"
+    kept = RunFilePaths(Path("r.db")).working if "first 20" in words else "r.db"
     assert words in refusal("show", kept, *flags)
     with open_run(kept) as run, pytest.raises(UsageError, match=words):
         update_baseline(run, "known.toml")
@@ -177,7 +177,7 @@ def test_resuming_a_finished_run_says_that_nothing_was_run(cli):
 
 
 def test_a_second_writer_is_refused(refusal):
-    with claimed(Path("r.db")):
+    with locked_for_writing(Path("r.db")):
         assert "Another dtypecheck is writing" in refusal("run", CASE, "-b", "jit", "-o", "r.db")
 
 

@@ -15,8 +15,8 @@ from dtypecheck_generators.lookup import exists, selected_rows
 from ..judging.conclusions import Conclusion
 from ..judging.verdicts import Verdict
 from ..runs import Result, Run
+from ..runs.filtering import selection_of
 from ..runs.json_form import as_json
-from ..runs.parts import selection_of
 from ..support.files import write_json
 from ..support.text import counted
 from .entries import BaselineEntry, EntryIndex

@@ -47,9 +47,9 @@ def command(
 ) -> None:
     """Judge backends on random nodes and graphs, and keep one small failure for each fault."""
     from ..backends import Backend, BackendSpec
-    from ..fuzzing import screen
+    from ..fuzzing import output as screen
     from ..fuzzing.campaign import Campaign, Fault
-    from ..fuzzing.database import Database
+    from ..fuzzing.database import FailureDatabase
 
     if seconds is None:
         seconds = _DEFAULT_SECONDS if count is None else math.inf
@@ -73,7 +73,7 @@ def command(
     complete = False
     with ExitStack() as stack:
         backends = {label: stack.enter_context(Backend(specs[label], timeout=timeout)) for label in specs}
-        campaign = Campaign(backends, selection, Database(database), seed, strict, shrink, announce)
+        campaign = Campaign(backends, selection, FailureDatabase(database), seed, strict, shrink, announce)
         for one in backends.values():
             _ = one.info  # so that a backend that cannot start is refused, and starting is not timed
         try:

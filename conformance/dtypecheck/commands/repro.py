@@ -15,7 +15,7 @@ from .trust import is_built_in, trusted_backend
 
 if TYPE_CHECKING:
     from ..repro.writing import Repro
-    from ..runs.lookup import Example
+    from ..runs.lookup import FindingExample
 
 
 _NEEDS_SYMBOLIC_SHAPES = "only with symbolic extents; fixed shapes avoid it"
@@ -105,7 +105,7 @@ def _print(made: Repro) -> None:
         typer.echo(f"\n{heading}:\n{textwrap.indent(text, '  | ')}")
 
 
-def _last_example(finding: str, backend: str | None) -> Example:
+def _last_example(finding: str, backend: str | None) -> FindingExample:
     from ..runs.lookup import remembered
 
     example, folder = remembered(finding)
@@ -117,29 +117,31 @@ def _last_example(finding: str, backend: str | None) -> Example:
     return example
 
 
-def _example_in(path: Path, target: str, backend: str | None) -> Example:
+def _example_in(path: Path, target: str, backend: str | None) -> FindingExample:
     from ..backends import BackendSpec
     from ..runs import open_run
-    from ..runs.lookup import Example, finding_in, is_finding_id
+    from ..runs.lookup import FindingExample, finding_in, is_finding_id
 
     with open_run(path) as run:
         if is_finding_id(target):
             found = finding_in(run, target).example
-            return Example.of(found, run)._replace(backend=backend or trusted_backend(found.backend, path))
+            return FindingExample.of(found, run)._replace(
+                backend=backend or trusted_backend(found.backend, path)
+            )
         if backend is None:
             raise UsageError(f"Missing option -b: say which backend of {path} to ask for {target}.")
         label = str(BackendSpec.parse(backend))
         is_known = any(one.label == label for one in run.backends)
         if not is_known or (result := run.result(target, label)) is None:
             raise UsageError(f"{path} has no result of {target} on {label}.")
-        return Example.of(result, run)
+        return FindingExample.of(result, run)
 
 
 def _write_all(path: Path, backend: str | None, output: Path, timeout: float, seconds: float) -> None:
     from ..repro.collection import INDEX, write_collection
     from ..runs import open_run
+    from ..runs.filtering import labels_named
     from ..runs.lookup import failing_findings
-    from ..runs.parts import labels_named
     from ..terminal.results import brief_line
 
     with open_run(path) as run:

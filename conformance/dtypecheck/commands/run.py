@@ -23,7 +23,7 @@ from .selection_options import SelectionOptions
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
 
-    from ..runs import About, Result
+    from ..runs import Result, RunMetadata
 
 
 def command(
@@ -108,11 +108,11 @@ def judge(
         presentation.present(run, is_kept=output is not None, remark=remark)
 
 
-def _finding_announcer(presentation: Presentation) -> Callable[[Result, About], None]:
+def _finding_announcer(presentation: Presentation) -> Callable[[Result, RunMetadata], None]:
     from ..baselines import load_baseline
-    from ..terminal.first_sightings import FirstSightings
+    from ..terminal.live_findings import LiveFindings
 
     if presentation.update_baseline:  # The baseline will know every finding.
         return lambda result, about: None
     baseline = load_baseline(presentation.baseline) if presentation.baseline else None
-    return FirstSightings(baseline, presentation.strict).note
+    return LiveFindings(baseline, presentation.strict).note

@@ -82,7 +82,7 @@ class SelectionOptions:
 
     def within(self, run: Run) -> tuple[Selection, list[str] | None]:
         """Returns the selection, and the run's cases that meet it. Those are None if no option was given."""
-        from ..runs.parts import ids_within
+        from ..runs.filtering import ids_within
 
         if self == SelectionOptions():
             return self.selection(), None

@@ -23,8 +23,8 @@ def command(
 ) -> None:
     """Summarise a run file or a part of it, with the exit status of that run. An id may be a finding's."""
     from ..runs import open_run
+    from ..runs.filtering import FilteredRun, labels_named
     from ..runs.lookup import finding_in, is_finding_id
-    from ..runs.parts import Part, labels_named
 
     presentation.check(path, asked.ids_from)
     with open_run(path) as run:
@@ -42,5 +42,5 @@ def command(
             return presentation.present(run)
         if ids == []:
             raise UsageError(f"No case of {path} is in the selection.")
-        with Part(run, labels, selection, ids) as part:
+        with FilteredRun(run, labels, selection, ids) as part:
             presentation.present(part, remark="" if ids is None else f" of {len(run):,}")

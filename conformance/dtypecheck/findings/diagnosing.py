@@ -17,7 +17,7 @@ from ..backends import Backend
 from ..judging.asking.trial import Trial, trial_of, try_once
 from ..judging.diagnosis import CONSTANT_NODES, INPUTS, Cause, Diagnosis, Need, Trigger
 from ..judging.examining import Examined, own_fault
-from ..judging.outputs.deferred import Deferred
+from ..judging.outputs.deferred import DeferredAllowance
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
@@ -41,7 +41,7 @@ _MOST_ELEMENTS_WITH_BOUNDS = 2**18
 _NOT_REDUCED = (Verdict.PASS, Verdict.UNSTABLE, Verdict.SUITE_ERROR)  # The case alone does not show these.
 
 
-class Reduction(NamedTuple):
+class ReducedFailure(NamedTuple):
     case: Case
     trial: Trial
     diagnosis: Diagnosis
@@ -82,11 +82,11 @@ class Diagnoser:
             ours = own_fault(result.case, result.backend, error)
             return ours._replace(detail=f"while reducing a case that is {result.verdict}: {ours.detail}")
 
-    def reduced(self, case: Case, trial: Trial, seconds: float) -> Reduction:
+    def reduced(self, case: Case, trial: Trial, seconds: float) -> ReducedFailure:
         """Goes on from the reduced case of `diagnosed`, for as long as its whole diagnosis stays true."""
         case, trial = _what_fails(case, trial)
         if trial.judgement.verdict in _NOT_REDUCED or case.expected is None:
-            return Reduction(case, trial, _unreduced(case, trial))
+            return ReducedFailure(case, trial, _unreduced(case, trial))
         failure, deadline = Attempt.of(case, trial), time.monotonic() + seconds
         if seconds:
             reducer = Reducer(failure, self._backend, Budget(_EXPERIMENTS, deadline))
@@ -95,10 +95,10 @@ class Diagnoser:
             if reducer.best is failure or self._fails_in_a_fresh_worker(reducer.best):
                 best, flag = reducer.best.trial, trial.judgement.only_with_optimizer
                 best = replace(best, judgement=replace(best.judgement, only_with_optimizer=flag))
-                return Reduction(reducer.best.case, best, diagnosis)
+                return ReducedFailure(reducer.best.case, best, diagnosis)
         passes = passes_at_fault(Reducer(failure, self._backend, Budget()))
         whole = _unreduced(case, trial)._replace(cause=cause_of(case, trial, self._backend), passes=passes)
-        return Reduction(case, trial, whole)
+        return ReducedFailure(case, trial, whole)
 
     def _diagnosis(self, case: Case, trial: Trial) -> Diagnosis:
         """Most failures repeat an earlier one of their operator, which a few experiments can tell."""
@@ -180,7 +180,7 @@ def cause_of(case: Case, trial: Trial, backend: Backend) -> Cause | None:
     size = sum(x.size for x in (*flattened(case.operands.values()), *(one.value for one in expected)))
     with np.errstate(all="ignore"):
         if not reducer.keep(shapes.with_short_axes(reducer.editor)):
-            has_bounds = not any(isinstance(one, Deferred) for one in expected)
+            has_bounds = not any(isinstance(one, DeferredAllowance) for one in expected)
             if size > _MOST_ELEMENTS_WITH_BOUNDS or not (has_bounds or reducer.keep(reducer.editor)):
                 return None
         hypothesis = confirmed_hypothesis(reducer, {})

@@ -16,12 +16,12 @@ from ..findings.identity import diagnosis_of, finding_id
 from ..judging.asking.trial import Trial
 from ..judging.conclusions import Conclusion
 from ..judging.examining import examine, own_fault, result_of, stored
-from ..judging.health import Watch, idle_backends
+from ..judging.health import HealthMonitor, idle_backends
 from ..judging.results import Result, StoredCase, Tally
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from ..support.text import counted
-from .database import Database, read_case
+from .database import FailureDatabase, read_case
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ class Fault:
 class Campaign:
     backends: Mapping[str, Backend]  # by label
     selection: Selection
-    database: Database
+    database: FailureDatabase
     seed: int
     strict: bool
     shrink_seconds: float
@@ -49,8 +49,8 @@ class Campaign:
         self.faults: dict[str | None, Fault] = {}  # The keys are the ids of findings.
         self._diagnosers = {label: Diagnoser(backend) for label, backend in self.backends.items()}
         self.tallies = {label: Tally() for label in self.backends}
-        self._watches = {label: Watch(backend) for label, backend in self.backends.items()}
-        self.examples = self.replayed = self.cured = 0
+        self._monitors = {label: HealthMonitor(backend) for label, backend in self.backends.items()}
+        self.examples = self.replayed = self.no_longer_failing = 0
         self.stopped = ""  # why there is no point in going on
 
     def conclusion(self, complete: bool) -> Conclusion:
@@ -67,7 +67,7 @@ class Campaign:
             if self.selection.admits(Entry(case.id, case.ops, case.dtypes, case.suite)):
                 results = [self._examine(case, label, folder) for label in self.backends]
                 self.replayed += 1
-                self.cured += not any(result.verdict.fails(self.strict) for result in results)
+                self.no_longer_failing += not any(result.verdict.fails(self.strict) for result in results)
 
     def try_example(self, number: int) -> None:
         case_id = f"fuzz/{self.seed}/{number}"
@@ -83,7 +83,7 @@ class Campaign:
         self.examples += 1
         for label, result in zip(self.backends, results, strict=True):
             self.tallies[label].add(result)
-            self.stopped = self.stopped or self._watches[label].reason_to_stop(result)
+            self.stopped = self.stopped or self._monitors[label].reason_to_stop(result)
 
     def _examine(self, case: Case, label: str, folder: Path | None = None) -> Result:
         result, trial = examine(case, self.backends[label])

@@ -18,7 +18,7 @@ from ..runner.exporting import write_case
 from ..support.errors import UsageError
 
 
-class Database:
+class FailureDatabase:
     """Its folder is made at the first failure. Nothing in it is ever removed or replaced."""
 
     def __init__(self, folder: Path) -> None:

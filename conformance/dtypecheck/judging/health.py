@@ -16,7 +16,7 @@ _TRIVIAL = ("Add-14", "Relu-14", "Identity-14", "Neg-13", "Abs-13", "Mul-13", "A
 _ENOUGH_FAILURES, _ENOUGH_HANGS = 20, 3
 
 
-def complaint(backend: Backend) -> str:
+def trivial_model_failure(backend: Backend) -> str:
     """The backend's own words if it gets no trivial float32 model right; otherwise nothing."""
     if not backend.takes_new_models:
         return ""
@@ -34,7 +34,9 @@ def complaint(backend: Backend) -> str:
 def idle_backends(tallies: Iterable[tuple[Backend, Tally]]) -> dict[str, str]:
     """For a Conclusion: those that ran no case, each with its complaint."""
     idle = ((backend, tally) for backend, tally in tallies if tally.is_idle)
-    return {str(backend.spec): complaint(backend) if tally.verdicts else "" for backend, tally in idle}
+    return {
+        str(backend.spec): trivial_model_failure(backend) if tally.verdicts else "" for backend, tally in idle
+    }
 
 
 def _trivial_cases() -> Iterator[Case]:
@@ -43,7 +45,7 @@ def _trivial_cases() -> Iterator[Case]:
         yield build_case(f"{group}/{variable}=float32/ordinary")
 
 
-class Watch:
+class HealthMonitor:
     """Sees a backend's results as they come, and says when going on would only repeat one failure."""
 
     def __init__(self, backend: Backend) -> None:
@@ -63,7 +65,7 @@ class Watch:
         ):
             return ""
         self._is_cleared = True
-        if not complaint(self._backend):
+        if not trivial_model_failure(self._backend):
             return ""
         return (
             f"{result.backend} got {verdict} on each of its first {self._alike} cases,"

@@ -12,7 +12,7 @@ from ..baselines import BaselineEntry, Expectations, Standing
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from ..support.text import printable
-from ..terminal.results import account_lines, next_command
+from ..terminal.results import fact_lines, next_command
 
 
 class RulingState(enum.Enum):
@@ -58,4 +58,4 @@ def stale_message(entry: BaselineEntry) -> str:
 
 def account_of(result: Result, seed: int, width: int | None = None, log: bool = True) -> str:
     """Returns lines with the input, the allowed and actual values, and the command that reproduces them."""
-    return "\n".join(account_lines(result, {"next": next_command(result, seed)}, width, log))
+    return "\n".join(fact_lines(result, {"next": next_command(result, seed)}, width, log))

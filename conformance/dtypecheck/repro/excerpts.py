@@ -17,14 +17,14 @@ _Definition = ast.FunctionDef | ast.ClassDef
 
 def excerpt(module: str, names: Collection[str], features: Collection[str] = ()) -> str:
     """`module` is a dotted name within the worker. Annotations and comments are left out."""
-    gatherer = _Gatherer(features)
+    collector = _DefinitionCollector(features)
     # Its assignments to the environment have to come before the imports that read it.
-    gatherer.kept += [
+    collector.kept += [
         one for one in _statements(module) if not _bound_by(one) and isinstance(one, ast.Assign)
     ]
-    for name in [*(name for one in gatherer.kept for name in _used_in(one)), *names]:
-        gatherer.take(module, name)
-    kept = sorted(gatherer.kept, key=_rank)
+    for name in [*(name for one in collector.kept for name in _used_in(one)), *names]:
+        collector.take(module, name)
+    kept = sorted(collector.kept, key=_rank)
     texts = (("\n" if isinstance(one, _Definition) else "") + ast.unparse(one) for one in kept)
     return re.sub(r"\n+(?=\n )", "", "\n".join(dict.fromkeys(texts))).lstrip("\n")
 
@@ -42,7 +42,7 @@ def _rank(statement: ast.stmt) -> int:
     return 4 if isinstance(statement, _Definition) else 3 if _bound_by(statement) else 1
 
 
-class _Gatherer:
+class _DefinitionCollector:
     def __init__(self, features: Collection[str]) -> None:
         self.features = features
         self.kept: list[ast.stmt] = []

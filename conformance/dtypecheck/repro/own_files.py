@@ -28,9 +28,9 @@ def own_file(backend: Backend, folder: Path | None) -> OwnFile | None:
     if path is None:
         return None
     location = f"HERE / {f'{COPIES}/{path.name}'!a}"
-    if folder and (way := _way_to(path, folder.resolve())):
+    if folder and (relative := _relative_path(path, folder.resolve())):
         mark = zlib.crc32(bytes(folder.resolve()))
-        location = f"HERE / {way!a} if zlib.crc32(bytes(HERE.resolve())) == {mark} else {location}"
+        location = f"HERE / {relative!a} if zlib.crc32(bytes(HERE.resolve())) == {mark} else {location}"
     sources: dict[str, str] = {}
     _gather(path, sources)
     return OwnFile(location, {f"{COPIES}/{name}": _as_utf8(text) for name, text in sources.items()})
@@ -49,7 +49,7 @@ def _path_of(backend: Backend) -> Path | None:
     return Path(module) if module.lower().endswith(".py") else None
 
 
-def _way_to(path: Path, folder: Path) -> str | None:
+def _relative_path(path: Path, folder: Path) -> str | None:
     """None if it leads through the root, and so spells out the absolute path."""
     with contextlib.suppress(ValueError):  # another drive
         if Path(os.path.commonpath([path, folder])).name:

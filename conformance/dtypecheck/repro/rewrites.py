@@ -10,12 +10,12 @@ from ..backends import Backend
 from ..backends.outcomes import Misdeclared, Status
 from ..backends.rewriting.validity import checker_message, interface_changes
 from ..backends.runtimes import COMMON_OPTIONS, REWRITERS_PACKAGE
-from ..judging.asking.history import put
+from ..judging.asking.history import execute_case
 from ..judging.asking.trial import Trial, trial_of
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from .excerpts import excerpt
-from .runners import Runner, runner_for
+from .runners import ScriptRunner, runner_for
 
 # The script is independent evidence only with the first two, so ours is the last resort.
 _RUNTIMES = ("onnx-reference", "onnxruntime,optimize=off")
@@ -27,7 +27,7 @@ class RewriteScript:
     source: str  # defines `rewrite`; empty for a user's module, which is imported
     keywords: dict[str, int | str]
     skipped: list[str]
-    runner: Runner  # runs the result
+    runner: ScriptRunner  # runs the result
     requirements: list[str]
     is_invalid: bool
     misdeclared: Misdeclared | None  # if that is the fault
@@ -64,7 +64,7 @@ def _source(module: str, is_whole: bool) -> str:
     return excerpt(f"rewriters.{name}", [function]) if package == REWRITERS_PACKAGE else ""
 
 
-def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[Runner, list[str]]:
+def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[ScriptRunner, list[str]]:
     """One that shows the fault in the result and, if there is such a one, gets the original right."""
     case = trial.judged_as or case
     candidates = []
@@ -74,7 +74,7 @@ def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[Runner, li
                 if not is_about_values or _shows(case, trial, runtime):
                     needs = ["onnxruntime"] if runtime.spec.name == "onnxruntime" else []
                     candidates.append((runner_for(runtime, [case]), needs))
-                    if trial_of(case, put(case, runtime)).judgement.verdict in (
+                    if trial_of(case, execute_case(case, runtime)).judgement.verdict in (
                         Verdict.PASS,
                         Verdict.IMPRECISE,
                     ):

@@ -29,7 +29,7 @@ _GIVEN = {
 
 
 @dataclass(frozen=True)
-class Runner:
+class ScriptRunner:
     """Its template is `KIND.py.j2`: an adapter's code, a client of the protocol, or a call of a program."""
 
     kind: str
@@ -42,11 +42,13 @@ class Runner:
     files: dict[str, str] = field(default_factory=dict)
 
 
-def runner_for(backend: Backend, cases: Collection[Case], optimize: bool = True, threads: int = 1) -> Runner:
+def runner_for(
+    backend: Backend, cases: Collection[Case], optimize: bool = True, threads: int = 1
+) -> ScriptRunner:
     runtime = backend.spec.runtime
     options = {key: value for key, value in backend.spec.options if key not in COMMON_OPTIONS}
     if runtime.name == "program":
-        return Runner("program", command=ascii(command_of(options["command"])))
+        return ScriptRunner("program", command=ascii(command_of(options["command"])))
     if not runtime.adapter:
         return _client(backend, options, optimize, threads)
     module, settings = f"adapters.{runtime.adapter}", dict(backend.info.script["settings"])
@@ -57,7 +59,7 @@ def runner_for(backend: Backend, cases: Collection[Case], optimize: bool = True,
     features = {*(feature for case in cases for feature in _features(case)), *settings}
     arguments = [f"{name}={_GIVEN[name]}" for name in parameters_of(module, "load") if name in _GIVEN]
     arguments += [f"{name}={value!a}" for name, value in settings.items()]
-    return Runner(
+    return ScriptRunner(
         "adapter",
         excerpt(module, ("load", "infer"), features),
         ", ".join(["model.SerializeToString()", *arguments]),
@@ -66,7 +68,7 @@ def runner_for(backend: Backend, cases: Collection[Case], optimize: bool = True,
     )
 
 
-def _client(backend: Backend, options: dict[str, str], optimize: bool, threads: int) -> Runner:
+def _client(backend: Backend, options: dict[str, str], optimize: bool, threads: int) -> ScriptRunner:
     runtime, files, preparation = backend.spec.runtime, [], ""
     if runtime.node_script:
         files = [Path(worker.__file__).with_name(runtime.node_script)]
@@ -80,7 +82,7 @@ def _client(backend: Backend, options: dict[str, str], optimize: bool, threads: 
         )
     else:
         command = ascii(split_command(options.pop("command")))
-    return Runner(
+    return ScriptRunner(
         "worker",
         source=ascii(options),
         arguments=f"optimize={optimize}, threads={threads}",

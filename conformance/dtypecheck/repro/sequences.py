@@ -13,7 +13,7 @@ from dtypecheck_generators.catalog.ids import cell_of
 from ..backends import Backend
 from ..findings.reducer import Budget
 from ..findings.symptoms import are_alike, symptom_of
-from ..judging.asking.history import put
+from ..judging.asking.history import execute_case
 from ..judging.asking.trial import Trial, trial_of, unstable
 from ..judging.verdicts import Verdict
 
@@ -29,8 +29,8 @@ class Replay(NamedTuple):
 def replayed(before: Sequence[Case], case: Case, backend: Backend) -> Trial:
     backend.restart()
     for earlier in before:
-        put(earlier, backend)
-    return trial_of(case, put(case, backend), backend.info.float32)
+        execute_case(earlier, backend)
+    return trial_of(case, execute_case(case, backend), backend.info.float32)
 
 
 def endings(ids: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -24,9 +24,9 @@ from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.files import check_writable, replacing
 from .bug_report import bug_report, opening_of
-from .leads import lead_from, lead_in, smallest_fault
 from .runners import without_paths
 from .script import script_files
+from .starting_points import smallest_fault, start_from_case, start_in_model
 
 DEFAULT_SECONDS = 60.0
 
@@ -66,18 +66,18 @@ def repro(
     source = CheckedModel(path, inputs, dims, seed) if _is_a_path(path) else build_case(str(target), seed)
     _check_folder(folder, path)
     with Backend(spec, timeout=timeout) as worker:
-        lead = (
-            lead_in(source, worker)
+        start = (
+            start_in_model(source, worker)
             if isinstance(source, CheckedModel)
-            else lead_from(source, after, seed, seconds > 0)
+            else start_from_case(source, after, seed, seconds > 0)
         )
-        (case, trial, diagnosis), before = smallest_fault(lead, worker, seconds)
+        (case, trial, diagnosis), before = smallest_fault(start, worker, seconds)
         result = with_diagnosis(result_of(case, str(spec), trial), diagnosis)
         if result.verdict is Verdict.SUITE_ERROR:
             raise RuntimeError(result.detail)
         origin = f"{target}, seed {seed}"
         if isinstance(source, CheckedModel):
-            origin = f"{path.name}: {', '.join(lead.nodes) or 'the whole graph'}"
+            origin = f"{path.name}: {', '.join(start.nodes) or 'the whole graph'}"
         rewritten = trial.rewritten.model if trial.rewritten else None
         shown = tuple(map(opening_of, (case.model, rewritten))) if rewritten else ()
         texts = script_files(case, trial, worker, before, folder)
@@ -94,7 +94,7 @@ def repro(
         with replacing(folder / name) as fresh:
             fresh.write_text(text, encoding="utf-8", newline="\n")
     symbolic = bool(diagnosis.names(Trigger.SYMBOLS))
-    return Repro(folder, trial.judgement, case.ops, lead.nodes, result, diagnosis.passes, shown, symbolic)
+    return Repro(folder, trial.judgement, case.ops, start.nodes, result, diagnosis.passes, shown, symbolic)
 
 
 def _write_cases(case: Case, before: Sequence[Case], seed: int, folder: Path) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..backends import Backend
 from ..backends.outcomes import Status
 from ..backends.workers.batches import BatchItem, SentBatch
-from ..judging.asking.history import Answer, history_of
+from ..judging.asking.history import RecordedOutcome, history_of
 from ..judging.asking.trial import DECLINING, REFUSING
 from .prepared import Prepared
 
@@ -19,10 +19,10 @@ class Round:
     def __init__(self, backend: Backend, cases: Sequence[Prepared]) -> None:
         self._backend = backend
         self._waiting = deque(cases if backend.worker else ())
-        self._answers: deque[list[Answer]] = deque()  # of the first of those
+        self._answers: deque[list[RecordedOutcome]] = deque()  # of the first of those
         self._sent = self._send() if self._waiting else None
 
-    def take(self) -> list[Answer]:
+    def take(self) -> list[RecordedOutcome]:
         """To the case itself, and to its follow-up if it has one. A rewriter or a program gives none."""
         if not self._waiting:
             return []
@@ -62,7 +62,7 @@ class Round:
         is_checked = status in DECLINING and self._backend.info.has_optimizer
         return case.order._replace(optimize=False) if is_checked else None
 
-    def _noted(self, batch: SentBatch, cases: Sequence[Prepared]) -> list[Answer]:
+    def _noted(self, batch: SentBatch, cases: Sequence[Prepared]) -> list[RecordedOutcome]:
         outcomes, history = batch.outcomes(), history_of(self._backend)
         return [
             history.noted(case.row.id, outcome, self._backend.processes_started)

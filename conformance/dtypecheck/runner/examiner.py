@@ -11,10 +11,10 @@ from dtypecheck_generators import Selection
 
 from ..backends import Backend, BackendSpec
 from ..judging.examining import own_fault
-from ..judging.health import Watch
+from ..judging.health import HealthMonitor
 from ..judging.verdicts import Verdict
 from ..runs.packing import TensorRow
-from ..runs.records import Rows, RunBackend
+from ..runs.records import CaseRows, RunBackend
 from ..support.machine import plain_platform
 from .asking import Round
 from .cache import Cache
@@ -55,7 +55,7 @@ class Examiner:
                 stack.enter_context(closing(Settler(backend, assignment.switches)))
                 for backend in self._backends
             ]
-            self._watches = list(map(Watch, self._backends))
+            self._monitors = list(map(HealthMonitor, self._backends))
             # For a rewriter or a program, every case has to be built anyway.
             self._cache = assignment.cache if all(one.worker for one in self._backends) else None
             self._stack = stack.pop_all()
@@ -66,7 +66,7 @@ class Examiner:
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
 
-    def examine(self, task: Task) -> Iterator[Rows]:
+    def examine(self, task: Task) -> Iterator[CaseRows]:
         given = self._assignment
         for settler in self._settlers:
             settler.diagnoser.forget()
@@ -79,14 +79,16 @@ class Examiner:
             upcoming = _next_few(cases)  # while the workers run
             for case in few:
                 yield (rows := self._rows(case, rounds, supply))
-                for watch, result in zip(self._watches, rows.results, strict=True):
-                    if reason := watch.reason_to_stop(result):
+                for monitor, result in zip(self._monitors, rows.results, strict=True):
+                    if reason := monitor.reason_to_stop(result):
                         raise Hopeless(reason)
         supply.write()
 
-    def _rows(self, case: Prepared | Unbuilt, rounds: list[Round], supply: Supply) -> Rows:
+    def _rows(self, case: Prepared | Unbuilt, rounds: list[Round], supply: Supply) -> CaseRows:
         if isinstance(case, Unbuilt):
-            return Rows(case.kept, [own_fault(case.kept, one.label, case.error) for one in self.backends], [])
+            return CaseRows(
+                case.kept, [own_fault(case.kept, one.label, case.error) for one in self.backends], []
+            )
         results, tensors = [], dict[str, TensorRow]()
         for settler, its_round in zip(self._settlers, rounds, strict=True):
             results.append(settler.settled(case, its_round.take(), supply.memory, tensors))
@@ -94,7 +96,7 @@ class Examiner:
                 its_round.distrust()
         supply.keep(case)
         kept = max((result.case for result in results), key=lambda one: one.packed_expected is not None)
-        return Rows(kept, results, list(tensors.values()))
+        return CaseRows(kept, results, list(tensors.values()))
 
 
 def _with_kernel_store(spec: BackendSpec, cache: Cache | None) -> BackendSpec:

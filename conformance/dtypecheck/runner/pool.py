@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Self
 
 from dtypecheck_reference.errors import ModelError
 
-from ..runs.records import Rows, RunBackend
+from ..runs.records import CaseRows, RunBackend
 from ..support.errors import UsageError
 from .examiner import Assignment, Examiner, Hopeless
 from .supply import Task
@@ -25,7 +25,7 @@ _SECONDS_PER_BATCH = 0.2
 
 
 class Batch(NamedTuple):
-    rows: list[Rows]
+    rows: list[CaseRows]
     ends_task: bool
 
 
@@ -121,8 +121,8 @@ def _serve(pipe: Any, assignment: Assignment) -> None:
             pipe.send(UsageError(str(error)) if known else RuntimeError(traceback.format_exc()))
 
 
-def _send_batches(pipe: Any, judged: Iterator[Rows]) -> None:
-    batch: list[Rows] = []
+def _send_batches(pipe: Any, judged: Iterator[CaseRows]) -> None:
+    batch: list[CaseRows] = []
     sent = time.monotonic()
     try:
         for rows in judged:

@@ -17,11 +17,11 @@ from dtypecheck_generators.catalog import EDITION
 from dtypecheck_generators.lookup import group_costs
 
 from ..backends import Backend, BackendSpec
-from ..judging.health import complaint
+from ..judging.health import trivial_model_failure
 from ..judging.results import Result, Tally
 from ..judging.verdicts import Verdict
-from ..runs import About, RunBackend, open_run
-from ..runs.writer import RunWriter, claimed
+from ..runs import RunBackend, RunMetadata, open_run
+from ..runs.writer import RunWriter, locked_for_writing
 from ..support.errors import UsageError
 from ..support.machine import package_versions, platform_name
 from .cache import open_cache
@@ -48,13 +48,13 @@ def make_run(
     timeout: float,
     switches: Switches,
     progress: Callable[[int, float], None],
-    on_result: Callable[[Result, About], None] = lambda result, about: None,
+    on_result: Callable[[Result, RunMetadata], None] = lambda result, about: None,
 ) -> Made:
     if not backends:
         raise UsageError("A run needs at least one backend.")
     specs = {label: BackendSpec.parse(label) for label in backends}
     require_cases(selection)
-    with claimed(output) as destination:
+    with locked_for_writing(output) as destination:
         earlier, done = None, frozenset[str]()
         tallies = {label: Tally() for label in specs}
         if switches.resume and (destination.is_begun or destination.holds_finished_run):
@@ -105,7 +105,7 @@ def _unusable(assignment: Assignment, tallies: dict[str, Tally]) -> dict[str, st
         if verdicts and verdicts.isdisjoint((Verdict.PASS, Verdict.IMPRECISE)):
             try:
                 with Backend(assignment.backends[label], timeout=assignment.timeout) as backend:
-                    found[label] = complaint(backend)
+                    found[label] = trivial_model_failure(backend)
             except UsageError as error:  # it no longer starts, which must not cost the run
                 found[label] = str(error)
     return {label: words for label, words in found.items() if words}
@@ -127,8 +127,8 @@ def _shares(tasks: Sequence[Task], costs: Mapping[str, int]) -> list[float]:
     return [done / (sums[-1] or 1) for done in sums]
 
 
-def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> About:
+def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> RunMetadata:
     selection: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(assignment.selection)))
     started = datetime.now(UTC).isoformat(timespec="seconds")
     facts = platform_name(), package_versions(), backends, selection, assignment.seed, started
-    return About(*facts, edition=EDITION, blame=assignment.switches.blame)
+    return RunMetadata(*facts, edition=EDITION, blame=assignment.switches.blame)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..backends import Backend
 from ..backends.outcomes import Outcome, Status
 from ..findings.diagnosing import Diagnoser
-from ..judging.asking.history import Answer, history_of
+from ..judging.asking.history import RecordedOutcome, history_of
 from ..judging.asking.trial import DECLINING, failure_judgement
 from ..judging.examining import examine, own_fault
 from ..judging.results import Result
@@ -30,7 +30,7 @@ class Settler:
         self._experimental.close()
 
     def settled(
-        self, case: Prepared, answers: list[Answer], memory: Memory, tensors: dict[str, TensorRow]
+        self, case: Prepared, answers: list[RecordedOutcome], memory: Memory, tensors: dict[str, TensorRow]
     ) -> Result:
         """Adds the outputs to `tensors`, and the interpreter's answer if the result's case names it.
 

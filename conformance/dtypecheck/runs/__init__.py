@@ -2,6 +2,6 @@
 
 from ..judging.results import Result, StoredCase
 from .reader import Run, open_run
-from .records import About, RunBackend
+from .records import RunBackend, RunMetadata
 
-__all__ = ["About", "Result", "Run", "RunBackend", "StoredCase", "open_run"]
+__all__ = ["Result", "Run", "RunBackend", "RunMetadata", "StoredCase", "open_run"]

@@ -38,7 +38,7 @@ TABLES = (
 )
 _TABLES_OF = {1: _FORMAT_1, 2: TABLES, FORMAT: TABLES}
 # What is read in place of the columns that an older file lacks. The file itself is never changed.
-REDUCED_PRECISIONS: dict[int, dict[str, str]] = {
+COLUMN_DEFAULTS: dict[int, dict[str, str]] = {
     1: {"edition": "1", "log": "''", "before": "''", "rewriting": "0", "blame": "NULL"},
     2: {},
     FORMAT: {},
@@ -57,7 +57,7 @@ _DAMAGE = (
 )
 
 
-def address(path: Path, mode: str = "ro") -> str:
+def uri_of(path: Path, mode: str = "ro") -> str:
     # A UNC path's host must not be read as the URI's.
     return "file://" + path.resolve().as_uri().removeprefix("file:").replace("///", "/", 1) + f"?mode={mode}"
 
@@ -76,7 +76,7 @@ def connect(path: Path, *, writable: bool = False) -> sqlite3.Connection:
     # The journal of a killed writer has to be played back, which needs the right to write.
     mode = "rw" if writable or journal_of(path).exists() else "ro"
     with reading(path):
-        connection = sqlite3.connect(address(path, mode), uri=True, timeout=60)
+        connection = sqlite3.connect(uri_of(path, mode), uri=True, timeout=60)
         try:
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 2 * MAX_FIELD_BYTES)
             connection.execute("PRAGMA trusted_schema = OFF")

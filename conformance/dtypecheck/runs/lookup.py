@@ -23,7 +23,7 @@ _FAILING = [verdict for verdict in Verdict if verdict.fails()]
 _NOT_FAILING = [verdict for verdict in Verdict if verdict.fails(strict=True) and not verdict.fails()]
 
 
-class Example(NamedTuple):
+class FindingExample(NamedTuple):
     """All that it takes to ask for a failure again."""
 
     case_id: str
@@ -32,8 +32,8 @@ class Example(NamedTuple):
     before: tuple[str, ...] = ()
 
     @staticmethod
-    def of(result: Result, run: Run) -> Example:
-        return Example(result.id, result.backend, run.about.seed, result.before)
+    def of(result: Result, run: Run) -> FindingExample:
+        return FindingExample(result.id, result.backend, run.about.seed, result.before)
 
 
 def is_finding_id(text: str) -> bool:
@@ -53,17 +53,17 @@ def finding_in(run: Run, wanted: str) -> Finding:
 
 def remember(findings: Iterable[Finding], run: Run) -> None:
     """So that an id on the screen is of use though its run was not kept."""
-    examples = {finding.id: Example.of(finding.example, run) for finding in findings}
+    examples = {finding.id: FindingExample.of(finding.example, run) for finding in findings}
     with suppress(UsageError), replacing(_last_findings()) as fresh:
         fresh.write_text(json.dumps({"folder": str(Path.cwd()), "examples": examples}), encoding="utf-8")
 
 
-def remembered(wanted: str) -> tuple[Example, Path]:
+def remembered(wanted: str) -> tuple[FindingExample, Path]:
     """With the working folder of its run, on which the meaning of its backend may depend."""
     try:
         last = json.loads(_last_findings().read_bytes())
         case_id, backend, seed, before = last["examples"][wanted]
-        return Example(case_id, backend, seed, tuple(before)), Path(last["folder"])
+        return FindingExample(case_id, backend, seed, tuple(before)), Path(last["folder"])
     except (OSError, ValueError, LookupError, TypeError):
         raise UsageError(f"The last run had no finding {wanted}; give its run file with --run RUN.") from None
 

@@ -12,8 +12,8 @@ from ..support.files import check_distinct
 from ..support.text import listed
 from .database import reading
 from .reader import Run
-from .records import About, RunBackend
-from .writer import RunWriter, claimed
+from .records import RunBackend, RunMetadata
+from .writer import RunWriter, locked_for_writing
 
 
 def merge_runs(shards: Sequence[Run], output: Path) -> None:
@@ -28,7 +28,7 @@ def merge_runs(shards: Sequence[Run], output: Path) -> None:
     unusable = {label: words for shard in shards for label, words in shard.about.unusable.items()}
     backends = tuple(map(_with_common_cpu, zip(*(shard.about.backends for shard in shards), strict=True)))
     about = dataclasses.replace(about, unusable=unusable, backends=backends)
-    with claimed(output) as destination, closing(RunWriter(destination, about)) as writer:
+    with locked_for_writing(output) as paths, closing(RunWriter(paths, about)) as writer:
         for shard in shards:
             writer.add_tensors(shard.tensor_rows())
             for rows in shard.rows():
@@ -41,7 +41,7 @@ def _with_common_cpu(parts: Sequence[RunBackend]) -> RunBackend:
     return dataclasses.replace(parts[0], cpu=tuple(common))
 
 
-def _without_shard(about: About) -> About:
+def _without_shard(about: RunMetadata) -> RunMetadata:
     # Shards run on different machines, whose Python may be a patch release apart.
     packages = {**about.packages, "python": about.packages.get("python", "").rpartition(".")[0]}
     selection = {**about.selection, "shard": None}

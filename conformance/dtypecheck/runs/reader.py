@@ -21,7 +21,7 @@ from . import database
 from .answers import Interpreted, interpreted, rebuilt
 from .columns import CASE, RESULT, VERDICTS, result_from
 from .packing import TensorRow, unpack
-from .records import About, Rows, RunBackend
+from .records import CaseRows, RunBackend, RunMetadata
 
 
 def open_run(path: str | PathLike[str]) -> Run:
@@ -37,8 +37,10 @@ class Run:
         self._connection = database.connect(path)
         try:
             with database.reading(path):
-                self.about = About.from_json(self._connection.execute("SELECT json FROM about").fetchone()[0])
-                self._stand_ins = database.REDUCED_PRECISIONS[database.format_of(self._connection)]
+                self.about = RunMetadata.from_json(
+                    self._connection.execute("SELECT json FROM about").fetchone()[0]
+                )
+                self._column_defaults = database.COLUMN_DEFAULTS[database.format_of(self._connection)]
                 if self.about.complete:  # nobody writes to it again, so one lock can serve every query
                     self._connection.execute("BEGIN")
         except BaseException:
@@ -101,8 +103,8 @@ class Run:
             rows = self._connection.execute(f"{query} WHERE backend = ?", (self._number(backend),))
             for case_id, ops, dtypes, suite, verdict in rows:
                 # The last part of an invalid case's id names a dtype.
-                kin = case_id if suite == "invalid" else cell_of(str(case_id))
-                alike[kin, ops, dtypes, suite, verdict].append(str(case_id))
+                cell = case_id if suite == "invalid" else cell_of(str(case_id))
+                alike[cell, ops, dtypes, suite, verdict].append(str(case_id))
             for (_, ops, dtypes, suite, verdict), ids in alike.items():
                 yield (
                     StoredCase(ids[0], tuple(str(ops).split()), tuple(str(dtypes).split()), str(suite)),
@@ -112,7 +114,7 @@ class Run:
 
     def editions(self) -> dict[str, int]:
         """By id, of the cases that came after the first edition."""
-        edition = self._stand_ins.get("edition", "edition")
+        edition = self._column_defaults.get("edition", "edition")
         return dict(self._query(f"SELECT id, {edition} + 0 FROM cases WHERE {edition} > 1"))
 
     def result(self, case_id: str, backend: str) -> Result | None:
@@ -126,7 +128,7 @@ class Run:
     def tallies(self) -> dict[str, Tally]:
         """By backend label."""
         tallies = {backend.label: Tally() for backend in self.backends}
-        done = self._stand_ins.get("rewriting", "rewriting")
+        done = self._column_defaults.get("rewriting", "rewriting")
         sums = "count(*), total(constrained), total(elements)"
         query = f"SELECT backend, verdict, {done} + 0, {sums} FROM results GROUP BY 1, 2, 3"
         with database.reading(self.path):
@@ -185,14 +187,14 @@ class Run:
         pairs = self._unequal(self.backends[0].label, other, other.backends[0].label, condition)
         return ((mine.case, theirs.case) for mine, theirs in pairs)
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[CaseRows]:
         """Every case as a writer takes it, without its tensors."""
         for case, group in groupby(self.results(), key=lambda result: result.case):
             results = list(group)
             with database.reading(self.path):
                 if [result.backend for result in results] != list(self._labels.values()):
                     raise ValueError("a case lacks the result of a backend")
-            yield Rows(case, results, [])
+            yield CaseRows(case, results, [])
 
     def tensor_rows(self) -> Iterator[TensorRow]:
         return self._query("SELECT * FROM tensors")
@@ -218,11 +220,11 @@ class Run:
 
     def _columns(self, cases: str, results: str) -> str:
         named = [*((cases, name) for name in CASE), *((results, name) for name in RESULT)]
-        return ", ".join(self._stand_ins.get(name, f"{table}.{name}") for table, name in named)
+        return ", ".join(self._column_defaults.get(name, f"{table}.{name}") for table, name in named)
 
     def _query_with(self, other: Run, query: str, *parameters: object) -> Iterator[Any]:
         with database.reading(self.path, other.path), closing(database.connect(self.path)) as both:
-            both.execute("ATTACH ? AS other", (database.address(other.path),))
+            both.execute("ATTACH ? AS other", (database.uri_of(other.path),))
             yield from both.execute(query, parameters)
 
     def _query(self, query: str, *parameters: object) -> Iterator[Any]:

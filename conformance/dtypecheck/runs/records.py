@@ -33,7 +33,7 @@ class RunBackend:
 
 
 @dataclass(frozen=True)
-class About:
+class RunMetadata:
     """Where and how a run was made."""
 
     platform: str
@@ -48,7 +48,7 @@ class About:
     unusable: Mapping[str, str] = field(default_factory=dict)  # by label: the words of one that does not work
     blame: bool = True  # Failures were narrowed down by experiments, on which their findings depend.
 
-    def difference(self, other: About) -> str:
+    def difference(self, other: RunMetadata) -> str:
         """What keeps the two from being parts of one run, as this one has it; empty if nothing does."""
         mine, theirs = self._identity(), other._identity()
         changed = (
@@ -69,7 +69,7 @@ class About:
         return json.dumps(asdict(self))
 
     @staticmethod
-    def from_json(text: str) -> About:
+    def from_json(text: str) -> RunMetadata:
         found = json.loads(text)
         backends = tuple(
             RunBackend(
@@ -85,7 +85,7 @@ class About:
         )
         if not backends or len({backend.label for backend in backends}) < len(backends):
             raise ValueError("its list of backends is empty or names one twice")
-        return About(
+        return RunMetadata(
             str(found["platform"]),
             _texts(found["packages"]),
             backends,
@@ -104,7 +104,7 @@ def _texts(table: Any) -> dict[str, str]:
     return {str(key): str(text) for key, text in dict(table).items()}
 
 
-class Rows(NamedTuple):
+class CaseRows(NamedTuple):
     """One judged case on its way into the tables, with the tensors that it names."""
 
     case: StoredCase

@@ -16,12 +16,12 @@ from . import database
 from .columns import case_columns, result_columns
 from .packing import TensorRow
 from .reader import open_run
-from .records import About, Rows
+from .records import CaseRows, RunMetadata
 
 _SECONDS_BETWEEN_COMMITS = 1.0
 
 
-class Destination:
+class RunFilePaths:
     """Where a run is written: at `path`, or beside it for as long as `path` holds a finished run."""
 
     def __init__(self, path: Path) -> None:
@@ -36,7 +36,7 @@ class Destination:
 
 
 @contextmanager
-def claimed(path: Path) -> Iterator[Destination]:
+def locked_for_writing(path: Path) -> Iterator[RunFilePaths]:
     """For one writer at a time. The system ends the claim of a process that is killed."""
     from filelock import FileLock, Timeout
 
@@ -55,7 +55,7 @@ def claimed(path: Path) -> Iterator[Destination]:
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
     try:
-        yield Destination(path)
+        yield RunFilePaths(path)
     finally:
         with suppress(OSError):  # Windows removes it on release
             marker.unlink()
@@ -79,19 +79,19 @@ def _is_finished(path: Path) -> bool:
 class RunWriter:
     """Cases reach the file whole, about once a second. The run is incomplete until `finish`."""
 
-    def __init__(self, destination: Destination, about: About, *, resume: bool = False) -> None:
-        self._destination, self._about = destination, about
-        self._waiting: list[Rows] = []
+    def __init__(self, paths: RunFilePaths, about: RunMetadata, *, resume: bool = False) -> None:
+        self._paths, self._about = paths, about
+        self._waiting: list[CaseRows] = []
         self._last_commit = time.monotonic()
         with self._writing():
             if not resume:
-                _create(destination.working, about)
-            self._connection = database.connect(destination.working, writable=True)
+                _create(paths.working, about)
+            self._connection = database.connect(paths.working, writable=True)
             # A resumed file of format 2 has the same tables, but gets rows that only format 3 may have.
             if database.format_of(self._connection) == 2:
                 self._connection.execute(f"PRAGMA user_version = {database.FORMAT}")
 
-    def add(self, cases: Iterable[Rows]) -> None:
+    def add(self, cases: Iterable[CaseRows]) -> None:
         self._waiting += cases
         if len(self._waiting) >= 2000 or time.monotonic() - self._last_commit > _SECONDS_BETWEEN_COMMITS:
             self.commit()
@@ -115,7 +115,7 @@ class RunWriter:
         self._last_commit = time.monotonic()
 
     def note(self, **facts: Any) -> None:
-        """Changes these fields of `About`."""
+        """Changes these fields of `RunMetadata`."""
         self.commit()
         self._about = dataclasses.replace(self._about, **facts)
         with self._writing(), self._connection:
@@ -125,8 +125,8 @@ class RunWriter:
         self.note(complete=True, stopped="")
         with self._writing():
             self._connection.close()
-            if self._destination.working != self._destination.path:
-                self._destination.working.replace(self._destination.path)
+            if self._paths.working != self._paths.path:
+                self._paths.working.replace(self._paths.path)
 
     def close(self) -> None:
         """Keeps what has been judged, if there is room for it."""
@@ -143,12 +143,12 @@ class RunWriter:
             yield
         except (sqlite3.DatabaseError, OSError) as error:
             why = error.strerror if isinstance(error, OSError) else error
-            path = self._destination.working
+            path = self._paths.working
             kept = "; what it holds is kept, and --resume continues it" if path.exists() else ""
             raise UsageError(f"Cannot write the run file {path} ({why}){kept}.") from error
 
 
-def _create(path: Path, about: About) -> None:
+def _create(path: Path, about: RunMetadata) -> None:
     """Made in one step, so that there is never a run file without its tables."""
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute(f"PRAGMA application_id = {database.APPLICATION_ID}")

@@ -20,7 +20,7 @@ from ..backends.outcomes import Outcome, Status
 from ..backends.workers.driver import Session
 from ..judging.asking.trial import failure_judgement
 from ..judging.conclusions import Conclusion
-from ..judging.health import complaint
+from ..judging.health import trivial_model_failure
 from ..judging.outputs.elements import Grade
 from ..judging.outputs.grading import PASSED, Operands, judge
 from ..judging.results import Result, StoredCase
@@ -65,7 +65,7 @@ class Sweep:
     def conclusion(self, backend: Backend, strict: bool) -> Conclusion:
         tried, is_ours = int(self.bins.tried.sum()), self.verdict is Verdict.SUITE_ERROR
         is_idle = not tried and self.verdict is Verdict.UNSUPPORTED
-        idle = {str(backend.spec): complaint(backend)} if is_idle else {}
+        idle = {str(backend.spec): trivial_model_failure(backend)} if is_idle else {}
         return Conclusion(
             [counted(tried, "input"), self.verdict], self.verdict.fails(strict), int(is_ours), idle=idle
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtypecheck_reference import jit
-from dtypecheck_reference.allowed import Allowance, Budget
+from dtypecheck_reference.allowed import Allowance, ErrorBudget
 from dtypecheck_reference.allowed.rounding import ulp, widened
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.graphs.loading import load_model
@@ -36,7 +36,8 @@ class Screen:
         self._graph = load_model(space.model)
         self._compiled = jit.prepare(space.model, tier="fast") if use_jit else None
         accuracy = OPERATORS.find(space.signature).accuracy
-        self._budget = accuracy if isinstance(accuracy, Budget) else Budget(0)  # which clears nothing
+        # A budget of zero clears nothing.
+        self._budget = accuracy if isinstance(accuracy, ErrorBudget) else ErrorBudget(0)
 
     def allowance(self, feeds: Mapping[str, Array]) -> Allowance:
         (allowed,) = evaluate(self._graph, feeds)

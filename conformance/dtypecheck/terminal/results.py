@@ -29,7 +29,7 @@ def finding_lines(
     own = {"cause": finding.cause, "only": ", ".join(phrase.removeprefix("only ") for phrase in finding.only)}
     if reduced := finding.diagnosis.example:
         own["model"] = reduced.nodes
-    yield from (f"  {line}" for line in account_lines(finding.reduced, more, width, log, own))
+    yield from (f"  {line}" for line in fact_lines(finding.reduced, more, width, log, own))
 
 
 def heading(finding: Finding, noun: str = "case", whole: bool = False) -> str:
@@ -57,7 +57,7 @@ def case_lines(finding: Finding) -> Iterator[str]:
         yield f"  {'' if number else 'cases':<8} - {printable(case_id)}"
 
 
-def account_lines(
+def fact_lines(
     result: Result,
     more: Mapping[str, str],
     width: int | None,

@@ -12,7 +12,7 @@ from dtypecheck_reference.signatures import NEWEST_OPSET, ValueType, operator_ve
 from ..cases import Entry, Question
 from ..editing import Arrival
 from ..notes import Notes
-from ..patterns.formulas import Staging, Wire
+from ..patterns.formulas import Staging, Term
 from ..values.classes import Work
 from . import tensors
 from .chooser import Chooser
@@ -51,14 +51,14 @@ def graph(chooser: Chooser, opset: int, dtype: DType, wanted: Sequence[str]) -> 
         _add_node(g, x, wanted if set(wanted).isdisjoint(g.ops) and not chooser.one_in(3) else ())
     if len(g.nodes) < FEWEST_NODES or (wanted and set(wanted).isdisjoint(g.ops)):
         return None
-    read = {item for wire in g.wires for item in wire.inputs}
+    read = {item for term in g.terms for item in term.inputs}
     g.opset = max(OPSETS[0], *(signature_of(op, opset).version for op in g.ops))
-    outputs = [wire for wire in g.nodes if wire not in read]
+    outputs = [term for term in g.nodes if term not in read]
     question = g.question(outputs, "ordinary", Work.COMPUTES, _staging(chooser), 0, Notes())
     return Entry("+".join(g.ops), g.ops, g.dtypes, "fuzz"), question
 
 
-def _add_node(g: GrowingGraph, x: Wire, wanted: Sequence[str]) -> None:
+def _add_node(g: GrowingGraph, x: Term, wanted: Sequence[str]) -> None:
     """Adds a node that reads `x`, unless the one that is drawn would show little."""
     shape = g.shape_of(x)
     ops = [op for op in operators_taking(x.dtype, g.opset) if STEPS[op].accepts(shape)]
@@ -68,13 +68,13 @@ def _add_node(g: GrowingGraph, x: Wire, wanted: Sequence[str]) -> None:
     if not kinds:
         return
     chances = [kind for kind in kinds.values() for _ in range(max(_FAVOURED.get(op, 1) for op in kind))]
-    op, before = g.chooser.pick(g.chooser.pick(chances)), len(g.wires)
+    op, before = g.chooser.pick(g.chooser.pick(chances)), len(g.terms)
     try:
-        wire = STEPS[op].grow(g, op, x, shape)
+        term = STEPS[op].grow(g, op, x, shape)
     except TypeConflict:  # this version does not take the type of another operand
-        wire = None
-    if wire is None or not g.is_informative(wire):
-        del g.wires[before:]
+        term = None
+    if term is None or not g.is_informative(term):
+        del g.terms[before:]
 
 
 def _staging(chooser: Chooser) -> Staging:

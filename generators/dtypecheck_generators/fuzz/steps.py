@@ -1,4 +1,4 @@
-"""Lists the ways to put one more node after a wire. Each is well-shaped for any tensor that it accepts."""
+"""Lists the ways to put one more node after a term. Each is well-shaped for any tensor that it accepts."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT32, INT64, DType
 
-from ..patterns.formulas import Wire
+from ..patterns.formulas import Term
 from ..values.limits import as_dtype
 from . import tensors
 from .growth import GrowingGraph
 from .tensors import Shape
 
-Grow = Callable[[GrowingGraph, str, Wire, Shape], Wire]
+Grow = Callable[[GrowingGraph, str, Term, Shape], Term]
 
 _MOST_AXES = 6
 
@@ -27,7 +27,7 @@ class NodeStep:
     grow: Grow
     ranks: range
     takes_empty: bool
-    position: int  # of the input that gets the wire
+    position: int  # of the input that gets the term
 
     def accepts(self, shape: Shape) -> bool:
         return len(shape) in self.ranks and (self.takes_empty or 0 not in shape)
@@ -60,7 +60,7 @@ def _signed(g: GrowingGraph, index: int, count: int) -> int:
     return index - count if g.chooser.one_in(3) else index
 
 
-def _indices(g: GrowingGraph, shape: Shape, extent: int) -> Wire:
+def _indices(g: GrowingGraph, shape: Shape, extent: int) -> Term:
     spread = np.arange(math.prod(shape), dtype=np.int64) * g.chooser.between(1, 7) + g.chooser.below(
         2 * extent
     )
@@ -78,23 +78,23 @@ def _target(g: GrowingGraph, op: str) -> DType:
 
 
 @_step("Abs Neg Relu Sign Floor Ceil Round Not BitwiseNot IsNaN IsInf Identity Reciprocal Sqrt")
-def _plain(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _plain(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     return g.node(op, x)
 
 
 @_step("Exp Log Expm1 Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf")
 @_step("Sigmoid Softplus Softsign HardSwish Mish Gelu Selu")
-def _function(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _function(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     return g.node(op, x, **({"approximate": "tanh"} if op == "Gelu" and g.chooser.one_in(2) else {}))
 
 
 @_step("LeakyRelu Elu Celu HardSigmoid ThresholdedRelu Swish")
-def _activation(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _activation(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     return g.node(op, x, alpha=g.chooser.pick((1.0, 0.5, 0.3, 2.5)))
 
 
 @_step("Add Sub Mul Div")
-def _arithmetic(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _arithmetic(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     """The other operand is often one of the scalars that optimisers look for."""
     if g.chooser.one_in(3):
         other = g.given(as_dtype(g.chooser.pick((1, 0, 2, 3)), x.dtype))
@@ -105,18 +105,18 @@ def _arithmetic(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 @_step("Equal Less Greater LessOrEqual GreaterOrEqual")
 @_step("And Or Xor BitwiseAnd BitwiseOr BitwiseXor StringConcat")
-def _binary(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _binary(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     return g.node(op, *g.chooser.some((x, g.partner(x.dtype, shape)), 2))
 
 
 @_step("Max Min Sum Mean")
-def _variadic(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _variadic(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     inputs = [x, *(g.partner(x.dtype, shape) for _ in range(g.chooser.pick((1, 1, 2, 0))))]
     return g.node(op, *g.chooser.some(inputs, len(inputs)))
 
 
 @_step("Mod PRelu Pow BitShift")
-def _asymmetric(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _asymmetric(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     if op == "Pow":
         dtype = g.chooser.pick(g.admitted(op, 1)) if g.chooser.one_in(3) else x.dtype
         powers = (2, 1, 3, 0, 0.5, -1) if dtype.is_float else (2, 1, 3, 0)
@@ -129,13 +129,13 @@ def _asymmetric(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("Clip")
-def _clip(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _clip(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     low = None if g.chooser.one_in(4) else g.fresh(x.dtype, ())
     return g.Clip(x, low, g.fresh(x.dtype, ())) if not low or g.chooser.below(4) else g.Clip(x, low)
 
 
 @_step("Where", position=1)
-def _where(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _where(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     if x.dtype is BOOL:
         dtype = g.chooser.pick(g.admitted(op, 1))
         return g.Where(x, g.partner(dtype, shape), g.partner(dtype, shape))
@@ -143,17 +143,17 @@ def _where(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("Cast")
-def _cast(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _cast(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     return x.to(_target(g, op))
 
 
 @_step("CastLike")
-def _cast_like(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _cast_like(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     return g.CastLike(x, g.partner(_target(g, op), shape))
 
 
 @_step("QuantizeLinear DequantizeLinear")
-def _quantization(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _quantization(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     quantizes = op == "QuantizeLinear"
     level = g.chooser.pick(g.admitted(op, 2)) if quantizes else x.dtype
     real = x.dtype if quantizes and x.dtype.is_float else FLOAT32
@@ -165,26 +165,26 @@ def _quantization(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 @_step("ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2", least=1)
 @_step("ReduceSumSquare ReduceLogSum ReduceLogSumExp", least=1)
-def _reduction(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _reduction(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     axes = {} if g.chooser.one_in(8) else {"axes": _axes(g, len(shape))}
     return g.node(op, x, keepdims=g.chooser.below(2), **axes)
 
 
 @_step("ArgMax ArgMin Softmax LogSoftmax Hardmax CumSum CumProd", least=1, empty=False)
-def _along_an_axis(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _along_an_axis(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     flags = {"Arg": ("keepdims", "select_last_index"), "Cum": ("exclusive", "reverse")}.get(op[:3], ())
     return g.node(op, x, axis=_axis(g, len(shape)), **{flag: g.chooser.below(2) for flag in flags})
 
 
 @_step("LayerNormalization RMSNormalization", least=1, empty=False)
-def _normalization(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _normalization(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     axis = _axis(g, len(shape))
     count = 2 if op == "LayerNormalization" and g.chooser.one_in(2) else 1
     return g.node(op, x, *(g.fresh(x.dtype, shape[axis:]) for _ in range(count)), axis=axis)
 
 
 @_step("BatchNormalization InstanceNormalization", least=3, empty=False)
-def _by_channel(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _by_channel(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     inputs = [g.fresh(x.dtype, shape[1:2]) for _ in range(2)]
     if op == "BatchNormalization":
         variances = [g.chooser.pick((1, 0.25, 3)) for _ in range(3)]
@@ -193,7 +193,7 @@ def _by_channel(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("MatMul", least=1)
-def _matmul(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _matmul(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     batch, extent = tensors.within(g.chooser, shape[:-2]), tensors.extent(g.chooser, 17)
     if len(shape) > 1 and g.chooser.one_in(3):
         return g.fresh(x.dtype, (*batch, extent, shape[-2])) @ x
@@ -201,7 +201,7 @@ def _matmul(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("Gemm", least=2, most=2)
-def _gemm(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _gemm(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     flips, columns = (g.chooser.below(2), g.chooser.below(2)), tensors.extent(g.chooser, 17)
     rows, inner = shape[::-1] if flips[0] else shape
     inputs = [g.fresh(x.dtype, (columns, inner) if flips[1] else (inner, columns))]
@@ -211,7 +211,7 @@ def _gemm(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("Conv MaxPool AveragePool", least=3, most=5, empty=False)
-def _window(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _window(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     kernel = [g.chooser.between(1, min(extent, 3)) for extent in shape[2:]]
     attributes: dict[str, Any] = {
         "kernel_shape": kernel,
@@ -228,17 +228,17 @@ def _window(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("GlobalAveragePool GlobalMaxPool", least=3, empty=False)
-def _global_pool(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _global_pool(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     return g.node(op, x)
 
 
 @_step("Transpose", least=1)
-def _transpose(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _transpose(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     return g.Transpose(x, perm=g.chooser.some(range(len(shape)), len(shape)))
 
 
 @_step("Reshape", empty=False)
-def _reshape(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _reshape(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     extents, rest = [], math.prod(shape)
     for _ in range(g.chooser.below(4)):
         extents.append(g.chooser.pick([n for n in range(1, rest + 1) if rest % n == 0]))
@@ -248,7 +248,7 @@ def _reshape(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("Flatten Unsqueeze Squeeze Shape Size", most=_MOST_AXES - 1)
-def _reshaping(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _reshaping(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     if op == "Flatten":
         return g.Flatten(x, axis=g.chooser.below(len(shape) + 1))
     if op == "Unsqueeze":
@@ -260,7 +260,7 @@ def _reshaping(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("Expand Tile", least=1, most=_MOST_AXES - 1)
-def _repetition(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _repetition(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     if op == "Tile":
         return g.Tile(x, repeats=[g.chooser.pick((1, 1, 2, 3)) for _ in shape])
     extents = [
@@ -270,14 +270,14 @@ def _repetition(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("Concat", least=1)
-def _concat(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _concat(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     axis = _axis(g, len(shape))
     other = x if g.chooser.one_in(3) else g.fresh(x.dtype, _with(shape, axis, g.chooser.pick((1, 2, 3, 0))))
     return g.Concat(*g.chooser.some((x, other), 2), axis=axis)
 
 
 @_step("Slice", least=1, empty=False)
-def _slice(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _slice(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     axis, step = _axis(g, len(shape)), g.chooser.pick((1, 1, 2, -1, -2))
     start = g.chooser.below(shape[axis])
     end = start + step * g.chooser.between(1, shape[axis])
@@ -287,7 +287,7 @@ def _slice(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("Pad", least=1, empty=False)
-def _pad(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _pad(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     mode = g.chooser.pick(("constant", "constant", "edge", "reflect"))
     pads = [g.chooser.below(min(extent, 3) if mode == "reflect" else 3) for extent in shape * 2]
     value = {"constant_value": g.fresh(x.dtype, ())} if mode == "constant" and g.chooser.one_in(2) else {}
@@ -295,19 +295,19 @@ def _pad(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
 
 
 @_step("Trilu", least=2)
-def _trilu(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _trilu(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     return g.Trilu(x, k=g.chooser.pick((0, 1, -1, 3)), upper=g.chooser.below(2))
 
 
 @_step("Gather GatherElements", least=1, most=_MOST_AXES - 1, empty=False)
-def _gather(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _gather(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     axis, count = _axis(g, len(shape)), g.chooser.between(1, 4)
     own = g.chooser.pick(((count,), (), (2, count))) if op == "Gather" else _with(shape, axis, count)
     return g.node(op, x, _indices(g, own, shape[axis]), axis=axis)
 
 
 @_step("ScatterElements", least=1, empty=False)
-def _scatter(g: GrowingGraph, op: str, x: Wire, shape: Shape) -> Wire:
+def _scatter(g: GrowingGraph, op: str, x: Term, shape: Shape) -> Term:
     axis = _axis(g, len(shape))
     own = _with(shape, axis, 1)  # so that no element is written twice
     return g.ScatterElements(x, _indices(g, own, shape[axis]), g.fresh(x.dtype, own), axis=axis)

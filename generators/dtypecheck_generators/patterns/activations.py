@@ -7,7 +7,7 @@ from functools import partial
 from dtypecheck_reference.dtypes import BOOL
 
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
-from .formulas import Formula, Step, Wire
+from .formulas import Formula, Step, Term
 from .steps import applying, chains, in_turn
 
 _ROOT_TWO = 1.4142135381698608
@@ -15,35 +15,35 @@ _CUBIC = 0.044714998453855515
 _SLOPE = 0.7978845834732056  # the root of 2/pi
 
 
-def _erf_gelu(g: Formula, x: Wire) -> Wire:
+def _erf_gelu(g: Formula, x: Term) -> Term:
     return x * (g.Erf(x / _ROOT_TWO) + 1) * 0.5
 
 
 @pattern(FLOATS, values=("mixed", "full"), stagings=EXPORTED)
-def decomposed_gelu(g: Formula) -> Wire:
+def decomposed_gelu(g: Formula) -> Term:
     return _erf_gelu(g, g.input(3, 19))
 
 
 @pattern(FLOATS)
-def biased_gelu(g: Formula) -> Wire:
+def biased_gelu(g: Formula) -> Term:
     return _erf_gelu(g, g.input(2, 3, 19) + g.weight(19))
 
 
 @pattern(FLOATS, values=("mixed", "full"))
-def tanh_gelu(g: Formula) -> Wire:
+def tanh_gelu(g: Formula) -> Term:
     x = g.input(3, 19)
     return x * 0.5 * (g.Tanh((x + g.Pow(x, 3) * 0.044714998453855515) * 0.7978845834732056) + 1)
 
 
 @family
 def gelu() -> dict[str, Pattern]:
-    def gate(g: Formula, x: Wire) -> Wire:
+    def gate(g: Formula, x: Term) -> Term:
         return g.Erf(x / _ROOT_TWO) + 1
 
-    def cubic(g: Formula, x: Wire, power: int = 3) -> Wire:
+    def cubic(g: Formula, x: Term, power: int = 3) -> Term:
         return g.Tanh((x + g.Pow(x, power) * _CUBIC) * _SLOPE) + 1
 
-    def factored(g: Formula, x: Wire) -> Wire:
+    def factored(g: Formula, x: Term) -> Term:
         return x * 0.5 * (g.Tanh(x * _SLOPE * (x * _CUBIC * x + 1)) + 1)
 
     canonical: dict[str, Step] = {
@@ -125,7 +125,7 @@ def activation() -> dict[str, Pattern]:
         "multiply-add": lambda g, x: x * g.weight(19) + g.weight(3, 1),
     }
 
-    def draw(step: Step, g: Formula) -> Wire:
+    def draw(step: Step, g: Formula) -> Term:
         return step(g, g.input(3, 19))
 
     return {name: Pattern(partial(draw, step), values=("mixed", "full")) for name, step in steps.items()}

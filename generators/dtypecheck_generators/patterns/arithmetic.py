@@ -10,7 +10,7 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT64, INT32
 
 from ..values.classes import Work
 from .declaring import ARITHMETIC, FLOATS, NUMBERS, Pattern, family, rewrites
-from .formulas import Branching, Formula, Step, Wire
+from .formulas import Branching, Formula, Step, Term
 from .steps import applying, both_steps, chains, pairs
 
 _WITH_A_CONSTANT = {
@@ -82,17 +82,17 @@ def neutral() -> dict[str, Pattern]:
     }
 
 
-def _between_others(step: Step, g: Formula) -> Wire:
+def _between_others(step: Step, g: Formula) -> Term:
     """Puts the step between Transposes, since optimisers often spare a graph's first and last nodes."""
     return g.Transpose(step(g, g.Transpose(g.input(6, 4, 2))))
 
 
 @family
 def regrouped() -> dict[str, Pattern]:
-    def divisor(g: Formula, *shape: int) -> Wire:
+    def divisor(g: Formula, *shape: int) -> Term:
         return g.input(*shape, low=1, steady=True)
 
-    def expanded(shape: list[int], other: tuple[int, ...], g: Formula, x: Wire) -> Wire:
+    def expanded(shape: list[int], other: tuple[int, ...], g: Formula, x: Term) -> Term:
         return g.Expand(x, shape=shape) - g.input(*other)
 
     canonical: dict[str, Branching] = {

@@ -12,25 +12,25 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT64
 
 from ..recipes.operands import Given, Indices
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
-from .formulas import Drawing, Formula, Step, Wire
+from .formulas import Drawing, Formula, Step, Term
 from .steps import END, slicing, standardised
 
 
 @pattern(FLOATS, stagings=EXPORTED)
-def additive_mask(g: Formula) -> Wire:
+def additive_mask(g: Formula) -> Term:
     keep = g.Unsqueeze(g.number([[1, 1, 1, 0, 0], [1, 1, 1, 1, 1]], INT64), axes=[1, 2]).to(g.dtype)
     return g.Softmax(g.input(2, 2, 5, 5) + (1 - keep) * -10000, axis=-1)
 
 
 @pattern(FLOATS, stagings=EXPORTED)
-def causal_mask(g: Formula) -> Wire:
+def causal_mask(g: Formula) -> Term:
     visible = g.number(np.tril(np.ones((5, 5), np.bool_)), BOOL)
     return g.Softmax(g.Where(visible, g.input(2, 5, 5), g.number(g.dtype.min)), axis=-1)
 
 
 @pattern(FLOATS, stagings=EXPORTED)
-def attention(g: Formula) -> Wire:
-    def heads(order: list[int]) -> Wire:
+def attention(g: Formula) -> Term:
+    def heads(order: list[int]) -> Term:
         projected = x @ g.weight(8, 8, low=-0.5, high=0.5) + g.weight(8, low=-0.5, high=0.5)
         return g.Transpose(g.Reshape(projected, shape=[0, 0, 2, 4]), perm=order)
 
@@ -39,27 +39,27 @@ def attention(g: Formula) -> Wire:
     return g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), shape=[0, 0, 8])
 
 
-def _small(g: Formula, *shape: int) -> Wire:
+def _small(g: Formula, *shape: int) -> Term:
     """Makes an input whose scores stay close together, so that every key affects the result."""
     return g.input(*shape, low=-1, high=1)
 
 
-def _scaled_product(g: Formula, mask: Step = lambda g, s: s, axis: int = -1, keys: int = 2) -> Wire:
+def _scaled_product(g: Formula, mask: Step = lambda g, s: s, axis: int = -1, keys: int = 2) -> Term:
     query, key = _small(g, 2, 2, 3, 4), g.Transpose(_small(g, 2, keys, 3, 4), perm=[0, 1, 3, 2])
     return g.Softmax(mask(g, query @ key * 0.5), axis=axis) @ g.input(2, keys, 3, 4)
 
 
 def _bert(
     g: Formula,
-    source: Callable[[Formula], Wire] = lambda g: g.input(2, 3, 8),
+    source: Callable[[Formula], Term] = lambda g: g.input(2, 3, 8),
     kept: Sequence[Sequence[int]] = ((1, 1, 0), (1, 1, 1)),
     penalty: float = -10000,
     divisor: float = 2,
-) -> Wire:
-    def linear(x: Wire) -> Wire:
+) -> Term:
+    def linear(x: Term) -> Term:
         return x @ g.weight(8, 8, low=-0.5, high=0.5) + g.weight(8, low=-0.5, high=0.5)
 
-    def heads(order: list[int]) -> Wire:
+    def heads(order: list[int]) -> Term:
         return g.Transpose(g.Reshape(linear(x), shape=[0, 0, 2, 4]), perm=order)
 
     x = standardised(g, source(g)) * g.weight(8, low=-1, high=1) + g.weight(8, low=-1, high=1)
@@ -70,8 +70,8 @@ def _bert(
     return linear(g.Reshape(mixed, shape=[0, 0, 8])) + x
 
 
-def _grouped(g: Formula, axis: int = 2, **attributes: Any) -> list[Wire]:
-    def repeated(x: Wire) -> Wire:
+def _grouped(g: Formula, axis: int = 2, **attributes: Any) -> list[Term]:
+    def repeated(x: Term) -> Term:
         return g.Reshape(g.Expand(g.Unsqueeze(x, axes=[axis]), shape=[1, 2, 2, 3, 4]), shape=[1, 4, 3, 4])
 
     query = _small(g, 1, 4, 2, 4)
@@ -79,7 +79,7 @@ def _grouped(g: Formula, axis: int = 2, **attributes: Any) -> list[Wire]:
     return [g.Attention(query, repeated(key), repeated(value), **attributes), key, value]
 
 
-def _rotary(g: Formula, middle: int = 2, negated: int = 1, batch: int = 2) -> Wire:
+def _rotary(g: Formula, middle: int = 2, negated: int = 1, batch: int = 2) -> Term:
     x, angles = g.input(2, 2, 3, 4), g.input(batch, 3, 2)
     both = g.Concat(angles, angles, axis=-1)
     cosine, sine = (g.Unsqueeze(g.node(op, both), axes=[1]) for op in ("Cos", "Sin"))
@@ -88,7 +88,7 @@ def _rotary(g: Formula, middle: int = 2, negated: int = 1, batch: int = 2) -> Wi
     return x * cosine + g.Concat(halves[1], halves[0], axis=-1) * sine
 
 
-def _partly_rotary(g: Formula, rest: int = 4, **attributes: Any) -> Wire:
+def _partly_rotary(g: Formula, rest: int = 4, **attributes: Any) -> Term:
     x = g.input(1, 2, 3, 6)
     turned = g.RotaryEmbedding(slicing(0, 4, 3)(g, x), _small(g, 1, 3, 2), _small(g, 1, 3, 2), **attributes)
     return g.Concat(turned, slicing(rest, END, 3)(g, x), axis=-1)
@@ -96,14 +96,14 @@ def _partly_rotary(g: Formula, rest: int = 4, **attributes: Any) -> Wire:
 
 @family
 def transformer() -> dict[str, Pattern]:
-    def hidden(g: Formula, scores: Wire) -> Wire:
+    def hidden(g: Formula, scores: Term) -> Term:
         return g.Where(g.number([[False, True, False]] * 3, BOOL), g.number(-2), scores)
 
-    def gated(g: Formula) -> Wire:
+    def gated(g: Formula) -> Term:
         gate, value = g.several(2, "Split", _small(g, 2, 4) @ g.weight(4, 6), split=[3, 3], axis=-1)
         return gate * g.Sigmoid(gate) * value
 
-    def projections(g: Formula) -> list[Wire]:
+    def projections(g: Formula) -> list[Term]:
         x = g.input(2, 3, 4)
         return [x @ g.weight(4, 2) for _ in range(3)]
 
@@ -137,7 +137,7 @@ def transformer() -> dict[str, Pattern]:
 def bert_layer() -> dict[str, Pattern]:
     """These use the opset of the first exports, for which the fusions of a whole layer were written."""
 
-    def embedded(g: Formula, first: int = 0, negative: bool = False) -> Wire:
+    def embedded(g: Formula, first: int = 0, negative: bool = False) -> Term:
         ids = g.operand(Indices((2, 3), 9, negative=negative), INT64)
         length = g.Gather(g.Shape(ids), g.setting(1), axis=0)
         steps = g.Range(g.setting(first), (length + first if first else length).to(INT64), g.setting(1))

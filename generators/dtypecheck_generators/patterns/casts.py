@@ -14,7 +14,7 @@ from ..recipes.operands import Computed, Data, Slot
 from ..values.classes import Work
 from ..values.limits import as_dtype, edges, specials
 from .declaring import FLOATS, INTEGERS, NUMBERS, Pattern, family
-from .formulas import Formula, Step, Wire
+from .formulas import Formula, Step, Term
 
 _CASTABLE = tuple(dtype for dtype in DTYPES if dtype.kind is not Kind.COMPLEX)
 _COMMON = (BOOL, *NUMBERS)  # with the integers of 8 bits or more, and the floats of 16 or more
@@ -58,7 +58,7 @@ def cast_around() -> dict[str, Pattern]:
     }
     for (name, step), middle in itertools.product(steps.items(), [*FLOATS, *INTEGERS[2:4]]):
 
-        def draw(g: Formula, middle: DType = middle, step: Step = step) -> Wire:
+        def draw(g: Formula, middle: DType = middle, step: Step = step) -> Term:
             return step(g, g.operand(Computed(_changed_by_narrowing)).to(middle)).to(g.dtype)
 
         found[f"{middle},{name}"] = Pattern(
@@ -67,7 +67,7 @@ def cast_around() -> dict[str, Pattern]:
     return found
 
 
-def _chain(middle: DType, last: DType, g: Formula) -> Wire:
+def _chain(middle: DType, last: DType, g: Formula) -> Term:
     return g.operand(Computed(_changed_by_narrowing)).to(middle).to(last)
 
 

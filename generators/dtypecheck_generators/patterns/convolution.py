@@ -9,14 +9,14 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT32
 
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
-from .formulas import Branching, Drawing, Formula, Step, Wire
+from .formulas import Branching, Drawing, Formula, Step, Term
 from .steps import FUSED_ACTIVATIONS, applying, batch_norm, chain, chains, extent, in_turn, resizing
 
 
 def _conv(*kernel: int, bias: bool = True, op: str = "Conv", **attributes: Any) -> Step:
     channels = kernel[0] if op == "Conv" else kernel[1] * attributes.get("group", 1)
 
-    def step(g: Formula, x: Wire) -> Wire:
+    def step(g: Formula, x: Term) -> Term:
         weights = g.weight(*kernel, low=-1, high=1)
         return g.node(op, x, weights, *([g.weight(channels)] if bias else []), **attributes)
 
@@ -32,7 +32,7 @@ def _normalised(channels: int) -> Step:
 
 
 @pattern(FLOATS, stagings=EXPORTED)
-def lenet_stage(g: Formula) -> Wire:
+def lenet_stage(g: Formula) -> Term:
     features = g.Relu(
         g.Conv(g.input(2, 1, 7, 7), g.weight(3, 1, 2, 2), auto_pad="SAME_UPPER") + g.weight(3, 1, 1)
     )
@@ -53,7 +53,7 @@ def conv_then() -> dict[str, Pattern]:
         "BatchNormalization": _normalised(3),
     }
 
-    def draw(step: Step, g: Formula) -> Wire:
+    def draw(step: Step, g: Formula) -> Term:
         return step(g, _conv(3, 2, 2, 2)(g, g.input(1, 2, 4, 4)))
 
     return {name: Pattern(partial(draw, step), FLOATS) for name, step in steps.items()}
@@ -144,7 +144,7 @@ def pad_then() -> dict[str, Pattern]:
         "edge": applying("Pad", pads=[0, 0, 1, 1, 0, 0, 1, 0], mode="edge"),
     }
 
-    def draw(pad: Step, step: Step, g: Formula) -> Wire:
+    def draw(pad: Step, step: Step, g: Formula) -> Term:
         return step(g, pad(g, g.input(1, 2, 3, 4)))
 
     return {
@@ -209,7 +209,7 @@ def blocked_layout() -> dict[str, Pattern]:
     def after_conv(channels: int, step: Branching, g: Formula) -> Any:
         return step(g, _conv(channels, 2, 1, 1)(g, g.input(1, 2, 3, 2)))
 
-    def other(g: Formula, channels: int, *extents: int) -> Wire:
+    def other(g: Formula, channels: int, *extents: int) -> Term:
         return _conv(channels, 2, 1, 1)(g, g.input(1, 2, *extents))
 
     def steps(n: int) -> dict[str, Branching]:

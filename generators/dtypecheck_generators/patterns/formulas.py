@@ -41,7 +41,7 @@ class Staging:
 
 
 @dataclass(eq=False)
-class Wire:
+class Term:
     """Stands for a tensor in a formula: an operand, or the output of `op`. Python's operators add nodes."""
 
     formula: Formula
@@ -49,43 +49,43 @@ class Wire:
     operand: Operand | None = None
     role: Role = Role.INPUT
     op: str = ""
-    inputs: Sequence[Wire | None] = ()
+    inputs: Sequence[Term | None] = ()
     attributes: dict[str, Any] = field(default_factory=dict)
-    later: Sequence[Wire] = ()  # the node's other outputs, which have no `op` themselves
+    later: Sequence[Term] = ()  # the node's other outputs, which have no `op` themselves
     is_sequence: bool = False
 
     @property
     def kind(self) -> ValueType:
         return ValueType(self.dtype, sequence=self.is_sequence)
 
-    def to(self, dtype: DType) -> Wire:
+    def to(self, dtype: DType) -> Term:
         return self.formula.node("Cast", self, to=dtype.code)
 
-    def __add__(self, other: Wire | float) -> Wire:
+    def __add__(self, other: Term | float) -> Term:
         return self.formula.node("Add", self, other)
 
-    def __sub__(self, other: Wire | float) -> Wire:
+    def __sub__(self, other: Term | float) -> Term:
         return self.formula.node("Sub", self, other)
 
-    def __mul__(self, other: Wire | float) -> Wire:
+    def __mul__(self, other: Term | float) -> Term:
         return self.formula.node("Mul", self, other)
 
-    def __truediv__(self, other: Wire | float) -> Wire:
+    def __truediv__(self, other: Term | float) -> Term:
         return self.formula.node("Div", self, other)
 
-    def __matmul__(self, other: Wire) -> Wire:
+    def __matmul__(self, other: Term) -> Term:
         return self.formula.node("MatMul", self, other)
 
-    def __radd__(self, other: float) -> Wire:
+    def __radd__(self, other: float) -> Term:
         return self.formula.number(other, self.dtype) + self
 
-    def __rsub__(self, other: float) -> Wire:
+    def __rsub__(self, other: float) -> Term:
         return self.formula.number(other, self.dtype) - self
 
-    def __rmul__(self, other: float) -> Wire:
+    def __rmul__(self, other: float) -> Term:
         return self.formula.number(other, self.dtype) * self
 
-    def __rtruediv__(self, other: float) -> Wire:
+    def __rtruediv__(self, other: float) -> Term:
         return self.formula.number(other, self.dtype) / self
 
 
@@ -94,38 +94,38 @@ class Formula:
 
     def __init__(self, opset: int, dtype: DType, enclosed: bool = False) -> None:
         self.opset, self.dtype, self._enclosed = opset, dtype, enclosed
-        self.wires: list[Wire] = []
+        self.terms: list[Term] = []
 
-    def __getattr__(self, op: str) -> Callable[..., Wire]:
+    def __getattr__(self, op: str) -> Callable[..., Term]:
         if not op[0].isupper():
             raise AttributeError(op)
         return lambda *inputs, **keywords: self.node(op, *inputs, **keywords)
 
     @property
     def ops(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(wire.op for wire in self.wires if wire.op))
+        return tuple(dict.fromkeys(term.op for term in self.terms if term.op))
 
     @property
     def dtypes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(wire.dtype.name for wire in self.wires if wire.role is not Role.SETTING))
+        return tuple(dict.fromkeys(term.dtype.name for term in self.terms if term.role is not Role.SETTING))
 
-    def operand(self, operand: Operand, dtype: DType | None = None, role: Role = Role.INPUT) -> Wire:
-        self.wires.append(Wire(self, dtype or self.dtype, operand, role))
-        return self.wires[-1]
+    def operand(self, operand: Operand, dtype: DType | None = None, role: Role = Role.INPUT) -> Term:
+        self.terms.append(Term(self, dtype or self.dtype, operand, role))
+        return self.terms[-1]
 
-    def input(self, *shape: int, dtype: DType | None = None, **domain: Any) -> Wire:
+    def input(self, *shape: int, dtype: DType | None = None, **domain: Any) -> Term:
         if self._enclosed:
             return self.node("Squeeze", self.operand(Data((1, *shape), **domain), dtype), axes=[0])
         return self.operand(Data(shape, **domain), dtype)
 
-    def outputs(self, drawn: Wire | Sequence[Wire]) -> Sequence[Wire]:
-        wires = [drawn] if isinstance(drawn, Wire) else drawn
-        return [self.node("Unsqueeze", wire, axes=[0]) for wire in wires] if self._enclosed else wires
+    def outputs(self, drawn: Term | Sequence[Term]) -> Sequence[Term]:
+        terms = [drawn] if isinstance(drawn, Term) else drawn
+        return [self.node("Unsqueeze", term, axes=[0]) for term in terms] if self._enclosed else terms
 
-    def weight(self, *shape: int, dtype: DType | None = None, **domain: Any) -> Wire:
+    def weight(self, *shape: int, dtype: DType | None = None, **domain: Any) -> Term:
         return self.operand(Data(shape, **domain), dtype, Role.WEIGHT)
 
-    def number(self, content: Any, dtype: DType | None = None) -> Wire:
+    def number(self, content: Any, dtype: DType | None = None) -> Term:
         """Adds a weight with these very values."""
         dtype = dtype or self.dtype
         must_be_whole = isinstance(content, int | float) and dtype.is_integer
@@ -133,19 +133,19 @@ class Formula:
             raise TypeConflict(f"{dtype} does not hold {content}.")
         return self.operand(Given(content), dtype, Role.WEIGHT)
 
-    def setting(self, content: Any, dtype: DType = INT64) -> Wire:
+    def setting(self, content: Any, dtype: DType = INT64) -> Term:
         return self.operand(Given(content), dtype, Role.SETTING)
 
-    def node(self, op: str, /, *inputs: Wire | float | None, **keywords: Any) -> Wire:
+    def node(self, op: str, /, *inputs: Term | float | None, **keywords: Any) -> Term:
         """A plain number becomes a weight. A keyword is an attribute, or a setting where it is an input."""
         return self.several(1, op, *inputs, **keywords)[0]
 
-    def several(self, count: int, op: str, /, *inputs: Wire | float | None, **keywords: Any) -> list[Wire]:
+    def several(self, count: int, op: str, /, *inputs: Term | float | None, **keywords: Any) -> list[Term]:
         """Adds a node with `count` outputs."""
         signature = signature_of(op, self.opset)
-        like = next((item.dtype for item in inputs if isinstance(item, Wire)), None)
-        wires = [
-            item if item is None or isinstance(item, Wire) else self.number(item, like) for item in inputs
+        like = next((item.dtype for item in inputs if isinstance(item, Term)), None)
+        terms = [
+            item if item is None or isinstance(item, Term) else self.number(item, like) for item in inputs
         ]
         attributes = {name: value for name, value in keywords.items() if name in signature.attribute_types}
         if (
@@ -157,59 +157,59 @@ class Formula:
         for position, parameter in enumerate(signature.inputs):
             if parameter.name in keywords and parameter.name not in attributes:
                 value = keywords[parameter.name]
-                wires += [None] * (position - len(wires))
-                wires.append(value if isinstance(value, Wire) else self.setting(value))
-        kinds = [_output_kind(signature, position, wires, attributes) for position in range(count)]
-        signature.check_types([wire.kind if wire else None for wire in wires], kinds)
-        first, *later = outputs = [Wire(self, kind.dtype, is_sequence=kind.sequence) for kind in kinds]
-        first.op, first.inputs, first.attributes, first.later = op, wires, attributes, later
-        self.wires += outputs
+                terms += [None] * (position - len(terms))
+                terms.append(value if isinstance(value, Term) else self.setting(value))
+        kinds = [_output_kind(signature, position, terms, attributes) for position in range(count)]
+        signature.check_types([term.kind if term else None for term in terms], kinds)
+        first, *later = outputs = [Term(self, kind.dtype, is_sequence=kind.sequence) for kind in kinds]
+        first.op, first.inputs, first.attributes, first.later = op, terms, attributes, later
+        self.terms += outputs
         return outputs
 
     def question(
-        self, outputs: Sequence[Wire], values: str, work: Work, staging: Staging, seed: int, notes: Notes
+        self, outputs: Sequence[Term], values: str, work: Work, staging: Staging, seed: int, notes: Notes
     ) -> Question:
         editor = CaseEditor.empty(self.opset, symbolic=staging.symbolic, numeric=staging.numeric)
         arrivals = {Role.INPUT: staging.inputs, Role.WEIGHT: staging.weights, Role.SETTING: staging.settings}
-        names: dict[Wire | None, str] = {None: ""}
+        names: dict[Term | None, str] = {None: ""}
         place = 0
-        for wire in self.wires:
-            if wire.op:
-                results = {result: editor.name(wire.op.lower()) for result in (wire, *wire.later)}
-                inputs, made = [names[item] for item in wire.inputs], list(results.values())
-                editor.graph.node.append(make_node(wire.op, inputs, made, self.opset, **wire.attributes))
+        for term in self.terms:
+            if term.op:
+                results = {result: editor.name(term.op.lower()) for result in (term, *term.later)}
+                inputs, made = [names[item] for item in term.inputs], list(results.values())
+                editor.graph.node.append(make_node(term.op, inputs, made, self.opset, **term.attributes))
                 names.update(results.items())
-            if wire.operand is None:
+            if term.operand is None:
                 continue
-            tensor = wire.operand.make(Slot(wire.dtype, values, work, seed, place))
-            names[wire] = editor.add_operand(
-                tensor, "x" if wire.role is Role.INPUT else "c", arrivals[wire.role]
+            tensor = term.operand.make(Slot(term.dtype, values, work, seed, place))
+            names[term] = editor.add_operand(
+                tensor, "x" if term.role is Role.INPUT else "c", arrivals[term.role]
             )
-            place += wire.operand.varies
-        editor.set_outputs(names[wire] for wire in outputs)
+            place += term.operand.varies
+        editor.set_outputs(names[term] for term in outputs)
         return editor.question(notes)
 
 
-Step = Callable[[Formula, Wire], Wire]
-Branching = Callable[[Formula, Wire], Wire | Sequence[Wire]]
-Drawing = Callable[[Formula], Wire | Sequence[Wire]]
+Step = Callable[[Formula, Term], Term]
+Branching = Callable[[Formula, Term], Term | Sequence[Term]]
+Drawing = Callable[[Formula], Term | Sequence[Term]]
 
 
 def _output_kind(
-    signature: Signature, position: int, inputs: Sequence[Wire | None], attributes: dict[str, Any]
+    signature: Signature, position: int, inputs: Sequence[Term | None], attributes: dict[str, Any]
 ) -> ValueType:
     variable = signature.output(position).variable
     choices = signature.constraints[variable]
-    given = [wire for wire in inputs if wire]
+    given = [term for term in inputs if term]
     for name in attributes.keys() & {"to", "output_dtype"}:
         return ValueType(dtype_coded(attributes[name]))
     if "value" in attributes:
         return ValueType(dtype_of(attributes["value"]))
     if not given:  # a Constant that is written as numbers
         return ValueType(FLOAT32 if attributes.keys() & {"value_float", "value_floats"} else INT64)
-    for index, wire in enumerate(inputs):
-        if wire and signature.input(index).variable == variable:
-            return wire.kind
+    for index, term in enumerate(inputs):
+        if term and signature.input(index).variable == variable:
+            return term.kind
     if len(choices) == 1:
         return choices[0]
     if given[0].is_sequence or all(choice.sequence for choice in choices):

@@ -8,16 +8,16 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT64
 
 from ..values.classes import Work
 from .declaring import NUMBERS, ORDERED, Pattern, family, rewrites
-from .formulas import Branching, Drawing, Formula, Wire
+from .formulas import Branching, Drawing, Formula, Term
 from .steps import chains
 
 
 @family
 def selected() -> dict[str, Pattern]:
-    def flags(g: Formula, *shape: int) -> Wire:
+    def flags(g: Formula, *shape: int) -> Term:
         return g.input(*shape, dtype=BOOL)
 
-    def shared_not(g: Formula, x: Wire) -> list[Wire]:
+    def shared_not(g: Formula, x: Term) -> list[Term]:
         unset = g.Not(flags(g, 3, 4))
         return [g.Where(unset, x, g.weight(4)), g.Where(unset, g.weight(4), x), g.And(unset, flags(g, 4))]
 
@@ -49,10 +49,10 @@ def selected() -> dict[str, Pattern]:
 def negated() -> dict[str, Pattern]:
     """Not is folded into its neighbours, which is wrong where NaN makes both a < b and a >= b false."""
 
-    def compare(op: str, g: Formula) -> Wire:
+    def compare(op: str, g: Formula) -> Term:
         return g.Not(g.node(op, g.input(37), g.input(37)))
 
-    def choose(g: Formula) -> Wire:
+    def choose(g: Formula) -> Term:
         return g.Where(g.Not(g.input(37, dtype=BOOL)), g.input(37), g.weight(1))
 
     draws: dict[str, Drawing] = {

@@ -10,17 +10,17 @@ from dtypecheck_reference.dtypes import FLOAT32, INT64
 
 from ..recipes.operands import Indices
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
-from .formulas import Drawing, Formula, Step, Wire
+from .formulas import Drawing, Formula, Step, Term
 from .steps import EPSILON, affine_layer_norm, batch_norm, standardised
 
 
 @pattern(FLOATS, values=("mixed", "offset"), stagings=EXPORTED)
-def decomposed_layer_norm(g: Formula) -> Wire:
+def decomposed_layer_norm(g: Formula) -> Term:
     return affine_layer_norm(g, g.input(2, 3, 8), 8)
 
 
 @pattern(FLOATS, values=("mixed", "large"))
-def upcast_layer_norm(g: Formula) -> Wire:
+def upcast_layer_norm(g: Formula) -> Term:
     x = g.input(2, 3, 8).to(FLOAT32)
     centred = x - g.ReduceMean(x, axes=[-1])
     scaled = centred / g.Sqrt(g.ReduceMean(g.Pow(centred, 2), axes=[-1]) + 1e-5)
@@ -28,21 +28,21 @@ def upcast_layer_norm(g: Formula) -> Wire:
 
 
 @pattern(FLOATS)
-def skip_layer_norm(g: Formula) -> Wire:
+def skip_layer_norm(g: Formula) -> Term:
     return affine_layer_norm(g, g.input(2, 3, 8) + g.weight(8) + g.input(2, 3, 8), 8)
 
 
 @pattern(FLOATS, stagings=EXPORTED)
-def decomposed_rms_norm(g: Formula) -> Wire:
+def decomposed_rms_norm(g: Formula) -> Term:
     x = g.input(2, 3, 8)
     return x / g.Sqrt(g.ReduceMean(g.Pow(x, 2), axes=[-1]) + 1e-3) * g.weight(8)
 
 
-def _affine(g: Formula, x: Wire, *shape: int) -> Wire:
+def _affine(g: Formula, x: Term, *shape: int) -> Term:
     return x * g.weight(*shape) + g.weight(*shape)
 
 
-def _fused(g: Formula, x: Wire, shape: Sequence[int] = (4,), **attributes: Any) -> Wire:
+def _fused(g: Formula, x: Term, shape: Sequence[int] = (4,), **attributes: Any) -> Term:
     return g.LayerNormalization(x, g.weight(*shape), g.weight(*shape), epsilon=EPSILON, **attributes)
 
 
@@ -50,25 +50,25 @@ def _fused(g: Formula, x: Wire, shape: Sequence[int] = (4,), **attributes: Any) 
 def layer_norm() -> dict[str, Pattern]:
     def spelt(
         g: Formula, shape: Sequence[int] = (3, 3, 3), weights: Sequence[int] = (3,), **how: Any
-    ) -> Wire:
+    ) -> Term:
         return _affine(g, standardised(g, g.input(*shape), **how), *weights)
 
-    def by_reciprocal(g: Formula) -> Wire:
+    def by_reciprocal(g: Formula) -> Term:
         centred = (x := g.input(2, 3, 4)) - g.ReduceMean(x, axes=[-1], keepdims=1)
         variance = g.ReduceMean(centred * centred, axes=[-1], keepdims=1)
         return _affine(g, centred * g.Reciprocal(g.Sqrt(variance + EPSILON)), 4)
 
-    def as_tensorflow(g: Formula) -> Wire:
+    def as_tensorflow(g: Formula) -> Term:
         mean = g.ReduceMean(x := g.input(2, 3, 4), axes=[2])
         variance = g.ReduceMean((centred := x - mean) * centred, axes=[2])
         scale = g.Reciprocal(g.Sqrt(variance + EPSILON)) * g.weight(4)
         return x * scale + (g.weight(4) - mean * scale)
 
-    def miswired(g: Formula, centre: Step, root: Step = lambda g, v: g.Sqrt(v + EPSILON)) -> Wire:
+    def miswired(g: Formula, centre: Step, root: Step = lambda g, v: g.Sqrt(v + EPSILON)) -> Term:
         centred = centre(g, g.input(3, 3, 3))
         return _affine(g, centred / root(g, g.ReduceMean(g.Pow(centred, 2), axes=[-1])), 3)
 
-    def centre(g: Formula, x: Wire) -> Wire:
+    def centre(g: Formula, x: Term) -> Term:
         return x - g.ReduceMean(x, axes=[-1])
 
     canonical: dict[str, Drawing] = {
@@ -105,14 +105,14 @@ def layer_norm() -> dict[str, Pattern]:
 
 @family
 def rms_norm() -> dict[str, Pattern]:
-    def root(g: Formula, x: Wire, axes: Sequence[int] = (-1,), power: int = 2) -> Wire:
+    def root(g: Formula, x: Term, axes: Sequence[int] = (-1,), power: int = 2) -> Term:
         explicit = {"noop_with_empty_axes": 0} if g.opset >= 18 else {}
         return g.Sqrt(g.ReduceMean(g.Pow(x, power), axes=axes, keepdims=1, **explicit) + EPSILON)
 
-    def divided(g: Formula, weights: Sequence[int] = (3,), **how: Any) -> Wire:
+    def divided(g: Formula, weights: Sequence[int] = (3,), **how: Any) -> Term:
         return g.weight(*weights) * ((x := g.input(3, 3, 3)) / root(g, x, **how))
 
-    def upcast(g: Formula) -> Wire:
+    def upcast(g: Formula) -> Term:
         x = g.input(2, 3, 4).to(FLOAT32)
         return g.weight(4) * (x * g.Reciprocal(root(g, x))).to(g.dtype)
 
@@ -138,21 +138,21 @@ def rms_norm() -> dict[str, Pattern]:
 
 @family
 def norm_neighbours() -> dict[str, Pattern]:
-    def skip(g: Formula, shape: Sequence[int] = (2, 3, 4), **how: Any) -> Wire:
+    def skip(g: Formula, shape: Sequence[int] = (2, 3, 4), **how: Any) -> Term:
         return _fused(g, g.input(2, 3, 4) + g.input(*shape), **how)
 
-    def embedded(g: Formula, positions: list[Any], negative: bool = False) -> Wire:
+    def embedded(g: Formula, positions: list[Any], negative: bool = False) -> Term:
         words = g.Gather(g.weight(9, 4), g.operand(Indices((2, 3), 9, negative=negative), INT64))
         total = words + g.Gather(g.weight(3, 4), g.setting(positions))
         total += g.Gather(g.weight(2, 4), g.operand(Indices((2, 3), 2), INT64))
         return _affine(g, standardised(g, total), 4)
 
-    def group_norm(g: Formula) -> Wire:
+    def group_norm(g: Formula) -> Term:
         groups = g.Reshape(x := g.input(2, 4, 2, 3), shape=[0, 2, -1])
         normal = g.InstanceNormalization(groups, g.number([1, 1]), g.number([0, 0]), epsilon=EPSILON)
         return _affine(g, g.Reshape(normal, g.Shape(x)), 4, 1, 1)
 
-    def training(g: Formula) -> Wire:
+    def training(g: Formula) -> Term:
         x = g.Conv(g.input(2, 2, 3, 3), g.weight(3, 2, 1, 1))
         operands = g.weight(3), g.weight(3), g.weight(3), g.weight(3, low=0.5)
         return g.several(3, "BatchNormalization", x, *operands, training_mode=1, epsilon=EPSILON)[0]

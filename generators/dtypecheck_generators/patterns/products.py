@@ -8,18 +8,18 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT32
 
 from .declaring import ARITHMETIC, REAL, Pattern, family, rewrites
-from .formulas import Drawing, Formula, Step, Wire
+from .formulas import Drawing, Formula, Step, Term
 from .steps import FUSED_ACTIVATIONS, batch_norm
 
 
-def _gemm(g: Formula, bias: tuple[int, ...] | None = (3,), **attributes: Any) -> Wire:
+def _gemm(g: Formula, bias: tuple[int, ...] | None = (3,), **attributes: Any) -> Term:
     """Makes a Gemm whose result has the shape (2, 3)."""
     a = g.input(4, 2) if attributes.get("transA") else g.input(2, 4)
     b = g.weight(3, 4) if attributes.get("transB") else g.weight(4, 3)
     return g.Gemm(a, b, *([] if bias is None else [g.weight(*bias)]), **attributes)
 
 
-def _matmul(g: Formula, *batch: int) -> Wire:
+def _matmul(g: Formula, *batch: int) -> Term:
     """Makes a MatMul whose result has the shape (*batch, 3)."""
     return g.input(*batch, 4) @ g.weight(4, 3)
 
@@ -47,7 +47,7 @@ def product() -> dict[str, Pattern]:
         "batch-norm": lambda g: batch_norm(g, g.input(5, 4) @ g.weight(4, 3), 3, epsilon=0.125),
     }
 
-    def activated(step: Step, g: Formula) -> Wire:
+    def activated(step: Step, g: Formula) -> Term:
         return step(g, g.Gemm(g.input(5, 3), g.weight(3, 7), g.weight(7)))
 
     draws |= {f"gemm-{name}": partial(activated, step) for name, step in FUSED_ACTIVATIONS.items()}
@@ -56,10 +56,10 @@ def product() -> dict[str, Pattern]:
 
 @family
 def product_normalised() -> dict[str, Pattern]:
-    def gemm(g: Formula, bias: tuple[int, ...] | None = (3,), **attributes: Any) -> Wire:
+    def gemm(g: Formula, bias: tuple[int, ...] | None = (3,), **attributes: Any) -> Term:
         return batch_norm(g, _gemm(g, bias, **attributes), 3, epsilon=0.125)
 
-    def reshaped(inner: list[int], g: Formula) -> Wire:
+    def reshaped(inner: list[int], g: Formula) -> Term:
         return g.Reshape(batch_norm(g, g.Reshape(_matmul(g, 6), shape=inner), inner[1]), shape=[6, 3])
 
     canonical: dict[str, Drawing] = {
@@ -83,11 +83,11 @@ def product_normalised() -> dict[str, Pattern]:
 
 @family
 def product_affine() -> dict[str, Pattern]:
-    def flattened(g: Formula, shape: list[int], bias: tuple[int, ...] = (3,), **attributes: Any) -> Wire:
+    def flattened(g: Formula, shape: list[int], bias: tuple[int, ...] = (3,), **attributes: Any) -> Term:
         rows = g.Reshape(g.input(2, 3, 4), shape=[6, 4])
         return g.Reshape(g.Gemm(rows, g.weight(4, 3), g.weight(*bias), **attributes), shape=shape)
 
-    def reshaped(a: tuple[int, ...], b: tuple[int, ...], shapes: list[list[int]], g: Formula) -> Wire:
+    def reshaped(a: tuple[int, ...], b: tuple[int, ...], shapes: list[list[int]], g: Formula) -> Term:
         product = g.Reshape(g.input(*a), shape=shapes[0]) @ g.Reshape(g.input(*b), shape=shapes[1])
         return g.Reshape(product, shape=shapes[2])
 
@@ -154,12 +154,12 @@ def product_affine() -> dict[str, Pattern]:
 def product_transposed() -> dict[str, Pattern]:
     """All extents are equal, so that a wrong permutation still has the right shape."""
 
-    def operand(perm: tuple[int, ...], side: int, g: Formula) -> Wire:
+    def operand(perm: tuple[int, ...], side: int, g: Formula) -> Term:
         operands = [g.input(*[2] * len(perm)) for _ in range(2)]
         operands[side] = g.Transpose(operands[side], perm=perm)
         return g.MatMul(*operands)
 
-    def gemm(g: Formula, perm: list[int], bias: tuple[int, ...] | None, **attributes: Any) -> Wire:
+    def gemm(g: Formula, perm: list[int], bias: tuple[int, ...] | None, **attributes: Any) -> Term:
         a, b = g.Transpose(g.input(3, 3), perm=perm), g.Transpose(g.input(3, 3), perm=perm)
         return g.Transpose(g.Gemm(a, b, *([g.weight(*bias)] if bias else []), **attributes), perm=perm)
 

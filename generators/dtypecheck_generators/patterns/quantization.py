@@ -23,7 +23,7 @@ from dtypecheck_reference.dtypes import (
 from ..recipes.operands import Indices
 from ..values.classes import Work
 from .declaring import Pattern, family
-from .formulas import Branching, Drawing, Formula, Step, Wire
+from .formulas import Branching, Drawing, Formula, Step, Term
 from .quantizers import CHANNEL_SCALES, COARSE, FINE, Quantizer, byte_rewrites, reals_of
 from .steps import applying
 
@@ -62,7 +62,7 @@ _OF_ONE: dict[str, Step] = {
     "Neg": applying("Neg"),
 }
 
-_OF_TWO: dict[str, tuple[tuple[int, ...], tuple[int, ...], Callable[[Formula, Wire, Wire], Wire]]] = {
+_OF_TWO: dict[str, tuple[tuple[int, ...], tuple[int, ...], Callable[[Formula, Term, Term], Term]]] = {
     "Add": ((3, 19), (19,), lambda g, a, b: a + b),
     "Sub": ((3, 19), (3, 19), lambda g, a, b: a - b),
     "Mul": ((3, 19), (3, 19), lambda g, a, b: a * b),
@@ -78,16 +78,16 @@ _OF_TWO: dict[str, tuple[tuple[int, ...], tuple[int, ...], Callable[[Formula, Wi
 
 @family
 def qdq() -> dict[str, Pattern]:
-    def of_one(step: Step, before: Quantizer, after: Quantizer, g: Formula) -> Wire:
+    def of_one(step: Step, before: Quantizer, after: Quantizer, g: Formula) -> Term:
         return after.quantised(g, step(g, before.dequantised(g, g.input(1, 3, 3, 5))))
 
-    def of_two(op: str, before: Quantizer, after: Quantizer, g: Formula) -> Wire:
+    def of_two(op: str, before: Quantizer, after: Quantizer, g: Formula) -> Term:
         first, second, combine = _OF_TWO[op]
         other = before if op in ("Concat", "Where", "Max") else Quantizer(before.scale / 3)
         a, b = before.dequantised(g, g.input(*first)), other.dequantised(g, g.weight(*second))
         return after.quantised(g, combine(g, a, b))
 
-    draws: dict[str, Callable[[Quantizer, Quantizer, Formula], Wire]] = {
+    draws: dict[str, Callable[[Quantizer, Quantizer, Formula], Term]] = {
         op: partial(of_one, step) for op, step in _OF_ONE.items()
     }
     draws |= {op: partial(of_two, op) for op in _OF_TWO}
@@ -107,13 +107,13 @@ def qdq() -> dict[str, Pattern]:
 def quantised() -> dict[str, Pattern]:
     fine, coarse = Quantizer(0.0119, 3), Quantizer(0.0419, -5)
 
-    def floats(g: Formula) -> Wire:
+    def floats(g: Formula) -> Term:
         return g.input(3, 19, dtype=FLOAT32, steady=True)
 
-    def round_trip(g: Formula, grid: Quantizer, x: Wire) -> Wire:
+    def round_trip(g: Formula, grid: Quantizer, x: Term) -> Term:
         return grid.dequantised(g, grid.quantised(g, x))
 
-    def biased_conv(g: Formula) -> Wire:
+    def biased_conv(g: Formula) -> Term:
         x, w = (
             fine.dequantised(g, g.input(1, 2, 4, 5)),
             Quantizer(0.015625).dequantised(g, g.weight(3, 2, 2, 2)),
@@ -122,7 +122,7 @@ def quantised() -> dict[str, Pattern]:
         bias = g.DequantizeLinear(g.number([-700, 31, 2900], INT32), g.number(scale, FLOAT32))
         return coarse.quantised(g, g.Relu(g.Conv(x, w, bias)))
 
-    def integer_product(g: Formula) -> Wire:
+    def integer_product(g: Formula) -> Term:
         return g.MatMulInteger(g.input(5, 3), g.weight(3, 7)).to(FLOAT32) * 0.0119 + g.weight(
             7, dtype=FLOAT32
         )
@@ -142,7 +142,7 @@ def quantised() -> dict[str, Pattern]:
     return {name: Pattern(draw, _QUANTISED, Work.ORDERS, ["full"]) for name, draw in draws.items()}
 
 
-def _floats(g: Formula, *shape: int) -> Wire:
+def _floats(g: Formula, *shape: int) -> Term:
     return g.input(*shape, dtype=FLOAT32, steady=True)
 
 
@@ -175,7 +175,7 @@ _OTHERS: dict[str, Branching] = {
 
 @family
 def quantisation_moved() -> dict[str, Pattern]:
-    def grid(g: Formula, by_channel: bool) -> tuple[Wire, Wire]:
+    def grid(g: Formula, by_channel: bool) -> tuple[Term, Term]:
         if by_channel:
             return reals_of(g, [*CHANNEL_SCALES, 0.0311]), g.number([3, 100, 64, 0])
         return FINE.operands(g)
@@ -183,12 +183,12 @@ def quantisation_moved() -> dict[str, Pattern]:
     def forwards(step: Branching, by_channel: bool, g: Formula) -> Any:
         return step(g, g.DequantizeLinear(g.input(1, 4, 2, 3), *grid(g, by_channel)))
 
-    def backwards(step: Any, g: Formula) -> Wire:
+    def backwards(step: Any, g: Formula) -> Term:
         return FINE.quantised(g, step(g, _floats(g, 1, 4, 2, 3)))
 
-    def around(step: Branching, after: Quantizer, g: Formula) -> list[Wire]:
+    def around(step: Branching, after: Quantizer, g: Formula) -> list[Term]:
         results = forwards(step, False, g)
-        return [after.quantised(g, y) for y in ([results] if isinstance(results, Wire) else results)]
+        return [after.quantised(g, y) for y in ([results] if isinstance(results, Term) else results)]
 
     draws: dict[str, Drawing] = {}
     for name, step in _MOVES.items():
@@ -206,18 +206,18 @@ def quantisation_moved() -> dict[str, Pattern]:
 def requantised() -> dict[str, Pattern]:
     """A clamp before QuantizeLinear, or a pair of them, may go only if saturation does its work."""
 
-    def clamped(step: Step, scale: float, above_least: int | None, g: Formula) -> Wire:
+    def clamped(step: Step, scale: float, above_least: int | None, g: Formula) -> Term:
         x = step(g, g.Neg(_floats(g, 3, 7)))  # a Clip that reads the graph's input stays
         zero = [] if above_least is None else [g.number(g.dtype.min + above_least)]
         return g.QuantizeLinear(x, reals_of(g, scale), *zero)
 
-    def back(g: Formula, by_row: bool = False, target: DType | None = None) -> Wire:
+    def back(g: Formula, by_row: bool = False, target: DType | None = None) -> Term:
         scale = reals_of(g, CHANNEL_SCALES if by_row else 0.0237)
         zeros = [5] * 3 if by_row else 5
         reals = g.DequantizeLinear(g.input(3, 3), scale, g.number(zeros), axis=0)
         return g.Transpose(g.QuantizeLinear(reals, scale, g.number(zeros, target), axis=1))
 
-    def twice(g: Formula, first: Quantizer, second: Quantizer) -> Wire:
+    def twice(g: Formula, first: Quantizer, second: Quantizer) -> Term:
         x = first.dequantised(g, first.quantised(g, _floats(g, 3, 7)))
         return second.dequantised(g, second.quantised(g, x))
 

@@ -12,11 +12,11 @@ from ..recipes.operands import Computed, Given, Slot
 from ..values.classes import Work
 from ..values.limits import as_dtype
 from .declaring import Pattern, RewriteTypes, family, rewrites
-from .formulas import Drawing, Formula, Wire
+from .formulas import Drawing, Formula, Term
 from .quantizers import CHANNEL_SCALES, COARSE, FINE, Quantizer, byte_rewrites, reals_of
 
 
-def _signed_weights(g: Formula, *shape: int) -> Wire:
+def _signed_weights(g: Formula, *shape: int) -> Term:
     """Makes weights of 7 bits, as the tools advise: pairs of full products saturate on some processors."""
     return g.weight(*shape, dtype=INT8, low=-63, high=63)
 
@@ -31,7 +31,7 @@ def quantised_layer() -> dict[str, Pattern]:
         zero: int = 0,
         after: Quantizer | None = COARSE,
         **attributes: Any,
-    ) -> Wire:
+    ) -> Term:
         """`bias` is the ratio of the bias's scale to that of the products. Kernels take it to be 1."""
         is_window = op.startswith("Conv")
         x = FINE.dequantised(g, g.input(*((1, 3, 3, 2) if is_window else (4, 3))))
@@ -44,7 +44,7 @@ def quantised_layer() -> dict[str, Pattern]:
         y = g.node(op, *operands, **attributes)
         return after.quantised(g, y) if after else y
 
-    def real_operand(g: Formula, is_bias: bool) -> Wire:
+    def real_operand(g: Formula, is_bias: bool) -> Term:
         x = FINE.dequantised(g, g.input(1, 2, 3, 3))
         if is_bias:
             weights = g.DequantizeLinear(
@@ -54,22 +54,22 @@ def quantised_layer() -> dict[str, Pattern]:
             weights = g.weight(2, 2, 2, 1, dtype=FLOAT32, low=-1, high=1, steady=True)
         return COARSE.quantised(g, g.Conv(x, weights, g.weight(2, dtype=FLOAT32, steady=True)))
 
-    def dynamic(g: Formula, scale: Any = 0.0119, bias: tuple[int, ...] = (3,)) -> Wire:
+    def dynamic(g: Formula, scale: Any = 0.0119, bias: tuple[int, ...] = (3,)) -> Term:
         # With both ends of the range given, the scale is a power of two and no element is near a tie.
         rows = [[-4, 11.9375, 0.25, 1.5], [3, -0.0625, 7.125, -2.5], [0, 5, -1.75, 9.5]]
         integers, step, zero = g.several(3, "DynamicQuantizeLinear", g.operand(Given(rows), FLOAT32))
         product = g.MatMulInteger(integers, g.weight(4, 3, low=-63, high=63), zero, g.number(3))
         return product.to(FLOAT32) * (step * reals_of(g, scale)) + g.weight(*bias, dtype=FLOAT32, steady=True)
 
-    def to_float(g: Formula, rows: Any = 0.0237) -> Wire:
+    def to_float(g: Formula, rows: Any = 0.0237) -> Term:
         product = g.MatMulInteger(g.input(3, 4), _signed_weights(g, 4, 3), g.number(5), g.number(2, INT8))
         return product.to(FLOAT32) * (g.operand(Given(rows), FLOAT32) * reals_of(g, CHANNEL_SCALES))
 
-    def padded(g: Formula, zero: int) -> Wire:
+    def padded(g: Formula, zero: int) -> Term:
         x = g.Pad(g.input(1, 2, 3, 3), pads=[0, 0, 1, 0, 0, 0, 0, 1])
         return g.ConvInteger(x, g.weight(2, 2, 2, 2, low=-63, high=63), g.number(zero))
 
-    def zero_bias(g: Formula) -> Wire:
+    def zero_bias(g: Formula) -> Term:
         x, weights = g.input(1, 2, 3, 3), g.weight(2, 2, 2, 1, low=-63, high=63)
         grid = reals_of(g, 0.0071), g.number(0)
         return g.QLinearConv(
@@ -118,7 +118,7 @@ def _weights(
     block: int = 0,
     centred: bool = False,
     real: DType = FLOAT32,
-) -> Wire:
+) -> Term:
     """Dequantises weights with one scale, one for each index of `axis`, or one for each block along it."""
     attributes: dict[str, Any] = {} if axis is None else {"axis": axis}
     grid: tuple[int, ...] = () if axis is None else (shape[axis],)
@@ -129,7 +129,7 @@ def _weights(
     return g.DequantizeLinear(integers, scale, *([] if centred else [g.weight(*grid)]), **attributes)
 
 
-def _data(g: Formula, *shape: int, real: DType = FLOAT32) -> Wire:
+def _data(g: Formula, *shape: int, real: DType = FLOAT32) -> Term:
     """Makes data that survives a fused kernel's rounding to 8 bits, so that this masks no other fault."""
 
     def make(slot: Slot) -> Array:
@@ -142,10 +142,10 @@ def _data(g: Formula, *shape: int, real: DType = FLOAT32) -> Wire:
 
 @family
 def dequantised_weights() -> dict[str, Pattern]:
-    def matmul(g: Formula, depth: int = 32, axis: int | None = 0, real: DType = FLOAT32, **how: Any) -> Wire:
+    def matmul(g: Formula, depth: int = 32, axis: int | None = 0, real: DType = FLOAT32, **how: Any) -> Term:
         return _data(g, 2, depth, real=real) @ _weights(g, (depth, 3), axis, real=real, **how)
 
-    def gemm(g: Formula, transposed: int = 0, **attributes: Any) -> Wire:
+    def gemm(g: Formula, transposed: int = 0, **attributes: Any) -> Term:
         weights = _weights(g, (32, 32), transposed, 16)
         return g.Gemm(
             _data(g, 2, 32),

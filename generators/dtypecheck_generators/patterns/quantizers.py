@@ -8,7 +8,7 @@ from dtypecheck_reference.dtypes import FLOAT32, INT8, UINT8
 
 from ..values.classes import Work
 from .declaring import Pattern, RewriteTypes, rewrites
-from .formulas import Drawing, Formula, Wire
+from .formulas import Drawing, Formula, Term
 
 
 class Quantizer(NamedTuple):
@@ -17,14 +17,14 @@ class Quantizer(NamedTuple):
     scale: float
     shift: int = 0
 
-    def operands(self, g: Formula) -> tuple[Wire, Wire]:
+    def operands(self, g: Formula) -> tuple[Term, Term]:
         middle = (g.dtype.min + g.dtype.max + 1) // 2
         return g.number(self.scale * 2.0 ** (8 - g.dtype.bits), FLOAT32), g.number(middle + self.shift)
 
-    def dequantised(self, g: Formula, x: Wire) -> Wire:
+    def dequantised(self, g: Formula, x: Term) -> Term:
         return g.DequantizeLinear(x, *self.operands(g))
 
-    def quantised(self, g: Formula, x: Wire) -> Wire:
+    def quantised(self, g: Formula, x: Term) -> Term:
         return g.QuantizeLinear(x, *self.operands(g))
 
 
@@ -33,7 +33,7 @@ FINE, COARSE = Quantizer(0.0237, 3), Quantizer(0.0419, -5)
 CHANNEL_SCALES = [0.0119, 0.0071, 0.0157]
 
 
-def reals_of(g: Formula, content: Any) -> Wire:
+def reals_of(g: Formula, content: Any) -> Term:
     return g.number(content, FLOAT32)
 
 

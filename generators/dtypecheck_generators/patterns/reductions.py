@@ -5,7 +5,7 @@ from __future__ import annotations
 from dtypecheck_reference.dtypes import INT64
 
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
-from .formulas import Branching, Formula, Step, Wire
+from .formulas import Branching, Formula, Step, Term
 from .steps import applying, chains, in_turn, unsqueezing
 
 
@@ -44,6 +44,6 @@ def reduction_chain() -> dict[str, Pattern]:
 
 
 @pattern(FLOATS, stagings=EXPORTED)
-def mean_pooling(g: Formula) -> Wire:
+def mean_pooling(g: Formula) -> Term:
     mask = g.Unsqueeze(g.number([[1, 1, 0], [1, 1, 1]], INT64), axes=[-1]).to(g.dtype)
     return g.ReduceSum(g.input(2, 3, 5) * mask, axes=[1]) / g.Clip(g.ReduceSum(mask, axes=[1]), 1e-3)

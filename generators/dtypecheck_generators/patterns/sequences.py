@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from .declaring import MOVED, Pattern, family, rewrites
-from .formulas import Drawing, Formula, Wire
+from .formulas import Drawing, Formula, Term
 from .steps import extent
 
 
@@ -14,14 +14,14 @@ from .steps import extent
 def through_sequence() -> dict[str, Pattern]:
     """Exporters write lists as sequences, and optimisers turn those back into Split and Concat."""
 
-    def item(g: Formula, split: Any, position: int, **attributes: Any) -> Wire:
+    def item(g: Formula, split: Any, position: int, **attributes: Any) -> Term:
         sizes = [] if split is None else [g.setting(split)]
         return g.SequenceAt(g.SplitToSequence(g.input(2, 5), *sizes, **attributes), g.setting(position))
 
-    def listed(g: Formula) -> Wire:
+    def listed(g: Formula) -> Term:
         return g.SequenceConstruct(g.input(2, 3), g.weight(2, 3), g.input(2, 3))
 
-    def chunks(g: Formula) -> Wire:
+    def chunks(g: Formula) -> Term:
         x = g.input(2, 5)
         size = g.Squeeze(extent(g, x, 0), axes=[0])
         return g.SequenceAt(g.SplitToSequence(x, size, axis=1), g.setting(-1))

@@ -12,19 +12,19 @@ from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, INT32, INT64
 
 from ..values.classes import Work
 from .declaring import EXPORTED, MOVED, ORDERED, Pattern, family, pattern, rewrites
-from .formulas import Drawing, Formula, Step, Wire
+from .formulas import Drawing, Formula, Step, Term
 from .steps import applying, chain, extent, reshaping, unsqueezing
 
 
 @pattern(DTYPES, Work.MOVES, stagings=EXPORTED)
-def flatten_chain(g: Formula) -> Wire:
+def flatten_chain(g: Formula) -> Term:
     """Exporters write `x.view(x.size(0), -1)` like this."""
     x = g.input(3, 5, 2, 2)
     return g.Reshape(x, g.Concat(extent(g, x, 0), g.number([-1], INT64), axis=0))
 
 
 @pattern([FLOAT32, INT32, INT64], Work.MOVES, stagings=EXPORTED)
-def flatten_chain_links(g: Formula) -> list[Wire]:
+def flatten_chain_links(g: Formula) -> list[Term]:
     """Draws `flatten_chain` with every intermediate value as an output, so that their dtypes show."""
     x = g.input(3, 5, 2, 2)
     shape = g.Shape(x)
@@ -35,7 +35,7 @@ def flatten_chain_links(g: Formula) -> list[Wire]:
 
 
 @pattern(DTYPES, Work.MOVES, stagings=EXPORTED)
-def expand_as(g: Formula) -> Wire:
+def expand_as(g: Formula) -> Term:
     """Exporters write `x.expand(y.size(0), -1)` like this, since ONNX wants a 1 for the -1."""
     target = g.Concat(extent(g, g.input(4, 2), 0), g.setting([-1]), axis=0)
     ones = g.ConstantOfShape(g.Shape(target), value=np.ones(1, np.int64))
@@ -111,12 +111,12 @@ _READINGS: dict[str, Step] = {
 }
 
 
-def _scalar(g: Formula, n: Wire) -> Wire:
+def _scalar(g: Formula, n: Term) -> Term:
     return g.Squeeze(n, axes=[0])
 
 
 # Each of these uses such an extent `n` of a tensor `x` of shape (2, 3, 4).
-_USES: dict[str, Callable[[Formula, Wire, Wire], Wire | Sequence[Wire]]] = {
+_USES: dict[str, Callable[[Formula, Term, Term], Term | Sequence[Term]]] = {
     "Reshape": lambda g, x, n: g.Reshape(x, g.Concat(n, g.setting([-1]), axis=0)),
     "Expand": lambda g, x, n: g.Expand(x, g.Concat(n, g.setting([1, 1, 1]), axis=0)),
     "Slice": lambda g, x, n: g.Slice(x, g.setting([1]), n - 1, g.setting([2])),
@@ -134,7 +134,7 @@ _USES: dict[str, Callable[[Formula, Wire, Wire], Wire | Sequence[Wire]]] = {
 def extent_read() -> dict[str, Pattern]:
     """Crosses the ways to read an extent with its uses. Shape inference must keep its rank and its value."""
 
-    def draw(reading: str, use: str, g: Formula) -> Wire | Sequence[Wire]:
+    def draw(reading: str, use: str, g: Formula) -> Term | Sequence[Term]:
         x = g.input(2, 3, 4, steady=True)
         return _USES[use](g, x, _READINGS[reading](g, x))
 
@@ -151,20 +151,20 @@ def extent_read() -> dict[str, Pattern]:
 def computed_shape() -> dict[str, Pattern]:
     def viewed(
         g: Formula, axes: Sequence[int], rest: list[int], of_another: bool = False, **how: Any
-    ) -> Wire:
+    ) -> Term:
         x = g.input(2, 3, 4)
         source = g.input(3, 2, 4) if of_another else x
         parts = [*(extent(g, source, axis) for axis in axes), *(g.setting([n]) for n in rest)]
         return g.Reshape(x, g.Concat(*parts, axis=0), **how)
 
-    def of_shape(step: Step, g: Formula) -> Wire:
+    def of_shape(step: Step, g: Formula) -> Term:
         return step(g, g.Shape(g.input(2, 3, 5)))
 
-    def merged(g: Formula) -> Wire:
+    def merged(g: Formula) -> Term:
         x = g.input(2, 3, 4)
         return g.Reshape(x, g.Concat(extent(g, x, 0) * extent(g, x, 1), extent(g, x, 2), axis=0))
 
-    def filled(g: Formula, value: float, dtype: type[np.generic]) -> Wire:
+    def filled(g: Formula, value: float, dtype: type[np.generic]) -> Term:
         return g.ConstantOfShape(g.Shape(g.input(2, 3)), value=np.array([value], dtype))
 
     canonical: dict[str, Drawing] = {

@@ -10,7 +10,7 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, INT8, INT32, INT
 
 from ..values.classes import Work
 from .declaring import ARITHMETIC, MOVED, Pattern, family, rewrites
-from .formulas import Branching, Drawing, Formula, Step, Wire
+from .formulas import Branching, Drawing, Formula, Step, Term
 from .steps import END, applying, chains, in_turn, pairs, slicing
 
 
@@ -32,7 +32,7 @@ def _joined(*steps: Step, axis: int = 1) -> Step:
 
 @family
 def slices() -> dict[str, Pattern]:
-    def ranged(start: int, limit: int, delta: int, g: Formula, x: Wire) -> Wire:
+    def ranged(start: int, limit: int, delta: int, g: Formula, x: Term) -> Term:
         return g.Gather(
             x, g.Range(g.setting(start), g.Gather(g.Shape(x), g.setting(1)) + limit, g.setting(delta)), axis=1
         )
@@ -40,7 +40,7 @@ def slices() -> dict[str, Pattern]:
     def quarter(row: int, column: int) -> Step:
         return applying("Slice", starts=[row, column], ends=[END, END], axes=[2, 3], steps=[2, 2])
 
-    def focus(order: Sequence[tuple[int, int]], g: Formula) -> Wire:
+    def focus(order: Sequence[tuple[int, int]], g: Formula) -> Term:
         return _joined(*(quarter(*corner) for corner in order))(g, g.input(1, 2, 4, 4))
 
     canonical: dict[str, Branching] = {
@@ -101,41 +101,41 @@ def slices() -> dict[str, Pattern]:
 
 @family
 def joins() -> dict[str, Pattern]:
-    def nested(g: Formula, inner: int, outer: int, rows: int = 2) -> Wire:
+    def nested(g: Formula, inner: int, outer: int, rows: int = 2) -> Term:
         return g.Concat(g.input(rows, 2), g.Concat(g.input(2, 2), g.input(2, 2), axis=inner), axis=outer)
 
-    def undone(cuts: Sequence[Step], g: Formula) -> list[Wire]:
+    def undone(cuts: Sequence[Step], g: Formula) -> list[Term]:
         whole = g.Concat(g.weight(2), g.weight(3), g.weight(2), axis=0)
         return [g.Concat(step(g, whole), g.input(1), axis=0) for step in cuts]
 
-    def split(g: Formula, order: Sequence[int], axis: int) -> Wire:
+    def split(g: Formula, order: Sequence[int], axis: int) -> Term:
         parts = g.several(3, "Split", g.input(2, 6), split=[2, 2, 2], axis=1)
         return g.Concat(*(parts[index] for index in order), axis=axis)
 
-    def resplit(sizes: list[int], g: Formula) -> list[Wire]:
+    def resplit(sizes: list[int], g: Formula) -> list[Term]:
         return g.several(2, "Split", g.Concat(g.input(2, 1), g.input(2, 3), axis=1), split=sizes, axis=1)
 
-    def unbound(g: Formula) -> list[Wire]:
+    def unbound(g: Formula) -> list[Term]:
         parts = g.several(2, "Split", g.input(3, 2, 1), split=[1, 1], axis=1)
         return [g.Squeeze(part, axes=[1]) for part in parts]
 
-    def restacked(g: Formula) -> Wire:
+    def restacked(g: Formula) -> Term:
         return g.Concat(*(g.Unsqueeze(part, axes=[0]) for part in unbound(g)), axis=0)
 
-    def doubled(g: Formula) -> Wire:
+    def doubled(g: Formula) -> Term:
         left, right = g.several(2, "Split", g.input(1, 1, 2, 2), split=[1, 1], axis=3)
         return g.Concat(left, left, right, right, axis=3)
 
-    def padded(first: float, second: float, pads: list[int], g: Formula, **attributes: Any) -> Wire:
+    def padded(first: float, second: float, pads: list[int], g: Formula, **attributes: Any) -> Term:
         x = g.Pad(g.input(3, 4), g.setting(pads), g.number(first), **attributes)
         return g.Pad(x, g.setting([1, 1, 0, 2]), g.number(second), **attributes)
 
-    def scattered(g: Formula, rows: list[int], **attributes: Any) -> Wire:
+    def scattered(g: Formula, rows: list[int], **attributes: Any) -> Term:
         return g.ScatterND(
             g.input(3, 2), g.setting([[row] for row in rows]), g.input(len(rows), 2), **attributes
         )
 
-    def assigned(g: Formula) -> Wire:
+    def assigned(g: Formula) -> Term:
         x = g.input(3, 2)
         rows = g.Range(g.setting(0), g.Gather(g.Shape(x, start=0), g.setting(0), axis=0), g.setting(1))
         return g.ScatterND(x, g.Unsqueeze(rows, axes=[-1]), g.input(3, 2), reduction="none")

@@ -10,7 +10,7 @@ from typing import Any
 from dtypecheck_reference.dtypes import FLOAT32
 
 from .declaring import Pattern
-from .formulas import Branching, Drawing, Formula, Step, Wire
+from .formulas import Branching, Drawing, Formula, Step, Term
 
 END = 2**63 - 1
 
@@ -38,7 +38,7 @@ def chain(shape: Sequence[int], *steps: Step) -> Drawing:
 def chains(shape: Sequence[int], steps: Mapping[str, Branching]) -> dict[str, Drawing]:
     """Draws each step by itself, on an input of this shape."""
 
-    def draw(step: Branching, g: Formula) -> Wire | Sequence[Wire]:
+    def draw(step: Branching, g: Formula) -> Term | Sequence[Term]:
         return step(g, g.input(*shape))
 
     return {name: partial(draw, step) for name, step in steps.items()}
@@ -53,7 +53,7 @@ def unsqueezing(*axes: int) -> Step:
     return applying("Unsqueeze", axes=list(axes))
 
 
-def extent(g: Formula, x: Wire, axis: int) -> Wire:
+def extent(g: Formula, x: Term, axis: int) -> Term:
     """Computes `x.size(axis)`, as a list of one."""
     return g.Unsqueeze(g.Gather(g.Shape(x), g.setting(axis), axis=0), axes=[0])
 
@@ -68,7 +68,7 @@ FUSED_ACTIVATIONS: dict[str, Step] = {
 }
 
 
-def batch_norm(g: Formula, x: Wire, channels: int, **attributes: Any) -> Wire:
+def batch_norm(g: Formula, x: Term, channels: int, **attributes: Any) -> Term:
     scale, bias, mean = (g.weight(channels) for _ in range(3))
     return g.BatchNormalization(x, scale, bias, mean, g.weight(channels, low=0.5), **attributes)
 
@@ -79,13 +79,13 @@ EPSILON = 0.25
 
 def standardised(
     g: Formula,
-    x: Wire,
+    x: Term,
     axes: Sequence[int] = (-1,),
     spread_axes: Sequence[int] | None = None,
     square: Step = lambda g, x: g.Pow(x, 2),
     centred_twice: bool = False,
     **keywords: Any,
-) -> Wire:
+) -> Term:
     """Spells out a layer normalisation without its scale and bias."""
     mean = g.ReduceMean(x, axes=axes, **keywords)
     centred = x - mean
@@ -93,7 +93,7 @@ def standardised(
     return (x - mean if centred_twice else centred) / g.Sqrt(variance + EPSILON)
 
 
-def affine_layer_norm(g: Formula, x: Wire, width: int) -> Wire:
+def affine_layer_norm(g: Formula, x: Term, width: int) -> Term:
     centred = x - g.ReduceMean(x, axes=[-1])
     variance = g.ReduceMean(g.Pow(centred, 2), axes=[-1])
     return centred / g.Sqrt(variance + 1e-3) * g.weight(width) + g.weight(width)
@@ -107,5 +107,5 @@ def pairs(firsts: Mapping[str, Step], seconds: Mapping[str, Step], **options: An
     }
 
 
-def both_steps(first: Step, second: Step, g: Formula) -> Wire:
+def both_steps(first: Step, second: Step, g: Formula) -> Term:
     return second(g, first(g, g.input(2, 4, 6)))

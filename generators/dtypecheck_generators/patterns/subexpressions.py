@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .declaring import REAL, Pattern, family, rewrites
-from .formulas import Branching, Formula, Step, Wire
+from .formulas import Branching, Formula, Step, Term
 from .steps import applying, chains
 
 
@@ -25,16 +25,16 @@ def look_alike() -> dict[str, Pattern]:
     def written(**attribute: Any) -> Step:
         return lambda g, x: x * g.Constant(**attribute).to(g.dtype)
 
-    def halves(g: Formula, x: Wire) -> list[Wire]:
+    def halves(g: Formula, x: Term) -> list[Term]:
         first, second = (g.several(2, "Split", x, split=[2, 2], axis=1) for _ in range(2))
         return [g.Neg(first[0]), g.Neg(second[1])]
 
-    def pooled(g: Formula, x: Wire) -> list[Wire]:
+    def pooled(g: Formula, x: Term) -> list[Term]:
         rows = g.Unsqueeze(x, axes=[0])
         both = g.several(2, "MaxPool", rows, kernel_shape=[2])
-        return [g.Neg(wire) for wire in (g.MaxPool(rows, kernel_shape=[2]), *both)]
+        return [g.Neg(term) for term in (g.MaxPool(rows, kernel_shape=[2]), *both)]
 
-    def split(count: int, g: Formula, x: Wire) -> Wire:
+    def split(count: int, g: Formula, x: Term) -> Term:
         return g.several(count, "Split", x, axis=1, **({"num_outputs": count} if g.opset >= 18 else {}))[0]
 
     near_misses: dict[str, Branching] = {

@@ -10,7 +10,7 @@ from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT8, I
 
 from ..recipes.operands import Indices
 from .declaring import MOVED, REAL, Pattern, family, rewrites
-from .formulas import Branching, Drawing, Formula, Step, Wire
+from .formulas import Branching, Drawing, Formula, Step, Term
 from .steps import applying, batch_norm, chain, pairs, reshaping, resizing
 
 _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp")
@@ -20,7 +20,7 @@ def _transpose(*perm: int) -> Step:
     return applying("Transpose", perm=list(perm))
 
 
-def _channels_first(g: Formula) -> Wire:
+def _channels_first(g: Formula) -> Term:
     """Transposes an input to the shape (2, 4, 3, 2)."""
     return g.Transpose(g.input(2, 3, 2, 4), perm=[0, 3, 1, 2])
 
@@ -28,16 +28,16 @@ def _channels_first(g: Formula) -> Wire:
 def _between(rank: int, steps: Mapping[str, Branching]) -> dict[str, Drawing]:
     """Puts each step between two Transposes. `rank` is that of the steps' results."""
 
-    def draw(step: Branching, g: Formula) -> list[Wire]:
+    def draw(step: Branching, g: Formula) -> list[Term]:
         results = step(g, _channels_first(g))
-        listed = [results] if isinstance(results, Wire) else results
+        listed = [results] if isinstance(results, Term) else results
         return [g.Transpose(result, perm=[0, *range(2, rank), 1]) for result in listed]
 
     return {name: partial(draw, step) for name, step in steps.items()}
 
 
-def _round_trip(g: Formula, x: Wire, scales: Any, **attributes: Any) -> Wire:
-    def grid() -> Wire:
+def _round_trip(g: Formula, x: Term, scales: Any, **attributes: Any) -> Term:
+    def grid() -> Term:
         return g.number(scales, FLOAT32)
 
     return g.DequantizeLinear(g.QuantizeLinear(x, grid(), **attributes), grid(), **attributes)
@@ -45,7 +45,7 @@ def _round_trip(g: Formula, x: Wire, scales: Any, **attributes: Any) -> Wire:
 
 @family
 def between_transposes() -> dict[str, Pattern]:
-    def cropped(g: Formula, x: Wire) -> Wire:
+    def cropped(g: Formula, x: Term) -> Term:
         region = g.setting([0, 0, 0.25, 0, 1, 1, 0.75, 1], FLOAT32)
         how = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize"}
         return g.Resize(x, region, None, g.setting([2, 4, 2, 3]), **how)

@@ -14,7 +14,7 @@ from dtypecheck_reference.errors import TypeConflict, Unsupported
 from .. import patterns
 from ..cases import Entry, Plan
 from ..patterns.declaring import GROUPS, STAGINGS, Pattern
-from ..patterns.formulas import Formula, Role, Wire
+from ..patterns.formulas import Formula, Role, Term
 from ..values.classes import classes_for
 
 # In these opsets operators gained types. A graph takes the first that admits it.
@@ -58,7 +58,7 @@ def staged_cases(group: str, name: str, dtype: DType) -> Iterator[StagedCase]:
         if drawing is None:
             continue
         formula, outputs = drawing
-        if staging == "fed" and not any(wire.role is Role.WEIGHT for wire in formula.wires):
+        if staging == "fed" and not any(term.role is Role.WEIGHT for term in formula.terms):
             continue
         case_id = f"graphs/{group}/{dtype}{',' if name else ''}{name}/{variant}"
         build = partial(formula.question, outputs, values, pattern.work, STAGINGS[staging])
@@ -68,7 +68,7 @@ def staged_cases(group: str, name: str, dtype: DType) -> Iterator[StagedCase]:
 
 def _drawn(
     pattern: Pattern, dtype: DType, oldest: int, enclosed: bool
-) -> tuple[Formula, Sequence[Wire]] | None:
+) -> tuple[Formula, Sequence[Term]] | None:
     for opset in (opset for opset in sorted({oldest, *_OPSETS}) if opset >= oldest):
         formula = Formula(opset, dtype, enclosed)
         try:

@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-import inspect
+import importlib
+import pkgutil
 from functools import cache, cached_property, partial
 
+from .. import variations
 from ..cases import Entry, Plan, Question
 from ..catalog.ids import MARK, in_suite, split_neighbour
 from ..notes import Notes
-from ..variations import functions, history, measuring, near_misses, nesting, quantizing, readers, twins
 from ..variations.declaring import VARIATIONS, Neighbour, Variation
 from ..variations.near_misses import joined
 from ..variations.neighbour_editor import NeighbourEditor
 
-# The catalog's rows and the fuzzer's examples follow this order, so a new module goes at the end.
-_MODULES = (functions, history, measuring, near_misses, nesting, quantizing, readers, twins)
+# The catalog's rows and the fuzzer's examples follow this order.
+_ORDER = (
+    "in_functions", "later_values", "later_shapes", "later_batches", "later_with_weights", "later_settings",
+    "measured_settings", "near_misses", "in_branches", "in_loops", "quantized_around", "quantized_weights",
+    "exposed", "reread", "captured", "hidden", "only_one_output", "aliased", "alike_but_for_an_attribute",
+    "twice", "sharing", "equal_constants", "lookalikes",
+)  # fmt: skip
 
 
 @cache
 def every_variation() -> dict[str, Variation]:
-    ordered = sorted(VARIATIONS, key=lambda one: _MODULES.index(inspect.getmodule(one.neighbours)))
-    return {one.name: one for one in ordered}
+    """Returns the variations by name. Any that `_ORDER` lacks come last, alphabetically."""
+    for module in pkgutil.iter_modules(variations.__path__):
+        importlib.import_module(f"{variations.__name__}.{module.name}")
+    by_name = {one.name: one for one in VARIATIONS}
+    return {name: by_name[name] for name in (*_ORDER, *sorted(by_name.keys() - _ORDER))}
 
 
 class BaseCase:

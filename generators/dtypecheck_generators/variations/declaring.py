@@ -46,6 +46,6 @@ def variation(*, makes_graphs: bool = False, is_near_miss: bool = False) -> Call
     return register
 
 
-def some(items: Sequence[Item], count: float) -> list[tuple[Item, float]]:
+def with_equal_weights(items: Sequence[Item], count: float) -> list[tuple[Item, float]]:
     """Gives each item an equal weight, so that all together are worth `count` cases."""
     return [(item, count / len(items)) for item in items]

@@ -15,11 +15,11 @@ from dtypecheck_reference.graphs.walking import stored_names
 from dtypecheck_reference.tensors import from_proto
 
 from ..cases import Question
-from .declaring import Neighbour, some, variation
+from .declaring import Neighbour, variation, with_equal_weights
+from .duplicates import AttributeChange, attribute_changes, second_inputs
+from .graph_edits import NEGATED, is_plain, plain_inputs, store_other_inputs, take_graph
 from .neighbour_editor import NeighbourEditor
 from .nesting import OPSET, at_opset, branching, negated, negations
-from .twins import Change, changes, second_inputs
-from .wiring import NEGATED, freeze, is_plain, plain_inputs, taken
 
 Attributes: TypeAlias = dict[str, AttributeProto]
 
@@ -27,7 +27,7 @@ _DOMAIN = "local"
 _IR_WITH_FUNCTIONS, _IR_WITH_DEFAULTS = 8, 9
 
 
-def _twice(change: Change | None, editor: NeighbourEditor) -> None:
+def _twice(change: AttributeChange | None, editor: NeighbourEditor) -> None:
     """The first call's arguments have the names of the parameters, and the second's do not."""
     others = second_inputs(editor)
     first, formals = _with_constants_as_arguments(editor)
@@ -49,8 +49,8 @@ def _with_defaults(editor: NeighbourEditor) -> None:
 def _with_constants(editor: NeighbourEditor) -> None:
     """They are computed from Constant nodes in the body, which an optimiser will fold there."""
     if len(editor.graph.node) == 1:
-        freeze(editor)
-    body = taken(editor)
+        store_other_inputs(editor)
+    body = take_graph(editor)
     nodes = [node for tensor in body.initializer for node in _folding_to(editor, tensor)]
     _define(editor, "f", list(editor.feeds), GraphProto(node=[*nodes, *body.node], output=body.output), {})
     editor.extend(_call(editor, "f", list(editor.feeds), body, {}))
@@ -74,7 +74,8 @@ def in_functions(question: Question) -> Iterator[Neighbour]:
     graph = question.model.graph
     ways = [Neighbour("function-nested", _nested, ("If", *negations(question)), weight=1)]
     ways += [
-        Neighbour(f"function-{c}", partial(_twice, c), weight=odds) for c, odds in some(changes(question), 1)
+        Neighbour(f"function-{c}", partial(_twice, c), weight=odds)
+        for c, odds in with_equal_weights(attribute_changes(question), 1)
     ]
     if len(ways) == 1:
         ways.append(Neighbour("function-twice", partial(_twice, None), weight=0.5))
@@ -91,7 +92,7 @@ def in_functions(question: Question) -> Iterator[Neighbour]:
 
 
 def _with_constants_as_arguments(editor: NeighbourEditor) -> tuple[GraphProto, list[str]]:
-    body = taken(editor, constants=False)
+    body = take_graph(editor, constants=False)
     formals = [name for name in editor.feeds if name in editor.original.feeds]
     return body, formals + stored_names(editor.graph)
 
@@ -119,7 +120,9 @@ def _referring(*calls: GraphProto) -> GraphProto:
     """The body that they are instances of."""
     body = calls[0]
     for place, key, attribute in (item for call in calls for item in _attributes(call)):
-        body = Change(place, attribute.name, _reference(attribute.name, key, attribute)).applied(body)
+        body = AttributeChange(place, attribute.name, _reference(attribute.name, key, attribute)).applied(
+            body
+        )
     return body
 
 

@@ -15,10 +15,8 @@ from dtypecheck_reference.signatures import ValueType
 
 from ..cases import Question
 from ..notes import Outline, outlines_of
-from .declaring import Neighbour, some, variation
-from .neighbour_editor import NeighbourEditor
-from .runs import InputSearch
-from .wiring import (
+from .declaring import Neighbour, variation, with_equal_weights
+from .graph_edits import (
     NEGATED,
     as_subgraph,
     fragment,
@@ -26,9 +24,11 @@ from .wiring import (
     plain_inputs,
     raise_opset,
     results_of,
-    taken,
+    take_graph,
     with_redrawn_constants,
 )
+from .input_search import InputSearch
+from .neighbour_editor import NeighbourEditor
 
 OPSET = 13
 _STEPS = 3
@@ -55,14 +55,14 @@ def negations(question: Question) -> tuple[str, ...]:
 
 
 def _if_constant(editor: NeighbourEditor) -> None:
-    inner = taken(editor, constants=False)
+    inner = take_graph(editor, constants=False)
     editor.extend(branching(editor, editor.add_constant(np.array(True)), inner, negated(editor, inner)))
 
 
 def _if_fed(editor: NeighbourEditor) -> None:
     """Each branch has constants of its own, under the same names."""
     feeds = InputSearch(editor).other_values(1, same_shapes=True)
-    inner = taken(editor)
+    inner = take_graph(editor)
     condition = editor.add_operand(np.array(True), "condition")
     editor.extend(branching(editor, condition, inner, _other(editor, inner)))
     editor.later += [{**editor.feeds, condition: np.array(False)}, {**editor.feeds, **feeds}]
@@ -70,7 +70,7 @@ def _if_fed(editor: NeighbourEditor) -> None:
 
 def _if_siblings(editor: NeighbourEditor) -> None:
     """Both are inlined into the main graph, where their names must not meet."""
-    inner = taken(editor)
+    inner = take_graph(editor)
     other = _other(editor, inner)
     for condition in (True, False):
         editor.extend(branching(editor, editor.add_constant(np.array(condition)), inner, other))
@@ -78,7 +78,7 @@ def _if_siblings(editor: NeighbourEditor) -> None:
 
 def _if_nested(editor: NeighbourEditor) -> None:
     """The inputs come from two scopes up, the constants and the inner condition from one."""
-    inner = taken(editor)
+    inner = take_graph(editor)
     bare, condition = fragment(inner, constants=False), editor.name("condition")
     middle = branching(editor, condition, negated(editor, bare), bare)
     middle.node.insert(0, editor.make("Constant", output=condition, value=np.array(False)))
@@ -89,14 +89,14 @@ def _if_nested(editor: NeighbourEditor) -> None:
 
 def _loop_once(editor: NeighbourEditor) -> None:
     """Short enough to unroll."""
-    inner, limits = taken(editor), (np.array(1, np.int64), np.array(True))
+    inner, limits = take_graph(editor), (np.array(1, np.int64), np.array(True))
     _loop(editor, list(map(editor.add_constant, limits)), inner, [], [])
 
 
 def _loop_carried(editor: NeighbourEditor) -> None:
     """Two sets of inputs are carried, and change places at each step."""
     others = InputSearch(editor).other_values(1, same_shapes=True)
-    inner, initial, states, swaps = taken(editor, constants=False), [], [], []
+    inner, initial, states, swaps = take_graph(editor, constants=False), [], [], []
     for name, array in plain_inputs(editor.original).items():
         initial += [name, editor.add_operand(np.asarray(others[name]), name)]
         pair = [_port(editor.name("state"), array), _port(editor.name("state"), array)]
@@ -111,7 +111,7 @@ def _loop_carried(editor: NeighbourEditor) -> None:
 def _scan(editor: NeighbourEditor) -> None:
     search = InputSearch(editor)
     steps = [search.feeds, *(search.other_values(n, same_shapes=True) for n in range(1, _STEPS))]
-    inner, tensors = taken(editor), plain_inputs(editor.original)
+    inner, tensors = take_graph(editor), plain_inputs(editor.original)
     editor.remove(tensors)
     stacks = [
         editor.add_operand(np.stack([np.asarray(step[name]) for step in steps]), "steps") for name in tensors
@@ -132,7 +132,7 @@ _LOOPS = {"loop-once": _loop_once, "loop-carried": _loop_carried, "scan": _scan}
 
 @variation(makes_graphs=True)
 def in_branches(question: Question) -> Iterator[Neighbour]:
-    for name, weight in some(list(_BRANCHES) if is_plain(question) else [], 1):
+    for name, weight in with_equal_weights(list(_BRANCHES) if is_plain(question) else [], 1):
         yield Neighbour(
             name, at_opset(_BRANCHES[name]), ("If", *negations(question)), weight=weight, opset=OPSET
         )
@@ -142,7 +142,7 @@ def in_branches(question: Question) -> Iterator[Neighbour]:
 def in_loops(question: Question) -> Iterator[Neighbour]:
     can_stack = all(isinstance(one, Outline) and one.shape_known for one in outlines_of(question.expected))
     if is_plain(question) and can_stack:
-        for name, weight in some(list(_LOOPS)[: None if plain_inputs(question) else 1], 1):
+        for name, weight in with_equal_weights(list(_LOOPS)[: None if plain_inputs(question) else 1], 1):
             ops = ("Scan",) if name == "scan" else ("Loop", "Identity")
             yield Neighbour(name, at_opset(_LOOPS[name]), ops, weight=weight, opset=OPSET)
 

@@ -27,10 +27,10 @@ from dtypecheck_reference.graphs.protos import find_attribute
 
 from ..cases import Question
 from ..values.limits import as_dtype
-from .declaring import Neighbour, some, variation
+from .declaring import Neighbour, variation, with_equal_weights
+from .graph_edits import is_plain, plain_inputs, raise_opset, replace_with_nodes, results_of, tensors_in
+from .input_search import stretched
 from .neighbour_editor import NeighbourEditor
-from .runs import stretched
-from .wiring import computed, is_plain, plain_inputs, raise_opset, results_of, tensors_in
 
 _OPSET, _OPSET_WITH_BLOCKS = 13, 21
 _OPS = "QuantizeLinear DequantizeLinear"
@@ -87,7 +87,7 @@ def _dequantize(editor: NeighbourEditor, name: str, grid: Grid, is_fed: bool, ke
     steps = np.sign(values) * np.maximum(np.floor(np.abs(values) / grid.spread(scales, like)), 1)
     whole = np.clip(steps + grid.spread(points, like), grid.dtype.min, grid.dtype.max).astype(np.int64)
     source = (editor.add_operand if is_fed else editor.add_constant)(as_dtype(whole, grid.dtype), "quantized")
-    computed(editor, name, [grid.node(editor, "DequantizeLinear", source, scales, points)])
+    replace_with_nodes(editor, name, [grid.node(editor, "DequantizeLinear", source, scales, points)])
     return scales
 
 
@@ -118,7 +118,7 @@ def _dequantize_bias(editor: NeighbourEditor, name: str, first: Array, second: A
         scales = np.asarray(first * second)
         whole = as_dtype(np.floor(np.clip(np.nan_to_num(bias), -8, 8) / scales).astype(np.int64), INT32)
         grid = Grid(INT32, 0 if scales.ndim else None, has_zero_point=False)
-        computed(
+        replace_with_nodes(
             editor, name, [grid.node(editor, "DequantizeLinear", editor.add_constant(whole), scales, scales)]
         )
 
@@ -146,7 +146,7 @@ def quantized_around(question: Question) -> Iterator[Neighbour]:
             name: way for name, way in _AROUND.items() if way[0].axis is None or _rank(question, data[0]) > 1
         }
         ways |= _AROUND_WEIGHTS if len(data) > 1 else {}
-        for name, weight in some(list(ways), 1 + (len(data) > 1)):
+        for name, weight in with_equal_weights(list(ways), 1 + (len(data) > 1)):
             opset = _OPSET_WITH_BLOCKS if ways[name][0].block else _OPSET
             grids = ways[name][:2] if len(data) > 1 else ways[name][:1]
             dtypes = tuple(grid.dtype.name for grid in grids)
@@ -176,7 +176,7 @@ def quantized_weights(question: Question) -> Iterator[Neighbour]:
     ]
     grids += [Grid(dtype, along) for dtype in (INT4, INT8, UINT8) for along in (None, 0, -1)]
     is_product = len(nodes) == 1 and nodes[0].op_type in _PRODUCTS[:2] and _rank(question, name) == 2
-    for grid, weight in some(grids, 12 if is_product else 2):
+    for grid, weight in with_equal_weights(grids, 12 if is_product else 2):
         edit = partial(_dequantize_weights, name, grid)
         yield Neighbour(
             f"weights-{grid}",

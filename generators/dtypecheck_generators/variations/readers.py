@@ -15,22 +15,22 @@ from dtypecheck_reference.interpreter.evaluation import all_values
 from dtypecheck_reference.signatures import ValueType
 
 from ..cases import Question
-from .declaring import Neighbour, some, variation
-from .neighbour_editor import NeighbourEditor
-from .wiring import (
+from .declaring import Neighbour, variation, with_equal_weights
+from .graph_edits import (
     NEGATED,
-    computed,
-    expose,
-    hide,
+    add_output_node,
+    hide_outputs,
     is_plain,
     plain_inputs,
-    reader,
     reader_for,
     readers_of,
+    reading_node,
+    replace_with_nodes,
     results_of,
     takes,
     tensors_in,
 )
+from .neighbour_editor import NeighbourEditor
 
 _MOST_EXPOSED = 8
 
@@ -42,17 +42,17 @@ def exposed(question: Question) -> Iterator[Neighbour]:
     def edit(name: str, editor: NeighbourEditor) -> None:
         editor.graph.output.add(name=name)
 
-    for (number, name), weight in some(list(enumerate(_inner_names(question))), _MOST_EXPOSED):
+    for (number, name), weight in with_equal_weights(list(enumerate(_inner_names(question))), _MOST_EXPOSED):
         yield Neighbour(f"exposed-{number}", partial(edit, name), weight=weight)
 
 
 @variation(makes_graphs=True)
 def reread(question: Question) -> Iterator[Neighbour]:
     def edit(name: str, like: Array, editor: NeighbourEditor) -> None:
-        if node := reader(editor, name, like):
-            expose(editor, node)
+        if node := reading_node(editor, name, like):
+            add_output_node(editor, node)
 
-    for (number, name, like, ops), weight in some(_readable(question), 3):
+    for (number, name, like, ops), weight in with_equal_weights(_readable(question), 3):
         yield Neighbour(f"reread-{number}", partial(edit, name, like), ops, weight=weight)
 
 
@@ -61,15 +61,17 @@ def captured(question: Question) -> Iterator[Neighbour]:
     """A subgraph reads it by name, so that no node lists it as an input."""
 
     def edit(name: str, like: Array, editor: NeighbourEditor) -> None:
-        node = reader(editor, name, like)
+        node = reading_node(editor, name, like)
         assert node is not None
         port = declare(ValueInfoProto(), node.output[0], ValueType(dtype_of(like)), None)
         branches = {
             key: GraphProto(name=key, node=[node], output=[port]) for key in ("then_branch", "else_branch")
         }
-        expose(editor, editor.make("If", editor.add_operand(np.array(True), "condition"), **branches))
+        add_output_node(
+            editor, editor.make("If", editor.add_operand(np.array(True), "condition"), **branches)
+        )
 
-    for (number, name, like, ops), weight in some(_readable(question), 1):
+    for (number, name, like, ops), weight in with_equal_weights(_readable(question), 1):
         yield Neighbour(f"captured-{number}", partial(edit, name, like), ("If", *ops), weight=weight)
 
 
@@ -81,13 +83,13 @@ def hidden(question: Question) -> Iterator[Neighbour]:
     measured = [name for name, y in results_of(question).items() if takes("Shape", opset, y)]
 
     def edit(editor: NeighbourEditor) -> None:
-        hide(editor)
+        hide_outputs(editor)
         for name in measured:
-            expose(editor, editor.make("Shape", name))
+            add_output_node(editor, editor.make("Shape", name))
         for name in inputs:
             x = editor.tensors[name]
-            computed(editor, name, [editor.make("Neg", editor.add_operand(np.asarray(-x)))])
-            expose(editor, editor.make("Neg", name))
+            replace_with_nodes(editor, name, [editor.make("Neg", editor.add_operand(np.asarray(-x)))])
+            add_output_node(editor, editor.make("Neg", name))
 
     if is_plain(question) and measured:
         yield Neighbour("hidden", edit, ("Shape", *readers_of(question), *(["Neg"] if inputs else [])))
@@ -102,7 +104,7 @@ def only_one_output(question: Question) -> Iterator[Neighbour]:
         del editor.graph.output[:position]
 
     count = len(question.model.graph.output)
-    for position, weight in some(range(count if count > 1 else 0), 2):
+    for position, weight in with_equal_weights(range(count if count > 1 else 0), 2):
         yield Neighbour(f"only-{position}", partial(edit, position), weight=weight)
 
 
@@ -112,7 +114,7 @@ def aliased(question: Question) -> Iterator[Neighbour]:
 
     def edit(editor: NeighbourEditor) -> None:
         for name in results_of(question):
-            expose(editor, editor.make("Identity", name))
+            add_output_node(editor, editor.make("Identity", name))
         for name in (*plain_inputs(question), *(tensor.name for tensor in editor.graph.initializer)):
             editor.graph.output.add(name=name)
 

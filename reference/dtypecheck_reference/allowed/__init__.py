@@ -4,7 +4,7 @@ See docs/numerics.md.
 """
 
 from .allowance import Allowance, Allowed, Band, Joint, Reading, Tier, carry, monotone
-from .budgets import Budget
+from .budgets import ErrorBudget
 from .integer import Integer
 from .number import Number
 from .real import Real
@@ -14,7 +14,7 @@ __all__ = [
     "Allowance",
     "Allowed",
     "Band",
-    "Budget",
+    "ErrorBudget",
     "Integer",
     "Joint",
     "Number",

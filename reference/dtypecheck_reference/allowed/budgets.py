@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Budget:
+class ErrorBudget:
     """A function may be off by `ulps` units in the last place of its result, or of a larger `floor`."""
 
     ulps: float
@@ -14,6 +14,6 @@ class Budget:
         return f"{self.ulps:g} ULP" + (f" of max(|y|, {self.floor:g})" if self.floor else "")
 
 
-DIVISION = Budget(2)  # covers a product with the reciprocal
-ELEMENTARY = Budget(4)
-ROOT = Budget(2)
+DIVISION = ErrorBudget(2)  # covers a product with the reciprocal
+ELEMENTARY = ErrorBudget(4)
+ROOT = ErrorBudget(2)

@@ -17,7 +17,7 @@ from ..dtypes import FLOAT64, Array, DType
 from . import sums
 from .allowance import Allowance, Band
 from .alternatives import Alternatives, Span, as_readings, carried, from_reading, image, moved
-from .budgets import DIVISION, ELEMENTARY, ROOT, Budget
+from .budgets import DIVISION, ELEMENTARY, ROOT, ErrorBudget
 from .number import Number
 from .radii import Radii, RoundedBands, distance_to_ends, finite_part, joined, own_error
 from .reasons import Reason, marked, merged
@@ -206,7 +206,7 @@ class Real(Number):
         return replace(result, alternatives=alternatives, confined=np.asarray(function(*masks)) != 0)
 
     def apply(
-        self, function: Callable[..., Array], budget: Budget, *others: Real, floor: Array | float = 0.0
+        self, function: Callable[..., Array], budget: ErrorBudget, *others: Real, floor: Array | float = 0.0
     ) -> Real:
         """Applies an element-wise function of float64 arrays. `floor` is a floor that depends on the input.
 
@@ -354,7 +354,7 @@ class Real(Number):
     def _operand(self, other: Any) -> Real:
         return (other if isinstance(other, Real) else Real.constant(other, self.dtype)).rounded
 
-    def _within(self, budget: Budget, scale: Array, *carried: Radii | None) -> Radii:
+    def _within(self, budget: ErrorBudget, scale: Array, *carried: Radii | None) -> Radii:
         """A runtime spends the budget on its own result, which the carried errors may have made larger."""
         largest = sum((radii.error for radii in carried if radii), scale)
         return own_error(max(budget.ulps - 0.5, 0.0) * ulp(largest, self.dtype), scale, self.dtype)
@@ -386,7 +386,7 @@ class Real(Number):
             return self, False
         return replace(self, radii=Radii(error, np.where(flushed, 0.0, hazard), coarse)), flushed
 
-    def _alternatives_within(self, budget: Budget, floor: Any) -> Real:
+    def _alternatives_within(self, budget: ErrorBudget, floor: Any) -> Real:
         if not self.alternatives.spans:
             return self
         share = budget.ulps * 2.0 ** (1 - self.dtype.precision)

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ..allowed import Allowance, Allowed, Budget
+from ..allowed import Allowance, Allowed, ErrorBudget
 from ..allowed.reduced_precision import REDUCED_PRECISIONS
 from ..allowed.rounding import fits_precision, narrowed, widened
 from ..dtypes import BFLOAT16, FLOAT32, FLOAT64, Array
@@ -44,10 +44,10 @@ class Noise:
         """`operator` is None for one that the interpreter lacks."""
         if operator and operator.accuracy == EXACT:
             return list(results)
-        budget = operator.accuracy if operator and isinstance(operator.accuracy, Budget) else None
+        budget = operator.accuracy if operator and isinstance(operator.accuracy, ErrorBudget) else None
         return [each(partial(self._disturbed, budget=budget), one) for one in results]
 
-    def _disturbed(self, tensor: Allowance, budget: Budget | None = None) -> Allowance:
+    def _disturbed(self, tensor: Allowance, budget: ErrorBudget | None = None) -> Allowance:
         dtype = tensor.dtype
         # A coarser type is a format for quantising, whose rounding the spec fixes.
         if not dtype.is_float or dtype.precision < BFLOAT16.precision or not tensor.value.size:
@@ -70,7 +70,7 @@ class Noise:
         steps *= self._sign * roundings * 2.0**-precision / 128
         return steps
 
-    def _is_exact(self, x: Array, sizes: Array, precision: int, budget: Budget | None) -> Array:
+    def _is_exact(self, x: Array, sizes: Array, precision: int, budget: ErrorBudget | None) -> Array:
         """Masks, counts and extents are computed in floats too, and no runtime rounds those."""
         if x.size <= _FEW:
             is_plain = fits_precision(widened(x), precision // 2)

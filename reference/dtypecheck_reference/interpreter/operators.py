@@ -21,7 +21,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
-from ..allowed import Allowance, Allowed, Budget, Integer, Number, Real, Reason, carry
+from ..allowed import Allowance, Allowed, ErrorBudget, Integer, Number, Real, Reason, carry
 from ..dtypes import Array
 from ..graphs.loading import Node
 from ..nesting import Map, each, tensors_in
@@ -52,7 +52,7 @@ Data: TypeAlias = Annotated[Array, _ArgumentKind.DATA]
 @dataclass(frozen=True)
 class Operator:
     function: Callable[..., Any]
-    accuracy: str | Budget
+    accuracy: str | ErrorBudget
     unspecified: str
     defines_nan: bool
     is_pointwise: bool  # an output element depends only on the input elements at its own index
@@ -143,7 +143,7 @@ class Family:
     def operator(
         self,
         op: str,
-        accuracy: str | Budget = EXACT,
+        accuracy: str | ErrorBudget = EXACT,
         *,
         since: int = 1,
         unspecified: str = "",
@@ -172,7 +172,7 @@ class Family:
         return register
 
     def pointwise(
-        self, op: str, accuracy: str | Budget = EXACT, *, traits: Trait = Trait.NONE, **others: Any
+        self, op: str, accuracy: str | ErrorBudget = EXACT, *, traits: Trait = Trait.NONE, **others: Any
     ) -> Callable[[Function], Function]:
         """Register an element-wise operator. The keywords are those of `operator`."""
         return self.operator(op, accuracy, traits=traits | Trait.ELEMENTWISE, **others)

@@ -37,7 +37,7 @@ _STRUCTURAL = (
 )
 
 
-class _Twin(NamedTuple):
+class _RepairedCase(NamedTuple):
     model: ModelProto
     feeds: dict[str, Value]
     reason: Reason  # what is still open
@@ -47,20 +47,22 @@ def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reas
     """Why the spec lets a backend raise on this case, or NONE. `takes` asks the backend."""
     if not _open_reason(case.expected or ()) or len(case.model.graph.node) > MOST_BOUNDED_NODES:
         return Reason.NONE
-    itself = _twin(case, case.operands, lambda tensor: tensor)
+    itself = _repaired_case(case, case.operands, lambda tensor: tensor)
     if itself is None or not itself.reason:
         return Reason.NONE
     plainest = itself
-    for plainest in _twins(case):
+    for plainest in _repaired_cases(case):
         if not plainest.reason:
             break
     if plainest.reason in _STRUCTURAL:  # no inputs close it
         return plainest.reason
-    twins = [plainest]
+    repaired = [plainest]
     # Then no defined value has to be kept in, and the least change may keep the cause.
     if _is_wholly_open(case):
-        twins += filter(None, [_twin(case, case.feeds, lambda x: counting(x.shape, dtype_of(x), period=3))])
-    is_cured = any(takes(one.model.SerializeToString(), one.feeds) for one in twins)
+        repaired += filter(
+            None, [_repaired_case(case, case.feeds, lambda x: counting(x.shape, dtype_of(x), period=3))]
+        )
+    is_cured = any(takes(one.model.SerializeToString(), one.feeds) for one in repaired)
     return itself.reason if is_cured else Reason.NONE
 
 
@@ -79,12 +81,12 @@ def _open_reason(expected: Sequence[Allowed]) -> Reason:
     return reason
 
 
-def _twins(case: Case) -> Iterator[_Twin]:
+def _repaired_cases(case: Case) -> Iterator[_RepairedCase]:
     """From the least change on, so that a value which the spec defines stays in where it can."""
     singles = [[name] for name in case.operands][:_MOST_SINGLE_OPERANDS]
     choices = dict.fromkeys(map(tuple, [*singles, case.feeds, case.operands]))
     for repair in _repairs(case):
-        yield from filter(None, (_twin(case, names, repair) for names in choices))
+        yield from filter(None, (_repaired_case(case, names, repair) for names in choices))
 
 
 def _repairs(case: Case) -> Iterator[Repair]:
@@ -111,7 +113,7 @@ def _ones_at(chosen: Callable[[Array], Array], tensor: Array) -> Array:
     return repaired if mask.any() else tensor
 
 
-def _twin(case: Case, names: Collection[str], repair: Repair) -> _Twin | None:
+def _repaired_case(case: Case, names: Collection[str], repair: Repair) -> _RepairedCase | None:
     """None if the model is not valid with those inputs."""
     with np.errstate(all="ignore"):
         model, feeds = altered(case, lambda name, tensor: repair(tensor) if name in names else tensor)
@@ -123,6 +125,6 @@ def _twin(case: Case, names: Collection[str], repair: Repair) -> _Twin | None:
     for port in model.graph.output:
         forget_extents(port)
     try:
-        return _Twin(model, feeds, _open_reason(evaluate(load_model(model), feeds)))
+        return _RepairedCase(model, feeds, _open_reason(evaluate(load_model(model), feeds)))
     except (ModelError, Unsupported):
         return None

@@ -20,25 +20,26 @@ _ALWAYS_CONFIRMED = 8
 _TELLING_SHARE = 0.1  # of failures that a fresh worker changes, from which none is trusted
 
 
-class Answer(NamedTuple):
+class RecordedOutcome(NamedTuple):
     outcome: Outcome
-    asked: list[str]  # of its worker, as in History
+    asked: list[str]  # of its worker, as in WorkerHistory
     place: int  # how many of those came before
 
 
 @dataclass
-class History:
+class WorkerHistory:
     confirmed: Counter[tuple[str, Verdict]] = field(default_factory=Counter)
     changed: Counter[str] = field(default_factory=Counter)  # by a fresh worker, by operator
     asked: list[str] = field(default_factory=list)  # a case's id for each model that the worker got
     worker: int = 0  # which of the backend's workers that is
-    ahead: dict[tuple[Case, bool], Answer] = field(default_factory=dict)  # given before an Asker asks
+    # These outcomes came in a batch, before a CaseExecutor asked for them.
+    ahead: dict[tuple[Case, bool], RecordedOutcome] = field(default_factory=dict)
 
-    def noted(self, case_id: str, outcome: Outcome, worker: int) -> Answer:
+    def noted(self, case_id: str, outcome: Outcome, worker: int) -> RecordedOutcome:
         if self.worker != worker:
             self.asked, self.worker = [], worker
         self.asked.append(case_id)
-        return Answer(outcome, self.asked, len(self.asked) - 1)
+        return RecordedOutcome(outcome, self.asked, len(self.asked) - 1)
 
     def needs_confirming(self, case: Case, verdict: Verdict) -> bool:
         """A fresh worker costs as much as hundreds of cases, so a fault that keeps recurring is trusted.
@@ -53,11 +54,11 @@ class History:
         return True
 
 
-_HISTORIES: weakref.WeakKeyDictionary[Backend, History] = weakref.WeakKeyDictionary()
+_HISTORIES: weakref.WeakKeyDictionary[Backend, WorkerHistory] = weakref.WeakKeyDictionary()
 
 
-def history_of(backend: Backend) -> History:
-    return _HISTORIES.get(backend) or _HISTORIES.setdefault(backend, History())
+def history_of(backend: Backend) -> WorkerHistory:
+    return _HISTORIES.get(backend) or _HISTORIES.setdefault(backend, WorkerHistory())
 
 
 def under_test(case: Case) -> str:
@@ -65,7 +66,7 @@ def under_test(case: Case) -> str:
     return subject_of(group_of(case.id)) if case.suite in SUITES else "+".join(case.ops)
 
 
-def put(case: Case, backend: Backend, optimize: bool = True) -> Outcome:
+def execute_case(case: Case, backend: Backend, optimize: bool = True) -> Outcome:
     model, runs = case.model_bytes, feeds_of(case)
     return backend.execute_runs(model, runs, optimize=optimize, threads=case.threads, case_id=case.id)
 
@@ -74,13 +75,13 @@ def feeds_of(case: Case) -> list[dict[str, Value]]:
     return [case.feeds, *(rerun.feeds for rerun in case.later)]
 
 
-class Asker:
+class CaseExecutor:
     """Puts the models of one case to a backend, and knows what came before them in their worker."""
 
     def __init__(self, case: Case, backend: Backend) -> None:
         self.case, self.backend = case, backend
         self._history = history_of(backend)
-        self._last: Answer | None = None
+        self._last: RecordedOutcome | None = None
 
     @property
     def before(self) -> tuple[str, ...]:
@@ -89,10 +90,10 @@ class Asker:
 
     def ask(self, case: Case, optimize: bool = True) -> Outcome:
         """The case itself, or a relative of it."""
-        if answer := self._history.ahead.pop((case, optimize), None):
-            self._last = answer
-            return answer.outcome
-        return self._noted(put(case, self.backend, optimize))
+        if recorded := self._history.ahead.pop((case, optimize), None):
+            self._last = recorded
+            return recorded.outcome
+        return self._noted(execute_case(case, self.backend, optimize))
 
     def takes(self, model: bytes, feeds: Mapping[str, Value]) -> bool:
         """Declining counts too: the error is gone, and only a gap is left."""

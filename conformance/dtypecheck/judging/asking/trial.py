@@ -17,7 +17,7 @@ from ..outputs.narrow_float32 import with_narrow_bounds
 from ..outputs.rewritten import reconsidered, with_constant_inputs
 from ..verdicts import NO_REWRITING, Judgement, Rewriting, Verdict, Witness
 from .excuses import MOST_BOUNDED_NODES, excuse
-from .history import Asker, history_of, under_test
+from .history import CaseExecutor, history_of, under_test
 
 _VERDICTS = {
     Status.DECLINED: Verdict.UNSUPPORTED,
@@ -79,18 +79,18 @@ def _what_it_did(trial: Trial, changed: Rewriting, unchanged: Rewriting) -> Rewr
 
 def try_once(case: Case, backend: Backend, optimize: bool = True) -> Trial:
     """Starts no fresh worker, and does not ask whether the optimiser is to blame."""
-    asker = Asker(case, backend)
-    return _with_refusal_checked(asker) if optimize else _attempt(asker, optimize=False)
+    executor = CaseExecutor(case, backend)
+    return _with_refusal_checked(executor) if optimize else _attempt(executor, optimize=False)
 
 
 def try_as_it_is(case: Case, backend: Backend, confirm: bool) -> Trial:
-    asker = Asker(case, backend)
-    trial = _with_refusal_checked(asker)
+    executor = CaseExecutor(case, backend)
+    trial = _with_refusal_checked(executor)
     if confirm and _is_a_fault(trial):
-        trial = _confirmed(trial, asker)
+        trial = _confirmed(trial, executor)
     is_settled = trial.judgement.only_with_optimizer or trial.judgement.verdict is Verdict.UNSTABLE
     if _is_a_fault(trial) and not is_settled and case.expected is not None and backend.info.has_optimizer:
-        plain = _attempt(asker, optimize=False)
+        plain = _attempt(executor, optimize=False)
         cured = plain.outputs is not None and not plain.judgement.verdict.fails()
         return replace(trial, judgement=replace(trial.judgement, only_with_optimizer=cured))
     return trial
@@ -127,13 +127,13 @@ def _is_a_fault(trial: Trial) -> bool:
     return trial.judgement.verdict.fails() and trial.judgement.verdict is not Verdict.SUITE_ERROR
 
 
-def _confirmed(trial: Trial, asker: Asker) -> Trial:
-    history, first, before = history_of(asker.backend), trial.judgement, asker.before
-    if not before or not history.needs_confirming(asker.case, first.verdict):
+def _confirmed(trial: Trial, executor: CaseExecutor) -> Trial:
+    history, first, before = history_of(executor.backend), trial.judgement, executor.before
+    if not before or not history.needs_confirming(executor.case, first.verdict):
         return trial
-    asker.backend.restart()
-    again = _with_refusal_checked(asker)
-    history.changed[under_test(asker.case)] += again.judgement.verdict is not first.verdict
+    executor.backend.restart()
+    again = _with_refusal_checked(executor)
+    history.changed[under_test(executor.case)] += again.judgement.verdict is not first.verdict
     if again.judgement.verdict.fails():
         return again
     return replace(trial, judgement=unstable(first, again.judgement.verdict, before))
@@ -144,12 +144,12 @@ def unstable(first: Judgement, alone: Verdict, before: tuple[str, ...]) -> Judge
     return replace(first, verdict=Verdict.UNSTABLE, detail=detail, before=before)
 
 
-def _with_refusal_checked(asker: Asker) -> Trial:
-    trial, case = _attempt(asker, optimize=True), asker.case
+def _with_refusal_checked(executor: CaseExecutor) -> Trial:
+    trial, case = _attempt(executor, optimize=True), executor.case
     is_refusal = trial.judgement.verdict is Verdict.UNSUPPORTED and case.expected is not None
-    if not (is_refusal and asker.backend.info.has_optimizer):
+    if not (is_refusal and executor.backend.info.has_optimizer):
         return trial
-    plain = _attempt(asker, optimize=False)
+    plain = _attempt(executor, optimize=False)
     if plain.failure and plain.failure.status in _FATAL:
         return _reworded(replace(plain, optimize=False), f"with the optimiser off, {plain.judgement.detail}")
     if plain.outputs is None:
@@ -158,15 +158,15 @@ def _with_refusal_checked(asker: Asker) -> Trial:
     return replace(trial, judgement=Judgement(Verdict.ERROR, detail, _witness(case, detail), True))
 
 
-def _attempt(asker: Asker, optimize: bool) -> Trial:
-    case = asker.case
-    outcome = asker.ask(case, optimize)
-    trial = trial_of(case, outcome, asker.backend.info.float32)
+def _attempt(executor: CaseExecutor, optimize: bool) -> Trial:
+    case = executor.case
+    outcome = executor.ask(case, optimize)
+    trial = trial_of(case, outcome, executor.backend.info.float32)
     if case.expected is not None and outcome.rewritten:
         return _with_rewritten(trial, case, outcome.rewritten)
     if case.expected is None:
-        return _judge_refusal(asker) if outcome.status in REFUSING else trial
-    if outcome.status is Status.RAISED and optimize and (reason := _excuse(asker, outcome.run)):
+        return _judge_refusal(executor) if outcome.status in REFUSING else trial
+    if outcome.status is Status.RAISED and optimize and (reason := _excuse(executor, outcome.run)):
         excused = replace(trial, judgement=replace(trial.judgement, verdict=Verdict.UNSPECIFIED))
         return _reworded(excused, f"{trial.judgement.detail} ({reason.text})")
     return trial
@@ -182,16 +182,18 @@ def _with_rewritten(trial: Trial, case: Case, rewritten: Rewritten) -> Trial:
     return replace(trial, rewritten=rewritten)
 
 
-def _excuse(asker: Asker, number: int) -> Reason:
+def _excuse(executor: CaseExecutor, number: int) -> Reason:
     """Inputs that a new session takes are not why a later run raised."""
-    run = asker.case.runs[number]
-    return Reason.NONE if number and asker.takes(run.model_bytes, run.feeds) else excuse(run, asker.takes)
+    run = executor.case.runs[number]
+    return (
+        Reason.NONE if number and executor.takes(run.model_bytes, run.feeds) else excuse(run, executor.takes)
+    )
 
 
-def _judge_refusal(asker: Asker) -> Trial:
+def _judge_refusal(executor: CaseExecutor) -> Trial:
     """Of an invalid model. That means something only if its valid twin runs."""
-    twin = asker.case.twin
-    if twin is None or (outcome := asker.ask(twin)).status is Status.RAN:
+    twin = executor.case.twin
+    if twin is None or (outcome := executor.ask(twin)).status is Status.RAN:
         return Trial(PASSED)
     if outcome.status in (*_FATAL, Status.ABSENT):
         trial = replace(trial_of(twin, outcome), is_of_twin=True)

@@ -20,7 +20,7 @@ Region: TypeAlias = tuple[slice, ...]  # one for each axis, with its start
 _LOOSE = np.uint16(2**15)
 
 
-class Margins:
+class PassMargins:
     """A tensor's conventional value, and how far from it each element is sure to pass.
 
     That takes two bytes: the upper half of a float32, whose sign says that the element is not constrained.
@@ -52,12 +52,12 @@ class Margins:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Deferred(Allowance):
+class DeferredAllowance(Allowance):
     """`value` is whole. The bounds are not among its fields: only `slabs` has them."""
 
     regions: tuple[Region, ...]
     slab: Callable[[Region], Allowance]
-    margins: Margins | None = None  # no wider than the bounds
+    margins: PassMargins | None = None  # no wider than the bounds
 
     def slabs(self, actual: Array | None = None) -> Iterator[tuple[Region, Allowance]]:
         """Without those in which the margins show that `actual` passes."""
@@ -76,6 +76,6 @@ class Deferred(Allowance):
 
 
 def unconstrained_count(allowance: Allowance) -> int:
-    if isinstance(allowance, Deferred):
+    if isinstance(allowance, DeferredAllowance):
         return allowance.loose_count
     return int(np.count_nonzero(unconstrained(allowance)))

@@ -16,7 +16,7 @@ from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
 from ..verdicts import Judgement, Verdict, Witness
-from .deferred import Deferred, Region, unconstrained_count
+from .deferred import DeferredAllowance, Region, unconstrained_count
 from .elements import Grade, follows, grade, narrower_type
 from .text import allowed_text, element_text, type_text, value_text
 
@@ -62,7 +62,11 @@ def judge(
         )
     outputs, operands = list(zip(names, expected, actual, strict=True)), operands or Operands()
     judgement = worst([_judge_value(*output, operands) for output in outputs])
-    return judgement if judgement.verdict.fails() else worst([judgement, *_broken_joints(outputs, operands)])
+    return (
+        judgement
+        if judgement.verdict.fails()
+        else worst([judgement, *_failed_joint_checks(outputs, operands)])
+    )
 
 
 def worst(judgements: Sequence[Judgement]) -> Judgement:
@@ -76,7 +80,9 @@ def constrained_share(expected: Sequence[Allowed]) -> tuple[int, int]:
     return total - sum(map(unconstrained_count, tensors)), total
 
 
-def _broken_joints(outputs: Sequence[tuple[str, Allowed, Value]], operands: Operands) -> Iterator[Judgement]:
+def _failed_joint_checks(
+    outputs: Sequence[tuple[str, Allowed, Value]], operands: Operands
+) -> Iterator[Judgement]:
     bound = [
         (name, allowed.joint, allowed.rule, actual)
         for name, allowed, actual in outputs
@@ -94,7 +100,7 @@ def _judge_value(name: str, allowed: Allowed, actual: Value, operands: Operands)
         return _judge_tensor(name, allowed, actual, operands)
     if isinstance(allowed, list) and isinstance(actual, list):
         if len(allowed) != len(actual):
-            return _misshapen(name, allowed, actual, operands)
+            return _shape_mismatch(name, allowed, actual, operands)
         items = enumerate(zip(allowed, actual, strict=True))
         return worst([_judge_value(f"{name}[{position}]", *pair, operands) for position, pair in items])
     if isinstance(allowed, Map) and isinstance(actual, Map):
@@ -105,7 +111,7 @@ def _judge_value(name: str, allowed: Allowed, actual: Value, operands: Operands)
     if allowed is None and actual is None:
         return PASSED
     if allowed is None or actual is None:
-        return _misshapen(name, allowed, actual, operands)
+        return _shape_mismatch(name, allowed, actual, operands)
     return _mismatch(Verdict.WRONG_DTYPE, name, allowed, actual, operands)
 
 
@@ -114,7 +120,7 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
         return _mismatch(Verdict.WRONG_DTYPE, name, allowance, actual, operands)
     if actual.shape != allowance.shape:
         return _judge_other_shape(name, allowance, actual, operands)
-    if isinstance(allowance, Deferred):
+    if isinstance(allowance, DeferredAllowance):
         slabs = allowance.slabs(actual)
         return worst([_judge_region(name, slab, actual, operands, part) for part, slab in slabs])
     return _judge_region(name, allowance, actual, operands)
@@ -191,7 +197,7 @@ def _judge_other_shape(name: str, allowance: Allowance, actual: Array, operands:
         if not allowance.shape_known and allowance.check and (broken := allowance.check(actual)):
             return _mismatch(Verdict.WRONG_SHAPE, name, allowance, actual, operands, f": {broken}")
         if allowance.reason is not None or not allowance.readings:
-            return _misshapen(name, allowance, actual, operands)
+            return _shape_mismatch(name, allowance, actual, operands)
     judgement = _mismatch(Verdict.WRONG_SHAPE, name, allowance, actual, operands)
     for reason, result, _ in rivals:
         if result.shape == actual.shape:
@@ -201,7 +207,7 @@ def _judge_other_shape(name: str, allowance: Allowance, actual: Array, operands:
     return judgement
 
 
-def _misshapen(name: str, allowed: Allowed, actual: Value, operands: Operands) -> Judgement:
+def _shape_mismatch(name: str, allowed: Allowed, actual: Value, operands: Operands) -> Judgement:
     open_tensors = [tensor for tensor in tensors_of(allowed) if not tensor.shape_known]
     if not open_tensors:
         return _mismatch(Verdict.WRONG_SHAPE, name, allowed, actual, operands)

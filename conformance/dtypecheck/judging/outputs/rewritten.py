@@ -85,7 +85,7 @@ def _excused(
     case: Case, outputs: Sequence[Value], model: ModelProto, found: Judgement, is_narrow: bool
 ) -> Judgement:
     """The interpreter's answer is one of many. An element is no fault if the right one is among them."""
-    if not is_narrow and _coarsest(model, case) < _coarsest(case.model, case):
+    if not is_narrow and _least_precision(model, case) < _least_precision(case.model, case):
         return found  # the wide bounds of a narrower type are no excuse for using it
     graph = load_model(model)
     ports = [Port(name, None, None) for name in case.output_names]
@@ -93,35 +93,35 @@ def _excused(
     theirs = [values[name] for values in runs for name in case.output_names]
     for most, verdict, why in _EXCUSES:
         triples = zip(case.all_expected, theirs, outputs, strict=True)
-        mended = [_mended(ours, allowed, output, most) for ours, allowed, output in triples]
-        if not judge(case.all_expected, mended, case.all_output_names).verdict.fails():
+        corrected = [_corrected(ours, allowed, output, most) for ours, allowed, output in triples]
+        if not judge(case.all_expected, corrected, case.all_output_names).verdict.fails():
             return replace(found, verdict=verdict, detail=f"{found.detail} ({why})")
     return found
 
 
-def _mended(ours: Allowed, theirs: Allowed, output: Value, most: Grade) -> Value:
+def _corrected(ours: Allowed, theirs: Allowed, output: Value, most: Grade) -> Value:
     """The output, with the right answer wherever the rewritten model allows that."""
     if isinstance(ours, list) and isinstance(theirs, list) and isinstance(output, list):
-        return [_mended(*triple, most) for triple in zip(ours, theirs, output, strict=False)]
+        return [_corrected(*triple, most) for triple in zip(ours, theirs, output, strict=False)]
     if isinstance(ours, Map) and isinstance(theirs, Map) and isinstance(output, Map):
-        return Map(output.keys, _mended_tensor(ours.values, theirs.values, output.values, most))
+        return Map(output.keys, _corrected_tensor(ours.values, theirs.values, output.values, most))
     if isinstance(ours, Allowance) and isinstance(theirs, Allowance) and isinstance(output, np.ndarray):
-        return _mended_tensor(ours, theirs, output, most)
+        return _corrected_tensor(ours, theirs, output, most)
     return output
 
 
-def _mended_tensor(ours: Allowance, theirs: Allowance, output: Array, most: Grade) -> Array:
+def _corrected_tensor(ours: Allowance, theirs: Allowance, output: Array, most: Grade) -> Array:
     if not ours.shape == theirs.shape == output.shape:
         return output
     if theirs.reason is not None:
         theirs = replace(theirs, reason=np.where(np.isin(theirs.reason, _OUR_GUESSES), theirs.reason, 0))
     is_allowed = np.isin(grade(theirs, ours.value), (Grade.PASS, most))
-    mended = output.copy()
-    mended[is_allowed] = ours.value[is_allowed]
-    return mended
+    corrected = output.copy()
+    corrected[is_allowed] = ours.value[is_allowed]
+    return corrected
 
 
-def _coarsest(model: ModelProto, case: Case) -> int:
+def _least_precision(model: ModelProto, case: Case) -> int:
     """The least precision of the floats that the main graph computes."""
     graph = load_model(model)
     ports = [Port(name, None, None) for node in graph.nodes for name in node.outputs if name]

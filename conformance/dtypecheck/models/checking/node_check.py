@@ -20,7 +20,7 @@ from ...backends import Backend
 from ...backends.outcomes import Status
 from ...findings.symptoms import without_particulars
 from ...judging.asking.trial import REFUSING, failure_judgement
-from ...judging.outputs.deferred import Deferred, Margins
+from ...judging.outputs.deferred import DeferredAllowance, PassMargins
 from ...judging.verdicts import Verdict
 from ..evaluating.evaluator import refuse_endless_loops, supplied
 from ..evaluating.fed_model import FedModel
@@ -68,7 +68,7 @@ class NodeCheck:
         self.values = dict(self.sources)
         self.ranges: list[RangeNote] = []  # Those of its subgraphs go straight to the notes instead.
         # Only the large outputs of the last node and of the graph keep their margins.
-        self.margins: dict[str, Margins] = {}
+        self.margins: dict[str, PassMargins] = {}
         self.shared: SharedCheckState = (
             outer.shared if outer else SharedCheckState(cache(partial(runs_whole, fed_model)))
         )
@@ -177,7 +177,7 @@ class NodeCheck:
             return
         for name, allowed in zip(names, question.expected or (), strict=True):
             values[name] = conventional(allowed)
-            if isinstance(allowed, Deferred) and allowed.margins:
+            if isinstance(allowed, DeferredAllowance) and allowed.margins:
                 self.margins[name] = allowed.margins
         yield from self._try(PartScope.NODE, (index,), question, backends)
         if self._is_costly(index):

@@ -17,7 +17,7 @@ from dtypecheck_reference.tensors import Value
 from ...backends import Backend
 from ...findings.diagnosing import with_cause
 from ...judging.examining import Examined, examine
-from ...judging.outputs.deferred import Deferred
+from ...judging.outputs.deferred import DeferredAllowance
 from ...judging.results import Result
 from ...judging.verdicts import Verdict
 from ...support.nested import flattened, mapped
@@ -91,6 +91,6 @@ def with_all_bounds(case: Case) -> Case:
     """
     if case.by_spread:
         return replace(case, expected=tuple(mapped(worked_out, case.expected or ())))
-    if not any(isinstance(tensor, Deferred) for tensor in flattened(case.expected or ())):
+    if not any(isinstance(tensor, DeferredAllowance) for tensor in flattened(case.expected or ())):
         return case
     return replace(case, expected=tuple(evaluate(load_model(case.model), case.feeds)))

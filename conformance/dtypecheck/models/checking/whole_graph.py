@@ -16,7 +16,7 @@ from dtypecheck_reference.tensors import Value
 from ...backends import Backend
 from ...judging.asking.trial import Trial
 from ...judging.examining import result_of
-from ...judging.outputs.deferred import Deferred, Margins
+from ...judging.outputs.deferred import DeferredAllowance, PassMargins
 from ...judging.outputs.grading import judge
 from ...support.nested import flattened
 from ..evaluating.fed_model import FedModel
@@ -47,7 +47,7 @@ class WholeGraphCheck:
         fed_model: FedModel,
         record: EvaluationRecord,
         tick: Tick = lambda: None,
-        margins: Mapping[str, Margins] = {},
+        margins: Mapping[str, PassMargins] = {},
     ) -> None:
         self._fed_model, self._record, self._margins = fed_model, record, margins
         self._graph, self._data = fed_model.graph, fed_model.data
@@ -91,7 +91,9 @@ class WholeGraphCheck:
         result, trial = examine_in_full(case, backend)
         if trial.outputs is None:
             return JudgedPart(case, PartScope.GRAPH, (), result, GraphFacts(None))
-        is_exact = all(one.is_exact and not isinstance(one, Deferred) for one in flattened(case.all_expected))
+        is_exact = all(
+            one.is_exact and not isinstance(one, DeferredAllowance) for one in flattened(case.all_expected)
+        )
         # A narrower type widens the bounds, and a rewriter is excused by those of its own result.
         is_lenient = backend.rewriter or trial.judged_as is not None
         if not result.verdict.fails() and (is_lenient or not (is_exact or len(self._graph.nodes) == 1)):

@@ -17,7 +17,7 @@ from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
-from ...judging.outputs.deferred import Margins
+from ...judging.outputs.deferred import PassMargins
 from ..structure.axes import Shape
 from ..structure.foreign import ForeignNode, with_inner_nodes
 from .slabs import SlabEvaluator
@@ -86,7 +86,7 @@ class IndexedGraph(GraphIndex):
         indices: Sequence[int],
         values: Mapping[str, Value],
         shapes: Mapping[str, Shape] | None = None,
-        known: Mapping[str, Margins] = {},
+        known: Mapping[str, PassMargins] = {},
     ) -> Question | None:
         """Makes a model of these nodes that puts out only the last one's results, with their bounds.
 

@@ -23,7 +23,7 @@ from dtypecheck_reference.interpreter.operators import certain
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.tensors import Value
 
-from ...judging.outputs.deferred import Deferred, Margins, Region
+from ...judging.outputs.deferred import DeferredAllowance, PassMargins, Region
 from ..structure.axes import Links, Shape, inner_size, links_of
 
 SLAB = 2**20  # A slab has at most this many elements, over all the tensors that take part in it.
@@ -56,7 +56,7 @@ class SlabEvaluator:
         self._whole: dict[bool, dict[tuple[str, _Cuts], Allowed]] = {True: {}, False: {}}
 
     def allowed(
-        self, names: Sequence[str], bounded: bool = True, known: Mapping[str, Margins] = {}
+        self, names: Sequence[str], bounded: bool = True, known: Mapping[str, PassMargins] = {}
     ) -> list[Allowed]:
         """Returns what the spec allows for these results.
 
@@ -176,7 +176,7 @@ class SlabEvaluator:
         ]
 
     def _output(
-        self, name: str, regions: tuple[Region, ...], bounded: bool, margins: Margins | None
+        self, name: str, regions: tuple[Region, ...], bounded: bool, margins: PassMargins | None
     ) -> Allowed:
         first = self._slab(name, bounded, regions[0]) if regions else None
         # It cannot be judged element by element.
@@ -194,14 +194,14 @@ class SlabEvaluator:
         slab = partial(self._slab, name, bounded)
         if margins is None:
             value = np.empty(shape, first.value.dtype)
-            margins = Margins(value) if bounded else None
+            margins = PassMargins(value) if bounded else None
             for region, part in zip(regions, itertools.chain([first], map(slab, regions[1:])), strict=True):
                 value[region] = part.value
                 if margins:
                     margins.note(region, part)
             if margins is None:
                 return Allowance(value)
-        return Deferred(margins.value, rule=first.rule, regions=regions, slab=slab, margins=margins)
+        return DeferredAllowance(margins.value, rule=first.rule, regions=regions, slab=slab, margins=margins)
 
     def _slab(self, name: str, bounded: bool, region: Region) -> Allowance:
         slab = self._part(name, _cuts_of(region, self._shapes[name]), bounded, {})

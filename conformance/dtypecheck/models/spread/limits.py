@@ -18,7 +18,7 @@ from dtypecheck_reference.dtypes import BOOL, Array, dtype_of
 from dtypecheck_reference.nesting import each, tensors_in
 from dtypecheck_reference.tensors import Value
 
-from ...judging.outputs.deferred import Deferred, Region
+from ...judging.outputs.deferred import DeferredAllowance, Region
 from ...judging.outputs.elements import same_elements
 from ..evaluating.slabs import regions_of
 
@@ -89,7 +89,7 @@ def within_spread(
 
 def worked_out(allowance: Allowance) -> Allowance:
     """Returns the limits themselves in place of deferred ones, if the tensor is a single slab."""
-    if isinstance(allowance, Deferred) and allowance.regions == (_WHOLE,):
+    if isinstance(allowance, DeferredAllowance) and allowance.regions == (_WHOLE,):
         return allowance.slab(_WHOLE)
     return allowance
 
@@ -129,7 +129,7 @@ def _tensor_allowed(
         return allowance if codes is None else _opened(allowance, part(codes))
 
     regions = regions_of(value.shape)
-    return Deferred(value, rule=rule, regions=regions if len(regions) > 1 else (_WHOLE,), slab=slab)
+    return DeferredAllowance(value, rule=rule, regions=regions if len(regions) > 1 else (_WHOLE,), slab=slab)
 
 
 def _opened(allowance: Allowance, codes: Array) -> Allowance:

@@ -14,9 +14,9 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from . import roles
-from .views import Shape, ShapeView, Site, Unfit, require
+from .views import ChangeDoesNotFit, NodeSite, Shape, ShapeView, require
 
-Rule: TypeAlias = Callable[[Site], None]
+Rule: TypeAlias = Callable[[NodeSite], None]
 Item = TypeVar("Item")
 
 _RULES: dict[str, Rule] = {}
@@ -34,7 +34,7 @@ def fit(view: ShapeView) -> None:
                 site.fitted, site.is_edited, is_settled = site.shapes, False, False
         if is_settled:
             return
-    raise Unfit("The nodes want different shapes of one operand.")
+    raise ChangeDoesNotFit("The nodes want different shapes of one operand.")
 
 
 def has_rule(op: str) -> bool:
@@ -50,17 +50,17 @@ def _rule(*ops: str | Iterable[str]) -> Callable[[Rule], Rule]:
     return register
 
 
-def _growth(site: Site) -> int:
+def _added_axes(site: NodeSite) -> int:
     return site.rank - len(site.fitted[0] or ())
 
 
-def _moved(site: Site, axis: int, rank: int) -> int:
+def _moved_axis(site: NodeSite, axis: int, rank: int) -> int:
     """An axis keeps its sign. One that is gone becomes the nearest that is left."""
-    shift = 0 if site.view.at_back else _growth(site)
+    shift = 0 if site.view.at_back else _added_axes(site)
     return min(max(axis + shift, 0), rank - 1) if axis >= 0 else max(axis, -rank)
 
 
-def _stretched(site: Site, entries: Sequence[Item], count: int, filler: Item) -> list[Item]:
+def _stretched(site: NodeSite, entries: Sequence[Item], count: int, filler: Item) -> list[Item]:
     """A list with an entry for each axis, after axes came or went."""
     more = [filler] * (count - len(entries))
     if site.view.at_back:
@@ -68,36 +68,36 @@ def _stretched(site: Site, entries: Sequence[Item], count: int, filler: Item) ->
     return [*more, *entries][max(len(entries) - count, 0) :]
 
 
-def _stretched_pairs(site: Site, pads: Sequence[int], count: int) -> list[int]:
+def _stretched_pairs(site: NodeSite, pads: Sequence[int], count: int) -> list[int]:
     half = len(pads) // 2
     return _stretched(site, pads[:half], count, 0) + _stretched(site, pads[half:], count, 0)
 
 
-def _update(site: Site, **settings: object) -> None:
+def _update(site: NodeSite, **settings: object) -> None:
     site.put(**{key: value for key, value in settings.items() if site.get(key) != value})
 
 
-def _fit_axis(site: Site, rank: int | None = None) -> int:
+def _fit_axis(site: NodeSite, rank: int | None = None) -> int:
     """Gives it counted from the front."""
     rank = site.rank if rank is None else rank
     require(rank > 0)
     formal = site.signature.schema.attributes.get("axis")
     axis = site.get("axis", formal.default_value.i if formal else 0)
-    if (moved := _moved(site, axis, rank)) != axis:
+    if (moved := _moved_axis(site, axis, rank)) != axis:
         site.put(axis=moved)
     return moved % rank
 
 
-def _fit_axes(site: Site, axes: Sequence[int], rank: int, *companions: str) -> None:
+def _fit_axes(site: NodeSite, axes: Sequence[int], rank: int, *companions: str) -> None:
     """`companions` are the settings with an entry for each of the axes."""
     require(rank > 0)
-    moved = [_moved(site, axis, rank) for axis in axes]
+    moved = [_moved_axis(site, axis, rank) for axis in axes]
     kept = sorted({axis % rank: place for place, axis in enumerate(moved)}.values())
     lists = {key: site.get(key) for key in companions} | {"axes": moved}
     _update(site, **{key: [entries[n] for n in kept] for key, entries in lists.items() if entries})
 
 
-def _fit_into(site: Site, position: int, target: Shape, may_widen: bool, skip: int = 0) -> None:
+def _fit_into(site: NodeSite, position: int, target: Shape, may_widen: bool, skip: int = 0) -> None:
     """Makes an input broadcast with `target`, but for its last `skip` axes."""
     if not site.has(position):
         return
@@ -111,65 +111,65 @@ def _fit_into(site: Site, position: int, target: Shape, may_widen: bool, skip: i
     site.need(position, (*own, *rest))
 
 
-def _stubborn_first(site: Site, count: int) -> list[int]:
+def _least_changeable_first(site: NodeSite, count: int) -> list[int]:
     """The inputs in the order in which they have their way: constants give in first."""
 
-    def pliancy(position: int) -> tuple[bool, bool]:
+    def changeability(position: int) -> tuple[bool, bool]:
         is_free, source = site.is_free(position), site.view.source(site.node.input[position])
         return is_free, is_free and source not in site.view.editor.feeds
 
-    return sorted(range(count), key=pliancy)
+    return sorted(range(count), key=changeability)
 
 
 @_rule("SequenceAt", "SequenceConstruct")
 @_rule(roles.POINTWISE, "Shape", "Size", "Expand", "Trilu", "DepthToSpace", "SpaceToDepth")
-def _any_shape(site: Site) -> None:
+def _any_shape(site: NodeSite) -> None:
     """The checker and the interpreter know all that there is to know."""
 
 
 @_rule("DynamicQuantizeLinear")
-def _not_empty(site: Site) -> None:
+def _not_empty(site: NodeSite) -> None:
     require(all(site.shape()))
 
 
 @_rule(roles.BROADCASTING)
-def _broadcasting(site: Site) -> None:
+def _broadcasting(site: NodeSite) -> None:
     shape: Shape = ()
-    for position in _stubborn_first(site, len(site.node.input)):
+    for position in _least_changeable_first(site, len(site.node.input)):
         _fit_into(site, position, shape, may_widen=True)
         shape = np.broadcast_shapes(shape, site.shape(position))
 
 
 @_rule("PRelu")
-def _prelu(site: Site) -> None:
+def _prelu(site: NodeSite) -> None:
     _fit_into(site, 1, site.shape(), may_widen=False)
 
 
-def _fit_depth(site: Site, axes: tuple[int, int]) -> None:
+def _fit_depth(site: NodeSite, axes: tuple[int, int]) -> None:
     """Gives both factors one extent along the axes that are summed over."""
-    leader, follower = _stubborn_first(site, 2)
+    leader, follower = _least_changeable_first(site, 2)
     shape = list(site.shape(follower))
     shape[axes[follower]] = site.shape(leader)[axes[leader]]
     site.need(follower, tuple(shape))
 
 
 @_rule(roles.PRODUCTS)
-def _product(site: Site) -> None:
+def _product(site: NodeSite) -> None:
     require(site.shape(0) and site.shape(1) and not any(site.shapes[2:]))
     _fit_depth(site, (-1, -min(len(site.shape(1)), 2)))
-    leader, follower = _stubborn_first(site, 2)
+    leader, follower = _least_changeable_first(site, 2)
     _fit_into(site, follower, site.shape(leader)[:-2], may_widen=True, skip=2)
 
 
 @_rule("Gemm")
-def _gemm(site: Site) -> None:
+def _gemm(site: NodeSite) -> None:
     require(len(site.shape(0)) == len(site.shape(1)) == 2)
     left, right = site.get("transA", 0), site.get("transB", 0)
     _fit_depth(site, (1 - left, right))
     _fit_into(site, 2, (site.shape(0)[left], site.shape(1)[1 - right]), may_widen=False)
 
 
-def _fit_window(site: Site, kernel: Sequence[int]) -> None:
+def _fit_window(site: NodeSite, kernel: Sequence[int]) -> None:
     count = site.rank - 2
     for key, filler in (("strides", 1), ("dilations", 1), ("output_padding", 0)):
         if site.get(key):
@@ -194,7 +194,7 @@ def _fit_window(site: Site, kernel: Sequence[int]) -> None:
 
 
 @_rule(roles.CONVOLUTIONS)
-def _convolution(site: Site) -> None:
+def _convolution(site: NodeSite) -> None:
     shape, weights = site.shape(), site.shape(1)
     require(len(shape) > 2 and len(weights) > 2 and all(shape[1:]) and all(weights))
     kernel = _stretched(site, weights[2:], len(shape) - 2, 2)
@@ -218,19 +218,19 @@ def _convolution(site: Site) -> None:
 
 
 @_rule(roles.POOLS)
-def _pool(site: Site) -> None:
+def _pool(site: NodeSite) -> None:
     _global_pool(site)
     _update(site, kernel_shape=_stretched(site, site.get("kernel_shape"), site.rank - 2, 2))
     _fit_window(site, site.get("kernel_shape"))
 
 
 @_rule("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool", "LRN")
-def _global_pool(site: Site) -> None:
+def _global_pool(site: NodeSite) -> None:
     require(site.rank > 2 and all(site.shape()[1:]))
 
 
 @_rule("BatchNormalization", "InstanceNormalization")
-def _channel_norm(site: Site) -> None:
+def _channel_norm(site: NodeSite) -> None:
     require(site.rank >= (2 if site.op == "BatchNormalization" else 3) and all(site.shape()[1:]))
     require(all(site.shape()) or len(site.node.output) == 1)
     for position in range(1, len(site.node.input)):
@@ -238,14 +238,14 @@ def _channel_norm(site: Site) -> None:
 
 
 @_rule(roles.LAYER_NORMS)
-def _layer_norm(site: Site) -> None:
+def _layer_norm(site: NodeSite) -> None:
     require(all(site.shape()[_fit_axis(site) :]))
     for position in (1, 2):
         _fit_into(site, position, site.shape(), may_widen=False)
 
 
 @_rule(roles.QUANTISERS)
-def _quantiser(site: Site) -> None:
+def _quantiser(site: NodeSite) -> None:
     if not site.shape(1):
         require(not (site.has(2) and site.shape(2)))
         return
@@ -257,7 +257,7 @@ def _quantiser(site: Site) -> None:
 
 
 @_rule(roles.ALONG_AN_AXIS)
-def _along_an_axis(site: Site) -> None:
+def _along_an_axis(site: NodeSite) -> None:
     extent = site.shape()[_fit_axis(site)]
     require(extent or site.op not in ("ArgMax", "ArgMin", "TopK"))
     if site.op == "TopK" and site.has(1) and not site.is_computed("K"):
@@ -265,7 +265,7 @@ def _along_an_axis(site: Site) -> None:
 
 
 @_rule(roles.REDUCTIONS)
-def _reduction(site: Site) -> None:
+def _reduction(site: NodeSite) -> None:
     if site.get("axes") and site.rank:
         _fit_axes(site, site.get("axes"), site.rank)
     elif site.get("axes"):
@@ -275,15 +275,15 @@ def _reduction(site: Site) -> None:
 
 
 @_rule("Flatten")
-def _flatten(site: Site) -> None:
+def _flatten(site: NodeSite) -> None:
     axis = site.get("axis", 1)
-    moved = _moved(site, axis, site.rank + (axis >= 0))
+    moved = _moved_axis(site, axis, site.rank + (axis >= 0))
     if moved != axis:
         site.put(axis=moved)
 
 
 @_rule("Transpose")
-def _transpose(site: Site) -> None:
+def _transpose(site: NodeSite) -> None:
     perm, rank = site.get("perm"), site.rank
     if perm and len(perm) != rank:
         shift = 0 if site.view.at_back else rank - len(perm)
@@ -292,14 +292,14 @@ def _transpose(site: Site) -> None:
 
 
 @_rule("Unsqueeze")
-def _unsqueeze(site: Site) -> None:
+def _unsqueeze(site: NodeSite) -> None:
     axes = site.get("axes")
     _fit_axes(site, axes, site.rank + len(axes))
     require(len(site.get("axes")) == len(axes))
 
 
 @_rule("Squeeze")
-def _squeeze(site: Site) -> None:
+def _squeeze(site: NodeSite) -> None:
     if axes := site.get("axes"):
         _fit_axes(site, axes, site.rank)
         ones = [axis for axis, extent in enumerate(site.shape()) if extent == 1][: len(axes)]
@@ -309,8 +309,8 @@ def _squeeze(site: Site) -> None:
 
 
 @_rule("Concat")
-def _concat(site: Site) -> None:
-    leader, *followers = _stubborn_first(site, len(site.node.input))
+def _concat(site: NodeSite) -> None:
+    leader, *followers = _least_changeable_first(site, len(site.node.input))
     shape = list(site.shape(leader))
     axis = _fit_axis(site, len(shape))
     for position in followers:
@@ -320,7 +320,7 @@ def _concat(site: Site) -> None:
 
 
 @_rule("Split")
-def _split(site: Site) -> None:
+def _split(site: NodeSite) -> None:
     extent, count = site.shape()[_fit_axis(site)], len(site.node.output)
     if not site.get("split"):
         require(
@@ -331,7 +331,7 @@ def _split(site: Site) -> None:
 
 
 @_rule("SplitToSequence")
-def _split_to_sequence(site: Site) -> None:
+def _split_to_sequence(site: NodeSite) -> None:
     extent, lengths = site.shape()[_fit_axis(site)], site.get("split")
     require(extent)
     if isinstance(lengths, list) and sum(lengths) != extent:
@@ -339,20 +339,20 @@ def _split_to_sequence(site: Site) -> None:
 
 
 @_rule("ConcatFromSequence")
-def _concat_from_sequence(site: Site) -> None:
+def _concat_from_sequence(site: NodeSite) -> None:
     _fit_axis(site, site.rank + site.get("new_axis", 0))
 
 
 @_rule("Slice")
-def _slice(site: Site) -> None:
-    if _growth(site):
+def _slice(site: NodeSite) -> None:
+    if _added_axes(site):
         axes = site.get("axes") or range(len(site.get("starts")))
         known = [key for key in ("starts", "ends", "steps") if not site.is_computed(key)]
         _fit_axes(site, axes, site.rank, *known)
 
 
 @_rule("Gather")
-def _gather(site: Site) -> None:
+def _gather(site: NodeSite) -> None:
     was = site.fitted[0] or ()
     old_axis = site.get("axis", 0)
     extent = site.shape()[_fit_axis(site)]
@@ -365,7 +365,7 @@ def _gather(site: Site) -> None:
 
 
 @_rule("Pad")
-def _pad(site: Site) -> None:
+def _pad(site: NodeSite) -> None:
     require(site.rank)
     if axes := site.get("axes"):
         _fit_axes(site, axes, site.rank)
@@ -381,14 +381,14 @@ def _pad(site: Site) -> None:
 
 
 @_rule("Tile")
-def _tile(site: Site) -> None:
+def _tile(site: NodeSite) -> None:
     _update(site, repeats=_stretched(site, site.get("repeats"), site.rank, 1))
 
 
 @_rule("Resize")
-def _resize(site: Site) -> None:
+def _resize(site: NodeSite) -> None:
     require(site.rank and all(site.shape()))
-    if _growth(site):
+    if _added_axes(site):
         require(not site.get("roi") and not site.get("axes") and site.get("scales"))
         site.put(scales=_stretched(site, site.get("scales"), site.rank, 1))
     if not site.get("axes"):
@@ -407,7 +407,7 @@ def reshaped(shape: Shape, target: Sequence[int], allowzero: int) -> Shape | Non
 
 
 @_rule("Reshape")
-def _reshape(site: Site) -> None:
+def _reshape(site: NodeSite) -> None:
     shape, allowzero = site.shape(), site.get("allowzero", 0)
     if site.is_computed("shape"):
         require(reshaped(shape, site.view.value(site.node.input[1]).tolist(), allowzero) is not None)

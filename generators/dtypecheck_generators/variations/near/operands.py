@@ -13,7 +13,7 @@ from dtypecheck_reference.dtypes import BOOL, Array, dtype_of
 from ...values.classes import Domain, Work, fill
 from ...values.limits import as_dtype
 from . import roles
-from .views import Change, Shape, ShapeView, Site, require
+from .views import Change, NodeSite, Shape, ShapeView, require
 
 _ONE_WAY = {"Gemm": (2,), "PRelu": (1,), "LayerNormalization": (1, 2), "RMSNormalization": (1,)}
 _VALUES: dict[str, tuple[Callable[[Array], Array], float]] = {
@@ -37,7 +37,7 @@ def order_changes(view: ShapeView) -> Iterator[Change]:
         yield Change("all-swapped", partial(_swap, commuting), 0.4)
 
 
-def _can_swap(site: Site) -> bool:
+def _can_swap(site: NodeSite) -> bool:
     if site.op not in roles.BROADCASTING | {"Concat", "Gemm", "MatMul"} or len(site.node.input) < 2:
         return False
     first, second = site.node.input[site.op == "Where" :][:2]
@@ -59,7 +59,9 @@ def source_changes(view: ShapeView) -> Iterator[Change]:
         for position, name in enumerate(site.node.input):
             is_shared = name and name not in view.frozen and len(list(view.readers(name))) > 1
             if is_shared and not site.divides_integers:
-                yield Change(f"{site.label}.{position}-apart", partial(_part, site.index, position), 0.6)
+                yield Change(
+                    f"{site.label}.{position}-apart", partial(_read_other_values, site.index, position), 0.6
+                )
     if len(view.sites) > 1:
         for name in view.operands:
             if name not in view.editor.feeds and any(view.readers(name)):
@@ -80,7 +82,7 @@ def _store_all(names: list[str], view: ShapeView) -> None:
         _store(name, view)
 
 
-def _part(index: int, position: int, view: ShapeView) -> None:
+def _read_other_values(index: int, position: int, view: ShapeView) -> None:
     site = view.sites[index]
     name = site.node.input[position]
     if name in view.operands:
@@ -93,7 +95,7 @@ def _part(index: int, position: int, view: ShapeView) -> None:
     site.read(position, view.add(values, "other", fed=True))
 
 
-def _arrive(fed: bool, name: str, view: ShapeView) -> None:
+def _change_arrival(fed: bool, name: str, view: ShapeView) -> None:
     readers = list(view.readers(name))
     require(readers)
     new = view.add(view.operands[name], "x" if fed else "c", fed)
@@ -101,7 +103,7 @@ def _arrive(fed: bool, name: str, view: ShapeView) -> None:
         site.node.input[position] = new
 
 
-_feed, _store = partial(_arrive, True), partial(_arrive, False)
+_feed, _store = partial(_change_arrival, True), partial(_change_arrival, False)
 
 
 def broadcast_changes(view: ShapeView) -> Iterator[Change]:
@@ -116,7 +118,7 @@ def broadcast_changes(view: ShapeView) -> Iterator[Change]:
                 continue
             done.add(name)
             seen = set[Shape]()
-            for kind, shape, weight in _broadcasts(view.shape(name), _against(site, position)):
+            for kind, shape, weight in _broadcasts(view.shape(name), _broadcast_target(site, position)):
                 if shape != view.shape(name) and (site.op in roles.BROADCASTING or len(shape) <= site.rank):
                     yield Change(
                         f"{name}.{kind}", partial(_broadcast, name, shape), 0 if shape in seen else weight
@@ -124,7 +126,7 @@ def broadcast_changes(view: ShapeView) -> Iterator[Change]:
                     seen.add(shape)
 
 
-def _against(site: Site, position: int) -> Shape:
+def _broadcast_target(site: NodeSite, position: int) -> Shape:
     if site.op == "Gemm":
         return site.shape(0)[site.get("transA", 0)], site.shape(1)[1 - site.get("transB", 0)]
     if site.op not in roles.BROADCASTING:
@@ -177,7 +179,7 @@ def value_changes(view: ShapeView) -> Iterator[Change]:
                 seen.add(content)
 
 
-def _is_defined(kind: str, site: Site, position: int) -> bool:
+def _is_defined(kind: str, site: NodeSite, position: int) -> bool:
     dtype = site.view.dtype(site.node.input[position])
     is_negative = kind in ("minus-one", "negated")
     if (is_negative and not dtype.is_signed) or (kind == "nearly" and (dtype.is_integer or site.op == "Pow")):

@@ -8,7 +8,7 @@ from functools import partial
 from dtypecheck_reference.errors import Unsupported
 from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
 
-from .views import Change, ShapeView, Site, require
+from .views import Change, NodeSite, ShapeView, require
 
 _WEIGHTS = {10: 0.2, 11: 0.4, 18: 0.5, 21: 0.3, 23: 0.15}
 _RENAMED = {("Pad", "constant_value"): "value"}
@@ -36,7 +36,7 @@ def _keys(signature: Signature) -> list[str]:
     return [*sorted(signature.attribute_types), *(formal.name for formal in signature.inputs)]
 
 
-def opset_with(site: Site, keys: Iterable[str]) -> int | None:
+def opset_with(site: NodeSite, keys: Iterable[str]) -> int | None:
     """The first, from the model's own on, in which the node has all of these settings."""
     own = site.view.editor.opset
     opsets = [own, *(version for version in operator_versions()[site.op] if version > own)]
@@ -68,7 +68,7 @@ def move(opset: int, view: ShapeView) -> None:
         site.fitted, site.is_edited = site.shapes, False
 
 
-def _count_from_front(site: Site) -> None:
+def _count_from_front(site: NodeSite) -> None:
     require(site.op not in ("Resize", "GatherElements", "ScatterElements", "OneHot"))
     if site.op == "Gather":
         require(not site.is_computed("indices"))

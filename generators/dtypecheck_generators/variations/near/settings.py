@@ -17,10 +17,10 @@ from ...values.classes import Domain, Work, fill
 from . import roles
 from .fitting import fit, reshaped
 from .opsets import move, opset_with
-from .views import Change, Shape, ShapeView, Site, Unfit, require
+from .views import Change, ChangeDoesNotFit, NodeSite, Shape, ShapeView, require
 
 Options: TypeAlias = Iterator[tuple[str, float, dict[str, Any]]]  # a name, a weight, the settings
-Source: TypeAlias = Callable[[Site], Options]
+Source: TypeAlias = Callable[[NodeSite], Options]
 
 _SOURCES: defaultdict[str, list[Source]] = defaultdict(list)
 _FAR = 2**63 - 1
@@ -75,15 +75,15 @@ def setting_changes(view: ShapeView) -> Iterator[Change]:
             yield Change(f"each-{op}.{name}", partial(_apply, indices, name, opset), weight, opset)
 
 
-def _options(site: Site) -> Options:
+def _options(site: NodeSite) -> Options:
     for source in (_listed, *_SOURCES[site.op]):
         try:
             yield from source(site)
-        except Unfit:  # it needs a setting that the graph computes
+        except ChangeDoesNotFit:  # it needs a setting that the graph computes
             continue
 
 
-def _differs(site: Site, settings: dict[str, Any]) -> bool:
+def _differs(site: NodeSite, settings: dict[str, Any]) -> bool:
     def current(key: str) -> Any:
         formal = site.signature.schema.attributes.get(key)
         if formal is None or not formal.default_value.type or settings[key] is None:
@@ -122,12 +122,12 @@ def _source(*ops: str | Iterable[str]) -> Callable[[Source], Source]:
     return register
 
 
-def _drawn(site: Site, shape: Shape) -> Array:
+def _drawn(site: NodeSite, shape: Shape) -> Array:
     dtype = site.view.dtype(site.node.input[0])
     return fill("ordinary", dtype, shape, Work.COMPUTES, Domain(nonzero=True), 9, site.view.editor.seed)
 
 
-def _listed(site: Site) -> Options:
+def _listed(site: NodeSite) -> Options:
     types = site.signature.attribute_types
     choices = {key: values for key, values in _ANYWHERE.items() if key in types} | _IN_ONE.get(site.op, {})
     if site.op == "Gemm" and site.view.dtype(site.node.input[0]).is_integer:  # no rounding is given
@@ -144,7 +144,7 @@ def _listed(site: Site) -> Options:
 
 @_source("ConcatFromSequence", "SplitToSequence")
 @_source(roles.ALONG_AN_AXIS, roles.LAYER_NORMS, "Concat", "Flatten", "Gather", "Split")
-def _axis(site: Site) -> Options:
+def _axis(site: NodeSite) -> Options:
     for axis in range(site.rank + (site.op == "Flatten")):
         yield f"axis={axis}", 0.5, {"axis": axis}
     for axis in range(-site.rank, 0) if site.view.editor.opset >= 11 else ():
@@ -154,7 +154,7 @@ def _axis(site: Site) -> Options:
 
 
 @_source(roles.QUANTISERS)
-def _grid(site: Site) -> Options:
+def _grid(site: NodeSite) -> Options:
     scale, zero = (formal.name for formal in site.signature.inputs[1:3])
     if site.shape(1):
         if not site.get("block_size"):
@@ -173,7 +173,7 @@ def _grid(site: Site) -> Options:
 
 
 @_source(roles.REDUCTIONS)
-def _reduced_axes(site: Site) -> Options:
+def _reduced_axes(site: NodeSite) -> Options:
     rank = site.rank
     yield "no-axes", 0.6, {"axes": None}
     yield "noop", 0.5, {"axes": None, "noop_with_empty_axes": 1}
@@ -187,7 +187,7 @@ def _reduced_axes(site: Site) -> Options:
 
 
 @_source("Transpose")
-def _perm(site: Site) -> Options:
+def _perm(site: NodeSite) -> Options:
     axes = list(range(site.rank))
     yield "no-perm", 0.6, {"perm": None}
     if len(axes) > 1:
@@ -200,7 +200,7 @@ def _perm(site: Site) -> Options:
 
 
 @_source("Reshape")
-def _target(site: Site) -> Options:
+def _target(site: NodeSite) -> Options:
     if site.is_computed("shape"):
         yield "allowzero", 0.5, {"allowzero": 1}
         return
@@ -227,7 +227,7 @@ def _target(site: Site) -> Options:
 
 
 @_source("Expand")
-def _expansion(site: Site) -> Options:
+def _expansion(site: NodeSite) -> Options:
     shape, target = list(site.shape()), site.get("shape")
     yield "shape=same", 0.4, {"shape": shape}
     yield "shape=1", 0.4, {"shape": [1]}
@@ -237,7 +237,7 @@ def _expansion(site: Site) -> Options:
 
 
 @_source("Tile")
-def _repeats(site: Site) -> Options:
+def _repeats(site: NodeSite) -> Options:
     if rank := site.rank:
         yield "repeats=1", 0.4, {"repeats": [1] * rank}
         yield "repeats=2", 0.3, {"repeats": [2] * rank}
@@ -246,7 +246,7 @@ def _repeats(site: Site) -> Options:
 
 
 @_source("Squeeze", "Unsqueeze")
-def _unit_axes(site: Site) -> Options:
+def _unit_axes(site: NodeSite) -> Options:
     axes = site.get("axes") or []
     rank = site.rank + len(axes) if site.op == "Unsqueeze" else site.rank
     if site.op == "Squeeze":
@@ -260,7 +260,7 @@ def _unit_axes(site: Site) -> Options:
 
 
 @_source("Slice")
-def _ranges(site: Site) -> Options:
+def _ranges(site: NodeSite) -> Options:
     starts, count = site.get("starts"), len(site.get("starts"))
     axes = site.get("axes", list(range(count)))
     yield "no-axes", 0.4, {"axes": None}
@@ -282,7 +282,7 @@ def _ranges(site: Site) -> Options:
 
 
 @_source("Gather")
-def _indices(site: Site) -> Options:
+def _indices(site: NodeSite) -> Options:
     extent = site.shape()[site.get("axis", 0)]
     if site.node.input[1] in site.view.editor.feeds or not extent:
         return
@@ -297,7 +297,7 @@ def _indices(site: Site) -> Options:
 
 
 @_source("Split")
-def _parts(site: Site) -> Options:
+def _parts(site: NodeSite) -> Options:
     extent, count = site.shape()[site.get("axis", 0)], len(site.node.output)
     even = {"num_outputs": None} if site.get("num_outputs") else {}
     if count > 1 and extent >= count:
@@ -307,18 +307,18 @@ def _parts(site: Site) -> Options:
 
 
 @_source("SplitToSequence")
-def _chunks(site: Site) -> Options:
+def _chunks(site: NodeSite) -> Options:
     yield "no-split", 0.7, {"split": None}
     yield from ((f"split={length}", 0.6, {"split": length}) for length in (1, 2, 3))
 
 
 @_source("SequenceAt")
-def _place(site: Site) -> Options:
+def _place(site: NodeSite) -> Options:
     yield from ((f"position={place}", 0.5, {"position": place}) for place in (0, -1))
 
 
 @_source("Shape")
-def _shape_range(site: Site) -> Options:
+def _shape_range(site: NodeSite) -> Options:
     yield "start=1", 0.6, {"start": 1}
     yield "start=-1", 0.3, {"start": -1}
     yield "end=-1", 0.5, {"end": -1}
@@ -327,7 +327,7 @@ def _shape_range(site: Site) -> Options:
 
 
 @_source("Clip")
-def _bounds(site: Site) -> Options:
+def _bounds(site: NodeSite) -> Options:
     yield "no-min", 0.6, {"min": None}
     yield "no-max", 0.6, {"max": None}
     yield "no-bounds", 0.2, {"min": None, "max": None}
@@ -340,7 +340,7 @@ def _bounds(site: Site) -> Options:
 
 
 @_source("Pad")
-def _padding(site: Site) -> Options:
+def _padding(site: NodeSite) -> Options:
     yield "no-value", 0.4, {"constant_value": None}
     yield from ((f"value={value}", 0.4, {"constant_value": value}) for value in (0, 2))
     if site.get("axes") or not (rank := site.rank):
@@ -359,7 +359,7 @@ def _padding(site: Site) -> Options:
 
 
 @_source(roles.CONVOLUTIONS, roles.POOLS)
-def _window(site: Site) -> Options:
+def _window(site: NodeSite) -> Options:
     count = site.rank - 2
     for padding, weight in (("SAME_UPPER", 0.7), ("SAME_LOWER", 0.4), ("VALID", 0.6)):
         yield padding, weight, {"auto_pad": padding, "pads": None}
@@ -386,7 +386,7 @@ def _window(site: Site) -> Options:
 
 
 @_source("Gemm")
-def _addend(site: Site) -> Options:
+def _addend(site: NodeSite) -> Options:
     width = site.shape(1)[1 - site.get("transB", 0)]
     if site.has(2):
         yield "no-bias", 1, {"C": None}
@@ -396,19 +396,19 @@ def _addend(site: Site) -> Options:
 
 
 @_source("LayerNormalization")
-def _shift(site: Site) -> Options:
+def _shift(site: NodeSite) -> Options:
     yield ("no-bias", 1, {"B": None}) if site.has(2) else ("bias", 1, {"B": _drawn(site, site.shape(1))})
 
 
 @_source("Dropout")
-def _idle_dropout(site: Site) -> Options:
+def _idle_dropout(site: NodeSite) -> Options:
     if not site.has(2):
         yield "training-at-ratio-0", 0.5, {"ratio": np.zeros((), np.float32), "training_mode": np.array(True)}
         yield "not-training", 0.5, {"ratio": np.array(0.5, np.float32), "training_mode": np.array(False)}
 
 
 @_source("Resize")
-def _sampling(site: Site) -> Options:
+def _sampling(site: NodeSite) -> Options:
     if site.get("roi") or site.get("antialias") or site.get("axes"):
         return
     yield from ((f"mode={mode}", 0.6, {"mode": mode}) for mode in ("nearest", "linear"))

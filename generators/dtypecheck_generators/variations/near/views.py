@@ -30,13 +30,13 @@ from .roles import SHAPE_KEEPING, is_data
 Shape: TypeAlias = tuple[int, ...]
 
 
-class Unfit(InvalidModel):
+class ChangeDoesNotFit(InvalidModel):
     """The change gives a model that the spec's text does not allow, or no other model at all."""
 
 
 def require(condition: object) -> None:
     if not condition:
-        raise Unfit("The change does not fit this graph.")
+        raise ChangeDoesNotFit("The change does not fit this graph.")
 
 
 class Change(NamedTuple):
@@ -59,10 +59,10 @@ class ShapeView:
         self.pinned: set[str] = set()  # operands whose shapes are the point of a change
         self.at_back = False  # whether axes come and go at the end of a shape
         seen = Counter[str]()
-        self.sites: list[Site] = []
+        self.sites: list[NodeSite] = []
         for index, node in enumerate(nodes):
             seen[op := node.op_type] += 1
-            self.sites.append(Site(self, node, index, f"{op}{seen[op]}" if seen[op] > 1 else op))
+            self.sites.append(NodeSite(self, node, index, f"{op}{seen[op]}" if seen[op] > 1 else op))
         for site in self.sites:
             site.fitted = fitted[site.index] if fitted else site.shapes
 
@@ -96,7 +96,7 @@ class ShapeView:
             name = self._makers[name].input[0]
         return name
 
-    def readers(self, name: str) -> Iterator[tuple[Site, int]]:
+    def readers(self, name: str) -> Iterator[tuple[NodeSite, int]]:
         for site in self.sites:
             yield from ((site, position) for position, read in enumerate(site.node.input) if read == name)
 
@@ -161,7 +161,7 @@ def _spread(one: Array, count: int) -> Array:
     return as_dtype([number if dtype.min <= number <= dtype.max else first for number in numbers], dtype)
 
 
-class Site:
+class NodeSite:
     """One node. A setting is an attribute or an input that is an operand, by its name in the schema."""
 
     def __init__(self, view: ShapeView, node: NodeProto, index: int, label: str) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Integer, Number, Real, Reason
+from ...allowed import Allowance, ErrorBudget, Integer, Number, Real, Reason
 from ...allowed.budgets import ELEMENTARY
 from ...allowed.radii import Radii
 from ...allowed.rounding import greater
@@ -24,7 +24,7 @@ from .functions import BESIDE_ONE, erfc_of, overflowing
 
 family = Family("activations")
 
-LINE = Budget(6)  # alpha * x + beta, with both constants and the product rounded
+LINE = ErrorBudget(6)  # alpha * x + beta, with both constants and the product rounded
 
 _GATED = f"x times a gate that is within {BESIDE_ONE}"
 _EXPONENTIAL = f"{FORMULA}, with e^x - 1 within {BESIDE_ONE}"

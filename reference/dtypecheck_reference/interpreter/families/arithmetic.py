@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...allowed import Allowance, Band, Budget, Integer, Number, Real, Reason, carry, monotone
+from ...allowed import Allowance, Band, ErrorBudget, Integer, Number, Real, Reason, carry, monotone
 from ...allowed.budgets import DIVISION
 from ...allowed.integer import unbounded
 from ...allowed.rounding import greater, lesser, narrowed, nearest, widened
@@ -26,7 +26,7 @@ from ..traits import Trait
 
 family = Family("arithmetic")
 
-POWER = Budget(8)
+POWER = ErrorBudget(8)
 
 _TO_WHOLE = "the sign of a zero that came from a fraction"
 _CLIP = "NaN; the sign of a zero; infinity where a bound is left out; min above max before version 13"

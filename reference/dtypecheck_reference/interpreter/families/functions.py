@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Integer, Number, Real, Reason, carry
+from ...allowed import Allowance, ErrorBudget, Integer, Number, Real, Reason, carry
 from ...allowed.alternatives import Alternatives, Span
 from ...allowed.budgets import ELEMENTARY, ROOT
 from ...allowed.radii import Radii
@@ -21,11 +21,11 @@ from ..traits import Trait
 
 family = Family("functions")
 
-ERF = Budget(8)
+ERF = ErrorBudget(8)
 # For a function whose defining formula adds or takes away 1, as sinh(x) = (e^x - e^-x) / 2 does near 0.
 # It grants the absolute error of an exponential just under 1. A higher floor would hide float16's.
-BESIDE_ONE = Budget(8, floor=0.25)
-TANGENT = Budget(8)  # a sine over a cosine
+BESIDE_ONE = ErrorBudget(8, floor=0.25)
+TANGENT = ErrorBudget(8)  # a sine over a cosine
 
 _PERIODIC = " of max(|y|, min(|x|, 1)); the exact result for a neighbour of x is imprecise"
 _OUTSIDE = "an input outside the domain"
@@ -155,7 +155,9 @@ def _keeping_zeros_and_nan(function: Function, x: Allowance, scope: Scope) -> Al
     return carry(picking(listed), x, result) if listed.any() else result
 
 
-def _periodic(function: Function, budget: Budget, x: Real, reach: Callable[[Array, Array], Array]) -> Real:
+def _periodic(
+    function: Function, budget: ErrorBudget, x: Real, reach: Callable[[Array, Array], Array]
+) -> Real:
     """Taking multiples of pi from x cancels, hence the floor.
 
     An error in x may span whole periods, so it is carried by `reach`, not by trying the ends of its range.

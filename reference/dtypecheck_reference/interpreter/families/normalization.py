@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Real, Reason, Tier, carry
+from ...allowed import Allowance, ErrorBudget, Real, Reason, Tier, carry
 from ...allowed.radii import Radii
 from ...allowed.rounding import fits_precision
 from ...dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType, dtype_coded
@@ -24,7 +24,7 @@ from ..traits import Trait
 family = Family("normalization")
 
 _OLD_EPSILON = 1e-9
-_POWER = Budget(8)
+_POWER = ErrorBudget(8)
 _STASHED = f"{FORMULA}, the first stage in stash_type"
 _ONE_PASS = "what the function body loses by taking the variance as E[x^2] - E[x]^2"
 
@@ -118,7 +118,7 @@ def batch_normalization(
         if any(node.outputs[1:]):
             raise InvalidModel("Without training_mode there is only one output.")
         narrower = min(x.dtype, variance.dtype, key=lambda dtype: dtype.precision)
-        deviation = (variance.to(narrower) + epsilon).apply(np.sqrt, Budget(2))
+        deviation = (variance.to(narrower) + epsilon).apply(np.sqrt, ErrorBudget(2))
         y = _standardised(x, mean, deviation, scale, bias)
         if is_test or not x.bounded:
             return (y,)

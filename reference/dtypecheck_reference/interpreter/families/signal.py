@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Real, Reason, monotone
+from ...allowed import Allowance, ErrorBudget, Real, Reason, monotone
 from ...allowed.rounding import widened
 from ...dtypes import FLOAT32, FLOAT64, Array, DType, dtype_coded, dtype_of
 from ...errors import InvalidInput
@@ -28,7 +28,7 @@ _TRANSFORM = (
 )
 _WILD = "a signal with an infinity or NaN"
 _HEADROOM = 2.0**64
-_COSINE = Budget(4, floor=1)
+_COSINE = ErrorBudget(4, floor=1)
 _IN_FLOAT32 = f"{FORMULA}, in float32 as in the function body; then as Cast"
 _ONE_POINT = "a symmetric window of one point"
 

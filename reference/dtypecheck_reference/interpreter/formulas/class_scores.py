@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Real, Reason
+from ...allowed import Allowance, ErrorBudget, Real, Reason
 from ...allowed.radii import Radii
 from ...allowed.rounding import widened
 from ...attributes.ml import TRANSFORMS, choice, rows_and_features, table
@@ -19,8 +19,8 @@ from ..combinators.branches import where
 from ..combinators.readings import or_if_different
 from .softmax import softmax_over
 
-PROBIT = Budget(16, floor=1.0)
-LOGISTIC = Budget(4, floor=1.0)
+PROBIT = ErrorBudget(16, floor=1.0)
+LOGISTIC = ErrorBudget(4, floor=1.0)
 SCORES = f"sums in any order, in float32 unless the result is wider; LOGISTIC {LOGISTIC}; PROBIT {PROBIT}"
 
 _NEARLY_ZERO = 1e-7  # what SOFTMAX_ZERO may take for zero: the float32 spacing at 1

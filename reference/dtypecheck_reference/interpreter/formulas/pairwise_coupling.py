@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Budget, Real, Reason
+from ...allowed import ErrorBudget, Real, Reason
 from ...allowed.radii import Radii
 from ...dtypes import Array
 
-COUPLING = Budget(64, floor=1.0)
+COUPLING = ErrorBudget(64, floor=1.0)
 
 _LEAST, _TOLERANCE, _MOST_SWEEPS = 1e-7, 0.005, 100
 _NUDGE = 2.0**-24

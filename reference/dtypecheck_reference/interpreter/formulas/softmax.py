@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...allowed import Allowance, Budget, Real, Reason
+from ...allowed import Allowance, ErrorBudget, Real, Reason
 from ...allowed.alternatives import Span
 from ...allowed.radii import Radii
 from ...allowed.rounding import widened
@@ -16,7 +16,7 @@ from ...dtypes import Array
 from ...graphs.loading import Node
 
 # The text takes the logarithm of a rounded probability, which may be near 1.
-_LOG_OF_PROBABILITY = Budget(4, floor=1.0)
+_LOG_OF_PROBABILITY = ErrorBudget(4, floor=1.0)
 _POWER_AND_LOG = 16  # roundings: 4 ULP each
 
 

@@ -87,7 +87,7 @@ def with_redrawn_constants(editor: NeighbourEditor, part: GraphProto) -> GraphPr
     return part
 
 
-def taken(editor: NeighbourEditor, *, constants: bool = True) -> GraphProto:
+def take_graph(editor: NeighbourEditor, *, constants: bool = True) -> GraphProto:
     """Moves the graph into a fragment. The fed inputs stay, and without `constants` the initializers too."""
     whole = fragment(editor.graph)
     editor.remove(defined_names(whole))
@@ -98,21 +98,21 @@ def taken(editor: NeighbourEditor, *, constants: bool = True) -> GraphProto:
     return whole
 
 
-def computed(editor: NeighbourEditor, name: str, nodes: list[NodeProto]) -> None:
+def replace_with_nodes(editor: NeighbourEditor, name: str, nodes: list[NodeProto]) -> None:
     """The last of the nodes, which go first in the graph, takes the place of an operand."""
     editor.remove([name])
     nodes[-1].output[0] = name
     editor.insert(0, nodes)
 
 
-def freeze(editor: NeighbourEditor) -> None:
+def store_other_inputs(editor: NeighbourEditor) -> None:
     """Makes constants of the fed tensors, but for the first."""
     for name, array in list(plain_inputs(editor.original).items())[1:]:
         editor.put_operand(name, array, Arrival.INITIALIZER)
     editor.require_ir(FIRST_IR_WITH_CONSTANTS)
 
 
-def expose(editor: NeighbourEditor, node: NodeProto) -> None:
+def add_output_node(editor: NeighbourEditor, node: NodeProto) -> None:
     editor.graph.node.append(node)
     editor.graph.output.add(name=node.output[0])
 
@@ -134,17 +134,17 @@ def readers_of(question: Question) -> tuple[str, ...]:
     return tuple(op for like in results_of(question).values() for op in reader_for(like, opset))
 
 
-def reader(editor: NeighbourEditor, name: str, like: Array) -> NodeProto | None:
+def reading_node(editor: NeighbourEditor, name: str, like: Array) -> NodeProto | None:
     for op in reader_for(like, editor.opset):
         return editor.make(op, name, name, axis=0) if op == "Concat" else editor.make(op, name)
     return None
 
 
-def hide(editor: NeighbourEditor) -> None:
+def hide_outputs(editor: NeighbourEditor) -> None:
     """Runtimes give an output a buffer of its own, but share and reuse those of inner values."""
     results = results_of(editor.original)
     for port in editor.graph.output:
-        if port.name in results and (node := reader(editor, port.name, results[port.name])):
+        if port.name in results and (node := reading_node(editor, port.name, results[port.name])):
             editor.graph.node.append(node)
             port.name = node.output[0]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dtypecheck_generators import Case, build_case
 
 from ..backends import Backend
-from ..findings.diagnosing import Diagnoser, Reduction
+from ..findings.diagnosing import Diagnoser, ReducedFailure
 from ..findings.reducer import Budget
 from ..judging.asking.trial import try_case
 from ..judging.verdicts import Verdict
@@ -24,21 +24,21 @@ from . import sequences
 _MOST_PARTS_KEPT = 64
 
 
-class Lead(NamedTuple):
+class StartingPoint(NamedTuple):
     case: Case
     histories: Iterable[Sequence[str]]  # to try before it, if it does not fail alone
     build: Callable[[str], Case]  # from an id in those
     nodes: tuple[str, ...] = ()  # of a user's model
 
 
-def lead_from(case: Case, after: Sequence[str], seed: int, may_guess: bool) -> Lead:
+def start_from_case(case: Case, after: Sequence[str], seed: int, may_guess: bool) -> StartingPoint:
     build = functools.cache(functools.partial(build_case, seed=seed))
     if after:
-        return Lead(case, sequences.endings(after), build)
-    return Lead(case, sequences.guesses(case) if may_guess else (), build)
+        return StartingPoint(case, sequences.endings(after), build)
+    return StartingPoint(case, sequences.guesses(case) if may_guess else (), build)
 
 
-def lead_in(checked: CheckedModel, backend: Backend) -> Lead:
+def start_in_model(checked: CheckedModel, backend: Backend) -> StartingPoint:
     """The first part of a model that fails or, failing that, the worst."""
     worst, recent = None, deque[Case](maxlen=_MOST_PARTS_KEPT)
     for part in checked.parts([backend]):
@@ -68,17 +68,19 @@ def lead_in(checked: CheckedModel, backend: Backend) -> Lead:
     backend.saved = None
     known = {case.id: case for case in (*recent, worst.case)}
     before = [case_id for case_id in worst.result.before if case_id in known]
-    return Lead(case, sequences.endings(before) if before else (), known.__getitem__, worst.nodes)
+    return StartingPoint(case, sequences.endings(before) if before else (), known.__getitem__, worst.nodes)
 
 
-def smallest_fault(lead: Lead, backend: Backend, seconds: float) -> tuple[Reduction, Sequence[Case]]:
+def smallest_fault(
+    start: StartingPoint, backend: Backend, seconds: float
+) -> tuple[ReducedFailure, Sequence[Case]]:
     """Also gives the cases that have to come before it."""
     backend.restart()
-    case, trial = lead.case, try_case(lead.case, backend)
+    case, trial = start.case, try_case(start.case, backend)
     if case.twin and trial.failure and (valid := try_case(case.twin, backend)).judgement.verdict.fails():
         case, trial = case.twin, valid  # The invalid types have nothing to do with it.
     alone, before = trial.judgement.verdict, tuple[Case, ...]()
-    if not alone.fails() and (replay := sequences.find(lead.histories, lead.build, case, trial, backend)):
+    if not alone.fails() and (replay := sequences.find(start.histories, start.build, case, trial, backend)):
         replay = sequences.shortened(replay, case, backend, Budget(deadline=time.monotonic() + seconds))
         trial, before = sequences.as_unstable(replay, alone), tuple(replay.before)
     return Diagnoser(backend).reduced(case, trial, seconds), before

@@ -22,8 +22,8 @@ from dtypecheck_reference.tensors import Value, to_proto
 
 from ..editing import REJECTIONS
 from ..values.limits import as_dtype
+from .graph_edits import tensors_in
 from .neighbour_editor import NeighbourEditor
-from .wiring import tensors_in
 
 Feeds: TypeAlias = dict[str, Value]
 Axes: TypeAlias = tuple[tuple[str, int], ...]

@@ -28,21 +28,21 @@ from dtypecheck_reference.signatures import signature_in, signature_of
 from dtypecheck_reference.tensors import from_proto, to_proto
 
 from ..cases import Question
-from .declaring import Neighbour, some, variation
-from .neighbour_editor import NeighbourEditor
-from .runs import InputSearch
-from .wiring import (
+from .declaring import Neighbour, variation, with_equal_weights
+from .graph_edits import (
     NEGATED,
-    expose,
+    add_output_node,
     fragment,
-    freeze,
-    hide,
+    hide_outputs,
     is_plain,
     plain_inputs,
     readers_of,
+    store_other_inputs,
     with_new_names,
     with_redrawn_constants,
 )
+from .input_search import InputSearch
+from .neighbour_editor import NeighbourEditor
 
 # Both values of these are valid, and so is leaving those out, wherever the shapes then fit.
 _FLAGS = """align_corners allowzero axis count_include_pad detect_negative detect_positive exclusive
@@ -53,7 +53,7 @@ _DISPENSABLE = """approximate auto_pad axes coordinate_transformation_mode dilat
 _OF_SAME_WIDTH = {FLOAT16: INT16, FLOAT32: INT32, FLOAT64: INT64, INT8: UINT8, UINT8: INT8}
 
 
-class Change(NamedTuple):
+class AttributeChange(NamedTuple):
     """Another value for an attribute of one node."""
 
     place: int
@@ -70,7 +70,7 @@ class Change(NamedTuple):
         return part
 
 
-def changes(question: Question) -> list[Change]:
+def attribute_changes(question: Question) -> list[AttributeChange]:
     found = []
     for place, node in enumerate(question.model.graph.node):
         declared = signature_in(node, opsets_of(question.model)).schema.attributes
@@ -78,16 +78,16 @@ def changes(question: Question) -> list[Change]:
         for name in sorted(declared) if "seed" not in declared and node.op_type != "Constant" else ():
             now = given.get(name, declared[name].default_value)
             if now.type == AttributeProto.FLOAT:
-                found.append(Change(place, name, helper.make_attribute(name, now.f * 0.5 or 0.5)))
+                found.append(AttributeChange(place, name, helper.make_attribute(name, now.f * 0.5 or 0.5)))
             elif now.type == AttributeProto.INT and name in _FLAGS.split():
-                found.append(Change(place, name, helper.make_attribute(name, int(not now.i))))
+                found.append(AttributeChange(place, name, helper.make_attribute(name, int(not now.i))))
             elif now.type == AttributeProto.TENSOR and dtype_of(old := from_proto(now.t)) in _OF_SAME_WIDTH:
                 other = to_proto(np.asarray(old == 0).astype(old.dtype))
-                found.append(Change(place, name, helper.make_attribute(name, other)))
+                found.append(AttributeChange(place, name, helper.make_attribute(name, other)))
             elif name == "mode" and len(given) > 1:
                 continue  # the other attributes may mean nothing in another mode
             elif name in given and name in _DISPENSABLE.split() and not declared[name].required:
-                found.append(Change(place, name, None))
+                found.append(AttributeChange(place, name, None))
     return found
 
 
@@ -101,11 +101,11 @@ def second_inputs(editor: NeighbourEditor) -> dict[str, str]:
 def alike_but_for_an_attribute(question: Question) -> Iterator[Neighbour]:
     """The results are hidden, since nodes that give an output are rarely merged."""
 
-    def edit(change: Change, editor: NeighbourEditor) -> None:
-        hide(editor)
+    def edit(change: AttributeChange, editor: NeighbourEditor) -> None:
+        hide_outputs(editor)
         editor.extend(with_new_names(editor, change.applied(fragment(editor.graph, constants=False))))
 
-    for change, weight in some(changes(question) if is_plain(question) else [], 1):
+    for change, weight in with_equal_weights(attribute_changes(question) if is_plain(question) else [], 1):
         yield Neighbour(f"twin-{change}", partial(edit, change), readers_of(question), weight=weight)
 
 
@@ -114,7 +114,7 @@ def twice(question: Question) -> Iterator[Neighbour]:
     """The very same nodes again; and where the last gives several outputs, first without its last one."""
 
     def edit(is_shortened: bool, editor: NeighbourEditor) -> None:
-        hide(editor)
+        hide_outputs(editor)
         twin = with_new_names(editor, fragment(editor.graph, constants=False))
         if is_shortened:
             last = editor.graph.node[0].output.pop()
@@ -144,7 +144,7 @@ def sharing(question: Question) -> Iterator[Neighbour]:
 
     def edit(shared: Iterable[str], has_own_inputs: bool, editor: NeighbourEditor) -> None:
         if is_single:
-            freeze(editor)
+            store_other_inputs(editor)
         twin = with_redrawn_constants(editor, editor.graph)
         remove_where(twin.initializer, lambda tensor: tensor.name in shared)
         rename(with_new_names(editor, twin), second_inputs(editor) if has_own_inputs else {})
@@ -153,7 +153,7 @@ def sharing(question: Question) -> Iterator[Neighbour]:
     if is_plain(question) and weights and plain_inputs(question):
         ways = {"constants": (weights, True), "input": ([], False)}
         ways |= {f"constant-{n}": ([name], True) for n, name in enumerate(weights[:3]) if len(weights) > 1}
-        for name, weight in some(list(ways), 1 + (not is_single)):
+        for name, weight in with_equal_weights(list(ways), 1 + (not is_single)):
             yield Neighbour(f"shared-{name}", partial(edit, *ways[name]), weight=weight)
 
 
@@ -170,13 +170,13 @@ def equal_constants(question: Question) -> Iterator[Neighbour]:
 
     def edit(editor: NeighbourEditor) -> None:
         if is_single:
-            freeze(editor)
+            store_other_inputs(editor)
         tensors = editor.tensors
         for names in groups:  # the one with the highest minimum is likeliest to suit them all
             chosen = max((tensors[name] for name in names), key=lambda array: float(array.min()))
             for name in names:
                 editor.set_operand(name, chosen)
-        hide(editor)
+        hide_outputs(editor)
 
     if is_plain(question) and groups:
         yield Neighbour("equal-constants", edit, readers_of(question))
@@ -191,12 +191,16 @@ def lookalikes(question: Question) -> Iterator[Neighbour]:
 
     def edit(editor: NeighbourEditor) -> None:
         tensors = editor.tensors
-        for decoy in (decoy for name in names for decoy in _decoys(tensors[name])):
-            name = editor.add_constant(decoy, "decoy")
-            if decoy.ndim:  # beside an input, or it would be folded before it is compared
-                expose(editor, editor.make("Concat", name, editor.add_operand(decoy[:1]), axis=0))
+        for lookalike in (lookalike for name in names for lookalike in _lookalikes_of(tensors[name])):
+            name = editor.add_constant(lookalike, "decoy")
+            if lookalike.ndim:  # beside an input, or it would be folded before it is compared
+                add_output_node(
+                    editor, editor.make("Concat", name, editor.add_operand(lookalike[:1]), axis=0)
+                )
             else:
-                expose(editor, editor.make("Expand", name, editor.add_operand(np.array([2], np.int64))))
+                add_output_node(
+                    editor, editor.make("Expand", name, editor.add_operand(np.array([2], np.int64)))
+                )
 
     if is_plain(question) and names:
         ops = ("Concat", *("Expand" for name in names if not np.ndim(np.asarray(question.operands[name]))))
@@ -204,7 +208,7 @@ def lookalikes(question: Question) -> Iterator[Neighbour]:
         yield Neighbour("lookalikes", edit, ops, added)
 
 
-def _decoys(array: Array) -> Iterator[Array]:
+def _lookalikes_of(array: Array) -> Iterator[Array]:
     dtype = dtype_of(array)
     yield array.reshape((1, -1) if array.ndim == 1 else -1)
     bits = array.reshape(-1).view(_OF_SAME_WIDTH.get(dtype, dtype).numpy).copy()

@@ -16,12 +16,12 @@ from onnx import NodeProto
 from dtypecheck_reference.dtypes import INT32, INT64, Array, dtype_of
 
 from ..cases import Question
-from .declaring import Neighbour, some, variation
+from .declaring import Neighbour, variation, with_equal_weights
+from .graph_edits import is_plain, plain_inputs, raise_opset, replace_with_nodes, setting
 from .neighbour_editor import NeighbourEditor
-from .wiring import computed, is_plain, plain_inputs, raise_opset, setting
 
 _OPSET, _OPSET_WITH_BOUNDS = 13, 15
-_MOST_SETTING, _MOST_EXTENT, _MOST_RULER = 8, 64, 4096  # elements
+_MOST_SETTING, _MOST_EXTENT, _MOST_SHAPE_SOURCE = 8, 64, 4096  # elements
 
 
 class _Computation:
@@ -36,7 +36,7 @@ class _Computation:
         self.nodes.append(self.editor.make(op, *names, **attributes))
         return self.nodes[-1].output[0]
 
-    def ruler(self, extents: list[int]) -> str:
+    def shape_source(self, extents: list[int]) -> str:
         """An input that is there for its shape."""
         name = self.editor.add_operand(np.zeros(extents, np.float32), "ruler")
         for axis, dim in enumerate(self.editor.graph.input[-1].type.tensor_type.shape.dim):
@@ -44,13 +44,13 @@ class _Computation:
                 dim.dim_param = f"{name}_axis{axis}"
         return name
 
-    def holding(self, extents: list[int]) -> tuple[str, list[int]]:
+    def shape_with(self, extents: list[int]) -> tuple[str, list[int]]:
         """The Shape of an input with these extents among its own: one of the case's, if there is one."""
         for name, array in plain_inputs(self.editor.original).items():
             if set(array.shape).issuperset(extents) and name in self.editor.feeds:
                 return self.add("Shape", name), list(array.shape)
         shape = list(dict.fromkeys([2, *extents]))
-        return self.add("Shape", self.ruler(shape)), shape
+        return self.add("Shape", self.shape_source(shape)), shape
 
     def fitted(self, result: str, extents: list[int], target: Array) -> None:
         """Adds what no extent can stand for."""
@@ -63,34 +63,34 @@ def _extents(target: Array) -> list[int]:
     """Positive, and of a small product."""
     extents: list[int] = []
     for number in target.reshape(-1).tolist():
-        extents.append(number if 0 < number * math.prod(extents) <= _MOST_RULER else 1)
+        extents.append(number if 0 < number * math.prod(extents) <= _MOST_SHAPE_SOURCE else 1)
     return extents
 
 
 def _gathered(f: _Computation, target: Array, from_end: bool = False) -> None:
-    shape, held = f.holding(extents := _extents(target))
+    shape, held = f.shape_with(extents := _extents(target))
     places = np.array([held.index(n) - (len(held) if from_end else 0) for n in extents], np.int64)
     f.fitted(f.add("Gather", shape, places.reshape(target.shape)), extents, target)
 
 
 def _sliced(f: _Computation, target: Array, has_bounds: bool = False) -> None:
-    ruler = f.ruler([2, *(extents := _extents(target)), 3])
+    shape_source = f.shape_source([2, *(extents := _extents(target)), 3])
     if has_bounds:
-        result = f.add("Shape", ruler, start=1, end=-1)
+        result = f.add("Shape", shape_source, start=1, end=-1)
     else:
-        result = f.add("Slice", f.add("Shape", ruler), [1], [-1])
+        result = f.add("Slice", f.add("Shape", shape_source), [1], [-1])
     f.fitted(result if target.ndim else f.add("Squeeze", result, [0]), extents, target)
 
 
 def _reversed(f: _Computation, target: Array) -> None:
-    shape = f.add("Shape", f.ruler([3, *(extents := _extents(target))[::-1]]))
+    shape = f.add("Shape", f.shape_source([3, *(extents := _extents(target))[::-1]]))
     result = f.add("Slice", shape, [-1], [0], [0], [-1])
     f.fitted(result if target.ndim else f.add("Squeeze", result), extents, target)
 
 
 def _pieced(f: _Computation, target: Array) -> None:
     numbers, extents = target.reshape(-1).tolist(), _extents(target)
-    shape, held = f.holding([n for n, extent in zip(numbers, extents, strict=True) if n == extent])
+    shape, held = f.shape_with([n for n, extent in zip(numbers, extents, strict=True) if n == extent])
     pieces = [
         f.add("Unsqueeze", f.add("Gather", shape, held.index(n)), [0]) if n in held else [n] for n in numbers
     ]
@@ -99,9 +99,9 @@ def _pieced(f: _Computation, target: Array) -> None:
         f.add("Squeeze", result, [0])
 
 
-def _reckoned(f: _Computation, target: Array) -> None:
+def _calculated(f: _Computation, target: Array) -> None:
     """Through arithmetic on a Size, and a division that leaves a remainder."""
-    size = f.add("Cast", f.add("Cast", f.add("Size", f.ruler([2, 3])), to=INT32.code), to=INT64.code)
+    size = f.add("Cast", f.add("Cast", f.add("Size", f.shape_source([2, 3])), to=INT32.code), to=INT64.code)
     f.add("Div", f.add("Add", f.add("Mul", size, target), np.sign(target) * 5), 6)
 
 
@@ -112,7 +112,7 @@ _WAYS: dict[str, tuple[Callable[[_Computation, Array], None], str]] = {
     "bounded": (partial(_sliced, has_bounds=True), "Shape"),
     "reversed": (_reversed, "Shape Slice"),
     "pieced": (_pieced, "Shape Concat"),
-    "reckoned": (_reckoned, "Size Cast Mul Add Div"),
+    "reckoned": (_calculated, "Size Cast Mul Add Div"),
 }
 
 
@@ -128,11 +128,11 @@ def measured_settings(question: Question) -> Iterator[Neighbour]:
         raise_opset(editor, opset)
         for name in targets:
             _WAYS[way][0](computation := _Computation(editor, is_symbolic), editor.tensors[name])
-            computed(editor, name, computation.nodes)
+            replace_with_nodes(editor, name, computation.nodes)
 
     ways = [(way, is_symbolic) for is_symbolic in (False, True) for way in _WAYS]
     is_single = len(question.model.graph.node) == 1
-    for (way, is_symbolic), weight in some(ways if targets and is_plain(question) else [], 2):
+    for (way, is_symbolic), weight in with_equal_weights(ways if targets and is_plain(question) else [], 2):
         name, ops = f"measured-{way}{'-symbolic' if is_symbolic else ''}", tuple(_WAYS[way][1].split())
         opset = _OPSET_WITH_BOUNDS if way == "bounded" else _OPSET
         # Gathering is how most exporters write it, so each operator meets that.

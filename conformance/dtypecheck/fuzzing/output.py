@@ -33,7 +33,8 @@ def closing_lines(campaign: Campaign) -> Iterator[str]:
         share = f", {tally.share} of elements constrained" if tally.share else ""
         yield f"{style(printable(label), bold=True)}: {tally_text(tally) or 'no examples'}{share}"
     if campaign.replayed:
-        yield f"Replayed {counted(campaign.replayed, 'kept failure')}; {campaign.cured:,} did not fail here."
+        replayed = counted(campaign.replayed, "kept failure")
+        yield f"Replayed {replayed}; {campaign.no_longer_failing:,} did not fail here."
 
 
 def write_results(campaign: Campaign, conclusion: Conclusion, path: Path) -> None:

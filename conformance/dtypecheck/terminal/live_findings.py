@@ -10,7 +10,7 @@ from ..baselines.expectations import Expectations, Standing
 from ..findings.grouping import Finding
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
-from ..runs import About
+from ..runs import RunMetadata
 from ..support.text import printable
 from .progress import say
 from .results import WIDTH
@@ -18,7 +18,7 @@ from .results import WIDTH
 MOST_PER_BACKEND = 20
 
 
-class FirstSightings:
+class LiveFindings:
     """Prints the first result of each finding that fails the run."""
 
     def __init__(self, baseline: Baseline | None, strict: bool) -> None:
@@ -26,7 +26,7 @@ class FirstSightings:
         self._expectations: dict[str, Expectations] = {}
         self._seen: defaultdict[str, set[str]] = defaultdict(set)  # The ids of findings, by backend.
 
-    def note(self, result: Result, about: About) -> None:
+    def note(self, result: Result, about: RunMetadata) -> None:
         seen = self._seen[result.backend]
         if result.verdict is Verdict.PASS or len(seen) > MOST_PER_BACKEND or not self._fails(result, about):
             return
@@ -40,7 +40,7 @@ class FirstSightings:
             line = f"found {finding.id}, {result.verdict}, {result.backend}: {finding.title}, in {result.id}"
         say(printable(line, WIDTH))
 
-    def _fails(self, result: Result, about: About) -> bool:
+    def _fails(self, result: Result, about: RunMetadata) -> bool:
         if not self._expectations:
             self._expectations = {
                 backend.label: self._baseline.expectations(backend, about.seed) for backend in about.backends

@@ -15,7 +15,7 @@ from . import database
 from .reader import Run
 
 
-class Part(Run):
+class FilteredRun(Run):
     """Temporary views take the names of the file's tables, so every query of `Run` sees only the part."""
 
     def __init__(self, whole: Run, labels: Sequence[str], selection: Selection, ids: Collection[str] | None):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dtypecheck.runs.writer import RunWriter
-from dtypecheck.terminal import first_sightings, progress
+from dtypecheck.terminal import live_findings, progress
 
 DEVIOUS = Path(__file__).with_name("devious.py")
 NEG, RELU = "Neg-13/T=float32/ordinary", "Relu-14/T=float32/ordinary"
@@ -43,7 +43,7 @@ def test_a_refusal_is_named_only_where_it_fails_the_run(cli):
 
 
 def test_a_flood_ends_in_one_line(cli, monkeypatch):
-    monkeypatch.setattr(first_sightings, "MOST_PER_BACKEND", 1)
+    monkeypatch.setattr(live_findings, "MOST_PER_BACKEND", 1)
     said = cli("run", *CASES, *WRONG, "-j", 1).err
     assert (len(sighted(said)), said.count("more findings")) == (1, 1)
 

@@ -7,9 +7,17 @@ from collections.abc import Iterator
 
 from ..cases import Question
 from .declaring import Neighbour, variation
+from .graph_edits import (
+    hide_outputs,
+    is_plain,
+    is_simple,
+    plain_inputs,
+    readers_of,
+    store_other_inputs,
+    tensors_in,
+)
+from .input_search import Feeds, InputSearch
 from .neighbour_editor import NeighbourEditor
-from .runs import Feeds, InputSearch
-from .wiring import freeze, hide, is_plain, is_simple, plain_inputs, readers_of, tensors_in
 
 _MOST_SETTING = 8  # elements
 
@@ -47,8 +55,8 @@ def later_with_weights(question: Question) -> Iterator[Neighbour]:
     """Kernels repack constants, and may write an inner value over one."""
 
     def edit(editor: NeighbourEditor) -> None:
-        freeze(editor)
-        hide(editor)
+        store_other_inputs(editor)
+        hide_outputs(editor)
         editor.later.append(editor.feeds)
         _add_shapes(editor)
 
