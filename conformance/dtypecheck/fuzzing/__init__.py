@@ -1,1 +1,1 @@
-"""`dtypecheck fuzz`: drawn cases put to backends, with each fault reported and kept once."""
+"""Implements `dtypecheck fuzz`, which puts drawn cases to backends, and reports and keeps each fault once."""

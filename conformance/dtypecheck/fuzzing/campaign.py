@@ -1,4 +1,4 @@
-"""One run of the fuzzer. It holds counts and one record for each fault, however long it goes on."""
+"""Carries out one run of the fuzzer. It holds only counts and one record for each fault."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .database import FailureDatabase, read_case
 
 @dataclass(eq=False)
 class Fault:
-    """The examples that have one finding. Only the first is held."""
+    """Counts the examples that have one finding, and holds the first of them."""
 
     result: Result  # It has no backend if the example could not be built.
     folder: Path | None = None
@@ -105,7 +105,7 @@ class Campaign:
         self.faults[key].dtypes |= dict.fromkeys(diagnosis_of(result).dtypes)
 
     def _kept(self, result: Result, case: Case, trial: Trial, folder: Path | None) -> Fault:
-        """A failure that was replayed from `folder` is small already."""
+        """Reduces a failure and stores it, unless it was replayed from `folder`, and so is small already."""
         if folder:
             return Fault(result, folder)
         small, trial, diagnosis = self._diagnosers[result.backend].reduced(case, trial, self.shrink_seconds)

@@ -1,4 +1,4 @@
-"""The failures of earlier runs: a folder of ONNX test folders."""
+"""Keeps the fuzzer's failures as ONNX test folders, so that later runs can replay them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..support.errors import UsageError
 
 
 class FailureDatabase:
-    """Its folder is made at the first failure. Nothing in it is ever removed or replaced."""
+    """Manages a folder that is made at the first failure. Nothing in it is ever removed or replaced."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -33,14 +33,14 @@ class FailureDatabase:
         return sorted(path.parent for path in self._folder.glob("[!.]*/case.json"))
 
     def keep(self, case: Case, name: str, seed: int) -> Path:
-        """Whole or not at all, so that an interrupted run leaves nothing that the next cannot read."""
+        """Writes the case whole or not at all, so that an interrupted run leaves nothing unreadable."""
         folder = self._folder / f"{name}-{case.digest[:8]}"
         fresh = folder.with_name(f".{folder.name}.{os.getpid()}")
         try:
             write_case(case, seed, fresh)
             fresh.rename(folder)
         except OSError as error:
-            if not (folder / "case.json").is_file():  # else another backend or run has kept the same case
+            if not (folder / "case.json").is_file():  # Another backend or run may have kept it.
                 raise UsageError(f"Cannot write {folder}: {error.strerror}.") from error
         finally:
             shutil.rmtree(fresh, ignore_errors=True)
@@ -48,7 +48,7 @@ class FailureDatabase:
 
 
 def read_case(folder: Path) -> Case:
-    """What the spec allows is worked out anew: the stored outputs are only the conventional ones."""
+    """Reads a kept case. What the spec allows is worked out anew, since the folder has no bounds."""
     try:
         model = read_model(folder).model
         graph = load_model(model)

@@ -1,4 +1,4 @@
-"""What the fuzzer says: each fault when it is found, and the counts at the end."""
+"""Shows each fault when the fuzzer finds it, and gives the counts at the end, as text or JSON."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .campaign import Campaign, Fault
 
 
 def fault_lines(fault: Fault, same_examples: Sequence[str], log: bool) -> Iterator[str]:
-    """`same_examples` are the options that make `fuzz` draw what it drew."""
+    """Describes a fault. `same_examples` are the options that make `fuzz` draw the same examples again."""
     more = {"found in": fault.result.id, "next": _next_command(fault, same_examples)}
     yield from finding_lines(_finding(fault), more, noun="", width=2 * WIDTH, log=log)
     yield ""

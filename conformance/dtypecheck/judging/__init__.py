@@ -1,1 +1,1 @@
-"""One case on one backend, to one result: grading, verdicts and causes."""
+"""Judges one case on one backend, and gives one result."""

@@ -1,4 +1,4 @@
-"""How a command ends: its last line and its exit status, by one rule."""
+"""Gives every command its last line and its exit status, by one rule."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Conclusion:
     fails: bool = False
     own_faults: int = 0
     complete: bool = True
-    # The backends that ran no case. With each, its own words if it runs no trivial model either.
+    # These backends ran no case. Each has its own message if it runs no trivial model either.
     idle: Mapping[str, str] = field(default_factory=dict)
     stopped: str = ""  # why it ended early
     not_run: Sequence[str] = ()  # the backends that do not run a user's whole model

@@ -1,4 +1,4 @@
-"""What is known of a failure once it has been reduced. `findings` works it out, and a result keeps it."""
+"""Describes a failure once it has been reduced. `findings` works this out, and a result keeps it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ INPUTS, INITIALIZERS, CONSTANT_NODES = "inputs", "initializers", "Constant"
 
 
 class Symptom(NamedTuple):
-    """How a backend fails, without what differs from case to case."""
+    """Says how a backend fails, without what differs from case to case."""
 
     verdict: Verdict
     message: str = ""
@@ -21,7 +21,7 @@ class Symptom(NamedTuple):
 
 
 class Trigger(enum.StrEnum):
-    """A kind of thing that a failure can need. Run files store these words."""
+    """Names a kind of thing that a failure can need. Run files store these words."""
 
     ATTRIBUTE = "attribute"
     EXTENTS = "extents"  # The attribute holds axes, strides or the like.
@@ -41,7 +41,7 @@ class Trigger(enum.StrEnum):
 
 
 class Need(NamedTuple):
-    """The reduced case has this, and passes without it."""
+    """Names something that the reduced case has, and without which it passes."""
 
     trigger: Trigger
     name: str = ""  # This names the attribute, the input or the class of types.
@@ -49,7 +49,7 @@ class Need(NamedTuple):
 
 
 class Mechanism(enum.StrEnum):
-    """A mistake that gives wrong values. Run files store these words, in which `{}` is the subject."""
+    """Names a mistake that gives wrong values. Run files store these words, in which `{}` is the subject."""
 
     NARROWS = "went through {}"
     CLAMPS = "saturated to {}"
@@ -80,7 +80,7 @@ class Cause(NamedTuple):
 
 
 class Deviation(enum.StrEnum):
-    """How far the wrong elements are off. Run files store these words."""
+    """Says how far the wrong elements are off. Run files store these words."""
 
     FAR = "far"
     SLIGHT = "slight"
@@ -88,7 +88,7 @@ class Deviation(enum.StrEnum):
 
 
 class ReducedCase(NamedTuple):
-    """The reduced case in words."""
+    """Describes the reduced case in words."""
 
     nodes: str
     detail: str

@@ -1,4 +1,4 @@
-"""From a case and a backend to its Result. Every command goes through here."""
+"""Takes a case and a backend to a Result. Every command goes through here."""
 
 from __future__ import annotations
 
@@ -21,11 +21,14 @@ class Examined(NamedTuple):
 
 
 def examine(case: Case, backend: Backend, confirm: bool = True, once: bool = False) -> Examined:
-    """A slip of our own becomes a `suite-error`, and costs only this case. For `once`, see `try_once`."""
+    """Judges the case. An exception of our own becomes a `suite-error`, and costs only this case.
+
+    With `once`, it uses `try_once` in place of `try_case`.
+    """
     try:
         trial = try_once(case, backend) if once else try_case(case, backend, confirm)
         return Examined(result_of(case, str(backend.spec), trial), trial)
-    except UsageError:  # the backend does not start, so no other case could be judged either
+    except UsageError:  # The backend does not start, so no other case could be judged either.
         raise
     except Exception as error:
         result = own_fault(stored(case), str(backend.spec), error)

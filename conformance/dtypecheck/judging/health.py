@@ -1,4 +1,4 @@
-"""Whether a backend works at all, asked when it has run nothing or has failed everything."""
+"""Checks whether a backend works at all, when it has run nothing or has failed everything."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from .asking.trial import try_case
 from .results import Result, Tally
 from .verdicts import Verdict
 
-# Several, since a young runtime may have only one of these operators or opsets.
+# There are several, since a young runtime may have only one of these operators or opsets.
 _TRIVIAL = ("Add-14", "Relu-14", "Identity-14", "Neg-13", "Abs-13", "Mul-13", "Add-7", "Relu-6", "MatMul-13")
 _ENOUGH_FAILURES, _ENOUGH_HANGS = 20, 3
 
 
 def trivial_model_failure(backend: Backend) -> str:
-    """The backend's own words if it gets no trivial float32 model right; otherwise nothing."""
+    """Returns the backend's own message if it gets no trivial float32 model right, or else ""."""
     if not backend.takes_new_models:
         return ""
     said = []
@@ -32,7 +32,7 @@ def trivial_model_failure(backend: Backend) -> str:
 
 
 def idle_backends(tallies: Iterable[tuple[Backend, Tally]]) -> dict[str, str]:
-    """For a Conclusion: those that ran no case, each with its complaint."""
+    """Returns the backends that ran no case, each with its `trivial_model_failure`."""
     idle = ((backend, tally) for backend, tally in tallies if tally.is_idle)
     return {
         str(backend.spec): trivial_model_failure(backend) if tally.verdicts else "" for backend, tally in idle

@@ -1,4 +1,4 @@
-"""One case on one backend: what every command, report and test gets, live or from a run file."""
+"""Defines the result of one case on one backend, which every command gets, live or from a run file."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .verdicts import NO_REWRITING, Rewriting, Verdict, Witness
 
 
 class StoredCase(NamedTuple):
-    """What a result keeps of its case. `build_case(id, seed)` gives the model, inputs and bounds."""
+    """Holds what a result keeps of its case. `build_case(id, seed)` gives the model, inputs and bounds."""
 
     id: str
     ops: tuple[str, ...]
@@ -28,7 +28,7 @@ class StoredCase(NamedTuple):
 
     @property
     def subject(self) -> str:
-        """Its operator, or for a graph the name of its pattern."""
+        """Names the case's operator or, for a graph, its pattern."""
         return group_of(self.id) if self.suite == "graphs" else "+".join(self.ops)
 
 
@@ -61,7 +61,7 @@ class Result(NamedTuple):
 
     @property
     def condition(self) -> str:
-        """What it takes for this verdict, besides the case."""
+        """Says what it takes for this verdict, besides the case."""
         if Rewriting.ONLY_AS_CONSTANTS in self.rewriting:
             return "with the inputs as constants"
         return "with the optimiser on" if self.only_with_optimizer else ""
@@ -69,7 +69,7 @@ class Result(NamedTuple):
 
 @dataclass
 class Tally:
-    """Of one backend. `constrained` of its `elements` output elements had an answer in the spec."""
+    """Counts one backend's results. The spec decides `constrained` of their `elements` output elements."""
 
     verdicts: Counter[Verdict] = field(default_factory=Counter)
     constrained: int = 0
@@ -91,12 +91,12 @@ class Tally:
 
     @property
     def is_idle(self) -> bool:
-        """Whether the backend declined all that it was given."""
+        """Tells whether the backend declined all that it was given."""
         return self.verdicts.total() == self.verdicts[Verdict.UNSUPPORTED]
 
     @property
     def unchanged(self) -> str:
-        """Of a rewriter: how many of its passes say little."""
+        """Says how many models a rewriter left unchanged, since those passes show little."""
         forms = {
             "models unchanged": (Rewriting.UNCHANGED, Rewriting.CHANGED),
             "with the inputs as constants": (Rewriting.UNCHANGED_CONSTANTS, Rewriting.CHANGED_CONSTANTS),
@@ -106,5 +106,5 @@ class Tally:
 
     @property
     def share(self) -> str:
-        """Of the elements that were constrained; rounded down, so that 100% means all."""
+        """Gives the percentage of constrained elements. It is rounded down, so that 100% means all."""
         return f"{self.constrained * 1000 // self.elements / 10}%" if self.elements else ""

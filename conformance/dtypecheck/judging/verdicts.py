@@ -1,4 +1,4 @@
-"""The verdicts, from best to worst, and what stands behind one."""
+"""Defines the verdicts, from best to worst, and the evidence that goes with one."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ WRONG_RESULTS = (Verdict.WRONG_VALUE, Verdict.WRONG_SHAPE, Verdict.WRONG_DTYPE)
 
 
 class Rewriting(enum.IntFlag):
-    """What a rewriter did with a case's model, and with that model when its inputs were made constants."""
+    """Says what a rewriter did with a case's model, both as it is and with its inputs as constants."""
 
     CHANGED = 1
     UNCHANGED = 2
@@ -49,7 +49,7 @@ NO_REWRITING = Rewriting(0)
 
 @dataclass(frozen=True)
 class Witness:
-    """The element that decided a verdict, as text."""
+    """Describes the element that decided a verdict, as text."""
 
     output: str
     index: tuple[int, ...]

@@ -1,1 +1,1 @@
-"""From a failing case to a bug report: shrinking it, and writing a script that stands alone."""
+"""Turns a failing case into a bug report, with a reduced model and a script that stands alone."""

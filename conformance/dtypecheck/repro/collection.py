@@ -1,4 +1,4 @@
-"""A repro for each finding of a run, in a folder named by its id, and an index of them."""
+"""Writes a repro for each finding of a run, in a folder named by its id, and an index of them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ INDEX = "findings.md"
 def write_collection(
     findings: Sequence[Finding], seed: int, folder: Path, timeout: float, seconds: float
 ) -> Iterator[tuple[Finding, str]]:
-    """Each finding when it is done, with why it was not reproduced. The index is up to date at any time."""
+    """Yields each finding when it is done, with why it was not reproduced, or else "".
+
+    The index is up to date at any time.
+    """
     check_writable(folder / INDEX)
     done = []
     for finding in findings:

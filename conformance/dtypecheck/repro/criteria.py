@@ -1,4 +1,4 @@
-"""What a script compares outputs with, as plain lists: the right result, and the marks of the fault."""
+"""Works out what a script compares outputs with, as plain lists: the right result, and the fault."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _MOST_MARKS = 16
 
 @dataclass(frozen=True)
 class Criteria:
-    """Elements are numbered through all outputs, a complex one as two."""
+    """Numbers the elements through all outputs, and counts a complex one as two."""
 
     forms: list[Any]  # the dtype and shape of each output
     wrong_forms: list[Any] | None  # if those are the fault
@@ -98,7 +98,7 @@ def _parts(tensor: Array) -> Array:
 
 
 def _elements(allowance: Allowance, actual: Array, is_off: Array) -> Iterator[tuple[Any, bool, bool]]:
-    """For each: its choices, whether it was off, and whether the choices shut out what it was."""
+    """Yields each element's choices, whether it was off, and whether the choices exclude its value."""
     number = allowance.number or allowance
 
     def flat(tensor: Any) -> list[Any]:
@@ -133,7 +133,7 @@ def _choices(value: Any, low: Any, high: Any, shut_out: Any = None) -> list[Any]
         return [value, *(end for end in (low, high) if end == end)]
     if (low, high) == (-math.inf, math.inf):
         return [[low, high], math.nan]
-    if shut_out == 0 and isinstance(low, float) and 0 in (low, high):  # to Python, the two zeros are equal
+    if shut_out == 0 and isinstance(low, float) and 0 in (low, high):  # To Python, the two zeros are equal.
         return [low, [math.ulp(0), high]] if low == 0 else [[low, -math.ulp(0)], high]
     return [[low, high]] if low <= value <= high else [[low, high], value]
 

@@ -1,4 +1,4 @@
-"""Functions of the worker's source, with all that they use, for a script that stands alone."""
+"""Copies functions of the worker's source, with all that they use, for a script that stands alone."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ _Definition = ast.FunctionDef | ast.ClassDef
 
 
 def excerpt(module: str, names: Collection[str], features: Collection[str] = ()) -> str:
-    """`module` is a dotted name within the worker. Annotations and comments are left out."""
+    """Returns the source of these names, without annotations and comments.
+
+    `module` is a dotted name within the worker. Code that is only for other `features` is left out.
+    """
     collector = _DefinitionCollector(features)
     # Its assignments to the environment have to come before the imports that read it.
     collector.kept += [
@@ -61,7 +64,7 @@ class _DefinitionCollector:
         )
         for used in _used_in(statement):
             self.take(module, used)
-        self.kept += statement.body  # after what it uses, as a constant must be
+        self.kept += statement.body  # A constant must come after what it uses.
 
     def is_unwanted(self, module: str, name: str) -> bool:
         statement = _definition(module, name)[1]
@@ -103,7 +106,10 @@ def _feature_of(function: ast.FunctionDef) -> str | None:
 
 
 def _definition(module: str, name: str) -> tuple[str, ast.stmt | None]:
-    """Through imports within the worker. All the `import a.b` of one package count as one statement."""
+    """Finds the module and the statement that define a name, following imports within the worker.
+
+    All the `import a.b` of one package count as one statement.
+    """
     found = [one for one in _statements(module) if name in _bound_by(one)]
     if found and isinstance(first := found[0], ast.ImportFrom) and first.level:
         return _definition(".".join([*module.split(".")[: -first.level], first.module or ""]), name)
@@ -143,7 +149,7 @@ def _name_of(alias: ast.alias) -> str:
 
 
 def _used_in(node: ast.AST) -> Iterator[str]:
-    """The names that it reads and does not bind."""
+    """Yields the names that the node reads and does not bind."""
     parts = list(ast.walk(node))
     names = [part for part in parts if isinstance(part, ast.Name)]
     own = {part.arg for part in parts if isinstance(part, ast.arg)}

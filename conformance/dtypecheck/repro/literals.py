@@ -1,4 +1,4 @@
-"""Tensors and models as Python source, in which other people's text stays text."""
+"""Writes tensors and models as Python source, in which other people's text stays text."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LONGEST_REPEAT = 4
 
 
 def is_narrow(dtype: DType) -> bool:
-    """Whether numpy needs ml_dtypes for it."""
+    """Tells whether numpy needs ml_dtypes for the dtype."""
     return dtype.numpy.type.__module__ != "numpy"
 
 
@@ -33,7 +33,7 @@ def dtype_source(dtype: DType) -> str:
 def value_source(value: Value) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(value_source, value))}]"
-    if isinstance(value, Map):  # with Python's own numbers, which every binding takes
+    if isinstance(value, Map):  # Every binding takes Python's own numbers.
         return ascii(dict(zip(value.keys.tolist(), value.values.tolist(), strict=True)))
     return "None" if value is None else array_source(value)
 
@@ -45,7 +45,7 @@ def array_source(array: Array) -> str:
     if dtype.kind is Kind.COMPLEX:
         return f"{array_source(np.stack([array.real, array.imag], -1))}.view({dtype_source(dtype)})[..., 0]"
     points = widened(array)
-    if dtype.is_float and (np.isnan(points) & np.signbit(points)).any():  # which NaN it is may matter
+    if dtype.is_float and (np.isnan(points) & np.signbit(points)).any():  # It may matter which NaN it is.
         patterns = bits_of(array)
         return f'np.array({patterns.tolist()}, "{patterns.dtype}").view({dtype_source(dtype)})'
     if dtype is FLOAT32:
@@ -56,7 +56,7 @@ def array_source(array: Array) -> str:
 
 
 def text_source(text: str) -> str | None:
-    """A raw string, if the text can stand in one."""
+    """Returns an expression that parses a model's text, or None if a raw string cannot hold that."""
     is_safe = '"""' not in text and all(line.isprintable() for line in text.split("\n"))
     return f'onnx.parser.parse_model(r"""\n{text}\n""")' if is_safe else None
 

@@ -1,4 +1,4 @@
-"""A user's own backend file in a repro, which has to work here and also be fit to send."""
+"""Puts a user's own backend file into a repro, which has to work here and also be fit to send."""
 
 from __future__ import annotations
 
@@ -23,7 +23,11 @@ class OwnFile:
 
 
 def own_file(backend: Backend, folder: Path | None) -> OwnFile | None:
-    """Where it was written, a script runs the user's file, and so sees a fix. Elsewhere it runs a copy."""
+    """Says where a script finds the backend's file. Returns None if the backend is no Python file.
+
+    In the folder where it was written, a script runs the user's file, and so sees a fix. Elsewhere it runs a
+    copy.
+    """
     path = _path_of(backend)
     if path is None:
         return None
@@ -37,7 +41,7 @@ def own_file(backend: Backend, folder: Path | None) -> OwnFile | None:
 
 
 def name_and_version(backend: Backend) -> str:
-    """A file that has no `__version__` is named by its digest."""
+    """Names the backend. A file that has no `__version__` gets its digest as its version."""
     path, version = _path_of(backend), backend.info.version
     if path and version == "unknown":
         version = f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}"
@@ -50,8 +54,8 @@ def _path_of(backend: Backend) -> Path | None:
 
 
 def _relative_path(path: Path, folder: Path) -> str | None:
-    """None if it leads through the root, and so spells out the absolute path."""
-    with contextlib.suppress(ValueError):  # another drive
+    """Returns None if the path would lead through the root, and so spell out the absolute one."""
+    with contextlib.suppress(ValueError):  # They may be on different drives.
         if Path(os.path.commonpath([path, folder])).name:
             return Path(os.path.relpath(path, folder)).as_posix()
     return None
@@ -69,7 +73,7 @@ def _gather(path: Path, sources: dict[str, str]) -> None:
 
 
 def _as_utf8(text: str) -> str:
-    """Without a line that names another encoding."""
+    """Blanks any line that declares an encoding, since the copy is written in UTF-8."""
     lines = text.split("\n")
     return "\n".join(
         "#" if n < 2 and tokenize.cookie_re.match(line) else line for n, line in enumerate(lines)

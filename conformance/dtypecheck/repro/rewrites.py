@@ -1,4 +1,4 @@
-"""What the script for a rewriter's fault needs: the call of the tool, and a runtime for its result."""
+"""Gathers what the script for a rewriter's fault needs: the tool's call, and a runtime for its result."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class RewriteScript:
 
 
 def rewrite_script(case: Case, trial: Trial, backend: Backend) -> RewriteScript | None:
-    """None for a backend that is no rewriter."""
+    """Returns None for a backend that is no rewriter."""
     if backend.rewriter is None:
         return None
     options = {key: value for key, value in backend.spec.options if key not in COMMON_OPTIONS}
@@ -58,14 +58,14 @@ def rewrite_script(case: Case, trial: Trial, backend: Backend) -> RewriteScript 
 
 
 def _source(module: str, is_whole: bool) -> str:
-    """The function of a named rewriter that the script calls, with what it uses."""
+    """Returns the function of a named rewriter that the script calls, with what it uses."""
     package, _, name = module.rpartition(".")
     function = "rewrite_without" if is_whole else "rewrite"
     return excerpt(f"rewriters.{name}", [function]) if package == REWRITERS_PACKAGE else ""
 
 
 def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[ScriptRunner, list[str]]:
-    """One that shows the fault in the result and, if there is such a one, gets the original right."""
+    """Picks a runtime that shows the fault in the result and, if possible, gets the original right."""
     case = trial.judged_as or case
     candidates = []
     for name in _RUNTIMES:
@@ -79,7 +79,7 @@ def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[ScriptRunn
                         Verdict.IMPRECISE,
                     ):
                         return candidates[-1]
-        except UsageError:  # it is not installed
+        except UsageError:  # It is not installed.
             continue
     if candidates:
         return candidates[0]
@@ -89,7 +89,7 @@ def _runner(case: Case, trial: Trial, is_about_values: bool) -> tuple[ScriptRunn
 
 def _shows(case: Case, trial: Trial, runtime: Backend) -> bool:
     if trial.rewritten is None:
-        return True  # the tool itself fails
+        return True  # The tool itself fails.
     after, verdict = trial.rewritten.model, trial.judgement.verdict
     if verdict is Verdict.INVALID_MODEL and (
         any(interface_changes(case.model, after)) or checker_message(after, infer=True)

@@ -1,4 +1,4 @@
-"""The part of a script that calls the backend: a function `run(model, *runs)`, and the files it needs."""
+"""Prepares the part of a script that calls the backend: a function `run(model, *runs)`, and its files."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ..backends.launch import split_command
 from ..backends.runtimes import COMMON_OPTIONS
 from .excerpts import excerpt, parameters_of
 
-# What an adapter's `load` can ask for besides its settings, by the name of the parameter.
+# An adapter's `load` can ask for these besides its settings, by the name of the parameter.
 _GIVEN = {
     "inputs": "[x.name for x in model.graph.input if all(x.name != w.name for w in model.graph.initializer)]",
     "outputs": "[y.name for y in model.graph.output]",
@@ -30,7 +30,7 @@ _GIVEN = {
 
 @dataclass(frozen=True)
 class ScriptRunner:
-    """Its template is `KIND.py.j2`: an adapter's code, a client of the protocol, or a call of a program."""
+    """Fills the template `KIND.py.j2`, which calls an adapter's code, a worker or a program."""
 
     kind: str
     source: str = ""  # of an adapter: its `load` and `infer`
@@ -93,7 +93,7 @@ def _client(backend: Backend, options: dict[str, str], optimize: bool, threads: 
 
 
 def _features(case: Case) -> Iterable[str]:
-    """Those for which an adapter may have functions that most scripts can do without."""
+    """Yields the case's features for which an adapter has code that most scripts can do without."""
     graph = case.model.graph
     for port in (*graph.input, *graph.output):
         kind = port.type
@@ -112,7 +112,7 @@ def _features(case: Case) -> Iterable[str]:
 
 
 def without_paths(text: str, backend: Backend) -> str:
-    """For what is sent to others: the folders of tracebacks, and that of a user's own file, are left out."""
+    """Removes the folders of tracebacks and of a user's own file from text that is sent to others."""
     text = re.sub(r'(?<=File ")(?:[A-Za-z]:)?[/\\][^"\n]*[/\\]', "", text)
     if backend.spec.runtime.module.lower().endswith(".py"):
         folders = Path(backend.spec.runtime.module).parent, Path(backend.spec.name).parent

@@ -1,4 +1,7 @@
-"""repro.py: needs only numpy, onnx and the runtime. It exits 0 if right, 1 for the fault, else 125."""
+"""Writes repro.py, which needs only numpy, onnx and the runtime.
+
+The script exits with 0 if the result is right, with 1 for the fault, and otherwise with 125.
+"""
 
 from __future__ import annotations
 
@@ -69,7 +72,10 @@ def text_of(model: onnx.ModelProto) -> str:
 def script_files(
     case: Case, trial: Trial, backend: Backend, before: Sequence[Case] = (), folder: Path | None = None
 ) -> dict[str, str]:
-    """By name. What is too large for the script is read from these, and from the test folders."""
+    """Returns the texts of the script and of the files beside it, by name.
+
+    What is too large for the script is read from those files, and from the test folders.
+    """
     spec, judgement, failure = backend.spec, trial.judgement, trial.failure
     criteria = None if case.expected is None else criteria_for(case, trial)
     is_large = criteria is not None and len(criteria.allowed) > literals.MOST_ELEMENTS
@@ -109,7 +115,7 @@ def script_files(
 
 
 def _without_repeated_imports(script: str) -> str:
-    seen = {"import onnx"}  # which `import onnx.parser` does
+    seen = {"import onnx"}  # `import onnx.parser` covers this.
     lines = []
     for line in script.split("\n"):
         if line not in seen:
@@ -120,7 +126,7 @@ def _without_repeated_imports(script: str) -> str:
 
 
 def _deaths(failure: Outcome, backend: Backend) -> Sequence[int | str]:
-    """The ends of the script's child that are this fault. None of them stands for any end."""
+    """Lists the ends of the script's child process that are this fault. An empty list allows any."""
     if failure.status is Status.TIMED_OUT:
         return ["hung"]
     on_windows = backend.info.platform.startswith("windows")
@@ -128,14 +134,14 @@ def _deaths(failure: Outcome, backend: Backend) -> Sequence[int | str]:
 
 
 def _words(failure: Outcome, backend: Backend) -> list[str]:
-    """The last ones of its message: those before tend to be paths and names that change with a build."""
+    """Returns the last words of the message, since earlier ones tend to change with a build."""
     message = "" if failure.is_malformed else without_paths(failure.message, backend)
     words = re.findall(r"\b[A-Za-z]{2,}\b", message)
     return words[-_WORDS_OF_AN_ERROR:]
 
 
 def _call_source(case: Case, folder: str, is_inline: bool = True) -> str:
-    """The arguments of the script's `run`."""
+    """Writes the arguments of the script's `run`."""
     runs = ("{" + ", ".join(f"{n}: {v}" for n, v in run.items()) + "}" for run in _runs_source(case, folder))
     return ", ".join([_exact_source(case, folder, is_inline), *runs])
 
@@ -178,7 +184,10 @@ def requirements(backend: Backend, also: Sequence[str] = ()) -> list[str]:
 
 
 def _model_source(case: Case, trial: Trial, backend: Backend) -> str:
-    """Text where that keeps the fault: it has no `raw_data`, and none of the narrowest types."""
+    """Writes the model as text if that keeps the fault, and otherwise as its exact bytes.
+
+    Text has no `raw_data`, and none of the narrowest types.
+    """
     text = model_text(case) if len(case.model_bytes) <= _LONGEST_MODEL else ""
     source = text and literals.text_source(text)
     return source if source and _keeps_the_fault(text, case, trial, backend) else _exact_source(case)

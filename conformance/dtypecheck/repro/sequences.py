@@ -1,4 +1,4 @@
-"""Faults that show only after other cases: finding such a sequence again, and making it short."""
+"""Finds and shortens the sequence of cases after which an unstable case fails."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def replayed(before: Sequence[Case], case: Case, backend: Backend) -> Trial:
 
 
 def endings(ids: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Ever longer ones, since the culprit tends to be near, and there may be thousands."""
+    """Yields ever longer ends of the ids, since the cause tends to be recent, among thousands."""
     length = 1
     while length < len(ids):
         yield ids[-length:]
@@ -43,7 +43,7 @@ def endings(ids: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def guesses(case: Case) -> Iterator[Sequence[str]]:
-    """What a run would have put before the case: its neighbours."""
+    """Yields sequences that a run would have put before the case, from the ids next to its own."""
     (group,) = groups(Selection(ids=(case.id,)))
     cell = Selection(suites=(case.suite,), opset="all", keyword=cell_of(case.id))
     ids = [entry.id for entry in select(cell, group)]
@@ -59,7 +59,7 @@ def find(
     alone: Trial,
     backend: Backend,
 ) -> Replay | None:
-    """The first sequence of ids after which the case fails, though it does not `alone`."""
+    """Returns the first sequence of ids after which the case fails, though it does not `alone`."""
     excused = alone.failure and alone.failure.status
     for ids in candidates:
         before = list(map(build, ids))

@@ -1,4 +1,4 @@
-"""From what the user names to the smallest thing that shows the fault."""
+"""Finds the failing case in what the user names, and reduces it to the smallest that shows the fault."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def start_from_case(case: Case, after: Sequence[str], seed: int, may_guess: bool
 
 
 def start_in_model(checked: CheckedModel, backend: Backend) -> StartingPoint:
-    """The first part of a model that fails or, failing that, the worst."""
+    """Starts from the first part of a model that fails or, if none does, from the worst."""
     worst, recent = None, deque[Case](maxlen=_MOST_PARTS_KEPT)
     for part in checked.parts([backend]):
         result = part.result
@@ -59,7 +59,7 @@ def start_in_model(checked: CheckedModel, backend: Backend) -> StartingPoint:
         )
     case = with_all_bounds(worst.case)
     if backend.saved and worst.result.verdict.fails() and backend.saved.holds(case.model_bytes):
-        backend.saved = None  # as in the script, which holds the model
+        backend.saved = None  # The script holds the model, and does not load it from its file.
         if not try_case(case, backend).judgement.verdict.fails() and not worst.result.before:
             raise UsageError(
                 f"It fails only when it is loaded from its file ({worst.result.detail[:200]}), "
@@ -74,7 +74,7 @@ def start_in_model(checked: CheckedModel, backend: Backend) -> StartingPoint:
 def smallest_fault(
     start: StartingPoint, backend: Backend, seconds: float
 ) -> tuple[ReducedFailure, Sequence[Case]]:
-    """Also gives the cases that have to come before it."""
+    """Returns the reduced failure, and the cases that have to run before it."""
     backend.restart()
     case, trial = start.case, try_case(start.case, backend)
     if case.twin and trial.failure and (valid := try_case(case.twin, backend)).judgement.verdict.fails():

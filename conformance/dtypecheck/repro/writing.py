@@ -1,4 +1,4 @@
-"""The folder that `repro` writes: the script, the ONNX test folder and a bug report."""
+"""Writes the folder of a repro: the script, the ONNX test folder and a bug report."""
 
 from __future__ import annotations
 
@@ -55,9 +55,10 @@ def repro(
     seconds: float = DEFAULT_SECONDS,
     after: Sequence[str] = (),
 ) -> Repro:
-    """`target` is a case id, a model file or a test folder. Shrinking takes up to `seconds`.
+    """Reduces a failure for up to `seconds`, and writes its repro into the folder.
 
-    `after` has the ids of the cases that came before an unstable one.
+    `target` is a case id, a model file or a test folder. `after` has the ids of the cases that came before an
+    unstable one.
     """
     spec, folder, path = BackendSpec.parse(backend), Path(folder), Path(target)
     if spec.name == "outputs":
@@ -89,7 +90,7 @@ def repro(
     except OSError as error:
         raise UsageError(f"Cannot write {folder}: {error.strerror}.") from error
     for name, text in texts.items():
-        if (folder / name).resolve() == Path(spec.runtime.module):  # the copy in an earlier repro
+        if (folder / name).resolve() == Path(spec.runtime.module):  # It is the copy in an earlier repro.
             continue
         with replacing(folder / name) as fresh:
             fresh.write_text(text, encoding="utf-8", newline="\n")
@@ -117,7 +118,7 @@ def _write_rewritten(model: ModelProto | None, path: Path) -> None:
 def _is_a_path(path: Path) -> bool:
     try:
         return path.exists() or path.suffix.lower() in (".onnx", ".onnxtxt")
-    except OSError:  # a name that no file can have
+    except OSError:  # No file can have that name.
         return False
 
 

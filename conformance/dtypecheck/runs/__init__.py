@@ -1,4 +1,4 @@
-"""Run files: one SQLite file with every verdict and output of a run."""
+"""Reads and writes run files. Each is one SQLite file with every verdict and output of a run."""
 
 from ..judging.results import Result, StoredCase
 from .reader import Run, open_run

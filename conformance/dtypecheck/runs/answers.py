@@ -1,4 +1,4 @@
-"""The interpreter's answer to a case, in the form in which a run file holds it."""
+"""Gives the interpreter's answer to a case, in the form in which a run file holds it."""
 
 from __future__ import annotations
 

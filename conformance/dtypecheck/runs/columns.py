@@ -1,4 +1,4 @@
-"""Cases and results as the columns of a run file, and back."""
+"""Converts cases and results to the columns of a run file, and back."""
 
 from __future__ import annotations
 

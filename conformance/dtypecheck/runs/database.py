@@ -1,4 +1,4 @@
-"""The tables of a run file, and opening one that somebody else may have written."""
+"""Defines the tables of a run file, and safely opens one that somebody else may have written."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ TABLES = (
     _FORMAT_1[3],
 )
 _TABLES_OF = {1: _FORMAT_1, 2: TABLES, FORMAT: TABLES}
-# What is read in place of the columns that an older file lacks. The file itself is never changed.
+# These are read in place of the columns that an older file lacks. The file itself is never changed.
 COLUMN_DEFAULTS: dict[int, dict[str, str]] = {
     1: {"edition": "1", "log": "''", "before": "''", "rewriting": "0", "blame": "NULL"},
     2: {},

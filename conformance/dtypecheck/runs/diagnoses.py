@@ -1,4 +1,4 @@
-"""A diagnosis and a witness as the JSON of a run file, and back."""
+"""Converts a diagnosis and a witness to the JSON of a run file, and back."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def diagnosis_from(text: str) -> Diagnosis:
 def _of_format_2(
     ops: Any, dtypes: Any, verdict: Any, message: Any, words: Any, needs: Any, *flags: Any
 ) -> Diagnosis:
-    """That format has a cause as its text, and an ignored setting as a kind of need."""
+    """Reads format 2, which has a cause as its text, and an ignored setting as a kind of need."""
     is_slight, is_everywhere, _ = flags
     cause = next((Cause(Mechanism.IGNORES, str(name)) for kind, name, _ in needs if kind == "ignored"), None)
     return Diagnosis(

@@ -1,4 +1,4 @@
-"""A part of a run: some of its cases on some of its backends, read as if nothing else had been run."""
+"""Reads some of a run's cases on some of its backends, as if nothing else had been run."""
 
 from __future__ import annotations
 
@@ -45,7 +45,10 @@ class FilteredRun(Run):
 
 
 def labels_named(run: Run, names: Sequence[str]) -> list[str]:
-    """The run's backends that were given to -b in these words, or else in them and a release or options."""
+    """Returns the labels of the run's backends that have these names.
+
+    A name that is no label itself stands for all that add a release or options to it.
+    """
     labels, found = [backend.label for backend in run.backends], []
     for name in names:
         longer = [label for label in labels if label.startswith((f"{name}@", f"{name},"))]
@@ -56,15 +59,18 @@ def labels_named(run: Run, names: Sequence[str]) -> list[str]:
 
 
 def selection_of(run: Run) -> Selection:
-    """What the run asked for."""
+    """Returns what the run asked for."""
     names = [field.name for field in dataclasses.fields(Selection)]
-    stored = {"depth": "full", **run.about.selection}  # format 1 had no depths
+    stored = {"depth": "full", **run.about.selection}  # Format 1 has no depths.
     with database.reading(run.path):
         return Selection(**{name: stored[name] for name in names if name in stored})
 
 
 def ids_within(run: Run, selection: Selection, has_depth: bool) -> Iterator[str]:
-    """The run's cases that meet every option. One that was not given, such as `--suite`, keeps them all."""
+    """Yields the run's cases that meet every option.
+
+    One that was not given, such as `--suite`, keeps them all.
+    """
     ids = set(selection.ids)
     entries = [
         entry

@@ -1,4 +1,4 @@
-"""A result in the JSON of every command."""
+"""Gives a result the form that it has in the JSON of every command."""
 
 from __future__ import annotations
 
@@ -42,5 +42,5 @@ def as_json(result: Result) -> dict[str, Any]:
 
 
 def _is_unchanged(result: Result, unchanged: Rewriting, changed: Rewriting) -> bool | None:
-    """None if no rewriter returned a model."""
+    """Returns None if no rewriter returned a model."""
     return unchanged in result.rewriting if result.rewriting & (unchanged | changed) else None

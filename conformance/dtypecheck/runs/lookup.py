@@ -1,4 +1,4 @@
-"""From a finding's id to its results: in a run file, or among the examples of the last run."""
+"""Looks up a finding by its id, in a run file or among the examples of the last run."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _NOT_FAILING = [verdict for verdict in Verdict if verdict.fails(strict=True) and
 
 
 class FindingExample(NamedTuple):
-    """All that it takes to ask for a failure again."""
+    """Holds all that it takes to ask for a failure again."""
 
     case_id: str
     backend: str
@@ -52,14 +52,14 @@ def finding_in(run: Run, wanted: str) -> Finding:
 
 
 def remember(findings: Iterable[Finding], run: Run) -> None:
-    """So that an id on the screen is of use though its run was not kept."""
+    """Saves each finding's example, so that its id can be used though the run was not kept."""
     examples = {finding.id: FindingExample.of(finding.example, run) for finding in findings}
     with suppress(UsageError), replacing(_last_findings()) as fresh:
         fresh.write_text(json.dumps({"folder": str(Path.cwd()), "examples": examples}), encoding="utf-8")
 
 
 def remembered(wanted: str) -> tuple[FindingExample, Path]:
-    """With the working folder of its run, on which the meaning of its backend may depend."""
+    """Returns a saved example, and its run's working folder, on which its backend may depend."""
     try:
         last = json.loads(_last_findings().read_bytes())
         case_id, backend, seed, before = last["examples"][wanted]

@@ -1,4 +1,4 @@
-"""Joining the shards of a run into one run file."""
+"""Joins the shards of a run into one run file."""
 
 from __future__ import annotations
 

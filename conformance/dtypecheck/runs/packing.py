@@ -1,4 +1,4 @@
-"""Values as rows of the tensor table. A tuple of values is stored as a JSON list of their digests."""
+"""Stores values as rows of the tensor table. A tuple of values becomes a JSON list of their digests."""
 
 from __future__ import annotations
 
@@ -28,7 +28,10 @@ class _TooLargeToKeep(Exception):
 
 
 def pack(values: Sequence[Value] | None, tensors: dict[str, TensorRow]) -> str | None:
-    """Adds the values' tensors to `tensors`. None if there are no values, or one is too large to keep."""
+    """Adds the values' tensors to `tensors`, and returns the list of their digests.
+
+    It returns None if there are no values, or one is too large to keep.
+    """
 
     def digests(value: Value) -> Any:
         if isinstance(value, list):
@@ -44,7 +47,7 @@ def pack(values: Sequence[Value] | None, tensors: dict[str, TensorRow]) -> str |
 
 
 def unpack(packed: str, row_of: Callable[[str], TensorRow]) -> tuple[Value, ...]:
-    room = 4 * MAX_FIELD_BYTES  # a short list can name one large tensor many times
+    room = 4 * MAX_FIELD_BYTES  # A short list can name one large tensor many times.
 
     def array(digest: str) -> Array:
         nonlocal room

@@ -1,4 +1,4 @@
-"""Reading a run file. Everything is streamed in order of case id, so memory does not grow with the run."""
+"""Reads a run file. Everything is streamed in order of case id, so memory does not grow with the run."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ from .records import CaseRows, RunBackend, RunMetadata
 
 
 def open_run(path: str | PathLike[str]) -> Run:
-    """Raises UsageError, now or while reading, if the file is no run file or is damaged."""
+    """Opens a run file. Raises UsageError, now or while reading, if it is none or is damaged."""
     return Run(Path(path))
 
 
 class Run:
-    """An open run file. Close it, or use it in a `with` statement."""
+    """Reads an open run file. Close it, or use it in a `with` statement."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -41,7 +41,7 @@ class Run:
                     self._connection.execute("SELECT json FROM about").fetchone()[0]
                 )
                 self._column_defaults = database.COLUMN_DEFAULTS[database.format_of(self._connection)]
-                if self.about.complete:  # nobody writes to it again, so one lock can serve every query
+                if self.about.complete:  # Nobody writes to it again, so one lock can serve every query.
                     self._connection.execute("BEGIN")
         except BaseException:
             self.close()
@@ -55,7 +55,7 @@ class Run:
         self.close()
 
     def __len__(self) -> int:
-        """The number of cases."""
+        """Returns the number of cases."""
         return next(self._query("SELECT count(*) FROM cases"))[0]
 
     def close(self) -> None:
@@ -69,7 +69,7 @@ class Run:
         return (str(row[0]) for row in self._query("SELECT id FROM cases ORDER BY id"))
 
     def entries(self) -> Iterator[Entry]:
-        """Each case's id, operators, dtypes and suite: quicker than `results`."""
+        """Yields each case's id, operators, dtypes and suite. This is quicker than `results`."""
         with database.reading(self.path):
             for case_id, ops, dtypes, suite in self._query(
                 "SELECT id, ops, dtypes, suite FROM cases ORDER BY id"
@@ -77,7 +77,7 @@ class Run:
                 yield Entry(str(case_id), tuple(str(ops).split()), tuple(str(dtypes).split()), str(suite))
 
     def results(self, backend: str | None = None, verdicts: Collection[Verdict] = ()) -> Iterator[Result]:
-        """Optionally only those of the backend with this label, or with one of these verdicts."""
+        """Yields the results, or only those of the backend with this label, or with these verdicts."""
         where = "" if backend is None else f" AND backend = {self._number(backend)}"
         if verdicts:
             where += f" AND verdict IN ({', '.join('?' * len(verdicts))})"
@@ -87,7 +87,7 @@ class Run:
                 yield self._result(row)
 
     def verdicts(self, backend: str) -> Iterator[tuple[str, Verdict]]:
-        """Each case's id and verdict: quicker than `results`."""
+        """Yields each case's id and verdict. This is quicker than `results`."""
         query = (
             "SELECT id, verdict FROM cases CROSS JOIN results USING (number) WHERE backend = ? ORDER BY id"
         )
@@ -96,7 +96,7 @@ class Run:
                 yield str(case_id), VERDICTS[verdict]
 
     def batches(self, backend: str) -> Iterator[tuple[StoredCase, Verdict, int]]:
-        """The cases with the same operators and types, counted by verdict. The first stands for all."""
+        """Counts the cases with the same operators, types and verdict. The first stands for all."""
         query = "SELECT id, ops, dtypes, suite, verdict FROM results CROSS JOIN cases USING (number)"
         alike: defaultdict[tuple[Any, ...], list[str]] = defaultdict(list)
         with database.reading(self.path):
@@ -113,7 +113,7 @@ class Run:
                 )
 
     def editions(self) -> dict[str, int]:
-        """By id, of the cases that came after the first edition."""
+        """Returns the edition of each case that came after the first edition, by id."""
         edition = self._column_defaults.get("edition", "edition")
         return dict(self._query(f"SELECT id, {edition} + 0 FROM cases WHERE {edition} > 1"))
 
@@ -126,7 +126,7 @@ class Run:
         return None
 
     def tallies(self) -> dict[str, Tally]:
-        """By backend label."""
+        """Returns each backend's tally, by its label."""
         tallies = {backend.label: Tally() for backend in self.backends}
         done = self._column_defaults.get("rewriting", "rewriting")
         sums = "count(*), total(constrained), total(elements)"
@@ -141,7 +141,7 @@ class Run:
         return tallies
 
     def idle(self) -> dict[str, str]:
-        """The backends that ran no case. With each, its own words if it runs no trivial model either."""
+        """Returns the backends that ran no case, each with its message if it runs no trivial model."""
         query = "SELECT 1 FROM results WHERE backend = ? AND verdict != ? LIMIT 1"
         return {
             label: self.about.unusable.get(label, "")
@@ -150,17 +150,20 @@ class Run:
         }
 
     def outputs(self, result: Result) -> tuple[Value, ...] | None:
-        """What the backend returned, or None if it returned nothing."""
+        """Gives what the backend returned, or None if it returned nothing."""
         return self._values(result.packed_outputs)
 
     def expected(self, case: StoredCase) -> tuple[Value, ...] | None:
-        """The interpreter's conventional answer, or None for an invalid case."""
+        """Returns the interpreter's conventional answer, or None for an invalid case."""
         if case.packed_expected is None:
             return self._interpreted(case).values
         return self._values(case.packed_expected)
 
     def reasons(self, case: StoredCase) -> tuple[Value, ...] | None:
-        """Per element of `expected`, the `allowed.Reason` code that leaves it open. None stands for zeros."""
+        """Returns the `allowed.Reason` code that leaves each element of `expected` open.
+
+        None stands for zeros.
+        """
         if case.packed_expected is None:
             return self._interpreted(case).reasons
         return self._values(case.packed_reasons)
@@ -170,7 +173,7 @@ class Run:
         return (str(row[0]) for row in self._query_with(other, query))
 
     def unequal(self, backend: str, other: Run, other_backend: str) -> Iterator[tuple[Result, Result]]:
-        """The results of the cases in both runs that differ in inputs, verdict or outputs."""
+        """Yields the results of the cases in both runs that differ in inputs, verdict or outputs."""
         return self._unequal(
             backend,
             other,
@@ -179,7 +182,7 @@ class Run:
         )
 
     def unequal_answers(self, other: Run) -> Iterator[tuple[StoredCase, StoredCase]]:
-        """The cases with the same inputs, for which both runs hold an answer, but not the same."""
+        """Yields the cases with the same inputs, for which both runs hold an answer, but not the same."""
         condition = (
             "a.digest = b.digest AND a.expected IS NOT NULL AND b.expected IS NOT NULL"
             " AND (a.expected != b.expected OR a.reasons IS NOT b.reasons)"
@@ -188,7 +191,7 @@ class Run:
         return ((mine.case, theirs.case) for mine, theirs in pairs)
 
     def rows(self) -> Iterator[CaseRows]:
-        """Every case as a writer takes it, without its tensors."""
+        """Yields every case as a writer takes it, without its tensors."""
         for case, group in groupby(self.results(), key=lambda result: result.case):
             results = list(group)
             with database.reading(self.path):
@@ -202,13 +205,13 @@ class Run:
     def _unequal(
         self, backend: str, other: Run, other_backend: str, condition: str
     ) -> Iterator[tuple[Result, Result]]:
-        # Joined inside SQLite, since nearly all cases are alike and Python need not see those.
+        # SQLite does the join, since nearly all cases are alike and Python need not see those.
         columns = f"{self._columns('a', 'r')}, {other._columns('b', 's')}"
         query = (
             f"SELECT {columns} FROM main.cases a CROSS JOIN other.cases b ON b.id = a.id"
             " CROSS JOIN main.results r ON r.number = a.number AND r.backend = ?"
             " CROSS JOIN other.results s ON s.number = b.number AND s.backend = ?"
-            f" WHERE {condition} ORDER BY +a.id"  # the + sorts the few that remain, and reads pages in order
+            f" WHERE {condition} ORDER BY +a.id"  # With the +, pages are read in order, and the rest sorted.
         )
         with database.reading(self.path, other.path):
             for row in self._query_with(other, query, self._number(backend), other._number(other_backend)):

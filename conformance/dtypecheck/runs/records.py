@@ -1,4 +1,4 @@
-"""What a run file holds, as plain values."""
+"""Defines what a run file holds, as plain values."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class RunBackend:
 
     @property
     def caveat(self) -> str:
-        """For wherever its results are shown."""
+        """Gives the note that has to stand wherever the backend's results are shown."""
         return "" if self.float32 == "float32" else f"float32 judged as {self.float32}"
 
     @property
@@ -34,7 +34,7 @@ class RunBackend:
 
 @dataclass(frozen=True)
 class RunMetadata:
-    """Where and how a run was made."""
+    """Says where and how a run was made."""
 
     platform: str
     packages: Mapping[str, str]
@@ -49,12 +49,12 @@ class RunMetadata:
     blame: bool = True  # Failures were narrowed down by experiments, on which their findings depend.
 
     def difference(self, other: RunMetadata) -> str:
-        """What keeps the two from being parts of one run, as this one has it; empty if nothing does."""
+        """Names the first fact that keeps the two from being parts of one run, or returns ""."""
         mine, theirs = self._identity(), other._identity()
         changed = (
             f"{name} {printable(str(mine.get(name)), 200)}, not {printable(str(theirs.get(name)), 200)}"
             for name in mine | theirs
-            if (mine.get(name) or None) != (theirs.get(name) or None)  # an older file lacks the newer fields
+            if (mine.get(name) or None) != (theirs.get(name) or None)  # An older file lacks the newer fields.
         )
         return next(changed, "")
 
@@ -105,7 +105,7 @@ def _texts(table: Any) -> dict[str, str]:
 
 
 class CaseRows(NamedTuple):
-    """One judged case on its way into the tables, with the tensors that it names."""
+    """Holds one judged case on its way into the tables, with the tensors that it names."""
 
     case: StoredCase
     results: list[Result]  # one per backend, in the run's order

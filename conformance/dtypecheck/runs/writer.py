@@ -1,4 +1,4 @@
-"""Writing a run file so that it opens whenever the writer stops, and never costs a finished run."""
+"""Writes a run file so that it opens whenever the writer stops, and never replaces a finished run early."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_COMMITS = 1.0
 
 
 class RunFilePaths:
-    """Where a run is written: at `path`, or beside it for as long as `path` holds a finished run."""
+    """Says where a run is written: at `path`, or beside it while `path` holds a finished run."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -32,12 +32,12 @@ class RunFilePaths:
             self.working = self.path.with_name(f"{self.path.name}.partial")
         self.is_begun = _has_content(self.working)
         if self.is_begun:
-            _is_finished(self.working)  # refuses what is no run file
+            _is_finished(self.working)  # This refuses what is no run file.
 
 
 @contextmanager
 def locked_for_writing(path: Path) -> Iterator[RunFilePaths]:
-    """For one writer at a time. The system ends the claim of a process that is killed."""
+    """Admits one writer at a time. The system releases the lock of a process that is killed."""
     from filelock import FileLock, Timeout
 
     if path.is_dir():
@@ -57,7 +57,7 @@ def locked_for_writing(path: Path) -> Iterator[RunFilePaths]:
     try:
         yield RunFilePaths(path)
     finally:
-        with suppress(OSError):  # Windows removes it on release
+        with suppress(OSError):  # Windows removes it on release.
             marker.unlink()
         lock.release()
 
@@ -77,7 +77,7 @@ def _is_finished(path: Path) -> bool:
 
 
 class RunWriter:
-    """Cases reach the file whole, about once a second. The run is incomplete until `finish`."""
+    """Commits whole cases about once a second. The run is incomplete until `finish`."""
 
     def __init__(self, paths: RunFilePaths, about: RunMetadata, *, resume: bool = False) -> None:
         self._paths, self._about = paths, about
@@ -149,7 +149,7 @@ class RunWriter:
 
 
 def _create(path: Path, about: RunMetadata) -> None:
-    """Made in one step, so that there is never a run file without its tables."""
+    """Makes the file in one step, so that there is never a run file without its tables."""
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute(f"PRAGMA application_id = {database.APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {database.FORMAT}")

@@ -1,1 +1,1 @@
-"""What the commands print."""
+"""Formats what the commands print."""

@@ -1,4 +1,4 @@
-"""The last line of a command."""
+"""Prints the last line of a command, and exits with its status."""
 
 from __future__ import annotations
 

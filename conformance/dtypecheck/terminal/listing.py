@@ -1,4 +1,4 @@
-"""What `dtypecheck list` prints."""
+"""Formats what `dtypecheck list` prints."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..support.text import counted, listed
 
 
 def operator_lines(selection: Selection) -> Iterator[str]:
-    """A case of several operators is in the row of each."""
+    """Yields a table of the cases by operator. A case of several operators is in the row of each."""
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     dtypes: defaultdict[str, set[str]] = defaultdict(set)
     totals: Counter[str] = Counter()
@@ -30,7 +30,7 @@ def operator_lines(selection: Selection) -> Iterator[str]:
 
 
 def coverage_lines(selection: Selection) -> Iterator[str]:
-    from dtypecheck_generators.cells import coverage  # it builds models, which a plain list does not
+    from dtypecheck_generators.cells import coverage  # A plain list does without building models.
 
     found = coverage(selection)
     gaps: dict[tuple[str, str, str], list[str]] = {}

@@ -1,4 +1,4 @@
-"""One line for each finding while a run goes on, so that nobody has to wait for its end."""
+"""Prints one line for each finding while a run goes on, so that nobody has to wait for its end."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Progress: a bar on a terminal, and elsewhere a line now and then."""
+"""Shows progress as a bar on a terminal, and elsewhere as a line now and then."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def progress_bar(noun: str = "cases") -> Iterator[Callable[[int, float], None]]:
 
 @contextmanager
 def _progress_lines(noun: str) -> Iterator[Callable[[int, float], None]]:
-    """From a thread, so that a log also shows when nothing moves."""
+    """Prints the lines from a thread, so that a log also shows when nothing moves."""
     done, began, ended = (0, 0.0), time.monotonic(), threading.Event()
 
     def note(cases: int, share: float) -> None:

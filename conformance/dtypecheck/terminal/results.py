@@ -1,4 +1,4 @@
-"""A result in words: what is wrong, where, and which command to type next. Every command shows it so."""
+"""Puts a result into words for every command: what is wrong, where, and what to type next."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def finding_lines(
     width: int | None = WIDTH,
     log: bool = False,
 ) -> Iterator[str]:
-    """`more` has the facts that only the command knows, such as `next`."""
+    """Describes a finding. `more` has the facts that only the command knows, such as `next`."""
     yield heading(finding, noun, whole=width is None)
     own = {"cause": finding.cause, "only": ", ".join(phrase.removeprefix("only ") for phrase in finding.only)}
     if reduced := finding.diagnosis.example:
@@ -64,7 +64,7 @@ def fact_lines(
     log: bool,
     own: Mapping[str, str] | None = None,
 ) -> Iterator[str]:
-    """`own` replaces facts of the result. No line starts with other people's text."""
+    """Yields a line for each fact, of which `own` replaces some. None starts with other people's text."""
     facts = {"cause": result.cause, "detail": result.explanation, "only": result.condition, **(own or {})}
     if result.before:
         facts["after"] = f"{counted(len(result.before), 'case')}, last {listed(reversed(result.before), 3)}"
@@ -87,7 +87,7 @@ def log_lines(log: str) -> Iterator[str]:
 
 
 def next_command(result: Result, seed: int = 0, run: Path | None = None) -> str:
-    """The command that reproduces a result of a generated case. `run` is its file, if that is kept."""
+    """Returns the command that reproduces a generated case's result. `run` is its file, if that is kept."""
     words = [result.id, "-b", result.backend, *(["--seed", str(seed)] if seed else [])]
     if result.verdict is Verdict.SUITE_ERROR:
         return command_line("dtypecheck", "run", *words)

@@ -1,4 +1,4 @@
-"""What the terminal says of a run, up to its last line."""
+"""Summarises a run on the terminal, up to its last line."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def summary_lines(
 
 
 def _backends_in_turn(findings: Sequence[Finding]) -> list[Finding]:
-    """Within each harm, so that one backend's many findings do not hide another's."""
+    """Alternates the backends within each harm, so that one's findings do not hide another's."""
     seen = Counter[tuple[Harm, str]]()
 
     def place(finding: Finding) -> tuple[Harm, int]:

@@ -1,1 +1,1 @@
-"""Putting a case to a backend, with the further questions that a refusal or a failure raises."""
+"""Puts a case to a backend, with the further questions that a refusal or a failure raises."""

@@ -1,4 +1,4 @@
-"""The same model on altered inputs and constants."""
+"""Alters the inputs and constants of a case's model."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ from ...support.nested import mapped
 
 
 def altered(case: Case, alter: Callable[[str, Array], Array]) -> tuple[ModelProto, dict[str, Value]]:
-    """`alter` gets each tensor with its name, and keeps its dtype."""
+    """Returns the altered model and feeds. `alter` gets each tensor with its name, and keeps its dtype."""
     feeds: dict[str, Value] = {}
     for name, value in case.feeds.items():
-        if isinstance(value, Map):  # other keys would be another question
+        if isinstance(value, Map):  # Other keys would be another question.
             feeds[name] = Map(value.keys, alter(name, value.values))
         else:
             (feeds[name],) = mapped(partial(alter, name), [value])
@@ -38,7 +38,7 @@ def altered(case: Case, alter: Callable[[str, Array], Array]) -> tuple[ModelProt
 
 
 def counting(shape: Sequence[int], dtype: DType, period: int) -> Array:
-    """The plainest values: 1, 2 and so on up to `period`, over and over."""
+    """Returns the plainest values: 1, 2 and so on up to `period`, over and over."""
     numbers = np.arange(np.prod(shape, dtype=np.int64), dtype=np.int64) % period + 1
     tensor = numbers.astype(str).astype(object) if dtype is STRING else as_dtype(numbers, dtype)
     return tensor.reshape(shape)

@@ -1,4 +1,7 @@
-"""Whether an error is the spec's silence at work: it has to go away with ordinary inputs."""
+"""Decides whether a backend may raise on a case because the spec leaves its result open.
+
+The error is excused only if it goes away once the inputs are repaired, which means made ordinary.
+"""
 
 from __future__ import annotations
 
@@ -25,9 +28,9 @@ from .altering import altered, counting
 
 Repair = Callable[[Array], Array]
 
-MOST_BOUNDED_NODES = 64  # bounds through a larger graph say nothing
+MOST_BOUNDED_NODES = 64  # Bounds through a larger graph say nothing.
 _MOST_SINGLE_OPERANDS = 8
-# What attributes alone can leave open.
+# Attributes alone can leave a result open for these reasons.
 _STRUCTURAL = (
     Reason.FRACTIONAL_INTEGER,
     Reason.OUTSIDE_DOMAIN,
@@ -44,7 +47,7 @@ class _RepairedCase(NamedTuple):
 
 
 def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reason:
-    """Why the spec lets a backend raise on this case, or NONE. `takes` asks the backend."""
+    """Returns why the spec lets a backend raise on this case, or NONE. `takes` asks the backend."""
     if not _open_reason(case.expected or ()) or len(case.model.graph.node) > MOST_BOUNDED_NODES:
         return Reason.NONE
     itself = _repaired_case(case, case.operands, lambda tensor: tensor)
@@ -54,7 +57,7 @@ def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reas
     for plainest in _repaired_cases(case):
         if not plainest.reason:
             break
-    if plainest.reason in _STRUCTURAL:  # no inputs close it
+    if plainest.reason in _STRUCTURAL:  # No inputs close it.
         return plainest.reason
     repaired = [plainest]
     # Then no defined value has to be kept in, and the least change may keep the cause.
@@ -82,7 +85,7 @@ def _open_reason(expected: Sequence[Allowed]) -> Reason:
 
 
 def _repaired_cases(case: Case) -> Iterator[_RepairedCase]:
-    """From the least change on, so that a value which the spec defines stays in where it can."""
+    """Yields the least changes first, so that a value which the spec defines stays in where it can."""
     singles = [[name] for name in case.operands][:_MOST_SINGLE_OPERANDS]
     choices = dict.fromkeys(map(tuple, [*singles, case.feeds, case.operands]))
     for repair in _repairs(case):
@@ -114,7 +117,7 @@ def _ones_at(chosen: Callable[[Array], Array], tensor: Array) -> Array:
 
 
 def _repaired_case(case: Case, names: Collection[str], repair: Repair) -> _RepairedCase | None:
-    """None if the model is not valid with those inputs."""
+    """Repairs the named operands. Returns None if the model is not valid with them."""
     with np.errstate(all="ignore"):
         model, feeds = altered(case, lambda name, tensor: repair(tensor) if name in names else tensor)
     for port in model.graph.input:

@@ -1,4 +1,4 @@
-"""What a backend's worker has been given so far, and which of its failures need a second look."""
+"""Records what a backend's worker has been given, and decides which failures need a second look."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from ...backends.outcomes import Outcome, Status
 from ..verdicts import Verdict
 
 _ALWAYS_CONFIRMED = 8
-_TELLING_SHARE = 0.1  # of failures that a fresh worker changes, from which none is trusted
+_TELLING_SHARE = 0.1  # If a fresh worker changes more of the failures, none is trusted.
 
 
 class RecordedOutcome(NamedTuple):
     outcome: Outcome
-    asked: list[str]  # of its worker, as in WorkerHistory
+    asked: list[str]  # the `asked` of its worker's history
     place: int  # how many of those came before
 
 
@@ -42,9 +42,10 @@ class WorkerHistory:
         return RecordedOutcome(outcome, self.asked, len(self.asked) - 1)
 
     def needs_confirming(self, case: Case, verdict: Verdict) -> bool:
-        """A fresh worker costs as much as hundreds of cases, so a fault that keeps recurring is trusted.
+        """Tells whether to try a failure again in a fresh worker.
 
-        That ends for an operator once a fresh worker changes a failure of it; for all, if that is common.
+        That costs as much as hundreds of cases, so a fault that keeps recurring is trusted. The trust ends
+        for an operator once a fresh worker changes a failure of it, and for all operators if that is common.
         """
         kind = (under_test(case), verdict)
         is_doubted = self.changed[kind[0]] or self.changed.total() > self.confirmed.total() * _TELLING_SHARE
@@ -85,18 +86,18 @@ class CaseExecutor:
 
     @property
     def before(self) -> tuple[str, ...]:
-        """Of the last model that was put."""
+        """Gives the ids of the cases that the worker got before the last model."""
         return tuple(self._last.asked[: self._last.place]) if self._last else ()
 
     def ask(self, case: Case, optimize: bool = True) -> Outcome:
-        """The case itself, or a relative of it."""
+        """Executes the case itself or a relative of it, unless a batch has done that already."""
         if recorded := self._history.ahead.pop((case, optimize), None):
             self._last = recorded
             return recorded.outcome
         return self._noted(execute_case(case, self.backend, optimize))
 
     def takes(self, model: bytes, feeds: Mapping[str, Value]) -> bool:
-        """Declining counts too: the error is gone, and only a gap is left."""
+        """Tells whether the backend runs or declines the model. Either way, it no longer raises."""
         outcome = self.backend.execute_runs(model, [feeds], case_id=self.case.id)
         return self._noted(outcome).status in (Status.RAN, Status.DECLINED)
 

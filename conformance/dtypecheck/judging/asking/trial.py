@@ -1,4 +1,4 @@
-"""Putting one case to one backend: what a refusal, an error or a crash means, and whether to believe it."""
+"""Puts one case to one backend, and decides what a refusal, an error or a crash means."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _VERDICTS = {
     Status.ADAPTER_FAULT: Verdict.SUITE_ERROR,
 }
 DECLINING = tuple(status for status, verdict in _VERDICTS.items() if verdict is Verdict.UNSUPPORTED)
-REFUSING = (Status.DECLINED, Status.RAISED)  # of an invalid model
+REFUSING = (Status.DECLINED, Status.RAISED)  # These count as refusing an invalid model.
 _FATAL = (Status.CRASHED, Status.TIMED_OUT)
 
 
@@ -50,7 +50,10 @@ class Trial:
 
 
 def try_case(case: Case, backend: Backend, confirm: bool = True) -> Trial:
-    """With `confirm`, a failure is tried again in a fresh worker, lest an earlier case be to blame."""
+    """Runs the case on the backend and judges what it does.
+
+    With `confirm`, a failure is tried again in a fresh worker, since an earlier case may be to blame.
+    """
     if backend.rewriter:
         return _try_rewriter(case, backend, confirm, backend.rewriter.only_annotates)
     return try_as_it_is(case, backend, confirm)
@@ -78,7 +81,7 @@ def _what_it_did(trial: Trial, changed: Rewriting, unchanged: Rewriting) -> Rewr
 
 
 def try_once(case: Case, backend: Backend, optimize: bool = True) -> Trial:
-    """Starts no fresh worker, and does not ask whether the optimiser is to blame."""
+    """Tries the case without a fresh worker, and without asking whether the optimiser is to blame."""
     executor = CaseExecutor(case, backend)
     return _with_refusal_checked(executor) if optimize else _attempt(executor, optimize=False)
 
@@ -97,7 +100,7 @@ def try_as_it_is(case: Case, backend: Backend, confirm: bool) -> Trial:
 
 
 def trial_of(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
-    """What an outcome means by itself, with no further question to the backend."""
+    """Judges an outcome by itself, with no further question to the backend."""
     if outcome.status is not Status.RAN:
         return Trial(_judge_failure(case, outcome), failure=outcome)
     if case.expected is None:
@@ -116,7 +119,7 @@ def trial_of(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
 
 
 def by_run(case: Case, outputs: Sequence[Value]) -> Iterator[tuple[Case, Sequence[Value], Sequence[str]]]:
-    """Each run with its part of the outputs, and their names."""
+    """Yields each run with its part of the outputs, and their names."""
     runs, names = case.runs, case.all_output_names
     given, declared = -(-len(outputs) // len(runs)), len(names) // len(runs)
     for number, run in enumerate(runs):
@@ -183,7 +186,10 @@ def _with_rewritten(trial: Trial, case: Case, rewritten: Rewritten) -> Trial:
 
 
 def _excuse(executor: CaseExecutor, number: int) -> Reason:
-    """Inputs that a new session takes are not why a later run raised."""
+    """Returns why the spec lets this run raise, or NONE.
+
+    If a new session takes a later run's inputs, they are not why it raised.
+    """
     run = executor.case.runs[number]
     return (
         Reason.NONE if number and executor.takes(run.model_bytes, run.feeds) else excuse(run, executor.takes)
@@ -191,7 +197,7 @@ def _excuse(executor: CaseExecutor, number: int) -> Reason:
 
 
 def _judge_refusal(executor: CaseExecutor) -> Trial:
-    """Of an invalid model. That means something only if its valid twin runs."""
+    """Judges the refusal of an invalid model, which means something only if its valid twin runs."""
     twin = executor.case.twin
     if twin is None or (outcome := executor.ask(twin)).status is Status.RAN:
         return Trial(PASSED)

@@ -1,1 +1,1 @@
-"""Comparing the outputs of a backend with what the spec allows."""
+"""Compares the outputs of a backend with what the spec allows."""

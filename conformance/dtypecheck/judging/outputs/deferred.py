@@ -1,4 +1,4 @@
-"""The allowance of a tensor whose bounds are too large to hold at once."""
+"""Represents the allowance of a tensor whose bounds are too large to hold at once."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _LOOSE = np.uint16(2**15)
 
 
 class PassMargins:
-    """A tensor's conventional value, and how far from it each element is sure to pass.
+    """Holds a tensor's conventional value, and how far from it each element is sure to pass.
 
     That takes two bytes: the upper half of a float32, whose sign says that the element is not constrained.
     """
@@ -34,9 +34,9 @@ class PassMargins:
         if slab.bands is not None and slab.dtype.is_float and not (slab.check or slab.precision):
             point, (low, high) = widened(self.value[region]), slab.bands[Tier.PASS]
             with np.errstate(all="ignore"):
-                room = np.fmax(np.minimum(point - low, high - point), 0.0)  # NaN leaves none
+                room = np.fmax(np.minimum(point - low, high - point), 0.0)  # NaN leaves no room.
                 room = np.minimum(room * 0.999, np.finfo(np.float32).max).astype(np.float32)
-            self._codes[region] |= (np.abs(room).view(np.uint32) >> 16).astype(np.uint16)  # rounds down
+            self._codes[region] |= (np.abs(room).view(np.uint32) >> 16).astype(np.uint16)  # This rounds down.
 
     def admit(self, region: Region, actual: Array) -> bool:
         value, codes = self.value[region], self._codes[region] & ~_LOOSE
@@ -53,18 +53,18 @@ class PassMargins:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DeferredAllowance(Allowance):
-    """`value` is whole. The bounds are not among its fields: only `slabs` has them."""
+    """Holds the whole `value`, but no bounds. `slabs` works those out for one region at a time."""
 
     regions: tuple[Region, ...]
     slab: Callable[[Region], Allowance]
     margins: PassMargins | None = None  # no wider than the bounds
 
     def slabs(self, actual: Array | None = None) -> Iterator[tuple[Region, Allowance]]:
-        """Without those in which the margins show that `actual` passes."""
+        """Yields each region with its bounds, except where the margins show that `actual` passes."""
         for region in self.regions:
             if actual is None or self.margins is None or not self.margins.admit(region, actual[region]):
                 slab = self.slab(region)
-                if actual is not None and self.margins:  # for the next backend
+                if actual is not None and self.margins:  # The next backend can use the margins.
                     self.margins.note(region, slab)
                 yield region, slab
 

@@ -1,4 +1,4 @@
-"""Placing each element of a backend's tensor in the bands of its allowance."""
+"""Grades each element of a backend's tensor by the bands of its allowance."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _GRADE_IN = {Tier.PASS: Grade.PASS, Tier.UNSPECIFIED: Grade.UNSPECIFIED, Tier.IM
 
 
 def same_elements(a: Array, b: Array) -> Array:
-    """Bit for bit, but that all NaNs are equal. The two have one dtype and shape."""
+    """Compares tensors of one dtype and shape bit for bit, except that all NaNs are equal."""
     dtype = dtype_of(a)
     if dtype.kind is Kind.COMPLEX:
         return same_elements(a.real, b.real) & same_elements(a.imag, b.imag)
@@ -39,7 +39,7 @@ def same_elements(a: Array, b: Array) -> Array:
 
 
 def grade(allowance: Allowance, actual: Array) -> Array:
-    """A Grade for each element. `actual` has the allowance's dtype and shape."""
+    """Returns a Grade for each element. `actual` has the allowance's dtype and shape."""
     same = same_elements(allowance.value, actual)
     if same.all():
         return np.zeros(actual.shape, np.uint8)
@@ -69,14 +69,14 @@ def grade(allowance: Allowance, actual: Array) -> Array:
 
 
 def follows(reading: Reading, actual: Array) -> Array:
-    """Where the elements are what that reading gives."""
+    """Marks where the elements are what that reading gives."""
     if reading.result.shape != actual.shape:
         return np.zeros(actual.shape, np.bool_)
     return np.asarray(reading.where & (grade(reading.result, actual) < Grade.WRONG))
 
 
 def narrower_type(allowance: Allowance, actual: Array, grades: Array) -> str | None:
-    """The narrower float whose precision every element has, if that puts several past the budget."""
+    """Names the narrower float whose precision every element has, if that puts several past the budget."""
     narrower = _NARROWER.get(allowance.dtype)
     past_budget = (grades == Grade.IMPRECISE) | (grades == Grade.WRONG)
     if narrower is None or allowance.precision or not past_budget.any():
@@ -99,7 +99,8 @@ def inside(tensor: Array, band: Band) -> Array:
     if points.dtype.kind != "f":
         return np.asarray((low <= points) & (points <= high))
     anything = (low == -np.inf) & (high == np.inf)
-    both_nan = np.isnan(low) & np.isnan(high) & np.isnan(points)  # matters in one part of a complex number
+    # One part of a complex number can be NaN while the other has bounds.
+    both_nan = np.isnan(low) & np.isnan(high) & np.isnan(points)
     return np.asarray(anything | both_nan | (_at_most(low, points) & _at_most(points, high)))
 
 
@@ -108,7 +109,7 @@ def _at_most(a: Array, b: Array) -> Array:
 
 
 def _spelled(texts: Array, number: Allowance) -> tuple[Array, Array]:
-    """The numbers that the texts spell, in the type that they were written from, and where that worked."""
+    """Returns the numbers that the texts spell, in the dtype of `number`, and marks the readable ones."""
     dtype = number.dtype
     parsed: list[Any] = [(parse_float if dtype.is_float else parse_integer)(text) for text in texts.flat]
     readable = [n is not None and (dtype.is_float or dtype.min <= n <= dtype.max) for n in parsed]

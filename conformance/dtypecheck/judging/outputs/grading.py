@@ -1,4 +1,4 @@
-"""From a backend's outputs and what the spec allows to a verdict, with the element that decided it."""
+"""Gives a backend's outputs a verdict by what the spec allows, with the element that decided it."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _VERDICTS = {
 
 @dataclass(frozen=True)
 class Operands:
-    """What to show beside a failure. If `pointwise`, only the elements at its index matter."""
+    """Holds what to show beside a failure. If `pointwise`, only the elements at its index matter."""
 
     values: Mapping[str, Value] = field(default_factory=dict)
     pointwise: bool = False
@@ -55,7 +55,7 @@ def judge(
     names: Sequence[str],
     operands: Operands | None = None,
 ) -> Judgement:
-    """The verdict of the worst element of the worst output."""
+    """Returns the verdict of the worst element of the worst output."""
     if len(actual) != len(expected):
         return Judgement(
             Verdict.WRONG_SHAPE, f"gave {len(actual)} outputs where the model has {len(expected)}"
@@ -74,7 +74,7 @@ def worst(judgements: Sequence[Judgement]) -> Judgement:
 
 
 def constrained_share(expected: Sequence[Allowed]) -> tuple[int, int]:
-    """How many elements have a bound that says something, and how many there are."""
+    """Returns how many elements have a bound that says something, and how many there are."""
     tensors = [tensor for allowed in expected for tensor in tensors_of(allowed)]
     total = sum(tensor.value.size for tensor in tensors)
     return total - sum(map(unconstrained_count, tensors)), total
@@ -104,7 +104,7 @@ def _judge_value(name: str, allowed: Allowed, actual: Value, operands: Operands)
         items = enumerate(zip(allowed, actual, strict=True))
         return worst([_judge_value(f"{name}[{position}]", *pair, operands) for position, pair in items])
     if isinstance(allowed, Map) and isinstance(actual, Map):
-        if not (allowed.keys.value.size or actual.keys.size):  # an empty dict cannot tell its types
+        if not (allowed.keys.value.size or actual.keys.size):  # An empty dict cannot tell its types.
             return PASSED
         keys = _judge_tensor(f"{name}.keys", allowed.keys, actual.keys, operands)
         return worst([keys, _judge_tensor(f"{name}.values", allowed.values, actual.values, operands)])
@@ -163,7 +163,7 @@ def _judge_region(
 
 
 def _holds_whole(reading: Reading, actual: Array) -> bool:
-    """Whether the tensor follows a reading wherever that counts, and passes its check."""
+    """Tells whether the tensor follows a reading wherever that counts, and passes its check."""
     if reading.result.shape != actual.shape or (reading.where & ~follows(reading, actual)).any():
         return False
     return not (reading.result.check and reading.result.check(actual))

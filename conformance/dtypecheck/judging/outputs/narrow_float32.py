@@ -1,4 +1,4 @@
-"""A case as it stands for a backend that has declared that it computes float32 in a narrower type."""
+"""Widens a case's bounds for a backend that has declared that it computes float32 in a narrower type."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ...support.nested import mapped
 
 
 def with_narrow_bounds(case: Case, float32: str) -> Case | None:
-    """None if the model is no longer valid with the narrower type's results."""
+    """Returns None if the model is no longer valid with the narrower type's results."""
 
     def allowed(run: Case) -> tuple[Allowed, ...]:
         outputs = evaluate_narrowly(load_model(case.model), run.feeds, float32)

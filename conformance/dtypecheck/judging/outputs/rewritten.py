@@ -1,4 +1,4 @@
-"""What is different when the backend is a rewriter: a second question, and a second look at wrong values."""
+"""Adds what judging a rewriter needs: a form of the case to fold, and a second look at wrong values."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from .elements import Grade, grade
 from .grading import judge
 from .text import type_text
 
-_MOST_NODES = 64  # a larger graph has no bounds, and folding all of it is no test of a rewriter
+_MOST_NODES = 64  # A larger graph has no bounds, and folding all of it is no test of a rewriter.
 # Where the result is open for one of these, our conventional answer is only a guess. The other reasons, such
 # as an overflow that the original does not have, are of the rewriter's making.
 _OUR_GUESSES = (
@@ -48,7 +48,7 @@ _EXCUSES = (
 
 
 def with_constant_inputs(case: Case, must_pass_checker: bool) -> Case | None:
-    """The first run, with each tensor that it feeds as an initializer. None if that asks nothing new."""
+    """Returns the first run with its fed tensors as initializers, or None if that asks nothing new."""
     plain = {port.name for port in case.model.graph.input if port.type.HasField("tensor_type")}
     constants = {name: x for name, x in case.feeds.items() if name in plain and isinstance(x, np.ndarray)}
     if not constants or case.expected is None or len(case.model.graph.node) > _MOST_NODES:
@@ -57,14 +57,14 @@ def with_constant_inputs(case: Case, must_pass_checker: bool) -> Case | None:
     for name, value in constants.items():
         editor.put_operand(name, value, Arrival.INITIALIZER)
     if must_pass_checker and checker_message(editor.model, infer=True):
-        return None  # a fault of ONNX's inference, which tools may rely on
+        return None  # This is a fault of ONNX's inference, which tools may rely on.
     return replace(case, model=editor.model, feeds=editor.feeds, later=())
 
 
 def reconsidered(
     case: Case, outputs: Sequence[Value], rewritten: Rewritten, found: Judgement, is_narrow: bool
 ) -> Judgement:
-    """`found` is the judgement of the interpreter's conventional outputs for the rewritten model.
+    """Revises `found`, which judges the interpreter's conventional outputs for the rewritten model.
 
     `is_narrow` says that the rewriter has declared a narrower type for float32.
     """
@@ -84,9 +84,9 @@ def reconsidered(
 def _excused(
     case: Case, outputs: Sequence[Value], model: ModelProto, found: Judgement, is_narrow: bool
 ) -> Judgement:
-    """The interpreter's answer is one of many. An element is no fault if the right one is among them."""
+    """Softens a wrong value if the spec also lets the rewritten model give the right one."""
     if not is_narrow and _least_precision(model, case) < _least_precision(case.model, case):
-        return found  # the wide bounds of a narrower type are no excuse for using it
+        return found  # The wide bounds of a narrower type are no excuse for using it.
     graph = load_model(model)
     ports = [Port(name, None, None) for name in case.output_names]
     runs = (values_of(graph, ports, kept_feeds(graph, run.feeds), bounded=True) for run in case.runs)
@@ -100,7 +100,7 @@ def _excused(
 
 
 def _corrected(ours: Allowed, theirs: Allowed, output: Value, most: Grade) -> Value:
-    """The output, with the right answer wherever the rewritten model allows that."""
+    """Returns the output, with the right answer wherever the rewritten model allows that."""
     if isinstance(ours, list) and isinstance(theirs, list) and isinstance(output, list):
         return [_corrected(*triple, most) for triple in zip(ours, theirs, output, strict=False)]
     if isinstance(ours, Map) and isinstance(theirs, Map) and isinstance(output, Map):
@@ -122,7 +122,7 @@ def _corrected_tensor(ours: Allowance, theirs: Allowance, output: Array, most: G
 
 
 def _least_precision(model: ModelProto, case: Case) -> int:
-    """The least precision of the floats that the main graph computes."""
+    """Returns the least precision of the floats that the main graph computes."""
     graph = load_model(model)
     ports = [Port(name, None, None) for node in graph.nodes for name in node.outputs if name]
     values = values_of(graph, ports, kept_feeds(graph, case.feeds)).values()

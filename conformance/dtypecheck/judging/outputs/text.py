@@ -1,4 +1,4 @@
-"""Values and allowances as short text."""
+"""Writes values and allowances as short text."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def element_text(tensor: Array, index: tuple[int, ...]) -> str:
 
 
 def allowed_text(allowance: Allowance, index: tuple[int, ...]) -> str:
-    """The conventional value, and the range that passes where there is one."""
+    """Writes the conventional value, and the range that passes where there is one."""
     text = element_text(allowance.value, index)
     if allowance.bands is None or allowance.dtype.kind is Kind.COMPLEX:
         return text
@@ -48,7 +48,7 @@ def type_text(value: Value) -> str:
 
 
 def value_text(value: Value) -> str:
-    """Its type and first elements."""
+    """Writes a value's type and first elements."""
     if isinstance(value, Map):
         shown = range(min(value.keys.size, _PREVIEW))
         pairs = [f"{element_text(value.keys, (n,))}: {element_text(value.values, (n,))}" for n in shown]
