@@ -1,4 +1,4 @@
-"""What to ask: cases built from the ONNX schemas, byte for byte the same on every platform."""
+"""Builds the test cases from the ONNX schemas, byte for byte the same on every platform."""
 
 from .cases import Case, Entry
 from .catalog import Selection

@@ -1,4 +1,4 @@
-"""A case's conventional answer in brief, by which outputs can pass without the interpreter."""
+"""Sums up a case's conventional answer, so that equal outputs can pass without the interpreter."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .cases import content_of
 
 
 class Answer(NamedTuple):
-    """It covers the outputs of all the case's runs."""
+    """Sums up the outputs of all the case's runs."""
 
     digest: str  # of the conventional values; empty if only the interpreter can pass them
     is_exact: bool  # no output has bounds, so every platform has the same answer
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     elements: int
 
     def accepts(self, outputs: Iterable[Value]) -> bool:
-        """True means `pass`. False means nothing: other outputs may be allowed too."""
+        """Returns True if the outputs are sure to pass. After False they may still be allowed."""
         return bool(self.digest) and digest_of(outputs) == self.digest
 
 
@@ -45,7 +45,7 @@ def answer_of(expected: Sequence[Allowed]) -> Answer:
 
 
 def digest_of(outputs: Iterable[Value]) -> str:
-    """Covers nesting, dtypes, shapes and bits, except that all NaNs of a float type are equal."""
+    """Hashes nesting, dtypes, shapes and bits, except that all NaNs of a float type are equal."""
     digest = hashlib.blake2b(digest_size=8)
 
     def add(value: Value) -> None:

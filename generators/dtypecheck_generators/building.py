@@ -1,4 +1,4 @@
-"""From a row to its case."""
+"""Builds the case that a row of the catalog, or an id, stands for."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class BrokenCase(RuntimeError):
 
 
 def built(row: Row, seed: int) -> Case:
-    """A row's notes and digest hold for seed 0. At another seed the interpreter is asked."""
+    """Builds a row's case. Its notes and digest hold for seed 0; at another seed the interpreter is asked."""
     if not row.digest:
         return build_with(row, seed, Notes())
     try:
@@ -62,7 +62,7 @@ def recipe_entries(group: str, types: str) -> list[Entry]:
 
 
 def plan_named(case_id: str, variation: str = "", is_replay: bool = False) -> Plan | None:
-    """With `is_replay`, the case that a variation starts from is built with the notes in its row."""
+    """Finds the plan for an id. With `is_replay`, a neighbour's base is built from the notes in its row."""
     if not is_neighbour(case_id):
         return paired.plan_named(case_id) or _cell_plans(cell_of(case_id)).plan_named(case_id)
     start = split_neighbour(case_id)[0]
@@ -78,7 +78,7 @@ def _base(case_id: str, is_replay: bool) -> BaseCase | None:
 
 
 class _CellPlans:
-    """The plans of the ids that differ only in their last part. They are made no further than is needed."""
+    """Finds plans among the ids that differ only in their last part, and makes no more than it needs."""
 
     def __init__(self, cell: str) -> None:
         suite, name, types = split_cell(cell)

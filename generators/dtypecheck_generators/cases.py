@@ -1,4 +1,4 @@
-"""A case, and what is known of one before it is built."""
+"""Defines a case, and what is known of one before it is built."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Depth(enum.IntEnum):
-    """How much is asked. Each holds the one before."""
+    """Says how many cases are asked. Each depth holds those of the one before."""
 
     SMOKE = 0
     STANDARD = 1
@@ -39,14 +39,14 @@ class Entry(NamedTuple):
 
 
 class Rerun(NamedTuple):
-    """A further run of the session that has run a case's first inputs."""
+    """Describes a further run of the session that has run a case's first inputs."""
 
     feeds: dict[str, Value]
     expected: Sequence[Allowed]
 
 
 class Question(NamedTuple):
-    """A model with its inputs and what the spec allows it to give; None if a backend must refuse it."""
+    """Holds a model, its inputs and what the spec allows it to give, or None if it must be refused."""
 
     model: ModelProto
     feeds: dict[str, Value]
@@ -94,7 +94,7 @@ class Case:
 
     @property
     def runs(self) -> tuple[Case, ...]:
-        """Each run as a case of its own."""
+        """Gives each run as a case of its own."""
         if not self.later:
             return (self,)
         return tuple(
@@ -104,7 +104,7 @@ class Case:
 
     @property
     def all_expected(self) -> tuple[Allowed, ...]:
-        """Run after run, as a trial and a run file hold the outputs."""
+        """Gives the allowances run after run, as a trial and a run file hold the outputs."""
         return tuple(allowed for run in self.runs for allowed in run.expected or ())
 
     @property
@@ -114,7 +114,7 @@ class Case:
 
     @cached_property
     def digest(self) -> str:
-        """Of the model and its inputs: two runs asked the same question only if this is the same."""
+        """Hashes the model and its inputs. Two runs asked the same question only if this is the same."""
         digest = hashlib.blake2b(self.model_bytes, digest_size=16)
         for name, value in (item for run in self.runs for item in run.feeds.items()):
             digest.update(encode_text(f"\0{name}\0"))

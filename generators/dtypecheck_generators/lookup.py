@@ -1,4 +1,4 @@
-"""Listing the selected cases, and building any one from its id.
+"""Lists the selected cases, and builds any one from its id.
 
 The code that builds cases is imported only when one is built, or an id is not in the catalog.
 """

@@ -1,4 +1,4 @@
-"""What building a case learns from the interpreter. With these notes, the next build need not ask it."""
+"""Notes what building a case learns from the interpreter, so that the next build need not ask it."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Outline(NamedTuple):
-    """All that a generator may know of an output tensor. Its values can differ by platform."""
+    """Holds all that a generator may know of an output tensor. Its values can differ by platform."""
 
     dtype: DType
     shape: tuple[int, ...]
@@ -48,7 +48,7 @@ class Outline(NamedTuple):
 
 
 class LazyExpected(Sequence[Allowed]):
-    """What the spec allows for each output. The interpreter runs when one of them is first read."""
+    """Holds what the spec allows for each output. The interpreter runs when one of them is first read."""
 
     def __init__(self, model: ModelProto, feeds: Mapping[str, Value], outlines: list[Nested[Outline]]):
         self._model, self._feeds, self.outlines = model, feeds, outlines
@@ -78,7 +78,7 @@ def written_outlines(expected: Sequence[Allowed] | None) -> list[Any]:
 
 
 class Notes:
-    """The answers to one build's questions, in their order.
+    """Holds the answers to one build's questions, in their order.
 
     New notes work out each answer and keep it. Notes that are made from an earlier `text` repeat its answers.
     """

@@ -1,4 +1,4 @@
-"""A case under construction or edit."""
+"""Builds and edits cases."""
 
 from .editor import REJECTIONS, Arrival, CaseEditor, UnknownType
 

@@ -1,4 +1,4 @@
-"""A model with its inputs, and the way from there to a question with declared outputs."""
+"""Edits a model together with its inputs, and turns it into a question with declared outputs."""
 
 from __future__ import annotations
 
@@ -53,9 +53,10 @@ class Arrival(enum.Enum):
 
 
 class CaseEditor(GraphEditor):
-    """An operand is a value that is fed, or stored in the main graph. An edit need only name the outputs.
+    """Edits a case. An operand is a value that is fed, or stored in the main graph.
 
-    `question` ends the editing, and keeps the model as it is written. `case` writes the model anew.
+    An edit need only name the outputs. `question` ends the editing, and keeps the model as it is written.
+    `case` writes the model anew.
     """
 
     def __init__(self, model: ModelProto, source: Question | Case | None = None, names: Names | None = None):
@@ -74,14 +75,17 @@ class CaseEditor(GraphEditor):
 
     @classmethod
     def empty(cls, opset: int | Opsets, *, symbolic: bool = False, numeric: bool = False) -> Self:
-        """With `symbolic`, extents other than 1 are symbols; with `numeric`, names are numbers."""
+        """Starts a new case.
+
+        With `symbolic`, extents other than 1 are symbols; with `numeric`, names are numbers.
+        """
         editor = cls(empty_model(as_opsets(opset), "case"), names=Names(first_number=None))
         editor.is_symbolic, editor._is_numeric = symbolic, numeric
         return editor
 
     @classmethod
     def from_case(cls, case: Case) -> Self:
-        """Also notes what `case` has to keep: the declared types, the symbols, and a limit on loops."""
+        """Starts from a copy of the case, and notes its declared types, its symbols and a limit on loops."""
         editor, graph = cls(deepcopy(case.model), case), case.model.graph
         editor.kinds = {port.name: port.type for port in map(load_port, (*graph.input, *graph.output))}
         shapes = (load_port(port).shape or () for port in graph.input)
@@ -129,7 +133,7 @@ class CaseEditor(GraphEditor):
         return other
 
     def copy(self) -> Self:
-        """The arrays are shared, since no edit writes into one."""
+        """Returns a copy that shares the arrays, since no edit writes into one."""
         other = super().copy()
         other._rekey({})
         return other
@@ -153,7 +157,7 @@ class CaseEditor(GraphEditor):
 
     @property
     def tensors(self) -> dict[str, Array]:
-        """The operands that are tensors, the stored ones first."""
+        """Gives the operands that are tensors, the stored ones first."""
         stored = self._stored()
         self._known |= {name: from_proto(stored[name]) for name in stored if name not in self._known}
         values = {name: self._known[name] for name in stored} | self.feeds
@@ -175,7 +179,7 @@ class CaseEditor(GraphEditor):
 
     @property
     def nodes(self) -> list[NodeProto]:
-        """The main graph's nodes, except those that only store an operand."""
+        """Gives the main graph's nodes, except those that only store an operand."""
         stored = self._stored().keys()
         return [node for node in self.graph.node if stored.isdisjoint(node.output)]
 
@@ -187,7 +191,7 @@ class CaseEditor(GraphEditor):
     def add_operand(
         self, value: Value, wish: str = "x", arrival: Arrival = Arrival.FED, kind: ValueType | None = None
     ) -> str:
-        """Returns its name. Only a tensor can be stored, so a sequence, a map or an optional is fed."""
+        """Adds an operand and returns its name. A sequence, a map or an optional is always fed."""
         self._define(name := self.name(wish), value, arrival, kind, len(self.graph.node))
         return name
 
@@ -285,19 +289,25 @@ class CaseEditor(GraphEditor):
         return case_of(case_id, load_model(question.model).walk(), question)
 
     def _stored(self) -> dict[str, TensorProto]:
-        """A Constant node that gives an output is under test, and holds no operand."""
+        """Returns the stored operands. A Constant node that gives an output is under test, and holds none."""
         tested = set(self.outputs).difference(tensor.name for tensor in self.graph.initializer)
         return {name: tensor for name, tensor in stored_tensors(self.graph) if name not in tested}
 
     def _kind(self, name: str, seen: ValueType | None) -> ValueType | None:
-        """An optional with content looks like that content, and an empty value shows nothing."""
+        """Returns a value's type, from what is seen and what is noted in `kinds`.
+
+        An optional with content looks like that content, and an empty value shows nothing.
+        """
         noted = self.kinds.get(name)
         return seen._replace(optional=True) if seen and noted and noted.optional else seen or noted
 
     def _define(
         self, name: str, value: Value, arrival: Arrival, kind: ValueType | None, position: int
     ) -> None:
-        """A Constant node goes to that position. An input of unknown type is left for the checker."""
+        """Declares or stores an operand. A Constant node goes to that position.
+
+        An input of unknown type is left for the checker.
+        """
         graph, self._known[name] = self.graph, value
         if (kind := kind or self._kind(name, type_of(value))) is None:
             graph.input.add(name=name)

@@ -1,4 +1,4 @@
-"""Which extents of a case's inputs and outputs are declared as symbols, and what those are called."""
+"""Decides which extents of a case's inputs and outputs are declared as symbols, and what those are called."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from dtypecheck_reference.nesting import Nested
 
 from ..notes import Outline
 
-_PLAIN_SYMBOL = re.compile(r"(?![ds]\d|out\d|unk__)[A-Za-z_]\w*", re.ASCII)  # and none of ours
+_PLAIN_SYMBOL = re.compile(r"(?![ds]\d|out\d|unk__)[A-Za-z_]\w*", re.ASCII)  # It excludes our own.
 
 
 def output_extents(outline: Nested[Outline], position: int, is_symbolic: bool) -> Extents | None:
@@ -29,7 +29,7 @@ def output_extents(outline: Nested[Outline], position: int, is_symbolic: bool) -
 
 
 def open_extents(port: ValueInfoProto, values: Sequence[object], symbols: dict[tuple[int, ...], str]) -> None:
-    """An extent that is not the same in the port's value of every run becomes a symbol."""
+    """Makes a symbol of each extent that is not the same in the port's value of every run."""
     shapes = [value.shape for value in values if isinstance(value, np.ndarray | Outline)]
     if len(set(map(len, shapes))) > 1:
         raise InvalidInput(f"{port.name} would not have one rank in every run.")
@@ -39,7 +39,7 @@ def open_extents(port: ValueInfoProto, values: Sequence[object], symbols: dict[t
 
 
 def inferred_extents(model: ModelProto) -> dict[str, Extents]:
-    """Returns those of the inputs, and of the tensors between the nodes, which may become inputs."""
+    """Returns the extents of the inputs, and of the tensors between nodes, which may become inputs."""
     try:
         graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
@@ -51,7 +51,7 @@ def inferred_extents(model: ModelProto) -> dict[str, Extents]:
 def name_extents(
     ports: Iterable[ValueInfoProto], tensors: Mapping[str, Array], wanted: Callable[[str], Extents]
 ) -> None:
-    """Axes that shared a symbol go on sharing it, for as long as they have one extent."""
+    """Names the symbolic extents. Axes that shared a symbol keep sharing it while they have one extent."""
     symbols: dict[tuple[object, int], str] = {}
     for port in (port for port in ports if port.name in tensors):
         dims = port.type.tensor_type.shape.dim

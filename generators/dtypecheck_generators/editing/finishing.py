@@ -1,4 +1,4 @@
-"""The last steps from an edited model to a question or a case."""
+"""Takes the last steps from an edited model to a question or a case."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SPARE_ITERATIONS = 100
 
 
 def with_later_runs(question: Question, runs: Sequence[Mapping[str, Value]], notes: Notes) -> Question:
-    """In the question's model, an extent that is not the same in every run becomes a symbol."""
+    """Adds the runs to the question. In its model, an extent that differs between runs becomes a symbol."""
     if not runs:
         return question
     model, symbols = question.model, dict[tuple[int, ...], str]()

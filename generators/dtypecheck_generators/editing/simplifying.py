@@ -1,4 +1,4 @@
-"""Simpler forms of a case. Each is a new editor, whose `case` tells whether it is valid."""
+"""Makes simpler forms of a case. Each is a new editor, whose `case` tells whether it is valid."""
 
 from __future__ import annotations
 

@@ -90,7 +90,10 @@ class Term:
 
 
 class Formula:
-    """`g.Relu(x)` adds a node. It raises TypeConflict, or Unsupported, if this opset does not allow it."""
+    """Collects the terms of a graph: `g.Relu(x)` adds a node.
+
+    That raises TypeConflict, or Unsupported, if this opset does not allow it.
+    """
 
     def __init__(self, opset: int, dtype: DType, enclosed: bool = False) -> None:
         self.opset, self.dtype, self._enclosed = opset, dtype, enclosed
@@ -137,7 +140,10 @@ class Formula:
         return self.operand(Given(content), dtype, Role.SETTING)
 
     def node(self, op: str, /, *inputs: Term | float | None, **keywords: Any) -> Term:
-        """A plain number becomes a weight. A keyword is an attribute, or a setting where it is an input."""
+        """Adds a node.
+
+        A number becomes a weight, and a keyword an attribute or, where it is an input, a setting.
+        """
         return self.several(1, op, *inputs, **keywords)[0]
 
     def several(self, count: int, op: str, /, *inputs: Term | float | None, **keywords: Any) -> list[Term]:
@@ -205,7 +211,7 @@ def _output_kind(
         return ValueType(dtype_coded(attributes[name]))
     if "value" in attributes:
         return ValueType(dtype_of(attributes["value"]))
-    if not given:  # a Constant that is written as numbers
+    if not given:  # It is a Constant that is written as numbers.
         return ValueType(FLOAT32 if attributes.keys() & {"value_float", "value_floats"} else INT64)
     for index, term in enumerate(inputs):
         if term and signature.input(index).variable == variable:

@@ -1,1 +1,1 @@
-"""Functions from any case to its neighbours. Each module here registers its own; see `declaring`."""
+"""Takes any case to its neighbours. A module here registers its variations with `declaring.variation`."""

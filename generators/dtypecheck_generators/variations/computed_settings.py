@@ -1,6 +1,6 @@
-"""Shapes, axes, counts and indices that the graph computes from a Shape, as exporters write them.
+"""Computes a case's shapes, axes, counts and indices from a Shape node, as exporters write them.
 
-Runtimes work such values out while they infer shapes, with code of its own for each operator on the way.
+Runtimes work such values out while they infer shapes, with separate code for each operator on the way.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _MOST_SETTING, _MOST_EXTENT, _MOST_SHAPE_SOURCE = 8, 64, 4096  # elements
 
 
 class _Computation:
-    """Nodes that compute one setting."""
+    """Collects the nodes that compute one setting."""
 
     def __init__(self, editor: NeighbourEditor, is_symbolic: bool) -> None:
         self.editor, self._is_symbolic = editor, is_symbolic
@@ -37,7 +37,7 @@ class _Computation:
         return self.nodes[-1].output[0]
 
     def shape_source(self, extents: list[int]) -> str:
-        """An input that is there for its shape."""
+        """Adds an input that is there for its shape."""
         name = self.editor.add_operand(np.zeros(extents, np.float32), "ruler")
         for axis, dim in enumerate(self.editor.graph.input[-1].type.tensor_type.shape.dim):
             if self._is_symbolic and axis % 2 == 0:
@@ -45,7 +45,10 @@ class _Computation:
         return name
 
     def shape_with(self, extents: list[int]) -> tuple[str, list[int]]:
-        """The Shape of an input with these extents among its own: one of the case's, if there is one."""
+        """Adds the Shape of an input that has these extents among its own, if possible one of the case's.
+
+        It returns the node's output and that shape.
+        """
         for name, array in plain_inputs(self.editor.original).items():
             if set(array.shape).issuperset(extents) and name in self.editor.feeds:
                 return self.add("Shape", name), list(array.shape)
@@ -53,14 +56,14 @@ class _Computation:
         return self.add("Shape", self.shape_source(shape)), shape
 
     def fitted(self, result: str, extents: list[int], target: Array) -> None:
-        """Adds what no extent can stand for."""
+        """Adds the difference between the target and the extents, which cannot be just any numbers."""
         rest = target - np.array(extents, np.int64).reshape(target.shape)
         if rest.any():
             self.add("Sub", result, -rest)
 
 
 def _extents(target: Array) -> list[int]:
-    """Positive, and of a small product."""
+    """Returns the target's numbers, with 1 for any that is not positive or makes the product too large."""
     extents: list[int] = []
     for number in target.reshape(-1).tolist():
         extents.append(number if 0 < number * math.prod(extents) <= _MOST_SHAPE_SOURCE else 1)
@@ -100,7 +103,7 @@ def _pieced(f: _Computation, target: Array) -> None:
 
 
 def _calculated(f: _Computation, target: Array) -> None:
-    """Through arithmetic on a Size, and a division that leaves a remainder."""
+    """Computes the target by arithmetic on a Size, with a division that leaves a remainder."""
     size = f.add("Cast", f.add("Cast", f.add("Size", f.shape_source([2, 3])), to=INT32.code), to=INT64.code)
     f.add("Div", f.add("Add", f.add("Mul", size, target), np.sign(target) * 5), 6)
 

@@ -1,4 +1,4 @@
-"""Declaring a variation. Its cases have the id of the case that they start from, a `+` and a name."""
+"""Declares variations. A neighbour's id is that of the case that it starts from, a `+` and a name."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from .neighbour_editor import NeighbourEditor
 
 
 class Neighbour(NamedTuple):
-    """It is a case if the checker and the interpreter accept it, which must not depend on the seed."""
+    """Describes an edit of a case.
+
+    The result is a case if the checker and the interpreter accept it, which must not depend on the seed.
+    """
 
     name: str  # safe in a path, with no `+`, and not that of another variation's neighbour
     edit: Callable[[NeighbourEditor], object]  # changes a copy of the case, whatever its seed

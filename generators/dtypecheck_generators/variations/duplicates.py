@@ -1,4 +1,4 @@
-"""Two of something that are alike in part. An optimiser may merge only what is the same in all."""
+"""Duplicates nodes or constants, wholly or in part. An optimiser may merge only what is just the same."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ _OF_SAME_WIDTH = {FLOAT16: INT16, FLOAT32: INT32, FLOAT64: INT64, INT8: UINT8, U
 
 
 class AttributeChange(NamedTuple):
-    """Another value for an attribute of one node."""
+    """Gives another value for an attribute of one node."""
 
     place: int
     name: str
@@ -85,7 +85,7 @@ def attribute_changes(question: Question) -> list[AttributeChange]:
                 other = to_proto(np.asarray(old == 0).astype(old.dtype))
                 found.append(AttributeChange(place, name, helper.make_attribute(name, other)))
             elif name == "mode" and len(given) > 1:
-                continue  # the other attributes may mean nothing in another mode
+                continue  # The other attributes may mean nothing in another mode.
             elif name in given and name in _DISPENSABLE.split() and not declared[name].required:
                 found.append(AttributeChange(place, name, None))
     return found
@@ -99,7 +99,10 @@ def second_inputs(editor: NeighbourEditor) -> dict[str, str]:
 
 @variation(makes_graphs=True)
 def alike_but_for_an_attribute(question: Question) -> Iterator[Neighbour]:
-    """The results are hidden, since nodes that give an output are rarely merged."""
+    """Repeats the nodes with one attribute changed.
+
+    The results are hidden, since nodes that give an output are rarely merged.
+    """
 
     def edit(change: AttributeChange, editor: NeighbourEditor) -> None:
         hide_outputs(editor)
@@ -111,7 +114,10 @@ def alike_but_for_an_attribute(question: Question) -> Iterator[Neighbour]:
 
 @variation(makes_graphs=True)
 def twice(question: Question) -> Iterator[Neighbour]:
-    """The very same nodes again; and where the last gives several outputs, first without its last one."""
+    """Repeats the very same nodes.
+
+    A lone node also gets a neighbour whose first copy lacks its last output.
+    """
 
     def edit(is_shortened: bool, editor: NeighbourEditor) -> None:
         hide_outputs(editor)
@@ -126,14 +132,14 @@ def twice(question: Question) -> Iterator[Neighbour]:
     if is_plain(question):
         yield Neighbour("twice", partial(edit, False), readers_of(question))
         formals = signature_of(nodes[0].op_type, default_opset(question.model)).outputs
-        is_fixed = nodes[0].op_type == "BatchNormalization"  # its mode says how many it has
+        is_fixed = nodes[0].op_type == "BatchNormalization"  # Its mode says how many outputs it has.
         if len(nodes) == 1 and len(nodes[0].output) > 1 and formals[-1].optional and not is_fixed:
             yield Neighbour("twice-fewer", partial(edit, True), readers_of(question))
 
 
 @variation(makes_graphs=True)
 def sharing(question: Question) -> Iterator[Neighbour]:
-    """Two chains. A rewrite of one must not change the constant that the other reads too."""
+    """Makes two chains that share operands. A rewrite of one must not change what the other reads too."""
     is_single = len(question.model.graph.node) == 1
     weights = [
         name
@@ -159,7 +165,7 @@ def sharing(question: Question) -> Iterator[Neighbour]:
 
 @variation(makes_graphs=True)
 def equal_constants(question: Question) -> Iterator[Neighbour]:
-    """They may be merged into one tensor, which a kernel or a later rewrite then takes for its own."""
+    """Makes constants equal. Once they are merged, a kernel or a rewrite may take one for its own."""
     is_single = len(question.model.graph.node) == 1
     kinds: dict[object, list[str]] = {}
     for name, value in question.operands.items():
@@ -172,7 +178,7 @@ def equal_constants(question: Question) -> Iterator[Neighbour]:
         if is_single:
             store_other_inputs(editor)
         tensors = editor.tensors
-        for names in groups:  # the one with the highest minimum is likeliest to suit them all
+        for names in groups:  # The one with the highest minimum is likeliest to suit them all.
             chosen = max((tensors[name] for name in names), key=lambda array: float(array.min()))
             for name in names:
                 editor.set_operand(name, chosen)
@@ -184,7 +190,7 @@ def equal_constants(question: Question) -> Iterator[Neighbour]:
 
 @variation(makes_graphs=True)
 def lookalikes(question: Question) -> Iterator[Neighbour]:
-    """Beside each constant: its bytes in another shape and another type, and all but one bit of them."""
+    """Adds constants with the bytes of another: in another shape, in another type, and but for one bit."""
     names = [t.name for t in question.model.graph.initializer if 0 not in t.dims]
     dtypes = {name: dtype_of(np.asarray(question.operands[name])) for name in names}
     names = [name for name in names if dtypes[name] in (*_OF_SAME_WIDTH, INT32, INT64)][:3]
@@ -193,7 +199,7 @@ def lookalikes(question: Question) -> Iterator[Neighbour]:
         tensors = editor.tensors
         for lookalike in (lookalike for name in names for lookalike in _lookalikes_of(tensors[name])):
             name = editor.add_constant(lookalike, "decoy")
-            if lookalike.ndim:  # beside an input, or it would be folded before it is compared
+            if lookalike.ndim:  # Without an input beside it, it would be folded before it is compared.
                 add_output_node(
                     editor, editor.make("Concat", name, editor.add_operand(lookalike[:1]), axis=0)
                 )

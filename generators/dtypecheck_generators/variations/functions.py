@@ -1,4 +1,4 @@
-"""The case as a function of the model's own. Inlining has to rename values and hand attributes on."""
+"""Moves a case into a model-local function. Inlining has to rename values and hand attributes on."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _IR_WITH_FUNCTIONS, _IR_WITH_DEFAULTS = 8, 9
 
 
 def _twice(change: AttributeChange | None, editor: NeighbourEditor) -> None:
-    """The first call's arguments have the names of the parameters, and the second's do not."""
+    """Calls the function twice. Only the first call's arguments have the names of the parameters."""
     others = second_inputs(editor)
     first, formals = _with_constants_as_arguments(editor)
     second = change.applied(first) if change else first
@@ -47,7 +47,7 @@ def _with_defaults(editor: NeighbourEditor) -> None:
 
 
 def _with_constants(editor: NeighbourEditor) -> None:
-    """They are computed from Constant nodes in the body, which an optimiser will fold there."""
+    """Computes the constants from Constant nodes in the body, which an optimiser will fold there."""
     if len(editor.graph.node) == 1:
         store_other_inputs(editor)
     body = take_graph(editor)
@@ -57,7 +57,7 @@ def _with_constants(editor: NeighbourEditor) -> None:
 
 
 def _nested(editor: NeighbourEditor) -> None:
-    """One function calls the other from a branch, with references to its own attributes."""
+    """Makes one function call another from a branch, with references to its own attributes."""
     body, formals = _with_constants_as_arguments(editor)
     passed = _arguments(body)
     _define(editor, "g", formals, _referring(body), passed)
@@ -98,7 +98,7 @@ def _with_constants_as_arguments(editor: NeighbourEditor) -> tuple[GraphProto, l
 
 
 def _attributes(part: GraphProto) -> Iterator[tuple[int, str, AttributeProto]]:
-    """Each with its node's place, and its name as an attribute of the function."""
+    """Yields each attribute with its node's place, and its name as an attribute of the function."""
     for place, node in enumerate(part.node):
         plain = (attribute for attribute in node.attribute if not attribute.HasField("g"))
         yield from ((place, f"{attribute.name}_{place}", attribute) for attribute in plain)
@@ -117,7 +117,7 @@ def _reference(name: str, key: str, like: AttributeProto) -> AttributeProto:
 
 
 def _referring(*calls: GraphProto) -> GraphProto:
-    """The body that they are instances of."""
+    """Returns the function's body, in which each attribute of these calls is a reference."""
     body = calls[0]
     for place, key, attribute in (item for call in calls for item in _attributes(call)):
         body = AttributeChange(place, attribute.name, _reference(attribute.name, key, attribute)).applied(

@@ -1,4 +1,4 @@
-"""Edits of a graph's connections that several variations need."""
+"""Holds the tests of a case and the edits of its graph that several variations need."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ _MOST_ELEMENTS = 20_000
 
 
 def is_plain(question: Question) -> bool:
-    """Simple, and with results that a later node can still be judged on, as random ones are not."""
+    """Tells whether the case is simple, and a node after its results can be judged, unlike random ones."""
     tensors = (one for one in outlines_of(question.expected) if isinstance(one, Outline))
     return is_simple(question) and not any(one.is_judged_whole for one in tensors)
 
 
 def is_simple(question: Question) -> bool:
-    """Small, with one run, and with no function that an edit would have to look into."""
+    """Tells whether the case is small, and has one run and no function that an edit would have to enter."""
     values = [*question.operands.values(), *outlines_of(question.expected)]
     size = sum(math.prod(value.shape) for value in values if isinstance(value, np.ndarray | Outline))
     return size <= _MOST_ELEMENTS and not question.later and not question.model.functions
@@ -55,7 +55,7 @@ def results_of(question: Question) -> dict[str, Array]:
 
 
 def plain_inputs(question: Question) -> dict[str, Array]:
-    """The feeds that are declared as tensors."""
+    """Returns the feeds that are declared as tensors."""
     ports = question.model.graph.input
     return tensors_in({p.name: question.feeds.get(p.name) for p in ports if p.type.HasField("tensor_type")})
 
@@ -99,7 +99,7 @@ def take_graph(editor: NeighbourEditor, *, constants: bool = True) -> GraphProto
 
 
 def replace_with_nodes(editor: NeighbourEditor, name: str, nodes: list[NodeProto]) -> None:
-    """The last of the nodes, which go first in the graph, takes the place of an operand."""
+    """Puts the nodes first in the graph, and lets the last of them compute what was an operand."""
     editor.remove([name])
     nodes[-1].output[0] = name
     editor.insert(0, nodes)
@@ -123,7 +123,10 @@ def takes(op: str, opset: int, array: Array) -> bool:
 
 
 def reader_for(like: Array, opset: int) -> tuple[str, ...]:
-    """The operator, if any, that shows every element exactly. Optimisers drop Identity, so it comes last."""
+    """Names the operator, if any, that shows every element exactly.
+
+    Optimisers drop Identity, so it comes last.
+    """
     if dtype_of(like) in NEGATED:
         return ("Neg",)
     return tuple(op for op in ("Concat", "Identity")[like.ndim == 0 :] if takes(op, opset, like))[:1]
@@ -141,7 +144,10 @@ def reading_node(editor: NeighbourEditor, name: str, like: Array) -> NodeProto |
 
 
 def hide_outputs(editor: NeighbourEditor) -> None:
-    """Runtimes give an output a buffer of its own, but share and reuse those of inner values."""
+    """Adds a node after each result, which makes the result an inner value.
+
+    Runtimes give an output a buffer of its own, but share and reuse those of inner values.
+    """
     results = results_of(editor.original)
     for port in editor.graph.output:
         if port.name in results and (node := reading_node(editor, port.name, results[port.name])):

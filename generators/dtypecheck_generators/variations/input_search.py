@@ -1,4 +1,4 @@
-"""Other inputs for a model: other values, other extents, other settings."""
+"""Finds other inputs for a model, with other values, extents or settings."""
 
 from __future__ import annotations
 
@@ -49,13 +49,13 @@ class InputSearch:
         return self._recall(lambda: self._is_admitted(feeds, same_shapes))
 
     def other_values(self, number: int, *, same_shapes: bool = False) -> Feeds:
-        """The first ones, failing that."""
+        """Returns the feeds of another seed or, if the model does not take those, its own."""
         drawn = self.editor.redrawn(number)
         feeds = {name: drawn.get(name, value) for name, value in self.feeds.items()}
         return feeds if self.admits(feeds, same_shapes=same_shapes) else self.feeds
 
     def other_contents(self) -> list[Feeds]:
-        """Shorter sequences, and optionals with nothing in them."""
+        """Returns runs with shorter sequences, and optionals with nothing in them."""
         optional = {port.name for port in self._model.graph.input if port.type.HasField("optional_type")}
         shorter = {name: x[:-1] for name, x in self.feeds.items() if isinstance(x, list) and len(x) > 1}
         runs = (
@@ -64,7 +64,10 @@ class InputSearch:
         return list(filter(self.admits, runs))
 
     def telling_values(self) -> list[Feeds]:
-        """Drawn floats are never equal, infinite or NaN, so a test for that would say no in every run."""
+        """Returns a run with equal, infinite and NaN floats, if the model gives only booleans.
+
+        Drawn floats are none of those, so a test for them would say no in every run.
+        """
         floats = {name: x for name, x in tensors_in(self.feeds).items() if dtype_of(x).is_float and x.size}
         if not floats or not self._recall(self._gives_only_booleans):
             return []
@@ -75,11 +78,14 @@ class InputSearch:
         return [feeds] if self.admits(feeds) else []
 
     def other_shapes(self, *, batch_only: bool = False) -> list[Feeds]:
-        """Smaller, larger, and larger in one way at a time, lest a cache look at some extents only."""
-        if any(map(subgraphs, self._model.graph.node)):  # they declare their own shapes
+        """Returns runs with smaller and with larger inputs.
+
+        Some are larger in only one way, since a cache may look at only some extents.
+        """
+        if any(map(subgraphs, self._model.graph.node)):  # They declare their own shapes.
             return []
         if self._recall(self._gives_an_empty_tensor):
-            return []  # an empty result would not tell of a window that no longer fits
+            return []  # An empty result would not tell of a window that no longer fits.
         feeds, larger, smaller = self.other_values(1), dict[Axes, int](), dict[Axes, int]()
         used: set[tuple[str, int]] = set()
         for extent, axes in _groups(tensors_in(feeds), batch_only):
@@ -97,7 +103,7 @@ class InputSearch:
         return runs + alone if len(alone) > 1 else runs
 
     def other_settings(self, names: Sequence[str]) -> list[Feeds]:
-        """One run for each that can change by itself."""
+        """Returns one run for each of these settings that can change by itself."""
         tensors = tensors_in(self.feeds)
         tries = (({**self.feeds, name: other} for other in _settings_near(tensors[name])) for name in names)
         return [run for runs in tries if (run := next(filter(self.admits, runs), None))]
@@ -129,7 +135,7 @@ class InputSearch:
         return next((extent for extent in extents if self.admits(_resized(feeds, {axes: extent}))), 0)
 
     def _made_for(self, feeds: Feeds) -> ModelProto:
-        """Shape inference can object only to what it knows."""
+        """Returns the model with the feeds' shapes and int64 values, so that shape inference checks them."""
         model, tensors = deepcopy(self._model), tensors_in(feeds)
         for port in (port for port in model.graph.input if port.name in tensors):
             array = tensors[port.name]
@@ -141,7 +147,7 @@ class InputSearch:
 
 
 def stretched(array: Array, axis: int, extent: int) -> Array:
-    """Cut short or repeated, so that it has no value that was not valid before."""
+    """Cuts or repeats the array along an axis, so that it has no value that was not valid before."""
     return np.take(array, np.arange(extent, dtype=np.int64) % array.shape[axis], axis)
 
 
@@ -166,12 +172,15 @@ def _reasons(allowance: Allowance) -> set[int]:
 
 
 def _groups(tensors: Mapping[str, Array], batch_only: bool) -> Iterator[tuple[int, Axes]]:
-    """Axes of one extent usually have to match. Where that is chance, some of them may still."""
+    """Yields an extent with sets of axes that may have to change together.
+
+    Axes of one extent usually have to match. Where that is chance, some of them may still.
+    """
     shapes = {name: array.shape for name, array in tensors.items() if array.ndim}
     every = [(name, axis) for name, shape in shapes.items() for axis in range(len(shape))]
     for extent in dict.fromkeys(shapes[name][axis] for name, axis in every[: 1 if batch_only else None]):
         alike = [(name, axis) for name, axis in every if shapes[name][axis] == extent]
-        if extent == 1 or batch_only:  # elsewhere, an extent of 1 is there to be broadcast
+        if extent == 1 or batch_only:  # Elsewhere, an extent of 1 is there to be broadcast.
             alike = [(name, axis) for name, axis in alike if axis == 0 and len(shapes[name]) > 1 - batch_only]
         subsets = [alike]
         for first, place in alike[:4]:
@@ -197,7 +206,7 @@ def _settings_near(array: Array) -> Iterator[Array]:
     dtype = dtype_of(array)
     others = [np.flip(array)]
     if dtype.is_float and dtype.bits >= 16:
-        with np.errstate(all="ignore"):  # keeps signs, zeros, ones, and fractions below one
+        with np.errstate(all="ignore"):  # This keeps signs, zeros, ones, and fractions below one.
             others.insert(0, np.where(np.abs(array) < 16, array * np.abs(array), array))
     elif dtype.is_integer and dtype.bits >= 8:
         small = (array > 0) & (array < 100)

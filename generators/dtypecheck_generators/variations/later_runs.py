@@ -1,4 +1,4 @@
-"""Later runs of one session. A kernel may keep a result or a plan for one shape, or spoil a constant."""
+"""Adds later runs of one session. A kernel may keep a result or a plan for one shape, or spoil a constant."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def later_values(question: Question) -> Iterator[Neighbour]:
     def edit(editor: NeighbourEditor) -> None:
         search = InputSearch(editor)
         others = [search.other_values(1), *search.other_contents(), *search.telling_values()]
-        if _are_alike(others[0], editor.feeds):  # its inputs are all given, as a size or a limit is
+        if _are_alike(others[0], editor.feeds):  # Its inputs are all fixed, as a size or a limit is.
             small = [name for name, array in tensors_in(editor.feeds).items() if array.size <= _MOST_SETTING]
             others += search.other_settings(small)[:1]
         editor.later += [editor.feeds, *others, editor.feeds]
@@ -38,21 +38,21 @@ def later_values(question: Question) -> Iterator[Neighbour]:
 
 @variation()
 def later_shapes(question: Question) -> Iterator[Neighbour]:
-    is_a_file = question.model.graph.node[-1].op_type == "ImageDecoder"  # it cannot be cut or repeated
+    is_a_file = question.model.graph.node[-1].op_type == "ImageDecoder"  # It cannot be cut or repeated.
     if is_simple(question) and not is_a_file and any(array.ndim for array in plain_inputs(question).values()):
         yield Neighbour("later-shapes", _add_shapes)
 
 
 @variation()
 def later_batches(question: Question) -> Iterator[Neighbour]:
-    """As most models are exported: fusions that need to know the other extents still apply."""
+    """Changes only the batch size, as in most exported models, so that fusions still apply."""
     if is_plain(question) and any(array.ndim > 1 for array in plain_inputs(question).values()):
         yield Neighbour("later-batches", lambda editor: _add_shapes(editor, batch_only=True))
 
 
 @variation(makes_graphs=True)
 def later_with_weights(question: Question) -> Iterator[Neighbour]:
-    """Kernels repack constants, and may write an inner value over one."""
+    """Stores operands and runs again. Kernels repack constants, and may write an inner value over one."""
 
     def edit(editor: NeighbourEditor) -> None:
         store_other_inputs(editor)
@@ -66,7 +66,7 @@ def later_with_weights(question: Question) -> Iterator[Neighbour]:
 
 @variation()
 def later_settings(question: Question) -> Iterator[Neighbour]:
-    """Axes, shapes and scales are fed, and change."""
+    """Feeds the axes, shapes and scales, and changes them between runs."""
     sizes = {tensor.name: math.prod(tensor.dims) for tensor in question.model.graph.initializer}
     names = [name for name, size in sizes.items() if 0 < size <= _MOST_SETTING]
 

@@ -1,4 +1,4 @@
-"""Near misses: a case with one or two things changed, which an optimiser must leave alone or get right.
+"""Changes one or two things in a case, which an optimiser must then leave alone or get right.
 
 A pattern has hundreds of single changes, and any two of them can be joined.
 """
@@ -25,7 +25,7 @@ from .near.shapes import declaration_changes, shape_changes
 from .near.views import Change, Shape, ShapeView
 from .neighbour_editor import NeighbourEditor
 
-_OLDEST_OPSET = 7  # before it, broadcasting is another thing
+_OLDEST_OPSET = 7  # Earlier opsets broadcast by other rules.
 KINDS = (
     shape_changes,
     declaration_changes,
@@ -74,7 +74,7 @@ def view_of(question: Question) -> ShapeView | None:
     """Returns None for a case that has no near misses."""
     try:
         return ShapeView(NeighbourEditor(question, 0)) if _is_plain(question) else None
-    except ModelError:  # an optional or an empty sequence lies between its nodes
+    except ModelError:  # An optional or an empty sequence lies between its nodes.
         return None
 
 

@@ -1,4 +1,4 @@
-"""The copy of a case that a variation edits."""
+"""Holds the copy of a case that a variation edits."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..values.draws import Draw
 
 
 class NeighbourEditor(CaseEditor):
-    """It also knows the case that it started from, and `rebuild` gives that case at another seed."""
+    """Edits a copy of the `original` case. `rebuild` gives that case at another seed."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The case as a subgraph of If, Loop and Scan: other scopes, and nodes that run more than once."""
+"""Moves a case into a subgraph of If, Loop or Scan, which adds scopes and runs nodes more than once."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def _if_constant(editor: NeighbourEditor) -> None:
 
 
 def _if_fed(editor: NeighbourEditor) -> None:
-    """Each branch has constants of its own, under the same names."""
+    """Feeds the condition. Each branch has constants of its own, under the same names."""
     feeds = InputSearch(editor).other_values(1, same_shapes=True)
     inner = take_graph(editor)
     condition = editor.add_operand(np.array(True), "condition")
@@ -69,7 +69,7 @@ def _if_fed(editor: NeighbourEditor) -> None:
 
 
 def _if_siblings(editor: NeighbourEditor) -> None:
-    """Both are inlined into the main graph, where their names must not meet."""
+    """Adds two constant Ifs. Both are inlined into the main graph, where their names must not clash."""
     inner = take_graph(editor)
     other = _other(editor, inner)
     for condition in (True, False):
@@ -77,7 +77,7 @@ def _if_siblings(editor: NeighbourEditor) -> None:
 
 
 def _if_nested(editor: NeighbourEditor) -> None:
-    """The inputs come from two scopes up, the constants and the inner condition from one."""
+    """Nests two Ifs. The inputs come from two scopes up, the constants and the inner condition from one."""
     inner = take_graph(editor)
     bare, condition = fragment(inner, constants=False), editor.name("condition")
     middle = branching(editor, condition, negated(editor, bare), bare)
@@ -88,13 +88,13 @@ def _if_nested(editor: NeighbourEditor) -> None:
 
 
 def _loop_once(editor: NeighbourEditor) -> None:
-    """Short enough to unroll."""
+    """Makes a loop of one step, which an optimiser may unroll."""
     inner, limits = take_graph(editor), (np.array(1, np.int64), np.array(True))
     _loop(editor, list(map(editor.add_constant, limits)), inner, [], [])
 
 
 def _loop_carried(editor: NeighbourEditor) -> None:
-    """Two sets of inputs are carried, and change places at each step."""
+    """Makes a loop that carries two sets of inputs, which change places at each step."""
     others = InputSearch(editor).other_values(1, same_shapes=True)
     inner, initial, states, swaps = take_graph(editor, constants=False), [], [], []
     for name, array in plain_inputs(editor.original).items():
@@ -169,7 +169,7 @@ def _loop(
     states: list[ValueInfoProto],
     updates: list[NodeProto],
 ) -> None:
-    """The part's results are scanned, and `updates` give the next states."""
+    """Adds a Loop that scans the results of `inner`. `updates` give the next states."""
     step = declare(ValueInfoProto(), editor.name("step"), ValueType(INT64), ())
     going = declare(ValueInfoProto(), editor.name("going"), ValueType(BOOL), ())
     updates = [editor.make("Identity", going.name), *updates]

@@ -1,4 +1,4 @@
-"""Quantisation around the case. Rewrites that were made for one scale meet one for each row or block."""
+"""Adds quantisation around a case. Rewrites that were made for one scale meet one for each row or block."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _OPSET, _OPSET_WITH_BLOCKS = 13, 21
 _OPS = "QuantizeLinear DequantizeLinear"
 _PRODUCTS = ("MatMul", "Gemm", "Conv", "ConvTranspose")
 _BLOCKS = (16, 32, 64, 128, 256, 512, 1024)
-# Primes: few ratios of these scales put a result near a tie.
+# These are primes, so few ratios of these scales put a result near a tie.
 _STEPS, _UNIT = (97, 101, 107, 113, 127, 131, 139, 149), 4093
 
 
@@ -51,7 +51,7 @@ class Grid(NamedTuple):
         return f"{self.dtype}-{place}{'' if self.has_zero_point else '-centred'}"
 
     def parameters(self, editor: NeighbourEditor, like: Array, key: str) -> tuple[Array, Array]:
-        """The scales and zero points. One key gives the same ones for the same extent."""
+        """Draws the scales and zero points. One key gives the same ones for the same extent."""
         shape: list[int] = [] if self.axis is None else [like.shape[self.axis]]
         if self.block and self.axis is not None:
             shape = list(like.shape)
@@ -80,7 +80,10 @@ class Grid(NamedTuple):
 
 
 def _dequantize(editor: NeighbourEditor, name: str, grid: Grid, is_fed: bool, key: str = "") -> Array:
-    """An operand keeps its signs and about its values, since the case may need that. Gives the scales."""
+    """Computes an operand by DequantizeLinear, and returns the scales.
+
+    The operand keeps its signs and about its values, since the case may need that.
+    """
     like = editor.tensors[name]
     scales, points = grid.parameters(editor, like, key)
     values = np.clip(np.nan_to_num(like.astype(np.float64)), -8, 8)
@@ -92,7 +95,10 @@ def _dequantize(editor: NeighbourEditor, name: str, grid: Grid, is_fed: bool, ke
 
 
 def _around(activations: Grid, weights: Grid, result_key: str, editor: NeighbourEditor) -> None:
-    """With an empty `result_key`, results have the scales of the first input."""
+    """Dequantises the data, and quantises the results.
+
+    With an empty `result_key`, the results have the scales of the first input.
+    """
     first, *others = _data(editor.original)
     scales = {first: _dequantize(editor, first, activations, is_fed=True)}
     scales |= {
@@ -112,7 +118,7 @@ def _around(activations: Grid, weights: Grid, result_key: str, editor: Neighbour
 
 
 def _dequantize_bias(editor: NeighbourEditor, name: str, first: Array, second: Array) -> None:
-    """As quantisers write it: in 32 bits, with the product of the other scales."""
+    """Dequantises a bias as quantisers write it: from 32 bits, with the product of the other scales."""
     bias = editor.tensors.get(name)
     if bias is not None and bias.ndim == 1 and not first.ndim and second.shape in ((), bias.shape):
         scales = np.asarray(first * second)
@@ -162,7 +168,7 @@ def quantized_around(question: Question) -> Iterator[Neighbour]:
 
 @variation(makes_graphs=True)
 def quantized_weights(question: Question) -> Iterator[Neighbour]:
-    """As language models are shipped: only the weights are quantised, in blocks along the summed axis."""
+    """Quantises only the weights, in blocks along the summed axis, as language models are shipped."""
     data, nodes = _data(question), question.model.graph.node
     places = [place for node in nodes if (place := _summed_axis(node)) and place[0] in data]
     if not places or _rank(question, places[0][0]) < 2:
@@ -213,21 +219,21 @@ def _drawn(editor: NeighbourEditor, like: Array) -> Array:
 
 
 def _upstream(editor: NeighbourEditor, weights: str) -> set[str]:
-    """What the factor that meets these weights is computed from."""
+    """Names what the factor that meets these weights is computed from."""
     index = GraphIndex(nodes := editor.graph.node)
     names = {node.input[0] for node in nodes if node.op_type in _PRODUCTS and node.input[1] == weights}
     return names.union(*(index.reads[position] for position in index.sources(names))) - {weights}
 
 
 def _summed_axis(node: NodeProto) -> tuple[str, int] | None:
-    """With the name of the weights. A table's blocks lie along its rows."""
+    """Returns the name of the node's weights and the axis of their blocks. A table's lie along its rows."""
     is_transposed = bool(find_attribute(node, "transB").i)
     axis = {"MatMul": -2, "Gemm": int(is_transposed), "Conv": 1, "Gather": -1}.get(node.op_type)
     return None if axis is None else (node.input[node.op_type != "Gather"], axis)
 
 
 def _data(question: Question) -> list[str]:
-    """The float operands that are not settings: the first input, and those with several axes."""
+    """Names the float operands that are not settings: the first input, and those with several axes."""
     ops = {node.op_type for node in question.model.graph.node}
     if not is_plain(question) or not ops.isdisjoint(_OPS.split()):
         return []

@@ -1,4 +1,4 @@
-"""Who else sees a value. A fusion may remove only what nobody else reads; a kernel may overwrite no more."""
+"""Changes who reads a value. A fusion may remove, and a kernel overwrite, only what nobody else reads."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _MOST_EXPOSED = 8
 
 @variation(makes_graphs=True)
 def exposed(question: Question) -> Iterator[Neighbour]:
-    """One at a time: the first that a fusion notices would switch it off for the rest."""
+    """Makes an inner value an output. It takes one at a time, since one is enough to switch a fusion off."""
 
     def edit(name: str, editor: NeighbourEditor) -> None:
         editor.graph.output.add(name=name)
@@ -58,7 +58,7 @@ def reread(question: Question) -> Iterator[Neighbour]:
 
 @variation(makes_graphs=True)
 def captured(question: Question) -> Iterator[Neighbour]:
-    """A subgraph reads it by name, so that no node lists it as an input."""
+    """Reads an inner value from a subgraph, so that no node lists it as an input."""
 
     def edit(name: str, like: Array, editor: NeighbourEditor) -> None:
         node = reading_node(editor, name, like)
@@ -77,7 +77,7 @@ def captured(question: Question) -> Iterator[Neighbour]:
 
 @variation(makes_graphs=True)
 def hidden(question: Question) -> Iterator[Neighbour]:
-    """All values are inner ones, and the inputs are needed afterwards. Shapes are folded as inferred."""
+    """Makes all values inner ones, and reads the inputs again afterwards. Shapes are folded as inferred."""
     opset = default_opset(question.model)
     inputs = {name: x for name, x in plain_inputs(question).items() if dtype_of(x) in NEGATED}
     measured = [name for name, y in results_of(question).items() if takes("Shape", opset, y)]
@@ -97,7 +97,7 @@ def hidden(question: Question) -> Iterator[Neighbour]:
 
 @variation(makes_graphs=True)
 def only_one_output(question: Question) -> Iterator[Neighbour]:
-    """Optimisers strip optional outputs that nothing reads, which may change what the node means."""
+    """Keeps one output. Optimisers strip those that nothing reads, which may change what a node means."""
 
     def edit(position: int, editor: NeighbourEditor) -> None:
         del editor.graph.output[position + 1 :]
@@ -110,7 +110,7 @@ def only_one_output(question: Question) -> Iterator[Neighbour]:
 
 @variation(makes_graphs=True)
 def aliased(question: Question) -> Iterator[Neighbour]:
-    """Each result under two names, and the operands as outputs: all must outlive a rewrite."""
+    """Gives each result a second name, and makes the operands outputs. All must outlive a rewrite."""
 
     def edit(editor: NeighbourEditor) -> None:
         for name in results_of(question):
@@ -130,7 +130,7 @@ def _inner_names(question: Question) -> list[str]:
 
 
 def _readable(question: Question) -> list[tuple[int, str, Array, tuple[str, ...]]]:
-    """Each inner tensor's number, name and value, and the operator to read it with."""
+    """Lists each inner tensor's number, name and value, and the operator to read it with."""
     names = _inner_names(question)
     if not names:
         return []

@@ -1,1 +1,1 @@
-"""The parts of `near_misses`: kinds of change, and what fits the rest of a graph to one."""
+"""Holds the parts of `near_misses`: the kinds of change, and the rules that fit a graph to one."""

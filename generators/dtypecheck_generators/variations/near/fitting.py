@@ -1,7 +1,7 @@
-"""After a change, each node that it reaches has its settings and its other operands fitted to it.
+"""Fits the settings and the other operands of each node that a change reaches.
 
-The rules also refuse what the spec's text forbids or leaves open, much of which the checker accepts.
-A node without a rule must keep the shapes of its inputs.
+The rules also refuse what the spec's text forbids or leaves open, much of which the checker accepts. A node
+without a rule must keep the shapes of its inputs.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ Rule: TypeAlias = Callable[[NodeSite], None]
 Item = TypeVar("Item")
 
 _RULES: dict[str, Rule] = {}
-_PASSES = 3  # fitting an operand may upset an earlier node that reads it
+_PASSES = 3  # Fitting an operand may upset an earlier node that reads it.
 
 
 def fit(view: ShapeView) -> None:
@@ -55,13 +55,13 @@ def _added_axes(site: NodeSite) -> int:
 
 
 def _moved_axis(site: NodeSite, axis: int, rank: int) -> int:
-    """An axis keeps its sign. One that is gone becomes the nearest that is left."""
+    """Follows an axis to the new rank. It keeps its sign, and if it is gone becomes the nearest left."""
     shift = 0 if site.view.at_back else _added_axes(site)
     return min(max(axis + shift, 0), rank - 1) if axis >= 0 else max(axis, -rank)
 
 
 def _stretched(site: NodeSite, entries: Sequence[Item], count: int, filler: Item) -> list[Item]:
-    """A list with an entry for each axis, after axes came or went."""
+    """Fits a list that has an entry for each axis to the new number of axes."""
     more = [filler] * (count - len(entries))
     if site.view.at_back:
         return [*entries, *more][:count]
@@ -78,7 +78,7 @@ def _update(site: NodeSite, **settings: object) -> None:
 
 
 def _fit_axis(site: NodeSite, rank: int | None = None) -> int:
-    """Gives it counted from the front."""
+    """Fits the node's `axis` to the rank, and returns it counted from the front."""
     rank = site.rank if rank is None else rank
     require(rank > 0)
     formal = site.signature.schema.attributes.get("axis")
@@ -89,7 +89,7 @@ def _fit_axis(site: NodeSite, rank: int | None = None) -> int:
 
 
 def _fit_axes(site: NodeSite, axes: Sequence[int], rank: int, *companions: str) -> None:
-    """`companions` are the settings with an entry for each of the axes."""
+    """Fits `axes` to the rank. `companions` are the settings with an entry for each of the axes."""
     require(rank > 0)
     moved = [_moved_axis(site, axis, rank) for axis in axes]
     kept = sorted({axis % rank: place for place, axis in enumerate(moved)}.values())
@@ -112,7 +112,7 @@ def _fit_into(site: NodeSite, position: int, target: Shape, may_widen: bool, ski
 
 
 def _least_changeable_first(site: NodeSite, count: int) -> list[int]:
-    """The inputs in the order in which they have their way: constants give in first."""
+    """Orders the inputs: first those whose shape is fixed, then the fed ones, then the constants."""
 
     def changeability(position: int) -> tuple[bool, bool]:
         is_free, source = site.is_free(position), site.view.source(site.node.input[position])
@@ -124,7 +124,7 @@ def _least_changeable_first(site: NodeSite, count: int) -> list[int]:
 @_rule("SequenceAt", "SequenceConstruct")
 @_rule(roles.POINTWISE, "Shape", "Size", "Expand", "Trilu", "DepthToSpace", "SpaceToDepth")
 def _any_shape(site: NodeSite) -> None:
-    """The checker and the interpreter know all that there is to know."""
+    """Does nothing, since the checker and the interpreter refuse all that is wrong with these."""
 
 
 @_rule("DynamicQuantizeLinear")
@@ -187,9 +187,9 @@ def _fit_window(site: NodeSite, kernel: Sequence[int]) -> None:
             require(site.get("output_padding", [0] * count)[axis] < strides[axis])
         else:
             require(padding.startswith("SAME") or span <= extent + before + after)
-        if padding.startswith("SAME"):  # the padding would be negative
+        if padding.startswith("SAME"):  # The padding must not be negative.
             require(strides[axis] <= span)
-        if site.op in roles.POOLS:  # a window would hold nothing but padding
+        if site.op in roles.POOLS:  # No window may hold only padding.
             require(max(before, after) < kernel[axis] and dilations[axis] <= extent)
 
 
@@ -199,7 +199,7 @@ def _convolution(site: NodeSite) -> None:
     require(len(shape) > 2 and len(weights) > 2 and all(shape[1:]) and all(weights))
     kernel = _stretched(site, weights[2:], len(shape) - 2, 2)
     if site.get("group", 1) > 1 and site.get("group") == (site.fitted[0] or shape)[1]:
-        _update(site, group=shape[1])  # it stays depthwise
+        _update(site, group=shape[1])  # It stays depthwise.
     group = site.get("group", 1)
     require(shape[1] % group == 0)
     if site.op == "ConvTranspose":
@@ -249,7 +249,7 @@ def _quantiser(site: NodeSite) -> None:
     if not site.shape(1):
         require(not (site.has(2) and site.shape(2)))
         return
-    require(all(site.shape()) and site.rank > 1)  # the text quantises a vector as a whole
+    require(all(site.shape()) and site.rank > 1)  # The spec quantises a vector as a whole.
     axis, shape, block = _fit_axis(site), list(site.shape()), site.get("block_size", 0)
     shape[axis] = -(-shape[axis] // (block or 1))
     for position in (1, 2):
@@ -270,7 +270,7 @@ def _reduction(site: NodeSite) -> None:
         _fit_axes(site, site.get("axes"), site.rank)
     elif site.get("axes"):
         site.put(axes=None)
-    if site.op == "ReduceMean" or site.signature.version < 18:  # no result is given for an empty set
+    if site.op == "ReduceMean" or site.signature.version < 18:  # An empty set has no result.
         require(all(site.shape()[axis] for axis in site.get("axes") or range(site.rank)))
 
 
@@ -396,7 +396,7 @@ def _resize(site: NodeSite) -> None:
 
 
 def reshaped(shape: Shape, target: Sequence[int], allowzero: int) -> Shape | None:
-    """What Reshape gives, if anything."""
+    """Returns the shape that Reshape gives, or None if the target does not fit."""
     if not allowzero and 0 in target[len(shape) :]:
         return None
     extents = [shape[axis] if n == 0 and not allowzero else n for axis, n in enumerate(target)]

@@ -1,4 +1,4 @@
-"""Operands in another order, from another source, broadcast in another way, or with telling values."""
+"""Changes the order of operands, their source, how they broadcast, or their values."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _VALUES: dict[str, tuple[Callable[[Array], Array], float]] = {
     "minus-one": (lambda values: -np.ones_like(values), 0.1),
     "negated": (np.negative, 0.4),
     "doubled": (lambda values: values * 2, 0.3),
-    # Far enough off to be a wrong value in float32, and near enough for a careless comparison.
+    # This is far enough off to be a wrong value in float32, and near enough for a careless comparison.
     "nearly": (lambda values: values * (1 + 2.0**-7), 0.15),
 }
 
@@ -54,7 +54,10 @@ def _swap(indices: list[int], view: ShapeView) -> None:
 
 
 def source_changes(view: ShapeView) -> Iterator[Change]:
-    """A rewrite must check that two reads are of one value, and that what it folds is a constant."""
+    """Splits shared values, and feeds or stores operands.
+
+    A rewrite must check that two reads are of one value, and that what it folds is a constant.
+    """
     for site in view.sites:
         for position, name in enumerate(site.node.input):
             is_shared = name and name not in view.frozen and len(list(view.readers(name))) > 1
@@ -71,7 +74,7 @@ def source_changes(view: ShapeView) -> Iterator[Change]:
 
 
 def weight_changes(view: ShapeView) -> Iterator[Change]:
-    """A lone node's constant operands are packed, or folded into it, by code of their own."""
+    """Stores a lone node's other operands, which runtimes then pack or fold with separate code."""
     names = [name for name in view.editor.feeds if name not in view.data[:1]]
     if len(view.sites) == 1 and len(view.data) > 1 and names:
         yield Change("weights-stored", partial(_store_all, names), 0.5)
@@ -107,7 +110,7 @@ _feed, _store = partial(_change_arrival, True), partial(_change_arrival, False)
 
 
 def broadcast_changes(view: ShapeView) -> Iterator[Change]:
-    done = {*view.data[:1]}  # `shapes` sees to the main input
+    done = {*view.data[:1]}  # `shapes` sees to the main input.
     for site in view.sites:
         positions = (
             range(len(site.node.input)) if site.op in roles.BROADCASTING else _ONE_WAY.get(site.op, ())
@@ -184,7 +187,7 @@ def _is_defined(kind: str, site: NodeSite, position: int) -> bool:
     is_negative = kind in ("minus-one", "negated")
     if (is_negative and not dtype.is_signed) or (kind == "nearly" and (dtype.is_integer or site.op == "Pow")):
         return False
-    if position == 1 and site.op in ("Div", "Mod"):  # the lowest integer over -1 does not fit
+    if position == 1 and site.op in ("Div", "Mod"):  # The lowest integer over -1 does not fit.
         return kind != "zero" and not (is_negative and dtype.is_integer)
     return not (is_negative and site.op == "Pow" and site.view.dtype(site.node.input[0]).is_integer)
 
@@ -194,7 +197,7 @@ def _revalued(old: Array, kind: str) -> Array:
     if dtype is BOOL:
         return np.asarray(_VALUES[kind][0](old))
     if dtype.is_float:
-        with np.errstate(over="ignore"):  # the fuzzer's operands reach the limits of float64
+        with np.errstate(over="ignore"):  # The fuzzer's operands reach the limits of float64.
             return np.asarray(as_dtype(_VALUES[kind][0](widened(old).astype(np.float64)), dtype))
     exact = _VALUES[kind][0](np.array(widened(old).reshape(-1).tolist(), object))
     return as_dtype([min(max(n, dtype.min), dtype.max) for n in exact], dtype).reshape(old.shape)

@@ -1,4 +1,4 @@
-"""The same nodes at another opset, where optimisers read their settings from another place."""
+"""Moves the same nodes to another opset, where optimisers read their settings from another place."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _NEGATIVE_AXES_SINCE = 11
 
 
 def opset_changes(view: ShapeView) -> Iterator[Change]:
-    if len(view.sites) < 2:  # the ops suite has every version
+    if len(view.sites) < 2:  # The ops suite has every version.
         return
     now = [site.signature for site in view.sites]
     seen: list[list[Signature]] = []
@@ -37,14 +37,17 @@ def _keys(signature: Signature) -> list[str]:
 
 
 def opset_with(site: NodeSite, keys: Iterable[str]) -> int | None:
-    """The first, from the model's own on, in which the node has all of these settings."""
+    """Returns the first opset, from the model's own on, in which the node has all of these settings."""
     own = site.view.editor.opset
     opsets = [own, *(version for version in operator_versions()[site.op] if version > own)]
     return next((opset for opset in opsets if set(keys) <= set(_keys(signature_of(site.op, opset)))), None)
 
 
 def move(opset: int, view: ShapeView) -> None:
-    """The result need not mean the same: the interpreter says what it means."""
+    """Rewrites the nodes for the opset.
+
+    The result need not mean the same, since the interpreter judges it.
+    """
     moving = []
     if opset == view.editor.opset:
         return

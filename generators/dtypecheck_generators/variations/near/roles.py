@@ -46,5 +46,5 @@ _DATA_INPUTS = {
 
 
 def is_data(op: str, position: int) -> bool:
-    """The other inputs have ranks and values that only the operator's own rules may change."""
+    """Tells whether any change may touch this input. Only the operator's own rules change the others."""
     return op in BROADCASTING or op in ("Concat", "SequenceConstruct") or position < _DATA_INPUTS.get(op, 1)

@@ -1,4 +1,4 @@
-"""Attributes, settings and optional inputs at their other values, the do-nothing ones among them."""
+"""Gives attributes, settings and optional inputs their other values, including those that do nothing."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ Source: TypeAlias = Callable[[NodeSite], Options]
 _SOURCES: defaultdict[str, list[Source]] = defaultdict(list)
 _FAR = 2**63 - 1
 
-# By attribute, in whichever operator has it. A value is free of the node's shapes and other settings.
+# These values suit an attribute in any operator that has it, whatever the shapes and other settings.
 _FLAGS = (
     "align_corners ceil_mode count_include_pad detect_negative detect_positive exclusive keepdims largest "
     "new_axis reverse select_last_index transA transB upper"
@@ -54,7 +54,7 @@ _EXTRA_OUTPUTS = {"Dropout": 2, "LayerNormalization": 3, "MaxPool": 2}
 
 
 def setting_changes(view: ShapeView) -> Iterator[Change]:
-    """A pattern may only match if nodes of one operator agree, so they also change together."""
+    """Changes each node alone, and all nodes of one operator together, as a fusion may need."""
     alike: defaultdict[tuple[str, str], list[tuple[int, float, int]]] = defaultdict(list)
     for site in (site for site in view.sites if site.node.output[0] not in view.frozen):
         seen = []
@@ -79,7 +79,7 @@ def _options(site: NodeSite) -> Options:
     for source in (_listed, *_SOURCES[site.op]):
         try:
             yield from source(site)
-        except ChangeDoesNotFit:  # it needs a setting that the graph computes
+        except ChangeDoesNotFit:  # It needs a setting that the graph computes.
             continue
 
 
@@ -97,7 +97,7 @@ def _differs(site: NodeSite, settings: dict[str, Any]) -> bool:
 
 
 def _apply(indices: list[int], name: str, opset: int, view: ShapeView) -> None:
-    """The option is worked out anew, since an earlier change may have moved the shapes."""
+    """Applies an option. It is worked out anew, since an earlier change may have moved the shapes."""
     move(max(opset, view.editor.opset), view)
     for site in (view.sites[index] for index in indices):
         settings = next((settings for own, _, settings in _options(site) if own == name), {})
@@ -130,7 +130,7 @@ def _drawn(site: NodeSite, shape: Shape) -> Array:
 def _listed(site: NodeSite) -> Options:
     types = site.signature.attribute_types
     choices = {key: values for key, values in _ANYWHERE.items() if key in types} | _IN_ONE.get(site.op, {})
-    if site.op == "Gemm" and site.view.dtype(site.node.input[0]).is_integer:  # no rounding is given
+    if site.op == "Gemm" and site.view.dtype(site.node.input[0]).is_integer:  # The spec gives no rounding.
         choices |= dict.fromkeys(("alpha", "beta"), (2.0, 0.0, 1.0))
     for key, values in choices.items():
         for place, value in enumerate(values):

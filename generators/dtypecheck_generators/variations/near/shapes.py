@@ -1,4 +1,4 @@
-"""Other ranks and extents."""
+"""Gives the operands other ranks and extents."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _resize(shapes: Mapping[str, Shape], at_back: bool, view: ShapeView) -> None
 
 
 def _ranks(prefix: str, shapes: Mapping[str, Shape], weight: float) -> Iterator[_Proposal]:
-    """Axes come and go at the front, as they do in broadcasting."""
+    """Adds and drops axes at the front, as broadcasting does."""
     top = max(map(len, shapes.values()), default=0)
     for rank in range(top):
         lowered = {name: shape[max(len(shape) - rank, 0) :] for name, shape in shapes.items()}
@@ -55,7 +55,7 @@ def _ranks(prefix: str, shapes: Mapping[str, Shape], weight: float) -> Iterator[
 
 
 def _spatial_ranks(view: ShapeView, shapes: Mapping[str, Shape]) -> Iterator[_Proposal]:
-    """What lies along the channels must stay there, so axes come and go at the back."""
+    """Adds and drops axes at the back, so that what lies along the channels stays there."""
     spatial = roles.CONVOLUTIONS | roles.POOLS | {"BatchNormalization", "InstanceNormalization", "Resize"}
     weight = 0.6 if any(site.op in spatial for site in view.sites) else 0.1
     top = max(map(len, shapes.values()))
@@ -65,7 +65,7 @@ def _spatial_ranks(view: ShapeView, shapes: Mapping[str, Shape]) -> Iterator[_Pr
 
 
 def _filters(view: ShapeView, shapes: Mapping[str, Shape]) -> Iterator[_Proposal]:
-    """Runtimes change the layout of a convolution whose channels fill their blocks."""
+    """Resizes convolutions' filters. Runtimes change the layout where the channels fill their blocks."""
     sites = [site for site in view.sites if site.op in roles.CONVOLUTIONS]
     filters = {name: shapes[name] for site in sites if (name := view.source(site.node.input[1])) in shapes}
     if filters and (main := next(iter(shapes))) not in filters:
@@ -75,7 +75,7 @@ def _filters(view: ShapeView, shapes: Mapping[str, Shape]) -> Iterator[_Proposal
 
 
 def _extents(shapes: Mapping[str, Shape], inputs: Mapping[str, Shape]) -> Iterator[_Proposal]:
-    """Axes of one extent are taken to belong together."""
+    """Proposes other extents. Axes of one extent are taken to belong together."""
 
     def mapped(new: Mapping[int, int], among: Mapping[str, Shape] = shapes) -> dict[str, Shape]:
         return {name: tuple(new.get(n, n) for n in shape) for name, shape in among.items()}
@@ -101,7 +101,7 @@ def _extents(shapes: Mapping[str, Shape], inputs: Mapping[str, Shape]) -> Iterat
 
 
 def _of_one(name: str, shape: Shape, among: int) -> Iterator[_Proposal]:
-    """One operand alone, so that it broadcasts against the others."""
+    """Reshapes one operand alone, so that it broadcasts against the others."""
     if not shape:
         return
     for axis in range(len(shape)):
@@ -112,7 +112,10 @@ def _of_one(name: str, shape: Shape, among: int) -> Iterator[_Proposal]:
 
 
 def declaration_changes(view: ShapeView) -> Iterator[Change]:
-    """An optimiser that cannot see an extent must not assume that it is not 0, not 1, or like another."""
+    """Makes the inputs' extents symbolic.
+
+    An optimiser that cannot see an extent must not assume that it is not 0, not 1, or like another.
+    """
     has_axes = any(view.shape(name) for name in view.data if name in view.editor.feeds)
     if has_axes and any(has_rule(site.op) for site in view.sites):
         yield Change("extents-unknown", _hide_extents, 0.3)

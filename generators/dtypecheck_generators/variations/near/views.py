@@ -1,4 +1,4 @@
-"""A case under edit, seen node by node, with the shape of every value."""
+"""Shows a case under edit node by node, with the shape of every value."""
 
 from __future__ import annotations
 
@@ -47,8 +47,10 @@ class Change(NamedTuple):
 
 
 class ShapeView:
-    """Operands are the values that no node computes. `fitted` holds each node's input shapes when it was
-    last known to be valid; it is worked out if not given."""
+    """Gives access to the nodes and values of a case. Operands are the values that no node computes.
+
+    `fitted` holds each node's input shapes when it was last known to be valid; it is worked out if not given.
+    """
 
     def __init__(self, editor: NeighbourEditor, fitted: list[list[Shape | None]] | None = None) -> None:
         self.editor = editor
@@ -67,9 +69,9 @@ class ShapeView:
             site.fitted = fitted[site.index] if fitted else site.shapes
 
     def value(self, name: str) -> Array:
-        """A computed one may differ by platform, so it must not get into a case.
+        """Returns a value, or the first tensor of a sequence.
 
-        A sequence's first tensor stands for it.
+        A computed one may differ by platform, so it must not get into a case.
         """
         value = self._evaluated(name)
         tensor = value[0] if isinstance(value, list) and value else value
@@ -91,7 +93,7 @@ class ShapeView:
         return dtype_of(self.value(name))
 
     def source(self, name: str) -> str:
-        """The earliest value from which this one has its shape."""
+        """Names the earliest value from which this one has its shape."""
         while name in self._makers and self._makers[name].op_type in SHAPE_KEEPING:
             name = self._makers[name].input[0]
         return name
@@ -102,7 +104,7 @@ class ShapeView:
 
     @cached_property
     def frozen(self) -> frozenset[str]:
-        """The values that settings, indices and integer divisors are made from."""
+        """Names the values that settings, indices and integer divisors are made from."""
         found: set[str] = set()
         for site in reversed(self.sites):
             inherits = not has_trait(site.op, Trait.MEASURES) and found.issuperset(site.node.output)
@@ -114,7 +116,7 @@ class ShapeView:
 
     @cached_property
     def data(self) -> list[str]:
-        """The operands that may take other shapes and values, the fed ones first."""
+        """Names the operands that may take other shapes and values, the fed ones first."""
         read = dict.fromkeys(name for site in self.sites for name in site.node.input)
         names = [name for name in read if name in self.operands and name not in self.frozen]
         return sorted(names, key=lambda name: name not in self.editor.feeds)
@@ -133,8 +135,10 @@ class ShapeView:
         self._computed.clear()
 
     def resize(self, name: str, shape: Shape, spread: bool = False) -> None:
-        """Its own values are dealt out again, so that they stay in their domain. With `spread`, a single
-        number is joined by larger ones of its sign."""
+        """Gives an operand another shape. Its own values are dealt out again, so they stay in their domain.
+
+        With `spread`, a single number is joined by larger ones of its sign.
+        """
         old, count = self.operands[name], math.prod(shape)
         if old.shape == shape:
             return
@@ -152,7 +156,7 @@ class ShapeView:
 
 
 def _spread(one: Array, count: int) -> Array:
-    """By whole steps, so that an exponent stays whole."""
+    """Makes `count` numbers from one, by whole steps, so that an exponent stays whole."""
     dtype = dtype_of(one)
     if not (dtype.is_float or dtype.is_integer):
         return np.resize(one, count)
@@ -162,7 +166,7 @@ def _spread(one: Array, count: int) -> Array:
 
 
 class NodeSite:
-    """One node. A setting is an attribute or an input that is an operand, by its name in the schema."""
+    """Edits one node. A setting is an attribute or an input that is an operand, by its name in the schema."""
 
     def __init__(self, view: ShapeView, node: NodeProto, index: int, label: str) -> None:
         self.view, self.node, self.index, self.label = view, node, index, label
@@ -204,7 +208,7 @@ class NodeSite:
         )
 
     def get(self, key: str, default: Any = None) -> Any:
-        """As Python numbers, text and lists."""
+        """Returns a setting as Python numbers, text and lists."""
         for attribute in (attribute for attribute in self.node.attribute if attribute.name == key):
             value = helper.get_attribute_value(attribute)
             return value.decode() if isinstance(value, bytes) else value
@@ -215,7 +219,7 @@ class NodeSite:
         return widened(self.view.operands[self.node.input[position]]).tolist()
 
     def put(self, **settings: Any) -> None:
-        """None leaves one out."""
+        """Changes these settings. None leaves one out."""
         for key, value in settings.items():
             remove_attribute(self.node, key)
             if (position := self.position(key)) is not None:
