@@ -58,5 +58,5 @@ def harm_of(result: Result) -> Harm:
     is_at_extremes = diagnosis.deviation is Deviation.AT_EXTREMES
     if is_at_extremes or diagnosis.names(Trigger.EXTREMES, Trigger.EMPTY):
         return Harm.EXTREME
-    is_rounding = diagnosis.cause is not None and diagnosis.cause.is_narrowing
+    is_rounding = diagnosis.is_reduced and diagnosis.cause is not None and diagnosis.cause.is_narrowing
     return Harm.SLIGHT if is_rounding or diagnosis.deviation is Deviation.SLIGHT else Harm.SILENT
