@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 
-from ..judging.asking.trial import Trial, try_once
+from ..judging.asking.trial import Trial, try_for_outputs
 from .reducer import Attempt, Reducer
 from .symptoms import are_alike, symptom_of
 
@@ -34,7 +34,7 @@ def passes_at_fault(reducer: Reducer) -> tuple[str, ...]:
 
 def is_cured_without(reducer: Reducer, passes: Sequence[str], attempt: Attempt) -> bool:
     with reducer.backend.skipping(passes):
-        return reducer.is_right(try_once(attempt.case, reducer.backend))
+        return reducer.is_right(try_for_outputs(attempt.case, reducer.backend))
 
 
 def _last_needed(reducer: Reducer, passes: Sequence[str]) -> str | None:
@@ -51,4 +51,4 @@ def _last_needed(reducer: Reducer, passes: Sequence[str]) -> str | None:
 def _with_only(reducer: Reducer, passes: Collection[str]) -> Trial:
     backend = reducer.backend
     with backend.skipping([name for name in backend.info.passes if name not in passes]):
-        return try_once(reducer.best.case, backend)
+        return reducer.trial_of(reducer.best.case)

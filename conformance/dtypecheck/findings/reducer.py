@@ -12,7 +12,7 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.editing import CaseEditor
 
 from ..backends import Backend
-from ..judging.asking.trial import Trial, try_once
+from ..judging.asking.trial import Trial, try_for_outputs, try_once
 from ..judging.diagnosis import Symptom
 from ..judging.verdicts import Verdict
 from .symptoms import are_alike, symptom_of
@@ -73,14 +73,20 @@ class Reducer:
             return None
         key = case.digest, case.threads
         if key not in self._trials:
-            trial = self._trials[key] = try_once(case, self.backend)
+            trial = self._trials[key] = self.trial_of(case)
             self.budget.experiments -= _COSTS.get(trial.judgement.verdict, 1)
         return Attempt(editor, case, self._trials[key])
+
+    def trial_of(self, case: Case) -> Trial:
+        """Whether an error is excused matters only if the fault is one."""
+        return (try_once if self.best.trial.failure else try_for_outputs)(case, self.backend)
 
     def has_the_fault(self, attempt: Attempt | None) -> bool:
         if attempt is None or not are_alike(attempt.symptom, self.best.symptom):
             return False
-        if self.needs_optimizer and not self.is_right(try_once(attempt.case, self.backend, optimize=False)):
+        if self.needs_optimizer and not self.is_right(
+            try_for_outputs(attempt.case, self.backend, optimize=False)
+        ):
             return False
         return all(holds(attempt) for holds in self.conditions)
 

@@ -80,10 +80,14 @@ def _what_it_did(trial: Trial, changed: Rewriting, unchanged: Rewriting) -> Rewr
     return NO_REWRITING if trial.rewritten is None else unchanged if trial.rewritten.is_unchanged else changed
 
 
-def try_once(case: Case, backend: Backend, optimize: bool = True) -> Trial:
+def try_once(case: Case, backend: Backend) -> Trial:
     """Tries the case without a fresh worker, and without asking whether the optimiser is to blame."""
-    executor = CaseExecutor(case, backend)
-    return _with_refusal_checked(executor) if optimize else _attempt(executor, optimize=False)
+    return _with_refusal_checked(CaseExecutor(case, backend))
+
+
+def try_for_outputs(case: Case, backend: Backend, optimize: bool = True) -> Trial:
+    """Does not look into a refusal or an error, for a caller who only wants to know what the outputs are."""
+    return _attempt(CaseExecutor(case, backend), optimize, may_excuse=False)
 
 
 def try_as_it_is(case: Case, backend: Backend, confirm: bool) -> Trial:
@@ -161,7 +165,7 @@ def _with_refusal_checked(executor: CaseExecutor) -> Trial:
     return replace(trial, judgement=Judgement(Verdict.ERROR, detail, _witness(case, detail), True))
 
 
-def _attempt(executor: CaseExecutor, optimize: bool) -> Trial:
+def _attempt(executor: CaseExecutor, optimize: bool, may_excuse: bool = True) -> Trial:
     case = executor.case
     outcome = executor.ask(case, optimize)
     trial = trial_of(case, outcome, executor.backend.info.float32)
@@ -169,7 +173,8 @@ def _attempt(executor: CaseExecutor, optimize: bool) -> Trial:
         return _with_rewritten(trial, case, outcome.rewritten)
     if case.expected is None:
         return _judge_refusal(executor) if outcome.status in REFUSING else trial
-    if outcome.status is Status.RAISED and optimize and (reason := _excuse(executor, outcome.run)):
+    is_excusable = outcome.status is Status.RAISED and optimize and may_excuse
+    if is_excusable and (reason := _excuse(executor, outcome.run)):
         excused = replace(trial, judgement=replace(trial.judgement, verdict=Verdict.UNSPECIFIED))
         return _reworded(excused, f"{trial.judgement.detail} ({reason.text})")
     return trial
