@@ -104,6 +104,6 @@ def export(
     from dtypecheck_generators import Selection
 
     from .runner.exporting import export_cases
-    from .runner.sending import export_questions
+    from .runner.exporting_questions import export_questions
 
     return (export_cases if answers else export_questions)(Path(folder), selection or Selection(), seed)

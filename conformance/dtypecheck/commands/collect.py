@@ -26,7 +26,7 @@ def command(
     presentation: Presentation,
 ) -> None:
     """Judge the outputs that a runtime made elsewhere for exported cases."""
-    from ..runner.sending import what_was_sent
+    from ..runner.exporting_questions import what_was_sent
 
     selection, seed = what_was_sent(folder)
     settings = {"folder": str(folder), "version": version, "platform": platform, "float32": float32}

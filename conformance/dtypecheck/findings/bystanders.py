@@ -20,13 +20,14 @@ from .reducer import Reducer
 
 _STAND_INS: dict[str, dict[str, int]] = {"Concat": {"axis": 0}, "Abs": {}, "Relu": {}}
 _SHORT_GRAPH = 4  # In a longer one, only the nodes at the ends are tried.
+_LONGEST_GRAPH = 6  # A longer one is the pattern of a fusion, and its pass says more than its operators.
 
 
 def operators_at_fault(reducer: Reducer) -> tuple[str, ...]:
     """Gives the operators of the nodes for which no other operator can stand in."""
     editor = reducer.editor
     nodes = loaded_nodes(editor)
-    if len(nodes) < 2 or editor.model.functions:
+    if not 1 < len(nodes) <= _LONGEST_GRAPH or editor.model.functions:
         return tuple(node.op for node in nodes)
     values, at_fault = editor.values(), list[Node]()
     for node in reversed(nodes):

@@ -29,6 +29,7 @@ from .causes.hypotheses import Hypothesis
 from .describing import deviation_of, in_words
 from .narrowed_types import NarrowedTypes
 from .needs import Removal, find_needs, needs_in, still_needs
+from .operands import data_names
 from .optimizer_passes import is_cured_without, passes_at_fault
 from .passes import arrivals, nodes, shapes, values
 from .reducer import Attempt, Budget, Reducer
@@ -232,9 +233,9 @@ def _shrunk(reducer: Reducer, found: _Investigation, deadline: float) -> Diagnos
         *([partial(is_cured_without, reducer, diagnosis.passes)] if diagnosis.passes else []),
         *(partial(still_needs, reducer, removal) for removal in found.needs.values()),
     ]
-    count = len(reducer.editor.nodes)
+    count, data = len(reducer.editor.nodes), data_names(reducer.editor)
     reducer.repeat(nodes.fewer_nodes, nodes.first_inputs_again, shapes.fixed_extents, shapes.smaller_shapes)
-    values.plain_values(reducer)
+    values.plain_values(reducer, dict.fromkeys([*data, *data_names(reducer.editor)]))
     nodes.plain_names(reducer)
     if len(reducer.editor.nodes) < count and not diagnosis.arrivals:
         diagnosis = diagnosis._replace(ops=operators_at_fault(reducer))

@@ -123,6 +123,10 @@ class Finding:
 
     @property
     def only(self) -> list[str]:
+        return [f"only {condition}" for condition in self.conditions]
+
+    @property
+    def conditions(self) -> list[str]:
         """Says what the reduced case has, and passes without."""
         diagnosis = self.diagnosis
         needs = (need for need in diagnosis.needs if diagnosis.cause != Cause(Mechanism.IGNORES, need.name))
@@ -131,7 +135,7 @@ class Finding:
             phrases.append(f"with the pass {' or '.join(diagnosis.passes)}")
         if self.example.condition and not (diagnosis.passes and self.example.only_with_optimizer):
             phrases.append(self.example.condition)
-        return [f"only {phrase}" for phrase in phrases]
+        return phrases
 
     @property
     def _single_ops(self) -> dict[str, None]:

@@ -75,7 +75,11 @@ def _of_an_optimiser(diagnosis: Diagnosis) -> tuple[object, ...]:
     if passes and symptom.verdict is Verdict.ERROR:
         return passes, symptom
     ops = _operators(diagnosis)
-    is_misread = cause is not None and cause.mechanism in (Mechanism.IGNORES, Mechanism.SWAPS)
+    is_misread = cause is not None and cause.mechanism in (
+        Mechanism.IGNORES,
+        Mechanism.SWAPS,
+        Mechanism.ASSUMES,
+    )
     settings = diagnosis.names(Trigger.ATTRIBUTE) or tuple(
         x for x in diagnosis.names(Trigger.EXTENTS) if x == "axis"
     )

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from onnx.defs import OpSchema
+
 from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_reference.dtypes import INT32, INT64
 from dtypecheck_reference.graphs.loading import Node, load_model
+
+_NOT_DIFFERENTIABLE = OpSchema.DifferentiationCategory.NonDifferentiable
 
 
 def loaded_nodes(editor: CaseEditor) -> list[Node]:
@@ -30,4 +34,6 @@ def _is_setting(node: Node, position: int) -> bool:
     variable = signature.input(position).variable
     dtypes = {kind.dtype for kind in signature.constraints[variable]}
     is_like_the_first = variable == signature.input(0).variable
-    return dtypes <= {INT32, INT64} or (len(dtypes) == 1 and not is_like_the_first)
+    formal = signature.schema.inputs[min(position, len(signature.inputs) - 1)]
+    is_no_data = len(dtypes) == 1 or formal.differentiation_category == _NOT_DIFFERENTIABLE
+    return dtypes <= {INT32, INT64} or (is_no_data and not is_like_the_first)

@@ -64,6 +64,7 @@ class Mechanism(enum.StrEnum):
     DROPS = "drops the {}"
     SWAPS = "swaps the operands of {}"
     MISTAKES_AXIS = "takes the axis as {}"
+    ASSUMES = "takes the constant {}"
 
 
 class Cause(NamedTuple):

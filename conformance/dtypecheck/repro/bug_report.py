@@ -37,7 +37,7 @@ def bug_report(case: Case, trial: Trial, result: Result, backend: Backend, origi
     needs = [phrase_for(need).replace("`", "") for need in diagnosis.needs]
     facts = {
         "Cause": result.cause,
-        "Right without any one of": "; ".join(needs),
+        "Needs each of": "; ".join(needs),
         "Pass at fault": ", ".join(diagnosis.passes),
         "Only after": listed(result.before, 12),
         "With the optimiser off": {True: "right", False: "not right either", None: ""}[

@@ -115,6 +115,5 @@ def _sentences(text: str | None) -> list[str]:
 
 def _as_markdown(quote: str) -> str:
     plain = textwrap.shorten(quote.replace("`", "").replace("<br/>", " "), _LONGEST_QUOTE, placeholder=" ...")
-    return re.sub(
-        r"\w*<\w[^<>]*>+|\S*\*\S*", r"`\g<0>`", plain
-    )  # Markdown would take these for tags and emphasis.
+    # Markdown would take these for emphasis and for tags.
+    return re.sub(r"\w*<\w[^<>]*>+", r"`\g<0>`", plain.replace("*", r"\*"))

@@ -50,7 +50,7 @@ class Cache:
         return content
 
     def write(self, name: str, content: bytes) -> None:
-        """In one step, so that two runs can share the folder without a lock."""
+        """Writes in one step, so that two runs can share the folder without a lock."""
         size, fresh = _on_disk(_CHECK_SIZE + len(content)), self.folder / f"{name}.{os.urandom(8).hex()}"
         with suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -16,23 +16,23 @@ from ..judging.verdicts import Verdict
 from ..runs.packing import TensorRow
 from ..runs.records import CaseRows, RunBackend
 from ..support.machine import plain_platform
-from .asking import Round
 from .cache import Cache
-from .prepared import Prepared, Unbuilt
-from .settling import Settler
-from .supply import Supply, Task
+from .cached_judge import CachedJudge
+from .case_source import CaseSource, Task
+from .prepared import PreparedCase, UnbuiltCase
+from .sent_cases import SentCases
 from .switches import DEFAULT_SWITCHES, Switches
 
 # Python runs much faster when one process does one kind of work for a while.
 _MOST_CASES, _MOST_BYTES = 48, 2**19
 
 
-class Hopeless(Exception):
+class BackendFailsEverything(Exception):
     """A backend fails everything in one way, so the run ends here."""
 
 
 @dataclass(frozen=True)
-class Assignment:
+class RunRequest:
     backends: dict[str, BackendSpec]  # by label
     selection: Selection
     seed: int
@@ -43,7 +43,7 @@ class Assignment:
 
 
 class Examiner:
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: RunRequest) -> None:
         self._assignment = assignment
         with ExitStack() as stack:
             specs = [_with_kernel_store(spec, assignment.cache) for spec in assignment.backends.values()]
@@ -51,8 +51,8 @@ class Examiner:
                 stack.enter_context(Backend(spec, timeout=assignment.timeout)) for spec in specs
             ]
             self.backends = tuple(map(described, self._backends))
-            self._settlers = [
-                stack.enter_context(closing(Settler(backend, assignment.switches)))
+            self._judges = [
+                stack.enter_context(closing(CachedJudge(backend, assignment.switches)))
                 for backend in self._backends
             ]
             self._monitors = list(map(HealthMonitor, self._backends))
@@ -68,32 +68,34 @@ class Examiner:
 
     def examine(self, task: Task) -> Iterator[CaseRows]:
         given = self._assignment
-        for settler in self._settlers:
-            settler.diagnoser.forget()
-        supply = Supply(task, given.seed, self._cache)
+        for judge in self._judges:
+            judge.diagnoser.forget()
+        supply = CaseSource(task, given.seed, self._cache)
         cases = supply.cases(given.selection, given.done)
         upcoming = _next_few(cases)
         while few := upcoming:
-            sound = [case for case in few if isinstance(case, Prepared)]
-            rounds = [Round(backend, sound) for backend in self._backends]
+            sound = [case for case in few if isinstance(case, PreparedCase)]
+            sent_cases = [SentCases(backend, sound) for backend in self._backends]
             upcoming = _next_few(cases)  # while the workers run
             for case in few:
-                yield (rows := self._rows(case, rounds, supply))
+                yield (rows := self._rows(case, sent_cases, supply))
                 for monitor, result in zip(self._monitors, rows.results, strict=True):
                     if reason := monitor.reason_to_stop(result):
-                        raise Hopeless(reason)
+                        raise BackendFailsEverything(reason)
         supply.write()
 
-    def _rows(self, case: Prepared | Unbuilt, rounds: list[Round], supply: Supply) -> CaseRows:
-        if isinstance(case, Unbuilt):
+    def _rows(
+        self, case: PreparedCase | UnbuiltCase, sent_cases: list[SentCases], supply: CaseSource
+    ) -> CaseRows:
+        if isinstance(case, UnbuiltCase):
             return CaseRows(
                 case.kept, [own_fault(case.kept, one.label, case.error) for one in self.backends], []
             )
         results, tensors = [], dict[str, TensorRow]()
-        for settler, its_round in zip(self._settlers, rounds, strict=True):
-            results.append(settler.settled(case, its_round.take(), supply.memory, tensors))
+        for judge, sent in zip(self._judges, sent_cases, strict=True):
+            results.append(judge.result_for(case, sent.take(), supply.memory, tensors))
             if results[-1].verdict is Verdict.UNSTABLE:
-                its_round.distrust()
+                sent.distrust()
         supply.keep(case)
         kept = max((result.case for result in results), key=lambda one: one.packed_expected is not None)
         return CaseRows(kept, results, list(tensors.values()))
@@ -106,11 +108,11 @@ def _with_kernel_store(spec: BackendSpec, cache: Cache | None) -> BackendSpec:
     return replace(spec, options=(*spec.options, ("cache", str(cache.folder / f"{cache.name()}.kernels"))))
 
 
-def _next_few(cases: Iterator[Prepared | Unbuilt]) -> list[Prepared | Unbuilt]:
+def _next_few(cases: Iterator[PreparedCase | UnbuiltCase]) -> list[PreparedCase | UnbuiltCase]:
     few, size = [], 0
     for case in cases:
         few.append(case)
-        size += len(case.order.query) if isinstance(case, Prepared) else 0
+        size += len(case.order.query) if isinstance(case, PreparedCase) else 0
         if len(few) == _MOST_CASES or size > _MOST_BYTES:
             break
     return few

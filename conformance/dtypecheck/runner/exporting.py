@@ -61,7 +61,7 @@ def _write_answers(run: Case, data: Path) -> None:
 
 
 def _terms(allowance: Allowance) -> dict[str, object]:
-    """What a harness must know before it compares: the stored output is only the conventional one."""
+    """Gives what a harness must know before it compares, since the stored output is only one answer."""
     codes = np.zeros(0, np.uint8) if allowance.open_codes is None else allowance.open_codes.reshape(-1)
     open_at = {
         Reason(int(code)).text: np.flatnonzero(codes == code).tolist() for code in np.unique(codes) if code

@@ -18,28 +18,28 @@ from dtypecheck_reference.errors import ModelError
 
 from ..runs.records import CaseRows, RunBackend
 from ..support.errors import UsageError
-from .examiner import Assignment, Examiner, Hopeless
-from .supply import Task
+from .case_source import Task
+from .examiner import BackendFailsEverything, Examiner, RunRequest
 
 _SECONDS_PER_BATCH = 0.2
 
 
-class Batch(NamedTuple):
+class JudgedBatch(NamedTuple):
     rows: list[CaseRows]
     ends_task: bool
 
 
 class LocalJudge(Examiner):
-    def batches(self, tasks: Sequence[Task]) -> Iterator[Batch]:
+    def batches(self, tasks: Sequence[Task]) -> Iterator[JudgedBatch]:
         for task in tasks:
-            yield from (Batch([rows], False) for rows in self.examine(task))
-            yield Batch([], True)
+            yield from (JudgedBatch([rows], False) for rows in self.examine(task))
+            yield JudgedBatch([], True)
 
 
 class SpawnedJudges:
     """A judge is sent a task when it ends one. A full pipe makes it wait, which bounds memory."""
 
-    def __init__(self, assignment: Assignment, count: int) -> None:
+    def __init__(self, assignment: RunRequest, count: int) -> None:
         context = multiprocessing.get_context("spawn")
         self._processes: dict[Any, Any] = {}  # by our end of the pipe
         self._tasks: dict[Any, Task] = {}
@@ -61,7 +61,7 @@ class SpawnedJudges:
     def __exit__(self, kind: object, *_: object) -> None:
         self._stop(patience=0 if kind else 10)
 
-    def batches(self, tasks: Sequence[Task]) -> Iterator[Batch]:
+    def batches(self, tasks: Sequence[Task]) -> Iterator[JudgedBatch]:
         waiting = iter(tasks)
         for pipe in self._processes:
             self._assign(pipe, next(waiting, None))
@@ -74,7 +74,7 @@ class SpawnedJudges:
                     self._assign(pipe, next(waiting, None))
                 yield batch
             if not ready:
-                yield Batch([], False)
+                yield JudgedBatch([], False)
 
     def _assign(self, pipe: Any, task: Task | None) -> None:
         self._tasks.pop(pipe, None)
@@ -105,7 +105,7 @@ class SpawnedJudges:
             pipe.close()
 
 
-def _serve(pipe: Any, assignment: Assignment) -> None:
+def _serve(pipe: Any, assignment: RunRequest) -> None:
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, lambda *_: None)  # the parent decides what they end
     gc.set_threshold(20_000)  # the default of 700 has it search the short-lived objects of every case
@@ -128,13 +128,13 @@ def _send_batches(pipe: Any, judged: Iterator[CaseRows]) -> None:
         for rows in judged:
             batch.append(rows)
             if time.monotonic() - sent > _SECONDS_PER_BATCH:
-                pipe.send(Batch(batch, False))
+                pipe.send(JudgedBatch(batch, False))
                 batch, sent = [], time.monotonic()
-    except Hopeless as reason:
-        pipe.send(Batch(batch, False))
+    except BackendFailsEverything as reason:
+        pipe.send(JudgedBatch(batch, False))
         pipe.send(reason)
     else:
-        pipe.send(Batch(batch, True))
+        pipe.send(JudgedBatch(batch, True))
 
 
 def _end_with_parent() -> None:

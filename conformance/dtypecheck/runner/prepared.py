@@ -19,8 +19,8 @@ from ..runs.packing import TensorRow, pack
 from ..worker.frames import Header, Payload, frame
 
 
-class Packed(NamedTuple):
-    """The interpreter's answer."""
+class PackedAnswer(NamedTuple):
+    """Holds the interpreter's answer as a run file has it."""
 
     is_exact: bool
     values: str | None
@@ -29,14 +29,14 @@ class Packed(NamedTuple):
 
 
 @dataclass
-class Prepared:
+class PreparedCase:
     row: Row
     seed: int
     digest: str
     order: BatchItem
     is_valid: bool
     twin: BatchItem | None
-    packed: Packed | None = None  # until it is needed
+    packed: PackedAnswer | None = None  # until it is needed
     case: Case | None = None  # one from the cache has none until it is built again
     is_cached: bool = False  # the cache has all of the above
 
@@ -56,7 +56,7 @@ class Prepared:
         """Adds the answer's tensors to `tensors`."""
         if self.packed is None:
             found, own = interpreted(self.built()), dict[str, TensorRow]()
-            self.packed = Packed(found.is_exact, pack(found.values, own), pack(found.reasons, own), own)
+            self.packed = PackedAnswer(found.is_exact, pack(found.values, own), pack(found.reasons, own), own)
             self.is_cached = False
         tensors |= self.packed.tensors
         return StoredCase(*self.row.entry, self.digest, *self.packed[:3], self.row.edition)
@@ -76,36 +76,36 @@ class Prepared:
 
 
 @dataclass
-class Unbuilt:
-    """A case that a slip of our own kept from being built."""
+class UnbuiltCase:
+    """A fault of our own kept this case from being built."""
 
     kept: StoredCase
     error: Exception
 
 
-def from_record(row: Row, seed: int, header: Header, data: memoryview) -> Prepared:
+def from_record(row: Row, seed: int, header: Header, data: memoryview) -> PreparedCase:
     order, *twin = (
         BatchItem(Query(bytes(data[at : at + size])), runs) for runs, at, size in header["orders"]
     )
-    case = Prepared(row, seed, header["digest"], order, header["is_valid"], twin[0] if twin else None)
+    case = PreparedCase(row, seed, header["digest"], order, header["is_valid"], twin[0] if twin else None)
     if "answer" in header:
         tensors = {
             digest: (digest, dtype, shape, bytes(data[at : at + size]))
             for digest, dtype, shape, at, size in header["tensors"]
         }
         is_exact, values, reasons = header["answer"]
-        case.packed = Packed(is_exact, values, reasons, tensors)
+        case.packed = PackedAnswer(is_exact, values, reasons, tensors)
     case.is_cached = True
     return case
 
 
-def prepared(row: Row, seed: int) -> Prepared | Unbuilt:
+def prepared(row: Row, seed: int) -> PreparedCase | UnbuiltCase:
     try:
         case = build_row(row, seed)
         twin = _order(case.twin) if case.twin else None
-        return Prepared(row, seed, case.digest, _order(case), case.expected is not None, twin, case=case)
+        return PreparedCase(row, seed, case.digest, _order(case), case.expected is not None, twin, case=case)
     except Exception as error:
-        return Unbuilt(StoredCase(*row.entry, exact=True, edition=row.edition), error)
+        return UnbuiltCase(StoredCase(*row.entry, exact=True, edition=row.edition), error)
 
 
 def _order(case: Case) -> BatchItem:

@@ -25,16 +25,16 @@ from ..runs.writer import RunWriter, locked_for_writing
 from ..support.errors import UsageError
 from ..support.machine import package_versions, platform_name
 from .cache import open_cache
-from .examiner import Assignment, Hopeless
-from .pool import Batch, LocalJudge, SpawnedJudges
+from .case_source import Task
+from .examiner import BackendFailsEverything, RunRequest
+from .pool import JudgedBatch, LocalJudge, SpawnedJudges
 from .selecting import require_cases
-from .supply import Task
 from .switches import Switches
 
 _MOST_DEFAULT_JOBS = 8
 
 
-class Made(NamedTuple):
+class FinishedRun(NamedTuple):
     path: Path  # a run that stopped early does not take the place of a finished one
     was_finished: bool = False  # there was nothing to resume
 
@@ -49,7 +49,7 @@ def make_run(
     switches: Switches,
     progress: Callable[[int, float], None],
     on_result: Callable[[Result, RunMetadata], None] = lambda result, about: None,
-) -> Made:
+) -> FinishedRun:
     if not backends:
         raise UsageError("A run needs at least one backend.")
     specs = {label: BackendSpec.parse(label) for label in backends}
@@ -61,18 +61,18 @@ def make_run(
             with open_run(destination.working if destination.is_begun else destination.path) as run:
                 earlier, done, tallies = run.about, frozenset(run.ids()), run.tallies()
         cache = open_cache() if switches.cache else None
-        assignment = Assignment(specs, selection, seed, timeout, done, cache, switches)
+        assignment = RunRequest(specs, selection, seed, timeout, done, cache, switches)
         costs = group_costs(selection)
         tasks, jobs = _tasks(list(costs), jobs)
         with (
-            suppress(Hopeless),
+            suppress(BackendFailsEverything),
             LocalJudge(assignment) if jobs == 1 else SpawnedJudges(assignment, jobs) as judges,
         ):
             about = _about(assignment, judges.backends)
             if earlier and (difference := earlier.difference(about)):
                 raise UsageError(f"Cannot resume {output}: it was begun with {difference}.")
             if earlier and not destination.is_begun:
-                return Made(output, was_finished=True)
+                return FinishedRun(output, was_finished=True)
             with closing(RunWriter(destination, earlier or about, resume=earlier is not None)) as writer:
                 cases, ended, shares = len(done), 0, _shares(tasks, costs)
                 for batch in _noting_a_stop(judges.batches(tasks), writer):
@@ -84,20 +84,20 @@ def make_run(
                     progress(cases, shares[ended])
                 writer.note(unusable=_unusable(assignment, tallies))
                 writer.finish()
-            return Made(output)
-        return Made(destination.working)
+            return FinishedRun(output)
+        return FinishedRun(destination.working)
 
 
-def _noting_a_stop(batches: Iterator[Batch], writer: RunWriter) -> Iterator[Batch]:
+def _noting_a_stop(batches: Iterator[JudgedBatch], writer: RunWriter) -> Iterator[JudgedBatch]:
     try:
         yield from batches
-    except Hopeless as reason:
+    except BackendFailsEverything as reason:
         writer.note(stopped=str(reason))
         raise
 
 
-def _unusable(assignment: Assignment, tallies: dict[str, Tally]) -> dict[str, str]:
-    """The backends that got nothing right and run no trivial model either, each with its own words."""
+def _unusable(assignment: RunRequest, tallies: dict[str, Tally]) -> dict[str, str]:
+    """Gives the backends that got nothing right and run no trivial model either, each with its own words."""
     found = {}
     for label, tally in tallies.items():
         # Our own faults say nothing about a backend, and would strike the trivial models too.
@@ -127,7 +127,7 @@ def _shares(tasks: Sequence[Task], costs: Mapping[str, int]) -> list[float]:
     return [done / (sums[-1] or 1) for done in sums]
 
 
-def _about(assignment: Assignment, backends: tuple[RunBackend, ...]) -> RunMetadata:
+def _about(assignment: RunRequest, backends: tuple[RunBackend, ...]) -> RunMetadata:
     selection: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(assignment.selection)))
     started = datetime.now(UTC).isoformat(timespec="seconds")
     facts = platform_name(), package_versions(), backends, selection, assignment.seed, started

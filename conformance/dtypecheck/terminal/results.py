@@ -26,7 +26,7 @@ def finding_lines(
 ) -> Iterator[str]:
     """Describes a finding. `more` has the facts that only the command knows, such as `next`."""
     yield heading(finding, noun, whole=width is None)
-    own = {"cause": finding.cause, "only": ", ".join(phrase.removeprefix("only ") for phrase in finding.only)}
+    own = {"cause": finding.cause, "only": ", ".join(finding.conditions)}
     if reduced := finding.diagnosis.example:
         own["model"] = reduced.nodes
     yield from (f"  {line}" for line in fact_lines(finding.reduced, more, width, log, own))

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
+import numpy as np
 from onnx import helper
 
 from dtypecheck_generators.editing import CaseEditor
-from dtypecheck_reference.dtypes import Array, DType, dtype_named
+from dtypecheck_generators.editing.simplifying import with_values
+from dtypecheck_reference.dtypes import Array, DType, dtype_named, dtype_of
+from dtypecheck_reference.errors import ModelError, Unsupported
+from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.graphs.protos import make_node, remove_attribute
+from dtypecheck_reference.tensors import Value
 
 from ...judging.diagnosis import Cause, Mechanism, Need, Trigger
 from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
-from ...support.nested import mapped
+from ...support.nested import flattened, mapped
 from ..needs import Removal
 from ..operands import loaded_nodes
 from ..passes.settings import retyped
@@ -23,6 +28,8 @@ from . import fresh_inputs
 from .hypotheses import Hypothesis
 
 _ORDINARY = (fresh_inputs.small, fresh_inputs.nearby)
+_NEAR = 0.1  # This is a share of the largest element.
+_USUAL_CONSTANTS = (2, 0)
 
 
 def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hypothesis]:
@@ -45,6 +52,8 @@ def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hyp
             move = partial(_with_axis, position=position, axis=axis)
             cause = Cause(Mechanism.MISTAKES_AXIS, f"{axis} in {node.op}")
             yield Hypothesis(cause, partial(_answers, move), _ORDINARY)
+    if len(nodes) > 1:
+        yield from _assumed_constants(failure.editor, [node for _, node in nodes])
     for dtype in map(dtype_named, failure.case.dtypes):
         if dtype.is_integer and not dtype.is_signed and dtype.bits >= 8:
             view = partial(_as_signed, dtype)
@@ -54,14 +63,49 @@ def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hyp
             )
 
 
+def _assumed_constants(editor: CaseEditor, nodes: Iterable[Node]) -> Iterator[Hypothesis]:
+    """A fusion may match a pattern whatever its exponent or factor is, and then use the usual one."""
+    tensors = editor.tensors
+    for node in nodes:
+        for position, name in enumerate(node.inputs):
+            old = tensors.get(name)
+            if old is None or old.size != 1 or name in editor.feeds or not dtype_of(old).is_float:
+                continue
+            for number in (number for number in _USUAL_CONSTANTS if number != old.item()):
+                edit = partial(with_values, values={name: np.full_like(old, number)})
+                cause = Cause(
+                    Mechanism.ASSUMES, f"{node.signature.input(position).name} of {node.op} as {number}"
+                )
+                yield Hypothesis(cause, partial(_answers, edit), _ORDINARY)
+
+
 def _answers(edit: Removal, attempt: Attempt, convert: Callable[[Array], Array] = lambda x: x) -> bool:
     """Tells whether the attempt's outputs are right for the edited case."""
-    edited, outputs = edit(attempt.editor), attempt.trial.outputs
-    other = edited.case(attempt.case.id) if edited else None
-    if other is None or outputs is None:
+    edited, outputs = edit(attempt.editor), mapped(convert, attempt.trial.outputs or ())
+    if edited is None or not _comes_near(edited, outputs) or (other := edited.case(attempt.case.id)) is None:
         return False
-    verdict = judge(other.expected or (), mapped(convert, outputs), other.output_names).verdict
-    return verdict in (Verdict.PASS, Verdict.IMPRECISE)
+    return judge(other.expected or (), outputs, other.output_names).verdict in (
+        Verdict.PASS,
+        Verdict.IMPRECISE,
+    )
+
+
+def _comes_near(editor: CaseEditor, outputs: Sequence[Value]) -> bool:
+    """Rules most edits out by their plain values, which take a fraction of the time of their bounds."""
+    try:
+        values = editor.values()
+    except (ModelError, Unsupported):
+        return False
+    for wanted, got in zip(
+        flattened(values[name] for name in editor.outputs), flattened(outputs), strict=False
+    ):
+        if wanted.shape != got.shape:
+            return False
+        if dtype_of(wanted).is_float and dtype_of(got).is_float:
+            ours, theirs = wanted.astype(np.float64), got.astype(np.float64)
+            if (np.abs(ours - theirs) > _NEAR * np.abs(ours[np.isfinite(ours)]).max(initial=0)).any():
+                return False
+    return True
 
 
 def _without_node(editor: CaseEditor, position: int) -> CaseEditor:

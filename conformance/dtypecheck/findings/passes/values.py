@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from dtypecheck_reference.tensors import Value
 
 from ...judging.outputs.elements import same_elements
 from ...support.nested import flattened, mapped
-from ..operands import data_names
 from ..reducer import Reducer
 
 _ORDINARY_FLOATS = 2.0**-12, 2.0**12
@@ -24,9 +23,9 @@ _LARGEST_PLAIN = 9
 _MOST_PARTS = 32
 
 
-def plain_values(reducer: Reducer) -> None:
+def plain_values(reducer: Reducer, names: Iterable[str]) -> None:
     """Tries small whole numbers, and then numbers of two digits."""
-    for name in data_names(reducer.editor):
+    for name in names:
         for plainer in (_small_whole_numbers, _two_digits):
             tensor = reducer.editor.tensors.get(name)
             if tensor is not None and tensor.size and _is_real(tensor):

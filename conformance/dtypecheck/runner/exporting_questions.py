@@ -62,7 +62,7 @@ def _write(folder: Path, model: bytes, runs: Runs) -> None:
 
 
 def _controls(case: Case) -> list[tuple[bytes, Runs]]:
-    """What a judge would go on to ask a backend that raised on this case."""
+    """Gives what a judge would go on to ask a backend that raised on this case."""
     if case.expected is None:
         return [(case.twin.model_bytes, [run.feeds for run in case.twin.runs])] if case.twin else []
     asked: list[tuple[bytes, Runs]] = []
@@ -79,7 +79,7 @@ def _controls(case: Case) -> list[tuple[bytes, Runs]]:
 
 
 def what_was_sent(folder: Path) -> tuple[Selection, int]:
-    """With the seed."""
+    """Gives the selection and the seed of an export."""
     path = folder / _RECORD
     if not path.is_file():
         raise UsageError(f"{folder} has no {_RECORD}; 'dtypecheck export --no-answers' writes such a folder.")

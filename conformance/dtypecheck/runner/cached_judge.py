@@ -11,13 +11,13 @@ from ..judging.examining import examine, own_fault
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
 from ..runs.packing import TensorRow, pack
-from .memory import Memory, key_of
-from .prepared import Prepared
+from .known_results import KnownResults, key_of
+from .prepared import PreparedCase
 from .switches import Switches
 
 
-class Settler:
-    """Settles the cases of one backend."""
+class CachedJudge:
+    """Judges one backend's outputs, and reuses verdicts from the catalog and the cache."""
 
     def __init__(self, backend: Backend, switches: Switches) -> None:
         # Experiments have a worker of their own, so that none spoils a later verdict.
@@ -29,8 +29,12 @@ class Settler:
     def close(self) -> None:
         self._experimental.close()
 
-    def settled(
-        self, case: Prepared, answers: list[RecordedOutcome], memory: Memory, tensors: dict[str, TensorRow]
+    def result_for(
+        self,
+        case: PreparedCase,
+        answers: list[RecordedOutcome],
+        memory: KnownResults,
+        tensors: dict[str, TensorRow],
     ) -> Result:
         """Adds the outputs to `tensors`, and the interpreter's answer if the result's case names it.
 
@@ -72,9 +76,9 @@ class Settler:
         return result
 
     def _by_the_catalog(
-        self, case: Prepared, outcomes: list[Outcome], tensors: dict[str, TensorRow]
+        self, case: PreparedCase, outcomes: list[Outcome], tensors: dict[str, TensorRow]
     ) -> Result | None:
-        """Settles a refusal, or outputs that are the conventional answer."""
+        """Judges a refusal, or outputs that are the conventional answer."""
         known = case.known_answer
         if known is None or not outcomes:
             return None
@@ -93,7 +97,7 @@ class Settler:
             packed_outputs=packed,
         )
 
-    def _refusal(self, case: Prepared, outcomes: list[Outcome]) -> Result | None:
+    def _refusal(self, case: PreparedCase, outcomes: list[Outcome]) -> Result | None:
         if not (outcomes and case.is_valid and all(outcome.status in DECLINING for outcome in outcomes)):
             return None
         judgement = failure_judgement(outcomes[0])

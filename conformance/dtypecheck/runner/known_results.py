@@ -16,8 +16,8 @@ from ..runs.columns import case_columns, result_columns, result_from
 _MOST_PER_CASE = 8  # on average: a backend may give other outputs in every run
 
 
-class Memory:
-    """Holds those of one group. A result is kept as the columns that a run file has for it."""
+class KnownResults:
+    """Holds the results of one group, each as the columns that a run file has for it."""
 
     def __init__(self, content: bytes | None = None) -> None:
         self._columns: dict[str, Sequence[Any]] = json.loads(content or b"{}")  # the last used comes last
@@ -34,8 +34,8 @@ class Memory:
         self.is_changed |= self._columns.get(key) != columns
         self._columns[key] = columns
 
-    def content(self, stored: Memory, cases: int) -> bytes:
-        """Includes what only `stored` has."""
+    def content(self, stored: KnownResults, cases: int) -> bytes:
+        """Gives the bytes to store, which include the results that only `stored` has."""
         columns = {key: row for key, row in stored._columns.items() if key not in self._columns}
         columns |= self._columns
         dropped = max(0, len(columns) - _MOST_PER_CASE * cases)
@@ -43,7 +43,7 @@ class Memory:
 
 
 def key_of(case: StoredCase, info: BackendInfo, outcomes: Sequence[Outcome], packed: str) -> str:
-    """All that a verdict depends on. `packed` has the digests of the first outcome's outputs."""
+    """Digests all that a verdict depends on. `packed` has the digests of the first outcome's outputs."""
     said = [[value for name, value in vars(outcome).items() if name != "outputs"] for outcome in outcomes]
     facts = ascii((case.id, case.digest, info.float32, packed, said))
     return hashlib.blake2b(facts.encode(), digest_size=16).hexdigest()

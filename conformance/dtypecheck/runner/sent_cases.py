@@ -10,20 +10,20 @@ from ..backends.outcomes import Status
 from ..backends.workers.batches import BatchItem, SentBatch
 from ..judging.asking.history import RecordedOutcome, history_of
 from ..judging.asking.trial import DECLINING, REFUSING
-from .prepared import Prepared
+from .prepared import PreparedCase
 
 
-class Round:
+class SentCases:
     """The backend starts on the cases at once. `take` then gives the answers of one after the other."""
 
-    def __init__(self, backend: Backend, cases: Sequence[Prepared]) -> None:
+    def __init__(self, backend: Backend, cases: Sequence[PreparedCase]) -> None:
         self._backend = backend
         self._waiting = deque(cases if backend.worker else ())
         self._answers: deque[list[RecordedOutcome]] = deque()  # of the first of those
         self._sent = self._send() if self._waiting else None
 
     def take(self) -> list[RecordedOutcome]:
-        """To the case itself, and to its follow-up if it has one. A rewriter or a program gives none."""
+        """Gives the answers to the next case and to its follow-up. A rewriter or a program has none."""
         if not self._waiting:
             return []
         if not self._answers:
@@ -34,7 +34,7 @@ class Round:
         return self._answers.popleft()
 
     def distrust(self) -> None:
-        """The answers that are left come from a worker that an earlier case had damaged."""
+        """Drops the answers that are left, since their worker was damaged by an earlier case."""
         self._answers.clear()
 
     def _send(self) -> SentBatch:
@@ -55,14 +55,14 @@ class Round:
             for answer in self._noted(self._batch(orders), cases):
                 left.pop(0)[2].append(answer)
 
-    def _second_order(self, case: Prepared, status: Status) -> BatchItem | None:
-        """What `try_case` will ask next."""
+    def _second_order(self, case: PreparedCase, status: Status) -> BatchItem | None:
+        """Gives what `try_case` will ask next."""
         if not case.is_valid:
             return case.twin if status in REFUSING else None
         is_checked = status in DECLINING and self._backend.info.has_optimizer
         return case.order._replace(optimize=False) if is_checked else None
 
-    def _noted(self, batch: SentBatch, cases: Sequence[Prepared]) -> list[RecordedOutcome]:
+    def _noted(self, batch: SentBatch, cases: Sequence[PreparedCase]) -> list[RecordedOutcome]:
         outcomes, history = batch.outcomes(), history_of(self._backend)
         return [
             history.noted(case.row.id, outcome, self._backend.processes_started)

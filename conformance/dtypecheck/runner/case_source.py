@@ -14,21 +14,21 @@ from dtypecheck_generators.lookup import selected_rows
 
 from ..worker.frames import Payload, frame, read_frame
 from .cache import Cache
-from .memory import Memory
-from .prepared import Prepared, Unbuilt, from_record, prepared
+from .known_results import KnownResults
+from .prepared import PreparedCase, UnbuiltCase, from_record, prepared
 
 _LARGEST_FILE = 50 * 10**6  # it is held in memory
 
 
 class Task(NamedTuple):
-    """Every `stride`th case of a group, from `first` on."""
+    """A judge takes every `stride`th case of a group, from `first` on."""
 
     group: str
     first: int = 0
     stride: int = 1
 
 
-class Supply:
+class CaseSource:
     """A group has one file of cases and one of results. Runs of any selection add to them."""
 
     def __init__(self, task: Task, seed: int, cache: Cache | None) -> None:
@@ -40,8 +40,8 @@ class Supply:
         self._compressor, self._decompressor = zstandard.ZstdCompressor(1), zstandard.ZstdDecompressor()
         self.memory = self._read_memory()
 
-    def cases(self, selection: Selection, done: frozenset[str]) -> Iterator[Prepared | Unbuilt]:
-        """Leaves out those whose ids are in `done`."""
+    def cases(self, selection: Selection, done: frozenset[str]) -> Iterator[PreparedCase | UnbuiltCase]:
+        """Yields the task's cases, except those in `done`."""
         group, first, stride = self._task
         for row in itertools.islice(selected_rows(selection, group), first, None, stride):
             if row.id in done:
@@ -52,7 +52,7 @@ class Supply:
             else:
                 yield prepared(row, self._seed)
 
-    def keep(self, case: Prepared) -> None:
+    def keep(self, case: PreparedCase) -> None:
         if self._cache and not case.is_cached and self._size < _LARGEST_FILE:
             record = self._new[case.row.id] = self._compressor.compress(case.record())
             self._size += len(record)
@@ -75,6 +75,6 @@ class Supply:
         header, data = read_frame(io.BytesIO(content))
         return {case_id: bytes(data[at : at + size]) for case_id, (at, size) in header["index"].items()}
 
-    def _read_memory(self) -> Memory:
+    def _read_memory(self) -> KnownResults:
         content = self._cache and self._cache.read(f"{self._name}.results")
-        return Memory(zstandard.decompress(content) if content else None)
+        return KnownResults(zstandard.decompress(content) if content else None)
