@@ -21,7 +21,7 @@ _OF_A_RUN = ("platform.txt", "unfinished.txt")
 
 
 def set_results_aside(root: Path) -> None:
-    """Moves the results aside. They replace those that were set aside before, but only once all have been moved."""
+    """Moves the results aside. They replace the earlier ones, but only once all have been moved."""
     earlier, moving = root / _EARLIER, root / _MOVING
     try:
         for path in list(_results_in(root)):
@@ -38,7 +38,7 @@ def set_results_aside(root: Path) -> None:
 
 
 def _results_in(root: Path) -> Iterator[Path]:
-    """Yields the results of unselected cases too, since `collect` may read them, and no file of the user's."""
+    """Yields the results of unselected cases too, since `collect` may read them, and no other file."""
     yield from filter(Path.is_file, (root / name for name in _OF_A_RUN))
     for place, folders, files in os.walk(root):
         folder = Path(place)
