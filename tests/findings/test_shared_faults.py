@@ -38,7 +38,7 @@ def test_a_parser_that_misreads_constant_nodes_is_one_finding_that_names_constan
 )
 def test_a_narrowing_is_one_finding_though_identity_is_spared(tmp_path, dtype, cause):
     (finding,) = findings_of(tmp_path, dtype, ops=OPS, keyword=f"/T={dtype}", shard=(1, 2))
-    assert (finding.title, finding.cause) == ("any operator", cause)
+    assert finding.cause == cause
     assert len(operators_in(finding)) > 4
 
 

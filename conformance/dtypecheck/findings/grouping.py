@@ -103,11 +103,13 @@ class Finding:
     def title(self) -> str:
         """Nodes that fail only together are joined by a plus."""
         diagnosis = self.diagnosis
-        if diagnosis.symptom.verdict is Verdict.ACCEPTED_INVALID:
+        if diagnosis.symptom.verdict is Verdict.ACCEPTED_INVALID or (
+            diagnosis.narrowed and not diagnosis.arrivals
+        ):
             return listed(self.ops, 6)
         if not diagnosis.is_reduced:
             return listed(dict.fromkeys(one.case.subject for one in self.results), 6)
-        if diagnosis.narrowed or diagnosis.arrivals == (INPUTS,):
+        if diagnosis.arrivals == (INPUTS,):
             return "any operator"
         if diagnosis.arrivals:
             return " and ".join(diagnosis.arrivals)

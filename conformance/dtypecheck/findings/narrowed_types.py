@@ -14,7 +14,7 @@ from .causes.confirming import confirmed_narrowing
 from .reducer import Attempt, Budget, Reducer
 
 # No two of them are likely to share a kernel.
-_CONTROLS = ("Add-14", "Concat-13", "Sqrt-13", "Relu-14", "MatMul-13", "Less-13")
+_CONTROLS = ("Add-14", "Concat-13", "Sqrt-13", "Relu-14", "Sigmoid-13", "MatMul-13", "Less-13")
 _ENOUGH_CONTROLS = 2
 _EXPERIMENTS = 40
 

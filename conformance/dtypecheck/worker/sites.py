@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import dis
 import re
 import sysconfig
@@ -41,9 +42,17 @@ def site_of(error: BaseException) -> Header:
     own_words = sum(len(text) for text in code.co_consts if isinstance(text, str) and text in str(error))
     if is_raise and 3 * own_words >= len(str(error)):
         return {"place": place, "kind": "statement"}
-    if is_raise or isinstance(error, _PROGRAMMING_ERRORS):
+    if (is_raise and not _is_in_a_binding(entry)) or (
+        not is_raise and isinstance(error, _PROGRAMMING_ERRORS)
+    ):
         return {"place": place, "kind": "code"}
     return _UNKNOWN  # The line only called the library that raised.
+
+
+def _is_in_a_binding(entry: TracebackType) -> bool:
+    """Tells whether the module uses ctypes, and so raises for a native library."""
+    values = entry.tb_frame.f_globals.values()
+    return any(value is ctypes or value is ctypes.c_char_p for value in values)
 
 
 def _first_error(error: BaseException) -> BaseException:
