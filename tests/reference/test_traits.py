@@ -26,16 +26,31 @@ def test_any_of_several_traits_will_do():
 
 
 @pytest.mark.parametrize(
-    ("op", "names"), [("Range", "abc"), ("Reshape", "bc"), ("Add", ""), ("NoSuchOp", "")]
+    ("op", "names"),
+    [
+        ("Range", "start limit delta"),
+        ("Pad", "pads axes"),
+        ("CenterCropPad", "shape"),
+        ("Col2Im", "image_shape block_shape"),
+        ("HannWindow", "size"),
+        ("STFT", "frame_step frame_length"),
+        ("Add", ""),
+    ],
 )
 def test_the_inputs_that_decide_extents(op, names):
-    assert "abc"[sizing_inputs(op)] == names
+    inputs = signature_of(op, NEWEST_OPSET).inputs
+    assert [inputs[position].name for position in sizing_inputs(op)] == names.split()
+
+
+def test_an_unknown_operator_has_no_sizing_inputs():
+    assert sizing_inputs("NoSuchOp") == ()
 
 
 def test_no_older_version_states_what_the_newest_would_hide():
     for op, _, facts in FACTS:
         newest = [later for name, _, later in FACTS if name == op][-1] if facts.traits else facts
         assert facts.traits in newest.traits, op
+        assert set(facts.sized_by) <= set(sizing_inputs(op)), op
 
 
 def test_whatever_reshapes_or_gathers_also_moves():
@@ -44,7 +59,11 @@ def test_whatever_reshapes_or_gathers_also_moves():
 
 @pytest.mark.parametrize(
     ("trait", "name"),
-    [(Trait.ALONG_AN_AXIS, "axis"), (Trait.REDUCES, "keepdims"), (Trait.RECURRENT, "hidden_size")],
+    [
+        (Trait.ALONG_AN_AXIS | Trait.LAYER_NORM, "axis"),
+        (Trait.REDUCES, "keepdims"),
+        (Trait.RECURRENT, "hidden_size"),
+    ],
 )
 def test_the_schemas_bear_a_trait_out(trait, name):
     for op in operators_with(trait):

@@ -149,14 +149,14 @@ class Family:
         unspecified: str = "",
         defines_nan: bool = False,
         traits: Trait = Trait.NONE,
-        sized_from: int | None = None,
+        sized_by: tuple[int, ...] = (),
         native: np.ufunc | None = None,
     ) -> Callable[[Function], Function]:
         """Register a function for `op` from version `since` on.
 
         Inputs are positional and attributes are keywords; it also gets `node` and `scope` if it names them.
         It returns one output, or a tuple. `accuracy` and `unspecified` fill its row in docs/numerics.md.
-        The newest version states `traits` and `sized_from` for all; see `traits.Facts`.
+        The newest version states `traits` and `sized_by` for all; see `traits.Facts`.
         """
         is_pointwise = Trait.ELEMENTWISE in traits
 
@@ -166,7 +166,7 @@ class Family:
                 since,
                 Operator(function, accuracy, unspecified, defines_nan, is_pointwise, native),
             )
-            FACTS.add(op, since, Facts(self.name, traits, sized_from))
+            FACTS.add(op, since, Facts(self.name, traits, sized_by))
             return function
 
         return register

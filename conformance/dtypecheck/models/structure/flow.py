@@ -47,7 +47,7 @@ def sizing_values(graph: Graph) -> set[str]:
     """Returns the names whose elements, and not only whose shapes, may decide a later tensor's shape."""
     names: set[str] = set()
     for node in reversed(graph.nodes):
-        names.update(node.inputs[sizing_inputs(node.op)])
+        names.update(name for n, name in enumerate(node.inputs) if n in sizing_inputs(node.op))
         has_subgraph = node.op != "Scan" and any(isinstance(one, Graph) for one in node.attributes.values())
         if has_subgraph or (not has_trait(node.op, Trait.MEASURES) and not names.isdisjoint(node.outputs)):
             names.update(node.reads)

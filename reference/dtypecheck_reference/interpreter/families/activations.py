@@ -32,7 +32,9 @@ _EXPONENTIAL = f"{FORMULA}, with e^x - 1 within {BESIDE_ONE}"
 Constant = Callable[[float], float]
 
 
-@family.pointwise("Relu", unspecified="NaN; the sign of a zero", traits=Trait.CHOOSES)
+@family.pointwise(
+    "Relu", unspecified="NaN; the sign of a zero", traits=Trait.CHOOSES | Trait.BRANCHES_ON_SIGN
+)
 def relu(x: Allowance) -> Allowance:
     return selected(lambda values: greater(values, np.zeros_like(values)), x)
 

@@ -32,12 +32,14 @@ _TO_WHOLE = "the sign of a zero that came from a fraction"
 _CLIP = "NaN; the sign of a zero; infinity where a bound is left out; min above max before version 13"
 
 
-@family.pointwise("Add", CORRECTLY_ROUNDED, defines_nan=True, native=np.add, traits=Trait.COMMUTES)
+@family.pointwise(
+    "Add", CORRECTLY_ROUNDED, defines_nan=True, native=np.add, traits=Trait.COMMUTES | Trait.LINEAR
+)
 def add(a: Number, b: Number, **legacy: int) -> Number:
     return a + aligned(a, b, **legacy)
 
 
-@family.pointwise("Sub", CORRECTLY_ROUNDED, defines_nan=True, native=np.subtract)
+@family.pointwise("Sub", CORRECTLY_ROUNDED, defines_nan=True, native=np.subtract, traits=Trait.LINEAR)
 def sub(a: Number, b: Number, **legacy: int) -> Number:
     return a - aligned(a, b, **legacy)
 
@@ -72,7 +74,7 @@ def mod(a: Allowance, b: Allowance, *, fmod: int, node: Node) -> Allowance:
     return integer_remainder(Integer.of(a), Integer.of(b), bool(fmod), node.version)
 
 
-@family.pointwise("Sum", SUM, defines_nan=True, traits=Trait.COMMUTES)
+@family.pointwise("Sum", SUM, defines_nan=True, traits=Trait.COMMUTES | Trait.LINEAR)
 def sum_(*inputs: Real) -> Real:
     stack = _stacked(inputs)
     return inputs[0] + inputs[1] if len(inputs) == 2 else stack.sum(0)
@@ -88,12 +90,12 @@ def _stacked(inputs: tuple[Real, ...]) -> Real:
     return inputs[0].move(lambda *parts: np.stack(np.broadcast_arrays(*parts)), *inputs[1:])
 
 
-@family.pointwise("Neg")
+@family.pointwise("Neg", traits=Trait.LINEAR)
 def neg(x: Allowance) -> Allowance | Integer:
     return monotone(np.negative, x.flushable(), falling=True) if x.dtype.is_float else -Integer.of(x)
 
 
-@family.pointwise("Abs")
+@family.pointwise("Abs", traits=Trait.BRANCHES_ON_SIGN)
 def abs_(x: Allowance) -> Allowance | Integer:
     if not x.dtype.is_float:
         return abs(Integer.of(x))
@@ -104,7 +106,7 @@ def abs_(x: Allowance) -> Allowance | Integer:
     return Allowance(narrowed(np.abs(widened(x.value)), x.dtype), bands, x.reason, x.hazard)
 
 
-@family.pointwise("Sign", unspecified="NaN; the sign of a zero", traits=Trait.JUMPS)
+@family.pointwise("Sign", unspecified="NaN; the sign of a zero", traits=Trait.JUMPS | Trait.BRANCHES_ON_SIGN)
 def sign(x: Allowance) -> Allowance:
     result = monotone(lambda values: np.sign(values) + np.zeros_like(values), x.flushable()).either_zero()
     for other in (-1.0, -0.0, 0.0, 1.0):
@@ -112,17 +114,17 @@ def sign(x: Allowance) -> Allowance:
     return result
 
 
-@family.pointwise("Floor", unspecified=_TO_WHOLE, traits=Trait.JUMPS)
+@family.pointwise("Floor", unspecified=_TO_WHOLE, traits=Trait.JUMPS | Trait.ROUNDS)
 def floor(x: Allowance, *, node: Node) -> Allowance:
     return _to_whole(np.floor, x, lists_special_values=node.version >= 13)
 
 
-@family.pointwise("Ceil", unspecified=_TO_WHOLE, traits=Trait.JUMPS)
+@family.pointwise("Ceil", unspecified=_TO_WHOLE, traits=Trait.JUMPS | Trait.ROUNDS)
 def ceil(x: Allowance, *, node: Node) -> Allowance:
     return _to_whole(np.ceil, x, lists_special_values=node.version >= 13)
 
 
-@family.pointwise("Round", unspecified=_TO_WHOLE, traits=Trait.JUMPS)
+@family.pointwise("Round", unspecified=_TO_WHOLE, traits=Trait.JUMPS | Trait.ROUNDS)
 def round_(x: Allowance) -> Allowance:
     return _to_whole(np.rint, x, lists_special_values=True)
 
@@ -154,7 +156,7 @@ def clip_by_attributes(
     return clip(x, low, high, node=node).or_else(by_schema, Reason.CONTRADICTION, beyond | _is_nan(x))
 
 
-@family.pointwise("Clip", since=11, unspecified=_CLIP, traits=Trait.CHOOSES)
+@family.pointwise("Clip", since=11, unspecified=_CLIP, traits=Trait.CHOOSES | Trait.CLAMPS)
 def clip(
     x: Allowance, low: Allowance | None = None, high: Allowance | None = None, *, node: Node
 ) -> Allowance:
@@ -193,13 +195,17 @@ def _clamped(*operands: Allowance) -> Allowance:
     return monotone(lambda x, low, high: lesser(greater(x, low), high), *flushable).either_zero()
 
 
-@family.pointwise("Max", unspecified="NaN; the sign of a zero", traits=Trait.CHOOSES | Trait.COMMUTES)
+@family.pointwise(
+    "Max", unspecified="NaN; the sign of a zero", traits=Trait.CHOOSES | Trait.COMMUTES | Trait.CLAMPS
+)
 def max_(*inputs: Allowance) -> Allowance:
     broadcast_shape(*(item.shape for item in inputs))
     return selected(lambda *values: functools.reduce(greater, values), *inputs)
 
 
-@family.pointwise("Min", unspecified="NaN; the sign of a zero", traits=Trait.CHOOSES | Trait.COMMUTES)
+@family.pointwise(
+    "Min", unspecified="NaN; the sign of a zero", traits=Trait.CHOOSES | Trait.COMMUTES | Trait.CLAMPS
+)
 def min_(*inputs: Allowance) -> Allowance:
     broadcast_shape(*(item.shape for item in inputs))
     return selected(lambda *values: functools.reduce(lesser, values), *inputs)

@@ -40,7 +40,9 @@ def bitwise_not(x: Allowance) -> Allowance:
     return monotone(np.invert, x, falling=True)
 
 
-@family.pointwise("BitShift", unspecified="a count of the type's width or more, before version 28")
+@family.pointwise(
+    "BitShift", unspecified="a count of the type's width or more, before version 28", traits=Trait.TYPE_BOUND
+)
 def bit_shift(x: Allowance, y: Allowance, *, direction: str, node: Node) -> Allowance:
     if direction not in ("LEFT", "RIGHT"):
         raise InvalidModel(f"There is no direction {direction!r}.")
@@ -61,7 +63,11 @@ def bit_shift(x: Allowance, y: Allowance, *, direction: str, node: Node) -> Allo
     return result
 
 
-@family.pointwise("BitCast", unspecified="a byte above 1 as bool; the bits of a NaN that another node gave")
+@family.pointwise(
+    "BitCast",
+    unspecified="a byte above 1 as bool; the bits of a NaN that another node gave",
+    traits=Trait.TYPE_BOUND,
+)
 def bit_cast(x: Allowance, *, to: int, node: Node) -> Allowance:
     target = dtype_coded(to)
     node.signature.check_types([None], [ValueType(target)])

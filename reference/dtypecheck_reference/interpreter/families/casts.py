@@ -9,6 +9,7 @@ from ...signatures import ValueType
 from ..casting.conversion import convert
 from ..evaluation import Scope
 from ..operators import Family
+from ..traits import Trait
 
 family = Family("casts")
 
@@ -21,7 +22,7 @@ _UNSPECIFIED = (
 )
 
 
-@family.pointwise("Cast", _ACCURACY, unspecified=_UNSPECIFIED)
+@family.pointwise("Cast", _ACCURACY, unspecified=_UNSPECIFIED, traits=Trait.CONVERTS)
 def cast(
     x: Allowance, *, to: int | str, node: Node, scope: Scope, saturate: int = 1, round_mode: str = "up"
 ) -> Allowance:
@@ -32,7 +33,7 @@ def cast(
     )
 
 
-@family.pointwise("CastLike", "as Cast", unspecified="as Cast")
+@family.pointwise("CastLike", "as Cast", unspecified="as Cast", traits=Trait.TYPE_BOUND | Trait.CONVERTS)
 def cast_like(
     x: Allowance, like: Allowance, *, node: Node, saturate: int = 1, round_mode: str = "up"
 ) -> Allowance:

@@ -28,7 +28,7 @@ def constant(**attributes: Any) -> Array:
     return np.array(value, _ATTRIBUTE_TYPES[name.removeprefix("value_").removesuffix("s")])
 
 
-@family.operator("ConstantOfShape", traits=Trait.SETTING_FIRST, sized_from=0)
+@family.operator("ConstantOfShape", traits=Trait.SETTING_FIRST, sized_by=(0,))
 def constant_of_shape(shape: Array, *, value: Array | None = None) -> Array:
     element = np.zeros((), np.float32) if value is None else value.reshape(())
     return np.broadcast_to(element, checked_shape(ints(shape))).copy()
@@ -44,7 +44,7 @@ def size(data: Allowance) -> Array:
     return np.array(data.value.size, np.int64)
 
 
-@family.operator("EyeLike")
+@family.operator("EyeLike", traits=Trait.FILLS)
 def eye_like(x: Allowance, *, k: int, dtype: int | None = None) -> Array:
     if len(x.shape) != 2:
         raise InvalidInput(f"The input must have rank 2, not {len(x.shape)}.")

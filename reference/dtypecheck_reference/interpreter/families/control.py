@@ -25,7 +25,7 @@ _ACCURACY = "that of the operators in its subgraph"
 _NO_STEPS = "the shape of the empty scan output without steps, unless the body declares it"
 
 
-@family.operator("If", _ACCURACY)
+@family.operator("If", _ACCURACY, sized_by=(0,))
 def if_(
     cond: Array, *, then_branch: Graph, else_branch: Graph, node: Node, scope: Scope
 ) -> tuple[Allowed, ...]:
@@ -34,7 +34,7 @@ def if_(
     return tuple(scope.run(then_branch if cond.item() else else_branch))
 
 
-@family.operator("Loop", _ACCURACY, unspecified=_NO_STEPS)
+@family.operator("Loop", _ACCURACY, unspecified=_NO_STEPS, sized_by=(0, 1))
 def loop(
     trips: Array | None, cond: Array | None, *initial: Allowed, body: Graph, node: Node, scope: Scope
 ) -> tuple[Allowed, ...]:

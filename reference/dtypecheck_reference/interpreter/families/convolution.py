@@ -18,6 +18,7 @@ from ..combinators.complex_parts import by_parts
 from ..evaluation import Scope
 from ..operators import SUM, Family, ints, number
 from ..spatial.sliding_windows import SlidingWindows, WindowAxis
+from ..traits import Trait
 
 family = Family("convolution")
 
@@ -43,7 +44,7 @@ def biased(y: N, b: N | None, terms: int) -> N:
     return y.accumulated(b.reshape((y.shape[1],) + (1,) * (y.ndim - 2)), terms - y.zero_terms)
 
 
-@family.operator("Conv", SUM)
+@family.operator("Conv", SUM, traits=Trait.WEIGHTED)
 def conv(
     x: Number,
     w: Number,
@@ -74,6 +75,7 @@ def conv(
     SUM,
     unspecified="a filter with a weight that is not finite; where an output that needs negative padding "
     "gets its zeros; in version 1, the side that gets an odd padding",
+    traits=Trait.WEIGHTED,
 )
 def conv_transpose(
     x: Real,
@@ -172,7 +174,10 @@ def _transposed_windows(
 
 
 @family.operator(
-    "Col2Im", SUM, unspecified="bools or strings where blocks overlap; a string that no block covers"
+    "Col2Im",
+    SUM,
+    unspecified="bools or strings where blocks overlap; a string that no block covers",
+    sized_by=(1, 2),
 )
 def col2im(
     x: Allowance, image_shape: Array, block_shape: Array, *, scope: Scope, **geometry: Any

@@ -176,7 +176,7 @@ def max_roi_pool(
     unspecified="a NaN score; a negative size; a threshold outside [0, 1]; whether a box is suppressed, "
     "where both have no area, an area overflows, or only rounding tells the overlap from the threshold",
     traits=Trait.FILTERS,
-    sized_from=0,
+    sized_by=(0, 1, 2, 3, 4),
 )
 def non_max_suppression(
     boxes: Array,

@@ -188,7 +188,10 @@ def _or_through_floats(y: Allowance) -> Allowance:
 
 
 @family.operator(
-    "AffineGrid", SUM, unspecified="whether align_corners puts a lone element at -1, 0, 1 or NaN"
+    "AffineGrid",
+    SUM,
+    unspecified="whether align_corners puts a lone element at -1, 0, 1 or NaN",
+    sized_by=(1,),
 )
 def affine_grid(theta: Real, size: Array, *, align_corners: int) -> Real:
     batch, _, *extents = ints(size)

@@ -36,6 +36,7 @@ class _DecodedImage(NamedTuple):
     unspecified=f"lossy formats: {_LOSSY_LEVELS} levels, and in WebP the contrast with the next pixels; "
     "the grey of a colour by BT.709 or the mean; transparency over any background; the rounding of deeper "
     "colours; any value for deeper greys and other colour spaces; the rank of an empty result",
+    sized_by=(0,),
 )
 def image_decoder(stream: Array, *, pixel_format: str) -> Allowance:
     if pixel_format not in ("RGB", "BGR", "Grayscale"):

@@ -82,12 +82,12 @@ def gather_nd(data: Data, indices: Array, *, batch_dims: int = 0) -> Array:
     return slices[places.reshape(-1)].reshape(places.shape + data.shape[used:])
 
 
-@family.operator("Compress", traits=Trait.MOVES | Trait.FILTERS, sized_from=1)
+@family.operator("Compress", traits=Trait.MOVES | Trait.FILTERS, sized_by=(1,))
 def compress(x: Data, condition: Array, *, axis: int | None = None) -> Array:
     return np.compress(condition, x, None if axis is None else axis_of(axis, x.ndim))
 
 
-@family.operator("NonZero", traits=Trait.FILTERS, sized_from=0)
+@family.operator("NonZero", traits=Trait.FILTERS | Trait.ANY_EXTENTS, sized_by=(0,))
 def non_zero(x: Array) -> Array:
     chosen = np.asarray(widened(x) != ("" if dtype_of(x) is STRING else 0))
     return np.argwhere(chosen).T.astype(np.int64)
@@ -98,7 +98,7 @@ def non_zero(x: Array) -> Array:
     unspecified="on or off, for a float index that int64 does not hold; "
     "in version 9, whether a negative index counts from the end",
     traits=Trait.SETTING_FIRST,
-    sized_from=1,
+    sized_by=(1,),
 )
 def one_hot(indices: Array, depth: Array, values: Allowance, *, axis: int, node: Node) -> Allowance:
     axis, classes = axis_of(axis, indices.ndim + 1), widened(depth).item()

@@ -38,7 +38,7 @@ def _check_product(a: tuple[int, ...], b: tuple[int, ...]) -> None:
     checked_shape([*broadcast_shape(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:]])
 
 
-@family.operator("MatMul", SUM)
+@family.operator("MatMul", SUM, traits=Trait.WEIGHTED | Trait.ANY_EXTENTS)
 def matmul(a: Number, b: Allowance, *, scope: Scope) -> Number:
     """Large weights are taken some columns at a time: with their bounds, they take many times their size."""
     if b.value.ndim < 2 or b.value.size <= _WEIGHTS_AT_ONCE:
@@ -55,7 +55,7 @@ def matmul(a: Number, b: Allowance, *, scope: Scope) -> Number:
     f"{SUM}, scaled",
     unspecified="integers with a fractional alpha or beta; an alpha of 0, or before version 29 a beta of 0, "
     "times what is not finite",
-    traits=Trait.FRACTIONAL,
+    traits=Trait.FRACTIONAL | Trait.WEIGHTED | Trait.ANY_EXTENTS,
 )
 def gemm(
     a: Number,
@@ -134,7 +134,7 @@ def grouped_matmul(x: Real, weights: Real, groups: Array, bias: Real | None = No
     return product if bias is None else product.accumulated(bias[groups], inner - product.zero_terms)
 
 
-@family.operator("Einsum", SUM)
+@family.operator("Einsum", SUM, traits=Trait.ANY_EXTENTS)
 def einsum(*inputs: Number, equation: str) -> Number:
     parsed = read_equation(equation, [item.shape for item in inputs])
     terms = math.prod(parsed.extents[label] for label in parsed.summed)

@@ -97,6 +97,7 @@ def _self_standardised(
     FORMULA,
     unspecified="before version 14, unbiased variances in training, and a saved one that is 1 / deviation; "
     "is_test=0 with one output, which may train",
+    traits=Trait.CHANNEL_NORM,
 )
 def batch_normalization(
     x: Real,
@@ -158,7 +159,11 @@ def _or_inverse_deviation(saved: Allowance, variance: Real, epsilon: float) -> A
     return saved.or_else(np.inf, Reason.NOT_STATED, is_swamped & (epsilon < variance.dtype.smallest_normal))
 
 
-@family.operator("InstanceNormalization", f"{FORMULA}; from version 22 in float32 where float16 overflows")
+@family.operator(
+    "InstanceNormalization",
+    f"{FORMULA}; from version 22 in float32 where float16 overflows",
+    traits=Trait.CHANNEL_NORM | Trait.ANY_EXTENTS,
+)
 def instance_normalization(
     x: Real, scale: Real, bias: Real, *, epsilon: float, node: Node, **legacy: object
 ) -> Allowance:
@@ -170,7 +175,7 @@ def instance_normalization(
     return _without_overflow(formula, x) if node.version >= 22 else formula(x.dtype)
 
 
-@family.operator("LayerNormalization", _STASHED, unspecified=_ONE_PASS)
+@family.operator("LayerNormalization", _STASHED, unspecified=_ONE_PASS, traits=Trait.LAYER_NORM)
 def layer_normalization(
     x: Real, scale: Real, bias: Real | None = None, *, axis: int, epsilon: float, stash_type: int
 ) -> tuple[Allowance, ...]:
@@ -216,7 +221,7 @@ def group_normalization(
     return carry(lambda part: part.reshape(x.shape), y)
 
 
-@family.operator("RMSNormalization", _STASHED)
+@family.operator("RMSNormalization", _STASHED, traits=Trait.LAYER_NORM)
 def rms_normalization(x: Real, scale: Real, *, axis: int, epsilon: float, stash_type: int) -> Real:
     axes, x = tuple(range(axis_of(axis, x.ndim), x.ndim)), x.to(_stash(stash_type))
     root = ((x * x).mean(axes, keepdims=True) + epsilon).sqrt()

@@ -13,6 +13,7 @@ from ...limits import checked_shape
 from ...shapes import axis_of
 from ...signatures import ValueType
 from ..operators import Family
+from ..traits import Trait
 
 family = Family("packing")
 
@@ -30,7 +31,12 @@ def pack(x: Array, *, axis: int, output_type: int, node: Node, **spelling: int) 
     return result.unspecified(np.moveaxis(invalid, -1, axis), Reason.OUTSIDE_DOMAIN)
 
 
-@family.operator("Unpack", unspecified="a row with a group that is not below radix^group_size")
+@family.operator(
+    "Unpack",
+    unspecified="a row with a group that is not below radix^group_size",
+    traits=Trait.TYPE_BOUND,
+    sized_by=(1,),
+)
 def unpack(x: Array, count: Array, *, axis: int, **spelling: int) -> Allowance:
     grouping, word_bits, length = CodeGrouping.of(**spelling), 8 * x.itemsize, int(count.item())
     words = np.moveaxis(x, axis_of(axis, x.ndim), -1).astype(np.int64)

@@ -35,7 +35,7 @@ def zeroed(x: Allowance, where: Array) -> Allowance:
     "before version 25, whether cropping comes before a reflection or a wrap; "
     "whether the zero of float8_e8m0fnu is its least value or NaN",
     traits=Trait.MOVES,
-    sized_from=1,
+    sized_by=(1, 3),
 )
 def pad(
     data: Allowance,
@@ -65,7 +65,7 @@ def pad(
     return data
 
 
-@family.operator("CenterCropPad", traits=Trait.MOVES)
+@family.operator("CenterCropPad", traits=Trait.MOVES, sized_by=(1,))
 def center_crop_pad(data: Allowance, shape: Array, *, axes: Sequence[int] | None = None) -> Allowance:
     margins = {}
     for axis, extent in zip(_chosen_axes(data, axes), ints(shape), strict=True):

@@ -197,6 +197,7 @@ def _indices_of(y: Allowance, x: Allowance, windows: SlidingWindows, storage_ord
     "MaxUnpool",
     unspecified="which value a repeated index gets; "
     "before version 22, whether indices count within output_shape or the shape that the attributes give",
+    sized_by=(2,),
 )
 def max_unpool(
     x: Allowance,

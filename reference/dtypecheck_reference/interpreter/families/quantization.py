@@ -32,7 +32,7 @@ _QUOTIENT = f"a quotient within {DIVISION}, exact for a power of two, rounded to
     unspecified="a scale of 0, or NaN to a type without one: a zero, the zero point or a limit; "
     "an input past the range of the division's type: infinity; "
     "infinity to an fnuz type before version 24: NaN",
-    traits=Trait.QUANTIZES,
+    traits=Trait.QUANTIZES | Trait.CONVERTS,
 )
 def quantize_linear(
     x: Allowance,
@@ -70,6 +70,7 @@ def quantize_linear(
     "scaling x and the zero point apart is imprecise",
     unspecified="an int32 zero point may be ignored; a difference past the output type's range",
     defines_nan=True,
+    traits=Trait.CONVERTS,
 )
 def dequantize_linear(
     x: Allowance,
@@ -106,7 +107,7 @@ def dequantize_linear(
     f"the scale by its formula; then {_QUOTIENT}",
     unspecified="an empty input, or a scale that is infinite or subnormal: levels of 0 or 255; "
     "NaN anywhere: the scale of some of the numbers, and any level",
-    traits=Trait.QUANTIZES,
+    traits=Trait.QUANTIZES | Trait.CONVERTS,
 )
 def dynamic_quantize_linear(x: Allowance, *, scope: Scope) -> tuple[Allowance, Allowance, Allowance]:
     def highest(values: Array) -> Array:

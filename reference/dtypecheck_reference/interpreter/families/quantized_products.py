@@ -42,14 +42,14 @@ class _QuantizedFactor(NamedTuple):
         return centred(self.levels, self.zero, bounded)
 
 
-@family.operator("MatMulInteger", unspecified=_OVERFLOW)
+@family.operator("MatMulInteger", unspecified=_OVERFLOW, traits=Trait.WEIGHTED)
 def matmul_integer(
     a: Allowance, b: Allowance, a_zero: Allowance | None = None, b_zero: Allowance | None = None
 ) -> Allowance:
     return _integer_sums(matrix_product, _factor(a, -2, a_zero), _factor(b, -1, b_zero), a.shape[-1])
 
 
-@family.operator("ConvInteger", unspecified=_OVERFLOW)
+@family.operator("ConvInteger", unspecified=_OVERFLOW, traits=Trait.WEIGHTED)
 def conv_integer(
     x: Allowance,
     w: Allowance,

@@ -76,12 +76,16 @@ def random_normal(
     return _open_unless(scale >= 0 and abs(mean) + reach <= kind.max, _drawn(sample, kind, *ends, check))
 
 
-@family.operator("RandomUniformLike", _SAMPLE, unspecified="as RandomUniform", traits=Trait.RANDOM)
+@family.operator(
+    "RandomUniformLike", _SAMPLE, unspecified="as RandomUniform", traits=Trait.RANDOM | Trait.FILLS
+)
 def random_uniform_like(x: Allowance, *, node: Node, dtype: int | None = None, **options: Any) -> Allowance:
     return random_uniform(shape=x.shape, dtype=dtype or x.dtype.code, node=node, **options)
 
 
-@family.operator("RandomNormalLike", _SAMPLE, unspecified="as RandomNormal", traits=Trait.RANDOM)
+@family.operator(
+    "RandomNormalLike", _SAMPLE, unspecified="as RandomNormal", traits=Trait.RANDOM | Trait.FILLS
+)
 def random_normal_like(x: Allowance, *, node: Node, dtype: int | None = None, **options: Any) -> Allowance:
     return random_normal(shape=x.shape, dtype=dtype or x.dtype.code, node=node, **options)
 

@@ -27,7 +27,7 @@ _MOST_EXTRA = 2**16  # an overflow can give a length that is not worth building,
     "Range",
     "a sum of its steps in any order",
     unspecified="the length that its formula gives in another float type, or with `limit - start` wrapped",
-    sized_from=0,
+    sized_by=(0, 1, 2),
 )
 def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1, scope: Scope) -> Allowance:
     dtype = dtype_of(start)

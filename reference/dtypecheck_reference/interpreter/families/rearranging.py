@@ -28,7 +28,7 @@ def pieces(x: Array, axis: int, lengths: Sequence[int]) -> list[Array]:
     return [x[at(*[slice(None)] * axis, slice(start, stop))] for start, stop in itertools.pairwise(ends)]
 
 
-@family.operator("Tile", since=6, traits=Trait.MOVES, sized_from=1)
+@family.operator("Tile", since=6, traits=Trait.MOVES | Trait.LINEAR, sized_by=(1, 2))
 def tile(x: Data, repeats: Array) -> Array:
     if repeats.shape != (x.ndim,) or (repeats < 0).any():
         raise InvalidInput(f"A tensor of rank {x.ndim} cannot be repeated {repeats.tolist()} times.")
@@ -36,7 +36,7 @@ def tile(x: Data, repeats: Array) -> Array:
     return np.tile(x, ints(repeats))
 
 
-@family.operator("Split", since=2, traits=Trait.MOVES, sized_from=1)
+@family.operator("Split", since=2, traits=Trait.MOVES | Trait.LINEAR, sized_by=(1,))
 def split_(
     x: Data, split: Array | None = None, *, axis: int, num_outputs: int | None = None, node: Node
 ) -> tuple[Array, ...]:
@@ -90,7 +90,11 @@ def _image_shape(x: Array, blocksize: int, mode: str) -> tuple[int, ...]:
     return x.shape
 
 
-@family.operator("Trilu", unspecified="whether the zero of a string is empty or `0`", traits=Trait.MOVES)
+@family.operator(
+    "Trilu",
+    unspecified="whether the zero of a string is empty or `0`",
+    traits=Trait.MOVES | Trait.ANY_EXTENTS,
+)
 def trilu(x: Allowance, k: Array | None = None, *, upper: int) -> Allowance:
     if len(x.shape) < 2:
         raise InvalidInput(f"The input must have rank 2 or more, not {len(x.shape)}.")

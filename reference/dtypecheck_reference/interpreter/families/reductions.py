@@ -59,17 +59,17 @@ class Reduction:
         return result.unspecified(self.count == 0 and not is_stated, Reason.EMPTY_REDUCTION)
 
 
-@family.operator("ReduceSum", SUM, defines_nan=True, traits=Trait.REDUCES)
+@family.operator("ReduceSum", SUM, defines_nan=True, traits=Trait.REDUCES, sized_by=(1,))
 def reduce_sum(data: Number, axes: Array | None = None, **options: int) -> Number:
     return Reduction.of(data.shape, axes, **options).sum(data)
 
 
-@family.operator("ReduceL1", SUM, defines_nan=True, traits=Trait.REDUCES)
+@family.operator("ReduceL1", SUM, defines_nan=True, traits=Trait.REDUCES, sized_by=(1,))
 def reduce_l1(data: Number, axes: Array | None = None, **options: int) -> Number:
     return reduce_sum(abs(data), axes, **options)
 
 
-@family.operator("ReduceSumSquare", SUM, defines_nan=True, traits=Trait.REDUCES)
+@family.operator("ReduceSumSquare", SUM, defines_nan=True, traits=Trait.REDUCES, sized_by=(1,))
 def reduce_sum_square(data: Number, axes: Array | None = None, **options: int) -> Number:
     return reduce_sum(data * data, axes, **options)
 
@@ -80,6 +80,7 @@ def reduce_sum_square(data: Number, axes: Array | None = None, **options: int) -
     defines_nan=True,
     unspecified=f"no elements; {_NOT_WHOLE}",
     traits=Trait.REDUCES | Trait.FRACTIONAL,
+    sized_by=(1,),
 )
 def reduce_mean(data: Number, axes: Array | None = None, **options: int) -> Number | Allowance:
     over = Reduction.of(data.shape, axes, **options)
@@ -92,7 +93,9 @@ def reduce_mean(data: Number, axes: Array | None = None, **options: int) -> Numb
     return mean.allowance().also(further, Tier.UNSPECIFIED, rest != 0, Reason.FRACTIONAL_INTEGER)
 
 
-@family.operator("ReduceProd", "a product in any order", defines_nan=True, traits=Trait.REDUCES)
+@family.operator(
+    "ReduceProd", "a product in any order", defines_nan=True, traits=Trait.REDUCES, sized_by=(1,)
+)
 def reduce_prod(data: Number, axes: Array | None = None, **options: int) -> Number:
     over = Reduction.of(data.shape, axes, **options)
     return data.product(over.using(np.prod), over.count)
@@ -103,6 +106,7 @@ def reduce_prod(data: Number, axes: Array | None = None, **options: int) -> Numb
     f"the root of {SUM}",
     unspecified=f"{_NOT_WHOLE}; from version 18, what the function body loses by a root in float32",
     traits=Trait.REDUCES | Trait.FRACTIONAL,
+    sized_by=(1,),
 )
 def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     squares = reduce_sum_square(data, axes, **options)
@@ -122,6 +126,7 @@ def reduce_l2(data: Number, axes: Array | None = None, *, node: Node, **options:
     f"the logarithm of {SUM}",
     unspecified=f"a sum of 0 or less; {_NOT_WHOLE}; {_EMPTY}",
     traits=Trait.REDUCES | Trait.FRACTIONAL,
+    sized_by=(1,),
 )
 def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over = Reduction.of(data.shape, axes, **options)
@@ -137,6 +142,7 @@ def reduce_log_sum(data: Number, axes: Array | None = None, *, node: Node, **opt
     FORMULA,
     unspecified=f"powers that leave the type's range, or from version 28 float32's; {_NOT_WHOLE}; {_EMPTY}",
     traits=Trait.REDUCES | Trait.FRACTIONAL,
+    sized_by=(1,),
 )
 def reduce_log_sum_exp(data: Number, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over = Reduction.of(data.shape, axes, **options)
@@ -186,11 +192,13 @@ def _or_unshifted(result: Allowance, x: Real, over: Reduction, exact: Array) -> 
     "ReduceMin",
     unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}",
     traits=Trait.CHOOSES | Trait.REDUCES,
+    sized_by=(1,),
 )
 @family.operator(
     "ReduceMax",
     unspecified=f"with NaN, any of the elements; the sign of a zero; {_EMPTY}",
     traits=Trait.CHOOSES | Trait.REDUCES,
+    sized_by=(1,),
 )
 def reduce_extreme(data: Allowance, axes: Array | None = None, *, node: Node, **options: int) -> Allowance:
     over, largest = Reduction.of(data.shape, axes, **options), node.op == "ReduceMax"

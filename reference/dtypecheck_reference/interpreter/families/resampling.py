@@ -38,7 +38,7 @@ _TESTED = 19  # the version of ONNX's tests, which keep a given scale, and align
     "before version 19, where align_corners puts a lone output; an infinity or NaN next to the sample; "
     "how an integer is rounded, or computed; whether a `roi` shrinks the shape that `scales` give; "
     "an extent that rounding decides",
-    sized_from=1,
+    sized_by=(1, 2, 3),
 )
 def resize(
     x: Allowance,
@@ -133,7 +133,7 @@ _EARLY = (
 
 
 @family.operator("Resize", "nearest: exact", since=10, unspecified=_EARLY)
-@family.operator("Upsample", "nearest: exact", since=7, unspecified=_EARLY, sized_from=1)
+@family.operator("Upsample", "nearest: exact", since=7, unspecified=_EARLY, sized_by=(1,))
 def upsample(
     x: Allowance,
     given: Array | None = None,

@@ -41,18 +41,18 @@ def sequence_length(items: list[Allowance]) -> Array:
     return np.array(len(items), np.int64)
 
 
-@family.operator("SequenceAt")
+@family.operator("SequenceAt", sized_by=(1,))
 def sequence_at(items: list[Allowance], position: Array) -> Allowance:
     return items[checked_indices(position, len(items)).item()]
 
 
-@family.operator("SequenceErase")
+@family.operator("SequenceErase", sized_by=(1,))
 def sequence_erase(items: list[Allowance], position: Array | None = None) -> list[Allowance]:
     place = checked_indices(np.array(-1, np.int64) if position is None else position, len(items)).item()
     return items[:place] + items[place + 1 :]
 
 
-@family.operator("SequenceInsert")
+@family.operator("SequenceInsert", sized_by=(2,))
 def sequence_insert(
     items: list[Allowance], tensor: Allowance, position: Array | None = None
 ) -> list[Allowance]:
@@ -64,7 +64,7 @@ def sequence_insert(
     return [*items[:place], tensor, *items[place:]]
 
 
-@family.operator("SplitToSequence")
+@family.operator("SplitToSequence", sized_by=(1,))
 def split_to_sequence(x: Data, split: Array | None = None, *, axis: int, keepdims: int) -> list[Array]:
     axis = axis_of(axis, x.ndim)
     if split is None:

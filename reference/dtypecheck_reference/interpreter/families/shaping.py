@@ -17,12 +17,12 @@ from ..traits import Trait
 family = Family("shaping")
 
 
-@family.operator("Identity", traits=Trait.MOVES | Trait.RESHAPES)
+@family.operator("Identity", traits=Trait.MOVES | Trait.RESHAPES | Trait.ANY_EXTENTS)
 def identity(x: Allowed) -> Allowed:
     return x
 
 
-@family.operator("Reshape", traits=Trait.MOVES | Trait.RESHAPES, sized_from=1)
+@family.operator("Reshape", traits=Trait.MOVES | Trait.RESHAPES, sized_by=(1,))
 def reshape(data: Data, shape: Array, *, allowzero: int = 0) -> Array:
     extents = [data.shape[axis] if n == 0 and not allowzero else n for axis, n in enumerate(ints(shape))]
     if min(extents, default=0) < -1:
@@ -30,39 +30,39 @@ def reshape(data: Data, shape: Array, *, allowzero: int = 0) -> Array:
     return data.reshape(extents)
 
 
-@family.operator("Flatten", traits=Trait.MOVES | Trait.RESHAPES)
+@family.operator("Flatten", traits=Trait.MOVES | Trait.RESHAPES | Trait.ANY_EXTENTS)
 def flatten(x: Data, *, axis: int) -> Array:
     split = axis if axis == x.ndim else axis_of(axis, x.ndim)
     return x.reshape(math.prod(x.shape[:split]), math.prod(x.shape[split:]))
 
 
-@family.operator("Squeeze", traits=Trait.MOVES | Trait.RESHAPES)
+@family.operator("Squeeze", traits=Trait.MOVES | Trait.RESHAPES, sized_by=(1,))
 def squeeze(data: Data, axes: Array | None = None) -> Array:
     return data.squeeze(None if axes is None else axes_of(ints(axes), data.ndim))
 
 
-@family.operator("Unsqueeze", traits=Trait.MOVES | Trait.RESHAPES)
+@family.operator("Unsqueeze", traits=Trait.MOVES | Trait.RESHAPES | Trait.ANY_EXTENTS, sized_by=(1,))
 def unsqueeze(data: Data, axes: Array) -> Array:
     return np.expand_dims(data, ints(axes))
 
 
-@family.operator("Transpose", traits=Trait.MOVES)
+@family.operator("Transpose", traits=Trait.MOVES | Trait.LINEAR | Trait.ANY_EXTENTS)
 def transpose(data: Data, *, perm: tuple[int, ...] | None = None) -> Array:
     return data.transpose(perm)
 
 
-@family.operator("Expand", traits=Trait.MOVES, sized_from=1)
+@family.operator("Expand", traits=Trait.MOVES | Trait.LINEAR, sized_by=(1,))
 def expand(x: Data, shape: Array) -> Array:
     return np.broadcast_to(x, broadcast_shape(x.shape, ints(shape))).copy()
 
 
-@family.operator("Concat", traits=Trait.MOVES)
+@family.operator("Concat", traits=Trait.MOVES | Trait.LINEAR | Trait.ANY_EXTENTS)
 def concat(*inputs: Data, axis: int = 1) -> Array:
     checked_shape([sum(item.size for item in inputs)])
     return np.concatenate(inputs, axis)
 
 
-@family.operator("Slice", traits=Trait.MOVES, sized_from=1)
+@family.operator("Slice", traits=Trait.MOVES, sized_by=(1, 2, 3, 4))
 def slice_(
     data: Data, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None
 ) -> Array:

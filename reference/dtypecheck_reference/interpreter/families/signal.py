@@ -70,7 +70,7 @@ def _transformed(x: Real, length: int, inverse: bool, onesided: bool) -> Real:
     return replace(bound.move(lambda part: np.broadcast_to(part, value.shape)), value=value)
 
 
-@family.operator("DFT", _TRANSFORM, unspecified=_WILD)
+@family.operator("DFT", _TRANSFORM, unspecified=_WILD, sized_by=(1, 2))
 def dft(
     x: Real,
     dft_length: Array | None = None,
@@ -88,7 +88,7 @@ def dft(
     return _transformed(x.swapaxes(axis, -2), length, bool(inverse), bool(onesided)).swapaxes(axis, -2)
 
 
-@family.operator("STFT", _TRANSFORM, unspecified=_WILD)
+@family.operator("STFT", _TRANSFORM, unspecified=_WILD, sized_by=(1, 3))
 def stft(
     signal: Real,
     frame_step: Array,
@@ -138,12 +138,14 @@ def _end_of_window(coefficients: tuple[float, ...]) -> Real:
     return Real.constant(coefficients, FLOAT32).sum(0)
 
 
-@family.operator("HannWindow", _IN_FLOAT32, unspecified=_ONE_POINT, traits=Trait.SETTING_FIRST)
+@family.operator("HannWindow", _IN_FLOAT32, unspecified=_ONE_POINT, traits=Trait.SETTING_FIRST, sized_by=(0,))
 def hann_window(size: Array, *, periodic: int, output_datatype: int, node: Node) -> Allowance:
     return _cosine_window(size, periodic, _output_type(output_datatype, node), 0.5, -0.5)
 
 
-@family.operator("HammingWindow", _IN_FLOAT32, unspecified=_ONE_POINT, traits=Trait.SETTING_FIRST)
+@family.operator(
+    "HammingWindow", _IN_FLOAT32, unspecified=_ONE_POINT, traits=Trait.SETTING_FIRST, sized_by=(0,)
+)
 def hamming_window(
     size: Array,
     *,
@@ -156,7 +158,9 @@ def hamming_window(
     return _cosine_window(size, periodic, _output_type(output_datatype, node), alpha, -beta)
 
 
-@family.operator("BlackmanWindow", _IN_FLOAT32, unspecified=_ONE_POINT, traits=Trait.SETTING_FIRST)
+@family.operator(
+    "BlackmanWindow", _IN_FLOAT32, unspecified=_ONE_POINT, traits=Trait.SETTING_FIRST, sized_by=(0,)
+)
 def blackman_window(size: Array, *, periodic: int, output_datatype: int, node: Node) -> Allowance:
     return _cosine_window(size, periodic, _output_type(output_datatype, node), 0.42, -0.5, 0.08)
 
@@ -167,6 +171,7 @@ def blackman_window(size: Array, *, periodic: int, output_datatype: int, node: N
     unspecified="a triangle whose corner rounding decides; a fraction in an integer type; "
     "edges outside 0 to half the sample rate",
     traits=Trait.SETTING_FIRST,
+    sized_by=(0, 1),
 )
 def mel_weight_matrix(
     num_mel_bins: Array,

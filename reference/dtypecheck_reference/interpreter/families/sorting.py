@@ -28,7 +28,7 @@ family = Family("sorting")
     unspecified="with NaN, any K elements of that slice; -0 against +0; "
     "with sorted=0, the order of the chosen elements",
     traits=Trait.CHOOSES | Trait.ALONG_AN_AXIS,
-    sized_from=1,
+    sized_by=(1,),
 )
 def top_k(
     x: Allowance, k: Array | int, *, axis: int, largest: int = 1, sorted: int = 1
@@ -104,8 +104,8 @@ def _wrong_index(
     "Unique",
     unspecified="NaNs apart or as one, first or last; -0 apart from +0; subnormals as zeros; "
     "complex numbers by magnitude or unsorted",
-    traits=Trait.FILTERS,
-    sized_from=0,
+    traits=Trait.FILTERS | Trait.ANY_EXTENTS,
+    sized_by=(0,),
 )
 def unique(x: Array, *, sorted: int, axis: int | None = None) -> tuple[Allowance, ...]:
     x, along = (x.reshape(-1), 0) if axis is None else (x, axis_of(axis, x.ndim))

@@ -35,6 +35,7 @@ def string_concat(x: Array, y: Array) -> Array:
 @family.operator(
     "StringNormalizer",
     unspecified="case changed letter by letter, or by the locale; no strings for an empty input",
+    sized_by=(0,),
 )
 def string_normalizer(
     x: Array,
@@ -65,6 +66,7 @@ def string_normalizer(
     "StringSplit",
     unspecified="no parts for an empty string; whitespace by ASCII or by Unicode; "
     "the rest after `maxsplit` without the whitespace that ends it",
+    sized_by=(0,),
 )
 def string_split(x: Array, *, delimiter: str = "", maxsplit: int = -1) -> tuple[Allowance, Allowance]:
     rows = [text.split(delimiter or None, maxsplit) for text in x.flat]
