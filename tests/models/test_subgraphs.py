@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 
 import dtypecheck
+from dtypecheck.models.checking.notes import UnjudgedReason
 
 MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 FAULTY = f"{MUTANT},op=Exp,dtype=float32,fault=via-bfloat16"
@@ -55,6 +56,11 @@ def test_a_fault_after_a_foreign_node_in_a_subgraph_is_located(save, form, not_r
     assert f"{form}/node-" in failure.id
     counts = [(one.op, one.count) for one in report.not_judged]
     assert counts == [("com.microsoft.FastGelu", 1), (f"ai.onnx.{form}", 1 + not_run)]
+    assert [one.reason for one in report.not_judged] == [
+        UnjudgedReason.FOREIGN,
+        UnjudgedReason.FOREIGN_INSIDE,
+    ]
+    assert "reason" not in report.notes_as_json()["not_judged"][0]
 
 
 def test_the_node_around_a_faulty_one_is_not_blamed_too(save, flawed):

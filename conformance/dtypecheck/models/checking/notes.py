@@ -5,15 +5,18 @@ from __future__ import annotations
 import enum
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from dtypecheck_reference.graphs.loading import Node
+from dtypecheck_reference.graphs.walking import subgraphs
+from dtypecheck_reference.signatures import operator_versions, short_name
 
 from ...backends.outcomes import Outcome, Status
 from ...support.nested import flattened
 from ..evaluating.evaluator import supplied
 from ..spread.drift import are_same, drift_of, have_same_forms
-from ..structure.foreign import with_inner_nodes
+from ..structure.foreign import standard_op, with_inner_nodes
 from .ranges import RangeNote
 
 UNSORTED = "The model's nodes are not in topological order, as the spec asks; they were sorted."
@@ -35,6 +38,21 @@ class ForeignComparison:
     relative_error: float | None = None
 
 
+class UnjudgedReason(enum.StrEnum):
+    FOREIGN = "no standard defines it"
+    FOREIGN_INSIDE = "its subgraph has a node that no standard defines"
+    INVALID = "it breaks the spec"
+
+    @staticmethod
+    def of(node: Node, invalid: str) -> UnjudgedReason:
+        if invalid:
+            return UnjudgedReason.INVALID
+        is_standard = short_name(standard_op(node)) in operator_versions()
+        return (
+            UnjudgedReason.FOREIGN_INSIDE if is_standard and subgraphs(node.proto) else UnjudgedReason.FOREIGN
+        )
+
+
 @dataclass(frozen=True)
 class Unjudged:
     """Describes a node that is foreign or breaks the spec, on one set of inputs."""
@@ -42,6 +60,7 @@ class Unjudged:
     id: str
     node: str
     op: str
+    reason: UnjudgedReason
     count: int  # This counts the node, and those in its subgraphs that did not run.
     source: str  # The later nodes were given this backend's outputs.
     others: Mapping[str, ForeignComparison]
@@ -57,7 +76,11 @@ class Unjudged:
         others = {label: _compared(answers[source], one) for label, one in answers.items() if label != source}
         count = len(list(with_inner_nodes(node))) - entered
         elements = sum(tensor.size for tensor in flattened(answers[source].outputs))
-        return Unjudged(case_id, name, node.op, count, source, others, invalid, elements)
+        reason = UnjudgedReason.of(node, invalid)
+        return Unjudged(case_id, name, node.op, reason, count, source, others, invalid, elements)
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "reason"}
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ class CheckReport:
         return {
             "warnings": self.warnings,
             "sizes": self.sizes,
-            "not_judged": [asdict(one) for one in self.not_judged],
+            "not_judged": [one.as_json() for one in self.not_judged],
             "ranges": [asdict(one) for one in self.ranges],
             "cut_out_errors": [asdict(one) for one in self.cut_out_errors],
             "alike": self.alike,

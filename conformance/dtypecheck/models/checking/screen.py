@@ -83,12 +83,7 @@ def _unjudged_lines(report: CheckReport, everything: bool) -> Iterator[str]:
     for op in dict.fromkeys(one.op for one in report.not_judged):
         own = [one for one in report.not_judged if one.op == op]
         nodes = listed(map(repr, dict.fromkeys(one.node for one in own)), len(own) if everything else 1)
-        why = (
-            "its subgraph has a node that no standard defines"
-            if op in ("ai.onnx.If", "ai.onnx.Loop", "ai.onnx.Scan")
-            else "no standard defines it"
-        )
-        why = f"it breaks the spec: {own[0].invalid.rstrip('.')}" if own[0].invalid else why
+        why = f"{own[0].reason}: {own[0].invalid.rstrip('.')}" if own[0].invalid else own[0].reason
         yield f"  {printable(f'{op} at {nodes}: {why}')}"
         words = [f"outputs from {listed(dict.fromkeys(one.source for one in own), 4)}"]
         for backend in dict.fromkeys(label for one in own for label in one.others):
