@@ -8,7 +8,7 @@ from dtypecheck.models.loading.inputs import _tables_indexed_by
 from dtypecheck.models.mending.equivalents import equivalents
 from dtypecheck.models.mending.sentinels import clamp_sentinels
 from dtypecheck.models.structure.axes import links_of
-from dtypecheck.models.structure.flow import makes_steps
+from dtypecheck.models.structure.flow import makes_steps, sizing_values
 from dtypecheck_reference.graphs.loading import load_model
 
 FLOATS = dict.fromkeys("xy", np.ones((2, 3), np.float32))
@@ -46,6 +46,24 @@ def test_indices_are_followed_through_a_split():
         y = Gather(table, second)
     }""")
     assert list(_tables_indexed_by(load_model(model), "ids")) == [7]
+
+
+def test_a_table_keeps_its_rows_through_quantisation():
+    model = parsed("""g (int64[4] ids, float[7, 2] table, float scale) => (float[4, 2] y) {
+        codes = QuantizeLinear(table, scale)
+        rounded = DequantizeLinear(codes, scale)
+        y = Gather(rounded, ids)
+    }""")
+    assert list(_tables_indexed_by(load_model(model), "ids")) == [7]
+
+
+def test_only_the_inputs_that_decide_a_shape_are_followed():
+    model = parsed("""g (float length, int64[2] pads, float filler) => (float[N] y) {
+        size = Cast<to = 7>(length)
+        window = HannWindow(size)
+        y = Pad(window, pads, filler)
+    }""")
+    assert sizing_values(load_model(model)) == {"length", "size", "pads"}
 
 
 def test_a_sentinel_is_followed_through_a_flatten():

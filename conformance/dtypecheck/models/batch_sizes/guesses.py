@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import Trait, has_trait, operators_with
 
 from .growth import Growth, Repeat, RowLayout, Scale, Shift
 from .row_mixing import INDEXING
@@ -32,7 +32,7 @@ def likely_growths(rows: BatchPair, node: Node) -> Iterator[Sequence[Growth]]:
         return
     if has_trait(node.op, INDEXING):
         yield from _shifts(rows, node, shapes)
-    if node.op.endswith(("GRU", "LSTM", "RNN")):  # This takes in onnxruntime's quantised ones.
+    if node.op.endswith(tuple(operators_with(Trait.RECURRENT))):  # onnxruntime's quantised ones end so too.
         states = ((name, _RECURRENT_ROWS.get(n)) for n, name in enumerate(node.inputs) if name in shapes)
         first = node.attributes.get("layout")
         yield list({Repeat(name, 0 if first else axis): 0 for name, axis in states if axis is not None})

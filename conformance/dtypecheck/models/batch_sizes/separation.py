@@ -99,7 +99,7 @@ class RowSeparation:
         if not lost or not self._positions.isdisjoint(lost) or not all(map(search.is_unchanged, others)):
             return False
         is_reshaping = has_trait(op, Trait.RESHAPES) or op == "Expand"
-        if node.outputs[0] in search.static:
+        if node.outputs[0] in search.static:  # Exporters build a shape from the count in these steps.
             return is_reshaping or op in ("Cast", "Concat", "Gather", "Slice")
         if op == "Slice":  # TorchScript cuts the new values to the number of selected elements.
             starts = search.usual.get(inputs[1]) if len(inputs) > 2 else None

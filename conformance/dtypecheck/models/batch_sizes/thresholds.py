@@ -22,10 +22,6 @@ from .rows import BatchPair, have_equal_tensors
 
 # An operator has its extents in this input. A change in them shows in the shape of the result.
 _EXTENTS = {"ConstantOfShape": 0, "Expand": 1, "Pad": 1, "Reshape": 1, "Resize": 3, "Split": 1, "Tile": 1}
-# With operands that follow the batch size along one line, so does the result of these, and of any reshaping.
-_LINEAR = {"Add", "Sub", "Sum", "Neg", "Concat", "Expand", "Split", "Tile", "Transpose"}
-_LINEAR |= {"Where", "And", "Not", "Or", "Xor"}
-_COMPARING_WITH_ZERO = {"Abs", "Relu", "Sign"}
 
 
 class UnknownThreshold(Exception):
@@ -94,13 +90,13 @@ class Thresholds:
             yield from self._indexing(node) if {*varying} - {*self._moved(node)} else ()
         elif not is_static:
             raise UnknownThreshold
-        elif has_trait(op, Trait.COMPARES) or op in ("Clip", "Max", "Min"):
+        elif has_trait(op, Trait.COMPARES | Trait.CLAMPS):
             lines = [self._line(name) for name in node.inputs if name]
             lines += [_Line.of(bound, bound) for bound in node.attributes.values()]
             is_grown = any(name in self._rows.layouts for name in node.reads)
             for one, other in itertools.combinations(lines, 2):
                 yield (_column(one.extremes()), other.extremes()) if is_grown else (one, other)
-        elif op in _COMPARING_WITH_ZERO or (op == "Cast" and self._is_flag(node.outputs[0])):
+        elif has_trait(op, Trait.BRANCHES_ON_SIGN) or (op == "Cast" and self._is_flag(node.outputs[0])):
             yield self._line(first), _ZERO
         elif op in ("Div", "Mod"):
             if not self._divides_exactly(node):
@@ -137,7 +133,7 @@ class Thresholds:
 
     def _is_linear(self, node: Node, varying: list[str]) -> bool:
         rows, first = self._rows, node.inputs[0]
-        if node.op in ("Cast", "Ceil", "Floor", "Round"):
+        if node.op == "Cast" or has_trait(node.op, Trait.ROUNDS):
             result = dtype_of(rows.usual[node.outputs[0]])
             is_exact = node.op == "Cast" and result.is_float
             return result.bits >= 32 and (is_exact or self._is_multiple(first, np.ones((), np.float64)))
@@ -147,9 +143,9 @@ class Thresholds:
             return (
                 first not in rows.layouts and np.count_nonzero(rows.usual[first] != rows.larger[first]) == 1
             )
-        if has_trait(node.op, Trait.RESHAPES | Trait.MEASURES):
+        if has_trait(node.op, Trait.LINEAR | Trait.RESHAPES | Trait.MEASURES):
             return True
-        return node.op in _LINEAR or (node.op == "Mul" and len(varying) == 1)
+        return _follows_flags(node) or (node.op == "Mul" and len(varying) == 1)
 
     def _divides_exactly(self, node: Node) -> bool:
         dividend, divisor = node.inputs
@@ -187,6 +183,12 @@ class Thresholds:
     def _is_flag(self, name: str) -> bool:
         value = self._rows.usual[name]
         return isinstance(value, np.ndarray) and dtype_of(value) is BOOL
+
+
+def _follows_flags(node: Node) -> bool:
+    """Tells whether the node changes its behaviour only where a bool operand changes."""
+    types = {kind.dtype for kinds in node.signature.constraints.values() for kind in kinds}
+    return node.op == "Where" or (has_trait(node.op, Trait.ELEMENTWISE) and types == {BOOL})
 
 
 def _column(line: _Line) -> _Line:

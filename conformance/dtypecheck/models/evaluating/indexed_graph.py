@@ -147,7 +147,9 @@ class IndexedGraph(GraphIndex):
 
     def _may_give_an_optional(self, index: int) -> bool:
         """An optional with content looks like that content, so the values cannot tell."""
-        return self.has_optionals and self.nodes[index].op in ("Optional", "Identity", "If", "Loop")
+        signature = self.nodes[index].signature
+        kinds = (kind for output in signature.outputs for kind in signature.constraints[output.variable])
+        return self.has_optionals and any(kind.optional for kind in kinds)
 
     @cached_property
     def has_optionals(self) -> bool:

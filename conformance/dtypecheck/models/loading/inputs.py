@@ -201,7 +201,7 @@ def _tables_indexed_by(graph: Graph, name: str) -> Iterator[int]:
     shapes |= {name: tensor.shape for name, tensor in graph.constants.items()}
     carriers = {name}
     for node in graph.walk():
-        if node.op in ("DequantizeLinear", "Cast", "Identity"):
+        if has_trait(node.op, Trait.CONVERTS) or node.op == "Identity":
             shapes[node.outputs[0]] = shapes.get(node.inputs[0], ())
         is_gather = has_trait(node.op, Trait.GATHERS) and not has_trait(node.op, Trait.TUPLE_INDICES)
         if is_gather and node.inputs[1] in carriers:
@@ -214,8 +214,9 @@ def _tables_indexed_by(graph: Graph, name: str) -> Iterator[int]:
 
 def _passes_on(node: Node, names: set[str]) -> bool:
     """Tells whether the values of any of these tensors reach the node's outputs unchanged."""
-    moved = node.inputs[: None if node.op == "Concat" else 1]
-    return (has_trait(node.op, Trait.MOVES) or node.op == "Cast") and not names.isdisjoint(moved)
+    if not has_trait(node.op, Trait.MOVES) and node.op != "Cast":
+        return False
+    return not names.isdisjoint(node.inputs if node.signature.inputs[0].variadic else node.inputs[:1])
 
 
 def _foreign_tables(graph: Graph, name: str) -> Iterator[int]:

@@ -53,7 +53,7 @@ def equivalents(node: Node, values: Values) -> Iterator[Equivalent]:
         return
     yield Equivalent("is followed by a Cast to the type that it should give", _with_a_cast)
     for source in dict.fromkeys(dtype_of(values[name]) for name in node.reads):
-        for target in _WIDER if not _is_bound_to_type(node.op) else ():
+        for target in () if has_trait(node.op, Trait.QUANTIZES | Trait.TYPE_BOUND) else _WIDER:
             is_alike = source.is_float == target.is_float or _keeps_integers(node.op)
             if target is not source and is_alike and holds(target, source):
                 yield Equivalent(f"runs in {target}, not {source}", partial(_widened, source, target))
@@ -63,14 +63,11 @@ def equivalents(node: Node, values: Values) -> Iterator[Equivalent]:
         yield Equivalent("is replaced by a product with ones", _expand_as_product)
 
 
-def _is_bound_to_type(op: str) -> bool:
-    """Tells whether the width of an operand's type is part of what the operator means."""
-    return has_trait(op, Trait.QUANTIZES) or op in ("BitCast", "BitShift", "CastLike")
-
-
 def _keeps_integers(op: str) -> bool:
     """Tells whether a float type serves the operator for the integers that it holds."""
-    return has_trait(op, Trait.MOVES | Trait.COMPARES | Trait.CHOOSES) or op in ("Abs", "Cast", "Sign")
+    return op == "Cast" or has_trait(
+        op, Trait.MOVES | Trait.COMPARES | Trait.CHOOSES | Trait.BRANCHES_ON_SIGN
+    )
 
 
 def _with_a_cast(part: GraphEditor, node: Node, values: Values) -> None:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import Trait, family_of, has_trait
 from dtypecheck_reference.tensors import Value
 
 Shape: TypeAlias = tuple[int, ...]
@@ -52,9 +52,10 @@ def _links(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links:
         return _broadcast(shapes[:1] if op == "CastLike" else shapes)
     if rank < 2:
         return []
-    if op in ("Softmax", "LogSoftmax", "Hardmax", "LayerNormalization", "RMSNormalization"):
+    is_softmax = family_of(op) == "softmax" and has_trait(op, Trait.ALONG_AN_AXIS)
+    if is_softmax or has_trait(op, Trait.LAYER_NORM):
         first = attributes["axis"] % rank
-        last = first if "max" in op and node.version >= 13 else rank
+        last = first if is_softmax and node.version >= 13 else rank
         links = _broadcast(shapes) if max(map(len, shapes)) == rank else []
         return [{} if first <= axis <= last else link for axis, link in enumerate(links)]
     if has_trait(op, Trait.REDUCES) and attributes.get("axes"):
@@ -75,8 +76,8 @@ def _links(node: Node, shapes: Sequence[Shape], output: Shape | None) -> Links:
     if op == "Conv" and len(shapes[1]) == rank:
         filters = {n: 0 for n in range(1, len(shapes)) if shapes[n]} if attributes["group"] == 1 else {}
         return [own[0], filters, *spatial]
-    is_inference = op == "BatchNormalization" and node.version >= 9 and not attributes.get("training_mode")
-    if has_trait(op, Trait.POOLS) or ((is_inference or op == "InstanceNormalization") and all(shapes)):
+    may_train = op == "BatchNormalization" and (node.version < 9 or attributes.get("training_mode"))
+    if has_trait(op, Trait.POOLS) or (has_trait(op, Trait.CHANNEL_NORM) and not may_train and all(shapes)):
         return [own[0], {0: 1} | dict.fromkeys(range(1, len(shapes)), 0), *spatial]
     return []
 
