@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import operator_versions, signature_of
 
 from ..cases import Depth, Entry
 from ..catalog.ids import group_of, split_suite
 from ..suites.varied import BaseCase, every_variation
 from ..values.draws import stable_hash
+from ..variations.quantizing import BLOCKED_AXES
 from .candidates import Candidate, Stem
 from .near_misses import weighted_near_misses
 
@@ -18,7 +20,6 @@ _Start: TypeAlias = Callable[[Entry, Stem], Depth | None]  # the depth that asks
 
 _FLOATS = frozenset(("float32", "float16", "float64", "bfloat16"))
 _COMMON = _FLOATS | {"int64", "int32", "int8", "uint8", "bool", "string"}
-_OF_A_SHAPE = ("EyeLike", "RandomNormalLike", "RandomUniformLike")  # only another shape changes their result
 # These try one rewrite on many combinations of operators or types, so each needs few neighbours.
 _CROSSED = {
     "cast-chain": 0.03,
@@ -98,7 +99,7 @@ def _later_shapes(elsewhere: _Start) -> _Start:
         if not _is_an_operator(entry, stem):
             return elsewhere(entry, stem)
         is_common = _COMMON.issuperset(entry.dtypes)
-        has_one_float = len(_FLOATS.intersection(entry.dtypes)) == 1 or entry.ops[0] in _OF_A_SHAPE
+        has_one_float = len(_FLOATS.intersection(entry.dtypes)) == 1 or has_trait(entry.ops[0], Trait.FILLS)
         if stem.type_rank == 0 or (has_one_float and is_common):
             return Depth.STANDARD
         return Depth.FULL if is_common else None
@@ -113,7 +114,7 @@ def _measured(entry: Entry, stem: Stem) -> Depth | None:
 
 
 def _quantized_weights(entry: Entry, stem: Stem) -> Depth | None:
-    if set(entry.ops).isdisjoint(("MatMul", "Gemm", "Conv", "Gather")):
+    if set(entry.ops).isdisjoint(BLOCKED_AXES):
         return None
     if _is_an_operator(entry, stem):
         return Depth.STANDARD

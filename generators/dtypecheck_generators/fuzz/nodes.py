@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from dtypecheck_reference.interpreter.traits import family_of
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import Signature
 
 from ..cases import Entry, Question
@@ -25,15 +25,15 @@ from .chooser import Chooser
 
 CONSTANT_ARRIVALS = tuple(arrival for arrival in Arrival if arrival is not Arrival.FED)
 
-# In these, axes need only be equal to each other, and no attribute depends on an extent.
-_RESIZABLE_FAMILIES = {
-    "activations", "arithmetic", "bitwise", "cumulative", "functions", "logic", "reductions", "softmax",
-}  # fmt: skip
-_RESIZABLE_OPS = {
-    "Cast", "CastLike", "Concat", "Einsum", "Flatten", "Gemm", "Identity", "InstanceNormalization",
-    "LayerNormalization", "LpNormalization", "MatMul", "NonZero", "RMSNormalization", "Shape", "Size",
-    "Transpose", "Trilu", "Unique", "Unsqueeze", "Where",
-}  # fmt: skip
+# With any of these traits, axes need only be equal to each other, and no attribute depends on an extent.
+_RESIZABLE = (
+    Trait.ANY_EXTENTS
+    | Trait.ELEMENTWISE
+    | Trait.MEASURES
+    | Trait.REDUCES
+    | Trait.ALONG_AN_AXIS
+    | Trait.LAYER_NORM
+)
 _MOST_ELEMENTS = 4096
 
 
@@ -82,8 +82,8 @@ def _is_resizable(call: Call) -> bool:
             return np.ndim(operand.content) == 0 or signature.input(position).name == "axes"
         return operand is None or isinstance(operand, Data)
 
-    is_listed = family_of(signature.op) in _RESIZABLE_FAMILIES or signature.op in _RESIZABLE_OPS
-    return is_listed and all(is_free(*item) for item in enumerate(call.inputs))
+    is_flexible = has_trait(signature.op, _RESIZABLE) and signature.op != "TopK"  # Its k must fit the axis.
+    return is_flexible and all(is_free(*item) for item in enumerate(call.inputs))
 
 
 def _resized(chooser: Chooser, call: Call, values: str) -> Call:

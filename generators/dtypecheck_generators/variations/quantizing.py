@@ -30,11 +30,13 @@ from ..values.limits import as_dtype
 from .declaring import Neighbour, variation, with_equal_weights
 from .graph_edits import is_plain, plain_inputs, raise_opset, replace_with_nodes, results_of, tensors_in
 from .input_search import stretched
+from .near.roles import CONVOLUTIONS, UNQUANTISED_PRODUCTS
 from .neighbour_editor import NeighbourEditor
 
 _OPSET, _OPSET_WITH_BLOCKS = 13, 21
 _OPS = "QuantizeLinear DequantizeLinear"
-_PRODUCTS = ("MatMul", "Gemm", "Conv", "ConvTranspose")
+# The weights of each operator are cut into blocks along this axis, unless they are transposed.
+BLOCKED_AXES = {"MatMul": -2, "Gemm": 0, "Conv": 1, "Gather": -1}
 _BLOCKS = (16, 32, 64, 128, 256, 512, 1024)
 # These are primes, so few ratios of these scales put a result near a tie.
 _STEPS, _UNIT = (97, 101, 107, 113, 127, 131, 139, 149), 4093
@@ -106,7 +108,11 @@ def _around(activations: Grid, weights: Grid, result_key: str, editor: Neighbour
         for name in others
     }
     for node in editor.original.model.graph.node:
-        if node.op_type in _PRODUCTS and len(node.input) == 3 and scales.keys() >= set(node.input[:2]):
+        if (
+            node.op_type in UNQUANTISED_PRODUCTS
+            and len(node.input) == 3
+            and scales.keys() >= set(node.input[:2])
+        ):
             _dequantize_bias(editor, node.input[2], scales[node.input[0]], scales[node.input[1]])
     results = results_of(editor.original)
     for port in editor.graph.output:
@@ -181,7 +187,11 @@ def quantized_weights(question: Question) -> Iterator[Neighbour]:
         if (is_wide or block <= _BLOCKS[1]) and (dtype.is_signed or has_point)
     ]
     grids += [Grid(dtype, along) for dtype in (INT4, INT8, UINT8) for along in (None, 0, -1)]
-    is_product = len(nodes) == 1 and nodes[0].op_type in _PRODUCTS[:2] and _rank(question, name) == 2
+    is_product = (
+        len(nodes) == 1
+        and nodes[0].op_type in UNQUANTISED_PRODUCTS - CONVOLUTIONS
+        and _rank(question, name) == 2
+    )
     for grid, weight in with_equal_weights(grids, 12 if is_product else 2):
         edit = partial(_dequantize_weights, name, grid)
         yield Neighbour(
@@ -221,15 +231,18 @@ def _drawn(editor: NeighbourEditor, like: Array) -> Array:
 def _upstream(editor: NeighbourEditor, weights: str) -> set[str]:
     """Names what the factor that meets these weights is computed from."""
     index = GraphIndex(nodes := editor.graph.node)
-    names = {node.input[0] for node in nodes if node.op_type in _PRODUCTS and node.input[1] == weights}
+    names = {
+        node.input[0] for node in nodes if node.op_type in UNQUANTISED_PRODUCTS and node.input[1] == weights
+    }
     return names.union(*(index.reads[position] for position in index.sources(names))) - {weights}
 
 
 def _summed_axis(node: NodeProto) -> tuple[str, int] | None:
     """Returns the name of the node's weights and the axis of their blocks. A table's lie along its rows."""
-    is_transposed = bool(find_attribute(node, "transB").i)
-    axis = {"MatMul": -2, "Gemm": int(is_transposed), "Conv": 1, "Gather": -1}.get(node.op_type)
-    return None if axis is None else (node.input[node.op_type != "Gather"], axis)
+    if node.op_type not in BLOCKED_AXES:
+        return None
+    axis = 1 if find_attribute(node, "transB").i else BLOCKED_AXES[node.op_type]
+    return node.input[node.op_type != "Gather"], axis
 
 
 def _data(question: Question) -> list[str]:

@@ -13,6 +13,8 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
+
 from . import roles
 from .views import ChangeDoesNotFit, NodeSite, Shape, ShapeView, require
 
@@ -259,7 +261,7 @@ def _quantiser(site: NodeSite) -> None:
 @_rule(roles.ALONG_AN_AXIS)
 def _along_an_axis(site: NodeSite) -> None:
     extent = site.shape()[_fit_axis(site)]
-    require(extent or site.op not in ("ArgMax", "ArgMin", "TopK"))
+    require(extent or not has_trait(site.op, Trait.CHOOSES))
     if site.op == "TopK" and site.has(1) and not site.is_computed("K"):
         _update(site, K=[min(site.get("K")[0], extent)])
 

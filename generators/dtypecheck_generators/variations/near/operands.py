@@ -38,7 +38,7 @@ def order_changes(view: ShapeView) -> Iterator[Change]:
 
 
 def _can_swap(site: NodeSite) -> bool:
-    if site.op not in roles.BROADCASTING | {"Concat", "Gemm", "MatMul"} or len(site.node.input) < 2:
+    if site.op not in roles.SWAPPABLE or len(site.node.input) < 2:
         return False
     first, second = site.node.input[site.op == "Where" :][:2]
     is_open = site.divides_integers or (site.op == "Pow" and site.view.dtype(first).is_integer)

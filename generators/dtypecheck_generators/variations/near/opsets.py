@@ -72,6 +72,7 @@ def move(opset: int, view: ShapeView) -> None:
 
 
 def _count_from_front(site: NodeSite) -> None:
+    # Opset 11 brought these, or changed more of them than how their axes count.
     require(site.op not in ("Resize", "GatherElements", "ScatterElements", "OneHot"))
     if site.op == "Gather":
         require(not site.is_computed("indices"))

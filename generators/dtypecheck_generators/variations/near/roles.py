@@ -21,6 +21,15 @@ def _takes_several_operands(op: str) -> bool:
     return signature.schema.min_input > 1 or signature.inputs[0].variadic
 
 
+def _has_a_kernel(op: str) -> bool:
+    return "kernel_shape" in signature_of(op, NEWEST_OPSET).attribute_types
+
+
+def _has_factors_of_one_type(op: str) -> bool:
+    first, second = signature_of(op, NEWEST_OPSET).inputs[:2]
+    return first.variable == second.variable
+
+
 BROADCASTING = frozenset(filter(_takes_several_operands, _with(Trait.ELEMENTWISE)))
 POINTWISE = (_with(Trait.ELEMENTWISE) - BROADCASTING) | {"Dropout", "Identity"}
 # The pinned cases swap the operands of bitwise operators as if their order mattered.
@@ -31,12 +40,16 @@ ALONG_AN_AXIS = _with(Trait.ALONG_AN_AXIS)
 # A shape or a value that follows one of these may depend on the seed.
 UNFORESEEABLE = _with(Trait.RANDOM | Trait.FILTERS)
 
-CONVOLUTIONS = frozenset({"Conv", "ConvInteger", "ConvTranspose"})
-PRODUCTS = frozenset({"MatMul", "MatMulInteger"})
+CONVOLUTIONS = frozenset(filter(_has_a_kernel, _with(Trait.WEIGHTED)))
+PRODUCTS = _with(Trait.WEIGHTED) - CONVOLUTIONS - {"Gemm"}  # These broadcast, as MatMul does.
+UNQUANTISED_PRODUCTS = frozenset(filter(_has_factors_of_one_type, _with(Trait.WEIGHTED)))
 QUANTISERS = frozenset({"DequantizeLinear", "QuantizeLinear"})
-LAYER_NORMS = frozenset({"LayerNormalization", "RMSNormalization"})
+LAYER_NORMS = _with(Trait.LAYER_NORM)
+CHANNEL_NORMS = _with(Trait.CHANNEL_NORM)
 # Their result has the shape of their first input.
 SHAPE_KEEPING = POINTWISE | QUANTISERS
+# Their first two operands can change places, if the shapes allow it.
+SWAPPABLE = BROADCASTING | (UNQUANTISED_PRODUCTS - CONVOLUTIONS) | {"Concat"}
 
 _DATA_INPUTS = {
     **dict.fromkeys(CONVOLUTIONS | PRODUCTS | {"PRelu"}, 2),

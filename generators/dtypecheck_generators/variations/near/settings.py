@@ -12,6 +12,7 @@ import numpy as np
 from onnx import helper
 
 from dtypecheck_reference.dtypes import UINT8, Array
+from dtypecheck_reference.signatures import NEWEST_OPSET, signature_of
 
 from ...values.classes import Domain, Work, fill
 from . import roles
@@ -149,7 +150,8 @@ def _axis(site: NodeSite) -> Options:
         yield f"axis={axis}", 0.5, {"axis": axis}
     for axis in range(-site.rank, 0) if site.view.editor.opset >= 11 else ():
         yield f"axis={axis}", 0.5 if axis == -1 else 0.15, {"axis": axis}
-    if site.op not in ("Concat", "ConcatFromSequence", "CumSum"):
+    attribute = signature_of(site.op, NEWEST_OPSET).schema.attributes.get("axis")
+    if attribute and not attribute.required:
         yield "no-axis", 0.4, {"axis": None}
 
 

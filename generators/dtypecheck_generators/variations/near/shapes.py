@@ -56,7 +56,7 @@ def _ranks(prefix: str, shapes: Mapping[str, Shape], weight: float) -> Iterator[
 
 def _spatial_ranks(view: ShapeView, shapes: Mapping[str, Shape]) -> Iterator[_Proposal]:
     """Adds and drops axes at the back, so that what lies along the channels stays there."""
-    spatial = roles.CONVOLUTIONS | roles.POOLS | {"BatchNormalization", "InstanceNormalization", "Resize"}
+    spatial = roles.CONVOLUTIONS | roles.POOLS | roles.CHANNEL_NORMS | {"Resize"}
     weight = 0.6 if any(site.op in spatial for site in view.sites) else 0.1
     top = max(map(len, shapes.values()))
     deep = {name: shape for name, shape in shapes.items() if len(shape) >= max(min(top, 3), 1)}
