@@ -11,6 +11,7 @@ import numpy as np
 
 from ..dtypes import Array, DType, Kind, dtype_of
 from ..nesting import Nested
+from .masks import anywhere, broadcast
 from .reasons import Reason, marked, merged
 from .rounding import greater, is_subnormal, lesser, narrowed, widened
 
@@ -45,8 +46,10 @@ class Joint(NamedTuple):
     position: int  # of this output among its arguments
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Allowance:
+    """Nothing changes an Allowance. The class is not frozen only because that makes each node slower."""
+
     value: Array
     bands: Sequence[Band] | None = None  # one for each Tier; None if only `value` will do
     reason: Array | None = None  # Reason codes: where one is set, any result is `unspecified`
@@ -90,6 +93,12 @@ class Allowance:
         codes = self.open_codes
         return 0 if codes is None else int(np.count_nonzero(codes))
 
+    def under(self, rule: str) -> Allowance:
+        """Names the rule that set the bounds. Every node calls this, and it is quicker than `replace`."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), rule=rule)
+        return copy
+
     def without_readings(self) -> Allowance:
         """Allows any value wherever there are readings, for a step that cannot follow each of them."""
         return replace(self, reason=self.open_codes, readings=()) if self.readings else self
@@ -117,11 +126,11 @@ class Allowance:
         self, other: Allowance | Array | float, reason: Reason, where: Array | bool = True
     ) -> Allowance:
         """At `where`, another reading of the spec gives `other`. An Allowance may have another shape."""
-        if not np.any(where):
+        if not anywhere(where):
             return self
         if not isinstance(other, Allowance):
-            other = Allowance(np.broadcast_to(narrowed(np.asarray(other), self.dtype), self.shape))
-        mask = np.broadcast_to(np.asarray(where, np.bool_), other.shape)
+            other = Allowance(broadcast(narrowed(np.asarray(other), self.dtype), self.shape))
+        mask = broadcast(np.asarray(where, np.bool_), other.shape)
         readings = (*self.readings, Reading(reason, other, mask))
         return replace(self, readings=readings, shape_known=self.shape_known and other.shape == self.shape)
 
@@ -130,7 +139,7 @@ class Allowance:
     ) -> Allowance:
         """At `where`, other readings give anything from `low` to `high`."""
         kind = widened(self.value).dtype
-        band = Band(*(np.broadcast_to(np.asarray(end, kind), self.shape) for end in (low, high)))
+        band = Band(*(broadcast(np.asarray(end, kind), self.shape) for end in (low, high)))
         return self.or_else(Allowance(self.value, (band,) * len(Tier)), reason, where)
 
     def or_non_finite(self, reason: Reason, where: Array | bool = True) -> Allowance:
@@ -142,13 +151,14 @@ class Allowance:
 
     def inheriting(self, *reasons: Array | None) -> Allowance:
         """Add reason codes that broadcast to this tensor's shape."""
-        return replace(self, reason=merged([self.reason, *reasons], self.shape))
+        codes = merged([self.reason, *reasons], self.shape)
+        return self if codes is self.reason else replace(self, reason=codes)
 
     def also(
         self, other: Array | float, tier: Tier, where: Array | bool = True, hazard: Reason = Reason.NONE
     ) -> Allowance:
         """Stretch the bands from `tier` outwards to take in `other`, at `where`."""
-        if not np.any(where):
+        if not anywhere(where):
             return self
         bands = list(self.spans)
         point = widened(self.value)
@@ -169,7 +179,8 @@ class Allowance:
         if not self.dtype.is_float:
             return self
         point = widened(self.value)
-        tiny = is_subnormal(point, self.dtype)
+        if not anywhere(tiny := is_subnormal(point, self.dtype)):
+            return self
         flushed = self.also(0.0, Tier.UNSPECIFIED, tiny, Reason.FLUSHED_SUBNORMAL)
         return flushed.also(-0.0, Tier.UNSPECIFIED, tiny)
 
@@ -237,9 +248,12 @@ def _with_moved_readings(
 
 
 def _mapped_bands(function: Callable[..., Array], inputs: Sequence[Allowance]) -> tuple[Band, ...]:
-    spans = [item.spans for item in inputs]
     return tuple(
-        Band(*(np.asarray(function(*(span[tier][end] for span in spans))) for end in (0, 1))) for tier in Tier
+        Band(
+            np.asarray(function(*[low for low, _ in bands])),
+            np.asarray(function(*[high for _, high in bands])),
+        )
+        for bands in zip(*[item.spans for item in inputs], strict=True)
     )
 
 
@@ -248,7 +262,7 @@ def _mapped_reasons(function: Callable[..., Array], inputs: Sequence[Allowance])
         return None
     codes = (np.zeros(item.shape, np.uint8) if item.reason is None else item.reason for item in inputs)
     result = np.asarray(function(*codes)).astype(np.uint8)
-    return result if result.any() else None
+    return result if anywhere(result) else None
 
 
 def _hazard(inputs: Sequence[Allowance]) -> Reason:

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..dtypes import FLOAT64, Array, DType
 from .allowance import Allowance
+from .masks import anywhere, broadcast
 from .reasons import Reason
 from .rounding import nearest
 
@@ -79,7 +80,7 @@ def hull(spans: Iterable[Span]) -> Span:
 def image(function: Callable[..., Array], *operands: Span) -> Alternatives:
     """Maps the spans through an element-wise function that turns or ends only at 0, 1 and -1."""
     present = functools.reduce(np.logical_and, (span.exists for span in operands))
-    if not np.any(present):
+    if not anywhere(present):
         return Alternatives()
     turns = (0.0, -0.0, 1.0, -1.0) if len(operands) == 1 else (0.0, -0.0)
     values = [function(*point) for point in itertools.product(*(_points(span, turns) for span in operands))]
@@ -116,7 +117,7 @@ def moved(
 
     def move(parts: Iterable[Any], kind: type) -> Array:
         pairs = zip(parts, operands, strict=True)
-        return np.asarray(function(*(np.broadcast_to(np.asarray(x, kind), shape) for x, (_, shape) in pairs)))
+        return np.asarray(function(*(broadcast(np.asarray(x, kind), shape) for x, (_, shape) in pairs)))
 
     spans = []
     for group in itertools.zip_longest(*(one.spans for one, _ in operands), fillvalue=Span(np.nan, np.nan)):
@@ -158,7 +159,7 @@ def from_reading(result: Allowance) -> tuple[Alternatives, Any]:
 
 
 def _infinities(where: Any) -> list[Span]:
-    if not np.any(where):
+    if not anywhere(where):
         return []
     return [Span(end, end) for end in (np.where(where, x, np.nan) for x in (-np.inf, np.inf))]
 
@@ -168,15 +169,15 @@ def _points(span: Span, turns: Sequence[float]) -> list[Array]:
     if span.low is span.high:
         return [low]
     inner = ((turn, (low <= turn) & (turn <= high) & (low < high)) for turn in turns)
-    points = [low, high, *(np.where(inside, turn, low) for turn, inside in inner if inside.any())]
+    points = [low, high, *(np.where(inside, turn, low) for turn, inside in inner if anywhere(inside))]
     # A function may have a limit where infinity itself gives NaN.
-    far = (end for end in (low, high) if np.isinf(end).any())
+    far = (end for end in (low, high) if anywhere(np.isinf(end)))
     return points + [np.where(low < high, np.clip(end, -FLOAT64.max, FLOAT64.max), end) for end in far]
 
 
 def _at_most_two(spans: Iterable[Span]) -> tuple[Span, ...]:
     """Drops the empty spans. If too many remain, it merges them into a lower and an upper one."""
-    kept = tuple(span for span in spans if np.any(span.exists))
+    kept = tuple(span for span in spans if anywhere(span.exists))
     if len(kept) <= _MOST_SPANS:
         return kept
 

@@ -2,34 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..dtypes import FLOAT64, Array, DType
 from .allowance import Band, Tier
+from .masks import anywhere, everywhere
 from .rounding import nearest
 
 _TIERS = tuple(Tier)
 
 
 class Radii(NamedTuple):
-    """Each is a number or an array that broadcasts to the tensor's shape."""
+    """Each is a number or an array that broadcasts to the tensor's shape.
+
+    Often `error` and `hazard` are one object, and then a step works out their result only once.
+    """
 
     error: Any = 0.0  # within the budget; adds up from step to step
     hazard: Any = 0.0  # the same, with flushed subnormals and skipped roundings
     coarse: Any = 0.0  # 2^(-p/2) of the largest scale met so far; does not add up
 
     def map(self, function: Callable[[Any], Any]) -> Radii:
-        return Radii(*map(function, self))
+        error = function(self.error)
+        return Radii(
+            error, error if self.hazard is self.error else function(self.hazard), function(self.coarse)
+        )
 
     def joined(self, other: Radii | None) -> Radii:
         if other is None:
             return self
-        return Radii(
-            self.error + other.error, self.hazard + other.hazard, np.maximum(self.coarse, other.coarse)
-        )
+        error = self.error + other.error
+        has_hazard = self.hazard is not self.error or other.hazard is not other.error
+        hazard = self.hazard + other.hazard if has_hazard else error
+        return Radii(error, hazard, np.maximum(self.coarse, other.coarse))
 
 
 class RoundedBands(Sequence[Band]):
@@ -40,7 +48,7 @@ class RoundedBands(Sequence[Band]):
         self._bands: dict[Tier, Band] = {}
 
     def __len__(self) -> int:
-        return len(Tier)
+        return len(_TIERS)
 
     def __getitem__(self, index: Any) -> Any:
         tier = _TIERS[index]
@@ -51,6 +59,9 @@ class RoundedBands(Sequence[Band]):
                     np.asarray(-(0.0 - low)), np.asarray(high + 0.0)
                 )  # either zero will do
         return self._bands[tier]
+
+    def __iter__(self) -> Iterator[Band]:
+        return map(self.__getitem__, _TIERS)
 
     def reach(self, tier: Tier) -> Any:
         """Estimates half the width of that band, without working it out."""
@@ -68,17 +79,17 @@ class RoundedBands(Sequence[Band]):
             return np.minimum(below, low), np.maximum(above, high)
         # Nothing past the stated distance may count as imprecise, so no infinity that the budget rules out.
         limit = np.where(np.isinf(self._radii[tier]), np.inf, self._dtype.max)
-        below = np.where(np.isposinf(low), low, np.maximum(below, -limit))
-        above = np.where(np.isneginf(high), high, np.minimum(above, limit))
+        below = np.where(low == np.inf, low, np.maximum(below, -limit))
+        above = np.where(high == -np.inf, high, np.minimum(above, limit))
         inner = self[Tier.UNSPECIFIED]
         return np.minimum(inner.low, below), np.maximum(inner.high, above)
 
 
-def own_error(error: Any, scale: Any, dtype: DType, flushed: Any = 0.0) -> Radii:
+def own_error(error: Any, scale: Any, dtype: DType, flushed: Array | float | None = None) -> Radii:
     """Returns the error that one step adds. In float64 the interpreter's result is off by as much again."""
     if dtype is FLOAT64:
         error = 2 * error
-    return Radii(error, error + flushed, scale * 2.0 ** (-dtype.precision / 2))
+    return Radii(error, error if flushed is None else error + flushed, scale * 2.0 ** (-dtype.precision / 2))
 
 
 def joined(*radii: Radii | None) -> Radii | None:
@@ -91,7 +102,7 @@ def joined(*radii: Radii | None) -> Radii | None:
 def finite_part(values: Array) -> Array:
     """Infinities and NaN have no error to bound, so they count as zero."""
     finite = np.isfinite(values)
-    return values if finite.all() else np.where(finite, values, 0.0)
+    return values if everywhere(finite) else np.where(finite, values, 0.0)
 
 
 def distance_to_ends(centre: Array, first: Array, second: Array) -> Array:
@@ -99,10 +110,12 @@ def distance_to_ends(centre: Array, first: Array, second: Array) -> Array:
 
     def distance(end: Array) -> Array:
         gap = np.abs(end - centre)
-        if not np.isnan(gap).any():
-            return gap
         same = (end == centre) | (np.isnan(end) & np.isnan(centre))
         return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
 
     with np.errstate(invalid="ignore", over="ignore"):
+        further = np.maximum(np.abs(first - centre), np.abs(second - centre))
+        if not anywhere(np.isnan(further)):
+            return further
+        del further
         return np.maximum(distance(first), distance(second))

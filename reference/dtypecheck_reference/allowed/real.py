@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,18 +18,22 @@ from . import sums
 from .allowance import Allowance, Band
 from .alternatives import Alternatives, Span, as_readings, carried, from_reading, image, moved
 from .budgets import DIVISION, ELEMENTARY, ROOT, ErrorBudget
+from .masks import anywhere, broadcast, everywhere
 from .number import Number
 from .radii import Radii, RoundedBands, distance_to_ends, finite_part, joined, own_error
 from .reasons import Reason, marked, merged
 from .reduced_precision import computed_in
-from .rounding import is_subnormal, narrowed, nearest, ulp, widened
+from .rounding import is_subnormal, nearest, stored, ulp, widened
 
 # Stands among the reason codes until it is known whether the step was the last one, which may overflow.
 _OVERFLOWED = 1
+_NON_FINITE = Alternatives(np.True_)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Real(Number):
+    """No step changes a Real. The class is not frozen only because that makes each step much slower."""
+
     value: Array  # float64, never rounded to `dtype` on the way
     dtype: DType  # the narrowest type in which a runtime may do this arithmetic
     radii: Radii | None = None
@@ -40,21 +44,23 @@ class Real(Number):
     alternatives: Alternatives = Alternatives()  # noqa: RUF009
     confined: Any = np.False_
     zero_terms: Any = 0
+    _rounded: Real | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if (dtype := computed_in(self.dtype)) is not self.dtype:
-            object.__setattr__(self, "dtype", dtype)
+        self.dtype = computed_in(self.dtype)
 
     @staticmethod
     def of(allowance: Allowance, dtype: DType | None = None, bounded: bool = True) -> Real:
         """With `dtype`, the tensor (of integers too) is converted to that type first."""
         source = allowance.dtype
         value = widened(allowance.value).astype(np.float64, copy=False)
-        real = Real(value, source if source.is_float else FLOAT64, None, allowance.reason, bounded=bounded)
+        hazard = Real.hazard if allowance.bands is None else max(allowance.hazard, Reason.SKIPPED_ROUNDING)
+        real = Real(
+            value, source if source.is_float else FLOAT64, None, allowance.reason, False, hazard, bounded
+        )
         if allowance.bands is not None:
-            real = replace(real, hazard=max(allowance.hazard, Reason.SKIPPED_ROUNDING))
             real = real._in_bands(allowance.bands, skips=source is FLOAT64)
-        if bounded and source.is_float and (tiny := is_subnormal(value, source)).any():
+        if bounded and source.is_float and anywhere(tiny := is_subnormal(value, source)):
             real = replace(real, radii=Radii(hazard=np.where(tiny, np.abs(value), 0.0)).joined(real.radii))
         for reason, other, where in allowance.readings:
             if other.shape != allowance.shape:
@@ -69,7 +75,7 @@ class Real(Number):
         """Returns a number, or an array of them, that a runtime may round to `dtype` before it computes."""
         exact, dtype = np.asarray(value, np.float64), computed_in(dtype)
         held = (nearest(exact, dtype) == exact) & ~is_subnormal(exact, dtype)
-        return Real(exact, dtype, unrounded=not held.all())
+        return Real(exact, dtype, unrounded=not everywhere(held))
 
     def of_same_type(self, value: Array, radii: Radii | None = None, **fields: Any) -> Real:
         """Returns a new Real that takes only its type from this one."""
@@ -77,41 +83,44 @@ class Real(Number):
 
     def allowance(self, defines_nan: bool = False) -> Allowance:
         """`defines_nan` is for plain IEEE arithmetic, and for operators whose text says when NaN results."""
-        value = narrowed(nearest(self.value, self.dtype), self.dtype)
+        value = stored(self.value, self.dtype)
         if not self.bounded:
             return Allowance(value)
         last = self if defines_nan else self.or_non_finite(Reason.NOT_A_NUMBER, np.isnan(self.value))
         result = Allowance(value)
         if last.reason is not None:
-            if np.count_nonzero(free := last.takes_anything):
+            if anywhere(free := last.takes_anything):
                 result = result.inheriting(last.reason * free)
             with np.errstate(all="ignore"):
                 result = as_readings(
                     result, last.alternatives.rounded(self.dtype), last.reason * last.confined
                 )
-        radii = joined(
-            self.radii, *((self._rounding(error=0.0), self._neighbour_error()) if self.unrounded else ())
-        )
+        radii = self.radii
+        if self.unrounded:
+            radii = joined(
+                radii, self._rounding(0.0, np.abs(finite_part(self.value))), self._neighbour_error()
+            )
         if radii is None:
             return result
         finite = np.isfinite(self.value)
-        if not (finite.all() and all(np.isfinite(radius).all() for radius in radii)):
+        if not (everywhere(finite) and all(everywhere(np.isfinite(radius)) for radius in radii)):
             radii = radii.map(
                 lambda radius: np.where(finite, np.where(np.isnan(radius), np.inf, radius), 0.0)
             )
             result = result.unspecified(np.isinf(radii.hazard), Reason.ILL_CONDITIONED)
-        return replace(result, bands=RoundedBands(self.value, radii, self.dtype), hazard=self.hazard)
+        bands = RoundedBands(self.value, radii, self.dtype)
+        return Allowance(value, bands, result.reason, self.hazard, readings=result.readings)
 
     def unspecified(self, where: Array | bool, reason: Reason) -> Real:
         """Allow any value at `where`. Where the spec has only a few readings, use `or_else`."""
-        if not np.count_nonzero(where):
+        if not anywhere(where):
             return self
         codes = marked(self.reason, where, reason, self.shape)
         return replace(self, reason=codes, confined=self.confined & np.logical_not(where))
 
     def or_else(self, other: Real | Array | float, reason: Reason, where: Array | bool = True) -> Real:
         """At `where`, another reading gives `other`. Later steps carry it along."""
-        if not (self.bounded and np.count_nonzero(where)):
+        if not (self.bounded and anywhere(where)):
             return self
         other = self._operand(other)
         finite = np.isfinite(other.value)
@@ -128,10 +137,10 @@ class Real(Number):
 
     def or_non_finite(self, reason: Reason, where: Array | bool = True) -> Real:
         """At `where`, NaN or an infinity may stand in, and later what the next steps make of it."""
-        return self.or_alternatives(Alternatives(np.True_), reason, where)
+        return self.or_alternatives(_NON_FINITE, reason, where)
 
     def or_alternatives(self, alternatives: Alternatives, reason: Reason, where: Array | bool = True) -> Real:
-        if not (self.bounded and np.count_nonzero(where)):
+        if not (self.bounded and anywhere(where)):
             return self
         return replace(
             self,
@@ -158,50 +167,54 @@ class Real(Number):
         if (dtype := computed_in(dtype)) is self.dtype:
             return self
         holds_all = dtype.precision >= self.dtype.precision and dtype.max >= self.dtype.max
-        exact = holds_all or (self.radii is None and bool((nearest(self.value, dtype) == self.value).all()))
+        exact = holds_all or (self.radii is None and everywhere(nearest(self.value, dtype) == self.value))
         return replace(self.rounded, dtype=dtype, unrounded=not exact)
 
     @property
     def rounded(self) -> Real:
         """Returns the value as the next step meets it: it may be rounded, flushed or overflowed."""
-        # Caching `self` would make a cycle, and keep its arrays until the collector runs.
-        return self._with_rounding if self.unrounded and self.bounded else self
+        if not (self.unrounded and self.bounded):
+            return self  # Caching `self` would make a cycle, and keep its arrays until the collector runs.
+        if self._rounded is None:
+            self._rounded = self._with_rounding()
+        return self._rounded
 
-    @functools.cached_property
     def _with_rounding(self) -> Real:
         size = np.abs(finite_part(self.value))
-        size = size if self.radii is None else size + self.radii.error
-        radii = self._rounding(size * 2.0**-self.dtype.precision + self.dtype.smallest_subnormal)
-        settled = replace(self, radii=radii.joined(self.radii), unrounded=False)
-        if self.reason is not None:
+        most = size if self.radii is None else size + self.radii.error
+        radii = self._rounding(most * 2.0**-self.dtype.precision + self.dtype.smallest_subnormal, size)
+        del size
+        radii = radii.joined(self.radii)
+        if self.reason is None:
+            settled = Real(self.value, self.dtype, radii, hazard=self.hazard, zero_terms=self.zero_terms)
+        else:
             # Where float64 itself overflowed, the true value is some larger number.
             beyond = Alternatives(np.True_, (Span(self.value, self.value).stretched(0.0),))
-            settled = replace(settled, alternatives=self.alternatives.rounded(self.dtype))
+            settled = replace(
+                self, radii=radii, unrounded=False, alternatives=self.alternatives.rounded(self.dtype)
+            )
             settled = settled.or_alternatives(
                 beyond, Reason.INTERMEDIATE_OVERFLOW, self.reason == _OVERFLOWED
             )
-        return settled.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, size > self.dtype.max)
+        return settled.or_non_finite(Reason.INTERMEDIATE_OVERFLOW, most > self.dtype.max)
 
     def move(self, function: Callable[..., Array], *others: Real) -> Real:
         operands = (self, *others)
+        bounded, hazard, has_reason = _in_common(operands)
         radii = None
-        if any(item.radii is not None for item in operands):
-            parts = ([np.broadcast_to(r, item.shape) for r in item.radii or Radii()] for item in operands)
-            radii = Radii(*(function(*tier) for tier in zip(*parts, strict=True)))
-        result = Real(
-            np.asarray(function(*(item.value for item in operands))),
-            self.dtype,
-            radii,
-            self._moved_reasons(function, others),
-            any(item.unrounded for item in operands),
-            max(item.hazard for item in operands),
-            all(item.bounded for item in operands),
-        )
-        if all(np.ndim(item.zero_terms) and item.zero_terms.shape == item.shape for item in operands):
+        if any(item.radii for item in operands):
+            radii = Radii(*map(function, *[item._whole_radii() for item in operands]))
+        value = np.asarray(function(*[item.value for item in operands]))
+        unrounded = any(item.unrounded for item in operands)
+        reason = self._moved_reasons(function, others) if has_reason else None
+        result = Real(value, self.dtype, radii, reason, unrounded, hazard, bounded)
+        if isinstance(self.zero_terms, np.ndarray) and all(
+            np.ndim(item.zero_terms) and item.zero_terms.shape == item.shape for item in operands
+        ):
             result = replace(result, zero_terms=function(*(item.zero_terms for item in operands)))
-        if not any(np.count_nonzero(item.confined) for item in operands):
+        if not (has_reason and any(anywhere(item.confined) for item in operands)):
             return result
-        masks = (np.broadcast_to(item.confined, item.shape).astype(np.uint8) for item in operands)
+        masks = (broadcast(item.confined, item.shape).astype(np.uint8) for item in operands)
         alternatives = moved(function, [(item.alternatives, item.shape) for item in operands])
         return replace(result, alternatives=alternatives, confined=np.asarray(function(*masks)) != 0)
 
@@ -225,25 +238,28 @@ class Real(Number):
             return distance_to_ends(value, *(function(*before, end, *after) for end in ends))
 
         errors = [
-            Radii(*(change(position, radius) for radius in item.radii))
+            item.radii.map(functools.partial(change, position))
             for position, item in enumerate(operands)
             if item.radii is not None
         ]
         # The exact operand gives NaN or infinity, but one next to it does not, or the other way round.
         at_edge: Any = np.False_
         for position, radii in enumerate(errors):
-            if (lost := np.isinf(radii.hazard) & (np.isfinite(radii.error) | ~np.isfinite(value))).any():
+            if not anywhere(np.isinf(radii.hazard)):
+                continue
+            if anywhere(lost := np.isinf(radii.hazard) & (np.isfinite(radii.error) | ~np.isfinite(value))):
                 errors[position] = Radii(*(np.where(lost & np.isinf(r), radii.error, r) for r in radii))
                 at_edge = at_edge | lost
         floor = np.maximum(budget.floor, finite_part(np.asarray(floor)))
         own = self._within(budget, np.maximum(np.abs(finite_part(value)), floor), *errors)
         result = self._step(function, value, operands, own, *errors)
-        if at_edge.any():
+        if anywhere(at_edge):
             result = result.or_alternatives(
                 _values_within_errors(function, operands), Reason.ILL_CONDITIONED, at_edge
             )
         for radii in errors:
-            result = result.unspecified(np.isinf(radii.hazard) & np.isfinite(value), Reason.ILL_CONDITIONED)
+            if anywhere(unbounded := np.isinf(radii.hazard)):
+                result = result.unspecified(unbounded & np.isfinite(value), Reason.ILL_CONDITIONED)
         return result._alternatives_within(budget, floor)
 
     def exp(self) -> Real:
@@ -273,6 +289,8 @@ class Real(Number):
         size = np.abs(finite_part(b.value))
         own = own_error(terms * 2.0**-self.dtype.precision * size, size, self.dtype)
         result = self._step(np.add, a.value + b.value, [a, b], a.radii, b.radii, own)
+        if not result.alternatives.spans:
+            return result
         return replace(result, alternatives=result.alternatives.stretched(0.0, own.error))
 
     def __add__(self, other: Any) -> Real:
@@ -287,11 +305,13 @@ class Real(Number):
 
     def __mul__(self, other: Any) -> Real:
         a, b = self.rounded, self._operand(other)
-        from_a = a.radii and a.radii.map(lambda radius: radius * np.abs(b.value))
-        from_b = b.radii and b.radii.map(lambda radius: radius * np.abs(a.value))
+        from_a = a.radii and a.radii.map(functools.partial(np.multiply, np.abs(b.value)))
+        from_b = b.radii and b.radii.map(functools.partial(np.multiply, np.abs(a.value)))
         both = a.radii and b.radii and Radii(*map(np.multiply, a.radii, b.radii))
         result = self._step(np.multiply, a.value * b.value, [a, b], from_a, from_b, both)
-        doubtful = ~np.isfinite(result.value) & (a.may_be_zero() | b.may_be_zero())
+        if not result.bounded or everywhere(finite := np.isfinite(result.value)):
+            return result
+        doubtful = ~finite & (a.may_be_zero() | b.may_be_zero())
         return result.or_non_finite(Reason.ILL_CONDITIONED, doubtful)
 
     def __truediv__(self, other: Any) -> Real:
@@ -333,8 +353,9 @@ class Real(Number):
     def _in_bands(self, bands: Sequence[Band], skips: bool) -> Real:
         """`skips` is for float64, whose bands cannot show the result before its last rounding."""
         radii = Radii(*(distance_to_ends(self.value, low, high) for low, high in bands))
-        radii = radii._replace(hazard=radii.hazard + np.abs(finite_part(self.value)) * 2.0**-53 * skips)
-        if not (unbounded := np.isinf(radii.hazard)).any():
+        if skips:
+            radii = radii._replace(hazard=radii.hazard + np.abs(finite_part(self.value)) * 2.0**-53)
+        if not anywhere(unbounded := np.isinf(radii.hazard)):
             return replace(self, radii=radii)
         # An input at the edge of overflow is finite in one runtime and infinite in the next.
         low, high = bands[-1]
@@ -351,6 +372,10 @@ class Real(Number):
         )
         return result.unspecified(unbounded & ~at_edge, Reason.INTERMEDIATE_OVERFLOW)
 
+    def _whole_radii(self) -> list[Array]:
+        shape = self.value.shape
+        return [broadcast(radius, shape) for radius in self.radii] if self.radii else [_zeros(shape)] * 3
+
     def _operand(self, other: Any) -> Real:
         return (other if isinstance(other, Real) else Real.constant(other, self.dtype)).rounded
 
@@ -359,11 +384,12 @@ class Real(Number):
         largest = sum((radii.error for radii in carried if radii), scale)
         return own_error(max(budget.ulps - 0.5, 0.0) * ulp(largest, self.dtype), scale, self.dtype)
 
-    def _rounding(self, error: Any) -> Radii:
-        size = np.abs(finite_part(self.value))
+    def _rounding(self, error: Any, size: Array) -> Radii:
         least = size if self.radii is None else size - self.radii.hazard
         tiny = least < self.dtype.smallest_normal
-        flushed = np.where(tiny, np.minimum(size, self.dtype.smallest_normal), 0.0) if tiny.any() else 0.0
+        flushed = (
+            np.where(tiny, np.minimum(size, self.dtype.smallest_normal), 0.0) if anywhere(tiny) else None
+        )
         return own_error(error, size, self.dtype, flushed)
 
     def _neighbour_error(self) -> Radii | None:
@@ -382,7 +408,7 @@ class Real(Number):
             return self, False
         error, hazard, coarse = self.radii
         flushed = (error == 0) & (hazard == np.abs(self.value)) & is_subnormal(self.value, self.dtype)
-        if not flushed.any():
+        if not anywhere(flushed):
             return self, False
         return replace(self, radii=Radii(error, np.where(flushed, 0.0, hazard), coarse)), flushed
 
@@ -396,25 +422,41 @@ class Real(Number):
         self, function: Callable[..., Array], value: Array, operands: list[Real], *radii: Radii | None
     ) -> Real:
         value = np.asarray(value)
-        if not all(item.bounded for item in operands):
+        bounded, hazard, has_reason = _in_common(operands)
+        if not bounded:
             return Real(value, self.dtype, bounded=False)
-        reason = merged([item.reason for item in operands], value.shape)
+        reason = merged([item.reason for item in operands], value.shape) if has_reason else None
         total = joined(*radii)
-        result = Real(value, self.dtype, total, reason, True, max(item.hazard for item in operands))
-        if any(np.count_nonzero(item.confined) for item in operands):
+        result = Real(value, self.dtype, total, reason, True, hazard)
+        if has_reason and any(anywhere(item.confined) for item in operands):
             free = functools.reduce(np.logical_or, (item.takes_anything for item in operands))
             alternatives = carried(function, [(item.span, item.alternatives) for item in operands])
             result = replace(result, alternatives=alternatives, confined=(reason != 0) & ~free)
-        if (finite := np.isfinite(value)).all():
+        if everywhere(finite := np.isfinite(value)):
             return result
         overflowed = np.isinf(value)
         for item in operands:
             overflowed = overflowed & np.isfinite(item.value)
-        if np.count_nonzero(again := overflowed & result.confined):  # its reason hides the mark below
+        if anywhere(again := overflowed & result.confined):  # its reason hides the mark below
             beyond = Alternatives(np.True_, (Span(value, value).stretched(0.0),))
             result = replace(result, alternatives=result.alternatives.joined(beyond.only(again)))
         total = total and total.map(lambda radius: np.where(finite, radius, 0.0))
         return replace(result, radii=total, reason=marked(reason, overflowed, _OVERFLOWED, value.shape))
+
+
+def _in_common(operands: Sequence[Real]) -> tuple[bool, Reason, bool]:
+    """Returns whether all are bounded, their highest hazard, and whether any has reason codes."""
+    bounded, hazard, has_reason = True, Reason.NONE, False
+    for item in operands:
+        bounded = bounded and item.bounded
+        hazard = item.hazard if item.hazard > hazard else hazard
+        has_reason = has_reason or item.reason is not None
+    return bounded, hazard, has_reason
+
+
+@functools.lru_cache(maxsize=256)
+def _zeros(shape: tuple[int, ...]) -> Array:
+    return np.broadcast_to(0.0, shape)
 
 
 def _values_within_errors(function: Callable[..., Array], operands: list[Real]) -> Alternatives:
@@ -422,6 +464,6 @@ def _values_within_errors(function: Callable[..., Array], operands: list[Real]) 
     pairs = []
     for item in operands:
         kept, flushed = item._unflushed()
-        zeros = tuple(Span(zero, zero).only(flushed) for zero in (0.0, -0.0) if np.count_nonzero(flushed))
+        zeros = tuple(Span(zero, zero).only(flushed) for zero in (0.0, -0.0) if anywhere(flushed))
         pairs.append((kept.span, Alternatives(spans=zeros)))
     return image(function, *(span for span, _ in pairs)).joined(carried(function, pairs))

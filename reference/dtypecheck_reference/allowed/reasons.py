@@ -8,6 +8,7 @@ import functools
 import numpy as np
 
 from ..dtypes import Array
+from .masks import anywhere, broadcast
 
 
 class Reason(enum.IntEnum):
@@ -44,7 +45,7 @@ class Reason(enum.IntEnum):
 
 def marked(reasons: Array | None, where: Array | bool, reason: int, shape: tuple[int, ...]) -> Array | None:
     """Returns `reasons` with the code added at `where`. Nothing is allocated while nothing is marked."""
-    if not np.any(where):
+    if not anywhere(where):
         return reasons
     return merged([reasons, np.where(where, np.uint8(reason), np.uint8(0))], shape)
 
@@ -52,4 +53,4 @@ def marked(reasons: Array | None, where: Array | bool, reason: int, shape: tuple
 def merged(reasons: list[Array | None], shape: tuple[int, ...]) -> Array | None:
     """Where there are two reasons the higher code stays: it is the more specific."""
     present = [codes for codes in reasons if codes is not None]
-    return np.broadcast_to(functools.reduce(np.maximum, present), shape) if present else None
+    return broadcast(functools.reduce(np.maximum, present), shape) if present else None

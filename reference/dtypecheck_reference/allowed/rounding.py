@@ -8,13 +8,17 @@ import numpy as np
 
 from ..dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, dtype_of
 
+_NATIVE = (FLOAT16, FLOAT32, FLOAT64)  # numpy's own casts to these round correctly
+
 
 def widened(array: Array) -> Array:
     """Returns the same values in a type that numpy can compare and compute with."""
     dtype = dtype_of(array)
     if dtype.is_float:
+        if array.dtype == FLOAT64.numpy:
+            return array
         with np.errstate(invalid="ignore"):  # signalling NaNs
-            return array.astype(np.float64, copy=False)
+            return array.astype(np.float64)
     if dtype.bits in (2, 4):
         return array.astype(np.int8 if dtype.is_signed else np.uint8)
     return array
@@ -22,8 +26,11 @@ def widened(array: Array) -> Array:
 
 def narrowed(values: Array, dtype: DType) -> Array:
     """Inverts `widened`, for values that the type holds exactly."""
+    values = np.asarray(values)
+    if values.dtype == dtype.numpy:
+        return values
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.asarray(values).astype(dtype.numpy, copy=False)
+        return values.astype(dtype.numpy)
 
 
 def ulp(values: Array, dtype: DType) -> Array:
@@ -33,9 +40,15 @@ def ulp(values: Array, dtype: DType) -> Array:
 
 def nearest(values: Array, dtype: DType) -> Array:
     """Rounds to nearest, with ties to even. Past the largest value comes infinity, in every type."""
-    if dtype in (FLOAT16, FLOAT32, FLOAT64):
-        return widened(narrowed(values, dtype))
-    return _rounded(values, dtype, np.rint)
+    if dtype not in _NATIVE:
+        return _rounded(values, dtype, np.rint)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.asarray(values).astype(dtype.numpy, copy=False).astype(np.float64, copy=False)
+
+
+def stored(values: Array, dtype: DType) -> Array:
+    """Returns the `nearest` values in an array of that type."""
+    return narrowed(values if dtype in _NATIVE else nearest(values, dtype), dtype)
 
 
 def downward(values: Array, dtype: DType) -> Array:

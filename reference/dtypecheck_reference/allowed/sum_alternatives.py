@@ -9,6 +9,7 @@ import numpy as np
 
 from ..dtypes import Array, DType
 from .alternatives import Alternatives, Span, hull
+from .masks import anywhere
 
 _SHIFT = 540  # a sum of products of two float64 that are scaled down by so many bits cannot overflow
 _ROOT = 1024  # nor can a product of such roots
@@ -30,7 +31,7 @@ def summed(
     def touched(masks: Sequence[Any]) -> Any:
         found: Any = np.False_
         for position, mask in enumerate(masks):
-            if np.any(mask):
+            if anywhere(mask):
                 parts = [np.ones(shape, np.float64) for shape in shapes]
                 parts[position] = parts[position] * mask
                 found = found | (np.asarray(function(*parts)) > 0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..dtypes import Array, DType
 from .alternatives import Alternatives
+from .masks import anywhere, everywhere
 from .radii import Radii, finite_part, joined, own_error
 from .reasons import Reason, merged
 from .sum_alternatives import multiplied, summed, without_overflow
@@ -48,7 +49,9 @@ def bilinear(
         from_a = a.radii and _mapped_radii(a, lambda radius: function(radius, reach_b))
         from_b = b.radii and _mapped_radii(b, lambda radius: function(size_a, radius))
         if a.radii and b.radii:  # where both are 0, only this term has a scale
-            coarse = (_mapped_radii(item, np.asarray).coarse for item in (a, b))
+            coarse = (
+                np.where(np.isfinite(x.value), radii.coarse, 0.0) for x, radii in ((a, a.radii), (b, b.radii))
+            )
             from_b = Radii(coarse=function(*coarse)).joined(from_b)
         underflow = Radii(terms * a.dtype.smallest_subnormal, terms * a.dtype.smallest_normal)
         return joined(underflow, from_a, from_b)
@@ -58,7 +61,7 @@ def bilinear(
         zeros = np.maximum(terms - spare - function(_nonzero_mask(a), _nonzero_mask(b)), 0)
         sparse = _ZeroTerms(zeros, errors(_among_zeros(a, terms), _among_zeros(b, terms), terms - zeros))
     total = _total(function, [a, b], value, function(size_a, size_b), terms, errors(a, b, terms), sparse)
-    if np.isinf(value).any():
+    if anywhere(np.isinf(value)):
         for codes in _doubtful_signs(a).reasons_of_products(function, _doubtful_signs(b)):
             if codes is not None:
                 total = total.or_non_finite(Reason.ILL_CONDITIONED, (codes != 0) & np.isinf(value))
@@ -81,7 +84,7 @@ def product(x: Real, function: Callable[[Array], Array], terms: int | Array) -> 
     largest = function(np.maximum(size, 1.0)) * (1 + growth)
     least = function(np.where(size == 0, 1.0, np.minimum(size, 1.0))) * (1 - growth)
     underflows, overflows = least < x.dtype.smallest_normal, largest > x.dtype.max
-    if not (x.bounded and np.any(underflows | overflows)):
+    if not (x.bounded and anywhere(underflows | overflows)):
         return result
     share = np.where(size > 0, (x.radii or Radii()).error / size, 0.0)
     slack = function(1 + share) * (1 + growth) - 1
@@ -131,11 +134,14 @@ class _ZeroTerms(NamedTuple):
 
 
 def _has_long_sum_of_zeros(operands: list[Real], terms: int | Array) -> bool:
-    return _is_long(terms, operands[0].dtype) and not all(_nonzero_mask(item).all() for item in operands)
+    return _is_long(terms, operands[0].dtype) and not all(
+        everywhere(_nonzero_mask(item)) for item in operands
+    )
 
 
 def _is_long(terms: int | Array, dtype: DType) -> bool:
-    return bool(np.max(terms, initial=0) * 2.0**-dtype.precision > _LOOSE)
+    most = terms if isinstance(terms, int) else np.max(terms, initial=0)
+    return bool(most * 2.0**-dtype.precision > _LOOSE)
 
 
 def _total(
@@ -153,7 +159,7 @@ def _total(
     own = own_error(unit * magnitude, magnitude, dtype)
     errors = errors and errors.map(lambda radius: radius * (1 + unit))
     true = value
-    if (beyond := np.isinf(magnitude)).any():
+    if anywhere(beyond := np.isinf(magnitude)):
         small, size, shift = without_overflow(function, *(item.value for item in operands))
         scaled = own_error(unit * size, size, dtype)
         own = Radii(*(np.where(beyond, np.ldexp(a, shift), b) for a, b in zip(scaled, own, strict=True)))
@@ -169,7 +175,7 @@ def _total(
     total = first.of_same_type(
         value, radii, reason=reason, unrounded=True, hazard=hazard, zero_terms=zero_terms
     )
-    if any(np.any(item.confined) for item in operands):
+    if any(anywhere(item.confined) for item in operands):
         free = [
             first.of_same_type(x.value).unspecified(x.takes_anything, Reason.UNCERTAIN_INPUT)
             for x in operands
@@ -181,7 +187,7 @@ def _total(
             confined=(reason != 0) & (anything is None or anything == 0),
         )
     overflows = (magnitude + radii.error > dtype.max) & (roundings > 0)
-    if beyond.any():  # float64 has no wider type, so the usual value may have overflowed itself
+    if anywhere(beyond):  # float64 has no wider type, so the usual value may have overflowed itself
         lost = beyond & ~np.isfinite(value)
         total = total.unspecified(lost & swamped, Reason.ILL_CONDITIONED)
         overflows = overflows & ~(lost & swamped)

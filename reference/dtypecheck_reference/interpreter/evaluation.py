@@ -123,9 +123,9 @@ def all_values(graph: Graph, feeds: Mapping[str, Value]) -> dict[str, Value]:
 
 def _as_input(item: Allowed, bounded: bool) -> Allowed:
     if not bounded:
-        return certain(conventional(item))
+        return Allowance(item.value) if isinstance(item, Allowance) else certain(conventional(item))
     return as_stored((item.onward or item) if isinstance(item, Allowance) else item)
 
 
 def _type(item: Allowed) -> ValueType | None:
-    return type_of(conventional(item))
+    return ValueType(item.dtype) if isinstance(item, Allowance) else type_of(conventional(item))

@@ -15,13 +15,14 @@ from __future__ import annotations
 import enum
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
 from ..allowed import Allowance, Allowed, ErrorBudget, Integer, Number, Real, Reason, carry
+from ..allowed.masks import anywhere
 from ..dtypes import Array
 from ..graphs.loading import Node
 from ..nesting import Map, each, tensors_in
@@ -64,7 +65,7 @@ class Operator:
             if tensors[0].dtype.kind in "iuf" and tensors[0].dtype.isbuiltin == 1:
                 broadcast_shape(*(tensor.shape for tensor in tensors))
                 return [self._finished(self.native(*tensors), node)]
-        kinds = [self._kinds[min(position, len(self._kinds) - 1)] for position in range(len(inputs))]
+        kinds = self._kinds[: len(inputs)] + self._kinds[-1:] * (len(inputs) - len(self._kinds))
         if not self.is_pointwise:
             inputs = [
                 _without_readings(item) if kind is _ArgumentKind.NUMBER else item
@@ -86,7 +87,10 @@ class Operator:
     ) -> list[Allowed]:
         arguments = [_as_argument(item, kind, bounded) for item, kind in zip(inputs, kinds, strict=True)]
         keywords = dict(node.attributes)
-        keywords |= {name: x for name, x in (("node", node), ("scope", scope)) if name in self._parameters}
+        if "node" in self._parameters:
+            keywords["node"] = node
+        if "scope" in self._parameters:
+            keywords["scope"] = scope
         data = {
             position: item
             for position, item in enumerate(inputs)
@@ -94,15 +98,17 @@ class Operator:
         }
 
         def call(*moved: Array) -> tuple[Any, ...]:
-            replaced = dict(enumerate(arguments)) | dict(zip(data, moved, strict=True))
-            results = self.function(*replaced.values(), **keywords)
+            replaced = list(arguments)
+            for position, part in zip(data, moved, strict=True):
+                replaced[position] = part
+            results = self.function(*replaced, **keywords)
             return (results if isinstance(results, tuple) else (results,))[: len(node.outputs)]
 
         results = call(*(item.value for item in data.values()))
-        if not all(item.is_exact for item in data.values()):
+        if data and not all(item.is_exact for item in data.values()):
             results = tuple(_carried(call, index, result, data) for index, result in enumerate(results))
         outputs = [self._finished(result, node) for result in results]
-        if any(_is_unusable(item, kind) for item, kind in zip(inputs, kinds, strict=True)):
+        if any(map(_is_unusable, inputs, kinds)):
             return [unknown(output) for output in outputs]
         return outputs
 
@@ -128,7 +134,7 @@ class Operator:
         elif not isinstance(result, Allowance):
             result = Allowance(np.asarray(result, object if isinstance(result, str) else None))
         is_rounded = result.dtype.is_float or result.bands is not None or result.check is not None
-        return replace(result, rule=f"{node.signature}: {self.accuracy if is_rounded else EXACT}")
+        return result.under(f"{node.signature}: {self.accuracy if is_rounded else EXACT}")
 
 
 OPERATORS: Registry[Operator] = Registry("the interpreter", f"{__package__}.families")
@@ -234,10 +240,10 @@ def _without_readings(item: Allowed) -> Allowed:
 
 
 def _is_unusable(item: Allowed, kind: _ArgumentKind) -> bool:
-    return any(
-        not tensor.shape_known
-        or (kind is _ArgumentKind.PLAIN and not tensor.is_exact and tensor.uncertain().any())
-        for tensor in tensors_of(item)
+    if not isinstance(item, Allowance):
+        return any(_is_unusable(tensor, kind) for tensor in tensors_of(item))
+    return not item.shape_known or (
+        kind is _ArgumentKind.PLAIN and not item.is_exact and anywhere(item.uncertain())
     )
 
 

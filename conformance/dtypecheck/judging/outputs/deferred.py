@@ -51,7 +51,7 @@ class PassMargins:
         return int(np.count_nonzero(self._codes[region] >= _LOOSE))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class DeferredAllowance(Allowance):
     """Holds the whole `value`, but no bounds. `slabs` works those out for one region at a time."""
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Band, Reading, Tier
+from dtypecheck_reference.allowed.masks import anywhere, everywhere
 from dtypecheck_reference.allowed.rounding import fits_precision, narrowed, nearest, widened
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, STRING, Array, Kind, dtype_of
 from dtypecheck_reference.interpreter.casting.number_text import parse_float, parse_integer
@@ -35,13 +36,13 @@ def same_elements(a: Array, b: Array) -> Array:
     if not dtype.is_float:
         return np.asarray(widened(a) == widened(b))
     same = np.asarray(bits_of(a) == bits_of(b))
-    return same if same.all() else np.asarray(same | (np.isnan(widened(a)) & np.isnan(widened(b))))
+    return same if everywhere(same) else np.asarray(same | (np.isnan(widened(a)) & np.isnan(widened(b))))
 
 
 def grade(allowance: Allowance, actual: Array) -> Array:
     """Returns a Grade for each element. `actual` has the allowance's dtype and shape."""
     same = same_elements(allowance.value, actual)
-    if same.all():
+    if everywhere(same):
         return np.zeros(actual.shape, np.uint8)
     grades = np.full(actual.shape, Grade.WRONG, np.uint8)
     if allowance.number is not None:
@@ -51,17 +52,20 @@ def grade(allowance: Allowance, actual: Array) -> Array:
         points = widened(actual)
         outside = ~same
         for tier in Tier:
-            if outside.any():
-                within = outside & inside(points, allowance.bands[tier])
-                grades[within], outside = _GRADE_IN[tier], outside & ~within
+            within = outside & inside(points, allowance.bands[tier])
+            grades[within], outside = _GRADE_IN[tier], outside & ~within
+            if not anywhere(outside):
+                break
         if allowance.precision:
             grades[~fits_precision(points, allowance.precision)] = Grade.WRONG
     if allowance.reason is not None:
         # In an open region the bands say nothing, so only the conventional answer passes outright.
         grades[(allowance.reason != 0) & (grades != Grade.PASS)] = Grade.UNSPECIFIED
     grades[same] = Grade.PASS
+    if not anywhere(grades):
+        return grades
     for reading in allowance.readings:
-        if (is_off := (grades == Grade.IMPRECISE) | (grades == Grade.WRONG)).any():
+        if anywhere(is_off := (grades == Grade.IMPRECISE) | (grades == Grade.WRONG)):
             grades[is_off & follows(reading, actual)] = Grade.UNSPECIFIED
     if narrower_type(allowance, actual, grades):
         grades[grades == Grade.IMPRECISE] = Grade.WRONG
@@ -79,7 +83,7 @@ def narrower_type(allowance: Allowance, actual: Array, grades: Array) -> str | N
     """Names the narrower float whose precision every element has, if that puts several past the budget."""
     narrower = _NARROWER.get(allowance.dtype)
     past_budget = (grades == Grade.IMPRECISE) | (grades == Grade.WRONG)
-    if narrower is None or allowance.precision or not past_budget.any():
+    if narrower is None or allowance.precision or not anywhere(past_budget):
         return None
     points = widened(actual)
     lost_bits = past_budget & ~fits_precision(widened(allowance.value), narrower.precision)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed, Reading, Reason
+from dtypecheck_reference.allowed.masks import anywhere
 from dtypecheck_reference.allowed.rounding import fits_precision, ulp, widened
 from dtypecheck_reference.dtypes import Array, at, dtype_of
 from dtypecheck_reference.interpreter.operators import conventional, tensors_of
@@ -144,7 +145,7 @@ def _judge_region(
             if result.check:
                 return Judgement(Verdict.UNSPECIFIED, f"{name}: {broken}: {reason.text}", witness)
         return Judgement(Verdict.WRONG_VALUE, f"{name}: {broken} ({allowance.rule})", witness)
-    if not grades.any():
+    if not anywhere(grades):
         return PASSED
     worst_grade = Grade(int(grades.max()))
     index = tuple(int(n) for n in np.unravel_index(int(grades.argmax()), grades.shape))

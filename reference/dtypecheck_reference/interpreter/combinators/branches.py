@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...allowed import Real, Reason
+from ...allowed.masks import anywhere
 from ...allowed.radii import Radii
 from ...allowed.rounding import nearest
 from ...dtypes import Array
@@ -47,7 +48,7 @@ def if_below(
     slack = abs(float(nearest(np.asarray(threshold), x.dtype)) - threshold)
     gap = np.abs(x.value - threshold)
     doubts = (x.radii or Radii()).map(lambda radius: (radius + slack > 0) & (gap <= radius + slack))
-    if not any(np.any(doubt) for doubt in doubts):
+    if not any(anywhere(doubt) for doubt in doubts):
         return result
     other = second.rounded.move(picking(below), first.rounded)
     jump = np.where(other.value == result.value, 0.0, np.abs(other.value - result.value))

@@ -23,12 +23,14 @@ family = Family("recurrent")
 Activation = Callable[[Real], Real]
 States = tuple[Real, ...]
 Outputs = tuple[Allowance, ...]
+Which = int | list[int]  # one gate, or several along a new first axis
 
 _ACCURACY = f"{FORMULA} through time, each gate a sum in any order"
 _UNSPECIFIED = (
     "Y past a sequence's end, which may also hold the state or run on; zeros as the state after an empty "
     "sequence; Affine and ScaledTanh without parameters; surplus parameters, which may go by position"
 )
+_FEW_WEIGHTS = 4096  # past this, gates are summed one at a time to save memory
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 
 # Each with the defaults of the parameters that it takes.
@@ -59,8 +61,31 @@ class _Direction:
     r_bias: Real
     activations: Sequence[Activation]
 
-    def gate(self, number: int, x: Real, h: Real) -> Real:
-        return _affine([x, h], [self.w, self.r, self.w_bias, self.r_bias], number)
+    def gate(self, which: Which | slice, x: Real, h: Real) -> Real:
+        return _affine([x, h], [self.w, self.r, self.w_bias, self.r_bias], which)
+
+
+class _Gates:
+    """Works out the first `count` gates of one step, and several at once where that gives the same.
+
+    It does unless an element has a reason, since reasons and alternatives are merged over a whole tensor.
+    """
+
+    def __init__(self, layer: _Direction, count: int, x: Real, h: Real) -> None:
+        self._sum_of = partial(layer.gate, x=x, h=h)
+        self._sums = None
+        if x.reason is None and h.reason is None and layer.w.value.size + layer.r.value.size <= _FEW_WEIGHTS:
+            sums = self._sum_of(slice(count))
+            self._sums = sums if sums.reason is None else None
+
+    def sum(self, which: Which) -> Real:
+        return self._sums[which] if self._sums else self._sum_of(which)
+
+    def each(self, formula: Callable[[Which], Real], numbers: list[int]) -> list[Real]:
+        """Returns the result of an element-wise formula for each of these gates."""
+        if self._sums and len(numbers) > 1 and (together := formula(numbers).rounded).reason is None:
+            return [together[position] for position in range(len(numbers))]
+        return [formula(number) for number in numbers]
 
 
 @family.operator("RNN", _ACCURACY, since=7, unspecified=_UNSPECIFIED, traits=Trait.RECURRENT)
@@ -93,7 +118,8 @@ def gru(
 ) -> Outputs:
     def cell(layer: _Direction, x: Real, h: Real) -> States:
         f, g = layer.activations
-        update, reset = f(layer.gate(0, x, h)), f(layer.gate(1, x, h))
+        gates = _Gates(layer, 2, x, h)
+        update, reset = gates.each(lambda which: f(gates.sum(which)), [0, 1])
         if linear_before_reset:
             recalled = reset * _affine([h], [layer.r, layer.r_bias], 2)
             fresh = _affine([x], [layer.w, layer.w_bias], 2)
@@ -125,20 +151,24 @@ def lstm(
     input_forget: int,
     **options: Any,
 ) -> Outputs:
-    peepholes = p and p.reshape((w.shape[0], 3, r.shape[-1]))
+    peepholes = p and p.reshape((w.shape[0], 3, 1, r.shape[-1]))
 
     def cell(layer: _Direction, x: Real, h: Real, c: Real, keeps_input_gate: bool = True) -> States:
         f, g, squash = layer.activations
+        gates = _Gates(layer, 4, x, h)
 
-        def gate(number: int, seen: Real) -> Real:
-            total = layer.gate(number, x, h)
+        def gate(which: Which, seen: Real = c) -> Real:
+            total = gates.sum(which)
             terms = x.shape[1] + h.shape[1] + 2 - total.zero_terms
-            return f(total.accumulated(peepholes[layer.index, number] * seen, terms) if peepholes else total)
+            return f(total.accumulated(peepholes[layer.index, which] * seen, terms) if peepholes else total)
 
-        admit = gate(0, c) if keeps_input_gate else 1 - gate(2, c)
-        forget = 1 - admit if input_forget and keeps_input_gate else gate(2, c)
-        kept = forget * c + admit * g(layer.gate(3, x, h))
-        return gate(1, kept) * squash(kept), kept
+        # The gates are input, output and forget. Through a peephole, the output gate sees the new cell state.
+        early = ([0 if keeps_input_gate else 2] if input_forget else [0, 2]) + ([] if peepholes else [1])
+        known = dict(zip(early, gates.each(gate, early), strict=True))
+        admit = known.get(0) or 1 - known[2]
+        forget = known.get(2) or 1 - admit
+        kept = forget * c + admit * g(gates.sum(3))
+        return (known.get(1) or gate(1, kept)) * squash(kept), kept
 
     arguments = 4, ["Sigmoid", "Tanh", "Tanh"], x, w, r, b, lengths, [initial_h, initial_c]
     outputs = _layer(cell, *arguments, **options)
@@ -193,16 +223,16 @@ def _layer(
     return outputs_with(in_turn)
 
 
-def _affine(inputs: Sequence[Real], weights: Sequence[Real], gate: int) -> Real:
+def _affine(inputs: Sequence[Real], weights: Sequence[Real], which: Which | slice) -> Real:
     """Sums products and biases together, since a runtime may add them in any order. A bias is one column."""
     first = inputs[0]
     ones = Real(np.ones((first.shape[0], len(weights) - len(inputs)), np.float64), first.dtype)
-    return _side_by_side([*inputs, ones]) @ _side_by_side([part[gate] for part in weights]).transpose()
+    return _side_by_side([*inputs, ones]) @ _side_by_side([part[which] for part in weights]).swapaxes(-1, -2)
 
 
 def _side_by_side(parts: Sequence[Real]) -> Real:
     first, *others = (part.rounded for part in parts)
-    return first.move(lambda *each: np.concatenate(each, axis=1), *others)
+    return first.move(lambda *each: np.concatenate(each, axis=-1), *others)
 
 
 def _unrolled(
