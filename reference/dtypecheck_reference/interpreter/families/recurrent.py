@@ -30,7 +30,7 @@ _UNSPECIFIED = (
     "Y past a sequence's end, which may also hold the state or run on; zeros as the state after an empty "
     "sequence; Affine and ScaledTanh without parameters; surplus parameters, which may go by position"
 )
-_FEW_WEIGHTS = 4096  # past this, gates are summed one at a time to save memory
+_SMALL = 4096  # past this many weights and states, gates are summed one at a time to save memory
 _BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 
 # Each with the defaults of the parameters that it takes.
@@ -74,7 +74,8 @@ class _Gates:
     def __init__(self, layer: _Direction, count: int, x: Real, h: Real) -> None:
         self._sum_of = partial(layer.gate, x=x, h=h)
         self._sums = None
-        if x.reason is None and h.reason is None and layer.w.value.size + layer.r.value.size <= _FEW_WEIGHTS:
+        is_small = layer.w.value.size + layer.r.value.size + h.value.size <= _SMALL
+        if is_small and x.reason is None and h.reason is None:
             sums = self._sum_of(slice(count))
             self._sums = sums if sums.reason is None else None
 
