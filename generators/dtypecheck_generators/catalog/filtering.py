@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
 from ..cases import Entry
@@ -58,15 +59,25 @@ def _has_match(selection: Selection, group: str) -> bool:
 
 def _matches(selection: Selection, group: str) -> Iterator[tuple[Entry, str]]:
     text, suite, depth = text_of(group), split_suite(group)[0], selection.deepest
-    if selection.ops and not any(op in text for op in selection.ops):
-        return
     if selection.keyword and selection.keyword.lower() not in text.lower():
         return
-    for line in text.splitlines():
+    for line in _lines_with_any(text, selection.ops):
         case_id, depths, _ = line.split("\t", 2)
         is_wanted = is_asked(depths, selection.opset, depth) and selection.admits_id(case_id)
         if is_wanted and selection.admits_contents(entry := read_entry(line, suite)):
             yield entry, line
+
+
+def _lines_with_any(text: str, words: Sequence[str]) -> list[str]:
+    """Returns every line if there are no words. This search is far quicker than reading each row."""
+    if not words:
+        return text.splitlines()
+    present = [word for word in words if word in text]
+    return (
+        list(filter(re.compile("|".join(map(re.escape, present))).search, text.splitlines()))
+        if present
+        else []
+    )
 
 
 @lru_cache(maxsize=16)
