@@ -18,7 +18,7 @@ from .operands import loaded_nodes
 from .passes.nodes import with_later_runs
 from .reducer import Reducer
 
-_STAND_INS: dict[str, dict[str, int]] = {"Concat": {"axis": 0}, "Abs": {}, "Relu": {}}
+_STAND_INS: dict[str, dict[str, int]] = {"Concat": {"axis": 0}, "Neg": {}, "Abs": {}, "Relu": {}}
 _SHORT_GRAPH = 4  # In a longer one, only the nodes at the ends are tried.
 _LONGEST_GRAPH = 6  # A longer one is the pattern of a fusion, and its pass says more than its operators.
 
@@ -31,7 +31,8 @@ def operators_at_fault(reducer: Reducer) -> tuple[str, ...]:
         return tuple(node.op for node in nodes)
     values, at_fault = editor.values(), list[Node]()
     for node in reversed(nodes):
-        if not _is_bystander(node.proto, editor, reducer, values):
+        is_at_the_start = not _computed_inputs(node.proto, editor)
+        if not _is_bystander(node.proto, reducer.editor if is_at_the_start else editor, reducer, values):
             at_fault.insert(0, node)
         elif node.outputs[0] in editor.outputs:  # The node before it is now at the end.
             others = (name for name in editor.outputs if name != node.outputs[0])

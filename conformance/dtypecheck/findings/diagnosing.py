@@ -29,7 +29,7 @@ from .causes.hypotheses import Hypothesis
 from .describing import deviation_of, in_words
 from .narrowed_types import NarrowedTypes
 from .needs import Removal, find_needs, needs_in, still_needs
-from .operands import data_names
+from .operands import data_names, loaded_nodes
 from .optimizer_passes import is_cured_without, passes_at_fault
 from .passes import arrivals, nodes, shapes, values
 from .reducer import Attempt, Budget, Reducer
@@ -146,6 +146,7 @@ class Diagnoser:
             passes_at_fault(reducer),
             ways,
             example=in_words(best),
+            has_bystanders=not is_of_an_operand and len(ops) < len(loaded_nodes(best.editor)),
         )
         return _Investigation(
             diagnosis._replace(narrowed=self._narrowed.explaining(diagnosis)), needs, hypothesis
@@ -238,7 +239,8 @@ def _shrunk(reducer: Reducer, found: _Investigation, deadline: float) -> Diagnos
     values.plain_values(reducer, dict.fromkeys([*data, *data_names(reducer.editor)]))
     nodes.plain_names(reducer)
     if len(reducer.editor.nodes) < count and not diagnosis.arrivals:
-        diagnosis = diagnosis._replace(ops=operators_at_fault(reducer))
+        ops = operators_at_fault(reducer)
+        diagnosis = diagnosis._replace(ops=ops, has_bystanders=len(ops) < len(loaded_nodes(reducer.editor)))
     return diagnosis._replace(dtypes=reducer.best.case.dtypes, example=in_words(reducer.best))
 
 

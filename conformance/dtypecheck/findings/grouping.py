@@ -33,6 +33,7 @@ _PHRASES = {
     Trigger.THREADS: "several threads",
     Trigger.FUNCTION: "a local function",
 }
+_ABOUT_A_CONSTANT = {Trigger.NEGATIVE: "a negative {}", Trigger.RANK: "{} as one element but no scalar"}
 
 
 class Grouping(enum.StrEnum):
@@ -113,11 +114,11 @@ class Finding:
             return "any operator"
         if diagnosis.arrivals:
             return " and ".join(diagnosis.arrivals)
-        return (
-            " + ".join(dict.fromkeys(diagnosis.ops))
-            if len(diagnosis.ops) > 1
-            else listed(self._single_ops, 6)
-        )
+        if diagnosis.has_bystanders:
+            return " + ".join([*dict.fromkeys(diagnosis.ops), "any operator"])
+        if len(diagnosis.ops) > 1:
+            return " + ".join(dict.fromkeys(diagnosis.ops))
+        return listed(self._single_ops, 6)
 
     @property
     def cause(self) -> str:
@@ -132,17 +133,25 @@ class Finding:
         """Says what the reduced case has, and passes without."""
         diagnosis = self.diagnosis
         needs = (need for need in diagnosis.needs if diagnosis.cause != Cause(Mechanism.IGNORES, need.name))
-        phrases = [f"with {phrase_for(need)}" for need in needs]
+        phrases = [f"with {self._phrase_for(need)}" for need in needs]
         if diagnosis.passes:
             phrases.append(f"with the pass {' or '.join(diagnosis.passes)}")
         if self.example.condition and not (diagnosis.passes and self.example.only_with_optimizer):
             phrases.append(self.example.condition)
         return phrases
 
+    def _phrase_for(self, need: Need) -> str:
+        """A type is followed by those of its class that other results need in its place."""
+        if need.trigger is not Trigger.TYPE:
+            return phrase_for(need)
+        needs = {other for one in self.results for other in diagnosis_of(one).needs}
+        others = {one.value for one in needs - {*self.diagnosis.needs} if one[:2] == need[:2]}
+        return f"{need.value} (or {listed(sorted(others), 3)})" if others else need.value
+
     @property
     def _single_ops(self) -> dict[str, None]:
         diagnoses = map(diagnosis_of, (self.example, *self.results))
-        return dict.fromkeys(one.ops[0] for one in diagnoses if len(one.ops) == 1)
+        return dict.fromkeys(one.ops[0] for one in diagnoses if len(one.ops) == 1 and not one.has_bystanders)
 
 
 def group_findings(results: Iterable[Result], by: Grouping = Grouping.CAUSE) -> list[Finding]:
@@ -155,6 +164,8 @@ def group_findings(results: Iterable[Result], by: Grouping = Grouping.CAUSE) -> 
 def phrase_for(need: Need) -> str:
     if need.trigger is Trigger.TYPE or (need.trigger is Trigger.EXTREMES and need.value):
         return need.value
+    if need.trigger in _ABOUT_A_CONSTANT:
+        return _ABOUT_A_CONSTANT[need.trigger].format(need.name)
     return _PHRASES.get(need.trigger) or (f"`{need.name}={need.value}`" if need.value else f"`{need.name}`")
 
 

@@ -8,7 +8,7 @@ import json
 from dtypecheck_reference.interpreter.traits import family_of
 
 from ..backends.outcomes import ErrorSiteKind
-from ..judging.diagnosis import Diagnosis, Mechanism, Symptom, Trigger
+from ..judging.diagnosis import Deviation, Diagnosis, Mechanism, Need, Symptom, Trigger
 from ..judging.results import Result
 from ..judging.verdicts import WRONG_RESULTS, Verdict
 from .symptoms import without_particulars
@@ -21,8 +21,10 @@ _SHARED_BY_A_FAMILY = (
     Mechanism.LOSES_ZERO_SIGN,
     Mechanism.FLUSHES,
 )
+_MISREADINGS = (Mechanism.IGNORES, Mechanism.SWAPS, Mechanism.ASSUMES)
 _PLAIN_TYPES = ("bool", "integers", "floats")
 _SETTINGS = (Trigger.ATTRIBUTE, Trigger.EXTENTS, Trigger.INPUT)
+_VALUES_AND_RUNS = (Trigger.EXTREMES, Trigger.CORNERS, Trigger.EMPTY, Trigger.CONSTANTS, Trigger.LATER_RUN)
 _MOST_NODES_OF_A_RULE = 3  # A pass with a longer pattern has only that one, however it is spelt.
 
 
@@ -60,7 +62,7 @@ def identity(result: Result) -> tuple[object, ...]:
         return "arrival", diagnosis.arrivals, symptom, diagnosis.names(Trigger.TYPE)
     if diagnosis.names(Trigger.FUNCTION):
         return "function", symptom if symptom.message else _operators(diagnosis)
-    if diagnosis.passes or len(diagnosis.ops) > 1:
+    if diagnosis.passes or diagnosis.has_bystanders or len(diagnosis.ops) > 1:
         return _of_an_optimiser(diagnosis)
     return (
         _of_a_wrong_node(diagnosis) if symptom.verdict in WRONG_RESULTS else (_families(diagnosis), symptom)
@@ -69,23 +71,25 @@ def identity(result: Result) -> tuple[object, ...]:
 
 def _of_an_optimiser(diagnosis: Diagnosis) -> tuple[object, ...]:
     """The types and most settings of several nodes follow the pattern's spelling more than the fault."""
-    cause, symptom, passes = diagnosis.cause, diagnosis.symptom, diagnosis.passes[:1]
+    symptom, passes = diagnosis.symptom, diagnosis.passes[:1]
+    ops, overlooked = _operators(diagnosis), _overlooked(diagnosis)
+    if passes and len(ops) <= _MOST_NODES_OF_A_RULE and symptom.verdict is not Verdict.CRASH:
+        # A rule that fires where it must not gives a wrong result or an error, as the shapes happen to be.
+        if types := diagnosis.names(Trigger.TYPE):
+            return passes, types
+        return passes, ops, diagnosis.deviation if diagnosis.deviation is Deviation.SLIGHT else overlooked
     if symptom.site.place:
         return "optimiser", symptom
-    if passes and symptom.verdict is Verdict.ERROR:
-        return passes, symptom
-    ops = _operators(diagnosis)
-    is_misread = cause is not None and cause.mechanism in (
-        Mechanism.IGNORES,
-        Mechanism.SWAPS,
-        Mechanism.ASSUMES,
-    )
-    settings = diagnosis.names(Trigger.ATTRIBUTE) or tuple(
-        x for x in diagnosis.names(Trigger.EXTENTS) if x == "axis"
-    )
-    overlooked = (cause.subject,) if cause and is_misread else settings
-    is_told_by_its_pass = passes and (overlooked or len(ops) > _MOST_NODES_OF_A_RULE)
-    return passes, () if is_told_by_its_pass else ops, overlooked or symptom
+    if passes:
+        return passes, symptom if symptom.message else overlooked or symptom
+    return ops, overlooked or symptom
+
+
+def _overlooked(diagnosis: Diagnosis) -> tuple[str, ...]:
+    """Names what an optimiser's rule fails to check, as far as that is known."""
+    if diagnosis.cause and diagnosis.cause.mechanism in _MISREADINGS:
+        return (diagnosis.cause.subject,)
+    return diagnosis.names(Trigger.ATTRIBUTE) or tuple({"axis"} & set(diagnosis.names(Trigger.EXTENTS)))
 
 
 def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
@@ -103,12 +107,20 @@ def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
         # Which others a case needs beside the setting at fault varies, so one stands for all.
         kin = diagnosis.ops if settings[-1] in ("axis", "axes") else _families(diagnosis)
         return kin, settings[-1], rare_types
-    others = Trigger.EXTREMES, Trigger.CORNERS, Trigger.EMPTY, Trigger.CONSTANTS, Trigger.LATER_RUN
-    return diagnosis.ops, diagnosis.symptom, types, diagnosis.names(*others)
+    others = diagnosis.names(*_VALUES_AND_RUNS)
+    if types == ("integers",):  # No value of a narrow integer counts as extreme.
+        others = tuple(name for name in others if name != Trigger.EXTREMES)
+    elif others and types == ("floats",):  # What is extreme in one float is ordinary in another.
+        types = ()
+    is_about_nan = not types and Need(Trigger.EXTREMES, value="NaN") in diagnosis.needs
+    return (
+        (_families(diagnosis), "NaN") if is_about_nan else (diagnosis.ops, diagnosis.symptom, types, others)
+    )
 
 
 def _operators(diagnosis: Diagnosis) -> tuple[str, ...]:
-    return tuple(sorted(set(diagnosis.ops) - {"Cast"} or diagnosis.ops))
+    """Leaves out those that an optimiser folds away before its other rules fire."""
+    return tuple(sorted(set(diagnosis.ops) - {"Cast", "Transpose"} or set(diagnosis.ops)))
 
 
 def _families(diagnosis: Diagnosis) -> tuple[str, ...]:

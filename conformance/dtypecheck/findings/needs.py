@@ -59,6 +59,7 @@ def needs_in(failure: Attempt) -> dict[Need, Removal]:
     return {
         **_OF_ANY_CASE,
         **settings.omissions(failure.editor),
+        **settings.usual_constants(failure.editor),
         **{
             Need(Trigger.TYPE, _class_of(one), one.name): partial(settings.in_float32, old=one)
             for one in dtypes

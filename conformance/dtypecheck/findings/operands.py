@@ -17,6 +17,11 @@ def loaded_nodes(editor: CaseEditor) -> list[Node]:
     return [node for node in load_model(editor.model).nodes if operands.isdisjoint(node.outputs)]
 
 
+def role_of(node: Node, position: int) -> str:
+    """Names an input as the schema does, which is the same in every model."""
+    return f"{node.signature.input(position).name} of {node.op}"
+
+
 def data_names(editor: CaseEditor) -> list[str]:
     """Lists the operands that may take other values without asking another question.
 

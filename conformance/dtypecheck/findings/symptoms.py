@@ -12,9 +12,10 @@ from ..judging.asking.trial import Trial
 from ..judging.diagnosis import Symptom
 from ..judging.verdicts import WRONG_RESULTS
 
-# Quoted names, shapes, types and numbers differ between two reports of one fault.
+# Quoted names, shapes, dumps of graphs, types and numbers differ between two reports of one fault.
 _PARTICULARS = re.compile(
-    r"""'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\b(bool|string|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
+    r"""'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\{[^{}]*\}|\{.*"""
+    r"""|\b(bool|string|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
 )
 _WORD = re.compile(r"\b[A-Z]\w*\b(?![.(])")
 

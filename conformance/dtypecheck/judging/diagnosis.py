@@ -33,6 +33,8 @@ class Trigger(enum.StrEnum):
     SCALAR = "scalar"
     LARGE = "large"
     CONSTANTS = "constants"
+    NEGATIVE = "negative"  # A constant of one element is below zero.
+    RANK = "rank"  # A constant of one element is no scalar.
     TYPED_FIELD = "typed-field"
     SYMBOLS = "symbols"
     LATER_RUN = "later-run"
@@ -110,6 +112,7 @@ class Diagnosis(NamedTuple):
     arrivals: tuple[str, ...] = ()  # Whatever operator reads it, a tensor that arrives so has the fault.
     narrowed: str = ""  # The backend narrows these types in unrelated operators too.
     example: ReducedCase | None = None
+    has_bystanders: bool = False  # Beside `ops`, it needs nodes whose operator does not matter.
 
     def names(self, *triggers: Trigger) -> tuple[str, ...]:
         """Gives the names of its needs of these kinds."""

@@ -16,16 +16,17 @@ from dtypecheck_reference.tensors import Value
 from ..backends import Backend
 from ..findings.grouping import Finding, phrase_for
 from ..judging.asking.trial import Trial
-from ..judging.diagnosis import Trigger
+from ..judging.diagnosis import Diagnosis, Trigger
 from ..judging.outputs.text import element_text, type_text
 from ..judging.results import Result
+from ..judging.verdicts import Verdict
 from ..support.machine import package_version
 from ..support.text import listed, printable
 from .literals import MOST_ELEMENTS
 from .own_files import name_and_version
 from .runners import without_paths
 from .script import TEMPLATES, requirements, text_of
-from .spec_basis import basis_of, citations
+from .spec_basis import basis_of, citations, inferred_shapes
 
 _MOST_LINES = 60
 _LONGEST_LINE = 4000
@@ -54,8 +55,9 @@ def bug_report(case: Case, trial: Trial, result: Result, backend: Backend, origi
         values["Actual"] = list(_lines(case.all_output_names, trial.outputs))
     return TEMPLATES.get_template("report.md.j2").render(
         title=f"{finding.title} ({', '.join(case.dtypes)}): {result.verdict}",
+        subtitle=_subtitle(diagnosis),
         backend=name_and_version(backend),
-        detail=result.detail,
+        detail=_headline(result),
         facts=facts,
         values={heading: "\n".join(lines) for heading, lines in values.items() if lines},
         log="\n".join(printable(line, 200) for line in without_paths(result.log, backend).splitlines()),
@@ -63,7 +65,25 @@ def bug_report(case: Case, trial: Trial, result: Result, backend: Backend, origi
         model=opening_of(case.model),
         rewritten=trial.rewritten and opening_of(trial.rewritten.model),
         basis=basis_of(case, result),
+        inferred=inferred_shapes(case) if result.verdict is Verdict.WRONG_SHAPE else "",
         citations=citations(case, diagnosis),
+    )
+
+
+def _subtitle(diagnosis: Diagnosis) -> str:
+    """Tells reports on the same operators apart."""
+    needs = [phrase_for(need) for need in diagnosis.needs if need.trigger is not Trigger.CONSTANTS]
+    culprit = diagnosis.passes[0] if diagnosis.passes else ""
+    what = diagnosis.cause.text if diagnosis.cause else f"with {needs[0]}" if needs else ""
+    return f"{culprit} {what}".replace("`", "").strip()
+
+
+def _headline(result: Result) -> str:
+    """The rule of the last node says nothing about a fault of the optimiser."""
+    witness = result.witness
+    is_about_an_element = witness and witness.output and result.verdict is Verdict.WRONG_VALUE
+    return (
+        witness.statement if witness and is_about_an_element and result.only_with_optimizer else result.detail
     )
 
 

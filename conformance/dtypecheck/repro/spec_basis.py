@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import NamedTuple
 
 from dtypecheck_generators import Case
+from dtypecheck_generators.editing.extents import inferred_extents
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.loading import Node, load_model
 
@@ -34,6 +36,7 @@ _WORDS_FOR = {
     Trigger.SCALAR: r"scalar|rank (0|zero)",
     Trigger.CORNERS: r"-0\b|subnormal|sign of zero",
 }
+_OUTPUT_SHAPE = r"output\w*(shape|dim|size)\w*(\[\w+\])? =|[Oo]utput( tensor)? (shape|has|will have)"
 _WORDS_FOR_VALUES = {"NaN": r"\bnan\b", "infinities": r"\binf", "": r"out of range|overflow|saturat"}
 
 
@@ -60,11 +63,22 @@ def citations(case: Case, diagnosis: Diagnosis) -> list[Citation]:
     found = []
     for signature, node in list(nodes.items())[:_MOST_NODES]:
         quotes = [quote for need in diagnosis.needs for quote in _about(need, node)]
+        if len(nodes) == 1 and diagnosis.symptom.verdict is Verdict.WRONG_SHAPE:
+            quotes += _on_the_shape(node)
         if len(nodes) == 1 and not quotes:
             quotes = list(_definition(node))
         url = f"https://onnx.ai/onnx/operators/{_page_of(node)}.html#{str(signature).lower()}"
         found.append(Citation(str(signature), url, list(dict.fromkeys(map(_as_markdown, quotes)))))
     return found
+
+
+def inferred_shapes(case: Case) -> str:
+    """It is a second opinion on a shape, which a maintainer will ask for whether or not it agrees."""
+    model = deepcopy(case.model)
+    model.graph.ClearField("output")
+    shapes = {name: shape for name, shape in inferred_extents(model).items() if name in case.output_names}
+    known = (name for name, shape in shapes.items() if all(isinstance(extent, int) for extent in shape))
+    return ", ".join(f"{name} the shape {list(shapes[name])}" for name in known)
 
 
 def _page_of(node: Node) -> str:
@@ -78,6 +92,9 @@ def _about(need: Need, node: Node) -> Iterator[str]:
     if need.name in described:
         yield f"{need.name}: {' '.join(_on_the_value(described[need.name], need.value))}"
         yield from _sentences_with(rf"\b{re.escape(need.name)}\b", schema.doc)
+        for name, text in described.items():  # Other settings may only apply to this choice.
+            if name != need.name and len(need.value) > 2 and need.value in text:
+                yield f"{name}: {text}"
     elif need.trigger is Trigger.TYPE:
         yield from _sentences_with(rf"\b{re.escape(need.value.replace('_', ''))}\b", schema.doc)
     elif (
@@ -86,6 +103,14 @@ def _about(need: Need, node: Node) -> Iterator[str]:
         else _WORDS_FOR.get(need.trigger)
     ):
         yield from _sentences_with(words, "\n\n".join([schema.doc or "", *described.values()]))
+
+
+def _on_the_shape(node: Node) -> list[str]:
+    """Where a schema has a formula for each choice of an attribute, those for this node's are taken."""
+    formulas = [one for one in _sentences(node.signature.schema.doc) if re.search(_OUTPUT_SHAPE, one)]
+    choices = [value for value in node.attributes.values() if isinstance(value, str)]
+    chosen = [one for one in formulas if any(choice in one for choice in choices)]
+    return (chosen or formulas)[:_MOST_SENTENCES]
 
 
 def _on_the_value(description: str, value: str) -> list[str]:

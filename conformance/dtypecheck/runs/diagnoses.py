@@ -58,6 +58,7 @@ def diagnosis_from(text: str) -> Diagnosis:
         _texts(fields["arrivals"]),
         str(fields["narrowed"]),
         example and ReducedCase(str(example[0]), str(example[1]), example[2] and witness_from(example[2])),
+        bool(fields["has_bystanders"]),
     )
 
 

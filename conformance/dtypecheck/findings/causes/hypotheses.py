@@ -48,8 +48,10 @@ def arithmetic_hypotheses(failure: Attempt) -> Iterator[Hypothesis]:
     yield Hypothesis(
         Cause(Mechanism.LOSES_ZERO_SIGN), _on_evidence(_lost_zero_sign), [fresh_inputs.with_negative_zeros]
     )
+    evidence = evidence_in(failure)
     for narrow in (INT32, UINT32):
-        if any(narrowing.loses_range(dtype, narrow) for dtype in dtypes):
+        is_asked_for = evidence is not None and evidence.dtype is narrow
+        if not is_asked_for and any(narrowing.loses_range(dtype, narrow) for dtype in dtypes):
             wrap, clamp = (partial(one, narrow=narrow) for one in (narrowing.wrapped, narrowing.saturated))
             yield Hypothesis(Cause(Mechanism.NARROWS, narrow.name), _on_evidence(_holds, wrap), alter=wrap)
             yield Hypothesis(
@@ -119,9 +121,9 @@ def _went_through_float(evidence: Evidence, narrow: DType) -> bool:
     if is_of_output and not same_elements(rounded(evidence.actual), evidence.actual)[evidence.wrong].all():
         # Only the inputs can have been narrowed, which the wrong elements then have to show exactly.
         return evidence.is_predicted_by(evidence.rerun(rounded))
-    return (
-        _has_precision_of(evidence, narrow) or _holds(evidence, rounded) or _holds(evidence, clamp, rounded)
-    )
+    flushed = partial(narrowing.through_flushing_float, narrow=narrow)
+    ways = ([rounded], [clamp, rounded], [flushed])
+    return _has_precision_of(evidence, narrow) or any(_holds(evidence, *way) for way in ways)
 
 
 def _holds(evidence: Evidence, alter: Alteration, *other_endings: Alteration) -> bool:

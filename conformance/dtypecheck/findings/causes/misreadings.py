@@ -21,7 +21,7 @@ from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
 from ...support.nested import flattened, mapped
 from ..needs import Removal
-from ..operands import loaded_nodes
+from ..operands import loaded_nodes, role_of
 from ..passes.settings import retyped
 from ..reducer import Attempt
 from . import fresh_inputs
@@ -39,16 +39,18 @@ def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hyp
     if failure.editor.model.functions:
         return
     nodes = list(enumerate(loaded_nodes(failure.editor)))
-    for position, node in nodes:
-        if node.inputs and len(node.outputs) == 1:
-            drop = partial(_without_node, position=position)
-            yield Hypothesis(Cause(Mechanism.DROPS, node.op), partial(_answers, drop), _ORDINARY)
+    droppable = {position: node.op for position, node in nodes if node.inputs and len(node.outputs) == 1}
+    for op in dict.fromkeys(droppable.values()):
+        alike = tuple(position for position in droppable if droppable[position] == op)
+        for positions in dict.fromkeys([*((position,) for position in alike), alike]):
+            drop = partial(_without_nodes, positions=positions)
+            yield Hypothesis(Cause(Mechanism.DROPS, op), partial(_answers, drop), _ORDINARY)
     for position, node in nodes:
         variables = [parameter.variable for parameter in node.signature.inputs]
         if len(variables) == 2 == len(set(node.inputs)) and variables[0] == variables[1]:
             swap = partial(_with_operands_swapped, position=position)
             yield Hypothesis(Cause(Mechanism.SWAPS, node.op), partial(_answers, swap), _ORDINARY)
-        for axis in sorted({0, 1, -1} - {node.attributes["axis"]}) if "axis" in node.attributes else ():
+        for axis in _other_axes(node, failure.editor):
             move = partial(_with_axis, position=position, axis=axis)
             cause = Cause(Mechanism.MISTAKES_AXIS, f"{axis} in {node.op}")
             yield Hypothesis(cause, partial(_answers, move), _ORDINARY)
@@ -63,19 +65,25 @@ def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hyp
             )
 
 
+def _other_axes(node: Node, editor: CaseEditor) -> list[int]:
+    """Along an axis of one element many operators do nothing, which other mistakes also come to."""
+    data = editor.values()[node.inputs[0]] if "axis" in node.attributes and node.inputs else None
+    shape = data.shape if isinstance(data, np.ndarray) else ()
+    axes = (axis for axis in (-1, 0, 1) if -len(shape) <= axis < len(shape) and shape[axis] > 1)
+    return [axis for axis in axes if axis != node.attributes["axis"]]
+
+
 def _assumed_constants(editor: CaseEditor, nodes: Iterable[Node]) -> Iterator[Hypothesis]:
     """A fusion may match a pattern whatever its exponent or factor is, and then use the usual one."""
     tensors = editor.tensors
     for node in nodes:
         for position, name in enumerate(node.inputs):
             old = tensors.get(name)
-            if old is None or old.size != 1 or name in editor.feeds or not dtype_of(old).is_float:
+            if old is None or name in editor.feeds or not dtype_of(old).is_float:
                 continue
-            for number in (number for number in _USUAL_CONSTANTS if number != old.item()):
+            for number in (number for number in _USUAL_CONSTANTS if (old != number).any()):
                 edit = partial(with_values, values={name: np.full_like(old, number)})
-                cause = Cause(
-                    Mechanism.ASSUMES, f"{node.signature.input(position).name} of {node.op} as {number}"
-                )
+                cause = Cause(Mechanism.ASSUMES, f"{role_of(node, position)} as {number}")
                 yield Hypothesis(cause, partial(_answers, edit), _ORDINARY)
 
 
@@ -108,10 +116,10 @@ def _comes_near(editor: CaseEditor, outputs: Sequence[Value]) -> bool:
     return True
 
 
-def _without_node(editor: CaseEditor, position: int) -> CaseEditor:
+def _without_nodes(editor: CaseEditor, positions: Iterable[int]) -> CaseEditor:
     edited = editor.copy()
-    node = edited.nodes[position]
-    node.CopyFrom(make_node("Identity", node.input[:1], node.output, edited.opsets))
+    for node in [edited.nodes[position] for position in positions]:
+        node.CopyFrom(make_node("Identity", node.input[:1], node.output, edited.opsets))
     return edited
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from dtypecheck_reference.allowed.rounding import narrowed, nearest, widened
+from dtypecheck_reference.allowed.rounding import is_subnormal, narrowed, nearest, widened
 from dtypecheck_reference.dtypes import Array, DType, dtype_of
 from dtypecheck_reference.tensors import bits_of
 
@@ -34,6 +34,15 @@ def through_clamped_float(array: Array, narrow: DType) -> Array:
     if dtype.is_float and loses_precision(dtype, narrow):
         array = narrowed(np.clip(widened(array), narrow.min, narrow.max), dtype)
     return through_float(array, narrow)
+
+
+def through_flushing_float(array: Array, narrow: DType) -> Array:
+    """As `through_float`, but what is subnormal there becomes zero."""
+    rounded, dtype = through_float(array, narrow), dtype_of(array)
+    if not (dtype.is_float and loses_precision(dtype, narrow)):
+        return rounded
+    numbers = widened(rounded)
+    return narrowed(np.where(is_subnormal(numbers, narrow), numbers * 0, numbers), dtype)
 
 
 def loses_range(dtype: DType, narrow: DType) -> bool:
