@@ -9,6 +9,8 @@ from dtypecheck_reference.graphs.loading import Graph, Node
 
 from ..judging.diagnosis import Deviation, ReducedCase
 from ..judging.outputs.text import value_text
+from ..judging.verdicts import WRONG_RESULTS
+from ..support.nested import flattened
 from .causes.evidence import evidence_in
 from .operands import loaded_nodes
 from .reducer import Attempt
@@ -29,7 +31,8 @@ def in_words(attempt: Attempt) -> ReducedCase:
 
 def deviation_of(attempt: Attempt) -> Deviation:
     if (evidence := evidence_in(attempt)) is None:
-        return Deviation.FAR
+        is_empty = any(not one.value.size for one in flattened(attempt.case.expected or ()))
+        return Deviation.AT_EXTREMES if is_empty and attempt.verdict in WRONG_RESULTS else Deviation.FAR
     dtype = evidence.dtype
     wanted, got = (one.astype(np.float64) for one in (evidence.allowance.value, evidence.actual))
     is_ordinary = np.abs(wanted) < (np.inf if dtype.is_float else 2.0**31)

@@ -87,7 +87,7 @@ class Deviation(enum.StrEnum):
 
     FAR = "far"
     SLIGHT = "slight"
-    AT_EXTREMES = "at-extremes"  # Only results that should be infinite, NaN or huge are wrong.
+    AT_EXTREMES = "at-extremes"  # Only results that should be infinite, NaN, huge or empty are wrong.
 
 
 class ReducedCase(NamedTuple):

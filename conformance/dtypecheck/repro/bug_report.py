@@ -73,7 +73,7 @@ def bug_report(case: Case, trial: Trial, result: Result, backend: Backend, origi
 def _subtitle(diagnosis: Diagnosis) -> str:
     """Tells reports on the same operators apart."""
     needs = [phrase_for(need) for need in diagnosis.needs if need.trigger is not Trigger.CONSTANTS]
-    culprit = diagnosis.passes[0] if diagnosis.passes else ""
+    culprit = "".join(diagnosis.passes[:1])
     what = diagnosis.cause.text if diagnosis.cause else f"with {needs[0]}" if needs else ""
     return f"{culprit} {what}".replace("`", "").strip()
 

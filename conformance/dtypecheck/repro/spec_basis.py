@@ -78,7 +78,7 @@ def inferred_shapes(case: Case) -> str:
     model.graph.ClearField("output")
     shapes = {name: shape for name, shape in inferred_extents(model).items() if name in case.output_names}
     known = (name for name, shape in shapes.items() if all(isinstance(extent, int) for extent in shape))
-    return ", ".join(f"{name} the shape {list(shapes[name])}" for name in known)
+    return ", ".join(f"{name}: {list(shapes[name])}" for name in known)
 
 
 def _page_of(node: Node) -> str:

@@ -50,6 +50,8 @@ def fresh_attempt(reducer: Reducer, redraw: Redraw, number: int) -> Attempt | No
     names, tensors = data_names(editor), editor.tensors
     if number % 3 == 2 and all(dtype_of(x).is_integer for x in tensors.values()):
         names = names[:1]  # Another exponent or factor would make an integer result overflow.
+    elif number % 4 >= 2 and len(editor.nodes) > 1:  # Other constants may leave the result open.
+        names = [name for name in names if name in editor.feeds] or names
     several = [name for name in names if name not in tensors or tensors[name].size > 1]
     for chosen in dict.fromkeys([tuple(names), tuple(several)]):  # A single number may have a narrow domain.
         if (attempt := reducer.ask(with_fresh_inputs(editor, chosen, redraw, number))) is not None:

@@ -46,8 +46,7 @@ def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hyp
             drop = partial(_without_nodes, positions=positions)
             yield Hypothesis(Cause(Mechanism.DROPS, op), partial(_answers, drop), _ORDINARY)
     for position, node in nodes:
-        variables = [parameter.variable for parameter in node.signature.inputs]
-        if len(variables) == 2 == len(set(node.inputs)) and variables[0] == variables[1]:
+        if len(node.signature.inputs) == 2 == len(set(node.inputs) - {""}):
             swap = partial(_with_operands_swapped, position=position)
             yield Hypothesis(Cause(Mechanism.SWAPS, node.op), partial(_answers, swap), _ORDINARY)
         for axis in _other_axes(node, failure.editor):
