@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import AttributeProto, TensorProto, defs, inliner, numpy_helper
 
 from dtypecheck_reference import interpreter
 
@@ -24,6 +24,21 @@ def _misread_constants(model):
             )
 
 
+def _zero_the_defaults(model):
+    for node in model.graph.node:
+        given = {attribute.name for attribute in node.attribute}
+        for name, rule in defs.get_schema(node.op_type, model.opset_import[0].version).attributes.items():
+            if name not in given and rule.default_value.type in (AttributeProto.INT, AttributeProto.FLOAT):
+                node.attribute.add(name=name, type=rule.default_value.type)
+
+
+def _take_tanh_for_erf(model):
+    """Gelu is first written as its function body, as runtimes without a kernel for it do."""
+    model.CopyFrom(inliner.inline_selected_functions(model, [("", "Gelu")], inline_schema_functions=True))
+    for node in model.graph.node:
+        node.op_type = node.op_type.replace("Erf", "Tanh")
+
+
 def _check_status(words):
     if words:
         raise RuntimeError(words)
@@ -33,6 +48,10 @@ def prepare(model, device="CPU", fault=""):
     ops = [node.op_type for node in model.graph.node]
     if fault == "parser":
         _misread_constants(model)
+    if fault == "defaults":
+        _zero_the_defaults(model)
+    if fault == "erf":
+        _take_tanh_for_erf(model)
     if fault == "binding":
         _check_status(NATIVE_ERRORS.get(ops[0]))
     sound = interpreter.prepare(model)

@@ -6,6 +6,7 @@ import pytest
 
 import dtypecheck
 from dtypecheck.findings import diagnosing
+from dtypecheck.judging.diagnosis import Trigger
 from dtypecheck.runs.lookup import failing_findings
 
 SHARED = Path(__file__).with_name("shared_faults.py")
@@ -53,6 +54,25 @@ def test_a_binding_that_passes_on_every_error_by_one_raise_joins_only_those_with
     ids = [f"{group}/T=float32/ordinary" for group in ("Abs-13", "Neg-13", "Sqrt-13", "Add-14")]
     found = findings_of(tmp_path, "binding", ids=tuple(ids))
     assert sorted(map(sorted, map(operators_in, found))) == [["Abs", "Sqrt"], ["Neg"]]
+
+
+def test_a_parser_that_reads_an_absent_attribute_as_zero_is_one_finding(tmp_path):
+    ops = ("LeakyRelu", "Softmax", "ReduceMax", "Flatten", "Elu")
+    (finding,) = findings_of(tmp_path, "defaults", ops=ops, dtypes=("float32",), keyword="/ordinary")
+    (name,) = finding.diagnosis.names(Trigger.DEFAULT)
+    assert (finding.cause, finding.only) == (
+        f"takes the default of {name} as 0",
+        [f"only with `{name}` left out"],
+    )
+    assert len(operators_in(finding)) > 2
+    assert {result.verdict for result in finding.results} == {"wrong-value", "wrong-shape"}
+
+
+def test_an_operator_that_runs_as_its_function_body_shares_the_finding_of_the_node_at_fault(tmp_path):
+    ids = ("Erf-13/T=float64/ordinary", "Gelu-20/T=float64/ordinary")
+    with dtypecheck.run(tmp_path / "run.db", f"{SHARED},fault=erf", dtypecheck.Selection(ids=ids)) as run:
+        (finding,) = failing_findings(run)
+    assert (finding.title, operators_in(finding)) == ("Erf", {"Erf", "Gelu"})
 
 
 def test_a_backend_without_type_checks_is_one_finding(tmp_path):

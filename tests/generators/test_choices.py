@@ -50,8 +50,8 @@ def test_a_stronger_covering_only_adds_rows():
     assert list(SPACE.covering(3, "salt"))[: len(pairs)] == pairs
 
 
-def test_a_value_that_is_apart_meets_all_others_and_hides_none():
-    rows = [row for _, row in ChoiceSpace((3, 3, 3), apart=frozenset({(0, 2)})).covering(2, "salt")]
+def test_an_isolated_value_meets_all_others_and_hides_none():
+    rows = [row for _, row in ChoiceSpace((3, 3, 3), isolated=frozenset({(0, 2)})).covering(2, "salt")]
     assert meetings(rows, 2) == meetings(itertools.product(range(3), repeat=3), 2)
     assert {row[1:] for row in rows if row[0] != 2} == set(itertools.product(range(3), repeat=2))
 

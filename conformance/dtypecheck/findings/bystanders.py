@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 from onnx import NodeProto
@@ -14,6 +14,7 @@ from dtypecheck_reference.graphs.protos import make_node
 from dtypecheck_reference.graphs.walking import reads_of
 from dtypecheck_reference.tensors import Value
 
+from ..judging.diagnosis import Need, Trigger
 from .operands import loaded_nodes
 from .passes.nodes import with_later_runs
 from .reducer import Reducer
@@ -38,6 +39,15 @@ def operators_at_fault(reducer: Reducer) -> tuple[str, ...]:
             others = (name for name in editor.outputs if name != node.outputs[0])
             editor = with_outputs(editor, dict.fromkeys([*others, *_computed_inputs(node.proto, editor)]))
     return tuple(node.op for node in at_fault or nodes)
+
+
+def is_of_a_bystander(need: Need, editor: CaseEditor, ops: Collection[str]) -> bool:
+    """Without such a setting the node may do nothing, but another in its place brings the fault back."""
+    if need.trigger not in (Trigger.ATTRIBUTE, Trigger.EXTENTS, Trigger.INPUT):
+        return False
+    schemas = [node.signature.schema for node in loaded_nodes(editor) if node.op in ops]
+    names = {name for one in schemas for name in (*one.attributes, *(formal.name for formal in one.inputs))}
+    return bool(schemas) and need.name not in names
 
 
 def _computed_inputs(node: NodeProto, editor: CaseEditor) -> list[str]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtypecheck_generators import Case
+from dtypecheck_generators.editing.finishing import dtypes_in
 from dtypecheck_reference.dtypes import dtype_named
 
 from ..backends import Backend
@@ -22,7 +23,7 @@ from ..judging.results import Result
 from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from ..support.nested import flattened
-from .bystanders import operators_at_fault
+from .bystanders import is_of_a_bystander, operators_at_fault
 from .causes.confirming import confirmed_hypothesis, confirmed_narrowing, fresh_attempt
 from .causes.fresh_inputs import anywhere
 from .causes.hypotheses import Hypothesis
@@ -31,7 +32,7 @@ from .narrowed_types import NarrowedTypes
 from .needs import Removal, find_needs, needs_in, still_needs
 from .operands import data_names, loaded_nodes
 from .optimizer_passes import is_cured_without, passes_at_fault
-from .passes import arrivals, nodes, shapes, values
+from .passes import arrivals, nodes, settings, shapes, values
 from .reducer import Attempt, Budget, Reducer
 from .symptoms import are_alike, symptom_of
 
@@ -120,7 +121,7 @@ class Diagnoser:
 
     def _investigate(self, reducer: Reducer, keeps_operator: bool = False) -> _Investigation:
         """With `keeps_operator`, a fault that any operator shows is left with the one that was asked for."""
-        for reduce in (nodes.fewer_runs, nodes.fewer_nodes, nodes.cast_for_cast_like, shapes.short_axes):
+        for reduce in (nodes.fewer_runs, nodes.fewer_nodes, nodes.node_of_its_body, shapes.short_axes):
             reduce(reducer)
         before = reducer.best
         is_of_an_operand = arrivals.operand_alone(reducer)
@@ -138,10 +139,10 @@ class Diagnoser:
         diagnosis = Diagnosis(
             best.symptom,
             (CONSTANT_NODES,) if CONSTANT_NODES in ways else ops,
-            best.case.dtypes,
+            dtypes_in(best.case),
             True,
             hypothesis.cause if hypothesis else None,
-            tuple(needs),
+            tuple(need for need in needs if not is_of_a_bystander(need, best.editor, ops)),
             deviation_of(best),
             passes_at_fault(reducer),
             ways,
@@ -203,7 +204,7 @@ def _repeats(reducer: Reducer, earlier: Attempt, found: _Investigation) -> bool:
     has_new_settings = any(need.trigger is not Trigger.TYPE for need in possible - tested)
     if (
         has_new_settings
-        or not possible >= found.needs.keys()
+        or not possible | settings.defaults_left_out(failure.editor).keys() >= found.needs.keys()
         or deviation_of(failure) is not found.diagnosis.deviation
     ):
         return False
@@ -241,7 +242,7 @@ def _shrunk(reducer: Reducer, found: _Investigation, deadline: float) -> Diagnos
     if len(reducer.editor.nodes) < count and not diagnosis.arrivals:
         ops = operators_at_fault(reducer)
         diagnosis = diagnosis._replace(ops=ops, has_bystanders=len(ops) < len(loaded_nodes(reducer.editor)))
-    return diagnosis._replace(dtypes=reducer.best.case.dtypes, example=in_words(reducer.best))
+    return diagnosis._replace(dtypes=dtypes_in(reducer.best.case), example=in_words(reducer.best))
 
 
 def _what_fails(case: Case, trial: Trial) -> tuple[Case, Trial]:

@@ -33,7 +33,11 @@ _PHRASES = {
     Trigger.THREADS: "several threads",
     Trigger.FUNCTION: "a local function",
 }
-_ABOUT_A_CONSTANT = {Trigger.NEGATIVE: "a negative {}", Trigger.RANK: "{} as one element but no scalar"}
+_NAMING_PHRASES = {
+    Trigger.DEFAULT: "`{}` left out",
+    Trigger.NEGATIVE: "a negative {}",
+    Trigger.RANK: "{} of a rank above 0",
+}
 
 
 class Grouping(enum.StrEnum):
@@ -164,8 +168,8 @@ def group_findings(results: Iterable[Result], by: Grouping = Grouping.CAUSE) -> 
 def phrase_for(need: Need) -> str:
     if need.trigger is Trigger.TYPE or (need.trigger is Trigger.EXTREMES and need.value):
         return need.value
-    if need.trigger in _ABOUT_A_CONSTANT:
-        return _ABOUT_A_CONSTANT[need.trigger].format(need.name)
+    if need.trigger in _NAMING_PHRASES:
+        return _NAMING_PHRASES[need.trigger].format(need.name)
     return _PHRASES.get(need.trigger) or (f"`{need.name}={need.value}`" if need.value else f"`{need.name}`")
 
 
@@ -191,7 +195,7 @@ def _rarity(dtypes: Iterable[str]) -> int:
 
 def _plainness(result: Result) -> tuple[object, ...]:
     case, diagnosis = result.case, diagnosis_of(result)
-    reduced = len(diagnosis.ops), _rarity(diagnosis.dtypes)
+    reduced = len(set(diagnosis.ops)), len(diagnosis.ops), _rarity(diagnosis.dtypes)
     return (
         len(result.before),
         *reduced,

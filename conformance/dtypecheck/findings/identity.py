@@ -65,7 +65,9 @@ def identity(result: Result) -> tuple[object, ...]:
     if diagnosis.passes or diagnosis.has_bystanders or len(diagnosis.ops) > 1:
         return _of_an_optimiser(diagnosis)
     return (
-        _of_a_wrong_node(diagnosis) if symptom.verdict in WRONG_RESULTS else (_families(diagnosis), symptom)
+        _of_a_wrong_node(diagnosis)
+        if symptom.verdict in WRONG_RESULTS
+        else (_families(diagnosis.ops), symptom)
     )
 
 
@@ -73,13 +75,15 @@ def _of_an_optimiser(diagnosis: Diagnosis) -> tuple[object, ...]:
     """The types and most settings of several nodes follow the pattern's spelling more than the fault."""
     symptom, passes = diagnosis.symptom, diagnosis.passes[:1]
     ops, overlooked = _operators(diagnosis), _overlooked(diagnosis)
+    if symptom.site.place:  # The checks of one kernel follow each other in its file.
+        return (passes, symptom.site.place.partition(":")[0]) if passes else ("optimiser", symptom)
     if passes and len(ops) <= _MOST_NODES_OF_A_RULE and symptom.verdict is not Verdict.CRASH:
         # A rule that fires where it must not gives a wrong result or an error, as the shapes happen to be.
         if types := diagnosis.names(Trigger.TYPE):
             return passes, types
-        return passes, ops, diagnosis.deviation if diagnosis.deviation is Deviation.SLIGHT else overlooked
-    if symptom.site.place:
-        return "optimiser", symptom
+        if diagnosis.deviation is Deviation.SLIGHT:
+            return passes, _families(ops), diagnosis.deviation
+        return passes, ops, overlooked
     if passes:
         return passes, symptom if symptom.message else overlooked or symptom
     return ops, overlooked or symptom
@@ -94,8 +98,14 @@ def _overlooked(diagnosis: Diagnosis) -> tuple[str, ...]:
 
 def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
     cause, types = diagnosis.cause, diagnosis.names(Trigger.TYPE)
+    if cause and cause.mechanism is Mechanism.DEFAULTS_TO_ZERO:
+        return (cause.mechanism,)
+    if defaults := diagnosis.names(Trigger.DEFAULT):
+        return _families(diagnosis.ops), Trigger.DEFAULT, defaults
+    if diagnosis.symptom.verdict is Verdict.WRONG_DTYPE:
+        return diagnosis.ops, diagnosis.symptom
     if cause and cause.mechanism in _SHARED_BY_A_FAMILY:
-        return _families(diagnosis), cause.mechanism, cause.subject if cause.is_narrowing else ""
+        return _families(diagnosis.ops), cause.mechanism, cause.subject if cause.is_narrowing else ""
     rare_types = tuple(name for name in types if name not in _PLAIN_TYPES)
     if cause and cause.mechanism is Mechanism.IGNORES:
         settings: tuple[str, ...] = (cause.subject,)
@@ -105,7 +115,7 @@ def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
         settings = next(filter(None, map(diagnosis.names, _SETTINGS)), ())
     if settings:
         # Which others a case needs beside the setting at fault varies, so one stands for all.
-        kin = diagnosis.ops if settings[-1] in ("axis", "axes") else _families(diagnosis)
+        kin = diagnosis.ops if settings[-1] in ("axis", "axes") else _families(diagnosis.ops)
         return kin, settings[-1], rare_types
     others = diagnosis.names(*_VALUES_AND_RUNS)
     if types == ("integers",):  # No value of a narrow integer counts as extreme.
@@ -114,7 +124,9 @@ def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
         types = ()
     is_about_nan = not types and Need(Trigger.EXTREMES, value="NaN") in diagnosis.needs
     return (
-        (_families(diagnosis), "NaN") if is_about_nan else (diagnosis.ops, diagnosis.symptom, types, others)
+        (_families(diagnosis.ops), "NaN")
+        if is_about_nan
+        else (diagnosis.ops, diagnosis.symptom, types, others)
     )
 
 
@@ -123,5 +135,5 @@ def _operators(diagnosis: Diagnosis) -> tuple[str, ...]:
     return tuple(sorted(set(diagnosis.ops) - {"Cast", "Transpose"} or set(diagnosis.ops)))
 
 
-def _families(diagnosis: Diagnosis) -> tuple[str, ...]:
-    return tuple(sorted(set(map(family_of, diagnosis.ops))))
+def _families(ops: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(family_of, ops))))

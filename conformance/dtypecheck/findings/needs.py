@@ -35,7 +35,22 @@ def find_needs(reducer: Reducer) -> dict[Need, Removal]:
             if not reducer.adopt(attempt) and attempt and reducer.is_right(attempt.trial):
                 cured[need] = before
         waiting = [need for need, form in cured.items() if form is not reducer.best]
-    return {need: removals[need] for need in removals if need in cured}
+    return {need: removals[need] for need in removals if need in cured} | _needed_defaults(reducer)
+
+
+def _needed_defaults(reducer: Reducer) -> dict[Need, Removal]:
+    """Most failures have nothing to do with defaults, which one form with all of them shows."""
+    failure = reducer.best
+    removals, explicit = settings.defaults_left_out(failure.editor), failure.editor
+    for removal in removals.values():
+        explicit = removal(explicit) or explicit
+    if (
+        not removals
+        or failure.verdict is Verdict.CRASH
+        or not still_needs(reducer, lambda _: explicit, failure)
+    ):
+        return {}
+    return {need: removal for need, removal in removals.items() if still_needs(reducer, removal, failure)}
 
 
 def still_needs(reducer: Reducer, removal: Removal, attempt: Attempt) -> bool:

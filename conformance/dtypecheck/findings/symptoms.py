@@ -10,7 +10,7 @@ from dtypecheck_reference.signatures import operator_spellings
 from ..backends.outcomes import ErrorSiteKind
 from ..judging.asking.trial import Trial
 from ..judging.diagnosis import Symptom
-from ..judging.verdicts import WRONG_RESULTS
+from ..judging.verdicts import Verdict
 
 # Quoted names, shapes, dumps of graphs, types and numbers differ between two reports of one fault.
 _PARTICULARS = re.compile(
@@ -32,7 +32,7 @@ def symptom_of(trial: Trial) -> Symptom:
 
 def are_alike(first: Symptom, second: Symptom) -> bool:
     """One mistake gives a wrong value on one input and a wrong shape on another."""
-    return first == second or (first.verdict in WRONG_RESULTS and second.verdict in WRONG_RESULTS)
+    return first == second or {first.verdict, second.verdict} == {Verdict.WRONG_VALUE, Verdict.WRONG_SHAPE}
 
 
 def without_particulars(message: str) -> str:

@@ -25,6 +25,7 @@ class Trigger(enum.StrEnum):
 
     ATTRIBUTE = "attribute"
     EXTENTS = "extents"  # The attribute holds axes, strides or the like.
+    DEFAULT = "default"  # The attribute is left out, and the case passes with its default written out.
     INPUT = "input"
     TYPE = "type"
     EXTREMES = "extremes"
@@ -67,6 +68,7 @@ class Mechanism(enum.StrEnum):
     SWAPS = "swaps the operands of {}"
     MISTAKES_AXIS = "takes the axis as {}"
     ASSUMES = "takes the constant {}"
+    DEFAULTS_TO_ZERO = "takes the default of {} as 0"
 
 
 class Cause(NamedTuple):

@@ -54,7 +54,7 @@ def bug_report(case: Case, trial: Trial, result: Result, backend: Backend, origi
         values["Expected"] = list(_lines(case.all_output_names, map(conventional, expected)))
         values["Actual"] = list(_lines(case.all_output_names, trial.outputs))
     return TEMPLATES.get_template("report.md.j2").render(
-        title=f"{finding.title} ({', '.join(case.dtypes)}): {result.verdict}",
+        title=f"{finding.title} ({', '.join(diagnosis.dtypes)}): {result.verdict}",
         subtitle=_subtitle(diagnosis),
         backend=name_and_version(backend),
         detail=_headline(result),

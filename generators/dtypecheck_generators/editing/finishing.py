@@ -41,10 +41,14 @@ def _are_the_same(first: Mapping[str, Value], second: Mapping[str, Value]) -> bo
 
 def case_of(case_id: str, nodes: Iterable[Node], question: Question) -> Case:
     """Makes a case that no suite has, with the operators of these nodes and the dtypes of its values."""
-    values = [*question.operands.values(), *map(conventional, question.expected or ())]
-    dtypes = dict.fromkeys(kind.dtype.name for kind in map(type_of, values) if kind)
     ops = dict.fromkeys(node.op for node in nodes)
-    return Case.of(Entry(case_id, tuple(ops), tuple(dtypes), "model"), question)
+    return Case.of(Entry(case_id, tuple(ops), dtypes_in(question), "model"), question)
+
+
+def dtypes_in(question: Question | Case) -> tuple[str, ...]:
+    """Names the dtypes of the operands and outputs. A listed case also names those of absent ones."""
+    values = [*question.operands.values(), *map(conventional, question.expected or ())]
+    return tuple(dict.fromkeys(kind.dtype.name for kind in map(type_of, values) if kind))
 
 
 def most_iterations(case: Case) -> int:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-from onnx import FunctionProto, NodeProto, TypeProto
+from onnx import FunctionProto, NodeProto, TypeProto, helper
 
 from ..domains import imported
+from ..dtypes import Array, dtype_of
 from .loading import Graph, Node, Port, load_node
 from .local_functions import instantiate
 
@@ -23,6 +24,15 @@ def body_of(node: Node, input_types: Sequence[TypeProto]) -> Graph | None:
     prefix = f"{node.op}({','.join(node.outputs)})/"
     nodes = tuple(load_node(inner, opsets) for inner in instantiate(function, call, prefix))
     return Graph((), tuple(Port(name, None, None) for name in node.outputs if name), {}, nodes)
+
+
+def body_for_tensors(node: Node, tensors: Mapping[str, Array]) -> Graph | None:
+    """The body goes by the tensors' dtypes and ranks, and not by extents, which other inputs may change."""
+    return body_of(node, [_type_of(tensors[name]) if name else TypeProto() for name in node.inputs])
+
+
+def _type_of(tensor: Array) -> TypeProto:
+    return helper.make_tensor_type_proto(dtype_of(tensor).code, [None] * tensor.ndim)
 
 
 def _with_defaults(node: Node) -> NodeProto:

@@ -16,7 +16,7 @@ from ..reducer import Attempt, Reducer
 from .evidence import evidence_in, would_be_wrong
 from .fresh_inputs import Redraw, with_fresh_inputs
 from .hypotheses import Hypothesis, arithmetic_hypotheses
-from .misreadings import misreadings
+from .misreadings import misreadings, zero_defaults
 
 _MOST_DRAWS = 12
 _DRAWS_FOR_A_FIRST_SIGN = 4
@@ -24,13 +24,17 @@ _WEIGHT_OF_OTHER_OUTPUTS = 2  # A wrong tensor of strings counts as so many wron
 
 
 def confirmed_hypothesis(reducer: Reducer, needs: Mapping[Need, Removal]) -> Hypothesis | None:
-    """Only a wrong value has one, since other inputs cannot test a claim about a shape."""
-    return _first_confirmed(
-        reducer, itertools.chain(arithmetic_hypotheses(reducer.best), misreadings(reducer.best, needs))
-    )
+    """Other inputs cannot test most claims about a shape, so only a wrong default explains one."""
+    failure = reducer.best
+    hypotheses = zero_defaults(failure, needs)
+    if failure.verdict is Verdict.WRONG_VALUE:
+        hypotheses = itertools.chain(hypotheses, arithmetic_hypotheses(failure), misreadings(failure, needs))
+    return _first_confirmed(reducer, hypotheses)
 
 
 def confirmed_narrowing(reducer: Reducer) -> Hypothesis | None:
+    if reducer.best.verdict is not Verdict.WRONG_VALUE:
+        return None
     return _first_confirmed(
         reducer, (one for one in arithmetic_hypotheses(reducer.best) if one.cause.is_narrowing)
     )
@@ -38,7 +42,7 @@ def confirmed_narrowing(reducer: Reducer) -> Hypothesis | None:
 
 def _first_confirmed(reducer: Reducer, hypotheses: Iterable[Hypothesis]) -> Hypothesis | None:
     failure = reducer.best
-    if failure.verdict is not Verdict.WRONG_VALUE or failure.case.later:
+    if failure.verdict not in WRONG_RESULTS or failure.case.later:
         return None
     fresh = cache(partial(fresh_attempt, reducer))
     return next((one for one in hypotheses if one.fits(failure) and _predicts(one, fresh)), None)

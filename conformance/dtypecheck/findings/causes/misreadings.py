@@ -22,7 +22,7 @@ from ...judging.verdicts import Verdict
 from ...support.nested import flattened, mapped
 from ..needs import Removal
 from ..operands import loaded_nodes, role_of
-from ..passes.settings import retyped
+from ..passes.settings import retyped, with_default
 from ..reducer import Attempt
 from . import fresh_inputs
 from .hypotheses import Hypothesis
@@ -30,6 +30,13 @@ from .hypotheses import Hypothesis
 _ORDINARY = (fresh_inputs.small, fresh_inputs.nearby)
 _NEAR = 0.1  # This is a share of the largest element.
 _USUAL_CONSTANTS = (2, 0)
+
+
+def zero_defaults(failure: Attempt, needs: Iterable[Need]) -> Iterator[Hypothesis]:
+    """Protobuf gives 0 for a field that is not set, which a parser may take for the attribute."""
+    for need in (need for need in needs if need.trigger is Trigger.DEFAULT):
+        edit = partial(with_default, op=loaded_nodes(failure.editor)[0].op, name=need.name, is_zeroed=True)
+        yield Hypothesis(Cause(Mechanism.DEFAULTS_TO_ZERO, need.name), partial(_answers, edit), _ORDINARY)
 
 
 def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hypothesis]:

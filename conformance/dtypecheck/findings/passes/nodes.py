@@ -15,14 +15,16 @@ from dtypecheck_generators.editing.simplifying import (
     with_values,
     without_one_scope,
 )
-from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.graphs.names import names_in
-from dtypecheck_reference.graphs.protos import make_node
+from dtypecheck_reference.graphs.schema_bodies import body_for_tensors
 from dtypecheck_reference.graphs.walking import is_standard, outputs_of, reads_of
 from dtypecheck_reference.tensors import Value
 
+from ...judging.outputs.elements import same_elements
 from ...judging.verdicts import WRONG_RESULTS
-from ..reducer import Reducer
+from ...support.nested import flattened
+from ..operands import loaded_nodes
+from ..reducer import Attempt, Reducer
 
 _LONG_GRAPH = 24
 
@@ -59,16 +61,31 @@ def fewer_nodes(reducer: Reducer) -> None:
         _start_late(reducer)
 
 
-def cast_for_cast_like(reducer: Reducer) -> None:
-    """Runtimes expand a CastLike to a Cast, so the two share their faults."""
-    edited = reducer.editor.copy()
-    if len(edited.nodes) == 1 and is_standard(like := edited.nodes[0], "CastLike"):
-        target = dtype_of(edited.tensors[like.input[1]])
-        cast = make_node("Cast", like.input[:1], like.output, edited.opsets, to=target.code)
-        cast.attribute.extend(like.attribute)
-        like.CopyFrom(cast)
-        edited.prune()
-        reducer.keep(edited)
+def node_of_its_body(reducer: Reducer) -> None:
+    """A runtime that expands an operator by its function body has the faults of the operators in that."""
+    failure = reducer.best
+    expanded = reducer.ask(_as_its_body(failure.editor))
+    if expanded and _have_the_same_outputs(expanded, failure) and reducer.adopt(expanded):
+        if reducer.keep_first(single_nodes(expanded.editor)) or len(expanded.editor.nodes) == 1:
+            plain_names(reducer)
+        else:
+            reducer.best = failure
+
+
+def _as_its_body(editor: CaseEditor) -> CaseEditor | None:
+    nodes, tensors = loaded_nodes(editor), editor.tensors
+    if len(nodes) != 1 or editor.model.functions or not tensors.keys() >= set(nodes[0].inputs) - {""}:
+        return None
+    body = body_for_tensors(nodes[0], tensors)
+    return editor.cut([node.proto for node in body.nodes], tensors, editor.outputs) if body else None
+
+
+def _have_the_same_outputs(first: Attempt, second: Attempt) -> bool:
+    ours, theirs = (flattened(one.trial.outputs or ()) for one in (first, second))
+    return len(ours) == len(theirs) and all(
+        (a.dtype, a.shape) == (b.dtype, b.shape) and same_elements(a, b).all()
+        for a, b in zip(ours, theirs, strict=True)
+    )
 
 
 def plain_names(reducer: Reducer) -> None:

@@ -39,7 +39,7 @@ def omissions(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], CaseEdito
             if is_choice or len(nodes) == 1:
                 trigger = Trigger.EXTENTS if has_extents else Trigger.ATTRIBUTE
                 need = Need(trigger, name, str(node.attributes[name]) if is_choice else "")
-                edits[need] = partial(without_attribute, op=node.proto.op_type, name=name)
+                edits[need] = partial(with_default, op=node.op, name=name)
         for position, given in reversed(list(enumerate(node.inputs))):
             parameter = node.signature.input(position)
             if given and parameter.optional and (len(nodes) == 1 or parameter.name == "axes"):
@@ -71,11 +71,28 @@ def _with_changed(editor: CaseEditor, name: str, change: Callable[[Array], Array
     return None if old is None else with_values(editor, {name: np.asarray(change(old))})
 
 
-def without_attribute(editor: CaseEditor, op: str, name: str) -> CaseEditor:
+def defaults_left_out(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], CaseEditor | None]]:
+    """Gives an edit for each attribute of a single node that is not given and has a default."""
+    nodes = loaded_nodes(editor)
+    if len(nodes) != 1 or editor.model.functions:
+        return {}
+    given = {attribute.name for attribute in nodes[0].proto.attribute}
+    return {
+        Need(Trigger.DEFAULT, name): partial(with_default, op=nodes[0].op, name=name)
+        for name, rule in sorted(nodes[0].signature.schema.attributes.items())
+        if name not in given and rule.default_value.type
+    }
+
+
+def with_default(editor: CaseEditor, op: str, name: str, is_zeroed: bool = False) -> CaseEditor:
+    """Writes the default out where there is one, since a backend may go wrong without it."""
     edited = editor.copy()
-    for node in edited.nodes:
-        if node.op_type == op:
-            remove_attribute(node, name)
+    for node in (node for node in loaded_nodes(editor) if node.op == op):
+        default = node.signature.schema.attributes[name].default_value
+        for proto in (proto for proto in edited.nodes if proto == node.proto):
+            remove_attribute(proto, name)
+            if default.type:
+                proto.attribute.append(AttributeProto(name=name, type=default.type) if is_zeroed else default)
     return edited
 
 

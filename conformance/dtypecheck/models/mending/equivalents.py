@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import NodeProto, TypeProto, helper
+from onnx import NodeProto
 
 from dtypecheck_reference.dtypes import (
     BOOL,
@@ -26,7 +26,7 @@ from dtypecheck_reference.dtypes import (
 from dtypecheck_reference.errors import Unsupported
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import Graph, Node, load_node
-from dtypecheck_reference.graphs.schema_bodies import body_of
+from dtypecheck_reference.graphs.schema_bodies import body_for_tensors
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import ValueType
@@ -118,7 +118,7 @@ def _body(node: Node, values: dict[str, Any], depth: int) -> list[NodeProto] | N
 
     They are read at the model's opsets, which may not be those that they were written for.
     """
-    body = body_of(node, [_type_of(values[name]) if name else TypeProto() for name in node.inputs])
+    body = body_for_tensors(node, values)
     if body is None or len(list(body.walk())) > len(body.nodes):
         return None
     nodes = []
@@ -127,11 +127,6 @@ def _body(node: Node, values: dict[str, Any], depth: int) -> list[NodeProto] | N
             values |= run_node(inner, values)
         nodes += (_body(inner, values, depth - 1) if depth > 1 else None) or [inner.proto]
     return nodes
-
-
-def _type_of(tensor: Any) -> TypeProto:
-    """Returns the tensor's type without extents, which other inputs may change."""
-    return helper.make_tensor_type_proto(dtype_of(tensor).code, [None] * tensor.ndim)
 
 
 def _expand_as_product(part: GraphEditor, node: Node, values: Values) -> None:
