@@ -30,12 +30,22 @@ def find_needs(reducer: Reducer) -> dict[Need, Removal]:
     waiting = list(removals)
     while waiting:
         for need in waiting:
+            if need.trigger in (Trigger.ATTRIBUTE, Trigger.EXTENTS):
+                removals[need] = _safe_omission(reducer, need.name, removals[need])
             before, attempt = reducer.best, reducer.ask(removals[need](reducer.editor))
             cured.pop(need, None)
             if not reducer.adopt(attempt) and attempt and reducer.is_right(attempt.trial):
                 cured[need] = before
         waiting = [need for need, form in cured.items() if form is not reducer.best]
     return {need: removals[need] for need in removals if need in cured} | _needed_defaults(reducer)
+
+
+def _safe_omission(reducer: Reducer, name: str, omission: Removal) -> Removal:
+    """Leaving an attribute out can meet another bug, a wrong default. The default is then written out."""
+    failure, explicit = reducer.best, partial(settings.with_default, name=name)
+    if failure.verdict is Verdict.CRASH or not reducer.has_the_fault(reducer.ask(omission(failure.editor))):
+        return omission
+    return explicit if still_needs(reducer, explicit, failure) else omission
 
 
 def _needed_defaults(reducer: Reducer) -> dict[Need, Removal]:

@@ -26,7 +26,7 @@ _WEIGHT_OF_OTHER_OUTPUTS = 2  # A wrong tensor of strings counts as so many wron
 def confirmed_hypothesis(reducer: Reducer, needs: Mapping[Need, Removal]) -> Hypothesis | None:
     """Other inputs cannot test most claims about a shape, so only a wrong default explains one."""
     failure = reducer.best
-    hypotheses = zero_defaults(failure, needs)
+    hypotheses = zero_defaults(needs)
     if failure.verdict is Verdict.WRONG_VALUE:
         hypotheses = itertools.chain(hypotheses, arithmetic_hypotheses(failure), misreadings(failure, needs))
     return _first_confirmed(reducer, hypotheses)

@@ -32,10 +32,10 @@ _NEAR = 0.1  # This is a share of the largest element.
 _USUAL_CONSTANTS = (2, 0)
 
 
-def zero_defaults(failure: Attempt, needs: Iterable[Need]) -> Iterator[Hypothesis]:
+def zero_defaults(needs: Iterable[Need]) -> Iterator[Hypothesis]:
     """Protobuf gives 0 for a field that is not set, which a parser may take for the attribute."""
     for need in (need for need in needs if need.trigger is Trigger.DEFAULT):
-        edit = partial(with_default, op=loaded_nodes(failure.editor)[0].op, name=need.name, is_zeroed=True)
+        edit = partial(with_default, name=need.name, is_zeroed=True)
         yield Hypothesis(Cause(Mechanism.DEFAULTS_TO_ZERO, need.name), partial(_answers, edit), _ORDINARY)
 
 

@@ -39,7 +39,7 @@ def omissions(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], CaseEdito
             if is_choice or len(nodes) == 1:
                 trigger = Trigger.EXTENTS if has_extents else Trigger.ATTRIBUTE
                 need = Need(trigger, name, str(node.attributes[name]) if is_choice else "")
-                edits[need] = partial(with_default, op=node.op, name=name)
+                edits[need] = partial(_without_attribute, op=node.proto.op_type, name=name)
         for position, given in reversed(list(enumerate(node.inputs))):
             parameter = node.signature.input(position)
             if given and parameter.optional and (len(nodes) == 1 or parameter.name == "axes"):
@@ -78,21 +78,28 @@ def defaults_left_out(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], C
         return {}
     given = {attribute.name for attribute in nodes[0].proto.attribute}
     return {
-        Need(Trigger.DEFAULT, name): partial(with_default, op=nodes[0].op, name=name)
+        Need(Trigger.DEFAULT, name): partial(with_default, name=name)
         for name, rule in sorted(nodes[0].signature.schema.attributes.items())
         if name not in given and rule.default_value.type
     }
 
 
-def with_default(editor: CaseEditor, op: str, name: str, is_zeroed: bool = False) -> CaseEditor:
-    """Writes the default out where there is one, since a backend may go wrong without it."""
+def with_default(editor: CaseEditor, name: str, is_zeroed: bool = False) -> CaseEditor | None:
+    """Writes out the default of a single node's attribute. Returns None if it has none."""
+    nodes = loaded_nodes(editor)
+    rule = nodes[0].signature.schema.attributes.get(name) if len(nodes) == 1 else None
+    if rule is None or not (default := rule.default_value).type or editor.model.functions:
+        return None
+    edited = _without_attribute(editor, nodes[0].proto.op_type, name)
+    edited.nodes[0].attribute.append(AttributeProto(name=name, type=default.type) if is_zeroed else default)
+    return edited
+
+
+def _without_attribute(editor: CaseEditor, op: str, name: str) -> CaseEditor:
     edited = editor.copy()
-    for node in (node for node in loaded_nodes(editor) if node.op == op):
-        default = node.signature.schema.attributes[name].default_value
-        for proto in (proto for proto in edited.nodes if proto == node.proto):
-            remove_attribute(proto, name)
-            if default.type:
-                proto.attribute.append(AttributeProto(name=name, type=default.type) if is_zeroed else default)
+    for node in edited.nodes:
+        if node.op_type == op:
+            remove_attribute(node, name)
     return edited
 
 
