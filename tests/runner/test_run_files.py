@@ -64,10 +64,18 @@ def test_a_file_of_format_2_opens_whole():
 
 def test_a_file_of_format_3_answers_also_where_it_holds_no_answer():
     found = read_whole(SAMPLE.with_name("run-format-3.db"))
-    assert len(found) == 6
+    assert len(found) == 10
     result, outputs, expected, _ = found["Neg-13/T=bfloat16/ordinary", "onnxruntime"]
     assert (result.verdict, outputs, result.case.packed_expected) == ("unsupported", None, None)
     assert np.array_equal(expected[0], -next(iter(dtypecheck.build_case(result.id).feeds.values())))
+
+
+def test_a_file_of_format_3_has_its_diagnoses():
+    found = read_whole(SAMPLE.with_name("run-format-3.db"))
+    fused = found["graphs/product/float32,transposed-by-vector/fed", "onnxruntime"][0].diagnosis
+    assert (fused.cause.text, fused.passes) == ("drops the Transpose", ("MatmulTransposeFusion",))
+    assert "MatMul-13" in fused.example.nodes
+    assert found["LRN-13/T=float32/even-size", "onnxruntime"][0].diagnosis.symptom.site.place == "lrn.h:23"
 
 
 def test_values_of_every_type_come_back_and_are_stored_once():
