@@ -32,6 +32,13 @@ def _zero_the_defaults(model):
                 node.attribute.add(name=name, type=rule.default_value.type)
 
 
+def _misread_alpha(model):
+    """The default is read rightly only where it is written out."""
+    for attribute in model.graph.node[0].attribute:
+        attribute.f = attribute.f if attribute.f == np.float32(0.01) else attribute.f + 1
+    _zero_the_defaults(model)
+
+
 def _take_tanh_for_erf(model):
     """Gelu is first written as its function body, as runtimes without a kernel for it do."""
     model.CopyFrom(inliner.inline_selected_functions(model, [("", "Gelu")], inline_schema_functions=True))
@@ -44,14 +51,18 @@ def _check_status(words):
         raise RuntimeError(words)
 
 
+MISREADINGS = {
+    "parser": _misread_constants,
+    "defaults": _zero_the_defaults,
+    "alpha": _misread_alpha,
+    "erf": _take_tanh_for_erf,
+}
+
+
 def prepare(model, device="CPU", fault=""):
     ops = [node.op_type for node in model.graph.node]
-    if fault == "parser":
-        _misread_constants(model)
-    if fault == "defaults":
-        _zero_the_defaults(model)
-    if fault == "erf":
-        _take_tanh_for_erf(model)
+    if fault in MISREADINGS:
+        MISREADINGS[fault](model)
     if fault == "binding":
         _check_status(NATIVE_ERRORS.get(ops[0]))
     sound = interpreter.prepare(model)

@@ -98,6 +98,16 @@ def last_of_ties(wanted, x):
             within(np.float32, lambda x: abs(x).clip(max=2.0**63 - 2**39)),
             "went through float32",
         ),
+        (
+            "Sign-13/T=float64/edges",
+            within(np.float32, lambda x: np.sign(np.where(abs(x) < 2.0**-126, x * 0, x))),
+            "went through float32",
+        ),
+        (
+            "Cast-21/T1=int64,T2=int32/edges",
+            lambda y, x: x.clip(-(2**31), 2**31 - 1).astype(y.dtype),
+            "saturated",
+        ),
         ("Max-13/T=uint32/edges", within(np.int32, np.maximum), "read uint32 as signed"),
         ("Mul-14/T=float32/edges", lambda y, a, b: np.broadcast_to(a, y.shape), "drops the Mul"),
         ("Sub-14/T=float32/ordinary", lambda y, a, b: b - a, "swaps the operands of Sub"),

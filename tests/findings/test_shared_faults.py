@@ -6,6 +6,7 @@ import pytest
 
 import dtypecheck
 from dtypecheck.findings import diagnosing
+from dtypecheck.findings.symptoms import without_particulars
 from dtypecheck.judging.diagnosis import Trigger
 from dtypecheck.runs.lookup import failing_findings
 
@@ -68,11 +69,23 @@ def test_a_parser_that_reads_an_absent_attribute_as_zero_is_one_finding(tmp_path
     assert {result.verdict for result in finding.results} == {"wrong-value", "wrong-shape"}
 
 
+def test_leaving_an_attribute_out_does_not_turn_its_bug_into_that_of_a_default(tmp_path):
+    ids = ("LeakyRelu-16/T=float32/ordinary", "LeakyRelu-16/T=float32/alpha")
+    found = findings_of(tmp_path, "alpha", ids=ids)
+    conditions = {finding.example.id: finding.conditions for finding in found}
+    assert conditions == {ids[0]: ["with `alpha` left out"], ids[1]: ["with `alpha`"]}
+
+
 def test_an_operator_that_runs_as_its_function_body_shares_the_finding_of_the_node_at_fault(tmp_path):
     ids = ("Erf-13/T=float64/ordinary", "Gelu-20/T=float64/ordinary")
     with dtypecheck.run(tmp_path / "run.db", f"{SHARED},fault=erf", dtypecheck.Selection(ids=ids)) as run:
         (finding,) = failing_findings(run)
     assert (finding.title, operators_in(finding)) == ("Erf", {"Erf", "Gelu"})
+
+
+def test_a_dump_of_the_graph_does_not_tell_two_errors_apart():
+    dumps = ("Patch { nodes: [Node { name: conv } ] } failed", "Patch { nodes: [Node { name: pad }, Node {")
+    assert len(set(map(without_particulars, dumps))) == 1
 
 
 def test_a_backend_without_type_checks_is_one_finding(tmp_path):

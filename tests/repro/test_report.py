@@ -38,3 +38,29 @@ def test_every_value_is_shown_and_the_spec_is_quoted_on_what_the_failure_needs(t
     assert x.all() and (x == x.round()).all()
     description = onnx.defs.get_schema("MaxPool", 22).attributes["dilations"].description
     assert description[:40] in report.partition("Basis in the spec")[2]
+
+
+def test_the_title_has_the_pass_and_what_it_took_for_granted(tmp_path):
+    report, _ = report_on("graphs/quantised/int8,argmax-of-negative-scale/constant", tmp_path)
+    title, _, headline = report.splitlines()[:3]
+    assert "QDQSelectorActionTransformer drops the DequantizeLinear with a negative x_scale" in title
+    assert "ArgMax" not in headline
+
+
+def test_a_wrong_shape_has_the_formula_and_the_shape_that_onnx_infers(tmp_path):
+    report, case = report_on("MaxPool-22/T=float32/same-upper-dilations", tmp_path)
+    basis = report.partition("Basis in the spec")[2]
+    assert "SAME_UPPER or SAME_LOWER: output_spatial_shape[i] =" in basis
+    assert f"shape inference gives `Y: {list(case.expected[0].shape)}`" in basis
+    assert "int64" not in report.splitlines()[0]
+
+
+def test_the_settings_that_belong_to_a_need_are_quoted(tmp_path):
+    report, _ = report_on("GRU-7/T=float32/thresholdedrelu-defaults", tmp_path)
+    assert "> activation_alpha: " in report
+
+
+def test_a_node_that_only_has_to_be_there_is_any_operator_and_its_settings_are_no_needs(tmp_path):
+    report, _ = report_on("graphs/reshape-chain/float32,expand-to-empty/enclosed", tmp_path)
+    assert report.startswith("# Expand + any operator (")
+    assert "axes" not in re.search(r"Needs each of.*", report)[0]

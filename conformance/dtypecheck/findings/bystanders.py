@@ -14,7 +14,7 @@ from dtypecheck_reference.graphs.protos import make_node
 from dtypecheck_reference.graphs.walking import reads_of
 from dtypecheck_reference.tensors import Value
 
-from ..judging.diagnosis import Need, Trigger
+from ..judging.diagnosis import SETTINGS, Need
 from .operands import loaded_nodes
 from .passes.nodes import with_later_runs
 from .reducer import Reducer
@@ -43,7 +43,7 @@ def operators_at_fault(reducer: Reducer) -> tuple[str, ...]:
 
 def is_of_a_bystander(need: Need, editor: CaseEditor, ops: Collection[str]) -> bool:
     """Without such a setting the node may do nothing, but another in its place brings the fault back."""
-    if need.trigger not in (Trigger.ATTRIBUTE, Trigger.EXTENTS, Trigger.INPUT):
+    if need.trigger not in SETTINGS:
         return False
     schemas = [node.signature.schema for node in loaded_nodes(editor) if node.op in ops]
     names = {name for one in schemas for name in (*one.attributes, *(formal.name for formal in one.inputs))}

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from dtypecheck_reference.signatures import domain_for
 
-from ..judging.diagnosis import INPUTS, Cause, Diagnosis, Mechanism, Need, Trigger
+from ..judging.diagnosis import INPUTS, Diagnosis, Need, Trigger
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
 from ..support.text import listed
@@ -136,8 +136,7 @@ class Finding:
     def conditions(self) -> list[str]:
         """Says what the reduced case has, and passes without."""
         diagnosis = self.diagnosis
-        needs = (need for need in diagnosis.needs if diagnosis.cause != Cause(Mechanism.IGNORES, need.name))
-        phrases = [f"with {self._phrase_for(need)}" for need in needs]
+        phrases = [f"with {self._phrase_for(need)}" for need in diagnosis.needs_beside_the_cause]
         if diagnosis.passes:
             phrases.append(f"with the pass {' or '.join(diagnosis.passes)}")
         if self.example.condition and not (diagnosis.passes and self.example.only_with_optimizer):

@@ -8,7 +8,7 @@ import json
 from dtypecheck_reference.interpreter.traits import family_of
 
 from ..backends.outcomes import ErrorSiteKind
-from ..judging.diagnosis import Deviation, Diagnosis, Mechanism, Need, Symptom, Trigger
+from ..judging.diagnosis import SETTINGS, Deviation, Diagnosis, Mechanism, Need, Symptom, Trigger
 from ..judging.results import Result
 from ..judging.verdicts import WRONG_RESULTS, Verdict
 from .symptoms import without_particulars
@@ -23,7 +23,6 @@ _SHARED_BY_A_FAMILY = (
 )
 _MISREADINGS = (Mechanism.IGNORES, Mechanism.SWAPS, Mechanism.ASSUMES)
 _PLAIN_TYPES = ("bool", "integers", "floats")
-_SETTINGS = (Trigger.ATTRIBUTE, Trigger.EXTENTS, Trigger.INPUT)
 _VALUES_AND_RUNS = (Trigger.EXTREMES, Trigger.CORNERS, Trigger.EMPTY, Trigger.CONSTANTS, Trigger.LATER_RUN)
 _MOST_NODES_OF_A_RULE = 3  # A pass with a longer pattern has only that one, however it is spelt.
 
@@ -112,27 +111,29 @@ def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
     elif set(types) - {"bool"}:  # The kernel of one type is at fault, whichever settings make that show.
         settings = diagnosis.names(Trigger.ATTRIBUTE) if rare_types else ()
     else:
-        settings = next(filter(None, map(diagnosis.names, _SETTINGS)), ())
+        settings = next(filter(None, map(diagnosis.names, SETTINGS)), ())
     if settings:
         # Which others a case needs beside the setting at fault varies, so one stands for all.
         kin = diagnosis.ops if settings[-1] in ("axis", "axes") else _families(diagnosis.ops)
         return kin, settings[-1], rare_types
-    others = diagnosis.names(*_VALUES_AND_RUNS)
+    return _by_its_inputs(diagnosis)
+
+
+def _by_its_inputs(diagnosis: Diagnosis) -> tuple[object, ...]:
+    types, others = diagnosis.names(Trigger.TYPE), diagnosis.names(*_VALUES_AND_RUNS)
     if types == ("integers",):  # No value of a narrow integer counts as extreme.
         others = tuple(name for name in others if name != Trigger.EXTREMES)
     elif others and types == ("floats",):  # What is extreme in one float is ordinary in another.
         types = ()
-    is_about_nan = not types and Need(Trigger.EXTREMES, value="NaN") in diagnosis.needs
-    return (
-        (_families(diagnosis.ops), "NaN")
-        if is_about_nan
-        else (diagnosis.ops, diagnosis.symptom, types, others)
-    )
+    if not types and Need(Trigger.EXTREMES, value="NaN") in diagnosis.needs:
+        return _families(diagnosis.ops), "NaN"
+    return diagnosis.ops, diagnosis.symptom, types, others
 
 
 def _operators(diagnosis: Diagnosis) -> tuple[str, ...]:
     """Leaves out those that an optimiser folds away before its other rules fire."""
-    return tuple(sorted(set(diagnosis.ops) - {"Cast", "Transpose"} or set(diagnosis.ops)))
+    folded = {"Cast", "Transpose"} if diagnosis.passes else {"Cast"}
+    return tuple(sorted(set(diagnosis.ops) - folded or set(diagnosis.ops)))
 
 
 def _families(ops: tuple[str, ...]) -> tuple[str, ...]:

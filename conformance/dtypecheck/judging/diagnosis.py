@@ -43,6 +43,9 @@ class Trigger(enum.StrEnum):
     FUNCTION = "function"  # The nodes work once they are inlined.
 
 
+SETTINGS = (Trigger.ATTRIBUTE, Trigger.EXTENTS, Trigger.INPUT)  # A node has these, and could do without.
+
+
 class Need(NamedTuple):
     """Names something that the reduced case has, and without which it passes."""
 
@@ -115,6 +118,11 @@ class Diagnosis(NamedTuple):
     narrowed: str = ""  # The backend narrows these types in unrelated operators too.
     example: ReducedCase | None = None
     has_bystanders: bool = False  # Beside `ops`, it needs nodes whose operator does not matter.
+
+    @property
+    def needs_beside_the_cause(self) -> list[Need]:
+        """Leaves out a setting of which the cause already says that it is ignored."""
+        return [need for need in self.needs if self.cause != Cause(Mechanism.IGNORES, need.name)]
 
     def names(self, *triggers: Trigger) -> tuple[str, ...]:
         """Gives the names of its needs of these kinds."""

@@ -72,10 +72,16 @@ def bug_report(case: Case, trial: Trial, result: Result, backend: Backend, origi
 
 def _subtitle(diagnosis: Diagnosis) -> str:
     """Tells reports on the same operators apart."""
-    needs = [phrase_for(need) for need in diagnosis.needs if need.trigger is not Trigger.CONSTANTS]
+    needs = [
+        phrase_for(need) for need in diagnosis.needs_beside_the_cause if need.trigger is not Trigger.CONSTANTS
+    ]
     culprit = "".join(diagnosis.passes[:1])
-    what = diagnosis.cause.text if diagnosis.cause else f"with {needs[0]}" if needs else ""
-    return f"{culprit} {what}".replace("`", "").strip()
+    parts = [
+        culprit,
+        diagnosis.cause.text if diagnosis.cause else "",
+        f"with {listed(needs, 3)}" if needs else "",
+    ]
+    return " ".join(filter(None, parts)).replace("`", "")
 
 
 def _headline(result: Result) -> str:

@@ -92,8 +92,9 @@ def _about(need: Need, node: Node) -> Iterator[str]:
     if need.name in described:
         yield f"{need.name}: {' '.join(_on_the_value(described[need.name], need.value))}"
         yield from _sentences_with(rf"\b{re.escape(need.name)}\b", schema.doc)
-        for name, text in described.items():  # Other settings may only apply to this choice.
-            if name != need.name and len(need.value) > 2 and need.value in text:
+        for name, text in described.items():  # Other settings may belong to this one, or to this choice.
+            is_named_after_it = name.startswith(f"{need.name.removesuffix('s')}_")
+            if name != need.name and (is_named_after_it or (len(need.value) > 2 and need.value in text)):
                 yield f"{name}: {text}"
     elif need.trigger is Trigger.TYPE:
         yield from _sentences_with(rf"\b{re.escape(need.value.replace('_', ''))}\b", schema.doc)

@@ -16,7 +16,7 @@ from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.graphs.protos import make_node, remove_attribute
 from dtypecheck_reference.tensors import Value
 
-from ...judging.diagnosis import Cause, Mechanism, Need, Trigger
+from ...judging.diagnosis import SETTINGS, Cause, Mechanism, Need, Trigger
 from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
 from ...support.nested import flattened, mapped
@@ -41,7 +41,7 @@ def zero_defaults(needs: Iterable[Need]) -> Iterator[Hypothesis]:
 
 def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hypothesis]:
     for need, removal in needs.items():
-        if need.trigger in (Trigger.ATTRIBUTE, Trigger.EXTENTS, Trigger.INPUT):
+        if need.trigger in SETTINGS:
             yield Hypothesis(Cause(Mechanism.IGNORES, need.name), partial(_answers, removal), _ORDINARY)
     if failure.editor.model.functions:
         return
