@@ -50,7 +50,8 @@ def nearby(draw: Draw, old: Array) -> Array:
         return (old.astype(np.int64) - steps).astype(old.dtype)
     numbers = old.astype(np.float64)
     numbers = np.where(np.isfinite(numbers) & (numbers != 0), numbers, draw.uniform(0.5, 4, old.size))
-    change = np.ldexp(draw.uniform(-1, 1, old.size), -draw.integers(4, max(dtype.precision, 5), old.size))
+    shares = draw.uniform(-1, 1, old.size)
+    change = np.ldexp(shares, -draw.integers(4, max(dtype.precision, 5), old.size).astype(np.int32))
     new = as_dtype(numbers * (1 + change), dtype)
     return np.where(
         same_elements(new, old), as_dtype(numbers - np.sign(numbers) * ulp(numbers, dtype), dtype), new
