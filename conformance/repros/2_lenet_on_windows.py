@@ -32,7 +32,7 @@ for weights in model.graph.initializer:  # in IR version 3, every initializer is
     model.graph.input.append(
         onnx.helper.make_tensor_value_info(weights.name, weights.data_type, weights.dims)
     )
-# Declining opset 1 is no failure, so the constants are asked for on their own too.
+# A backend that declines opset 1, as onnxruntime does, fails `check` and shows nothing of its constants.
 constants = [
     "--op",
     "Constant,ConstantOfShape",
