@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from onnx.defs import OpSchema
 
 from dtypecheck_generators.editing import CaseEditor
-from dtypecheck_reference.dtypes import INT32, INT64
+from dtypecheck_reference.dtypes import INT32, INT64, Array, dtype_of
 from dtypecheck_reference.graphs.loading import Node, load_model
 
 _NOT_DIFFERENTIABLE = OpSchema.DifferentiationCategory.NonDifferentiable
@@ -17,9 +19,16 @@ def loaded_nodes(editor: CaseEditor) -> list[Node]:
     return [node for node in load_model(editor.model).nodes if operands.isdisjoint(node.outputs)]
 
 
-def role_of(node: Node, position: int) -> str:
-    """Names an input as the schema does, which is the same in every model."""
-    return f"{node.signature.input(position).name} of {node.op}"
+def pattern_constants(editor: CaseEditor) -> Iterator[tuple[str, str, Array]]:
+    """Yields the role, name and value of each float constant in a graph of several nodes.
+
+    A role names an input as the schema does, which is the same in every model.
+    """
+    nodes, tensors = loaded_nodes(editor), editor.tensors
+    for node in nodes if len(nodes) > 1 else ():
+        for position, name in enumerate(node.inputs):
+            if name in tensors and name not in editor.feeds and dtype_of(tensors[name]).is_float:
+                yield f"{node.signature.input(position).name} of {node.op}", name, tensors[name]
 
 
 def data_names(editor: CaseEditor) -> list[str]:

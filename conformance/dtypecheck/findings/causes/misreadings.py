@@ -21,7 +21,7 @@ from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
 from ...support.nested import flattened, mapped
 from ..needs import Removal
-from ..operands import loaded_nodes, role_of
+from ..operands import loaded_nodes, pattern_constants
 from ..passes.settings import retyped, with_default
 from ..reducer import Attempt
 from . import fresh_inputs
@@ -60,8 +60,7 @@ def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hyp
             move = partial(_with_axis, position=position, axis=axis)
             cause = Cause(Mechanism.MISTAKES_AXIS, f"{axis} in {node.op}")
             yield Hypothesis(cause, partial(_answers, move), _ORDINARY)
-    if len(nodes) > 1:
-        yield from _assumed_constants(failure.editor, [node for _, node in nodes])
+    yield from _assumed_constants(failure.editor)
     for dtype in map(dtype_named, failure.case.dtypes):
         if dtype.is_integer and not dtype.is_signed and dtype.bits >= 8:
             view = partial(_as_signed, dtype)
@@ -79,18 +78,13 @@ def _other_axes(node: Node, editor: CaseEditor) -> list[int]:
     return [axis for axis in axes if axis != node.attributes["axis"]]
 
 
-def _assumed_constants(editor: CaseEditor, nodes: Iterable[Node]) -> Iterator[Hypothesis]:
+def _assumed_constants(editor: CaseEditor) -> Iterator[Hypothesis]:
     """A fusion may match a pattern whatever its exponent or factor is, and then use the usual one."""
-    tensors = editor.tensors
-    for node in nodes:
-        for position, name in enumerate(node.inputs):
-            old = tensors.get(name)
-            if old is None or name in editor.feeds or not dtype_of(old).is_float:
-                continue
-            for number in (number for number in _USUAL_CONSTANTS if (old != number).any()):
-                edit = partial(with_values, values={name: np.full_like(old, number)})
-                cause = Cause(Mechanism.ASSUMES, f"{role_of(node, position)} as {number}")
-                yield Hypothesis(cause, partial(_answers, edit), _ORDINARY)
+    for role, name, old in pattern_constants(editor):
+        for number in (number for number in _USUAL_CONSTANTS if (old != number).any()):
+            edit = partial(with_values, values={name: np.full_like(old, number)})
+            cause = Cause(Mechanism.ASSUMES, f"{role} as {number}")
+            yield Hypothesis(cause, partial(_answers, edit), _ORDINARY)
 
 
 def _answers(edit: Removal, attempt: Attempt, convert: Callable[[Array], Array] = lambda x: x) -> bool:

@@ -18,7 +18,7 @@ from dtypecheck_reference.graphs.protos import remove_attribute
 from ...judging.asking.altering import counting
 from ...judging.diagnosis import Need, Trigger
 from ...support.nested import mapped
-from ..operands import loaded_nodes, role_of
+from ..operands import loaded_nodes, pattern_constants
 
 _NAMING_A_TYPE = ("to", "dtype", "output_dtype", "output_datatype")
 
@@ -51,18 +51,14 @@ def omissions(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], CaseEdito
 
 def usual_constants(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], CaseEditor | None]]:
     """An optimiser's rule may take for granted that a single float is a positive scalar."""
-    nodes, tensors = loaded_nodes(editor), editor.tensors
     edits: dict[Need, Callable[[CaseEditor], CaseEditor | None]] = {}
-    for node in nodes if len(nodes) > 1 else ():
-        for position, name in enumerate(node.inputs):
-            x = tensors.get(name)
-            if x is None or x.size != 1 or name in editor.feeds or not dtype_of(x).is_float:
-                continue
-            role = role_of(node, position)
-            if x.item() < 0:
-                edits[Need(Trigger.NEGATIVE, role)] = partial(_with_changed, name=name, change=np.abs)
-            if x.ndim:
-                edits[Need(Trigger.RANK, role)] = partial(_with_changed, name=name, change=np.squeeze)
+    for role, name, x in pattern_constants(editor):
+        if x.size != 1:
+            continue
+        if x.item() < 0:
+            edits[Need(Trigger.NEGATIVE, role)] = partial(_with_changed, name=name, change=np.abs)
+        if x.ndim:
+            edits[Need(Trigger.RANK, role)] = partial(_with_changed, name=name, change=np.squeeze)
     return edits
 
 
