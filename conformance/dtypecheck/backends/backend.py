@@ -14,7 +14,7 @@ from ..support.limits import checked
 from .folders.program import Program
 from .folders.returned import ReturnedOutputs
 from .outcomes import Outcome, RewriterInfo
-from .requests import BackendInfo, Driver, Request, Runs
+from .requests import BackendInfo, Driver, PlacedNode, Request, Runs
 from .rewriting.driver import RewriterDriver
 from .saved import SavedModel
 from .spec import BackendSpec
@@ -78,6 +78,10 @@ class Backend:
         return self.spec.name != "outputs"
 
     @property
+    def names_a_provider(self) -> bool:
+        return "provider" in (self.spec.runtime.options or {}) and "provider" in dict(self.spec.options)
+
+    @property
     def worker(self) -> WorkerDriver | None:
         """Gives the worker, if the backend has one that runs models."""
         return self._worker if self._driver is self._worker else None
@@ -96,6 +100,11 @@ class Backend:
         self.requests += 1
         saved = self.saved if self.saved and self.saved.holds(model) else None
         return self._driver.answer(Request(model, runs, optimize, threads, self._skipped, saved, case_id))
+
+    def placement(self, model: bytes) -> tuple[PlacedNode, ...] | None:
+        """Says which provider runs each node, if a backend that `names_a_provider` loads the model."""
+        saved = self.saved if self.saved and self.saved.holds(model) else None
+        return self._worker.placement(Request(model, (), saved=saved))
 
     def load(self, model: bytes) -> Session | RepeatedRequest:
         """Keeps a model loaded for many runs, where the backend can."""

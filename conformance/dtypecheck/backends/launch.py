@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 
 from ..support.errors import UsageError
 from ..worker import boot
+from .plugins import Plugin
 from .runtimes import COMMON_OPTIONS, ENTRY_POINT_GROUP, RUNTIMES, VENV_PYTHON
 from .spec import BackendSpec
 
@@ -95,6 +97,8 @@ def split_command(text: str) -> list[str]:
 
 def _adapter_options(spec: BackendSpec) -> dict[str, str]:
     options = {key: value for key, value in spec.options if key not in COMMON_OPTIONS}
+    if spec.plugin:
+        options |= _plugin_options(spec.plugin, is_local="python" not in dict(spec.options))
     module = spec.runtime.module
     if module:
         ours = "dtypecheck" if module.startswith("dtypecheck_reference.") else ""
@@ -107,6 +111,22 @@ def _adapter_options(spec: BackendSpec) -> dict[str, str]:
                 options["$source"] = file.read()
         except (OSError, SyntaxError, UnicodeError) as error:
             raise UsageError(f"The backend file {spec.name} cannot be read as Python: {error}.") from None
+    return options
+
+
+def _plugin_options(plugin: Plugin, is_local: bool) -> dict[str, str]:
+    """Returns what onnxruntime's adapter has to know of the plugin."""
+    if plugin.library:
+        path = str(Path(plugin.library).expanduser().absolute()) if is_local else plugin.library
+        return {"plugin": path if re.search(r"[/\\]", path) else f"./{path}"}
+    options = {"plugin": re.sub(r"[-.]", "_", plugin.package.lower()), "$package": plugin.package}
+    if plugin.is_implied:
+        options["$unless_built_in"] = "yes"
+    if plugin.version:
+        from .installing.environments import environment_for
+
+        folder = environment_for(plugin.runtime, plugin.version)
+        options["$folder"] = str(next(folder.glob("lib/*/site-packages"), folder / "Lib" / "site-packages"))
     return options
 
 

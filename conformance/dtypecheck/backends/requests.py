@@ -40,6 +40,16 @@ class BackendInfo:
     float32: str = "float32"  # It may compute float32 in this type.
     script: Mapping[str, Any] = field(default_factory=dict)  # A repro script calls its adapter by this.
     rewriter: RewriterInfo | None = None
+    setup: str = ""  # This says how it computes, if its default and exact settings may differ in that.
+
+
+@dataclass(frozen=True)
+class PlacedNode:
+    """Names a node of the graph as the runtime has optimised it, and the provider that runs it."""
+
+    provider: str
+    op: str
+    name: str
 
 
 class Driver(Protocol):

@@ -16,6 +16,8 @@ ANYTHING = ".+"
 
 # Any backend takes these options. Each has a pattern for its value.
 COMMON_OPTIONS = {"python": ANYTHING, "memory": COUNT, "float32": "float32|tf32|float16|bfloat16"}
+# A runtime takes this option if its own defaults are not the most exact that it can be.
+SETTINGS = {"settings": "default|exact"}
 PROVIDER_PREFIX = "provider."  # of the options that go to an execution provider as they are
 
 
@@ -61,7 +63,14 @@ RUNTIMES = {
         Runtime(
             "onnxruntime",
             "onnxruntime",
-            options={"optimize": "off|basic|extended|all", "provider": ANYTHING, "threads": THREADS},
+            options={
+                "optimize": "off|basic|extended|all",
+                "provider": ANYTHING,
+                "plugin": ANYTHING,
+                "device": "cpu|gpu|npu|0|1|2|3|4|5|6|7",
+                "threads": THREADS,
+                **SETTINGS,
+            },
             packages=("onnxruntime",),
             numpy_2_since="1.19",
         ),
@@ -79,17 +88,24 @@ RUNTIMES = {
             also_needs=(_ML_DTYPES,),
             numpy_2_since="1.17",
         ),
-        Runtime("openvino", "openvino", options={"device": ANYTHING}, packages=("openvino",)),
+        Runtime("openvino", "openvino", options={"device": ANYTHING, **SETTINGS}, packages=("openvino",)),
         Runtime("tract", "tract", packages=("tract",)),
         Runtime(
             "opencv",
             "opencv",
+            options=SETTINGS,
             packages=("opencv-python-headless",),
             also_needs=(_ML_DTYPES,),
             numpy_2_since="4.10.0.84",
         ),
         Runtime("tvm", "tvm", packages=("apache-tvm",), also_needs=_ONNX),
-        Runtime("iree", "iree", packages=("iree-base-compiler", "iree-base-runtime"), also_needs=_ONNX),
+        Runtime(
+            "iree",
+            "iree",
+            options=SETTINGS,
+            packages=("iree-base-compiler", "iree-base-runtime"),
+            also_needs=_ONNX,
+        ),
         Runtime(
             "mxnet",
             "mxnet",

@@ -5,11 +5,12 @@ from __future__ import annotations
 import importlib.util
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..support.errors import UsageError
 from ..support.text import suggestion
+from .plugins import Plugin, plugin_of
 from .runtimes import (
     ANYTHING,
     COMMON_OPTIONS,
@@ -39,6 +40,20 @@ class BackendSpec:
         """Returns the same backend at another release."""
         return self.parse(",".join([f"{self.name}@{version}", *map("=".join, self.options)]))
 
+    def with_defaults(self) -> BackendSpec:
+        """Returns the backend with its runtime's own default settings, unless the user has chosen."""
+        is_open = "settings" in (self.runtime.options or {}) and "settings" not in dict(self.options)
+        return replace(self, options=(*self.options, ("settings", "default"))) if is_open else self
+
+    @property
+    def has_defaults(self) -> bool:
+        return "settings" in (self.runtime.options or {}) and ("settings", "default") in self.options
+
+    @property
+    def plugin(self) -> Plugin | None:
+        takes_one = "plugin" in (self.runtime.options or {})
+        return plugin_of(dict(self.options), may_install=bool(self.version)) if takes_one else None
+
     @classmethod
     def parse(cls, text: str) -> BackendSpec:
         head, *settings = split_options(text)
@@ -56,8 +71,9 @@ class BackendSpec:
 
 
 def specs_of(texts: str | Iterable[str]) -> list[BackendSpec]:
-    """Parses one backend or several, and drops repetitions."""
-    return [BackendSpec.parse(text) for text in dict.fromkeys([texts] if isinstance(texts, str) else texts)]
+    """Parses the backends for a user's model, without repetitions. They get the settings that users have."""
+    distinct = dict.fromkeys([texts] if isinstance(texts, str) else texts)
+    return [BackendSpec.parse(text).with_defaults() for text in distinct]
 
 
 def split_options(text: str) -> list[str]:
@@ -133,3 +149,5 @@ def _check_options(runtime: Runtime, options: dict[str, str]) -> None:
             wanted = PATTERN_WORDS.get(known[key], "a value")
             wanted = f"one of {', '.join(choices)}" if len(choices) > 1 else wanted
             raise UsageError(f"The option {key} of {runtime.name} takes {wanted}, not {value!r}.")
+    if "plugin" in known:
+        plugin_of(options, may_install=False)

@@ -59,10 +59,10 @@ class BaselineEntry:
 
 
 def backend_key(label: str) -> str:
-    """Returns a backend's name and options, without its version, Python, folder or memory limit."""
+    """Returns a backend's name and options, without its version, Python, plugin, folder or memory limit."""
     name, *options = split_options(label.lower())
     name = PureWindowsPath(name).name if name.endswith(".py") else name.partition("@")[0]
-    places: tuple[str, ...] = ("python=", "memory=")
+    places: tuple[str, ...] = ("python=", "memory=", "plugin=", "settings=exact")
     if name in ("program", "outputs"):
         places += ("folder=", "version=", "platform=")
     return ",".join([name, *sorted(option for option in options if not option.startswith(places))])

@@ -43,7 +43,9 @@ def _describe(spec: BackendSpec) -> None:
     typer.echo(printable(f"{spec}: {info.version} on {info.platform} ({packages})"))
     if info.cpu:
         typer.echo(printable(f"  CPU features: {' '.join(info.cpu)}"))
-    if info.float32 != "float32":
+    if info.setup:
+        typer.echo(printable(f"  {info.setup}"))
+    elif info.float32 != "float32":
         typer.echo(f"  computes float32 in {info.float32}")
 
 

@@ -80,6 +80,7 @@ def _lines(found: Inspection, target: Sequence[str], most: int | None) -> Iterat
     yield from _batch_lines(found.batch, most)
     if found.sizes:
         yield Line(f"Tried with {', '.join(f'{name}={size}' for name, size in found.sizes.items())}")
+    yield from (line for setup in found.setups for line in setup.lines(everything=most is None))
     yield from map(Line, found.warnings)
     troubled = dict.fromkeys(use.backend for use in found.uses if use.verdict is not Verdict.PASS)
     flags = [word for backend in troubled for word in ("-b", backend)]

@@ -64,6 +64,7 @@ def _lines(report: MendReport, output: Path) -> Iterator[Line]:
         yield from (Line(text, 1) for text in report.evidence)
     yield from _section("Left alone", report.notes)
     yield from _section("Not mended", report.not_mended)
+    yield from (line for setup in report.setups for line in setup.lines())
     if report.written:
         yield Line(f"Wrote {output}")
 

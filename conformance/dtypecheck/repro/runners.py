@@ -54,7 +54,7 @@ def runner_for(
     module, settings = f"adapters.{runtime.adapter}", dict(backend.info.script["settings"])
     if "optimize" in settings and not optimize:
         settings["optimize"] = "off"
-    if "threads" in settings and "threads" not in options:
+    if "threads" in settings and "threads" not in options and not backend.spec.has_defaults:
         settings["threads"] = threads
     features = {*(feature for case in cases for feature in _features(case)), *settings}
     arguments = [f"{name}={_GIVEN[name]}" for name in parameters_of(module, "load") if name in _GIVEN]

@@ -172,6 +172,8 @@ def requirements(backend: Backend, also: Sequence[str] = ()) -> list[str]:
         return ["numpy", "onnx"]
     known = backend.info.packages
     pinned = [f"{name}=={known.get(name, version)}" for name in runtime.packages]
+    if (plugin := backend.spec.plugin) and plugin.package in known:
+        pinned.append(f"{plugin.package}=={known[plugin.package]}")
     is_old = known.get("numpy", "2").startswith("1.") and bool(backend.spec.version)
     needs = [
         *pinned,

@@ -66,6 +66,7 @@ def repro(
     source: CheckedModel | Case
     source = CheckedModel(path, inputs, dims, seed) if _is_a_path(path) else build_case(str(target), seed)
     _check_folder(folder, path)
+    spec = spec.with_defaults() if isinstance(source, CheckedModel) else spec
     with Backend(spec, timeout=timeout) as worker:
         start = (
             start_in_model(source, worker)

@@ -121,4 +121,4 @@ def _next_few(cases: Iterator[PreparedCase | UnbuiltCase]) -> list[PreparedCase 
 def described(backend: Backend) -> RunBackend:
     info = backend.info
     where = plain_platform(info.platform), dict(info.packages), info.cpu
-    return RunBackend(str(backend.spec), info.name, info.version, *where, info.float32)
+    return RunBackend(str(backend.spec), info.name, info.version, *where, info.float32, info.setup)

@@ -21,6 +21,7 @@ class RunBackend:
     packages: Mapping[str, str]
     cpu: tuple[str, ...] = ()  # its features; of merged shards, those that all had
     float32: str = "float32"  # the type by whose bounds its float32 results were judged
+    setup: str = ""  # how it computed, if its default and exact settings may differ in that
 
     @property
     def caveat(self) -> str:
@@ -29,7 +30,9 @@ class RunBackend:
 
     @property
     def origin(self) -> str:
-        return ", ".join(filter(None, (f"{self.version} on {self.platform}".strip(), self.caveat)))
+        return ", ".join(
+            filter(None, (f"{self.version} on {self.platform}".strip(), self.setup, self.caveat))
+        )
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class RunMetadata:
                 _texts(one["packages"]),
                 tuple(map(str, one.get("cpu", ()))),
                 str(one.get("float32", "float32")),
+                str(one.get("setup", "")),
             )
             for one in found["backends"]
         )

@@ -15,9 +15,13 @@ class Line(NamedTuple):
     level: int = 0  # A heading has level 0.
     is_command: bool = False
 
+    @property
+    def indented(self) -> str:
+        return "  " * self.level + self.text
+
 
 def print_lines(lines: Iterable[Line], width: int | None) -> None:
     """Cuts each line at `width`, except for a command, which has to be whole to be of use."""
     for line in lines:
-        text = printable("  " * line.level + line.text, None if line.is_command else width)
+        text = printable(line.indented, None if line.is_command else width)
         typer.echo(typer.style(text, bold=line.level == 0))

@@ -42,6 +42,7 @@ class Adapter:
     passes: tuple[str, ...] = ()  # the optimiser's passes that can be left out, in their order
     skipped: Sequence[str] = ()  # the passes to leave out for the model that is loaded next
     float32 = "float32"  # the narrowest type in which it may compute float32
+    setup = ""  # how it computes, in a few words, if its default and exact settings may differ in that
     carries_maps = False  # if not, it is sent no model that takes or gives one
     threads = 1  # how many the model that is loaded next should use, unless the user has said
     path = ""  # the file of the model that is loaded next, if it is a user's and this machine has it
@@ -55,6 +56,10 @@ class Adapter:
 
     def load(self, model: bytes, optimize: bool) -> Run:
         raise NotImplementedError
+
+    def placement(self, model: bytes) -> list[list[str]] | None:
+        """Lists each node as its provider, operator and name, if the runtime divides a model and says how."""
+        return None
 
     def settings(self) -> dict[str, Any]:
         """Returns the keyword arguments with which a repro script calls the file's `load`."""
@@ -77,6 +82,11 @@ class Adapter:
 
     def message(self, error: BaseException) -> str:
         return " ".join(re.sub("|".join(self.noise), "", _text_of(error), flags=re.S).split())
+
+
+def is_exact(options: dict[str, str]) -> bool:
+    """Tells whether a runtime is to be as exact as it can. If not, it keeps the defaults that users get."""
+    return options.get("settings", "exact") == "exact"
 
 
 def only_for(feature: str) -> Callable[[Function], Function]:

@@ -63,6 +63,8 @@ class Server:
             return self._batch(request["optimize"], io.BytesIO(data))
         if request["op"] == "rewrite":
             return [self._rewrite(request, data)]
+        if request["op"] == "place":
+            return [self._place(request, data)]
         if request["op"] == "execute":
             return (reply.frame for reply in self._execute(request, data, [request["feeds"]]))
         return [self._step(request["op"], request, data).frame]
@@ -110,6 +112,13 @@ class Server:
         payload = Payload()
         outputs = [payload.describe(RawTensor("uint8", (len(model),), model))]
         return frame({"status": "ok", "outputs": outputs}, payload)
+
+    def _place(self, request: Header, data: memoryview) -> bytes:
+        try:
+            self.adapter.path = _path_of(request.get("file"))
+            return frame({"status": "ok", "nodes": self.adapter.placement(bytes(data))})
+        except BaseException as error:
+            return frame(self._failure(error, "load"))
 
     def _step(self, phase: str, request: Header, data: memoryview) -> _Reply:
         session = request["session"]
@@ -244,6 +253,7 @@ def _description(adapter: Adapter) -> Header:
         "passes": adapter.passes,
         "cpu": cpu_features(),
         "float32": adapter.float32,
+        "setup": adapter.setup,
         "script": {"settings": adapter.settings(), "takes_bytes": adapter.takes_bytes},
         "maps": adapter.carries_maps,
     }

@@ -14,7 +14,7 @@ from ...support.errors import UsageError
 from ...worker.frames import PHASES, Header, Payload, frame_parts
 from ...worker.wire import has_maps
 from ..outcomes import Outcome, Phase, Status
-from ..requests import BackendInfo, Request
+from ..requests import BackendInfo, PlacedNode, Request
 from ..spec import BackendSpec
 from .process import WorkerLost, WorkerProcess
 from .queries import described
@@ -68,6 +68,17 @@ class WorkerDriver:
             return lost.outcome("rewrite")
         frame = frame_parts({"op": "rewrite", "skip": list(skipped)}, _holding(model))
         return _exchange(process, frame, ("run",))
+
+    def placement(self, request: Request) -> tuple[PlacedNode, ...] | None:
+        """Loads the model to learn which provider runs each node, if the runtime says that."""
+        header = {**_how_to_load(_ONE_SHOT, request), "op": "place"}
+        try:
+            process = self.live_process()
+            process.send(frame_parts(header, _holding(request.model)))
+            nodes = process.receive()[0].get("nodes")
+        except WorkerLost:
+            return None
+        return None if nodes is None else tuple(PlacedNode(*map(without_surrogates, one)) for one in nodes)
 
     def live_process(self) -> WorkerProcess:
         """Returns a working process, and starts one if need be.

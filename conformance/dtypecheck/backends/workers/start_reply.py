@@ -36,7 +36,14 @@ def info_from(reply: Header, spec: BackendSpec) -> BackendInfo:
         float32,
         reply.get("script", {}) if spec.runtime.adapter else {},
         rewriter,
+        _setup(str(reply.get("setup", "")), spec),
     )
+
+
+def _setup(words: str, spec: BackendSpec) -> str:
+    if not (words and "settings" in (spec.runtime.options or {})):
+        return words
+    return f"{'default' if spec.has_defaults else 'exact'} settings: {words}"
 
 
 def _names(items: object) -> tuple[str, ...]:

@@ -26,6 +26,7 @@ from ..evaluating.fed_model import FedModel
 from ..evaluating.sizes import with_fitting_sizes
 from ..loading.inputs import data_sets, given_inputs
 from ..loading.reading import DataSet, read_data_sets, read_model
+from ..setups import setups_of
 from ..structure.foreign import load_any_model
 from .load_refusal import refusal_of
 from .node_check import NodeCheck
@@ -209,7 +210,5 @@ def check(
             raise Interrupted(stopped("interrupted")) from None
         report = collector.report(checked.notes)
         tallies = [Tally.of(one for one in report.judged if one.backend == str(spec)) for spec in specs]
-        lenient = (one for one in started if one.info.float32 != "float32")
-        caveats = (f"On {one.spec}, float32 is judged as {one.info.float32}." for one in lenient)
         idle = idle_backends(zip(started, tallies, strict=True))
-        return replace(report, idle=idle, warnings=(*report.warnings, *caveats))
+        return replace(report, idle=idle, setups=setups_of(started, checked.model))

@@ -11,6 +11,7 @@ from ...judging.results import Result
 from ...judging.verdicts import Verdict, Witness
 from ...runs.json_form import as_json
 from ...support.text import counted, listed
+from ..setups import BackendSetup
 from .node_trials import OUR_OWN
 from .notes import CheckNotes, CutOutError, Unjudged
 from .parts import GraphFacts, JudgedPart, PartScope
@@ -56,6 +57,7 @@ class CheckReport:
     stopped: str = ""  # If the check ended early, this says why.
     cut_out_errors: tuple[CutOutError, ...] = ()
     are_named: bool = True  # The user chose the backends, so each must run the whole model.
+    setups: tuple[BackendSetup, ...] = ()
 
     @staticmethod
     def of(parts: Iterable[JudgedPart]) -> CheckReport:
@@ -96,6 +98,7 @@ class CheckReport:
             "cut_out_errors": [asdict(one) for one in self.cut_out_errors],
             "alike": self.alike,
             "stopped": self.stopped,
+            "setups": [asdict(one) for one in self.setups],
         }
 
     def as_json(self) -> Iterator[dict[str, Any]]:

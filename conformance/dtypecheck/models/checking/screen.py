@@ -55,6 +55,7 @@ def report_lines(
     yield from _range_lines(report, everything)
     for sizes in dict.fromkeys(", ".join(f"{name}={n}" for name, n in one.items()) for one in report.sizes):
         yield f"{'sizes':<10} {printable(sizes, width and 400)}"
+    yield from (printable(line.indented) for setup in report.setups for line in setup.lines(everything))
     yield from (printable(warning, width and 200) for warning in report.warnings)
 
 

@@ -42,6 +42,7 @@ from ..evaluating.fed_model import FedModel
 from ..evaluating.sizes import with_fitting_sizes
 from ..loading.inputs import data_sets, given_inputs
 from ..loading.reading import DataSet, read_data_sets, read_model
+from ..setups import BackendSetup, setups_of
 from ..structure.foreign import load_any_model
 from .uses import OperatorUse, UseSurvey
 
@@ -65,6 +66,7 @@ class Inspection:
     warnings: tuple[str, ...] = ()
     sizes: dict[str, int] = field(default_factory=dict)  # The symbolic dimensions were tried at these sizes.
     graphs: tuple[CheckResult, ...] = ()  # These say what each backend makes of the whole model.
+    setups: tuple[BackendSetup, ...] = ()
 
     @property
     def blocked_graphs(self) -> list[CheckResult]:
@@ -133,8 +135,9 @@ def inspect(
         uses, graphs = tuple(survey.uses()), tuple(filter(None, map(collector.add, filter(None, parts))))
         tallies = [Tally(Counter(use.verdict for use in uses if use.backend == str(spec))) for spec in specs]
         idle = idle_backends(pair for pair in zip(started, tallies, strict=True) if pair[1].verdicts)
+        setups = setups_of(started, proto)
     not_covered = tuple(survey.not_covered)
-    return Inspection(uses, not_covered, conflicts, wide, batch, idle, tuple(warnings), sizes, graphs)
+    return Inspection(uses, not_covered, conflicts, wide, batch, idle, tuple(warnings), sizes, graphs, setups)
 
 
 def _fed_model(

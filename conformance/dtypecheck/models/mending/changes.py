@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ...judging.conclusions import Conclusion
 from ...support.text import counted
+from ..setups import BackendSetup
 
 
 class MendKind(enum.StrEnum):
@@ -40,6 +41,7 @@ class MendReport:
     notes: list[MendEntry] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
     written: bool = False
+    setups: tuple[BackendSetup, ...] = ()
 
     def conclusion(self) -> Conclusion:
         counts = [counted(len(self.changes), "change")]

@@ -31,6 +31,7 @@ from ..evaluating.sizes import with_fitting_sizes
 from ..inspecting.inspect import wide_constants
 from ..loading.inputs import data_sets, given_inputs, resized, unnamed_dimension
 from ..loading.reading import DataSet, is_text, own_files, read_data_sets, read_model
+from ..setups import setups_of
 from ..spread.drift import distance_text
 from ..spread.evaluations import record_evaluation
 from ..spread.float32 import all_in_float32, with_float32
@@ -83,6 +84,7 @@ def mend(
         originals = [FedModel(proto, graph, data, evaluator, seed) for data in sets]
         report.not_mended += overflowing_outputs(originals, casts)
         mended = None if report.not_mended else _Mender(originals, started, report).run(free_batch)
+        report.setups = setups_of(started, mended)
     if mended is not None:
         with replacing(target) as fresh:
             fresh.write_bytes(mended.SerializeToString())

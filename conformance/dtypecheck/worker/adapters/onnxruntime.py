@@ -1,4 +1,4 @@
-"""Runs models on onnxruntime. A provider that is asked for runs every node, or the model is refused."""
+"""Runs models on onnxruntime. With exact settings, a provider runs every node or the model is refused."""
 
 from __future__ import annotations
 
@@ -10,20 +10,21 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime as ort
 
-from ..adapter import LACKS, Adapter, Run
+from ..adapter import LACKS, Adapter, Run, is_exact
 from ..arrays import Value, from_array_or_bytes
 from ..wire import message
 from .ort_passes import JOINED_PASSES
-from .ort_providers import NO_RETRY, Provider, session_on
+from .ort_providers import CPU, NO_RETRY, Provider, placement_in, session_on
 from .ort_values import densified, feed_of, infer_narrow, is_narrow
 
+_AS_MANY_AS_CORES = 0
 _OP_TYPE = 4  # its field in a NodeProto
 _LEVELS = {"off": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
 _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 
 
-def load(model: bytes | str, optimize: str, threads: int, **more: Any) -> Any:
-    options = ort.SessionOptions()
+def load(model: bytes | str, optimize: str, threads: int, options: Any = None, **more: Any) -> Any:
+    options = options or ort.SessionOptions()
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS[optimize]}")
     options.intra_op_num_threads = options.inter_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other workers need the cores
@@ -47,7 +48,7 @@ def infer(session: Any, feeds: dict[str, Any]) -> list[Any]:
 class RuntimeAdapter(Adapter):
     carries_maps = takes_bytes = True
     version = ort.__version__
-    packages = ("onnxruntime",)
+    packages: tuple[str, ...] = ("onnxruntime",)
     refusals = (
         LACKS,
         "NOT_IMPLEMENTED",
@@ -60,6 +61,7 @@ class RuntimeAdapter(Adapter):
         "Failed to construct locale",  # the machine lacks it
         "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 before opset 7
         "fallback to CPU EP has been explicitly disabled",
+        "Provider type for .* is not set",  # No provider has a kernel.
     )
     noise = (
         r"\[ONNXRuntimeError\] : \d+ : \w+ : ",
@@ -69,16 +71,18 @@ class RuntimeAdapter(Adapter):
 
     def __init__(self, options: dict[str, str]) -> None:
         ort.set_default_logger_severity(4)
-        self.provider = Provider(options)
-        if self.provider.uses_tf32:
-            self.float32 = "tf32"
+        self.is_exact = is_exact(options)
+        self.provider = provider = Provider(options, self.is_exact)
+        self.float32, self.setup = provider.float32, provider.setup
+        self.packages += (provider.package,) if provider.package else ()
         level = options.get("optimize", "all")
         self.has_optimizer = level != "off"
-        self.passes = JOINED_PASSES if self.has_optimizer else ()
+        always_off = ("ConstantFolding",) if provider.is_alone else ()
+        self.passes = tuple(one for one in JOINED_PASSES if self.has_optimizer and one not in always_off)
         self.level, self.fixed_threads = level, int(options["threads"]) if "threads" in options else None
 
     def settings(self) -> dict[str, Any]:
-        threads = self.threads if self.fixed_threads is None else self.fixed_threads
+        threads = self.fixed_threads or (self.threads if self.is_exact else _AS_MANY_AS_CORES)
         return {"optimize": self.level, "threads": threads, **self.provider.settings}
 
     def declines(self, error: BaseException, phase: str) -> bool:
@@ -104,6 +108,15 @@ class RuntimeAdapter(Adapter):
             return list(map(from_array_or_bytes, outputs))
 
         return run
+
+    def placement(self, model: bytes) -> list[list[str]] | None:
+        if self.provider.name == CPU or not hasattr(
+            ort.InferenceSession, "get_provider_graph_assignment_info"
+        ):
+            return None
+        options = ort.SessionOptions()
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        return placement_in(load(self.path or model, **self.settings(), options=options, **NO_RETRY))
 
 
 def _is_about_an_expansion(text: str, model: bytes) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..adapter import LACKS, Adapter, Run
+from ..adapter import LACKS, Adapter, Run, is_exact
 from ..arrays import NARROW, Uncarried, Value, from_numpy
 from ..feeding import numpy_inputs
 from ..wire import ports_of
@@ -45,7 +45,8 @@ class RuntimeAdapter(Adapter):
     )
 
     def __init__(self, options: dict[str, str]) -> None:
-        cv2.setNumThreads(1)
+        if is_exact(options):
+            cv2.setNumThreads(1)
 
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)

@@ -1,10 +1,11 @@
-"""Runs models on OpenVINO, which is asked for accuracy so that it does not lower the precision."""
+"""Runs models on OpenVINO, which lowers the precision on many devices unless it is asked for accuracy."""
 
 # ruff: noqa: E402 (telemetry is turned off before the import)
 
 from __future__ import annotations
 
 import os
+import re
 import sys
 from typing import Any
 
@@ -15,13 +16,13 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # its olde
 
 import openvino as ov
 
-from ..adapter import LACKS, Adapter, Run, only_for
+from ..adapter import LACKS, Adapter, Run, is_exact, only_for
 from ..arrays import MalformedValue, Uncarried, Value, byte_size, from_array_or_bytes, to_array_or_bytes
 from ..feeding import plain_tensors
 from ..wire import ports_of
 
 _CORE = ov.Core()
-_HINTS = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY"}
+_EXACT_HINTS = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY"}
 _NARROW_TYPES = {
     "bfloat16": "bf16",
     "float8_e4m3fn": "f8e4m3",
@@ -34,9 +35,10 @@ _NARROW_TYPES = {
 _NARROW_NAMES = {theirs: ours for ours, theirs in _NARROW_TYPES.items()}
 
 
-def load(model: bytes | str, inputs: list[str], device: str) -> tuple[Any, dict[str, Any]]:
+def load(
+    model: bytes | str, inputs: list[str], device: str, hints: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
     """An input that is passed straight on, as by Dropout, loses its name to the output."""
-    hints = {**_HINTS, "INFERENCE_NUM_THREADS": 1} if device == "CPU" else _HINTS
     compiled = _CORE.compile_model(_CORE.read_model(model), device, hints)
     ports = dict(zip(inputs, compiled.inputs)) if len(inputs) == len(compiled.inputs) else {}
     ports.update((name, port) for port in compiled.inputs for name in port.get_names())
@@ -102,6 +104,15 @@ def _to_strings(tensor: Any) -> Any:
     return np.array(texts, object).reshape(list(tensor.shape))
 
 
+def _default_float32(device: str) -> str:
+    """AUTO and HETERO choose among devices, so the one with the fewest bits counts."""
+    kind, _, listed = device.partition(":")
+    choices = _CORE.available_devices if kind in ("AUTO", "HETERO", "MULTI") else [device]
+    devices = re.findall(r"(?<![\w-])[A-Z][\w.]*", listed) or choices
+    types = {_CORE.get_property(one, "INFERENCE_PRECISION_HINT").get_type_name() for one in devices}
+    return "bfloat16" if "bf16" in types else "float16" if "f16" in types else "float32"
+
+
 class RuntimeAdapter(Adapter):
     version = ov.__version__.partition("-")[0]
     takes_bytes = True
@@ -124,13 +135,21 @@ class RuntimeAdapter(Adapter):
     def __init__(self, options: dict[str, str]) -> None:
         self.device = options.get("device", "CPU")
         _CORE.get_versions(self.device)
+        self.hints: dict[str, Any] = {}
+        if is_exact(options):
+            self.hints = (
+                {**_EXACT_HINTS, "INFERENCE_NUM_THREADS": 1} if self.device == "CPU" else _EXACT_HINTS
+            )
+        else:
+            self.float32 = _default_float32(self.device)
+        self.setup = f"float32 in {self.float32}"
 
     def settings(self) -> dict[str, Any]:
-        return {"device": self.device}
+        return {"device": self.device, "hints": self.hints}
 
     def load(self, model: bytes, optimize: bool) -> Run:
         ports = ports_of(model)
-        session = load(self.path or model, ports.required, self.device)
+        session = load(self.path or model, ports.required, self.device, self.hints)
 
         def run(feeds: dict[str, Value]) -> list[Value]:
             arrays = {
