@@ -1,13 +1,13 @@
 """What a worker sees to before its first model: providers, telemetry, and the names of another Python."""
 
 import json
-import os
 import sys
 
 import pytest
 
 import dtypecheck
 from dtypecheck.backends import Backend, BackendSpec
+from dtypecheck.backends.spec import specs_of
 from dtypecheck.baselines.entries import backend_key
 from dtypecheck.cli import main
 from dtypecheck.support.errors import UsageError
@@ -40,19 +40,6 @@ prepare = print
 """
 
 
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    """Writes files where only a worker looks for them."""
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")]))
-    monkeypatch.delenv("NVIDIA_TF32_OVERRIDE", raising=False)
-
-    def write(name, text):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text, encoding="utf-8")
-
-    return write
-
-
 def test_a_provider_that_does_not_load_is_bad_usage(site, monkeypatch, capsys):
     site("sitecustomize.py", WITH_CUDA)
     monkeypatch.setenv("NO_LIBRARIES", "1")
@@ -75,6 +62,22 @@ def test_a_provider_gets_its_options_and_tf32_only_if_asked(
         assert backend.info.float32 == float32
     asked = json.loads((tmp_path / "asked.json").read_bytes())
     assert asked == [[["CUDAExecutionProvider", passed_on]], override]
+
+
+@pytest.mark.parametrize(
+    ("options", "passed_on", "override", "float32"),
+    [
+        ("", None, None, "tf32"),
+        (",settings=exact", {"use_tf32": "0"}, "0", "float32"),
+        (",provider.use_tf32=0", {"use_tf32": "0"}, "0", "float32"),
+    ],
+)
+def test_a_users_model_gets_tf32_as_its_users_do(site, tmp_path, options, passed_on, override, float32):
+    site("sitecustomize.py", WITH_CUDA)
+    with Backend(specs_of(f"onnxruntime,provider=cuda{options}")[0]) as backend:
+        assert backend.info.float32 == float32
+    provider = ["CUDAExecutionProvider", passed_on] if passed_on else "CUDAExecutionProvider"
+    assert json.loads((tmp_path / "asked.json").read_bytes()) == [[provider], override]
 
 
 def test_a_providers_options_need_a_provider():

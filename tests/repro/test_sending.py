@@ -19,7 +19,7 @@ __version__ = "3.1.4"
 def prepare(model, device):
     fail(__file__)
 """
-FEATURES = ("narrow", "strings", "sequences", "optionals", "sparse", "provider")
+FEATURES = ("narrow", "strings", "sequences", "optionals", "sparse", "provider", "plugin")
 ADAPTERS = sorted({runtime.adapter for runtime in RUNTIMES.values()} - {""})
 SCRIPT_NAMES = {"model", "feeds", "run", "execute", "outputs", "before", "backend", "child", "got", "want"}
 

@@ -15,7 +15,7 @@ from ..wire import message
 from .ort_plugins import chosen_device, import_package, is_named, plugin_devices, type_of
 
 CPU = "CPUExecutionProvider"
-_CUDA, _OPENVINO = "CUDAExecutionProvider", "OpenVINOExecutionProvider"
+_CUDA, _OPENVINO, _WEBGPU = (f"{name}ExecutionProvider" for name in ("CUDA", "OpenVINO", "WebGpu"))
 _WITH_TF32 = (_CUDA, "TensorrtExecutionProvider", "NvTensorRTRTXExecutionProvider")
 _RELEASE = tuple(map(int, ort.__version__.split(".")[:2]))
 NO_RETRY: dict[str, Any] = {"enable_fallback": 0} if _RELEASE >= (1, 8) else {}
@@ -62,6 +62,8 @@ class Provider:
         self.name = self._find(options)
         self.is_alone = is_exact and self.name != CPU
         self.float32 = self._set_precision()
+        if self.name == _WEBGPU:  # Otherwise each session makes a device, and compiles its shaders anew.
+            self.given.setdefault("preserveDevice", "1")
         if self.name != CPU or self.given:
             tf32 = self.float32 == "tf32"
             self.settings.update(provider=self.name, given=self.given, tf32=tf32, alone=self.is_alone)
