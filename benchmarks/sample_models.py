@@ -18,6 +18,10 @@ BLOCK = """
     k{n} = Transpose<perm = [0, 2, 1]>(x{n})  s{n} = MatMul(x{n}, k{n})  t{n} = Mul(s{n}, scale)
     p{n} = Softmax(t{n})  x{next} = MatMul(p{n}, x{n})
 """
+LAYER = """
+    n{n} = LayerNormalization(x{n}, ones)  p{n} = MatMul(n{n}, w{n})  t{n} = Tanh(p{n})
+    x{next} = Add(x{n}, t{n})
+"""
 TEN_MILLION = """g (float[1] x) => (float y) <int64[1] s = {10000000}>
     { a = ConstantOfShape(s) b = Add(a, x) y = ReduceSum<keepdims = 0>(b) }"""
 MINILM = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
@@ -109,6 +113,28 @@ def resnet_qdq(path):
     quantize_static(path, path, Images())
 
 
+def five_gigabytes(path, words=147_456, width=4096, layers=40):
+    """Writes an embedding table of 2.4 GB and over 2^29 elements, and 40 layers of 67 MB each."""
+    body = "".join(LAYER.format(n=n, next=n + 1) for n in range(layers))
+    ports = f"(int64[batch, length] ids) => (float[batch, length, {width}] x{layers})"
+    parsed(f"g {ports} {{ x0 = Gather(table, ids) {body} }}", path)
+    model, random = onnx.load(path), np.random.default_rng(0)
+    ones = onnx.numpy_helper.from_array(np.ones(width, np.float32), "ones")
+    model.graph.initializer.append(ones)
+    with path.with_suffix(".data").open("wb") as file:
+        for name, rows in {"table": words, **{f"w{n}": width for n in range(layers)}}.items():
+            start = file.tell()
+            for _ in range(rows // 1024):
+                draws = np.frombuffer(random.bytes(1024 * width), np.int8)
+                file.write((draws * np.float32(0.0123 / width**0.5)).data)
+            tensor = model.graph.initializer.add(name=name, data_type=ones.data_type, dims=[rows, width])
+            tensor.data_location = tensor.EXTERNAL
+            entries = {"location": Path(file.name).name, "offset": start, "length": file.tell() - start}
+            for key, value in entries.items():
+                tensor.external_data.add(key=key, value=str(value))
+    path.write_bytes(model.SerializeToString())
+
+
 MODELS = {
     "kokoro": partial(downloaded, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx"),
     "piper": partial(
@@ -123,6 +149,7 @@ MODELS = {
     "ten-million": partial(parsed, TEN_MILLION),
     "attention-1": partial(parsed, attention(1)),
     "attention-12": partial(parsed, attention(12)),
+    "five-gigabytes": five_gigabytes,
 }
 
 

@@ -7,8 +7,10 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from .errors import InvalidInput, TooLarge
+from .mapping.references import ARRAYS
 
 MAX_ELEMENTS = 2**29
+MAX_MESSAGE_BYTES = 2**31 - 1  # This is protobuf's limit.
 MAX_RANK = 32
 MAX_NESTING = 16
 MAX_NODES = 1_000_000
@@ -45,6 +47,9 @@ def checked_shape(extents: Sequence[int]) -> tuple[int, ...]:
     check_rank(len(shape))
     if shape and min(shape) < 0:
         raise InvalidInput(f"The shape {list(shape)} has a negative extent.")
-    if math.prod(filter(None, shape)) > (most := LIMITS.get().elements):
+    count, most = math.prod(filter(None, shape)), LIMITS.get().elements
+    if count > most and most == MAX_ELEMENTS:  # A model that brings a larger tensor may also reshape it.
+        most = max([most, *(array.size for array in list(ARRAYS.values()))])
+    if count > most:
         raise TooLarge(f"A tensor of shape {list(shape)} is past the limit of {most:,} elements.")
     return shape

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +25,10 @@ from .dtypes import (
     part_of,
 )
 from .errors import InvalidModel
-from .limits import checked_shape
+from .limits import check_rank, checked_shape
+from .mapping import references
+from .mapping.maps import mapped_file, spilled
+from .mapping.references import ARRAYS, Reference, reference_in, reference_to
 from .nesting import Map, Nested, in_key_order
 
 Value: TypeAlias = Nested[Array]
@@ -62,14 +65,49 @@ def to_bytes(array: Array) -> bytes:
 def from_bytes(data: bytes | bytearray | memoryview, dtype: DType, shape: Sequence[int]) -> Array:
     shape = checked_shape(shape)
     count = math.prod(shape)
-    needed = (count * dtype.bits + 7) // 8
-    if dtype is STRING or len(data) != needed:
-        raise InvalidModel(f"{len(data)} bytes are not a {dtype} tensor of shape {list(shape)}.")
+    _check_length(len(data), dtype, shape)
     if dtype.bits >= 8:
         return np.frombuffer(data, dtype.numpy).reshape(shape)
+    if 8 % dtype.bits == 0:
+        packed = np.frombuffer(data, np.uint8)
+        shifted = [(packed >> shift) & (2**dtype.bits - 1) for shift in range(0, 8, dtype.bits)]
+        return np.stack(shifted, 1).reshape(-1)[:count].view(dtype.numpy).reshape(shape)
     bits = np.unpackbits(np.frombuffer(data, np.uint8), count=count * dtype.bits, bitorder="little")
     patterns = np.packbits(bits.reshape(count, dtype.bits), axis=1, bitorder="little")
     return patterns.view(dtype.numpy).reshape(shape)
+
+
+def _check_length(length: int, dtype: DType, shape: Sequence[int]) -> None:
+    if dtype is STRING or min(shape, default=0) < 0 or length != (math.prod(shape) * dtype.bits + 7) // 8:
+        raise InvalidModel(f"{length} bytes are not a {dtype} tensor of shape {list(shape)}.")
+
+
+def _from_raw_data(data: bytes, dtype: DType, shape: Sequence[int]) -> Array:
+    array = from_bytes(data, dtype, shape)
+    return np.asarray(array.view(np.uint8) != 0) if dtype is BOOL else array
+
+
+def _mapped(reference: Reference) -> Array:
+    """Maps weights, of any size. Those that numpy lays out differently go through a temporary file."""
+    if (array := ARRAYS.get(reference)) is not None:
+        return array
+    dtype, shape = dtype_coded(reference.data_type), reference.dims
+    check_rank(len(shape))
+    _check_length(reference.size, dtype, shape)
+    if dtype.bits < 8 or dtype is BOOL or reference.is_widened:
+        memory, offset = spilled(_decoded_parts(reference, dtype)), 0
+    else:
+        memory, offset = mapped_file(reference.stored.path, reference.key), reference.stored.offset
+    array = ARRAYS[reference] = np.frombuffer(memory, dtype.numpy, math.prod(shape), offset).reshape(shape)
+    return array
+
+
+def _decoded_parts(reference: Reference, dtype: DType) -> Iterator[Array]:
+    left = math.prod(reference.dims)
+    for part in reference.parts():
+        count = min(left, len(part) * 8 // dtype.bits)
+        yield _from_raw_data(part, dtype, [count])
+        left -= count
 
 
 def strings(texts: Sequence[str], shape: Sequence[int] = (-1,)) -> Array:
@@ -102,13 +140,20 @@ def to_proto(array: Array, name: str = "", *, raw: bool = True) -> TensorProto:
     return proto
 
 
+def to_initializer(array: Array, name: str, *, raw: bool = True) -> TensorProto:
+    """Does not copy large weights that are mapped, but refers to their file."""
+    reference = reference_to(array) if raw and array.nbytes > references.MOST_INSIDE else None
+    return reference.proto(name) if reference else to_proto(array, name, raw=raw)
+
+
 def from_proto(proto: TensorProto) -> Array:
     if proto.data_location == TensorProto.EXTERNAL:
+        if reference := reference_in(proto):
+            return _mapped(reference)
         raise InvalidModel(f"The external data of tensor {proto.name!r} has not been loaded.")
     dtype, shape = dtype_coded(proto.data_type), checked_shape(proto.dims[:])
     if dtype is not STRING and proto.HasField("raw_data"):
-        array = from_bytes(proto.raw_data, dtype, shape)
-        return np.asarray(array.view(np.uint8) != 0) if dtype is BOOL else array
+        return _from_raw_data(proto.raw_data, dtype, shape)
     if dtype is STRING:
         flat = strings([decode_text(entry) for entry in proto.string_data])
     else:

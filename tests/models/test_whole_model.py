@@ -163,7 +163,7 @@ def test_a_rank_past_our_limit_is_no_fault_of_the_backend(save, capsys, node):
     assert np.__version__ < "2" or "past the limit of 32" in capsys.readouterr().err
 
 
-def test_external_data_past_the_limit_is_refused_unread(save, capsys):
+def test_external_data_past_2_gb_is_left_unread(save):
     path = save("g (float[2] x) => (float[2] y) { y = Neg(x) }")
     path.with_name("data.bin").write_bytes(bytes(2**24))
     model = onnx.load(path)
@@ -173,8 +173,7 @@ def test_external_data_past_the_limit_is_refused_unread(save, capsys):
     path.write_bytes(model.SerializeToString())
     tracemalloc.start()
     try:
-        with pytest.raises(dtypecheck.UsageError, match="past the limit of 2 GB"):
-            dtypecheck.check(path)
+        assert dtypecheck.check(path, ["jit"]).exit_status() == 0
         assert tracemalloc.get_traced_memory()[1] < 2**24
     finally:
         tracemalloc.stop()

@@ -18,6 +18,7 @@ from .requests import BackendInfo, Driver, PlacedNode, Request, Runs
 from .rewriting.driver import RewriterDriver
 from .saved import SavedModel
 from .spec import BackendSpec
+from .weights import WeightDelivery, refers_to_weights
 from .workers.driver import Session, WorkerDriver
 from .workers.starting import WorkerStarter
 
@@ -39,6 +40,7 @@ class Backend:
             self.spec, checked("timeout", timeout), WorkerStarter(self.spec, self._memory_limit)
         )
         self._skipped: Sequence[str] = ()
+        self._weights = WeightDelivery()
 
     def __enter__(self) -> Self:
         return self
@@ -99,7 +101,10 @@ class Backend:
         """Does the runs in one session. The outputs of each follow those of the one before."""
         self.requests += 1
         saved = self.saved if self.saved and self.saved.holds(model) else None
-        return self._driver.answer(Request(model, runs, optimize, threads, self._skipped, saved, case_id))
+        request = Request(model, runs, optimize, threads, self._skipped, saved, case_id)
+        if refers_to_weights(model):
+            return self._weights.answer(request, self._driver)
+        return self._driver.answer(request)
 
     def placement(self, model: bytes) -> tuple[PlacedNode, ...] | None:
         """Says which provider runs each node, if a backend that `names_a_provider` loads the model."""
@@ -134,6 +139,7 @@ class Backend:
 
     def close(self) -> None:
         self._worker.close()
+        self._weights.close()
 
 
 class RepeatedRequest:

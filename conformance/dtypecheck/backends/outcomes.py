@@ -21,6 +21,7 @@ class Status(enum.Enum):
     CRASHED = "crashed"
     TIMED_OUT = "timed-out"
     UNCARRIED = "uncarried"  # the binding has no way to pass this value in or out: no finding
+    NO_FILE = "no-file"  # it cannot reach the file that has the weights, so it is asked again with them
     ADAPTER_FAULT = "adapter-fault"
     ABSENT = "no output"  # a program left none that can be read, and did not say that it failed
     INVALID = "invalid"  # a rewriter returned a model that is not valid

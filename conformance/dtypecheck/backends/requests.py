@@ -24,6 +24,7 @@ class Request(NamedTuple):
     skipped: Sequence[str] = ()  # The optimiser leaves these passes out.
     saved: SavedModel | None = None  # The model can be loaded from this file.
     case_id: str = ""  # Outputs that were made elsewhere are found by it.
+    weights: int = 0  # `model` lacks this many bytes of weights, so it has to be loaded from `saved`.
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class BackendInfo:
     script: Mapping[str, Any] = field(default_factory=dict)  # A repro script calls its adapter by this.
     rewriter: RewriterInfo | None = None
     setup: str = ""  # This says how it computes, if its default and exact settings may differ in that.
+    loads_files: bool = False  # It can load a model from a path, with its external data.
 
 
 @dataclass(frozen=True)

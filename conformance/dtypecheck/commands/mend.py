@@ -49,6 +49,7 @@ def command(
         timeout=timeout,
     )
     if json:
+        check_distinct([json], [Path(report.external_data)] if report.external_data else [])
         facts = dataclasses.asdict(report)
         changes = facts.pop("changes")
         head = {"model": str(model), "output": str(output), "exit_status": report.exit_status(), **facts}
@@ -66,7 +67,7 @@ def _lines(report: MendReport, output: Path) -> Iterator[Line]:
     yield from _section("Not mended", report.not_mended)
     yield from (line for setup in report.setups for line in setup.lines())
     if report.written:
-        yield Line(f"Wrote {output}")
+        yield Line(f"Wrote {output}" + (f" and {report.external_data}" if report.external_data else ""))
 
 
 def _section(title: str, items: Sequence[MendEntry]) -> Iterator[Line]:

@@ -6,9 +6,12 @@ import functools
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from dtypecheck_generators import Case, build_case
+from dtypecheck_reference.errors import TooLarge
+from dtypecheck_reference.files.writing import references_in, with_weights_inside
 
 from ..backends import Backend
 from ..findings.diagnosing import Diagnoser, ReducedFailure
@@ -16,7 +19,7 @@ from ..findings.reducer import Budget
 from ..judging.asking.trial import try_case
 from ..judging.verdicts import Verdict
 from ..models.checking.check import CheckedModel
-from ..models.checking.parts import with_all_bounds
+from ..models.checking.parts import JudgedPart, with_all_bounds
 from ..models.structure.foreign import foreign_nodes, load_any_model
 from ..support.errors import UsageError
 from . import sequences
@@ -57,8 +60,8 @@ def start_in_model(checked: CheckedModel, backend: Backend) -> StartingPoint:
             f"Only the whole graph shows it ({worst.result.verdict}: {worst.result.detail[:200]}), and that "
             f"cannot be shrunk, since no standard defines its {foreign[0]}."
         )
-    case = with_all_bounds(worst.case)
-    if backend.saved and worst.result.verdict.fails() and backend.saved.holds(case.model_bytes):
+    case = with_all_bounds(_with_its_weights(worst))
+    if backend.saved and worst.result.verdict.fails() and backend.saved.holds(worst.case.model_bytes):
         backend.saved = None  # The script holds the model, and does not load it from its file.
         if not try_case(case, backend).judgement.verdict.fails() and not worst.result.before:
             raise UsageError(
@@ -66,9 +69,24 @@ def start_in_model(checked: CheckedModel, backend: Backend) -> StartingPoint:
                 "so send that file with its external data; a script cannot stand in for them."
             )
     backend.saved = None
-    known = {case.id: case for case in (*recent, worst.case)}
+    known = {case.id: case for case in (*recent, worst.case) if not references_in(case.model)}
     before = [case_id for case_id in worst.result.before if case_id in known]
     return StartingPoint(case, sequences.endings(before) if before else (), known.__getitem__, worst.nodes)
+
+
+def _with_its_weights(part: JudgedPart) -> Case:
+    """Returns the case with all its weights inside, as a script holds it."""
+    case, result = part.case, part.result
+    if not references_in(case.model):
+        return case
+    try:
+        model = with_weights_inside(case.model)
+    except TooLarge as error:
+        raise UsageError(
+            f"The first part that shows it is {case.id} ({result.verdict}: {result.detail[:200]}), and no "
+            f"script can hold that, so send the model's own files. {error}"
+        ) from None
+    return replace(case, model=model)
 
 
 def smallest_fault(

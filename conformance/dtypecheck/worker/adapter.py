@@ -45,6 +45,7 @@ class Adapter:
     setup = ""  # how it computes, in a few words, if its default and exact settings may differ in that
     carries_maps = False  # if not, it is sent no model that takes or gives one
     threads = 1  # how many the model that is loaded next should use, unless the user has said
+    loads_files = False  # it loads from `path` whenever that is set, so `model` need not have the weights
     path = ""  # the file of the model that is loaded next, if it is a user's and this machine has it
     refusals: tuple[str, ...] = ()  # patterns for the runtime's ways to say that it lacks something
     noise: tuple[str, ...] = ()  # patterns for what to leave out of messages: source paths, times, traces

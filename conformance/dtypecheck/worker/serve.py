@@ -127,6 +127,8 @@ class Server:
                 self.adapter.threads = request.get("threads", 1)
                 self.adapter.skipped = request.get("skip", ())
                 self.adapter.path = _path_of(request.get("file"))
+                if not self.adapter.path and request.get("file", {}).get("needed"):
+                    return _reply({"status": "no-file", "phase": phase})
                 self.sessions[session] = self.adapter.load(bytes(data), request["optimize"])
             elif phase == "release":
                 self.sessions.pop(session, None)
@@ -256,6 +258,7 @@ def _description(adapter: Adapter) -> Header:
         "setup": adapter.setup,
         "script": {"settings": adapter.settings(), "takes_bytes": adapter.takes_bytes},
         "maps": adapter.carries_maps,
+        "files": adapter.loads_files,
     }
 
 

@@ -26,7 +26,7 @@ from dtypecheck_reference.interpreter.evaluation import all_values
 from dtypecheck_reference.limits import MAX_ITERATIONS, Limits, within
 from dtypecheck_reference.nesting import Nested
 from dtypecheck_reference.signatures import ValueType, signature_of
-from dtypecheck_reference.tensors import Value, from_proto, from_sparse_proto, to_proto
+from dtypecheck_reference.tensors import Value, from_proto, from_sparse_proto, to_initializer, to_proto
 
 from ..cases import Case, Question
 from ..notes import Notes, Outline, outlines_of
@@ -326,7 +326,7 @@ class CaseEditor(GraphEditor):
         if as_node and kind in signature_of("Constant", self.opset).constraints["T"]:
             graph.node.insert(position, self.make("Constant", output=name, value=to_proto(value, raw=raw)))
             return
-        graph.initializer.append(to_proto(value, name, raw=raw))
+        graph.initializer.append(to_initializer(value, name, raw=raw))
         if arrival is Arrival.OVERRIDABLE:
             declare(graph.input.add(), name, kind, value.shape)
         else:

@@ -16,6 +16,7 @@ from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
 from ..feeds import bind_feeds, type_of
 from ..graphs.loading import Graph, Node
 from ..limits import LIMITS, check_rank
+from ..mapping.maps import note_read
 from ..signatures import ValueType
 from ..tensors import Value
 from .noise import NOISE
@@ -103,6 +104,7 @@ def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = N
         raise InvalidInput.at(node, f"{error}.") from error
     except MemoryError:
         raise TooLarge.at(node, "there is not enough memory.") from None
+    note_read(sum(item.value.nbytes for item in inputs if isinstance(item, Allowance)))
     return outputs
 
 

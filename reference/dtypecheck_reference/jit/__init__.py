@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from onnx import ModelProto
@@ -10,14 +11,16 @@ from onnx import ModelProto
 from ..dtypes import Array
 from ..errors import Unsupported
 from ..feeds import bind_feeds
+from ..files.reading import read_binary
 from ..graphs.loading import load_model
+from ..graphs.sorting import sort_nodes
 from ..nesting import with_dicts
 from .driver import run_model
 from .native.run_state import running
 from .replaying import ReplayingRunner
 from .settings import Settings
 
-__all__ = ["CompiledModel", "prepare", "supports_device"]
+__all__ = ["CompiledModel", "prepare", "prepare_file", "supports_device"]
 
 
 class CompiledModel:
@@ -49,6 +52,13 @@ def prepare(model: ModelProto, device: str = "CPU", **options: str | int) -> Com
     if not supports_device(device):
         raise Unsupported(f"The JIT runs on the CPU, not on {device!r}.")
     return CompiledModel(model, Settings.parse(options))
+
+
+def prepare_file(path: str, device: str = "CPU", **options: str | int) -> CompiledModel:
+    """Loads a model of any size from its file. Large weights are mapped, and not copied."""
+    model, _ = read_binary(Path(path))
+    sort_nodes(model)
+    return prepare(model, device, **options)
 
 
 def supports_device(device: str) -> bool:

@@ -14,6 +14,7 @@ from ..dtypes import DTYPES, STRING, Array, DType
 from ..errors import InvalidInput, InvalidModel, TooLarge, TypeConflict
 from ..graphs.loading import Graph, Node
 from ..graphs.schema_bodies import body_of
+from ..mapping.maps import note_read
 from ..nesting import Map, each
 from ..signatures import Signature, ValueType
 from .fusion import is_fused
@@ -46,6 +47,8 @@ def run_graph(graph: Graph, inputs: NamedValues, outer: NamedValues) -> list[Laz
             raise TooLarge(f"{node}: there is not enough memory.") from None
         for name in dead:
             values.pop(name, None)
+            if name in graph.initializers:
+                note_read(graph.initializers[name].nbytes)
     return [values[port.name] for port in graph.outputs]
 
 

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from onnx import ModelProto
@@ -21,7 +22,7 @@ from ..outcomes import Outcome, Status
 from ..process_groups import ProcessGroup
 from ..requests import Request
 from ..saved import SavedModel
-from ..workers.process import memory_of
+from ..workers.process import MEMORY_PER_BYTE, memory_of, patience_for
 from .layout import write_question
 from .results import failure_of, outputs_in, stated_info, tail_of
 
@@ -44,7 +45,8 @@ def _copy_files(saved: SavedModel, folder: Path) -> None:
 
 class Program:
     def __init__(self, options: Mapping[str, str], timeout: float, memory_limit: int) -> None:
-        self.info, self.processes_started = stated_info("program", options, platform_name()), 0
+        self.info = replace(stated_info("program", options, platform_name()), loads_files=True)
+        self.processes_started = 0
         self._command, self._timeout, self._memory_limit = (
             command_of(options["command"]),
             timeout,
@@ -63,7 +65,9 @@ class Program:
                 (folder / name).resolve().is_relative_to(folder.resolve()) for name in saved.external
             ):
                 _copy_files(saved, folder)
-            ending = self._run(folder, log_file)
+            elif request.weights:
+                return Outcome(Status.NO_FILE, "load")
+            ending = self._run(folder, log_file, request.weights)
             log = tail_of(log_file).replace(str(folder), "FOLDER")  # or no two messages would be alike
             if isinstance(ending, tuple):
                 return Outcome(ending[0], message=f"The program {ending[1]}, and was stopped.", log=log)
@@ -74,7 +78,7 @@ class Program:
             # The folder is new, so even an output_N.pb is the program's.
             return outputs_in(folder, ModelProto.FromString(model), len(runs), ("actual", "output"), log)
 
-    def _run(self, folder: Path, log_file: Path) -> int | tuple[Status, str]:
+    def _run(self, folder: Path, log_file: Path, weights: int) -> int | tuple[Status, str]:
         """Runs the program on the folder, and returns its exit status or why it had to be stopped."""
         command = [word.replace(PLACEHOLDER, str(folder)) for word in self._command]
         with log_file.open("wb") as log, contextlib.closing(ProcessGroup()) as group:
@@ -83,19 +87,25 @@ class Program:
             except OSError as error:
                 raise UsageError(f"The program {command[0]} cannot start: {error.strerror}.") from None
             try:
-                return self._watch(process)
+                return self._watch(
+                    process,
+                    self._timeout * patience_for(weights),
+                    self._memory_limit + MEMORY_PER_BYTE * weights,
+                )
             finally:
                 group.kill()
                 process.kill()
                 process.wait()
 
-    def _watch(self, process: subprocess.Popen[bytes]) -> int | tuple[Status, str]:
-        left = self._timeout
+    def _watch(
+        self, process: subprocess.Popen[bytes], timeout: float, memory_limit: int
+    ) -> int | tuple[Status, str]:
+        left = timeout
         while left > 0:
             began = time.monotonic()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(min(_TICK, left))
-            if memory_of(process.pid) > self._memory_limit:
-                return Status.CRASHED, f"took more than {self._memory_limit // 2**20:,} MB of memory"
+            if memory_of(process.pid) > memory_limit:
+                return Status.CRASHED, f"took more than {memory_limit // 2**20:,} MB of memory"
             left -= min(time.monotonic() - began, 5 * _TICK)  # time that we spent suspended does not count
-        return Status.TIMED_OUT, f"did not end in {self._timeout:g} s"
+        return Status.TIMED_OUT, f"did not end in {timeout:g} s"

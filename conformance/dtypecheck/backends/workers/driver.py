@@ -123,6 +123,7 @@ class WorkerDriver:
             return lost.outcome("load")
         if not self.carries_maps and has_maps(request.model):
             return _NO_MAPS
+        process.expect_weights(request.weights)
         if process.shared is None:
             frames = _load_frame(_ONE_SHOT, request) + _run_frame(process, _ONE_SHOT, request.runs[0])
             return _exchange(process, frames + _RELEASE_ONE_SHOT, PHASES)
@@ -151,6 +152,7 @@ class Session:
             process = self._driver.live_process()
         except WorkerLost as lost:
             return lost.outcome("load")
+        process.expect_weights(self._request.weights)
         if process is not self._loaded_in:
             if not self._driver.carries_maps and has_maps(self._request.model):
                 return _NO_MAPS
@@ -178,7 +180,7 @@ def _how_to_load(session: int, request: Request) -> Header:
     if request.skipped:
         header["skip"] = list(request.skipped)
     if request.saved:
-        header["file"] = request.saved.description()
+        header["file"] = {**request.saved.description(), "needed": bool(request.weights)}
     return header
 
 

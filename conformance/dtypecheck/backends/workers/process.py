@@ -31,6 +31,7 @@ from ..process_groups import ProcessGroup
 from .forking import ForkedProcess, ForkServer
 from .output import PrintedOutput, final_message
 
+MEMORY_PER_BYTE = 8  # A runtime may take this much more for each byte of its largest model or input.
 _TICK = 0.05
 _TICKS_PER_LEAK_CHECK = 40
 _TICKS_PER_RARE_CHECK = 8
@@ -66,6 +67,7 @@ class WorkerProcess:
         self.has_leaked = False  # it has leaked enough to be worth replacing between cases
         self._launch, self._timeout, self._memory_limit = launch, timeout, memory_limit
         self._largest_request = self._last_request = 0
+        self._patience = 1.0  # The time limit is multiplied by this.
         self._waiting: list[float] | None = None  # seconds left; a new list for each wait
         self._is_ahead = False  # it may be at work, though nobody waits
         self._has_greeted = False
@@ -126,6 +128,10 @@ class WorkerProcess:
         assert self.shared is not None
         return PHASES[self.shared.phase[0] % len(PHASES)]
 
+    def expect_weights(self, size: int) -> None:
+        """Allows the time and the memory for a model that loads this many bytes from its files."""
+        self._largest_request, self._patience = max(self._largest_request, size), patience_for(size)
+
     def frame_with(self, header: Header, payload: Payload) -> list[Any]:
         self._largest_request, self._last_request = max(self._largest_request, payload.size), payload.size
         return frame_parts(header, payload, self.shared and self.shared.requests)
@@ -133,7 +139,7 @@ class WorkerProcess:
     def send(self, buffers: list[Any]) -> None:
         self._largest_request = max(self._largest_request, sum(map(len, buffers)))
         self.output.clear()
-        self._waiting = [self._timeout]
+        self._waiting = [self._timeout * self._patience]
         with contextlib.suppress(OSError):  # it died: the replies that it wrote before tell in which phase
             self._requests.writelines(buffers)
             self._requests.flush()
@@ -144,7 +150,7 @@ class WorkerProcess:
         self._waiting, self._is_ahead = None, True
 
     def receive(self) -> tuple[Header, memoryview]:
-        self._waiting, self._is_ahead = [self._timeout], False
+        self._waiting, self._is_ahead = [self._timeout * self._patience], False
         try:
             header, payload = read_frame(self._replies, self.shared and self.shared.replies)
         except (EOFError, OSError):
@@ -211,14 +217,16 @@ class WorkerProcess:
         while not self._stop.wait(_TICK):
             ticks, waiting, now = ticks + 1, self._waiting, time.monotonic()
             elapsed, then = min(now - then, 10 * _TICK), now  # time that we spent suspended does not count
-            limit = self._memory_limit + 8 * self._largest_request
+            limit = self._memory_limit + MEMORY_PER_BYTE * self._largest_request
             is_rare_tick = ticks % _TICKS_PER_RARE_CHECK == 1  # A look at the memory reads every process.
             if waiting is not None and waiting is seen:
                 waiting[0] -= elapsed
                 if self._process.poll() is not None:
                     self._group.kill()  # a child of its may hold the stream open
                 elif waiting[0] <= 0:
-                    return self._kill_for(Status.TIMED_OUT, f"gave no answer in {self._timeout:g} s")
+                    return self._kill_for(
+                        Status.TIMED_OUT, f"gave no answer in {self._timeout * self._patience:g} s"
+                    )
                 elif (self._has_greeted or is_rare_tick) and self._memory() > limit:
                     return self._kill_for_memory(limit)
             elif self._is_ahead and is_rare_tick and self._memory() > limit:
@@ -236,6 +244,11 @@ class WorkerProcess:
 
     def _memory(self) -> int:
         return memory_of(self._process.pid)
+
+
+def patience_for(weights: int) -> float:
+    """Returns by how much the time limit is multiplied: it holds for each gigabyte of weights."""
+    return max(1.0, round(weights / 1e9, 1))
 
 
 def memory_of(pid: int) -> int:

@@ -14,7 +14,10 @@ from ...worker.frames import Header, RawMap, RawTensor, described_value
 from ..outcomes import NO_SITE, ErrorSite, ErrorSiteKind, Outcome, Phase, Status
 from .process import WorkerProcess
 
-_FAILURES = {status.value: status for status in (Status.DECLINED, Status.UNCARRIED, Status.ADAPTER_FAULT)}
+_FAILURES = {
+    status.value: status
+    for status in (Status.DECLINED, Status.UNCARRIED, Status.NO_FILE, Status.ADAPTER_FAULT)
+}
 
 
 def outcome_from(worker: WorkerProcess, reply: Header, payload: memoryview, phase: Phase) -> Outcome:

@@ -37,6 +37,7 @@ def info_from(reply: Header, spec: BackendSpec) -> BackendInfo:
         reply.get("script", {}) if spec.runtime.adapter else {},
         rewriter,
         _setup(str(reply.get("setup", "")), spec),
+        reply.get("files") is True,
     )
 
 

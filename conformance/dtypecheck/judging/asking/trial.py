@@ -22,6 +22,7 @@ from .history import CaseExecutor, history_of, under_test
 _VERDICTS = {
     Status.DECLINED: Verdict.UNSUPPORTED,
     Status.UNCARRIED: Verdict.UNSUPPORTED,
+    Status.NO_FILE: Verdict.UNSUPPORTED,
     Status.INVALID: Verdict.INVALID_MODEL,
     Status.RAISED: Verdict.ERROR,
     Status.ABSENT: Verdict.ERROR,

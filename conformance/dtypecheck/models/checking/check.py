@@ -14,6 +14,7 @@ from pathlib import Path
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.errors import InvalidInput, TooLarge, TypeConflict
 from dtypecheck_reference.graphs.sorting import sort_nodes
+from dtypecheck_reference.mapping.maps import closing_maps
 
 from ...backends import Backend
 from ...backends.spec import specs_of
@@ -147,6 +148,7 @@ def _refusal(data: DataSet, error: Exception) -> Exception:
     )
 
 
+@closing_maps()
 def check(
     model: str | PathLike[str],
     backends: Sequence[str] | None = None,

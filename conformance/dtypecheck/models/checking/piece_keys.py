@@ -11,6 +11,7 @@ import numpy as np
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import FLOAT16, Array, dtype_of
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.mapping.maps import in_parts
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
@@ -78,9 +79,16 @@ def _range_of(tensor: Array) -> Hashable:
         return None
     if tensor.dtype.kind in "Oc":
         return object()  # It equals no other key.
-    points = tensor if tensor.dtype.kind in "biuf" else widened(tensor)
-    low, high = points.min().item(), points.max().item()
+    ends = np.array([_ends_of(part) for part in in_parts(tensor)])
+    low, high = ends.min().item(), ends.max().item()
     if not (math.isfinite(low) and math.isfinite(high)):
         return repr((low, high))
     size, steps = max(-low, high), _FLOAT_STEPS if dtype_of(tensor).is_float else _INTEGER_STEPS
     return low < 0, size == 0, sum(size >= step for step in steps)
+
+
+def _ends_of(tensor: Array) -> tuple[Array, Array]:
+    if tensor.dtype == np.float16:  # numpy compares these one at a time.
+        tensor = tensor.astype(np.float32)
+    points = tensor if tensor.dtype.kind in "biuf" else widened(tensor)
+    return points.min(), points.max()

@@ -17,6 +17,7 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.graphs.sorting import sort_nodes
+from dtypecheck_reference.mapping.maps import closing_maps
 from dtypecheck_reference.tensors import from_proto
 
 from ...backends import Backend
@@ -86,6 +87,7 @@ class Inspection:
         return self.conclusion(strict).exit_status
 
 
+@closing_maps()
 def inspect(
     model: str | PathLike[str],
     backends: Sequence[str] | None = None,

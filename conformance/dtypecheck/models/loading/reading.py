@@ -16,8 +16,12 @@ from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, TensorProto
 
 from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.files.external_data import LFS_POINTER, locations_in
+from dtypecheck_reference.files.reading import load_weights, parse_file
 from dtypecheck_reference.graphs.loading import Port, load_port
-from dtypecheck_reference.limits import checked_shape
+from dtypecheck_reference.limits import MAX_MESSAGE_BYTES, checked_shape
+from dtypecheck_reference.mapping.references import ByteRange
 from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
@@ -26,10 +30,10 @@ from ...backends.saved import SavedModel
 from ...support.errors import UsageError
 from ...support.files import read_text
 from ...support.text import suggestion
-from .external_data import load_external_data, locations_in
+from .encodings import HEAD, other_encoding, other_model_in
 
-MAX_MODEL_BYTES = 2**31 - 1  # This is protobuf's limit, and a backend gets the model as one message.
 _MAX_TEXT_NESTING = 64
+_TEXT_HEAD = 2**16  # The signature of a model in text lies within this many bytes.
 _TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
 
 
@@ -49,7 +53,7 @@ class DataSet:
 
 
 class ModelFile(NamedTuple):
-    model: ModelProto  # Its external data has been moved inside.
+    model: ModelProto  # It holds its weights, or if they are large it refers to their files.
     path: Path | None  # This is None for ONNX text, which no runtime loads.
     external: tuple[str, ...]  # These files hold its external data, and are named from its folder.
 
@@ -63,21 +67,41 @@ class ModelFile(NamedTuple):
 def read_model(path: Path) -> ModelFile:
     """Reads a binary or text file, or the one that a folder holds."""
     path = model_file(path)
-    data = _read_bytes(path, "model")
-    model = ModelProto()
-    is_binary = not is_text(path) and _parses(model, data) and model.HasField("graph")
-    if not is_binary:
-        if not (is_text(path) or _looks_like_text(data)):
-            raise UsageError(f"{path} is not an ONNX model, or is cut short.")
-        model = _parsed_text(path)
+    head = _read_bytes(path, "model", _TEXT_HEAD)
+    binary = None if is_text(path) else _parsed_binary(path)
+    if binary and path.stat().st_size > MAX_MESSAGE_BYTES:
+        raise UsageError(f"No runtime reads {path}, which is past 2 GB; save its weights as external data.")
+    model, left_out = binary or (_from_text(path, head), [])
     if not model.graph.output:
         raise UsageError(f"The model {path} has no outputs.")
-    external = load_external_data(model, path, MAX_MODEL_BYTES - len(data))
-    return ModelFile(model, path if is_binary else None, external)
+    try:
+        return ModelFile(model, path if binary else None, load_weights(model, path, left_out))
+    except ModelError as error:
+        raise UsageError(str(error)) from error
 
 
-def _looks_like_text(data: bytes) -> bool:
-    return bool(re.search(rb"=\0?>", data[:65536]) and re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*[<#\w]", data))
+def _parsed_binary(path: Path) -> tuple[ModelProto, list[tuple[TensorProto, ByteRange]]] | None:
+    try:
+        return parse_file(path)
+    except DecodeError:
+        return None
+    except OSError as error:
+        raise UsageError(f"Cannot read the model {path}: {error.strerror}.") from error
+
+
+def _from_text(path: Path, head: bytes) -> ModelProto:
+    """Parses a file that is no binary model, or says what else it is."""
+    problem = f"{path} is not an ONNX model, or is cut short."
+    if is_text(path) or _looks_like_text(head):
+        try:
+            return _parsed_text(path)
+        except UsageError as error:
+            problem = str(error)
+    raise UsageError(other_encoding(path, head[:HEAD]) or problem)
+
+
+def _looks_like_text(head: bytes) -> bool:
+    return bool(re.search(rb"=\0?>", head) and re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*[<#\w]", head))
 
 
 def is_text(path: Path) -> bool:
@@ -86,8 +110,9 @@ def is_text(path: Path) -> bool:
 
 def own_files(path: Path) -> list[Path]:
     """Returns the model's file, the files of its external data, and those of a test folder's tensors."""
-    file, model = model_file(path), ModelProto()
-    external = locations_in(model) if _parses(model, _read_bytes(file, "model")) else ()
+    file = model_file(path)
+    _read_bytes(file, "model", HEAD)
+    external = locations_in(parsed[0]) if (parsed := _parsed_binary(file)) else ()
     return [file, *(file.parent / name for name in external), *path.glob("test_data_set_*/*.pb")]
 
 
@@ -100,7 +125,9 @@ def model_file(path: Path) -> Path:
             raise UsageError(f"{path} holds several models; name one, such as {found[0]}.")
         if found:
             return found[0]
-    raise UsageError(f"The folder {path} holds no model.onnx.")
+    if inner := next(iter(sorted(path.glob("*/*.onnx"))), None):
+        raise UsageError(f"The folder {path} holds no model.onnx; name a file, such as {inner}.")
+    raise UsageError(other_model_in(path) or f"The folder {path} holds no model.onnx.")
 
 
 def read_data_sets(path: Path, model: ModelProto) -> list[DataSet]:
@@ -160,7 +187,7 @@ def _read_npy(file: IO[bytes], path: Path) -> Array:
     if dtype.names is not None or dtype.subdtype is not None:
         raise UsageError(f"{path} holds a structured array, not a tensor; save one of its fields.")
     size = math.prod(checked_shape(shape)) * dtype.itemsize
-    if size > MAX_MODEL_BYTES:
+    if size > MAX_MESSAGE_BYTES:
         raise UsageError(f"{path} holds an array past the limit of 2 GB.")
     return np.frombuffer(file.read(size), dtype).reshape(shape, order="F" if fortran_order else "C")
 
@@ -189,7 +216,7 @@ def _read_bytes(path: Path, what: str, most: int = -1) -> bytes:
     try:
         if not path.is_file() and path.exists():
             raise UsageError(f"{path} is not a regular file.")
-        if most < 0 and path.stat().st_size > MAX_MODEL_BYTES:
+        if most < 0 and path.stat().st_size > MAX_MESSAGE_BYTES:
             raise UsageError(f"The {what} {path} is past the limit of 2 GB.")
         with path.open("rb") as file:
             data = file.read(most)
@@ -200,7 +227,7 @@ def _read_bytes(path: Path, what: str, most: int = -1) -> bytes:
         raise UsageError(f"Cannot read the {what} {path}: {error.strerror}{hint}") from error
     if not data:
         raise UsageError(f"{path} is empty, not a {what}.")
-    if data.startswith(b"version https://git-lfs"):
+    if data.startswith(LFS_POINTER):
         raise UsageError(f"{path} is a Git LFS pointer, not a {what}; fetch it with 'git lfs pull'.")
     return data
 

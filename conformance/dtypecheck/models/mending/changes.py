@@ -42,6 +42,7 @@ class MendReport:
     evidence: list[str] = field(default_factory=list)
     written: bool = False
     setups: tuple[BackendSetup, ...] = ()
+    external_data: str | None = None  # The weights were written to this file.
 
     def conclusion(self) -> Conclusion:
         counts = [counted(len(self.changes), "change")]

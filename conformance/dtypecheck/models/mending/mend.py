@@ -15,12 +15,13 @@ from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.graphs.sorting import sort_nodes
 from dtypecheck_reference.limits import MAX_RANK
+from dtypecheck_reference.mapping.maps import closing_maps
 
 from ...backends import Backend
 from ...backends.spec import specs_of
 from ...support.defaults import DEFAULT_TIMEOUT
 from ...support.errors import UsageError
-from ...support.files import check_writable, replacing
+from ...support.files import check_writable
 from ...support.text import counted
 from ..checking.whole_graph import WholeGraphCheck
 from ..element_types.inference import InferredTypes
@@ -32,6 +33,7 @@ from ..inspecting.inspect import wide_constants
 from ..loading.inputs import data_sets, given_inputs, resized, unnamed_dimension
 from ..loading.reading import DataSet, is_text, own_files, read_data_sets, read_model
 from ..setups import setups_of
+from ..loading.saving import save_model
 from ..spread.drift import distance_text
 from ..spread.evaluations import record_evaluation
 from ..spread.float32 import all_in_float32, with_float32
@@ -45,6 +47,7 @@ from .replacing import rename_numbers, replace_obstacles
 from .sentinels import clamp_sentinels
 
 
+@closing_maps()
 def mend(
     model: str | PathLike[str],
     output: str | PathLike[str],
@@ -58,7 +61,7 @@ def mend(
 ) -> MendReport:
     """Writes the mended model to `output`, unless it cannot be shown to compute what `model` does."""
     path, target, report = Path(model), Path(output), MendReport()
-    specs, proto = specs_of(backends), read_model(path).model
+    specs, (proto, _, external) = specs_of(backends), read_model(path)
     if is_text(target):
         raise UsageError(f"mend writes a binary model, so {target} should end in .onnx.")
     refuse_overwriting(target, path, inputs)
@@ -86,20 +89,20 @@ def mend(
         mended = None if report.not_mended else _Mender(originals, started, report).run(free_batch)
         report.setups = setups_of(started, mended)
     if mended is not None:
-        with replacing(target) as fresh:
-            fresh.write_bytes(mended.SerializeToString())
-        report.written = True
+        data = save_model(mended, target, _input_files(path, inputs), bool(external))
+        report.written, report.external_data = True, str(data) if data else None
     return report
 
 
 def refuse_overwriting(target: Path, model: Path, inputs: Sequence[str]) -> None:
-    if target.exists():
-        files = [
-            Path(text[n + 1 :]) for text in inputs for n in range(-1, len(text)) if n < 0 or text[n] == "="
-        ]
-        if any(file.is_file() and file.samefile(target) for file in (*own_files(model), *files)):
-            raise UsageError(f"{target} is one of the inputs, which mend never overwrites.")
+    if target.exists() and any(file.samefile(target) for file in _input_files(model, inputs)):
+        raise UsageError(f"{target} is one of the inputs, which mend never overwrites.")
     check_writable(target)
+
+
+def _input_files(model: Path, inputs: Sequence[str]) -> list[Path]:
+    files = [Path(text[n + 1 :]) for text in inputs for n in range(-1, len(text)) if n < 0 or text[n] == "="]
+    return [file for file in (*own_files(model), *files) if file.is_file()]
 
 
 def _made_valid(model: ModelProto, report: MendReport) -> tuple[ModelProto, list[InsertedCast]]:

@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, TypeProto
 
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32
+from dtypecheck_reference.mapping.references import reference_in
 from dtypecheck_reference.tensors import from_proto, to_proto
 
 
@@ -30,7 +31,9 @@ def with_float32(value: Any) -> Any:
 
 def _retype(message: Message) -> None:
     if isinstance(message, TensorProto):
-        if message.data_type == FLOAT16.code:
+        if message.data_type == FLOAT16.code and (reference := reference_in(message)):
+            message.CopyFrom(reference._replace(is_widened=True, data_type=FLOAT32.code).proto(message.name))
+        elif message.data_type == FLOAT16.code:
             message.CopyFrom(to_proto(from_proto(message).astype(np.float32), message.name))
         return
     if isinstance(message, NodeProto) and message.op_type == "BitCast":

@@ -30,6 +30,7 @@ def infer(session: Any, feeds: dict[str, Any]) -> list[Any]:
 
 
 class RuntimeAdapter(Adapter):
+    loads_files = True
     packages = ("mxnet", "onnx")
     refusals = (
         LACKS,

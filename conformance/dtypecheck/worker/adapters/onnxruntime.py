@@ -46,6 +46,7 @@ def infer(session: Any, feeds: dict[str, Any]) -> list[Any]:
 
 
 class RuntimeAdapter(Adapter):
+    loads_files = True
     carries_maps = takes_bytes = True
     version = ort.__version__
     packages: tuple[str, ...] = ("onnxruntime",)

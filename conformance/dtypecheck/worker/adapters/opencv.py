@@ -33,6 +33,7 @@ def infer(session: tuple[Any, list[str]], feeds: dict[str, Any]) -> list[Any]:
 
 
 class RuntimeAdapter(Adapter):
+    loads_files = True
     version = cv2.__version__
     packages = ("opencv-python-headless", "opencv-python")
     refusals = (LACKS, r"\(-21[03]:", "::getTypes", r"(?:[tT]ype|depth)\S* == CV_\d")

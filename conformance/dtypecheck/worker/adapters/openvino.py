@@ -114,6 +114,7 @@ def _default_float32(device: str) -> str:
 
 
 class RuntimeAdapter(Adapter):
+    loads_files = True
     version = ov.__version__.partition("-")[0]
     takes_bytes = True
     refusals = (

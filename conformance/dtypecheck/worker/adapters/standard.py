@@ -72,6 +72,8 @@ class RuntimeAdapter(Adapter):
 
     def _adopt(self, backend: Any, options: dict[str, str]) -> None:
         self.prepare = backend.prepare
+        self.prepare_file: Any = getattr(backend, "prepare_file", None)
+        self.loads_files = callable(self.prepare_file)
         owner = getattr(self.prepare, "__self__", None)  # as in `prepare = MyBackend.prepare`
         self.is_compatible = getattr(backend, "is_compatible", None) or getattr(owner, "is_compatible", None)
         self.device = options.pop("device", "CPU")
@@ -82,13 +84,18 @@ class RuntimeAdapter(Adapter):
     def load(self, model: bytes, optimize: bool) -> Run:
         if callable(self.is_compatible) and not self.is_compatible(onnx.ModelProto.FromString(model)):
             raise NotImplementedError("is_compatible(model) is false")
-        session = load(model, self.prepare, self.device, self.keywords)
+        session = load(model, self._prepared, self.device, self.keywords)
 
         def run(feeds: dict[str, Value]) -> list[Value]:
             outputs = infer(session, {name: to_numpy(value) for name, value in feeds.items()})
             return list(map(from_numpy, outputs))
 
         return run
+
+    def _prepared(self, model: onnx.ModelProto, device: str, **keywords: Any) -> Any:
+        if self.path and self.loads_files:
+            return self.prepare_file(self.path, device, **keywords)
+        return self.prepare(model, device, **keywords)
 
     def settings(self) -> dict[str, Any]:
         return {} if self.rewriter else {"device": self.device, "keywords": self.keywords}

@@ -38,6 +38,7 @@ def _array(output: Any) -> Any:
 
 
 class RuntimeAdapter(Adapter):
+    loads_files = True
     packages = ("tract",)
     refusals = (
         LACKS,

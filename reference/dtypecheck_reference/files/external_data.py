@@ -1,37 +1,24 @@
-"""Reads the tensors that a model keeps in files beside it."""
+"""Finds the tensors that a model keeps in files beside it, and refuses files that lie elsewhere."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from google.protobuf.message import Message
 from onnx import ModelProto, TensorProto
 
-from ...support.errors import UsageError
+from ..errors import InvalidModel
+from ..mapping.references import ByteRange, entries_of
+
+LFS_POINTER = b"version https://git-lfs"
+# No tensor is stored in these, and they make up most of a large graph.
+_DECLARATIONS = ("input", "output", "value_info", "metadata_props")
 
 
-class _ByteRange(NamedTuple):
-    path: Path
-    offset: int
-    length: int
-
-
-def load_external_data(model: ModelProto, file: Path, room: int) -> tuple[str, ...]:
-    """Moves the data into the model, and returns the files. Nothing is read if it is past `room` bytes."""
-    tensors, locations = _external_tensors(model), locations_in(model)
-    byte_ranges = [_byte_range(tensor, file) for tensor in tensors]
-    if sum(byte_range.length for byte_range in byte_ranges) > room:
-        raise UsageError("The model with its external data is past the limit of 2 GB.")
-    for tensor, byte_range in zip(tensors, byte_ranges, strict=True):
-        with _reading(tensor), byte_range.path.open("rb") as data:
-            data.seek(byte_range.offset)
-            tensor.raw_data = data.read(byte_range.length)
-        tensor.ClearField("external_data")
-        tensor.ClearField("data_location")
-    return locations
+def external_ranges(model: ModelProto, file: Path) -> list[tuple[TensorProto, ByteRange]]:
+    return [(tensor, _byte_range(tensor, file)) for tensor in _external_tensors(model)]
 
 
 def locations_in(model: ModelProto) -> tuple[str, ...]:
@@ -39,36 +26,43 @@ def locations_in(model: ModelProto) -> tuple[str, ...]:
 
 
 def _external_tensors(model: ModelProto) -> list[TensorProto]:
-    return [tensor for tensor in _tensors_in(model) if tensor.data_location == TensorProto.EXTERNAL]
+    return [tensor for tensor in tensor_protos(model) if tensor.data_location == TensorProto.EXTERNAL]
 
 
 def _entry(tensor: TensorProto, key: str) -> str:
-    return {entry.key: entry.value for entry in tensor.external_data}.get(key, "")
+    return entries_of(tensor).get(key, "")
 
 
 def _location(tensor: TensorProto) -> str:
     return _entry(tensor, "location").replace("\\", "/")
 
 
-def _byte_range(tensor: TensorProto, file: Path) -> _ByteRange:
+def _byte_range(tensor: TensorProto, file: Path) -> ByteRange:
     subject = f"The external data {_entry(tensor, 'location')!r} of tensor {tensor.name!r}"
     with _reading(tensor):
         path = _own_file(file, _location(tensor))
         if path is None or not path.is_file():
-            raise UsageError(f"{subject} " + ("is missing." if path else "lies outside the model's folder."))
+            raise InvalidModel(
+                f"{subject} " + ("is missing." if path else "lies outside the model's folder.")
+            )
+        with path.open("rb") as data:
+            if data.read(len(LFS_POINTER)) == LFS_POINTER:
+                raise InvalidModel(f"{subject} is a Git LFS pointer; fetch it with 'git lfs pull'.")
         offset, size = int(_entry(tensor, "offset") or 0), path.stat().st_size
         length = int(_entry(tensor, "length") or size - offset)
     if min(offset, length) < 0 or offset + length > size:
-        raise UsageError(f"{subject} is not all in that file, which may be cut short.")
-    return _ByteRange(path, offset, length)
+        raise InvalidModel(f"{subject} is not all in that file, which may be cut short.")
+    return ByteRange(path, offset, length)
 
 
 @contextmanager
 def _reading(tensor: TensorProto) -> Iterator[None]:
     try:
         yield
+    except InvalidModel:
+        raise
     except (OSError, ValueError, OverflowError, RuntimeError) as error:
-        raise UsageError(f"Cannot read the external data {_location(tensor)!r}: {error}.") from error
+        raise InvalidModel(f"Cannot read the external data {_location(tensor)!r}: {error}.") from error
 
 
 def _own_file(model: Path, location: str) -> Path | None:
@@ -85,8 +79,8 @@ def _own_file(model: Path, location: str) -> Path | None:
     return path if is_linked or path.is_relative_to(folder) else None
 
 
-def _tensors_in(message: Message) -> Iterator[TensorProto]:
+def tensor_protos(message: Message) -> Iterator[TensorProto]:
     for descriptor, content in message.ListFields():
-        if descriptor.message_type is not None:
+        if descriptor.message_type is not None and descriptor.name not in _DECLARATIONS:
             for child in [content] if isinstance(content, Message) else content:
-                yield from [child] if isinstance(child, TensorProto) else _tensors_in(child)
+                yield from [child] if isinstance(child, TensorProto) else tensor_protos(child)

@@ -1,0 +1,80 @@
+"""Gets a model to a backend when its weights have been left in their files."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from onnx import ModelProto
+
+from dtypecheck_reference.errors import TooLarge
+from dtypecheck_reference.files.writing import DataFile, references_in, with_weights_inside
+from dtypecheck_reference.mapping import references
+
+from .outcomes import Outcome, Status
+from .requests import Driver, Request
+from .saved import SavedModel
+
+_DATA = "model.onnx.data"
+_SPARE_DISK = 2**28
+_NO_FILES = "This backend cannot load a model from its file."
+_NO_REACH = "This backend cannot reach the model's files."
+
+
+def refers_to_weights(model: bytes) -> bool:
+    return references.KEY_PREFIX.encode() in model
+
+
+class WeightDelivery:
+    """Has a backend load such a model from a file if it can, and sends the weights inside if not.
+
+    The file is the user's own. A part or a variant of the model is written to a temporary folder, since
+    runtimes take external data only from beside the model.
+    """
+
+    def __init__(self) -> None:
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._written: Sequence[object] = ()  # The folder's data file has these contents.
+        self._sees_files = True  # A worker on another machine does not.
+
+    def answer(self, request: Request, driver: Driver) -> Outcome:
+        model = ModelProto.FromString(request.model)
+        size = sum(reference.size for reference in references_in(model))
+        why = _NO_REACH if driver.info.loads_files else _NO_FILES
+        if driver.info.loads_files and self._sees_files and (request.saved or size > references.MOST_INSIDE):
+            try:
+                saved = request.saved or self._saved(model, request.model)
+            except OSError as error:
+                why = f"Cannot copy the weights to {tempfile.gettempdir()}: {error.strerror or error}."
+            else:
+                outcome = driver.answer(request._replace(saved=saved, weights=size))
+                if outcome.status is not Status.NO_FILE:
+                    return outcome
+                self._sees_files = request.saved is not None
+        try:
+            whole = with_weights_inside(model).SerializeToString(deterministic=True)
+        except TooLarge as error:
+            return Outcome(Status.UNCARRIED, "load", message=f"{why} {error}")
+        return driver.answer(request._replace(model=whole))
+
+    def close(self) -> None:
+        """The workers have to end first, since Windows cannot delete a file that one of them has mapped."""
+        if self._folder:
+            self._folder.cleanup()
+        self._folder, self._written = None, ()
+
+    def _saved(self, model: ModelProto, content: bytes) -> SavedModel:
+        """Writes the model, and its weights unless they are those of the last one."""
+        data = DataFile(model, _DATA)
+        if self._folder is None or data.contents != self._written:
+            self.close()
+            self._folder = tempfile.TemporaryDirectory(prefix="dtypecheck-", ignore_cleanup_errors=True)
+            if shutil.disk_usage(self._folder.name).free < data.size + _SPARE_DISK:
+                raise OSError(f"it has no room for {data.size / 1e9:.1f} GB")
+            with Path(self._folder.name, _DATA).open("wb") as file:
+                data.write(file)
+            self._written = data.contents
+        (path := Path(self._folder.name, "model.onnx")).write_bytes(data.model.SerializeToString())
+        return SavedModel(content, path, (_DATA,))
