@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Self
 
+from dtypecheck_reference.errors import TooLarge
 from dtypecheck_reference.tensors import Value
 
 from ..support.errors import UsageError
@@ -18,7 +19,7 @@ from .requests import BackendInfo, Driver, PlacedNode, Request, Runs
 from .rewriting.driver import RewriterDriver
 from .saved import SavedModel
 from .spec import BackendSpec
-from .weights import WeightDelivery, refers_to_weights
+from .weights import WeightDelivery
 from .workers.driver import Session, WorkerDriver
 from .workers.starting import WorkerStarter
 
@@ -102,14 +103,16 @@ class Backend:
         self.requests += 1
         saved = self.saved if self.saved and self.saved.holds(model) else None
         request = Request(model, runs, optimize, threads, self._skipped, saved, case_id)
-        if refers_to_weights(model):
-            return self._weights.answer(request, self._driver)
-        return self._driver.answer(request)
+        return self._weights.answer(request, self._driver)
 
     def placement(self, model: bytes) -> tuple[PlacedNode, ...] | None:
         """Says which provider runs each node, if a backend that `names_a_provider` loads the model."""
         saved = self.saved if self.saved and self.saved.holds(model) else None
-        return self._worker.placement(Request(model, (), saved=saved))
+        with suppress(TooLarge):
+            for form in self._weights.forms(Request(model, (), saved=saved), self._worker):
+                if (nodes := self._worker.placement(form)) is not None:
+                    return nodes
+        return None
 
     def load(self, model: bytes) -> Session | RepeatedRequest:
         """Keeps a model loaded for many runs, where the backend can."""

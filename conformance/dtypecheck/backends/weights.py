@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from onnx import ModelProto
@@ -23,10 +23,6 @@ _NO_FILES = "This backend cannot load a model from its file."
 _NO_REACH = "This backend cannot reach the model's files."
 
 
-def refers_to_weights(model: bytes) -> bool:
-    return references.KEY_PREFIX.encode() in model
-
-
 class WeightDelivery:
     """Has a backend load such a model from a file if it can, and sends the weights inside if not.
 
@@ -37,27 +33,36 @@ class WeightDelivery:
     def __init__(self) -> None:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._written: Sequence[object] = ()  # The folder's data file has these contents.
-        self._sees_files = True  # A worker on another machine does not.
 
     def answer(self, request: Request, driver: Driver) -> Outcome:
+        try:
+            for form in self.forms(request, driver):
+                if (outcome := driver.answer(form)).status is not Status.NO_FILE:
+                    break
+            return outcome
+        except TooLarge as error:
+            return Outcome(Status.UNCARRIED, "load", message=str(error))
+
+    def forms(self, request: Request, driver: Driver) -> Iterator[Request]:
+        """Yields the ways to put the request, the best first. It raises TooLarge if none is left."""
+        if references.KEY_PREFIX.encode() not in request.model:
+            yield request
+            return
         model = ModelProto.FromString(request.model)
         size = sum(reference.size for reference in references_in(model))
         why = _NO_REACH if driver.info.loads_files else _NO_FILES
-        if driver.info.loads_files and self._sees_files and (request.saved or size > references.MOST_INSIDE):
+        if driver.info.loads_files and (request.saved or size > references.MOST_INSIDE):
             try:
                 saved = request.saved or self._saved(model, request.model)
             except OSError as error:
                 why = f"Cannot copy the weights to {tempfile.gettempdir()}: {error.strerror or error}."
             else:
-                outcome = driver.answer(request._replace(saved=saved, weights=size))
-                if outcome.status is not Status.NO_FILE:
-                    return outcome
-                self._sees_files = request.saved is not None
+                yield request._replace(saved=saved, weights=size)
         try:
             whole = with_weights_inside(model).SerializeToString(deterministic=True)
         except TooLarge as error:
-            return Outcome(Status.UNCARRIED, "load", message=f"{why} {error}")
-        return driver.answer(request._replace(model=whole))
+            raise TooLarge(f"{why} {error}") from None
+        yield request._replace(model=whole)
 
     def close(self) -> None:
         """The workers have to end first, since Windows cannot delete a file that one of them has mapped."""

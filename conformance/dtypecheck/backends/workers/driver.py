@@ -74,6 +74,7 @@ class WorkerDriver:
         header = {**_how_to_load(_ONE_SHOT, request), "op": "place"}
         try:
             process = self.live_process()
+            process.expect_weights(request.weights)
             process.send(frame_parts(header, _holding(request.model)))
             nodes = process.receive()[0].get("nodes")
         except WorkerLost:

@@ -32,8 +32,8 @@ from ..evaluating.sizes import with_fitting_sizes
 from ..inspecting.inspect import wide_constants
 from ..loading.inputs import data_sets, given_inputs, resized, unnamed_dimension
 from ..loading.reading import DataSet, is_text, own_files, read_data_sets, read_model
-from ..setups import setups_of
 from ..loading.saving import save_model
+from ..setups import setups_of
 from ..spread.drift import distance_text
 from ..spread.evaluations import record_evaluation
 from ..spread.float32 import all_in_float32, with_float32
