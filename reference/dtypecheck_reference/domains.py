@@ -1,4 +1,4 @@
-"""Lists the standard's domains. An operator is a domain and a name, and an opset a version of each domain."""
+"""Lists the covered domains. An operator is a domain and a name, and an opset a version of each domain."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from typing import TypeAlias
 from onnx import OperatorSetIdProto, helper
 
 ML, PREVIEW, TRAINING = "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training"
+MICROSOFT = "com.microsoft"  # It holds onnxruntime's own operators.
 DEFAULT_DOMAINS = ("", "ai.onnx")
 
 # Operator versions past these may mean something new, so they count as not covered.
-NEWEST = {"": 29, ML: 5, PREVIEW: 1, TRAINING: 1}
+NEWEST = {"": 29, ML: 5, PREVIEW: 1, TRAINING: 1, MICROSOFT: 1}
 
 LEFT_OUT = {
     (
@@ -25,6 +26,7 @@ Opsets: TypeAlias = Mapping[str, int]  # by domain, with "" for the default one
 
 _COLUMNS = {"": 2, ML: 3, TRAINING: 4}  # in onnx's table of its releases, which leaves one domain out
 _PREVIEW_OPSET = 26  # what ONNX's tests of FlexAttention import beside it
+_MICROSOFT_OPSET = 21  # the first with the 4-bit types that its operators take
 
 
 def domain_of(spelling: str) -> str:
@@ -51,7 +53,7 @@ def as_opsets(opset: int | Opsets) -> Opsets:
 def first_opset(domain: str, version: int) -> int:
     """Returns the opset of the default domain with which that version of a domain was released."""
     if domain not in (ML, TRAINING):
-        return _PREVIEW_OPSET if domain else version
+        return {PREVIEW: _PREVIEW_OPSET, MICROSOFT: _MICROSOFT_OPSET}.get(domain, version)
     return _first_release(domain, version)[_COLUMNS[""]]
 
 

@@ -1,4 +1,4 @@
-"""Reads what `onnx.defs` says about each operator version's types and attributes."""
+"""Reads each operator version's types and attributes, from `onnx.defs` or from a vendor's definition."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 from onnx import NodeProto, defs
 
-from .domains import LEFT_OUT, NEWEST, Opsets, domain_of, first_opset, full_name
+from .domains import LEFT_OUT, MICROSOFT, NEWEST, Opsets, domain_of, first_opset, full_name
 from .dtypes import DTYPES, DType
 from .errors import InvalidModel, TypeConflict, Unsupported
+from .vendor.declaring import Definition, definitions
 
 NEWEST_OPSET = NEWEST[""]
 
@@ -53,6 +54,7 @@ class Signature:
     outputs: tuple[Parameter, ...]
     constraints: Mapping[str, tuple[ValueType, ...]]
     schema: defs.OpSchema
+    definition: Definition | None = None  # Only a vendor's operator has one.
 
     def __str__(self) -> str:
         return f"{self.full_name}-{self.version}"
@@ -60,6 +62,11 @@ class Signature:
     @cached_property
     def domain(self) -> str:
         return self.schema.domain
+
+    @property
+    def node_domain(self) -> str:
+        """Returns the domain that a node names. onnxruntime has two operators in the default one."""
+        return "" if self.definition and self.definition.in_default_domain else self.domain
 
     @cached_property
     def full_name(self) -> str:
@@ -94,20 +101,21 @@ class Signature:
 
 
 @cache
-def _standard() -> dict[tuple[str, str], tuple[int, ...]]:
+def _versions() -> dict[tuple[str, str], tuple[int, ...]]:
     """Returns, by domain and name, the versions of that domain in which an operator changed."""
     versions = defaultdict(list)
     for schema in defs.get_all_schemas_with_history():
-        if schema.domain in NEWEST and (schema.domain, schema.name) not in LEFT_OUT:
+        if schema.domain in NEWEST.keys() - {MICROSOFT} and (schema.domain, schema.name) not in LEFT_OUT:
             versions[schema.domain, schema.name].append(schema.since_version)
+    versions |= {(MICROSOFT, name): [1] for name in definitions()}
     return {identity: tuple(sorted(versions[identity])) for identity in sorted(versions)}
 
 
 @cache
 def _identities() -> dict[str, tuple[str, str]]:
     """Maps full and bare names to operators. A bare name goes to the first domain that has it."""
-    bare = {name: (domain, name) for domain, name in reversed(_standard())}
-    return bare | {full_name(*identity): identity for identity in _standard()}
+    bare = {name: (domain, name) for domain, name in reversed(_versions())}
+    return bare | {full_name(*identity): identity for identity in _versions()}
 
 
 def short_name(name: str) -> str:
@@ -123,15 +131,26 @@ def operator_spellings() -> list[str]:
 @cache
 def operator_versions() -> dict[str, tuple[int, ...]]:
     """Returns every operator by its `short_name`, with the versions of its domain in which it changed."""
-    return {short_name(full_name(*identity)): versions for identity, versions in _standard().items()}
+    return {short_name(full_name(*identity)): versions for identity, versions in _versions().items()}
+
+
+@cache
+def standard_operators() -> tuple[str, ...]:
+    """Returns the keys of `operator_versions`, without the vendor's operators."""
+    return tuple(op for op in operator_versions() if domain_for(op) != MICROSOFT)
 
 
 def signature_in(node: NodeProto, opsets: Opsets) -> Signature:
     domain = domain_of(node.domain)
     name = full_name(domain, node.op_type)
+    if (definition := definitions().get(node.op_type)) and definition.in_default_domain:
+        if domain == MICROSOFT:
+            raise Unsupported(f"Operator {node.op_type!r} of domain {domain!r} is not covered.")
+        if not domain and not defs.has(node.op_type, opsets.get("", 1)):
+            return signature_of(full_name(MICROSOFT, node.op_type), 1)
     if reason := LEFT_OUT.get((domain, node.op_type)):
         raise Unsupported(f"{name} is not covered: {reason}.")
-    if (domain, node.op_type) not in _standard():
+    if (domain, node.op_type) not in _versions():
         if not domain:
             raise Unsupported(f"Opset {opsets.get('', 1)} has no operator {node.op_type!r}.")
         raise Unsupported(f"Operator {node.op_type!r} of domain {domain!r} is not covered.")
@@ -146,8 +165,9 @@ def signature_of(op: str, opset: int) -> Signature:
     if short_name(op) != op:
         return signature_of(short_name(op), opset)
     domain, name = _identities().get(op, ("", op))
+    definition = definitions()[name] if domain == MICROSOFT else None
     try:
-        schema = defs.get_schema(name, opset, domain)
+        schema = definition.schema if definition else defs.get_schema(name, opset, domain)
     except (defs.SchemaError, TypeError):
         raise Unsupported(f"Opset {opset} has no operator {full_name(domain, name)!r}.") from None
     if schema.since_version != opset:
@@ -158,7 +178,7 @@ def signature_of(op: str, opset: int) -> Signature:
         parameter.variable: _value_types(allowed.get(parameter.variable, [parameter.variable]))
         for parameter in inputs + outputs
     }
-    return Signature(op, opset, inputs, outputs, constraints, schema)
+    return Signature(op, opset, inputs, outputs, constraints, schema, definition)
 
 
 def _parameter(formal: defs.OpSchema.FormalParameter) -> Parameter:
@@ -199,7 +219,9 @@ def _check_types(
         content = kind._replace(optional=False)
         allowed = signature.constraints[parameter.variable]
         if content not in allowed and content._replace(optional=True) not in allowed:
-            raise TypeConflict(f"{signature} does not take {kind} as {parameter.name}.")
+            # A vendor adds types to an operator without giving it a new version.
+            error = Unsupported if signature.definition else TypeConflict
+            raise error(f"{signature} does not take {kind} as {parameter.name}.")
         if parameter.homogeneous:
             first_name, first = bound.setdefault(parameter.variable, (parameter.name, content))
             if first != content:

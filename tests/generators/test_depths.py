@@ -9,7 +9,7 @@ from dtypecheck_generators.catalog import files
 from dtypecheck_generators.lookup import selected_rows
 from dtypecheck_generators.patterns.declaring import GROUPS
 from dtypecheck_generators.suites.combinations import combinations, signatures_of
-from dtypecheck_reference.signatures import operator_versions
+from dtypecheck_reference.signatures import standard_operators
 
 
 def ids(depth, **fields):
@@ -28,7 +28,7 @@ def test_smoke_meets_every_operator_with_each_type_and_each_pattern():
     entries = list(select(Selection(depth="smoke")))
     assert len(entries) <= 6000
     met = {(entry.ops[0], dtype) for entry in entries if entry.suite == "ops" for dtype in entry.dtypes}
-    for signature in (one for op in operator_versions() for one in signatures_of(op, None)):
+    for signature in (one for op in standard_operators() for one in signatures_of(op, None)):
         for op in combinations(signature).values():
             wanted = {(op.name, kind.dtype.name) for name, kind in op.types.items() if "(" not in name}
             assert wanted <= met

@@ -13,10 +13,10 @@ from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.signatures import operator_versions
+from dtypecheck_reference.signatures import standard_operators
 
 WANTED = os.environ.get("DTYPECHECK_TEST_OPS", "")
-OPS = WANTED.split(",") if WANTED not in ("", "all") else list(operator_versions())
+OPS = WANTED.split(",") if WANTED not in ("", "all") else list(standard_operators())
 
 
 def entries(op, suite):

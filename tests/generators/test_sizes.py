@@ -22,7 +22,7 @@ from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import tensors_of
-from dtypecheck_reference.signatures import operator_versions
+from dtypecheck_reference.signatures import standard_operators
 
 WANTED = os.environ.get("DTYPECHECK_TEST_OPS", "")
 SELECTION = Selection(ops=tuple(WANTED.split(",")) if WANTED not in ("", "all") else ())
@@ -43,7 +43,7 @@ def verdict_of(case, model, feeds):
 
 def test_every_operator_with_an_extent_has_sizes():
     covered = {entry.ops[0] for entry in sized_entries("standard")}
-    assert set(operator_versions()) - covered == {
+    assert set(standard_operators()) - covered == {
         "CastMap",
         "DictVectorizer",
         "ImageDecoder",

@@ -12,9 +12,9 @@ from dtypecheck_reference.graphs.loading import Graph, load_model
 from dtypecheck_reference.interpreter.evaluation import all_values, run_node
 from dtypecheck_reference.interpreter.traits import Trait, operators_with, sizing_inputs
 from dtypecheck_reference.nesting import tensors_in
-from dtypecheck_reference.signatures import operator_versions, signature_of
+from dtypecheck_reference.signatures import operator_versions, signature_of, standard_operators
 
-OPS = sorted(operator_versions().keys() - operators_with(Trait.ELEMENTWISE))
+OPS = sorted(set(standard_operators()) - operators_with(Trait.ELEMENTWISE))
 
 
 def other_values(tensor):

@@ -6,7 +6,7 @@ from dtypecheck.backends import Backend
 from dtypecheck.judging.asking.trial import try_once
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators import Selection, build_case, select
-from dtypecheck_reference.signatures import operator_versions
+from dtypecheck_reference.signatures import standard_operators
 
 SAMPLE = 6
 PARSERS = ("ImageDecoder", "RegexFullMatch", "StringNormalizer", "StringSplit")
@@ -18,7 +18,7 @@ def backend():
         yield started
 
 
-@pytest.mark.parametrize("op", operator_versions())
+@pytest.mark.parametrize("op", standard_operators())
 def test_the_jit_gives_what_the_interpreter_allows(backend, op):
     entries = list(select(Selection((op,), suites=("ops",), depth="smoke")))
     assert entries

@@ -11,16 +11,16 @@ from dtypecheck_reference.graphs.sorting import sort_nodes
 
 MUTANT = Path(__file__).parents[2] / "benchmarks" / "mutation" / "mutant.py"
 HEADER = '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>\n'
-CONTRIB = HEADER + "g (float[64] x) => (float[64] y) { a = Relu(x) b = com.microsoft.FastGelu(a) y = Exp(b) }"
+CONTRIB = HEADER + "g (float[64] x) => (float[64] y) { a = Relu(x) b = com.microsoft.SampleOp(a) y = Exp(b) }"
 
-# It runs FastGelu as another standard operator.
+# It runs SampleOp as another standard operator.
 IMPOSTOR = """
 from dtypecheck_reference import interpreter
 
 def prepare(model, device="CPU"):
     for node in model.graph.node:
         if node.domain:
-            node.domain, node.op_type = "", "Identity"
+            node.domain, node.op_type = "", "Tanh"
     return interpreter.prepare(model)
 """
 
@@ -39,7 +39,7 @@ def test_the_other_nodes_are_judged_and_the_foreign_one_is_named(save, report, c
     (unjudged,) = found["not_judged"]
     assert (unjudged["node"], unjudged["op"], unjudged["source"]) == (
         "b",
-        "com.microsoft.FastGelu",
+        "com.microsoft.SampleOp",
         "onnxruntime",
     )
     assert "FAILED: 0 failures, 1 node not judged" in capsys.readouterr().out
@@ -60,19 +60,26 @@ def test_backends_are_compared_on_it_without_a_verdict(save, report, tmp_path, c
     found = report(save(CONTRIB), "-b", "onnxruntime", "-b", backend)
     other = found["not_judged"][0]["others"][str(backend)]
     assert (found["exit_status"], other["outcome"]) == (0, "differs")
-    assert 0.1 < other["difference"] < 0.2  # x - gelu(x) peaks at 0.17.
+    assert 0.1 < other["difference"] < 0.24  # Up to 1, x - tanh(x) stays below that.
     assert "onnxruntime, not the interpreter, computed 1 node" in found["results"][-1]["detail"]
 
 
-def test_an_operator_before_its_opset_is_foreign_too(save, report):
+def test_an_operator_that_onnxruntime_has_before_its_opset_is_judged(save, report):
     text = """<ir_version: 7, opset_import: ["": 11]> g (float[2, 3] x) => (float[2, 3] y)
         <float[3] w = {1, 2, 3}> { n = LayerNormalization(x, w, w) y = Neg(n) }"""
     found = report(save(text), "-b", "onnxruntime")
-    assert [(one["op"], one["count"]) for one in found["not_judged"]] == [("ai.onnx.LayerNormalization", 1)]
-    assert [one["verdict"] for one in found["results"]] == ["pass", "unspecified"]
+    assert (found["not_judged"], [one["verdict"] for one in found["results"]]) == ([], ["pass"] * 3)
 
 
-def test_generated_indices_fit_the_tables_of_a_foreign_node(save, report):
+def test_a_form_that_the_vendor_does_not_document_is_not_judged(save, report):
+    text = """g (float[1, 1, 2, 2] x) => (float[1, 1, 2, 2] y) <int64[1] at = {0}, float[2, 1] c = {0.5, 0.5}>
+        { r = com.microsoft.RotaryEmbedding<scale=2.0>(x, at, c, c) y = Neg(r) }"""
+    found = report(save(HEADER + text), "-b", "onnxruntime")
+    assert [one["node"] for one in found["not_judged"]] == ["r"]
+    assert verdicts(found, "onnxruntime") == [("node", "y", "pass"), ("graph", "unspecified")]
+
+
+def test_generated_indices_fit_the_tables_of_a_vendors_node(save, report):
     text = """g (int32[1, 9] ids, int32[1, 9] kinds) => (float[1, 9, 1] y)
         <float[5, 1] words = {1, 2, 3, 4, 5}, float[9, 1] places = {1, 2, 3, 4, 5, 6, 7, 8, 9},
          float[2, 1] segments = {1, 2}, float[1] one = {1}>
@@ -99,15 +106,15 @@ def test_a_node_that_breaks_the_spec_as_exporters_do_is_not_judged(save, report)
 
 
 def test_a_model_of_foreign_nodes_alone_is_not_called_ok(save, check, capsys):
-    model = save(HEADER + "g (float[2] x) => (float[2] y) { y = com.microsoft.FastGelu(x) }")
+    model = save(HEADER + "g (float[2] x) => (float[2] y) { y = com.microsoft.SampleOp(x) }")
     assert check(model, "-b", "onnxruntime") == (0, [])
     assert "NOT TESTED" in capsys.readouterr().out
 
 
 def test_an_operator_that_nothing_runs_is_bad_input(save, check, capsys):
-    assert check(save(CONTRIB.replace("FastGelu", "SlowGelu")))[0] == 2
+    assert check(save(CONTRIB.replace("SampleOp", "NoSuchOp")))[0] == 2
     (line,) = capsys.readouterr().err.splitlines()
-    assert "com.microsoft.SlowGelu node 'b', and no backend runs it" in line
+    assert "com.microsoft.NoSuchOp node 'b', and no backend runs it" in line
 
 
 def test_unsorted_nodes_are_sorted_with_a_warning(save, report):

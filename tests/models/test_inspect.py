@@ -127,11 +127,11 @@ def test_unsorted_nodes_are_sorted_with_a_warning(save, inspect):
 def test_a_foreign_node_is_a_gap_only_of_a_runtime_that_lacks_it(tmp_path, inspect, fussy):
     (path := tmp_path / "model.onnxtxt").write_text(
         """<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
-        g (float[2] x) => (float[2] y) { b = com.microsoft.FastGelu(x)  y = Softmax<axis=0>(b) }""",
+        g (float[2] x) => (float[2] y) { b = com.microsoft.SampleOp(x)  y = Softmax<axis=0>(b) }""",
         encoding="utf-8",
     )
     status, found = inspect(path)
-    assert (status, found["not_covered"]) == (1, ["com.microsoft.FastGelu"])
+    assert (status, found["not_covered"]) == (1, ["com.microsoft.SampleOp"])
     assert ([use["verdict"] for use in found["uses"]], found["graphs"][0]["verdict"]) == (
         ["pass"],
         "unsupported",

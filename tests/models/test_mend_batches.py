@@ -130,7 +130,7 @@ SAFE = {
         "3, 1, 4",
         "t = Transpose<perm=[1, 0, 2]>(x)  h0 = Gather(t, i0)  " + scan("t", "h0"),
     ),
-    "vendor's operator": (ROW, "1, 4", "y = com.microsoft.FastGelu(x)"),
+    "vendor's operator": (ROW, "1, 4", "y = com.microsoft.SampleOp(x)"),
     "large": ("float[1, 20000] x", "1, 20000", "y = LpNormalization<axis=1>(x)"),
 }
 HIDDEN = "d = Sub(x, f5)  r = Relu(d)"  # It is zero on the inputs that mend generates.

@@ -49,13 +49,13 @@ def model_text(form, body):
 
 @pytest.mark.parametrize(("form", "not_run"), [("If", 2), ("Loop", 0), ("Scan", 0)])
 def test_a_fault_after_a_foreign_node_in_a_subgraph_is_located(save, form, not_run):
-    model = save(model_text(form, "f = com.microsoft.FastGelu(u) v = Exp(f)"))
+    model = save(model_text(form, "f = com.microsoft.SampleOp(u) v = Exp(f)"))
     report = dtypecheck.check(model, ["onnxruntime", FAULTY])
     (failure,) = (one for one in report.results if one.verdict.fails())
     assert (failure.backend, failure.nodes) == (FAULTY, ("v",))
     assert f"{form}/node-" in failure.id
     counts = [(one.op, one.count) for one in report.not_judged]
-    assert counts == [("com.microsoft.FastGelu", 1), (f"ai.onnx.{form}", 1 + not_run)]
+    assert counts == [("com.microsoft.SampleOp", 1), (f"ai.onnx.{form}", 1 + not_run)]
     assert [one.reason for one in report.not_judged] == [
         UnjudgedReason.FOREIGN,
         UnjudgedReason.FOREIGN_INSIDE,

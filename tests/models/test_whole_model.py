@@ -13,7 +13,7 @@ from dtypecheck.cli import main
 from dtypecheck_reference import interpreter
 
 VENDOR = """<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
-    g (float[8] x) => (float[8] y) { a = Neg(x) b = com.microsoft.FastGelu(a) y = Exp(b) }"""
+    g (float[8] x) => (float[8] y) { a = Neg(x) b = com.microsoft.SampleOp(a) y = Exp(b) }"""
 CHAIN = "g (float[4] x) => (float[4] y) { a = Neg(x) b = Exp(a) c = Abs(b) d = Sqrt(c) y = Tanh(d) }"
 # It raises `error` on a model of `least` to `most` nodes.
 PICKY = """
@@ -63,9 +63,9 @@ def test_a_backend_that_runs_only_the_pieces_fails_in_its_own_words(save, backen
 
 
 @pytest.mark.parametrize("command", ["check", "inspect"])
-@pytest.mark.parametrize("op", ["FastGelu", "SlowGelu"], ids=["another runs it", "nothing runs it"])
+@pytest.mark.parametrize("op", ["SampleOp", "NoSuchOp"], ids=["another runs it", "nothing runs it"])
 def test_a_named_backend_that_lacks_a_vendors_operator_fails(save, capsys, command, op):
-    assert main([command, str(save(VENDOR.replace("FastGelu", op))), "-b", "interpreter"]) == 1
+    assert main([command, str(save(VENDOR.replace("SampleOp", op))), "-b", "interpreter"]) == 1
     assert any(
         op in line for line in capsys.readouterr().out.splitlines() if "not judged" not in line.lower()
     )

@@ -12,10 +12,10 @@ from dtypecheck.judging.outputs.grading import judge
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_generators.cells import coverage
 from dtypecheck_reference.errors import InvalidInput, InvalidModel, ModelError, Unsupported
-from dtypecheck_reference.signatures import domain_for, operator_versions
+from dtypecheck_reference.signatures import domain_for, standard_operators
 from tests.reference.single_node import OneNode, both, f32, i64
 
-OPS = tuple(op for op in operator_versions() if domain_for(op))
+OPS = tuple(op for op in standard_operators() if domain_for(op))
 
 
 def ml(op, *inputs, opset=3, **attributes):

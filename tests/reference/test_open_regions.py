@@ -22,10 +22,10 @@ from dtypecheck_generators.lookup import selected_rows
 from dtypecheck_reference.allowed import Reason, Tier
 from dtypecheck_reference.allowed.rounding import narrowed, nearest, widened
 from dtypecheck_reference.dtypes import STRING, Kind
-from dtypecheck_reference.signatures import operator_versions
+from dtypecheck_reference.signatures import standard_operators
 
 WANTED = os.environ.get("DTYPECHECK_TEST_OPS", "")
-OPS = WANTED.split(",") if WANTED not in ("", "all") else list(operator_versions())
+OPS = WANTED.split(",") if WANTED not in ("", "all") else list(standard_operators())
 SAMPLED = ("float16", "float32", "int32")
 
 

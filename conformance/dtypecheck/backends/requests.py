@@ -43,6 +43,7 @@ class BackendInfo:
     rewriter: RewriterInfo | None = None
     setup: str = ""  # This says how it computes, if its default and exact settings may differ in that.
     loads_files: bool = False  # It can load a model from a path, with its external data.
+    accuracy: tuple[str, ...] = ()  # It declares these rows of the interpreter's `DECLARATIONS`.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dtypecheck_reference.dtypes import DTYPES, Kind, part_of
-from dtypecheck_reference.signatures import operator_versions
+from dtypecheck_reference.signatures import standard_operators
 
 from ..baselines import Standing
 from ..findings.grouping import Finding
@@ -53,7 +53,7 @@ class PageData:
                 state: {**wording._asdict(), "fails": fails(state)} for state, wording in WORDINGS.items()
             },
             "inGraphs": IN_GRAPHS._asdict(),
-            "operators": list(operator_versions()),
+            "operators": list(standard_operators()),
             "dtypes": list(map(_dtype, self.dtypes)),
             "findings": findings,
             "rows": list(map(self._row, self._rows)),

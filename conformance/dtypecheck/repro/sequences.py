@@ -30,7 +30,7 @@ def replayed(before: Sequence[Case], case: Case, backend: Backend) -> Trial:
     backend.restart()
     for earlier in before:
         execute_case(earlier, backend)
-    return trial_of(case, execute_case(case, backend), backend.info.float32)
+    return trial_of(case, execute_case(case, backend), backend.info.float32, backend.info.accuracy)
 
 
 def endings(ids: Sequence[str]) -> Iterator[Sequence[str]]:

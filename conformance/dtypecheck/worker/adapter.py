@@ -43,6 +43,7 @@ class Adapter:
     skipped: Sequence[str] = ()  # the passes to leave out for the model that is loaded next
     float32 = "float32"  # the narrowest type in which it may compute float32
     setup = ""  # how it computes, in a few words, if its default and exact settings may differ in that
+    accuracy: tuple[str, ...] = ()  # names of what its documentation or its device's standard allows
     carries_maps = False  # if not, it is sent no model that takes or gives one
     threads = 1  # how many the model that is loaded next should use, unless the user has said
     loads_files = False  # it loads from `path` whenever that is set, so `model` need not have the weights

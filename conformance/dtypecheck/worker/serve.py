@@ -256,6 +256,7 @@ def _description(adapter: Adapter) -> Header:
         "cpu": cpu_features(),
         "float32": adapter.float32,
         "setup": adapter.setup,
+        "accuracy": adapter.accuracy,
         "script": {"settings": adapter.settings(), "takes_bytes": adapter.takes_bytes},
         "maps": adapter.carries_maps,
         "files": adapter.loads_files,

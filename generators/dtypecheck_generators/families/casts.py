@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dtypecheck_reference.allowed import Reason
-from dtypecheck_reference.allowed.reasons import marked
+from dtypecheck_reference.allowed.reason_codes import marked
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import BOOL, FLOAT8E8M0, STRING, Array, DType
 from dtypecheck_reference.interpreter.casting.conversion import leaves_range

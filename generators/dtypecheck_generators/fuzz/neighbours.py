@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from dtypecheck_reference.signatures import operator_versions
+from dtypecheck_reference.signatures import standard_operators
 
 from ..building import plan_named
 from ..cases import Entry, Question
@@ -88,7 +88,7 @@ def _edited(source: CaseSource, neighbour: Neighbour) -> CaseSource:
 
 
 def _versions(selection: Selection) -> list[str]:
-    ops = selection.ops or operator_versions()
+    ops = selection.ops or standard_operators()
     return [str(signature) for op in ops for signature in signatures_of(op, selection.opset)]
 
 

@@ -3,12 +3,12 @@
 See docs/numerics.md.
 """
 
+from ..reasons import Reason
 from .allowance import Allowance, Allowed, Band, Joint, Reading, Tier, carry, monotone
 from .budgets import ErrorBudget
 from .integer import Integer
 from .number import Number
 from .real import Real
-from .reasons import Reason
 
 __all__ = [
     "Allowance",

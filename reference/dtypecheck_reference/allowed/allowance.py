@@ -11,9 +11,10 @@ import numpy as np
 
 from ..dtypes import Array, DType, Kind, dtype_of
 from ..nesting import Nested
+from ..reasons import Reason
 from .masks import anywhere, broadcast
-from .reasons import Reason, marked, merged
-from .rounding import greater, is_subnormal, lesser, narrowed, widened
+from .reason_codes import marked, merged
+from .rounding import greater, is_subnormal, lesser, narrowed, ulp, widened
 
 
 class Tier(enum.IntEnum):
@@ -166,6 +167,23 @@ class Allowance:
         for index in range(tier, len(Tier)):
             bands[index] = Band(lesser(bands[index].low, other), greater(bands[index].high, other))
         return replace(self, bands=tuple(bands), hazard=hazard or self.hazard)
+
+    def or_declared(self, error: Array | float) -> Allowance:
+        """Widens every band by an error that a runtime declares. See `interpreter/declared.py`."""
+        bands = tuple(Band(low - error, high + error) for low, high in self.spans)
+        return replace(
+            self, bands=bands, precision=None, onward=self.onward and self.onward.or_declared(error)
+        )
+
+    def maybe_unrounded(self) -> Allowance:
+        """Lets the result before its rounding pass too, as wider arithmetic does within one node."""
+        if self.bands is None or not self.dtype.is_float or self.precision:
+            return self
+        (low, high), unrounded, coarse = self.bands
+        with np.errstate(all="ignore"):
+            low = greater(unrounded.low, low - ulp(low, self.dtype) / 2)
+            high = lesser(unrounded.high, high + ulp(high, self.dtype) / 2)
+        return replace(self, bands=(Band(low, high), unrounded, coarse))
 
     def either_zero(self, where: Array | bool = True) -> Allowance:
         """A zero at `where` may have the other sign."""

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..dtypes import FLOAT64, Array, DType
+from ..reasons import Reason
 from .allowance import Allowance
 from .masks import anywhere, broadcast
-from .reasons import Reason
 from .rounding import nearest
 
 _MOST_SPANS = 2  # enough for both limits of a function

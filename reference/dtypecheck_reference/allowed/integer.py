@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array, DType
+from ..reasons import Reason
 from .allowance import Allowance
 from .number import Number
-from .reasons import Reason, marked, merged
+from .reason_codes import marked, merged
 from .rounding import widened
 
 

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..dtypes import Array, DType
+from ..reasons import Reason
 from .allowance import Allowance
-from .reasons import Reason
 
 Axes = int | tuple[int, ...] | None
 

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import FLOAT64, Array, DType
+from ..reasons import Reason
 from . import sums
 from .allowance import Allowance, Band
 from .alternatives import Alternatives, Span, as_readings, carried, from_reading, image, moved
@@ -21,7 +22,7 @@ from .budgets import DIVISION, ELEMENTARY, ROOT, ErrorBudget
 from .masks import anywhere, broadcast, everywhere
 from .number import Number
 from .radii import Radii, RoundedBands, distance_to_ends, finite_part, joined, own_error
-from .reasons import Reason, marked, merged
+from .reason_codes import marked, merged
 from .reduced_precision import computed_in
 from .rounding import is_subnormal, nearest, stored, ulp, widened
 

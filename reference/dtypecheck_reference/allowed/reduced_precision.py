@@ -9,8 +9,8 @@ import numpy as np
 
 from ..dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
 from ..nesting import each
+from ..reasons import Reason
 from .allowance import Allowance, Allowed, Band, Tier
-from .reasons import Reason
 from .rounding import downward, greater, is_subnormal, lesser, nearest, ulp, upward, widened
 
 # Each rounds as the narrower type does, and is held in float32 arrays.

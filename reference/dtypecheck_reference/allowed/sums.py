@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..dtypes import Array, DType
+from ..reasons import Reason
 from .alternatives import Alternatives
 from .masks import anywhere, everywhere
 from .radii import Radii, finite_part, joined, own_error
-from .reasons import Reason, merged
+from .reason_codes import merged
 from .sum_alternatives import multiplied, summed, without_overflow
 
 if TYPE_CHECKING:

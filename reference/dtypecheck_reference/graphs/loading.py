@@ -162,7 +162,12 @@ def load_node(node: NodeProto, opset: int | Opsets, depth: int = 0) -> Node:
     for attribute in node.attribute[:]:
         given[attribute.name] = _attribute_value(attribute, opset, depth)
         types.append((attribute.name, _attribute_type(attribute)))
-    _check_node(signature, tuple(map(bool, inputs)), len(outputs), tuple(types))
+    try:
+        _check_node(signature, tuple(map(bool, inputs)), len(outputs), tuple(types))
+    except InvalidModel as error:
+        if signature.definition:  # A vendor changes an operator without giving it a new version.
+            raise Unsupported(f"This form is not covered: {error}") from None
+        raise
     given.pop("consumed_inputs", None)  # a hint to allocators, in opset 1
     return Node(signature, opsets, inputs, outputs, _default_attributes(signature) | given, node)
 

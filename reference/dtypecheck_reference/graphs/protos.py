@@ -57,8 +57,8 @@ def make_node(
     """Attributes take the type that the schema gives them; an array becomes a tensor in `raw_data`."""
     signature = signature_of(op, opset if isinstance(opset, int) else opset[domain_for(op)])
     node = NodeProto(op_type=signature.schema.name, input=inputs, output=outputs)
-    if signature.domain:
-        node.domain = signature.domain
+    if signature.node_domain:
+        node.domain = signature.node_domain
     types = signature.attribute_types
     for name, value in sorted(attributes.items()):
         if isinstance(value, np.ndarray):

@@ -9,9 +9,10 @@ from typing import Any
 from onnx import FunctionProto, NodeProto, TypeProto, helper
 
 from ..domains import imported
-from ..dtypes import Array, dtype_of
+from ..dtypes import Array, DType, dtype_coded, dtype_of
 from .loading import Graph, Node, Port, load_node
 from .local_functions import instantiate
+from .vendor_bodies import vendor_body
 
 
 def body_of(node: Node, input_types: Sequence[TypeProto]) -> Graph | None:
@@ -27,12 +28,13 @@ def body_of(node: Node, input_types: Sequence[TypeProto]) -> Graph | None:
 
 
 def body_for_tensors(node: Node, tensors: Mapping[str, Array]) -> Graph | None:
-    """The body goes by the tensors' dtypes and ranks, and not by extents, which other inputs may change."""
-    return body_of(node, [_type_of(tensors[name]) if name else TypeProto() for name in node.inputs])
+    """The body holds for other inputs too. Only a vendor's definition is told extents, and sees to that."""
 
+    def type_of(tensor: Array) -> TypeProto:
+        shape = tensor.shape if node.signature.definition else [None] * tensor.ndim
+        return helper.make_tensor_type_proto(dtype_of(tensor).code, shape)
 
-def _type_of(tensor: Array) -> TypeProto:
-    return helper.make_tensor_type_proto(dtype_of(tensor).code, [None] * tensor.ndim)
+    return body_of(node, [type_of(tensors[name]) if name else TypeProto() for name in node.inputs])
 
 
 def _with_defaults(node: Node) -> NodeProto:
@@ -45,6 +47,8 @@ def _with_defaults(node: Node) -> NodeProto:
 
 
 def _function(node: Node, call: NodeProto, input_types: Sequence[TypeProto]) -> FunctionProto | None:
+    if node.signature.definition:
+        return vendor_body(node, tuple(map(_form, input_types))).function
     schema: Any = node.signature.schema
     opset = node.opsets.get(node.signature.domain, 1)
     if versions := schema.function_opset_versions:
@@ -58,6 +62,12 @@ def _function(node: Node, call: NodeProto, input_types: Sequence[TypeProto]) -> 
     else:
         return None
     return FunctionProto.FromString(encoded) if encoded else None
+
+
+def _form(kind: TypeProto) -> tuple[DType, tuple[int, ...]] | None:
+    tensor = kind.tensor_type
+    shape = tuple(dim.dim_value for dim in tensor.shape.dim)
+    return (dtype_coded(tensor.elem_type), shape) if tensor.elem_type else None
 
 
 def _closest(versions: Sequence[int], opset: int) -> int:

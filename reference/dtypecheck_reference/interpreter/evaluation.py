@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from ..allowed import Allowance, Allowed
 from ..allowed.reduced_precision import ARITHMETIC, REDUCED_PRECISIONS, as_stored
+from ..dtypes import FLOAT32
 from ..errors import InvalidInput, ModelError, TooLarge, TypeConflict
 from ..feeds import bind_feeds, type_of
 from ..graphs.loading import Graph, Node
@@ -19,6 +20,7 @@ from ..limits import LIMITS, check_rank
 from ..mapping.maps import note_read
 from ..signatures import ValueType
 from ..tensors import Value
+from .declared import covering, with_error
 from .noise import NOISE
 from .operators import OPERATORS, certain, conventional, tensors_of
 
@@ -30,6 +32,8 @@ class Scope:
     values: Mapping[str, Allowed]
     bounded: bool = True
     steps: Iterator[int] = field(default_factory=itertools.count)  # shared by all the loops of one evaluation
+    # Each node of the graph itself is evaluated by this, if not by `evaluate_node`.
+    evaluate: Callable[[Node, Sequence[Allowed], Scope], list[Allowed]] | None = None
 
     def step(self, body: Graph, inputs: Sequence[Allowed]) -> list[Allowed]:
         """Runs one iteration of a loop. All loops share one count, since nested loops multiply."""
@@ -45,7 +49,8 @@ class Scope:
         inner = Scope(ChainMap(local, self.values), self.bounded, self.steps)  # type: ignore[arg-type]
         for node, finished in zip(graph.nodes, graph.last_uses, strict=True):
             operands = [inner.values[name] if name else None for name in node.inputs]
-            local.update(zip(node.outputs, evaluate_node(node, operands, inner), strict=False))
+            results = (self.evaluate or evaluate_node)(node, operands, inner)
+            local.update(zip(node.outputs, results, strict=False))
             for name in finished:
                 local.pop(name, None)
         return [inner.values[port.name] for port in graph.outputs]
@@ -75,7 +80,7 @@ def check_declared(graph: Graph, outputs: Sequence[Allowed]) -> None:
 
 def evaluate_narrowly(graph: Graph, inputs: Mapping[str, Any], float32: str) -> list[Allowed]:
     """Returns what is allowed of a backend that computes and keeps float32 in the type named `float32`."""
-    before = ARITHMETIC.set(REDUCED_PRECISIONS[float32])
+    before = ARITHMETIC.set(REDUCED_PRECISIONS.get(float32, FLOAT32))
     try:
         return list(map(as_stored, evaluate(graph, inputs)))
     finally:
@@ -92,7 +97,16 @@ def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = N
             operands = [_as_input(item, scope.bounded) for item in inputs]
             if noise := None if scope.bounded else NOISE.get():
                 operands = noise.on_operands(operator, operands)
+            accuracies = covering(node)
+            for accuracy in accuracies:
+                if isinstance(first := operands[0], Allowance):
+                    operands[0] = with_error(first, accuracy.operand_error(node, first), scope.bounded)
             outputs = operator(node, operands, scope, scope.bounded)
+            for accuracy in accuracies:
+                if isinstance(first := outputs[0], Allowance):
+                    outputs[0] = with_error(
+                        first, accuracy.result_error(node, operands, first), scope.bounded
+                    )
             outputs = noise.on_results(operator, outputs) if noise else outputs
         for tensor in tensors_of(outputs):
             check_rank(tensor.value.ndim)

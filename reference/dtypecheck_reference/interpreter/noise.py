@@ -47,6 +47,11 @@ class Noise:
         budget = operator.accuracy if operator and isinstance(operator.accuracy, ErrorBudget) else None
         return [each(partial(self._disturbed, budget=budget), one) for one in results]
 
+    def within(self, tensor: Allowance, error: Array) -> Allowance:
+        """Moves each element by up to its error."""
+        shares = np.frombuffer(self._random.bytes(tensor.value.size), np.int8).reshape(tensor.shape) / 128
+        return Allowance(narrowed(widened(tensor.value) + self._sign * shares * error, tensor.dtype))
+
     def _disturbed(self, tensor: Allowance, budget: ErrorBudget | None = None) -> Allowance:
         dtype = tensor.dtype
         # A coarser type is a format for quantising, whose rounding the spec fixes.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dtypecheck_reference.interpreter.declarations import DECLARATIONS
+
 from ...worker.frames import Header
 from ..launch import how_to_install
 from ..outcomes import RewriterInfo, Status
@@ -21,6 +23,10 @@ def info_from(reply: Header, spec: BackendSpec) -> BackendInfo:
     if float32 not in (types := COMMON_OPTIONS["float32"].split("|")):
         words = f"it says that it computes float32 in {float32!r}, not one of {', '.join(types)}"
         raise WorkerLost(Status.CRASHED, words)
+    accuracy = _names(reply.get("accuracy"))
+    if unknown := [name for name in accuracy if name not in DECLARATIONS]:
+        words = f"it declares the accuracy {unknown[0]!r}, not one of {', '.join(DECLARATIONS)}"
+        raise WorkerLost(Status.CRASHED, words)
     packages, tool = reply.get("packages"), reply.get("rewriter")
     rewriter = None
     if isinstance(tool, dict):
@@ -38,6 +44,7 @@ def info_from(reply: Header, spec: BackendSpec) -> BackendInfo:
         rewriter,
         _setup(str(reply.get("setup", "")), spec),
         reply.get("files") is True,
+        accuracy,
     )
 
 

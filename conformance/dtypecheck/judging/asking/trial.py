@@ -12,6 +12,7 @@ from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
 from ...backends.outcomes import Outcome, Rewritten, Status
+from ..outputs.declared_accuracy import as_declared, with_declared_bounds
 from ..outputs.grading import PASSED, Operands, constrained_share, judge, worst
 from ..outputs.narrow_float32 import with_narrow_bounds
 from ..outputs.rewritten import reconsidered, with_constant_inputs
@@ -104,8 +105,22 @@ def try_as_it_is(case: Case, backend: Backend, confirm: bool) -> Trial:
     return trial
 
 
-def trial_of(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
-    """Judges an outcome by itself, with no further question to the backend."""
+def trial_of(case: Case, outcome: Outcome, float32: str = "float32", accuracy: Sequence[str] = ()) -> Trial:
+    """Judges an outcome by itself, with no further question to the backend.
+
+    `float32` and `accuracy` are what the backend declares, as in `BackendInfo`.
+    """
+    trial = _trial_in(case, outcome, float32)
+    if case.by_spread or trial.judgement.verdict not in (Verdict.WRONG_VALUE, Verdict.IMPRECISE):
+        return trial
+    if found := with_declared_bounds(case, accuracy, float32):
+        wider, accuracies = found
+        if not _trial_in(wider, outcome).judgement.verdict.fails():
+            return replace(trial, judgement=as_declared(trial.judgement, accuracies))
+    return trial
+
+
+def _trial_in(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
     if outcome.status is not Status.RAN:
         return Trial(_judge_failure(case, outcome), failure=outcome)
     if case.expected is None:
@@ -118,7 +133,7 @@ def trial_of(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
         return trial
     is_worth_it = judgement.verdict.fails() or len(case.model.graph.node) <= MOST_BOUNDED_NODES
     if is_worth_it and (narrow := with_narrow_bounds(case, float32)):
-        lenient = replace(trial_of(narrow, outcome), judged_as=narrow)
+        lenient = replace(_trial_in(narrow, outcome), judged_as=narrow)
         return min(lenient, trial, key=lambda one: one.judgement.verdict.severity)
     return trial
 
@@ -169,7 +184,7 @@ def _with_refusal_checked(executor: CaseExecutor) -> Trial:
 def _attempt(executor: CaseExecutor, optimize: bool, may_excuse: bool = True) -> Trial:
     case = executor.case
     outcome = executor.ask(case, optimize)
-    trial = trial_of(case, outcome, executor.backend.info.float32)
+    trial = trial_of(case, outcome, executor.backend.info.float32, executor.backend.info.accuracy)
     if case.expected is not None and outcome.rewritten:
         return _with_rewritten(trial, case, outcome.rewritten)
     if case.expected is None:

@@ -9,17 +9,17 @@ from dtypecheck_generators.cases import Rerun
 from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import FLOAT32
 from dtypecheck_reference.errors import ModelError, Unsupported
-from dtypecheck_reference.graphs.loading import load_model
+from dtypecheck_reference.graphs.loading import Graph, load_model
 from dtypecheck_reference.interpreter.evaluation import evaluate_narrowly
 
 from ...support.nested import mapped
 
 
-def with_narrow_bounds(case: Case, float32: str) -> Case | None:
+def with_narrow_bounds(case: Case, float32: str, graph: Graph | None = None) -> Case | None:
     """Returns None if the model is no longer valid with the narrower type's results."""
 
     def allowed(run: Case) -> tuple[Allowed, ...]:
-        outputs = evaluate_narrowly(load_model(case.model), run.feeds, float32)
+        outputs = evaluate_narrowly(graph or load_model(case.model), run.feeds, float32)
         return tuple(mapped(lambda tensor: _labelled(tensor, float32), outputs))
 
     try:

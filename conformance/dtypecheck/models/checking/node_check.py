@@ -10,7 +10,7 @@ from functools import cache, partial
 
 from dtypecheck_generators.cases import Question
 from dtypecheck_generators.editing.finishing import case_of
-from dtypecheck_reference.errors import InvalidInput
+from dtypecheck_reference.errors import InvalidInput, InvalidModel, Unsupported
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.nesting import tensors_in
@@ -168,7 +168,8 @@ class NodeCheck:
             elif index not in self.failed[backend]:  # It may have failed in its subgraph already.
                 backends.append(backend)
         question = None
-        with suppress(InvalidInput):  # The evaluator raises it again, unless runtimes take the node.
+        # The evaluator raises the error again, unless it can leave the node unjudged.
+        with suppress(InvalidInput, InvalidModel, Unsupported):
             question = (
                 self.indexed.cut([index], values) if backends and names and self._longest_piece else None
             )

@@ -20,6 +20,7 @@ from ...backends import Backend
 from ...backends.outcomes import Outcome, Status
 from ...judging.asking.trial import trial_of
 from ...judging.examining import Examined, examine, result_of
+from ...judging.outputs.declared_accuracy import as_declared
 from ...judging.outputs.grading import constrained_share, judge
 from ...judging.results import Result
 from ...judging.verdicts import Verdict
@@ -69,6 +70,8 @@ class SpreadCheck:
             )
         if not result.verdict.fails():
             result = self._qualified(result, case)
+        if result.verdict is Verdict.IMPRECISE and (accuracies := self.evaluations.accuracies(backend)):
+            result = result._replace(detail=as_declared(trial.judgement, accuracies).detail)
         if result.verdict is Verdict.UNSPECIFIED:
             facts = facts._replace(repeated=self._repeated(case, trial.outputs))
         return JudgedPart(case, PartScope.GRAPH, (), result, facts)

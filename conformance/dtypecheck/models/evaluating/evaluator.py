@@ -9,7 +9,7 @@ from typing import Self
 from onnx import ModelProto
 
 from dtypecheck_generators.cases import Question
-from dtypecheck_reference.errors import InvalidInput, ModelError, TooLarge, Unsupported
+from dtypecheck_reference.errors import InvalidInput, InvalidModel, ModelError, TooLarge, Unsupported
 from dtypecheck_reference.graphs.loading import load_type
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.limits import MAX_ITERATIONS
@@ -21,6 +21,7 @@ from ...backends.outcomes import Outcome, Status
 from ...support.defaults import DEFAULT_TIMEOUT
 from ...support.errors import UsageError
 from ..structure.flow import certain_steps
+from ..structure.foreign import has_vendor_node
 from .indexed_graph import IndexedGraph
 from .slabs import SlabEvaluator
 
@@ -76,8 +77,14 @@ class ModelEvaluator:
         refuse_endless_loops(indexed, index, values)
         try:
             allowed = SlabEvaluator([node], values).allowed(names, bounded=False)
-        except InvalidInput as error:
-            if not self._is_tolerated(indexed, index, values):
+        except Unsupported as error:
+            if not has_vendor_node(node):
+                raise
+            indexed.unknown[index] = str(error)
+            return self.outputs(indexed, index, values)
+        except (InvalidInput, InvalidModel) as error:
+            may_be_taken = isinstance(error, InvalidInput) or has_vendor_node(node)
+            if not (may_be_taken and self._is_tolerated(indexed, index, values)):
                 raise
             indexed.invalid[index] = error.problem or str(error)
             return self.outputs(indexed, index, values)

@@ -40,9 +40,13 @@ class IndexedGraph(GraphIndex):
         self.constants |= {node.outputs[0] for node in graph.nodes if node.op == "Constant"}
         # This says how a node breaks the spec, for the invalid nodes that runtimes take.
         self.invalid: dict[int, str] = {}
+        # This says what is not known of a vendor's node, where that shows only once it has its inputs.
+        self.unknown: dict[int, str] = {}
 
     def is_judged(self, index: int) -> bool:
-        return index not in self.invalid and not isinstance(self.nodes[index], ForeignNode)
+        return not (
+            index in self.invalid or index in self.unknown or isinstance(self.nodes[index], ForeignNode)
+        )
 
     @property
     def unjudged(self) -> set[int]:

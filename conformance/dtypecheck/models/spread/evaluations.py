@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.errors import InvalidInput, ModelError, TooLarge, Unsupported
+from dtypecheck_reference.interpreter.declarations import accuracies_for
+from dtypecheck_reference.interpreter.declared import DeclaredAccuracy, declared
 from dtypecheck_reference.interpreter.noise import Noise, disturbed_by
 from dtypecheck_reference.interpreter.operators import certain, conventional
 from dtypecheck_reference.tensors import Value
@@ -59,15 +61,16 @@ class Evaluations:
 
     def __init__(self, fed_model: FedModel, tick: Tick = lambda: None) -> None:
         self.fed_model, self.tick = fed_model, tick
-        self._disturbed: dict[tuple[int, str], EvaluationRecord | None] = {}
+        self._disturbed: dict[Hashable, EvaluationRecord | None] = {}
         self._node_by_node: dict[Backend, EvaluationRecord | None] = {}
 
     def growing(self, backend: Backend | None = None) -> Iterator[Samples[EvaluationRecord]]:
         """Yields ever larger sets of evaluations, the cheapest first."""
         float32 = backend.info.float32 if backend else "float32"
         records: list[EvaluationRecord | None] = []
+        accuracies = self.accuracies(backend)
         for seed in range(USUAL_RUNS + ROUGH_RUNS):
-            records.append(self._with_noise(seed, float32))
+            records.append(self._with_noise(seed, float32, accuracies if seed >= USUAL_RUNS else ()))
             samples = Samples(records[:USUAL_RUNS], records[USUAL_RUNS:]).map(lambda record: record)
             yield samples
         yield (samples := samples._replace(alternatives=list(filter(None, [self.in_float32]))))
@@ -78,6 +81,10 @@ class Evaluations:
             yield samples._replace(
                 alternatives=[*samples.alternatives, *filter(None, [self._node_by_node[backend]])]
             )
+
+    def accuracies(self, backend: Backend | None) -> Sequence[DeclaredAccuracy]:
+        """Returns what the model and the backend declare. The rough samples are also off by that much."""
+        return accuracies_for(self.fed_model.graph, backend.info.accuracy if backend else ())
 
     @cached_property
     def in_float32(self) -> EvaluationRecord | None:
@@ -93,8 +100,10 @@ class Evaluations:
             return record_evaluation(fed_model.with_model(model).with_inputs(inputs), tick=self.tick)
         return None
 
-    def _with_noise(self, seed: int, float32: str) -> EvaluationRecord | None:
-        if (seed, float32) not in self._disturbed:
+    def _with_noise(
+        self, seed: int, float32: str, accuracies: Sequence[DeclaredAccuracy]
+    ) -> EvaluationRecord | None:
+        if (key := (seed, float32, *map(type, accuracies))) not in self._disturbed:
             noise, indexed = Noise(seed, seed >= USUAL_RUNS, float32), self.fed_model.indexed
 
             def alter(index: int, _: object, outputs: dict[str, Value]) -> Mapping[str, Value]:
@@ -103,9 +112,9 @@ class Evaluations:
                 results = noise.on_results(None, list(map(certain, outputs.values())))
                 return dict(zip(outputs, map(conventional, results), strict=True))
 
-            with disturbed_by(noise):
-                self._disturbed[seed, float32] = record_altered(self.fed_model, alter, self.tick)
-        return self._disturbed[seed, float32]
+            with disturbed_by(noise), declared(accuracies):
+                self._disturbed[key] = record_altered(self.fed_model, alter, self.tick)
+        return self._disturbed[key]
 
 
 class _NodeByNode:

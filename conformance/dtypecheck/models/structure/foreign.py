@@ -52,6 +52,10 @@ def with_inner_nodes(node: Node) -> Iterator[Node]:
     return Graph((), (), {}, (node,)).walk()
 
 
+def has_vendor_node(node: Node) -> bool:
+    return any(one.signature.definition for one in with_inner_nodes(node))
+
+
 def _node(proto: NodeProto, opsets: Opsets, depth: int) -> Node:
     try:
         node = load_node(proto, opsets, depth)

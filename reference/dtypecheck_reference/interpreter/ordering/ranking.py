@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...allowed import Allowance, Reason
-from ...allowed.reasons import marked
+from ...allowed.reason_codes import marked
 from ...allowed.rounding import widened
 from ...dtypes import Array
 

@@ -1,0 +1,82 @@
+"""Lists the declared accuracies that a model or a backend can name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from ..allowed import Allowance
+from ..allowed.radii import finite_part
+from ..allowed.rounding import ulp, widened
+from ..dtypes import BFLOAT16, FLOAT16, INT8, Array
+from ..graphs.loading import Graph, Node
+from .declared import DeclaredAccuracy
+
+_HALF_TYPES, _INT8_LEVEL = {2: FLOAT16, 3: BFLOAT16}, 4
+
+
+class AccuracyLevel(DeclaredAccuracy):
+    reason = "its accuracy_level lets MatMulNBits round its input to int8 or a 16-bit float"
+
+    def covers(self, node: Node) -> bool:
+        return node.op == "MatMulNBits" and node.attributes["accuracy_level"] in (*_HALF_TYPES, _INT8_LEVEL)
+
+    def operand_error(self, node: Node, first: Allowance) -> Array:
+        if half := _HALF_TYPES.get(node.attributes["accuracy_level"]):
+            return np.asarray(ulp(finite_part(widened(first.value)), half) / 2)
+        return _int8_error(first, node.attributes["block_size"])
+
+
+class FusedWeights(DeclaredAccuracy):
+    reason = "by default, onnxruntime makes this a MatMulNBits that rounds its input to int8"
+
+    def covers(self, node: Node) -> bool:
+        if node.op not in ("MatMul", "Gemm") or node.attributes.get("transA"):
+            return False
+        weights = self._dequantized.get(node.inputs[1])
+        if (
+            weights is None or node.inputs[0] in self._dequantized
+        ):  # Two quantised operands have other fusions.
+            return False
+        return all(name in self._constants for name in weights.inputs if name)
+
+    def operand_error(self, node: Node, first: Allowance) -> Array:
+        block_size = self._dequantized[node.inputs[1]].attributes.get("block_size")
+        # Where the weights have no blocks, the runtime chooses them, and none is longer than a row.
+        return _int8_error(first, block_size or first.shape[-1])
+
+    @cached_property
+    def _dequantized(self) -> dict[str, Node]:
+        return {node.outputs[0]: node for node in self.graph.walk() if node.op == "DequantizeLinear"}
+
+    @cached_property
+    def _constants(self) -> set[str]:
+        """These values are computed from no input that the caller has to give."""
+        graphs = [self.graph]
+        graphs += (x for node in self.graph.walk() for x in node.attributes.values() if isinstance(x, Graph))
+        names = {name for graph in graphs for name in graph.initializers}
+        for node in self.graph.walk():
+            if names.issuperset(node.reads):
+                names.update(node.outputs)
+        return names
+
+
+def _int8_error(x: Allowance, block_size: int) -> Array:
+    """Each block of a row is scaled so that its largest element becomes 127, and is then rounded."""
+    sizes = np.abs(finite_part(widened(x.value)))
+    if not sizes.size:
+        return sizes
+    places = np.arange(sizes.shape[-1], dtype=np.int64)
+    largest = np.maximum.reduceat(sizes, places[::block_size], -1)
+    return np.asarray(largest[..., places // block_size] / (2 * INT8.max))
+
+
+DECLARATIONS: dict[str, type[DeclaredAccuracy]] = {"fused-weights": FusedWeights}
+
+
+def accuracies_for(graph: Graph, names: Iterable[str] = ()) -> list[DeclaredAccuracy]:
+    """Returns those that cover some node, among what the model itself declares and what a backend names."""
+    accuracies = [AccuracyLevel(graph), *(DECLARATIONS[name](graph) for name in names)]
+    return [one for one in accuracies if any(map(one.covers, graph.walk()))]
