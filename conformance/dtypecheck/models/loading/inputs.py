@@ -220,11 +220,13 @@ def _passes_on(node: Node, names: set[str]) -> bool:
 
 
 def _foreign_tables(graph: Graph, name: str) -> Iterator[int]:
-    """Yields the row count of each matrix of weights that a foreign node may index with the input."""
+    """Yields the row count of each matrix of weights that a vendor's node may index with the input."""
     carriers = {name}
     for node in graph.nodes:
         if _passes_on(node, carriers):
             carriers.update(node.outputs)
-        elif isinstance(node, ForeignNode) and carriers.intersection(node.inputs):
+        elif (isinstance(node, ForeignNode) or node.signature.definition) and carriers.intersection(
+            node.inputs
+        ):
             weights = (graph.initializers[one] for one in node.inputs if one in graph.initializers)
             yield from (len(tensor) for tensor in weights if tensor.ndim == 2)
