@@ -84,7 +84,8 @@ class CheckedModel:
         check: NodeCheck | None = None
 
         def tick() -> None:
-            share = check.share_done if check else 0.0
+            share, step = (check.share_done, check.data.step) if check else (0.0, None)
+            share = (step.number + share) / step.count if step else share
             progress(count, (number + share) / len(self.data_sets))
 
         self.file.point_out_to(backends)
@@ -94,15 +95,17 @@ class CheckedModel:
                 try:
                     check = None
                     data = with_fitting_sizes(self.graph, data, evaluator, self.seed, tick)
-                    if data.sizes:
-                        self.notes.sizes.append(data.sizes)
-                    # Windows get only the first set that works: what is fused does not depend on it.
-                    fed_model = FedModel(self.model, self.graph, data, evaluator, self.seed)
-                    check = NodeCheck(context, fed_model, windows=number == len(refused))
-                    for part in chain(check, _whole_graph(check, sessions)):
-                        count += 1
-                        yield part
-                        del part  # This frees its tensors.
+                    fed_model: FedModel | None = FedModel(self.model, self.graph, data, evaluator, self.seed)
+                    while fed_model:
+                        if (data := fed_model.data).sizes:
+                            self.notes.sizes.append(data.sizes)
+                        # Windows get only the first set that works: what is fused does not depend on it.
+                        check = _node_check(context, fed_model, check, windows=number == len(refused))
+                        for part in chain(check, _whole_graph(check, sessions)):
+                            count += 1
+                            yield part
+                            del part  # This frees its tensors.
+                        fed_model = fed_model.after(check.record.values)
                 except TypeConflict as error:
                     sentence = str(error).rstrip(".")
                     raise UsageError(
@@ -110,13 +113,27 @@ class CheckedModel:
                     ) from error
                 except (InvalidInput, TooLarge) as error:
                     self.notes.sizes = [sizes for sizes in self.notes.sizes if sizes is not data.sizes]
-                    refused.append((data, error.with_traceback(None)))
-                    self.notes.warnings.append(f"The model cannot run on {data.name}: {error}")
+                    if not (data.step and data.step.number):
+                        refused.append((data, error.with_traceback(None)))
+                    self.notes.warnings.append(f"The model cannot run on {data.id_of('')}: {error}")
         if len(refused) == len(self.data_sets):
             raise _refusal(*refused[0])
         for backend in backends:
             tick()
             yield from sessions.parts(backend)
+
+
+def _node_check(
+    context: CheckContext, fed_model: FedModel, before: NodeCheck | None, windows: bool
+) -> NodeCheck:
+    """Starts a check that asks nothing which the decoder's step `before` it has cleared."""
+    step = fed_model.data.step
+    # Only a merged decoder has other nodes to fuse in a later step.
+    is_new = before is None or bool(step and step.decoder.has_branches and step.number == 1)
+    check = NodeCheck(context, fed_model, windows=windows and is_new)
+    if before:
+        check.shared.cleared, check.shared.windows = before.shared.cleared, before.shared.windows
+    return check
 
 
 def _whole_graph(check: NodeCheck, sessions: OneSessionCheck) -> Iterator[JudgedPart]:

@@ -15,7 +15,9 @@ from dtypecheck_reference.tensors import Value
 
 from ..loading.inputs import resized
 from ..loading.reading import DataSet
+from ..loading.steps import next_step
 from ..structure.axes import row_shape
+from ..structure.decoders import Role
 from ..structure.flow import sizing_values
 from ..structure.foreign import load_any_model
 from .evaluator import ModelEvaluator
@@ -47,6 +49,11 @@ class FedModel:
     def with_inputs(self, inputs: Mapping[str, Value]) -> FedModel:
         return replace(self, data=replace(self.data, inputs={**self.data.inputs, **inputs}))
 
+    def after(self, outputs: Mapping[str, Value]) -> FedModel | None:
+        """Returns a decoder's next step, given the outputs of this one, or None if none follows."""
+        data = next_step(self.graph, self.data, outputs, self.seed)
+        return replace(self, data=data) if data else None
+
     def varied(self, names: Sequence[str], number: int) -> dict[str, Array]:
         """Returns the numbered variant of these inputs, with other padding and scales.
 
@@ -56,6 +63,9 @@ class FedModel:
         found = {}
         for name in names:
             tensor = np.asarray(fresh[name])
+            if self._tells_the_step(name):
+                found[name] = tensor
+                continue
             if number and name not in self.data.generated:  # Only the user knows which values are valid.
                 tensor = np.roll(tensor, number)
             elif number and "mask" in name.lower() and tensor.ndim >= 2 and tensor.dtype.kind in "biu":
@@ -66,6 +76,14 @@ class FedModel:
             is_data = name not in self._sizing and "mask" not in name.lower()
             found[name] = _shrunk(tensor, number * len(tensor)) if number and is_data else tensor
         return found
+
+    def _tells_the_step(self, name: str) -> bool:
+        """Tells whether a decoder's input has to be the same in every row of a batch."""
+        step = self.data.step
+        if step is None or (role := step.decoder.roles.get(name)) in (None, Role.TOKENS, Role.CACHE):
+            return False
+        is_padded = step.decoder.takes_padding and np.ndim(self.data.inputs[name]) == 2  # type: ignore[arg-type]
+        return not (role is Role.MASK and is_padded)
 
     @cached_property
     def _sizing(self) -> set[str]:

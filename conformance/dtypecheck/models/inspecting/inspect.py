@@ -44,6 +44,7 @@ from ..evaluating.sizes import with_fitting_sizes
 from ..loading.inputs import data_sets, given_inputs
 from ..loading.reading import DataSet, read_data_sets, read_model
 from ..setups import BackendSetup, setups_of
+from ..spread.records import EvaluationRecord
 from ..structure.foreign import load_any_model
 from .uses import OperatorUse, UseSurvey
 
@@ -71,7 +72,11 @@ class Inspection:
 
     @property
     def blocked_graphs(self) -> list[CheckResult]:
-        return [graph for graph in self.graphs if graph.verdict.fails() or not graph.has_run]
+        """Each backend has its first result that fails, since a decoder has one for each step."""
+        firsts: dict[str, CheckResult] = {}
+        for graph in (graph for graph in self.graphs if graph.verdict.fails() or not graph.has_run):
+            firsts.setdefault(graph.backend, graph)
+        return list(firsts.values())
 
     def conclusion(self, strict: bool = False) -> Conclusion:
         """Counts the obstacles. A gap is one, since the model does not run on that backend."""
@@ -119,17 +124,18 @@ def inspect(
         fed_model = _fed_model(
             proto, stored, inputs, dims or {}, stack.enter_context(ModelEvaluator(proto, started))
         )
-        reason = fed_model if isinstance(fed_model, str) else survey.try_nodes(fed_model)
+        steps, reason = ([], fed_model) if isinstance(fed_model, str) else _tried_steps(survey, fed_model)
         if reason:
             warnings.append(f"Generated cases stand in for the nodes that could not be run: {reason}")
         batch, collector = BatchReport(stopped=reason), ResultCollector()
         asked = [one for one in started if backends is not None or one.spec.name not in OUR_OWN]
-        if reason or not (isinstance(fed_model, FedModel) and survey.record):
+        if not steps:
             parts = [] if any(types.conflicts()) else [refusal_of(proto, {}, backend) for backend in asked]
         else:
-            whole = WholeGraphCheck(fed_model, survey.record)
-            parts = [part for backend in asked for part in whole.parts(backend)]
-            batch, sizes = _batch_report(fed_model), fed_model.data.sizes
+            wholes = (WholeGraphCheck(*step) for step in steps)
+            parts = [part for whole in wholes for backend in asked for part in whole.parts(backend)]
+            fed_model = steps[0][0]
+            batch, sizes = _batch_report([one for one, _ in steps]), fed_model.data.sizes
             for index, how in fed_model.indexed.invalid.items():
                 warnings.append(
                     f"{fed_model.graph.nodes[index]} breaks the spec, though onnxruntime takes it: {how}"
@@ -169,11 +175,33 @@ def _fed_model(
     return reasons[0]
 
 
-def _batch_report(fed_model: FedModel) -> BatchReport:
+def _tried_steps(survey: UseSurvey, first: FedModel) -> tuple[list[tuple[FedModel, EvaluationRecord]], str]:
+    """Tries the model's nodes, and a decoder's again in one decode step.
+
+    It returns the runs that reached the last node, and the reason if one did not.
+    """
+    steps: list[tuple[FedModel, EvaluationRecord]] = []
     try:
-        return BatchSearch(fed_model).run()
+        steps.append((first, record := survey.try_nodes(first)))
+        if second := first.after(record.values):
+            steps.append((second, survey.try_nodes(second)))
     except (ModelError, Unsupported, UsageError) as error:
-        return BatchReport(stopped=str(error))
+        return steps, str(error)
+    return steps, ""
+
+
+def _batch_report(steps: Sequence[FedModel]) -> BatchReport:
+    """Searches the first step, and the next too if it takes another branch."""
+    step = steps[0].data.step
+    report = BatchReport()
+    for fed_model in steps if step and step.decoder.has_branches else steps[:1]:
+        try:
+            report = BatchSearch(fed_model).run()
+        except (ModelError, Unsupported, UsageError) as error:
+            return BatchReport(stopped=str(error))
+        if report.pins:
+            break
+    return report
 
 
 def wide_constants(types: InferredTypes) -> Iterator[WideConstant]:

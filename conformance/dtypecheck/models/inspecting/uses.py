@@ -11,8 +11,8 @@ from onnx import NodeProto
 from dtypecheck_generators import Case, build_case
 from dtypecheck_generators.building import recipe_entries
 from dtypecheck_generators.suites.combinations import combinations, signature_named
-from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.signatures import Signature, ValueType
 
@@ -20,7 +20,6 @@ from ...backends import Backend
 from ...judging.examining import examine
 from ...judging.results import Result
 from ...judging.verdicts import Judgement, Verdict
-from ...support.errors import UsageError
 from ..checking.node_trials import OUR_OWN, gives_nothing, is_obstacle, node_trials, runs_whole
 from ..element_types.inference import InferredTypes
 from ..evaluating.fed_model import FedModel
@@ -67,32 +66,36 @@ class UseSurvey:
         # A key has the backend and the node's first output.
         self._judgements: dict[tuple[str, str], Judgement] = {}
         self._folded: set[str] = set()  # These backends run the model, though not each node alone.
-        self.record: EvaluationRecord | None = None
+        self._stopped: set[str] = set()  # These give no result for a node, nor for the model.
         self.not_covered: dict[str, None] = {}
 
-    def try_nodes(self, fed_model: FedModel) -> str:
-        """Tries each node on the backends, and returns the reason if it does not reach the last one."""
-        self.record = EvaluationRecord(
+    def try_nodes(self, fed_model: FedModel) -> EvaluationRecord:
+        """Tries each node on the backends. Over several calls, a node keeps its first obstacle."""
+        record = EvaluationRecord(
             fed_model.indexed, {**fed_model.graph.initializers, **fed_model.data.inputs}
         )
-        try:
-            for trial in node_trials(fed_model, self._backends):
-                if trial.fed_model is fed_model:
-                    self.record.note(trial.position, trial.values)
-                node = trial.fed_model.graph.nodes[trial.position]
-                for name in filter(None, node.outputs):  # onnx infers no types past a foreign node.
-                    if kind := type_of(trial.values[name]):
-                        self._types.of.setdefault(name, kind)
-                for label, judgement in trial.judgements.items():
-                    judged = [node] if is_obstacle(judgement.verdict) else with_inner_nodes(node)
-                    for one in judged:
-                        self._judgements.setdefault((label, _key(one.proto)), judgement)
-        except (ModelError, Unsupported, UsageError) as error:
-            return str(error)
-        declining = {label for (label, _), x in self._judgements.items() if gives_nothing(x.verdict)}
-        suspects = (backend for backend in self._backends if str(backend.spec) in declining)
-        self._folded = {str(backend.spec) for backend in suspects if runs_whole(fed_model, backend)}
-        return ""
+        declining: set[str] = set()
+        for trial in node_trials(fed_model, self._backends):
+            if trial.fed_model is fed_model:
+                record.note(trial.position, trial.values)
+            node = trial.fed_model.graph.nodes[trial.position]
+            for name in filter(None, node.outputs):  # onnx infers no types past a foreign node.
+                if kind := type_of(trial.values[name]):
+                    self._types.of.setdefault(name, kind)
+            for label, judgement in trial.judgements.items():
+                self._note(label, node, judgement)
+            declining.update(label for label, one in trial.judgements.items() if gives_nothing(one.verdict))
+        for backend in (backend for backend in self._backends if str(backend.spec) in declining):
+            (self._folded if runs_whole(fed_model, backend) else self._stopped).add(str(backend.spec))
+        self._folded -= self._stopped
+        return record
+
+    def _note(self, label: str, node: Node, judgement: Judgement) -> None:
+        is_new_obstacle = is_obstacle(judgement.verdict)
+        for one in [node] if is_new_obstacle else with_inner_nodes(node):
+            known = self._judgements.setdefault((label, _key(one.proto)), judgement)
+            if is_new_obstacle and not is_obstacle(known.verdict):
+                self._judgements[label, _key(one.proto)] = judgement
 
     def uses(self) -> Iterator[OperatorUse]:
         for group in self._groups():

@@ -22,9 +22,11 @@ from dtypecheck_reference.tensors import Value
 
 from ...support.errors import UsageError
 from ...support.text import suggestion
+from ..structure.decoders import Step
 from ..structure.flow import sizing_values
 from ..structure.foreign import ForeignNode
 from .reading import DataSet, read_arrays, read_value
+from .step_inputs import step_input
 
 DEFAULT_BATCH, DEFAULT_EXTENT = 1, 32
 _MOST_SETTINGS = 8  # An input with more elements than this holds data, not settings.
@@ -56,7 +58,7 @@ def data_sets(
     seed: int,
 ) -> Iterator[DataSet]:
     """Yields a set of inputs for each stored one, or with `dims`, for each combination of their sizes."""
-    symbols = {extent for port in graph.inputs for extent in _extents(port) if isinstance(extent, str)}
+    symbols = {extent for port in graph.inputs for extent in extents_of(port) if isinstance(extent, str)}
     for name in dims.keys() - symbols:
         hint = suggestion(name, sorted(symbols)) if symbols else "; all its extents are fixed."
         raise UsageError(f"The model's inputs have no dimension {name!r}{hint}")
@@ -70,10 +72,10 @@ def data_sets(
             free = {
                 symbol: DEFAULT_EXTENT if axis else DEFAULT_BATCH
                 for port in reversed(missing)
-                for axis, symbol in reversed(list(enumerate(_extents(port))))
+                for axis, symbol in reversed(list(enumerate(extents_of(port))))
                 if isinstance(symbol, str) and symbol not in extents
             }
-            order = [one for port in graph.inputs for one in _extents(port) if isinstance(one, str)]
+            order = [one for port in graph.inputs for one in extents_of(port) if isinstance(one, str)]
             known = extents | free
             data = DataSet(
                 name,
@@ -92,7 +94,7 @@ def resized(graph: Graph, data: DataSet, changes: Mapping[str, int], seed: int) 
     sizes, inputs = {**data.sizes, **changes}, dict(data.inputs)
     for place, port in enumerate(graph.inputs):
         if port.name in data.generated:
-            inputs[port.name] = _generated(graph, port, sizes, place, seed)
+            inputs[port.name] = _generated(graph, port, sizes, data.step, place, seed)
     return replace(data, inputs=bind_feeds(graph, inputs), sizes=sizes)
 
 
@@ -101,7 +103,8 @@ def unnamed_dimension(input_name: str, axis: int) -> str:
     return f"{input_name}[{axis}]"
 
 
-def _extents(port: Port) -> list[int | str]:
+def extents_of(port: Port) -> list[int | str]:
+    """Returns an input's declared shape, with a name for every symbolic dimension."""
     return [
         unnamed_dimension(port.name, axis) if one is None else one
         for axis, one in enumerate(port.shape or ())
@@ -120,7 +123,7 @@ def _add_extents_of(inputs: Mapping[str, Value], graph: Graph, extents: dict[str
     for port in graph.inputs:
         value = inputs.get(port.name)
         for symbol, size in zip(
-            _extents(port), np.shape(value) if isinstance(value, np.ndarray) else (), strict=False
+            extents_of(port), np.shape(value) if isinstance(value, np.ndarray) else (), strict=False
         ):
             if isinstance(symbol, str):
                 extents.setdefault(symbol, size)
@@ -130,15 +133,22 @@ def _add_extents_of(inputs: Mapping[str, Value], graph: Graph, extents: dict[str
                     )
 
 
-def _generated(graph: Graph, port: Port, sizes: Mapping[str, int], place: int, seed: int) -> Value:
+def _generated(
+    graph: Graph, port: Port, sizes: Mapping[str, int], step: Step | None, place: int, seed: int
+) -> Value:
     if port.type and port.type.key:
         keys = _keys_for(graph, port.name, port.type.key)
         pairs = Map(keys, Data(keys.shape).make(Slot(port.type.dtype, seed=seed, place=place)))
         return [pairs] if port.type.sequence else pairs
     if port.type is None or (port.shape is None and not port.type.sequence):
         raise UsageError(f"The input {port.name!r} has no declared type or shape; give it with --input.")
-    extents = [2] if port.shape is None else _extents(port)
+    extents = [2] if port.shape is None else extents_of(port)
+    for axis in range(len(extents)):
+        if step and (length := step.decoder.lengths.get((port.name, axis))):
+            extents[axis] = step.length(length)
     shape = checked_shape([sizes[one] if isinstance(one, str) else one for one in extents])
+    if step and (told := step_input(step, port.name, shape, port.type.dtype)) is not None:
+        return told
     slot = Slot(port.type.dtype, seed=seed, place=place)
     setting = _setting(graph, port, sizes) if len(shape) <= 1 and port.shape is not None else None
     tensor = (
@@ -152,12 +162,12 @@ def _generated(graph: Graph, port: Port, sizes: Mapping[str, int], place: int, s
 def _setting(graph: Graph, port: Port, sizes: Mapping[str, int]) -> int | None:
     """Returns a neutral value if the input says how to treat the others, as a speed or a length does."""
     assert port.type is not None
-    dtype, extents = port.type.dtype, _extents(port)
+    dtype, extents = port.type.dtype, extents_of(port)
     if dtype.is_float:
         is_small = all(isinstance(one, int) and one <= _MOST_SETTINGS for one in extents)
         return 1 if is_small and port.name in sizing_values(graph) else None
     if dtype.is_integer and re.search(r"(?i)(^|_)len(gth)?s?$", port.name):
-        rows = (_extents(other) for other in graph.inputs)
+        rows = (extents_of(other) for other in graph.inputs)
         lengths = [sizes[one] for row in rows for one in row[1:] if isinstance(one, str) and one in sizes]
         return min(*lengths, int(dtype.max)) if lengths else None
     return None

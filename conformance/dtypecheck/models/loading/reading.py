@@ -30,6 +30,7 @@ from ...backends.saved import SavedModel
 from ...support.errors import UsageError
 from ...support.files import read_text
 from ...support.text import suggestion
+from ..structure.decoders import Step
 from .encodings import HEAD, other_encoding, other_model_in
 
 _MAX_TEXT_NESTING = 64
@@ -47,9 +48,10 @@ class DataSet:
     sizes: dict[str, int] = field(default_factory=dict)  # Each symbolic dimension has this size.
     free: tuple[str, ...] = ()  # Nobody has asked for a size of these dimensions.
     generated: tuple[str, ...] = ()  # These inputs were not given.
+    step: Step | None = None  # For a decoder, this says which run they are for.
 
     def id_of(self, label: str) -> str:
-        return f"{self.name}/{label}" if self.name else label
+        return "/".join(filter(None, [self.name, self.step.label if self.step else "", label]))
 
 
 class ModelFile(NamedTuple):
