@@ -16,6 +16,8 @@ import dtypecheck
 from dtypecheck.backends import Backend, weights
 from dtypecheck.backends.saved import SavedModel
 from dtypecheck.cli import main
+from dtypecheck.models.evaluating import tables
+from dtypecheck.models.evaluating.indexed_graph import IndexedGraph
 from dtypecheck.models.loading import saving
 from dtypecheck.models.loading.reading import read_model
 from dtypecheck.models.spread.float32 import all_in_float32
@@ -25,6 +27,7 @@ from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.errors import InvalidModel
 from dtypecheck_reference.files import writing
 from dtypecheck_reference.files.writing import references_in, with_weights_inside
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.mapping import maps, references
 from dtypecheck_reference.tensors import from_bits, from_proto, to_proto
 
@@ -254,3 +257,53 @@ def test_a_write_that_fails_leaves_the_earlier_files(saved, tmp_path):
     with pytest.raises(InvalidModel, match="cut short"):
         saving.save_model(model, target, [], was_split=True)
     assert {file: file.read_bytes() for file in target.parent.iterdir()} == before
+
+
+# It notes the bytes and nodes of each model, and then does `change` to it.
+NOTING = """
+import pathlib, numpy as np
+from onnx import numpy_helper
+
+def rewrite(model, change=""):
+    with pathlib.Path(__file__).with_name("sizes.txt").open("a") as file:
+        print(len(model.graph.node), model.ByteSize(), file=file)
+    for tensor in model.graph.initializer:
+        if change == "table" and tensor.name == "table":
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor) * np.float32(2), "table"))
+    if change == "twice" and len(model.graph.node) == 4:
+        model.graph.node.append(model.graph.node[-1])
+    return model
+"""
+RESHAPED = """g (int64[5] flat) => (float[1, 5, 64] y) <int64[2] s = {1, 5}>
+    { ids = Reshape(flat, s) e = Gather(table, ids) p = MatMul(e, w) y = Tanh(p) }"""
+
+
+@pytest.mark.parametrize(
+    ("change", "failures"),
+    [
+        ("", {}),
+        ("table", {"node-1-Gather": "wrong-value", "graph": "wrong-value"}),
+        ("twice", {"graph": "invalid-model"}),
+    ],
+)
+def test_a_rewriter_gets_the_whole_table_only_with_the_whole_graph(
+    saved, tmp_path, monkeypatch, change, failures
+):
+    monkeypatch.setattr(tables, "LARGE_TABLE", 2**15)
+    (rewriter := tmp_path / "rewriter.py").write_text(NOTING, encoding="utf-8")
+    report = dtypecheck.check(saved(RESHAPED), [f"{rewriter},change={change}" if change else str(rewriter)])
+    assert {one.id: one.verdict for one in report.results if one.verdict != "pass"} == failures
+    asked = [tuple(map(int, line.split())) for line in (tmp_path / "sizes.txt").read_text().splitlines()]
+    assert {nodes for nodes, size in asked if size > WEIGHTS["table"].nbytes} == {4}
+    assert len(asked) > 8
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_a_short_table_gives_the_same_rows(save, monkeypatch, axis):
+    monkeypatch.setattr(tables, "LARGE_TABLE", 0)
+    text = f"g (float[300, 64] t, int32[2, 2] i) => (float[?, ?, ?] y) {{ y = Gather<axis = {axis}>(t, i) }}"
+    values = {"t": WEIGHTS["table"], "i": np.array([[-3, 40], [40, 9]], np.int32)}
+    indexed = IndexedGraph(load_model(onnx.load(save(text))), values)
+    _, short = tables.with_short_tables(indexed, [0], values)
+    assert short["t"].shape[axis] == 5 and short["i"].dtype == np.int32 and short["i"][0, 0] < 0
+    assert np.array_equal(short["t"].take(short["i"], axis), values["t"].take(values["i"], axis))

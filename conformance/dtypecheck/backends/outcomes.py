@@ -61,6 +61,7 @@ class Rewritten(NamedTuple):
     model: ModelProto
     is_unchanged: bool = False
     misdeclared: Misdeclared | None = None
+    file: object = None  # While this lives, so does the file that has a large model's weights.
 
 
 @dataclass(frozen=True)

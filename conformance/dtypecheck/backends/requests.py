@@ -24,6 +24,7 @@ class Request(NamedTuple):
     skipped: Sequence[str] = ()  # The optimiser leaves these passes out.
     saved: SavedModel | None = None  # The model can be loaded from this file.
     case_id: str = ""  # Outputs that were made elsewhere are found by it.
+    referring: bytes = b""  # This is `model` before its large weights were read into it.
     weights: int = 0  # `model` lacks this many bytes of weights, so it has to be loaded from `saved`.
 
 

@@ -1,9 +1,16 @@
-"""Describes a user's model as it lies on disk, for backends that load from a path."""
+"""Describes models as they lie on disk: a user's, for backends that load from a path, and our own."""
 
 from __future__ import annotations
 
+import shutil
+import tempfile
+import weakref
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
+
+from dtypecheck_reference.files.reading import parse_file
+from dtypecheck_reference.mapping.references import refer
 
 
 class SavedModel:
@@ -19,3 +26,17 @@ class SavedModel:
     def description(self) -> dict[str, object]:
         """A worker on another machine can tell by the size that it does not have this file."""
         return {"path": str(self.path.absolute()), "size": self.path.stat().st_size}
+
+
+class TemporaryModel:
+    """Keeps a model in a file for as long as it lives. `referring` is the model without its large weights."""
+
+    def __init__(self, content: Iterable[memoryview]) -> None:
+        path = Path(tempfile.mkdtemp(prefix="dtypecheck-"), "model.onnx")
+        weakref.finalize(self, shutil.rmtree, path.parent, ignore_errors=True)
+        with path.open("wb") as file:
+            file.writelines(content)
+        model, left_out = parse_file(path)
+        for tensor, stored in left_out:
+            refer(tensor, stored)
+        self.referring: bytes = model.SerializeToString()

@@ -59,10 +59,10 @@ class WeightDelivery:
             else:
                 yield request._replace(saved=saved, weights=size)
         try:
-            whole = with_weights_inside(model).SerializeToString(deterministic=True)
+            whole = with_weights_inside(model).SerializeToString()
         except TooLarge as error:
             raise TooLarge(f"{why} {error}") from None
-        yield request._replace(model=whole)
+        yield request._replace(model=whole, referring=request.model)
 
     def close(self) -> None:
         """The workers have to end first, since Windows cannot delete a file that one of them has mapped."""

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+
+from google.protobuf.message import DecodeError
+
+from dtypecheck_reference.dtypes import Array
+from dtypecheck_reference.mapping import references
 
 from ...support.nested import flattened
 from ..outcomes import Outcome, Status
 from ..requests import BackendInfo, Request
+from ..saved import TemporaryModel
 from ..workers.driver import WorkerDriver
 from .running import outcome_of
 
@@ -28,5 +36,17 @@ class RewriterDriver:
         reply = self._worker.rewrite(request.model, request.skipped)
         if reply.status is not Status.RAN:
             return replace(reply, phase="rewrite")
-        result = b"".join(part.tobytes() for part in flattened(reply.outputs))
-        return outcome_of(request.model, result, request.runs, self.info.rewriter)
+        parts, tool = flattened(reply.outputs), self.info.rewriter
+        if request.referring and (file := _saved(parts)):
+            del reply, parts
+            outcome = outcome_of(request.referring, file.referring, request.runs, tool)
+            return replace(outcome, rewritten=outcome.rewritten and outcome.rewritten._replace(file=file))
+        return outcome_of(request.model, b"".join(part.tobytes() for part in parts), request.runs, tool)
+
+
+def _saved(parts: Sequence[Array]) -> TemporaryModel | None:
+    """Checking and running a model copies it many times, so a large one's weights go to a file first."""
+    with suppress(OSError, DecodeError):
+        if sum(part.nbytes for part in parts) > references.MOST_INSIDE:
+            return TemporaryModel(part.data for part in parts)
+    return None

@@ -11,6 +11,7 @@ import numpy as np
 
 from dtypecheck_reference.graphs.loading import Graph
 from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.mapping.maps import in_parts
 
 
 def is_alike(first: Graph, second: Graph) -> bool:
@@ -50,8 +51,10 @@ def _attribute(value: Any, known: Mapping[str, bytes], depth: int) -> Any:
 
 
 def _tensor(array: Any) -> bytes:
-    content = ascii(array.tolist()).encode() if array.dtype == object else array.tobytes()
-    return _digest(str(array.dtype), array.shape, hashlib.sha1(content, usedforsecurity=False).digest())
+    digest = hashlib.sha1(usedforsecurity=False)
+    for part in in_parts(array.reshape(-1)):
+        digest.update(ascii(part.tolist()).encode() if array.dtype == object else part.tobytes())
+    return _digest(str(array.dtype), array.shape, digest.digest())
 
 
 def _digest(*parts: Any) -> bytes:

@@ -12,6 +12,7 @@ from onnx import ModelProto
 from dtypecheck_reference.domains import DEFAULT_DOMAINS
 from dtypecheck_reference.graphs.loading import default_opset, load_type
 from dtypecheck_reference.graphs.walking import nodes_of, stored_names
+from dtypecheck_reference.mapping.references import reference_in
 
 _SOURCE_LINE = re.compile(
     r"\S+\.(?:h|cc):\d+: \w+: |\[(?:Shape|Type)InferenceError\] |Inference error\(s\): "
@@ -41,7 +42,7 @@ def interface_changes(before: ModelProto, after: ModelProto) -> Iterator[str]:
         if name not in fed:
             yield f"has lost the weight {name!r}" if name in weights else f"needs a new input {name!r}"
     for tensor in after.graph.initializer:
-        if tensor.data_location == tensor.EXTERNAL:
+        if tensor.data_location == tensor.EXTERNAL and not reference_in(tensor):
             yield f"has lost the weight {tensor.name!r} to an external file"
 
 

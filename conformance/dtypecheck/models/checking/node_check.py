@@ -27,6 +27,7 @@ from ..evaluating.fed_model import FedModel
 from ..evaluating.indexed_graph import SHORT_GRAPH
 from ..evaluating.slabs import SLAB
 from ..evaluating.subgraphs import first_subgraph_run
+from ..evaluating.tables import with_short_tables
 from ..loading.reading import DataSet
 from ..spread.records import EvaluationRecord
 from .node_trials import STOPPING, runs_whole
@@ -180,9 +181,30 @@ class NodeCheck:
             values[name] = conventional(allowed)
             if isinstance(allowed, DeferredAllowance) and allowed.margins:
                 self.margins[name] = allowed.margins
-        yield from self._try(PartScope.NODE, (index,), question, backends)
+        # A large index may trip a runtime's kernel, so that gets the whole table.
+        served = yield from self._on_short_tables(PartScope.NODE, (index,), backends, only_rewriters=True)
+        if others := [one for one in backends if one not in served]:
+            yield from self._try(PartScope.NODE, (index,), question, others)
         if self._is_costly(index):
             self.shared.cleared |= {(one, kind) for one in backends if index not in self.failed[one]}
+
+    def _on_short_tables(
+        self, scope: PartScope, indices: tuple[int, ...], backends: Sequence[Backend], only_rewriters: bool
+    ) -> Generator[JudgedPart, None, Sequence[Backend]]:
+        """Tries a piece with only the rows that it gathers, and returns the backends that need no more.
+
+        Only for a rewriter, which copies a table many times, is that worth a piece with fewer nodes.
+        """
+        if self.context.every_node or (only_rewriters and not any(one.rewriter for one in backends)):
+            return ()
+        kept, values = with_short_tables(self.indexed, indices, self.values)
+        served = [one for one in backends if one.rewriter or (kept == indices and not only_rewriters)]
+        if values is self.values or not served:
+            return ()
+        is_new = len(kept) > 1 or scope is PartScope.NODE
+        if is_new and (question := self.indexed.cut(kept, values, self.record.shapes, self.margins)):
+            yield from self._try(scope, kept, question, served)
+        return served
 
     def _is_costly(self, index: int) -> bool:
         names = (*self.graph.nodes[index].reads, *self.indexed.outputs(index))
@@ -215,8 +237,14 @@ class NodeCheck:
         loosely = len(self.graph.nodes) > FEW_NODES and not self.context.every_node
         if (kind := window_key(self.indexed, window, self.values, loosely)) not in self.shared.windows:
             self.shared.windows.add(kind)
-            if question := self.indexed.cut(window, self.values, self.record.shapes, self.margins):
-                yield from self._try(PartScope.WINDOW, window, question, backends)
+            served = yield from self._on_short_tables(
+                PartScope.WINDOW, window, backends, only_rewriters=False
+            )
+            others = [one for one in backends if one not in served]
+            if others and (
+                question := self.indexed.cut(window, self.values, self.record.shapes, self.margins)
+            ):
+                yield from self._try(PartScope.WINDOW, window, question, others)
 
     def _try(
         self, scope: PartScope, indices: tuple[int, ...], question: Question, backends: Sequence[Backend]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from onnx import ModelProto
 
@@ -56,11 +57,19 @@ class SpreadCheck:
     def on(self, backend: Backend, outputs: Sequence[Value] | None = None) -> JudgedPart:
         """Judges the backend. `outputs` are what it gave, if it has been asked already."""
 
+        # A rewriter's answer is more than its outputs, and is costly, so it is kept while its case lives.
+        answers: WeakKeyDictionary[Case, Examined] = WeakKeyDictionary()
+
         def ask(case: Case) -> Sequence[Value] | None:
-            return outputs or examine(case, backend, once=not backend.rewriter).trial.outputs
+            if outputs:
+                return outputs
+            examined = examine(case, backend, once=not backend.rewriter)
+            if backend.rewriter and examined.trial.outputs is not None:
+                answers[case] = examined
+            return examined.trial.outputs
 
         case, samples, given = self.widened(backend, ask)
-        result, trial = _examined(case, backend, given)
+        result, trial = answers.get(case) or _examined(case, backend, given)
         if trial.outputs is None:
             return JudgedPart(case, PartScope.GRAPH, (), result, GraphFacts(None))
         facts = GraphFacts(trial.outputs, self.drift_of(trial.outputs), self._spread(samples))
