@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .judging.verdicts import Verdict
     from .models.checking.check import check
     from .models.checking.results import CheckReport, CheckResult
+    from .models.comparing.compare import compare
+    from .models.comparing.results import CompareReport
     from .models.inspecting.inspect import inspect
     from .models.mending.mend import mend
     from .reports.writing import report
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CheckReport",
     "CheckResult",
+    "CompareReport",
     "Result",
     "Run",
     "Selection",
@@ -28,6 +31,7 @@ __all__ = [
     "assess",
     "build_case",
     "check",
+    "compare",
     "diff",
     "export",
     "inspect",
@@ -46,6 +50,8 @@ _HOMES = {
     **dict.fromkeys(["Result", "Run", "open_run"], ".runs"),
     **dict.fromkeys(["CheckReport", "CheckResult"], ".models.checking.results"),
     "check": ".models.checking.check",
+    "compare": ".models.comparing.compare",
+    "CompareReport": ".models.comparing.results",
     "inspect": ".models.inspecting.inspect",
     "mend": ".models.mending.mend",
     "write_repro": ".repro.writing:repro",  # `repro` is the name of the subpackage

@@ -18,6 +18,18 @@ Inputs = Annotated[
     list[str] | None,
     Option("--input", metavar="NAME=FILE", help="An input from .npy, .npz or .pb. The others are generated."),
 ]
+InputSets = Annotated[
+    list[str] | None,
+    Option(
+        "--input",
+        metavar="NAME=FILE",
+        help="An input from .npy, .npz or .pb. Several files, or a folder of them, are several sets.",
+    ),
+]
+Tolerance = Annotated[
+    float | None,
+    Option("--tolerance", metavar="ERROR", help="The relative error allowed. Default: by the coarsest type."),
+]
 Dims = Annotated[
     list[str] | None,
     Option("--dim", metavar="NAME=N[,N]...", help="Sizes for a symbolic dimension. Default: sizes that fit."),

@@ -27,7 +27,7 @@ _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "keyword": (str, _SELECTING),
     "seed": (int, ("run", "export", "repro", "fuzz")),
     "jobs": (int, ("run", "collect")),
-    "timeout": (float, ("run", "check", "inspect", "mend", "fuzz")),
+    "timeout": (float, ("run", "check", "compare", "inspect", "mend", "fuzz")),
     "strict": (bool, ("run", "collect", "show", "report", "check", "fuzz")),
     "baseline": (Path, ("run", "collect", "show", "report")),
     "accept": (Path, ("diff",)),

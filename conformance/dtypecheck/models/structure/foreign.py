@@ -31,7 +31,7 @@ class ForeignNode(Node):
 
 def load_any_model(model: ModelProto) -> Graph:
     """Loads the model, with a ForeignNode wherever the interpreter has no operator."""
-    graph = load_model(model, _node)
+    graph = load_model(model, load_any_node)
     defined = Counter({port.name for port in graph.inputs} | set(graph.initializers))
     defined.update(name for node in graph.nodes for name in node.outputs if name)
     if twice := [name for name, count in defined.items() if count > 1]:
@@ -56,7 +56,7 @@ def has_vendor_node(node: Node) -> bool:
     return any(one.signature.definition for one in with_inner_nodes(node))
 
 
-def _node(proto: NodeProto, opsets: Opsets, depth: int) -> Node:
+def load_any_node(proto: NodeProto, opsets: Opsets, depth: int) -> Node:
     try:
         node = load_node(proto, opsets, depth)
         for one in with_inner_nodes(node):
@@ -67,7 +67,7 @@ def _node(proto: NodeProto, opsets: Opsets, depth: int) -> Node:
         domain = domain_of(proto.domain)
         signature = replace(_signature(domain, proto.op_type), version=opsets.get(domain, 1))
         inner = {
-            one.name: load_graph(one.g, opsets, depth + 1, _node)
+            one.name: load_graph(one.g, opsets, depth + 1, load_any_node)
             for one in proto.attribute
             if one.HasField("g")
         }

@@ -1,0 +1,1 @@
+"""Compares two models, or one on two backends, and finds the nodes that make their outputs differ."""

@@ -1,0 +1,82 @@
+"""Verifies suspects, by running the second model with them put right."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ..spread.drift import UNBOUNDED
+from ..structure.foreign import standard_op
+from .examination import Candidate, Examination
+from .results import Suspect
+
+_MOST_TRIED = 8  # So many of the likeliest candidates are each put right by themselves.
+_MOST_GUESSED = 5
+_LEAST_SHARE = 0.02
+_LARGE_SHARE = 0.15  # Candidates further down are searched for, if they take away this much of the error.
+
+
+def tensors_of(candidates: Iterable[Candidate]) -> frozenset[str]:
+    return frozenset(name for candidate in candidates for name in candidate.tensors)
+
+
+def guessed_suspects(examination: Examination, backend: str) -> list[Suspect]:
+    """Names the likeliest candidates, and runs nothing."""
+    candidates = [one for one in examination.candidates if one.cause or one.match.own_error]
+    marked = [one for one in candidates if one.cause] or candidates
+    return [_suspect(examination, one, backend) for one in marked[:_MOST_GUESSED]]
+
+
+def verified_suspects(examination: Examination, backend: str) -> tuple[list[Suspect], int]:
+    """Returns the suspects, and how many candidates were put right before the outputs agreed."""
+    candidates, tolerance = examination.candidates, examination.tolerance
+
+    def error(count: int) -> float:
+        return examination.error_with(tensors_of(candidates[:count]))
+
+    def steps(low: int, high: int) -> Iterator[int]:
+        if high > _MOST_TRIED and _share(error(0), error(high)) - _share(error(0), error(low)) > _LARGE_SHARE:
+            middle = (low + high) // 2
+            yield from [low] if middle == low else (*steps(low, middle), *steps(middle, high))
+
+    counts = [0]
+    while error(counts[-1]) > tolerance and counts[-1] < len(candidates):
+        counts.append(min(max(2 * counts[-1], 1), len(candidates)))
+    enough = counts[-1]
+    tried = {*range(min(enough, _MOST_TRIED))}.union(*map(steps, counts, counts[1:]))
+    suspects, shown = [], []
+    for place in sorted(tried):
+        candidate = candidates[place]
+        after = examination.error_with(candidate.tensors)
+        suspect = replace(_suspect(examination, candidate, backend), error_after=after)
+        suspect = replace(suspect, share=_share(error(0), after))
+        if (suspect.share or 0) < 0.5 and (candidate.cause or place >= _MOST_TRIED):
+            alone = examination.error_with(tensors_of(candidates[:place] + candidates[place + 1 : enough]))
+            if alone > max(tolerance, 1.5 * error(enough)):
+                suspect = replace(suspect, error_alone=alone)
+        suspects.append(suspect)
+        if suspect.error_alone or (suspect.share or 0) >= _LEAST_SHARE:
+            shown.append(suspect)
+    shown.sort(key=lambda one: -round((one.share or 0) / _LEAST_SHARE))
+    return shown or [one for one in suspects[:1] if one.own_error], enough
+
+
+def _share(before: float, after: float) -> float:
+    """An error of 1 leaves nothing of the values, so NaN is no worse than that."""
+    before = 1.0 if before == UNBOUNDED else before
+    return max(1 - after / before, 0.0) if before else 0.0
+
+
+def _suspect(examination: Examination, candidate: Candidate, backend: str) -> Suspect:
+    cause, second, match = examination.cause_of(candidate), examination.second, candidate.match
+    return Suspect(
+        second.node_name(cause.position),
+        standard_op(second.graph.nodes[cause.position]),
+        cause.kind,
+        cause.detail,
+        match.tensor,
+        examination.nodes_of(candidate.tensors),
+        backend,
+        match.own_error,
+        examination.error_with(),
+    )
