@@ -62,6 +62,8 @@ def _lines(found: Inspection, target: Sequence[str], most: int | None) -> Iterat
         for graph in (graph for graph in found.blocked_graphs if graph.backend == backend):
             yield Line(f"{graph.verdict:<12} the whole model", 1)
             yield from (Line(text, 2) for text in textwrap.wrap(graph.detail, 156, max_lines=4))
+            if graph.cause:
+                yield Line(f"it {graph.cause}", 2)
             if graph.verdict.fails():
                 yield _repro_line(target, backend)
     if found.not_covered:

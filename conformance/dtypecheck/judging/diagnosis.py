@@ -55,7 +55,7 @@ class Need(NamedTuple):
 
 
 class Mechanism(enum.StrEnum):
-    """Names a mistake that gives wrong values. Run files store these words, in which `{}` is the subject."""
+    """Names a mistake behind a failure. Run files store these words, in which `{}` is the subject."""
 
     NARROWS = "went through {}"
     CLAMPS = "saturated to {}"
@@ -72,6 +72,7 @@ class Mechanism(enum.StrEnum):
     MISTAKES_AXIS = "takes the axis as {}"
     ASSUMES = "takes the constant {}"
     DEFAULTS_TO_ZERO = "takes the default of {} as 0"
+    TRUSTS_A_SHAPE = "trusts a wrong shape in the model: {}"
 
 
 class Cause(NamedTuple):

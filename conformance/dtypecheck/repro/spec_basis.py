@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.editing.extents import inferred_extents
-from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import Node, load_model
 
-from ..judging.diagnosis import Diagnosis, Need, Trigger
+from ..judging.diagnosis import Diagnosis, Mechanism, Need, Trigger
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
 
@@ -30,6 +30,11 @@ _IS_VALID = "The model is valid: the schemas allow these types and attributes, a
 _OPTIMISER = (
     "A graph means what its nodes compute one by one, and the runtime gives that with its optimiser off. "
     "An optimisation must not change it."
+)
+_WRONG_SHAPE = (
+    "The model declares a shape that its tensor does not have: a dimension's name stands for one size "
+    "throughout a graph. The runtime is right without that declaration, so report this to whoever wrote or "
+    "exported the model."
 )
 _WORDS_FOR = {
     Trigger.EMPTY: r"empty|zero[- ]siz",
@@ -49,6 +54,8 @@ class Citation(NamedTuple):
 def basis_of(case: Case, result: Result) -> str:
     if case.expected is None:
         return "The model breaks a type constraint, so it must be refused."
+    if (cause := result.diagnosis and result.diagnosis.cause) and cause.mechanism is Mechanism.TRUSTS_A_SHAPE:
+        return _WRONG_SHAPE
     if result.only_with_optimizer and result.verdict.fails():
         return f"{_IS_VALID} {_OPTIMISER}"
     return _BASES.get(result.verdict, _IS_VALID)
@@ -58,7 +65,7 @@ def citations(case: Case, diagnosis: Diagnosis) -> list[Citation]:
     """Quotes what each schema says of the failure's needs or, failing that, one node's definition."""
     try:
         nodes = {node.signature: node for node in load_model(case.model).walk() if node.op in diagnosis.ops}
-    except ModelError:
+    except (ModelError, Unsupported):
         return []
     found = []
     for signature, node in list(nodes.items())[:_MOST_NODES]:

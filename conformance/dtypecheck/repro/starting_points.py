@@ -17,12 +17,14 @@ from ..backends import Backend
 from ..findings.diagnosing import Diagnoser, ReducedFailure
 from ..findings.reducer import Budget
 from ..judging.asking.trial import try_case
+from ..judging.diagnosis import Diagnosis, Mechanism, Symptom
 from ..judging.verdicts import Verdict
 from ..models.checking.check import CheckedModel
 from ..models.checking.parts import JudgedPart, with_all_bounds
 from ..models.structure.foreign import foreign_nodes, load_any_model
 from ..support.errors import UsageError
 from . import sequences
+from .whole_graphs import shrunk_graph
 
 _MOST_PARTS_KEPT = 64
 
@@ -32,6 +34,8 @@ class StartingPoint(NamedTuple):
     histories: Iterable[Sequence[str]]  # to try before it, if it does not fail alone
     build: Callable[[str], Case]  # from an id in those
     nodes: tuple[str, ...] = ()  # of a user's model
+    diagnosis: Diagnosis | None = None  # of a case that the reducer cannot edit
+    seconds_spent: float = 0.0  # on shrinking so far
 
 
 def start_from_case(case: Case, after: Sequence[str], seed: int, may_guess: bool) -> StartingPoint:
@@ -41,7 +45,7 @@ def start_from_case(case: Case, after: Sequence[str], seed: int, may_guess: bool
     return StartingPoint(case, sequences.guesses(case) if may_guess else (), build)
 
 
-def start_in_model(checked: CheckedModel, backend: Backend) -> StartingPoint:
+def start_in_model(checked: CheckedModel, backend: Backend, seconds: float) -> StartingPoint:
     """Starts from the first part of a model that fails or, if none does, from the worst."""
     worst, recent = None, deque[Case](maxlen=_MOST_PARTS_KEPT)
     for part in checked.parts([backend]):
@@ -55,7 +59,11 @@ def start_in_model(checked: CheckedModel, backend: Backend) -> StartingPoint:
         raise UsageError(
             f"{backend.spec} passes every part of {checked.path}, so there is nothing to reproduce."
         )
-    if foreign := foreign_nodes(load_any_model(worst.case.model)):
+    started = time.monotonic()
+    if seconds and _is_cut_first(worst):
+        worst = shrunk_graph(worst, backend, Budget(deadline=started + seconds))
+    spent, foreign = time.monotonic() - started, foreign_nodes(load_any_model(worst.case.model))
+    if foreign and (worst.case.later or not worst.result.verdict.fails()):
         raise UsageError(
             f"Only the whole graph shows it ({worst.result.verdict}: {worst.result.detail[:200]}), and that "
             f"cannot be shrunk, since no standard defines its {foreign[0]}."
@@ -71,7 +79,27 @@ def start_in_model(checked: CheckedModel, backend: Backend) -> StartingPoint:
     backend.saved = None
     known = {case.id: case for case in (*recent, worst.case) if not references_in(case.model)}
     before = [case_id for case_id in worst.result.before if case_id in known]
-    return StartingPoint(case, sequences.endings(before) if before else (), known.__getitem__, worst.nodes)
+    diagnosis = None
+    if foreign or _trusts_a_shape(worst):
+        diagnosis = worst.result.diagnosis or Diagnosis(Symptom(worst.result.verdict), case.ops, case.dtypes)
+    histories = sequences.endings(before) if before else ()
+    return StartingPoint(case, histories, known.__getitem__, worst.nodes, diagnosis, spent)
+
+
+def _is_cut_first(part: JudgedPart) -> bool:
+    """Tells whether it is a whole graph that is too long for the reducer, or needs what that would drop."""
+    verdict = part.result.verdict
+    is_repeatable = verdict.fails() and verdict not in (
+        Verdict.TIMEOUT,
+        Verdict.UNSTABLE,
+        Verdict.SUITE_ERROR,
+    )
+    return is_repeatable and part.graph is not None and (part.case.by_spread or _trusts_a_shape(part))
+
+
+def _trusts_a_shape(part: JudgedPart) -> bool:
+    cause = part.result.diagnosis and part.result.diagnosis.cause
+    return cause is not None and cause.mechanism is Mechanism.TRUSTS_A_SHAPE
 
 
 def _with_its_weights(part: JudgedPart) -> Case:
@@ -95,6 +123,9 @@ def smallest_fault(
     """Returns the reduced failure, and the cases that have to run before it."""
     backend.restart()
     case, trial = start.case, try_case(start.case, backend)
+    if start.diagnosis:
+        return ReducedFailure(case, trial, start.diagnosis), ()
+    seconds = seconds and max(seconds - start.seconds_spent, seconds / 4)
     if case.twin and trial.failure and (valid := try_case(case.twin, backend)).judgement.verdict.fails():
         case, trial = case.twin, valid  # The invalid types have nothing to do with it.
     alone, before = trial.judgement.verdict, tuple[Case, ...]()

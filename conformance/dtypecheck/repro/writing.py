@@ -69,7 +69,7 @@ def repro(
     spec = spec.with_defaults() if isinstance(source, CheckedModel) else spec
     with Backend(spec, timeout=timeout) as worker:
         start = (
-            start_in_model(source, worker)
+            start_in_model(source, worker, seconds)
             if isinstance(source, CheckedModel)
             else start_from_case(source, after, seed, seconds > 0)
         )

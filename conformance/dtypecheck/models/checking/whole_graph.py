@@ -30,6 +30,7 @@ from ..structure.flow import dependent_values, drawing_nodes
 from .parts import GraphFacts, JudgedPart, PartScope, examine_in_full
 from .segments import SegmentCheck
 from .spread_check import SpreadCheck
+from .wrong_shapes import with_wrong_shape_as_cause
 
 GRAPH, FIXED_DRAWS, SEGMENTS = "graph", "graph-with-fixed-draws", "graph-in-segments"
 # A larger relative error is not put down to quantisation without a look at the segments.
@@ -59,7 +60,7 @@ class WholeGraphCheck:
     def parts(self, backend: Backend) -> Iterator[JudgedPart]:
         """Yields the unmodified model's result, then those of copies that tell more where it says little."""
         self.evaluations.tick()
-        first = part = self._unmodified(backend)
+        first = part = with_wrong_shape_as_cause(self._unmodified(backend), self._record, backend)
         check, copies = self._spread, []
         if check.random and len(self._graph.nodes) > 1 and not part.is_an_obstacle:
             check = self._with_fixed_draws
