@@ -49,7 +49,14 @@ class FusedWeights(DeclaredAccuracy):
 
     @cached_property
     def _dequantized(self) -> dict[str, Node]:
-        return {node.outputs[0]: node for node in self.graph.walk() if node.op == "DequantizeLinear"}
+        """Finds the DequantizeLinear behind each value, past the nodes that an optimiser folds into it."""
+        found: dict[str, Node] = {}
+        for node in self.graph.walk():
+            if node.op == "DequantizeLinear":
+                found[node.outputs[0]] = node
+            elif node.op in ("Cast", "Identity", "Transpose") and node.inputs[0] in found:
+                found[node.outputs[0]] = found[node.inputs[0]]
+        return found
 
     @cached_property
     def _constants(self) -> set[str]:

@@ -42,11 +42,14 @@ class UnjudgedReason(enum.StrEnum):
     FOREIGN = "no standard defines it"
     FOREIGN_INSIDE = "its subgraph has a node that no standard defines"
     INVALID = "it breaks the spec"
+    UNDOCUMENTED = "its vendor does not say what this form means"
 
     @staticmethod
     def of(node: Node, invalid: str) -> UnjudgedReason:
         if invalid:
             return UnjudgedReason.INVALID
+        if node.signature.definition:
+            return UnjudgedReason.UNDOCUMENTED
         is_standard = short_name(standard_op(node)) in operator_versions()
         return (
             UnjudgedReason.FOREIGN_INSIDE if is_standard and subgraphs(node.proto) else UnjudgedReason.FOREIGN

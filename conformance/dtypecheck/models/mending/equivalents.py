@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import NodeProto
 
+from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.dtypes import (
     BOOL,
     FLOAT32,
@@ -23,7 +24,7 @@ from dtypecheck_reference.dtypes import (
     DType,
     dtype_of,
 )
-from dtypecheck_reference.errors import Unsupported
+from dtypecheck_reference.errors import InvalidModel, Unsupported
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import Graph, Node, load_node
 from dtypecheck_reference.graphs.schema_bodies import body_for_tensors
@@ -50,6 +51,10 @@ def equivalents(node: Node, values: Values) -> Iterator[Equivalent]:
     if not all(isinstance(one, np.ndarray) for one in tensors):
         return
     if any(isinstance(one, Graph) for one in node.attributes.values()):
+        return
+    if node.signature.definition:  # These come first, since they work on any backend.
+        yield Equivalent("is written in standard operators", partial(_expanded, 1))
+        yield Equivalent("is written in basic standard operators", partial(_expanded, _DEEPEST_BODY))
         return
     yield Equivalent("is followed by a Cast to the type that it should give", _with_a_cast)
     for source in dict.fromkeys(dtype_of(values[name]) for name in node.reads):
@@ -103,7 +108,7 @@ def _widened(source: DType, target: DType, part: GraphEditor, node: Node, values
 
 
 def _expanded(depth: int, part: GraphEditor, node: Node, values: Values) -> None:
-    nodes = _body(node, dict(values), depth)
+    nodes = _body(node, dict(values), depth, node.opsets)
     if nodes is None:
         raise Unsupported(f"{node.signature} has no function body.")
     names = {name: name for name in ("", *node.inputs, *node.outputs)}
@@ -113,20 +118,32 @@ def _expanded(depth: int, part: GraphEditor, node: Node, values: Values) -> None
         kept.ClearField("name")
 
 
-def _body(node: Node, values: dict[str, Any], depth: int) -> list[NodeProto] | None:
-    """Returns the nodes of its function body.
+def _body(node: Node, values: dict[str, Any], depth: int, opsets: Opsets) -> list[NodeProto] | None:
+    """Returns the nodes of its function body. Past `depth`, it expands only those that the opsets lack.
 
-    They are read at the model's opsets, which may not be those that they were written for.
+    The nodes are read at those opsets, which may not be the ones that they were written for.
     """
     body = body_for_tensors(node, values)
     if body is None or len(list(body.walk())) > len(body.nodes):
         return None
+    if depth <= 1 and all(_exists(inner.proto, opsets) for inner in body.nodes):
+        return [inner.proto for inner in body.nodes]
     nodes = []
-    for inner in (load_node(one.proto, node.opsets) for one in body.nodes):
-        if depth > 1:
-            values |= run_node(inner, values)
-        nodes += (_body(inner, values, depth - 1) if depth > 1 else None) or [inner.proto]
+    for inner in body.nodes:
+        values |= run_node(inner, values)
+        exists = _exists(inner.proto, opsets)
+        expanded = _body(inner, values, depth - 1, opsets) if depth > 1 or not exists else None
+        if not (expanded or exists):
+            raise Unsupported(f"The model's opset has no such {inner.op}.")
+        nodes += expanded or [inner.proto]
     return nodes
+
+
+def _exists(node: NodeProto, opsets: Opsets) -> bool:
+    try:
+        return load_node(node, opsets).signature.definition is None
+    except (InvalidModel, Unsupported):
+        return False
 
 
 def _expand_as_product(part: GraphEditor, node: Node, values: Values) -> None:

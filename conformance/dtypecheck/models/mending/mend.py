@@ -153,7 +153,7 @@ class _Mender:
         if free_batch and (batch := free_batch_size(self._fed_models()[0], report)):
             self._batch, self._model = batch, batch.model
         if self._backends:
-            replace_obstacles(self._fed_models()[0], self._backends, report)
+            self._model = replace_obstacles(self._fed_models()[0], self._backends, report)
         report.not_mended = list(dict.fromkeys(report.not_mended))
         try:
             report.evidence.insert(0, self._compared())

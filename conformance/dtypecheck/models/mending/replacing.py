@@ -10,11 +10,13 @@ from onnx import ModelProto
 
 from dtypecheck_generators.cases import Question
 from dtypecheck_generators.editing import CaseEditor
+from dtypecheck_reference.domains import MICROSOFT
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.editing import GraphEditor
-from dtypecheck_reference.graphs.loading import load_model
+from dtypecheck_reference.graphs.loading import Node, load_model
 from dtypecheck_reference.graphs.names import names_in
-from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.graphs.protos import node_name, remove_where
+from dtypecheck_reference.graphs.walking import nodes_of
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.interpreter.operators import conventional
 
@@ -34,10 +36,32 @@ from ..checking.node_trials import (
 from ..evaluating.fed_model import FedModel
 from .changes import MendEntry, MendKind, MendReport
 from .equivalents import Equivalent, equivalents
+from .opsets import DEFINING_OPSET, with_defining_opset
 
 
-def replace_obstacles(fed_model: FedModel, backends: Sequence[Backend], report: MendReport) -> None:
-    """Edits `fed_model.model` in place."""
+def replace_obstacles(fed_model: FedModel, backends: Sequence[Backend], report: MendReport) -> ModelProto:
+    """Returns the mended model, which may be `fed_model.model` itself, edited in place."""
+    had_them = _uses_vendor_domain(fed_model.model)
+    model, left = fed_model.model, _replace_nodes(fed_model, backends, report)
+    if any(node.signature.definition for node in left) and (newer := with_defining_opset(model)):
+        detail = f"the opset is {DEFINING_OPSET}, which has the operators that define a vendor's nodes"
+        report.changes.append(MendEntry(MendKind.FORM, "", detail))
+        model, left = newer, _replace_nodes(fed_model.with_model(newer), backends, report)
+    report.not_mended += left.values()
+    if had_them and not _uses_vendor_domain(model):  # Some backends refuse the import alone.
+        remove_where(model.opset_import, lambda entry: entry.domain == MICROSOFT)
+    return model
+
+
+def _uses_vendor_domain(model: ModelProto) -> bool:
+    return any(node.domain == MICROSOFT for node in nodes_of(model))
+
+
+def _replace_nodes(
+    fed_model: FedModel, backends: Sequence[Backend], report: MendReport
+) -> dict[Node, MendEntry]:
+    """Edits `fed_model.model` in place, and returns the obstacles that are left."""
+    left = {}
     editor, chosen = GraphEditor(fed_model.model), dict[Hashable, Equivalent | None]()
     running_whole = {str(backend.spec) for backend in backends if runs_whole(fed_model, backend)}
     for trial in node_trials(fed_model, backends):
@@ -53,14 +77,13 @@ def replace_obstacles(fed_model: FedModel, backends: Sequence[Backend], report: 
         if trial.kind not in chosen:
             chosen[trial.kind] = _choice(trial, backends)
         if (equivalent := chosen[trial.kind]) is None:
-            report.not_mended.append(
-                MendEntry(MendKind.BACKEND, name, f"{node.op} has no equivalent that works; {why}")
-            )
+            left[node] = MendEntry(MendKind.BACKEND, name, f"{node.op} has no equivalent that works; {why}")
             continue
         equivalent.write(part := editor.part(name), node, trial.values)
         editor.replace(node.proto, part)
         report.changes.append(MendEntry(MendKind.BACKEND, name, f"{node.op} {equivalent.words}; {why}"))
     editor.apply()
+    return left
 
 
 def _choice(trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
