@@ -23,11 +23,12 @@ def prepare(model, device="CPU"):
 LAYER = """<ir_version: 8, opset_import: ["": {opset}, "com.microsoft": 1]>
 g (float[batch, length, 32] x, float[batch, 1, past, 16] past_key, float[batch, 1, past, 16] past_value)
     => (float[batch, length, 32] y, float[batch, 1, total, 16] key, float[batch, 1, total, 16] value)
-    <int64 first = {{0}}, int64 second = {{1}}, int64 third = {{2}}, int64[1] start = {{0}}, int32 one = {{1}}>
+    <int64 second = {{1}}, int64 third = {{2}}, int64[1] start = {{0}}, int32 one = {{1}}>
 {{
     shape = Shape(x)  cached = Shape(past_key)
     new = Gather(shape, second)  old = Gather(cached, third)  both = Add(new, old)
-    tokens = Cast<to=6>(both)  last = Sub(tokens, one)  rows = Gather(shape, start)  lasts = Expand(last, rows)
+    tokens = Cast<to=6>(both)  last = Sub(tokens, one)
+    rows = Gather(shape, start)  lasts = Expand(last, rows)
     normal = SimplifiedLayerNormalization(x, gamma)
     qkv = com.microsoft.MatMulNBits<K=32, N=64, block_size=16>(normal, levels, scales)
     mixed, key, value = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1, do_rotary=1>(
@@ -50,8 +51,8 @@ def test_a_decoder_layer_runs_elsewhere_and_at_other_sizes(tmp_path, opset):
     model.graph.initializer.extend(to_proto(tensor, name) for name, tensor in weights.items())
     onnx.save(model, old := tmp_path / "old.onnx")
     (backend := tmp_path / "standard.py").write_text(STANDARD_ONLY, encoding="utf-8")
-    sizes = ["--dim", "length=3", "--dim", "past=0"]
-    assert main(["mend", str(old), "-o", str(new := tmp_path / "new.onnx"), "-b", str(backend), *sizes]) == 0
+    new, sizes = tmp_path / "new.onnx", ["--dim", "length=3", "--dim", "past=0"]
+    assert main(["mend", str(old), "-o", str(new), "-b", str(backend), *sizes]) == 0
 
     mended = onnx.load(new)
     onnx.checker.check_model(mended, full_check=True)
