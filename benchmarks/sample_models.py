@@ -1,7 +1,7 @@
-"""The models that the benchmarks of `check` use. Each function writes one to a path.
+"""The models that the benchmarks of `check` and `compare` use. Each function writes one to a path.
 
-The real ones come from huggingface.co. ResNet-18 also needs the package safetensors, and the 4-bit quantiser
-onnx-ir.
+The real ones come from huggingface.co. ResNet-18 also needs the package safetensors, the 4-bit quantiser
+onnx-ir, and flan-t5 torch and transformers.
 """
 
 import os
@@ -55,10 +55,10 @@ def in_four_bits(path):
     quantiser.model.save_model_to_file(str(path))
 
 
-def in_float16(path):
+def in_float16(name, path):
     from dtypecheck.worker.rewriters.onnxruntime_float16 import rewrite
 
-    onnx.save(rewrite(onnx.load(hf_hub_download(*MINILM))), path)
+    onnx.save(rewrite(onnx.load(path_of(name, path.parent))), path)
 
 
 def resnet(path):
@@ -100,17 +100,38 @@ def resnet(path):
     onnx.save(model, path)
 
 
-def resnet_qdq(path):
+def resnet_qdq(path, brightest=1.0):
+    """Calibrates on noise of that size. The inputs that dtypecheck generates reach 1."""
     from onnxruntime.quantization import CalibrationDataReader, quantize_static
 
-    class Images(CalibrationDataReader):
-        left = list(np.random.default_rng(0).uniform(-1, 1, (4, 1, 3, 224, 224)).astype(np.float32))  # noqa: RUF012
+    left = list(np.random.default_rng(0).uniform(-brightest, brightest, (4, 1, 3, 224, 224)))
 
+    class Images(CalibrationDataReader):
         def get_next(self):
-            return {"x": self.left.pop()} if self.left else None
+            return {"x": left.pop().astype(np.float32)} if left else None
 
     resnet(path)
     quantize_static(path, path, Images())
+
+
+def flan_t5_encoder(path):
+    import torch
+    from transformers import T5EncoderModel
+
+    class Encoder(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.m = T5EncoderModel.from_pretrained("google/flan-t5-small", attn_implementation="eager")
+
+        def forward(self, ids, mask):
+            return self.m(input_ids=ids, attention_mask=mask).last_hidden_state
+
+    ids, names = torch.ones((1, 40), dtype=torch.int64), ["input_ids", "attention_mask", "last_hidden_state"]
+    ports = {"input_names": names[:2], "output_names": names[2:]}
+    axes = {name: {0: "batch", 1: "sequence"} for name in names}
+    torch.onnx.export(
+        Encoder().eval(), (ids, ids), path, dynamic_axes=axes, opset_version=17, dynamo=False, **ports
+    )
 
 
 def five_gigabytes(path, words=147_456, width=4096, layers=40):
@@ -141,11 +162,15 @@ MODELS = {
         downloaded, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     ),
     "minilm": partial(downloaded, *MINILM),
-    "minilm-float16": in_float16,
+    "minilm-float16": partial(in_float16, "minilm"),
     "minilm-quantised": partial(downloaded, MINILM[0], "onnx/model_quantized.onnx"),
     "minilm-optimised": optimised,
     "minilm-4-bit": in_four_bits,
+    "resnet": resnet,
     "resnet-qdq": resnet_qdq,
+    "resnet-qdq-dim": partial(resnet_qdq, brightest=0.25),
+    "flan-t5": flan_t5_encoder,
+    "flan-t5-float16": partial(in_float16, "flan-t5"),
     "ten-million": partial(parsed, TEN_MILLION),
     "attention-1": partial(parsed, attention(1)),
     "attention-12": partial(parsed, attention(12)),

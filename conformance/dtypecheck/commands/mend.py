@@ -22,6 +22,14 @@ def command(
     model: model_options.Model,
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="Where to write the new model.")],
     free_batch: Annotated[bool, Option("--free-batch", help="Make a frozen batch size symbolic.")] = False,
+    float16: Annotated[
+        bool, Option("--float16", help="Convert to float16, and keep few nodes in float32.")
+    ] = False,
+    original: Annotated[
+        Path | None,
+        Option("--original", metavar="MODEL", help="Restore from it the nodes that make the outputs differ."),
+    ] = None,
+    tolerance: model_options.Tolerance = None,
     backend: Annotated[
         list[str] | None,
         Option("-b", "--backend", metavar="BACKEND", help="Replace what it lacks or gets wrong. Repeatable."),
@@ -36,13 +44,16 @@ def command(
     from ..models.mending.mend import mend, refuse_overwriting
 
     for target in filter(None, (output, json)):
-        refuse_overwriting(target, model, inputs or ())
+        refuse_overwriting(target, [model, original], inputs or ())
     check_distinct([output, json])
     report = mend(
         model,
         output,
         backend or (),
         free_batch=free_batch,
+        float16=float16,
+        original=original,
+        tolerance=tolerance,
         inputs=inputs or (),
         dims=model_options.dims(dim),
         seed=seed,

@@ -86,6 +86,9 @@ class Examination:
 
         return sorted(filter(None, map(self._candidate, self._computed)), key=rank)
 
+    def main_node(self, match: Match) -> int:
+        return self._causes.main_node(match)
+
     def cause_of(self, candidate: Candidate) -> Cause:
         return candidate.cause or self._causes.change(candidate.match) or self._causes.other(candidate.match)
 
@@ -117,8 +120,8 @@ class Examination:
             return None  # It is put right with the tensor that it reads.
         if change or loss:
             return Candidate(match, tensors, change or loss)
-        if self._makes_steps(match):
-            return Candidate(match, self._with_sources(match), self._flip(match))
+        if self.makes_steps(match):
+            return Candidate(match, self.with_sources(match), self._flip(match))
         return Candidate(match, tensors, self._causes.other(match) if is_loud else None)
 
     @cached_property
@@ -144,9 +147,10 @@ class Examination:
                 found[name].append(match.tensor)
         return found
 
-    def _makes_steps(self, match: Match) -> bool:
+    def makes_steps(self, match: Match) -> bool:
         node, values = self.second.graph.nodes[match.nodes[-1]], self.second.values
-        return all(name in values for name in (*node.reads, *node.outputs)) and makes_steps(node, values)
+        is_known = all(name in values for name in (*node.reads, *node.outputs) if name)
+        return is_known and not has_trait(node.op, Trait.MEASURES) and makes_steps(node, values)
 
     def _flip(self, match: Match) -> Cause | None:
         """Tells whether a result has moved by whole steps, though its operands are only rounded."""
@@ -160,7 +164,7 @@ class Examination:
         detail = f"rounding before it flips {count:,} of the {wanted.size:,} elements of {match.first!r}"
         return Cause(SuspectKind.FLIP, match.nodes[-1], detail)
 
-    def _with_sources(self, match: Match) -> frozenset[str]:
+    def with_sources(self, match: Match) -> frozenset[str]:
         """Adds the element-wise float arithmetic before a step, whose rounding decides the way it goes."""
         found = [match.tensor]
         for name in found:

@@ -15,6 +15,7 @@ from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from ...support.text import listed
 from ..spread.drift import UNBOUNDED, difference_of, error_text
+from ..structure.foreign import ForeignNode, has_vendor_node
 from .matching import Match
 from .results import SuspectKind
 from .sides import Side
@@ -45,8 +46,8 @@ class Causes:
         """Picks the node that does the work, among those that only convert or scale for it."""
 
         def weight(index: int) -> tuple[bool, bool, bool, int]:
-            op = self._second.graph.nodes[index].op
-            is_heavy = has_trait(op, Trait.WEIGHTED) or op.startswith("QLinear") or "." in op
+            op = (node := self._second.graph.nodes[index]).op
+            is_heavy = is_product(op) or has_vendor_node(node) or isinstance(node, ForeignNode)
             return is_heavy, not has_trait(op, Trait.CONVERTS), has_trait(op, Trait.QUANTIZES), index
 
         return max(match.nodes, key=weight)
@@ -165,6 +166,10 @@ class Causes:
                     detail = f"it dequantises with {names[1]!r} what was quantised with {names[0]!r}"
                     return Cause(SuspectKind.CHANGED_WEIGHT, match.nodes[1], detail)
         return None
+
+
+def is_product(op: str) -> bool:
+    return has_trait(op, Trait.WEIGHTED | Trait.RECURRENT) or op in ("QLinearConv", "QLinearMatMul", "Einsum")
 
 
 def _working(side: Side, positions: tuple[int, ...]) -> dict[int, Node]:

@@ -18,11 +18,13 @@ from dtypecheck_reference.tensors import Value
 from ...support.errors import UsageError
 from ...support.text import counted, listed
 from ..evaluating.evaluator import ModelEvaluator
+from ..evaluating.fed_model import FedModel
 from ..evaluating.sizes import with_fitting_sizes
 from ..loading.inputs import data_sets, given_inputs
 from ..loading.reading import DataSet, ModelFile, read_arrays, read_data_sets
 from ..structure.foreign import load_any_model
 from .matching import Ports
+from .sides import Side
 from .storage import held_as
 
 _TENSOR_FILES = (".npy", ".npz", ".pb")
@@ -69,14 +71,24 @@ def input_sets(
         names = {} if model.graph is graph else ports.inputs
         stored = [DataSet(x.name, {names.get(n, n): v for n, v in x.inputs.items()}) for x in found] or stored
     graph = _with_fixed_extents(graph, models[-1][1].graph, ports)
-    given_sets, sets = list(_split(files)), []
+    given_sets, sets = list(_split(files)), list[DataSet]()
     for label, texts in given_sets:
         given = _converted(given_inputs(graph, texts), graph)
         bases = [replace(x, inputs=_converted(x.inputs, graph)) for x in stored]
         for data in data_sets(graph, bases, given, dims, seed):
             name = ",".join(filter(None, [label if len(given_sets) > 1 else "", data.name]))
-            sets.append(replace(with_fitting_sizes(graph, data, evaluator, seed), name=name))
+            data = replace(with_fitting_sizes(graph, data, evaluator, seed), name=name)
+            sets += _with_later_steps(FedModel(models[0][1].file.model, graph, data, evaluator, seed))
     return sets
+
+
+def _with_later_steps(first: FedModel) -> Iterator[DataSet]:
+    """Each step of a decoder is a set of its own, with the first model's caches."""
+    fed: FedModel | None = first
+    while fed:
+        yield replace(fed.data, name=fed.data.id_of(""))
+        step = fed.data.step
+        fed = fed.after(Side(fed, {}).values) if step and step.number + 1 < step.count else None
 
 
 def for_second(data: DataSet, second: Graph, ports: Ports) -> DataSet:

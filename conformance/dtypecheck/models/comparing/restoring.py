@@ -8,7 +8,7 @@ from itertools import groupby
 
 from onnx import NodeProto
 
-from dtypecheck_reference.dtypes import DType, dtype_of
+from dtypecheck_reference.dtypes import Array, DType, dtype_of
 from dtypecheck_reference.graphs.editing import GraphEditor, empty_model
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.names import Names, rename_in_node
@@ -34,8 +34,8 @@ class Restoration:
         self._opsets = second.graph.nodes[0].opsets if second.graph.nodes else {"": 1}
         self._editor = GraphEditor(empty_model(self._opsets, "restored"), self._names)
         self.nodes: list[Node] = []
-        self.constants: dict[str, Value] = {}
-        self.originals: dict[Node, Node] = {}  # Each node that comes from the first model has its original.
+        self.constants: dict[str, Array] = {}
+        self.originals: list[Node] = []  # These nodes of the first model have been copied.
         self.restored: set[str] = set()
         self._unrounded: dict[str, str] = {}  # This names a tensor of the second in the first's type.
         self._copied_constants: dict[str, str] = {}
@@ -52,8 +52,8 @@ class Restoration:
     def outputs(self) -> dict[str, Value]:
         """Runs the nodes, each where its model runs, and returns the outputs that came out."""
         second = self._second
-        graph = Graph((), (), {**second.graph.initializers, **self.constants}, tuple(self.nodes))  # type: ignore[dict-item]
-        indexed, values = IndexedGraph(graph, second.fed.data.inputs), second.given | self.constants
+        graph = Graph((), (), {**second.graph.initializers, **self.constants}, tuple(self.nodes))
+        indexed, values = IndexedGraph(graph, second.fed.data.inputs), {**second.given, **self.constants}
         if second.backend is None:  # A backend runs all that it can at once, since it may fuse nodes.
             changed = set(self.restored)
             for node in self.nodes:
@@ -89,13 +89,18 @@ class Restoration:
             names |= {name: self._constant(name) for name in node.reads if name not in names}
             key = index, tuple(names[name] for name in node.reads)
             if key not in self._copies:
-                self._copies[key] = {x: self._fresh(x) for x in self._first.indexed.outputs(index)}
-                self.nodes.append(copy := _renamed(node, names | self._copies[key]))
-                self.originals[copy] = node
+                self._copies[key] = {
+                    name: match.tensor if name == match.first and self._is_wide(match) else self._fresh(name)
+                    for name in self._first.indexed.outputs(index)
+                }
+                self.nodes.append(_renamed(node, names | self._copies[key]))
+                self.originals.append(node)
             names |= self._copies[key]
         result = self._unrounded[match.tensor] = names[match.first]
         self.restored.add(match.tensor)
         dtype = _dtype(self._second, match.tensor)
+        if result == match.tensor:
+            return
         if match.levels:
             self._add(self._editor.make("QuantizeLinear", result, *match.levels.names, output=match.tensor))
         elif dtype is None or self._is_wide(match):
@@ -120,8 +125,10 @@ class Restoration:
 
     def _constant(self, name: str) -> str:
         if name not in self._copied_constants:
+            tensor = self._first.tensor(name)
+            assert tensor is not None
             self._copied_constants[name] = self._fresh(name)
-            self.constants[self._copied_constants[name]] = self._first.values[name]
+            self.constants[self._copied_constants[name]] = tensor
         return self._copied_constants[name]
 
     def _fresh(self, name: str) -> str:

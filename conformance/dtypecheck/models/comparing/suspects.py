@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ..spread.drift import UNBOUNDED
+from ...support.text import counted
+from ..spread.drift import UNBOUNDED, error_text
 from ..structure.foreign import standard_op
 from .examination import Candidate, Examination
 from .results import Suspect
@@ -27,8 +28,8 @@ def guessed_suspects(examination: Examination, backend: str) -> list[Suspect]:
     return [_suspect(examination, one, backend) for one in marked[:_MOST_GUESSED]]
 
 
-def verified_suspects(examination: Examination, backend: str) -> tuple[list[Suspect], int]:
-    """Returns the suspects, and how many candidates were put right before the outputs agreed."""
+def verified_suspects(examination: Examination, backend: str) -> tuple[list[Suspect], str]:
+    """Returns the suspects, and a remark if they do not account for the error."""
     candidates, tolerance = examination.candidates, examination.tolerance
 
     def error(count: int) -> float:
@@ -58,7 +59,16 @@ def verified_suspects(examination: Examination, backend: str) -> tuple[list[Susp
         if suspect.error_alone or (suspect.share or 0) >= _LEAST_SHARE:
             shown.append(suspect)
     shown.sort(key=lambda one: -round((one.share or 0) / _LEAST_SHARE))
-    return shown or [one for one in suspects[:1] if one.own_error], enough
+    shown = shown or [one for one in suspects[:1] if one.own_error]
+    if error(0) <= tolerance:
+        return [], f"On {backend}, the difference does not show when the nodes are examined."
+    named = {one.tensor for one in shown}
+    left = examination.error_with(tensors_of(one for one in candidates if one.match.tensor in named))
+    if left <= tolerance:
+        return shown, ""
+    count = len(examination.nodes_of(tensors_of(candidates[:enough])))
+    more = f"; with the likeliest {counted(count, 'node')} it is {error_text(error(enough))}"
+    return shown, f"On {backend}, with all these suspects put right the error is {error_text(left)}{more}."
 
 
 def _share(before: float, after: float) -> float:

@@ -17,6 +17,7 @@ class MendKind(enum.StrEnum):
     CAST = "cast"
     SENTINEL = "sentinel"
     FLOAT16 = "float16"
+    PRECISION = "precision"
     BATCH = "batch"
     BACKEND = "backend"
     PROOF = "proof"

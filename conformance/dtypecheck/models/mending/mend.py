@@ -24,6 +24,7 @@ from ...support.errors import UsageError
 from ...support.files import check_writable
 from ...support.text import counted
 from ..checking.whole_graph import WholeGraphCheck
+from ..comparing.compare import check_tolerance
 from ..element_types.inference import InferredTypes
 from ..element_types.reconciling import InsertedCast, reconcile
 from ..evaluating.evaluator import ModelEvaluator
@@ -43,6 +44,7 @@ from .changes import MendEntry, MendKind, MendReport
 from .evidence import Disagreement, outputs_of, same_outputs
 from .float16_overflow import has_float16, keep_in_float32
 from .output_casts import overflowing_outputs
+from .precision import PrecisionGoal, near_original
 from .replacing import rename_numbers, replace_obstacles
 from .sentinels import clamp_sentinels
 
@@ -54,24 +56,41 @@ def mend(
     backends: Sequence[str] = (),
     *,
     free_batch: bool = False,
+    float16: bool = False,
+    original: str | PathLike[str] | None = None,
+    tolerance: float | None = None,
     inputs: Sequence[str] = (),
     dims: Mapping[str, Sequence[int]] | None = None,
     seed: int = 0,
     timeout: float = DEFAULT_TIMEOUT * 4,
 ) -> MendReport:
-    """Writes the mended model to `output`, unless it cannot be shown to compute what `model` does."""
+    """Writes the mended model to `output`, unless it cannot be shown to compute what `model` does.
+
+    With `float16` it is converted, and with `original` its suspects are restored, to within `tolerance`.
+    """
+    if float16 and original:
+        raise UsageError("--float16 converts the model itself, so it cannot go with --original.")
+    if tolerance is not None and not (float16 or original):
+        raise UsageError("--tolerance needs --float16 or --original.")
+    check_tolerance(tolerance)
+    source = Path(original) if original else None
     path, target, report = Path(model), Path(output), MendReport()
     specs, (proto, _, external) = specs_of(backends), read_model(path)
     if is_text(target):
         raise UsageError(f"mend writes a binary model, so {target} should end in .onnx.")
-    refuse_overwriting(target, path, inputs)
+    refuse_overwriting(target, [path, source], inputs)
     stored, (proto, casts) = read_data_sets(path, proto), _made_valid(proto, report)
     if report.not_mended:
         return report
-    graph = load_any_model(proto)
-    sets = list(data_sets(graph, stored, given_inputs(graph, inputs), dims or {}, seed))
     with ExitStack() as stack:
         started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
+        if is_narrowed := float16 or bool(source):
+            goal = PrecisionGoal(source, tolerance, inputs, dims or {}, seed, timeout)
+            proto, sets = near_original(path, proto, goal, started, report)
+            graph = load_any_model(proto)
+        else:
+            graph = load_any_model(proto)
+            sets = list(data_sets(graph, stored, given_inputs(graph, inputs), dims or {}, seed))
         before = [port.name for port in graph.inputs]
         if renamings := rename_numbers(proto, started):
             report.changes += renamings
@@ -81,28 +100,30 @@ def mend(
                 for x in sets
             ]
         evaluator = stack.enter_context(ModelEvaluator(proto, started))
-        sets = [with_fitting_sizes(graph, data, evaluator, seed) for data in sets]
-        if sets[0].generated:
-            sets.append(resized(graph, sets[0], {}, seed + 1))
+        if not is_narrowed:
+            sets = [with_fitting_sizes(graph, data, evaluator, seed) for data in sets]
+            sets += [resized(graph, sets[0], {}, seed + 1)] if sets[0].generated else []
         originals = [FedModel(proto, graph, data, evaluator, seed) for data in sets]
-        report.not_mended += overflowing_outputs(originals, casts)
-        mended = None if report.not_mended else _Mender(originals, started, report).run(free_batch)
+        report.not_mended += (overflowing := list(overflowing_outputs(originals, casts)))
+        mended = None if overflowing else _Mender(originals, started, report, is_narrowed).run(free_batch)
         report.setups = setups_of(started, mended)
     if mended is not None:
-        data = save_model(mended, target, _input_files(path, inputs), bool(external))
+        data = save_model(mended, target, _input_files([path, source], inputs), bool(external))
         report.written, report.external_data = True, str(data) if data else None
     return report
 
 
-def refuse_overwriting(target: Path, model: Path, inputs: Sequence[str]) -> None:
-    if target.exists() and any(file.samefile(target) for file in _input_files(model, inputs)):
+def refuse_overwriting(target: Path, models: Sequence[Path | None], inputs: Sequence[str]) -> None:
+    if target.exists() and any(file.samefile(target) for file in _input_files(models, inputs)):
         raise UsageError(f"{target} is one of the inputs, which mend never overwrites.")
     check_writable(target)
 
 
-def _input_files(model: Path, inputs: Sequence[str]) -> list[Path]:
+def _input_files(models: Sequence[Path | None], inputs: Sequence[str]) -> list[Path]:
     files = [Path(text[n + 1 :]) for text in inputs for n in range(-1, len(text)) if n < 0 or text[n] == "="]
-    return [file for file in (*own_files(model), *files) if file.is_file()]
+    files += [file for folder in files if folder.name and folder.is_dir() for file in folder.iterdir()]
+    files += (file for model in models if model for file in own_files(model))
+    return [file for file in files if file.is_file()]
 
 
 def _made_valid(model: ModelProto, report: MendReport) -> tuple[ModelProto, list[InsertedCast]]:
@@ -136,8 +157,13 @@ def _renamed(data: DataSet, names: Mapping[str, str]) -> DataSet:
 
 class _Mender:
     def __init__(
-        self, originals: Sequence[FedModel], backends: Sequence[Backend], report: MendReport
+        self,
+        originals: Sequence[FedModel],
+        backends: Sequence[Backend],
+        report: MendReport,
+        is_narrowed: bool,
     ) -> None:
+        self._is_narrowed = is_narrowed  # Then `originals` have been brought near their own original.
         self._originals, self._backends, self._report = originals, backends, report
         self._model = deepcopy(originals[0].model)
         self._batch: FedModel | None = None
@@ -148,7 +174,7 @@ class _Mender:
         for one in wide_constants(InferredTypes(self._model)):
             detail = f"{one.value} would wrap in int32, and is not known to mean 'to the end'"
             report.notes.append(MendEntry(MendKind.SENTINEL, one.name, detail))
-        for original in self._originals if has_float16(self._originals[0]) else ():
+        for original in self._originals if not self._is_narrowed and has_float16(self._originals[0]) else ():
             keep_in_float32(original.with_model(self._model), report)
         if free_batch and (batch := free_batch_size(self._fed_models()[0], report)):
             self._batch, self._model = batch, batch.model
@@ -156,7 +182,10 @@ class _Mender:
             self._model = replace_obstacles(self._fed_models()[0], self._backends, report)
         report.not_mended = list(dict.fromkeys(report.not_mended))
         try:
-            report.evidence.insert(0, self._compared())
+            if not self._is_narrowed:
+                report.evidence.insert(0, self._compared())
+            elif self._model != self._originals[0].model:
+                report.evidence.append(self._compared())
         except (Disagreement, ModelError) as error:
             report.not_mended.append(
                 MendEntry(MendKind.PROOF, "", f"the changes do not keep the results: {error}")
@@ -173,6 +202,7 @@ class _Mender:
         kinds, old = {change.kind for change in self._report.changes}, list(self._originals)
         sets = f"on {counted(len(old), 'set')} of inputs"
         subject = "the old model with its Casts" if MendKind.CAST in kinds else "the old model"
+        subject = "the model before the later changes" if self._is_narrowed else subject
         if self._model == old[0].model:
             for fed_model in old:
                 outputs_of(fed_model)
