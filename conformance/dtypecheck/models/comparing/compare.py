@@ -26,7 +26,7 @@ from .explaining import explanation_of
 from .model_pair import LoadedModel, input_sets, paired_ports
 from .results import CompareReport, Suspect
 from .sides import Side
-from .suspects import guessed_suspects, verified_suspects
+from .suspects import guessed_suspects, harmless_suspects, verified_suspects
 
 DEFAULT_BACKEND = "onnxruntime"
 
@@ -151,16 +151,14 @@ def _with_nodes(
             )
             report = replace(report, unmatched_first=ours, unmatched_second=theirs)
         done.append((first, second))
-        if failing:
-            notes += [
-                note,
-                f"The interpreter stops in the second model: {second.failure}" if second.failure else "",
-            ]
-            found, remark = (
-                verified_suspects(examination, run.label)
-                if verify
-                else (guessed_suspects(examination, run.label), "")
-            )
-            notes.append(remark)
-            suspects |= {one.node: one for one in found if one.node not in suspects}
+        found, remark = _suspects(examination, run.label, bool(failing), verify)
+        suspects |= {one.node: one for one in found if one.node not in suspects}
+        stop = second.failure and f"The interpreter stops in the second model: {second.failure}"
+        notes += [note, stop or "", remark] if failing else []
     return replace(report, suspects=tuple(suspects.values()), notes=tuple(dict.fromkeys(filter(None, notes))))
+
+
+def _suspects(examination: Examination, label: str, fails: bool, verify: bool) -> tuple[list[Suspect], str]:
+    if not verify:
+        return guessed_suspects(examination, label) if fails else [], ""
+    return verified_suspects(examination, label) if fails else (harmless_suspects(examination, label), "")

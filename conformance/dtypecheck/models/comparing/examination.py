@@ -18,7 +18,7 @@ from .outputs import worst_distance
 from .restoring import Restoration
 from .results import NodeError, SuspectKind
 from .sides import Side
-from .storage import Limits, extent_of, limits_of
+from .storage import Limits, extent_of, limits_of, quantisation_of
 
 _CHANGES = (SuspectKind.CHANGED_WEIGHT, SuspectKind.CHANGED_OPERATOR)
 _LONGEST_CHAIN = 32  # At most so many tensors before a flip are put right with it.
@@ -81,7 +81,7 @@ class Examination:
 
         def rank(candidate: Candidate) -> tuple[int, float]:
             error, kind = candidate.match.own_error, candidate.cause and candidate.cause.kind
-            is_loud = error > self._causes.noise(candidate.match) if error else False
+            is_loud = self._is_loud(candidate.match)
             return (0 if kind in _CHANGES else 1) if is_loud else 2 if kind is SuspectKind.FLIP else 3, -error
 
         return sorted(filter(None, map(self._candidate, self._computed)), key=rank)
@@ -110,19 +110,54 @@ class Examination:
         return frozenset(found)
 
     def _candidate(self, match: Match) -> Candidate | None:
-        name, loss = match.tensor, self._losses.get(match.tensor)
-        tensors = self.with_readers(name, self._losses) if loss else frozenset([name])
-        is_loud = match.own_error > self._causes.noise(match) if match.own_error else False
+        name, loss, is_loud = match.tensor, self._losses.get(match.tensor), self._is_loud(match)
+        tensors = self.with_readers(name, self._unheld) | {*self._sharing.get(name, ())}
         change = self._causes.change(match) if is_loud else None
         if change and change.kind in _CHANGES:
             return Candidate(match, tensors, change)
-        if any(one in self._losses for one in match.reads):
-            return None  # It is put right with the tensor that it reads.
+        if any(one in self._unheld for one in match.reads) or self._origins.get(name, name) != name:
+            return None  # It is put right with a tensor before it.
         if change or loss:
             return Candidate(match, tensors, change or loss)
         if self.makes_steps(match):
             return Candidate(match, self.with_sources(match), self._flip(match))
         return Candidate(match, tensors, self._causes.other(match) if is_loud else None)
+
+    def _is_loud(self, match: Match) -> bool:
+        return match.own_error > 0 and match.own_error > self._causes.noise(match)
+
+    @cached_property
+    def _unheld(self) -> set[str]:
+        """Putting these right is not enough, since their readers would still get them in their type."""
+        return {x for x in self._losses if self.matches[x].levels or not quantisation_of(self.second, x)}
+
+    @cached_property
+    def _origins(self) -> dict[str, str]:
+        """Follows each bad range through the nodes that only move values, and are quantised with it again."""
+        found: dict[str, str] = {}
+        for match in self._computed:
+            origin = found.get(match.reads[0]) if match.reads else None
+            quantisation = quantisation_of(self.second, match.tensor)
+            ops = (self.second.graph.nodes[index].op for index in match.nodes)
+            is_moved = all(
+                op in ("MaxPool", "Relu") or has_trait(op, Trait.MOVES | Trait.CONVERTS) for op in ops
+            )
+            if (
+                origin
+                and is_moved
+                and (not quantisation or quantisation.limits == limits_of(self.second, origin))
+            ):
+                found[match.tensor] = origin
+            elif quantisation and match.tensor in self._losses:
+                found[match.tensor] = match.tensor
+        return found
+
+    @cached_property
+    def _sharing(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name, origin in self._origins.items():
+            found[origin].append(name)
+        return found
 
     @cached_property
     def _losses(self) -> dict[str, Cause]:

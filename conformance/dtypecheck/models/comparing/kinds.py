@@ -24,7 +24,7 @@ from .tolerances import coarsest_in, tolerance_of
 
 # These attributes only name a type, or how to round to one.
 _OF_TYPES = ("to", "dtype", "output_dtype", "stash_type", "saturate", "value")
-_FEW_LEVELS = 16  # A range is too wide if it is this many times that of the values.
+_FEW_LEVELS = 32  # A range is too wide if the values span fewer of its levels, and a small part of it.
 _FEW_BITS = 2**6  # A row underflows if its largest element is below so many of the smallest subnormal.
 
 
@@ -210,6 +210,6 @@ def _range_loss(
         clipped = difference_of(wanted, np.clip(widened(wanted), limits.low, limits.high)).relative
         if 0.7 * error < clipped < 1.4 * error:
             return SuspectKind.SATURATION, words
-    if limits.high - limits.low > _FEW_LEVELS * (extent.high - extent.low) > 0:
+    if 0 < extent.high - extent.low < min(_FEW_LEVELS * limits.smallest, (limits.high - limits.low) / 4):
         return SuspectKind.UNDERFLOW, f"{words}, which leaves it few levels"
     return None

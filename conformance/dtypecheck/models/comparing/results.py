@@ -113,9 +113,9 @@ class CompareReport:
         if differing:
             verb = "differs" if len(differing) == 1 else "differ"
             counts = [f"{len(differing):,} of {counted(len(names), 'output')} {verb}"]
-            counts.append(counted(len(self.suspects), "suspect"))
         else:
             counts = [f"{counted(len(names), 'output')} within {self.tolerance:g}"] if names else []
+        counts += [counted(len(self.suspects), "suspect")] if differing or self.suspects else []
         return Conclusion(counts, not self.agrees, not_run=list(self.not_run))
 
     def exit_status(self) -> int:

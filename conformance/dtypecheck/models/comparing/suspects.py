@@ -9,10 +9,11 @@ from ...support.text import counted
 from ..spread.drift import UNBOUNDED, error_text
 from ..structure.foreign import standard_op
 from .examination import Candidate, Examination
-from .results import Suspect
+from .results import Suspect, SuspectKind
 
 _MOST_TRIED = 8  # So many of the likeliest candidates are each put right by themselves.
 _MOST_GUESSED = 5
+_WORTH_EXPLAINING = 0.2  # An error below this part of the tolerance has no suspects.
 _LEAST_SHARE = 0.02
 _LARGE_SHARE = 0.15  # Candidates further down are searched for, if they take away this much of the error.
 
@@ -48,9 +49,7 @@ def verified_suspects(examination: Examination, backend: str) -> tuple[list[Susp
     suspects, shown = [], []
     for place in sorted(tried):
         candidate = candidates[place]
-        after = examination.error_with(candidate.tensors)
-        suspect = replace(_suspect(examination, candidate, backend), error_after=after)
-        suspect = replace(suspect, share=_share(error(0), after))
+        suspect = _tried(examination, candidate, backend)
         if (suspect.share or 0) < 0.5 and (candidate.cause or place >= _MOST_TRIED):
             alone = examination.error_with(tensors_of(candidates[:place] + candidates[place + 1 : enough]))
             if alone > max(tolerance, 1.5 * error(enough)):
@@ -58,7 +57,7 @@ def verified_suspects(examination: Examination, backend: str) -> tuple[list[Susp
         suspects.append(suspect)
         if suspect.error_alone or (suspect.share or 0) >= _LEAST_SHARE:
             shown.append(suspect)
-    shown.sort(key=lambda one: -round((one.share or 0) / _LEAST_SHARE))
+    shown.sort(key=_rank)
     shown = shown or [one for one in suspects[:1] if one.own_error]
     if error(0) <= tolerance:
         return [], f"On {backend}, the difference does not show when the nodes are examined."
@@ -69,6 +68,27 @@ def verified_suspects(examination: Examination, backend: str) -> tuple[list[Susp
     count = len(examination.nodes_of(tensors_of(candidates[:enough])))
     more = f"; with the likeliest {counted(count, 'node')} it is {error_text(error(enough))}"
     return shown, f"On {backend}, with all these suspects put right the error is {error_text(left)}{more}."
+
+
+def harmless_suspects(examination: Examination, backend: str) -> list[Suspect]:
+    """Returns the faults that make much of an error which is still within the tolerance."""
+    if examination.error_with() <= examination.tolerance * _WORTH_EXPLAINING:
+        return []
+    faults = [x for x in examination.candidates if x.cause and x.cause.kind is not SuspectKind.ROUNDING]
+    suspects = (_tried(examination, one, backend) for one in faults[:_MOST_GUESSED])
+    return sorted((one for one in suspects if (one.share or 0) >= _LARGE_SHARE), key=_rank)
+
+
+def _tried(examination: Examination, candidate: Candidate, backend: str) -> Suspect:
+    suspect, after = _suspect(examination, candidate, backend), examination.error_with(candidate.tensors)
+    return replace(suspect, error_after=after, share=_share(suspect.error_before, after))
+
+
+def _rank(suspect: Suspect) -> tuple[float, float]:
+    """Faults that hide each other have small shares that mean little, so those keep their order."""
+    share = round(suspect.share or 0, 2)
+    is_hidden = suspect.kind is not SuspectKind.ROUNDING and share < _LARGE_SHARE
+    return (-_LARGE_SHARE if is_hidden else -share), is_hidden
 
 
 def _share(before: float, after: float) -> float:
