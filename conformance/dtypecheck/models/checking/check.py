@@ -132,7 +132,7 @@ def _node_check(
     is_new = before is None or bool(step and step.decoder.has_branches and step.number == 1)
     check = NodeCheck(context, fed_model, windows=windows and is_new)
     if before:
-        check.shared.cleared, check.shared.windows = before.shared.cleared, before.shared.windows
+        check.shared = replace(before.shared, runs_whole=check.shared.runs_whole)
     return check
 
 

@@ -30,6 +30,7 @@ from ..evaluating.subgraphs import first_subgraph_run
 from ..evaluating.tables import with_short_tables
 from ..loading.reading import DataSet
 from ..spread.records import EvaluationRecord
+from ..structure.arithmetic import operations_of
 from .node_trials import STOPPING, runs_whole
 from .notes import CutOutError, Unjudged
 from .parts import CheckContext, JudgedPart, PartScope, examine_in_full, part_label
@@ -48,6 +49,8 @@ class SharedCheckState:
     runs_whole: Callable[[Backend], bool]  # It tells whether a backend runs the model on these inputs.
     # Each backend has passed these kinds of node.
     cleared: set[tuple[Backend, Hashable]] = field(default_factory=set)
+    # A backend has given no result for these kinds of node.
+    missed: set[tuple[Backend, Hashable]] = field(default_factory=set)
     windows: set[Hashable] = field(default_factory=set)  # Windows with these keys have been tried.
     # These errors, known by their last words, had an excuse.
     excused: set[tuple[Backend, str]] = field(default_factory=set)
@@ -75,6 +78,7 @@ class NodeCheck:
         )
         self.failed: dict[Backend, set[int]] = defaultdict(set)
         self._skipped: dict[Backend, set[int]] = defaultdict(set)
+        self._missed: dict[Backend, set[int]] = defaultdict(set)  # These nodes have no verdict.
         self._has_windows = windows
         self._windows = Windows(self.indexed, WINDOW if windows else 1, not context.every_node)
         # A piece that is the whole model is judged as that.
@@ -99,6 +103,8 @@ class NodeCheck:
                 yield from self._node(index)
             if not self.indexed.is_judged(index):  # Judging it may have shown that it is invalid.
                 values |= self._unjudged(index, len(list(inner.graph.walk())) if inner else 0)
+            if inner is None:  # A subgraph's nodes have been counted.
+                self._count_arithmetic(index)
             self.record.note(index, values)
             self.ranges += ranges.at(node, values)
             yield from self._window(self._windows.ending_at(index, values))
@@ -166,6 +172,8 @@ class NodeCheck:
             if (backend, kind) in self.shared.cleared:
                 self._skipped[backend].add(index)
                 self.context.notes.alike[str(backend.spec)] += 1
+                if (backend, kind) in self.shared.missed:
+                    self._missed[backend].add(index)
             elif index not in self.failed[backend]:  # It may have failed in its subgraph already.
                 backends.append(backend)
         question = None
@@ -175,6 +183,8 @@ class NodeCheck:
                 self.indexed.cut([index], values) if backends and names and self._longest_piece else None
             )
         if question is None:
+            for backend in backends if self._longest_piece else ():  # A single node is judged as the graph.
+                self._missed[backend].add(index)
             values |= self.context.evaluator.outputs(self.indexed, index, values)
             return
         for name, allowed in zip(names, question.expected or (), strict=True):
@@ -187,6 +197,14 @@ class NodeCheck:
             yield from self._try(PartScope.NODE, (index,), question, others)
         if self._is_costly(index):
             self.shared.cleared |= {(one, kind) for one in backends if index not in self.failed[one]}
+            self.shared.missed |= {(one, kind) for one in backends if index in self._missed[one]}
+
+    def _count_arithmetic(self, index: int) -> None:
+        backends = self.context.backends if self.indexed.is_judged(index) else ()
+        self.context.notes.arithmetic.add(
+            operations_of(self.graph.nodes[index], self.values, self.indexed.static),
+            (str(one.spec) for one in backends if index not in self._missed[one]),
+        )
 
     def _on_short_tables(
         self, scope: PartScope, indices: tuple[int, ...], backends: Sequence[Backend], only_rewriters: bool
@@ -258,7 +276,10 @@ class NodeCheck:
             if result.verdict is Verdict.UNSPECIFIED and trial.failure:
                 self.shared.excused.add((backend, _last_words(failure_judgement(trial.failure).detail)))
             del trial  # This frees the backend's outputs.
-            if result.verdict in STOPPING and self.shared.runs_whole(backend):
+            is_only_a_note = result.verdict in STOPPING and self.shared.runs_whole(backend)
+            if scope is PartScope.NODE and (is_only_a_note or result.verdict is Verdict.UNSUPPORTED):
+                self._missed[backend].add(indices[-1])
+            if is_only_a_note:
                 self.context.notes.cut_out.append(CutOutError(case.id, result.backend, names, result.detail))
                 continue
             if result.verdict.fails():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -97,6 +97,23 @@ class CutOutError:
 
 
 @dataclass
+class Arithmetic:
+    """Counts the operations of a model's nodes, over all sets of inputs."""
+
+    operations: int = 0
+    # By backend, the nodes that got a verdict, or are like one that did, have this many.
+    judged: Counter[str] = field(default_factory=Counter)
+
+    def add(self, operations: int, backends: Iterable[str]) -> None:
+        self.operations += operations
+        self.judged.update(dict.fromkeys(backends, operations))
+
+    def share_on(self, backend: str) -> float | None:
+        """Returns None for a model that only moves data."""
+        return self.judged[backend] / self.operations if self.operations else None
+
+
+@dataclass
 class CheckNotes:
     warnings: list[str] = field(default_factory=list)
     # Each set of inputs with symbolic dimensions has an entry.
@@ -106,6 +123,7 @@ class CheckNotes:
     ranges: list[RangeNote] = field(default_factory=list)
     # This counts, by backend, the nodes that were not asked again.
     alike: Counter[str] = field(default_factory=Counter)
+    arithmetic: Arithmetic = field(default_factory=Arithmetic)
 
 
 def _compared(source: Outcome, other: Outcome) -> ForeignComparison:

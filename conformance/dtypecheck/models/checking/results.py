@@ -13,7 +13,7 @@ from ...runs.json_form import as_json
 from ...support.text import counted, listed
 from ..setups import BackendSetup
 from .node_trials import OUR_OWN
-from .notes import CheckNotes, CutOutError, Unjudged
+from .notes import Arithmetic, CheckNotes, CutOutError, Unjudged
 from .parts import GraphFacts, JudgedPart, PartScope
 from .ranges import RangeNote
 
@@ -58,6 +58,7 @@ class CheckReport:
     cut_out_errors: tuple[CutOutError, ...] = ()
     are_named: bool = True  # The user chose the backends, so each must run the whole model.
     setups: tuple[BackendSetup, ...] = ()
+    arithmetic: Arithmetic = field(default_factory=Arithmetic)
 
     @staticmethod
     def of(parts: Iterable[JudgedPart]) -> CheckReport:
@@ -69,6 +70,18 @@ class CheckReport:
     @property
     def nodes_not_judged(self) -> int:
         return sum({one.node: one.count for one in self.not_judged}.values())
+
+    @property
+    def arithmetic_judged(self) -> dict[str, float | None]:
+        """Gives each backend's share of the model's arithmetic. A check that ended early cannot tell it."""
+        shares = {}
+        for backend in dict.fromkeys(result.backend for result in self.results):
+            own = [result for result in self.results if result.backend == backend]
+            share = None if self.stopped else self.arithmetic.share_on(backend)
+            # A model of one node has only the graph's result.
+            is_declined = all(result.verdict is Verdict.UNSUPPORTED for result in own)
+            shares[backend] = 0.0 if share and is_declined else share
+        return shares
 
     def conclusion(self, strict: bool = False) -> Conclusion:
         verdicts = [result.verdict for result in self.results]
@@ -97,6 +110,7 @@ class CheckReport:
             "ranges": [asdict(one) for one in self.ranges],
             "cut_out_errors": [asdict(one) for one in self.cut_out_errors],
             "alike": self.alike,
+            "arithmetic": {"operations": self.arithmetic.operations, "judged": self.arithmetic_judged},
             "stopped": self.stopped,
             "setups": [asdict(one) for one in self.setups],
         }
@@ -142,6 +156,7 @@ class ResultCollector:
             not_judged=tuple(notes.unjudged),
             ranges=tuple(notes.ranges),
             alike=dict(+notes.alike),
+            arithmetic=notes.arithmetic,
             cut_out_errors=tuple(notes.cut_out),
             are_named=self._are_named,
         )

@@ -143,6 +143,9 @@ def _tally_lines(
         if counts := tally_text(Tally.of(result for view, result in pairs if view.scope == scope)):
             rest = f"; {alike:,} more are like these" if alike and scope is PartScope.NODE else ""
             yield f"  {scope + 's':<8} {counts}{rest}"
+    if (judged := report.arithmetic_judged[backend]) is not None:
+        # It is rounded down, so that 100% means all.
+        yield f"  {'judged':<8} {int(judged * 1000) / 10}% of the arithmetic"
     declined = (
         view for view, _ in pairs if view.verdict is Verdict.UNSUPPORTED and view.scope is PartScope.NODE
     )
