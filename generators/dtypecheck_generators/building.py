@@ -7,7 +7,7 @@ from functools import lru_cache
 from .cases import Case, Depth, Entry, Plan
 from .catalog import Row
 from .catalog.filtering import listed_row
-from .catalog.ids import cell_of, is_neighbour, split_cell, split_neighbour
+from .catalog.ids import VENDOR, cell_of, is_neighbour, split_cell, split_neighbour
 from .editing import REJECTIONS
 from .notes import Notes
 from .recipes.forms import Treatment
@@ -15,7 +15,13 @@ from .suites import exhaustive, graphs, invalid, ops, paired
 from .suites.combinations import op_named
 from .suites.varied import BaseCase
 
-_SUITES = {"ops": ops.plans, "graphs": graphs.plans, "invalid": invalid.plans, "exhaustive": exhaustive.plans}
+_SUITES = {
+    "ops": ops.plans,
+    "graphs": graphs.plans,
+    "invalid": invalid.plans,
+    "exhaustive": exhaustive.plans,
+    VENDOR: ops.plans,
+}
 
 
 class BrokenCase(RuntimeError):

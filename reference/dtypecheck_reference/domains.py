@@ -26,7 +26,7 @@ Opsets: TypeAlias = Mapping[str, int]  # by domain, with "" for the default one
 
 _COLUMNS = {"": 2, ML: 3, TRAINING: 4}  # in onnx's table of its releases, which leaves one domain out
 _PREVIEW_OPSET = 26  # what ONNX's tests of FlexAttention import beside it
-_MICROSOFT_OPSET = 21  # the first with the 4-bit types that its operators take
+_MICROSOFT_OPSET = 16  # the last in which LayerNormalization is onnxruntime's own
 
 
 def domain_of(spelling: str) -> str:

@@ -14,12 +14,16 @@ Handler = TypeVar("Handler")
 
 
 class Registry(Generic[Handler]):
-    """Fills itself on first use, by importing every module of the `families` package."""
+    """Fills itself on first use, by importing every module of the `families` package.
 
-    def __init__(self, owner: str, families: str) -> None:
+    The package `vendor_families` is imported only when a vendor's operator is asked for.
+    """
+
+    def __init__(self, owner: str, families: str, vendor_families: str = "") -> None:
         self._owner = owner
         self._families = families
-        self._loaded = False
+        self._vendor_families = vendor_families or families
+        self._loaded: set[str] = set()
         self._entries: dict[str, dict[int, Handler]] = {}
         self._found: dict[Signature, Handler | None] = {}
 
@@ -35,7 +39,7 @@ class Registry(Generic[Handler]):
         if signature.is_too_new:
             return None
         if signature not in self._found:
-            self._load()
+            self._load(self._vendor_families if signature.definition else self._families)
             versions = self._entries.get(signature.full_name, {})
             fitting = [since for since in versions if since <= signature.version]
             self._found[signature] = versions[max(fitting)] if fitting else None
@@ -48,13 +52,14 @@ class Registry(Generic[Handler]):
         return entry
 
     def __iter__(self) -> Iterator[tuple[str, int, Handler]]:
-        self._load()
+        self._load(self._families)
+        self._load(self._vendor_families)
         for op, versions in sorted(self._entries.items()):
             for since in sorted(versions):
                 yield op, since, versions[since]
 
-    def _load(self) -> None:
-        if not self._loaded:
-            for module in pkgutil.iter_modules(importlib.import_module(self._families).__path__):
-                importlib.import_module(f"{self._families}.{module.name}")
-            self._loaded = True
+    def _load(self, package: str) -> None:
+        if package not in self._loaded:
+            for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+                importlib.import_module(f"{package}.{module.name}")
+            self._loaded.add(package)

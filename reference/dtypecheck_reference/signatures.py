@@ -140,6 +140,11 @@ def standard_operators() -> tuple[str, ...]:
     return tuple(op for op in operator_versions() if domain_for(op) != MICROSOFT)
 
 
+@cache
+def vendor_operators() -> tuple[str, ...]:
+    return tuple(op for op in operator_versions() if domain_for(op) == MICROSOFT)
+
+
 def signature_in(node: NodeProto, opsets: Opsets) -> Signature:
     domain = domain_of(node.domain)
     name = full_name(domain, node.op_type)

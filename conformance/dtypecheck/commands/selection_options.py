@@ -33,7 +33,9 @@ class SelectionOptions:
     suite: Annotated[
         list[str] | None,
         Option(
-            "--suite", metavar="NAME", help="ops, graphs, invalid or exhaustive. Default: the first three."
+            "--suite",
+            metavar="NAME",
+            help="ops, graphs, invalid, exhaustive or vendor. Default: the first three.",
         ),
     ] = None
     opset: options.Opset = None

@@ -10,7 +10,7 @@ from ..cases import Entry
 from .files import subjects, text_of, texts_of
 from .ids import SUITES, group_of, split_suite
 from .rows import Row, is_asked, read_cost, read_entry, read_row
-from .selection import DEFAULT_SUITES, Selection
+from .selection import Selection
 
 
 def matching_groups(selection: Selection) -> list[str]:
@@ -45,8 +45,7 @@ def listed_row(case_id: str) -> Row | None:
 
 
 def _candidates(selection: Selection) -> Iterator[str]:
-    suites = selection.suites or DEFAULT_SUITES
-    return (group for subject in subjects() for group in texts_of(subject) if split_suite(group)[0] in suites)
+    return (group for subject in subjects() for group in texts_of(subject) if selection.has_group(group))
 
 
 def _place_of_suite(group: str) -> int:

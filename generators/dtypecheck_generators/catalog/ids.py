@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-SUITES = ("ops", "graphs", "invalid", "exhaustive")
+VENDOR = "vendor"
+SUITES = ("ops", "graphs", "invalid", "exhaustive", VENDOR)
 MARK = "+"
 
 
@@ -53,7 +54,11 @@ def without_version(name: str) -> str | None:
 
 def operator_of(case_id: str) -> str | None:
     """Returns the full name of the case's operator, or None for a case of a pattern."""
-    return without_version(split_cell(case_id).name) if case_id != group_of(case_id) else None
+    return operator_of_group(group) if case_id != (group := group_of(case_id)) else None
+
+
+def operator_of_group(group: str) -> str | None:
+    return without_version(split_suite(group)[1])
 
 
 def leading_operator(start: str) -> str:

@@ -10,15 +10,15 @@ from typing import Literal, TypeAlias
 
 from onnx import defs
 
-from dtypecheck_reference.domains import LEFT_OUT, full_name
+from dtypecheck_reference.domains import LEFT_OUT, MICROSOFT, full_name
 from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.errors import InvalidInput
-from dtypecheck_reference.signatures import NEWEST_OPSET, operator_spellings, short_name
+from dtypecheck_reference.signatures import NEWEST_OPSET, operator_spellings, short_name, vendor_operators
 
 from ..cases import Depth, Entry
 from ..values.draws import stable_hash
 from .id_patterns import expand, is_well_formed, size_of, wildcard_matches
-from .ids import SUITES
+from .ids import SUITES, VENDOR, operator_of_group, split_suite
 
 Opset: TypeAlias = int | Literal["all"] | None
 
@@ -57,6 +57,9 @@ class Selection:
         }
         for name, value in canonical.items():
             object.__setattr__(self, name, value)
+        if VENDOR in self.suites:
+            object.__setattr__(self, "ops", _with_namesakes(self.ops))
+            object.__setattr__(self, "exclude_ops", tuple(sorted(_with_namesakes(self.exclude_ops))))
         if sum(map(size_of, self.exclude)) > _MOST_EXCLUSIONS:
             raise InvalidInput(f"The exclusions stand for more than {_MOST_EXCLUSIONS:,} texts.")
         newest = defs.onnx_opset_version()
@@ -75,6 +78,13 @@ class Selection:
 
     def reaches(self, depth: Depth | None) -> bool:
         return depth is not None and depth <= self.deepest
+
+    def has_group(self, group: str) -> bool:
+        """Where no suite is named, a vendor's operator is selected by its name."""
+        suite = split_suite(group)[0]
+        if suite == VENDOR and not self.suites:
+            return short_name(operator_of_group(group) or "") in self.ops
+        return suite in (self.suites or DEFAULT_SUITES)
 
     def has_any_op(self, ops: Iterable[str]) -> bool:
         return not self.ops or not set(self.ops).isdisjoint(ops)
@@ -114,6 +124,12 @@ class Selection:
 def _each(names: Iterable[str]) -> Iterable[str]:
     """One string stands for itself, not for its letters."""
     return filter(None, [names]) if isinstance(names, str) else names
+
+
+def _with_namesakes(ops: tuple[str, ...]) -> tuple[str, ...]:
+    """In the vendor's suite, a name such as Gelu also stands for the vendor's operator of that name."""
+    namesakes = (name for op in ops if (name := full_name(MICROSOFT, op)) in vendor_operators())
+    return tuple(dict.fromkeys((*ops, *namesakes)))
 
 
 def _exclusion(text: str) -> str:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
-from dtypecheck_reference.signatures import Signature, standard_operators
+from dtypecheck_reference.signatures import Signature, operator_versions
 
 from ..cases import Depth
 from ..catalog import Row
@@ -23,7 +23,7 @@ from .candidates import Candidate
 @cache
 def generated_subjects() -> dict[str, str]:
     """Maps each subject that has a recipe or patterns to the name of its operator or group."""
-    versions = (signature for op in standard_operators() for signature in signatures_of(op, "all"))
+    versions = (signature for op in operator_versions() for signature in signatures_of(op, "all"))
     operators = {subject_of(str(signature)): signature.op for signature in versions}
     return {subject_of(f"graphs/{group}"): group for group in sorted(GROUPS)} | operators
 

@@ -37,7 +37,11 @@ def candidates(signature: Signature) -> list[Candidate]:
     found = []
     for table in tables_for(signature):
         for place, (dtype, ops) in enumerate(_typings(table, signature).items()):
-            standard, full = _strengths(table, signature, dtype, is_first=place == 0)
+            standard, full = (
+                _vendor_strengths(table, place)
+                if signature.definition
+                else _strengths(table, signature, dtype, is_first=place == 0)
+            )
             for needed, chosen in () if full is None else _covering(table, ops, full, f"{signature}/{dtype}"):
                 is_standard = standard is not None and needed <= standard
                 found.append(Candidate(plan_of(table, chosen), Depth.STANDARD if is_standard else Depth.FULL))
@@ -72,6 +76,13 @@ def _strengths(
         )
     is_common = is_usual and dtype.name not in ("int32", "bool")
     return Strength.EFFECTS if is_common else None, Strength.VALUES if is_new or is_usual else None
+
+
+def _vendor_strengths(table: ChoiceTable, place: int) -> tuple[Strength, Strength]:
+    """`place` counts the commoner dtypes. The second, mostly float16, is what many models ship in."""
+    if place == 0 or (place == 1 and table.is_rich):
+        return Strength.PAIRS, Strength.PAIRS
+    return Strength.VALUES, Strength.PAIRS if place == 1 else Strength.VALUES
 
 
 def _ports(signature: Signature) -> object:

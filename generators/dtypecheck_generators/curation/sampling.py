@@ -9,7 +9,7 @@ from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import operator_versions, signature_of
 
 from ..cases import Depth, Entry
-from ..catalog.ids import group_of, split_suite
+from ..catalog.ids import VENDOR, group_of, split_suite
 from ..suites.varied import BaseCase, every_variation
 from ..values.draws import stable_hash
 from ..variations.quantizing import BLOCKED_AXES
@@ -36,6 +36,8 @@ _OF_ONE_NODE = 0.4
 _OF_A_MINOR_STEM = 0.15
 _NEXT_TYPES = 2  # how many after the commonest have a turn at `full`
 _RARER_FOR_CASTS = 8  # chains of Casts are many, and much alike
+# These need to know nothing of an operator, and show a kernel that keeps too much or shares packed weights.
+_FOR_VENDORS = ("later_values", "later_shapes", "later_with_weights", "only_one_output", "sharing")
 
 
 def varied(stem: Candidate) -> Iterator[Candidate]:
@@ -43,7 +45,10 @@ def varied(stem: Candidate) -> Iterator[Candidate]:
     assert stem.stem
     base, entry = BaseCase(stem.plan), stem.plan.entry
     for name, variation in every_variation().items():
-        least = _STARTS.get(name, _one_in(name, operators=1, patterns=2))(entry, stem.stem)
+        if entry.suite == VENDOR:
+            least = _of_a_vendor(name, stem.stem)
+        else:
+            least = _STARTS.get(name, _one_in(name, operators=1, patterns=2))(entry, stem.stem)
         if least is None:
             continue
         share = _share_of_near_misses(entry, stem.stem) if variation.is_near_miss else 1
@@ -77,6 +82,12 @@ def _one_in(key: str, *, operators: int = 0, forms: int = 0, patterns: int = 0, 
         return Depth.STANDARD if hashed % odds == 0 else Depth.FULL if hashed % (odds * 3) == 1 else None
 
     return depth
+
+
+def _of_a_vendor(variation: str, stem: Stem) -> Depth | None:
+    if variation not in _FOR_VENDORS or not stem.is_main or stem.type_rank > _NEXT_TYPES:
+        return None
+    return Depth.STANDARD if stem.type_rank < _NEXT_TYPES else Depth.FULL
 
 
 def _gives_several(op: str) -> bool:

@@ -16,6 +16,7 @@ from dtypecheck_reference.domains import Opsets, as_opsets, domain_of
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.errors import InvalidInput, ModelError, Unsupported
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.checking import check_model
 from dtypecheck_reference.graphs.constants import overwrite, stored_tensors
 from dtypecheck_reference.graphs.editing import FIRST_IR_WITH_CONSTANTS, GraphEditor, empty_model
 from dtypecheck_reference.graphs.loading import load_model, load_port
@@ -256,7 +257,7 @@ class CaseEditor(GraphEditor):
                 port.ClearField("type")
         question = self.question(notes)._replace(operands=self.operands)
         if not (notes and notes.is_replay):
-            onnx.checker.check_model(question.model, full_check=True)
+            check_model(question.model)
         return question
 
     def question_as_declared(self, expected: Sequence[Allowed] | None) -> Question:

@@ -12,7 +12,9 @@ import numpy as np
 from dtypecheck_reference.allowed import Allowance, Reason
 from dtypecheck_reference.domains import Opsets
 from dtypecheck_reference.dtypes import DType
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.graphs.protos import make_node
+from dtypecheck_reference.interpreter.evaluation import all_values
 from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value
 
@@ -21,7 +23,7 @@ from ..editing import Arrival, CaseEditor
 from ..notes import Notes
 from ..values.classes import Work
 from .forms import RECIPES, Form, Op
-from .operands import Given, Operand, Slot
+from .operands import FedBack, Given, Operand, Slot
 
 # Runtimes refuse older models as a whole, which would say nothing about the operator.
 _OLDEST_COMMON_OPSET = 7
@@ -80,7 +82,11 @@ class Call:
             for position, operand in enumerate(self.inputs):
                 if operand and operand.varies:
                     tensors[position] = np.asarray(tensors[position])[np.flatnonzero(bits)]
-        return self._ask(tensors, delivery, notes)
+        editor = self.start(tensors, self.input_types, delivery)
+        for number, form in enumerate(self.form.later, 1):
+            (call,) = calls_of(self.op, iter([form]))
+            editor.later.append(call._next_feeds(editor, values, seed + number))
+        return editor.question(notes)
 
     def tensors(self, values: str, seed: int) -> list[Value]:
         tensors: list[Value] = []
@@ -123,8 +129,17 @@ class Call:
         editor.set_outputs(filter(None, outputs), self.output_types)
         return editor
 
-    def _ask(self, tensors: list[Value], delivery: Delivery, notes: Notes) -> Question:
-        return self.start(tensors, self.input_types, delivery).question(notes)
+    def _next_feeds(self, editor: CaseEditor, values: str, seed: int) -> dict[str, Value]:
+        """Returns the inputs of this call, as the next run of the editor's node."""
+        node, before = editor.graph.node[-1], editor.later[-1] if editor.later else editor.feeds
+        outputs = {self.op.signature.output(position).name: name for position, name in enumerate(node.output)}
+        has_state = any(isinstance(operand, FedBack) for operand in self.inputs)
+        made = all_values(load_model(editor.model), before) if has_state else {}
+        return {
+            name: made[outputs[operand.output]] if isinstance(operand, FedBack) else tensor
+            for name, operand, tensor in zip(node.input, self.inputs, self.tensors(values, seed), strict=True)
+            if name in editor.feeds
+        }
 
     def _opset(self) -> int | Opsets:
         version, signature = self.op.version, self.op.signature
@@ -143,7 +158,7 @@ class Call:
 
         Only integer results are split: their reasons come from exact arithmetic, the same everywhere.
         """
-        result, *_ = self._ask(tensors, delivery, Notes()).expected or ()
+        result, *_ = self.start(tensors, self.input_types, delivery).question().expected or ()
         assert isinstance(result, Allowance)
         codes = self.form.reasons(tensors[0]) if self.form.reasons else result.open_codes
         if codes is None and self.form.keep is Reason.NONE:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
-from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
+from dtypecheck_reference.signatures import Signature, operator_versions, short_name, signature_of
 
 from .forms import RECIPES, Form, Op
 
 FLAG = (False, True)
 _LONGEST_SPELLING = 88  # so that an exported case fits the 260 characters of a path on Windows
+_LONGEST_VENDOR_SPELLING = 64  # the start of its ids is longer
 _ETC, _DIGITS = ",etc-", string.digits + string.ascii_lowercase  # past that, a digit for each choice's value
 SWITCH = (None, 1)  # an attribute that is 0 unless it is set
 
@@ -51,11 +52,12 @@ class ChoiceTable:
         """
         said = (name for name, values in self.choices.items() if picks[name] != values[0])
         whole = ",".join([self.name, *(_word(name, picks[name]) for name in said)])
-        if len(whole) <= _LONGEST_SPELLING:
+        longest = _LONGEST_VENDOR_SPELLING if picks["op"].signature.definition else _LONGEST_SPELLING
+        if len(whole) <= longest:
             return whole
         places = (list(map(unwrapped, values)).index(picks[name]) for name, values in self.choices.items())
         code = _ETC + "".join(_DIGITS[place] for place in places).rstrip("0")
-        return whole[: _LONGEST_SPELLING - len(code)].rpartition(",")[0] + code
+        return whole[: longest - len(code)].rpartition(",")[0] + code
 
     def read(self, op: Op, spelling: str) -> Chosen | None:
         """Returns the row that `spelling` names, if the rules allow it, whether or not the catalog has it."""
@@ -68,7 +70,7 @@ class ChoiceTable:
             picks[name] = unwrapped(values[_DIGITS.find(digit) % len(values)])
         row = picks | {"op": op}
         is_allowed = all(rule(*(row[name] for name in parameters_of(rule))) for rule in self.rules)
-        return row if is_allowed and self.spelling(picks) == spelling else None
+        return row if is_allowed and self.spelling(row) == spelling else None
 
     def options(self, signature: Signature) -> dict[str, Sequence[object]]:
         lacking = self._port_names - _port_names(signature)
@@ -109,7 +111,15 @@ def choices(
     def register(function: Function) -> Function:
         every = {**values, "arrival": ("usual", "exported", "constant", "all-fed")}
         table = ChoiceTable(
-            name, tuple(ops.split()), function, every, rules, first_rules, lead, partners, is_rich
+            name,
+            tuple(map(short_name, ops.split())),
+            function,
+            every,
+            rules,
+            first_rules,
+            lead,
+            partners,
+            is_rich,
         )
         for op in table.ops:
             _TABLES[op].append(table)

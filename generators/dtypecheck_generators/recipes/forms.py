@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from dtypecheck_reference.allowed import Reason
+from dtypecheck_reference.domains import MICROSOFT, full_name
 from dtypecheck_reference.dtypes import DType
 from dtypecheck_reference.registry import Registry
 from dtypecheck_reference.signatures import Signature, ValueType
@@ -49,6 +50,7 @@ class Form:
     - `opset`: what the operators in its subgraphs need.
     - `delivery`: a way for its tensors to arrive, by its name in the ops suite.
     - `outer`: by name, the values that its subgraphs read from the outer scope, each with its type.
+    - `later`: further runs of the session. Each takes the fed inputs of such a form, drawn anew or `FedBack`.
     """
 
     def __init__(
@@ -67,6 +69,7 @@ class Form:
         opset: int = 1,
         delivery: str = "fed",
         outer: Mapping[str, tuple[Operand, ValueType]] | None = None,
+        later: Sequence[Form] = (),
         **keywords: Any,
     ) -> None:
         self.name = name
@@ -82,6 +85,7 @@ class Form:
         self.opset = opset
         self.delivery = delivery
         self.outer = outer or {}
+        self.later = later
         self.keywords = {key: value for key, value in keywords.items() if value is not None}
 
 
@@ -124,7 +128,14 @@ class Recipe:
     legacy: bool
 
 
-RECIPES: Registry[Recipe] = Registry("the generators", "dtypecheck_generators.families")
+RECIPES: Registry[Recipe] = Registry(
+    "the generators", "dtypecheck_generators.families", "dtypecheck_generators.vendor"
+)
+
+
+def microsoft(ops: str) -> str:
+    """Gives each of these names of onnxruntime's own operators its domain."""
+    return " ".join(full_name(MICROSOFT, op) for op in ops.split())
 
 
 def recipe(

@@ -169,6 +169,19 @@ class EmptyOptional(Operand):
         return None
 
 
+@dataclass(frozen=True)
+class FedBack(Operand):
+    """In a later run, stands for the conventional value of that output in the run before.
+
+    A case's bytes are the same everywhere, so no libm function may go into that output.
+    """
+
+    output: str
+
+    def make(self, slot: Slot) -> None:
+        return None  # The call fills it in, since it has to ask the interpreter.
+
+
 @cache
 def _pool(values: str, dtype: DType) -> Array:
     if values == EVERY_VALUE:

@@ -80,7 +80,9 @@ class Scalable:
         yield from (Size(name, extents, has_constant_weights=True) for name, extents in self.layers.items())
 
 
-SCALABLES: Registry[Scalable] = Registry("the sizes", "dtypecheck_generators.sizes")
+SCALABLES: Registry[Scalable] = Registry(
+    "the sizes", "dtypecheck_generators.sizes", "dtypecheck_generators.vendor"
+)
 
 
 def scalable(ops: str, *, since: int = 1, **options: Any) -> Callable[[Function], Function]:

@@ -10,6 +10,7 @@ from dtypecheck_reference.dtypes import FLOAT32, INT64, DType
 from dtypecheck_reference.signatures import Signature, operator_versions, short_name, signature_of
 
 from ..cases import Entry
+from ..catalog.ids import VENDOR, in_suite
 from ..recipes.calls import calls_of
 from ..recipes.forms import RECIPES, Op, Unreachable
 
@@ -104,10 +105,15 @@ def dtypes_of(op: Op) -> tuple[str, ...]:
     return tuple(dict.fromkeys(dtype.name for kind in variables for dtype in (kind.dtype, kind.key) if dtype))
 
 
-def shared_entry(op: Op, suite: str) -> Entry:
+def suite_of(signature: Signature) -> str:
+    """Returns the suite that holds the operator's single nodes."""
+    return VENDOR if signature.definition else "ops"
+
+
+def shared_entry(op: Op, suite: str = "") -> Entry:
     """Returns the entry that the operator's cases share; its id still lacks the variant."""
-    prefix = "" if suite == "ops" else f"{suite}/"
-    return Entry(f"{prefix}{op.signature}/{label(op)}/", (op.name,), dtypes_of(op), suite)
+    suite = suite or suite_of(op.signature)
+    return Entry(in_suite(suite, f"{op.signature}/{label(op)}/"), (op.name,), dtypes_of(op), suite)
 
 
 def rarity(op: Op) -> int:

@@ -16,7 +16,7 @@ from .combinations import op_named, shared_entry
 
 def plans(group: str, types: str) -> Iterator[Plan]:
     op = op_named(group, types)
-    return _plans(op) if op else iter(())
+    return _plans(op) if op and not op.signature.definition else iter(())
 
 
 def _plans(op: Op) -> Iterator[Plan]:

@@ -56,6 +56,8 @@ def plans(group: str, types: str) -> Iterator[Plan]:
 
 
 def every_plan(signature: Signature) -> Iterator[Plan]:
+    if signature.definition:  # A vendor adds types without a new version, so none is surely invalid.
+        return
     leaders = [combinations(signature)[types] for types in leading_combinations(signature)]
     for variable in signature.constraints if leaders else ():
         yield from _mixed(leaders, variable)

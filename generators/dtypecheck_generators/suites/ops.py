@@ -40,7 +40,7 @@ def plans(group: str, types: str) -> Iterator[Plan]:
 
 def form_plans(op: Op, treatment: Treatment, is_common: bool) -> Iterator[tuple[Form, Plan]]:
     """Yields the cases of the operator's recipe, each with its form."""
-    entry = shared_entry(op, "ops")
+    entry = shared_entry(op)
     for name, call, values, delivery in _variants(op, treatment, is_common):
         yield call.form, Plan(entry.variant(name), partial(call.question, values, delivery=delivery))
 

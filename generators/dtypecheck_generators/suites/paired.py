@@ -8,6 +8,7 @@ from dtypecheck_reference.dtypes import FLOAT32, DType
 from dtypecheck_reference.signatures import Signature
 
 from ..cases import Plan, Question
+from ..catalog.ids import cell_of, split_cell, variant_of
 from ..editing import Arrival
 from ..notes import Notes
 from ..recipes.calls import Delivery, calls_of
@@ -18,6 +19,7 @@ from .combinations import (
     op_named,
     shared_entry,
     signatures_of,
+    suite_of,
 )
 
 _ARRIVALS = {
@@ -32,10 +34,9 @@ LEADS = (*FLOATS, *_INTEGERS, "bool", "string")
 
 
 def plan_named(case_id: str) -> Plan | None:
-    group, _, rest = case_id.partition("/")
-    types, _, variant = rest.partition("/")
-    op = op_named(group, types)
-    for table in tables_for(op.signature) if op else ():
+    (suite, name, types), variant = split_cell(cell_of(case_id)), variant_of(case_id)
+    op = op_named(name, types)
+    for table in tables_for(op.signature) if op and suite == suite_of(op.signature) else ():
         is_its_table = variant.partition(",")[0] == table.name
         if op and is_its_table and lead_of(table, op) and (chosen := table.read(op, variant)):
             return plan_of(table, chosen)
@@ -65,7 +66,7 @@ def _is_plain(op: Op, lead: DType) -> bool:
 
 
 def plan_of(table: ChoiceTable, chosen: Chosen) -> Plan:
-    entry = shared_entry(chosen["op"], "ops").variant(table.spelling(chosen))
+    entry = shared_entry(chosen["op"]).variant(table.spelling(chosen))
     return Plan(entry, partial(_question, table, chosen))
 
 

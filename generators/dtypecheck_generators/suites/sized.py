@@ -72,7 +72,7 @@ def _count(dtype: DType, op: Op) -> int:
 
 
 def sized_cases(op: Op) -> Iterator[SizedCase]:
-    entry, scalable = shared_entry(op, "ops"), scalable_of(op.signature)
+    entry, scalable = shared_entry(op), scalable_of(op.signature)
     tight = [_SMALL] if scalable.is_tight and lead_of(op) in FLOATS else []
     sizes = [*tight, *scalable.sizes(lead_of(op))]
     for place, call in enumerate(calls_of(op, scalable.forms(op))):
@@ -87,7 +87,7 @@ def sized_cases(op: Op) -> Iterator[SizedCase]:
 def blocked_cases(op: Op) -> Iterator[tuple[Form, Plan]]:
     """Yields the recipe's forms with enough channels for a blocked layout."""
     for call in with_many_channels(op):
-        entry = shared_entry(op, "ops").variant(f"size-blocked-{call.form.name}")
+        entry = shared_entry(op).variant(f"size-blocked-{call.form.name}")
         yield call.form, Plan(entry, partial(_asked, call, _BLOCKED))
 
 

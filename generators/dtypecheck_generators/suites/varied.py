@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 
 from .. import variations
 from ..cases import Entry, Plan, Question
-from ..catalog.ids import MARK, in_suite, split_neighbour
+from ..catalog.ids import MARK, VENDOR, in_suite, split_neighbour
 from ..notes import Notes
 from ..variations.declaring import VARIATIONS, Neighbour, Variation
 from ..variations.near_misses import joined
@@ -48,7 +48,7 @@ class BaseCase:
 
     def entry_of(self, variation: Variation, neighbour: Neighbour) -> Entry:
         start = self.plan.entry
-        suite = "graphs" if variation.makes_graphs else start.suite
+        suite = "graphs" if variation.makes_graphs and start.suite != VENDOR else start.suite
         ops, dtypes = dict.fromkeys(start.ops + neighbour.ops), dict.fromkeys(start.dtypes + neighbour.dtypes)
         stem = start.id if suite == start.suite else in_suite(suite, start.id)
         return Entry(f"{stem}{MARK}{neighbour.name}", tuple(ops), tuple(dtypes), suite)
