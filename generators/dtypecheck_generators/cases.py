@@ -120,7 +120,8 @@ class Case:
             digest.update(encode_text(f"\0{name}\0"))
             for tensor in tensors_in(value):
                 digest.update(f"{dtype_of(tensor)}{tensor.shape}".encode())
-                digest.update(content_of(tensor))
+                is_as_stored = tensor.dtype.kind in "biufc" and tensor.dtype.isbuiltin == 1
+                digest.update(tensor.ravel().data if is_as_stored else content_of(tensor))
         return digest.hexdigest()
 
 

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 import gc
+import itertools
 import math
 import mmap
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from weakref import WeakValueDictionary
+from typing import TypeVar
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
 from ..dtypes import Array
 from ..errors import InvalidModel, TooLarge
 
+Found = TypeVar("Found")
+
 _MOST_READ = 2**26  # The pages are given back whenever this many bytes may have been read.
-_PART = 2**22  # An array is gone through in parts of about this many bytes.
+_PART = 2**20  # An array is gone through in parts of about this many bytes.
 _SPARE_DESCRIPTORS = 256
 
 _MAPS: WeakValueDictionary[object, mmap.mmap] = WeakValueDictionary()
@@ -63,15 +68,48 @@ def note_read(size: int) -> None:
             _release(memory)
 
 
-def in_parts(array: Array) -> Iterator[Array]:
-    """Yields views that together hold each element once, for going through an array that may be mapped."""
-    if array.nbytes <= _PART:
-        yield array
-        note_read(array.nbytes)
-        return
-    axis = max(range(array.ndim), key=lambda one: (array.shape[one] > 1, abs(array.strides[one])))
-    for part in np.array_split(array, min(array.shape[axis], math.ceil(array.nbytes / _PART)), axis):
-        yield from in_parts(part)
+def parts_of(array: Array) -> Iterator[tuple[slice, ...]]:
+    """Yields indices that go through an array in the order of its memory, giving pages back on the way."""
+    steps = list(array.shape)
+    for axis in sorted(range(array.ndim), key=lambda one: -abs(array.strides[one])):
+        excess = math.prod(steps) * array.itemsize / _PART
+        steps[axis] = max(1, int(steps[axis] / max(excess, 1)))
+    starts = (range(0, extent, step) for extent, step in zip(array.shape, steps, strict=True))
+    for corner in itertools.product(*starts):
+        yield tuple(slice(start, start + step) for start, step in zip(corner, steps, strict=True))
+        note_read(math.prod(steps) * array.itemsize)
+
+
+def in_row_order(array: Array) -> Array:
+    """Does what `np.ascontiguousarray` does, a part at a time."""
+    if array.flags.c_contiguous:
+        return array
+    copy = np.empty(array.shape, array.dtype)
+    for part in parts_of(array):
+        copy[part] = array[part]
+    return copy
+
+
+def once_for_weights(function: Callable[[Array], Found]) -> Callable[[Array], Found]:
+    """Keeps what the function gives for each view of mapped weights, for as long as their map is open."""
+    known: WeakKeyDictionary[mmap.mmap, dict[Hashable, Found]] = WeakKeyDictionary()
+
+    @functools.wraps(function)
+    def remembering(array: Array) -> Found:
+        owner: object = array
+        while isinstance(owner, np.ndarray | memoryview):
+            owner = owner.obj if isinstance(owner, memoryview) else owner.base
+        if not isinstance(owner, mmap.mmap) or array.flags.writeable:
+            return function(array)
+        results, key = (
+            known.setdefault(owner, {}),
+            (array.ctypes.data, array.shape, array.strides, array.dtype),
+        )
+        if key not in results:
+            results[key] = function(array)
+        return results[key]
+
+    return remembering
 
 
 @contextmanager

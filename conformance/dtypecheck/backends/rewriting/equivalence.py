@@ -11,7 +11,7 @@ import numpy as np
 
 from dtypecheck_reference.graphs.loading import Graph
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.mapping.maps import in_parts
+from dtypecheck_reference.mapping.maps import parts_of
 
 
 def is_alike(first: Graph, second: Graph) -> bool:
@@ -52,7 +52,8 @@ def _attribute(value: Any, known: Mapping[str, bytes], depth: int) -> Any:
 
 def _tensor(array: Any) -> bytes:
     digest = hashlib.sha1(usedforsecurity=False)
-    for part in in_parts(array.reshape(-1)):
+    flat = array.reshape(-1)
+    for part in map(flat.__getitem__, parts_of(flat)):
         digest.update(ascii(part.tolist()).encode() if array.dtype == object else part.tobytes())
     return _digest(str(array.dtype), array.shape, digest.digest())
 

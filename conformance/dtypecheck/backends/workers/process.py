@@ -218,7 +218,7 @@ class WorkerProcess:
             ticks, waiting, now = ticks + 1, self._waiting, time.monotonic()
             elapsed, then = min(now - then, 10 * _TICK), now  # time that we spent suspended does not count
             limit = self._memory_limit + MEMORY_PER_BYTE * self._largest_request
-            is_rare_tick = ticks % _TICKS_PER_RARE_CHECK == 1  # A look at the memory reads every process.
+            is_rare_tick = ticks % _TICKS_PER_RARE_CHECK == 1  # Finding its children reads every process.
             if waiting is not None and waiting is seen:
                 waiting[0] -= elapsed
                 if self._process.poll() is not None:
@@ -227,7 +227,7 @@ class WorkerProcess:
                     return self._kill_for(
                         Status.TIMED_OUT, f"gave no answer in {self._timeout * self._patience:g} s"
                     )
-                elif (self._has_greeted or is_rare_tick) and self._memory() > limit:
+                elif (self._has_greeted or is_rare_tick) and self._memory(is_rare_tick) > limit:
                     return self._kill_for_memory(limit)
             elif self._is_ahead and is_rare_tick and self._memory() > limit:
                 return self._kill_for_memory(limit)
@@ -242,8 +242,8 @@ class WorkerProcess:
         self._killed_for = status, f"{reason}, and was stopped."
         self._kill()
 
-    def _memory(self) -> int:
-        return memory_of(self._process.pid)
+    def _memory(self, with_children: bool = True) -> int:
+        return memory_of(self._process.pid, with_children)
 
 
 def patience_for(weights: int) -> float:
@@ -251,13 +251,14 @@ def patience_for(weights: int) -> float:
     return max(1.0, round(weights / 1e9, 1))
 
 
-def memory_of(pid: int) -> int:
+def memory_of(pid: int, with_children: bool = True) -> int:
     """Returns the resident bytes of a process and its children."""
     import psutil
 
     try:
         process = psutil.Process(pid)
-        return sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
+        children = process.children(recursive=True) if with_children else []
+        return sum(member.memory_info().rss for member in (process, *children))
     except psutil.Error:
         return 0
 

@@ -9,20 +9,22 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed, Reading, Reason
-from dtypecheck_reference.allowed.masks import anywhere
+from dtypecheck_reference.allowed.masks import anywhere, everywhere
 from dtypecheck_reference.allowed.rounding import fits_precision, ulp, widened
 from dtypecheck_reference.dtypes import Array, at, dtype_of
 from dtypecheck_reference.interpreter.operators import conventional, tensors_of
+from dtypecheck_reference.mapping.maps import parts_of
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
 from ..verdicts import Judgement, Verdict, Witness
 from .deferred import DeferredAllowance, Region, unconstrained_count
-from .elements import Grade, follows, grade, narrower_type
+from .elements import Grade, follows, grade, narrower_type, same_elements
 from .text import allowed_text, element_text, type_text, value_text
 
 PASSED = Judgement(Verdict.PASS)
 _MOST_OPERANDS_SHOWN = 4
+_MOST_AT_ONCE = 2**22  # An exact tensor with more elements, such as moved weights, is compared in parts.
 _VERDICTS = {
     Grade.IMPRECISE: Verdict.IMPRECISE,
     Grade.UNSPECIFIED: Verdict.UNSPECIFIED,
@@ -124,6 +126,10 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
     if isinstance(allowance, DeferredAllowance):
         slabs = allowance.slabs(actual)
         return worst([_judge_region(name, slab, actual, operands, part) for part, slab in slabs])
+    if actual.size > _MOST_AT_ONCE and allowance.is_exact and not allowance.check:
+        parts = parts_of(allowance.value)
+        if all(everywhere(same_elements(allowance.value[part], actual[part])) for part in parts):
+            return PASSED
     return _judge_region(name, allowance, actual, operands)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import FLOAT16, Array, dtype_of
 from dtypecheck_reference.feeds import type_of
-from dtypecheck_reference.mapping.maps import in_parts
+from dtypecheck_reference.mapping.maps import once_for_weights, parts_of
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
@@ -74,12 +74,13 @@ def _wiring_key(
     return tuple(parts)
 
 
+@once_for_weights
 def _range_of(tensor: Array) -> Hashable:
     if not tensor.size:
         return None
     if tensor.dtype.kind in "Oc":
         return object()  # It equals no other key.
-    ends = np.array([_ends_of(part) for part in in_parts(tensor)])
+    ends = np.array([_ends_of(np.asarray(tensor[part])) for part in parts_of(tensor)])
     low, high = ends.min().item(), ends.max().item()
     if not (math.isfinite(low) and math.isfinite(high)):
         return repr((low, high))

@@ -14,6 +14,8 @@ from dtypecheck_reference.graphs.index import GraphIndex
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import declare
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.mapping.maps import in_row_order
+from dtypecheck_reference.nesting import each
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
 
@@ -132,7 +134,8 @@ class IndexedGraph(GraphIndex):
         return self.cut_unjudged([index], values, types, shapes)
 
     def _editor(self, indices: Sequence[int], values: Mapping[str, Value]) -> CaseEditor | None:
-        operands = {name: values[name] for name in self.boundary(indices)}
+        # A transposed table is put in order once, and not for each backend.
+        operands = {name: each(in_row_order, values[name]) for name in self.boundary(indices)}
         optionals = {port.name: port.type for port in self.graph.inputs if port.type and port.type.optional}
         for name, value in operands.items():
             is_known = name in optionals or type_of(value)

@@ -9,6 +9,7 @@ import numpy as np
 
 from dtypecheck_reference.allowed.reduced_precision import REDUCED_PRECISIONS
 from dtypecheck_reference.dtypes import BFLOAT16, Array, dtype_of
+from dtypecheck_reference.mapping.maps import in_row_order, once_for_weights
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
 
@@ -19,6 +20,7 @@ from ..structure.flow import drawing_nodes
 from .limits import FINEST
 
 _BLOCKS = 512  # A summary divides its tensor into this many blocks.
+_MOST_CONVERTED = 2**25
 
 
 class EvaluationRecord:
@@ -74,17 +76,18 @@ class EvaluationRecord:
         return min(self.precision(name), stand_in.precision if stand_in else FINEST)
 
 
+@once_for_weights
 def summary_of(tensor: Array) -> Array:
     """Returns the first, least and greatest element of each block.
 
     None moves further than the elements do.
     """
-    flat = tensor.reshape(-1)
+    flat = in_row_order(tensor).reshape(-1)
     if flat.size <= 3 * _BLOCKS:
         return flat.copy()
     starts = np.arange(_BLOCKS, dtype=np.int64) * flat.size // _BLOCKS
+    # numpy compares float16 one element at a time, which takes longer than converting it.
+    points = flat.astype(np.float32) if flat.dtype == np.float16 and flat.size <= _MOST_CONVERTED else flat
     with np.errstate(all="ignore"):
-        return np.concatenate(
-            [flat[starts], *(end.reduceat(flat, starts) for end in (np.minimum, np.maximum))],
-            dtype=flat.dtype,
-        )
+        ends = (end.reduceat(points, starts).astype(flat.dtype) for end in (np.minimum, np.maximum))
+        return np.concatenate([flat[starts], *ends])
