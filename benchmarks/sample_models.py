@@ -41,10 +41,20 @@ def downloaded(repository, name, path):
     path.write_bytes(Path(hf_hub_download(repository, name)).read_bytes())
 
 
-def optimised(path):
+def optimised(path, to_float16=False):
     from onnxruntime.transformers.optimizer import optimize_model
 
-    optimize_model(hf_hub_download(*MINILM), "bert", 12, 384, opt_level=0).save_model_to_file(str(path))
+    model = optimize_model(hf_hub_download(*MINILM), "bert", 12, 384, opt_level=0)
+    if to_float16:
+        model.convert_float_to_float16()
+    model.save_model_to_file(str(path))
+
+
+def optimised_in_int8(path):
+    from onnxruntime.quantization import quantize_dynamic
+
+    optimised(path)
+    quantize_dynamic(path, path, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT})
 
 
 def in_four_bits(path):
@@ -165,6 +175,8 @@ MODELS = {
     "minilm-float16": partial(in_float16, "minilm"),
     "minilm-quantised": partial(downloaded, MINILM[0], "onnx/model_quantized.onnx"),
     "minilm-optimised": optimised,
+    "minilm-optimised-float16": partial(optimised, to_float16=True),
+    "minilm-optimised-int8": optimised_in_int8,
     "minilm-4-bit": in_four_bits,
     "resnet": resnet,
     "resnet-qdq": resnet_qdq,

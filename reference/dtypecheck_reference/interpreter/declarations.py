@@ -29,6 +29,33 @@ class AccuracyLevel(DeclaredAccuracy):
         return _int8_error(first, node.attributes["block_size"])
 
 
+class ExpertAccuracy(DeclaredAccuracy):
+    reason = "QMoE may round its activations to int8 for blocks of 8 bits, or of 4 under accuracy_level 4"
+
+    def covers(self, node: Node) -> bool:
+        if node.op != "QMoE" or node.attributes["quant_type"] != "int":
+            return False
+        usual = node.attributes["expert_weight_bits"]
+        widths = {node.attributes.get(f"fc{layer}_expert_weight_bits") or usual for layer in (1, 2)}
+        is_rounded = 8 in widths or (4 in widths and node.attributes["accuracy_level"] == _INT8_LEVEL)
+        return is_rounded and node.attributes["block_size"] > 0
+
+    def inside(self, node: Node) -> list[DeclaredAccuracy]:
+        return [_Int8Products(self.graph, node.attributes["block_size"])]
+
+
+class _Int8Products(DeclaredAccuracy):
+    def __init__(self, graph: Graph, block_size: int) -> None:
+        super().__init__(graph)
+        self._block_size = block_size
+
+    def covers(self, node: Node) -> bool:
+        return node.op == "Gemm"
+
+    def operand_error(self, node: Node, first: Allowance) -> Array:
+        return _int8_error(first, self._block_size)
+
+
 class FusedWeights(DeclaredAccuracy):
     reason = "by default, onnxruntime makes this a MatMulNBits that rounds its input to int8"
 
@@ -85,5 +112,5 @@ DECLARATIONS: dict[str, type[DeclaredAccuracy]] = {"fused-weights": FusedWeights
 
 def accuracies_for(graph: Graph, names: Iterable[str] = ()) -> list[DeclaredAccuracy]:
     """Returns those that cover some node, among what the model itself declares and what a backend names."""
-    accuracies = [AccuracyLevel(graph), *(DECLARATIONS[name](graph) for name in names)]
+    accuracies = [AccuracyLevel(graph), ExpertAccuracy(graph), *(DECLARATIONS[name](graph) for name in names)]
     return [one for one in accuracies if any(map(one.covers, graph.walk()))]

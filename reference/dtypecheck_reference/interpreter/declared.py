@@ -28,6 +28,10 @@ class DeclaredAccuracy:
         """It is also asked about the nodes that define a vendor's operator."""
         raise NotImplementedError
 
+    def inside(self, node: Node) -> Sequence[DeclaredAccuracy]:
+        """Returns what holds only for the nodes that define this vendor's node, which it covers."""
+        return ()
+
     def operand_error(self, node: Node, first: Allowance) -> Array | None:
         return None
 
@@ -46,6 +50,14 @@ def declared(accuracies: Sequence[DeclaredAccuracy]) -> Iterator[None]:
         yield
     finally:
         _IN_FORCE.reset(before)
+
+
+@contextmanager
+def declared_inside(node: Node) -> Iterator[bool]:
+    """Adds what is declared for the definition of a vendor's node, and tells whether there is any."""
+    added = [inner for one in covering(node) for inner in one.inside(node)]
+    with declared([*_IN_FORCE.get(), *added]):
+        yield bool(added)
 
 
 def covering(node: Node) -> Sequence[DeclaredAccuracy]:

@@ -16,6 +16,7 @@ from ..graphs.vendor_bodies import vendor_body
 from ..nesting import each
 from ..vendor.bodies import OtherReading
 from .combinators.readings import or_if_different
+from .declared import declared_inside
 from .evaluation import Scope, evaluate_node
 from .noise import NOISE, disturbed_by
 from .operators import EXACT, OPERATORS
@@ -28,21 +29,21 @@ def by_definition(node: Node, inputs: Sequence[Allowance | None], bounded: bool)
     for name, holds in _results(body.conditions, operands, bounded=False).items():
         if not holds.value.all():
             raise InvalidInput(body.requirements[name])
-    if not bounded:
-        results = _results(body.graph, operands, bounded)
-    else:
-        results = _results(body.graph_with_readings, operands, bounded)
-        for reading in body.readings:
-            results[reading.output] = _with_reading(reading, results)
+    with declared_inside(node) as is_rough:
+        results = _results(body.graph_with_readings if bounded else body.graph, operands, bounded, is_rough)
+    for reading in body.readings if bounded else ():
+        results[reading.output] = _with_reading(reading, results)
     return [results.get(name) for name in body.outputs]
 
 
-def _results(graph: Graph, operands: Mapping[str, Allowance], bounded: bool) -> dict[str, Allowance]:
-    # Noise on the node as a whole stands for its roundings. Only a tie inside needs noise of its own.
+def _results(
+    graph: Graph, operands: Mapping[str, Allowance], bounded: bool, is_rough: bool = False
+) -> dict[str, Allowance]:
+    # Noise on the node as a whole stands for its roundings, but not for a tie or a declared error inside.
     noise = NOISE.get()
     has_ties = noise and any(has_trait(node.op, Trait.QUANTIZES) for node in graph.nodes)
     try:
-        with disturbed_by(noise if has_ties else None):
+        with disturbed_by(noise if has_ties or is_rough else None):
             outputs = Scope({}, bounded, evaluate=_inner_step if bounded else None).run(graph, operands)
     except ModelError as error:  # The user's model has none of the nodes that the message would name.
         raise type(error)(error.problem or str(error)) from None
@@ -51,7 +52,7 @@ def _results(graph: Graph, operands: Mapping[str, Allowance], bounded: bool) -> 
 
 def _inner_step(node: Node, inputs: Sequence[Allowed], scope: Scope) -> list[Allowed]:
     """Within one node arithmetic may be wider, so a result also passes as it was before its rounding."""
-    results = evaluate_node(node, inputs, scope)
+    results = evaluate_node(node, inputs, replace(scope, evaluate=_inner_step))
     if node.op == "Cast" and isinstance(x := inputs[0], Allowance) and isinstance(y := results[0], Allowance):
         if x.dtype.is_float and BFLOAT16.precision <= y.dtype.precision < x.dtype.precision:
             low, high = x.spans[Tier.PASS]
