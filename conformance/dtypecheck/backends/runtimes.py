@@ -135,6 +135,13 @@ RUNTIMES = {
             numpy_2_since="1.19",
         ),
         _rewriter("onnxruntime-float16", "onnxruntime", numpy_2_since="1.19"),
+        _rewriter(
+            "onnxruntime-transformers",
+            "onnxruntime",
+            options={"model_type": ANYTHING},
+            also_needs=(*_ONNX, "sympy"),
+            numpy_2_since="1.19",
+        ),
         Runtime("worker", "", options=None),
         Runtime(
             "program",

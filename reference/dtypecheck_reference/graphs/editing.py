@@ -18,7 +18,7 @@ from .loading import opsets_of
 from .local_functions import inline_local_functions
 from .names import Names, names_in, rename
 from .protos import make_node, remove_where
-from .walking import defined_names, graphs_in, names_read, overridable_names
+from .walking import defined_names, graphs_in, names_read, nodes_of, overridable_names
 
 FIRST_IR_WITH_CONSTANTS = 4  # Before it, every initializer is an input.
 
@@ -69,6 +69,13 @@ class GraphEditor:
         entry = next((one for one in imports if domain_of(one.domain) == domain), None)
         (imports.add(domain=domain) if entry is None else entry).version = self.opsets[domain] = version
         self.require_ir(first_ir_version({domain: version}))
+
+    def move_to_domain(self, ops: Collection[str], domain: str, source: str = "") -> None:
+        """Has the nodes of these operators name another domain, in every scope."""
+        self.set_opset(self.opsets.get(domain, 1), domain)
+        for node in nodes_of(self.model):
+            if node.op_type in ops and domain_of(node.domain) == source:
+                node.domain = domain
 
     def require_ir(self, version: int) -> None:
         if self.model.ir_version < version:

@@ -17,7 +17,7 @@ from ..outcomes import Misdeclared, Outcome, RewriterInfo, Rewritten, Status
 from ..requests import Runs
 from .declarations import declared_ports, misdeclared, values_of
 from .equivalence import is_alike
-from .validity import changed_input, checker_message, interface_changes, own_operator
+from .validity import changed_input, checker_message, in_own_domain, interface_changes
 
 
 class _Unrunnable(Exception):
@@ -46,11 +46,9 @@ def kept_feeds(graph: Graph, feeds: Mapping[str, Value]) -> dict[str, Value]:
 def _run(before: ModelProto, after: ModelProto, runs: Runs, tool: RewriterInfo) -> Outcome:
     if loss := next(interface_changes(before, after), ""):
         raise _Unrunnable(Status.INVALID, loss)
-    if operator := own_operator(after, tool.own_operators):
-        raise _Unrunnable(Status.UNCARRIED, f"uses {operator}, which the interpreter does not have")
     is_checked = not tool.only_annotates and before != after
     if is_checked:
-        _check(before, after, infer=False)
+        _check(before, after, tool, infer=False)
     _check_overrides(before, after, runs)
     try:
         if change := changed_input(before, after):
@@ -60,10 +58,10 @@ def _run(before: ModelProto, after: ModelProto, runs: Runs, tool: RewriterInfo) 
     except (Unsupported, TooLarge) as error:
         raise _Unrunnable(Status.UNCARRIED, f"is beyond the interpreter: {error}") from None
     except ModelError as error:
-        _check(before, after, infer=True)
+        _check(before, after, tool, infer=True)
         raise _Unrunnable(Status.INVALID, f"cannot be run: {error}") from None
     if is_checked:
-        _check(before, after, infer=True)
+        _check(before, after, tool, infer=True)
     if tool.only_annotates:
         is_unchanged = all(port.shape is None for port in graph.outputs)
     else:
@@ -74,8 +72,9 @@ def _run(before: ModelProto, after: ModelProto, runs: Runs, tool: RewriterInfo) 
     return Outcome(Status.RAN, outputs=outputs, rewritten=Rewritten(after, is_unchanged, misdeclaration))
 
 
-def _check(before: ModelProto, after: ModelProto, *, infer: bool) -> None:
-    if (words := checker_message(after, infer=infer)) and not checker_message(before, infer=infer):
+def _check(before: ModelProto, after: ModelProto, tool: RewriterInfo, *, infer: bool) -> None:
+    words = checker_message(in_own_domain(after, tool.own_operators), infer=infer)
+    if words and not checker_message(in_own_domain(before, tool.own_operators), infer=infer):
         raise _Unrunnable(Status.INVALID, f"is rejected by ONNX's checker: {words}")
 
 

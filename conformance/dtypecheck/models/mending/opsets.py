@@ -9,7 +9,6 @@ from onnx import ModelProto, version_converter
 from dtypecheck_reference.domains import MICROSOFT
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import default_opset
-from dtypecheck_reference.graphs.walking import nodes_of
 from dtypecheck_reference.vendor.declaring import definitions
 
 # What the definitions use of later opsets has function bodies that this one can hold.
@@ -23,18 +22,10 @@ def with_defining_opset(model: ModelProto) -> ModelProto | None:
     # The converter refuses what the default domain does not have, and passes over other domains.
     misplaced = {name for name, one in definitions().items() if one.in_default_domain}
     editor = GraphEditor(deepcopy(model))
-    editor.set_opset(editor.opsets.get(MICROSOFT, 1), MICROSOFT)
-    _move(editor.model, misplaced, MICROSOFT)
+    editor.move_to_domain(misplaced, MICROSOFT)
     try:
         editor = GraphEditor(version_converter.convert_version(editor.model, DEFINING_OPSET))
     except (RuntimeError, version_converter.ConvertError):
         return None
-    _move(editor.model, misplaced, "")
-    editor.set_opset(DEFINING_OPSET)
+    editor.move_to_domain(misplaced, "", MICROSOFT)
     return editor.model
-
-
-def _move(model: ModelProto, ops: set[str], domain: str) -> None:
-    for node in nodes_of(model):
-        if node.op_type in ops and node.domain in ("", MICROSOFT):
-            node.domain = domain
