@@ -1,5 +1,6 @@
 """A decoder with a KV cache runs a prefill and decode steps, with no flag."""
 
+import itertools
 import re
 import subprocess
 import sys
@@ -15,9 +16,9 @@ from dtypecheck.models.evaluating.evaluator import ModelEvaluator
 from dtypecheck.models.evaluating.fed_model import FedModel
 from dtypecheck.models.evaluating.sizes import with_fitting_sizes
 from dtypecheck.models.spread.evaluations import record_evaluation
-
-from . import decoders
-from .decoders import APPEND, ATTEND, BUILT, HEADS, PAST, PLAIN, PRESENT, TOKENS
+from dtypecheck.repro.writing import repro
+from tests.models import decoders
+from tests.models.decoders import APPEND, ATTEND, BUILT, HEADS, PAST, PLAIN, PRESENT, TOKENS
 
 WRONG = Path(__file__).with_name("wrong_decoding.py")
 NAMES = (
@@ -74,7 +75,7 @@ def test_each_step_gets_the_present_of_the_one_before(saved, source):
     assert [step["position_ids"].tolist() for step in steps] == [[list(range(16))], [[16]], [[17]]]
     # GroupQueryAttention takes the mask's sum for a length, so it gets no padding.
     assert steps[2]["attention_mask"].tolist() == [[1] * 15 + [int(source is BUILT), 1, 1]]
-    for before, after in zip(steps, steps[1:], strict=False):
+    for before, after in itertools.pairwise(steps):
         assert np.array_equal(after["past_key"], before["present_key"])
         assert np.array_equal(after["past_value"], before["present_value"])
 
@@ -170,7 +171,7 @@ def test_a_wrong_declared_shape_is_named_and_shrunk(saved, tmp_path):
     first = next(x for x in dtypecheck.check(path, ["onnxruntime"]).results if x.verdict.fails())
     assert (first.id, first.verdict) == ("decode-1/graph", "error")
     assert "[1, 2, 17, 8] is declared as [batch, 2, new, 8], with new=1, for 'all'" in first.cause
-    made = dtypecheck.repro(path, "onnxruntime", tmp_path / "repro")
+    made = repro(path, "onnxruntime", tmp_path / "repro")
     small = onnx.load(tmp_path / "repro" / "model.onnx")
     assert len(small.graph.node) <= 5 and small.ByteSize() < 1000 and "all" in made.nodes
     assert "whoever wrote or exported" in (tmp_path / "repro" / "report.md").read_text(encoding="utf-8")

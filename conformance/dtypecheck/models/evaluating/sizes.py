@@ -18,7 +18,7 @@ from dtypecheck_reference.tensors import Value
 
 from ..loading.inputs import DEFAULT_EXTENT, extents_of, resized
 from ..loading.reading import DataSet
-from ..loading.steps import at_step, first_steps, last_step, with_one_batch
+from ..loading.steps import at_last_step, at_step, first_steps, with_one_batch
 from ..structure.decoders import Decoder, Role, decoder_of
 from .evaluator import ModelEvaluator
 from .indexed_graph import IndexedGraph
@@ -126,12 +126,12 @@ def _first_step(search: _SizeSearch, data: DataSet, decoder: Decoder) -> DataSet
     search = replace(search, enough=_nodes_of_first_layers(search.indexed, decoder))
     data = with_one_batch(graph, data, decoder)
     for first in first_steps(graph, data, decoder):
-        last = at_step(graph, data, last_step(first), seed)
+        last = at_last_step(graph, data, first, seed)
         # The batch is no suspect, and a size of it that fits by chance would only slow the check.
         suspects = tuple(name for name in last.free if name != _batch_symbol(graph, decoder))
         found = search.from_failure(search.attempt(replace(last, free=suspects)), _MOST_TRIES_OF_A_STEP)
         if found is not None:
-            found = at_step(graph, found, first, seed)
+            found = at_step(graph, replace(data, sizes=found.sizes), first, seed)
             if first.count == 1 or search.attempt(found).error is None:
                 return found
     return None

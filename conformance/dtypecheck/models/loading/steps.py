@@ -61,12 +61,13 @@ def at_step(graph: Graph, data: DataSet, step: Step, seed: int) -> DataSet:
     return resized(graph, replace(data, step=step, free=free), sizes, seed)
 
 
-def last_step(first: Step) -> Step:
-    """Returns the longest step that follows, if the caches grow by every token."""
+def at_last_step(graph: Graph, data: DataSet, first: Step, seed: int) -> DataSet:
+    """Returns generated inputs for the longest step that follows, if the caches grow by every token."""
     if first.count == 1:
-        return first
+        return at_step(graph, data, first, seed)
     new = first.decoder.fixed_new or 1
-    return replace(first, past=first.past + first.new + (first.count - 2) * new, new=new)
+    last = replace(first, past=first.past + first.new + (first.count - 2) * new, new=new)
+    return at_step(graph, replace(data, generated=(*data.generated, *first.decoder.changing)), last, seed)
 
 
 def next_step(graph: Graph, data: DataSet, outputs: Mapping[str, Value], seed: int) -> DataSet | None:
@@ -82,8 +83,7 @@ def next_step(graph: Graph, data: DataSet, outputs: Mapping[str, Value], seed: i
     masks = {name: np.asarray(inputs[name]) for name, role in decoder.roles.items() if role is Role.MASK}
     past, number = max(lengths, default=step.past + step.new), step.number + 1
     step = Step(decoder, past, decoder.fixed_new or 1, number, step.count, masks)
-    changing = {*decoder.roles, *(name for name, _ in decoder.lengths)}
-    generated = tuple(sorted(changing - {cache.past.name for cache in decoder.caches}))
+    generated = tuple(sorted(decoder.changing - {cache.past.name for cache in decoder.caches}))
     return at_step(graph, replace(data, inputs=inputs, outputs={}, generated=generated), step, seed + number)
 
 

@@ -102,7 +102,7 @@ def mend(
         evaluator = stack.enter_context(ModelEvaluator(proto, started))
         if not is_narrowed:
             sets = [with_fitting_sizes(graph, data, evaluator, seed) for data in sets]
-            sets += [resized(graph, sets[0], {}, seed + 1)] if sets[0].generated else []
+            sets += _second_set(FedModel(proto, graph, sets[0], evaluator, seed))
         originals = [FedModel(proto, graph, data, evaluator, seed) for data in sets]
         report.not_mended += (overflowing := list(overflowing_outputs(originals, casts)))
         mended = None if overflowing else _Mender(originals, started, report, is_narrowed).run(free_batch)
@@ -111,6 +111,14 @@ def mend(
         data = save_model(mended, target, _input_files([path, source], inputs), bool(external))
         report.written, report.external_data = True, str(data) if data else None
     return report
+
+
+def _second_set(first: FedModel) -> list[DataSet]:
+    """Returns a decoder's next step, since its prefill reads no cache, or else other generated inputs."""
+    data = first.data
+    if data.step and data.step.count > 1 and (second := first.after(outputs_of(first).values)):
+        return [second.data]
+    return [resized(first.graph, data, {}, first.seed + 1)] if data.generated else []
 
 
 def refuse_overwriting(target: Path, models: Sequence[Path | None], inputs: Sequence[str]) -> None:

@@ -59,6 +59,11 @@ class Decoder:
     takes_padding: bool  # A model that sums its mask takes no padding before a token.
 
     @property
+    def changing(self) -> set[str]:
+        """These inputs differ from step to step."""
+        return {*self.roles, *(name for name, _ in self.lengths)}
+
+    @property
     def has_branches(self) -> bool:
         return not {Role.TRUE_WITH_A_PAST, Role.FALSE_WITH_A_PAST}.isdisjoint(self.roles.values())
 
