@@ -52,7 +52,7 @@ def forget_extents(port: ValueInfoProto) -> None:
 
 
 def make_node(
-    op: str, inputs: Sequence[str], outputs: Sequence[str], opset: int | Opsets, **attributes: Any
+    op: str, inputs: Sequence[str], outputs: Sequence[str], opset: int | Opsets, /, **attributes: Any
 ) -> NodeProto:
     """Attributes take the type that the schema gives them; an array becomes a tensor in `raw_data`."""
     signature = signature_of(op, opset if isinstance(opset, int) else opset[domain_for(op)])

@@ -45,7 +45,7 @@ class VendorBody:
         for reading in reversed(self._body.readings):  # One reading may have others, which are stated first.
             if reading.output in (*self.outputs, *(one.other for one in self.readings)):
                 self.readings.insert(0, reading)
-        self.requirements = self._body.requirements
+        self.requirements, self.rescalings = self._body.requirements, self._body.rescalings
 
     @cached_property
     def function(self) -> FunctionProto:

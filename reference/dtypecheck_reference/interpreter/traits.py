@@ -43,6 +43,7 @@ class Trait(enum.Flag):
     COMMUTES = enum.auto()  # The order of its operands does not matter.
     JUMPS = enum.auto()  # Its float result jumps at some values of an operand.
     QUANTIZES = enum.auto()  # It rounds to the levels of its output's type, and saturates there.
+    FINDS_SCALE = enum.auto()  # It rounds its first input to levels, with a scale that it finds from that.
     FRACTIONAL = enum.auto()  # It takes integers, although the true result need not be whole.
 
     # These say where it is linear. `mend --free-batch` concludes from them what happens at sizes that it

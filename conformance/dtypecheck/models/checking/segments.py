@@ -96,8 +96,8 @@ def _checkpoints(record: EvaluationRecord) -> tuple[list[str], bool]:
     Runtimes keep these when they fuse: levels, or the floats that a node finds its own scale for.
     """
     indexed = record.indexed
-    nodes = (node for node in indexed.nodes if has_trait(node.op, Trait.QUANTIZES))
-    found = {node.inputs[0] if node.op == "DynamicQuantizeLinear" else node.outputs[0] for node in nodes}
+    nodes = (node for node in indexed.nodes if has_trait(node.op, Trait.QUANTIZES | Trait.FINDS_SCALE))
+    found = {node.inputs[0] if has_trait(node.op, Trait.FINDS_SCALE) else node.outputs[0] for node in nodes}
     found -= {*indexed.static, *(port.name for port in indexed.graph.outputs)}
     names, size = list[str](), 0
     for name in filter(found.__contains__, record.summaries):

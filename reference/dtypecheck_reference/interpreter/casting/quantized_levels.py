@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from ...allowed import Allowance, Band, Real, Reason, Tier, carry, monotone
-from ...allowed.radii import Radii
+from ...allowed.radii import Radii, own_error
 from ...allowed.rounding import nearest, widened
 from ...dtypes import Array, DType
 from ..combinators.branches import where
 from .conversion import convert, or_extremes
+
+_SCALE_ROUNDINGS = 4  # the product of two scales, its quotient by the third, and the result
 
 
 def centred(x: Allowance, zero: Allowance | None, bounded: bool) -> Real:
@@ -34,6 +36,17 @@ def quotient(x: Real, scale: Real) -> Real:
         return x / scale
     product = x * Real(np.where(exact, 1 / scale.value, 1.0), x.dtype, reason=scale.reason)
     return product if exact.all() else where(exact, product, x / scale)
+
+
+def with_combined_scales(scaled: Real, scales: DType) -> Real:
+    """Allows for a runtime that first makes one factor of all the scales, in their type."""
+    slack = own_error(_SCALE_ROUNDINGS * 2.0**-scales.precision, 1.0, scales)
+    return scaled * Real(np.ones((), np.float64), scaled.dtype, slack)
+
+
+def or_other_tie(scaled: Real) -> Real:
+    """Lets an exact tie go either way, for an operator whose text names no rounding."""
+    return replace(scaled, radii=Radii(hazard=np.abs(scaled.value) * 2.0**-40), hazard=Reason.TIE)
 
 
 def quantized(

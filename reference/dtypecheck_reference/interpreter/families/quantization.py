@@ -107,7 +107,7 @@ def dequantize_linear(
     f"the scale by its formula; then {_QUOTIENT}",
     unspecified="an empty input, or a scale that is infinite or subnormal: levels of 0 or 255; "
     "NaN anywhere: the scale of some of the numbers, and any level",
-    traits=Trait.QUANTIZES | Trait.CONVERTS,
+    traits=Trait.QUANTIZES | Trait.FINDS_SCALE | Trait.CONVERTS,
 )
 def dynamic_quantize_linear(x: Allowance, *, scope: Scope) -> tuple[Allowance, Allowance, Allowance]:
     def highest(values: Array) -> Array:

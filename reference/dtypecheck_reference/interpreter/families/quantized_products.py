@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...allowed import Allowance, Real, Reason, carry, monotone
-from ...allowed.radii import Radii, own_error
 from ...dtypes import FLOAT32, FLOAT64, INT32, Array
 from ...errors import InvalidInput
 from ...shapes import broadcast_shape
 from ..casting.conversion import truncated
-from ..casting.quantized_levels import centred, is_power_of_two, quantized
+from ..casting.quantized_levels import centred, is_power_of_two, or_other_tie, quantized, with_combined_scales
 from ..evaluation import Scope
 from ..operators import SUM, Family
 from ..traits import Trait
@@ -26,7 +24,6 @@ from .linalg import matrix_product
 family = Family("quantized_products")
 
 _LARGEST_TERM = 255 * 255
-_SCALE_ROUNDINGS = 4  # the product of two scales, its quotient by the third, and the result
 _OVERFLOW = "a sum that may pass 32 bits"
 _REQUANTIZED = f"{SUM} in float32, scaled in the scales' type, exact for powers of two, rounded to nearest"
 
@@ -113,8 +110,7 @@ def qlinear_conv(
             _QuantizedFactor(bias, None, Allowance(product.value) if exact else product.allowance())
         )
     scaled = _scaled_sums(partial(conv, **geometry), factors, y_scale, math.prod(w.shape[1:]), scope.bounded)
-    if scaled.radii is None:  # the text names no rounding, so an exact tie may go either way
-        scaled = replace(scaled, radii=Radii(hazard=np.abs(scaled.value) * 2.0**-40), hazard=Reason.TIE)
+    scaled = or_other_tie(scaled) if scaled.radii is None else scaled
     return quantized(scaled, scaled.value, _fitted(y_zero, scaled.shape, None), y_zero.dtype)
 
 
@@ -152,8 +148,7 @@ def _scaled_sums(
     scaled: Real = sums / Real.of(_fitted(y_scale, sums.shape, None), FLOAT32, traced)
     if not traced:
         return Real(scaled.value, FLOAT32, bounded=bounded)
-    slack = own_error(_SCALE_ROUNDINGS * 2.0**-y_scale.dtype.precision, 1.0, y_scale.dtype)
-    scaled = scaled * Real(np.ones((), np.float64), FLOAT32, slack)
+    scaled = with_combined_scales(scaled, y_scale.dtype)
     return scaled.unspecified(_may_overflow(function, factors, terms), Reason.INTEGER_OVERFLOW)
 
 

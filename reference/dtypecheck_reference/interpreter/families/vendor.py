@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from operator import itemgetter
+from functools import reduce
+from operator import itemgetter, or_
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..declared import covering
 from ..evaluation import Scope
 from ..formulas.block_weights import BlockWeights
 from ..operators import Family
+from ..traits import Trait
 from ..vendor_calls import by_definition
 
 _DEFINED = "the errors of the standard operators that define it"
@@ -111,6 +113,7 @@ _FOR_LARGE_WEIGHTS: dict[str, Callable[..., Any]] = {
     "GatherBlockQuantized": gather_block_quantized,
 }
 for _name, _definition in definitions().items():
+    _traits = reduce(or_, (Trait[one] for one in _definition.traits.split()), Trait.NONE)
     Family(_definition.family).operator(
-        full_name(MICROSOFT, _name), _DEFINED, unspecified=_definition.unspecified
+        full_name(MICROSOFT, _name), _DEFINED, unspecified=_definition.unspecified, traits=_traits
     )(_FOR_LARGE_WEIGHTS.get(_name, defined))
