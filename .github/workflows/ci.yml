@@ -90,6 +90,19 @@ jobs:
           path: proposed
           overwrite: true
 
+  webgpu:
+    name: onnxruntime's WebGPU provider, on a software Vulkan driver
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v3
+      - run: python -m pip install tox
+      - run: tox -e webgpu
+
   reusable:
     name: The reusable workflow and its action, as a runtime's repository uses them
     uses: ./.github/workflows/conformance.yml

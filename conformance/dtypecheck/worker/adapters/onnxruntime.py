@@ -14,7 +14,7 @@ from ..adapter import LACKS, Adapter, Run, is_exact
 from ..arrays import Value, from_array_or_bytes
 from ..wire import message
 from .ort_passes import JOINED_PASSES
-from .ort_providers import CPU, NO_RETRY, Provider, placement_in, session_on
+from .ort_providers import CPU, NEEDS_THE_CPU, NO_RETRY, Provider, placement_in, session_on
 from .ort_values import densified, feed_of, infer_narrow, is_narrow
 
 _AS_MANY_AS_CORES = 0
@@ -61,7 +61,7 @@ class RuntimeAdapter(Adapter):
         "Invalid tensor data type",
         "Failed to construct locale",  # the machine lacks it
         "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 before opset 7
-        "fallback to CPU EP has been explicitly disabled",
+        NEEDS_THE_CPU,
         "Provider type for .* is not set",  # No provider has a kernel.
     )
     noise = (

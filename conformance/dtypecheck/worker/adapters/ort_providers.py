@@ -19,6 +19,7 @@ _CUDA, _OPENVINO, _WEBGPU = (f"{name}ExecutionProvider" for name in ("CUDA", "Op
 _WITH_TF32 = (_CUDA, "TensorrtExecutionProvider", "NvTensorRTRTXExecutionProvider")
 _RELEASE = tuple(map(int, ort.__version__.split(".")[:2]))
 NO_RETRY: dict[str, Any] = {"enable_fallback": 0} if _RELEASE >= (1, 8) else {}
+NEEDS_THE_CPU = "fallback to CPU EP has been explicitly disabled"
 _PREFIX = "provider."
 _WARNINGS, _FATAL_ONLY = 2, 4
 
@@ -44,7 +45,14 @@ def session_on(
         options.add_provider_for_devices([plugin_devices(plugin)[device]], given)
     else:
         more["providers"] = [(provider, given) if given else provider]
-    session = ort.InferenceSession(model, options, **more)
+    try:
+        session = ort.InferenceSession(model, options, **more)
+    except Exception as error:
+        if NEEDS_THE_CPU not in str(error):
+            raise
+        # The optimiser may have made a node that only the CPU has, which is no fault where it can fall back.
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        session = ort.InferenceSession(model, options, **more)
     if provider not in session.get_providers():
         raise RuntimeError(f"{provider} could not be set up.")
     return session
