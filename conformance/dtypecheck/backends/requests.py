@@ -45,6 +45,7 @@ class BackendInfo:
     setup: str = ""  # This says how it computes, if its default and exact settings may differ in that.
     loads_files: bool = False  # It can load a model from a path, with its external data.
     accuracy: tuple[str, ...] = ()  # It declares these rows of the interpreter's `DECLARATIONS`.
+    is_narrow_by_default: bool = False  # Its `float32` is narrower only through its default settings.
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,12 @@ PATTERN_WORDS = {COUNT: "a positive whole number of up to 9 digits", THREADS: "a
 ANYTHING = ".+"
 
 # Any backend takes these options. Each has a pattern for its value.
-COMMON_OPTIONS = {"python": ANYTHING, "memory": COUNT, "float32": "float32|tf32|float16|bfloat16"}
+COMMON_OPTIONS = {
+    "python": ANYTHING,
+    "memory": COUNT,
+    "float32": "float32|tf32|float16|bfloat16",
+    "declared-accuracy": "wgsl",
+}
 # A runtime takes this option if its own defaults are not the most exact that it can be.
 SETTINGS = {"settings": "default|exact"}
 PROVIDER_PREFIX = "provider."  # of the options that go to an execution provider as they are

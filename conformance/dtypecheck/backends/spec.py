@@ -146,7 +146,7 @@ def _check_options(runtime: Runtime, options: dict[str, str]) -> None:
                 raise UsageError(f"The backend {runtime.name} has no option {key!r}{suggestion(key, known)}")
         elif not re.fullmatch(known[key], value):
             choices = known[key].split("|")
-            wanted = PATTERN_WORDS.get(known[key], "a value")
+            wanted = PATTERN_WORDS.get(known[key], known[key] if known[key].isalpha() else "a value")
             wanted = f"one of {', '.join(choices)}" if len(choices) > 1 else wanted
             raise UsageError(f"The option {key} of {runtime.name} takes {wanted}, not {value!r}.")
     if "plugin" in known:

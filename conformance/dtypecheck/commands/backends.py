@@ -66,6 +66,6 @@ def _print_table() -> None:
         f"\n-b NAME@latest or -b NAME@VERSION installs a release in {environments_folder()}.\n"
         "-b also takes a .py file or a module with prepare(model, device) or rewrite(model),\n"
         "worker,command=COMMAND for a worker of your own, and program,command=COMMAND for any program.\n"
-        "A Python backend takes python=COMMAND to run in another Python, and any backend takes memory=MB\n"
-        "and float32=tf32|float16|bfloat16."
+        "A Python backend takes python=COMMAND to run in another Python, and any backend takes memory=MB,\n"
+        "float32=tf32|float16|bfloat16 and declared-accuracy=wgsl."
     )

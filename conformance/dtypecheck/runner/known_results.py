@@ -45,5 +45,7 @@ class KnownResults:
 def key_of(case: StoredCase, info: BackendInfo, outcomes: Sequence[Outcome], packed: str) -> str:
     """Digests all that a verdict depends on. `packed` has the digests of the first outcome's outputs."""
     said = [[value for name, value in vars(outcome).items() if name != "outputs"] for outcome in outcomes]
-    facts = ascii((case.id, case.digest, info.float32, info.accuracy, packed, said))
+    facts = ascii(
+        (case.id, case.digest, info.float32, info.is_narrow_by_default, info.accuracy, packed, said)
+    )
     return hashlib.blake2b(facts.encode(), digest_size=16).hexdigest()

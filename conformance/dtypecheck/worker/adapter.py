@@ -27,6 +27,9 @@ LACKS = (
     r"|only (\S+ ){0,6}?support|supports? only|no support)"
 )
 
+# OpenVINO takes these directly, and as a provider of onnxruntime.
+OPENVINO_EXACT_HINTS = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY"}
+
 # Python says this of a bug in a runtime that is written in it. It sounds like a refusal, but is none.
 _TYPE_ERRORS = re.compile(
     r"not supported between instances|unsupported (operand type|format string)|object does(n't| not) support"

@@ -13,6 +13,7 @@ from ..allowed.rounding import ulp, widened
 from ..dtypes import BFLOAT16, FLOAT16, INT8, Array
 from ..graphs.loading import Graph, Node
 from .declared import DeclaredAccuracy
+from .wgsl import Wgsl
 
 _HALF_TYPES, _INT8_LEVEL = {2: FLOAT16, 3: BFLOAT16}, 4
 
@@ -97,6 +98,16 @@ class FusedWeights(DeclaredAccuracy):
         return names
 
 
+class DynamicQuantisation(FusedWeights):
+    reason = "by default, OpenVINO rounds to int8 what it multiplies by quantised weights"
+
+    def covers(self, node: Node) -> bool:
+        return node.op == "MatMulNBits" or super().covers(node)
+
+    def operand_error(self, node: Node, first: Allowance) -> Array:
+        return _int8_error(first, first.shape[-1])  # It chooses its own groups, within a row.
+
+
 def _int8_error(x: Allowance, block_size: int) -> Array:
     """Each block of a row is scaled so that its largest element becomes 127, and is then rounded."""
     sizes = np.abs(finite_part(widened(x.value)))
@@ -107,7 +118,11 @@ def _int8_error(x: Allowance, block_size: int) -> Array:
     return np.asarray(largest[..., places // block_size] / (2 * INT8.max))
 
 
-DECLARATIONS: dict[str, type[DeclaredAccuracy]] = {"fused-weights": FusedWeights}
+DECLARATIONS: dict[str, type[DeclaredAccuracy]] = {
+    "fused-weights": FusedWeights,
+    "dynamic-quantisation": DynamicQuantisation,
+    "wgsl": Wgsl,
+}
 
 
 def accuracies_for(graph: Graph, names: Iterable[str] = ()) -> list[DeclaredAccuracy]:

@@ -32,6 +32,10 @@ class DeclaredAccuracy:
         """Returns what holds only for the nodes that define this vendor's node, which it covers."""
         return ()
 
+    def flushes(self, node: Node) -> bool:
+        """Tells whether a node that it covers may take its subnormal operands for zeros."""
+        return False
+
     def operand_error(self, node: Node, first: Allowance) -> Array | None:
         return None
 

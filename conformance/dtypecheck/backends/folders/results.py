@@ -90,4 +90,5 @@ def tail_of(path: Path) -> str:
 def stated_info(name: str, options: Mapping[str, str], platform: str) -> BackendInfo:
     """Describes a runtime that has no worker, from the options that the user gave."""
     version, float32 = options.get("version", "unknown"), options.get("float32", "float32")
-    return BackendInfo(name, version, options.get("platform") or platform, float32=float32)
+    accuracy = (options["declared-accuracy"],) if "declared-accuracy" in options else ()
+    return BackendInfo(name, version, options.get("platform") or platform, float32=float32, accuracy=accuracy)

@@ -23,7 +23,8 @@ def info_from(reply: Header, spec: BackendSpec) -> BackendInfo:
     if float32 not in (types := COMMON_OPTIONS["float32"].split("|")):
         words = f"it says that it computes float32 in {float32!r}, not one of {', '.join(types)}"
         raise WorkerLost(Status.CRASHED, words)
-    accuracy = _names(reply.get("accuracy"))
+    named = dict(spec.options).get("declared-accuracy")
+    accuracy = tuple(dict.fromkeys([*_names(reply.get("accuracy")), *filter(None, [named])]))
     if unknown := [name for name in accuracy if name not in DECLARATIONS]:
         words = f"it declares the accuracy {unknown[0]!r}, not one of {', '.join(DECLARATIONS)}"
         raise WorkerLost(Status.CRASHED, words)
@@ -45,6 +46,9 @@ def info_from(reply: Header, spec: BackendSpec) -> BackendInfo:
         _setup(str(reply.get("setup", "")), spec),
         reply.get("files") is True,
         accuracy,
+        is_narrow_by_default=spec.has_defaults
+        and float32 != "float32"
+        and "float32" not in dict(spec.options),
     )
 
 

@@ -12,7 +12,7 @@ from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
 from ...backends.outcomes import Outcome, Rewritten, Status
-from ..outputs.declared_accuracy import as_declared, with_declared_bounds
+from ..outputs.declared_accuracy import as_declared, as_narrow_by_default, with_declared_bounds
 from ..outputs.grading import PASSED, Operands, constrained_share, judge, worst
 from ..outputs.narrow_float32 import with_narrow_bounds
 from ..outputs.rewritten import reconsidered, with_constant_inputs
@@ -115,7 +115,8 @@ def trial_of(case: Case, outcome: Outcome, float32: str = "float32", accuracy: S
         return trial
     if found := with_declared_bounds(case, accuracy, float32):
         wider, accuracies = found
-        if not _trial_in(wider, outcome).judgement.verdict.fails():
+        verdict = _trial_in(wider, outcome).judgement.verdict
+        if not verdict.fails() and verdict is not trial.judgement.verdict:
             return replace(trial, judgement=as_declared(trial.judgement, accuracies))
     return trial
 
@@ -182,9 +183,12 @@ def _with_refusal_checked(executor: CaseExecutor) -> Trial:
 
 
 def _attempt(executor: CaseExecutor, optimize: bool, may_excuse: bool = True) -> Trial:
-    case = executor.case
+    case, info = executor.case, executor.backend.info
     outcome = executor.ask(case, optimize)
-    trial = trial_of(case, outcome, executor.backend.info.float32, executor.backend.info.accuracy)
+    trial = trial_of(case, outcome, info.float32, info.accuracy)
+    if info.is_narrow_by_default and trial.judged_as and trial.judgement.verdict is Verdict.PASS:
+        exactly = _trial_in(case, outcome).judgement
+        trial = replace(trial, judgement=as_narrow_by_default(exactly, info.float32))
     if case.expected is not None and outcome.rewritten:
         return _with_rewritten(trial, case, outcome.rewritten)
     if case.expected is None:

@@ -32,6 +32,15 @@ def with_declared_bounds(
 
 def as_declared(judgement: Judgement, accuracies: Sequence[DeclaredAccuracy]) -> Judgement:
     """Makes a result `imprecise` that is within the declared accuracy."""
-    why = f"within declared accuracy: {'; '.join(one.reason for one in accuracies)}"
+    return _imprecise(judgement, "; ".join(one.reason for one in accuracies))
+
+
+def as_narrow_by_default(judgement: Judgement, float32: str) -> Judgement:
+    """Makes a result `imprecise` that needs the bounds of a type which the user has not asked for."""
+    return _imprecise(judgement, f"with its default settings, the runtime computes float32 in {float32}")
+
+
+def _imprecise(judgement: Judgement, reason: str) -> Judgement:
+    why = f"within declared accuracy: {reason}"
     detail = f"{judgement.witness.statement}: {why}" if judgement.witness else why
     return replace(judgement, verdict=Verdict.IMPRECISE, detail=detail, why=why)

@@ -30,6 +30,8 @@ def with_narrow_bounds(case: Case, float32: str, graph: Graph | None = None) -> 
 
 
 def _labelled(tensor: Allowance, float32: str) -> Allowance:
+    if float32 == FLOAT32.name:  # Only a declared accuracy is wider, and that excuses no narrower type.
+        return tensor
     rule = f"{tensor.rule or 'exact'}, with float32 judged as {float32}"
     # With a precision given, the judge does not hold the use of a narrower type against the backend.
     precision = tensor.precision or (FLOAT32.precision if tensor.dtype is FLOAT32 else None)

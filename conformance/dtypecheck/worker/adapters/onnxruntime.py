@@ -80,6 +80,7 @@ class RuntimeAdapter(Adapter):
         self.has_optimizer = level != "off"
         always_off = ("ConstantFolding",) if provider.is_alone else ()
         self.passes = tuple(one for one in JOINED_PASSES if self.has_optimizer and one not in always_off)
+        self.accuracy = provider.accuracy
         if level in ("extended", "all"):
             self.accuracy += ("fused-weights",)
         self.level, self.fixed_threads = level, int(options["threads"]) if "threads" in options else None

@@ -16,13 +16,12 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # its olde
 
 import openvino as ov
 
-from ..adapter import LACKS, Adapter, Run, is_exact, only_for
+from ..adapter import LACKS, OPENVINO_EXACT_HINTS, Adapter, Run, is_exact, only_for
 from ..arrays import MalformedValue, Uncarried, Value, byte_size, from_array_or_bytes, to_array_or_bytes
 from ..feeding import plain_tensors
 from ..wire import ports_of
 
 _CORE = ov.Core()
-_EXACT_HINTS = {"INFERENCE_PRECISION_HINT": "f32", "EXECUTION_MODE_HINT": "ACCURACY"}
 _NARROW_TYPES = {
     "bfloat16": "bf16",
     "float8_e4m3fn": "f8e4m3",
@@ -138,11 +137,11 @@ class RuntimeAdapter(Adapter):
         _CORE.get_versions(self.device)
         self.hints: dict[str, Any] = {}
         if is_exact(options):
-            self.hints = (
-                {**_EXACT_HINTS, "INFERENCE_NUM_THREADS": 1} if self.device == "CPU" else _EXACT_HINTS
-            )
+            self.hints.update(OPENVINO_EXACT_HINTS)
+            if self.device == "CPU":
+                self.hints["INFERENCE_NUM_THREADS"] = 1
         else:
-            self.float32 = _default_float32(self.device)
+            self.float32, self.accuracy = _default_float32(self.device), ("dynamic-quantisation",)
         self.setup = f"float32 in {self.float32}"
 
     def settings(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any, Iterator
 
 import onnxruntime as ort
 
-from ..adapter import only_for
+from ..adapter import OPENVINO_EXACT_HINTS, only_for
 from ..wire import message
 from .ort_plugins import chosen_device, import_package, is_named, plugin_devices, type_of
 
@@ -79,6 +79,12 @@ class Provider:
             self._probe()
 
     @property
+    def accuracy(self) -> tuple[str, ...]:
+        if self.name == _OPENVINO and not self._is_exact:
+            return ("dynamic-quantisation",)
+        return ("wgsl",) if self.name == _WEBGPU else ()
+
+    @property
     def setup(self) -> str:
         if self.name == CPU:
             return ""
@@ -123,7 +129,7 @@ class Provider:
         device = type_of(self._device) if is_plugin else given.get("device_type", "CPU").upper()
         if self._is_exact and "NPU" not in device and not {"precision", "load_config"} & set(given):
             if is_plugin:
-                given["load_config"] = json.dumps({device: {"INFERENCE_PRECISION_HINT": "f32"}})
+                given["load_config"] = json.dumps({device: OPENVINO_EXACT_HINTS})
             elif device.startswith("GPU"):
                 given["precision"] = "FP32"
         asked = f"{given.get('precision', '')} {given.get('load_config', '')}"
