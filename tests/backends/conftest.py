@@ -14,3 +14,9 @@ def site(tmp_path, monkeypatch):
         (tmp_path / name).write_text(text, encoding="utf-8")
 
     return write
+
+
+@pytest.fixture
+def with_runtimes(request):
+    if "runtimes" not in request.config.option.markexpr:
+        pytest.skip("installs other runtimes; ask for it with -m runtimes")

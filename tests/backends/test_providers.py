@@ -1,17 +1,24 @@
 """Execution providers, without a device: one that has no kernels, and a plugin that is only pretended."""
 
 import json
+import subprocess
+import sys
 
 import onnxruntime
 import pytest
+from uv import find_uv_bin
 
 from dtypecheck.backends import Backend, BackendSpec
 from dtypecheck.backends.outcomes import Status
 from dtypecheck.backends.plugins import Plugin
+from dtypecheck.backends.runtimes import VENV_PYTHON
 from dtypecheck.baselines.entries import backend_key
 from dtypecheck.cli import main
 from dtypecheck.commands.trust import is_built_in
+from dtypecheck.judging.asking.trial import try_case
+from dtypecheck.models.checking.check import check
 from dtypecheck.support.errors import UsageError
+from dtypecheck_generators import build_case
 from tests.backends.models import model
 
 # This provider is built in, and has no kernels.
@@ -114,3 +121,32 @@ def test_a_plugin_is_code_and_no_part_of_a_baselines_backend():
     text = "onnxruntime@1.32.0,provider=webgpu,plugin=onnxruntime-ep-webgpu@0.4.0,settings=exact"
     assert backend_key(text) == "onnxruntime,provider=webgpu"
     assert not is_built_in(text)
+
+
+def assert_runs_as_a_provider(text, tmp_path):
+    with Backend(text, timeout=120) as backend:
+        for case_id, verdict in (("Add-14/T=float32", "pass"), ("Det-11/T=float32", "unsupported")):
+            assert try_case(build_case(f"{case_id}/ordinary"), backend).judgement.verdict == verdict
+    (tmp_path / "model.onnx").write_bytes(model("g (float[2, 2] x) => (float y) {r = Tanh(x) y = Det(r)}"))
+    report = check(tmp_path / "model.onnx", [text])
+    assert report.exit_status() == 0
+    providers = {node.op: node.provider for node in report.setups[0].nodes}
+    assert providers == {"Tanh": "OpenVINOExecutionProvider", "Det": "CPUExecutionProvider"}
+
+
+@pytest.mark.runtimes
+def test_openvinos_provider_as_it_is_built_in(with_runtimes, tmp_path):
+    folder, uv = tmp_path / "environment", find_uv_bin()
+    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "-p", folder, "onnxruntime-openvino==1.24.1"], check=True)
+    assert_runs_as_a_provider(f"onnxruntime,provider=openvino,python={folder / VENV_PYTHON}", tmp_path)
+
+
+@pytest.mark.runtimes
+def test_openvinos_provider_as_a_plugin(with_runtimes, tmp_path):
+    try:
+        assert_runs_as_a_provider("onnxruntime@1.32.0,provider=openvino,device=cpu", tmp_path)
+    except UsageError as error:
+        if "is registered, but finds no device" not in str(error):
+            raise
+        pytest.skip("the plugin offers no device on this machine")

@@ -36,7 +36,7 @@ class Request:
     def set_tensor(self, port, tensor):
         self.fed[port] = tensor.data.astype(self.dtype).astype(np.float32)
     def start_async(self):
-        self.output_tensors = [Tensor(self.fed["A"] @ self.fed["B"] * np.float32(os.environ.get("FACTOR", 1)))]
+        self.output_tensors = [Tensor(self.fed["A"] @ self.fed["B"] * np.float32(os.getenv("FACTOR", 1)))]
     def wait(self):
         pass
 
@@ -87,7 +87,9 @@ def test_run_is_exact_unless_asked_and_says_so(product, capsys):
     assert ("default settings: float32 in bfloat16" in usual, tally) == (True, "  1 imprecise")
 
 
-@pytest.mark.parametrize(("device", "float32"), [("GPU", "float16"), ("AUTO:GPU", "float16"), ("AUTO", "bfloat16")])
+@pytest.mark.parametrize(
+    ("device", "float32"), [("GPU", "float16"), ("AUTO:GPU", "float16"), ("AUTO", "bfloat16")]
+)
 def test_the_precision_is_that_of_the_device(product, device, float32):
     with Backend(specs_of(f"openvino,device={device}")[0]) as backend:
         assert backend.info.float32 == float32
@@ -103,14 +105,8 @@ def test_a_runtime_with_one_way_to_run_is_left_as_it_is():
     assert specs_of("jit") == [BackendSpec.parse("jit")]
 
 
-@pytest.fixture
-def real(request):
-    if "runtimes" not in request.config.option.markexpr:
-        pytest.skip("installs other runtimes; ask for it with -m runtimes")
-
-
 @pytest.mark.runtimes
-def test_openvino_with_its_defaults_raises_no_alarm(real, tmp_path):
+def test_openvino_with_its_defaults_raises_no_alarm(with_runtimes, tmp_path):
     graph = """g (float[16, 64] x, float[64, 64] a) => (float[16, 16] y)
         {p = MatMul(x, a) d = DequantizeLinear(w, s) y = MatMul(p, d)}"""
     proto = onnx.ModelProto.FromString(model(graph))
@@ -123,7 +119,7 @@ def test_openvino_with_its_defaults_raises_no_alarm(real, tmp_path):
 
 
 @pytest.mark.runtimes
-def test_iree_demotes_float64_unless_it_is_exact(real, tmp_path):
+def test_iree_demotes_float64_unless_it_is_exact(with_runtimes, tmp_path):
     path = tmp_path / "model.onnx"
     path.write_bytes(model("g (double[4] x) => (double[4] y) {y = Add(x, x)}"))
     usual, exact = check(path, ["iree@3.14.0", "iree@3.14.0,settings=exact"]).results

@@ -37,7 +37,7 @@ def judged(node, operands, output, accuracy=("wgsl",)):
         ("Asin", np.arcsin, np.float32, 0.001, 6.81e-5),
         ("Asin", np.arcsin, np.float16, 0.001, 3.91e-3),
         ("Atan", np.arctan, np.float32, 0.001, 4096 * 2**-33),
-        ("Tanh", np.tanh, np.float32, 1e-6, 1e-5),
+        ("Atan", np.arctan, np.float32, 1.0, 4096 * 2**-24),
     ],
 )
 def test_an_entry_of_the_table_is_imprecise_and_twice_as_much_is_wrong(op, function, dtype, x, error):
@@ -65,7 +65,11 @@ def worst_log(x, sign):
         ("Atanh", lambda x, s: worst_log((1 + x) / (1 - x), s) / 2, [[-0.999, 1e-7, 0.3, 0.9]]),
         ("Tan", lambda x, s: (np.sin(x) + s * 4e-4) / (np.cos(x) - s * 4e-4), [[-3, 1e-3, 1, 1.56]]),
         ("Pow", lambda x, y, s: np.exp(y * worst_log(x, s)), [[3, 0.01, 40], [9, -12, 0.3]]),
-        ("Mod<fmod=1>", lambda x, y, s: x - y * np.trunc(x / y * np.float32(1 + s * 2**-23)), [[6, 7], [3, 2]]),
+        (
+            "Mod<fmod=1>",
+            lambda x, y, s: x - y * np.trunc(x / y * np.float32(1 + s * 2**-23)),
+            [[6, 7], [3, 2]],
+        ),
     ],
 )
 def test_an_inherited_entry_admits_its_formula(op, formula, operands, sign):

@@ -33,7 +33,7 @@ class DeclaredAccuracy:
         return ()
 
     def flushes(self, node: Node) -> bool:
-        """Tells whether a node that it covers may take its subnormal operands for zeros."""
+        """Tells whether a node that it covers may take subnormals for zeros, and ignore a zero's sign."""
         return False
 
     def operand_error(self, node: Node, first: Allowance) -> Array | None:

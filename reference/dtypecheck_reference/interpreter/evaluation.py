@@ -100,7 +100,9 @@ def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = N
             accuracies = covering(node)
             for accuracy in accuracies:
                 if scope.bounded and accuracy.flushes(node):
-                    operands = [x.flushable() if isinstance(x, Allowance) else x for x in operands]
+                    operands = [
+                        x.either_zero().flushable() if isinstance(x, Allowance) else x for x in operands
+                    ]
                 if isinstance(first := operands[0], Allowance):
                     operands[0] = with_error(first, accuracy.operand_error(node, first), scope.bounded)
             outputs = operator(node, operands, scope, scope.bounded)

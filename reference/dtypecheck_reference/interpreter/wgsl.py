@@ -204,6 +204,8 @@ class Wgsl(DeclaredAccuracy):
         return node.op in _ERRORS or self.flushes(node)
 
     def flushes(self, node: Node) -> bool:
+        if node.op in ("ScatterND", "ScatterElements"):
+            return node.attributes.get("reduction") in ("min", "max")
         return node.op in _FLUSHING or (node.op == "Cast" and node.attributes["to"] in (BOOL.code, "BOOL"))
 
     def result_error(self, node: Node, inputs: Sequence[Allowed], result: Allowance) -> Array | None:

@@ -61,7 +61,7 @@ def compare(
                 raise UsageError(f"{rewriter.spec} writes the second model, so there cannot be another.")
             named.remove(rewriter)
             models.append(_rewritten(models[0], rewriter))
-        started = named or [stack.enter_context(Backend(DEFAULT_BACKEND, timeout=timeout))]
+        started = named or [stack.enter_context(Backend(specs_of(DEFAULT_BACKEND)[0], timeout=timeout))]
         ports = paired_ports(models[0].graph, models[-1].graph)
         evaluators = [stack.enter_context(ModelEvaluator(one.file.model, started)) for one in models]
         sets = input_sets(
@@ -82,7 +82,7 @@ def compare(
                 *(x.words for x in comparison.refusals if x.backend not in refusals),
                 *_notes(comparison, runs),
             ),
-            setups=setups_of(started, models[-1].file.model),
+            setups=(*setups_of(started[:-1], models[0].file.model), *setups_of(started[-1:], models[-1].file.model)),
         )
         return _with_nodes(report, comparison, runs, verify)
 
