@@ -82,7 +82,10 @@ def compare(
                 *(x.words for x in comparison.refusals if x.backend not in refusals),
                 *_notes(comparison, runs),
             ),
-            setups=(*setups_of(started[:-1], models[0].file.model), *setups_of(started[-1:], models[-1].file.model)),
+            setups=(
+                *setups_of(started[:-1], models[0].file.model),
+                *setups_of(started[-1:], models[-1].file.model),
+            ),
         )
         return _with_nodes(report, comparison, runs, verify)
 
