@@ -17,6 +17,7 @@ from ..allowed import Allowance, Allowed
 from ..allowed.rounding import ulp, widened
 from ..dtypes import BOOL, FLOAT16, FLOAT32, Array, DType
 from ..graphs.loading import Node
+from ..signatures import vendor_operators
 from .declared import DeclaredAccuracy
 
 
@@ -201,7 +202,9 @@ class Wgsl(DeclaredAccuracy):
     reason = "WGSL, the shading language of WebGPU, allows it"
 
     def covers(self, node: Node) -> bool:
-        return node.op in _ERRORS or self.flushes(node)
+        """A vendor's node is covered for the sake of those that define it. MatMulNBits has only products."""
+        is_defined_by_others = node.op in vendor_operators() and node.op != "MatMulNBits"
+        return node.op in _ERRORS or self.flushes(node) or is_defined_by_others
 
     def flushes(self, node: Node) -> bool:
         if node.op in ("ScatterND", "ScatterElements"):
