@@ -98,7 +98,9 @@ class SpreadCheck:
             verdict = judge(case.all_expected, outputs, self._names).verdict
             # A rewriter is asked once more, in another form, and so gets the first sample or all.
             may_stop = not (verdict.fails() or (number and backend and backend.rewriter))
-            if verdict is Verdict.WRONG_DTYPE or (may_stop and self._is_telling(case, samples, outputs)):
+            if verdict is Verdict.WRONG_DTYPE or (
+                may_stop and self._is_telling(case, samples, outputs, backend)
+            ):
                 break
         assert case is not None
         return case, samples, outputs
@@ -152,12 +154,21 @@ class SpreadCheck:
         question = Question(self.model, self.feeds, tuple(map(allowed, self._names)), self.feeds)
         return replace(case_of(self.case_id, graph.walk(), question), by_spread=True)
 
-    def _is_telling(self, case: Case, samples: Samples[EvaluationRecord], outputs: Sequence[Value]) -> bool:
+    def _is_telling(
+        self,
+        case: Case,
+        samples: Samples[EvaluationRecord],
+        outputs: Sequence[Value],
+        backend: Backend | None,
+    ) -> bool:
         """Tells whether these samples are enough.
 
         A few elements that jump widen the limits of all, until further samples set them apart. An output that
-        cannot pass in any case is not worth more samples.
+        cannot pass in any case is not worth more samples. Nor is one with the noise of a declared accuracy,
+        which is so large that each further sample brings new jumps.
         """
+        if samples.rough and self.evaluations.accuracies(backend):
+            return True
         rows = zip(self._names, case.all_expected, self.record.outputs, outputs, strict=True)
         return bool(samples.flat()) and all(
             name in self._unknown
