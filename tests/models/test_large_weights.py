@@ -295,7 +295,8 @@ def test_a_rewriter_gets_the_whole_table_only_with_the_whole_graph(
     assert {one.id: one.verdict for one in report.results if one.verdict != "pass"} == failures
     asked = [tuple(map(int, line.split())) for line in (tmp_path / "sizes.txt").read_text().splitlines()]
     assert {nodes for nodes, size in asked if size > WEIGHTS["table"].nbytes} == {4}
-    assert len(asked) > 8
+    assert len(asked) > 8 and asked[0][0] == 4, "the whole graph comes first"
+    assert report.results[-1].id == "graph", "and is reported last"
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])

@@ -29,6 +29,7 @@ from ..loading.inputs import data_sets, given_inputs
 from ..loading.reading import DataSet, read_data_sets, read_model
 from ..setups import setups_of
 from ..structure.foreign import load_any_model
+from .early_graphs import EarlyGraphs
 from .load_refusal import refusal_of
 from .node_check import NodeCheck
 from .notes import UNSORTED, CheckNotes
@@ -77,8 +78,12 @@ class CheckedModel:
         *,
         every_node: bool = False,
         as_if: Collection[DType] = (),
+        early: bool = False,
     ) -> Iterator[JudgedPart]:
-        """Yields the judged parts and adds to `notes`. `progress` is called between steps, and may raise."""
+        """Yields the judged parts and adds to `notes`. `progress` is called between steps, and may raise.
+
+        They come in graph order, except that with `early` a rewriter's whole graph comes first.
+        """
         count, number, sessions = 0, 0, OneSessionCheck()
         refused: list[tuple[DataSet, Exception]] = []
         check: NodeCheck | None = None
@@ -101,7 +106,8 @@ class CheckedModel:
                             self.notes.sizes.append(data.sizes)
                         # Windows get only the first set that works: what is fused does not depend on it.
                         check = _node_check(context, fed_model, check, windows=number == len(refused))
-                        for part in chain(check, _whole_graph(check, sessions)):
+                        first = EarlyGraphs(fed_model, backends if early else (), tick)
+                        for part in chain(first, check, _whole_graph(check, sessions, first)):
                             count += 1
                             yield part
                             del part  # This frees its tensors.
@@ -136,11 +142,15 @@ def _node_check(
     return check
 
 
-def _whole_graph(check: NodeCheck, sessions: OneSessionCheck) -> Iterator[JudgedPart]:
+def _whole_graph(check: NodeCheck, sessions: OneSessionCheck, first: EarlyGraphs) -> Iterator[JudgedPart]:
     context, fed_model = check.context, check.fed_model
-    whole = WholeGraphCheck(fed_model, check.record, context.tick, check.margins)
+    whole = first.whole or WholeGraphCheck(fed_model, check.record, context.tick, check.margins)
     is_any_judged = len(check.indexed.unjudged) < max(len(check.graph.nodes), 1)
     for backend in context.backends:
+        if backend in first.departures:
+            if (start := first.departures[backend]) is not None and not check.failed[backend]:
+                yield from check.again_up_to(check.indexed.producers[start], backend)
+            continue
         for number, part in enumerate(whole.parts(backend)):
             assert part.graph is not None
             if not number:
@@ -212,7 +222,7 @@ def check(
     with ExitStack() as stack:
         try:
             started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
-            parts = checked.parts(started, tick, every_node=every_node, as_if=narrow)
+            parts = checked.parts(started, tick, every_node=every_node, as_if=narrow, early=True)
             for result in filter(None, map(collector.add, parts)):
                 on_result(result)
         except UnknownOperator as error:

@@ -59,6 +59,7 @@ class JudgedPart:
     result: Result
     graph: GraphFacts | None = None  # Only the whole graph in a new session has these.
     is_stored: bool = False  # The outputs come from a test folder, not from a backend.
+    is_early: bool = False  # It was judged before the nodes, and is reported after them.
 
     @property
     def is_an_obstacle(self) -> bool:

@@ -134,12 +134,13 @@ class ResultCollector:
     def __init__(self, are_named: bool = True) -> None:
         self._are_named = are_named
         self._pairs: list[tuple[CheckResult, Result]] = []
+        self._early: list[tuple[CheckResult, Result]] = []
         self._warnings: list[str] = []
 
     def add(self, part: JudgedPart) -> CheckResult | None:
         result = part.result
         if not part.is_stored:
-            self._pairs.append((view := _view_of(part), result))
+            (self._early if part.is_early else self._pairs).append((view := _view_of(part), result))
             return view
         if result.verdict.fails():
             self._warnings.append(
@@ -148,10 +149,11 @@ class ResultCollector:
         return None
 
     def report(self, notes: CheckNotes) -> CheckReport:
+        pairs = [*self._pairs, *self._early]
         return CheckReport(
-            tuple(view for view, _ in self._pairs),
+            tuple(view for view, _ in pairs),
             (*notes.warnings, *self._warnings),
-            tuple(result for _, result in self._pairs),
+            tuple(result for _, result in pairs),
             sizes=tuple(notes.sizes),
             not_judged=tuple(notes.unjudged),
             ranges=tuple(notes.ranges),
