@@ -64,6 +64,15 @@ FIXED_SIZE = text(
     PAST.replace("past,", "20,"),
     PRESENT.replace("total", "20"),
 )
+# Older exports keep a layer's keys and values in one tensor, whose second axis is the batch.
+STACKED = text(
+    f"""{HEADS} zero = Sub(one, one) first = Sub(last, last)
+    past_key = Gather(cache, zero) past_value = Gather(cache, one) {APPEND} {ATTEND}
+    keys5 = Unsqueeze(present_key, first) values5 = Unsqueeze(present_value, first)
+    grown = Concat<axis = 0>(keys5, values5)""",
+    past="float[2, batch, 2, past, 8] cache",
+    present="float[2, batch, 2, total, 8] grown",
+)
 
 
 def saved(source, path, positions=24):

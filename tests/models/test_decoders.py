@@ -11,6 +11,7 @@ import onnx
 import pytest
 
 import dtypecheck
+from dtypecheck.models.batch_sizes.search import BatchSearch
 from dtypecheck.models.checking.check import CheckedModel
 from dtypecheck.models.evaluating.evaluator import ModelEvaluator
 from dtypecheck.models.evaluating.fed_model import FedModel
@@ -39,6 +40,10 @@ def saved(tmp_path):
 
 def steps_of(path, inputs=(), **dims):
     """Gives the inputs and outputs of each step."""
+    return [fed_model.data.inputs | outputs for fed_model, outputs in runs_of(path, inputs, **dims)]
+
+
+def runs_of(path, inputs=(), **dims):
     checked, steps = CheckedModel(path, inputs, {name: [size] for name, size in dims.items()}), []
     with ModelEvaluator(checked.model) as evaluator:
         data = with_fitting_sizes(checked.graph, checked.data_sets[0], evaluator)
@@ -46,7 +51,7 @@ def steps_of(path, inputs=(), **dims):
         while fed_model:
             outputs = record_evaluation(fed_model).values
             assert not fed_model.indexed.unjudged
-            steps.append(fed_model.data.inputs | outputs)
+            steps.append((fed_model, outputs))
             fed_model = fed_model.after(outputs)
     return steps
 
@@ -157,9 +162,19 @@ def test_inspect_finds_no_pins_and_a_fault_of_decoding(saved):
     assert [use.op for use in found.uses if use.verdict.fails()] == ["com.microsoft.GroupQueryAttention-1"]
 
 
-def test_inspect_finds_a_true_pin(saved):
-    found = dtypecheck.inspect(saved(PLAIN.replace("{0, 0, 16}", "{1, -1, 16}")), ["interpreter"])
-    assert [pin.constant for pin in found.batch.pins] == ["merge"]
+@pytest.mark.parametrize(
+    ("source", "pins"),
+    [
+        (PLAIN.replace("{0, 0, 16}", "{1, -1, 16}"), ["merge"]),
+        (decoders.STACKED, []),
+        (decoders.merged().replace("batch", "1"), []),
+    ],
+    ids=["pinned", "stacked", "merged"],
+)
+def test_only_true_pins_are_found(saved, source, pins):
+    reports = [BatchSearch(fed_model).run() for fed_model, _ in runs_of(saved(source))[:2]]
+    assert [pin.constant for report in reports for pin in report.pins] == pins
+    assert [(report.size, report.stopped) for report in reports] == [(1, "")] * 2
 
 
 def test_a_wrong_declared_shape_is_named_and_shrunk(saved, tmp_path):

@@ -18,12 +18,15 @@ from dtypecheck_reference.nesting import tensors_in
 from ..evaluating.fed_model import FedModel
 from ..evaluating.slabs import SlabEvaluator
 from ..spread.drift import agrees
+from ..structure.decoders import Role
 from ..structure.flow import random_values
 from .growth import FACTOR, Growth, RowLayout, Shift, doubled_axis, grown
 from .probes import probes
 from .row_mixing import INDEXING, bounds_the_rows, indexed_axes, links_rows, slice_bounds, works_along
 
 Values = dict[str, Any]
+# A decoder's other vectors, such as the flag that chooses its branch, hold for the whole batch.
+_ROLES_OF_A_ROW = (Role.TOKENS, Role.PAST_LENGTH, Role.LAST_POSITION)
 
 
 def batched_inputs(fed_model: FedModel) -> list[str]:
@@ -44,6 +47,25 @@ def batched_inputs(fed_model: FedModel) -> list[str]:
     return list(filter(is_batched, shapes))
 
 
+def batch_axes(fed_model: FedModel) -> dict[str, int]:
+    """Returns each input's axis with the rows. Only a decoder's can be another than the first."""
+    axes, step = dict.fromkeys(batched_inputs(fed_model), 0), fed_model.data.step
+    if not (axes and step):
+        return axes
+    shapes = {port.name: port.shape or () for port in fed_model.graph.inputs}
+    first = next(iter(axes))
+    symbol = shapes[first][0]
+    for name, role in step.decoder.roles.items():
+        shape = shapes[name]
+        if isinstance(symbol, str) and symbol in shape:
+            axes[name] = shape.index(symbol)
+        elif role is Role.CACHE and isinstance(shape[0], str) and (name, 0) not in step.decoder.lengths:
+            axes[name] = 0  # It may merge the batch with the heads.
+        elif len(shape) == 1 and role not in _ROLES_OF_A_ROW and name != first:
+            axes.pop(name, None)
+    return axes
+
+
 class BatchStart(NamedTuple):
     """Says how the values with which a graph starts differ in the larger batch."""
 
@@ -53,10 +75,12 @@ class BatchStart(NamedTuple):
 
 
 def _start_of(fed_model: FedModel) -> BatchStart:
-    names = batched_inputs(fed_model)
+    axes = batch_axes(fed_model)
+    names = list(axes)
     blocks = [fed_model.varied(names, number) for number in range(FACTOR)]
-    stacked = {name: np.concatenate([block[name] for block in blocks]) for name in names}
-    return BatchStart(len(blocks[0][names[0]]) if names else 0, stacked, dict.fromkeys(names, RowLayout(0)))
+    stacked = {name: np.concatenate([block[name] for block in blocks], axes[name]) for name in names}
+    layouts = {name: RowLayout(axis) for name, axis in axes.items()}
+    return BatchStart(len(blocks[0][names[0]]) if names else 0, stacked, layouts)
 
 
 class BatchPair:

@@ -32,7 +32,9 @@ class BatchSearch(BatchPair):
         super().__init__(fed_model, start)
         ports = (port for port in fed_model.graph.inputs if port.name in self.batched)
         self.fixed_inputs = tuple(
-            port.name for port in ports if port.shape and isinstance(port.shape[0], int)
+            port.name
+            for port in ports
+            if port.shape and isinstance(port.shape[self.layouts[port.name].axis], int)
         )
         # Each layout's axis has this extent at the usual size.
         self.extents = dict.fromkeys(self.batched, self.size)

@@ -81,7 +81,10 @@ class _KnownRows:
     def __init__(self, old: FedModel, search: BatchSearch) -> None:
         self._layouts, self.closeness = search.layouts, Closeness(old.graph)
         blocks = [old.varied(search.batched, n + 1) for n in range(math.ceil(ROWS / search.size))]
-        self._inputs = {name: np.concatenate([block[name] for block in blocks]) for name in search.batched}
+        self._inputs = {
+            name: [row for block in blocks for row in self._layouts[name].rows(block[name], search.size)]
+            for name in search.batched
+        }
         self._outputs: dict[str, list[Value]] = {port.name: [] for port in old.graph.outputs}
         for block in blocks:
             try:
@@ -95,8 +98,11 @@ class _KnownRows:
 
     def batch(self, model: FedModel, count: int) -> FedModel:
         """Feeds the model a batch of that size, which is filled by repeating the known rows."""
-        places = np.arange(count, dtype=np.int64)
-        return model.with_inputs({name: rows[places % len(rows)] for name, rows in self._inputs.items()})
+        inputs = {
+            name: np.concatenate([rows[n % len(rows)] for n in range(count)], self._layouts[name].axis)
+            for name, rows in self._inputs.items()
+        }
+        return model.with_inputs(inputs)
 
     def compare(self, new: FedModel, count: int, hint: str) -> None:
         """Compares each row at its own scale, so that a large one hides no fault in a small one."""

@@ -174,7 +174,9 @@ def _described(growth: Growth, tensor: Array) -> str:
 def _declare(model: ModelProto, search: BatchSearch, is_edited: bool) -> list[MendEntry]:
     graph = model.graph
     firsts = {
-        port.name: port.type.tensor_type.shape.dim[0] for port in graph.input if port.name in search.batched
+        port.name: port.type.tensor_type.shape.dim[search.layouts[port.name].axis]
+        for port in graph.input
+        if port.name in search.batched
     }
     fixed = [name for name, dim in firsts.items() if dim.HasField("dim_value") and dim.dim_value >= 0]
     if not (fixed or is_edited):
