@@ -92,6 +92,14 @@ def test_fuzz_finds_a_fault(capsys):
     assert "wrong-value" in capsys.readouterr().out
 
 
+def test_a_fused_node_is_judged_by_its_definition():
+    case = "graphs/layer-norm/float32,mean-minus-input/constant"
+    assert (
+        results("run", case, "-b", "onnxruntime-offline,optimize=extended")[1][case]["verdict"]
+        == "wrong-value"
+    )
+
+
 def test_bad_usage(capsys):
     assert main(["run", RELU, "-b", "onnx-converter"]) == 2
     assert "onnx-converter,opset=21" in capsys.readouterr().err
@@ -106,7 +114,10 @@ def test_bad_usage(capsys):
         ("onnx-converter,opset=18", "Swish-24/T=float32/ordinary", "unsupported"),
         ("onnx-inference", "Conv-22/T=float32/ordinary", "pass"),
         ("onnxruntime-offline", "Add-14/T=float32/ordinary", "pass"),
+        ("onnxruntime-offline,optimize=extended", "graphs/biased-gelu/float32/constant", "pass"),
+        ("onnxruntime-offline,optimize=all", "graphs/product/float32,gemm-Relu/constant", "pass"),
         ("onnxruntime-float16", "Exp-13/T=float32/ordinary", "pass"),
+        ("onnxruntime-transformers", "graphs/biased-gelu/float32/constant", "pass"),
     ],
 )
 def test_the_tools_of_onnx_and_onnxruntime(backend, case, verdict):

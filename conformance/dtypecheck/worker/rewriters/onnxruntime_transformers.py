@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import tempfile
+from pathlib import Path
 
 import onnx
 from onnxruntime.transformers.optimizer import MODEL_TYPES, optimize_by_fusion
@@ -16,4 +18,7 @@ def rewrite(model: onnx.ModelProto, model_type: str = "bert") -> onnx.ModelProto
     if model_type not in MODEL_TYPES:  # The optimiser would return the model as it is, and so pass.
         raise ValueError(f"model_type is one of {', '.join(MODEL_TYPES)}, not {model_type!r}")
     logging.disable(logging.WARNING)
-    return optimize_by_fusion(model, model_type).model
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(Path(folder, "optimized.onnx"))
+        optimize_by_fusion(model, model_type).save_model_to_file(path)  # Only saving imports its domain.
+        return onnx.load(path)
