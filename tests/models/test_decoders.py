@@ -126,6 +126,13 @@ def test_sizes_that_are_given_are_kept(saved, source, dims, expected):
     assert lengths(steps_of(saved(source), **dims)) == expected
 
 
+@pytest.mark.parametrize(("table", "last"), [("Transpose(turned)", 49), ("Neg(words)", 7)])
+def test_tokens_differ_where_the_table_is_computed(saved, table, last):
+    source = PLAIN.replace("e = Gather(words", f"turned = Transpose(words) table = {table} e = Gather(table")
+    prompt = steps_of(saved(source))[0]["input_ids"]
+    assert len(np.unique(prompt)) > 5 and prompt.max() == last
+
+
 def test_a_model_with_few_positions_gets_a_short_prompt(saved):
     assert lengths(steps_of(saved(PLAIN, positions=17))) == [(0, 4, 4), (4, 1, 5), (5, 1, 6)]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,13 +23,14 @@ from dtypecheck_reference.tensors import Value
 
 from ...support.errors import UsageError
 from ...support.text import suggestion
-from ..structure.decoders import Step
+from ..structure.decoders import Role, Step
 from ..structure.flow import sizing_values
 from ..structure.foreign import ForeignNode
 from .reading import DataSet, read_arrays, read_value
 from .step_inputs import step_input
 
 DEFAULT_BATCH, DEFAULT_EXTENT = 1, 32
+_FEW_TOKENS = 8  # Every vocabulary has this many.
 _MOST_SETTINGS = 8  # An input with more elements than this holds data, not settings.
 
 
@@ -150,6 +152,8 @@ def _generated(
     if step and (told := step_input(step, port.name, shape, port.type.dtype)) is not None:
         return told
     slot = Slot(port.type.dtype, seed=seed, place=place)
+    if step and step.decoder.roles.get(port.name) is Role.TOKENS and slot.dtype.is_integer:
+        return _tokens(graph, port, shape, slot)
     setting = _setting(graph, port, sizes) if len(shape) <= 1 and port.shape is not None else None
     tensor = (
         _tensor(graph, port, shape, slot)
@@ -183,6 +187,16 @@ def _keys_for(graph: Graph, name: str, dtype: DType) -> Array:
     return as_dtype(list(map(str, keys)) if dtype is STRING else keys, dtype)
 
 
+def _tokens(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Array:
+    """Draws ids that differ, since attention over equal tokens gives the same whatever its weights are."""
+    tables = (*_tables_indexed_by(graph, port.name), *_foreign_tables(graph, port.name))
+    rows = min(min(filter(None, tables), default=_FEW_TOKENS), slot.dtype.max + 1)
+    if math.prod(shape) > 2:
+        return Indices(shape, rows).make(slot)
+    # The two ends of the table would be the same in every step.
+    return Indices((math.prod(shape) + 2,), rows).make(slot)[1:-1].reshape(shape)
+
+
 def _tensor(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Array:
     if not (slot.dtype.is_integer or slot.dtype is BOOL):
         return Data(shape, low=-1, high=1).make(slot)
@@ -211,8 +225,10 @@ def _tables_indexed_by(graph: Graph, name: str) -> Iterator[int]:
     shapes |= {name: tensor.shape for name, tensor in graph.constants.items()}
     carriers = {name}
     for node in graph.walk():
-        if has_trait(node.op, Trait.CONVERTS) or node.op == "Identity":
-            shapes[node.outputs[0]] = shapes.get(node.inputs[0], ())
+        for inner in (one for one in node.attributes.values() if isinstance(one, Graph)):
+            shapes |= {name: tensor.shape for name, tensor in inner.initializers.items()}
+        if node.inputs and node.inputs[0] in shapes and (shape := _shape_after(graph, node, shapes)):
+            shapes[node.outputs[0]] = shape
         is_gather = has_trait(node.op, Trait.GATHERS) and not has_trait(node.op, Trait.TUPLE_INDICES)
         if is_gather and node.inputs[1] in carriers:
             shape, axis = shapes.get(node.inputs[0], ()), node.attributes["axis"]
@@ -220,6 +236,19 @@ def _tables_indexed_by(graph: Graph, name: str) -> Iterator[int]:
             yield extent if isinstance(extent, int) else 0
         if _passes_on(node, carriers):
             carriers.update(node.outputs)
+
+
+def _shape_after(graph: Graph, node: Node, shapes: Mapping[str, Sequence[object]]) -> Sequence[object]:
+    """Follows a table through the nodes that unpack it, as one that is tied to a model's last product is."""
+    shape = shapes[node.inputs[0]]
+    if has_trait(node.op, Trait.CONVERTS) or node.op == "Identity":
+        return shape
+    if node.op == "Transpose":
+        order = node.attributes.get("perm") or range(len(shape))[::-1]
+        return [shape[axis] for axis in order] if sorted(order) == [*range(len(shape))] else ()
+    if node.op == "Reshape" and node.inputs[-1] in graph.constants and len(node.inputs) > 1:
+        return [n if n > 0 else None for n in graph.constants[node.inputs[1]].ravel().tolist()]
+    return ()
 
 
 def _passes_on(node: Node, names: set[str]) -> bool:
