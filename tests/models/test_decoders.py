@@ -163,6 +163,18 @@ def test_a_slight_fault_of_attention_fails(saved, source, fault, failing):
     assert (report.exit_status(), report.nodes_not_judged) == (1 if fault else 0, 0)
 
 
+def test_in_float16_a_loose_bound_does_not_hide_it(save):
+    ports = [f"float16[1, 2, {length}, 64] {name}" for name, length in (("q", "new"), ("past_key", "past"))]
+    text = f"""{decoders.HEADER} g ({", ".join(ports)})
+        => (float16[1, 2, new, 64] y, float16[1, 2, total, 64] present_key) {{ k = Neg(q)
+        y, present_key, values = Attention<scale = 0.5>(q, k, k, "", past_key, past_key) }}"""
+    report = dtypecheck.check(save(text), ["onnxruntime", f"{WRONG},fault=scale-in-decoding"])
+    failures = [result for result in report.results if result.verdict.fails()]
+    assert (failures[0].id, failures[0].verdict) == ("decode-1/node-1-Attention", "wrong-value")
+    assert "the spread of this node" in failures[0].detail
+    assert "onnxruntime" not in {result.backend for result in failures}
+
+
 def test_inspect_finds_no_pins_and_a_fault_of_decoding(saved):
     found = dtypecheck.inspect(saved(BUILT), [f"{WRONG},fault=scale-in-decoding"])
     assert (found.batch.size, found.batch.pins, found.batch.stopped, found.batch.mixing) == (1, (), "", ())

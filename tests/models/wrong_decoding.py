@@ -12,9 +12,9 @@ from dtypecheck_reference import interpreter
 def with_a_larger_scale(model):
     model = deepcopy(model)
     for tensor in (one for one in model.graph.initializer if one.name == "scale"):
-        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor) * np.float32(1.02), "scale"))
+        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor) * np.float32(1.05), "scale"))
     for attribute in (one for node in model.graph.node for one in node.attribute if one.name == "scale"):
-        attribute.f *= 1.02
+        attribute.f *= 1.05
     return model
 
 

@@ -31,7 +31,7 @@ from ..evaluating.tables import with_short_tables
 from ..loading.reading import DataSet
 from ..spread.records import EvaluationRecord
 from ..structure.arithmetic import operations_of
-from .node_trials import STOPPING, runs_whole
+from .node_trials import STOPPING, examine_node, runs_whole
 from .notes import CutOutError, Unjudged
 from .parts import CheckContext, JudgedPart, PartScope, examine_in_full, part_label
 from .piece_keys import node_key, window_key
@@ -272,7 +272,11 @@ class NodeCheck:
         names = tuple(map(self._name, indices))
         for backend in backends:
             self.context.tick()
-            result, trial = examine_in_full(case, backend)
+            asked, (result, trial) = (
+                examine_node(case, nodes[0], backend)
+                if scope is PartScope.NODE
+                else (case, examine_in_full(case, backend))
+            )
             if result.verdict is Verdict.UNSPECIFIED and trial.failure:
                 self.shared.excused.add((backend, _last_words(failure_judgement(trial.failure).detail)))
             del trial  # This frees the backend's outputs.
@@ -284,7 +288,7 @@ class NodeCheck:
                 continue
             if result.verdict.fails():
                 self.failed[backend].update(indices)
-            yield JudgedPart(case, scope, names, result)
+            yield JudgedPart(asked, scope, names, result)
 
     def _name(self, index: int) -> str:
         return node_name(self.graph.nodes[index].proto)

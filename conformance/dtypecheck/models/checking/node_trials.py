@@ -16,10 +16,12 @@ from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
 from ...backends.outcomes import Status
+from ...judging.examining import Examined
 from ...judging.verdicts import Judgement, Verdict
 from ..evaluating.fed_model import FedModel
 from ..evaluating.subgraphs import first_subgraph_run
 from ..loading.reading import DataSet
+from .narrow_attention import held_to_its_spread
 from .parts import PartScope, examine_in_full, part_label
 from .piece_keys import node_key
 
@@ -57,7 +59,7 @@ def node_trials(fed_model: FedModel, backends: Sequence[Backend]) -> Iterator[No
             is_asked = indexed.can_be_cut(index) and indexed.outputs(index)
             question = indexed.cut([index], values) if is_asked else None
             case = question and node_case(fed_model, index, question)
-            known[kind] = {str(one.spec): judged(case, one) for one in sound} if case else {}
+            known[kind] = {str(one.spec): judged(case, node, one) for one in sound} if case else {}
         yield NodeTrial(fed_model, index, values, kind, known[kind])
 
 
@@ -66,8 +68,13 @@ def node_case(fed_model: FedModel, index: int, question: Question) -> Case:
     return case_of(part_label(PartScope.NODE, index, [node]), [node], question)
 
 
-def judged(case: Case, backend: Backend) -> Judgement:
-    result = examine_in_full(case, backend).result
+def examine_node(case: Case, node: Node, backend: Backend) -> tuple[Case, Examined]:
+    """Judges a node alone, and also returns the case by which it was judged."""
+    return held_to_its_spread(case, node, examine_in_full(case, backend), backend)
+
+
+def judged(case: Case, node: Node, backend: Backend) -> Judgement:
+    result = examine_node(case, node, backend)[1].result
     return Judgement(result.verdict, result.detail)
 
 

@@ -108,7 +108,7 @@ def _choice(trial: NodeTrial, backends: Sequence[Backend]) -> Equivalent | None:
         except (ModelError, Unsupported):
             continue
         case = node_case(fed_model, trial.position, question._replace(model=model))
-        if not any(is_obstacle(judged(case, backend).verdict) for backend in backends):
+        if not any(is_obstacle(judged(case, node, backend).verdict) for backend in backends):
             return equivalent
     return None
 
