@@ -20,11 +20,11 @@ from ..values.limits import as_dtype
 Shape = tuple[int, ...]
 
 # Some CPUs add pairs of 8-bit products in 16 bits. With one factor this small, no pair overflows there.
-_SAFE = 63
+SAFE_REACH = 63
 _FLOAT_REACH = 100
 
 
-class _QuantizedTensor(NamedTuple):
+class QuantizedTensor(NamedTuple):
     shape: Shape
     parameters: Shape = ()  # the shape of its scale and zero point
     reach: int = 255  # of its levels, from 0
@@ -47,10 +47,10 @@ class _QuantizedTensor(NamedTuple):
         if dtype.is_float:
             return Given(np.zeros(self.parameters, np.float64))
         middle = -3 if dtype.is_signed else self.reach // 2 + 4
-        return Given(middle + _jitter(self.parameters, 9).round())
+        return Given(middle + jitter(self.parameters, 9).round())
 
     def scale(self, size: float) -> Given:
-        return Given(size * (1 + _jitter(self.parameters, 0.5)))
+        return Given(size * (1 + jitter(self.parameters, 0.5)))
 
     def spread(self, dtype: DType) -> float:
         """Estimates the standard deviation of the levels."""
@@ -59,11 +59,11 @@ class _QuantizedTensor(NamedTuple):
         return (min(dtype.max, self.reach) - max(dtype.min, -self.reach)) * 0.29
 
 
-def _jitter(shape: Shape, size: float) -> Array:
+def jitter(shape: Shape, size: float) -> Array:
     return Draw(shape).uniform(-size, size, math.prod(shape)).reshape(shape) * bool(shape)
 
 
-def _extremes(shape: Shape) -> Computed:
+def extremes(shape: Shape) -> Computed:
     """Fills mostly with the type's limit of largest magnitude, so that neighbouring products pass 16 bits."""
 
     def make(slot: Slot) -> Array:
@@ -74,12 +74,12 @@ def _extremes(shape: Shape) -> Computed:
     return Computed(make)
 
 
-def _matrices() -> Iterator[tuple[str, _QuantizedTensor, _QuantizedTensor]]:
+def _matrices() -> Iterator[tuple[str, QuantizedTensor, QuantizedTensor]]:
     def pair(name: str, a: Shape, b: Shape, rows: Shape = (), columns: Shape = ()) -> Any:
-        return name, _QuantizedTensor(a, rows), _QuantizedTensor(b, columns, _SAFE)
+        return name, QuantizedTensor(a, rows), QuantizedTensor(b, columns, SAFE_REACH)
 
     yield pair("main", (11, 5), (5, 9))
-    yield "whole-range-right", _QuantizedTensor((11, 5), reach=_SAFE), _QuantizedTensor((5, 9))
+    yield "whole-range-right", QuantizedTensor((11, 5), reach=SAFE_REACH), QuantizedTensor((5, 9))
     yield pair("tiles", (9, 67), (67, 35))
     yield pair("per-column", (7, 5), (5, 9), columns=(9,))
     yield pair("per-row", (7, 5), (5, 7), rows=(7,))
@@ -92,20 +92,20 @@ def _matrices() -> Iterator[tuple[str, _QuantizedTensor, _QuantizedTensor]]:
     yield pair("empty-rows", (0, 3), (3, 2))
 
 
-def _images() -> Iterator[tuple[str, _QuantizedTensor, _QuantizedTensor, dict[str, Any]]]:
+def _images() -> Iterator[tuple[str, QuantizedTensor, QuantizedTensor, dict[str, Any]]]:
     def pair(name: str, x: Shape, w: Shape, per_channel: bool = False, **attributes: Any) -> Any:
         return (
             name,
-            _QuantizedTensor(x),
-            _QuantizedTensor(w, w[:1] if per_channel else (), _SAFE),
+            QuantizedTensor(x),
+            QuantizedTensor(w, w[:1] if per_channel else (), SAFE_REACH),
             attributes,
         )
 
     yield pair("main", (2, 2, 5, 6), (3, 2, 2, 2))
     yield (
         "whole-range-weights",
-        _QuantizedTensor((1, 2, 5, 6), reach=_SAFE),
-        _QuantizedTensor((3, 2, 2, 2)),
+        QuantizedTensor((1, 2, 5, 6), reach=SAFE_REACH),
+        QuantizedTensor((3, 2, 2, 2)),
         {},
     )
     for name, image, kernel, attributes in geometries():
@@ -117,7 +117,7 @@ def _images() -> Iterator[tuple[str, _QuantizedTensor, _QuantizedTensor, dict[st
     yield pair("empty-batch", (0, 2, 4, 4), (3, 2, 2, 2))
 
 
-def _integer_forms(op: Op, name: str, a: _QuantizedTensor, b: _QuantizedTensor, **attributes: Any) -> Forms:
+def _integer_forms(op: Op, name: str, a: QuantizedTensor, b: QuantizedTensor, **attributes: Any) -> Forms:
     levels = a.levels(), b.levels()
     zeros = a.zero(op.dtype), b.zero(op.input_type(1).dtype)
     yield Form(name, *levels, *zeros, values=["ordinary"], **attributes)
@@ -133,11 +133,11 @@ def _integer_forms(op: Op, name: str, a: _QuantizedTensor, b: _QuantizedTensor, 
 def matmul_integer(op: Op) -> Forms:
     for name, a, b in _matrices():
         yield from _integer_forms(op, name, a, b)
-    yield Form("pairs-past-16-bits", _extremes((5, 16)), _extremes((16, 17)))
+    yield Form("pairs-past-16-bits", extremes((5, 16)), extremes((16, 17)))
     yield Form(
         "sums-past-24-bits",
-        _QuantizedTensor((2, 9001)).levels(),
-        _QuantizedTensor((9001, 3), reach=_SAFE).levels(),
+        QuantizedTensor((2, 9001)).levels(),
+        QuantizedTensor((9001, 3), reach=SAFE_REACH).levels(),
         *_far_zeros(op),
     )
 
@@ -146,8 +146,8 @@ def matmul_integer(op: Op) -> Forms:
 def conv_integer(op: Op) -> Forms:
     for name, x, w, attributes in _images():
         yield from _integer_forms(op, name, x, w, **attributes)
-    yield Form("pairs-past-16-bits", _extremes((1, 4, 4, 5)), _extremes((5, 4, 2, 2)))
-    x, w = _QuantizedTensor((1, 1001, 3, 4)), _QuantizedTensor((3, 1001, 3, 3), reach=_SAFE)
+    yield Form("pairs-past-16-bits", extremes((1, 4, 4, 5)), extremes((5, 4, 2, 2)))
+    x, w = QuantizedTensor((1, 1001, 3, 4)), QuantizedTensor((3, 1001, 3, 3), reach=SAFE_REACH)
     yield Form("sums-past-24-bits", x.levels(), w.levels(), *_far_zeros(op))
 
 
@@ -156,8 +156,8 @@ def _far_zeros(op: Op) -> list[Given]:
     return [Given(op.input_type(position).dtype.min) for position in (0, 1)]
 
 
-def _quantized(
-    op: Op, a: _QuantizedTensor, b: _QuantizedTensor, terms: int, sign: int = 1, fed: bool = True
+def quantized_operands(
+    op: Op, a: QuantizedTensor, b: QuantizedTensor, terms: int, sign: int = 1, fed: bool = True
 ) -> list[Operand]:
     """The output's scale puts about one result in ten past a limit."""
     first, second, target = op.dtype, op.input_type(3).dtype, op.output_type().dtype
@@ -166,19 +166,19 @@ def _quantized(
     return [
         *(a.levels(), a.scale(0.11), a.zero(first)),
         *(b.levels(fed), b.scale(0.07 * sign), b.zero(second)),
-        *(Given(y_scale), _QuantizedTensor(()).zero(target)),
+        *(Given(y_scale), QuantizedTensor(()).zero(target)),
     ]
 
 
-def _tied(op: Op, a: Shape, b: Shape) -> list[Operand]:
+def tied_operands(op: Op, a: Shape, b: Shape) -> list[Operand]:
     """Makes operands whose small sums are halved, so that every odd one is an exact tie."""
-    left, right = _QuantizedTensor(a, reach=7).levels(), _QuantizedTensor(b, reach=3).levels()
+    left, right = QuantizedTensor(a, reach=7).levels(), QuantizedTensor(b, reach=3).levels()
     zero = 0 if op.output_type().dtype.is_float else 1 if op.output_type().dtype.is_signed else 101
     return [left, Given(0.5), Given(2), right, Given(0.25), Given(1), Given(0.25), Given(zero)]
 
 
-def _saturating(a: Shape, b: Shape) -> list[Operand]:
-    return [_extremes(a), Given(0.11), Given(0), _extremes(b), Given(0.07), Given(0), Given(67), Given(0)]
+def saturating_operands(a: Shape, b: Shape) -> list[Operand]:
+    return [extremes(a), Given(0.11), Given(0), extremes(b), Given(0.07), Given(0), Given(67), Given(0)]
 
 
 @recipe("QLinearMatMul", Work.ORDERS)
@@ -186,30 +186,30 @@ def qlinear_matmul(op: Op) -> Forms:
     is_usual = all(kind.dtype.is_integer or kind.dtype is FLOAT32 for kind in op.types.values())
     for name, a, b in _matrices():
         if is_usual or name in ("main", "tiles", "per-column"):
-            yield Form(name, *_quantized(op, a, b, a.shape[-1]), values=["ordinary"])
+            yield Form(name, *quantized_operands(op, a, b, a.shape[-1]), values=["ordinary"])
         if name == "main":
-            yield Form("negative-scale", *_quantized(op, a, b, a.shape[-1], sign=-1))
+            yield Form("negative-scale", *quantized_operands(op, a, b, a.shape[-1], sign=-1))
     if op.dtype.is_integer and op.input_type(3).dtype.is_integer:
-        yield Form("ties", *_tied(op, (11, 3), (3, 9)))
-        yield Form("pairs-past-16-bits", *_saturating((5, 16), (16, 17)))
+        yield Form("ties", *tied_operands(op, (11, 3), (3, 9)))
+        yield Form("pairs-past-16-bits", *saturating_operands((5, 16), (16, 17)))
 
 
 @recipe("QLinearConv", Work.ORDERS)
 def qlinear_conv(op: Op) -> Forms:
     for name, x, w, attributes in _images():
         terms = math.prod(w.shape[1:])
-        bias = Given(_jitter(w.shape[:1], 4000).round())
+        bias = Given(jitter(w.shape[:1], 4000).round())
         # Constant weights, which runtimes pack ahead of time for their kernels of many channels.
-        operands = _quantized(op, x, w, terms, fed=w.shape[0] < 16)
+        operands = quantized_operands(op, x, w, terms, fed=w.shape[0] < 16)
         if op.dtype is op.output_type().dtype or name in ("main", "pads", "per-channel", "depthwise"):
             yield Form(name, *operands, bias, values=["ordinary"], **attributes)
         if name == "main":
             yield Form("no-bias", *operands)
-            yield Form("negative-scale", *_quantized(op, x, w, terms, sign=-1))
+            yield Form("negative-scale", *quantized_operands(op, x, w, terms, sign=-1))
             large = Given([2**30 + 1, -(2**29), 2**24 + 12345])
             yield Form("large-bias", *operands[:6], Given(77777), operands[7], large)
-    yield Form("ties", *_tied(op, (1, 1, 7, 9), (3, 1, 2, 2)))
-    yield Form("pairs-past-16-bits", *_saturating((1, 4, 4, 5), (5, 4, 2, 2)))
+    yield Form("ties", *tied_operands(op, (1, 1, 7, 9), (3, 1, 2, 2)))
+    yield Form("pairs-past-16-bits", *saturating_operands((1, 4, 4, 5), (5, 4, 2, 2)))
 
 
 _CONVOLVING: dict[str, Any] = WINDOW | {"groups": tuple(GROUPINGS), "per_channel": FLAG, "batch": (1, 2)}
@@ -217,10 +217,10 @@ _CONVOLVING: dict[str, Any] = WINDOW | {"groups": tuple(GROUPINGS), "per_channel
 
 def _convolved(
     groups: str, per_channel: bool, batch: int, **geometry: Any
-) -> tuple[_QuantizedTensor, _QuantizedTensor, dict[str, Any]]:
+) -> tuple[QuantizedTensor, QuantizedTensor, dict[str, Any]]:
     (image, kernel, _, attributes), (channels, maps, group) = window(**geometry), GROUPINGS[groups]
-    w = _QuantizedTensor((maps, channels // (group or 1), *kernel), (maps,) if per_channel else (), _SAFE)
-    return _QuantizedTensor((batch, channels, *image)), w, attributes | {"group": group}
+    w = QuantizedTensor((maps, channels // (group or 1), *kernel), (maps,) if per_channel else (), SAFE_REACH)
+    return QuantizedTensor((batch, channels, *image)), w, attributes | {"group": group}
 
 
 @choices(
@@ -253,10 +253,10 @@ def any_conv_integer(op: Op, x_zero_point: bool, w_zero_point: bool, **picks: An
 def any_qlinear_conv(op: Op, bias: bool, symmetric: bool, **picks: Any) -> Form:
     """Runtimes have kernels of their own for `symmetric` weights, whose zero point is 0."""
     x, w, attributes = _convolved(**picks)
-    operands = _quantized(op, x, w, math.prod(w.shape[1:]))
+    operands = quantized_operands(op, x, w, math.prod(w.shape[1:]))
     if symmetric:
         operands[5] = Given(np.zeros(w.parameters, np.float64))
-    return chosen(*operands, B=Given(_jitter(w.shape[:1], 4000).round()) if bias else None, **attributes)
+    return chosen(*operands, B=Given(jitter(w.shape[:1], 4000).round()) if bias else None, **attributes)
 
 
 _BATCHES = {"matrix": (), "one": (1,), "batch": (3,), "outer": (2, 1)}
@@ -272,11 +272,11 @@ _MULTIPLYING: dict[str, Any] = {
 
 def _multiplied(
     left: str, right: str, m: int, k: int, n: int, per_column: bool
-) -> tuple[_QuantizedTensor, _QuantizedTensor]:
+) -> tuple[QuantizedTensor, QuantizedTensor]:
     batches = _BATCHES[right]
     columns = (*batches, 1, n) if batches else (n,)
-    return _QuantizedTensor((*_BATCHES[left], m, k)), _QuantizedTensor(
-        (*batches, k, n), columns if per_column else (), _SAFE
+    return QuantizedTensor((*_BATCHES[left], m, k)), QuantizedTensor(
+        (*batches, k, n), columns if per_column else (), SAFE_REACH
     )
 
 
@@ -308,4 +308,4 @@ def any_matmul_integer(op: Op, a_zero_point: bool, b_zero_point: bool, **picks: 
 )
 def any_qlinear_matmul(op: Op, **picks: Any) -> Form:
     a, b = _multiplied(**picks)
-    return chosen(*_quantized(op, a, b, a.shape[-1]))
+    return chosen(*quantized_operands(op, a, b, a.shape[-1]))

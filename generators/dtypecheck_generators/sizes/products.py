@@ -73,7 +73,7 @@ def _factors(op: Op, a: Shape, b: Shape, summed: Shape, columns: Shape) -> list[
 def _second_zero(op: Op) -> int:
     """Signed filters are symmetric, as quantisers make them and tuned kernels expect."""
     is_signed = op.input_type(1 if "Integer" in op.name else 3).dtype.is_signed
-    return 0 if is_signed and op.name == "QLinearConv" else 15 if is_signed else 31
+    return 0 if is_signed and op.signature.schema.name == "QLinearConv" else 15 if is_signed else 31
 
 
 @scalable("MatMulInteger QLinearMatMul", types=_is_common_quantized, **_MATRICES)
