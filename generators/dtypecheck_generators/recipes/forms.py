@@ -50,6 +50,7 @@ class Form:
     - `opset`: what the operators in its subgraphs need.
     - `delivery`: a way for its tensors to arrive, by its name in the ops suite.
     - `outer`: by name, the values that its subgraphs read from the outer scope, each with its type.
+    - `needs_constants`: what is not `fed` may never be, since the operator's documentation says so.
     - `later`: further runs of the session. Each takes the fed inputs of such a form, drawn anew or `FedBack`.
     """
 
@@ -69,6 +70,7 @@ class Form:
         opset: int = 1,
         delivery: str = "fed",
         outer: Mapping[str, tuple[Operand, ValueType]] | None = None,
+        needs_constants: bool = False,
         later: Sequence[Form] = (),
         **keywords: Any,
     ) -> None:
@@ -85,6 +87,7 @@ class Form:
         self.opset = opset
         self.delivery = delivery
         self.outer = outer or {}
+        self.needs_constants = needs_constants
         self.later = later
         self.keywords = {key: value for key, value in keywords.items() if value is not None}
 

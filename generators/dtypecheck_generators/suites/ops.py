@@ -18,6 +18,7 @@ from .combinations import op_named, shared_entry
 _Variant = tuple[str, Call, str, Delivery]  # its name, the call, the class of values, how tensors arrive
 
 _FED = Delivery()
+_MAY_BE_FED = (Arrival.FED, Arrival.OVERRIDABLE)
 _FOR_EVERY_DTYPE = {
     "initializers": Delivery(Arrival.INITIALIZER, Arrival.INITIALIZER, Arrival.TYPED_INITIALIZER),
     "constants": Delivery(Arrival.TYPED_CONSTANT, Arrival.TYPED_CONSTANT, Arrival.CONSTANT),
@@ -60,6 +61,8 @@ def _variants(op: Op, treatment: Treatment, is_common: bool) -> Iterator[_Varian
     if treatment is Treatment.FULL:
         yield from _with_other_leaders(main) if "large" in classes else ()
         deliveries = _FOR_EVERY_DTYPE | _FOR_COMMON_DTYPES if is_common else _FOR_EVERY_DTYPE
+        if main.form.needs_constants:
+            deliveries = {name: how for name, how in deliveries.items() if how.constants not in _MAY_BE_FED}
         values = main.form.values[0] if main.form.values else "mixed"
         yield from ((name, main, values, how) for name, how in deliveries.items() if _changes(name, main))
 
