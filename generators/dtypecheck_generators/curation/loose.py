@@ -31,7 +31,10 @@ _LOOSE = {
     },
     ("float32",): _WIDE_RANGE,
     ("float64",): _WIDE_RANGE | {"RMSNormalization": "tiny"},
-    ("float64", "float32"): {"LayerNormalization": "no-bias-large one-output-large"},
+    ("float64", "float32"): {
+        "LayerNormalization": "no-bias-large one-output-large",
+        "com.microsoft.LayerNormalization SimplifiedLayerNormalization": "large one-output-large",
+    },
     ("float64", "bfloat16"): {"LayerNormalization": "no-bias-large"},
 }
 
