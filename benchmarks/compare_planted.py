@@ -128,7 +128,8 @@ def planted(model, dtypes, random, renamed):
     changes = (
         getattr(planter, kind)(nodes[n], dtypes[nodes[n].output[0]]) for n in random.permutation(len(nodes))
     )
-    changed = next(filter(None, changes))
+    if not (changed := next(filter(None, changes), None)):
+        return planted(model, dtypes, random, renamed)
     if renamed:
         ports = {port.name for port in (*model.graph.input, *model.graph.output)}
         rename(
@@ -188,9 +189,9 @@ def main():
                 continue
             onnx.save(model, path)
             report = dtypecheck.compare(subject.paths[0], path)
-            if report.agrees:  # The change has brought a coarser type, and with it a wider tolerance.
+            if error <= report.tolerance:  # The change has brought a coarser type, with a wider tolerance.
                 continue
-            first = report.suspects[0] if report.suspects else None
+            first = report.suspects[0] if report.suspects and not report.agrees else None
             tally[is_hit := bool(first and first.node in names)] += 1
             found = f"{first.op} {first.kind}" + ("" if is_hit else f" {first.node}") if first else "nothing"
             print("hit " if is_hit else f"MISS {names}", pair, f"{change}, {error:.2g}: {found}", flush=True)

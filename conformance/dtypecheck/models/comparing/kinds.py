@@ -76,8 +76,12 @@ class Causes:
         for old, (index, new) in zip(ours.values(), theirs.items(), strict=True):
             if words := next(self._other_settings(match, old, new), ""):
                 return Cause(SuspectKind.CHANGED_OPERATOR, index, words)
-            for old_name, name in zip(old.inputs, new.inputs, strict=False):
-                if old_name in first.stored and (found := self._other_constant(old_name, name)):
+            constants = (
+                [x for x in old.inputs if x in first.stored],
+                [x for x in new.inputs if x in second.stored],
+            )
+            for old_name, name in zip(*constants, strict=False):
+                if found := self._other_constant(old_name, name):
                     return Cause(found[0], index, found[1])
         return self._other_scale(match)
 
@@ -96,26 +100,41 @@ class Causes:
         if dtype.is_integer and ours and len(theirs) and not match.first_nodes[1:]:
             detail = f"a weight or a scale is further off than {dtype} explains"
             return Cause(SuspectKind.CHANGED_WEIGHT, self.main_node(match), detail)
+        if found := self._other_fused_weight(ours, theirs):
+            return found
         old, new = ([node.op for node in nodes.values()] for nodes in (ours, theirs))
         added = Counter(new) - Counter(old)
         position = next((n for n, node in theirs.items() if node.op in added), self.main_node(match))
         detail = f"the first model has {listed(old, 4) or 'nothing'} in place of {listed(new, 4) or 'a copy'}"
         return Cause(SuspectKind.CHANGED_OPERATOR, position, detail)
 
+    def _other_fused_weight(self, ours: dict[int, Node], theirs: dict[int, Node]) -> Cause | None:
+        """Looks for a constant of a fused node that is like none of the same shape among the first's."""
+        first, second = self._first, self._second
+        known = [name for node in ours.values() for name in node.inputs if name in first.stored]
+        for index, node in theirs.items():
+            for name in filter(second.stored.__contains__, node.inputs) if len(ours) > len(theirs) else ():
+                shape = np.shape(second.values.get(name))  # type: ignore[arg-type]
+                like = [x for x in known if np.shape(first.values.get(x)) == shape]  # type: ignore[arg-type]
+                if shape and like and all(self._other_constant(one, name) for one in like):
+                    return Cause(
+                        SuspectKind.CHANGED_WEIGHT, index, f"the first model has nothing like {name!r}"
+                    )
+        return None
+
     def _other_settings(self, match: Match, old: Node, new: Node) -> Iterator[str]:
         before, after = _settings(old), _settings(new)
         for name in sorted(before.keys() | after.keys()) if old.version == new.version else ():
             if before.get(name) != after.get(name):
                 yield f"its {name} is {after.get(name)}, not {before.get(name)}"[:120]
-        counterparts = dict(match.sources)
-        wanted = [counterparts.get(name) for name in old.inputs]
-        got = [name if name in match.reads else None for name in new.inputs]
-        if (
-            len(match.nodes) == len(match.first_nodes) == 1
-            and [*filter(None, wanted)] != [*filter(None, got)]
-            and not (has_trait(new.op, Trait.COMMUTES) and set(wanted) == set(got))
-        ):
-            yield f"it reads {listed(map(repr, new.inputs), 4)}, not {listed(map(repr, old.inputs), 4)}"
+        if len(match.nodes) == len(match.first_nodes) == 1:
+            counterparts = dict(match.sources)
+            wanted = [counterparts.get(name, "") for name in old.inputs if name]
+            got = [name if name in match.reads else "" for name in new.inputs if name]
+            if has_trait(new.op, Trait.COMMUTES):
+                wanted, got = sorted(wanted), sorted(got)
+            if wanted != got and (old.version == new.version or any(map(str.__ne__, wanted, got))):
+                yield f"it reads {listed(map(repr, new.inputs), 4)}, not {listed(map(repr, old.inputs), 4)}"
 
     def _other_constant(self, old_name: str, name: str) -> tuple[SuspectKind, str] | None:
         wanted, got = self._first.tensor(old_name), self._second.written.tensor(name)

@@ -26,7 +26,7 @@ from .tolerances import coarsest_in, tolerance_of
 
 _SAMPLE = 256  # So many elements of each tensor are searched for a counterpart.
 _FEWEST_TELLING = 4  # With fewer distinct values, two tensors may be equal by chance.
-_UNRELATED = 0.5  # From this error on, values do not show that two tensors belong together.
+_LOOKAHEAD = 4  # So many later tensors may confirm a guess.
 
 
 @dataclass(frozen=True)
@@ -164,10 +164,31 @@ class _Matcher:
             return similar
         if found:
             return found
-        if similar and similar.error < _UNRELATED and tensors.op(similar.name) == op:
-            return None if similar.name in self._latest else similar
-        readers = _reading_ops(self._second, name)
-        return best((x for x in siblings if _reading_ops(self._first, x) == readers), MatchedBy.STRUCTURE)
+        guesses = [x for x in (*siblings, *tensors.similar_to(value, after)) if x not in self._latest]
+        return self._tried(name, value, guesses, noise) if len(nodes) <= _LOOKAHEAD else None
+
+    def _tried(self, name: str, value: Array, guesses: list[str], noise: float) -> _Candidate | None:
+        """Finds the counterpart of a changed node: with its value, the next nodes give what they should."""
+        second, later = self._second, [name]
+        for one in later:
+            readers = second.indexed.readers.get(one, ())
+            later += (x for index in readers for x in second.indexed.outputs(index) if x not in later)
+            if len(later) > _LOOKAHEAD:
+                break
+        for guess in dict.fromkeys(guesses):
+            wanted = self._first.tensor(guess)
+            if wanted is None or not _fit(wanted, value) or levels_of(second, name):
+                continue
+            error, known = self._error(guess, value), {**self._values, name: held_as(wanted, dtype_of(value))}
+            for result in second.compute(later[1 : _LOOKAHEAD + 1], known).values():
+                if isinstance(result, np.ndarray) and self._shows(result, guess, min(noise, error / 4)):
+                    return _Candidate(error, guess, MatchedBy.VALUE)
+        return None
+
+    def _shows(self, result: Array, guess: str, most_error: float) -> bool:
+        """Tells whether a result is a later tensor of the first model."""
+        names = self._index.similar_to(result, self._index.position(guess) + 1)
+        return any(self._error(name, result) <= most_error for name in names)
 
     def _only_converts(self, index: int) -> bool:
         op = self._second.graph.nodes[index].op
@@ -254,7 +275,3 @@ def _fit(wanted: Array, value: Array) -> bool:
     ours, theirs = dtype_of(wanted), dtype_of(value)
     is_alike = ours.kind is theirs.kind or (ours.is_integer and theirs.is_integer and theirs.bits > 16)
     return is_alike and wanted.shape == value.shape
-
-
-def _reading_ops(side: Side, name: str) -> list[str]:
-    return sorted(side.graph.nodes[index].op for index in side.indexed.readers.get(name, ()))
