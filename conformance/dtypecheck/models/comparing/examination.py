@@ -13,7 +13,7 @@ from ..spread.drift import difference_of
 from ..structure.flow import makes_steps
 from ..structure.foreign import standard_op
 from .kinds import Cause, Causes
-from .matching import Match, Ports, as_first_has_it, match_tensors
+from .matching import Match, Ports, match_tensors
 from .outputs import worst_distance
 from .restoring import Restoration
 from .results import NodeError, SuspectKind
@@ -170,7 +170,7 @@ class Examination:
             wanted, got = self.first.tensor(match.first), self.second.tensor(match.tensor)
             if wanted is None or got is None:
                 return None
-            return difference_of(wanted, as_first_has_it(match, got)).relative
+            return difference_of(wanted, match.levels.decoded(got) if match.levels else got).relative
 
         return {name: error(match) for name, match in self.matches.items()}
 

@@ -16,6 +16,7 @@ from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from ...support.text import listed
 from ..spread.drift import UNBOUNDED, difference_of, error_text
 from ..structure.foreign import ForeignNode, has_vendor_node
+from .lookup import CLAMPS
 from .matching import Match
 from .results import SuspectKind
 from .sides import Side
@@ -71,8 +72,10 @@ class Causes:
             detail = f"{second.backend.spec} computes it otherwise than the interpreter"
             is_loud = match.own_error > self.noise(match)
             return Cause(SuspectKind.CHANGED_OPERATOR, self.main_node(match), detail) if is_loud else None
+        if quantisation_of(second, match.tensor) and not any(node.op in CLAMPS for node in theirs.values()):
+            ours = {index: node for index, node in ours.items() if node.op not in CLAMPS}
         if [node.op for node in ours.values()] != [node.op for node in theirs.values()]:
-            return self._other_operators(match, ours, theirs)
+            return None if self._has_bad_range(match) else self._other_operators(match, ours, theirs)
         for old, (index, new) in zip(ours.values(), theirs.items(), strict=True):
             if words := next(self._other_settings(match, old, new), ""):
                 return Cause(SuspectKind.CHANGED_OPERATOR, index, words)
@@ -92,12 +95,17 @@ class Causes:
             return Cause(SuspectKind.OVERFLOW, position, f"it gives NaN or infinity in {dtype}")
         return Cause(SuspectKind.ROUNDING, position, f"it rounds to {dtype}")
 
+    def _has_bad_range(self, match: Match) -> bool:
+        wanted = self._first.tensor(match.first) if quantisation_of(self._second, match.tensor) else None
+        return wanted is not None and self.loss(match, extent_of(wanted)) is not None
+
     def _other_operators(self, match: Match, ours: dict[int, Node], theirs: dict[int, Node]) -> Cause | None:
         dtype = coarsest_in(self._second, match.nodes)
+        is_quantised = dtype.is_integer and any(map(self._reads_levels, theirs.values()))
         # Outliers make quantising within a node lose more than its type suggests.
-        if match.own_error <= tolerance_of(dtype) * (3 if dtype.is_integer and ours and theirs else 1):
+        if match.own_error <= tolerance_of(dtype) * (3 if is_quantised else 1):
             return None
-        if dtype.is_integer and ours and len(theirs) and not match.first_nodes[1:]:
+        if is_quantised and any(is_product(node.op) for node in ours.values()):
             detail = f"a weight or a scale is further off than {dtype} explains"
             return Cause(SuspectKind.CHANGED_WEIGHT, self.main_node(match), detail)
         if found := self._other_fused_weight(ours, theirs):
@@ -108,14 +116,18 @@ class Causes:
         detail = f"the first model has {listed(old, 4) or 'nothing'} in place of {listed(new, 4) or 'a copy'}"
         return Cause(SuspectKind.CHANGED_OPERATOR, position, detail)
 
+    def _reads_levels(self, node: Node) -> bool:
+        dtypes = filter(None, map(self._second.dtype, node.inputs))
+        return any(dtype.is_integer and dtype.bits <= 8 for dtype in dtypes)
+
     def _other_fused_weight(self, ours: dict[int, Node], theirs: dict[int, Node]) -> Cause | None:
         """Looks for a constant of a fused node that is like none of the same shape among the first's."""
         first, second = self._first, self._second
         known = [name for node in ours.values() for name in node.inputs if name in first.stored]
         for index, node in theirs.items():
             for name in filter(second.stored.__contains__, node.inputs) if len(ours) > len(theirs) else ():
-                shape = np.shape(second.values.get(name))  # type: ignore[arg-type]
-                like = [x for x in known if np.shape(first.values.get(x)) == shape]  # type: ignore[arg-type]
+                shape = second.shape(name)
+                like = [x for x in known if first.shape(x) == shape]
                 if shape and like and all(self._other_constant(one, name) for one in like):
                     return Cause(
                         SuspectKind.CHANGED_WEIGHT, index, f"the first model has nothing like {name!r}"

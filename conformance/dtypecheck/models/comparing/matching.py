@@ -6,10 +6,9 @@ in its place. So no node inherits an error, and values tell a counterpart even b
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +17,13 @@ from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.tensors import Value
 
-from ..spread.drift import LOWEST_UNMASKED, UNBOUNDED, difference_of
+from ..spread.drift import UNBOUNDED, difference_of
+from .lookup import TensorLookup
 from .results import MatchedBy
 from .sides import Side, needed_for
-from .storage import Quantisation, held_as, levels_of
+from .storage import Quantisation, held_as, levels_of, quantisation_of
 from .tolerances import coarsest_in, tolerance_of
 
-_SAMPLE = 256  # So many elements of each tensor are searched for a counterpart.
-_FEWEST_TELLING = 4  # With fewer distinct values, two tensors may be equal by chance.
 _LOOKAHEAD = 4  # So many later tensors may confirm a guess.
 
 
@@ -60,29 +58,32 @@ def match_tensors(first: Side, second: Side, ports: Ports) -> dict[str, Match]:
     return matcher.matches
 
 
-def as_first_has_it(match: Match, value: Array) -> Array:
-    return match.levels.decoded(value) if match.levels else value
-
-
-class _Candidate(NamedTuple):
+class _Found(NamedTuple):
     error: float
     name: str
     way: MatchedBy
 
 
+class _Result(NamedTuple):
+    """Holds a tensor of the second model, as its nodes give it from the first model's values."""
+
+    name: str
+    value: Array  # Quantised levels have been decoded.
+    nodes: list[int]
+    sources: list[str]  # These are the first model's names for what the nodes start from.
+    noise: float  # The types of the nodes explain so much error.
+
+
 class _Matcher:
     def __init__(self, first: Side, second: Side, ports: Ports) -> None:
         self._first, self._second, self._outputs = first, second, ports.outputs
-        self._index = _FirstTensors(first)
+        self._lookup = TensorLookup(first)
         fed = {name: other for name, other in ports.inputs.items() if name not in second.stored}
         self.matches = {name: Match(name, other, MatchedBy.NAME) for name, other in fed.items()}
         self._latest = {other: name for name, other in fed.items()}  # This is keyed by the first's names.
         self._values = dict(second.given)
         # A model that fails, or gives another shape, may have gone wrong where a shape first differs.
-        self._is_broken = any(
-            name not in second.values or np.shape(second.tensor(name)) != np.shape(first.tensor(other))  # type: ignore[arg-type]
-            for name, other in ports.outputs.items()
-        )
+        self._is_broken = any(second.shape(name) != first.shape(x) for name, x in ports.outputs.items())
 
     def step(self, index: int) -> None:
         second = self._second
@@ -91,187 +92,138 @@ class _Matcher:
             if name in results or name in second.values:
                 self._values[name] = results.get(name, second.values.get(name))
             if name in second.indexed.readers or name in self._outputs:
-                self._match(index, name, results.get(name))
+                self._match(name, results.get(name))
         for name in second.graph.last_uses[index]:
             if name not in second.stored:
                 self._values.pop(name, None)
 
-    def _match(self, index: int, name: str, value: Value) -> None:
+    def _match(self, name: str, value: Value) -> None:
         first, second = self._first, self._second
         nodes = needed_for(second.indexed, [name], _Either(self.matches, second.stored))
         reads = [one for one in second.indexed.boundary(nodes) if one in self.matches]
-        levels = levels_of(second, name) if name not in self._outputs else None
+        own = {self.matches[one].first: one for one in reads}
+        found = None
         if isinstance(value, np.ndarray):
-            found = self._counterpart(index, name, levels.decoded(value) if levels else value, nodes, reads)
-        elif value is None and name in self._index.names:
-            found = _Candidate(UNBOUNDED, name, MatchedBy.NAME)
-        else:
-            found = None
+            noise = tolerance_of(coarsest_in(second, nodes))
+            found = self._counterpart(_Result(name, self._decoded(name, value), nodes, [*own], noise))
+        elif value is None and name in self._lookup.names:  # Its node has failed.
+            found = _Found(UNBOUNDED, name, MatchedBy.NAME)
         if found is None or (wanted := first.tensor(found.name)) is None:
             return
-        own = {self.matches[one].first: one for one in reads}
         if found.name not in own:
             self._latest.pop(found.name, None)
         first_nodes = needed_for(first.indexed, [found.name], _Either(self._latest, first.stored))
         starts = first.indexed.boundary(first_nodes) if first_nodes else [found.name]
         sources = tuple((x, own.get(x) or self._latest[x]) for x in starts if x in self._latest)
-        self.matches[name] = Match(
-            name, found.name, found.way, found.error, (*nodes,), (*reads,), (*first_nodes,), sources, levels
-        )
+        parts = (*nodes,), (*reads,), (*first_nodes,), sources
+        self.matches[name] = Match(name, found.name, found.way, found.error, *parts, self._levels(name))
         self._latest[found.name] = name
-        like = value if isinstance(value, np.ndarray) else wanted
-        self._values[name] = levels.encoded(wanted) if levels else held_as(wanted, dtype_of(like))
+        self._values[name] = self._held(name, wanted)
 
-    def _counterpart(
-        self, index: int, name: str, value: Array, nodes: list[int], reads: list[str]
-    ) -> _Candidate | None:
-        tensors, op = self._index, self._second.graph.nodes[index].op
-
-        def best(names: Iterable[str], way: MatchedBy) -> _Candidate | None:
-            fitting = (
-                x for x in names if (wanted := self._first.tensor(x)) is not None and _fit(wanted, value)
-            )
-            found = [_Candidate(self._error(x, value), x, way) for x in fitting]
-            return min(found, key=lambda one: (one.error, one.name in self._latest), default=None)
-
+    def _counterpart(self, result: _Result) -> _Found | None:
+        lookup, name, op = self._lookup, result.name, self._second.graph.nodes[result.nodes[-1]].op
         if name in self._outputs:
-            return _Candidate(self._error(self._outputs[name], value), self._outputs[name], MatchedBy.NAME)
-        earliest = max((tensors.position(self.matches[one].first) for one in reads), default=-1)
-        is_named = name in tensors.names and (tensors.position(name) >= earliest or tensors.op(name) == op)
-        named = best([name] if is_named else [], MatchedBy.NAME)
-        if is_named and named is None and self._is_broken and tensors.op(name) == op:
-            return _Candidate(UNBOUNDED, name, MatchedBy.NAME)
-        noise = tolerance_of(coarsest_in(self._second, nodes))
-        if named and named.error <= noise:
+            return _Found(self._error(self._outputs[name], result.value), self._outputs[name], MatchedBy.NAME)
+        earliest = max(map(lookup.position, result.sources), default=-1)
+        is_named = name in lookup.names and (lookup.position(name) >= earliest or lookup.op(name) == op)
+        named = self._nearest(result, [name] if is_named else [], MatchedBy.NAME)
+        if named is None and self._is_broken and is_named and lookup.op(name) == op:
+            return _Found(UNBOUNDED, name, MatchedBy.NAME)
+        if named and named.error <= result.noise:
             return named
 
-        is_alone = len(nodes) == 1
-        siblings = tensors.made_from(self.matches[one].first for one in reads) if is_alone else []
-        twins = [one for one in siblings if tensors.op(one) == op]
-        is_conversion = len(reads) == 1 and all(map(self._only_converts, nodes))
-        if is_conversion and not named:  # A quantiser drops a Relu or a Clip whose work the range does.
-            source = self.matches[reads[0]].first
-            twins += [source, *(x for x in tensors.made_from([source]) if tensors.op(x) in ("Relu", "Clip"))]
-        twin = best(twins, MatchedBy.STRUCTURE)
+        siblings = lookup.made_from(result.sources) if len(result.nodes) == 1 else []
+        twins = [one for one in siblings if lookup.op(one) == op]
+        if not named and len(result.sources) == 1 and all(map(self._only_converts, result.nodes)):
+            twins += lookup.with_clamps(result.sources)
+        twin = self._nearest(result, twins, MatchedBy.STRUCTURE)
         found = named if named and not (twin and twin.error < named.error / 2) else twin
-        if found and found.error <= noise:
+        if found and found.error <= result.noise:
             return found
 
         # A node that has taken in its readers, as Conv does a normalisation, gives a later tensor.
-        after = tensors.position(found.name) + 1 if found else earliest
-        similar = best(tensors.similar_to(value, after), MatchedBy.VALUE)
-        if similar and similar.error <= min(noise, found.error / 4 if found else noise):
+        alike = lookup.similar_to(result.value, lookup.position(found.name) + 1 if found else earliest)
+        similar = self._nearest(result, alike, MatchedBy.VALUE)
+        if similar and similar.error <= min(result.noise, found.error / 4 if found else result.noise):
             return similar
-        if found:
+        if found or len(result.nodes) > _LOOKAHEAD:
             return found
-        guesses = [x for x in (*siblings, *tensors.similar_to(value, after)) if x not in self._latest]
-        return self._tried(name, value, guesses, noise) if len(nodes) <= _LOOKAHEAD else None
 
-    def _tried(self, name: str, value: Array, guesses: list[str], noise: float) -> _Candidate | None:
-        """Finds the counterpart of a changed node: with its value, the next nodes give what they should."""
-        second, later = self._second, [name]
-        for one in later:
-            readers = second.indexed.readers.get(one, ())
+        guesses = [x for x in dict.fromkeys([*lookup.with_clamps(siblings), *alike]) if x not in self._latest]
+        if len(result.nodes) == len(result.sources) == 1:  # The node may have been inserted.
+            guesses += result.sources
+        guesses = [one for one in guesses if self._fits(one, result.value)]
+        clipped = [one for one in guesses if self._is_lost_in_range(one, result)]
+        confirmed = (one for one in guesses if self._is_confirmed(one, result))
+        return self._nearest(result, clipped or islice(confirmed, 1), MatchedBy.VALUE)
+
+    def _is_lost_in_range(self, guess: str, result: _Result) -> bool:
+        """Tells whether the guess gives the result once it is quantised, however bad the range is."""
+        quantisation, wanted = quantisation_of(self._second, result.name), self._first.tensor(guess)
+        if quantisation is None or wanted is None:
+            return False
+        error = difference_of(quantisation.decoded(quantisation.encoded(wanted)), result.value).relative
+        return error < self._error(guess, result.value) / 2
+
+    def _is_confirmed(self, guess: str, result: _Result) -> bool:
+        """Tells whether the next nodes give tensors of the first model, if they get the guess to read."""
+        second, later, wanted = self._second, [result.name], self._first.tensor(guess)
+        for name in islice(later, _LOOKAHEAD):
+            readers = second.indexed.readers.get(name, ())
             later += (x for index in readers for x in second.indexed.outputs(index) if x not in later)
-            if len(later) > _LOOKAHEAD:
-                break
-        for guess in dict.fromkeys(guesses):
-            wanted = self._first.tensor(guess)
-            if wanted is None or not _fit(wanted, value) or levels_of(second, name):
-                continue
-            error, known = self._error(guess, value), {**self._values, name: held_as(wanted, dtype_of(value))}
-            for result in second.compute(later[1 : _LOOKAHEAD + 1], known).values():
-                if isinstance(result, np.ndarray) and self._shows(result, guess, min(noise, error / 4)):
-                    return _Candidate(error, guess, MatchedBy.VALUE)
-        return None
+        assert wanted is not None
+        known = {**self._values, result.name: self._held(result.name, wanted)}
+        most = min(result.noise, self._error(guess, result.value) / 4)
+        for name, value in second.compute(later[1 : _LOOKAHEAD + 1], known).items():
+            if isinstance(value, np.ndarray):
+                alike = self._lookup.similar_to(
+                    x := self._decoded(name, value), self._lookup.position(guess) + 1
+                )
+                if any(self._error(one, x) <= most for one in alike):
+                    return True
+        return False
 
-    def _shows(self, result: Array, guess: str, most_error: float) -> bool:
-        """Tells whether a result is a later tensor of the first model."""
-        names = self._index.similar_to(result, self._index.position(guess) + 1)
-        return any(self._error(name, result) <= most_error for name in names)
+    def _nearest(self, result: _Result, names: Iterable[str], way: MatchedBy) -> _Found | None:
+        found = [_Found(self._error(x, result.value), x, way) for x in names if self._fits(x, result.value)]
+        return min(found, key=lambda one: (one.error, one.name in self._latest), default=None)
 
-    def _only_converts(self, index: int) -> bool:
-        op = self._second.graph.nodes[index].op
-        return has_trait(op, Trait.CONVERTS) or op == "Identity"
+    def _fits(self, name: str, value: Array) -> bool:
+        if (wanted := self._first.tensor(name)) is None or wanted.shape != value.shape:
+            return False
+        ours, theirs = dtype_of(wanted), dtype_of(value)
+        return ours.kind is theirs.kind or (ours.is_integer and theirs.is_integer and theirs.bits > 16)
 
     def _error(self, name: str, value: Array) -> float:
         wanted = self._first.tensor(name)
         return UNBOUNDED if wanted is None else difference_of(wanted, value).relative
 
+    def _only_converts(self, index: int) -> bool:
+        op = self._second.graph.nodes[index].op
+        return has_trait(op, Trait.CONVERTS) or op == "Identity"
+
+    def _levels(self, name: str) -> Quantisation | None:
+        """Integers that the first model has under the same name are compared as they are."""
+        dtype = self._first.dtype(name)
+        return (
+            None if name in self._outputs or (dtype and dtype.is_integer) else levels_of(self._second, name)
+        )
+
+    def _decoded(self, name: str, value: Array) -> Array:
+        return levels.decoded(value) if (levels := self._levels(name)) else value
+
+    def _held(self, name: str, wanted: Array) -> Array:
+        """Returns a value of the first model as the second would hold it under that name."""
+        if levels := self._levels(name):
+            return levels.encoded(wanted)
+        own = self._values.get(name)
+        return held_as(wanted, dtype_of(own)) if isinstance(own, np.ndarray) else wanted
+
 
 class _Either:
-    """Holds the names of two collections, without copying them."""
+    """Holds the names of several collections, without copying them."""
 
     def __init__(self, *collections: Container[str]) -> None:
         self._collections = collections
 
     def __contains__(self, name: object) -> bool:
         return any(name in one for one in self._collections)
-
-
-class _FirstTensors:
-    """Looks up the first model's tensors by their operands, and by their values."""
-
-    def __init__(self, side: Side) -> None:
-        self._side = side
-        self._roots: dict[str, str] = {}  # A copy stands for the tensor from which it was made.
-        self._by_operands: dict[frozenset[str], list[str]] = defaultdict(list)
-        self.names: dict[str, None] = {}
-        for index in side.computing:
-            node, operands = side.graph.nodes[index], side.operands(index)
-            made = [name for name in node.outputs if side.tensor(name) is not None]
-            self.names |= dict.fromkeys(made)
-            self._by_operands[self._key(operands)] += made
-            may_copy = node.op in ("Identity", "Cast", "Dropout") and made and operands
-            if may_copy and side.dtype(made[0]) is side.dtype(operands[0]):
-                self._roots[made[0]] = self._roots.get(operands[0], operands[0])
-
-    def position(self, name: str) -> int:
-        return self._side.indexed.producers.get(name, -1)
-
-    def op(self, name: str) -> str:
-        return self._side.graph.nodes[index].op if (index := self.position(name)) >= 0 else ""
-
-    def made_from(self, operands: Iterable[str]) -> list[str]:
-        return self._by_operands.get(self._key(operands), [])
-
-    def similar_to(self, value: Array, earliest: int) -> list[str]:
-        """Returns the few float tensors from that position on whose samples are nearest to the value's."""
-        names = [x for x in self._by_shape.get(value.shape, ()) if self.position(x) >= earliest]
-        if (
-            not (names and dtype_of(value).is_float)
-            or len(np.unique(ours := _sample(value))) < _FEWEST_TELLING
-        ):
-            return []
-        distances = np.abs(np.stack([self._samples[name] for name in names]) - ours).sum(axis=1)
-        return [names[n] for n in np.argsort(distances, kind="stable")[:3]]
-
-    def _key(self, operands: Iterable[str]) -> frozenset[str]:
-        return frozenset(self._roots.get(name, name) for name in operands)
-
-    @cached_property
-    def _samples(self) -> dict[str, Array]:
-        tensors = ((name, self._side.tensor(name)) for name in self.names)
-        return {name: _sample(x) for name, x in tensors if x is not None and dtype_of(x).is_float}
-
-    @cached_property
-    def _by_shape(self) -> dict[tuple[int, ...], list[str]]:
-        found = defaultdict(list)
-        for name in self._samples:
-            found[np.shape(self._side.values[name])].append(name)  # type: ignore[arg-type]
-        return found
-
-
-def _sample(tensor: Array) -> Array:
-    """Takes elements at a prime stride, which lines up with no axis. Masks and NaNs count as zero."""
-    count = min(tensor.size, _SAMPLE)
-    points = tensor.flat[np.arange(count, dtype=np.int64) * 1_000_003 % max(tensor.size, 1)].astype(
-        np.float64
-    )
-    return np.where((points > LOWEST_UNMASKED) & (points < -LOWEST_UNMASKED), points, 0.0)
-
-
-def _fit(wanted: Array, value: Array) -> bool:
-    ours, theirs = dtype_of(wanted), dtype_of(value)
-    is_alike = ours.kind is theirs.kind or (ours.is_integer and theirs.is_integer and theirs.bits > 16)
-    return is_alike and wanted.shape == value.shape

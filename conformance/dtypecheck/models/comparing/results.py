@@ -83,6 +83,9 @@ class Suspect:
     error_alone: float | None = None  # If other suspects hide it, it causes this much once they are right.
     share: float | None = None  # This part of the error goes away once it is put right.
 
+    def __str__(self) -> str:
+        return f"{self.op} node {self.node!r}, {self.kind}: {self.detail}"
+
 
 @dataclass(frozen=True)
 class CompareReport:

@@ -28,7 +28,7 @@ def report_lines(report: CompareReport, everything: bool = False) -> Iterator[Li
         yield Line(f"Suspects on {backend}")
         suspects = [suspect for suspect in report.suspects if suspect.backend == backend]
         for number, suspect in enumerate(suspects[: None if everything else _MOST_SUSPECTS], 1):
-            yield Line(f"{number}. {suspect.op} node {suspect.node!r}, {suspect.kind}: {suspect.detail}", 1)
+            yield Line(f"{number}. {suspect}", 1)
             yield Line(f" {effect_text(suspect)}", 2)
         if not everything and suspects[_MOST_SUSPECTS:]:
             yield Line(f"and {len(suspects) - _MOST_SUSPECTS:,} more; --all shows them", 1)

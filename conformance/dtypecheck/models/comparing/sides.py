@@ -88,6 +88,9 @@ class Side:
     def tensor(self, name: str) -> Array | None:
         return value if isinstance(value := self.values.get(name), np.ndarray) else None
 
+    def shape(self, name: str) -> tuple[int, ...] | None:
+        return None if (tensor := self.tensor(name)) is None else tensor.shape
+
     def dtype(self, name: str) -> DType | None:
         """Returns the type that the model gives a tensor, even where it is computed in a wider one."""
         return None if (tensor := self.written.tensor(name)) is None else dtype_of(tensor)

@@ -9,6 +9,7 @@ import numpy as np
 
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import Array, DType, dtype_of
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
 from ..spread.drift import LOWEST_UNMASKED
 from .sides import Side
@@ -63,7 +64,13 @@ def levels_of(side: Side, name: str) -> Quantisation | None:
     ends = [nodes[index].op for index in (*readers, side.indexed.producers[name])]
     if {"QuantizeLinear", "DequantizeLinear"}.issuperset(ends):
         return None
-    return next(filter(None, (quantisation_at(side, index, name) for index in readers)), None)
+    found = next(filter(None, (quantisation_at(side, index, name) for index in readers)), None)
+    dtype = side.dtype(name)
+    if found is None and dtype and dtype.is_integer and dtype.bits <= 8:
+        for node in (nodes[index] for index in readers if nodes[index].inputs[:1] == (name,)):
+            if node.op == "MaxPool" or has_trait(node.op, Trait.MOVES):
+                return levels_of(side, node.outputs[0])
+    return found
 
 
 def quantisation_of(side: Side, name: str) -> Quantisation | None:

@@ -15,6 +15,10 @@ from dtypecheck_reference.tensors import Value
 
 from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
+from ..comparing.examination import Examination
+from ..comparing.matching import Ports
+from ..comparing.sides import Draws, Side
+from ..comparing.suspects import guessed_suspects
 from ..evaluating.fed_model import FedModel
 from ..spread.drift import agrees, are_same, drift_of, error_text, have_same_forms
 from ..spread.evaluations import USUAL_RUNS, Evaluations, record_evaluation
@@ -95,7 +99,7 @@ def same_outputs(old: Sequence[FedModel], new: Sequence[FedModel]) -> tuple[Clos
             try:
                 closeness.add(name, wanted, ours.values[name], precision, is_near=is_near)
             except Disagreement as error:
-                raise Disagreement(f"{error}{_start(name, theirs, ours)}") from None
+                raise Disagreement(f"{error}{_cause(before, after, name, ties.notes)}") from None
     return closeness, list(dict.fromkeys(notes))
 
 
@@ -158,12 +162,11 @@ def _is_in_spread(wanted: Value, name: str, fed_model: FedModel, record: Evaluat
     return judge([allowed], [wanted], [name]).verdict is Verdict.PASS
 
 
-def _start(output: str, old: EvaluationRecord, new: EvaluationRecord) -> str:
-    """Names the first node on the way to that output whose result differs."""
-    indexed = new.indexed
-    for index in sorted(indexed.sources([output])):
-        for name in old.summaries.keys() & new.summaries.keys() & {*indexed.outputs(index)}:
-            wanted = _like(new.summaries[name], old.summaries[name])
-            if not agrees([wanted], [new.summaries[name]], new.precision(name)):
-                return f"; that starts at {indexed.nodes[index]}"
-    return ""
+def _cause(old: FedModel, new: FedModel, output: str, ties: Sequence[MendEntry]) -> str:
+    """Names the first suspect of `compare` for that output, other than a near tie."""
+    draws: Draws = {}
+    ports = Ports({name: name for name in new.data.inputs}, {output: output})
+    examination = Examination(Side(old, draws), Side(new, draws), ports, tolerance=0.0)
+    known = {note.place for note in ties}
+    found = [one for one in guessed_suspects(examination, "") if one.node not in known]
+    return f"; the likeliest cause is {found[0]}" if found else ""

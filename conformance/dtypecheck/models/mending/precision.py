@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from copy import deepcopy
@@ -22,7 +21,7 @@ from dtypecheck_reference.tensors import to_initializer
 
 from ...backends import Backend
 from ...support.errors import UsageError
-from ...support.text import counted, listed
+from ...support.text import counted
 from ..comparing.compare import DEFAULT_BACKEND
 from ..comparing.comparison import Comparison, Run
 from ..comparing.examination import Examination
@@ -160,12 +159,10 @@ class _Search:
                 count = len(trial.nodes_of(one.tensors)) - 1
                 others = f", with {counted(count, 'node')} beside it" if count else ""
                 yield MendEntry(MendKind.PRECISION, one.node, f"{one.op} {done}{others}; {one.reason}")
-        for op, count in Counter(one.op for one in self._chosen if one.is_rounding).most_common():
-            names = [one.node for one in self._chosen if one.is_rounding and one.op == op]
-            others = f", and so for {listed(map(repr, names[1:]), 2)}" if count > 1 else ""
-            yield MendEntry(
-                MendKind.PRECISION, names[0], f"{op} {done}{others}; rounding adds too much error"
-            )
+        for op in dict.fromkeys(one.op for one in self._chosen if one.is_rounding):
+            names = [repr(one.node) for one in self._chosen if one.is_rounding and one.op == op]
+            detail = f"{op} {done} where its rounding adds too much error: {', '.join(names)}"
+            yield MendEntry(MendKind.PRECISION, "", detail)
 
 
 def _count_in_float16(side: Side, positions: Sequence[int]) -> str:

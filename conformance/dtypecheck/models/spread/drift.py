@@ -62,7 +62,7 @@ def are_same(expected: Sequence[Value], actual: Sequence[Value]) -> bool:
 def drift_of(expected: Sequence[Value], actual: Sequence[Value]) -> Drift | None:
     """Returns None if there are no floats to compare."""
     drifts = [
-        _drift(wanted, got)
+        _ordinary_drift(wanted, got) or _drift(wanted, got)
         for wanted, got in zip(flattened(expected), flattened(actual), strict=False)
         if wanted.shape == got.shape and dtype_of(wanted).is_float and dtype_of(got).is_float
     ]
