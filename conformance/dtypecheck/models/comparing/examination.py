@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from functools import cached_property
@@ -21,6 +22,7 @@ from .sides import Side
 from .storage import Limits, extent_of, limits_of, quantisation_of
 
 _CHANGES = (SuspectKind.CHANGED_WEIGHT, SuspectKind.CHANGED_OPERATOR)
+_MOST_GROWTH = 1000  # An error at the output of more times a node's own is not put down to its rounding.
 _LONGEST_CHAIN = 32  # At most so many tensors before a flip are put right with it.
 
 
@@ -90,7 +92,13 @@ class Examination:
         return self._causes.main_node(match)
 
     def cause_of(self, candidate: Candidate) -> Cause:
-        return candidate.cause or self._causes.change(candidate.match) or self._causes.other(candidate.match)
+        match, backend = candidate.match, self.second.backend
+        cause = candidate.cause or self._causes.change(match) or self._causes.other(match)
+        is_enough = not candidate.cause and self._errors.get(candidate.tensors, math.inf) <= self.tolerance
+        if backend and is_enough and self.error_with() > _MOST_GROWTH * match.own_error:
+            detail = f"{backend.spec} gets it right alone, but not together with the nodes beside it"
+            return Cause(SuspectKind.CHANGED_OPERATOR, cause.position, detail)
+        return cause
 
     def nodes_of(self, tensors: frozenset[str]) -> tuple[str, ...]:
         positions = {index for name in tensors for index in self.matches[name].nodes}

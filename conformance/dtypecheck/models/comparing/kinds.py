@@ -112,9 +112,12 @@ class Causes:
             return found
         old, new = ([node.op for node in nodes.values()] for nodes in (ours, theirs))
         added = Counter(new) - Counter(old)
-        position = next((n for n, node in theirs.items() if node.op in added), self.main_node(match))
+        positions = [index for index, node in theirs.items() if node.op in added]
+        if len(old) > len(new):  # A node may have been turned into an Identity, which matches its operand.
+            before = (self._second.indexed.producers.get(name) for name in match.reads)
+            positions += (n for n in before if n is not None and self._second.graph.nodes[n].op == "Identity")
         detail = f"the first model has {listed(old, 4) or 'nothing'} in place of {listed(new, 4) or 'a copy'}"
-        return Cause(SuspectKind.CHANGED_OPERATOR, position, detail)
+        return Cause(SuspectKind.CHANGED_OPERATOR, [*positions, self.main_node(match)][0], detail)
 
     def _reads_levels(self, node: Node) -> bool:
         dtypes = filter(None, map(self._second.dtype, node.inputs))

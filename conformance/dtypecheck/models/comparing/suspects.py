@@ -80,7 +80,7 @@ def harmless_suspects(examination: Examination, backend: str) -> list[Suspect]:
 
 
 def _tried(examination: Examination, candidate: Candidate, backend: str) -> Suspect:
-    suspect, after = _suspect(examination, candidate, backend), examination.error_with(candidate.tensors)
+    after, suspect = examination.error_with(candidate.tensors), _suspect(examination, candidate, backend)
     return replace(suspect, error_after=after, share=_share(suspect.error_before, after))
 
 
