@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dtypecheck_reference.graphs.loading import load_model
-from dtypecheck_reference.signatures import Signature, operator_versions, signature_of, standard_operators
+from dtypecheck_reference.signatures import Signature, operator_versions, signature_of
 
 from .cases import Question
 from .catalog import Selection
@@ -38,7 +38,7 @@ class Coverage:
 
 def coverage(selection: Selection) -> Coverage:
     result = Coverage()
-    for op in selection.ops or standard_operators():
+    for op in selection.operators:
         versions = operator_versions()[op]
         newest = selection.opset if isinstance(selection.opset, int) else math.inf
         in_force = [v for v in versions if signature_of(op, v).first_opset <= newest]

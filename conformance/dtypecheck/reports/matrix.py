@@ -17,7 +17,7 @@ from ..findings.identity import diagnosis_of
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from .columns import Column
-from .places import GRAPHS, OPERATORS, MatrixRow, Place, places_of
+from .places import OPERATORS, MatrixRow, Place, is_a_graph, places_of
 from .role_filter import RoleFilter
 from .roles import DATA, allowed_dtypes
 from .states import CellState, NoVerdict, fails
@@ -61,7 +61,7 @@ class Matrix:
                 self.cells[place].add(case.id, own.version, verdict, count)
             for place in left_out:
                 self.cells[place].left_out += count
-            if case.suite == GRAPHS:
+            if is_a_graph(case):
                 self.graph_ops[counted[0].row].update(case.ops)
         for result in column.failing:
             for place in self.blamed(result):
@@ -90,7 +90,7 @@ class Matrix:
 
     def blamed(self, result: Result) -> list[Place]:
         """Returns the operators' cells at fault in a failing graph, or none if they are not known."""
-        if result.case.suite != GRAPHS or not result.verdict.fails() or result.verdict is Verdict.SUITE_ERROR:
+        if not is_a_graph(result.case) or not result.verdict.fails() or result.verdict is Verdict.SUITE_ERROR:
             return []
         own, diagnosis = self.places(result)[0].dtype, diagnosis_of(result)
         ops, dtypes = diagnosis.ops, diagnosis.dtypes

@@ -9,8 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from dtypecheck_generators.catalog.ids import VENDOR
 from dtypecheck_reference.dtypes import DTYPES, Kind, part_of
-from dtypecheck_reference.signatures import standard_operators
+from dtypecheck_reference.signatures import standard_operators, vendor_operators
 
 from ..baselines import Standing
 from ..findings.grouping import Finding
@@ -53,7 +54,10 @@ class PageData:
                 state: {**wording._asdict(), "fails": fails(state)} for state, wording in WORDINGS.items()
             },
             "inGraphs": IN_GRAPHS._asdict(),
-            "operators": list(standard_operators()),
+            "operators": [
+                *standard_operators(),
+                *(row.name for row in self._rows if row.name in vendor_operators()),
+            ],
             "dtypes": list(map(_dtype, self.dtypes)),
             "findings": findings,
             "rows": list(map(self._row, self._rows)),
@@ -126,7 +130,9 @@ class PageData:
             "around": bool(row.around),
             "parameter": parameter_of(row.name, row.role),
             "ops": sorted({text(op) for matrix in self.matrices for op in matrix.graph_ops.get(row, ())}),
-            "selection": command_line("--suite", row.table, *selection),
+            "selection": command_line(
+                "--suite", VENDOR if name in vendor_operators() else row.table, *selection
+            ),
             "notAllowed": [
                 [
                     n

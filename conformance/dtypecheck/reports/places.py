@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from dtypecheck_generators.catalog.ids import cell_of, first_dtype, invalid_dtype, split_cell
+from dtypecheck_generators.catalog.ids import VENDOR, cell_of, first_dtype, invalid_dtype, split_cell
 
 from ..runs import StoredCase
 from .roles import DATA, dtypes_by_role, operator_in
@@ -40,11 +40,20 @@ def places_of(case: StoredCase) -> CasePlaces:
     return _places_in(cell_of(case.id), case.ops, case.dtypes, case.suite)
 
 
+def is_a_graph(case: StoredCase) -> bool:
+    return _is_a_graph(case.suite, case.ops)
+
+
+def _is_a_graph(suite: str, ops: tuple[str, ...]) -> bool:
+    """The vendor's suite holds both single nodes and the graphs around them."""
+    return suite == GRAPHS or (suite == VENDOR and len(ops) > 1)
+
+
 @lru_cache(maxsize=2**16)  # each column asks for the same ones
 def _places_in(cell: str, ops: tuple[str, ...], dtypes: tuple[str, ...], suite: str) -> CasePlaces:
     _, group, types = split_cell(cell)
     op, first = "+".join(ops), next(iter(dtypes), "none")
-    if suite != GRAPHS:
+    if not _is_a_graph(suite, ops):
         roles = dtypes_by_role(op, group, types) or {DATA: first}
         return CasePlaces(
             group, tuple(Place(MatrixRow(OPERATORS, op, role), dtype) for role, dtype in roles.items())

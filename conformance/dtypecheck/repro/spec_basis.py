@@ -1,4 +1,7 @@
-"""The words of the spec that decide a reduced case, taken from the schemas of the installed onnx."""
+"""The words of the spec that decide a reduced case, taken from the schemas of the installed onnx.
+
+For a vendor's operator they are those of its definition.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.editing.extents import inferred_extents
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import Node, load_model
+from dtypecheck_reference.signatures import Signature, vendor_operators
 
 from ..judging.diagnosis import Diagnosis, Mechanism, Need, Trigger
 from ..judging.results import Result
@@ -27,6 +31,9 @@ _BASES = {
     Verdict.WRONG_VALUE: "The operator's definition gives this result, and rounding cannot excuse another.",
 }
 _IS_VALID = "The model is valid: the schemas allow these types and attributes, and ONNX's checker accepts it."
+_IS_DOCUMENTED = "The model is valid: the operator's documentation allows these types, shapes and attributes."
+_RESTATED = "A vendor's operator is quoted as dtypecheck restates its documentation."
+_VENDORS_FILES = "https://github.com/microsoft/onnxruntime/blob/main"
 _OPTIMISER = (
     "A graph means what its nodes compute one by one, and the runtime gives that with its optimiser off. "
     "An optimisation must not change it."
@@ -56,9 +63,13 @@ def basis_of(case: Case, result: Result) -> str:
         return "The model breaks a type constraint, so it must be refused."
     if (cause := result.diagnosis and result.diagnosis.cause) and cause.mechanism is Mechanism.TRUSTS_A_SHAPE:
         return _WRONG_SHAPE
+    is_vendors = not set(case.ops).isdisjoint(vendor_operators())
+    is_valid = _IS_DOCUMENTED if is_vendors else _IS_VALID
     if result.only_with_optimizer and result.verdict.fails():
-        return f"{_IS_VALID} {_OPTIMISER}"
-    return _BASES.get(result.verdict, _IS_VALID)
+        basis = f"{is_valid} {_OPTIMISER}"
+    else:
+        basis = _BASES.get(result.verdict, is_valid)
+    return f"{basis} {_RESTATED}" if is_vendors else basis
 
 
 def citations(case: Case, diagnosis: Diagnosis) -> list[Citation]:
@@ -69,13 +80,8 @@ def citations(case: Case, diagnosis: Diagnosis) -> list[Citation]:
         return []
     found = []
     for signature, node in list(nodes.items())[:_MOST_NODES]:
-        quotes = [quote for need in diagnosis.needs for quote in _about(need, node)]
-        if len(nodes) == 1 and diagnosis.symptom.verdict is Verdict.WRONG_SHAPE:
-            quotes += _on_the_shape(node)
-        if len(nodes) == 1 and not quotes:
-            quotes = list(_definition(node))
-        url = f"https://onnx.ai/onnx/operators/{_page_of(node)}.html#{str(signature).lower()}"
-        found.append(Citation(str(signature), url, list(dict.fromkeys(map(_as_markdown, quotes)))))
+        quotes = dict.fromkeys(map(_as_markdown, _quotes(node, diagnosis, is_alone=len(nodes) == 1)))
+        found.append(Citation(str(signature), _url_of(signature), list(quotes)))
     return found
 
 
@@ -88,8 +94,22 @@ def inferred_shapes(case: Case) -> str:
     return ", ".join(f"{name}: {list(shapes[name])}" for name in known)
 
 
-def _page_of(node: Node) -> str:
-    return f"onnx_{node.signature.domain.replace('.', '')}_{node.signature.schema.name}"
+def _url_of(signature: Signature) -> str:
+    if signature.definition is None:
+        page = f"onnx_{signature.domain.replace('.', '')}_{signature.schema.name}"
+        return f"https://onnx.ai/onnx/operators/{page}.html#{str(signature).lower()}"
+    if signature.definition.in_default_domain:  # Only their schemas document these.
+        return f"{_VENDORS_FILES}/onnxruntime/core/graph/contrib_ops/contrib_defs.cc"
+    return f"{_VENDORS_FILES}/docs/ContribOperators.md#{signature.full_name}"
+
+
+def _quotes(node: Node, diagnosis: Diagnosis, is_alone: bool) -> list[str]:
+    if node.signature.definition:  # Its text is short, and its inputs and attributes have none of their own.
+        return re.split(r"\n\s*\n", node.signature.schema.doc or "")
+    quotes = [quote for need in diagnosis.needs for quote in _about(need, node)]
+    if is_alone and diagnosis.symptom.verdict is Verdict.WRONG_SHAPE:
+        quotes += _on_the_shape(node)
+    return list(_definition(node)) if is_alone and not quotes else quotes
 
 
 def _about(need: Need, node: Node) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from dtypecheck_generators import Selection, select
-from dtypecheck_generators.catalog.ids import SUITES
+from dtypecheck_generators.catalog.ids import SUITES, VENDOR
 from dtypecheck_reference.domains import LEFT_OUT, full_name
 
 from ..support.text import counted, listed
@@ -23,9 +23,10 @@ def operator_lines(selection: Selection) -> Iterator[str]:
             counts[op][entry.suite] += 1
             dtypes[op].update(entry.dtypes if entry.suite != "invalid" else ())
     suites = [suite for suite in SUITES if totals[suite]]
-    yield f"{'operator':<28}{'dtypes':>7}" + "".join(f"{suite:>12}" for suite in suites)
+    width = max([28, *map(len, counts)])
+    yield f"{'operator':<{width}}{'dtypes':>7}" + "".join(f"{suite:>12}" for suite in suites)
     for op in sorted(counts):
-        yield f"{op:<28}{len(dtypes[op]):>7}" + "".join(f"{counts[op][suite]:>12,}" for suite in suites)
+        yield f"{op:<{width}}{len(dtypes[op]):>7}" + "".join(f"{counts[op][suite]:>12,}" for suite in suites)
     yield f"{counted(totals.total(), 'case')} of {counted(len(counts), 'operator')}; --cases lists their ids."
 
 
@@ -39,7 +40,9 @@ def coverage_lines(selection: Selection) -> Iterator[str]:
         gaps.setdefault((cell.op, cell.variable, state), []).append(cell.dtype)
     for (op, variable, state), names in gaps.items():
         yield f"{op} {variable} = {listed(names, 6)}: {state}"
-    for (domain, op), reason in LEFT_OUT.items() if not selection.ops else ():
+    for (domain, op), reason in (
+        LEFT_OUT.items() if not selection.ops and selection.suites != (VENDOR,) else ()
+    ):
         yield f"{full_name(domain, op)} is left out: {reason}"
     yield (
         f"{len(found.covered):,} of {counted(found.total, 'cell')} (operator, type variable, dtype)"

@@ -13,7 +13,13 @@ from onnx import defs
 from dtypecheck_reference.domains import LEFT_OUT, MICROSOFT, full_name
 from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.errors import InvalidInput
-from dtypecheck_reference.signatures import NEWEST_OPSET, operator_spellings, short_name, vendor_operators
+from dtypecheck_reference.signatures import (
+    NEWEST_OPSET,
+    operator_spellings,
+    short_name,
+    standard_operators,
+    vendor_operators,
+)
 
 from ..cases import Depth, Entry
 from ..values.draws import stable_hash
@@ -78,6 +84,12 @@ class Selection:
 
     def reaches(self, depth: Depth | None) -> bool:
         return depth is not None and depth <= self.deepest
+
+    @property
+    def operators(self) -> tuple[str, ...]:
+        """Gives the operators that are named, or else all those of the suites."""
+        standard = () if set(self.suites) == {VENDOR} else standard_operators()
+        return self.ops or (*standard, *(vendor_operators() if VENDOR in self.suites else ()))
 
     def has_group(self, group: str) -> bool:
         """Where no suite is named, a vendor's operator is selected by its name."""

@@ -36,7 +36,7 @@ _OF_ONE_NODE = 0.4
 _OF_A_MINOR_STEM = 0.15
 _NEXT_TYPES = 2  # how many after the commonest have a turn at `full`
 _RARER_FOR_CASTS = 8  # chains of Casts are many, and much alike
-# These need to know nothing of an operator, and show a kernel that keeps too much or shares packed weights.
+# These show a kernel that keeps too much between runs, or shares its packed weights.
 _FOR_VENDORS = ("later_values", "later_shapes", "later_with_weights", "only_one_output", "sharing")
 
 

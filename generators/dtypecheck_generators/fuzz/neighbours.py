@@ -7,18 +7,16 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from dtypecheck_reference.signatures import standard_operators
-
 from ..building import plan_named
 from ..cases import Entry, Question
 from ..catalog import Row, Selection
-from ..catalog.ids import MARK
+from ..catalog.ids import MARK, in_suite
 from ..editing import REJECTIONS
 from ..lookup import selected_rows
 from ..notes import Notes
 from ..patterns.declaring import GROUPS
-from ..suites.combinations import signatures_of
-from ..suites.varied import every_variation
+from ..suites.combinations import signatures_of, suite_of
+from ..suites.varied import variations_for
 from ..variations.declaring import Neighbour
 from ..variations.near_misses import joined
 from ..variations.neighbour_editor import NeighbourEditor
@@ -47,8 +45,9 @@ def stem(chooser: Chooser, selection: Selection) -> CaseSource | None:
 
 def varied(chooser: Chooser, source: CaseSource, selection: Selection, *, near: bool = False) -> CaseSource:
     """Draws a neighbour of the source, or returns the source if several tries gave no valid one."""
-    variations = [variation for variation in every_variation().values() if variation.is_near_miss == near]
-    for _ in range(_TRIES):
+    offered = variations_for(source.entry.suite).values()
+    variations = [variation for variation in offered if variation.is_near_miss == near]
+    for _ in range(_TRIES if variations else 0):
         neighbours = [
             neighbour
             for neighbour in chooser.pick(variations).neighbours(source.build(0))
@@ -88,8 +87,8 @@ def _edited(source: CaseSource, neighbour: Neighbour) -> CaseSource:
 
 
 def _versions(selection: Selection) -> list[str]:
-    ops = selection.ops or standard_operators()
-    return [str(signature) for op in ops for signature in signatures_of(op, selection.opset)]
+    signatures = (one for op in selection.operators for one in signatures_of(op, selection.opset))
+    return [in_suite(suite_of(signature), str(signature)) for signature in signatures]
 
 
 @lru_cache(maxsize=64)

@@ -17,9 +17,11 @@ from ..catalog import Selection
 from ..editing import Arrival
 from ..notes import Notes
 from ..recipes.calls import Call, Delivery, calls_of
+from ..recipes.choices import tables_of, unwrapped
 from ..recipes.forms import EVERY_CLASS, Form, Op
 from ..recipes.operands import Data, Given, Operand, Paired
 from ..suites.combinations import all_combinations, dtypes_of, why_unreachable
+from ..suites.paired import call_of, lead_of
 from . import tensors
 from .chooser import Chooser
 
@@ -35,6 +37,7 @@ _RESIZABLE = (
     | Trait.LAYER_NORM
 )
 _MOST_ELEMENTS = 4096
+_ROW_TRIES = 16
 
 
 def typings(signature: Signature, selection: Selection, start: int = 0) -> Iterator[Op]:
@@ -47,14 +50,15 @@ def typings(signature: Signature, selection: Selection, start: int = 0) -> Itera
 def node(chooser: Chooser, signature: Signature, selection: Selection) -> tuple[Entry, Question]:
     start = chooser.below(len(_combinations(signature, selection.dtypes)))
     op = next(typings(signature, selection, start))
-    call = chooser.pick(list(calls_of(op)))
+    call = _from_a_table(chooser, op) or chooser.pick(list(calls_of(op)))
     values = tensors.value_class(chooser, call.work, call.varied_dtypes)
     if call.form.values not in ((), EVERY_CLASS) and not chooser.one_in(3):
         values = chooser.pick(call.form.values)
     if _is_resizable(call) and chooser.one_in(2):
         call = _resized(chooser, call, values)
         values = "ordinary"  # the operands now hold their values
-    question = call.question(values, chooser.below(2**32), Notes(), _delivery(chooser))
+    delivery = Delivery() if call.form.later or call.form.needs_constants else _delivery(chooser)
+    question = call.question(values, chooser.below(2**32), Notes(), delivery)
     return Entry(f"{signature}", (op.name,), dtypes_of(op), "fuzz"), question
 
 
@@ -62,6 +66,18 @@ def node(chooser: Chooser, signature: Signature, selection: Selection) -> tuple[
 def _combinations(signature: Signature, dtypes: tuple[str, ...]) -> tuple[Op, ...]:
     selection = Selection(dtypes=dtypes)
     return tuple(op for op in all_combinations(signature) if selection.has_any_dtype(dtypes_of(op)))
+
+
+def _from_a_table(chooser: Chooser, op: Op) -> Call | None:
+    """A vendor's operator has few forms, and most of its calls are rows of a table of choices."""
+    tables = [one for one in tables_of(op.signature) if lead_of(one, op)] if op.signature.definition else []
+    for _ in range(_ROW_TRIES if tables and not chooser.one_in(3) else 0):
+        table = chooser.pick(tables)
+        options = table.options(op.signature).items()
+        row = {"op": op} | {name: unwrapped(chooser.pick(values)) for name, values in options}
+        if table.allows(row):
+            return call_of(table, row)
+    return None
 
 
 def _delivery(chooser: Chooser) -> Delivery:

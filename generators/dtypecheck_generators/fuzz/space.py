@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dtypecheck_reference.dtypes import DTYPES
 from dtypecheck_reference.errors import InvalidInput
-from dtypecheck_reference.signatures import Signature, standard_operators
+from dtypecheck_reference.signatures import Signature
 
 from ..cases import Case, Entry, Question
 from ..catalog import Selection
@@ -31,7 +31,7 @@ class CaseSpace:
         self._selection = selection = Selection(selection.ops, selection.dtypes, opset=selection.opset)
         versions = (
             [one for one in signatures_of(op, selection.opset) if self._has_typing(one)]
-            for op in selection.ops or standard_operators()
+            for op in selection.operators
             if op not in self._unwanted.exclude_ops
         )
         self._operators = list(filter(None, versions))

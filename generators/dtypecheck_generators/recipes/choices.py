@@ -69,8 +69,10 @@ class ChoiceTable:
         for (name, values), digit in zip(options.items(), spelling.partition(_ETC)[2], strict=False):
             picks[name] = unwrapped(values[_DIGITS.find(digit) % len(values)])
         row = picks | {"op": op}
-        is_allowed = all(rule(*(row[name] for name in parameters_of(rule))) for rule in self.rules)
-        return row if is_allowed and self.spelling(row) == spelling else None
+        return row if self.allows(row) and self.spelling(row) == spelling else None
+
+    def allows(self, row: Chosen) -> bool:
+        return all(rule(*(row[name] for name in parameters_of(rule))) for rule in self.rules)
 
     def options(self, signature: Signature) -> dict[str, Sequence[object]]:
         lacking = self._port_names - _port_names(signature)

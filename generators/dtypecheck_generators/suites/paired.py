@@ -11,7 +11,7 @@ from ..cases import Plan, Question
 from ..catalog.ids import cell_of, split_cell, variant_of
 from ..editing import Arrival
 from ..notes import Notes
-from ..recipes.calls import Delivery, calls_of
+from ..recipes.calls import Call, Delivery, calls_of
 from ..recipes.choices import ChoiceTable, Chosen, tables_of
 from ..recipes.forms import Op
 from ..values.classes import Work
@@ -70,8 +70,13 @@ def plan_of(table: ChoiceTable, chosen: Chosen) -> Plan:
     return Plan(entry, partial(_question, table, chosen))
 
 
-def _question(table: ChoiceTable, chosen: Chosen, seed: int, notes: Notes) -> Question:
+def call_of(table: ChoiceTable, chosen: Chosen) -> Call:
     form = table.make(**{name: chosen[name] for name in chosen if name != "arrival"})
     (call,) = calls_of(chosen["op"], iter([form]))
+    return call
+
+
+def _question(table: ChoiceTable, chosen: Chosen, seed: int, notes: Notes) -> Question:
+    call = call_of(table, chosen)
     values = next(iter(call.form.values), "mixed" if call.work is Work.MOVES else "ordinary")
     return call.question(values, seed, notes, _ARRIVALS[chosen["arrival"]])

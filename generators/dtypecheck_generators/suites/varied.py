@@ -21,6 +21,11 @@ _ORDER = (
     "exposed", "reread", "captured", "hidden", "only_one_output", "aliased", "alike_but_for_an_attribute",
     "twice", "sharing", "equal_constants", "lookalikes",
 )  # fmt: skip
+# The others look up a node in the standard's schemas, or would make calls that a vendor does not document.
+_FOR_VENDORS = (
+    "in_functions", "later_values", "later_shapes", "later_with_weights", "in_branches", "hidden",
+    "only_one_output", "aliased", "sharing",
+)  # fmt: skip
 
 
 @cache
@@ -30,6 +35,10 @@ def every_variation() -> dict[str, Variation]:
         importlib.import_module(f"{variations.__name__}.{module.name}")
     by_name = {one.name: one for one in VARIATIONS}
     return {name: by_name[name] for name in (*_ORDER, *sorted(by_name.keys() - _ORDER))}
+
+
+def variations_for(suite: str) -> dict[str, Variation]:
+    return {name: one for name, one in every_variation().items() if suite != VENDOR or name in _FOR_VENDORS}
 
 
 class BaseCase:
@@ -59,7 +68,8 @@ class BaseCase:
     def plan_named(self, case_id: str, variation_name: str = "") -> Plan | None:
         """Any valid case has neighbours. Without a variation's name, each is tried."""
         name = split_neighbour(case_id)[1]
-        for variation in every_variation().values() if self.question.expected is not None else ():
+        variations = variations_for(self.plan.entry.suite).values()
+        for variation in variations if self.question.expected is not None else ():
             if variation_name in ("", variation.name) and (neighbour := self._named(variation, name)):
                 plan = self.plan_of(variation, neighbour)
                 if plan.entry.id == case_id:

@@ -1,30 +1,34 @@
-"""Runs ONNX's checker, which does not know the operators that onnxruntime keeps in the default domain."""
+"""Gets past ONNX's checker the operators that a runtime keeps in the default domain."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from copy import deepcopy
 
 import onnx
-from onnx import ModelProto, NodeProto
+from onnx import ModelProto
 
-from ..domains import MICROSOFT, domain_of, imported
+from ..domains import MICROSOFT
 from ..vendor.declaring import definitions
+from .editing import GraphEditor
+from .loading import default_opset
 from .walking import nodes_of
 
 
-def check_model(model: ModelProto, *, full_check: bool = True) -> None:
-    """Raises as onnx does. It passes over those operators, as it does over any of a vendor's domain."""
-    opsets = imported(model.opset_import)
+def check_model(model: ModelProto) -> None:
+    """Runs the full check, which passes over every operator of onnxruntime's own."""
+    own = (name for name, definition in definitions().items() if definition.in_default_domain)
+    onnx.checker.check_model(in_own_domain(model, own), full_check=True)
 
-    def is_misplaced(node: NodeProto) -> bool:
-        definition = None if domain_of(node.domain) else definitions().get(node.op_type)
-        is_own = definition is not None and definition.in_default_domain
-        return is_own and not onnx.defs.has(node.op_type, opsets.get("", 1))
 
-    if any(map(is_misplaced, nodes_of(model))):
-        model = deepcopy(model)
-        for node in filter(is_misplaced, nodes_of(model)):
-            node.domain = MICROSOFT
-        if MICROSOFT not in opsets:
-            model.opset_import.add(domain=MICROSOFT, version=1)
-    onnx.checker.check_model(model, full_check=full_check)
+def in_own_domain(model: ModelProto, names: Iterable[str]) -> ModelProto:
+    """Returns the model for ONNX's checker, which passes over the operators of other domains.
+
+    `names` are those that a tool puts in the default domain for its own runtime.
+    """
+    own = {name for name in names if not onnx.defs.has(name, default_opset(model))}
+    if not any(node.op_type in own for node in nodes_of(model)):
+        return model
+    editor = GraphEditor(deepcopy(model))
+    editor.move_to_domain(own, MICROSOFT)
+    return editor.model

@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto
 
 from dtypecheck_reference.errors import ModelError, TooLarge, Unsupported
+from dtypecheck_reference.graphs.checking import in_own_domain
 from dtypecheck_reference.graphs.loading import Graph, Port, load_model
 from dtypecheck_reference.interpreter.operators import conventional
 from dtypecheck_reference.tensors import Value
@@ -17,7 +18,7 @@ from ..outcomes import Misdeclared, Outcome, RewriterInfo, Rewritten, Status
 from ..requests import Runs
 from .declarations import declared_ports, misdeclared, values_of
 from .equivalence import is_alike
-from .validity import changed_input, checker_message, in_own_domain, interface_changes
+from .validity import changed_input, checker_message, interface_changes
 
 
 class _Unrunnable(Exception):

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from copy import deepcopy
+from collections.abc import Iterator
 
 import onnx
 from onnx import ModelProto
 
-from dtypecheck_reference.domains import MICROSOFT
-from dtypecheck_reference.graphs.editing import GraphEditor
-from dtypecheck_reference.graphs.loading import default_opset, load_type
+from dtypecheck_reference.graphs.loading import load_type
 from dtypecheck_reference.graphs.walking import nodes_of, stored_names
 from dtypecheck_reference.mapping.references import reference_in
 
@@ -54,19 +51,6 @@ def changed_input(before: ModelProto, after: ModelProto) -> str:
         if kinds.get(port.name) and (kind := load_type(port.type)[0]) != kinds[port.name]:
             return f"takes {port.name!r} as {kind or 'a value of no type'}, not as {kinds[port.name]}"
     return ""
-
-
-def in_own_domain(model: ModelProto, names: Iterable[str]) -> ModelProto:
-    """Returns the model for ONNX's checker, which passes over the operators of other domains.
-
-    `names` are those that a tool puts in the default domain for its own runtime.
-    """
-    own = {name for name in names if not onnx.defs.has(name, default_opset(model))}
-    if not any(node.op_type in own for node in nodes_of(model)):
-        return model
-    editor = GraphEditor(deepcopy(model))
-    editor.move_to_domain(own, MICROSOFT)
-    return editor.model
 
 
 def _required(model: ModelProto) -> list[str]:
