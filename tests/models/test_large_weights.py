@@ -16,6 +16,8 @@ import dtypecheck
 from dtypecheck.backends import Backend, weights
 from dtypecheck.backends.saved import SavedModel
 from dtypecheck.cli import main
+from dtypecheck.judging.outputs import grading
+from dtypecheck.models.checking import ranges
 from dtypecheck.models.evaluating import tables
 from dtypecheck.models.evaluating.indexed_graph import IndexedGraph
 from dtypecheck.models.loading import saving
@@ -23,6 +25,7 @@ from dtypecheck.models.loading.reading import read_model
 from dtypecheck.models.spread.float32 import all_in_float32
 from dtypecheck.repro.writing import repro
 from dtypecheck_reference import interpreter, jit
+from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.errors import InvalidModel
 from dtypecheck_reference.files import writing
@@ -296,6 +299,7 @@ def test_a_rewriter_gets_the_whole_table_only_with_the_whole_graph(
     asked = [tuple(map(int, line.split())) for line in (tmp_path / "sizes.txt").read_text().splitlines()]
     assert {nodes for nodes, size in asked if size > WEIGHTS["table"].nbytes} == {4}
     assert len(asked) > 8 and asked[0][0] == 4, "the whole graph comes first"
+    assert change or [nodes for nodes, _ in asked].count(4) == 2, "as it is, and with constant inputs"
     assert report.results[-1].id == "graph", "and is reported last"
 
 
@@ -308,3 +312,29 @@ def test_a_short_table_gives_the_same_rows(save, monkeypatch, axis):
     _, short = tables.with_short_tables(indexed, [0], values)
     assert short["t"].shape[axis] == 5 and short["i"].dtype == np.int32 and short["i"][0, 0] < 0
     assert np.array_equal(short["t"].take(short["i"], axis), values["t"].take(values["i"], axis))
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
+def test_the_parts_of_an_array_hold_each_element_once(monkeypatch, order):
+    monkeypatch.setattr(maps, "_PART", 2**9)
+    array = np.arange(70 * 3 * 130, dtype=np.int32).reshape(70, 3, 130).transpose(order)
+    parts = [array[part].ravel() for part in maps.parts_of(array)]
+    assert np.array_equal(np.sort(np.concatenate(parts)), np.arange(array.size)) and len(parts) > 100
+    assert np.array_equal(copy := maps.in_row_order(array), array) and copy.flags.c_contiguous
+
+
+def test_one_wrong_element_among_moved_weights_is_found(monkeypatch):
+    monkeypatch.setattr(grading, "_MOST_AT_ONCE", 10)
+    moved, wrong = Allowance(WEIGHTS["table"].T), WEIGHTS["table"].T.copy()
+    assert grading.judge([moved], [wrong], ["y"]).verdict == "pass"
+    wrong[-1, -1] = 7
+    assert grading.judge([moved], [wrong], ["y"]).witness.index == (63, 299)
+
+
+def test_the_range_of_large_weights_is_found_in_any_part(saved, monkeypatch):
+    monkeypatch.setattr(ranges, "SLAB", 2**10)
+    table = WEIGHTS["table"].copy()
+    table[[3, 290], 5], table[100] = (7e4, 9e4), 1e-9
+    report = dtypecheck.check(saved(tensors={**WEIGHTS, "table": table}), ["jit"], as_if=["float16"])
+    found = [(note.kind, note.size) for note in report.ranges if note.tensor == "table"]
+    assert found == [("overflows", 9e4), ("vanishes", pytest.approx(1e-9))]

@@ -143,6 +143,8 @@ class Backend:
     def close(self) -> None:
         self._worker.close()
         self._weights.close()
+        if isinstance(driver := vars(self).get("_driver"), RewriterDriver):
+            driver.close()
 
 
 class RepeatedRequest:

@@ -31,8 +31,8 @@ class WeightDelivery:
     """
 
     def __init__(self) -> None:
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._written: Sequence[object] = ()  # The folder's data file has these contents.
+        self._folders: list[tempfile.TemporaryDirectory[str]] = []
+        self._written: Sequence[object] | None = None  # The last folder's data file has these contents.
 
     def answer(self, request: Request, driver: Driver) -> Outcome:
         try:
@@ -65,21 +65,23 @@ class WeightDelivery:
         yield request._replace(model=whole, referring=request.model)
 
     def close(self) -> None:
-        """The workers have to end first, since Windows cannot delete a file that one of them has mapped."""
-        if self._folder:
-            self._folder.cleanup()
-        self._folder, self._written = None, ()
+        """Windows cannot delete a file that a worker has mapped, so such a one is left for the next call."""
+        for folder in self._folders:
+            folder.cleanup()
+        self._folders, self._written = [one for one in self._folders if Path(one.name).exists()], None
 
     def _saved(self, model: ModelProto, content: bytes) -> SavedModel:
         """Writes the model, and its weights unless they are those of the last one."""
         data = DataFile(model, _DATA)
-        if self._folder is None or data.contents != self._written:
+        if data.contents != self._written:
             self.close()
-            self._folder = tempfile.TemporaryDirectory(prefix="dtypecheck-", ignore_cleanup_errors=True)
-            if shutil.disk_usage(self._folder.name).free < data.size + _SPARE_DISK:
+            if shutil.disk_usage(tempfile.gettempdir()).free < data.size + _SPARE_DISK:
                 raise OSError(f"it has no room for {data.size / 1e9:.1f} GB")
-            with Path(self._folder.name, _DATA).open("wb") as file:
+            self._folders.append(
+                tempfile.TemporaryDirectory(prefix="dtypecheck-", ignore_cleanup_errors=True)
+            )
+            with Path(self._folders[-1].name, _DATA).open("wb") as file:
                 data.write(file)
             self._written = data.contents
-        (path := Path(self._folder.name, "model.onnx")).write_bytes(data.model.SerializeToString())
+        (path := Path(self._folders[-1].name, "model.onnx")).write_bytes(data.model.SerializeToString())
         return SavedModel(content, path, (_DATA,))

@@ -24,7 +24,8 @@ from ..errors import InvalidModel, TooLarge
 Found = TypeVar("Found")
 
 _MOST_READ = 2**26  # The pages are given back whenever this many bytes may have been read.
-_PART = 2**20  # An array is gone through in parts of about this many bytes.
+_PART = 2**18  # An array is gone through in parts of about this many bytes.
+_RUN = 64  # This many elements in a row fill whole cache lines.
 _SPARE_DESCRIPTORS = 256
 
 _MAPS: WeakValueDictionary[object, mmap.mmap] = WeakValueDictionary()
@@ -70,13 +71,15 @@ def note_read(size: int) -> None:
 
 def parts_of(array: Array) -> Iterator[tuple[slice, ...]]:
     """Yields indices that go through an array in the order of its memory, giving pages back on the way."""
-    steps = list(array.shape)
-    for axis in sorted(range(array.ndim), key=lambda one: -abs(array.strides[one])):
-        excess = math.prod(steps) * array.itemsize / _PART
-        steps[axis] = max(1, int(steps[axis] / max(excess, 1)))
-    starts = (range(0, extent, step) for extent, step in zip(array.shape, steps, strict=True))
-    for corner in itertools.product(*starts):
-        yield tuple(slice(start, start + step) for start, step in zip(corner, steps, strict=True))
+    axes = sorted(range(array.ndim), key=lambda one: -abs(array.strides[one]))
+    steps = [max(extent, 1) for extent in array.shape]
+    for axis in axes:
+        # A part of a transposed array is a tile, so that its copy in row order is written in runs too.
+        least = min(_RUN, steps[axis]) if axis == array.ndim - 1 else 1
+        steps[axis] = max(least, int(steps[axis] / max(math.prod(steps) * array.itemsize / _PART, 1)))
+    for corner in itertools.product(*(range(0, array.shape[axis], steps[axis]) for axis in axes)):
+        starts = dict(zip(axes, corner, strict=True))
+        yield tuple(slice(starts[axis], starts[axis] + step) for axis, step in enumerate(steps))
         note_read(math.prod(steps) * array.itemsize)
 
 

@@ -44,6 +44,11 @@ class WorkerDriver:
         assert self._info is not None
         return self._info
 
+    @property
+    def is_alive(self) -> bool:
+        """This is false if the next request goes to a fresh worker."""
+        return self._process is not None and not self._process.has_ended()
+
     def answer(self, request: Request) -> Outcome:
         if len(request.runs) == 1 and request.threads == 1:
             return self._in_one_round_trip(request)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,10 +14,12 @@ from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.mapping.maps import note_read
 from dtypecheck_reference.tensors import Value
 
 from ...support.errors import UsageError
-from ..evaluating.slabs import SlabEvaluator
+from ..evaluating.slabs import SLAB, SlabEvaluator
 from ..structure.foreign import ForeignNode
 
 AS_IF = {"float16": FLOAT16, "int32": INT32}
@@ -83,10 +86,11 @@ class RangeTracker:
             self._seen.add(name)
             dtype = dtype_of(tensor)
             narrow = INT32 if dtype is INT64 else FLOAT16
-            if dtype is FLOAT16 and name in node.outputs:
+            # Moving loses nothing, and the operand may be a table that is too large to widen.
+            if dtype is FLOAT16 and name in node.outputs and not has_trait(node.op, Trait.MOVES):
                 losses = _actual_losses(node, name, tensor, values)
             elif narrow in self._as_if and dtype in (INT64, FLOAT32, FLOAT64):
-                losses = _int32_losses(tensor) if dtype is INT64 else _float16_losses(tensor)
+                losses = _int32_losses(tensor) if dtype is INT64 else _losses_in_parts(tensor)
             else:
                 continue
             for kind, size in losses:
@@ -94,6 +98,17 @@ class RangeTracker:
 
 
 _Losses = Iterator[tuple[RangeLoss, float | None]]
+
+
+def _losses_in_parts(wide: Array) -> _Losses:
+    """Takes some whole rows at a time, since the tensor may be a large weight."""
+    count = math.ceil(wide.size / SLAB) if wide.ndim > 1 else 1
+    sizes: dict[RangeLoss, float] = {}
+    for part in np.array_split(wide, count) if count > 1 else [wide]:
+        for kind, size in _float16_losses(part):
+            sizes[kind] = max(sizes.get(kind, 0.0), size or 0.0)
+        note_read(part.nbytes)
+    yield from ((kind, sizes[kind]) for kind in RangeLoss if kind in sizes)
 
 
 def _int32_losses(tensor: Array) -> _Losses:

@@ -99,6 +99,8 @@ class IndexedGraph(GraphIndex):
         `shapes` has those of the tensors between the nodes. It returns None if a type at the boundary cannot
         be told, or if bounds cannot be carried through.
         """
+        # A transposed table is put in order once, and not for each backend.
+        values = {name: each(in_row_order, values[name]) for name in self.boundary(indices)}
         editor, names = self._editor(indices, values), self.outputs(indices[-1])
         if editor is None or self._may_give_an_optional(indices[-1]):
             return None
@@ -134,8 +136,7 @@ class IndexedGraph(GraphIndex):
         return self.cut_unjudged([index], values, types, shapes)
 
     def _editor(self, indices: Sequence[int], values: Mapping[str, Value]) -> CaseEditor | None:
-        # A transposed table is put in order once, and not for each backend.
-        operands = {name: each(in_row_order, values[name]) for name in self.boundary(indices)}
+        operands = {name: values[name] for name in self.boundary(indices)}
         optionals = {port.name: port.type for port in self.graph.inputs if port.type and port.type.optional}
         for name, value in operands.items():
             is_known = name in optionals or type_of(value)
