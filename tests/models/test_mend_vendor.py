@@ -65,3 +65,31 @@ def test_a_decoder_layer_runs_elsewhere_and_at_other_sizes(tmp_path, opset):
     before, after = (onnxruntime.InferenceSession(path).run(None, feeds) for path in (old, new))
     for theirs, ours in zip(before, after, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+QUANTISED = """<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
+g (float[steps, 1, 5] x) => (float[steps, 2, 1, 3] y)
+    <float[2] scale = {0.01, 0.02}, int8[2] zero = {0, 0}, float step = {0.01}, uint8 middle = {128}>
+{
+    h = com.microsoft.DynamicQuantizeLSTM<hidden_size=3, direction="bidirectional">(
+        x, w, r, "", "", "", "", "", scale, zero, scale, zero)
+    q = com.microsoft.QuantizeLinear(h, step, middle)
+    s = com.microsoft.QLinearSigmoid(q, step, middle, step, middle)
+    y = com.microsoft.DequantizeLinear(s, step, middle)
+}"""
+
+
+def test_a_quantised_lstm_runs_elsewhere_and_on_longer_sequences(tmp_path):
+    model = onnx.parser.parse_model(QUANTISED)
+    for name, rows in (("w", 5), ("r", 3)):
+        model.graph.initializer.append(to_proto(integers(-60, 60, 2, rows, 12, dtype=np.int8), name))
+    onnx.save(model, old := tmp_path / "old.onnx")
+    (backend := tmp_path / "standard.py").write_text(STANDARD_ONLY, encoding="utf-8")
+    new = tmp_path / "new.onnx"
+    assert main(["mend", str(old), "-o", str(new), "-b", str(backend), "--dim", "steps=2"]) == 0
+
+    onnx.checker.check_model(onnx.load(new), full_check=True)
+    before, after = (
+        onnxruntime.InferenceSession(str(path)).run(None, {"x": floats(4, 1, 5)})[0] for path in (old, new)
+    )
+    np.testing.assert_allclose(after, before, atol=0.011)  # This is one level.

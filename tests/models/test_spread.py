@@ -73,7 +73,9 @@ def layers(save, count=6, dtype=np.float32, quantised=False):
     name, steps = {np.float32: "float", np.float16: "float16"}[dtype], []
     for n in range(count):
         product = f"p{n} = MatMul(x{n}, w{n})"
-        if quantised:
+        if quantised == "fused":
+            product = f"p{n} = com.microsoft.DynamicQuantizeMatMul(x{n}, w{n}, step)"
+        elif quantised:
             product = f"""q{n}, s{n}, z{n} = DynamicQuantizeLinear(x{n})
                 i{n} = MatMulInteger(q{n}, w{n}, z{n})
                 f{n} = Cast<to = 1>(i{n})
@@ -83,6 +85,8 @@ def layers(save, count=6, dtype=np.float32, quantised=False):
         f"g ({name}[64, 64] x0) => ({name}[64, 64] x{count}) <float step = {{0.03}}> {{ {' '.join(steps)} }}"
     )
     model, random = onnx.load(path), np.random.RandomState(0)
+    if quantised == "fused":
+        model.opset_import.add(domain="com.microsoft", version=1)
     for n in range(count):
         weights = random.randint(-60, 61, (64, 64))
         tensor = weights.astype(np.int8) if quantised else (weights / 300).astype(dtype)
@@ -148,8 +152,9 @@ def test_a_fault_that_only_the_whole_graph_has_is_found_at_its_node(save, backen
     assert (status, graph.verdict, graph.nodes) == (1, "wrong-value", (at,))
 
 
-def test_a_fault_within_the_spread_of_a_quantised_graph_is_found(save, backend, monkeypatch):
-    model, faulty = layers(save, 12, quantised=True), f"{backend(WHOLE_ONLY)},at=t10,by=105"
+@pytest.mark.parametrize("quantised", [True, "fused"])
+def test_a_fault_within_the_spread_of_a_quantised_graph_is_found(save, backend, monkeypatch, quantised):
+    model, faulty = layers(save, 12, quantised=quantised), f"{backend(WHOLE_ONLY)},at=t10,by=105"
     graph, status = graph_of(model, faulty)
     assert (status, graph.verdict, graph.nodes) == (1, "wrong-value", ("t10",))
     assert graph_of(model, "onnxruntime")[1] == 0
