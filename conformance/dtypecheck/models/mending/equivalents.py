@@ -27,7 +27,9 @@ from dtypecheck_reference.dtypes import (
 from dtypecheck_reference.errors import InvalidModel, Unsupported
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import Graph, Node, load_node
+from dtypecheck_reference.graphs.names import rename_in_node
 from dtypecheck_reference.graphs.schema_bodies import body_for_tensors
+from dtypecheck_reference.graphs.walking import defined_names, subgraphs
 from dtypecheck_reference.interpreter.evaluation import run_node
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.signatures import ValueType
@@ -113,8 +115,9 @@ def _expanded(depth: int, part: GraphEditor, node: Node, values: Values) -> None
         raise Unsupported(f"{node.signature} has no function body.")
     names = {name: name for name in ("", *node.inputs, *node.outputs)}
     for inner in nodes:
-        names |= {name: part.name(name) for name in inner.output if name not in names}
-        kept = part.add_copy(inner, [names[x] for x in inner.input], [names[x] for x in inner.output])
+        made = [*inner.output, *(name for graph in subgraphs(inner) for name in defined_names(graph))]
+        names |= {name: part.name(name) for name in made if name not in names}
+        rename_in_node(kept := part.add_copy(inner, inner.input), names)
         kept.ClearField("name")
 
 
@@ -124,7 +127,7 @@ def _body(node: Node, values: dict[str, Any], depth: int, opsets: Opsets) -> lis
     The nodes are read at those opsets, which may not be the ones that they were written for.
     """
     body = body_for_tensors(node, values)
-    if body is None or len(list(body.walk())) > len(body.nodes):
+    if body is None or (not node.signature.definition and len(list(body.walk())) > len(body.nodes)):
         return None
     if depth <= 1 and all(_exists(inner.proto, opsets) for inner in body.nodes):
         return [inner.proto for inner in body.nodes]
