@@ -8,11 +8,12 @@ from __future__ import annotations
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import chdir
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
-from typing import Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias, cast
 
 import pytest
 
@@ -22,21 +23,28 @@ from dtypecheck_reference.errors import ModelError
 from .backends import Backend, BackendSpec
 from .baselines import Baseline, Expectations, load_baseline
 from .baselines.expectations import mismatches
+from .baselines.of_models import ModelAssessment, ModelRun
 from .findings.diagnosing import with_cause
 from .judging.examining import examine
 from .judging.health import trivial_model_failure
 from .judging.verdicts import Verdict
+from .models.checking.check import check
+from .models.comparing.compare import compare
+from .reports.of_models.results import rulings, run_of_check, run_of_compare
 from .reports.rulings import RulingState, account_of, ruling_on
 from .runner.examiner import described
 from .runner.selecting import require_cases
 from .support.defaults import DEFAULT_TIMEOUT
 from .support.errors import UsageError
+from .support.files import FilePath
 from .support.limits import checked
 from .support.text import printable
 
-__all__ = ["conformance_tests"]
+__all__ = ["check_test", "compare_test", "conformance_tests"]
 
 Names: TypeAlias = str | Iterable[str]
+
+_MOST_FAILURES = 5
 
 # By the text of its spec: the running backend, or why it cannot start.
 _BACKENDS = pytest.StashKey[dict[str, Backend | str]]()
@@ -66,7 +74,7 @@ def conformance_tests(
 
     The arguments mean what the options of `dtypecheck run` do. Paths are relative to the calling file.
     """
-    folder = Path(sys._getframe(1).f_globals.get("__file__") or "-").resolve().parent
+    folder = _callers_folder()
     try:
         label = backend.__name__ if isinstance(backend, ModuleType) else _anchored(fspath(backend), folder)
         spec = BackendSpec.parse(label)
@@ -113,6 +121,69 @@ def conformance_tests(
             pytest.fail(f"{message}\n{account_of(result, seed)}", pytrace=False)
 
     return test_conformance
+
+
+def check_test(
+    model: FilePath,
+    backends: Sequence[str] | None = None,
+    *,
+    baseline: FilePath | None = None,
+    strict: bool = False,
+    seed: int = 0,
+    **options: Any,
+) -> Callable[[], None]:
+    """Returns a test function that runs `dtypecheck.check`, which takes the other options."""
+
+    def run() -> ModelRun:
+        return run_of_check(check(model, backends, seed=seed, **options), Path(model), seed, strict)
+
+    return _model_test(run, _callers_folder(), baseline)
+
+
+def compare_test(
+    first: FilePath,
+    second: FilePath | None = None,
+    backends: Sequence[str] = (),
+    *,
+    baseline: FilePath | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Callable[[], None]:
+    """Returns a test function that runs `dtypecheck.compare`, which takes the other options."""
+
+    def run() -> ModelRun:
+        return run_of_compare(
+            compare(first, second, backends, seed=seed, **options), Path(second or first), seed
+        )
+
+    return _model_test(run, _callers_folder(), baseline)
+
+
+def _model_test(run: Callable[[], ModelRun], folder: Path, baseline: FilePath | None) -> Callable[[], None]:
+    def test_model() -> None:
+        try:
+            with chdir(folder):  # Models, inputs and backends are all named from the test's file.
+                known = None if baseline is None else load_baseline(baseline)
+                assessment = ModelAssessment(run(), known)
+        except (UsageError, ModelError) as error:
+            raise pytest.fail.Exception(f"dtypecheck: {printable(str(error))}", pytrace=False) from None
+        ending = assessment.conclusion
+        failures = [
+            f"{printable(f'{one.name} on {backend}')}: {ruling.message}\n{one.account}".rstrip()
+            for backend in assessment.run.backends
+            for one, ruling in rulings(assessment, backend)
+            if ruling.fails
+        ]
+        if ending.exit_status:
+            pytest.fail("\n".join([printable(ending.summary), *failures[:_MOST_FAILURES]]), pytrace=False)
+        if any(one.fails for one in assessment.run.results):
+            pytest.xfail(printable(ending.summary))
+
+    return test_model
+
+
+def _callers_folder() -> Path:
+    return Path(sys._getframe(2).f_globals.get("__file__") or "-").resolve().parent
 
 
 def _fail_if_unusable(backend: Backend, seed: int, request: pytest.FixtureRequest) -> None:

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
@@ -60,6 +61,19 @@ def test_an_older_runtime_is_judged_and_left_as_it_was(tmp_path):
     assert runner.failed == ["Run the suite"]
     assert "dtypecheck: FAILED" in runner.summary
     assert not runner.used
+
+
+def test_a_model_is_checked_or_compared_with_its_original(tmp_path):
+    runner = runner_in(tmp_path, Path(sys.prefix))
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[4] x) => (float[4] y) {{ [last] y = {}(x) }}'
+    for name, op in (("old model.onnxtxt", "Abs"), ("new.onnxtxt", "Neg")):
+        (runner.workspace / name).write_text(text.format(op), encoding="utf-8")
+    runner.action(ACTION, {"backend": "jit", "model": "new.onnxtxt"})
+    assert not runner.failed and "dtypecheck check new.onnxtxt: OK" in runner.summary
+    inputs = {"model": "new.onnxtxt", "original": "old model.onnxtxt", "page": "model.html"}
+    runner.action(ACTION, {"backend": "jit", **inputs})
+    assert runner.failed == ["Run the suite"] and "Neg node 'last'" in runner.summary
+    assert (runner.workspace / "model.html").is_file()
 
 
 def test_a_python_too_old_for_dtypecheck_and_without_onnx_serves_a_backend(tmp_path):

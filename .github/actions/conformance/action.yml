@@ -8,11 +8,20 @@ inputs:
   baseline:
     description: A file of known failures. With it, only a change fails the job.
     default: ""
+  model:
+    description: A model to give to `dtypecheck check`, in place of the suite.
+    default: ""
+  original:
+    description: With `model`, the model that it was made from. `dtypecheck compare` then runs on the two.
+    default: ""
+  page:
+    description: With `model`, where to write the HTML page.
+    default: ""
   shard:
     description: I/N, to run one of N parts.
     default: ""
   arguments:
-    description: Further options of `dtypecheck run`, split at spaces.
+    description: Further options of the command, split at spaces.
     default: ""
   run-file:
     description: Where to keep the run.
@@ -60,13 +69,16 @@ runs:
         BACKEND_PYTHON: ${{ inputs.python }}
         BACKEND: ${{ inputs.backend }}
         BASELINE: ${{ inputs.baseline }}
+        MODEL: ${{ inputs.model }}
+        ORIGINAL: ${{ inputs.original }}
+        PAGE: ${{ inputs.page }}
         SHARD: ${{ inputs.shard }}
         ARGUMENTS: ${{ inputs.arguments }}
         RUN_FILE: ${{ inputs.run-file }}
       run: |
         "$OWN" -I "$GITHUB_ACTION_PATH/steps.py" run
     - name: Job summary
-      if: ${{ !cancelled() && steps.own.outputs.python }}
+      if: ${{ !cancelled() && steps.own.outputs.python && !inputs.model }}
       shell: bash
       env:
         OWN: ${{ steps.own.outputs.python }}

@@ -40,9 +40,15 @@ def run() -> int:
         variables["PYTHONPATH"] = os.pathsep.join(
             filter(None, (variables.get("PYTHONPATH"), str(supplement)))
         )
+    options: list[str | Path] = [*(f"--backend={one}" for one in backends), *rest, *judging_options()]
+    if model := os.environ.get("MODEL"):
+        options += [f"--html={page}"] if (page := os.environ["PAGE"]) else []
+        # A path that starts with a dash must not be taken for an option.
+        models = [Path.cwd() / one for one in (os.environ["ORIGINAL"], model) if one]
+        return summarised("compare" if models[1:] else "check", *models, *options, variables=variables)
     output = Path(os.environ["RUN_FILE"])
     output.parent.mkdir(parents=True, exist_ok=True)
-    options = [*(f"--backend={one}" for one in backends), "-o", output, *rest, *judging_options()]
+    options += ["-o", output]
     options += ["--shard", shard] if (shard := os.environ["SHARD"]) else []
     return dtypecheck("run", *options, variables=variables)
 
@@ -139,10 +145,10 @@ def supply_what_is_missing(python: str) -> Path | None:
     return folder
 
 
-def summarised(*arguments: str | Path) -> int:
+def summarised(*arguments: str | Path, variables: dict[str, str] | None = None) -> int:
     text = Path(os.environ["RUNNER_TEMP"], "dtypecheck.md")
     text.unlink(missing_ok=True)
-    status = dtypecheck(*arguments, "--markdown", text)
+    status = dtypecheck(*arguments, "--markdown", text, variables=variables)
     if text.exists():
         with Path(os.environ["GITHUB_STEP_SUMMARY"]).open("ab") as page:
             page.write(text.read_bytes() + b"\n")

@@ -21,6 +21,7 @@ from ..support.files import write_json
 from ..support.text import counted
 from .entries import BaselineEntry, EntryIndex
 from .expectations import Baseline, Standing, mismatches
+from .of_models import is_of_a_model
 
 
 class Assessment:
@@ -104,7 +105,9 @@ class Assessment:
             for entry in {entry: None for case_id in unseen for entry in expectations.known.exact[case_id]}:
                 named = (case_id for pattern in entry.cases for case_id in expand(pattern))
                 if gone := [
-                    case_id for case_id in named if case_id.lower() in unseen and not exists(case_id)
+                    case_id
+                    for case_id in named
+                    if case_id.lower() in unseen and not (is_of_a_model(case_id) or exists(case_id))
                 ]:
                     self.stale.setdefault((label, entry), []).extend(gone)
 

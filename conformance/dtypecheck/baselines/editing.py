@@ -101,7 +101,7 @@ def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
 
 
 def _terms(entry: BaselineEntry) -> tuple[object, ...]:
-    return entry.backend, entry.kinds, entry.reason, entry.versions, entry.platforms, entry.cpu_dependent
+    return dataclasses.astuple(dataclasses.replace(entry, number=0, cases=()))
 
 
 def _spelling(table: Any, key: str) -> str:
@@ -115,6 +115,7 @@ def _new_text(table: str, entry: BaselineEntry) -> str:
         "platforms": list(entry.platforms),
         "cpu-dependent": entry.cpu_dependent,
         "verdict": entry.kinds[0] if len(entry.kinds) == 1 else list(entry.kinds),
+        "up-to": entry.up_to,
         "reason": entry.reason,
     }
     return f"[[{table}]]\n{tomlkit.dumps({key: value for key, value in fields.items() if value})}cases = []\n"

@@ -36,6 +36,7 @@ class BaselineEntry:
     versions: str = ""
     platforms: tuple[str, ...] = ()
     cpu_dependent: bool = False
+    up_to: float | None = None  # An output of `compare` may have this relative error.
 
     def applies_to(self, backend: RunBackend) -> bool:
         return (
@@ -129,7 +130,7 @@ def read_entries(
 
 def _entry(number: int, table: object, where: str, kind_key: str, kinds: Collection[str]) -> BaselineEntry:
     keys = ["backend", "versions", "platforms", "cases", "reason"]
-    found = checked_table(table, [*keys, kind_key, "cpu-dependent"] if kind_key else keys, where)
+    found = checked_table(table, [*keys, kind_key, "cpu-dependent", "up-to"] if kind_key else keys, where)
     for key in ["cases", "reason", kind_key] if kind_key else ["cases"]:
         if not any(texts_at(found, key, where)):
             raise UsageError(f"{where} needs {key!r}.")
@@ -142,12 +143,16 @@ def _entry(number: int, table: object, where: str, kind_key: str, kinds: Collect
         raise UsageError(f"{where} has the unknown {kind_key} {unknown[0]!r}{suggestion(unknown[0], kinds)}")
     if not isinstance(cpu_dependent := found.get("cpu-dependent", False), bool):
         raise UsageError(f"{where} must give 'cpu-dependent' as true or false, without quotes.")
+    if (up_to := found.get("up-to")) is not None and not (type(up_to) in (int, float) and up_to >= 0):
+        raise UsageError(f"{where} must give 'up-to' as a number from 0 on, without quotes.")
     if len(backends := texts_at(found, "backend", where)) > 1:
         raise UsageError(f"{where} must name one backend.")
     reason = " ".join(texts_at(found, "reason", where))
     versions = _versions(",".join(texts_at(found, "versions", where)), where)
     platforms = read_platforms(found, where)
-    return BaselineEntry(number, cases, reason, named, "".join(backends), versions, platforms, cpu_dependent)
+    return BaselineEntry(
+        number, cases, reason, named, "".join(backends), versions, platforms, cpu_dependent, up_to
+    )
 
 
 def read_platforms(table: dict[str, Any], where: str) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from dtypecheck_generators.catalog.ids import cell_of
 
@@ -17,17 +17,15 @@ from .assessment import Assessment
 from .editing import BaselineText
 from .entries import BaselineEntry, backend_key, check_updatable
 from .expectations import Baseline, Standing
+from .of_models import ModelAssessment, ModelRun
 
 _LONGEST_REASON = 300
+_ROOM_FOR_ERROR = 1.5
 
 
 def update_baseline(run: Run, baseline: Baseline, strict: bool) -> None:
     """Only the cases and backends of the run are touched."""
-    if doubt := next(_reasons_to_refuse(run), None):
-        raise UsageError(f"The baseline {baseline.path} is not updated, since {doubt.rstrip('.')}.")
-    if run.about.seed != baseline.seed:
-        raise UsageError(f"The baseline {baseline.path} is for seed {baseline.seed}, not {run.about.seed}.")
-    check_updatable([backend.label for backend in run.backends])
+    _check_updatable(baseline, run.about.seed, [one.label for one in run.backends], _reasons_to_refuse(run))
     edition = max(baseline.edition, run.about.edition)
     baseline = dataclasses.replace(baseline, edition=edition, report_on_new_platforms=())
     assessment, text = Assessment(run, baseline, strict), BaselineText(baseline)
@@ -56,27 +54,71 @@ def _reasons_to_refuse(run: Run) -> Iterator[str]:
             yield f"{label} holds no outputs"
 
 
-class _BackendUpdate:
+def update_model_baseline(run: ModelRun, baseline: Baseline) -> None:
+    """Only the entries of that command, model and backends are touched."""
+    ending = run.conclusion
+    doubts = [ending.stopped, *ending.complaints, "dtypecheck itself has failed" if ending.own_faults else ""]
+    _check_updatable(baseline, run.seed, run.backends, filter(None, doubts))
+    assessment, text = ModelAssessment(run, baseline), BaselineText(baseline)
+    for label, backend in run.backends.items():
+        update = _EntryUpdate(baseline, backend, text)
+        update.remove_stale(assessment.stale)
+        for result in (one for one in assessment.new if one.backend == label):
+            ids = [run.id_of(result.name)]
+            update.remove_stale({(label, entry): ids for entry in assessment.entries_of(result)})
+            # Another CPU gives a slightly different error.
+            up_to = float(f"{result.error * _ROOM_FOR_ERROR:.2g}") if result.error else None
+            update.add_known(
+                result.verdict, printable(result.detail or result.verdict, _LONGEST_REASON), ids, up_to
+            )
+    text.save(
+        sorted({*baseline.platforms, *(one.platform for one in run.backends.values())}), baseline.edition
+    )
+
+
+def _check_updatable(baseline: Baseline, seed: int, labels: Collection[str], doubts: Iterable[str]) -> None:
+    for doubt in doubts:
+        raise UsageError(f"The baseline {baseline.path} is not updated, since {doubt.rstrip('.')}.")
+    if seed != baseline.seed:
+        raise UsageError(f"The baseline {baseline.path} is for seed {baseline.seed}, not {seed}.")
+    check_updatable(labels)
+
+
+class _EntryUpdate:
     """Where the file also serves other platforms, what is learnt here is limited to this one."""
 
-    def __init__(
-        self, assessment: Assessment, baseline: Baseline, backend: RunBackend, text: BaselineText
-    ) -> None:
-        self._assessment, self._baseline, self._backend, self._text = assessment, baseline, backend, text
-        self._expectations = assessment.expectations[backend.label]
+    def __init__(self, baseline: Baseline, backend: RunBackend, text: BaselineText) -> None:
+        self._backend, self._text = backend, text
         self._elsewhere = [platform for platform in baseline.platforms if platform != backend.platform]
         here = (backend.platform,) if self._elsewhere else ()
         self._blank = BaselineEntry(0, (), backend=backend_key(backend.label), platforms=here)
 
-    def apply(self) -> None:
-        for (label, entry), ids in self._assessment.stale.items():
+    def remove_stale(self, stale: Mapping[tuple[str, BaselineEntry], Collection[str]]) -> None:
+        for (label, entry), ids in stale.items():
             if label == self._backend.label:
                 self._text.remove(entry, ids)
                 if others := tuple(filter(entry.covers_platform, self._elsewhere)):
                     self._text.add("known", dataclasses.replace(entry, platforms=others), ids)
+
+    def add_known(
+        self, verdict: Verdict, reason: str, ids: Collection[str], up_to: float | None = None
+    ) -> None:
+        entry = dataclasses.replace(self._blank, reason=reason, kinds=(verdict.value,), up_to=up_to)
+        self._text.add("known", entry, ids)
+
+
+class _BackendUpdate(_EntryUpdate):
+    def __init__(
+        self, assessment: Assessment, baseline: Baseline, backend: RunBackend, text: BaselineText
+    ) -> None:
+        super().__init__(baseline, backend, text)
+        self._assessment, self._expectations = assessment, assessment.expectations[backend.label]
+
+    def apply(self) -> None:
+        self.remove_stale(self._assessment.stale)
         cells, unsupported = self._support()
         self._text.add("supported", self._blank, cells)
-        self._add_known(unsupported)
+        self._add_failures(unsupported)
 
     def _support(self) -> tuple[set[str], set[str]]:
         """Returns the cells that are newly supported, and the cases within them that are not."""
@@ -89,7 +131,7 @@ class _BackendUpdate:
         cells = {cell for cell in cells if not self._expectations.supported.find(cell)}
         return cells, {case_id for case_id in unsupported if cell_of(case_id) in cells}
 
-    def _add_known(self, gaps: set[str]) -> None:
+    def _add_failures(self, gaps: set[str]) -> None:
         groups: dict[tuple[Verdict, object], tuple[str, list[Result]]] = {}
         listable = [verdict for verdict in Verdict if verdict.fails(self._assessment.strict)]
         for result in self._assessment.run.results(self._backend.label, {*listable, Verdict.UNSUPPORTED}):
@@ -100,11 +142,7 @@ class _BackendUpdate:
                 written = self._written_reason(result)
                 groups.setdefault((result.verdict, _kind(result, written)), (written, []))[1].append(result)
         for (verdict, _), (written, results) in groups.items():
-            reason = written or _reason(Finding(results))
-            ids = [result.id for result in results]
-            self._text.add(
-                "known", dataclasses.replace(self._blank, reason=reason, kinds=(verdict.value,)), ids
-            )
+            self.add_known(verdict, written or _reason(Finding(results)), [result.id for result in results])
 
     def _written_reason(self, result: Result) -> str:
         """Returns what the file says of the same failure on another platform or version."""

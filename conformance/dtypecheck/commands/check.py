@@ -1,18 +1,26 @@
 from __future__ import annotations
 
 import sys
-from typing import Annotated
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
+from dtypecheck_reference.errors import ModelError
+
 from ..judging.conclusions import INTERRUPTED
 from ..support.defaults import DEFAULT_TIMEOUT
-from ..support.files import check_distinct, write_json
+from ..support.errors import UsageError
+from ..support.files import write_json
 from ..support.text import command_line
 from ..terminal.ending import conclude, last_line
 from ..terminal.progress import progress_bar
 from . import model_options, options
+from .model_presentation import ModelPresentation
+
+if TYPE_CHECKING:
+    from ..models.comparing.results import CompareReport
 
 
 def command(
@@ -34,15 +42,17 @@ def command(
         Option("--as-if", metavar="float16|int32", help="Report the values that this type could not hold."),
     ] = None,
     strict: options.Strict = False,
-    json: options.Json = None,
     everything: options.Everything = False,
     verbose: options.Verbose = False,
+    *,
+    presentation: ModelPresentation,
 ) -> None:
     """Judge backends on your own model: node by node, in short windows, and as a whole."""
     from ..models.checking.check import Interrupted, check
     from ..models.checking.screen import announcer, report_lines
+    from ..reports.of_models.results import run_of_check
 
-    check_distinct([json], [model])
+    presentation.check(model)
     is_interrupted = False
     try:
         with progress_bar() as progress:
@@ -61,10 +71,11 @@ def command(
             )
     except Interrupted as interruption:
         report, is_interrupted = interruption.report, True
-    status = INTERRUPTED if is_interrupted else report.exit_status(strict)
-    if json:
+    assessment = presentation.assess(run_of_check(report, model, seed, strict))
+    status = INTERRUPTED if is_interrupted else assessment.conclusion.exit_status
+    if presentation.json:
         head = {"model": str(model), **report.notes_as_json(), "exit_status": status}
-        write_json(json, head, "results", report.as_json())
+        write_json(presentation.json, head, "results", report.as_json())
     flags = [
         word
         for flag, given in (("--input", inputs), ("--dim", dim))
@@ -76,9 +87,22 @@ def command(
         label: command_line("dtypecheck", "repro", str(model), "-b", label, *flags, "-o", "repro")
         for label in dict.fromkeys(result.backend for result in report.results)
     }
-    for line in report_lines(report, commands, strict=strict, everything=everything, log=verbose):
-        typer.echo(line)
+
+    def traces() -> list[CompareReport]:
+        from ..models.comparing.compare import compare
+
+        found = []
+        for label in () if report.stopped else commands:
+            with suppress(UsageError, ModelError):  # The page then has the check's report alone.
+                sizes = model_options.dims(dim)
+                found.append(
+                    compare(model, None, [label], inputs=inputs or (), dims=sizes, seed=seed, timeout=timeout)
+                )
+        return found
+
+    lines = report_lines(report, commands, strict=strict, everything=everything, log=verbose)
+    presentation.present(assessment, list(lines), traces)
     if is_interrupted:
-        typer.echo(last_line(report.conclusion(strict)))
+        typer.echo(last_line(assessment.conclusion))
         raise typer.Exit(status)
-    conclude(report.conclusion(strict))
+    conclude(assessment.conclusion)

@@ -6,10 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..support.defaults import DEFAULT_TIMEOUT
-from ..support.files import check_distinct, write_json
+from ..support.files import write_json
 from ..terminal.ending import conclude
-from ..terminal.indented import print_lines
+from ..terminal.indented import styled_lines
 from . import model_options, options
+from .model_presentation import ModelPresentation
 
 
 def command(
@@ -29,14 +30,16 @@ def command(
     ] = True,
     seed: options.Seed = 0,
     timeout: options.Timeout = DEFAULT_TIMEOUT * 4,
-    json: options.Json = None,
     everything: options.Everything = False,
+    *,
+    presentation: ModelPresentation,
 ) -> None:
     """Compare two models, or one on two backends, and name the nodes that make the outputs differ."""
     from ..models.comparing.compare import compare
     from ..models.comparing.screen import report_lines
+    from ..reports.of_models.results import run_of_compare
 
-    check_distinct([json], [first, second])
+    presentation.check(first, second)
     report = compare(
         first,
         second,
@@ -48,9 +51,12 @@ def command(
         seed=seed,
         timeout=timeout,
     )
-    if json:
+    assessment = presentation.assess(run_of_compare(report, second or first, seed))
+    if presentation.json:
         facts = report.as_json()
+        facts["exit_status"] = assessment.conclusion.exit_status
         nodes = facts.pop("nodes")
-        write_json(json, facts, "nodes", nodes)
-    print_lines(report_lines(report, everything), None if everything else 500)
-    conclude(report.conclusion())
+        write_json(presentation.json, facts, "nodes", nodes)
+    lines = styled_lines(report_lines(report, everything), None if everything else 500)
+    presentation.present(assessment, list(lines), lambda: [report])
+    conclude(assessment.conclusion)

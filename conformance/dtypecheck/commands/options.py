@@ -48,6 +48,11 @@ Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Write the r
 Baseline = Annotated[
     Path | None, Option("--baseline", metavar="FILE", help="Known failures: fail only on a change from them.")
 ]
+UpdateBaseline = Annotated[
+    bool, Option("--update-baseline", help="Make or edit the baseline so that this run passes with it.")
+]
+Junit = Annotated[Path | None, Option("--junit", metavar="FILE", help="Write JUnit XML.")]
+Markdown = Annotated[Path | None, Option("--markdown", metavar="FILE", help="Write a job summary.")]
 Everything = Annotated[bool, Option("-a", "--all", help="Show every finding, not one screen of them.")]
 Verbose = Annotated[
     bool, Option("-v", "--verbose", help="With each error and crash, show what the runtime printed.")

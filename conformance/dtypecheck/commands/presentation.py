@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,9 +24,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Presentation:
     baseline: options.Baseline = None
-    update_baseline: Annotated[
-        bool, Option("--update-baseline", help="Make or edit the baseline so that this run passes with it.")
-    ] = False
+    update_baseline: options.UpdateBaseline = False
     strict: options.Strict = False
     json: options.Json = None
     everything: options.Everything = False
@@ -38,19 +38,12 @@ class Presentation:
 
     def check(self, *files: Path | None) -> None:
         """Refuses now what would otherwise be refused after the run. `files` must not be overwritten."""
-        from ..baselines import load_baseline
         from ..findings.grouping import Grouping
 
         options.chosen(self.verdicts, Verdict, "verdict")
         options.chosen([self.by], Grouping, "grouping")
         check_distinct([self.json], [*files, self.baseline])
-        if self.baseline is None:
-            if self.update_baseline:
-                raise UsageError("--update-baseline needs --baseline FILE.")
-        elif self.baseline.exists() or not self.update_baseline:
-            load_baseline(self.baseline)
-        if self.baseline and self.update_baseline:
-            check_distinct([self.baseline], files)
+        check_baseline(self.baseline, self.update_baseline, files)
 
     def present(self, run: Run, *, is_kept: bool = True, remark: str = "") -> None:
         from .. import api
@@ -60,10 +53,8 @@ class Presentation:
         from ..terminal.summary import summary_lines
 
         if self.baseline and self.update_baseline:
-            before = self.baseline.read_bytes() if self.baseline.exists() else None
-            api.update_baseline(run, self.baseline, strict=self.strict)
-            state = "is up to date" if before == self.baseline.read_bytes() else "has been updated"
-            typer.echo(printable(f"The baseline {self.baseline} {state}."))
+            with updating(self.baseline):
+                api.update_baseline(run, self.baseline, strict=self.strict)
         baseline = self.baseline if self.baseline and self.baseline.exists() else None
         assessment = api.assess(run, baseline, strict=self.strict)
         if self.json:
@@ -80,3 +71,24 @@ class Presentation:
         ):
             typer.echo(line)
         conclude(conclusion_of([assessment], counted(len(run), "case") + remark))
+
+
+def check_baseline(baseline: Path | None, is_updated: bool, files: Sequence[Path | None]) -> None:
+    from ..baselines import load_baseline
+
+    if baseline is None:
+        if is_updated:
+            raise UsageError("--update-baseline needs --baseline FILE.")
+    elif baseline.exists() or not is_updated:
+        load_baseline(baseline)
+    if baseline and is_updated:
+        check_distinct([baseline], files)
+
+
+@contextmanager
+def updating(baseline: Path) -> Iterator[None]:
+    """Says afterwards whether the baseline has changed."""
+    before = baseline.read_bytes() if baseline.exists() else None
+    yield
+    state = "is up to date" if before == baseline.read_bytes() else "has been updated"
+    typer.echo(printable(f"The baseline {baseline} {state}."))

@@ -21,8 +21,8 @@ def command(
             "-o", "--output", metavar="PAGE", help=f"The page. Default, with no other file: {DEFAULT_PAGE}."
         ),
     ] = None,
-    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a job summary.")] = None,
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    markdown: options.Markdown = None,
+    junit: options.Junit = None,
     matrix_markdown: Annotated[
         Path | None, Option(metavar="FILE", help="Write the matrix of operators by dtypes as Markdown.")
     ] = None,

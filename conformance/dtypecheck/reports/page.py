@@ -9,17 +9,15 @@ import base64
 import hashlib
 import json
 from collections.abc import Sequence
-from importlib import resources
 from typing import TextIO
 
-import jinja2
 from markupsafe import Markup
 
 from ..judging.verdicts import Verdict
 from ..support.text import listed
 from .columns import Column, conclusion, notes
-from .examples import text
 from .page_data import PageData
+from .rendering import asset, render
 from .rulings import stale_message
 from .states import IN_GRAPHS, WORDINGS, NoVerdict, fails
 
@@ -28,15 +26,9 @@ _SCRIPTS = ("dom", "address", "values", "examples", "findings", "panel", "matrix
 
 def write_page(columns: Sequence[Column], file: TextIO) -> None:
     data = PageData(columns)
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_shown,
-    )
-    page = environment.from_string(_asset("page.html.j2")).generate(
+    script = "\n".join(asset(f"{name}.js") for name in _SCRIPTS)
+    page = render(
+        "page.html.j2",
         sides=columns,
         conclusion=conclusion(columns),
         notes=notes(columns),
@@ -51,7 +43,7 @@ def write_page(columns: Sequence[Column], file: TextIO) -> None:
         fails=fails,
         stale_message=stale_message,
         listed=listed,
-        style=Markup(_asset("page.css")),
+        style=asset("shared.css") + asset("page.css"),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         overview=_embedded_json(data.overview),
@@ -60,14 +52,6 @@ def write_page(columns: Sequence[Column], file: TextIO) -> None:
     file.writelines(page)
 
 
-def _asset(name: str) -> str:
-    return resources.files(__package__).joinpath("templates", name).read_text("utf-8")
-
-
 def _embedded_json(value: object) -> Markup:
     """Writes JSON in ASCII with no `<`, so that nothing in it can end its element."""
     return Markup(json.dumps(value, separators=(",", ":")).replace("<", "\\u003c"))
-
-
-def _shown(value: object) -> object:
-    return value if isinstance(value, Markup) else text(str(value))

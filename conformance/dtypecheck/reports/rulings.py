@@ -27,6 +27,10 @@ class Ruling(NamedTuple):
     state: RulingState
     message: str  # one printable line
 
+    @property
+    def fails(self) -> bool:
+        return self.state in (RulingState.FAILED, RulingState.OUR_FAULT)
+
 
 def ruling_on(result: Result, expectations: Expectations, strict: bool) -> Ruling:
     state, message = _ruling(result, expectations, strict)

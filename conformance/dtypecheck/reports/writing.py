@@ -12,7 +12,7 @@ from ..baselines import load_baseline
 from ..baselines.assessment import Assessment
 from ..runs import Run
 from ..support.errors import UsageError
-from ..support.files import FilePath, check_distinct, replacing
+from ..support.files import FilePath, check_distinct, writing_text
 from .columns import Column, columns_of
 from .job_summary import write_markdown
 from .junit import write_junit
@@ -46,11 +46,7 @@ def report(
         _refuse_run_file(path)
     columns = columns_of([Assessment(run, known, strict) for run in runs])
     for path, write in writers:
-        with (
-            _without_garbage_collection(),
-            replacing(path) as fresh,
-            fresh.open("w", encoding="utf-8", newline="\n") as file,
-        ):
+        with _without_garbage_collection(), writing_text(path) as file:
             write(columns, file)
 
 

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import TextIO, TypeAlias
 
 from .errors import UsageError
 
@@ -61,6 +61,12 @@ def replacing(path: Path) -> Iterator[Path]:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
+@contextmanager
+def writing_text(path: Path) -> Iterator[TextIO]:
+    with replacing(path) as fresh, fresh.open("w", encoding="utf-8", newline="\n") as file:
+        yield file
+
+
 def check_writable(path: Path) -> None:
     """Makes the file's folder. It is called before long work, so that a mistyped path does not waste that."""
     if path.is_dir():
@@ -85,7 +91,7 @@ def check_distinct(outputs: Iterable[Path | None], inputs: Iterable[Path | None]
 
 def write_json(path: Path, head: Mapping[str, object], key: str, items: Iterable[object]) -> None:
     """Writes `head` with one more key, whose long list goes an item a line and is never held in memory."""
-    with replacing(path) as fresh, fresh.open("w", encoding="utf-8", newline="\n") as file:
+    with writing_text(path) as file:
         file.write(json.dumps({**head, key: []}).removesuffix("]}"))
         for number, item in enumerate(items):
             file.write(f"{',' if number else ''}\n{json.dumps(item)}")

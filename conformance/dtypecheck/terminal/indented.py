@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import typer
@@ -20,8 +20,12 @@ class Line(NamedTuple):
         return "  " * self.level + self.text
 
 
-def print_lines(lines: Iterable[Line], width: int | None) -> None:
+def styled_lines(lines: Iterable[Line], width: int | None) -> Iterator[str]:
     """Cuts each line at `width`, except for a command, which has to be whole to be of use."""
     for line in lines:
-        text = printable(line.indented, None if line.is_command else width)
-        typer.echo(typer.style(text, bold=line.level == 0))
+        yield typer.style(printable(line.indented, None if line.is_command else width), bold=line.level == 0)
+
+
+def print_lines(lines: Iterable[Line], width: int | None) -> None:
+    for text in styled_lines(lines, width):
+        typer.echo(text)

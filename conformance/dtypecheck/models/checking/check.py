@@ -20,6 +20,7 @@ from ...backends import Backend
 from ...backends.spec import specs_of
 from ...judging.health import idle_backends
 from ...judging.results import Tally
+from ...runner.examiner import described
 from ...support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
 from ...support.errors import UsageError
 from ..evaluating.evaluator import ModelEvaluator, UnknownOperator
@@ -222,6 +223,7 @@ def check(
     with ExitStack() as stack:
         try:
             started = [stack.enter_context(Backend(spec, timeout=timeout)) for spec in specs]
+            collector.backends = tuple(map(described, started))
             parts = checked.parts(started, tick, every_node=every_node, as_if=narrow, early=True)
             for result in filter(None, map(collector.add, parts)):
                 on_result(result)

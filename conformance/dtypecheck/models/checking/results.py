@@ -9,6 +9,7 @@ from typing import Any
 from ...judging.conclusions import Conclusion
 from ...judging.results import Result
 from ...judging.verdicts import Verdict, Witness
+from ...runs import RunBackend
 from ...runs.json_form import as_json
 from ...support.text import counted, listed
 from ..setups import BackendSetup
@@ -59,6 +60,7 @@ class CheckReport:
     are_named: bool = True  # The user chose the backends, so each must run the whole model.
     setups: tuple[BackendSetup, ...] = ()
     arithmetic: Arithmetic = field(default_factory=Arithmetic)
+    backends: tuple[RunBackend, ...] = ()
 
     @staticmethod
     def of(parts: Iterable[JudgedPart]) -> CheckReport:
@@ -83,6 +85,12 @@ class CheckReport:
             shares[backend] = 0.0 if share and is_declined else share
         return shares
 
+    @property
+    def is_blocked(self) -> bool:
+        """Tells whether a backend that has to run the whole model does not."""
+        have_run = [result.has_run for result in self.results if result.scope is PartScope.GRAPH]
+        return not all(have_run) and (self.are_named or not any(have_run))
+
     def conclusion(self, strict: bool = False) -> Conclusion:
         verdicts = [result.verdict for result in self.results]
         own_faults = verdicts.count(Verdict.SUITE_ERROR)
@@ -94,9 +102,8 @@ class CheckReport:
         if loose := [one for one in graphs if one.has_run and one.elements and not one.constrained]:
             counts.append(f"{counted(len(loose), 'graph')} not constrained")
         not_run = list(dict.fromkeys(result.backend for result in graphs if not result.has_run))
-        is_blocked = bool(not_run) and (self.are_named or not any(result.has_run for result in graphs))
-        not_run = [label for label in not_run if is_blocked or label not in OUR_OWN]
-        fails = bool(failures) or is_blocked
+        not_run = [label for label in not_run if self.is_blocked or label not in OUR_OWN]
+        fails = bool(failures) or self.is_blocked
         return Conclusion(counts, fails, own_faults, idle=self.idle, stopped=self.stopped, not_run=not_run)
 
     def exit_status(self, strict: bool = False) -> int:
@@ -133,6 +140,7 @@ class ResultCollector:
 
     def __init__(self, are_named: bool = True) -> None:
         self._are_named = are_named
+        self.backends: tuple[RunBackend, ...] = ()
         self._pairs: list[tuple[CheckResult, Result]] = []
         self._early: list[tuple[CheckResult, Result]] = []
         self._warnings: list[str] = []
@@ -161,6 +169,7 @@ class ResultCollector:
             arithmetic=notes.arithmetic,
             cut_out_errors=tuple(notes.cut_out),
             are_named=self._are_named,
+            backends=self.backends,
         )
 
 

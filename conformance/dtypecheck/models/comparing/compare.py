@@ -13,6 +13,7 @@ from dtypecheck_reference.mapping.maps import closing_maps
 
 from ...backends import Backend
 from ...backends.spec import specs_of
+from ...runner.examiner import described
 from ...support.defaults import DEFAULT_TIMEOUT
 from ...support.errors import UsageError
 from ...support.text import listed
@@ -82,6 +83,7 @@ def compare(
                 *(x.words for x in comparison.refusals if x.backend not in refusals),
                 *_notes(comparison, runs),
             ),
+            backends=tuple(map(described, started)),
             setups=(
                 *setups_of(started[:-1], models[0].file.model),
                 *setups_of(started[-1:], models[-1].file.model),

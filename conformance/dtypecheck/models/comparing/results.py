@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ...judging.conclusions import Conclusion
+from ...runs import RunBackend
 from ...support.text import counted
 from ..setups import BackendSetup
 
@@ -105,6 +106,7 @@ class CompareReport:
     unmatched_second: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     setups: tuple[BackendSetup, ...] = ()
+    backends: tuple[RunBackend, ...] = ()
 
     @property
     def agrees(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...support.text import counted, listed
 from ...terminal.indented import Line
@@ -27,14 +27,18 @@ def report_lines(report: CompareReport, everything: bool = False) -> Iterator[Li
     for backend in dict.fromkeys(suspect.backend for suspect in report.suspects):
         yield Line(f"Suspects on {backend}")
         suspects = [suspect for suspect in report.suspects if suspect.backend == backend]
-        for number, suspect in enumerate(suspects[: None if everything else _MOST_SUSPECTS], 1):
-            yield Line(f"{number}. {suspect}", 1)
-            yield Line(f" {effect_text(suspect)}", 2)
+        yield from suspect_lines(suspects[: None if everything else _MOST_SUSPECTS])
         if not everything and suspects[_MOST_SUSPECTS:]:
             yield Line(f"and {len(suspects) - _MOST_SUSPECTS:,} more; --all shows them", 1)
     if notes := [*report.not_run.values(), *report.notes, *_matching_notes(report, everything)]:
         yield Line("Notes")
         yield from (Line(note, 1) for note in notes)
+
+
+def suspect_lines(suspects: Iterable[Suspect]) -> Iterator[Line]:
+    for number, suspect in enumerate(suspects, 1):
+        yield Line(f"{number}. {suspect}", 1)
+        yield Line(f" {effect_text(suspect)}", 2)
 
 
 def output_text(output: OutputDifference) -> str:
