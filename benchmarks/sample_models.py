@@ -5,6 +5,8 @@ onnx-ir, and flan-t5 torch and transformers.
 """
 
 import os
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +26,7 @@ LAYER = """
 """
 TEN_MILLION = """g (float[1] x) => (float y) <int64[1] s = {10000000}>
     { a = ConstantOfShape(s) b = Add(a, x) y = ReduceSum<keepdims = 0>(b) }"""
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
 
 
@@ -166,6 +169,21 @@ def five_gigabytes(path, words=147_456, width=4096, layers=40):
     path.write_bytes(model.SerializeToString())
 
 
+def smollm2(precision, provider, path):
+    """It needs onnxruntime-genai, torch and transformers. For the CPU, float16 gets no fused attention."""
+    folder, options = (
+        path.with_suffix(""),
+        ["-p", precision, "-e", provider, "--extra_options", "hf_token=false"],
+    )
+    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", SMOLLM2]
+    subprocess.run(
+        [*builder, "-o", folder, "-c", path.with_name("cache"), *options], check=True, capture_output=True
+    )
+    onnx.save(
+        onnx.load(folder / "model.onnx"), path, save_as_external_data=True, location=f"{path.name}.data"
+    )
+
+
 MODELS = {
     "kokoro": partial(downloaded, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx"),
     "piper": partial(
@@ -186,6 +204,9 @@ MODELS = {
     "ten-million": partial(parsed, TEN_MILLION),
     "attention-1": partial(parsed, attention(1)),
     "attention-12": partial(parsed, attention(12)),
+    "smollm2-float32": partial(smollm2, "fp32", "cpu"),
+    "smollm2-float16": partial(smollm2, "fp16", "cuda"),
+    "smollm2-int4": partial(smollm2, "int4", "cpu"),
     "five-gigabytes": five_gigabytes,
 }
 

@@ -150,11 +150,10 @@ def test_a_given_prompt_is_continued_with_its_padding(saved, tmp_path):
     [
         (BUILT, "", []),
         (BUILT, "scale-in-decoding", ["decode-1/graph", "decode-2/graph"]),
-        (PLAIN, "scale-in-decoding", ["decode-1/graph", "decode-2/graph"]),
         (PLAIN, "ignores-the-mask", ["prefill/graph", "decode-1/graph", "decode-2/graph"]),
         (PLAIN, "keeps-a-position", ["one-session"]),
     ],
-    ids=["sound", "grouped", "plain", "mask", "session"],
+    ids=["sound", "scale", "mask", "session"],
 )
 def test_a_slight_fault_of_attention_fails(saved, source, fault, failing):
     report = dtypecheck.check(saved(source), [f"{WRONG},fault={fault}" if fault else "onnxruntime"])
@@ -194,6 +193,12 @@ def test_only_true_pins_are_found(saved, source, pins):
     reports = [BatchSearch(fed_model).run() for fed_model, _ in runs_of(saved(source))[:2]]
     assert [pin.constant for report in reports for pin in report.pins] == pins
     assert [(report.size, report.stopped) for report in reports] == [(1, "")] * 2
+
+
+def test_a_wrong_value_of_the_whole_graph_is_shrunk(saved, tmp_path):
+    made = repro(saved(PLAIN), f"{WRONG},fault=scale-among-many", tmp_path / "repro", seconds=600)
+    assert made.judgement.verdict == "wrong-value" and "scores" in made.nodes
+    assert len(onnx.load(tmp_path / "repro" / "model.onnx").graph.node) == 14
 
 
 def test_a_wrong_declared_shape_is_named_and_shrunk(saved, tmp_path):

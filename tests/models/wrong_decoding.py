@@ -30,6 +30,7 @@ def prepare(model, device="CPU", fault=""):
         if fault == "keeps-a-position" and is_whole and has_past:
             feeds["position_ids"] = kept.setdefault("positions", feeds["position_ids"])
         is_wrong = fault == "scale-in-decoding" and has_past
+        is_wrong |= fault == "scale-among-many" and len(model.graph.node) > 13
         return interpreter.prepare(with_a_larger_scale(model) if is_wrong else model).run(feeds)
 
     return SimpleNamespace(run=run)
