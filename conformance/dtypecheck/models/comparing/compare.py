@@ -154,7 +154,9 @@ def _with_nodes(
             report = replace(
                 report, nodes=tuple(examination.node_errors()), examined_set=comparison.sets[number].name
             )
-            report = replace(report, unmatched_first=ours, unmatched_second=theirs)
+            report = replace(
+                report, examined_backend=run.label, unmatched_first=ours, unmatched_second=theirs
+            )
         done.append((first, second))
         found, remark = _suspects(examination, run.label, bool(failing), verify)
         suspects |= {one.node: one for one in found if one.node not in suspects}

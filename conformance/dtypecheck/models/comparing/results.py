@@ -100,6 +100,7 @@ class CompareReport:
     outputs: tuple[OutputDifference, ...]
     not_run: Mapping[str, str] = field(default_factory=dict)  # This says why a backend gave no outputs.
     examined_set: str = ""  # The nodes and suspects are those of this set of inputs.
+    examined_backend: str = ""  # The nodes have their errors there.
     nodes: tuple[NodeError, ...] = ()
     suspects: tuple[Suspect, ...] = ()
     unmatched_first: tuple[str, ...] = ()  # No result of these nodes has a counterpart.

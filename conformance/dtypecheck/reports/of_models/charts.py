@@ -76,10 +76,13 @@ def error_chart(report: CompareReport) -> Chart | None:
     scale = _Scale([report.tolerance, *(size for node in nodes for size in (node.error, node.own_error))])
     step = WIDTH / len(nodes)
     bars = [Bar(n, node, round(n * step, 2), scale.y(node.own_error), HEIGHT) for n, node in enumerate(nodes)]
-    heights = (None if node.error is None else scale.y(node.error) for node in nodes)
+    # Exact tensors, such as shapes, lie between the others, and would turn the line into a comb.
+    heights = (scale.y(node.error) if node.error else None for node in nodes)
+    # A suspect's own error may be nothing, as where it only tips a tie.
+    tops = [bar._replace(top=min(bar.top, scale.y(bar.node.error or 0))) for bar in bars]
     tolerance = scale.y(report.tolerance) if report.tolerance else None
     return Chart(
-        step, scale.ticks(), bars, [_steps(heights, step)], list(_markers(report, bars, step)), tolerance
+        step, scale.ticks(), bars, [_steps(heights, step)], list(_markers(report, tops, step)), tolerance
     )
 
 
@@ -109,7 +112,9 @@ def range_chart(report: CompareReport) -> Chart | None:
         for n, node in enumerate(nodes)
         if (size := _largest(node.low, node.high))
     ]
-    lines = [_steps((scale.y(x) if x and scale.holds(x) else None for x in side), step) for side in limits]
+    lines = [
+        _steps((scale.y(x) if x and scale.holds(x) else None for x in side), step, False) for side in limits
+    ]
     return Chart(step, scale.ticks(), bars, lines, list(_markers(report, bars, step)))
 
 
@@ -123,13 +128,13 @@ def _largest(low: float | None, high: float | None) -> float | None:
     return None if low is None or high is None else max(abs(low), abs(high))
 
 
-def _steps(heights: Iterable[float | None], step: float) -> str:
+def _steps(heights: Iterable[float | None], step: float, joined: bool = True) -> str:
     """Draws a level across each node, with a gap where it has none."""
     parts, is_drawing = [], False
     for n, y in enumerate(heights):
         if y is not None:
             parts.append(f"{'L' if is_drawing else 'M'}{n * step:.1f} {y}h{step:.2f}")
-        is_drawing = y is not None
+        is_drawing = joined and y is not None
     return "".join(parts)
 
 
