@@ -58,7 +58,9 @@ def main():
             times = [f"first answer {seconds(*command, '--no-verify'):.1f} s"]
             times.append(f"verified {measure(list(map(str, command)))[1]:.1f} s")
             if options.polygraphy:
-                times.append(f"Polygraphy {seconds(options.polygraphy, '-c', POLYGRAPHY, *paths, inputs):.1f} s")
+                times.append(
+                    f"Polygraphy {seconds(options.polygraphy, '-c', POLYGRAPHY, *paths, inputs):.1f} s"
+                )
             report = json.loads(result.read_text(encoding="utf-8"))
             print(f"{pair[1]}: error {report['outputs'][0]['relative_error']:.2g}; {', '.join(times)}")
             for one in report["suspects"][:1]:

@@ -249,6 +249,21 @@ def test_random_nodes_draw_alike_and_unknown_operators_are_run(compare):
     assert named(compare(built(text), renamed(built(text, "{2}", "{3}")))) == [("last", "changed-weight")]
 
 
+def test_the_branch_that_is_taken_is_entered_and_its_types_set_the_tolerance(compare, tmp_path):
+    text = """g (float[4, 16] x, bool cached) => (float[4, 16] y) { y = If(cached) <
+        then_branch = t () => (float[4, 16] o) { a = MatMul(x, w)  [inner] b = Tanh(a)  o = Neg(b) },
+        else_branch = e () => (float[4, 16] p) { p = Abs(x) }> }"""
+    rounded = "[inner] b = Tanh(a)", "h = Cast<to = 10>(a)  [inner] s = Sin(h)  b = Cast<to = 1>(s)"
+    models = built(text), built(text, *rounded)
+    for model in models:
+        model.graph.initializer.append(numpy_helper.from_array(WEIGHTS["w1"], "w"))
+    np.savez(tmp_path / "cached.npz", cached=np.array(True))
+    report = compare(*models, inputs=[str(tmp_path / "cached.npz")])
+    assert (report.tolerance_from, named(report)) == ("float16", [("inner", "changed-operator")])
+    report = dtypecheck.mend(tmp_path / "0.onnx", tmp_path / "mended.onnx", float16=True)
+    assert "with the 1 product inside it" in report.not_mended[0].detail
+
+
 def test_bad_usage_is_refused(saved, capsys):
     first, second = map(str, saved(built(LAYERS), built(LAYERS, "x) =>", "x, float z) =>")))
     for arguments, words in [

@@ -145,10 +145,10 @@ def _with_nodes(
         if (side := comparison.sides(number)[0]).values and side.failure:
             notes.append(f"No node is examined, since the interpreter stops: {side.failure}")
             continue
-        first, second, ports, note = explanation_of(comparison, run, number)
+        first, second, ports, tolerance, note = explanation_of(comparison, run, number)
         if (first, second) in done:
             continue
-        examination = Examination(first, second, ports, comparison.tolerance)
+        examination = Examination(first, second, ports, tolerance)
         if not done:
             ours, theirs = examination.unmatched()
             report = replace(

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from dtypecheck_reference.dtypes import FLOAT16
+
 from ...backends import Backend
 from ...backends.outcomes import Status
 from ...support.text import counted
@@ -55,13 +57,15 @@ class Comparison:
         ports: Ports,
         sets: Sequence[DataSet],
         tolerance: float | None,
+        enters_branches: bool = True,
     ) -> None:
+        self._enters_branches = enters_branches
         self.models, self.ports, self.sets, self._evaluators = models, ports, sets, evaluators
         self._data = [(data, for_second(data, models[-1].graph, ports)) for data in sets]
         self.sides = lru_cache(maxsize=2)(self._sides)  # Each holds all the tensors of a run.
         sides = self.sides(0)
         self.coarsest = coarsest(coarsest_in(side, side.computing) for side in reversed(sides))
-        self.has_float16 = any(side.has_float16 for side in sides)
+        self.has_float16 = self.coarsest is FLOAT16 or any(side.has_float16 for side in sides)
         self.tolerance = tolerance_of(self.coarsest) if tolerance is None else tolerance
         self.random = random_values(models[-1].graph, self._data[0][1].inputs) & ports.outputs.keys()
         self.refusals: list[Refusal] = []
@@ -93,13 +97,14 @@ class Comparison:
         draws: Draws = {}
         parts = zip(self.models, self._data[number], self._evaluators, strict=False)
         sides = [Side(FedModel(x.file.model, x.graph, data, runner), draws) for x, data, runner in parts]
+        sides = [side.with_taken_branches() for side in sides] if self._enters_branches else sides
         return sides[0], sides[-1]
 
     def _interpreted(self, number: int, place: int) -> Outputs:
         """A second model that stops has outputs missing. A first one that stops is bad input."""
         side = self.sides(number)[place]
         outputs = {name: side.values[name] for name in side.outputs if name in side.values}
-        if side.failure and side.graph is self.models[0].graph:
+        if side.failure and (place == 0 or len(self.models) == 1):
             raise side.failure
         return outputs
 

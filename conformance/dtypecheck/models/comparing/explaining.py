@@ -14,7 +14,8 @@ class Explanation(NamedTuple):
     first: Side
     second: Side
     ports: Ports
-    note: str = ""
+    tolerance: float  # This is less than the user's if the sides differ less than the run shows.
+    note: str
 
 
 def explanation_of(comparison: Comparison, run: Run, number: int) -> Explanation:
@@ -42,8 +43,9 @@ def explanation_of(comparison: Comparison, run: Run, number: int) -> Explanation
         note = (
             f"{wide[0]} keeps float32 between float16 nodes, where a GPU rounds after each." if wide else ""
         )
+        tolerance *= explained / shown if explained <= tolerance < shown else 1
         first, second = readings if is_pair else (sides[0].widened, sides[0])
-        return Explanation(first, second, Ports(comparison.ports.inputs, run.names), note)
+        return Explanation(first, second, Ports(comparison.ports.inputs, run.names), tolerance, note)
     backends = {place: backend for place in (1, 0) if (backend := run.backends[place])}
     place = max(backends, key=lambda place: departure(readings[place], place))
     ports = Ports({name: name for name in sides[place].fed.data.inputs}, outputs[place])
@@ -53,4 +55,4 @@ def explanation_of(comparison: Comparison, run: Run, number: int) -> Explanation
         if backends.keys() == {0, 1}
         else ""
     )
-    return Explanation(readings[place], sides[place].on(backends[place]), ports, note)
+    return Explanation(readings[place], sides[place].on(backends[place]), ports, tolerance, note)

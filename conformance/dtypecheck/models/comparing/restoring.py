@@ -96,7 +96,7 @@ class Restoration:
                 self.nodes.append(_renamed(node, names | self._copies[key]))
                 self.originals.append(node)
             names |= self._copies[key]
-        result = self._unrounded[match.tensor] = names[match.first]
+        result = self._unrounded[match.tensor] = names.get(match.first) or self._constant(match.first)
         self.restored.add(match.tensor)
         dtype = _dtype(self._second, match.tensor)
         if result == match.tensor:

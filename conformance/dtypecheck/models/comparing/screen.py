@@ -46,7 +46,7 @@ def output_text(output: OutputDifference) -> str:
     if output.relative_error is not None and not (output.problem and output.sqnr is None):
         facts.append(f"relative error {error_text(output.relative_error)}")
     if output.sqnr is not None:
-        facts.append(f"SQNR {output.sqnr:.1f} dB")
+        facts.append(f"SQNR {output.sqnr:z.1f} dB")
     if output.top1 is not None:
         facts.append(f"top-1 agrees in {output.top1:.1%}")
     worst = f"; worst on {output.data_set}" if output.data_set and not output.agrees else ""

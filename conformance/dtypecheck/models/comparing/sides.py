@@ -10,9 +10,11 @@ import numpy as np
 from dtypecheck_reference.dtypes import Array, DType, dtype_of
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.feeds import type_of
+from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.index import GraphIndex
 from dtypecheck_reference.graphs.loading import Node
-from dtypecheck_reference.graphs.protos import declare, node_name
+from dtypecheck_reference.graphs.local_functions import inline_local_functions
+from dtypecheck_reference.graphs.protos import declare, find_attribute, node_name
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
 from dtypecheck_reference.tensors import Value
 
@@ -22,6 +24,7 @@ from ..evaluating.fed_model import FedModel
 from ..evaluating.indexed_graph import IndexedGraph
 from ..spread.exposing import outputs_by_name
 from ..spread.float32 import all_in_float32, is_float16, with_float32
+from ..structure.foreign import standard_op
 
 INTERPRETER = "interpreter"
 # The sides share this, so that like random nodes draw the same, whatever their names and types.
@@ -53,6 +56,31 @@ class Side:
         return Side(
             self.fed.with_model(all_in_float32(self.fed.model)).with_inputs(inputs), self._draws, written=self
         )
+
+    def with_taken_branches(self) -> Side:
+        """Puts its branch in the place of each If that no float decides, as around a merged decoder."""
+        indexed, settings = self.indexed, self.indexed.static.union(self.fed.data.inputs)
+        places = [
+            index
+            for index in self.computing
+            if standard_op(indexed.nodes[index]) == "If" and indexed.nodes[index].inputs[0] in settings
+        ]
+        conditions = self.given | self.compute([indexed.nodes[n].inputs[0] for n in places], self.given)
+        if not places or self.failure or indexed.has_optionals:
+            return self
+        editor = GraphEditor(inline_local_functions(self.fed.model))
+        for index in reversed(places):
+            node = indexed.nodes[index]
+            is_true = np.all(conditions[node.inputs[0]])  # type: ignore[arg-type]
+            branch = find_attribute(node.proto, "then_branch" if is_true else "else_branch").g
+            names = editor.inline_subgraph(index, branch)
+            results = zip(
+                (names.get(port.name, port.name) for port in branch.output), node.outputs, strict=True
+            )
+            editor.insert(
+                index + len(branch.node), [editor.make("Identity", x, output=y) for x, y in results]
+            )
+        return Side(self.fed.with_model(editor.model), self._draws).with_taken_branches()
 
     def on(self, backend: Backend) -> Side:
         return Side(self.fed, self._draws, backend, self)
@@ -93,7 +121,11 @@ class Side:
 
     def dtype(self, name: str) -> DType | None:
         """Returns the type that the model gives a tensor, even where it is computed in a wider one."""
-        return None if (tensor := self.written.tensor(name)) is None else dtype_of(tensor)
+        return self.written._dtypes.get(name)
+
+    @cached_property
+    def _dtypes(self) -> dict[str, DType]:
+        return {name: dtype_of(x) for name, x in self.values.items() if isinstance(x, np.ndarray)}
 
     def operands(self, index: int) -> list[str]:
         """Returns what the node reads, except for constants."""

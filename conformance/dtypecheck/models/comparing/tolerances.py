@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from dtypecheck_reference.domains import domain_of
-from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT4, DType
+from dtypecheck_reference.domains import MICROSOFT, domain_of
+from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT4, INT8, DType, dtype_coded
+from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.graphs.protos import find_attribute
 from dtypecheck_reference.interpreter.traits import Trait, has_trait
 
+from ..structure.foreign import with_inner_nodes
 from .sides import Side, needed_for
 
 _OF_FLOATS = {FLOAT64: 1e-9, FLOAT32: 1e-4, FLOAT16: 0.005, BFLOAT16: 0.04}
@@ -34,14 +36,23 @@ def coarsest_in(side: Side, positions: Iterable[int]) -> DType:
 
 def _real_types(side: Side, index: int) -> Iterator[DType]:
     node = side.graph.nodes[index]
-    is_quantised = (
-        has_trait(node.op, Trait.QUANTIZES)
-        or node.op in ("DequantizeLinear", "MatMulInteger", "ConvInteger")
-        or domain_of(node.proto.domain) == "com.microsoft"
-    )
-    for name in (*node.reads, *node.outputs):
-        dtype = side.dtype(name)
-        if dtype and dtype.is_float:
-            yield dtype
-        elif dtype and dtype.is_integer and dtype.bits in (2, 4, 8, 16) and is_quantised:
-            yield INT4 if 0 < find_attribute(node.proto, "bits").i < 8 else dtype
+    dtypes = [dtype for name in (*node.reads, *node.outputs) if (dtype := side.dtype(name))]
+    yield from (dtype for dtype in dtypes if dtype.is_float)
+    if _is_quantised(node) or domain_of(node.proto.domain) == MICROSOFT:
+        yield from (_packed(node) or one for one in dtypes if one.is_integer and one.bits <= 16)
+    # The values inside a subgraph are not kept, so its nodes have to tell.
+    for inner in list(with_inner_nodes(node))[1:]:
+        if inner.op == "Cast" and inner.version >= 6 and (to := dtype_coded(inner.attributes["to"])).is_float:
+            yield to
+        elif _is_quantised(inner):
+            yield _packed(inner) or INT8
+
+
+def _is_quantised(node: Node) -> bool:
+    is_named = node.op in ("DequantizeLinear", "MatMulInteger", "ConvInteger")
+    return is_named or has_trait(node.op, Trait.QUANTIZES) or _packed(node) is not None
+
+
+def _packed(node: Node) -> DType | None:
+    """Some of onnxruntime's operators pack several weights into each byte."""
+    return INT4 if 0 < find_attribute(node.proto, "bits").i < 8 else None

@@ -15,13 +15,13 @@ from dtypecheck_reference.dtypes import FLOAT16
 from dtypecheck_reference.graphs.editing import FIRST_IR_WITH_CONSTANTS, GraphEditor
 from dtypecheck_reference.graphs.loading import default_opset
 from dtypecheck_reference.graphs.names import Names
-from dtypecheck_reference.graphs.protos import remove_where
+from dtypecheck_reference.graphs.protos import node_name, remove_where
 from dtypecheck_reference.graphs.walking import nodes_in, overridable_names, stored_names
 from dtypecheck_reference.tensors import to_initializer
 
 from ...backends import Backend
 from ...support.errors import UsageError
-from ...support.text import counted
+from ...support.text import counted, listed
 from ..comparing.compare import DEFAULT_BACKEND
 from ..comparing.comparison import Comparison, Run
 from ..comparing.examination import Examination
@@ -34,6 +34,7 @@ from ..evaluating.fed_model import FedModel
 from ..loading.inputs import resized
 from ..loading.reading import DataSet, ModelFile, read_model
 from ..spread.drift import error_text
+from ..structure.foreign import standard_op, with_inner_nodes
 from .changes import MendEntry, MendKind, MendReport
 from .fewest import Choice, fewest_choices, precautions, tensors_of
 from .float16_conversion import in_float16
@@ -60,6 +61,9 @@ def near_original(
     given = LoadedModel(str(path), ModelFile(model, None, ()))
     original = _original(goal.original, model) if goal.original else given
     ports = paired_ports(original.graph, given.graph)
+    required = (port.name for port in original.graph.inputs if port.name not in original.graph.initializers)
+    if missing := [name for name in required if name not in ports.inputs.values()]:
+        raise UsageError(f"The model lacks the original's input {listed(map(repr, missing), 4)}.")
     with ExitStack() as stack:
         runners = [one for one in backends if not one.rewriter]
         runners = runners or [stack.enter_context(Backend(DEFAULT_BACKEND, timeout=goal.timeout))]
@@ -74,7 +78,9 @@ def near_original(
             sets.append(resized(original.graph, sets[0], {}, goal.seed + 1))
 
         def compared(new: LoadedModel, tolerance: float | None) -> Comparison:
-            return Comparison([original, new], [own, evaluator(new)], ports, sets, tolerance)
+            return Comparison(
+                [original, new], [own, evaluator(new)], ports, sets, tolerance, enters_branches=False
+            )
 
         narrow = given if goal.original else _converted(Side(FedModel(model, given.graph, sets[0], own), {}))
         start = compared(narrow, goal.tolerance)
@@ -87,6 +93,7 @@ def near_original(
                 break
         report.changes += search.changes(result.sides(0)[1])
         _note_evidence(result, runs, report)
+        report.not_mended += () if goal.original else _unconverted(new)
         return new.file.model, [for_second(data, new.graph, ports) for data in sets]
 
 
@@ -151,8 +158,8 @@ class _Search:
         trial, done = self._trials[0], "stays in float32" if self._is_converted else "is as in the original"
         if self._is_converted:
             products = [index for index in new.computing if is_product(new.graph.nodes[index].op)]
-            counts = [_count_in_float16(new, positions) for positions in (new.computing, products)]
-            detail = f"{counts[0]} float nodes run in float16, and {counts[1]} products"
+            detail = f"{_count_in_float16(new, new.computing)} float nodes run in float16"
+            detail += f", and {_count_in_float16(new, products)} products" if products else ""
             yield MendEntry(MendKind.PRECISION, "", detail)
         for one in self._chosen:
             if not one.is_rounding:
@@ -163,6 +170,15 @@ class _Search:
             names = [repr(one.node) for one in self._chosen if one.is_rounding and one.op == op]
             detail = f"{op} {done} where its rounding adds too much error: {', '.join(names)}"
             yield MendEntry(MendKind.PRECISION, "", detail)
+
+
+def _unconverted(model: LoadedModel) -> Iterator[MendEntry]:
+    for node in model.graph.nodes:
+        if products := sum(is_product(inner.op) for inner in list(with_inner_nodes(node))[1:]):
+            detail = (
+                f"{standard_op(node)} stays in float32, with the {counted(products, 'product')} inside it"
+            )
+            yield MendEntry(MendKind.PRECISION, node_name(node.proto), detail)
 
 
 def _count_in_float16(side: Side, positions: Sequence[int]) -> str:
