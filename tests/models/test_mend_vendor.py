@@ -93,3 +93,28 @@ def test_a_quantised_lstm_runs_elsewhere_and_on_longer_sequences(tmp_path):
         onnxruntime.InferenceSession(str(path)).run(None, {"x": floats(4, 1, 5)})[0] for path in (old, new)
     )
     np.testing.assert_allclose(after, before, atol=0.011)  # This is one level.
+
+
+EXPERTS = """<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
+g (float[batch, length, 8] x, int32[batch, length] mask) => (float[batch, length, 8] y)
+    <int64[2] rows = {-1, 8}>
+{
+    mixed = com.microsoft.Attention<num_heads=2, unidirectional=1>(x, weights, bias, mask)
+    tokens = Reshape(mixed, rows)  scores = MatMul(tokens, router)
+    y = com.microsoft.MoE<k=2, activation_type="swiglu", swiglu_fusion=1>(mixed, scores, up, "", down)
+}"""
+
+
+def test_attention_and_experts_run_elsewhere_and_at_other_sizes(tmp_path):
+    model = onnx.parser.parse_model(EXPERTS)
+    shapes = {"weights": (8, 24), "bias": (24,), "router": (8, 4), "up": (4, 6, 8), "down": (4, 8, 3)}
+    model.graph.initializer.extend(to_proto(floats(*shape) / 4, name) for name, shape in shapes.items())
+    onnx.save(model, old := tmp_path / "old.onnx")
+    (backend := tmp_path / "standard.py").write_text(STANDARD_ONLY, encoding="utf-8")
+    new = tmp_path / "new.onnx"
+    assert main(["mend", str(old), "-o", str(new), "-b", str(backend), "--dim", "length=4"]) == 0
+
+    onnx.checker.check_model(onnx.load(new), full_check=True)
+    feeds = {"x": floats(2, 3, 8), "mask": np.array([[1, 1, 1], [1, 1, 0]], np.int32)}
+    before, after = (onnxruntime.InferenceSession(path).run(None, feeds) for path in (old, new))
+    np.testing.assert_allclose(after[0], before[0], atol=1e-4)

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..allowed import Allowance, Allowed, Band, Real, Tier
 from ..allowed.masks import broadcast
+from ..allowed.reduced_precision import computed_in
 from ..allowed.rounding import widened
-from ..dtypes import BFLOAT16
+from ..dtypes import BFLOAT16, UINT8
 from ..errors import InvalidInput, ModelError
 from ..graphs.loading import Graph, Node
 from ..graphs.vendor_bodies import vendor_body
@@ -18,8 +19,9 @@ from ..nesting import each
 from ..vendor.bodies import ANY_SHARE, OtherReading
 from .casting.quantized_levels import is_power_of_two, or_other_tie, quantized, with_combined_scales
 from .combinators.readings import or_if_different, or_other_formula
-from .declared import declared_inside
+from .declared import covering, declared_inside
 from .evaluation import Scope, evaluate_node
+from .formulas.block_weights import MANY_WEIGHTS, BlockWeights
 from .noise import NOISE, disturbed_by
 from .operators import EXACT, OPERATORS, tensors_of
 from .traits import Trait, has_trait
@@ -67,6 +69,8 @@ def _results(
 
 def _inner_step(node: Node, inputs: Sequence[Allowed], scope: Scope) -> list[Allowed]:
     """Within one node arithmetic may be wider, so a result also passes as it was before its rounding."""
+    if node.op == "DequantizeLinear" and (weights := _large_weights(node, inputs)):
+        return [weights]
     results = evaluate_node(node, inputs, replace(scope, evaluate=_inner_step))
     if node.op == "Cast" and isinstance(x := inputs[0], Allowance) and isinstance(y := results[0], Allowance):
         if x.dtype.is_float and BFLOAT16.precision <= y.dtype.precision < x.dtype.precision:
@@ -75,6 +79,27 @@ def _inner_step(node: Node, inputs: Sequence[Allowed], scope: Scope) -> list[All
         return results
     is_rounded = OPERATORS.find(node.signature).accuracy != EXACT
     return [each(Allowance.maybe_unrounded, result) for result in results] if is_rounded else results
+
+
+def _large_weights(node: Node, inputs: Sequence[Allowed]) -> Allowance | None:
+    """Dequantises a large matrix with a scale for each row, whose only error is that of one rounding."""
+    operands = list(tensors_of(list(inputs)))
+    if len(operands) != 3 or not all(x.is_exact for x in operands) or covering(node):
+        return None
+    levels, scales, zeros = (x.value for x in operands)
+    is_by_rows = (
+        levels.ndim == 2 and node.attributes["axis"] == 0 and scales.shape == zeros.shape == levels.shape[:1]
+    )
+    dtype = operands[1].dtype
+    if (
+        not is_by_rows
+        or levels.size < MANY_WEIGHTS
+        or operands[0].dtype is not UINT8
+        or computed_in(dtype) is not dtype
+    ):
+        return None
+    weights = BlockWeights(levels, scales[:, None], zeros[:, None], 8)
+    return None if weights.may_overflow else weights.dequantized()
 
 
 def _rescaled(usual: Allowance, x: Allowance, scale: Allowance, zero: Allowance) -> Allowance:

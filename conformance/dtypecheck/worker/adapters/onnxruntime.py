@@ -61,6 +61,8 @@ class RuntimeAdapter(Adapter):
         "Invalid tensor data type",
         "Failed to construct locale",  # the machine lacks it
         "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 before opset 7
+        "currently requires CUDA",
+        "bfloat16 QMoE requires a shared layout",
         NEEDS_THE_CPU,
         "Provider type for .* is not set",  # No provider has a kernel.
     )

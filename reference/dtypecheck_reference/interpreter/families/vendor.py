@@ -19,13 +19,13 @@ from ...graphs.vendor_bodies import vendor_body
 from ...vendor.declaring import definitions
 from ..declared import covering
 from ..evaluation import Scope
-from ..formulas.block_weights import BlockWeights
+from ..formulas.block_weights import MANY_WEIGHTS, BlockWeights
 from ..operators import Family
 from ..traits import Trait
 from ..vendor_calls import by_definition
 
 _DEFINED = "the errors of the standard operators that define it"
-_MANY_WEIGHTS, _WEIGHTS_AT_ONCE = 2**16, 2**20
+_WEIGHTS_AT_ONCE = 2**20
 
 
 def defined(*inputs: Allowance | None, node: Node, scope: Scope, **_: Any) -> tuple[Allowance | None, ...]:
@@ -65,7 +65,7 @@ def _plain_weights(node: Node, a: Allowance, operands: Sequence[Allowance | None
     """Returns large weights of the usual kind, which need not go through the definition step by step."""
     packed, scales, zero_points, groups, bias = (*operands, None, None, None)[:5]
     columns, depth, block_size, bits = (node.attributes[name] for name in ("N", "K", "block_size", "bits"))
-    if not (packed and scales) or groups or columns * depth < _MANY_WEIGHTS or not a.value.size:
+    if not (packed and scales) or groups or columns * depth < MANY_WEIGHTS or not a.value.size:
         return None
     # This also refuses what the definition refuses.
     body = vendor_body(node, tuple((x.dtype, x.shape) if x else None for x in (a, *operands)))
@@ -94,7 +94,7 @@ def gather_block_quantized(
     tables = [data, *filter(None, per_block)]
     is_by_rows = rank > 1 and along in (0, -rank) and node.attributes["quantize_axis"] not in (0, -rank)
     is_plain = indices.is_exact and all(x.is_exact and x.shape[:1] == data.shape[:1] for x in tables)
-    if data.value.size < _MANY_WEIGHTS or not (is_by_rows and is_plain):
+    if data.value.size < MANY_WEIGHTS or not (is_by_rows and is_plain):
         return defined(data, indices, *per_block, node=node, scope=scope)
     length, wide = data.shape[0], indices.value.astype(np.int64)
     rows = np.union1d(wide % length, [0])

@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...allowed import Allowance, Real, Reason
+from ...allowed import Allowance, Band, Real, Reason, Tier
 from ...allowed.radii import own_error
 from ...allowed.rounding import stored, widened
 from ...dtypes import Array, dtype_of
 
+MANY_WEIGHTS = 2**16  # Fewer go through the definition step by step.
 _AT_ONCE = 2**17  # This many weights stay in the processor's cache.
 
 
@@ -40,13 +41,26 @@ class BlockWeights:
         first, *rest = (a @ self._weights(some, depth, a.bounded) for some in rows)
         return first.move(lambda *parts: np.concatenate(parts, -1), *rest)
 
-    def _weights(self, rows: slice, depth: int, bounded: bool) -> Real:
-        scales, dtype = self.scales[rows, :, None], dtype_of(self.scales)
-        centred = _unpacked(self.packed[rows], self.bits).reshape(*scales.shape[:2], -1)
+    def dequantized(self) -> Allowance:
+        """Returns the rows of weights. Each may be anything from its exact product to its rounded one."""
+        centred, scales = self._centred(slice(None)), self.scales[:, :, None]
+        rounded = stored(centred * scales.astype(np.float32, copy=False), dtype_of(scales))
+        ends = [x.reshape(len(x), -1) for x in (widened(rounded), centred * widened(scales))]
+        return Allowance(
+            rounded.reshape(ends[0].shape), (Band(np.minimum(*ends), np.maximum(*ends)),) * len(Tier)
+        )
+
+    def _centred(self, rows: slice) -> Array:
+        scales = self.scales[rows]
+        centred = _unpacked(self.packed[rows], self.bits).reshape(*scales.shape, -1)
         if self.zero_points is None:
             centred -= np.float32(2 ** (self.bits - 1))
         else:
             centred -= _unpacked(self.zero_points[rows], self.bits)[:, : scales.shape[1], None]
+        return centred
+
+    def _weights(self, rows: slice, depth: int, bounded: bool) -> Real:
+        centred, scales, dtype = self._centred(rows), self.scales[rows, :, None], dtype_of(self.scales)
 
         def as_columns(blocks: Array) -> Array:
             return blocks.reshape(len(blocks), -1)[:, :depth].T
