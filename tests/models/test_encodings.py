@@ -25,6 +25,7 @@ def zipped(name):
 
 
 CONTENTS = {
+    "ORT format": b"\x14\0\0\0ORTM\0\0\x0a\0",
     "TensorFlow Lite": b"\x1c\0\0\0TFL3\x14\0",
     "GGUF": b"GGUF\x03\0\0\0",
     "safetensors": len(HEADER).to_bytes(8, "little") + HEADER + bytes(4),
@@ -54,16 +55,10 @@ def test_onnxs_other_encodings(save, form, words):
         read_model(path)
 
 
-def test_a_file_that_onnxruntime_has_converted(save, tmp_path):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    (folder := tmp_path / "converted").mkdir()
-    options = onnxruntime.SessionOptions()
-    options.optimized_model_filepath = str(folder / "model.ort")
-    onnxruntime.InferenceSession(save(NEG), options)
-    (renamed := tmp_path / "renamed.onnx").write_bytes((folder / "model.ort").read_bytes())
-    for path in (folder / "model.ort", folder, renamed):
-        with pytest.raises(UsageError, match="ORT format"):
-            read_model(path)
+def test_a_folder_of_another_format(tmp_path):
+    (tmp_path / "model.ort").write_bytes(CONTENTS["ORT format"])
+    with pytest.raises(UsageError, match="ORT format"):
+        read_model(tmp_path)
 
 
 def test_a_model_is_read_whatever_it_resembles(save):

@@ -338,3 +338,26 @@ def test_the_range_of_large_weights_is_found_in_any_part(saved, monkeypatch):
     report = dtypecheck.check(saved(tensors={**WEIGHTS, "table": table}), ["jit"], as_if=["float16"])
     found = [(note.kind, note.size) for note in report.ranges if note.tensor == "table"]
     assert found == [("overflows", 9e4), ("vanishes", pytest.approx(1e-9))]
+
+
+# It loads only from a file, and in the whole graph it takes Tanh for Sinh.
+FROM_FILES = """
+import onnx
+from dtypecheck_reference import interpreter
+
+prepare = interpreter.prepare
+
+def prepare_file(path, device):
+    model = onnx.load(path)
+    if len(model.graph.node) == 15:
+        model.graph.node[3].op_type = "Sinh"
+    return interpreter.prepare(model)
+"""
+
+
+def test_a_departure_is_traced_through_copies_that_are_loaded_from_files(saved, tmp_path):
+    (backend := tmp_path / "backend.py").write_text(FROM_FILES, encoding="utf-8")
+    tail = "t0 = Tanh(p) " + "".join(f"t{n + 1} = Neg(t{n}) " for n in range(10)) + "y = Neg(t10)"
+    report = dtypecheck.check(saved(RESHAPED.replace("y = Tanh(p)", tail)), [str(backend)])
+    (graph,) = (result for result in report.results if result.id == "graph")
+    assert (graph.verdict, graph.nodes) == ("wrong-value", ("t0",))
