@@ -1,10 +1,10 @@
 """Plants each kind of fault in every operator and dtype where it can occur, and counts the survivors.
 
-    python benchmarks/mutation/survey.py [--floats] [OPERATOR...]
+    python benchmarks/mutation/survey.py [--floats] [--vendor] [OPERATOR...]
 
 A survivor is *excused* if it changed an output and got no failing verdict, and *unseen* if it changed none.
 Those in harmless.toml cannot change an output that the spec decides. Exits 1 if any other of the kinds that
-every float type gets survives.
+every float type gets survives. A vendor's operator also gets those kinds in its quantised types.
 """
 
 from __future__ import annotations
@@ -24,12 +24,13 @@ from dtypecheck.judging.outputs.elements import same_elements
 from dtypecheck.judging.outputs.grading import judge
 from dtypecheck.support.nested import flattened
 from dtypecheck_generators import Case, Selection, build_case, select
+from dtypecheck_generators.catalog.ids import VENDOR
 from dtypecheck_generators.suites.combinations import signatures_of
 from dtypecheck_reference.dtypes import DType, dtype_named
 from dtypecheck_reference.graphs import control_flow as subgraphs
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.signatures import domain_for, operator_versions
+from dtypecheck_reference.signatures import domain_for, operator_versions, vendor_operators
 
 CAUGHT, EXCUSED, UNSEEN, HARMLESS = "caught", "excused", "unseen", "harmless"
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -54,7 +55,7 @@ def faults_for(op: str, dtype: DType) -> dict[str, str]:
     faults = {f"via-{narrower}": "narrowing" for narrower in _NARROWINGS.get(dtype.name, ())}
     faults |= {"signed": "signedness"} if dtype.name.startswith("uint") and dtype.bits >= 8 else {}
     faults |= dict.fromkeys(["wrong-tail", *["lost-last"] * (0 < dtype.bits < 8)], "tail")
-    if dtype.name in _FLOATS:
+    if dtype.name in _FLOATS or (op in vendor_operators() and 0 < dtype.bits <= 8):
         faults |= dict(_ignorable(op, dtype))
         faults |= {"drops-a-term": "dropped term", "past-an-extent": "size", "past-a-chunk": "size"}
         faults |= dict.fromkeys(LATER_FAULTS, "second run")
@@ -102,7 +103,8 @@ def fate_in(case: Case, op: str, dtype: DType, fault: str) -> str:
 def fates_of(op: str, only_floats: bool) -> dict[tuple[DType, str], str]:
     fates: dict[tuple[DType, str], str] = {}
     alive: dict[DType, list[str]] = {}
-    for entry in select(Selection(ops=(op,), dtypes=_FLOATS * only_floats, suites=("ops",))):
+    suite = VENDOR if op in vendor_operators() else "ops"
+    for entry in select(Selection(ops=(op,), dtypes=_FLOATS if only_floats else (), suites=(suite,))):
         case = None
         for dtype in map(dtype_named, entry.dtypes):
             if dtype not in alive:
@@ -132,10 +134,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ops", nargs="*", metavar="OPERATOR", help="default: those of the default domain")
     parser.add_argument("--floats", action="store_true", help="only the kinds that every float type gets")
+    parser.add_argument("--vendor", action="store_true", help="by default, take onnxruntime's own operators")
     arguments = parser.parse_args()
     subgraphs.MAX_ITERATIONS = 10_000  # a Loop that ignores its trip count never ends
     counts, is_sound = defaultdict[str, Counter[str]](Counter), True
-    for op in arguments.ops or [op for op in operator_versions() if not domain_for(op)]:
+    standard = [op for op in operator_versions() if not domain_for(op)]
+    for op in arguments.ops or (vendor_operators() if arguments.vendor else standard):
         notes = defaultdict(list)
         for (dtype, fault), fate in fates_of(op, arguments.floats).items():
             kind = faults_for(op, dtype)[fault]
