@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import fnmatch
+import math
 import sys
 import tomllib
 from collections import Counter, defaultdict
@@ -25,11 +26,13 @@ from dtypecheck.judging.outputs.grading import judge
 from dtypecheck.support.nested import flattened
 from dtypecheck_generators import Case, Selection, build_case, select
 from dtypecheck_generators.catalog.ids import VENDOR
+from dtypecheck_generators.notes import outlines_of
 from dtypecheck_generators.suites.combinations import signatures_of
 from dtypecheck_reference.dtypes import DType, dtype_named
 from dtypecheck_reference.graphs import control_flow as subgraphs
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.operators import conventional
+from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.signatures import domain_for, operator_versions, vendor_operators
 
 CAUGHT, EXCUSED, UNSEEN, HARMLESS = "caught", "excused", "unseen", "harmless"
@@ -81,8 +84,11 @@ def may_show(case: Case, fault: str) -> bool:
             ignoring(node, fault.removeprefix(IGNORES)) is not node for node in load_model(case.model).nodes
         )
     if fault.startswith("past-"):
-        tensors = flattened([*case.operands.values(), *map(conventional, case.all_expected)])
-        return any(x.size > CHUNK or max(x.shape, default=0) > PANEL for x in tensors)
+        results = (
+            one for run in case.runs for outline in outlines_of(run.expected) for one in tensors_in(outline)
+        )
+        shapes = [x.shape for x in (*flattened(case.operands.values()), *results)]
+        return any(math.prod(shape) > CHUNK or max(shape, default=0) > PANEL for shape in shapes)
     return True
 
 
@@ -104,7 +110,8 @@ def fates_of(op: str, only_floats: bool) -> dict[tuple[DType, str], str]:
     fates: dict[tuple[DType, str], str] = {}
     alive: dict[DType, list[str]] = {}
     suite = VENDOR if op in vendor_operators() else "ops"
-    for entry in select(Selection(ops=(op,), dtypes=_FLOATS if only_floats else (), suites=(suite,))):
+    dtypes = _FLOATS if only_floats and suite != VENDOR else ()
+    for entry in select(Selection(ops=(op,), dtypes=dtypes, suites=(suite,))):
         case = None
         for dtype in map(dtype_named, entry.dtypes):
             if dtype not in alive:

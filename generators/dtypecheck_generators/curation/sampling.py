@@ -46,7 +46,7 @@ def varied(stem: Candidate) -> Iterator[Candidate]:
     base, entry = BaseCase(stem.plan), stem.plan.entry
     for name, variation in every_variation().items():
         if entry.suite == VENDOR:
-            least = _of_a_vendor(name, stem.stem)
+            least = _of_a_vendor(name, entry, stem.stem)
         else:
             least = _STARTS.get(name, _one_in(name, operators=1, patterns=2))(entry, stem.stem)
         if least is None:
@@ -84,10 +84,15 @@ def _one_in(key: str, *, operators: int = 0, forms: int = 0, patterns: int = 0, 
     return depth
 
 
-def _of_a_vendor(variation: str, stem: Stem) -> Depth | None:
-    if variation not in _FOR_VENDORS or not stem.is_main or stem.type_rank > _NEXT_TYPES:
+def _of_a_vendor(variation: str, entry: Entry, stem: Stem) -> Depth | None:
+    """Every type runs again. The other variations go to the commonest types, and to float16."""
+    if variation not in _FOR_VENDORS or not stem.is_main:
         return None
-    return Depth.STANDARD if stem.type_rank < _NEXT_TYPES else Depth.FULL
+    if variation == "later_values" or stem.type_rank == 0:
+        return Depth.STANDARD
+    if stem.type_rank > _NEXT_TYPES:
+        return None
+    return Depth.STANDARD if "float16" in entry.dtypes else Depth.FULL
 
 
 def _gives_several(op: str) -> bool:
