@@ -17,7 +17,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-24.04]
-        environment: [newest, catalog, exhaustive, mutation, onnx-reference, runtimes, repros, action]
+        environment: [newest, catalog, exhaustive, vendor, mutation, onnx-reference, runtimes, repros, action]
         include:
           - { os: windows-2025, environment: newest }
           - { os: windows-2025, environment: catalog }

@@ -11,12 +11,13 @@ import pytest
 
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_reference.errors import ModelError
+from dtypecheck_reference.graphs.checking import check_model
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
-from dtypecheck_reference.signatures import standard_operators
+from dtypecheck_reference.signatures import operator_versions, vendor_operators
 
 WANTED = os.environ.get("DTYPECHECK_TEST_OPS", "")
-OPS = WANTED.split(",") if WANTED not in ("", "all") else list(standard_operators())
+OPS = WANTED.split(",") if WANTED not in ("", "all") else list(operator_versions())
 
 
 def entries(op, suite):
@@ -25,25 +26,25 @@ def entries(op, suite):
     assert len({case_id.lower() for case_id in ids}) == len(ids)
     assert max(map(len, ids), default=0) <= 160
     assert all(re.fullmatch(r"[\w=,.+-]+(/[\w=,.+-]+)+", case_id, re.ASCII) for case_id in ids)
-    return found if WANTED else found[:: max(len(found) // 25, 1)]
+    return found if WANTED else found[:: max(len(found) // (3 if suite == "vendor" else 25), 1)]
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("op", OPS)
 def test_cases_are_valid(op):
-    found = entries(op, "ops")
+    found = entries(op, "vendor" if op in vendor_operators() else "ops")
     assert found
     for entry in found:
         try:
             case = build_case(entry.id)
-            onnx.checker.check_model(case.model, full_check=True)
+            check_model(case.model)
         except Exception as error:
             error.add_note(entry.id)
             raise
-        assert case.model.graph.node[-1].op_type == op
+        assert op in [node.op for node in load_model(case.model).nodes[0 if entry.suite == "vendor" else -1 :]]
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", [op for op in OPS if op not in vendor_operators()])
 def test_invalid_cases_break_a_type_constraint_and_their_twins_do_not(op):
     for entry in entries(op, "invalid"):
         case = build_case(entry.id)

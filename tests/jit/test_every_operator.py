@@ -6,7 +6,7 @@ from dtypecheck.backends import Backend
 from dtypecheck.judging.asking.trial import try_once
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators import Selection, build_case, select
-from dtypecheck_reference.signatures import standard_operators
+from dtypecheck_reference.signatures import standard_operators, vendor_operators
 
 SAMPLE = 6
 PARSERS = ("ImageDecoder", "RegexFullMatch", "StringNormalizer", "StringSplit")
@@ -26,3 +26,11 @@ def test_the_jit_gives_what_the_interpreter_allows(backend, op):
         found = try_once(build_case(entry.id), backend).judgement
         wanted = Verdict.UNSUPPORTED if op in PARSERS else Verdict.PASS
         assert found.verdict is wanted, (entry.id, found.detail)
+
+
+def test_the_jit_runs_a_sample_of_the_vendors_cases(backend):
+    """Their bodies are long, so `tox -e vendor` takes the rest."""
+    for op in vendor_operators()[::4]:
+        entry, *_ = select(Selection((op,), suites=("vendor",), depth="smoke"))
+        found = try_once(build_case(entry.id), backend).judgement
+        assert found.verdict is Verdict.PASS, (entry.id, found.detail)

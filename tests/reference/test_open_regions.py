@@ -22,7 +22,7 @@ from dtypecheck_generators.lookup import selected_rows
 from dtypecheck_reference.allowed import Reason, Tier
 from dtypecheck_reference.allowed.rounding import narrowed, nearest, widened
 from dtypecheck_reference.dtypes import STRING, Kind
-from dtypecheck_reference.signatures import standard_operators
+from dtypecheck_reference.signatures import standard_operators, vendor_operators
 
 WANTED = os.environ.get("DTYPECHECK_TEST_OPS", "")
 OPS = WANTED.split(",") if WANTED not in ("", "all") else list(standard_operators())
@@ -39,7 +39,8 @@ def listed():
 
 
 def ids(op):
-    rows = list(selected_rows(Selection(ops=(op,), suites=("ops",), opset="all" if WANTED else None)))
+    suite = "vendor" if op in vendor_operators() else "ops"
+    rows = list(selected_rows(Selection(ops=(op,), suites=(suite,), opset="all" if WANTED else None)))
     if WANTED:
         return [row.entry.id for row in rows]
     by_form, later = {}, [row for row in rows if row.edition > 1]

@@ -45,7 +45,9 @@ def listed_row(case_id: str) -> Row | None:
 
 
 def _candidates(selection: Selection) -> Iterator[str]:
-    return (group for subject in subjects() for group in texts_of(subject) if selection.has_group(group))
+    for subject in subjects():
+        if suites := selection.suites_in(subject):
+            yield from (group for group in texts_of(subject) if split_suite(group)[0] in suites)
 
 
 def _place_of_suite(group: str) -> int:

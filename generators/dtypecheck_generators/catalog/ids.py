@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from dtypecheck_reference.domains import MICROSOFT
+
 VENDOR = "vendor"
 SUITES = ("ops", "graphs", "invalid", "exhaustive", VENDOR)
 MARK = "+"
@@ -46,6 +48,10 @@ def subject_of(group: str) -> str:
     return f"patterns/{name}" if operator is None else f"operators/{operator}"
 
 
+def is_vendors(subject: str) -> bool:
+    return subject.startswith(f"operators/{MICROSOFT}.")
+
+
 def without_version(name: str) -> str | None:
     """Returns `Concat` for `Concat-13`, and None for a pattern's name."""
     operator, _, version = name.rpartition("-")
@@ -54,11 +60,7 @@ def without_version(name: str) -> str | None:
 
 def operator_of(case_id: str) -> str | None:
     """Returns the full name of the case's operator, or None for a case of a pattern."""
-    return operator_of_group(group) if case_id != (group := group_of(case_id)) else None
-
-
-def operator_of_group(group: str) -> str | None:
-    return without_version(split_suite(group)[1])
+    return without_version(split_cell(case_id).name) if case_id != group_of(case_id) else None
 
 
 def leading_operator(start: str) -> str:

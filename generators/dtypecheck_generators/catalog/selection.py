@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -24,7 +24,7 @@ from dtypecheck_reference.signatures import (
 from ..cases import Depth, Entry
 from ..values.draws import stable_hash
 from .id_patterns import expand, is_well_formed, size_of, wildcard_matches
-from .ids import SUITES, VENDOR, operator_of_group, split_suite
+from .ids import SUITES, VENDOR, is_vendors
 
 Opset: TypeAlias = int | Literal["all"] | None
 
@@ -91,12 +91,12 @@ class Selection:
         standard = () if set(self.suites) == {VENDOR} else standard_operators()
         return self.ops or (*standard, *(vendor_operators() if VENDOR in self.suites else ()))
 
-    def has_group(self, group: str) -> bool:
-        """Where no suite is named, a vendor's operator is selected by its name."""
-        suite = split_suite(group)[0]
-        if suite == VENDOR and not self.suites:
-            return short_name(operator_of_group(group) or "") in self.ops
-        return suite in (self.suites or DEFAULT_SUITES)
+    def suites_in(self, subject: str) -> Collection[str]:
+        """Returns the suites whose rows in that file count. A vendor's operator also counts if it is named."""
+        if not is_vendors(subject):
+            return set(self.suites or DEFAULT_SUITES) - {VENDOR}
+        is_named = not self.suites and short_name(subject.partition("/")[2]) in self.ops
+        return (VENDOR,) if is_named or VENDOR in self.suites else ()
 
     def has_any_op(self, ops: Iterable[str]) -> bool:
         return not self.ops or not set(self.ops).isdisjoint(ops)
