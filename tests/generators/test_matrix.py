@@ -41,7 +41,9 @@ def test_cases_are_valid(op):
         except Exception as error:
             error.add_note(entry.id)
             raise
-        assert op in [node.op for node in load_model(case.model).nodes[0 if entry.suite == "vendor" else -1 :]]
+        assert op in [
+            node.op for node in load_model(case.model).nodes[0 if entry.suite == "vendor" else -1 :]
+        ]
 
 
 @pytest.mark.parametrize("op", [op for op in OPS if op not in vendor_operators()])

@@ -92,7 +92,7 @@ class Selection:
         return self.ops or (*standard, *(vendor_operators() if VENDOR in self.suites else ()))
 
     def suites_in(self, subject: str) -> Collection[str]:
-        """Returns the suites whose rows in that file count. A vendor's operator also counts if it is named."""
+        """Returns the suites that count in that file. A vendor's operator also counts if it is named."""
         if not is_vendors(subject):
             return set(self.suites or DEFAULT_SUITES) - {VENDOR}
         is_named = not self.suites and short_name(subject.partition("/")[2]) in self.ops
