@@ -5,7 +5,6 @@ This is no plugin: it acts only where it is imported.
 
 from __future__ import annotations
 
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +20,7 @@ from dtypecheck_generators import Entry, Selection, build_case, select
 from dtypecheck_reference.errors import ModelError
 
 from .backends import Backend, BackendSpec
+from .backends.anchoring import anchored
 from .baselines import Baseline, Expectations, load_baseline
 from .baselines.expectations import mismatches
 from .baselines.of_models import ModelAssessment, ModelRun
@@ -76,7 +76,7 @@ def conformance_tests(
     """
     folder = _callers_folder()
     try:
-        label = backend.__name__ if isinstance(backend, ModuleType) else _anchored(fspath(backend), folder)
+        label = backend.__name__ if isinstance(backend, ModuleType) else anchored(fspath(backend), folder)
         spec = BackendSpec.parse(label)
         seed, timeout = checked("seed", seed), checked("timeout", timeout)
         known = Baseline(Path()) if baseline is None else load_baseline(folder / baseline)
@@ -207,17 +207,6 @@ def _fail_if_unusable(backend: Backend, seed: int, request: pytest.FixtureReques
 
 def _names(given: Names) -> tuple[str, ...]:
     return tuple(given.replace(",", " ").split() if isinstance(given, str) else given)
-
-
-def _anchored(backend: str, folder: Path) -> str:
-    """Returns a backend file's path from the working folder, where the repro command will be typed."""
-    file = re.match(r"[^=]*\.py(?=,|$)", backend, re.IGNORECASE)
-    if file is None:
-        return backend
-    path = folder / Path(file[0]).expanduser()
-    return (
-        f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}{backend[file.end() :]}"
-    )
 
 
 def _started(spec: BackendSpec, timeout: float, config: pytest.Config) -> Backend:

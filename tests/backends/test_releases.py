@@ -5,6 +5,8 @@ import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
@@ -18,12 +20,23 @@ from dtypecheck.backends.installing.environments import (
 )
 from dtypecheck.backends.installing.installers import Uv
 from dtypecheck.backends.installing.uv_settings import kept_settings
-from dtypecheck.backends.runtimes import Runtime
+from dtypecheck.backends.runtimes import RUNTIMES, Runtime
 from dtypecheck.cli import main
 from dtypecheck.support.errors import UsageError
+from dtypecheck.worker.adapter import require_release
 
 ACME = Runtime("acme", "standard", packages=("acme",), numpy_2_since="1.10")
 DLL_NOT_FOUND = 0xC0000135
+
+
+def write_wheel(folder, name, version, needs=()):
+    path, about = folder / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+    lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{about}/METADATA", "\n".join(lines + [f"Requires-Dist: {one}" for one in needs]))
+        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{about}/RECORD", "")
+    return path
 
 
 @pytest.fixture
@@ -34,11 +47,7 @@ def wheels(tmp_path, monkeypatch):
     folder.mkdir()
     releases = [("acme", "1.9.0"), ("acme", "1.9.1"), ("acme", "1.10.0"), ("numpy", "1.26"), ("numpy", "2.0")]
     for name, version in releases:
-        with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-            about = f"{name}-{version}.dist-info"
-            wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
-            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-            wheel.writestr(f"{about}/RECORD", "")
+        write_wheel(folder, name, version)
     settings = tmp_path / "uv.toml"
     settings.write_text(f"no-index = true\noffline = true\nfind-links = ['{folder}']", encoding="utf-8")
     monkeypatch.setenv("UV_CONFIG_FILE", str(settings))
@@ -46,6 +55,27 @@ def wheels(tmp_path, monkeypatch):
     monkeypatch.setenv("DTYPECHECK_CACHE", str(tmp_path / "my cache"))
     monkeypatch.setattr("dtypecheck.backends.installing.installers._PYTHON_MINORS", ())
     return folder
+
+
+@pytest.fixture
+def dated_index(wheels, tmp_path):
+    """Replaces the folder of wheels with an index that says when each was uploaded."""
+    days = {
+        "acme": {"1.0": "2020-01-01", "2.0": "2023-01-01"},
+        "glue": {"1": "2019-01-01", "2": "2020-02-01"},
+        "numpy": {"1.17": "2019-01-01", "1.24": "2022-01-01", "2.0": "2024-01-01"},
+        "onnx": {"1.6": "2019-01-01", "1.8": "2020-11-01", "1.12": "2022-01-01"},
+        "ml-dtypes": {"0.2": "2023-06-01"},
+    }
+    for name, releases in days.items():
+        (folder := tmp_path / "index" / name).mkdir(parents=True)
+        links = []
+        for version, day in releases.items():
+            path = write_wheel(folder, name.replace("-", "_"), version, ["glue"] if name == "acme" else [])
+            links.append(f'<a href="{path.name}" data-upload-time="{day}T00:00:00Z">{path.name}</a>')
+        (folder / "index.html").write_text("".join(links), encoding="utf-8")
+    settings = f"offline = true\nindex-url = '{(tmp_path / 'index').as_uri()}'"
+    (tmp_path / "uv.toml").write_text(settings, encoding="utf-8")
 
 
 def installed(folder):
@@ -59,6 +89,59 @@ def test_a_release_is_built_once_with_the_numpy_that_suits_it(wheels, capsys):
     assert installed(folder) == {"acme-1.9.1", "numpy-1.26"}
     assert installed(environment_for(ACME, "latest")) == {"acme-1.10.0", "numpy-2.0"}
     assert cached_versions(ACME) == ["1.9.1", "1.10.0"]
+
+
+def test_a_release_gets_the_dependencies_of_its_day_and_readers_of_a_year_later(dated_index):
+    runtime = Runtime("acme", "standard", packages=("acme",), also_needs=("onnx", "ml_dtypes"))
+    assert installed(environment_for(runtime, "1.0")) == {"acme-1.0", "glue-1", "numpy-1.17", "onnx-1.8"}
+    newer = {"acme-2.0", "glue-2", "numpy-1.24", "onnx-1.12", "ml_dtypes-0.2"}
+    assert installed(environment_for(runtime, "2.0")) == newer
+
+
+def test_an_environment_from_before_dates_counted_is_rebuilt_once_the_index_is_there(wheels):
+    folder = environment_for(ACME, "1.9.0")
+    (folder / ".ready").write_bytes(b"")
+    (folder / "debris").touch()
+    away = wheels.rename(wheels.with_name("gone"))
+    assert (environment_for(ACME, "1.9.0") / "debris").exists()
+    away.rename(wheels)
+    assert not (environment_for(ACME, "1.9.0") / "debris").exists()
+
+
+def test_a_release_before_the_oldest_is_neither_installed_nor_listed(wheels):
+    runtime = replace(ACME, oldest="1.9.1")
+    with pytest.raises(UsageError, match=r"1\.9\.0 is older than 1\.9\.1"):
+        environment_for(runtime, "1.9.0")
+    assert releases_between(runtime, None, None) == ["1.9.1", "1.10.0"]
+    with pytest.raises(UsageError, match="no release latest"):
+        environment_for(replace(ACME, oldest="2"), "latest")
+    assert cached_versions(ACME) == []
+
+
+def test_the_manual_gives_each_oldest_release():
+    docs = Path(__file__).parents[2] / "docs"
+    rows = "".join((docs / name).read_text("utf-8") for name in ("backends.md", "rewriters.md")).splitlines()
+    for runtime in RUNTIMES.values():
+        if runtime.packages and not runtime.java_release:
+            assert any(
+                row.startswith(f"| `{runtime.name}") and f"| {runtime.oldest} |" in row for row in rows
+            )
+
+
+def test_a_release_that_may_use_the_network_is_refused_before_its_import():
+    require_release("pytest", "1.0.0")
+    with pytest.raises(RuntimeError, match="may use the network"):
+        require_release("pytest", "1000.0")
+
+
+def test_backends_does_not_call_a_backend_fine_that_only_starts(tmp_path, capsys):
+    (tmp_path / "broken.py").write_text(
+        "def prepare(model, device): raise OSError('no way')", encoding="utf-8"
+    )
+    assert main(["backends", str(tmp_path / "broken.py")]) == 2
+    assert "no way" in capsys.readouterr().err
+    assert main(["backends", "onnxruntime"]) == 0
+    assert "gets a trivial model right" in capsys.readouterr().out
 
 
 def test_the_cache_serves_without_the_index(wheels):
@@ -169,6 +252,6 @@ def test_another_release_than_the_one_asked_for_is_refused(wheels, monkeypatch):
 
 
 def test_listing_ends_if_uv_keeps_offering_one_release(monkeypatch):
-    monkeypatch.setattr("dtypecheck.backends.installing.installers._resolve", lambda *_: ["acme==1.9.0"])
+    monkeypatch.setattr("dtypecheck.backends.installing.installers.resolve", lambda *_: ["acme==1.9.0"])
     with pytest.raises(UsageError, match=r"offers acme 1\.9\.0 where <1\.9\.0"):
         releases_between(ACME, None, None)

@@ -1,5 +1,6 @@
 """Each adapter against its real runtime: sound cases pass, and the known faults of that release are found."""
 
+import json
 import subprocess
 import sys
 
@@ -10,7 +11,8 @@ from uv import find_uv_bin
 
 from dtypecheck.backends import Backend
 from dtypecheck.backends.installing.environments import environment_for
-from dtypecheck.backends.runtimes import VENV_PYTHON
+from dtypecheck.backends.runtimes import RUNTIMES, VENV_PYTHON
+from dtypecheck.cli import main
 from dtypecheck.judging.asking.trial import try_case
 from dtypecheck.repro.script import script_files
 from dtypecheck_generators import build_case
@@ -130,13 +132,62 @@ VERDICTS = {
         unsupported      Cast-19/T1=float8_e4m3fn,T2=float32/initializers
         unsupported      Cast-13/T1=float32,T2=bfloat16/ordinary
     """,
+    "mnn@3.6.1": """
+        wrong-value      Round-22/T=float32/edges
+        crash            MaxPool-12/T=float32/ordinary
+        pass             MaxPool-12/T=float32/strides
+        pass             Equal-13/T=int32/ordinary
+        unsupported      Concat-13/T=int64/edges
+        unsupported      Add-14/T=float64/ordinary
+    """,
+    "litert@2.6.9": """
+        wrong-dtype      Mul-13/T=int64/edges
+        pass             Conv-11/T=float32/initializers
+        pass             Neg-13/T=float32/scalar
+        unsupported      Add-14/T=float16/ordinary
+        unsupported      SwiGLU-28/T=float32/edges
+    """,
+    "tinygrad@0.14.0": """
+        wrong-value      ArgMin-13/T=int8/edges
+        wrong-dtype      Einsum-12/T=uint16/edges
+        error            GatherElements-13/T=int64,Tind=int64/edges
+        pass             Concat-13/T=bfloat16/ordinary
+        unsupported      RNN-7/T=float32/edges
+    """,
 }
+# Each of these releases has a bug that was reported against it, and the model shows it.
+REPORTED = {
+    "opencv@4.6.0.66": (
+        "wrong-value",
+        "(float[2,2] x) => (float[2,2] y) <float[2,2] w = {1,2,3,4}, float[2] c = {1,2}>"
+        " { y = Gemm(x, w, c) }",
+    ),
+    "tract@0.21.7": (
+        "error",
+        "(float16[2,1,2] x, float16[1,3,2] w, float16[1,3,1] r) => (float16[2,1,1,1] y)"
+        " { y = GRU<hidden_size=1>(x, w, r) }",
+    ),
+    "tvm@0.25.0": (
+        "error",
+        "(float[n,m] x) => (int64 y) <int64 a = {0}, int64 b = {1}>"
+        " { s = Shape(x) p = Gather(s, a) q = Gather(s, b) y = Mul(p, q) }",
+    ),
+    "onnxruntime@1.23.2": (
+        "error",
+        "(float[1,2,3,4] q) => (float[1,2,3,4] y, float[1,2,3,4] k, float[1,2,3,4] v)"
+        " { y, k, v = Attention(q, q, q) }",
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def only_if_asked_for(request):
+    if "runtimes" not in request.config.option.markexpr:
+        pytest.skip("installs other runtimes; ask for it with -m runtimes")
 
 
 @pytest.fixture(params=VERDICTS)
 def backend(request):
-    if "runtimes" not in request.config.option.markexpr:
-        pytest.skip("installs other runtimes; ask for it with -m runtimes")
     with Backend(request.param, timeout=120) as started:
         yield started
 
@@ -150,6 +201,29 @@ def test_verdicts_of_a_release(backend):
     wanted = wanted_of(backend)
     trials = {case_id: try_case(build_case(case_id, 0), backend, confirm=False) for case_id in wanted}
     assert {case_id: trial.judgement.verdict for case_id, trial in trials.items()} == wanted
+
+
+@pytest.mark.parametrize("name", [name for name, runtime in RUNTIMES.items() if runtime.oldest])
+def test_the_oldest_release_gets_a_trivial_model_right(name):
+    runtime = RUNTIMES[name]
+    assert main(["backends", ",".join(filter(None, (f"{name}@{runtime.oldest}", runtime.needs_option)))]) == 0
+
+
+@pytest.mark.parametrize("release", REPORTED)
+def test_a_reported_bug_is_found_on_its_old_release(release, tmp_path):
+    verdict, graph = REPORTED[release]
+    opset, ir_version = (23, 11) if "Attention" in graph else (13, 7)
+    text = f'<ir_version: {ir_version}, opset_import: ["": {opset}]> g {graph}'
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+    assert main(["check", str(tmp_path / "m.onnx"), "-b", release, "--json", str(tmp_path / "r.json")]) == 1
+    assert verdict in [one["verdict"] for one in json.loads((tmp_path / "r.json").read_bytes())["results"]]
+
+
+@pytest.mark.parametrize("release", ["tract@0.19.15", "tract@0.21.7", "openvino@2023.1.0"])
+def test_an_old_binding_gives_each_type_as_it_is(release):
+    ids = [f"Concat-13/T={dtype}/ordinary" for dtype in ("float32", "float16", "int32", "uint8", "bool")]
+    with Backend(release) as old:
+        assert {try_case(build_case(one), old, confirm=False).judgement.verdict for one in ids} == {"pass"}
 
 
 def test_an_output_larger_than_a_pipe_arrives_whole(backend):

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from dtypecheck.judging.diagnosis import Diagnosis, Symptom
 from dtypecheck.judging.verdicts import Verdict
 from tests.reports.stories import run_of
-from tests.runner.made_up import write_run
+from tests.runner.made_up import Made, write_run
 
 
 @pytest.fixture
@@ -123,3 +123,16 @@ def test_hostile_text_stays_text(cli, cells_of, hostile_run):
     assert "&lt;/script&gt;&lt;img" in page
     cells = cells_of(write_run(Path("a.db"), {"=1+1-1/a": "pass"}, backends=["@SUM(A1)"]))
     assert cells["'=1+1", "data", "backend"].startswith("'@SUM(A1)")
+
+
+def test_a_refusal_of_one_form_is_told_from_that_of_a_type(cli):
+    cases = {
+        "Neg-13/T=float32/ordinary": "wrong-value",
+        "Neg-13/T=float32/scalar": Made("unsupported", detail="Needs an axis."),
+        "Neg-13/T=int8/empty": Made("unsupported", detail="No int8."),
+    }
+    run = write_run(Path("r.db"), cases)
+    forms = rendered(cli, run).partition("Declined in some forms only")[2].partition("</table>")[0]
+    assert re.findall("<td>(.*)</td>", forms) == ["Neg", "float32", "scalar", "Needs an axis."]
+    assert cli("report", run, "-o", "page.html").status == 0
+    assert re.findall(r'"forms": ?(\[.*?\])', Path("page.html").read_text("utf-8")) == ['["scalar"]']

@@ -72,3 +72,12 @@ def test_format_2_must_give_its_edition(cli, refusal):
     )
     Path("known.toml").write_text(f"format = 2\n{advice[1]}\n", encoding="utf-8")
     assert cli("show", run, "--baseline", "known.toml").status == 1
+
+
+@pytest.mark.parametrize(("case_id", "status"), [("MatMulInteger-10/T1=int8,T2=int8/per-row", 0), (OLD, 1)])
+def test_a_limit_that_edition_2_listed_as_an_error_is_not_stale(cli, case_id, status):
+    known = f'[[known]]\nverdict = "error"\nreason = "r"\ncases = ["{case_id}"]\n'
+    text = f'format = 2\nedition = 2\n{known}[[supported]]\ncases = ["*"]\n'
+    Path("known.toml").write_text(text, encoding="utf-8")
+    run = write_run(Path("r.db"), {case_id: "unsupported", "Abs-13/T=int8/a": "pass"}, keyword="some")
+    assert cli("show", run, "--baseline", "known.toml").status == status

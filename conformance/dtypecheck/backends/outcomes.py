@@ -74,5 +74,6 @@ class Outcome:
     site: ErrorSite = NO_SITE
     exit_code: int | None = None  # of a worker that died
     run: int = 0  # which of a session's runs failed
+    is_doubtful: bool = False  # of a refusal: only a general word such as "unsupported" says that it is one
     is_malformed: bool = False  # nothing was raised, but what came back is no list of values
     rewritten: Rewritten | None = None  # what a rewriter returned; the outputs are the interpreter's for it

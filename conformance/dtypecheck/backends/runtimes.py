@@ -34,7 +34,8 @@ class Runtime:
     options: Mapping[str, str] | None = field(default_factory=dict)  # None: whatever `prepare` takes
     packages: tuple[str, ...] = ()  # what @VERSION installs at that version; the first names the release
     also_needs: tuple[str, ...] = ()
-    numpy_2_since: str = "0"
+    oldest: str = ""  # the first release that the adapter runs, which a weekly test confirms
+    numpy_2_since: str = "0"  # only for an index that does not say when a release came out
     newest_python: tuple[int, int] | None = None  # where the package's own metadata does not say
     node_script: str = ""  # a file in worker/; the packages are then npm's
     built_on_onnx: bool = False  # a release may not import with an onnx that came after it
@@ -48,11 +49,11 @@ REWRITERS_PACKAGE = "dtypecheck_worker.rewriters"
 _SKIP = {"skip": ANYTHING}
 
 
-def _rewriter(name: str, package: str, **facts: Any) -> Runtime:
+def _rewriter(name: str, package: str, oldest: str, **facts: Any) -> Runtime:
     """Describes a rewriter whose code is the file of that name in worker/rewriters."""
     module = f"{REWRITERS_PACKAGE}.{name.replace('-', '_')}"
     defaults: dict[str, Any] = {"also_needs": _ONNX, "built_on_onnx": package == name}
-    return Runtime(name, "standard", module, packages=(package,), **(defaults | facts))
+    return Runtime(name, "standard", module, packages=(package,), oldest=oldest, **(defaults | facts))
 
 
 RUNTIMES = {
@@ -77,6 +78,7 @@ RUNTIMES = {
                 **SETTINGS,
             },
             packages=("onnxruntime",),
+            oldest="1.5",
             numpy_2_since="1.19",
         ),
         Runtime(
@@ -84,40 +86,55 @@ RUNTIMES = {
             "",
             options={"optimize": "off|basic|extended|all"},
             packages=("onnxruntime-web",),
+            oldest="1.16",
             node_script="onnxruntime-web.js",
         ),
         Runtime(
             "onnx-reference",
             "onnx_reference",
             packages=("onnx",),
+            oldest="1.13.0",
             also_needs=(_ML_DTYPES,),
             numpy_2_since="1.17",
         ),
-        Runtime("openvino", "openvino", options={"device": ANYTHING, **SETTINGS}, packages=("openvino",)),
-        Runtime("tract", "tract", packages=("tract",)),
+        Runtime(
+            "openvino",
+            "openvino",
+            options={"device": ANYTHING, **SETTINGS},
+            packages=("openvino",),
+            oldest="2023.1.0",
+            numpy_2_since="2024.5",
+        ),
+        Runtime("tract", "tract", packages=("tract",), oldest="0.19.15"),
         Runtime(
             "opencv",
             "opencv",
             options=SETTINGS,
             packages=("opencv-python-headless",),
+            oldest="4.5.4",
             also_needs=(_ML_DTYPES,),
             numpy_2_since="4.10.0.84",
         ),
-        Runtime("tvm", "tvm", packages=("apache-tvm",), also_needs=_ONNX),
+        Runtime("tvm", "tvm", packages=("apache-tvm",), oldest="0.25.0", also_needs=_ONNX),
         Runtime(
             "iree",
             "iree",
             options=SETTINGS,
             packages=("iree-base-compiler", "iree-base-runtime"),
+            oldest="3.0.0",
             also_needs=_ONNX,
         ),
         Runtime(
             "mxnet",
             "mxnet",
             packages=("mxnet",),
-            also_needs=("numpy==1.23.5", "onnx==1.16.2", "protobuf==3.20.3"),
+            oldest="1.5",
+            also_needs=("numpy<1.24", "onnx>=1.13,<1.17", "protobuf<4"),
             newest_python=(3, 9),
         ),
+        Runtime("mnn", "mnn", packages=("MNN",), oldest="3.0.0"),
+        Runtime("litert", "litert", packages=("onnx2tf",), oldest="2.4.3"),
+        Runtime("tinygrad", "tinygrad", packages=("tinygrad",), also_needs=(_ML_DTYPES,), oldest="0.12.0"),
         Runtime(
             "samediff",
             "",
@@ -125,24 +142,31 @@ RUNTIMES = {
             packages=("org.nd4j:samediff-import-onnx",),
             java_release="1.0.0-M2.1",
         ),
-        _rewriter("onnxscript", "onnxscript", options={"inline": "on|off", **_SKIP}),
-        _rewriter("onnxslim", "onnxslim", options=_SKIP, also_needs=(*_ONNX, "onnxruntime")),
-        _rewriter("onnxoptimizer", "onnxoptimizer", options=_SKIP),
-        _rewriter("onnxsim", "onnxsim", options=_SKIP, also_needs=(*_ONNX, "onnxruntime")),
+        _rewriter("onnxscript", "onnxscript", "0.1.0", options={"inline": "on|off", **_SKIP}),
+        _rewriter("onnxslim", "onnxslim", "0.1.20", options=_SKIP, also_needs=(*_ONNX, "onnxruntime")),
+        _rewriter("onnxoptimizer", "onnxoptimizer", "0.1", options=_SKIP),
+        _rewriter("onnxsim", "onnxsim", "0.4.1", options=_SKIP, also_needs=(*_ONNX, "onnxruntime")),
         _rewriter(
-            "onnx-converter", "onnx", options={"opset": COUNT}, needs_option="opset=21", numpy_2_since="1.17"
+            "onnx-converter",
+            "onnx",
+            "1.11",
+            options={"opset": COUNT},
+            needs_option="opset=21",
+            numpy_2_since="1.17",
         ),
-        _rewriter("onnx-inference", "onnx", numpy_2_since="1.17"),
+        _rewriter("onnx-inference", "onnx", "1.10", numpy_2_since="1.17"),
         _rewriter(
             "onnxruntime-offline",
             "onnxruntime",
+            "1.5",
             options={"optimize": "basic|extended|all", **_SKIP},
             numpy_2_since="1.19",
         ),
-        _rewriter("onnxruntime-float16", "onnxruntime", numpy_2_since="1.19"),
+        _rewriter("onnxruntime-float16", "onnxruntime", "1.17", numpy_2_since="1.19"),
         _rewriter(
             "onnxruntime-transformers",
             "onnxruntime",
+            "1.22",
             options={"model_type": ANYTHING},
             also_needs=(*_ONNX, "sympy"),
             numpy_2_since="1.19",

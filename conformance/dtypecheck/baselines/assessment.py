@@ -97,7 +97,9 @@ class Assessment:
             for entry in expectations.contradicted(case_id, verdict):
                 self.stale.setdefault((label, entry), []).append(case_id)
             for key in expectations.known.wildcards(case_id):
-                wildcard_holds[key] = wildcard_holds.get(key, False) or expectations.admits(key[1], verdict)
+                wildcard_holds[key] = wildcard_holds.get(key, False) or expectations.admits(
+                    key[1], verdict, case_id
+                )
         for (pattern, entry), holds in wildcard_holds.items():
             if not holds and expectations.is_binding(entry) and self._saw_all_of(pattern, expectations.known):
                 self.stale.setdefault((label, entry), []).append(pattern)

@@ -19,6 +19,8 @@ from ..support.toml_files import texts_at
 from .entries import BaselineEntry, EntryIndex, backend_key, read_document, read_entries, read_platforms
 
 _LISTABLE = [verdict.value for verdict in Verdict if verdict not in (Verdict.PASS, Verdict.SUITE_ERROR)]
+# Baselines of this edition may list onnxruntime's limits on these operators as errors. They are refusals now.
+_LIMITS_EDITION, _LIMITED = 2, frozenset(("DeformConv", "DequantizeLinear", "MatMulInteger", "QLinearMatMul"))
 
 
 class Standing(enum.StrEnum):
@@ -146,17 +148,20 @@ class Expectations:
     def entry_for(self, case_id: str, verdict: Verdict) -> BaselineEntry | None:
         entries = () if verdict is Verdict.PASS else self.known.find(case_id)
         alike = self._unstable.get(_operator_or_cell(case_id)) if verdict is Verdict.UNSTABLE else None
-        return next((entry for entry in entries if self.admits(entry, verdict)), alike)
+        return next((entry for entry in entries if self.admits(entry, verdict, case_id)), alike)
 
-    def admits(self, entry: BaselineEntry, verdict: Verdict) -> bool:
-        """Edition 1 took a refusal at run time for an error."""
-        was_error = self._edition == 1 and verdict is Verdict.UNSUPPORTED and Verdict.ERROR in entry.kinds
-        return verdict in entry.kinds or was_error
+    def admits(self, entry: BaselineEntry, verdict: Verdict, case_id: str) -> bool:
+        """Edition 1 took every refusal at run time for an error, and edition 2 some."""
+        if verdict is not Verdict.UNSUPPORTED or Verdict.ERROR not in entry.kinds or verdict in entry.kinds:
+            return verdict in entry.kinds
+        return self._edition == 1 or (self._edition == _LIMITS_EDITION and operator_of(case_id) in _LIMITED)
 
     def contradicted(self, case_id: str, verdict: Verdict) -> list[BaselineEntry]:
         """Lists the entries that promise another verdict for this very case. A `*` promises none."""
         entries = [] if verdict is Verdict.UNSTABLE else self.known.exact.get(case_id.lower(), [])
-        return [entry for entry in entries if self.is_binding(entry) and not self.admits(entry, verdict)]
+        return [
+            entry for entry in entries if self.is_binding(entry) and not self.admits(entry, verdict, case_id)
+        ]
 
     def is_binding(self, entry: BaselineEntry) -> bool:
         """Tells whether an entry's cases have to fail: other inputs, CPUs or orders may miss the fault."""

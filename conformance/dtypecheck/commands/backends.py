@@ -13,7 +13,7 @@ from ..support.text import printable
 def command(
     names: Annotated[
         list[str] | None,
-        Argument(metavar="[BACKEND]...", help="Start these, installing any NAME@VERSION, and describe them."),
+        Argument(metavar="[BACKEND]...", help="Start these, installing any NAME@VERSION, and try a model."),
     ] = None,
     remove: Annotated[
         bool, Option("--remove", help="Delete each NAME@VERSION from the cache instead.")
@@ -36,9 +36,10 @@ def command(
 
 def _describe(spec: BackendSpec) -> None:
     from ..backends import Backend
+    from ..judging.health import trivial_model_failure
 
     with Backend(spec) as backend:
-        info = backend.info
+        info, failure = backend.info, trivial_model_failure(backend)
     packages = ", ".join(f"{name} {version}" for name, version in info.packages.items())
     typer.echo(printable(f"{spec}: {info.version} on {info.platform} ({packages})"))
     if info.cpu:
@@ -47,18 +48,22 @@ def _describe(spec: BackendSpec) -> None:
         typer.echo(printable(f"  {info.setup}"))
     elif info.float32 != "float32":
         typer.echo(f"  computes float32 in {info.float32}")
+    if failure:
+        raise UsageError(f"{spec} starts, but gets no trivial float32 model right: {failure}")
+    if backend.takes_new_models:
+        typer.echo("  gets a trivial model right")
 
 
 def _print_table() -> None:
     from ..backends.installing.environments import cached_versions, environments_folder, installed_version
     from ..backends.runtimes import RUNTIMES, added_runtimes
 
-    rows = [("Backend", "Installed here", "Options", "Cached releases")]
+    rows = [("Backend", "Installed here", "Oldest", "Options", "Cached releases")]
     for runtime in (*RUNTIMES.values(), *added_runtimes().values()):
         if runtime.packages or runtime.module:
             installed = (installed_version(runtime) or "no") if runtime.packages else "built in"
             cached = " ".join(cached_versions(runtime))
-            rows.append((runtime.name, installed, ", ".join(runtime.options or ()), cached))
+            rows.append((runtime.name, installed, runtime.oldest, ", ".join(runtime.options or ()), cached))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         typer.echo(printable("  ".join(map(str.ljust, row, widths)).rstrip()))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -78,7 +77,11 @@ def _value(table: dict[str, Any], key: str, folder: Path, where: str) -> Any:
     value: Any = table[key]
     if kind is list:
         texts = texts_at(table, key, where)
-        return [_anchored(text, folder) for text in texts] if key.startswith("backend") else list(texts)
+        if not key.startswith("backend"):
+            return list(texts)
+        from ..backends.anchoring import anchored
+
+        return [anchored(text, folder) for text in texts]
     if kind is Path and isinstance(value, str) and value:
         return str(folder / value.replace("\\", "/"))
     if type(value) is kind or (type(value) is int and kind in (float, str)):
@@ -86,8 +89,3 @@ def _value(table: dict[str, Any], key: str, folder: Path, where: str) -> Any:
             return checked(key, table[key], f"{where} {key}")
         return str(value) if kind is str else value
     raise UsageError(f"{where} must give {key!r} as {_WORDS.get(kind, 'text in quotes')}.")
-
-
-def _anchored(backend: str, folder: Path) -> str:
-    is_file = re.match(r"[^=]*\.py(,|$)", backend, re.IGNORECASE)
-    return str(folder / backend) if is_file and folder != Path.cwd() else backend

@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from dtypecheck_generators.catalog.ids import variant_of
+from dtypecheck_generators.catalog.ids import cell_of, variant_of
 from dtypecheck_reference.dtypes import DTYPES, DType, Kind
 
 from ..baselines import Standing
@@ -46,6 +47,11 @@ def example_rank(case_id: str) -> tuple[bool, int]:
     return variant_of(case_id) != "ordinary", len(case_id)
 
 
+def form_names(results: Iterable[Result]) -> list[str]:
+    """Names each form once, by the last part of its ids."""
+    return list(dict.fromkeys(variant_of(result.id) for result in results))
+
+
 class Matrix:
     def __init__(self, column: Column) -> None:
         self.column = column
@@ -53,7 +59,8 @@ class Matrix:
         self.graph_ops: defaultdict[MatrixRow, set[str]] = defaultdict(set)
         opset = column.run.about.selection.get("opset")
         self.opset = opset if isinstance(opset, int) else None
-        batches = [(places_of(batch[0]), *batch) for batch in column.run.batches(column.backend.label)]
+        self._batches = list(column.run.batches(column.backend.label))
+        batches = [(places_of(batch[0]), *batch) for batch in self._batches]
         self._roles = RoleFilter((own, verdict) for own, _, verdict, _ in batches)
         for own, case, verdict, count in batches:
             counted, left_out = self._roles.split(own, verdict)
@@ -79,6 +86,22 @@ class Matrix:
             return NoVerdict.NOT_ASKED if allowed is None or place.dtype in allowed else NoVerdict.NOT_ALLOWED
         worst = max(verdicts, key=lambda verdict: verdict.severity)
         return NoVerdict.PARTIAL if worst is Verdict.UNSUPPORTED and len(verdicts) > 1 else worst
+
+    @cached_property
+    def declined_forms(self) -> dict[Place, list[Result]]:
+        """Gives the refusals where other cases of that version and types run, by the cell of their data."""
+        running = {
+            cell_of(case.id)
+            for case, verdict, _ in self._batches
+            if case.suite == OPERATORS and verdict not in (Verdict.UNSUPPORTED, Verdict.SUITE_ERROR)
+        }
+        refusals = self.column.run.results(self.column.backend.label, [Verdict.UNSUPPORTED])
+        found: dict[Place, list[Result]] = {}
+        for result in sorted(
+            (one for one in refusals if cell_of(one.id) in running), key=lambda one: example_rank(one.id)
+        ):
+            found.setdefault(self.places(result)[0], []).append(result)
+        return found
 
     def is_flagged(self, place: Place) -> bool:
         """Tells whether the cell is at fault in a graph, though none of its own cases fails."""

@@ -20,7 +20,7 @@ from ..runs import Result
 from ..support.text import command_line, listed, printable
 from .columns import Column
 from .examples import Json, example_of, text
-from .matrix import Matrix, dtypes_of, example_rank, rows_of
+from .matrix import Matrix, dtypes_of, example_rank, form_names, rows_of
 from .places import GRAPHS, OPERATORS, MatrixRow, Place
 from .roles import parameter_of
 from .states import IN_GRAPHS, WORDINGS, NoVerdict, fails
@@ -202,6 +202,7 @@ def _mark(matrix: Matrix, place: Place) -> Json | None:
         "flagged": matrix.is_flagged(place),
         "inGraphs": cell.in_graphs,
         "leftOut": cell.left_out,
+        "forms": list(map(text, form_names(matrix.declined_forms.get(place, ())))),
         "declined": state is not Verdict.UNSUPPORTED
         and sorted(text(version) for version, has_run in cell.has_run.items() if not has_run),
     }

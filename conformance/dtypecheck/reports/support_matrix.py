@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import csv
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TextIO
 
-from ..support.text import markdown, printable
+from ..runs import Result
+from ..support.text import listed, markdown, printable
 from .columns import Column
 from .job_summary import table_row
-from .matrix import Matrix, dtypes_of, rows_of
+from .matrix import Matrix, dtypes_of, example_rank, form_names, rows_of
 from .places import OPERATORS, MatrixRow, Place
 from .roles import DATA
 from .states import IN_GRAPHS, WORDINGS, CellState, Wording, fails
@@ -18,6 +21,7 @@ _HOW_TO_READ = (
     "A cell is about the dtype as the operator's data, and has the worst verdict of its cases."
     " A row with a name in brackets is about the type of that other input or output."
 )
+_ABOUT_FORMS = "The backend runs these operators with these types, but not in every form."
 
 
 def write_matrix_markdown(columns: Sequence[Column], file: TextIO) -> None:
@@ -37,6 +41,7 @@ def write_matrix_markdown(columns: Sequence[Column], file: TextIO) -> None:
                 signs.append(f"**{sign}**" if fails(state) else sign)
             role = "" if row.role == DATA else f" (`{row.role}`)"
             lines.append(table_row([markdown(row.name) + role, *signs]))
+        lines += _declined_forms(matrix)
     lines += ["", "## Key", "", table_row(["Sign", "Name", "Meaning"]), table_row([":-:", "---", "---"])]
     lines += [table_row(wording) for wording in (*WORDINGS.values(), IN_GRAPHS) if wording in used]
     file.writelines(line + "\n" for line in lines)
@@ -55,6 +60,21 @@ def write_matrix_csv(columns: Sequence[Column], file: TextIO) -> None:
             cells = (_cell(matrix, Place(row, dtype))[1] for dtype in dtypes)
             words = (", ".join(wording.name for wording in cell) for cell in cells)
             writer.writerow([title, _not_a_formula(row.name), row.role or "data", *words])
+
+
+def _declined_forms(matrix: Matrix) -> list[str]:
+    by_operator: defaultdict[str, dict[str, list[Result]]] = defaultdict(dict)
+    for place, results in matrix.declined_forms.items():
+        by_operator[place.row.name][place.dtype] = results
+    if not by_operator:
+        return []
+    lines = ["", "### Declined in some forms only", "", _ABOUT_FORMS, ""]
+    lines += [table_row(["Operator", "Data", "Forms", "It says of the first"]), table_row(["---"] * 4)]
+    for op, by_dtype in sorted(by_operator.items()):
+        results = sorted(chain(*by_dtype.values()), key=lambda result: example_rank(result.id))
+        cells = op, ", ".join(by_dtype), listed(form_names(results), 3), printable(results[0].detail, 300)
+        lines.append(table_row(list(map(markdown, cells))))
+    return lines
 
 
 def _rows(matrix: Matrix) -> Iterator[MatrixRow]:

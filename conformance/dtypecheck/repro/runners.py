@@ -24,6 +24,9 @@ from .excerpts import excerpt, parameters_of
 _GIVEN = {
     "inputs": "[x.name for x in model.graph.input if all(x.name != w.name for w in model.graph.initializer)]",
     "outputs": "[y.name for y in model.graph.output]",
+    "dtypes": "[onnx.helper.tensor_dtype_to_np_dtype(y.type.tensor_type.elem_type).name"
+    " for y in model.graph.output]",
+    "ranks": "[len(y.type.tensor_type.shape.dim) for y in model.graph.output]",
     "prepare": "prepare",
 }
 

@@ -25,6 +25,9 @@ from dtypecheck_reference.tensors import Value
 
 from ..backends import Backend
 from ..backends.exits import alike_exits
+from ..backends.installing.environments import environment_for
+from ..backends.installing.installers import pins_in
+from ..backends.installing.requirements import name_in
 from ..backends.outcomes import Outcome, Status
 from ..findings.symptoms import symptom_of
 from ..judging.asking.trial import Trial, try_once
@@ -178,11 +181,18 @@ def requirements(backend: Backend, also: Sequence[str] = ()) -> list[str]:
     needs = [
         *pinned,
         *also,
-        *(one for one in runtime.also_needs if "==" in one),
+        *_environment_pins(backend),
         "numpy<2" if is_old else "numpy",
         "onnx",
     ]
-    return list({re.split("[=<]", one)[0]: one for one in reversed(needs)}.values())[::-1]
+    return list({name_in(one): one for one in reversed(needs)}.values())[::-1]
+
+
+def _environment_pins(backend: Backend) -> list[str]:
+    """Pins a release's dependencies, unless the script has to add an onnx that they might hold back."""
+    runtime, version = backend.spec.runtime, backend.spec.version
+    pins = pins_in(environment_for(runtime, version)) if version else []
+    return pins if "onnx" in map(name_in, pins) else []
 
 
 def _model_source(case: Case, trial: Trial, backend: Backend) -> str:

@@ -100,5 +100,7 @@ class CachedJudge:
     def _refusal(self, case: PreparedCase, outcomes: list[Outcome]) -> Result | None:
         if not (outcomes and case.is_valid and all(outcome.status in DECLINING for outcome in outcomes)):
             return None
+        if outcomes[0].is_doubtful:
+            return None
         judgement = failure_judgement(outcomes[0])
         return Result(case.without_answer(), self._label, judgement.verdict, judgement.detail)

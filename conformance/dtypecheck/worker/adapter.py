@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Run = Callable[[Dict[str, Value]], List[Value]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# This is how most runtimes say that they lack something.
+# This is how most runtimes say that they lack something, and also how they word some of their own faults.
 LACKS = (
     r"(?i:unsupported|unimplemented|(not|n't) (yet |currently |be )?(support|implemented)"
     r"|only (\S+ ){0,6}?support|supports? only|no support)"
@@ -71,10 +71,15 @@ class Adapter:
         return {}
 
     def declines(self, error: BaseException, phase: str) -> bool:
-        if isinstance(error, NotImplementedError):
-            return True
+        return isinstance(error, NotImplementedError) or bool(self._refusals_in(error))
+
+    def surely_declines(self, error: BaseException) -> bool:
+        """Tells whether its type or the runtime's own phrase makes it a refusal, and not just `LACKS`."""
+        return isinstance(error, NotImplementedError) or self._refusals_in(error) != [LACKS]
+
+    def _refusals_in(self, error: BaseException) -> list[str]:
         text = _TYPE_ERRORS.sub("", _text_of(error))
-        return any(re.search(pattern, text) for pattern in self.refusals)
+        return [pattern for pattern in self.refusals if re.search(pattern, text)]
 
     def is_own_fault(self, error: BaseException) -> bool:
         """Tells whether the error is the adapter's own mistake, and not the runtime's."""
@@ -87,6 +92,19 @@ class Adapter:
 
     def message(self, error: BaseException) -> str:
         return " ".join(re.sub("|".join(self.noise), "", _text_of(error), flags=re.S).split())
+
+
+def require_release(package: str, oldest: str) -> None:
+    """Raises, before the package is imported, if it is older than the releases that stay off the network."""
+    from importlib import metadata
+
+    try:
+        found = metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return  # The import says what is missing.
+    ours, theirs = ([int(part) for part in re.findall(r"\d+", text)[:3]] for text in (oldest, found))
+    if theirs < ours:
+        raise RuntimeError(f"{package} {found} is not run: before {oldest}, it may use the network unasked.")
 
 
 def is_exact(options: dict[str, str]) -> bool:

@@ -21,8 +21,11 @@ const REFUSALS = new RegExp(
   "ERROR_CODE: 9,|Could not find an implementation|Unsupported model IR version|is till opset" +
     "|No Op registered for|is not a registered function/op|is not currently registered or supported" +
     "|Failed to construct locale" +
-    "|InsertedPrecisionFreeCast.*Mismatched attribute type|Invalid tensor data type|[Uu]nsupported|not support",
+    "|InsertedPrecisionFreeCast.*Mismatched attribute type|Invalid tensor data type" +
+    "|(QLinearMatmul|MatmulInteger) : input1? (zero point|scale) must be a scalar" +
+    "|should have no zero point or all zero points should be 0|Input X must be 4D \\(N, C, H, W\\)",
 );
+const LACKS = /[Uu]nsupported|not support/; // This is said of the runtime's own faults too.
 const BINDING_LIMITS = /unsupported data type|Unsupported type|non-tensor|invalid data type/i;
 const SOURCE_PLACE = /\/\S+\.(h|cc|cpp):\d+ ([\w:<>,&*~ ]+\([^()]*\)( const)?( \[.*?\])? )?/g;
 
@@ -121,10 +124,10 @@ function failure(error, phase, payload) {
   if (error instanceof Uncarried || (fromBinding && BINDING_LIMITS.test(message))) {
     return { status: "uncarried", message };
   }
-  const declined = phase === "load"
-    ? REFUSALS.test(message) || isAboutAnExpansion(message, payload)
-    : REFUSALS.test(message) && !/\b(values?|index|indices)\b/i.test(message); // "unsupported" is said of values too
-  return declined ? { status: "declined", message } : { status: "raised", message, trace: String(error?.stack ?? "") };
+  const isSure = REFUSALS.test(message) || (phase === "load" && isAboutAnExpansion(message, payload));
+  const isAboutValues = phase !== "load" && /\b(values?|index|indices)\b/i.test(message);
+  if ((isSure || LACKS.test(message)) && !isAboutValues) return { status: "declined", message, doubtful: !isSure };
+  return { status: "raised", message, trace: String(error?.stack ?? "") };
 }
 
 async function main() {

@@ -158,18 +158,16 @@ class Server:
         if status == "raised" and self.adapter.is_own_fault(error):
             status = "adapter-fault"
         failure = {"status": status, "message": self.adapter.message(error)[:_MAX_MESSAGE]}
-        if status == "declined":
+        if status == "declined" and (self.adapter.rewriter or self.adapter.surely_declines(error)):
             return failure
         import traceback
 
         from .sites import site_of
 
-        return {
-            **failure,
-            "site": site_of(error),
-            "trace": traceback.format_exc()[-_MAX_TRACE:],
-            "marked": _mark_output(END_OF_OUTPUT),
-        }
+        explained = {**failure, "site": site_of(error), "trace": traceback.format_exc()[-_MAX_TRACE:]}
+        if status == "declined":
+            return {**explained, "doubtful": True}
+        return {**explained, "marked": _mark_output(END_OF_OUTPUT)}
 
 
 def _path_of(file: Header | None) -> str:

@@ -10,6 +10,7 @@ from .arrays import DTYPE_NAMES
 class ModelPort(NamedTuple):
     name: str
     dtype: str  # empty for anything but a plain tensor
+    rank: int = 0  # also 0 if it is not declared
 
 
 class ModelPorts(NamedTuple):
@@ -29,9 +30,10 @@ def ports_of(model: bytes) -> ModelPorts:
         if number == 5:
             ports.initializers.add(bytes(_first(content, 8)).decode())
         elif number in (11, 12):
-            code = _first(_first(_first(content, 2), 1), 1) or 0
+            tensor = _first(_first(content, 2), 1)
+            code, rank = _first(tensor, 1) or 0, len(list(_fields(_first(tensor, 2))))
             dtype = DTYPE_NAMES[code] if code < len(DTYPE_NAMES) else ""
-            port = ModelPort(bytes(_first(content, 1)).decode(), dtype)
+            port = ModelPort(bytes(_first(content, 1)).decode(), dtype, rank)
             (ports.inputs if number == 11 else ports.outputs).append(port)
     return ports
 

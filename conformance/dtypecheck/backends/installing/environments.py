@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import shutil
 import sys
 from importlib import metadata
@@ -18,6 +19,7 @@ from .maven import comparable
 
 LATEST = "latest"
 _READY = ".ready"
+_RECIPE = "dated"  # The mark holds this, unless the environment was built without regard to dates.
 
 
 def environments_folder() -> Path:
@@ -38,6 +40,7 @@ def environment_for(runtime: Runtime, wanted: str) -> Path:
     Of several processes that ask at once, one builds and the others wait.
     """
     version = _release(runtime, wanted)
+    _check_age(runtime, version)
     folder = environments_folder() / runtime.name / version
     if _is_usable(runtime, folder):
         return folder
@@ -51,7 +54,7 @@ def environment_for(runtime: Runtime, wanted: str) -> Path:
                 installer_for(runtime).install(version, folder)
                 if other := _other_release(runtime, folder):
                     raise UsageError(f"Installing {runtime.name} {version} gave {other}.")
-                (folder / _READY).touch()
+                (folder / _READY).write_text(_RECIPE, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"Cannot build {folder}: {error.strerror}; DTYPECHECK_CACHE moves it.") from None
     return folder
@@ -86,7 +89,8 @@ def releases_between(runtime: Runtime, oldest: str | None, newest: str | None) -
     bounds = [f">={oldest}"] if oldest else []
     if newest:
         bounds.append(f"<={newest}.9999" if newest.replace(".", "").isdigit() else f"<={newest}")
-    releases = list(installer_for(runtime).releases(",".join(bounds)))[::-1]
+    found = installer_for(runtime).releases(",".join(bounds))
+    releases = list(itertools.takewhile(lambda version: not _is_too_old(runtime, version), found))[::-1]
     if not releases:
         raise UsageError(f"{runtime.packages[0]} has no release for this machine in that range.")
     return releases
@@ -95,7 +99,29 @@ def releases_between(runtime: Runtime, oldest: str | None, newest: str | None) -
 def _is_usable(runtime: Runtime, folder: Path) -> bool:
     """Checks a cached environment, whose Python may have been removed or its packages replaced."""
     has_python = bool(runtime.node_script or runtime.java_release) or (folder / VENV_PYTHON).exists()
-    return (folder / _READY).exists() and has_python and not _other_release(runtime, folder)
+    is_whole = (folder / _READY).exists() and has_python and not _other_release(runtime, folder)
+    return is_whole and not _is_outdated(runtime, folder)
+
+
+def _is_outdated(runtime: Runtime, folder: Path) -> bool:
+    """An environment with dependencies that may be too new is built again, once the index can be reached."""
+    if runtime.node_script or runtime.java_release or (folder / _READY).read_text("utf-8") == _RECIPE:
+        return False
+    try:
+        return installer_for(runtime).newest(f"=={folder.name}") is not None
+    except UsageError:
+        return False
+
+
+def _check_age(runtime: Runtime, version: str) -> None:
+    if _is_too_old(runtime, version):
+        raise UsageError(
+            f"{runtime.name} {version} is older than {runtime.oldest}, the oldest that dtypecheck can run."
+        )
+
+
+def _is_too_old(runtime: Runtime, version: str) -> bool:
+    return bool(runtime.oldest) and comparable(version) < comparable(runtime.oldest)
 
 
 def _other_release(runtime: Runtime, folder: Path) -> str:
@@ -116,9 +142,10 @@ def _release(runtime: Runtime, wanted: str) -> str:
     cached = cached_versions(runtime)
     if wanted in cached or "-" in wanted:  # only Maven's have a dash, and those are whole
         return wanted
-    specifier = (
-        "" if wanted == LATEST else f"=={wanted}.*" if wanted.replace(".", "").isdigit() else f"=={wanted}"
-    )
+    if wanted == LATEST:  # This Python may have wheels only for releases that are too old.
+        specifier = f">={comparable(runtime.oldest)}" if runtime.oldest else ""
+    else:
+        specifier = f"=={wanted}.*" if wanted.replace(".", "").isdigit() else f"=={wanted}"
     fitting = set(SpecifierSet(specifier).filter(map(comparable, cached)))
     fallback = next((one for one in reversed(cached) if comparable(one) in fitting), None)
     installer = installer_for(runtime)

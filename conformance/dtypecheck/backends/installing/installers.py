@@ -9,24 +9,21 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
-import threading
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-import tomlkit
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from ...support.errors import UsageError
 from ..runtimes import VENV_PYTHON, Runtime
 from .maven import Maven
+from .requirements import Candidate, candidates
 from .tools import ToolFailed, output_of
-from .uv_settings import kept_settings, kept_variables
+from .uv_calls import call_uv, resolve
 
 _PYTHON_MINORS = range(14, 7, -1)
-_FINDING_UV = threading.Lock()  # it reads sysconfig, which is not safe in threads before Python 3.12
 
 
 class Uv:
@@ -46,7 +43,7 @@ class Uv:
         for minor in self._minors():
             while True:
                 bounds = ",".join(filter(None, (wanted, below)))
-                if not (pins := _resolve([package + bounds], minor, "--no-deps")):
+                if not (pins := resolve([package + bounds], minor, "--no-deps")):
                     break
                 version = pins[0].partition("==")[2]
                 if not SpecifierSet(bounds).contains(version, prereleases=True):
@@ -58,37 +55,34 @@ class Uv:
 
     def install(self, version: str, folder: Path) -> None:
         runtime = self.runtime
-        numpy = "numpy<2" if Version(version) < Version(runtime.numpy_2_since) else "numpy"
-        requirements = [*(f"{name}=={version}" for name in runtime.packages), *runtime.also_needs, numpy]
-        suitable = (minor for minor in self._minors() if _resolve(requirements, minor))
         problem = "no Python from 3.8 on has wheels for it here"
-        for minor in suitable:
+        for candidate in candidates(runtime, version, list(self._minors())):
+            minor = candidate.minor
             try:
-                _uv("venv", "--no-project", "--python", _local_python(minor) or f"3.{minor}", str(folder))
+                call_uv("venv", "--no-project", "--python", _local_python(minor) or f"3.{minor}", str(folder))
             except ToolFailed:
                 problem = f"it needs Python 3.{minor}, which is not installed and which uv could not fetch"
                 continue
-            _uv("pip", "install", "--python", str(folder), "--only-binary", ":all:", *requirements)
+            _install(folder, candidate)
             if runtime.built_on_onnx:
-                self._step_onnx_back(folder, minor, requirements)
+                self._step_onnx_back(folder, candidate)
             return
         raise UsageError(f"Cannot install {runtime.name} {version}: {problem}.")
 
     def version_in(self, folder: Path, package: str) -> str | None:
-        libraries = [*folder.glob("lib/*/site-packages"), folder / "Lib" / "site-packages"]
-        found = metadata.distributions(name=package, path=list(map(str, libraries)))
+        found = metadata.distributions(name=package, path=_libraries(folder))
         return next((distribution.version for distribution in found), None)
 
-    def _step_onnx_back(self, folder: Path, minor: int, requirements: list[str]) -> None:
+    def _step_onnx_back(self, folder: Path, candidate: Candidate) -> None:
         """Installs older releases of onnx until the package imports, since few state an upper bound."""
         probe = [str(folder / VENV_PYTHON), "-I", "-c", f"import {self.runtime.packages[0]}"]
         variables = {**os.environ, "ORT_DISABLE_TELEMETRY": "1"}
         while "onnx" in (said := _last_error(probe, variables)):
             major, release, *_ = Version(self.version_in(folder, "onnx") or "0.0").release
-            older = [*requirements, f"onnx<{major}.{release}"]
-            if not _resolve(older, minor):
+            older = [*candidate.requirements, f"onnx<{major}.{release}"]
+            if not resolve(older, candidate.minor, *candidate.flags):
                 raise UsageError(f"{self.runtime.name} imports with no release of onnx: {said}")
-            _uv("pip", "install", "--python", str(folder), "--only-binary", ":all:", *older)
+            _install(folder, candidate._replace(requirements=older))
 
     def _minors(self) -> Iterator[int]:
         """Yields minor versions to try: this Python, others on this machine, those that uv may download."""
@@ -125,25 +119,24 @@ class Npm:
             return None
 
 
+def _install(folder: Path, candidate: Candidate) -> None:
+    options = "--python", str(folder), "--only-binary", ":all:", *candidate.flags
+    call_uv("pip", "install", *options, *candidate.requirements)
+
+
+def pins_in(folder: Path) -> list[str]:
+    """Lists what a Python environment holds, as requirements."""
+    return sorted(f"{one.name}=={one.version}" for one in metadata.distributions(path=_libraries(folder)))
+
+
+def _libraries(folder: Path) -> list[str]:
+    return [str(path) for path in (*folder.glob("lib/*/site-packages"), folder / "Lib" / "site-packages")]
+
+
 def installer_for(runtime: Runtime) -> Uv | Npm | Maven:
     if runtime.java_release:
         return Maven(runtime)
     return Npm(runtime) if runtime.node_script else Uv(runtime)
-
-
-def _resolve(requirements: list[str], minor: int, *flags: str) -> list[str]:
-    """Returns pins that satisfy the requirements with wheels, or none. Trouble with the index raises."""
-    try:
-        pins = _uv(
-            *("pip", "compile", "-", "--no-header", "--no-annotate", "--only-binary", ":all:", *flags),
-            *("--python", sys.executable, "--python-version", f"3.{minor}"),
-            stdin="\n".join(requirements),
-        )
-    except ToolFailed as error:
-        if "No solution found" in str(error):
-            return []
-        raise
-    return pins.split()
 
 
 @functools.cache
@@ -156,21 +149,9 @@ def _local_python(minor: int) -> str | None:
     if found := sorted(root.glob(f"versions/3.{minor}.*[0-9]/{program}")):
         return str(found[-1])
     try:
-        return _uv("python", "find", "--no-project", "--system", f"3.{minor}").strip()
+        return call_uv("python", "find", "--no-project", "--system", f"3.{minor}").strip()
     except ToolFailed:
         return None
-
-
-def _uv(*arguments: str, stdin: str = "") -> str:
-    from uv import find_uv_bin
-
-    with _FINDING_UV:
-        uv = find_uv_bin()
-    with tempfile.TemporaryDirectory(prefix="dtypecheck-") as folder:
-        settings = Path(folder, "uv.toml")
-        settings.write_text(tomlkit.dumps(kept_settings()), encoding="utf-8")
-        command = [uv, "--quiet", "--color", "never", "--config-file", str(settings), *arguments]
-        return output_of(command, stdin, kept_variables())
 
 
 def _npm(*arguments: str) -> str:

@@ -22,7 +22,7 @@ _FAILURES = {
 
 def outcome_from(worker: WorkerProcess, reply: Header, payload: memoryview, phase: Phase) -> Outcome:
     outcome = _outcome(reply, payload, phase)
-    has_log = outcome.status in (Status.RAISED, Status.ADAPTER_FAULT)
+    has_log = outcome.status in (Status.RAISED, Status.ADAPTER_FAULT) or outcome.is_doubtful
     return replace(outcome, log=_log(worker, reply), site=_site(reply.get("site"))) if has_log else outcome
 
 
@@ -34,7 +34,9 @@ def _site(entry: Any) -> ErrorSite:
 
 
 def _log(worker: WorkerProcess, reply: Header) -> str:
-    parts = worker.output.text(wait=reply.get("marked") is True), str(reply.get("trace", "")).strip()
+    # A batch goes on after a refusal, so what has been printed may be a later model's.
+    printed = "" if reply.get("doubtful") else worker.output.text(wait=reply.get("marked") is True)
+    parts = printed, str(reply.get("trace", "")).strip()
     return without_surrogates("\n".join(filter(None, parts)))
 
 
@@ -43,7 +45,9 @@ def _outcome(reply: Header, payload: memoryview, phase: Phase) -> Outcome:
         status = _FAILURES.get(str(reply.get("status")), Status.RAISED)
         phase = "load" if reply.get("phase") == "load" else phase
         message = without_surrogates(str(reply.get("message", "")))
-        return Outcome(status, phase, message=message, is_malformed=reply.get("malformed") is True)
+        is_doubtful = status is Status.DECLINED and reply.get("doubtful") is True
+        is_malformed = reply.get("malformed") is True
+        return Outcome(status, phase, message=message, is_doubtful=is_doubtful, is_malformed=is_malformed)
     try:
         outputs = tuple(_received(described_value(entry, payload)) for entry in reply["outputs"])
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:

@@ -32,6 +32,7 @@ class WorkerHistory:
     changed: Counter[str] = field(default_factory=Counter)  # by a fresh worker, by operator
     asked: list[str] = field(default_factory=list)  # a case's id for each model that the worker got
     worker: int = 0  # which of the backend's workers that is
+    runs_plainest: dict[tuple[str, str], bool] = field(default_factory=dict)  # by operator version and types
     # These outcomes came in a batch, before a CaseExecutor asked for them.
     ahead: dict[tuple[Case, bool], RecordedOutcome] = field(default_factory=dict)
 

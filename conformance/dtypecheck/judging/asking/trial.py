@@ -19,6 +19,7 @@ from ..outputs.rewritten import reconsidered, with_constant_inputs
 from ..verdicts import NO_REWRITING, Judgement, Rewriting, Verdict, Witness
 from .excuses import MOST_BOUNDED_NODES, excuse
 from .history import CaseExecutor, history_of, under_test
+from .refusals import with_doubt_settled
 
 _VERDICTS = {
     Status.DECLINED: Verdict.UNSUPPORTED,
@@ -185,6 +186,8 @@ def _with_refusal_checked(executor: CaseExecutor) -> Trial:
 def _attempt(executor: CaseExecutor, optimize: bool, may_excuse: bool = True) -> Trial:
     case, info = executor.case, executor.backend.info
     outcome = executor.ask(case, optimize)
+    if may_excuse and case.expected is not None:
+        outcome = with_doubt_settled(outcome, executor)
     trial = trial_of(case, outcome, info.float32, info.accuracy)
     if info.is_narrow_by_default and trial.judged_as and trial.judgement.verdict is Verdict.PASS:
         exactly = _trial_in(case, outcome).judgement
@@ -236,7 +239,7 @@ def _judge_refusal(executor: CaseExecutor) -> Trial:
 def failure_judgement(outcome: Outcome, is_valid: bool = True) -> Judgement:
     verdict = _VERDICTS[outcome.status]
     if verdict in (Verdict.UNSUPPORTED, Verdict.SUITE_ERROR):
-        return Judgement(verdict, outcome.message, log=outcome.log)
+        return Judgement(verdict, outcome.message, log="" if outcome.is_doubtful else outcome.log)
     if verdict is Verdict.INVALID_MODEL:
         return Judgement(verdict, outcome.message)
     phase = f"{outcome.phase} {outcome.run + 1}" if outcome.run else outcome.phase

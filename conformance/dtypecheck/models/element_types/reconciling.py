@@ -15,7 +15,7 @@ from dtypecheck_reference.graphs.protos import node_name, remove_where
 from dtypecheck_reference.graphs.walking import graphs_in, overridable_names, reads_of, subgraphs
 from dtypecheck_reference.signatures import Signature, ValueType
 
-from .inference import InferredTypes
+from ...judging.inferred_types import InferredTypes
 from .promotion import TypedOperand, common_type
 
 _LARGEST_NARROWED = 1024  # A constant with up to this many elements may take the type of the other operands.

@@ -24,6 +24,7 @@ from ...backends import Backend
 from ...backends.spec import specs_of
 from ...judging.conclusions import Conclusion
 from ...judging.health import idle_backends
+from ...judging.inferred_types import Conflict, InferredTypes
 from ...judging.results import Tally
 from ...judging.verdicts import Verdict
 from ...support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
@@ -36,7 +37,6 @@ from ..checking.node_trials import OUR_OWN
 from ..checking.notes import UNSORTED
 from ..checking.results import CheckResult, ResultCollector
 from ..checking.whole_graph import WholeGraphCheck
-from ..element_types.inference import Conflict, InferredTypes
 from ..element_types.reconciling import reconcile
 from ..evaluating.evaluator import ModelEvaluator
 from ..evaluating.fed_model import FedModel

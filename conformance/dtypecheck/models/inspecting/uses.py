@@ -10,18 +10,16 @@ from onnx import NodeProto
 
 from dtypecheck_generators import Case, build_case
 from dtypecheck_generators.building import recipe_entries
-from dtypecheck_generators.suites.combinations import combinations, signature_named
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.graphs.protos import node_name
-from dtypecheck_reference.signatures import Signature, ValueType
 
 from ...backends import Backend
 from ...judging.examining import examine
+from ...judging.inferred_types import InferredTypes
 from ...judging.results import Result
 from ...judging.verdicts import Judgement, Verdict
 from ..checking.node_trials import OUR_OWN, gives_nothing, is_obstacle, node_trials, runs_whole
-from ..element_types.inference import InferredTypes
 from ..evaluating.fed_model import FedModel
 from ..spread.records import EvaluationRecord
 from ..structure.foreign import with_inner_nodes
@@ -109,7 +107,7 @@ class UseSurvey:
         for node in self._types.nodes:
             signature = self._types.signature(node)
             bound = self._types.bindings(node, signature) if signature else {}
-            label = signature and _combination(signature, bound)
+            label = signature and self._types.combination(node, signature)
             op = str(signature or f"{node.domain}.{node.op_type}".lstrip("."))
             types = label or ",".join(f"{variable}={kind}" for variable, kind in bound.items())
             group = groups.setdefault((op, types), _NodeGroup(op, types, bool(label)))
@@ -157,13 +155,3 @@ def _results(cases: Sequence[Case], backend: Backend, until_failure: bool) -> li
 
 def _key(node: NodeProto) -> str:
     return next(filter(None, node.output), "")
-
-
-def _combination(signature: Signature, bound: dict[str, ValueType]) -> str | None:
-    """Names, of the combinations that fit the node, the one with the fewest types that it lacks."""
-    if signature_named(str(signature)) is None or not bound:
-        return None
-    fitting = {
-        label: op.types for label, op in combinations(signature).items() if bound.items() <= op.types.items()
-    }
-    return min(fitting, key=lambda label: len({*fitting[label].values()} - {*bound.values()}), default=None)

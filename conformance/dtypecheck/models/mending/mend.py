@@ -19,13 +19,13 @@ from dtypecheck_reference.mapping.maps import closing_maps
 
 from ...backends import Backend
 from ...backends.spec import specs_of
+from ...judging.inferred_types import InferredTypes
 from ...support.defaults import DEFAULT_TIMEOUT
 from ...support.errors import UsageError
 from ...support.files import check_writable
 from ...support.text import counted
 from ..checking.whole_graph import WholeGraphCheck
 from ..comparing.compare import check_tolerance
-from ..element_types.inference import InferredTypes
 from ..element_types.reconciling import InsertedCast, reconcile
 from ..evaluating.evaluator import ModelEvaluator
 from ..evaluating.fed_model import FedModel

@@ -62,7 +62,7 @@ function subjectOf(row, dtype) {
 
 function sideView(side, row, dtype) {
   const mark = markOf(row, dtype, side);
-  const { state, counts = {}, standings = {}, declined, leftOut, inGraphs } = mark;
+  const { state, counts = {}, standings = {}, declined, forms, leftOut, inGraphs } = mark;
   const { name, command, opset } = data.sides[side];
   const tally = [...states.keys()]
     .filter((one) => counts[one])
@@ -72,6 +72,7 @@ function sideView(side, row, dtype) {
     states.get(state).meaning,
     state === "not-allowed" && opset && `This run is of opset ${opset}.`,
     declined && `It declines every case of ${few(declined, 6)}.`,
+    forms && `It runs these types, and declines only some forms: ${few(forms, 6)}.`,
     against.length && `Against the baseline: ${against.join(", ")}.`,
     leftOut && `Not counted: ${counted(leftOut, "case")} that ${name} fails or declines for another reason than the type of ${row.role}.`,
     inGraphs && `${row.name} on ${dtype} is at fault in ${counted(inGraphs, "failing graph")}.`,

@@ -59,6 +59,9 @@ class RuntimeAdapter(Adapter):
         "is not currently registered",
         "MemberShip values is only implemented for integers",
         "Invalid tensor data type",
+        r"(QLinearMatmul|MatmulInteger) : input1? (zero point|scale) must be a scalar",  # not by row
+        "should have no zero point or all zero points should be 0",  # of float8
+        r"Input X must be 4D \(N, C, H, W\)",  # of DeformConv
         "Failed to construct locale",  # the machine lacks it
         "InsertedPrecisionFreeCast.*Mismatched attribute type",  # float16 before opset 7
         "currently requires CUDA",
@@ -104,7 +107,7 @@ class RuntimeAdapter(Adapter):
         try:
             session = load(self.path or model, **settings, **NO_RETRY)
         except Exception as error:
-            if _is_about_an_expansion(str(error), model):
+            if _is_about_an_expansion(str(error), model) and not self._loads_unoptimized(model, settings):
                 raise NotImplementedError(f"No kernel, and its function body is not valid: {error}") from None
             raise
         session.disable_fallback()
@@ -114,6 +117,16 @@ class RuntimeAdapter(Adapter):
             return list(map(from_array_or_bytes, outputs))
 
         return run
+
+    def _loads_unoptimized(self, model: bytes, settings: dict[str, Any]) -> bool:
+        """The optimiser too adds nodes that the model lacks, and a type error in those is its own."""
+        if settings["optimize"] == "off":
+            return False
+        try:
+            load(self.path or model, **{**settings, "optimize": "off"}, **NO_RETRY)
+        except Exception:
+            return False
+        return True
 
     def placement(self, model: bytes) -> list[list[str]] | None:
         if self.provider.name == CPU or not hasattr(

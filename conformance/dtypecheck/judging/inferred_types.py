@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import onnx
 from onnx import ModelProto, NodeProto
 
+from dtypecheck_generators.suites.combinations import combinations, signature_named
 from dtypecheck_reference.dtypes import dtype_coded
 from dtypecheck_reference.errors import InvalidModel, TypeConflict, Unsupported
 from dtypecheck_reference.graphs.loading import load_type, opsets_of
@@ -18,7 +19,7 @@ from dtypecheck_reference.graphs.protos import find_attribute, node_name
 from dtypecheck_reference.graphs.walking import graphs_in, subgraphs
 from dtypecheck_reference.signatures import Signature, ValueType, signature_in
 
-from ...support.errors import UsageError
+from ..support.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,18 @@ class InferredTypes:
                 if name in self.of:
                     found.setdefault(parameter(position).variable, self.of[name])
         return found
+
+    def combination(self, node: NodeProto, signature: Signature) -> str | None:
+        """Names, of the combinations of types that fit the node, the one with the fewest that it lacks."""
+        bound = self.bindings(node, signature)
+        if signature_named(str(signature)) is None or not bound:
+            return None
+        fitting = {
+            label: {*op.types.values()}
+            for label, op in combinations(signature).items()
+            if bound.items() <= op.types.items()
+        }
+        return min(fitting, key=lambda label: len(fitting[label] - {*bound.values()}), default=None)
 
     def conflicts(self) -> Iterator[Conflict]:
         if repeats_names(self._model.graph):  # Types are kept by name, so each tensor needs its own.
