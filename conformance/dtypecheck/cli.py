@@ -20,9 +20,9 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 
 from . import commands
 from .commands.groups import with_groups_expanded
-from .commands.settings import defaults_for
+from .commands.settings import defaults_for, narrowing
 from .judging.conclusions import BAD_USAGE, FAILED, INTERRUPTED, OK, OUR_FAULT
-from .support.errors import UsageError
+from .support.errors import EmptySelection, UsageError
 from .support.streams import check_output, fail_safe_streams
 from .support.text import printable
 
@@ -94,14 +94,17 @@ def _dispatch(arguments: list[str]) -> None:
         for name in names:
             if command := _command(name):
                 application.command(name, help=command.__doc__)(_misplaced)
-    application(
-        arguments,
-        prog_name=program,
-        default_map=defaults,
-        help_option_names=_HELP,
-        max_content_width=110,
-        windows_expand_args=False,  # or a `*` or `~` in a backend's options would be expanded
-    )
+    try:
+        application(
+            arguments,
+            prog_name=program,
+            default_map=defaults,
+            help_option_names=_HELP,
+            max_content_width=110,
+            windows_expand_args=False,  # or a `*` or `~` in a backend's options would be expanded
+        )
+    except EmptySelection as error:
+        raise UsageError(f"{error}{narrowing(defaults)}") from None
 
 
 def _command(name: str) -> Callable[..., None] | None:

@@ -107,7 +107,11 @@ def conformance_tests(
             expectations = known.expectations(described(running), seed)
             for note in mismatches(known, [described(running)]):
                 warnings.warn(f"dtypecheck: {note}", stacklevel=1)
-        built = build_case(case.id, seed)
+        scope = running.info.scope
+        if what := scope.first_unlisted(case.ops, case.dtypes) or scope.first_outside(
+            built := build_case(case.id, seed)
+        ):
+            pytest.skip(f"out of scope: {what}")
         result = with_cause(built, examine(built, running), running).result
         request.node.user_properties.append(("verdict", result.verdict.value))
         if result.verdict is Verdict.UNSUPPORTED:

@@ -31,6 +31,7 @@ class Launch:
     preamble: bytes  # written before the worker greets
     start: dict[str, Any]  # the header of the first frame
     shares_memory: bool
+    is_debugged: bool = False
 
 
 def launch_for(spec: BackendSpec) -> Launch:

@@ -10,6 +10,7 @@ from dtypecheck_reference.tensors import Value
 
 from .outcomes import Outcome, RewriterInfo
 from .saved import SavedModel
+from .scope import Scope
 
 Runs: TypeAlias = Sequence[Mapping[str, Value]]
 
@@ -46,6 +47,8 @@ class BackendInfo:
     loads_files: bool = False  # It can load a model from a path, with its external data.
     accuracy: tuple[str, ...] = ()  # It declares these rows of the interpreter's `DECLARATIONS`.
     is_narrow_by_default: bool = False  # Its `float32` is narrower only through its default settings.
+    display_name: str = ""
+    scope: Scope = Scope()  # noqa: RUF009
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class BackendSpec:
     version: str | None
     options: tuple[tuple[str, str], ...]
     runtime: Runtime = field(compare=False, repr=False)
+    is_debugged: bool = False  # Its prints and its debugger reach the terminal.
 
     def __str__(self) -> str:
         return self.text

@@ -117,7 +117,7 @@ class Assessment:
         """Tells whether the run has all default cases of its operators, except those it excludes."""
         selection = self.run.about.selection
         filtered = any(selection.get(key) for key in ("dtypes", "suites", "keyword", "shard", "ids", "shown"))
-        filtered |= selection.get("depth") == "smoke"
+        filtered |= selection.get("depth") == "smoke" or any(backend.scope for backend in self.run.backends)
         return self.run.about.complete and not filtered and selection.get("opset") in (None, "all")
 
     def _saw_all_of(self, pattern: str, index: EntryIndex) -> bool:

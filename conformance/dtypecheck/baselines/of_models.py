@@ -1,4 +1,4 @@
-"""Holds what `check` or `compare` found on a user's model against a baseline."""
+"""Holds what `check`, `compare` or `fuzz` found against a baseline. Their ids are not the catalog's."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..support.text import counted, printable
 from .entries import BaselineEntry
 from .expectations import Baseline
 
-_COMMANDS = ("check", "compare")
+_COMMANDS = ("check", "compare", "fuzz")
 _LONGEST_NAME = 300
 
 
@@ -34,7 +34,7 @@ class ModelResult(NamedTuple):
 @dataclass(frozen=True)
 class ModelRun:
     command: str
-    model: Path
+    model: Path | None  # The fuzzer draws its models, and its results are findings.
     seed: int
     backends: Mapping[str, RunBackend]  # It has one for each label among the results.
     results: Sequence[ModelResult]
@@ -42,7 +42,11 @@ class ModelRun:
 
     def id_of(self, name: str) -> str:
         """Leaves out of the model's own names what would make the id a pattern."""
-        return re.sub(r"[{|}*]", "_", printable(f"{self.command}/{self.model.name}/{name}", _LONGEST_NAME))
+        return re.sub(r"[{|}*]", "_", printable(f"{self.subject}/{name}", _LONGEST_NAME))
+
+    @property
+    def subject(self) -> str:
+        return f"{self.command}/{self.model.name}" if self.model else self.command
 
 
 def is_of_a_model(case_id: str) -> bool:
@@ -61,7 +65,9 @@ class ModelAssessment:
         self.new = [one for one in run.results if one.fails and not self.entry_for(one)]
         self.stale: dict[tuple[str, BaselineEntry], list[str]] = {}
         failing = {(one.backend, run.id_of(one.name).lower()) for one in run.results if one.fails}
-        for label, expectations in self._expectations.items() if not run.conclusion.stopped else ():
+        for label, expectations in (
+            self._expectations.items() if run.model and not run.conclusion.stopped else ()
+        ):
             for case_id, entries in expectations.known.exact.items():
                 if case_id.startswith(run.id_of("").lower()) and (label, case_id) not in failing:
                     for entry in filter(expectations.is_binding, entries):
@@ -85,5 +91,8 @@ class ModelAssessment:
             return own
         known = sum(one.fails for one in self.run.results) - len(self.new)
         counts = [counted(len(self.new), "new failure"), f"{known:,} known"]
-        counts.append(f"{sum(map(len, self.stale.values())):,} stale")
-        return replace(own, counts=[*counts, *own.counts[1:]], fails=bool(self.new or self.stale))
+        if self.run.model:
+            counts += [f"{sum(map(len, self.stale.values())):,} stale", *own.counts[1:]]
+        else:  # Other draws may miss a fault, so no entry is stale.
+            counts.insert(0, own.counts[0])
+        return replace(own, counts=counts, fails=bool(self.new or self.stale))

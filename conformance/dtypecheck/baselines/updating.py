@@ -142,7 +142,9 @@ class _BackendUpdate(_EntryUpdate):
                 written = self._written_reason(result)
                 groups.setdefault((result.verdict, _kind(result, written)), (written, []))[1].append(result)
         for (verdict, _), (written, results) in groups.items():
-            self.add_known(verdict, written or _reason(Finding(results)), [result.id for result in results])
+            self.add_known(
+                verdict, written or reason_for(Finding(results)), [result.id for result in results]
+            )
 
     def _written_reason(self, result: Result) -> str:
         """Returns what the file says of the same failure on another platform or version."""
@@ -162,7 +164,7 @@ def _kind(result: Result, written: str) -> object:
     return diagnosis_of(result).symptom if result.verdict is Verdict.UNSUPPORTED else identity(result)
 
 
-def _reason(finding: Finding) -> str:
+def reason_for(finding: Finding) -> str:
     example = finding.reduced
     fault = " ".join((finding.cause or example.detail or example.verdict).split())
     return printable(f"{finding.title}: {fault}", _LONGEST_REASON)

@@ -11,10 +11,10 @@ import typer
 from typer import Option
 
 from ..support.defaults import DEFAULT_BACKENDS, DEFAULT_TIMEOUT
-from ..support.files import check_distinct
 from ..terminal.ending import conclude, last_line
 from ..terminal.progress import progress_bar
 from . import options
+from .model_presentation import ModelPresentation
 from .selection_options import SelectionOptions
 
 _DEFAULT_SECONDS = 60
@@ -42,11 +42,16 @@ def command(
     ] = 3,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     strict: options.Strict = False,
+    supports: options.Supports = None,
+    baseline: options.Baseline = None,
+    update_baseline: options.UpdateBaseline = False,
     json: options.Json = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Judge backends on random nodes and graphs, and keep one small failure for each fault."""
     from ..backends import Backend, BackendSpec
+    from ..backends.scope import Scope
+    from ..baselines import load_baseline
     from ..fuzzing import output as screen
     from ..fuzzing.campaign import Campaign, Fault
     from ..fuzzing.database import FailureDatabase
@@ -57,7 +62,8 @@ def command(
         op=op, dtype=dtype, opset=opset, exclude_op=exclude_op, exclude_dtype=exclude_dtype
     ).selection()
     specs = {label: BackendSpec.parse(label) for label in backend or DEFAULT_BACKENDS}
-    check_distinct([json], [database])
+    presentation, scope = ModelPresentation(baseline, update_baseline, json), Scope.of(supports or ())
+    presentation.check(database)
     given = {"--op": ",".join(selection.ops), "--dtype": ",".join(selection.dtypes), "--opset": opset}
     given |= {
         "--exclude-op": ",".join(selection.exclude_ops),
@@ -73,7 +79,9 @@ def command(
     complete = False
     with ExitStack() as stack:
         backends = {label: stack.enter_context(Backend(specs[label], timeout=timeout)) for label in specs}
-        campaign = Campaign(backends, selection, FailureDatabase(database), seed, strict, shrink, announce)
+        campaign = Campaign(
+            backends, selection, FailureDatabase(database), seed, strict, shrink, announce, scope
+        )
         for one in backends.values():
             _ = one.info  # so that a backend that cannot start is refused, and starting is not timed
         try:
@@ -89,6 +97,11 @@ def command(
         finally:
             typer.echo("\n".join(screen.closing_lines(campaign)))
             conclusion = campaign.conclusion(complete)
+            if baseline and complete:
+                own_seed = load_baseline(baseline).seed if baseline.exists() else 0
+                assessment = presentation.assess(campaign.as_model_run(complete, own_seed))
+                presentation.present(assessment, [], list)
+                conclusion = assessment.conclusion
             if json:
                 screen.write_results(campaign, conclusion, json)
             if not complete:

@@ -53,6 +53,12 @@ UpdateBaseline = Annotated[
 ]
 Junit = Annotated[Path | None, Option("--junit", metavar="FILE", help="Write JUnit XML.")]
 Markdown = Annotated[Path | None, Option("--markdown", metavar="FILE", help="Write a job summary.")]
+Supports = Annotated[
+    list[str] | None,
+    Option(
+        "--supports", metavar="KEY=VALUE", help="Ask nothing else, as in dtypes=float32,int64 or maps=no."
+    ),
+]
 Everything = Annotated[bool, Option("-a", "--all", help="Show every finding, not one screen of them.")]
 Verbose = Annotated[
     bool, Option("-v", "--verbose", help="With each error and crash, show what the runtime printed.")

@@ -11,7 +11,8 @@ from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.text import command_line, counted, listed, printable
 from . import model_options, options
-from .trust import is_built_in, trusted_backend
+from .rerunning import last_example
+from .trust import trusted_backend
 
 if TYPE_CHECKING:
     from ..repro.writing import Repro
@@ -55,6 +56,9 @@ def command(
         Path | None,
         Option("--run", metavar="RUN", help="The run that has the finding, or that saw the unstable case."),
     ] = None,
+    pytest: Annotated[
+        bool, Option("--pytest", help="Also write a test that passes once it is fixed.")
+    ] = False,
 ) -> None:
     """Shrink a failure, and write a standalone script and a bug report."""
     from ..repro.writing import repro
@@ -67,7 +71,7 @@ def command(
     if run:
         example = _example_in(run, target, backend)
     elif is_finding_id(target) and not Path(target).exists():
-        example = _last_example(target, backend)
+        example = last_example(target, backend, "--run")
     if example:
         target, backend, seed = example.case_id, backend or example.backend, example.seed
         after = list(example.before)
@@ -83,38 +87,31 @@ def command(
         timeout=timeout,
         seconds=seconds,
         after=after or (),
+        pytest=pytest,
     )
-    _print(made)
+    _print(made, backend)
 
 
-def _print(made: Repro) -> None:
+def _print(made: Repro, backend: str) -> None:
+    from ..backends import BackendSpec
+    from ..backends.launch import split_command
     from ..findings.grouping import Finding
     from ..terminal.results import finding_lines
 
     assert made.result is not None
+    python = split_command(dict(BackendSpec.parse(backend).options).get("python", "python"))
     facts = {
         "shapes": _NEEDS_SYMBOLIC_SHAPES if made.needs_symbolic_shapes else "",
         "found in": listed(map(repr, made.nodes), 12),
         "pass": ", ".join(made.passes),
         "report": str(made.folder / "report.md"),
-        "next": command_line("python", str(made.folder / "repro.py")),
+        "test": str(made.test or ""),
+        "next": command_line(*python, str(made.folder / "repro.py")),
     }
     for line in finding_lines(Finding([made.result]), facts, noun="", log=True):
         typer.echo(line)
     for heading, text in zip(("Before", "After"), made.models, strict=False):
         typer.echo(f"\n{heading}:\n{textwrap.indent(text, '  | ')}")
-
-
-def _last_example(finding: str, backend: str | None) -> FindingExample:
-    from ..runs.lookup import remembered
-
-    example, folder = remembered(finding)
-    if backend is None and folder != Path.cwd() and not is_built_in(example.backend):
-        raise UsageError(
-            f"The finding {finding} is from a run in {folder}, on its backend {example.backend};"
-            " go to that folder, or give the backend with -b."
-        )
-    return example
 
 
 def _example_in(path: Path, target: str, backend: str | None) -> FindingExample:

@@ -1,4 +1,4 @@
-"""Finds the backends, cases and seed with which `run --failed-in RUN` tries that run's failures again."""
+"""Finds the backends, cases and seed with which an earlier run's failures or findings are tried again."""
 
 from __future__ import annotations
 
@@ -11,12 +11,45 @@ from ..support.errors import UsageError
 from ..terminal.ending import conclude
 from .presentation import Presentation
 from .selection_options import SelectionOptions
-from .trust import trusted_backend
+from .trust import is_built_in, trusted_backend
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
 
     from ..runs import Run
+    from ..runs.lookup import FindingExample
+
+
+def with_findings_as_cases(
+    backends: list[str] | None, asked: SelectionOptions, seed: int | None, path: Path | None
+) -> tuple[list[str] | None, SelectionOptions, int | None]:
+    """Replaces each finding's id by its cases, from that run or else from the last one."""
+    from ..runs import open_run
+    from ..runs.lookup import example_of, finding_in, is_finding_id
+
+    if not (names := list(filter(is_finding_id, asked.ids or ()))):
+        return backends, asked, seed
+    if path:
+        with open_run(path) as run:
+            examples = [example_of(finding_in(run, name), run) for name in names]
+    else:
+        examples = [last_example(name, next(iter(backends or ()), None), "--failed-in") for name in names]
+        backends = backends or list(dict.fromkeys(one.backend for one in examples))
+    ids = [one for one in asked.ids or () if one not in names] + [x for one in examples for x in one.cases]
+    return backends, dataclasses.replace(asked, ids=ids), examples[0].seed if seed is None else seed
+
+
+def last_example(finding: str, backend: str | None, option: str) -> FindingExample:
+    """`option` is the one with which the command would take a run file instead."""
+    from ..runs.lookup import remembered
+
+    example, folder = remembered(finding, option)
+    if backend is None and folder != Path.cwd() and not is_built_in(example.backend):
+        raise UsageError(
+            f"The finding {finding} is from a run in {folder}, on its backend {example.backend};"
+            " go to that folder, or give the backend with -b."
+        )
+    return example
 
 
 def rerun_of(

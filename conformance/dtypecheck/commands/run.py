@@ -3,7 +3,7 @@ from __future__ import annotations
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,13 +17,16 @@ from ..support.text import printable
 from ..terminal.progress import progress_bar
 from . import options
 from .presentation import Presentation
-from .rerunning import rerun_of
+from .rerunning import rerun_of, with_findings_as_cases
 from .selection_options import SelectionOptions
 
 if TYPE_CHECKING:
     from dtypecheck_generators import Selection
 
+    from ..backends.scope import Scope
     from ..runs import Result, RunMetadata
+
+_A_DAY = 86_400
 
 
 def command(
@@ -51,19 +54,30 @@ def command(
         bool,
         Option("--interpret-all", help="Run the interpreter on every case, so that `diff` tests it too."),
     ] = False,
+    supports: options.Supports = None,
+    debug: Annotated[
+        bool, Option("--debug", help="Let the backend's prints and its breakpoint() reach the terminal.")
+    ] = False,
     presentation: Presentation,
 ) -> None:
-    """Judge backends on generated cases."""
+    """Judge backends on generated cases, or on those of a finding."""
+    from ..backends.scope import Scope
+
     if resume and output is None:
         raise UsageError("--resume needs the run file: give it with -o.")
     check_distinct([output], [asked.ids_from, failed_in])
     presentation.check(asked.ids_from, failed_in)
+    backend, asked, seed = with_findings_as_cases(backend, asked, seed, failed_in)
     if failed_in:
         backend, selection, seed = rerun_of(failed_in, backend, asked, seed, presentation)
     else:
         selection = asked.selection()
     switches = Switches(resume, not no_cache, not no_blame, interpret_all)
-    judge(backend, selection, seed or 0, jobs, presentation, output, timeout, switches)
+    if debug:  # Only one worker can have the keyboard, and each experiment would stop at a breakpoint again.
+        switches, jobs, timeout = switches._replace(debug=True, cache=False, blame=False), 1, _A_DAY
+    judge(
+        backend, selection, seed or 0, jobs, presentation, output, timeout, switches, Scope.of(supports or ())
+    )
 
 
 def judge(
@@ -75,6 +89,7 @@ def judge(
     output: Path | None,
     timeout: float = DEFAULT_TIMEOUT,
     switches: Switches = DEFAULT_SWITCHES,
+    scope: Scope | None = None,
 ) -> None:
     from ..baselines.entries import check_updatable
     from ..runner.session import make_run
@@ -90,9 +105,11 @@ def judge(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="dtypecheck-")), "run.db"
         )
         try:
-            with progress_bar() as progress:
+            with nullcontext(lambda cases, share: None) if switches.debug else progress_bar() as progress:
                 labels = backend or DEFAULT_BACKENDS
-                made = make_run(path, labels, selection, seed, jobs, timeout, switches, progress, on_result)
+                made = make_run(
+                    path, labels, selection, seed, jobs, timeout, switches, progress, on_result, scope
+                )
         except KeyboardInterrupt:
             hint = (
                 "the same command with --resume finishes the run" if output else "-o would have kept the run"

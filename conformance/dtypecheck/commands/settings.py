@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,13 +30,20 @@ _SETTINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "timeout": (float, ("run", "check", "compare", "inspect", "mend", "fuzz")),
     "strict": (bool, ("run", "collect", "show", "report", "check", "fuzz")),
     "baseline": (Path, ("run", "collect", "show", "report")),
+    "supports": (dict, ("run", "fuzz")),
     "accept": (Path, ("diff",)),
     "bitwise": (bool, ("diff",)),
 }
 # The other commands with a backend take a model, and the settings may have been downloaded with it.
 _TAKING_ANY_BACKEND = ("run", "fuzz")
 _PLURALS = {f"{key}s": key for key, (kind, _) in _SETTINGS.items() if kind is list}
-_WORDS = {int: "a whole number", float: "a number", bool: "true or false", Path: "a path in quotes"}
+_WORDS = {
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    Path: "a path in quotes",
+    dict: "a table",
+}
 
 
 def defaults_for(command: str, folder: Path) -> dict[str, Any]:
@@ -54,6 +62,13 @@ def defaults_for(command: str, folder: Path) -> dict[str, Any]:
         # A default that is a function is called only if the option is not given.
         defaults["backend"] = partial(trusted_settings, defaults["backend"], path)
     return defaults
+
+
+def narrowing(defaults: Mapping[str, Any]) -> str:
+    """Names the defaults that narrow a selection, which the user does not see on the command line."""
+    keys = (key for key, (_, commands) in _SETTINGS.items() if "list" in commands)
+    given = [f"{key} = {defaults[name]!r}" for key in keys if (name := key.replace("-", "_")) in defaults]
+    return f" pyproject.toml sets {', '.join(given)}; --no-settings ignores that." if given else ""
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -82,6 +97,10 @@ def _value(table: dict[str, Any], key: str, folder: Path, where: str) -> Any:
         from ..backends.anchoring import anchored
 
         return [anchored(text, folder) for text in texts]
+    if kind is dict and isinstance(value, dict):
+        from ..backends.scope import as_declarations
+
+        return as_declarations(value)
     if kind is Path and isinstance(value, str) and value:
         return str(folder / value.replace("\\", "/"))
     if type(value) is kind or (type(value) is int and kind in (float, str)):

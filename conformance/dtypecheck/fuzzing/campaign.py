@@ -11,7 +11,11 @@ from dtypecheck_generators import Case, Entry, Selection
 from dtypecheck_generators.fuzz import AllExcluded, CaseSpace
 
 from ..backends import Backend
+from ..backends.scope import Scope
+from ..baselines.of_models import ModelResult, ModelRun
+from ..baselines.updating import reason_for
 from ..findings.diagnosing import Diagnoser, with_diagnosis
+from ..findings.grouping import Finding
 from ..findings.identity import diagnosis_of, finding_id
 from ..judging.asking.trial import Trial
 from ..judging.conclusions import Conclusion
@@ -19,6 +23,7 @@ from ..judging.examining import examine, own_fault, result_of, stored
 from ..judging.health import HealthMonitor, idle_backends
 from ..judging.results import Result, StoredCase, Tally
 from ..judging.verdicts import Verdict
+from ..runner.examiner import described
 from ..support.errors import UsageError
 from ..support.text import counted
 from .database import FailureDatabase, read_case
@@ -43,6 +48,7 @@ class Campaign:
     strict: bool
     shrink_seconds: float
     announce: Callable[[Fault], None]
+    scope: Scope  # If it is set, it replaces each backend's own.
 
     def __post_init__(self) -> None:
         self._space = CaseSpace(self.selection)
@@ -60,6 +66,16 @@ class Campaign:
         tallies = zip(self.backends.values(), self.tallies.values(), strict=True)
         idle = idle_backends(tallies) if complete and (self.examples or not self.replayed) else {}
         return Conclusion(counts, bool(theirs), ours, complete, idle, self.stopped)
+
+    def as_model_run(self, complete: bool, seed: int) -> ModelRun:
+        """Gives each finding as a result. A baseline holds for any seed, so `seed` is the baseline's own."""
+        results = [
+            ModelResult(str(key), one.backend, one.verdict, True, reason_for(Finding([one])))
+            for key, fault in self.faults.items()
+            if (one := fault.result).verdict is not Verdict.SUITE_ERROR
+        ]
+        backends = {label: described(backend) for label, backend in self.backends.items()}
+        return ModelRun("fuzz", None, seed, backends, results, self.conclusion(complete))
 
     def replay(self) -> None:
         for folder in self.database.kept():
@@ -86,6 +102,8 @@ class Campaign:
             self.stopped = self.stopped or self._monitors[label].reason_to_stop(result)
 
     def _examine(self, case: Case, label: str, folder: Path | None = None) -> Result:
+        if what := (self.scope or self.backends[label].info.scope).first_outside(case):
+            return Result(stored(case), label, Verdict.UNSUPPORTED, f"out of scope: {what}")
         result, trial = examine(case, self.backends[label])
         if result.verdict.fails(self.strict):
             diagnosed = self._diagnosers[label].diagnosed(result, case, trial)

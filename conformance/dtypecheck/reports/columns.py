@@ -30,7 +30,7 @@ class Column:
 
     @property
     def origin(self) -> str:
-        return self.backend.origin.removeprefix("unknown ")
+        return self.backend.origin
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -82,12 +82,12 @@ class Column:
 
 def columns_of(assessments: Sequence[Assessment]) -> list[Column]:
     columns = [
-        Column(assessment, backend, tally, backend.label)
+        Column(assessment, backend, tally, backend.title)
         for assessment in assessments
         for backend, tally in zip(assessment.run.backends, assessment.tallies.values(), strict=True)
     ]
-    for label in {column.name for column in columns}:
-        _tell_apart([column for column in columns if column.backend.label == label])
+    for title in {column.name for column in columns}:
+        _tell_apart([column for column in columns if column.backend.title == title])
     return columns
 
 
@@ -95,6 +95,7 @@ def _tell_apart(namesakes: Sequence[Column]) -> None:
     if len(namesakes) == 1:
         return
     for marks in (
+        [column.backend.label for column in namesakes],
         [column.backend.platform for column in namesakes],
         [column.backend.version for column in namesakes],
         [column.origin for column in namesakes],
@@ -116,6 +117,7 @@ def conclusion(columns: Sequence[Column]) -> Conclusion:
 def notes(columns: Sequence[Column]) -> list[str]:
     """Lists what a reader must know before trusting the counts."""
     found = [note for assessment in _assessments(columns) for note in assessment.notes()]
+    found += (f"{one.name}: {one.backend.scope_note}" for one in columns if one.backend.scope)
     return list(dict.fromkeys([*conclusion(columns).complaints, *found]))
 
 

@@ -14,6 +14,7 @@ from dtypecheck_generators import Case, build_case
 
 from ..backends import Backend, BackendSpec
 from ..findings.diagnosing import with_diagnosis
+from ..findings.identity import finding_id
 from ..judging.diagnosis import Trigger
 from ..judging.examining import result_of
 from ..judging.results import Result
@@ -23,9 +24,10 @@ from ..runner.exporting import write_case
 from ..support.defaults import DEFAULT_TIMEOUT
 from ..support.errors import UsageError
 from ..support.files import check_writable, replacing
+from ..support.text import printable
 from .bug_report import bug_report, opening_of
 from .runners import without_paths
-from .script import script_files
+from .script import TEMPLATES, script_files
 from .starting_points import smallest_fault, start_from_case, start_in_model
 
 DEFAULT_SECONDS = 60.0
@@ -41,6 +43,7 @@ class Repro:
     passes: tuple[str, ...] = ()  # those of the optimiser that are at fault
     models: tuple[str, ...] = ()  # of a rewriter: the model before and after, as text
     needs_symbolic_shapes: bool = False
+    test: Path | None = None
 
 
 def repro(
@@ -54,11 +57,12 @@ def repro(
     timeout: float = DEFAULT_TIMEOUT,
     seconds: float = DEFAULT_SECONDS,
     after: Sequence[str] = (),
+    pytest: bool = False,
 ) -> Repro:
     """Reduces a failure for up to `seconds`, and writes its repro into the folder.
 
     `target` is a case id, a model file or a test folder. `after` has the ids of the cases that came before an
-    unstable one.
+    unstable one. With `pytest`, the folder also gets a test that runs the script.
     """
     spec, folder, path = BackendSpec.parse(backend), Path(folder), Path(target)
     if spec.name == "outputs":
@@ -84,6 +88,11 @@ def repro(
         shown = tuple(map(opening_of, (case.model, rewritten))) if rewritten else ()
         texts = script_files(case, trial, worker, before, folder)
         report = bug_report(case, trial, result, worker, origin)
+        # pytest refuses two test files of one name.
+        test = folder / f"test_{finding_id(result) or 'repro'}.py" if pytest else None
+        if test:
+            title = printable(without_paths(f"{result.verdict}. {result.detail}", worker), 300)
+            texts[test.name] = TEMPLATES.get_template("test_repro.py.j2").render(title=title)
         texts["report.md"] = without_paths(report, worker)
     try:
         _write_cases(case, before, seed, folder)
@@ -96,7 +105,9 @@ def repro(
         with replacing(folder / name) as fresh:
             fresh.write_text(text, encoding="utf-8", newline="\n")
     symbolic = bool(diagnosis.names(Trigger.SYMBOLS))
-    return Repro(folder, trial.judgement, case.ops, start.nodes, result, diagnosis.passes, shown, symbolic)
+    return Repro(
+        folder, trial.judgement, case.ops, start.nodes, result, diagnosis.passes, shown, symbolic, test
+    )
 
 
 def _write_cases(case: Case, before: Sequence[Case], seed: int, folder: Path) -> None:

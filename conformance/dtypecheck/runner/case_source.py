@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import zstandard
 
-from dtypecheck_generators import Selection
+from dtypecheck_generators import Entry, Selection
 from dtypecheck_generators.lookup import selected_rows
 
 from ..worker.frames import Payload, frame, read_frame
@@ -40,11 +40,13 @@ class CaseSource:
         self._compressor, self._decompressor = zstandard.ZstdCompressor(1), zstandard.ZstdDecompressor()
         self.memory = self._read_memory()
 
-    def cases(self, selection: Selection, done: frozenset[str]) -> Iterator[PreparedCase | UnbuiltCase]:
-        """Yields the task's cases, except those in `done`."""
+    def cases(
+        self, selection: Selection, done: frozenset[str], is_wanted: Callable[[Entry], bool]
+    ) -> Iterator[PreparedCase | UnbuiltCase]:
+        """Yields the task's cases that are wanted, except those in `done`."""
         group, first, stride = self._task
         for row in itertools.islice(selected_rows(selection, group), first, None, stride):
-            if row.id in done:
+            if row.id in done or not is_wanted(row.entry):
                 continue
             if record := self._records.get(row.id):
                 content = io.BytesIO(self._decompressor.decompress(record))

@@ -7,11 +7,13 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from dtypecheck_generators import Selection
+from dtypecheck_generators import Entry, Selection
 
 from ..backends import Backend, BackendSpec
+from ..backends.scope import Scope
 from ..judging.examining import own_fault
 from ..judging.health import HealthMonitor
+from ..judging.results import Result
 from ..judging.verdicts import Verdict
 from ..runs.packing import TensorRow
 from ..runs.records import CaseRows, RunBackend
@@ -40,6 +42,7 @@ class RunRequest:
     done: frozenset[str] = frozenset()  # ids that an earlier, broken-off run has judged
     cache: Cache | None = None
     switches: Switches = DEFAULT_SWITCHES
+    scope: Scope = Scope()  # noqa: RUF009 (if it is set, it replaces each backend's own)
 
 
 class Examiner:
@@ -47,10 +50,16 @@ class Examiner:
         self._assignment = assignment
         with ExitStack() as stack:
             specs = [_with_kernel_store(spec, assignment.cache) for spec in assignment.backends.values()]
+            specs = [replace(spec, is_debugged=assignment.switches.debug) for spec in specs]
             self._backends = [
                 stack.enter_context(Backend(spec, timeout=assignment.timeout)) for spec in specs
             ]
-            self.backends = tuple(map(described, self._backends))
+            # A case that is named by its id is always asked.
+            self._scopes = [
+                Scope() if assignment.selection.ids else assignment.scope or one.info.scope
+                for one in self._backends
+            ]
+            self.backends = tuple(map(described, self._backends, self._scopes))
             self._judges = [
                 stack.enter_context(closing(CachedJudge(backend, assignment.switches)))
                 for backend in self._backends
@@ -71,11 +80,16 @@ class Examiner:
         for judge in self._judges:
             judge.diagnoser.forget()
         supply = CaseSource(task, given.seed, self._cache)
-        cases = supply.cases(given.selection, given.done)
+        cases = filter(
+            self._is_in_a_scope, supply.cases(given.selection, given.done, self._may_be_in_a_scope)
+        )
         upcoming = _next_few(cases)
         while few := upcoming:
             sound = [case for case in few if isinstance(case, PreparedCase)]
-            sent_cases = [SentCases(backend, sound) for backend in self._backends]
+            sent_cases = [
+                SentCases(backend, [case for case in sound if not case.outside(scope)])
+                for backend, scope in zip(self._backends, self._scopes, strict=True)
+            ]
             upcoming = _next_few(cases)  # while the workers run
             for case in few:
                 yield (rows := self._rows(case, sent_cases, supply))
@@ -83,6 +97,12 @@ class Examiner:
                     if reason := monitor.reason_to_stop(result):
                         raise BackendFailsEverything(reason)
         supply.write()
+
+    def _may_be_in_a_scope(self, entry: Entry) -> bool:
+        return not all(scope.first_unlisted(entry.ops, entry.dtypes) for scope in self._scopes)
+
+    def _is_in_a_scope(self, case: PreparedCase | UnbuiltCase) -> bool:
+        return isinstance(case, UnbuiltCase) or not all(map(case.outside, self._scopes))
 
     def _rows(
         self, case: PreparedCase | UnbuiltCase, sent_cases: list[SentCases], supply: CaseSource
@@ -92,13 +112,20 @@ class Examiner:
                 case.kept, [own_fault(case.kept, one.label, case.error) for one in self.backends], []
             )
         results, tensors = [], dict[str, TensorRow]()
-        for judge, sent in zip(self._judges, sent_cases, strict=True):
+        for judge, sent, scope, backend in zip(
+            self._judges, sent_cases, self._scopes, self.backends, strict=True
+        ):
+            if what := case.outside(scope):  # Another backend of the run has it in its scope.
+                results.append(
+                    Result(case.without_answer(), backend.label, Verdict.UNSUPPORTED, f"out of scope: {what}")
+                )
+                continue
             results.append(judge.result_for(case, sent.take(), supply.memory, tensors))
             if results[-1].verdict is Verdict.UNSTABLE:
                 sent.distrust()
         supply.keep(case)
         kept = max((result.case for result in results), key=lambda one: one.packed_expected is not None)
-        return CaseRows(kept, results, list(tensors.values()))
+        return CaseRows(kept, results, list(tensors.values()), case.row.cost)
 
 
 def _with_kernel_store(spec: BackendSpec, cache: Cache | None) -> BackendSpec:
@@ -118,7 +145,16 @@ def _next_few(cases: Iterator[PreparedCase | UnbuiltCase]) -> list[PreparedCase 
     return few
 
 
-def described(backend: Backend) -> RunBackend:
+def described(backend: Backend, scope: Scope | None = None) -> RunBackend:
     info = backend.info
     where = plain_platform(info.platform), dict(info.packages), info.cpu
-    return RunBackend(str(backend.spec), info.name, info.version, *where, info.float32, info.setup)
+    return RunBackend(
+        str(backend.spec),
+        info.name,
+        info.version,
+        *where,
+        info.float32,
+        info.setup,
+        info.display_name,
+        str(scope or ""),
+    )

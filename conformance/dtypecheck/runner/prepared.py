@@ -10,6 +10,7 @@ from dtypecheck_generators.answers import Answer
 from dtypecheck_generators.catalog import Row
 from dtypecheck_generators.lookup import build_row
 
+from ..backends.scope import Scope
 from ..backends.workers.batches import BatchItem
 from ..backends.workers.queries import Query, query_of
 from ..judging.asking.history import feeds_of
@@ -47,6 +48,12 @@ class PreparedCase:
     def built(self) -> Case:
         self.case = self.case or build_row(self.row, self.seed)
         return self.case
+
+    def outside(self, scope: Scope) -> str:
+        """Names what puts the case out of that scope, if anything does."""
+        if not scope:
+            return ""
+        return scope.first_unlisted(*self.row.entry[1:3]) or scope.first_outside(self.built())
 
     def without_answer(self) -> StoredCase:
         is_exact = bool(self.known_answer and self.known_answer.is_exact)

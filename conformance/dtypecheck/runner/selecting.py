@@ -8,7 +8,7 @@ from dtypecheck_generators import Selection
 from dtypecheck_generators.lookup import exists, no_such_case, selects_any
 from dtypecheck_reference.errors import InvalidInput
 
-from ..support.errors import UsageError
+from ..support.errors import EmptySelection
 
 _FILTERS = {
     "--exclude": "exclude",
@@ -34,9 +34,9 @@ def require_cases(selection: Selection) -> None:
         if getattr(whole, field) and selects_any(
             dataclasses.replace(whole, **{field: getattr(Selection(), field)})
         ):
-            raise UsageError(f"The selection matches no case; without {flag} it does.")
+            raise EmptySelection(f"The selection matches no case; without {flag} it does.")
     if whole.opset is None and selects_any(dataclasses.replace(whole, opset="all")):
-        raise UsageError("The selection matches no case; with --opset all it does.")
+        raise EmptySelection("The selection matches no case; with --opset all it does.")
     if whole.depth != "full" and selects_any(dataclasses.replace(whole, depth="full")):
-        raise UsageError("The selection matches no case; with --depth full it does.")
-    raise UsageError("The selection matches no case; 'dtypecheck list' shows what there is.")
+        raise EmptySelection("The selection matches no case; with --depth full it does.")
+    raise EmptySelection("The selection matches no case; 'dtypecheck list' shows what there is.")

@@ -17,6 +17,7 @@ from dtypecheck_generators.catalog import EDITION
 from dtypecheck_generators.lookup import group_costs
 
 from ..backends import Backend, BackendSpec
+from ..backends.scope import Scope
 from ..judging.health import trivial_model_failure
 from ..judging.results import Result, Tally
 from ..judging.verdicts import Verdict
@@ -49,6 +50,7 @@ def make_run(
     switches: Switches,
     progress: Callable[[int, float], None],
     on_result: Callable[[Result, RunMetadata], None] = lambda result, about: None,
+    scope: Scope | None = None,
 ) -> FinishedRun:
     if not backends:
         raise UsageError("A run needs at least one backend.")
@@ -61,7 +63,7 @@ def make_run(
             with open_run(destination.working if destination.is_begun else destination.path) as run:
                 earlier, done, tallies = run.about, frozenset(run.ids()), run.tallies()
         cache = open_cache() if switches.cache else None
-        assignment = RunRequest(specs, selection, seed, timeout, done, cache, switches)
+        assignment = RunRequest(specs, selection, seed, timeout, done, cache, switches, scope or Scope())
         costs = group_costs(selection)
         tasks, jobs = _tasks(list(costs), jobs)
         with (
@@ -75,13 +77,16 @@ def make_run(
                 return FinishedRun(output, was_finished=True)
             with closing(RunWriter(destination, earlier or about, resume=earlier is not None)) as writer:
                 cases, ended, shares = len(done), 0, _shares(tasks, costs)
+                spent, total = 0, sum(costs.values()) or 1
                 for batch in _noting_a_stop(judges.batches(tasks), writer):
                     writer.add(batch.rows)
                     for result in (result for rows in batch.rows for result in rows.results):
                         tallies[result.backend].add(result)
                         on_result(result, about)
                     cases, ended = cases + len(batch.rows), ended + batch.ends_task
-                    progress(cases, shares[ended])
+                    # Cases that are not asked cost nothing, and count once their task has ended.
+                    spent += sum(rows.cost for rows in batch.rows)
+                    progress(cases, max(shares[ended], spent / total))
                 writer.note(unusable=_unusable(assignment, tallies))
                 writer.finish()
             return FinishedRun(output)

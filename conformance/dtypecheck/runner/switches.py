@@ -8,6 +8,7 @@ class Switches(NamedTuple):
     cache: bool = True
     blame: bool = True
     interpret_all: bool = False  # The catalog's answers are not used.
+    debug: bool = False  # The backends' prints and their debugger reach the terminal.
 
 
 DEFAULT_SWITCHES = Switches()

@@ -30,10 +30,15 @@ class FindingExample(NamedTuple):
     backend: str
     seed: int
     before: tuple[str, ...] = ()
+    cases: tuple[str, ...] = ()  # These are all the cases of its finding.
 
     @staticmethod
     def of(result: Result, run: Run) -> FindingExample:
         return FindingExample(result.id, result.backend, run.about.seed, result.before)
+
+
+def example_of(finding: Finding, run: Run) -> FindingExample:
+    return FindingExample.of(finding.example, run)._replace(cases=tuple(one.id for one in finding.results))
 
 
 def is_finding_id(text: str) -> bool:
@@ -53,19 +58,21 @@ def finding_in(run: Run, wanted: str) -> Finding:
 
 def remember(findings: Iterable[Finding], run: Run) -> None:
     """Saves each finding's example, so that its id can be used though the run was not kept."""
-    examples = {finding.id: FindingExample.of(finding.example, run) for finding in findings}
+    examples = {finding.id: example_of(finding, run) for finding in findings}
     with suppress(UsageError), replacing(_last_findings()) as fresh:
         fresh.write_text(json.dumps({"folder": str(Path.cwd()), "examples": examples}), encoding="utf-8")
 
 
-def remembered(wanted: str) -> tuple[FindingExample, Path]:
+def remembered(wanted: str, option: str) -> tuple[FindingExample, Path]:
     """Returns a saved example, and its run's working folder, on which its backend may depend."""
     try:
         last = json.loads(_last_findings().read_bytes())
-        case_id, backend, seed, before = last["examples"][wanted]
-        return FindingExample(case_id, backend, seed, tuple(before)), Path(last["folder"])
+        case_id, backend, seed, before, cases = last["examples"][wanted]
+        return FindingExample(case_id, backend, seed, tuple(before), tuple(cases)), Path(last["folder"])
     except (OSError, ValueError, LookupError, TypeError):
-        raise UsageError(f"The last run had no finding {wanted}; give its run file with --run RUN.") from None
+        raise UsageError(
+            f"The last run had no finding {wanted}; give its run file with {option} RUN."
+        ) from None
 
 
 def _last_findings() -> Path:

@@ -22,6 +22,17 @@ class RunBackend:
     cpu: tuple[str, ...] = ()  # its features; of merged shards, those that all had
     float32: str = "float32"  # the type by whose bounds its float32 results were judged
     setup: str = ""  # how it computed, if its default and exact settings may differ in that
+    display_name: str = ""
+    scope: str = ""  # what it declares that it supports, in words; no other case was asked
+
+    @property
+    def title(self) -> str:
+        """Names it in a heading."""
+        return self.display_name or self.label
+
+    @property
+    def scope_note(self) -> str:
+        return f"its scope is {self.scope}. The rest is out of scope, and was not asked."
 
     @property
     def caveat(self) -> str:
@@ -30,9 +41,8 @@ class RunBackend:
 
     @property
     def origin(self) -> str:
-        return ", ".join(
-            filter(None, (f"{self.version} on {self.platform}".strip(), self.setup, self.caveat))
-        )
+        where = f"{self.version} on {self.platform}".removeprefix("unknown ").strip()
+        return ", ".join(filter(None, (where, self.setup, self.caveat)))
 
 
 @dataclass(frozen=True)
@@ -66,6 +76,7 @@ class RunMetadata:
         facts |= {"seed": self.seed, "platform": self.platform, **self.packages}
         facts |= {"blame": "on" if self.blame else "off"}
         facts |= {f"the selection's {key}": value for key, value in self.selection.items()}
+        facts |= {f"the scope of {one.label}": one.scope for one in self.backends}
         return facts | {one.label: one.origin for one in self.backends}
 
     def to_json(self) -> str:
@@ -84,6 +95,8 @@ class RunMetadata:
                 tuple(map(str, one.get("cpu", ()))),
                 str(one.get("float32", "float32")),
                 str(one.get("setup", "")),
+                str(one.get("display_name", "")),
+                str(one.get("scope", "")),
             )
             for one in found["backends"]
         )
@@ -114,3 +127,4 @@ class CaseRows(NamedTuple):
     case: StoredCase
     results: list[Result]  # one per backend, in the run's order
     tensors: list[TensorRow]
+    cost: int = 0  # This is the catalog's estimate of its work, for showing progress.

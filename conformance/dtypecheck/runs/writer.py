@@ -103,7 +103,7 @@ class RunWriter:
     def commit(self) -> None:
         waiting, self._waiting = self._waiting, []
         with self._writing(), self._connection as connection:
-            for case, results, tensors in waiting:
+            for case, results, tensors, _ in waiting:
                 row = connection.execute(
                     "INSERT INTO cases VALUES (NULL,?,?,?,?,?,?,?,?,?)", case_columns(case)
                 )

@@ -6,3 +6,7 @@ class UsageError(Exception):
 
     The message is one sentence, with a suggestion where there is one.
     """
+
+
+class EmptySelection(UsageError):
+    """No case meets all that was asked for."""

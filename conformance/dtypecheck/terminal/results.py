@@ -23,20 +23,21 @@ def finding_lines(
     noun: str = "case",
     width: int | None = WIDTH,
     log: bool = False,
+    backend: str = "",
 ) -> Iterator[str]:
     """Describes a finding. `more` has the facts that only the command knows, such as `next`."""
-    yield heading(finding, noun, whole=width is None)
+    yield heading(finding, noun, width is None, backend)
     own = {"cause": finding.cause, "only": ", ".join(finding.conditions)}
     if reduced := finding.diagnosis.example:
         own["model"] = reduced.nodes
     yield from (f"  {line}" for line in fact_lines(finding.reduced, more, width, log, own))
 
 
-def heading(finding: Finding, noun: str = "case", whole: bool = False) -> str:
+def heading(finding: Finding, noun: str = "case", whole: bool = False, backend: str = "") -> str:
     result = finding.reduced
     dtypes = f" ({listed(finding.dtypes, 99 if whole else 5)})" if finding.dtypes else ""
     count = f", {counted(finding.count, noun)}" if noun else ""
-    subject = ": ".join(filter(None, [result.backend, finding.title]))
+    subject = ": ".join(filter(None, [backend or result.backend, finding.title]))
     return (
         f"{coloured(result.verdict, result.verdict)}  {style(printable(subject + dtypes + count), bold=True)}"
     )

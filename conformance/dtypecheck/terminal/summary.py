@@ -30,6 +30,7 @@ def summary_lines(
 ) -> Iterator[str]:
     """Shows the findings with `verdicts` or, without any, those that fail the run and those not reviewed."""
     run = assessment.run
+    titles = {backend.label: backend.title for backend in run.backends}
 
     def section(findings: Sequence[Finding], note: str = "") -> Iterator[str]:
         ranked = _backends_in_turn(findings)
@@ -39,7 +40,11 @@ def summary_lines(
             name = f"{finding.id}, {finding.harm.words}" if by is Grouping.CAUSE else finding.harm.words
             more = {"finding": name, "baseline": note, "next": command}
             yield from finding_lines(
-                finding, more, width=None if everything else WIDTH, log=log or len(run) == 1
+                finding,
+                more,
+                width=None if everything else WIDTH,
+                log=log or len(run) == 1,
+                backend=titles[finding.example.backend],
             )
             if everything and len(findings) == 1 and finding.count > 1:
                 yield from case_lines(finding)
@@ -78,10 +83,15 @@ def _brief_lines(findings: Sequence[Finding], has_backend: bool) -> Iterator[str
 
 def _stale_lines(assessment: Assessment, most: int | None) -> Iterator[str]:
     for (backend, entry), ids in itertools.islice(assessment.stale.items(), most):
-        heading = f"{backend}: baseline entry {entry.number} no longer holds for {counted(len(ids), 'case')}"
+        results = filter(None, (assessment.run.result(case_id, backend) for case_id in ids))
+        now = " or ".join(dict.fromkeys(result.verdict for result in results))
+        fate = f"the verdict is now {now}" if now else "no such case fails"
+        cases = counted(len(ids), "case")
+        heading = f"{backend}: baseline entry {entry.number} no longer holds for {cases}; {fate}"
         yield f"{style('stale', fg='red')}  {style(printable(heading), bold=True)}"
         yield f"  reason   {printable(entry.reason, 150)}"
         yield f"  cases    {printable(listed(ids, 2 if most else len(ids)))}"
+        yield "  next     add --update-baseline to this command, which removes them from the file"
         yield ""
 
 
@@ -90,5 +100,7 @@ def _tally_lines(assessment: Assessment) -> Iterator[str]:
         tally = assessment.tallies[backend.label]
         about = printable(backend.origin)
         about += f", {tally.share} of elements constrained" if tally.share else ""
-        yield f"{style(printable(backend.label), bold=True)} ({about})"
+        yield f"{style(printable(backend.title), bold=True)} ({about})"
         yield f"  {tally_text(tally) or 'no cases'}"
+        if backend.scope:
+            yield f"  {printable(backend.scope_note)}"

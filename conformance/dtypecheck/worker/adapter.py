@@ -40,6 +40,8 @@ _PROGRAMMING_ERRORS = (AttributeError, ImportError, IndexError, KeyError, NameEr
 
 class Adapter:
     version = ""
+    display_name = ""  # for headings, in place of the text of `-b`
+    supports: Any = None  # a dict of its operators, dtypes, opsets and features; see docs/backends.md
     packages: tuple[str, ...] = ()  # distributions whose versions a run records
     has_optimizer = False  # one is on, and `load` can turn it off
     passes: tuple[str, ...] = ()  # the optimiser's passes that can be left out, in their order

@@ -198,6 +198,9 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     _keep_output_on_crash()
     send(GREETING)
     start, _ = read_frame(requests)
+    if "debugger_input" in start:
+        with contextlib.suppress(OSError):  # Another machine has no such descriptor.
+            sys.stdin = open(start["debugger_input"], encoding="utf-8")  # noqa: PTH123, SIM115
     try:
         adapter = adapter_class(start)(start["options"])
         shared = map_shared(start["memory"]) if "memory" in start else None
@@ -255,6 +258,8 @@ def _description(adapter: Adapter) -> Header:
         "float32": adapter.float32,
         "setup": adapter.setup,
         "accuracy": adapter.accuracy,
+        "display_name": adapter.display_name,
+        "supports": adapter.supports,
         "script": {"settings": adapter.settings(), "takes_bytes": adapter.takes_bytes},
         "maps": adapter.carries_maps,
         "files": adapter.loads_files,

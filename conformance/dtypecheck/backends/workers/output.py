@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from typing import Any
 
@@ -15,8 +16,8 @@ _PYTHON_CRASH_HEADINGS = ("Fatal Python error: ", "Windows fatal exception: ")
 class PrintedOutput:
     """Reads the stream in a thread of its own, since a worker that prints much would otherwise block."""
 
-    def __init__(self, stream: Any) -> None:
-        self._tail = b""
+    def __init__(self, stream: Any, is_shown: bool = False) -> None:
+        self._tail, self._is_shown = b"", is_shown
         self._is_whole = threading.Event()
         threading.Thread(target=self._drain, args=(stream,), daemon=True).start()
 
@@ -32,6 +33,9 @@ class PrintedOutput:
     def _drain(self, stream: Any) -> None:
         with stream:
             while chunk := stream.raw.read(2**16):
+                if self._is_shown:
+                    shown = chunk.replace(START_OF_OUTPUT, b"").replace(END_OF_OUTPUT, b"")
+                    print(shown.decode(errors="replace"), end="", file=sys.stderr, flush=True)
                 self._tail = (self._tail + chunk).rpartition(START_OF_OUTPUT)[2][-_KEPT_BYTES:]
                 if END_OF_OUTPUT in self._tail:
                     self._is_whole.set()

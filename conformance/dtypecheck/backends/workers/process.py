@@ -28,6 +28,7 @@ from ..exits import WINDOWS_CTRL_C, describe_exit
 from ..launch import Launch
 from ..outcomes import Outcome, Phase, Status
 from ..process_groups import ProcessGroup
+from .debugging import debugger_input
 from .forking import ForkedProcess, ForkServer
 from .output import PrintedOutput, final_message
 
@@ -85,12 +86,15 @@ class WorkerProcess:
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
         self._stop, self._closing = threading.Event(), threading.RLock()
-        self.output = PrintedOutput(self._process.stderr)
+        self.output = PrintedOutput(self._process.stderr, launch.is_debugged)
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
         self._watchdog.start()
 
     def _spawn(self, forks: ForkServer | None) -> subprocess.Popen[bytes] | ForkedProcess:
         options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        if self._launch.is_debugged:
+            keyboard = self._start["debugger_input"] = debugger_input()
+            options["pass_fds"] = [keyboard] if isinstance(keyboard, int) else []
         with contextlib.ExitStack() as stack:
             if self._launch.shares_memory:
                 with contextlib.suppress(OSError):  # the pipe can carry everything

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.interpreter.declarations import DECLARATIONS
 
 from ...worker.frames import Header
@@ -9,6 +10,7 @@ from ..launch import how_to_install
 from ..outcomes import RewriterInfo, Status
 from ..requests import BackendInfo
 from ..runtimes import COMMON_OPTIONS
+from ..scope import Scope, as_declarations
 from ..spec import BackendSpec
 from .process import WorkerLost
 
@@ -49,7 +51,18 @@ def info_from(reply: Header, spec: BackendSpec) -> BackendInfo:
         is_narrow_by_default=spec.has_defaults
         and float32 != "float32"
         and "float32" not in dict(spec.options),
+        display_name=str(reply.get("display_name") or ""),
+        scope=_scope(reply.get("supports") or {}),
     )
+
+
+def _scope(table: object) -> Scope:
+    if not isinstance(table, dict):
+        raise WorkerLost(Status.CRASHED, "its `supports` is no dict")
+    try:
+        return Scope.of(as_declarations(table))
+    except InvalidInput as error:
+        raise WorkerLost(Status.CRASHED, f"in its `supports`: {error}") from None
 
 
 def _setup(words: str, spec: BackendSpec) -> str:

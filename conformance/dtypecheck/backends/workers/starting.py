@@ -8,6 +8,7 @@ import time
 import weakref
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from ...worker.frames import Header
@@ -71,7 +72,8 @@ class WorkerStarter:
 
     @cached_property
     def _launch(self) -> Launch:
-        return launch_for(self._spec)
+        launch = launch_for(self._spec)
+        return replace(launch, shares_memory=False, is_debugged=True) if self._spec.is_debugged else launch
 
     def take(self, timeout: float) -> StartingWorker:
         """Returns a fresh worker, which the caller has to close."""

@@ -21,6 +21,7 @@ from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.graphs.protos import forget_extents
 from dtypecheck_reference.interpreter import evaluate
+from dtypecheck_reference.signatures import vendor_operators
 from dtypecheck_reference.tensors import Value
 
 from ...support.nested import flattened
@@ -57,7 +58,8 @@ def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reas
     for plainest in _repaired_cases(case):
         if not plainest.reason:
             break
-    if plainest.reason in _STRUCTURAL:  # No inputs close it.
+    # No inputs close it. But a vendor documents its valid calls, even where it leaves their results open.
+    if plainest.reason in _STRUCTURAL and set(case.ops).isdisjoint(vendor_operators()):
         return plainest.reason
     repaired = [plainest]
     # Then no defined value has to be kept in, and the least change may keep the cause.

@@ -26,7 +26,7 @@ def write_junit(assessment: ModelAssessment, file: TextIO) -> None:
             label,
             {"version": backend.version, "platform": backend.platform, "seed": run.seed},
             (
-                JunitTest(run.model.name, one.name, ruling, one.verdict, one.account)
+                JunitTest(run.subject, one.name, ruling, one.verdict, one.account)
                 for one, ruling in rulings(assessment, label)
             ),
         )
@@ -38,7 +38,7 @@ def write_junit(assessment: ModelAssessment, file: TextIO) -> None:
 def write_markdown(assessment: ModelAssessment, lines: Sequence[str], file: TextIO) -> None:
     """`lines` are those that the terminal shows."""
     run, ending = assessment.run, assessment.conclusion
-    text = [f"## dtypecheck {run.command} {markdown(run.model.name)}: {ending.word}", ""]
+    text = [f"## dtypecheck {markdown(run.subject.replace('/', ' '))}: {ending.word}", ""]
     text += [f"{markdown(ending.summary, _LONGEST_LINE)}.", ""]
     failures = [
         (one.backend, one.name, ruling.message)

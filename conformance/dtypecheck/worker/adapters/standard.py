@@ -5,11 +5,12 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import inspect
+import json
 import operator
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Iterable
 
 import onnx
 
@@ -65,6 +66,10 @@ class RuntimeAdapter(Adapter):
         self.version = str(getattr(module, "__version__", None) or getattr(top, "__version__", ""))
         self.packages = (package, "onnx", "ml_dtypes")
         self.float32 = str(getattr(backend, "computes_float32_in", self.float32))
+        self.display_name = str(getattr(backend, "display_name", ""))
+        # A set of names, or a dict's keys, becomes a list.
+        if isinstance(supports := getattr(backend, "supports", None), dict):
+            self.supports = json.loads(json.dumps(supports, default=_as_json))
         if "llvmlite" in sys.modules:
             self.packages += ("llvmlite",)
         if self.rewriter:
@@ -107,6 +112,12 @@ class RuntimeAdapter(Adapter):
 
     def is_own_fault(self, error: BaseException) -> bool:
         return False  # whatever trips this adapter came from the module
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, range):
+        return [min(value), max(value)]
+    return list(value) if isinstance(value, Iterable) else getattr(value, "__name__", str(value))
 
 
 def _registered(group: str, name: str) -> tuple[str, str] | None:
