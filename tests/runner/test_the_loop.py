@@ -142,15 +142,15 @@ def test_the_test_that_repro_writes_passes_once_the_fault_is_fixed(cli):
 
 
 def test_fuzz_fails_only_on_a_finding_that_its_baseline_lacks(cli):
-    def fuzzed(wrong, seed, *flags):
+    def fuzzed(seed, *flags, **fault):
         drawn = ["--op", "Abs,Neg", "--dtype", "float32", "--count", "12", "--shrink", "0", "--seed", seed]
-        return cli("fuzz", *backend(action=wrong), *drawn, "--baseline", "known.toml", *flags)
+        return cli("fuzz", *backend(**fault), *drawn, "--baseline", "known.toml", *flags)
 
-    broken = 'assert all(node.op_type != "{}" for node in model.graph.node), "{}"'
-    assert fuzzed(broken.format("Abs", "no size"), 0, "--update-baseline").status == 0
-    assert "0 new failures, 1 known" in fuzzed(broken.format("Abs", "no size"), 1).out
-    assert fuzzed("pass", 1).status == 0
-    assert fuzzed(broken.format("Neg", "no sign"), 1).status == 1
+    raising = 'assert all(node.op_type != "Abs" for node in model.graph.node)'
+    assert fuzzed(0, "--update-baseline", action=raising).status == 0
+    assert "0 new failures, 1 known" in fuzzed(1, action=raising).out
+    assert fuzzed(1).status == 0
+    assert fuzzed(1, action=raising, wrong='"Neg": "Identity"').status == 1
 
 
 def test_a_stale_entry_says_what_happened_and_what_to_type(cli):
