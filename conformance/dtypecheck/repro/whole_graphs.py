@@ -7,7 +7,7 @@ experiment only runs a piece on the backend. The last piece is then judged as `c
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -41,11 +41,10 @@ def shrunk_graph(part: JudgedPart, backend: Backend, budget: Budget) -> JudgedPa
     """Returns the failure of a small piece, or the part itself if no piece has its fault."""
     whole = Piece(inline_local_functions(part.case.model), part.case.feeds)
     with ModelEvaluator(whole.model, [backend]) as evaluator:
-        shrinker = _Shrinker(part, whole, backend, evaluator, budget)
-        piece = shrinker.shrunk()
-        if piece is whole:
-            return part
-        backend.restart()  # An experiment may have left damage that would pass for the fault.
+        stages = {id(piece): piece for piece in _Shrinker(part, whole, backend, evaluator, budget).stages()}
+    backend.restart()  # An experiment may have left damage that would pass for the fault.
+    # The spec may excuse the failure of a late stage, whose values are no longer the model's.
+    for piece in (piece for piece in reversed(stages.values()) if piece is not whole):
         for form in (pieces.with_short_names(piece), piece):
             if judged := _failure_of(form, backend):
                 return replace(judged, nodes=tuple(map(node_name, piece.model.graph.node)))
@@ -75,17 +74,20 @@ class _Shrinker:
         drift = min(facts.drift.relative, 1.0) if facts and facts.drift else 0.0
         self._least_drift = math.sqrt(drift * (facts.spread or 0.0)) if facts else 0.0
 
-    def shrunk(self) -> Piece:
+    def stages(self) -> Iterator[Piece]:
+        """Yields the best piece after each kind of edit."""
         self._keep_first(pieces.with_a_branch_inlined(self._best))
         self._cut_nodes()
         start = self._best
         declared = [info.name for info in start.model.graph.value_info]
         self._fewest(declared, lambda names: self._keep(pieces.with_only_declared(start, set(names))))
+        yield self._best
         while self._keep_first(pieces.with_shorter_axes(self._best)):
             pass
+        yield self._best
         for name in self._best.tensors if self._symptom else ():
             self._keep_first([pieces.with_ones(self._best, name)])
-        return self._best
+        yield self._best
 
     def _cut_nodes(self) -> None:
         fed_model = _fed(self._best, self._evaluator)

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.errors import InvalidInput, ModelError, TooLarge, Unsupported
 from dtypecheck_reference.interpreter.declarations import accuracies_for
@@ -109,7 +111,8 @@ class Evaluations:
             def alter(index: int, _: object, outputs: dict[str, Value]) -> Mapping[str, Value]:
                 if indexed.is_judged(index):
                     return outputs
-                results = noise.on_results(None, list(map(certain, outputs.values())))
+                with np.errstate(all="ignore"):
+                    results = noise.on_results(None, list(map(certain, outputs.values())))
                 return dict(zip(outputs, map(conventional, results), strict=True))
 
             with disturbed_by(noise), declared(accuracies):
