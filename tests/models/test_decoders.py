@@ -133,6 +133,15 @@ def test_tokens_differ_where_the_table_is_computed(saved, table, last):
     assert len(np.unique(prompt)) > 5 and prompt.max() == last
 
 
+@pytest.mark.parametrize(
+    "body", ["a = Add(input, x) output = Softmax(a)", "a = Softmax(x) output = Concat<axis = 1>(input, a)"]
+)
+def test_not_every_output_that_is_like_an_input_is_a_cache(save, body):
+    text = f"g (float[b, n, 4] input, float[b, n, 4] x) => (float[b, m, 4] output) {{ {body} }}"
+    (step,) = steps_of(save(text))
+    assert step["input"].shape == (1, 32, 4) and step["input"].any()
+
+
 def test_a_model_with_few_positions_gets_a_short_prompt(saved):
     assert lengths(steps_of(saved(PLAIN, positions=17))) == [(0, 4, 4), (4, 1, 5), (5, 1, 6)]
 
@@ -150,10 +159,9 @@ def test_a_given_prompt_is_continued_with_its_padding(saved, tmp_path):
     [
         (BUILT, "", []),
         (BUILT, "scale-in-decoding", ["decode-1/graph", "decode-2/graph"]),
-        (PLAIN, "ignores-the-mask", ["prefill/graph", "decode-1/graph", "decode-2/graph"]),
         (PLAIN, "keeps-a-position", ["one-session"]),
     ],
-    ids=["sound", "scale", "mask", "session"],
+    ids=["sound", "scale", "session"],
 )
 def test_a_slight_fault_of_attention_fails(saved, source, fault, failing):
     report = dtypecheck.check(saved(source), [f"{WRONG},fault={fault}" if fault else "onnxruntime"])

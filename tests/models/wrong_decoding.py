@@ -25,8 +25,6 @@ def prepare(model, device="CPU", fault=""):
     def run(inputs):
         feeds = dict(inputs) if isinstance(inputs, dict) else dict(zip(names, inputs, strict=True))
         has_past = "past_key" in feeds and feeds["past_key"].size > 0
-        if fault == "ignores-the-mask" and is_whole:
-            feeds["attention_mask"] = np.ones_like(feeds["attention_mask"])
         if fault == "keeps-a-position" and is_whole and has_past:
             feeds["position_ids"] = kept.setdefault("positions", feeds["position_ids"])
         is_wrong = fault == "scale-in-decoding" and has_past

@@ -54,7 +54,7 @@ def with_fitting_sizes(
     ones gave.
     """
     search = _SizeSearch(IndexedGraph(graph, data.inputs), evaluator, seed, tick)
-    if data.generated and (decoder := decoder_of(graph)) and (first := _first_step(search, data, decoder)):
+    if (decoder := decoder_of(graph)) and (first := _first_step(search, data, decoder)):
         return first
     if not data.free:
         return data

@@ -23,6 +23,7 @@ _PASTS = {
     "com.microsoft.QAttention": (8,),
     "com.microsoft.SparseAttention": (3, 4),
 }
+_CACHE = re.compile("past|cache|kv|key|value", re.IGNORECASE)
 _OLD_WORDS = {"past", "prev", "old", "in", "input"}
 _NEW_WORDS = {"present", "next", "new", "updated", "out", "output"}
 
@@ -118,7 +119,7 @@ def caches_of(graph: Graph, flow: InputFlow) -> list[Cache]:
 
 
 def _named_pairs(pasts: Iterable[Port], presents: Iterable[Port]) -> Iterator[tuple[Port, Port]]:
-    by_stem = {_stem(port.name, _OLD_WORDS): port for port in pasts}
+    by_stem = {_stem(port.name, _OLD_WORDS): port for port in pasts if _CACHE.search(port.name)}
     for present in presents:
         past = by_stem.pop(_stem(present.name, _NEW_WORDS), None)
         if past and _may_follow(past, present):

@@ -91,12 +91,14 @@ class Step:
 
 
 def decoder_of(graph: Graph) -> Decoder | None:
-    """Returns None unless the graph has attention and updates a cache."""
+    """Returns None unless the graph has attention, updates a cache, and puts out something else too."""
     if not any(node.op == "Softmax" or "Attention" in node.op for node in graph.walk()):
         return None
     flow = InputFlow(graph)
     caches = caches_of(graph, flow)
-    return _DecoderReader(graph, flow, caches).decoder() if any(x.is_updated for x in caches) else None
+    if len(caches) == len(graph.outputs) or not any(cache.is_updated for cache in caches):
+        return None
+    return _DecoderReader(graph, flow, caches).decoder()
 
 
 class _DecoderReader:
