@@ -56,8 +56,8 @@ def main():
     arguments, options = parser.parse_known_args()
     logging.disable(logging.WARNING)  # of onnxruntime's tools
     print(f"{'model':<18} {'command':<8} {'wall':>7} {'CPU':>7} {'memory':>8} {'judge':>8}  last line")
-    with tempfile.TemporaryDirectory() as folder:
-        for name in arguments.model or MODELS:
+    for name in arguments.model or MODELS:
+        with tempfile.TemporaryDirectory() as folder:  # One of the models takes 5 GB.
             path = path_of(name, folder)
             for command in arguments.command or ("check", "inspect"):
                 words = [sys.executable, "-m", "dtypecheck", command, path, *options]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from onnx import ModelProto
@@ -32,7 +32,7 @@ class WeightDelivery:
 
     def __init__(self) -> None:
         self._folders: list[tempfile.TemporaryDirectory[str]] = []
-        self._written: Sequence[object] | None = None  # The last folder's data file has these contents.
+        self._written: DataFile | None = None  # It is in the last folder.
 
     def answer(self, request: Request, driver: Driver) -> Outcome:
         try:
@@ -71,9 +71,9 @@ class WeightDelivery:
         self._folders, self._written = [one for one in self._folders if Path(one.name).exists()], None
 
     def _saved(self, model: ModelProto, content: bytes) -> SavedModel:
-        """Writes the model, and its weights unless they are those of the last one."""
-        data = DataFile(model, _DATA)
-        if data.contents != self._written:
+        """Writes the model, and its weights unless they are among those that were written last."""
+        if (located := self._written and self._written.model_for(model)) is None:
+            data = DataFile(model, _DATA)
             self.close()
             if shutil.disk_usage(tempfile.gettempdir()).free < data.size + _SPARE_DISK:
                 raise OSError(f"it has no room for {data.size / 1e9:.1f} GB")
@@ -82,6 +82,6 @@ class WeightDelivery:
             )
             with Path(self._folders[-1].name, _DATA).open("wb") as file:
                 data.write(file)
-            self._written = data.contents
-        (path := Path(self._folders[-1].name, "model.onnx")).write_bytes(data.model.SerializeToString())
+            self._written, located = data, data.model
+        (path := Path(self._folders[-1].name, "model.onnx")).write_bytes(located.SerializeToString())
         return SavedModel(content, path, (_DATA,))

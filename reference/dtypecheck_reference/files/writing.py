@@ -49,8 +49,8 @@ class DataFile:
     """
 
     def __init__(self, model: ModelProto, location: str, *, also_inside: bool = False) -> None:
-        self.model = deepcopy(model)
-        self.contents: list[tuple[int, Reference | TensorProto]] = []  # Each starts at this offset.
+        self.model, self._location = deepcopy(model), location
+        self._contents: list[tuple[int, Reference | TensorProto]] = []  # Each starts at this offset.
         end = 0
         for old, new in zip(tensor_protos(model), tensor_protos(self.model), strict=True):
             reference = reference_in(old)
@@ -58,16 +58,27 @@ class DataFile:
             if reference or (also_inside and size > SMALL_TENSOR):
                 start = end + -end % (_ALIGNMENT if size >= _WORTH_ALIGNING else _LEAST_ALIGNMENT)
                 set_location(new, location, start, size)
-                self.contents.append((start, reference or old))
+                self._contents.append((start, reference or old))
                 end = start + size
         self.size = end
+
+    def model_for(self, other: ModelProto) -> ModelProto | None:
+        """Returns a copy of another model that finds its weights in this file, if they are all there."""
+        starts = {content: start for start, content in self._contents if isinstance(content, Reference)}
+        other = deepcopy(other)
+        for tensor in tensor_protos(other):
+            if reference := reference_in(tensor):
+                if reference not in starts:
+                    return None
+                set_location(tensor, self._location, starts[reference], reference.size)
+        return other
 
     def write(self, file: IO[bytes]) -> None:
         file.writelines(self._parts())
 
     def _parts(self) -> Iterator[bytes]:
         end = 0
-        for start, content in self.contents:
+        for start, content in self._contents:
             yield bytes(start - end)
             end = start
             for part in content.parts() if isinstance(content, Reference) else [content.raw_data]:
