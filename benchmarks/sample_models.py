@@ -27,7 +27,6 @@ LAYER = """
 TEN_MILLION = """g (float[1] x) => (float y) <int64[1] s = {10000000}>
     { a = ConstantOfShape(s) b = Add(a, x) y = ReduceSum<keepdims = 0>(b) }"""
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
 
 
@@ -185,14 +184,6 @@ def smollm2(precision, provider, path):
     )
 
 
-def smollm2(precision, provider, path):
-    """Needs onnxruntime-genai, torch and transformers. Its builder makes float16 only for a GPU."""
-    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", SMOLLM2]
-    places = ["-o", path.parent, "-c", path.with_name("cache")]
-    options = ["-p", precision, "-e", provider, "--extra_options", "hf_token=false", f"filename={path.name}"]
-    subprocess.run([*builder, *places, *options], check=True, capture_output=True)
-
-
 MODELS = {
     "kokoro": partial(downloaded, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx"),
     "piper": partial(
@@ -213,9 +204,6 @@ MODELS = {
     "ten-million": partial(parsed, TEN_MILLION),
     "attention-1": partial(parsed, attention(1)),
     "attention-12": partial(parsed, attention(12)),
-    "smollm2-float32": partial(smollm2, "fp32", "cpu"),
-    "smollm2-float16": partial(smollm2, "fp16", "cuda"),
-    "smollm2-int4": partial(smollm2, "int4", "cpu"),
     "smollm2-float32": partial(smollm2, "fp32", "cpu"),
     "smollm2-float16": partial(smollm2, "fp16", "cuda"),
     "smollm2-int4": partial(smollm2, "int4", "cpu"),

@@ -72,7 +72,8 @@ class WeightDelivery:
 
     def _saved(self, model: ModelProto, content: bytes) -> SavedModel:
         """Writes the model, and its weights unless they are among those that were written last."""
-        if (located := self._written and self._written.model_for(model)) is None:
+        located = self._written.model_for(model) if self._written else None
+        if located is None:
             data = DataFile(model, _DATA)
             self.close()
             if shutil.disk_usage(tempfile.gettempdir()).free < data.size + _SPARE_DISK:
