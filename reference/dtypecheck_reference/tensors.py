@@ -94,7 +94,7 @@ def _mapped(reference: Reference) -> Array:
     dtype, shape = dtype_coded(reference.data_type), reference.dims
     check_rank(len(shape))
     _check_length(reference.size, dtype, shape)
-    if dtype.bits < 8 or dtype is BOOL or reference.is_widened:
+    if dtype.bits < 8 or dtype is BOOL or reference.earlier_types:
         memory, offset = spilled(_decoded_parts(reference, dtype)), 0
     else:
         memory, offset = mapped_file(reference.stored.path, reference.key), reference.stored.offset

@@ -10,7 +10,7 @@ import onnx
 import onnxruntime
 import psutil
 import pytest
-from onnx.numpy_helper import from_array
+from onnx.numpy_helper import from_array, to_array
 
 import dtypecheck
 from dtypecheck.backends import Backend, weights
@@ -22,6 +22,7 @@ from dtypecheck.models.evaluating import tables
 from dtypecheck.models.evaluating.indexed_graph import IndexedGraph
 from dtypecheck.models.loading import saving
 from dtypecheck.models.loading.reading import read_model
+from dtypecheck.models.mending import float16_conversion
 from dtypecheck.models.spread.float32 import all_in_float32
 from dtypecheck.repro.writing import repro
 from dtypecheck_reference import interpreter, jit
@@ -242,6 +243,16 @@ def test_mend_keeps_the_data_of_a_model_that_was_renamed(saved, tmp_path, is_inp
     np.testing.assert_allclose(on_onnxruntime(tmp_path / "model.onnx"), expected(), atol=1e-6)
 
 
+def test_mend_converts_weights_to_float16_on_their_way_to_the_new_file(saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "MAX_MESSAGE_BYTES", 2**15)
+    monkeypatch.setattr(float16_conversion, "to_proto", None)
+    assert main(["mend", str(saved()), "--float16", "-o", str(target := tmp_path / "half.onnx")]) == 0
+    stored = {array.shape: array for array in map(to_array, onnx.load(target).graph.initializer)}
+    for weights_before in WEIGHTS.values():
+        assert stored[weights_before.shape].tobytes() == weights_before.astype(np.float16).tobytes()
+    np.testing.assert_allclose(on_onnxruntime(target), expected(), atol=2e-3)
+
+
 def test_mend_leaves_one_file_as_one_while_it_fits(saved, tmp_path, monkeypatch):
     path = saved(location=None)
     assert dtypecheck.mend(path, tmp_path / "one.onnx").external_data is None
@@ -254,7 +265,7 @@ def test_a_write_that_fails_leaves_the_earlier_files(saved, tmp_path):
     model, target = read_model(path := saved()).model, tmp_path / "out" / "mended.onnx"
     model.graph.initializer.append(from_array(np.ones(2**12, np.float32), "new"))
     saving.save_model(model, target, [], was_split=True)
-    assert onnx.numpy_helper.to_array(onnx.load(target).graph.initializer[2]).sum() == 2**12
+    assert to_array(onnx.load(target).graph.initializer[2]).sum() == 2**12
     before = {file: file.read_bytes() for file in target.parent.iterdir()}
     path.with_name("weights.bin").write_bytes(b"short")
     with pytest.raises(InvalidModel, match="cut short"):

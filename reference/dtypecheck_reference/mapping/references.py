@@ -7,6 +7,7 @@ that has not been vetted. A key starts with `#`, which tells ONNX's checker not 
 from __future__ import annotations
 
 import hashlib
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,14 +17,14 @@ from weakref import WeakValueDictionary
 import numpy as np
 from onnx import TensorProto
 
-from ..dtypes import Array
+from ..dtypes import Array, DType, dtype_coded
 from ..errors import InvalidModel
 
 # Weights of up to this many bytes in all are held inside a model, and travel with it.
 MOST_INSIDE = 2**25
 KEY_PREFIX = "#dtypecheck-"
 _PART = 3 * 2**20  # This many bytes hold whole elements of every type.
-_WIDENED = "widened"
+_EARLIER_TYPES = "earlier_types"
 
 _FILES: dict[str, Path] = {}
 
@@ -37,25 +38,37 @@ class ByteRange(NamedTuple):
 class Reference(NamedTuple):
     key: str
     stored: ByteRange
-    is_widened: bool  # The file holds float16, and the tensor float32.
+    # If it has been converted, these are the float types that it had before, the file's first.
+    earlier_types: tuple[int, ...]
     data_type: int
     dims: tuple[int, ...]
 
     @property
     def size(self) -> int:
         """Gives the length of its `raw_data`."""
-        return self.stored.length * (2 if self.is_widened else 1)
+        if not self.earlier_types:
+            return self.stored.length
+        return (
+            self.stored.length * dtype_coded(self.data_type).bits // dtype_coded(self.earlier_types[0]).bits
+        )
+
+    def converted(self, dtype: DType) -> Reference:
+        """Returns the same floats in another float type. They are rounded whenever they are read."""
+        return self._replace(earlier_types=(*self.earlier_types, self.data_type), data_type=dtype.code)
 
     def parts(self) -> Iterator[bytes]:
         """Yields its `raw_data`, a few megabytes at a time."""
         for part in read_parts(self.stored):
-            yield np.frombuffer(part, np.float16).astype(np.float32).tobytes() if self.is_widened else part
+            for old, new in itertools.pairwise(map(dtype_coded, (*self.earlier_types, self.data_type))):
+                with np.errstate(all="ignore"):
+                    part = np.frombuffer(part, old.numpy).astype(new.numpy).tobytes()
+            yield part
 
     def proto(self, name: str) -> TensorProto:
         tensor = TensorProto(name=name, data_type=self.data_type, dims=self.dims)
         set_location(tensor, self.key, self.stored.offset, self.stored.length)
-        if self.is_widened:
-            tensor.external_data.add(key=_WIDENED, value="1")
+        if self.earlier_types:
+            tensor.external_data.add(key=_EARLIER_TYPES, value=" ".join(map(str, self.earlier_types)))
         return tensor
 
 
@@ -79,7 +92,8 @@ def reference_in(tensor: TensorProto) -> Reference | None:
     if (key := entries.get("location", "")) not in _FILES:
         return None
     stored = ByteRange(_FILES[key], int(entries["offset"]), int(entries["length"]))
-    return Reference(key, stored, _WIDENED in entries, tensor.data_type, tuple(tensor.dims))
+    earlier_types = tuple(map(int, entries.get(_EARLIER_TYPES, "").split()))
+    return Reference(key, stored, earlier_types, tensor.data_type, tuple(tensor.dims))
 
 
 def reference_to(array: Array) -> Reference | None:

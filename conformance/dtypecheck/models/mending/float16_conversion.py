@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import deepcopy
 
 import numpy as np
-from onnx import ModelProto, NodeProto, helper
+from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, Array, DType
 from dtypecheck_reference.graphs.editing import FIRST_IR_WITH_CONSTANTS, GraphEditor
@@ -13,11 +13,13 @@ from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.names import rename_in_node
 from dtypecheck_reference.graphs.protos import find_attribute, node_name, remove_attribute
 from dtypecheck_reference.interpreter.traits import Trait, has_trait, sizing_inputs
+from dtypecheck_reference.mapping.maps import parts_of
+from dtypecheck_reference.mapping.references import reference_to
 from dtypecheck_reference.signatures import Parameter, ValueType
 from dtypecheck_reference.tensors import to_proto
 
 from ..comparing.sides import Side
-from ..comparing.storage import held_as
+from ..comparing.storage import LOWEST_UNMASKED, held_as
 from ..structure.foreign import ForeignNode
 
 
@@ -93,7 +95,7 @@ class _Converter:
             tensor = self._side.tensor(name)
             if name in self._side.indexed.constants and name not in self._has_default and tensor is not None:
                 fresh = self.editor.name(f"{name}_float16")
-                part.graph.initializer.append(to_proto(_constant(tensor), fresh))
+                part.graph.initializer.append(_initializer(tensor, fresh))
                 self._forms[name, dtype] = fresh
             else:
                 self._forms[name, dtype] = part.add_cast(name, dtype)
@@ -115,6 +117,14 @@ def _narrow_attributes(node: Node, proto: NodeProto) -> None:
         value = _constant(node.attributes.get("value", np.zeros(1, np.float32)))
         remove_attribute(proto, "value")
         proto.attribute.append(helper.make_attribute("value", to_proto(value)))
+
+
+def _initializer(tensor: Array, name: str) -> TensorProto:
+    """Mapped weights stay in their file, unless they hold a mask that has to be kept finite."""
+    reference = reference_to(tensor)
+    if reference and all(tensor[part].min() > LOWEST_UNMASKED for part in parts_of(tensor)):
+        return reference.converted(FLOAT16).proto(name)
+    return to_proto(_constant(tensor), name)
 
 
 def _constant(tensor: Array) -> Array:

@@ -32,7 +32,7 @@ def with_float32(value: Any) -> Any:
 def _retype(message: Message) -> None:
     if isinstance(message, TensorProto):
         if message.data_type == FLOAT16.code and (reference := reference_in(message)):
-            message.CopyFrom(reference._replace(is_widened=True, data_type=FLOAT32.code).proto(message.name))
+            message.CopyFrom(reference.converted(FLOAT32).proto(message.name))
         elif message.data_type == FLOAT16.code:
             message.CopyFrom(to_proto(from_proto(message).astype(np.float32), message.name))
         return
