@@ -59,6 +59,7 @@ def prepare(model, device="CPU"):
 @pytest.fixture(autouse=True)
 def low_threshold(monkeypatch):
     monkeypatch.setattr(references, "MOST_INSIDE", 2**15)
+    monkeypatch.setattr(maps, "_MOST_READ", 1)
 
 
 @pytest.fixture
@@ -163,8 +164,7 @@ def test_a_table_past_every_limit_is_used_without_being_read(save):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the resident size of one map")
-def test_pages_that_have_been_read_are_given_back(saved, monkeypatch):
-    monkeypatch.setattr(maps, "_MOST_READ", 1)
+def test_pages_that_have_been_read_are_given_back(saved):
     path = saved()
     prepared = interpreter.prepare(read_model(path).model)
     prepared.run([IDS])
@@ -246,7 +246,8 @@ def test_mend_keeps_the_data_of_a_model_that_was_renamed(saved, tmp_path, is_inp
 def test_mend_converts_weights_to_float16_on_their_way_to_the_new_file(saved, tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "MAX_MESSAGE_BYTES", 2**15)
     monkeypatch.setattr(float16_conversion, "to_proto", None)
-    assert main(["mend", str(saved()), "--float16", "-o", str(target := tmp_path / "half.onnx")]) == 0
+    target = tmp_path / "half.onnx"
+    assert main(["mend", str(saved()), "--float16", "-o", str(target)]) == 0
     stored = {array.shape: array for array in map(to_array, onnx.load(target).graph.initializer)}
     for weights_before in WEIGHTS.values():
         assert stored[weights_before.shape].tobytes() == weights_before.astype(np.float16).tobytes()

@@ -19,7 +19,8 @@ from dtypecheck_reference.signatures import Parameter, ValueType
 from dtypecheck_reference.tensors import to_proto
 
 from ..comparing.sides import Side
-from ..comparing.storage import LOWEST_UNMASKED, held_as
+from ..comparing.storage import held_as
+from ..spread.drift import LOWEST_UNMASKED
 from ..structure.foreign import ForeignNode
 
 
