@@ -21,7 +21,7 @@ def test_each_depth_holds_the_one_before(opset):
     smoke, standard, full = (
         ids(depth, ops=("Softmax",), opset=opset) for depth in ("smoke", "standard", "full")
     )
-    assert set() < smoke < standard <= full
+    assert set() < smoke < standard < full
 
 
 def test_smoke_meets_every_operator_with_each_type_and_each_pattern():

@@ -19,10 +19,14 @@ def ops_of(model):
 
 @pytest.mark.parametrize("group", sorted(GROUPS))
 def test_every_rewrite_is_drawn_and_valid(group):
-    for name, pattern in GROUPS[group]().items():
-        if pattern.is_lean:
-            plan = next(graphs.plans(group, f"{pattern.dtypes[0]},{name}"))
-            onnx.checker.check_model(plan.build(1, Notes()).model, full_check=True)
+    """It takes every lean pattern, and the first of the others, which have many cases each in the catalog."""
+    patterns = GROUPS[group]()
+    names = [name for n, (name, pattern) in enumerate(patterns.items()) if pattern.is_lean or n < 3]
+    assert names
+    for name in names:
+        dtypes = (*patterns[name].dtypes, *patterns[name].rare_dtypes)
+        plan = next(plan for dtype in dtypes for plan in graphs.plans(group, f"{dtype},{name}"))
+        onnx.checker.check_model(plan.build(1, Notes()).model, full_check=True)
 
 
 @pytest.mark.parametrize(

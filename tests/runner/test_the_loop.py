@@ -74,6 +74,7 @@ def test_the_settings_give_a_scope(cli):
             "functions",
         ),
         ("maps=no", "ai.onnx.ml.CastMap-1/T1=map.int64.float32,T2=float32/ordinary", "maps"),
+        ("ops=Abs", "Abs-13/T=float32/constants", "Constant"),
         ("opsets=13-15", "Identity-16/V=float32/ordinary", "opset 16"),
         ("opsets=14-21", "Relu-13/T=float32/ordinary", "Relu-13"),
         ("opsets=14-21", "Softplus-1/T=float32/ordinary", ""),

@@ -77,10 +77,10 @@ class Scope:
     def first_outside(self, case: Case) -> str:
         """Names what puts the case out of scope, if anything does."""
         unlisted = self.first_unlisted(case.ops, case.dtypes)
-        return unlisted or (self._first_lacking(case.model) if self.opsets or self.lacks else "")
+        return unlisted or (self._first_lacking(case.model) if self else "")
 
     def _first_lacking(self, model: ModelProto) -> str:
-        """Names a feature or opset of the model that is out of scope."""
+        """Names an operator, feature or opset of the model that is out of scope."""
         if Feature.FUNCTIONS in self.lacks and model.functions:
             return Feature.FUNCTIONS
         if self.opsets and default_opset(model) > self.opsets[1]:
@@ -88,7 +88,9 @@ class Scope:
         with suppress(ModelError, Unsupported):  # An invalid case may not load.
             graph = load_model(model)
             outdated = (str(node.signature) for node in graph.walk() if self._is_outdated(node))
-            return next(iter([*sorted(self.lacks & _features(graph)), *outdated]), "")
+            # A case does not list the nodes that only deliver its operands.
+            unlisted = self.first_unlisted((node.op for node in graph.walk()), ())
+            return unlisted or next(iter([*sorted(self.lacks & _features(graph)), *outdated]), "")
         return ""
 
     def _is_outdated(self, node: Node) -> bool:
