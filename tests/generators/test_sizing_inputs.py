@@ -10,9 +10,10 @@ from dtypecheck_generators.recipes.calls import calls_of
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.loading import Graph, load_model
 from dtypecheck_reference.interpreter.evaluation import all_values, run_node
-from dtypecheck_reference.interpreter.traits import Trait, operators_with, sizing_inputs
+from dtypecheck_reference.interpreter.traits import operators_with, sizing_inputs
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.signatures import operator_versions, signature_of, standard_operators
+from dtypecheck_reference.traits import Trait
 
 OPS = sorted(set(standard_operators()) - operators_with(Trait.ELEMENTWISE))
 

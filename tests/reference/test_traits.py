@@ -1,14 +1,8 @@
 import pytest
 
-from dtypecheck_reference.interpreter.traits import (
-    FACTS,
-    Trait,
-    family_of,
-    has_trait,
-    operators_with,
-    sizing_inputs,
-)
+from dtypecheck_reference.interpreter.traits import FACTS, family_of, has_trait, operators_with, sizing_inputs
 from dtypecheck_reference.signatures import NEWEST_OPSET, signature_of
+from dtypecheck_reference.traits import Trait
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,10 @@ import numpy as np
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import STRING, Array, at, dtype_of
-from dtypecheck_reference.interpreter.traits import Trait, operators_with
+from dtypecheck_reference.interpreter.traits import operators_with
 from dtypecheck_reference.nesting import names_in
 from dtypecheck_reference.tensors import Value, bits_of
+from dtypecheck_reference.traits import Trait
 
 from ..judging.outputs.text import allowed_text, element_text, type_text
 from ..judging.verdicts import Verdict

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from dtypecheck_generators.catalog.ids import dtypes_by_variable, without_version
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.signatures import Parameter, Signature, operator_versions, signature_of
+from dtypecheck_reference.traits import Trait
 
 DATA = ""  # the role of the data. Any other role has the name of an input or output, such as `indices`
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.signatures import operator_versions, signature_of
+from dtypecheck_reference.traits import Trait
 
 from ..cases import Depth, Entry
 from ..catalog.ids import VENDOR, group_of, split_suite

@@ -9,8 +9,9 @@ from functools import cache
 
 import numpy as np
 
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.signatures import Signature
+from dtypecheck_reference.traits import Trait
 
 from ..cases import Entry, Question
 from ..catalog import Selection

@@ -29,8 +29,9 @@ from ..nesting import Map, each, tensors_in
 from ..registry import Registry
 from ..shapes import broadcast_shape
 from ..tensors import Value
+from ..traits import Trait
 from .combinators.input_readings import through_readings
-from .traits import FACTS, Facts, Trait
+from .traits import FACTS, Facts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

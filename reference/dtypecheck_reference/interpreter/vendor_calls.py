@@ -16,6 +16,7 @@ from ..errors import InvalidInput, ModelError
 from ..graphs.loading import Graph, Node
 from ..graphs.vendor_bodies import vendor_body
 from ..nesting import each
+from ..traits import Trait
 from ..vendor.bodies import ANY_SHARE, OtherReading
 from .casting.quantized_levels import is_power_of_two, or_other_tie, quantized, with_combined_scales
 from .combinators.readings import or_if_different, or_other_formula
@@ -24,7 +25,7 @@ from .evaluation import Scope, evaluate_node
 from .formulas.block_weights import MANY_WEIGHTS, BlockWeights
 from .noise import NOISE, disturbed_by
 from .operators import EXACT, OPERATORS, tensors_of
-from .traits import Trait, has_trait
+from .traits import has_trait
 
 _ANY_SHARE = Allowance(np.zeros((), np.float32), (Band(np.asarray(-1.0), np.asarray(1.0)),) * len(Tier))
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Reason
-from dtypecheck_reference.interpreter.traits import Trait, operators_with
+from dtypecheck_reference.interpreter.traits import operators_with
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from ...backends import Backend
 from ...backends.outcomes import Outcome, Rewritten, Status

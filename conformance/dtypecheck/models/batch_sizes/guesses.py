@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait, operators_with
+from dtypecheck_reference.interpreter.traits import has_trait, operators_with
+from dtypecheck_reference.traits import Trait
 
 from .growth import Growth, Repeat, RowLayout, Scale, Shift
 from .row_mixing import INDEXING

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from .rows import BatchPair
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import INT32
 from dtypecheck_reference.graphs.loading import Node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from ..structure.axes import Shape, links_of
 from .growth import RowLayout

@@ -12,8 +12,9 @@ from dtypecheck_reference.errors import InvalidInput
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.walking import subgraphs
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.nesting import tensors_in
+from dtypecheck_reference.traits import Trait
 
 from ..evaluating.fed_model import FedModel
 from ..evaluating.slabs import SlabEvaluator

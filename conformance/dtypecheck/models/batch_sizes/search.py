@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from ...judging.outputs.text import value_text
 from ...support.text import counted

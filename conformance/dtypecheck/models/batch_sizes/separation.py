@@ -10,8 +10,9 @@ import numpy as np
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.walking import subgraphs
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.nesting import tensors_in
+from dtypecheck_reference.traits import Trait
 
 from ..loading.reading import DataSet
 from ..spread.drift import agrees

@@ -14,7 +14,8 @@ import numpy as np
 
 from dtypecheck_reference.dtypes import BOOL, INT32, Array, dtype_of
 from dtypecheck_reference.graphs.loading import Node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from .growth import FACTOR
 from .row_mixing import indexed_axes, slice_bounds, takes_positions

@@ -14,9 +14,10 @@ from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.interpreter.operators import conventional
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.mapping.maps import note_read
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from ...support.errors import UsageError
 from ..evaluating.slabs import SLAB, SlabEvaluator

@@ -16,8 +16,9 @@ from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.graphs.names import rename_in_node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from ...backends import Backend
 from ..evaluating.fed_model import FedModel

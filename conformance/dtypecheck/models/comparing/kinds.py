@@ -11,7 +11,8 @@ import numpy as np
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import Array, dtype_of
 from dtypecheck_reference.graphs.loading import Node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from ...support.text import listed
 from ..spread.drift import UNBOUNDED, difference_of, error_text

@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dtypecheck_reference.dtypes import Array, dtype_of
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from ..spread.drift import UNBOUNDED, difference_of
 from .lookup import TensorLookup

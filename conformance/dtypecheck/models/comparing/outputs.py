@@ -11,9 +11,10 @@ import numpy as np
 
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import dtype_of
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from ...support.text import counted
 from ..evaluating.indexed_graph import IndexedGraph

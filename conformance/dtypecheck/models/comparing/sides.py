@@ -15,8 +15,9 @@ from dtypecheck_reference.graphs.index import GraphIndex
 from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.graphs.local_functions import inline_local_functions
 from dtypecheck_reference.graphs.protos import declare, find_attribute, node_name
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from ...backends import Backend
 from ...support.errors import UsageError

@@ -9,7 +9,8 @@ import numpy as np
 
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import Array, DType, dtype_of
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from ..spread.drift import LOWEST_UNMASKED
 from .sides import Side

@@ -8,7 +8,8 @@ from dtypecheck_reference.domains import MICROSOFT, domain_of
 from dtypecheck_reference.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT4, INT8, DType, dtype_coded
 from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.graphs.protos import find_attribute
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from ..structure.foreign import with_inner_nodes
 from .sides import Side, needed_for

@@ -10,8 +10,9 @@ from onnx import NodeProto
 
 from dtypecheck_reference.dtypes import BOOL, FLOAT32, FLOAT64, Array, DType, dtype_of
 from dtypecheck_reference.graphs.protos import find_attribute
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.signatures import Signature
+from dtypecheck_reference.traits import Trait
 
 
 class TypedOperand(NamedTuple):

@@ -13,11 +13,12 @@ from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.graphs.index import GraphIndex
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import declare
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.mapping.maps import in_row_order
 from dtypecheck_reference.nesting import each
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from ...judging.outputs.deferred import PassMargins
 from ..structure.axes import Shape

@@ -16,10 +16,11 @@ from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.dtypes import BOOL, STRING, Array, DType
 from dtypecheck_reference.feeds import bind_feeds
 from dtypecheck_reference.graphs.loading import Graph, Node, Port
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from ...support.errors import UsageError
 from ...support.text import suggestion

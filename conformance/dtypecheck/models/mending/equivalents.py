@@ -31,8 +31,9 @@ from dtypecheck_reference.graphs.names import rename_in_node
 from dtypecheck_reference.graphs.schema_bodies import body_for_tensors
 from dtypecheck_reference.graphs.walking import defined_names, subgraphs
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.signatures import ValueType
+from dtypecheck_reference.traits import Trait
 
 from ..element_types.promotion import holds
 

@@ -12,11 +12,12 @@ from dtypecheck_reference.graphs.editing import FIRST_IR_WITH_CONSTANTS, GraphEd
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.names import rename_in_node
 from dtypecheck_reference.graphs.protos import find_attribute, node_name, remove_attribute
-from dtypecheck_reference.interpreter.traits import Trait, has_trait, sizing_inputs
+from dtypecheck_reference.interpreter.traits import has_trait, sizing_inputs
 from dtypecheck_reference.mapping.maps import parts_of
 from dtypecheck_reference.mapping.references import reference_to
 from dtypecheck_reference.signatures import Parameter, ValueType
 from dtypecheck_reference.tensors import to_proto
+from dtypecheck_reference.traits import Trait
 
 from ..comparing.sides import Side
 from ..comparing.storage import held_as

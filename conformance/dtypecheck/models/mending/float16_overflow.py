@@ -12,7 +12,8 @@ from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import node_name
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from ..checking.ranges import RangeLoss, RangeNote, RangeTracker
 from ..evaluating.fed_model import FedModel

@@ -14,7 +14,8 @@ from dtypecheck_reference.graphs.constants import small_constants
 from dtypecheck_reference.graphs.editing import GraphEditor
 from dtypecheck_reference.graphs.protos import find_attribute, node_name
 from dtypecheck_reference.graphs.walking import graphs_in
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from .changes import MendEntry, MendKind
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.graphs.protos import find_attribute
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from .axes import Shape
 from .foreign import ForeignNode

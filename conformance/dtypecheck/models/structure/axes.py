@@ -9,8 +9,9 @@ from typing import TypeAlias
 import numpy as np
 
 from dtypecheck_reference.graphs.loading import Node
-from dtypecheck_reference.interpreter.traits import Trait, family_of, has_trait
+from dtypecheck_reference.interpreter.traits import family_of, has_trait
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 Shape: TypeAlias = tuple[int, ...]
 # Each axis of the output has a dict from an input's position to the axis of it that runs along.

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from dtypecheck_reference.domains import domain_of
 from dtypecheck_reference.graphs.loading import Graph, Node, Port
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from .foreign import standard_op
 

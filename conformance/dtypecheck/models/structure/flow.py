@@ -10,9 +10,10 @@ import numpy as np
 from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait, sizing_inputs
+from dtypecheck_reference.interpreter.traits import has_trait, sizing_inputs
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from .foreign import with_inner_nodes
 

@@ -13,7 +13,8 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from . import roles
 from .views import ChangeDoesNotFit, NodeSite, Shape, ShapeView, require

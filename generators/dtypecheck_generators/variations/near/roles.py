@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dtypecheck_reference.interpreter.traits import Trait, family_of, operators_with
+from dtypecheck_reference.interpreter.traits import family_of, operators_with
 from dtypecheck_reference.signatures import NEWEST_OPSET, signature_of
+from dtypecheck_reference.traits import Trait
 
 # No near miss treats these by their traits. Taking one out would change the bytes of pinned cases.
 _LEFT_OUT = {

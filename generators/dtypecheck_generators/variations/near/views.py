@@ -18,9 +18,10 @@ from dtypecheck_reference.graphs.loading import load_node
 from dtypecheck_reference.graphs.protos import make_node, remove_attribute
 from dtypecheck_reference.graphs.walking import names_read
 from dtypecheck_reference.interpreter.evaluation import run_node
-from dtypecheck_reference.interpreter.traits import Trait, has_trait
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.signatures import Signature, signature_of
 from dtypecheck_reference.tensors import Value
+from dtypecheck_reference.traits import Trait
 
 from ...editing import Arrival
 from ...values.limits import as_dtype

@@ -16,10 +16,10 @@ from ...dtypes import FLOAT32, FLOAT64, Array
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import broadcast_shape
+from ...traits import Trait
 from ..combinators.branches import if_above, if_below, picking
 from ..operators import CORRECTLY_ROUNDED, FORMULA, Family
 from ..ordering.extrema import selected
-from ..traits import Trait
 from .functions import BESIDE_ONE, erfc_of, overflowing
 
 family = Family("activations")

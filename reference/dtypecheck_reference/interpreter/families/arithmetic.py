@@ -16,13 +16,13 @@ from ...dtypes import FLOAT32, FLOAT64, Array, DType
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import broadcast_shape
+from ...traits import Trait
 from ..casting.conversion import either_integer, fits, truncated
 from ..combinators.broadcasting import aligned
 from ..evaluation import Scope
 from ..formulas.remainders import float_remainder, integer_remainder
 from ..operators import CORRECTLY_ROUNDED, SUM, Family
 from ..ordering.extrema import selected
-from ..traits import Trait
 
 family = Family("arithmetic")
 

@@ -14,8 +14,8 @@ from ...graphs.loading import Node
 from ...shapes import broadcast_shape
 from ...signatures import ValueType
 from ...tensors import from_bytes, to_bytes
+from ...traits import Trait
 from ..operators import Family
-from ..traits import Trait
 
 family = Family("bitwise")
 

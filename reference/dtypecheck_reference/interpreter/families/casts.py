@@ -6,10 +6,10 @@ from ...allowed import Allowance
 from ...dtypes import dtype_coded, dtype_named
 from ...graphs.loading import Node
 from ...signatures import ValueType
+from ...traits import Trait
 from ..casting.conversion import convert
 from ..evaluation import Scope
 from ..operators import Family
-from ..traits import Trait
 
 family = Family("casts")
 

@@ -10,8 +10,8 @@ from ...allowed import Allowance
 from ...dtypes import Array, dtype_coded
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
+from ...traits import Trait
 from ..operators import Family, ints
-from ..traits import Trait
 
 family = Family("constants")
 

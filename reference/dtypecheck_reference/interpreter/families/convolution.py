@@ -14,11 +14,11 @@ from ...dtypes import BOOL, STRING, Array, Kind, at
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
+from ...traits import Trait
 from ..combinators.complex_parts import by_parts
 from ..evaluation import Scope
 from ..operators import SUM, Family, ints, number
 from ..spatial.sliding_windows import SlidingWindows, WindowAxis
-from ..traits import Trait
 
 family = Family("convolution")
 

@@ -12,8 +12,8 @@ from ...allowed.rounding import ulp
 from ...dtypes import FLOAT32, FLOAT64, Array
 from ...errors import InvalidInput
 from ...shapes import axis_of
+from ...traits import Trait
 from ..operators import SUM, Family
-from ..traits import Trait
 
 family = Family("cumulative")
 

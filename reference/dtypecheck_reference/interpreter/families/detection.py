@@ -13,6 +13,7 @@ from ...allowed.rounding import widened
 from ...dtypes import FLOAT32, Array
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
+from ...traits import Trait
 from ..combinators.branches import where
 from ..combinators.readings import or_if_different, or_no_maximum
 from ..evaluation import Scope
@@ -22,7 +23,6 @@ from ..spatial.box_suppression import BoxSuppression
 from ..spatial.interpolation_weights import LINEAR, Positions, Taps, largest
 from ..spatial.region_bins import BinSamples, bin_samples, pixel_bins
 from ..spatial.sampling import ACCURACY, edge_outside, narrowest, sampled, uncertainty, zeros_outside
-from ..traits import Trait
 from .pooling import largest_over
 
 family = Family("detection")

@@ -13,13 +13,13 @@ from ...dtypes import FLOAT32, Array
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
+from ...traits import Trait
 from ..casting.conversion import convert
 from ..combinators.branches import picking, where
 from ..combinators.readings import or_if_different
 from ..evaluation import Scope
 from ..operators import CORRECTLY_ROUNDED, FORMULA, Family
 from ..ordering.thresholds import side_of
-from ..traits import Trait
 
 family = Family("features")
 

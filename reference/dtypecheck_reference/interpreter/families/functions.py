@@ -14,10 +14,10 @@ from ...allowed.budgets import ELEMENTARY, ROOT
 from ...allowed.radii import Radii
 from ...allowed.rounding import ulp, widened
 from ...dtypes import Array
+from ...traits import Trait
 from ..combinators.branches import picking
 from ..evaluation import Scope
 from ..operators import Family
-from ..traits import Trait
 
 family = Family("functions")
 

@@ -13,9 +13,9 @@ from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
+from ...traits import Trait
 from ..casting.conversion import fits, truncated
 from ..operators import Data, Family
-from ..traits import Trait
 
 family = Family("indexing")
 

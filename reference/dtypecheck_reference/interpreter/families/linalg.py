@@ -18,10 +18,10 @@ from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import broadcast_shape
+from ...traits import Trait
 from ..casting.conversion import either_integer, fits, truncated
 from ..evaluation import Scope
 from ..operators import SUM, Family, number
-from ..traits import Trait
 
 family = Family("linalg")
 

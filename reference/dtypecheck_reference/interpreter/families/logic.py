@@ -11,10 +11,10 @@ from ...allowed import Allowance, Band, Reason, carry, monotone
 from ...allowed.rounding import widened
 from ...dtypes import Array
 from ...shapes import broadcast_shape
+from ...traits import Trait
 from ..combinators.branches import picking
 from ..combinators.broadcasting import aligned
 from ..operators import Family
-from ..traits import Trait
 
 family = Family("logic")
 

@@ -15,11 +15,11 @@ from ...dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType, dtype_c
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import axes_of, axis_of, broadcast_shape
+from ...traits import Trait
 from ..combinators.branches import picking
 from ..combinators.readings import exactly, or_other_formula
 from ..formulas.variances import Axes, OnePassVariance, bounded_by_count, centred, moments
 from ..operators import FORMULA, Family
-from ..traits import Trait
 
 family = Family("normalization")
 

@@ -11,8 +11,8 @@ from ...allowed.budgets import ELEMENTARY, ROOT
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
+from ...traits import Trait
 from ..operators import FORMULA, Family
-from ..traits import Trait
 
 family = Family("optimizers")
 

@@ -12,8 +12,8 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
 from ...signatures import ValueType
+from ...traits import Trait
 from ..operators import Family
-from ..traits import Trait
 
 family = Family("packing")
 

@@ -13,8 +13,8 @@ from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axes_of
+from ...traits import Trait
 from ..operators import Family, ints
-from ..traits import Trait
 
 family = Family("padding")
 

@@ -17,11 +17,11 @@ from ...dtypes import Array, at
 from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
+from ...traits import Trait
 from ..combinators.readings import any_writer, exactly, or_if_different, or_no_maximum
 from ..operators import FORMULA, SUM, Family, ints
 from ..ordering.extrema import selected
 from ..spatial.sliding_windows import SlidingWindows
-from ..traits import Trait
 
 family = Family("pooling")
 

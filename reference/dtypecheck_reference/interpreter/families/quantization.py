@@ -15,11 +15,11 @@ from ...errors import InvalidInput, TypeConflict
 from ...graphs.loading import Node
 from ...shapes import axis_of
 from ...signatures import ValueType
+from ...traits import Trait
 from ..casting.conversion import or_extremes
 from ..casting.quantized_levels import centred, is_power_of_two, quantized, quotient
 from ..evaluation import Scope
 from ..operators import Family
-from ..traits import Trait
 
 family = Family("quantization")
 

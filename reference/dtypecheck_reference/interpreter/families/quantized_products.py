@@ -13,11 +13,11 @@ from ...allowed import Allowance, Real, Reason, carry, monotone
 from ...dtypes import FLOAT32, FLOAT64, INT32, Array
 from ...errors import InvalidInput
 from ...shapes import broadcast_shape
+from ...traits import Trait
 from ..casting.conversion import truncated
 from ..casting.quantized_levels import centred, is_power_of_two, or_other_tie, quantized, with_combined_scales
 from ..evaluation import Scope
 from ..operators import SUM, Family
-from ..traits import Trait
 from .convolution import conv
 from .linalg import matrix_product
 

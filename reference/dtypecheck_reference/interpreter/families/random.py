@@ -18,9 +18,9 @@ from ...errors import InvalidInput
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...signatures import ValueType
+from ...traits import Trait
 from ..casting.conversion import convert
 from ..operators import Family
-from ..traits import Trait
 from .functions import erf_of
 
 family = Family("random")

@@ -13,9 +13,9 @@ from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
+from ...traits import Trait
 from ..combinators.readings import or_spelled_zero
 from ..operators import Data, Family, ints
-from ..traits import Trait
 from .padding import zeroed
 
 family = Family("rearranging")

@@ -13,9 +13,9 @@ from ...allowed import Allowance, Real, Reason, carry
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
+from ...traits import Trait
 from ..combinators.branches import if_above, if_below, where
 from ..operators import FORMULA, Family
-from ..traits import Trait
 from . import activations as functions
 
 family = Family("recurrent")

@@ -18,13 +18,13 @@ from ...dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axes_of, axis_of
+from ...traits import Trait
 from ..casting.conversion import either_integer
 from ..combinators.readings import exactly, or_other_formula
 from ..formulas.softmax import log_of_powers
 from ..operators import FORMULA, SUM, Family, ints
 from ..ordering.arg_extrema import ArgExtremum
 from ..ordering.extrema import selected
-from ..traits import Trait
 
 family = Family("reductions")
 

@@ -14,12 +14,12 @@ from ...dtypes import BOOL, Array, Kind, part_of
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...shapes import axis_of
+from ...traits import Trait
 from ..combinators.complex_parts import by_parts
 from ..combinators.readings import any_writer
 from ..evaluation import Scope
 from ..operators import Data, Family, number
 from ..ordering.extrema import selected
-from ..traits import Trait
 from .indexing import element_places, tuple_places
 
 family = Family("scattering")

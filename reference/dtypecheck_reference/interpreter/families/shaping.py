@@ -11,8 +11,8 @@ from ...dtypes import Array, at
 from ...errors import InvalidInput
 from ...limits import checked_shape
 from ...shapes import axes_of, axis_of, broadcast_shape
+from ...traits import Trait
 from ..operators import Data, Family, ints
-from ..traits import Trait
 
 family = Family("shaping")
 

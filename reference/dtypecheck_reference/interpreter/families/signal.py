@@ -15,11 +15,11 @@ from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import axis_of
 from ...signatures import ValueType
+from ...traits import Trait
 from ..casting.conversion import convert
 from ..combinators.branches import picking
 from ..operators import FORMULA, Family
 from ..spatial.sampling import narrowest
-from ..traits import Trait
 
 family = Family("signal")
 

@@ -7,10 +7,10 @@ import math
 from ...allowed import Allowance, Real, carry
 from ...graphs.loading import Node
 from ...shapes import axis_of
+from ...traits import Trait
 from ..formulas.softmax import log_probabilities, log_softmax_over, softmax_over
 from ..operators import FORMULA, Family
 from ..ordering.arg_extrema import ArgExtremum
-from ..traits import Trait
 
 family = Family("softmax")
 

@@ -16,9 +16,9 @@ from ...allowed.rounding import is_subnormal, widened
 from ...dtypes import Array, DType, Kind, dtype_of
 from ...errors import InvalidInput
 from ...shapes import axis_of
+from ...traits import Trait
 from ..operators import Family, ints
 from ..ordering.ranking import doubts, has_both_zeros, in_slice, misplaced, order_of
-from ..traits import Trait
 
 family = Family("sorting")
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import itemgetter, or_
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,6 @@ from ..declared import covering
 from ..evaluation import Scope
 from ..formulas.block_weights import MANY_WEIGHTS, BlockWeights
 from ..operators import Family
-from ..traits import Trait
 from ..vendor_calls import by_definition
 
 _DEFINED = "the errors of the standard operators that define it"
@@ -113,7 +111,6 @@ _FOR_LARGE_WEIGHTS: dict[str, Callable[..., Any]] = {
     "GatherBlockQuantized": gather_block_quantized,
 }
 for _name, _definition in definitions().items():
-    _traits = reduce(or_, (Trait[one] for one in _definition.traits.split()), Trait.NONE)
     Family(_definition.family).operator(
-        full_name(MICROSOFT, _name), _DEFINED, unspecified=_definition.unspecified, traits=_traits
+        full_name(MICROSOFT, _name), _DEFINED, unspecified=_definition.unspecified, traits=_definition.traits
     )(_FOR_LARGE_WEIGHTS.get(_name, defined))
