@@ -92,14 +92,14 @@ class Assessment:
             unseen.discard(case_id.lower())
             if verdict is Verdict.SUITE_ERROR:
                 continue
-            if standing := expectations.standing(case_id, verdict, self.strict, editions.get(case_id, 1)):
+            edition = editions.get(case_id, 1)
+            if standing := expectations.standing(case_id, verdict, self.strict, edition):
                 self.standings[standing] += 1
-            for entry in expectations.contradicted(case_id, verdict):
+            for entry in expectations.contradicted(case_id, verdict, edition):
                 self.stale.setdefault((label, entry), []).append(case_id)
             for key in expectations.known.wildcards(case_id):
-                wildcard_holds[key] = wildcard_holds.get(key, False) or expectations.admits(
-                    key[1], verdict, case_id
-                )
+                may_hold = expectations.admits(key[1], verdict, case_id) or expectations.is_later(edition)
+                wildcard_holds[key] = wildcard_holds.get(key, False) or may_hold
         for (pattern, entry), holds in wildcard_holds.items():
             if not holds and expectations.is_binding(entry) and self._saw_all_of(pattern, expectations.known):
                 self.stale.setdefault((label, entry), []).append(pattern)
@@ -135,7 +135,8 @@ class Assessment:
         for group in groups(whole) if asked != whole else ():
             if group_may_have(group.lower(), start):
                 for row in selected_rows(whole, group):
-                    is_deeper = not asked.reaches(row.depth(asked.opset)) and row.edition <= edition
+                    may_be_listed = row.edition <= edition or bool(row.correction)
+                    is_deeper = not asked.reaches(row.depth(asked.opset)) and may_be_listed
                     if is_deeper or asked.excludes(row.entry):
                         yield row.id
 

@@ -139,11 +139,15 @@ class Expectations:
             return Standing.KNOWN
         is_lost = verdict is Verdict.UNSUPPORTED and self.supported.find(cell_of(case_id))
         if is_lost or verdict.fails(strict):
-            is_unseen = edition > self._edition or self._is_new_platform
+            is_unseen = self.is_later(edition) or self._is_new_platform
             if is_unseen or (is_lost and cell_of(case_id).lower() in self._cells_that_raised):
                 return Standing.UNREVIEWED
             return Standing.LOST if is_lost else Standing.NEW
-        return Standing.STALE if self.contradicted(case_id, verdict) else None
+        return Standing.STALE if self.contradicted(case_id, verdict, edition) else None
+
+    def is_later(self, edition: int) -> bool:
+        """Tells whether cases of this edition were added or corrected after the baseline's last update."""
+        return edition > self._edition
 
     def entry_for(self, case_id: str, verdict: Verdict) -> BaselineEntry | None:
         entries = () if verdict is Verdict.PASS else self.known.find(case_id)
@@ -156,9 +160,11 @@ class Expectations:
             return verdict in entry.kinds
         return self._edition == 1 or (self._edition == _LIMITS_EDITION and operator_of(case_id) in _LIMITED)
 
-    def contradicted(self, case_id: str, verdict: Verdict) -> list[BaselineEntry]:
+    def contradicted(self, case_id: str, verdict: Verdict, edition: int) -> list[BaselineEntry]:
         """Lists the entries that promise another verdict for this very case. A `*` promises none."""
-        entries = [] if verdict is Verdict.UNSTABLE else self.known.exact.get(case_id.lower(), [])
+        if verdict is Verdict.UNSTABLE or self.is_later(edition):
+            return []
+        entries = self.known.exact.get(case_id.lower(), [])
         return [
             entry for entry in entries if self.is_binding(entry) and not self.admits(entry, verdict, case_id)
         ]

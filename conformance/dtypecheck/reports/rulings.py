@@ -47,7 +47,7 @@ def _ruling(result: Result, expectations: Expectations, strict: bool) -> tuple[R
         return RulingState.FAILED, f"no longer supported: {result.detail}"
     if standing is Standing.NEW:
         return RulingState.FAILED, said
-    if contradicted := expectations.contradicted(result.id, verdict):
+    if contradicted := expectations.contradicted(result.id, verdict, result.case.edition):
         return RulingState.FAILED, f"is now {verdict}; {stale_message(contradicted[0])}"
     if standing is Standing.UNREVIEWED:
         return RulingState.KNOWN, f"not yet reviewed, as the case is newer than the baseline: {said}"
