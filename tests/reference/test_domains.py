@@ -11,7 +11,9 @@ from dtypecheck import Verdict
 from dtypecheck.judging.outputs.grading import judge
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_generators.cells import coverage
+from dtypecheck_reference import interpreter, jit
 from dtypecheck_reference.errors import InvalidInput, InvalidModel, ModelError, Unsupported
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.signatures import domain_for, standard_operators
 from tests.reference.single_node import OneNode, both, f32, i64
 
@@ -136,6 +138,81 @@ def test_votes_for_one_of_two_classes_are_read_as_converters_mean_them_or_as_wri
     assert node.verdict([9], [[0.25, 0.75]]) == "pass"
     assert node.verdict([7], [[0.75, 0]]) == "unspecified"
     assert node.verdict([9], [[0.5, 0.5]]) == node.verdict([1], [[0.25, 0.75]]) == "wrong-value"
+
+
+@pytest.mark.parametrize("labels", [{"classlabels_int64s": [7, 9]}, {"classlabels_strings": ["a", "b"]}])
+def test_a_label_must_have_the_top_score_beside_it(labels):
+    ((first, second),) = labels.values()
+    attributes = {"classlabels_int64s": None, "weights": (0.25, 0.875)} | labels
+    node = stump(f32([0, 1]), "TreeEnsembleClassifier", **attributes)
+    shares, margins = [[0.75, 0.25], [0.125, 0.875]], [[-0.25, 0.25], [-0.875, 0.875]]
+    assert node.lists(interpreter) == node.lists(jit) == [[first, second], shares]
+    assert node.verdict([first, second], shares) == "pass"
+    assert node.verdict([first, first], [[0.25, 0], [0.875, 0]]) == "unspecified"
+    assert node.verdict([first, first], shares) == "wrong-value"
+    assert node.verdict([second, second], margins) == "wrong-value"
+
+
+def test_only_votes_that_cannot_be_probabilities_may_be_margins():
+    for changes in ({"weights": (0.25, 2.5)}, {"weights": (0.5, 1.0), "base_values": [-0.25]}):
+        node = stump(f32([0]), "TreeEnsembleClassifier", **changes)
+        assert node.verdict([9], [[-0.25, 0.25]]) == "unspecified"
+        assert node.verdict([7], [[-0.25, 0.25]]) == "wrong-value"
+
+
+def test_a_class_without_votes_wins_if_the_scores_say_so():
+    attributes = {"weights": (-1.0, 1.0), "ids": (0, 1), "classlabels_int64s": [7, 8, 9]}
+    node = stump(f32([0]), "TreeEnsembleClassifier", **attributes)
+    verdicts = [node.verdict([label], [[-1, 0, 0]]) for label in (7, 8, 9)]
+    assert verdicts == ["wrong-value", "pass", "unspecified"]
+    # This transform leaves the zeros out, so its result does not rank them.
+    node = stump(f32([0]), "TreeEnsembleClassifier", post_transform="SOFTMAX_ZERO", **attributes)
+    assert [node.verdict([label], [[1, 0, 0]]) for label in (7, 8)] == ["unspecified", "pass"]
+
+
+def test_a_linear_label_must_fit_the_reading_of_its_one_score():
+    node = ml("LinearClassifier", f32([[0.25]]), coefficients=[1.0], classlabels_ints=[7, 9], outputs=2)
+    assert node.verdict([9], [[0, 0.25]]) == "unspecified"
+    assert node.verdict([9], [[0.75, 0.25]]) == "wrong-value"
+
+
+@both
+def test_positive_votes_are_transformed_too(implementation):
+    node = stump(f32([0]), "TreeEnsembleClassifier", weights=(0.75, 2.5), post_transform="LOGISTIC")
+    chance = 1 / (1 + math.exp(-0.75))
+    np.testing.assert_allclose(node.run(implementation)[1], [[1 - chance, chance]], rtol=1e-6)
+    assert node.verdict([9], [[0.25, 0.75]]) == "wrong-value"
+
+
+@both
+@pytest.mark.parametrize(
+    "x, norm, wanted",
+    [
+        (np.array([60_000, 80_000], np.int32), "L2", [0.6, 0.8]),
+        (np.array([-(2**31), 2**31 - 1], np.int32), "L1", [-0.5, 0.5]),
+        (i64([3 * 2**40, 4 * 2**40]), "L2", [0.6, 0.8]),
+    ],
+)
+def test_integers_are_normalised_as_floats(implementation, x, norm, wanted):
+    node = ml("Normalizer", x, norm=norm)
+    np.testing.assert_allclose(node.run(implementation)[0], wanted, rtol=1e-6)
+    verdicts = [node.verdict(y) for y in (wanted, [np.nan] * 2, [0, 0])]
+    assert verdicts == ["pass", "wrong-value", "wrong-value"]
+
+
+@pytest.mark.parametrize(
+    "last, wanted",
+    [("Identity(v)", [4, 8, 0, 0]), ("Neg(v)", [-4, -8, -0.0, -0.0]), ("Concat<axis=1>(v, v)", None)],
+)
+def test_a_dict_becomes_the_vector_of_the_text_or_the_row_of_converters(last, wanted):
+    body = f'v = ai.onnx.ml.DictVectorizer<string_vocabulary=["a", "c", "b", "z"]>(x) y = {last}'
+    model = parsed('"": 21, "ai.onnx.ml": 1', body, "(map(string, float) x) => (float[] y)")
+    allowed = interpreter.evaluate(load_model(model), [{"a": 4.0, "c": 8.0}])
+    row = allowed[0].value
+    assert row.tolist() == [wanted or [4, 8, 0, 0] * 2]
+    verdicts = [judge(allowed, [y], ["y"]).verdict for y in (row, row[0], row[0] + 1, row.T)]
+    assert verdicts[:2] == [Verdict.PASS, Verdict.PASS if wanted else Verdict.WRONG_SHAPE]
+    assert all(verdict.fails() for verdict in verdicts[2:])
 
 
 def test_only_a_class_that_ties_may_win():

@@ -25,8 +25,8 @@ READINGS = {
     "average-counts-what-ceil-mode-adds": (
         OneNode("AveragePool", TRIPLE, **CEILED),
         [[[6, 4]]],
-        [],
         [[[[6, 12]]]],
+        [[[[6, 6]]], [[[12, 12]]]],
     ),
     "early-average-may-not-count-it": (
         OneNode("AveragePool", TRIPLE, opset=19, **CEILED),
@@ -56,14 +56,27 @@ READINGS = {
     "unpooling-counts-within-output-shape": (
         OneNode("MaxUnpool", *UNPOOLED, kernel_shape=[2]),
         [[[0, 7, 0], [9, 0, 0]]],
-        [],
         [[[[0, 7, 0], [0, 9, 0]]]],
+        [[[[0, 7, 0], [0, 0, 9]]]],
     ),
     "resize-keeps-the-given-scale": (
         OneNode("Resize", RAMP, NO_ROI, f32([0.625]), mode="linear"),
         [3, 19],
         [],
         [[5, 25], [0, 0]],
+    ),
+    "corners-may-align-with-the-unrounded-length": (
+        OneNode(
+            "Resize",
+            RAMP,
+            NO_ROI,
+            f32([0.625]),
+            mode="linear",
+            coordinate_transformation_mode="align_corners",
+        ),
+        [0, 30],
+        [[0, 20]],
+        [[0, 25], [3, 19]],
     ),
     "early-resize-may-take-the-ratio-of-lengths": (
         OneNode("Resize", RAMP, NO_ROI, f32([0.625]), mode="linear", opset=13),
@@ -95,6 +108,13 @@ READINGS = {
         [[[[-36]]]],
         [[[[[0]]]], [[[[-27]]]]],
         [[[[[-18]]]], [[[[123]]]]],
+    ),
+    # padding_mode says nothing of a position that is past a pixel's centre, but still on the image.
+    "cubic-on-an-outer-pixel": (
+        OneNode("GridSample", f32([[[0, 256]]]), f32([[[-0.75]]]), **CUBIC),
+        [[[-27]]],
+        [],
+        [[[[0]]]],
     ),
     "lone-element-is-both-corners": (
         OneNode("AffineGrid", f32([[[2, 0, 1], [0, 3, 1]]]), i64([1, 1, 1, 1]), align_corners=1),

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from dtypecheck.baselines import load_baseline
+from dtypecheck_generators import build_case
 from tests.runner.made_up import Made, write_run
 
 OLD, NEW = "Add-14/T=int32/old", "Add-14/T=int32/new"
@@ -27,6 +28,36 @@ def test_a_later_case_does_not_fail_until_the_baseline_is_updated(cli, verdict):
     assert load_baseline("known.toml").edition == 2
     assert "not yet reviewed" not in show(later).out
     assert show({**later, f"{NEW}er": Made(verdict, edition=2)}).status == 1
+
+
+@pytest.mark.parametrize("pattern", [OLD, "Add-14/*"])
+@pytest.mark.parametrize("verdict", ["pass", "unspecified", "wrong-shape"])
+def test_an_entry_for_a_corrected_case_is_not_stale_until_the_baseline_is_updated(cli, pattern, verdict):
+    def show(edition, *flags):
+        cases = {OLD: Made(verdict, edition=edition), "Sub-14/T=int32/other": "pass"}
+        run = write_run(Path("r.db"), cases, depth="full", edition=3)
+        return cli("show", run, "--baseline", "known.toml", *flags).status
+
+    entry = f'[[known]]\nverdict = "wrong-value"\nreason = "r"\ncases = ["{pattern}"]\n'
+    Path("known.toml").write_text(f"format = 2\nedition = 2\n{entry}", encoding="utf-8")
+    assert (show(2), show(3)) == (1, 0)
+    assert show(3, "--update-baseline") == show(3) == 0
+    assert not any("wrong-value" in one.kinds for one in load_baseline("known.toml").known)
+
+
+def test_a_baseline_of_edition_2_stays_green_where_verdicts_were_corrected(cli):
+    """It lists a false alarm that has gone, and lacks a fault that was excused."""
+    gone = "AveragePool-22/T=float32/ceil-mode-counted"
+    found = "ai.onnx.ml.Normalizer-1/T=int32/edges"
+    entry = f'[[known]]\nverdict = "wrong-value"\nreason = "r"\ncases = ["{gone}"]\n'
+    Path("known.toml").write_text(f"format = 2\nedition = 2\n{entry}", encoding="utf-8")
+    verdicts = {gone: "unspecified", found: "wrong-value"}
+    cases = {name: Made(verdict, edition=build_case(name).edition) for name, verdict in verdicts.items()}
+    run = write_run(Path("r.db"), cases, keyword="some", edition=3)
+    ended = cli("show", run, "--baseline", "known.toml")
+    assert (ended.status, "0 stale" in ended.out, "1 not yet reviewed" in ended.out) == (0, True, True)
+    assert cli("report", run, "--baseline", "known.toml", "--junit", "junit.xml").status == 0
+    assert "<failure" not in Path("junit.xml").read_text(encoding="utf-8")
 
 
 def test_without_a_baseline_every_edition_counts(cli):

@@ -191,5 +191,10 @@ def _two_classes(op: Op) -> Forms:
     yield two("shares", one_of(1, 0, 0.25))
     yield two("margins", one_of(1))
     yield two("margins-logistic", one_of(1), transform="LOGISTIC", base=[0.25])
+    # A runtime may guess from the weights' signs whether they are probabilities, and skip the transform.
+    yield two("margins-softmax", one_of(1), transform="SOFTMAX")
+    yield two("shares-probit", one_of(1, 0.01, 0.24), transform="PROBIT")
+    for transform in ("LOGISTIC", "SOFTMAX"):
+        yield two(f"positive-{transform.lower()}", one_of(1, 0, 0.3), transform=transform)
     yield two("second-voted", lambda builder: [(1, builder.weight())], transform="LOGISTIC")
     yield _form(op, "tied-classes", _built("ties", votes=lambda builder: [(builder.below(_TARGETS), 1.0)]))

@@ -63,6 +63,7 @@ class Allowance:
     check: Callable[[Array], str | None] | None = None  # judges the tensor as a whole; names a broken rule
     readings: tuple[Reading, ...] = ()  # one with a `check` counts only for a tensor that passes it
     joint: Joint | None = None  # needs an `onward`, so that it does not pass to later nodes
+    other_layout: Allowance | None = None  # a result of another shape that is as right as this one
 
     @property
     def dtype(self) -> DType:

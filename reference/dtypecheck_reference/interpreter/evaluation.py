@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,8 @@ from ..mapping.maps import note_read
 from ..signatures import ValueType
 from ..tensors import Value
 from .declared import covering, with_error
+from .float_defaults import or_written_defaults
+from .layouts import Layouts, or_other_layout
 from .noise import NOISE
 from .operators import OPERATORS, certain, conventional, tensors_of
 
@@ -34,6 +37,7 @@ class Scope:
     steps: Iterator[int] = field(default_factory=itertools.count)  # shared by all the loops of one evaluation
     # Each node of the graph itself is evaluated by this, if not by `evaluate_node`.
     evaluate: Callable[[Node, Sequence[Allowed], Scope], list[Allowed]] | None = None
+    layouts: Layouts = field(default_factory=Layouts)
 
     def step(self, body: Graph, inputs: Sequence[Allowed]) -> list[Allowed]:
         """Runs one iteration of a loop. All loops share one count, since nested loops multiply."""
@@ -46,7 +50,7 @@ class Scope:
             inputs = dict(zip((port.name for port in graph.inputs), inputs, strict=False))
         local: dict[str, Allowed] = {name: Allowance(array) for name, array in graph.initializers.items()}
         local.update(inputs)
-        inner = Scope(ChainMap(local, self.values), self.bounded, self.steps)  # type: ignore[arg-type]
+        inner = Scope(ChainMap(local, self.values), self.bounded, self.steps, None, self.layouts)  # type: ignore[arg-type]
         for node, finished in zip(graph.nodes, graph.last_uses, strict=True):
             operands = [inner.values[name] if name else None for name in node.inputs]
             results = (self.evaluate or evaluate_node)(node, operands, inner)
@@ -59,8 +63,19 @@ class Scope:
 def evaluate(graph: Graph, inputs: Sequence[Any] | Mapping[str, Any], bounded: bool = True) -> list[Allowed]:
     """Returns what the spec allows for each output. Without `bounded`, only the values are of use."""
     feeds = {name: certain(value) for name, value in bind_feeds(graph, inputs).items()}
-    outputs = Scope({}, bounded).run(graph, feeds)
+    outputs = run_graph(graph, feeds, bounded)
     check_declared(graph, outputs)
+    return outputs
+
+
+def run_graph(graph: Graph, feeds: Mapping[str, Allowed], bounded: bool) -> list[Allowed]:
+    """Runs a graph that has no outer scope. Where an operator has two layouts, it follows both."""
+    scope = Scope({}, bounded)
+    outputs = scope.run(graph, feeds)
+    if bounded and scope.layouts.was_asked:
+        with suppress(ModelError):  # The graph may be built on the usual layout.
+            others = Scope({}, layouts=Layouts(is_other=True)).run(graph, feeds)
+            return list(map(or_other_layout, outputs, others))
     return outputs
 
 
@@ -106,6 +121,8 @@ def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = N
                 if isinstance(first := operands[0], Allowance):
                     operands[0] = with_error(first, accuracy.operand_error(node, first), scope.bounded)
             outputs = operator(node, operands, scope, scope.bounded)
+            if scope.bounded:
+                outputs = or_written_defaults(outputs, operator, node, operands, scope)
             for accuracy in accuracies:
                 if isinstance(first := outputs[0], Allowance):
                     outputs[0] = with_error(

@@ -122,6 +122,8 @@ def _judge_tensor(name: str, allowance: Allowance, actual: Array, operands: Oper
     if dtype_of(actual) is not allowance.dtype:
         return _mismatch(Verdict.WRONG_DTYPE, name, allowance, actual, operands)
     if actual.shape != allowance.shape:
+        if (other := allowance.other_layout) and other.shape == actual.shape:
+            return _judge_tensor(name, other.under(allowance.rule), actual, operands)
         return _judge_other_shape(name, allowance, actual, operands)
     if isinstance(allowance, DeferredAllowance):
         slabs = allowance.slabs(actual)

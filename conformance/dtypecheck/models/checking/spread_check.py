@@ -149,6 +149,8 @@ class SpreadCheck:
                 slack,
                 defer=self._is_large,
             )
+            if isinstance(spread, Allowance) and isinstance(bounds := self.bounds.get(name), Allowance):
+                spread = replace(spread, other_layout=bounds.other_layout)
             return each(drawn, spread) if name in self.random else spread
 
         question = Question(self.model, self.feeds, tuple(map(allowed, self._names)), self.feeds)

@@ -18,7 +18,7 @@ import numpy as np
 
 from dtypecheck_reference.allowed import Allowance, Allowed, carry
 from dtypecheck_reference.graphs.loading import Graph, Node, Port
-from dtypecheck_reference.interpreter.evaluation import Scope, evaluate_node
+from dtypecheck_reference.interpreter.evaluation import Scope, evaluate_node, run_graph
 from dtypecheck_reference.interpreter.operators import certain
 from dtypecheck_reference.limits import checked_shape
 from dtypecheck_reference.tensors import Value
@@ -67,7 +67,7 @@ class SlabEvaluator:
         if any(plans.values()):
             return [self._output(name, plans[name], bounded, known.get(name)) for name in names]
         graph = Graph((), tuple(Port(name, None, None) for name in names), {}, self._nodes)
-        return Scope({}, bounded).run(graph, {name: certain(x) for name, x in self._values.items()})
+        return run_graph(graph, {name: certain(x) for name, x in self._values.items()}, bounded)
 
     def can_carry_bounds(self, names: Sequence[str]) -> bool:
         """Tells whether bounds can be carried without holding a large tensor's, or repeating much work."""

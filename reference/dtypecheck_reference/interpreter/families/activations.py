@@ -217,8 +217,13 @@ def _with_body_constants(x: Real, formula: Callable[[Constant], Real]) -> Real:
     exact = formula(float)
     if x.dtype is not FLOAT64 or not x.bounded:
         return exact
-    gap = np.nan_to_num(np.abs(formula(lambda number: float(np.float32(number))).value - exact.value))
-    return replace(exact, radii=Radii(gap, gap).joined(exact.radii))
+    return reaching(exact, formula(lambda number: float(np.float32(number))))
+
+
+def reaching(usual: Real, other: Real) -> Real:
+    """Widens a step's error so that it takes in the same step with slightly other constants."""
+    gap = np.nan_to_num(np.abs(other.value - usual.value))
+    return replace(usual, radii=Radii(gap, gap).joined(usual.radii))
 
 
 def _check_same_shape(a: Real, b: Real) -> None:

@@ -75,7 +75,7 @@ def imputer(
 @family.operator(
     "ai.onnx.ml.Normalizer",
     f"{FORMULA}, in float32",
-    unspecified="the largest of a row with NaN; a divisor that underflows, or overflows an integer type",
+    unspecified="the largest of a row with NaN; a divisor that underflows",
 )
 def normalizer(x: Allowance, *, node: Node, scope: Scope, **_: object) -> Real:
     rows_and_features(x.shape)
@@ -103,8 +103,6 @@ def normalizer(x: Allowance, *, node: Node, scope: Scope, **_: object) -> Real:
         total = (abs(real) if norm == "L1" else real * real).sum(-1, keepdims=True)
         result = divided(total if norm == "L1" else total.sqrt(), total.value == 0)
         divisor, is_zero = total, (real.value == 0).all(-1, keepdims=True)
-    if x.dtype.is_integer and norm != "MAX":  # the formula may be worked out in the type of X
-        result = result.unspecified(divisor.value >= float(x.dtype.max), Reason.INTEGER_OVERFLOW)
     is_tiny = (np.abs(divisor.value) < FLOAT32.smallest_normal) & ~is_zero
     result = result.unspecified(is_tiny, Reason.ILL_CONDITIONED)
     return result.unspecified(is_zero & x.uncertain().any(-1, keepdims=True), Reason.UNCERTAIN_INPUT)

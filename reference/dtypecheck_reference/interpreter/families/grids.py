@@ -81,7 +81,8 @@ def _on_border(margin: float, axis: Positions, extent: int) -> Positions:
     f"nearest: exact, either pixel where rounding decides; else {ACCURACY}",
     unspecified="which pixel, or NaN, a position that is not finite gives; "
     "an infinity or NaN next to the sample; "
-    "whether cubic moves the position or each tap to the border; the float type that integers go through, "
+    "outside [-1, 1], whether cubic moves the position or each tap to the border; "
+    "the float type that integers go through, "
     "and a result that does not fit them; whether the zero of a string is empty or `0`",
 )
 def grid_sample(
@@ -135,7 +136,9 @@ def grid_sample(
         y = filtered(shape, lambda axis, _: axis)
     if shape is _CUBIC and padding_mode == "border" and scope.bounded:
         fringe = np.any([_in_fringe(axis, n) for axis, n in zip(positions(own), extents, strict=True)], 0)
-        # Each tap may be moved to the border, or the position, or only a position outside [-1, 1].
+        # padding_mode is only for a position outside [-1, 1]. There each tap may be moved to the border,
+        # or the whole position, or only its coordinates that are outside.
+        fringe &= (np.abs(grid.value) + uncertainty(grid) > 1).any(-1)
         for margin in (0.0,) if align_corners else (0.0, 0.5):
             if fringe.any():
                 moved = filtered(_CUBIC, functools.partial(_on_border, margin))

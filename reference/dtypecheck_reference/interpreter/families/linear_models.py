@@ -15,6 +15,7 @@ from ..formulas.class_scores import (
     top_class,
     transformed,
     weights,
+    with_matching_label,
     with_other_class,
 )
 from ..operators import Family
@@ -45,8 +46,9 @@ def linear_regressor(x: Allowance, *, targets: int, node: Node, scope: Scope, **
 def linear_classifier(x: Allowance, *, node: Node, scope: Scope, **_: object) -> tuple[Allowance, Allowance]:
     labels, scores = class_labels(node), _scores(feature_matrix(x, scope.bounded), None, node)
     if (scores.shape[1], labels.size) == (1, 2):
-        return top_class(labels, side_by_side(-scores, scores)), with_other_class(scores, node)
+        label = top_class(labels, side_by_side(-scores, scores))
+        return with_matching_label(label, with_other_class(scores, node), labels, node)
     if scores.shape[1] != labels.size:
         raise InvalidInput(f"{scores.shape[1]} rows of coefficients do not fit {labels.size} classes.")
     shown = score_allowance(transformed(scores, node))
-    return top_class(labels, scores, shown), shown
+    return with_matching_label(top_class(labels, scores, shown), shown, labels, node)

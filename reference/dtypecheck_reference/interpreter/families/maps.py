@@ -15,6 +15,7 @@ from ...limits import checked_shape
 from ...nesting import Map
 from ..casting.conversion import convert
 from ..combinators.readings import or_spelled_zero
+from ..evaluation import Scope
 from ..operators import Family
 from .encoders import positions
 
@@ -43,10 +44,8 @@ def cast_map(x: Map[Array], *, max_map: int, node: Node, **_: object) -> Allowan
     return result
 
 
-@family.operator(
-    "ai.onnx.ml.DictVectorizer", unspecified="the shape [C] in place of [1, C]; the text of a zero"
-)
-def dict_vectorizer(x: Map[Array], *, node: Node, **_: object) -> Allowance:
+@family.operator("ai.onnx.ml.DictVectorizer", unspecified="the text of a zero")
+def dict_vectorizer(x: Map[Array], *, node: Node, scope: Scope, **_: object) -> Allowance:
     vocabulary = one_list(node, "string_", "int64_")
     if vocabulary.dtype != x.keys.dtype:
         raise TypeConflict(f"A vocabulary of {dtype_of(vocabulary)} does not fit keys of {dtype_of(x.keys)}.")
@@ -56,8 +55,10 @@ def dict_vectorizer(x: Map[Array], *, node: Node, **_: object) -> Allowance:
     blank = "" if dtype_of(x.values) is STRING else 0
     vector = or_spelled_zero(Allowance(_gathered(x.values, found, blank)), found < 0)
     row = carry(lambda part: part[None], vector)
-    # Converters build on the row, and a model that took the vector for one would not run.
-    return replace(row.or_else(vector, Reason.CONVENTION), onward=row)
+    # The text gives the vector. Converters build on the row, and many of their models run only with that.
+    if scope.layouts.takes_other():
+        return vector
+    return replace(row.or_else(vector, Reason.CONVENTION), onward=row, other_layout=vector)
 
 
 @family.operator("ai.onnx.ml.ZipMap")

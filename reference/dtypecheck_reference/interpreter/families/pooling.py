@@ -29,7 +29,7 @@ _LAST_WINDOW = "whether ceil_mode starts a window in the padding"
 _VALID = "whether ceil_mode counts under VALID"
 _NO_MEAN = "NaN or 0"
 _NO_MAXIMUM = "-infinity, the lowest number, 0 or NaN"
-_SETTLED = 22  # the version whose text or tests decide what the earlier ones leave open
+_SETTLED = 22  # the version whose text decides what the earlier ones leave open
 _RECIPROCAL = 2  # roundings: each term may be multiplied by 1/n before it is added
 
 
@@ -72,7 +72,7 @@ def _mean(total: Real, counts: Array | int) -> Allowance:
     "AveragePool",
     f"{SUM}, divided",
     unspecified=f"{_NO_MEAN} for a window of padding alone; "
-    f"before version 22, whether count_include_pad counts what ceil_mode adds, and {_LAST_WINDOW}; {_VALID}",
+    f"whether count_include_pad counts what ceil_mode adds; before version 22, {_LAST_WINDOW}; {_VALID}",
     traits=Trait.POOLS,
 )
 def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry: Any) -> Allowance:
@@ -81,7 +81,8 @@ def average_pool(x: Real, *, node: Node, count_include_pad: int = 0, **geometry:
         if not count_include_pad:
             return _mean(total, windows.covered())
         y = _mean(total, windows.size)
-        if node.version < _SETTLED and ((padded := windows.covered(with_padding=True)) < windows.size).any():
+        # The text is silent on what ceil_mode adds, and ONNX's test has gone both ways.
+        if x.bounded and ((padded := windows.covered(with_padding=True)) < windows.size).any():
             return y.or_else(_mean(total, padded), Reason.NOT_STATED, padded < windows.size)
         return y
 
@@ -196,7 +197,7 @@ def _indices_of(y: Allowance, x: Allowance, windows: SlidingWindows, storage_ord
 @family.operator(
     "MaxUnpool",
     unspecified="which value a repeated index gets; "
-    "before version 22, whether indices count within output_shape or the shape that the attributes give",
+    "whether indices count within output_shape or the shape that the attributes give",
     sized_by=(2,),
 )
 def max_unpool(
@@ -204,7 +205,6 @@ def max_unpool(
     indices: Array,
     output_shape: Array | None = None,
     *,
-    node: Node,
     kernel_shape: Sequence[int],
     strides: Sequence[int] = (),
     pads: Sequence[int] = (),
@@ -233,8 +233,8 @@ def max_unpool(
         return result
 
     y = carry(functools.partial(spread, shape), news)
-    # ONNX's test once counted within the implied shape, and padded that.
+    # Before onnx 1.24, its test counted within the implied shape, and padded that.
     is_smaller = implied != shape and all(0 <= a <= b for a, b in zip(implied, shape, strict=True))
-    if node.version < _SETTLED and is_smaller and (places < math.prod(implied)).all():
+    if is_smaller and (places < math.prod(implied)).all():
         return or_if_different(y, carry(functools.partial(spread, implied), news), Reason.CONTRADICTION)
     return y

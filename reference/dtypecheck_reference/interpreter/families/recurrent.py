@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from ...allowed import Allowance, Real, Reason, carry
-from ...dtypes import Array
+from ...dtypes import FLOAT64, Array
 from ...errors import InvalidInput, InvalidModel
 from ...limits import checked_shape
 from ...traits import Trait
 from ..combinators.branches import if_above, if_below, where
+from ..float_defaults import as_written
 from ..operators import FORMULA, Family
 from . import activations as functions
 
@@ -209,7 +210,7 @@ def _layer(
         for name, given in zip(names, parameters, strict=True):
             function, standard = _ACTIVATIONS[name]
             is_stated &= name not in _NO_OPERATOR or len(given) == len(standard)
-            chosen.append(partial(_clipped, partial(function, **standard | given), clip))
+            chosen.append(partial(_clipped, partial(_activated, function, standard, given), clip))
         outputs = _unrolled(cell, gates, chosen, _BACKWARDS[direction], x, *operands, **options)
         return tuple(output.unspecified(not is_stated, Reason.NOT_STATED) for output in outputs)
 
@@ -222,6 +223,17 @@ def _layer(
     if any(unused.values()) and by_position != in_turn and x.bounded:
         return _or_else(outputs_with(in_turn), outputs_with(by_position))
     return outputs_with(in_turn)
+
+
+def _activated(
+    function: Callable[..., Real], defaults: dict[str, float], given: dict[str, float], x: Real
+) -> Real:
+    """In float64, a default may also be the number that the text writes."""
+    y = function(x, **defaults | given)
+    if x.dtype is not FLOAT64 or not x.bounded:
+        return y
+    written = {name: as_written(number) for name, number in defaults.items()} | given
+    return y if written == defaults | given else functions.reaching(y, function(x, **written))
 
 
 def _affine(inputs: Sequence[Real], weights: Sequence[Real], which: Which | slice) -> Real:

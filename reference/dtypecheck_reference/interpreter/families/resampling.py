@@ -35,6 +35,7 @@ _TESTED = 19  # the version of ONNX's tests, which keep a given scale, and align
     since=11,
     unspecified="whether the scale is the ratio of the lengths, "
     "with keep_aspect_ratio_policy or before version 19; "
+    "whether align_corners takes the length that `scales` give before it is rounded down; "
     "before version 19, where align_corners puts a lone output; an infinity or NaN next to the sample; "
     "how an integer is rounded, or computed; whether a `roi` shrinks the shape that `scales` give; "
     "an extent that rounding decides",
@@ -79,7 +80,7 @@ def resize(
             y = _or_by_lengths(y, x, cropped, method)
         if scope.bounded and node.version < _TESTED:
             y = _or_unaligned(y, x, cropped, method)
-        return y
+        return _or_aligned_to_width(y, x, cropped, method) if scope.bounded and factors else y
 
     y = _in_each_size(reading, stretches)
     if factors and any(
@@ -110,6 +111,18 @@ def _or_by_lengths(
     transformation = method.coordinate_transformation_mode
     uses_scale = method.antialias or transformation not in ("align_corners", CROPPING)
     if others == stretches or not uses_scale or transformation == "half_pixel_symmetric":
+        return y
+    return or_if_different(y, resized(x, others, method, True), Reason.CONTRADICTION)
+
+
+def _or_aligned_to_width(
+    y: Allowance, x: Allowance, stretches: Mapping[int, ResizedAxis], method: ResizeMethod
+) -> Allowance:
+    """Before onnx 1.24, its tests took the text's `length_resized` for the input's length times the scale."""
+    others = {
+        axis: replace(one, aligns_width=one.is_rounded and one.size > 1) for axis, one in stretches.items()
+    }
+    if method.coordinate_transformation_mode != "align_corners" or others == stretches:
         return y
     return or_if_different(y, resized(x, others, method, True), Reason.CONTRADICTION)
 

@@ -30,6 +30,7 @@ from ..formulas.class_scores import (
     top_class,
     transformed,
     weights,
+    with_matching_label,
     with_other_class,
 )
 from ..formulas.pairwise_coupling import COUPLING, coupled
@@ -102,7 +103,7 @@ def svm_classifier(
     if not any(vectors_per_class):
         scores = _linear_scores(rows, labels.size, node)
         shown = score_allowance(transformed(scores, node))
-        return top_class(labels, scores, shown), shown
+        return with_matching_label(top_class(labels, scores, shown), shown, labels, node)
     if len(vectors_per_class) != labels.size or labels.size < 2 or min(vectors_per_class) < 0:
         raise InvalidModel(f"`vectors_per_class` does not fit {labels.size} classes.")
     scores = _pair_scores(rows, vectors_per_class, node)

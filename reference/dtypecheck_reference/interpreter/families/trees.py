@@ -24,6 +24,7 @@ from ..formulas.class_scores import (
     side_by_side,
     top_class,
     transformed,
+    with_matching_label,
     with_other_class,
 )
 from ..operators import Family
@@ -168,7 +169,8 @@ def tree_ensemble_classifier(
         leaders = contenders(replace(scores, value=among_voted)) & (leaf_votes.counts > 0)
         label = or_classes(top_class(labels, scores, shown), labels, leaders, Reason.CONVENTION)
     anyone = np.broadcast_to(leaf_votes.doubtful, leaf_votes.counts.shape)
-    return or_classes(label, labels, anyone, Reason.UNCERTAIN_INPUT), leaf_votes.or_any(shown)
+    label = or_classes(label, labels, anyone, Reason.UNCERTAIN_INPUT)
+    return with_matching_label(label, leaf_votes.or_any(shown), labels, node)
 
 
 def _two_classes(score: Real, labels: Array, forest: Forest, node: Node) -> tuple[Allowance, Allowance]:
@@ -177,6 +179,8 @@ def _two_classes(score: Real, labels: Array, forest: Forest, node: Node) -> tupl
     is_probability = are_shares and choice(node, "post_transform", TRANSFORMS) in ("NONE", "PROBIT")
     opposed, complemented = (side_by_side(first, score) for first in (-score, 1 - score))
     label = top_class(labels, complemented if is_probability else opposed)
-    for other in (opposed, complemented) if are_shares else ():
+    # Neither the text nor a converter takes untransformed votes from 0 to 1 for a margin.
+    may_be_margin = not is_probability or bool((forest.vote_weights > 1).any() or (forest.base < 0).any())
+    for other in (opposed, complemented) if are_shares and may_be_margin else ():
         label = or_classes(label, labels, contenders(other), Reason.CONVENTION)
-    return label, with_other_class(score, node, is_probability)
+    return label, with_other_class(score, node, is_probability, may_be_margin)

@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ...allowed import Allowance, ErrorBudget, Real, Reason
+from ...allowed import Allowance, ErrorBudget, Joint, Real, Reason
 from ...allowed.radii import Radii
 from ...allowed.rounding import widened
 from ...attributes.ml import TRANSFORMS, choice, rows_and_features, table
@@ -24,6 +24,7 @@ LOGISTIC = ErrorBudget(4, floor=1.0)
 SCORES = f"sums in any order, in float32 unless the result is wider; LOGISTIC {LOGISTIC}; PROBIT {PROBIT}"
 
 _NEARLY_ZERO = 1e-7  # what SOFTMAX_ZERO may take for zero: the float32 spacing at 1
+_NEARLY_TIED = 2.0 ** (-FLOAT32.precision / 2)  # A transform's own error may swap scores that are this close.
 
 
 def feature_matrix(x: Allowance, bounded: bool) -> Real:
@@ -60,17 +61,17 @@ def score_allowance(scores: Real) -> Allowance:
     return result.either_zero() if scores.bounded and result.bands is None else result
 
 
-def with_other_class(score: Real, node: Node, is_probability: bool = False) -> Allowance:
+def with_other_class(
+    score: Real, node: Node, is_probability: bool = False, may_be_margin: bool = True
+) -> Allowance:
     """Makes two columns from the second class's score. The text does not say what the first class gets."""
     opposed, complemented = (side_by_side(first, score) for first in (-score, 1 - score))
     result = score_allowance(transformed(complemented if is_probability else opposed, node))
     if not score.bounded:
         return result
     alone, zero = transformed(score, node), Real(np.zeros(score.shape, np.float64), score.dtype)
-    others = [
-        transformed(opposed if is_probability else complemented, node),
-        transformed(side_by_side(zero, score), node),
-    ]
+    others = [transformed(opposed if is_probability else complemented, node)] if may_be_margin else []
+    others.append(transformed(side_by_side(zero, score), node))
     if not choice(node, "post_transform", TRANSFORMS).startswith("SOFTMAX"):
         others.append(side_by_side(1 - alone, alone))
     for other in others:
@@ -108,6 +109,32 @@ def or_classes(
         other = np.full(result.shape, label, result.value.dtype)
         result = result.or_else(Allowance(other), reason, column & (other != result.value))
     return result
+
+
+def with_matching_label(
+    label: Allowance, scores: Allowance, labels: Array, node: Node
+) -> tuple[Allowance, Allowance]:
+    """Whichever reading a runtime takes, its label must have the top one of the scores that it gives."""
+    if label.is_exact and not scores.readings:
+        return label, scores
+    keeps_zeros = choice(node, "post_transform", TRANSFORMS) == "SOFTMAX_ZERO"
+
+    def check(named: Array, given: Array) -> str | None:
+        with np.errstate(invalid="ignore"):
+            top = given.max(1, keepdims=True)
+            # Beside NaN no class is lower, and a zero that was kept says nothing of its rank.
+            is_lower = top - given > _NEARLY_TIED * np.clip(np.abs(top), 1, FLOAT32.max)
+        is_lower &= (given != 0) | (not keeps_zeros)
+        is_named = named[:, None] == labels
+        rows = np.flatnonzero(is_named.any(1) & (is_lower | ~is_named).all(1))
+        if not rows.size:
+            return None
+        return f"in row {rows[0]} the label {named.tolist()[rows[0]]!r} does not have the top score"
+
+    return (
+        replace(label, joint=Joint(check, 0), onward=label),
+        replace(scores, joint=Joint(check, 1), onward=scores),
+    )
 
 
 def _probit(p: float) -> float:

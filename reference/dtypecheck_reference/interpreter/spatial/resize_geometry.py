@@ -30,6 +30,7 @@ class ResizedAxis:
     start: float = 0.0
     end: float = 1.0
     is_centred: bool = False  # align_corners takes a lone output from the middle, not from the start
+    aligns_width: bool = False  # align_corners puts the last corner at the end of `width`, not of `size`
     dtype: DType = FLOAT32  # in which positions may be computed: that of `scales`, or of a narrower `roi`
     other_size: int | None = None  # where rounding decides it
     window: range | None = None  # the outputs that are asked for, if not all
@@ -37,6 +38,11 @@ class ResizedAxis:
     @property
     def outputs(self) -> range:
         return range(self.size) if self.window is None else self.window
+
+    @property
+    def is_rounded(self) -> bool:
+        """Tells whether the output's length was not whole, by more than float32 can account for."""
+        return self.size > 0 and abs(self.size - self.width) > self.width * 2.0**-FLOAT32.precision
 
     def is_identity(self, mode: str) -> bool:
         unmoved = (self.size, self.scale, self.start, self.end) == (self.extent, 1, 0, 1)
@@ -55,9 +61,7 @@ class ResizedAxis:
 
     def by_lengths(self) -> ResizedAxis:
         """The text defines the scale as the ratio of the two lengths; ONNX's tests keep the one given."""
-        if abs(self.size - self.width) <= self.width * 2.0**-FLOAT32.precision or not self.size:
-            return self
-        return replace(self, scale=self.size / self.extent, width=self.size)
+        return replace(self, scale=self.size / self.extent, width=self.size) if self.is_rounded else self
 
     def roundings(self) -> list[ResizedAxis]:
         return [self] if self.other_size is None else [self, replace(self, size=self.other_size)]
@@ -81,7 +85,8 @@ class ResizedAxis:
             case "asymmetric":
                 return x / scale, x / scale
             case "align_corners":
-                return x * last / (self.size - 1), x * last / (self.size - 1)
+                position = x * last / ((self.width if self.aligns_width else self.size) - 1)
+                return position, position
             case "tf_crop_and_resize" if self.size <= 1:
                 middle = x + 0.5 * (self.start + self.end) * last
                 return middle, np.abs(middle)
