@@ -55,7 +55,7 @@ def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reas
     if itself is None or not itself.reason:
         return Reason.NONE
     plainest = itself
-    for plainest in _repaired_cases(case):
+    for plainest in _repaired_cases(case, itself):
         if not plainest.reason:
             break
     # No inputs close it. But a vendor documents its valid calls, even where it leaves their results open.
@@ -86,12 +86,16 @@ def _open_reason(expected: Sequence[Allowed]) -> Reason:
     return reason
 
 
-def _repaired_cases(case: Case) -> Iterator[_RepairedCase]:
+def _repaired_cases(case: Case, itself: _RepairedCase) -> Iterator[_RepairedCase]:
     """Yields the least changes first, so that a value which the spec defines stays in where it can."""
     singles = [[name] for name in case.operands][:_MOST_SINGLE_OPERANDS]
     choices = dict.fromkeys(map(tuple, [*singles, case.feeds, case.operands]))
     for repair in _repairs(case):
-        yield from filter(None, (_repaired_case(case, names, repair) for names in choices))
+        with np.errstate(all="ignore"):
+            kept = {name for name, x in case.operands.items() if isinstance(x, np.ndarray) and repair(x) is x}
+        for names in choices:  # Evaluating is slow, and most repairs change nothing.
+            if repaired := itself if kept.issuperset(names) else _repaired_case(case, names, repair):
+                yield repaired
 
 
 def _repairs(case: Case) -> Iterator[Repair]:

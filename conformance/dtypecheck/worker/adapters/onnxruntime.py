@@ -97,8 +97,8 @@ class RuntimeAdapter(Adapter):
     def declines(self, error: BaseException, phase: str) -> bool:
         """While a model runs, onnxruntime says "unsupported" of values too, which is no refusal."""
         is_about_values = phase == "run" and re.search(r"(?i)\b(values?|index|indices)\b", str(error))
-        is_plain = "NOT_IMPLEMENTED" in str(error) or "only supports" in str(error)
-        return is_plain or (not is_about_values and super().declines(error, phase))
+        is_plain = "NOT_IMPLEMENTED" in str(error) or re.search("only supports|not supported yet", str(error))
+        return bool(is_plain) or (not is_about_values and super().declines(error, phase))
 
     def load(self, model: bytes, optimize: bool) -> Run:
         settings = self.settings() if optimize else {**self.settings(), "optimize": "off"}
