@@ -183,6 +183,15 @@ def test_a_bad_range_is_named(compare, high, kinds):
     assert (node.first_tensor, node.limit_low, node.limit_high) == ("c", 0, pytest.approx(high))
 
 
+def test_bad_ranges_that_hide_each_other_come_before_a_smaller_change(compare):
+    text = """g (float[8, 16] x) => (float[8, 16] y) <float s = {0.001}, int8 z = {0}, float k = {1}>
+        { a = Sin(x)  b = Neg(a)  y = Mul(b, k) }"""
+    early = "[early] p = QuantizeLinear(x, s, z)  d = DequantizeLinear(p, s, z)  a = Sin(d)"
+    late = "[late] q = QuantizeLinear(a, s, z)  e = DequantizeLinear(q, s, z)  b = Neg(e)"
+    report = compare(built(text), built(text, "a = Sin(x)", early, "b = Neg(a)", late, "{1}", "{0.7}"))
+    assert named(report) == [("early", "saturation"), ("late", "saturation"), ("y", "changed-weight")]
+
+
 def test_a_bad_range_is_named_between_quantised_operators(compare):
     first = built("g (float[4, 16] x) => (float[4, 16] y) { a = MatMul(x, w1)  y = MatMul(a, w2) }")
     text = """g (float[4, 16] x) => (float[4, 16] y)

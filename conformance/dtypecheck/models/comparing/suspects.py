@@ -14,7 +14,7 @@ from .results import Suspect, SuspectKind
 _MOST_TRIED = 8  # So many of the likeliest candidates are each put right by themselves.
 _MOST_GUESSED = 5
 _WORTH_EXPLAINING = 0.2  # An error below this part of the tolerance has no suspects.
-_LEAST_SHARE = 0.02
+_LEAST_SHARE, _MOST_OF_IT = 0.02, 0.5
 _LARGE_SHARE = 0.15  # Candidates further down are searched for, if they take away this much of the error.
 
 
@@ -46,21 +46,18 @@ def verified_suspects(examination: Examination, backend: str) -> tuple[list[Susp
         counts.append(min(max(2 * counts[-1], 1), len(candidates)))
     enough = counts[-1]
     tried = {*range(min(enough, _MOST_TRIED))}.union(*map(steps, counts, counts[1:]))
-    suspects, shown = [], []
+    if error(0) <= tolerance:
+        return [], f"On {backend}, the difference does not show when the nodes are examined."
+    suspects = []
     for place in sorted(tried):
         candidate = candidates[place]
         suspect = _tried(examination, candidate, backend)
-        if (suspect.share or 0) < 0.5 and (candidate.cause or place >= _MOST_TRIED):
+        if (suspect.share or 0) < _MOST_OF_IT and (candidate.cause or place >= _MOST_TRIED):
             alone = examination.error_with(tensors_of(candidates[:place] + candidates[place + 1 : enough]))
             if alone > max(tolerance, 1.5 * error(enough)):
                 suspect = replace(suspect, error_alone=alone)
         suspects.append(suspect)
-        if suspect.error_alone or (suspect.share or 0) >= _LEAST_SHARE:
-            shown.append(suspect)
-    shown.sort(key=_rank)
-    shown = shown or [one for one in suspects[:1] if one.own_error]
-    if error(0) <= tolerance:
-        return [], f"On {backend}, the difference does not show when the nodes are examined."
+    shown = _ranked(examination, suspects) or [one for one in suspects[:1] if one.own_error]
     named = {one.tensor for one in shown}
     left = examination.error_with(tensors_of(one for one in candidates if one.match.tensor in named))
     if left <= tolerance:
@@ -76,7 +73,8 @@ def harmless_suspects(examination: Examination, backend: str) -> list[Suspect]:
         return []
     faults = [x for x in examination.candidates if x.cause and x.cause.kind is not SuspectKind.ROUNDING]
     suspects = (_tried(examination, one, backend) for one in faults[:_MOST_GUESSED])
-    return sorted((one for one in suspects if (one.share or 0) >= _LARGE_SHARE), key=_rank)
+    large = (one for one in suspects if (one.share or 0) >= _LARGE_SHARE)
+    return sorted(large, key=lambda one: -(one.share or 0))
 
 
 def _tried(examination: Examination, candidate: Candidate, backend: str) -> Suspect:
@@ -84,11 +82,28 @@ def _tried(examination: Examination, candidate: Candidate, backend: str) -> Susp
     return replace(suspect, error_after=after, share=_share(suspect.error_before, after))
 
 
-def _rank(suspect: Suspect) -> tuple[float, float]:
-    """Faults that hide each other have small shares that mean little, so those keep their order."""
-    share = round(suspect.share or 0, 2)
-    is_hidden = suspect.kind is not SuspectKind.ROUNDING and share < _LARGE_SHARE
-    return (-_LARGE_SHARE if is_hidden else -share), is_hidden
+def _ranked(examination: Examination, suspects: list[Suspect]) -> list[Suspect]:
+    """Drops those that change nothing, and ranks the rest by the error that goes away.
+
+    Faults of one kind hide each other, as bad ranges in a row do. So the kind is ranked by what they take
+    away together, and within it, small shares leave the order as it was.
+    """
+    keys = {}
+    for kind in dict.fromkeys(one.kind for one in suspects):
+        own = {one: round(one.share or 0, 2) for one in suspects if one.kind is kind}
+        shown = [one for one, share in own.items() if one.error_alone or share >= _LEAST_SHARE]
+        if kind is SuspectKind.ROUNDING:  # There is always some, so it counts half.
+            keys |= {one: (-own[one] / 2, 0.0) for one in shown}
+            continue
+        together = max(own.values())
+        if together < _MOST_OF_IT:
+            faults = (one for one in examination.candidates if one.cause and one.cause.kind is kind)
+            left = examination.error_with(tensors_of(faults))
+            together = max(together, round(_share(examination.error_with(), left), 2))
+        if together >= _LARGE_SHARE and max(own.values()) < _LARGE_SHARE:
+            shown.append(next(iter(own)))
+        keys |= {one: (-together, -own[one] if own[one] >= _LARGE_SHARE else 0.0) for one in shown}
+    return sorted((one for one in suspects if one in keys), key=keys.__getitem__)
 
 
 def _share(before: float, after: float) -> float:
