@@ -35,9 +35,12 @@ class Run(NamedTuple):
         labels = (str(backend.spec) if backend else INTERPRETER for backend in self.backends)
         return " against ".join(reversed(dict.fromkeys(labels)))
 
+    def distances(self) -> list[Distance]:
+        return [worst_distance(*pair, self.names) for pair in self.outputs]
+
     def worst(self) -> tuple[Distance, int]:
         """Returns the greatest distance, and the number of the first set that has it."""
-        distances = [worst_distance(*pair, self.names) for pair in self.outputs]
+        distances = self.distances()
         return max(distances), distances.index(max(distances))
 
 

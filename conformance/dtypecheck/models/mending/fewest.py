@@ -12,7 +12,7 @@ from ..comparing.examination import Candidate, Examination
 from ..comparing.kinds import is_product
 from ..comparing.results import SuspectKind
 
-_MOST_TRIES = 60  # So many runs may be spent on leaving out what is not needed.
+_MOST_TRIES = 40  # So many times, it tries to leave out what is not needed.
 _HEADROOM = 4  # Other inputs give other values, so a tensor stays this far inside the range of float16.
 
 
@@ -50,40 +50,53 @@ def precautions(examination: Examination) -> Iterator[Choice]:
 
 def fewest_choices(trials: Sequence[Examination], target: float, fixed: Sequence[Choice]) -> list[Choice]:
     """Returns what has to be put right besides `fixed`. If nothing meets the target, that is everything."""
+    search = _Search(trials, target, fixed)
+    chosen = search.grown([])
+    return search.grown(search.pruned(chosen)) if search.passes(chosen, trials) else chosen
 
-    def passes(choices: Sequence[Choice], among: Sequence[Examination] = trials) -> bool:
-        return all(trial.error_with(tensors_of([*fixed, *choices])) <= target for trial in among)
 
-    chosen: list[Choice] = []
-    for trial in (*trials, *trials):  # Putting more right can tip a trial that had passed.
-        if passes(chosen, [trial]):
-            continue
-        taken = tensors_of([*fixed, *chosen])
-        ranked = sorted(trial.candidates, key=lambda one: not one.cause and _is_float16_product(trial, one))
-        more = [_choice(trial, one) for one in ranked if not one.tensors <= taken]
-        low, high = 0, 1
-        while high < len(more) and not passes(chosen + more[:high], [trial]):
-            low, high = high, min(2 * high, len(more))
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if passes(chosen + more[:middle], [trial]) else (middle, high)
-        chosen += more[:high]
-    if not passes(chosen):
+class _Search:
+    def __init__(self, trials: Sequence[Examination], target: float, fixed: Sequence[Choice]) -> None:
+        self._trials, self._target, self._fixed = trials, target, fixed
+
+    def passes(self, choices: Sequence[Choice], trials: Sequence[Examination]) -> bool:
+        return all(one.error_with(tensors_of([*self._fixed, *choices])) <= self._target for one in trials)
+
+    def grown(self, chosen: list[Choice]) -> list[Choice]:
+        """Adds the likeliest candidates of each trial that fails, until it passes."""
+        for trial in (*self._trials, *self._trials):  # Putting more right can tip a trial that had passed.
+            if self.passes(chosen, [trial]):
+                continue
+            taken = tensors_of([*self._fixed, *chosen])
+            ranked = sorted(trial.candidates, key=lambda x: not x.cause and _is_float16_product(trial, x))
+            more = [_choice(trial, one) for one in ranked if not one.tensors <= taken]
+            low, high = 0, 1
+            while high < len(more) and not self.passes(chosen + more[:high], [trial]):
+                low, high = high, min(4 * high, len(more))
+            while high - low > max(high // 16, 1):
+                middle = (low + high) // 2
+                low, high = (low, middle) if self.passes(chosen + more[:middle], [trial]) else (middle, high)
+            chosen = chosen + more[:high]
         return chosen
 
-    groups: dict[str, list[Choice]] = defaultdict(list)
-    for choice in reversed(chosen):
-        groups[choice.op].append(choice)
-    waiting = deque(sorted(groups.values(), key=lambda group: (not is_product(group[0].op), -len(group))))
-    for _ in range(_MOST_TRIES):
-        if not waiting:
-            break
-        group = waiting.popleft()
-        if passes(rest := [choice for choice in chosen if choice not in group]):
-            chosen = rest
-        elif middle := len(group) // 2:
-            waiting += [group[:middle], group[middle:]]
-    return chosen
+    def pruned(self, chosen: list[Choice]) -> list[Choice]:
+        """Leaves out what is not needed: all nodes of an operator at once, or else half, and so on."""
+        groups: dict[str, list[Choice]] = defaultdict(list)
+        for choice in reversed(chosen):
+            groups[choice.op].append(choice)
+        waiting = deque(sorted(groups.values(), key=lambda group: (not is_product(group[0].op), -len(group))))
+        # Rounding after each node is the harder test of mere rounding.
+        rounding = [trial for trial in self._trials if trial.second.written is trial.second]
+        for _ in range(_MOST_TRIES):
+            if not waiting:
+                break
+            group = waiting.popleft()
+            rest = [choice for choice in chosen if choice not in group]
+            if self.passes(rest, rounding if all(one.is_rounding for one in group) else self._trials):
+                chosen = rest
+            elif middle := len(group) // 2:
+                waiting += [group[:middle], group[middle:]]
+        return chosen
 
 
 def _is_float16_product(trial: Examination, candidate: Candidate) -> bool:

@@ -40,6 +40,7 @@ from .fewest import Choice, fewest_choices, precautions, tensors_of
 from .float16_conversion import in_float16
 
 _MOST_ROUNDS = 6
+_FIRST_SETS = 2  # The search starts with the sets that differ most, and takes in each other one that fails.
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,9 @@ class _Search:
         self._trials: list[Examination] = []
         self._fixed: dict[frozenset[str], Choice] = {}
         self._chosen: list[Choice] = []
-        self._add_set(comparison.interpreted.worst()[1])
+        distances = comparison.interpreted.distances()
+        for number in sorted(range(len(distances)), key=distances.__getitem__, reverse=True)[:_FIRST_SETS]:
+            self._add_set(number)
 
     def _add_set(self, number: int) -> None:
         comparison, (first, second) = self._comparison, self._comparison.sides(number)
@@ -219,4 +222,7 @@ def _note_evidence(result: Comparison, runs: Sequence[Run], report: MendReport) 
             report.not_mended.append(MendEntry(MendKind.PRECISION, "", f"{words}; {why}"))
         else:
             report.evidence.append(f"{words}, within {result.tolerance:g}")
+    if result.sets[0].generated:
+        words = "ranges depend on the inputs, and some were generated; give real ones with --input"
+        report.notes.append(MendEntry(MendKind.PRECISION, "", words))
     report.notes += (MendEntry(MendKind.PRECISION, "", one.words) for one in result.refusals)
