@@ -88,7 +88,7 @@ def _ranked(examination: Examination, suspects: list[Suspect]) -> list[Suspect]:
     Faults of one kind hide each other, as bad ranges in a row do. So the kind is ranked by what they take
     away together, and within it, small shares leave the order as it was.
     """
-    keys = {}
+    keys: dict[Suspect, tuple[float, float]] = {}
     for kind in dict.fromkeys(one.kind for one in suspects):
         own = {one: round(one.share or 0, 2) for one in suspects if one.kind is kind}
         shown = [one for one, share in own.items() if one.error_alone or share >= _LEAST_SHARE]
