@@ -7,6 +7,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from uv import find_uv_bin
@@ -20,8 +21,10 @@ from dtypecheck.backends.installing.environments import (
 )
 from dtypecheck.backends.installing.installers import Uv
 from dtypecheck.backends.installing.uv_settings import kept_settings
+from dtypecheck.backends.requests import BackendInfo
 from dtypecheck.backends.runtimes import RUNTIMES, Runtime
 from dtypecheck.cli import main
+from dtypecheck.repro.script import requirements
 from dtypecheck.support.errors import UsageError
 from dtypecheck.worker.adapter import require_release
 
@@ -96,6 +99,12 @@ def test_a_release_gets_the_dependencies_of_its_day_and_readers_of_a_year_later(
     assert installed(environment_for(runtime, "1.0")) == {"acme-1.0", "glue-1", "numpy-1.17", "onnx-1.8"}
     newer = {"acme-2.0", "glue-2", "numpy-1.24", "onnx-1.12", "ml_dtypes-0.2"}
     assert installed(environment_for(runtime, "2.0")) == newer
+    spec, info = (
+        SimpleNamespace(runtime=runtime, version="1.0", plugin=None),
+        BackendInfo("acme", "1.0", "any"),
+    )
+    in_a_script = requirements(SimpleNamespace(spec=spec, info=info))
+    assert in_a_script == ["acme==1.0", "glue==1", "numpy==1.17", "onnx==1.8"]
 
 
 def test_an_environment_from_before_dates_counted_is_rebuilt_once_the_index_is_there(wheels):

@@ -142,7 +142,7 @@ VERDICTS = {
     """,
     "litert@2.6.9": """
         wrong-dtype      Mul-13/T=int64/edges
-        pass             Conv-11/T=float32/initializers
+        pass             graphs/pad-folded/float32,reflect,Conv/constant
         pass             Neg-13/T=float32/scalar
         unsupported      Add-14/T=float16/ordinary
         unsupported      SwiGLU-28/T=float32/edges
@@ -205,8 +205,13 @@ def test_verdicts_of_a_release(backend):
 
 @pytest.mark.parametrize("name", [name for name, runtime in RUNTIMES.items() if runtime.oldest])
 def test_the_oldest_release_gets_a_trivial_model_right(name):
-    runtime = RUNTIMES[name]
-    assert main(["backends", ",".join(filter(None, (f"{name}@{runtime.oldest}", runtime.needs_option)))]) == 0
+    options = ",opset=13" if name == "onnx-converter" else ""
+    assert main(["backends", f"{name}@{RUNTIMES[name].oldest}{options}"]) == 0
+
+
+def test_an_old_converter_declines_an_opset_that_came_after_it(capsys):
+    assert main(["backends", "onnx-converter@1.11,opset=21"]) == 2
+    assert "has no opset 21" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("release", REPORTED)

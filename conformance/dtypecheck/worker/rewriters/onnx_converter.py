@@ -12,4 +12,6 @@ refusals = (LACKS, "^ConvertError", r"Assertion `.*` failed: (?!.*undefined attr
 
 
 def rewrite(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    if opset > onnx.defs.onnx_opset_version():  # An old release would die of it.
+        raise NotImplementedError(f"onnx {onnx.__version__} has no opset {opset}.")
     return onnx.version_converter.convert_version(model, opset)
