@@ -27,7 +27,7 @@ def captured_output() -> Iterator[io.StringIO]:
                 os.dup2(copy, number)
                 os.close(copy)
             log.seek(0)
-            said.write(log.read().decode(errors="replace"))
+            said.write(log.read().replace(b"\0", b"").decode(errors="replace"))  # Windows may write UTF-16.
 
 
 def _flush() -> None:

@@ -11,6 +11,7 @@ from typing import Any, Iterator
 import onnxruntime as ort
 
 from ..adapter import OPENVINO_EXACT_HINTS, only_for
+from ..printing import captured_output
 from ..wire import message
 from .ort_plugins import chosen_device, import_package, is_named, plugin_devices, type_of
 
@@ -139,13 +140,14 @@ class Provider:
 
     def _probe(self) -> None:
         """Loads a tiny model: a provider without its libraries is listed, and would seem to decline all."""
-        said: list[str] = []
         try:
-            with _warnings_into(said):
+            with captured_output() as said, _logging_warnings():
                 settings = {**self.settings, "alone": False, **NO_RETRY}
                 session_on(_relu_model(), ort.SessionOptions(), **settings)
         except Exception as error:
-            why = "".join(said) or str(error)
+            # The log is given without its colours, times and source lines.
+            logged = re.sub(r"\x1b\[[\d;]*m|(?m:^.*\] (: \d+ : \w+ : )?)", "", said.getvalue())
+            why = logged.strip() or str(error)
             raise RuntimeError(f"{self.name} is listed, but does not load: {why}") from None
 
 
@@ -156,24 +158,13 @@ def placement_in(session: Any) -> list[list[str]]:
 
 
 @contextlib.contextmanager
-def _warnings_into(said: list[str]) -> Iterator[None]:
+def _logging_warnings() -> Iterator[None]:
     """Only the log names the library that is missing."""
-    import tempfile
-
-    with tempfile.TemporaryFile() as log:
-        standard_error = os.dup(2)
-        os.dup2(log.fileno(), 2)
-        ort.set_default_logger_severity(_WARNINGS)
-        try:
-            yield
-        finally:
-            ort.set_default_logger_severity(_FATAL_ONLY)
-            os.dup2(standard_error, 2)
-            os.close(standard_error)
-            log.seek(0)
-            text = log.read().replace(b"\0", b"").decode(errors="replace")  # Windows writes UTF-16
-            # Without the colours, times and source lines.
-            said.append(re.sub(r"\x1b\[[\d;]*m|(?m:^.*\] (: \d+ : \w+ : )?)", "", text).strip())
+    ort.set_default_logger_severity(_WARNINGS)
+    try:
+        yield
+    finally:
+        ort.set_default_logger_severity(_FATAL_ONLY)
 
 
 def _relu_model() -> bytes:
