@@ -96,7 +96,7 @@ def test_an_entry_point_adds_a_backend(tmp_path, monkeypatch, request, capsys):
 
 def test_the_example_in_the_manual_works(tmp_path, monkeypatch, capsys):
     page = (Path(__file__).parents[2] / "docs" / "backends.md").read_text("utf-8")
-    (own_backend,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    (own_backend,) = re.findall(r"```python\n([^`]*only Neg so far[^`]*)```", page)
     (tmp_path / "only_neg.py").write_text(own_backend, encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     assert main(["run", "-b", "only_neg", "-j1", "Neg-13/T=int8/ordinary", "Add-14/T=int8/ordinary"]) == 0
