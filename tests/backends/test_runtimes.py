@@ -136,7 +136,7 @@ VERDICTS = {
         wrong-value      Round-22/T=float32/edges
         crash            MaxPool-12/T=float32/ordinary
         pass             MaxPool-12/T=float32/strides
-        pass             Equal-13/T=int32/ordinary
+        wrong-dtype      Equal-13/T=int32/ordinary
         unsupported      Concat-13/T=int64/edges
         unsupported      Add-14/T=float64/ordinary
     """,

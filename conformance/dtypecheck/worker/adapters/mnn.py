@@ -26,7 +26,7 @@ _TYPES = {"float32": "float", "int32": "int", "uint8": "uint8", "int8": "int8"}
 _HELD_AS_INT32 = ("int64", "bool")
 
 
-def load(model: bytes | str, outputs: list[str], dtypes: list[str]) -> tuple[Any, list[str], list[str]]:
+def load(model: bytes | str, outputs: list[str]) -> tuple[Any, list[str], list[str]]:
     """The converter and the module only print their errors, and go on."""
     with model_file(model) as path, model_file(b"") as converted:
         with captured_output() as said:
@@ -34,17 +34,17 @@ def load(model: bytes | str, outputs: list[str], dtypes: list[str]) -> tuple[Any
         if "Converted Success" not in said.getvalue():
             raise RuntimeError(said.getvalue())
         module = MNN.nn.load_module_from_file(converted, [], outputs)
-    return module, module.get_info()["inputNames"], dtypes
+    return module, module.get_info()["inputNames"], outputs
 
 
 def infer(session: tuple[Any, list[str], list[str]], feeds: dict[str, Any]) -> list[Any]:
-    module, names, dtypes = session
+    module, names, outputs = session
     if not feeds.keys() >= set(names):
         raise RuntimeError("The converted model needs an input that the model does not have.")
     with captured_output() as said:
         results = module.forward([_variable(feeds[name]) for name in names])
-        arrays = list(map(_array, results, dtypes))
-    if len(arrays) < len(dtypes) or any(array is None for array in arrays):
+        arrays = list(map(_array, results))
+    if len(arrays) < len(outputs) or any(array is None for array in arrays):
         raise RuntimeError(said.getvalue() or "The module gave no result.")
     return arrays
 
@@ -59,20 +59,12 @@ def _variable(array: Any) -> Any:
     return MNN.expr.const(np.ascontiguousarray(held), list(held.shape), MNN.expr.NCHW, dtype)
 
 
-def _array(result: Any, declared: str) -> Any:
-    """MNN has no int64 or bool of its own, and holds both as int32."""
+def _array(result: Any) -> Any:
     if not result.valid:
         return None
     if result.data_format == MNN.expr.NC4HW4:
         result = MNN.expr.convert(result, MNN.expr.NCHW)
-    array = np.array(result.read()) if result.size else _empty(result)
-    if (
-        array.dtype == np.int32
-        and declared in _HELD_AS_INT32
-        and np.array_equal(array.astype(declared), array)
-    ):
-        return array.astype(declared)
-    return array
+    return np.array(result.read()) if result.size else _empty(result)
 
 
 def _empty(result: Any) -> Any:
@@ -100,5 +92,5 @@ class RuntimeAdapter(Adapter):
         for port in (*ports.inputs, *ports.outputs):
             if port.dtype not in (*_TYPES, *_HELD_AS_INT32):
                 raise Uncarried(f"The binding has no {port.dtype or 'sequences or optionals'}.")
-        session = load(self.path or model, [y.name for y in ports.outputs], [y.dtype for y in ports.outputs])
+        session = load(self.path or model, [y.name for y in ports.outputs])
         return lambda feeds: list(map(from_numpy, infer(session, numpy_inputs(feeds, session[1], ports))))
