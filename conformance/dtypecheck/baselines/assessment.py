@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from dtypecheck_generators import Selection, groups
@@ -17,6 +18,7 @@ from ..judging.verdicts import Verdict
 from ..runs import Result, Run
 from ..runs.filtering import selection_of
 from ..runs.json_form import as_json
+from ..runs.scores import Score, scores_of
 from ..support.files import write_json
 from ..support.text import counted
 from .entries import BaselineEntry, EntryIndex
@@ -44,6 +46,11 @@ class Assessment:
             for backend in run.backends:
                 self._compare(backend.label)
             self.standings[Standing.STALE] = sum(map(len, self.stale.values()))
+
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        """Gives each backend's score by its label. Neither a baseline nor `strict` changes one."""
+        return scores_of(self.run)
 
     @property
     def exit_status(self) -> int:
@@ -73,7 +80,8 @@ class Assessment:
         results = (
             {**as_json(one), "baseline": self.baseline and self.standing(one)} for one in self.run.results()
         )
-        write_json(path, {**about, "exit_status": self.exit_status}, "results", results)
+        scores = {label: score.as_json() for label, score in self.scores.items()}
+        write_json(path, {**about, "scores": scores, "exit_status": self.exit_status}, "results", results)
 
     def _standing_as(self, *standings: Standing, own_faults: bool = False) -> Iterator[Result]:
         verdicts = {verdict for verdict in Verdict if verdict.fails(self.strict)}

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from dtypecheck_reference.dtypes import dtype_coded
+from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.graphs.loading import Graph, Node
 
+from ..cells.roles import data_name
 from ..judging.diagnosis import Deviation, ReducedCase
 from ..judging.outputs.text import value_text
 from ..judging.verdicts import WRONG_RESULTS
@@ -22,11 +24,19 @@ _LONGEST_ATTRIBUTE = 60
 
 def in_words(attempt: Attempt) -> ReducedCase:
     nodes = loaded_nodes(attempt.editor)
-    texts = [_node_text(node) for node in nodes[:_MOST_NODES]]
+    texts = [node_text(node) for node in nodes[:_MOST_NODES]]
     if len(nodes) > _MOST_NODES:
         texts.append(f"and {len(nodes) - _MOST_NODES:,} more")
     judgement = attempt.trial.judgement
     return ReducedCase("; ".join(texts), judgement.detail, judgement.witness)
+
+
+def data_types_in(attempt: Attempt) -> tuple[tuple[str, str], ...]:
+    """Pairs each operator of a graph with the dtypes of its data, which the graph's own types do not tell."""
+    nodes = loaded_nodes(attempt.editor)
+    values = attempt.editor.values() if len(nodes) > 1 else {}
+    kinds = ((node.op, type_of(values.get(data_name(node) or ""))) for node in nodes)
+    return tuple(dict.fromkeys((op, kind.dtype.name) for op, kind in kinds if kind and kind.is_tensor))
 
 
 def deviation_of(attempt: Attempt) -> Deviation:
@@ -46,7 +56,7 @@ def deviation_of(attempt: Attempt) -> Deviation:
     return Deviation.SLIGHT if is_near[evidence.wrong].all() else Deviation.FAR
 
 
-def _node_text(node: Node) -> str:
+def node_text(node: Node) -> str:
     given = [one.name for one in node.proto.attribute if one.name in node.attributes]
     attributes = ", ".join(f"{name}={_attribute_text(name, node.attributes[name])}" for name in given)
     call = f"{node.signature}<{attributes}>" if attributes else str(node.signature)

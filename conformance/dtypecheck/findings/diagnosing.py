@@ -27,7 +27,7 @@ from .bystanders import is_of_a_bystander, operators_at_fault
 from .causes.confirming import confirmed_hypothesis, confirmed_narrowing, fresh_attempt
 from .causes.fresh_inputs import anywhere
 from .causes.hypotheses import Hypothesis
-from .describing import deviation_of, in_words
+from .describing import data_types_in, deviation_of, in_words
 from .narrowed_types import NarrowedTypes
 from .needs import Removal, find_needs, needs_in, still_needs
 from .operands import data_names, loaded_nodes
@@ -148,6 +148,7 @@ class Diagnoser:
             ways,
             example=in_words(best),
             has_bystanders=not is_of_an_operand and len(ops) < len(loaded_nodes(best.editor)),
+            data_types=data_types_in(best),
         )
         return _Investigation(
             diagnosis._replace(narrowed=self._narrowed.explaining(diagnosis)), needs, hypothesis
@@ -242,7 +243,10 @@ def _shrunk(reducer: Reducer, found: _Investigation, deadline: float) -> Diagnos
     if len(reducer.editor.nodes) < count and not diagnosis.arrivals:
         ops = operators_at_fault(reducer)
         diagnosis = diagnosis._replace(ops=ops, has_bystanders=len(ops) < len(loaded_nodes(reducer.editor)))
-    return diagnosis._replace(dtypes=dtypes_in(reducer.best.case), example=in_words(reducer.best))
+    best = reducer.best
+    return diagnosis._replace(
+        dtypes=dtypes_in(best.case), example=in_words(best), data_types=data_types_in(best)
+    )
 
 
 def _what_fails(case: Case, trial: Trial) -> tuple[Case, Trial]:

@@ -119,6 +119,9 @@ class Diagnosis(NamedTuple):
     narrowed: str = ""  # The backend narrows these types in unrelated operators too.
     example: ReducedCase | None = None
     has_bystanders: bool = False  # Beside `ops`, it needs nodes whose operator does not matter.
+    data_types: tuple[
+        tuple[str, str], ...
+    ] = ()  # Each node of a graph has its operator and its data's dtype.
 
     @property
     def needs_beside_the_cause(self) -> list[Need]:

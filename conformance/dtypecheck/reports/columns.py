@@ -14,6 +14,7 @@ from ..judging.conclusions import Conclusion
 from ..judging.results import Tally
 from ..judging.verdicts import Verdict
 from ..runs import Result, Run, RunBackend
+from ..runs.scores import Score
 from ..support.text import counted, listed
 
 
@@ -31,6 +32,10 @@ class Column:
     @property
     def origin(self) -> str:
         return self.backend.origin
+
+    @property
+    def score(self) -> Score:
+        return self.assessment.scores[self.backend.label]
 
     @cached_property
     def findings(self) -> list[Finding]:

@@ -11,6 +11,7 @@ from typing import TextIO
 
 from ..findings.grouping import Finding
 from ..judging.verdicts import Verdict
+from ..runs.scores import Credit
 from ..support.text import counted, listed, markdown
 from .columns import Column, conclusion, notes
 from .rulings import account_of, stale_message
@@ -34,14 +35,18 @@ def write_markdown(columns: Sequence[Column], file: TextIO) -> None:
 
 def _tally_lines(columns: Sequence[Column]) -> Iterator[str]:
     seen = [verdict for verdict in Verdict if any(column.tally.verdicts[verdict] for column in columns)]
-    yield table_row(["Backend", *seen, "Elements constrained"])
-    yield table_row(["---", *["--:"] * (len(seen) + 1)])
-    for column in columns:
+    yield table_row(["Backend", "Score", "Wrong", *seen, "Elements constrained"])
+    yield table_row(["---", *["--:"] * (len(seen) + 3)])
+    for column in sorted(columns, key=lambda one: one.score.rank_key):
         counts = ((verdict, column.tally.verdicts[verdict]) for verdict in seen)
         cells = [f"**{n:,}**" if n and verdict.fails() else f"{n:,}" for verdict, n in counts]
         state = "" if column.run.about.complete else ", incomplete"
-        yield table_row([_text(f"{column.name} {column.origin}") + state, *cells, column.tally.share])
+        score = [f"**{column.score.percent()}**", column.score.percent(Credit.WRONG)]
+        yield table_row([_text(f"{column.name} {column.origin}") + state, *score, *cells, column.tally.share])
     for column in columns:
+        if column.score.shares[Credit.NOT_ASKED]:
+            share = column.score.percent(Credit.NOT_ASKED)
+            yield from ("", f"{_text(column.name)} was not asked {share} of what the score counts.")
         if column.tally.unchanged:
             yield from ("", f"{_text(column.name)} left {column.tally.unchanged}.")
 

@@ -14,14 +14,15 @@ from dtypecheck_generators.catalog.ids import cell_of, variant_of
 from dtypecheck_reference.dtypes import DTYPES, DType, Kind
 
 from ..baselines import Standing
+from ..cells.places import OPERATORS, MatrixRow, Place, is_a_graph, places_of
+from ..cells.roles import DATA, allowed_dtypes
 from ..findings.identity import diagnosis_of
+from ..judging.diagnosis import Diagnosis
 from ..judging.verdicts import Verdict
 from ..runs import Result
 from .columns import Column
-from .places import OPERATORS, MatrixRow, Place, is_a_graph, places_of
 from .role_filter import RoleFilter
-from .roles import DATA, allowed_dtypes
-from .states import CellState, NoVerdict, fails
+from .states import CellState, NoVerdict, fails, harmfulness
 
 
 @dataclass
@@ -82,9 +83,12 @@ class Matrix:
         verdicts = self.cells[place].verdicts if place in self.cells else {}
         if not verdicts:
             row = place.row
-            allowed = allowed_dtypes(row.name, row.role, self.opset) if row.table == OPERATORS else None
+            is_of_an_operator = row.table == OPERATORS
+            allowed = (
+                allowed_dtypes(row.name, row.role, self.opset, row.container) if is_of_an_operator else None
+            )
             return NoVerdict.NOT_ASKED if allowed is None or place.dtype in allowed else NoVerdict.NOT_ALLOWED
-        worst = max(verdicts, key=lambda verdict: verdict.severity)
+        worst = max(verdicts, key=harmfulness)
         return NoVerdict.PARTIAL if worst is Verdict.UNSUPPORTED and len(verdicts) > 1 else worst
 
     @cached_property
@@ -115,17 +119,24 @@ class Matrix:
         """Returns the operators' cells at fault in a failing graph, or none if they are not known."""
         if not is_a_graph(result.case) or not result.verdict.fails() or result.verdict is Verdict.SUITE_ERROR:
             return []
-        own, diagnosis = self.places(result)[0].dtype, diagnosis_of(result)
-        ops, dtypes = diagnosis.ops, diagnosis.dtypes
-        if not diagnosis.is_reduced and len(ops) > 1:
-            return []
-        # The nodes' types include those of indices and shapes, so each operator gets only the likeliest.
-        likeliest = sorted(dtypes, key=lambda dtype: dtype != own)
-        places = []
-        for op in dict.fromkeys(ops):
-            allowed = allowed_dtypes(op, DATA, None) or ()
-            places += [Place(MatrixRow(OPERATORS, op), dtype) for dtype in likeliest if dtype in allowed][:1]
-        return places
+        pairs = _data_types(diagnosis_of(result), self.places(result)[0].dtype)
+        return [Place(MatrixRow(OPERATORS, op), dtype) for op, dtype in pairs]
+
+
+def _data_types(diagnosis: Diagnosis, own: str) -> list[tuple[str, str]]:
+    """Pairs the operators at fault with the dtypes of their data. `own` is that of the graph."""
+    ops, dtypes = dict.fromkeys(diagnosis.ops), diagnosis.dtypes
+    if diagnosis.data_types:
+        return [(op, dtype) for op, dtype in diagnosis.data_types if op in ops]
+    # An older run file lacks the nodes' types, and those of a graph do not tell which node has which.
+    if len(diagnosis.ops) > 1 and (len(dtypes) > 1 or not diagnosis.is_reduced):
+        return []
+    # A node's types include those of indices and shapes, so it gets only the likeliest.
+    likeliest = sorted(dtypes, key=lambda dtype: dtype != own)
+    pairs = []
+    for op in ops:
+        pairs += [(op, dtype) for dtype in likeliest if dtype in (allowed_dtypes(op, DATA, None) or ())][:1]
+    return pairs
 
 
 def rows_of(matrices: Iterable[Matrix]) -> list[MatrixRow]:

@@ -14,6 +14,8 @@ from dtypecheck_reference.dtypes import DTYPES, Kind, part_of
 from dtypecheck_reference.signatures import standard_operators, vendor_operators
 
 from ..baselines import Standing
+from ..cells.places import GRAPHS, OPERATORS, MatrixRow, Place
+from ..cells.roles import parameter_of
 from ..findings.grouping import Finding
 from ..judging.verdicts import Verdict
 from ..runs import Result
@@ -21,8 +23,6 @@ from ..support.text import command_line, listed, printable
 from .columns import Column
 from .examples import Json, example_of, text
 from .matrix import Matrix, dtypes_of, example_rank, form_names, rows_of
-from .places import GRAPHS, OPERATORS, MatrixRow, Place
-from .roles import parameter_of
 from .states import IN_GRAPHS, WORDINGS, NoVerdict, fails
 
 MOST_FAULTS = 3  # findings of one backend of which a cell has an example

@@ -11,8 +11,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from ..cells.places import CasePlaces, MatrixRow, Place
 from ..judging.verdicts import Verdict
-from .places import CasePlaces, MatrixRow, Place
 
 _REFUSAL = frozenset([Verdict.UNSUPPORTED])
 _FAILURES = frozenset(verdict for verdict in Verdict if verdict.fails())

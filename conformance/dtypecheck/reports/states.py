@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple, TypeAlias
 
-from ..judging.verdicts import Verdict
+from ..judging.verdicts import WRONG_RESULTS, Verdict
 
 
 class NoVerdict(enum.StrEnum):
@@ -65,6 +65,12 @@ WORDINGS: dict[CellState, Wording] = {
     NoVerdict.NOT_ALLOWED: Wording("·", "not allowed by the spec", "The spec does not allow this type here."),
     NoVerdict.NOT_ASKED: Wording("○", "not asked", "The run has no case for this cell, so nothing is known."),
 }
+
+
+def harmfulness(verdict: Verdict) -> tuple[bool, bool, bool, int]:
+    """Orders verdicts for a cell. A wrong result that nobody is told of does more harm than a loud failure."""
+    is_ours, is_silent = verdict is Verdict.SUITE_ERROR, verdict in WRONG_RESULTS
+    return is_ours, verdict is Verdict.WRONG_VALUE, is_silent, verdict.severity
 
 
 def fails(state: CellState) -> bool:

@@ -8,18 +8,19 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TextIO
 
+from ..cells.places import OPERATORS, MatrixRow, Place
+from ..cells.roles import DATA
 from ..runs import Result
 from ..support.text import listed, markdown, printable
 from .columns import Column
 from .job_summary import table_row
 from .matrix import Matrix, dtypes_of, example_rank, form_names, rows_of
-from .places import OPERATORS, MatrixRow, Place
-from .roles import DATA
 from .states import IN_GRAPHS, WORDINGS, CellState, Wording, fails
 
 _HOW_TO_READ = (
-    "A cell is about the dtype as the operator's data, and has the worst verdict of its cases."
+    "A cell is about the dtype as the operator's data, and has the most harmful verdict of its cases."
     " A row with a name in brackets is about the type of that other input or output."
+    " Sequences, optionals and maps have rows apart from tensors."
 )
 _ABOUT_FORMS = "The backend runs these operators with these types, but not in every form."
 
@@ -40,7 +41,7 @@ def write_matrix_markdown(columns: Sequence[Column], file: TextIO) -> None:
                 sign = "".join(wording.sign for wording in wordings)
                 signs.append(f"**{sign}**" if fails(state) else sign)
             role = "" if row.role == DATA else f" (`{row.role}`)"
-            lines.append(table_row([markdown(row.name) + role, *signs]))
+            lines.append(table_row([markdown(row.name) + role + _within(row), *signs]))
         lines += _declined_forms(matrix)
     lines += ["", "## Key", "", table_row(["Sign", "Name", "Meaning"]), table_row([":-:", "---", "---"])]
     lines += [table_row(wording) for wording in (*WORDINGS.values(), IN_GRAPHS) if wording in used]
@@ -59,7 +60,7 @@ def write_matrix_csv(columns: Sequence[Column], file: TextIO) -> None:
         for row in _rows(matrix):
             cells = (_cell(matrix, Place(row, dtype))[1] for dtype in dtypes)
             words = (", ".join(wording.name for wording in cell) for cell in cells)
-            writer.writerow([title, _not_a_formula(row.name), row.role or "data", *words])
+            writer.writerow([title, _not_a_formula(row.name), (row.role or "data") + _within(row), *words])
 
 
 def _declined_forms(matrix: Matrix) -> list[str]:
@@ -79,6 +80,10 @@ def _declined_forms(matrix: Matrix) -> list[str]:
 
 def _rows(matrix: Matrix) -> Iterator[MatrixRow]:
     return (row for row in rows_of([matrix]) if row.table == OPERATORS)
+
+
+def _within(row: MatrixRow) -> str:
+    return f" in {row.container}" if row.container else ""
 
 
 def _cell(matrix: Matrix, place: Place) -> tuple[CellState, list[Wording]]:

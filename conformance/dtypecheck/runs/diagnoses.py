@@ -59,6 +59,7 @@ def diagnosis_from(text: str) -> Diagnosis:
         str(fields["narrowed"]),
         example and ReducedCase(str(example[0]), str(example[1]), example[2] and witness_from(example[2])),
         bool(fields["has_bystanders"]),
+        tuple((str(op), str(dtype)) for op, dtype in fields.get("data_types", ())),
     )
 
 

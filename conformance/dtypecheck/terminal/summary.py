@@ -96,11 +96,15 @@ def _stale_lines(assessment: Assessment, most: int | None) -> Iterator[str]:
 
 
 def _tally_lines(assessment: Assessment) -> Iterator[str]:
+    selection = assessment.run.about.selection
+    is_of_named_cases = selection.get("ids") or selection.get("shown")
     for backend in assessment.run.backends:
         tally = assessment.tallies[backend.label]
         about = printable(backend.origin)
         about += f", {tally.share} of elements constrained" if tally.share else ""
         yield f"{style(printable(backend.title), bold=True)} ({about})"
         yield f"  {tally_text(tally) or 'no cases'}"
+        if not is_of_named_cases:
+            yield f"  {assessment.scores[backend.label]}"
         if backend.scope:
             yield f"  {printable(backend.scope_note)}"

@@ -79,10 +79,10 @@ def split_cell(cell: str) -> CellParts:
     return CellParts(suite, name, types)
 
 
-def dtypes_by_variable(types: str) -> dict[str, str]:
-    """Reads an operator's types. A sequence or a map gives the dtype of its elements."""
+def types_by_variable(types: str) -> dict[str, str]:
+    """Reads an operator's types, each such as `float16` or `seq.float16`."""
     pairs = (pair.partition("=") for pair in types.split(","))
-    return {variable: kind.rpartition(".")[2] for variable, _, kind in pairs}
+    return {variable: kind for variable, _, kind in pairs}
 
 
 def first_dtype(types: str) -> str:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
-from dtypecheck_generators.catalog.ids import dtypes_by_variable, without_version
+from dtypecheck_generators.catalog.ids import types_by_variable, without_version
+from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.signatures import Parameter, Signature, operator_versions, signature_of
 from dtypecheck_reference.traits import Trait
@@ -13,20 +15,28 @@ from dtypecheck_reference.traits import Trait
 DATA = ""  # the role of the data. Any other role has the name of an input or output, such as `indices`
 
 
-def dtypes_by_role(op: str, version: str, types: str) -> dict[str, str]:
+_CONTAINERS = {"seq": "sequences", "optional": "optionals", "map": "maps"}
+
+
+class RoleType(NamedTuple):
+    dtype: str  # of the elements
+    container: str = ""  # such as `sequences`, in a role that a tensor can have too
+
+
+def types_by_role(op: str, version: str, types: str) -> dict[str, RoleType]:
     """Reads the parts of an id, such as `Gather-13` and `T=string,Tind=int64`. Unknown ones give nothing."""
     known = _versions(op).get(version)
     if known is None:  # the run was made with a later onnx
         return {}
     signature, variables = known
-    named = dtypes_by_variable(types)
+    named = types_by_variable(types)
     found = {}
     for role, variable in variables.items():
         choices = signature.constraints[variable]
         if variable in named:
-            found[role] = named[variable]
+            found[role] = _role_type(op, role, named[variable])
         elif len(choices) == 1:  # an id names only what has a choice
-            found[role] = choices[0].dtype.name
+            found[role] = _role_type(op, role, str(choices[0]))
     return found if DATA in found else {}
 
 
@@ -37,7 +47,7 @@ def operator_in(version: str) -> str | None:
 
 
 @cache
-def allowed_dtypes(op: str, role: str, opset: int | None) -> frozenset[str] | None:
+def allowed_dtypes(op: str, role: str, opset: int | None, container: str = "") -> frozenset[str] | None:
     """Returns the dtypes that the version in force at `opset`, or else any version, allows in the role.
 
     It returns None if this onnx has no such version.
@@ -46,7 +56,8 @@ def allowed_dtypes(op: str, role: str, opset: int | None) -> frozenset[str] | No
     if opset is not None:
         versions = [version for version in versions if version[0].first_opset <= opset][-1:]
     kinds = (signature.constraints[roles[role]] for signature, roles in versions if role in roles)
-    return frozenset(kind.dtype.name for choices in kinds for kind in choices) if versions else None
+    types = (_role_type(op, role, str(kind)) for choices in kinds for kind in choices)
+    return frozenset(one.dtype for one in types if one.container == container) if versions else None
 
 
 @cache
@@ -56,6 +67,27 @@ def parameter_of(op: str, role: str) -> str:
         return role
     signature, variables = list(_versions(op).values())[-1]
     return next(one.name for one in _parameters(signature) if one.variable == variables[DATA])
+
+
+def data_name(node: Node) -> str | None:
+    """Returns the name of the input or output whose type is that of the node's data."""
+    signature = node.signature
+    ports = [
+        *((name, signature.input(position)) for position, name in enumerate(node.inputs)),
+        *((name, signature.output(position)) for position, name in enumerate(node.outputs)),
+    ]
+    return next((name for name, one in ports if name and one.variable == _data_variable(signature)), None)
+
+
+@cache
+def _role_type(op: str, role: str, kind: str) -> RoleType:
+    """Where every type is a container, as for SequenceAt, there is no tensor to keep it apart from."""
+    versions = _versions(op).values()
+    choices = (
+        one for signature, roles in versions if role in roles for one in signature.constraints[roles[role]]
+    )
+    container = _CONTAINERS.get(kind.partition(".")[0], "") if any(one.is_tensor for one in choices) else ""
+    return RoleType(kind.rpartition(".")[2], container)
 
 
 @cache

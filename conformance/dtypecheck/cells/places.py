@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+from dtypecheck_generators import Entry
 from dtypecheck_generators.catalog.ids import VENDOR, cell_of, first_dtype, invalid_dtype, split_cell
 
-from ..runs import StoredCase
-from .roles import DATA, dtypes_by_role, operator_in
+from ..judging.results import StoredCase
+from .roles import DATA, RoleType, operator_in, types_by_role
 
 OPERATORS, GRAPHS, INVALID = "ops", "graphs", "invalid"
 
@@ -19,6 +20,7 @@ class MatrixRow(NamedTuple):
     table: str
     name: str
     role: str = DATA
+    container: str = ""  # such as `sequences`, in a row that is not about tensors
     around: str = ""  # the operator, in a row of graphs that are made from one operator's cases
 
 
@@ -34,9 +36,9 @@ class CasePlaces(NamedTuple):
     places: tuple[Place, ...]  # that of the data first
 
 
-def places_of(case: StoredCase) -> CasePlaces:
+def places_of(case: StoredCase | Entry) -> CasePlaces:
     if case.suite == INVALID:
-        return CasePlaces("", (Place(MatrixRow(INVALID, case.subject), invalid_dtype(case.id)),))
+        return CasePlaces("", (Place(MatrixRow(INVALID, "+".join(case.ops)), invalid_dtype(case.id)),))
     return _places_in(cell_of(case.id), case.ops, case.dtypes, case.suite)
 
 
@@ -54,13 +56,12 @@ def _places_in(cell: str, ops: tuple[str, ...], dtypes: tuple[str, ...], suite: 
     _, group, types = split_cell(cell)
     op, first = "+".join(ops), next(iter(dtypes), "none")
     if not _is_a_graph(suite, ops):
-        roles = dtypes_by_role(op, group, types) or {DATA: first}
-        return CasePlaces(
-            group, tuple(Place(MatrixRow(OPERATORS, op, role), dtype) for role, dtype in roles.items())
-        )
+        roles = (types_by_role(op, group, types) or {DATA: RoleType(first)}).items()
+        places = (Place(MatrixRow(OPERATORS, op, role, one.container), one.dtype) for role, one in roles)
+        return CasePlaces(group, tuple(places))
     if core := operator_in(group):
         row = MatrixRow(GRAPHS, f"around {core}", around=core)
-        place = Place(row, dtypes_by_role(core, group, types).get(DATA, first))
+        place = Place(row, types_by_role(core, group, types).get(DATA, RoleType(first)).dtype)
     else:
         place = Place(MatrixRow(GRAPHS, group), first_dtype(types) or first)
     return CasePlaces("", (place,))

@@ -1,0 +1,125 @@
+"""Gives a backend's score: the share of the standard's operators and dtypes that it has right.
+
+Every operator weighs the same. Its weight is shared equally among its cells, and a cell's among its
+signatures: one version of the operator with one combination of types. A signature is right only if all of its
+default cases ran and none failed. So declining a case, or not asking it, earns no more than failing it.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from dtypecheck_generators import Entry, Selection
+from dtypecheck_generators.catalog.files import subjects, texts_of
+from dtypecheck_generators.catalog.ids import cell_of, group_of, subject_of
+from dtypecheck_generators.lookup import selected_rows
+from dtypecheck_reference.signatures import vendor_operators
+
+from ..cells.places import OPERATORS, Place, places_of
+from ..judging.verdicts import Verdict
+from .reader import Run
+
+
+class Credit(enum.StrEnum):
+    """A signature gets the first of these that one of its cases has."""
+
+    WRONG = "wrong"
+    DECLINED = "declined"
+    NOT_ASKED = "not asked"
+    RIGHT = "right"
+
+
+@dataclass(frozen=True)
+class Score:
+    shares: Mapping[Credit, Fraction]  # They add up to 1.
+
+    @property
+    def rank_key(self) -> tuple[Fraction, Fraction]:
+        """Sorts the best first. Of two that have as much right, the one with less wrong is the better."""
+        return -self.shares[Credit.RIGHT], self.shares[Credit.WRONG]
+
+    def percent(self, credit: Credit = Credit.RIGHT) -> str:
+        """Rounds against the backend, so that 100% right means all, and 0% wrong means none."""
+        rounded = math.floor if credit is Credit.RIGHT else math.ceil
+        return f"{rounded(self.shares[credit] * 1000) / 10}%"
+
+    def __str__(self) -> str:
+        gaps = (credit for credit in (Credit.DECLINED, Credit.NOT_ASKED) if self.shares[credit])
+        rest = ", ".join(f"{self.percent(credit)} {credit}" for credit in (Credit.WRONG, *gaps))
+        return f"score {self.percent()} ({rest})"
+
+    def as_json(self) -> dict[str, float]:
+        return {credit.name.lower(): float(self.shares[credit]) for credit in Credit}
+
+
+def scores_of(run: Run) -> dict[str, Score]:
+    """Returns each backend's score, by its label."""
+    signatures: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in _scored_cases(run):
+        signatures[cell_of(entry.id)].append(entry)
+    weights = _weights({name: places_of(entries[0]).places[0] for name, entries in signatures.items()})
+    scores = {}
+    for backend in run.backends:
+        verdicts = dict(run.verdicts(backend.label))
+        shares = dict.fromkeys(Credit, Fraction())
+        for name, entries in signatures.items():
+            shares[_credit_for({verdicts.get(entry.id) for entry in entries})] += weights[name]
+        shares[Credit.NOT_ASKED] += 1 - sum(shares.values())
+        scores[backend.label] = Score(shares)
+    return scores
+
+
+def _scored_cases(run: Run) -> Iterator[Entry]:
+    """Yields the default cases of the operators that the run has.
+
+    A whole run holds those of its own day, which a later catalog may have moved between depths.
+    """
+    if _is_whole(run):
+        yield from (entry for entry in run.entries() if entry.suite == OPERATORS)
+        return
+    default = Selection(suites=(OPERATORS,))
+    for subject in set(map(subject_of, set(map(group_of, run.ids())))):
+        for group in filter(default.has_group, texts_of(subject)):
+            yield from (
+                row.entry for row in selected_rows(default, group) if row.edition <= run.about.edition
+            )
+
+
+def _is_whole(run: Run) -> bool:
+    asked = {key: value for key, value in run.about.selection.items() if value}
+    has_operators = OPERATORS in asked.pop("suites", [OPERATORS])
+    return run.about.complete and has_operators and asked in ({}, {"depth": "standard"})
+
+
+def _weights(places: Mapping[str, Place]) -> dict[str, Fraction]:
+    signatures = Counter(places.values())
+    cells = Counter(place.row.name for place in signatures)
+    operators = max(len(cells), _operator_count())
+    return {
+        name: Fraction(1, operators * cells[place.row.name] * signatures[place])
+        for name, place in places.items()
+    }
+
+
+def _operator_count() -> int:
+    """Counts the catalog's standard operators, so that the installed onnx does not change a score."""
+    names = (subject.partition("/") for subject in subjects())
+    return sum(kind == "operators" and name not in vendor_operators() for kind, _, name in names)
+
+
+def _credit_for(verdicts: Iterable[Verdict | None]) -> Credit:
+    credits = set(map(_credit_of_a_case, verdicts))
+    return next(credit for credit in Credit if credit in credits)
+
+
+def _credit_of_a_case(verdict: Verdict | None) -> Credit:
+    if verdict is None or verdict is Verdict.SUITE_ERROR:
+        return Credit.NOT_ASKED
+    if verdict is Verdict.UNSUPPORTED:
+        return Credit.DECLINED
+    return Credit.WRONG if verdict.fails() else Credit.RIGHT
