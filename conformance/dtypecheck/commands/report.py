@@ -27,10 +27,13 @@ def command(
         Path | None, Option(metavar="FILE", help="Write the matrix of operators by dtypes as Markdown.")
     ] = None,
     matrix_csv: Annotated[Path | None, Option(metavar="FILE", help="Write that matrix as CSV.")] = None,
+    scoreboard: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Write a site that ranks the backends, with their badges.")
+    ] = None,
     baseline: options.Baseline = None,
     strict: options.Strict = False,
 ) -> None:
-    """Write runs as an HTML page, a Markdown summary, JUnit XML or a support matrix."""
+    """Write runs as an HTML page, a Markdown summary, JUnit XML, a support matrix or a scoreboard."""
     from ..reports.writing import report
     from ..runs import open_run
 
@@ -39,6 +42,7 @@ def command(
         "junit": junit,
         "matrix_markdown": matrix_markdown,
         "matrix_csv": matrix_csv,
+        "scoreboard": scoreboard,
     }
     page = output or (None if any(files.values()) else DEFAULT_PAGE)
     with ExitStack() as stack:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,11 +12,13 @@ import numpy as np
 from dtypecheck_generators import Case
 from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.dtypes import STRING, Array, at, dtype_of
+from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.traits import operators_with
 from dtypecheck_reference.nesting import names_in
 from dtypecheck_reference.tensors import Value, bits_of
 from dtypecheck_reference.traits import Trait
 
+from ..findings.describing import node_text
 from ..judging.outputs.text import allowed_text, element_text, type_text
 from ..judging.verdicts import Verdict
 from ..runs import Result
@@ -27,7 +30,9 @@ from .columns import Column
 
 Json: TypeAlias = dict[str, Any]
 
-MOST_INPUTS, MOST_ELEMENTS = 6, 6
+MOST_INPUTS, MOST_NODES = 16, 16
+MOST_ELEMENTS = 6  # of an input that is not shown whole
+MOST_SHOWN_WHOLE = 128
 MOST_READ = 2**16  # elements; of larger outputs the page shows the text that the run stored
 _LONGEST_TEXT = 600
 
@@ -40,8 +45,11 @@ class OutputElement(NamedTuple):
     name: str
 
 
-def example_of(case_id: str, columns: Sequence[Column], rebuild: bool) -> Json:
-    """`rebuild` asks for the inputs' bits, which takes building the case again: run files hold no inputs."""
+def example_of(case_id: str, columns: Mapping[Column, str], rebuild: bool) -> Json:
+    """Each column comes with what `-b` takes to ask it.
+
+    `rebuild` asks for the nodes and inputs, which takes building the case again: run files hold neither.
+    """
     answers = [(column, column.run.result(case_id, column.backend.label)) for column in columns]
     column, result = max(((one, found) for one, found in answers if found), key=lambda pair: _weight(pair[1]))
     case = _rebuilt(result, column.run.about.seed) if rebuild else None
@@ -58,7 +66,8 @@ def example_of(case_id: str, columns: Sequence[Column], rebuild: bool) -> Json:
             if spot and operators_with(Trait.ELEMENTWISE).issuperset(case.ops)
             else None
         )
-        operands = list(_run_of(case, spot).operands.items())
+        operands = [one for operand in _run_of(case, spot).operands.items() for one in _parts(*operand)]
+        example["nodes"] = _nodes(case)
         example["inputs"] = [_input(*operand, spot, shape) for operand in operands[:MOST_INPUTS]]
         example["moreInputs"] = len(operands[MOST_INPUTS:])
     elif witness:
@@ -79,7 +88,10 @@ def example_of(case_id: str, columns: Sequence[Column], rebuild: bool) -> Json:
         example["allowed"] = [", ".join(map(type_text, outputs))]
     elif result.case.suite == "invalid":
         example["allowed"] = ["a refusal"]
-    example["answers"] = [found and _answer(one, found, result, spot, expected) for one, found in answers]
+    example["answers"] = [
+        found and _answer(one, found, result, spot, expected) | _command(found, columns[one], one)
+        for one, found in answers
+    ]
     return example
 
 
@@ -98,7 +110,7 @@ def text(words: str) -> str:
 
 
 def _rebuilt(result: Result, seed: int) -> Case | None:
-    if result.verdict is not Verdict.UNSUPPORTED and result.elements <= MOST_READ:
+    if result.elements <= MOST_READ:
         with suppress(Exception):  # the page can do without, whatever kept the case from being built
             return rebuilt(result.case, seed)
     return None
@@ -137,17 +149,50 @@ def _holds(tensor: Array, place: tuple[int, ...]) -> bool:
     return len(place) == tensor.ndim and all(0 <= n < end for n, end in zip(place, tensor.shape, strict=True))
 
 
+def _nodes(case: Case) -> list[str]:
+    """Lists the nodes with their attributes, except those that only store an input."""
+    operands = case.operands.keys()
+    nodes = [node for node in load_model(case.model).nodes if operands.isdisjoint(node.outputs)]
+    rest = [f"and {len(nodes) - MOST_NODES:,} more"] if len(nodes) > MOST_NODES else []
+    return [*(text(node_text(node)) for node in nodes[:MOST_NODES]), *rest]
+
+
+def _parts(name: str, value: Value) -> list[tuple[str, Value]]:
+    """Lays a sequence or a map flat. An empty one stays as it is, so that it is shown."""
+    return list(zip(names_in(name, value), flattened([value]), strict=True)) or [(name, value)]
+
+
 def _input(name: str, value: Value, spot: OutputElement | None, shape: tuple[int, ...] | None) -> Json:
-    """Describes an input by its first elements or, with the output's `shape`, by the one behind `spot`."""
+    """Shows a small input whole, and the start of a large one.
+
+    With the output's `shape`, it gives the bits of the element behind `spot`.
+    """
     found: Json = {"name": text(name), "type": type_text(value), "elements": []}
     if not isinstance(value, np.ndarray):
         return found
+    if value.ndim and 0 < value.size <= MOST_SHOWN_WHOLE:
+        found["lines"] = _lines(value)
     if spot and shape is not None:
         with suppress(ValueError):
             return found | {"elements": [_element(np.broadcast_to(value, shape), spot.place)]}
+    if "lines" in found:
+        return found
     first = np.asarray(value.flat[:MOST_ELEMENTS])
     elements = [_element(first, (position,)) for position in range(first.size)]
     return found | {"elements": elements, "more": value.size - first.size}
+
+
+def _lines(tensor: Array) -> list[str]:
+    flat = tensor.reshape(-1)
+    words = [printable(element_text(flat, (position,))) for position in range(flat.size)]
+    whole = np.array2string(
+        np.arange(flat.size).reshape(tensor.shape),
+        max_line_width=sys.maxsize,
+        separator=", ",
+        formatter={"int": lambda position: words[position]},
+        threshold=MOST_SHOWN_WHOLE,
+    )
+    return list(filter(None, whole.splitlines()))
 
 
 def _answer(
@@ -165,9 +210,13 @@ def _answer(
         answer["detail"] = text(result.explanation)
     answer["only"] = result.condition
     answer["standing"] = column.assessment.baseline and column.assessment.standing(result)
-    if result.verdict is not Verdict.PASS:
-        answer["command"] = next_command(result, column.run.about.seed)
     return {key: value for key, value in answer.items() if value}
+
+
+def _command(result: Result, backend: str, column: Column) -> Json:
+    if result.verdict is Verdict.PASS:
+        return {}
+    return {"command": next_command(result._replace(backend=backend), column.run.about.seed)}
 
 
 def _subject(result: Result) -> object:

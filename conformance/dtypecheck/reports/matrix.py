@@ -10,11 +10,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from dtypecheck_generators.catalog.ids import cell_of, variant_of
+from dtypecheck_generators.catalog.ids import cell_of, group_of, variant_of
 from dtypecheck_reference.dtypes import DTYPES, DType, Kind
 
 from ..baselines import Standing
-from ..cells.places import OPERATORS, MatrixRow, Place, is_a_graph, places_of
+from ..cells.places import OPERATORS, CasePlaces, MatrixRow, Place, is_a_graph, places_of
 from ..cells.roles import DATA, allowed_dtypes
 from ..findings.identity import diagnosis_of
 from ..judging.diagnosis import Diagnosis
@@ -58,6 +58,7 @@ class Matrix:
         self.column = column
         self.cells: defaultdict[Place, MatrixCell] = defaultdict(MatrixCell)
         self.graph_ops: defaultdict[MatrixRow, set[str]] = defaultdict(set)
+        self.groups: defaultdict[MatrixRow, set[str]] = defaultdict(set)  # such as `Gather-13`
         opset = column.run.about.selection.get("opset")
         self.opset = opset if isinstance(opset, int) else None
         self._batches = list(column.run.batches(column.backend.label))
@@ -65,8 +66,10 @@ class Matrix:
         self._roles = RoleFilter((own, verdict) for own, _, verdict, _ in batches)
         for own, case, verdict, count in batches:
             counted, left_out = self._roles.split(own, verdict)
+            group = group_of(case.id)
             for place in counted:
                 self.cells[place].add(case.id, own.version, verdict, count)
+                self.groups[place.row].add(group)
             for place in left_out:
                 self.cells[place].left_out += count
             if is_a_graph(case):
@@ -113,7 +116,10 @@ class Matrix:
 
     def places(self, result: Result) -> Sequence[Place]:
         """Returns the cells that count the result: that of its data, then those of other roles."""
-        return self._roles.split(places_of(result.case), result.verdict)[0]
+        return self.counting(places_of(result.case), result.verdict)
+
+    def counting(self, own: CasePlaces, verdict: Verdict) -> Sequence[Place]:
+        return self._roles.split(own, verdict)[0]
 
     def blamed(self, result: Result) -> list[Place]:
         """Returns the operators' cells at fault in a failing graph, or none if they are not known."""

@@ -13,6 +13,7 @@ from typing import TextIO
 
 from markupsafe import Markup
 
+from ..diffs.changes import ReleaseChange
 from ..judging.verdicts import Verdict
 from ..support.text import listed
 from .columns import Column, conclusion, notes
@@ -21,7 +22,18 @@ from .rendering import asset, render
 from .rulings import stale_message
 from .states import IN_GRAPHS, WORDINGS, NoVerdict, fails
 
-_SCRIPTS = ("dom", "address", "values", "examples", "findings", "panel", "matrix", "main")
+_SCRIPTS = (
+    "dom",
+    "address",
+    "search",
+    "values",
+    "examples",
+    "findings",
+    "changes",
+    "panel",
+    "matrix",
+    "main",
+)
 
 
 def write_page(columns: Sequence[Column], file: TextIO) -> None:
@@ -31,7 +43,8 @@ def write_page(columns: Sequence[Column], file: TextIO) -> None:
         "page.html.j2",
         sides=columns,
         conclusion=conclusion(columns),
-        notes=notes(columns),
+        notes=[*notes(columns), *filter(None, [data.differences.note])],
+        changes=list(ReleaseChange) if data.upgrades else [],
         baseline=columns[0].assessment.baseline,
         dtypes=data.dtypes,
         verdicts=list(Verdict),

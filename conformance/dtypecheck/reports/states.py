@@ -68,7 +68,7 @@ WORDINGS: dict[CellState, Wording] = {
 
 
 def harmfulness(verdict: Verdict) -> tuple[bool, bool, bool, int]:
-    """Orders verdicts for a cell. A wrong result that nobody is told of does more harm than a loud failure."""
+    """Orders verdicts for a cell. A wrong result, of which nobody is told, is worse than a loud failure."""
     is_ours, is_silent = verdict is Verdict.SUITE_ERROR, verdict in WRONG_RESULTS
     return is_ours, verdict is Verdict.WRONG_VALUE, is_silent, verdict.severity
 

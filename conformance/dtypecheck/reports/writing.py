@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -17,6 +18,7 @@ from .columns import Column, columns_of
 from .job_summary import write_markdown
 from .junit import write_junit
 from .page import write_page
+from .scoreboard import scoreboard_files
 from .support_matrix import write_matrix_csv, write_matrix_markdown
 
 
@@ -28,26 +30,32 @@ def report(
     junit: FilePath | None = None,
     matrix_markdown: FilePath | None = None,
     matrix_csv: FilePath | None = None,
+    scoreboard: FilePath | None = None,
     baseline: FilePath | None = None,
     strict: bool = False,
 ) -> None:
-    """Writes each that has a path: the runs' HTML page, Markdown summary, JUnit XML and support matrix."""
+    """Writes each that has a path: the runs' HTML page, Markdown summary, JUnit XML and support matrix.
+
+    `scoreboard` is a folder, for a page that ranks the backends.
+    """
     asked: list[tuple[FilePath | None, Callable[[Sequence[Column], TextIO], None]]]
     asked = [(markdown, write_markdown), (junit, write_junit), (page, write_page)]
     asked += [(matrix_markdown, write_matrix_markdown), (matrix_csv, write_matrix_csv)]
     writers = [(Path(path), write) for path, write in asked if path is not None]
-    if not runs or not writers:
+    if not runs or (not writers and scoreboard is None):
         raise UsageError("A report needs at least one run and one file to write.")
     known = None if baseline is None else load_baseline(baseline)
-    check_distinct(
-        [path for path, _ in writers], [*(run.path for run in runs), known.path if known else None]
-    )
-    for path, _ in writers:
-        _refuse_run_file(path)
     columns = columns_of([Assessment(run, known, strict) for run in runs])
-    for path, write in writers:
+    files: list[tuple[Path, Callable[[TextIO], None]]]
+    files = [(path, partial(write, columns)) for path, write in writers]
+    if scoreboard is not None:
+        files += scoreboard_files(columns, Path(scoreboard)).items()
+    check_distinct([path for path, _ in files], [*(run.path for run in runs), known.path if known else None])
+    for path, _ in files:
+        _refuse_run_file(path)
+    for path, write in files:
         with _without_garbage_collection(), writing_text(path) as file:
-            write(columns, file)
+            write(file)
 
 
 @contextmanager

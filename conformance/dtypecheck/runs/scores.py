@@ -16,9 +16,8 @@ from fractions import Fraction
 
 from dtypecheck_generators import Entry, Selection
 from dtypecheck_generators.catalog.files import subjects, texts_of
-from dtypecheck_generators.catalog.ids import cell_of, group_of, subject_of
+from dtypecheck_generators.catalog.ids import cell_of, group_of, is_vendors, split_suite, subject_of
 from dtypecheck_generators.lookup import selected_rows
-from dtypecheck_reference.signatures import vendor_operators
 
 from ..cells.places import OPERATORS, Place, places_of
 from ..judging.verdicts import Verdict
@@ -84,7 +83,7 @@ def _scored_cases(run: Run) -> Iterator[Entry]:
         return
     default = Selection(suites=(OPERATORS,))
     for subject in set(map(subject_of, set(map(group_of, run.ids())))):
-        for group in filter(default.has_group, texts_of(subject)):
+        for group in (one for one in texts_of(subject) if split_suite(one)[0] == OPERATORS):
             yield from (
                 row.entry for row in selected_rows(default, group) if row.edition <= run.about.edition
             )
@@ -108,8 +107,7 @@ def _weights(places: Mapping[str, Place]) -> dict[str, Fraction]:
 
 def _operator_count() -> int:
     """Counts the catalog's standard operators, so that the installed onnx does not change a score."""
-    names = (subject.partition("/") for subject in subjects())
-    return sum(kind == "operators" and name not in vendor_operators() for kind, _, name in names)
+    return sum(subject.startswith("operators/") and not is_vendors(subject) for subject in subjects())
 
 
 def _credit_for(verdicts: Iterable[Verdict | None]) -> Credit:

@@ -89,14 +89,22 @@ def log_lines(log: str) -> Iterator[str]:
 
 def next_command(result: Result, seed: int = 0, run: Path | None = None) -> str:
     """Returns the command that reproduces a generated case's result. `run` is its file, if that is kept."""
-    words = [result.id, "-b", result.backend, *(["--seed", str(seed)] if seed else [])]
     if result.verdict is Verdict.SUITE_ERROR:
-        return command_line("dtypecheck", "run", *words)
+        return run_command(result, seed)
+    words = _naming_words(result, seed)
     if run and len(result.before) > _MOST_NAMED_BEFORE:
         words += ["--run", str(run)]
     else:
         words += [word for case_id in result.before[-_MOST_NAMED_BEFORE:] for word in ("--after", case_id)]
     return command_line("dtypecheck", "repro", *words, "-o", "repro")
+
+
+def run_command(result: Result, seed: int) -> str:
+    return command_line("dtypecheck", "run", *_naming_words(result, seed))
+
+
+def _naming_words(result: Result, seed: int) -> list[str]:
+    return [result.id, "-b", result.backend, *(["--seed", str(seed)] if seed else [])]
 
 
 def tally_text(tally: Tally) -> str:

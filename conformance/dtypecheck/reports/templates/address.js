@@ -1,8 +1,10 @@
 // The view lives in the address after `#`, so that a reload, a link and the Back button all give the same one.
 
 const TABLES = ["ops", "graphs", "invalid"];
-const hasTab = (tab) => ["findings", "key"].includes(tab) || data.rows.some((row) => row.table === tab);
-const FIRST_TAB = data.findings.length ? "findings" : (TABLES.find(hasTab) ?? "findings");
+const CARDS = ["changes", "findings"];
+const hasTab = (tab) =>
+  ["findings", "key"].includes(tab) || (tab === "changes" ? data.upgrades.length > 0 : data.rows.some((row) => row.table === tab));
+const FIRST_TAB = CARDS.find((tab) => data[tab].length) ?? TABLES.find(hasTab) ?? "findings";
 const DEFAULTS = { tab: FIRST_TAB, find: "", dtype: "", show: "", hide: "", cell: "", finding: "" };
 let view = { ...DEFAULTS };
 
@@ -34,11 +36,12 @@ function link(className, changes, ...children) {
 const only = (changes) => ({ ...DEFAULTS, hide: view.hide, ...changes });
 const listIn = (key) => view[key].split(",").filter(Boolean);
 const shownSides = () => [...data.sides.keys()].filter((side) => !listIn("hide").includes(`${side + 1}`));
+const isUpgradeShown = (upgrade) => data.upgrades[upgrade].every((side) => shownSides().includes(side));
+const shownChanges = (changes = []) => changes.filter(([upgrade]) => isUpgradeShown(upgrade));
 
-// An operator's whole name means that operator alone; any other word is looked for inside names.
-const operators = new Set(data.operators.map((name) => name.toLowerCase()));
-function searched() {
-  const words = view.find.toLowerCase().split(/[\s,]+/).filter(Boolean);
-  const fits = (name, word) => (operators.has(word) ? name === word : name.includes(word));
-  return words.length ? (name) => words.some((word) => fits(name.toLowerCase(), word)) : null;
+// Tells whether a card or a cell fits a filter that compares backends. It gives null for any other filter.
+function fitsComparison({ differences = [], changes }) {
+  if (view.show.startsWith("release-")) return shownChanges(changes).some(([, change]) => view.show === `release-${change}`);
+  if (view.show !== "differs") return null;
+  return differences.some((verdicts) => new Set(shownSides().map((side) => verdicts[side]).filter(Boolean)).size > 1);
 }

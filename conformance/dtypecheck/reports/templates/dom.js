@@ -13,7 +13,7 @@ const few = (names, most) => names.slice(0, most).join(", ") + (names.length > m
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
   if (className) made.className = className;
-  made.append(...children.flat(2).filter((child) => child));
+  made.append(...children.flat(Infinity).filter((child) => child));
   return made;
 }
 

@@ -5,7 +5,8 @@ const STANDINGS = { new: "new", known: "known", stale: "stale", lost: "no longer
 function exampleView(example) {
   const line = (name, ...content) => [element("dt", "", name), element("dd", "", ...content)];
   const lines = [
-    example.ops.includes(",") && line("operators", example.ops),
+    example.nodes && line("model", example.nodes.map((node) => element("code", "node", node))),
+    !example.nodes && example.ops.includes(",") && line("operators", example.ops),
     ...(example.inputs ?? []).map((input) => line(input.name, inputView(input))),
     example.moreInputs && line("", `and ${counted(example.moreInputs, "more input")}`),
     example.inputText && line("inputs", element("code", "", example.inputText)),

@@ -3,33 +3,36 @@
 const MOST_LINKED_CELLS = 24;
 
 // Each of `cells` counts one of the finding's failing cases, so the filters agree with the tables.
-function relevance(finding, isSearched) {
+function relevance(finding, terms) {
   const cells = finding.cells
     .filter(([, dtype]) => !view.dtype || dtype === view.dtype)
     .filter(([, , verdicts]) => !states.has(view.show) || verdicts.includes(view.show));
+  const blames = (words) => {
+    const asked = words.filter((word) => dtypes.has(word));
+    if (!asked.every((word) => cells.some(([, dtype]) => dtype === word))) return false;
+    const rows = cells.filter(([, dtype]) => !asked.length || asked.includes(dtype)).map(([row]) => data.rows[row]);
+    const names = [...(view.dtype || asked.length ? [] : finding.ops), ...rows.filter((row) => !row.around).map((row) => row.name)];
+    return words.every((word) => dtypes.has(word) || names.some((name) => fitsName(name, word)) || fitsText(finding, word));
+  };
   if (!cells.length) return "none";
-  if (!isSearched || isSearched(finding.id)) return "blamed";
-  const rows = cells.map(([row]) => data.rows[row]);
-  const isBlamed = view.dtype
-    ? rows.some((row) => !row.around && isSearched(row.name))
-    : [...finding.ops, ...rows.filter((row) => !row.around).map((row) => row.name)].some(isSearched);
-  return isBlamed ? "blamed" : finding.contains.some(isSearched) ? "contains" : "none";
+  if (!terms.length || terms.some(blames) || hasPhrase(finding)) return "blamed";
+  return fitsSearch(terms, (word) => finding.contains.some((name) => fitsName(name, word))) ? "contains" : "none";
 }
 
+const shownCounts = (finding) => finding.counts.filter(([side]) => shownSides().includes(side));
+
 function isShown(finding) {
-  if (!shownSides().includes(finding.side)) return false;
+  if (!shownCounts(finding).length) return false;
   if (view.show === "fails") return fails(finding.verdict);
   if (view.show === "changed") return !finding.known;
-  if (view.show !== "differs") return true;
-  const { answers } = exampleAt(finding.example);
-  return shownSides().some((side) => answers[side] && answers[side].verdict !== finding.verdict);
+  return fitsComparison(finding) ?? true;
 }
 
 function findingsView() {
-  const isSearched = searched();
+  const terms = searchTerms();
   const shown = data.findings.filter(isShown);
-  const [blamed, others] = ["blamed", "contains"].map((kind) => shown.filter((one) => relevance(one, isSearched) === kind));
-  const made = element("div", "findings", blamed.length ? byHarm(blamed) : element("p", "empty quiet", nothingFound()));
+  const [blamed, others] = ["blamed", "contains"].map((kind) => shown.filter((one) => relevance(one, terms) === kind));
+  const made = element("div", "findings", blamed.length ? byHarm(blamed) : element("p", "empty quiet", nothingFound(terms)));
   if (others.length && view.dtype) {
     const words = `Look for ${view.find} anywhere in the failing graphs, in every dtype`;
     made.append(element("p", "aside", link("", { dtype: "" }, words)));
@@ -39,9 +42,15 @@ function findingsView() {
   return [made, counted(blamed.length + (view.dtype ? 0 : others.length), "finding")];
 }
 
-function nothingFound() {
-  if (!data.findings.length) return "Nothing to show: no case failed.";
-  return view.find ? `No finding blames ${view.find}${view.dtype && ` in ${view.dtype}`}.` : "No finding fits these filters.";
+function nothingFound(terms) {
+  if (!terms.length) return data.findings.length ? "No finding fits these filters." : "Nothing to show: no case failed.";
+  const isOfOperators = terms.flat().every((word) => operators.has(word));
+  const fits = (row) => Object.keys(row.cells).some((dtype) => fitsSearch(terms, (word) => fitsCell(row, dtype, word)));
+  const tab = TABLES.find((table) => data.rows.some((row) => row.table === table && fits(row)));
+  return [
+    `No finding ${isOfOperators ? "blames" : "matches"} ${view.find}${view.dtype && ` in ${view.dtype}`}. `,
+    tab && link("", { tab }, "Show its cells"),
+  ];
 }
 
 function byHarm(findings) {
@@ -55,7 +64,9 @@ function byHarm(findings) {
 const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? element("code", "", part) : part));
 
 function cardOf(finding) {
-  const facts = [data.sides.length > 1 && sideName(finding.side), finding.verdict, counted(finding.count, "case"), ...finding.remarks.map(withCode)];
+  const counts = shownCounts(finding).map(([side, count]) => [data.sides.length > 1 && [sideName(side), ": "], counted(count, "case")]);
+  const changes = finding.change ? [] : shownChanges(finding.changes).map((one) => element("b", one[1], changeWords(one)));
+  const facts = [finding.verdict, ...counts, ...changes, ...finding.remarks.map(withCode)];
   const summary = element(
     "summary",
     "",
@@ -63,7 +74,7 @@ function cardOf(finding) {
     element(
       "div",
       "",
-      element("h3", "", finding.title),
+      element("h3", "", withCode(finding.title)),
       element("p", "evidence", finding.evidence),
       element("p", "facts", facts.map((fact) => fact && element("span", "", fact))),
     ),
@@ -72,7 +83,9 @@ function cardOf(finding) {
   const card = element("details", finding.known ? "finding known" : "finding", summary);
   const setOpen = (isOpen) => {
     card.open = isOpen;
-    card.replaceChildren(summary, ...(isOpen ? [bodyOf(finding)] : []));
+    // The summary stays in place, since taking it out would take the focus from it.
+    summary.nextSibling?.remove();
+    if (isOpen) card.append(bodyOf(finding));
   };
   summary.onclick = (event) => {
     event.preventDefault();
@@ -95,8 +108,9 @@ function bodyOf(finding) {
     "body",
     element("p", "quiet", states.get(finding.verdict).meaning),
     exampleView(exampleAt(finding.example)),
-    element("h5", "", "List its cases, or shrink it to a script"),
+    element("h5", "", "Run the example again, or shrink it to a script"),
     finding.commands.map(commandView),
+    element("details", "cases", element("summary", "", counted(finding.cases.length, "case")), element("pre", "", finding.cases.join("\n"))),
     element("h5", "", "Where it shows"),
     element("p", "chips", links, cells.length > links.length && `and ${cells.length - links.length} more`),
   );

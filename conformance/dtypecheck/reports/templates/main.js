@@ -1,10 +1,11 @@
 // Drawing the view that the address names, and the controls and keys that change it.
 
+const VIEWS = { key: () => ["", ""], changes: changesView, findings: findingsView };
 const tabs = [...byId("tabs").children];
 const boxes = [...document.querySelectorAll("#sides input")];
 
 function draw() {
-  const [made, count] = view.tab === "key" ? ["", ""] : view.tab === "findings" ? findingsView() : matrixView();
+  const [made, count] = (VIEWS[view.tab] ?? matrixView)();
   [opened, panel.hidden] = [null, true];
   document.body.className = TABLES.includes(view.tab) ? "tabular" : "";
   byId("table").replaceChildren(made);
@@ -19,7 +20,7 @@ function restore() {
   for (const key of ["find", "dtype", "show"]) byId(key).value = view[key];
   boxes.forEach((box, side) => (box.checked = shownSides().includes(side)));
   draw();
-  const key = view.tab === "findings" ? listIn("finding").at(-1) : view.cell;
+  const key = CARDS.includes(view.tab) ? listIn("finding").at(-1) : view.cell;
   const named = [...document.querySelectorAll("[data-key]")].find((one) => one.dataset.key === key);
   if (named?.matches(".target")) {
     named.focus();
@@ -49,7 +50,7 @@ function neighbour(from, key) {
 
 byId("table").addEventListener("keydown", (event) => {
   const { target, key } = event;
-  if (!target.matches(".target, summary") || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (!target.matches(".target, .finding > summary") || event.altKey || event.ctrlKey || event.metaKey) return;
   const next = neighbour(target, key);
   if (next) {
     next.focus();

@@ -35,17 +35,18 @@ function closeCell() {
 
 function cellAccount(row, dtype) {
   const sides = shownSides();
-  const { examples = [], findings = [] } = hasCell(row, dtype) ? row.cells[dtype] : {};
+  const { examples = [], findings = [], changes } = hasCell(row, dtype) ? row.cells[dtype] : {};
   const total = (side) => Object.values(markOf(row, dtype, side).counts ?? {}).reduce((sum, count) => sum + count, 0);
   const shown = examples.map(exampleAt).filter((example) => sides.some((side) => example.answers[side]));
   const links = findings
     .map((position) => data.findings[position])
-    .filter((one) => sides.includes(one.side))
-    .map((one) => link("finding-link", only({ tab: "findings", finding: one.key }), sign(one.verdict), element("span", "", one.title)));
+    .filter((one) => shownCounts(one).length)
+    .map((one) => link("finding-link", only({ tab: "findings", finding: one.key }), sign(one.verdict), element("span", "", withCode(one.title))));
   return element(
     "div",
     "",
     element("p", "quiet", subjectOf(row, dtype)),
+    shownChanges(changes).length && element("p", "", `Between releases: ${shownChanges(changes).map(changeWords).join(", ")}.`),
     sides.map((side) => sideView(side, row, dtype)),
     links.length && [element("h5", "", counted(links.length, "finding")), links],
     shown.length && element("h5", "", `${counted(shown.length, "example")} from ${counted(Math.max(...sides.map(total)), "case")}`),
@@ -56,8 +57,9 @@ function cellAccount(row, dtype) {
 function subjectOf(row, dtype) {
   if (row.table === "graphs") return `Graphs on ${dtype} data.`;
   if (row.table === "invalid") return `Models in which ${dtype} breaks a type constraint of ${row.name}. Refusing one is a pass.`;
-  if (row.role) return `${row.name} with ${dtype} as the type of ${row.role}, whatever the type of its data.`;
-  return `${row.name} with ${dtype} as its data${["", "data"].includes(row.parameter) ? "" : ` (${row.parameter})`}.`;
+  const type = row.container ? `${row.container} of ${dtype}` : dtype;
+  if (row.role) return `${row.name} with ${type} as the type of ${row.role}, whatever the type of its data.`;
+  return `${row.name} with ${type} as its data${["", "data"].includes(row.parameter) ? "" : ` (${row.parameter})`}.`;
 }
 
 function sideView(side, row, dtype) {

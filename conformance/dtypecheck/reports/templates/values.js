@@ -31,7 +31,11 @@ function valueView(value, wanted = []) {
   return element("div", "value", element("b", "", text), beside, lines);
 }
 
-function inputView({ type, elements, more }) {
+function inputView({ type, elements, more, lines }) {
+  if (lines) {
+    const whole = element("div", "value", element("span", "quiet", type), element("pre", "whole", lines.join("\n")));
+    return [whole, elements.map((one) => valueView(one))];
+  }
   if (elements.length === 1 && !more) return valueView(elements[0]);
   const items = elements.map((one) => element("span", "", one[0], element("small", "quiet", hexText(one))));
   const rest = more && element("span", "quiet", `and ${number(more)} more`);
