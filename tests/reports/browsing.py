@@ -46,6 +46,15 @@ def visit(tab):
     assert not troubles
 
 
+@pytest.fixture
+def opened(visit, cli):
+    def open_report(*arguments, view="#tab=ops"):
+        assert cli("report", *arguments).status == 0
+        return visit("report.html", view)
+
+    return open_report
+
+
 def texts(page, selector):
     return page.locator(selector).all_text_contents()
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import dtypecheck
-from tests.reports.browsing import tab, visit  # noqa: F401
+from tests.reports.browsing import opened, tab, visit  # noqa: F401
 from tests.runner.conftest import cli, refusal  # noqa: F401
 from tests.runner.made_up import Made, write_run
 

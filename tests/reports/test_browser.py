@@ -1,23 +1,18 @@
 """The page's examples, filters and keys, as people use them."""
 
+import json
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
+from dtypecheck_generators import Selection, build_case, select
 from tests.reports.browsing import cell, texts
-from tests.runner.made_up import write_run
+from tests.runner.made_up import Made, write_run
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture
-def opened(visit, cli):
-    def open_report(*arguments, view="#tab=ops"):
-        assert cli("report", *arguments).status == 0
-        return visit("report.html", view)
-
-    return open_report
 
 
 def test_a_click_shows_values_bits_and_the_command(opened, real_run):
@@ -33,7 +28,7 @@ def test_a_click_shows_values_bits_and_the_command(opened, real_run):
     assert int(allowed, 2) == int(texts(example, ".value b")[1])
     assert texts(example, "mark") == ["1"]
     assert re.fullmatch(
-        r"dtypecheck repro .?Abs-13/T=int16/.* -b .*faulty.py.? -o repro", *texts(example, "code")
+        r"dtypecheck repro .?Abs-13/T=int16/.* -b .*faulty.py.? -o repro", *texts(example, ".command code")
     )
 
 
@@ -81,6 +76,51 @@ def test_the_dtype_filter(opened, real_run):
     assert texts(page, "td.target") == ["✓passVwrong-value"]
 
 
+def test_each_backend_is_named_over_its_column_of_one_dtype(opened, real_run):
+    page = opened(real_run, view="#tab=ops&dtype=int16")
+    first, second = texts(page, "thead .worded")
+    assert first == "1 interpreter" and "faulty" in second
+    lefts = "(all) => all.map((one) => Math.round(one.getBoundingClientRect().left))"
+    assert page.locator("thead .worded").evaluate_all(lefts) == page.locator("td .worded").evaluate_all(lefts)
+
+
+def test_the_commands_of_a_finding_need_only_the_page(opened, cli, real_run):
+    shutil.copy(real_run, "private.db")
+    page = opened("private.db", view="")
+    Path("private.db").unlink()
+    page.click(".finding > summary")
+    again, shrink = (shlex.split(one.replace("\\", "/"))[1:] for one in texts(page, ".body > .command code"))
+    ran = cli(*again, "-j", 1)
+    assert ran.status == 1 and page.text_content("summary > code") in ran.out
+    assert cli(*shrink, "--seconds", 0).status == 0 and Path("repro/repro.py").is_file()
+
+
+def test_an_example_has_its_attributes_and_its_small_inputs_whole(opened, cli):
+    case = build_case(next(one.id for one in select(Selection("Gather", "int32")) if "axis" in one.id))
+    cli("run", case.id, "-b", "interpreter", "-j", 1, "-o", "a.db")
+    page = opened("a.db")
+    page.click("td:has(.pass)")
+    (axis,) = case.model.graph.node[0].attribute
+    assert f"<axis={axis.i}>(data, indices)" in page.inner_text(".node")
+    assert case.operands["data"].size > 6
+    assert json.loads(texts(page, ".whole")[0]) == case.operands["data"].tolist()
+
+
+def test_findings_of_one_operator_and_dtype_have_different_titles(opened):
+    cases = {
+        "Pad-13/T=float32/a": Made("error", detail="negative pads"),
+        "Pad-13/T=float32/b": Made("error", detail="rank too high"),
+        "Pad-13/T=float32/c": Made("crash", detail="died"),
+        "Neg-13/T=float32/a": Made("crash", detail="hung up"),
+    }
+    assert set(texts(opened(write_run(Path("a.db"), cases), view=""), ".finding h3")) == {
+        "Pad · float32: error, negative pads",
+        "Pad · float32: error, rank too high",
+        "Pad · float32: crash",
+        "Neg · float32",
+    }
+
+
 def test_a_run_without_cases(opened):
     assert "Nothing to show" in opened(write_run(Path("a.db"), {}), view="").inner_text("#table")
 
@@ -109,8 +149,8 @@ def test_known_findings_follow_the_new_ones(opened, changed_run):
     assert texts(page, ".finding h3") == ["Exp · float32", "Mul · float32"]
 
 
-def test_two_runs_of_one_backend_open_their_own_findings(opened):
-    runs = [write_run(Path(name), {"Add-14/T=float32/a": "crash"}) for name in ("a.db", "b.db")]
+def test_two_platforms_of_one_backend_open_their_own_findings(opened):
+    runs = [write_run(Path(f"{name}.db"), {"Add-14/T=float32/a": "crash"}, platform=name) for name in "ab"]
     page = opened(*runs, view="")
     page.locator(".finding summary").last.click()
     page.reload()

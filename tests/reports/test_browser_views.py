@@ -75,6 +75,16 @@ def test_links_lead_from_a_cell_to_its_finding_and_back(visit, planted_page, ser
     page.wait_for_selector("#panel h2:text('ReduceSum · int64')")
 
 
+def test_the_focus_stays_on_a_finding_that_enter_opens(visit, planted_page):
+    page = visit(planted_page)
+    page.focus(".finding > summary")
+    for is_open in (True, False):
+        page.keyboard.press("Enter")
+        assert page.evaluate("document.activeElement.closest('.finding')?.open") is is_open
+    page.keyboard.press("ArrowDown")
+    assert texts(page, ":focus h3") == texts(page, ".finding h3")[1:2]
+
+
 def test_an_address_from_another_run_still_shows_the_page(visit, planted_page):
     page = visit(planted_page, "#tab=gone&dtype=float5&show=constructor&cell=No/such&finding=%&hide=x")
     assert texts(page, ".finding") == texts(visit(planted_page), ".finding") != []

@@ -109,4 +109,4 @@ def test_hostile_text_stays_text_in_markdown(cli, hostile_run):
     ours = "h2 h3 p strong table thead tbody tr th td details summary pre code"
     assert set(re.findall(r"<([\w!]+)", page)) == set(ours.split())
     assert page.count("<pre>") == 1 and "&lt;/script&gt;&lt;img" in page
-    assert page.count("<td") == 3 + 6
+    assert page.count("<td") == 5 + 6

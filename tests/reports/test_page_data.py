@@ -113,9 +113,10 @@ def test_a_witness_outside_its_tensor_is_shown_as_text(page_of):
     )
 
 
-@pytest.mark.parametrize("most_rebuilt", [0, 40])
-def test_a_failure_of_a_later_run_is_not_shown_with_the_first_run(page_of, monkeypatch, most_rebuilt):
-    monkeypatch.setattr("dtypecheck.reports.page_data.MOST_REBUILT", most_rebuilt)
+@pytest.mark.parametrize("is_rebuilt", [False, True])
+def test_a_failure_of_a_later_run_is_not_shown_with_the_first_run(page_of, monkeypatch, is_rebuilt):
+    if not is_rebuilt:
+        monkeypatch.setattr("dtypecheck.reports.examples.rebuilt", lambda *_: None)
     backend = Path("forgetful.py")
     backend.write_text(FORGETFUL, "utf-8")
     run(

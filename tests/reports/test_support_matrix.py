@@ -12,6 +12,18 @@ from dtypecheck.judging.verdicts import Verdict
 from tests.reports.stories import run_of
 from tests.runner.made_up import Made, write_run
 
+GATHER_AND_NEG = Diagnosis(Symptom(Verdict.WRONG_VALUE), ("Gather", "Neg"), ("int64", "float32"), True)
+FUSING = """
+from types import SimpleNamespace
+from dtypecheck_reference import interpreter
+
+def prepare(model, device="CPU"):
+    right = interpreter.prepare(model)
+    if {"MatMulInteger", "Cast", "Mul", "Add"} <= {node.op_type for node in model.graph.node}:
+        return SimpleNamespace(run=lambda inputs: [y + 1 for y in right.run(inputs)])
+    return right
+"""
+
 
 @pytest.fixture
 def cells_of(cli):
@@ -100,12 +112,51 @@ def test_a_graph_flags_only_the_operators_at_fault_and_only_their_data(cells_of)
     graph = ("graphs/lookup/float32/constant", "Gather Neg Relu", "int64 float32")
     cases = gathers(int64_int64="pass", float32_int64="pass") | {graph: "wrong-value"}
     cases |= {(f"{op}-13/T=float32/a", op, "float32"): "pass" for op in ("Neg", "Relu")}
-    cells = cells_of(
-        run_of(cases, Diagnosis(Symptom(Verdict.WRONG_VALUE), ("Gather", "Neg"), ("int64", "float32"), True))
-    )
+    types = (("Gather", "float32"), ("Neg", "float32"), ("Relu", "float32"))
+    cells = cells_of(run_of(cases, GATHER_AND_NEG._replace(data_types=types)))
     flagged = {key for key, said in cells.items() if "graph" in said}
     assert flagged == {("Gather", "data", "float32"), ("Neg", "data", "float32")}
     assert {cells[key] for key in flagged} == {"pass, fails in a graph"}
+
+
+def test_an_operator_is_flagged_under_the_dtype_that_it_sees_in_the_graph(cli, cells_of):
+    Path("fusing.py").write_text(FUSING, "utf-8")
+    graph = "graphs/quantised-layer/uint8,dynamic-by-row/constant"
+    assert cli("run", graph, "-b", "fusing.py", "-j", 1, "-o", "a.db").status == 1
+    flagged = {(op, dtype) for (op, _, dtype), said in cells_of("a.db").items() if "graph" in said}
+    assert flagged == {("MatMulInteger", "uint8"), ("Cast", "int32"), ("Mul", "float32"), ("Add", "float32")}
+
+
+def test_an_older_run_file_flags_no_operator_by_a_guess(cells_of):
+    cases = {("graphs/lookup/float32/constant", "Gather Neg", "int64 float32"): "wrong-value"}
+    assert not any("graph" in said for said in cells_of(run_of(cases, GATHER_AND_NEG)).values())
+
+
+@pytest.mark.parametrize(
+    "verdicts", ["wrong-value error crash wrong-shape", "wrong-dtype timeout error", "crash error pass"]
+)
+def test_a_cell_has_its_most_harmful_verdict(cells_of, verdicts):
+    run = write_run(Path("a.db"), {f"Resize-19/T1=float32/{one}": one for one in verdicts.split()})
+    assert cells_of(run)["Resize", "data", "float32"] == verdicts.split()[0]
+
+
+def test_tensors_are_kept_apart_from_sequences(cli, cells_of):
+    verdicts = {
+        "Identity-16/V=float16/a": "pass",
+        "Identity-16/V=seq.float16/a": "error",
+        "Identity-16/V=optional.seq.float16/a": "unsupported",
+        "SequenceLength-11/S=seq.float16/a": "crash",
+    }
+    cells = cells_of(write_run(Path("a.db"), verdicts))
+    assert {(op, role): said for (op, role, dtype), said in cells.items() if dtype == "float16"} == {
+        ("Identity", "data"): "pass",
+        ("Identity", "data in sequences"): "error",
+        ("Identity", "data in optionals"): "unsupported",
+        ("SequenceLength", "data"): "crash",
+    }
+    assert cells["Identity", "data", "int4"] == "not asked"
+    assert cells["Identity", "data in sequences", "int4"] == "not allowed by the spec"
+    assert "Identity in sequences" in rendered(cli, "a.db")
 
 
 def test_each_backend_has_its_own_rows_and_a_broken_off_run_says_so(cli):

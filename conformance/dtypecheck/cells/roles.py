@@ -40,6 +40,7 @@ def types_by_role(op: str, version: str, types: str) -> dict[str, RoleType]:
     return found if DATA in found else {}
 
 
+@cache
 def operator_in(version: str) -> str | None:
     """Returns `Scaler` for `ai.onnx.ml.Scaler-1`, and None for a pattern's name."""
     name = without_version(version) or ""

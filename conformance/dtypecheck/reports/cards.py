@@ -21,6 +21,7 @@ class Card:
     column: Column
     finding: Finding
     is_known: bool = False
+    is_of_an_older_release: bool = False  # No later release shows the bug.
     results: defaultdict[Column, list[Result]] = field(default_factory=lambda: defaultdict(list))
     ids: dict[str, None] = field(default_factory=dict)  # of every finding that it has results of
 
@@ -36,7 +37,10 @@ class Card:
 
 
 def bug_cards(columns: Sequence[Column], upgrades: Sequence[Upgrade]) -> list[Card]:
-    """Lists what fails the run, then what the baseline knows. Within one harm the backends take turns."""
+    """Lists what fails the run, then what the baseline knows, then what only an older release has.
+
+    Within one harm the backends take turns.
+    """
     ranks: dict[Card, tuple[object, ...]] = {}
     for is_known in (False, True):
         later: dict[Column, list[Card]] = {}  # the cards that a column's findings may join
@@ -45,7 +49,9 @@ def bug_cards(columns: Sequence[Column], upgrades: Sequence[Upgrade]) -> list[Ca
             findings = column.known_findings if is_known else column.findings
             own = _joined(column, findings, cards, is_known)
             later[column] = [*cards, *own]
-            ranks |= {card: (is_known, card.finding.harm, rank, side) for rank, card in enumerate(own)}
+            for rank, card in enumerate(own):
+                card.is_of_an_older_release = any(one.older is column for one in upgrades)
+                ranks[card] = (card.is_of_an_older_release, is_known, card.finding.harm, rank, side)
     return sorted(ranks, key=ranks.__getitem__)
 
 

@@ -32,7 +32,7 @@ from .states import IN_GRAPHS, WORDINGS, NoVerdict, fails
 from .titles import distinct_titles
 
 MOST_FAULTS = 3  # findings of one backend of which a cell has an example
-MOST_REBUILT = 600  # examples with nodes and inputs, beside those of cards; each takes milliseconds
+MOST_REBUILT = 400  # examples with nodes and inputs, beside those of cards; each takes milliseconds
 _MOST_MESSAGES = 20  # of one card, for the search
 _CHANGES = (Standing.NEW, Standing.STALE, Standing.LOST)
 
@@ -178,6 +178,7 @@ class PageData:
             "key": f"{key}-{self._keys[key]}" if self._keys[key] > 1 else key,
             "counts": sorted((self.columns.index(column), len(own)) for column, own in card.results.items()),
             "known": card.is_known,
+            "onlyIn": text(card.column.name) if card.is_of_an_older_release else "",
             "harm": finding.harm.words,
             "verdict": example.verdict,
             "title": text(title),

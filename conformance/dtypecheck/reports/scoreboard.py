@@ -11,13 +11,11 @@ from pathlib import Path
 from typing import TextIO
 
 from ..runs.scores import Credit
-from ..support.text import printable
 from .columns import Column
 from .page import write_page
 from .rendering import asset, render
 
 _LONGEST_FILE_NAME = 60
-_LONGEST_BADGE_LABEL = 60
 _WINDOWS_DEVICES = "con|prn|aux|nul|com[0-9]|lpt[0-9]"
 _COLOURS = ((0.9, "#2b7d4f"), (0.6, "#5c7f1d"), (0.3, "#9a6a00"), (0, "#b3202c"))  # by the least score
 
@@ -100,7 +98,8 @@ def _write_json(placings: Sequence[Placing], file: TextIO) -> None:
 
 def _write_badge(column: Column, file: TextIO) -> None:
     score = column.score
-    said = [f"{score.percent()} right", f"{score.percent(Credit.WRONG)} wrong", column.backend.caveat]
+    credits = [Credit.RIGHT, Credit.WRONG, *([Credit.NOT_ASKED] if score.shares[Credit.NOT_ASKED] else [])]
+    said = [*(f"{score.percent(credit)} {credit}" for credit in credits), column.backend.caveat]
     colour = next(colour for least, colour in _COLOURS if score.shares[Credit.RIGHT] >= least)
-    value = printable(", ".join(filter(None, said)), _LONGEST_BADGE_LABEL)
+    value = ", ".join(filter(None, said))
     file.writelines(render("badge.svg.j2", label="dtypecheck", value=value, colour=colour))

@@ -10,9 +10,10 @@ from __future__ import annotations
 import enum
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 
 from dtypecheck_generators import Entry, Selection
 from dtypecheck_generators.catalog.files import subjects, texts_of
@@ -20,6 +21,7 @@ from dtypecheck_generators.catalog.ids import cell_of, group_of, is_vendors, spl
 from dtypecheck_generators.lookup import selected_rows
 
 from ..cells.places import OPERATORS, Place, places_of
+from ..cells.roles import operator_in
 from ..judging.verdicts import Verdict
 from .reader import Run
 
@@ -39,8 +41,8 @@ class Score:
 
     @property
     def rank_key(self) -> tuple[Fraction, Fraction]:
-        """Sorts the best first. Of two that have as much right, the one with less wrong is the better."""
-        return -self.shares[Credit.RIGHT], self.shares[Credit.WRONG]
+        """Sorts the best first. With as much right, a refusal is better than what is or may be wrong."""
+        return -self.shares[Credit.RIGHT], -self.shares[Credit.DECLINED]
 
     def percent(self, credit: Credit = Credit.RIGHT) -> str:
         """Rounds against the backend, so that 100% right means all, and 0% wrong means none."""
@@ -58,35 +60,45 @@ class Score:
 
 def scores_of(run: Run) -> dict[str, Score]:
     """Returns each backend's score, by its label."""
-    signatures: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in _scored_cases(run):
-        signatures[cell_of(entry.id)].append(entry)
-    weights = _weights({name: places_of(entries[0]).places[0] for name, entries in signatures.items()})
+    signatures: defaultdict[str, list[str]] = defaultdict(list)
+    for case_id in _scored_ids(run):
+        signatures[cell_of(case_id)].append(case_id)
+    parts = _parts({name: _cell_of(ids[0]) for name, ids in signatures.items()})
     scores = {}
     for backend in run.backends:
         verdicts = dict(run.verdicts(backend.label))
+        counts = Counter(
+            (_credit_for(frozenset(map(verdicts.get, ids))), parts[name]) for name, ids in signatures.items()
+        )
         shares = dict.fromkeys(Credit, Fraction())
-        for name, entries in signatures.items():
-            shares[_credit_for({verdicts.get(entry.id) for entry in entries})] += weights[name]
+        for (credit, part), count in counts.items():
+            shares[credit] += Fraction(count, part)
         shares[Credit.NOT_ASKED] += 1 - sum(shares.values())
         scores[backend.label] = Score(shares)
     return scores
 
 
-def _scored_cases(run: Run) -> Iterator[Entry]:
+def _scored_ids(run: Run) -> Iterator[str]:
     """Yields the default cases of the operators that the run has.
 
     A whole run holds those of its own day, which a later catalog may have moved between depths.
     """
     if _is_whole(run):
-        yield from (entry for entry in run.entries() if entry.suite == OPERATORS)
+        yield from filter(_is_of_an_operator, run.ids())
         return
     default = Selection(suites=(OPERATORS,))
     for subject in set(map(subject_of, set(map(group_of, run.ids())))):
-        for group in (one for one in texts_of(subject) if split_suite(one)[0] == OPERATORS):
-            yield from (
-                row.entry for row in selected_rows(default, group) if row.edition <= run.about.edition
-            )
+        for group in filter(_is_of_an_operator, texts_of(subject)):
+            yield from (row.id for row in selected_rows(default, group) if row.edition <= run.about.edition)
+
+
+def _is_of_an_operator(path: str) -> bool:
+    return split_suite(path)[0] == OPERATORS
+
+
+def _cell_of(case_id: str) -> Place:
+    group = group_of(case_id)
+    return places_of(Entry(case_id, (operator_in(group) or subject_of(group),), (), OPERATORS)).places[0]
 
 
 def _is_whole(run: Run) -> bool:
@@ -95,14 +107,12 @@ def _is_whole(run: Run) -> bool:
     return run.about.complete and has_operators and asked in ({}, {"depth": "standard"})
 
 
-def _weights(places: Mapping[str, Place]) -> dict[str, Fraction]:
+def _parts(places: Mapping[str, Place]) -> dict[str, int]:
+    """Gives for each signature the n of its weight, 1/n."""
     signatures = Counter(places.values())
     cells = Counter(place.row.name for place in signatures)
     operators = max(len(cells), _operator_count())
-    return {
-        name: Fraction(1, operators * cells[place.row.name] * signatures[place])
-        for name, place in places.items()
-    }
+    return {name: operators * cells[place.row.name] * signatures[place] for name, place in places.items()}
 
 
 def _operator_count() -> int:
@@ -110,7 +120,8 @@ def _operator_count() -> int:
     return sum(subject.startswith("operators/") and not is_vendors(subject) for subject in subjects())
 
 
-def _credit_for(verdicts: Iterable[Verdict | None]) -> Credit:
+@cache
+def _credit_for(verdicts: frozenset[Verdict | None]) -> Credit:
     credits = set(map(_credit_of_a_case, verdicts))
     return next(credit for credit in Credit if credit in credits)
 

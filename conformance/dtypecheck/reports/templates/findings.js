@@ -54,7 +54,7 @@ function nothingFound(terms) {
 }
 
 function byHarm(findings) {
-  const headingOf = (one) => one && (one.known ? `In the baseline: ${one.harm}` : one.harm);
+  const headingOf = (one) => one && [one.onlyIn && `Only in ${one.onlyIn}`, one.known && "In the baseline", one.harm].filter(Boolean).join(": ");
   return findings.flatMap((one, n) => [
     headingOf(one) !== headingOf(findings[n - 1]) && element("h2", "", headingOf(one)),
     cardOf(one),
