@@ -78,14 +78,14 @@ def test_rounding_never_flatters():
 
 
 def test_what_is_out_of_scope_is_declined(cli, operators):
-    source = 'from dtypecheck_reference.interpreter import prepare\nSUPPORTS = {"dtypes": ["int8"]}\n'
+    source = 'from dtypecheck_reference.interpreter import prepare\nsupports = {"dtypes": ["int8"]}\n'
     Path("mine.py").write_text(source, "utf-8")
     ran = cli("run", "-b", "mine.py", "--op", "BitwiseNot", "--suite", "ops", "-j", 1, "--json", "a.json")
     (score,) = json.loads(Path("a.json").read_text("utf-8"))["scores"].values()
     assert [score[one] * operators for one in ("right", "wrong", "declined")] == pytest.approx(
         [1 / 8, 0, 7 / 8]
     )
-    assert ran.out.splitlines()[-2].startswith("  score 0.0% (0.0% wrong, 0.4% declined, ")
+    assert "\n  score 0.0% (0.0% wrong, 0.4% declined, " in ran.out
 
 
 @pytest.fixture
