@@ -78,14 +78,13 @@ def test_rounding_never_flatters():
 
 
 def test_what_is_out_of_scope_is_declined(cli, operators):
-    source = 'from dtypecheck_reference.interpreter import prepare\nsupports = {"dtypes": ["int8"]}\n'
-    Path("mine.py").write_text(source, "utf-8")
-    ran = cli("run", "-b", "mine.py", "--op", "BitwiseNot", "--suite", "ops", "-j", 1, "--json", "a.json")
+    scope = ["--supports", "ops=BitwiseNot,Constant,Identity", "--supports", "dtypes=int8"]
+    ran = cli("run", "-b", "interpreter", *scope, "--suite", "ops", "-j", 1, "--json", "a.json")
     (score,) = json.loads(Path("a.json").read_text("utf-8"))["scores"].values()
-    assert [score[one] * operators for one in ("right", "wrong", "declined")] == pytest.approx(
-        [1 / 8, 0, 7 / 8]
-    )
-    assert "\n  score 0.0% (0.0% wrong, 0.4% declined, " in ran.out
+    # BitwiseNot has int8 among 8 dtypes, and each of the others among more than 16.
+    assert 1 / 8 <= score["right"] * operators < 1 / 8 + 2 / 16
+    assert score["right"] + score["declined"] == pytest.approx(1)
+    assert "\n  score 0.0% (0.0% wrong, 100.0% declined)\n" in ran.out
 
 
 @pytest.fixture

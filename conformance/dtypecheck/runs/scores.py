@@ -64,16 +64,19 @@ def scores_of(run: Run) -> dict[str, Score]:
     for case_id in _scored_ids(run):
         signatures[cell_of(case_id)].append(case_id)
     parts = _parts({name: _cell_of(ids[0]) for name, ids in signatures.items()})
+    # A run of the whole selection lacks only what is out of scope.
+    missing = Credit.DECLINED if _is_whole(run) and _is_scoped(run) else Credit.NOT_ASKED
     scores = {}
     for backend in run.backends:
         verdicts = dict(run.verdicts(backend.label))
         counts = Counter(
-            (_credit_for(frozenset(map(verdicts.get, ids))), parts[name]) for name, ids in signatures.items()
+            (_credit_for(frozenset(map(verdicts.get, ids)), missing), parts[name])
+            for name, ids in signatures.items()
         )
         shares = dict.fromkeys(Credit, Fraction())
         for (credit, part), count in counts.items():
             shares[credit] += Fraction(count, part)
-        shares[Credit.NOT_ASKED] += 1 - sum(shares.values())
+        shares[missing] += 1 - sum(shares.values())
         scores[backend.label] = Score(shares)
     return scores
 
@@ -83,7 +86,7 @@ def _scored_ids(run: Run) -> Iterator[str]:
 
     A whole run holds those of its own day, which a later catalog may have moved between depths.
     """
-    if _is_whole(run):
+    if _is_whole(run) and not _is_scoped(run):
         yield from filter(_is_of_an_operator, run.ids())
         return
     default = Selection(suites=(OPERATORS,))
@@ -107,6 +110,11 @@ def _is_whole(run: Run) -> bool:
     return run.about.complete and has_operators and asked in ({}, {"depth": "standard"})
 
 
+def _is_scoped(run: Run) -> bool:
+    """A run leaves out the cases that are in no backend's scope."""
+    return all(backend.scope for backend in run.backends)
+
+
 def _parts(places: Mapping[str, Place]) -> dict[str, int]:
     """Gives for each signature the n of its weight, 1/n."""
     signatures = Counter(places.values())
@@ -121,13 +129,13 @@ def _operator_count() -> int:
 
 
 @cache
-def _credit_for(verdicts: frozenset[Verdict | None]) -> Credit:
-    credits = set(map(_credit_of_a_case, verdicts))
+def _credit_for(verdicts: frozenset[Verdict | None], missing: Credit) -> Credit:
+    credits = {missing if verdict is None else _credit_of_a_case(verdict) for verdict in verdicts}
     return next(credit for credit in Credit if credit in credits)
 
 
-def _credit_of_a_case(verdict: Verdict | None) -> Credit:
-    if verdict is None or verdict is Verdict.SUITE_ERROR:
+def _credit_of_a_case(verdict: Verdict) -> Credit:
+    if verdict is Verdict.SUITE_ERROR:
         return Credit.NOT_ASKED
     if verdict is Verdict.UNSUPPORTED:
         return Credit.DECLINED
