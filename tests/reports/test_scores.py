@@ -1,6 +1,7 @@
 """The score, where it is shown, and the scoreboard."""
 
 import json
+import re
 from fractions import Fraction
 from pathlib import Path
 from xml.etree import ElementTree
@@ -74,7 +75,7 @@ def test_leaving_out_what_fails_earns_nothing(shares_of, narrowed):
 def test_rounding_never_flatters():
     hair = Fraction(1, 10**6)
     score = Score(dict.fromkeys(Credit, Fraction()) | {Credit.RIGHT: 1 - hair, Credit.WRONG: hair})
-    assert str(score) == "score 99.9% (0.1% wrong)"
+    assert str(score) == "score 99.99% (0.01% wrong)"
 
 
 def test_what_is_out_of_scope_is_declined(cli, operators):
@@ -84,7 +85,7 @@ def test_what_is_out_of_scope_is_declined(cli, operators):
     # BitwiseNot has int8 among 8 dtypes, and each of the others among more than 16.
     assert 1 / 8 <= score["right"] * operators < 1 / 8 + 2 / 16
     assert score["right"] + score["declined"] == pytest.approx(1)
-    assert "\n  score 0.0% (0.0% wrong, 100.0% declined)\n" in ran.out
+    assert re.search(r"\n  score 0\.0[1-9]% \(0\.0% wrong, 99\.9\d% declined\)\n", ran.out)
 
 
 @pytest.fixture
@@ -133,6 +134,9 @@ def test_the_scoreboard_shows_its_badges_and_leads_to_the_reports(cli, ranked_ru
     tab.goto(Path("site/index.html").resolve().as_uri())
     assert texts(tab, "tbody th a") == ["best", "careful", "Careful", "wrong"]
     assert tab.locator("img").evaluate_all("all => all.every((one) => one.naturalWidth > 0)")
+    for width in (390, 800, 1280):
+        tab.set_viewport_size({"width": width, "height": 720})
+        assert tab.locator(".board").evaluate("(one) => one.scrollWidth <= one.clientWidth"), width
     said = tab.locator("img").last.get_attribute("alt")
     tab.click("tbody tr:last-child th a")
     assert tab.text_content("#sides .score") == said

@@ -47,7 +47,9 @@ class Score:
     def percent(self, credit: Credit = Credit.RIGHT) -> str:
         """Rounds against the backend, so that 100% right means all, and 0% wrong means none."""
         rounded = math.floor if credit is Credit.RIGHT else math.ceil
-        return f"{rounded(self.shares[credit] * 1000) / 10}%"
+        share = self.shares[credit]
+        digits = 2 if 0 < min(share, 1 - share) < Fraction(1, 100) else 1  # One operator is less than 1%.
+        return f"{rounded(share * 100 * 10**digits) / 10**digits:.{digits}f}%"
 
     def __str__(self) -> str:
         gaps = (credit for credit in (Credit.DECLINED, Credit.NOT_ASKED) if self.shares[credit])
@@ -90,7 +92,7 @@ def _scored_ids(run: Run) -> Iterator[str]:
         yield from filter(_is_of_an_operator, run.ids())
         return
     default = Selection(suites=(OPERATORS,))
-    for subject in set(map(subject_of, set(map(group_of, run.ids())))):
+    for subject in set(map(subject_of, set(map(group_of, filter(_is_of_an_operator, run.ids()))))):
         for group in filter(_is_of_an_operator, texts_of(subject)):
             yield from (row.id for row in selected_rows(default, group) if row.edition <= run.about.edition)
 
