@@ -166,6 +166,13 @@ def test_a_fused_copy_is_equal_and_a_fault_in_it_is_found(compare):
     assert named(report) == [("fused", "changed-weight")]
 
 
+def test_a_changed_projection_is_not_taken_for_the_one_beside_it(compare):
+    text = """g (float[4, 16] x) => (float[4, 16] y) { [query] q = MatMul(x, w1)  k = MatMul(x, w2)
+        a = Tanh(q)  b = Sin(k)  y = Mul(a, b) }"""
+    report = compare(built(text), renamed(built(text, w1=WEIGHTS["w2"] * 1.3)))
+    assert named(report) == [("query", "changed-weight")]
+
+
 def test_a_loud_change_that_reaches_no_output_is_no_suspect(compare):
     shifted = "[soft] f = Softmax<axis = 1>(e)", "[shift] s = Add(e, shift)  [soft] f = Softmax<axis = 1>(s)"
     first = built(LAYERS, *shifted, shift=np.float32(0))

@@ -138,6 +138,10 @@ class _Matcher:
         if not named and len(result.sources) == 1 and all(map(self._only_converts, result.nodes)):
             twins += lookup.with_clamps(result.sources)
         twin = self._nearest(result, twins, MatchedBy.STRUCTURE)
+        if twin and not named and twin.error > result.noise and len(twins) > 1:
+            # A changed projection of attention may be no nearer to its own counterpart than to the others.
+            fitting = (x for x in twins if self._fits(x, result.value) and self._is_confirmed(x, result))
+            twin = self._nearest(result, fitting, MatchedBy.STRUCTURE) or twin
         found = named if named and not (twin and twin.error < named.error / 2) else twin
         if found and found.error <= result.noise:
             return found
