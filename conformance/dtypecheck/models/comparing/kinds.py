@@ -69,6 +69,8 @@ class Causes:
         """Tells whether the two models' nodes or constants differ by more than their types."""
         first, second = self._first, self._second
         ours, theirs = _working(first, match.first_nodes), _working(second, match.nodes)
+        # A node that only adds a second result, such as a mask's length, has been judged by its first.
+        theirs = {index: node for index, node in theirs.items() if set(match.reads).isdisjoint(node.outputs)}
         if second.backend:
             detail = f"{second.backend.spec} computes it otherwise than the interpreter"
             is_loud = match.own_error > self.noise(match)
