@@ -68,6 +68,10 @@ class RuntimeAdapter(Adapter):
         "bfloat16 QMoE requires a shared layout",
         NEEDS_THE_CPU,
         "Provider type for .* is not set",  # No provider has a kernel.
+        "WebGPU QMoE .* must be 32-bit aligned",
+        "expert_weight_bits must be 2, 4, or 8",
+        "k_norm_weight require do_rotary",
+        "batch_size must be 1 when sequence_length > 1 and past context is given",
     )
     noise = (
         r"\[ONNXRuntimeError\] : \d+ : \w+ : ",
