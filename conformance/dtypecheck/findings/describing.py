@@ -34,7 +34,11 @@ def in_words(attempt: Attempt) -> ReducedCase:
 def data_types_in(attempt: Attempt) -> tuple[tuple[str, str], ...]:
     """Pairs each operator of a graph with the dtypes of its data, which the graph's own types do not tell."""
     nodes = loaded_nodes(attempt.editor)
-    values = attempt.editor.values() if len(nodes) > 1 else {}
+    if (
+        attempt.case.by_spread or not 1 < len(nodes) <= _MOST_NODES
+    ):  # A user's model may be too large to hold.
+        return ()
+    values = attempt.editor.values()
     kinds = ((node.op, type_of(values.get(data_name(node) or ""))) for node in nodes)
     return tuple(dict.fromkeys((op, kind.dtype.name) for op, kind in kinds if kind and kind.is_tensor))
 
