@@ -21,6 +21,10 @@ VERDICTS = {
     "Det-11/T=float32/initializers": "unsupported",  # Folding would use that kernel.
     "Det-22/T=bfloat16/ordinary": "unsupported",  # No provider has one.
     "graphs/slices/float32,space-to-depth/constant": "pass",  # The optimiser would need the CPU.
+    "graphs/pad-folded/float32,zeros,MaxPool-indices/constant": "unsupported",  # It says so as it runs.
+    "vendor/com.microsoft.QMoE-1/T=float16,T1=uint8,T2=float16/three-bits": "unsupported",
+    # It applies the scale and the bias in float16, on which the documentation is silent.
+    "vendor/com.microsoft.LayerNormalization-1/T=float32,V=float16,U=float32/ordinary": "unspecified",
     "Log-13/T=float32/edges": "imprecise",
     "ScatterND-18/T=float32/min-special": "imprecise",
     "ReduceL1-18/T=float32/noop": "wrong-value",
