@@ -38,7 +38,7 @@ class Examination:
         self.first, self.second, self.tolerance, self._ports = first, second, tolerance, ports
         self.matches = match_tensors(first, second, ports)
         self._computed = [match for match in self.matches.values() if match.nodes]
-        self._causes = Causes(first, second)
+        self._causes = Causes(first, second, self.matches.keys())
         self._errors: dict[frozenset[str], float] = {}
 
     def error_with(self, restored: frozenset[str] = frozenset()) -> float:

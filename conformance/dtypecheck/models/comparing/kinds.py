@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +37,8 @@ class Cause(NamedTuple):
 
 
 class Causes:
-    def __init__(self, first: Side, second: Side) -> None:
-        self._first, self._second = first, second
+    def __init__(self, first: Side, second: Side, matched: Set[str]) -> None:
+        self._first, self._second, self._matched = first, second, matched
 
     def noise(self, match: Match) -> float:
         """Returns the own error that the types of the match's nodes explain."""
@@ -70,7 +70,11 @@ class Causes:
         first, second = self._first, self._second
         ours, theirs = _working(first, match.first_nodes), _working(second, match.nodes)
         # A node that only adds a second result, such as a mask's length, has been judged by its first.
-        theirs = {index: node for index, node in theirs.items() if set(match.reads).isdisjoint(node.outputs)}
+        theirs = {
+            index: node
+            for index, node in theirs.items()
+            if match.tensor in node.outputs or self._matched.isdisjoint(node.outputs)
+        }
         if second.backend:
             detail = f"{second.backend.spec} computes it otherwise than the interpreter"
             is_loud = match.own_error > self.noise(match)
