@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,10 @@ from .operators import EXACT, OPERATORS, tensors_of
 from .traits import has_trait
 
 _ANY_SHARE = Allowance(np.zeros((), np.float32), (Band(np.asarray(-1.0), np.asarray(1.0)),) * len(Tier))
+
+
+def defined(*inputs: Allowance | None, node: Node, scope: Scope, **_: Any) -> tuple[Allowance | None, ...]:
+    return tuple(by_definition(node, inputs, scope.bounded))
 
 
 def by_definition(node: Node, inputs: Sequence[Allowance | None], bounded: bool) -> list[Allowance | None]:
