@@ -284,7 +284,7 @@ def test_bad_usage_is_refused(saved, capsys):
     first, second = map(str, saved(built(LAYERS), built(LAYERS, "x) =>", "x, float z) =>")))
     for arguments, words in [
         (["compare", first, second], "Only the second model has the input 'z'"),
-        (["compare", first, first, "--tolerance", "nan"], "--tolerance takes"),
+        (["compare", first, first, "--tolerance", "nan"], "--tolerance must be"),
         (["mend", first, "--original", second, "-o", second], "never overwrites"),
         (["mend", first, "--tolerance", "1", "-o", f"{first}.onnx"], "--tolerance needs"),
     ]:

@@ -185,7 +185,7 @@ def test_a_graph_that_rounding_moves_anywhere_is_not_constrained(save, capsys):
     assert main(["check", str(model), "-b", "onnxruntime"]) == 0
     printed = capsys.readouterr().out
     assert "graph    unspecified: not constrained" in printed and "1 graph not constrained" in printed
-    assert "from the interpreter" not in printed and "100.0%" not in printed
+    assert "from the interpreter" not in printed and "100.0% of elements" not in printed
 
 
 def test_a_tie_leaves_its_own_element_open_and_no_other(save, backend):

@@ -59,4 +59,5 @@ def test_an_excerpt_defines_all_that_it_uses(adapter, features):
     assert globals_read(table) - set(dir(builtins)) <= defined
     assert defined.isdisjoint(SCRIPT_NAMES)
     assert not any(getattr(node, "level", 0) for node in ast.walk(ast.parse(source)))
-    assert features or len(source.splitlines()) <= 40
+    # These two first convert the model, and MNN's errors have to be read from what it prints.
+    assert features or len(source.splitlines()) <= {"litert": 50, "mnn": 90}.get(adapter, 40)

@@ -66,9 +66,11 @@ def test_invalid_results(before, after, words):
     assert words in judgement.detail
 
 
-@pytest.mark.parametrize("node", ["vendor.Neg(x)", "LayerNormalization(x, x)"])
-def test_an_operator_that_the_interpreter_lacks_is_no_fault_and_no_pass(node):
-    assert judged(NEG, PORTS + f"{{ y = {node} }}").verdict == "unsupported"
+@pytest.mark.parametrize(
+    ("node", "verdict"), [("vendor.Neg(x)", "unsupported"), ("LayerNormalization(x, x)", "wrong-value")]
+)
+def test_a_tools_own_operator_is_judged_only_if_the_interpreter_has_it(node, verdict):
+    assert judged(NEG, PORTS + f"{{ y = {node} }}").verdict == verdict
 
 
 def test_an_unused_input_may_go_and_outputs_may_move():

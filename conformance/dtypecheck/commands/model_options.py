@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..support.errors import UsageError
+from .options import number
 
 Model = Annotated[
     Path, Argument(metavar="MODEL_OR_FOLDER", help="An .onnx file, ONNX text, or an ONNX test folder.")
@@ -28,7 +29,7 @@ InputSets = Annotated[
 ]
 Tolerance = Annotated[
     float | None,
-    Option("--tolerance", metavar="ERROR", help="The relative error allowed. Default: by the coarsest type."),
+    number("tolerance", "--tolerance", help="The relative error allowed. Default: by the coarsest type."),
 ]
 Dims = Annotated[
     list[str] | None,

@@ -17,6 +17,7 @@ _RANGES = {
     "count": (0, _LARGEST),
     "timeout": (0.001, math.inf),
     "seconds": (0, math.inf),
+    "tolerance": (0, 1_000_000),
 }
 _LONGEST_WAIT = 1_000_000  # seconds: twice this still fits the milliseconds that a system call takes
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,6 +15,7 @@ from ...backends.spec import specs_of
 from ...runner.examiner import described
 from ...support.defaults import DEFAULT_TIMEOUT
 from ...support.errors import UsageError
+from ...support.limits import checked
 from ...support.text import listed
 from ..evaluating.evaluator import ModelEvaluator
 from ..loading.reading import ModelFile, read_model
@@ -49,7 +49,7 @@ def compare(
 
     `inputs` are the texts of `--input`. Without `verify`, suspects are ranked by their own error alone.
     """
-    check_tolerance(tolerance)
+    tolerance = tolerance and checked("tolerance", tolerance)
     specs = specs_of(backends)
     if len(specs) > 2:
         raise UsageError("compare takes at most two backends, one for each side.")
@@ -90,11 +90,6 @@ def compare(
             ),
         )
         return _with_nodes(report, comparison, runs, verify)
-
-
-def check_tolerance(tolerance: float | None) -> None:
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise UsageError(f"--tolerance takes a relative error of 0 or more, such as 0.001, not {tolerance}.")
 
 
 def _rewritten(model: LoadedModel, rewriter: Backend) -> LoadedModel:

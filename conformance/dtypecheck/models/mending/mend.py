@@ -23,9 +23,9 @@ from ...judging.inferred_types import InferredTypes
 from ...support.defaults import DEFAULT_TIMEOUT
 from ...support.errors import UsageError
 from ...support.files import check_writable
+from ...support.limits import checked
 from ...support.text import counted
 from ..checking.whole_graph import WholeGraphCheck
-from ..comparing.compare import check_tolerance
 from ..element_types.reconciling import InsertedCast, reconcile
 from ..evaluating.evaluator import ModelEvaluator
 from ..evaluating.fed_model import FedModel
@@ -72,7 +72,7 @@ def mend(
         raise UsageError("--float16 converts the model itself, so it cannot go with --original.")
     if tolerance is not None and not (float16 or original):
         raise UsageError("--tolerance needs --float16 or --original.")
-    check_tolerance(tolerance)
+    tolerance = tolerance and checked("tolerance", tolerance)
     source = Path(original) if original else None
     path, target, report = Path(model), Path(output), MendReport()
     specs, (proto, _, external) = specs_of(backends), read_model(path)
