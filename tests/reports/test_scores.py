@@ -119,6 +119,12 @@ def test_each_backend_has_a_rank_a_report_and_a_badge(cli, ranked_runs):
     assert said.startswith("dtypecheck: 0.0% right, ") and said.endswith("% not asked")
 
 
+def test_a_run_prints_a_score_only_if_it_asked_something_that_counts(cli):
+    vendor = cli("run", "-b", "jit", "--op", "QuickGelu", "--depth", "smoke")
+    assert vendor.status == 0 and "score" not in vendor.out
+    assert "  score " in cli("run", "-b", "jit", "--op", "Not").out
+
+
 def test_a_name_is_text_and_leads_to_no_other_folder(cli, hostile_run):
     others = [write_run(Path(f"{n}.db"), {}, backends=[name]) for n, name in enumerate(["../..", "NUL"])]
     assert cli("report", hostile_run, *others, "--scoreboard", "site").status == 0

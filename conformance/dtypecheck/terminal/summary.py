@@ -12,6 +12,7 @@ from ..baselines.assessment import Assessment
 from ..findings.grouping import Finding, Grouping, group_findings
 from ..findings.harm import Harm
 from ..judging.verdicts import Verdict
+from ..runs.scores import Credit
 from ..support.text import counted, listed, printable
 from .results import WIDTH, brief_line, case_lines, finding_lines, next_command, tally_text
 
@@ -104,7 +105,7 @@ def _tally_lines(assessment: Assessment) -> Iterator[str]:
         about += f", {tally.share} of elements constrained" if tally.share else ""
         yield f"{style(printable(backend.title), bold=True)} ({about})"
         yield f"  {tally_text(tally) or 'no cases'}"
-        if not is_of_named_cases:
-            yield f"  {assessment.scores[backend.label]}"
+        if not is_of_named_cases and (score := assessment.scores[backend.label]).shares[Credit.NOT_ASKED] < 1:
+            yield f"  {score}"
         if backend.scope:
             yield f"  {printable(backend.scope_note)}"
