@@ -12,7 +12,7 @@ import pytest
 import dtypecheck_generators
 from dtypecheck_generators.catalog import files
 
-NEXT = files.RELEASED_EDITION + 1
+NEXT = files.EDITION + 1
 SUBJECTS = ("Neg", "upcast-layer-norm")
 VARIATION = """
 from .declaring import Neighbour, variation
@@ -98,7 +98,10 @@ RECIPE = '@recipe("Neg Abs", Work.ORDERS, legacy=True)'
 
 @pytest.fixture
 def copy(tmp_path):
-    return Copy(tmp_path)
+    """The copy starts at a release, whatever the catalog has gained since the last one."""
+    made = Copy(tmp_path)
+    made.curate("release")
+    return made
 
 
 def test_adding_a_variation_a_form_and_a_pattern_changes_no_released_row_and_no_green_run(copy):
