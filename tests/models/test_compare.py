@@ -364,3 +364,15 @@ def test_mend_takes_a_bad_range_out_and_leaves_a_good_one(saved):
     assert [change.place for change in report.changes] == ["quantise"]
     assert [node.output[0] for node in model.graph.node if node.op_type == "QuantizeLinear"] == ["q2"]
     assert error_of(on_onnxruntime, first, model, x=weight(6, 4, 16)) < 0.02
+
+
+@pytest.mark.parametrize("dtype", ["float", "float16", "bfloat16"])
+@pytest.mark.parametrize("other", ["Neg", "Identity"])
+def test_a_small_generated_input_has_both_signs(tmp_path, dtype, other):
+    text = '<ir_version: 8, opset_import: ["": 17]> g ({0}[2] x) => ({0}[2] y) {{ y = {1}(x) }}'
+    paths = [tmp_path / f"{op}.onnxtxt" for op in ("Abs", other)]
+    for path in paths:
+        path.write_text(text.format(dtype, path.stem), encoding="utf-8")
+    for seed in range(3):
+        report = dtypecheck.compare(*paths, ["jit"], seed=seed, verify=False)
+        assert not report.outputs[0].agrees

@@ -198,9 +198,19 @@ def _tokens(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Arr
     return Indices((math.prod(shape) + 2,), rows).make(slot)[1:-1].reshape(shape)
 
 
+def _with_both_signs(tensor: Array, dtype: DType) -> Array:
+    """A few draws may all have one sign, and would then hide half of what the model does."""
+    if tensor.size < 2 or not dtype.is_float or dtype.min >= 0:
+        return tensor
+    if (tensor >= 0).all() or (tensor <= 0).all():
+        tensor = tensor.copy()
+        tensor.flat[np.abs(tensor).argmax()] *= -1
+    return tensor
+
+
 def _tensor(graph: Graph, port: Port, shape: tuple[int, ...], slot: Slot) -> Array:
     if not (slot.dtype.is_integer or slot.dtype is BOOL):
-        return Data(shape, low=-1, high=1).make(slot)
+        return _with_both_signs(Data(shape, low=-1, high=1).make(slot), slot.dtype)
     rows = min(_tables_indexed_by(graph, port.name), default=0)
     if rows and slot.dtype is not BOOL:
         return Indices(shape, min(rows, slot.dtype.max + 1)).make(slot)
