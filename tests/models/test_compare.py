@@ -376,3 +376,13 @@ def test_a_small_generated_input_has_both_signs(tmp_path, dtype, other):
     for seed in range(3):
         report = dtypecheck.compare(*paths, ["jit"], seed=seed, verify=False)
         assert not report.outputs[0].agrees
+
+
+@pytest.mark.parametrize("tolerance", [None, 0, 0.5])
+def test_integers_in_place_of_equal_floats_differ(tmp_path, tolerance):
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[4] x) => ({}[4] y) {{ f = Floor(x) y = {}(f) }}'
+    first, second = tmp_path / "float.onnxtxt", tmp_path / "int.onnxtxt"
+    first.write_text(text.format("float", "Identity"), encoding="utf-8")
+    second.write_text(text.format("int64", "Cast<to = 7>"), encoding="utf-8")
+    (output,) = dtypecheck.compare(first, second, ["jit"], tolerance=tolerance).outputs
+    assert (output.agrees, output.problem) == (False, "is int64, not float32")

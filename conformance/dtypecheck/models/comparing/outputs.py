@@ -34,7 +34,8 @@ class Distance(NamedTuple):
 
     def error(self, tolerance: float) -> float:
         """Returns a number that is past the tolerance if the value fails, and that falls as it improves."""
-        return min(self.relative + tolerance, UNBOUNDED) if self.must_fail else self.relative
+        past = math.nextafter(tolerance, math.inf)  # A value of the wrong type may have no error at all.
+        return min(self.relative + past, UNBOUNDED) if self.must_fail else self.relative
 
 
 def distance_of(first: Outputs, second: Outputs, name: str, second_name: str) -> Distance:
