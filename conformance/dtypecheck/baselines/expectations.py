@@ -156,8 +156,10 @@ class Expectations:
 
     def admits(self, entry: BaselineEntry, verdict: Verdict, case_id: str) -> bool:
         """Edition 1 took every refusal at run time for an error, and edition 2 some."""
-        if verdict is not Verdict.UNSUPPORTED or Verdict.ERROR not in entry.kinds or verdict in entry.kinds:
-            return verdict in entry.kinds
+        if verdict in entry.kinds:
+            return True
+        if verdict is not Verdict.UNSUPPORTED or Verdict.ERROR not in entry.kinds:
+            return False
         return self._edition == 1 or (self._edition == _LIMITS_EDITION and operator_of(case_id) in _LIMITED)
 
     def contradicted(self, case_id: str, verdict: Verdict, edition: int) -> list[BaselineEntry]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from dtypecheck_generators.catalog.ids import cell_of
 
@@ -76,8 +76,8 @@ def update_model_baseline(run: ModelRun, baseline: Baseline) -> None:
     )
 
 
-def _check_updatable(baseline: Baseline, seed: int, labels: Collection[str], doubts: Iterable[str]) -> None:
-    for doubt in doubts:
+def _check_updatable(baseline: Baseline, seed: int, labels: Collection[str], doubts: Iterator[str]) -> None:
+    if doubt := next(doubts, None):
         raise UsageError(f"The baseline {baseline.path} is not updated, since {doubt.rstrip('.')}.")
     if seed != baseline.seed:
         raise UsageError(f"The baseline {baseline.path} is for seed {baseline.seed}, not {seed}.")
