@@ -13,6 +13,7 @@ from onnx import ModelProto
 
 from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.files.packaging import ExternalData
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value, encode_text, to_bytes
 
@@ -55,6 +56,9 @@ class Question(NamedTuple):
     twin: Question | None = None  # of an invalid model: the same with valid types
     later: tuple[Rerun, ...] = ()
     threads: int = 1  # how many a backend should use, if it can be told
+    external: ExternalData | None = (
+        None  # A backend opens the model from a path, with these tensors beside it.
+    )
 
 
 class Plan(NamedTuple):
@@ -77,12 +81,15 @@ class Case:
     later: tuple[Rerun, ...] = ()
     threads: int = 1
     by_spread: bool = False  # `expected` is the graph's spread, which no carried bounds may widen
+    external: ExternalData | None = None  # `model` holds these tensors all the same.
 
     @staticmethod
     def of(entry: Entry, question: Question, edition: int = 1) -> Case:
-        model, feeds, expected, operands, twin, later, threads = question
+        model, feeds, expected, operands, twin, later, threads, external = question
         valid = twin and Case.of(entry, twin)
-        return Case(*entry, model, feeds, expected, operands, valid, edition, later, threads)
+        return Case(
+            *entry, model, feeds, expected, operands, valid, edition, later, threads, external=external
+        )
 
     @cached_property
     def model_bytes(self) -> bytes:
@@ -114,8 +121,10 @@ class Case:
 
     @cached_property
     def digest(self) -> str:
-        """Hashes the model and its inputs. Two runs asked the same question only if this is the same."""
+        """Hashes the model, its delivery and its inputs. Two runs asked the same only if this is the same."""
         digest = hashlib.blake2b(self.model_bytes, digest_size=16)
+        if self.external:
+            digest.update(f"\0external {self.external.value}".encode())
         for name, value in (item for run in self.runs for item in run.feeds.items()):
             digest.update(encode_text(f"\0{name}\0"))
             for tensor in tensors_in(value):
