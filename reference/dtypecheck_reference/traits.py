@@ -26,6 +26,9 @@ class Trait(enum.Flag):
     CHANNEL_NORM = enum.auto()  # It normalises each channel of each image, with that channel's parameters.
     WEIGHTED = enum.auto()  # It sums products of its first two inputs. Any other is a bias or a zero point.
     RECURRENT = enum.auto()  # It carries a state along an axis of time, as RNN does.
+    ATTENDS = (
+        enum.auto()
+    )  # It mixes the values of all tokens for each query, by how well their keys match it.
 
     # These say what it does to numbers.
     COMPARES = enum.auto()  # It tells how two operands are ordered, or whether they are equal.

@@ -1,7 +1,7 @@
 import pytest
 
 from dtypecheck_reference.interpreter.traits import FACTS, family_of, has_trait, operators_with, sizing_inputs
-from dtypecheck_reference.signatures import NEWEST_OPSET, signature_of
+from dtypecheck_reference.signatures import NEWEST_OPSET, short_name, signature_of
 from dtypecheck_reference.traits import Trait
 
 
@@ -63,3 +63,8 @@ def test_the_schemas_bear_a_trait_out(trait, name):
     for op in operators_with(trait):
         signature = signature_of(op, NEWEST_OPSET)
         assert name in signature.attribute_types or signature.input(1).name == name, op
+
+
+def test_every_operator_that_is_called_attention_says_so():
+    called = {short_name(op) for op, _, _ in FACTS if "Attention" in op}
+    assert "com.microsoft.QAttention" in called and called == operators_with(Trait.ATTENDS)

@@ -28,6 +28,7 @@ from ..evaluating.slabs import SLAB, SlabEvaluator
 from ..spread.drift import drift_of
 from ..spread.limits import Samples, within_spread
 from ..structure.arithmetic import operations_of
+from ..structure.foreign import is_attention
 
 _RULE = "the spread of this node"
 _SAMPLES = 10
@@ -39,7 +40,7 @@ _MOST_KEYS = 256  # A longer sum in the narrow type may stop growing, which no s
 def held_to_its_spread(case: Case, node: Node, examined: Examined, backend: Backend) -> tuple[Case, Examined]:
     """Returns the case and its result as they are, unless the output passed only by a loose bound."""
     result, trial = examined
-    if "Attention" not in node.op or not trial.outputs or result.verdict.fails() or backend.rewriter:
+    if not is_attention(node) or not trial.outputs or result.verdict.fails() or backend.rewriter:
         return case, examined
     (allowed, *others), outputs = case.all_expected, dict(zip(case.output_names, trial.outputs, strict=True))
     if not (isinstance(allowed, Allowance) and _is_far(allowed, outputs.get(node.outputs[0]))):

@@ -16,7 +16,7 @@ from dtypecheck_reference.tensors import Value
 from dtypecheck_reference.traits import Trait
 
 from .axes import Shape
-from .foreign import ForeignNode
+from .foreign import ForeignNode, is_attention
 
 _NO_ARITHMETIC = Trait.MOVES | Trait.MEASURES | Trait.FILLS
 
@@ -48,7 +48,7 @@ def _multiplications(
         return rows * sum(map(math.prod, matrices[:2]))
     if name == "Einsum":
         return _einsum_products(node.attributes.get("equation", ""), inputs)
-    if "Attention" in name:
+    if is_attention(node):
         # Each element of the result takes one product with every key, and one with every value.
         own = [x for x in inputs[:2] if len(x) > 2]
         keys = next((x for x in (*outputs[1:2], *reversed(own)) if len(x) > 2), (1, 1))[-2]

@@ -11,7 +11,7 @@ from dtypecheck_reference.dtypes import BOOL, Array
 from dtypecheck_reference.graphs.loading import Graph, Port
 
 from .caches import Cache, InputFlow, caches_of, full_op
-from .foreign import standard_op
+from .foreign import is_attention, standard_op
 
 
 class Length(enum.Enum):
@@ -92,7 +92,7 @@ class Step:
 
 def decoder_of(graph: Graph) -> Decoder | None:
     """Returns None unless the graph has attention, updates a cache, and puts out something else too."""
-    if not any(node.op == "Softmax" or "Attention" in node.op for node in graph.walk()):
+    if not any(node.op == "Softmax" or is_attention(node) for node in graph.walk()):
         return None
     flow = InputFlow(graph)
     caches = caches_of(graph, flow)

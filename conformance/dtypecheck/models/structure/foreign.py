@@ -14,7 +14,9 @@ from dtypecheck_reference.errors import InvalidModel, Unsupported
 from dtypecheck_reference.graphs.loading import Graph, Node, load_graph, load_model, load_node
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.interpreter.operators import OPERATORS
+from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.signatures import Signature
+from dtypecheck_reference.traits import Trait
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,13 @@ def foreign_nodes(graph: Graph) -> list[Node]:
 def standard_op(node: Node) -> str:
     """Returns the operator's usual name, even for control flow whose subgraphs make it foreign."""
     return node.op if domain_of(node.proto.domain) else node.proto.op_type
+
+
+def is_attention(node: Node) -> bool:
+    """An operator that nothing defines has no traits, so its name has to tell."""
+    if isinstance(node, ForeignNode):
+        return "Attention" in node.proto.op_type
+    return has_trait(node.op, Trait.ATTENDS)
 
 
 def with_inner_nodes(node: Node) -> Iterator[Node]:

@@ -14,6 +14,7 @@ from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
 from ...shapes import broadcast_shape
+from ...traits import Trait
 from ..combinators.branches import where
 from ..evaluation import Scope
 from ..formulas.attention_heads import joined_heads, shared_heads, split_heads
@@ -31,6 +32,7 @@ _ROOT_ROUNDINGS = 4  # of the head's size, its root, the reciprocal and the root
     f"{FORMULA}, with the scale's root in float32 or the type of Q",
     unspecified="NaN for a negative scale; an integer mask where keys are also barred; "
     "from version 24, a mask of one column, which may be broadcast or padded",
+    traits=Trait.ATTENDS,
 )
 def attention(
     q: Allowance,

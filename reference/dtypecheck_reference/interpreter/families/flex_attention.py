@@ -12,6 +12,7 @@ from ...errors import InvalidInput, InvalidModel, TypeConflict
 from ...graphs.control_flow import check_arity
 from ...graphs.loading import Graph
 from ...limits import checked_shape
+from ...traits import Trait
 from ..evaluation import Scope
 from ..formulas.attention_heads import shared_heads
 from ..formulas.softmax import softmax_over
@@ -25,6 +26,7 @@ family = Family("flex_attention")
     "ai.onnx.preview.FlexAttention",
     f"{FORMULA} and subgraphs, with the scale's root in float32 or the type of Q",
     unspecified="NaN for a negative scale; a query for which every key is masked",
+    traits=Trait.ATTENDS,
 )
 def flex_attention(
     q: Real,

@@ -12,6 +12,7 @@ from ...dtypes import FLOAT32
 from ...errors import InvalidInput, InvalidModel
 from ...graphs.loading import Node
 from ...limits import checked_shape
+from ...traits import Trait
 from ..evaluation import Scope
 from ..formulas.attention_heads import joined_heads, shared_heads, split_heads
 from ..operators import FORMULA, SUM, Family
@@ -28,7 +29,7 @@ _RULES = {
 }
 
 
-@family.operator("LinearAttention", f"{FORMULA} in float32, token by token")
+@family.operator("LinearAttention", f"{FORMULA} in float32, token by token", traits=Trait.ATTENDS)
 def linear_attention(
     query: Allowance,
     key: Allowance,
