@@ -67,4 +67,4 @@ def test_the_schemas_bear_a_trait_out(trait, name):
 
 def test_every_operator_that_is_called_attention_says_so():
     called = {short_name(op) for op, _, _ in FACTS if "Attention" in op}
-    assert "com.microsoft.QAttention" in called and called == operators_with(Trait.ATTENDS)
+    assert "QAttention" in called and called == operators_with(Trait.ATTENDS)
