@@ -13,7 +13,7 @@ from onnx import ModelProto
 
 from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.dtypes import Array, dtype_of
-from dtypecheck_reference.files.packaging import ExternalData
+from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value, encode_text, to_bytes
 

@@ -21,6 +21,7 @@ from dtypecheck_reference.graphs.constants import overwrite, stored_tensors
 from dtypecheck_reference.graphs.editing import FIRST_IR_WITH_CONSTANTS, GraphEditor, empty_model
 from dtypecheck_reference.graphs.loading import load_model, load_port
 from dtypecheck_reference.graphs.names import Names, names_in
+from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.graphs.protos import Extents, declare
 from dtypecheck_reference.graphs.walking import nodes_in, outputs_of
 from dtypecheck_reference.interpreter.evaluation import all_values
@@ -32,6 +33,7 @@ from dtypecheck_reference.tensors import Value, from_proto, from_sparse_proto, t
 from ..cases import Case, Question
 from ..notes import Notes, Outline, outlines_of
 from .extents import inferred_extents, name_extents, output_extents
+from .extras import Extras
 from .finishing import case_of, most_iterations, with_later_runs
 
 T = TypeVar("T")
@@ -66,6 +68,8 @@ class CaseEditor(GraphEditor):
         self.feeds: dict[str, Value] = dict(source.feeds) if source else {}
         self.later = [dict(run.feeds) for run in source.later] if source else []  # the feeds of further runs
         self.threads = source.threads if source else 1
+        self.external: ExternalData | None = source.external if source else None
+        self.extras = Extras()  # what `case` writes beyond the plainest model
         self.is_symbolic = False  # whether new inputs and the outputs have symbols for extents
         self.extents: dict[str, Extents] = {}  # which of an input's extents `case` keeps symbolic
         self.open_outputs: Sequence[int] = ()  # the positions of those that have symbols in any case
@@ -131,6 +135,7 @@ class CaseEditor(GraphEditor):
         other.later = [{name: run.get(name, x) for name, x in other.feeds.items()} for run in self.later]
         other.threads, other.most_iterations = self.threads, self.most_iterations
         other.is_symbolic, other.extents = self.is_symbolic, dict(self.extents)
+        other.external, other.extras = self.external, self.extras
         return other
 
     def copy(self) -> Self:
@@ -145,6 +150,7 @@ class CaseEditor(GraphEditor):
     def rename(self, names: Mapping[str, str]) -> None:
         super().rename(names)
         self._rekey(names)
+        self.extras = self.extras.renamed(names)
 
     def remove(self, names: Collection[str]) -> None:
         super().remove(names)
@@ -264,7 +270,9 @@ class CaseEditor(GraphEditor):
         if self._is_numeric:  # Its inputs are declared in another order than that of their use.
             self.graph.input.reverse()
             self.feeds = dict(reversed(self.feeds.items()))
-        return Question(self.model, self.feeds, expected, self._known, threads=self.threads)
+        return Question(
+            self.model, self.feeds, expected, self._known, threads=self.threads, external=self.external
+        )
 
     def declare_output(self, position: int, kind: ValueType | None, outline: Nested[Outline]) -> None:
         port = self.graph.output[position]
@@ -284,6 +292,7 @@ class CaseEditor(GraphEditor):
             if self.is_symbolic:
                 name_extents(final.graph.input, final.tensors, final.declared_extents)
             with within(Limits(iterations=self.most_iterations)):
+                self.extras.write(final, [final.feeds, *final.later])
                 question = final.checked_question()
         except REJECTIONS:
             return None

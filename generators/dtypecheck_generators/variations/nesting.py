@@ -10,7 +10,7 @@ from onnx import GraphProto, NodeProto, ValueInfoProto
 
 from dtypecheck_reference.dtypes import BOOL, INT64, Array, dtype_of
 from dtypecheck_reference.graphs.names import rename
-from dtypecheck_reference.graphs.protos import declare, forget_extents, make_node
+from dtypecheck_reference.graphs.protos import declare, find_attribute, forget_extents, make_node
 from dtypecheck_reference.signatures import ValueType
 
 from ..cases import Question
@@ -66,6 +66,15 @@ def _if_fed(editor: NeighbourEditor) -> None:
     condition = editor.add_operand(np.array(True), "condition")
     editor.extend(branching(editor, condition, inner, _other(editor, inner)))
     editor.later += [{**editor.feeds, condition: np.array(False)}, {**editor.feeds, **feeds}]
+
+
+def into_fed_branch(editor: NeighbourEditor) -> None:
+    """Moves the graph as it is written, with its constants and its `value_info`, into a branch."""
+    declarations = list(editor.graph.value_info)
+    inner = take_graph(editor)
+    whole = branching(editor, editor.add_operand(np.array(True), "condition"), inner, negated(editor, inner))
+    find_attribute(whole.node[0], "then_branch").g.value_info.extend(declarations)
+    editor.extend(whole)
 
 
 def _if_siblings(editor: NeighbourEditor) -> None:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from onnx import ModelProto, TensorProto
 
-from ..graphs.walking import graphs_in, nodes_of
 from ..mapping.references import set_location
 from ..tensors import from_proto, to_bytes
+from .walking import graphs_in, nodes_of
 
 _ALIGNMENT = 4096  # The spec asks for offsets at a multiple of the page size, so that they can be mapped.
 
@@ -19,9 +19,9 @@ _ALIGNMENT = 4096  # The spec asks for offsets at a multiple of the page size, s
 class ExternalData(enum.Enum):
     """Says which tensors lie beside a model, and how. The values are part of digests."""
 
-    ONE_FILE = "one-file"  # The initializers of every graph, at offsets.
+    ONE_FILE = "one-file"  # The initializers of every graph, back to back as `onnx.save` has them.
     FILE_EACH = "file-each"  # Each initializer fills a file, so it has neither offset nor length.
-    ATTRIBUTES = "attributes"  # The tensors in attributes too, all in one file.
+    ATTRIBUTES = "attributes"  # The tensors in attributes too, in one file at aligned offsets.
 
     def tensors_of(self, model: ModelProto) -> Iterator[TensorProto]:
         """Yields those that go outside. Strings have no raw form, and an empty tensor has nothing to move."""
@@ -50,7 +50,7 @@ def packaged(model: ModelProto, external: ExternalData) -> Package:
             tensor.external_data.add(key="location", value=name)
         else:
             before = files.get(name := "model.onnx.data", b"")
-            before += bytes(-len(before) % _ALIGNMENT)
+            before += bytes(-len(before) % _ALIGNMENT if external is ExternalData.ATTRIBUTES else 0)
             files[name] = before + data
             set_location(tensor, name, len(before), len(data))
     return Package(model.SerializeToString(deterministic=True), files)
