@@ -1,6 +1,7 @@
 """A backend that the user names must load the model from its file, and run all of it."""
 
 import json
+import subprocess
 import sys
 import tracemalloc
 
@@ -100,8 +101,11 @@ def test_the_model_is_loaded_from_its_path(save, capsys, tmp_path):
     for command in ("check", "inspect"):
         assert main([command, str(path), "-b", "onnxruntime"]) == 1
         assert "external tensors" in " ".join(capsys.readouterr().out.split())
-    assert main(["repro", str(path), "-b", "onnxruntime", "-o", str(tmp_path / "r")]) == 2
-    assert "only when it is loaded from its file" in capsys.readouterr().err
+    assert main(["repro", str(path), "-b", "onnxruntime", "-o", str(tmp_path / "r")]) == 0
+    assert (
+        subprocess.run([sys.executable, str(tmp_path / "r" / "repro.py")], capture_output=True).returncode
+        == 1
+    )
 
 
 def test_a_program_gets_the_models_own_files(save, tmp_path):

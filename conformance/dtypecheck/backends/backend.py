@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 from dtypecheck_reference.errors import TooLarge
+from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.tensors import Value
 
 from ..support.errors import UsageError
@@ -97,12 +98,19 @@ class Backend:
         return self.execute_runs(model, [feeds], optimize=optimize)
 
     def execute_runs(
-        self, model: bytes, runs: Runs, *, optimize: bool = True, threads: int = 1, case_id: str = ""
+        self,
+        model: bytes,
+        runs: Runs,
+        *,
+        optimize: bool = True,
+        threads: int = 1,
+        case_id: str = "",
+        external: ExternalData | None = None,
     ) -> Outcome:
         """Does the runs in one session. The outputs of each follow those of the one before."""
         self.requests += 1
         saved = self.saved if self.saved and self.saved.holds(model) else None
-        request = Request(model, runs, optimize, threads, self._skipped, saved, case_id)
+        request = Request(model, runs, optimize, threads, self._skipped, saved, case_id, external=external)
         return self._weights.answer(request, self._driver)
 
     def placement(self, model: bytes) -> tuple[PlacedNode, ...] | None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.tensors import Value
 
 from .outcomes import Outcome, RewriterInfo
@@ -27,6 +28,7 @@ class Request(NamedTuple):
     case_id: str = ""  # Outputs that were made elsewhere are found by it.
     referring: bytes = b""  # This is `model` before its large weights were read into it.
     weights: int = 0  # `model` lacks this many bytes of weights, so it has to be loaded from `saved`.
+    external: ExternalData | None = None  # A backend that loads files gets these tensors beside the model.
 
 
 @dataclass(frozen=True)

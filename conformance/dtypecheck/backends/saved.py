@@ -9,7 +9,10 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from onnx import ModelProto
+
 from dtypecheck_reference.files.reading import parse_file
+from dtypecheck_reference.graphs.packaging import ExternalData, packaged
 from dtypecheck_reference.mapping.references import refer
 
 
@@ -40,3 +43,9 @@ class TemporaryModel:
         for tensor, stored in left_out:
             refer(tensor, stored)
         self.referring: bytes = model.SerializeToString()
+
+
+def model_files(model: bytes, external: ExternalData | None) -> dict[str, bytes]:
+    """Gives the model's file and then those of its external data, by name."""
+    content, beside = packaged(ModelProto.FromString(model), external) if external else (model, {})
+    return {"model.onnx": content, **beside}

@@ -32,6 +32,13 @@ _PHRASES = {
     Trigger.LATER_RUN: "an earlier run of the session",
     Trigger.THREADS: "several threads",
     Trigger.FUNCTION: "a local function",
+    Trigger.EXTERNAL: "external data",
+    Trigger.DECLARED: "`value_info` for inner values",
+    Trigger.STALE: "a `value_info` that names no value",
+    Trigger.IMPORTS: "an unused opset import",
+    Trigger.IR_VERSION: "a later IR version than it needs",
+    Trigger.NAMES: "these names of nodes and values",
+    Trigger.UNUSED: "a value that no output depends on",
 }
 _NAMING_PHRASES = {
     Trigger.DEFAULT: "`{}` left out",

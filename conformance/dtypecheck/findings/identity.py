@@ -24,6 +24,8 @@ _SHARED_BY_A_FAMILY = (
 _MISREADINGS = (Mechanism.IGNORES, Mechanism.SWAPS, Mechanism.ASSUMES)
 _PLAIN_TYPES = ("bool", "integers", "floats")
 _VALUES_AND_RUNS = (Trigger.EXTREMES, Trigger.CORNERS, Trigger.EMPTY, Trigger.CONSTANTS, Trigger.LATER_RUN)
+# What reads the model trips over these, whatever its operators are.
+_OF_A_READER = (Trigger.STALE, Trigger.IMPORTS, Trigger.IR_VERSION, Trigger.NAMES, Trigger.UNUSED)
 _MOST_NODES_OF_A_RULE = 3  # A pass with a longer pattern has only that one, however it is spelt.
 
 
@@ -52,6 +54,10 @@ def identity(result: Result) -> tuple[object, ...]:
     symptom = diagnosis.symptom
     if symptom.verdict is Verdict.ACCEPTED_INVALID:
         return (symptom.verdict,)
+    if diagnosis.names(Trigger.EXTERNAL):  # The message names whichever operator reads the tensor.
+        return Trigger.EXTERNAL, symptom.verdict
+    if (writing := diagnosis.names(*_OF_A_READER)) and not diagnosis.passes:
+        return writing, symptom
     # It is chance which case an unstable worker fails.
     if symptom.verdict is Verdict.UNSTABLE or symptom.site.kind is not ErrorSiteKind.LIBRARY:
         return symptom

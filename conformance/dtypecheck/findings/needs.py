@@ -13,7 +13,7 @@ from dtypecheck_reference.dtypes import FLOAT32, Array, DType, dtype_named, dtyp
 from ..judging.asking.altering import counting
 from ..judging.diagnosis import Need, Trigger
 from ..judging.verdicts import Verdict
-from .passes import arrivals, settings, shapes, values
+from .passes import arrivals, settings, shapes, values, writing
 from .passes.nodes import with_later_runs
 from .reducer import Attempt, Reducer
 
@@ -82,6 +82,7 @@ def needs_in(failure: Attempt) -> dict[Need, Removal]:
     """Gives what the failure might need, in the order in which that is tried."""
     dtypes = [dtype for dtype in map(dtype_named, failure.case.dtypes) if dtype is not FLOAT32]
     return {
+        **writing.REMOVALS,
         **_OF_ANY_CASE,
         **settings.omissions(failure.editor),
         **settings.usual_constants(failure.editor),

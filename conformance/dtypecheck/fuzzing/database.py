@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -11,6 +12,7 @@ from dtypecheck_generators.cases import Question, Rerun
 from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_model
+from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.interpreter import evaluate
 
 from ..models.loading.reading import read_data_sets, read_model
@@ -54,7 +56,18 @@ def read_case(folder: Path) -> Case:
         graph = load_model(model)
         runs = [dict(data.inputs) for data in read_data_sets(folder, model)] or [{}]
         (feeds, expected), *later = (Rerun(feeds, tuple(evaluate(graph, feeds))) for feeds in runs)
+        external = _external_in(folder)
     except (UsageError, ModelError, Unsupported) as error:
         raise UsageError(f"Cannot replay {folder}, so repair or remove it: {error}") from error
-    question = Question(model, feeds, expected, {**graph.initializers, **feeds}, later=tuple(later))
+    question = Question(
+        model, feeds, expected, {**graph.initializers, **feeds}, later=tuple(later), external=external
+    )
     return case_of(f"fuzz/kept/{folder.name}", graph.walk(), question)
+
+
+def _external_in(folder: Path) -> ExternalData | None:
+    try:
+        named = json.loads((folder / "case.json").read_bytes()).get("external")
+        return ExternalData(named) if named else None
+    except (OSError, ValueError, AttributeError) as error:
+        raise UsageError(f"its case.json cannot be read: {error}.") from error

@@ -41,6 +41,13 @@ class Trigger(enum.StrEnum):
     LATER_RUN = "later-run"
     THREADS = "threads"
     FUNCTION = "function"  # The nodes work once they are inlined.
+    EXTERNAL = "external"  # The model is opened from a path, with tensors in files beside it.
+    DECLARED = "declared"  # Inner values have a `value_info`.
+    STALE = "stale"  # A `value_info` names no value.
+    IMPORTS = "imports"  # No node uses one of the opsets.
+    IR_VERSION = "ir-version"  # It is later than the model needs.
+    NAMES = "names"  # Nodes have names, or those of values are no identifiers.
+    UNUSED = "unused"  # No output depends on some input, initializer or node.
 
 
 SETTINGS = (Trigger.ATTRIBUTE, Trigger.EXTENTS, Trigger.INPUT)  # A node has these, and could do without.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import onnx
@@ -29,6 +29,7 @@ _GIVEN = {
     "ranks": "[len(y.type.tensor_type.shape.dim) for y in model.graph.output]",
     "prepare": "prepare",
 }
+_PREPARE_FILE = "(lambda _, device, **keywords: prepare_file(path, device, **keywords)) if path else prepare"
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,18 @@ class ScriptRunner:
     command: str = ""  # an expression
     preparation: str = ""  # an expression for a command that has to succeed first, in the script's folder
     files: dict[str, str] = field(default_factory=dict)
+    opens_files: bool = False  # `run` also takes the path of a model with external data
 
 
 def runner_for(
     backend: Backend, cases: Collection[Case], optimize: bool = True, threads: int = 1
+) -> ScriptRunner:
+    opens_files = any(case.external for case in cases)
+    return replace(_runner(backend, cases, optimize, threads, opens_files), opens_files=opens_files)
+
+
+def _runner(
+    backend: Backend, cases: Collection[Case], optimize: bool, threads: int, opens_files: bool
 ) -> ScriptRunner:
     runtime = backend.spec.runtime
     options = {key: value for key, value in backend.spec.options if key not in COMMON_OPTIONS}
@@ -60,12 +69,17 @@ def runner_for(
     if "threads" in settings and "threads" not in options and not backend.spec.has_defaults:
         settings["threads"] = threads
     features = {*(feature for case in cases for feature in _features(case)), *settings}
-    arguments = [f"{name}={_GIVEN[name]}" for name in parameters_of(module, "load") if name in _GIVEN]
+    given, source = _GIVEN, "model.SerializeToString()"
+    if opens_files and runtime.module:
+        given = {**_GIVEN, "prepare": _PREPARE_FILE}
+    elif opens_files:
+        source = f"path or {source}"
+    arguments = [f"{name}={given[name]}" for name in parameters_of(module, "load") if name in given]
     arguments += [f"{name}={value!a}" for name, value in settings.items()]
     return ScriptRunner(
         "adapter",
         excerpt(module, ("load", "infer"), features),
-        ", ".join(["model.SerializeToString()", *arguments]),
+        ", ".join([source, *arguments]),
         runtime.module,
         backend.info.script["takes_bytes"] and "narrow" in features,
     )

@@ -79,6 +79,8 @@ def script_files(
 
     What is too large for the script is read from those files, and from the test folders.
     """
+    if not backend.info.loads_files:
+        case, *before = (replace(one, external=None) for one in (case, *before))
     spec, judgement, failure = backend.spec, trial.judgement, trial.failure
     criteria = None if case.expected is None else criteria_for(case, trial)
     is_large = criteria is not None and len(criteria.allowed) > literals.MOST_ELEMENTS
@@ -97,7 +99,7 @@ def script_files(
         requirements=requirements(backend, rewrite.requirements if rewrite else ()),
         rewrite=rewrite,
         witness=judgement.witness,
-        model=_exact_source(case) if before else _model_source(case, trial, backend),
+        model=_exact_source(case) if before or case.external else _model_source(case, trial, backend),
         runs=_runs_source(case),
         twin=case.twin and _call_source(case.twin, "twin/"),
         before=[_call_source(one, f"before_{n}/", is_inline) for n, one in enumerate(before)],
@@ -206,6 +208,8 @@ def _model_source(case: Case, trial: Trial, backend: Backend) -> str:
 
 
 def _exact_source(case: Case, folder: str = "", is_inline: bool = True) -> str:
+    if case.external:
+        return f'HERE / "{folder}model.onnx"'
     if len(case.model_bytes) > _LONGEST_MODEL or not is_inline:
         return f'onnx.load(str(HERE / "{folder}model.onnx"))'
     return literals.bytes_source(case.model, model_text(case))

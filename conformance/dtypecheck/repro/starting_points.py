@@ -12,6 +12,7 @@ from typing import NamedTuple
 from dtypecheck_generators import Case, build_case
 from dtypecheck_reference.errors import TooLarge
 from dtypecheck_reference.files.writing import references_in, with_weights_inside
+from dtypecheck_reference.graphs.packaging import ExternalData
 
 from ..backends import Backend
 from ..findings.diagnosing import Diagnoser, ReducedFailure
@@ -71,11 +72,7 @@ def start_in_model(checked: CheckedModel, backend: Backend, seconds: float) -> S
     case = with_all_bounds(_with_its_weights(worst))
     if backend.saved and worst.result.verdict.fails() and backend.saved.holds(worst.case.model_bytes):
         backend.saved = None  # The script holds the model, and does not load it from its file.
-        if not try_case(case, backend).judgement.verdict.fails() and not worst.result.before:
-            raise UsageError(
-                f"It fails only when it is loaded from its file ({worst.result.detail[:200]}), "
-                "so send that file with its external data; a script cannot stand in for them."
-            )
+        case = case if worst.result.before else _as_it_fails(case, backend, worst.result.detail)
     backend.saved = None
     known = {case.id: case for case in (*recent, worst.case) if not references_in(case.model)}
     before = [case_id for case_id in worst.result.before if case_id in known]
@@ -84,6 +81,17 @@ def start_in_model(checked: CheckedModel, backend: Backend, seconds: float) -> S
         diagnosis = worst.result.diagnosis or Diagnosis(Symptom(worst.result.verdict), case.ops, case.dtypes)
     histories = sequences.endings(before) if before else ()
     return StartingPoint(case, histories, known.__getitem__, worst.nodes, diagnosis, spent)
+
+
+def _as_it_fails(case: Case, backend: Backend, detail: str) -> Case:
+    """Returns the case as it is or, if it then passes, with its tensors as external data."""
+    for form in (replace(case, external=external) for external in (None, *ExternalData)):
+        if try_case(form, backend).judgement.verdict.fails():
+            return form
+    raise UsageError(
+        f"It fails only when it is loaded from its own files ({detail[:200]}), "
+        "so send those; no copy that is written anew has the fault."
+    )
 
 
 def _is_cut_first(part: JudgedPart) -> bool:

@@ -38,7 +38,7 @@ def write_case(case: Case, seed: int, folder: Path) -> None:
             old.unlink()
         if not any(data.iterdir()):
             data.rmdir()
-    write_question(folder, case.model_bytes, [run.feeds for run in case.runs])
+    write_question(folder, case.model_bytes, [run.feeds for run in case.runs], case.external)
     for number, run in enumerate(case.runs):
         _write_answers(run, data_set(folder, number))
     about = {"id": case.id, "seed": seed, "ops": case.ops, "dtypes": case.dtypes, "digest": case.digest}
@@ -50,6 +50,8 @@ def write_case(case: Case, seed: int, folder: Path) -> None:
         about["later"] = [list(map(_terms, flattened(rerun.expected))) for rerun in case.later]
     if case.threads > 1:
         about["threads"] = case.threads
+    if case.external:
+        about["external"] = case.external.value
     (folder / "case.json").write_bytes(json.dumps(about, indent=1).encode() + b"\n")
 
 

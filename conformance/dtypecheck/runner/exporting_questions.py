@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dtypecheck_generators import Case, Selection, build_case, select
+from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.tensors import Value
 
 from ..backends.folders.layout import holds_question, write_question
@@ -39,7 +40,7 @@ def export_questions(folder: Path, selection: Selection, seed: int) -> int:
             questions = {case.id: (case.model_bytes, [run.feeds for run in case.runs])}
             controls = {f"{case.id}/{CONTROLS}{n}": one for n, one in enumerate(_controls(case))}
             for name, (model, runs) in (questions | controls).items():
-                _write(folder / name, model, runs)
+                _write(folder / name, model, runs, case.external)
                 names.append(name)
             count += 1
         folder.mkdir(parents=True, exist_ok=True)
@@ -52,11 +53,11 @@ def export_questions(folder: Path, selection: Selection, seed: int) -> int:
     return count
 
 
-def _write(folder: Path, model: bytes, runs: Runs) -> None:
-    if not holds_question(folder, model, runs):
+def _write(folder: Path, model: bytes, runs: Runs, external: ExternalData | None) -> None:
+    if not holds_question(folder, model, runs, external):
         for data in folder.glob("test_data_set_*"):
             shutil.rmtree(data)
-        write_question(folder, model, runs)
+        write_question(folder, model, runs, external)
     for answer in folder.glob("test_data_set_*/output_*.pb"):
         answer.unlink()
 

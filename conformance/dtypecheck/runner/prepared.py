@@ -9,6 +9,7 @@ from dtypecheck_generators import Case
 from dtypecheck_generators.answers import Answer
 from dtypecheck_generators.catalog import Row
 from dtypecheck_generators.lookup import build_row
+from dtypecheck_reference.graphs.packaging import ExternalData
 
 from ..backends.scope import Scope
 from ..backends.workers.batches import BatchItem
@@ -75,6 +76,8 @@ class PreparedCase:
             "is_valid": self.is_valid,
             "orders": [(order.runs, payload.add(order.query), len(order.query)) for order in orders],
         }
+        if self.order.external:
+            header["external"] = self.order.external.value
         if self.packed:
             rows = self.packed.tensors.values()
             header["answer"] = self.packed[:3]
@@ -94,6 +97,8 @@ def from_record(row: Row, seed: int, header: Header, data: memoryview) -> Prepar
     order, *twin = (
         BatchItem(Query(bytes(data[at : at + size])), runs) for runs, at, size in header["orders"]
     )
+    if "external" in header:
+        order = order._replace(external=ExternalData(header["external"]))
     case = PreparedCase(row, seed, header["digest"], order, header["is_valid"], twin[0] if twin else None)
     if "answer" in header:
         tensors = {
@@ -117,4 +122,4 @@ def prepared(row: Row, seed: int) -> PreparedCase | UnbuiltCase:
 
 def _order(case: Case) -> BatchItem:
     runs = feeds_of(case)
-    return BatchItem(query_of(case.model_bytes, runs, case.threads), len(runs))
+    return BatchItem(query_of(case.model_bytes, runs, case.threads), len(runs), external=case.external)

@@ -9,11 +9,13 @@ from typing import Any, TypeAlias
 from onnx import MapProto, ModelProto, OptionalProto, SequenceProto, TensorProto, TypeProto
 
 from dtypecheck_reference.dtypes import FLOAT32
+from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.tensors import Value, from_map_proto, from_proto, to_map_proto, to_proto
 
 from ..requests import Runs
+from ..saved import model_files
 
 Stored: TypeAlias = TensorProto | MapProto | SequenceProto | OptionalProto
 
@@ -22,8 +24,10 @@ def data_set(folder: Path, run: int) -> Path:
     return folder / f"test_data_set_{run}"
 
 
-def question_files(folder: Path, model: bytes, runs: Runs) -> Iterator[tuple[Path, bytes]]:
-    yield folder / "model.onnx", model
+def question_files(
+    folder: Path, model: bytes, runs: Runs, external: ExternalData | None = None
+) -> Iterator[tuple[Path, bytes]]:
+    yield from ((folder / name, data) for name, data in model_files(model, external).items())
     ports = ModelProto.FromString(model).graph.input
     for run, feeds in enumerate(runs):
         for number, port in enumerate(port for port in ports if port.name in feeds):
@@ -33,16 +37,18 @@ def question_files(folder: Path, model: bytes, runs: Runs) -> Iterator[tuple[Pat
             )
 
 
-def write_question(folder: Path, model: bytes, runs: Runs) -> None:
+def write_question(folder: Path, model: bytes, runs: Runs, external: ExternalData | None = None) -> None:
     for run in range(len(runs)):
         data_set(folder, run).mkdir(parents=True, exist_ok=True)
-    for path, data in question_files(folder, model, runs):
+    for path, data in question_files(folder, model, runs, external):
         path.write_bytes(data)
 
 
-def holds_question(folder: Path, model: bytes, runs: Runs) -> bool:
+def holds_question(folder: Path, model: bytes, runs: Runs, external: ExternalData | None = None) -> bool:
     try:
-        is_same = all(path.read_bytes() == data for path, data in question_files(folder, model, runs))
+        is_same = all(
+            path.read_bytes() == data for path, data in question_files(folder, model, runs, external)
+        )
     except OSError:
         return False
     return is_same and not data_set(folder, len(runs)).exists()

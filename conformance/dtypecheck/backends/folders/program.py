@@ -60,7 +60,7 @@ class Program:
         self.processes_started += 1
         with tempfile.TemporaryDirectory(prefix="dtypecheck-", ignore_cleanup_errors=True) as scratch:
             folder, log_file = Path(scratch, "case"), Path(scratch, "log.txt")
-            write_question(folder, model, runs)
+            write_question(folder, model, runs, request.external)
             if saved and all(
                 (folder / name).resolve().is_relative_to(folder.resolve()) for name in saved.external
             ):

@@ -36,7 +36,7 @@ class ReturnedOutputs:
         if not own.is_dir():
             return absent("The case's folder is missing.")
         folders = (own, *sorted(own.glob(f"{CONTROLS}*")))
-        folder = next((one for one in folders if holds_question(one, model, runs)), None)
+        folder = next((one for one in folders if holds_question(one, model, runs, request.external)), None)
         if folder is None:
             return absent("The folder does not hold this case's model and inputs, as for another seed.")
         log, status = tail_of(folder / "log.txt"), 0

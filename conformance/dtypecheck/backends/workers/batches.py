@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
+from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.tensors import Value
 
 from ...worker.frames import Payload
@@ -21,12 +23,14 @@ class BatchItem(NamedTuple):
     query: Query
     runs: int = 1  # how many the query has
     optimize: bool = True
+    external: ExternalData | None = None  # Such a model needs files, so it is sent alone.
 
 
 class SentBatch:
     """It is sent when it is made. The backend may be asked nothing else until the outcomes are taken."""
 
     def __init__(self, driver: WorkerDriver, items: Sequence[BatchItem]) -> None:
+        items = list(takewhile(lambda item: not item.external, items)) or items[:1]
         self._driver, self._items = driver, items
         self._worker: WorkerProcess | None = None
         self._lost: WorkerLost | None = None
@@ -35,7 +39,8 @@ class SentBatch:
         except WorkerLost as lost:
             self._lost = lost
             return
-        if worker.shared and driver.carries_maps:  # any other worker gets one model at a time
+        # Any other worker gets one model at a time.
+        if worker.shared and driver.carries_maps and not items[0].external:
             payload = Payload()
             payload.add(b"".join(item.query for item in items))
             request = {"op": "batch", "optimize": [item.optimize for item in items]}
@@ -47,9 +52,9 @@ class SentBatch:
         if self._lost:
             return [self._lost.outcome("load")]
         if self._worker is None:
-            query, _, optimize = self._items[0]
+            query, _, optimize, external = self._items[0]
             model, runs, threads = parts_of(query)
-            return [self._driver.answer(Request(model, runs, optimize, threads))]
+            return [self._driver.answer(Request(model, runs, optimize, threads, external=external))]
         found = []
         try:
             for item in self._items:

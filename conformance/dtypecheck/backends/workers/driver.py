@@ -16,6 +16,7 @@ from ...worker.wire import has_maps
 from ..outcomes import Outcome, Phase, Status
 from ..requests import BackendInfo, PlacedNode, Request
 from ..spec import BackendSpec
+from .external import answer_from_files
 from .process import WorkerLost, WorkerProcess
 from .queries import described
 from .replies import outcome_from, without_surrogates
@@ -50,6 +51,8 @@ class WorkerDriver:
         return self._process is not None and not self._process.has_ended()
 
     def answer(self, request: Request) -> Outcome:
+        if request.external and self.info.loads_files:
+            return answer_from_files(request, self.answer)
         if len(request.runs) == 1 and request.threads == 1:
             return self._in_one_round_trip(request)
         outputs: tuple[Value, ...] = ()

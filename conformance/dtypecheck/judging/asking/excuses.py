@@ -6,6 +6,7 @@ The error is excused only if it goes away once the inputs are repaired, which me
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,12 +15,14 @@ import numpy as np
 from onnx import ModelProto
 
 from dtypecheck_generators import Case
+from dtypecheck_generators.editing.declarations import stale_declarations
 from dtypecheck_reference.allowed import Allowed, Reason
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import STRING, Array, dtype_of
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_model
-from dtypecheck_reference.graphs.protos import forget_extents
+from dtypecheck_reference.graphs.protos import forget_extents, remove_where
+from dtypecheck_reference.graphs.walking import graphs_in
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.signatures import vendor_operators
 from dtypecheck_reference.tensors import Value
@@ -49,6 +52,10 @@ class _RepairedCase(NamedTuple):
 
 def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reason:
     """Returns why the spec lets a backend raise on this case, or NONE. `takes` asks the backend."""
+    if stale_declarations(case.model) and takes(_without_stale_declarations(case), case.feeds):
+        return (
+            Reason.NOT_STATED
+        )  # The checker allows a `value_info` that names no value, and the text is silent.
     if not _open_reason(case.expected or ()) or len(case.model.graph.node) > MOST_BOUNDED_NODES:
         return Reason.NONE
     itself = _repaired_case(case, case.operands, lambda tensor: tensor)
@@ -69,6 +76,13 @@ def excuse(case: Case, takes: Callable[[bytes, dict[str, Value]], bool]) -> Reas
         )
     is_cured = any(takes(one.model.SerializeToString(), one.feeds) for one in repaired)
     return itself.reason if is_cured else Reason.NONE
+
+
+def _without_stale_declarations(case: Case) -> bytes:
+    model, stale = deepcopy(case.model), {info.name for info in stale_declarations(case.model)}
+    for graph in graphs_in(model.graph):
+        remove_where(graph.value_info, lambda info: info.name in stale)
+    return model.SerializeToString()
 
 
 def _is_wholly_open(case: Case) -> bool:

@@ -70,7 +70,9 @@ def under_test(case: Case) -> str:
 
 def execute_case(case: Case, backend: Backend, optimize: bool = True) -> Outcome:
     model, runs = case.model_bytes, feeds_of(case)
-    return backend.execute_runs(model, runs, optimize=optimize, threads=case.threads, case_id=case.id)
+    return backend.execute_runs(
+        model, runs, optimize=optimize, threads=case.threads, case_id=case.id, external=case.external
+    )
 
 
 def feeds_of(case: Case) -> list[dict[str, Value]]:
@@ -99,7 +101,7 @@ class CaseExecutor:
 
     def takes(self, model: bytes, feeds: Mapping[str, Value]) -> bool:
         """Tells whether the backend runs or declines the model. Either way, it no longer raises."""
-        outcome = self.backend.execute_runs(model, [feeds], case_id=self.case.id)
+        outcome = self.backend.execute_runs(model, [feeds], case_id=self.case.id, external=self.case.external)
         return self._noted(outcome).status in (Status.RAN, Status.DECLINED)
 
     def _noted(self, outcome: Outcome) -> Outcome:

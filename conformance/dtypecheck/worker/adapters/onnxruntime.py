@@ -54,6 +54,7 @@ class RuntimeAdapter(Adapter):
         LACKS,
         "NOT_IMPLEMENTED",
         "is till opset",
+        "Unknown model file format version",  # of a later IR version, in old releases
         "No Op registered for",
         "is not a registered function/op",
         "is not currently registered",
