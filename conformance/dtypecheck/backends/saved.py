@@ -15,6 +15,8 @@ from dtypecheck_reference.files.reading import parse_file
 from dtypecheck_reference.graphs.packaging import ExternalData, packaged
 from dtypecheck_reference.mapping.references import refer
 
+FOLDER = "FOLDER"  # In a message, this stands for the temporary folder of a model.
+
 
 class SavedModel:
     """`content` is the model as one message. `external` has the files of its data, from its folder."""

@@ -29,6 +29,7 @@ from ..backends.installing.environments import environment_for
 from ..backends.installing.installers import pins_in
 from ..backends.installing.requirements import name_in
 from ..backends.outcomes import Outcome, Status
+from ..backends.saved import FOLDER
 from ..findings.symptoms import symptom_of
 from ..judging.asking.trial import Trial, try_once
 from ..judging.outputs.elements import grade
@@ -141,6 +142,7 @@ def _deaths(failure: Outcome, backend: Backend) -> Sequence[int | str]:
 def _words(failure: Outcome, backend: Backend) -> list[str]:
     """Returns the last words of the message, since earlier ones tend to change with a build."""
     message = "" if failure.is_malformed else without_paths(failure.message, backend)
+    message = re.sub(rf"\S*{FOLDER}\S*", "", message)  # The script has its files elsewhere.
     words = re.findall(r"\b[A-Za-z]{2,}\b", message)
     return words[-_WORDS_OF_AN_ERROR:]
 

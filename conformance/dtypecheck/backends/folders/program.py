@@ -21,7 +21,7 @@ from ..launch import split_command
 from ..outcomes import Outcome, Status
 from ..process_groups import ProcessGroup
 from ..requests import Request
-from ..saved import SavedModel
+from ..saved import FOLDER, SavedModel
 from ..workers.process import MEMORY_PER_BYTE, memory_of, patience_for
 from .layout import write_question
 from .results import failure_of, outputs_in, stated_info, tail_of
@@ -68,7 +68,7 @@ class Program:
             elif request.weights:
                 return Outcome(Status.NO_FILE, "load")
             ending = self._run(folder, log_file, request.weights)
-            log = tail_of(log_file).replace(str(folder), "FOLDER")  # or no two messages would be alike
+            log = tail_of(log_file).replace(str(folder), FOLDER)  # or no two messages would be alike
             if isinstance(ending, tuple):
                 return Outcome(ending[0], message=f"The program {ending[1]}, and was stopped.", log=log)
             if ending == WINDOWS_CTRL_C:

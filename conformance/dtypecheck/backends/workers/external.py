@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..outcomes import Outcome, Status
 from ..requests import Request
-from ..saved import SavedModel, model_files
+from ..saved import FOLDER, SavedModel, model_files
 
 _NO_REACH = Outcome(Status.UNCARRIED, "load", message="The worker cannot reach this machine's files.")
 
@@ -29,4 +29,4 @@ def answer_from_files(request: Request, answer: Callable[[Request], Outcome]) ->
 
 def _without(folder: Path, text: str) -> str:
     """With the folder's name in them, no two messages would be alike. A runtime may respell its path."""
-    return text.replace(str(folder), "FOLDER").replace(folder.name, "FOLDER")
+    return text.replace(str(folder), FOLDER).replace(folder.name, FOLDER)
