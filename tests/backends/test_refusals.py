@@ -132,3 +132,25 @@ def test_onnxruntimes_limits_are_all_refusals_and_its_optimisers_errors_are_none
     assert verdicts == {"unsupported"}
     assert (judgement.verdict, judgement.only_with_optimizer) == ("error", True)
     assert "function body" not in judgement.detail
+
+
+def test_a_call_that_another_release_does_not_take_is_the_adapters_fault(tmp_path, monkeypatch):
+    other_release = FAKE_TRACT.replace("def run(self, inputs)", "def run(self, inputs, state)")
+    (tmp_path / "tract.py").write_text(other_release, encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with Backend("tract") as backend:
+        assert try_case(build_case("Neg-13/T=float32/ordinary"), backend).judgement.verdict == "suite-error"
+
+
+def test_a_worker_that_dies_leaves_no_temporary_file(tmp_path, monkeypatch):
+    dying = (
+        FAKE_TRACT + "import os\nModel.load = lambda self, path: os._exit(9 if os.path.isfile(path) else 0)"
+    )
+    (tmp_path / "tract.py").write_text(dying, encoding="utf-8")
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    with Backend("tract") as backend:
+        assert try_case(build_case("Neg-13/T=float32/ordinary"), backend).failure.exit_code == 9
+    assert not list(temporary.iterdir())

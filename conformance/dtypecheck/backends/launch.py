@@ -32,6 +32,7 @@ class Launch:
     start: dict[str, Any]  # the header of the first frame
     shares_memory: bool
     is_debugged: bool = False
+    writes_files: bool = False  # It gets a folder for them, which is deleted when it has ended.
 
 
 def launch_for(spec: BackendSpec) -> Launch:

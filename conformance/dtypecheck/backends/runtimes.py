@@ -40,6 +40,7 @@ class Runtime:
     node_script: str = ""  # a file in worker/; the packages are then npm's
     built_on_onnx: bool = False  # a release may not import with an onnx that came after it
     java_release: str = ""  # what a bare name runs, by worker/NAME/Worker.java; the packages are then Maven's
+    writes_files: bool = False  # its worker makes temporary files, which it cannot delete when it dies
     needs_option: str = ""  # one that has no default, with an example of its value
 
 
@@ -78,7 +79,7 @@ RUNTIMES = {
                 **SETTINGS,
             },
             packages=("onnxruntime",),
-            oldest="1.5",
+            oldest="1.3",
             numpy_2_since="1.19",
         ),
         Runtime(
@@ -105,13 +106,13 @@ RUNTIMES = {
             oldest="2023.1.0",
             numpy_2_since="2024.5",
         ),
-        Runtime("tract", "tract", packages=("tract",), oldest="0.19.15"),
+        Runtime("tract", "tract", writes_files=True, packages=("tract",), oldest="0.19.2"),
         Runtime(
             "opencv",
             "opencv",
             options=SETTINGS,
             packages=("opencv-python-headless",),
-            oldest="4.5.4",
+            oldest="4.2",
             also_needs=(_ML_DTYPES,),
             numpy_2_since="4.10.0.84",
         ),
@@ -131,9 +132,10 @@ RUNTIMES = {
             oldest="1.5",
             also_needs=("numpy<1.24", "onnx>=1.13,<1.17", "protobuf<4"),
             newest_python=(3, 9),
+            writes_files=True,
         ),
-        Runtime("mnn", "mnn", packages=("MNN",), oldest="3.0.0"),
-        Runtime("litert", "litert", packages=("onnx2tf",), oldest="2.4.3"),
+        Runtime("mnn", "mnn", writes_files=True, packages=("MNN",), oldest="3.0.0"),
+        Runtime("litert", "litert", writes_files=True, packages=("onnx2tf",), oldest="2.4.3"),
         Runtime("tinygrad", "tinygrad", packages=("tinygrad",), also_needs=(_ML_DTYPES,), oldest="0.12.0"),
         Runtime(
             "samediff",
@@ -141,6 +143,7 @@ RUNTIMES = {
             options={"names": "add|keep"},
             packages=("org.nd4j:samediff-import-onnx",),
             java_release="1.0.0-M2.1",
+            writes_files=True,
         ),
         _rewriter("onnxscript", "onnxscript", "0.1.0", options={"inline": "on|off", **_SKIP}),
         _rewriter("onnxslim", "onnxslim", "0.1.20", options=_SKIP, also_needs=(*_ONNX, "onnxruntime")),
@@ -160,6 +163,7 @@ RUNTIMES = {
             "onnxruntime",
             "1.5",
             options={"optimize": "basic|extended|all", **_SKIP},
+            writes_files=True,
             numpy_2_since="1.19",
         ),
         _rewriter("onnxruntime-float16", "onnxruntime", "1.17", numpy_2_since="1.19"),
@@ -169,6 +173,7 @@ RUNTIMES = {
             "1.22",
             options={"model_type": ANYTHING},
             also_needs=(*_ONNX, "sympy"),
+            writes_files=True,
             numpy_2_since="1.19",
         ),
         Runtime("worker", "", options=None),

@@ -36,6 +36,8 @@ _TYPE_ERRORS = re.compile(
 )
 
 _PROGRAMMING_ERRORS = (AttributeError, ImportError, IndexError, KeyError, NameError)
+# Python says this when a function of another release takes other arguments.
+_WRONG_CALL = re.compile(r"unexpected keyword|invalid keyword|positional arguments?|is not callable")
 
 
 class Adapter:
@@ -88,9 +90,10 @@ class Adapter:
         import traceback
 
         innermost = [frame for frame, _ in traceback.walk_tb(error.__traceback__)][-1]
-        return isinstance(error, _PROGRAMMING_ERRORS) and innermost.f_globals["__name__"].startswith(
-            __package__
-        )
+        is_wrong_call = isinstance(error, TypeError) and bool(_WRONG_CALL.search(str(error)))
+        return (is_wrong_call or isinstance(error, _PROGRAMMING_ERRORS)) and innermost.f_globals[
+            "__name__"
+        ].startswith(__package__)
 
     def message(self, error: BaseException) -> str:
         return " ".join(re.sub("|".join(self.noise), "", _text_of(error), flags=re.S).split())

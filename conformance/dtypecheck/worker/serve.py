@@ -201,6 +201,10 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     if "debugger_input" in start:
         with contextlib.suppress(OSError):  # Another machine has no such descriptor.
             sys.stdin = open(start["debugger_input"], encoding="utf-8")  # noqa: PTH123, SIM115
+    if "scratch" in start and Path(start["scratch"]).is_dir():  # Another machine has no such folder.
+        import tempfile
+
+        tempfile.tempdir = start["scratch"]
     try:
         adapter = adapter_class(start)(start["options"])
         shared = map_shared(start["memory"]) if "memory" in start else None

@@ -77,6 +77,10 @@ class WorkerProcess:
         self.shared: SharedBuffers | None = None
         self._start = {**launch.start, "give_up_after": int(min(10 * timeout + 60, 2**24))}
         self._preamble = launch.preamble
+        self._scratch = None
+        if launch.writes_files:
+            self._scratch = tempfile.TemporaryDirectory(prefix="dtypecheck-", ignore_cleanup_errors=True)
+            self._start["scratch"] = self._scratch.name
         self._group = ProcessGroup()
         try:
             self._process = self._spawn(forks)
@@ -196,6 +200,8 @@ class WorkerProcess:
         self._process.wait()
         self._watchdog.join()
         self._group.close()
+        if self._scratch:
+            self._scratch.cleanup()
         for stream in (self._requests, self._replies):
             with contextlib.suppress(OSError):
                 stream.close()

@@ -72,7 +72,7 @@ class WorkerStarter:
 
     @cached_property
     def _launch(self) -> Launch:
-        launch = launch_for(self._spec)
+        launch = replace(launch_for(self._spec), writes_files=self._spec.runtime.writes_files)
         return replace(launch, shares_memory=False, is_debugged=True) if self._spec.is_debugged else launch
 
     def take(self, timeout: float) -> StartingWorker:

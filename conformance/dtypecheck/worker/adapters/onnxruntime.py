@@ -27,7 +27,8 @@ def load(model: bytes | str, optimize: str, threads: int, options: Any = None, *
     options = options or ort.SessionOptions()
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS[optimize]}")
     options.intra_op_num_threads = options.inter_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other workers need the cores
+    if hasattr(options, "add_session_config_entry"):  # From 1.5 on. Other workers need the cores.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if "provider" in more:
         return session_on(model, options, **more)
     return ort.InferenceSession(model, options, ["CPUExecutionProvider"], **more)

@@ -18,6 +18,7 @@ from ..wire import ports_of
 
 _CARRIED = ("bfloat16", "float8_e4m3fn")
 _IS_4 = cv2.__version__.startswith("4.")
+_HAS_MAT = hasattr(cv2, "Mat")  # from 4.5.4 on
 _LOG = getattr(cv2.utils, "logging", cv2)
 _INFO_LEVEL = 4
 
@@ -31,7 +32,7 @@ def infer(session: tuple[Any, list[str], list[int]], feeds: dict[str, Any]) -> l
     """Unwrapped, the last axis of a rank 3 array would be taken for an image's channels."""
     net, outputs, ranks = session
     for name, array in feeds.items():
-        net.setInput(cv2.Mat(array, wrap_channels=False), name)
+        net.setInput(cv2.Mat(array, wrap_channels=False) if _HAS_MAT else array, name)
     return list(map(_array, net.forward(outputs), ranks))
 
 
@@ -85,6 +86,8 @@ class RuntimeAdapter(Adapter):
         def run(feeds: dict[str, Value]) -> list[Value]:
             if _IS_4 and any(isinstance(x, RawTensor) and 0 in x.shape for x in feeds.values()):
                 raise Uncarried("The binding takes an empty array for no input.")
+            if not _HAS_MAT and any(isinstance(x, RawTensor) and len(x.shape) == 3 for x in feeds.values()):
+                raise Uncarried("The binding takes an array of rank 3 for an image.")
             outputs = infer(session, numpy_inputs(feeds, ports.required, ports, _CARRIED))
             for port in ports.outputs:
                 if port.dtype in NARROW:
@@ -97,6 +100,9 @@ class RuntimeAdapter(Adapter):
 @contextlib.contextmanager
 def _logging_why() -> Iterator[None]:
     """The importer may only log why it failed, and return a net that raises later without saying why."""
+    if not hasattr(_LOG, "setLogLevel"):  # Such an early release raises, and says why.
+        yield
+        return
     level = _LOG.setLogLevel(_INFO_LEVEL)
     try:
         yield

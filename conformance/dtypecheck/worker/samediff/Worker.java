@@ -48,9 +48,11 @@ public class Worker {
 
     static OnnxFrameworkImporter importer;
     static boolean keepsNames;
+    static Path scratch; // The host deletes this folder, with whatever a killed worker has left in it.
     static final Map<Long, Session> sessions = new HashMap<>();
 
-    static Map<String, Object> start(JsonNode options) {
+    static Map<String, Object> start(JsonNode options, String folder) {
+        scratch = Path.of(folder.isEmpty() ? System.getProperty("java.io.tmpdir") : folder);
         keepsNames = options.path("names").asText().equals("keep");
         NoTensorflow.install();
         importer = newImporter();
@@ -116,7 +118,7 @@ public class Worker {
     }
 
     static SameDiff imported(byte[] model, Map<String, INDArray> examples) throws IOException {
-        Path file = Files.write(Files.createTempFile("dtypecheck-", ".onnx"), model);
+        Path file = Files.write(Files.createTempFile(scratch, "dtypecheck-", ".onnx"), model);
         try {
             return importer.runImport(file.toString(), examples, false);
         } finally {
@@ -201,7 +203,7 @@ public class Worker {
         long session = request.path("session").asLong();
         try {
             switch (request.get("op").asText()) {
-                case "start" -> reply.putAll(start(request.path("options")));
+                case "start" -> reply.putAll(start(request.path("options"), request.path("scratch").asText()));
                 case "load" -> sessions.put(session, load(payload));
                 case "run" -> reply.put("outputs", run(sessions.get(session), request.get("feeds"), payload, data));
                 case "release" -> sessions.remove(session);
