@@ -70,7 +70,9 @@ def main() -> None:
     parser.add_argument("--one-in", type=int, default=1, help="take a sample of the cases")
     parser.add_argument("--json", type=Path, help="keeps the first case of each part; later calls add to it")
     options = parser.parse_args()
-    ops, dtypes, suites = (tuple(filter(None, x.split(","))) for x in (options.op, options.dtype, options.suite))
+    ops, dtypes, suites = (
+        tuple(filter(None, x.split(","))) for x in (options.op, options.dtype, options.suite)
+    )
     selection = Selection(ops, dtypes, suites, keyword=options.k, ids=options.ids, depth=options.depth)
     known = json.loads(options.json.read_text("utf-8")) if options.json and options.json.exists() else {}
 

@@ -46,7 +46,7 @@ def mark_on_import(prefixes: tuple[str, ...], kind: str, find: PartFinder) -> di
 
 
 def operators_needed(place: Place, owners: Iterable[tuple[object, list[str]]]) -> list[list[str]]:
-    """Takes each rule's class or function with its operators, and returns those of the rules that use a place.
+    """Takes each rule's class or function with its operators. Returns those of the rules that use a place.
 
     A helper is taken to serve every rule of its module.
     """
