@@ -5,19 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto
+from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto, defs
 
+from dtypecheck_reference.domains import domain_of
 from dtypecheck_reference.dtypes import FLOAT32, INT64, dtype_of
+from dtypecheck_reference.graphs.loading import default_opset
 from dtypecheck_reference.graphs.walking import stored_names
+from dtypecheck_reference.signatures import signature_of
 from dtypecheck_reference.tensors import from_proto
 
 from ..cases import Question
 from .declaring import Neighbour, variation, with_equal_weights
 from .duplicates import AttributeChange, attribute_changes, second_inputs
-from .graph_edits import NEGATED, is_plain, plain_inputs, store_other_inputs, take_graph
+from .graph_edits import (
+    NEGATED,
+    is_plain,
+    plain_inputs,
+    store_other_inputs,
+    take_graph,
+    with_redrawn_constants,
+)
 from .neighbour_editor import NeighbourEditor
 from .nesting import OPSET, at_opset, branching, negated, negations
 
@@ -56,6 +66,42 @@ def _with_constants(editor: NeighbourEditor) -> None:
     editor.extend(_call(editor, "f", list(editor.feeds), body, {}))
 
 
+def _with_constants_as_attributes(editor: NeighbourEditor) -> None:
+    """Calls the function twice. Its Constant nodes take their values from each call's attributes."""
+    if len(editor.graph.node) == 1:
+        store_other_inputs(editor)
+    first = take_graph(editor)
+    calls = [_with_constant_nodes(editor, part) for part in (first, with_redrawn_constants(editor, first))]
+    _define(editor, "f", list(editor.feeds), _referring(calls[0]), _arguments(calls[0]))
+    for call in calls:
+        editor.extend(_call(editor, "f", list(editor.feeds), first, _arguments(call)))
+
+
+def _with_constant_nodes(editor: NeighbourEditor, part: GraphProto) -> GraphProto:
+    nodes = [editor.make("Constant", output=one.name, value=from_proto(one)) for one in part.initializer]
+    return GraphProto(node=[*nodes, *part.node], output=part.output)
+
+
+def _with_omitted_attributes(editor: NeighbourEditor) -> None:
+    """Each attribute that a node lacks refers to one that the call lacks, so its default still holds."""
+    body, formals = _with_constants_as_arguments(editor)
+    omitted: Attributes = {}
+    for place, name, kind in list(_unset_attributes(body, editor.opset)):
+        key = f"{name}_{place}"
+        omitted[key] = AttributeProto(name=name, ref_attr_name=key, type=kind)
+        body.node[place].attribute.append(omitted[key])
+    _define(editor, "f", formals, body, omitted)
+    editor.extend(_call(editor, "f", formals, body, {}))
+
+
+def _unset_attributes(part: GraphProto, opset: int) -> Iterator[tuple[int, str, Any]]:
+    for place, node in enumerate(part.node):
+        if not domain_of(node.domain) and node.op_type != "Constant" and defs.has(node.op_type, opset):
+            kinds = signature_of(node.op_type, opset).attribute_types
+            unset = kinds.keys() - {attribute.name for attribute in node.attribute}
+            yield from ((place, name, kinds[name]) for name in sorted(unset))
+
+
 def _nested(editor: NeighbourEditor) -> None:
     """Makes one function call another from a branch, with references to its own attributes."""
     body, formals = _with_constants_as_arguments(editor)
@@ -87,6 +133,9 @@ def in_functions(question: Question) -> Iterator[Neighbour]:
     if weights:
         ops = ("Neg" if dtype_of(array) in NEGATED else "Identity" for array in weights)
         ways.append(Neighbour("function-constants", _with_constants, ("Constant", *ops), weight=1))
+        ways.append(Neighbour("function-values", _with_constants_as_attributes, ("Constant",), weight=0.5))
+    if any(_unset_attributes(graph, default_opset(question.model))):
+        ways.append(Neighbour("function-omitted", _with_omitted_attributes, weight=0.5))
     for way in ways if is_plain(question) else ():
         yield way._replace(edit=at_opset(way.edit), weight=way.weight / 2, opset=OPSET)
 
