@@ -37,8 +37,9 @@ def test_smoke_meets_every_operator_with_each_type_and_each_pattern():
         for entry in entries
         if entry.suite == "graphs"
     }
-    for group, patterns in GROUPS.items():
-        assert {(group, name) for name, one in patterns().items() if one.dtypes and one.depth < 2} <= drawn
+    for group in GROUPS.keys() - {"chained"}:  # All chains are sampled, and listing them is slow.
+        patterns = (item for item in GROUPS[group]().items() if not item[1].is_sampled)
+        assert {(group, name) for name, one in patterns if one.dtypes and one.depth < 2} <= drawn
 
 
 def test_a_case_beyond_the_depth_can_still_be_named():

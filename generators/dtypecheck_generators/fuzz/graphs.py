@@ -54,7 +54,7 @@ def graph(chooser: Chooser, opset: int, dtype: DType, wanted: Sequence[str]) -> 
     read = {item for term in g.terms for item in term.inputs}
     g.opset = max(OPSETS[0], *(signature_of(op, opset).version for op in g.ops))
     outputs = [term for term in g.nodes if term not in read]
-    question = g.question(outputs, "ordinary", Work.COMPUTES, _staging(chooser), 0, Notes())
+    question = g.question(outputs, "ordinary", Work.COMPUTES, staging(chooser), 0, Notes())
     return Entry("+".join(g.ops), g.ops, g.dtypes, "fuzz"), question
 
 
@@ -77,7 +77,7 @@ def _add_node(g: GrowingGraph, x: Term, wanted: Sequence[str]) -> None:
         del g.terms[before:]
 
 
-def _staging(chooser: Chooser) -> Staging:
+def staging(chooser: Chooser) -> Staging:
     return Staging(
         inputs=Arrival.INITIALIZER if chooser.one_in(10) else Arrival.FED,
         weights=chooser.pick(CONSTANT_ARRIVALS),

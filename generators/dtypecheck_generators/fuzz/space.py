@@ -9,7 +9,7 @@ from dtypecheck_reference.signatures import Signature
 from ..cases import Case, Entry, Question
 from ..catalog import Selection
 from ..suites.combinations import signatures_of
-from . import graphs, neighbours, nodes
+from . import chains, graphs, neighbours, nodes
 from .chooser import Chooser
 
 _GRAPH_TRIES = 8
@@ -75,6 +75,11 @@ class CaseSpace:
                 return _case(*found)
         return None
 
+    def chain(self, chooser: Chooser) -> Case | None:
+        """Draws two or three of the suites' patterns, of which each feeds the next."""
+        found = chains.chain(chooser, self._selection)
+        return found and _case(*found)
+
     def neighbour(self, chooser: Chooser, case: Case | None = None) -> Case | None:
         """Draws a neighbour of `case`, or else of one of the suites' own, if the selection has any."""
         if case is None:
@@ -91,11 +96,12 @@ class CaseSpace:
     def example(self, seed: int, number: int) -> Case:
         """Draws in turn a node, a graph, a neighbour of one of the suites' cases, and one of a graph.
 
-        No example depends on those before it.
+        Every third graph is a chain of patterns. No example depends on those before it.
         """
         chooser = Chooser.seeded("fuzz", seed, number)
         for turn in range(number, number + _EXCLUDED_TRIES):
-            graph = self.graph(chooser) if turn % 2 else None
+            chain = self.chain(chooser) if turn % 6 == 5 else None
+            graph = (chain or self.graph(chooser)) if turn % 2 else None
             case = (self.neighbour(chooser, graph) if turn % 4 >= 2 else graph) or self.node(chooser)
             if not self._unwanted.excludes(Entry(case.id, case.ops, case.dtypes, case.suite)):
                 return case

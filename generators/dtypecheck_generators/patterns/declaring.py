@@ -50,6 +50,7 @@ class Pattern:
     opset: int | None = None  # the least, where that is not the suite's oldest
     is_varied: bool = True  # whether variations start from it
     is_lean: bool = False  # the later stagings meet only the first dtype, and are not varied
+    is_sampled: bool = False  # it is one of many that were drawn by lot, so `smoke` need not have it
 
 
 class RewriteTypes(NamedTuple):

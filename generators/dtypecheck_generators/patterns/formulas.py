@@ -211,6 +211,8 @@ def _output_kind(
         return ValueType(dtype_coded(attributes[name]))
     if "value" in attributes:
         return ValueType(dtype_of(attributes["value"]))
+    if signature.op == "ConstantOfShape":
+        return ValueType(FLOAT32)
     if not given:  # It is a Constant that is written as numbers.
         return ValueType(FLOAT32 if attributes.keys() & {"value_float", "value_floats"} else INT64)
     for index, term in enumerate(inputs):
