@@ -88,9 +88,17 @@ def any_writer(places: Array, updates: Allowance) -> tuple[Array, Allowance]:
         return carry(lambda part: part.reshape(-1)[chosen], updates)
 
     result = before_last(0)
+    if updates.is_exact and len(written) < len(order):  # The order of equal writes does not matter.
+        counts = np.where(_are_all_equal(updates.value.reshape(-1)[order], starts, counts), 1, counts)
     for steps in range(1, min(int(counts.max(initial=0)), _MOST_WRITERS)):
         result = result.or_else(before_last(steps), Reason.WRITE_ORDER, counts > steps)
     return written, result.unspecified(counts > _MOST_WRITERS, Reason.WRITE_ORDER)
+
+
+def _are_all_equal(values: Array, starts: Array, counts: Array) -> Array:
+    """Tells for each run of values whether all have the bits of its first."""
+    rows = values[:, None] if values.dtype == object else values.view(np.uint8).reshape(len(values), -1)
+    return np.logical_and.reduceat((rows == np.repeat(rows[starts], counts, 0)).all(1), starts)
 
 
 def or_no_maximum(

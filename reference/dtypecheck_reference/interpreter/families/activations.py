@@ -115,6 +115,8 @@ def celu(x: Real, *, alpha: float) -> Real:
     same = replace(scaled * alpha, value=x.value)  # the function body divides and multiplies back
     curve = _exp_less_one(scaled) * alpha
     result = if_below(x, 0.0, curve, same)
+    if np.isnan(alpha):  # The formula takes the least of 0 and NaN for every x.
+        return result.unspecified(True, Reason.NAN_ORDER)
     # The function body chooses by the sign of x / alpha.
     return result.or_else(if_above(x, 0.0, curve, same), Reason.CONTRADICTION) if alpha < 0 else result
 
@@ -145,7 +147,8 @@ def hard_sigmoid(x: Real, *, alpha: float, beta: float) -> Real:
         return alpha * values + beta
 
     far_below = line(x.value) < -abs(beta) - 1  # no rounding lifts it to 0
-    return x.apply(lambda v: np.clip(line(v), 0.0, 1.0), LINE, floor=np.where(far_below, 0.0, abs(beta)))
+    y = x.apply(lambda v: np.clip(line(v), 0.0, 1.0), LINE, floor=np.where(far_below, 0.0, abs(beta)))
+    return y if np.isfinite(alpha + beta) else y.unspecified(np.isnan(line(x.value)), Reason.NAN_ORDER)
 
 
 @family.pointwise("HardSwish", "x times HardSigmoid", unspecified="-infinity; 6x overflows")

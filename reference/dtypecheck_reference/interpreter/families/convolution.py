@@ -44,7 +44,9 @@ def biased(y: N, b: N | None, terms: int) -> N:
     return y.accumulated(b.reshape((y.shape[1],) + (1,) * (y.ndim - 2)), terms - y.zero_terms)
 
 
-@family.operator("Conv", SUM, traits=Trait.WEIGHTED)
+@family.operator(
+    "Conv", SUM, unspecified="whether a weight that is not finite meets the padding", traits=Trait.WEIGHTED
+)
 def conv(
     x: Number,
     w: Number,
@@ -67,7 +69,18 @@ def conv(
         return total.reshape(shape)
 
     terms = per_group * windows.size
-    return biased(x.bilinear(correlate, w, terms), b, terms)
+    y = biased(x.bilinear(correlate, w, terms), b, terms)
+    is_padded = any(axis.before or axis.after for axis in windows.axes)
+    if not (is_padded and isinstance(y, Real) and y.bounded) or (is_finite := np.isfinite(w.value)).all():
+        return y
+    # The padding may be zeros, which make NaN of such a weight, or places that the kernel skips.
+    met = correlate(np.ones(x.shape, np.float64), (~is_finite).astype(np.float64))
+    every = (~is_finite).reshape(filters, -1).sum(1).reshape((filters,) + (1,) * len(windows.axes))
+    others = w.move(lambda part: np.where(is_finite, part, np.zeros((), part.dtype)))
+    skipped = biased(x.bilinear(correlate, others, terms), b, terms)
+    assert isinstance(skipped, Real)
+    y = y.or_else(skipped, Reason.NOT_STATED, (met == 0) & (every > 0))
+    return y.or_non_finite(Reason.NOT_STATED, (met > 0) & (met < every))
 
 
 @family.operator(

@@ -134,7 +134,12 @@ def grouped_matmul(x: Real, weights: Real, groups: Array, bias: Real | None = No
     return product if bias is None else product.accumulated(bias[groups], inner - product.zero_terms)
 
 
-@family.operator("Einsum", SUM, traits=Trait.ANY_EXTENTS)
+@family.operator(
+    "Einsum",
+    SUM,
+    unspecified="of three or more operands, whether an infinite one gives NaN",
+    traits=Trait.ANY_EXTENTS,
+)
 def einsum(*inputs: Number, equation: str) -> Number:
     parsed = read_equation(equation, [item.shape for item in inputs])
     terms = math.prod(parsed.extents[label] for label in parsed.summed)
@@ -150,6 +155,9 @@ def einsum(*inputs: Number, equation: str) -> Number:
         # An added axis keeps scalars arrays: numpy unwraps those of Python integers.
         multiply = functools.partial(_contract, [(*own, "") for own in pair], labels)
         result = result[..., np.newaxis].bilinear(multiply, inputs[position][..., np.newaxis], terms)
+    if len(inputs) > 2 and isinstance(result, Real) and any(np.isinf(one.value).any() for one in inputs):
+        # Infinity times a sum is not the sum of the products, and the text gives no order of contraction.
+        return result.or_non_finite(Reason.NOT_STATED, ~np.isfinite(result.value))
     return result
 
 
