@@ -181,6 +181,18 @@ def saturating_operands(a: Shape, b: Shape) -> list[Operand]:
     return [extremes(a), Given(0.11), Given(0), extremes(b), Given(0.07), Given(0), Given(67), Given(0)]
 
 
+def centred_saturating_operands(op: Op, a: Shape, b: Shape) -> list[Operand]:
+    """The output's zero point is in the middle, so that negative sums show too."""
+    return [*saturating_operands(a, b)[:-1], Given(0 if op.output_type().dtype.is_signed else 128)]
+
+
+def _negative_pairs(op: Op, a: Shape, b: Shape) -> Forms:
+    """Factors of mixed signedness give negative sums, which an unsigned output with zero point 0 hides."""
+    target = op.output_type().dtype
+    if op.dtype.is_signed != op.input_type(3).dtype.is_signed and target.is_integer and not target.is_signed:
+        yield Form("negative-pairs-past-16-bits", *centred_saturating_operands(op, a, b))
+
+
 @recipe("QLinearMatMul", Work.ORDERS)
 def qlinear_matmul(op: Op) -> Forms:
     is_usual = all(kind.dtype.is_integer or kind.dtype is FLOAT32 for kind in op.types.values())
@@ -192,6 +204,7 @@ def qlinear_matmul(op: Op) -> Forms:
     if op.dtype.is_integer and op.input_type(3).dtype.is_integer:
         yield Form("ties", *tied_operands(op, (11, 3), (3, 9)))
         yield Form("pairs-past-16-bits", *saturating_operands((5, 16), (16, 17)))
+        yield from _negative_pairs(op, (5, 16), (16, 17))
 
 
 @recipe("QLinearConv", Work.ORDERS)
@@ -210,6 +223,7 @@ def qlinear_conv(op: Op) -> Forms:
             yield Form("large-bias", *operands[:6], Given(77777), operands[7], large)
     yield Form("ties", *tied_operands(op, (1, 1, 7, 9), (3, 1, 2, 2)))
     yield Form("pairs-past-16-bits", *saturating_operands((1, 4, 4, 5), (5, 4, 2, 2)))
+    yield from _negative_pairs(op, (1, 4, 4, 5), (5, 4, 2, 2))
 
 
 _CONVOLVING: dict[str, Any] = WINDOW | {"groups": tuple(GROUPINGS), "per_channel": FLAG, "batch": (1, 2)}
