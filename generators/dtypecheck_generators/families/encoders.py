@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING, Array, DType
+from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING, Array, DType, dtype_of
+from dtypecheck_reference.tensors import to_proto
 
+from ..recipes.choices import FLAG, choices, chosen
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
 from ..recipes.operands import Given
 from ..recipes.predictors import form, from_pool, labels
@@ -89,6 +91,8 @@ def label_encoder(op: Op) -> Forms:
         yield encoder(
             "other-zero", keys, Given(as_dtype([0.0, -0.0], op.dtype), fed=True), every_type=is_common
         )
+    # Optimisers compare and hash a tensor of one element by its type.
+    yield encoder("one-key-tensors", pool[:1], from_pool(_ROWS, pool), as_tensors=True, every_type=True)
 
 
 @recipe("ai.onnx.ml.OneHotEncoder", Work.MOVES)
@@ -111,3 +115,54 @@ def one_hot_encoder(op: Op) -> Forms:
     if op.dtype is not STRING:
         wide = [2**32 + 5, 2**24 + 1, 2**53 + 1, 7]
         yield form(op, "wide-categories", Given([5, 2**24, 7], fed=True), cats_int64s=wide, every_type=True)
+
+
+_ANY_SHAPES = {"matrix": _ROWS, "vector": (9,), "one": (1,), "rank-3": (2, 3, 4)}
+_KEYS: dict[str, Any] = {"keys": (5, 1, 2), "shape": tuple(_ANY_SHAPES)}
+
+
+def _stored(role: str, array: Array, storage: str) -> dict[str, Any]:
+    if storage == "lists":
+        return {f"{role}_{_LIST_NAMES[dtype_of(array)]}s": array.tolist()}
+    return {f"{role}_tensor": to_proto(array, raw=storage == "raw")}
+
+
+@choices(
+    "ai.onnx.ml.LabelEncoder",
+    lambda op, key_storage, value_storage: op.version >= 4 or key_storage == value_storage == "lists",
+    partners=lambda op: op.version >= 2 and {op.dtype, op.output_type().dtype} <= _LIST_NAMES.keys(),
+    **_KEYS,
+    key_storage=("lists", "raw", "typed"),
+    value_storage=("lists", "raw", "typed"),
+    no_default=FLAG,
+)
+def any_label_encoder(
+    op: Op, keys: int, shape: str, key_storage: str, value_storage: str, no_default: bool
+) -> Form:
+    pool, target = _confusable(op.dtype), op.output_type().dtype
+    answers = _confusable(target)[::-1]
+    attributes = _stored("keys", pool[:keys], key_storage) | _stored("values", answers[:keys], value_storage)
+    if not no_default and value_storage == "lists":
+        attributes[f"default_{_LIST_NAMES[target]}"] = answers.tolist()[-1]
+    elif not no_default:
+        attributes |= _stored("default", answers[-1:], value_storage)
+    return chosen(from_pool(_ANY_SHAPES[shape], pool[: keys + 2]), **attributes)
+
+
+@choices("ai.onnx.ml.CategoryMapper", partners=lambda op: True, **_KEYS, no_default=FLAG)
+def any_category_mapper(op: Op, keys: int, shape: str, no_default: bool) -> Form:
+    default: dict[str, Any] = {"default_int64": 77} if op.dtype is STRING else {"default_string": ""}
+    return chosen(
+        from_pool(_ANY_SHAPES[shape], _confusable(op.dtype)[: keys + 2]),
+        cats_strings=labels(STRING, keys),
+        cats_int64s=labels(INT64, keys),
+        **{} if no_default else default,
+    )
+
+
+@choices("ai.onnx.ml.OneHotEncoder", **_KEYS, zeros=(None, 0))
+def any_one_hot_encoder(op: Op, keys: int, shape: str, zeros: int | None) -> Form:
+    known: list[Any] = labels(STRING, 7) if op.dtype is STRING else [3, -7, 0, 300, 1, 2, -1]
+    pool = as_dtype(known[: keys if zeros == 0 else keys + 2], op.dtype)
+    categories: dict[str, Any] = {"cats_strings" if op.dtype is STRING else "cats_int64s": known[:keys]}
+    return chosen(from_pool(_ANY_SHAPES[shape], pool), zeros=zeros, **categories)

@@ -7,9 +7,10 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import INT32
 
+from ..recipes.choices import FLAG, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data, Given, Indices, Operand
-from ..recipes.predictors import LIMITS, around, form, from_pool, numbers
+from ..recipes.predictors import EXAMPLES, LIMITS, around, form, from_pool, numbers
 from ..values.classes import Work
 from ..values.limits import as_dtype
 
@@ -109,3 +110,53 @@ def scaler(op: Op) -> Forms:
     yield form(op, "one-value-rank-3", Data(_SHAPES["rank-3"]), offset=offset[:1], scale=scale[:1])
     near = from_pool((7,), around([2.0**30], op.dtype))
     yield form(op, "large-mean", near, offset=[2.0**30], scale=[0.5], every_type=True)
+
+
+_TABLE: dict[str, Any] = {"examples": tuple(EXAMPLES), "features": (7, 1, 19)}
+
+
+@choices("ai.onnx.ml.ArrayFeatureExtractor", **_TABLE, count=(3, 1, 23), row=FLAG)
+def any_extractor(op: Op, examples: str, features: int, count: int, row: bool) -> Form:
+    return chosen(Data((*EXAMPLES[examples], features)), Indices((1, count) if row else (count,), features))
+
+
+@choices("ai.onnx.ml.Binarizer", **_TABLE, threshold=(None, 1.0, -0.5))
+def any_binarizer(op: Op, examples: str, features: int, threshold: float | None) -> Form:
+    pool = around([threshold or 0.0, 2.0, -2.0], op.dtype)
+    return chosen(from_pool((*EXAMPLES[examples], features), pool), threshold=threshold)
+
+
+@choices("ai.onnx.ml.FeatureVectorizer", **_TABLE, inputs=(2, 1, 5))
+def any_vectorizer(op: Op, examples: str, features: int, inputs: int) -> Form:
+    widths = [features, 2, 1, features, 3][:inputs]
+    return chosen(*(Data((*EXAMPLES[examples], width)) for width in widths), inputdimensions=widths)
+
+
+@choices(
+    "ai.onnx.ml.Imputer",
+    lambda op, replaced: op.dtype.is_float or replaced in ("default", "-1"),
+    **_TABLE,
+    replaced=("default", "-1", "nan", "inf"),
+    shared=FLAG,
+)
+def any_imputer(op: Op, examples: str, features: int, replaced: str, shared: bool) -> Form:
+    kind, number = ("float", float) if op.dtype.is_float else ("int64", int)
+    pool = as_dtype([0, 1, -1, *((math.nan, math.inf, -math.inf) if op.dtype.is_float else ())], op.dtype)
+    attributes: dict[str, Any] = {
+        f"imputed_value_{kind}s": [number(10 + n) for n in range(1 if shared else features)],
+        f"replaced_value_{kind}": None if replaced == "default" else number(replaced),
+    }
+    return chosen(from_pool((*EXAMPLES[examples], features), pool), **attributes)
+
+
+@choices("ai.onnx.ml.Normalizer", **_TABLE, norm=(None, "L1", "L2"), signs=("ordinary", "negative", "zeros"))
+def any_normalizer(op: Op, examples: str, features: int, norm: str | None, signs: str) -> Form:
+    return chosen(Data((*EXAMPLES[examples], features)), norm=norm, values=[signs])
+
+
+@choices("ai.onnx.ml.Scaler", **_TABLE, shared=FLAG, idle=(None, "offset", "scale"))
+def any_scaler(op: Op, examples: str, features: int, shared: bool, idle: str | None) -> Form:
+    count = 1 if shared else features
+    offset = [0.0] * count if idle == "offset" else numbers("offset", count, -3, 3)
+    scale = [1.0] * count if idle == "scale" else numbers("scale", count, -2, 2)
+    return chosen(Data((*EXAMPLES[examples], features)), offset=offset, scale=scale)

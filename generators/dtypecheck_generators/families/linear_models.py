@@ -4,9 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..recipes.choices import FLAG, SWITCH, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data
-from ..recipes.predictors import form, labelled, main_values, numbers
+from ..recipes.predictors import (
+    EXAMPLES,
+    LABELS,
+    WEIGHT_RANGES,
+    form,
+    has_usual_labels,
+    labelled,
+    main_values,
+    numbers,
+    relabelled,
+)
 from ..values.classes import Work
 
 _FEATURES = 7
@@ -52,3 +63,35 @@ def linear_models(op: Op) -> Forms:
     if is_classifier:
         yield model("multinomial", multi_class=1, post_transform="SOFTMAX")
         yield model("tied-classes", coefficients=numbers("tied", _FEATURES) * 3, intercepts=[-1.0, 1.0, 1.0])
+
+
+_LINEAR_CHOICES: dict[str, Any] = {
+    "scores": (3, 1, 2),
+    "post_transform": (None, "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO"),
+    "weights": ("mixed", "positive", "negative"),
+    "features": (_FEATURES, 1, 19),
+    "examples": tuple(EXAMPLES),
+}
+
+
+def _chosen_linear(scores: int, weights: str, features: int, examples: str, **attributes: Any) -> Form:
+    coefficients = numbers("chosen", scores * features, *WEIGHT_RANGES[weights])
+    return chosen(Data((*EXAMPLES[examples], features)), coefficients=coefficients, **attributes)
+
+
+@choices("ai.onnx.ml.LinearRegressor", **_LINEAR_CHOICES, centred=FLAG)
+def any_linear_regressor(op: Op, scores: int, centred: bool, **picks: Any) -> Form:
+    intercepts = None if centred else numbers("intercepts", scores)
+    return _chosen_linear(scores, targets=scores, intercepts=intercepts, **picks)
+
+
+@choices(
+    "ai.onnx.ml.LinearClassifier",
+    partners=has_usual_labels,
+    **_LINEAR_CHOICES,
+    labels=LABELS,
+    multi_class=SWITCH,
+)
+def any_linear_classifier(op: Op, scores: int, labels: str, **picks: Any) -> Form:
+    own = relabelled(op, max(scores, 2), labels)
+    return _chosen_linear(scores, intercepts=numbers("intercepts", scores), **own, **picks)

@@ -7,6 +7,7 @@ from typing import Any
 
 from dtypecheck_reference.dtypes import FLOAT32, INT64, STRING
 
+from ..recipes.choices import choices, chosen
 from ..recipes.forms import Form, Forms, Op, Unreachable, recipe
 from ..recipes.operands import Data, Given, MapEntries, Operand
 from ..recipes.predictors import form, labels
@@ -63,3 +64,12 @@ def zip_map(op: Op) -> Forms:
     for name, shape in {"main": (5, 8), "vector": (3,), "one-key": (4, 1), "no-rows": (0, 3)}.items():
         keys = {"classlabels_strings" if key is STRING else "classlabels_int64s": labels(key, shape[-1])}
         yield form(op, name, Data(shape), **keys)
+
+
+@choices("ai.onnx.ml.ZipMap", partners=lambda op: True, classes=(3, 1, 2, 11), examples=(5, 1, None))
+def any_zip_map(op: Op, classes: int, examples: int | None) -> Form:
+    key = op.output_type().key or INT64
+    keys: dict[str, Any] = {
+        "classlabels_strings" if key is STRING else "classlabels_int64s": labels(key, classes)
+    }
+    return chosen(Data((classes,) if examples is None else (examples, classes)), **keys)

@@ -5,9 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ..recipes.choices import FLAG, SWITCH, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data
-from ..recipes.predictors import form, labelled, main_values, numbers
+from ..recipes.predictors import (
+    EXAMPLES,
+    LABELS,
+    WEIGHT_RANGES,
+    form,
+    has_usual_labels,
+    labelled,
+    main_values,
+    numbers,
+    relabelled,
+)
 from ..recipes.support_vectors import KERNEL_PARAMETERS, svm_attributes
 from ..values.classes import Work
 
@@ -52,3 +63,46 @@ def support_vectors(op: Op) -> Forms:
     yield model("two-classes-logistic", counts=(3, 4), post_transform="LOGISTIC")
     yield model("probabilities-softmax", has_odds=True, post_transform="SOFTMAX")
     yield model("class-without-vectors", counts=(3, 0, 4))
+
+
+_COUNTS = {"three": (3, 1, 4), "two": (3, 4), "two-of-one-vector": (1, 1), "four": (2, 1, 2, 3)}
+_SVM_CHOICES: dict[str, Any] = {
+    "kernel": tuple(KERNEL_PARAMETERS),
+    "post_transform": (None, "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO"),
+    "weights": ("mixed", "positive", "negative"),
+    "features": (_FEATURES, 1),
+    "examples": ("many", "one", "vector"),
+}
+
+
+def _chosen_machine(
+    op: Op,
+    counts: Sequence[int],
+    kernel: str,
+    weights: str,
+    features: int,
+    examples: str,
+    odds: bool = False,
+    **attributes: Any,
+) -> Form:
+    own = svm_attributes(op, counts, features, kernel, odds)
+    own["coefficients"] = numbers("chosen", len(own["coefficients"]), *WEIGHT_RANGES[weights])
+    return chosen(Data((*EXAMPLES[examples], features)), **own | attributes)
+
+
+@choices("ai.onnx.ml.SVMRegressor", **_SVM_CHOICES, vectors=(8, 1), one_class=SWITCH)
+def any_support_vector_regressor(op: Op, vectors: int, **picks: Any) -> Form:
+    return _chosen_machine(op, [vectors], **picks)
+
+
+@choices(
+    "ai.onnx.ml.SVMClassifier",
+    partners=has_usual_labels,
+    **_SVM_CHOICES,
+    classes=tuple(_COUNTS),
+    odds=FLAG,
+    labels=LABELS,
+)
+def any_support_vector_classifier(op: Op, classes: str, labels: str, **picks: Any) -> Form:
+    counts = _COUNTS[classes]
+    return _chosen_machine(op, counts, **picks, **relabelled(op, len(counts), labels))

@@ -9,9 +9,22 @@ from typing import Any
 from dtypecheck_reference.attributes.forests import BranchMode
 from dtypecheck_reference.dtypes import FLOAT64, STRING
 
+from ..recipes.choices import FLAG, changed, choices, chosen
 from ..recipes.forms import Form, Forms, Op, recipe
 from ..recipes.operands import Data, Operand
-from ..recipes.predictors import LIMITS, around, form, from_pool, main_values
+from ..recipes.predictors import (
+    EXAMPLES,
+    LABELS,
+    LIMITS,
+    WEIGHT_RANGES,
+    around,
+    form,
+    from_pool,
+    has_usual_labels,
+    main_values,
+    numbers,
+    relabelled,
+)
 from ..recipes.trees import (
     Branch,
     Tree,
@@ -198,3 +211,88 @@ def _two_classes(op: Op) -> Forms:
         yield two(f"positive-{transform.lower()}", one_of(1, 0, 0.3), transform=transform)
     yield two("second-voted", lambda builder: [(1, builder.weight())], transform="LOGISTIC")
     yield _form(op, "tied-classes", _built("ties", votes=lambda builder: [(builder.below(_TARGETS), 1.0)]))
+
+
+_FORESTS: dict[str, tuple[TreeShape, ...]] = {
+    "few": (balanced(2),) * 4,
+    "stump": (balanced(1),),
+    "leaf": (None,),
+    "many": (balanced(1),) * 83,  # Runtimes share out so many trees among threads.
+}
+_MODES = {"leq": (BranchMode.LEQ,), "lt": (BranchMode.LT,), "mixed": _COMPARISONS}
+_FOREST_CHOICES: dict[str, Any] = {
+    "transform": (None, "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT"),
+    "weights": tuple(WEIGHT_RANGES),
+    "base": FLAG,
+    "forest": tuple(_FORESTS),
+    "modes": tuple(_MODES),
+    "missing": FLAG,
+    "tensors": FLAG,
+    "examples": ("many", "one", "past-a-batch"),
+}
+_FOREST_RULES = (
+    lambda transform, weights: transform != "PROBIT" or weights == "shares",
+    lambda weights, forest: weights != "shares" or forest != "many",  # Their sum stays below 1.
+    lambda op, missing: op.dtype.is_float or not missing,
+    lambda op, tensors: op.version == 3 or not tensors,
+    lambda op, base: op.name != "TreeEnsemble" or not base,
+)
+
+
+def _chosen_forest(
+    op: Op, targets: int, votes: Any, base_count: int, picks: dict[str, Any], **attributes: Any
+) -> Form:
+    """`attributes` replace those of the trees."""
+    modes, missing, shapes = _MODES[picks["modes"]], picks["missing"], _FORESTS[picks["forest"]]
+    trees = _built("chosen", shapes, votes=votes, modes=modes, tracks_missing=missing)
+    shape = (*EXAMPLES[picks["examples"]], _FEATURES)
+    x = from_pool(shape, around(_THRESHOLDS, op.dtype), nan_in=4 if missing else 0)
+    base_range = (0.01, 0.1) if picks["weights"] == "shares" else (-1.0, 1.0)
+    own = encoded(
+        op,
+        trees,
+        targets,
+        as_tensors=picks["tensors"],
+        aggregate=picks.get("aggregate"),
+        transform=picks["transform"],
+        base=numbers("base", base_count, *base_range) if picks["base"] else None,
+    )
+    return chosen(x, **own | attributes)
+
+
+@choices(
+    "ai.onnx.ml.TreeEnsemble ai.onnx.ml.TreeEnsembleRegressor",
+    *_FOREST_RULES,
+    targets=(3, 1, 2),
+    aggregate=(None, "AVERAGE", "MIN", "MAX"),
+    **_FOREST_CHOICES,
+)
+def any_regressing_forest(op: Op, targets: int, **picks: Any) -> Form:
+    return _chosen_forest(op, targets, each_of(targets, *WEIGHT_RANGES[picks["weights"]]), targets, picks)
+
+
+@choices(
+    "ai.onnx.ml.TreeEnsembleClassifier",
+    *_FOREST_RULES,
+    partners=has_usual_labels,
+    classes=(3, 2, 5),
+    labels=LABELS,
+    **_FOREST_CHOICES,
+)
+def any_classifying_forest(op: Op, classes: int, labels: str, **picks: Any) -> Form:
+    votes = each_of(classes, *WEIGHT_RANGES[picks["weights"]])
+    return _chosen_forest(op, classes, votes, classes, picks, **relabelled(op, classes, labels))
+
+
+@choices(
+    "ai.onnx.ml.TreeEnsembleClassifier",
+    *_FOREST_RULES,
+    name="one-score",
+    partners=has_usual_labels,
+    labels=("from-0", "confusable", "down-to-0", "from-1"),
+    **changed(_FOREST_CHOICES, forest=("few", "stump"), modes=("leq",), missing=(False,)),
+)
+def any_forest_with_one_score(op: Op, labels: str, **picks: Any) -> Form:
+    """Converters write a binary classifier with votes for one class. It has a table, so all pairs meet it."""
+    votes = one_of(1, *WEIGHT_RANGES[picks["weights"]])
+    return _chosen_forest(op, 2, votes, 1, picks, **relabelled(op, 2, labels))

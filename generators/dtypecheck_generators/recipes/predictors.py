@@ -51,6 +51,32 @@ def labelled(op: Op, count: int) -> dict[str, Any]:
     return {"classlabels_strings" if dtype is STRING else integers: labels(dtype, count), "outputs": 2}
 
 
+# The tables of the classifiers and regressors share these choices.
+EXAMPLES = {"many": (19,), "one": (1,), "vector": (), "past-a-batch": (131,)}
+LABELS = ("confusable", "from-0", "down-to-0", "from-1")
+WEIGHT_RANGES = {
+    "mixed": (-1.0, 1.0),
+    "positive": (0.25, 2.0),
+    "negative": (-2.0, -0.25),
+    "shares": (0.02, 0.22),
+}
+
+
+def relabelled(op: Op, count: int, style: str) -> dict[str, Any]:
+    """Returns what `labelled` does, with labels of one of the `LABELS`."""
+    attributes = labelled(op, count)
+    if style != "confusable":
+        numbers = [n + (style == "from-1") for n in range(count)][:: -1 if style == "down-to-0" else 1]
+        name = next(iter(attributes))
+        attributes[name] = list(map(str, numbers)) if op.output_type().dtype is STRING else numbers
+    return attributes
+
+
+def has_usual_labels(op: Op) -> bool:
+    """Only float32 features meet both types of labels."""
+    return op.dtype is FLOAT32 or op.output_type().dtype is not STRING
+
+
 def main_values(op: Op) -> tuple[str, ...]:
     """The type of the labels has nothing to do with the features."""
     return ("ordinary",) if op.output_type().dtype is STRING else ()

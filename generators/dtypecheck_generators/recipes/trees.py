@@ -139,7 +139,7 @@ def encoded(
     attributes = _numbered_nodes(trees, votes, order, shift) | {"base_values": base}
     for name in ("nodes_values", f"{votes}_weights", "base_values"):
         if (floats := attributes.pop(name)) is not None:
-            array = as_dtype(floats, FLOAT64 if as_tensors else FLOAT32)
+            array = as_dtype(floats, FLOAT64 if as_tensors and op.dtype is FLOAT64 else FLOAT32)
             attributes |= {f"{name}_as_tensor": array} if as_tensors else {name: array.tolist()}
     own = labelled(op, targets) if is_classifier else {"n_targets": targets}
     return attributes | own | {"aggregate_function": aggregate, "post_transform": transform}
