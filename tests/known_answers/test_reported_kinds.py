@@ -15,17 +15,25 @@ REPORTED = {
         "a second run in training": ("graphs/BatchNormalization-15", "+later-weights"),
         "the norm of a vector": ("graphs/layer-norm", "+rank-1"),
         "a window wider than its input": ("MaxPool-12", "fit=never"),
+        "an infinite factor after a Conv": ("graphs/conv-then", "MulScalar/constant+c_4=inf"),
     },
     "1.26.0": {
         "weights in blocks of 512": ("graphs/MatMul-13", "block512"),
         "allowzero after a Reshape": ("graphs/movement-pair", "allowzero"),
         "K gathered from a shape": ("graphs/TopK-11", "+measured-gathered"),
+        "a string tensor attribute of one element": ("ai.onnx.ml.LabelEncoder-4", "one-key-tensors"),
+        "one column of probabilities": ("ai.onnx.ml.TreeEnsembleClassifier-3", "one-score,weights=shares"),
+    },
+    "1.25.1": {
+        "LOGISTIC of positive votes": ("ai.onnx.ml.TreeEnsembleClassifier-1", "one-score,transform=LOGISTIC"),
     },
     "1.23.2": {
         "a crop of a whole axis": ("Pad-21", "pushed-out"),
         "a root that is taken for a leaf": ("ai.onnx.ml.TreeEnsemble-5", "branches-"),
+        "present keys without a past": ("Attention-23", "+Attention.in-012.out-012"),
     },
     "1.20.1": {"a scale that raises the rank": ("graphs/product", "scaled-after/constant+c_3.raises-rank")},
+    "1.7.0": {"more indices than places": ("ScatterElements-13", "index-count=longer")},
 }
 
 
