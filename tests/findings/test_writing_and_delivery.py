@@ -33,7 +33,7 @@ def run(tmp_path, backend, *ids):
 
 def test_external_data_is_one_finding_among_cases_that_pass(tmp_path):
     failing = [f"{SUM}+external", f"{SUM}+external-each", f"{SPLIT}+external"]
-    results, (finding,) = run(tmp_path, EXTERNAL, SUM, *failing, SPLIT, f"{ADD}+external")
+    results, (finding,) = run(tmp_path, EXTERNAL, SUM, *failing, ADD, f"{ADD}+external")
     assert {name for name, one in results.items() if one.verdict is not Verdict.PASS} == set(failing)
     assert finding.only[0] == "only with external data"
     assert "FOLDER" in finding.example.detail

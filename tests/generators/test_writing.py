@@ -35,6 +35,10 @@ def test_every_inner_value_is_declared_in_the_graph_that_makes_it():
         assert {port.name for port in (*graph.value_info, *graph.output)} >= set(outputs_of(graph.node))
 
 
+def test_a_result_whose_reader_changes_its_shape_can_be_declared_in_a_branch():
+    assert "Concat" in build_case("graphs/Sub-13/T=int32/ordinary+declared-in-if").ops
+
+
 def test_a_declaration_fixes_no_extent_that_the_inputs_leave_open():
     graph = build_case("graphs/Gemm-13/T=float32/symbolic+declared").model.graph
     dims = [dim for info in graph.value_info for dim in info.type.tensor_type.shape.dim]

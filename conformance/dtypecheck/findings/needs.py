@@ -34,10 +34,16 @@ def find_needs(reducer: Reducer) -> dict[Need, Removal]:
                 removals[need] = _safe_omission(reducer, need.name, removals[need])
             before, attempt = reducer.best, reducer.ask(removals[need](reducer.editor))
             cured.pop(need, None)
-            if not reducer.adopt(attempt) and attempt and reducer.is_right(attempt.trial):
+            if not reducer.adopt(attempt) and attempt and _is_cured(reducer, need, attempt):
                 cured[need] = before
         waiting = [need for need, form in cured.items() if form is not reducer.best]
     return {need: removals[need] for need in removals if need in cured} | _needed_defaults(reducer)
+
+
+def _is_cured(reducer: Reducer, need: Need, without: Attempt) -> bool:
+    """A reader trips over external data before the runtime finds that it lacks the operator or the type."""
+    is_read = need.trigger is Trigger.EXTERNAL and without.verdict is Verdict.UNSUPPORTED
+    return is_read or reducer.is_right(without.trial)
 
 
 def _safe_omission(reducer: Reducer, name: str, omission: Removal) -> Removal:

@@ -15,7 +15,7 @@ from dtypecheck_reference.dtypes import FLOAT32, INT64
 from dtypecheck_reference.graphs.editing import FIRST_IR_WITH_CONSTANTS
 from dtypecheck_reference.graphs.index import GraphIndex
 from dtypecheck_reference.graphs.names import names_in
-from dtypecheck_reference.graphs.protos import declare
+from dtypecheck_reference.graphs.protos import declare, forget_extents
 from dtypecheck_reference.graphs.walking import graphs_in, nodes_in, outputs_of, subgraphs
 from dtypecheck_reference.signatures import ValueType
 
@@ -42,6 +42,8 @@ def declared(question: Question) -> Iterator[Neighbour]:
     def edit(details: Sequence[Detail | None], editor: NeighbourEditor) -> None:
         if is_one_node:
             hide_outputs(editor)
+            for port in editor.graph.output:
+                forget_extents(port)  # A reader may change the shape.
         wanted = {name: one for name, one in zip(inner_names(editor.model), cycle(details)) if one}
         editor.graph.value_info.extend(declarations_of(editor.model, [editor.feeds], wanted, editor.notes))
 
