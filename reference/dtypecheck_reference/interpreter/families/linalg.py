@@ -157,8 +157,21 @@ def einsum(*inputs: Number, equation: str) -> Number:
         result = result[..., np.newaxis].bilinear(multiply, inputs[position][..., np.newaxis], terms)
     if len(inputs) > 2 and isinstance(result, Real) and any(np.isinf(one.value).any() for one in inputs):
         # Infinity times a sum is not the sum of the products, and the text gives no order of contraction.
+        is_nan = _infinities_cancel([*parsed.inputs], parsed.output, [one.value for one in inputs])
+        result = replace(result, value=np.where(is_nan, np.nan, result.value))
         return result.or_non_finite(Reason.NOT_STATED, ~np.isfinite(result.value))
     return result
+
+
+def _infinities_cancel(inputs: list[Labels], output: Labels, operands: list[Array]) -> Array:
+    """Tells where the products that have an infinite factor do not all have one sign, or one has none."""
+
+    def over_infinite_products(factors: list[Array]) -> Array:
+        finite = [np.where(np.isfinite(x), factor, 0.0) for x, factor in zip(operands, factors, strict=True)]
+        return _contract(inputs, output, *factors) - _contract(inputs, output, *finite)
+
+    signs = over_infinite_products([np.sign(np.nan_to_num(x)) for x in operands])
+    return np.abs(signs) < over_infinite_products([np.ones(x.shape, np.float64) for x in operands])
 
 
 def _contract(inputs: list[Labels], output: Labels, *arrays: Array) -> Array:
