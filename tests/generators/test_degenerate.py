@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 from dtypecheck.judging.outputs.grading import judge
+from dtypecheck.judging.verdicts import Verdict
 from dtypecheck_generators.building import unlisted_row
 from dtypecheck_generators.cases import Depth
 from dtypecheck_generators.curation import degenerate
@@ -126,7 +127,8 @@ def test_keys_and_values_are_cut_together():
 def test_the_jit_agrees_at_another_seed(case_id):
     case = build_case(case_id, seed=1)
     onnx.checker.check_model(case.model, full_check=True)
-    assert not fails(case, *jit.prepare(case.model).run(case.feeds))
+    outputs = list(jit.prepare(case.model).run(case.feeds))
+    assert judge(case.expected, outputs, case.output_names).verdict is Verdict.PASS
 
 
 def test_an_operator_is_sure_of_each_set_of_its_ports():

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from dtypecheck_reference.dtypes import FLOAT16
 from dtypecheck_reference.signatures import Signature
 
 from ..answers import answer_of
@@ -35,7 +36,7 @@ VARIATIONS = {
     "predictor_changes": 0.8,
 }
 _MOST_TRIES = 12
-_OF_THE_NEXT_TYPE = 0.1
+_OF_THE_NEXT_TYPE = 0.1  # which is float16 where there is that; also of a version that only adds types
 
 
 class _Option(NamedTuple):
@@ -62,7 +63,7 @@ def candidates(signature: Signature) -> list[Candidate]:
     found = list(_each_name_once(ops[0], [*forms, *rows], 1 if is_changed else _OF_THE_NEXT_TYPE))
     if is_changed:
         found += _across_forms(forms[1:])
-        for op in ops[1:2]:
+        for op in sorted(ops[1:], key=lambda op: op.dtype is not FLOAT16)[:1]:
             found += _each_name_once(op, _options_by_form(op), _OF_THE_NEXT_TYPE)
     return list({one.plan.entry.id: one for one in reversed(found)}.values())[::-1]
 
