@@ -15,8 +15,8 @@ from .candidates import Candidate, Stem
 _STARTS_OF_A_GROUP = 14  # about; a larger group tries one rewrite on many operators or types
 # Each variation has the odds for an operator's main form, and for another. Few forms have a constant.
 _OF_ONE_NODE = {
-    "unknown_ranks": (2, 200),
-    "unnamed_extents": (3, 200),
+    "unknown_ranks": (3, 200),
+    "unnamed_extents": (4, 300),
     "computed_constants": (1, 30),
     "overridden_constants": (1, 15),
 }

@@ -20,7 +20,7 @@ from .formulas import Formula, Term
 from .steps import END
 
 _A, _B = 6, 4  # the two extents
-_ONE_USE_IN, _ONE_FIXED_IN = 10, 5
+_ONE_USE_IN, _ONE_FIXED_IN = 12, 5
 
 
 def _real(n: Term) -> Term:

@@ -155,6 +155,11 @@ def dequantised_weights() -> dict[str, Pattern]:
             **attributes,
         )
 
+    def biased_later(g: Formula, *bias: int) -> Term:
+        """A Gemm has become a product of packed weights before its bias is looked at."""
+        y = g.Gemm(_data(g, 2, 32), _weights(g, (32, 2), 0, 16))
+        return y + g.weight(*bias, dtype=FLOAT32, steady=True)
+
     canonical: dict[str, Drawing] = {
         "blocks": partial(matmul, block=16),
         "blocks-centred": partial(matmul, block=32, centred=True),
@@ -186,6 +191,8 @@ def dequantised_weights() -> dict[str, Pattern]:
         ],
         "gemm-transposed": partial(gemm, transposed=1),
         "gemm-scaled": partial(gemm, alpha=0.5, beta=2.0),
+        "gemm-then-bias": lambda g: biased_later(g, 2),
+        "gemm-then-column": lambda g: biased_later(g, 2, 1),
     }
     # Kernels are written for some block sizes, and the selector must know which.
     for block in (2, 8, 24, 64, 128, 256, 512, 1024):

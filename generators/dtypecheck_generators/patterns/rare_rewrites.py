@@ -10,7 +10,7 @@ from dtypecheck_reference.dtypes import FLOAT16, INT32, INT64
 
 from ..recipes.operands import Given
 from .declaring import ARITHMETIC, MOVED, REAL, Pattern, family, rewrites
-from .formulas import Drawing, Formula, Term
+from .formulas import Drawing, Formula, Step, Term
 from .quantizers import byte_rewrites
 from .steps import END, EPSILON, applying, chain, in_turn, reshaping, slicing
 
@@ -23,6 +23,14 @@ def rebuilt_shape() -> dict[str, Pattern]:
         shape = g.Shape(g.input(2, 3, 4))
         extents = [g.Unsqueeze(g.Gather(shape, g.setting(axis), axis=0), axes=[0]) for axis in read]
         return g.Reshape(g.input(6, 4), g.Concat(*(extents[n] for n in order), axis=0))
+
+    def partly_rebuilt(g: Formula, last: Step, *more: list[int]) -> Term:
+        shape = g.Shape(g.input(2, 3))
+        first = g.Unsqueeze(g.Gather(shape, g.setting(0)), axes=[0])
+        return g.Expand(g.input(1), g.Concat(first, last(g, shape), *map(g.setting, more), axis=0))
+
+    def second(g: Formula, shape: Term) -> Term:
+        return g.Unsqueeze(g.Gather(shape, g.setting(1)), axes=[0])
 
     def one_unknown(g: Formula, shape: Sequence[int], *rest: list[int], stop: int = 1, **how: Any) -> Term:
         x = g.input(*shape)
@@ -45,6 +53,10 @@ def rebuilt_shape() -> dict[str, Pattern]:
         "joined-out-of-order": partial(rebuilt, order=[1, 0, 2]),
         "read-out-of-order": partial(rebuilt, order=[0, 1, 2], read=[2, 0, 1]),
         "read-from-end": partial(rebuilt, order=[0, 1, 2], read=[0, 1, -1]),
+        "one-more": lambda g: partly_rebuilt(g, second, [2]),
+        "last-sliced": lambda g: partly_rebuilt(g, slicing(0, 1, 0)),
+        "last-listed": lambda g: partly_rebuilt(g, lambda g, shape: g.Gather(shape, g.setting([1]))),
+        "last-doubled": lambda g: partly_rebuilt(g, lambda g, shape: second(g, shape) * 2),
         "unknown-and-inferred": lambda g: one_unknown(g, (2, 3, 4), [-1], [2]),
         "unknown-and-copied": lambda g: one_unknown(g, (2, 3, 4), [0], [4]),
         "unknown-and-pair": lambda g: one_unknown(g, (2, 3, 4), [6, 2]),
@@ -169,6 +181,12 @@ def late_fusion() -> dict[str, Pattern]:
         total = (y.to(g.dtype) if cast else y) + g.weight(*bias) + g.input(*skip)
         return g.LayerNormalization(total, g.weight(4), g.weight(4), epsilon=EPSILON)
 
+    def bias_first(g: Formula, bias: Sequence[int] = (4,), flipped: bool = False) -> Term:
+        y, skip = g.weight(*bias) + g.input(2, 3, 2) @ g.weight(2, 4), g.input(2, 3, 4)
+        return g.LayerNormalization(
+            skip + y if flipped else y + skip, g.weight(4), g.weight(4), epsilon=EPSILON
+        )
+
     def residual(g: Formula, after: str = "LeakyRelu", flipped: bool = False, **how: Any) -> Term:
         """The channels of its groups fill no block, so the layout stays as it is."""
         y = g.Conv(g.input(1, 6, 3, 3), g.weight(6, 3, 2, 2), g.weight(6), group=2)
@@ -180,11 +198,14 @@ def late_fusion() -> dict[str, Pattern]:
         return g.Gather(g.input(3, 6), g.Range(g.setting(start), limit, g.setting(step)), axis=1)
 
     canonical: dict[str, Drawing] = {
-        "bias-after-cast": partial(normalised, cast=True),
+        "bias-first": bias_first,
         "grouped-residual": partial(residual, alpha=0.25),
         "fed-range": picked,
     }
     near_misses: dict[str, Drawing] = {
+        "bias-first-skip-first": partial(bias_first, flipped=True),
+        "bias-first-of-one": partial(bias_first, bias=(1,)),
+        "bias-after-cast": partial(normalised, cast=True),
         "bias-with-shared-skip": partial(normalised, skip=(1, 3, 4)),
         "bias-with-lower-skip": partial(normalised, skip=(3, 4)),
         "bias-of-one-after-cast": partial(normalised, bias=(1,), cast=True),
@@ -208,6 +229,9 @@ def kept_axis() -> dict[str, Pattern]:
     def moved(shape: Sequence[int], perm: list[int], *view: int) -> Drawing:
         return chain(shape, in_turn(applying("Transpose", perm=perm), reshaping(*view)))
 
+    def in_transposes(shape: Sequence[int], view: Step) -> Drawing:
+        return chain(shape, applying("Transpose", perm=[2, 1, 0]), view, applying("Transpose"))
+
     old = {
         "old-restored": reduced([1], [1]),
         "old-restored-elsewhere": reduced([1], [0]),
@@ -216,6 +240,7 @@ def kept_axis() -> dict[str, Pattern]:
     views = {
         "ones-moved": moved((2, 1, 3), [1, 0, 2], -1),
         "ones-moved-then-copied": moved((2, 1, 3), [1, 0, 2], 0, -1),
-        "ones-moved-by-view": moved((2, 1, 3), [2, 1, 0], 1, 3, 2),
+        "ones-moved-by-view": in_transposes((2, 1, 3), reshaping(1, 3, 2)),
+        "all-ones-squeezed": in_transposes((2, 1, 3), applying("Squeeze")),
     }
     return rewrites(ARITHMETIC, {}, old, opset=11) | rewrites(MOVED, {}, views)

@@ -10,7 +10,7 @@ import numpy as np
 from dtypecheck_reference.dtypes import BOOL, Array, dtype_of
 from dtypecheck_reference.graphs.editing import FIRST_IR_WITH_CONSTANTS
 from dtypecheck_reference.graphs.loading import default_opset
-from dtypecheck_reference.graphs.walking import names_read
+from dtypecheck_reference.graphs.walking import is_standard, names_read
 from dtypecheck_reference.tensors import to_initializer
 
 from ..cases import Question
@@ -37,6 +37,14 @@ def fed_through(editor: NeighbourEditor, name: str, array: Array, op: str, *othe
     replace_with_nodes(editor, name, [editor.make(op, source, *others)])
 
 
+def keep_measuring(editor: NeighbourEditor) -> None:
+    """Gives the inputs symbols if the graph reads extents. Fixed ones are folded before a rule sees them."""
+    if any(is_standard(node, "Shape", "Size") for node in editor.graph.node):
+        for dim in (dim for port in editor.graph.input for dim in port.type.tensor_type.shape.dim):
+            if dim.dim_value > 1:
+                dim.dim_param = f"n{dim.dim_value}"
+
+
 @variation(makes_graphs=True)
 def computed_constants(question: Question) -> Iterator[Neighbour]:
     """Computes a constant from an input, so that it is neither stored nor an input itself."""
@@ -58,6 +66,7 @@ def _weighted(question: Question, is_wanted: Callable[[Array], bool]) -> list[tu
 
 
 def _compute(name: str, editor: NeighbourEditor) -> None:
+    keep_measuring(editor)
     fed_through(editor, name, editor.tensors[name][np.newaxis], "Gather", setting(editor, 0))
     editor.require_ir(FIRST_IR_WITH_CONSTANTS)
     editor.is_symbolic = True  # The outputs' extents would tell what the constant was.

@@ -17,7 +17,7 @@ from ..cases import Question
 from .declaring import Neighbour, variation, with_equal_weights
 from .graph_edits import hide_outputs, is_plain, plain_inputs, readers_of, takes
 from .neighbour_editor import NeighbourEditor
-from .opaque_constants import constants_of, fed_through
+from .opaque_constants import constants_of, fed_through, keep_measuring
 
 ALL_RANKS, ALL_EXTENTS = "ranks-unknown", "extents-unnamed"
 
@@ -42,7 +42,7 @@ def unnamed_extents(question: Question) -> Iterator[Neighbour]:
     names = [name for name in _shaped_operands(question) if arrays[name].ndim]
     for label, hidden, weight in _choices(question, names):
         name = f"{label}.{ALL_EXTENTS}" if label else ALL_EXTENTS
-        yield Neighbour(name, partial(_hide_extents, hidden), weight=weight / 2 if label else weight)
+        yield Neighbour(name, partial(_hide_extents, hidden), weight=weight)
 
 
 def _shaped_operands(question: Question) -> list[str]:
@@ -65,6 +65,7 @@ def _choices(question: Question, names: Sequence[str]) -> Iterator[tuple[str, li
 
 def _hide_ranks(names: Sequence[str], editor: NeighbourEditor) -> None:
     """The results become inner values, since an output has to declare its rank."""
+    keep_measuring(editor)
     for name in names:
         array = editor.tensors[name]
         shape = editor.add_operand(np.array(array.shape, np.int64), f"{name}_shape")
