@@ -38,6 +38,8 @@ def test_every_rewrite_is_drawn_and_valid(group):
         ("layer-norm/float32,torch/constant", "LayerNormalization"),
         ("rms-norm/float32,divided/constant", "SimplifiedLayerNormalization"),
         ("norm-neighbours/float32,skip/constant", "SkipLayerNormalization"),
+        ("late-fusion/float32,bias-first/constant", "SkipLayerNormalization"),
+        ("late-fusion/float32,fed-range/constant", "Slice"),
         ("gelu/float32,halved-first/constant", "Gelu"),
         ("gelu/float32,tanh/constant", "FastGelu"),
         ("product-affine/float32,batches-scaled/constant", "FusedMatMul"),

@@ -62,6 +62,7 @@ def rebuilt_shape() -> dict[str, Pattern]:
         "unknown-and-pair": lambda g: one_unknown(g, (2, 3, 4), [6, 2]),
         "two-unknown": lambda g: one_unknown(g, (2, 3, 4), [2], [2], stop=2),
         "unknown-beside-nothing": lambda g: one_unknown(g, (2, 0, 4), [4], [0], allowzero=1),
+        "two-copied-twice": chain((2, 3, 4), reshaping(0, 0, -1), reshaping(0, 0, 2, 2)),
         "squeezed-matrix": lambda g: squeezed(g, 1, 3),
         "default-filling-cast": filled,
     }
@@ -173,16 +174,20 @@ def viewed_product() -> dict[str, Pattern]:
 def late_fusion() -> dict[str, Pattern]:
     """These fuse into a node that an earlier pass has made, or has declined to make."""
 
+    def product(g: Formula, cast: bool) -> Term:
+        """A Cast after it keeps the bias from being taken into a Gemm."""
+        dtype = FLOAT16 if cast else g.dtype
+        y = g.input(2, 3, 2, dtype=dtype, steady=True) @ g.weight(2, 4, dtype=dtype, steady=True)
+        return y.to(g.dtype) if cast else y
+
     def normalised(
         g: Formula, bias: Sequence[int] = (4,), skip: Sequence[int] = (2, 3, 4), cast: bool = False
     ) -> Term:
-        dtype = FLOAT16 if cast else g.dtype
-        y = g.input(2, 3, 2, dtype=dtype, steady=True) @ g.weight(2, 4, dtype=dtype, steady=True)
-        total = (y.to(g.dtype) if cast else y) + g.weight(*bias) + g.input(*skip)
+        total = product(g, cast) + g.weight(*bias) + g.input(*skip)
         return g.LayerNormalization(total, g.weight(4), g.weight(4), epsilon=EPSILON)
 
     def bias_first(g: Formula, bias: Sequence[int] = (4,), flipped: bool = False) -> Term:
-        y, skip = g.weight(*bias) + g.input(2, 3, 2) @ g.weight(2, 4), g.input(2, 3, 4)
+        y, skip = g.weight(*bias) + product(g, cast=True), g.input(2, 3, 4)
         return g.LayerNormalization(
             skip + y if flipped else y + skip, g.weight(4), g.weight(4), epsilon=EPSILON
         )
@@ -211,6 +216,9 @@ def late_fusion() -> dict[str, Pattern]:
         "bias-of-one-after-cast": partial(normalised, bias=(1,), cast=True),
         "grouped-residual-flipped": partial(residual, after="HardSigmoid", flipped=True, alpha=0.125),
         "grouped-residual-default": residual,
+        "zero-bias-transposed": lambda g: g.ConvTranspose(
+            g.input(1, 2, 2, 2), g.weight(2, 3, 2, 2), g.number([0, 0, 0])
+        ),
         "fed-range-past-zero": partial(picked, start=-2, stop=2, step=1),
         "fed-range-to-negative": partial(picked, stop=-1),
         "fed-range-falling": partial(picked, start=4, stop=-1, step=-1),
