@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from onnx import ModelProto
 
@@ -17,8 +17,7 @@ from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value, encode_text, to_bytes
 
-if TYPE_CHECKING:
-    from .notes import Notes
+from .notes import Notes, SpreadExpected
 
 
 class Depth(enum.IntEnum):
@@ -86,14 +85,19 @@ class Case:
     @staticmethod
     def of(entry: Entry, question: Question, edition: int = 1) -> Case:
         model, feeds, expected, operands, twin, later, threads, external = question
-        valid = twin and Case.of(entry, twin)
+        valid, by_spread = twin and Case.of(entry, twin), isinstance(expected, SpreadExpected)
         return Case(
-            *entry, model, feeds, expected, operands, valid, edition, later, threads, external=external
+            *entry, model, feeds, expected, operands, valid, edition, later, threads, by_spread, external
         )
 
     @cached_property
     def model_bytes(self) -> bytes:
         return self.model.SerializeToString(deterministic=True)
+
+    @property
+    def is_network(self) -> bool:
+        """Tells whether it is a generated network or a long part of one, whose spread suits any backend."""
+        return isinstance(self.expected, SpreadExpected)
 
     @property
     def output_names(self) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.nesting import Map, Nested, each
 from dtypecheck_reference.signatures import ValueType
+from dtypecheck_reference.spread.evaluation import evaluate_by_spread
 from dtypecheck_reference.tensors import Value
 
 T = TypeVar("T")
@@ -67,6 +68,14 @@ class LazyExpected(Sequence[Allowed]):
         return iter(self._allowed)
 
 
+class SpreadExpected(LazyExpected):
+    """Allows each output its spread, since bounds that are carried through a long graph allow anything."""
+
+    @cached_property
+    def _allowed(self) -> tuple[Allowed, ...]:
+        return tuple(evaluate_by_spread(load_model(self._model), self._feeds))
+
+
 def outlines_of(expected: Sequence[Allowed] | None) -> list[Nested[Outline]]:
     if isinstance(expected, LazyExpected):
         return expected.outlines
@@ -99,8 +108,14 @@ class Notes:
         self._asked += 1
         return self._answers[self._asked - 1]
 
-    def expected(self, model: ModelProto, feeds: Mapping[str, Value]) -> Sequence[Allowed]:
+    def expected(
+        self, model: ModelProto, feeds: Mapping[str, Value], by_spread: bool = False
+    ) -> Sequence[Allowed]:
         """Returns what the spec allows for each output. Only the outlines are noted."""
+        if by_spread:
+            spread = SpreadExpected(model, feeds, [])
+            spread.outlines = list(map(_read, self.recall(lambda: written_outlines(tuple(spread)))))
+            return spread
         allowed = () if self.is_replay else tuple(evaluate(load_model(model), feeds))
         noted = self.recall(lambda: written_outlines(allowed))
         return LazyExpected(model, feeds, list(map(_read, noted))) if self.is_replay else allowed

@@ -12,7 +12,8 @@ from dtypecheck.cli import main
 from dtypecheck.judging.outputs.grading import judge
 from dtypecheck.models.checking import segments, spread_check
 from dtypecheck.models.spread.drift import distance_text, drift_of
-from dtypecheck.models.spread.limits import Samples, within_spread
+from dtypecheck.models.spread.limits import within_spread
+from dtypecheck_reference.spread.limits import Samples
 
 # In a graph of at least `size` nodes, the result called `at` is multiplied by `by` per cent.
 WHOLE_ONLY = """

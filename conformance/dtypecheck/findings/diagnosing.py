@@ -32,7 +32,7 @@ from .narrowed_types import NarrowedTypes
 from .needs import Removal, find_needs, needs_in, still_needs
 from .operands import data_names, loaded_nodes
 from .optimizer_passes import is_cured_without, passes_at_fault
-from .passes import arrivals, nodes, settings, shapes, values, writing
+from .passes import arrivals, networks, nodes, settings, shapes, values, writing
 from .reducer import Attempt, Budget, Reducer
 from .symptoms import are_alike, symptom_of
 
@@ -123,6 +123,7 @@ class Diagnoser:
     def _investigate(self, reducer: Reducer, keeps_operator: bool = False) -> _Investigation:
         """With `keeps_operator`, a fault that any operator shows is left with the one that was asked for."""
         writing.as_written(reducer)
+        networks.fewer_layers(reducer)
         for reduce in (nodes.fewer_runs, nodes.fewer_nodes, nodes.node_of_its_body, shapes.short_axes):
             reduce(reducer)
         before = reducer.best

@@ -19,6 +19,7 @@ from .symptoms import are_alike, symptom_of
 
 # A crash takes a new worker, and a hang the whole time limit.
 _COSTS = {Verdict.CRASH: 40, Verdict.TIMEOUT: 1000}
+_NODES_PER_EXPERIMENT = 8  # Judging a network by its spread takes several evaluations.
 
 
 @dataclass
@@ -75,6 +76,7 @@ class Reducer:
         if key not in self._trials:
             trial = self._trials[key] = self.trial_of(case)
             self.budget.experiments -= _COSTS.get(trial.judgement.verdict, 1)
+            self.budget.experiments -= len(editor.nodes) // _NODES_PER_EXPERIMENT if case.is_network else 0
         return Attempt(editor, case, self._trials[key])
 
     def trial_of(self, case: Case) -> Trial:

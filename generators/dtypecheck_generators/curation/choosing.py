@@ -13,10 +13,11 @@ from ..catalog import Row
 from ..catalog.ids import group_of, subject_of
 from ..catalog.rows import written_depths
 from ..catalog.selection import OPSETS, Opset
+from ..networks.declaring import NETWORKS
 from ..patterns.declaring import GROUPS
 from ..suites import exhaustive, invalid
 from ..suites.combinations import combinations, signatures_of
-from . import ops, paired, patterns, sampling, sized, smoke
+from . import networks, ops, paired, patterns, sampling, sized, smoke
 from .candidates import Candidate
 
 
@@ -25,7 +26,7 @@ def generated_subjects() -> dict[str, str]:
     """Maps each subject that has a recipe or patterns to the name of its operator or group."""
     versions = (signature for op in operator_versions() for signature in signatures_of(op, "all"))
     operators = {subject_of(str(signature)): signature.op for signature in versions}
-    return {subject_of(f"graphs/{group}"): group for group in sorted(GROUPS)} | operators
+    return {subject_of(f"graphs/{group}"): group for group in sorted([*GROUPS, *NETWORKS])} | operators
 
 
 def chosen_rows(subject: str) -> list[Row]:
@@ -73,8 +74,8 @@ def _place_of_group(case_id: str) -> tuple[int, str]:
 
 def _unvaried(subject: str, opset: Opset) -> Iterator[Candidate]:
     name = generated_subjects()[subject]
-    if name in GROUPS:
-        yield from patterns.unvaried(name, opset)
+    if name in GROUPS or name in NETWORKS:
+        yield from (patterns if name in GROUPS else networks).unvaried(name, opset)
         return
     for place, signature in enumerate(signatures_of(name, opset)):
         yield from ops.unvaried(signature, opset)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from dtypecheck_reference.allowed import Allowance
 from dtypecheck_reference.nesting import tensors_in
+from dtypecheck_reference.spread.lazy import SampledBands
 
 from ..answers import answer_of
 from ..building import BrokenCase, build_with
@@ -29,6 +31,8 @@ def _filled(row: Row, notes: Notes) -> Row:
     for run in (*case.runs, *([case.twin] if case.twin else [])):
         if written_outlines(run.expected) != written_outlines(tuple(run.expected or ())):
             raise BrokenCase("The interpreter gives other outputs than the row declares.")
+    if case.is_network and not notes.is_replay and any(map(_is_loose, tensors_in(list(case.all_expected)))):
+        raise BrokenCase("The network's spread leaves some of its outputs open.")
     return row._replace(
         entry=Entry(case.id, case.ops, case.dtypes, case.suite),
         digest=case.digest[:DIGEST_LENGTH],
@@ -36,6 +40,11 @@ def _filled(row: Row, notes: Notes) -> Row:
         notes=notes.text,
         answer=None if case.expected is None else answer_of(case.all_expected),
     )
+
+
+def _is_loose(tensor: Allowance) -> bool:
+    """A run counts every element of a network as constrained, since it takes samples only on demand."""
+    return isinstance(tensor.bands, SampledBands) and tensor.bands.widest.open_count > 0
 
 
 def _cost(case: Case) -> int:

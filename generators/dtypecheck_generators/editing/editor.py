@@ -31,12 +31,14 @@ from dtypecheck_reference.signatures import ValueType, signature_of
 from dtypecheck_reference.tensors import Value, from_proto, from_sparse_proto, to_initializer, to_proto
 
 from ..cases import Case, Question
-from ..notes import Notes, Outline, outlines_of
+from ..notes import Notes, Outline, SpreadExpected, outlines_of
 from .extents import inferred_extents, name_extents, output_extents
 from .extras import Extras
 from .finishing import case_of, most_iterations, with_later_runs
 
 T = TypeVar("T")
+
+_MOST_WITH_BOUNDS = 3  # A part of a network that has more nodes is judged by its spread.
 
 # An edit that makes the model invalid raises one of these.
 REJECTIONS = (ModelError, Unsupported, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
@@ -70,6 +72,7 @@ class CaseEditor(GraphEditor):
         self.threads = source.threads if source else 1
         self.external: ExternalData | None = source.external if source else None
         self.extras = Extras()  # what `case` writes beyond the plainest model
+        self.is_network = isinstance(source and source.expected, SpreadExpected)  # or a part of one
         self.is_symbolic = False  # whether new inputs and the outputs have symbols for extents
         self.extents: dict[str, Extents] = {}  # which of an input's extents `case` keeps symbolic
         self.open_outputs: Sequence[int] = ()  # the positions of those that have symbols in any case
@@ -134,6 +137,7 @@ class CaseEditor(GraphEditor):
         other.set_outputs(outputs)
         other.later = [{name: run.get(name, x) for name, x in other.feeds.items()} for run in self.later]
         other.threads, other.most_iterations = self.threads, self.most_iterations
+        other.is_network = self.is_network
         other.is_symbolic, other.extents = self.is_symbolic, dict(self.extents)
         other.external, other.extras = self.external, self.extras
         return other
@@ -246,7 +250,8 @@ class CaseEditor(GraphEditor):
     def question(self, notes: Notes | None = None, expected: Sequence[Allowed] | None = None) -> Question:
         """Declares the outputs that have no type, by what the spec allows them to be."""
         notes = notes or Notes()
-        expected = notes.expected(self.model, self.feeds) if expected is None else expected
+        by_spread = self.is_network and len(self.nodes) > _MOST_WITH_BOUNDS
+        expected = notes.expected(self.model, self.feeds, by_spread) if expected is None else expected
         for position, (port, outline) in enumerate(
             zip(self.graph.output, outlines_of(expected), strict=True)
         ):

@@ -12,7 +12,7 @@ from dtypecheck_reference.limits import MAX_ITERATIONS
 from dtypecheck_reference.tensors import Value
 
 from ..cases import Case, Entry, Question, Rerun
-from ..notes import Notes, outlines_of
+from ..notes import Notes, SpreadExpected, outlines_of
 from .extents import open_extents
 
 _SPARE_ITERATIONS = 100
@@ -25,10 +25,11 @@ def with_later_runs(question: Question, runs: Sequence[Mapping[str, Value]], not
     model, symbols = question.model, dict[tuple[int, ...], str]()
     for port in model.graph.input:
         open_extents(port, [feeds.get(port.name) for feeds in (question.feeds, *runs)], symbols)
+    by_spread = isinstance(question.expected, SpreadExpected)
     every = [Rerun(question.feeds, question.expected or ())]
     for feeds in runs:
         repeated = next((run.expected for run in every if _are_the_same(run.feeds, feeds)), None)
-        every.append(Rerun(dict(feeds), repeated or notes.expected(model, feeds)))
+        every.append(Rerun(dict(feeds), repeated or notes.expected(model, feeds, by_spread)))
     answers = zip(*(outlines_of(run.expected) for run in every), strict=True)
     for port, outlines in zip(model.graph.output, answers, strict=True):
         open_extents(port, outlines, symbols)

@@ -13,9 +13,11 @@ from dtypecheck_reference.errors import TypeConflict, Unsupported
 
 from .. import patterns
 from ..cases import Entry, Plan
+from ..networks.declaring import NETWORKS
 from ..patterns.declaring import GROUPS, STAGINGS, Pattern
 from ..patterns.formulas import Formula, Role, Term
 from ..values.classes import classes_for
+from . import networks
 
 # In these opsets operators gained types. A graph takes the first that admits it.
 _OPSETS = (13, 14, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 28)
@@ -32,6 +34,8 @@ class StagedCase(NamedTuple):
 
 
 def plans(group: str, types: str) -> Iterator[Plan]:
+    if group in NETWORKS:
+        yield from networks.plans(group, types)
     dtype_name, _, name = types.partition(",")
     pattern = patterns_of(group).get(name) if group in GROUPS else None
     for dtype in (*pattern.dtypes, *pattern.rare_dtypes) if pattern else ():

@@ -111,7 +111,7 @@ def evaluate_node(node: Node, inputs: Sequence[Allowed], scope: Scope | None = N
         with np.errstate(all="ignore"):
             operands = [_as_input(item, scope.bounded) for item in inputs]
             if noise := None if scope.bounded else NOISE.get():
-                operands = noise.on_operands(operator, operands)
+                operands = noise.before_quantising(node.op, noise.on_operands(operator, operands))
             accuracies = covering(node)
             for accuracy in accuracies:
                 if scope.bounded and accuracy.flushes(node):

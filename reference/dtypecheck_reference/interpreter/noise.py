@@ -10,14 +10,18 @@ from functools import partial
 import numpy as np
 
 from ..allowed import Allowance, Allowed, ErrorBudget
+from ..allowed.radii import finite_part
 from ..allowed.reduced_precision import REDUCED_PRECISIONS
 from ..allowed.rounding import fits_precision, narrowed, widened
 from ..dtypes import BFLOAT16, FLOAT32, FLOAT64, Array
 from ..nesting import each
+from ..traits import Trait
 from .operators import EXACT, Operator
+from .traits import has_trait
 
 _ROUNDINGS = 4  # a result moves by up to so many times 2^-p of its size, which is 2 to 4 ULP
 _ROUGH_MARGIN = 2**-6  # rough noise stays this far below 2^(-p/2), where a node's result becomes wrong
+_NEAR_A_TIE = 2**-9  # of a value's size, which is a sixteenth of a level at level 32
 _FEW = 8  # elements of a tensor that may hold settings, such as scales
 
 
@@ -26,9 +30,15 @@ class Noise:
 
     Rough noise is larger in float32 and float64, to reach the ties that a runtime may just reach.
     `float32` names the type in which the runtime computes float32.
+
+    One value that is quantised to the next level takes many later ones with it, and rounding alone brings
+    that about in only some evaluations. With `crosses_ties` it happens in each, so that a few are enough.
     """
 
-    def __init__(self, seed: int, is_rough: bool = False, float32: str = FLOAT32.name) -> None:
+    def __init__(
+        self, seed: int, is_rough: bool = False, float32: str = FLOAT32.name, crosses_ties: bool = False
+    ) -> None:
+        self._crosses_ties = crosses_ties
         self._random, self._sign = np.random.default_rng(seed // 2), (-1) ** seed
         self._is_rough, self._float32 = is_rough, REDUCED_PRECISIONS.get(float32, FLOAT32)
 
@@ -39,6 +49,13 @@ class Noise:
         else:
             count = 0 if operator.is_pointwise or operator.accuracy == EXACT else 1
         return [each(self._disturbed, one) if n < count else one for n, one in enumerate(operands)]
+
+    def before_quantising(self, op: str, operands: list[Allowed]) -> list[Allowed]:
+        """Moves what an operator is about to round to levels by a small share of a level."""
+        rounds = self._crosses_ties and has_trait(op, Trait.QUANTIZES | Trait.FINDS_SCALE)
+        if not (rounds and isinstance(first := operands[0], Allowance) and first.dtype.is_float):
+            return operands
+        return [self.within(first, np.abs(finite_part(widened(first.value))) * _NEAR_A_TIE), *operands[1:]]
 
     def on_results(self, operator: Operator | None, results: Sequence[Allowed]) -> list[Allowed]:
         """`operator` is None for one that the interpreter lacks."""

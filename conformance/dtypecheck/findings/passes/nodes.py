@@ -150,7 +150,7 @@ def _end_early(reducer: Reducer) -> None:
 def _start_late(reducer: Reducer) -> None:
     """Puts its results in the place of each node that reads only operands."""
     first = reducer.editor
-    values, constants = first.values(), _constant_names(first)
+    values, constants = first.values(), constant_names(first)
     for node in first.nodes:
         editor = reducer.editor
         is_at_the_start = node in editor.nodes and editor.operands.keys() >= set(reads_of(node))
@@ -165,7 +165,7 @@ def _arrivals_for(node: NodeProto, results: Mapping[str, Value], constants: set[
     return (Arrival.INITIALIZER, Arrival.FED) if is_foldable else (Arrival.FED,)
 
 
-def _constant_names(editor: CaseEditor) -> set[str]:
+def constant_names(editor: CaseEditor) -> set[str]:
     names = editor.operands.keys() - editor.feeds
     for node in editor.nodes:
         if names.issuperset(reads_of(node)):

@@ -113,7 +113,7 @@ def trial_of(case: Case, outcome: Outcome, float32: str = "float32", accuracy: S
     `float32` and `accuracy` are what the backend declares, as in `BackendInfo`.
     """
     trial = _trial_in(case, outcome, float32)
-    if case.by_spread or trial.judgement.verdict not in (Verdict.WRONG_VALUE, Verdict.IMPRECISE):
+    if _has_own_spread(case) or trial.judgement.verdict not in (Verdict.WRONG_VALUE, Verdict.IMPRECISE):
         return trial
     if found := with_declared_bounds(case, accuracy, float32):
         wider, accuracies = found
@@ -121,6 +121,11 @@ def trial_of(case: Case, outcome: Outcome, float32: str = "float32", accuracy: S
         if not verdict.fails() and verdict is not trial.judgement.verdict:
             return replace(trial, judgement=as_declared(trial.judgement, accuracies))
     return trial
+
+
+def _has_own_spread(case: Case) -> bool:
+    """The spread of a user's model is made for one backend, and takes in what that declares."""
+    return case.by_spread and not case.is_network
 
 
 def _trial_in(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
@@ -132,7 +137,7 @@ def _trial_in(case: Case, outcome: Outcome, float32: str = "float32") -> Trial:
     runs = by_run(case, outcome.outputs)
     judgement = worst([judge(run.expected or (), got, names, _operands(run)) for run, got, names in runs])
     trial = Trial(judgement, outcome.outputs, *constrained_share(case.all_expected))
-    if float32 == "float32" or case.by_spread or judgement.verdict is Verdict.PASS:
+    if float32 == "float32" or _has_own_spread(case) or judgement.verdict is Verdict.PASS:
         return trial
     is_worth_it = judgement.verdict.fails() or len(case.model.graph.node) <= MOST_BOUNDED_NODES
     if is_worth_it and (narrow := with_narrow_bounds(case, float32)):

@@ -9,7 +9,7 @@ from dtypecheck_generators import Case
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_model
 from dtypecheck_reference.interpreter.declarations import accuracies_for
-from dtypecheck_reference.interpreter.declared import DeclaredAccuracy, declared
+from dtypecheck_reference.interpreter.declared import DeclaredAccuracy
 
 from ..verdicts import Judgement, Verdict
 from .narrow_float32 import with_narrow_bounds
@@ -25,8 +25,7 @@ def with_declared_bounds(
         return None
     if not (accuracies := accuracies_for(graph, names)):
         return None
-    with declared(accuracies):
-        wider = with_narrow_bounds(case, float32, graph)
+    wider = with_narrow_bounds(case, float32, graph, accuracies)
     return (wider, accuracies) if wider else None
 
 

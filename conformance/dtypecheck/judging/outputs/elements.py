@@ -12,6 +12,7 @@ from dtypecheck_reference.allowed.masks import anywhere, everywhere
 from dtypecheck_reference.allowed.rounding import fits_precision, narrowed, nearest, widened
 from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, FLOAT64, STRING, Array, Kind, dtype_of
 from dtypecheck_reference.interpreter.casting.number_text import parse_float, parse_integer
+from dtypecheck_reference.spread.lazy import SampledBands
 from dtypecheck_reference.tensors import bits_of
 
 _NARROWER = {FLOAT64: FLOAT32, FLOAT32: FLOAT16}
@@ -42,7 +43,10 @@ def same_elements(a: Array, b: Array) -> Array:
 def grade(allowance: Allowance, actual: Array) -> Array:
     """Returns a Grade for each element. `actual` has the allowance's dtype and shape."""
     same = same_elements(allowance.value, actual)
-    if everywhere(same):
+    bands = allowance.bands
+    if everywhere(same) or (
+        isinstance(bands, SampledBands) and everywhere(same | inside(actual, bands.least))
+    ):
         return np.zeros(actual.shape, np.uint8)
     grades = np.full(actual.shape, Grade.WRONG, np.uint8)
     if allowance.number is not None:

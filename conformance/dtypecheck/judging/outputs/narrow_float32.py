@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dtypecheck_generators import Case
@@ -10,16 +11,25 @@ from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import FLOAT32
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import Graph, load_model
+from dtypecheck_reference.interpreter.declared import DeclaredAccuracy, declared
 from dtypecheck_reference.interpreter.evaluation import evaluate_narrowly
+from dtypecheck_reference.spread.evaluation import evaluate_by_spread
 
 from ...support.nested import mapped
 
 
-def with_narrow_bounds(case: Case, float32: str, graph: Graph | None = None) -> Case | None:
+def with_narrow_bounds(
+    case: Case, float32: str, graph: Graph | None = None, accuracies: Sequence[DeclaredAccuracy] = ()
+) -> Case | None:
     """Returns None if the model is no longer valid with the narrower type's results."""
 
     def allowed(run: Case) -> tuple[Allowed, ...]:
-        outputs = evaluate_narrowly(graph or load_model(case.model), run.feeds, float32)
+        loaded = graph or load_model(case.model)
+        if case.is_network:
+            outputs = evaluate_by_spread(loaded, run.feeds, float32, accuracies)
+        else:
+            with declared(accuracies):
+                outputs = evaluate_narrowly(loaded, run.feeds, float32)
         return tuple(mapped(lambda tensor: _labelled(tensor, float32), outputs))
 
     try:

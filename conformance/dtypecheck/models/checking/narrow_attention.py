@@ -19,6 +19,7 @@ from dtypecheck_reference.graphs.loading import Node
 from dtypecheck_reference.interpreter.evaluation import evaluate_node
 from dtypecheck_reference.interpreter.noise import Noise, disturbed_by
 from dtypecheck_reference.interpreter.operators import certain
+from dtypecheck_reference.spread.limits import Samples
 from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
@@ -26,7 +27,7 @@ from ...judging.examining import Examined, examine
 from ...judging.verdicts import Verdict
 from ..evaluating.slabs import SLAB, SlabEvaluator
 from ..spread.drift import drift_of
-from ..spread.limits import Samples, within_spread
+from ..spread.limits import within_spread
 from ..structure.arithmetic import operations_of
 from ..structure.foreign import is_attention
 

@@ -15,6 +15,7 @@ from dtypecheck_generators.editing.finishing import case_of
 from dtypecheck_reference.allowed import Allowance, Allowed, Reason
 from dtypecheck_reference.graphs.protos import node_name
 from dtypecheck_reference.nesting import each
+from dtypecheck_reference.spread.limits import Samples
 from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
@@ -31,7 +32,7 @@ from ..evaluating.slabs import SLAB
 from ..spread.departures import DepartureSearch
 from ..spread.drift import Drift, agrees, drift_of, near
 from ..spread.evaluations import Evaluations
-from ..spread.limits import Samples, has_few_jumps, within_spread
+from ..spread.limits import has_few_jumps, within_spread
 from ..spread.records import EvaluationRecord
 from ..structure.flow import dependent_values, sizing_values
 from .parts import GraphFacts, JudgedPart, PartScope

@@ -11,6 +11,7 @@ import numpy as np
 from dtypecheck_reference.dtypes import FLOAT16
 from dtypecheck_reference.graphs.loading import Graph, Node
 from dtypecheck_reference.graphs.protos import node_name
+from dtypecheck_reference.spread.limits import Samples
 from dtypecheck_reference.tensors import Value
 
 from ...judging.outputs.grading import judge
@@ -23,7 +24,7 @@ from ..evaluating.fed_model import FedModel
 from ..spread.drift import agrees, are_same, drift_of, error_text, have_same_forms
 from ..spread.evaluations import USUAL_RUNS, Evaluations, record_evaluation
 from ..spread.float32 import is_float16, with_float32
-from ..spread.limits import Samples, within_spread
+from ..spread.limits import within_spread
 from ..spread.records import EvaluationRecord
 from ..structure.flow import makes_steps, random_values
 from .changes import MendEntry, MendKind

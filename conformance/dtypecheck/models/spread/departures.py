@@ -11,6 +11,7 @@ from dtypecheck_generators import Case
 from dtypecheck_reference.dtypes import dtype_of
 from dtypecheck_reference.errors import ModelError
 from dtypecheck_reference.interpreter.evaluation import run_node
+from dtypecheck_reference.spread.limits import Samples
 from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
@@ -20,7 +21,7 @@ from ..evaluating.slabs import SlabEvaluator
 from ..structure.flow import makes_steps
 from .evaluations import Evaluations
 from .exposing import outputs_by_name, with_outputs
-from .limits import Samples, within_spread
+from .limits import within_spread
 from .records import EvaluationRecord, summary_of
 
 _MOST_PROBES = 24

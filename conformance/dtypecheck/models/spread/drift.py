@@ -12,13 +12,14 @@ import numpy as np
 from dtypecheck_reference.allowed import Allowed
 from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.spread.limits import FINEST, Samples
 from dtypecheck_reference.tensors import Value
 
 from ...judging.outputs.elements import same_elements
 from ...judging.outputs.grading import judge
 from ...support.nested import flattened
 from ..evaluating.slabs import regions_of
-from .limits import FINEST, Samples, within_spread
+from .limits import within_spread
 
 UNBOUNDED = sys.float_info.max  # It stands for infinity, which JSON lacks.
 # From here down, a value is a mask, which only has to be very low. In float16, some stop at the second.

@@ -15,6 +15,7 @@ from dtypecheck_reference.interpreter.declarations import accuracies_for
 from dtypecheck_reference.interpreter.declared import DeclaredAccuracy, declared
 from dtypecheck_reference.interpreter.noise import Noise, disturbed_by
 from dtypecheck_reference.interpreter.operators import certain, conventional
+from dtypecheck_reference.spread.limits import Samples
 from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
@@ -25,7 +26,6 @@ from ...support.errors import UsageError
 from ..evaluating.fed_model import FedModel
 from .drift import agrees, are_same
 from .float32 import all_in_float32, with_float32
-from .limits import Samples
 from .records import EvaluationRecord
 
 USUAL_RUNS, ROUGH_RUNS = 2, 8

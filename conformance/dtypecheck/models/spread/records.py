@@ -8,16 +8,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from dtypecheck_reference.allowed.reduced_precision import REDUCED_PRECISIONS
-from dtypecheck_reference.dtypes import BFLOAT16, Array, dtype_of
+from dtypecheck_reference.dtypes import Array
 from dtypecheck_reference.mapping.maps import in_row_order, once_for_weights
-from dtypecheck_reference.nesting import tensors_in
+from dtypecheck_reference.spread.limits import FINEST, coarsest_precision
 from dtypecheck_reference.tensors import Value
 
 from ...backends import Backend
 from ..evaluating.indexed_graph import IndexedGraph
 from ..structure.axes import Shape
 from ..structure.flow import drawing_nodes
-from .limits import FINEST
 
 _BLOCKS = 512  # A summary divides its tensor into this many blocks.
 _MOST_CONVERTED = 2**25
@@ -58,9 +57,7 @@ class EvaluationRecord:
                 if name not in self.indexed.constants and value.dtype.kind not in "Oc":
                     self.summaries[name] = summary_of(value)
             if name not in self.indexed.static:
-                # Anything coarser is a format for quantising, not for arithmetic.
-                own = (dtype.precision for dtype in map(dtype_of, tensors_in(value)) if dtype.is_float)
-                self._precisions[name] = min([inherited, *(p for p in own if p >= BFLOAT16.precision)])
+                self._precisions[name] = min(inherited, coarsest_precision([value]))
 
     def size_of(self, name: str) -> int:
         """Returns the bytes of a tensor that has a summary."""
