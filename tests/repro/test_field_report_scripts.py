@@ -36,3 +36,19 @@ def test_the_importers_fault_is_named(number, fault, words):
     result = ended(number, f"{IMPORTER},fault={fault}")
     assert result.returncode == 1, result.stderr
     assert words in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("backend", "status", "words"),
+    [
+        ("onnxruntime", 0, "OK: 0 failures"),
+        (f"{IMPORTER},first_opset=7,fault=lenet", 1, "int64 vs. int32"),
+        (f"{IMPORTER},first_opset=10", 1, "the whole model did not run"),
+    ],
+    ids=["sound", "faulty", "declines-both"],
+)
+def test_where_opset_1_is_declined_the_lenet_of_opset_9_decides(backend, status, words):
+    result = ended(2, backend)
+    _, _, later = result.stdout.partition("declines the model of opset 1")
+    assert words in later.partition("Integer constants")[0], result.stdout + result.stderr
+    assert result.returncode == status

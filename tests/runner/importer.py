@@ -10,7 +10,9 @@ import numpy as np
 from dtypecheck_reference import interpreter
 
 
-def prepare(model, device="CPU", fault="", gate=""):
+def prepare(model, device="CPU", fault="", gate="", first_opset=1):
+    if model.opset_import[0].version < first_opset:
+        raise NotImplementedError(f"Opsets before {first_opset} are not supported.")
     graph = model.graph
     ops = {node.op_type for node in graph.node}
     inputs = {port.name for port in graph.input}
