@@ -12,6 +12,7 @@ from uv import find_uv_bin
 
 import dtypecheck
 from dtypecheck.backends.installing.installers import _local_python
+from tests import tutorial
 from tests.workflows.runner import ROOT, Runner, legs, read
 
 pytestmark = pytest.mark.workflows
@@ -61,6 +62,19 @@ def test_an_older_runtime_is_judged_and_left_as_it_was(tmp_path):
     assert runner.failed == ["Run the suite"]
     assert "dtypecheck: FAILED" in runner.summary
     assert not runner.used
+
+
+def test_the_tutorials_job_is_green_until_something_breaks(tmp_path, monkeypatch):
+    runner = Runner(tmp_path / "their repository", tmp_path / "temp", None, Path(sys.prefix, "bin"))
+    runner.workspace.mkdir()
+    monkeypatch.chdir(runner.workspace)
+    tutorial.follow()
+    runner.action(ACTION, tutorial.ci_inputs())
+    assert not runner.failed
+    assert "dtypecheck: OK" in runner.summary and re.search(r"Acme.*\| 0\.\d+%", runner.summary)
+    tutorial.edit_backend("np.negative", "np.positive")
+    runner.action(ACTION, tutorial.ci_inputs())
+    assert runner.failed == ["Run the suite"] and "Neg" in runner.summary
 
 
 def test_a_model_is_checked_or_compared_with_its_original(tmp_path):
