@@ -35,15 +35,25 @@ def test_the_map_has_every_folder():
     assert [name for name in folders if f"`{name}/`" not in TEXTS["architecture.md"]] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(
-        r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")
-    ):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
-            ]
+def links_of(page):
+    return re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8"))
+
+
+def leads_somewhere(page, target, anchor):
+    linked = page.parent / target if target else page
+    if not anchor or not linked.exists():
+        return linked.exists()
+    headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_links_lead_somewhere():
+    links = [(page, *link) for page in [*PAGES, ROOT / "CHANGELOG.md"] for link in links_of(page)]
+    assert len(links) > 100
+    assert [link for link in links if not leads_somewhere(*link)] == []
+    assert not leads_somewhere(ROOT / "README.md", "docs/ci.md", "no-such-heading")
+
+
+def test_the_readme_leads_to_every_page():
+    listed = {ROOT / target for target, _ in links_of(ROOT / "README.md")}
+    assert [page.name for page in DOCS.glob("*.md") if page not in listed] == []

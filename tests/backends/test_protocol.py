@@ -63,7 +63,9 @@ def test_a_malformed_reply_is_an_outcome(worker, outputs, status):
 
 
 def test_the_python_worker_is_python_3_8_and_imports_nothing_of_ours():
-    for path in Path(dtypecheck.worker.__file__).parent.rglob("*.py"):
+    paths = list(Path(dtypecheck.worker.__file__).parent.rglob("*.py"))
+    assert "tract.py" in [path.name for path in paths]
+    for path in paths:
         source = path.read_text("utf-8")
         ast.parse(source, feature_version=(3, 8))
         assert not re.search(r"(import|from) dtypecheck", source), path

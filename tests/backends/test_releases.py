@@ -130,11 +130,11 @@ def test_a_release_before_the_oldest_is_neither_installed_nor_listed(wheels):
 def test_the_manual_gives_each_oldest_release():
     docs = Path(__file__).parents[2] / "docs"
     rows = "".join((docs / name).read_text("utf-8") for name in ("backends.md", "rewriters.md")).splitlines()
-    for runtime in RUNTIMES.values():
-        if runtime.packages and not runtime.java_release:
-            assert any(
-                row.startswith(f"| `{runtime.name}") and f"| {runtime.oldest} |" in row for row in rows
-            )
+    installed = [runtime for runtime in RUNTIMES.values() if runtime.packages and not runtime.java_release]
+    assert {"onnxruntime", "onnxslim"} <= {runtime.name for runtime in installed}
+    for runtime in installed:
+        own = [row for row in rows if row.startswith(f"| `{runtime.name}` |")]
+        assert any(f"| {runtime.oldest} |" in row for row in own), runtime.name
 
 
 def test_a_release_that_may_use_the_network_is_refused_before_its_import():

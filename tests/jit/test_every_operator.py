@@ -30,7 +30,9 @@ def test_the_jit_gives_what_the_interpreter_allows(backend, op):
 
 def test_the_jit_runs_a_sample_of_the_vendors_cases(backend):
     """Their bodies are long, so `tox -e vendor` takes the rest."""
-    for op in vendor_operators()[::4]:
+    sample = vendor_operators()[::4]
+    assert len(sample) >= 10
+    for op in sample:
         entry, *_ = select(Selection((op,), suites=("vendor",), depth="smoke"))
         found = try_once(build_case(entry.id), backend).judgement
         assert found.verdict is Verdict.PASS, (entry.id, found.detail)

@@ -46,6 +46,7 @@ def test_the_band_holds_the_truth_and_is_no_wider_than_stated(truth, random):
     for form in filter(truth.takes, ARITHMETIC):
         inputs = points(truth, form, random)
         allowance = ask(truth.op, form.array(inputs), **truth.attributes)
+        assert not all(left_open(allowance)), form
         rows = zip(
             inputs, band(allowance), band(allowance, Tier.IMPRECISE), left_open(allowance), strict=True
         )

@@ -88,9 +88,13 @@ def test_bad_models_are_named(body, error, message):
 
 
 def test_neither_the_reference_nor_the_generators_import_onnx_reference():
-    for package in (dtypecheck_reference, dtypecheck_generators):
-        for path in Path(package.__file__).parent.rglob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-                if isinstance(node, ast.Import | ast.ImportFrom):
-                    names = [f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names]
-                    assert not any("onnx.reference" in name for name in names), path
+    imports = [
+        (f"{getattr(node, 'module', '')}.{alias.name}", path)
+        for package in (dtypecheck_reference, dtypecheck_generators)
+        for path in Path(package.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    ]
+    assert "onnx.helper" in dict(imports)
+    assert [path for name, path in imports if "onnx.reference" in name] == []

@@ -113,6 +113,7 @@ def test_node(name, implementation, request):
             break
     model, data_sets, rtol, atol = pickle.loads(node_tests(request.config)[name])
     prepared = IMPLEMENTATIONS[implementation].prepare(model)
+    assert data_sets
     for inputs, outputs in data_sets:
         assert_close(prepared.run(as_value(list(inputs))), as_value(list(outputs)), rtol, atol)
 

@@ -41,6 +41,8 @@ def test_an_unknown_operator_has_no_sizing_inputs():
 
 
 def test_no_older_version_states_what_the_newest_would_hide():
+    stating = [op for op, _, facts in FACTS if facts.traits]
+    assert len(set(stating)) < len(stating), "no operator states traits in two versions"
     for op, _, facts in FACTS:
         newest = [later for name, _, later in FACTS if name == op][-1] if facts.traits else facts
         assert facts.traits in newest.traits, op
@@ -60,6 +62,7 @@ def test_whatever_reshapes_or_gathers_also_moves():
     ],
 )
 def test_the_schemas_bear_a_trait_out(trait, name):
+    assert len(operators_with(trait)) >= 3
     for op in operators_with(trait):
         signature = signature_of(op, NEWEST_OPSET)
         assert name in signature.attribute_types or signature.input(1).name == name, op

@@ -171,4 +171,5 @@ def test_bad_settings_are_named(refusal, line, words):
 
 
 def test_every_public_name_exists():
+    assert {"run", "check", "Selection"} <= set(dtypecheck.__all__)
     assert all(callable(getattr(dtypecheck, name)) for name in dtypecheck.__all__)
