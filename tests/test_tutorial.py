@@ -14,18 +14,17 @@ def test_an_importer_gets_from_nothing_to_a_green_job(tmp_path, monkeypatch, cap
     with dtypecheck.open_run("run.db") as run:
         asked = {op for result in run.results() for op in result.case.ops}
     assert asked == {"Abs", "Constant", "Neg", "Sign"}
-    (score,) = json.loads(Path("site", "scores.json").read_text(encoding="utf-8"))
-    assert score["right"] > 0 and score["wrong"] > 0
+    (row,) = json.loads(Path("site", "scores.json").read_text(encoding="utf-8"))
+    assert row["name"] == "Acme" and row["score"]["right"] > 0 and row["score"]["wrong"] > 0
     assert len(list(Path("site", "badges").glob("*.svg"))) == 1
 
     # `tox -e action` gives these inputs to the action itself.
     inputs = tutorial.ci_inputs()
-    job = ["run", "-b", inputs["backend"], "--baseline", inputs["baseline"], *inputs["arguments"].split()]
-    job += ["-j", "1"]
-    assert main(job) == 0
+    job = ["run", "-b", inputs["backend"], *inputs["arguments"].split(), "--baseline", inputs["baseline"]]
+    assert job == tutorial.commands()[2], "the job should be the command that was green"
     capsys.readouterr()
     tutorial.edit_backend("np.where(x < 0, -1, 1)", "np.sign(x)")
-    assert main([*job, "-o", "fixed.db"]) == 1
+    assert main([*job, "-j", "1", "-o", "fixed.db"]) == 1
     assert " 0 new failures" in (printed := capsys.readouterr().out) and " 0 stale" not in printed
     assert main(["show", "fixed.db", "--baseline", inputs["baseline"], "--update-baseline"]) == 0
     assert "wrong-value" not in Path(inputs["baseline"]).read_text(encoding="utf-8")

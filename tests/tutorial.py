@@ -23,11 +23,15 @@ def ci_inputs():
     return step["with"]
 
 
+def commands():
+    return [shlex.split(command) for command in COMMAND.findall("".join(blocks("sh")))]
+
+
 def follow():
     """Copies the importer to the working folder, types each command there, and gives their exit statuses."""
     BACKEND.parent.mkdir(parents=True)
     shutil.copy(DOCS.parent / BACKEND, BACKEND)
-    return [main(shlex.split(command)) for command in COMMAND.findall("".join(blocks("sh")))]
+    return [main(command) for command in commands()]
 
 
 def edit_backend(old, new):
