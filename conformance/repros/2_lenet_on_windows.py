@@ -4,7 +4,8 @@ The importer made its constants without a dtype, and numpy 1 defaults to int32 o
 Linux, give a backend such as `onnxruntime,python=.tox/platforms/windows-np1`.
 
 The fault is in the pooling layer and the constants, and not in the opset. So a backend may decline the model
-of opset 1, as onnxruntime does, and the script then says so. Every backend has to run the same network at opset 9.
+of opset 1, as onnxruntime does, and the script then says so. Every backend has to run the same
+network at opset 9.
 """
 
 import json
