@@ -42,6 +42,23 @@ def _faulty(faults, node, values, producers):
         results[name] = np.full_like(y, 127)
     if "single" in faults and node.op in ("Exp", "Log") and _is(y, "float64"):
         results[name] = y.astype(np.float32).astype(np.float64)
+    if "softmax" in faults and node.op in ("Softmax", "LogSoftmax", "Hardmax"):
+        results[name] = np.roll(y, 1)
+    if "ends" in faults and node.op in ("Sin", "Cos"):  # Each has a bug of its own.
+        results[name] = y.copy()
+        results[name].flat[0 if node.op == "Sin" else -1] += 1
+    if "rank" in faults and node.op in ("ReduceL2", "ReduceMin"):
+        results[name] = y[None]
+    if "weak" in faults and node.op == "Tanh":  # One formula fails for zeros and for huge values.
+        results[name] = np.where((inputs[0] == 0) | (abs(inputs[0]) > 5000), y.dtype.type(7), y)
+    if "two" in faults and node.op == "Abs":
+        results[name] = -y if _is(y, "int32") else np.where(np.isinf(y), y.dtype.type(0), y)
+    if "unary" in faults and node.op in ("Exp", "Softsign") and _is(y, "float64"):
+        results[name] = y.astype(np.float32).astype(np.float64)
+    if "power" in faults and node.op == "Pow" and _is(y, "int64"):
+        results[name] = y.astype(np.float64).astype(np.int64)
+    if "magnified" in faults and node.op == "LeakyRelu":
+        results[name] = np.where(y < -0.1, y * y.dtype.type(1.01), y)
     return results
 
 

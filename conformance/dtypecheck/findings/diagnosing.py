@@ -24,17 +24,20 @@ from ..judging.verdicts import Verdict
 from ..support.errors import UsageError
 from ..support.nested import flattened
 from .bystanders import is_of_a_bystander, operators_at_fault
-from .causes.confirming import confirmed_hypothesis, confirmed_narrowing, fresh_attempt
+from .causes.confirming import confirmed_narrowing, explanation_of, fresh_attempt
 from .causes.fresh_inputs import anywhere
 from .causes.hypotheses import Hypothesis
 from .describing import data_types_in, deviation_of, in_words
+from .identity import depends_on_its_operator
 from .narrowed_types import NarrowedTypes
-from .needs import Removal, find_needs, needs_in, still_needs
+from .needs import find_needs, needs_in, still_needs
 from .operands import data_names, loaded_nodes
 from .optimizer_passes import is_cured_without, passes_at_fault
 from .passes import arrivals, networks, nodes, settings, shapes, values, writing
-from .reducer import Attempt, Budget, Reducer
-from .symptoms import are_alike, symptom_of
+from .reducer import Attempt, Budget, Reducer, Removal
+from .symptoms import are_alike, speaks_of_no_operator, symptom_of
+from .twins import first_twin
+from .value_needs import with_value_needs
 
 _EXPERIMENTS = 200
 _EXPERIMENTS_FOR_A_CAUSE = 40
@@ -134,9 +137,10 @@ class Diagnoser:
             reducer.best = before
             needs = find_needs(reducer)
         reducer.budget.experiments = max(reducer.budget.experiments, _EXPERIMENTS_FOR_A_CAUSE)
-        hypothesis = confirmed_hypothesis(reducer, needs)
+        needs = with_value_needs(reducer, needs)
+        hypothesis, suspect = explanation_of(reducer, needs)
         if hypothesis is None and (hypothesis := _narrowing_on_other_values(reducer, needs)):
-            needs = find_needs(reducer)
+            needs = with_value_needs(reducer, find_needs(reducer))
         ops = before.case.ops if is_of_an_operand else operators_at_fault(reducer)
         best = reducer.best
         diagnosis = Diagnosis(
@@ -152,7 +156,11 @@ class Diagnoser:
             example=in_words(best),
             has_bystanders=not is_of_an_operand and len(ops) < len(loaded_nodes(best.editor)),
             data_types=data_types_in(best),
+            suspect=None if hypothesis else suspect,
+            is_general=not reducer.needs_optimizer and speaks_of_no_operator(best.trial, best.case.ops),
         )
+        if depends_on_its_operator(diagnosis):
+            diagnosis = diagnosis._replace(twin=first_twin(reducer, list(needs.values())))
         return _Investigation(
             diagnosis._replace(narrowed=self._narrowed.explaining(diagnosis)), needs, hypothesis
         )
@@ -190,7 +198,7 @@ def cause_of(case: Case, trial: Trial, backend: Backend) -> Cause | None:
             has_bounds = not any(isinstance(one, DeferredAllowance) for one in expected)
             if size > _MOST_ELEMENTS_WITH_BOUNDS or not (has_bounds or reducer.keep(reducer.editor)):
                 return None
-        hypothesis = confirmed_hypothesis(reducer, {})
+        hypothesis = explanation_of(reducer, {}).confirmed
     return hypothesis.cause if hypothesis else None
 
 
@@ -208,7 +216,10 @@ def _repeats(reducer: Reducer, earlier: Attempt, found: _Investigation) -> bool:
     has_new_settings = any(need.trigger is not Trigger.TYPE for need in possible - tested)
     if (
         has_new_settings
-        or not possible | settings.defaults_left_out(failure.editor).keys() >= found.needs.keys()
+        or found.needs.keys()
+        - possible
+        - settings.defaults_left_out(failure.editor).keys()
+        - {Need(Trigger.VALUES)}
         or deviation_of(failure) is not found.diagnosis.deviation
     ):
         return False

@@ -23,6 +23,7 @@ _MANY_CASES = 32  # More than these say that many types share a kernel, not that
 _PHRASES = {
     Trigger.EXTREMES: "extreme values",
     Trigger.CORNERS: "-0 or subnormals",
+    Trigger.VALUES: "particular values",
     Trigger.EMPTY: "an empty tensor",
     Trigger.SCALAR: "a scalar",
     Trigger.LARGE: "a long axis",

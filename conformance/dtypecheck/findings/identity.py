@@ -5,10 +5,20 @@ from __future__ import annotations
 import hashlib
 import json
 
-from dtypecheck_reference.interpreter.traits import family_of
+from dtypecheck_reference.domains import ML
+from dtypecheck_reference.interpreter.traits import family_of, has_trait
+from dtypecheck_reference.signatures import NEWEST_OPSET, domain_for, signature_of
+from dtypecheck_reference.traits import Trait
 
 from ..backends.outcomes import ErrorSiteKind
-from ..judging.diagnosis import SETTINGS, Deviation, Diagnosis, Mechanism, Need, Symptom, Trigger
+from ..judging.diagnosis import (
+    SETTINGS,
+    Deviation,
+    Diagnosis,
+    Mechanism,
+    Symptom,
+    Trigger,
+)
 from ..judging.results import Result
 from ..judging.verdicts import WRONG_RESULTS, Verdict
 from .symptoms import without_particulars
@@ -21,9 +31,7 @@ _SHARED_BY_A_FAMILY = (
     Mechanism.LOSES_ZERO_SIGN,
     Mechanism.FLUSHES,
 )
-_MISREADINGS = (Mechanism.IGNORES, Mechanism.SWAPS, Mechanism.ASSUMES)
 _PLAIN_TYPES = ("bool", "integers", "floats")
-_VALUES_AND_RUNS = (Trigger.EXTREMES, Trigger.CORNERS, Trigger.EMPTY, Trigger.CONSTANTS, Trigger.LATER_RUN)
 # What reads the model trips over these, whatever its operators are.
 _OF_A_READER = (Trigger.STALE, Trigger.IMPORTS, Trigger.IR_VERSION, Trigger.NAMES, Trigger.UNUSED)
 _MOST_NODES_OF_A_RULE = 3  # A pass with a longer pattern has only that one, however it is spelt.
@@ -59,14 +67,18 @@ def identity(result: Result) -> tuple[object, ...]:
     if (writing := diagnosis.names(*_OF_A_READER)) and not diagnosis.passes:
         return writing, symptom
     # It is chance which case an unstable worker fails.
-    if symptom.verdict is Verdict.UNSTABLE or symptom.site.kind is not ErrorSiteKind.LIBRARY:
+    if (
+        symptom.verdict is Verdict.UNSTABLE
+        or symptom.site.kind is not ErrorSiteKind.LIBRARY
+        or diagnosis.is_general
+    ):
         return symptom
     if diagnosis.narrowed:
         return "narrowed", diagnosis.narrowed
     if diagnosis.arrivals:
         return "arrival", diagnosis.arrivals, symptom, diagnosis.names(Trigger.TYPE)
     if diagnosis.names(Trigger.FUNCTION):
-        return "function", symptom if symptom.message else _operators(diagnosis)
+        return symptom if symptom.message else (Trigger.FUNCTION, _operators(diagnosis))
     if diagnosis.passes or diagnosis.has_bystanders or len(diagnosis.ops) > 1:
         return _of_an_optimiser(diagnosis)
     return (
@@ -76,41 +88,57 @@ def identity(result: Result) -> tuple[object, ...]:
     )
 
 
+def depends_on_its_operator(diagnosis: Diagnosis) -> bool:
+    """Tells whether a twin would change the finding, so that it is worth looking for one."""
+    is_one_node = len(diagnosis.ops) == 1 and not (diagnosis.arrivals or diagnosis.passes)
+    return is_one_node and _of_a_wrong_node(diagnosis) != _of_a_wrong_node(diagnosis._replace(twin="?"))
+
+
 def _of_an_optimiser(diagnosis: Diagnosis) -> tuple[object, ...]:
     """The types and most settings of several nodes follow the pattern's spelling more than the fault."""
     symptom, passes = diagnosis.symptom, diagnosis.passes[:1]
     ops, overlooked = _operators(diagnosis), _overlooked(diagnosis)
     if symptom.site.place:  # The checks of one kernel follow each other in its file.
         return (passes, symptom.site.place.partition(":")[0]) if passes else ("optimiser", symptom)
-    if passes and len(ops) <= _MOST_NODES_OF_A_RULE and symptom.verdict is not Verdict.CRASH:
-        # A rule that fires where it must not gives a wrong result or an error, as the shapes happen to be.
-        if types := diagnosis.names(Trigger.TYPE):
-            return passes, types
-        if diagnosis.deviation is Deviation.SLIGHT:
-            return passes, _families(ops), diagnosis.deviation
-        return passes, ops, overlooked
-    if passes:
-        return passes, symptom if symptom.message else overlooked or symptom
-    return ops, overlooked or symptom
+    if not passes:
+        return ops, overlooked or symptom
+    # A rule that fires where it must not is wrong, raises or crashes, as the shapes happen to be.
+    if len(ops) > _MOST_NODES_OF_A_RULE:
+        return passes, overlooked or symptom
+    if types := diagnosis.names(Trigger.TYPE):
+        return passes, types
+    if overlooked not in ((), ("axis",)):  # Each rule has its own idea of the right axis.
+        return passes, overlooked
+    if diagnosis.deviation is Deviation.SLIGHT:
+        return passes, _families(ops), diagnosis.deviation
+    return passes, ops, overlooked
 
 
 def _overlooked(diagnosis: Diagnosis) -> tuple[str, ...]:
-    """Names what an optimiser's rule fails to check, as far as that is known."""
-    if diagnosis.cause and diagnosis.cause.mechanism in _MISREADINGS:
-        return (diagnosis.cause.subject,)
-    return diagnosis.names(Trigger.ATTRIBUTE) or tuple({"axis"} & set(diagnosis.names(Trigger.EXTENTS)))
+    """Names the node or the setting that an optimiser's rule fails to check, as far as that is known."""
+    cause = diagnosis.cause or diagnosis.suspect
+    if cause and (cause.op or cause.mechanism is Mechanism.IGNORES):
+        return (cause.op or cause.subject,)
+    readers = {need.value for need in diagnosis.needs if need.trigger in (Trigger.NEGATIVE, Trigger.RANK)}
+    if readers and diagnosis.deviation is not Deviation.SLIGHT:
+        return tuple(sorted(readers))
+    axis = tuple({"axis"} & set(diagnosis.names(Trigger.EXTENTS)))
+    return diagnosis.names(Trigger.ATTRIBUTE) or diagnosis.names(Trigger.EMPTY) or axis
 
 
 def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
-    cause, types = diagnosis.cause, diagnosis.names(Trigger.TYPE)
+    cause, types = diagnosis.cause or diagnosis.suspect, diagnosis.names(Trigger.TYPE)
+    family = _families(diagnosis.ops)
     if cause and cause.mechanism is Mechanism.DEFAULTS_TO_ZERO:
         return (cause.mechanism,)
     if defaults := diagnosis.names(Trigger.DEFAULT):
-        return _families(diagnosis.ops), Trigger.DEFAULT, defaults
+        return family, Trigger.DEFAULT, defaults
+    op = (diagnosis.twin,) if diagnosis.twin else diagnosis.ops
     if diagnosis.symptom.verdict is Verdict.WRONG_DTYPE:
-        return diagnosis.ops, diagnosis.symptom
+        return op, diagnosis.symptom
     if cause and cause.mechanism in _SHARED_BY_A_FAMILY:
-        return _families(diagnosis.ops), cause.mechanism, cause.subject if cause.is_narrowing else ""
+        kin = "unary" if all(map(_is_unary, diagnosis.ops)) else family
+        return kin, cause.mechanism, cause.subject if cause.is_narrowing else ""
     rare_types = tuple(name for name in types if name not in _PLAIN_TYPES)
     if cause and cause.mechanism is Mechanism.IGNORES:
         settings: tuple[str, ...] = (cause.subject,)
@@ -120,20 +148,24 @@ def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
         settings = next(filter(None, map(diagnosis.names, SETTINGS)), ())
     if settings:
         # Which others a case needs beside the setting at fault varies, so one stands for all.
-        kin = diagnosis.ops if settings[-1] in ("axis", "axes") else _families(diagnosis.ops)
-        return kin, settings[-1], rare_types
-    return _by_its_inputs(diagnosis)
+        return op if settings[-1] in ("axis", "axes") else family, settings[-1], rare_types
+    if diagnosis.names(Trigger.EMPTY):
+        return family, diagnosis.symptom, Trigger.EMPTY
+    runs = diagnosis.names(Trigger.CONSTANTS, Trigger.LATER_RUN)
+    # The operators of one classical model read the data alike, and only particular data meet their keys.
+    is_classical = any(domain_for(one) == ML for one in diagnosis.ops)
+    if diagnosis.names(Trigger.EXTREMES, Trigger.CORNERS) or (
+        diagnosis.names(Trigger.VALUES) and not is_classical
+    ):
+        # One weak formula fails on several kinds of values, and each float has its own extremes.
+        return family if is_classical else op, Trigger.VALUES, tuple(x for x in types if x != "floats"), runs
+    return op, diagnosis.symptom, types, runs
 
 
-def _by_its_inputs(diagnosis: Diagnosis) -> tuple[object, ...]:
-    types, others = diagnosis.names(Trigger.TYPE), diagnosis.names(*_VALUES_AND_RUNS)
-    if types == ("integers",):  # No value of a narrow integer counts as extreme.
-        others = tuple(name for name in others if name != Trigger.EXTREMES)
-    elif others and types == ("floats",):  # What is extreme in one float is ordinary in another.
-        types = ()
-    if not types and Need(Trigger.EXTREMES, value="NaN") in diagnosis.needs:
-        return _families(diagnosis.ops), "NaN"
-    return diagnosis.ops, diagnosis.symptom, types, others
+def _is_unary(op: str) -> bool:
+    """Runtimes have one loop for all functions of a single element."""
+    is_a_function = has_trait(op, Trait.ELEMENTWISE) and not has_trait(op, Trait.CONVERTS)
+    return is_a_function and signature_of(op, NEWEST_OPSET).schema.max_input == 1
 
 
 def _operators(diagnosis: Diagnosis) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_generators.editing.simplifying import with_values, without_functions
@@ -15,10 +14,7 @@ from ..judging.diagnosis import Need, Trigger
 from ..judging.verdicts import Verdict
 from .passes import arrivals, settings, shapes, values, writing
 from .passes.nodes import with_later_runs
-from .reducer import Attempt, Reducer
-
-# It gives the case without one feature, or None if the case does not have that.
-Removal: TypeAlias = Callable[[CaseEditor], CaseEditor | None]
+from .reducer import Attempt, Reducer, Removal
 
 
 def find_needs(reducer: Reducer) -> dict[Need, Removal]:
@@ -32,7 +28,7 @@ def find_needs(reducer: Reducer) -> dict[Need, Removal]:
         for need in waiting:
             if need.trigger in (Trigger.ATTRIBUTE, Trigger.EXTENTS):
                 removals[need] = _safe_omission(reducer, need.name, removals[need])
-            before, attempt = reducer.best, reducer.ask(removals[need](reducer.editor))
+            before, attempt = reducer.best, reducer.without(removals[need], reducer.best)
             cured.pop(need, None)
             if not reducer.adopt(attempt) and attempt and _is_cured(reducer, need, attempt):
                 cured[need] = before
@@ -49,7 +45,7 @@ def _is_cured(reducer: Reducer, need: Need, without: Attempt) -> bool:
 def _safe_omission(reducer: Reducer, name: str, omission: Removal) -> Removal:
     """Leaving an attribute out can meet another bug, a wrong default. The default is then written out."""
     failure, explicit = reducer.best, partial(settings.with_default, name=name)
-    if failure.verdict is Verdict.CRASH or not reducer.has_the_fault(reducer.ask(omission(failure.editor))):
+    if failure.verdict is Verdict.CRASH or not reducer.has_the_fault(reducer.without(omission, failure)):
         return omission
     return explicit if still_needs(reducer, explicit, failure) else omission
 
@@ -70,7 +66,7 @@ def _needed_defaults(reducer: Reducer) -> dict[Need, Removal]:
 
 
 def still_needs(reducer: Reducer, removal: Removal, attempt: Attempt) -> bool:
-    without = reducer.ask(removal(attempt.editor))
+    without = reducer.without(removal, attempt)
     return without is not None and reducer.is_right(without.trial)
 
 

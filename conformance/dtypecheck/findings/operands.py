@@ -19,8 +19,8 @@ def loaded_nodes(editor: CaseEditor) -> list[Node]:
     return [node for node in load_model(editor.model).nodes if operands.isdisjoint(node.outputs)]
 
 
-def pattern_constants(editor: CaseEditor) -> Iterator[tuple[str, str, Array]]:
-    """Yields the role, name and value of each float constant in a graph of several nodes.
+def pattern_constants(editor: CaseEditor) -> Iterator[tuple[str, str, str, Array]]:
+    """Yields the reader, role, name and value of each float constant in a graph of several nodes.
 
     A role names an input as the schema does, which is the same in every model.
     """
@@ -28,7 +28,7 @@ def pattern_constants(editor: CaseEditor) -> Iterator[tuple[str, str, Array]]:
     for node in nodes if len(nodes) > 1 else ():
         for position, name in enumerate(node.inputs):
             if name in tensors and name not in editor.feeds and dtype_of(tensors[name]).is_float:
-                yield f"{node.signature.input(position).name} of {node.op}", name, tensors[name]
+                yield node.op, f"{node.signature.input(position).name} of {node.op}", name, tensors[name]
 
 
 def data_names(editor: CaseEditor) -> list[str]:

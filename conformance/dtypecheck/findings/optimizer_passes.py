@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Sequence
 
 from ..judging.asking.trial import Trial, try_for_outputs
+from ..judging.verdicts import Verdict
 from .reducer import Attempt, Reducer
 from .symptoms import are_alike, symptom_of
 
@@ -13,13 +14,13 @@ _MOST_PASSES = 4
 
 
 def passes_at_fault(reducer: Reducer) -> tuple[str, ...]:
-    """Gives passes without which the backend gets the case right, or none.
+    """Gives passes without which the backend gets the case right, or declines one that ended in an error.
 
     Where one pass prepares the graph for another, that other is named. Several are named if each does the
     same damage by itself.
     """
     every, failure = reducer.backend.info.passes, reducer.best
-    if not every or not (reducer.needs_optimizer or reducer.backend.rewriter):
+    if not every or not (reducer.needs_optimizer or reducer.backend.rewriter or _hides_a_refusal(reducer)):
         return ()
     found: list[str] = []
     while len(found) < _MOST_PASSES:
@@ -28,13 +29,30 @@ def passes_at_fault(reducer: Reducer) -> tuple[str, ...]:
             break
         found.append(last)
         if is_cured_without(reducer, found, failure):
+            # Results that vary from run to run can mislead the bisection, which then names too many.
+            for name in found[:-1]:
+                if is_cured_without(reducer, others := [x for x in found if x != name], failure):
+                    found = others
             return tuple(found)
     return ()
 
 
 def is_cured_without(reducer: Reducer, passes: Sequence[str], attempt: Attempt) -> bool:
     with reducer.backend.skipping(passes):
-        return reducer.is_right(try_for_outputs(attempt.case, reducer.backend))
+        trial = try_for_outputs(attempt.case, reducer.backend)
+    return reducer.is_right(trial) or (not reducer.needs_optimizer and _is_declined_instead(attempt, trial))
+
+
+def _hides_a_refusal(reducer: Reducer) -> bool:
+    """A pass can raise on a graph for which the backend has no kernels, before it finds that out."""
+    failure = reducer.best
+    if failure.verdict is not Verdict.ERROR or len(failure.editor.nodes) < 2:
+        return False
+    return _is_declined_instead(failure, try_for_outputs(failure.case, reducer.backend, optimize=False))
+
+
+def _is_declined_instead(attempt: Attempt, trial: Trial) -> bool:
+    return (attempt.verdict, trial.judgement.verdict) == (Verdict.ERROR, Verdict.UNSUPPORTED)
 
 
 def _last_needed(reducer: Reducer, passes: Sequence[str]) -> str | None:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 from dtypecheck_generators import Case
 from dtypecheck_generators.editing import CaseEditor
@@ -16,6 +17,9 @@ from ..judging.asking.trial import Trial, try_for_outputs, try_once
 from ..judging.diagnosis import Symptom
 from ..judging.verdicts import Verdict
 from .symptoms import are_alike, symptom_of
+
+# It gives the case without one feature, or None if the case does not have that.
+Removal: TypeAlias = Callable[[CaseEditor], CaseEditor | None]
 
 # A crash takes a new worker, and a hang the whole time limit.
 _COSTS = {Verdict.CRASH: 40, Verdict.TIMEOUT: 1000}
@@ -63,6 +67,7 @@ class Reducer:
         self.needs_optimizer = bool(failure.trial.judgement.only_with_optimizer)
         self.conditions: list[Callable[[Attempt], bool]] = []  # Each must also hold of a form that is kept.
         self._trials: dict[tuple[str, int], Trial] = {}
+        self._without: dict[tuple[Attempt, Removal], Attempt | None] = {}
 
     @property
     def editor(self) -> CaseEditor:
@@ -78,6 +83,13 @@ class Reducer:
             self.budget.experiments -= _COSTS.get(trial.judgement.verdict, 1)
             self.budget.experiments -= len(editor.nodes) // _NODES_PER_EXPERIMENT if case.is_network else 0
         return Attempt(editor, case, self._trials[key])
+
+    def without(self, removal: Removal, attempt: Attempt) -> Attempt | None:
+        """Asks about the attempt without one feature. That form is built and interpreted only once."""
+        if (attempt, removal) not in self._without:
+            self._without = {key: one for key, one in self._without.items() if key[0] is attempt}
+            self._without[attempt, removal] = self.ask(removal(attempt.editor))
+        return self._without[attempt, removal]
 
     def trial_of(self, case: Case) -> Trial:
         """Whether an error is excused matters only if the fault is one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from dtypecheck_reference.signatures import operator_spellings
@@ -18,6 +19,7 @@ _PARTICULARS = re.compile(
     r"""|\b(bool|string|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
 )
 _WORD = re.compile(r"\b[A-Z]\w*\b(?![.(])")
+_WORDS_OF_A_SPECIFIC_ERROR = 8  # Fewer may say no more than that loading failed.
 
 
 def symptom_of(trial: Trial) -> Symptom:
@@ -30,6 +32,15 @@ def symptom_of(trial: Trial) -> Symptom:
     return Symptom(verdict, without_particulars(failure.message), failure.site)
 
 
+def speaks_of_no_operator(trial: Trial, ops: Iterable[str]) -> bool:
+    """Tells whether loading failed in code for any graph, as far as a message without a place can show."""
+    failure = trial.failure
+    if failure is None or failure.phase != "load" or trial.judgement.verdict is not Verdict.ERROR:
+        return False
+    is_specific = len(symptom_of(trial).message.split()) >= _WORDS_OF_A_SPECIFIC_ERROR
+    return is_specific and set(_WORD.findall(failure.message)).isdisjoint(ops)
+
+
 def are_alike(first: Symptom, second: Symptom) -> bool:
     """One mistake gives a wrong value on one input and a wrong shape on another."""
     return first == second or {first.verdict, second.verdict} == {Verdict.WRONG_VALUE, Verdict.WRONG_SHAPE}
@@ -38,7 +49,10 @@ def are_alike(first: Symptom, second: Symptom) -> bool:
 def without_particulars(message: str) -> str:
     """Also leaves out the names of operators, unless they are names in the runtime's code."""
     plain = _WORD.sub(lambda word: "" if word[0] in _operators() else word[0], message[:400])
-    return " ".join(_PARTICULARS.sub("", plain).split())[:200]
+    count = 1
+    while count:  # Brackets may be nested.
+        plain, count = _PARTICULARS.subn("", plain)
+    return " ".join(plain.split())[:200]
 
 
 @cache

@@ -30,6 +30,9 @@ class Trigger(enum.StrEnum):
     TYPE = "type"
     EXTREMES = "extremes"
     CORNERS = "corners"
+    VALUES = (
+        "values"  # No value is extreme, but other ordinary ones pass: it takes a tie, a zero or the like.
+    )
     EMPTY = "empty"
     SCALAR = "scalar"
     LARGE = "large"
@@ -58,7 +61,7 @@ class Need(NamedTuple):
 
     trigger: Trigger
     name: str = ""  # This names the attribute, the input or the class of types.
-    value: str = ""
+    value: str = ""  # For a constant of a pattern, this is the operator that reads it.
 
 
 class Mechanism(enum.StrEnum):
@@ -85,6 +88,7 @@ class Mechanism(enum.StrEnum):
 class Cause(NamedTuple):
     mechanism: Mechanism
     subject: str = ""
+    op: str = ""  # A node of this operator is misread.
 
     @property
     def text(self) -> str:
@@ -129,6 +133,11 @@ class Diagnosis(NamedTuple):
     data_types: tuple[
         tuple[str, str], ...
     ] = ()  # Each node of a graph has its operator and its data's dtype.
+    suspect: Cause | None = (
+        None  # It fits, and fresh inputs neither bear it out nor refute it. It is not shown.
+    )
+    twin: str = ""  # This operator fails alike in the place of the single node.
+    is_general: bool = False  # The model does not load, and the error speaks of none of its operators.
 
     @property
     def needs_beside_the_cause(self) -> list[Need]:

@@ -45,13 +45,17 @@ def diagnosis_from(text: str) -> Diagnosis:
     fields = json.loads(text)
     if isinstance(fields, list):
         return _of_format_2(*fields)
-    (verdict, message, (place, kind)), cause, example = fields["symptom"], fields["cause"], fields["example"]
+    (verdict, message, (place, kind)), example = fields["symptom"], fields["example"]
+    cause, suspect = (
+        one and Cause(Mechanism(one[0]), *_texts(one[1:3]))
+        for one in (fields["cause"], fields.get("suspect"))
+    )
     return Diagnosis(
         Symptom(Verdict(verdict), str(message), ErrorSite(str(place), ErrorSiteKind(kind))),
         _texts(fields["ops"]),
         _texts(fields["dtypes"]),
         bool(fields["is_reduced"]),
-        cause and Cause(Mechanism(cause[0]), str(cause[1])),
+        cause,
         tuple(Need(Trigger(trigger), str(name), str(value)) for trigger, name, value in fields["needs"]),
         Deviation(fields["deviation"]),
         _texts(fields["passes"]),
@@ -60,6 +64,9 @@ def diagnosis_from(text: str) -> Diagnosis:
         example and ReducedCase(str(example[0]), str(example[1]), example[2] and witness_from(example[2])),
         bool(fields["has_bystanders"]),
         tuple((str(op), str(dtype)) for op, dtype in fields.get("data_types", ())),
+        suspect,
+        str(fields.get("twin", "")),
+        bool(fields.get("is_general")),
     )
 
 

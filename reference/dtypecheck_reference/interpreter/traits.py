@@ -30,6 +30,10 @@ def family_of(op: str) -> str:
     return _facts().get(op, Facts(op)).family
 
 
+def operators_in(family: str) -> frozenset[str]:
+    return frozenset(op for op, facts in _facts().items() if facts.family == family)
+
+
 def has_trait(op: str, traits: Trait) -> bool:
     """Tells whether the operator has any of these traits."""
     return op in operators_with(traits)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
+from typing import NamedTuple
 
 from dtypecheck_reference.dtypes import dtype_of
 
-from ...judging.diagnosis import Need
+from ...judging.diagnosis import Cause, Need
 from ...judging.verdicts import WRONG_RESULTS, Verdict
-from ..needs import Removal
 from ..operands import data_names
-from ..reducer import Attempt, Reducer
+from ..reducer import Attempt, Reducer, Removal
 from .evidence import evidence_in, would_be_wrong
 from .fresh_inputs import Redraw, with_fresh_inputs
 from .hypotheses import Hypothesis, arithmetic_hypotheses
@@ -23,7 +23,12 @@ _DRAWS_FOR_A_FIRST_SIGN = 4
 _WEIGHT_OF_OTHER_OUTPUTS = 2  # A wrong tensor of strings counts as so many wrong elements.
 
 
-def confirmed_hypothesis(reducer: Reducer, needs: Mapping[Need, Removal]) -> Hypothesis | None:
+class Explanation(NamedTuple):
+    confirmed: Hypothesis | None = None
+    suspect: Cause | None = None  # It fits, but too few results on fresh inputs are wrong to test it.
+
+
+def explanation_of(reducer: Reducer, needs: Mapping[Need, Removal]) -> Explanation:
     """Other inputs cannot test most claims about a shape, so only a wrong default explains one."""
     failure = reducer.best
     hypotheses = zero_defaults(needs)
@@ -37,15 +42,20 @@ def confirmed_narrowing(reducer: Reducer) -> Hypothesis | None:
         return None
     return _first_confirmed(
         reducer, (one for one in arithmetic_hypotheses(reducer.best) if one.cause.is_narrowing)
-    )
+    ).confirmed
 
 
-def _first_confirmed(reducer: Reducer, hypotheses: Iterable[Hypothesis]) -> Hypothesis | None:
+def _first_confirmed(reducer: Reducer, hypotheses: Iterable[Hypothesis]) -> Explanation:
     failure = reducer.best
     if failure.verdict not in WRONG_RESULTS or failure.case.later:
-        return None
-    fresh = cache(partial(fresh_attempt, reducer))
-    return next((one for one in hypotheses if one.fits(failure) and _predicts(one, fresh)), None)
+        return Explanation()
+    fresh, suspect = cache(partial(fresh_attempt, reducer)), None
+    for one in hypotheses:
+        if one.fits(failure) and (predicted := _predicted(one, fresh)) is not None:
+            if predicted >= one.least_wrong:
+                return Explanation(one)
+            suspect = suspect or one.cause
+    return Explanation(suspect=suspect)
 
 
 def fresh_attempt(reducer: Reducer, redraw: Redraw, number: int) -> Attempt | None:
@@ -63,7 +73,8 @@ def fresh_attempt(reducer: Reducer, redraw: Redraw, number: int) -> Attempt | No
     return None
 
 
-def _predicts(hypothesis: Hypothesis, fresh: Callable[[Redraw, int], Attempt | None]) -> bool:
+def _predicted(hypothesis: Hypothesis, fresh: Callable[[Redraw, int], Attempt | None]) -> int | None:
+    """Counts the wrong elements that it predicts on fresh inputs. Returns None if one of those refutes it."""
     predicted = 0
     for number, redraw in zip(range(_MOST_DRAWS), itertools.cycle(hypothesis.redraws)):
         is_settled = predicted >= hypothesis.least_wrong and number >= len(hypothesis.redraws)
@@ -73,9 +84,9 @@ def _predicts(hypothesis: Hypothesis, fresh: Callable[[Redraw, int], Attempt | N
             continue
         if attempt.verdict in WRONG_RESULTS:
             if not hypothesis.fits(attempt):
-                return False
+                return None
             evidence = evidence_in(attempt)
             predicted += int(evidence.wrong.sum()) if evidence else _WEIGHT_OF_OTHER_OUTPUTS
         elif hypothesis.alter and would_be_wrong(attempt, hypothesis.alter):
-            return False
-    return predicted >= hypothesis.least_wrong
+            return None
+    return predicted

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from onnx import helper
@@ -20,10 +20,9 @@ from ...judging.diagnosis import SETTINGS, Cause, Mechanism, Need, Trigger
 from ...judging.outputs.grading import judge
 from ...judging.verdicts import Verdict
 from ...support.nested import flattened, mapped
-from ..needs import Removal
 from ..operands import loaded_nodes, pattern_constants
 from ..passes.settings import retyped, with_default
-from ..reducer import Attempt
+from ..reducer import Attempt, Removal
 from . import fresh_inputs
 from .hypotheses import Hypothesis
 
@@ -52,11 +51,12 @@ def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hyp
         for positions in dict.fromkeys([*((position,) for position in alike), alike]):
             drop = partial(_without_nodes, positions=positions)
             yield Hypothesis(Cause(Mechanism.DROPS, op), partial(_answers, drop), _ORDINARY)
+    values = cache(failure.editor.values)
     for position, node in nodes:
         if len(node.signature.inputs) == 2 == len(set(node.inputs) - {""}):
             swap = partial(_with_operands_swapped, position=position)
-            yield Hypothesis(Cause(Mechanism.SWAPS, node.op), partial(_answers, swap), _ORDINARY)
-        for axis in _other_axes(node, failure.editor):
+            yield Hypothesis(Cause(Mechanism.SWAPS, node.op, node.op), partial(_answers, swap), _ORDINARY)
+        for axis in _other_axes(node, values):
             move = partial(_with_axis, position=position, axis=axis)
             cause = Cause(Mechanism.MISTAKES_AXIS, f"{axis} in {node.op}")
             yield Hypothesis(cause, partial(_answers, move), _ORDINARY)
@@ -70,9 +70,9 @@ def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hyp
             )
 
 
-def _other_axes(node: Node, editor: CaseEditor) -> list[int]:
+def _other_axes(node: Node, values: Callable[[], Mapping[str, Value]]) -> list[int]:
     """Along an axis of one element many operators do nothing, which other mistakes also come to."""
-    data = editor.values()[node.inputs[0]] if "axis" in node.attributes and node.inputs else None
+    data = values()[node.inputs[0]] if "axis" in node.attributes and node.inputs else None
     shape = data.shape if isinstance(data, np.ndarray) else ()
     axes = (axis for axis in (-1, 0, 1) if -len(shape) <= axis < len(shape) and shape[axis] > 1)
     return [axis for axis in axes if axis != node.attributes["axis"]]
@@ -80,10 +80,10 @@ def _other_axes(node: Node, editor: CaseEditor) -> list[int]:
 
 def _assumed_constants(editor: CaseEditor) -> Iterator[Hypothesis]:
     """A fusion may match a pattern whatever its exponent or factor is, and then use the usual one."""
-    for role, name, old in pattern_constants(editor):
+    for op, role, name, old in pattern_constants(editor):
         for number in (number for number in _USUAL_CONSTANTS if (old != number).any()):
             edit = partial(with_values, values={name: np.full_like(old, number)})
-            cause = Cause(Mechanism.ASSUMES, f"{role} as {number}")
+            cause = Cause(Mechanism.ASSUMES, f"{role} as {number}", op)
             yield Hypothesis(cause, partial(_answers, edit), _ORDINARY)
 
 

@@ -65,11 +65,10 @@ def node_of_its_body(reducer: Reducer) -> None:
     """A runtime that expands an operator by its function body has the faults of the operators in that."""
     failure = reducer.best
     expanded = reducer.ask(_as_its_body(failure.editor))
-    if expanded and _have_the_same_outputs(expanded, failure) and reducer.adopt(expanded):
-        if reducer.keep_first(single_nodes(expanded.editor)) or len(expanded.editor.nodes) == 1:
+    if expanded and _have_the_same_outputs(expanded, failure):
+        body = expanded.editor
+        if reducer.keep_first([body] if len(body.nodes) == 1 else single_nodes(body)):
             plain_names(reducer)
-        else:
-            reducer.best = failure
 
 
 def _as_its_body(editor: CaseEditor) -> CaseEditor | None:

@@ -14,25 +14,33 @@ from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.dtypes import FLOAT32, Array, DType, Kind, dtype_of
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.graphs.protos import remove_attribute
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from ...judging.asking.altering import counting
 from ...judging.diagnosis import Need, Trigger
 from ...support.nested import mapped
 from ..operands import loaded_nodes, pattern_constants
+from ..reducer import Removal
 
 _NAMING_A_TYPE = ("to", "dtype", "output_dtype", "output_datatype")
 
 
-def omissions(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], CaseEditor | None]]:
+def omissions(editor: CaseEditor) -> dict[Need, Removal]:
     """Gives an edit for each attribute that is not at its default, and for each optional input."""
     if editor.model.functions:
         return {}
     nodes = loaded_nodes(editor)
-    edits: dict[Need, Callable[[CaseEditor], CaseEditor | None]] = {}
+    edits: dict[Need, Removal] = {}
     for node in nodes:
         for attribute in node.proto.attribute:
             name, rule = attribute.name, node.signature.schema.attributes.get(attribute.name)
-            if rule is None or rule.required or name in _NAMING_A_TYPE or attribute == rule.default_value:
+            if rule is None or rule.required or attribute == rule.default_value:
+                continue
+            if name in _NAMING_A_TYPE:  # Alone, a node needs the type. A rule may overlook the attribute.
+                if len(nodes) > 1:
+                    edit = partial(_without_attribute, op=node.proto.op_type, name=name)
+                    edits[Need(Trigger.ATTRIBUTE, name)] = edit
                 continue
             is_choice = attribute.type in (AttributeProto.STRING, AttributeProto.INT)
             has_extents = attribute.type == AttributeProto.INTS or name == "axis"
@@ -49,16 +57,18 @@ def omissions(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], CaseEdito
     return edits
 
 
-def usual_constants(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], CaseEditor | None]]:
-    """An optimiser's rule may take for granted that a single float is a positive scalar."""
-    edits: dict[Need, Callable[[CaseEditor], CaseEditor | None]] = {}
-    for role, name, x in pattern_constants(editor):
-        if x.size != 1:
-            continue
-        if x.item() < 0:
-            edits[Need(Trigger.NEGATIVE, role)] = partial(_with_changed, name=name, change=np.abs)
-        if x.ndim:
-            edits[Need(Trigger.RANK, role)] = partial(_with_changed, name=name, change=np.squeeze)
+def usual_constants(editor: CaseEditor) -> dict[Need, Removal]:
+    """An optimiser's rule may take for granted that a float is positive, or that it adds no axis."""
+    edits: dict[Need, Removal] = {}
+    rank = max((x.ndim for name, x in editor.tensors.items() if name in editor.feeds), default=0)
+    for op, role, name, x in pattern_constants(editor):
+        if x.size == 1 and x.item() < 0:
+            edits[Need(Trigger.NEGATIVE, role, op)] = partial(_with_changed, name=name, change=np.abs)
+        widens = x.size > 1 and x.ndim > rank and has_trait(op, Trait.ELEMENTWISE)
+        if widens or (x.ndim and x.size == 1):
+            edits[Need(Trigger.RANK, role, op)] = partial(
+                _with_changed, name=name, change=lambda x: x.flat[0]
+            )
     return edits
 
 
@@ -67,7 +77,7 @@ def _with_changed(editor: CaseEditor, name: str, change: Callable[[Array], Array
     return None if old is None else with_values(editor, {name: np.asarray(change(old))})
 
 
-def defaults_left_out(editor: CaseEditor) -> dict[Need, Callable[[CaseEditor], CaseEditor | None]]:
+def defaults_left_out(editor: CaseEditor) -> dict[Need, Removal]:
     """Gives an edit for each attribute of a single node that is not given and has a default."""
     nodes = loaded_nodes(editor)
     if len(nodes) != 1 or editor.model.functions:

@@ -17,7 +17,7 @@ from dtypecheck_reference.graphs.protos import remove_where
 from dtypecheck_reference.graphs.walking import defined_names, graphs_in, nodes_in
 
 from ...judging.diagnosis import Need, Trigger
-from ..reducer import Reducer
+from ..reducer import Reducer, Removal
 
 _PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 
@@ -89,7 +89,7 @@ def _without_unused(editor: CaseEditor) -> CaseEditor | None:
     return edited if defined_names(edited.graph) != defined_names(editor.graph) else None
 
 
-REMOVALS: dict[Need, Callable[[CaseEditor], CaseEditor | None]] = {
+REMOVALS: dict[Need, Removal] = {
     Need(Trigger.EXTERNAL): _with_tensors_inside,
     Need(Trigger.STALE): _without_stale_declarations,
     Need(Trigger.DECLARED): _without_live_declarations,

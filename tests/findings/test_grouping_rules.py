@@ -1,0 +1,129 @@
+"""One bug makes one finding, and two make two, by what the reducer's experiments show."""
+
+from pathlib import Path
+
+import pytest
+
+from dtypecheck import build_case
+from dtypecheck.backends import Backend
+from dtypecheck.backends.outcomes import Outcome, Status
+from dtypecheck.findings.diagnosing import Diagnoser
+from dtypecheck.findings.grouping import group_findings
+from dtypecheck.findings.identity import identity
+from dtypecheck.findings.reducer import Attempt, Budget, Reducer
+from dtypecheck.findings.symptoms import speaks_of_no_operator
+from dtypecheck.judging.asking.trial import trial_of
+from dtypecheck.judging.diagnosis import Cause, Diagnosis, Mechanism, Need, Symptom, Trigger
+from dtypecheck.judging.examining import examine
+from dtypecheck.judging.results import Result
+from dtypecheck.judging.verdicts import Verdict
+from dtypecheck.runs.diagnoses import diagnosis_from, diagnosis_text
+from dtypecheck_generators.editing import CaseEditor
+
+PLANTED = Path(__file__).with_name("planted.py")
+LONG_PATTERN = ("Pow", "ReduceMean", "Add", "Sqrt", "Div", "Mul")
+
+
+@pytest.fixture(scope="module")
+def backend():
+    with Backend(f"{PLANTED},faults=softmax+ends+rank+weak+two+unary+power+magnified") as worker:
+        yield worker
+
+
+def findings_of(backend, *ids):
+    diagnoser, results = Diagnoser(backend), []
+    for case in map(build_case, ids):
+        result, trial = examine(case, backend, confirm=False)
+        assert result.verdict.fails(), case.id
+        results.append(diagnoser.diagnosed(result, case, trial))
+        assert diagnosis_from(diagnosis_text(results[-1].diagnosis))[-3:] == results[-1].diagnosis[-3:]
+    return group_findings(results)
+
+
+@pytest.mark.parametrize(
+    "groups", [("Softmax-13", "LogSoftmax-13", "Hardmax-13"), ("ReduceL2-13", "ReduceMin-13")]
+)
+def test_one_bug_in_a_kernel_of_several_operators_is_one_finding(backend, groups):
+    (finding,) = findings_of(backend, *(f"{group}/T=float32/ordinary" for group in groups))
+    assert len(finding.ops) == len(groups)
+
+
+def test_twins_that_are_wrong_in_other_places_stay_apart(backend):
+    found = findings_of(backend, "Sin-22/T=float32/ordinary", "Cos-22/T=float32/ordinary")
+    assert sorted(one.title for one in found) == ["Cos", "Sin"]
+
+
+def test_two_bugs_of_one_operator_are_two_findings(backend):
+    found = findings_of(backend, "Abs-13/T=int32/ordinary", "Abs-13/T=float32/special")
+    assert [one.conditions for one in found] == [["with int32"], ["with infinities"]]
+
+
+def test_a_formula_that_fails_on_several_kinds_of_values_is_one_finding(backend):
+    (finding,) = findings_of(backend, "Tanh-13/T=float32/special", "Tanh-13/T=float64/edges")
+    assert finding.conditions == ["with particular values"]
+
+
+def test_a_narrowing_of_unary_functions_is_one_finding_across_families(backend):
+    (finding,) = findings_of(backend, "Exp-13/T=float64/ordinary", "Softsign-22/T=float64/ordinary")
+    assert (finding.cause, set(finding.ops)) == ("went through float32", {"Exp", "Softsign"})
+
+
+def test_a_cause_that_fresh_inputs_cannot_test_groups_but_is_not_shown(backend):
+    (finding,) = findings_of(backend, "Pow-13/T=int64,T1=int64/edges", "Pow-13/T=int64,T1=float16/edges")
+    assert [one.cause for one in finding.results] == ["went through float64", ""]
+
+
+def test_an_attribute_that_only_magnifies_an_error_is_no_need(backend):
+    (finding,) = findings_of(backend, "LeakyRelu-16/T=float32/alpha")
+    assert not finding.diagnosis.names(Trigger.ATTRIBUTE)
+
+
+@pytest.mark.parametrize(
+    ("message", "phase", "is_general"),
+    [
+        ("the type of an output does not match the inferred type", "load", True),
+        ("the type of the output of Abs does not match the inferred type", "load", False),
+        ("the type of an output does not match the inferred type", "run", False),
+        ("could not load", "load", False),
+    ],
+)
+def test_only_a_specific_error_at_load_that_names_no_operator_is_one_for_all(message, phase, is_general):
+    case = build_case("Abs-13/T=float32/ordinary")
+    assert (
+        speaks_of_no_operator(trial_of(case, Outcome(Status.RAISED, phase, message=message)), case.ops)
+        is is_general
+    )
+
+
+def of_a_pass(verdict, ops, **fields):
+    diagnosis = Diagnosis(Symptom(verdict), ops, ("float32",), True, passes=("Fusion",), **fields)
+    return identity(Result(None, "backend", verdict, "", diagnosis=diagnosis))
+
+
+def test_a_crash_joins_the_wrong_results_of_its_rule_and_of_no_other():
+    crash = of_a_pass(Verdict.CRASH, ("MatMul", "Mul"))
+    assert crash == of_a_pass(Verdict.WRONG_SHAPE, ("MatMul", "Mul"))
+    assert crash != of_a_pass(Verdict.WRONG_SHAPE, ("Conv", "Mul"))
+
+
+def test_a_fusion_has_a_finding_for_each_node_that_it_fails_to_check():
+    exponent, epsilon = (
+        of_a_pass(Verdict.WRONG_SHAPE, LONG_PATTERN, needs=(Need(Trigger.RANK, f"{name} of {op}", op),))
+        for name, op in (("Y", "Pow"), ("B", "Add"))
+    )
+    assumed = of_a_pass(
+        Verdict.WRONG_VALUE, LONG_PATTERN, cause=Cause(Mechanism.ASSUMES, "Y of Pow as 2", "Pow")
+    )
+    assert assumed == exponent != epsilon
+
+
+def test_a_form_without_a_feature_is_built_once(backend):
+    case, edits = build_case("Abs-13/T=int32/ordinary"), []
+    reducer = Reducer(Attempt.of(case, examine(case, backend, confirm=False).trial), backend, Budget())
+
+    def removal(editor: CaseEditor) -> CaseEditor:
+        edits.append(editor)
+        return editor.copy()
+
+    assert reducer.without(removal, reducer.best).case is reducer.without(removal, reducer.best).case
+    assert len(edits) == 1
