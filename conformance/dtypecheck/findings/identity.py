@@ -6,6 +6,7 @@ import hashlib
 import json
 
 from dtypecheck_reference.domains import ML
+from dtypecheck_reference.dtypes import dtype_named
 from dtypecheck_reference.interpreter.traits import family_of, has_trait
 from dtypecheck_reference.signatures import NEWEST_OPSET, domain_for, signature_of
 from dtypecheck_reference.traits import Trait
@@ -151,14 +152,20 @@ def _of_a_wrong_node(diagnosis: Diagnosis) -> tuple[object, ...]:
         return op if settings[-1] in ("axis", "axes") else family, settings[-1], rare_types
     if diagnosis.names(Trigger.EMPTY):
         return family, diagnosis.symptom, Trigger.EMPTY
-    runs = diagnosis.names(Trigger.CONSTANTS, Trigger.LATER_RUN)
+    return _by_its_inputs(diagnosis, op)
+
+
+def _by_its_inputs(diagnosis: Diagnosis, op: tuple[str, ...]) -> tuple[object, ...]:
+    types, runs = diagnosis.names(Trigger.TYPE), diagnosis.names(Trigger.CONSTANTS, Trigger.LATER_RUN)
     # The operators of one classical model read the data alike, and only particular data meet their keys.
-    is_classical = any(domain_for(one) == ML for one in diagnosis.ops)
-    if diagnosis.names(Trigger.EXTREMES, Trigger.CORNERS) or (
-        diagnosis.names(Trigger.VALUES) and not is_classical
-    ):
+    is_classical = ML in map(domain_for, op)
+    special = diagnosis.names(Trigger.EXTREMES, Trigger.CORNERS, *([] if is_classical else [Trigger.VALUES]))
+    # What is special in one integer type is ordinary in another.
+    is_of_integers = types == ("integers",) or all(dtype_named(one).is_integer for one in diagnosis.dtypes)
+    if special and not is_of_integers:
         # One weak formula fails on several kinds of values, and each float has its own extremes.
-        return family if is_classical else op, Trigger.VALUES, tuple(x for x in types if x != "floats"), runs
+        kin = _families(op) if is_classical else op
+        return kin, Trigger.VALUES, tuple(name for name in types if name != "floats"), runs
     return op, diagnosis.symptom, types, runs
 
 

@@ -14,14 +14,13 @@ from dtypecheck_reference.dtypes import dtype_of
 
 from ..judging.diagnosis import SETTINGS, Deviation, Need, Trigger
 from ..judging.verdicts import Verdict
-from .causes.fresh_inputs import small, with_fresh_inputs
+from .causes.fresh_inputs import Redraw, fractions, small, with_fresh_inputs
 from .describing import deviation_of
-from .needs import find_needs, still_needs
+from .needs import find_needs
 from .operands import data_names
 from .reducer import Reducer, Removal
 
 _AMPLIFICATION = 2**7
-_DRAWS = 2
 
 
 def with_value_needs(reducer: Reducer, needs: dict[Need, Removal]) -> dict[Need, Removal]:
@@ -36,10 +35,20 @@ def with_value_needs(reducer: Reducer, needs: dict[Need, Removal]) -> dict[Need,
         return others
     if any(need.trigger in (*SETTINGS, Trigger.DEFAULT, Trigger.EMPTY) for need in others):
         return needs
-    redraws = [partial(_with_other_data, number=number) for number in range(_DRAWS)]
-    if all(still_needs(reducer, redraw, reducer.best) for redraw in redraws):
-        return others | {Need(Trigger.VALUES): redraws[0]}
-    return needs
+    redraw = _curing_redraw(reducer)
+    return others | {Need(Trigger.VALUES): redraw} if redraw else needs
+
+
+def _curing_redraw(reducer: Reducer) -> Removal | None:
+    """No other data may fail. A result that the spec mostly leaves open shows nothing."""
+    cure = None
+    for redraw in (partial(_with_other_data, draw=draw) for draw in (small, fractions)):
+        other = reducer.without(redraw, reducer.best)
+        if other is None or not reducer.is_right(other.trial):
+            return None
+        if 2 * other.trial.constrained > other.trial.elements:
+            cure = cure or redraw
+    return cure
 
 
 def _fails_without_a_factor(reducer: Reducer, needs: Mapping[Need, Removal]) -> bool:
@@ -62,5 +71,5 @@ def _amplified(editor: CaseEditor) -> CaseEditor | None:
     return with_values(editor, larger) if larger else None
 
 
-def _with_other_data(editor: CaseEditor, number: int) -> CaseEditor:
-    return with_fresh_inputs(editor, data_names(editor), small, number)
+def _with_other_data(editor: CaseEditor, draw: Redraw) -> CaseEditor:
+    return with_fresh_inputs(editor, data_names(editor), draw, 0)

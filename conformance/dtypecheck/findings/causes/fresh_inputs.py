@@ -78,6 +78,13 @@ def small(draw: Draw, old: Array) -> Array:
     return as_dtype(signs * draw.integers(1, int(min(dtype.max, 9)), old.size), dtype)
 
 
+def fractions(draw: Draw, old: Array) -> Array:
+    """Gives floats below 1 in size, which is the domain of some functions, and small integers."""
+    dtype = dtype_of(old)
+    signs = np.where(old.astype(np.float64) < 0, -1, 1)
+    return as_dtype(signs * draw.uniform(0.1, 0.9, old.size), dtype) if dtype.is_float else small(draw, old)
+
+
 def with_negative_zeros(draw: Draw, old: Array) -> Array:
     return _sprinkled(draw, old, np.full(old.size, -0.0, np.float64))
 
