@@ -22,6 +22,10 @@ TRIPS = {
     "imports": lambda model: model.opset_import[0].domain,
     "ir-version": lambda model: model.ir_version > 7,
     "names": lambda model: any(":" in port.name for port in model.graph.output),
+    "overridden": lambda model: (
+        {x.name for x in model.graph.input} & {x.name for x in model.graph.initializer}
+    ),
+    "blanks": lambda model: not model.graph.node[0].input[-1],
     "unused": lambda model: model.graph.input[0].name not in names_read(model.graph),
 }
 

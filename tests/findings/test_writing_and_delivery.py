@@ -55,6 +55,26 @@ def test_the_reducer_keeps_and_names_the_writing(tmp_path, fault, case_id, phras
     assert finding.only == [f"only with {phrase}"]
 
 
+def test_an_overridden_initializer_is_one_finding_in_any_operator(tmp_path):
+    ids = (f"{SUM}+axes.overridden", "Reshape-14/T=float32/ordinary+shape.overridden")
+    _, (finding,) = run(tmp_path, f"{READER},fault=overridden", *ids)
+    assert (finding.count, finding.only[0]) == (2, "only with an initializer that is overridden")
+
+
+def test_empty_names_at_the_end_are_a_need(tmp_path):
+    case_id = "Squeeze-13/T=float32/ordinary+Squeeze.in-0.out-0.blanks"
+    _, (finding,) = run(tmp_path, f"{READER},fault=blanks", case_id)
+    assert finding.only == ["only with empty names for a node's last inputs or outputs"]
+
+
+def test_a_writing_that_the_fault_does_not_need_is_shed(tmp_path):
+    ids = [
+        f"ReduceMin-18/T=float32/ordinary{variation}" for variation in ("", "+axes.overridden", "+external")
+    ]
+    results, (finding,) = run(tmp_path, f"{READER.with_name('planted.py')},faults=rank", *ids)
+    assert finding.count == 3 and not any(one.diagnosis.needs for one in results.values())
+
+
 def test_raising_on_a_stale_declaration_is_excused():
     with Backend(f"{READER},fault=stale") as backend:
         assert examine(build_case(f"{ADD}+declared-stale"), backend).result.verdict is Verdict.UNSPECIFIED

@@ -110,7 +110,7 @@ class Diagnoser:
         reducer = Reducer(Attempt.of(case, trial), self._backend, Budget(_EXPERIMENTS))
         failure = reducer.best
         is_one_node = len(failure.editor.nodes) == len(case.ops) == 1
-        written = case.external, bool(case.model.graph.value_info), len(case.model.opset_import)
+        written = writing.manner_of(case)
         alike = (
             self._known.setdefault((case.ops, failure.symptom, reducer.needs_optimizer, written), [])
             if is_one_node

@@ -39,6 +39,8 @@ _PHRASES = {
     Trigger.IMPORTS: "an unused opset import",
     Trigger.IR_VERSION: "a later IR version than it needs",
     Trigger.NAMES: "these names of nodes and values",
+    Trigger.OVERRIDDEN: "an initializer that is overridden",
+    Trigger.BLANKS: "empty names for a node's last inputs or outputs",
     Trigger.UNUSED: "a value that no output depends on",
 }
 _NAMING_PHRASES = {

@@ -65,6 +65,10 @@ def identity(result: Result) -> tuple[object, ...]:
         return (symptom.verdict,)
     if diagnosis.names(Trigger.EXTERNAL):  # The message names whichever operator reads the tensor.
         return Trigger.EXTERNAL, symptom.verdict
+    if diagnosis.names(
+        Trigger.OVERRIDDEN
+    ):  # Taking it for a constant goes wrong in as many ways as it is used.
+        return Trigger.OVERRIDDEN, diagnosis.passes[:1]
     if (writing := diagnosis.names(*_OF_A_READER)) and not diagnosis.passes:
         return writing, symptom
     # It is chance which case an unstable worker fails.
@@ -82,11 +86,10 @@ def identity(result: Result) -> tuple[object, ...]:
         return symptom if symptom.message else (Trigger.FUNCTION, _operators(diagnosis))
     if diagnosis.passes or diagnosis.has_bystanders or len(diagnosis.ops) > 1:
         return _of_an_optimiser(diagnosis)
-    return (
-        _of_a_wrong_node(diagnosis)
-        if symptom.verdict in WRONG_RESULTS
-        else (_families(diagnosis.ops), symptom)
-    )
+    if symptom.verdict in WRONG_RESULTS:
+        return _of_a_wrong_node(diagnosis)
+    # Each kernel counts its own inputs, and dies of a blank one in the same words as of anything else.
+    return _families(diagnosis.ops), symptom, *(diagnosis.ops if diagnosis.names(Trigger.BLANKS) else ())
 
 
 def depends_on_its_operator(diagnosis: Diagnosis) -> bool:

@@ -50,6 +50,8 @@ class Trigger(enum.StrEnum):
     IMPORTS = "imports"  # No node uses one of the opsets.
     IR_VERSION = "ir-version"  # It is later than the model needs.
     NAMES = "names"  # Nodes have names, or those of values are no identifiers.
+    OVERRIDDEN = "overridden"  # An input that is fed also has an initializer.
+    BLANKS = "blanks"  # A node's last inputs or outputs are named "".
     UNUSED = "unused"  # No output depends on some input, initializer or node.
 
 

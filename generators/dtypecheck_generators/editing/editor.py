@@ -297,6 +297,7 @@ class CaseEditor(GraphEditor):
             if self.is_symbolic:
                 name_extents(final.graph.input, final.tensors, final.declared_extents)
             with within(Limits(iterations=self.most_iterations)):
+                final.is_symbolic |= bool(self.extras.defaults)  # The outputs' extents must hold for those.
                 self.extras.write(final, [final.feeds, *final.later])
                 question = final.checked_question()
         except REJECTIONS:

@@ -95,7 +95,8 @@ def _flushed(evidence: Evidence) -> bool:
 def _saturated(evidence: Evidence) -> bool:
     dtype, (wanted, got) = evidence.dtype, _wrong_pairs(evidence)
     if dtype.is_float:
-        return bool((np.abs(got) == dtype.max).all() and not np.isfinite(wanted).any())
+        is_past_range = np.isinf(wanted) if dtype.has_infinity else np.isnan(wanted)
+        return bool((np.abs(got) == dtype.max).all() and is_past_range.all())
     if not dtype.is_integer or not ((got == dtype.min) | (got == dtype.max)).all():
         return False
     return evidence.is_predicted_by(evidence.rerun(partial(narrowing.clamped, narrow=dtype)))

@@ -86,7 +86,7 @@ def is_corner(tensor: Array) -> Array:
 
 
 def with_ordinary_values(editor: CaseEditor, is_notable: Callable[[Array], Array]) -> CaseEditor | None:
-    """Returns None if there is no such value. The constants of a pattern stay as they are."""
+    """Returns None if there is no such value. The finite constants of a pattern stay as they are."""
 
     def ordinary(tensor: Array) -> Array:
         if not _is_real(tensor):
@@ -96,14 +96,14 @@ def with_ordinary_values(editor: CaseEditor, is_notable: Callable[[Array], Array
         return _replaced(tensor, is_notable(tensor), _counting(tensor, 3) * scale)
 
     changes: dict[str, Value] = {}
-    for name, value in _free_operands(editor):
+    for name, value in _free_operands(editor, is_notable in (is_nan, is_infinite)):
         if any(_is_real(tensor) and is_notable(tensor).any() for tensor in flattened([value])):
             (changes[name],) = mapped(ordinary, [value])
     return with_values(editor, changes) if changes else None
 
 
-def _free_operands(editor: CaseEditor) -> Iterator[tuple[str, Value]]:
-    operands = editor.operands if len(editor.nodes) == 1 else editor.feeds
+def _free_operands(editor: CaseEditor, with_constants: bool) -> Iterator[tuple[str, Value]]:
+    operands = editor.operands if with_constants or len(editor.nodes) == 1 else editor.feeds
     return ((name, value) for name, value in operands.items() if isinstance(value, np.ndarray | list))
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, MutableSequence
 from dataclasses import replace
 
-from onnx import ValueInfoProto
+from onnx import GraphProto, ValueInfoProto
 
+from dtypecheck_generators import Case
 from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_generators.editing.declarations import stale_declarations
 from dtypecheck_generators.editing.extras import Extras
@@ -30,6 +31,19 @@ def as_written(reducer: Reducer) -> None:
     if extras != Extras() and not reducer.keep(failure.editor):
         reducer.keep(_with_extras(failure.editor, extras))
     reducer.keep(_with_plain_names(reducer.editor))  # Some removals hold on to a name, so this comes first.
+
+
+def manner_of(case: Case) -> tuple[object, ...]:
+    """Tells ways of writing apart, so that a failure does not take the diagnosis of one written otherwise."""
+    graph = case.model.graph
+    is_overridden = any(tensor.name in case.feeds for tensor in graph.initializer)
+    return (
+        case.external,
+        bool(graph.value_info),
+        len(case.model.opset_import),
+        is_overridden,
+        _has_blanks(graph),
+    )
 
 
 def _with_extras(editor: CaseEditor, extras: Extras) -> CaseEditor:
@@ -77,6 +91,28 @@ def _with_lowest_ir(editor: CaseEditor) -> CaseEditor | None:
     return _with_extras(editor, replace(editor.extras, ir_version=0)) if editor.extras.ir_version else None
 
 
+def _without_defaults(editor: CaseEditor) -> CaseEditor | None:
+    return _with_extras(editor, replace(editor.extras, defaults={})) if editor.extras.defaults else None
+
+
+def _without_blanks(editor: CaseEditor) -> CaseEditor | None:
+    if not _has_blanks(editor.graph):
+        return None
+    edited = editor.copy()
+    for names in _name_lists(edited.graph):
+        while names and not names[-1]:
+            names.pop()
+    return edited
+
+
+def _has_blanks(graph: GraphProto) -> bool:
+    return any(names and not names[-1] for names in _name_lists(graph))
+
+
+def _name_lists(graph: GraphProto) -> Iterator[MutableSequence[str]]:
+    return (names for node in nodes_in(graph.node) for names in (node.input, node.output))
+
+
 def _with_plain_names(editor: CaseEditor) -> CaseEditor | None:
     has_named_nodes = any(node.name for node in nodes_in(editor.graph.node))
     are_plain = all(map(_PLAIN_NAME.fullmatch, names_in(editor.graph)))
@@ -95,6 +131,8 @@ REMOVALS: dict[Need, Removal] = {
     Need(Trigger.DECLARED): _without_live_declarations,
     Need(Trigger.IMPORTS): _without_imports,
     Need(Trigger.IR_VERSION): _with_lowest_ir,
+    Need(Trigger.OVERRIDDEN): _without_defaults,
+    Need(Trigger.BLANKS): _without_blanks,
     Need(Trigger.NAMES): _with_plain_names,
     Need(Trigger.UNUSED): _without_unused,
 }
