@@ -112,6 +112,7 @@ def last_of_ties(wanted, x):
         ("Mul-14/T=float32/edges", lambda y, a, b: np.broadcast_to(a, y.shape), "drops the Mul"),
         ("Sub-14/T=float32/ordinary", lambda y, a, b: b - a, "swaps the operands of Sub"),
         ("ArgMin-13/T=float64/ties", last_of_ties, ""),
+        ("Sqrt-13/T=float32/special", lambda y, x: np.where(np.isnan(y), np.finfo(y.dtype).max, y), ""),
         ("Add-14/T=int64/edges", lambda y, a, b: y * 0, ""),
         ("Add-14/T=int64/ordinary", lambda y, a, b: a - b, ""),
         ("Add-14/T=int64/edges", lambda y, a, b: y + 1, ""),

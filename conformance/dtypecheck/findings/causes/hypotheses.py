@@ -21,6 +21,8 @@ from dtypecheck_reference.dtypes import (
     dtype_named,
     dtype_of,
 )
+from dtypecheck_reference.interpreter.traits import has_trait
+from dtypecheck_reference.traits import Trait
 
 from ...judging.diagnosis import Cause, Mechanism
 from ...judging.outputs.elements import same_elements
@@ -97,6 +99,8 @@ def _saturated(evidence: Evidence) -> bool:
     if dtype.is_float:
         is_past_range = np.isinf(wanted) if dtype.has_infinity else np.isnan(wanted)
         return bool((np.abs(got) == dtype.max).all() and is_past_range.all())
+    if any(has_trait(op, Trait.QUANTIZES) for op in evidence.case.ops):
+        return False  # It has to saturate, and its operands are in other units than its result.
     if not dtype.is_integer or not ((got == dtype.min) | (got == dtype.max)).all():
         return False
     return evidence.is_predicted_by(evidence.rerun(partial(narrowing.clamped, narrow=dtype)))
