@@ -16,7 +16,8 @@ from typing import Any, Literal, TypeAlias, cast
 
 import pytest
 
-from dtypecheck_generators import Entry, Selection, build_case, select
+from dtypecheck_generators import Entry, Selection, build_case
+from dtypecheck_generators.lookup import build_row, selected_rows
 from dtypecheck_reference.errors import ModelError
 
 from .backends import Backend, BackendSpec
@@ -95,10 +96,10 @@ def conformance_tests(
         require_cases(selection)
     except (UsageError, ModelError) as error:
         raise pytest.Collector.CollectError(f"dtypecheck: {printable(str(error))}") from None
-    entries = list(select(selection))
+    rows = {row.id: row for row in selected_rows(selection)}
     expectations: Expectations | None = None
 
-    @pytest.mark.parametrize("case", entries, ids=[entry.id for entry in entries])
+    @pytest.mark.parametrize("case", [row.entry for row in rows.values()], ids=list(rows))
     def test_conformance(case: Entry, request: pytest.FixtureRequest) -> None:
         nonlocal expectations
         running = _started(spec, timeout, request.config)
@@ -109,7 +110,7 @@ def conformance_tests(
                 warnings.warn(f"dtypecheck: {note}", stacklevel=1)
         scope = running.info.scope
         if what := scope.first_unlisted(case.ops, case.dtypes) or scope.first_outside(
-            built := build_case(case.id, seed)
+            built := build_row(rows[case.id], seed)
         ):
             pytest.skip(f"out of scope: {what}")
         result = with_cause(built, examine(built, running), running).result

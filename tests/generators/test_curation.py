@@ -93,6 +93,13 @@ def with_one_more(op):
         self.edit("families/arithmetic.py", RECIPE, f"{RECIPE}{wrapper}\n\n")
 
 
+DEEP_FORM = """
+def with_one_more(op):
+    from ..cases import Depth
+
+    yield from signed(op)
+    yield Form("wide", Data((2, 11)), values=["ordinary"], depth=Depth.FULL)
+"""
 RECIPE = '@recipe("Neg Abs", Work.ORDERS, legacy=True)'
 
 
@@ -155,6 +162,38 @@ def test_a_released_row_changes_only_with_a_reason(copy):
     after = copy.rows()
     assert (after[wide][3], after[wide][8]) == (str(NEXT + 1), "It was too narrow.")
     assert all("/wide" in case_id for case_id in before if after[case_id] != before[case_id])
+
+
+def test_a_bug_finder_moves_to_smoke_and_turns_no_run_red(copy):
+    copy.edit("families/arithmetic.py", RECIPE, f"{RECIPE}{DEEP_FORM}\n\n")
+    copy.curate("write", "Neg")
+    copy.curate("release")
+    (copy.folder / "faulty.py").write_text(BACKEND, encoding="utf-8")
+    run = (
+        "dtypecheck",
+        "run",
+        "-b",
+        "faulty.py",
+        "--op",
+        "Neg",
+        "--dtype",
+        "float32",
+        "--suite",
+        "ops",
+        "-j",
+        "1",
+    )
+    assert copy.run(*run, "--baseline", "known.toml", "--update-baseline").returncode == 0
+    assert copy.run(*run, "--depth", "full", "--json", "results.json").returncode == 1
+
+    assert "Neg-13/T=float32/wide\n" in copy.curate("learn", "results.json")
+    assert "Moved to smoke: 0." in copy.curate("learn", "results.json")
+    copy.curate("write", "Neg", "--move-depths")
+    assert copy.rows()["Neg-13/T=float32/wide"][0].startswith("0")
+    ended = copy.run(*run, "--baseline", "known.toml")
+    assert (ended.returncode, "1 not yet reviewed" in ended.stdout) == (0, True), ended
+    # At the depth that had it all along, it is as binding as before.
+    assert copy.run(*run, "--depth", "full", "--baseline", "known.toml").returncode == 1
 
 
 def test_depths_move_only_when_asked_and_a_depth_keeps_its_limit(copy):

@@ -36,7 +36,9 @@ def matching_entries(selection: Selection, group: str) -> Iterator[Entry]:
 
 
 def matching_rows(selection: Selection, group: str) -> Iterator[Row]:
-    return (read_row(line, entry.suite) for entry, line in _matches(selection, group))
+    rows = (read_row(line, entry.suite) for entry, line in _matches(selection, group))
+    opset, depth = selection.opset, selection.deepest
+    return (row.as_asked(opset, depth) for row in rows)
 
 
 def listed_row(case_id: str) -> Row | None:

@@ -27,6 +27,7 @@ class Row(NamedTuple):
     notes: str = ""  # the text of its `Notes` at seed 0
     answer: Answer | None = None  # at seed 0; an invalid case has none
     correction: str = ""  # why it has left the edition that it was released in
+    earlier_depths: tuple[tuple[int, str], ...] = ()  # each with the last edition that had them
 
     @property
     def id(self) -> str:
@@ -37,22 +38,33 @@ class Row(NamedTuple):
         mark = _mark(self.depths, opset)
         return None if mark == _UNASKED else Depth(int(mark))
 
+    def as_asked(self, opset: Opset, depth: Depth) -> Row:
+        """Returns the row with the edition that brought it into such a run.
+
+        A case that has moved to a lesser depth is as new to that depth's baselines as one that was added.
+        """
+        unasked = [last + 1 for last, depths in self.earlier_depths if not is_asked(depths, opset, depth)]
+        return self._replace(edition=max(self.edition, *unasked)) if unasked else self
+
     def line(self) -> str:
         case_id, ops, dtypes, _ = self.entry
         rank = "" if self.stem_rank is None else self.stem_rank
         answer = (
             " ".join([self.answer.digest, *(str(int(n)) for n in self.answer[1:])]) if self.answer else ""
         )
-        listed = case_id, self.depths, " ".join(ops), " ".join(dtypes), self.edition, self.cost
+        depths = " ".join([self.depths, *(f"{last}:{marks}" for last, marks in self.earlier_depths)])
+        listed = case_id, depths, " ".join(ops), " ".join(dtypes), self.edition, self.cost
         built = rank, self.variation, self.notes, self.correction, self.digest, answer
         return "\t".join(map(str, (*listed, *built)))
 
 
 def read_row(line: str, suite: str) -> Row:
-    _, depths, _, _, edition, cost, rank, variation, notes, correction, digest, answer = line.split("\t")
+    _, marks, _, _, edition, cost, rank, variation, notes, correction, digest, answer = line.split("\t")
+    depths, earlier = _read_depths(marks)
     stem_rank = int(rank) if rank else None
     numbers = int(edition), digest, int(cost), stem_rank
-    return Row(read_entry(line, suite), depths, *numbers, variation, notes, _read_answer(answer), correction)
+    built = variation, notes, _read_answer(answer)
+    return Row(read_entry(line, suite), depths, *numbers, *built, correction, earlier)
 
 
 def read_entry(line: str, suite: str) -> Entry:
@@ -66,7 +78,8 @@ def read_cost(line: str) -> int:
 
 @cache
 def is_asked(depths: str, opset: Opset, depth: Depth) -> bool:
-    mark = _mark(depths, opset)
+    """Takes a row's depths, or their whole column."""
+    mark = _mark(_read_depths(depths)[0], opset)
     return mark != _UNASKED and int(mark) <= depth
 
 
@@ -79,6 +92,12 @@ def written_depths(depths: Mapping[Opset, Depth]) -> str:
 def _mark(depths: str, opset: Opset) -> str:
     place = 0 if opset is None else 1 if opset == "all" else opset + 1
     return depths[min(place, len(depths) - 1)]
+
+
+@cache
+def _read_depths(column: str) -> tuple[str, tuple[tuple[int, str], ...]]:
+    depths, *earlier = column.split(" ")
+    return depths, tuple((int(last), marks) for last, _, marks in (one.partition(":") for one in earlier))
 
 
 def _read_answer(text: str) -> Answer | None:

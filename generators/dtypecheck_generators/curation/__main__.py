@@ -6,6 +6,7 @@ import multiprocessing
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,10 +17,11 @@ from dtypecheck_reference.errors import InvalidInput
 from ..catalog import EDITION, files
 from ..catalog.id_patterns import is_well_formed, matches
 from ..catalog.selection import known
+from . import bug_finders
 from .choosing import generated_subjects
 from .updating import Permission
 from .verifying import verify_subject
-from .writing import SubjectReport, exceeded_limits, write_editions, write_subject
+from .writing import SubjectReport, exceeded_limits, move_to_smoke, write_editions, write_subject
 
 _MOST_PROBLEMS_SHOWN = 10
 
@@ -73,6 +75,21 @@ def verify(
     count = sum(len(report.problems) for report in reports)
     typer.echo(f"Problems: {count:,}.")
     raise typer.Exit(int(count > 0))
+
+
+@app.command()
+def learn(results: Annotated[list[Path], Argument(help="What `dtypecheck run --json` wrote.")]) -> None:
+    """Move a case of each finding that smoke does not meet to smoke."""
+    try:
+        rows = bug_finders.learn(results)
+    except InvalidInput as error:
+        raise BadParameter(str(error)) from None
+    move_to_smoke(rows)
+    write_editions(files.RELEASED_EDITION)
+    limits = list(exceeded_limits())
+    for line in (*(row.id for row in rows), *limits, f"Moved to smoke: {len(rows):,}."):
+        typer.echo(line)
+    raise typer.Exit(int(bool(limits)))
 
 
 @app.command()

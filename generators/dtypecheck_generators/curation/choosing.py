@@ -18,6 +18,7 @@ from ..patterns.declaring import GROUPS
 from ..suites import exhaustive, invalid
 from ..suites.combinations import combinations, signatures_of
 from . import networks, ops, paired, patterns, sampling, sized, smoke
+from . import bug_finders, old_versions, ops, paired, patterns, sampling, sized, smoke
 from .candidates import Candidate
 
 
@@ -51,7 +52,8 @@ def chosen_rows(subject: str) -> list[Row]:
                     rows[case_id] = Row(one.plan.entry, stem_rank=rank, variation=one.variation)
         order = merged(order, ids)
     order.sort(key=_place_of_group)
-    return [rows[case_id]._replace(depths=written_depths(depths[case_id])) for case_id in order]
+    chosen = (rows[case_id]._replace(depths=written_depths(depths[case_id])) for case_id in order)
+    return [bug_finders.at_smoke(row) if row.id in bug_finders.listed_ids() else row for row in chosen]
 
 
 def merged(first: Sequence[str], second: Sequence[str]) -> list[str]:
@@ -77,6 +79,7 @@ def _unvaried(subject: str, opset: Opset) -> Iterator[Candidate]:
     if name in GROUPS or name in NETWORKS:
         yield from (patterns if name in GROUPS else networks).unvaried(name, opset)
         return
+    yield from old_versions.candidates(name) if opset is None else ()
     for place, signature in enumerate(signatures_of(name, opset)):
         yield from ops.unvaried(signature, opset)
         yield from sized.candidates(signature, opset)

@@ -16,6 +16,7 @@ from ..suites.ops import form_plans
 from . import smoke
 from .candidates import Candidate, Stem
 from .loose import loose_variants
+from .redundant import with_redundant_at_full
 
 
 def unvaried(signature: Signature, opset: Opset) -> Iterator[Candidate]:
@@ -24,24 +25,30 @@ def unvaried(signature: Signature, opset: Opset) -> Iterator[Candidate]:
     at_smoke = smoke.chosen_types(signature, opset)
     for types, op in combinations(signature).items():
         treatment = Treatment.SMALL if types in repeats else Treatment.FULL if types in leaders else minor
-        found = _candidates(op, treatment, leaders.index(types) if types in leaders else None)
+        found = candidates_of(op, treatment, leaders.index(types) if types in leaders else None)
+        found = list(with_redundant_at_full(found, op, types)) if opset is None else found
         yield from smoke.with_one_chosen(found, among=2) if types in at_smoke else found
 
 
 def _repeats(signature: Signature) -> set[str]:
     """Returns the combinations that the version before had too, if this one only adds types."""
     earlier = [other for other in signatures_of(signature.op, None) if other.version < signature.version]
-    return set(combinations(earlier[-1])) if earlier and _text(earlier[-1]) == _text(signature) else set()
+    return (
+        set(combinations(earlier[-1]))
+        if earlier and meaning_of(earlier[-1]) == meaning_of(signature)
+        else set()
+    )
 
 
-def _text(signature: Signature) -> object:
+def meaning_of(signature: Signature) -> object:
+    """Returns all that the schema says, except for the types."""
     schema = signature.schema
     attributes = {name: attribute.description for name, attribute in schema.attributes.items()}
     return schema.doc, attributes, signature.inputs, signature.outputs
 
 
 @lru_cache(maxsize=4096)
-def _candidates(op: Op, treatment: Treatment, type_rank: int | None) -> list[Candidate]:
+def candidates_of(op: Op, treatment: Treatment, type_rank: int | None) -> list[Candidate]:
     """`type_rank` is None for a combination that does not lead."""
     found, forms, loose = [], set[Form](), loose_variants(op)
     for form, plan in form_plans(op, treatment, is_common=type_rank in (0, 1)):

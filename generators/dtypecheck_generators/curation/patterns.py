@@ -36,6 +36,7 @@ def _candidates(group: str, name: str, dtype: DType) -> list[Candidate]:
     for plan, staging, has_first_values, opset in staged_cases(group, name, dtype):
         is_main = staging == pattern.stagings[0]
         is_stem = pattern.is_varied and has_first_values and (is_main or not pattern.is_lean)
-        depth = Depth.FULL if dtype in pattern.deep_dtypes else max(pattern.depth, STAGINGS[staging].depth)
+        is_deep = dtype in pattern.deep_dtypes and not (dtype is FLOAT16 and is_main and has_first_values)
+        depth = Depth.FULL if is_deep else max(pattern.depth, STAGINGS[staging].depth)
         found.append(Candidate(plan, depth, Stem(is_main, rank) if is_stem else None, opset=opset))
     return found

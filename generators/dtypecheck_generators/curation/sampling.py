@@ -13,6 +13,7 @@ from ..cases import Depth, Entry
 from ..catalog.ids import VENDOR, group_of, split_suite
 from ..suites.varied import BaseCase, every_variation
 from ..values.draws import stable_hash
+from ..variations.declaring import Neighbour
 from ..variations.quantizing import BLOCKED_AXES
 from .candidates import Candidate, Stem
 from .near_misses import weighted_near_misses
@@ -39,6 +40,12 @@ _NEXT_TYPES = 2  # how many after the commonest have a turn at `full`
 _RARER_FOR_CASTS = 8  # chains of Casts are many, and much alike
 # These show a kernel that keeps too much between runs, or shares its packed weights.
 _FOR_VENDORS = ("later_values", "later_shapes", "later_with_weights", "only_one_output", "sharing")
+# These change the graph around a pattern. Optimisers go wrong on them so often that none is left to chance.
+_STRUCTURAL = frozenset((
+    "exposed", "reread", "captured", "hidden", "only_one_output", "aliased", "alike_but_for_an_attribute",
+    "twice", "sharing", "equal_constants", "in_functions", "in_branches", "in_loops",
+))  # fmt: skip
+_USUAL_CASTS = frozenset(("float32", "float16", "float64", "int64", "int32", "bool"))
 
 
 def varied(stem: Candidate) -> Iterator[Candidate]:
@@ -46,7 +53,10 @@ def varied(stem: Candidate) -> Iterator[Candidate]:
     assert stem.stem
     base, entry = BaseCase(stem.plan), stem.plan.entry
     for name, variation in every_variation().items():
-        if entry.suite == VENDOR:
+        is_certain = name in _STRUCTURAL and _is_a_pattern(entry, stem.stem)
+        if is_certain:
+            least: Depth | None = Depth.STANDARD
+        elif entry.suite == VENDOR:
             least = _of_a_vendor(name, entry, stem.stem)
         else:
             least = _STARTS.get(name, _one_in(name, operators=1, patterns=2))(entry, stem.stem)
@@ -54,11 +64,23 @@ def varied(stem: Candidate) -> Iterator[Candidate]:
             continue
         share = _share_of_near_misses(entry, stem.stem) if variation.is_near_miss else 1
         neighbours = weighted_near_misses if variation.is_near_miss else variation.neighbours
-        for neighbour in neighbours(base.question):
-            drawn, chance = stable_hash(entry.id + neighbour.name) / 2**64, neighbour.weight * share
-            if drawn < 2 * chance:
-                plan, depth = base.plan_of(variation, neighbour), least if drawn < chance else Depth.FULL
-                yield Candidate(plan, depth, variation=name, opset=neighbour.opset)
+        lots = [(one, _lot(entry, one, share)) for one in neighbours(base.question) if one.weight]
+        luckiest = min((lot for _, lot in lots), default=None) if is_certain else None
+        for neighbour, lot in lots:
+            if lot < 2 or lot == luckiest:
+                depth = least if lot < 1 or lot == luckiest else Depth.FULL
+                yield Candidate(base.plan_of(variation, neighbour), depth, None, name, neighbour.opset)
+
+
+def _lot(entry: Entry, neighbour: Neighbour, share: float) -> float:
+    """Draws a number that is below 1 with the neighbour's chance."""
+    return stable_hash(entry.id + neighbour.name) / 2**64 / (neighbour.weight * share)
+
+
+def _is_a_pattern(entry: Entry, stem: Stem) -> bool:
+    """Tells a pattern's first case. The chains of Casts through rare types count as one with the usual."""
+    is_rare = entry.ops == ("Cast",) and not _USUAL_CASTS.issuperset(entry.dtypes)
+    return entry.suite == "graphs" and stem == Stem(is_main=True, type_rank=0) and not is_rare
 
 
 def _one_in(key: str, *, operators: int = 0, forms: int = 0, patterns: int = 0, several: int = 0) -> _Start:

@@ -35,7 +35,7 @@ def _kinds(old: Row | None, new: Row | None) -> Iterator[str]:
         yield "with other bytes"
     elif old.answer != new.answer:
         yield "with another conventional answer, or other bounds"
-    elif old._replace(depths=new.depths) != new:
+    elif old._replace(depths=new.depths, earlier_depths=new.earlier_depths) != new:
         yield "with other notes for building"
     if old and new and old.depths != new.depths:
         yield (

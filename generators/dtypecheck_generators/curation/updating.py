@@ -55,6 +55,14 @@ def is_released(row: Row) -> bool:
     return row.edition <= RELEASED_EDITION or bool(row.correction)
 
 
+def moved(row: Row, depths: str) -> Row:
+    """Gives the row other depths. A released one remembers those of the last release."""
+    earlier = dict(row.earlier_depths)
+    if is_released(row) and earlier.setdefault(RELEASED_EDITION, row.depths) == depths:
+        del earlier[RELEASED_EDITION]
+    return row._replace(depths=depths, earlier_depths=tuple(earlier.items()))
+
+
 def _recorded_if_valid(row: Row) -> Row | None:
     try:
         return recorded(row._replace(edition=NEXT_EDITION))
@@ -66,8 +74,8 @@ def _recorded_if_valid(row: Row) -> Row | None:
 
 def _kept(row: Row, wanted: Row | None, permission: Permission) -> Row:
     if wanted:
-        depths = wanted.depths if permission.moves_depths else row.depths
-        row = row._replace(depths=depths, stem_rank=wanted.stem_rank, variation=wanted.variation)
+        row = moved(row, wanted.depths) if permission.moves_depths else row
+        row = row._replace(stem_rank=wanted.stem_rank, variation=wanted.variation)
     if any(matches(pattern, row.id) for pattern in permission.corrected):
         return recorded(row._replace(edition=NEXT_EDITION, correction=permission.reason))
     with suppress(Exception):  # its notes may be outdated, though its bytes are not

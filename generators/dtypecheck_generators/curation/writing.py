@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..catalog import Row, Selection, files
+from ..catalog.ids import group_of, subject_of
 from ..lookup import select
+from .bug_finders import at_smoke
 from .choosing import chosen_rows
 from .summary import change_lines
-from .updating import Permission, updated
+from .updating import Permission, moved, updated
 
 MOST_CASES = {"smoke": 6_000, "standard": 130_000}
 
@@ -32,10 +34,23 @@ def write_subject(permission: Permission, is_dry: bool, subject: str) -> Subject
     return SubjectReport(subject, changes, {})
 
 
+def move_to_smoke(rows: Sequence[Row]) -> None:
+    """Changes only these rows' depths, so nothing is built."""
+    ids = {row.id for row in rows}
+    for subject in {subject_of(group_of(case_id)) for case_id in ids}:
+        old = files.rows_in(subject)
+        _store(
+            files.path_of(subject),
+            [moved(row, at_smoke(row).depths) if row.id in ids else row for row in old],
+        )
+    files.forget()
+
+
 def write_editions(released: int) -> None:
     """The newest edition is read off the rows."""
     files.forget()
-    newest = max(row.edition for subject in files.subjects() for row in files.rows_in(subject))
+    rows = (row for subject in files.subjects() for row in files.rows_in(subject))
+    newest = max(max([row.edition, *(last + 1 for last, _ in row.earlier_depths)]) for row in rows)
     heading = f"# `python -m {__package__}` writes this file."
     text = f"{heading}\nreleased = {released}\nnewest = {max(newest, released)}\n"
     files.EDITIONS.write_text(text, encoding="utf-8", newline="\n")

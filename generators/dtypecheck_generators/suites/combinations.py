@@ -15,7 +15,7 @@ from ..recipes.calls import calls_of
 from ..recipes.forms import RECIPES, Op, Unreachable
 
 DEFAULT_OLDEST_OPSET = 13
-_OLDEST_FULL_OPSET = 7
+OLDEST_FULL_OPSET = 7
 _FEW_COMBINATIONS = 30
 
 
@@ -32,7 +32,7 @@ def signatures_of(op: str, opset: int | str | None) -> tuple[Signature, ...]:
         known = (signature_of(op, version) for version in operator_versions()[op])
         return max((s.version for s in known if s.first_opset <= at and not s.schema.deprecated), default=0)
 
-    oldest = first_in_force(DEFAULT_OLDEST_OPSET if opset is None else _OLDEST_FULL_OPSET)
+    oldest = first_in_force(DEFAULT_OLDEST_OPSET if opset is None else OLDEST_FULL_OPSET)
     return tuple(s for s, recipe in covered if s.version >= oldest or (recipe.legacy and opset is not None))
 
 

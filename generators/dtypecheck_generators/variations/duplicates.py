@@ -157,10 +157,12 @@ def sharing(question: Question) -> Iterator[Neighbour]:
         editor.extend(twin)
 
     if is_plain(question) and weights and plain_inputs(question):
-        ways = {"constants": (weights, True), "input": ([], False)}
-        ways |= {f"constant-{n}": ([name], True) for n, name in enumerate(weights[:3]) if len(weights) > 1}
-        for name, weight in with_equal_weights(list(ways), 1 + (not is_single)):
-            yield Neighbour(f"shared-{name}", partial(edit, *ways[name]), weight=weight)
+        singles = weights[:3] if len(weights) > 1 else []
+        chance = (1 if is_single else 2) / (2 + len(singles))
+        yield Neighbour("shared-constants", partial(edit, weights, True), weight=chance if is_single else 1)
+        yield Neighbour("shared-input", partial(edit, [], False), weight=chance if is_single else 1)
+        for number, name in enumerate(singles):
+            yield Neighbour(f"shared-constant-{number}", partial(edit, [name], True), weight=chance)
 
 
 @variation(makes_graphs=True)
