@@ -19,6 +19,7 @@ from ..suites import exhaustive, invalid
 from ..suites.combinations import combinations, signatures_of
 from . import networks, ops, paired, patterns, sampling, sized, smoke
 from . import bug_finders, old_versions, ops, paired, patterns, sampling, sized, smoke
+from . import bug_finders, degenerate, old_versions, ops, paired, patterns, sampling, sized, smoke
 from .candidates import Candidate
 
 
@@ -84,6 +85,7 @@ def _unvaried(subject: str, opset: Opset) -> Iterator[Candidate]:
         yield from ops.unvaried(signature, opset)
         yield from sized.candidates(signature, opset)
         yield from paired.candidates(signature)
+        yield from degenerate.candidates(signature)
         refused, every_value = _others(signature)
         yield from refused if place else smoke.with_one_chosen(refused)
         yield from every_value

@@ -15,6 +15,7 @@ from ..suites.varied import BaseCase, every_variation
 from ..values.draws import stable_hash
 from ..variations.declaring import Neighbour
 from ..variations.quantizing import BLOCKED_AXES
+from . import degenerate
 from .candidates import Candidate, Stem
 from .near_misses import weighted_near_misses
 
@@ -175,6 +176,7 @@ def _share_of_near_misses(entry: Entry, stem: Stem) -> float:
 
 # A variation that is not here starts from each operator and from half of the patterns.
 _STARTS: dict[str, _Start] = {
+    **dict.fromkeys(degenerate.VARIATIONS, degenerate.in_patterns),
     "in_functions": _one_in("function", operators=1, forms=40, patterns=2),
     "later_values": _later_values,
     "later_shapes": _later_shapes(_one_in("later-shapes", forms=8, patterns=3)),
