@@ -17,9 +17,7 @@ from ..networks.declaring import NETWORKS
 from ..patterns.declaring import GROUPS
 from ..suites import exhaustive, invalid
 from ..suites.combinations import combinations, signatures_of
-from . import networks, ops, paired, patterns, sampling, sized, smoke
-from . import bug_finders, old_versions, ops, paired, patterns, sampling, sized, smoke
-from . import bug_finders, degenerate, old_versions, ops, paired, patterns, sampling, sized, smoke
+from . import bug_finders, degenerate, networks, old_versions, ops, paired, patterns, sampling, sized, smoke
 from .candidates import Candidate
 
 

@@ -24,6 +24,7 @@ from ..suites.varied import BaseCase, every_variation
 from ..values.draws import stable_hash
 from . import paired
 from .candidates import Candidate, Stem
+from .ops import only_adds_types
 
 # By variation: the chance that a further form of the operator gets one of its neighbours too.
 VARIATIONS = {
@@ -58,7 +59,7 @@ def candidates(signature: Signature) -> list[Candidate]:
     ops = [combinations(signature)[types] for types in leading_combinations(signature)]
     if not ops:
         return []
-    forms, is_changed = _options_by_form(ops[0]), _is_changed(signature)
+    forms, is_changed = _options_by_form(ops[0]), not only_adds_types(signature)
     rows = _options_of_rows(ops[0]) if any(port.optional for port in signature.inputs) else []
     found = list(_each_name_once(ops[0], [*forms, *rows], 1 if is_changed else _OF_THE_NEXT_TYPE))
     if is_changed:
@@ -66,17 +67,6 @@ def candidates(signature: Signature) -> list[Candidate]:
         for op in sorted(ops[1:], key=lambda op: op.dtype is not FLOAT16)[:1]:
             found += _each_name_once(op, _options_by_form(op), _OF_THE_NEXT_TYPE)
     return list({one.plan.entry.id: one for one in reversed(found)}.values())[::-1]
-
-
-def _is_changed(signature: Signature) -> bool:
-    """Tells whether the version does more than add types to the selected one before it."""
-
-    def text(one: Signature) -> object:
-        ports = [(port.name, port.optional) for port in (*one.inputs, *one.outputs)]
-        return one.schema.doc, sorted(one.attribute_types), ports
-
-    earlier = [other for other in signatures_of(signature.op, None) if other.version < signature.version]
-    return not earlier or text(earlier[-1]) != text(signature)
 
 
 def _options_by_form(op: Op) -> list[list[_Option]]:

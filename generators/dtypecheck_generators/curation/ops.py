@@ -30,14 +30,21 @@ def unvaried(signature: Signature, opset: Opset) -> Iterator[Candidate]:
         yield from smoke.with_one_chosen(found, among=2) if types in at_smoke else found
 
 
+def only_adds_types(signature: Signature) -> bool:
+    """Tells whether the version means the same as the one before it in the default selection."""
+    before = _version_before(signature)
+    return before is not None and meaning_of(before) == meaning_of(signature)
+
+
 def _repeats(signature: Signature) -> set[str]:
     """Returns the combinations that the version before had too, if this one only adds types."""
+    before = _version_before(signature)
+    return set(combinations(before)) if before and only_adds_types(signature) else set()
+
+
+def _version_before(signature: Signature) -> Signature | None:
     earlier = [other for other in signatures_of(signature.op, None) if other.version < signature.version]
-    return (
-        set(combinations(earlier[-1]))
-        if earlier and meaning_of(earlier[-1]) == meaning_of(signature)
-        else set()
-    )
+    return earlier[-1] if earlier else None
 
 
 def meaning_of(signature: Signature) -> object:

@@ -11,7 +11,7 @@ from ..cases import Depth
 from ..catalog.selection import Opset
 from ..patterns.declaring import STAGINGS
 from ..suites.graphs import patterns_of, staged_cases
-from . import smoke
+from . import smoke, unknowns
 from .candidates import Candidate, Stem
 
 _COMMONEST = (FLOAT32, INT64, FLOAT16)
@@ -20,7 +20,7 @@ _COMMONEST = (FLOAT32, INT64, FLOAT16)
 def unvaried(group: str, opset: Opset) -> Iterator[Candidate]:
     """With one opset named, it yields the graphs that need no later one."""
     for name, pattern in patterns_of(group).items():
-        is_met = False
+        is_met = pattern.is_sampled
         rare = pattern.rare_dtypes if opset == "all" else ()
         for dtype in (*sorted(pattern.dtypes, key=lambda one: one is not FLOAT32), *rare):
             found = [one for one in _candidates(group, name, dtype) if one.fits(opset)]
@@ -39,4 +39,6 @@ def _candidates(group: str, name: str, dtype: DType) -> list[Candidate]:
         is_deep = dtype in pattern.deep_dtypes and not (dtype is FLOAT16 and is_main and has_first_values)
         depth = Depth.FULL if is_deep else max(pattern.depth, STAGINGS[staging].depth)
         found.append(Candidate(plan, depth, Stem(is_main, rank) if is_stem else None, opset=opset))
+        if pattern.is_lean and not pattern.is_varied and is_main and has_first_values and rank == 0:
+            found += unknowns.of_near_miss(found[-1])
     return found

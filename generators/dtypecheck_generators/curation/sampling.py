@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeAlias
 
 from dtypecheck_reference.interpreter.traits import has_trait
@@ -15,7 +16,7 @@ from ..suites.varied import BaseCase, every_variation
 from ..values.draws import stable_hash
 from ..variations.declaring import Neighbour
 from ..variations.quantizing import BLOCKED_AXES
-from . import degenerate
+from . import degenerate, unknowns
 from .candidates import Candidate, Stem
 from .near_misses import weighted_near_misses
 
@@ -199,5 +200,14 @@ _STARTS: dict[str, _Start] = {
     "twice": _one_in("twice", operators=4, several=12, patterns=8),
     "sharing": _one_in("shared", operators=1, patterns=2),
     "equal_constants": _one_in("equal", operators=1, forms=24, several=2, patterns=2),
+    **{name: partial(unknowns.start, name) for name in unknowns.VARIATIONS},
+    "declared": _one_in("declared", operators=1, patterns=2),
+    "stale_declarations": _one_in("stale", operators=3, patterns=16),
+    "reordered": _one_in("reordered", operators=1, patterns=3),
+    "among_others": _one_in("others", operators=2, patterns=4),
+    "named": _one_in("named", operators=1, patterns=4),
+    "newer_ir": _one_in("newer-ir", operators=4, patterns=32),
+    "external_data": _one_in("external", operators=1, forms=24, patterns=4),
+    "external_in_branches": _one_in("external-if", operators=3, patterns=16),
     "lookalikes": _one_in("lookalikes", operators=4, patterns=8),
 }

@@ -20,6 +20,7 @@ _OF_ONE_NODE = {
     "computed_constants": (1, 30),
     "overridden_constants": (1, 15),
 }
+VARIATIONS = tuple(_OF_ONE_NODE)
 # Each variation has the neighbour that a near miss may get, and the odds of that.
 _OF_NEAR_MISSES = {"unknown_ranks": (ALL_RANKS, 4), "unnamed_extents": (ALL_EXTENTS, 2)}
 

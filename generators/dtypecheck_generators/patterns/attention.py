@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import BOOL, FLOAT32, INT64
+from dtypecheck_reference.dtypes import BOOL, FLOAT16, FLOAT32, INT64
 
 from ..recipes.operands import Given, Indices
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
@@ -155,4 +155,4 @@ def bert_layer() -> dict[str, Pattern]:
         "embedded-from-the-end": partial(_bert, source=partial(embedded, negative=True)),
         "embedded-later": partial(_bert, source=partial(embedded, first=2)),
     }
-    return rewrites(REAL._replace(dtypes=[FLOAT32]), {}, draws, opset=11)
+    return rewrites(REAL._replace(dtypes=[FLOAT32, FLOAT16]), {}, draws, opset=11)

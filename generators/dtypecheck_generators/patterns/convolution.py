@@ -6,7 +6,7 @@ import itertools
 from functools import partial
 from typing import Any
 
-from dtypecheck_reference.dtypes import FLOAT32
+from dtypecheck_reference.dtypes import FLOAT16, FLOAT32
 
 from .declaring import EXPORTED, FLOATS, REAL, Pattern, family, pattern, rewrites
 from .formulas import Branching, Drawing, Formula, Step, Term
@@ -251,4 +251,4 @@ def blocked_layout() -> dict[str, Pattern]:
         f"{name},{n}": partial(after_conv, n, step) for n in (16, 20) for name, step in steps(n).items()
     }
     canonical = {name: draws.pop(name) for name in ("depthwise,16", "Add,16", "MaxPool,16", "Resize,16")}
-    return rewrites(REAL._replace(dtypes=[FLOAT32]), canonical, draws)
+    return rewrites(REAL._replace(dtypes=[FLOAT32, FLOAT16]), canonical, draws)

@@ -64,7 +64,7 @@ class RewriteTypes(NamedTuple):
 REAL = RewriteTypes((FLOAT32, FLOAT16, FLOAT64), Work.COMPUTES)
 ARITHMETIC = RewriteTypes((FLOAT32, INT32, FLOAT16, INT64), Work.COMPUTES)
 ORDERED = RewriteTypes((FLOAT32, INT64, FLOAT16, UINT8), Work.ORDERS)
-MOVED = RewriteTypes((FLOAT32, INT64, BOOL), Work.MOVES, common=1)
+MOVED = RewriteTypes((FLOAT32, INT64, BOOL, FLOAT16), Work.MOVES, common=1)
 
 
 def rewrites(

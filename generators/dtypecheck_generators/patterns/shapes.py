@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT32, INT32, INT64
+from dtypecheck_reference.dtypes import BOOL, DTYPES, FLOAT16, FLOAT32, INT32, INT64
 
 from ..values.classes import Work
 from .declaring import EXPORTED, MOVED, ORDERED, Pattern, family, pattern, rewrites
@@ -144,7 +144,7 @@ def extent_read() -> dict[str, Pattern]:
         for column, use in enumerate(_USES):
             table = canonical if column % len(_READINGS) == row else others
             table[f"{reading},{use}"] = partial(draw, reading, use)
-    return rewrites(ORDERED._replace(dtypes=[FLOAT32]), canonical, others)
+    return rewrites(ORDERED._replace(dtypes=[FLOAT32, FLOAT16]), canonical, others)
 
 
 @family
