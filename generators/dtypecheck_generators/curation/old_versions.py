@@ -11,10 +11,12 @@ from collections.abc import Iterator
 from dtypecheck_reference.signatures import Signature
 
 from ..cases import Depth
+from ..catalog.ids import variant_of
 from ..recipes.forms import Treatment
 from ..suites.combinations import OLDEST_FULL_OPSET, combinations, leading_combinations, signatures_of
 from .candidates import Candidate
 from .ops import candidates_of, meaning_of
+from .redundant import Aspect, aspects_of
 
 
 def candidates(op: str) -> Iterator[Candidate]:
@@ -22,7 +24,10 @@ def candidates(op: str) -> Iterator[Candidate]:
     for signature in _changed_versions(op):
         for types in leading_combinations(signature)[:1]:
             found = candidates_of(combinations(signature)[types], Treatment.FULL, type_rank=2)
-            yield from (one._replace(stem=None) for one in found if one.depth is not Depth.FULL)
+            aspects = aspects_of(signature, types)
+            for one in (one for one in found if one.depth is not Depth.FULL):
+                if aspects[variant_of(one.plan.entry.id)] not in (Aspect.ARRIVAL, Aspect.STORAGE):
+                    yield one._replace(stem=None)
 
 
 def _changed_versions(op: str) -> Iterator[Signature]:

@@ -26,7 +26,11 @@ def unvaried(signature: Signature, opset: Opset) -> Iterator[Candidate]:
     for types, op in combinations(signature).items():
         treatment = Treatment.SMALL if types in repeats else Treatment.FULL if types in leaders else minor
         found = candidates_of(op, treatment, leaders.index(types) if types in leaders else None)
-        found = list(with_redundant_at_full(found, op, types)) if opset is None else found
+        found = (
+            list(with_redundant_at_full(found, op, types))
+            if opset is None and not signature.definition
+            else found
+        )
         yield from smoke.with_one_chosen(found, among=2) if types in at_smoke else found
 
 

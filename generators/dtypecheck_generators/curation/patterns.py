@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 
-from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, INT64, DType
+from dtypecheck_reference.dtypes import FLOAT16, FLOAT32, INT16, INT64, UINT16, UINT32, UINT64, DType
 
 from ..cases import Depth
 from ..catalog.selection import Opset
@@ -15,6 +15,7 @@ from . import smoke, unknowns
 from .candidates import Candidate, Stem
 
 _COMMONEST = (FLOAT32, INT64, FLOAT16)
+_RAREST = (INT16, UINT16, UINT32, UINT64)  # The other types show what the later stagings change.
 
 
 def unvaried(group: str, opset: Opset) -> Iterator[Candidate]:
@@ -37,6 +38,7 @@ def _candidates(group: str, name: str, dtype: DType) -> list[Candidate]:
         is_main = staging == pattern.stagings[0]
         is_stem = pattern.is_varied and has_first_values and (is_main or not pattern.is_lean)
         is_deep = dtype in pattern.deep_dtypes and not (dtype is FLOAT16 and is_main and has_first_values)
+        is_deep |= dtype in _RAREST and not is_main
         depth = Depth.FULL if is_deep else max(pattern.depth, STAGINGS[staging].depth)
         found.append(Candidate(plan, depth, Stem(is_main, rank) if is_stem else None, opset=opset))
         if pattern.is_lean and not pattern.is_varied and is_main and has_first_values and rank == 0:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from dtypecheck_reference.signatures import Signature
@@ -26,6 +26,7 @@ from .candidates import Candidate
 _COMMONEST = ("float32", "int64", "int32", "uint8", "int8", "float16")
 _IN_EVERY_VERSION = frozenset(("float32", "float16", "int64", "bool"))
 _WITH_OWN_KERNELS = frozenset((*_COMMONEST, "bfloat16", "float64", "bool", "string"))
+_OF_EACH_WIDTH = _IN_EVERY_VERSION | {"uint8", "string"}  # Kernels that only move data go by the width.
 _MANY_COMBINATIONS = 200
 _ONE_IN = 3
 _LONG = 33  # elements, which is past a vector loop
@@ -36,29 +37,33 @@ class Aspect(enum.Enum):
 
     VALUES = enum.auto()  # or anything else that depends on the dtype
     SHAPES = enum.auto()
+    FOLDING = enum.auto()  # all operands are constants
     ARRIVAL = enum.auto()  # which operands are constants
     STORAGE = enum.auto()  # where in the model a constant is
 
 
 _DELIVERIES = {
+    "initializers": Aspect.FOLDING,
     "constants": Aspect.STORAGE,
     **dict.fromkeys(("weights", "all-fed"), Aspect.ARRIVAL),
     **dict.fromkeys(("overridable", "symbolic", "numeric-names"), Aspect.STORAGE),
 }
 
 
-def with_redundant_at_full(found: Iterable[Candidate], op: Op, types: str) -> Iterator[Candidate]:
+def with_redundant_at_full(found: Sequence[Candidate], op: Op, types: str) -> Iterator[Candidate]:
     """`found` are the cases of one combination of types, with its main form first."""
     leads = types in leading_combinations(op.signature)
-    is_rare = not leads and _has_several_rare_types(op)
-    aspects, earlier = _aspects(op.signature, types), _asked_before(op, types)
+    is_rare = not leads and (_has_several_rare_types(op) or _is_rare_and_expanded(op))
+    has_harder_values = not leads and len(found) > 2 and not _has_only(op, _WITH_OWN_KERNELS)
+    aspects, earlier = aspects_of(op.signature, types), _asked_before(op, types)
     for place, one in enumerate(found):
         variant = variant_of(one.plan.entry.id)
         aspect = aspects[variant]
         is_the_cell = leads and place < 2 and _has_only_tensors(op)
         is_repeated = variant in earlier and not is_the_cell and not _may_have_changed(op, aspect, leads)
-        is_thinned = _is_thinned(op, aspect) and stable_hash(one.plan.entry.id) % _ONE_IN != 0
-        yield one._replace(depth=Depth.FULL) if is_rare or is_repeated or is_thinned else one
+        is_thinned = place >= 2 and _is_thinned(op, aspect) and stable_hash(one.plan.entry.id) % _ONE_IN != 0
+        is_redundant = is_rare or is_repeated or is_thinned or (place == 0 and has_harder_values)
+        yield one._replace(depth=Depth.FULL) if is_redundant else one
 
 
 def _has_several_rare_types(op: Op) -> bool:
@@ -74,6 +79,14 @@ def _has_several_rare_types(op: Op) -> bool:
     return len({op.types[name].dtype for name in choices if not is_common(name)}) > 1
 
 
+def _is_rare_and_expanded(op: Op) -> bool:
+    """An operator with a function body, such as CastLike, runs kernels that have every combination."""
+    schema = op.signature.schema
+    has_body = schema.has_function or schema.has_context_dependent_function
+    is_large = len(combinations(op.signature)) > _MANY_COMBINATIONS
+    return has_body and is_large and not _has_only(op, _WITH_OWN_KERNELS)
+
+
 def _may_have_changed(op: Op, aspect: Aspect, leads: bool) -> bool:
     """A new version gets new code for the commonest types, and new rules for converting to narrow floats."""
     if _has_only(op, _IN_EVERY_VERSION):
@@ -83,12 +96,16 @@ def _may_have_changed(op: Op, aspect: Aspect, leads: bool) -> bool:
 
 
 def _is_thinned(op: Op, aspect: Aspect) -> bool:
-    """Types that share their kernels take turns at the shapes, and any operator shows a fault of storage."""
-    if aspect is Aspect.STORAGE:
-        return not _has_only(op, _IN_EVERY_VERSION)
-    is_packed = any(kind.dtype.bits < 8 for kind in op.types.values())
-    has_own_code = _has_only_tensors(op) and (is_packed or _has_only(op, _WITH_OWN_KERNELS))
-    return aspect is not Aspect.VALUES and not has_own_code and not _has_only(op, _IN_EVERY_VERSION)
+    """Types that share their kernels take turns, and any operator shows a fault of storage."""
+    if _has_only(op, _IN_EVERY_VERSION):
+        return False
+    if aspect is Aspect.STORAGE or not _has_only_tensors(op):
+        return True
+    if any(kind.dtype.bits < 8 for kind in op.types.values()):
+        return False
+    if RECIPES.find(op.signature).work is Work.MOVES:
+        return aspect is not Aspect.VALUES and not _has_only(op, _OF_EACH_WIDTH)
+    return aspect not in (Aspect.VALUES, Aspect.FOLDING) and not _has_only(op, _WITH_OWN_KERNELS)
 
 
 def _has_only(op: Op, dtypes: frozenset[str]) -> bool:
@@ -102,11 +119,11 @@ def _has_only_tensors(op: Op) -> bool:
 def _asked_before(op: Op, types: str) -> dict[str, Aspect]:
     earlier = (one for one in signatures_of(op.name, None) if one.version < op.version)
     first = next((one for one in earlier if types in combinations(one)), None)
-    return _aspects(first, types) if first else {}
+    return aspects_of(first, types) if first else {}
 
 
 @lru_cache(maxsize=4096)
-def _aspects(signature: Signature, types: str) -> dict[str, Aspect]:
+def aspects_of(signature: Signature, types: str) -> dict[str, Aspect]:
     """Says what each variant of the recipe varies, by its name."""
     leads = types in leading_combinations(signature)
     treatment = Treatment.FULL if leads else RECIPES.find(signature).minor

@@ -24,6 +24,7 @@ _Start: TypeAlias = Callable[[Entry, Stem], Depth | None]  # the depth that asks
 
 _FLOATS = frozenset(("float32", "float16", "float64", "bfloat16"))
 _COMMON = _FLOATS | {"int64", "int32", "int8", "uint8", "bool", "string"}
+_WITH_STATE = _FLOATS | {"int64", "uint8", "string"}  # Other types' kernels keep what these keep.
 # These try one rewrite on many combinations of operators or types, so each needs few neighbours.
 _CROSSED = {
     "cast-chain": 0.03,
@@ -47,6 +48,7 @@ _STRUCTURAL = frozenset((
     "exposed", "reread", "captured", "hidden", "only_one_output", "aliased", "alike_but_for_an_attribute",
     "twice", "sharing", "equal_constants", "in_functions", "in_branches", "in_loops",
 ))  # fmt: skip
+_WITH_MANY_WAYS = ("in_functions", "reread", "operand_counts")  # The crossed groups get fewer of them.
 _USUAL_CASTS = frozenset(("float32", "float16", "float64", "int64", "int32", "bool"))
 
 
@@ -65,6 +67,8 @@ def varied(stem: Candidate) -> Iterator[Candidate]:
         if least is None:
             continue
         share = _share_of_near_misses(entry, stem.stem) if variation.is_near_miss else 1
+        if name in _WITH_MANY_WAYS:
+            share = _CROSSED.get(split_suite(group_of(entry.id))[1], 1)
         neighbours = weighted_near_misses if variation.is_near_miss else variation.neighbours
         lots = [(one, _lot(entry, one, share)) for one in neighbours(base.question) if one.weight]
         luckiest = min((lot for _, lot in lots), default=None) if is_certain else None
@@ -131,7 +135,7 @@ def _is_an_operator(entry: Entry, stem: Stem) -> bool:
 def _later_values(entry: Entry, stem: Stem) -> Depth | None:
     if not _is_an_operator(entry, stem):
         return _one_in("later-values", forms=24, patterns=8)(entry, stem)
-    is_common = _COMMON.issuperset(entry.dtypes) or (len(entry.dtypes) > 1 and entry.dtypes[0] in _FLOATS)
+    is_common = _WITH_STATE.issuperset(entry.dtypes) or (len(entry.dtypes) > 1 and entry.dtypes[0] in _FLOATS)
     return Depth.STANDARD if is_common or stem.type_rank == 0 else Depth.FULL
 
 
@@ -141,7 +145,7 @@ def _later_shapes(elsewhere: _Start) -> _Start:
             return elsewhere(entry, stem)
         is_common = _COMMON.issuperset(entry.dtypes)
         has_one_float = len(_FLOATS.intersection(entry.dtypes)) == 1 or has_trait(entry.ops[0], Trait.FILLS)
-        if stem.type_rank == 0 or (has_one_float and is_common):
+        if stem.type_rank == 0 or (has_one_float and is_common and "float64" not in entry.dtypes):
             return Depth.STANDARD
         return Depth.FULL if is_common else None
 
