@@ -10,6 +10,7 @@ import enum
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 from dtypecheck_reference.signatures import Signature
 
@@ -81,8 +82,8 @@ def _has_several_rare_types(op: Op) -> bool:
 
 def _is_rare_and_expanded(op: Op) -> bool:
     """An operator with a function body, such as CastLike, runs kernels that have every combination."""
-    schema = op.signature.schema
-    has_body = schema.has_function or schema.has_context_dependent_function
+    schema: Any = op.signature.schema
+    has_body = bool(schema.function_opset_versions or schema.context_dependent_function_opset_versions)
     is_large = len(combinations(op.signature)) > _MANY_COMBINATIONS
     return has_body and is_large and not _has_only(op, _WITH_OWN_KERNELS)
 
