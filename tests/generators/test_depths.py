@@ -86,3 +86,41 @@ def test_corrected_cases_keep_their_bytes_too(rows):
         301_162,
         "4bc706afb1a2f22404fa77090fdb498c2cf3e8a516517e1516cb0ee52219d613",
     )
+
+
+@pytest.fixture(scope="module")
+def graph_rows():
+    """The chains of Casts through rare types share their neighbours with the usual ones."""
+    rows = selected_rows(Selection(suites=("graphs",)))
+    return [row for row in rows if not row.id.startswith("graphs/cast-chain/")]
+
+
+def pattern_of(row):
+    return row.id.rpartition("/")[0]
+
+
+@pytest.mark.parametrize(
+    "variation", ["in_functions", "in_branches", "in_loops", "twice", "hidden", "aliased"]
+)
+def test_standard_varies_the_structure_around_every_pattern(variation, graph_rows):
+    patterns = {pattern_of(row) for row in graph_rows if row.stem_rank == 0}
+    assert len(patterns) > 700
+    assert not patterns - {pattern_of(row) for row in graph_rows if row.variation == variation}
+
+
+def test_standard_asks_every_pattern_in_float16_that_can_have_it(graph_rows):
+    asked = set(map(pattern_of, graph_rows))
+    wanted = {
+        f"graphs/{group}/float16,{name}".rstrip(",")
+        for group in GROUPS.keys() - {"chained", "cast-chain"}
+        for name, pattern in GROUPS[group]().items()
+        if pattern.depth < 2 and "float16" in [dtype.name for dtype in pattern.dtypes]
+    }
+    assert len(wanted) > 1000
+    assert not wanted - asked
+
+
+@pytest.mark.parametrize("version", ["Softmax-11", "LogSoftmax-11", "Hardmax-11", "Resize-10", "Clip-6"])
+def test_standard_asks_an_old_version_whose_meaning_changed(version):
+    selection = Selection(ops=(version.partition("-")[0],), suites=("ops",))
+    assert any(entry.id.startswith(f"{version}/") for entry in select(selection))

@@ -48,7 +48,9 @@ def test_cases_are_valid(op):
 
 @pytest.mark.parametrize("op", [op for op in OPS if op not in vendor_operators()])
 def test_invalid_cases_break_a_type_constraint_and_their_twins_do_not(op):
-    for entry in entries(op, "invalid"):
+    found = entries(op, "invalid")
+    assert found
+    for entry in found:
         case = build_case(entry.id)
         assert case.expected is None
         onnx.checker.check_model(case.twin.model, full_check=True)

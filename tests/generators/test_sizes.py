@@ -52,7 +52,9 @@ def test_every_operator_with_an_extent_has_sizes():
 
 
 def test_a_sample_is_valid_and_builds_from_its_id():
-    for entry in sized_entries("full")[::97]:
+    sample = sized_entries("full")[::97]
+    assert len(sample) > 50
+    for entry in sample:
         case = build_case(entry.id, seed=1)
         onnx.checker.check_model(case.model, full_check=True)
         assert case.edition >= 2

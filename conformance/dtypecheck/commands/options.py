@@ -74,7 +74,11 @@ ExcludeDtypes = Annotated[
 ]
 Opset = Annotated[
     str | None,
-    Option("--opset", metavar="N|all", help="The operator versions in force at N. Default: from 13 on."),
+    Option(
+        "--opset",
+        metavar="N|all",
+        help="The operator versions in force at N. Default: from 13 on, and older ones of another meaning.",
+    ),
 ]
 Shard = Annotated[str | None, Option("--shard", metavar="I/N", help="The Ith of N parts, counted from 1.")]
 _SEED = number("seed", "--seed", help="The seed of the inputs.")

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import itemgetter
 from typing import TypeAlias
 
 from dtypecheck_reference.interpreter.traits import has_trait
 from dtypecheck_reference.signatures import operator_versions, signature_of
 from dtypecheck_reference.traits import Trait
 
-from ..cases import Depth, Entry
+from ..cases import Depth, Entry, Plan
 from ..catalog.ids import VENDOR, group_of, split_suite
+from ..editing import REJECTIONS
+from ..notes import Notes
 from ..suites.varied import BaseCase, every_variation
 from ..values.draws import stable_hash
 from ..variations.declaring import Neighbour
@@ -71,11 +74,20 @@ def varied(stem: Candidate) -> Iterator[Candidate]:
             share = _CROSSED.get(split_suite(group_of(entry.id))[1], 1)
         neighbours = weighted_near_misses if variation.is_near_miss else variation.neighbours
         lots = [(one, _lot(entry, one, share)) for one in neighbours(base.question) if one.weight]
-        luckiest = min((lot for _, lot in lots), default=None) if is_certain else None
+        by_luck = (one for one, _ in sorted(lots, key=itemgetter(1)) if is_certain)
+        certain = next((one for one in by_luck if _is_valid(base.plan_of(variation, one))), None)
         for neighbour, lot in lots:
-            if lot < 2 or lot == luckiest:
-                depth = least if lot < 1 or lot == luckiest else Depth.FULL
+            if lot < 2 or neighbour is certain:
+                depth = least if lot < 1 or neighbour is certain else Depth.FULL
                 yield Candidate(base.plan_of(variation, neighbour), depth, None, name, neighbour.opset)
+
+
+def _is_valid(plan: Plan) -> bool:
+    try:
+        plan.build(0, Notes())
+    except REJECTIONS:
+        return False
+    return True
 
 
 def _lot(entry: Entry, neighbour: Neighbour, share: float) -> float:
