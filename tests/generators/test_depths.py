@@ -7,8 +7,9 @@ import pytest
 from dtypecheck_generators import Selection, groups, select
 from dtypecheck_generators.catalog import files
 from dtypecheck_generators.lookup import selected_rows
-from dtypecheck_generators.patterns.declaring import GROUPS
 from dtypecheck_generators.suites.combinations import combinations, signatures_of
+from dtypecheck_generators.suites.graphs import GROUPS, staged_cases
+from dtypecheck_reference.dtypes import FLOAT16
 from dtypecheck_reference.signatures import standard_operators
 
 
@@ -37,6 +38,7 @@ def test_smoke_meets_every_operator_with_each_type_and_each_pattern():
         for entry in entries
         if entry.suite == "graphs"
     }
+    assert len(GROUPS) > 60
     for group in GROUPS.keys() - {"chained"}:  # All chains are sampled, and listing them is slow.
         patterns = (item for item in GROUPS[group]().items() if not item[1].is_sampled)
         assert {(group, name) for name, one in patterns if one.dtypes and one.depth < 2} <= drawn
@@ -114,7 +116,7 @@ def test_standard_asks_every_pattern_in_float16_that_can_have_it(graph_rows):
         f"graphs/{group}/float16,{name}".rstrip(",")
         for group in GROUPS.keys() - {"chained", "cast-chain"}
         for name, pattern in GROUPS[group]().items()
-        if pattern.depth < 2 and "float16" in [dtype.name for dtype in pattern.dtypes]
+        if pattern.depth < 2 and FLOAT16 in pattern.dtypes and any(staged_cases(group, name, FLOAT16))
     }
     assert len(wanted) > 1000
     assert not wanted - asked

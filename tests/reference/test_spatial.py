@@ -143,6 +143,11 @@ REFUSED = {
     "negative-pads": ("LpPool", [ROW], {"kernel_shape": [2], "pads": [-1, 0]}),
     "huge-pads": ("AveragePool", [ROW], {"kernel_shape": [2], "pads": [2**40, 0]}),
     "no-channels": ("GlobalAveragePool", [f32([1])], {}),
+    "unpooled-to-other-channels": (
+        "MaxUnpool",
+        [ROW, i64([[[0, 1, 2, 3]]]), i64([1, 2, 5])],
+        {"kernel_shape": [2]},
+    ),
     "index-past-the-output": ("MaxUnpool", [ROW, i64([[[0, 1, 2, 5]]])], {"kernel_shape": [2]}),
     "weights-for-other-channels": ("ConvTranspose", [ROW, zeros(2, 1, 2)], {}),
     "huge-stride": ("ConvTranspose", [ROW, zeros(1, 1, 2)], {"strides": [2**40]}),

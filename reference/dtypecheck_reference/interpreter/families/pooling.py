@@ -217,7 +217,8 @@ def max_unpool(
         *((n - 1) * stride + kernel - before - after for n, stride, kernel, before, after in rows),
     )
     shape = checked_shape(implied if output_shape is None else ints(output_shape))
-    if indices.shape != x.shape or len(shape) != len(implied):
+    # An `output_shape` stands for pads, which leave the batch and the channels as they are.
+    if indices.shape != x.shape or len(shape) != len(implied) or shape[:2] != implied[:2]:
         raise InvalidInput(f"The indices or the output_shape do not fit an input of shape {list(x.shape)}.")
     places = indices.reshape(-1)
     if ((places < 0) | (places >= math.prod(shape))).any():
