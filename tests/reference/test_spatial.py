@@ -143,11 +143,6 @@ REFUSED = {
     "negative-pads": ("LpPool", [ROW], {"kernel_shape": [2], "pads": [-1, 0]}),
     "huge-pads": ("AveragePool", [ROW], {"kernel_shape": [2], "pads": [2**40, 0]}),
     "no-channels": ("GlobalAveragePool", [f32([1])], {}),
-    "unpooled-to-other-channels": (
-        "MaxUnpool",
-        [ROW, i64([[[0, 1, 2, 3]]]), i64([1, 2, 5])],
-        {"kernel_shape": [2]},
-    ),
     "index-past-the-output": ("MaxUnpool", [ROW, i64([[[0, 1, 2, 5]]])], {"kernel_shape": [2]}),
     "weights-for-other-channels": ("ConvTranspose", [ROW, zeros(2, 1, 2)], {}),
     "huge-stride": ("ConvTranspose", [ROW, zeros(1, 1, 2)], {"strides": [2**40]}),
@@ -251,3 +246,9 @@ def test_shapes_that_the_spec_leaves_open(op, inputs, attributes, reason):
 def test_an_index_that_two_values_share_is_open():
     y = allowed("MaxUnpool", ROW, i64([[[0, 2, 2, 4]]]), kernel_shape=[2])
     assert y.open_codes.reshape(-1).tolist() == [0, 0, Reason.WRITE_ORDER, 0, 0]
+
+
+@pytest.mark.parametrize(("shape", "is_open"), [([1, 1, 6], False), ([1, 2, 5], True), ([2, 1, 5], True)])
+def test_an_output_shape_that_no_pads_give_is_open(shape, is_open):
+    y = allowed("MaxUnpool", ROW, i64([[[0, 1, 2, 5]]]), i64(shape), kernel_shape=[2])
+    assert y.open_count == (y.value.size if is_open else 0)

@@ -20,7 +20,7 @@ NEXT_EDITION = RELEASED_EDITION + 1
 class Permission(NamedTuple):
     """Says what may happen to released rows."""
 
-    corrected: tuple[str, ...] = ()  # patterns of the ids that are built anew, and take the next edition
+    corrected: tuple[str, ...] = ()  # patterns of the ids that take the next edition, and may get other bytes
     reason: str = ""
     moves_depths: bool = False
 
@@ -76,12 +76,12 @@ def _kept(row: Row, wanted: Row | None, permission: Permission) -> Row:
     if wanted:
         row = moved(row, wanted.depths) if permission.moves_depths else row
         row = row._replace(stem_rank=wanted.stem_rank, variation=wanted.variation)
-    if any(matches(pattern, row.id) for pattern in permission.corrected):
-        return recorded(row._replace(edition=NEXT_EDITION, correction=permission.reason))
+    if is_corrected := any(matches(pattern, row.id) for pattern in permission.corrected):
+        row = row._replace(edition=NEXT_EDITION, correction=permission.reason)
     with suppress(Exception):  # its notes may be outdated, though its bytes are not
         if _is_the_same_case(row, again := replayed(row)):
             return again
-    if not _is_the_same_case(row, again := recorded(row)):
+    if not _is_the_same_case(row, again := recorded(row)) and not is_corrected:
         raise ValueError("Its bytes, operators or dtypes are not the released ones.")
     return again
 

@@ -196,7 +196,7 @@ def _indices_of(y: Allowance, x: Allowance, windows: SlidingWindows, storage_ord
 
 @family.operator(
     "MaxUnpool",
-    unspecified="which value a repeated index gets; "
+    unspecified="which value a repeated index gets; an output_shape with another batch or other channels; "
     "whether indices count within output_shape or the shape that the attributes give",
     sized_by=(2,),
 )
@@ -217,8 +217,7 @@ def max_unpool(
         *((n - 1) * stride + kernel - before - after for n, stride, kernel, before, after in rows),
     )
     shape = checked_shape(implied if output_shape is None else ints(output_shape))
-    # An `output_shape` stands for pads, which leave the batch and the channels as they are.
-    if indices.shape != x.shape or len(shape) != len(implied) or shape[:2] != implied[:2]:
+    if indices.shape != x.shape or len(shape) != len(implied):
         raise InvalidInput(f"The indices or the output_shape do not fit an input of shape {list(x.shape)}.")
     places = indices.reshape(-1)
     if ((places < 0) | (places >= math.prod(shape))).any():
@@ -234,6 +233,8 @@ def max_unpool(
         return result
 
     y = carry(functools.partial(spread, shape), news)
+    if shape[:2] != implied[:2]:  # An `output_shape` stands for pads, and none could do this.
+        return y.unspecified(True, Reason.NOT_STATED)
     # Before onnx 1.24, its test counted within the implied shape, and padded that.
     is_smaller = implied != shape and all(0 <= a <= b for a, b in zip(implied, shape, strict=True))
     if is_smaller and (places < math.prod(implied)).all():

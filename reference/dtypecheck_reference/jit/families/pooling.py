@@ -115,10 +115,7 @@ def max_unpool(
     for axis in range(rank):
         frame[axis + 2] = (frame[axis + 2] - 1) * strides[axis] + kernel_shape[axis] - sum(pads[axis::rank])
     shape = frame if output_shape is None else list(ir.ints(output_shape))
-    ir.require(
-        len(shape) == x.rank and shape[:2] == frame[:2],
-        f"The output_shape {shape} does not fit an input of shape {list(x.shape)}.",
-    )
+    ir.require(len(shape) == x.rank, f"The output_shape {shape} does not have rank {x.rank}.")
     places = indices.reshape([x.size])
     size = math.prod(checked_shape(shape))
     return ir.scatter(ir.full([size], 0, x.dtype), [places], x.reshape([x.size])).reshape(shape)
