@@ -33,6 +33,8 @@ TRIPS = {
 def prepare(model, device="CPU", fault=""):
     if fault == "external" and model.graph.node[0].op_type == "Split":
         raise NotImplementedError("no Split")
+    if fault == "external" and model.graph.node[0].op_type == "ReduceMax":
+        raise RuntimeError("another bug")
     if TRIPS[fault](model):
         raise RuntimeError("the reader has tripped")
     return interpreter.prepare(model)

@@ -68,6 +68,8 @@ def prepare(model, device="CPU", fault=""):
     sound = interpreter.prepare(model)
 
     def narrowed(x):
+        if fault == "no-int64" and x.dtype == np.int64:
+            return x.astype(np.int32)
         is_wide = isinstance(x, np.ndarray) and x.dtype.name == fault and set(ops) != {"Identity"}
         return x.astype(NARROWER[fault]).astype(fault) if is_wide else x
 
@@ -78,7 +80,7 @@ def prepare(model, device="CPU", fault=""):
                 raise ValueError(f"cannot allocate the inputs of {ops[0].lower()}")
             raise ValueError(f"cannot allocate the inputs of {ops[0].lower()}")
         with np.errstate(all="ignore"):
-            changed = list(map(narrowed, values))
+            changed = values if fault == "no-int64" else list(map(narrowed, values))
             outputs = sound.run(
                 dict(zip(inputs, changed, strict=True)) if isinstance(inputs, dict) else changed
             )

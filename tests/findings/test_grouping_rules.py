@@ -127,3 +127,27 @@ def test_a_form_without_a_feature_is_built_once(backend):
 
     assert reducer.without(removal, reducer.best).case is reducer.without(removal, reducer.best).case
     assert len(edits) == 1
+
+
+def test_a_fold_that_fails_on_infinities_is_one_finding_however_it_is_spelt():
+    needs = (Need(Trigger.EXTREMES, value="infinities"),)
+    conv, transposed, pool = (
+        of_a_pass(Verdict.WRONG_VALUE, ops, needs=needs)
+        for ops in (("Conv", "BatchNormalization"), ("ConvTranspose", "BatchNormalization"), ("MaxPool",))
+    )
+    assert conv == transposed != pool
+
+
+def test_a_reshape_that_hides_the_rank_makes_no_second_finding():
+    hidden = of_a_pass(Verdict.WRONG_SHAPE, ("Reshape", "Pad"), needs=(Need(Trigger.SYMBOLS),))
+    assert hidden == of_a_pass(Verdict.WRONG_SHAPE, ("Pad",))
+    assert hidden != of_a_pass(Verdict.WRONG_SHAPE, ("Reshape", "Pad"))
+
+
+def test_a_pattern_in_a_function_joins_the_plain_one():
+    plain = "graphs/qdq/int8,Clip,negative/constant"
+    with Backend("onnxruntime") as runtime:
+        if not examine(build_case(plain), runtime, confirm=False).result.verdict.fails():
+            pytest.skip("this release keeps a Clip before a negative scale")
+        (finding,) = findings_of(runtime, plain, f"{plain}+function-nested")
+    assert "with a negative y_scale of QuantizeLinear" in finding.conditions

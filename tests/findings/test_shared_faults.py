@@ -44,6 +44,12 @@ def test_a_narrowing_is_one_finding_though_identity_is_spared(tmp_path, dtype, c
     assert len(operators_in(finding)) > 4
 
 
+def test_a_type_that_comes_back_as_another_is_one_finding_also_where_no_input_has_it(tmp_path):
+    ids = ("Abs-13/T=int64", "ArgMax-13/T=float32", "ArgMin-13/T=int32", "Cast-13/T1=float32,T2=int64")
+    (finding,) = findings_of(tmp_path, "no-int64", ids=tuple(f"{one}/ordinary" for one in ids))
+    assert (finding.title, finding.count) == ("any operator", 4)
+
+
 def test_one_raise_is_one_finding_and_another_with_the_same_words_is_another(tmp_path):
     first, second = findings_of(tmp_path, "raise", ops=OPS, dtypes=("float32",), keyword="empty")
     by_size = sorted(map(operators_in, (first, second)), key=len)

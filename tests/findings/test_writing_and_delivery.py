@@ -39,6 +39,11 @@ def test_external_data_is_one_finding_among_cases_that_pass(tmp_path):
     assert "FOLDER" in finding.example.detail
 
 
+def test_external_data_is_a_need_where_another_bug_waits_behind_it(tmp_path):
+    _, (finding,) = run(tmp_path, EXTERNAL, f"{SUM}+external", "ReduceMax-18/T=float32/ordinary+external")
+    assert finding.count == 2
+
+
 @pytest.mark.parametrize(
     ("fault", "case_id", "phrase"),
     [

@@ -129,6 +129,7 @@ class Diagnoser:
         networks.fewer_layers(reducer)
         for reduce in (nodes.fewer_runs, nodes.fewer_nodes, nodes.node_of_its_body, shapes.short_axes):
             reduce(reducer)
+        writing.with_plain_names_if_alike(reducer)  # Inlining brings new names.
         before = reducer.best
         is_of_an_operand = arrivals.operand_alone(reducer)
         needs = find_needs(reducer)

@@ -17,6 +17,7 @@ from ..judging.diagnosis import (
     Deviation,
     Diagnosis,
     Mechanism,
+    Need,
     Symptom,
     Trigger,
 )
@@ -35,6 +36,7 @@ _SHARED_BY_A_FAMILY = (
 _PLAIN_TYPES = ("bool", "integers", "floats")
 # What reads the model trips over these, whatever its operators are.
 _OF_A_READER = (Trigger.STALE, Trigger.IMPORTS, Trigger.IR_VERSION, Trigger.NAMES, Trigger.UNUSED)
+_NON_FINITE = {Need(Trigger.EXTREMES, value="NaN"), Need(Trigger.EXTREMES, value="infinities")}
 _MOST_NODES_OF_A_RULE = 3  # A pass with a longer pattern has only that one, however it is spelt.
 
 
@@ -104,8 +106,12 @@ def _of_an_optimiser(diagnosis: Diagnosis) -> tuple[object, ...]:
     ops, overlooked = _operators(diagnosis), _overlooked(diagnosis)
     if symptom.site.place:  # The checks of one kernel follow each other in its file.
         return (passes, symptom.site.place.partition(":")[0]) if passes else ("optimiser", symptom)
+    if not passes and "Cast" in diagnosis.ops and diagnosis.names(Trigger.EXTREMES):
+        return ("Cast",), ("Cast",)  # Its overflow is lost, whichever operator comes next.
     if not passes:
         return ops, overlooked or symptom
+    if _NON_FINITE.intersection(diagnosis.needs):  # Regrouping a formula is right only for finite values.
+        return passes, Trigger.EXTREMES, diagnosis.ops[-1]
     # A rule that fires where it must not is wrong, raises or crashes, as the shapes happen to be.
     if len(ops) > _MOST_NODES_OF_A_RULE:
         return passes, overlooked or symptom
@@ -181,6 +187,8 @@ def _is_unary(op: str) -> bool:
 def _operators(diagnosis: Diagnosis) -> tuple[str, ...]:
     """Leaves out those that an optimiser folds away before its other rules fire."""
     folded = {"Cast", "Transpose"} if diagnosis.passes else {"Cast"}
+    if diagnosis.names(Trigger.SYMBOLS):
+        folded.add("Reshape")  # It only hides the rank.
     return tuple(sorted(set(diagnosis.ops) - folded or set(diagnosis.ops)))
 
 

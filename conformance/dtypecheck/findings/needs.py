@@ -37,8 +37,8 @@ def find_needs(reducer: Reducer) -> dict[Need, Removal]:
 
 
 def _is_cured(reducer: Reducer, need: Need, without: Attempt) -> bool:
-    """A reader trips over external data before the runtime finds that it lacks the operator or the type."""
-    is_read = need.trigger is Trigger.EXTERNAL and without.verdict is Verdict.UNSUPPORTED
+    """A reader trips over how a model is written before the runtime can decline it, or meet another bug."""
+    is_read = need in writing.REMOVALS and reducer.best.trial.failure is not None
     return is_read or reducer.is_right(without.trial)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from dtypecheck_generators.editing import Arrival, CaseEditor
 from dtypecheck_generators.editing.simplifying import with_outputs
 from dtypecheck_reference.dtypes import Array
@@ -13,6 +15,7 @@ from dtypecheck_reference.graphs.walking import is_standard, outputs_of
 from dtypecheck_reference.tensors import from_proto
 
 from ...judging.diagnosis import CONSTANT_NODES, INITIALIZERS, INPUTS
+from ...judging.verdicts import Verdict
 from ..reducer import Reducer
 
 _IN_RAW_DATA = {Arrival.TYPED_INITIALIZER: Arrival.INITIALIZER, Arrival.TYPED_CONSTANT: Arrival.CONSTANT}
@@ -26,12 +29,23 @@ def operand_alone(reducer: Reducer) -> bool:
         if name not in tensors:
             tensors[name] = from_proto(tensor)
             arrivals[name] = Arrival.CONSTANT if tensor.HasField("raw_data") else Arrival.TYPED_CONSTANT
-    if not tensors or not reducer.keep(_handed_on(editor, tensors, arrivals)):
+    is_kept = tensors and reducer.keep(_handed_on(editor, tensors, arrivals))
+    if not is_kept and not _result_alone(reducer):
         return False
     whole = reducer.editor
     if len(whole.outputs) > 1:
         reducer.keep_first(with_outputs(whole, [name]) for name in whole.outputs)
     return True
+
+
+def _result_alone(reducer: Reducer) -> bool:
+    """A backend that holds a type in another gives it wrongly, whichever operator makes it."""
+    if reducer.best.verdict is not Verdict.WRONG_DTYPE:
+        return False
+    editor = reducer.editor
+    values = editor.values()
+    results = {name: x for name in editor.outputs if isinstance(x := values[name], np.ndarray)}
+    return bool(results) and reducer.keep(_handed_on(editor, results, dict.fromkeys(results, Arrival.FED)))
 
 
 def failing_arrivals(reducer: Reducer) -> tuple[str, ...]:

@@ -30,7 +30,12 @@ def as_written(reducer: Reducer) -> None:
     extras = Extras.of(failure.case.model, plainest.model) if plainest else Extras()
     if extras != Extras() and not reducer.keep(failure.editor):
         reducer.keep(_with_extras(failure.editor, extras))
-    reducer.keep(_with_plain_names(reducer.editor))  # Some removals hold on to a name, so this comes first.
+    with_plain_names_if_alike(reducer)
+
+
+def with_plain_names_if_alike(reducer: Reducer) -> None:
+    """Some removals hold on to a name, so this has to come before they are listed."""
+    reducer.keep(_with_plain_names(reducer.editor))
 
 
 def manner_of(case: Case) -> tuple[object, ...]:
