@@ -94,6 +94,29 @@ def test_a_dump_of_the_graph_does_not_tell_two_errors_apart():
     assert len(set(map(without_particulars, dumps))) == 1
 
 
+def test_an_apostrophe_is_no_quotation_mark():
+    first, second = (f"ONNX's checker: the input '{name}' has no producer" for name in ("a", "b"))
+    assert (
+        without_particulars(first)
+        == without_particulars(second)
+        == "ONNX's checker: the input has no producer"
+    )
+
+
+def test_a_message_that_repeats_itself_for_each_node_is_one_message():
+    once = "(op_type:Cast): Data for input 0 already exists. "
+    assert len({without_particulars(once * count) for count in range(1, 20)}) == 1
+
+
+def test_a_rewriter_that_spoils_any_model_alike_is_one_finding(tmp_path):
+    rewriter = tmp_path / "untyping.py"
+    rewriter.write_text("def rewrite(m):\n    m.graph.output[0].ClearField('type')\n    return m\n", "utf-8")
+    ids = tuple(f"{group}/T=float32/ordinary" for group in ("Abs-13", "Concat-13", "Softmax-13"))
+    with dtypecheck.run(tmp_path / "run.db", str(rewriter), dtypecheck.Selection(ids=ids)) as run:
+        (finding,) = failing_findings(run)
+    assert (finding.example.verdict, finding.count) == ("invalid-model", 3)
+
+
 def test_a_backend_without_type_checks_is_one_finding(tmp_path):
     selection = dtypecheck.Selection(ops=OPS, suites=("invalid",), opset=21)
     with dtypecheck.run(tmp_path / "run.db", "onnx-reference", selection) as run:

@@ -117,6 +117,8 @@ def _of_an_optimiser(diagnosis: Diagnosis) -> tuple[object, ...]:
         return passes, overlooked or symptom
     if types := diagnosis.names(Trigger.TYPE):
         return passes, types
+    if len(diagnosis.ops) == 1 and not diagnosis.has_bystanders:  # A pass that folds runs the node's kernel.
+        return passes, _families(ops) if overlooked else ops, overlooked
     if overlooked not in ((), ("axis",)):  # Each rule has its own idea of the right axis.
         return passes, overlooked
     if diagnosis.deviation is Deviation.SLIGHT:

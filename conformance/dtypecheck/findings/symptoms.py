@@ -14,11 +14,13 @@ from ..judging.diagnosis import Symptom
 from ..judging.verdicts import Verdict
 
 # Quoted names, shapes, dumps of graphs, types and numbers differ between two reports of one fault.
+# An apostrophe within a word opens no quotation.
 _PARTICULARS = re.compile(
-    r"""'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\{[^{}]*\}|\{.*"""
+    r"""(?<!\w)'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\{[^{}]*\}|\{.*"""
     r"""|\b(bool|string|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
 )
 _WORD = re.compile(r"\b[A-Z]\w*\b(?![.(])")
+_LONGEST = 400  # A longer message is cut, between two words.
 _WORDS_OF_A_SPECIFIC_ERROR = 8  # Fewer may say no more than that loading failed.
 
 
@@ -33,9 +35,11 @@ def symptom_of(trial: Trial) -> Symptom:
 
 
 def speaks_of_no_operator(trial: Trial, ops: Iterable[str]) -> bool:
-    """Tells whether loading failed in code for any graph, as far as a message without a place can show."""
-    failure = trial.failure
-    if failure is None or failure.phase != "load" or trial.judgement.verdict is not Verdict.ERROR:
+    """Tells whether code for any graph failed to load or to write it, as far as a message can show."""
+    failure, verdict = trial.failure, trial.judgement.verdict
+    if failure is None:
+        return False
+    if verdict is not Verdict.INVALID_MODEL and (verdict, failure.phase) != (Verdict.ERROR, "load"):
         return False
     is_specific = len(symptom_of(trial).message.split()) >= _WORDS_OF_A_SPECIFIC_ERROR
     return is_specific and set(_WORD.findall(failure.message)).isdisjoint(ops)
@@ -48,11 +52,13 @@ def are_alike(first: Symptom, second: Symptom) -> bool:
 
 def without_particulars(message: str) -> str:
     """Also leaves out the names of operators, unless they are names in the runtime's code."""
-    plain = _WORD.sub(lambda word: "" if word[0] in _operators() else word[0], message[:400])
+    start = message if len(message) <= _LONGEST else message[:_LONGEST].rpartition(" ")[0]
+    plain = _WORD.sub(lambda word: "" if word[0] in _operators() else word[0], start)
     count = 1
     while count:  # Brackets may be nested.
         plain, count = _PARTICULARS.subn("", plain)
-    return " ".join(plain.split())[:200]
+    # A message repeats itself for each node that fails, and for each scope around the node.
+    return " ".join(dict.fromkeys(plain.split()))[:200]
 
 
 @cache
