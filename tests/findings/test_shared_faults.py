@@ -117,6 +117,15 @@ def test_a_rewriter_that_spoils_any_model_alike_is_one_finding(tmp_path):
     assert (finding.example.verdict, finding.count) == ("invalid-model", 3)
 
 
+def test_a_value_of_a_wrong_type_is_one_finding_whatever_node_it_makes_invalid(tmp_path):
+    groups = ("Mul-13/T=float32/rank-up", "Div-13/T=float32/ordinary", "Conv-11/T=float32/ordinary")
+    selection = dtypecheck.Selection(ids=tuple(f"graphs/{one}+function-constants" for one in groups))
+    with dtypecheck.run(tmp_path / "run.db", str(SHARED.with_name("widening_rewriter.py")), selection) as run:
+        (finding,) = failing_findings(run)
+    assert [one.verdict for one in finding.results] == ["invalid-model"] * 3
+    assert finding.diagnosis.ops == ("Constant",)
+
+
 def test_a_backend_without_type_checks_is_one_finding(tmp_path):
     selection = dtypecheck.Selection(ops=OPS, suites=("invalid",), opset=21)
     with dtypecheck.run(tmp_path / "run.db", "onnx-reference", selection) as run:

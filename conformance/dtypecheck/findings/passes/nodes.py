@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 from onnx import NodeProto
 
@@ -21,7 +22,7 @@ from dtypecheck_reference.graphs.walking import is_standard, outputs_of, reads_o
 from dtypecheck_reference.tensors import Value
 
 from ...judging.outputs.elements import same_elements
-from ...judging.verdicts import WRONG_RESULTS
+from ...judging.verdicts import WRONG_RESULTS, Verdict
 from ...support.nested import flattened
 from ..operands import loaded_nodes
 from ..reducer import Attempt, Reducer
@@ -142,7 +143,10 @@ def _end_early(reducer: Reducer) -> None:
             for name in (name for name in reads_of(node) if name in computed and name not in outputs):
                 yield with_outputs(editor, [*others, name])
 
-    while reducer.keep_first(forms(reducer.editor)):
+    # A value that a rewriter gives a wrong type or shape makes the model invalid at whatever reads it.
+    is_invalid = reducer.best.verdict is Verdict.INVALID_MODEL
+    keep = partial(_keep_a_part, reducer) if is_invalid else reducer.keep_first
+    while keep(forms(reducer.editor)):
         pass
 
 
