@@ -98,3 +98,10 @@ def test_neither_the_reference_nor_the_generators_import_onnx_reference():
     ]
     assert "onnx.helper" in dict(imports)
     assert [path for name, path in imports if "onnx.reference" in name] == []
+
+
+@both
+@pytest.mark.parametrize("call", ['Concat<axis = 0>("", a)', 'Sum(a, a, "")'])
+def test_no_operand_of_a_variadic_input_may_be_left_out(implementation, call):
+    with pytest.raises(InvalidModel, match="needs the input"):
+        implementation.prepare(model(f"g (float[1] a) => (float[n] y) {{ y = {call} }}"))

@@ -210,8 +210,8 @@ def _check_node(
         raise InvalidModel(f"{signature} does not take {len(has_input)} inputs.")
     if not schema.min_output <= outputs <= schema.max_output:
         raise InvalidModel(f"{signature} does not give {outputs} outputs.")
-    for parameter, is_given in zip(signature.inputs, has_input, strict=False):
-        if not (is_given or parameter.optional or parameter.variadic):
+    for position, is_given in enumerate(has_input):
+        if not (is_given or (parameter := signature.input(position)).optional):
             raise InvalidModel(f"{signature} needs the input {parameter.name!r}.")
     for name, kind in attributes:
         if name not in signature.attribute_types:
