@@ -161,6 +161,21 @@ def test_an_update_of_a_baseline_writes_one_entry_for_each_finding(run_file, fin
     assert sorted(reason.partition(":")[0] for reason in reasons) == sorted(one.title for one in findings)
 
 
+@pytest.mark.parametrize("written, entries", [(["Ours."], 1), (["Ours.", "Theirs."], 3)])
+def test_new_cases_of_a_known_finding_take_its_reason_if_it_has_one(run_file, tmp_path, written, entries):
+    path, ids = tmp_path / "known.toml", FAULTS["relu"][-1]
+    start = f'[[known]]\nbackend = "{Path(BACKEND).name}"\nverdict = "wrong-value"\n'
+    tables = (
+        f'{start}reason = "{reason}"\ncases = ["{case_id}"]\n'
+        for reason, case_id in zip(written, ids, strict=False)
+    )
+    path.write_text("format = 2\nedition = 2\n" + "".join(tables), encoding="utf-8")
+    assert main(["show", str(run_file), "--baseline", str(path), "--update-baseline"]) == 0
+    known = tomllib.loads(path.read_text(encoding="utf-8"))["known"]
+    assert len(known) == len(FAULTS) - 1 + entries
+    assert [entry["reason"] for entry in known[: len(written)]] == written
+
+
 def test_show_takes_a_finding(run_file, findings, capsys):
     assert main(["show", str(run_file), findings[3].id]) == 1
     shown = capsys.readouterr().out

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from dtypecheck_generators.catalog.ids import cell_of
@@ -134,13 +135,18 @@ class _BackendUpdate(_EntryUpdate):
     def _add_failures(self, gaps: set[str]) -> None:
         groups: dict[tuple[Verdict, object], tuple[str, list[Result]]] = {}
         listable = [verdict for verdict in Verdict if verdict.fails(self._assessment.strict)]
+        unlisted, reasons = [], defaultdict[object, set[str]](set)
         for result in self._assessment.run.results(self._backend.label, {*listable, Verdict.UNSUPPORTED}):
             standing = self._assessment.standing(result)
-            if standing in (Standing.NEW, Standing.LOST) or (
-                result.id in gaps and standing is not Standing.KNOWN
-            ):
-                written = self._written_reason(result)
-                groups.setdefault((result.verdict, _kind(result, written)), (written, []))[1].append(result)
+            if standing is Standing.KNOWN:
+                reasons[_kind(result)].add(self._written_reason(result))
+            elif standing in (Standing.NEW, Standing.LOST) or result.id in gaps:
+                unlisted.append(result)
+        # Where a finding's known cases have several reasons, nothing says which holds for a new one.
+        inherited = {kind: texts.pop() for kind, texts in reasons.items() if len(texts) == 1}
+        for result in unlisted:
+            written = self._written_reason(result) or inherited.get(_kind(result), "")
+            groups.setdefault((result.verdict, written or _kind(result)), (written, []))[1].append(result)
         for (verdict, _), (written, results) in groups.items():
             self.add_known(
                 verdict, written or reason_for(Finding(results)), [result.id for result in results]
@@ -157,11 +163,10 @@ class _BackendUpdate(_EntryUpdate):
         return ""
 
 
-def _kind(result: Result, written: str) -> object:
-    """Results share an entry if they share a written reason, a finding, or the words of a refusal."""
-    if written:
-        return written
-    return diagnosis_of(result).symptom if result.verdict is Verdict.UNSUPPORTED else identity(result)
+def _kind(result: Result) -> object:
+    """Results share an entry if they share a verdict, and a finding or the words of a refusal."""
+    is_refusal = result.verdict is Verdict.UNSUPPORTED
+    return result.verdict, diagnosis_of(result).symptom if is_refusal else identity(result)
 
 
 def reason_for(finding: Finding) -> str:
