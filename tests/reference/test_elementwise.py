@@ -106,6 +106,8 @@ def test_answers(backend, op, inputs, keywords, wanted):
         ("ThresholdedRelu", [f16(0.7)], {"alpha": 0.7}, f16(0), Grade.PASS),
         ("ThresholdedRelu", [f16(0.701)], {"alpha": 0.7}, f16(0), Grade.WRONG),
         ("Clip", [f32(INF)], {}, f32(INF), Grade.UNSPECIFIED),
+        ("Clip", [f32(1), np.array(INF, np.float32)], {}, f32(INF), Grade.UNSPECIFIED),
+        ("Clip", [f32(1)], {"opset": 6, "min": INF}, f32(INF), Grade.UNSPECIFIED),
         ("Clip", [f64(1e300)], {"opset": 6}, f64(np.finfo(np.float32).max), Grade.UNSPECIFIED),
         ("Clip", [f32(0)], {"opset": 6, "min": 3.0, "max": 1.0}, f32(3), Grade.UNSPECIFIED),
         ("Mod", [f32(1), f32(0.1)], {"fmod": 1, "opset": 13}, f32(0), Grade.WRONG),

@@ -179,9 +179,8 @@ def clip(
     # The text puts the type's finite limit for a missing bound; the function body skips the step.
     floor, ceiling = scalar(low, -np.inf), scalar(high, np.inf)
     lowest, highest = x.spans[-1]
-    if np.any(
-        unbounded_end := (np.isneginf(lowest) & (low is None)) | (np.isposinf(highest) & (high is None))
-    ):
+    reaches_infinity = np.isposinf(highest) | np.isposinf(least.spans[-1][1])
+    if np.any(unbounded_end := (np.isneginf(lowest) & (low is None)) | (reaches_infinity & (high is None))):
         result = result.or_else(_clamped(x, floor, ceiling), Reason.CONTRADICTION, unbounded_end)
     if np.any(met_nan := _is_nan(result)):  # it fails every comparison, so any operand may come out
         missing = [end for end, bound in ((floor, low), (ceiling, high)) if bound is None]
