@@ -172,7 +172,7 @@ RUNTIMES = {
             "onnxruntime",
             "1.22",
             options={"model_type": ANYTHING},
-            also_needs=(*_ONNX, "sympy"),
+            also_needs=(*_ONNX, "sympy", "onnx-ir"),  # It imports the last only for bfloat16.
             writes_files=True,
             numpy_2_since="1.19",
         ),
