@@ -164,7 +164,7 @@ def test_an_update_of_a_baseline_writes_one_entry_for_each_finding(run_file, fin
 @pytest.mark.parametrize("written, entries", [(["Ours."], 1), (["Ours.", "Theirs."], 3)])
 def test_new_cases_of_a_known_finding_take_its_reason_if_it_has_one(run_file, tmp_path, written, entries):
     path, ids = tmp_path / "known.toml", FAULTS["relu"][-1]
-    start = f'[[known]]\nbackend = "{Path(BACKEND).name}"\nverdict = "wrong-value"\n'
+    start = f'[[known]]\nbackend = "{Path(BACKEND).name}"\nverdict = "wrong-value"\ncpu-dependent = true\n'
     tables = (
         f'{start}reason = "{reason}"\ncases = ["{case_id}"]\n'
         for reason, case_id in zip(written, ids, strict=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 from dtypecheck_generators.catalog.ids import cell_of
 
@@ -22,6 +23,13 @@ from .of_models import ModelAssessment, ModelRun
 
 _LONGEST_REASON = 300
 _ROOM_FOR_ERROR = 1.5
+
+
+class _Remark(NamedTuple):
+    """What the file's author says of a failure, and so of further cases that show it."""
+
+    reason: str
+    cpu_dependent: bool = False
 
 
 def update_baseline(run: Run, baseline: Baseline, strict: bool) -> None:
@@ -69,9 +77,8 @@ def update_model_baseline(run: ModelRun, baseline: Baseline) -> None:
             update.remove_stale({(label, entry): ids for entry in assessment.entries_of(result)})
             # Another CPU gives a slightly different error.
             up_to = float(f"{result.error * _ROOM_FOR_ERROR:.2g}") if result.error else None
-            update.add_known(
-                result.verdict, printable(result.detail or result.verdict, _LONGEST_REASON), ids, up_to
-            )
+            remark = _Remark(printable(result.detail or result.verdict, _LONGEST_REASON))
+            update.add_known(result.verdict, remark, ids, up_to)
     text.save(
         sorted({*baseline.platforms, *(one.platform for one in run.backends.values())}), baseline.edition
     )
@@ -102,9 +109,9 @@ class _EntryUpdate:
                     self._text.add("known", dataclasses.replace(entry, platforms=others), ids)
 
     def add_known(
-        self, verdict: Verdict, reason: str, ids: Collection[str], up_to: float | None = None
+        self, verdict: Verdict, remark: _Remark, ids: Collection[str], up_to: float | None = None
     ) -> None:
-        entry = dataclasses.replace(self._blank, reason=reason, kinds=(verdict.value,), up_to=up_to)
+        entry = dataclasses.replace(self._blank, kinds=(verdict.value,), up_to=up_to, **remark._asdict())
         self._text.add("known", entry, ids)
 
 
@@ -133,34 +140,33 @@ class _BackendUpdate(_EntryUpdate):
         return cells, {case_id for case_id in unsupported if cell_of(case_id) in cells}
 
     def _add_failures(self, gaps: set[str]) -> None:
-        groups: dict[tuple[Verdict, object], tuple[str, list[Result]]] = {}
+        groups: dict[tuple[Verdict, object], tuple[_Remark | None, list[Result]]] = {}
         listable = [verdict for verdict in Verdict if verdict.fails(self._assessment.strict)]
-        unlisted, reasons = [], defaultdict[object, set[str]](set)
+        unlisted, remarks = [], defaultdict[object, set[_Remark | None]](set)
         for result in self._assessment.run.results(self._backend.label, {*listable, Verdict.UNSUPPORTED}):
             standing = self._assessment.standing(result)
             if standing is Standing.KNOWN:
-                reasons[_kind(result)].add(self._written_reason(result))
+                remarks[_kind(result)].add(self._written_remark(result))
             elif standing in (Standing.NEW, Standing.LOST) or result.id in gaps:
                 unlisted.append(result)
-        # Where a finding's known cases have several reasons, nothing says which holds for a new one.
-        inherited = {kind: texts.pop() for kind, texts in reasons.items() if len(texts) == 1}
+        # Where a finding's known cases have several remarks, nothing says which holds for a new one.
+        inherited = {kind: found.pop() for kind, found in remarks.items() if len(found) == 1}
         for result in unlisted:
-            written = self._written_reason(result) or inherited.get(_kind(result), "")
+            written = self._written_remark(result) or inherited.get(_kind(result))
             groups.setdefault((result.verdict, written or _kind(result)), (written, []))[1].append(result)
         for (verdict, _), (written, results) in groups.items():
-            self.add_known(
-                verdict, written or reason_for(Finding(results)), [result.id for result in results]
-            )
+            remark = written or _Remark(reason_for(Finding(results)))
+            self.add_known(verdict, remark, [result.id for result in results])
 
-    def _written_reason(self, result: Result) -> str:
+    def _written_remark(self, result: Result) -> _Remark | None:
         """Returns what the file says of the same failure on another platform or version."""
         for entry in self._text.index.find(result.id):
             was_error = result.verdict is Verdict.UNSUPPORTED and Verdict.ERROR in entry.kinds
             if (result.verdict in entry.kinds or was_error) and backend_key(
                 entry.backend
             ) == self._blank.backend:
-                return entry.reason
-        return ""
+                return _Remark(entry.reason, entry.cpu_dependent)
+        return None
 
 
 def _kind(result: Result) -> object:
