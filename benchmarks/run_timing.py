@@ -39,8 +39,8 @@ def cost_of(command, every=0.2):
             peak = max(peak, memory)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(every)
-    if process.returncode == 2:
-        raise SystemExit(2)
+    if process.returncode >= 2:  # The command was refused or broke down, so its time says nothing.
+        raise SystemExit(process.returncode)
     return Cost(time.perf_counter() - start, sum(cpu.values()), peak / 1e6)
 
 
