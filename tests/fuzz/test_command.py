@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 from pathlib import Path
 
 import onnx
@@ -6,6 +7,7 @@ import pytest
 
 from dtypecheck.cli import main
 from dtypecheck.fuzzing.database import FailureDatabase, read_case
+from dtypecheck.fuzzing.drawing import examples
 from dtypecheck_generators import Selection
 from dtypecheck_generators.fuzz import CaseSpace
 
@@ -55,6 +57,15 @@ def test_the_jit_passes_and_nothing_is_kept():
     assert (status, report["results"]) == (0, [])
     assert report["backends"]["jit"]["verdicts"]["pass"] > 50
     assert not Path("fuzz-failures").exists()
+
+
+@pytest.mark.parametrize("selection", [Selection(), Selection(("TreeEnsembleClassifier",))])
+def test_examples_that_another_process_draws_are_the_same(selection):
+    drawn = [example.case() for example in examples(selection, 5, range(3, 103))]
+    assert [case.id for case in drawn] == [f"fuzz/5/{number}" for number in range(3, 103)]
+    space = CaseSpace(selection)
+    assert [case.digest for case in drawn] == [space.example(5, number).digest for number in range(3, 103)]
+    assert not multiprocessing.active_children()
 
 
 def test_time_bounds_the_run():

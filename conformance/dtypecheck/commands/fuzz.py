@@ -3,7 +3,7 @@ from __future__ import annotations
 import itertools
 import math
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
@@ -55,6 +55,7 @@ def command(
     from ..fuzzing import output as screen
     from ..fuzzing.campaign import Campaign, Fault
     from ..fuzzing.database import FailureDatabase
+    from ..fuzzing.drawing import examples
 
     if seconds is None:
         seconds = _DEFAULT_SECONDS if count is None else math.inf
@@ -87,12 +88,13 @@ def command(
         try:
             campaign.replay()
             began = time.monotonic()
-            with progress_bar("examples") as progress:
-                for done in itertools.count() if count is None else range(count):
+            numbers = itertools.islice(itertools.count(start), count)
+            with progress_bar("examples") as progress, closing(examples(selection, seed, numbers)) as drawn:
+                for done, example in enumerate(drawn):
                     if (elapsed := time.monotonic() - began) >= seconds or campaign.stopped:
                         break
                     progress(done, max(elapsed / seconds, done / (count or math.inf)))
-                    campaign.try_example(start + done)
+                    campaign.try_example(example)
             complete = True
         finally:
             typer.echo("\n".join(screen.closing_lines(campaign)))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from dtypecheck_generators import Case, Entry, Selection
-from dtypecheck_generators.fuzz import AllExcluded, CaseSpace
+from dtypecheck_generators.fuzz import AllExcluded
 
 from ..backends import Backend
 from ..backends.scope import Scope
@@ -27,6 +27,7 @@ from ..runner.examiner import described
 from ..support.errors import UsageError
 from ..support.text import counted
 from .database import FailureDatabase, read_case
+from .drawing import Example, space_of
 
 
 @dataclass(eq=False)
@@ -51,7 +52,7 @@ class Campaign:
     scope: Scope  # If it is set, it replaces each backend's own.
 
     def __post_init__(self) -> None:
-        self._space = CaseSpace(self.selection)
+        space_of(self.selection)  # A selection that leaves nothing is refused before any backend starts.
         self.faults: dict[str | None, Fault] = {}  # The keys are the ids of findings.
         self._diagnosers = {label: Diagnoser(backend) for label, backend in self.backends.items()}
         self.tallies = {label: Tally() for label in self.backends}
@@ -85,14 +86,13 @@ class Campaign:
                 self.replayed += 1
                 self.no_longer_failing += not any(result.verdict.fails(self.strict) for result in results)
 
-    def try_example(self, number: int) -> None:
-        case_id = f"fuzz/{self.seed}/{number}"
+    def try_example(self, example: Example) -> None:
         try:
-            case = replace(self._space.example(self.seed, number), id=case_id)
+            case = example.case()
         except AllExcluded:
             raise
         except Exception as error:
-            results = [own_fault(StoredCase(case_id, (), (), "fuzz"), "", error)] * len(self.backends)
+            results = [own_fault(StoredCase(example.id, (), (), "fuzz"), "", error)] * len(self.backends)
             self._count(results[0])
         else:
             results = [self._examine(case, label) for label in self.backends]

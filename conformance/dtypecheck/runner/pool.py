@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 import multiprocessing
-import os
-import signal
-import threading
 import time
 import traceback
 from collections.abc import Iterator, Sequence
@@ -18,6 +14,7 @@ from dtypecheck_reference.errors import ModelError
 
 from ..runs.records import CaseRows, RunBackend
 from ..support.errors import UsageError
+from ..support.spawned import serve_the_parent
 from .case_source import Task
 from .examiner import BackendFailsEverything, Examiner, RunRequest
 
@@ -106,10 +103,7 @@ class SpawnedJudges:
 
 
 def _serve(pipe: Any, assignment: RunRequest) -> None:
-    for request in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(request, lambda *_: None)  # the parent decides what they end
-    gc.set_threshold(20_000)  # the default of 700 has it search the short-lived objects of every case
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    serve_the_parent()
     try:
         with Examiner(assignment) as examiner:
             pipe.send(examiner.backends)
@@ -135,9 +129,3 @@ def _send_batches(pipe: Any, judged: Iterator[CaseRows]) -> None:
         pipe.send(reason)
     else:
         pipe.send(JudgedBatch(batch, True))
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

@@ -1,0 +1,22 @@
+"""Prepares a spawned process that works for a command."""
+
+from __future__ import annotations
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+
+
+def serve_the_parent() -> None:
+    for request in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(request, lambda *_: None)  # the parent decides what they end
+    gc.set_threshold(20_000)  # the default of 700 has it search the short-lived objects of every case
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
