@@ -6,16 +6,19 @@ import statistics
 import onnx
 from jit_timing import seconds, session
 
+from dtypecheck.backends import Backend
+from dtypecheck.backends.outcomes import Status
 from dtypecheck_generators import Selection, build_case, select
 from dtypecheck_reference import jit
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--one-in", type=int, default=40, help="of the cases; fewer cases share fewer kernels")
 ours, theirs = [], []
-for entry in select(Selection(suites=("ops", "graphs"), shard=(1, parser.parse_args().one_in))):
-    case = build_case(entry.id)
-    if any(reason is not None for reason in (getattr(allowed, "reason", None) for allowed in case.expected)):
-        continue  # onnxruntime may die where the spec is silent, and would take this process with it
+entries = select(Selection(suites=("ops", "graphs"), shard=(1, parser.parse_args().one_in)))
+with Backend("onnxruntime") as worker:  # A case that kills the runtime would take this process with it.
+    built = (build_case(entry.id) for entry in entries)
+    cases = [case for case in built if worker.execute(case.model_bytes, case.feeds).status is Status.RAN]
+for case in cases:
     try:
         other = seconds(lambda case=case: session(case.model).run(None, case.feeds))
         own = seconds(lambda case=case: jit.prepare(onnx.load_from_string(case.model_bytes)).run(case.feeds))
