@@ -1,6 +1,6 @@
 """Plants each kind of fault in every operator and dtype where it can occur, and counts the survivors.
 
-    python benchmarks/mutation/survey.py [--floats] [--vendor] [OPERATOR...]
+    python benchmarks/mutation/survey.py [--floats] [--vendor] [--full] [OPERATOR...]
 
 A survivor is *excused* if it changed an output and got no failing verdict, and *unseen* if it changed none.
 Those in harmless.toml cannot change an output that the spec decides. Exits 1 if any other of the kinds that
@@ -16,6 +16,7 @@ import sys
 import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from mutant import CHUNK, IGNORES, LATER_FAULTS, PANEL, Mutant, ignoring
@@ -128,6 +129,14 @@ def fates_of(op: str, only_floats: bool) -> dict[tuple[DType, str], str]:
     return fates
 
 
+def catcher_at_full(op: str, dtype: DType, fault: str) -> str:
+    suite = VENDOR if op in vendor_operators() else "ops"
+    selection = Selection((op,), (dtype.name,), suites=(suite,))
+    asked = {entry.id for entry in select(selection)}
+    ids = (entry.id for entry in select(replace(selection, depth="full")) if entry.id not in asked)
+    return next((one for one in ids if fate_in(build_case(one), op, dtype, fault) == CAUGHT), "")
+
+
 def is_listed(op: str, dtype: DType, fault: str) -> bool:
     return any(
         op in entry["ops"].split()
@@ -142,6 +151,7 @@ def main() -> int:
     parser.add_argument("ops", nargs="*", metavar="OPERATOR", help="default: those of the default domain")
     parser.add_argument("--floats", action="store_true", help="only the kinds that every float type gets")
     parser.add_argument("--vendor", action="store_true", help="by default, take onnxruntime's own operators")
+    parser.add_argument("--full", action="store_true", help="name a deeper case that catches each survivor")
     arguments = parser.parse_args()
     subgraphs.MAX_ITERATIONS = 10_000  # a Loop that ignores its trip count never ends
     counts, is_sound = defaultdict[str, Counter[str]](Counter), True
@@ -154,6 +164,8 @@ def main() -> int:
             if fate in (EXCUSED, UNSEEN):
                 notes[f"{fault} {fate}"].append(dtype.name)
                 is_sound &= kind in _OF_TYPES
+                if arguments.full and (catcher := catcher_at_full(op, dtype, fault)):
+                    print(f"At full, {catcher} catches {fault}.")
         if notes:
             print(op, "; ".join(f"{note}: {' '.join(names)}" for note, names in notes.items()), flush=True)
     for kind, fates in counts.items():

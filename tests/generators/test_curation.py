@@ -196,6 +196,14 @@ def test_a_bug_finder_moves_to_smoke_and_turns_no_run_red(copy):
     assert copy.run(*run, "--depth", "full", "--baseline", "known.toml").returncode == 1
 
 
+def test_a_case_that_is_kept_stays_at_smoke(copy):
+    case_id = "Neg-13/T=float32/ordinary"
+    assert not copy.rows()[case_id][0].startswith("0")
+    copy.curate("keep", case_id)
+    copy.curate("write", "Neg", "--move-depths")
+    assert copy.rows()[case_id][0].startswith("0")
+
+
 def test_depths_move_only_when_asked_and_a_depth_keeps_its_limit(copy):
     copy.edit(
         "curation/sampling.py",

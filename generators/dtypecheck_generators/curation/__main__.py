@@ -14,7 +14,8 @@ from typer import Argument, BadParameter, Option
 
 from dtypecheck_reference.errors import InvalidInput
 
-from ..catalog import EDITION, files
+from ..catalog import EDITION, Row, files
+from ..catalog.filtering import listed_row
 from ..catalog.id_patterns import is_well_formed, matches
 from ..catalog.selection import known
 from . import bug_finders
@@ -81,15 +82,19 @@ def verify(
 def learn(results: Annotated[list[Path], Argument(help="What `dtypecheck run --json` wrote.")]) -> None:
     """Move a case of each finding that smoke does not meet to smoke."""
     try:
-        rows = bug_finders.learn(results)
+        rows = bug_finders.learnt_from(results)
     except InvalidInput as error:
         raise BadParameter(str(error)) from None
-    move_to_smoke(rows)
-    write_editions(files.RELEASED_EDITION)
-    limits = list(exceeded_limits())
-    for line in (*(row.id for row in rows), *limits, f"Moved to smoke: {len(rows):,}."):
-        typer.echo(line)
-    raise typer.Exit(int(bool(limits)))
+    _keep_at_smoke(rows)
+
+
+@app.command()
+def keep(ids: Annotated[list[str], Argument(help="Cases that show what no other at standard does.")]) -> None:
+    """Move these cases to smoke."""
+    rows = {case_id: listed_row(case_id) for case_id in ids}
+    if missing := [case_id for case_id, row in rows.items() if row is None]:
+        raise BadParameter(f"The catalog has no case {missing[0]!r}.")
+    _keep_at_smoke([row for row in rows.values() if row])
 
 
 @app.command()
@@ -105,6 +110,16 @@ def release() -> None:
     """Mark the newest edition as released, so that its rows are pinned and new ones take the next."""
     write_editions(EDITION)
     typer.echo(f"Edition {EDITION} is released.")
+
+
+def _keep_at_smoke(rows: Sequence[Row]) -> None:
+    bug_finders.add(rows)
+    move_to_smoke(rows)
+    write_editions(files.RELEASED_EDITION)
+    limits = list(exceeded_limits())
+    for line in (*(row.id for row in rows), *limits, f"Moved to smoke: {len(rows):,}."):
+        typer.echo(line)
+    raise typer.Exit(int(bool(limits)))
 
 
 def _subjects(names: Sequence[str] | None) -> list[str]:

@@ -17,7 +17,7 @@ from ..catalog.rows import written_depths
 from ..catalog.selection import DEFAULT_SUITES, OPSETS
 
 _FILE = Path(__file__).with_name("bug_finders.txt")
-_HEADING = f"# `python -m {__package__} learn` writes this file.\n"
+_HEADING = f"# `python -m {__package__} learn` and `keep` write this file.\n"
 # A hang would make the run slow, and an unstable failure does not come back with its case.
 _VERDICTS = (
     "wrong-value",
@@ -41,8 +41,14 @@ def at_smoke(row: Row) -> Row:
     return row._replace(depths=written_depths(dict.fromkeys(asked, Depth.SMOKE)))
 
 
-def learn(paths: Iterable[Path]) -> list[Row]:
-    """Lists a case for each finding that `smoke` does not meet, and returns their rows.
+def add(rows: Iterable[Row]) -> None:
+    lines = (f"{case_id}\n" for case_id in sorted(listed_ids() | {row.id for row in rows}))
+    _FILE.write_text("".join((_HEADING, *lines)), encoding="utf-8", newline="\n")
+    listed_ids.cache_clear()
+
+
+def learnt_from(paths: Iterable[Path]) -> list[Row]:
+    """Chooses a case for each finding that `smoke` does not meet.
 
     It takes the case that shows most findings, since that is likeliest to fail on other runtimes too, and of
     those the plainest.
@@ -58,9 +64,6 @@ def learn(paths: Iterable[Path]) -> list[Row]:
         best = min(findings[min(unmet)], key=lambda row: (-len(shown[row.id] & unmet), _intricacy(row)))
         chosen.append(best)
         unmet -= shown[best.id]
-    lines = (f"{case_id}\n" for case_id in sorted(listed_ids() | {row.id for row in chosen}))
-    _FILE.write_text("".join((_HEADING, *lines)), encoding="utf-8", newline="\n")
-    listed_ids.cache_clear()
     return chosen
 
 
