@@ -28,6 +28,7 @@ _COMMONEST = ("float32", "int64", "int32", "uint8", "int8", "float16")
 _IN_EVERY_VERSION = frozenset(("float32", "float16", "int64", "bool"))
 _WITH_OWN_KERNELS = frozenset((*_COMMONEST, "bfloat16", "float64", "bool", "string"))
 _OF_EACH_WIDTH = _IN_EVERY_VERSION | {"uint8", "string"}  # Kernels that only move data go by the width.
+_BASIC_SHAPES = ("empty", "scalar")  # Shape arithmetic and quantised models meet these in integers.
 _MANY_COMBINATIONS = 200
 _ONE_IN = 3
 _LONG = 33  # elements, which is past a vector loop
@@ -62,7 +63,10 @@ def with_redundant_at_full(found: Sequence[Candidate], op: Op, types: str) -> It
         aspect = aspects[variant]
         is_the_cell = leads and place < 2 and _has_only_tensors(op)
         is_repeated = variant in earlier and not is_the_cell and not _may_have_changed(op, aspect, leads)
-        is_thinned = place >= 2 and _is_thinned(op, aspect) and stable_hash(one.plan.entry.id) % _ONE_IN != 0
+        is_basic = place < 2 or (leads and variant in _BASIC_SHAPES and _has_only(op, frozenset(_COMMONEST)))
+        is_thinned = (
+            not is_basic and _is_thinned(op, aspect) and stable_hash(one.plan.entry.id) % _ONE_IN != 0
+        )
         is_redundant = is_rare or is_repeated or is_thinned or (place == 0 and has_harder_values)
         yield one._replace(depth=Depth.FULL) if is_redundant else one
 
