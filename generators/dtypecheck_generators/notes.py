@@ -20,6 +20,8 @@ from dtypecheck_reference.signatures import ValueType
 from dtypecheck_reference.spread.evaluation import evaluate_by_spread
 from dtypecheck_reference.tensors import Value
 
+from .cases import Spread
+
 T = TypeVar("T")
 
 
@@ -68,7 +70,7 @@ class LazyExpected(Sequence[Allowed]):
         return iter(self._allowed)
 
 
-class SpreadExpected(LazyExpected):
+class SpreadExpected(LazyExpected, Spread):
     """Allows each output its spread, since bounds that are carried through a long graph allow anything."""
 
     @cached_property
