@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...allowed import Real, Reason
+from ...allowed import Real
 from ...allowed.budgets import ELEMENTARY, ROOT
 from ...dtypes import Array
 from ...errors import InvalidInput, InvalidModel
@@ -38,7 +38,7 @@ def _stepped(
 
 
 def _root(squares: Real) -> Real:
-    return squares.apply(np.sqrt, ROOT).unspecified(squares.value < 0, Reason.OUTSIDE_DOMAIN)
+    return squares.apply(np.sqrt, ROOT)
 
 
 @family.operator("ai.onnx.preview.training.Momentum", _ACCURACY, traits=Trait.SETTING_FIRST)
