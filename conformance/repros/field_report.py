@@ -40,6 +40,7 @@ def numbered(model: onnx.ModelProto) -> onnx.ModelProto:
 def dtypecheck(command: str, model: onnx.ModelProto | None, *options: str) -> int:
     """Runs a command with the script's backends, and gives its exit status."""
     backends = [word for backend in sys.argv[1:] or ["onnxruntime"] for word in ("-b", backend)]
+    sys.stdout.flush()  # In a pipe, a script's headings would come after all the commands' output.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         if model is not None:
