@@ -37,6 +37,7 @@ VARIATIONS = {
     "predictor_changes": 0.8,
 }
 _MOST_TRIES = 12
+_LONGEST_ID = 160  # so that an exported case fits in a path on Windows
 _OF_THE_NEXT_TYPE = 0.1  # which is float16 where there is that; also of a version that only adds types
 
 
@@ -85,11 +86,12 @@ def _options_of_rows(op: Op) -> list[list[_Option]]:
 
 def _options(plan: Plan, variations: Sequence[str]) -> list[_Option]:
     base, every = BaseCase(plan), every_variation()
-    return [
+    options = (
         _Option(name, neighbour.name, neighbour.weight, base.plan_of(every[name], neighbour))
         for name in variations
         for neighbour in every[name].neighbours(base.question)
-    ]
+    )
+    return [option for option in options if len(option.plan.entry.id) <= _LONGEST_ID]
 
 
 def _each_name_once(op: Op, forms: Sequence[Sequence[_Option]], share: float) -> Iterator[Candidate]:
