@@ -149,7 +149,9 @@ def test_later_settings_change_the_result():
 def test_an_operator_has_later_runs_in_every_float_type():
     listed = {entry.id for entry in select(Selection(ops=("Sqrt",), suites=("ops",), keyword="+later"))}
     for dtype in ("float16", "bfloat16", "float32", "float64"):
-        assert {f"Sqrt-13/T={dtype}/ordinary+later-{name}" for name in ("values", "shapes")} <= listed
+        assert f"Sqrt-13/T={dtype}/ordinary+later-values" in listed
+        # Other shapes in float64 are left to `full`, as float32's kernels plan their memory alike.
+        assert (f"Sqrt-13/T={dtype}/ordinary+later-shapes" in listed) is (dtype != "float64")
 
 
 def test_the_fuzzer_joins_variations_and_keeps_to_the_selection():

@@ -70,7 +70,7 @@ def test_a_selection_takes_either_name_and_the_versions_released_with_an_opset()
             {entry.id.partition("/")[0].removeprefix("ai.onnx.ml.LabelEncoder-") for entry in found}
         )
 
-    assert list(map(versions, (9, 13, 21, None))) == [["1"], ["2"], ["4"], ["2", "4"]]
+    assert list(map(versions, (9, 13, 21, None))) == [["1"], ["2"], ["4"], ["1", "2", "4"]]
     with pytest.raises(InvalidInput, match="derivative"):
         Selection(ops=("Gradient",))
 
