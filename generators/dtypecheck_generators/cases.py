@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from onnx import ModelProto
 
@@ -17,8 +17,7 @@ from dtypecheck_reference.graphs.packaging import ExternalData
 from dtypecheck_reference.nesting import tensors_in
 from dtypecheck_reference.tensors import Value, encode_text, to_bytes
 
-if TYPE_CHECKING:  # Listing cases must not import the interpreter.
-    from .notes import Notes
+from .notes import Notes, SpreadExpected
 
 
 class Depth(enum.IntEnum):
@@ -37,10 +36,6 @@ class Entry(NamedTuple):
 
     def variant(self, name: str) -> Entry:
         return Entry(self.id + name, self.ops, self.dtypes, self.suite)
-
-
-class Spread:
-    """Marks what is expected of a case as its graph's spread, which suits any backend."""
 
 
 class Rerun(NamedTuple):
@@ -90,7 +85,7 @@ class Case:
     @staticmethod
     def of(entry: Entry, question: Question, edition: int = 1) -> Case:
         model, feeds, expected, operands, twin, later, threads, external = question
-        valid, by_spread = twin and Case.of(entry, twin), isinstance(expected, Spread)
+        valid, by_spread = twin and Case.of(entry, twin), isinstance(expected, SpreadExpected)
         return Case(
             *entry, model, feeds, expected, operands, valid, edition, later, threads, by_spread, external
         )
@@ -102,7 +97,7 @@ class Case:
     @property
     def is_network(self) -> bool:
         """Tells whether it is a generated network or a long part of one, whose spread suits any backend."""
-        return isinstance(self.expected, Spread)
+        return isinstance(self.expected, SpreadExpected)
 
     @property
     def output_names(self) -> tuple[str, ...]:

@@ -14,13 +14,9 @@ from dtypecheck_reference.allowed import Allowance, Allowed
 from dtypecheck_reference.dtypes import Array, DType, dtype_named
 from dtypecheck_reference.feeds import type_of
 from dtypecheck_reference.graphs.loading import load_model
-from dtypecheck_reference.interpreter import evaluate
 from dtypecheck_reference.nesting import Map, Nested, each
 from dtypecheck_reference.signatures import ValueType
-from dtypecheck_reference.spread.evaluation import evaluate_by_spread
 from dtypecheck_reference.tensors import Value
-
-from .cases import Spread
 
 T = TypeVar("T")
 
@@ -58,7 +54,7 @@ class LazyExpected(Sequence[Allowed]):
 
     @cached_property
     def _allowed(self) -> tuple[Allowed, ...]:
-        return tuple(evaluate(load_model(self._model), self._feeds))
+        return _interpreted(self._model, self._feeds)
 
     def __len__(self) -> int:
         return len(self.outlines)
@@ -70,12 +66,12 @@ class LazyExpected(Sequence[Allowed]):
         return iter(self._allowed)
 
 
-class SpreadExpected(LazyExpected, Spread):
+class SpreadExpected(LazyExpected):
     """Allows each output its spread, since bounds that are carried through a long graph allow anything."""
 
     @cached_property
     def _allowed(self) -> tuple[Allowed, ...]:
-        return tuple(evaluate_by_spread(load_model(self._model), self._feeds))
+        return _interpreted(self._model, self._feeds, by_spread=True)
 
 
 def outlines_of(expected: Sequence[Allowed] | None) -> list[Nested[Outline]]:
@@ -118,9 +114,20 @@ class Notes:
             spread = SpreadExpected(model, feeds, [])
             spread.outlines = list(map(_read, self.recall(lambda: written_outlines(tuple(spread)))))
             return spread
-        allowed = () if self.is_replay else tuple(evaluate(load_model(model), feeds))
+        allowed = () if self.is_replay else _interpreted(model, feeds)
         noted = self.recall(lambda: written_outlines(allowed))
         return LazyExpected(model, feeds, list(map(_read, noted))) if self.is_replay else allowed
+
+
+def _interpreted(
+    model: ModelProto, feeds: Mapping[str, Value], by_spread: bool = False
+) -> tuple[Allowed, ...]:
+    """The interpreter is slow to import, and listing cases does not need it."""
+    from dtypecheck_reference.interpreter import evaluate
+    from dtypecheck_reference.spread.evaluation import evaluate_by_spread
+
+    graph = load_model(model)
+    return tuple(evaluate_by_spread(graph, feeds) if by_spread else evaluate(graph, feeds))
 
 
 def _written(outline: Nested[Outline]) -> Any:
