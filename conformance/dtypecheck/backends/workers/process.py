@@ -127,6 +127,7 @@ class WorkerProcess:
         self.send(frame_parts(self._start))
         header, _ = self.receive()
         self._timeout, self._has_greeted = timeout, True
+        self._largest_request = 0  # The worker's own source is no model, and earns it no memory.
         self._on_windows = str(header.get("platform")).startswith("windows")
         return header
 
