@@ -9,15 +9,18 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import chdir
+from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias
 
 import pytest
 
-from dtypecheck_generators import Entry, Selection, build_case
-from dtypecheck_generators.lookup import build_row, selected_rows
+from dtypecheck_generators import Selection, build_case
+from dtypecheck_generators.catalog import Row
+from dtypecheck_generators.catalog.ids import group_of
+from dtypecheck_generators.lookup import build_row, select, selected_rows
 from dtypecheck_reference.errors import ModelError
 
 from .backends import Backend, BackendSpec
@@ -96,11 +99,16 @@ def conformance_tests(
         require_cases(selection)
     except (UsageError, ModelError) as error:
         raise pytest.Collector.CollectError(f"dtypecheck: {printable(str(error))}") from None
-    rows = {row.id: row for row in selected_rows(selection)}
+    ids = [entry.id for entry in select(selection)]
     expectations: Expectations | None = None
 
-    @pytest.mark.parametrize("case", [row.entry for row in rows.values()], ids=list(rows))
-    def test_conformance(case: Entry, request: pytest.FixtureRequest) -> None:
+    # Rows are read when their tests run: pytest takes half as long again to collect while they are held.
+    @cache
+    def rows_in(group: str) -> dict[str, Row]:
+        return {row.id: row for row in selected_rows(selection, group)}
+
+    @pytest.mark.parametrize("case", ids, ids=ids)
+    def test_conformance(case: str, request: pytest.FixtureRequest) -> None:
         nonlocal expectations
         running = _started(spec, timeout, request.config)
         # Entries depend on the version and platform, which are known only once the backend runs.
@@ -108,9 +116,9 @@ def conformance_tests(
             expectations = known.expectations(described(running), seed)
             for note in mismatches(known, [described(running)]):
                 warnings.warn(f"dtypecheck: {note}", stacklevel=1)
-        scope = running.info.scope
-        if what := scope.first_unlisted(case.ops, case.dtypes) or scope.first_outside(
-            built := build_row(rows[case.id], seed)
+        scope, row = running.info.scope, rows_in(group_of(case))[case]
+        if what := scope.first_unlisted(row.entry.ops, row.entry.dtypes) or scope.first_outside(
+            built := build_row(row, seed)
         ):
             pytest.skip(f"out of scope: {what}")
         result = with_cause(built, examine(built, running), running).result
@@ -203,7 +211,7 @@ def _fail_if_unusable(backend: Backend, seed: int, request: pytest.FixtureReques
     if next(tests, None) is not request.node or not (words := trivial_model_failure(backend)):
         return
     for test in tests:
-        case = build_case(cast(Entry, test.callspec.params["case"]).id, seed)
+        case = build_case(str(test.callspec.params["case"]), seed)
         if examine(case, backend, confirm=False).result.verdict is not Verdict.UNSUPPORTED:
             return
     message = f"{backend.spec} declines every selected case, and runs no trivial float32 model either"

@@ -16,9 +16,9 @@ from fractions import Fraction
 from functools import cache
 
 from dtypecheck_generators import Entry, Selection
-from dtypecheck_generators.catalog.files import subjects, texts_of
+from dtypecheck_generators.catalog.files import EDITION, subjects, texts_of
 from dtypecheck_generators.catalog.ids import cell_of, group_of, is_vendors, split_suite, subject_of
-from dtypecheck_generators.lookup import selected_rows
+from dtypecheck_generators.lookup import select, selected_rows
 
 from ..cells.places import OPERATORS, Place, places_of
 from ..cells.roles import operator_in
@@ -91,10 +91,13 @@ def _scored_ids(run: Run) -> Iterator[str]:
     if _is_whole(run) and not _is_scoped(run):
         yield from filter(_is_of_an_operator, run.ids())
         return
-    default = Selection(suites=(OPERATORS,))
+    default, edition = Selection(suites=(OPERATORS,)), run.about.edition
     for subject in set(map(subject_of, set(map(group_of, filter(_is_of_an_operator, run.ids()))))):
         for group in filter(_is_of_an_operator, texts_of(subject)):
-            yield from (row.id for row in selected_rows(default, group) if row.edition <= run.about.edition)
+            if edition >= EDITION:  # Entries are far quicker to read than whole rows.
+                yield from (entry.id for entry in select(default, group))
+            else:
+                yield from (row.id for row in selected_rows(default, group) if row.edition <= edition)
 
 
 def _is_of_an_operator(path: str) -> bool:

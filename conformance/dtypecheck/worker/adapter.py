@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Dict, Iterator, List, Sequence, TypeVar
 
@@ -75,15 +76,11 @@ class Adapter:
         return {}
 
     def declines(self, error: BaseException, phase: str) -> bool:
-        return isinstance(error, NotImplementedError) or bool(self._refusals_in(error))
+        return isinstance(error, NotImplementedError) or bool(_found_in(self.refusals, _text_of(error)))
 
     def surely_declines(self, error: BaseException) -> bool:
         """Tells whether its type or the runtime's own phrase makes it a refusal, and not just `LACKS`."""
-        return isinstance(error, NotImplementedError) or self._refusals_in(error) != [LACKS]
-
-    def _refusals_in(self, error: BaseException) -> list[str]:
-        text = _TYPE_ERRORS.sub("", _text_of(error))
-        return [pattern for pattern in self.refusals if re.search(pattern, text)]
+        return isinstance(error, NotImplementedError) or _found_in(self.refusals, _text_of(error)) != [LACKS]
 
     def is_own_fault(self, error: BaseException) -> bool:
         """Tells whether the error is the adapter's own mistake, and not the runtime's."""
@@ -96,7 +93,19 @@ class Adapter:
         ].startswith(__package__)
 
     def message(self, error: BaseException) -> str:
-        return " ".join(re.sub("|".join(self.noise), "", _text_of(error), flags=re.S).split())
+        return _without(self.noise, _text_of(error))
+
+
+# A runtime gives one message for many models, and these searches take as long as loading one.
+@lru_cache(maxsize=64)
+def _found_in(refusals: tuple[str, ...], text: str) -> list[str]:
+    text = _TYPE_ERRORS.sub("", text)
+    return [pattern for pattern in refusals if re.search(pattern, text)]
+
+
+@lru_cache(maxsize=64)
+def _without(noise: tuple[str, ...], text: str) -> str:
+    return " ".join(re.sub("|".join(noise), "", text, flags=re.S).split())
 
 
 def require_release(package: str, oldest: str) -> None:

@@ -10,6 +10,7 @@ from ...worker.frames import END_OF_OUTPUT, START_OF_OUTPUT
 
 _KEPT_BYTES = 2**14  # room for a sanitizer's report
 _WAIT_SECONDS = 0.5
+_SECONDS_BETWEEN_READS = 0.05
 _PYTHON_CRASH_HEADINGS = ("Fatal Python error: ", "Windows fatal exception: ")
 
 
@@ -18,15 +19,17 @@ class PrintedOutput:
 
     def __init__(self, stream: Any, is_shown: bool = False) -> None:
         self._tail, self._is_shown = b"", is_shown
-        self._is_whole = threading.Event()
+        self._is_whole, self._is_wanted = threading.Event(), threading.Event()
         threading.Thread(target=self._drain, args=(stream,), daemon=True).start()
 
     def clear(self) -> None:
         self._tail = b""
         self._is_whole.clear()
+        self._is_wanted.clear()
 
     def text(self, *, wait: bool) -> str:
         """Returns what was printed. With `wait`, it waits for the end of the stream or the worker's mark."""
+        self._is_wanted.set()
         self._is_whole.wait(_WAIT_SECONDS if wait else _WAIT_SECONDS / 50)
         return self._tail.replace(END_OF_OUTPUT, b"").decode(errors="replace").strip()
 
@@ -39,6 +42,8 @@ class PrintedOutput:
                 self._tail = (self._tail + chunk).rpartition(START_OF_OUTPUT)[2][-_KEPT_BYTES:]
                 if END_OF_OUTPUT in self._tail:
                     self._is_whole.set()
+                if not chunk.replace(START_OF_OUTPUT, b""):  # A quiet worker would wake us for every model.
+                    self._is_wanted.wait(_SECONDS_BETWEEN_READS)
         self._is_whole.set()
 
 
