@@ -39,6 +39,7 @@ _TICKS_PER_RARE_CHECK = 8
 _START_TIMEOUT = 300.0  # emulators import slowly
 _LONGEST_GREETING = 2000
 _MOST_KEPT = 36 * 2**20  # bytes of a shared payload: more than a sweep's, which needs the pages again at once
+_MOST_KEPT_OF_A_BATCH = 2**21  # A larger one is rare.
 
 
 class WorkerLost(Exception):
@@ -159,6 +160,7 @@ class WorkerProcess:
         self._waiting, self._is_ahead = None, True
 
     def receive(self) -> tuple[Header, memoryview]:
+        most_kept = _MOST_KEPT_OF_A_BATCH if self._is_ahead else _MOST_KEPT
         self._waiting, self._is_ahead = [self._timeout * self._patience], False
         try:
             header, payload = read_frame(self._replies, self.shared and self.shared.replies)
@@ -169,7 +171,7 @@ class WorkerProcess:
             raise WorkerLost.of_worker(Status.CRASHED, f"broke the protocol: {error}.") from None
         self._waiting = None
         payload = memoryview(bytearray(payload)) if "shared" in header else payload
-        if max(len(payload), self._last_request) > _MOST_KEPT:
+        if max(len(payload), self._last_request) > most_kept:
             self._free_shared_pages()
         return header, payload
 

@@ -16,7 +16,7 @@ from . import libm
 from .code_cache import CodeCache
 
 # MCJIT never gives back a removed kernel's memory, so whole engines are discarded.
-KERNELS_PER_GENERATION = 2000
+KERNELS_PER_GENERATION = 1000
 ENTRY = "@kernel("
 
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
