@@ -20,6 +20,8 @@ def _faulty(faults, node, values, producers):
         node.attributes["alpha"] = float(np.float32(0.01))
     if "transposed" in faults and node.op == "MatMul" and producers.get(node.inputs[0]) == "Transpose":
         values = {**values, node.inputs[0]: inputs[0][..., ::-1]}
+    if "scale" in faults and node.op == "QuantizeLinear":
+        values = {**values, node.inputs[1]: np.asarray(abs(inputs[1]))}
     results = run_node(node, values)
     y = results[name := node.outputs[0]]
     if "relu" in faults and node.op == "Relu":

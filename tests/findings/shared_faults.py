@@ -13,6 +13,7 @@ NATIVE_ERRORS = {
     "Sqrt": "the buffer pool is exhausted",
     "Neg": "bad stride",
 }
+_DAMAGE = []
 
 
 def _misread_constants(model):
@@ -59,10 +60,27 @@ MISREADINGS = {
 }
 
 
+def _damaged_by_an_experiment(model):
+    """Relu is wrong, and an Identity of int32 leaves the process unable to load anything."""
+    if _DAMAGE:
+        raise RuntimeError("the allocator is in a bad state")
+    for node in model.graph.node:
+        if (
+            node.op_type == "Identity"
+            and model.graph.input[0].type.tensor_type.elem_type == TensorProto.INT32
+        ):
+            _DAMAGE.append(node)
+        node.op_type = node.op_type.replace("Relu", "Abs")
+
+
 def prepare(model, device="CPU", fault=""):
     ops = [node.op_type for node in model.graph.node]
     if fault in MISREADINGS:
         MISREADINGS[fault](model)
+    if fault == "damage":
+        _damaged_by_an_experiment(model)
+    if fault == "quoting" and "Abs" in ops:
+        _check_status(f"no buffer for {model.graph.node[ops.index('Abs')].output[0]}")
     if fault == "binding":
         _check_status(NATIVE_ERRORS.get(ops[0]))
     sound = interpreter.prepare(model)

@@ -11,7 +11,7 @@ from dtypecheck.findings.diagnosing import Diagnoser
 from dtypecheck.findings.grouping import group_findings
 from dtypecheck.findings.identity import identity
 from dtypecheck.findings.reducer import Attempt, Budget, Reducer
-from dtypecheck.findings.symptoms import speaks_of_no_operator
+from dtypecheck.findings.symptoms import speaks_of_no_operator, symptom_of
 from dtypecheck.judging.asking.trial import trial_of
 from dtypecheck.judging.diagnosis import Cause, Diagnosis, Mechanism, Need, Symptom, Trigger
 from dtypecheck.judging.examining import examine
@@ -151,3 +151,73 @@ def test_a_pattern_in_a_function_joins_the_plain_one():
             pytest.skip("this release keeps a Clip before a negative scale")
         (finding,) = findings_of(runtime, plain, f"{plain}+function-nested")
     assert "with a negative y_scale of QuantizeLinear" in finding.conditions
+
+
+def of(verdict, ops, *needs, message="", **fields):
+    diagnosis = Diagnosis(Symptom(verdict, message), ops, ("float32",), True, needs=needs, **fields)
+    return identity(Result(None, "backend", verdict, "", diagnosis=diagnosis))
+
+
+def test_the_settings_that_make_an_infinity_show_do_not_tell_findings_apart():
+    infinities = Need(Trigger.EXTREMES, value="infinities")
+    pads, strides = (Need(Trigger.EXTENTS, name) for name in ("pads", "strides"))
+    plain = of(Verdict.WRONG_VALUE, ("MaxPool",), infinities)
+    assert plain == of(Verdict.WRONG_VALUE, ("MaxPool",), infinities, pads)
+    assert plain == of(
+        Verdict.WRONG_VALUE, ("MaxPool",), infinities, suspect=Cause(Mechanism.NARROWS, "float16")
+    )
+    assert (
+        plain != of(Verdict.WRONG_VALUE, ("MaxPool",), pads) != of(Verdict.WRONG_VALUE, ("MaxPool",), strides)
+    )
+
+
+@pytest.mark.parametrize("trigger", [Trigger.BLANKS, Trigger.SYMBOLS])
+def test_one_error_on_a_way_of_writing_is_one_finding_in_any_operator(trigger):
+    split, reduced, other = (
+        of(Verdict.ERROR, (op,), Need(trigger), message=message)
+        for op, message in (("Split", "bad count"), ("ReduceSum", "bad count"), ("Split", "no such node"))
+    )
+    assert split == reduced != other
+    assert of(Verdict.CRASH, ("Split",), Need(trigger)) != of(Verdict.CRASH, ("ReduceSum",), Need(trigger))
+
+
+def test_a_wrong_default_is_one_finding_whether_it_raises_or_gives_a_wrong_shape():
+    default = Need(Trigger.DEFAULT, "axis")
+    assert of(Verdict.ERROR, ("Split",), default, message="uneven") == of(
+        Verdict.WRONG_SHAPE, ("Split",), default
+    )
+
+
+def test_a_fusion_without_a_switch_is_one_finding_with_and_without_its_scale():
+    keepdims = Need(Trigger.ATTRIBUTE, "keepdims", "0")
+    scaled = of(Verdict.WRONG_VALUE, LONG_PATTERN, keepdims)
+    assert scaled == of(Verdict.WRONG_SHAPE, LONG_PATTERN[:-1], keepdims)
+    assert scaled != of(Verdict.WRONG_VALUE, ("Sub", *LONG_PATTERN), keepdims)
+
+
+def test_a_wrong_comparison_of_symbols_is_one_finding_whatever_reads_it():
+    expand, pad, divided = (
+        of(Verdict.WRONG_SHAPE, ("Shape", *ops), Need(Trigger.SYMBOLS))
+        for ops in (("Equal", "Where", "Expand"), ("Add", "Equal", "Where", "Pad"), ("Div", "Slice"))
+    )
+    assert expand == pad != divided
+
+
+def test_damaged_memory_is_one_symptom_however_it_ends():
+    case = build_case("Abs-13/T=float32/ordinary")
+    at_once, later, asserted = (
+        symptom_of(trial_of(case, Outcome(Status.CRASHED, "run", message=message, exit_code=code)))
+        for code, message in (
+            (-11, "died"),
+            (-6, "died: free(): invalid size"),
+            (-6, "died: rank > 0 failed"),
+        )
+    )
+    assert at_once == later != asserted
+
+
+def test_a_negative_scale_of_a_single_node_is_a_need():
+    case = "QuantizeLinear-13/T1=float32,T2=int8/negative-scale"
+    with Backend(f"{PLANTED},faults=scale") as unsigned:
+        (finding,) = findings_of(unsigned, case)
+    assert finding.conditions == ["with a negative y_scale"]

@@ -140,3 +140,18 @@ def test_an_exception_of_the_reducer_is_our_own_fault(tmp_path, monkeypatch):
         (result,) = run.results()
         assert (result.verdict, dtypecheck.assess(run).exit_status) == ("suite-error", 3)
     assert "wrong-value" in result.detail and "ZeroDivisionError" in result.detail
+
+
+def test_an_experiment_that_damages_its_worker_spoils_no_later_diagnosis(tmp_path):
+    ids = ("Relu-14/T=int32/ordinary", "graphs/Relu-14/T=float32/ordinary+hidden")
+    with dtypecheck.run(
+        tmp_path / "run.db", f"{SHARED},fault=damage", dtypecheck.Selection(ids=ids), jobs=1
+    ) as run:
+        assert [result.diagnosis.ops for result in run.results()] == [("Relu",), ("Relu",)]
+
+
+def test_the_name_of_a_value_in_a_message_does_not_tell_two_errors_apart(tmp_path):
+    ids = ("Abs-13/T=float32/ordinary", "graphs/cast-around/float32,float32,Abs/constant")
+    with dtypecheck.run(tmp_path / "run.db", f"{SHARED},fault=quoting", dtypecheck.Selection(ids=ids)) as run:
+        (finding,) = failing_findings(run)
+    assert {result.detail.split()[-1] for result in finding.results} == {"Y", "abs"}

@@ -20,6 +20,7 @@ _WINDOWS_CODES = {
 }
 _WINDOWS_ABORT = 3
 _MEMORY_FAULTS = (-11, -6, -7, 0xC0000005, 0xC0000374, 0xC0000409)  # SIGSEGV, SIGABRT, SIGBUS, and on Windows
+STRAY_ACCESSES = (-11, -7, 0xC0000005, 0xC0000374)  # These are not also the end of a failed assertion.
 WINDOWS_CTRL_C = 0xC000013A
 
 

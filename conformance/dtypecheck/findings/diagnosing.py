@@ -18,6 +18,7 @@ from ..backends import Backend
 from ..judging.asking.trial import Trial, trial_of, try_once
 from ..judging.diagnosis import CONSTANT_NODES, INPUTS, Cause, Diagnosis, Need, Trigger
 from ..judging.examining import Examined, own_fault
+from ..judging.health import trivial_model_failure
 from ..judging.outputs.deferred import DeferredAllowance
 from ..judging.results import Result
 from ..judging.verdicts import Verdict
@@ -28,9 +29,9 @@ from .causes.confirming import confirmed_narrowing, explanation_of, fresh_attemp
 from .causes.fresh_inputs import anywhere
 from .causes.hypotheses import Hypothesis
 from .describing import data_types_in, deviation_of, in_words
-from .identity import depends_on_its_operator
 from .narrowed_types import NarrowedTypes
 from .needs import find_needs, needs_in, still_needs
+from .node_identity import depends_on_its_operator
 from .operands import data_names, loaded_nodes
 from .optimizer_passes import is_cured_without, passes_at_fault
 from .passes import arrivals, networks, nodes, settings, shapes, values, writing
@@ -65,7 +66,7 @@ class Diagnoser:
 
     def __init__(self, backend: Backend, experiments: bool = True) -> None:
         self._backend, self._experiments = backend, experiments and backend.takes_new_models
-        self._narrowed = NarrowedTypes(backend)
+        self._narrowed, self._runs_trivial_models = NarrowedTypes(backend), True
         self._known: dict[object, list[tuple[Attempt, _Investigation]]] = {}
 
     def forget(self) -> None:
@@ -107,8 +108,8 @@ class Diagnoser:
 
     def _diagnosis(self, case: Case, trial: Trial) -> Diagnosis:
         """Most failures repeat an earlier one of their operator, which a few experiments can tell."""
-        reducer = Reducer(Attempt.of(case, trial), self._backend, Budget(_EXPERIMENTS))
-        failure = reducer.best
+        failure = Attempt.of(case, trial)
+        reducer = Reducer(failure, self._backend, Budget(_EXPERIMENTS))
         is_one_node = len(failure.editor.nodes) == len(case.ops) == 1
         written = writing.manner_of(case)
         alike = (
@@ -120,12 +121,27 @@ class Diagnoser:
             for earlier, found in reversed(alike[-_MOST_COMPARED:]):
                 if _repeats(reducer, earlier, found):
                     return found.diagnosis
-            alike.append((failure, found := self._investigate(reducer)))
+            found = self._investigate(reducer)
+            if self._replaced_a_damaged_worker():
+                found = self._investigate(Reducer(failure, self._backend, Budget(_EXPERIMENTS)))
+                self._replaced_a_damaged_worker()
+        alike.append((failure, found))
         return found.diagnosis
+
+    def _replaced_a_damaged_worker(self) -> bool:
+        """An experiment can leave the worker alive but failing everything, and then no later one counts."""
+        is_running = self._backend.worker is not None and self._backend.worker.is_alive
+        if not (is_running and self._runs_trivial_models and trivial_model_failure(self._backend)):
+            return False
+        self._backend.restart()
+        self._runs_trivial_models = not trivial_model_failure(self._backend)
+        self._narrowed = NarrowedTypes(self._backend)
+        return self._runs_trivial_models
 
     def _investigate(self, reducer: Reducer, keeps_operator: bool = False) -> _Investigation:
         """With `keeps_operator`, a fault that any operator shows is left with the one that was asked for."""
         writing.as_written(reducer)
+        writing.with_plain_names_if_quoted(reducer)
         networks.fewer_layers(reducer)
         for reduce in (nodes.fewer_runs, nodes.fewer_nodes, nodes.node_of_its_body, shapes.short_axes):
             reduce(reducer)

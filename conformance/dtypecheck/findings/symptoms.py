@@ -8,6 +8,7 @@ from functools import cache
 
 from dtypecheck_reference.signatures import operator_spellings
 
+from ..backends.exits import STRAY_ACCESSES
 from ..backends.outcomes import ErrorSiteKind
 from ..judging.asking.trial import Trial
 from ..judging.diagnosis import Symptom
@@ -19,6 +20,10 @@ _PARTICULARS = re.compile(
     r"""(?<!\w)'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\{[^{}]*\}|\{.*"""
     r"""|\b(bool|string|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
 )
+# It is chance whether a stray access meets a fault at once, or is found later by one of glibc's checks.
+_DAMAGED_HEAP = re.compile(
+    r"\b(free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free or|corrupted (size|double)"
+)
 _WORD = re.compile(r"\b[A-Z]\w*\b(?![.(])")
 _LONGEST = 400  # A longer message is cut, between two words.
 _WORDS_OF_A_SPECIFIC_ERROR = 8  # Fewer may say no more than that loading failed.
@@ -29,6 +34,10 @@ def symptom_of(trial: Trial) -> Symptom:
     verdict, failure = trial.judgement.verdict, trial.failure
     if failure is None:
         return Symptom(verdict)
+    if verdict is Verdict.CRASH and (
+        failure.exit_code in STRAY_ACCESSES or _DAMAGED_HEAP.search(failure.message)
+    ):
+        return Symptom(verdict, "The worker died of a bad access to memory.")
     if failure.site.place and failure.site.kind is not ErrorSiteKind.CODE:
         return Symptom(verdict, site=failure.site)
     return Symptom(verdict, without_particulars(failure.message), failure.site)

@@ -146,6 +146,11 @@ class Diagnosis(NamedTuple):
         """Leaves out a setting of which the cause already says that it is ignored."""
         return [need for need in self.needs if self.cause != Cause(Mechanism.IGNORES, need.name)]
 
+    @property
+    def needs_non_finite(self) -> bool:
+        """Other extreme values are a need without a value."""
+        return any(need.trigger is Trigger.EXTREMES and need.value for need in self.needs)
+
     def names(self, *triggers: Trigger) -> tuple[str, ...]:
         """Gives the names of its needs of these kinds."""
         needs = (need for need in self.needs if need.trigger in triggers)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import cache
 
 from dtypecheck_generators import Case, build_case
 
@@ -21,7 +22,7 @@ def trivial_model_failure(backend: Backend) -> str:
     if not backend.takes_new_models:
         return ""
     said = []
-    for case in _trivial_cases():
+    for case in map(_trivial_case, _TRIVIAL):
         judgement = try_case(case, backend, confirm=False).judgement
         if not judgement.verdict.fails() and judgement.verdict is not Verdict.UNSUPPORTED:
             return ""
@@ -39,10 +40,10 @@ def idle_backends(tallies: Iterable[tuple[Backend, Tally]]) -> dict[str, str]:
     }
 
 
-def _trivial_cases() -> Iterator[Case]:
-    for group in _TRIVIAL:
-        variable = "V" if group.startswith("Identity") else "T"
-        yield build_case(f"{group}/{variable}=float32/ordinary")
+@cache
+def _trivial_case(group: str) -> Case:
+    variable = "V" if group.startswith("Identity") else "T"
+    return build_case(f"{group}/{variable}=float32/ordinary")
 
 
 class HealthMonitor:

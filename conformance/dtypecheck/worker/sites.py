@@ -45,7 +45,8 @@ def site_of(error: BaseException) -> Header:
     if (is_raise and not _is_in_a_binding(entry)) or (
         not is_raise and isinstance(error, _PROGRAMMING_ERRORS)
     ):
-        return {"place": place, "kind": "code"}
+        # Its message tells the faults of one function apart, and one fault may show on several lines.
+        return {"place": f"{PurePath(code.co_filename).name}:{code.co_name}", "kind": "code"}
     return _UNKNOWN  # The line only called the library that raised.
 
 

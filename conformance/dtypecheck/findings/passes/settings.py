@@ -69,6 +69,18 @@ def usual_constants(editor: CaseEditor) -> dict[Need, Removal]:
             edits[Need(Trigger.RANK, role, op)] = partial(
                 _with_changed, name=name, change=lambda x: x.flat[0]
             )
+    return edits | _positive_scales(editor)
+
+
+def _positive_scales(editor: CaseEditor) -> dict[Need, Removal]:
+    """A kernel may take the same for granted of a scale, however that arrives."""
+    nodes, tensors = loaded_nodes(editor), editor.tensors
+    edits: dict[Need, Removal] = {}
+    for node in nodes if len(nodes) == 1 else ():
+        for position, name in enumerate(node.inputs):
+            role = node.signature.input(position).name
+            if role.endswith("_scale") and name in tensors and (tensors[name] < 0).any():
+                edits[Need(Trigger.NEGATIVE, role)] = partial(_with_changed, name=name, change=np.abs)
     return edits
 
 

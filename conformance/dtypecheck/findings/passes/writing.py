@@ -38,6 +38,20 @@ def with_plain_names_if_alike(reducer: Reducer) -> None:
     reducer.keep(_with_plain_names(reducer.editor))
 
 
+def with_plain_names_if_quoted(reducer: Reducer) -> None:
+    """A message may hold a value's name, by which it would differ from that of every other case."""
+    failure = reducer.best
+    names = set(names_in(failure.editor.graph))
+    words = set(_PLAIN_NAME.findall(failure.symptom.message))
+    if names.isdisjoint(words) or not (plain := reducer.ask(with_plain_names(failure.editor))):
+        return
+    plain_words = set(_PLAIN_NAME.findall(plain.symptom.message))
+    if plain.symptom._replace(message="") == failure.symptom._replace(message="") and (
+        plain_words - names == words - names
+    ):
+        reducer.best = plain
+
+
 def manner_of(case: Case) -> tuple[object, ...]:
     """Tells ways of writing apart, so that a failure does not take the diagnosis of one written otherwise."""
     graph = case.model.graph
