@@ -24,6 +24,11 @@ def _faulty(faults, node, values, producers):
         values = {**values, node.inputs[1]: np.asarray(abs(inputs[1]))}
     results = run_node(node, values)
     y = results[name := node.outputs[0]]
+    if "count" in faults and node.op == "Size":
+        results[name] = int(y)
+    if "overflow" in faults and node.op in ("LRN", "Mul"):
+        is_fused = producers.get(node.inputs[0]) == "Conv" and abs(inputs[1]).max() > 1e30
+        results[name] = y + 1 + abs(y) if is_fused or node.attributes.get("alpha", 0) > 1e30 else y
     if "relu" in faults and node.op == "Relu":
         results[name] = np.asarray(abs(inputs[0]))
     if "strings" in faults and node.op == "Gather" and _is(y, "object"):

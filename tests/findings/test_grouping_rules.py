@@ -9,6 +9,7 @@ from dtypecheck.backends import Backend
 from dtypecheck.backends.outcomes import Outcome, Status
 from dtypecheck.findings.diagnosing import Diagnoser
 from dtypecheck.findings.grouping import group_findings
+from dtypecheck.findings.harm import Harm
 from dtypecheck.findings.identity import identity
 from dtypecheck.findings.reducer import Attempt, Budget, Reducer
 from dtypecheck.findings.symptoms import speaks_of_no_operator, symptom_of
@@ -221,3 +222,24 @@ def test_a_negative_scale_of_a_single_node_is_a_need():
     with Backend(f"{PLANTED},faults=scale") as unsigned:
         (finding,) = findings_of(unsigned, case)
     assert finding.conditions == ["with a negative y_scale"]
+
+
+@pytest.mark.parametrize(
+    ("case", "condition"),
+    [
+        ("LRN-13/T=float32/size-1+LRN.alpha.is-huge", "with an extreme `alpha`"),
+        ("graphs/conv-then/float32,Mul/constant+c_4.one=huge", "with extreme values"),
+    ],
+)
+def test_a_huge_attribute_or_constant_is_no_ordinary_input(case, condition):
+    with Backend(f"{PLANTED},faults=overflow") as overflowing:
+        (finding,) = findings_of(overflowing, case)
+    assert (finding.conditions, finding.harm) == ([condition], Harm.EXTREME)
+
+
+def test_a_node_that_gives_no_tensor_takes_the_blame_from_the_one_that_trips_over_it():
+    with Backend(f"{PLANTED},faults=count") as counting:
+        (finding,) = findings_of(
+            counting, "Size-13/T=int64/scalar", "graphs/computed-shape/float32,rank/constant"
+        )
+    assert finding.title == "Size"

@@ -21,7 +21,7 @@ def graph_identity(diagnosis: Diagnosis) -> tuple[object, ...]:
         return (passes, symptom.site.place.partition(":")[0]) if passes else ("optimiser", symptom)
     if not passes:
         return _without_a_pass(diagnosis)
-    if diagnosis.needs_non_finite:  # Regrouping a formula is right only for finite values.
+    if diagnosis.names(Trigger.EXTREMES):  # Regrouping a formula is right only where nothing overflows.
         return passes, Trigger.EXTREMES, diagnosis.ops[-1]
     # A rule that fires where it must not is wrong, raises or crashes, as the shapes happen to be.
     if len(ops) > _MOST_NODES_OF_A_RULE:

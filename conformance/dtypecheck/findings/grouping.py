@@ -44,6 +44,7 @@ _PHRASES = {
     Trigger.UNUSED: "a value that no output depends on",
 }
 _NAMING_PHRASES = {
+    Trigger.EXTREMES: "an extreme `{}`",
     Trigger.DEFAULT: "`{}` left out",
     Trigger.NEGATIVE: "a negative {}",
     Trigger.RANK: "{} of a rank above 0",
@@ -177,7 +178,7 @@ def group_findings(results: Iterable[Result], by: Grouping = Grouping.CAUSE) -> 
 def phrase_for(need: Need) -> str:
     if need.trigger is Trigger.TYPE or (need.trigger is Trigger.EXTREMES and need.value):
         return need.value
-    if need.trigger in _NAMING_PHRASES:
+    if need.trigger in _NAMING_PHRASES and need.name:
         return _NAMING_PHRASES[need.trigger].format(need.name)
     return _PHRASES.get(need.trigger) or (f"`{need.name}={need.value}`" if need.value else f"`{need.name}`")
 

@@ -18,7 +18,7 @@ from ..judging.verdicts import Verdict
 # An apostrophe within a word opens no quotation.
 _PARTICULARS = re.compile(
     r"""(?<!\w)'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\{[^{}]*\}|\{.*"""
-    r"""|\b(bool|string|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
+    r"""|\b(bool|string|half|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
 )
 # It is chance whether a stray access meets a fault at once, or is found later by one of glibc's checks.
 _DAMAGED_HEAP = re.compile(

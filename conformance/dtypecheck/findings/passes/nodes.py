@@ -111,12 +111,17 @@ def _keep_a_part(reducer: Reducer, parts: Iterable[CaseEditor]) -> bool:
     for part in filter(None, map(reducer.ask, parts)):
         if reducer.adopt(part):
             return True
-        if wrong is None and part.verdict in WRONG_RESULTS and reducer.best.verdict not in WRONG_RESULTS:
+        if wrong is None and _gives_a_wrong_result(part) and not _gives_a_wrong_result(reducer.best):
             wrong = part
     if wrong is None or reducer.conditions:
         return False
     reducer.best = wrong
     return True
+
+
+def _gives_a_wrong_result(attempt: Attempt) -> bool:
+    failure = attempt.trial.failure
+    return attempt.verdict in WRONG_RESULTS or bool(failure and failure.is_malformed)
 
 
 def _halves(editor: CaseEditor) -> Iterator[CaseEditor]:

@@ -22,6 +22,7 @@ from ...judging.diagnosis import Need, Trigger
 from ...support.nested import mapped
 from ..operands import loaded_nodes, pattern_constants
 from ..reducer import Removal
+from .values import HUGE
 
 _NAMING_A_TYPE = ("to", "dtype", "output_dtype", "output_datatype")
 
@@ -46,6 +47,7 @@ def omissions(editor: CaseEditor) -> dict[Need, Removal]:
             has_extents = attribute.type == AttributeProto.INTS or name == "axis"
             if is_choice or len(nodes) == 1:
                 trigger = Trigger.EXTENTS if has_extents else Trigger.ATTRIBUTE
+                trigger = trigger if abs(attribute.f) < HUGE else Trigger.EXTREMES
                 need = Need(trigger, name, str(node.attributes[name]) if is_choice else "")
                 edits[need] = partial(_without_attribute, op=node.proto.op_type, name=name)
         for position, given in reversed(list(enumerate(node.inputs))):

@@ -18,6 +18,7 @@ from ...support.nested import flattened, mapped
 from ..reducer import Reducer
 
 _ORDINARY_FLOATS = 2.0**-12, 2.0**12
+HUGE = 2.0**40  # No rule of an optimiser looks for a larger constant, and no model has such an attribute.
 _ORDINARY_INTEGERS = 2**14
 _LARGEST_PLAIN = 9
 _MOST_PARTS = 32
@@ -86,7 +87,7 @@ def is_corner(tensor: Array) -> Array:
 
 
 def with_ordinary_values(editor: CaseEditor, is_notable: Callable[[Array], Array]) -> CaseEditor | None:
-    """Returns None if there is no such value. The finite constants of a pattern stay as they are."""
+    """Returns None if there is no such value. A pattern's constants stay, unless they are huge or NaN."""
 
     def ordinary(tensor: Array) -> Array:
         if not _is_real(tensor):
@@ -96,15 +97,23 @@ def with_ordinary_values(editor: CaseEditor, is_notable: Callable[[Array], Array
         return _replaced(tensor, is_notable(tensor), _counting(tensor, 3) * scale)
 
     changes: dict[str, Value] = {}
-    for name, value in _free_operands(editor, is_notable in (is_nan, is_infinite)):
+    for name, value in _free_operands(editor):
         if any(_is_real(tensor) and is_notable(tensor).any() for tensor in flattened([value])):
             (changes[name],) = mapped(ordinary, [value])
     return with_values(editor, changes) if changes else None
 
 
-def _free_operands(editor: CaseEditor, with_constants: bool) -> Iterator[tuple[str, Value]]:
-    operands = editor.operands if with_constants or len(editor.nodes) == 1 else editor.feeds
-    return ((name, value) for name, value in operands.items() if isinstance(value, np.ndarray | list))
+def _free_operands(editor: CaseEditor) -> Iterator[tuple[str, Value]]:
+    is_pattern = len(editor.nodes) > 1
+    for name, value in editor.operands.items():
+        is_free = not is_pattern or name in editor.feeds or _has_huge_or_nan(value)
+        if is_free and isinstance(value, np.ndarray | list):
+            yield name, value
+
+
+def _has_huge_or_nan(value: Value) -> bool:
+    floats = (one for one in flattened([value]) if dtype_of(one).is_float)
+    return not all((np.abs(one.astype(np.float64)) < HUGE).all() for one in floats)
 
 
 def _is_real(tensor: Array) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import subprocess
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from tinygrad import Tensor, dtypes
 from tinygrad.nn.onnx import OnnxRunner
 
 from ..adapter import LACKS, Adapter, Run, only_for
-from ..arrays import from_numpy, numpy_dtype
+from ..arrays import Value, from_numpy, numpy_dtype
 from ..feeding import numpy_inputs
 from ..wire import ports_of
 
@@ -46,14 +47,27 @@ def _as_bfloat16(result: Any) -> Any:
 class RuntimeAdapter(Adapter):
     loads_files = True
     packages = ("tinygrad",)
-    refusals = (LACKS, "is not a valid (OnnxDataType|Domain|AttributeType)")
+    refusals = (LACKS, "is not a valid (OnnxDataType|Domain|AttributeType)", "Pillow must be installed")
 
     def __init__(self, options: dict[str, str]) -> None:
-        if not shutil.which(os.environ.get("CC", "clang")):
+        if not (compiler := shutil.which(os.environ.get("CC", "clang"))):
             raise RuntimeError("tinygrad compiles with clang, which is not on PATH; CC can name another.")
+        probe = [compiler, "-fsyntax-only", "-x", "c", "-"]
+        self.has_bfloat16 = not subprocess.run(
+            probe, input=b"__bf16 x;", capture_output=True, check=False
+        ).returncode
 
     def load(self, model: bytes, optimize: bool) -> Run:
         session, ports = load(self.path or model), ports_of(model)
-        return lambda feeds: list(
-            map(from_numpy, infer(session, numpy_inputs(feeds, ports.required, ports, ["bfloat16"])))
-        )
+        needs_bfloat16 = any(port.dtype == "bfloat16" for port in (*ports.inputs, *ports.outputs))
+
+        def run(feeds: dict[str, Value]) -> list[Value]:
+            try:
+                outputs = infer(session, numpy_inputs(feeds, ports.required, ports, ["bfloat16"]))
+            except subprocess.CalledProcessError:
+                if needs_bfloat16 and not self.has_bfloat16:
+                    raise NotImplementedError("This machine's C compiler has no __bf16.") from None
+                raise
+            return list(map(from_numpy, outputs))
+
+        return run
