@@ -107,10 +107,14 @@ def fate_in(case: Case, op: str, dtype: DType, fault: str) -> str:
     return UNSEEN if all(a.shape == b.shape and same_elements(a, b).all() for a, b in pairs) else EXCUSED
 
 
+def suite_of(op):
+    return VENDOR if op in vendor_operators() else "ops"
+
+
 def fates_of(op: str, only_floats: bool) -> dict[tuple[DType, str], str]:
     fates: dict[tuple[DType, str], str] = {}
     alive: dict[DType, list[str]] = {}
-    suite = VENDOR if op in vendor_operators() else "ops"
+    suite = suite_of(op)
     dtypes = _FLOATS if only_floats and suite != VENDOR else ()
     for entry in select(Selection(ops=(op,), dtypes=dtypes, suites=(suite,))):
         case = None
@@ -130,8 +134,7 @@ def fates_of(op: str, only_floats: bool) -> dict[tuple[DType, str], str]:
 
 
 def catcher_at_full(op: str, dtype: DType, fault: str) -> str:
-    suite = VENDOR if op in vendor_operators() else "ops"
-    selection = Selection((op,), (dtype.name,), suites=(suite,))
+    selection = Selection((op,), (dtype.name,), suites=(suite_of(op),))
     asked = {entry.id for entry in select(selection)}
     ids = (entry.id for entry in select(replace(selection, depth="full")) if entry.id not in asked)
     return next((one for one in ids if fate_in(build_case(one), op, dtype, fault) == CAUGHT), "")

@@ -34,6 +34,9 @@ def examples(selection: Selection, seed: int, numbers: Iterable[int]) -> Generat
     """Yields them in order. Closing the generator ends the other process."""
     draw, rest = partial(_drawn, selection, seed), iter(numbers)
     here = [Example(_id(seed, number), partial(draw, number)) for number in islice(rest, _DRAWN_HERE)]
+    if len(here) < _DRAWN_HERE:
+        yield from here
+        return
     pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), serve_the_parent)
     try:
         elsewhere = (
