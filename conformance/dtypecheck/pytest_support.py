@@ -5,6 +5,7 @@ This is no plugin: it acts only where it is imported.
 
 from __future__ import annotations
 
+import gc
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -42,6 +43,7 @@ from .support.defaults import DEFAULT_TIMEOUT
 from .support.errors import UsageError
 from .support.files import FilePath
 from .support.limits import checked
+from .support.spawned import collect_garbage_less_often
 from .support.text import printable
 
 __all__ = ["check_test", "compare_test", "conformance_tests"]
@@ -49,6 +51,9 @@ __all__ = ["check_test", "compare_test", "conformance_tests"]
 Names: TypeAlias = str | Iterable[str]
 
 _MOST_FAILURES = 5
+_MANY_TESTS = (
+    20_000  # pytest would spend a quarter of its time for collecting so many in the garbage collector.
+)
 
 # By the text of its spec: the running backend, or why it cannot start.
 _BACKENDS = pytest.StashKey[dict[str, Backend | str]]()
@@ -101,6 +106,8 @@ def conformance_tests(
         raise pytest.Collector.CollectError(f"dtypecheck: {printable(str(error))}") from None
     ids = [entry.id for entry in select(selection)]
     expectations: Expectations | None = None
+    if len(ids) > _MANY_TESTS and gc.get_threshold()[0]:  # A threshold of 0 means that it is off.
+        collect_garbage_less_often()
 
     # Rows are read when their tests run: pytest takes half as long again to collect while they are held.
     @cache

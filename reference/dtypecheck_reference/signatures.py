@@ -180,7 +180,7 @@ def signature_of(op: str, opset: int) -> Signature:
     inputs, outputs = (tuple(map(_parameter, side)) for side in (schema.inputs, schema.outputs))
     allowed = {entry.type_param_str: entry.allowed_type_strs for entry in schema.type_constraints}
     constraints = {
-        parameter.variable: _value_types(allowed.get(parameter.variable, [parameter.variable]))
+        parameter.variable: _value_types(*allowed.get(parameter.variable, [parameter.variable]))
         for parameter in inputs + outputs
     }
     return Signature(op, opset, inputs, outputs, constraints, schema, definition)
@@ -193,7 +193,8 @@ def _parameter(formal: defs.OpSchema.FormalParameter) -> Parameter:
     return Parameter(formal.name, formal.type_str, formal.option == options.Optional, variadic, homogeneous)
 
 
-def _value_types(spellings: Sequence[str]) -> tuple[ValueType, ...]:
+@cache
+def _value_types(*spellings: str) -> tuple[ValueType, ...]:
     """Returns the types in the order of the dtype table, and leaves out those that it lacks."""
     found = set()
     for spelling in spellings:

@@ -12,8 +12,14 @@ import threading
 def serve_the_parent() -> None:
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, lambda *_: None)  # the parent decides what they end
-    gc.set_threshold(20_000)  # the default of 700 has it search the short-lived objects of every case
+    collect_garbage_less_often()
+    gc.freeze()  # What has been imported stays, so neither a collection nor the exit need search it.
     threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def collect_garbage_less_often() -> None:
+    """The default threshold of 700 has Python search the short-lived objects of every case."""
+    gc.set_threshold(20_000)
 
 
 def _end_with_parent() -> None:

@@ -109,7 +109,7 @@ class Selection:
 
     def admits_id(self, case_id: str) -> bool:
         """Applies the keyword and the shard, for which the rest of a row need not be read."""
-        return self.keyword.lower() in case_id.lower() and (
+        return (not self.keyword or self.keyword.lower() in case_id.lower()) and (
             self.shard is None or stable_hash(case_id) % self.shard[1] == self.shard[0] - 1
         )
 
