@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +66,7 @@ class Diagnoser:
 
     def __init__(self, backend: Backend, experiments: bool = True) -> None:
         self._backend, self._experiments = backend, experiments and backend.takes_new_models
-        self._narrowed, self._runs_trivial_models = NarrowedTypes(backend), True
+        self._narrowed = NarrowedTypes(backend)
         self._known: dict[object, list[tuple[Attempt, _Investigation]]] = {}
 
     def forget(self) -> None:
@@ -121,22 +121,26 @@ class Diagnoser:
             for earlier, found in reversed(alike[-_MOST_COMPARED:]):
                 if _repeats(reducer, earlier, found):
                     return found.diagnosis
+            can_show_damage = self._runs_trivial_models  # It is first asked before any experiment.
             found = self._investigate(reducer)
-            if self._replaced_a_damaged_worker():
+            if can_show_damage and self._replaced_a_damaged_worker():
                 found = self._investigate(Reducer(failure, self._backend, Budget(_EXPERIMENTS)))
                 self._replaced_a_damaged_worker()
         alike.append((failure, found))
         return found.diagnosis
 
+    @cached_property
+    def _runs_trivial_models(self) -> bool:
+        return self._backend.worker is not None and not trivial_model_failure(self._backend)
+
     def _replaced_a_damaged_worker(self) -> bool:
         """An experiment can leave the worker alive but failing everything, and then no later one counts."""
         is_running = self._backend.worker is not None and self._backend.worker.is_alive
-        if not (is_running and self._runs_trivial_models and trivial_model_failure(self._backend)):
+        if not (is_running and trivial_model_failure(self._backend)):
             return False
         self._backend.restart()
-        self._runs_trivial_models = not trivial_model_failure(self._backend)
         self._narrowed = NarrowedTypes(self._backend)
-        return self._runs_trivial_models
+        return True
 
     def _investigate(self, reducer: Reducer, keeps_operator: bool = False) -> _Investigation:
         """With `keeps_operator`, a fault that any operator shows is left with the one that was asked for."""
