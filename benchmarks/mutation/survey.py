@@ -107,7 +107,7 @@ def fate_in(case: Case, op: str, dtype: DType, fault: str) -> str:
     return UNSEEN if all(a.shape == b.shape and same_elements(a, b).all() for a, b in pairs) else EXCUSED
 
 
-def suite_of(op):
+def suite_of(op: str) -> str:
     return VENDOR if op in vendor_operators() else "ops"
 
 

@@ -51,9 +51,7 @@ __all__ = ["check_test", "compare_test", "conformance_tests"]
 Names: TypeAlias = str | Iterable[str]
 
 _MOST_FAILURES = 5
-_MANY_TESTS = (
-    20_000  # pytest would spend a quarter of its time for collecting so many in the garbage collector.
-)
+_MANY_TESTS = 20_000  # With more, the garbage collector slows pytest's collection by seconds.
 
 # By the text of its spec: the running backend, or why it cannot start.
 _BACKENDS = pytest.StashKey[dict[str, Backend | str]]()
@@ -109,7 +107,7 @@ def conformance_tests(
     if len(ids) > _MANY_TESTS and gc.get_threshold()[0]:  # A threshold of 0 means that it is off.
         collect_garbage_less_often()
 
-    # Rows are read when their tests run: pytest takes half as long again to collect while they are held.
+    # Rows are read when their tests run: pytest is slower to collect while they are held.
     @cache
     def rows_in(group: str) -> dict[str, Row]:
         return {row.id: row for row in selected_rows(selection, group)}

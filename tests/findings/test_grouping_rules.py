@@ -96,9 +96,13 @@ def test_only_a_specific_error_at_load_that_names_no_operator_is_one_for_all(mes
     )
 
 
-def of_a_pass(verdict, ops, **fields):
-    diagnosis = Diagnosis(Symptom(verdict), ops, ("float32",), True, passes=("Fusion",), **fields)
+def of(verdict, ops, *needs, message="", **fields):
+    diagnosis = Diagnosis(Symptom(verdict, message), ops, ("float32",), True, needs=needs, **fields)
     return identity(Result(None, "backend", verdict, "", diagnosis=diagnosis))
+
+
+def of_a_pass(verdict, ops, needs=(), **fields):
+    return of(verdict, ops, *needs, passes=("Fusion",), **fields)
 
 
 def test_a_crash_joins_the_wrong_results_of_its_rule_and_of_no_other():
@@ -152,11 +156,6 @@ def test_a_pattern_in_a_function_joins_the_plain_one():
             pytest.skip("this release keeps a Clip before a negative scale")
         (finding,) = findings_of(runtime, plain, f"{plain}+function-nested")
     assert "with a negative y_scale of QuantizeLinear" in finding.conditions
-
-
-def of(verdict, ops, *needs, message="", **fields):
-    diagnosis = Diagnosis(Symptom(verdict, message), ops, ("float32",), True, needs=needs, **fields)
-    return identity(Result(None, "backend", verdict, "", diagnosis=diagnosis))
 
 
 def test_the_settings_that_make_an_infinity_show_do_not_tell_findings_apart():

@@ -16,13 +16,13 @@ _MOST_NODES_OF_A_RULE = 3  # A pass with a longer pattern has only that one, how
 def graph_identity(diagnosis: Diagnosis) -> tuple[object, ...]:
     """The types and most settings of several nodes follow the pattern's spelling more than the fault."""
     symptom, passes = diagnosis.symptom, diagnosis.passes[:1]
-    ops, overlooked = unfolded_operators(diagnosis), _overlooked(diagnosis)
     if symptom.site.place:  # The checks of one kernel follow each other in its file.
         return (passes, symptom.site.place.partition(":")[0]) if passes else ("optimiser", symptom)
     if not passes:
         return _without_a_pass(diagnosis)
     if diagnosis.names(Trigger.EXTREMES):  # Regrouping a formula is right only where nothing overflows.
         return passes, Trigger.EXTREMES, diagnosis.ops[-1]
+    ops, overlooked = unfolded_operators(diagnosis), _overlooked(diagnosis)
     # A rule that fires where it must not is wrong, raises or crashes, as the shapes happen to be.
     if len(ops) > _MOST_NODES_OF_A_RULE:
         return passes, overlooked or symptom

@@ -17,8 +17,8 @@ from ...judging.outputs.elements import same_elements
 from ...support.nested import flattened, mapped
 from ..reducer import Reducer
 
+HUGE = 2.0**40  # From here on, even an attribute or a pattern's constant counts as an extreme value.
 _ORDINARY_FLOATS = 2.0**-12, 2.0**12
-HUGE = 2.0**40  # No rule of an optimiser looks for a larger constant, and no model has such an attribute.
 _ORDINARY_INTEGERS = 2**14
 _LARGEST_PLAIN = 9
 _MOST_PARTS = 32
