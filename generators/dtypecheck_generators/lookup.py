@@ -15,8 +15,8 @@ from .cases import Case, Entry
 from .catalog import Row, Selection
 from .catalog.files import rows_of
 from .catalog.filtering import (
+    count_matching_groups,
     listed_row,
-    matches_any,
     matching_costs,
     matching_entries,
     matching_groups,
@@ -58,8 +58,13 @@ def group_costs(selection: Selection) -> dict[str, int]:
     return matching_costs(selection)
 
 
+def count_groups(selection: Selection, most: int) -> int:
+    """Reads no more of the catalog than it takes to count up to `most`."""
+    return min(len(groups(selection)), most) if selection.ids else count_matching_groups(selection, most)
+
+
 def selects_any(selection: Selection) -> bool:
-    return any(select(selection)) if selection.ids else matches_any(selection)
+    return any(select(selection)) if selection.ids else count_groups(selection, 1) > 0
 
 
 def build_case(case_id: str, seed: int = 0) -> Case:

@@ -139,9 +139,9 @@ class Backend:
             self._skipped = ()
 
     def sibling(self) -> Backend:
-        """Gives the same runtime in a worker of its own. The two draw on the same spare workers."""
+        """Gives the same runtime in a worker of its own. It draws on this one's spares, so close it first."""
         other = Backend(self.spec, timeout=self.timeout)
-        other._worker = WorkerDriver(self.spec, self.timeout, self._worker.starter)
+        other._worker = WorkerDriver(self.spec, self.timeout, self._worker.starter, owns_starter=False)
         return other
 
     def restart(self) -> None:

@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from multiprocessing.connection import wait
 from typing import Any, NamedTuple, Self
 
@@ -47,7 +48,6 @@ class SpawnedJudges:
                 process.start()
                 theirs.close()
                 self._processes[ours] = process
-            self.backends: tuple[RunBackend, ...] = [self._receive(pipe) for pipe in self._processes][-1]
         except BaseException:
             self._stop(patience=0)
             raise
@@ -57,6 +57,11 @@ class SpawnedJudges:
 
     def __exit__(self, kind: object, *_: object) -> None:
         self._stop(patience=0 if kind else 10)
+
+    @cached_property
+    def backends(self) -> tuple[RunBackend, ...]:
+        """Waits until every judge has started. It has to be read before `batches`."""
+        return [self._receive(pipe) for pipe in self._processes][-1]
 
     def batches(self, tasks: Sequence[Task]) -> Iterator[JudgedBatch]:
         waiting = iter(tasks)

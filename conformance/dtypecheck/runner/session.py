@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from dtypecheck_generators import Selection
 from dtypecheck_generators.catalog import EDITION
-from dtypecheck_generators.lookup import group_costs
+from dtypecheck_generators.lookup import count_groups, group_costs
 
 from ..backends import Backend, BackendSpec
 from ..backends.scope import Scope
@@ -64,12 +64,13 @@ def make_run(
                 earlier, done, tallies = run.about, frozenset(run.ids()), run.tallies()
         cache = open_cache() if switches.cache else None
         assignment = RunRequest(specs, selection, seed, timeout, done, cache, switches, scope or Scope())
-        costs = group_costs(selection)
-        tasks, jobs = _tasks(list(costs), jobs)
+        jobs = _job_count(selection, jobs)
         with (
             suppress(BackendFailsEverything),
             LocalJudge(assignment) if jobs == 1 else SpawnedJudges(assignment, jobs) as judges,
         ):
+            costs = group_costs(selection)  # The judges start meanwhile.
+            tasks = _tasks(list(costs), jobs)
             about = _about(assignment, judges.backends)
             if earlier and (difference := earlier.difference(about)):
                 raise UsageError(f"Cannot resume {output}: it was begun with {difference}.")
@@ -116,14 +117,15 @@ def _unusable(assignment: RunRequest, tallies: dict[str, Tally]) -> dict[str, st
     return {label: words for label, words in found.items() if words}
 
 
-def _tasks(names: Sequence[str], jobs: int | None) -> tuple[list[Task], int]:
-    if jobs is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        jobs = min(cores, _MOST_DEFAULT_JOBS, len(names))
-    if not names:
-        return [], 1
-    stride = -(-jobs // len(names))  # so that a few large groups still keep every judge busy
-    return [Task(name, first, stride) for name in names for first in range(stride)], jobs
+def _job_count(selection: Selection, asked: int | None) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = count_groups(selection, min(cores, _MOST_DEFAULT_JOBS))
+    return (asked or count) if count else 1
+
+
+def _tasks(names: Sequence[str], jobs: int) -> list[Task]:
+    stride = -(-jobs // (len(names) or 1))  # so that a few large groups still keep every judge busy
+    return [Task(name, first, stride) for name in names for first in range(stride)]
 
 
 def _shares(tasks: Sequence[Task], costs: Mapping[str, int]) -> list[float]:

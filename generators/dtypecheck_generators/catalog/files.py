@@ -44,9 +44,11 @@ def path_of(subject: str) -> Path:
 def texts_of(subject: str) -> dict[str, str]:
     """Returns the lines of each of its groups."""
     path = subjects().get(subject)
-    text = zstandard.decompress(path.read_bytes()).decode("utf-8") if path else ""
-    sections = (section.partition("\n") for section in f"\n{text}".rstrip("\n").split(_HEADING)[1:])
-    return {group: lines for group, _, lines in sections}
+    if path is None:
+        return {}
+    # The catalog has tens of megabytes, so each copy of its text counts.
+    text = str(memoryview(zstandard.decompress(path.read_bytes()))[len("# ") : -1], "utf-8")
+    return {group: lines for group, _, lines in (one.partition("\n") for one in text.split(_HEADING) if one)}
 
 
 def text_of(group: str) -> str:

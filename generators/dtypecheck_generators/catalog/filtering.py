@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import islice
 
 from ..cases import Entry
 from .files import subjects, text_of, texts_of
@@ -27,8 +28,9 @@ def matching_costs(selection: Selection) -> dict[str, int]:
     return {group: costs[group] for group in sorted(filter(costs.get, costs), key=_place_of_suite)}
 
 
-def matches_any(selection: Selection) -> bool:
-    return any(_has_match(selection, group) for group in _candidates(selection))
+def count_matching_groups(selection: Selection, most: int) -> int:
+    matching = filter(partial(_has_match, selection), _candidates(selection))
+    return len(list(islice(matching, most)))
 
 
 def matching_entries(selection: Selection, group: str) -> Iterator[Entry]:

@@ -29,8 +29,11 @@ _RELEASE_ONE_SHOT = frame_parts({"op": "release", "session": _ONE_SHOT})
 
 
 class WorkerDriver:
-    def __init__(self, spec: BackendSpec, timeout: float, starter: WorkerStarter) -> None:
+    def __init__(
+        self, spec: BackendSpec, timeout: float, starter: WorkerStarter, owns_starter: bool = True
+    ) -> None:
         self.starter, self._spec, self.timeout = starter, spec, timeout
+        self._owns_starter = owns_starter
         self.processes_started = 0
         self.carries_maps = False
         self._info: BackendInfo | None = None
@@ -116,7 +119,8 @@ class WorkerDriver:
 
     def close(self) -> None:
         self.restart()
-        self.starter.close()
+        if self._owns_starter:  # Only the process that forked a worker can wait for its end.
+            self.starter.close()
 
     def _start(self) -> WorkerProcess:
         self.processes_started += 1

@@ -18,7 +18,7 @@ from ..spec import BackendSpec
 from .forking import ForkServer
 from .process import WorkerLost, WorkerProcess
 
-STARTS_BEFORE_FORKING = 2
+STARTS_BEFORE_FORKING = 1
 RECENT_STARTS = 4
 SLOW_START = 0.5  # In seconds. A quicker worker is not worth the memory of a spare.
 # There is one spare for each of these shares of the time that the recent starts reach.
