@@ -67,7 +67,7 @@ FAULTS = {
     "nan": ("Sqrt", Harm.EXTREME, "", ["only with infinities"], ["Sqrt-13/T=float32/special"]),
     "raises": ("Floor", Harm.LOUD, "", ["only with an empty tensor"], ["Floor-13/T=float32/empty-inner"]),
     "single": (
-        "Log, Exp",
+        "Exp, Log",
         Harm.SLIGHT,
         "went through float32",
         ["only with float64"],

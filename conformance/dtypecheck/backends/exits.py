@@ -19,8 +19,8 @@ _WINDOWS_CODES = {
     0xE06D7363: "an uncaught C++ exception",
 }
 _WINDOWS_ABORT = 3
-_MEMORY_FAULTS = (-11, -6, -7, 0xC0000005, 0xC0000374, 0xC0000409)  # SIGSEGV, SIGABRT, SIGBUS, and on Windows
-STRAY_ACCESSES = (-11, -7, 0xC0000005, 0xC0000374)  # These are not also the end of a failed assertion.
+STRAY_ACCESSES = (-11, -7, 0xC0000005, 0xC0000374)  # The first two are SIGSEGV and SIGBUS.
+_MEMORY_FAULTS = (*STRAY_ACCESSES, -6, 0xC0000409)  # A failed assertion also ends in these two.
 WINDOWS_CTRL_C = 0xC000013A
 
 

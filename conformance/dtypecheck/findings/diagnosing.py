@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtypecheck_generators import Case
+from dtypecheck_generators import Case, build_case
 from dtypecheck_generators.editing.finishing import dtypes_in
 from dtypecheck_reference.dtypes import dtype_named
 
 from ..backends import Backend
 from ..judging.asking.trial import Trial, trial_of, try_once
-from ..judging.diagnosis import CONSTANT_NODES, INPUTS, Cause, Diagnosis, Need, Trigger
+from ..judging.diagnosis import CONSTANT_NODES, INPUTS, SETTINGS, Cause, Diagnosis, Need, Trigger
 from ..judging.examining import Examined, own_fault
 from ..judging.health import trivial_model_failure
 from ..judging.outputs.deferred import DeferredAllowance
 from ..judging.results import Result
-from ..judging.verdicts import Verdict
+from ..judging.verdicts import WRONG_RESULTS, Verdict
 from ..support.errors import UsageError
 from ..support.nested import flattened
 from .bystanders import is_of_a_bystander, operators_at_fault
@@ -34,7 +34,8 @@ from .needs import find_needs, needs_in, still_needs
 from .node_identity import depends_on_its_operator
 from .operands import data_names, loaded_nodes
 from .optimizer_passes import is_cured_without, passes_at_fault
-from .passes import arrivals, networks, nodes, settings, shapes, values, writing
+from .passes import arrivals, networks, nodes, settings, shapes, subgraphs, values, writing
+from .plainest import may_need_by_chance, plainest_id
 from .reducer import Attempt, Budget, Reducer, Removal
 from .symptoms import are_alike, speaks_of_no_operator, symptom_of
 from .twins import first_twin
@@ -68,6 +69,7 @@ class Diagnoser:
         self._backend, self._experiments = backend, experiments and backend.takes_new_models
         self._narrowed = NarrowedTypes(backend)
         self._known: dict[object, list[tuple[Attempt, _Investigation]]] = {}
+        self._of_plainest: dict[str, Diagnosis | None] = {}  # The keys are ids.
 
     def forget(self) -> None:
         """Makes what follows independent of the failures so far."""
@@ -120,14 +122,30 @@ class Diagnoser:
         with np.errstate(all="ignore"):
             for earlier, found in reversed(alike[-_MOST_COMPARED:]):
                 if _repeats(reducer, earlier, found):
-                    return found.diagnosis
+                    return found.diagnosis._replace(is_borrowed=True)
             can_show_damage = self._runs_trivial_models  # It is first asked before any experiment.
             found = self._investigate(reducer)
             if can_show_damage and self._replaced_a_damaged_worker():
                 found = self._investigate(Reducer(failure, self._backend, Budget(_EXPERIMENTS)))
                 self._replaced_a_damaged_worker()
+            if may_need_by_chance(found.diagnosis) and (plain := self._plainest_alike(case, reducer.best)):
+                found = found._replace(diagnosis=plain._replace(is_borrowed=True))
         alike.append((failure, found))
         return found.diagnosis
+
+    def _plainest_alike(self, case: Case, failure: Attempt) -> Diagnosis | None:
+        """Gives the diagnosis of the operator's plainest case, if that fails alike and needs no setting."""
+        if (case_id := plainest_id(failure)) is None or case_id == case.id:
+            return None
+        if case_id not in self._of_plainest:
+            plainest = build_case(case_id)
+            attempt = Attempt.of(plainest, try_once(plainest, self._backend))
+            reducer = Reducer(attempt, self._backend, Budget(_EXPERIMENTS))
+            is_wrong = attempt.verdict in WRONG_RESULTS
+            self._of_plainest[case_id] = self._investigate(reducer).diagnosis if is_wrong else None
+        found = self._of_plainest[case_id]
+        is_alike = found and found.symptom == failure.symptom
+        return found if found and is_alike and not found.names(*SETTINGS, Trigger.DEFAULT) else None
 
     @cached_property
     def _runs_trivial_models(self) -> bool:
@@ -226,9 +244,8 @@ def cause_of(case: Case, trial: Trial, backend: Backend) -> Cause | None:
 def _repeats(reducer: Reducer, earlier: Attempt, found: _Investigation) -> bool:
     """Tells whether a failure with the same operator and symptom has the diagnosis of the earlier one."""
     failure = reducer.best
-    if (
-        failure.trial.failure is not None
-    ):  # An error or a crash is told by its symptom, unless a parser has it.
+    # An error or a crash is told by its symptom, unless a parser has it.
+    if failure.trial.failure is not None:
         are_read_alike = set(failure.editor.arrivals.values()) == set(earlier.editor.arrivals.values())
         return are_read_alike and failure.case.dtypes == earlier.case.dtypes
     if not found.needs or (found.hypothesis and not found.hypothesis.fits(failure)):
@@ -272,6 +289,9 @@ def _shrunk(reducer: Reducer, found: _Investigation, deadline: float) -> Diagnos
         *(partial(still_needs, reducer, removal) for removal in found.needs.values()),
     ]
     count, data = len(reducer.editor.nodes), data_names(reducer.editor)
+    subgraphs.fewer_results(reducer)
+    subgraphs.open_extents(reducer)
+    nodes.one_output(reducer)
     reducer.repeat(nodes.fewer_nodes, nodes.first_inputs_again, shapes.fixed_extents, shapes.smaller_shapes)
     values.plain_values(reducer, dict.fromkeys([*data, *data_names(reducer.editor)]))
     nodes.plain_names(reducer)

@@ -20,13 +20,15 @@ def graph_identity(diagnosis: Diagnosis) -> tuple[object, ...]:
         return (passes, symptom.site.place.partition(":")[0]) if passes else ("optimiser", symptom)
     if not passes:
         return _without_a_pass(diagnosis)
-    if diagnosis.names(Trigger.EXTREMES):  # Regrouping a formula is right only where nothing overflows.
-        return passes, Trigger.EXTREMES, diagnosis.ops[-1]
     ops, overlooked = unfolded_operators(diagnosis), _overlooked(diagnosis)
+    types, has_a_cause = diagnosis.names(Trigger.TYPE), diagnosis.cause and diagnosis.cause.op
+    # Regrouping a formula is right only where nothing overflows. A type or a misread node says more.
+    if diagnosis.names(Trigger.EXTREMES) and not (types or has_a_cause):
+        return passes, Trigger.EXTREMES, diagnosis.ops[-1]
     # A rule that fires where it must not is wrong, raises or crashes, as the shapes happen to be.
     if len(ops) > _MOST_NODES_OF_A_RULE:
         return passes, overlooked or symptom
-    if types := diagnosis.names(Trigger.TYPE):
+    if types:
         return passes, types
     if len(diagnosis.ops) == 1 and not diagnosis.has_bystanders:  # A pass that folds runs the node's kernel.
         return passes, families_of(ops) if overlooked else ops, overlooked

@@ -208,6 +208,7 @@ def _plainness(result: Result) -> tuple[object, ...]:
     reduced = len(set(diagnosis.ops)), len(diagnosis.ops), _rarity(diagnosis.dtypes)
     return (
         len(result.before),
+        diagnosis.is_borrowed,  # Its script would come from another case than its description.
         *reduced,
         len(case.ops),
         _rarity(case.dtypes),

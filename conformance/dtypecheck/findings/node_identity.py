@@ -45,6 +45,8 @@ def node_identity(diagnosis: Diagnosis) -> tuple[object, ...]:
     rare_types = tuple(name for name in types if name not in _PLAIN_TYPES)
     if cause and cause.mechanism is Mechanism.IGNORES:
         setting = cause.subject
+    elif diagnosis.names(Trigger.LARGE):  # Settings and values only decide whether the far elements count.
+        return op, Trigger.LARGE, types
     elif diagnosis.needs_non_finite or set(types) - {"bool"}:  # Then any setting only makes it show.
         setting = _main_setting(diagnosis, Trigger.ATTRIBUTE) if rare_types else ""
     else:

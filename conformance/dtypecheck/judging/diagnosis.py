@@ -132,14 +132,11 @@ class Diagnosis(NamedTuple):
     narrowed: str = ""  # The backend narrows these types in unrelated operators too.
     example: ReducedCase | None = None
     has_bystanders: bool = False  # Beside `ops`, it needs nodes whose operator does not matter.
-    data_types: tuple[
-        tuple[str, str], ...
-    ] = ()  # Each node of a graph has its operator and its data's dtype.
-    suspect: Cause | None = (
-        None  # It fits, and fresh inputs neither bear it out nor refute it. It is not shown.
-    )
+    data_types: tuple[tuple[str, str], ...] = ()  # Each pairs a node's operator with its data's dtype.
+    suspect: Cause | None = None  # It fits, but fresh inputs cannot test it, so it is not shown.
     twin: str = ""  # This operator fails alike in the place of the single node.
     is_general: bool = False  # The model does not load, and the error speaks of none of its operators.
+    is_borrowed: bool = False  # It was made from an earlier case that fails alike.
 
     @property
     def needs_beside_the_cause(self) -> list[Need]:

@@ -108,7 +108,7 @@ def _quotes(node: Node, diagnosis: Diagnosis, is_alone: bool) -> list[str]:
         return re.split(r"\n\s*\n", node.signature.schema.doc or "")
     quotes = [quote for need in diagnosis.needs for quote in _about(need, node)]
     if is_alone and diagnosis.symptom.verdict is Verdict.WRONG_SHAPE:
-        quotes += _on_the_shape(node)
+        quotes += _on_the_shape(node) or _on_blank_inputs(node)
     return list(_definition(node)) if is_alone and not quotes else quotes
 
 
@@ -139,6 +139,14 @@ def _on_the_shape(node: Node) -> list[str]:
     choices = [value for value in node.attributes.values() if isinstance(value, str)]
     chosen = [one for one in formulas if any(choice in one for choice in choices)]
     return (chosen or formulas)[:_MOST_SENTENCES]
+
+
+def _on_blank_inputs(node: Node) -> list[str]:
+    """Gives what the text says of the optional inputs that the node leaves out."""
+    schema = node.signature.schema
+    blanks = (formal.name for formal, name in zip(schema.inputs, node.inputs, strict=False) if not name)
+    patterns = (rf"\b{re.escape(name)}\b.*\b(ignored|omitted)\b" for name in blanks)
+    return [sentence for pattern in patterns for sentence in _sentences_with(pattern, schema.doc)]
 
 
 def _on_the_value(description: str, value: str) -> list[str]:

@@ -67,6 +67,7 @@ def diagnosis_from(text: str) -> Diagnosis:
         suspect,
         str(fields.get("twin", "")),
         bool(fields.get("is_general")),
+        bool(fields.get("is_borrowed")),
     )
 
 

@@ -51,7 +51,7 @@ def _first_confirmed(reducer: Reducer, hypotheses: Iterable[Hypothesis]) -> Expl
         return Explanation()
     fresh, suspect = cache(partial(fresh_attempt, reducer)), None
     for one in hypotheses:
-        if one.fits(failure) and (predicted := _predicted(one, fresh)) is not None:
+        if one.fits(failure) and (predicted := _predicted(one, failure, fresh)) is not None:
             if predicted >= one.least_wrong:
                 return Explanation(one)
             suspect = suspect or one.cause
@@ -73,9 +73,11 @@ def fresh_attempt(reducer: Reducer, redraw: Redraw, number: int) -> Attempt | No
     return None
 
 
-def _predicted(hypothesis: Hypothesis, fresh: Callable[[Redraw, int], Attempt | None]) -> int | None:
+def _predicted(
+    hypothesis: Hypothesis, failure: Attempt, fresh: Callable[[Redraw, int], Attempt | None]
+) -> int | None:
     """Counts the wrong elements that it predicts on fresh inputs. Returns None if one of those refutes it."""
-    predicted = 0
+    predicted, first = 0, evidence_in(failure)
     for number, redraw in zip(range(_MOST_DRAWS), itertools.cycle(hypothesis.redraws)):
         is_settled = predicted >= hypothesis.least_wrong and number >= len(hypothesis.redraws)
         if is_settled or (not predicted and number == _DRAWS_FOR_A_FIRST_SIGN):
@@ -86,7 +88,10 @@ def _predicted(hypothesis: Hypothesis, fresh: Callable[[Redraw, int], Attempt | 
             if not hypothesis.fits(attempt):
                 return None
             evidence = evidence_in(attempt)
-            predicted += int(evidence.wrong.sum()) if evidence else _WEIGHT_OF_OTHER_OUTPUTS
+            if evidence and first and hypothesis.alter:
+                predicted += evidence.support_for(hypothesis.alter, first)
+            else:
+                predicted += int(evidence.wrong.sum()) if evidence else _WEIGHT_OF_OTHER_OUTPUTS
         elif hypothesis.alter and would_be_wrong(attempt, hypothesis.alter):
             return None
     return predicted

@@ -12,6 +12,7 @@ import numpy as np
 from dtypecheck_generators import Case
 from dtypecheck_generators.editing.finishing import most_iterations
 from dtypecheck_reference.allowed import Allowance
+from dtypecheck_reference.allowed.rounding import widened
 from dtypecheck_reference.dtypes import Array, DType, Kind
 from dtypecheck_reference.errors import ModelError, Unsupported
 from dtypecheck_reference.graphs.loading import load_model
@@ -52,6 +53,17 @@ class Evidence:
         if prediction is None or not same_elements(prediction, self.actual)[self.wrong].all():
             return False
         return not ((grade(self.allowance, prediction) == Grade.WRONG) & ~self.wrong).any()
+
+    def support_for(self, alter: Alteration, earlier: Evidence) -> int:
+        """Counts the wrong elements that bear a narrowing out, given that it predicts them.
+
+        Many mistakes make a number NaN or infinite, and a label from an attribute is the same on any inputs.
+        """
+        ours, theirs = (widened(one.allowance.value)[one.wrong] for one in (self, earlier))
+        is_unaltered = all(same_elements(alter(x), x).all() for x in flattened(self.case.operands.values()))
+        if is_unaltered and np.isin(ours, theirs).all():
+            return 0
+        return int((np.isfinite(widened(self.actual)[self.wrong]) | ~np.isfinite(ours)).sum())
 
     def rerun(self, alter: Alteration) -> Array | None:
         """Gives this output as it would be from altered operands, or None if those are not valid."""

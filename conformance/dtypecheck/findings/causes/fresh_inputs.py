@@ -13,7 +13,7 @@ from dtypecheck_generators.editing.simplifying import with_values
 from dtypecheck_generators.values.draws import Draw
 from dtypecheck_generators.values.limits import as_dtype
 from dtypecheck_reference.allowed.rounding import narrowed, ulp
-from dtypecheck_reference.dtypes import Array, dtype_of
+from dtypecheck_reference.dtypes import Array, DType, dtype_of
 
 from ...judging.outputs.elements import same_elements
 from ...support.nested import mapped
@@ -67,6 +67,16 @@ def anywhere(draw: Draw, old: Array) -> Array:
     bits = dtype.bits - dtype.is_signed
     sizes = draw.bits(old.size) >> (64 - draw.integers(max(bits // 3, 1), bits, old.size)).astype(np.uint64)
     return (sizes.astype(np.int64) * signs).astype(old.dtype)
+
+
+def barely_apart(draw: Draw, old: Array, narrow: DType) -> Array:
+    """Gives numbers that the narrow type tells apart, and that a still narrower one would take for equal."""
+    dtype, steps = dtype_of(old), draw.integers(0, 15, old.size)
+    if dtype.is_float:
+        bits = min(narrow.precision, dtype.precision) if narrow.is_float else dtype.precision
+        return as_dtype(0.5 + np.ldexp(steps.astype(np.float64), -bits), dtype)
+    # These are past float32's precision, or past 32 bits, and leave room for a sum.
+    return as_dtype(steps + 2 ** min(40 if narrow.bits == 64 else 26, dtype.bits - 2), dtype)
 
 
 def small(draw: Draw, old: Array) -> Array:

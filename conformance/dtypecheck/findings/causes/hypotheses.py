@@ -55,24 +55,27 @@ def arithmetic_hypotheses(failure: Attempt) -> Iterator[Hypothesis]:
         is_asked_for = evidence is not None and evidence.dtype is narrow
         if not is_asked_for and any(narrowing.loses_range(dtype, narrow) for dtype in dtypes):
             wrap, clamp = (partial(one, narrow=narrow) for one in (narrowing.wrapped, narrowing.saturated))
-            yield Hypothesis(Cause(Mechanism.NARROWS, narrow.name), _on_evidence(_holds, wrap), alter=wrap)
-            yield Hypothesis(
-                Cause(Mechanism.CLAMPS, narrow.name), _on_evidence(_holds, clamp, wrap), alter=clamp
-            )
+            yield _narrowing(Mechanism.NARROWS, narrow, _on_evidence(_holds, wrap), wrap)
+            yield _narrowing(Mechanism.CLAMPS, narrow, _on_evidence(_holds, clamp, wrap), clamp)
     for narrow in _FLOATS:
         if any(narrowing.loses_precision(dtype, narrow) for dtype in dtypes):
             rounded = partial(narrowing.through_float, narrow=narrow)
-            yield Hypothesis(
-                Cause(Mechanism.NARROWS, narrow.name),
-                _on_evidence(_went_through_float, narrow),
-                alter=rounded,
-            )
+            yield _narrowing(Mechanism.NARROWS, narrow, _on_evidence(_went_through_float, narrow), rounded)
     if any(dtype.is_float and dtype.bits < 32 for dtype in dtypes):
         yield Hypothesis(Cause(Mechanism.READS_BITS), _on_evidence(_holds, narrowing.bits_as_numbers))
     yield Hypothesis(Cause(Mechanism.FLUSHES), _on_evidence(_flushed), [fresh_inputs.with_subnormals])
     yield Hypothesis(Cause(Mechanism.SATURATES), _on_evidence(_saturated))
     yield Hypothesis(Cause(Mechanism.OVERFLOWS), _on_evidence(_did_not_saturate), [fresh_inputs.nearby])
     yield Hypothesis(Cause(Mechanism.TRUNCATES), _on_evidence(_truncated), least_wrong=12)
+
+
+def _narrowing(
+    mechanism: Mechanism, narrow: DType, fits: Callable[[Attempt], bool], alter: Alteration
+) -> Hypothesis:
+    """An index or a truth value hides how much was lost, unless the inputs are barely apart."""
+    close = partial(fresh_inputs.barely_apart, narrow=narrow)
+    redraws = fresh_inputs.nearby, fresh_inputs.anywhere, fresh_inputs.nearby, close
+    return Hypothesis(Cause(mechanism, narrow.name), fits, redraws, alter=alter)
 
 
 def _on_evidence(holds: Callable[..., bool], *arguments: object) -> Callable[[Attempt], bool]:
@@ -98,7 +101,8 @@ def _saturated(evidence: Evidence) -> bool:
     dtype, (wanted, got) = evidence.dtype, _wrong_pairs(evidence)
     if dtype.is_float:
         is_past_range = np.isinf(wanted) if dtype.has_infinity else np.isnan(wanted)
-        return bool((np.abs(got) == dtype.max).all() and is_past_range.all())
+        keeps_its_sign = np.isnan(wanted) | (np.signbit(wanted) == np.signbit(got))
+        return bool(((np.abs(got) == dtype.max) & is_past_range & keeps_its_sign).all())
     if any(has_trait(op, Trait.QUANTIZES) for op in evidence.case.ops):
         return False  # It has to saturate, and its operands are in other units than its result.
     if not dtype.is_integer or not ((got == dtype.min) | (got == dtype.max)).all():
@@ -115,7 +119,11 @@ def _truncated(evidence: Evidence) -> bool:
     dtype, (wanted, got) = evidence.dtype, _wrong_pairs(evidence)
     if dtype.is_float:
         return bool((np.abs(got) + ulp(got, dtype) == np.abs(wanted)).all() and (got * wanted >= 0).all())
-    return dtype.is_integer and bool((got + np.sign(wanted) == wanted).all())
+    # What only moves or compares integers has nothing to round.
+    may_round = evidence.allowance.has_bounds or any(
+        dtype_named(one).is_float for one in evidence.case.dtypes
+    )
+    return dtype.is_integer and may_round and bool((got + np.sign(wanted) == wanted).all())
 
 
 def _went_through_float(evidence: Evidence, narrow: DType) -> bool:
@@ -126,6 +134,10 @@ def _went_through_float(evidence: Evidence, narrow: DType) -> bool:
     if is_of_output and not same_elements(rounded(evidence.actual), evidence.actual)[evidence.wrong].all():
         # Only the inputs can have been narrowed, which the wrong elements then have to show exactly.
         return evidence.is_predicted_by(evidence.rerun(rounded))
+    if (
+        evidence.dtype is narrow
+    ):  # A result that is asked for in that type may neither be clamped nor flushed.
+        return _holds(evidence, rounded)
     flushed = partial(narrowing.through_flushing_float, narrow=narrow)
     ways = ([rounded], [clamp, rounded], [flushed])
     return _has_precision_of(evidence, narrow) or any(_holds(evidence, *way) for way in ways)

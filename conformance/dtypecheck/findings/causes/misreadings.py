@@ -40,7 +40,7 @@ def zero_defaults(needs: Iterable[Need]) -> Iterator[Hypothesis]:
 
 def misreadings(failure: Attempt, needs: Mapping[Need, Removal]) -> Iterator[Hypothesis]:
     for need, removal in needs.items():
-        if need.trigger in SETTINGS:
+        if need.trigger in SETTINGS or (need.trigger is Trigger.EXTREMES and need.name):
             yield Hypothesis(Cause(Mechanism.IGNORES, need.name), partial(_answers, removal), _ORDINARY)
     if failure.editor.model.functions:
         return

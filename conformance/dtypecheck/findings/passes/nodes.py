@@ -62,6 +62,11 @@ def fewer_nodes(reducer: Reducer) -> None:
         _start_late(reducer)
 
 
+def one_output(reducer: Reducer) -> None:
+    if len(outputs := reducer.editor.outputs) > 1:
+        reducer.keep_first(with_outputs(reducer.editor, [name]) for name in outputs)
+
+
 def node_of_its_body(reducer: Reducer) -> None:
     """A runtime that expands an operator by its function body has the faults of the operators in that."""
     failure = reducer.best

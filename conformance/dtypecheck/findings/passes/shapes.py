@@ -10,7 +10,8 @@ import numpy as np
 
 from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_generators.editing.simplifying import with_values
-from dtypecheck_reference.dtypes import at, dtype_of
+from dtypecheck_reference.dtypes import Array, at, dtype_of
+from dtypecheck_reference.graphs.protos import find_attribute
 from dtypecheck_reference.nesting import Map
 from dtypecheck_reference.tensors import Value
 
@@ -71,6 +72,7 @@ def halves(editor: CaseEditor) -> Iterator[CaseEditor]:
 
 def _smaller_forms(editor: CaseEditor) -> Iterator[CaseEditor]:
     yield from _with_cut_axes(editor)
+    yield from _with_smaller_sizes(editor)
     for name, value in editor.operands.items():
         if isinstance(value, Map):
             parts = (Map(value.keys[kept], value.values[kept]) for kept in _slices(value.keys.size))
@@ -94,6 +96,27 @@ def _with_cut_axes(editor: CaseEditor) -> Iterator[CaseEditor]:
         subsets = [alike, *itertools.combinations(alike, 1), *itertools.combinations(alike[:6], 2)]
         for chosen in dict.fromkeys(map(tuple, subsets)):
             yield from (_cut(editor, chosen, extent, kept) for kept in _slices(extent))
+
+
+def _with_smaller_sizes(editor: CaseEditor) -> Iterator[CaseEditor]:
+    """An attribute such as `hidden_size` shrinks with every axis that holds blocks of that size."""
+    extents = {extent for tensor in editor.tensors.values() for extent in tensor.shape if extent > 1}
+    for position, node in enumerate(editor.nodes):
+        for name, size in ((one.name, one.i) for one in node.attribute if one.i in extents):
+            for kept in _slices(size):
+                edited = with_values(
+                    editor, {k: _in_blocks(x, size, kept) for k, x in editor.tensors.items()}
+                )
+                find_attribute(edited.nodes[position], name).i = kept.stop - kept.start
+                yield edited
+
+
+def _in_blocks(tensor: Array, size: int, kept: slice) -> Array:
+    """Keeps a part of each block, along the axes whose extent is a multiple of the size."""
+    for axis, extent in enumerate(tensor.shape):
+        if extent % size == 0:
+            tensor = tensor.take(np.arange(extent, dtype=np.int64).reshape(-1, size)[:, kept].ravel(), axis)
+    return tensor
 
 
 def _axes_of(editor: CaseEditor, extent: int) -> list[tuple[str, int]]:

@@ -1,0 +1,29 @@
+"""Finds the plainest case of a failing node's operator and types.
+
+If that fails too, it is chance which values and settings the other cases seem to need.
+"""
+
+from __future__ import annotations
+
+from dtypecheck_generators.building import recipe_entries
+
+from ..judging.diagnosis import SETTINGS, Diagnosis, Trigger
+from ..judging.inferred_types import InferredTypes
+from ..judging.verdicts import WRONG_RESULTS
+from .reducer import Attempt
+
+_BY_CHANCE = (*SETTINGS, Trigger.VALUES, Trigger.EXTREMES)
+
+
+def may_need_by_chance(diagnosis: Diagnosis) -> bool:
+    is_one_node = len(diagnosis.ops) == 1 and not (diagnosis.has_bystanders or diagnosis.passes)
+    is_explained = diagnosis.cause or diagnosis.suspect or diagnosis.narrowed or diagnosis.arrivals
+    is_wrong = diagnosis.symptom.verdict in WRONG_RESULTS
+    return is_one_node and is_wrong and not is_explained and bool(diagnosis.names(*_BY_CHANCE))
+
+
+def plainest_id(failure: Attempt) -> str | None:
+    types, nodes = InferredTypes(failure.case.model), failure.editor.nodes
+    signature = types.signature(nodes[0]) if len(nodes) == 1 else None
+    label = signature and types.combination(nodes[0], signature)
+    return next((entry.id for entry in recipe_entries(str(signature), label)), None) if label else None
