@@ -64,6 +64,9 @@ def _faulty(faults, node, values, producers):
         results[name] = y.astype(np.float32).astype(np.float64)
     if "power" in faults and node.op == "Pow" and _is(y, "int64"):
         results[name] = y.astype(np.float64).astype(np.int64)
+    if "tail" in faults and node.op == "Pack" and y.size > 16:
+        results[name] = y.copy()
+        results[name].flat[-1] = y.flat[0]
     if "magnified" in faults and node.op == "LeakyRelu":
         results[name] = np.where(y < -0.1, y * y.dtype.type(1.01), y)
     return results

@@ -9,6 +9,7 @@ from dtypecheck import build_case
 from dtypecheck.backends.outcomes import Outcome, Status
 from dtypecheck.findings.diagnosing import Diagnoser, cause_of
 from dtypecheck.judging.examining import examine
+from dtypecheck_generators.editing import CaseEditor
 from dtypecheck_reference import interpreter
 from dtypecheck_reference.interpreter.families import detection
 from tests.scripted import scripted
@@ -40,6 +41,14 @@ def cause_text(case_id, fault):
     assert result.verdict == "wrong-value"
     cause = cause_of(case, trial, backend)
     return cause.text if cause else ""
+
+
+def argmax_in(dtype):
+    def fault(wanted, x):
+        axis = 0 if wanted.shape[1:] == x.shape[1:] else x.ndim - 1
+        return x.astype(dtype).argmax(axis).astype(np.int64).reshape(wanted.shape)
+
+    return fault
 
 
 def last_of_ties(wanted, x):
@@ -117,6 +126,17 @@ def last_of_ties(wanted, x):
         ("Add-14/T=int64/ordinary", lambda y, a, b: a - b, ""),
         ("Add-14/T=int64/edges", lambda y, a, b: y + 1, ""),
         ("Identity-21/V=string/ordinary", lambda y, x: x + "!", ""),
+        ("Equal-19/T=int64/edges", within(np.float32, np.equal), "went through float32"),
+        ("Less-13/T=int64/edges", within(np.float32, np.less), "went through float32"),
+        ("ArgMax-13/T=int64/offset", argmax_in(np.float32), "went through float32"),
+        ("ArgMax-13/T=int64/offset", argmax_in(np.float64), "went through float64"),
+        ("Identity-21/V=int32/ordinary", lambda y, x: y - np.sign(y), ""),
+        (
+            "Cast-21/T1=float64,T2=float32/edges",
+            lambda y, x: np.where(abs(y) < 2.0**-126, y * 0, y),
+            "flushed subnormals to zero",
+        ),
+        ("Identity-21/V=float32/special", lambda y, x: np.where(y == np.inf, np.finfo(y.dtype).min, y), ""),
     ],
 )
 def test_the_cause_is_named_only_when_it_holds(case_id, fault, cause):
@@ -130,6 +150,17 @@ def test_a_hypothesis_that_fits_only_the_inputs_of_the_case_is_no_cause():
         return wanted.astype(np.float32).astype(np.float64) if np.isin(x, known).all() else wanted
 
     assert cause_text("Sqrt-13/T=float64/ordinary", narrow_on_those) == ""
+
+
+def test_a_label_that_happens_to_wrap_to_the_wrong_one_is_no_narrowing():
+    editor = CaseEditor.empty({"": 13, "ai.onnx.ml": 2})
+    keys = editor.add_operand(np.arange(1, 9, dtype=np.int64))
+    editor.set_outputs(
+        [editor.add("LabelEncoder", keys, keys_int64s=[0], values_int64s=[0], default_int64=2**53 + 1)]
+    )
+    case, backend = editor.case("labels"), with_fault(lambda y, x: np.minimum(y, 1))
+    result, trial = examine(case, backend)
+    assert (result.verdict, cause_of(case, trial, backend)) == ("wrong-value", None)
 
 
 def test_a_dropped_node_needs_no_extreme_values_though_its_case_has_them():

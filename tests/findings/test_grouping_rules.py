@@ -242,3 +242,56 @@ def test_a_node_that_gives_no_tensor_takes_the_blame_from_the_one_that_trips_ove
             counting, "Size-13/T=int64/scalar", "graphs/computed-shape/float32,rank/constant"
         )
     assert finding.title == "Size"
+
+
+def test_where_the_plainest_case_fails_the_others_need_their_settings_only_by_chance():
+    ids = ["Pack-29/TStorage=uint8/with,rank=4,axis=-2", "Pack-29/TStorage=uint8/ordinary"]
+    with Backend(f"{PLANTED},faults=tail") as runtime:
+        (finding,) = findings_of(runtime, *ids)
+    assert (finding.example.id, finding.conditions) == (ids[1], [])
+
+
+def test_the_example_is_the_case_that_was_reduced(backend):
+    (finding,) = findings_of(backend, "Abs-13/T=int32/ordinary", "Abs-13/T=int32/full")
+    assert [one.diagnosis.is_borrowed for one in finding.results] == [False, True]
+    assert finding.example is finding.results[0]
+
+
+def test_a_fault_on_long_axes_is_one_finding_whatever_makes_them_count():
+    large = Need(Trigger.LARGE)
+    by_axes, by_values = (
+        of(Verdict.WRONG_VALUE, ("ReduceMax",), large, other)
+        for other in (Need(Trigger.EXTENTS, "axes"), Need(Trigger.VALUES))
+    )
+    assert by_axes == by_values != of(Verdict.WRONG_VALUE, ("ReduceMax",), Need(Trigger.VALUES))
+
+
+def test_a_huge_exponent_joins_the_other_exponents_that_a_fusion_takes_as_2():
+    cause = Cause(Mechanism.ASSUMES, "Y of Pow as 2", "Pow")
+    plain, huge = (
+        of_a_pass(Verdict.WRONG_VALUE, LONG_PATTERN, needs=needs, cause=cause)
+        for needs in ((), (Need(Trigger.EXTREMES),))
+    )
+    assert plain == huge != of_a_pass(Verdict.WRONG_VALUE, LONG_PATTERN, needs=(Need(Trigger.EXTREMES),))
+
+
+def test_classical_models_share_the_finding_of_a_setting():
+    svm, linear, other = (
+        of(Verdict.WRONG_VALUE, (op,), Need(Trigger.ATTRIBUTE, name))
+        for op, name in (
+            ("SVMRegressor", "post_transform"),
+            ("TreeEnsembleRegressor", "post_transform"),
+            ("SVMRegressor", "kernel_type"),
+        )
+    )
+    assert svm == linear != other
+
+
+def test_dilations_are_at_fault_whether_or_not_they_need_automatic_padding():
+    dilations, auto_pad = (
+        Need(Trigger.EXTENTS, "dilations"),
+        Need(Trigger.ATTRIBUTE, "auto_pad", "SAME_UPPER"),
+    )
+    both = of(Verdict.WRONG_SHAPE, ("MaxPool",), auto_pad, dilations)
+    assert of(Verdict.WRONG_SHAPE, ("MaxPool",), dilations) == both
+    assert of(Verdict.WRONG_SHAPE, ("MaxPool",), auto_pad) != both

@@ -64,3 +64,16 @@ def test_a_node_that_only_has_to_be_there_is_any_operator_and_its_settings_are_n
     report, _ = report_on("graphs/reshape-chain/float32,expand-to-empty/enclosed", tmp_path)
     assert report.startswith("# Expand + any operator (")
     assert "axes" not in re.search(r"Needs each of.*", report)[0]
+
+
+def test_a_loop_keeps_only_the_result_that_is_wrong_and_its_rule_is_quoted(tmp_path):
+    report, case = report_on("Loop-13/V=float32/condition-ignored", tmp_path)
+    (loop,) = case.model.graph.node
+    assert len(loop.output) == 1
+    assert all(x.size == 1 for x in case.operands.values())
+    assert "cond = ...; // ignored" in report
+
+
+def test_a_recurrent_layer_shrinks_to_one_unit(tmp_path):
+    _, case = report_on("GRU-7/T=float32/thresholdedrelu-defaults", tmp_path)
+    assert (case.operands["R"].shape, len(case.output_names)) == ((1, 3, 1), 1)

@@ -12,7 +12,7 @@ from ..judging.inferred_types import InferredTypes
 from ..judging.verdicts import WRONG_RESULTS
 from .reducer import Attempt
 
-_BY_CHANCE = (*SETTINGS, Trigger.VALUES, Trigger.EXTREMES)
+_BY_CHANCE = (*SETTINGS, Trigger.VALUES, Trigger.EXTREMES, Trigger.LARGE)
 
 
 def may_need_by_chance(diagnosis: Diagnosis) -> bool:

@@ -60,9 +60,10 @@ class Evidence:
         Many mistakes make a number NaN or infinite, and a label from an attribute is the same on any inputs.
         """
         ours, theirs = (widened(one.allowance.value)[one.wrong] for one in (self, earlier))
-        is_unaltered = all(same_elements(alter(x), x).all() for x in flattened(self.case.operands.values()))
-        if is_unaltered and np.isin(ours, theirs).all():
-            return 0
+        if np.isin(ours, theirs).all():
+            result = self.rerun(alter)
+            if result is not None and same_elements(result, self.allowance.value)[self.wrong].all():
+                return 0
         return int((np.isfinite(widened(self.actual)[self.wrong]) | ~np.isfinite(ours)).sum())
 
     def rerun(self, alter: Alteration) -> Array | None:

@@ -63,7 +63,9 @@ def arithmetic_hypotheses(failure: Attempt) -> Iterator[Hypothesis]:
             yield _narrowing(Mechanism.NARROWS, narrow, _on_evidence(_went_through_float, narrow), rounded)
     if any(dtype.is_float and dtype.bits < 32 for dtype in dtypes):
         yield Hypothesis(Cause(Mechanism.READS_BITS), _on_evidence(_holds, narrowing.bits_as_numbers))
-    yield Hypothesis(Cause(Mechanism.FLUSHES), _on_evidence(_flushed), [fresh_inputs.with_subnormals])
+    yield Hypothesis(
+        Cause(Mechanism.FLUSHES), _on_evidence(_flushed), [fresh_inputs.with_subnormals, fresh_inputs.nearby]
+    )
     yield Hypothesis(Cause(Mechanism.SATURATES), _on_evidence(_saturated))
     yield Hypothesis(Cause(Mechanism.OVERFLOWS), _on_evidence(_did_not_saturate), [fresh_inputs.nearby])
     yield Hypothesis(Cause(Mechanism.TRUNCATES), _on_evidence(_truncated), least_wrong=12)
