@@ -54,6 +54,8 @@ def _faulty(faults, node, values, producers):
     if "ends" in faults and node.op in ("Sin", "Cos"):  # Each has a bug of its own.
         results[name] = y.copy()
         results[name].flat[0 if node.op == "Sin" else -1] += 1
+    if "far" in faults and node.op in ("Asinh", "Cos"):  # Each has a bug of its own.
+        results[name] = np.where(abs(inputs[0]) > (1e30 if node.op == "Asinh" else 1e5), y.dtype.type(7), y)
     if "rank" in faults and node.op in ("ReduceL2", "ReduceMin"):
         results[name] = y[None]
     if "weak" in faults and node.op == "Tanh":  # One formula fails for zeros and for huge values.

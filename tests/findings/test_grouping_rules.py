@@ -20,6 +20,7 @@ from dtypecheck.judging.results import Result
 from dtypecheck.judging.verdicts import Verdict
 from dtypecheck.runs.diagnoses import diagnosis_from, diagnosis_text
 from dtypecheck_generators.editing import CaseEditor
+from tests.scripted import scripted
 
 PLANTED = Path(__file__).with_name("planted.py")
 LONG_PATTERN = ("Pow", "ReduceMean", "Add", "Sqrt", "Div", "Mul")
@@ -295,3 +296,15 @@ def test_dilations_are_at_fault_whether_or_not_they_need_automatic_padding():
     both = of(Verdict.WRONG_SHAPE, ("MaxPool",), auto_pad, dilations)
     assert of(Verdict.WRONG_SHAPE, ("MaxPool",), dilations) == both
     assert of(Verdict.WRONG_SHAPE, ("MaxPool",), auto_pad) != both
+
+
+def test_two_functions_that_fail_on_partly_the_same_extremes_are_two_findings():
+    with Backend(f"{PLANTED},faults=far") as runtime:
+        found = findings_of(runtime, "Asinh-22/T=float32/edges", "Cos-22/T=float32/edges")
+    assert sorted(one.title for one in found) == ["Asinh", "Cos"]
+
+
+def test_a_hang_is_reduced_once_for_all_types_of_its_operator():
+    backend = scripted(lambda *_: Outcome(Status.TIMED_OUT, "run", message="no answer"))
+    (finding,) = findings_of(backend, *(f"Abs-13/T={dtype}/ordinary" for dtype in ("int8", "int16")))
+    assert [one.diagnosis.is_borrowed for one in finding.results] == [False, True]

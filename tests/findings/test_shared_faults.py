@@ -9,6 +9,7 @@ from dtypecheck.findings import diagnosing
 from dtypecheck.findings.symptoms import without_particulars
 from dtypecheck.judging.diagnosis import Trigger
 from dtypecheck.runs.lookup import failing_findings
+from dtypecheck.worker.sites import site_of
 
 SHARED = Path(__file__).with_name("shared_faults.py")
 OPS = ("Add", "Relu", "Concat", "MatMul", "Softmax", "ReduceMax", "Greater", "Transpose")
@@ -155,3 +156,28 @@ def test_the_name_of_a_value_in_a_message_does_not_tell_two_errors_apart(tmp_pat
     with dtypecheck.run(tmp_path / "run.db", f"{SHARED},fault=quoting", dtypecheck.Selection(ids=ids)) as run:
         (finding,) = failing_findings(run)
     assert {result.detail.split()[-1] for result in finding.results} == {"Y", "abs"}
+
+
+def test_the_fields_of_a_dumped_message_do_not_tell_errors_apart():
+    halves, doubles = (
+        f"Unhandled data: dims: 57 data_type: {code} {field}: 64511 {field}: -1.5e+30"
+        for code, field in ((10, "int32_data"), (15, "double_data"))
+    )
+    assert without_particulars(halves) == without_particulars(doubles) == "Unhandled data:"
+
+
+def test_the_operation_that_a_compiler_fails_on_tells_errors_apart_and_a_value_does_not():
+    def symptom(operation, value):
+        return without_particulars(f"failed to legalize operation '{operation}', which reads '{value}'")
+
+    product = symptom("torch.aten.matmul", "layer.weight")
+    assert (
+        symptom("torch.aten.matmul", "head.bias") == product != symptom("torch.aten.scatter", "layer.weight")
+    )
+
+
+def test_errors_of_two_lambdas_in_one_file_have_two_places():
+    first = lambda table: table["key"]  # noqa: E731
+    second = lambda table: table["key"]  # noqa: E731
+    places = {site_of(pytest.raises(KeyError, one, {}).value)["place"] for one in (first, second)}
+    assert len(places) == 2

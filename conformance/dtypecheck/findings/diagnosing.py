@@ -247,7 +247,8 @@ def _repeats(reducer: Reducer, earlier: Attempt, found: _Investigation) -> bool:
     # An error or a crash is told by its symptom, unless a parser has it.
     if failure.trial.failure is not None:
         are_read_alike = set(failure.editor.arrivals.values()) == set(earlier.editor.arrivals.values())
-        return are_read_alike and failure.case.dtypes == earlier.case.dtypes
+        is_a_hang = failure.verdict is Verdict.TIMEOUT  # Each experiment would take the whole time limit.
+        return are_read_alike and (is_a_hang or failure.case.dtypes == earlier.case.dtypes)
     if not found.needs or (found.hypothesis and not found.hypothesis.fits(failure)):
         return False
     possible, tested = needs_in(failure).keys(), needs_in(earlier).keys()

@@ -40,7 +40,7 @@ def node_identity(diagnosis: Diagnosis) -> tuple[object, ...]:
     if diagnosis.symptom.verdict is Verdict.WRONG_DTYPE:
         return op, diagnosis.symptom
     if cause and cause.mechanism in _SHARED_BY_A_FAMILY:
-        kin = "unary" if all(map(_is_unary, diagnosis.ops)) else family
+        kin = "unary" if all(map(is_unary, diagnosis.ops)) else family
         return kin, cause.mechanism, cause.subject if cause.is_narrowing else ""
     rare_types = tuple(name for name in types if name not in _PLAIN_TYPES)
     if cause and cause.mechanism is Mechanism.IGNORES:
@@ -87,7 +87,7 @@ def _by_its_inputs(diagnosis: Diagnosis, op: tuple[str, ...]) -> tuple[object, .
     return op, diagnosis.symptom, types, runs
 
 
-def _is_unary(op: str) -> bool:
+def is_unary(op: str) -> bool:
     """Runtimes have one loop for all functions of a single element."""
     is_a_function = has_trait(op, Trait.ELEMENTWISE) and not has_trait(op, Trait.CONVERTS)
     return is_a_function and signature_of(op, NEWEST_OPSET).schema.max_input == 1

@@ -17,9 +17,11 @@ from ..judging.verdicts import Verdict
 # Quoted names, shapes, dumps of graphs, types and numbers differ between two reports of one fault.
 # An apostrophe within a word opens no quotation.
 _PARTICULARS = re.compile(
-    r"""(?<!\w)'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\{[^{}]*\}|\{.*"""
+    r"""\b\w+: -?\d[\w.+-]*|(?<!\w)'[^']*'|"[^"]*"|\[[^\]]*\]|\([^()]*\)|\{[^{}]*\}|\{.*"""
     r"""|\b(bool|string|half|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
 )
+# A compiler quotes its own operations as in 'dialect.name', and fails on each in the same words.
+_QUOTED_OPERATION = re.compile(r"\b(op|operation) '([a-z_]+(?:\.[a-z_]\w*)+)'")
 # It is chance whether a stray access meets a fault at once, or is found later by one of glibc's checks.
 _DAMAGED_HEAP = re.compile(
     r"\b(free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free or|corrupted (size|double)"
@@ -67,7 +69,8 @@ def without_particulars(message: str) -> str:
     while count:  # Brackets may be nested.
         plain, count = _PARTICULARS.subn("", plain)
     # A message repeats itself for each node that fails, and for each scope around the node.
-    return " ".join(dict.fromkeys(plain.split()))[:200]
+    operations = (name for _, name in _QUOTED_OPERATION.findall(start))
+    return " ".join(dict.fromkeys([*operations, *plain.split()]))[:200]
 
 
 @cache

@@ -14,6 +14,7 @@ from ..judging.verdicts import WRONG_RESULTS, Verdict
 from ..support.nested import flattened
 from .causes.evidence import evidence_in
 from .needs import still_needs
+from .node_identity import is_unary
 from .operands import loaded_nodes
 from .reducer import Attempt, Reducer, Removal
 
@@ -57,7 +58,10 @@ def _fails_alike(first: Attempt, second: Attempt) -> bool:
         return False
     if first.verdict is Verdict.WRONG_VALUE:
         a, b = evidence_in(first), evidence_in(second)
-        return bool(a and b and a.wrong.shape == b.wrong.shape and (a.wrong & b.wrong).any())
+        if not (a and b and a.wrong.shape == b.wrong.shape):
+            return False
+        # Each function of one element has its own formula, and many are wrong somewhere among the extremes.
+        return bool((a.wrong == b.wrong).all() if is_unary(second.case.ops[0]) else (a.wrong & b.wrong).any())
     aspect = "shape" if first.verdict is Verdict.WRONG_SHAPE else "dtype"
     ours, theirs = (
         [getattr(x, aspect) for x in flattened(one.trial.outputs or ())] for one in (first, second)

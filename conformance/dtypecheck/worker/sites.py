@@ -46,7 +46,7 @@ def site_of(error: BaseException) -> Header:
         not is_raise and isinstance(error, _PROGRAMMING_ERRORS)
     ):
         # Its message tells the faults of one function apart, and one fault may show on several lines.
-        function = code.co_name if code.co_name.isidentifier() else f"{code.co_name}{code.co_firstlineno}"
+        function = code.co_name if code.co_name.isidentifier() else code.co_firstlineno
         return {"place": f"{PurePath(code.co_filename).name}:{function}", "kind": "code"}
     return _UNKNOWN  # The line only called the library that raised.
 
