@@ -14,7 +14,7 @@ from dtypecheck.findings.identity import identity
 from dtypecheck.findings.reducer import Attempt, Budget, Reducer
 from dtypecheck.findings.symptoms import speaks_of_no_operator, symptom_of
 from dtypecheck.judging.asking.trial import trial_of
-from dtypecheck.judging.diagnosis import Cause, Diagnosis, Mechanism, Need, Symptom, Trigger
+from dtypecheck.judging.diagnosis import Cause, Deviation, Diagnosis, Mechanism, Need, Symptom, Trigger
 from dtypecheck.judging.examining import examine
 from dtypecheck.judging.results import Result
 from dtypecheck.judging.verdicts import Verdict
@@ -264,7 +264,8 @@ def test_a_fault_on_long_axes_is_one_finding_whatever_makes_them_count():
         of(Verdict.WRONG_VALUE, ("ReduceMax",), large, other)
         for other in (Need(Trigger.EXTENTS, "axes"), Need(Trigger.VALUES))
     )
-    assert by_axes == by_values != of(Verdict.WRONG_VALUE, ("ReduceMax",), Need(Trigger.VALUES))
+    assert by_axes == by_values == of(Verdict.WRONG_VALUE, ("ReduceMax",))
+    assert by_values != of(Verdict.WRONG_VALUE, ("ReduceMax",), Need(Trigger.VALUES))
 
 
 def test_a_huge_exponent_joins_the_other_exponents_that_a_fusion_takes_as_2():
@@ -308,3 +309,15 @@ def test_a_hang_is_reduced_once_for_all_types_of_its_operator():
     backend = scripted(lambda *_: Outcome(Status.TIMED_OUT, "run", message="no answer"))
     (finding,) = findings_of(backend, *(f"Abs-13/T={dtype}/ordinary" for dtype in ("int8", "int16")))
     assert [one.diagnosis.is_borrowed for one in finding.results] == [False, True]
+
+
+def test_a_result_that_is_kept_from_an_earlier_run_is_one_finding_whatever_its_shape():
+    stale = of(Verdict.WRONG_VALUE, ("Tile",), Need(Trigger.LATER_RUN))
+    assert of(Verdict.WRONG_SHAPE, ("Tile",), Need(Trigger.LATER_RUN)) == stale
+    assert stale != of(Verdict.WRONG_VALUE, ("Tile",))
+
+
+def test_an_empty_result_joins_the_failures_that_need_an_empty_tensor():
+    needing = of(Verdict.WRONG_SHAPE, ("GatherElements",), Need(Trigger.EMPTY))
+    assert needing == of(Verdict.WRONG_SHAPE, ("GatherElements",), deviation=Deviation.AT_EXTREMES)
+    assert needing != of(Verdict.WRONG_SHAPE, ("GatherElements",))

@@ -179,5 +179,9 @@ def test_the_operation_that_a_compiler_fails_on_tells_errors_apart_and_a_value_d
 def test_errors_of_two_lambdas_in_one_file_have_two_places():
     first = lambda table: table["key"]  # noqa: E731
     second = lambda table: table["key"]  # noqa: E731
-    places = {site_of(pytest.raises(KeyError, one, {}).value)["place"] for one in (first, second)}
+    places = set()
+    for function in (first, second):
+        with pytest.raises(KeyError) as raised:
+            function({})
+        places.add(site_of(raised.value)["place"])
     assert len(places) == 2

@@ -35,7 +35,7 @@ from .node_identity import depends_on_its_operator
 from .operands import data_names, loaded_nodes
 from .optimizer_passes import is_cured_without, passes_at_fault
 from .passes import arrivals, networks, nodes, settings, shapes, subgraphs, values, writing
-from .plainest import may_need_by_chance, plainest_id
+from .plainest import is_unexplained, plainest_id
 from .reducer import Attempt, Budget, Reducer, Removal
 from .symptoms import are_alike, speaks_of_no_operator, symptom_of
 from .twins import first_twin
@@ -128,7 +128,7 @@ class Diagnoser:
             if can_show_damage and self._replaced_a_damaged_worker():
                 found = self._investigate(Reducer(failure, self._backend, Budget(_EXPERIMENTS)))
                 self._replaced_a_damaged_worker()
-            if may_need_by_chance(found.diagnosis) and (plain := self._plainest_alike(case, reducer.best)):
+            if is_unexplained(found.diagnosis) and (plain := self._plainest_alike(case, reducer.best)):
                 found = found._replace(diagnosis=plain._replace(is_borrowed=True))
         alike.append((failure, found))
         return found.diagnosis

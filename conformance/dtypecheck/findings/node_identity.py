@@ -10,6 +10,7 @@ from dtypecheck_reference.traits import Trait
 
 from ..judging.diagnosis import (
     SETTINGS,
+    Deviation,
     Diagnosis,
     Mechanism,
     Trigger,
@@ -45,8 +46,10 @@ def node_identity(diagnosis: Diagnosis) -> tuple[object, ...]:
     rare_types = tuple(name for name in types if name not in _PLAIN_TYPES)
     if cause and cause.mechanism is Mechanism.IGNORES:
         setting = cause.subject
+    elif diagnosis.names(Trigger.LATER_RUN):  # What is kept from a run may have other values or shapes.
+        return op, Trigger.LATER_RUN, types
     elif diagnosis.names(Trigger.LARGE):  # Settings and values only decide whether the far elements count.
-        return op, Trigger.LARGE, types
+        return op, diagnosis.symptom, types, diagnosis.names(Trigger.CONSTANTS)
     elif diagnosis.needs_non_finite or set(types) - {"bool"}:  # Then any setting only makes it show.
         setting = _main_setting(diagnosis, Trigger.ATTRIBUTE) if rare_types else ""
     else:
@@ -54,7 +57,12 @@ def node_identity(diagnosis: Diagnosis) -> tuple[object, ...]:
     if setting:
         family = (ML,) if ML in map(domain_for, op) else family  # Classical models finish their scores alike.
         return op if setting in ("axis", "axes") else family, setting, rare_types
-    if diagnosis.names(Trigger.EMPTY):
+    # An empty tensor cannot always be filled validly, so an empty result counts too.
+    has_no_elements = (diagnosis.symptom.verdict, diagnosis.deviation) == (
+        Verdict.WRONG_SHAPE,
+        Deviation.AT_EXTREMES,
+    )
+    if diagnosis.names(Trigger.EMPTY) or (has_no_elements and not diagnosis.needs):
         return family, diagnosis.symptom, Trigger.EMPTY
     return _by_its_inputs(diagnosis, op)
 
@@ -74,7 +82,7 @@ def _main_setting(diagnosis: Diagnosis, *triggers: Trigger) -> str:
 
 
 def _by_its_inputs(diagnosis: Diagnosis, op: tuple[str, ...]) -> tuple[object, ...]:
-    types, runs = diagnosis.names(Trigger.TYPE), diagnosis.names(Trigger.CONSTANTS, Trigger.LATER_RUN)
+    types, arrival = diagnosis.names(Trigger.TYPE), diagnosis.names(Trigger.CONSTANTS)
     # The operators of one classical model read the data alike, and only particular data meet their keys.
     is_classical = ML in map(domain_for, op)
     special = diagnosis.names(Trigger.EXTREMES, Trigger.CORNERS, *([] if is_classical else [Trigger.VALUES]))
@@ -83,8 +91,8 @@ def _by_its_inputs(diagnosis: Diagnosis, op: tuple[str, ...]) -> tuple[object, .
     if special and not is_of_integers:
         # One weak formula fails on several kinds of values, and each float has its own extremes.
         kin = families_of(op) if is_classical else op
-        return kin, Trigger.VALUES, tuple(name for name in types if name != "floats"), runs
-    return op, diagnosis.symptom, types, runs
+        return kin, Trigger.VALUES, tuple(name for name in types if name != "floats"), arrival
+    return op, diagnosis.symptom, types, arrival
 
 
 def is_unary(op: str) -> bool:

@@ -15,11 +15,13 @@ from .reducer import Attempt
 _BY_CHANCE = (*SETTINGS, Trigger.VALUES, Trigger.EXTREMES, Trigger.LARGE)
 
 
-def may_need_by_chance(diagnosis: Diagnosis) -> bool:
+def is_unexplained(diagnosis: Diagnosis) -> bool:
+    """Tells whether it is a wrong result of one node with no cause, and no need that is surely real."""
     is_one_node = len(diagnosis.ops) == 1 and not (diagnosis.has_bystanders or diagnosis.passes)
     is_explained = diagnosis.cause or diagnosis.suspect or diagnosis.narrowed or diagnosis.arrivals
     is_wrong = diagnosis.symptom.verdict in WRONG_RESULTS
-    return is_one_node and is_wrong and not is_explained and bool(diagnosis.names(*_BY_CHANCE))
+    has_firm_needs = any(need.trigger not in (*_BY_CHANCE, Trigger.TYPE) for need in diagnosis.needs)
+    return is_one_node and is_wrong and not (is_explained or has_firm_needs)
 
 
 def plainest_id(failure: Attempt) -> str | None:
