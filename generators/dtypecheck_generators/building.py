@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 from .cases import Case, Depth, Entry, Plan
@@ -59,12 +60,12 @@ def unlisted_row(case_id: str) -> Row | None:
     return Row(plan.entry) if plan else None
 
 
-def recipe_entries(group: str, types: str) -> list[Entry]:
-    """Lists a recipe's cases for these types, even unlisted ones, except those that only `full` asks."""
+def recipe_entries(group: str, types: str) -> Iterator[Entry]:
+    """Yields a recipe's cases for these types, even unlisted ones, except those that only `full` asks."""
     op = op_named(group, types)
     found = ops.form_plans(op, Treatment.FULL, is_common=True) if op else ()
     rows = (listed_row(plan.entry.id) or Row(plan.entry) for form, plan in found if form.depth < Depth.FULL)
-    return [row.entry for row in rows if row.depth("all") is not Depth.FULL]
+    return (row.entry for row in rows if row.depth("all") is not Depth.FULL)
 
 
 def plan_named(case_id: str, variation: str = "", is_replay: bool = False) -> Plan | None:

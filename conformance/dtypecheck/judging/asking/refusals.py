@@ -95,6 +95,6 @@ def _optional_values(node: NodeProto, signature: Signature) -> Iterator[tuple[st
 def _runs_plainest(op: str, types: str, executor: CaseExecutor) -> bool:
     known = history_of(executor.backend).runs_plainest
     if (op, types) not in known:
-        entries = recipe_entries(op, types)
-        known[op, types] = bool(entries) and executor.ask(build_case(entries[0].id)).status is Status.RAN
+        entry = next(recipe_entries(op, types), None)
+        known[op, types] = entry is not None and executor.ask(build_case(entry.id)).status is Status.RAN
     return known[op, types]

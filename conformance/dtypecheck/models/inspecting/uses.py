@@ -52,7 +52,7 @@ class _NodeGroup:
 
     @cached_property
     def cases(self) -> list[Case]:
-        entries = recipe_entries(self.op, self.types) if self.is_generated else []
+        entries = list(recipe_entries(self.op, self.types)) if self.is_generated else []
         # A type variable that the nodes leave unbound must not bring in a type that they lack.
         own = [entry for entry in entries if self.dtypes.issuperset(entry.dtypes)] or entries
         return [build_case(entry.id) for entry in own]

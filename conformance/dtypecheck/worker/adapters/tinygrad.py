@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,12 @@ class RuntimeAdapter(Adapter):
     def __init__(self, options: dict[str, str]) -> None:
         if not (compiler := shutil.which(os.environ.get("CC", "clang"))):
             raise RuntimeError("tinygrad compiles with clang, which is not on PATH; CC can name another.")
-        probe = [compiler, "-fsyntax-only", "-x", "c", "-"]
-        self.has_bfloat16 = not subprocess.run(
-            probe, input=b"__bf16 x;", capture_output=True, check=False
-        ).returncode
+        self.compiler = compiler
+
+    @cached_property
+    def has_bfloat16(self) -> bool:
+        probe = [self.compiler, "-fsyntax-only", "-x", "c", "-"]
+        return not subprocess.run(probe, input=b"__bf16 x;", capture_output=True, check=False).returncode
 
     def load(self, model: bytes, optimize: bool) -> Run:
         session, ports = load(self.path or model), ports_of(model)
