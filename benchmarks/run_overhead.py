@@ -22,6 +22,7 @@ with empty_cache() as folder:
         state: measure("run", *flags, "-o", folder / "run.db", every=1)
         for state in ("with an empty cache", "the next run")
     }
+    costs["the next run with --no-blame"] = measure("run", *flags, "--no-blame", every=1)
     with open_run(folder / "run.db") as run:
         # A model that kills the runtime would end the bare loop.
         ids = [case_id for case_id, verdict in run.verdicts("onnxruntime") if verdict != "crash"]

@@ -77,3 +77,15 @@ def test_a_loop_keeps_only_the_result_that_is_wrong_and_its_rule_is_quoted(tmp_p
 def test_a_recurrent_layer_shrinks_to_one_unit(tmp_path):
     _, case = report_on("GRU-7/T=float32/thresholdedrelu-defaults", tmp_path)
     assert (case.operands["R"].shape, len(case.output_names)) == ((1, 3, 1), 1)
+
+
+def test_the_sizes_of_a_result_shrink(tmp_path):
+    variant = "with,coordinates=tf_crop_and_resize,by=sizes,layout=chw,height=1,etc-051514010001"
+    _, case = report_on(f"Resize-13/T1=float32,T2=float32/{variant}", tmp_path)
+    assert case.expected[0].value.size <= 12
+    assert case.expected[0].shape != case.operands["X"].shape  # That would be another bug.
+
+
+def test_a_sequence_keeps_one_item(tmp_path):
+    _, case = report_on("Loop-13/V=seq.float32/untouched", tmp_path)
+    assert {len(value) for value in case.feeds.values() if isinstance(value, list)} == {1}

@@ -34,7 +34,7 @@ from .needs import find_needs, needs_in, still_needs
 from .node_identity import depends_on_its_operator
 from .operands import data_names, loaded_nodes
 from .optimizer_passes import is_cured_without, passes_at_fault
-from .passes import arrivals, networks, nodes, settings, shapes, subgraphs, values, writing
+from .passes import arrivals, networks, nodes, settings, shapes, sizes, subgraphs, values, writing
 from .plainest import is_unexplained, plainest_id
 from .reducer import Attempt, Budget, Reducer, Removal
 from .symptoms import are_alike, speaks_of_no_operator, symptom_of
@@ -293,7 +293,13 @@ def _shrunk(reducer: Reducer, found: _Investigation, deadline: float) -> Diagnos
     subgraphs.fewer_results(reducer)
     subgraphs.open_extents(reducer)
     nodes.one_output(reducer)
-    reducer.repeat(nodes.fewer_nodes, nodes.first_inputs_again, shapes.fixed_extents, shapes.smaller_shapes)
+    reducer.repeat(
+        nodes.fewer_nodes,
+        nodes.first_inputs_again,
+        shapes.fixed_extents,
+        shapes.smaller_shapes,
+        sizes.smaller_results,
+    )
     values.plain_values(reducer, dict.fromkeys([*data, *data_names(reducer.editor)]))
     nodes.plain_names(reducer)
     if len(reducer.editor.nodes) < count and not diagnosis.arrivals:

@@ -77,6 +77,8 @@ def _smaller_forms(editor: CaseEditor) -> Iterator[CaseEditor]:
         if isinstance(value, Map):
             parts = (Map(value.keys[kept], value.values[kept]) for kept in _slices(value.keys.size))
             yield from (with_values(editor, {name: part}) for part in parts)
+        elif isinstance(value, list):
+            yield from (with_values(editor, {name: value[kept]}) for kept in _slices(len(value)))
     data = data_names(editor)
     for name, tensor in editor.tensors.items():  # An index has to shrink before its table can.
         if name not in data and dtype_of(tensor).is_integer and tensor.size > 1 and tensor.any():
