@@ -43,10 +43,10 @@ def cause_text(case_id, fault):
     return cause.text if cause else ""
 
 
-def argmax_in(dtype):
+def index_in(dtype, find):
     def fault(wanted, x):
         axis = 0 if wanted.shape[1:] == x.shape[1:] else x.ndim - 1
-        return x.astype(dtype).argmax(axis).astype(np.int64).reshape(wanted.shape)
+        return find(x.astype(dtype), axis).astype(np.int64).reshape(wanted.shape)
 
     return fault
 
@@ -128,8 +128,9 @@ def last_of_ties(wanted, x):
         ("Identity-21/V=string/ordinary", lambda y, x: x + "!", ""),
         ("Equal-19/T=int64/edges", within(np.float32, np.equal), "went through float32"),
         ("Less-13/T=int64/edges", within(np.float32, np.less), "went through float32"),
-        ("ArgMax-13/T=int64/offset", argmax_in(np.float32), "went through float32"),
-        ("ArgMax-13/T=int64/offset", argmax_in(np.float64), "went through float64"),
+        ("ArgMax-13/T=int64/offset", index_in(np.float32, np.argmax), "went through float32"),
+        ("ArgMax-13/T=int64/offset", index_in(np.float64, np.argmax), "went through float64"),
+        ("ArgMin-13/T=int64/offset", index_in(np.float64, np.argmin), "went through float64"),
         ("Identity-21/V=int32/ordinary", lambda y, x: y - np.sign(y), ""),
         (
             "Cast-21/T1=float64,T2=float32/edges",

@@ -76,7 +76,9 @@ def _narrowing(
 ) -> Hypothesis:
     """An index or a truth value hides how much was lost, unless the inputs are barely apart."""
     close = partial(fresh_inputs.barely_apart, narrow=narrow)
-    redraws = fresh_inputs.nearby, fresh_inputs.anywhere, fresh_inputs.nearby, close
+    redraws: list[Redraw] = [fresh_inputs.nearby, fresh_inputs.anywhere, fresh_inputs.nearby, close]
+    if narrow.is_integer:  # A float would keep these apart, and saturating would not.
+        redraws.append(partial(fresh_inputs.barely_apart, narrow=FLOAT64))
     return Hypothesis(Cause(mechanism, narrow.name), fits, redraws, alter=alter)
 
 
