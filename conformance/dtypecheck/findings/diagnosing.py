@@ -129,7 +129,9 @@ class Diagnoser:
                 found = self._investigate(Reducer(failure, self._backend, Budget(_EXPERIMENTS)))
                 self._replaced_a_damaged_worker()
             if is_unexplained(found.diagnosis) and (plain := self._plainest_alike(case, reducer.best)):
-                found = found._replace(diagnosis=plain._replace(is_borrowed=True))
+                # Its cause was not seen to fit this case, so it only counts for grouping.
+                plain = plain._replace(cause=None, suspect=plain.cause or plain.suspect, is_borrowed=True)
+                found = found._replace(diagnosis=plain)
         alike.append((failure, found))
         return found.diagnosis
 

@@ -58,10 +58,8 @@ def node_identity(diagnosis: Diagnosis) -> tuple[object, ...]:
         family = (ML,) if ML in map(domain_for, op) else family  # Classical models finish their scores alike.
         return op if setting in ("axis", "axes") else family, setting, rare_types
     # An empty tensor cannot always be filled validly, so an empty result counts too.
-    has_no_elements = (diagnosis.symptom.verdict, diagnosis.deviation) == (
-        Verdict.WRONG_SHAPE,
-        Deviation.AT_EXTREMES,
-    )
+    is_misshapen = diagnosis.symptom.verdict is Verdict.WRONG_SHAPE
+    has_no_elements = is_misshapen and diagnosis.deviation is Deviation.AT_EXTREMES
     if diagnosis.names(Trigger.EMPTY) or (has_no_elements and not diagnosis.needs):
         return family, diagnosis.symptom, Trigger.EMPTY
     return _by_its_inputs(diagnosis, op)

@@ -10,6 +10,7 @@ from dtypecheck_generators.building import recipe_entries
 from ..judging.diagnosis import SETTINGS, Diagnosis, Trigger
 from ..judging.inferred_types import InferredTypes
 from ..judging.verdicts import WRONG_RESULTS
+from ..support.errors import UsageError
 from .reducer import Attempt
 
 _BY_CHANCE = (*SETTINGS, Trigger.VALUES, Trigger.EXTREMES, Trigger.LARGE)
@@ -25,7 +26,10 @@ def is_unexplained(diagnosis: Diagnosis) -> bool:
 
 
 def plainest_id(failure: Attempt) -> str | None:
-    types, nodes = InferredTypes(failure.case.model), failure.editor.nodes
+    try:
+        types, nodes = InferredTypes(failure.case.model), failure.editor.nodes
+    except UsageError:  # onnx cannot infer its types, which must not end the run.
+        return None
     signature = types.signature(nodes[0]) if len(nodes) == 1 else None
     label = signature and types.combination(nodes[0], signature)
     return next((entry.id for entry in recipe_entries(str(signature), label)), None) if label else None

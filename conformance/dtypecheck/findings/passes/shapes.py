@@ -104,7 +104,8 @@ def _with_smaller_sizes(editor: CaseEditor) -> Iterator[CaseEditor]:
     """An attribute such as `hidden_size` shrinks with every axis that holds blocks of that size."""
     extents = {extent for tensor in editor.tensors.values() for extent in tensor.shape if extent > 1}
     for position, node in enumerate(editor.nodes):
-        for name, size in ((one.name, one.i) for one in node.attribute if one.i in extents):
+        sizes = {one.name: one.i for one in node.attribute if one.name.endswith("size") and one.i in extents}
+        for name, size in sizes.items():
             for kept in _slices(size):
                 edited = with_values(
                     editor, {k: _in_blocks(x, size, kept) for k, x in editor.tensors.items()}
