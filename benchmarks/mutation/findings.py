@@ -2,7 +2,7 @@
 
     python benchmarks/mutation/findings.py [--seed N] [--count N]
 
-A fault should make one finding, and no case of it should be given another fault's cause.
+A fault should make one finding, and that should not name another fault's cause.
 """
 
 from __future__ import annotations

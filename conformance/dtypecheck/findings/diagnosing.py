@@ -146,8 +146,9 @@ class Diagnoser:
             is_wrong = attempt.verdict in WRONG_RESULTS
             self._of_plainest[case_id] = self._investigate(reducer).diagnosis if is_wrong else None
         found = self._of_plainest[case_id]
-        is_alike = found and found.symptom == failure.symptom
-        return found if found and is_alike and not found.names(*SETTINGS, Trigger.DEFAULT) else None
+        if found is None or found.symptom != failure.symptom or found.names(*SETTINGS, Trigger.DEFAULT):
+            return None
+        return found
 
     @cached_property
     def _runs_trivial_models(self) -> bool:
@@ -293,7 +294,7 @@ def _shrunk(reducer: Reducer, found: _Investigation, deadline: float) -> Diagnos
     ]
     count, data = len(reducer.editor.nodes), data_names(reducer.editor)
     subgraphs.fewer_results(reducer)
-    subgraphs.open_extents(reducer)
+    subgraphs.undeclared_extents(reducer)
     nodes.one_output(reducer)
     reducer.repeat(
         nodes.fewer_nodes,

@@ -21,7 +21,7 @@ _PARTICULARS = re.compile(
     r"""|\b(bool|string|half|float|double|nan|inf)\b|-?[\w.]*\d[\w.,+-]*"""
 )
 # A compiler quotes its own operations as in 'dialect.name', and fails on each in the same words.
-_QUOTED_OPERATION = re.compile(r"\b(op|operation) '([a-z_]+(?:\.[a-z_]\w*)+)'")
+_QUOTED_OPERATION = re.compile(r"\b(?:op|operation) '([a-z_]+(?:\.[a-z_]\w*)+)'")
 # It is chance whether a stray access meets a fault at once, or is found later by one of glibc's checks.
 _DAMAGED_HEAP = re.compile(
     r"\b(free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free or|corrupted (size|double)"
@@ -68,8 +68,8 @@ def without_particulars(message: str) -> str:
     count = 1
     while count:  # Brackets may be nested.
         plain, count = _PARTICULARS.subn("", plain)
+    operations = _QUOTED_OPERATION.findall(start)
     # A message repeats itself for each node that fails, and for each scope around the node.
-    operations = (name for _, name in _QUOTED_OPERATION.findall(start))
     return " ".join(dict.fromkeys([*operations, *plain.split()]))[:200]
 
 

@@ -136,7 +136,7 @@ class Diagnosis(NamedTuple):
     suspect: Cause | None = None  # It fits, but fresh inputs cannot test it, so it is not shown.
     twin: str = ""  # This operator fails alike in the place of the single node.
     is_general: bool = False  # The model does not load, and the error speaks of none of its operators.
-    is_borrowed: bool = False  # It was made from an earlier case that fails alike.
+    is_borrowed: bool = False  # It was made from another case that fails alike.
 
     @property
     def needs_beside_the_cause(self) -> list[Need]:

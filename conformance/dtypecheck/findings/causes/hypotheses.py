@@ -138,9 +138,8 @@ def _went_through_float(evidence: Evidence, narrow: DType) -> bool:
     if is_of_output and not same_elements(rounded(evidence.actual), evidence.actual)[evidence.wrong].all():
         # Only the inputs can have been narrowed, which the wrong elements then have to show exactly.
         return evidence.is_predicted_by(evidence.rerun(rounded))
-    if (
-        evidence.dtype is narrow
-    ):  # A result that is asked for in that type may neither be clamped nor flushed.
+    # A result that is asked for in that type may neither be clamped nor flushed.
+    if evidence.dtype is narrow:
         return _holds(evidence, rounded)
     flushed = partial(narrowing.through_flushing_float, narrow=narrow)
     ways = ([rounded], [clamp, rounded], [flushed])

@@ -63,8 +63,12 @@ def fewer_nodes(reducer: Reducer) -> None:
 
 
 def one_output(reducer: Reducer) -> None:
-    if len(outputs := reducer.editor.outputs) > 1:
-        reducer.keep_first(with_outputs(reducer.editor, [name]) for name in outputs)
+    reducer.keep_first(_single_outputs(reducer.editor))
+
+
+def _single_outputs(editor: CaseEditor) -> Iterator[CaseEditor]:
+    if len(outputs := editor.outputs) > 1:
+        yield from (with_outputs(editor, [name]) for name in outputs)
 
 
 def node_of_its_body(reducer: Reducer) -> None:
@@ -143,8 +147,7 @@ def _halves(editor: CaseEditor) -> Iterator[CaseEditor]:
 def _end_early(reducer: Reducer) -> None:
     def forms(editor: CaseEditor) -> Iterator[CaseEditor]:
         outputs = editor.outputs
-        if len(outputs) > 1:
-            yield from (with_outputs(editor, [name]) for name in outputs)
+        yield from _single_outputs(editor)
         if len(outputs) > 2:
             yield from (with_outputs(editor, [x for x in outputs if x != name]) for name in outputs)
         computed = set(outputs_of(editor.nodes))

@@ -15,7 +15,7 @@ from dtypecheck_reference.graphs.walking import graphs_in, subgraphs
 from ..reducer import Reducer
 
 
-def open_extents(reducer: Reducer) -> None:
+def undeclared_extents(reducer: Reducer) -> None:
     """The extents that a subgraph declares would keep its tensors from shrinking."""
     edited = reducer.editor.copy()
     _, *inner = graphs_in(edited.graph)
